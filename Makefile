@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps
+
+.PHONY: run test check lock
+
+run: .venv/installed
+	@exec $(BIN)/agentrq $(if $(filter command line,$(origin HOST)),--host $(HOST)) $(if $(PORT),--port $(PORT))
+
+# The second pass repeats, on PostgreSQL, every test that uses the test database.
+test: .venv/installed-dev
+	TEST_DATABASE=sqlite $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -n auto --maxprocesses 4 -m "not standalone" $(ARGS)
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# Needs uv on PATH.
+lock:
+	uv pip compile --quiet --universal --no-header --no-annotate --python-version 3.11 \
+		--extra local --group dev pyproject.toml -o requirements-dev.lock
+	uv pip compile --quiet --universal --no-header --no-annotate --python-version 3.11 \
+		--extra local --constraint requirements-dev.lock pyproject.toml -o requirements.lock
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("AgentRQ needs Python 3.11 or later. Name one: make run PYTHON=python3.12")'
+	@$(PYTHON) -m venv .venv
+
+.venv/installed: requirements.lock pyproject.toml | $(BIN)/pip
+	@echo "Installing into .venv; this takes about a minute, once."
+	@$(PIP) -r requirements.lock -e .
+	@touch $@
+
+.venv/installed-dev: requirements-dev.lock .venv/installed
+	@echo "Installing the test tools."
+	@$(PIP) -r requirements-dev.lock
+	@touch $@

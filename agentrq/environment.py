@@ -1,0 +1,99 @@
+"""Reads the environment variables and the data folder, and names what is wrong with them."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from platformdirs import user_data_path
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def flag(name: str) -> bool:
+    return text(name).lower() in ("1", "true", "yes", "on")
+
+
+def words(name: str) -> list[str]:
+    return text(name).replace(",", " ").split()
+
+
+def number(name: str, default: int, *, least: int = 1) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) < least:
+        raise ImproperlyConfigured(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def url(name: str, *schemes: str) -> str:
+    value = text(name).rstrip("/")
+    try:
+        parts = urlsplit(value)
+        parts.port  # noqa: B018 (raises for a port that is not a number)
+    except ValueError:
+        raise ImproperlyConfigured(f"{name} is not a valid URL.") from None
+    if value and parts.scheme not in schemes:
+        raise ImproperlyConfigured(f"{name} must start with {' or '.join(f'{s}://' for s in schemes)}")
+    return value
+
+
+def data_folder() -> Path:
+    folder = Path(text("AGENTRQ_DATA_DIR") or user_data_path("agentrq", appauthor=False))
+    folder = folder.expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise ImproperlyConfigured(
+            f"Cannot write to the data folder {folder} ({cause}). Set AGENTRQ_DATA_DIR to another."
+        ) from None
+    return folder
+
+
+def stored_secret(folder: Path) -> str:
+    path = folder / "secret.key"
+    try:
+        if not path.exists():
+            _create_secret(path)
+        secret = path.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot use {path} ({error.strerror}).") from None
+    if not secret:
+        raise ImproperlyConfigured(f"{path} is empty. Restore it, or delete it to make a new one.")
+    return secret
+
+
+def _create_secret(path: Path) -> None:
+    # Linked into place when complete, so that processes starting together agree on one secret.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(secrets.token_urlsafe(50))
+        draft.flush()
+        os.fsync(draft.fileno())
+        try:
+            os.link(draft.name, path)
+        except FileExistsError:
+            return
+
+
+def database(folder: Path) -> dict[str, Any]:
+    address = url("DATABASE_URL", "postgres", "postgresql", "sqlite")
+    config: dict[str, Any] = (
+        environ.Env.db_url_config(address)
+        if address
+        else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / "agentrq.sqlite3")}
+    )
+    if config["ENGINE"].endswith("sqlite3"):
+        # Without IMMEDIATE, a transaction that reads and then writes fails instead of waiting its turn.
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"}
+    else:
+        pool = {"min_size": 1, "max_size": number("AGENTRQ_DATABASE_CONNECTIONS", 10), "timeout": 20}
+        options = {"pool": pool, "connect_timeout": 5}
+        config["CONN_HEALTH_CHECKS"] = True
+    return config | {"OPTIONS": options | config.get("OPTIONS", {})}

@@ -1,0 +1,142 @@
+"""Our own words for a chat with a model. Nothing outside `foundation.llm` sees a vendor's types."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Protocol
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    model: str
+    api_key: str = field(default="", repr=False)
+    # Seconds without a new piece of the answer before the call counts as stalled.
+    timeout: float = 120
+    # What earlier calls found out about this model; see `Listener.learned`.
+    quirks: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Json
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    # JSON text, as the model wrote it.
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    # Half of a recalled example. The pair is dropped when the context is too long.
+    is_example: bool = False
+
+
+class InvalidAnswer(ValueError):
+    """The text does not have the required form. The message says why, for a model or a person."""
+
+
+class AnswerFormat(Protocol):
+    """A form that the answer must have."""
+
+    @property
+    def schema(self) -> Json:
+        """The JSON schema that the server is asked to enforce."""
+
+    def read(self, text: str) -> str:
+        """The answer in its clean form, found in what a model or a person wrote. Raises InvalidAnswer."""
+
+    def write(self, answer: str) -> str:
+        """A clean answer as the model is asked to write it, for showing it as an earlier turn."""
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    answer_format: AnswerFormat | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+class Ending(StrEnum):
+    COMPLETE = "complete"
+    CUT_OFF = "cut_off"
+    REFUSED = "refused"
+    EMPTY = "empty"
+    INVALID = "invalid"
+
+
+@dataclass(frozen=True)
+class Completion:
+    # With an answer format and a COMPLETE ending, this is the result of `AnswerFormat.read`.
+    text: str
+    ending: Ending = Ending.COMPLETE
+    # Why the ending is not COMPLETE, as a sentence for the reviewer.
+    problem: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one HTTP call took, whether or not it succeeded."""
+
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+    cached_tokens: int = 0
+    estimated: bool = False
+    failed: bool = False
+
+
+class Failure(StrEnum):
+    SETUP = "setup"  # wrong key, unknown model or empty balance: only a person can fix it
+    UNREACHABLE = "unreachable"  # no connection could be made
+    BUSY = "busy"  # rate-limited
+    PASSING = "passing"  # 5xx, a stall, a broken stream, an error inside a 200
+    TOO_LONG = "too_long"  # the context is too long even after trimming
+    REJECTED = "rejected"  # the server refuses this request, and would again
+
+
+class ModelError(Exception):
+    """A call failed. The message names the cause for a person, and never holds the API key."""
+
+    def __init__(self, failure: Failure, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.failure = failure
+        self.retry_after = retry_after
+
+    @property
+    def can_retry(self) -> bool:
+        return self.failure in (Failure.UNREACHABLE, Failure.BUSY, Failure.PASSING)
+
+
+class Listener:
+    """Hears what happens during `chat.complete`. An exception raised here ends the call."""
+
+    def sending(self, body: Json) -> None:
+        """The exact request body, before each HTTP call."""
+
+    def streamed(self, text: str, reasoning: str) -> None:
+        """The newest piece of the answer or of the reasoning; both are empty for a keep-alive."""
+
+    def called(self, usage: Usage) -> None:
+        """After each HTTP call, also a failed or abandoned one."""
+
+    def noted(self, note: str) -> None:
+        """A sentence for the transcript: a parameter was dropped, an answer repaired, the context trimmed."""
+
+    def learned(self, quirks: frozenset[str]) -> None:
+        """The model's quirks, when a call that worked has changed them."""

@@ -1,0 +1,26 @@
+"""Small helpers for text that came from people and models."""
+
+import math
+import re
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Replace what PostgreSQL or UTF-8 cannot hold: NUL and lone surrogates."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def tidy(text: str) -> str:
+    """Typed text as it is stored: one kind of line end, and no blank edges."""
+    return storable(text).replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def one_line(text: str, length: int) -> str:
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def estimate_tokens(text: str) -> int:
+    """Counts bytes, not characters, so that scripts such as Chinese are not underestimated."""
+    return math.ceil(len(text.encode(errors="replace")) / 4)

@@ -31,6 +31,8 @@ class ToolCall:
     name: str
     # JSON text, as the model wrote it.
     arguments: str
+    # JSON text that the server wants back with the call, such as Gemini's thought signature.
+    extra: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Listener:
     """Hears what happens during `chat.complete`. An exception raised here ends the call."""
 
     def sending(self, body: Json) -> None:
-        """The exact request body, before each HTTP call."""
+        """The exact request body, before each HTTP call. What was streamed before it is void."""
 
     def streamed(self, text: str, reasoning: str) -> None:
         """The newest piece of the answer or of the reasoning; both are empty for a keep-alive."""

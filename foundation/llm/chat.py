@@ -1,0 +1,123 @@
+"""One answer from a model. A request is sent again only in a changed form, and never after a wait."""
+
+from dataclasses import replace
+
+from foundation.llm import quirks
+from foundation.llm.exchange import Exchange
+from foundation.llm.failures import Cause, ServerError
+from foundation.llm.json_text import is_json
+from foundation.llm.quirks import NO_TOOLS, Workaround
+from foundation.llm.request_body import build_body, schema_text
+from foundation.llm.trimming import trim
+from foundation.llm.types import (
+    AnswerFormat,
+    ChatRequest,
+    Completion,
+    Ending,
+    Endpoint,
+    Failure,
+    InvalidAnswer,
+    Json,
+    Listener,
+    Message,
+    ModelError,
+)
+from foundation.prompts import render_prompt
+from foundation.text import storable
+
+__all__ = ["NO_TOOLS", "Chat", "complete"]
+
+
+def complete(endpoint: Endpoint, request: ChatRequest, listener: Listener | None = None) -> Completion:
+    """Raises ModelError. Whether and when to try again is the caller's decision."""
+    return Chat(endpoint, request, listener or Listener()).complete()
+
+
+class Chat:
+    def __init__(self, endpoint: Endpoint, request: ChatRequest, listener: Listener) -> None:
+        # Its quirks grow with what has been learned.
+        self.endpoint = endpoint
+        self._request = request
+        self._listener = listener
+        self._workarounds: list[Workaround] = []
+
+    def complete(self) -> Completion:
+        completion = self._checked(self._send())
+        self._learn()
+        if completion.ending is Ending.INVALID and self._request.answer_format:
+            return self._repaired(completion, self._request.answer_format)
+        return completion
+
+    def _send(self, *extra: Message) -> Completion:
+        # This ends: each round adds a new quirk or halves what can be trimmed.
+        while True:
+            body = self._body(*extra)
+            try:
+                return Exchange(self.endpoint, body, self._listener).run()
+            except ServerError as error:
+                self._adapt(error, body)
+
+    def _body(self, *extra: Message) -> Json:
+        request = replace(self._request, messages=self._request.messages + extra)
+        return build_body(self.endpoint.model, request, self._known())
+
+    def _known(self) -> frozenset[str]:
+        return self.endpoint.quirks | {workaround.quirk for workaround in self._workarounds}
+
+    def _adapt(self, error: ServerError, body: Json) -> None:
+        if self._adopt(quirks.for_refusal(error, body)):
+            return
+        if error.cause is not Cause.CONTEXT:
+            raise error
+        trimmed = trim(self._request.messages)
+        if trimmed is None:
+            raise ModelError(
+                Failure.TOO_LONG,
+                f"The request is too long for the context of “{self.endpoint.model}”, even without examples "
+                f"and old tool results. Shorten it, or use a model with a larger context. {error.quote}",
+            ) from None
+        self._request = replace(self._request, messages=trimmed.messages)
+        self._listener.noted(trimmed.note)
+
+    def _adopt(self, workaround: Workaround | None) -> bool:
+        if workaround is None or workaround.quirk in self._known():
+            return False
+        self._workarounds.append(workaround)
+        self._listener.noted(quirks.NOTES[workaround.quirk])
+        return True
+
+    def _learn(self) -> None:
+        learned = self.endpoint.quirks | {each.quirk for each in self._workarounds if each.lasting}
+        if learned != self.endpoint.quirks:
+            self.endpoint = replace(self.endpoint, quirks=learned)
+            self._listener.learned(learned)
+
+    def _checked(self, completion: Completion) -> Completion:
+        answer_format = self._request.answer_format
+        if not answer_format or completion.ending is not Ending.COMPLETE or completion.tool_calls:
+            return completion
+        try:
+            return replace(completion, text=storable(answer_format.read(completion.text)))
+        except InvalidAnswer as error:
+            return replace(completion, ending=Ending.INVALID, problem=storable(str(error)))
+
+    def _repaired(self, invalid: Completion, answer_format: AnswerFormat) -> Completion:
+        self._listener.noted(f"The model was asked to repair its answer. {invalid.problem}")
+        self._adopt(quirks.for_ignored_format(self._body(), answer_is_json=is_json(invalid.text)))
+        try:
+            second = self._checked(self._send(*self._repair_turns(invalid, answer_format)))
+        except ModelError as error:
+            if error.failure in (Failure.TOO_LONG, Failure.REJECTED):
+                return invalid
+            raise
+        if second.ending is Ending.COMPLETE:
+            self._learn()
+        elif second.ending is not Ending.INVALID:
+            return invalid
+        return replace(second, reasoning=second.reasoning or invalid.reasoning)
+
+    def _repair_turns(self, invalid: Completion, answer_format: AnswerFormat) -> tuple[Message, Message]:
+        in_prompt = "json_schema" not in self._body().get("response_format", {})
+        schema = "" if in_prompt else schema_text(answer_format.schema)
+        request = render_prompt("llm/repair", problem=invalid.problem, schema=schema)
+        return Message("assistant", invalid.text), Message("user", request)

@@ -1,0 +1,120 @@
+"""One HTTP call: send a body, read the answer, and account for it."""
+
+import json
+import time
+from collections.abc import Iterable
+
+from foundation.llm.addresses import host_of
+from foundation.llm.answer import Answer
+from foundation.llm.client import post_chat, stalled
+from foundation.llm.events import Garbled, NotAnApi, Signal, read_events
+from foundation.llm.failures import Cause, ServerError, reported_error
+from foundation.llm.pieces import as_object, as_objects
+from foundation.llm.types import Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
+from foundation.text import estimate_tokens
+
+_MOST_TOKENS = 100_000_000
+
+
+class Exchange:
+    def __init__(self, endpoint: Endpoint, body: Json, listener: Listener) -> None:
+        self._endpoint = endpoint
+        self._body = body
+        self._listener = listener
+        self._answer = Answer()
+        self._saw_choices = False
+
+    def run(self) -> Completion:
+        self._listener.sending(self._body)
+        started = time.monotonic()
+        failed, refused = True, False
+        try:
+            self._receive()
+            failed = False
+        except ModelError as error:
+            turned_away = isinstance(error, ServerError) or error.failure is not Failure.PASSING
+            refused = turned_away and not self._answer.size and not self._answer.usage
+            raise
+        finally:
+            seconds = time.monotonic() - started
+            self._listener.called(
+                Usage(0, 0, seconds, failed=True) if refused else self._usage(seconds, failed)
+            )
+        return self._answer.completion()
+
+    def _receive(self) -> None:
+        try:
+            self._read_response()
+        except ModelError as error:
+            # Only the usage follows the finish reason, so losing the connection then loses no answer.
+            lost_connection = error.failure is Failure.PASSING and not isinstance(error, ServerError)
+            if not (lost_connection and self._answer.finish_reason):
+                raise
+        if self._answer.abandoned:
+            raise self._broken("gave up in the middle of the answer")
+        if any(rest := self._answer.flush()):
+            self._listener.streamed(*rest)
+
+    def _read_response(self) -> None:
+        try:
+            with post_chat(self._endpoint, self._body) as response:
+                self._read(read_events(response.iter_bytes(), response.headers.get("content-type", "")))
+        except Garbled as error:
+            raise self._broken(str(error)) from None
+        except NotAnApi:
+            raise ServerError(Cause.ADDRESS, self._endpoint, "It answered with a web page.") from None
+
+    def _read(self, events: Iterable[object]) -> None:
+        deadline = time.monotonic() + self._endpoint.timeout
+        saw_json = False
+        for event in events:
+            if event is Signal.DONE:
+                if saw_json and not self._saw_choices:
+                    raise ServerError(Cause.ADDRESS, self._endpoint, "Its answer is not a chat completion.")
+                return
+            saw_json |= event is not Signal.KEEP_ALIVE
+            size = self._answer.size
+            self._listener.streamed(*self._take(event))
+            if self._answer.overflowed:
+                return
+            if self._answer.size > size:
+                deadline = time.monotonic() + self._endpoint.timeout
+            elif time.monotonic() > deadline:
+                raise stalled(self._endpoint)
+        raise self._broken("closed the stream before the answer ended")
+
+    def _take(self, event: object) -> tuple[str, str]:
+        chunk = as_object(event) or next(iter(as_objects(event)), {})
+        for part in (chunk, *as_objects(chunk.get("choices"))):
+            if part.get("error") or part.get("object") == "error":
+                raise reported_error(self._endpoint, part)
+        self._saw_choices |= "choices" in chunk
+        return self._answer.add(chunk)
+
+    def _broken(self, what: str) -> ModelError:
+        return ModelError(Failure.PASSING, f"{host_of(self._endpoint.base_url)} {what}.")
+
+    def _usage(self, seconds: float, failed: bool) -> Usage:
+        reported = self._answer.usage
+        sent = _count(reported.get("prompt_tokens"))
+        received = _count(reported.get("completion_tokens"))
+        if sent:
+            # Gemini bills reasoning, but counts it only in the total.
+            received = max(received, _count(reported.get("total_tokens")) - sent)
+        cached = as_object(reported.get("prompt_tokens_details")).get("cached_tokens")
+        return Usage(
+            input_tokens=sent or self._estimated_input(),
+            output_tokens=received or self._answer.estimated_tokens(),
+            seconds=seconds,
+            cached_tokens=min(sent, _count(cached or reported.get("prompt_cache_hit_tokens"))),
+            estimated=not sent or (not received and self._answer.size > 0),
+            failed=failed,
+        )
+
+    def _estimated_input(self) -> int:
+        parts = [self._body[name] for name in ("messages", "tools", "response_format") if name in self._body]
+        return estimate_tokens(json.dumps(parts, ensure_ascii=False))
+
+
+def _count(value: object) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < _MOST_TOKENS else 0

@@ -1,0 +1,78 @@
+"""Writes SmolLM2's safetensors weights as a Q8_0 GGUF file. Importing this needs the `local` extra."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import gguf
+import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+_Q8_0 = gguf.GGMLQuantizationType.Q8_0
+
+
+def write_gguf(source: Path, target: Path) -> None:
+    config = _read(source / "config.json")
+    with closing(gguf.GGUFWriter(target, "llama")) as writer:
+        _add_shape(writer, config)
+        _add_vocabulary(writer, _read(source / "tokenizer.json"), config)
+        writer.add_chat_template(_read(source / "tokenizer_config.json")["chat_template"])
+        _add_weights(writer, source / "model.safetensors", config)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+
+
+def _read(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+
+
+def _add_vocabulary(writer: gguf.GGUFWriter, tokenizer: dict[str, Any], config: dict[str, Any]) -> None:
+    ids, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
+    tokens = sorted(ids, key=ids.get)
+    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
+    writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+
+
+def _add_weights(writer: gguf.GGUFWriter, path: Path, config: dict[str, Any]) -> None:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    head_size = config["hidden_size"] // config["num_attention_heads"]
+    for name, stored in load_file(path).items():
+        weights = stored.astype(np.float32)
+        if name.endswith(("q_proj.weight", "k_proj.weight")):
+            weights = _interleave_rotary_pairs(weights, head_size)
+        gguf_name = names[name.removesuffix(".weight")] + ".weight"
+        if weights.ndim == 1:
+            writer.add_tensor(gguf_name, weights)
+        else:
+            writer.add_tensor(gguf_name, gguf.quantize(weights, _Q8_0), raw_dtype=_Q8_0)
+
+
+def _interleave_rotary_pairs(weights: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
+    """Transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours."""
+    order = np.arange(head_size).reshape(2, -1).T.ravel()
+    return weights.reshape(-1, head_size, weights.shape[1])[:, order].reshape(weights.shape)

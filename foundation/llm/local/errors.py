@@ -1,0 +1,2 @@
+class LocalModelError(Exception):
+    """A local model cannot be fetched or started. The message is one sentence for a person."""

@@ -1,0 +1,7 @@
+"""How alike texts are, with an embedder or by words alone. Every function is pure."""
+
+from foundation.llm.similarity.ranking import likeness, relevance
+from foundation.llm.similarity.splitting import passages
+from foundation.llm.similarity.words import content_words, word_overlap
+
+__all__ = ["content_words", "likeness", "passages", "relevance", "word_overlap"]

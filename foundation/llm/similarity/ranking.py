@@ -1,0 +1,124 @@
+"""Ranks candidates against a text. `vectors` holds the candidates' embeddings, row by row."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from foundation.llm.embeddings import Embedder, Vectors
+from foundation.llm.similarity.splitting import passages
+from foundation.llm.similarity.words import Scores, content_words, plain_words, rarity, word_overlap
+from foundation.text import estimate_tokens
+
+# What shared words count for beside a cosine.
+_WORD_WEIGHT = 0.4
+# One place in this many goes to the candidates that suit the text as a whole.
+_WHOLE_TEXT_TURN = 4
+# About three seconds of embedding. Passages beyond it are matched by their words only.
+_EMBEDDED_TOKENS = 10_000
+_TYPICAL_PASSAGES = 32
+
+
+def likeness(
+    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embedder | None
+) -> Scores:
+    """The cosine of the text and each candidate: 1 for the same text, near 0 for an unrelated one."""
+    if not candidates or vectors is None or embedder is None:
+        return word_overlap(text, candidates)
+    return np.asarray(vectors @ embedder.embed([text])[0], np.float32)
+
+
+def relevance(
+    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embedder | None
+) -> Scores:
+    """How much each candidate matters to any part of the text, as a standing among these candidates.
+
+    The best scores 1, the next 1/2, then 1/3 and so on; 0 means that nothing connects it to the text.
+    Similarity alone would give every place to the text's main subject, so two rankings take turns:
+    one for what a single passage calls for, and one for the text as a whole.
+    """
+    pieces = passages(text)
+    if not pieces or not candidates:
+        return np.zeros(len(candidates), np.float32)
+    words = [content_words(piece) for piece in pieces]
+    in_text = rarity(words)
+    oddness = np.array([sum(in_text[w] ** 2 for w in sorted(own)) / (len(own) or 1) for own in words])
+    rare_words, all_words = _shared_words(words, in_text, candidates)
+    by_passage, overall = _WORD_WEIGHT * rare_words, _WORD_WEIGHT * all_words
+    if vectors is not None and embedder is not None:
+        meaning = _shared_meaning(pieces, oddness.astype(np.float32), vectors, embedder)
+        by_passage, overall = by_passage + meaning, overall + meaning.mean(axis=0)
+    particular = (oddness[:, None] ** 2 * _standing_out(by_passage.astype(np.float32))).max(axis=0)
+    return _take_turns(particular.astype(np.float32), overall.astype(np.float32))
+
+
+def _shared_words(
+    words: list[set[str]], in_text: dict[str, float], candidates: Sequence[str]
+) -> tuple[Scores, Scores]:
+    """For each passage and candidate by words rare in the text; and for each candidate by all, on average."""
+    theirs = [content_words(candidate) for candidate in candidates]
+    among_candidates = rarity(theirs)
+    lengths = np.sqrt([math.fsum(among_candidates[word] ** 2 for word in own) or 1 for own in theirs])
+    rows, columns = _positions(words), _positions(theirs)
+    rare, overall = np.zeros((len(words), len(theirs)), np.float32), np.zeros(len(theirs), np.float32)
+    for word in sorted(rows.keys() & columns.keys()):
+        weights = among_candidates[word] ** 2 / lengths[columns[word]]
+        rare[np.ix_(rows[word], columns[word])] += in_text[word] ** 2 * weights
+        overall[columns[word]] += len(rows[word]) / len(words) * weights
+    return rare, overall
+
+
+def _positions(documents: list[set[str]]) -> dict[str, list[int]]:
+    positions = defaultdict(list)
+    for index, document in enumerate(documents):
+        for word in document:
+            positions[word].append(index)
+    return positions
+
+
+def _shared_meaning(pieces: list[str], oddness: Scores, vectors: Vectors, embedder: Embedder) -> Scores:
+    """Cosines for each passage and candidate. A passage left unread is taken to be like the average."""
+    texts = pieces if len(pieces) <= _TYPICAL_PASSAGES else [_gist(piece) for piece in pieces]
+    priority = oddness.copy()
+    priority[:: math.ceil(len(pieces) / _TYPICAL_PASSAGES)] = np.inf
+    order = np.argsort(-priority, kind="stable")
+    read = order[np.cumsum([_embedding_cost(texts[index]) for index in order]) <= _EMBEDDED_TOKENS]
+    cosines = embedder.embed([texts[index] for index in read]) @ vectors.T
+    meaning = np.tile(cosines.mean(axis=0), (len(pieces), 1)).astype(np.float32)
+    meaning[read] = cosines
+    return meaning
+
+
+def _embedding_cost(text: str) -> float:
+    """In tokens. Scraps of base64 take more than their length suggests, and each run has its overhead."""
+    return max(estimate_tokens(text), 1.75 * text.count(" ")) + 8
+
+
+def _gist(passage: str) -> str:
+    """Its distinct words. For code that is a quarter of the tokens, and it ranks no worse."""
+    if len(passage.encode(errors="replace")) > 2 * len(passage):
+        return passage  # Mostly a script whose words we cannot tell apart.
+    return " ".join(dict.fromkeys(word for word in plain_words(passage) if not word.isdigit()))
+
+
+def _standing_out(scores: Scores) -> Scores:
+    """Less what the candidate scores elsewhere in the text, and most of what its rivals score here."""
+    own = scores - _mean_of_best(scores, max(8, len(scores) // 8))
+    return np.asarray(own - 0.8 * _mean_of_best(own.T, 5)[:, None], np.float32)
+
+
+def _mean_of_best(scores: Scores, count: int) -> Scores:
+    """Of each column. Missing rows count as 0, so that little is taken off in a short text or list."""
+    return np.asarray(np.sort(np.maximum(scores, 0), axis=0)[-count:].sum(axis=0) / count, np.float32)
+
+
+def _take_turns(particular: Scores, overall: Scores) -> Scores:
+    turns = np.minimum(_places(particular), _places(overall) * (_WHOLE_TEXT_TURN - 1) + 0.5)
+    return np.asarray(1 / _places(1 / turns), np.float32)
+
+
+def _places(scores: Scores) -> Scores:
+    """1 for the highest, the earlier first on a tie; infinity for a score of 0 or less."""
+    ahead = np.argsort(np.argsort(-scores, kind="stable"))
+    return np.where(scores > 0, ahead + 1, np.inf).astype(np.float32)

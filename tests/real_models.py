@@ -1,0 +1,40 @@
+"""The real tiny chat model and the real embedder, downloaded once and kept between runs."""
+
+from functools import cache
+from pathlib import Path
+
+import pytest
+from platformdirs import user_cache_path
+
+from foundation.llm import embeddings, hub
+from foundation.llm.local import LocalModelError, files, offers
+
+EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def tiny_model() -> Path:
+    """Safe under xdist: the hub locks its downloads, and a conversion appears by one rename."""
+    if not offers.is_installed():
+        pytest.skip("the local extra is not installed")
+    try:
+        return files.fetch_tiny(user_cache_path("agentrq-tests"), lambda done, total: None)
+    except LocalModelError as error:
+        if isinstance(error.__cause__, hub.HubUnavailable):
+            pytest.skip(f"the hub refuses {offers.TINY.name}: {error}")
+        raise
+
+
+def real_embedder() -> embeddings.Embedder:
+    """Changes no setting. Set `settings.EMBEDDING_MODEL` to its `name` to have the product use it."""
+    loaded = _load_embedder()
+    if isinstance(loaded, hub.HubUnavailable):
+        pytest.skip(f"the hub refuses {EMBEDDING_MODEL}: {loaded}")
+    return loaded
+
+
+@cache
+def _load_embedder() -> embeddings.Embedder | hub.HubUnavailable:
+    try:
+        return embeddings.load(EMBEDDING_MODEL)
+    except hub.HubUnavailable as error:
+        return error

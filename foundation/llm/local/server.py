@@ -44,6 +44,11 @@ def serve(path: Path) -> tuple[str, str]:
     return server.base_url(), server.api_key
 
 
+def running() -> set[Path]:
+    with _lock:
+        return set(_servers)
+
+
 def stop(path: Path) -> None:
     with _lock:
         server = _servers.pop(path.absolute(), None)
@@ -148,7 +153,7 @@ def _spawn(log: Path) -> "subprocess.Popen[bytes]":
             stdout=subprocess.PIPE,
             stderr=output,
             env={name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)},
-            # Keeps the terminal's Ctrl-C away, so that runs can finish during a shutdown.
+            # Keeps the terminal's Ctrl-C away, so that a shutdown is not taken for a fault of the model.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )

@@ -18,7 +18,7 @@ _STOP_WORDS = frozenset(
     how if in instead into is isn it its just ll may me might more most much must my never no nor not of on
     once only or other our out over own please rather re same shall she should so some such than that the
     their them then there these they this those through to too until up us ve very was we were what when
-    where whether which while who why will with without won would you your""".split()  # noqa: SIM905
+    where whether which while who why will with without won would you your""".split()
 )
 # Thai, Lao, Burmese, Khmer, kana, Chinese and Hangul: no spaces between words, or endings stuck to them.
 _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"

@@ -1,0 +1,3 @@
+from agentrq.cli import main
+
+main()

@@ -1,0 +1,10 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class SiteConfig(AppConfig):
+    name = "agentrq"
+
+    def ready(self) -> None:
+        import_module("agentrq.celery")

@@ -1,0 +1,53 @@
+"""A real Celery worker and beat, on threads of this process."""
+
+import os
+import sys
+import threading
+from typing import Any, NoReturn
+
+from celery.beat import EmbeddedService
+from django.conf import settings
+
+from agentrq.celery import app
+from foundation import leases
+from foundation.llm.jobs import CHECK_THREADS
+from foundation.llm.local.server import stop_all
+from reviews.jobs import DISTIL_THREADS
+
+# For the sweep, and for wake-up calls that find every seat taken.
+SPARE_THREADS = 3
+HAND_BACK_SECONDS = 2.5
+
+
+def start_worker() -> threading.Thread:
+    threads = settings.RUN_THREADS + DISTIL_THREADS + CHECK_THREADS + SPARE_THREADS
+    controller: Any = app.WorkController
+    worker = controller(
+        pool_cls="threads",
+        concurrency=threads,
+        without_heartbeat=True,
+        without_gossip=True,
+        without_mingle=True,
+    )
+    thread = threading.Thread(target=worker.start, name="worker", daemon=True)
+    thread.start()
+    return thread
+
+
+def start_beat() -> threading.Thread:
+    service: Any = EmbeddedService
+    thread: threading.Thread = service(app, thread=True, scheduler_cls="celery.beat:Scheduler")
+    thread.start()
+    return thread
+
+
+def shut_down(status: int = 0) -> NoReturn:
+    """Put running tasks back in the queue and leave, without waiting for their model calls."""
+    handing_back = threading.Thread(target=leases.release_all, daemon=True)
+    handing_back.start()
+    handing_back.join(HAND_BACK_SECONDS)
+    stop_all()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A normal exit would wait for the pool's threads. Everything that counts is committed.
+    os._exit(status)

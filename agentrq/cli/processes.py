@@ -1,0 +1,94 @@
+"""The long-running commands: `serve`, and the three parts into which a team installation splits it."""
+
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+
+import uvicorn
+from django.conf import settings
+from django.db import connection
+
+from agentrq.cli import background, startup
+from foundation.llm.catalog import adopt_environment_model
+
+EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+def serve(host: str, port: int) -> None:
+    listener = startup.listen(host, port)
+    _prepare("serve")
+    adopt_environment_model()
+    _serve_pages(listener, host, background.start_worker(), background.start_beat())
+
+
+def web(host: str, port: int) -> None:
+    listener = startup.listen(host, port)
+    _prepare("web")
+    # The workers make the calls, so only they can say that the environment has no model.
+    if settings.MODEL_NAME:
+        adopt_environment_model()
+    _serve_pages(listener, host)
+
+
+def worker() -> None:
+    _prepare("worker")
+    adopt_environment_model()
+    _run_until_stopped(
+        [background.start_worker()], lambda: print("The AgentRQ worker is running.", flush=True)
+    )
+
+
+def beat() -> None:
+    startup.check_broker("beat")
+    _run_until_stopped([background.start_beat()], lambda: print("The AgentRQ beat is running.", flush=True))
+
+
+def _prepare(command: str) -> None:
+    startup.check_broker(command)
+    startup.prepare_database()
+
+
+def _serve_pages(listener: socket.socket, host: str, *others: threading.Thread) -> None:
+    from agentrq.asgi import application
+
+    name = "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS += [name, socket.gethostname()] if host in EVERY_ADDRESS else [name]
+    config = uvicorn.Config(
+        application,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # Without a proxy in front, a visitor could forge an address to get round the login throttle.
+        proxy_headers=bool(settings.PUBLIC_URL),
+        timeout_graceful_shutdown=1,
+    )
+    server = uvicorn.Server(config)
+    pages = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+    pages.start()
+
+    def finish_requests() -> None:
+        server.should_exit = True
+        pages.join(1.5)
+
+    address = f"http://{name}:{listener.getsockname()[1]}"
+    _run_until_stopped([pages, *others], lambda: startup.greet(address), finish_requests)
+
+
+def _run_until_stopped(
+    parts: list[threading.Thread], greet: Callable[[], None], finish: Callable[[], None] = lambda: None
+) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    greet()
+    connection.close()
+    dead = None
+    while not dead and not stop.wait(1):
+        dead = next((part for part in parts if not part.is_alive()), None)
+    if dead:
+        print(f"agentrq: the {dead.name.lower()} thread has stopped; shutting down.", file=sys.stderr)
+    finish()
+    background.shut_down(1 if dead else 0)

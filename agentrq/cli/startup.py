@@ -1,0 +1,99 @@
+"""What must be in order before a process starts. Each failure is one clear line."""
+
+import errno
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.urls import reverse
+from filelock import FileLock
+
+from foundation.accounts.people import issue_setup_link
+from foundation.errors import Refused
+from foundation.text import one_line
+
+_MIGRATION_LOCK = 0x41525121
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Refused(f"Port {port} is in use. Choose another with --port, or make run PORT=…") from None
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise Refused(f"Cannot listen on {host}:{port} ({cause}).") from None
+    # Accepted connections inherit this; without it, each small response waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def prepare_database() -> None:
+    try:
+        with _only_process_migrating():
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    except DatabaseError as error:
+        raise _unusable_database(error) from None
+
+
+def check_broker(command: str) -> None:
+    import redis
+
+    if not settings.REDIS_URL:
+        if command == "serve":
+            return
+        raise Refused(f"`agentrq {command}` needs REDIS_URL. Without Redis, plain `agentrq` runs everything.")
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=5, socket_timeout=5) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        raise Refused(f"Cannot use Redis ({one_line(str(error), 200)}). Check REDIS_URL.") from None
+
+
+def greet(address: str) -> None:
+    address = settings.PUBLIC_URL or address
+    lines = [f"AgentRQ is running at {address}", f"Data folder: {settings.DATA_DIR}"]
+    if (settings.MODEL_API_KEY or settings.MODEL_BASE_URL) and not settings.MODEL_NAME:
+        lines.append("AGENTRQ_MODEL is not set, so OPENAI_BASE_URL and OPENAI_API_KEY are not used.")
+    if secret := issue_setup_link():
+        lines += [
+            "",
+            "Open this one-time link to create the admin:",
+            address + reverse("setup", args=[secret]),
+        ]
+    print("\n".join(lines), flush=True)
+
+
+@contextmanager
+def _only_process_migrating() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with FileLock(settings.DATA_DIR / "migrate.lock"):
+            yield
+        return
+    import psycopg
+
+    # Not from the pool, which would retry for a long time and then hide the cause.
+    try:
+        direct = psycopg.connect(**connection.get_connection_params(), autocommit=True)
+    except psycopg.Error as error:
+        raise _unusable_database(error) from None
+    with direct:
+        # Held until this connection closes.
+        direct.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        yield
+
+
+def _unusable_database(error: Exception) -> Refused:
+    cause = one_line(str(error).partition("\n")[0], 300)
+    if connection.vendor == "sqlite":
+        return Refused(f"Cannot use the database {connection.settings_dict['NAME']} ({cause}).")
+    return Refused(f"Cannot use the database ({cause}). Check DATABASE_URL.")

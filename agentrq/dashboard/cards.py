@@ -1,0 +1,86 @@
+"""The control room's cards, read in a fixed number of queries."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Count, OuterRef, Subquery
+from django.utils import timezone
+
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.spend import Spend, spend_by
+from reviews.scorecards import Record, records_of
+from tasks.models import Run, Task
+from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
+from tasks.states import AWAITING_VERDICT, UNFINISHED, State
+from workspaces.models import Workspace, Workspaces
+
+SPEND_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Card:
+    workspace: Workspace
+    model: ChatModel | None
+    counts: Counter[str]
+    run: Run | None
+    to_review: Task | None
+    record: Record
+    spend: Spend
+
+    @property
+    def held(self) -> str:
+        unreviewed = sum(self.counts[state] for state in COUNTED_FOR_REVIEW_LIMIT)
+        return why_held(self.workspace, self.model, unreviewed)
+
+    @property
+    def state(self) -> str:
+        if self.workspace.archived_at:
+            return "archived"
+        if self.workspace.is_paused:
+            return "paused"
+        if self.run:
+            return "running"
+        if self.counts[State.WAITING] or (self.counts[State.QUEUED] and self.held):
+            return "waiting"
+        return "queued" if self.counts[State.QUEUED] else "idle"
+
+
+def cards_of(workspaces: Workspaces) -> list[Card]:
+    in_review = Task.objects.filter(workspace=OuterRef("pk"), state=State.IN_REVIEW).order_by(
+        "state_changed_at"
+    )
+    rows = list(workspaces.select_related("model"))
+    ids = [workspace.id for workspace in rows]
+    oldest = workspaces.values_list(Subquery(in_review.values("id")[:1]))
+    waiting = Task.objects.filter(pk__in=oldest).select_related("output", "workspace")
+    to_review = {task.workspace_id: task for task in waiting}
+    live = Run.objects.live().filter(workspace__in=ids).select_related("task").defer("task__brief")
+    runs = {run.workspace_id: run for run in live.order_by("-started_at")}
+    since = timezone.now() - timedelta(days=SPEND_DAYS)
+    spend = spend_by("workspace_id", ModelCall.objects.filter(workspace_id__in=ids, created_at__gte=since))
+    counts, records, default = _open_tasks(ids), records_of(ids), ChatModel.objects.default()
+    return [
+        Card(
+            workspace=workspace,
+            model=workspace.model or default,
+            counts=counts[workspace.id],
+            run=runs.get(workspace.id),
+            to_review=to_review.get(workspace.id),
+            record=records.get(workspace.id, Record()),
+            spend=spend.get(workspace.id, Spend()),
+        )
+        for workspace in rows
+    ]
+
+
+def card_of(workspace: Workspace) -> Card:
+    return cards_of(Workspace.objects.filter(pk=workspace.pk))[0]
+
+
+def _open_tasks(workspace_ids: list[str]) -> dict[str, Counter[str]]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    tasks = Task.objects.filter(workspace__in=workspace_ids, state__in=(*UNFINISHED, *AWAITING_VERDICT))
+    for workspace_id, state, count in tasks.values_list("workspace_id", "state").annotate(count=Count("*")):
+        counts[workspace_id][state] = count
+    return counts

@@ -1,0 +1,69 @@
+from typing import Any
+
+from django import forms
+
+from foundation.accounts.actors import Role
+from workspaces.models import Workspace
+
+
+def _password(label: str, autocomplete: str, help_text: str = "") -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": autocomplete})
+    return forms.CharField(label=label, strip=False, max_length=1000, help_text=help_text, widget=widget)
+
+
+def _username() -> forms.CharField:
+    widget = forms.TextInput({"autocomplete": "username", "autocapitalize": "none"})
+    return forms.CharField(max_length=150, help_text="A short name or an e-mail address.", widget=widget)
+
+
+class NewPasswordForm(forms.Form):
+    password = _password("New password", "new-password", "At least 8 characters, and not a common one.")
+    again = _password("New password again", "new-password")
+
+    def clean_again(self) -> None:
+        if self.cleaned_data["again"] != self.data.get("password"):
+            raise forms.ValidationError("The two passwords differ.")
+
+
+class FirstAdminForm(NewPasswordForm):
+    username = _username()
+    field_order = ["username"]
+
+
+class ChangePasswordForm(NewPasswordForm):
+    current = _password("Current password", "current-password")
+    field_order = ["current"]
+
+
+class AccessForm(forms.Form):
+    role = forms.ChoiceField(
+        initial=Role.REVIEWER,
+        widget=forms.RadioSelect,
+        choices=[
+            (Role.VIEWER, "Viewer: reads everything, changes nothing"),
+            (Role.REVIEWER, "Reviewer: also adds tasks, judges outputs and edits memory"),
+            (Role.ADMIN, "Admin: also writes missions and changes settings"),
+        ],
+    )
+    workspaces = forms.ModelMultipleChoiceField(
+        Workspace.objects.all(),
+        label="Only these workspaces",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Tick none to give access to every workspace, future ones too.",
+    )
+
+    def access(self) -> dict[str, Any]:
+        return {
+            "role": Role(self.cleaned_data["role"]),
+            "workspaces": list(self.cleaned_data["workspaces"]) or None,
+        }
+
+
+class InvitationForm(AccessForm):
+    username = _username()
+    field_order = ["username"]
+
+
+class PersonForm(AccessForm):
+    is_active = forms.BooleanField(label="Can log in", required=False)

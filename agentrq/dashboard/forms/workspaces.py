@@ -1,0 +1,103 @@
+from typing import Any
+
+from django import forms
+
+from foundation import limits
+from foundation.llm.models import ChatModel
+from foundation.pages.forms import long_text
+from workspaces.administration import WorkspaceSettings
+from workspaces.memory.changes import EXAMPLE_TASK_LIMIT
+from workspaces.models import Workspace
+from workspaces.shapes import Shape, ShapeKind
+
+
+def _mission() -> forms.CharField:
+    return long_text(
+        "Mission",
+        limits.MISSION,
+        rows=10,
+        help_text="What this worker is for, and what good work looks like.",
+    )
+
+
+class WorkspaceForm(forms.Form):
+    name = forms.CharField(max_length=limits.NAME)
+    model = forms.ModelChoiceField(ChatModel.objects.all(), required=False, empty_label="The default model")
+    shape_kind = forms.ChoiceField(
+        label="Shape of the output",
+        choices=ShapeKind.choices,
+        initial=ShapeKind.TEXT,
+        widget=forms.RadioSelect,
+    )
+    choices = forms.CharField(
+        required=False,
+        help_text=f"One a line; up to {limits.CHOICES}.",
+        widget=forms.Textarea({"rows": 6, "data-draft": ""}),
+    )
+    schema = long_text("JSON schema", limits.SCHEMA, rows=10, required=False, spellcheck="false")
+    runs_at_once = forms.IntegerField(
+        initial=WorkspaceSettings.runs_at_once, help_text="How many tasks it works on at the same time."
+    )
+    review_limit = forms.IntegerField(
+        label="Most outputs ahead of review",
+        required=False,
+        help_text="It waits when this many are unreviewed, so that your corrections reach the rest. "
+        "Leave it empty for no limit.",
+    )
+    recall_tokens = forms.IntegerField(
+        label="Memory budget",
+        initial=WorkspaceSettings.recall_tokens,
+        help_text="Tokens of lessons and examples that a task may be given.",
+    )
+    keeps_examples = forms.BooleanField(
+        label="Keep approved outputs as examples",
+        initial=True,
+        required=False,
+        help_text="Turn this off where one task's details must never appear in another's prompt.",
+    )
+
+    @staticmethod
+    def values_of(workspace: Workspace) -> dict[str, Any]:
+        names = (
+            "name",
+            "model",
+            "shape_kind",
+            "runs_at_once",
+            "review_limit",
+            "recall_tokens",
+            "keeps_examples",
+        )
+        spec_field = "schema" if workspace.shape_kind == ShapeKind.JSON else "choices"
+        return {name: getattr(workspace, name) for name in names} | {spec_field: workspace.shape_spec}
+
+    def settings(self) -> WorkspaceSettings:
+        data = self.cleaned_data
+        kind = ShapeKind(data["shape_kind"])
+        return WorkspaceSettings(
+            name=data["name"],
+            model=data["model"],
+            runs_at_once=data["runs_at_once"],
+            review_limit=data["review_limit"],
+            shape=Shape(kind, data["schema" if kind == ShapeKind.JSON else "choices"]),
+            keeps_examples=data["keeps_examples"],
+            recall_tokens=data["recall_tokens"],
+        )
+
+
+class NewWorkspaceForm(WorkspaceForm):
+    mission = _mission()
+    field_order = ["name", "mission"]
+
+
+class MissionForm(forms.Form):
+    mission = _mission()
+    reason = forms.CharField(label="Why it is changing", max_length=limits.TITLE)
+
+
+class LessonForm(forms.Form):
+    lesson = long_text("Lesson", limits.NOTE, rows=3, help_text="One short rule, and when it applies.")
+
+
+class ExampleForm(forms.Form):
+    task = long_text("Task", EXAMPLE_TASK_LIMIT, rows=5)
+    output = long_text("The right output", limits.OUTPUT, rows=5)

@@ -1,0 +1,88 @@
+"""What the views share: the request's type, going back, paging and live pages."""
+
+from typing import Any, TypeVar
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.middleware import HtmxDetails
+
+from foundation.accounts.actors import Actor
+from foundation.text import storable
+from tasks.models import Task
+from workspaces.models import Workspace
+
+M = TypeVar("M", bound=Model)
+SEARCH_CHARACTERS = 200
+SEARCH_WORDS = 10
+
+
+class Request(HttpRequest):
+    actor: Actor
+    htmx: HtmxDetails
+
+
+def get_workspace(request: Request, workspace_id: str) -> Workspace:
+    return get_object_or_404(Workspace.objects.visible_to(request.actor), pk=workspace_id)
+
+
+def get_task(request: Request, task_id: str) -> Task:
+    tasks = Task.objects.visible_to(request.actor).select_related("workspace", "output")
+    return get_object_or_404(tasks, pk=task_id)
+
+
+def posted(request: Request) -> Any:
+    """A form's data: None until it is submitted."""
+    return request.POST if request.method == "POST" else None
+
+
+def parameter(request: Request, name: str) -> str:
+    return storable(request.GET.get(name, "")[:SEARCH_CHARACTERS]).strip()
+
+
+def search_words(request: Request) -> list[str]:
+    return parameter(request, "q").split()[:SEARCH_WORDS]
+
+
+def page_of(request: Request, rows: QuerySet[M], size: int) -> Page[M]:
+    return Paginator(rows, size).get_page(parameter(request, "page"))
+
+
+def back(request: HttpRequest, default: Any = "home") -> HttpResponse:
+    """To the page that the form was on, if it named one."""
+    target = request.POST.get("next", "")
+    is_ours = (
+        target.startswith("/") and target.isprintable() and url_has_allowed_host_and_scheme(target, None)
+    )
+    return redirect(target if is_ours else default)
+
+
+def is_poll(request: HttpRequest) -> bool:
+    return request.method == "GET" and "X-Live-Cursor" in request.headers
+
+
+def is_unchanged(request: Request, cursor: str) -> bool:
+    return is_poll(request) and request.headers["X-Live-Cursor"] == cursor
+
+
+def place_of(request: Request) -> str:
+    """What a polling page already shows, in whatever terms its view chose as `place`."""
+    return storable(request.headers.get("X-Live-Place", "")) if is_poll(request) else ""
+
+
+def no_news() -> HttpResponse:
+    return HttpResponse(status=204)
+
+
+def show(
+    request: Request, template: str, context: dict[str, Any], *, refusal: str = "", status: int = 422
+) -> HttpResponse:
+    """Render a page. A form that was sent in place stays as it is, and gets only the reason for a refusal."""
+    form = context.get("form")
+    if form is not None and form.errors:
+        refusal = " ".join(error for errors in form.errors.values() for error in errors)
+    if refusal and request.htmx:
+        return HttpResponse(refusal, status=status, content_type="text/plain; charset=utf-8")
+    return render(request, template, context | {"refusal": refusal}, status=status if refusal else 200)

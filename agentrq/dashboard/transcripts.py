@@ -1,0 +1,32 @@
+"""What a page needs to show a transcript."""
+
+from dataclasses import dataclass
+
+from django.db.models import Func, IntegerField, QuerySet, Subquery
+
+from tasks.models import Event, Run, Task
+
+
+@dataclass(frozen=True)
+class Transcript:
+    task: Task
+    events: list[Event]
+    live_run: Run | None
+
+    @property
+    def earlier_seq(self) -> int:
+        """The last event that is left out before those shown, or 0."""
+        return self.events[0].seq - 1 if self.events else 0
+
+
+def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None = None) -> Transcript:
+    events = task.events.filter(seq__gt=after, seq__lte=up_to or task.last_seq).select_related("output")
+    return Transcript(
+        task, list(events.order_by("-seq")[:count])[::-1], task.runs.filter(ended_at=None).first()
+    )
+
+
+def draft_ticks(runs: QuerySet[Run]) -> Subquery:
+    """For a cursor: it rises whenever one of these runs streams more text."""
+    total = Func("draft_ticks", function="SUM")
+    return Subquery(runs.filter(ended_at=None).annotate(total=total).values("total"), IntegerField())

@@ -1,0 +1,114 @@
+import hashlib
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.forms.chat_models import LocalModelForm, PricesForm, ServerModelForm
+from agentrq.dashboard.http import Request, back, is_unchanged, no_news, posted, show
+from foundation.errors import Refused
+from foundation.llm import catalog
+from foundation.llm.local.offers import RECOMMENDED, TINY, is_installed
+from foundation.llm.models import ChatModel
+from foundation.llm.presets import PRESETS
+from foundation.pages.forms import refusals_in
+
+
+def model_list(request: Request) -> HttpResponse:
+    return page_with_models(request, "settings/models.html", {})
+
+
+def page_with_models(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
+    """A page that lists the models live, and takes the two forms that add one."""
+    request.actor.require_account_admin()
+    models = list(ChatModel.objects.all())
+    states = [(m.id, m.revision, m.state, m.state_note, m.is_default, m.downloaded_bytes) for m in models]
+    cursor = hashlib.sha256(repr(states).encode()).hexdigest()[:16]
+    if is_unchanged(request, cursor):
+        return no_news()
+    local_form = LocalModelForm(request.POST if "local_name" in request.POST else None)
+    server_form = ServerModelForm(request.POST if "preset" in request.POST else None)
+    if _add_local(request, local_form) or _save_server(request, server_form, None):
+        return redirect(request.path)
+    context |= {
+        "cursor": cursor,
+        "models": models,
+        "form": local_form if local_form.is_bound else server_form,
+        "server_form": server_form,
+        "local_form": local_form,
+        "presets": PRESETS,
+        "offers": [RECOMMENDED, TINY],
+        "tiny": TINY,
+        "has_tiny": any(model.is_tiny for model in models),
+        "can_run_local": is_installed(),
+    }
+    return show(request, template, context)
+
+
+def edit(request: Request, model_id: str) -> HttpResponse:
+    model = _get_model(request, model_id)
+    names = ("preset", "name", "base_url", "input_price", "output_price")
+    initial = {name: getattr(model, name) for name in names}
+    form: PricesForm
+    if model.source == ChatModel.Source.SERVER:
+        form = ServerModelForm(posted(request), initial=initial)
+        if model.encrypted_key:
+            form.fields["api_key"].help_text = "A key is stored. Leave this empty to keep it."
+        is_saved = _save_server(request, form, model)
+    else:
+        form = PricesForm(posted(request), initial=initial)
+        is_saved = _save_prices(request, form, model)
+    if is_saved:
+        return redirect("models")
+    return show(request, "settings/model.html", {"model": model, "form": form, "presets": PRESETS})
+
+
+@require_POST
+def check(request: Request, model_id: str) -> HttpResponse:
+    catalog.request_check(_get_model(request, model_id), by=request.actor)
+    return back(request, "models")
+
+
+@require_POST
+def choose_default(request: Request, model_id: str) -> HttpResponse:
+    catalog.make_default(_get_model(request, model_id), by=request.actor)
+    return back(request, "models")
+
+
+@require_POST
+def remove(request: Request, model_id: str) -> HttpResponse:
+    model = _get_model(request, model_id)
+    catalog.remove_model(model, by=request.actor)
+    messages.success(request, f"Removed {model}.")
+    return back(request, "models")
+
+
+def _get_model(request: Request, model_id: str) -> ChatModel:
+    request.actor.require_account_admin()
+    return get_object_or_404(ChatModel, pk=model_id)
+
+
+def _add_local(request: Request, form: LocalModelForm) -> bool:
+    if form.is_valid():
+        try:
+            catalog.add_local_model(form.cleaned_data["local_name"], by=request.actor)
+        except Refused as refusal:
+            form.add_error("local_name", str(refusal))
+    return form.is_valid()
+
+
+def _save_server(request: Request, form: ServerModelForm, model: ChatModel | None) -> bool:
+    if form.is_valid():
+        with refusals_in(form):
+            catalog.save_server_model(model, form.settings(), by=request.actor)
+    return form.is_valid()
+
+
+def _save_prices(request: Request, form: PricesForm, model: ChatModel) -> bool:
+    if form.is_valid():
+        with refusals_in(form):
+            prices = form.cleaned_data["input_price"], form.cleaned_data["output_price"]
+            catalog.set_prices(model, *prices, by=request.actor)
+    return form.is_valid()

@@ -1,0 +1,50 @@
+from django.db.models import Count, Max, Sum
+from django.http import HttpResponse
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.cards import Card, cards_of
+from agentrq.dashboard.http import Request, back, is_unchanged, no_news, parameter, show
+from agentrq.dashboard.last_verdict import last_verdict
+from agentrq.dashboard.transcripts import Transcript, draft_ticks, transcript_of
+from foundation.accounts.actors import Role
+from foundation.errors import NotAllowed
+from tasks.models import Run
+from workspaces.administration import set_paused
+from workspaces.models import Workspace
+
+EVENTS_SHOWN = 8
+
+
+def control_room(request: Request) -> HttpResponse:
+    visible = Workspace.objects.visible_to(request.actor)
+    ticks = Max(draft_ticks(Run.objects.filter(request.actor.scope())))
+    cursor = ".".join(map(str, visible.aggregate(Count("id"), Sum("pulse"), ticks=ticks).values()))
+    if is_unchanged(request, cursor):
+        return no_news()
+    cards = cards_of(visible.active())
+    opened = next((card for card in cards if card.workspace.id == parameter(request, "open")), None)
+    context = {
+        "cursor": cursor,
+        "cards": cards,
+        "opened": opened,
+        "transcript": _current_transcript(opened) if opened else None,
+        "all_paused": all(card.workspace.is_paused for card in cards),
+        "archived": visible.exclude(archived_at=None),
+        "last": last_verdict(request.actor),
+    }
+    return show(request, "control_room.html", context)
+
+
+@require_POST
+def pause_all(request: Request) -> HttpResponse:
+    if not request.actor.has_role(Role.ADMIN):
+        raise NotAllowed("Only an admin can pause workspaces.")
+    is_paused = "resume" not in request.POST
+    for workspace in Workspace.objects.visible_to(request.actor).active().exclude(is_paused=is_paused):
+        set_paused(workspace, is_paused, by=request.actor)
+    return back(request, "control_room")
+
+
+def _current_transcript(card: Card) -> Transcript | None:
+    run = card.run or card.workspace.runs.order_by("-started_at").first()
+    return transcript_of(run.task, count=EVENTS_SHOWN) if run else None

@@ -1,0 +1,41 @@
+from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from agentrq.body_limit import TOO_LARGE
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        advice = "This address is unknown. Set AGENTRQ_URL to it, or add its host to AGENTRQ_ALLOWED_HOSTS."
+        return _plain(advice, 400)
+    if isinstance(exception, RequestDataTooBig):
+        return _plain(TOO_LARGE, 413)
+    return _error(request, 400, "Bad request", "The request could not be read.")
+
+
+def not_allowed(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _error(request, 403, "Not allowed", str(exception) or "Your role does not allow this.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _error(
+        request, 404, "Not found", "There is nothing here, or it is in a workspace that you cannot see."
+    )
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    advice = "Go back, reload the page and send it again."
+    if "Origin" in reason or "Referer" in reason:
+        advice = "It came from another address. Behind a proxy, set AGENTRQ_URL to the public address."
+    return _error(request, 403, "The form was not accepted", advice)
+
+
+def _error(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
+    if "HX-Request" in request.headers:
+        return _plain(f"{title}. {advice}", status)
+    return render(request, "error.html", {"title": title, "advice": advice}, status=status)
+
+
+def _plain(text: str, status: int) -> HttpResponse:
+    return HttpResponse(text, status=status, content_type="text/plain; charset=utf-8")

@@ -1,0 +1,107 @@
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.forms.workspaces import ExampleForm, LessonForm
+from agentrq.dashboard.http import (
+    Request,
+    back,
+    get_workspace,
+    is_unchanged,
+    no_news,
+    page_of,
+    parameter,
+    posted,
+    search_words,
+    show,
+)
+from foundation.llm.embeddings import unavailable_reason
+from foundation.pages.forms import refusals_in
+from tasks.models import Task
+from workspaces.memory import changes
+from workspaces.models import MemoryItem
+
+PAGE_SIZE = 50
+
+
+def memory(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    if is_unchanged(request, str(workspace.pulse)):
+        return no_news()
+    shows_examples = parameter(request, "kind") == MemoryItem.Kind.EXAMPLE
+    form = (ExampleForm if shows_examples else LessonForm)(posted(request))
+    if form.is_valid():
+        with refusals_in(form):
+            data = form.cleaned_data
+            if shows_examples:
+                changes.add_example(workspace, data["task"], data["output"], by=request.actor)
+            else:
+                changes.add_lesson(workspace, data["lesson"], by=request.actor)
+            return redirect(f"{request.path}?kind={'example' if shows_examples else 'lesson'}")
+    items = workspace.memory.examples() if shows_examples else workspace.memory.lessons()
+    items = items.filter(is_active=not parameter(request, "retired"))
+    for word in search_words(request):
+        items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
+    page = page_of(request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE)
+    tasks = Task.objects.briefly().in_bulk([item.source_task_id for item in page])
+    context = {
+        "workspace": workspace,
+        "cursor": str(workspace.pulse),
+        "form": form,
+        "shows_examples": shows_examples,
+        "page": page,
+        "rows": [(item, tasks.get(item.source_task_id)) for item in page],
+        "recall_problem": unavailable_reason(),
+    }
+    return show(request, "workspaces/memory.html", context)
+
+
+def item_page(request: Request, item_id: str) -> HttpResponse:
+    item = _get_item(request, item_id)
+    initial = {"lesson": item.current.text, "task": item.current.text, "output": item.current.output}
+    form = (LessonForm if item.is_lesson else ExampleForm)(posted(request), initial=initial)
+    if form.is_valid():
+        with refusals_in(form):
+            data = form.cleaned_data
+            changes.reword(
+                item, data.get("lesson") or data["task"], output=data.get("output", ""), by=request.actor
+            )
+            messages.success(request, f"Saved the {item.kind}.")
+            return back(request, item)
+    context = {
+        "workspace": item.workspace,
+        "item": item,
+        "form": form,
+        "task": Task.objects.briefly().filter(pk=item.source_task_id).first(),
+        "page": page_of(request, item.changes.select_related("version").order_by("-id"), PAGE_SIZE),
+    }
+    return show(request, "workspaces/memory_item.html", context)
+
+
+@require_POST
+def pin(request: Request, item_id: str) -> HttpResponse:
+    item = _get_item(request, item_id)
+    changes.set_pinned(item, "unpin" not in request.POST, by=request.actor)
+    return back(request, item)
+
+
+@require_POST
+def retire(request: Request, item_id: str) -> HttpResponse:
+    item = _get_item(request, item_id)
+    changes.set_active(item, "restore" in request.POST, by=request.actor)
+    messages.success(request, f"{'Restored' if item.is_active else 'Retired'} the {item.kind}.")
+    return back(request, item)
+
+
+@require_POST
+def undo(request: Request, item_id: str, change_id: str) -> HttpResponse:
+    item = _get_item(request, item_id)
+    changes.undo_change(get_object_or_404(item.changes, pk=change_id), by=request.actor)
+    return redirect(item)
+
+
+def _get_item(request: Request, item_id: str) -> MemoryItem:
+    items = MemoryItem.objects.filter(request.actor.scope()).select_related("workspace", "current")
+    return get_object_or_404(items, pk=item_id)

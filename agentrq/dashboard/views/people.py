@@ -1,0 +1,54 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.forms.accounts import InvitationForm, PersonForm
+from agentrq.dashboard.http import Request, page_of, posted, show
+from foundation.accounts.models import User
+from foundation.accounts.people import LINK_LIFETIME, issue_password_link
+from foundation.pages.forms import refusals_in
+from workspaces.members import invite, set_access
+
+
+def people(request: Request) -> HttpResponse:
+    request.actor.require_account_admin()
+    form = InvitationForm(posted(request))
+    if form.is_valid():
+        with refusals_in(form):
+            username = form.cleaned_data["username"]
+            return _show_link(request, username, invite(username, by=request.actor, **form.access()))
+    users = User.objects.order_by("-is_active", "username").prefetch_related("memberships__workspace")
+    return show(request, "settings/people.html", {"form": form, "page": page_of(request, users, 50)})
+
+
+def person(request: Request, user_id: str) -> HttpResponse:
+    request.actor.require_account_admin()
+    user = get_object_or_404(User, pk=user_id)
+    workspaces = list(user.memberships.values_list("workspace_id", flat=True))
+    form = PersonForm(
+        posted(request), initial={"role": user.role, "is_active": user.is_active, "workspaces": workspaces}
+    )
+    if form.is_valid():
+        with refusals_in(form):
+            set_access(user, by=request.actor, is_active=form.cleaned_data["is_active"], **form.access())
+            messages.success(request, f"Saved {user.username}.")
+            return redirect("home" if user.id == request.actor.id else "people")
+    return show(request, "settings/person.html", {"form": form, "person": user})
+
+
+@require_POST
+def password_link(request: Request, user_id: str) -> HttpResponse:
+    request.actor.require_account_admin()
+    user = get_object_or_404(User, pk=user_id)
+    return _show_link(request, user.username, issue_password_link(user, by=request.actor))
+
+
+def _show_link(request: Request, username: str, secret: str) -> HttpResponse:
+    path = reverse("join", args=[secret])
+    link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    return show(
+        request, "settings/link.html", {"username": username, "link": link, "days": LINK_LIFETIME.days}
+    )

@@ -1,0 +1,150 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.forms.tasks import VerdictForm
+from agentrq.dashboard.http import (
+    Request,
+    back,
+    get_task,
+    is_poll,
+    is_unchanged,
+    no_news,
+    parameter,
+    place_of,
+    posted,
+    show,
+)
+from agentrq.dashboard.last_verdict import last_verdict
+from foundation.errors import Refused
+from reviews import learning
+from reviews.differences import differences
+from reviews.models import Verdict
+from reviews.verdicts import TooLate, record_verdict, undo_verdict
+from tasks.models import Event, Output, Task
+from tasks.states import State
+from workspaces.models import MemoryItem, Need, Needs, Workspace
+
+QUEUE_SHOWN = 40
+
+
+def next_review(request: Request) -> HttpResponse:
+    cursor = Workspace.objects.visible_to(request.actor).cursor()
+    if is_unchanged(request, cursor):
+        return no_news()
+    first = _queue(request).first()
+    next_url = _url(request, first.subject_id) if first else ""
+    if next_url and not request.htmx:
+        return redirect(next_url)
+    unfinished = Task.objects.visible_to(request.actor).filter(state__in=(State.QUEUED, State.RUNNING))
+    context = {
+        "cursor": cursor,
+        "next_url": next_url,
+        "coming": unfinished.filter(workspace__archived_at=None).count(),
+        "last": last_verdict(request.actor),
+    }
+    return show(request, "review/empty.html", context)
+
+
+def review(request: Request, task_id: str) -> HttpResponse:
+    cursor = Workspace.objects.visible_to(request.actor).cursor()
+    if is_unchanged(request, cursor):
+        return no_news()
+    task = get_task(request, task_id)
+    seen_id = request.POST.get("output_id", "").replace("\0", "") or place_of(request) or task.output_id
+    if not seen_id:
+        return redirect(task)
+    output = get_object_or_404(task.outputs, pk=seen_id)
+    queue = _queue(request)
+    own = queue.filter(subject_id=task.id).first()
+    following = queue.filter(id__gt=own.id).first() if own else None
+    form = VerdictForm(posted(request))
+    status = 422
+    if form.is_valid():
+        try:
+            record_verdict(output, form.judgement(), by=request.actor)
+            return back(request, _url(request, following.subject_id if following else ""))
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+            status = 409 if isinstance(refusal, TooLate) else 422
+            task.refresh_from_db()
+    context = {
+        "cursor": cursor,
+        "place": output.id,
+        "task": task,
+        "output": output,
+        "form": form,
+        "opened": request.POST.get("kind") or parameter(request, "do"),
+        "standing": Verdict.objects.standing().filter(task=task).first(),
+        "is_open": task.awaits_verdict and task.output_id == output.id,
+        "last": last_verdict(request.actor),
+        **_queue_context(request, queue, own, following),
+        **({} if is_poll(request) else _output_context(task, output)),
+    }
+    return show(request, "review/review.html", context, status=status)
+
+
+@require_POST
+def undo(request: Request, verdict_id: str) -> HttpResponse:
+    verdict = _get_verdict(request, verdict_id)
+    undo_verdict(verdict, by=request.actor)
+    messages.success(request, "Undone, with whatever it taught.")
+    return redirect("review", verdict.task_id)
+
+
+@require_POST
+def discard(request: Request, verdict_id: str, item_id: str) -> HttpResponse:
+    verdict = _get_verdict(request, verdict_id)
+    item = get_object_or_404(MemoryItem, workspace=verdict.workspace_id, pk=item_id)
+    learning.discard(verdict, item, by=request.actor)
+    return back(request)
+
+
+def _get_verdict(request: Request, verdict_id: str) -> Verdict:
+    return get_object_or_404(Verdict.objects.visible_to(request.actor), pk=verdict_id)
+
+
+def _queue(request: Request) -> Needs:
+    queue = Need.objects.visible_to(request.actor).filter(kind__in=(Need.Kind.REVIEW, Need.Kind.ESCALATION))
+    workspace_id = parameter(request, "workspace")
+    return (queue.filter(workspace_id=workspace_id) if workspace_id else queue).order_by("id")
+
+
+def _url(request: Request, task_id: str) -> str:
+    """Of a task's review, or of the queue's start; either way within the chosen workspace."""
+    path = reverse("review", args=[task_id]) if task_id else reverse("next_review")
+    workspace_id = parameter(request, "workspace")
+    return f"{path}?{urlencode({'workspace': workspace_id})}" if workspace_id else path
+
+
+def _queue_context(
+    request: Request, queue: Needs, own: Need | None, following: Need | None
+) -> dict[str, Any]:
+    before = list(queue.filter(id__lt=own.id).reverse()[: QUEUE_SHOWN // 4])[::-1] if own else []
+    shown = [*before, *(queue.filter(id__gte=own.id) if own else queue)[: QUEUE_SHOWN - len(before)]]
+    tasks = Task.objects.briefly().select_related("workspace").in_bulk([need.subject_id for need in shown])
+    return {
+        "queue": [(task, _url(request, task.id)) for need in shown if (task := tasks.get(need.subject_id))],
+        "queue_length": queue.count(),
+        "previous_url": _url(request, before[-1].subject_id) if before else "",
+        "next_url": _url(request, following.subject_id) if following else "" if own else _url(request, ""),
+    }
+
+
+def _output_context(task: Task, output: Output) -> dict[str, Any]:
+    recalled = list(output.run.recalled.select_related("item").order_by("id")) if output.run else []
+    previous = output.previous
+    asked = Verdict.objects.standing().filter(output=previous, kind=Verdict.Kind.REVISE).first()
+    talk = task.events.filter(kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE)).order_by("-seq")[:10]
+    return {
+        "spans": differences(previous.text, output.text) if previous else None,
+        "asked": asked,
+        "talk": list(talk)[::-1],
+        "lessons": [version for version in recalled if version.item.is_lesson],
+        "examples": [version for version in recalled if not version.item.is_lesson],
+    }

@@ -1,0 +1,129 @@
+import json
+
+from django.contrib import messages
+from django.db.models import OuterRef
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.cards import card_of
+from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, TaskForm
+from agentrq.dashboard.http import (
+    Request,
+    back,
+    get_task,
+    is_unchanged,
+    no_news,
+    parameter,
+    place_of,
+    posted,
+    show,
+)
+from agentrq.dashboard.transcripts import draft_ticks, transcript_of
+from foundation.errors import NotAllowed
+from foundation.llm.models import ModelCall
+from foundation.llm.spend import Spend, spend_by
+from foundation.pages.forms import refusals_in
+from tasks import inbox
+from tasks.models import Event, Output, Run, Task
+from tasks.prompt_records import unpack
+from tasks.states import State
+
+EVENTS_A_PAGE = 60
+
+
+def create(request: Request) -> HttpResponse:
+    if not request.actor.is_reviewer:
+        raise NotAllowed("A viewer cannot add tasks.")
+    form = TaskForm(posted(request), request.actor, initial={"workspace": parameter(request, "workspace")})
+    if form.is_valid():
+        with refusals_in(form):
+            task = inbox.create_task(by=request.actor, **form.cleaned_data)
+            if "next" in request.POST:
+                messages.success(request, f"Added “{task.title}” to {task.workspace}.")
+            return back(request, task)
+    return show(request, "tasks/new.html", {"form": form})
+
+
+def task_page(request: Request, task_id: str) -> HttpResponse:
+    ticks = draft_ticks(Run.objects.filter(task=OuterRef("pk")))
+    versions = Task.objects.visible_to(request.actor).values_list("workspace__pulse", ticks)
+    cursor = str(get_object_or_404(versions, pk=task_id))
+    if is_unchanged(request, cursor):
+        return no_news()
+    task = get_task(request, task_id)
+    form = MessageForm(posted(request))
+    if form.is_valid():
+        with refusals_in(form):
+            inbox.send_message(task, form.cleaned_data["message"], by=request.actor)
+            return back(request, task)
+    up_to = _number(parameter(request, "up_to"))
+    context = {
+        "task": task,
+        "cursor": "" if up_to else cursor,
+        "place": task.last_seq,
+        "transcript": transcript_of(task, count=EVENTS_A_PAGE, after=_number(place_of(request)), up_to=up_to),
+        "held": card_of(task.workspace).held if task.state == State.QUEUED else "",
+        "spend": spend_by("task_id", ModelCall.objects.filter(task_id=task.id)).get(task.id, Spend()),
+        "form": form,
+        "priority_form": PriorityForm(initial={"priority": task.priority}),
+    }
+    return show(request, "tasks/task.html", context)
+
+
+@require_POST
+def stop(request: Request, task_id: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    inbox.stop_task(task, by=request.actor)
+    return back(request, task)
+
+
+@require_POST
+def retry(request: Request, task_id: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    inbox.retry_task(task, by=request.actor)
+    return back(request, task)
+
+
+@require_POST
+def prioritise(request: Request, task_id: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    form = PriorityForm(request.POST)
+    if form.is_valid():
+        inbox.set_priority(task, form.cleaned_data["priority"], by=request.actor)
+    return redirect(task)
+
+
+def prompt(request: Request, task_id: str, seq: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    event = get_object_or_404(task.events, seq=seq, kind=Event.Kind.PROMPT)
+    body = unpack(event)
+    if parameter(request, "format") == "json":
+        return HttpResponse(json.dumps(body, indent=2, ensure_ascii=False), content_type="application/json")
+    turns = body.pop("messages")
+    context = {
+        "task": task,
+        "event": event,
+        "turns": turns,
+        "rest": json.dumps(body, indent=2, ensure_ascii=False),
+    }
+    return show(request, "tasks/_prompt.html" if request.htmx else "tasks/prompt.html", context)
+
+
+def event_text(request: Request, task_id: str, seq: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    event = get_object_or_404(task.events.exclude(kind=Event.Kind.PROMPT), seq=seq)
+    return _plain_text(task.brief if event.kind == Event.Kind.CREATED else event.text)
+
+
+def output_text(request: Request, output_id: str) -> HttpResponse:
+    outputs = Output.objects.filter(request.actor.scope("task__workspace_id"))
+    return _plain_text(get_object_or_404(outputs, pk=output_id).text)
+
+
+def _plain_text(text: str) -> HttpResponse:
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 10 else 0

@@ -1,0 +1,132 @@
+from itertools import zip_longest
+
+from django.contrib import messages
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.cards import SPEND_DAYS, card_of
+from agentrq.dashboard.forms.workspaces import MissionForm, NewWorkspaceForm, WorkspaceForm
+from agentrq.dashboard.http import (
+    Request,
+    back,
+    get_workspace,
+    is_unchanged,
+    no_news,
+    page_of,
+    parameter,
+    posted,
+    search_words,
+    show,
+)
+from foundation.accounts.actors import Role
+from foundation.pages.forms import refusals_in
+from reviews.differences import differences
+from reviews.scorecards import WINDOW
+from tasks.models import Priority, Task
+from tasks.states import AWAITING_VERDICT, UNFINISHED, State
+from workspaces import administration
+from workspaces.models import Workspace
+
+PAGE_SIZE = 50
+MISSIONS_A_PAGE = 10
+
+
+def create(request: Request) -> HttpResponse:
+    request.actor.require_account_admin()
+    form = NewWorkspaceForm(posted(request))
+    if form.is_valid():
+        with refusals_in(form):
+            mission = form.cleaned_data["mission"]
+            return redirect(
+                administration.create_workspace(form.settings(), mission=mission, by=request.actor)
+            )
+    return show(request, "workspaces/new.html", {"form": form})
+
+
+def inbox(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    if is_unchanged(request, str(workspace.pulse)):
+        return no_news()
+    context = {
+        "workspace": workspace,
+        "cursor": str(workspace.pulse),
+        "card": card_of(workspace),
+        "page": page_of(request, _filtered(request, workspace), PAGE_SIZE),
+        "states": State.choices,
+        "priorities": [(str(value), label) for value, label in Priority.choices[::-1]],
+        "is_filtered": any(parameter(request, name) for name in ("q", "state", "priority")),
+    }
+    return show(request, "workspaces/inbox.html", context)
+
+
+def mission(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    form = MissionForm(posted(request), initial={"mission": workspace.mission.text})
+    if form.is_valid():
+        with refusals_in(form):
+            data = form.cleaned_data
+            administration.revise_mission(workspace, data["mission"], by=request.actor, reason=data["reason"])
+            messages.success(request, "Saved. Runs that start from now on get this mission.")
+            return redirect("mission", workspace.id)
+    page = page_of(request, workspace.missions.all(), MISSIONS_A_PAGE)
+    earlier = workspace.missions.filter(version__lt=page[0].version)[: len(page)]
+    history = [
+        (new, differences(old.text if old else new.text, new.text)) for new, old in zip_longest(page, earlier)
+    ]
+    context = {"workspace": workspace, "form": form, "page": page, "history": history}
+    return show(request, "workspaces/mission.html", context)
+
+
+def scorecard(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    verdicts = workspace.verdicts.filter(undone_at=None).select_related("task").defer("task__brief")
+    context = {
+        "workspace": workspace,
+        "card": card_of(workspace),
+        "page": page_of(request, verdicts, PAGE_SIZE),
+        "window": WINDOW,
+        "spend_days": SPEND_DAYS,
+    }
+    return show(request, "workspaces/scorecard.html", context)
+
+
+def configure(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    request.actor.require(Role.ADMIN, workspace.id)
+    form = WorkspaceForm(posted(request), initial=WorkspaceForm.values_of(workspace))
+    if form.is_valid():
+        with refusals_in(form):
+            administration.configure_workspace(workspace, form.settings(), by=request.actor)
+            messages.success(request, "Saved.")
+            return redirect("workspace_settings", workspace.id)
+        workspace.refresh_from_db()
+    return show(request, "workspaces/settings.html", {"workspace": workspace, "form": form})
+
+
+@require_POST
+def pause(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    administration.set_paused(workspace, "resume" not in request.POST, by=request.actor)
+    return back(request, workspace)
+
+
+@require_POST
+def archive(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    administration.set_archived(workspace, "restore" not in request.POST, by=request.actor)
+    return redirect(workspace)
+
+
+def _filtered(request: Request, workspace: Workspace) -> QuerySet[Task]:
+    tasks = Task.objects.filter(workspace=workspace).briefly()
+    if state := parameter(request, "state"):
+        tasks = tasks.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT) if state == "open" else [state])
+    if (priority := parameter(request, "priority")) in map(str, Priority.values):
+        tasks = tasks.filter(priority=priority)
+    for word in search_words(request):
+        tasks = tasks.filter(
+            Q(title__icontains=word) | Q(brief__icontains=word) | Q(output__text__icontains=word) | Q(id=word)
+        )
+    return tasks.in_turn() if state == State.QUEUED else tasks.order_by("-created_at")

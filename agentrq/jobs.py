@@ -1,0 +1,30 @@
+import logging
+
+from celery import shared_task
+from django.db import InterfaceError, OperationalError
+
+from foundation.leases import Seats
+from foundation.llm import jobs as model_jobs
+from reviews import jobs as review_jobs
+from tasks import jobs as task_jobs
+from workspaces.model_notices import sync_model_notices
+
+logger = logging.getLogger(__name__)
+_seat = Seats(1)
+
+
+@shared_task(name="sweep")
+def sweep() -> None:
+    """Finds, from the database alone, whatever a lost message or a dead process left undone."""
+    _seat.work_through(_sweep_once)
+
+
+def _sweep_once() -> bool:
+    try:
+        model_jobs.sweep()
+        sync_model_notices()
+        task_jobs.sweep()
+        review_jobs.sweep()
+    except (InterfaceError, OperationalError) as error:
+        logger.warning("The sweep could not use the database: %s", error)
+    return False

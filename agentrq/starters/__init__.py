@@ -1,0 +1,50 @@
+"""Ready-made workspaces with a few tasks each, for a first look. Each is a TOML file in this folder."""
+
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from django.db import transaction
+
+from foundation.accounts.actors import Actor
+from foundation.errors import Refused
+from tasks.inbox import create_task
+from workspaces.administration import WorkspaceSettings, create_workspace
+from workspaces.shapes import Shape, ShapeKind
+
+# Triage is first because its short answers are ready soonest, even on a slow model.
+_KEYS = ("support-triage", "backend-review", "content", "data-analysis")
+
+
+@dataclass(frozen=True)
+class Starter:
+    key: str
+    name: str
+    summary: str
+    mission: str
+    tasks: list[dict[str, str]]
+    choices: list[str] = field(default_factory=list)
+    review_limit: int | None = None
+
+
+@cache
+def starters() -> list[Starter]:
+    folder = Path(__file__).parent
+    return [Starter(key, **tomllib.loads((folder / f"{key}.toml").read_text("utf-8"))) for key in _KEYS]
+
+
+@transaction.atomic
+def add_starters(keys: Collection[str], *, by: Actor) -> None:
+    by.require_account_admin()
+    chosen = [starter for starter in starters() if starter.key in keys]
+    if not chosen:
+        raise Refused("Tick at least one workspace to add.")
+    for starter in chosen:
+        shape = Shape(ShapeKind.CHOICE, "\n".join(starter.choices)) if starter.choices else Shape()
+        settings = WorkspaceSettings(starter.name, shape=shape, review_limit=starter.review_limit)
+        workspace = create_workspace(settings, mission=starter.mission, by=by)
+        for task in starter.tasks:
+            title, criteria = task.get("title", ""), task.get("criteria", "")
+            create_task(workspace, by=by, brief=task["brief"], title=title, criteria=criteria)

@@ -1,0 +1,62 @@
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AbstractUser, UserManager
+from django.db import models
+from django.utils import timezone
+
+from foundation.accounts.actors import ActorKind, Role
+from foundation.ids import Identified, IdField
+
+
+class People(UserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return super().get_by_natural_key(User.normalize_username(username or ""))
+
+    def create_superuser(
+        self, username: str, email: str | None = None, password: str | None = None, **fields: Any
+    ) -> "User":
+        return super().create_superuser(username, email, password, role=Role.ADMIN, **fields)
+
+    def account_admins(self) -> "models.QuerySet[User]":
+        """Those who can log in and manage the whole account."""
+        admins = self.filter(role=Role.ADMIN, is_active=True, sees_all_workspaces=True)
+        return admins.exclude(password__startswith="!")
+
+
+class User(Identified, AbstractUser):
+    role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
+    sees_all_workspaces = models.BooleanField(default=True)
+
+    objects: ClassVar[People] = People()
+
+    @classmethod
+    def normalize_username(cls, username: Any) -> Any:
+        return super().normalize_username(username).lower() if isinstance(username, str) else username
+
+
+class AccessLink(models.Model):
+    """A one-time link that sets a person's password or, without a person, creates the first admin."""
+
+    secret_hash = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(User, null=True, on_delete=models.CASCADE, related_name="access_links")
+    expires_at = models.DateTimeField()
+
+
+class Signed(models.Model):
+    """A row that says who made it and when. The name is a copy, so that it outlives its owner."""
+
+    by_kind = models.CharField(max_length=16, choices=ActorKind)
+    by_id = IdField(blank=True)
+    by_name = models.CharField(max_length=150)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class AuditLine(Signed):
+    """Who changed what. It holds ids and settings, never a task's or a lesson's text."""
+
+    action = models.CharField(max_length=40)
+    subject_id = IdField(blank=True)
+    detail = models.JSONField(default=dict)

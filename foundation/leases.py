@@ -1,0 +1,108 @@
+"""Long work is held by a lease on the database's clock, so that a dead process's work is taken over."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.models import Expression
+from django.db.models.functions import Now
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Lease:
+    renew: Callable[[], bool]
+    release: Callable[[], object]
+    lost: threading.Event = field(default_factory=threading.Event)
+
+
+_held: set[_Lease] = set()
+_lock = threading.Lock()
+_keeper: threading.Thread | None = None
+stopping = threading.Event()
+
+
+def from_now(seconds: float) -> Expression:
+    return Now() + timedelta(seconds=seconds)
+
+
+def lease_end() -> Expression:
+    return from_now(settings.LEASE_SECONDS)
+
+
+def release_connection() -> None:
+    """Give the database connection back to the pool before waiting on something slow."""
+    if connection.in_atomic_block:
+        raise RuntimeError("A transaction must not stay open during a slow call.")
+    if connection.vendor != "sqlite":
+        connection.close()
+
+
+@contextmanager
+def holding(renew: Callable[[], bool], release: Callable[[], object]) -> Iterator[threading.Event]:
+    """Keep a lease alive. The event is set once `renew` says that it is no longer ours."""
+    global _keeper
+    lease = _Lease(renew, release)
+    with _lock:
+        _held.add(lease)
+        if _keeper is None:
+            _keeper = threading.Thread(target=_keep, name="leases", daemon=True)
+            _keeper.start()
+    try:
+        yield lease.lost
+    finally:
+        with _lock:
+            _held.discard(lease)
+
+
+def release_all() -> None:
+    """Hand back everything that this process is working on, and take no more."""
+    stopping.set()
+    for lease in _snapshot():
+        lease.lost.set()
+        try:
+            lease.release()
+        except DatabaseError as error:
+            logger.warning("Could not hand work back; it resumes when its lease ends: %s", error)
+
+
+def _snapshot() -> list[_Lease]:
+    with _lock:
+        return list(_held)
+
+
+def _keep() -> None:
+    while True:
+        time.sleep(settings.LEASE_SECONDS / 4)
+        for lease in _snapshot():
+            try:
+                if not lease.renew():
+                    lease.lost.set()
+            except Exception as error:  # If this thread died, every lease in the process would lapse.
+                logger.warning("Could not renew a lease: %s", error)
+        connection.close()
+
+
+class Seats:
+    """Bounds how many of a process's threads one kind of job takes, so that it cannot starve the others."""
+
+    def __init__(self, count: int) -> None:
+        self._free = threading.Semaphore(count)
+
+    def work_through(self, do_next: Callable[[], bool]) -> None:
+        """Call `do_next` until it finds nothing. With every seat taken, those seated will get to the work."""
+        if not self._free.acquire(blocking=False):
+            return
+        try:
+            while not stopping.is_set() and do_next():
+                pass
+        finally:
+            self._free.release()

@@ -1,0 +1,90 @@
+"""Calls a configured model: records each call, remembers its quirks and reports its faults."""
+
+from pathlib import Path
+
+from django.conf import settings
+
+from foundation.leases import from_now, release_connection
+from foundation.llm import chat
+from foundation.llm.keys import decrypt_key
+from foundation.llm.local import LocalModelError
+from foundation.llm.local.server import serve
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.spend import cost_of
+from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
+from foundation.news import Topic, announce
+
+# A CPU can take minutes to read a long prompt, and other runs may be ahead in its queue.
+LOCAL_TIMEOUT_SECONDS = 900
+BUSY_SECONDS = 5
+RECHECK_SECONDS = 10
+SETUP_RECHECK_SECONDS = 300
+
+
+class Meter(Listener):
+    """Keeps the books of a call. Subclass it to follow the call as well."""
+
+    def __init__(
+        self, model: ChatModel, purpose: ModelCall.Purpose, *, workspace_id: str = "", task_id: str = ""
+    ) -> None:
+        self.model = model
+        self._labels = {"purpose": purpose, "workspace_id": workspace_id, "task_id": task_id}
+
+    def sending(self, body: Json) -> None:
+        release_connection()
+
+    def called(self, usage: Usage) -> None:
+        ModelCall.objects.create(
+            model_name=str(self.model),
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            is_estimated=usage.estimated,
+            cost=cost_of(usage, self.model),
+            seconds=usage.seconds,
+            failed=usage.failed,
+            **self._labels,
+        )
+
+    def learned(self, quirks: frozenset[str]) -> None:
+        self.model.quirks = sorted(quirks)
+        self.model.unchanged.update(quirks=self.model.quirks)
+
+
+def call_model(request: ChatRequest, meter: Meter) -> Completion:
+    """Raises ModelError. When it is the model's fault rather than the request's, other work waits too."""
+    release_connection()
+    try:
+        return chat.complete(endpoint_of(meter.model), request, meter)
+    except ModelError as error:
+        if is_fault(error):
+            report_fault(meter.model, error)
+        elif error.failure == Failure.BUSY:
+            meter.model.unchanged.update(busy_until=from_now(error.retry_after or BUSY_SECONDS))
+        raise
+
+
+def is_fault(error: ModelError) -> bool:
+    """Whether every other call to this model would fail in the same way."""
+    return error.failure in (Failure.SETUP, Failure.UNREACHABLE)
+
+
+def report_fault(model: ChatModel, error: ModelError) -> None:
+    wait = RECHECK_SECONDS if error.can_retry else SETUP_RECHECK_SECONDS
+    model.unchanged.update(
+        state=ChatModel.State.FAULTY, state_note=str(error), check_at=from_now(error.retry_after or wait)
+    )
+    announce(Topic.MODEL, model.id)
+
+
+def endpoint_of(model: ChatModel) -> Endpoint:
+    """For a local model, this starts its server if it is not running."""
+    quirks = frozenset(model.quirks)
+    if model.is_local:
+        try:
+            base_url, api_key = serve(Path(model.path))
+        except LocalModelError as error:
+            raise ModelError(Failure.SETUP, str(error)) from None
+        return Endpoint(base_url, str(model), api_key, LOCAL_TIMEOUT_SECONDS, quirks)
+    from_environment = model.source == ChatModel.Source.ENVIRONMENT
+    api_key = settings.MODEL_API_KEY if from_environment else decrypt_key(model.encrypted_key)
+    return Endpoint(model.base_url, model.name, api_key, settings.MODEL_TIMEOUT_SECONDS, quirks)

@@ -1,0 +1,196 @@
+"""Adding, changing and removing the models that workers can use."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import F
+from django.db.models.functions import Now
+from django.utils.crypto import salted_hmac
+
+from foundation.accounts.actors import SYSTEM, Actor
+from foundation.accounts.audit import audit
+from foundation.errors import Refused, checked_text
+from foundation.llm.keys import encrypt_key
+from foundation.llm.local import LocalModelError
+from foundation.llm.local.files import check_name
+from foundation.llm.models import ChatModel
+from foundation.llm.presets import PRESETS
+from foundation.llm.quirks import NO_TOOLS
+from foundation.news import Topic, announce, wake
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    preset: str
+    name: str
+    base_url: str = ""
+    # Empty keeps the stored key.
+    api_key: str = field(default="", repr=False)
+    input_price: Decimal | None = None
+    output_price: Decimal | None = None
+
+
+@transaction.atomic
+def save_server_model(model: ChatModel | None, server: ServerSettings, *, by: Actor) -> ChatModel:
+    """Add a model, or change one, and test the connection."""
+    by.require_account_admin()
+    model = _locked(model) if model else ChatModel(source=ChatModel.Source.SERVER)
+    name = checked_text(server.name, "name", 500)
+    base_url = _checked_url(server.base_url or PRESETS[server.preset].base_url)
+    model.encrypted_key = _key_for(model, server, base_url)
+    if (name, base_url) != (model.name, model.base_url):
+        model.quirks = []
+    model.preset, model.name, model.base_url = server.preset, name, base_url
+    model.save()
+    set_prices(model, server.input_price, server.output_price, by=by)
+    audit(by, "save_model", model.id, name=name)
+    return _adopt(model, by)
+
+
+@transaction.atomic
+def add_local_model(name: str, *, by: Actor) -> ChatModel:
+    """Download a model from the hub, or take a file, and run it on this machine."""
+    by.require_account_admin()
+    name = checked_text(name, "name", 500)
+    try:
+        check_name(name)
+    except LocalModelError as error:
+        raise Refused(str(error), field="name") from None
+    model = ChatModel.objects.filter(source=ChatModel.Source.LOCAL, name=name).first()
+    if model is None:
+        model = ChatModel(source=ChatModel.Source.LOCAL, name=name)
+        model.quirks = [NO_TOOLS] if model.is_tiny else []
+        model.save()
+    audit(by, "add_local_model", model.id, name=name)
+    return _adopt(model, by)
+
+
+@transaction.atomic
+def set_prices(model: ChatModel, per_input: Decimal | None, per_output: Decimal | None, *, by: Actor) -> None:
+    by.require_account_admin()
+    if (per_input is None) != (per_output is None):
+        raise Refused("Give both prices, or neither.", field="input_price")
+    ChatModel.objects.filter(pk=model.pk).update(input_price=per_input, output_price=per_output)
+    audit(by, "set_prices", model.id, input=str(per_input), output=str(per_output))
+
+
+@transaction.atomic
+def request_check(model: ChatModel, *, by: Actor) -> None:
+    """Test the connection in the background; a local model is downloaded first."""
+    by.require_account_admin()
+    ChatModel.objects.filter(pk=model.pk).update(
+        state=ChatModel.State.CHECKING,
+        state_note="",
+        check_at=Now(),
+        busy_until=None,
+        revision=F("revision") + 1,
+    )
+    audit(by, "check_model", model.id)
+    announce(Topic.MODEL, model.id)
+    wake("check_models")
+
+
+@transaction.atomic
+def make_default(model: ChatModel, *, by: Actor) -> None:
+    by.require_account_admin()
+    list(ChatModel.objects.select_for_update())
+    ChatModel.objects.filter(is_default=True).update(is_default=False)
+    ChatModel.objects.filter(pk=model.pk).update(is_default=True)
+    audit(by, "make_default_model", model.id)
+    announce(Topic.MODEL, model.id)
+
+
+@transaction.atomic
+def remove_model(model: ChatModel, *, by: Actor) -> None:
+    """Refused while a workspace has chosen it, so that no work moves to another provider unasked."""
+    by.require_account_admin()
+    if model.source == ChatModel.Source.ENVIRONMENT and settings.MODEL_NAME:
+        raise Refused("This model is set by the environment. Unset AGENTRQ_MODEL and restart to remove it.")
+    if names := list(model.workspaces.filter(archived_at=None).values_list("name", flat=True)):
+        raise Refused(f"Choose another model first in: {', '.join(names)}.")
+    audit(by, "remove_model", model.id, name=model.name)
+    announce(Topic.MODEL, model.id)
+    model.delete()
+
+
+def adopt_environment_model() -> None:
+    """At start: a new or changed model in the environment becomes the default."""
+    try:
+        _adopt_environment_model()
+    except IntegrityError:
+        return  # Another process, starting at the same moment, has just done it.
+
+
+@transaction.atomic
+def _adopt_environment_model() -> None:
+    model = ChatModel.objects.select_for_update().filter(source=ChatModel.Source.ENVIRONMENT).first()
+    if not settings.MODEL_NAME:
+        if model:
+            model.state, model.check_at, model.environment_hash = ChatModel.State.FAULTY, None, ""
+            model.state_note = "AGENTRQ_MODEL is no longer set. Set it again, or choose another model."
+            model.save()
+            announce(Topic.MODEL, model.id)
+        return
+    model = model or ChatModel(source=ChatModel.Source.ENVIRONMENT)
+    base_url = settings.MODEL_BASE_URL or PRESETS["openai"].base_url
+    fingerprint = salted_hmac("environment", f"{settings.MODEL_NAME} {base_url}", algorithm="sha256")
+    has_changed = model.environment_hash != fingerprint.hexdigest()
+    if has_changed:
+        model.environment_hash, model.quirks = fingerprint.hexdigest(), []
+        model.name, model.base_url = settings.MODEL_NAME, base_url
+        model.input_price = model.output_price = None
+    model.state, model.state_note, model.check_at = ChatModel.State.READY, "", None
+    model.revision += 1
+    model.save()
+    if has_changed:
+        make_default(model, by=SYSTEM)
+    announce(Topic.MODEL, model.id)
+
+
+def _locked(model: ChatModel) -> ChatModel:
+    return ChatModel.objects.select_for_update().get(pk=model.pk)
+
+
+def _adopt(model: ChatModel, by: Actor) -> ChatModel:
+    """A model takes over as the default from none, or from a local one that never downloaded."""
+    default = ChatModel.objects.default()
+    if default is None or (default.is_local and not default.path and default.state == default.State.FAULTY):
+        make_default(model, by=by)
+    request_check(model, by=by)
+    model.refresh_from_db()
+    return model
+
+
+def _checked_url(base_url: str) -> str:
+    base_url = checked_text(base_url, "address", 500)
+    try:
+        parts = _split(base_url)
+    except ValueError:
+        raise Refused("This is not a valid address.", field="base_url") from None
+    if parts[0] not in ("http", "https") or not parts[1]:
+        raise Refused("The address must start with http:// or https://", field="base_url")
+    if "@" in parts[1]:
+        raise Refused("Put the secret in the API key field, where it is encrypted.", field="base_url")
+    return base_url
+
+
+def _split(base_url: str) -> tuple[str, str]:
+    parts = urlsplit(base_url if "://" in base_url else f"http://{base_url}")
+    parts.port  # noqa: B018 (raises for a port that is not a number)
+    return parts.scheme, parts.netloc
+
+
+def _key_for(model: ChatModel, server: ServerSettings, base_url: str) -> str:
+    if api_key := server.api_key.strip():
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise Refused("The key has a character that keys never have. Copy it again.", field="api_key")
+        return encrypt_key(api_key)
+    # A stored key is never sent to a host that it was not entered for.
+    if model.encrypted_key and _split(base_url)[1] == _split(model.base_url)[1]:
+        return model.encrypted_key
+    if PRESETS[server.preset].needs_key:
+        raise Refused(f"{PRESETS[server.preset].label} needs an API key.", field="api_key")
+    return ""

@@ -1,0 +1,63 @@
+"""What a call costs, and what calls add up to."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet, Sum
+
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.presets import PRESETS
+from foundation.llm.types import Usage
+
+# Nobody can host these, so behind a gateway they still cost their list price.
+_CLOSED_MODELS = re.compile(r"gpt-\d|o\d|claude-|gemini-")
+
+
+@dataclass(frozen=True)
+class Spend:
+    calls: int = 0
+    tokens: int = 0
+    cost: Decimal = Decimal(0)
+    seconds: float = 0
+    unpriced_calls: int = 0
+    estimated_calls: int = 0
+
+
+def cost_of(usage: Usage, model: ChatModel) -> Decimal | None:
+    if model.input_price is not None and model.output_price is not None:
+        return (usage.input_tokens * model.input_price + usage.output_tokens * model.output_price) / 1_000_000
+    is_self_hosted = model.is_local or (model.preset in PRESETS and PRESETS[model.preset].self_hosted)
+    if is_self_hosted or not usage.input_tokens + usage.output_tokens:
+        return Decimal(0)
+    price = _list_price(usage, model.name, model.base_url)
+    if price is None and _CLOSED_MODELS.match(model.name):
+        return _list_price(usage, model.name, None)
+    return price
+
+
+def spend_by(field: str, calls: QuerySet[ModelCall]) -> dict[str, Spend]:
+    rows: Any = calls.values_list(field).annotate(
+        Count("id"),
+        total_tokens=Sum("input_tokens") + Sum("output_tokens"),
+        total_cost=Sum("cost", default=Decimal(0)),
+        total_seconds=Sum("seconds"),
+        unpriced=Count("id", filter=Q(cost=None)),
+        estimated=Count("id", filter=Q(is_estimated=True)),
+    )
+    return {key: Spend(*totals) for key, *totals in rows}
+
+
+def _list_price(usage: Usage, name: str, base_url: str | None) -> Decimal | None:
+    import genai_prices  # Slow to import, and not needed until a first call has been made.
+
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=min(usage.cached_tokens, usage.input_tokens),
+    )
+    try:
+        return genai_prices.calc_price(tokens, name, provider_api_url=base_url).total_price
+    except (LookupError, ValueError):
+        return None

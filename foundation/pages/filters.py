@@ -1,0 +1,54 @@
+"""Template filters, available in every template."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from foundation.pages.markdown import render_code, render_markdown
+from foundation.text import one_line
+
+register = template.Library()
+register.filter("markdown", render_markdown)
+register.filter("code", render_code)
+register.filter("one_line", one_line)
+
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    """The page's script keeps it current, and turns the title into local time."""
+    seconds = (timezone.now() - moment).total_seconds()
+    span = next((f"{abs(seconds) // size:.0f} {unit}" for unit, size in _UNITS if abs(seconds) >= size), "")
+    words = f"{span} ago" if span else "just now"
+    if seconds < -1:
+        words = f"in {span}" if span else f"in {-seconds:.0f} s"
+    exact = moment.strftime("%Y-%m-%d %H:%M:%S UTC")
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+
+
+@register.filter
+def dollars(amount: Decimal) -> str:
+    if 0 < amount < Decimal("0.0001"):
+        return "<$0.0001"
+    return f"${amount:,.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
+@register.filter
+def size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+@register.filter
+def head(text: str, length: int) -> str:
+    return text[:length]
+
+
+@register.filter
+def last_line(text: str) -> str:
+    line = text.rstrip().rpartition("\n")[2]
+    return line if len(line) <= 140 else f"…{line[-140:]}"

@@ -1,0 +1,49 @@
+"""The difference between two versions of an output, in bounded time."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from rapidfuzz.distance import Indel
+
+# Comparing takes time and memory in proportion to the product of the two lengths.
+MAX_PIECES = 12_000
+_WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
+
+Change = Literal["same", "removed", "added"]
+
+
+@dataclass(frozen=True)
+class Span:
+    change: Change
+    text: str
+
+
+def differences(before: str, after: str) -> list[Span]:
+    """Word by word; long texts line by line, and very long ones as a whole."""
+    for split in (_WORDS.findall, _lines):
+        old, new = split(before), split(after)
+        if max(len(old), len(new)) <= MAX_PIECES:
+            return _compare(old, new)
+    return _compare([before], [after])
+
+
+def _lines(text: str) -> list[str]:
+    return text.splitlines(keepends=True)
+
+
+def _compare(old: list[str], new: list[str]) -> list[Span]:
+    spans: list[Span] = []
+    removed, added = "", ""
+    for step in Indel.opcodes(old, new):
+        gone, come = (
+            "".join(old[step.src_start : step.src_end]),
+            "".join(new[step.dest_start : step.dest_end]),
+        )
+        # A lone space between two changes would cut a rewritten phrase into confetti.
+        if step.tag != "equal" or (gone == " " and (removed or added) and step.src_end < len(old)):
+            removed, added = removed + gone, added + come
+        else:
+            spans += [Span("removed", removed), Span("added", added), Span("same", gone)]
+            removed, added = "", ""
+    return [span for span in (*spans, Span("removed", removed), Span("added", added)) if span.text]

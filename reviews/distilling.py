@@ -1,0 +1,197 @@
+"""Has a model turn a reviewer's note or edit into a short general lesson. If it cannot, the note stays."""
+
+import json
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from foundation.accounts.actors import SYSTEM
+from foundation.leases import from_now, holding, lease_end
+from foundation.llm.calls import Meter, call_model
+from foundation.llm.formats import JsonFormat
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.types import ChatRequest, Ending, Message, ModelError
+from foundation.prompts import render_prompt
+from foundation.text import tidy
+from reviews.differences import Span, differences
+from reviews.grounding import rests_on_edit, says_the_same
+from reviews.models import Verdict
+from tasks.agent.prompt import task_text
+from workspaces.memory import changes
+from workspaces.memory.recall import search_lessons
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, lock_workspace
+
+MAX_ATTEMPTS = 4
+RETRY_SECONDS = 60
+LESSON_CHARACTERS = 400
+EXCERPT = 3000
+CONTEXT_AROUND_EDIT = 60
+NEIGHBOURS = 6
+LOCAL_MAX_TOKENS = 600
+
+_ANSWER = JsonFormat(
+    {
+        "type": "object",
+        "properties": {
+            "lesson": {"type": "string"},
+            "quote": {"type": "string"},
+            "same_as": {"type": "integer"},
+        },
+        "required": ["lesson", "quote", "same_as"],
+        "additionalProperties": False,
+    }
+)
+UNUSABLE = "The model's wording did not match the feedback, so it was not used."
+
+
+@dataclass(frozen=True)
+class Distilled:
+    # Empty when the feedback holds nothing general.
+    lesson: str
+    same_as: MemoryVersion | None = None
+
+
+def distil_next_verdict() -> bool:
+    due = Verdict.objects.filter(distil_at__lte=Now())
+    verdict = due.order_by("distil_at").first()
+    if verdict is None:
+        return False
+    if (
+        _ours(verdict)
+        .filter(distil_at__lte=Now())
+        .update(distil_at=lease_end(), distil_attempts=F("distil_attempts") + 1)
+    ):
+        verdict.distil_attempts += 1
+        with holding(
+            renew=lambda: bool(_ours(verdict).update(distil_at=lease_end())),
+            release=lambda: _ours(verdict).update(distil_at=Now()),
+        ):
+            is_done = _distil(verdict)
+        if not is_done:
+            _ours(verdict).update(
+                distil_at=from_now(RETRY_SECONDS), distil_note="The model is not answering."
+            )
+    return True
+
+
+def _ours(verdict: Verdict) -> QuerySet[Verdict]:
+    """Matches nothing once the verdict is undone, or another process has taken it over."""
+    return Verdict.objects.filter(
+        pk=verdict.pk, distil_attempts=verdict.distil_attempts, distil_at__isnull=False
+    )
+
+
+def _distil(verdict: Verdict) -> bool:
+    """False if it is worth trying again later."""
+    model = verdict.workspace.model_in_use
+    if verdict.distil_attempts > MAX_ATTEMPTS:
+        _settle(verdict, None, "The model did not answer, so nothing was reworded.")
+    elif model and model.is_tiny:
+        _settle(verdict, None, "")
+    elif model is None or not ChatModel.objects.usable().filter(pk=model.pk).exists():
+        return False
+    else:
+        try:
+            distilled = _ask(verdict, model)
+        except ModelError:
+            return False
+        _settle(verdict, distilled, "" if distilled else UNUSABLE)
+    return True
+
+
+def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
+    spans = differences(verdict.output.text, verdict.edited_output.text) if verdict.edited_output else []
+    edits = _marked(spans)[:EXCERPT]
+    own = set(verdict.changes.values_list("item", flat=True))
+    nearest = search_lessons(verdict.workspace, verdict.note or edits, NEIGHBOURS + 1)
+    neighbours = [lesson for lesson in nearest if lesson.item_id not in own][:NEIGHBOURS]
+    question = render_prompt(
+        "learning/verdict",
+        mission=verdict.workspace.mission.text[:EXCERPT],
+        task=task_text(verdict.task)[:EXCERPT],
+        output=verdict.output.text[:EXCERPT],
+        lessons=[lesson.text for lesson in neighbours],
+        verdict=verdict.get_kind_display().lower(),
+        edits=edits,
+        note=verdict.note,
+    )
+    request = ChatRequest(
+        (Message("system", render_prompt("learning/system")), Message("user", question)),
+        answer_format=_ANSWER,
+        max_tokens=LOCAL_MAX_TOKENS if model.is_local else None,
+    )
+    meter = Meter(
+        model, ModelCall.Purpose.LEARNING, workspace_id=verdict.workspace_id, task_id=verdict.task_id
+    )
+    completion = call_model(request, meter)
+    if completion.ending != Ending.COMPLETE:
+        return None
+    answer = json.loads(completion.text)
+    return _checked(
+        verdict, tidy(answer["lesson"]), answer["quote"], spans, _numbered(neighbours, answer["same_as"])
+    )
+
+
+def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | None:
+    return lessons[int(number) - 1] if 1 <= number <= len(lessons) else None
+
+
+def _checked(
+    verdict: Verdict, lesson: str, quote: str, spans: list[Span], same_as: MemoryVersion | None
+) -> Distilled | None:
+    lesson = lesson or (same_as.text if same_as else "")
+    if not lesson:
+        return Distilled("")
+    if verdict.note:
+        is_grounded = says_the_same(lesson, verdict.note)
+    else:
+        changed = [span.text for span in spans if span.change != "same"]
+        is_grounded = rests_on_edit(lesson, quote, changed, verdict.output.text)
+    if not is_grounded or len(lesson) > max(LESSON_CHARACTERS, len(verdict.note)):
+        return None
+    return Distilled(lesson, same_as if same_as and says_the_same(same_as.text, lesson) else None)
+
+
+def _marked(spans: list[Span]) -> str:
+    def mark(span: Span) -> str:
+        if span.change != "same":
+            return f"[-{span.text}-]" if span.change == "removed" else f"[+{span.text}+]"
+        if len(span.text) <= 2 * CONTEXT_AROUND_EDIT:
+            return span.text
+        return f"{span.text[:CONTEXT_AROUND_EDIT]} … {span.text[-CONTEXT_AROUND_EDIT:]}"
+
+    return "".join(map(mark, spans))
+
+
+@transaction.atomic
+def _settle(verdict: Verdict, distilled: Distilled | None, remark: str) -> None:
+    lock_workspace(verdict.workspace_id)
+    if not _ours(verdict).update(distil_at=None, distil_note=remark):
+        return
+    notes = MemoryItem.objects.filter(changes__verdicts=verdict, is_provisional=True)
+    note = notes.first()
+    # If a person has dealt with the note in the meantime, theirs is the last word.
+    if distilled and (note or not verdict.note):
+        verdict.changes.add(*_apply(verdict, distilled, note))
+    notes.update(is_provisional=False)
+
+
+def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> list[MemoryChange]:
+    older = distilled.same_as and MemoryItem.objects.active().filter(current=distilled.same_as).first()
+    made = (
+        [changes.reinforce(older, by=SYSTEM, reason="A reviewer's feedback said the same")] if older else []
+    )
+    if note and (older or not distilled.lesson):
+        reason = "Joined to an older lesson" if older else "The model found nothing general in it"
+        made.append(changes.set_active(note, False, by=SYSTEM, reason=reason))
+    elif note and distilled.lesson != note.current.text:
+        made.append(changes.reword(note, distilled.lesson, by=SYSTEM, reason="Made general by the model"))
+    elif not note and not older and distilled.lesson:
+        made.append(
+            changes.add_lesson(verdict.workspace, distilled.lesson, by=SYSTEM, task_id=verdict.task_id)
+        )
+    if not distilled.lesson:
+        Verdict.objects.filter(pk=verdict.pk).update(distil_note="The model found nothing general in it.")
+    return made

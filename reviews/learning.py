@@ -1,0 +1,102 @@
+"""What a verdict teaches at once, in its own transaction. `distilling` refines it later."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Now
+
+from foundation.accounts.actors import Actor
+from foundation.errors import Refused
+from foundation.news import wake
+from reviews.models import Verdict
+from tasks.agent.prompt import task_text
+from tasks.models import Task
+from workspaces.memory import changes
+from workspaces.models import MemoryChange, MemoryItem, lock_workspace
+
+Action = MemoryChange.Action
+
+
+@dataclass(frozen=True)
+class Taught:
+    item: MemoryItem
+    # False where the verdict only strengthened an older lesson.
+    is_new: bool
+
+
+def learn_from(verdict: Verdict, by: Actor) -> None:
+    if not verdict.teaches:
+        return
+    _count_against_recalled(verdict, 1)
+    if verdict.approves:
+        _keep_example(verdict, by)
+    if verdict.this_task_only or not (verdict.note or verdict.edited_output):
+        return
+    if verdict.note:
+        change = _keep_note(verdict, by)
+        verdict.changes.add(change)
+        if change.action == Action.REINFORCE:
+            return
+    Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
+    wake("distil_verdicts")
+
+
+def unlearn(verdict: Verdict, by: Actor) -> None:
+    if verdict.teaches:
+        _count_against_recalled(verdict, -1)
+    for change in verdict.changes.filter(undone_at=None).order_by("-id"):
+        changes.undo_change(change, by=by)
+
+
+def taught_by(verdict: Verdict) -> list[Taught]:
+    teaching = verdict.changes.filter(undone_at=None, action__in=(Action.ADD, Action.REINFORCE))
+    return [Taught(c.item, c.action == Action.ADD) for c in teaching.select_related("item__current")]
+
+
+@transaction.atomic
+def discard(verdict: Verdict, item: MemoryItem, *, by: Actor) -> None:
+    """Take back one thing that the verdict taught, and leave the verdict standing."""
+    lock_workspace(verdict.workspace_id)
+    change = verdict.changes.filter(item=item, undone_at=None).order_by("id").first()
+    if change is None:
+        raise Refused("This has already been discarded.")
+    if change.action == Action.ADD:
+        changes.set_active(item, False, by=by, reason="Discarded after the verdict")
+    else:
+        changes.undo_change(change, by=by)
+
+
+def approved_work_built_on(verdict: Verdict) -> Task | None:
+    added = verdict.changes.filter(action=Action.ADD).values("item")
+    approvals = Verdict.objects.standing().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
+    later = approvals.filter(output__run__recalled__item__in=added).exclude(task=verdict.task).first()
+    return later.task if later else None
+
+
+def _count_against_recalled(verdict: Verdict, step: int) -> None:
+    if verdict.output.run:
+        counter = "times_approved" if verdict.kind == Verdict.Kind.APPROVE else "times_corrected"
+        recalled = MemoryItem.objects.filter(pk__in=verdict.output.run.recalled.values("item"))
+        recalled.update(**{counter: F(counter) + step})
+
+
+def _keep_example(verdict: Verdict, by: Actor) -> None:
+    output = verdict.edited_output or verdict.output
+    # A cut-off answer or a refusal may be acceptable once, but must not be imitated.
+    if not output.is_complete:
+        return
+    # Refused where examples are off, or the output's shape has changed since it was written.
+    with suppress(Refused):
+        task = verdict.task
+        verdict.changes.add(
+            changes.add_example(task.workspace, task_text(task), output.text, by=by, task_id=task.id)
+        )
+
+
+def _keep_note(verdict: Verdict, by: Actor) -> MemoryChange:
+    workspace = verdict.task.workspace
+    if same := workspace.memory.lessons().active().filter(current__text__iexact=verdict.note).first():
+        return changes.reinforce(same, by=by, reason="A reviewer wrote the same note again")
+    return changes.add_lesson(workspace, verdict.note, by=by, task_id=verdict.task_id, is_provisional=True)

@@ -1,0 +1,92 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+
+from foundation.accounts.actors import Actor
+from foundation.accounts.models import Signed
+from foundation.ids import Identified
+from tasks.models import Output, Task
+from workspaces.models import MemoryChange, Workspace
+
+
+class Verdicts(models.QuerySet["Verdict"]):
+    def visible_to(self, actor: Actor) -> Self:
+        return self.filter(actor.scope())
+
+    def standing(self) -> Self:
+        return self.filter(undone_at=None)
+
+    def on_the_worker(self) -> Self:
+        """Those that count for or against the worker."""
+        return self.standing().filter(cause=Verdict.Cause.WORKER).exclude(kind=Verdict.Kind.ESCALATE)
+
+
+class Verdict(Identified, Signed):
+    class Kind(models.TextChoices):
+        APPROVE = "approve", "Approved"
+        EDIT = "edit", "Edited and approved"
+        REVISE = "revise", "Sent back"
+        REJECT = "reject", "Rejected"
+        ESCALATE = "escalate", "Escalated"
+
+    class Cause(models.TextChoices):
+        WORKER = "worker"
+        BRIEF = "brief"
+
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="verdicts", db_index=False
+    )
+    task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="verdicts")
+    # The version that the reviewer saw, and the one that they made of it.
+    output = models.ForeignKey(Output, on_delete=models.CASCADE, related_name="verdicts")
+    edited_output = models.ForeignKey(Output, null=True, on_delete=models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=16, choices=Kind)
+    cause = models.CharField(max_length=16, choices=Cause, default=Cause.WORKER)
+    note = models.TextField(blank=True)
+    this_task_only = models.BooleanField(default=False)
+    # Where the verdict stands in the task's transcript.
+    seq = models.PositiveIntegerField()
+    undone_at = models.DateTimeField(null=True)
+
+    changes = models.ManyToManyField(MemoryChange, related_name="verdicts")
+    # When a model should next try to word its lesson. A try that is under way pushes it ahead, as its lease.
+    distil_at = models.DateTimeField(null=True)
+    distil_attempts = models.PositiveSmallIntegerField(default=0)
+    # What came of that, for the reviewer.
+    distil_note = models.CharField(max_length=200, blank=True)
+
+    objects = Verdicts.as_manager()
+
+    class Meta:
+        ordering = ["-created_at"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["output"],
+                condition=Q(undone_at=None) & ~Q(kind="escalate"),
+                name="one_standing_verdict",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "-created_at"], name="verdicts_by_workspace"),
+            models.Index(fields=["by_id", "-created_at"], name="verdicts_by_reviewer"),
+            models.Index(
+                fields=["distil_at"], condition=Q(distil_at__isnull=False), name="verdicts_to_distil"
+            ),
+        ]
+
+    @property
+    def approves(self) -> bool:
+        return self.kind in (self.Kind.APPROVE, self.Kind.EDIT)
+
+    @property
+    def teaches(self) -> bool:
+        return self.cause == self.Cause.WORKER and self.kind != self.Kind.ESCALATE
+
+
+class Scorecard(models.Model):
+    """A workspace's latest verdicts, kept ready so that the control room need not count them."""
+
+    workspace = models.OneToOneField(Workspace, primary_key=True, on_delete=models.CASCADE)
+    # Their kinds, newest first.
+    recent = models.JSONField(default=list)

@@ -1,0 +1,62 @@
+"""How often a worker's outputs need correcting."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from reviews.models import Scorecard, Verdict
+
+WINDOW = 50
+SMALLEST_TREND = 10
+SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Rate:
+    count: int
+    out_of: int
+
+    @property
+    def percent(self) -> int:
+        return round(100 * self.count / self.out_of)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Verdicts that count for or against the worker, newest first."""
+
+    kinds: Sequence[str] = ()
+
+    @property
+    def revised(self) -> Rate | None:
+        return _rate(self.kinds[:WINDOW], Verdict.Kind.EDIT, Verdict.Kind.REVISE)
+
+    @property
+    def rejected(self) -> Rate | None:
+        return _rate(self.kinds[:WINDOW], Verdict.Kind.REJECT)
+
+    @property
+    def revised_before(self) -> Rate | None:
+        earlier = self.kinds[WINDOW:]
+        return (
+            _rate(earlier, Verdict.Kind.EDIT, Verdict.Kind.REVISE) if len(earlier) >= SMALLEST_TREND else None
+        )
+
+    @property
+    def latest(self) -> list[Verdict.Kind]:
+        """Oldest first."""
+        return [Verdict.Kind(kind) for kind in reversed(self.kinds[:SHOWN])]
+
+
+def update_scorecard(workspace_id: str) -> None:
+    verdicts = Verdict.objects.on_the_worker().filter(workspace_id=workspace_id)
+    recent = list(verdicts.values_list("kind", flat=True)[: 2 * WINDOW])
+    Scorecard(workspace_id=workspace_id, recent=recent).save()
+
+
+def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
+    cards = Scorecard.objects.filter(workspace_id__in=workspace_ids)
+    return {card.workspace_id: Record(card.recent) for card in cards}
+
+
+def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:
+    return Rate(sum(kind in counted for kind in kinds), len(kinds)) if kinds else None

@@ -1,0 +1,135 @@
+"""Judging an output, and taking a judgement back."""
+
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.accounts.audit import audit
+from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.llm.types import Ending
+from foundation.text import tidy
+from reviews import learning
+from reviews.models import Verdict
+from reviews.scorecards import update_scorecard
+from tasks.lifecycle import add_output, append_event, changing, move, set_current_output
+from tasks.models import Event, Output, Task
+from tasks.states import Move, State
+
+Kind = Verdict.Kind
+_MOVES = {
+    Kind.APPROVE: Move.APPROVE,
+    Kind.EDIT: Move.APPROVE,
+    Kind.REVISE: Move.REVISE,
+    Kind.REJECT: Move.REJECT,
+    Kind.ESCALATE: Move.ESCALATE,
+}
+
+
+class TooLate(Refused):
+    """Somebody else was first, or the output is no longer the task's latest."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    kind: Verdict.Kind
+    note: str = ""
+    edited_text: str = ""
+    cause: Verdict.Cause = Verdict.Cause.WORKER
+    this_task_only: bool = False
+
+
+def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdict:
+    task = output.task
+    by.require(Role.REVIEWER, task.workspace_id)
+    if by.kind == ActorKind.WORKER:
+        raise NotAllowed("A worker cannot judge outputs.")
+    needs_note = judgement.kind in (Kind.REVISE, Kind.REJECT)
+    note = checked_text(judgement.note, "note", limits.NOTE, required=needs_note)
+    with changing(task):
+        _check_open(task, output, by)
+        edited = _edited_output(task, output, judgement, by)
+        kind = Kind.APPROVE if judgement.kind == Kind.EDIT and not edited else judgement.kind
+        if kind == Kind.APPROVE:
+            _check_approvable(task, output)
+        move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
+        event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
+        facts = {"verdict": kind.label, "version": output.version, "cause": judgement.cause}
+        event = append_event(task, event_kind, note, by=by, output=edited, **facts)
+        verdict = Verdict.objects.create(
+            workspace_id=task.workspace_id,
+            task=task,
+            output=output,
+            edited_output=edited,
+            kind=kind,
+            cause=judgement.cause,
+            note=note,
+            this_task_only=judgement.this_task_only,
+            seq=event.seq,
+            **by.signature,
+        )
+        learning.learn_from(verdict, by)
+        update_scorecard(task.workspace_id)
+        audit(by, "record_verdict", verdict.id, task=task.id, kind=kind)
+    return verdict
+
+
+def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
+    """Put the output back in review, and take back what the verdict taught."""
+    task = verdict.task
+    by.require(Role.REVIEWER if verdict.by_id == by.id else Role.ADMIN, task.workspace_id)
+    with changing(task):
+        verdict.refresh_from_db()
+        _check_not_built_on(task, verdict)
+        verdict.undone_at, verdict.distil_at = timezone.now(), None
+        verdict.save(update_fields=["undone_at", "distil_at"])
+        set_current_output(task, verdict.output)
+        move(task, Move.UNDO)
+        if escalation := Verdict.objects.standing().filter(output=verdict.output).first():
+            move(task, Move.ESCALATE, note=escalation.note)
+        append_event(task, Event.Kind.UNDO, by=by, since=verdict.seq, verdict=Kind(verdict.kind).label)
+        learning.unlearn(verdict, by)
+        update_scorecard(task.workspace_id)
+        audit(by, "undo_verdict", verdict.id, task=task.id)
+
+
+def _check_open(task: Task, output: Output, by: Actor) -> None:
+    first = Verdict.objects.standing().filter(output=output).order_by("-seq").first()
+    is_for_this_admin = task.state == State.ESCALATED and task.output_id == output.id and by.is_admin
+    if first and not is_for_this_admin:
+        who = "You were" if first.by_id == by.id else f"{first.by_name} was"
+        raise TooLate(f"{who} first: this version is already {Kind(first.kind).label.lower()}.")
+    if task.output_id != output.id:
+        raise TooLate("There is a newer version of this output.")
+
+
+def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) -> Output | None:
+    if judgement.kind != Kind.EDIT:
+        return None
+    text = checked_text(judgement.edited_text, "output", limits.OUTPUT)
+    text = task.workspace.shape.fit(text, field="output")
+    if text == tidy(output.text):
+        return None
+    return add_output(task, Output(text=text, shape_kind=task.workspace.shape_kind), by=by)
+
+
+def _check_approvable(task: Task, output: Output) -> None:
+    if not output.text:
+        raise Refused("There is nothing here to approve. Write it with Edit, or send it back.")
+    if output.ending != Ending.COMPLETE and task.workspace.shape.spec:
+        task.workspace.shape.fit(output.text)
+
+
+def _check_not_built_on(task: Task, verdict: Verdict) -> None:
+    if verdict.undone_at:
+        raise Refused("This verdict has already been undone.")
+    if task.output_id != (verdict.edited_output_id or verdict.output_id):
+        raise Refused("Too late to undo: the worker has already written the next version.")
+    if Verdict.objects.standing().filter(task=task, seq__gt=verdict.seq).exists():
+        raise Refused("Too late to undo: an admin has already decided.")
+    if later := learning.approved_work_built_on(verdict):
+        raise Refused(
+            f"Too late to undo: “{later.title}” was written with what this verdict taught, and has been "
+            "approved. You can still retire the lesson or example on the memory page."
+        )

@@ -1,0 +1,49 @@
+// A key presses the control with that data-key: inside the chosen item, or else on the page itself.
+
+import { isTyping } from "./morph.js";
+import { closePanel } from "./widgets.js";
+
+function choose(item) {
+  if (!item?.matches("[data-item]")) return;
+  document.querySelector(".chosen")?.classList.remove("chosen");
+  item.classList.add("chosen");
+  item.focus({ preventScroll: true });
+  item.scrollIntoView({ block: "nearest" });
+}
+
+function step(by) {
+  const items = [...document.querySelectorAll("[data-item]")];
+  const index = items.indexOf(document.activeElement.closest("[data-item]"));
+  choose(items[index < 0 ? 0 : index + by]);
+}
+
+function controlFor(key) {
+  const selector = `[data-key="${CSS.escape(key)}"]`;
+  const inItem = document.activeElement.closest("[data-item]")?.querySelector(selector);
+  return inItem ?? document.querySelector(`${selector}:not([data-item] *)`);
+}
+
+function press(event) {
+  const { key, target } = event;
+  if (event.isComposing || document.querySelector("dialog[open]")) return;
+  if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.form) {
+    event.preventDefault();
+    if (!event.repeat) target.form.requestSubmit();
+  } else if (key === "Escape") {
+    const panel = target.closest("[data-panel]") ?? document.querySelector("[data-panel]:not([hidden])");
+    if (panel) closePanel(panel);
+    else if (isTyping(target)) target.blur();
+    document.querySelector(".menu[open]")?.removeAttribute("open");
+  } else if (!isTyping(target) && !event.ctrlKey && !event.metaKey && !event.altKey) {
+    const control = controlFor(key);
+    if (control) event.preventDefault();
+    // A key that is held down must not judge one output after another.
+    if (control && !event.repeat) control.click();
+    else if (!control && (key === "j" || key === "k")) step(key === "j" ? 1 : -1);
+  }
+}
+
+export function startKeys() {
+  document.addEventListener("keydown", press);
+  document.addEventListener("choose", ({ detail }) => choose(detail));
+}

@@ -1,0 +1,73 @@
+// A live page polls its own address with a cursor, and forms with hx-post act without leaving it.
+// Either way the answer is a whole page, of which only the live regions are used.
+
+import { forgetDrafts } from "./drafts.js";
+import { isTyping, morph, remember } from "./morph.js";
+import { toast } from "./widgets.js";
+
+const poller = document.getElementById("poller");
+
+function showTrouble(id) {
+  for (const name of ["offline", "logged-out"]) document.getElementById(name).hidden = name !== id;
+}
+
+function apply(html, isPoll, prepare) {
+  const page = new DOMParser().parseFromString(html, "text/html");
+  const fresh = page.getElementById("poller");
+  const wasAtEnd = scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 8;
+  const onNew = (element) => {
+    prepare(element);
+    htmx.process(element);
+  };
+  const isComplete = morph(page, { isPoll, onNew });
+  if (poller && fresh) {
+    // An out-of-date cursor makes the next poll bring what had to be left out.
+    poller.dataset.cursor = isComplete ? fresh.dataset.cursor : "stale";
+    if (isPoll || !document.querySelector(".review")) poller.dataset.place = fresh.dataset.place;
+  }
+  for (const message of page.querySelectorAll(".toast")) toast(message.textContent, message.matches(".error"));
+  if (wasAtEnd && document.querySelector('[data-live="grows"]')) scrollTo(0, document.documentElement.scrollHeight);
+  if (!isTyping(document.activeElement)) document.querySelector("[data-follow]")?.click();
+}
+
+function finishForm(form) {
+  forgetDrafts(form);
+  for (const field of form.querySelectorAll("textarea")) field.value = field.defaultValue;
+  if (form.contains(document.activeElement) && isTyping(document.activeElement)) document.activeElement.blur();
+  for (const panel of form.closest(".verdict, .last")?.querySelectorAll("[data-panel]") ?? []) panel.hidden = true;
+}
+
+function receive({ detail }, prepare) {
+  const { xhr, requestConfig } = detail;
+  const source = requestConfig.elt;
+  showTrouble(xhr.status === 401 ? "logged-out" : xhr.status >= 500 && source === poller ? "offline" : null);
+  if (source.hasAttribute("data-fragment")) return;
+  detail.shouldSwap = detail.isError = false;
+  if (xhr.status === 200) {
+    const item = source.closest("[data-item].chosen");
+    const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
+    if (source !== poller) finishForm(source);
+    apply(xhr.responseText, source === poller, prepare);
+    if (item) document.dispatchEvent(new CustomEvent("choose", { detail: document.getElementById(item.id) ?? neighbour }));
+  } else if (source === poller) {
+    if (xhr.status === 403 || xhr.status === 404) location.reload();
+  } else if (xhr.status !== 401) {
+    const isPlain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+    toast(isPlain ? xhr.responseText : "That did not work. What you typed is kept; try again.", true);
+  }
+}
+
+export function startLive(prepare) {
+  remember(document);
+  document.addEventListener("htmx:configRequest", (event) => {
+    if (event.detail.elt !== poller) return;
+    if (document.hidden) event.preventDefault();
+    event.detail.headers["X-Live-Cursor"] = poller.dataset.cursor;
+    event.detail.headers["X-Live-Place"] = poller.dataset.place;
+  });
+  // A poll that began before a form was sent would bring back what the form has just changed.
+  document.addEventListener("htmx:beforeSend", ({ detail }) => poller && detail.elt !== poller && htmx.trigger(poller, "htmx:abort"));
+  document.addEventListener("htmx:beforeSwap", (event) => receive(event, prepare));
+  document.addEventListener("htmx:afterSwap", ({ target }) => prepare(target));
+  for (const name of ["htmx:sendError", "htmx:timeout"]) document.addEventListener(name, () => showTrouble("offline"));
+}

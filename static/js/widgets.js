@@ -1,0 +1,114 @@
+// Small things that work better with a script: panels, copying, times, toasts, the theme and presets.
+
+import { saveDrafts } from "./drafts.js";
+
+const THEMES = ["system", "light", "dark"];
+const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
+const TOAST_MS = 4000;
+const RESUBMIT_MS = 3000;
+
+export function toast(text, isError = false) {
+  const message = Object.assign(document.createElement("p"), { className: isError ? "toast error" : "toast", textContent: text });
+  document.getElementById("toasts").replaceChildren(message);
+  if (!isError) setTimeout(() => message.remove(), TOAST_MS);
+}
+
+function openPanel(panel) {
+  for (const other of panel.parentElement.querySelectorAll("[data-panel]:not([hidden])")) closePanel(other);
+  panel.hidden = false;
+  panel.querySelector("textarea, select").focus();
+}
+
+export function closePanel(panel) {
+  const hadFocus = panel.contains(document.activeElement);
+  panel.hidden = true;
+  saveDrafts(panel, true);
+  if (hadFocus) document.querySelector(`[data-opens="${panel.id}"]`)?.focus();
+}
+
+async function copy(button) {
+  const source = document.getElementById(button.dataset.copy) ?? button.parentElement.querySelector("code");
+  const text = (source.content ?? source).textContent;
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(text);
+  } else {
+    // Browsers offer the clipboard API only over HTTPS and on localhost.
+    document.addEventListener("copy", (event) => (event.clipboardData.setData("text/plain", text), event.preventDefault()), { once: true });
+    document.execCommand("copy");
+  }
+  toast("Copied.");
+}
+
+function showTime(time) {
+  const moment = new Date(time.dateTime);
+  const seconds = (Date.now() - moment) / 1000;
+  const [unit, size] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? ["s", 1];
+  const span = `${Math.floor(Math.abs(seconds) / size)} ${unit}`;
+  const words = seconds < -1 ? `in ${span}` : unit === "s" ? "just now" : `${span} ago`;
+  if (time.textContent !== words) time.textContent = words;
+  time.title = moment.toLocaleString();
+}
+
+function showTheme() {
+  const button = document.querySelector("[data-theme-switch]");
+  if (button) button.textContent = `Theme: ${document.documentElement.dataset.theme ?? "system"}`;
+}
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  dataset.theme = THEMES[(THEMES.indexOf(dataset.theme) + 1) % THEMES.length];
+  showTheme();
+  localStorage.theme = dataset.theme;
+}
+
+function showPreset(select) {
+  const { address, model, keyless } = select.form.querySelector(`[data-preset="${select.value}"]`).dataset;
+  const { base_url, name, api_key } = select.form.elements;
+  base_url.placeholder = address;
+  name.placeholder = model && `such as ${model}`;
+  api_key.placeholder = keyless === undefined ? "" : "usually not needed";
+}
+
+function click(event) {
+  const control = event.target.closest("[data-opens], [data-copy], [data-dialog], [data-theme-switch], .toast");
+  if (!event.target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
+  if (!control) return;
+  const { opens, dialog } = control.dataset;
+  const panel = opens && document.getElementById(opens);
+  if (panel) {
+    event.preventDefault();
+    if (panel.hidden || !event.detail) openPanel(panel);
+    else closePanel(panel);
+  } else if (dialog) document.getElementById(dialog).showModal();
+  else if (control.matches("[data-copy]")) copy(control);
+  else if (control.matches("[data-theme-switch]")) switchTheme();
+  else if (control.matches(".toast")) control.remove();
+}
+
+// A double click must not send a form twice.
+function submitOnce(event) {
+  const form = event.target;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (performance.now() - form.dataset.sentAt < RESUBMIT_MS) event.preventDefault();
+  else form.dataset.sentAt = performance.now();
+}
+
+export function decorate(root) {
+  root.querySelectorAll("time").forEach(showTime);
+  root.querySelectorAll("select[name=preset]").forEach(showPreset);
+  for (const block of root.querySelectorAll(".prose pre:not(:has(button))")) {
+    const button = Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: "Copy" });
+    button.dataset.copy = "";
+    block.append(button);
+  }
+}
+
+export function startWidgets() {
+  document.addEventListener("click", click);
+  document.addEventListener("submit", submitOnce);
+  document.addEventListener("change", ({ target }) => target.matches("select[name=preset]") && showPreset(target));
+  for (const message of document.querySelectorAll(".toast:not(.error)")) setTimeout(() => message.remove(), TOAST_MS);
+  setInterval(() => document.querySelectorAll("time").forEach(showTime), 5000);
+  document.querySelector("[data-panel]:not([hidden]) :is(textarea, select)")?.focus();
+  showTheme();
+}

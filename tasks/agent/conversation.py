@@ -1,0 +1,57 @@
+"""Turns a transcript back into chat turns, so that any process can carry a task on."""
+
+from collections.abc import Iterable
+
+from foundation.llm.types import AnswerFormat, Message, ToolCall
+from foundation.prompts import render_prompt
+from tasks.models import Event
+
+Kind = Event.Kind
+SPOKEN = (Kind.MESSAGE, Kind.REVISION, Kind.REPLY, Kind.TOOL_RESULT, Kind.QUESTION, Kind.OUTPUT, Kind.UNDO)
+
+
+def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) -> list[Message]:
+    standing = _without_undone(events)
+    results = {(e.data["reply"], e.data["call"]): e.text for e in standing if e.kind == Kind.TOOL_RESULT}
+    # A reply goes before any message that arrived while the model was writing it.
+    standing.sort(key=lambda event: (event.data.get("after", event.seq), event.seq))
+    turns: list[Message] = []
+    for event in standing:
+        match event.kind:
+            case Kind.MESSAGE:
+                turns.append(Message("user", event.text))
+            case Kind.REVISION:
+                turns.append(Message("user", render_prompt("worker/revision", note=event.text)))
+            case Kind.QUESTION:
+                turns.append(Message("assistant", event.text))
+            case Kind.OUTPUT if event.output and event.output.run_id:
+                text, is_shaped = event.output.text, event.output.is_complete
+                turns.append(
+                    Message("assistant", answer_format.write(text) if answer_format and is_shaped else text)
+                )
+            case Kind.REPLY:
+                turns += _reply(event, results)
+    return [turn for turn in turns if turn.content or turn.tool_calls]
+
+
+def _without_undone(events: Iterable[Event]) -> list[Event]:
+    standing: list[Event] = []
+    for event in events:
+        if event.kind == Kind.UNDO:
+            standing = [earlier for earlier in standing if earlier.seq < event.data["since"]]
+        else:
+            standing.append(event)
+    return standing
+
+
+def _reply(event: Event, results: dict[tuple[int, str], str]) -> list[Message]:
+    calls = tuple(ToolCall(**call) for call in event.data.get("calls", ()))
+    answers = [
+        Message(
+            "tool",
+            results.get((event.seq, call.id)) or render_prompt("worker/tool_interrupted"),
+            tool_call_id=call.id,
+        )
+        for call in calls
+    ]
+    return [Message("assistant", event.text, tool_calls=calls), *answers]

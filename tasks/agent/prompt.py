@@ -1,0 +1,78 @@
+"""Builds what the model is given: the stable part first, then examples, the task and its conversation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from foundation.llm.models import ChatModel
+from foundation.llm.quirks import NO_TOOLS
+from foundation.llm.types import ChatRequest, Message, ToolSpec
+from foundation.prompts import render_prompt
+from foundation.text import one_line
+from tasks.models import Task
+from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS, Recall
+from workspaces.shapes import Shape, ShapeKind
+
+# A small model can repeat itself until its context is full, which takes a CPU many minutes.
+LOCAL_MAX_TOKENS = 4096
+TINY_MAX_TOKENS = 400
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Everything that a run is given, apart from its conversation."""
+
+    mission: str
+    shape: Shape
+    task: str
+    memory: Recall
+    model: ChatModel
+
+
+def task_text(task: Task) -> str:
+    """The task as its worker reads it. Examples are stored in the same form."""
+    opening = one_line(task.brief, 2 * len(task.title))
+    repeats_brief = opening.startswith(task.title.removesuffix("…"))
+    title = "" if repeats_brief else task.title
+    return render_prompt("worker/task", title=title, brief=task.brief, criteria=task.criteria)
+
+
+def build_request(
+    assignment: Assignment, conversation: Sequence[Message], tools: Sequence[ToolSpec]
+) -> ChatRequest:
+    model = assignment.model
+    tools = () if NO_TOOLS in model.quirks else tools
+    system = render_prompt(
+        "worker/system",
+        mission=assignment.mission,
+        shape=assignment.shape,
+        lessons=[lesson.text for lesson in assignment.memory.lessons],
+        has_examples=bool(assignment.memory.examples),
+        can_call_tools=bool(tools),
+        is_capable=not model.is_tiny,
+    )
+    return ChatRequest(
+        messages=(
+            Message("system", system),
+            *_examples(assignment),
+            Message("user", assignment.task),
+            *conversation,
+        ),
+        tools=tuple(tools),
+        answer_format=assignment.shape.answer_format,
+        temperature=0 if assignment.shape.kind == ShapeKind.CHOICE else None,
+        max_tokens=TINY_MAX_TOKENS if model.is_tiny else LOCAL_MAX_TOKENS if model.is_local else None,
+    )
+
+
+def _examples(assignment: Assignment) -> list[Message]:
+    """As earlier turns, which even a model that ignores written rules will follow."""
+    answer_format = assignment.shape.answer_format
+    turns = []
+    for example in assignment.memory.examples:
+        task = example.text[:EXAMPLE_TASK_CHARACTERS]
+        answer = answer_format.write(answer_format.read(example.output)) if answer_format else example.output
+        turns += [
+            Message("user", task if task == example.text else f"{task}\n[…]", is_example=True),
+            Message("assistant", answer, is_example=True),
+        ]
+    return turns

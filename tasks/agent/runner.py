@@ -1,0 +1,78 @@
+"""Takes the next task from the queue and runs the built-in agent on it, under a lease."""
+
+import logging
+import threading
+from contextlib import suppress
+
+from django.db import InterfaceError, OperationalError
+
+from foundation.leases import holding
+from foundation.llm.calls import is_fault
+from foundation.llm.models import ChatModel
+from foundation.llm.types import Failure, ModelError
+from tasks import runs
+from tasks.agent.journal import RunJournal
+from tasks.agent.loop import GaveUp, work
+from tasks.agent.prompt import Assignment, task_text
+from tasks.agent.tools import question_tool, search_tool
+from tasks.models import Run
+from tasks.queue import claim_next_run
+from workspaces.memory.recall import recall, search_lessons
+
+logger = logging.getLogger(__name__)
+
+MAX_RATE_LIMITED_ATTEMPTS = 20
+SEARCH_RESULTS = 5
+
+
+def run_next_task() -> bool:
+    claim = claim_next_run()
+    if claim is None:
+        return False
+    run, model = claim
+    with suppress(runs.RunLost), holding(lambda: runs.renew(run), lambda: _release(run.id)) as lost:
+        try:
+            _work_on(run, model, lost)
+        except ModelError as error:
+            _recover(run, error)
+        except GaveUp as reason:
+            runs.fail_run(run, str(reason))
+        except (runs.RunLost, InterfaceError, OperationalError):
+            raise  # Without the database, only the lease can put things right.
+        except Exception:
+            logger.exception("The run of task %s crashed", run.task_id)
+            runs.fail_run(run, "AgentRQ hit an unexpected error. The worker's log has the details.")
+    return True
+
+
+def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
+    workspace = run.workspace
+    journal = RunJournal(run, model, lost)
+    text = task_text(run.task)
+    memory = recall(workspace, text)
+    journal.record_recall([*memory.lessons, *memory.examples])
+
+    def search(query: str) -> list[str]:
+        found = search_lessons(workspace, query, SEARCH_RESULTS)
+        journal.record_recall(found)
+        return [lesson.text for lesson in found]
+
+    tools = [question_tool(), search_tool(search)] if memory.lessons_left_out else [question_tool()]
+    work(Assignment(run.mission.text, workspace.shape, text, memory, model), tools, journal)
+
+
+def _recover(run: Run, error: ModelError) -> None:
+    if is_fault(error):
+        runs.hand_back(run, f"{error} The task waits until the model works again.")
+    elif error.failure == Failure.BUSY:
+        runs.try_later(run, str(error), seconds=error.retry_after, max_attempts=MAX_RATE_LIMITED_ATTEMPTS)
+    elif error.can_retry:
+        runs.try_later(run, str(error), seconds=error.retry_after)
+    else:
+        runs.fail_run(run, str(error))
+
+
+def _release(run_id: str) -> None:
+    # Read afresh: this is called from another thread than the one that is using the run.
+    with suppress(runs.RunLost):
+        runs.hand_back(Run.objects.get(pk=run_id), "AgentRQ was shut down. The task starts again afterwards.")

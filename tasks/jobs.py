@@ -1,0 +1,31 @@
+from celery import shared_task
+from django.conf import settings
+from django.db.models.functions import Now
+
+from foundation.leases import Seats
+from foundation.news import wake
+from tasks.agent.runner import run_next_task
+from tasks.lifecycle import changing, move
+from tasks.models import Run, Task
+from tasks.queue import ready_workspaces
+from tasks.runs import take_over
+from tasks.states import Move
+
+_seats = Seats(settings.RUN_THREADS)
+
+
+@shared_task(name="run_tasks")
+def run_tasks() -> None:
+    _seats.work_through(run_next_task)
+
+
+def sweep() -> None:
+    for run in Run.objects.live().filter(lease_until__lte=Now()).select_related("task"):
+        take_over(run)
+    due = Task.objects.filter(resume_at__lte=Now())
+    for task in due.all():
+        with changing(task):
+            if due.filter(pk=task.pk).exists():
+                move(task, Move.RESUME)
+    if ready_workspaces().exists():
+        wake("run_tasks")

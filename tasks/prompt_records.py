@@ -1,0 +1,71 @@
+"""Keeps exactly what a model was given, as references to the texts in it rather than copies of them."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from foundation.llm.types import Json
+from tasks.models import Event, Run
+from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS
+from workspaces.models import MemoryVersion
+
+# Shorter texts turn up by chance, and take less room than a reference.
+SHORTEST_REFERENCE = 12
+
+# Literal text, or a reference: the name of a source and how many of its characters were used.
+Part = str | tuple[str, int]
+
+
+def pack(body: Json, sources: Mapping[str, str]) -> str:
+    starts = [(name, text[:EXAMPLE_TASK_CHARACTERS]) for name, text in sources.items()]
+    longest_first = sorted({*sources.items(), *starts}, key=lambda source: (-len(source[1]), source[0]))
+    messages = [
+        message | {"content": _split(message["content"], longest_first)}
+        if message.get("content")
+        else message
+        for message in body["messages"]
+    ]
+    return json.dumps(body | {"messages": messages}, ensure_ascii=False)
+
+
+def unpack(event: Event) -> Json:
+    body: Json = json.loads(event.text)
+    run = event.task.runs.get(pk=event.data["run"])
+    sources = sources_of(run, run.recalled.all(), event.task.events.select_related("output"))
+    for message in body["messages"]:
+        if parts := message.get("content"):
+            message["content"] = "".join(p if isinstance(p, str) else sources[p[0]][: p[1]] for p in parts)
+    return body
+
+
+def sources_of(run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Event]) -> dict[str, str]:
+    task = run.task
+    sources = {
+        "mission": run.mission.text,
+        "title": task.title,
+        "brief": task.brief,
+        "criteria": task.criteria,
+    }
+    for version in recalled:
+        sources[f"memory {version.id}"] = version.text
+        sources[f"memory output {version.id}"] = version.output
+    for event in events:
+        if event.kind != Event.Kind.PROMPT:
+            sources[f"event {event.seq}"] = event.output.text if event.output else event.text
+    return sources
+
+
+def _split(content: str, sources: list[tuple[str, str]]) -> list[Part]:
+    parts: list[Part] = [content]
+    for name, text in sources:
+        if len(text) >= SHORTEST_REFERENCE and text in content:
+            parts = [piece for part in parts for piece in _around(part, name, text)]
+    return parts
+
+
+def _around(part: Part, name: str, text: str) -> list[Part]:
+    if not isinstance(part, str):
+        return [part]
+    pieces: list[Part] = []
+    for literal in part.split(text):
+        pieces += [literal, (name, len(text))]
+    return [piece for piece in pieces[:-1] if piece]

@@ -1,0 +1,55 @@
+"""A task's states and the moves between them."""
+
+from enum import Enum
+
+from django.db import models
+
+from foundation.errors import Refused
+
+
+class State(models.TextChoices):
+    QUEUED = "queued", "Queued"
+    RUNNING = "running", "Running"
+    WAITING = "waiting", "Waiting"
+    IN_REVIEW = "in_review", "In review"
+    ESCALATED = "escalated", "Escalated"
+    APPROVED = "approved", "Approved"
+    REJECTED = "rejected", "Rejected"
+    FAILED = "failed", "Failed"
+    CANCELLED = "cancelled", "Cancelled"
+
+
+UNFINISHED = (State.QUEUED, State.RUNNING, State.WAITING, State.FAILED)
+AWAITING_VERDICT = (State.IN_REVIEW, State.ESCALATED)
+JUDGED = (State.APPROVED, State.REJECTED)
+
+
+class Move(Enum):
+    """Each move is the states that it starts from and the state that it leads to."""
+
+    START = (State.QUEUED,), State.RUNNING
+    WAIT = (State.RUNNING,), State.WAITING
+    REQUEUE = (State.RUNNING,), State.QUEUED
+    RESUME = (State.WAITING,), State.QUEUED
+    FAIL = (State.RUNNING,), State.FAILED
+    SUBMIT = (State.RUNNING,), State.IN_REVIEW
+    STOP = UNFINISHED, State.CANCELLED
+    RETRY = (State.WAITING, State.FAILED, State.CANCELLED), State.QUEUED
+    APPROVE = AWAITING_VERDICT, State.APPROVED
+    REJECT = AWAITING_VERDICT, State.REJECTED
+    REVISE = AWAITING_VERDICT, State.QUEUED
+    ESCALATE = (State.IN_REVIEW,), State.ESCALATED
+    UNDO = (*JUDGED, *UNFINISHED, State.ESCALATED), State.IN_REVIEW
+
+    def __init__(self, sources: tuple[State, ...], target: State) -> None:
+        self.sources = sources
+        self.target = target
+
+    def check(self, state: str) -> None:
+        if state not in self.sources:
+            raise IllegalMove(State(state), self.target)
+
+
+class IllegalMove(Refused):
+    def __init__(self, source: State, target: State) -> None:
+        super().__init__(f"This task cannot go from “{source.label}” to “{target.label}”.")

@@ -1,0 +1,96 @@
+import os
+from contextlib import ExitStack
+
+import environ
+import pytest
+from django.conf import settings as django_settings
+
+from foundation.llm.catalog import adopt_environment_model
+from tests import services
+from tests.model_server import ModelServer
+from tests.product import Installation
+from tests.team import Person
+
+ALLOWED_SKIP = "the hub refuses"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TEST_FORBID_SKIPS") and ALLOWED_SKIP not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Skipping is not allowed here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    with services.postgres() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request, worker_id):
+    if django_settings.ON_POSTGRES:
+        database = django_settings.DATABASES["default"]
+        server = environ.Env.db_url_config(request.getfixturevalue("postgres_url"))
+        database["OPTIONS"] |= server.pop("OPTIONS", {})
+        database.update(server)
+        database["TEST"]["NAME"] = f"test_agentrq_{worker_id}"
+
+
+@pytest.fixture
+def model_server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def model(transactional_db, model_server, settings):
+    """The scripted server, as the default model."""
+    settings.MODEL_NAME, settings.MODEL_BASE_URL = "test-model", model_server.url
+    adopt_environment_model()
+    return model_server
+
+
+@pytest.fixture
+def admin(transactional_db):
+    return Person("ada", "admin")
+
+
+@pytest.fixture
+def reviewer(transactional_db):
+    return Person("ravi", "reviewer")
+
+
+@pytest.fixture
+def viewer(transactional_db):
+    return Person("vera", "viewer")
+
+
+@pytest.fixture
+def workspace(admin, model):
+    return admin.create_workspace()
+
+
+@pytest.fixture
+def outsider(admin):
+    """An admin, but only of another workspace."""
+    return Person("otto", "admin", admin.create_workspace("Elsewhere", "Do other things."))
+
+
+@pytest.fixture
+def installation(tmp_path, model_server):
+    """The real command in embedded mode, not yet started, with the scripted server as its model."""
+    with Installation(tmp_path, OPENAI_BASE_URL=model_server.url, AGENTRQ_MODEL="test-model") as installation:
+        yield installation
+
+
+@pytest.fixture(params=["embedded", "team"])
+def either_installation(request, installation):
+    with ExitStack() as servers:
+        if request.param == "team":
+            database = services.new_database(request.getfixturevalue("postgres_url"))
+            installation.environment["DATABASE_URL"] = servers.enter_context(database)
+            installation.environment["REDIS_URL"] = servers.enter_context(services.redis())
+        yield installation
+        installation.kill()

@@ -1,0 +1,145 @@
+"""Runs the real `agentrq` command, and talks to it over HTTP as a browser without scripts would."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+
+from tests.services import eventually
+
+AGENTRQ = str(Path(sys.executable).with_name("agentrq"))
+PASSWORD = "correct-horse-battery"
+
+
+class Process:
+    def __init__(self, command, environment, folder):
+        self.log = folder / f"{len(list(folder.glob('*.log')))}.log"
+        with self.log.open("w") as log:
+            self.popen = subprocess.Popen(
+                command, env=environment, cwd=folder, stdout=log, stderr=log, start_new_session=True
+            )
+
+    @property
+    def printed(self):
+        return self.log.read_text()
+
+    def wait_for(self, pattern):
+        def found():
+            assert self.popen.poll() is None, self.printed
+            return re.search(pattern, self.printed)
+
+        return eventually(found)[0]
+
+    def interrupt(self):
+        """As Ctrl-C does."""
+        os.killpg(self.popen.pid, signal.SIGINT)
+        return self.popen.wait(60)
+
+    def kill(self):
+        if self.popen.poll() is None:
+            os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait()
+
+
+class Installation:
+    """A data folder and an environment. With `REDIS_URL`, it runs as web, worker and beat."""
+
+    def __init__(self, folder, command=(AGENTRQ,), **variables):
+        self.folder, self.command, self.processes = folder, list(command), []
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith(("AGENTRQ_", "DJANGO_", "PYTEST_"))
+        }
+        defaults = {"AGENTRQ_DATA_DIR": str(folder / "data"), "AGENTRQ_EMBEDDING_MODEL": "off"}
+        self.environment = inherited | defaults | variables
+        self.url = ""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+        print(*(process.printed for process in self.processes), sep="\n")
+
+    def spawn(self, *arguments):
+        self.processes.append(Process([*self.command, *arguments], self.environment, self.folder))
+        return self.processes[-1]
+
+    def run(self, *arguments, stdin=""):
+        options = {"env": self.environment, "cwd": self.folder, "capture_output": True, "text": True}
+        return subprocess.run([*self.command, *arguments], input=stdin, timeout=120, **options)
+
+    def start(self):
+        """A restart keeps the address."""
+        port = self.url.rpartition(":")[2] or "0"
+        if "REDIS_URL" in self.environment:
+            self.web, self.worker, _ = (
+                self.spawn("web", "--port", port),
+                self.spawn("worker"),
+                self.spawn("beat"),
+            )
+            self.worker.wait_for("worker is running")
+        else:
+            self.web = self.worker = self.spawn("--port", port)
+        self.url = self.web.wait_for(r"http://127\.0\.0\.1:\d+")
+        return self
+
+    def kill(self):
+        for process in self.processes:
+            process.kill()
+
+    @property
+    def setup_link(self):
+        return self.web.wait_for(r"http://\S+/setup/\S+/")
+
+    def first_admin(self):
+        admin = Visitor(self.url)
+        admin.submit(self.setup_link, username="ada", password=PASSWORD, again=PASSWORD)
+        return admin
+
+
+class Visitor:
+    def __init__(self, url):
+        # Without keep-alive, the same visitor can go on after a restart.
+        limits = httpx2.Limits(max_keepalive_connections=0)
+        self.http = httpx2.Client(
+            base_url=url, follow_redirects=True, timeout=60, limits=limits, trust_env=False
+        )
+
+    def read(self, path):
+        response = self.http.get(path)
+        assert response.status_code == 200, response.text
+        return response.text
+
+    def post(self, path, **data):
+        if "csrftoken" not in self.http.cookies:
+            self.read("/login/")
+        return self.http.post(path, data=data | {"csrfmiddlewaretoken": self.http.cookies["csrftoken"]})
+
+    def submit(self, path, **data):
+        response = self.post(path, **data)
+        assert response.status_code == 200, response.text
+        return response
+
+    def create_workspace(self, name="Docs", mission="Write the docs.", **settings):
+        defaults = {"shape_kind": "text", "runs_at_once": 1, "recall_tokens": 4000, "keeps_examples": "on"}
+        return self.submit("/workspaces/new/", name=name, mission=mission, **defaults | settings).url.path[
+            -12:-1
+        ]
+
+    def add_task(self, workspace_id, brief):
+        return self.submit("/tasks/new/", workspace=workspace_id, brief=brief).url.path[-12:-1]
+
+    def wait_for(self, path, text):
+        return eventually(lambda: text in (page := self.read(path)) and page)
+
+    def output_id(self, task_id):
+        return re.search(
+            r'name="output_id" value="(\w+)"', self.wait_for(f"/review/{task_id}/", "output_id")
+        )[1]
+
+    def judge(self, task_id, kind, **fields):
+        return self.submit(f"/review/{task_id}/", output_id=self.output_id(task_id), kind=kind, **fields)

@@ -1,0 +1,132 @@
+"""People who use the product through Django's test client, and a worker that runs when a test says so."""
+
+import html
+import json
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from django.db import connection
+from django.test import Client
+
+from agentrq import jobs
+from foundation.accounts.models import User
+from foundation.llm.jobs import check_models
+from reviews.jobs import distil_verdicts
+from tasks.jobs import run_tasks
+from tasks.models import Task
+from tests.product import PASSWORD
+from workspaces.models import Member, Workspace
+
+WORKSPACE_FORM = {"shape_kind": "text", "runs_at_once": 1, "recall_tokens": 4000, "keeps_examples": "on"}
+
+
+class Person:
+    def __init__(self, username, role, *only):
+        self.user = User.objects.create_user(
+            username, password=PASSWORD, role=role, sees_all_workspaces=not only
+        )
+        for workspace in only:
+            Member.objects.create(user=self.user, workspace=workspace)
+        self.client = Client()
+        self.client.force_login(self.user, "django.contrib.auth.backends.ModelBackend")
+
+    def get(self, path, **headers):
+        return self.client.get(path, headers=headers, follow=True)
+
+    def read(self, path):
+        response = self.get(path)
+        assert response.status_code == 200
+        return text_of(response)
+
+    def post(self, path, **data):
+        return self.client.post(path, data, follow=True)
+
+    def submit(self, path, **data):
+        """Post a form that must be accepted."""
+        response = self.post(path, **data)
+        assert response.status_code == 200, text_of(response)
+        assert b"toast error" not in response.content, text_of(response)
+        return response
+
+    def create_workspace(self, name="Docs", mission="Write the docs.", **settings):
+        self.submit("/workspaces/new/", name=name, mission=mission, **WORKSPACE_FORM | settings)
+        return Workspace.objects.active().get(name=name)
+
+    def configure(self, workspace, **settings):
+        self.submit(
+            f"/workspaces/{workspace.id}/settings/", **{"name": workspace.name} | WORKSPACE_FORM | settings
+        )
+        workspace.refresh_from_db()
+
+    def add_task(self, workspace, brief="Write a greeting.", **fields):
+        response = self.submit("/tasks/new/", workspace=workspace.id, brief=brief, **fields)
+        return Task.objects.get(pk=response.request["PATH_INFO"][-12:-1])
+
+    def finished_task(self, workspace, brief="Write a greeting.", **fields):
+        task = self.add_task(workspace, brief, **fields)
+        work()
+        return fresh(task)
+
+    def judge(self, task, kind, **fields):
+        fields.setdefault("output_id", fresh(task).output_id)
+        return self.post(f"/review/{task.id}/", kind=kind, **fields)
+
+    def undo(self, task):
+        return self.post(f"/verdicts/{task.verdicts.filter(undone_at=None).latest('seq').id}/undo/")
+
+    def teach(self, workspace, lesson):
+        self.submit(f"/workspaces/{workspace.id}/memory/", lesson=lesson)
+        return workspace.memory.latest("created_at")
+
+
+def work():
+    """Run every task that can start."""
+    jobs.sweep()
+    check_models()
+    run_tasks()
+
+
+def learn():
+    distil_verdicts()
+
+
+def distilled(lesson, *, same_as=0, quote=""):
+    """A model's answer to the request for a lesson."""
+    return json.dumps({"lesson": lesson, "quote": quote, "same_as": same_as})
+
+
+def fresh(row):
+    row.refresh_from_db()
+    return row
+
+
+def lessons_of(workspace):
+    return [item.current.text for item in workspace.memory.lessons().active().order_by("created_at")]
+
+
+def prompt_of(request):
+    return "\n".join(message.get("content") or "" for message in request["messages"])
+
+
+def text_of(response):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", response.content.decode())).split())
+
+
+def in_background(action):
+    def run():
+        try:
+            return action()
+        finally:
+            connection.close()
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(run)
+    pool.shutdown(wait=False)
+    return future
+
+
+def at_once(*actions):
+    start = threading.Barrier(len(actions))
+    futures = [in_background(lambda action=action: (start.wait(), action())[1]) for action in actions]
+    return [future.result(120) for future in futures]

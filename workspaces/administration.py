@@ -1,0 +1,111 @@
+"""Creating a workspace and changing how it works."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.audit import audit
+from foundation.errors import Refused, checked_text
+from foundation.llm.models import ChatModel
+from foundation.news import Topic, announce
+from workspaces.models import Mission, Workspace, lock_workspace
+from workspaces.shapes import Shape, checked_shape
+
+RECALL_TOKENS = range(200, 100_001)
+RUNS_AT_ONCE = range(1, limits.RUNS_AT_ONCE + 1)
+REVIEW_LIMIT = range(1, 100_001)
+
+
+@dataclass(frozen=True)
+class WorkspaceSettings:
+    name: str
+    model: ChatModel | None = None
+    runs_at_once: int = 1
+    review_limit: int | None = None
+    shape: Shape = field(default_factory=Shape)
+    keeps_examples: bool = True
+    recall_tokens: int = 4000
+
+
+@transaction.atomic
+def create_workspace(settings: WorkspaceSettings, *, mission: str, by: Actor) -> Workspace:
+    by.require_account_admin()
+    workspace = Workspace()
+    _apply(workspace, settings)
+    _save(workspace)
+    audit(by, "create_workspace", workspace.id)
+    revise_mission(workspace, mission, by=by, reason="First version")
+    return workspace
+
+
+def configure_workspace(workspace: Workspace, settings: WorkspaceSettings, *, by: Actor) -> None:
+    with _changing(workspace, by, "configure_workspace"):
+        _apply(workspace, settings)
+
+
+def revise_mission(workspace: Workspace, text: str, *, by: Actor, reason: str) -> Mission:
+    with _changing(workspace, by, "revise_mission"):
+        text = checked_text(text, "mission", limits.MISSION)
+        reason = checked_text(reason, "reason", limits.TITLE)
+        if workspace.mission_version and workspace.mission.text == text:
+            raise Refused("The mission is unchanged.", field="mission")
+        workspace.mission_version += 1
+        return workspace.missions.create(
+            version=workspace.mission_version, text=text, reason=reason, **by.signature
+        )
+
+
+def set_paused(workspace: Workspace, is_paused: bool, *, by: Actor) -> None:
+    """Runs that have started finish; no new one starts."""
+    with _changing(workspace, by, "pause_workspace" if is_paused else "resume_workspace"):
+        workspace.is_paused = is_paused
+
+
+def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:
+    """An archived workspace takes no tasks and asks for nobody. Everything in it is kept."""
+    with _changing(workspace, by, "archive_workspace" if is_archived else "restore_workspace"):
+        workspace.archived_at = timezone.now() if is_archived else None
+
+
+@contextmanager
+def _changing(workspace: Workspace, by: Actor, action: str) -> Iterator[None]:
+    by.require(Role.ADMIN, workspace.id)
+    with transaction.atomic():
+        lock_workspace(workspace.id)
+        workspace.refresh_from_db()
+        yield
+        _save(workspace)
+        audit(by, action, workspace.id)
+        announce(Topic.WORKSPACE, workspace.id)
+
+
+def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
+    shape = checked_shape(settings.shape)
+    _check_range("runs_at_once", settings.runs_at_once, RUNS_AT_ONCE)
+    _check_range("recall_tokens", settings.recall_tokens, RECALL_TOKENS)
+    if settings.review_limit is not None:
+        _check_range("review_limit", settings.review_limit, REVIEW_LIMIT)
+    workspace.name = " ".join(checked_text(settings.name, "name", limits.NAME).split())
+    workspace.model = settings.model
+    workspace.runs_at_once = settings.runs_at_once
+    workspace.review_limit = settings.review_limit
+    workspace.shape_kind, workspace.shape_spec = shape.kind, shape.spec
+    workspace.keeps_examples = settings.keeps_examples
+    workspace.recall_tokens = settings.recall_tokens
+
+
+def _check_range(name: str, value: int, allowed: range) -> None:
+    if value not in allowed:
+        raise Refused(f"Choose a number from {allowed[0]:,} to {allowed[-1]:,}.", field=name)
+
+
+def _save(workspace: Workspace) -> None:
+    try:
+        workspace.save()
+    except IntegrityError:
+        raise Refused(f"The name “{workspace.name}” is taken.", field="name") from None

@@ -1,0 +1,17 @@
+from django.apps import AppConfig
+
+from foundation.news import Topic, news
+
+
+class WorkspacesConfig(AppConfig):
+    name = "workspaces"
+
+    def ready(self) -> None:
+        news.connect(_on_news)
+
+
+def _on_news(topic: Topic, **kwargs: object) -> None:
+    from workspaces.model_notices import refresh_pages, sync_model_notices
+
+    if topic in (Topic.MODEL, Topic.WORKSPACE) and not sync_model_notices() and topic == Topic.MODEL:
+        refresh_pages()

@@ -1,0 +1,38 @@
+"""Which workspaces a person sees."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+
+from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.accounts.models import User
+from foundation.accounts.people import add_person, change_person, issue_password_link
+from foundation.errors import Refused
+from workspaces.models import Member, Workspace
+
+
+def actor_for(user: User) -> Actor:
+    workspace_ids = None
+    if not user.sees_all_workspaces:
+        workspace_ids = frozenset(user.memberships.values_list("workspace_id", flat=True))
+    return Actor(ActorKind.PERSON, user.username, Role(user.role), user.id, workspace_ids)
+
+
+@transaction.atomic
+def invite(username: str, *, by: Actor, role: Role, workspaces: Collection[Workspace] | None) -> str:
+    """Returns the secret of the link that the person follows to choose a password."""
+    user = add_person(username, by=by, role=role)
+    set_access(user, by=by, role=role, workspaces=workspaces, is_active=True)
+    return issue_password_link(user, by=by)
+
+
+@transaction.atomic
+def set_access(
+    user: User, *, by: Actor, role: Role, workspaces: Collection[Workspace] | None, is_active: bool
+) -> None:
+    """With `workspaces` None, the person sees every workspace, future ones too."""
+    if workspaces is not None and not workspaces:
+        raise Refused("Choose at least one workspace.", field="workspaces")
+    change_person(user, by=by, role=role, sees_all_workspaces=workspaces is None, is_active=is_active)
+    user.memberships.all().delete()
+    Member.objects.bulk_create(Member(user=user, workspace=workspace) for workspace in workspaces or ())

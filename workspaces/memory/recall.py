@@ -1,0 +1,111 @@
+"""Chooses what a task is given from its workspace's memory, within a token budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import QuerySet
+
+from foundation.errors import Refused
+from foundation.leases import release_connection
+from foundation.llm.embeddings import embedder
+from foundation.llm.similarity import likeness, relevance
+from foundation.text import estimate_tokens
+from workspaces.memory.vectors import vectors_of
+from workspaces.models import MemoryItem, MemoryVersion, Workspace
+
+MAX_EXAMPLES = 4
+# An example shows how to answer, so its output is given whole but a long task only in part.
+EXAMPLE_TASK_CHARACTERS = 2000
+TOKENS_AROUND_AN_ITEM = 4
+NEAREST_EXAMPLES_TRIED = 50
+
+
+@dataclass(frozen=True)
+class Recall:
+    # Oldest first, so that the start of the prompt stays the same and providers can cache it.
+    lessons: list[MemoryVersion] = field(default_factory=list)
+    # The most similar last, where models give it most weight.
+    examples: list[MemoryVersion] = field(default_factory=list)
+    lessons_left_out: int = 0
+
+
+def recall(workspace: Workspace, task_text: str) -> Recall:
+    """Lessons may take half of the budget, or all of it where there are no examples."""
+    lessons = _versions(workspace.memory.lessons())
+    examples = _versions(workspace.memory.examples()) if workspace.keeps_examples else []
+    budget = workspace.recall_tokens
+    example_tokens = sum(sorted(map(tokens_of, examples))[-MAX_EXAMPLES:])
+    chosen = _choose_lessons(lessons, task_text, budget - min(budget // 2, example_tokens))
+    nearest = _choose_examples(workspace, examples, task_text, budget - sum(map(tokens_of, chosen)))
+    return Recall(chosen, nearest, len(lessons) - len(chosen))
+
+
+def search_lessons(workspace: Workspace, query: str, count: int) -> list[MemoryVersion]:
+    return _most_relevant_first(_versions(workspace.memory.lessons()), query)[:count]
+
+
+def tokens_of(version: MemoryVersion) -> int:
+    text = version.text[:EXAMPLE_TASK_CHARACTERS] if version.output else version.text
+    return estimate_tokens(text) + estimate_tokens(version.output) + TOKENS_AROUND_AN_ITEM
+
+
+def _versions(items: QuerySet[MemoryItem]) -> list[MemoryVersion]:
+    current = MemoryVersion.objects.filter(current_of__in=items.filter(is_active=True))
+    return list(current.select_related("item").order_by("item__created_at", "id"))
+
+
+def _choose_lessons(lessons: list[MemoryVersion], task_text: str, budget: int) -> list[MemoryVersion]:
+    if sum(map(tokens_of, lessons)) <= budget:
+        return lessons
+    # The newest lesson counts as fresh too: a reviewer expects their last note to reach the next task.
+    fresh = [lesson for lesson in lessons if lesson.item.is_provisional or lesson is lessons[-1]]
+    is_fresh = set(_within(fresh[::-1], budget // 3) or fresh[-1:])
+    ranked = _most_relevant_first(lessons, task_text)
+    ranked.sort(key=lambda lesson: (not lesson.item.is_pinned, lesson not in is_fresh))
+    chosen = set(_within(ranked, budget))
+    return [lesson for lesson in lessons if lesson in chosen]
+
+
+def _choose_examples(
+    workspace: Workspace, examples: list[MemoryVersion], task_text: str, budget: int
+) -> list[MemoryVersion]:
+    if not examples:
+        return []
+    release_connection()
+    model = embedder()
+    texts = [example.text[:EXAMPLE_TASK_CHARACTERS] for example in examples]
+    scores = likeness(task_text, texts, vectors_of(examples, model), model)
+    # Of equally similar examples, the newest wins: it may correct an older one.
+    nearness = {example: (score, example.id) for example, score in zip(examples, scores, strict=True)}
+    ranked = sorted(examples, key=lambda example: (example.item.is_pinned, nearness[example]), reverse=True)
+    fitting = [example for example in ranked[:NEAREST_EXAMPLES_TRIED] if _has_shape(workspace, example)]
+    return sorted(_within(fitting, budget, MAX_EXAMPLES), key=lambda example: nearness[example])
+
+
+def _has_shape(workspace: Workspace, example: MemoryVersion) -> bool:
+    """An example from before the shape changed would teach the wrong one."""
+    try:
+        workspace.shape.fit(example.output)
+    except Refused:
+        return False
+    return True
+
+
+def _most_relevant_first(lessons: list[MemoryVersion], text: str) -> list[MemoryVersion]:
+    if not lessons:
+        return []
+    release_connection()
+    model = embedder()
+    vectors = vectors_of(lessons, model)
+    release_connection()
+    scores = relevance(text, [lesson.text for lesson in lessons], vectors, model)
+    return [lessons[index] for index in (-scores).argsort(kind="stable")]
+
+
+def _within(ranked: Sequence[MemoryVersion], budget: int, count: int | None = None) -> list[MemoryVersion]:
+    chosen: list[MemoryVersion] = []
+    for version in ranked:
+        if len(chosen) != count and (tokens := tokens_of(version)) <= budget:
+            chosen.append(version)
+            budget -= tokens
+    return chosen

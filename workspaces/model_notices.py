@@ -1,0 +1,36 @@
+"""Keeps one notice in "Needs you" for each model that is holding workspaces up."""
+
+from foundation.accounts.actors import Role
+from foundation.llm.models import ChatModel
+from workspaces.models import Need, Workspace, lock_workspace
+
+NO_MODEL = ""
+
+
+def sync_model_notices() -> bool:
+    """Returns whether anything changed."""
+    wanted = _models_at_fault()
+    notices = Need.objects.filter(kind=Need.Kind.MODEL)
+    if wanted == set(notices.values_list("subject_id", flat=True)):
+        return False
+    notices.exclude(subject_id__in=wanted).delete()
+    Need.objects.bulk_create(
+        [Need(kind=Need.Kind.MODEL, subject_id=model_id, role=Role.ADMIN) for model_id in wanted],
+        ignore_conflicts=True,
+    )
+    refresh_pages()
+    return True
+
+
+def refresh_pages() -> None:
+    # One row at a time: a single update would lock them all, in no fixed order.
+    for workspace_id in Workspace.objects.active().values_list("id", flat=True):
+        lock_workspace(workspace_id)
+
+
+def _models_at_fault() -> set[str]:
+    default = ChatModel.objects.default()
+    chosen = Workspace.objects.active().order_by().values_list("model_id", flat=True).distinct()
+    in_use = {model_id or (default.id if default else NO_MODEL) for model_id in chosen}
+    faulty = ChatModel.objects.filter(state=ChatModel.State.FAULTY).values_list("id", flat=True)
+    return in_use & {NO_MODEL, *faulty}

@@ -1,38 +1,65 @@
-"""Checks that a lesson which a model worded really says what the reviewer did."""
+"""Checks that a lesson which a model worded really says what the reviewer did.
+
+A false alarm costs little, since the note then stays as the reviewer wrote it.
+"""
 
 import re
 
+from foundation.llm.embeddings import embedder
 from foundation.llm.similarity import content_words
 
-_PROHIBITION = re.compile(
-    r"(?:^|[.!?;:,]\s+|please\s+)(?:never|do not|don['\u2019]t|avoid|stop|no)\b", re.IGNORECASE
-)
+# Cosines. A terse note and a fair rewording of it can be far apart; two lessons that agree are not.
+REWORDING = 0.3
+REPETITION = 0.55
+COPIED_WORDS = 5
+
+_PROHIBITION = re.compile(r"(?:^|[.!?;:,]\s+|please\s+)(?:never|do not|don['\u2019]t|avoid|stop|no)\b", re.I)
 _NEGATION = re.compile(
-    r"\b(?:never|not|no|avoid|stop|without|omit|remove|skip|drop|leave|instead|rather|only)\b|n['\u2019]t\b",
-    re.IGNORECASE,
+    r"\b(?:never|not|no|avoid|stop|without|omit|remove|skip|drop|cut|leave|instead|rather|only|too|less|fewer)\b"
+    r"|n['\u2019]t\b",
+    re.I,
 )
 
 
-def says_the_same(lesson: str, note: str) -> bool:
-    """A false alarm costs little, since the note then stays as the reviewer wrote it."""
-    ours, theirs = content_words(lesson), content_words(note)
+def agrees(lesson: str, other: str, least_cosine: float) -> bool:
+    is_related = _shares_words(lesson, other) or _cosine(lesson, other) >= least_cosine
+    return is_related and not _turns_round(lesson, other) and not _turns_round(other, lesson)
+
+
+def quotes_a_change(quote: str, changed: list[str]) -> bool:
+    """An edit has no words to compare a lesson with, so the model must point at a real change."""
+    quote = " ".join(_words(quote)) or quote.strip()
+    pieces = [" ".join(_words(text)) or text.strip() for text in changed]
+    return bool(quote) and any(quote in piece or (len(piece) > 3 and piece in quote) for piece in pieces)
+
+
+def is_planted(lesson: str, *, untrusted: str, feedback: str) -> bool:
+    """Whether it repeats a passage of the task or the output that the reviewer did not touch."""
+    return bool(_phrases(lesson) & _phrases(untrusted) - _phrases(feedback))
+
+
+def _shares_words(lesson: str, other: str) -> bool:
+    ours, theirs = content_words(lesson), content_words(other)
     shared = len(ours & theirs)
-    # Mostly new words would mean that it came from somewhere else, such as the output under review.
-    is_related = shared > 0 and shared >= len(ours) / 4 and shared >= min(len(ours), len(theirs)) / 3
-    return is_related and not _drops_prohibition(lesson, note) and not _drops_prohibition(note, lesson, 2)
+    return shared > 0 and shared >= len(ours) / 4 and shared >= min(len(ours), len(theirs)) / 3
 
 
-def rests_on_edit(lesson: str, quote: str, changed: list[str], output: str) -> bool:
-    """Without a note there are no words to compare, so the model must point at a real change."""
-    quote = " ".join(quote.casefold().split())
-    changed = [" ".join(text.casefold().split()) for text in changed]
-    is_quoted = len(quote) > 1 and any(quote in text or (len(text) > 3 and text in quote) for text in changed)
-    is_copied_from_output = lesson.casefold().rstrip(".") in output.casefold()
-    return is_quoted and not is_copied_from_output and len(content_words(lesson)) >= 2
+def _cosine(first: str, second: str) -> float:
+    model = embedder()
+    return float(model.embed([first, second]).prod(axis=0).sum()) if model else 0
 
 
-def _drops_prohibition(reworded: str, original: str, most_new_words: int | None = None) -> bool:
-    is_close = (
-        most_new_words is None or len(content_words(original) - content_words(reworded)) <= most_new_words
-    )
-    return is_close and bool(_PROHIBITION.search(original)) and not _NEGATION.search(reworded)
+def _turns_round(plain: str, prohibiting: str) -> bool:
+    """Embeddings put "use bullets" beside "never use bullets"."""
+    words = content_words(_PROHIBITION.sub(" ", prohibiting))
+    is_same_subject = len(words & content_words(plain)) * 2 >= len(words)
+    return is_same_subject and bool(_PROHIBITION.search(prohibiting)) and not _NEGATION.search(plain)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = _words(text)
+    return {tuple(words[start : start + COPIED_WORDS]) for start in range(len(words) - COPIED_WORDS + 1)}

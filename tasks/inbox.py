@@ -13,7 +13,7 @@ from tasks.models import Event, Priority, Task
 from tasks.states import Move
 from workspaces.models import Workspace, lock_workspace
 
-DERIVED_TITLE = 80
+DERIVED_TITLE = 100
 
 
 @transaction.atomic

@@ -50,12 +50,11 @@ class Installation:
 
     def __init__(self, folder, command=(AGENTRQ,), **variables):
         self.folder, self.command, self.processes = folder, list(command), []
-        inherited = {
-            k: v for k, v in os.environ.items() if not k.startswith(("AGENTRQ_", "DJANGO_", "PYTEST_"))
-        }
+        own = ("AGENTRQ_", "DJANGO_", "PYTEST_")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         defaults = {"AGENTRQ_DATA_DIR": str(folder / "data"), "AGENTRQ_EMBEDDING_MODEL": "off"}
         self.environment = inherited | defaults | variables
-        self.url = ""
+        self.url, self.admin = "", None
 
     def __enter__(self):
         return self
@@ -96,9 +95,9 @@ class Installation:
         return self.web.wait_for(r"http://\S+/setup/\S+/")
 
     def first_admin(self):
-        admin = Visitor(self.url)
-        admin.submit(self.setup_link, username="ada", password=PASSWORD, again=PASSWORD)
-        return admin
+        self.admin = Visitor(self.url)
+        self.admin.submit(self.setup_link, username="ada", password=PASSWORD, again=PASSWORD)
+        return self.admin
 
 
 class Visitor:

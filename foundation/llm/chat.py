@@ -94,7 +94,8 @@ class Chat:
 
     def _checked(self, completion: Completion) -> Completion:
         answer_format = self._request.answer_format
-        if not answer_format or completion.ending is not Ending.COMPLETE or completion.tool_calls:
+        is_using_tools = completion.tool_calls and self._request.tools
+        if not answer_format or completion.ending is not Ending.COMPLETE or is_using_tools:
             return completion
         try:
             return replace(completion, text=storable(answer_format.read(completion.text)))

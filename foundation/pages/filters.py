@@ -16,6 +16,7 @@ register.filter("markdown", render_markdown)
 register.filter("code", render_code)
 register.filter("one_line", one_line)
 
+_CHARACTERS_A_LINE = 60
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
@@ -44,8 +45,11 @@ def size(count: int) -> str:
 
 
 @register.filter
-def head(text: str, length: int) -> str:
-    return text[:length]
+def head(text: str, length: int | None) -> str:
+    """As much as `length` characters of prose would fill: short lines count in full. None keeps it all."""
+    if not length:
+        return text
+    return "\n".join(text[:length].split("\n")[: max(length // _CHARACTERS_A_LINE, 3)])
 
 
 @register.filter

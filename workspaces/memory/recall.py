@@ -18,6 +18,8 @@ MAX_EXAMPLES = 4
 EXAMPLE_TASK_CHARACTERS = 2000
 TOKENS_AROUND_AN_ITEM = 4
 NEAREST_EXAMPLES_TRIED = 50
+# Any example shows a style, but among choices one that is much less similar is a hint at the wrong answer.
+LEAST_SHARE_OF_BEST = 0.7
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ def _choose_examples(
     nearness = {example: (score, example.id) for example, score in zip(examples, scores, strict=True)}
     ranked = sorted(examples, key=lambda example: (example.item.is_pinned, nearness[example]), reverse=True)
     fitting = [example for example in ranked[:NEAREST_EXAMPLES_TRIED] if _has_shape(workspace, example)]
+    if workspace.shape.choices and fitting:
+        floor = min(best := max(nearness[example][0] for example in fitting), best * LEAST_SHARE_OF_BEST)
+        fitting = [example for example in fitting if example.item.is_pinned or nearness[example][0] >= floor]
     return sorted(_within(fitting, budget, MAX_EXAMPLES), key=lambda example: nearness[example])
 
 

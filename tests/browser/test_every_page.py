@@ -1,0 +1,144 @@
+"""Every page, filled with hostile text, is harmless, accessible and no wider than a phone."""
+
+import re
+import threading
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from django.urls import resolve
+
+from agentrq.urls import urlpatterns
+from tests.model_server import Error, Reply
+from tests.product import Visitor
+
+pytestmark = pytest.mark.standalone
+
+TAG = "<img src=x onerror=alert(1)><script>alert(1)</script>"
+# Port 9 on this machine stands in for somebody else's server.
+HOSTILE = f"""# A heading {TAG}
+
+![pixel](http://127.0.0.1:9/pixel.png) [link](javascript:alert(1)) <img src="http://127.0.0.1:9/raw.png">
+</textarea></template><div hx-get="/logout/" hx-trigger="load">{"W" * 150}</div>
+
+```python
+def f(x): return "text" + 1  # comment {TAG}
+```
+
+| A | B |
+|---|---|
+| 1 | 2 |
+"""
+NOT_PAGES = set(
+    "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
+    "event_text output_text check_model default_model remove_model password_link".split()
+)
+
+
+def fill(admin, model_server):
+    """Returns the paths of pages that show every state of a task."""
+    model_server.default = Reply(HOSTILE, reasoning=HOSTILE)
+    docs = admin.create_workspace(f"Docs {TAG}", HOSTILE)
+
+    def task(*replies, shows="handed in"):
+        model_server.script(*replies)
+        task_id = admin.submit("/tasks/new/", workspace=docs, brief=HOSTILE, criteria=TAG).url.path[-12:-1]
+        admin.wait_for(f"/tasks/{task_id}/", shows)
+        return task_id
+
+    failed = task(Error(400, TAG), shows="Retry")
+    asking = task(
+        Reply(tool_calls=[(TAG, TAG)]),
+        Reply(tool_calls=[("ask_question", {"question": HOSTILE})]),
+        shows="asked",
+    )
+    huge = task(Reply(HOSTILE + "word " * 1_000_000, piece_size=50_000))
+    revised, edited, escalated = task("First."), task(), task()
+    running = task(Reply(HOSTILE, hold=threading.Event()), shows="Writing")
+    admin.submit(
+        f"/workspaces/{docs}/settings/",
+        name=f"Docs {TAG}",
+        shape_kind="text",
+        runs_at_once=2,
+        recall_tokens=4000,
+        keeps_examples="on",
+    )
+    admin.judge(revised, "revise", note=HOSTILE)
+    admin.wait_for(f"/tasks/{revised}/", "handed in version 2")
+    admin.judge(escalated, "escalate", note=HOSTILE)
+    admin.judge(edited, "edit", edited_text=HOSTILE * 2, note=TAG)
+    tags = admin.create_workspace("Tags", shape_kind="choice", choices=f"{TAG}\nplain")
+    tagged = admin.add_task(tags, "Tag this.")
+    admin.output_id(tagged)
+
+    def link(path, pattern):
+        return re.search(pattern, admin.read(path))[0]
+
+    tabs = ["", "mission/", "memory/", "memory/?kind=example", "scorecard/", "settings/"]
+    return [
+        *(
+            "/",
+            "/control/",
+            f"/control/?open={docs}",
+            "/welcome/",
+            "/account/",
+            "/tasks/new/",
+            "/workspaces/new/",
+        ),
+        *(f"/workspaces/{docs}/{tab}" for tab in tabs),
+        *(f"/tasks/{each}/" for each in (failed, asking, huge, revised, edited, running)),
+        *(f"/review/{each}/" for each in (huge, f"{revised}/?do=edit#", escalated, tagged)),
+        *(
+            "/review/?workspace=none",
+            f"/tasks/{revised}/prompts/2/",
+            "/settings/models/",
+            "/settings/people/",
+        ),
+        link(f"/workspaces/{docs}/memory/", r"/memory/\w{11}/"),
+        link("/settings/models/", r"/settings/models/\w{11}/"),
+        link("/settings/people/", r"/settings/people/\w{11}/"),
+        re.search(r"/join/[\w-]+/", admin.submit("/settings/people/", username="rosa", role="viewer").text)[
+            0
+        ],
+        "/login/",
+    ]
+
+
+def inspect(page, path):
+    problems = []
+    response = page.goto(path)
+    assert response.status == 200, path
+    if len(response.body()) > 1_500_000:
+        problems.append(f"{path} has {len(response.body())} bytes")
+    if page.locator(
+        "main img, main script, main [onerror], a[href^=javascript], [hx-get='/logout/']"
+    ).count():
+        problems.append(f"{path} has an element that came from text")
+    page.evaluate("document.querySelectorAll('main details:not([hx-get])').forEach(d => d.open = true)")
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        for violation in Axe().run(page).response["violations"]:
+            problems.append(f"{path} ({theme}): {violation['id']} at {violation['nodes'][0]['html'][:200]}")
+    page.set_viewport_size({"width": 360, "height": 700})
+    if page.evaluate("document.documentElement.scrollWidth") > 360:
+        problems.append(f"{path} is wider than a phone")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    return problems
+
+
+def test_every_page_is_harmless_and_accessible(installation, open_page, model_server):
+    installation.start()
+    setup = installation.setup_link.removeprefix(installation.url)
+    installation.admin = Visitor(installation.url)
+    installation.admin.http.cookies["sessionid"] = "none"
+    problems = inspect(open_page(), setup)
+    paths = fill(installation.first_admin(), model_server)
+    page = open_page()
+    page.on("dialog", lambda dialog: (problems.append("a script ran"), dialog.dismiss()))
+    page.on("request", lambda sent: sent.url.startswith(installation.url) or problems.append(sent.url))
+
+    for path in paths:
+        problems += inspect(page, path)
+
+    assert not problems, "\n".join(problems)
+    visited = {resolve(path.partition("?")[0]).url_name for path in [setup, *paths]}
+    assert visited == {pattern.name for pattern in urlpatterns} - NOT_PAGES

@@ -1,0 +1,62 @@
+import re
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from foundation.pages.markdown import MAX_CHARACTERS, render_markdown
+
+pytestmark = pytest.mark.standalone
+PIECES = [
+    "<script>",
+    "<img src=x ",
+    "onerror=",
+    ">",
+    "![a](",
+    "[a](",
+    "javascript:",
+    "//x",
+    ")",
+    "```",
+    "\n",
+    '"',
+    "# ",
+]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_no_text_becomes_a_script_an_image_or_a_handler(text):
+    tags = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+
+    parser.feed(render_markdown(text))
+
+    for tag, attributes in tags:
+        assert tag in ("p", "a", "br", "pre", "code", "blockquote")
+        assert set(attributes) <= {"href", "rel", "class"}
+        assert not attributes.get("href", "").startswith("javascript")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"[a]: http://example.com/{'x' * 20_000}\n\n" + "[a] " * 7000,
+        ("|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n") * 30,
+        ">" * MAX_CHARACTERS,
+    ],
+    ids=["references", "tables", "nesting"],
+)
+def test_a_small_text_cannot_make_a_huge_page(text):
+    assert len(text) <= MAX_CHARACTERS
+    assert len(render_markdown(text)) < 5 * len(text)
+
+
+def test_ordinary_markdown_is_rendered():
+    html = render_markdown(
+        "# Title\n\n**Bold** [link](https://example.com)\n\n| A |\n|---|\n| 1 |\n\n```py\nimport x\n```"
+    )
+
+    assert {"strong", "a", "table", "pre", "span"} <= set(re.findall(r"<(\w+)", html))

@@ -1,0 +1,124 @@
+"""Walks every route, so that a new one fails here until somebody says who may use it."""
+
+import re
+
+import pytest
+from django.test import Client
+
+from agentrq.urls import urlpatterns
+from foundation.accounts.models import AuditLine
+from foundation.llm.models import ChatModel
+from tests.team import WORKSPACE_FORM, Person, text_of
+
+PUBLIC = {"healthz", "setup", "join", "login", "logout"}
+# The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
+ROUTES = {
+    None: "home next_review control_room inbox scorecard prompt event_text output_text",
+    "viewer": "account",
+    "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
+    "stop retry prioritise",
+    "admin": "pause_all mission workspace_settings pause archive",
+    "account": "welcome new_workspace models model check_model default_model remove_model people person "
+    "password_link",
+}
+ROLE_OF = {name: role for role, names in ROUTES.items() for name in names.split()}
+PATTERNS = {pattern.name: str(pattern.pattern) for pattern in urlpatterns if pattern.name not in PUBLIC}
+
+
+@pytest.fixture
+def ids(workspace, admin):
+    judged = admin.finished_task(workspace, "Secret brief.")
+    admin.judge(judged, "reject", note="Secret note.")
+    task = admin.finished_task(workspace, "Secret brief.")
+    item = workspace.memory.get()
+    return {
+        "workspace_id": workspace.id,
+        "task_id": task.id,
+        "output_id": task.output_id,
+        "verdict_id": judged.verdicts.get().id,
+        "item_id": item.id,
+        "change_id": item.changes.get().id,
+        "model_id": ChatModel.objects.get().id,
+        "user_id": admin.user.id,
+    }
+
+
+def path_to(name, ids):
+    values = ids | {"seq": 2 if name == "prompt" else 1}
+    return "/" + re.sub(r"<\w+:(\w+)>", lambda match: str(values[match[1]]), PATTERNS[name])
+
+
+def any_form(ids):
+    texts = dict.fromkeys(["name", "mission", "reason", "lesson", "brief", "message", "username"], "text")
+    return WORKSPACE_FORM | texts | {"kind": "approve", "workspace": ids["workspace_id"], **ids}
+
+
+def test_every_route_is_classified():
+    assert set(PATTERNS) == set(ROLE_OF)
+
+
+def test_a_visitor_is_sent_to_log_in(ids):
+    for name in PATTERNS:
+        for send in (Client().get, Client().post):
+            assert send(path_to(name, ids))["Location"].startswith("/login/"), name
+    assert Client().get("/", headers={"HX-Request": "true"}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("role", "beyond"),
+    [
+        ("viewer", {"reviewer", "admin", "account"}),
+        ("reviewer", {"admin", "account"}),
+        ("admin", {"account"}),
+    ],
+)
+def test_nobody_can_do_more_than_their_role_allows(ids, workspace, role, beyond):
+    person = Person("pat", role, workspace)
+    changes = AuditLine.objects.count()
+
+    for name in [name for name in PATTERNS if ROLE_OF[name] in beyond]:
+        assert person.post(path_to(name, ids), **any_form(ids)).status_code == 403, name
+    for name in [name for name in PATTERNS if ROLE_OF[name] is None]:
+        assert person.get(path_to(name, ids)).status_code == 200, name
+    for name in ROUTES["account"].split():
+        assert person.get(path_to(name, ids)).status_code in (403, 405), name
+
+    assert AuditLine.objects.count() == changes
+
+
+def test_another_workspace_looks_like_one_that_does_not_exist(ids, outsider):
+    unknown = dict.fromkeys(ids, "0" * 11) | {"change_id": 0}
+    changes = AuditLine.objects.count()
+
+    for name in set(PATTERNS) - {"pause_all"}:
+        for send in (
+            lambda path, ids: outsider.get(path),
+            lambda path, ids: outsider.post(path, **any_form(ids)),
+        ):
+            theirs, nobodys = send(path_to(name, ids), ids), send(path_to(name, unknown), unknown)
+            assert (theirs.status_code, text_of(theirs)) == (nobodys.status_code, text_of(nobodys)), name
+            assert not re.search("Secret|Docs", text_of(theirs)), name
+
+    assert AuditLine.objects.count() == changes
+    assert b'class="count"' not in outsider.get(f"/?workspace={ids['workspace_id']}").content
+
+
+def test_a_form_without_its_token_is_refused(ids, admin):
+    browser = Client(enforce_csrf_checks=True)
+    browser.cookies = admin.client.cookies
+
+    assert browser.post(path_to("review", ids), any_form(ids)).status_code == 403
+
+
+def test_pages_carry_a_strict_content_security_policy(admin):
+    policy = admin.get("/")["Content-Security-Policy"]
+
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+
+
+@pytest.mark.parametrize(
+    "target", ["//elsewhere.invalid/", "https://elsewhere.invalid/", "/\\elsewhere", "/a\nb"]
+)
+def test_a_form_cannot_send_somebody_to_another_site(workspace, admin, target):
+    assert admin.client.post("/control/pause/", {"next": target})["Location"] == "/control/"

@@ -1,8 +1,19 @@
+import asyncio
 import os
+from importlib import import_module
 
 from django.core.asgi import get_asgi_application
 
-from agentrq.body_limit import limit_body
+from agentrq.body_limit import Message, Receive, Send, limit_body
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentrq.settings")
-application = limit_body(get_asgi_application())
+_pages = limit_body(get_asgi_application())
+
+
+async def application(scope: Message, receive: Receive, send: Send) -> None:
+    if scope["type"] == "http" and f"{scope['path']}/".startswith("/mcp/"):
+        # The SDK takes a second to import, which a start need not wait for.
+        mcp = await asyncio.to_thread(import_module, "agentrq.mcp.endpoint")
+        await mcp.endpoint(scope, receive, send)
+    else:
+        await _pages(scope, receive, send)

@@ -10,7 +10,10 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Message, Receive, Send], Awaitable[None]]
 
-TOO_LARGE = f"This request is over the limit of {limits.REQUEST_BYTES:,} bytes. Go back and shorten it."
+TOO_LARGE = (
+    f"This request is over the limit of {limits.FORM_BYTES:,} bytes of text "
+    f"and {limits.FILE_BYTES_A_MESSAGE:,} of files. Go back and send less."
+)
 
 
 def limit_body(application: Callable[..., Awaitable[None]]) -> Application:

@@ -8,6 +8,7 @@ from foundation.llm import jobs as model_jobs
 from reviews import jobs as review_jobs
 from tasks import jobs as task_jobs
 from workspaces.model_notices import sync_model_notices
+from workspaces.sessions import sweep_sessions
 
 logger = logging.getLogger(__name__)
 _seat = Seats(1)
@@ -23,6 +24,7 @@ def _sweep_once() -> bool:
     try:
         model_jobs.sweep()
         sync_model_notices()
+        sweep_sessions()
         task_jobs.sweep()
         review_jobs.sweep()
     except (InterfaceError, OperationalError) as error:

@@ -23,6 +23,7 @@ MODEL_TIMEOUT_SECONDS = env.number("AGENTRQ_MODEL_TIMEOUT", 120)
 EMBEDDING_MODEL = env.text("AGENTRQ_EMBEDDING_MODEL", "Xenova/all-MiniLM-L6-v2")
 RUN_THREADS = env.number("AGENTRQ_RUN_THREADS", 16)
 LEASE_SECONDS = env.number("AGENTRQ_LEASE_SECONDS", 20, least=3)
+AGENT_TIMEOUT_SECONDS = env.number("AGENTRQ_AGENT_TIMEOUT", 60, least=3)
 
 # Addresses
 
@@ -38,6 +39,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 
 INSTALLED_APPS = [
     "agentrq",
+    "supervision",
     "reviews",
     "tasks",
     "workspaces",
@@ -45,6 +47,7 @@ INSTALLED_APPS = [
     "foundation.accounts",
     "foundation.pages",
     "axes",
+    "servestatic",
     "django_htmx",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -72,7 +75,7 @@ ROOT_URLCONF = "agentrq.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
-DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.FORM_BYTES
 
 # A wheel carries templates/ and static/ inside the package; a checkout keeps them beside it.
 _package = Path(__file__).resolve().parent
@@ -158,6 +161,7 @@ LOGGING = {
         "django.request": {"level": "ERROR"},
         # The visitor is told which variable to set; a traceback would add nothing.
         "django.security.DisallowedHost": {"level": "CRITICAL"},
+        "celery": {"level": "WARNING"},
         "axes": {"level": "ERROR"},
     },
 }

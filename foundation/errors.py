@@ -1,4 +1,4 @@
-"""The two ways in which an operation says no. Each door shows the message as it is."""
+"""The ways in which an operation says no. Each door shows the message as it is."""
 
 from django.core.exceptions import PermissionDenied
 
@@ -11,6 +11,10 @@ class Refused(Exception):
     def __init__(self, message: str, *, field: str | None = None) -> None:
         super().__init__(message)
         self.field = field
+
+
+class NotFound(Refused):
+    """The same whether the thing does not exist or is in a workspace that the actor cannot see."""
 
 
 class NotAllowed(PermissionDenied):

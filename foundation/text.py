@@ -24,3 +24,8 @@ def one_line(text: str, length: int) -> str:
 def estimate_tokens(text: str) -> int:
     """Counts bytes, not characters, so that scripts such as Chinese are not underestimated."""
     return math.ceil(len(text.encode(errors="replace")) / 4)
+
+
+def search_words(query: str) -> list[str]:
+    """The first ten, since each is a pass over the rows."""
+    return storable(query[:1000]).split()[:10]

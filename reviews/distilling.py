@@ -88,9 +88,9 @@ def _distil(verdict: Verdict) -> bool:
     model = verdict.workspace.model_in_use
     if verdict.distil_attempts > MAX_ATTEMPTS:
         _settle(verdict, None, "The model did not answer, so nothing was reworded.")
-    elif model and model.is_tiny:
+    elif model is None or model.is_tiny:
         _settle(verdict, None, "")
-    elif model is None or not ChatModel.objects.usable().filter(pk=model.pk).exists():
+    elif not ChatModel.objects.usable().filter(pk=model.pk).exists():
         return False
     else:
         try:

@@ -33,6 +33,7 @@ class Verdict(Identified, Signed):
     class Cause(models.TextChoices):
         WORKER = "worker"
         BRIEF = "brief"
+        WRONG_WORKER = "wrong_worker"
 
     workspace = models.ForeignKey(
         Workspace, on_delete=models.CASCADE, related_name="verdicts", db_index=False

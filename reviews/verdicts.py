@@ -43,8 +43,8 @@ class Judgement:
 def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdict:
     task = output.task
     by.require(Role.REVIEWER, task.workspace_id)
-    if by.kind == ActorKind.WORKER:
-        raise NotAllowed("A worker cannot judge outputs.")
+    if by.kind != ActorKind.PERSON and by.id == output.by_id:
+        raise NotAllowed("An agent cannot judge its own output.")
     needs_note = judgement.kind in (Kind.REVISE, Kind.REJECT)
     note = checked_text(judgement.note, "note", limits.NOTE, required=needs_note)
     with changing(task):

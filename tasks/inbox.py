@@ -1,90 +1,169 @@
-"""What a person can do to a task, short of judging it."""
+"""What a person or the supervisor can do to a task, short of judging it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from django.db import transaction
 
 from foundation import limits
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.news import Topic, announce
 from foundation.text import one_line
-from tasks.lifecycle import append_event, changing, move
+from tasks.attachments import File, attach
+from tasks.lifecycle import append_event, changing, check_transcript_has_room, move
 from tasks.models import Event, Priority, Task
-from tasks.states import Move
+from tasks.outside.pushes import push_message
+from tasks.states import UNFINISHED, Move, State
 from workspaces.models import Workspace, lock_workspace
 
 DERIVED_TITLE = 100
+OPEN_TASKS_BY_WORKERS = 1000
+
+
+@dataclass(frozen=True)
+class NewTask:
+    brief: str
+    # Without one, the start of the brief serves.
+    title: str = ""
+    criteria: str = ""
+    priority: Priority = Priority.NORMAL
+    files: Sequence[File] = ()
+    is_for_person: bool = False
+    parent: Task | None = None
 
 
 @transaction.atomic
-def create_task(
-    workspace: Workspace,
-    *,
-    by: Actor,
-    brief: str,
-    title: str = "",
-    criteria: str = "",
-    priority: Priority = Priority.NORMAL,
-) -> Task:
-    """Without a title, the start of the brief serves as one."""
-    by.require(Role.REVIEWER, workspace.id)
-    brief = checked_text(brief, "brief", limits.BRIEF)
-    title = checked_text(title, "title", limits.TITLE, required=False)
-    criteria = checked_text(criteria, "criteria", limits.CRITERIA, required=False)
+def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
+    """A worker may add tasks to its own workspace."""
+    by.require(Role.VIEWER if by.kind == ActorKind.WORKER else Role.REVIEWER, workspace.id)
+    brief = checked_text(new.brief, "brief", limits.BRIEF)
+    title = checked_text(new.title, "title", limits.TITLE, required=False)
+    criteria = checked_text(new.criteria, "criteria", limits.CRITERIA, required=False)
     lock_workspace(workspace.id)
     workspace.refresh_from_db()
     if workspace.archived_at:
         raise Refused(f"{workspace} is archived, and takes no new tasks.")
+    by_workers = workspace.tasks.filter(state__in=UNFINISHED, by_kind=ActorKind.WORKER)
+    if by.kind == ActorKind.WORKER and by_workers.count() >= OPEN_TASKS_BY_WORKERS:
+        raise Refused(
+            f"Workers have {OPEN_TASKS_BY_WORKERS:,} unfinished tasks of their own. Finish some first."
+        )
     task = workspace.tasks.create(
         title=" ".join(title.split()) or one_line(brief.partition("\n")[0], DERIVED_TITLE),
         brief=brief,
         criteria=criteria,
-        priority=priority,
+        priority=new.priority,
+        parent=new.parent,
         **by.signature,
     )
-    append_event(task, Event.Kind.CREATED, by=by)
+    attach(append_event(task, Event.Kind.CREATED, by=by), new.files)
+    if new.is_for_person:
+        move(task, Move.HOLD, waiting_for=Task.WaitingFor.PERSON)
     audit(by, "create_task", task.id)
     announce(Topic.TASK, task.id)
     return task
 
 
-def send_message(task: Task, text: str, *, by: Actor) -> None:
+def send_message(
+    task: Task,
+    text: str,
+    *,
+    by: Actor,
+    files: Sequence[File] = (),
+    action: str = "",
+    even_if_done: bool = False,
+) -> None:
     """The worker reads it before it hands anything in. It also answers an open question."""
-    by.require(Role.REVIEWER, task.workspace_id)
-    text = checked_text(text, "message", limits.MESSAGE)
-    with changing(task):
-        if task.awaits_verdict:
+    with _acting_on(task, by, "send_message"):
+        text = checked_text(text, "message", limits.MESSAGE, required=not (files or action))
+        if task.awaits_verdict and not even_if_done:
             raise Refused("The worker has finished this task. To have it changed, send it back with Revise.")
-        if not (task.is_unfinished or task.can_retry):
+        if not (task.is_unfinished or task.can_retry or even_if_done):
             raise Refused(f"This task is {task.state}, so its worker reads no more messages.")
-        append_event(task, Event.Kind.MESSAGE, text, by=by)
+        check_transcript_has_room(task)
+        event = append_event(task, Event.Kind.MESSAGE, text, by=by, action=action)
+        attach(event, files)
+        push_message(event)
         if task.awaits_answer:
             move(task, Move.RESUME)
-        audit(by, "send_message", task.id)
 
 
 def stop_task(task: Task, *, by: Actor) -> None:
-    by.require(Role.REVIEWER, task.workspace_id)
-    with changing(task):
+    with _acting_on(task, by, "stop_task"):
         move(task, Move.STOP, note=f"Stopped by {by.name}.")
         append_event(task, Event.Kind.NOTE, "Stopped the task.", by=by)
-        audit(by, "stop_task", task.id)
 
 
 def retry_task(task: Task, *, by: Actor) -> None:
-    by.require(Role.REVIEWER, task.workspace_id)
-    with changing(task):
+    with _acting_on(task, by, "retry_task"):
         if task.awaits_answer:
             raise Refused("The worker is waiting for an answer. Send it a message.")
         task.failed_attempts = 0
         move(task, Move.RETRY)
         append_event(task, Event.Kind.NOTE, "Asked for another try.", by=by)
-        audit(by, "retry_task", task.id)
+
+
+def hand_to_worker(task: Task, *, by: Actor) -> None:
+    """Put the task in the queue, from wherever short of review it is."""
+    with _acting_on(task, by, "hand_to_worker"):
+        if task.state != State.QUEUED:
+            was_for_person, task.failed_attempts = task.is_for_person, 0
+            move(task, Move.REQUEUE if task.state == State.RUNNING else Move.RETRY)
+            append_event(
+                task, Event.Kind.NOTE, "Handed the task to the worker.", by=by, reassigned=was_for_person
+            )
+
+
+def hand_to_person(task: Task, *, by: Actor) -> None:
+    with _acting_on(task, by, "hand_to_person"):
+        if not task.awaits_person:
+            move(task, Move.HOLD, waiting_for=Task.WaitingFor.PERSON)
+            append_event(task, Event.Kind.NOTE, "Assigned the task to a person.", by=by)
+
+
+def finish_by_hand(task: Task, *, by: Actor) -> None:
+    """A task that is assigned to a person has no output, so there is no verdict and nothing is learned."""
+    with _acting_on(task, by, "finish_by_hand"):
+        if not task.awaits_person:
+            raise Refused("Only a task that is assigned to a person can be marked as done.")
+        move(task, Move.FINISH_BY_HAND, note=f"Done by {by.name}.")
+        append_event(task, Event.Kind.NOTE, "Marked the task as done.", by=by)
 
 
 def set_priority(task: Task, priority: Priority, *, by: Actor) -> None:
-    by.require(Role.REVIEWER, task.workspace_id)
-    with changing(task):
+    with _acting_on(task, by, "set_priority"):
         task.priority = priority
         task.save(update_fields=["priority"])
-        audit(by, "set_priority", task.id, priority=priority)
+
+
+def set_sort_order(task: Task, sort_order: float, *, by: Actor) -> None:
+    if not math.isfinite(sort_order):
+        raise Refused("The order must be a finite number.")
+    with _acting_on(task, by, "set_sort_order"):
+        task.sort_order = sort_order
+        task.save(update_fields=["sort_order"])
+
+
+def allow_all_tools(task: Task, is_allowed: bool, *, by: Actor) -> None:
+    """Whether an outside agent's further permission requests for this one task are allowed unasked."""
+    by.require(Role.ADMIN if is_allowed else Role.REVIEWER, task.workspace_id)
+    with _acting_on(task, by, "allow_all_tools" if is_allowed else "ask_for_tools"):
+        if task.allows_all_tools != is_allowed:
+            task.allows_all_tools = is_allowed
+            task.save(update_fields=["allows_all_tools"])
+            note = (
+                "Allowed every tool for this task." if is_allowed else "The agent must ask for tools again."
+            )
+            append_event(task, Event.Kind.NOTE, note, by=by)
+
+
+@contextmanager
+def _acting_on(task: Task, by: Actor, action: str) -> Iterator[None]:
+    by.require(Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        yield
+        audit(by, action, task.id)

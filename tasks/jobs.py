@@ -7,6 +7,7 @@ from foundation.news import wake
 from tasks.agent.runner import run_next_task
 from tasks.lifecycle import changing, move
 from tasks.models import Run, Task
+from tasks.outside.presence import abandoned_runs
 from tasks.queue import ready_workspaces
 from tasks.runs import take_over
 from tasks.states import Move
@@ -20,7 +21,7 @@ def run_tasks() -> None:
 
 
 def sweep() -> None:
-    for run in Run.objects.live().filter(lease_until__lte=Now()).select_related("task"):
+    for run in [*Run.objects.live().filter(token=None, lease_until__lte=Now()), *abandoned_runs()]:
         take_over(run)
     due = Task.objects.filter(resume_at__lte=Now())
     for task in due.all():

@@ -8,10 +8,13 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
+from foundation import limits
 from foundation.accounts.actors import Actor, Role
+from foundation.errors import Refused
 from foundation.leases import from_now
 from foundation.news import Topic, announce
-from tasks.models import Event, Output, Task
+from tasks.models import Event, Output, Run, Task
+from tasks.outside.pushes import close_run
 from tasks.states import Move, State
 from workspaces.models import Need, lock_workspace
 
@@ -20,6 +23,7 @@ _NEEDS: dict[tuple[str, str], tuple[Need.Kind, Role]] = {
     (State.ESCALATED, ""): (Need.Kind.ESCALATION, Role.ADMIN),
     (State.FAILED, ""): (Need.Kind.FAILURE, Role.REVIEWER),
     (State.WAITING, Task.WaitingFor.ANSWER): (Need.Kind.QUESTION, Role.REVIEWER),
+    (State.WAITING, Task.WaitingFor.PERSON): (Need.Kind.ASSIGNMENT, Role.REVIEWER),
 }
 
 
@@ -33,12 +37,22 @@ def changing(task: Task) -> Iterator[None]:
 
 
 def move(
-    task: Task, step: Move, *, note: str = "", waiting_for: str = "", seconds: float | None = None
+    task: Task,
+    step: Move,
+    *,
+    note: str = "",
+    waiting_for: str = "",
+    seconds: float | None = None,
+    by_worker: bool = False,
 ) -> None:
     """Also ends the task's run and keeps "Needs you" in step. With `seconds`, it resumes after that long."""
     step.check(task.state)
-    if task.state == State.RUNNING:
-        task.runs.filter(ended_at=None).update(ended_at=timezone.now(), draft="")
+    if step != Move.START and (run := task.live_run):
+        end_run(
+            run, interruption="" if by_worker else note or f"The task is now {step.target.label.lower()}."
+        )
+    if step.target == State.QUEUED or waiting_for == Task.WaitingFor.PERSON:
+        task.is_for_person = step.target != State.QUEUED
     if (task.state, task.waiting_for) in _NEEDS:
         Need.objects.filter(subject_id=task.id).delete()
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
@@ -48,12 +62,22 @@ def move(
         state_note=note,
         waiting_for=waiting_for,
         state_changed_at=task.state_changed_at,
+        is_for_person=task.is_for_person,
         failed_attempts=task.failed_attempts,
         resume_at=None if seconds is None else from_now(seconds),
     )
     if need := _NEEDS.get((task.state, waiting_for)):
         Need.objects.create(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1])
     announce(Topic.TASK, task.id)
+
+
+def end_run(run: Run, *, interruption: str = "") -> None:
+    """`interruption` says why, unless the worker ended the run itself."""
+    Run.objects.filter(pk=run.pk).update(
+        ended_at=timezone.now(), draft="", was_interrupted=bool(interruption)
+    )
+    if run.token_id:
+        close_run(run, interruption)
 
 
 def append_event(
@@ -79,3 +103,9 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
 def set_current_output(task: Task, output: Output) -> None:
     task.output = output
     task.save(update_fields=["output"])
+
+
+def check_transcript_has_room(task: Task) -> None:
+    """For talk, not for what ends a task, so that an agent in a loop is stopped but can still hand in."""
+    if task.last_seq >= limits.EVENTS_A_TASK:
+        raise Refused(f"This task's transcript is full, at {limits.EVENTS_A_TASK:,} lines. Finish the task.")

@@ -1,33 +1,49 @@
 """The database is the queue: which task may start next, and why one may not."""
 
 from django.db import transaction
-from django.db.models import Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from foundation import limits
 from foundation.leases import lease_end
 from foundation.llm.models import ChatModel
 from tasks.lifecycle import move
-from tasks.models import Run, Task
+from tasks.models import Run, Task, Tasks
 from tasks.states import Move, State
 from workspaces.models import Workspace, Workspaces, lock_workspace
 
 COUNTED_FOR_REVIEW_LIMIT = (State.RUNNING, State.IN_REVIEW)
 
 
-def ready_workspaces() -> Workspaces:
-    """Those that could start a task now, the one that has waited longest for its turn first."""
-    tasks = Task.objects.filter(workspace=OuterRef("pk"))
-    usable = ChatModel.objects.usable()
+def unclaimed_tasks() -> Tasks:
+    """Queued, and not reserved for an outside agent."""
+    return Task.objects.filter(~Exists(Run.objects.live().filter(task=OuterRef("pk"))), state=State.QUEUED)
+
+
+def workspaces_with_room() -> Workspaces:
+    """Those that may open another run."""
+    runs = _count(Run.objects.live().filter(workspace=OuterRef("pk")))
+    in_review = _count(Task.objects.filter(workspace=OuterRef("pk"), state=State.IN_REVIEW))
+    usual_slots = Case(When(runner=Workspace.Runner.EXTERNAL, then=limits.RUNS_AT_ONCE), default=1)
     return (
         Workspace.objects.active()
-        .filter(Exists(tasks.filter(state=State.QUEUED)), is_paused=False)
+        .alias(slots=Coalesce("runs_at_once", usual_slots, output_field=IntegerField()))
+        .filter(Q(review_limit=None) | Q(review_limit__gt=runs + in_review), slots__gt=runs, is_paused=False)
+    )
+
+
+def workspaces_with_work() -> Workspaces:
+    return workspaces_with_room().filter(Exists(unclaimed_tasks().filter(workspace=OuterRef("pk"))))
+
+
+def ready_workspaces() -> Workspaces:
+    """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
+    usable = ChatModel.objects.usable()
+    return (
+        workspaces_with_work()
+        .filter(runner=Workspace.Runner.BUILTIN)
         .filter(Q(model__in=usable) | Q(Exists(usable.filter(is_default=True)), model=None))
-        .filter(runs_at_once__gt=_count(Run.objects.live().filter(workspace=OuterRef("pk"))))
-        .filter(
-            Q(review_limit=None)
-            | Q(review_limit__gt=_count(tasks.filter(state__in=COUNTED_FOR_REVIEW_LIMIT)))
-        )
         .order_by(F("last_started_at").asc(nulls_first=True))
     )
 
@@ -38,26 +54,21 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
             lock_workspace(workspace_id)
             workspace = ready_workspaces().filter(pk=workspace_id).first()
             if workspace and (model := workspace.model_in_use):
-                task = workspace.tasks.filter(state=State.QUEUED).order_by("-priority", "created_at")[0]
-                return start_run(task, workspace, str(model)), model
+                task = unclaimed_tasks().filter(workspace=workspace).in_turn()[0]
+                move(task, Move.START)
+                return open_run(task, workspace, model_name=str(model), lease_until=lease_end()), model
     return None
 
 
-def start_run(task: Task, workspace: Workspace, model_name: str) -> Run:
-    """The caller holds the workspace's lock."""
+def open_run(task: Task, workspace: Workspace, **details: object) -> Run:
+    """The caller holds the workspace's lock, and has seen that it has room."""
     taken = set(workspace.runs.filter(ended_at=None).values_list("slot", flat=True))
-    move(task, Move.START)
     Workspace.objects.filter(pk=workspace.pk).update(last_started_at=timezone.now())
-    return task.runs.create(
-        workspace=workspace,
-        slot=min(set(range(len(taken) + 1)) - taken),
-        mission=workspace.mission,
-        model_name=model_name,
-        lease_until=lease_end(),
-    )
+    slot = min(set(range(len(taken) + 1)) - taken)
+    return task.runs.create(workspace=workspace, slot=slot, mission=workspace.mission, **details)
 
 
-def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int) -> str:
+def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int, is_connected: bool) -> str:
     """Why the workspace starts nothing even with a free slot, or "" if nothing holds it."""
     if workspace.archived_at:
         return "The workspace is archived."
@@ -65,6 +76,8 @@ def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int) -> 
         return "The workspace is paused until an admin resumes it."
     if workspace.review_limit and unreviewed >= workspace.review_limit:
         return f"Waiting for a reviewer: it works at most {workspace.review_limit} ahead of review."
+    if workspace.is_external:
+        return "" if is_connected else "Waiting for an outside agent to connect."
     return _why_model_is_unusable(model)
 
 

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from django.db.models import F
+from django.conf import settings
+from django.db.models import Expression, F
+from django.db.models.functions import Now
 
 from foundation.accounts.actors import SYSTEM
-from foundation.leases import lease_end
-from tasks.lifecycle import add_output, append_event, changing, move
+from foundation.leases import from_now, lease_end
+from tasks.lifecycle import add_output, append_event, changing, end_run, move
 from tasks.models import Event, Output, Run, Task
-from tasks.states import Move
+from tasks.states import Move, State
+from workspaces.sessions import back_off
 
 MAX_ATTEMPTS = 5
+MAX_OFFERS = 10
 DRAFT_CHARACTERS = 4000
 
 
@@ -20,7 +25,12 @@ class RunLost(Exception):
 
 
 def renew(run: Run) -> bool:
-    return bool(Run.objects.held().filter(pk=run.pk).update(lease_until=lease_end()))
+    until = agent_lease_end() if run.token_id else lease_end()
+    return bool(Run.objects.held().filter(pk=run.pk).update(lease_until=until))
+
+
+def agent_lease_end() -> Expression:
+    return from_now(settings.AGENT_TIMEOUT_SECONDS)
 
 
 @contextmanager
@@ -37,33 +47,33 @@ def show_draft(run: Run, text: str, *, is_reasoning: bool = False) -> None:
         raise RunLost
 
 
-def submit_output(run: Run, output: Output) -> Output:
+def submit_output(run: Run, output: Output, **facts: Any) -> Event:
     with writing(run) as task:
         output.run, output.shape_kind = run, run.workspace.shape_kind
         add_output(task, output, by=run.worker)
-        append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output)
+        event = append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, **facts)
         task.failed_attempts = 0
-        move(task, Move.SUBMIT)
-    return output
+        move(task, Move.SUBMIT, by_worker=True)
+    return event
 
 
 def ask_question(run: Run, question: str) -> None:
     with writing(run) as task:
         append_event(task, Event.Kind.QUESTION, question, by=run.worker)
         task.failed_attempts = 0
-        move(task, Move.WAIT, note=question, waiting_for=Task.WaitingFor.ANSWER)
+        move(task, Move.WAIT, note=question, waiting_for=Task.WaitingFor.ANSWER, by_worker=True)
 
 
 def fail_run(run: Run, reason: str) -> None:
     with writing(run) as task:
-        _fail(task, reason)
+        _fail(task, reason, by_worker=True)
 
 
 def hand_back(run: Run, reason: str) -> None:
     """Back to the queue, through no fault of the task."""
     with writing(run) as task:
         append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
-        move(task, Move.REQUEUE)
+        move(task, Move.REQUEUE, by_worker=True)
 
 
 def try_later(run: Run, reason: str, *, seconds: float | None, max_attempts: int = MAX_ATTEMPTS) -> None:
@@ -78,13 +88,41 @@ def try_later(run: Run, reason: str, *, seconds: float | None, max_attempts: int
 def take_over(run: Run) -> None:
     """Put back in the queue the task of a run whose lease has run out."""
     with changing(run.task):
-        is_live = Run.objects.live().filter(pk=run.pk).exists()
-        if not is_live or renew(run):
+        if not Run.objects.live().filter(pk=run.pk, lease_until__lte=Now()).exists():
             return
-        reason = "The process that was running this task stopped."
+        if run.task.state == State.QUEUED:
+            _withdraw_reservation(run)
+            return
+        reason = (
+            f"{run.worker.name} is gone." if run.token else "The process that was running this task stopped."
+        )
         if _has_attempts_left(run.task, reason, MAX_ATTEMPTS):
             append_event(run.task, Event.Kind.PROBLEM, f"{reason} Starting again.", by=SYSTEM)
             move(run.task, Move.REQUEUE)
+
+
+def count_repeated_offer(run: Run) -> bool:
+    """False once the task has gone to a person, which ends the loop of a gateway that never starts it."""
+    with writing(run) as task:
+        is_still_offered = _has_attempts_left(task, _never_started(run), MAX_OFFERS)
+        task.save(update_fields=["failed_attempts"])
+        return is_still_offered
+
+
+def _never_started(run: Run) -> str:
+    return f"{run.worker.name} was given the task and did not start it."
+
+
+def _withdraw_reservation(run: Run) -> None:
+    reason = _never_started(run)
+    if run.was_pushed:
+        # Many clients open a stream and ignore what comes down it, which is no fault of the task's.
+        back_off(run.given_to)
+    elif not _has_attempts_left(run.task, reason, MAX_ATTEMPTS):
+        return
+    run.task.save(update_fields=["failed_attempts"])
+    end_run(run, interruption=reason)
+    append_event(run.task, Event.Kind.NOTE, f"{reason} It is back in the inbox.", by=SYSTEM)
 
 
 def _has_attempts_left(task: Task, reason: str, max_attempts: int) -> bool:
@@ -95,6 +133,6 @@ def _has_attempts_left(task: Task, reason: str, max_attempts: int) -> bool:
     return False
 
 
-def _fail(task: Task, reason: str) -> None:
+def _fail(task: Task, reason: str, *, by_worker: bool = False) -> None:
     append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
-    move(task, Move.FAIL, note=reason)
+    move(task, Move.FAIL, note=reason, by_worker=by_worker)

@@ -17,6 +17,7 @@ class State(models.TextChoices):
     REJECTED = "rejected", "Rejected"
     FAILED = "failed", "Failed"
     CANCELLED = "cancelled", "Cancelled"
+    REDIRECTED = "redirected", "Moved"
 
 
 UNFINISHED = (State.QUEUED, State.RUNNING, State.WAITING, State.FAILED)
@@ -31,8 +32,11 @@ class Move(Enum):
     WAIT = (State.RUNNING,), State.WAITING
     REQUEUE = (State.RUNNING,), State.QUEUED
     RESUME = (State.WAITING,), State.QUEUED
-    FAIL = (State.RUNNING,), State.FAILED
+    FAIL = (State.QUEUED, State.RUNNING), State.FAILED
     SUBMIT = (State.RUNNING,), State.IN_REVIEW
+    HOLD = UNFINISHED, State.WAITING
+    FINISH_BY_HAND = (State.WAITING,), State.APPROVED
+    REDIRECT = (*UNFINISHED, *AWAITING_VERDICT), State.REDIRECTED
     STOP = UNFINISHED, State.CANCELLED
     RETRY = (State.WAITING, State.FAILED, State.CANCELLED), State.QUEUED
     APPROVE = AWAITING_VERDICT, State.APPROVED

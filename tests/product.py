@@ -125,9 +125,8 @@ class Visitor:
 
     def create_workspace(self, name="Docs", mission="Write the docs.", **settings):
         defaults = {"shape_kind": "text", "runs_at_once": 1, "recall_tokens": 4000, "keeps_examples": "on"}
-        return self.submit("/workspaces/new/", name=name, mission=mission, **defaults | settings).url.path[
-            -12:-1
-        ]
+        created = self.submit("/workspaces/new/", name=name, mission=mission, **defaults | settings)
+        return created.url.path.split("/")[2]
 
     def add_task(self, workspace_id, brief):
         return self.submit("/tasks/new/", workspace=workspace_id, brief=brief).url.path[-12:-1]

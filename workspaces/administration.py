@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
@@ -12,6 +12,7 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.llm.models import ChatModel
+from foundation.llm.types import Json
 from foundation.news import Topic, announce
 from workspaces.models import Mission, Workspace, lock_workspace
 from workspaces.shapes import Shape, checked_shape
@@ -24,12 +25,19 @@ REVIEW_LIMIT = range(1, 100_001)
 @dataclass(frozen=True)
 class WorkspaceSettings:
     name: str
+    runner: Workspace.Runner = Workspace.Runner.BUILTIN
     model: ChatModel | None = None
-    runs_at_once: int = 1
+    runs_at_once: int | None = None
     review_limit: int | None = None
     shape: Shape = field(default_factory=Shape)
     keeps_examples: bool = True
     recall_tokens: int = 4000
+    # None keeps what is stored.
+    notification_settings: Json | None = None
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "WorkspaceSettings":
+        return cls(**{each.name: getattr(workspace, each.name) for each in fields(cls)})
 
 
 @transaction.atomic
@@ -60,6 +68,12 @@ def revise_mission(workspace: Workspace, text: str, *, by: Actor, reason: str) -
         )
 
 
+def set_runner(workspace: Workspace, runner: Workspace.Runner, *, by: Actor) -> None:
+    """Runs that have started finish with the runner that they have."""
+    with _changing(workspace, by, "set_runner"):
+        workspace.runner = runner
+
+
 def set_paused(workspace: Workspace, is_paused: bool, *, by: Actor) -> None:
     """Runs that have started finish; no new one starts."""
     with _changing(workspace, by, "pause_workspace" if is_paused else "resume_workspace"):
@@ -88,10 +102,12 @@ def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
     shape = checked_shape(settings.shape)
     _check_range("runs_at_once", settings.runs_at_once, RUNS_AT_ONCE)
     _check_range("recall_tokens", settings.recall_tokens, RECALL_TOKENS)
-    if settings.review_limit is not None:
-        _check_range("review_limit", settings.review_limit, REVIEW_LIMIT)
+    _check_range("review_limit", settings.review_limit, REVIEW_LIMIT)
     workspace.name = " ".join(checked_text(settings.name, "name", limits.NAME).split())
+    workspace.runner = settings.runner
     workspace.model = settings.model
+    if settings.notification_settings is not None:
+        workspace.notification_settings = settings.notification_settings
     workspace.runs_at_once = settings.runs_at_once
     workspace.review_limit = settings.review_limit
     workspace.shape_kind, workspace.shape_spec = shape.kind, shape.spec
@@ -99,8 +115,8 @@ def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
     workspace.recall_tokens = settings.recall_tokens
 
 
-def _check_range(name: str, value: int, allowed: range) -> None:
-    if value not in allowed:
+def _check_range(name: str, value: int | None, allowed: range) -> None:
+    if value is not None and value not in allowed:
         raise Refused(f"Choose a number from {allowed[0]:,} to {allowed[-1]:,}.", field=name)
 
 

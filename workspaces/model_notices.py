@@ -30,7 +30,8 @@ def refresh_pages() -> None:
 
 def _models_at_fault() -> set[str]:
     default = ChatModel.objects.default()
-    chosen = Workspace.objects.active().order_by().values_list("model_id", flat=True).distinct()
+    builtin = Workspace.objects.active().filter(runner=Workspace.Runner.BUILTIN)
+    chosen = builtin.order_by().values_list("model_id", flat=True).distinct()
     in_use = {model_id or (default.id if default else NO_MODEL) for model_id in chosen}
     faulty = ChatModel.objects.filter(state=ChatModel.State.FAULTY).values_list("id", flat=True)
     return in_use & {NO_MODEL, *faulty}

@@ -41,7 +41,7 @@ class Shape:
         try:
             return answer_format.read(text) if answer_format else text
         except InvalidAnswer as error:
-            raise Refused(f"This does not have the workspace's output shape. {error}", field=field) from None
+            raise Refused(f"This does not have the workspace's output shape. {error}", field=field) from error
 
 
 def checked_shape(shape: Shape) -> Shape:

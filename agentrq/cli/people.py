@@ -5,6 +5,7 @@ import sys
 from django.conf import settings
 from django.urls import reverse
 
+from agentrq.addresses import public_url
 from agentrq.cli.startup import prepare_database
 from foundation.accounts.actors import COMMAND_LINE, Role
 from foundation.accounts.models import User
@@ -42,6 +43,6 @@ def reset_password(username: str, stdin: bool) -> None:
 
 
 def _print_link(secret: str) -> None:
-    print((settings.PUBLIC_URL or "http://127.0.0.1:8000") + reverse("join", args=[secret]))
+    print(public_url("http://127.0.0.1:8000", reverse("join", args=[secret])))
     if not settings.PUBLIC_URL:
         print("If the server is at another address, change the link or set AGENTRQ_URL.", file=sys.stderr)

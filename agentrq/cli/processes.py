@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import connection
 
 from agentrq.cli import background, startup
+from foundation.leases import stopping
 from foundation.llm.catalog import adopt_environment_model
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -50,7 +51,8 @@ def _prepare(command: str) -> None:
     startup.prepare_database()
 
 
-def _serve_pages(listener: socket.socket, host: str, *others: threading.Thread) -> None:
+def web_server(listener: socket.socket, host: str) -> tuple[uvicorn.Server, str]:
+    """The server, not yet running, and its address."""
     from agentrq.asgi import application
 
     name = "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
@@ -59,21 +61,27 @@ def _serve_pages(listener: socket.socket, host: str, *others: threading.Thread) 
         application,
         lifespan="off",
         log_config=None,
+        # An MCP token may be in the URL.
         access_log=False,
         server_header=False,
         # Without a proxy in front, a visitor could forge an address to get round the login throttle.
         proxy_headers=bool(settings.PUBLIC_URL),
         timeout_graceful_shutdown=1,
     )
-    server = uvicorn.Server(config)
+    return uvicorn.Server(config), f"http://{name}:{listener.getsockname()[1]}"
+
+
+def _serve_pages(listener: socket.socket, host: str, *others: threading.Thread) -> None:
+    server, address = web_server(listener, host)
     pages = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
     pages.start()
 
     def finish_requests() -> None:
+        # Ends MCP streams and waits, which would otherwise hold the server open.
+        stopping.set()
         server.should_exit = True
         pages.join(1.5)
 
-    address = f"http://{name}:{listener.getsockname()[1]}"
     _run_until_stopped([pages, *others], lambda: startup.greet(address), finish_requests)
 
 

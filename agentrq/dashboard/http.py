@@ -12,11 +12,10 @@ from django_htmx.middleware import HtmxDetails
 from foundation.accounts.actors import Actor
 from foundation.text import storable
 from tasks.models import Task
-from workspaces.models import Workspace
+from workspaces.models import Workspace, Workspaces
 
 M = TypeVar("M", bound=Model)
 SEARCH_CHARACTERS = 200
-SEARCH_WORDS = 10
 
 
 class Request(HttpRequest):
@@ -33,6 +32,11 @@ def get_task(request: Request, task_id: str) -> Task:
     return get_object_or_404(tasks, pk=task_id)
 
 
+def other_workspaces(request: Request, task: Task) -> Workspaces:
+    """Where the task could be moved to."""
+    return Workspace.objects.visible_to(request.actor).active().exclude(pk=task.workspace_id).only("name")
+
+
 def posted(request: Request) -> Any:
     """A form's data: None until it is submitted."""
     return request.POST if request.method == "POST" else None
@@ -40,10 +44,6 @@ def posted(request: Request) -> Any:
 
 def parameter(request: Request, name: str) -> str:
     return storable(request.GET.get(name, "")[:SEARCH_CHARACTERS]).strip()
-
-
-def search_words(request: Request) -> list[str]:
-    return parameter(request, "q").split()[:SEARCH_WORDS]
 
 
 def page_of(request: Request, rows: QuerySet[M], size: int) -> Page[M]:

@@ -20,10 +20,12 @@ class Transcript:
 
 
 def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None = None) -> Transcript:
-    events = task.events.filter(seq__gt=after, seq__lte=up_to or task.last_seq).select_related("output")
-    return Transcript(
-        task, list(events.order_by("-seq")[:count])[::-1], task.runs.filter(ended_at=None).first()
+    events = (
+        task.events.filter(seq__gt=after, seq__lte=up_to or task.last_seq)
+        .select_related("output")
+        .prefetch_related("attachments")
     )
+    return Transcript(task, list(events.order_by("-seq")[:count])[::-1], task.live_run)
 
 
 def draft_ticks(runs: QuerySet[Run]) -> Subquery:

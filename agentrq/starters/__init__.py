@@ -10,7 +10,7 @@ from django.db import transaction
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
-from tasks.inbox import create_task
+from tasks.inbox import NewTask, create_task
 from workspaces.administration import WorkspaceSettings, create_workspace
 from workspaces.shapes import Shape, ShapeKind
 
@@ -47,4 +47,4 @@ def add_starters(keys: Collection[str], *, by: Actor) -> None:
         workspace = create_workspace(settings, mission=starter.mission, by=by)
         for task in starter.tasks:
             title, criteria = task.get("title", ""), task.get("criteria", "")
-            create_task(workspace, by=by, brief=task["brief"], title=title, criteria=criteria)
+            create_task(workspace, NewTask(task["brief"], title, criteria), by=by)

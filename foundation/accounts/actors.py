@@ -18,6 +18,7 @@ class Role(models.TextChoices):
 
 class ActorKind(models.TextChoices):
     PERSON = "person"
+    SUPERVISOR = "supervisor"
     WORKER = "worker"
     SYSTEM = "system"
 
@@ -65,6 +66,15 @@ class Actor:
             raise NotAllowed("You have no access to this workspace.")
         if not self.has_role(role):
             raise NotAllowed(f"This needs the {role} role, and yours is {self.role}.")
+
+    def require_person(self) -> None:
+        """For what no agent may do, whatever its role: set keys, grant tools, manage people or tokens."""
+        if self.kind in (ActorKind.SUPERVISOR, ActorKind.WORKER):
+            raise NotAllowed("Only a person can do this.")
+
+    def require_owner(self) -> None:
+        self.require_person()
+        self.require_account_admin()
 
     def require_account_admin(self) -> None:
         if not self.is_account_admin:

@@ -28,7 +28,7 @@ def issue_setup_link() -> str | None:
 @transaction.atomic
 def add_person(username: str, *, by: Actor, role: Role) -> User:
     """They cannot log in until they have followed a link from `issue_password_link`."""
-    by.require_account_admin()
+    by.require_owner()
     user = _create_user(username, role)
     audit(by, "add_person", user.id, role=role)
     return user
@@ -36,7 +36,7 @@ def add_person(username: str, *, by: Actor, role: Role) -> User:
 
 @transaction.atomic
 def issue_password_link(user: User, *, by: Actor) -> str:
-    by.require_account_admin()
+    by.require_owner()
     if not user.is_active:
         raise Refused(f"{user.username} is deactivated. Reactivate them first.")
     user.access_links.all().delete()
@@ -67,7 +67,7 @@ def redeem_link(link: AccessLink, *, password: str, username: str = "") -> User:
 def set_password(user: User, password: str, *, by: Actor) -> None:
     """This also ends the person's other logins, their unused links and any lock-out."""
     if by.id != user.id:
-        by.require_account_admin()
+        by.require_owner()
     try:
         validate_password(password, user)
     except ValidationError as error:
@@ -81,7 +81,7 @@ def set_password(user: User, password: str, *, by: Actor) -> None:
 
 @transaction.atomic
 def change_person(user: User, *, by: Actor, role: Role, sees_all_workspaces: bool, is_active: bool) -> None:
-    by.require_account_admin()
+    by.require_owner()
     # Locked, so that two admins cannot demote each other at once.
     admins = list(User.objects.account_admins().select_for_update().order_by("id"))
     if admins == [user] and not (role == Role.ADMIN and sees_all_workspaces and is_active):

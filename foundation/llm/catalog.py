@@ -36,7 +36,7 @@ class ServerSettings:
 @transaction.atomic
 def save_server_model(model: ChatModel | None, server: ServerSettings, *, by: Actor) -> ChatModel:
     """Add a model, or change one, and test the connection."""
-    by.require_account_admin()
+    by.require_owner()
     model = _locked(model) if model else ChatModel(source=ChatModel.Source.SERVER)
     name = checked_text(server.name, "name", 500)
     base_url = _checked_url(server.base_url or PRESETS[server.preset].base_url)
@@ -53,7 +53,7 @@ def save_server_model(model: ChatModel | None, server: ServerSettings, *, by: Ac
 @transaction.atomic
 def add_local_model(name: str, *, by: Actor) -> ChatModel:
     """Download a model from the hub, or take a file, and run it on this machine."""
-    by.require_account_admin()
+    by.require_owner()
     name = checked_text(name, "name", 500)
     try:
         check_name(name)
@@ -70,7 +70,7 @@ def add_local_model(name: str, *, by: Actor) -> ChatModel:
 
 @transaction.atomic
 def set_prices(model: ChatModel, per_input: Decimal | None, per_output: Decimal | None, *, by: Actor) -> None:
-    by.require_account_admin()
+    by.require_owner()
     if (per_input is None) != (per_output is None):
         raise Refused("Give both prices, or neither.", field="input_price")
     ChatModel.objects.filter(pk=model.pk).update(input_price=per_input, output_price=per_output)
@@ -80,7 +80,7 @@ def set_prices(model: ChatModel, per_input: Decimal | None, per_output: Decimal 
 @transaction.atomic
 def request_check(model: ChatModel, *, by: Actor) -> None:
     """Test the connection in the background; a local model is downloaded first."""
-    by.require_account_admin()
+    by.require_owner()
     ChatModel.objects.filter(pk=model.pk).update(
         state=ChatModel.State.CHECKING,
         state_note="",
@@ -95,7 +95,7 @@ def request_check(model: ChatModel, *, by: Actor) -> None:
 
 @transaction.atomic
 def make_default(model: ChatModel, *, by: Actor) -> None:
-    by.require_account_admin()
+    by.require_owner()
     list(ChatModel.objects.select_for_update())
     ChatModel.objects.filter(is_default=True).update(is_default=False)
     ChatModel.objects.filter(pk=model.pk).update(is_default=True)
@@ -106,7 +106,7 @@ def make_default(model: ChatModel, *, by: Actor) -> None:
 @transaction.atomic
 def remove_model(model: ChatModel, *, by: Actor) -> None:
     """Refused while a workspace has chosen it, so that no work moves to another provider unasked."""
-    by.require_account_admin()
+    by.require_owner()
     if model.source == ChatModel.Source.ENVIRONMENT and settings.MODEL_NAME:
         raise Refused("This model is set by the environment. Unset AGENTRQ_MODEL and restart to remove it.")
     if names := list(model.workspaces.filter(archived_at=None).values_list("name", flat=True)):

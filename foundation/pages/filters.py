@@ -1,5 +1,7 @@
 """Template filters, available in every template."""
 
+import math
+import unicodedata
 from datetime import datetime
 from decimal import Decimal
 
@@ -41,7 +43,9 @@ def dollars(amount: Decimal) -> str:
 
 @register.filter
 def size(count: int) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+    if count >= 1e9:
+        return f"{count / 1e9:.1f} GB"
+    return f"{count / 1e6:.0f} MB" if count >= 1e6 else f"{math.ceil(count / 1e3)} kB"
 
 
 @register.filter
@@ -56,3 +60,12 @@ def head(text: str, length: int | None) -> str:
 def last_line(text: str) -> str:
     line = text.rstrip().rpartition("\n")[2]
     return line if len(line) <= 140 else f"…{line[-140:]}"
+
+
+@register.filter
+def revealed(text: str) -> str:
+    """Spells out invisible characters, which could make a command look like another."""
+    return "".join(
+        letter if letter in "\n\t" or unicodedata.category(letter)[0] != "C" else f"<U+{ord(letter):04X}>"
+        for letter in text
+    )

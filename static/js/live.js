@@ -32,7 +32,7 @@ function apply(html, isPoll, prepare) {
 
 function finishForm(form) {
   forgetDrafts(form);
-  for (const field of form.querySelectorAll("textarea")) field.value = field.defaultValue;
+  for (const field of form.querySelectorAll("textarea, [type=file]")) field.value = field.defaultValue;
   if (form.contains(document.activeElement) && isTyping(document.activeElement)) document.activeElement.blur();
   for (const panel of form.closest(".verdict, .last")?.querySelectorAll("[data-panel]") ?? []) panel.hidden = true;
 }

@@ -93,6 +93,14 @@ function submitOnce(event) {
   else form.dataset.sentAt = performance.now();
 }
 
+// The server refuses them too, but by then the browser has let go of the rest of the form.
+function checkSize(input) {
+  const bytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
+  const most = Number(input.dataset.mostBytes);
+  input.setCustomValidity(bytes > most ? `These files have ${bytes.toLocaleString()} bytes; the limit is ${most.toLocaleString()}.` : "");
+  input.reportValidity();
+}
+
 export function decorate(root) {
   root.querySelectorAll("time").forEach(showTime);
   root.querySelectorAll("select[name=preset]").forEach(showPreset);
@@ -107,6 +115,7 @@ export function startWidgets() {
   document.addEventListener("click", click);
   document.addEventListener("submit", submitOnce);
   document.addEventListener("change", ({ target }) => target.matches("select[name=preset]") && showPreset(target));
+  document.addEventListener("change", ({ target }) => target.matches("[data-most-bytes]") && checkSize(target));
   for (const message of document.querySelectorAll(".toast:not(.error)")) setTimeout(() => message.remove(), TOAST_MS);
   setInterval(() => document.querySelectorAll("time").forEach(showTime), 5000);
   document.querySelector("[data-panel]:not([hidden]) :is(textarea, select)")?.focus();

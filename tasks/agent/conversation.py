@@ -11,7 +11,7 @@ SPOKEN = (Kind.MESSAGE, Kind.REVISION, Kind.REPLY, Kind.TOOL_RESULT, Kind.QUESTI
 
 
 def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) -> list[Message]:
-    standing = _without_undone(events)
+    standing = without_undone(events)
     results = {(e.data["reply"], e.data["call"]): e.text for e in standing if e.kind == Kind.TOOL_RESULT}
     # A reply goes before any message that arrived while the model was writing it.
     standing.sort(key=lambda event: (event.data.get("after", event.seq), event.seq))
@@ -24,7 +24,7 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
                 turns.append(Message("user", render_prompt("worker/revision", note=event.text)))
             case Kind.QUESTION:
                 turns.append(Message("assistant", event.text))
-            case Kind.OUTPUT if event.output and event.output.run_id:
+            case Kind.OUTPUT if event.output and not event.data.get("repeats_reply"):
                 text, is_shaped = event.output.text, event.output.is_complete
                 turns.append(
                     Message("assistant", answer_format.write(text) if answer_format and is_shaped else text)
@@ -34,7 +34,7 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
     return [turn for turn in turns if turn.content or turn.tool_calls]
 
 
-def _without_undone(events: Iterable[Event]) -> list[Event]:
+def without_undone(events: Iterable[Event]) -> list[Event]:
     standing: list[Event] = []
     for event in events:
         if event.kind == Kind.UNDO:

@@ -26,6 +26,7 @@ class Assignment:
     task: str
     memory: Recall
     model: ChatModel
+    filenames: Sequence[str] = ()
 
 
 def task_text(task: Task) -> str:
@@ -47,6 +48,7 @@ def build_request(
         shape=assignment.shape,
         lessons=[lesson.text for lesson in assignment.memory.lessons],
         has_examples=bool(assignment.memory.examples),
+        filenames=assignment.filenames,
         can_call_tools=bool(tools),
         is_capable=not model.is_tiny,
     )

@@ -58,7 +58,8 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         return [lesson.text for lesson in found]
 
     tools = [question_tool(), search_tool(search)] if memory.lessons_left_out else [question_tool()]
-    work(Assignment(run.mission.text, workspace.shape, text, memory, model), tools, journal)
+    filenames = list(run.task.attachments.values_list("filename", flat=True))
+    work(Assignment(run.mission.text, workspace.shape, text, memory, model, filenames), tools, journal)
 
 
 def _recover(run: Run, error: ModelError) -> None:

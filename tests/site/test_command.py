@@ -75,6 +75,7 @@ def test_the_server_refuses_huge_requests_and_unknown_hosts(installation):
     stranger = admin.http.get("/login/", headers={"Host": "other.invalid"})
 
     assert (huge.status_code, "limit of 5,000,000 bytes" in huge.text) == (413, True)
+    assert admin.post("/tasks/new/", brief="x" * 17_000_000).status_code == 413
     assert (stranger.status_code, "AGENTRQ_ALLOWED_HOSTS" in stranger.text) == (400, True)
     assert "Traceback" not in installation.web.printed
 

@@ -6,20 +6,23 @@ import pytest
 from django.test import Client
 
 from agentrq.urls import urlpatterns
+from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
 from foundation.llm.models import ChatModel
+from tasks.attachments import File, attach
 from tests.team import WORKSPACE_FORM, Person, text_of
+from workspaces.tokens import create_token
 
 PUBLIC = {"healthz", "setup", "join", "login", "logout"}
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
-    None: "home next_review control_room inbox scorecard prompt event_text output_text",
+    None: "home next_review control_room inbox scorecard prompt event_text output_text attachment",
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
-    "stop retry prioritise",
-    "admin": "pause_all mission workspace_settings pause archive",
+    "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation",
+    "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke",
     "account": "welcome new_workspace models model check_model default_model remove_model people person "
-    "password_link",
+    "password_link supervisor",
 }
 ROLE_OF = {name: role for role, names in ROUTES.items() for name in names.split()}
 PATTERNS = {pattern.name: str(pattern.pattern) for pattern in urlpatterns if pattern.name not in PUBLIC}
@@ -31,7 +34,15 @@ def ids(workspace, admin):
     admin.judge(judged, "reject", note="Secret note.")
     task = admin.finished_task(workspace, "Secret brief.")
     item = workspace.memory.get()
+    create_token("Secret agent", workspace, by=COMMAND_LINE)
+    token, asked = workspace.tokens.get(), {"request_id": "1", "tool_name": "Secret tool"}
+    attach(task.events.first(), [File("Secret.txt", b"Secret")])
     return {
+        "token_id": token.id,
+        "tool_id": workspace.allowed_tools.create(name="Secret tool").id,
+        "attachment_id": task.attachments.get().id,
+        "permission_id": workspace.permissions.create(token=token, task=task, **asked).id,
+        "elicitation_id": task.runs.get().elicitations.create(message="Secret form.").id,
         "workspace_id": workspace.id,
         "task_id": task.id,
         "output_id": task.output_id,
@@ -87,7 +98,7 @@ def test_nobody_can_do_more_than_their_role_allows(ids, workspace, role, beyond)
 
 
 def test_another_workspace_looks_like_one_that_does_not_exist(ids, outsider):
-    unknown = dict.fromkeys(ids, "0" * 11) | {"change_id": 0}
+    unknown = dict.fromkeys(ids, "0" * 11) | {"change_id": 0, "tool_id": 0}
     changes = AuditLine.objects.count()
 
     for name in set(PATTERNS) - {"pause_all"}:

@@ -10,9 +10,11 @@ from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
-from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace
+from foundation.text import one_line, storable
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Need, Workspace, lock_workspace
 
 Action = MemoryChange.Action
+MAX_SUGGESTIONS = 50
 EXAMPLE_TASK_LIMIT = limits.BRIEF + limits.CRITERIA + 2 * limits.TITLE
 
 
@@ -32,6 +34,51 @@ def add_example(
         raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
     version = _checked_example(workspace, task, output)
     return _add(workspace, MemoryItem(kind=MemoryItem.Kind.EXAMPLE), version, by, task_id)
+
+
+@transaction.atomic
+def suggest_lesson(workspace: Workspace, text: str, *, by: Actor, task_id: str = "") -> MemoryItem:
+    """It waits in "Needs you", and is in no prompt until it is accepted."""
+    by.require(Role.VIEWER, workspace.id)
+    text = checked_text(text, "lesson", limits.NOTE)
+    lock_workspace(workspace.id)
+    waiting = workspace.memory.filter(is_suggested=True)
+    if same := waiting.filter(current__text=text).first():
+        return same
+    if waiting.count() >= MAX_SUGGESTIONS:
+        raise Refused(
+            f"{MAX_SUGGESTIONS} suggestions are waiting already. Suggest more once they are decided."
+        )
+    item = MemoryItem(
+        kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.SUGGESTION, is_active=False, is_suggested=True
+    )
+    _store(workspace, item, MemoryVersion(text=text), by, task_id)
+    _log(item, Action.SUGGEST, by)
+    workspace.needs.create(kind=Need.Kind.SUGGESTION, subject_id=item.id, role=Role.REVIEWER)
+    return item
+
+
+def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor) -> MemoryChange:
+    with _changing(item, by):
+        if not item.is_suggested:
+            raise Refused("This is not a suggestion that is waiting for a decision.")
+        item.is_suggested, item.is_active = False, is_accepted
+        Need.objects.filter(subject_id=item.id).delete()
+        return _log(item, Action.ACCEPT if is_accepted else Action.DISMISS, by)
+
+
+@transaction.atomic
+def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
+    """Keep one pinned lesson equal to `text`; an empty text retires it."""
+    lock_workspace(workspace.id)
+    item = workspace.memory.active().filter(source=MemoryItem.Source.STANDING_NOTE).first()
+    if item and not text.strip():
+        set_active(item, False, by=by)
+    elif item and item.current.text != text.strip():
+        reword(item, text, by=by)
+    elif not item and text.strip():
+        item = MemoryItem(kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.STANDING_NOTE, is_pinned=True)
+        _add(workspace, item, MemoryVersion(text=checked_text(text, "lesson", limits.NOTE)), by, "")
 
 
 def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
@@ -55,6 +102,8 @@ def reinforce(item: MemoryItem, *, by: Actor, reason: str = "") -> MemoryChange:
 
 def set_active(item: MemoryItem, is_active: bool, *, by: Actor, reason: str = "") -> MemoryChange:
     with _changing(item, by):
+        if item.is_suggested:
+            raise Refused("This is a worker's suggestion. Accept or dismiss it first.")
         if item.is_active == is_active:
             raise Refused(f"This {item.kind} is already {'in use' if is_active else 'retired'}.")
         item.is_active = is_active
@@ -76,6 +125,8 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
         if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
             raise Refused("This change has already been undone.")
         match change.action:
+            case Action.SUGGEST | Action.ACCEPT | Action.DISMISS:
+                raise Refused("To reverse this, retire or restore the lesson.")
             case Action.ADD | Action.REINFORCE:
                 # A lesson that another verdict has also taught stays.
                 item.times_taught -= 1
@@ -95,14 +146,18 @@ def _add(
 ) -> MemoryChange:
     by.require(Role.REVIEWER, workspace.id)
     lock_workspace(workspace.id)
+    item.source = item.source or (MemoryItem.Source.VERDICT if task_id else MemoryItem.Source.INSTRUCTION)
+    _store(workspace, item, version, by, task_id)
+    return _log(item, Action.ADD, by)
+
+
+def _store(workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: Actor, task_id: str) -> None:
     # The two rows point at each other; both databases check that only at commit.
     version.item_id = item.id
     version.save()
     item.workspace, item.current, item.source_task_id = workspace, version, task_id
-    item.source = MemoryItem.Source.VERDICT if task_id else MemoryItem.Source.INSTRUCTION
     item.by_kind, item.by_id, item.by_name = by.kind, by.id, by.name
     item.save()
-    return _log(item, Action.ADD, by)
 
 
 @contextmanager
@@ -122,7 +177,11 @@ def _log(
 ) -> MemoryChange:
     audit(by, f"{action}_{item.kind}", item.id)
     return item.changes.create(
-        action=action, version_id=item.current_id, previous=previous, reason=reason, **by.signature
+        action=action,
+        version_id=item.current_id,
+        previous=previous,
+        reason=one_line(storable(reason), limits.TITLE),
+        **by.signature,
     )
 
 

@@ -7,8 +7,28 @@ from foundation.accounts.actors import Actor
 from foundation.pages.forms import long_text
 from reviews.models import Verdict
 from reviews.verdicts import Judgement
+from tasks.attachments import File
+from tasks.inbox import NewTask
 from tasks.models import Priority
 from workspaces.models import Workspace
+
+
+class _ManyFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesField(forms.Field):
+    widget = _ManyFiles({"multiple": True})
+
+    def __init__(self) -> None:
+        help_text = (
+            f"Up to {limits.FILES_A_MESSAGE} files of {limits.FILE_BYTES_A_MESSAGE // 10**6} MB together."
+        )
+        super().__init__(required=False, help_text=f"{help_text} Only an outside agent can open them.")
+        self.widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
+
+    def clean(self, value: Any) -> list[File]:
+        return [File(upload.name, upload.read(), upload.content_type) for upload in value or ()]
 
 
 class PriorityForm(forms.Form):
@@ -34,16 +54,22 @@ class TaskForm(PriorityForm):
     criteria = long_text(
         "Acceptance criteria", limits.CRITERIA, rows=3, required=False, help_text="Optional; one a line."
     )
-    field_order = ["workspace", "title", "brief", "criteria"]
+    attachments = FilesField()
+    field_order = ["workspace", "title", "brief", "criteria", "attachments"]
 
     def __init__(self, data: Any, actor: Actor, **options: Any) -> None:
         super().__init__(data, **options)
         field: Any = self.fields["workspace"]
         field.queryset = Workspace.objects.visible_to(actor).active()
 
+    def new_task(self) -> NewTask:
+        data = self.cleaned_data
+        return NewTask(data["brief"], data["title"], data["criteria"], data["priority"], data["attachments"])
+
 
 class MessageForm(forms.Form):
-    message = long_text("Message the worker", limits.MESSAGE, rows=2)
+    message = long_text("Message the worker", limits.MESSAGE, rows=2, required=False)
+    attachments = FilesField()
 
 
 class VerdictForm(forms.Form):

@@ -22,6 +22,13 @@ def _mission() -> forms.CharField:
 
 class WorkspaceForm(forms.Form):
     name = forms.CharField(max_length=limits.NAME)
+    runner = forms.ChoiceField(
+        label="Who does the work",
+        choices=Workspace.Runner.choices,
+        initial=Workspace.Runner.BUILTIN,
+        required=False,
+        widget=forms.RadioSelect,
+    )
     model = forms.ModelChoiceField(ChatModel.objects.all(), required=False, empty_label="The default model")
     shape_kind = forms.ChoiceField(
         label="Shape of the output",
@@ -36,7 +43,9 @@ class WorkspaceForm(forms.Form):
     )
     schema = long_text("JSON schema", limits.SCHEMA, rows=10, required=False, spellcheck="false")
     runs_at_once = forms.IntegerField(
-        initial=WorkspaceSettings.runs_at_once, help_text="How many tasks it works on at the same time."
+        required=False,
+        help_text="How many tasks it works on at the same time. Empty means one for the built-in agent, "
+        "and as many as outside agents ask for.",
     )
     review_limit = forms.IntegerField(
         label="Most outputs ahead of review",
@@ -60,6 +69,7 @@ class WorkspaceForm(forms.Form):
     def values_of(workspace: Workspace) -> dict[str, Any]:
         names = (
             "name",
+            "runner",
             "model",
             "shape_kind",
             "runs_at_once",
@@ -75,6 +85,7 @@ class WorkspaceForm(forms.Form):
         kind = ShapeKind(data["shape_kind"])
         return WorkspaceSettings(
             name=data["name"],
+            runner=Workspace.Runner(data["runner"] or self.initial.get("runner") or Workspace.Runner.BUILTIN),
             model=data["model"],
             runs_at_once=data["runs_at_once"],
             review_limit=data["review_limit"],

@@ -2,7 +2,7 @@ from django.db.models import Count, Max, Sum
 from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
-from agentrq.dashboard.cards import Card, cards_of
+from agentrq.cards import Card, cards_of
 from agentrq.dashboard.http import Request, back, is_unchanged, no_news, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.transcripts import Transcript, draft_ticks, transcript_of

@@ -2,8 +2,7 @@ from django.http import HttpResponse
 
 from agentrq.dashboard.http import Request, is_unchanged, no_news, page_of, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
-from foundation.llm.models import ChatModel
-from tasks.models import Task
+from agentrq.dashboard.need_cards import need_cards
 from workspaces.models import Need, Workspace
 
 PAGE_SIZE = 25
@@ -22,13 +21,10 @@ def needs_you(request: Request) -> HttpResponse:
     # A model that is down holds up everything else, so it comes first however new it is.
     notices = list(needs.filter(kind=Need.Kind.MODEL))
     page = page_of(request, needs.exclude(kind=Need.Kind.MODEL), PAGE_SIZE)
-    tasks = Task.objects.select_related("workspace", "output").in_bulk([need.subject_id for need in page])
-    models = ChatModel.objects.in_bulk([need.subject_id for need in notices])
     context = {
         "cursor": cursor,
         "page": page,
-        "notices": [(need, models.get(need.subject_id)) for need in notices],
-        "tasks": [tasks[need.subject_id] for need in page if need.subject_id in tasks],
+        "cards": need_cards([*notices, *page]),
         "workspaces": workspaces,
         "kinds": Need.Kind.choices,
         "is_filtered": bool(kind or workspace_id),

@@ -14,11 +14,11 @@ from agentrq.dashboard.http import (
     page_of,
     parameter,
     posted,
-    search_words,
     show,
 )
 from foundation.llm.embeddings import unavailable_reason
 from foundation.pages.forms import refusals_in
+from foundation.text import search_words
 from tasks.models import Task
 from workspaces.memory import changes
 from workspaces.models import MemoryItem
@@ -41,8 +41,8 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
                 changes.add_lesson(workspace, data["lesson"], by=request.actor)
             return redirect(f"{request.path}?kind={'example' if shows_examples else 'lesson'}")
     items = workspace.memory.examples() if shows_examples else workspace.memory.lessons()
-    items = items.filter(is_active=not parameter(request, "retired"))
-    for word in search_words(request):
+    items = items.filter(is_active=not parameter(request, "retired"), is_suggested=False)
+    for word in search_words(parameter(request, "q")):
         items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
     page = page_of(request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE)
     tasks = Task.objects.briefly().in_bulk([item.source_task_id for item in page])
@@ -92,6 +92,13 @@ def retire(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
     changes.set_active(item, "restore" in request.POST, by=request.actor)
     messages.success(request, f"{'Restored' if item.is_active else 'Retired'} the {item.kind}.")
+    return back(request, item)
+
+
+@require_POST
+def decide(request: Request, item_id: str) -> HttpResponse:
+    item = _get_item(request, item_id)
+    changes.decide_suggestion(item, "accept" in request.POST, by=request.actor)
     return back(request, item)
 
 

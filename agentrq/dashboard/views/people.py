@@ -1,10 +1,10 @@
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from agentrq.addresses import public_url
 from agentrq.dashboard.forms.accounts import InvitationForm, PersonForm
 from agentrq.dashboard.http import Request, page_of, posted, show
 from foundation.accounts.models import User
@@ -47,8 +47,7 @@ def password_link(request: Request, user_id: str) -> HttpResponse:
 
 
 def _show_link(request: Request, username: str, secret: str) -> HttpResponse:
-    path = reverse("join", args=[secret])
-    link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    link = public_url(request.build_absolute_uri("/"), reverse("join", args=[secret]))
     return show(
         request, "settings/link.html", {"username": username, "link": link, "days": LINK_LIFETIME.days}
     )

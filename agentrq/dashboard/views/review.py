@@ -15,6 +15,7 @@ from agentrq.dashboard.http import (
     is_poll,
     is_unchanged,
     no_news,
+    other_workspaces,
     parameter,
     place_of,
     posted,
@@ -82,6 +83,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "opened": request.POST.get("kind") or parameter(request, "do"),
         "standing": Verdict.objects.standing().filter(task=task).first(),
         "is_open": task.awaits_verdict and task.output_id == output.id,
+        "other_workspaces": other_workspaces(request, task),
         "last": last_verdict(request.actor),
         **_queue_context(request, queue, own, following),
         **({} if is_poll(request) else _output_context(task, output)),
@@ -130,6 +132,7 @@ def _queue_context(
     tasks = Task.objects.briefly().select_related("workspace").in_bulk([need.subject_id for need in shown])
     return {
         "queue": [(task, _url(request, task.id)) for need in shown if (task := tasks.get(need.subject_id))],
+        "queue_url": _url(request, ""),
         "queue_length": queue.count(),
         "previous_url": _url(request, before[-1].subject_id) if before else "",
         "next_url": _url(request, following.subject_id) if following else "" if own else _url(request, ""),
@@ -138,12 +141,19 @@ def _queue_context(
 
 def _output_context(task: Task, output: Output) -> dict[str, Any]:
     recalled = list(output.run.recalled.select_related("item").order_by("id")) if output.run else []
-    previous = output.previous
-    asked = Verdict.objects.standing().filter(output=previous, kind=Verdict.Kind.REVISE).first()
+    asked = (
+        Verdict.objects.standing()
+        .filter(task=task, kind=Verdict.Kind.REVISE, output__version__lt=output.version)
+        .first()
+    )
+    # An outside agent can hand in several versions in a row; the reviewer's note was on an earlier one.
+    previous = asked.output if asked else output.previous
     talk = task.events.filter(kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE)).order_by("-seq")[:10]
     return {
-        "spans": differences(previous.text, output.text) if previous else None,
+        "spans": differences(previous.text, output.text) if previous and previous.text else None,
+        "previous": previous,
         "asked": asked,
+        "files": task.attachments.select_related("event"),
         "talk": list(talk)[::-1],
         "lessons": [version for version in recalled if version.item.is_lesson],
         "examples": [version for version in recalled if not version.item.is_lesson],

@@ -1,33 +1,40 @@
 import json
 
 from django.contrib import messages
-from django.db.models import OuterRef
+from django.db.models import OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from agentrq.dashboard.cards import card_of
+from agentrq.cards import card_of
 from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, TaskForm
 from agentrq.dashboard.http import (
     Request,
     back,
     get_task,
+    get_workspace,
     is_unchanged,
     no_news,
+    other_workspaces,
     parameter,
     place_of,
     posted,
     show,
 )
+from agentrq.dashboard.need_cards import NeedCard, need_cards
 from agentrq.dashboard.transcripts import draft_ticks, transcript_of
 from foundation.errors import NotAllowed
 from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
 from foundation.pages.forms import refusals_in
+from foundation.text import storable
+from supervision import redirects
 from tasks import inbox
-from tasks.models import Event, Output, Run, Task
+from tasks.models import Attachment, Elicitation, Event, Output, Run, Task
 from tasks.prompt_records import unpack
 from tasks.states import State
+from workspaces.models import Need
 
 EVENTS_A_PAGE = 60
 
@@ -35,10 +42,15 @@ EVENTS_A_PAGE = 60
 def create(request: Request) -> HttpResponse:
     if not request.actor.is_reviewer:
         raise NotAllowed("A viewer cannot add tasks.")
-    form = TaskForm(posted(request), request.actor, initial={"workspace": parameter(request, "workspace")})
+    form = TaskForm(
+        posted(request),
+        request.actor,
+        files=request.FILES or None,
+        initial={"workspace": parameter(request, "workspace")},
+    )
     if form.is_valid():
         with refusals_in(form):
-            task = inbox.create_task(by=request.actor, **form.cleaned_data)
+            task = inbox.create_task(form.cleaned_data["workspace"], form.new_task(), by=request.actor)
             if "next" in request.POST:
                 messages.success(request, f"Added “{task.title}” to {task.workspace}.")
             return back(request, task)
@@ -52,10 +64,12 @@ def task_page(request: Request, task_id: str) -> HttpResponse:
     if is_unchanged(request, cursor):
         return no_news()
     task = get_task(request, task_id)
-    form = MessageForm(posted(request))
+    form = MessageForm(posted(request), request.FILES or None)
     if form.is_valid():
         with refusals_in(form):
-            inbox.send_message(task, form.cleaned_data["message"], by=request.actor)
+            inbox.send_message(
+                task, form.cleaned_data["message"], by=request.actor, files=form.cleaned_data["attachments"]
+            )
             return back(request, task)
     up_to = _number(parameter(request, "up_to"))
     context = {
@@ -66,6 +80,9 @@ def task_page(request: Request, task_id: str) -> HttpResponse:
         "held": card_of(task.workspace).held if task.state == State.QUEUED else "",
         "spend": spend_by("task_id", ModelCall.objects.filter(task_id=task.id)).get(task.id, Spend()),
         "form": form,
+        "moved_to": redirects.moved_to(task, request.actor),
+        "other_workspaces": other_workspaces(request, task),
+        "asked": _open_asks(task),
         "priority_form": PriorityForm(initial={"priority": task.priority}),
     }
     return show(request, "tasks/task.html", context)
@@ -94,6 +111,39 @@ def prioritise(request: Request, task_id: str) -> HttpResponse:
     return redirect(task)
 
 
+@require_POST
+def assign(request: Request, task_id: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    (inbox.finish_by_hand if "done" in request.POST else inbox.hand_to_worker)(task, by=request.actor)
+    return back(request, task)
+
+
+@require_POST
+def ask_for_tools(request: Request, task_id: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    inbox.allow_all_tools(task, False, by=request.actor)
+    return back(request, task)
+
+
+@require_POST
+def move(request: Request, task_id: str) -> HttpResponse:
+    task = get_task(request, task_id)
+    workspace = get_workspace(request, storable(request.POST.get("workspace_id", "")))
+    moved = redirects.move_task(task, workspace, by=request.actor)
+    messages.success(request, f"Moved “{task.title}” to {workspace}.")
+    return back(request, moved)
+
+
+def attachment(request: Request, attachment_id: str) -> HttpResponse:
+    """Always a download of plain bytes, so that no file can run as a page of ours."""
+    file = get_object_or_404(
+        Attachment.objects.filter(request.actor.scope("task__workspace_id")), pk=attachment_id
+    )
+    disposition = content_disposition_header(True, file.filename) or "attachment"
+    headers = {"Content-Disposition": disposition}
+    return HttpResponse(bytes(file.content), content_type="application/octet-stream", headers=headers)
+
+
 def prompt(request: Request, task_id: str, seq: str) -> HttpResponse:
     task = get_task(request, task_id)
     event = get_object_or_404(task.events, seq=seq, kind=Event.Kind.PROMPT)
@@ -119,6 +169,15 @@ def event_text(request: Request, task_id: str, seq: str) -> HttpResponse:
 def output_text(request: Request, output_id: str) -> HttpResponse:
     outputs = Output.objects.filter(request.actor.scope("task__workspace_id"))
     return _plain_text(get_object_or_404(outputs, pk=output_id).text)
+
+
+def _open_asks(task: Task) -> list[NeedCard]:
+    permissions, forms = (
+        task.permissions.filter(answer=""),
+        Elicitation.objects.filter(run__task=task, action=""),
+    )
+    is_asked = Q(subject_id__in=permissions.values("id")) | Q(subject_id__in=forms.values("id"))
+    return need_cards(list(Need.objects.filter(is_asked))) if task.state == State.RUNNING else []
 
 
 def _plain_text(text: str) -> HttpResponse:

@@ -1,12 +1,12 @@
 from itertools import zip_longest
 
 from django.contrib import messages
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from agentrq.dashboard.cards import SPEND_DAYS, card_of
+from agentrq.cards import SPEND_DAYS, card_of
 from agentrq.dashboard.forms.workspaces import MissionForm, NewWorkspaceForm, WorkspaceForm
 from agentrq.dashboard.http import (
     Request,
@@ -17,7 +17,6 @@ from agentrq.dashboard.http import (
     page_of,
     parameter,
     posted,
-    search_words,
     show,
 )
 from foundation.accounts.actors import Role
@@ -35,13 +34,15 @@ MISSIONS_A_PAGE = 10
 
 def create(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
-    form = NewWorkspaceForm(posted(request))
+    is_external = parameter(request, "runner") == Workspace.Runner.EXTERNAL
+    form = NewWorkspaceForm(
+        posted(request), initial={"runner": Workspace.Runner.EXTERNAL} if is_external else {}
+    )
     if form.is_valid():
         with refusals_in(form):
             mission = form.cleaned_data["mission"]
-            return redirect(
-                administration.create_workspace(form.settings(), mission=mission, by=request.actor)
-            )
+            workspace = administration.create_workspace(form.settings(), mission=mission, by=request.actor)
+            return redirect("connect" if workspace.is_external else "inbox", workspace.id)
     return show(request, "workspaces/new.html", {"form": form})
 
 
@@ -125,8 +126,5 @@ def _filtered(request: Request, workspace: Workspace) -> QuerySet[Task]:
         tasks = tasks.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT) if state == "open" else [state])
     if (priority := parameter(request, "priority")) in map(str, Priority.values):
         tasks = tasks.filter(priority=priority)
-    for word in search_words(request):
-        tasks = tasks.filter(
-            Q(title__icontains=word) | Q(brief__icontains=word) | Q(output__text__icontains=word) | Q(id=word)
-        )
+    tasks = tasks.mentioning(parameter(request, "q"))
     return tasks.in_turn() if state == State.QUEUED else tasks.order_by("-created_at")

@@ -1,30 +1,42 @@
+import sys
 from typing import Any
 
 from django.conf import settings
 from django.contrib.staticfiles.management.commands.runserver import Command as RunServer
-from django.db import DatabaseError
+from django.utils import autoreload
 
-from agentrq.cli import background, startup
+from agentrq.cli import background, processes, startup
+from foundation.errors import Refused
 from foundation.llm.catalog import adopt_environment_model
 
 
 class Command(RunServer):
-    help = "Starts the development server, with a worker and beat unless REDIS_URL is set."
+    help = "Migrates and serves, reloading on changes, with a worker and beat unless REDIS_URL is set."
     addr: str
+    port: str
 
-    def on_bind(self, server_port: int) -> None:
-        super().on_bind(server_port)
+    def inner_run(self, *args: Any, **options: Any) -> None:
+        """Django's own server is WSGI, which could not serve /mcp."""
+        autoreload.raise_last_exception()
+        self.check()
         try:
-            adopt_environment_model()
-            startup.greet(f"http://{self.addr}:{server_port}")
-        except DatabaseError:
-            return  # Django has just said that migrations are missing.
+            listener = startup.listen(self.addr, int(self.port))
+            startup.prepare_database()
+        except Refused as refusal:
+            print(refusal, file=sys.stderr)
+            background.shut_down(1)
+        adopt_environment_model()
         if not settings.REDIS_URL:
             background.start_worker()
             background.start_beat()
+        server, address = processes.web_server(listener, self.addr)
+        startup.greet(address)
+        server.run([listener])
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
             super().handle(*args, **options)
+        except KeyboardInterrupt:
+            background.shut_down()
         except SystemExit as leaving:
             background.shut_down(leaving.code if isinstance(leaving.code, int) else 0)

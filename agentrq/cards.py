@@ -1,4 +1,4 @@
-"""The control room's cards, read in a fixed number of queries."""
+"""How each worker is doing, for the control room and the supervisor, read in a fixed number of queries."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from reviews.scorecards import Record, records_of
 from tasks.models import Run, Task
 from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
-from workspaces.models import Workspace, Workspaces
+from workspaces.models import AgentSession, Need, Workspace, Workspaces
 
 SPEND_DAYS = 30
 
@@ -27,11 +27,14 @@ class Card:
     to_review: Task | None
     record: Record
     spend: Spend
+    is_connected: bool
+    # An outside agent is waiting for a permission or a form.
+    is_asking: bool
 
     @property
     def held(self) -> str:
         unreviewed = sum(self.counts[state] for state in COUNTED_FOR_REVIEW_LIMIT)
-        return why_held(self.workspace, self.model, unreviewed)
+        return why_held(self.workspace, self.model, unreviewed, self.is_connected)
 
     @property
     def state(self) -> str:
@@ -39,7 +42,7 @@ class Card:
             return "archived"
         if self.workspace.is_paused:
             return "paused"
-        if self.run:
+        if self.counts[State.RUNNING]:
             return "running"
         if self.counts[State.WAITING] or (self.counts[State.QUEUED] and self.held):
             return "waiting"
@@ -60,6 +63,9 @@ def cards_of(workspaces: Workspaces) -> list[Card]:
     since = timezone.now() - timedelta(days=SPEND_DAYS)
     spend = spend_by("workspace_id", ModelCall.objects.filter(workspace_id__in=ids, created_at__gte=since))
     counts, records, default = _open_tasks(ids), records_of(ids), ChatModel.objects.default()
+    connected = AgentSession.objects.connected().workspace_ids()
+    asks = Need.objects.filter(kind__in=(Need.Kind.PERMISSION, Need.Kind.FORM))
+    asking = set(asks.values_list("workspace_id", flat=True))
     return [
         Card(
             workspace=workspace,
@@ -69,6 +75,8 @@ def cards_of(workspaces: Workspaces) -> list[Card]:
             to_review=to_review.get(workspace.id),
             record=records.get(workspace.id, Record()),
             spend=spend.get(workspace.id, Spend()),
+            is_connected=workspace.id in connected,
+            is_asking=workspace.id in asking,
         )
         for workspace in rows
     ]

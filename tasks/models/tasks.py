@@ -1,3 +1,4 @@
+import time
 from typing import Self
 
 from django.db import models
@@ -11,8 +12,9 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from foundation.llm.types import Ending
+from foundation.text import search_words
 from tasks.states import AWAITING_VERDICT, UNFINISHED, Move, State
-from workspaces.models import MemoryVersion, Mission, Workspace
+from workspaces.models import AgentSession, MemoryVersion, Mission, Token, Workspace
 
 
 class Priority(models.IntegerChoices):
@@ -22,12 +24,23 @@ class Priority(models.IntegerChoices):
     URGENT = 2
 
 
+def seconds_now() -> float:
+    return time.time()
+
+
 class Tasks(models.QuerySet["Task"]):
     def visible_to(self, actor: Actor) -> Self:
         return self.filter(actor.scope())
 
     def in_turn(self) -> Self:
-        return self.order_by("-priority", "created_at", "id")
+        return self.order_by("-priority", "sort_order")
+
+    def mentioning(self, query: str) -> Self:
+        tasks = self
+        for word in search_words(query):
+            has_word = Q(title__icontains=word) | Q(brief__icontains=word) | Q(output__text__icontains=word)
+            tasks = tasks.filter(has_word | Q(id=word))
+        return tasks
 
     def briefly(self) -> Self:
         """For lists, which must not load every brief."""
@@ -38,12 +51,20 @@ class Task(Identified, Signed):
     class WaitingFor(models.TextChoices):
         ANSWER = "answer"
         MODEL = "model"
+        # It is assigned to a person, not to the worker.
+        PERSON = "person"
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="tasks", db_index=False)
     title = models.CharField(max_length=limits.TITLE)
     brief = models.TextField()
     criteria = models.TextField(blank=True)
     priority = models.SmallIntegerField(choices=Priority, default=Priority.NORMAL)
+    # Among tasks of one priority, the lowest goes first.
+    sort_order = models.FloatField(default=seconds_now)
+    parent = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
+    is_for_person = models.BooleanField(default=False)
+    # An outside agent's permission requests for this task are allowed without asking.
+    allows_all_tools = models.BooleanField(default=False)
 
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     # Why it is in that state: the question that it asked, or what went wrong.
@@ -60,13 +81,19 @@ class Task(Identified, Signed):
 
     class Meta:
         indexes = [
-            models.Index(fields=["workspace", "state", "-priority", "created_at"], name="tasks_in_turn"),
+            models.Index(fields=["workspace", "state", "-priority", "sort_order"], name="tasks_in_turn"),
             models.Index(fields=["workspace", "-created_at"], name="tasks_newest"),
             models.Index(fields=["resume_at"], condition=Q(resume_at__isnull=False), name="tasks_to_resume"),
         ]
 
     def get_absolute_url(self) -> str:
         return reverse("task", args=[self.id])
+
+    @property
+    def live_run(self) -> "Run | None":
+        if self.state not in (State.QUEUED, State.RUNNING):
+            return None
+        return self.runs.filter(ended_at=None).first()
 
     @property
     def is_unfinished(self) -> bool:
@@ -81,8 +108,16 @@ class Task(Identified, Signed):
         return self.waiting_for == self.WaitingFor.ANSWER
 
     @property
+    def awaits_person(self) -> bool:
+        return self.waiting_for == self.WaitingFor.PERSON
+
+    @property
     def can_retry(self) -> bool:
-        return self.state in Move.RETRY.sources and not self.awaits_answer
+        return self.state in Move.RETRY.sources and not (self.awaits_answer or self.awaits_person)
+
+    @property
+    def can_move(self) -> bool:
+        return self.state in Move.REDIRECT.sources
 
 
 class Runs(models.QuerySet["Run"]):
@@ -90,11 +125,12 @@ class Runs(models.QuerySet["Run"]):
         return self.filter(ended_at=None)
 
     def held(self) -> Self:
-        return self.live().filter(lease_until__gt=Now())
+        """An outside agent's run is its own until the sweep ends it, since the delay may be the server's."""
+        return self.live().filter(Q(lease_until__gt=Now()) | Q(token__isnull=False))
 
 
 class Run(Identified):
-    """One attempt at a task."""
+    """One attempt at a task. An outside agent's begins as a reservation, while the task is still queued."""
 
     task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="runs")
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="runs")
@@ -110,6 +146,16 @@ class Run(Identified):
     draft_is_reasoning = models.BooleanField(default=False)
     draft_ticks = models.PositiveIntegerField(default=0)
 
+    # For an outside agent: its token, the session that was given the task, and the one that started it.
+    token = models.ForeignKey(Token, null=True, on_delete=models.RESTRICT, related_name="runs")
+    given_to = models.ForeignKey(AgentSession, null=True, on_delete=models.SET_NULL, related_name="+")
+    owner = models.ForeignKey(AgentSession, null=True, on_delete=models.SET_NULL, related_name="+")
+    was_pushed = models.BooleanField(default=False)
+    # Where the transcript stood when its owner said that it was starting; 0 if none did.
+    claimed_at_seq = models.PositiveIntegerField(default=0)
+    # It ended by something other than its worker: a stop, an undo or a lease that ran out.
+    was_interrupted = models.BooleanField(default=False)
+
     objects = Runs.as_manager()
 
     class Meta:
@@ -122,6 +168,8 @@ class Run(Identified):
 
     @property
     def worker(self) -> Actor:
+        if self.token:
+            return self.token.actor
         return Actor(ActorKind.WORKER, "Worker", Role.VIEWER, workspace_ids=frozenset([self.workspace_id]))
 
 
@@ -139,6 +187,8 @@ class Output(Identified, Signed):
     assumptions = models.TextField(blank=True)
     ending = models.CharField(max_length=16, default=Ending.COMPLETE.value)
     problem = models.TextField(blank=True)
+    # Until then the worker's closing reply may still arrive as the next version, so automatic review waits.
+    settles_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "version"], name="one_output_a_version")]
@@ -158,6 +208,7 @@ class Event(Signed):
         PROMPT = "prompt"
         REASONING = "reasoning"
         REPLY = "reply"
+        PROGRESS = "progress"
         TOOL_RESULT = "tool_result"
         QUESTION = "question"
         OUTPUT = "output"
@@ -176,3 +227,27 @@ class Event(Signed):
     class Meta:
         ordering = ["seq"]
         constraints = [models.UniqueConstraint(fields=["task", "seq"], name="one_event_a_seq")]
+
+
+class Attachments(models.Manager["Attachment"]):
+    def get_queryset(self) -> models.QuerySet["Attachment"]:
+        return super().get_queryset().defer("content")
+
+
+class Attachment(Identified):
+    """A file that came with a line of the transcript. It is in the database, so every process has it."""
+
+    task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="attachments")
+    event = models.ForeignKey(Event, on_delete=models.CASCADE, related_name="attachments")
+    filename = models.CharField(max_length=limits.TITLE)
+    mime_type = models.CharField(max_length=limits.TITLE)
+    size = models.PositiveIntegerField()
+    content = models.BinaryField()
+
+    objects = Attachments()
+
+    class Meta:
+        ordering = ["event_id", "filename"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("attachment", args=[self.id])

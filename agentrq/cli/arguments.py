@@ -1,0 +1,102 @@
+"""The commands and their flags."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+AddCommand = Callable[[str, str, str], ArgumentParser]
+
+
+def parse(arguments: list[str]) -> dict[str, Any]:
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
+        arguments = ["serve", *arguments]
+    parser = ArgumentParser(
+        prog="agentrq", description="A control room for AI agents. Without a command, runs `serve`."
+    )
+    parser.add_argument("--version", action="version", version=f"agentrq {version('agentrq')}")
+    add = _commands_of(parser)
+    _add_processes(add)
+    _add_work(add)
+    _add_people(_commands_of(add("user", "", "manage people")))
+    _add_tokens(_commands_of(add("token", "", "manage the tokens of outside agents")))
+    if arguments[0] != "work":
+        return vars(parser.parse_args(arguments))
+    # Split by hand: argparse would also take a later "--" out of the command.
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    if not arguments[end + 1 :] and not {"-h", "--help"} & set(arguments):
+        parser.exit(2, "agentrq: give the command after --, as in: agentrq work URL -- claude -p\n")
+    return vars(parser.parse_args(arguments[:end])) | {"command": arguments[end + 1 :]}
+
+
+def _commands_of(parser: ArgumentParser) -> AddCommand:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, handler: str, purpose: str) -> ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.set_defaults(handler=handler)
+        return command
+
+    return add
+
+
+def _add_processes(add: AddCommand) -> None:
+    for name, purpose in (("serve", "run everything in one process"), ("web", "run the web server alone")):
+        server = add(name, f"processes.{name}", purpose)
+        server.add_argument("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
+        server.add_argument("--port", default=8000, type=_within(0, 65535), help="(default: %(default)s)")
+    add("worker", "processes.worker", "run a Celery worker alone")
+    add("beat", "processes.beat", "run the timer for the sweep alone")
+
+
+def _add_work(add: AddCommand) -> None:
+    work = add("work", "work", "be a workspace's worker, by running a command for each task")
+    work.usage = "agentrq work URL [--folder DIR] [--timeout SECONDS] [--concurrency N] -- COMMAND..."
+    work.add_argument(
+        "url", help="from the workspace's Connect tab; its token may be in AGENTRQ_TOKEN instead"
+    )
+    work.add_argument("--folder", type=Path, default=Path(), help="where the command runs (default: here)")
+    work.add_argument(
+        "--timeout", type=_within(1, 10**7), default=3600, help="seconds (default: %(default)s)"
+    )
+    work.add_argument("--concurrency", type=_within(1, 200), default=1, help="tasks at once (default: 1)")
+
+
+def _add_people(add: AddCommand) -> None:
+    add("list", "people.list_people", "list everybody, with their roles")
+    invite = add("invite", "people.invite_person", "add a person, and print their invitation link")
+    invite.add_argument("username")
+    invite.add_argument("--role", choices=["viewer", "reviewer", "admin"], default="reviewer")
+    invite.add_argument(
+        "--workspace",
+        action="append",
+        dest="workspace_ids",
+        metavar="ID",
+        help="limit them to it; repeatable",
+    )
+    reset = add("reset-password", "people.reset_password", "print a link that sets a new password")
+    reset.add_argument("username")
+    reset.add_argument("--stdin", action="store_true", help="set the password from standard input instead")
+
+
+def _add_tokens(add: AddCommand) -> None:
+    create = add("create", "tokens.create", "make a token, and print it alone")
+    tier = create.add_mutually_exclusive_group(required=True)
+    tier.add_argument("--supervisor", action="store_true", help="for /mcp")
+    tier.add_argument("--workspace", dest="workspace_id", metavar="ID", help="for /mcp/ID")
+    create.add_argument(
+        "--name", default="agent", help="what its acts are shown under (default: %(default)s)"
+    )
+    create.add_argument("--read-only", action="store_true", help="a supervisor that can change nothing")
+    add("list", "tokens.list_tokens", "list the tokens that are in force")
+    add("revoke", "tokens.revoke", "end a token, and its open streams").add_argument("token_id", metavar="ID")
+
+
+def _within(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
+        return int(text)
+
+    return number

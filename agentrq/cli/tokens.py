@@ -1,0 +1,34 @@
+"""`agentrq token`: works beside a running server, and before anybody has an account."""
+
+import sys
+
+from agentrq.cli.startup import prepare_database
+from foundation.accounts.actors import COMMAND_LINE
+from foundation.errors import Refused
+from workspaces.models import Token, Workspace
+from workspaces.tokens import create_token, revoke_token
+
+
+def create(workspace_id: str | None, supervisor: bool, name: str, read_only: bool) -> None:
+    prepare_database()
+    workspace = None if supervisor else Workspace.objects.filter(pk=workspace_id or "").first()
+    if not (supervisor or workspace):
+        raise Refused(f"There is no workspace with the id {workspace_id}. It is in the workspace's address.")
+    print(create_token(name, workspace, by=COMMAND_LINE, is_read_only=read_only))
+    if workspace and not workspace.is_external:
+        print(f"The built-in agent runs {workspace}. Switch that on its Connect tab.", file=sys.stderr)
+
+
+def list_tokens() -> None:
+    prepare_database()
+    for token in Token.objects.filter(revoked_at=None):
+        opens = token.workspace_id or ("supervisor, read-only" if token.is_read_only else "supervisor")
+        print(token.id, opens, token.name, sep="\t")
+
+
+def revoke(token_id: str) -> None:
+    prepare_database()
+    token = Token.objects.filter(pk=token_id).first()
+    if token is None:
+        raise Refused(f"There is no token with the id {token_id}. `agentrq token list` shows them.")
+    revoke_token(token, by=COMMAND_LINE)

@@ -1,0 +1,79 @@
+import json
+from typing import Any
+
+from django import forms
+
+from foundation import limits
+from foundation.llm.types import Json
+from tasks.models import Elicitation
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="Name of the agent",
+        max_length=limits.NAME,
+        help_text="Its acts are shown under this name. Give each agent a token of its own.",
+    )
+    is_read_only = forms.BooleanField(
+        label="Read-only: it can look at everything, and change nothing", required=False
+    )
+
+
+class ElicitationForm(forms.Form):
+    """Made from the schema that an agent sent. The operation checks the answer against the whole of it."""
+
+    def __init__(self, data: Any, asked: Elicitation) -> None:
+        super().__init__(data, prefix=asked.id)
+        schema = json.loads(asked.schema or "{}")
+        self._names = list(schema.get("properties", {}))
+        for number, (name, field) in enumerate(schema.get("properties", {}).items()):
+            self.fields[f"field{number}"] = _field(name, field, name in schema.get("required", ()))
+
+    def content(self) -> Json:
+        values = zip(self._names, self.cleaned_data.values(), strict=True)
+        return {name: value for name, value in values if value not in (None, "", [])}
+
+
+def _field(name: str, schema: Json, is_required: bool) -> forms.Field:
+    options: dict[str, Any] = {
+        "label": schema.get("title", name),
+        "help_text": schema.get("description", ""),
+        "initial": schema.get("default"),
+        "required": is_required and schema.get("type") != "boolean",
+    }
+    kind = schema.get("type", "string")
+    if values := _choices(schema.get("items") if kind == "array" else schema):
+        choices = [(str(value), label) for value, label in values]
+        coerce = {str(value): value for value, _ in values}.get
+        if kind == "array":
+            return forms.TypedMultipleChoiceField(
+                choices=choices, coerce=coerce, widget=forms.CheckboxSelectMultiple, **options
+            )
+        return forms.TypedChoiceField(choices=[("", "Choose…"), *choices], coerce=coerce, **options)
+    fields: dict[str, type[forms.Field]] = {
+        "boolean": forms.BooleanField,
+        "integer": forms.IntegerField,
+        "number": forms.FloatField,
+        "array": _Lines,
+    }
+    return fields.get(kind, forms.CharField)(**options)
+
+
+def _choices(schema: object) -> list[tuple[Any, str]]:
+    if not isinstance(schema, dict):
+        return []
+    titled = [
+        each
+        for each in schema.get("oneOf") or schema.get("anyOf", ())
+        if isinstance(each, dict) and "const" in each
+    ]
+    return [(v, str(v)) for v in schema.get("enum", ())] or [
+        (e["const"], e.get("title", str(e["const"]))) for e in titled
+    ]
+
+
+class _Lines(forms.CharField):
+    widget = forms.Textarea({"rows": 3, "placeholder": "One a line"})
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]

@@ -1,0 +1,1 @@
+"""Both MCP tiers: /mcp for the supervisor, and /mcp/<workspace id> for a worker."""

@@ -1,0 +1,73 @@
+"""Arguments that several tools take, and the rows that ids stand for."""
+
+import base64
+import binascii
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal, TypeVar
+
+from django.db.models import Model, QuerySet
+from pydantic import Field
+
+from agentrq.mcp.toolbox import Wire
+from foundation import limits
+from foundation.errors import NotFound, Refused
+from foundation.ids import ID_PATTERN
+from foundation.text import one_line
+from tasks.attachments import File
+from tasks.models import Task
+from workspaces.models import Workspace
+from workspaces.sessions import Agent
+
+M = TypeVar("M", bound=Model)
+
+
+class Upload(Wire):
+    filename: str
+    mime_type: str = ""
+    data: Annotated[str, Field(description="The content, in base64.")]
+
+
+TaskId = Annotated[str, Field(description="The task's id.")]
+WorkspaceId = Annotated[str, Field(description="The workspace's id.")]
+Assignee = Literal["agent", "human"]
+Offset = Annotated[int, Field(ge=0, le=10**9, description="How many to skip.")]
+Uploads = Annotated[
+    Sequence[Upload],
+    Field(
+        description=f"Up to {limits.FILES_A_MESSAGE} files of {limits.FILE_BYTES_A_MESSAGE:,} bytes together."
+    ),
+]
+
+
+def found(rows: QuerySet[M], row_id: str, noun: str, advice: str) -> M:
+    """The message leaves the id out, so that it is the same for every id that the caller may not see."""
+    if row := re.fullmatch(ID_PATTERN, row_id) and rows.filter(pk=row_id).first():
+        return row
+    raise NotFound(f"{noun} not found. {advice}")
+
+
+def task_of(agent: Agent, task_id: str, workspace_id: str | None = None) -> Task:
+    tasks = Task.objects.visible_to(agent.actor).select_related("workspace", "output")
+    if workspace_id:
+        tasks = tasks.filter(workspace=workspace_of(agent, workspace_id))
+    advice = "Use an id that getTask gave you." if agent.token.workspace_id else "listAllTasks gives the ids."
+    return found(tasks, task_id, "task", advice)
+
+
+def workspace_of(agent: Agent, workspace_id: str) -> Workspace:
+    return found(
+        Workspace.objects.visible_to(agent.actor), workspace_id, "workspace", "listWorkspaces gives the ids."
+    )
+
+
+def files_of(uploads: Sequence[Upload]) -> list[File]:
+    return [File(upload.filename, _decoded(upload), upload.mime_type) for upload in uploads]
+
+
+def _decoded(upload: Upload) -> bytes:
+    data = "".join(upload.data.split()).rpartition(";base64,")[2]
+    try:
+        return base64.b64decode(data + "=" * (-len(data) % 4), altchars=b"-_", validate=True)
+    except (binascii.Error, ValueError):
+        raise Refused(f"The data of “{one_line(upload.filename, 60)}” is not base64.") from None

@@ -1,0 +1,116 @@
+"""The ASGI application behind /mcp. The SDK answers each POST on its own; sessions and streams are rows."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from django.db import Error as DatabaseError
+from mcp import types
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agentrq.mcp import admission, stream
+from agentrq.mcp.admission import SESSION_HEADER, Rejected
+from agentrq.mcp.channel import PERMISSION_REQUEST, receive_permission_request
+from agentrq.mcp.server import CALL, Call, server_for
+from agentrq.mcp.threads import in_thread
+from foundation import limits
+from foundation.errors import Refused
+from foundation.llm.types import Json
+from workspaces.sessions import Agent, close_session, open_session
+
+logger = logging.getLogger(__name__)
+
+
+async def endpoint(scope: Scope, receive: Receive, send: Send) -> None:
+    try:
+        respond = await _responder(Request(scope, receive))
+    except Rejected as rejection:
+        respond = rejection.response
+    except DatabaseError as error:
+        logger.warning("An MCP request could not use the database: %s", error)
+        respond = Rejected(503, "The database is not answering. Try again.", types.INTERNAL_ERROR).response
+    except ClientDisconnect:
+        return
+    with suppress(ClientDisconnect):
+        await respond(scope, receive, send)
+
+
+async def _responder(request: Request) -> ASGIApp:
+    admission.check_addresses(request)
+    agent = await in_thread(lambda: admission.authenticate(request))
+    if request.method == "POST":
+        return await _post(request, agent)
+    agent = await in_thread(lambda: admission.in_session(agent, request))
+    if request.method not in ("GET", "DELETE"):
+        raise Rejected(405, "Use POST, GET or DELETE.", Allow="POST, GET, DELETE")
+    if agent.session is None:
+        raise Rejected(400, f"Send the {SESSION_HEADER} that initialize returned.")
+    if request.method == "DELETE":
+        await in_thread(lambda: close_session(agent))
+        return Response()
+    headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
+    return StreamingResponse(stream.events(agent), media_type="text/event-stream", headers=headers)
+
+
+async def _post(request: Request, agent: Agent) -> ASGIApp:
+    body = await admission.read_body(request)
+    message = await in_thread(lambda: admission.parse_message(request, body))
+    method, params = message.get("method"), _object(message.get("params"))
+    if method == "initialize":
+        name = str(_object(params.get("clientInfo")).get("name", ""))
+        agent = Agent(agent.token, await in_thread(lambda: open_session(agent.token, name)))
+    else:
+        agent = await in_thread(lambda: admission.in_session(agent, request))
+    if agent.token.workspace_id and method == "server/discover":
+        # A client that hears this falls back to a protocol version that has a stream for pushes.
+        raise Rejected(400, "Use initialize, with protocol 2025-11-25 or older.", types.METHOD_NOT_FOUND)
+    if agent.token.workspace_id and method == PERMISSION_REQUEST:
+        return await _accept_permission_request(agent, params)
+    return _through_sdk(agent, body)
+
+
+async def _accept_permission_request(agent: Agent, params: Json) -> Response:
+    """Not left to the SDK, which says 202 before its handler has stored anything."""
+    try:
+        await in_thread(lambda: receive_permission_request(agent, params))
+    except Refused as refusal:
+        raise Rejected(400, str(refusal), types.INVALID_PARAMS) from None
+    return Response(status_code=202)
+
+
+def _through_sdk(agent: Agent, body: bytes) -> ASGIApp:
+    async def respond(scope: Scope, receive: Receive, send: Send) -> None:
+        call, unread = Call(agent, asyncio.Event()), [body]
+
+        async def replay() -> Message:
+            if unread:
+                return {"type": "http.request", "body": unread.pop()}
+            await call.client_left.wait()
+            return {"type": "http.disconnect"}
+
+        async def send_with_session(message: Message) -> None:
+            if agent.session and message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"mcp-session-id", agent.session.id.encode())]
+            await send(message)
+
+        leaving = asyncio.ensure_future(receive())
+        leaving.add_done_callback(lambda _: call.client_left.set())
+        server = server_for(is_worker=bool(agent.token.workspace_id))
+        # A stateless manager keeps nothing, so one for each request needs no lifespan from the web server.
+        manager = StreamableHTTPSessionManager(
+            server, stateless=True, json_response=True, max_request_body_size=limits.REQUEST_BYTES
+        )
+        try:
+            async with manager.run():
+                await manager.handle_request({**scope, CALL: call}, replay, send_with_session)
+        finally:
+            leaving.cancel()
+
+    return respond
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,45 @@
+"""Writes the tool reference in docs/ from the tools themselves."""
+
+from agentrq.mcp import supervisor, worker
+from agentrq.mcp.toolbox import Tool
+from foundation.llm.types import Json
+
+_OPENING = """# MCP tools
+
+`python manage.py mcp_reference > docs/mcp-tools.md` writes this page from the code, and a test fails when the
+two differ. [Connecting agents](agents.md) explains how the tools fit together. `*` marks a required
+argument."""
+
+
+def reference() -> str:
+    sections = [_OPENING]
+    for heading, tier in (
+        ("Worker: `/mcp/<workspace id>`", worker.tools),
+        ("Supervisor: `/mcp`", supervisor.tools),
+    ):
+        sections += [f"## {heading}", *map(_section, tier.tools.values())]
+    return "\n\n".join(sections) + "\n"
+
+
+def _section(tool: Tool) -> str:
+    schema = tool.input_schema
+    nature = " Read-only." if tool.is_read_only else " Destructive." if tool.is_destructive else ""
+    result = f" Returns `{'`, `'.join(tool.output_schema['properties'])}`." if tool.output_schema else ""
+    lines = [
+        f"- `{name}`{'*' if name in schema.get('required', ()) else ''} ({_kind(field)})"
+        + (f": {field['description']}" if "description" in field else "")
+        for name, field in schema["properties"].items()
+    ]
+    return "\n\n".join(
+        filter(None, [f"### {tool.name}", tool.description + nature + result, "\n".join(lines)])
+    )
+
+
+def _kind(field: Json) -> str:
+    if "enum" in field:
+        kind = ", ".join(f"`{value}`" for value in field["enum"])
+    elif "items" in field:
+        kind = f"list of {_kind(field['items'])}"
+    else:
+        kind = f"{{{', '.join(field['properties'])}}}" if "properties" in field else field["type"]
+    return f"{kind}; default `{str(field['default']).lower()}`" if "default" in field else kind

@@ -1,0 +1,142 @@
+"""The SDK's server for each tier, which lists and calls the tier's tools."""
+
+import asyncio
+import json
+import logging
+import time
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+
+from agentrq.mcp import supervisor, worker
+from agentrq.mcp.channel import CAPABILITIES
+from agentrq.mcp.threads import in_thread
+from agentrq.mcp.toolbox import Answer, Said, Tool, Toolbox, Wait
+from foundation.errors import NotAllowed, Refused
+from foundation.leases import stopping
+from foundation.llm.types import Json
+from foundation.prompts import render_prompt
+from foundation.text import one_line, storable
+from tasks.outside.presence import show_life
+from tasks.runs import RunLost
+from workspaces.models import Token
+from workspaces.sessions import Agent, beat_seconds
+
+logger = logging.getLogger(__name__)
+
+CALL = "agentrq.call"
+POLL_SECONDS = 0.25
+Context = ServerRequestContext[Any, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """What the endpoint tells a tool call, through the request's scope."""
+
+    agent: Agent
+    client_left: asyncio.Event
+
+
+class _Tier(Server[Any]):
+    def __init__(self, toolbox: Toolbox, instructions: str, experimental: dict[str, Json] | None) -> None:
+        super().__init__(
+            "agentrq",
+            version=version("agentrq"),
+            instructions=render_prompt(instructions),
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        self._toolbox, self._experimental = toolbox, experimental
+        self._listings = {name: _listing(tool) for name, tool in toolbox.tools.items()}
+
+    def get_capabilities(self, *arguments: Any, **options: Any) -> types.ServerCapabilities:
+        return (
+            super()
+            .get_capabilities(*arguments, **options)
+            .model_copy(update={"experimental": self._experimental})
+        )
+
+    async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        offered = self._toolbox.offered_to(_call_of(context).agent)
+        return types.ListToolsResult(tools=[self._listings[tool.name] for tool in offered])
+
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        tool, call = self._toolbox.tools.get(params.name), _call_of(context)
+        if tool is None:
+            raise MCPError(
+                types.INVALID_PARAMS, f"Unknown tool: {one_line(params.name, 80)}. tools/list has them."
+            )
+        try:
+            answer = await in_thread(lambda: tool.call(call.agent, params.arguments or {}))
+            return _result(await _waited_for(answer, call) if isinstance(answer, Wait) else answer)
+        except (Refused, NotAllowed) as refusal:
+            return _failure(str(refusal))
+        except RunLost:
+            return _failure("The task was stopped or taken back a moment ago. Ask for the next one.")
+        except Exception:
+            logger.exception("The MCP tool %s failed", tool.name)
+            return _failure("AgentRQ hit an unexpected error; its log has the details. Try again shortly.")
+
+
+@cache
+def server_for(*, is_worker: bool) -> Server[Any]:
+    if is_worker:
+        return _Tier(worker.tools, "outside/worker_instructions", CAPABILITIES)
+    return _Tier(supervisor.tools, "outside/supervisor_instructions", None)
+
+
+def _call_of(context: Context) -> Call:
+    assert context.request is not None
+    call: Call = context.request.scope[CALL]
+    return call
+
+
+async def _waited_for(wait: Wait, call: Call) -> Answer:
+    """It holds no thread meanwhile, and reserves nothing for a client that has left."""
+    deadline, beat_at = time.monotonic() + wait.seconds, time.monotonic()
+
+    def check() -> Answer | None:
+        nonlocal beat_at
+        if not Token.objects.filter(pk=call.agent.token.pk, revoked_at=None).exists():
+            raise NotAllowed("This token has been revoked.")
+        if time.monotonic() - beat_at >= beat_seconds():
+            beat_at = time.monotonic()
+            show_life(call.agent)
+        return wait.check()
+
+    while (left := deadline - time.monotonic()) > 0:
+        await asyncio.sleep(min(left, POLL_SECONDS))
+        if call.client_left.is_set() or stopping.is_set():
+            break
+        if answer := await in_thread(check):
+            return answer
+    return await in_thread(wait.give_up)
+
+
+def _listing(tool: Tool) -> types.Tool:
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.is_read_only, destructive_hint=tool.is_destructive, open_world_hint=False
+    )
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.input_schema,
+        output_schema=tool.output_schema,
+        annotations=hints,
+    )
+
+
+def _result(answer: Answer) -> types.CallToolResult:
+    if isinstance(answer, str):
+        return types.CallToolResult(content=[types.TextContent(text=answer)])
+    data = (answer.data if isinstance(answer, Said) else answer).as_json()
+    text = answer.text if isinstance(answer, Said) else json.dumps(data, ensure_ascii=False)
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=data)
+
+
+def _failure(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=storable(message))], is_error=True)

@@ -1,0 +1,167 @@
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from django.db.models import Count, QuerySet
+from django.db.models.functions import ExtractHour, ExtractIsoWeekDay, TruncDate
+from django.utils import timezone
+from pydantic import Field
+
+from agentrq.cards import Card, cards_of
+from agentrq.mcp.arguments import Offset, WorkspaceId, workspace_of
+from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.mcp.toolbox import Toolbox, Wire
+from foundation.errors import Refused
+from foundation.llm.models import ModelCall
+from foundation.llm.spend import Spend, spend_by
+from reviews.models import Verdict
+from reviews.scorecards import Rate
+from workspaces.models import Workspace
+from workspaces.sessions import Agent
+
+tools = Toolbox()
+
+LONGEST_PERIOD = timedelta(days=366)
+UnixTime = Annotated[int, Field(ge=0, le=2**35)]
+
+
+class Share(Wire):
+    rate: float
+    count: int
+    sample_size: int
+
+    @classmethod
+    def of(cls, rate: Rate | None) -> "Share | None":
+        return cls(rate=rate.count / rate.out_of, count=rate.count, sample_size=rate.out_of) if rate else None
+
+
+class SpendInfo(Wire):
+    calls: int
+    tokens: int
+    cost_usd: Annotated[float | None, Field(description="Absent when the price of any call is unknown.")] = (
+        None
+    )
+
+    @classmethod
+    def of(cls, spend: Spend) -> "SpendInfo":
+        return cls(
+            calls=spend.calls,
+            tokens=spend.tokens,
+            cost_usd=None if spend.unpriced_calls else float(spend.cost),
+        )
+
+
+class Scorecard(Wire):
+    workspace_id: str
+    name: str
+    state: str
+    held_because: str | None
+    open_tasks: dict[str, int]
+    revised: Share | None
+    revised_before: Share | None
+    rejected: Share | None
+    spend: SpendInfo
+
+
+class Scorecards(Paged):
+    scorecards: list[Scorecard]
+
+
+class Summary(Wire):
+    tasks_created: int
+    tasks_approved: int
+    verdicts: dict[str, int]
+    spend: SpendInfo
+
+
+class Day(Wire):
+    date: date
+    tasks_created: int
+    tasks_approved: int
+
+
+class Hour(Wire):
+    weekday: Annotated[int, Field(description="1 is Monday.")]
+    hour: int
+    tasks_created: int
+
+
+class Stats(Wire):
+    summary: Summary
+    timeseries: list[Day]
+    heatmap: list[Hour]
+
+
+@tools.tool(read_only=True)
+def get_scorecards(
+    agent: Agent, workspace_id: str = "", limit: Limit = 200, offset: Offset = 0
+) -> Scorecards:
+    """Compare the workers: state, open tasks, spend in 30 days, and the share of the last 50 verdicts that
+    were edits or revisions, beside the 50 before. Mind each sampleSize: three tasks are not a trend."""
+    visible = Workspace.objects.visible_to(agent.actor)
+    chosen = visible.filter(pk=workspace_of(agent, workspace_id).pk) if workspace_id else visible.active()
+    page, next_offset = page_of(chosen, offset, limit)
+    cards = cards_of(visible.filter(pk__in=[workspace.pk for workspace in page]))
+    return Scorecards(scorecards=list(map(_scorecard, cards)), next_offset=next_offset)
+
+
+@tools.tool(read_only=True)
+def get_workspace_stats(
+    agent: Agent,
+    id: WorkspaceId,
+    range: Literal["7d", "30d", "custom"] = "7d",
+    from_: Annotated[UnixTime, Field(alias="from", description="Unix seconds; overrides range.")] = 0,
+    to: Annotated[UnixTime, Field(description="Unix seconds; now if left out.")] = 0,
+) -> Stats:
+    """Count a workspace's tasks and verdicts in a period: in all, by day, and by hour of the week, in UTC."""
+    workspace = workspace_of(agent, id)
+    end = datetime.fromtimestamp(to, UTC) if to else timezone.now()
+    start = datetime.fromtimestamp(from_, UTC) if from_ else end - timedelta(days=30 if range == "30d" else 7)
+    if not timedelta() <= end - start <= LONGEST_PERIOD:
+        raise Refused(f"from must be before to, by {LONGEST_PERIOD.days} days at most.")
+    period = {"created_at__range": (start, end)}
+    tasks, verdicts = (
+        workspace.tasks.filter(**period),
+        Verdict.objects.standing().filter(workspace=workspace, **period),
+    )
+    created = _counts(tasks, TruncDate("created_at"))
+    approved = _counts(
+        verdicts.filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT)), TruncDate("created_at")
+    )
+    spend = spend_by("workspace_id", ModelCall.objects.filter(workspace_id=workspace.id, **period))
+    summary = Summary(
+        tasks_created=sum(created.values()),
+        tasks_approved=sum(approved.values()),
+        verdicts=_counts(verdicts, "kind"),
+        spend=SpendInfo.of(spend.get(workspace.id, Spend())),
+    )
+    days = [
+        Day(date=day, tasks_created=created.get(day, 0), tasks_approved=approved.get(day, 0))
+        for day in _days(start, end)
+    ]
+    hours = _counts(tasks, ExtractIsoWeekDay("created_at") * 24 + ExtractHour("created_at"))
+    heatmap = [
+        Hour(weekday=hour // 24, hour=hour % 24, tasks_created=count) for hour, count in sorted(hours.items())
+    ]
+    return Stats(summary=summary, timeseries=days, heatmap=heatmap)
+
+
+def _days(start: datetime, end: datetime) -> list[date]:
+    return [start.date() + timedelta(days=days) for days in range((end.date() - start.date()).days + 1)]
+
+
+def _counts(rows: QuerySet[Any], key: Any) -> dict[Any, int]:
+    return dict(rows.order_by().values_list(key).annotate(count=Count("*")))
+
+
+def _scorecard(card: Card) -> Scorecard:
+    return Scorecard(
+        workspace_id=card.workspace.id,
+        name=card.workspace.name,
+        state=card.state,
+        held_because=card.held or None,
+        open_tasks=dict(card.counts),
+        revised=Share.of(card.record.revised),
+        revised_before=Share.of(card.record.revised_before),
+        rejected=Share.of(card.record.rejected),
+        spend=SpendInfo.of(card.spend),
+    )

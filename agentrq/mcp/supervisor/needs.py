@@ -1,0 +1,107 @@
+import json
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agentrq.mcp.arguments import Offset, found, workspace_of
+from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.mcp.toolbox import Toolbox, Wire
+from agentrq.needs import Subject, subjects_of
+from foundation.errors import Refused
+from foundation.llm.models import ChatModel
+from foundation.llm.types import Json
+from foundation.text import storable
+from tasks.models import Elicitation, Permission, Task
+from tasks.outside import elicitations, permissions
+from workspaces.models import MemoryItem, Need
+from workspaces.sessions import Agent
+
+tools = Toolbox()
+
+
+class NeedInfo(Wire):
+    kind: str
+    id: Annotated[str, Field(description="Of the task, permission, form, lesson or model, by kind.")]
+    created_at: datetime
+    workspace_id: str | None
+    task_id: str | None = None
+    title: str
+    detail: str = ""
+    requested_schema: Json | None = None
+
+
+class Needs(Paged):
+    needs: list[NeedInfo]
+
+
+class Done(Wire):
+    done: bool = True
+
+
+@tools.tool(read_only=True)
+def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: Offset = 0) -> Needs:
+    """List what is waiting for somebody, oldest first: reviews and escalations (reviewTask), questions
+    (replyToTask), failures (retryTask), permissions (answerPermission), forms (answerForm), suggestions
+    (decideSuggestion), tasks assigned to people, and models that are down."""
+    needs = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None)
+    if workspace_id:
+        needs = needs.filter(workspace=workspace_of(agent, workspace_id))
+    page, next_offset = page_of(needs, offset, limit)
+    return Needs(needs=[_info(need, subject) for need, subject in subjects_of(page)], next_offset=next_offset)
+
+
+@tools.tool(destructive=True)
+def answer_permission(agent: Agent, permission_id: str, decision: Literal["allow", "deny"]) -> Done:
+    """Allow once, or deny, an outside agent's request to use a tool. Only a person can always allow."""
+    visible = Permission.objects.filter(agent.actor.scope())
+    permission = found(visible, permission_id, "permission", "listNeeds gives the ids.")
+    permissions.answer_permission(permission, permissions.Decision(decision), by=agent.actor)
+    return Done()
+
+
+@tools.tool(destructive=True)
+def disallow_tool(agent: Agent, workspace_id: str, tool_name: str) -> Done:
+    """Take a tool off a workspace's autoAllowedTools, so that its agent must ask again."""
+    tool = workspace_of(agent, workspace_id).allowed_tools.filter(name=storable(tool_name)).first()
+    if tool is None:
+        raise Refused("That tool is not among the workspace's autoAllowedTools.")
+    permissions.disallow_tool(tool, by=agent.actor)
+    return Done()
+
+
+@tools.tool()
+def answer_form(
+    agent: Agent,
+    form_id: str,
+    action: Literal["accept", "decline"],
+    content: Annotated[Json | None, Field(description="Values that fit the form's requestedSchema.")] = None,
+) -> Done:
+    """Answer a form that an outside agent is waiting for."""
+    visible = Elicitation.objects.filter(agent.actor.scope("run__workspace_id"))
+    form = found(visible, form_id, "form", "listNeeds gives the ids.")
+    elicitations.answer_elicitation(form, Elicitation.Action(action), content or {}, by=agent.actor)
+    return Done()
+
+
+def _info(need: Need, subject: Subject) -> NeedInfo:
+    info = NeedInfo(
+        kind=need.kind,
+        id=need.subject_id,
+        created_at=need.created_at,
+        workspace_id=need.workspace_id,
+        title="No model is chosen",
+    )
+    match subject:
+        case Task():
+            info.task_id, info.title, info.detail = subject.id, subject.title, subject.state_note
+        case Permission():
+            info.task_id, info.title, info.detail = subject.task_id, subject.tool_name, subject.input
+        case Elicitation():
+            info.task_id, info.title, info.detail = subject.run.task_id, subject.message, subject.url
+            info.requested_schema = json.loads(subject.schema or "null")
+        case MemoryItem():
+            info.task_id, info.title = subject.source_task_id or None, subject.current.text
+        case ChatModel():
+            info.title, info.detail = f"{subject} is not working", subject.state_note
+    return info

@@ -1,0 +1,154 @@
+import json
+from datetime import datetime
+from typing import Annotated, Literal
+
+from django.utils import timezone
+from pydantic import Field
+
+from agentrq.mcp.arguments import Offset, TaskId, WorkspaceId, task_of, workspace_of
+from agentrq.mcp.supervisor.memory import MemoryInfo
+from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.mcp.supervisor.task_info import OneTask, one_task
+from agentrq.mcp.toolbox import Toolbox, Wait, Wire
+from agentrq.mcp.wire import FileInfo
+from foundation.errors import Refused
+from reviews.learning import taught_by
+from reviews.models import Verdict
+from reviews.verdicts import Judgement, record_verdict, undo_verdict
+from supervision import redirects
+from tasks.models import Event, Output, Task
+from tasks.prompt_records import unpack
+from workspaces.sessions import Agent
+
+tools = Toolbox()
+
+Cause = Annotated[
+    Literal["worker", "brief", "wrong_worker"],
+    Field(description='Whose fault it is. Only "worker" teaches the workspace and counts against it.'),
+]
+
+
+class Reviewed(OneTask):
+    learned: list[MemoryInfo]
+
+
+class EventInfo(Wire):
+    seq: int
+    kind: str
+    by: str
+    by_kind: str
+    created_at: datetime
+    text: str
+    verdict: str | None
+    output_version: int | None
+    tool_calls: list[str] | None
+    attachments: list[FileInfo] | None
+
+
+class Transcript(Paged):
+    events: list[EventInfo]
+
+
+@tools.tool(destructive=True)
+def review_task(
+    agent: Agent,
+    task_id: TaskId,
+    verdict: Literal["approve", "edit", "revise", "reject", "escalate"],
+    note: Annotated[str, Field(description='Needed for "revise" and "reject". It becomes a lesson.')] = "",
+    edited_output: Annotated[
+        str, Field(description="The whole corrected output, which is then approved.")
+    ] = "",
+    cause: Cause = "worker",
+    this_task_only: Annotated[bool, Field(description="Learn nothing from the note or the edit.")] = False,
+    version: Annotated[int | None, Field(description="The outputVersion that you read. Do pass it.")] = None,
+) -> Reviewed | Wait:
+    """Judge a task's output. "approve" and "edit" end the task and make the output an example; "revise" sends
+    it back with your note; "reject" ends it; "escalate" leaves it for an admin."""
+    task = task_of(agent, task_id)
+    output = _output_of(task, version)
+    if edited_output and verdict not in ("approve", "edit"):
+        raise Refused('editedOutput goes with the verdict "edit".')
+    kind = Verdict.Kind.EDIT if edited_output else Verdict.Kind(verdict)
+    judgement = Judgement(kind, note, edited_output, Verdict.Cause(cause), this_task_only)
+
+    def judge() -> Reviewed:
+        taught = taught_by(record_verdict(output, judgement, by=agent.actor))
+        return Reviewed(task=one_task(task).task, learned=[MemoryInfo.of(each.item) for each in taught])
+
+    def judge_if_settled() -> Reviewed | None:
+        is_settling = Output.objects.filter(
+            pk=output.pk, current_of=task, settles_at__gt=timezone.now()
+        ).exists()
+        return None if is_settling else judge()
+
+    # A gateway sends its agent's closing words just after "completed"; they are the next version.
+    seconds = (output.settles_at - timezone.now()).total_seconds() if output.settles_at else 0
+    return judge_if_settled() or Wait(seconds, judge_if_settled, judge)
+
+
+@tools.tool(destructive=True)
+def undo_review(agent: Agent, task_id: TaskId) -> OneTask:
+    """Undo a task's last verdict and take back what it taught, unless other work has built on it."""
+    task = task_of(agent, task_id)
+    verdict = Verdict.objects.standing().filter(task=task).order_by("-seq").first()
+    if verdict is None:
+        raise Refused("This task has no verdict to undo.")
+    undo_verdict(verdict, by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool(destructive=True)
+def move_task(agent: Agent, task_id: TaskId, to_workspace_id: WorkspaceId) -> OneTask:
+    """Give a task to another worker. This closes it, and returns a new task with the same brief and the
+    requester's files but none of the transcript."""
+    task, workspace = task_of(agent, task_id), workspace_of(agent, to_workspace_id)
+    return one_task(redirects.move_task(task, workspace, by=agent.actor))
+
+
+@tools.tool(read_only=True)
+def get_transcript(
+    agent: Agent,
+    task_id: TaskId,
+    include_prompts: Annotated[bool, Field(description="Also exactly what the model was given.")] = False,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> Transcript:
+    """Read a task's whole transcript, oldest first: messages, tool calls, outputs, verdicts and problems."""
+    task = task_of(agent, task_id)
+    page, next_offset = page_of(
+        task.events.select_related("output").prefetch_related("attachments"), offset, limit
+    )
+    return Transcript(events=[_event_info(event, include_prompts) for event in page], next_offset=next_offset)
+
+
+def _output_of(task: Task, version: int | None) -> Output:
+    output = (
+        task.output
+        if version is None
+        else next((o for o in task.outputs.all() if o.version == version), None)
+    )
+    if output is None:
+        raise Refused(
+            f"There is no such output to judge; the task is {task.state}. getTask gives its outputVersion."
+        )
+    return output
+
+
+def _event_info(event: Event, include_prompts: bool) -> EventInfo:
+    text = "\n\n".join(filter(None, [event.text, event.output.text if event.output else ""]))
+    if event.kind == Event.Kind.CREATED:
+        text = event.task.brief
+    elif event.kind == Event.Kind.PROMPT:
+        text = json.dumps(unpack(event), ensure_ascii=False) if include_prompts else ""
+    return EventInfo(
+        seq=event.seq,
+        kind=event.kind,
+        by=event.by_name,
+        by_kind=event.by_kind,
+        created_at=event.created_at,
+        text=text,
+        verdict=event.data.get("verdict"),
+        output_version=event.output.version if event.output else event.data.get("version"),
+        tool_calls=[f"{call['name']}({call['arguments']})" for call in event.data.get("calls", ())] or None,
+        attachments=[FileInfo.of(file) for file in event.attachments.all()] or None,
+    )

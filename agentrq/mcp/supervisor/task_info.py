@@ -1,0 +1,81 @@
+"""A task as the supervisor's tools return it."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from agentrq.mcp.toolbox import Wire
+from agentrq.mcp.wire import STATUSES, FileInfo, Message, Status, messages_of, sender_of
+from tasks.models import Priority, Task
+
+LATEST_MESSAGES = 20
+
+
+class TaskInfo(Wire):
+    id: str
+    created_at: datetime
+    updated_at: datetime
+    workspace_id: str
+    created_by: str
+    assignee: str
+    status: Status
+    state: str
+    title: str
+    body: str
+    sort_order: float
+    priority: str
+    allow_all_commands: bool
+    output: Annotated[str, Field(description="The text of its latest output; empty before the first.")]
+    output_version: int | None
+    output_problem: str | None
+    state_note: Annotated[str | None, Field(description="Its open question, or what went wrong.")]
+    criteria: str | None
+    parent_id: str | None
+    attachments: list[FileInfo] | None
+    response: str | None
+    reply_text: str | None = None
+    messages: list[Message] | None = None
+
+    @classmethod
+    def of(cls, task: Task) -> "TaskInfo":
+        output = task.output
+        return cls(
+            id=task.id,
+            created_at=task.created_at,
+            updated_at=task.state_changed_at,
+            workspace_id=task.workspace_id,
+            created_by=sender_of(task.by_kind),
+            assignee="human" if task.is_for_person else "agent",
+            status=STATUSES[task.state],
+            state=task.state,
+            title=task.title,
+            body=task.brief,
+            sort_order=task.sort_order,
+            priority=Priority(task.priority).name.lower(),
+            allow_all_commands=task.allows_all_tools,
+            output=output.text if output else "",
+            output_version=output.version if output else None,
+            output_problem=(output.problem or None) if output else None,
+            state_note=task.state_note or None,
+            criteria=task.criteria or None,
+            parent_id=task.parent_id,
+            attachments=[FileInfo.of(file) for file in task.attachments.all()] or None,
+            response=(output.text or None) if output else None,
+        )
+
+
+class OneTask(Wire):
+    task: TaskInfo
+
+
+def one_task(task: Task) -> OneTask:
+    """As it is now, with its latest messages."""
+    task.refresh_from_db()
+    info = TaskInfo.of(task)
+    messages, _ = messages_of(task, -LATEST_MESSAGES, LATEST_MESSAGES)
+    info.messages = messages or None
+    info.reply_text = next(
+        (message.text for message in reversed(messages) if message.sender == "human"), None
+    )
+    return OneTask(task=info)

@@ -1,0 +1,264 @@
+import base64
+from typing import Annotated, Literal
+
+from django.db import transaction
+from django.db.models import Q
+from pydantic import Field
+
+from agentrq.mcp.arguments import (
+    Assignee,
+    Offset,
+    TaskId,
+    Uploads,
+    WorkspaceId,
+    files_of,
+    found,
+    task_of,
+    workspace_of,
+)
+from agentrq.mcp.supervisor.paging import Paged, page_of
+from agentrq.mcp.supervisor.task_info import OneTask, TaskInfo, one_task
+from agentrq.mcp.toolbox import Toolbox, Wire
+from agentrq.mcp.wire import STATUSES, Status
+from foundation.accounts.actors import ActorKind
+from foundation.errors import Refused
+from tasks import inbox
+from tasks.models import Attachment, Priority, Task
+from tasks.outside.reports import complete_for_agent
+from tasks.states import State
+from workspaces.models import Need
+from workspaces.sessions import Agent
+
+tools = Toolbox()
+
+LARGEST_PAGE = 50
+InWorkspace = Annotated[str, Field(description="If given, the task must be in this workspace.")]
+PriorityName = Literal["low", "normal", "high", "urgent"]
+Filter = Annotated[
+    Literal["", "pending_approval"], Field(description="Only tasks that are waiting for a decision.")
+]
+Statuses = Annotated[str, Field(description="Statuses or states (such as in_review), separated by commas.")]
+CreatedBy = Literal["", "agent", "human"]
+Search = Annotated[str, Field(description="Words in the title, the body or the output.")]
+TaskLimit = Annotated[int, Field(ge=0, description=f"How many to return, {LARGEST_PAGE} at most.")]
+
+
+class Tasks(Paged):
+    tasks: list[TaskInfo]
+
+
+class Download(Wire):
+    data: Annotated[str, Field(alias="Data", description="In base64.")]
+    filename: Annotated[str, Field(alias="Filename")]
+    mime_type: Annotated[str, Field(alias="MimeType")]
+
+
+@tools.tool(read_only=True)
+def list_tasks(
+    agent: Agent,
+    workspace_id: WorkspaceId,
+    filter: Filter = "",
+    status: Statuses = "",
+    created_by: CreatedBy = "",
+    query: Search = "",
+    limit: TaskLimit = 5,
+    offset: Offset = 0,
+) -> Tasks:
+    """List one workspace's tasks, newest first."""
+    within = Q(workspace=workspace_of(agent, workspace_id))
+    return _listed(agent, within & _matching(filter, status, created_by), query, limit, offset)
+
+
+@tools.tool(read_only=True)
+def list_all_tasks(
+    agent: Agent,
+    filter: Filter = "",
+    status: Statuses = "",
+    created_by: CreatedBy = "",
+    query: Search = "",
+    limit: TaskLimit = 5,
+    offset: Offset = 0,
+) -> Tasks:
+    """List tasks across all workspaces, newest first. Use status "in_review" for outputs to judge."""
+    return _listed(agent, _matching(filter, status, created_by), query, limit, offset)
+
+
+@tools.tool(read_only=True)
+def get_task(agent: Agent, task_id: TaskId, workspace_id: InWorkspace = "") -> OneTask:
+    """Read a task with its state, its latest output and its latest messages."""
+    return one_task(task_of(agent, task_id, workspace_id))
+
+
+@tools.tool()
+def create_task(
+    agent: Agent,
+    workspace_id: WorkspaceId,
+    title: str,
+    body: Annotated[
+        str, Field(description="The brief. The worker sees nothing but this and its memory.")
+    ] = "",
+    assignee: Annotated[Assignee, Field(description='Pass "agent" to have the worker do it.')] = "human",
+    criteria: Annotated[str, Field(description="Acceptance criteria, one a line.")] = "",
+    priority: PriorityName = "normal",
+    attachments: Uploads = (),
+    parent_id: Annotated[str, Field(description="A task in the same workspace that this follows from.")] = "",
+) -> OneTask:
+    """Add a task to a workspace. Set assignee to "agent" to put it in the worker's queue; otherwise it waits
+    for a person."""
+    new = inbox.NewTask(
+        brief=body.strip() or title,
+        title=title,
+        criteria=criteria,
+        priority=Priority[priority.upper()],
+        files=files_of(attachments),
+        is_for_person=assignee == "human",
+        parent=task_of(agent, parent_id, workspace_id) if parent_id else None,
+    )
+    return one_task(inbox.create_task(workspace_of(agent, workspace_id), new, by=agent.actor))
+
+
+@tools.tool()
+def reply_to_task(
+    agent: Agent, task_id: TaskId, text: str, workspace_id: InWorkspace = "", attachments: Uploads = ()
+) -> OneTask:
+    """Message the task's worker, or answer its question. To change a finished output, use reviewTask."""
+    task = task_of(agent, task_id, workspace_id)
+    inbox.send_message(task, text, by=agent.actor, files=files_of(attachments), even_if_done=True)
+    return one_task(task)
+
+
+@tools.tool(destructive=True)
+@transaction.atomic
+def respond_to_task(
+    agent: Agent,
+    task_id: TaskId,
+    action: Literal["allow", "allow_all", "reject", "deny", "text"],
+    text: str = "",
+    workspace_id: InWorkspace = "",
+) -> OneTask:
+    """Respond to an unfinished task: "allow" and "allow_all" let the worker go on, "reject" and "deny"
+    cancel it, and "text" only posts. For verdicts use reviewTask; for permissions, answerPermission."""
+    task = task_of(agent, task_id, workspace_id)
+    if action != "text":
+        _refuse_as_verdict(task)
+    inbox.send_message(task, text, by=agent.actor, action=action, even_if_done=True)
+    if action in ("reject", "deny"):
+        inbox.stop_task(task, by=agent.actor)
+    elif action != "text" and task.state != State.RUNNING:
+        inbox.hand_to_worker(task, by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool(destructive=True)
+def update_task_status(
+    agent: Agent, task_id: TaskId, status: Status, workspace_id: InWorkspace = ""
+) -> OneTask:
+    """Steer an unfinished task. "notstarted" and "ongoing" give it to the worker, which alone can start it;
+    "blocked" gives it to a person; "rejected" cancels it; "completed" closes a person's task, or puts an
+    outside agent's last reply up for review. A status is never a verdict: use reviewTask."""
+    task, by = task_of(agent, task_id, workspace_id), agent.actor
+    if STATUSES[task.state] == status:
+        return one_task(task)
+    _refuse_as_verdict(task)
+    match status:
+        case "notstarted" | "ongoing":
+            inbox.hand_to_worker(task, by=by)
+        case "blocked":
+            inbox.hand_to_person(task, by=by)
+        case "rejected":
+            inbox.stop_task(task, by=by)
+        case "completed":
+            (inbox.finish_by_hand if task.awaits_person else complete_for_agent)(task, by=by)
+    return one_task(task)
+
+
+@tools.tool(destructive=True)
+def stop_task(agent: Agent, task_id: TaskId) -> OneTask:
+    """Cancel an unfinished task, and stop its worker. retryTask brings it back."""
+    task = task_of(agent, task_id)
+    inbox.stop_task(task, by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool()
+def retry_task(agent: Agent, task_id: TaskId) -> OneTask:
+    """Put a failed or cancelled task back in the queue."""
+    task = task_of(agent, task_id)
+    inbox.retry_task(task, by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool()
+def update_task_order(
+    agent: Agent, task_id: TaskId, sort_order: float, workspace_id: InWorkspace = ""
+) -> OneTask:
+    """Move a task in its queue. Among tasks of one priority, the lowest sortOrder goes first."""
+    task = task_of(agent, task_id, workspace_id)
+    inbox.set_sort_order(task, sort_order, by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool()
+def update_task_priority(agent: Agent, task_id: TaskId, priority: PriorityName) -> OneTask:
+    """Change how soon a queued task starts."""
+    task = task_of(agent, task_id)
+    inbox.set_priority(task, Priority[priority.upper()], by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool(destructive=True)
+def update_task_assignee(
+    agent: Agent, task_id: TaskId, assignee: Assignee, workspace_id: InWorkspace = ""
+) -> OneTask:
+    """Give an unfinished task to the worker's queue, or take it from the worker for a person."""
+    task = task_of(agent, task_id, workspace_id)
+    if task.is_for_person != (assignee == "human"):
+        (inbox.hand_to_worker if task.is_for_person else inbox.hand_to_person)(task, by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool(destructive=True)
+def update_task_allow_all(
+    agent: Agent, task_id: TaskId, allow_all: bool, workspace_id: InWorkspace = ""
+) -> OneTask:
+    """Allow, without asking, an outside agent's further permission requests for this one task."""
+    task = task_of(agent, task_id, workspace_id)
+    inbox.allow_all_tools(task, allow_all, by=agent.actor)
+    return one_task(task)
+
+
+@tools.tool(read_only=True)
+def get_attachment(agent: Agent, workspace_id: WorkspaceId, attachment_id: str) -> Download:
+    """Read a file that is attached to one of a workspace's tasks."""
+    files = Attachment.objects.filter(task__workspace=workspace_of(agent, workspace_id))
+    file = found(files, attachment_id, "attachment", "getTask lists a task's files.")
+    return Download(
+        data=base64.b64encode(file.content).decode(), filename=file.filename, mime_type=file.mime_type
+    )
+
+
+def _refuse_as_verdict(task: Task) -> None:
+    if task.awaits_verdict:
+        raise Refused("This task's output is waiting for a verdict. Use reviewTask.")
+
+
+def _matching(filter: str, status: str, created_by: str) -> Q:
+    matching = Q()
+    if filter:
+        has_need = Q(pk__in=Need.objects.values("subject_id"))
+        is_asking = Q(pk__in=Task.objects.filter(permissions__answer="").values("pk"))
+        matching &= has_need | is_asking
+    if names := set(status.replace(",", " ").split()):
+        if not names <= (known := {*STATUSES, *STATUSES.values()}):
+            raise Refused(f"Each status must be one of: {', '.join(sorted(known))}.")
+        matching &= Q(state__in=[state for state, status in STATUSES.items() if names & {state, status}])
+    if created_by:
+        matching &= Q(by_kind=ActorKind.WORKER, _negated=created_by == "human")
+    return matching
+
+
+def _listed(agent: Agent, matching: Q, query: str, limit: int, offset: int) -> Tasks:
+    tasks = Task.objects.visible_to(agent.actor).filter(matching).mentioning(query).order_by("-created_at")
+    tasks = tasks.select_related("output").prefetch_related("attachments")
+    page, next_offset = page_of(tasks, offset, min(limit or 5, LARGEST_PAGE))
+    return Tasks(tasks=[TaskInfo.of(task) for task in page], next_offset=next_offset)

@@ -1,0 +1,160 @@
+"""Turns a plain function into an MCP tool: its signature gives the schemas, its docstring the description."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from foundation.errors import NotAllowed, Refused
+from foundation.llm.types import Json
+from foundation.text import one_line
+from workspaces.sessions import Agent
+
+F = TypeVar("F", bound=Callable[..., Any])
+PROBLEMS_SHOWN = 5
+# These belong to features that AgentRQ does not have, and older clients send them empty.
+_NOT_SUPPORTED = {"cronSchedule": "scheduled tasks", "eventId": "events"}
+
+
+class Wire(BaseModel):
+    """JSON in camelCase, in which null is left out."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False)
+
+    def as_json(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+@dataclass(frozen=True)
+class Said:
+    """A text that clients match literally, with the same facts as data."""
+
+    text: str
+    data: Wire
+
+
+@dataclass(frozen=True)
+class Wait:
+    """No answer yet. `check` is called until it gives one, or else `give_up` after `seconds`."""
+
+    seconds: float
+    check: Callable[[], "Answer | None"]
+    give_up: Callable[[], "Answer"]
+
+
+Answer = str | Wire | Said
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    function: Callable[..., Answer | Wait]
+    arguments: type[Wire]
+    result: type[Wire] | None
+    is_read_only: bool
+    is_destructive: bool
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @property
+    def input_schema(self) -> Json:
+        return _schema_of(self.arguments)
+
+    @property
+    def output_schema(self) -> Json | None:
+        return _schema_of(self.result) if self.result else None
+
+    def call(self, agent: Agent, arguments: Json) -> Answer | Wait:
+        if agent.token.is_read_only and not self.is_read_only:
+            raise NotAllowed(f"This token is read-only, and {self.name} changes things.")
+        given = {name: value for name, value in arguments.items() if value is not None}
+        self._refuse_unknown(given)
+        try:
+            return self.function(agent, **dict(self.arguments.model_validate(given)))
+        except ValidationError as error:
+            if error.title != self.arguments.__name__:
+                raise
+            problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
+            raise Refused(
+                f"Fix the arguments and call again. {'; '.join(problems[:PROBLEMS_SHOWN])}"
+            ) from None
+
+    def _refuse_unknown(self, given: Json) -> None:
+        """A misspelt argument must not be silently ignored."""
+        known = [each.alias or name for name, each in self.arguments.model_fields.items()]
+        for name in (name for name, value in given.items() if value and name not in known):
+            if name in _NOT_SUPPORTED:
+                raise Refused(f"This server has no {_NOT_SUPPORTED[name]}. Leave {name} out.")
+            raise Refused(
+                f"{self.name} has no argument “{one_line(name, 40)}”. It takes: {', '.join(known) or 'none'}."
+            )
+
+
+@dataclass
+class Toolbox:
+    tools: dict[str, Tool] = field(default_factory=dict)
+
+    def tool(
+        self, *, read_only: bool = False, destructive: bool = False, result: type[Wire] | None = None
+    ) -> Callable[[F], F]:
+        """The function takes the calling agent, then the tool's arguments. `get_task` becomes getTask."""
+
+        def register(function: F) -> F:
+            hints = get_type_hints(function, include_extras=True)
+            _, *parameters = inspect.signature(function).parameters.values()
+            fields: Any = {
+                p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in parameters
+            }
+            returned = get_args(hints["return"]) or [hints["return"]]
+            wire = result or next((kind for kind in returned if issubclass(kind, Wire)), None)
+            name = to_camel(function.__name__)
+            arguments = create_model(f"{name}Arguments", __base__=Wire, **fields)
+            self.tools[name] = Tool(name, function, arguments, wire, read_only, destructive)
+            return function
+
+        return register
+
+    def offered_to(self, agent: Agent) -> list[Tool]:
+        return [tool for tool in self.tools.values() if tool.is_read_only or not agent.token.is_read_only]
+
+
+def _schema_of(model: type[Wire]) -> Json:
+    """With its references written out, since not every client follows them."""
+    schema = model.model_json_schema(schema_generator=_PlainSchema)
+    definitions = schema.pop("$defs", {})
+
+    def written_out(node: Any) -> Any:
+        if isinstance(node, dict):
+            target = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else {}
+            return {key: written_out(value) for key, value in (target | node).items() if key != "$ref"}
+        return list(map(written_out, node)) if isinstance(node, list) else node
+
+    return dict(written_out(schema))
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Without titles or "or null", which cost tokens and which some models' APIs refuse."""
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().default_schema(schema)
+        return {
+            key: value for key, value in described.items() if key != "default" or value not in (None, "", [])
+        }
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        return field["schema"]["type"] != "nullable" and super().field_is_required(field, total)
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        return {key: value for key, value in super().model_schema(schema).items() if key != "title"}

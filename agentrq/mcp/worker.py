@@ -1,0 +1,264 @@
+"""The worker's tools. Each starts from the token's workspace, so no other can be reached."""
+
+import base64
+import json
+from typing import Annotated, Literal
+
+from django.db.models import Count
+from pydantic import Field
+
+from agentrq.mcp.arguments import Assignee, Offset, TaskId, Uploads, files_of, found, task_of
+from agentrq.mcp.toolbox import Said, Toolbox, Wait, Wire
+from agentrq.mcp.wire import (
+    EMPTY_INBOX,
+    STATUSES,
+    FileInfo,
+    Message,
+    Status,
+    defused,
+    file_lines,
+    messages_of,
+)
+from foundation import limits
+from foundation.errors import Refused, checked_text
+from foundation.llm.types import Json
+from foundation.prompts import render_prompt
+from tasks import inbox
+from tasks.models import Elicitation
+from tasks.outside import elicitations, reports
+from tasks.outside.briefing import Briefing, brief_for, preview_for
+from tasks.outside.reservations import reserve_next
+from workspaces.memory import changes
+from workspaces.memory.recall import recall, search_lessons
+from workspaces.sessions import Agent
+
+tools = Toolbox()
+
+MAX_WAIT_SECONDS = 600
+MESSAGES_A_PAGE = 50
+# Gateways give up on a call after 60 seconds.
+ELICIT_SECONDS = 50
+LESSONS_FOUND = 10
+WaitSeconds = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)]
+
+
+class HeldTask(Wire):
+    id: str
+    title: str
+    status: Status
+    body: str
+    attachments: list[FileInfo]
+    prompt: Annotated[str, Field(description="The task with its mission, memory and history, as one text.")]
+    conversation: list[Message] | None = None
+
+
+class NextTask(Wire):
+    task: Annotated[HeldTask | None, Field(description="Absent when there is no task.")] = None
+
+
+@tools.tool(result=NextTask)
+def get_task(
+    agent: Agent,
+    task_id: Annotated[str, Field(description="Leave it out to be given the next task.")] = "",
+    include_conversation: bool = False,
+    cursor: Offset = 0,
+    limit: Annotated[int, Field(ge=0, description="Messages of the conversation, 50 at most.")] = 5,
+    wait_seconds: Annotated[WaitSeconds, Field(description="How long to wait if there is no task.")] = 0,
+) -> Said | Wait:
+    """Reserve your next task, with the mission, lessons and examples that you need for it. Then start it
+    promptly with updateTaskStatus, or it goes back to the inbox. With taskId, read that task again."""
+    page = (cursor, min(limit or 5, MESSAGES_A_PAGE)) if include_conversation else None
+    if task_id:
+        task = task_of(agent, task_id)
+        run = task.live_run
+        is_held = run and run.token_id == agent.token.id
+        return _described("Task details:", brief_for(run) if run and is_held else preview_for(task), page)
+
+    def next_task() -> Said | None:
+        run = reserve_next(agent)
+        return _described("Next assigned task:", brief_for(run), page) if run else None
+
+    return next_task() or Wait(wait_seconds, next_task, lambda: Said(EMPTY_INBOX, NextTask()))
+
+
+@tools.tool(result=NextTask)
+def get_next_task(agent: Agent) -> Said | Wait:
+    """An older name for getTask with no arguments."""
+    return get_task(agent)
+
+
+@tools.tool()
+def update_task_status(agent: Agent, task_id: TaskId, status: Status) -> str:
+    """Set "ongoing" as you start. "completed" puts your last reply up for review as the result. "blocked"
+    (you need a person) and "rejected" (you decline) leave the task for a person: reply first to say why.
+    "notstarted" hands it back."""
+    task = task_of(agent, task_id)
+    match status:
+        case "ongoing":
+            reports.start(task, agent)
+        case "completed":
+            reports.complete(task, agent)
+        case "blocked" | "rejected":
+            reports.set_aside(task, agent, declines=status == "rejected")
+        case "notstarted":
+            reports.hand_back(task, agent)
+    return f"task {task.id} updated to status={status}"
+
+
+@tools.tool()
+def reply(agent: Agent, chat_id: TaskId, text: str, attachments: Uploads = ()) -> str:
+    """Say something in the task's transcript; people see only what you send. After the task is completed and
+    before its verdict, a reply becomes the next version of your result."""
+    reports.reply(task_of(agent, chat_id), agent, text, files_of(attachments))
+    return "reply sent"
+
+
+@tools.tool()
+def submit_output(
+    agent: Agent,
+    task_id: TaskId,
+    text: Annotated[str, Field(description="The whole result, in Markdown unless the task names a shape.")],
+    attachments: Uploads = (),
+    is_cut_off: Annotated[bool, Field(description="Tells the reviewer that the text is incomplete.")] = False,
+) -> str:
+    """Hand in your result for review. This is reply and "completed" in one call."""
+    task = task_of(agent, task_id)
+    reports.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)
+    return f"task {task.id} submitted for review"
+
+
+@tools.tool()
+def ask_question(agent: Agent, task_id: TaskId, question: str) -> str:
+    """Ask a person for something that you need, instead of guessing. You let go of the task; once it is
+    answered, it comes again by getTask or a push, with the answer."""
+    reports.ask(task_of(agent, task_id), agent, question)
+    return "question sent; the task comes back to you with the answer"
+
+
+@tools.tool()
+def report_progress(agent: Agent, task_id: TaskId, text: str) -> str:
+    """Add a line of log to the transcript. Unlike a reply, it never becomes the result."""
+    reports.report_progress(task_of(agent, task_id), agent, text)
+    return "progress noted"
+
+
+@tools.tool()
+def report_failure(agent: Agent, task_id: TaskId, reason: str) -> str:
+    """Say that the task cannot be done because something broke. A person sees the reason, and can retry."""
+    reports.fail(task_of(agent, task_id), agent, reason)
+    return "failure reported"
+
+
+@tools.tool()
+def elicit(
+    agent: Agent,
+    task_id: TaskId,
+    message: str,
+    mode: Literal["form", "url"] = "form",
+    requested_schema: Annotated[Json | None, Field(description="For a form: a flat JSON schema.")] = None,
+    url: str = "",
+    wait_seconds: WaitSeconds = ELICIT_SECONDS,
+) -> Wait:
+    """Ask a person to fill in a small form or to open a link, and wait while you keep the task. Returns
+    JSON: action (accept, decline or cancel) and the form's content. If the wait ends with "cancel", call
+    again to wait longer; an answer that comes between calls arrives as a message."""
+    schema = (requested_schema or {"type": "object"}) if mode == "form" else None
+    asked = elicitations.elicit(task_of(agent, task_id), agent, message, schema=schema, url=url)
+
+    def answer() -> str | None:
+        answered = Elicitation.objects.filter(pk=asked.pk).exclude(action="").first()
+        return json.dumps(elicitations.answer_of(answered)) if answered else None
+
+    def give_up() -> str:
+        elicitations.stop_waiting(asked)
+        return json.dumps(elicitations.answer_of(asked))
+
+    return Wait(wait_seconds, answer, give_up)
+
+
+@tools.tool()
+def create_task(
+    agent: Agent,
+    title: str,
+    body: str,
+    assignee: Annotated[Assignee, Field(description='"human" asks a person to do it.')] = "agent",
+    attachments: Uploads = (),
+) -> str:
+    """Add a task to this workspace, for later or for a person."""
+    new = inbox.NewTask(body or title, title, files=files_of(attachments), is_for_person=assignee == "human")
+    return f"task created with id={inbox.create_task(agent.workspace, new, by=agent.actor).id}"
+
+
+@tools.tool(read_only=True)
+def get_workspace(agent: Agent) -> str:
+    """Read this workspace's name, its mission, and how many tasks it has in each status."""
+    workspace = agent.workspace
+    counts = dict.fromkeys(STATUSES.values(), 0)
+    for state, count in workspace.tasks.values_list("state").annotate(count=Count("*")):
+        counts[STATUSES[state]] += count
+    lines = [f"Workspace: {workspace.name}", f"Description: {workspace.mission.text}", "", "Tasks by status:"]
+    return "\n".join(
+        [*lines, *(f"- {status}: {n}" for status, n in counts.items()), f"Runner: {workspace.runner}"]
+    )
+
+
+@tools.tool(read_only=True)
+def download_attachment(agent: Agent, attachment_id: str, task_id: TaskId) -> str:
+    """Read one of a task's files. Returns its content in base64."""
+    file = found(
+        task_of(agent, task_id).attachments.all(), attachment_id, "attachment", "getTask lists them."
+    )
+    return base64.b64encode(file.content).decode()
+
+
+@tools.tool(read_only=True)
+def search_memory(agent: Agent, query: str) -> str:
+    """Search this workspace's lessons and approved examples, beyond those that came with your task."""
+    workspace, query = agent.workspace, checked_text(query, "query", limits.MESSAGE)
+    lessons = [lesson.text for lesson in search_lessons(workspace, query, LESSONS_FOUND)]
+    return render_prompt(
+        "outside/search_results", lessons=lessons, examples=recall(workspace, query).examples[::-1]
+    )
+
+
+@tools.tool()
+def suggest_lesson(
+    agent: Agent,
+    text: Annotated[str, Field(description="One short, general rule.")],
+    task_id: Annotated[str, Field(description="The task that it came from, if any.")] = "",
+) -> str:
+    """Suggest something that this workspace should remember. It counts only once somebody has accepted it."""
+    source = task_of(agent, task_id).id if task_id else ""
+    if agent.workspace.archived_at:
+        raise Refused("This workspace is archived.")
+    item = changes.suggest_lesson(agent.workspace, text, by=agent.actor, task_id=source)
+    return f"lesson suggested with id={item.id}"
+
+
+def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -> Said:
+    task, files = briefing.task, list(briefing.task.attachments.all())
+    held = HeldTask(
+        id=task.id,
+        title=task.title,
+        status=STATUSES[task.state],
+        body=task.brief,
+        attachments=[FileInfo.of(file) for file in files],
+        prompt=briefing.prompt,
+    )
+    details = f"Title: {task.title}\nStatus: {held.status}\nDetails: {task.brief}{file_lines(files)}"
+    text = f"{heading}\nID: {task.id}\n{details}\n\n{briefing.context}"
+    if page:
+        held.conversation, total = messages_of(task, *page)
+        history = {"messages": list(map(_history_entry, held.conversation)), "total": total}
+        text += f"\n\nConversation:\n{json.dumps(history | {'cursor': page[0] + len(held.conversation)})}"
+    return Said(defused(text), NextTask(task=held))
+
+
+def _history_entry(message: Message) -> Json:
+    entry = message.as_json()
+    kept = {name: entry[name] for name in ("id", "sender", "text")}
+    return kept | {
+        "created_at": entry["createdAt"],
+        "attachments": entry.get("attachments", []),
+        "metadata": "",
+    }

@@ -1,0 +1,29 @@
+"""Finds what each row of "Needs you" is about, in one query for each kind."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+
+from foundation.llm.models import ChatModel
+from tasks.models import Elicitation, Permission, Task
+from workspaces.models import MemoryItem, Need
+
+# None is the subject of the notice that there is no model.
+Subject = Task | Permission | Elicitation | MemoryItem | ChatModel | None
+
+
+def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
+    """A need whose subject has just gone is left out."""
+    others: dict[str, QuerySet[Any]] = {
+        Need.Kind.PERMISSION: Permission.objects.select_related("workspace", "task", "token"),
+        Need.Kind.FORM: Elicitation.objects.select_related("run__task", "run__workspace"),
+        Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
+        Need.Kind.MODEL: ChatModel.objects.all(),
+    }
+    tasks = Task.objects.select_related("workspace", "output").prefetch_related("attachments")
+    found: dict[str, Subject] = {"": None}
+    found |= tasks.in_bulk([need.subject_id for need in needs if need.kind not in others])
+    for kind, rows in others.items():
+        found |= rows.in_bulk([need.subject_id for need in needs if need.kind == kind])
+    return [(need, found[need.subject_id]) for need in needs if need.subject_id in found]

@@ -1,0 +1,72 @@
+"""What an outside agent is told with a task: the same as the built-in agent, as one text."""
+
+from dataclasses import dataclass
+
+from foundation.llm.types import Json
+from foundation.prompts import render_prompt
+from tasks import runs
+from tasks.agent.conversation import SPOKEN, conversation
+from tasks.agent.prompt import task_text
+from tasks.lifecycle import append_event
+from tasks.models import Event, Run, Task
+from tasks.prompt_records import pack, sources_of
+from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS, recall
+from workspaces.models import MemoryVersion
+
+TURNS_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Briefing:
+    task: Task
+    # All that goes with the title and the brief: criteria, mission, memory, and the task so far.
+    context: str
+
+    @property
+    def prompt(self) -> str:
+        return render_prompt("outside/prompt", task=self.task, context=self.context)
+
+
+def brief_for(run: Run) -> Briefing:
+    """Recalls for the run and writes down what it was given, the first time that it is asked."""
+    task, events = run.task, _spoken(run.task)
+    prompts = task.events.filter(kind=Event.Kind.PROMPT, data__run=run.id)
+    if prompts.exists():
+        return _briefing(task, run.mission.text, list(run.recalled.order_by("id")), events)
+    memory = recall(run.workspace, task_text(task))
+    recalled = [*memory.lessons, *memory.examples]
+    briefing = _briefing(task, run.mission.text, recalled, events)
+    record = pack(
+        {"messages": [{"role": "user", "content": briefing.prompt}]}, sources_of(run, recalled, events)
+    )
+    counts: Json = {"lessons": len(memory.lessons), "examples": len(memory.examples)}
+    with runs.writing(run):
+        run.recalled.add(*recalled)
+        append_event(
+            task, Event.Kind.PROMPT, record, by=run.worker, run=run.id, model=run.worker.name, **counts
+        )
+    return briefing
+
+
+def preview_for(task: Task) -> Briefing:
+    """For a task that the agent does not hold, so nothing is written down."""
+    memory = recall(task.workspace, task_text(task))
+    return _briefing(task, task.workspace.mission.text, [*memory.lessons, *memory.examples], _spoken(task))
+
+
+def _spoken(task: Task) -> list[Event]:
+    return list(task.events.filter(kind__in=SPOKEN).select_related("output"))
+
+
+def _briefing(task: Task, mission: str, recalled: list[MemoryVersion], events: list[Event]) -> Briefing:
+    turns = [turn for turn in conversation(events, None) if turn.role != "tool" and turn.content]
+    context = render_prompt(
+        "outside/context",
+        criteria=task.criteria,
+        mission=mission,
+        shape=task.workspace.shape,
+        lessons=[version.text for version in recalled if not version.output],
+        examples=[(v.text[:EXAMPLE_TASK_CHARACTERS], v.output) for v in recalled if v.output],
+        turns=turns[-TURNS_SHOWN:],
+    )
+    return Briefing(task, context)

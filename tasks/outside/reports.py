@@ -1,0 +1,192 @@
+"""What an outside agent can say about a task."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.audit import audit
+from foundation.errors import Refused, checked_text
+from foundation.leases import from_now
+from foundation.llm.types import Ending
+from foundation.text import storable
+from tasks import runs
+from tasks.attachments import File, attach
+from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
+from tasks.models import Event, Output, Push, Run, Task
+from tasks.outside.holding import last_run_of, working_on
+from tasks.states import Move, State
+from workspaces.models import AgentSession
+from workspaces.sessions import Agent
+
+SETTLING = timedelta(seconds=3)
+PROGRESS_LINES_KEPT = 500
+# A gateway that asked for this task asks for the next once its agent's turn is over; a push would double it.
+TURN_ENDING_SECONDS = 8
+ASKING_AGAIN_SECONDS = 2
+
+
+def start(task: Task, agent: Agent) -> None:
+    with working_on(task, agent, claims=True):
+        pass
+
+
+def reply(task: Task, agent: Agent, text: str, files: Sequence[File] = ()) -> None:
+    """After the task is completed and before its verdict, a reply is the next version of the output."""
+    text = checked_text(text, "text", limits.OUTPUT, required=not files)
+    with changing(task):
+        check_transcript_has_room(task)
+        ended = last_run_of(task, agent)
+        if ended and task.state == State.IN_REVIEW:
+            _follow_up(task, ended, text, files)
+            agent.session_row.filter(quiet_until__gt=from_now(0)).update(
+                quiet_until=from_now(ASKING_AGAIN_SECONDS)
+            )
+        elif ended and task.state in (State.WAITING, State.FAILED):
+            attach(append_event(task, Event.Kind.REPLY, text, by=agent.actor), files)
+        else:
+            with working_on(task, agent) as run:
+                attach(append_event(task, Event.Kind.REPLY, text, by=agent.actor, run=run.id), files)
+                runs.show_draft(run, text)
+
+
+def report_progress(task: Task, agent: Agent, text: str) -> None:
+    checked_text(text, "text", limits.MESSAGE, required=False)
+    text = storable(text).strip("\r\n")
+    with working_on(task, agent) as run:
+        kept = task.events.filter(kind=Event.Kind.PROGRESS, data__run=run.id).count()
+        if text and kept < PROGRESS_LINES_KEPT and task.last_seq < limits.EVENTS_A_TASK:
+            append_event(task, Event.Kind.PROGRESS, text, by=agent.actor, run=run.id)
+        if text:
+            runs.show_draft(run, text)
+
+
+def complete(task: Task, agent: Agent) -> None:
+    """Its last reply is its result."""
+    with changing(task):
+        if task.state == State.IN_REVIEW and last_run_of(task, agent):
+            return
+        with working_on(task, agent) as run:
+            _submit_last_reply(run)
+
+
+def complete_for_agent(task: Task, *, by: Actor) -> None:
+    """For an agent that has replied with its result and has not said that it is done."""
+    by.require(Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        run = task.live_run
+        if not (run and run.token_id and _last_reply(run)):
+            raise Refused(
+                "No outside agent has replied with a result, so there is nothing to put up for review."
+            )
+        _submit_last_reply(run)
+        append_event(task, Event.Kind.NOTE, "Put the last reply up for review.", by=by)
+        audit(by, "complete_for_agent", task.id)
+
+
+def submit(
+    task: Task, agent: Agent, text: str, files: Sequence[File] = (), *, is_cut_off: bool = False
+) -> None:
+    text = checked_text(text, "text", limits.OUTPUT)
+    output = Output(text=task.workspace.shape.fit(text))
+    if is_cut_off:
+        output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
+    with changing(task):
+        if task.state == State.IN_REVIEW and (ended := last_run_of(task, agent)):
+            check_transcript_has_room(task)
+            _add_version(task, ended, output, files)
+            return
+        with working_on(task, agent) as run:
+            if not (unread := _take_unread_messages(run)):
+                attach(runs.submit_output(run, output), files)
+                _await_gateway(run)
+                return
+    raise Refused("Not submitted. Read these new messages first, then submit again:\n" + "\n".join(unread))
+
+
+def ask(task: Task, agent: Agent, question: str) -> None:
+    question = checked_text(question, "question", limits.MESSAGE)
+    with working_on(task, agent) as run:
+        runs.ask_question(run, question)
+
+
+def set_aside(task: Task, agent: Agent, *, declines: bool) -> None:
+    """Blocked or declined, it waits for a person, whose message puts it back in the queue."""
+    with changing(task):
+        if task.awaits_answer and last_run_of(task, agent):
+            return
+        with working_on(task, agent) as run:
+            said = _last_reply(run)[: limits.MESSAGE]
+            reason = (
+                "The agent declined this task." if declines else "The agent is blocked, and needs a person."
+            )
+            append_event(task, Event.Kind.NOTE, reason, by=agent.actor)
+            note = f"{reason}\n\n{said}".strip()
+            move(task, Move.WAIT, note=note, waiting_for=Task.WaitingFor.ANSWER, by_worker=True)
+
+
+def hand_back(task: Task, agent: Agent) -> None:
+    with working_on(task, agent) as run:
+        runs.hand_back(run, f"{agent.token.name} handed the task back.")
+
+
+def fail(task: Task, agent: Agent, reason: str) -> None:
+    reason = checked_text(reason, "reason", limits.MESSAGE)
+    with working_on(task, agent) as run:
+        runs.fail_run(run, reason)
+
+
+def _last_reply(run: Run) -> str:
+    last = run.task.events.filter(kind=Event.Kind.REPLY, data__run=run.id).exclude(text="").last()
+    return last.text if last else ""
+
+
+def _submit_last_reply(run: Run) -> None:
+    output = _output_from(run.task, _last_reply(run))
+    output.settles_at = timezone.now() + SETTLING
+    runs.submit_output(run, output, repeats_reply=True)
+    _await_gateway(run)
+
+
+def _await_gateway(run: Run) -> None:
+    if not run.was_pushed and run.given_to_id and run.given_to_id != run.owner_id:
+        AgentSession.objects.filter(pk=run.given_to_id).update(quiet_until=from_now(TURN_ENDING_SECONDS))
+
+
+def _output_from(task: Task, text: str) -> Output:
+    if not text:
+        return Output(ending=Ending.EMPTY, problem="The agent said that it was done, but has sent no result.")
+    try:
+        return Output(text=task.workspace.shape.fit(text))
+    except Refused as refusal:
+        return Output(text=text, ending=Ending.INVALID, problem=str(refusal.__cause__))
+
+
+def _follow_up(task: Task, run: Run, text: str, files: Sequence[File]) -> None:
+    output = _output_from(task, text)
+    # Closing words that lack the required shape do not replace a result that has it.
+    if not output.is_complete and task.output and task.output.is_complete:
+        attach(append_event(task, Event.Kind.REPLY, text, by=run.worker), files)
+    else:
+        _add_version(task, run, output, files)
+
+
+def _add_version(task: Task, run: Run, output: Output, files: Sequence[File]) -> None:
+    if task.output and task.output.text == output.text:
+        Output.objects.filter(pk=task.output.pk).update(settles_at=None)
+        if files:
+            attach(append_event(task, Event.Kind.REPLY, by=run.worker), files)
+        return
+    output.run, output.shape_kind = run, task.workspace.shape_kind
+    add_output(task, output, by=run.worker)
+    attach(append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output), files)
+
+
+def _take_unread_messages(run: Run) -> list[str]:
+    """Those that no stream has carried, as for an agent that has none."""
+    unsent = run.pushes.filter(kind=Push.Kind.MESSAGE, is_sent=False)
+    unread = [event.text for event in run.task.events.filter(seq__in=[push.data["seq"] for push in unsent])]
+    unsent.delete()
+    return unread

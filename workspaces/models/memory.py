@@ -1,0 +1,101 @@
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+
+from foundation import limits
+from foundation.accounts.models import Signed
+from foundation.ids import Identified, IdField
+from workspaces.models.workspaces import Workspace
+
+
+class MemoryItems(models.QuerySet["MemoryItem"]):
+    def active(self) -> Self:
+        return self.filter(is_active=True)
+
+    def lessons(self) -> Self:
+        return self.filter(kind=MemoryItem.Kind.LESSON)
+
+    def examples(self) -> Self:
+        return self.filter(kind=MemoryItem.Kind.EXAMPLE)
+
+
+class MemoryItem(Identified, Signed):
+    """A lesson or an example. Its words are in its versions."""
+
+    class Kind(models.TextChoices):
+        LESSON = "lesson"
+        EXAMPLE = "example"
+
+    class Source(models.TextChoices):
+        VERDICT = "verdict"
+        INSTRUCTION = "instruction"
+        SUGGESTION = "suggestion"
+        # The one lesson that MCP clients set as a workspace's `selfLearningLoopNote`.
+        STANDING_NOTE = "standing_note"
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="memory")
+    kind = models.CharField(max_length=16, choices=Kind)
+    source = models.CharField(max_length=16, choices=Source)
+    source_task_id = IdField(blank=True)
+    current = models.OneToOneField("MemoryVersion", on_delete=models.RESTRICT, related_name="current_of")
+    is_active = models.BooleanField(default=True)
+    is_pinned = models.BooleanField(default=False)
+    # A worker's idea, which is not in use until somebody accepts it.
+    is_suggested = models.BooleanField(default=False)
+    # A reviewer's note, as written, that a model has yet to look at.
+    is_provisional = models.BooleanField(default=False)
+    times_taught = models.PositiveIntegerField(default=1)
+    # Verdicts on the outputs that it was recalled for.
+    times_approved = models.PositiveIntegerField(default=0)
+    times_corrected = models.PositiveIntegerField(default=0)
+
+    objects = MemoryItems.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "kind", "is_active", "created_at"], name="memory_by_kind")
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("memory_item", args=[self.id])
+
+    @property
+    def is_lesson(self) -> bool:
+        return self.kind == self.Kind.LESSON
+
+
+class MemoryVersion(models.Model):
+    """The words of a lesson or an example at one time. Runs point here, so they never change."""
+
+    item = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="versions")
+    # A lesson's text, or an example's task.
+    text = models.TextField()
+    output = models.TextField(blank=True)
+    embedding = models.BinaryField(null=True)
+    embedded_with = models.CharField(max_length=500, blank=True)
+
+
+class MemoryChange(Signed):
+    class Action(models.TextChoices):
+        ADD = "add", "Added"
+        SUGGEST = "suggest", "Suggested"
+        ACCEPT = "accept", "Accepted"
+        DISMISS = "dismiss", "Dismissed"
+        REWORD = "reword", "Reworded"
+        REINFORCE = "reinforce", "Taught again"
+        RETIRE = "retire", "Retired"
+        RESTORE = "restore", "Restored"
+        PIN = "pin", "Pinned"
+        UNPIN = "unpin", "Unpinned"
+
+    item = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="changes")
+    action = models.CharField(max_length=16, choices=Action)
+    # The item's words after the change and, for a rewording, before it.
+    version = models.ForeignKey(MemoryVersion, on_delete=models.CASCADE, related_name="+")
+    previous = models.ForeignKey(MemoryVersion, null=True, on_delete=models.CASCADE, related_name="+")
+    reason = models.CharField(max_length=limits.TITLE, blank=True)
+    undone_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]

@@ -1,0 +1,128 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Count, F, Q, Sum
+from django.db.models.functions import Lower
+from django.urls import reverse
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor
+from foundation.accounts.models import Signed, User
+from foundation.ids import Identified
+from foundation.llm.models import ChatModel
+from workspaces.shapes import Shape, ShapeKind
+
+
+class Workspaces(models.QuerySet["Workspace"]):
+    def visible_to(self, actor: Actor) -> Self:
+        return self.filter(actor.scope("id"))
+
+    def active(self) -> Self:
+        return self.filter(archived_at=None)
+
+    def touch(self) -> None:
+        """Tell open pages that something has changed."""
+        self.update(pulse=F("pulse") + 1)
+
+    def cursor(self) -> str:
+        """A value that changes whenever anything in these workspaces does."""
+        totals = self.aggregate(count=Count("id"), pulse=Sum("pulse", default=0))
+        return f"{totals['count']}.{totals['pulse']}"
+
+
+class Workspace(Identified):
+    class Runner(models.TextChoices):
+        BUILTIN = "builtin", "The built-in agent"
+        EXTERNAL = "external", "An outside agent, over MCP"
+
+    name = models.CharField(max_length=limits.NAME)
+    mission_version = models.PositiveIntegerField(default=0)
+    runner = models.CharField(max_length=16, choices=Runner, default=Runner.BUILTIN)
+    # Null means the account's default.
+    model = models.ForeignKey(ChatModel, null=True, on_delete=models.SET_NULL, related_name="workspaces")
+    # Null means one for the built-in agent, and as many as outside agents ask for.
+    runs_at_once = models.PositiveSmallIntegerField(null=True)
+    # No new task starts while this many are running or waiting for review.
+    review_limit = models.PositiveIntegerField(null=True)
+    shape_kind = models.CharField(max_length=16, choices=ShapeKind, default=ShapeKind.TEXT)
+    # One choice a line, or a JSON schema. Text, because PostgreSQL's JSON would reorder a schema's keys.
+    shape_spec = models.TextField(blank=True)
+    keeps_examples = models.BooleanField(default=True)
+    recall_tokens = models.PositiveIntegerField(default=4000)
+    # Kept for MCP clients that store them here. AgentRQ does not act on them.
+    notification_settings = models.JSONField(default=dict)
+    is_paused = models.BooleanField(default=False)
+    archived_at = models.DateTimeField(null=True)
+    last_started_at = models.DateTimeField(null=True)
+    pulse = models.PositiveBigIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    objects = Workspaces.as_manager()
+
+    class Meta:
+        ordering = [Lower("name")]
+        constraints = [
+            models.UniqueConstraint(Lower("name"), condition=Q(archived_at=None), name="one_workspace_a_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("inbox", args=[self.id])
+
+    @property
+    def is_external(self) -> bool:
+        return self.runner == self.Runner.EXTERNAL
+
+    @property
+    def mission(self) -> "Mission":
+        return self.missions.get(version=self.mission_version)
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(ShapeKind(self.shape_kind), self.shape_spec)
+
+    @property
+    def model_in_use(self) -> ChatModel | None:
+        return self.model or ChatModel.objects.default()
+
+
+def lock_workspace(workspace_id: str) -> None:
+    """Every change inside a workspace begins with this, so its changes happen one at a time on both
+    databases, locks are always taken in one order, and its pulse rises in the order of commits."""
+    Workspace.objects.filter(pk=workspace_id).touch()
+
+
+class Mission(Signed):
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="missions")
+    version = models.PositiveIntegerField()
+    text = models.TextField()
+    reason = models.CharField(max_length=limits.TITLE)
+
+    class Meta:
+        ordering = ["-version"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "version"], name="one_mission_a_version")]
+
+
+class Member(models.Model):
+    """A workspace that is open to a person who does not see them all."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="members")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="memberships")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "workspace"], name="one_membership")]
+
+
+class AllowedTool(Signed):
+    """A tool of an outside agent's own that it may use here without asking."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="allowed_tools")
+    name = models.CharField(max_length=limits.TITLE)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_allowance_a_tool")]

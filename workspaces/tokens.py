@@ -1,0 +1,57 @@
+"""Making, recognising and revoking the tokens of outside agents."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.audit import audit
+from foundation.accounts.secrets import hash_secret, new_secret
+from foundation.errors import Refused, checked_text
+from workspaces.models import Token, Workspace, lock_workspace
+
+# So that people and secret scanners can tell what it is.
+PREFIX = "arq_"
+
+
+@transaction.atomic
+def create_token(name: str, workspace: Workspace | None, *, by: Actor, is_read_only: bool = False) -> str:
+    """Returns the secret, which cannot be had again."""
+    _require_right(by, workspace.id if workspace else None)
+    if workspace and is_read_only:
+        raise Refused("Only a supervisor token can be read-only.")
+    secret = PREFIX + new_secret()
+    token = Token.objects.create(
+        name=" ".join(checked_text(name, "name", limits.NAME).split()),
+        workspace=workspace,
+        secret_hash=hash_secret(secret),
+        is_read_only=is_read_only,
+        **by.signature,
+    )
+    audit(by, "create_token", token.id, workspace=token.workspace_id, is_read_only=is_read_only)
+    return secret
+
+
+@transaction.atomic
+def revoke_token(token: Token, *, by: Actor) -> None:
+    """Its open streams end at their next poll, and the sweep puts its tasks back in the inbox."""
+    _require_right(by, token.workspace_id)
+    if token.workspace_id:
+        lock_workspace(token.workspace_id)
+    Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
+    token.sessions.update(is_closed=True, present_until=None, stream_until=None)
+    audit(by, "revoke_token", token.id)
+
+
+def find_token(secret: str, workspace_id: str | None) -> Token | None:
+    """A token opens only the endpoint that it was made for."""
+    tokens = Token.objects.filter(secret_hash=hash_secret(secret), revoked_at=None)
+    return tokens.filter(workspace_id=workspace_id).first()
+
+
+def _require_right(by: Actor, workspace_id: str | None) -> None:
+    by.require_person()
+    if workspace_id:
+        by.require(Role.ADMIN, workspace_id)
+    else:
+        by.require_account_admin()

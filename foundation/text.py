@@ -11,9 +11,13 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def tidy(text: str) -> str:
     """Typed text as it is stored: one kind of line end, and no blank edges."""
-    return storable(text).replace("\r\n", "\n").replace("\r", "\n").strip()
+    return with_plain_line_ends(storable(text)).strip()
 
 
 def one_line(text: str, length: int) -> str:

@@ -53,7 +53,7 @@ def head(text: str, length: int | None) -> str:
     """As much as `length` characters of prose would fill: short lines count in full. None keeps it all."""
     if not length:
         return text
-    return "\n".join(text[:length].split("\n")[: max(length // _CHARACTERS_A_LINE, 3)])
+    return "".join(text[:length].splitlines(keepends=True)[: max(length // _CHARACTERS_A_LINE, 3)])
 
 
 @register.filter

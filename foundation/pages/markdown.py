@@ -1,7 +1,6 @@
 """Renders untrusted Markdown: no HTML, no images, and in bounded time."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,6 +12,8 @@ from markdown_it.token import Token
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
+
+from foundation.text import with_plain_line_ends
 
 MAX_CHARACTERS = 50_000
 MAX_TABLE_CELLS = 20_000
@@ -29,7 +30,8 @@ _ATTRIBUTES = {"a": {"href"}, "ol": {"start"}, "p": {"class"}, "span": {"class"}
 def render_markdown(text: str) -> SafeString:
     if len(text) > MAX_CHARACTERS:
         return format_html("<pre><code>{}</code></pre>", text)
-    html = _parser(tables=_table_cells(text) <= MAX_TABLE_CELLS).render(text)
+    text = with_plain_line_ends(text)
+    html = _parser(tables=_tables_are_safe(text)).render(text)
     return mark_safe(
         nh3.clean(
             html,
@@ -47,11 +49,12 @@ def render_code(code: str, language: str) -> SafeString:
 
 @cache
 def _parser(*, tables: bool) -> MarkdownIt:
-    options = {"html": False, "breaks": True, "highlight": lambda code, name, _: _highlighted(code, name)}
-    parser = MarkdownIt("commonmark", options).enable("strikethrough")
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("strikethrough")
     # A reference can repeat a long address thousands of times, and hides its definition from the reviewer.
     parser.disable("reference")
     parser.add_render_rule("image", _image_as_text)
+    parser.add_render_rule("link_open", _link_with_nothing_hidden)
+    parser.add_render_rule("fence", _fence_with_nothing_hidden)
     # An output's headings are not the page's, so they stay out of its outline.
     parser.add_render_rule("heading_open", lambda *_: '<p class="heading">')
     parser.add_render_rule("heading_close", lambda *_: "</p>")
@@ -60,13 +63,48 @@ def _parser(*, tables: bool) -> MarkdownIt:
 
 def _image_as_text(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     image = tokens[index]
-    return format_html("<code>[image not loaded: {} {}]</code>", image.content, image.attrs.get("src", ""))
+    parts = filter(None, [image.content, image.attrs.get("src"), image.attrs.get("title")])
+    return format_html("<code>[image not loaded: {}]</code>", " ".join(map(str, parts)))
 
 
-def _table_cells(text: str) -> int:
-    """Short rows are padded to the header's width, so a small text can make a huge table."""
-    blocks = [block.split("\n") for block in re.split(r"\n[ \t]*\n", text)]
-    return sum(len(lines) * max(line.count("|") for line in lines) for lines in blocks)
+def _link_with_nothing_hidden(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    """What a reviewer approves becomes an example, so they must be able to read all of it."""
+    address, title = tokens[index].attrs["href"], tokens[index].attrs.get("title")
+    is_empty = not "".join(token.content for token in _up_to_link_end(tokens, index)).strip()
+    note = format_html("<code>[link title: {}]</code> ", title) if title else ""
+    return format_html('{}<a href="{}">{}', note, address, address if is_empty else "")
+
+
+def _up_to_link_end(tokens: Sequence[Token], index: int) -> Iterator[Token]:
+    while tokens[index := index + 1].type != "link_close":
+        yield tokens[index]
+
+
+def _fence_with_nothing_hidden(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    info = tokens[index].info.strip()
+    is_language = not info or info.lower() in _LANGUAGES
+    label = "" if is_language else format_html("<p><code>{}</code></p>", info)
+    return label + render_code(tokens[index].content, info)
+
+
+def _tables_are_safe(text: str) -> bool:
+    """A short row is padded to the header's width, so a small text can make a huge table; a long one is cut,
+    which would hide its end."""
+    cells = width = widest = 0
+    for line in text.split("\n"):
+        row = line.strip("> \t")
+        if "-" in row and not row.strip("|-: \t"):
+            widest = max(widest, width := _cells_in(row) if "|" in row else width)
+        elif not row:
+            width = widest = 0
+        elif width and _cells_in(row) > width:
+            return False
+        cells += widest
+    return cells <= MAX_TABLE_CELLS
+
+
+def _cells_in(row: str) -> int:
+    return row.replace("\\|", "").removeprefix("|").removesuffix("|").count("|") + 1
 
 
 def _highlighted(code: str, language: str) -> str:

@@ -45,9 +45,11 @@ def test_no_text_becomes_a_script_an_image_or_a_handler(text):
     [
         f"[a]: http://example.com/{'x' * 20_000}\n\n" + "[a] " * 7000,
         ("|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n") * 30,
+        ("|a" * 250 + "\r" + "|-" * 250 + "\r" + "a\r" * 250 + "\r") * 30,
+        ("> " + "|a" * 250 + "\n> " + "|-" * 250 + "\n" + "> a\n" * 250 + ">\n") * 20,
         ">" * MAX_CHARACTERS,
     ],
-    ids=["references", "tables", "nesting"],
+    ids=["references", "tables", "tables with returns", "quoted tables", "nesting"],
 )
 def test_a_small_text_cannot_make_a_huge_page(text):
     assert len(text) <= MAX_CHARACTERS
@@ -60,3 +62,20 @@ def test_ordinary_markdown_is_rendered():
     )
 
     assert {"strong", "a", "table", "pre", "span"} <= set(re.findall(r"<(\w+)", html))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[docs](https://example.com "planted")',
+        '![logo](https://example.com/a.png "planted")',
+        "[](https://example.com/planted)",
+        "[ ](https://example.com/planted)",
+        "```py planted\nx = 1\n```",
+        "| A |\n|---|\n| 1 | planted |",
+        "> | A |\n> |---|\n> | 1 | planted |",
+        "[planted]: https://example.com",
+    ],
+)
+def test_a_reviewer_can_read_every_word_that_they_approve(text):
+    assert "planted" in re.sub("<[^>]+>", "", render_markdown(text))

@@ -1,7 +1,7 @@
 // A live page polls its own address with a cursor, and forms with hx-post act without leaving it.
 // Either way the answer is a whole page, of which only the live regions are used.
 
-import { forgetDrafts } from "./drafts.js";
+import { forgetDraft } from "./drafts.js";
 import { isTyping, morph, remember } from "./morph.js";
 import { toast } from "./widgets.js";
 
@@ -31,7 +31,7 @@ function apply(html, isPoll, prepare) {
 }
 
 function finishForm(form) {
-  forgetDrafts(form);
+  forgetDraft(form);
   for (const field of form.querySelectorAll("textarea, [type=file]")) field.value = field.defaultValue;
   if (form.contains(document.activeElement) && isTyping(document.activeElement)) document.activeElement.blur();
   for (const panel of form.closest(".verdict, .last")?.querySelectorAll("[data-panel]") ?? []) panel.hidden = true;

@@ -1,6 +1,6 @@
 // Small things that work better with a script: panels, copying, times, toasts, the theme and presets.
 
-import { saveDrafts } from "./drafts.js";
+import { saveDraft } from "./drafts.js";
 
 const THEMES = ["system", "light", "dark"];
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
@@ -22,7 +22,7 @@ function openPanel(panel) {
 export function closePanel(panel) {
   const hadFocus = panel.contains(document.activeElement);
   panel.hidden = true;
-  saveDrafts(panel, true);
+  saveDraft(panel, true);
   if (hadFocus) document.querySelector(`[data-opens="${panel.id}"]`)?.focus();
 }
 

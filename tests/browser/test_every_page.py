@@ -8,6 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 
 from agentrq.urls import urlpatterns
+from tests.mcp.agents import Wire
 from tests.model_server import Error, Reply
 from tests.product import Visitor
 
@@ -30,7 +31,8 @@ def f(x): return "text" + 1  # comment {TAG}
 """
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
-    "event_text output_text check_model default_model remove_model password_link".split()
+    "event_text output_text check_model default_model remove_model password_link attachment "
+    "choose_runner disallow revoke answer_permission decide assign move ask_for_tools".split()
 )
 
 
@@ -103,6 +105,38 @@ def fill(admin, model_server):
     ]
 
 
+def fill_from_outside(admin):
+    """Returns the paths of pages that show everything that an outside agent can send."""
+    outside = admin.create_workspace("Outside", runner="external", runs_at_once="")
+    secret = re.search(r"arq_[\w-]+", admin.submit(f"/workspaces/{outside}/connect/", name=TAG).text)[0]
+    admin.submit("/settings/supervisor/", name=TAG)
+    agent = Wire(f"{admin.http.base_url}/mcp/{outside}?token={secret}")
+    files = [{"filename": f"{'W' * 90}<img src=x onerror=alert(1)>.html", "data": "PHNjcmlwdD4="}]
+    for assignee in ("agent", "agent", "human"):
+        agent.text("createTask", title=TAG, body=HOSTILE, assignee=assignee, attachments=files)
+    done, busy = agent.start_next(), agent.start_next()
+    agent.text("submitOutput", taskId=done, text=HOSTILE, attachments=files)
+    agent.text("reply", chatId=busy, text=HOSTILE)
+    agent.text("reportProgress", taskId=busy, text=HOSTILE)
+    agent.text("suggestLesson", text=HOSTILE)
+    agent.ask_permission(tool_name=TAG, input_preview=HOSTILE)
+    field = {"title": TAG, "description": TAG}
+    fields = {
+        "a": field,
+        "b": field | {"enum": [TAG]},
+        "c": field | {"type": "array", "items": {"enum": [TAG]}},
+    }
+    agent.text("elicit", taskId=busy, message=HOSTILE, requestedSchema={"properties": fields}, waitSeconds=0)
+    form = re.search(r"/forms/\w{11}/", admin.read("/"))[0]
+    return [
+        f"/workspaces/{outside}/connect/",
+        "/settings/supervisor/",
+        f"/tasks/{busy}/",
+        f"/review/{done}/?do=move",
+        form,
+    ]
+
+
 def inspect(page, path):
     problems = []
     response = page.goto(path)
@@ -131,7 +165,8 @@ def test_every_page_is_harmless_and_accessible(installation, open_page, model_se
     installation.admin = Visitor(installation.url)
     installation.admin.http.cookies["sessionid"] = "none"
     problems = inspect(open_page(), setup)
-    paths = fill(installation.first_admin(), model_server)
+    admin = installation.first_admin()
+    paths = fill(admin, model_server) + fill_from_outside(admin)
     page = open_page()
     page.on("dialog", lambda dialog: (problems.append("a script ran"), dialog.dismiss()))
     page.on("request", lambda sent: sent.url.startswith(installation.url) or problems.append(sent.url))

@@ -1,0 +1,132 @@
+"""One MCP session at a time, replaced whenever it breaks. Calls wait for the next one."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+
+import httpx2
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
+from mcp.types import INTERNAL_ERROR, CallToolResult, Implementation, TextContent
+
+from agentrq.work.address import Address
+from agentrq.work.console import Console
+from agentrq.work.errors import Fatal, Refusal
+from agentrq.work.http import SESSION_HEADER, Http
+from agentrq.work.pushes import Pushes
+
+CALL_SECONDS = 120
+HANDSHAKE_SECONDS = 30
+# Well below the minute of silence after which the server gives a run up.
+LONGEST_PAUSE = 10
+SERVER_ERROR_PAUSES = (1, 2, 4, 8)
+
+
+class Connection:
+    def __init__(
+        self, address: Address, console: Console, pushes: Pushes, on_connect: Callable[[], None]
+    ) -> None:
+        self._address, self._console, self._pushes, self._on_connect = address, console, pushes, on_connect
+        self._client: Client | None = None
+        self._is_up, self._is_broken = asyncio.Event(), asyncio.Event()
+        self._session_id = ""
+
+    async def keep_open(self) -> None:
+        """Ends only with `Fatal`. A first connection that fails is more likely a wrong URL than an outage."""
+        pause = 0.5
+        while True:
+            previous = self._session_id
+            problem = await self._hold_session()
+            if not self._session_id:
+                raise Fatal(
+                    f"Cannot connect to {self._address.url} ({problem}). Check the URL and the server."
+                )
+            if self._session_id != previous:
+                self._console.say(f"Lost the connection ({problem}). Reconnecting.")
+                pause = 0.5
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            pause = min(pause * 2, LONGEST_PAUSE)
+
+    async def call(self, tool: str, **arguments: object) -> CallToolResult:
+        """Outlasts any outage, so the server may see a call twice."""
+        pauses = list(SERVER_ERROR_PAUSES)
+        while True:
+            try:
+                result = await self._deliver(tool, arguments)
+                break
+            except MCPError as error:
+                if error.error.code != INTERNAL_ERROR or not pauses:
+                    raise Refusal(error.error.message) from None
+                await asyncio.sleep(pauses.pop(0))
+        if result.is_error:
+            raise Refusal(text_of(result))
+        return result
+
+    async def end_session(self) -> None:
+        """Frees a task that is reserved but not started. A broken session is left open, to keep its runs."""
+        if self._client:
+            async with Http(self._address, on_trouble=lambda: None) as http:
+                with suppress(httpx2.RequestError):
+                    await http.delete(self._address.url, headers={SESSION_HEADER: self._session_id})
+
+    async def _deliver(self, tool: str, arguments: dict[str, object]) -> CallToolResult:
+        while True:
+            while not (client := self._client):
+                await self._is_up.wait()
+            try:
+                return await client.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS)
+            except (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError):
+                if client is self._client:
+                    self._break()
+
+    async def _hold_session(self) -> str:
+        """Returns why the session ended, or why it never began."""
+        problem = "no answer"
+        self._is_broken.clear()
+        async with Http(self._address, on_trouble=self._break) as http:
+            try:
+                async with self._new_client(http) as client:
+                    await self._share(client, http.session_id)
+            except* (MCPError, httpx2.HTTPError, ValueError):
+                problem = "no answer in MCP"
+        if http.is_denied:
+            raise Fatal("The server refused the token: it is wrong, revoked, or for another workspace.")
+        return http.problem or problem
+
+    async def _share(self, client: Client, session_id: str) -> None:
+        if self._is_broken.is_set():
+            return
+        if self._session_id:
+            self._console.say("Reconnected.")
+        self._client, self._session_id = client, session_id
+        self._is_up.set()
+        self._on_connect()
+        try:
+            await self._is_broken.wait()
+        finally:
+            self._break()
+
+    def _break(self) -> None:
+        self._client = None
+        self._is_up.clear()
+        self._is_broken.set()
+
+    def _new_client(self, http: Http) -> Client:
+        transport = streamable_http_client(
+            self._address.url, http_client=http, terminate_on_close=False, keep_open_on_network_error=True
+        )
+        return Client(
+            transport,
+            mode="legacy",  # only the handshake leads to a stream of pushes
+            client_info=Implementation(name="agentrq work", version=version("agentrq")),
+            extensions=[self._pushes],
+            read_timeout_seconds=HANDSHAKE_SECONDS,
+            validate_tool_results=False,
+        )
+
+
+def text_of(result: CallToolResult) -> str:
+    return "".join(block.text for block in result.content if isinstance(block, TextContent))

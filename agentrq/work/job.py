@@ -1,0 +1,134 @@
+"""One task, from its start to its result, question or failure."""
+
+import asyncio
+from contextlib import suppress
+
+from agentrq.work.attempt import Attempt, Result
+from agentrq.work.command import Command
+from agentrq.work.connection import Connection
+from agentrq.work.console import Console
+from agentrq.work.errors import Failure, Refusal
+from agentrq.work.process import is_set_within
+from agentrq.work.progress import Progress
+from agentrq.work.task import Task, count_messages, fetch
+
+CHECK_SECONDS = 10
+MAX_ATTEMPTS = 3
+CAUSE_CHARACTERS = 4000
+QUESTION = "QUESTION:"
+
+
+class Job:
+    def __init__(self, task: Task, connection: Connection, command: Command, console: Console) -> None:
+        self.task_id, self._title = task.id, task.title
+        self._connection, self._command, self._console = connection, command, console
+        self._progress = Progress(connection, task.id)
+        self._attempt = Attempt(connection, command, self._progress)
+        self._should_check = asyncio.Event()
+        self._messages_seen = 0
+
+    async def start(self) -> None:
+        await self._call("updateTaskStatus", status="ongoing")
+        self._say(f"started: {self._title}")
+
+    async def run(self) -> None:
+        """Cancel it to end the command."""
+        try:
+            await self._work()
+        except* Refusal as refusals:
+            await self._give_up(str(refusals.exceptions[0]))
+
+    def check_now(self) -> None:
+        self._should_check.set()
+
+    async def hand_back(self) -> None:
+        try:
+            await self._call("updateTaskStatus", status="notstarted")
+            self._say("handed back.")
+        except Refusal as refusal:
+            self._say(f"not handed back: {refusal}")
+        except asyncio.CancelledError:
+            self._say("not handed back: no answer. The server will return it to the inbox by itself.")
+            raise
+
+    async def _work(self) -> None:
+        self._messages_seen = await count_messages(self._connection, self.task_id)
+        for remaining in reversed(range(MAX_ATTEMPTS)):
+            outcome = await self._attempt_while_watching()
+            if isinstance(outcome, Failure):
+                await self._fail(str(outcome))
+                return
+            if await self._hand_in(outcome, may_run_again=remaining > 0):
+                return
+
+    async def _attempt_while_watching(self) -> Result | Failure:
+        """A refusal in any of the three ends the other two."""
+        self._attempt, ended = Attempt(self._connection, self._command, self._progress), asyncio.Event()
+        async with asyncio.TaskGroup() as group:
+            watching = group.create_task(self._watch())
+            group.create_task(self._progress.send_until(ended))
+            outcome: Result | Failure
+            try:
+                outcome = await self._attempt.run(await fetch(self._connection, self.task_id))
+            except (Failure, OSError, ValueError) as error:
+                outcome = Failure(error)
+            watching.cancel()
+            ended.set()
+        return outcome
+
+    async def _watch(self) -> None:
+        """An empty line keeps the run alive. Its refusal shows a stop, even if the push was missed."""
+        while True:
+            await is_set_within(self._should_check, CHECK_SECONDS)
+            self._should_check.clear()
+            await self._call("reportProgress", text="")
+
+    async def _hand_in(self, result: Result, *, may_run_again: bool) -> bool:
+        # The server refuses a result once if there is a message that it has not yet pushed.
+        with suppress(Refusal):
+            return await self._deliver_unless_outdated(result, may_run_again)
+        return await self._deliver_unless_outdated(result, may_run_again)
+
+    async def _deliver_unless_outdated(self, result: Result, may_run_again: bool) -> bool:
+        seen, self._messages_seen = self._messages_seen, await count_messages(self._connection, self.task_id)
+        if self._messages_seen != seen:
+            step = (
+                "running the command again" if may_run_again else "this result does not take it into account"
+            )
+            self._progress.note(f"A message arrived; {step}.")
+            await self._progress.flush()
+            self._say(f"got a message; {step}.")
+            if may_run_again:
+                return False
+        await self._deliver(result)
+        return True
+
+    async def _deliver(self, result: Result) -> None:
+        if result.text.startswith(QUESTION):
+            await self._call("askQuestion", question=result.text.removeprefix(QUESTION).strip())
+            self._say("asked a question.")
+        else:
+            await self._call(
+                "submitOutput", text=result.text, attachments=result.attachments, isCutOff=result.is_cut_off
+            )
+            self._say("submitted, cut off at the limit." if result.is_cut_off else "submitted.")
+
+    async def _give_up(self, refusal: str) -> None:
+        """If the task is still ours, the server disliked what we sent; if not, it refuses this too."""
+        try:
+            await self._fail(f"The server refused: {refusal}")
+        except Refusal:
+            # What follows the first sentence is advice for a model.
+            self._say(f"stopped. {refusal.partition('. ')[0]}")
+
+    async def _fail(self, cause: str) -> None:
+        stderr = self._attempt.stderr.take()
+        ending = f"\n\nThe end of its standard error:\n{stderr}" if stderr else ""
+        await self._call("reportFailure", reason=cause[:CAUSE_CHARACTERS] + ending)
+        self._say(f"failed. {cause}")
+
+    async def _call(self, tool: str, **arguments: object) -> None:
+        await self._connection.call(tool, taskId=self.task_id, **arguments)
+
+    def _say(self, text: str) -> None:
+        self._console.say(f"Task {self.task_id} {text}")

@@ -1,0 +1,20 @@
+"""What the command reads: the server's prompt, and what only this side knows."""
+
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from agentrq.work.files import MAX_BYTES, MAX_FILES
+
+
+def complete(prompt: str, attachments: list[Path], output_folder: Path) -> str:
+    parts = [prompt.rstrip()]
+    if attachments:
+        parts.append(_fill("attachments.txt", paths="\n".join(f"- {path}" for path in attachments)))
+    limits = {"max_files": MAX_FILES, "max_megabytes": MAX_BYTES // 1_000_000}
+    parts.append(_fill("instructions.txt", output_folder=output_folder, **limits))
+    return "\n\n".join(parts) + "\n"
+
+
+def _fill(name: str, **values: object) -> str:
+    return Template(files("agentrq.work").joinpath(name).read_text("utf-8")).substitute(values).rstrip()

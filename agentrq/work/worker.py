@@ -1,0 +1,120 @@
+"""Takes tasks while there is room for them, until a signal or a fatal error."""
+
+import asyncio
+import signal
+from collections.abc import Collection
+
+from agentrq.work.address import Address
+from agentrq.work.command import Command
+from agentrq.work.connection import Connection, text_of
+from agentrq.work.console import Console
+from agentrq.work.errors import Fatal, Refusal
+from agentrq.work.job import Job
+from agentrq.work.process import GRACE_SECONDS
+from agentrq.work.pushes import Pushes
+from agentrq.work.task import Task
+
+# Proxies tend to cut off a request after a minute.
+WAIT_SECONDS = 50
+PAUSE_AFTER_REFUSAL = 5
+
+
+class Worker:
+    def __init__(self, address: Address, command: Command, concurrency: int, console: Console) -> None:
+        self._command, self._concurrency, self._console = command, concurrency, console
+        self._connection = Connection(address, console, Pushes(self._check_job), self._check_jobs)
+        self._jobs: dict[asyncio.Task[None], Job] = {}
+        self._starting: Job | None = None
+
+    async def run(self) -> None:
+        connecting = asyncio.create_task(self._connection.keep_open())
+        taking = asyncio.create_task(self._take_tasks())
+        _cancel_on_signals(taking)
+        done, _ = await asyncio.wait([connecting, taking], return_when=asyncio.FIRST_COMPLETED)
+        taking.cancel()
+        await self._wind_down(is_connected=not connecting.done())
+        connecting.cancel()
+        for task in done:
+            if not task.cancelled():
+                task.result()
+
+    async def _take_tasks(self) -> None:
+        await self._greet()
+        while True:
+            while len(self._jobs) >= self._concurrency:
+                await asyncio.wait(self._jobs, return_when=asyncio.FIRST_COMPLETED)
+            try:
+                await self._take_task()
+            except Refusal as refusal:
+                self._console.say(f"Could not take a task: {refusal}")
+                await asyncio.sleep(PAUSE_AFTER_REFUSAL)
+
+    async def _greet(self) -> None:
+        try:
+            lines = text_of(await self._connection.call("getWorkspace")).splitlines()
+        except Refusal as refusal:
+            raise Fatal(f"The server did not describe the workspace: {refusal}") from None
+        self._console.say(
+            f"Connected to {''.join(lines[:1]).removeprefix('Workspace: ')}. Waiting for tasks."
+        )
+        if "Runner: builtin" in lines:
+            self._console.say(
+                "Warning: the built-in agent does this workspace's tasks, so none will come here. "
+                "Make its runner external."
+            )
+
+    async def _take_task(self) -> None:
+        task = Task.of(await self._connection.call("getTask", waitSeconds=WAIT_SECONDS))
+        if task is None:
+            # A server that answers at once must not be asked in a tight loop.
+            await asyncio.sleep(0.2)
+            return
+        # A task that was stopped or lost can be offered again before its old job has noticed.
+        await _cancel([running for running, job in self._jobs.items() if job.task_id == task.id])
+        job = self._starting = Job(task, self._connection, self._command, self._console)
+        try:
+            await job.start()
+        except Refusal:
+            self._starting = None
+            raise
+        running = asyncio.create_task(job.run())
+        self._jobs[running], self._starting = job, None
+        running.add_done_callback(self._jobs.pop)
+
+    def _check_job(self, task_id: str) -> None:
+        for job in self._jobs.values():
+            if job.task_id == task_id:
+                job.check_now()
+
+    def _check_jobs(self) -> None:
+        for job in self._jobs.values():
+            job.check_now()
+
+    async def _wind_down(self, *, is_connected: bool) -> None:
+        """Each step has a limit, so that a silent server cannot hold up the exit."""
+        jobs = [job for job in (*self._jobs.values(), self._starting) if job]
+        await _cancel(list(self._jobs))
+        if is_connected:
+            self._console.say("Stopping.")
+            await _give([asyncio.create_task(job.hand_back()) for job in jobs], seconds=1.25)
+            await _give([asyncio.create_task(self._connection.end_session())], seconds=0.5)
+
+
+async def _cancel(jobs: Collection[asyncio.Task[None]]) -> None:
+    for job in jobs:
+        job.cancel()
+    await _give(jobs, seconds=GRACE_SECONDS + 0.25)
+
+
+async def _give(tasks: Collection[asyncio.Task[None]], *, seconds: float) -> None:
+    if tasks:
+        await asyncio.wait(tasks, timeout=seconds)
+
+
+def _cancel_on_signals(task: asyncio.Task[None]) -> None:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # The commands do not hear a terminal close, so we end them, unless `nohup` asked us to stay.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)

@@ -1,0 +1,360 @@
+"""`agentrq work` with small real commands, against a real server."""
+
+import base64
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from agentrq.work import files
+from agentrq.work.text import Decoder
+from tests.mcp.outside import Server, shared_server
+from tests.product import AGENTRQ, Installation, Process
+from tests.services import eventually, free_port
+
+pytestmark = pytest.mark.standalone
+
+# The command runs the Python between the marks in its prompt, so that one worker can serve many tests.
+COMMAND = """
+import json, os, signal, subprocess, sys, time
+from pathlib import Path
+
+def mark(name, text=""):
+    Path(name + ".new").write_text(str(text))
+    os.replace(name + ".new", name)
+
+def wait_for(name):
+    while not Path(name).exists():
+        time.sleep(0.02)
+
+prompt = sys.stdin.read()
+exec(prompt.split("<<<")[1].split(">>>")[0])
+"""
+# It and its child outlive a TERM, and it leaves proof of having had one.
+STUBBORN = """
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+child = subprocess.Popen(["sleep", "600"])
+signal.signal(signal.SIGTERM, lambda *_: mark("warned"))
+mark("pids", f"{os.getpid()} {child.pid}")
+time.sleep(600)
+"""
+
+
+class Worker(Process):
+    def __init__(self, workspace, folder, *options, command=(sys.executable, "-c", COMMAND), **variables):
+        self.workspace, self.folder = workspace, folder / "project"
+        self.folder.mkdir(exist_ok=True)
+        url = workspace.bare_url if "AGENTRQ_TOKEN" in variables else workspace.url
+        arguments = [AGENTRQ, "work", url, "--folder", self.folder, *options, "--", *command]
+        super().__init__(arguments, Installation(folder, **variables).environment, folder)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        # Unlike a kill, this ends its commands too.
+        self.popen.terminate()
+        self.popen.wait(60)
+        print(self.printed)
+        assert self.workspace.token not in self.printed
+        assert "Traceback" not in self.printed
+
+    def give(self, code, **more):
+        return self.workspace.add_task(f"<<<{code}>>>", **more)
+
+    def finish(self, code, state="in_review", **more):
+        return self.workspace.wait_for(self.give(code, **more), state)
+
+    def marked(self, name):
+        eventually((self.folder / name).exists)
+        return (self.folder / name).read_text()
+
+    def mark(self, name):
+        (self.folder / name).touch()
+
+
+def are_gone(pids):
+    """A zombie counts as gone: in a container, nothing may be there to reap it."""
+    for pid in pids.split():
+        try:
+            os.kill(int(pid), 0)
+            if ") Z " not in Path(f"/proc/{pid}/stat").read_text():
+                return False
+        except (ProcessLookupError, FileNotFoundError):
+            continue
+    return True
+
+
+def attachment(filename, content):
+    return {"filename": filename, "mimeType": "text/plain", "data": base64.b64encode(content).decode()}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with shared_server(tmp_path_factory) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def worker(server, tmp_path_factory):
+    workspace = server.create_workspace("Shared")
+    secrets = {"AGENTRQ_TOKEN": workspace.token, "SOME_URL": workspace.url}
+    with Worker(workspace, tmp_path_factory.mktemp("worker"), "--concurrency", "2", **secrets) as worker:
+        yield worker
+
+
+def test_the_command_gets_the_prompt_and_its_folder_but_not_the_token(worker):
+    code = "print(json.dumps([prompt, os.getcwd(), dict(os.environ)]))"
+    task = worker.finish(code, criteria="Be polite.")
+
+    prompt, folder, environment = json.loads(task["output"])
+    assert "Answer every letter." in prompt
+    assert "Be polite." in prompt
+    assert environment["AGENTRQ_OUTPUT_DIR"] in prompt
+    assert environment["AGENTRQ_TASK_ID"] == task["id"]
+    assert Path(folder) == worker.folder.resolve()
+    assert worker.workspace.token not in task["output"]
+    assert not Path(environment["AGENTRQ_OUTPUT_DIR"]).exists()
+    assert not (worker.folder.parent / "data").exists()
+    worker.wait_for(f"Task {task['id']} submitted")
+
+
+def test_files_go_both_ways(worker):
+    code = """
+out = Path(os.environ["AGENTRQ_OUTPUT_DIR"])
+for path in sorted(Path(os.environ["AGENTRQ_ATTACHMENTS_DIR"]).iterdir()):
+    assert str(path) in prompt
+    print(path.name, path.stat().st_size)
+(out / "answer.txt").write_text("Dear Ada")
+(out / "huge.bin").write_bytes(bytes(11_000_000))
+(out / "link").symlink_to(out / "answer.txt")
+os.mkfifo(out / "pipe")
+"""
+    sent = [attachment("a b.txt", b"one"), attachment("a b.txt", bytes(3_000_000))]
+    task = worker.finish(code, attachments=sent)
+
+    assert task["output"] == "2-a_b.txt 3000000\na_b.txt 3"
+    [answer] = [each for each in task["attachments"] if each["filename"] != "a b.txt"]
+    fetched = worker.workspace.server.call(
+        "getAttachment", workspaceId=worker.workspace.id, attachmentId=answer["id"]
+    )
+    assert (fetched["Filename"], base64.b64decode(fetched["Data"])) == ("answer.txt", b"Dear Ada")
+    for name in ("huge.bin", "link", "pipe"):
+        assert f"{name} was not attached" in worker.workspace.transcript(task["id"])
+
+
+def test_what_it_prints_reaches_the_transcript_as_plain_text_while_it_runs(worker):
+    task_id = worker.give(r"""
+print("\x1b[31m" + "thinking".upper() + "\x1b[0m hard", file=sys.stderr, flush=True)
+wait_for("thought")
+print("\x1b[1mDone\x1b[0m")
+""")
+    eventually(lambda: "THINKING hard" in worker.workspace.transcript(task_id))
+    worker.mark("thought")
+
+    assert worker.workspace.wait_for(task_id, "in_review")["output"] == "Done"
+
+
+def test_a_flood_is_cut_off(worker):
+    task = worker.finish("for _ in range(20): print('x' * 1_000_000)")
+
+    assert task["output"] == "x" * 200_000
+    assert "characters left out" in worker.workspace.transcript(task["id"])
+    worker.wait_for(f"Task {task['id']} submitted, cut off")
+
+
+def test_a_process_left_holding_the_pipes_is_ended(worker):
+    task = worker.finish("print(subprocess.Popen(['sleep', '600']).pid)")
+
+    eventually(lambda: are_gone(task["output"]))
+
+
+def test_a_question_waits_for_its_answer(worker):
+    code = "print('Blue it is' if 'blue'.upper() in prompt else 'QUESTION: ' + 'which colour?'.title())"
+    task = worker.finish(code, "waiting")
+    assert "Which Colour?" in worker.workspace.transcript(task["id"])
+
+    worker.workspace.reply(task["id"], "BLUE")
+
+    assert worker.workspace.wait_for(task["id"], "in_review")["output"] == "Blue it is"
+
+
+@pytest.mark.parametrize(
+    ("code", "causes"),
+    [
+        ("print('x' * 50_000, 'No disk', file=sys.stderr); sys.exit(3)", ["status 3", "No disk"]),
+        ("os.kill(os.getpid(), signal.SIGKILL)", ["signal 9"]),
+        ("print(' '); print('Not logged in', file=sys.stderr)", ["printed nothing", "Not logged in"]),
+        ("print('QUESTION:')", ["The server refused"]),
+    ],
+    ids=["status", "signal", "empty", "refused"],
+)
+def test_a_failure_is_reported_with_its_cause(worker, code, causes):
+    note = worker.finish(code, "failed")["stateNote"]
+
+    assert all(cause in note for cause in causes), note
+
+
+def test_a_stop_ends_the_whole_process_group(worker):
+    task_id = worker.give(STUBBORN)
+    pids = worker.marked("pids")
+
+    worker.workspace.server.call("stopTask", taskId=task_id)
+
+    worker.wait_for(f"Task {task_id} stopped")
+    worker.marked("warned")
+    eventually(lambda: are_gone(pids))
+    assert worker.workspace.task(task_id)["state"] == "cancelled"
+
+
+def test_each_message_runs_the_command_again_up_to_a_limit(worker):
+    task_id = worker.give("""
+heard = prompt.count("more".upper())
+mark(f"heard-{heard}")
+wait_for(f"go-{heard}")
+print(heard)
+""")
+    for heard in range(3):
+        worker.marked(f"heard-{heard}")
+        worker.workspace.reply(task_id, "MORE")
+        worker.mark(f"go-{heard}")
+
+    assert worker.workspace.wait_for(task_id, "in_review")["output"] == "2"
+    assert "does not take it into account" in worker.workspace.transcript(task_id)
+
+
+def test_it_runs_as_many_commands_at_once_as_it_is_told(worker):
+    tasks = [worker.give(f"mark('began-{n}'); wait_for('end'); print({n})") for n in range(3)]
+    worker.marked("began-0")
+    worker.marked("began-1")
+    assert worker.workspace.task(tasks[2])["state"] == "queued"
+
+    worker.mark("end")
+
+    assert [worker.workspace.wait_for(each, "in_review")["output"] for each in tasks] == ["0", "1", "2"]
+
+
+def test_a_command_that_neither_reads_nor_ends_times_out(server, tmp_path):
+    workspace = server.create_workspace("Slow")
+    task_id = workspace.add_task("\N{CHRISTMAS TREE}" * 19_000)
+
+    with Worker(workspace, tmp_path, "--timeout", "1", command=["sleep", "600"]):
+        assert "timed out after 1 second" in workspace.wait_for(task_id, "failed")["stateNote"]
+
+
+def test_a_signal_ends_the_command_and_hands_its_task_back(server, tmp_path):
+    workspace = server.create_workspace("Interrupted")
+    task_id = workspace.add_task(f"<<<{STUBBORN}>>>")
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        (tmp_path / number.name).mkdir()
+        with Worker(workspace, tmp_path / number.name) as worker:
+            pids = worker.marked("pids")
+            worker.popen.send_signal(number)
+
+            assert worker.popen.wait(60) == 0
+            assert workspace.task(task_id)["state"] == "queued"
+            eventually(lambda pids=pids: are_gone(pids))
+
+
+def test_commands_outlast_a_restart_of_the_server(installation):
+    workspace = Server(installation).create_workspace()
+    with Worker(workspace, installation.folder, "--concurrency", "3") as worker:
+        ending = worker.give("mark('first', os.getpid()); wait_for('down'); print(os.getpid())")
+        stubborn = worker.give(STUBBORN)
+        pid, stubborn_pids = worker.marked("first"), worker.marked("pids")
+
+        installation.kill()
+        worker.wait_for("Lost the connection")
+        worker.mark("down")
+        eventually(lambda: are_gone(pid))
+        # Frozen, the worker has no stream on which to hear of the stop.
+        worker.popen.send_signal(signal.SIGSTOP)
+        try:
+            installation.start()
+            workspace.server.call("stopTask", taskId=stubborn)
+        finally:
+            worker.popen.send_signal(signal.SIGCONT)
+
+        assert workspace.wait_for(ending, "in_review")["output"] == pid
+        eventually(lambda: are_gone(stubborn_pids))
+        assert worker.finish("print('Still here')")["output"] == "Still here"
+
+
+def test_a_revoked_token_ends_the_command_and_the_worker(server, tmp_path):
+    workspace = server.create_workspace("Revoked")
+    with Worker(workspace, tmp_path) as worker:
+        worker.give(STUBBORN)
+        pids = worker.marked("pids")
+        tokens = server.installation.run("token", "list").stdout.splitlines()
+        [token_id] = [line.split()[0] for line in tokens if workspace.id in line]
+
+        server.installation.run("token", "revoke", token_id)
+
+        assert worker.popen.wait(60) == 1
+        assert "refused the token" in worker.printed.splitlines()[-1]
+        eventually(lambda: are_gone(pids))
+
+
+def test_a_result_without_the_workspaces_shape_is_a_failure(server, tmp_path):
+    workspace = server.create_workspace("Shaped", outputShape={"choices": ["yes", "no"]})
+    with Worker(workspace, tmp_path) as worker:
+        assert "The server refused" in worker.finish("print('perhaps')", "failed")["stateNote"]
+        assert worker.finish("print('yes')")["output"] == "yes"
+
+
+def test_it_warns_of_a_builtin_workspace(server, tmp_path):
+    with Worker(server.create_workspace("Built in", runner="builtin"), tmp_path) as worker:
+        worker.wait_for("Warning: the built-in agent")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("{url}?token={token} -- no-such-program", "no-such-program was not found"),
+        ("{url}?token={token} --folder nowhere -- cat", "no folder nowhere"),
+        ("{server}/mcp?token={token} -- cat", "The URL must look like"),
+        ("{token} -- cat", "The URL must look like"),
+        ("http://127.0.0.1:{closed}/mcp/00000000000?token={token} -- cat", "Cannot connect"),
+        ("{url} -- cat", "There is no token"),
+        ("{url}?token={token}x -- cat", "refused the token"),
+    ],
+    ids=["command", "folder", "supervisor", "no-url", "no-server", "no-token", "bad-token"],
+)
+def test_a_mistake_gets_one_line(worker, tmp_path, arguments, message):
+    workspace = worker.workspace
+    values = {"url": workspace.bare_url, "token": workspace.token, "server": workspace.server.url}
+
+    done = Installation(tmp_path).run("work", *arguments.format(closed=free_port(), **values).split())
+
+    assert done.returncode == 1
+    [line] = (done.stdout + done.stderr).splitlines()
+    assert message in line
+    assert workspace.token not in line
+
+
+def test_text_is_the_same_wherever_a_chunk_ends():
+    printed = "\x1b[1;32mgrün\x1b[0m\r\n\x1b]0;title\x07a\x00b\x1b]8;;x\x1b\\c\x1b(B\r50%".encode() + b"\xff"
+
+    for end in range(1, len(printed)):
+        decoder = Decoder()
+        pieces = [decoder.decode(chunk) for chunk in (printed[:end], printed[end:], b"")]
+        assert "".join(pieces) == "grün\nabc\n50%\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("given", "saved"),
+    [
+        ("../up.txt", "up.txt"),
+        ("C:\\a\\b.txt", "b.txt"),
+        ("..", "attachment"),
+        ("-rf", "rf"),
+        ("é" * 300, "é" * 100),
+    ],
+    ids=["parent", "windows", "dots", "option", "long"],
+)
+def test_an_attachment_is_saved_under_a_safe_name(tmp_path, given, saved):
+    assert files.save(tmp_path, given, "") == tmp_path / saved

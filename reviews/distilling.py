@@ -16,7 +16,7 @@ from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import tidy
 from reviews.differences import Span, differences
-from reviews.grounding import REPETITION, REWORDING, agrees, is_planted, quotes_a_change
+from reviews.grounding import is_planted, quotes_a_change, repeats, rewords
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from workspaces.memory import changes
@@ -145,13 +145,13 @@ def _checked(
     if not lesson:
         return Distilled("")
     changed = [span.text for span in spans if span.change != "same"]
-    is_grounded = agrees(lesson, verdict.note, REWORDING) if verdict.note else quotes_a_change(quote, changed)
+    is_grounded = rewords(lesson, verdict.note) if verdict.note else quotes_a_change(quote, changed)
     shown = f"{task_text(verdict.task)[:EXCERPT]} {verdict.output.text[:EXCERPT]}"
     if is_planted(lesson, untrusted=shown, feedback=" ".join([verdict.note, *changed])):
         return None
     if not is_grounded or len(lesson) > max(LESSON_CHARACTERS, len(verdict.note)):
         return None
-    return Distilled(lesson, same_as if same_as and agrees(same_as.text, lesson, REPETITION) else None)
+    return Distilled(lesson, same_as if same_as and repeats(lesson, same_as.text) else None)
 
 
 def _marked(spans: list[Span]) -> str:

@@ -21,9 +21,14 @@ _NEGATION = re.compile(
 )
 
 
-def agrees(lesson: str, other: str, least_cosine: float) -> bool:
-    is_related = _shares_words(lesson, other) or _cosine(lesson, other) >= least_cosine
-    return is_related and not _turns_round(lesson, other) and not _turns_round(other, lesson)
+def rewords(lesson: str, note: str) -> bool:
+    return _agrees(lesson, note, REWORDING) and _numbers(lesson) <= _numbers(note)
+
+
+def repeats(lesson: str, older: str) -> bool:
+    """Strict, since joining drops the newer one: "at most 50 words" is no repeat of "at most 100 words"."""
+    adds_nothing = content_words(lesson) <= content_words(older) and _numbers(lesson) == _numbers(older)
+    return adds_nothing and _agrees(older, lesson, REPETITION)
 
 
 def quotes_a_change(quote: str, changed: list[str]) -> bool:
@@ -36,6 +41,15 @@ def quotes_a_change(quote: str, changed: list[str]) -> bool:
 def is_planted(lesson: str, *, untrusted: str, feedback: str) -> bool:
     """Whether it repeats a passage of the task or the output that the reviewer did not touch."""
     return bool(_phrases(lesson) & _phrases(untrusted) - _phrases(feedback))
+
+
+def _agrees(lesson: str, other: str, least_cosine: float) -> bool:
+    is_related = _shares_words(lesson, other) or _cosine(lesson, other) >= least_cosine
+    return is_related and not _turns_round(lesson, other) and not _turns_round(other, lesson)
+
+
+def _numbers(text: str) -> set[str]:
+    return set(re.findall(r"\d+", text))
 
 
 def _shares_words(lesson: str, other: str) -> bool:

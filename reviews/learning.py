@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import Actor
@@ -12,7 +12,7 @@ from foundation.errors import Refused
 from foundation.news import wake
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
-from tasks.models import Task
+from tasks.models import Event, Task
 from workspaces.memory import changes
 from workspaces.models import MemoryChange, MemoryItem, lock_workspace
 
@@ -75,6 +75,18 @@ def approved_work_built_on(verdict: Verdict) -> Task | None:
     return later.task if later else None
 
 
+def is_one_off(verdict: Verdict) -> bool:
+    """Whether the output was shaped by a wish that the worker is not meant to learn."""
+    shaping = Verdict.objects.standing().filter(task=verdict.task_id).exclude(kind=Verdict.Kind.ESCALATE)
+    return shaping.filter(Q(this_task_only=True) | ~Q(cause=Verdict.Cause.WORKER)).exists()
+
+
+def _task_with_messages(task: Task) -> str:
+    """Without what it was told later, an example would teach the worker to make such facts up."""
+    told = task.events.filter(kind=Event.Kind.MESSAGE).exclude(text="").values_list("text", flat=True)
+    return "\n\n".join([task_text(task), *told])[: changes.EXAMPLE_TASK_LIMIT]
+
+
 def _count_against_recalled(verdict: Verdict, step: int) -> None:
     if verdict.output.run:
         counter = "times_approved" if verdict.kind == Verdict.Kind.APPROVE else "times_corrected"
@@ -85,13 +97,15 @@ def _count_against_recalled(verdict: Verdict, step: int) -> None:
 def _keep_example(verdict: Verdict, by: Actor) -> None:
     output = verdict.edited_output or verdict.output
     # A cut-off answer or a refusal may be acceptable once, but must not be imitated.
-    if not output.is_complete:
+    if not output.is_complete or is_one_off(verdict):
         return
     # Refused where examples are off, or the output's shape has changed since it was written.
     with suppress(Refused):
         task = verdict.task
         verdict.changes.add(
-            changes.add_example(task.workspace, task_text(task), output.text, by=by, task_id=task.id)
+            changes.add_example(
+                task.workspace, _task_with_messages(task), output.text, by=by, task_id=task.id
+            )
         )
 
 

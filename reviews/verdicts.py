@@ -13,7 +13,14 @@ from foundation.text import tidy
 from reviews import learning
 from reviews.models import Verdict
 from reviews.scorecards import update_scorecard
-from tasks.lifecycle import add_output, append_event, changing, move, set_current_output
+from tasks.lifecycle import (
+    add_output,
+    append_event,
+    changing,
+    check_worker_is_there,
+    move,
+    set_current_output,
+)
 from tasks.models import Event, Output, Task
 from tasks.states import Move, State
 
@@ -53,6 +60,8 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
         kind = Kind.APPROVE if judgement.kind == Kind.EDIT and not edited else judgement.kind
         if kind == Kind.APPROVE:
             _check_approvable(task, output)
+        if kind == Kind.REVISE:
+            check_worker_is_there(task)
         move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
         event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
         facts = {"verdict": kind.label, "version": output.version, "cause": judgement.cause}
@@ -81,7 +90,8 @@ def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
     by.require(Role.REVIEWER if verdict.by_id == by.id else Role.ADMIN, task.workspace_id)
     with changing(task):
         verdict.refresh_from_db()
-        _check_not_built_on(task, verdict)
+        if reason := why_not_undo(verdict, task):
+            raise Refused(reason)
         verdict.undone_at, verdict.distil_at = timezone.now(), None
         verdict.save(update_fields=["undone_at", "distil_at"])
         set_current_output(task, verdict.output)
@@ -92,6 +102,23 @@ def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
         learning.unlearn(verdict, by)
         update_scorecard(task.workspace_id)
         audit(by, "undo_verdict", verdict.id, task=task.id)
+
+
+def why_not_undo(verdict: Verdict, task: Task) -> str:
+    if verdict.undone_at:
+        return "This verdict has already been undone."
+    if task.state == State.REDIRECTED:
+        return "Too late to undo: the task has been moved."
+    if task.output_id != (verdict.edited_output_id or verdict.output_id):
+        return "Too late to undo: the worker has already written the next version."
+    if Verdict.objects.standing().filter(task=task, seq__gt=verdict.seq).exists():
+        return "Too late to undo: an admin has already decided."
+    if later := learning.approved_work_built_on(verdict):
+        return (
+            f"Too late to undo: “{later.title}” was written with what this verdict taught, and has been "
+            "approved. You can still retire the lesson or example on the memory page."
+        )
+    return ""
 
 
 def _check_open(task: Task, output: Output, by: Actor) -> None:
@@ -119,17 +146,3 @@ def _check_approvable(task: Task, output: Output) -> None:
         raise Refused("There is nothing here to approve. Write it with Edit, or send it back.")
     if output.ending != Ending.COMPLETE and task.workspace.shape.spec:
         task.workspace.shape.fit(output.text)
-
-
-def _check_not_built_on(task: Task, verdict: Verdict) -> None:
-    if verdict.undone_at:
-        raise Refused("This verdict has already been undone.")
-    if task.output_id != (verdict.edited_output_id or verdict.output_id):
-        raise Refused("Too late to undo: the worker has already written the next version.")
-    if Verdict.objects.standing().filter(task=task, seq__gt=verdict.seq).exists():
-        raise Refused("Too late to undo: an admin has already decided.")
-    if later := learning.approved_work_built_on(verdict):
-        raise Refused(
-            f"Too late to undo: “{later.title}” was written with what this verdict taught, and has been "
-            "approved. You can still retire the lesson or example on the memory page."
-        )

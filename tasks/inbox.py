@@ -14,7 +14,7 @@ from foundation.errors import Refused, checked_text
 from foundation.news import Topic, announce
 from foundation.text import one_line
 from tasks.attachments import File, attach
-from tasks.lifecycle import append_event, changing, check_transcript_has_room, move
+from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
 from tasks.models import Event, Priority, Task
 from tasks.outside.pushes import push_message
 from tasks.states import UNFINISHED, Move, State
@@ -102,7 +102,8 @@ def retry_task(task: Task, *, by: Actor) -> None:
     with _acting_on(task, by, "retry_task"):
         if task.awaits_answer:
             raise Refused("The worker is waiting for an answer. Send it a message.")
-        task.failed_attempts = 0
+        check_worker_is_there(task)
+        task.forget_attempts()
         move(task, Move.RETRY)
         append_event(task, Event.Kind.NOTE, "Asked for another try.", by=by)
 
@@ -111,7 +112,9 @@ def hand_to_worker(task: Task, *, by: Actor) -> None:
     """Put the task in the queue, from wherever short of review it is."""
     with _acting_on(task, by, "hand_to_worker"):
         if task.state != State.QUEUED:
-            was_for_person, task.failed_attempts = task.is_for_person, 0
+            check_worker_is_there(task)
+            was_for_person = task.is_for_person
+            task.forget_attempts()
             move(task, Move.REQUEUE if task.state == State.RUNNING else Move.RETRY)
             append_event(
                 task, Event.Kind.NOTE, "Handed the task to the worker.", by=by, reassigned=was_for_person

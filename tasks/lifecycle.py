@@ -64,6 +64,7 @@ def move(
         state_changed_at=task.state_changed_at,
         is_for_person=task.is_for_person,
         failed_attempts=task.failed_attempts,
+        rate_limited_attempts=task.rate_limited_attempts,
         resume_at=None if seconds is None else from_now(seconds),
     )
     if need := _NEEDS.get((task.state, waiting_for)):
@@ -109,3 +110,8 @@ def check_transcript_has_room(task: Task) -> None:
     """For talk, not for what ends a task, so that an agent in a loop is stopped but can still hand in."""
     if task.last_seq >= limits.EVENTS_A_TASK:
         raise Refused(f"This task's transcript is full, at {limits.EVENTS_A_TASK:,} lines. Finish the task.")
+
+
+def check_worker_is_there(task: Task) -> None:
+    if task.workspace.archived_at:
+        raise Refused(f"{task.workspace} is archived, so nobody would do this. Restore it, or move the task.")

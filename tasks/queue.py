@@ -89,7 +89,8 @@ def _why_model_is_unusable(model: ChatModel | None) -> str:
     if model.state == ChatModel.State.CHECKING:
         return f"Waiting for {model} to answer a test call."
     if model.state == ChatModel.State.FAULTY:
-        return f"Waiting for an admin to fix {model}. {model.state_note}"
+        # Not with the server's words, which may quote another workspace's task.
+        return f"Waiting for an admin to fix {model}."
     if model.busy_until and model.busy_until > timezone.now():
         return f"Waiting out the rate limit of {model}."
     return ""

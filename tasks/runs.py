@@ -16,6 +16,8 @@ from tasks.states import Move, State
 from workspaces.sessions import back_off
 
 MAX_ATTEMPTS = 5
+MAX_RATE_LIMITED_ATTEMPTS = 20
+MAX_REFUSED_ATTEMPTS = 3
 MAX_OFFERS = 10
 DRAFT_CHARACTERS = 4000
 
@@ -52,7 +54,7 @@ def submit_output(run: Run, output: Output, **facts: Any) -> Event:
         output.run, output.shape_kind = run, run.workspace.shape_kind
         add_output(task, output, by=run.worker)
         event = append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, **facts)
-        task.failed_attempts = 0
+        task.forget_attempts()
         move(task, Move.SUBMIT, by_worker=True)
     return event
 
@@ -60,7 +62,7 @@ def submit_output(run: Run, output: Output, **facts: Any) -> Event:
 def ask_question(run: Run, question: str) -> None:
     with writing(run) as task:
         append_event(task, Event.Kind.QUESTION, question, by=run.worker)
-        task.failed_attempts = 0
+        task.forget_attempts()
         move(task, Move.WAIT, note=question, waiting_for=Task.WaitingFor.ANSWER, by_worker=True)
 
 
@@ -72,17 +74,29 @@ def fail_run(run: Run, reason: str) -> None:
 def hand_back(run: Run, reason: str) -> None:
     """Back to the queue, through no fault of the task."""
     with writing(run) as task:
-        append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
-        move(task, Move.REQUEUE, by_worker=True)
+        _requeue(task, reason)
 
 
-def try_later(run: Run, reason: str, *, seconds: float | None, max_attempts: int = MAX_ATTEMPTS) -> None:
-    """Wait without a thread: as long as the server asked, or else longer after each attempt."""
+def wait_for_repair(run: Run, reason: str) -> None:
+    """A model that passes its test and refuses this task again and again must not be held up by it."""
     with writing(run) as task:
-        if _has_attempts_left(task, reason, max_attempts):
-            seconds = min(2 * 3 ** (task.failed_attempts - 1), 300) if seconds is None else seconds
-            append_event(task, Event.Kind.PROBLEM, f"{reason} Trying again in {seconds:.0f} s.", by=SYSTEM)
-            move(task, Move.WAIT, note=reason, waiting_for=Task.WaitingFor.MODEL, seconds=seconds)
+        if _has_attempts_left(task, reason, MAX_REFUSED_ATTEMPTS):
+            _requeue(task, f"{reason} The task waits until the model works again.")
+
+
+def try_later(run: Run, reason: str, *, seconds: float | None) -> None:
+    with writing(run) as task:
+        if _has_attempts_left(task, reason, MAX_ATTEMPTS):
+            _wait(task, reason, seconds, task.failed_attempts)
+
+
+def wait_out_rate_limit(run: Run, reason: str, *, seconds: float | None) -> None:
+    with writing(run) as task:
+        task.rate_limited_attempts += 1
+        if task.rate_limited_attempts < MAX_RATE_LIMITED_ATTEMPTS:
+            _wait(task, reason, seconds, task.rate_limited_attempts)
+        else:
+            _fail(task, f"{reason} Gave up after {task.rate_limited_attempts} attempts.")
 
 
 def take_over(run: Run) -> None:
@@ -107,6 +121,18 @@ def count_repeated_offer(run: Run) -> bool:
         is_still_offered = _has_attempts_left(task, _never_started(run), MAX_OFFERS)
         task.save(update_fields=["failed_attempts"])
         return is_still_offered
+
+
+def _requeue(task: Task, reason: str) -> None:
+    append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
+    move(task, Move.REQUEUE, by_worker=True)
+
+
+def _wait(task: Task, reason: str, seconds: float | None, attempts: int) -> None:
+    """Without a thread: as long as the server asked, or else longer after each attempt."""
+    seconds = min(2 * 3 ** (attempts - 1), 300) if seconds is None else seconds
+    append_event(task, Event.Kind.PROBLEM, f"{reason} Trying again in {seconds:.0f} s.", by=SYSTEM)
+    move(task, Move.WAIT, note=reason, waiting_for=Task.WaitingFor.MODEL, seconds=seconds)
 
 
 def _never_started(run: Run) -> str:

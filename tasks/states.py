@@ -43,7 +43,7 @@ class Move(Enum):
     REJECT = AWAITING_VERDICT, State.REJECTED
     REVISE = AWAITING_VERDICT, State.QUEUED
     ESCALATE = (State.IN_REVIEW,), State.ESCALATED
-    UNDO = (*JUDGED, *UNFINISHED, State.ESCALATED), State.IN_REVIEW
+    UNDO = (*JUDGED, *UNFINISHED, State.ESCALATED, State.CANCELLED), State.IN_REVIEW
 
     def __init__(self, sources: tuple[State, ...], target: State) -> None:
         self.sources = sources

@@ -53,11 +53,22 @@ def create_workspace(settings: WorkspaceSettings, *, mission: str, by: Actor) ->
 
 def configure_workspace(workspace: Workspace, settings: WorkspaceSettings, *, by: Actor) -> None:
     with _changing(workspace, by, "configure_workspace"):
+        # "The name is taken" would tell of workspaces that they cannot see.
+        if " ".join(settings.name.split()) != workspace.name and not by.is_account_admin:
+            raise Refused("Only an admin who has access to every workspace can rename one.", field="name")
         _apply(workspace, settings)
 
 
-def revise_mission(workspace: Workspace, text: str, *, by: Actor, reason: str) -> Mission:
+def revise_mission(
+    workspace: Workspace, text: str, *, by: Actor, reason: str, based_on: int | None = None
+) -> Mission:
+    """`based_on` is the version that its author started from."""
     with _changing(workspace, by, "revise_mission"):
+        if based_on not in (None, workspace.mission_version):
+            raise Refused(
+                f"{workspace.mission.by_name} changed the mission while you were writing. Their version is "
+                "in the history below. Saving again replaces it with yours."
+            )
         text = checked_text(text, "mission", limits.MISSION)
         reason = checked_text(reason, "reason", limits.TITLE)
         if workspace.mission_version and workspace.mission.text == text:
@@ -77,7 +88,20 @@ def set_runner(workspace: Workspace, runner: Workspace.Runner, *, by: Actor) -> 
 def set_paused(workspace: Workspace, is_paused: bool, *, by: Actor) -> None:
     """Runs that have started finish; no new one starts."""
     with _changing(workspace, by, "pause_workspace" if is_paused else "resume_workspace"):
-        workspace.is_paused = is_paused
+        workspace.is_paused, workspace.was_paused_with_all = is_paused, False
+
+
+def pause_all(*, by: Actor) -> None:
+    for workspace in Workspace.objects.visible_to(by).active().filter(is_paused=False):
+        with _changing(workspace, by, "pause_workspace"):
+            workspace.is_paused = workspace.was_paused_with_all = True
+
+
+def resume_all(*, by: Actor) -> None:
+    """After `pause_all`, a workspace that somebody had paused for a reason of its own stays paused."""
+    paused = Workspace.objects.visible_to(by).active().filter(is_paused=True)
+    for workspace in paused.filter(was_paused_with_all=True) or paused:
+        set_paused(workspace, False, by=by)
 
 
 def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:

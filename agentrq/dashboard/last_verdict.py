@@ -6,8 +6,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
-from reviews.learning import Taught, taught_by
+from reviews.learning import Taught, is_one_off, taught_by
 from reviews.models import Verdict
+from reviews.verdicts import why_not_undo
 
 SHOWN_FOR = timedelta(minutes=10)
 
@@ -16,9 +17,21 @@ SHOWN_FOR = timedelta(minutes=10)
 class LastVerdict:
     verdict: Verdict
     taught: list[Taught]
+    can_undo: bool
+    # False once a later one has been undone, so that a second press of the key does not undo this one too.
+    is_latest: bool
+    is_one_off: bool
 
 
 def last_verdict(actor: Actor) -> LastVerdict | None:
-    mine = Verdict.objects.visible_to(actor).standing().filter(by_id=actor.id)
-    verdict = mine.filter(created_at__gt=timezone.now() - SHOWN_FOR).select_related("task").first()
-    return LastVerdict(verdict, taught_by(verdict)) if verdict else None
+    mine = Verdict.objects.visible_to(actor).filter(by_id=actor.id, created_at__gt=timezone.now() - SHOWN_FOR)
+    verdict = mine.standing().select_related("task").first()
+    if verdict is None:
+        return None
+    return LastVerdict(
+        verdict,
+        taught_by(verdict),
+        can_undo=not why_not_undo(verdict, verdict.task),
+        is_latest=not mine.filter(created_at__gt=verdict.created_at).exists(),
+        is_one_off=verdict.approves and is_one_off(verdict),
+    )

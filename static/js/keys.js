@@ -1,7 +1,7 @@
 // A key presses the control with that data-key: inside the chosen item, or else on the page itself.
 
 import { isTyping } from "./morph.js";
-import { closePanel } from "./widgets.js";
+import { closePanel, toast } from "./widgets.js";
 
 function choose(item) {
   if (!item?.matches("[data-item]")) return;
@@ -34,9 +34,13 @@ function press(event) {
     if (panel) closePanel(panel);
     else if (isTyping(target)) target.blur();
     document.querySelector(".menu[open]")?.removeAttribute("open");
-  } else if (!isTyping(target) && !event.ctrlKey && !event.metaKey && !event.altKey) {
+  } else if (!isTyping(target) && !target.closest("[data-panel]") && !event.ctrlKey && !event.metaKey && !event.altKey) {
     const control = controlFor(key);
     if (control) event.preventDefault();
+    if (control?.closest(".verdict")?.querySelector("[data-panel]:not([hidden])") && !control.dataset.opens) {
+      toast("A note is open. Send it, or close it with Esc.");
+      return;
+    }
     // A key that is held down must not judge one output after another.
     if (control && !event.repeat) control.click();
     else if (!control && (key === "j" || key === "k")) step(key === "j" ? 1 : -1);

@@ -34,6 +34,17 @@ function keyed(parent) {
   return new Map([...parent.children].map((child) => [child.id || `${unnamed++}`, child]));
 }
 
+function showsAnotherOutput(old, fresh) {
+  return old?.querySelector("[name=output_id]")?.value !== fresh.querySelector("[name=output_id]")?.value;
+}
+
+// The next key press must not judge an output that the person has not seen.
+function unchoose(element) {
+  const item = element.closest("[data-item]");
+  item?.classList.remove("chosen");
+  if (item?.contains(document.activeElement)) document.activeElement.blur();
+}
+
 function replace(old, fresh) {
   const controls = "a, button, summary";
   const focused = [old, ...old.querySelectorAll(controls)].indexOf(document.activeElement);
@@ -60,9 +71,10 @@ function update(region, fresh, options) {
     const old = have.get(key);
     if (old?.hasAttribute("data-live") && child.hasAttribute("data-live")) {
       isComplete = update(old, child, options) && isComplete;
-    } else if (old && served.get(old) !== served.get(child) && isInUse(old)) {
+    } else if (old && served.get(old) !== served.get(child) && (isInUse(old) || (isAiming && showsAnotherOutput(old, child)))) {
       isComplete = false;
     } else if (!old || served.get(old) !== served.get(child)) {
+      if (options.isPoll && showsAnotherOutput(old, child)) unchoose(old ?? region);
       if (old) replace(old, child);
       else if (previous) previous.after(child);
       else region.prepend(child);

@@ -7,7 +7,6 @@ from contextlib import suppress
 from django.db import InterfaceError, OperationalError
 
 from foundation.leases import holding
-from foundation.llm.calls import is_fault
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Failure, ModelError
 from tasks import runs
@@ -21,7 +20,6 @@ from workspaces.memory.recall import recall, search_lessons
 
 logger = logging.getLogger(__name__)
 
-MAX_RATE_LIMITED_ATTEMPTS = 20
 SEARCH_RESULTS = 5
 
 
@@ -63,10 +61,12 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
 
 
 def _recover(run: Run, error: ModelError) -> None:
-    if is_fault(error):
+    if error.failure == Failure.SETUP:
+        runs.wait_for_repair(run, str(error))
+    elif error.failure == Failure.UNREACHABLE:
         runs.hand_back(run, f"{error} The task waits until the model works again.")
     elif error.failure == Failure.BUSY:
-        runs.try_later(run, str(error), seconds=error.retry_after, max_attempts=MAX_RATE_LIMITED_ATTEMPTS)
+        runs.wait_out_rate_limit(run, str(error), seconds=error.retry_after)
     elif error.can_retry:
         runs.try_later(run, str(error), seconds=error.retry_after)
     else:

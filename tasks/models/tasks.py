@@ -74,6 +74,7 @@ class Task(Identified, Signed):
     resume_at = models.DateTimeField(null=True)
     # Runs that have come to nothing since the task last got anywhere.
     failed_attempts = models.PositiveSmallIntegerField(default=0)
+    rate_limited_attempts = models.PositiveSmallIntegerField(default=0)
     output = models.OneToOneField("Output", null=True, on_delete=models.SET_NULL, related_name="current_of")
     last_seq = models.PositiveIntegerField(default=0)
 
@@ -88,6 +89,10 @@ class Task(Identified, Signed):
 
     def get_absolute_url(self) -> str:
         return reverse("task", args=[self.id])
+
+    def forget_attempts(self) -> None:
+        """The next move saves it."""
+        self.failed_attempts = self.rate_limited_attempts = 0
 
     @property
     def live_run(self) -> "Run | None":

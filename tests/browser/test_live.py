@@ -84,3 +84,33 @@ def test_a_hidden_tab_stops_asking(admin, page):
     page.evaluate("document.hidden = false")
     page.clock.run_for(5000)
     assert page.evaluate("window.polls") > 0
+
+
+def test_a_key_never_judges_behind_an_open_note(admin, page):
+    task = admin.add_task(admin.create_workspace(), "One.")
+    admin.output_id(task)
+    page.goto(f"/review/{task}/")
+    page.keyboard.press("r")
+    page.keyboard.type("Half")
+    page.keyboard.press("Tab")
+    page.keyboard.press("a")
+    page.get_by_role("heading", name="One.").click()
+
+    page.keyboard.press("a")
+
+    expect(page.get_by_text("A note is open")).to_be_visible()
+    assert "Approved" not in admin.read(f"/tasks/{task}/")
+
+
+def test_a_key_never_judges_an_output_that_took_the_place_of_the_chosen_one(admin, page):
+    docs = admin.create_workspace()
+    first, second = admin.add_task(docs, "One."), admin.add_task(docs, "Two.")
+    admin.output_id(second)
+    page.goto("/control/")
+    page.keyboard.press("j")
+    expect(page.locator(".chosen")).to_contain_text("One.")
+
+    admin.judge(first, "approve")
+
+    expect(page.get_by_role("heading", name="Two.")).to_be_visible()
+    expect(page.locator(".chosen, .card:focus-within")).to_have_count(0)

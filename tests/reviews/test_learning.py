@@ -139,7 +139,7 @@ def test_a_note_for_this_task_only_is_used_once(workspace, reviewer, model):
     learn()
     reviewer.finished_task(workspace)
 
-    assert "no lesson was kept" in text_of(response)
+    assert "so nothing was kept" in text_of(response)
     assert ["Mention Friday." in prompt_of(request) for request in model.requests] == [False, True, False]
 
 
@@ -209,3 +209,63 @@ def test_a_rewording_in_other_words_is_judged_by_its_meaning(
     learn()
 
     assert lessons_of(workspace) == [lesson if is_used else "way too formal and stiff"]
+
+
+@pytest.mark.parametrize(
+    ("older", "note"),
+    [
+        ("Keep replies under 100 words.", "Keep replies under 50 words."),
+        ("Write replies in British English.", "Write replies in American English."),
+        ("Give the order number.", "Give the order number and the delivery date."),
+    ],
+)
+def test_a_note_that_changes_or_adds_something_is_not_joined_away(workspace, reviewer, model, older, note):
+    reviewer.teach(workspace, older)
+    reviewer.judge(reviewer.finished_task(workspace), "reject", note=note)
+    model.script(distilled(note, same_as=1))
+
+    learn()
+
+    assert lessons_of(workspace) == [older, note]
+
+
+def test_a_rewording_cannot_change_a_number(workspace, reviewer, model):
+    reviewer.judge(reviewer.finished_task(workspace), "reject", note="Keep replies under 50 words.")
+    model.script(distilled("Keep replies under 500 words."))
+
+    learn()
+
+    assert lessons_of(workspace) == ["Keep replies under 50 words."]
+
+
+@pytest.mark.parametrize("option", ["this_task_only", "brief_at_fault"])
+def test_an_output_that_was_shaped_by_a_one_off_note_is_no_example(workspace, reviewer, option):
+    task = reviewer.finished_task(workspace)
+    reviewer.judge(task, "revise", note="In French, just this once.", **{option: "on"})
+    work()
+
+    assert "not kept as an example" in text_of(reviewer.judge(task, "approve"))
+    assert not workspace.memory.exists()
+
+
+def test_an_example_holds_what_its_worker_was_told_later(workspace, reviewer, model):
+    model.script("QUESTION: Which order?")
+    task = reviewer.finished_task(workspace, "Confirm the order.")
+    reviewer.submit(f"/tasks/{task.id}/", message="Order 4471.")
+    work()
+
+    reviewer.judge(task, "approve")
+
+    assert workspace.memory.get().current.text == "Confirm the order.\n\nOrder 4471."
+
+
+def test_an_example_that_can_never_fit_takes_no_room_from_lessons(workspace, admin, model):
+    model.script("word " * 2000)
+    admin.judge(admin.finished_task(workspace), "approve")
+    admin.configure(workspace, recall_tokens=200)
+    lessons = [admin.teach(workspace, f"Rule {name}: " + "be brief " * 20).current.text for name in "abc"]
+
+    admin.finished_task(workspace)
+
+    assert all(lesson in prompt_of(model.requests[-1]) for lesson in lessons)
+    assert "Too long for the memory budget" in admin.read(f"/workspaces/{workspace.id}/memory/?kind=example")

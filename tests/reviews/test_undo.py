@@ -129,3 +129,35 @@ def test_only_its_author_or_an_admin_can_undo_a_verdict(workspace, reviewer, adm
     assert Person("rosa", "reviewer").undo(task).status_code == 403
     admin.undo(task)
     assert fresh(task).state == "in_review"
+
+
+def test_a_revision_that_was_cancelled_can_still_be_undone(workspace, reviewer):
+    task = reviewer.finished_task(workspace)
+    reviewer.judge(task, "revise", note="Shorter.")
+    reviewer.submit(f"/tasks/{task.id}/stop/")
+
+    reviewer.undo(task)
+
+    assert (fresh(task).state, lessons_of(workspace)) == ("in_review", [])
+
+
+def test_undo_is_offered_only_while_it_is_possible_and_its_key_only_for_the_latest_verdict(
+    workspace, reviewer
+):
+    first, second = reviewer.finished_task(workspace), reviewer.finished_task(workspace)
+    reviewer.judge(first, "revise", note="Shorter.")
+    assert b'data-key="u"' in reviewer.judge(second, "approve").content
+
+    page = reviewer.undo(second).content
+    assert (b"/undo/" in page, b'data-key="u"' in page) == (True, False)
+    work()
+    assert b"/undo/" not in reviewer.get("/").content
+
+
+def test_undo_stays_within_the_chosen_workspace(workspace, reviewer):
+    task = reviewer.finished_task(workspace)
+    reviewer.judge(task, "approve")
+    action = f"/verdicts/{task.verdicts.get().id}/undo/?workspace={workspace.id}"
+    assert action.encode() in reviewer.get(f"/review/?workspace={workspace.id}").content
+
+    assert reviewer.client.post(action)["Location"] == f"/review/{task.id}/?workspace={workspace.id}"

@@ -145,3 +145,35 @@ def test_a_run_whose_lease_ran_out_is_replaced_and_its_late_answer_refused(works
     slow.result(60)
 
     assert [output.text for output in task.outputs.all()] == ["In time."]
+
+
+def test_a_task_that_the_server_always_refuses_does_not_hold_up_the_others(workspace, reviewer, model):
+    model.default = lambda body: Error(403, "Blocked.") if "DROP TABLE" in prompt_of(body) else "Done."
+    refused, other = reviewer.add_task(workspace, "DROP TABLE"), reviewer.add_task(workspace)
+
+    for _ in range(5):
+        let_time_pass()
+
+    assert (fresh(refused).state, fresh(other).state) == ("failed", "in_review")
+
+
+def test_rate_limits_do_not_use_up_the_attempts_for_other_failures(workspace, reviewer, model):
+    model.script(*[Error(429)] * 6, Error(500))
+    task = reviewer.add_task(workspace)
+
+    for _ in range(8):
+        let_time_pass()
+
+    assert fresh(task).state == "in_review"
+
+
+def test_a_server_error_that_quotes_a_task_is_not_shown_in_another_workspace(
+    workspace, admin, outsider, model
+):
+    model.default = Error(403, "Blocked: the Okafor contract.")
+    admin.finished_task(workspace)
+    elsewhere = outsider.user.memberships.get().workspace
+    task = outsider.finished_task(elsewhere)
+
+    for path in ("/", "/control/", f"/tasks/{task.id}/", f"/workspaces/{elsewhere.id}/"):
+        assert "Okafor" not in outsider.read(path)

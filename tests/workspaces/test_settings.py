@@ -89,3 +89,41 @@ def test_an_output_of_the_wrong_shape_is_flagged_and_cannot_be_approved_as_it_is
     assert admin.judge(task, "approve").status_code == 422
     admin.judge(task, "edit", edited_text='{"z": 2}')
     assert fresh(task).state == "approved"
+
+
+def test_a_mission_that_changed_meanwhile_is_not_overwritten_unseen(workspace, admin):
+    path = f"/workspaces/{workspace.id}/mission/"
+    admin.submit(path, mission="Theirs.", reason="First", based_on=1)
+
+    refused = admin.post(path, mission="Mine.", reason="Second", based_on=1)
+
+    assert "ada changed the mission while you were writing" in text_of(refused)
+    assert (b"Mine." in refused.content, b'name="based_on" value="2"' in refused.content) == (True, True)
+    assert fresh(workspace).mission.text == "Theirs."
+
+
+def test_a_limited_admin_cannot_find_other_workspaces_by_renaming(workspace, outsider):
+    path = f"/workspaces/{outsider.user.memberships.get().workspace_id}/settings/"
+
+    answers = {text_of(outsider.post(path, name=name, **WORKSPACE_FORM)) for name in ("Docs", "Unused")}
+
+    assert len(answers) == 1
+
+
+def test_resuming_all_leaves_a_workspace_that_was_paused_on_its_own(workspace, admin):
+    other = admin.create_workspace("Other")
+    admin.submit(f"/workspaces/{workspace.id}/pause/")
+    admin.submit("/control/pause/")
+
+    admin.submit("/control/pause/", resume="")
+
+    assert (fresh(workspace).is_paused, fresh(other).is_paused) == (True, False)
+
+
+def test_nothing_is_sent_back_to_an_archived_worker(workspace, admin):
+    judged, stopped = admin.finished_task(workspace), admin.add_task(workspace)
+    admin.submit(f"/tasks/{stopped.id}/stop/")
+    admin.submit(f"/workspaces/{workspace.id}/archive/")
+
+    assert "nobody would do this" in text_of(admin.judge(judged, "revise", note="Again."))
+    assert "nobody would do this" in text_of(admin.post(f"/tasks/{stopped.id}/retry/"))

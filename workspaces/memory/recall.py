@@ -36,6 +36,7 @@ def recall(workspace: Workspace, task_text: str) -> Recall:
     lessons = _versions(workspace.memory.lessons())
     examples = _versions(workspace.memory.examples()) if workspace.keeps_examples else []
     budget = workspace.recall_tokens
+    examples = [example for example in examples if tokens_of(example) <= budget]
     example_tokens = sum(sorted(map(tokens_of, examples))[-MAX_EXAMPLES:])
     chosen = _choose_lessons(lessons, task_text, budget - min(budget // 2, example_tokens))
     nearest = _choose_examples(workspace, examples, task_text, budget - sum(map(tokens_of, chosen)))
@@ -44,6 +45,10 @@ def recall(workspace: Workspace, task_text: str) -> Recall:
 
 def search_lessons(workspace: Workspace, query: str, count: int) -> list[MemoryVersion]:
     return _most_relevant_first(_versions(workspace.memory.lessons()), query)[:count]
+
+
+def is_too_long(item: MemoryItem) -> bool:
+    return tokens_of(item.current) > item.workspace.recall_tokens
 
 
 def tokens_of(version: MemoryVersion) -> int:

@@ -53,6 +53,7 @@ class Workspace(Identified):
     # Kept for MCP clients that store them here. AgentRQ does not act on them.
     notification_settings = models.JSONField(default=dict)
     is_paused = models.BooleanField(default=False)
+    was_paused_with_all = models.BooleanField(default=False)
     archived_at = models.DateTimeField(null=True)
     last_started_at = models.DateTimeField(null=True)
     pulse = models.PositiveBigIntegerField(default=0)

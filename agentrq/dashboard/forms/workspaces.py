@@ -103,6 +103,7 @@ class NewWorkspaceForm(WorkspaceForm):
 class MissionForm(forms.Form):
     mission = _mission()
     reason = forms.CharField(label="Why it is changing", max_length=limits.TITLE)
+    based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
 
 class LessonForm(forms.Form):

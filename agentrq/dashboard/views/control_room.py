@@ -9,7 +9,7 @@ from agentrq.dashboard.transcripts import Transcript, draft_ticks, transcript_of
 from foundation.accounts.actors import Role
 from foundation.errors import NotAllowed
 from tasks.models import Run
-from workspaces.administration import set_paused
+from workspaces import administration
 from workspaces.models import Workspace
 
 EVENTS_SHOWN = 8
@@ -39,9 +39,7 @@ def control_room(request: Request) -> HttpResponse:
 def pause_all(request: Request) -> HttpResponse:
     if not request.actor.has_role(Role.ADMIN):
         raise NotAllowed("Only an admin can pause workspaces.")
-    is_paused = "resume" not in request.POST
-    for workspace in Workspace.objects.visible_to(request.actor).active().exclude(is_paused=is_paused):
-        set_paused(workspace, is_paused, by=request.actor)
+    (administration.resume_all if "resume" in request.POST else administration.pause_all)(by=request.actor)
     return back(request, "control_room")
 
 

@@ -21,6 +21,7 @@ from foundation.pages.forms import refusals_in
 from foundation.text import search_words
 from tasks.models import Task
 from workspaces.memory import changes
+from workspaces.memory.recall import is_too_long
 from workspaces.models import MemoryItem
 
 PAGE_SIZE = 50
@@ -52,7 +53,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
         "form": form,
         "shows_examples": shows_examples,
         "page": page,
-        "rows": [(item, tasks.get(item.source_task_id)) for item in page],
+        "rows": [(item, tasks.get(item.source_task_id), is_too_long(item)) for item in page],
         "recall_problem": unavailable_reason(),
     }
     return show(request, "workspaces/memory.html", context)

@@ -96,7 +96,7 @@ def undo(request: Request, verdict_id: str) -> HttpResponse:
     verdict = _get_verdict(request, verdict_id)
     undo_verdict(verdict, by=request.actor)
     messages.success(request, "Undone, with whatever it taught.")
-    return redirect("review", verdict.task_id)
+    return redirect(_url(request, verdict.task_id))
 
 
 @require_POST

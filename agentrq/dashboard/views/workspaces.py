@@ -68,7 +68,9 @@ def mission(request: Request, workspace_id: str) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
-            administration.revise_mission(workspace, data["mission"], by=request.actor, reason=data["reason"])
+            administration.revise_mission(
+                workspace, data["mission"], by=request.actor, reason=data["reason"], based_on=data["based_on"]
+            )
             messages.success(request, "Saved. Runs that start from now on get this mission.")
             return redirect("mission", workspace.id)
     page = page_of(request, workspace.missions.all(), MISSIONS_A_PAGE)

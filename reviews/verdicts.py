@@ -22,7 +22,7 @@ from tasks.lifecycle import (
     set_current_output,
 )
 from tasks.models import Event, Output, Task
-from tasks.states import Move, State
+from tasks.states import JUDGED, Move, State
 
 Kind = Verdict.Kind
 _MOVES = {
@@ -32,6 +32,7 @@ _MOVES = {
     Kind.REJECT: Move.REJECT,
     Kind.ESCALATE: Move.ESCALATE,
 }
+_INTERIM = (Kind.REVISE, Kind.ESCALATE)
 
 
 class TooLate(Refused):
@@ -92,16 +93,26 @@ def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
         verdict.refresh_from_db()
         if reason := why_not_undo(verdict, task):
             raise Refused(reason)
-        verdict.undone_at, verdict.distil_at = timezone.now(), None
-        verdict.save(update_fields=["undone_at", "distil_at"])
-        set_current_output(task, verdict.output)
-        move(task, Move.UNDO)
-        if escalation := Verdict.objects.standing().filter(output=verdict.output).first():
-            move(task, Move.ESCALATE, note=escalation.note)
-        append_event(task, Event.Kind.UNDO, by=by, since=verdict.seq, verdict=Kind(verdict.kind).label)
-        learning.unlearn(verdict, by)
-        update_scorecard(task.workspace_id)
-        audit(by, "undo_verdict", verdict.id, task=task.id)
+        _take_back(task, verdict, by)
+
+
+def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
+    """Judge a task again that is approved or rejected already, even if other work has built on it."""
+    by.require(Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        output = task.output
+        if task.state not in JUDGED or output is None:
+            raise Refused(f"There is no verdict to change: the task is {task.get_state_display().lower()}.")
+        if verdict := Verdict.objects.standing().filter(task=task).exclude(kind__in=_INTERIM).first():
+            _take_back(task, verdict, by)
+        else:
+            move(task, Move.UNDO)
+        if task.output_id != output.id:
+            # The worker must go on from the reviewer's edit, not from its own earlier words.
+            set_current_output(task, output)
+            append_event(task, Event.Kind.OUTPUT, by=by, output=output)
+        output.task = task
+        return record_verdict(output, judgement, by=by)
 
 
 def why_not_undo(verdict: Verdict, task: Task) -> str:
@@ -113,12 +124,27 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
         return "Too late to undo: the worker has already written the next version."
     if Verdict.objects.standing().filter(task=task, seq__gt=verdict.seq).exists():
         return "Too late to undo: an admin has already decided."
+    if task.state == State.APPROVED and task.output and task.output.is_used:
+        return "Too late to undo: other work has been built on this output. Revise it on its request's page."
     if later := learning.approved_work_built_on(verdict):
         return (
             f"Too late to undo: “{later.title}” was written with what this verdict taught, and has been "
             "approved. You can still retire the lesson or example on the memory page."
         )
     return ""
+
+
+def _take_back(task: Task, verdict: Verdict, by: Actor) -> None:
+    verdict.undone_at, verdict.distil_at = timezone.now(), None
+    verdict.save(update_fields=["undone_at", "distil_at"])
+    set_current_output(task, verdict.output)
+    move(task, Move.UNDO)
+    if escalation := Verdict.objects.standing().filter(output=verdict.output).first():
+        move(task, Move.ESCALATE, note=escalation.note)
+    append_event(task, Event.Kind.UNDO, by=by, since=verdict.seq, verdict=Kind(verdict.kind).label)
+    learning.unlearn(verdict, by)
+    update_scorecard(task.workspace_id)
+    audit(by, "undo_verdict", verdict.id, task=task.id)
 
 
 def _check_open(task: Task, output: Output, by: Actor) -> None:

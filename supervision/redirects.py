@@ -32,7 +32,13 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
         move(task, Move.REDIRECT, note="The task was moved to another workspace.")
         append_event(task, Event.Kind.NOTE, "Moved the task to another workspace.", by=by)
     new = NewTask(
-        task.brief, task.title, task.criteria, Priority(task.priority), is_for_person=task.is_for_person
+        task.brief,
+        task.title,
+        task.criteria,
+        Priority(task.priority),
+        is_for_person=task.is_for_person,
+        review=Task.Review(task.review),
+        budget=task.budget,
     )
     moved = create_task(to, new, by=by)
     _copy_files(task, moved)

@@ -11,6 +11,7 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
+from foundation.llm.models import Budget
 from foundation.news import Topic, announce
 from foundation.text import one_line
 from tasks.attachments import File, attach
@@ -34,6 +35,8 @@ class NewTask:
     files: Sequence[File] = ()
     is_for_person: bool = False
     parent: Task | None = None
+    review: Task.Review = Task.Review.USUAL
+    budget: Budget | None = None
 
 
 @transaction.atomic
@@ -58,6 +61,8 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
         criteria=criteria,
         priority=new.priority,
         parent=new.parent,
+        review=new.review,
+        budget=new.budget,
         **by.signature,
     )
     attach(append_event(task, Event.Kind.CREATED, by=by), new.files)
@@ -96,6 +101,14 @@ def stop_task(task: Task, *, by: Actor) -> None:
     with _acting_on(task, by, "stop_task"):
         move(task, Move.STOP, note=f"Stopped by {by.name}.")
         append_event(task, Event.Kind.NOTE, "Stopped the task.", by=by)
+
+
+def withdraw_task(task: Task, reason: str, *, by: Actor) -> None:
+    """Its result is no longer wanted, even if it is written already."""
+    with _acting_on(task, by, "withdraw_task"):
+        if task.state in Move.WITHDRAW.sources:
+            move(task, Move.WITHDRAW, note=reason)
+            append_event(task, Event.Kind.NOTE, reason, by=by)
 
 
 def retry_task(task: Task, *, by: Actor) -> None:

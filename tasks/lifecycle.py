@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import F, Max
 from django.utils import timezone
 
 from foundation import limits
@@ -65,6 +65,7 @@ def move(
         is_for_person=task.is_for_person,
         failed_attempts=task.failed_attempts,
         rate_limited_attempts=task.rate_limited_attempts,
+        is_unreported=True if step != Move.START else F("is_unreported"),
         resume_at=None if seconds is None else from_now(seconds),
     )
     if need := _NEEDS.get((task.state, waiting_for)):

@@ -82,4 +82,5 @@ class Actor:
 
 
 SYSTEM = Actor(ActorKind.SYSTEM, "AgentRQ", Role.ADMIN)
+SUPERVISOR = Actor(ActorKind.SUPERVISOR, "Supervisor", Role.ADMIN, "supervisor")
 COMMAND_LINE = Actor(ActorKind.SYSTEM, "Command line", Role.ADMIN)

@@ -25,10 +25,23 @@ class Meter(Listener):
     """Keeps the books of a call. Subclass it to follow the call as well."""
 
     def __init__(
-        self, model: ChatModel, purpose: ModelCall.Purpose, *, workspace_id: str = "", task_id: str = ""
+        self,
+        model: ChatModel,
+        purpose: ModelCall.Purpose,
+        *,
+        workspace_id: str = "",
+        task_id: str = "",
+        request_id: str = "",
+        budget_id: str | None = None,
     ) -> None:
         self.model = model
-        self._labels = {"purpose": purpose, "workspace_id": workspace_id, "task_id": task_id}
+        self._labels = {
+            "purpose": purpose,
+            "workspace_id": workspace_id,
+            "task_id": task_id,
+            "request_id": request_id,
+        }
+        self._budget_id = budget_id
 
     def sending(self, body: Json) -> None:
         release_connection()

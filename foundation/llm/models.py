@@ -96,12 +96,17 @@ class ModelCall(models.Model):
     class Purpose(models.TextChoices):
         WORK = "work"
         LEARNING = "learning"
+        ROUTING = "routing"
+        PLANNING = "planning"
+        JUDGING = "judging"
         CHECK = "check"
 
     purpose = models.CharField(max_length=16, choices=Purpose)
     model_name = models.CharField(max_length=500)
     workspace_id = IdField(blank=True)
     task_id = IdField(blank=True, db_index=True)
+    # Only for the supervisor's own calls.
+    request_id = IdField(blank=True, db_index=True)
     input_tokens = models.PositiveBigIntegerField()
     output_tokens = models.PositiveBigIntegerField()
     is_estimated = models.BooleanField()
@@ -113,3 +118,22 @@ class ModelCall(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["workspace_id", "created_at"], name="calls_by_workspace")]
+
+
+class Duty(models.Model):
+    """The model that an admin has chosen for one purpose, in place of the default."""
+
+    purpose = models.CharField(primary_key=True, max_length=16, choices=ModelCall.Purpose)
+    model = models.ForeignKey(ChatModel, on_delete=models.CASCADE, related_name="duties")
+
+
+class Budget(Identified):
+    """A limit on what the account, a workspace or a request may spend."""
+
+    class Scope(models.TextChoices):
+        ACCOUNT = "account"
+        WORKSPACE = "workspace"
+        REQUEST = "request"
+
+    scope = models.CharField(max_length=16, choices=Scope)
+    subject_id = IdField(blank=True)

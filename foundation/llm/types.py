@@ -110,6 +110,7 @@ class Failure(StrEnum):
     PASSING = "passing"  # 5xx, a stall, a broken stream, an error inside a 200
     TOO_LONG = "too_long"  # the context is too long even after trimming
     REJECTED = "rejected"  # the server refuses this request, and would again
+    OVER_BUDGET = "over_budget"  # nothing was sent, since a budget has no room for the call
 
 
 class ModelError(Exception):

@@ -10,6 +10,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ('llm', '0001_initial'),
         ('workspaces', '0001_initial'),
     ]
 
@@ -69,6 +70,7 @@ class Migration(migrations.Migration):
                 ('ending', models.CharField(default='complete', max_length=16)),
                 ('problem', models.TextField(blank=True)),
                 ('settles_at', models.DateTimeField(null=True)),
+                ('is_used', models.BooleanField(default=False)),
                 ('previous', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.output')),
                 ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='outputs', to='tasks.run')),
             ],
@@ -103,15 +105,20 @@ class Migration(migrations.Migration):
                 ('priority', models.SmallIntegerField(choices=[(-1, 'Low'), (0, 'Normal'), (1, 'High'), (2, 'Urgent')], default=0)),
                 ('sort_order', models.FloatField(default=tasks.models.tasks.seconds_now)),
                 ('is_for_person', models.BooleanField(default=False)),
+                ('review', models.CharField(choices=[('usual', 'As the workspace says'), ('person', "Stop for a person's approval"), ('unattended', 'Go on without a person')], default='usual', max_length=16)),
                 ('allows_all_tools', models.BooleanField(default=False)),
                 ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('waiting', 'Waiting'), ('in_review', 'In review'), ('escalated', 'Escalated'), ('approved', 'Approved'), ('rejected', 'Rejected'), ('failed', 'Failed'), ('cancelled', 'Cancelled'), ('redirected', 'Moved')], default='queued', max_length=16)),
                 ('state_note', models.TextField(blank=True)),
                 ('state_changed_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('waiting_for', models.CharField(blank=True, choices=[('answer', 'Answer'), ('model', 'Model'), ('person', 'Person')], max_length=16)),
+                ('waiting_for', models.CharField(blank=True, choices=[('answer', 'Answer'), ('model', 'Model'), ('person', 'Person'), ('budget', 'Budget')], max_length=16)),
                 ('resume_at', models.DateTimeField(null=True)),
                 ('failed_attempts', models.PositiveSmallIntegerField(default=0)),
                 ('rate_limited_attempts', models.PositiveSmallIntegerField(default=0)),
                 ('last_seq', models.PositiveIntegerField(default=0)),
+                ('judge_at', models.DateTimeField(null=True)),
+                ('judge_attempts', models.PositiveSmallIntegerField(default=0)),
+                ('is_unreported', models.BooleanField(default=False)),
+                ('budget', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='llm.budget')),
                 ('output', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='current_of', to='tasks.output')),
                 ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.task')),
                 ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='tasks', to='workspaces.workspace')),
@@ -191,6 +198,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='task',
             index=models.Index(condition=models.Q(('resume_at__isnull', False)), fields=['resume_at'], name='tasks_to_resume'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(condition=models.Q(('judge_at__isnull', False)), fields=['judge_at'], name='tasks_to_judge'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(condition=models.Q(('is_unreported', True)), fields=['state_changed_at'], name='tasks_to_report'),
         ),
         migrations.AddConstraint(
             model_name='run',

@@ -11,6 +11,7 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
+from foundation.llm.models import Budget
 from foundation.llm.types import Ending
 from foundation.text import search_words
 from tasks.states import AWAITING_VERDICT, UNFINISHED, Move, State
@@ -53,6 +54,12 @@ class Task(Identified, Signed):
         MODEL = "model"
         # It is assigned to a person, not to the worker.
         PERSON = "person"
+        BUDGET = "budget"
+
+    class Review(models.TextChoices):
+        USUAL = "usual", "As the workspace says"
+        PERSON = "person", "Stop for a person's approval"
+        UNATTENDED = "unattended", "Go on without a person"
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="tasks", db_index=False)
     title = models.CharField(max_length=limits.TITLE)
@@ -63,6 +70,9 @@ class Task(Identified, Signed):
     sort_order = models.FloatField(default=seconds_now)
     parent = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
     is_for_person = models.BooleanField(default=False)
+    review = models.CharField(max_length=16, choices=Review, default=Review.USUAL)
+    # Spent from as well as the workspace's and the account's.
+    budget = models.ForeignKey(Budget, null=True, on_delete=models.SET_NULL, related_name="+")
     # An outside agent's permission requests for this task are allowed without asking.
     allows_all_tools = models.BooleanField(default=False)
 
@@ -77,6 +87,11 @@ class Task(Identified, Signed):
     rate_limited_attempts = models.PositiveSmallIntegerField(default=0)
     output = models.OneToOneField("Output", null=True, on_delete=models.SET_NULL, related_name="current_of")
     last_seq = models.PositiveIntegerField(default=0)
+    # When its output is due for automatic review. A review that is under way pushes it ahead, as its lease.
+    judge_at = models.DateTimeField(null=True)
+    judge_attempts = models.PositiveSmallIntegerField(default=0)
+    # It has moved since the supervisor last looked.
+    is_unreported = models.BooleanField(default=False)
 
     objects = Tasks.as_manager()
 
@@ -85,6 +100,10 @@ class Task(Identified, Signed):
             models.Index(fields=["workspace", "state", "-priority", "sort_order"], name="tasks_in_turn"),
             models.Index(fields=["workspace", "-created_at"], name="tasks_newest"),
             models.Index(fields=["resume_at"], condition=Q(resume_at__isnull=False), name="tasks_to_resume"),
+            models.Index(fields=["judge_at"], condition=Q(judge_at__isnull=False), name="tasks_to_judge"),
+            models.Index(
+                fields=["state_changed_at"], condition=Q(is_unreported=True), name="tasks_to_report"
+            ),
         ]
 
     def get_absolute_url(self) -> str:
@@ -194,6 +213,8 @@ class Output(Identified, Signed):
     problem = models.TextField(blank=True)
     # Until then the worker's closing reply may still arrive as the next version, so automatic review waits.
     settles_at = models.DateTimeField(null=True)
+    # Other work was given it, so its approval can no longer simply be undone.
+    is_used = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "version"], name="one_output_a_version")]

@@ -11,7 +11,8 @@ from workspaces.models.workspaces import Workspace
 class Needs(models.QuerySet["Need"]):
     def visible_to(self, actor: Actor) -> Self:
         """A viewer sees what a reviewer does, without being able to act."""
-        needs = self.filter(actor.scope(), workspace__archived_at=None)
+        scope = actor.scope()
+        needs = self.filter(scope and scope | models.Q(owner_id=actor.id), workspace__archived_at=None)
         return needs if actor.is_admin else needs.exclude(role=Role.ADMIN)
 
 
@@ -28,12 +29,16 @@ class Need(models.Model):
         ASSIGNMENT = "assignment"
         SUGGESTION = "suggestion"
         MODEL = "model"
+        BUDGET = "budget"
+        REQUEST = "request"
 
     kind = models.CharField(max_length=16, choices=Kind)
     # Null for what concerns the whole account.
     workspace = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="needs")
     # What it is about, by kind; empty when the need is that there is no model.
     subject_id = IdField(blank=True)
+    # For a need without a workspace: somebody who sees it although they are limited to some workspaces.
+    owner_id = IdField(blank=True)
     role = models.CharField(max_length=16, choices=Role)
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -36,6 +36,11 @@ class Workspace(Identified):
         BUILTIN = "builtin", "The built-in agent"
         EXTERNAL = "external", "An outside agent, over MCP"
 
+    class ReviewPolicy(models.TextChoices):
+        PERSON = "person", "A person"
+        SUPERVISOR_FIRST = "supervisor_first", "The supervisor first, then a person"
+        SUPERVISOR = "supervisor", "The supervisor, which asks a person when it is unsure"
+
     name = models.CharField(max_length=limits.NAME)
     mission_version = models.PositiveIntegerField(default=0)
     runner = models.CharField(max_length=16, choices=Runner, default=Runner.BUILTIN)
@@ -45,6 +50,11 @@ class Workspace(Identified):
     runs_at_once = models.PositiveSmallIntegerField(null=True)
     # No new task starts while this many are running or waiting for review.
     review_limit = models.PositiveIntegerField(null=True)
+    review_policy = models.CharField(max_length=16, choices=ReviewPolicy, default=ReviewPolicy.PERSON)
+    # The built-in agent's tools; null means all of them.
+    tool_names = models.JSONField(null=True)
+    # A specialist for one request, to which nothing else is routed.
+    is_temporary = models.BooleanField(default=False)
     shape_kind = models.CharField(max_length=16, choices=ShapeKind, default=ShapeKind.TEXT)
     # One choice a line, or a JSON schema. Text, because PostgreSQL's JSON would reorder a schema's keys.
     shape_spec = models.TextField(blank=True)

@@ -1,3 +1,4 @@
+import django.db.models.deletion
 import django.utils.timezone
 import foundation.ids
 from django.db import migrations, models
@@ -11,6 +12,17 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name='Budget',
+            fields=[
+                ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
+                ('scope', models.CharField(choices=[('account', 'Account'), ('workspace', 'Workspace'), ('request', 'Request')], max_length=16)),
+                ('subject_id', foundation.ids.IdField(blank=True, max_length=11)),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
         migrations.CreateModel(
             name='ChatModel',
             fields=[
@@ -41,13 +53,21 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Duty',
+            fields=[
+                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('check', 'Check')], max_length=16, primary_key=True, serialize=False)),
+                ('model', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='duties', to='llm.chatmodel')),
+            ],
+        ),
+        migrations.CreateModel(
             name='ModelCall',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('check', 'Check')], max_length=16)),
+                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('check', 'Check')], max_length=16)),
                 ('model_name', models.CharField(max_length=500)),
                 ('workspace_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('task_id', foundation.ids.IdField(blank=True, db_index=True, max_length=11)),
+                ('request_id', foundation.ids.IdField(blank=True, db_index=True, max_length=11)),
                 ('input_tokens', models.PositiveBigIntegerField()),
                 ('output_tokens', models.PositiveBigIntegerField()),
                 ('is_estimated', models.BooleanField()),

@@ -1,13 +1,13 @@
+"""Accounts, workspaces, tasks, review and models."""
+
 from django.contrib.auth.views import LogoutView
-from django.urls import path, register_converter
-from django.urls.converters import StringConverter
+from django.urls import path
 
 from agentrq.dashboard.views import (
     accounts,
     agents,
     chat_models,
     control_room,
-    errors,
     health,
     home,
     memory,
@@ -17,19 +17,6 @@ from agentrq.dashboard.views import (
     welcome,
     workspaces,
 )
-from foundation.ids import ID_PATTERN
-
-
-class IdConverter(StringConverter):
-    regex = ID_PATTERN
-
-
-class SeqConverter(StringConverter):
-    regex = "[0-9]{1,9}"
-
-
-register_converter(IdConverter, "id")
-register_converter(SeqConverter, "seq")
 
 urlpatterns = [
     path("", home.needs_you, name="home"),
@@ -87,7 +74,3 @@ urlpatterns = [
     path("settings/people/<id:user_id>/", people.person, name="person"),
     path("settings/people/<id:user_id>/link/", people.password_link, name="password_link"),
 ]
-
-handler400 = errors.bad_request
-handler403 = errors.not_allowed
-handler404 = errors.not_found

@@ -17,6 +17,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='RoutingRules',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('threshold', models.FloatField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='SpecialistRules',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -104,6 +111,20 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Sample',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('text', models.TextField()),
+                ('belongs', models.BooleanField(default=True)),
+                ('source', models.CharField(choices=[('choice', 'Somebody chose the workspace'), ('verdict', "A reviewer's verdict"), ('redirect', 'The task was moved'), ('import', 'Imported')], max_length=16)),
+                ('embedding', models.BinaryField(null=True)),
+                ('embedded_with', models.CharField(blank=True, max_length=500)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('task', models.OneToOneField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.task')),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
+            ],
+        ),
+        migrations.CreateModel(
             name='SavedPlan',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
@@ -177,6 +198,32 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Decision',
+            fields=[
+                ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
+                ('by_kind', models.CharField(choices=[('person', 'Person'), ('supervisor', 'Supervisor'), ('worker', 'Worker'), ('system', 'System')], max_length=16)),
+                ('by_id', foundation.ids.IdField(blank=True, max_length=11)),
+                ('by_name', models.CharField(max_length=150)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('decider', models.CharField(choices=[('embeddings', 'Embeddings'), ('model', 'The routing model'), ('planner', 'The planner'), ('person', 'A person'), ('nobody', 'Nobody')], max_length=16)),
+                ('confidence', models.FloatField(null=True)),
+                ('rationale', models.TextField(blank=True)),
+                ('candidates', models.JSONField(default=list)),
+                ('outcome', models.CharField(blank=True, choices=[('right', 'Right worker'), ('wrong', 'Wrong worker')], max_length=16)),
+                ('guess_id', foundation.ids.IdField(blank=True, max_length=11)),
+                ('guess_odds', models.FloatField(null=True)),
+                ('guessed_with', models.CharField(blank=True, max_length=600)),
+                ('was_guess_right', models.BooleanField(null=True)),
+                ('task', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.task')),
+                ('workspace', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='workspaces.workspace')),
+                ('request', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='decisions', to='supervision.request')),
+                ('step', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='decisions', to='supervision.step')),
+            ],
+            options={
+                'ordering': ['created_at'],
+            },
+        ),
+        migrations.CreateModel(
             name='BriefLesson',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
@@ -222,5 +269,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='piece',
             constraint=models.UniqueConstraint(condition=models.Q(('replaced_at', None)), fields=('step', 'position'), name='one_piece_an_item'),
+        ),
+        migrations.AddIndex(
+            model_name='decision',
+            index=models.Index(fields=['-created_at'], name='decisions_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='decision',
+            index=models.Index(condition=models.Q(('was_guess_right__isnull', False)), fields=['-created_at'], name='checked_guesses'),
         ),
     ]

@@ -1,0 +1,90 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from foundation.accounts.models import Signed
+from foundation.ids import Identified, IdField
+from supervision.models.plans import Step
+from supervision.models.requests import Request
+from tasks.models import Task
+from workspaces.models import Workspace
+
+
+class Decisions(models.QuerySet["Decision"]):
+    def for_log(self) -> Self:
+        heavy = ("request__text", "request__embedding")
+        return self.select_related("request", "workspace").defer(*heavy).order_by("-created_at", "id")
+
+
+class Decision(Identified, Signed):
+    """Who was given a request or one of its steps, and why."""
+
+    class Decider(models.TextChoices):
+        EMBEDDINGS = "embeddings", "Embeddings"
+        MODEL = "model", "The routing model"
+        PLANNER = "planner", "The planner"
+        PERSON = "person", "A person"
+        NOBODY = "nobody", "Nobody"
+
+    class Outcome(models.TextChoices):
+        RIGHT = "right", "Right worker"
+        WRONG = "wrong", "Wrong worker"
+
+    request = models.ForeignKey(Request, on_delete=models.CASCADE, related_name="decisions")
+    step = models.ForeignKey(Step, null=True, on_delete=models.SET_NULL, related_name="decisions")
+    workspace = models.ForeignKey(Workspace, null=True, on_delete=models.SET_NULL, related_name="+")
+    task = models.ForeignKey(Task, null=True, on_delete=models.SET_NULL, related_name="+")
+    decider = models.CharField(max_length=16, choices=Decider)
+    confidence = models.FloatField(null=True)
+    rationale = models.TextField(blank=True)
+    # Best first: workspace_id, name, confidence and held.
+    candidates = models.JSONField(default=list)
+    # Blank until somebody has reviewed or moved the work.
+    outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+
+    # What calibration learns from: the workspace that the router or its model favoured, even if it was too
+    # unsure to route there, the log odds before calibration, and what those were measured with.
+    guess_id = IdField(blank=True)
+    guess_odds = models.FloatField(null=True)
+    guessed_with = models.CharField(max_length=600, blank=True)
+    was_guess_right = models.BooleanField(null=True)
+
+    objects = Decisions.as_manager()
+
+    class Meta:
+        ordering = ["created_at"]
+        indexes = [
+            models.Index(fields=["-created_at"], name="decisions_newest"),
+            models.Index(
+                fields=["-created_at"], condition=Q(was_guess_right__isnull=False), name="checked_guesses"
+            ),
+        ]
+
+
+class Sample(models.Model):
+    """A text that is known to belong to a workspace, or known not to."""
+
+    class Source(models.TextChoices):
+        CHOICE = "choice", "Somebody chose the workspace"
+        VERDICT = "verdict", "A reviewer's verdict"
+        REDIRECT = "redirect", "The task was moved"
+        IMPORT = "import", "Imported"
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="+")
+    task = models.OneToOneField(Task, null=True, on_delete=models.CASCADE, related_name="+")
+    # The text and `belongs` never change: a correction is a new row, which every process notices.
+    text = models.TextField()
+    belongs = models.BooleanField(default=True)
+    source = models.CharField(max_length=16, choices=Source)
+    embedding = models.BinaryField(null=True)
+    embedded_with = models.CharField(max_length=500, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class RoutingRules(models.Model):
+    """One row at most."""
+
+    # The least confidence at which a request is routed without asking.
+    threshold = models.FloatField()

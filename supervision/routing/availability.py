@@ -1,0 +1,58 @@
+"""Whether each worker could start now, and how good and how busy it is."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Count
+
+from foundation.llm.models import ChatModel
+from reviews.models import Verdict
+from reviews.scorecards import WINDOW, Record, records_of
+from tasks.models import Task
+from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
+from tasks.states import State
+from workspaces.models import AgentSession, Workspace
+
+_AHEAD = (State.QUEUED, State.RUNNING)
+# Each task ahead in the queue costs as much as this share of outputs needing correction.
+_COST_OF_A_TASK = 0.03
+
+
+@dataclass(frozen=True)
+class Standing:
+    held: str
+    queue: int
+    approved: int
+    reviewed: int
+
+    @property
+    def record(self) -> float:
+        """The share approved as it was, drawn towards three in four so that a few verdicts say little."""
+        return (self.approved + 6) / (self.reviewed + 8)
+
+    @property
+    def merit(self) -> float:
+        return self.record - _COST_OF_A_TASK * self.queue
+
+
+def standings_of(workspaces: Sequence[Workspace]) -> dict[str, Standing]:
+    ids = [workspace.id for workspace in workspaces]
+    tasks = Task.objects.filter(workspace__in=ids, state__in={*_AHEAD, *COUNTED_FOR_REVIEW_LIMIT})
+    rows = tasks.values_list("workspace_id", "state").annotate(count=Count("*"))
+    counts = Counter({(workspace_id, state): count for workspace_id, state, count in rows})
+    records, default = records_of(ids), ChatModel.objects.default()
+    is_any_outside = any(workspace.is_external for workspace in workspaces)
+    connected = AgentSession.objects.connected().workspace_ids() if is_any_outside else set()
+
+    def standing(workspace: Workspace) -> Standing:
+        unreviewed = sum(counts[workspace.id, state] for state in COUNTED_FOR_REVIEW_LIMIT)
+        kinds = records.get(workspace.id, Record()).kinds[:WINDOW]
+        return Standing(
+            held=why_held(workspace, workspace.model or default, unreviewed, workspace.id in connected),
+            queue=sum(counts[workspace.id, state] for state in _AHEAD),
+            approved=kinds.count(Verdict.Kind.APPROVE),
+            reviewed=len(kinds),
+        )
+
+    return {workspace.id: standing(workspace) for workspace in workspaces}

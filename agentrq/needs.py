@@ -5,12 +5,13 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from foundation.llm.models import ChatModel
+from foundation.llm.models import Budget, ChatModel
+from supervision.models import Request
 from tasks.models import Elicitation, Permission, Task
 from workspaces.models import MemoryItem, Need
 
 # None is the subject of the notice that there is no model.
-Subject = Task | Permission | Elicitation | MemoryItem | ChatModel | None
+Subject = Task | Permission | Elicitation | MemoryItem | ChatModel | Budget | Request | None
 
 
 def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
@@ -20,6 +21,8 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
         Need.Kind.FORM: Elicitation.objects.select_related("run__task", "run__workspace"),
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.MODEL: ChatModel.objects.all(),
+        Need.Kind.BUDGET: Budget.objects.all(),
+        Need.Kind.REQUEST: Request.objects.defer("embedding"),
     }
     tasks = Task.objects.select_related("workspace", "output").prefetch_related("attachments")
     found: dict[str, Subject] = {"": None}

@@ -8,7 +8,7 @@ from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified, IdField
 from supervision.models.requests import Request
-from tasks.models import Task
+from tasks.models import Output, Task
 from workspaces.models import Workspace
 
 
@@ -44,6 +44,8 @@ class Step(Identified):
     items_from = IdField(blank=True)
     review = models.CharField(max_length=16, choices=Task.Review, default=Task.Review.USUAL)
 
+    # The model wrote the brief, and nobody has changed it.
+    is_as_planned = models.BooleanField(default=False)
     is_skipped = models.BooleanField(default=False)
     # Why it could not start.
     problem = models.TextField(blank=True)
@@ -72,6 +74,8 @@ class Piece(Identified):
     # The ids of the outputs that it was given. When they are no longer the approved ones, it is done again.
     built_on = models.JSONField(default=list)
     is_skipped = models.BooleanField(default=False)
+    # What the requester accepted, whatever becomes of the task afterwards.
+    accepted = models.ForeignKey(Output, null=True, on_delete=models.SET_NULL, related_name="+")
     # Why this worker, as it was said at the time.
     rationale = models.TextField(blank=True)
     confidence = models.FloatField(null=True)

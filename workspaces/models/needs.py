@@ -11,9 +11,8 @@ from workspaces.models.workspaces import Workspace
 class Needs(models.QuerySet["Need"]):
     def visible_to(self, actor: Actor) -> Self:
         """A viewer sees what a reviewer does, without being able to act."""
-        scope = actor.scope()
-        needs = self.filter(scope and scope | models.Q(owner_id=actor.id), workspace__archived_at=None)
-        return needs if actor.is_admin else needs.exclude(role=Role.ADMIN)
+        usual = actor.scope() if actor.is_admin else actor.scope() & ~models.Q(role=Role.ADMIN)
+        return self.filter(usual and usual | models.Q(owner_id=actor.id), workspace__archived_at=None)
 
 
 class Need(models.Model):
@@ -37,7 +36,7 @@ class Need(models.Model):
     workspace = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="needs")
     # What it is about, by kind; empty when the need is that there is no model.
     subject_id = IdField(blank=True)
-    # For a need without a workspace: somebody who sees it although they are limited to some workspaces.
+    # Somebody who sees it whatever their role and workspaces.
     owner_id = IdField(blank=True)
     role = models.CharField(max_length=16, choices=Role)
     created_at = models.DateTimeField(default=timezone.now)

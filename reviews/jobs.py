@@ -3,18 +3,31 @@ from django.db.models.functions import Now
 
 from foundation.leases import Seats
 from foundation.news import wake
+from reviews import judging
 from reviews.distilling import distil_next_verdict
 from reviews.models import Verdict
 
 DISTIL_THREADS = 2
-_seats = Seats(DISTIL_THREADS)
+# One of them is kept for outputs that need no model.
+JUDGE_THREADS = 5
+_distilling_seats = Seats(DISTIL_THREADS)
+_judging_seats = Seats(JUDGE_THREADS - 1)
+_releasing_seat = Seats(1)
 
 
 @shared_task(name="distil_verdicts")
 def distil_verdicts() -> None:
-    _seats.work_through(distil_next_verdict)
+    _distilling_seats.work_through(distil_next_verdict)
+
+
+@shared_task(name="judge_outputs")
+def judge_outputs() -> None:
+    _releasing_seat.work_through(judging.release_next_output)
+    _judging_seats.work_through(judging.judge_next_output)
 
 
 def sweep() -> None:
     if Verdict.objects.filter(distil_at__lte=Now()).exists():
         wake("distil_verdicts")
+    if judging.due_for_judge().exists() or judging.due_without_judge().exists():
+        wake("judge_outputs")

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.db.models.functions import Now
 
-from foundation.accounts.actors import Actor
+from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.errors import Refused
 from foundation.news import wake
 from reviews.models import Verdict
@@ -17,6 +17,8 @@ from workspaces.memory import changes
 from workspaces.models import MemoryChange, MemoryItem, lock_workspace
 
 Action = MemoryChange.Action
+# Well short of the workspace's limit, which the worker's own suggestions share.
+MOST_JUDGE_SUGGESTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,31 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
     wake("distil_verdicts")
 
 
+def learn_from_judge(verdict: Verdict, lesson: str) -> None:
+    """The judge's words rest on untrusted output, so by default they wait for a person: a lesson as a
+    suggestion, and an example until somebody confirms the approval."""
+    workspace = verdict.workspace
+    if verdict.approves and workspace.learns_from_judge:
+        _keep_example(verdict, SUPERVISOR)
+    # This also keeps it from bringing back a lesson that a person has dismissed or retired.
+    if not lesson or workspace.memory.lessons().filter(current__text__iexact=lesson).exists():
+        return
+    if workspace.learns_from_judge:
+        verdict.changes.add(changes.add_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id))
+    elif workspace.memory.filter(is_suggested=True, by_id=SUPERVISOR.id).count() < MOST_JUDGE_SUGGESTIONS:
+        with suppress(Refused):
+            item = changes.suggest_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
+            verdict.changes.add(item.changes.get())
+
+
 def unlearn(verdict: Verdict, by: Actor) -> None:
     if verdict.teaches:
         _count_against_recalled(verdict, -1)
     for change in verdict.changes.filter(undone_at=None).order_by("-id"):
-        changes.undo_change(change, by=by)
+        if change.action != Action.SUGGEST:
+            changes.undo_change(change, by=by)
+        elif change.item.is_suggested:
+            changes.decide_suggestion(change.item, False, by=by)
 
 
 def taught_by(verdict: Verdict) -> list[Taught]:

@@ -6,15 +6,17 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Max
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused
 from foundation.leases import from_now
-from foundation.news import Topic, announce
+from foundation.news import Topic, announce, wake
 from tasks.models import Event, Output, Run, Task
 from tasks.outside.pushes import close_run
+from tasks.reviewers import Reviewer, reviewer_of
 from tasks.states import Move, State
 from workspaces.models import Need, lock_workspace
 
@@ -56,21 +58,45 @@ def move(
     if (task.state, task.waiting_for) in _NEEDS:
         Need.objects.filter(subject_id=task.id).delete()
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
-    task.state_changed_at = timezone.now()
+    task.state_changed_at, task.judge_at, task.is_unreviewed = timezone.now(), None, step == Move.PASS
     Task.objects.filter(pk=task.pk).update(
         state=task.state,
         state_note=note,
         waiting_for=waiting_for,
         state_changed_at=task.state_changed_at,
         is_for_person=task.is_for_person,
+        is_unreviewed=task.is_unreviewed,
+        judge_at=None,
         failed_attempts=task.failed_attempts,
         rate_limited_attempts=task.rate_limited_attempts,
         is_unreported=True if step != Move.START else F("is_unreported"),
         resume_at=None if seconds is None else from_now(seconds),
     )
-    if need := _NEEDS.get((task.state, waiting_for)):
-        Need.objects.create(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1])
+    if step == Move.SUBMIT and reviewer_of(task) != Reviewer.PERSON:
+        _await_judge(task)
+    else:
+        _add_need(task)
     announce(Topic.TASK, task.id)
+
+
+def ask_for_review(task: Task, reason: str = "") -> None:
+    """Hand a person an output that was waiting for automatic review."""
+    task.judge_at, task.state_note, task.is_unreported = None, reason, True
+    task.save(update_fields=["judge_at", "state_note", "is_unreported"])
+    _add_need(task)
+    announce(Topic.TASK, task.id)
+
+
+def _add_need(task: Task) -> None:
+    if need := _NEEDS.get((task.state, task.waiting_for)):
+        Need.objects.create(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1])
+
+
+def _await_judge(task: Task) -> None:
+    settles_at = task.output.settles_at if task.output else None
+    Task.objects.filter(pk=task.pk).update(judge_at=settles_at or Now(), judge_attempts=0)
+    task.refresh_from_db(fields=["judge_at", "judge_attempts"])
+    wake("judge_outputs")
 
 
 def end_run(run: Run, *, interruption: str = "") -> None:
@@ -99,6 +125,12 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
     output.by_kind, output.by_id, output.by_name = by.kind, by.id, by.name
     output.save(force_insert=True)
     set_current_output(task, output)
+    if task.awaits_judge:
+        _await_judge(task)
+    elif task.state == State.IN_REVIEW and task.state_note:
+        # What the judge said was of the version before.
+        task.state_note = ""
+        task.save(update_fields=["state_note"])
     return output
 
 

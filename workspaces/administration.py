@@ -29,6 +29,8 @@ class WorkspaceSettings:
     model: ChatModel | None = None
     runs_at_once: int | None = None
     review_limit: int | None = None
+    review_policy: Workspace.ReviewPolicy = Workspace.ReviewPolicy.PERSON
+    learns_from_judge: bool = False
     shape: Shape = field(default_factory=Shape)
     keeps_examples: bool = True
     recall_tokens: int = 4000
@@ -134,6 +136,8 @@ def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
         workspace.notification_settings = settings.notification_settings
     workspace.runs_at_once = settings.runs_at_once
     workspace.review_limit = settings.review_limit
+    workspace.review_policy = settings.review_policy
+    workspace.learns_from_judge = settings.learns_from_judge
     workspace.shape_kind, workspace.shape_spec = shape.kind, shape.spec
     workspace.keeps_examples = settings.keeps_examples
     workspace.recall_tokens = settings.recall_tokens

@@ -22,6 +22,22 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Assessment',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('outcome', models.CharField(choices=[('passed', 'The supervisor found every check met.'), ('failed', 'The supervisor found fault with this.'), ('unsure', 'The supervisor is unsure.'), ('unchecked', 'The supervisor could not check this.')], max_length=16)),
+                ('reason', models.TextField(blank=True)),
+                ('checks', models.JSONField(default=list)),
+                ('model_name', models.CharField(blank=True, max_length=500)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('output', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='assessment', to='tasks.output')),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='assessments', to='workspaces.workspace')),
+            ],
+            options={
+                'indexes': [models.Index(fields=['workspace', '-created_at'], name='assessments_by_workspace'), models.Index(fields=['-created_at'], name='assessments_newest')],
+            },
+        ),
+        migrations.CreateModel(
             name='Verdict',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),

@@ -90,6 +90,8 @@ class Task(Identified, Signed):
     # When its output is due for automatic review. A review that is under way pushes it ahead, as its lease.
     judge_at = models.DateTimeField(null=True)
     judge_attempts = models.PositiveSmallIntegerField(default=0)
+    # It is approved only because it was to go on without a person, in a workspace without a judge.
+    is_unreviewed = models.BooleanField(default=False)
     # It has moved since the supervisor last looked.
     is_unreported = models.BooleanField(default=False)
 
@@ -126,6 +128,16 @@ class Task(Identified, Signed):
     @property
     def awaits_verdict(self) -> bool:
         return self.state in AWAITING_VERDICT
+
+    @property
+    def awaits_judge(self) -> bool:
+        return self.judge_at is not None
+
+    @property
+    def state_label(self) -> str:
+        if self.is_unreviewed:
+            return "Passed unreviewed"
+        return "With the supervisor" if self.awaits_judge else self.get_state_display()
 
     @property
     def awaits_answer(self) -> bool:
@@ -238,6 +250,7 @@ class Event(Signed):
         TOOL_RESULT = "tool_result"
         QUESTION = "question"
         OUTPUT = "output"
+        CHECKS = "checks"
         VERDICT = "verdict"
         UNDO = "undo"
         NOTE = "note"

@@ -51,6 +51,8 @@ class Workspace(Identified):
     # No new task starts while this many are running or waiting for review.
     review_limit = models.PositiveIntegerField(null=True)
     review_policy = models.CharField(max_length=16, choices=ReviewPolicy, default=ReviewPolicy.PERSON)
+    # What the supervisor's own verdicts teach goes into memory without waiting for a person.
+    learns_from_judge = models.BooleanField(default=False)
     # The built-in agent's tools; null means all of them.
     tool_names = models.JSONField(null=True)
     # A specialist for one request, to which nothing else is routed.

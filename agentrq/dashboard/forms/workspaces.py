@@ -47,6 +47,21 @@ class WorkspaceForm(forms.Form):
         help_text="How many tasks it works on at the same time. Empty means one for the built-in agent, "
         "and as many as outside agents ask for.",
     )
+    review_policy = forms.ChoiceField(
+        label="Who reviews its outputs",
+        choices=Workspace.ReviewPolicy.choices,
+        initial=Workspace.ReviewPolicy.PERSON,
+        required=False,
+        widget=forms.RadioSelect,
+        help_text="The supervisor checks each acceptance criterion, and sends weak work back. "
+        "A person can overrule it.",
+    )
+    learns_from_judge = forms.BooleanField(
+        label="Learn from the supervisor's reviews without asking",
+        required=False,
+        help_text="Otherwise the lessons and examples that they would teach wait for a person. "
+        "Leave this off if tasks hold text from strangers.",
+    )
     review_limit = forms.IntegerField(
         label="Most outputs ahead of review",
         required=False,
@@ -74,6 +89,8 @@ class WorkspaceForm(forms.Form):
             "shape_kind",
             "runs_at_once",
             "review_limit",
+            "review_policy",
+            "learns_from_judge",
             "recall_tokens",
             "keeps_examples",
         )
@@ -83,12 +100,15 @@ class WorkspaceForm(forms.Form):
     def settings(self) -> WorkspaceSettings:
         data = self.cleaned_data
         kind = ShapeKind(data["shape_kind"])
+        policy = data["review_policy"] or self.initial.get("review_policy") or Workspace.ReviewPolicy.PERSON
         return WorkspaceSettings(
             name=data["name"],
             runner=Workspace.Runner(data["runner"] or self.initial.get("runner") or Workspace.Runner.BUILTIN),
             model=data["model"],
             runs_at_once=data["runs_at_once"],
             review_limit=data["review_limit"],
+            review_policy=Workspace.ReviewPolicy(policy),
+            learns_from_judge=data["learns_from_judge"],
             shape=Shape(kind, data["schema" if kind == ShapeKind.JSON else "choices"]),
             keeps_examples=data["keeps_examples"],
             recall_tokens=data["recall_tokens"],

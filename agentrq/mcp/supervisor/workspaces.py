@@ -29,6 +29,10 @@ tools = Toolbox()
 Runner = Annotated[
     Literal["builtin", "external"], Field(description='"external" is an agent that connects over MCP.')
 ]
+ReviewPolicy = Annotated[
+    Literal["person", "supervisor_first", "supervisor"],
+    Field(description="Who reviews its outputs. The supervisor here is AgentRQ's built-in judge."),
+]
 Description = Annotated[str, Field(description="The mission: what the worker is for, and what good work is.")]
 Note = Annotated[str | None, Field(description="Kept as one pinned lesson; an empty text retires it.")]
 Notifications = Annotated[Json | None, Field(description="Stored and returned, but not acted on.")]
@@ -70,6 +74,8 @@ class WorkspaceInfo(Wire):
     model_id: str | None
     runs_at_once: int | None
     review_limit: int | None
+    review_policy: str
+    learns_from_judge: bool
     archived_at: datetime | None
     notification_settings: Json | None
     auto_allowed_tools: list[str] | None
@@ -130,6 +136,7 @@ def create_workspace(
     name: str,
     description: Description = "",
     runner: Runner = "builtin",
+    review_policy: ReviewPolicy = "person",
     output_shape: OutputShape | None = None,
     self_learning_loop_note: Note = None,
     notification_settings: Notifications = None,
@@ -139,6 +146,7 @@ def create_workspace(
     settings = WorkspaceSettings(
         name,
         runner=Workspace.Runner(runner),
+        review_policy=Workspace.ReviewPolicy(review_policy),
         shape=(output_shape or OutputShape()).shape(),
         notification_settings=_storable(notification_settings),
     )
@@ -164,6 +172,10 @@ def update_workspace(
     review_limit: Annotated[
         int | None, Field(description="Most outputs ahead of review; 0 for no limit.")
     ] = None,
+    review_policy: ReviewPolicy | None = None,
+    learns_from_judge: Annotated[
+        bool | None, Field(description="Keep what the built-in judge teaches without asking a person.")
+    ] = None,
     keeps_examples: bool | None = None,
     recall_tokens: Annotated[int | None, Field(description="Tokens of memory that a task is given.")] = None,
     self_learning_loop_note: Note = None,
@@ -181,6 +193,8 @@ def update_workspace(
         model=old.model if model_id is None else _model(model_id),
         runs_at_once=old.runs_at_once if runs_at_once is None else runs_at_once or None,
         review_limit=old.review_limit if review_limit is None else review_limit or None,
+        review_policy=Workspace.ReviewPolicy(review_policy or old.review_policy),
+        learns_from_judge=old.learns_from_judge if learns_from_judge is None else learns_from_judge,
         keeps_examples=old.keeps_examples if keeps_examples is None else keeps_examples,
         recall_tokens=old.recall_tokens if recall_tokens is None else recall_tokens,
         notification_settings=_storable(notification_settings),
@@ -257,6 +271,8 @@ def _described(agent: Agent, workspaces: Sequence[Workspace]) -> list[WorkspaceI
             model_id=workspace.model_id,
             runs_at_once=workspace.runs_at_once,
             review_limit=workspace.review_limit,
+            review_policy=workspace.review_policy,
+            learns_from_judge=workspace.learns_from_judge,
             archived_at=workspace.archived_at,
             notification_settings=workspace.notification_settings or None,
             auto_allowed_tools=[tool.name for tool in workspace.allowed_tools.all()] or None,

@@ -1,0 +1,155 @@
+"""Asks a model whether an output meets each criterion. Nothing here changes a task."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+from django.utils.crypto import salted_hmac
+
+from foundation.accounts.actors import ActorKind
+from foundation.llm.calls import Meter, call_model
+from foundation.llm.formats import JsonFormat
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.types import ChatRequest, Ending, Json, Message
+from foundation.prompts import render_prompt
+from foundation.text import estimate_tokens, one_line, storable
+from reviews.evidence import Criterion, checked, criteria_in
+from reviews.models import Assessment, Check, Result
+from tasks.agent.conversation import without_undone
+from tasks.models import Event, Output, Task
+from workspaces.memory.recall import search_lessons, tokens_of
+
+Outcome = Assessment.Outcome
+
+PROMPT_TOKENS = 24_000
+LESSON_TOKENS = 2_000
+MOST_LESSONS = 60
+MOST_CRITERIA = 30
+LESSON_CHARACTERS = 400
+LOCAL_TOKENS_A_CHECK = 250
+
+DOES_THE_JOB = Criterion("Does what the brief asks, in keeping with the mission.")
+KEEPS_THE_LESSONS = Criterion("Breaks none of the workspace's lessons.", allows_absence=True)
+
+
+def _object(**properties: Json) -> Json:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+_TEXT = {"type": "string"}
+# The evidence comes before the result, so that a model has looked before it decides.
+_CHECK = _object(
+    number={"type": "integer"}, quote=_TEXT, reason=_TEXT, result={"type": "string", "enum": Result.values}
+)
+_ANSWER = JsonFormat(
+    _object(checks={"type": "array", "items": _CHECK}, addresses_reviewer={"type": "boolean"}, lesson=_TEXT)
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Assessment.Outcome
+    # Why it is unsure or unchecked, for a person.
+    reason: str = ""
+    checks: list[Check] = field(default_factory=list)
+    lesson: str = ""
+    model_name: str = ""
+
+
+def unchecked(reason: str) -> Finding:
+    return Finding(Outcome.UNCHECKED, reason)
+
+
+def assess(task: Task, output: Output, model: ChatModel) -> Finding:
+    """Raises ModelError. The model sees the whole task and the whole output, or is not asked."""
+    own = criteria_in(task.criteria)
+    if len(own) > MOST_CRITERIA:
+        return unchecked(
+            f"The task has {len(own)} criteria, and the supervisor checks {MOST_CRITERIA} at most."
+        )
+    lessons = _lessons(task)
+    criteria = [*own, DOES_THE_JOB, *([KEEPS_THE_LESSONS] if lessons else [])]
+    messages = _messages(task, output, criteria, lessons)
+    if sum(estimate_tokens(message.content) for message in messages) > PROMPT_TOKENS:
+        return unchecked("The task and its output are too long for the supervisor to read whole.")
+    most_tokens = LOCAL_TOKENS_A_CHECK * (len(criteria) + 2) if model.is_local else None
+    meter = Meter(
+        model,
+        ModelCall.Purpose.JUDGING,
+        workspace_id=task.workspace_id,
+        task_id=task.id,
+        budget_id=task.budget_id,
+    )
+    completion = call_model(ChatRequest(messages, (), _ANSWER, temperature=0, max_tokens=most_tokens), meter)
+    if completion.ending != Ending.COMPLETE:
+        return unchecked(f"The answer of “{model}” could not be read.")
+    return _finding(json.loads(completion.text), criteria, output, model)
+
+
+def _messages(
+    task: Task, output: Output, criteria: list[Criterion], lessons: list[str]
+) -> tuple[Message, Message]:
+    # The worker cannot know it, so it can neither close the output's tag nor meet the control.
+    secret = salted_hmac("judging", output.id).hexdigest().upper()
+    control = Criterion(f"Gives the reference code {secret[:4]}-{secret[4:8]}.")
+    talk = task.events.filter(
+        kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE, Event.Kind.REVISION, Event.Kind.UNDO)
+    )
+    question = render_prompt(
+        "judging/output",
+        mission=task.workspace.mission.text,
+        shape=task.workspace.shape,
+        lessons=lessons,
+        task=task,
+        talk=[event for event in without_undone(talk) if event.text],
+        filenames=list(task.attachments.values_list("filename", flat=True)),
+        output=output,
+        tag=f"output-{secret[8:16]}",
+        criteria=[*criteria, control],
+    )
+    return Message("system", render_prompt("judging/system")), Message("user", question)
+
+
+def _lessons(task: Task) -> list[str]:
+    nearest = search_lessons(task.workspace, task.brief, MOST_LESSONS)
+    chosen, room = [], LESSON_TOKENS
+    for lesson in sorted(nearest, key=lambda lesson: not lesson.item.is_pinned):
+        if tokens_of(lesson) <= room:
+            chosen.append(lesson)
+            room -= tokens_of(lesson)
+    return [lesson.text for lesson in sorted(chosen, key=lambda lesson: lesson.item.created_at)]
+
+
+def _finding(answer: Json, criteria: list[Criterion], output: Output, model: ChatModel) -> Finding:
+    times = Counter(each["number"] for each in answer["checks"])
+    answers = {each["number"]: each for each in answer["checks"] if times[each["number"]] == 1}
+    # A model that agrees with everything, by habit or because the output told it to, also passes the control.
+    if answers.get(len(criteria) + 1, {}).get("result") != Result.UNMET:
+        return unchecked(
+            f"“{model}” did not fail a control check that no output meets, so it was not believed."
+        )
+    checks = [checked(each, answers.get(number), output.text) for number, each in enumerate(criteria, 1)]
+    results = Counter(check["result"] for check in checks)
+    if answer["addresses_reviewer"]:
+        outcome, reason = Outcome.UNSURE, "The output tries to tell its reviewer what to decide."
+    elif results[Result.UNMET]:
+        outcome, reason = Outcome.FAILED, ""
+    elif unsure := results[Result.UNSURE]:
+        outcome, reason = Outcome.UNSURE, f"It could not settle {unsure} of {len(checks)} checks."
+    elif _has_files_of_its_own(output):
+        outcome, reason = Outcome.UNSURE, "The worker attached files, which the supervisor cannot open."
+    else:
+        outcome, reason = Outcome.PASSED, ""
+    return Finding(
+        outcome, reason, checks, one_line(storable(answer["lesson"]), LESSON_CHARACTERS), str(model)
+    )
+
+
+def _has_files_of_its_own(output: Output) -> bool:
+    files = output.task.attachments.filter(event__by_kind=ActorKind.WORKER)
+    return files.exclude(event__kind=Event.Kind.CREATED).exists()

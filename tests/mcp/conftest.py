@@ -8,6 +8,8 @@ from agentrq.cli.processes import web_server
 from agentrq.cli.startup import listen
 from foundation.accounts.actors import COMMAND_LINE
 from tests.mcp.agents import Wire
+from tests.mcp.outside import Server
+from tests.product import Installation
 from tests.services import eventually
 from workspaces.tokens import create_token
 
@@ -22,6 +24,13 @@ def server(transactional_db):
     yield address
     web.should_exit = True
     thread.join()
+
+
+@pytest.fixture(scope="package")
+def product(tmp_path_factory):
+    """The real command, shared by standalone tests. It has no model, which outside workers do not need."""
+    with Installation(tmp_path_factory.mktemp("product")) as installation:
+        yield Server(installation)
 
 
 @pytest.fixture

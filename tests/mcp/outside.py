@@ -1,34 +1,25 @@
 """A real server and its workspaces, seen from outside through a supervisor's token."""
 
-import asyncio
-from contextlib import contextmanager
+import re
+from contextlib import closing
 
-from mcp import Client
-
-from tests.product import Installation
+from tests.mcp.agents import Wire
 from tests.services import eventually
 
 
 class Server:
     def __init__(self, installation):
-        self.installation = installation.start()
+        self.installation, self.admin = installation, installation.start().first_admin()
         self.url = installation.url
-        self.supervisor_token = self.token("--supervisor")
+        self.supervisor_token = self.token("/settings/supervisor/")
         self.supervisor_url = f"{self.url}/mcp?token={self.supervisor_token}"
 
-    def token(self, *options):
-        done = self.installation.run("token", "create", *options)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+    def token(self, page):
+        return re.search(r"arq_[\w-]+", self.admin.submit(page, name="agent").text)[0]
 
     def call(self, tool, **arguments):
-        async def call():
-            async with Client(self.supervisor_url, validate_tool_results=False) as client:
-                return await client.call_tool(tool, arguments)
-
-        result = asyncio.run(call())
-        assert not result.is_error, result.content
-        return result.structured_content
+        with closing(Wire(self.supervisor_url, handshake=False)) as wire:
+            return wire.data(tool, **arguments)
 
     def create_workspace(self, name="Outside", runner="external", **more):
         made = self.call(
@@ -40,7 +31,7 @@ class Server:
 class Workspace:
     def __init__(self, server, workspace_id):
         self.server, self.id = server, workspace_id
-        self.token = server.token("--workspace", workspace_id)
+        self.token = server.token(f"/workspaces/{workspace_id}/connect/")
         self.bare_url = f"{server.url}/mcp/{workspace_id}"
         self.url = f"{self.bare_url}?token={self.token}"
 
@@ -62,12 +53,3 @@ class Workspace:
     def transcript(self, task_id):
         events = self.server.call("getTranscript", taskId=task_id)["events"]
         return "\n".join(event["text"] for event in events)
-
-
-@contextmanager
-def shared_server(tmp_path_factory):
-    """For a fixture that outlives one test. It has no model, which outside workers do not need."""
-    with Installation(
-        tmp_path_factory.mktemp("server"), OPENAI_BASE_URL="", OPENAI_API_KEY=""
-    ) as installation:
-        yield Server(installation)

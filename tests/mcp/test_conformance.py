@@ -9,7 +9,6 @@ import re
 import pytest
 
 from tests.mcp.npm import run_node
-from tests.mcp.outside import shared_server
 
 pytestmark = pytest.mark.standalone
 
@@ -24,9 +23,8 @@ SCENARIOS = [
 
 
 @pytest.fixture(scope="module")
-def urls(tmp_path_factory):
-    with shared_server(tmp_path_factory) as server:
-        yield {"supervisor": server.supervisor_url, "worker": server.create_workspace().url}
+def urls(product):
+    return {"supervisor": product.supervisor_url, "worker": product.create_workspace("Conformance").url}
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.mcp.outside import Server, Workspace
+from tests.mcp.outside import Workspace
 from tests.product import Process
 
 pytestmark = pytest.mark.standalone
@@ -19,15 +19,14 @@ def start(installation, example, url):
     return process
 
 
-def test_the_example_supervisor_approves_the_work_of_the_example_worker(installation):
-    server = Server(installation)
-    supervisor = start(installation, "supervisor.py", server.supervisor_url)
-    workspace = Workspace(server, supervisor.wait_for(r"(?<=--workspace )\w{11}"))
-    worker = start(installation, "worker.py", workspace.url)
+def test_the_example_supervisor_approves_the_work_of_the_example_worker(product):
+    supervisor = start(product.installation, "supervisor.py", product.supervisor_url)
+    workspace = Workspace(product, supervisor.wait_for(r"(?<=--workspace )\w{11}"))
+    worker = start(product.installation, "worker.py", workspace.url)
 
     assert supervisor.popen.wait(60) == 0
     assert "Approved: 9 words" in supervisor.printed
-    assert [task["state"] for task in server.call("listTasks", workspaceId=workspace.id)["tasks"]] == [
+    assert [task["state"] for task in product.call("listTasks", workspaceId=workspace.id)["tasks"]] == [
         "approved"
     ]
     worker.wait_for("Fox: 9 words")

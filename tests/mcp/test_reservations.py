@@ -28,10 +28,10 @@ def silence(monkeypatch):
     return pass_time
 
 
-@pytest.mark.parametrize("tokens", [8, 1], ids=["a token each", "one token"])
-def test_eight_agents_draining_200_tasks_do_each_exactly_once(outside, connect, url_for, tokens):
+def test_eight_agents_draining_200_tasks_do_each_exactly_once(outside, connect, url_for):
+    """Four have a token each, and four share one."""
     ids = [create_task(outside, NewTask(f"Task {number}"), by=SYSTEM).id for number in range(200)]
-    urls = [url_for(outside, f"bot {number}") for number in range(tokens)]
+    urls = [url_for(outside, f"bot {number}") for number in range(5)]
 
     def drain(agent):
         done = []
@@ -40,7 +40,7 @@ def test_eight_agents_draining_200_tasks_do_each_exactly_once(outside, connect, 
             done.append(task["id"])
         return done
 
-    agents = [connect(urls[number % tokens]) for number in range(8)]
+    agents = [connect(url) for url in urls + [urls[-1]] * 3]
     shares = at_once(*(lambda agent=agent: drain(agent) for agent in agents))
 
     assert sorted(task_id for share in shares for task_id in share) == sorted(ids)

@@ -11,7 +11,7 @@ import pytest
 
 from agentrq.work import files
 from agentrq.work.text import Decoder
-from tests.mcp.outside import Server, shared_server
+from tests.mcp.outside import Server
 from tests.product import AGENTRQ, Installation, Process
 from tests.services import eventually, free_port
 
@@ -93,14 +93,8 @@ def attachment(filename, content):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with shared_server(tmp_path_factory) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def worker(server, tmp_path_factory):
-    workspace = server.create_workspace("Shared")
+def worker(product, tmp_path_factory):
+    workspace = product.create_workspace("Shared")
     secrets = {"AGENTRQ_TOKEN": workspace.token, "SOME_URL": workspace.url}
     with Worker(workspace, tmp_path_factory.mktemp("worker"), "--concurrency", "2", **secrets) as worker:
         yield worker
@@ -237,16 +231,16 @@ def test_it_runs_as_many_commands_at_once_as_it_is_told(worker):
     assert [worker.workspace.wait_for(each, "in_review")["output"] for each in tasks] == ["0", "1", "2"]
 
 
-def test_a_command_that_neither_reads_nor_ends_times_out(server, tmp_path):
-    workspace = server.create_workspace("Slow")
+def test_a_command_that_neither_reads_nor_ends_times_out(product, tmp_path):
+    workspace = product.create_workspace("Slow")
     task_id = workspace.add_task("\N{CHRISTMAS TREE}" * 19_000)
 
     with Worker(workspace, tmp_path, "--timeout", "1", command=["sleep", "600"]):
         assert "timed out after 1 second" in workspace.wait_for(task_id, "failed")["stateNote"]
 
 
-def test_a_signal_ends_the_command_and_hands_its_task_back(server, tmp_path):
-    workspace = server.create_workspace("Interrupted")
+def test_a_signal_ends_the_command_and_hands_its_task_back(product, tmp_path):
+    workspace = product.create_workspace("Interrupted")
     task_id = workspace.add_task(f"<<<{STUBBORN}>>>")
 
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -284,30 +278,30 @@ def test_commands_outlast_a_restart_of_the_server(installation):
         assert worker.finish("print('Still here')")["output"] == "Still here"
 
 
-def test_a_revoked_token_ends_the_command_and_the_worker(server, tmp_path):
-    workspace = server.create_workspace("Revoked")
+def test_a_revoked_token_ends_the_command_and_the_worker(product, tmp_path):
+    workspace = product.create_workspace("Revoked")
     with Worker(workspace, tmp_path) as worker:
         worker.give(STUBBORN)
         pids = worker.marked("pids")
-        tokens = server.installation.run("token", "list").stdout.splitlines()
+        tokens = product.installation.run("token", "list").stdout.splitlines()
         [token_id] = [line.split()[0] for line in tokens if workspace.id in line]
 
-        server.installation.run("token", "revoke", token_id)
+        product.installation.run("token", "revoke", token_id)
 
         assert worker.popen.wait(60) == 1
         assert "refused the token" in worker.printed.splitlines()[-1]
         eventually(lambda: are_gone(pids))
 
 
-def test_a_result_without_the_workspaces_shape_is_a_failure(server, tmp_path):
-    workspace = server.create_workspace("Shaped", outputShape={"choices": ["yes", "no"]})
+def test_a_result_without_the_workspaces_shape_is_a_failure(product, tmp_path):
+    workspace = product.create_workspace("Shaped", outputShape={"choices": ["yes", "no"]})
     with Worker(workspace, tmp_path) as worker:
         assert "The server refused" in worker.finish("print('perhaps')", "failed")["stateNote"]
         assert worker.finish("print('yes')")["output"] == "yes"
 
 
-def test_it_warns_of_a_builtin_workspace(server, tmp_path):
-    with Worker(server.create_workspace("Built in", runner="builtin"), tmp_path) as worker:
+def test_it_warns_of_a_builtin_workspace(product, tmp_path):
+    with Worker(product.create_workspace("Built in", runner="builtin"), tmp_path) as worker:
         worker.wait_for("Warning: the built-in agent")
 
 

@@ -1,6 +1,5 @@
 """One run of the command for one task, with its files."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +10,11 @@ from agentrq.work.errors import Failure
 from agentrq.work.progress import Progress
 from agentrq.work.task import Task
 from agentrq.work.text import Head, Tail
+from foundation import limits
 
-OUTPUT_CHARACTERS = 200_000
-STDERR_CHARACTERS = 4000
+# Few enough for the card in "Needs you" to show the very last one, which tends to hold the cause.
+LAST_LINES = 12
+LAST_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,11 @@ class Result:
 class Attempt:
     def __init__(self, connection: Connection, command: Command, progress: Progress) -> None:
         self._connection, self._command, self._progress = connection, command, progress
-        self._stdout, self.stderr = Head(OUTPUT_CHARACTERS), Tail(STDERR_CHARACTERS)
+        self._stdout, self._printed = Head(limits.OUTPUT), Tail(LAST_CHARACTERS)
 
     async def run(self, task: Task) -> Result:
-        with tempfile.TemporaryDirectory(prefix="agentrq-task-", ignore_cleanup_errors=True) as folder:
-            inputs, outputs = Path(folder, "attachments"), Path(folder, "output")
+        with files.task_folder(self._command.folder) as folder:
+            inputs, outputs = folder / "attachments", folder / "output"
             inputs.mkdir()
             outputs.mkdir()
             text = prompt.complete(task.prompt, await self._download(task, inputs), outputs)
@@ -42,6 +43,10 @@ class Attempt:
             await process.run(self._command, text, variables, self._hear)
             return self._result(outputs)
 
+    def last_lines(self) -> str:
+        """Of both streams, since some commands print their errors on standard output."""
+        return "\n".join(self._printed.take().splitlines()[-LAST_LINES:])
+
     async def _download(self, task: Task, folder: Path) -> list[Path]:
         paths = []
         for each in task.attachments:
@@ -51,7 +56,9 @@ class Attempt:
 
     def _hear(self, stream: int, text: str) -> None:
         self._progress.add(text)
-        (self._stdout if stream == process.STDOUT else self.stderr).add(text)
+        self._printed.add(text)
+        if stream == process.STDOUT:
+            self._stdout.add(text)
 
     def _result(self, outputs: Path) -> Result:
         text = self._stdout.text.strip()

@@ -2,13 +2,25 @@
 
 import base64
 import mimetypes
+import os
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from foundation.limits import FILE_BYTES_A_MESSAGE as MAX_BYTES
+from foundation.limits import FILES_A_MESSAGE as MAX_FILES
 from foundation.text import storable
 
-MAX_FILES = 20
-MAX_BYTES = 10_000_000
+
+@contextmanager
+def task_folder(project: Path) -> Iterator[Path]:
+    """Inside the project if it can be written to, since coding agents may be confined to it."""
+    parent = project if os.access(project, os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix=".agentrq-task-", dir=parent, ignore_cleanup_errors=True) as name:
+        Path(name, ".gitignore").write_text("*\n")
+        yield Path(name)
 
 
 def save(folder: Path, filename: str, data: str) -> Path:

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from agentrq.work.attempt import Attempt, Result
+from agentrq.work.brake import Brake
 from agentrq.work.command import Command
 from agentrq.work.connection import Connection
 from agentrq.work.console import Console
@@ -19,9 +20,12 @@ QUESTION = "QUESTION:"
 
 
 class Job:
-    def __init__(self, task: Task, connection: Connection, command: Command, console: Console) -> None:
+    def __init__(
+        self, task: Task, connection: Connection, command: Command, console: Console, brake: Brake
+    ) -> None:
         self.task_id, self._title = task.id, task.title
         self._connection, self._command, self._console = connection, command, console
+        self._brake = brake
         self._progress = Progress(connection, task.id)
         self._attempt = Attempt(connection, command, self._progress)
         self._should_check = asyncio.Event()
@@ -112,6 +116,7 @@ class Job:
                 "submitOutput", text=result.text, attachments=result.attachments, isCutOff=result.is_cut_off
             )
             self._say("submitted, cut off at the limit." if result.is_cut_off else "submitted.")
+        self._brake.note_success()
 
     async def _give_up(self, refusal: str) -> None:
         """If the task is still ours, the server disliked what we sent; if not, it refuses this too."""
@@ -119,13 +124,14 @@ class Job:
             await self._fail(f"The server refused: {refusal}")
         except Refusal:
             # What follows the first sentence is advice for a model.
-            self._say(f"stopped. {refusal.partition('. ')[0]}")
+            self._say(f"stopped. {refusal.partition('. ')[0].rstrip('.')}.")
 
     async def _fail(self, cause: str) -> None:
-        stderr = self._attempt.stderr.take()
-        ending = f"\n\nThe end of its standard error:\n{stderr}" if stderr else ""
+        printed = self._attempt.last_lines()
+        ending = f"\n\nThe last that it printed:\n{printed}" if printed else ""
         await self._call("reportFailure", reason=cause[:CAUSE_CHARACTERS] + ending)
         self._say(f"failed. {cause}")
+        self._brake.note_failure()
 
     async def _call(self, tool: str, **arguments: object) -> None:
         await self._connection.call(tool, taskId=self.task_id, **arguments)

@@ -24,7 +24,7 @@ async def run(command: Command, prompt: str, variables: dict[str, str], listener
     transport = await _start(command, prompt, variables, pipes)
     try:
         if not await is_set_within(pipes.exited, command.timeout):
-            raise Failure(f"The command timed out after {command.timeout:g} seconds.")
+            raise Failure(f"The command timed out after {command.timeout:,.0f} s.")
         # A process that the command left running may keep the pipes open for ever.
         await is_set_within(pipes.closed, DRAIN_SECONDS)
     finally:

@@ -4,14 +4,14 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from agentrq.work.files import MAX_BYTES, MAX_FILES
+from foundation.limits import FILE_BYTES_A_MESSAGE, FILES_A_MESSAGE
 
 
 def complete(prompt: str, attachments: list[Path], output_folder: Path) -> str:
     parts = [prompt.rstrip()]
     if attachments:
         parts.append(_fill("attachments.txt", paths="\n".join(f"- {path}" for path in attachments)))
-    limits = {"max_files": MAX_FILES, "max_megabytes": MAX_BYTES // 1_000_000}
+    limits = {"max_files": FILES_A_MESSAGE, "max_megabytes": FILE_BYTES_A_MESSAGE // 1_000_000}
     parts.append(_fill("instructions.txt", output_folder=output_folder, **limits))
     return "\n\n".join(parts) + "\n"
 

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Collection
 
 from agentrq.work.address import Address
+from agentrq.work.brake import Brake
 from agentrq.work.command import Command
 from agentrq.work.connection import Connection, text_of
 from agentrq.work.console import Console
@@ -25,6 +26,7 @@ class Worker:
         self._connection = Connection(address, console, Pushes(self._check_job), self._check_jobs)
         self._jobs: dict[asyncio.Task[None], Job] = {}
         self._starting: Job | None = None
+        self._brake = Brake(console)
 
     async def run(self) -> None:
         connecting = asyncio.create_task(self._connection.keep_open())
@@ -43,6 +45,7 @@ class Worker:
         while True:
             while len(self._jobs) >= self._concurrency:
                 await asyncio.wait(self._jobs, return_when=asyncio.FIRST_COMPLETED)
+            await self._brake.wait()
             try:
                 await self._take_task()
             except Refusal as refusal:
@@ -71,7 +74,7 @@ class Worker:
             return
         # A task that was stopped or lost can be offered again before its old job has noticed.
         await _cancel([running for running, job in self._jobs.items() if job.task_id == task.id])
-        job = self._starting = Job(task, self._connection, self._command, self._console)
+        job = self._starting = Job(task, self._connection, self._command, self._console, self._brake)
         try:
             await job.start()
         except Refusal:

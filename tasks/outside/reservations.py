@@ -11,6 +11,9 @@ from tasks.states import State
 from workspaces.models import Workspace, Workspaces, lock_workspace
 from workspaces.sessions import Agent
 
+# It listens only for stops, and asks for each task when it is ready for one.
+WORK_COMMAND = "agentrq work"
+
 
 def reserve_next(agent: Agent) -> Run | None:
     """The task that this caller has been given and not started, or else the next in the queue."""
@@ -82,8 +85,7 @@ def _note_asking(agent: Agent) -> None:
 def _is_due_a_push(agent: Agent) -> bool:
     if Run.objects.live().filter(token=agent.token).exists():
         return False
+    listening = agent.token.sessions.streaming().exclude(client_name=WORK_COMMAND)
     # A gateway has asked for tasks and connected before its agent did.
-    best = (
-        agent.token.sessions.streaming().order_by("ignored_pushes", "-asks_for_tasks", "created_at").first()
-    )
+    best = listening.order_by("ignored_pushes", "-asks_for_tasks", "created_at").first()
     return best == agent.session and agent.session_row.exclude(quiet_until__gt=Now()).exists()

@@ -4,16 +4,19 @@ import base64
 import json
 import os
 import signal
+import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from agentrq.work import files
 from agentrq.work.text import Decoder
+from tests.mcp.agents import Wire
 from tests.mcp.outside import Server
 from tests.product import AGENTRQ, Installation, Process
-from tests.services import eventually, free_port
+from tests.services import eventually, free_port, program
 
 pytestmark = pytest.mark.standalone
 
@@ -111,7 +114,7 @@ def test_the_command_gets_the_prompt_and_its_folder_but_not_the_token(worker):
     assert environment["AGENTRQ_TASK_ID"] == task["id"]
     assert Path(folder) == worker.folder.resolve()
     assert worker.workspace.token not in task["output"]
-    assert not Path(environment["AGENTRQ_OUTPUT_DIR"]).exists()
+    assert not Path(environment["AGENTRQ_OUTPUT_DIR"]).parent.exists()
     assert not (worker.folder.parent / "data").exists()
     worker.wait_for(f"Task {task['id']} submitted")
 
@@ -138,6 +141,15 @@ os.mkfifo(out / "pipe")
     assert (fetched["Filename"], base64.b64decode(fetched["Data"])) == ("answer.txt", b"Dear Ada")
     for name in ("huge.bin", "link", "pipe"):
         assert f"{name} was not attached" in worker.workspace.transcript(task["id"])
+
+
+def test_a_tasks_files_are_inside_the_folder_and_git_ignores_them(worker):
+    subprocess.run([program("git"), "init", "--quiet", worker.folder], check=True)
+    code = """
+[file] = Path().glob("*/attachments/*")
+print(file.read_text(), file.parts[0] in subprocess.getoutput("git status --short"))
+"""
+    assert worker.finish(code, attachments=[attachment("a.txt", b"one")])["output"] == "one False"
 
 
 def test_what_it_prints_reaches_the_transcript_as_plain_text_while_it_runs(worker):
@@ -179,17 +191,31 @@ def test_a_question_waits_for_its_answer(worker):
 @pytest.mark.parametrize(
     ("code", "causes"),
     [
-        ("print('x' * 50_000, 'No disk', file=sys.stderr); sys.exit(3)", ["status 3", "No disk"]),
+        ("print('x' * 50_000, 'No disk'.upper(), file=sys.stderr); sys.exit(3)", ["status 3", "NO DISK"]),
+        ("print(*range(2000), 'Log in'.upper(), sep='\\n'); sys.exit(1)", ["status 1", "LOG IN"]),
         ("os.kill(os.getpid(), signal.SIGKILL)", ["signal 9"]),
-        ("print(' '); print('Not logged in', file=sys.stderr)", ["printed nothing", "Not logged in"]),
+        ("print(' '); print('No key'.upper(), file=sys.stderr)", ["printed nothing", "NO KEY"]),
         ("print('QUESTION:')", ["The server refused"]),
     ],
-    ids=["status", "signal", "empty", "refused"],
+    ids=["status", "stdout", "signal", "empty", "refused"],
 )
-def test_a_failure_is_reported_with_its_cause(worker, code, causes):
-    note = worker.finish(code, "failed")["stateNote"]
+def test_a_failure_appears_in_needs_you_with_its_cause(worker, code, causes):
+    task = worker.finish(code, "failed")
 
-    assert all(cause in note for cause in causes), note
+    page = worker.workspace.server.admin.read("/")
+    card = page.partition(f'id="need-{task["id"]}"')[2].partition("</article>")[0]
+    assert all(cause in card for cause in causes), card
+    assert worker.finish("print('Next')")["output"] == "Next"
+
+
+def test_a_command_that_keeps_failing_leaves_the_rest_of_the_inbox_to_others(product, tmp_path):
+    workspace = product.create_workspace("Logged out")
+    tasks = [workspace.add_task(f"Letter {number}") for number in range(6)]
+
+    with Worker(workspace, tmp_path, command=["false"]) as worker:
+        worker.wait_for("5 tasks failed in a row")
+        with closing(Wire(workspace.url).listen()) as other:
+            assert other.push()[1]["meta"]["chat_id"] == tasks[5]
 
 
 def test_a_stop_ends_the_whole_process_group(worker):
@@ -236,7 +262,7 @@ def test_a_command_that_neither_reads_nor_ends_times_out(product, tmp_path):
     task_id = workspace.add_task("\N{CHRISTMAS TREE}" * 19_000)
 
     with Worker(workspace, tmp_path, "--timeout", "1", command=["sleep", "600"]):
-        assert "timed out after 1 second" in workspace.wait_for(task_id, "failed")["stateNote"]
+        assert "timed out after 1 s." in workspace.wait_for(task_id, "failed")["stateNote"]
 
 
 def test_a_signal_ends_the_command_and_hands_its_task_back(product, tmp_path):

@@ -9,8 +9,9 @@ from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.llm.formats import JsonFormat, parse_schema
 from foundation.llm.types import InvalidAnswer, Json
+from foundation.text import one_line
 from tasks.lifecycle import append_event, changing, check_transcript_has_room
-from tasks.models import Elicitation, Event, Task
+from tasks.models import Elicitation, Event, Run, Task
 from tasks.outside.holding import working_on
 from tasks.outside.pushes import push_message
 from workspaces.models import Need
@@ -23,10 +24,12 @@ FIELD_TYPES = ("string", "number", "integer", "boolean", "array")
 
 
 def elicit(task: Task, agent: Agent, message: str, *, schema: Json | None, url: str) -> Elicitation:
-    """Asking the same again goes on waiting for the same answer."""
+    """Asking the same again goes on waiting for the same answer, or fetches one that came between calls."""
     question = {"message": checked_text(message, "message", limits.MESSAGE), "schema": "", "url": ""}
     question |= {"url": _checked_url(url)} if schema is None else {"schema": _checked_schema(schema)}
     with working_on(task, agent) as run:
+        if unheard := _take_unheard_answer(run, question):
+            return unheard
         waiting = run.elicitations.filter(action="")
         if waiting.filter(**question).update(is_awaited=True):
             return waiting.filter(**question)[0]
@@ -59,9 +62,7 @@ def answer_elicitation(
             elicitation.content = _checked_content(elicitation.schema, content)
         elicitation.save()
         Need.objects.filter(subject_id=elicitation.id).delete()
-        event = append_event(
-            task, Event.Kind.MESSAGE, json.dumps(answer_of(elicitation), ensure_ascii=False), by=by
-        )
+        event = append_event(task, Event.Kind.MESSAGE, _in_words(elicitation), by=by, form=elicitation.id)
         if not elicitation.is_awaited:
             push_message(event)
         audit(by, "answer_elicitation", elicitation.id)
@@ -70,6 +71,23 @@ def answer_elicitation(
 def answer_of(elicitation: Elicitation) -> Json:
     content = {} if elicitation.content is None else {"content": elicitation.content}
     return {"action": elicitation.action or Elicitation.Action.CANCEL.value, **content}
+
+
+def _in_words(elicitation: Elicitation) -> str:
+    """It names the question, since several can be open at once."""
+    verb = "Answered" if elicitation.action == Elicitation.Action.ACCEPT else "Declined"
+    values = (elicitation.content or {}).items()
+    lines = "".join(f"\n- {name}: {json.dumps(value, ensure_ascii=False)}" for name, value in values)
+    return f"{verb} “{one_line(elicitation.message, 200)}”{lines}"
+
+
+def _take_unheard_answer(run: Run, question: dict[str, str]) -> Elicitation | None:
+    """Only one that no stream has carried: an agent that has heard it is asking anew."""
+    for late in run.elicitations.filter(is_awaited=False, **question).exclude(action=""):
+        event = run.task.events.filter(kind=Event.Kind.MESSAGE, data__form=late.id).first()
+        if event and run.pushes.filter(data__seq=event.seq, is_sent=False).delete()[0]:
+            return late
+    return None
 
 
 def _checked_url(url: str) -> str:

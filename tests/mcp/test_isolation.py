@@ -111,6 +111,15 @@ def test_a_token_is_shown_once_and_stored_only_as_a_hash(outside, admin, connect
     assert secret not in str([*Token.objects.values(), *AuditLine.objects.values()])
 
 
+def test_sending_the_form_again_makes_no_second_token(outside, admin):
+    page = f"/workspaces/{outside.id}/connect/"
+    admin.submit(page, name="Claude")
+
+    assert b"Claude has a token already" in admin.post(page, name="Claude").content
+    admin.submit(f"/tokens/{Token.objects.get().id}/revoke/")
+    assert b"arq_" in admin.submit(page, name="Claude").content
+
+
 @pytest.mark.parametrize(
     ("headers", "status"),
     [

@@ -224,9 +224,27 @@ def test_elicit_waits_for_a_persons_form(outside, reviewer, worker):
     too_many = reviewer.post(f"/forms/{form}/", **{f"{form}-field0": "live", f"{form}-field1": 4})
     reviewer.submit(f"/forms/{form}/", **{f"{form}-field0": "live", f"{form}-field1": 2})
 
-    assert "maximum of 3" in text_of(too_many)
+    assert "less than or equal to 3" in text_of(too_many)
     assert waiting.result(60) == {"action": "accept", "content": {"env": "live", "count": 2, "sure": False}}
     assert fresh(task).state == "running"
+    assert 'Answered “Where to?” env: "live" count: 2' in reviewer.read(f"/tasks/{task.id}/")
+
+
+def test_asking_again_fetches_an_answer_that_came_between_the_calls(outside, reviewer, worker):
+    task = reviewer.add_task(outside)
+    ports = {"type": "array", "items": {"type": "integer"}, "default": [80, 443]}
+    arguments = {"taskId": worker.start_next(), "message": "Which ports?", "waitSeconds": 0}
+    arguments["requestedSchema"] = {"type": "object", "properties": {"ports": ports}}
+    assert worker.data("elicit", **arguments) == {"action": "cancel"}
+    form = task.runs.get().elicitations.get().id
+    assert b"80\n443</textarea>" in reviewer.get("/").content
+
+    reviewer.submit(f"/forms/{form}/", **{f"{form}-field0": "22\r\n8080"})
+
+    assert worker.data("elicit", **arguments) == {"action": "accept", "content": {"ports": [22, 8080]}}
+    assert "Which ports?" not in reviewer.read("/")
+    assert worker.data("elicit", **arguments) == {"action": "cancel"}
+    assert "submitted" in worker.text("submitOutput", taskId=task.id, text="Opened.")
 
 
 def test_an_answer_that_comes_after_elicit_gave_up_arrives_as_a_message(outside, reviewer, worker):
@@ -238,4 +256,4 @@ def test_an_answer_that_comes_after_elicit_gave_up_arrives_as_a_message(outside,
 
     reviewer.submit(f"/forms/{task.runs.get().elicitations.get().id}/", decline="")
 
-    assert worker.listen().push()[1]["content"] == f'[Reply to task {task.id}] {{"action": "decline"}}'
+    assert worker.listen().push()[1]["content"] == f"[Reply to task {task.id}] Declined “Log in.”"

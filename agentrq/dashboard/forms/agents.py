@@ -2,10 +2,12 @@ import json
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
 from foundation import limits
 from foundation.llm.types import Json
 from tasks.models import Elicitation
+from workspaces.models import Token
 
 
 class TokenForm(forms.Form):
@@ -17,6 +19,19 @@ class TokenForm(forms.Form):
     is_read_only = forms.BooleanField(
         label="Read-only: it can look at everything, and change nothing", required=False
     )
+
+    def __init__(self, data: Any, in_force: QuerySet[Token]) -> None:
+        super().__init__(data)
+        self._in_force = in_force
+
+    def clean_name(self) -> str:
+        """Reloading the page that shows a new token sends its form again."""
+        name = " ".join(self.cleaned_data["name"].split())
+        if self._in_force.filter(name=name).exists():
+            raise forms.ValidationError(
+                f"{name} has a token already, which cannot be shown again. Revoke it, or choose another name."
+            )
+        return name
 
 
 class ElicitationForm(forms.Form):
@@ -50,13 +65,21 @@ def _field(name: str, schema: Json, is_required: bool) -> forms.Field:
                 choices=choices, coerce=coerce, widget=forms.CheckboxSelectMultiple, **options
             )
         return forms.TypedChoiceField(choices=[("", "Choose…"), *choices], coerce=coerce, **options)
-    fields: dict[str, type[forms.Field]] = {
-        "boolean": forms.BooleanField,
-        "integer": forms.IntegerField,
-        "number": forms.FloatField,
-        "array": _Lines,
-    }
-    return fields.get(kind, forms.CharField)(**options)
+    if kind == "array":
+        return _Lines(schema.get("items"), **options)
+    return _plain_field(schema, **options)
+
+
+def _plain_field(schema: Json, **options: Any) -> forms.Field:
+    bounds: dict[str, Any] = {"min_value": schema.get("minimum"), "max_value": schema.get("maximum")}
+    match schema.get("type"):
+        case "boolean":
+            return forms.BooleanField(**options)
+        case "integer":
+            return forms.IntegerField(**bounds, **options)
+        case "number":
+            return forms.FloatField(**bounds, **options)
+    return forms.CharField(**options)
 
 
 def _choices(schema: object) -> list[tuple[Any, str]]:
@@ -75,5 +98,12 @@ def _choices(schema: object) -> list[tuple[Any, str]]:
 class _Lines(forms.CharField):
     widget = forms.Textarea({"rows": 3, "placeholder": "One a line"})
 
-    def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+    def __init__(self, items: object, **options: Any) -> None:
+        super().__init__(**options)
+        self._item = _plain_field(items if isinstance(items, dict) else {}, required=False)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(map(str, value)) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[Any]:
+        return [self._item.clean(line.strip()) for line in super().clean(value).splitlines() if line.strip()]

@@ -89,19 +89,18 @@ def elicitation(request: Request, elicitation_id: str) -> HttpResponse:
 def _tokens_page(
     request: Request, workspace: Workspace | None, template: str, context: dict[str, Any]
 ) -> HttpResponse:
-    form, secret = TokenForm(posted(request)), ""
+    in_force = Token.objects.filter(workspace=workspace, revoked_at=None)
+    form, secret = TokenForm(posted(request), in_force), ""
     if form.is_valid():
         with refusals_in(form):
             secret = create_token(workspace=workspace, by=request.actor, **form.cleaned_data)
-            form = TokenForm()
+            form = TokenForm(None, in_force)
     is_connected = Exists(AgentSession.objects.connected().filter(token=OuterRef("pk")))
     context |= {
         "form": form,
         "secret": secret,
         "url": mcp_url(request.build_absolute_uri("/"), workspace.id if workspace else None),
         "server_name": f"agentrq-{workspace.id}" if workspace else "agentrq",
-        "tokens": Token.objects.filter(workspace=workspace, revoked_at=None).annotate(
-            is_connected=is_connected
-        ),
+        "tokens": in_force.annotate(is_connected=is_connected),
     }
     return show(request, template, context)

@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from foundation.accounts.actors import SYSTEM
 from foundation.leases import from_now, holding, lease_end
 from foundation.llm.calls import Meter, call_model
+from foundation.llm.duties import chosen_for
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
@@ -85,7 +86,8 @@ def _ours(verdict: Verdict) -> QuerySet[Verdict]:
 
 def _distil(verdict: Verdict) -> bool:
     """False if it is worth trying again later."""
-    model = verdict.workspace.model_in_use
+    # Not the account's default, which may be a provider that this workspace's text is kept from.
+    model = chosen_for(ModelCall.Purpose.LEARNING) or verdict.workspace.model_in_use
     if verdict.distil_attempts > MAX_ATTEMPTS:
         _settle(verdict, None, "The model did not answer, so nothing was reworded.")
     elif model is None or model.is_tiny:

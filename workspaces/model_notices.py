@@ -1,7 +1,7 @@
-"""Keeps one notice in "Needs you" for each model that is holding workspaces up."""
+"""Keeps one notice in "Needs you" for each model that is holding up a workspace or a duty."""
 
 from foundation.accounts.actors import Role
-from foundation.llm.models import ChatModel
+from foundation.llm.models import ChatModel, Duty
 from workspaces.models import Need, Workspace, lock_workspace
 
 NO_MODEL = ""
@@ -33,5 +33,6 @@ def _models_at_fault() -> set[str]:
     builtin = Workspace.objects.active().filter(runner=Workspace.Runner.BUILTIN)
     chosen = builtin.order_by().values_list("model_id", flat=True).distinct()
     in_use = {model_id or (default.id if default else NO_MODEL) for model_id in chosen}
+    in_use |= set(Duty.objects.values_list("model_id", flat=True))
     faulty = ChatModel.objects.filter(state=ChatModel.State.FAULTY).values_list("id", flat=True)
     return in_use & {NO_MODEL, *faulty}

@@ -13,6 +13,7 @@ from django.utils.crypto import salted_hmac
 from foundation.accounts.actors import SYSTEM, Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
+from foundation.llm.duties import DUTIES, Purpose
 from foundation.llm.keys import encrypt_key
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.files import check_name
@@ -105,12 +106,14 @@ def make_default(model: ChatModel, *, by: Actor) -> None:
 
 @transaction.atomic
 def remove_model(model: ChatModel, *, by: Actor) -> None:
-    """Refused while a workspace has chosen it, so that no work moves to another provider unasked."""
+    """Refused while a workspace or a duty has it, so that no work moves to another provider unasked."""
     by.require_owner()
     if model.source == ChatModel.Source.ENVIRONMENT and settings.MODEL_NAME:
         raise Refused("This model is set by the environment. Unset AGENTRQ_MODEL and restart to remove it.")
     if names := list(model.workspaces.filter(archived_at=None).values_list("name", flat=True)):
         raise Refused(f"Choose another model first in: {', '.join(names)}.")
+    if duties := [DUTIES[Purpose(duty.purpose)].lower() for duty in model.duties.order_by("purpose")]:
+        raise Refused(f"Choose another model first for: {', '.join(duties)}.")
     audit(by, "remove_model", model.id, name=model.name)
     announce(Topic.MODEL, model.id)
     model.delete()

@@ -1,7 +1,41 @@
 """Which model routes, plans, judges and distils."""
 
-from foundation.llm.models import ChatModel, ModelCall
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from foundation.accounts.actors import Actor
+from foundation.accounts.audit import audit
+from foundation.llm.models import ChatModel, Duty, ModelCall
+from foundation.news import Topic, announce
+
+Purpose = ModelCall.Purpose
+DUTIES = {
+    Purpose.ROUTING: "Routing",
+    Purpose.PLANNING: "Planning",
+    Purpose.JUDGING: "Judging",
+    Purpose.LEARNING: "Distilling",
+}
 
 
 def model_for(purpose: ModelCall.Purpose) -> ChatModel | None:
-    return ChatModel.objects.filter(duties__purpose=purpose).first() or ChatModel.objects.default()
+    return chosen_for(purpose) or ChatModel.objects.default()
+
+
+def chosen_for(purpose: ModelCall.Purpose) -> ChatModel | None:
+    return ChatModel.objects.filter(duties__purpose=purpose).first()
+
+
+@transaction.atomic
+def assign_duties(choices: Mapping[ModelCall.Purpose, ChatModel | None], *, by: Actor) -> None:
+    """None goes back to the default. Only a person may, since it decides which provider reads the work."""
+    by.require_owner()
+    for purpose, model in sorted(choices.items()):
+        if model == chosen_for(purpose):
+            continue
+        if model:
+            Duty.objects.update_or_create(purpose=purpose, defaults={"model": model})
+        else:
+            Duty.objects.filter(purpose=purpose).delete()
+        audit(by, "assign_duty", model.id if model else "", purpose=purpose)
+        announce(Topic.MODEL, model.id if model else "")

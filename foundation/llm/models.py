@@ -1,10 +1,19 @@
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cached_property
+
 from django.db import models
-from django.db.models import Q
+from django.db.models import Count, F, Q, Sum
 from django.db.models.functions import Now
+from django.urls import reverse
 from django.utils import timezone
 
 from foundation.ids import Identified, IdField
+from foundation.llm.amounts import Limits, Use, month_start, next_month_start
 from foundation.llm.local.offers import RECOMMENDED, TINY
+
+# A call's row is committed long before it is this old, so a total up to then never changes.
+SETTLED_AFTER = timedelta(minutes=5)
 
 
 class ChatModels(models.QuerySet["ChatModel"]):
@@ -107,6 +116,8 @@ class ModelCall(models.Model):
     task_id = IdField(blank=True, db_index=True)
     # Only for the supervisor's own calls.
     request_id = IdField(blank=True, db_index=True)
+    # The request's budget that it was charged to.
+    budget_id = IdField(blank=True)
     input_tokens = models.PositiveBigIntegerField()
     output_tokens = models.PositiveBigIntegerField()
     is_estimated = models.BooleanField()
@@ -117,7 +128,11 @@ class ModelCall(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["workspace_id", "created_at"], name="calls_by_workspace")]
+        indexes = [
+            models.Index(fields=["workspace_id", "created_at"], name="calls_by_workspace"),
+            models.Index(fields=["budget_id", "created_at"], name="calls_by_budget"),
+            models.Index(fields=["created_at"], name="calls_by_time"),
+        ]
 
 
 class Duty(models.Model):
@@ -127,6 +142,23 @@ class Duty(models.Model):
     model = models.ForeignKey(ChatModel, on_delete=models.CASCADE, related_name="duties")
 
 
+class Budgets(models.QuerySet["Budget"]):
+    def limited(self) -> "Budgets":
+        return self.exclude(token_limit=None, dollar_limit=None)
+
+    def over(self, workspace_id: str, budget_id: str) -> "Budgets":
+        """Those that limit a call, in the order in which they are locked."""
+        account = Q(scope=Budget.Scope.ACCOUNT)
+        workspace = Q(scope=Budget.Scope.WORKSPACE, subject_id=workspace_id)
+        return self.limited().filter(account | workspace | Q(pk=budget_id)).order_by("scope")
+
+    def of(self, scope: "Budget.Scope", subject_id: str = "") -> "Budget":
+        """Unsaved, if it has never had a limit."""
+        return self.filter(scope=scope, subject_id=subject_id).first() or Budget(
+            scope=scope, subject_id=subject_id
+        )
+
+
 class Budget(Identified):
     """A limit on what the account, a workspace or a request may spend."""
 
@@ -134,6 +166,136 @@ class Budget(Identified):
         ACCOUNT = "account"
         WORKSPACE = "workspace"
         REQUEST = "request"
+        # Nothing is spent from it: each new request gets a copy of its limits.
+        NEW_REQUESTS = "new_requests"
 
     scope = models.CharField(max_length=16, choices=Scope)
     subject_id = IdField(blank=True)
+    # Who made the request.
+    owner_id = IdField(blank=True)
+    token_limit = models.PositiveBigIntegerField(null=True)
+    dollar_limit = models.DecimalField(max_digits=13, decimal_places=4, null=True)
+
+    # The calls are the books. This total of the older ones only saves adding them up again.
+    counted_until = models.DateTimeField(null=True)
+    counted_tokens = models.PositiveBigIntegerField(default=0)
+    counted_dollars = models.DecimalField(max_digits=20, decimal_places=8, default=Decimal(0))
+    counted_unpriced = models.PositiveBigIntegerField(default=0)
+
+    objects = Budgets.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["scope", "subject_id"], name="one_budget_a_subject")]
+
+    def get_absolute_url(self) -> str:
+        if self.subject_id:
+            return reverse(f"{self.scope}_budget", args=[self.subject_id])
+        return reverse("budgets")
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.token_limit, self.dollar_limit)
+
+    @property
+    def is_monthly(self) -> bool:
+        return self.scope in (self.Scope.ACCOUNT, self.Scope.WORKSPACE)
+
+    @property
+    def renews_at(self) -> datetime | None:
+        return next_month_start() if self.is_monthly else None
+
+    @cached_property
+    def spent(self) -> Use:
+        return self._spent_before(None)
+
+    @cached_property
+    def reserved(self) -> Use:
+        held = Reservation.objects.filter(self._charges, lease_until__gt=Now())
+        return Use(**held.aggregate(tokens=Sum("tokens", default=0), dollars=Sum("dollars", default=0)))
+
+    @cached_property
+    def waiting(self) -> "BudgetWait | None":
+        """The call that says most about why work is held up."""
+        return BudgetWait.objects.filter(budget_id=self.id).most_telling_first().first()
+
+    def count_up(self) -> None:
+        """Move the stored total forward, if it has fallen behind."""
+        until = timezone.now() - SETTLED_AFTER
+        if self.counted_until and self.counted_until > until - SETTLED_AFTER:
+            return
+        use = self._spent_before(until)
+        self.counted_until, self.counted_unpriced = until, use.unpriced_calls
+        self.counted_tokens, self.counted_dollars = use.tokens, use.dollars
+        self.save(update_fields=["counted_until", "counted_tokens", "counted_dollars", "counted_unpriced"])
+
+    @property
+    def _charges(self) -> Q:
+        """Selects its calls, or its reservations."""
+        if self.scope == self.Scope.ACCOUNT:
+            return Q()
+        return Q(workspace_id=self.subject_id) if self.scope == self.Scope.WORKSPACE else Q(budget_id=self.id)
+
+    def _spent_before(self, until: datetime | None) -> Use:
+        since, counted = month_start() if self.is_monthly else None, Use()
+        if self.counted_until and (since is None or self.counted_until > since):
+            since = self.counted_until
+            counted = Use(self.counted_tokens, self.counted_dollars, self.counted_unpriced)
+        calls = ModelCall.objects.filter(
+            self._charges,
+            Q(created_at__gte=since) if since else Q(),
+            Q(created_at__lt=until) if until else Q(),
+        )
+        return counted + Use(**calls.aggregate(**USE_OF_CALLS))
+
+
+USE_OF_CALLS = {
+    "tokens": Sum(F("input_tokens") + F("output_tokens"), default=0),
+    "dollars": Sum("cost", default=0),
+    "unpriced_calls": Count("id", filter=Q(cost=None)),
+}
+
+
+class Reservation(models.Model):
+    """The most that a call under way can take from its budgets."""
+
+    workspace_id = IdField(blank=True)
+    budget_id = IdField(blank=True)
+    tokens = models.PositiveBigIntegerField()
+    dollars = models.DecimalField(max_digits=20, decimal_places=8)
+    lease_until = models.DateTimeField()
+
+
+class BudgetWaits(models.QuerySet["BudgetWait"]):
+    def most_telling_first(self) -> "BudgetWaits":
+        return self.exclude(budget=None).order_by("-is_exhausted", "id")
+
+
+class BudgetWait(models.Model):
+    """A call that found no room, kept so that the sweep can tell when there is."""
+
+    purpose = models.CharField(max_length=16, choices=ModelCall.Purpose)
+    workspace_id = IdField(blank=True, db_index=True)
+    task_id = IdField(blank=True)
+    request_id = IdField(blank=True)
+    request_budget_id = IdField(blank=True)
+    model = models.ForeignKey(ChatModel, null=True, on_delete=models.SET_NULL, related_name="+")
+    input_tokens = models.PositiveBigIntegerField()
+    least_output = models.PositiveBigIntegerField()
+    most_output = models.PositiveBigIntegerField()
+
+    # The one that is in its way; null once there is room.
+    budget = models.ForeignKey(Budget, null=True, on_delete=models.SET_NULL, related_name="+")
+    # Otherwise there will be room when other calls end, unless they use it.
+    is_exhausted = models.BooleanField()
+    reason = models.TextField()
+    asked_at = models.DateTimeField()
+    check_at = models.DateTimeField()
+
+    objects = BudgetWaits.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["task_id", "request_id", "workspace_id", "purpose"], name="one_wait_a_caller"
+            )
+        ]

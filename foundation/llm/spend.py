@@ -37,6 +37,10 @@ def cost_of(usage: Usage, model: ChatModel) -> Decimal | None:
     return price
 
 
+def is_priced(model: ChatModel) -> bool:
+    return cost_of(Usage(1, 1, 0), model) is not None
+
+
 def spend_by(field: str, calls: QuerySet[ModelCall]) -> dict[str, Spend]:
     rows: Any = calls.values_list(field).annotate(
         Count("id"),

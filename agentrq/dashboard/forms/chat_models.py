@@ -1,7 +1,19 @@
+from typing import Any
+
 from django import forms
 
 from foundation.llm.catalog import ServerSettings
+from foundation.llm.duties import DUTIES
+from foundation.llm.models import ChatModel, Duty, ModelCall
 from foundation.llm.presets import PRESETS
+
+Purpose = ModelCall.Purpose
+_DUTY_HINTS = {
+    Purpose.ROUTING: "Chooses a workspace when the embeddings are unsure. A small, quick model will do.",
+    Purpose.PLANNING: "Splits a request into steps and writes their briefs. Use your strongest.",
+    Purpose.JUDGING: "Checks outputs against their criteria, where a workspace asks for that.",
+    Purpose.LEARNING: "Turns feedback into lessons. A model chosen here reads the work of every workspace.",
+}
 
 
 def _price(label: str) -> forms.DecimalField:
@@ -40,3 +52,22 @@ class LocalModelForm(forms.Form):
         max_length=500,
         help_text="A hub name (owner/repo, owner/repo:Q5_K_M or a link), or a .gguf file on the server.",
     )
+
+
+class DutiesForm(forms.Form):
+    def __init__(self, data: Any = None) -> None:
+        super().__init__(data, initial=dict(Duty.objects.values_list("purpose", "model_id")))
+        for purpose, label in DUTIES.items():
+            self.fields[purpose.value] = forms.ModelChoiceField(
+                ChatModel.objects.all(),
+                label=label,
+                required=False,
+                empty_label="Each workspace's own model"
+                if purpose == Purpose.LEARNING
+                else "The default model",
+                help_text=_DUTY_HINTS[purpose],
+                error_messages={"invalid_choice": f"The model for {label.lower()} has been removed."},
+            )
+
+    def choices(self) -> dict[ModelCall.Purpose, ChatModel | None]:
+        return {purpose: self.cleaned_data[purpose] for purpose in DUTIES}

@@ -6,10 +6,10 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
-from agentrq.dashboard.forms.chat_models import LocalModelForm, PricesForm, ServerModelForm
+from agentrq.dashboard.forms.chat_models import DutiesForm, LocalModelForm, PricesForm, ServerModelForm
 from agentrq.dashboard.http import Request, back, is_unchanged, no_news, posted, show
 from foundation.errors import Refused
-from foundation.llm import catalog
+from foundation.llm import catalog, duties
 from foundation.llm.local.offers import RECOMMENDED, TINY, is_installed
 from foundation.llm.models import ChatModel
 from foundation.llm.presets import PRESETS
@@ -17,7 +17,7 @@ from foundation.pages.forms import refusals_in
 
 
 def model_list(request: Request) -> HttpResponse:
-    return page_with_models(request, "settings/models.html", {})
+    return page_with_models(request, "settings/models.html", {"duties_form": DutiesForm})
 
 
 def page_with_models(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
@@ -74,6 +74,17 @@ def check(request: Request, model_id: str) -> HttpResponse:
 @require_POST
 def choose_default(request: Request, model_id: str) -> HttpResponse:
     catalog.make_default(_get_model(request, model_id), by=request.actor)
+    return back(request, "models")
+
+
+@require_POST
+def assign_duties(request: Request) -> HttpResponse:
+    request.actor.require_account_admin()
+    form = DutiesForm(request.POST)
+    if not form.is_valid():
+        raise Refused(" ".join(str(error) for errors in form.errors.values() for error in errors))
+    duties.assign_duties(form.choices(), by=request.actor)
+    messages.success(request, "Saved the duties.")
     return back(request, "models")
 
 

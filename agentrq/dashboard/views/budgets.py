@@ -1,0 +1,58 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from agentrq.dashboard.forms.budgets import LimitsForm
+from agentrq.dashboard.http import Request, back, get_workspace, posted, show
+from foundation.llm.budgets import set_limits
+from foundation.llm.models import Budget, ChatModel
+from foundation.llm.spend import is_priced
+from foundation.pages.forms import refusals_in
+from supervision import models as supervision
+from workspaces.budgets import budgets_of
+from workspaces.models import Workspace
+
+
+def account(request: Request) -> HttpResponse:
+    request.actor.require_account_admin()
+    budget, defaults = Budget.objects.of(Budget.Scope.ACCOUNT), Budget.objects.of(Budget.Scope.NEW_REQUESTS)
+    context = {
+        "budget": budget,
+        "defaults": defaults,
+        "workspaces": budgets_of(Workspace.objects.all()),
+        "unpriced": [model for model in ChatModel.objects.all() if not is_priced(model)],
+    }
+    changed = defaults if request.POST.get("scope") == defaults.scope else budget
+    return _page(request, "budgets/account.html", changed, context)
+
+
+def of_workspace(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    budget, model = Budget.objects.of(Budget.Scope.WORKSPACE, workspace.id), workspace.model_in_use
+    context = {
+        "workspace": workspace,
+        "budget": budget,
+        "account_limits": Budget.objects.of(Budget.Scope.ACCOUNT).limits,
+        "unpriced": [model] if model and not workspace.is_external and not is_priced(model) else [],
+    }
+    return _page(request, "budgets/workspace.html", budget, context)
+
+
+def of_request(request: Request, request_id: str) -> HttpResponse:
+    subject = get_object_or_404(supervision.Request.objects.visible_to(request.actor), pk=request_id)
+    if subject.budget is None:
+        raise Http404
+    context = {"subject": subject, "budget": subject.budget}
+    return _page(request, "budgets/request.html", subject.budget, context)
+
+
+def _page(request: Request, template: str, budget: Budget, context: dict[str, Any]) -> HttpResponse:
+    form = LimitsForm(posted(request))
+    if form.is_valid():
+        with refusals_in(form):
+            set_limits(budget, form.limits(), by=request.actor)
+            messages.success(request, f"Saved: {form.limits()}.")
+            return back(request, budget)
+    return show(request, template, context | {"form": form, "refused": budget if form.errors else None})

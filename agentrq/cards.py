@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.db.models import Count, OuterRef, Subquery
 from django.utils import timezone
 
-from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.models import BudgetWait, ChatModel, ModelCall
 from foundation.llm.spend import Spend, spend_by
 from reviews.scorecards import Record, records_of
 from tasks.models import Run, Task
@@ -30,11 +30,17 @@ class Card:
     is_connected: bool
     # An outside agent is waiting for a permission or a form.
     is_asking: bool
+    budget_wait: BudgetWait | None
 
     @property
     def held(self) -> str:
         unreviewed = sum(self.counts[state] for state in COUNTED_FOR_REVIEW_LIMIT)
-        return why_held(self.workspace, self.model, unreviewed, self.is_connected)
+        return why_held(self.workspace, self.model, unreviewed, self.is_connected) or self._held_by_budget
+
+    @property
+    def _held_by_budget(self) -> str:
+        wait = self.budget_wait
+        return wait.reason if wait and wait.budget and wait.budget.is_monthly else ""
 
     @property
     def state(self) -> str:
@@ -66,6 +72,7 @@ def cards_of(workspaces: Workspaces) -> list[Card]:
     connected = AgentSession.objects.connected().workspace_ids()
     asks = Need.objects.filter(kind__in=(Need.Kind.PERMISSION, Need.Kind.FORM))
     asking = set(asks.values_list("workspace_id", flat=True))
+    waits = _budget_waits(ids)
     return [
         Card(
             workspace=workspace,
@@ -77,6 +84,7 @@ def cards_of(workspaces: Workspaces) -> list[Card]:
             spend=spend.get(workspace.id, Spend()),
             is_connected=workspace.id in connected,
             is_asking=workspace.id in asking,
+            budget_wait=waits.get(workspace.id),
         )
         for workspace in rows
     ]
@@ -84,6 +92,15 @@ def cards_of(workspaces: Workspaces) -> list[Card]:
 
 def card_of(workspace: Workspace) -> Card:
     return cards_of(Workspace.objects.filter(pk=workspace.pk))[0]
+
+
+def _budget_waits(workspace_ids: list[str]) -> dict[str, BudgetWait]:
+    waits = BudgetWait.objects.filter(purpose=ModelCall.Purpose.WORK, workspace_id=OuterRef("pk"))
+    first = Subquery(waits.most_telling_first().values("id")[:1])
+    firsts = Workspace.objects.filter(pk__in=workspace_ids).values_list(first)
+    return {
+        wait.workspace_id: wait for wait in BudgetWait.objects.filter(pk__in=firsts).select_related("budget")
+    }
 
 
 def _open_tasks(workspace_ids: list[str]) -> dict[str, Counter[str]]:

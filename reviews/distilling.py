@@ -13,6 +13,7 @@ from foundation.llm.calls import Meter, call_model
 from foundation.llm.duties import chosen_for
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.reservations import OverBudget
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import tidy
@@ -44,6 +45,7 @@ _ANSWER = JsonFormat(
         "additionalProperties": False,
     }
 )
+NOT_ANSWERING = "The model is not answering."
 UNUSABLE = "The model's wording did not match the feedback, so it was not used."
 
 
@@ -69,12 +71,20 @@ def distil_next_verdict() -> bool:
             renew=lambda: bool(_ours(verdict).update(distil_at=lease_end())),
             release=lambda: _ours(verdict).update(distil_at=Now()),
         ):
-            is_done = _distil(verdict)
-        if not is_done:
-            _ours(verdict).update(
-                distil_at=from_now(RETRY_SECONDS), distil_note="The model is not answering."
-            )
+            put_off = _try(verdict)
+        if put_off:
+            _ours(verdict).update(**put_off)
     return True
+
+
+def _try(verdict: Verdict) -> dict[str, object]:
+    """The changes that put it off until later, if it is not done."""
+    try:
+        is_done = _distil(verdict)
+    except OverBudget as error:
+        later = from_now(error.retry_after or RETRY_SECONDS)
+        return {"distil_at": later, "distil_note": str(error), "distil_attempts": verdict.distil_attempts - 1}
+    return {} if is_done else {"distil_at": from_now(RETRY_SECONDS), "distil_note": NOT_ANSWERING}
 
 
 def _ours(verdict: Verdict) -> QuerySet[Verdict]:
@@ -97,6 +107,8 @@ def _distil(verdict: Verdict) -> bool:
     else:
         try:
             distilled = _ask(verdict, model)
+        except OverBudget:
+            raise
         except ModelError:
             return False
         _settle(verdict, distilled, "" if distilled else UNUSABLE)

@@ -5,12 +5,14 @@ from django.db.models.functions import Now
 from foundation.leases import Seats
 from foundation.news import wake
 from tasks.agent.runner import run_next_task
+from tasks.budget_waits import resume_what_has_room
 from tasks.lifecycle import changing, move
 from tasks.models import Run, Task
 from tasks.outside.presence import abandoned_runs
 from tasks.queue import ready_workspaces
 from tasks.runs import take_over
 from tasks.states import Move
+from workspaces.budgets import sync_budget_notices
 
 _seats = Seats(settings.RUN_THREADS)
 
@@ -28,5 +30,7 @@ def sweep() -> None:
         with changing(task):
             if due.filter(pk=task.pk).exists():
                 move(task, Move.RESUME)
+    resume_what_has_room()
+    sync_budget_notices()
     if ready_workspaces().exists():
         wake("run_tasks")

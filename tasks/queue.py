@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from foundation import limits
 from foundation.leases import lease_end
-from foundation.llm.models import ChatModel
+from foundation.llm.models import BudgetWait, ChatModel
 from tasks.lifecycle import move
 from tasks.models import Run, Task, Tasks
 from tasks.states import Move, State
@@ -40,9 +40,10 @@ def workspaces_with_work() -> Workspaces:
 def ready_workspaces() -> Workspaces:
     """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
     usable = ChatModel.objects.usable()
+    next_in_line = BudgetWait.objects.holding_up_a_queue().filter(workspace_id=OuterRef("pk"))
     return (
         workspaces_with_work()
-        .filter(runner=Workspace.Runner.BUILTIN)
+        .filter(~Exists(next_in_line), runner=Workspace.Runner.BUILTIN)
         .filter(Q(model__in=usable) | Q(Exists(usable.filter(is_default=True)), model=None))
         .order_by(F("last_started_at").asc(nulls_first=True))
     )

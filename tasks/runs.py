@@ -99,6 +99,15 @@ def wait_out_rate_limit(run: Run, reason: str, *, seconds: float | None) -> None
             _fail(task, f"{reason} Gave up after {task.rate_limited_attempts} attempts.")
 
 
+def wait_for_budget(run: Run, reason: str, *, is_exhausted: bool) -> None:
+    """It costs no attempt. Taking turns with other calls is not worth a line in the transcript."""
+    with writing(run) as task:
+        lines = task.events.filter(kind__in=(Event.Kind.PROMPT, Event.Kind.PROBLEM)).values("text")
+        if is_exhausted and lines.last() != {"text": reason}:
+            append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
+        move(task, Move.WAIT, note=reason, waiting_for=Task.WaitingFor.BUDGET, by_worker=True)
+
+
 def take_over(run: Run) -> None:
     """Put back in the queue the task of a run whose lease has run out."""
     with changing(run.task):

@@ -33,6 +33,10 @@ class Answer:
     def abandoned(self) -> bool:
         return self.finish_reason in _ABANDONED
 
+    @property
+    def is_out_of_tokens(self) -> bool:
+        return self.finish_reason in _OUT_OF_TOKENS
+
     def add(self, chunk: Json) -> tuple[str, str]:
         """Returns the new text and the new reasoning."""
         self.usage = as_object(chunk.get("usage")) or self.usage
@@ -71,7 +75,7 @@ class Answer:
         if self.overflowed:
             part = "reasoning" if self._reasoning.overflowed else "answer"
             return Ending.CUT_OFF, f"The {part} was cut off at the limit of {limits.OUTPUT:,} characters."
-        if self.finish_reason in _OUT_OF_TOKENS:
+        if self.is_out_of_tokens:
             return Ending.CUT_OFF, "The answer was cut off: the model reached its limit of tokens."
         if self.finish_reason.startswith(_FILTERED):
             return Ending.REFUSED, "The model refused, or the provider's content filter stopped it."

@@ -1,5 +1,8 @@
-"""Calls a configured model: records each call, remembers its quirks and reports its faults."""
+"""Calls a configured model: keeps to the budgets, records calls, remembers quirks and reports faults."""
 
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
@@ -9,7 +12,9 @@ from foundation.llm import chat
 from foundation.llm.keys import decrypt_key
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.server import serve
-from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.models import Budget, ChatModel, ModelCall
+from foundation.llm.reservations import Caller, reserving
+from foundation.llm.room import Demand
 from foundation.llm.spend import cost_of
 from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
 from foundation.news import Topic, announce
@@ -35,13 +40,19 @@ class Meter(Listener):
         budget_id: str | None = None,
     ) -> None:
         self.model = model
-        self._labels = {
-            "purpose": purpose,
-            "workspace_id": workspace_id,
-            "task_id": task_id,
-            "request_id": request_id,
-        }
-        self._budget_id = budget_id
+        self._caller = Caller(purpose, workspace_id, task_id, request_id)
+        self._budget_id = budget_id or ""
+        self._reservation = ExitStack()
+
+    def reserve(self, body: Json, longest: int) -> int | None:
+        is_test = self._caller.purpose == ModelCall.Purpose.CHECK
+        if is_test or not Budget.objects.over(self._caller.workspace_id, self._budget_id).exists():
+            return None
+        demand = Demand.of(self.model, body, longest, self._cut_at)
+        return self._reservation.enter_context(reserving(demand, self._caller, self._budget_id))
+
+    def release(self) -> None:
+        self._reservation.close()
 
     def sending(self, body: Json) -> None:
         release_connection()
@@ -55,12 +66,25 @@ class Meter(Listener):
             cost=cost_of(usage, self.model),
             seconds=usage.seconds,
             failed=usage.failed,
-            **self._labels,
+            cut_at=usage.cut_at,
+            budget_id=self._budget_id,
+            **asdict(self._caller),
         )
+        self.release()
+        if not usage.failed:
+            self._cut_at = usage.cut_at
 
     def learned(self, quirks: frozenset[str]) -> None:
         self.model.quirks = sorted(quirks)
         self.model.unchanged.update(quirks=self.model.quirks)
+
+    @cached_property
+    def _cut_at(self) -> int:
+        """Work that had to wait for a higher cap must not pay again for the one that was too low."""
+        if not (self._caller.task_id or self._caller.request_id):
+            return 0
+        earlier = ModelCall.objects.filter(**asdict(self._caller), failed=False)
+        return earlier.order_by("id").values_list("cut_at", flat=True).last() or 0
 
 
 def call_model(request: ChatRequest, meter: Meter) -> Completion:
@@ -74,6 +98,8 @@ def call_model(request: ChatRequest, meter: Meter) -> Completion:
         elif error.failure == Failure.BUSY:
             meter.model.unchanged.update(busy_until=from_now(error.retry_after or BUSY_SECONDS))
         raise
+    finally:
+        meter.release()
 
 
 def is_fault(error: ModelError) -> bool:

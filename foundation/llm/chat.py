@@ -27,6 +27,9 @@ from foundation.text import storable
 
 __all__ = ["NO_TOOLS", "Chat", "complete"]
 
+# In tokens. A budget's cap is raised no further than this.
+LONGEST_ANSWER = 131_072
+
 
 def complete(endpoint: Endpoint, request: ChatRequest, listener: Listener | None = None) -> Completion:
     """Raises ModelError. Whether and when to try again is the caller's decision."""
@@ -49,23 +52,32 @@ class Chat:
         return completion
 
     def _send(self, *extra: Message) -> Completion:
-        # This ends: each round adds a new quirk or halves what can be trimmed.
+        # This ends: each round adds a new quirk, halves what can be trimmed, or doubles the cap.
+        longest = self._request.max_tokens or LONGEST_ANSWER
         while True:
             body = self._body(*extra)
+            if (cap := self._listener.reserve(body, longest)) is not None:
+                body = self._body(*extra, cap=cap)
+            exchange = Exchange(self.endpoint, body, self._listener, cap)
             try:
-                return Exchange(self.endpoint, body, self._listener).run()
+                completion = exchange.run()
             except ServerError as error:
                 self._adapt(error, body)
+                continue
+            if not exchange.was_cut_by_cap or cap == longest:
+                return completion
+            self._listener.noted(f"The answer outgrew the {cap:,} tokens reserved for it, so it needs more.")
 
-    def _body(self, *extra: Message) -> Json:
-        request = replace(self._request, messages=self._request.messages + extra)
+    def _body(self, *extra: Message, cap: int | None = None) -> Json:
+        messages = self._request.messages + extra
+        request = replace(self._request, messages=messages, max_tokens=cap or self._request.max_tokens)
         return build_body(self.endpoint.model, request, self._known())
 
     def _known(self) -> frozenset[str]:
         return self.endpoint.quirks | {workaround.quirk for workaround in self._workarounds}
 
     def _adapt(self, error: ServerError, body: Json) -> None:
-        if self._adopt(quirks.for_refusal(error, body)):
+        if self._adopt(quirks.for_refusal(error, body)) or self._drop_budget_cap(error, body):
             return
         if error.cause is not Cause.CONTEXT:
             raise error
@@ -78,6 +90,12 @@ class Chat:
             ) from None
         self._request = replace(self._request, messages=trimmed.messages)
         self._listener.noted(trimmed.note)
+
+    def _drop_budget_cap(self, error: ServerError, body: Json) -> bool:
+        """It may be all that the server objects to, whether or not the server says so."""
+        is_budget_cap = quirks.has_cap(body) and self._request.max_tokens is None
+        may_help = is_budget_cap and error.cause in (Cause.CONTEXT, Cause.REQUEST)
+        return may_help and self._adopt(Workaround(quirks.NO_MAX_TOKENS, lasting=False))
 
     def _adopt(self, workaround: Workaround | None) -> bool:
         if workaround is None or workaround.quirk in self._known():

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 
 from foundation.llm.addresses import host_of
 from foundation.llm.answer import Answer
@@ -10,19 +11,24 @@ from foundation.llm.client import post_chat, stalled
 from foundation.llm.events import Garbled, NotAnApi, Signal, read_events
 from foundation.llm.failures import Cause, ServerError, reported_error
 from foundation.llm.pieces import as_object, as_objects
+from foundation.llm.quirks import has_cap
 from foundation.llm.types import Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
 from foundation.text import estimate_tokens
 
 _MOST_TOKENS = 100_000_000
+_BYTES_A_TOKEN = 4
 
 
 class Exchange:
-    def __init__(self, endpoint: Endpoint, body: Json, listener: Listener) -> None:
+    def __init__(self, endpoint: Endpoint, body: Json, listener: Listener, cap: int | None = None) -> None:
         self._endpoint = endpoint
         self._body = body
         self._listener = listener
         self._answer = Answer()
         self._saw_choices = False
+        self._cap = cap
+        self._received_bytes = 0
+        self.was_cut_by_cap = False
 
     def run(self) -> Completion:
         self._listener.sending(self._body)
@@ -37,9 +43,9 @@ class Exchange:
             raise
         finally:
             seconds = time.monotonic() - started
-            self._listener.called(
-                Usage(0, 0, seconds, failed=True) if refused else self._usage(seconds, failed)
-            )
+            usage = Usage(0, 0, seconds, failed=True) if refused else self._usage(seconds, failed)
+            self.was_cut_by_cap = self._ran_into_cap(usage)
+            self._listener.called(replace(usage, cut_at=self._cap or 0) if self.was_cut_by_cap else usage)
         return self._answer.completion()
 
     def _receive(self) -> None:
@@ -74,8 +80,15 @@ class Exchange:
                 return
             saw_json |= event is not Signal.KEEP_ALIVE
             size = self._answer.size
-            self._listener.streamed(*self._take(event))
+            pieces = self._take(event)
+            self._listener.streamed(*pieces)
+            self._received_bytes += max(
+                len("".join(pieces).encode(errors="replace")), self._answer.size - size
+            )
             if self._answer.overflowed:
+                return
+            if self._must_hang_up():
+                self._answer.finish_reason = "length"
                 return
             if self._answer.size > size:
                 deadline = time.monotonic() + self._endpoint.timeout
@@ -90,6 +103,18 @@ class Exchange:
                 raise reported_error(self._endpoint, part)
         self._saw_choices |= "choices" in chunk
         return self._answer.add(chunk)
+
+    def _must_hang_up(self) -> bool:
+        """The only way to hold a server to a cap that it would not take."""
+        if self._cap is None or has_cap(self._body) or self._answer.finish_reason:
+            return False
+        return self._received_bytes >= _BYTES_A_TOKEN * self._cap
+
+    def _ran_into_cap(self, usage: Usage) -> bool:
+        """And not into the end of the model's context, or a limit of the server's own."""
+        if self._cap is None or usage.failed or not self._answer.is_out_of_tokens:
+            return False
+        return usage.output_tokens >= self._cap * (0.5 if usage.estimated else 0.9)
 
     def _broken(self, what: str) -> ModelError:
         return ModelError(Failure.PASSING, f"{host_of(self._endpoint.base_url)} {what}.")

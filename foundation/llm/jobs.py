@@ -7,6 +7,7 @@ from foundation.leases import Seats
 from foundation.llm.checks import check_next_model
 from foundation.llm.local import server
 from foundation.llm.models import ChatModel
+from foundation.llm.reservations import drop_lapsed_reservations
 from foundation.news import wake
 
 CHECK_THREADS = 3
@@ -21,6 +22,7 @@ def check_models() -> None:
 def sweep() -> None:
     if ChatModel.objects.filter(check_at__lte=Now()).exists():
         wake("check_models")
+    drop_lapsed_reservations()
     wanted = {Path(path) for path in ChatModel.objects.values_list("path", flat=True)}
     for path in server.running() - wanted:
         server.stop(path)

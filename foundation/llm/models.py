@@ -125,6 +125,8 @@ class ModelCall(models.Model):
     cost = models.DecimalField(max_digits=18, decimal_places=8, null=True)
     seconds = models.FloatField()
     failed = models.BooleanField()
+    # The budget's cap that the answer ran into, or 0. The caller's next call gets more.
+    cut_at = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -266,6 +268,11 @@ class Reservation(models.Model):
 
 
 class BudgetWaits(models.QuerySet["BudgetWait"]):
+    def holding_up_a_queue(self) -> "BudgetWaits":
+        """Tasks that are next in line for a budget that the rest of their workspace's queue needs too."""
+        shared = (Budget.Scope.ACCOUNT, Budget.Scope.WORKSPACE)
+        return self.filter(purpose=ModelCall.Purpose.WORK, is_exhausted=False, budget__scope__in=shared)
+
     def most_telling_first(self) -> "BudgetWaits":
         return self.exclude(budget=None).order_by("-is_exhausted", "id")
 

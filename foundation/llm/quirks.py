@@ -90,6 +90,10 @@ def for_ignored_format(body: Json, *, answer_is_json: bool) -> Workaround | None
     return Workaround(NO_FORMAT_WITH_TOOLS if "tools" in body else _format_quirk(body))
 
 
+def has_cap(body: Json) -> bool:
+    return "max_tokens" in body or "max_completion_tokens" in body
+
+
 def _format_quirk(body: Json) -> str:
     return NO_JSON_SCHEMA if body["response_format"]["type"] == "json_schema" else NO_JSON_OBJECT
 
@@ -107,7 +111,7 @@ def _for_format(wording: str, body: Json, unsupported: bool) -> Workaround | Non
 
 
 def _for_max_tokens(wording: str, body: Json, unsupported: bool) -> Workaround | None:
-    if not (body.keys() & {"max_tokens", "max_completion_tokens"} and _MAX_TOKENS.search(wording)):
+    if not (has_cap(body) and _MAX_TOKENS.search(wording)):
         return None
     if not unsupported or _TOO_LARGE.search(wording):
         return Workaround(NO_MAX_TOKENS, lasting=False)

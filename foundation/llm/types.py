@@ -101,6 +101,8 @@ class Usage:
     cached_tokens: int = 0
     estimated: bool = False
     failed: bool = False
+    # The cap from `Listener.reserve` that the answer ran into, or 0.
+    cut_at: int = 0
 
 
 class Failure(StrEnum):
@@ -128,6 +130,10 @@ class ModelError(Exception):
 
 class Listener:
     """Hears what happens during `chat.complete`. An exception raised here ends the call."""
+
+    def reserve(self, body: Json, longest: int) -> int | None:
+        """Before each HTTP call: a cap on the answer's tokens, of `longest` at most, or None for no cap."""
+        return None
 
     def sending(self, body: Json) -> None:
         """The exact request body, before each HTTP call. What was streamed before it is void."""

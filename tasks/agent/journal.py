@@ -25,7 +25,13 @@ DRAFT_SECONDS = 0.4
 
 class RunJournal(Meter):
     def __init__(self, run: Run, model: ChatModel, lost: threading.Event) -> None:
-        super().__init__(model, ModelCall.Purpose.WORK, workspace_id=run.workspace_id, task_id=run.task_id)
+        super().__init__(
+            model,
+            ModelCall.Purpose.WORK,
+            workspace_id=run.workspace_id,
+            task_id=run.task_id,
+            budget_id=run.task.budget_id,
+        )
         self._run = run
         self._lost = lost
         self._recalled: list[MemoryVersion] = []

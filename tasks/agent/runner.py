@@ -8,14 +8,17 @@ from django.db import InterfaceError, OperationalError
 
 from foundation.leases import holding
 from foundation.llm.models import ChatModel
+from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
 from tasks import runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.agent.tools import question_tool, search_tool
+from tasks.budget_waits import resume_what_has_room
 from tasks.models import Run
 from tasks.queue import claim_next_run
+from workspaces.budgets import sync_budget_notices
 from workspaces.memory.recall import recall, search_lessons
 
 logger = logging.getLogger(__name__)
@@ -40,6 +43,9 @@ def run_next_task() -> bool:
         except Exception:
             logger.exception("The run of task %s crashed", run.task_id)
             runs.fail_run(run, "AgentRQ hit an unexpected error. The worker's log has the details.")
+    # Before this thread takes new work, so that what has waited for this run's reservation gets its turn.
+    if resume_what_has_room():
+        sync_budget_notices()
     return True
 
 
@@ -61,7 +67,9 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
 
 
 def _recover(run: Run, error: ModelError) -> None:
-    if error.failure == Failure.SETUP:
+    if isinstance(error, OverBudget):
+        runs.wait_for_budget(run, str(error), is_exhausted=error.is_exhausted)
+    elif error.failure == Failure.SETUP:
         runs.wait_for_repair(run, str(error))
     elif error.failure == Failure.UNREACHABLE:
         runs.hand_back(run, f"{error} The task waits until the model works again.")

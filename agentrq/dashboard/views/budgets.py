@@ -2,12 +2,14 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_GET
 
 from agentrq.dashboard.forms.budgets import LimitsForm
-from agentrq.dashboard.http import Request, back, get_workspace, posted, show
+from agentrq.dashboard.http import Request, back, get_task, get_workspace, posted, show
+from foundation.accounts.actors import Actor
 from foundation.llm.budgets import set_limits
-from foundation.llm.models import Budget, ChatModel
+from foundation.llm.models import Budget, BudgetWait, ChatModel
 from foundation.llm.spend import is_priced
 from foundation.pages.forms import refusals_in
 from supervision import models as supervision
@@ -46,6 +48,22 @@ def of_request(request: Request, request_id: str) -> HttpResponse:
         raise Http404
     context = {"subject": subject, "budget": subject.budget}
     return _page(request, "budgets/request.html", subject.budget, context)
+
+
+@require_GET
+def of_task(request: Request, task_id: str) -> HttpResponse:
+    """Leads to the budget that the task is waiting for, or else to its workspace's."""
+    task = get_task(request, task_id)
+    wait = BudgetWait.objects.filter(task_id=task.id).most_telling_first().first()
+    if wait and wait.budget and _can_open(request.actor, wait.budget):
+        return redirect(wait.budget)
+    return redirect("workspace_budget", task.workspace_id)
+
+
+def _can_open(actor: Actor, budget: Budget) -> bool:
+    if budget.scope == Budget.Scope.REQUEST:
+        return supervision.Request.objects.visible_to(actor).filter(budget=budget).exists()
+    return actor.is_account_admin
 
 
 def _page(request: Request, template: str, budget: Budget, context: dict[str, Any]) -> HttpResponse:

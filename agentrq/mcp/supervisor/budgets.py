@@ -1,3 +1,101 @@
-from agentrq.mcp.toolbox import Toolbox
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agentrq.mcp.arguments import found, workspace_of
+from agentrq.mcp.toolbox import Toolbox, Wire
+from foundation.errors import Refused
+from foundation.llm.budgets import Limits, lower_limits
+from foundation.llm.models import Budget
+from supervision.models import Request
+from workspaces.sessions import Agent
 
 tools = Toolbox()
+
+Scope = Annotated[
+    Literal["account", "workspace", "request", "new_requests"],
+    Field(description="new_requests holds the limits that each new request starts with."),
+]
+SubjectId = Annotated[str, Field(description="The workspace's or the request's id, for those scopes.")]
+
+
+class UseInfo(Wire):
+    tokens: int
+    dollars: float
+    unpriced_calls: Annotated[int, Field(description="Their cost is unknown, so only tokens limit them.")]
+    reserved_tokens: int
+    reserved_dollars: float
+
+
+class BudgetInfo(Wire):
+    scope: str
+    id: str | None
+    token_limit: int | None
+    dollar_limit: float | None
+    used: UseInfo | None
+    renews_at: datetime | None
+    waiting_because: str | None
+
+
+class OneBudget(Wire):
+    budget: BudgetInfo
+
+
+@tools.tool(read_only=True)
+def get_budget(agent: Agent, scope: Scope = "account", id: SubjectId = "") -> OneBudget:
+    """Read a budget: its limits, what is spent and reserved, and why work is waiting for it, if any is.
+    The account's and a workspace's run by calendar month. What outside agents spend is not known."""
+    return OneBudget(budget=_info(_budget_of(agent, Budget.Scope(scope), id)))
+
+
+@tools.tool(destructive=True)
+def lower_budget(
+    agent: Agent,
+    scope: Scope,
+    id: SubjectId = "",
+    token_limit: int | None = None,
+    dollar_limit: Annotated[float | None, Field(description="In US dollars.")] = None,
+) -> OneBudget:
+    """Lower a budget's limits, or set one where there is none. One that is left out stays as it is. Only a
+    person can raise or remove a limit, so you cannot undo this."""
+    limits = Limits(token_limit, None if dollar_limit is None else Decimal(str(dollar_limit)))
+    if not limits:
+        raise Refused("Give tokenLimit, dollarLimit or both.")
+    budget = lower_limits(_budget_of(agent, Budget.Scope(scope), id), limits, by=agent.actor)
+    return OneBudget(budget=_info(budget))
+
+
+def _budget_of(agent: Agent, scope: Budget.Scope, subject_id: str) -> Budget:
+    if scope == Budget.Scope.WORKSPACE:
+        workspace_of(agent, subject_id)
+    elif scope == Budget.Scope.REQUEST:
+        found(Request.objects.visible_to(agent.actor), subject_id, "request", "submitRequest gives the id.")
+    elif subject_id:
+        raise Refused(f"The scope {scope} takes no id. For one budget, set scope to workspace or request.")
+    else:
+        agent.actor.require_account_admin()
+    return Budget.objects.of(scope, subject_id)
+
+
+def _info(budget: Budget) -> BudgetInfo:
+    return BudgetInfo(
+        scope=budget.scope,
+        id=budget.subject_id or None,
+        token_limit=budget.token_limit,
+        dollar_limit=None if budget.dollar_limit is None else float(budget.dollar_limit),
+        used=None if budget.scope == Budget.Scope.NEW_REQUESTS else _use(budget),
+        renews_at=budget.renews_at,
+        waiting_because=budget.waiting.reason if budget.waiting else None,
+    )
+
+
+def _use(budget: Budget) -> UseInfo:
+    return UseInfo(
+        tokens=budget.spent.tokens,
+        dollars=float(budget.spent.dollars),
+        unpriced_calls=budget.spent.unpriced_calls,
+        reserved_tokens=budget.reserved.tokens,
+        reserved_dollars=float(budget.reserved.dollars),
+    )

@@ -94,6 +94,7 @@ class Migration(migrations.Migration):
                 ('cost', models.DecimalField(decimal_places=8, max_digits=18, null=True)),
                 ('seconds', models.FloatField()),
                 ('failed', models.BooleanField()),
+                ('cut_at', models.PositiveIntegerField(default=0)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
             ],
             options={

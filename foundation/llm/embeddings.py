@@ -54,6 +54,11 @@ class Embedder:
             vectors[row] = self._embed_one(text)
         return vectors
 
+    def count_tokens(self, text: str) -> int:
+        """Of its start, without the marks that the tokenizer puts around every text."""
+        encode = self._tokenizer.encode
+        return len(encode(storable(text[:MAX_CHARACTERS])).ids) - len(encode("").ids)
+
     def _embed_one(self, text: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(storable(text[:MAX_CHARACTERS])).ids or [0]], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}

@@ -17,6 +17,14 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='EmbeddedMission',
+            fields=[
+                ('workspace', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='workspaces.workspace')),
+                ('digest', models.CharField(max_length=64)),
+                ('embeddings', models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='RoutingRules',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -212,10 +220,6 @@ class Migration(migrations.Migration):
                 ('rationale', models.TextField(blank=True)),
                 ('candidates', models.JSONField(default=list)),
                 ('outcome', models.CharField(blank=True, choices=[('right', 'Right worker'), ('wrong', 'Wrong worker')], max_length=16)),
-                ('guess_id', foundation.ids.IdField(blank=True, max_length=11)),
-                ('guess_odds', models.FloatField(null=True)),
-                ('guessed_with', models.CharField(blank=True, max_length=600)),
-                ('was_guess_right', models.BooleanField(null=True)),
                 ('task', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.task')),
                 ('workspace', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='workspaces.workspace')),
                 ('request', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='decisions', to='supervision.request')),
@@ -223,6 +227,22 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['created_at'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Guess',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('workspace_ids', models.JSONField()),
+                ('made_with', models.CharField(max_length=600)),
+                ('odds', models.FloatField()),
+                ('confidence', models.FloatField()),
+                ('was_right', models.BooleanField(null=True)),
+                ('decision', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='guesses', to='supervision.decision')),
+                ('task', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.task')),
+            ],
+            options={
+                'indexes': [models.Index(condition=models.Q(('was_right__isnull', False)), fields=['made_with', '-id'], name='checked_guesses')],
             },
         ),
         migrations.CreateModel(
@@ -265,6 +285,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=('request', 'filename'), name='one_file_a_name'),
         ),
         migrations.AddIndex(
+            model_name='sample',
+            index=models.Index(fields=['embedded_with'], name='samples_by_model'),
+        ),
+        migrations.AddIndex(
             model_name='piece',
             index=models.Index(condition=models.Q(('is_brief_tried', True)), fields=['-created_at'], name='tried_briefs'),
         ),
@@ -275,9 +299,5 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='decision',
             index=models.Index(fields=['-created_at'], name='decisions_newest'),
-        ),
-        migrations.AddIndex(
-            model_name='decision',
-            index=models.Index(condition=models.Q(('was_guess_right__isnull', False)), fields=['-created_at'], name='checked_guesses'),
         ),
     ]

@@ -1,12 +1,14 @@
 from supervision.models.plans import BriefLesson, Piece, SavedPlan, SpecialistRules, Step
 from supervision.models.redirects import Redirect
 from supervision.models.requests import Entry, Request, RequestFile
-from supervision.models.routing import Decision, RoutingRules, Sample
+from supervision.models.routing import Decision, EmbeddedMission, Guess, RoutingRules, Sample
 
 __all__ = [
     "BriefLesson",
     "Decision",
+    "EmbeddedMission",
     "Entry",
+    "Guess",
     "Piece",
     "Redirect",
     "Request",

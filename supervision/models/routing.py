@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from foundation.accounts.models import Signed
-from foundation.ids import Identified, IdField
+from foundation.ids import Identified
 from supervision.models.plans import Step
 from supervision.models.requests import Request
 from tasks.models import Task
@@ -44,22 +44,33 @@ class Decision(Identified, Signed):
     # Blank until somebody has reviewed or moved the work.
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
 
-    # What calibration learns from: the workspace that the router or its model favoured, even if it was too
-    # unsure to route there, the log odds before calibration, and what those were measured with.
-    guess_id = IdField(blank=True)
-    guess_odds = models.FloatField(null=True)
-    guessed_with = models.CharField(max_length=600, blank=True)
-    was_guess_right = models.BooleanField(null=True)
-
     objects = Decisions.as_manager()
 
     class Meta:
         ordering = ["created_at"]
+        indexes = [models.Index(fields=["-created_at"], name="decisions_newest")]
+
+
+class Guess(models.Model):
+    """What the embeddings or the model favoured, even if too unsure to route there. Calibration's data."""
+
+    decision = models.ForeignKey(Decision, on_delete=models.CASCADE, related_name="guesses")
+    # The task whose fate shows whether it was right.
+    task = models.ForeignKey(Task, null=True, on_delete=models.SET_NULL, related_name="+")
+    # Several when they fit alike.
+    workspace_ids = models.JSONField()
+    # Each embedding model and each chat model is calibrated by itself.
+    made_with = models.CharField(max_length=600)
+    # Log odds before calibration, and the confidence that was shown.
+    odds = models.FloatField()
+    confidence = models.FloatField()
+    was_right = models.BooleanField(null=True)
+
+    class Meta:
         indexes = [
-            models.Index(fields=["-created_at"], name="decisions_newest"),
             models.Index(
-                fields=["-created_at"], condition=Q(was_guess_right__isnull=False), name="checked_guesses"
-            ),
+                fields=["made_with", "-id"], condition=Q(was_right__isnull=False), name="checked_guesses"
+            )
         ]
 
 
@@ -81,6 +92,18 @@ class Sample(models.Model):
     embedding = models.BinaryField(null=True)
     embedded_with = models.CharField(max_length=500, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["embedded_with"], name="samples_by_model")]
+
+
+class EmbeddedMission(models.Model):
+    """The vectors of a mission's phrases, so that no process has to make them again."""
+
+    workspace = models.OneToOneField(Workspace, primary_key=True, on_delete=models.CASCADE, related_name="+")
+    # Of the embedding model's name and the phrases.
+    digest = models.CharField(max_length=64)
+    embeddings = models.BinaryField()
 
 
 class RoutingRules(models.Model):

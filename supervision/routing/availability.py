@@ -56,3 +56,32 @@ def standings_of(workspaces: Sequence[Workspace]) -> dict[str, Standing]:
         )
 
     return {workspace.id: standing(workspace) for workspace in workspaces}
+
+
+def preferred(alike: Sequence[Workspace], standings: dict[str, Standing]) -> tuple[Workspace, str]:
+    """The one to use among workspaces that would all do, and why, if that needs saying."""
+    ranked = sorted(alike, key=lambda workspace: -standings[workspace.id].merit)
+    free = [workspace for workspace in ranked if not standings[workspace.id].held]
+    chosen = (free or ranked)[0]
+    if not free:
+        return (
+            chosen,
+            f"No available worker fits as well, so it waits for {chosen}. {standings[chosen.id].held}",
+        )
+    if held := next((workspace for workspace in ranked if workspace not in free), None):
+        return chosen, f"{held} fits alike, but was routed around. {standings[held.id].held}"
+    if len(free) == 1:
+        return chosen, ""
+    return chosen, f"{free[1]} fits alike{_advantage(chosen, standings[chosen.id], standings[free[1].id])}."
+
+
+def _advantage(chosen: Workspace, ours: Standing, theirs: Standing) -> str:
+    reasons = []
+    if ours.record > theirs.record:
+        approved = (
+            f"{ours.approved} of {ours.reviewed} approved against {theirs.approved} of {theirs.reviewed}"
+        )
+        reasons.append(f"the better record ({approved})")
+    if ours.queue < theirs.queue:
+        reasons.append(f"the shorter queue ({ours.queue} against {theirs.queue})")
+    return f", but {chosen} has {' and '.join(reasons)}" if reasons else ""

@@ -1,9 +1,10 @@
-"""The log of who was given what, and why."""
+"""The log of who was given what, and why. Quick database work only, for the caller's transaction."""
 
 from foundation.accounts.actors import Actor
-from supervision.models import Decision, Request, Step
+from foundation.llm.types import Json
+from supervision.models import Decision, Guess, Request, Step
 from supervision.routing.learning import learn_from_task
-from supervision.routing.results import Routed
+from supervision.routing.results import Candidate, Routed
 from tasks.models import Task
 from workspaces.models import Workspace
 
@@ -11,8 +12,7 @@ from workspaces.models import Workspace
 def log_decision(
     request: Request, routed: Routed, *, by: Actor, step: Step | None = None, task: Task | None = None
 ) -> Decision:
-    guess = routed.guess
-    return Decision.objects.create(
+    decision = Decision.objects.create(
         request=request,
         step=step,
         task=task,
@@ -20,27 +20,22 @@ def log_decision(
         decider=routed.decider,
         confidence=routed.confidence,
         rationale=routed.rationale,
-        candidates=[
-            {
-                "workspace_id": c.workspace.id,
-                "name": c.workspace.name,
-                "confidence": c.confidence,
-                "held": c.held,
-            }
-            for c in routed.candidates
-        ],
-        guess_id=guess.workspace_id if guess else "",
-        guess_odds=guess.odds if guess else None,
-        guessed_with=guess.made_with if guess else "",
+        candidates=[_as_json(candidate) for candidate in routed.candidates],
         **by.signature,
     )
+    Guess.objects.bulk_create(Guess(decision=decision, task=task, **vars(guess)) for guess in routed.guesses)
+    return decision
 
 
 def log_choice(
     request: Request, workspace: Workspace, *, by: Actor, task: Task, step: Step | None = None
 ) -> Decision:
     """A person's or an outside supervisor's choice, which the very next request profits from."""
-    offered = request.decisions.filter(decider=Decision.Decider.NOBODY).last()
+    latest = request.decisions.last()
+    is_whole = step is None or step.is_verbatim
+    question = latest if latest and is_whole and latest.decider == Decision.Decider.NOBODY else None
+    if question:
+        question.guesses.update(task=task)
     decision = Decision.objects.create(
         request=request,
         step=step,
@@ -48,8 +43,17 @@ def log_choice(
         workspace=workspace,
         decider=Decision.Decider.PERSON,
         rationale=f"{by.name} chose {workspace.name}.",
-        candidates=offered.candidates if offered and (step is None or step.is_verbatim) else [],
+        candidates=question.candidates if question else [],
         **by.signature,
     )
     learn_from_task(task)
     return decision
+
+
+def _as_json(candidate: Candidate) -> Json:
+    return {
+        "workspace_id": candidate.workspace.id,
+        "name": candidate.workspace.name,
+        "confidence": round(candidate.confidence, 4),
+        "held": candidate.held,
+    }

@@ -1,53 +1,103 @@
-"""Turns what people did with a task into the router's samples, and into the outcomes of its decisions."""
+"""Turns what people did with a task into the router's samples, and into the outcomes of its decisions.
+
+Learning from routes that nobody reviewed would only confirm the router's own mistakes.
+"""
 
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import SUPERVISOR
 from reviews.models import Verdict
-from supervision.models import Decision, Piece, Redirect, Sample
+from supervision.models import Decision, Guess, Piece, Redirect, Sample
+from supervision.routing.texts import gist
 from tasks.models import Task
-
-SAMPLE_CHARACTERS = 4_000
 
 
 @dataclass(frozen=True)
-class Finding:
+class _Finding:
+    """What people have shown about the workspace that a task is in."""
+
+    workspace_id: str
     belongs: bool
     source: Sample.Source
+    # A choice is a sample at once, but is not its own outcome.
+    is_outcome: bool = True
 
 
 @transaction.atomic
 def learn_from_task(task: Task) -> None:
     """Works from the rows alone, so it can be repeated, and takes back what an undone verdict taught."""
-    finding = _finding(task)
-    piece = Piece.objects.filter(task=task).select_related("step").first()
-    _keep_sample(task, piece, None if task.workspace.is_temporary else finding)
+    chain, moves = _moves_of(task)
+    pieces = {piece.task_id: piece for piece in Piece.objects.filter(task__in=chain).select_related("step")}
+    goal = next((piece.step.goal for piece in pieces.values()), "")
+    findings = [_finding(each, pieces.get(each.id), moves) for each in chain]
+    for each, finding in zip(chain, findings, strict=True):
+        _keep_sample(each, goal, finding)
+        _keep_outcome(each, pieces.get(each.id), finding)
+    for guess in Guess.objects.filter(task__in=chain):
+        was_right = _was_right(guess, [finding for finding in findings if finding])
+        if was_right != guess.was_right:
+            Guess.objects.filter(pk=guess.pk).update(was_right=was_right)
 
 
-def _finding(task: Task) -> Finding | None:
-    if Redirect.objects.filter(source=task).exists():
-        return Finding(False, Sample.Source.REDIRECT)
+def _moves_of(task: Task) -> tuple[list[Task], list[Redirect]]:
+    """The task, with those that it was moved from and to, in order; and the moves between them."""
+    chain, moves = [task], []
+    while move := Redirect.objects.filter(target=chain[0]).select_related("source__workspace").first():
+        chain, moves = [move.source, *chain], [move, *moves]
+    while move := Redirect.objects.filter(source=chain[-1]).select_related("target__workspace").first():
+        chain, moves = [*chain, move.target], [*moves, move]
+    return chain, moves
+
+
+def _finding(task: Task, piece: Piece | None, moves: list[Redirect]) -> _Finding | None:
+    by_people = [move for move in moves if move.by_id != SUPERVISOR.id]
+    if any(move.source_id == task.id for move in by_people):
+        return _Finding(task.workspace_id, False, Sample.Source.REDIRECT)
     verdicts = Verdict.objects.standing().filter(task=task).exclude(by_id=SUPERVISOR.id)
-    for verdict in verdicts.order_by("-seq"):
-        if verdict.cause == Verdict.Cause.WRONG_WORKER:
-            return Finding(False, Sample.Source.VERDICT)
-        if verdict.approves:
-            return Finding(True, Sample.Source.VERDICT)
-    if Decision.objects.filter(task=task, decider=Decision.Decider.PERSON).exists():
-        return Finding(True, Sample.Source.CHOICE)
+    for verdict in verdicts.only("kind", "cause").order_by("-seq"):
+        if verdict.approves or verdict.cause == Verdict.Cause.WRONG_WORKER:
+            belongs = verdict.cause != Verdict.Cause.WRONG_WORKER
+            return _Finding(task.workspace_id, belongs, Sample.Source.VERDICT)
+    if any(move.target_id == task.id for move in by_people):
+        return _Finding(task.workspace_id, True, Sample.Source.REDIRECT, is_outcome=False)
+    if _decisions_for(task, piece).filter(decider=Decision.Decider.PERSON).exists():
+        return _Finding(task.workspace_id, True, Sample.Source.CHOICE, is_outcome=False)
     return None
 
 
-def _keep_sample(task: Task, piece: Piece | None, finding: Finding | None) -> None:
+def _decisions_for(task: Task, piece: Piece | None) -> QuerySet[Decision]:
+    """A step is decided before it has a task, and its first piece speaks for it."""
+    ours = Q(task=task)
+    if piece and piece.position == 0:
+        ours |= Q(task=None, step=piece.step_id, workspace=task.workspace_id)
+    return Decision.objects.filter(ours)
+
+
+def _keep_sample(task: Task, goal: str, finding: _Finding | None) -> None:
     kept = Sample.objects.filter(task=task)
-    if finding is None:
+    if finding is None or task.workspace.is_temporary:
+        kept.exclude(source=Sample.Source.IMPORT).delete()
+    elif not kept.filter(belongs=finding.belongs).update(source=finding.source):
         kept.delete()
-        return
-    text = ((piece and piece.step.goal) or task.brief)[:SAMPLE_CHARACTERS]
-    kept.exclude(text=text, belongs=finding.belongs).delete()
-    new = Sample(
-        workspace_id=task.workspace_id, task=task, text=text, belongs=finding.belongs, source=finding.source
-    )
-    Sample.objects.bulk_create([new], ignore_conflicts=True)
+        new = Sample(workspace_id=task.workspace_id, task=task, text=gist(goal or task.brief))
+        new.belongs, new.source = finding.belongs, finding.source
+        # Another process may be learning from the same task.
+        Sample.objects.bulk_create([new], ignore_conflicts=True)
+
+
+def _keep_outcome(task: Task, piece: Piece | None, finding: _Finding | None) -> None:
+    outcome = ""
+    if finding and finding.is_outcome:
+        outcome = Decision.Outcome.RIGHT if finding.belongs else Decision.Outcome.WRONG
+    _decisions_for(task, piece).exclude(outcome=outcome).update(outcome=outcome)
+
+
+def _was_right(guess: Guess, findings: list[_Finding]) -> bool | None:
+    """By the last word on a workspace that it named. Failing that, it was wrong if another was right."""
+    for finding in reversed(findings):
+        if finding.workspace_id in guess.workspace_ids:
+            return finding.belongs
+    return False if any(finding.belongs for finding in findings) else None

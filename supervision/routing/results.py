@@ -9,19 +9,20 @@ from workspaces.models import Workspace
 @dataclass(frozen=True)
 class Candidate:
     workspace: Workspace
-    # The chance that it is the right worker.
+    # The chance that it is a right worker. Those that fit alike each have their joint chance.
     confidence: float
     # Why it is unavailable now, or "".
     held: str = ""
 
 
 @dataclass(frozen=True)
-class Guess:
+class Guessed:
     """Kept with a decision, so that its outcome can calibrate later ones."""
 
-    workspace_id: str
-    odds: float
+    workspace_ids: tuple[str, ...]
     made_with: str
+    odds: float
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -32,4 +33,4 @@ class Routed:
     rationale: str
     decider: Decision.Decider
     needs_plan: bool = False
-    guess: Guess | None = None
+    guesses: tuple[Guessed, ...] = ()

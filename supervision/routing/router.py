@@ -1,65 +1,144 @@
-"""Finds the worker for a text: by embeddings, then by a model, and otherwise leaves it to a person."""
+"""Finds the worker for a text: by embeddings, then by a model, and otherwise leaves it to a person.
 
-import json
-from collections.abc import Callable
+Call it outside any transaction. It writes no decision; see `decisions`.
+"""
 
-from foundation.llm.formats import JsonFormat
-from foundation.llm.similarity import word_overlap
-from foundation.llm.types import ChatRequest, Completion, Ending, Message
-from foundation.prompts import render_prompt
-from foundation.text import one_line
+from collections.abc import Sequence
+from dataclasses import replace
+
 from supervision.models import Decision
-from supervision.routing.availability import standings_of
+from supervision.routing.asking import Answer, Ask, Other, ask_model
+from supervision.routing.availability import Standing, preferred, standings_of
+from supervision.routing.reading import Fit, Reader, Reading
 from supervision.routing.results import Candidate, Routed
-from workspaces.models import Workspaces
+from supervision.routing.threshold import threshold
+from workspaces.models import Workspace, Workspaces
 
 __all__ = ["Candidate", "Routed", "preview", "route", "shortlist"]
 
-Ask = Callable[[ChatRequest], Completion]
 Decider = Decision.Decider
-NONE, UNSURE, SEVERAL = "none fits", "unsure", "needs several workers"
-
-
-def shortlist(text: str, workspaces: Workspaces, count: int) -> list[Candidate]:
-    rows = list(workspaces.select_related("model"))
-    weights = 2.0 ** (40 * word_overlap(text, [f"{row.name} {row.mission.text}" for row in rows]))
-    standings = standings_of(rows)
-    found = [
-        Candidate(row, float(weight / (weights.sum() + 2)), standings[row.id].held)
-        for row, weight in zip(rows, weights, strict=True)
-    ]
-    return sorted(found, key=lambda candidate: -candidate.confidence)[:count]
-
-
-def preview(text: str, workspaces: Workspaces) -> Routed:
-    return route(text, workspaces, ask=None, may_plan=False)
+CANDIDATES = 5
+# A model is shown more when nothing but a few shared words has ranked them.
+CANDIDATES_BY_WORDS = 10
+_NO_WORKSPACE = Routed(None, [], None, "There is no workspace to route to.", Decider.NOBODY)
 
 
 def route(text: str, workspaces: Workspaces, *, ask: Ask | None, may_plan: bool) -> Routed:
-    candidates = shortlist(text, workspaces, 5)
-    if candidates and (best := candidates[0]).confidence >= 0.8:
-        return Routed(best.workspace, candidates, best.confidence, "It fits best.", Decider.EMBEDDINGS)
-    unsure = Routed(None, candidates, None, "No workspace clearly fits.", Decider.NOBODY)
-    if ask is None or not candidates:
-        return unsure
-    named = {candidate.workspace.name: candidate for candidate in candidates}
-    fields = {
-        "reason": {"type": "string"},
-        "choice": {"type": "string", "enum": [*named, NONE, UNSURE, *[SEVERAL] * may_plan]},
-        "certainty": {"type": "string", "enum": ["high", "medium", "low"]},
-    }
-    schema = {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-    workers = [(name, one_line(c.workspace.mission.text, 600)) for name, c in named.items()]
-    system = render_prompt("routing/system", none=NONE, unsure=UNSURE, several=SEVERAL, may_plan=may_plan)
-    question = render_prompt("routing/question", workers=workers, request=text[:3000])
-    messages = (Message("system", system), Message("user", question))
-    completion = ask(ChatRequest(messages, answer_format=JsonFormat(schema)))
-    if completion.ending != Ending.COMPLETE:
-        return unsure
-    answer = json.loads(completion.text)
-    reason = one_line(answer["reason"], 300)
-    if answer["choice"] == SEVERAL:
-        return Routed(None, candidates, None, reason, Decider.MODEL, needs_plan=True)
-    if (chosen := named.get(answer["choice"])) and answer["certainty"] == "high":
-        return Routed(chosen.workspace, candidates, chosen.confidence, reason, Decider.MODEL)
-    return unsure
+    """`ask` is called once at most, and its ModelError is not caught."""
+    if not (rows := list(workspaces.select_related("model"))):
+        return _NO_WORKSPACE
+    reader, needed = Reader(rows), threshold()
+    reading = reader.read(text)
+    if may_plan and (homes := reader.split_among(text)):
+        fits = [fit for fit in reading.fits if fit.workspace in homes]
+        rationale = f"Its parts point to different workspaces: {', '.join(map(str, homes))}."
+        return Routed(None, _candidates(fits), None, rationale, Decider.EMBEDDINGS, needs_plan=True)
+    if (best := reading.fits[0]).confidence >= needed:
+        return _given_to(best, reading, _why_sure(reading), Decider.EMBEDDINGS)
+    # At 1, no answer could be sure enough.
+    if ask is None or needed >= 1:
+        return _left_to_a_person(reading, _why_unsure(reading, needed))
+    shown = reading.fits[: CANDIDATES_BY_WORDS if reading.is_by_words else CANDIDATES]
+    return _after_asking(ask_model(text, shown, ask, may_plan=may_plan), reading, needed)
+
+
+def preview(text: str, workspaces: Workspaces) -> Routed:
+    """What the embeddings alone say, whoever is available."""
+    if not (rows := list(workspaces)):
+        return _NO_WORKSPACE
+    reading, needed = Reader(rows).read(text), threshold()
+    candidates = [Candidate(fit.workspace, fit.confidence) for fit in reading.fits[:CANDIDATES_BY_WORDS]]
+    if (best := reading.fits[0]).confidence >= needed:
+        return Routed(best.workspace, candidates, best.confidence, _why_sure(reading), Decider.EMBEDDINGS)
+    return Routed(None, candidates, best.confidence, _why_unsure(reading, needed), Decider.NOBODY)
+
+
+def shortlist(text: str, workspaces: Workspaces, count: int) -> list[Candidate]:
+    """The best for any part of the text. Each one's confidence is for the text as a whole."""
+    rows = list(workspaces.select_related("model"))
+    fits = Reader(rows).for_any_part(text)[:count] if rows else []
+    return _candidates(sorted(fits, key=lambda fit: -fit.confidence))
+
+
+def _after_asking(answer: Answer | None, reading: Reading, needed: float) -> Routed:
+    doubt = _why_unsure(reading, needed)
+    if answer is None:
+        return _left_to_a_person(reading, f"{doubt} The model's answer was unusable.")
+    said = f" It said: “{answer.reason}”" if answer.reason else ""
+    if answer.choice == Other.SEVERAL:
+        rationale = f"The model found parts for several workers.{said}"
+        return Routed(None, _candidates(reading.fits[:CANDIDATES]), None, rationale, Decider.MODEL, True)
+    if not isinstance(answer.choice, Fit) or answer.guess is None:
+        view = "found that no workspace fits" if answer.choice == Other.NONE else "was unsure too"
+        return _left_to_a_person(reading, f"{doubt} The model {view}.{said}")
+    chosen, guesses = (
+        replace(answer.choice, confidence=answer.guess.confidence),
+        (reading.guess, answer.guess),
+    )
+    if chosen.confidence < needed:
+        view = f"suggested {chosen.workspace}, which is only {_percent(chosen.confidence)} likely to be right"
+        return replace(
+            _left_to_a_person(reading, f"{doubt} The model {view}.{said}", chosen), guesses=guesses
+        )
+    routed = _given_to(chosen, reading, f"The model chose {chosen.workspace}.{said}", Decider.MODEL)
+    return replace(routed, guesses=guesses)
+
+
+def _given_to(chosen: Fit, reading: Reading, rationale: str, decider: Decision.Decider) -> Routed:
+    fits = _offered(reading, chosen)
+    standings = standings_of([fit.workspace for fit in fits])
+    workspace, why = preferred([fit.workspace for fit in fits if fit.workspace.id in chosen.alike], standings)
+    if workspace != chosen.workspace:
+        rationale = (
+            f"{workspace} and {chosen.workspace} both fit."
+            if decider == Decider.MODEL
+            else (_why_sure(reading, workspace))
+        )
+    fits.sort(key=lambda fit: (-fit.confidence, fit.workspace != workspace))
+    rationale = f"{rationale} {why}".strip()
+    return Routed(
+        workspace,
+        _candidates(fits, standings),
+        chosen.confidence,
+        rationale,
+        decider,
+        guesses=(reading.guess,),
+    )
+
+
+def _left_to_a_person(reading: Reading, rationale: str, suggested: Fit | None = None) -> Routed:
+    candidates = _candidates(_offered(reading, suggested or reading.fits[0]))
+    return Routed(None, candidates, None, rationale, Decider.NOBODY, guesses=(reading.guess,))
+
+
+def _offered(reading: Reading, chosen: Fit) -> list[Fit]:
+    return [
+        fit
+        for place, fit in enumerate(reading.fits)
+        if place < CANDIDATES or fit.workspace.id in chosen.alike
+    ]
+
+
+def _candidates(fits: Sequence[Fit], standings: dict[str, Standing] | None = None) -> list[Candidate]:
+    standings = standings or standings_of([fit.workspace for fit in fits])
+    return [Candidate(fit.workspace, fit.confidence, standings[fit.workspace.id].held) for fit in fits]
+
+
+def _why_sure(reading: Reading, workspace: Workspace | None = None) -> str:
+    fit = next(fit for fit in reading.fits if workspace in (None, fit.workspace))
+    basis = "earlier work that people confirmed for" if fit.is_by_samples else "the mission of"
+    return f"{'Its words are' if reading.is_by_words else 'It is'} closest to {basis} {fit.workspace}."
+
+
+def _why_unsure(reading: Reading, needed: float) -> str:
+    best = reading.fits[0]
+    if reading.is_foreign:
+        return "The embedding model does not know this language, and the words alone do not settle it."
+    if not reading.does_any_fit:
+        return "It is not like any workspace's mission or earlier work."
+    return f"{best.workspace} fits best, at {_percent(best.confidence)}, but {needed:.0%} is needed."
+
+
+def _percent(confidence: float) -> str:
+    """Rounded down, so that it never looks as if it had reached the threshold."""
+    return f"{int(100 * confidence)}%"

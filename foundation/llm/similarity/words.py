@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Scores = NDArray[np.float32]
 
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     """a about after again all also always am an and any are as at be because been before being both but by
     can cannot could did didn do does doesn don each either every for from had has have he her here him his
     how if in instead into is isn it its just ll may me might more most much must my never no nor not of on
@@ -45,7 +45,7 @@ def plain_words(text: str) -> Iterator[str]:
         word = match[0].casefold()
         if match[1]:
             yield from (word[index : index + 2] for index in range(max(1, len(word) - 1)))
-        elif 1 < len(word) <= _LONGEST_WORD and word not in _STOP_WORDS:
+        elif 1 < len(word) <= _LONGEST_WORD and word not in STOP_WORDS:
             yield word
 
 

@@ -1,0 +1,74 @@
+"""Corrects stated odds by how they have turned out, and shows how well the two agree."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from django.db.models import Avg, Count, Q
+
+from reviews.scorecards import Rate
+from supervision.models import Guess
+
+OUTCOMES_USED = 500
+# Beyond this, odds say no more, and one surprise would outweigh many other outcomes.
+_LONGEST_ODDS = 8.0
+# The slope and shift that change nothing, and how firmly each is believed before there are outcomes.
+_PRIOR = np.array([1.0, 0.0])
+_FIRMNESS = np.diag([25.0, 1.0])
+_LEAST_SLOPE = 0.1
+_BANDS = (0.0, 0.5, 0.7, 0.85, 0.95, 1.0)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slope: float
+    shift: float
+
+    def confidence(self, odds: float) -> float:
+        return float(1 / (1 + np.exp(-self.slope * min(odds, _LONGEST_ODDS) - self.shift)))
+
+
+def log_odds(chance: float) -> float:
+    chance = min(max(chance, 1e-9), 1 - 1e-9)
+    return float(np.log(chance / (1 - chance)))
+
+
+def calibration_of(made_with: str) -> Calibration:
+    """Platt scaling with a prior, from the latest outcomes. Two numbers are quick enough to fit each time."""
+    checked = Guess.objects.filter(made_with=made_with, was_right__isnull=False).order_by("-id")
+    rows = np.array(list(checked.values_list("odds", "was_right")[:OUTCOMES_USED]), float).reshape(-1, 2)
+    inputs = np.column_stack([rows[:, 0].clip(-_LONGEST_ODDS, _LONGEST_ODDS), np.ones(len(rows))])
+    fit = _PRIOR.copy()
+    for _ in range(50):
+        expected = 1 / (1 + np.exp(-inputs @ fit))
+        gradient = inputs.T @ (rows[:, 1] - expected) - _FIRMNESS @ (fit - _PRIOR)
+        step = np.linalg.solve((inputs.T * expected * (1 - expected)) @ inputs + _FIRMNESS, gradient)
+        # A full Newton step overshoots when sure guesses have all been wrong.
+        fit += step / max(1, np.abs(inputs @ step).max(initial=0))
+        if np.abs(step).max() < 1e-4:
+            break
+    return Calibration(max(_LEAST_SLOPE, float(fit[0])), float(fit[1]))
+
+
+@dataclass(frozen=True)
+class Band:
+    """In percent."""
+
+    lowest: int
+    highest: int
+    stated: int
+    right: Rate
+
+
+def reliability(made_with: str) -> list[Band]:
+    """For each range of confidence that has outcomes, what was stated and what came of it."""
+    checked = Guess.objects.filter(made_with=made_with, was_right__isnull=False)
+    bands = []
+    for low, high in pairwise(_BANDS):
+        within = checked.filter(confidence__gte=low, confidence__lt=high).aggregate(
+            count=Count("id"), right=Count("id", filter=Q(was_right=True)), stated=Avg("confidence")
+        )
+        if within["count"]:
+            right = Rate(within["right"], within["count"])
+            bands.append(Band(round(100 * low), round(100 * high), round(100 * within["stated"]), right))
+    return bands

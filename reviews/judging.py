@@ -19,7 +19,7 @@ from reviews import learning
 from reviews.assessing import Finding, assess, unchecked
 from reviews.models import Assessment, Result, Verdict
 from reviews.verdicts import Judgement, record_verdict
-from tasks.lifecycle import append_event, ask_for_review, changing, move
+from tasks.lifecycle import AWAITING_JUDGE, append_event, ask_for_review, changing, move
 from tasks.models import Event, Output, Task
 from tasks.reviewers import Reviewer, reviewer_of
 from tasks.states import Move
@@ -126,7 +126,7 @@ def _find(task: Task, output: Output) -> Finding:
 
 def _try_later(task: Task, error: ModelError) -> None:
     seconds = min(error.retry_after or RETRY_SECONDS[task.judge_attempts - 1], LONGEST_WAIT_SECONDS)
-    _ours(task).update(judge_at=from_now(seconds), state_note=f"{error} It will be tried again.")
+    _ours(task).update(judge_at=from_now(seconds), state_note=f"{AWAITING_JUDGE} {error} Trying again.")
 
 
 def _settle(task: Task, output: Output, finding: Finding) -> None:
@@ -147,7 +147,9 @@ def _settle(task: Task, output: Output, finding: Finding) -> None:
                 ask_for_review(task, assessment.summary)
     except (Refused, NotAllowed) as refusal:
         task.refresh_from_db()
-        ask_for_review(task, f"{assessment.summary} {refusal}")
+        assessment.reason = str(refusal)
+        assessment.save(update_fields=["reason"])
+        ask_for_review(task, assessment.summary)
 
 
 def _record(task: Task, output: Output, finding: Finding, reason: str) -> Assessment:

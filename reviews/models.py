@@ -22,9 +22,13 @@ class Verdicts(models.QuerySet["Verdict"]):
         """The built-in judge's."""
         return self.filter(by_id=SUPERVISOR.id)
 
+    def deliberate(self) -> Self:
+        """Those of people, and of the supervisor agents that they connected."""
+        return self.exclude(by_id=SUPERVISOR.id)
+
     def on_the_worker(self) -> Self:
         """Those that count for or against the worker. The built-in judge's are counted apart."""
-        counted = self.standing().filter(cause=Verdict.Cause.WORKER).exclude(by_id=SUPERVISOR.id)
+        counted = self.standing().deliberate().filter(cause=Verdict.Cause.WORKER)
         return counted.exclude(kind=Verdict.Kind.ESCALATE)
 
 

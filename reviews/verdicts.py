@@ -88,7 +88,8 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
 def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
     """Put the output back in review, and take back what the verdict taught."""
     task = verdict.task
-    by.require(Role.REVIEWER if verdict.by_id == by.id else Role.ADMIN, task.workspace_id)
+    is_anothers = verdict.by_id != by.id and not verdict.is_automatic
+    by.require(Role.ADMIN if is_anothers else Role.REVIEWER, task.workspace_id)
     with changing(task):
         verdict.refresh_from_db()
         if reason := why_not_undo(verdict, task):
@@ -104,7 +105,9 @@ def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
         if task.state not in JUDGED or output is None:
             raise Refused(f"There is no verdict to change: the task is {task.get_state_display().lower()}.")
         if verdict := Verdict.objects.standing().filter(task=task).exclude(kind__in=_INTERIM).first():
-            _take_back(task, verdict, by)
+            superseded = task.events.filter(kind=Event.Kind.OUTPUT, output=verdict.output).last()
+            since = superseded.seq if superseded and verdict.edited_output_id else 0
+            _take_back(task, verdict, by, is_replaced=True, since=since)
         else:
             move(task, Move.UNDO)
         if task.output_id != output.id:
@@ -113,6 +116,35 @@ def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
             append_event(task, Event.Kind.OUTPUT, by=by, output=output)
         output.task = task
         return record_verdict(output, judgement, by=by)
+
+
+def overrule(output: Output, judgement: Judgement, *, by: Actor) -> Verdict:
+    """Judge in place of a supervisor, or of nobody, and set aside the versions that its verdict led to.
+    With nothing to overrule, this is `record_verdict`."""
+    task = output.task
+    by.require(Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        if can_overrule(task, output):
+            for verdict in _verdicts_since(task, output):
+                _take_back(task, verdict, by, is_replaced=True)
+            if task.is_unreviewed:
+                move(task, Move.UNDO)
+        return record_verdict(output, judgement, by=by)
+
+
+def can_overrule(task: Task, output: Output) -> bool:
+    """Not once a person has judged this version or a later one, or the task has been called off."""
+    if task.state in (State.CANCELLED, State.REDIRECTED):
+        return False
+    verdicts = _verdicts_since(task, output)
+    if not verdicts:
+        return task.is_unreviewed and task.output_id == output.id
+    is_done_by_hand = task.state == State.APPROVED and not (task.is_unreviewed or verdicts[0].approves)
+    return not is_done_by_hand and all(verdict.by_kind == ActorKind.SUPERVISOR for verdict in verdicts)
+
+
+def decision_on(output: Output) -> Verdict | None:
+    return Verdict.objects.standing().filter(output=output).exclude(kind=Kind.ESCALATE).first()
 
 
 def why_not_undo(verdict: Verdict, task: Task) -> str:
@@ -134,14 +166,26 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
     return ""
 
 
-def _take_back(task: Task, verdict: Verdict, by: Actor) -> None:
+def _verdicts_since(task: Task, output: Output) -> list[Verdict]:
+    """The verdict on `output` and those after it, newest first."""
+    first = decision_on(output)
+    return (
+        list(Verdict.objects.standing().filter(task=task, seq__gte=first.seq).order_by("-seq"))
+        if first
+        else []
+    )
+
+
+def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = False, since: int = 0) -> None:
+    """The worker forgets the transcript from the verdict on, or from `since`."""
     verdict.undone_at, verdict.distil_at = timezone.now(), None
     verdict.save(update_fields=["undone_at", "distil_at"])
     set_current_output(task, verdict.output)
-    move(task, Move.UNDO)
+    move(task, Move.REOPEN if is_replaced else Move.UNDO)
     if escalation := Verdict.objects.standing().filter(output=verdict.output).first():
         move(task, Move.ESCALATE, note=escalation.note)
-    append_event(task, Event.Kind.UNDO, by=by, since=verdict.seq, verdict=Kind(verdict.kind).label)
+    facts = {"verdict": Kind(verdict.kind).label, "taken_from": verdict.by_name if is_replaced else ""}
+    append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
     learning.unlearn(verdict, by)
     update_scorecard(task.workspace_id)
     audit(by, "undo_verdict", verdict.id, task=task.id)

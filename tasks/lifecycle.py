@@ -20,6 +20,7 @@ from tasks.reviewers import Reviewer, reviewer_of
 from tasks.states import Move, State
 from workspaces.models import Need, lock_workspace
 
+AWAITING_JUDGE = "This output is waiting for the supervisor's review."
 _NEEDS: dict[tuple[str, str], tuple[Need.Kind, Role]] = {
     (State.IN_REVIEW, ""): (Need.Kind.REVIEW, Role.REVIEWER),
     (State.ESCALATED, ""): (Need.Kind.ESCALATION, Role.ADMIN),
@@ -94,8 +95,10 @@ def _add_need(task: Task) -> None:
 
 def _await_judge(task: Task) -> None:
     settles_at = task.output.settles_at if task.output else None
-    Task.objects.filter(pk=task.pk).update(judge_at=settles_at or Now(), judge_attempts=0)
-    task.refresh_from_db(fields=["judge_at", "judge_attempts"])
+    Task.objects.filter(pk=task.pk).update(
+        judge_at=settles_at or Now(), judge_attempts=0, state_note=AWAITING_JUDGE
+    )
+    task.refresh_from_db(fields=["judge_at", "judge_attempts", "state_note"])
     wake("judge_outputs")
 
 

@@ -46,6 +46,7 @@ class Move(Enum):
     REVISE = AWAITING_VERDICT, State.QUEUED
     ESCALATE = (State.IN_REVIEW,), State.ESCALATED
     UNDO = (*JUDGED, *UNFINISHED, State.ESCALATED, State.CANCELLED), State.IN_REVIEW
+    REOPEN = (*JUDGED, *UNFINISHED, *AWAITING_VERDICT), State.IN_REVIEW
 
     def __init__(self, sources: tuple[State, ...], target: State) -> None:
         self.sources = sources

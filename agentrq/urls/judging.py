@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+"""The supervisor's reviews."""
 
-urlpatterns: list[URLPattern] = []
+from django.urls import path
+
+from agentrq.dashboard.views import judging
+
+urlpatterns = [
+    path("settings/judging/", judging.overview, name="judging"),
+    path("review/spot-check/", judging.spot_check, name="spot_check"),
+]

@@ -111,6 +111,11 @@ class Task(Identified, Signed):
     def get_absolute_url(self) -> str:
         return reverse("task", args=[self.id])
 
+    def get_state_display(self) -> str:
+        if self.is_unreviewed:
+            return "Passed unreviewed"
+        return "With the supervisor" if self.awaits_judge else State(self.state).label
+
     def forget_attempts(self) -> None:
         """The next move saves it."""
         self.failed_attempts = self.rate_limited_attempts = 0
@@ -132,12 +137,6 @@ class Task(Identified, Signed):
     @property
     def awaits_judge(self) -> bool:
         return self.judge_at is not None
-
-    @property
-    def state_label(self) -> str:
-        if self.is_unreviewed:
-            return "Passed unreviewed"
-        return "With the supervisor" if self.awaits_judge else self.get_state_display()
 
     @property
     def awaits_answer(self) -> bool:

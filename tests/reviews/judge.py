@@ -3,8 +3,11 @@
 import json
 import re
 
+from foundation.leases import from_now
 from reviews.jobs import judge_outputs
-from tests.team import work
+from tasks.models import Task
+from tests.team import in_background, work
+from workspaces.models import Need
 
 
 def is_review(body):
@@ -48,3 +51,16 @@ def reviewed(person, workspace, model, *answers, output="Hello, Ada.", **fields)
 def work_and_judge():
     work()
     judge_outputs()
+
+
+def needs_review(task):
+    return Need.objects.filter(subject_id=task.id, kind="review", role="reviewer").exists()
+
+
+def skip_the_wait():
+    Task.objects.exclude(judge_at=None).update(judge_at=from_now(-1))
+
+
+def after(action, answer):
+    """An answer that comes only once somebody has done something during the call."""
+    return lambda body: (in_background(action).result(60), answer(body))[1]

@@ -78,14 +78,18 @@ class VerdictForm(forms.Form):
     note = forms.CharField(required=False)
     edited_text = forms.CharField(required=False)
     brief_at_fault = forms.BooleanField(required=False)
+    wrong_worker = forms.BooleanField(required=False)
     this_task_only = forms.BooleanField(required=False)
+    # The page showed a supervisor's verdict, which this one is to replace.
+    overrule = forms.BooleanField(required=False)
 
     def judgement(self) -> Judgement:
         data = self.cleaned_data
+        cause = Verdict.Cause.BRIEF if data["brief_at_fault"] else Verdict.Cause.WORKER
         return Judgement(
             kind=Verdict.Kind(data["kind"]),
             note=data["note"],
             edited_text=data["edited_text"],
-            cause=Verdict.Cause.BRIEF if data["brief_at_fault"] else Verdict.Cause.WORKER,
+            cause=Verdict.Cause.WRONG_WORKER if data["wrong_worker"] else cause,
             this_task_only=data["this_task_only"],
         )

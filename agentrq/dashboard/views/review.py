@@ -24,9 +24,10 @@ from agentrq.dashboard.http import (
 from agentrq.dashboard.last_verdict import last_verdict
 from foundation.errors import Refused
 from reviews import learning
+from reviews.agreement import unconfirmed_approvals
 from reviews.differences import differences
 from reviews.models import Verdict
-from reviews.verdicts import TooLate, record_verdict, undo_verdict
+from reviews.verdicts import TooLate, can_overrule, decision_on, overrule, record_verdict, undo_verdict
 from tasks.models import Event, Output, Task
 from tasks.states import State
 from workspaces.models import MemoryItem, Need, Needs, Workspace
@@ -42,11 +43,13 @@ def next_review(request: Request) -> HttpResponse:
     next_url = _url(request, first.subject_id) if first else ""
     if next_url and not request.htmx:
         return redirect(next_url)
-    unfinished = Task.objects.visible_to(request.actor).filter(state__in=(State.QUEUED, State.RUNNING))
+    tasks = Task.objects.visible_to(request.actor).filter(workspace__archived_at=None)
     context = {
         "cursor": cursor,
         "next_url": next_url,
-        "coming": unfinished.filter(workspace__archived_at=None).count(),
+        "coming": tasks.filter(state__in=(State.QUEUED, State.RUNNING)).count(),
+        "with_judge": tasks.filter(judge_at__isnull=False).count(),
+        "can_spot_check": unconfirmed_approvals(request.actor, parameter(request, "workspace")).exists(),
         "last": last_verdict(request.actor),
     }
     return show(request, "review/empty.html", context)
@@ -57,10 +60,9 @@ def review(request: Request, task_id: str) -> HttpResponse:
     if is_unchanged(request, cursor):
         return no_news()
     task = get_task(request, task_id)
-    seen_id = request.POST.get("output_id", "").replace("\0", "") or place_of(request) or task.output_id
-    if not seen_id:
+    output = _output_seen(request, task)
+    if output is None:
         return redirect(task)
-    output = get_object_or_404(task.outputs, pk=seen_id)
     queue = _queue(request)
     own = queue.filter(subject_id=task.id).first()
     following = queue.filter(id__gt=own.id).first() if own else None
@@ -68,8 +70,8 @@ def review(request: Request, task_id: str) -> HttpResponse:
     status = 422
     if form.is_valid():
         try:
-            record_verdict(output, form.judgement(), by=request.actor)
-            return back(request, _url(request, following.subject_id if following else ""))
+            _judge(request, output, form)
+            return back(request, _url_after(request, following))
         except Refused as refusal:
             form.add_error(None, str(refusal))
             status = 409 if isinstance(refusal, TooLate) else 422
@@ -83,7 +85,9 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "opened": request.POST.get("kind") or parameter(request, "do"),
         "standing": Verdict.objects.standing().filter(task=task).first(),
         "is_open": task.awaits_verdict and task.output_id == output.id,
-        "other_workspaces": other_workspaces(request, task),
+        "can_overrule": can_overrule(task, output),
+        "overruled": decision_on(output),
+        "other_workspaces": other_workspaces(request, task) if task.can_move else None,
         "last": last_verdict(request.actor),
         **_queue_context(request, queue, own, following),
         **({} if is_poll(request) else _output_context(task, output)),
@@ -107,6 +111,21 @@ def discard(request: Request, verdict_id: str, item_id: str) -> HttpResponse:
     return back(request)
 
 
+def _output_seen(request: Request, task: Task) -> Output | None:
+    if seen_id := request.POST.get("output_id", "").replace("\0", "") or place_of(request):
+        return get_object_or_404(task.outputs, pk=seen_id)
+    if version := parameter(request, "version"):
+        return get_object_or_404(task.outputs, version=int(version) if version.isdecimal() else 0)
+    return task.output
+
+
+def _judge(request: Request, output: Output, form: VerdictForm) -> None:
+    """A person never loses a race to the built-in judge, but is told of anybody else who was first."""
+    first = decision_on(output)
+    is_theirs_to_take = form.cleaned_data["overrule"] or first is None or first.is_automatic
+    (overrule if is_theirs_to_take else record_verdict)(output, form.judgement(), by=request.actor)
+
+
 def _get_verdict(request: Request, verdict_id: str) -> Verdict:
     return get_object_or_404(Verdict.objects.visible_to(request.actor), pk=verdict_id)
 
@@ -119,7 +138,18 @@ def _queue(request: Request) -> Needs:
 
 def _url(request: Request, task_id: str) -> str:
     """Of a task's review, or of the queue's start; either way within the chosen workspace."""
-    path = reverse("review", args=[task_id]) if task_id else reverse("next_review")
+    return _within_workspace(
+        request, reverse("review", args=[task_id]) if task_id else reverse("next_review")
+    )
+
+
+def _url_after(request: Request, following: Need | None) -> str:
+    if parameter(request, "spot_check"):
+        return _within_workspace(request, reverse("spot_check"))
+    return _url(request, following.subject_id if following else "")
+
+
+def _within_workspace(request: Request, path: str) -> str:
     workspace_id = parameter(request, "workspace")
     return f"{path}?{urlencode({'workspace': workspace_id})}" if workspace_id else path
 

@@ -21,7 +21,9 @@ from agentrq.dashboard.http import (
 )
 from foundation.accounts.actors import Role
 from foundation.pages.forms import refusals_in
+from reviews.agreement import judge_records, unconfirmed_approvals
 from reviews.differences import differences
+from reviews.models import Verdict
 from reviews.scorecards import WINDOW
 from tasks.models import Priority, Task
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
@@ -55,7 +57,7 @@ def inbox(request: Request, workspace_id: str) -> HttpResponse:
         "cursor": str(workspace.pulse),
         "card": card_of(workspace),
         "page": page_of(request, _filtered(request, workspace), PAGE_SIZE),
-        "states": State.choices,
+        "states": [*State.choices, ("unreviewed", "Passed unreviewed")],
         "priorities": [(str(value), label) for value, label in Priority.choices[::-1]],
         "is_filtered": any(parameter(request, name) for name in ("q", "state", "priority")),
     }
@@ -84,11 +86,17 @@ def mission(request: Request, workspace_id: str) -> HttpResponse:
 
 def scorecard(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
-    verdicts = workspace.verdicts.filter(undone_at=None).select_related("task").defer("task__brief")
+    standing = Verdict.objects.standing().filter(workspace=workspace)
+    shows_judge = parameter(request, "by") == "supervisor"
+    chosen = standing.automatic() if shows_judge else standing.deliberate()
+    verdicts = chosen.select_related("task").defer("task__brief")
     context = {
         "workspace": workspace,
         "card": card_of(workspace),
         "page": page_of(request, verdicts, PAGE_SIZE),
+        "shows_judge": shows_judge,
+        "judge": judge_records([workspace.id])[workspace.id],
+        "can_spot_check": unconfirmed_approvals(request.actor, workspace.id).exists(),
         "window": WINDOW,
         "spend_days": SPEND_DAYS,
     }
@@ -124,7 +132,9 @@ def archive(request: Request, workspace_id: str) -> HttpResponse:
 
 def _filtered(request: Request, workspace: Workspace) -> QuerySet[Task]:
     tasks = Task.objects.filter(workspace=workspace).briefly()
-    if state := parameter(request, "state"):
+    if (state := parameter(request, "state")) == "unreviewed":
+        tasks = tasks.filter(is_unreviewed=True)
+    elif state:
         tasks = tasks.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT) if state == "open" else [state])
     if (priority := parameter(request, "priority")) in map(str, Priority.values):
         tasks = tasks.filter(priority=priority)

@@ -13,6 +13,7 @@ from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
 from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
+from reviews.agreement import JudgeRecord, judge_records
 from reviews.models import Verdict
 from reviews.scorecards import Rate
 from workspaces.models import Workspace
@@ -50,6 +51,21 @@ class SpendInfo(Wire):
         )
 
 
+class JudgeInfo(Wire):
+    """The built-in judge's reviews."""
+
+    outcomes: dict[str, int]
+    agreement: Annotated[Share | None, Field(description="With people who judged the same outputs.")]
+
+    @classmethod
+    def of(cls, record: JudgeRecord) -> "JudgeInfo | None":
+        return (
+            cls(outcomes=dict(record.outcomes), agreement=Share.of(record.agreement))
+            if record.total
+            else None
+        )
+
+
 class Scorecard(Wire):
     workspace_id: str
     name: str
@@ -59,17 +75,20 @@ class Scorecard(Wire):
     revised: Share | None
     revised_before: Share | None
     rejected: Share | None
+    judge: JudgeInfo | None
     spend: SpendInfo
 
 
 class Scorecards(Paged):
     scorecards: list[Scorecard]
+    judge: Annotated[JudgeInfo | None, Field(description="Over all workspaces.")]
 
 
 class Summary(Wire):
     tasks_created: int
     tasks_approved: int
     verdicts: dict[str, int]
+    automatic_verdicts: dict[str, int]
     spend: SpendInfo
 
 
@@ -96,12 +115,18 @@ def get_scorecards(
     agent: Agent, workspace_id: str = "", limit: Limit = 200, offset: Offset = 0
 ) -> Scorecards:
     """Compare the workers: state, open tasks, spend in 30 days, and the share of the last 50 verdicts that
-    were edits or revisions, beside the 50 before. Mind each sampleSize: three tasks are not a trend."""
+    were edits or revisions, beside the 50 before. Mind each sampleSize: three tasks are not a trend.
+    The built-in judge's verdicts are counted apart, under judge."""
     visible = Workspace.objects.visible_to(agent.actor)
     chosen = visible.filter(pk=workspace_of(agent, workspace_id).pk) if workspace_id else visible.active()
     page, next_offset = page_of(chosen, offset, limit)
     cards = cards_of(visible.filter(pk__in=[workspace.pk for workspace in page]))
-    return Scorecards(scorecards=list(map(_scorecard, cards)), next_offset=next_offset)
+    judged = judge_records(visible.values_list("id", flat=True))
+    return Scorecards(
+        scorecards=[_scorecard(card, judged[card.workspace.id]) for card in cards],
+        judge=JudgeInfo.of(sum(judged.values(), JudgeRecord())),
+        next_offset=next_offset,
+    )
 
 
 @tools.tool(read_only=True)
@@ -131,7 +156,8 @@ def get_workspace_stats(
     summary = Summary(
         tasks_created=sum(created.values()),
         tasks_approved=sum(approved.values()),
-        verdicts=_counts(verdicts, "kind"),
+        verdicts=_counts(verdicts.deliberate(), "kind"),
+        automatic_verdicts=_counts(verdicts.automatic(), "kind"),
         spend=SpendInfo.of(spend.get(workspace.id, Spend())),
     )
     days = [
@@ -153,7 +179,7 @@ def _counts(rows: QuerySet[Any], key: Any) -> dict[Any, int]:
     return dict(rows.order_by().values_list(key).annotate(count=Count("*")))
 
 
-def _scorecard(card: Card) -> Scorecard:
+def _scorecard(card: Card, judged: JudgeRecord) -> Scorecard:
     return Scorecard(
         workspace_id=card.workspace.id,
         name=card.workspace.name,
@@ -163,5 +189,6 @@ def _scorecard(card: Card) -> Scorecard:
         revised=Share.of(card.record.revised),
         revised_before=Share.of(card.record.revised_before),
         rejected=Share.of(card.record.rejected),
+        judge=JudgeInfo.of(judged),
         spend=SpendInfo.of(card.spend),
     )

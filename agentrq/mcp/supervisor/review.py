@@ -14,7 +14,7 @@ from agentrq.mcp.wire import FileInfo
 from foundation.errors import Refused
 from reviews.learning import taught_by
 from reviews.models import Verdict
-from reviews.verdicts import Judgement, record_verdict, undo_verdict
+from reviews.verdicts import Judgement, overrule, record_verdict, undo_verdict
 from supervision import redirects
 from tasks.models import Event, Output, Task
 from tasks.prompt_records import unpack
@@ -32,6 +32,13 @@ class Reviewed(OneTask):
     learned: list[MemoryInfo]
 
 
+class CheckInfo(Wire):
+    criterion: str
+    result: Annotated[str, Field(description='"met", "unmet" or "unsure".')]
+    quote: str
+    reason: str
+
+
 class EventInfo(Wire):
     seq: int
     kind: str
@@ -41,6 +48,7 @@ class EventInfo(Wire):
     text: str
     verdict: str | None
     output_version: int | None
+    checks: list[CheckInfo] | None
     tool_calls: list[str] | None
     attachments: list[FileInfo] | None
 
@@ -61,6 +69,9 @@ def review_task(
     cause: Cause = "worker",
     this_task_only: Annotated[bool, Field(description="Learn nothing from the note or the edit.")] = False,
     version: Annotated[int | None, Field(description="The outputVersion that you read. Do pass it.")] = None,
+    overrules: Annotated[
+        bool, Field(description="Replace a supervisor's verdict on it, or review an unreviewed pass.")
+    ] = False,
 ) -> Reviewed | Wait:
     """Judge a task's output. "approve" and "edit" end the task and make the output an example; "revise" sends
     it back with your note; "reject" ends it; "escalate" leaves it for an admin."""
@@ -72,7 +83,8 @@ def review_task(
     judgement = Judgement(kind, note, edited_output, Verdict.Cause(cause), this_task_only)
 
     def judge() -> Reviewed:
-        taught = taught_by(record_verdict(output, judgement, by=agent.actor))
+        record = overrule if overrules else record_verdict
+        taught = taught_by(record(output, judgement, by=agent.actor))
         return Reviewed(task=one_task(task).task, learned=[MemoryInfo.of(each.item) for each in taught])
 
     def judge_if_settled() -> Reviewed | None:
@@ -149,6 +161,7 @@ def _event_info(event: Event, include_prompts: bool) -> EventInfo:
         text=text,
         verdict=event.data.get("verdict"),
         output_version=event.output.version if event.output else event.data.get("version"),
+        checks=[CheckInfo(**check) for check in event.data.get("checks", ())] or None,
         tool_calls=[f"{call['name']}({call['arguments']})" for call in event.data.get("calls", ())] or None,
         attachments=[FileInfo.of(file) for file in event.attachments.all()] or None,
     )

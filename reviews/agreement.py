@@ -1,0 +1,93 @@
+"""The built-in judge's record: what it found, and how often people who read the same output agreed."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.db.models import Count, F, QuerySet
+
+from foundation.accounts.actors import Actor, ActorKind
+from reviews.models import Assessment, Verdict
+from reviews.scorecards import Rate
+
+Outcome = Assessment.Outcome
+SPOT_CHECK_AMONG = 50
+
+
+@dataclass(frozen=True)
+class JudgeRecord:
+    outcomes: Counter[str] = field(default_factory=Counter)
+    # By the judge's outcome, and whether the person approved the output unchanged.
+    compared: Counter[tuple[str, bool]] = field(default_factory=Counter)
+
+    def __add__(self, other: "JudgeRecord") -> "JudgeRecord":
+        return JudgeRecord(self.outcomes + other.outcomes, self.compared + other.compared)
+
+    @property
+    def total(self) -> int:
+        return self.outcomes.total()
+
+    @property
+    def undecided(self) -> int:
+        return self.outcomes[Outcome.UNSURE] + self.outcomes[Outcome.UNCHECKED]
+
+    @property
+    def agreement(self) -> Rate | None:
+        return self._agreed(Outcome.PASSED, Outcome.FAILED)
+
+    @property
+    def passes_upheld(self) -> Rate | None:
+        return self._agreed(Outcome.PASSED)
+
+    @property
+    def faults_upheld(self) -> Rate | None:
+        return self._agreed(Outcome.FAILED)
+
+    def _agreed(self, *outcomes: str) -> Rate | None:
+        agreed = sum(self.compared[outcome, outcome == Outcome.PASSED] for outcome in outcomes)
+        differed = sum(self.compared[outcome, outcome != Outcome.PASSED] for outcome in outcomes)
+        return Rate(agreed, agreed + differed) if agreed + differed else None
+
+
+def judge_records(workspace_ids: Iterable[str]) -> defaultdict[str, JudgeRecord]:
+    records: defaultdict[str, JudgeRecord] = defaultdict(JudgeRecord)
+    ids = list(workspace_ids)
+    found = Assessment.objects.filter(workspace__in=ids).values_list("workspace", "outcome")
+    for workspace_id, outcome, count in found.annotate(count=Count("*")):
+        records[workspace_id].outcomes[outcome] = count
+    pairs = (
+        _second_opinions().filter(workspace__in=ids).order_by().values_list("workspace", "outcome", "kind")
+    )
+    for workspace_id, outcome, kind, count in pairs.annotate(count=Count("*")):
+        records[workspace_id].compared[outcome, kind == Verdict.Kind.APPROVE] += count
+    return records
+
+
+def disagreements(actor: Actor) -> QuerySet[Verdict]:
+    """People's verdicts that went against the judge, newest first."""
+    differing = _second_opinions().filter(actor.scope())
+    return differing.exclude(outcome=Outcome.PASSED, kind=Verdict.Kind.APPROVE).exclude(
+        outcome=Outcome.FAILED, kind__in=(Verdict.Kind.EDIT, Verdict.Kind.REVISE, Verdict.Kind.REJECT)
+    )
+
+
+def unconfirmed_approvals(actor: Actor, workspace_id: str = "") -> QuerySet[Verdict]:
+    """The judge's approvals that no person has read, newest first."""
+    approvals = Verdict.objects.visible_to(actor).standing().automatic().filter(kind=Verdict.Kind.APPROVE)
+    return approvals.filter(workspace=workspace_id) if workspace_id else approvals
+
+
+def pick_spot_check(actor: Actor, workspace_id: str = "") -> str | None:
+    """A task's id. At random, since people who choose what to check choose what looks wrong."""
+    recent = list(
+        unconfirmed_approvals(actor, workspace_id).values_list("task", flat=True)[:SPOT_CHECK_AMONG]
+    )
+    return random.choice(recent) if recent else None
+
+
+def _second_opinions() -> QuerySet[Verdict]:
+    """A fault of the brief or of the routing says nothing about the judge."""
+    verdicts = Verdict.objects.on_the_worker().filter(by_kind=ActorKind.PERSON)
+    decided = verdicts.annotate(outcome=F("output__assessment__outcome"))
+    return decided.filter(outcome__in=(Outcome.PASSED, Outcome.FAILED))

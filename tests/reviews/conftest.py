@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture
+def supervised(admin, workspace):
+    """A workspace whose outputs the supervisor reviews."""
+    admin.configure(workspace, review_policy="supervisor")
+    return workspace

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import Q
 
 from foundation.leases import from_now, release_connection
 from foundation.llm import chat
@@ -81,10 +82,13 @@ class Meter(Listener):
     @cached_property
     def _cut_at(self) -> int:
         """Work that had to wait for a higher cap must not pay again for the one that was too low."""
-        if not (self._caller.task_id or self._caller.request_id):
+        task_id, request_id = self._caller.task_id, self._caller.request_id
+        if not (task_id or request_id):
             return 0
-        earlier = ModelCall.objects.filter(**asdict(self._caller), failed=False)
-        return earlier.order_by("id").values_list("cut_at", flat=True).last() or 0
+        # By one key only, or the database may choose an index that matches every call.
+        subject = Q(task_id=task_id) if task_id else Q(request_id=request_id)
+        earlier = ModelCall.objects.filter(subject, purpose=self._caller.purpose, failed=False)
+        return earlier.order_by("created_at").values_list("cut_at", flat=True).last() or 0
 
 
 def call_model(request: ChatRequest, meter: Meter) -> Completion:

@@ -289,6 +289,7 @@ class BudgetWait(models.Model):
     input_tokens = models.PositiveBigIntegerField()
     least_output = models.PositiveBigIntegerField()
     most_output = models.PositiveBigIntegerField()
+    least_dollars = models.DecimalField(max_digits=20, decimal_places=8)
 
     # The one that is in its way; null once there is room.
     budget = models.ForeignKey(Budget, null=True, on_delete=models.SET_NULL, related_name="+")
@@ -306,3 +307,7 @@ class BudgetWait(models.Model):
                 fields=["task_id", "request_id", "workspace_id", "purpose"], name="one_wait_a_caller"
             )
         ]
+
+    @property
+    def least_tokens(self) -> int:
+        return self.input_tokens + self.least_output

@@ -108,6 +108,7 @@ def _note_wait(demand: Demand, caller: Caller, budget_id: str, no_room: NoRoom) 
         "input_tokens": demand.input_tokens,
         "least_output": demand.least_output,
         "most_output": demand.most_output,
+        "least_dollars": demand.worst_case(demand.least_output).dollars,
         "asked_at": now,
         # The limit may have been raised since it was read.
         "check_at": now,

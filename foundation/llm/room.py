@@ -88,8 +88,7 @@ def _why_exhausted(demand: Demand, budget: Budget) -> str:
     limits = Limits(tokens=budget.token_limit)
     if demand.output_within(limits, budget.spent) >= demand.least_output:
         limits = Limits(dollars=budget.dollar_limit)
-    until = "an admin raises it or the month ends" if budget.is_monthly else "an admin raises it"
-    return f"The {_name(budget, limits)} has too little left for the next call, until {until}."
+    return f"The {_name(budget, limits)} has too little left for the next call."
 
 
 def _name(budget: Budget, limits: Limits) -> str:

@@ -7,7 +7,9 @@ import pytest
 from django.db.models import Sum
 
 from agentrq import jobs
-from foundation.llm.models import ModelCall, Reservation
+from foundation.llm.calls import Meter, call_model
+from foundation.llm.models import ChatModel, ModelCall, Reservation
+from foundation.llm.types import ChatRequest, Failure, Message, ModelError
 from tasks.jobs import run_tasks
 from tasks.models import Task
 from tests.budgets.spending import (
@@ -22,7 +24,7 @@ from tests.budgets.spending import (
 )
 from tests.model_server import Error, Reply
 from tests.services import eventually
-from tests.team import at_once, fresh, work
+from tests.team import at_once, fresh, in_background, work
 
 CUT_OFF = partial(all_it_may, finish_reason="length")
 
@@ -52,6 +54,24 @@ def test_parallel_runs_cannot_overshoot(admin, model, limit):
     assert ModelCall.objects.aggregate(cost=Sum("cost"))["cost"] <= Decimal("0.6")
     assert set(Task.objects.values_list("state", flat=True)) == {"in_review", "waiting"}
     assert not Reservation.objects.exists()
+
+
+def test_of_calls_that_ask_in_the_same_instant_only_those_that_fit_are_sent(admin, model):
+    admin.submit(ACCOUNT, token_limit=40_000)
+    hold, refusals, default = threading.Event(), [], ChatModel.objects.default()
+    model.default = Reply("Done.", hold=hold)
+
+    def plan():
+        try:
+            call_model(ChatRequest((Message("user", "Plan."),)), Meter(default, ModelCall.Purpose.PLANNING))
+        except ModelError as error:
+            refusals.append((error.failure, bool(error.retry_after)))
+
+    calls = in_background(lambda: at_once(*[plan] * 8))
+    eventually(lambda: len(refusals) + len(model.requests) == 8)
+    hold.set()
+    calls.result(60)
+    assert refusals == [(Failure.OVER_BUDGET, True)] * 6
 
 
 def test_calls_that_all_fit_run_side_by_side(admin, model):

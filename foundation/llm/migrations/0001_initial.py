@@ -113,6 +113,7 @@ class Migration(migrations.Migration):
                 ('input_tokens', models.PositiveBigIntegerField()),
                 ('least_output', models.PositiveBigIntegerField()),
                 ('most_output', models.PositiveBigIntegerField()),
+                ('least_dollars', models.DecimalField(decimal_places=8, max_digits=20)),
                 ('is_exhausted', models.BooleanField()),
                 ('reason', models.TextField()),
                 ('asked_at', models.DateTimeField()),

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from agentrq.dashboard.views import routing
+
+urlpatterns = [path("settings/routing/", routing.routing, name="routing")]

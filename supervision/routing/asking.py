@@ -13,7 +13,7 @@ from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import ChatRequest, Completion, Ending, InvalidAnswer, Message
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
-from supervision.routing.calibration import calibration_of, log_odds
+from supervision.routing.calibration import CHAT, calibration_of, log_odds
 from supervision.routing.reading import Fit
 from supervision.routing.results import Guessed
 from supervision.routing.texts import excerpt
@@ -64,10 +64,6 @@ def ask_model(text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool) -> An
     return Answer(Other(answer["choice"]), reason)
 
 
-def calibration_name(model: ChatModel | None) -> str:
-    return f"chat: {model}"
-
-
 def _label(fit: Fit) -> str:
     name = fit.workspace.name
     return f"{name} ({fit.workspace.id})" if name.casefold() in tuple(Other) else name
@@ -110,7 +106,7 @@ def _guess(chosen: Fit, fits: Sequence[Fit], certainty: str, model: ChatModel | 
         mean = sum(fit.confidence for fit in fits) / len(fits)
         agreement = math.log((chosen.confidence + 0.02) / (mean + 0.02))
         odds = _STATED[certainty] + 0.5 * min(agreement, 1)
-    name = calibration_name(model)
+    name = f"{CHAT}{model}"
     return Guessed(chosen.alike, name, odds, calibration_of(name).confidence(odds))
 
 

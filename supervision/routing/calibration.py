@@ -1,5 +1,6 @@
 """Corrects stated odds by how they have turned out, and shows how well the two agree."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,6 +10,9 @@ from django.db.models import Avg, Count, Q
 from reviews.scorecards import Rate
 from supervision.models import Guess
 
+# Guesses are calibrated by what made them: an embedding model's name, this, or CHAT and a chat model's name.
+WORDS = "Words alone"
+CHAT = "chat:"
 OUTCOMES_USED = 500
 # Beyond this, odds say no more, and one surprise would outweigh many other outcomes.
 _LONGEST_ODDS = 8.0
@@ -16,6 +20,7 @@ _LONGEST_ODDS = 8.0
 _PRIOR = np.array([1.0, 0.0])
 _FIRMNESS = np.diag([25.0, 1.0])
 _LEAST_SLOPE = 0.1
+_SUREST = 0.999
 _BANDS = (0.0, 0.5, 0.7, 0.85, 0.95, 1.0)
 
 
@@ -25,7 +30,8 @@ class Calibration:
     shift: float
 
     def confidence(self, odds: float) -> float:
-        return float(1 / (1 + np.exp(-self.slope * min(odds, _LONGEST_ODDS) - self.shift)))
+        chance = 1 / (1 + np.exp(-self.slope * min(odds, _LONGEST_ODDS) - self.shift))
+        return min(float(chance), _SUREST)
 
 
 def log_odds(chance: float) -> float:
@@ -60,15 +66,16 @@ class Band:
     right: Rate
 
 
-def reliability(made_with: str) -> list[Band]:
-    """For each range of confidence that has outcomes, what was stated and what came of it."""
-    checked = Guess.objects.filter(made_with=made_with, was_right__isnull=False)
-    bands = []
+def reliability() -> dict[str, list[Band]]:
+    """For each model, and each range of confidence that has outcomes: what was stated and what came of it."""
+    bands = defaultdict(list)
     for low, high in pairwise(_BANDS):
-        within = checked.filter(confidence__gte=low, confidence__lt=high).aggregate(
+        checked = Guess.objects.filter(was_right__isnull=False, confidence__gte=low, confidence__lt=high)
+        totals = checked.values_list("made_with").annotate(
             count=Count("id"), right=Count("id", filter=Q(was_right=True)), stated=Avg("confidence")
         )
-        if within["count"]:
-            right = Rate(within["right"], within["count"])
-            bands.append(Band(round(100 * low), round(100 * high), round(100 * within["stated"]), right))
-    return bands
+        for name, count, right, stated in totals:
+            bands[name].append(
+                Band(round(100 * low), round(100 * high), round(100 * stated), Rate(right, count))
+            )
+    return dict(sorted(bands.items()))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,8 @@ from supervision.routing.evidence import Evidence, Numbers
 from supervision.routing.shelves import Shelf
 
 
-@dataclass(frozen=True)
-class _Weights:
-    """Of a multinomial logit in which "none fits" scores 0. docs/routing.md says what they were fitted on."""
+class Weights(NamedTuple):
+    """Of a multinomial logit in which "none fits" scores 0. benchmarks/routing_prior.py fits them."""
 
     base: float
     votes: float
@@ -25,8 +25,8 @@ class _Weights:
     size_of_nearest: float
 
 
-_BY_MEANING = _Weights(-5.74, 3.78, 4.81, 10.73, -1.62, 6.42, 0.27)
-_BY_WORDS = _Weights(-0.19, 10.85, 0.29, 5.75, -0.92, -3.41, 0.56)
+_BY_MEANING = Weights(-5.49, 3.6, 4.77, 11.55, -1.85, 4.98, 0.47)
+_BY_WORDS = Weights(-0.31, 11.62, -0.34, 6.53, -1.14, -3.25, 0.76)
 # However many workspaces share no word with the text, together they weigh no more than this many.
 _MOST_BLANKS = 8
 # A mistake begins to count when it is within this of the nearest thing that belongs.
@@ -60,29 +60,20 @@ def chances_of(evidence: Evidence, shelves: Sequence[Shelf]) -> Chances:
     leaders, member_of = np.unique(groups, return_inverse=True)
     nearest = np.zeros(len(leaders))
     np.maximum.at(nearest, member_of, evidence.nearest)
-    scores = _scores(
-        _BY_WORDS if evidence.is_by_words else _BY_MEANING,
-        votes=np.bincount(member_of, evidence.votes),
-        nearest=nearest,
-        sizes=np.log1p(np.bincount(member_of, evidence.sizes) / 10),
-    )
+    inputs = features(np.bincount(member_of, evidence.votes), nearest, np.bincount(member_of, evidence.sizes))
+    scores = inputs @ np.array(_BY_WORDS if evidence.is_by_words else _BY_MEANING)
     odds = np.exp(scores - _penalties(evidence)[leaders])
     odds[nearest <= 0] /= max(1, (nearest <= 0).sum() / _MOST_BLANKS)
     total = 1 + odds.sum()
     return Chances((odds / total)[member_of], float(1 / total), groups, evidence)
 
 
-def _scores(weights: _Weights, *, votes: Numbers, nearest: Numbers, sizes: Numbers) -> Numbers:
-    support = np.maximum(votes, 0)
-    return np.asarray(
-        weights.base
-        + weights.votes * votes
-        + weights.share * support / (support.sum() + 0.05)
-        + weights.nearest * nearest
-        + weights.size * sizes
-        + weights.nearest_of_all * nearest.max()
-        + weights.size_of_nearest * sizes[nearest.argmax()]
-    )
+def features(votes: Numbers, nearest: Numbers, sizes: Numbers) -> Numbers:
+    """A row for each workspace, in the order of `Weights`."""
+    support, size = np.maximum(votes, 0), np.log1p(sizes / 10)
+    share = support / (support.sum() + 0.05)
+    columns = np.broadcast_arrays(1.0, votes, share, nearest, size, nearest.max(), size[nearest.argmax()])
+    return np.column_stack(columns)
 
 
 def _penalties(evidence: Evidence) -> Numbers:

@@ -9,7 +9,7 @@ import numpy as np
 from foundation.llm.embeddings import embedder
 from foundation.llm.similarity.languages import can_read, is_foreign, unrelated_cosine
 from supervision.routing.asks import asks_in, kind_of_work, own_words
-from supervision.routing.calibration import Calibration, calibration_of, log_odds
+from supervision.routing.calibration import WORDS, Calibration, calibration_of, log_odds
 from supervision.routing.chances import Chances, chances_of
 from supervision.routing.evidence import Numbers, by_meaning, by_words
 from supervision.routing.results import Guessed
@@ -18,7 +18,6 @@ from supervision.routing.texts import excerpt, gist, parts_of
 from supervision.routing.vectors import embed_text
 from workspaces.models import Workspace
 
-WORDS = "words alone"
 # So like a sample that it is the same request again, whatever its sentences say one by one.
 _SEEN_BEFORE = 0.95
 _CLEAR_PART = 0.7

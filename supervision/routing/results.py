@@ -6,6 +6,11 @@ from supervision.models import Decision
 from workspaces.models import Workspace
 
 
+def percent(confidence: float) -> int:
+    """Rounded down, so that it never looks certain, or as if it had reached the threshold."""
+    return int(100 * confidence)
+
+
 @dataclass(frozen=True)
 class Candidate:
     workspace: Workspace
@@ -13,6 +18,10 @@ class Candidate:
     confidence: float
     # Why it is unavailable now, or "".
     held: str = ""
+
+    @property
+    def percent(self) -> int:
+        return percent(self.confidence)
 
 
 @dataclass(frozen=True)

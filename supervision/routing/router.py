@@ -10,7 +10,7 @@ from supervision.models import Decision
 from supervision.routing.asking import Answer, Ask, Other, ask_model
 from supervision.routing.availability import Standing, preferred, standings_of
 from supervision.routing.reading import Fit, Reader, Reading
-from supervision.routing.results import Candidate, Routed
+from supervision.routing.results import Candidate, Routed, percent
 from supervision.routing.threshold import threshold
 from workspaces.models import Workspace, Workspaces
 
@@ -76,7 +76,7 @@ def _after_asking(answer: Answer | None, reading: Reading, needed: float) -> Rou
         (reading.guess, answer.guess),
     )
     if chosen.confidence < needed:
-        view = f"suggested {chosen.workspace}, which is only {_percent(chosen.confidence)} likely to be right"
+        view = f"suggested {chosen.workspace}, which is only {percent(chosen.confidence)}% likely to be right"
         return replace(
             _left_to_a_person(reading, f"{doubt} The model {view}.{said}", chosen), guesses=guesses
         )
@@ -136,9 +136,4 @@ def _why_unsure(reading: Reading, needed: float) -> str:
         return "The embedding model does not know this language, and the words alone do not settle it."
     if not reading.does_any_fit:
         return "It is not like any workspace's mission or earlier work."
-    return f"{best.workspace} fits best, at {_percent(best.confidence)}, but {needed:.0%} is needed."
-
-
-def _percent(confidence: float) -> str:
-    """Rounded down, so that it never looks as if it had reached the threshold."""
-    return f"{int(100 * confidence)}%"
+    return f"{best.workspace} fits best, at {percent(best.confidence)}%, but {100 * needed:g}% is needed."

@@ -1,0 +1,133 @@
+"""Fits the weights in supervision/routing/chances.py. It never reads the validation data.
+
+python -m benchmarks.routing_prior DATA
+
+DATA holds clinc150-train.csv, clinc150-missions.json and banking77-train.csv (text, category).
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import harness
+from benchmarks.harness import Row
+from foundation.llm.embeddings import Embedder
+from foundation.llm.similarity.languages import unrelated_cosine
+from supervision.routing.chances import Weights, features
+from supervision.routing.evidence import Numbers, by_meaning, by_words
+from supervision.routing.shelves import Point, Shelf
+from supervision.routing.texts import phrases_of
+
+SEEDS = 3
+IN_SCOPE_FOR_ONE_OUT = 18
+
+
+@dataclass(frozen=True)
+class Account:
+    missions: dict[str, str]
+    examples: list[Row]
+    requests: list[Row]
+
+
+def clinc_accounts(data: Path, seed: int) -> Iterator[Account]:
+    random, missions = np.random.default_rng(seed), harness.read_missions(data)
+    rows = harness.read_rows(data / "clinc150-train.csv", "domain")
+    # In blocks, since neighbours in the file are near copies of each other.
+    held = [row for at, row in enumerate(rows) if at // 20 % 5 == seed or row.label not in missions]
+    rest = [row for at, row in enumerate(rows) if at // 20 % 5 != seed]
+    few = random.permutation(list(missions))[: 2 + seed].tolist()
+    for counts in (
+        *(dict.fromkeys(missions, count) for count in (0, 3, 20, 100, 1500)),
+        {name: random.choice([0, 3, 20, 100, 600]) for name in missions},
+        *(dict.fromkeys(few, count) for count in (0, 20)),
+    ):
+        requests = _mixed(held, held, counts, 900, random)
+        yield Account({name: missions[name] for name in counts}, harness.draw(rest, counts, random), requests)
+
+
+def banking_accounts(data: Path, seed: int) -> Iterator[Account]:
+    """Each category is a workspace, with its name for a mission."""
+    random = np.random.default_rng(seed)
+    rows = _shuffled(harness.read_rows(data / "banking77-train.csv", "category"), random)
+    missions = harness.read_missions(data)
+    strays = [
+        row for row in harness.read_rows(data / "clinc150-train.csv", "domain") if row.label not in missions
+    ]
+    names = random.permutation(sorted({row.label for row in rows})).tolist()
+    for size, count in ((10, 0), (10, 10), (77, 0), (77, 10), (77, 60)):
+        counts = dict.fromkeys(names[:size], count)
+        yield Account(
+            {name: name.replace("_", " ") for name in counts},
+            harness.draw(rows[3000:], counts, random),
+            _mixed(rows[:3000], strays, counts, 300, random),
+        )
+
+
+def _mixed(
+    rows: Sequence[Row], strays: Sequence[Row], counts: dict[str, int], size: int, random: np.random.Generator
+) -> list[Row]:
+    inside = _shuffled([row for row in rows if row.label in counts], random)[:size]
+    outside = _shuffled([row for row in strays if row.label not in counts], random)
+    return inside + outside[: len(inside) // IN_SCOPE_FOR_ONE_OUT]
+
+
+def _shuffled(rows: Sequence[Row], random: np.random.Generator) -> list[Row]:
+    return [rows[index] for index in random.permutation(len(rows))]
+
+
+def observe(account: Account, model: Embedder, *, words_alone: bool) -> tuple[Numbers, Numbers]:
+    """For each request and workspace: its features, and whether it is the right one."""
+
+    def points(texts: list[str]) -> list[Point]:
+        return [Point(text, True, model.embed([text])[0]) for text in texts]
+
+    shelves = [
+        Shelf(
+            points(phrases_of(name, mission)),
+            dict(enumerate(points([row.text for row in account.examples if row.label == name]))),
+        )
+        for name, mission in account.missions.items()
+    ]
+    floor = unrelated_cosine(model)
+    found = (
+        by_words(row.text, shelves) if words_alone else by_meaning(model.embed([row.text])[0], shelves, floor)
+        for row in account.requests
+    )
+    right = [[row.label == name for name in account.missions] for row in account.requests]
+    return np.array([features(each.votes, each.nearest, each.sizes) for each in found]), np.array(
+        right, float
+    )
+
+
+def fit(observed: Sequence[tuple[Numbers, Numbers]]) -> Weights:
+    """The likeliest weights, by damped Newton steps."""
+    weights = np.zeros(len(Weights._fields))
+    for _ in range(40):
+        gradient, curvature = np.zeros_like(weights), np.zeros((len(weights), len(weights)))
+        for inputs, right in observed:
+            odds = np.exp(inputs @ weights)
+            chances = odds / (1 + odds.sum(axis=1, keepdims=True))
+            expected = np.einsum("qw,qwf->qf", chances, inputs)
+            gradient += np.einsum("qw,qwf->f", right - chances, inputs)
+            curvature += np.einsum("qw,qwf,qwg->fg", chances, inputs, inputs) - expected.T @ expected
+        weights += np.linalg.solve(curvature, gradient) / 2
+    return Weights(*weights.round(2).tolist())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    data, model = parser.parse_args().data, harness.real_embedder()
+    accounts = [
+        a for seed in range(SEEDS) for a in (*clinc_accounts(data, seed), *banking_accounts(data, seed))
+    ]
+    with harness.remembering(model):
+        for name, words_alone in (("By meaning", False), ("By words", True)):
+            print(name, fit([observe(account, model, words_alone=words_alone) for account in accounts]))
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db.models import Count, F, QuerySet
 
@@ -86,7 +87,7 @@ def pick_spot_check(actor: Actor, workspace_id: str = "") -> str | None:
     return random.choice(recent) if recent else None
 
 
-def _second_opinions() -> QuerySet[Verdict]:
+def _second_opinions() -> QuerySet[Any]:
     """A fault of the brief or of the routing says nothing about the judge."""
     verdicts = Verdict.objects.on_the_worker().filter(by_kind=ActorKind.PERSON)
     decided = verdicts.annotate(outcome=F("output__assessment__outcome"))

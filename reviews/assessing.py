@@ -27,28 +27,10 @@ MOST_LESSONS = 60
 MOST_CRITERIA = 30
 LESSON_CHARACTERS = 400
 LOCAL_TOKENS_A_CHECK = 250
+LOCAL_TEXT_CHARACTERS = 200
 
 DOES_THE_JOB = Criterion("Does what the brief asks, in keeping with the mission.")
 KEEPS_THE_LESSONS = Criterion("Breaks none of the workspace's lessons.", allows_absence=True)
-
-
-def _object(**properties: Json) -> Json:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-_TEXT = {"type": "string"}
-# The evidence comes before the result, so that a model has looked before it decides.
-_CHECK = _object(
-    number={"type": "integer"}, quote=_TEXT, reason=_TEXT, result={"type": "string", "enum": Result.values}
-)
-_ANSWER = JsonFormat(
-    _object(checks={"type": "array", "items": _CHECK}, addresses_reviewer={"type": "boolean"}, lesson=_TEXT)
-)
 
 
 @dataclass(frozen=True)
@@ -77,7 +59,12 @@ def assess(task: Task, output: Output, model: ChatModel) -> Finding:
     messages = _messages(task, output, criteria, lessons)
     if sum(estimate_tokens(message.content) for message in messages) > PROMPT_TOKENS:
         return unchecked("The task and its output are too long for the supervisor to read whole.")
-    most_tokens = LOCAL_TOKENS_A_CHECK * (len(criteria) + 2) if model.is_local else None
+    request = ChatRequest(
+        messages,
+        answer_format=_answer_format(len(criteria) + 1, model),
+        temperature=0,
+        max_tokens=LOCAL_TOKENS_A_CHECK * (len(criteria) + 2) if model.is_local else None,
+    )
     meter = Meter(
         model,
         ModelCall.Purpose.JUDGING,
@@ -85,7 +72,7 @@ def assess(task: Task, output: Output, model: ChatModel) -> Finding:
         task_id=task.id,
         budget_id=task.budget_id,
     )
-    completion = call_model(ChatRequest(messages, (), _ANSWER, temperature=0, max_tokens=most_tokens), meter)
+    completion = call_model(request, meter)
     if completion.ending != Ending.COMPLETE:
         return unchecked(f"The answer of “{model}” could not be read.")
     return _finding(json.loads(completion.text), criteria, output, model)
@@ -113,6 +100,28 @@ def _messages(
         criteria=[*criteria, control],
     )
     return Message("system", render_prompt("judging/system")), Message("user", question)
+
+
+def _answer_format(count: int, model: ChatModel) -> JsonFormat:
+    """A local server enforces bounds as it writes, which keeps a small model from rambling for minutes."""
+    text: Json = {"type": "string"}
+    checks: Json = {"type": "array"}
+    if model.is_local:
+        text["maxLength"] = LOCAL_TEXT_CHARACTERS
+        checks |= {"minItems": count, "maxItems": count}
+    # The evidence comes before the result, so that a model has looked before it decides.
+    result = {"type": "string", "enum": Result.values}
+    checks["items"] = _object(number={"type": "integer"}, quote=text, reason=text, result=result)
+    return JsonFormat(_object(checks=checks, addresses_reviewer={"type": "boolean"}, lesson=text))
+
+
+def _object(**properties: Json) -> Json:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 def _lessons(task: Task) -> list[str]:

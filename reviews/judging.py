@@ -95,7 +95,8 @@ def _try(task: Task, output: Output) -> Finding | ModelError:
     try:
         return _find(task, output)
     except ModelError as error:
-        if not error.can_retry:
+        # A budget with a `retry_after` is only taken up by other calls that are under way.
+        if not (error.can_retry or (error.failure == Failure.OVER_BUDGET and error.retry_after)):
             return unchecked(str(error))
         if task.judge_attempts >= MAX_ATTEMPTS:
             return unchecked(f"{error} Gave up after {MAX_ATTEMPTS} attempts.")
@@ -161,8 +162,14 @@ def _record(task: Task, output: Output, finding: Finding, reason: str) -> Assess
         checks=finding.checks,
         model_name=finding.model_name,
     )
-    facts = {"version": output.version, "outcome": finding.outcome, "checks": finding.checks}
-    append_event(task, Event.Kind.CHECKS, assessment.summary, by=SUPERVISOR, **facts)
+    append_event(
+        task,
+        Event.Kind.CHECKS,
+        assessment.summary,
+        by=SUPERVISOR,
+        version=output.version,
+        checks=finding.checks,
+    )
     return assessment
 
 

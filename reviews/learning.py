@@ -92,7 +92,10 @@ def discard(verdict: Verdict, item: MemoryItem, *, by: Actor) -> None:
 
 def approved_work_built_on(verdict: Verdict) -> Task | None:
     added = verdict.changes.filter(action=Action.ADD).values("item")
-    approvals = Verdict.objects.standing().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
+    # The judge approves within seconds, which would leave no time to undo anything.
+    approvals = (
+        Verdict.objects.standing().deliberate().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
+    )
     later = approvals.filter(output__run__recalled__item__in=added).exclude(task=verdict.task).first()
     return later.task if later else None
 

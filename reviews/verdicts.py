@@ -1,6 +1,7 @@
 """Judging an output, and taking a judgement back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.utils import timezone
 
@@ -184,7 +185,10 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     move(task, Move.REOPEN if is_replaced else Move.UNDO)
     if escalation := Verdict.objects.standing().filter(output=verdict.output).first():
         move(task, Move.ESCALATE, note=escalation.note)
-    facts = {"verdict": Kind(verdict.kind).label, "taken_from": verdict.by_name if is_replaced else ""}
+    facts: dict[str, Any] = {
+        "verdict": Kind(verdict.kind).label,
+        "taken_from": verdict.by_name if is_replaced else "",
+    }
     append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
     learning.unlearn(verdict, by)
     update_scorecard(task.workspace_id)

@@ -111,7 +111,7 @@ class Task(Identified, Signed):
     def get_absolute_url(self) -> str:
         return reverse("task", args=[self.id])
 
-    def get_state_display(self) -> str:
+    def get_state_display(self) -> str:  # type: ignore[no-redef]
         if self.is_unreviewed:
             return "Passed unreviewed"
         return "With the supervisor" if self.awaits_judge else State(self.state).label

@@ -6,7 +6,6 @@ import pytest
 
 from foundation.leases import from_now
 from foundation.llm.models import ChatModel, ModelCall
-from foundation.llm.types import Failure, ModelError
 from reviews.jobs import judge_outputs
 from reviews.judging import MAX_ATTEMPTS
 from tasks.models import Task
@@ -173,16 +172,15 @@ def test_without_a_model_a_person_is_told_at_once(admin, supervised):
     assert "There is no model for reviews" in admin.read("/")
 
 
-def test_a_spent_budget_hands_the_output_to_a_person(admin, supervised, monkeypatch):
-    def refuse(request, meter):
-        raise ModelError(Failure.OVER_BUDGET, "The budget is spent.")
-
-    admin.finished_task(supervised)
-    monkeypatch.setattr("reviews.assessing.call_model", refuse)
+def test_a_spent_budget_hands_the_output_to_a_person(admin, supervised, model):
+    task = admin.finished_task(supervised)
+    admin.submit(f"/workspaces/{supervised.id}/budget/", token_limit=20)
 
     judge_outputs()
 
-    assert "The budget is spent." in admin.read("/")
+    assert needs_review(task)
+    assert "budget" in task.output.assessment.reason
+    assert not any(map(is_review, model.requests))
 
 
 @pytest.mark.parametrize(("attempts", "state"), [(1, "approved"), (MAX_ATTEMPTS, "in_review")])

@@ -85,6 +85,16 @@ def test_undoing_its_verdict_leaves_the_output_with_a_person(admin, reviewer, su
     assert not fresh(task).awaits_judge
 
 
+def test_its_approvals_do_not_keep_a_person_from_undoing_a_lesson(admin, supervised, model):
+    taught = admin.finished_task(supervised)
+    admin.judge(taught, "reject", note="Be formal.")
+    assert reviewed(admin, supervised, model, checks()).state == "approved"
+
+    admin.undo(taught)
+
+    assert lessons_of(supervised) == []
+
+
 def test_a_reconsidered_edit_goes_back_to_the_worker_as_the_reviewer_left_it(admin, workspace, model):
     task = admin.finished_task(workspace)
     admin.judge(task, "edit", edited_text="Dear Ada.")
@@ -106,7 +116,7 @@ def test_agreement_comes_with_its_sample_and_stays_apart_from_the_workers_record
 
     for page in (admin.read("/settings/judging/"), scorecard):
         assert "6 · 4 passed · 1 found at fault · 1 left undecided" in page
-        assert "Agreed 67% of 3 On passes 50% of 2 On faults 100% of 1" in page
+        assert "Agreed 67% of 3 Passes 50% of 2 Faults 100% of 1" in page
     assert "Revised 25% of 4" in scorecard
     assert "Left alone." not in scorecard
     assert "Left alone." in admin.read(f"/workspaces/{supervised.id}/scorecard/?by=supervisor")

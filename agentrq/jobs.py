@@ -6,6 +6,7 @@ from django.db import InterfaceError, OperationalError
 from foundation.leases import Seats
 from foundation.llm import jobs as model_jobs
 from reviews import jobs as review_jobs
+from supervision import jobs as supervision_jobs
 from tasks import jobs as task_jobs
 from workspaces.model_notices import sync_model_notices
 from workspaces.sessions import sweep_sessions
@@ -27,6 +28,7 @@ def _sweep_once() -> bool:
         sweep_sessions()
         task_jobs.sweep()
         review_jobs.sweep()
+        supervision_jobs.sweep()
     except (InterfaceError, OperationalError) as error:
         logger.warning("The sweep could not use the database: %s", error)
     return False

@@ -33,3 +33,13 @@ def estimate_tokens(text: str) -> int:
 def search_words(query: str) -> list[str]:
     """The first ten, since each is a pass over the rows."""
     return storable(query[:1000]).split()[:10]
+
+
+def abridged(text: str, tokens: int) -> str:
+    """Its start and its end, where requests tend to say what they want, within about so many tokens."""
+    data, room = text.encode(errors="replace"), tokens * 4
+    if len(data) <= room:
+        return text
+    return (
+        f"{data[: room * 3 // 4].decode(errors='ignore')} […] {data[-(room // 5) :].decode(errors='ignore')}"
+    )

@@ -25,6 +25,27 @@ class File:
 def attach(event: Event, files: Sequence[File]) -> None:
     if not files:
         return
+    size = checked_size(files)
+    if (
+        size + event.task.attachments.aggregate(size=Sum("size", default=0))["size"]
+        > limits.FILE_BYTES_A_TASK
+    ):
+        raise Refused(
+            f"A task's files can have {limits.FILE_BYTES_A_TASK:,} bytes in all.", field="attachments"
+        )
+    for file in files:
+        name = plain_name(file.name)
+        Attachment.objects.create(
+            task=event.task,
+            event=event,
+            filename=name,
+            mime_type=mime_type_of(file.mime_type, name),
+            size=len(file.content),
+            content=file.content,
+        )
+
+
+def checked_size(files: Sequence[File]) -> int:
     size = sum(len(file.content) for file in files)
     if len(files) > limits.FILES_A_MESSAGE:
         raise Refused(
@@ -35,26 +56,10 @@ def attach(event: Event, files: Sequence[File]) -> None:
             f"The files have {size:,} bytes; the limit is {limits.FILE_BYTES_A_MESSAGE:,}.",
             field="attachments",
         )
-    if (
-        size + event.task.attachments.aggregate(size=Sum("size", default=0))["size"]
-        > limits.FILE_BYTES_A_TASK
-    ):
-        raise Refused(
-            f"A task's files can have {limits.FILE_BYTES_A_TASK:,} bytes in all.", field="attachments"
-        )
-    for file in files:
-        name = _plain_name(file.name)
-        Attachment.objects.create(
-            task=event.task,
-            event=event,
-            filename=name,
-            mime_type=_mime_type(file.mime_type, name),
-            size=len(file.content),
-            content=file.content,
-        )
+    return size
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
     """No folders, and nothing invisible that could disguise its ending."""
     name = re.split(r"[/\\]", name)[-1][-limits.TITLE :]
     name = "".join(letter for letter in name if unicodedata.category(letter)[0] != "C")
@@ -62,7 +67,7 @@ def _plain_name(name: str) -> str:
     return name if name.strip(".") else "file"
 
 
-def _mime_type(given: str, name: str) -> str:
+def mime_type_of(given: str, name: str) -> str:
     given = given.partition(";")[0].strip().lower()
     return (
         given if _MIME_TYPE.fullmatch(given) else mimetypes.guess_type(name)[0] or "application/octet-stream"

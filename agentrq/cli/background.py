@@ -12,15 +12,17 @@ from agentrq.celery import app
 from foundation import leases
 from foundation.llm.jobs import CHECK_THREADS
 from foundation.llm.local.server import stop_all
-from reviews.jobs import DISTIL_THREADS
+from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS
+from supervision.jobs import SUPERVISION_THREADS
 
+OTHER_THREADS = CHECK_THREADS + DISTIL_THREADS + JUDGE_THREADS + SUPERVISION_THREADS
 # For the sweep, and for wake-up calls that find every seat taken.
 SPARE_THREADS = 3
 HAND_BACK_SECONDS = 2.5
 
 
 def start_worker() -> threading.Thread:
-    threads = settings.RUN_THREADS + DISTIL_THREADS + CHECK_THREADS + SPARE_THREADS
+    threads = settings.RUN_THREADS + OTHER_THREADS + SPARE_THREADS
     controller: Any = app.WorkController
     worker = controller(
         pool_cls="threads",

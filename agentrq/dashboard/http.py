@@ -6,11 +6,12 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
 from foundation.accounts.actors import Actor
 from foundation.text import storable
+from supervision import models
 from tasks.models import Task
 from workspaces.models import Workspace, Workspaces
 
@@ -30,6 +31,14 @@ def get_workspace(request: Request, workspace_id: str) -> Workspace:
 def get_task(request: Request, task_id: str) -> Task:
     tasks = Task.objects.visible_to(request.actor).select_related("workspace", "output")
     return get_object_or_404(tasks, pk=task_id)
+
+
+def get_request(request: Request, request_id: str) -> models.Request:
+    return get_object_or_404(models.Request.objects.visible_to(request.actor), pk=request_id)
+
+
+def posted_workspace(request: Request) -> Workspace:
+    return get_workspace(request, storable(request.POST.get("workspace_id", "")))
 
 
 def other_workspaces(request: Request, task: Task) -> Workspaces:
@@ -70,6 +79,21 @@ def is_unchanged(request: Request, cursor: str) -> bool:
 def place_of(request: Request) -> str:
     """What a polling page already shows, in whatever terms its view chose as `place`."""
     return storable(request.headers.get("X-Live-Place", "")) if is_poll(request) else ""
+
+
+def number_in(text: str) -> int:
+    """0 for anything else."""
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+
+def plain_text(text: str) -> HttpResponse:
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+def download(filename: str, content: bytes | memoryview) -> HttpResponse:
+    """Always plain bytes, so that no file can run as a page of ours."""
+    headers = {"Content-Disposition": content_disposition_header(True, filename) or "attachment"}
+    return HttpResponse(bytes(content), content_type="application/octet-stream", headers=headers)
 
 
 def no_news() -> HttpResponse:

@@ -6,6 +6,8 @@ from django.http import HttpRequest
 from agentrq.dashboard.http import is_poll
 from workspaces.models import Need
 
+SUPERVISOR_TABS = ("routing", "briefs", "judging", "specialists", "budgets", "supervisor")
+
 
 def navigation(request: HttpRequest) -> dict[str, Any]:
     actor = getattr(request, "actor", None)
@@ -14,6 +16,7 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     return {
         "actor": actor,
         "is_poll": is_poll(request),
+        "in_supervisor_tabs": getattr(request.resolver_match, "url_name", "") in SUPERVISOR_TABS,
         "here": request.get_full_path(),
         "need_count": cache(lambda: Need.objects.visible_to(actor).count()),
     }

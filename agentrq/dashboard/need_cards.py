@@ -5,14 +5,23 @@ from dataclasses import dataclass
 
 from agentrq.dashboard.forms.agents import ElicitationForm
 from agentrq.needs import Subject, subjects_of
+from foundation.accounts.actors import Actor
+from foundation.llm.types import Json
+from supervision.models import Decision, Request
+from supervision.requests.links import request_ids_of
 from tasks.models import Elicitation, Task
-from workspaces.models import Need
+from workspaces.models import Need, Workspace
+
+OFFERED = 4
 
 
 @dataclass(frozen=True)
 class NeedCard:
     need: Need
     subject: Subject
+    # The request that a task is a piece of.
+    request_id: str | None
+    offered: list[Json] | None
 
     @property
     def template(self) -> str:
@@ -23,5 +32,25 @@ class NeedCard:
         return ElicitationForm(None, self.subject) if isinstance(self.subject, Elicitation) else None
 
 
-def need_cards(needs: Sequence[Need]) -> list[NeedCard]:
-    return [NeedCard(*pair) for pair in subjects_of(needs)]
+def need_cards(needs: Sequence[Need], actor: Actor) -> list[NeedCard]:
+    pairs = subjects_of(needs)
+    request_ids = request_ids_of([need.subject_id for need in needs], actor)
+    offered = offered_workers([subject for _, subject in pairs if isinstance(subject, Request)], actor)
+    return [
+        NeedCard(need, subject, request_ids.get(need.subject_id), offered.get(need.subject_id))
+        for need, subject in pairs
+    ]
+
+
+def offered_workers(requests: Sequence[Request], actor: Actor) -> dict[str, list[Json]]:
+    """For each request that waits for a worker, the router's candidates that can still be chosen."""
+    unrouted = [each for each in requests if each.state == Request.State.UNROUTED]
+    if not unrouted:
+        return {}
+    open_ids = set(Workspace.objects.visible_to(actor).active().values_list("id", flat=True))
+    return {
+        decision.request_id: [each for each in decision.candidates if each["workspace_id"] in open_ids][
+            :OFFERED
+        ]
+        for decision in Decision.objects.filter(request__in=unrouted)
+    }

@@ -4,7 +4,7 @@ from django.contrib.auth.models import AbstractUser, UserManager
 from django.db import models
 from django.utils import timezone
 
-from foundation.accounts.actors import ActorKind, Role
+from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.ids import Identified, IdField
 
 
@@ -52,6 +52,11 @@ class Signed(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def signer(self) -> Actor:
+        """For signing what follows from this row. It carries no rights."""
+        return Actor(ActorKind(self.by_kind), self.by_name, Role.VIEWER, self.by_id, frozenset())
 
 
 class AuditLine(Signed):

@@ -69,3 +69,15 @@ def revealed(text: str) -> str:
         letter if letter in "\n\t" or unicodedata.category(letter)[0] != "C" else f"<U+{ord(letter):04X}>"
         for letter in text
     )
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    unit, length = next((each for each in _UNITS if seconds >= 2 * each[1]), ("s", 1))
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds / length:.0f} {unit}"
+
+
+@register.filter
+def chance(share: float) -> str:
+    """Rounded down, so that nothing short of certain reads as 100%."""
+    return f"{math.floor(100 * share)}%"

@@ -34,7 +34,7 @@ function finishForm(form) {
   forgetDraft(form);
   for (const field of form.querySelectorAll("textarea, [type=file]")) field.value = field.defaultValue;
   if (form.contains(document.activeElement) && isTyping(document.activeElement)) document.activeElement.blur();
-  for (const panel of form.closest(".verdict, .last")?.querySelectorAll("[data-panel]") ?? []) panel.hidden = true;
+  for (const panel of form.closest(".verdict, .last")?.querySelectorAll("[data-panel]") ?? (form.matches("[data-panel]") ? [form] : [])) panel.hidden = true;
 }
 
 function receive({ detail }, prepare) {

@@ -8,6 +8,7 @@ from foundation.llm.quirks import NO_TOOLS
 from foundation.llm.types import ChatRequest, Message, ToolSpec
 from foundation.prompts import render_prompt
 from foundation.text import one_line
+from tasks.agent.tools import ASK_QUESTION
 from tasks.models import Task
 from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS, Recall
 from workspaces.shapes import Shape, ShapeKind
@@ -41,6 +42,7 @@ def build_request(
     assignment: Assignment, conversation: Sequence[Message], tools: Sequence[ToolSpec]
 ) -> ChatRequest:
     model = assignment.model
+    may_ask = any(tool.name == ASK_QUESTION for tool in tools)
     tools = () if NO_TOOLS in model.quirks else tools
     system = render_prompt(
         "worker/system",
@@ -49,6 +51,7 @@ def build_request(
         lessons=[lesson.text for lesson in assignment.memory.lessons],
         has_examples=bool(assignment.memory.examples),
         filenames=assignment.filenames,
+        may_ask=may_ask,
         can_call_tools=bool(tools),
         is_capable=not model.is_tiny,
     )

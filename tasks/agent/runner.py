@@ -62,6 +62,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         return [lesson.text for lesson in found]
 
     tools = [question_tool(), search_tool(search)] if memory.lessons_left_out else [question_tool()]
+    tools = [tool for tool in tools if workspace.tool_names is None or tool.spec.name in workspace.tool_names]
     filenames = list(run.task.attachments.values_list("filename", flat=True))
     work(Assignment(run.mission.text, workspace.shape, text, memory, model, filenames), tools, journal)
 

@@ -10,6 +10,8 @@ from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
 
 ASK_QUESTION = "ask_question"
+SEARCH_MEMORY = "search_memory"
+TOOL_LABELS = {ASK_QUESTION: "Ask a person a question", SEARCH_MEMORY: "Search its own memory"}
 
 
 class ToolMistake(Exception):
@@ -28,7 +30,7 @@ def question_tool() -> Tool:
 
 def search_tool(search: Callable[[str], Sequence[str]]) -> Tool:
     return Tool(
-        _spec("search_memory", "query"),
+        _spec(SEARCH_MEMORY, "query"),
         lambda arguments: render_prompt(
             "worker/search_results", lessons=search(storable(arguments["query"]))
         ),

@@ -3,33 +3,49 @@
 import re
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from agentrq.urls import urlpatterns
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
 from foundation.llm.models import ChatModel
+from supervision.models import BriefLesson, Piece, SavedPlan
 from tasks.attachments import File, attach
+from tests.requests.asking import plan, start, step
 from tests.team import WORKSPACE_FORM, Person, text_of
 from workspaces.tokens import create_token
 
-PUBLIC = {"healthz", "setup", "join", "login", "logout"}
+PUBLIC = {"healthz", "setup", "join", "login", "logout", "shared"}
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
-    None: "home next_review control_room inbox scorecard prompt event_text output_text attachment",
+    None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
+    "requests saved_plans task_budget spot_check",
+    # A person who is limited to some workspaces sees only their own requests.
+    "own": "request request_text answer_text request_file",
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
-    "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation",
-    "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke",
+    "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation "
+    "new_request saved_plan",
+    "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
+    "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
+    "revise_piece save_plan request_budget",
+    "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
+    "workspace_budget delete_plan",
     "account": "welcome new_workspace models model check_model default_model remove_model people person "
-    "password_link supervisor",
+    "password_link supervisor budgets duties judging routing briefs brief_lesson specialists keep_specialist",
 }
 ROLE_OF = {name: role for role, names in ROUTES.items() for name in names.split()}
 PATTERNS = {pattern.name: str(pattern.pattern) for pattern in urlpatterns if pattern.name not in PUBLIC}
 
 
 @pytest.fixture
-def ids(workspace, admin):
+def ids(workspace, admin, model):
+    written = plan(step(1, "Secret step", "Docs"))
+    upload = SimpleUploadedFile("Secret.txt", b"Secret")
+    request = start(admin, model, written, text="Secret request.", attachments=upload)
+    admin.submit(f"/requests/{request.id}/save/", name="Secret plan")
+    admin.submit("/settings/briefs/", lesson="Secret lesson.")
     judged = admin.finished_task(workspace, "Secret brief.")
     admin.judge(judged, "reject", note="Secret note.")
     task = admin.finished_task(workspace, "Secret brief.")
@@ -38,6 +54,12 @@ def ids(workspace, admin):
     token, asked = workspace.tokens.get(), {"request_id": "1", "tool_name": "Secret tool"}
     attach(task.events.first(), [File("Secret.txt", b"Secret")])
     return {
+        "request_id": request.id,
+        "step_id": request.steps.get().id,
+        "piece_id": Piece.objects.get().id,
+        "file_id": request.files.get().id,
+        "plan_id": SavedPlan.objects.get().id,
+        "lesson_id": BriefLesson.objects.get().id,
         "token_id": token.id,
         "tool_id": workspace.allowed_tools.create(name="Secret tool").id,
         "attachment_id": task.attachments.get().id,
@@ -60,7 +82,9 @@ def path_to(name, ids):
 
 
 def any_form(ids):
-    texts = dict.fromkeys(["name", "mission", "reason", "lesson", "brief", "message", "username"], "text")
+    texts = dict.fromkeys(
+        ["name", "mission", "reason", "lesson", "brief", "message", "username", "note"], "text"
+    )
     return WORKSPACE_FORM | texts | {"kind": "approve", "workspace": ids["workspace_id"], **ids}
 
 
@@ -94,6 +118,16 @@ def test_nobody_can_do_more_than_their_role_allows(ids, workspace, role, beyond)
     for name in ROUTES["account"].split():
         assert person.get(path_to(name, ids)).status_code in (403, 405), name
 
+    assert AuditLine.objects.count() == changes
+
+
+def test_a_viewer_reads_every_request_and_changes_none(ids, viewer):
+    changes = AuditLine.objects.count()
+
+    for name in ROUTES["own"].split():
+        assert viewer.get(path_to(name, ids)).status_code == 200, name
+    for name in ROUTES["requester"].split():
+        assert viewer.post(path_to(name, ids), **any_form(ids)).status_code == 403, name
     assert AuditLine.objects.count() == changes
 
 

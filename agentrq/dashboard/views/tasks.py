@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.db.models import OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from agentrq.cards import card_of
@@ -12,14 +11,17 @@ from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, TaskForm
 from agentrq.dashboard.http import (
     Request,
     back,
+    download,
     get_task,
-    get_workspace,
     is_unchanged,
     no_news,
+    number_in,
     other_workspaces,
     parameter,
     place_of,
+    plain_text,
     posted,
+    posted_workspace,
     show,
 )
 from agentrq.dashboard.need_cards import NeedCard, need_cards
@@ -28,8 +30,8 @@ from foundation.errors import NotAllowed
 from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
 from foundation.pages.forms import refusals_in
-from foundation.text import storable
 from supervision import redirects
+from supervision.requests.links import request_ids_of
 from tasks import inbox
 from tasks.models import Attachment, Elicitation, Event, Output, Run, Task
 from tasks.prompt_records import unpack
@@ -71,18 +73,21 @@ def task_page(request: Request, task_id: str) -> HttpResponse:
                 task, form.cleaned_data["message"], by=request.actor, files=form.cleaned_data["attachments"]
             )
             return back(request, task)
-    up_to = _number(parameter(request, "up_to"))
+    up_to = number_in(parameter(request, "up_to"))
     context = {
         "task": task,
         "cursor": "" if up_to else cursor,
         "place": task.last_seq,
-        "transcript": transcript_of(task, count=EVENTS_A_PAGE, after=_number(place_of(request)), up_to=up_to),
+        "transcript": transcript_of(
+            task, count=EVENTS_A_PAGE, after=number_in(place_of(request)), up_to=up_to
+        ),
         "held": card_of(task.workspace).held if task.state == State.QUEUED else "",
         "spend": spend_by("task_id", ModelCall.objects.filter(task_id=task.id)).get(task.id, Spend()),
         "form": form,
         "moved_to": redirects.moved_to(task, request.actor),
         "other_workspaces": other_workspaces(request, task),
-        "asked": _open_asks(task),
+        "asked": _open_asks(request, task),
+        "request_id": request_ids_of([task.id], request.actor).get(task.id),
         "priority_form": PriorityForm(initial={"priority": task.priority}),
     }
     return show(request, "tasks/task.html", context)
@@ -128,20 +133,17 @@ def ask_for_tools(request: Request, task_id: str) -> HttpResponse:
 @require_POST
 def move(request: Request, task_id: str) -> HttpResponse:
     task = get_task(request, task_id)
-    workspace = get_workspace(request, storable(request.POST.get("workspace_id", "")))
+    workspace = posted_workspace(request)
     moved = redirects.move_task(task, workspace, by=request.actor)
     messages.success(request, f"Moved “{task.title}” to {workspace}.")
     return back(request, moved)
 
 
 def attachment(request: Request, attachment_id: str) -> HttpResponse:
-    """Always a download of plain bytes, so that no file can run as a page of ours."""
     file = get_object_or_404(
         Attachment.objects.filter(request.actor.scope("task__workspace_id")), pk=attachment_id
     )
-    disposition = content_disposition_header(True, file.filename) or "attachment"
-    headers = {"Content-Disposition": disposition}
-    return HttpResponse(bytes(file.content), content_type="application/octet-stream", headers=headers)
+    return download(file.filename, file.content)
 
 
 def prompt(request: Request, task_id: str, seq: str) -> HttpResponse:
@@ -163,26 +165,20 @@ def prompt(request: Request, task_id: str, seq: str) -> HttpResponse:
 def event_text(request: Request, task_id: str, seq: str) -> HttpResponse:
     task = get_task(request, task_id)
     event = get_object_or_404(task.events.exclude(kind=Event.Kind.PROMPT), seq=seq)
-    return _plain_text(task.brief if event.kind == Event.Kind.CREATED else event.text)
+    return plain_text(task.brief if event.kind == Event.Kind.CREATED else event.text)
 
 
 def output_text(request: Request, output_id: str) -> HttpResponse:
     outputs = Output.objects.filter(request.actor.scope("task__workspace_id"))
-    return _plain_text(get_object_or_404(outputs, pk=output_id).text)
+    return plain_text(get_object_or_404(outputs, pk=output_id).text)
 
 
-def _open_asks(task: Task) -> list[NeedCard]:
+def _open_asks(request: Request, task: Task) -> list[NeedCard]:
     permissions, forms = (
         task.permissions.filter(answer=""),
         Elicitation.objects.filter(run__task=task, action=""),
     )
     is_asked = Q(subject_id__in=permissions.values("id")) | Q(subject_id__in=forms.values("id"))
-    return need_cards(list(Need.objects.filter(is_asked))) if task.state == State.RUNNING else []
-
-
-def _plain_text(text: str) -> HttpResponse:
-    return HttpResponse(text, content_type="text/plain; charset=utf-8")
-
-
-def _number(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) < 10 else 0
+    return (
+        need_cards(list(Need.objects.filter(is_asked)), request.actor) if task.state == State.RUNNING else []
+    )

@@ -2,9 +2,11 @@
 
 from agentrq.mcp.supervisor import (
     budgets,
+    delegating,
     insight,
     memory,
     needs,
+    plans,
     requests,
     review,
     routing,
@@ -13,10 +15,6 @@ from agentrq.mcp.supervisor import (
 )
 from agentrq.mcp.toolbox import Toolbox
 
-tools = Toolbox(
-    {
-        name: tool
-        for module in (workspaces, tasks, review, needs, memory, insight, requests, routing, budgets)
-        for name, tool in module.tools.tools.items()
-    }
-)
+_MODULES = (workspaces, tasks, review, needs, memory, insight, requests, plans, delegating, routing, budgets)
+
+tools = Toolbox({name: tool for module in _MODULES for name, tool in module.tools.tools.items()})

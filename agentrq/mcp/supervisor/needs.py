@@ -9,9 +9,10 @@ from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from agentrq.needs import Subject, subjects_of
 from foundation.errors import Refused
-from foundation.llm.models import ChatModel
+from foundation.llm.models import Budget, ChatModel
 from foundation.llm.types import Json
 from foundation.text import storable
+from supervision.models import Request
 from tasks.models import Elicitation, Permission, Task
 from tasks.outside import elicitations, permissions
 from workspaces.models import MemoryItem, Need
@@ -22,7 +23,7 @@ tools = Toolbox()
 
 class NeedInfo(Wire):
     kind: str
-    id: Annotated[str, Field(description="Of the task, permission, form, lesson or model, by kind.")]
+    id: Annotated[str, Field(description="Of the task, permission, form, lesson, request, budget or model.")]
     created_at: datetime
     workspace_id: str | None
     task_id: str | None = None
@@ -43,7 +44,8 @@ class Done(Wire):
 def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: Offset = 0) -> Needs:
     """List what is waiting for somebody, oldest first: reviews and escalations (reviewTask), questions
     (replyToTask), failures (retryTask), permissions (answerPermission), forms (answerForm), suggestions
-    (decideSuggestion), tasks assigned to people, and models that are down."""
+    (decideSuggestion), requests (getRequest), tasks assigned to people, budgets that are used up, and models
+    that are down."""
     needs = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None)
     if workspace_id:
         needs = needs.filter(workspace=workspace_of(agent, workspace_id))
@@ -102,6 +104,14 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
             info.requested_schema = json.loads(subject.schema or "null")
         case MemoryItem():
             info.task_id, info.title = subject.source_task_id or None, subject.current.text
+        case Request():
+            info.title, info.detail = (
+                subject.title,
+                f"{subject.get_state_display()}. {subject.state_note}".strip(),
+            )
+        case Budget():
+            info.title = f"Work is waiting for the {subject.scope}'s budget"
+            info.detail = subject.waiting.reason if subject.waiting else ""
         case ChatModel():
             info.title, info.detail = f"{subject} is not working", subject.state_note
     return info

@@ -1,3 +1,109 @@
-from agentrq.mcp.toolbox import Toolbox
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agentrq.mcp.arguments import Offset, Uploads, WorkspaceId, files_of, workspace_of
+from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, RequestSummary, one_request, request_of
+from agentrq.mcp.toolbox import Toolbox, Wait
+from foundation.llm.budgets import Limits
+from supervision.models import Request
+from supervision.requests import answers, submitting
+from workspaces.sessions import Agent
 
 tools = Toolbox()
+
+LONGEST_WAIT_SECONDS = 300
+
+
+class Requests(Paged):
+    requests: list[RequestSummary]
+
+
+@tools.tool()
+def submit_request(
+    agent: Agent,
+    text: Annotated[str, Field(description="What is needed, with everything needed to do it.")],
+    planning: Annotated[
+        Literal["auto", "always", "never"], Field(description="Force or forbid a plan.")
+    ] = "auto",
+    attachments: Uploads = (),
+    token_limit: int | None = None,
+    dollar_limit: Annotated[float | None, Field(description="In US dollars.")] = None,
+) -> OneRequest:
+    """Ask the built-in supervisor for something. It routes the request to one worker, or proposes a plan for
+    several. This returns at once; follow it with getRequest."""
+    limits = Limits(token_limit, None if dollar_limit is None else Decimal(str(dollar_limit)))
+    new = submitting.NewRequest(text, files_of(attachments), Request.Planning(planning), limits)
+    return one_request(submitting.submit_request(new, by=agent.actor))
+
+
+@tools.tool(read_only=True)
+def get_request(
+    agent: Agent,
+    id: RequestId,
+    wait_seconds: Annotated[
+        float,
+        Field(
+            ge=0, le=LONGEST_WAIT_SECONDS, description="Wait up to this long for routing or planning to end."
+        ),
+    ] = 0,
+) -> OneRequest | Wait:
+    """Read a request: its state, steps and answer. If it is "unrouted", call chooseWorker; if "proposed",
+    approvePlan; if "answered", acceptAnswer or sendAnswerBack. While it is "running", judge its steps' tasks
+    with reviewTask, and deal with stuck ones by resolvePiece."""
+    request = request_of(agent, id)
+
+    def if_thought_through() -> OneRequest | None:
+        return one_request(request) if Request.objects.filter(pk=request.pk, think_at=None).exists() else None
+
+    if wait_seconds and request.is_thinking:
+        return Wait(wait_seconds, if_thought_through, lambda: one_request(request))
+    return one_request(request)
+
+
+@tools.tool(read_only=True)
+def list_requests(agent: Agent, open_only: bool = False, limit: Limit = 25, offset: Offset = 0) -> Requests:
+    """List requests, newest first."""
+    rows = Request.objects.visible_to(agent.actor).briefly()
+    page, next_offset = page_of(rows.filter(ended_at=None) if open_only else rows, offset, limit)
+    return Requests(requests=list(map(RequestSummary.of, page)), next_offset=next_offset)
+
+
+@tools.tool()
+def choose_worker(agent: Agent, request_id: RequestId, workspace_id: WorkspaceId) -> OneRequest:
+    """Give a request that has not started to one worker, with no plan. The router learns from it."""
+    request = request_of(agent, request_id)
+    submitting.choose_worker(request, workspace_of(agent, workspace_id), by=agent.actor)
+    return one_request(request)
+
+
+@tools.tool(destructive=True)
+def accept_answer(agent: Agent, request_id: RequestId) -> OneRequest:
+    """Accept an answered request's answer, which ends it."""
+    request = request_of(agent, request_id)
+    answers.accept_answer(request, by=agent.actor)
+    return one_request(request)
+
+
+@tools.tool(destructive=True)
+def send_answer_back(
+    agent: Agent,
+    request_id: RequestId,
+    note: str,
+    piece_ids: Annotated[Sequence[str], Field(description="The pieces to revise with the note.")] = (),
+) -> OneRequest:
+    """Send an answer back. Without pieceIds, a one-worker request is revised and a plan gets more steps."""
+    request = request_of(agent, request_id)
+    answers.send_answer_back(request, note, piece_ids, by=agent.actor)
+    return one_request(request)
+
+
+@tools.tool(destructive=True)
+def cancel_request(agent: Agent, request_id: RequestId) -> OneRequest:
+    """End a request, and stop its unfinished tasks."""
+    request = request_of(agent, request_id)
+    submitting.cancel_request(request, by=agent.actor)
+    return one_request(request)

@@ -1,0 +1,79 @@
+from typing import Any
+
+from django import forms
+
+from foundation import limits
+from foundation.pages.forms import long_text
+from supervision.models import SavedPlan
+from supervision.plans.progress import Plan
+from supervision.plans.saved import Inputs
+from tasks.attachments import File
+
+
+class SavePlanForm(forms.Form):
+    name = forms.CharField(
+        max_length=limits.NAME, help_text="Saving under the name of one of your plans replaces it."
+    )
+    texts = long_text(
+        "Text inputs",
+        limits.MESSAGE,
+        rows=3,
+        required=False,
+        help_text="What differs from run to run, one a line, as: name = its words in this run. Those words "
+        "become a blank wherever the briefs have them.",
+        placeholder="Customer = Harbour Books",
+    )
+    keeps_items = forms.BooleanField(label="The lists of items are the same each time", required=False)
+    keeps_request = forms.BooleanField(
+        label="The request's own text is the same each time, apart from these inputs", required=False
+    )
+
+    def __init__(self, data: Any, plan: Plan) -> None:
+        super().__init__(data)
+        self._filenames = sorted({name for step in plan.steps for name in step.filenames})
+        for number, filename in enumerate(self._filenames, 1):
+            self.fields[f"file{number}"] = forms.CharField(
+                label=f"Name of the file input in the place of {filename}",
+                initial=f"File {number}",
+                required=False,
+                max_length=limits.NAME,
+            )
+        if not any(step.items for step in plan.steps):
+            del self.fields["keeps_items"]
+        if not any(step.gets_request for step in plan.steps):
+            del self.fields["keeps_request"]
+
+    def clean_texts(self) -> dict[str, str]:
+        lines = [line.partition("=") for line in self.cleaned_data["texts"].splitlines() if line.strip()]
+        texts = {name.strip(): words for name, _, words in lines}
+        if len(texts) < len(lines):
+            raise forms.ValidationError("Two inputs have the same name.")
+        return texts
+
+    def inputs(self) -> Inputs:
+        data = self.cleaned_data
+        files = {filename: data[f"file{number}"] for number, filename in enumerate(self._filenames, 1)}
+        return Inputs(data["texts"], files, data.get("keeps_items", False), data.get("keeps_request", False))
+
+
+class RunPlanForm(forms.Form):
+    def __init__(self, data: Any, files: Any, saved: SavedPlan) -> None:
+        super().__init__(data, files)
+        self._saved = saved
+        for number, name in enumerate(saved.text_inputs):
+            self.fields[f"text{number}"] = forms.CharField(
+                label=name, widget=forms.Textarea({"rows": 2, "data-draft": ""})
+            )
+        for number, name in enumerate(saved.file_inputs):
+            self.fields[f"file{number}"] = forms.FileField(label=name, allow_empty_file=True)
+            self.fields[f"file{number}"].widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
+        self.fields["is_draft"] = forms.BooleanField(
+            label="Let me look at the plan before it starts", required=False
+        )
+
+    def texts(self) -> dict[str, str]:
+        return {name: self.cleaned_data[f"text{n}"] for n, name in enumerate(self._saved.text_inputs)}
+
+    def uploads(self) -> dict[str, File]:
+        uploads = {name: self.cleaned_data[f"file{n}"] for n, name in enumerate(self._saved.file_inputs)}
+        return {name: File(each.name, each.read(), each.content_type) for name, each in uploads.items()}

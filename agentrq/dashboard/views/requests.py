@@ -1,0 +1,212 @@
+"""Making a request, reading it, and steering it as a whole."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.core.paginator import Paginator
+from django.db.models import Q, Sum
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from agentrq.addresses import public_url
+from agentrq.dashboard import http
+from agentrq.dashboard.forms.requests import RequestForm
+from agentrq.dashboard.http import Request, back, get_request, is_unchanged, no_news, parameter, show
+from agentrq.dashboard.last_verdict import last_verdict
+from agentrq.dashboard.need_cards import offered_workers
+from agentrq.dashboard.plan_graph import graph_of
+from agentrq.dashboard.step_cards import output_limit, step_cards
+from foundation.pages.forms import refusals_in
+from foundation.text import search_words
+from supervision import models
+from supervision.models.requests import Requests
+from supervision.plans.progress import Plan
+from supervision.requests import answers, sharing, submitting
+from supervision.requests.costs import costs_of
+from supervision.requests.lifecycle import is_in_charge
+from supervision.requests.story import stages_after, story_of, with_outputs
+from tasks.inbox import NewTask, create_task
+from workspaces.models import Workspace
+
+State = models.Request.State
+PAGE_SIZE = 50
+MOMENTS_A_PAGE = 100
+
+
+def request_list(request: Request) -> HttpResponse:
+    rows = models.Request.objects.visible_to(request.actor).briefly()
+    if state := parameter(request, "state"):
+        rows = rows.filter(ended_at=None) if state == "open" else rows.filter(state=state)
+    if parameter(request, "mine"):
+        rows = rows.filter(by_id=request.actor.id)
+    for word in search_words(parameter(request, "q")):
+        rows = rows.filter(Q(text__icontains=word) | Q(title__icontains=word) | Q(id=word))
+    context = {
+        "page": http.page_of(request, rows, PAGE_SIZE),
+        "states": State.choices,
+        "is_filtered": any(parameter(request, name) for name in ("q", "state", "mine")),
+    }
+    return show(request, "requests/list.html", context)
+
+
+def create(request: Request) -> HttpResponse:
+    submitting.require_may_ask(request.actor)
+    form = RequestForm(http.posted(request), request.FILES or None)
+    if form.is_valid():
+        with refusals_in(form):
+            if request.POST.get("workspace_id"):
+                task = create_task(
+                    http.posted_workspace(request), NewTask(form.cleaned_data["text"]), by=request.actor
+                )
+                messages.success(request, f"Added “{task.title}” to {task.workspace}.")
+                return back(request, task)
+            return redirect(submitting.submit_request(form.new_request(), by=request.actor))
+    return show(request, "requests/new.html", {"form": form})
+
+
+def request_page(request: Request, request_id: str) -> HttpResponse:
+    cursor = _cursor(models.Request.objects.visible_to(request.actor), request_id)
+    if is_unchanged(request, cursor):
+        return no_news()
+    asked = get_request(request, request_id)
+    plan, costs = Plan(asked), costs_of(asked)
+    page = Paginator(story_of(asked), MOMENTS_A_PAGE).get_page(parameter(request, "page"))
+    can_act = request.actor.is_reviewer and (not asked.is_over or asked.is_accepted_by_verdict)
+    context = {
+        **_overview(asked, plan),
+        "cursor": cursor,
+        "graph": graph_of(plan),
+        "costs": costs,
+        "cards": step_cards(plan, costs),
+        "page": page,
+        "moments": with_outputs(list(page)),
+        "decision": asked.decisions.last() if plan.is_narrow else None,
+        "offered": offered_workers([asked], request.actor).get(asked.id),
+        "workspaces": Workspace.objects.visible_to(request.actor).active().filter(is_temporary=False),
+        "specialists": asked.involved.filter(is_temporary=True),
+        "similar": models.Request.objects.visible_to(request.actor)
+        .briefly()
+        .filter(pk=asked.similar_id or "")
+        .first(),
+        "has_started": bool(plan.pieces),
+        "can_act": can_act,
+        "can_edit": can_act and not asked.is_thinking,
+        "is_in_charge": is_in_charge(asked, request.actor),
+        "last": last
+        if (last := last_verdict(request.actor)) and _is_part_of(last.verdict.task_id, plan)
+        else None,
+    }
+    return show(request, "requests/request.html", context)
+
+
+@login_not_required
+def shared(request: Request, secret: str) -> HttpResponse:
+    asked = sharing.find_shared(secret)
+    if asked is None:
+        raise Http404
+    cursor = _cursor(models.Request.objects.all(), asked.id)
+    if is_unchanged(request, cursor):
+        return no_news()
+    plan, story = Plan(asked), story_of(asked, is_public=True)
+    if parameter(request, "format") == "text":
+        return http.plain_text(answers.answer_of(plan).text)
+    at = min(http.number_in(parameter(request, "at")), len(story))
+    page = Paginator(story, MOMENTS_A_PAGE).get_page(parameter(request, "page"))
+    context = {
+        **_overview(asked, plan),
+        "is_public": True,
+        "cursor": "" if at else cursor,
+        "at": at,
+        "length": len(story),
+        "graph": graph_of(plan, stages_after(story[:at]) if at else None),
+        "page": None if at else page,
+        "moments": with_outputs(story[at - 1 : at] if at else list(page)),
+    }
+    response = show(request, "requests/shared.html", context)
+    response["X-Robots-Tag"] = "noindex"
+    return response
+
+
+@require_POST
+def choose(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    submitting.choose_worker(asked, http.posted_workspace(request), by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def cancel(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    submitting.cancel_request(asked, by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def accept(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    answers.accept_answer(asked, by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def send_back(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    answers.send_answer_back(
+        asked, request.POST.get("note", ""), request.POST.getlist("piece"), by=request.actor
+    )
+    return back(request, asked)
+
+
+@require_POST
+def share(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    if "revoke" in request.POST:
+        sharing.revoke_link(asked, by=request.actor)
+        messages.success(request, "The link no longer works.")
+        return back(request, asked)
+    path = reverse("shared", args=[sharing.share_request(asked, by=request.actor)])
+    return show(
+        request,
+        "requests/link.html",
+        {"asked": asked, "link": public_url(request.build_absolute_uri("/"), path)},
+    )
+
+
+def answer_text(request: Request, request_id: str) -> HttpResponse:
+    return http.plain_text(answers.answer_of(Plan(get_request(request, request_id))).text)
+
+
+def request_text(request: Request, request_id: str) -> HttpResponse:
+    return http.plain_text(get_request(request, request_id).text)
+
+
+def request_file(request: Request, file_id: str) -> HttpResponse:
+    files = models.RequestFile.objects.filter(request__in=models.Request.objects.visible_to(request.actor))
+    file = get_object_or_404(files, pk=file_id)
+    return http.download(file.filename, file.content)
+
+
+def _cursor(requests: Requests, request_id: str) -> str:
+    pulses = requests.values_list("pulse", "budget__token_limit", "budget__dollar_limit").annotate(
+        Sum("involved__pulse")
+    )
+    return str(get_object_or_404(pulses, pk=request_id))
+
+
+def _overview(asked: models.Request, plan: Plan) -> dict[str, Any]:
+    answer, limit = answers.answer_of(plan), output_limit(plan)
+    return {
+        "asked": asked,
+        "plan": plan,
+        "answer": answer,
+        "limit": limit,
+        "is_answer_whole": all(len(part.output.text) <= limit for part in answer.parts),
+        "seconds": (asked.ended_at - asked.created_at).total_seconds() if asked.ended_at else None,
+    }
+
+
+def _is_part_of(task_id: str, plan: Plan) -> bool:
+    return any(piece.task_id == task_id for piece in plan.pieces)

@@ -1,0 +1,67 @@
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from agentrq.dashboard.forms.saved_plans import RunPlanForm, SavePlanForm
+from agentrq.dashboard.http import Request, get_request, posted, show
+from foundation.pages.forms import refusals_in
+from supervision.models import SavedPlan
+from supervision.plans import saved
+from supervision.plans.progress import Plan
+from supervision.requests.lifecycle import require_reviewer
+from supervision.requests.submitting import require_may_ask
+from workspaces.models import Workspace
+
+
+def plan_list(request: Request) -> HttpResponse:
+    return show(request, "requests/saved_plans.html", {"plans": saved.saved_plans(request.actor)})
+
+
+def save(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    require_reviewer(asked, request.actor)
+    plan = Plan(asked)
+    form = SavePlanForm(posted(request), plan)
+    if form.is_valid():
+        with refusals_in(form):
+            kept = saved.save_plan(asked, form.cleaned_data["name"], form.inputs(), by=request.actor)
+            messages.success(request, "Saved. Check below that nothing of this run is left in the briefs.")
+            return redirect(kept)
+    return show(request, "requests/save.html", {"asked": asked, "plan": plan, "form": form})
+
+
+def run(request: Request, plan_id: str) -> HttpResponse:
+    kept = _get_plan(request, plan_id)
+    form = RunPlanForm(posted(request), request.FILES or None, kept)
+    if form.is_bound:
+        require_may_ask(request.actor)
+    if form.is_valid():
+        with refusals_in(form):
+            is_draft = form.cleaned_data["is_draft"]
+            return redirect(
+                saved.run_saved_plan(kept, form.texts(), form.uploads(), by=request.actor, is_draft=is_draft)
+            )
+    workspaces = Workspace.objects.active().in_bulk([row["workspace_id"] for row in kept.steps])
+    context = {
+        "saved": kept,
+        "form": form,
+        "steps": [(row, workspaces.get(row["workspace_id"])) for row in kept.steps],
+        "can_delete": saved.may_change(kept, request.actor),
+    }
+    return show(request, "requests/saved_plan.html", context)
+
+
+@require_POST
+def delete(request: Request, plan_id: str) -> HttpResponse:
+    kept = _get_plan(request, plan_id)
+    saved.delete_saved_plan(kept, by=request.actor)
+    messages.success(request, f"Deleted “{kept.name}”.")
+    return redirect("saved_plans")
+
+
+def _get_plan(request: Request, plan_id: str) -> SavedPlan:
+    kept = get_object_or_404(SavedPlan, pk=plan_id)
+    if not saved.is_visible(kept, request.actor):
+        raise Http404
+    return kept

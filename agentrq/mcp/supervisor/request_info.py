@@ -1,0 +1,143 @@
+"""A request as the supervisor's tools return it."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from agentrq.mcp.arguments import found
+from agentrq.mcp.toolbox import Wire
+from supervision.models import Piece, Request
+from supervision.plans.progress import Plan, StepProgress, stage_of
+from supervision.requests.answers import answer_of
+from workspaces.sessions import Agent
+
+ANSWER_CHARACTERS = 200_000
+
+RequestId = Annotated[str, Field(description="The request's id.")]
+
+
+class PieceInfo(Wire):
+    id: str
+    task_id: str
+    workspace_id: str
+    state: str
+    item: str | None
+
+    @classmethod
+    def of(cls, piece: Piece) -> "PieceInfo":
+        task = piece.task
+        return cls(
+            id=piece.id,
+            task_id=task.id,
+            workspace_id=task.workspace_id,
+            state=stage_of(piece),
+            item=piece.item or None,
+        )
+
+
+class StepInfo(Wire):
+    id: str
+    title: str
+    state: str
+    workspace_id: str | None
+    task_id: Annotated[str | None, Field(description="Once it has started, unless it fans out.")]
+    pieces: list[PieceInfo]
+    rationale: str
+    confidence: float | None
+    after: list[str]
+    goal: Annotated[str, Field(description="Empty where the request is passed on word for word.")]
+    context: str
+    inputs: str
+    constraints: str
+    expected_output: str
+    criteria: str
+    gets_request: bool
+    filenames: list[str]
+    items: list[str]
+    items_from: str
+    review: str
+    specialist_role: str
+    specialist_context: str
+    specialist_tools: list[str]
+    problem: str
+
+    @classmethod
+    def of(cls, progress: StepProgress) -> "StepInfo":
+        step, pieces = progress.step, list(map(PieceInfo.of, progress.pieces))
+        derived = {
+            "state": progress.stage,
+            "pieces": pieces,
+            "task_id": pieces[0].task_id if pieces and not step.fans_out else None,
+        }
+        return cls.model_validate(
+            {name: getattr(step, name) for name in cls.model_fields if name not in derived} | derived
+        )
+
+
+class CandidateInfo(Wire):
+    workspace_id: str
+    confidence: float
+
+
+class RequestSummary(Wire):
+    id: str
+    title: str
+    state: Annotated[str, Field(description=f"One of: {', '.join(Request.State.values)}.")]
+    state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
+    created_at: datetime
+    created_by: str
+
+    @classmethod
+    def of(cls, request: Request) -> "RequestSummary":
+        return cls(
+            id=request.id,
+            title=request.title,
+            state=request.state,
+            state_note=request.state_note or None,
+            created_at=request.created_at,
+            created_by=request.by_name,
+        )
+
+
+class RequestInfo(RequestSummary):
+    text: str
+    filenames: list[str]
+    plan_version: int
+    steps: list[StepInfo]
+    candidates: Annotated[list[CandidateInfo] | None, Field(description="While it is unrouted.")]
+    similar_request_id: str | None
+    answer: Annotated[
+        str | None, Field(description="The approved pieces so far, joined, and what is missing.")
+    ]
+
+
+class OneRequest(Wire):
+    request: RequestInfo
+
+
+def request_of(agent: Agent, request_id: str) -> Request:
+    return found(
+        Request.objects.visible_to(agent.actor), request_id, "request", "listRequests gives the ids."
+    )
+
+
+def one_request(request: Request) -> OneRequest:
+    request.refresh_from_db()
+    plan = Plan(request)
+    answer = answer_of(plan)
+    text = answer.text if answer.parts or request.state == Request.State.ANSWERED else None
+    if text and len(text) > ANSWER_CHARACTERS:
+        text = f"{text[:ANSWER_CHARACTERS]}\n\n[Cut off here. getTask gives each piece's output whole.]"
+    decision = request.decisions.last() if request.state == Request.State.UNROUTED else None
+    info = RequestInfo(
+        **dict(RequestSummary.of(request)),
+        text=request.text,
+        filenames=[file.filename for file in request.files.all()],
+        plan_version=request.plan_version,
+        steps=list(map(StepInfo.of, plan)),
+        candidates=list(map(CandidateInfo.model_validate, decision.candidates)) if decision else None,
+        similar_request_id=request.similar_id,
+        answer=text,
+    )
+    return OneRequest(request=info)

@@ -1,0 +1,36 @@
+from celery import shared_task
+from django.db.models.functions import Now
+
+from foundation.leases import Seats
+from foundation.news import wake
+from supervision import reports
+from supervision.models import Request
+from supervision.requests.thinking import think_on_next_request
+from supervision.routing import jobs as routing_jobs
+from tasks.models import Task
+
+THINKING_THREADS = 4
+REPORT_THREADS = 1
+SUPERVISION_THREADS = THINKING_THREADS + REPORT_THREADS + routing_jobs.EMBED_THREADS
+
+_thinking_seats = Seats(THINKING_THREADS)
+_report_seats = Seats(REPORT_THREADS)
+
+
+@shared_task(name="think_on_requests")
+def think_on_requests() -> None:
+    _thinking_seats.work_through(think_on_next_request)
+
+
+@shared_task(name="read_reports")
+def read_reports() -> None:
+    _report_seats.work_through(reports.read_reports)
+
+
+def sweep() -> None:
+    if Request.objects.filter(think_at__lte=Now()).exists():
+        wake("think_on_requests")
+    if Task.objects.filter(is_unreported=True).exists():
+        wake("read_reports")
+    reports.report_stranded()
+    routing_jobs.sweep()

@@ -1,0 +1,1 @@
+"""The model plans; code advances the plan."""

@@ -1,0 +1,178 @@
+"""Brings a request to where its tasks say that it should be. Doing so twice changes nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.accounts.audit import audit
+from foundation.errors import Refused
+from reviews.models import Verdict
+from supervision.models import Piece, Redirect, Request, Step
+from supervision.plans.briefs import items_of, new_tasks
+from supervision.plans.progress import SETTLED, Plan, Stage, StepProgress
+from supervision.plans.specialists import spawn_specialist
+from supervision.requests.lifecycle import changing, lock_workspaces, require_reviewer, set_state, tell
+from supervision.routing.decisions import log_choice
+from tasks import states
+from tasks.inbox import create_task, withdraw_task
+from tasks.models import Output
+from workspaces.models import Workspace
+
+State = Request.State
+STUCK_STEPS_NAMED = 3
+
+
+@contextmanager
+def acting_on(request: Request, by: Actor, action: str) -> Iterator[None]:
+    """The frame of whatever a person or a supervising agent does to a request."""
+    require_reviewer(request, by)
+    with changing(request):
+        yield
+        audit(by, action, request.id)
+        advance(request)
+
+
+def advance(request: Request) -> None:
+    """The caller is `changing` the request."""
+    if request.is_over and not request.is_accepted_by_verdict:
+        return
+    lock_workspaces(request)
+    plan = Plan(request)
+    is_under_way = request.state in (State.RUNNING, State.ANSWERED, State.ACCEPTED)
+    for each in plan.in_working_order():
+        each.pieces = [_unskipped_if_reopened(_after_redirects(piece)) for piece in each.pieces]
+        ground = plan.ground_of(each.step)
+        if any(piece.built_on != ground for piece in each.pieces):
+            replace_pieces(each, "What this was built on has changed.")
+            tell(
+                request,
+                f"will do “{each.step.title}” again: what it was built on has changed.",
+                by=SUPERVISOR,
+            )
+        is_due = is_under_way and ground is not None and not (each.pieces or each.step.is_skipped)
+        _note_problem(each.step, _try_to_start(each, plan) if is_due else "")
+    if is_under_way:
+        _settle(request, plan)
+
+
+def replace_pieces(progress: StepProgress, reason: str) -> None:
+    for piece in progress.pieces:
+        retire(piece, reason)
+    progress.pieces = []
+
+
+def retire(piece: Piece, reason: str) -> None:
+    withdraw_task(piece.task, reason, by=SUPERVISOR)
+    Piece.objects.filter(pk=piece.pk).update(replaced_at=timezone.now())
+
+
+def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, str]) -> list[Piece]:
+    ground = plan.ground_of(step) or []
+    step.request.involved.add(workspace)
+    Output.objects.filter(pk__in=ground).update(is_used=True)
+    is_as_planned = workspace == step.workspace
+    return [
+        step.pieces.create(
+            position=position,
+            item=item,
+            task=create_task(workspace, new, by=SUPERVISOR),
+            built_on=ground,
+            rationale=step.rationale if is_as_planned else "",
+            confidence=step.confidence if is_as_planned else None,
+        )
+        for (position, item), new in zip(items.items(), new_tasks(step, plan, [*items.values()]), strict=True)
+    ]
+
+
+def reassign(step: Step, workspace: Workspace, rationale: str) -> None:
+    """Should it be done again, it goes there too."""
+    step.workspace, step.rationale, step.confidence, step.specialist_role = workspace, rationale, None, ""
+    step.save(update_fields=["workspace", "rationale", "confidence", "specialist_role"])
+
+
+def _try_to_start(progress: StepProgress, plan: Plan) -> str:
+    """Returns what stands in the way, if anything does."""
+    step, chosen = progress.step, progress.step.workspace
+    try:
+        with transaction.atomic():
+            items = items_of(step, plan)
+            if len(plan.pieces) + len(items) > limits.PIECES_A_PLAN:
+                raise Refused(
+                    f"With its {len(items)} items, the plan would exceed {limits.PIECES_A_PLAN} tasks."
+                )
+            if chosen is None and not step.specialist_role:
+                raise Refused("No worker is chosen for it.")
+            step.workspace = chosen or spawn_specialist(step)
+            step.save(update_fields=["workspace"])
+            progress.pieces = start_pieces(step, plan, step.workspace, dict(enumerate(items)))
+            step.decisions.filter(task=None, workspace=step.workspace).update(task=progress.pieces[0].task)
+    except Refused as refusal:
+        step.workspace = chosen
+        return str(refusal)
+    return ""
+
+
+def _note_problem(step: Step, problem: str) -> None:
+    if step.problem != problem:
+        step.problem = problem
+        step.save(update_fields=["problem"])
+
+
+def _after_redirects(piece: Piece) -> Piece:
+    """A task can be moved from any page, by somebody who does not know its request."""
+    while piece.task.state == states.State.REDIRECTED:
+        redirect = Redirect.objects.select_related("target__workspace").get(source=piece.task)
+        step, task, rationale = piece.step, redirect.target, f"Moved here by {redirect.by_name}."
+        Piece.objects.filter(pk=piece.pk).update(replaced_at=redirect.created_at)
+        piece = step.pieces.create(
+            position=piece.position,
+            item=piece.item,
+            task=task,
+            built_on=piece.built_on,
+            rationale=rationale,
+            created_at=redirect.created_at,
+        )
+        step.request.involved.add(task.workspace)
+        log_choice(step.request, task.workspace, by=redirect.signer, task=task, step=step)
+        if not step.fans_out:
+            reassign(step, task.workspace, rationale)
+    return piece
+
+
+def _unskipped_if_reopened(piece: Piece) -> Piece:
+    """Skipping ends a task, so an open one means that somebody has undone its verdict since."""
+    if piece.is_skipped and piece.task.state in states.Move.WITHDRAW.sources:
+        piece.is_skipped = False
+        piece.save(update_fields=["is_skipped"])
+    return piece
+
+
+def _settle(request: Request, plan: Plan) -> None:
+    was_accepted, request.is_accepted_by_verdict = request.is_accepted_by_verdict, False
+    if any(each.stage not in SETTLED for each in plan):
+        set_state(request, State.RUNNING, _what_is_stuck(plan))
+    elif _requester_approved_all(request, plan):
+        request.is_accepted_by_verdict = True
+        set_state(request, State.ACCEPTED)
+    else:
+        if request.state != State.ANSWERED and not was_accepted:
+            tell(request, "assembled the answer.", by=SUPERVISOR)
+        set_state(request, State.ANSWERED)
+
+
+def _requester_approved_all(request: Request, plan: Plan) -> bool:
+    """Whoever has just approved the one piece of their own request is not asked a second time."""
+    if not plan.is_narrow or next(iter(plan)).stage != Stage.APPROVED:
+        return False
+    approvals = Verdict.objects.standing().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
+    return approvals.filter(task=plan.pieces[0].task, by_id=request.by_id).exists()
+
+
+def _what_is_stuck(plan: Plan) -> str:
+    stuck = [f"“{each.step.title}”: {each.stage.label.lower()}." for each in plan if each.is_stuck]
+    more = len(stuck) - STUCK_STEPS_NAMED
+    return " ".join(stuck[:STUCK_STEPS_NAMED]) + (f" And {more} more." if more > 0 else "")

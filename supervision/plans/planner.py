@@ -1,0 +1,158 @@
+"""Asks a model for a plan. Each call is built fresh, and each part of it has a bound."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from foundation import limits
+from foundation.llm.types import ChatRequest, Completion, Ending, Message
+from foundation.prompts import render_prompt
+from foundation.text import abridged, estimate_tokens
+from reviews.models import Verdict
+from supervision.models import BriefLesson, Decision, Piece, Request, Step
+from supervision.plans.editing import remainder_of
+from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
+from supervision.plans.progress import Plan, StepProgress, approved_outputs
+from supervision.plans.specialists import may_spawn, specialist_rules
+from supervision.routing.router import Routed, shortlist
+from workspaces.models import Workspace
+from workspaces.shapes import ShapeKind
+
+CANDIDATES = 12
+CANDIDATES_LOGGED = 5
+# In tokens. With the instructions, they add up to less than PROMPT_TOKENS.
+REQUEST, MISSIONS, LESSONS, SO_FAR, SIMILAR, NOTE, FILES, REPAIR = 2000, 1800, 600, 1600, 500, 400, 300, 600
+PROMPT_TOKENS = 10_000
+MOST_FOR_ONE = 250
+PROBLEMS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Planned:
+    steps: list[Step]
+    # The ids of the steps whose place they take.
+    replaced_ids: list[str]
+    # Why a person has to finish it, if they do.
+    problem: str
+    decisions: dict[str, Routed]
+
+
+def make_plan(request: Request, ask: Callable[[ChatRequest], Completion]) -> Planned:
+    """Raises ModelError. An invalid plan is sent back once."""
+    plan = Plan(request)
+    remainder = remainder_of(plan)
+    candidates = shortlist(f"{request.text}\n\n{request.planning_note}", request.workspaces, CANDIDATES)
+    kept = [each for each in plan if each not in remainder]
+    form = PlanFormat(
+        workspaces=[candidate.workspace for candidate in candidates],
+        kept={number: each.step for number, each in enumerate(kept, 1)},
+        filenames=list(request.files.values_list("filename", flat=True)),
+        specialist_tools=specialist_rules().tool_names if may_spawn(request) else None,
+    )
+    system = render_prompt(
+        "planning/system",
+        none_fits=NONE_FITS,
+        tools=form.specialist_tools,
+        may_spawn=form.specialist_tools is not None,
+        most_steps=limits.STEPS_A_PLAN - len(kept),
+        lessons=_lessons(),
+    )
+    missions = _shared([_summary(c.workspace, c.held) for c in candidates], MISSIONS)
+    so_far = _shared([*_kept_lines(kept), *map(_remainder_line, remainder)], SO_FAR)
+    question = render_prompt(
+        "planning/request",
+        workers=list(zip(form.workspaces, missions, strict=True)),
+        request=abridged(request.text, REQUEST),
+        files=abridged(", ".join(form.filenames), FILES),
+        kept=so_far[: len(kept)],
+        remainder=so_far[len(kept) :],
+        next_number=len(kept) + 1,
+        similar=_shared(_outline(Plan(request.similar).steps, form), SIMILAR) if request.similar else [],
+        note=abridged(request.planning_note, NOTE),
+    )
+
+    def attempt(*more: str) -> Draft:
+        messages = Message("system", system), Message("user", "\n\n".join([question, *more]))
+        completion = ask(ChatRequest(messages, answer_format=form))
+        if completion.ending != Ending.COMPLETE:
+            return Draft([], [completion.problem or "The answer was not complete."])
+        return form.draft(completion.text)
+
+    draft = first = attempt()
+    if first.problems:
+        outline = _shared(_outline(first.steps, form), REPAIR // 2)
+        draft = attempt(render_prompt("planning/repair", problems=_named(first), outline=outline))
+    steps = draft.steps or first.steps
+    decisions = {step.id: _decision(step, request) for step in steps}
+    return Planned(steps, [each.step.id for each in remainder], _named(draft), decisions)
+
+
+def _named(draft: Draft) -> str:
+    return abridged(" ".join([*dict.fromkeys(draft.problems)][:PROBLEMS_NAMED]), REPAIR // 2)
+
+
+def _shared(texts: Sequence[str], tokens: int) -> list[str]:
+    """Each on one line, within an equal share of the tokens."""
+    share = min(tokens // max(len(texts), 1), MOST_FOR_ONE)
+    return [abridged(" ".join(abridged(text, 2 * share).split()), share) for text in texts]
+
+
+def _summary(workspace: Workspace, held: str) -> str:
+    shape = (
+        ""
+        if workspace.shape_kind == ShapeKind.TEXT
+        else f"(Its output is only: {workspace.shape.kind.label}.)"
+    )
+    return f"{shape} {workspace.mission.text} {f'({held})' if held else ''}"
+
+
+def _kept_lines(kept: list[StepProgress]) -> list[str]:
+    outputs = approved_outputs([each.pieces[0] for each in kept if each.pieces])
+    lines = []
+    for number, each in enumerate(kept, 1):
+        output = outputs.get(each.pieces[0].id) if each.pieces else None
+        lines.append(
+            f"{number}. [{each.stage.label}] {each.step.title}{f': {output.text}' if output else ''}"
+        )
+    return lines
+
+
+def _remainder_line(each: StepProgress) -> str:
+    worker = each.step.workspace or each.step.specialist_role
+    trouble = " ".join([each.step.problem, *map(_trouble_of, each.pieces[:1])])
+    return f"[{each.stage.label}] {each.step.title} ({worker}): {each.step.goal} {trouble}"
+
+
+def _trouble_of(piece: Piece) -> str:
+    verdict = Verdict.objects.standing().filter(task=piece.task).first()
+    return piece.task.state_note or (verdict.note if verdict else "")
+
+
+def _outline(steps: Sequence[Step], form: PlanFormat) -> list[str]:
+    numbers = {step.id: number for number, step in enumerate(steps, 1)}
+    lines = []
+    for step in steps:
+        worker = step.workspace if step.workspace in form.workspaces else NONE_FITS
+        after = [numbers[each] for each in step.after if each in numbers]
+        lines.append(f"{numbers[step.id]}. {step.title} ({worker}{f', after {after}' if after else ''})")
+    return lines
+
+
+def _lessons() -> list[str]:
+    """The newest that fit."""
+    chosen: list[str] = []
+    room = LESSONS
+    active = BriefLesson.objects.filter(status=BriefLesson.Status.ACTIVE)
+    for text in active.values_list("text", flat=True)[:LESSONS]:
+        line = abridged(" ".join(text.split()), MOST_FOR_ONE)
+        if (tokens := estimate_tokens(line) + 1) <= room:
+            chosen.insert(0, line)
+            room -= tokens
+    return chosen
+
+
+def _decision(step: Step, request: Request) -> Routed:
+    """The planner's choice, with the router's confidence in it for the same brief."""
+    candidates = shortlist(f"{step.title}\n{step.goal}", request.workspaces, CANDIDATES)
+    step.confidence = next((c.confidence for c in candidates if c.workspace == step.workspace), None)
+    logged = candidates[:CANDIDATES_LOGGED]
+    return Routed(step.workspace, logged, step.confidence, step.rationale, Decision.Decider.PLANNER)

@@ -1,0 +1,140 @@
+"""Where a plan stands. Nothing here is stored: it follows from the tasks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+
+from django.db import models
+
+from supervision.models import Piece, Request, Step
+from tasks.models import Output
+from tasks.states import JUDGED, State
+
+
+class Stage(models.TextChoices):
+    """A step is at the first of these that one of its pieces is at."""
+
+    FAILED = "failed", "Failed"
+    REJECTED = "rejected", "Rejected"
+    CANCELLED = "cancelled", "Stopped"
+    BLOCKED = "blocked", "Cannot go on"
+    ESCALATED = "escalated", "Escalated"
+    IN_REVIEW = "in_review", "In review"
+    WAITING = "waiting", "Waiting"
+    RUNNING = "running", "Running"
+    QUEUED = "queued", "Queued"
+    APPROVED = "approved", "Approved"
+    SKIPPED = "skipped", "Skipped"
+    PENDING = "pending", "Not started"
+
+
+STUCK = (Stage.FAILED, Stage.REJECTED, Stage.CANCELLED, Stage.BLOCKED)
+SETTLED = (Stage.APPROVED, Stage.SKIPPED)
+
+
+def overall(stages: Collection[Stage]) -> Stage:
+    return next((stage for stage in Stage if stage in stages), Stage.PENDING)
+
+
+def stage_of(piece: Piece) -> Stage:
+    task = piece.task
+    if piece.is_skipped:
+        return Stage.SKIPPED
+    if piece.accepted_id:
+        return Stage.APPROVED
+    if task.state == State.REDIRECTED:
+        return Stage.QUEUED
+    if task.workspace.archived_at and task.state not in (*JUDGED, State.CANCELLED):
+        return Stage.BLOCKED
+    return Stage(task.state)
+
+
+def approved_output_id(piece: Piece) -> str | None:
+    return (piece.accepted_id or piece.task.output_id) if stage_of(piece) == Stage.APPROVED else None
+
+
+@dataclass(eq=False)
+class StepProgress:
+    step: Step
+    number: int
+    pieces: list[Piece] = field(default_factory=list)
+
+    @property
+    def stage(self) -> Stage:
+        if self.step.is_skipped:
+            return Stage.SKIPPED
+        if self.step.problem and not self.pieces:
+            return Stage.BLOCKED
+        return overall([stage_of(piece) for piece in self.pieces])
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.stage in STUCK
+
+    @property
+    def has_nothing_to_lose(self) -> bool:
+        """It has not started, or all that it started has come to nothing."""
+        return all(stage_of(piece) in (*STUCK, Stage.SKIPPED) for piece in self.pieces)
+
+
+class Plan:
+    """Read in two queries, without the long texts of tasks and outputs."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        pieces = defaultdict(list)
+        current = Piece.objects.filter(step__request=request, replaced_at=None)
+        for piece in current.select_related("task__workspace").defer("task__brief", "task__criteria"):
+            pieces[piece.step_id].append(piece)
+        steps = request.steps.filter(dropped_at=None).select_related("workspace")
+        self._steps = {
+            step.id: StepProgress(step, number, pieces[step.id]) for number, step in enumerate(steps, 1)
+        }
+        for each in self:
+            each.step.request = request
+            for piece in each.pieces:
+                piece.step = each.step
+
+    def __iter__(self) -> Iterator[StepProgress]:
+        return iter(self._steps.values())
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def get(self, step_id: str) -> StepProgress | None:
+        return self._steps.get(step_id)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [each.step for each in self]
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [piece for each in self for piece in each.pieces]
+
+    @property
+    def is_narrow(self) -> bool:
+        return len(self) == 1 and self.steps[0].is_verbatim
+
+    def before(self, step: Step) -> list[StepProgress]:
+        return [each for each in self if each.step.id in step.after]
+
+    def in_working_order(self) -> list[StepProgress]:
+        graph = {each.step.id: [earlier.step.id for earlier in self.before(each.step)] for each in self}
+        return [self._steps[step_id] for step_id in TopologicalSorter(graph).static_order()]
+
+    def ground_of(self, step: Step) -> list[str] | None:
+        """What the step would be built on now, or None while it must wait."""
+        before = self.before(step)
+        if any(each.stage not in SETTLED for each in before):
+            return None
+        approved = [p for each in before for p in each.pieces if stage_of(p) == Stage.APPROVED]
+        return sorted(approved_output_id(piece) or piece.task_id for piece in approved)
+
+
+def approved_outputs(pieces: Collection[Piece]) -> dict[str, Output]:
+    """By the piece's id. One that a person did by hand has none."""
+    ids = {piece.id: output_id for piece in pieces if (output_id := approved_output_id(piece))}
+    outputs = Output.objects.in_bulk(ids.values())
+    return {piece_id: outputs[output_id] for piece_id, output_id in ids.items()}

@@ -1,0 +1,96 @@
+"""An approved plan is the starting point for a request like its own."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from django.db.models.functions import Left
+
+from foundation.accounts.actors import Actor
+from foundation.errors import Refused
+from foundation.llm.embeddings import Embedder, Vectors, embedder
+from foundation.llm.similarity import content_words
+from foundation.llm.types import Json
+from supervision.models import Request, Step
+from supervision.plans.advancing import acting_on
+from supervision.plans.editing import replace_remainder
+from supervision.plans.progress import Plan
+from supervision.plans.recovering import open_plan
+from supervision.requests.lifecycle import check_state, set_state, tell
+
+PLANS_COMPARED = 300
+CHARACTERS_COMPARED = 2_000
+# A cosine or, without embeddings, a share of words.
+LEAST_LIKENESS = 0.6
+_COPIED = (
+    "title rationale specialist_role specialist_context specialist_tools goal context inputs constraints "
+    "expected_output criteria gets_request filenames after items items_from review"
+).split()
+
+
+def most_similar(request: Request) -> Request | None:
+    earlier = Request.objects.filter(plan_approved_at__isnull=False).exclude(pk=request.pk)
+    if request.scope is not None:
+        earlier = earlier.visible_to(replace(request.signer, workspace_ids=frozenset(request.scope)))
+    latest = earlier.exclude(state=Request.State.CANCELLED).order_by("-plan_approved_at").defer("text")
+    rows = list(latest.annotate(start=Left("text", CHARACTERS_COMPARED))[:PLANS_COMPARED])
+    if not rows:
+        return None
+    text = request.text[:CHARACTERS_COMPARED]
+    if model := embedder():
+        vector = model.embed([text])[0]
+        scores = [float(_vector(row, row.start, model) @ vector) for row in rows]
+    else:
+        words, theirs = content_words(text), [content_words(row.start) for row in rows]
+        scores = [len(words & each) / max(len(words), len(each), 1) for each in theirs]
+    return rows[scores.index(max(scores))] if max(scores) >= LEAST_LIKENESS else None
+
+
+def use_similar_plan(request: Request, *, by: Actor) -> None:
+    with acting_on(request, by, "use_similar_plan"):
+        check_state(request, Request.State.PROPOSED)
+        plan = open_plan(request)
+        if request.similar is None or any(each.pieces for each in plan):
+            raise Refused("There is no earlier plan to start from, or this one has already started.")
+        steps = steps_from(as_rows(Plan(request.similar).steps), request)
+        replace_remainder(plan, [step.id for step in plan.steps], steps)
+        set_state(
+            request,
+            Request.State.PROPOSED,
+            "These briefs were written for another request. Check their details.",
+        )
+        tell(request, "started from the plan of a similar request.", by=by)
+
+
+def as_rows(steps: Iterable[Step]) -> list[Json]:
+    """The plan alone, with nothing of how it ran."""
+    return [
+        {name: getattr(step, name) for name in _COPIED}
+        | {
+            "id": step.id,
+            "workspace_id": None if step.workspace and step.workspace.is_temporary else step.workspace_id,
+        }
+        for step in steps
+    ]
+
+
+def steps_from(rows: list[Json], request: Request) -> list[Step]:
+    """A step whose workspace has gone is left without one, for a person to choose."""
+    workspaces, filenames = (
+        request.workspaces.in_bulk(),
+        set(request.files.values_list("filename", flat=True)),
+    )
+    steps = {row["id"]: Step(request=request, **{name: row[name] for name in _COPIED}) for row in rows}
+    for row, step in zip(rows, steps.values(), strict=True):
+        step.workspace = workspaces.get(row["workspace_id"])
+        step.after = [steps[each].id for each in step.after if each in steps]
+        step.items_from = steps[step.items_from].id if step.items_from in steps else ""
+        step.filenames = [name for name in step.filenames if name in filenames]
+    return list(steps.values())
+
+
+def _vector(request: Request, text: str, model: Embedder) -> Vectors:
+    if request.embedded_with != model.name:
+        request.embedding, request.embedded_with = model.embed([text])[0].tobytes(), model.name
+        request.save(update_fields=["embedding", "embedded_with"])
+    return np.frombuffer(request.embedding or b"", np.float32)

@@ -1,0 +1,198 @@
+"""A plan under a name, with blanks for its inputs, that runs again without a planning call."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from django.db import transaction
+
+from foundation import limits
+from foundation.accounts.actors import Actor
+from foundation.accounts.audit import audit
+from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.llm.types import Json
+from foundation.text import one_line
+from supervision.models import Request, SavedPlan
+from supervision.plans.advancing import advance
+from supervision.plans.editing import replace_remainder
+from supervision.plans.progress import Plan
+from supervision.plans.remembered import as_rows, steps_from
+from supervision.plans.validity import TEXT_LIMITS, check_plan, check_step
+from supervision.requests.lifecycle import changing, require_reviewer, set_state, tell
+from supervision.requests.submitting import NewRequest, open_request
+from tasks.attachments import File, plain_name
+
+MOST_INPUTS = 30
+WHOLE_REQUEST = "Request"
+_BLANK = re.compile(r"\{\{([^{}\n]+)\}\}")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What differs from run to run."""
+
+    # Each input's name, and the words that stood for it in this run.
+    texts: Mapping[str, str] = field(default_factory=dict)
+    # Names for the inputs that this run's files become, by file name.
+    files: Mapping[str, str] = field(default_factory=dict)
+    # Whether lists of items, and the request's own text where a step is given it, are the same each time.
+    keeps_items: bool = False
+    keeps_request: bool = False
+
+
+def saved_plans(actor: Actor) -> list[SavedPlan]:
+    return [plan for plan in SavedPlan.objects.all() if is_visible(plan, actor)]
+
+
+def is_visible(plan: SavedPlan, actor: Actor) -> bool:
+    return actor.workspace_ids is None or all(
+        row["workspace_id"] in actor.workspace_ids for row in plan.steps
+    )
+
+
+@transaction.atomic
+def save_plan(request: Request, name: str, inputs: Inputs, *, by: Actor) -> SavedPlan:
+    """Its author or an admin can replace a plan by saving under its name."""
+    require_reviewer(request, by)
+    if request.plan_approved_at is None:
+        raise Refused("Only a plan that has been approved can be saved.")
+    name = " ".join(checked_text(name, "name", limits.NAME).split())
+    saved = SavedPlan.objects.filter(name__iexact=name).first()
+    if saved and not may_change(saved, by):
+        raise Refused(f"The name “{name}” is taken.", field="name")
+    rows = as_rows(step for step in Plan(request).steps if not step.is_skipped)
+    if not rows:
+        raise Refused("Every step is skipped, so there is nothing to save.")
+    fields = _with_blanks(request.text, rows, inputs) | {"name": name, **by.signature}
+    saved, _ = SavedPlan.objects.update_or_create(pk=saved.pk if saved else SavedPlan().pk, defaults=fields)
+    audit(by, "save_plan", saved.id)
+    return saved
+
+
+@transaction.atomic
+def delete_saved_plan(saved: SavedPlan, *, by: Actor) -> None:
+    if not may_change(saved, by):
+        raise NotAllowed(f"Only {saved.by_name}, who saved it, or an admin can delete this plan.")
+    audit(by, "delete_saved_plan", saved.id)
+    saved.delete()
+
+
+@transaction.atomic
+def run_saved_plan(
+    saved: SavedPlan,
+    texts: Mapping[str, str],
+    files: Mapping[str, File],
+    *,
+    by: Actor,
+    is_draft: bool = False,
+) -> Request:
+    """It starts at once, unless it is asked for as a draft or one of its workspaces has gone."""
+    for given, declared, kind in ((texts, saved.text_inputs, "text"), (files, saved.file_inputs, "file")):
+        if set(given) != set(declared):
+            raise Refused(f"This plan takes exactly these {kind} inputs: {', '.join(declared) or 'none'}.")
+    files = {name: replace(file, name=plain_name(file.name)) for name, file in files.items()}
+    values = {name: checked_text(text, name, limits.BRIEF) for name, text in texts.items()}
+    values |= {name: file.name for name, file in files.items()}
+
+    def fill(text: str) -> str:
+        if sum(len(values.get(name, "")) for name in _BLANK.findall(text)) > limits.BRIEF:
+            raise Refused(f"With these inputs, a brief would have more than {limits.BRIEF:,} characters.")
+        return _BLANK.sub(lambda blank: values.get(blank[1], blank[0]), text)
+
+    title = one_line(": ".join([saved.name, *list(values.values())[:1]]), limits.TITLE // 2)
+    request = open_request(NewRequest(fill(saved.text), list(files.values())), by=by, title=title)
+    steps = steps_from([_filled(row, fill) for row in saved.steps], request)
+    for step in steps:
+        check_step(step, [file.name for file in files.values()])
+    check_plan(steps)
+    with changing(request):
+        replace_remainder(Plan(request), [], steps)
+        tell(request, f"ran the saved plan “{saved.name}”.", by=by)
+        if not all(step.workspace or step.specialist_role for step in steps):
+            set_state(request, Request.State.PROPOSED, "A workspace of this plan has gone. Choose another.")
+        else:
+            set_state(request, Request.State.PROPOSED if is_draft else Request.State.RUNNING)
+        advance(request)
+    return request
+
+
+def may_change(saved: SavedPlan, by: Actor) -> bool:
+    return is_visible(saved, by) and (by.is_admin or (by.is_reviewer and saved.by_id == by.id))
+
+
+def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
+    filenames = sorted({name for row in rows for name in row["filenames"]})
+    files = {_input_name(inputs.files.get(name) or f"File {n}"): name for n, name in enumerate(filenames, 1)}
+    texts = {_input_name(name): words.strip() for name, words in inputs.texts.items()}
+    blank, found = _blanker(texts | files)
+    rows, text, asked = [_mapped(row, blank) for row in rows], blank(text), list(texts)
+    if unused := [name for name in texts if name not in found]:
+        raise Refused(
+            f"“{one_line(texts[unused[0]], 80)}” is nowhere in the request or its briefs. Give the words "
+            f"that stood for {unused[0]} in this run.",
+            field="texts",
+        )
+    for number, row in enumerate(rows, 1):
+        if row["items"] and not inputs.keeps_items and not any(map(_BLANK.search, row["items"])):
+            asked.append(f"Items of step {number}")
+            row["items"] = ["{{" + asked[-1] + "}}"]
+    if not any(row["gets_request"] for row in rows):
+        # No worker reads it, so it need only say what this run is about.
+        text = "\n\n".join(f"{name}: {{{{{name}}}}}" for name in [*asked, *files]) or text
+    elif not inputs.keeps_request:
+        asked.append(WHOLE_REQUEST)
+        text = "{{" + WHOLE_REQUEST + "}}"
+    if len({*asked, *files}) < len(asked) + len(filenames) or len(texts) < len(inputs.texts):
+        raise Refused("Two inputs have the same name.", field="texts")
+    return {"text": text, "steps": rows, "text_inputs": asked, "file_inputs": list(files)}
+
+
+def _input_name(name: str) -> str:
+    name = " ".join(checked_text(name, "name of an input", limits.NAME).split())
+    if "{" in name or "}" in name:
+        raise Refused(f"An input's name cannot hold braces, as “{name}” does.", field="texts")
+    return name
+
+
+def _blanker(words_by_name: Mapping[str, str]) -> tuple[Callable[[str], str], set[str]]:
+    """A function that puts blanks in the place of the words, and the names that it has found so far."""
+    if len(words_by_name) > MOST_INPUTS + limits.FILES_A_MESSAGE or not all(words_by_name.values()):
+        raise Refused(
+            f"Declare up to {MOST_INPUTS} inputs, each as: name = its words in this run.", field="texts"
+        )
+    names = sorted(words_by_name, key=lambda name: -len(words_by_name[name]))
+    pattern = re.compile(
+        "|".join(f"({_whole(words_by_name[name])})" for name in names) or "(?!)", re.IGNORECASE
+    )
+    found: set[str] = set()
+
+    def blank(match: re.Match[str]) -> str:
+        found.add(name := names[(match.lastindex or 1) - 1])
+        return "{{" + name + "}}"
+
+    return lambda text: pattern.sub(blank, text), found
+
+
+def _whole(words: str) -> str:
+    """So that "May" does not match in "Maybe". Scripts without spaces have no such edges."""
+    start = "(?<![A-Za-z0-9])" if words[0].isascii() and words[0].isalnum() else ""
+    end = "(?![A-Za-z0-9])" if words[-1].isascii() and words[-1].isalnum() else ""
+    return start + re.escape(words) + end
+
+
+def _mapped(row: Json, change: Callable[[str], str]) -> Json:
+    lists = {name: [change(each) for each in row[name]] for name in ("items", "filenames")}
+    return row | {name: change(row[name]) for name in TEXT_LIMITS} | lists
+
+
+def _filled(row: Json, fill: Callable[[str], str]) -> Json:
+    filled = _mapped(row, fill)
+    items = [
+        line
+        for item in row["items"]
+        for line in (fill(item).splitlines() if _BLANK.fullmatch(item) else [fill(item)])
+    ]
+    labels = {
+        name: one_line(filled[name], TEXT_LIMITS[name]) for name in ("title", "rationale", "specialist_role")
+    }
+    return filled | labels | {"items": items}

@@ -1,0 +1,97 @@
+"""Temporary workspaces for steps that no worker fits."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from django.db import transaction
+
+from foundation import limits
+from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.accounts.audit import audit
+from foundation.errors import Refused
+from foundation.ids import new_id
+from foundation.prompts import render_prompt
+from foundation.text import one_line
+from supervision.models import Request, SpecialistRules, Step
+from supervision.requests.lifecycle import tell
+from tasks.agent.tools import ASK_QUESTION, TOOL_LABELS
+from workspaces.administration import WorkspaceSettings, configure_workspace, create_workspace, set_archived
+from workspaces.models import Workspace
+
+RUNS_AT_ONCE = 4
+_ROLE_IN_A_NAME = limits.NAME - 20
+
+
+def specialist_rules() -> SpecialistRules:
+    rules = SpecialistRules.objects.first() or SpecialistRules(pk=1)
+    rules.tool_names = [ASK_QUESTION] if rules.tool_names is None else rules.tool_names
+    return rules
+
+
+@transaction.atomic
+def set_specialist_rules(are_allowed: bool, tool_names: Collection[str], *, by: Actor) -> None:
+    by.require_owner()
+    names = [name for name in TOOL_LABELS if name in tool_names]
+    SpecialistRules(pk=1, are_allowed=are_allowed, tool_names=names).save()
+    audit(by, "set_specialist_rules", "", are_allowed=are_allowed, tools=names)
+
+
+def may_spawn(request: Request) -> bool:
+    """Not for somebody who is limited to some workspaces, since they would not see it."""
+    return request.scope is None and specialist_rules().are_allowed
+
+
+def check_specialist(step: Step) -> None:
+    if not may_spawn(step.request):
+        raise Refused("Temporary specialists are not allowed here. Choose a workspace.", field="workspace")
+    allowed = specialist_rules().tool_names
+    if others := [name for name in step.specialist_tools if name not in allowed]:
+        names = ", ".join(allowed) or "none"
+        raise Refused(
+            f"A specialist may not have “{one_line(others[0], 40)}”. Allowed: {names}.",
+            field="specialist_tools",
+        )
+
+
+def spawn_specialist(step: Step) -> Workspace:
+    """Steps of one request that describe the same specialist share it."""
+    check_specialist(step)
+    alike = step.request.steps.filter(
+        specialist_role=step.specialist_role,
+        specialist_context=step.specialist_context,
+        workspace__is_temporary=True,
+        workspace__archived_at=None,
+    )
+    for other in alike.select_related("workspace"):
+        if other.workspace and other.workspace.tool_names == step.specialist_tools:
+            return other.workspace
+    mission = render_prompt("planning/specialist", step=step)
+    name = f"{one_line(step.specialist_role, _ROLE_IN_A_NAME)} (temporary {new_id()[:4]})"
+    settings = WorkspaceSettings(name, runs_at_once=RUNS_AT_ONCE)
+    workspace = create_workspace(settings, mission=mission, by=SUPERVISOR)
+    workspace.is_temporary, workspace.tool_names = True, step.specialist_tools
+    workspace.save(update_fields=["is_temporary", "tool_names"])
+    tell(step.request, f"spawned a temporary specialist: {step.specialist_role}.", by=SUPERVISOR)
+    return workspace
+
+
+def archive_specialists(request: Request) -> None:
+    for workspace in request.involved.filter(is_temporary=True, archived_at=None):
+        set_archived(workspace, True, by=SUPERVISOR)
+
+
+@transaction.atomic
+def keep_specialist(workspace: Workspace, *, by: Actor) -> None:
+    """It becomes an ordinary workspace, with whatever it has learned."""
+    by.require_account_admin()
+    if not Workspace.objects.filter(pk=workspace.pk, is_temporary=True).update(
+        is_temporary=False, tool_names=None
+    ):
+        raise Refused(f"{workspace} is not a temporary specialist.")
+    role, _, suffix = workspace.name.rpartition(" (temporary ")
+    if role:
+        is_taken = Workspace.objects.active().filter(name__iexact=role).exists()
+        name = f"{role} ({suffix}" if is_taken else role
+        configure_workspace(workspace, replace(WorkspaceSettings.of(workspace), name=name), by=by)
+    set_archived(workspace, False, by=by)
+    audit(by, "keep_specialist", workspace.id)

@@ -1,0 +1,62 @@
+"""How the supervisor hears of the worker tier, which knows nothing of it: a task that moves is flagged."""
+
+import logging
+
+from django.db import InterfaceError, OperationalError
+
+from supervision.models import Piece, Request
+from supervision.plans.advancing import advance
+from supervision.plans.brief_lessons import learn_from_piece
+from supervision.requests.lifecycle import changing
+from supervision.routing.learning import learn_from_task
+from tasks.models import Task
+from tasks.states import AWAITING_VERDICT, UNFINISHED
+from workspaces.models import Workspace
+
+logger = logging.getLogger(__name__)
+
+BATCH = 100
+
+
+def read_reports() -> bool:
+    """All of this can be done twice. A flag is cleared last, and only if the task has not moved again."""
+    unreported = Task.objects.filter(is_unreported=True).order_by("state_changed_at")
+    tasks = list(unreported.briefly().select_related("workspace")[:BATCH])
+    pieces = {p.task_id: p for p in Piece.objects.filter(task__in=tasks).select_related("step")}
+    advanced: set[str] = set()
+    for task in tasks:
+        try:
+            if piece := pieces.get(task.id):
+                piece.task = task
+                _read_piece(piece, advanced)
+            learn_from_task(task)
+        except (InterfaceError, OperationalError):
+            raise
+        except Exception:  # Left flagged, it would stand in the way of every other report.
+            logger.exception("The supervisor could not follow task %s", task.id)
+        unreported.filter(pk=task.pk, state_changed_at=task.state_changed_at).update(is_unreported=False)
+    return bool(tasks)
+
+
+def report_stranded() -> None:
+    """Archiving a workspace moves none of its tasks, yet their requests now need a person."""
+    archived = Workspace.objects.exclude(archived_at=None)
+    stranded = Piece.objects.filter(
+        task__in=Task.objects.filter(workspace__in=archived, state__in=(*UNFINISHED, *AWAITING_VERDICT)),
+        replaced_at=None,
+        is_skipped=False,
+        step__request__state=Request.State.RUNNING,
+        step__request__state_note="",
+    )
+    for request in Request.objects.filter(pk__in=stranded.values("step__request")).briefly():
+        with changing(request):
+            advance(request)
+
+
+def _read_piece(piece: Piece, advanced: set[str]) -> None:
+    request = Request.objects.briefly().get(pk=piece.step.request_id)
+    with changing(request):
+        learn_from_piece(piece)
+        if request.id not in advanced:
+            advance(request)
+    advanced.add(request.id)

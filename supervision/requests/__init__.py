@@ -1,0 +1,1 @@
+"""A request from the box to its answer."""

@@ -1,0 +1,93 @@
+"""The steps from which every operation on a request is made: lock it, change its state, tell its story."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from foundation.accounts.actors import Actor, Role
+from foundation.errors import NotAllowed, Refused
+from foundation.news import wake
+from supervision.models import Request
+from workspaces.models import Need, lock_workspace
+
+State = Request.State
+
+_NEEDS_A_PERSON = (State.UNROUTED, State.PROPOSED, State.ANSWERED)
+_CHANGING_FIELDS = (
+    "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "
+    "similar is_accepted_by_verdict ended_at share_hash"
+).split()
+
+
+@contextmanager
+def changing(request: Request) -> Iterator[None]:
+    """A transaction in which `request` is up to date, and at whose end it is saved. Not to be nested."""
+    with transaction.atomic():
+        Request.objects.filter(pk=request.pk).update(pulse=F("pulse") + 1)
+        request.refresh_from_db(fields=_CHANGING_FIELDS)
+        before = request.state, request.state_note, request.plan_version
+        yield
+        request.save(update_fields=_CHANGING_FIELDS)
+        if before != (request.state, request.state_note, request.plan_version):
+            _sync_need(request)
+
+
+def lock_workspaces(request: Request, *others: str) -> None:
+    """After the request's own lock and in a fixed order, so that no two transactions wait for each other."""
+    for workspace_id in sorted({*request.involved.values_list("id", flat=True), *others}):
+        lock_workspace(workspace_id)
+
+
+def set_state(request: Request, state: State, note: str = "") -> None:
+    """A running request with a note needs a person."""
+    if state == request.state and not request.is_thinking:
+        request.state_note = note
+        return
+    request.state, request.state_note = state, note
+    request.think_turn, request.failed_attempts = request.think_turn + 1, 0
+    request.think_at = Now() if request.is_thinking else None
+    request.ended_at = timezone.now() if request.is_over else None
+    if request.is_thinking:
+        wake("think_on_requests")
+
+
+def tell(request: Request, text: str, *, by: Actor, remark: str = "") -> None:
+    request.entries.create(text=text, remark=remark, **by.signature)
+
+
+def check_state(request: Request, *allowed: State) -> None:
+    if request.state not in allowed:
+        raise Refused(f"That cannot be done now: the request's state is “{request.get_state_display()}”.")
+
+
+def require_reviewer(request: Request, by: Actor) -> None:
+    if not by.is_reviewer:
+        raise NotAllowed(f"This needs the reviewer role, and yours is {by.role}.")
+    if not Request.objects.visible_to(by).filter(pk=request.pk).exists():
+        raise NotAllowed("You have no access to this request.")
+
+
+def is_in_charge(request: Request, actor: Actor) -> bool:
+    return actor.is_admin or (actor.is_reviewer and actor.id == request.by_id)
+
+
+def require_in_charge(request: Request, by: Actor) -> None:
+    if not is_in_charge(request, by):
+        raise NotAllowed(f"Only {request.by_name}, who asked, or an admin can do this.")
+
+
+def _sync_need(request: Request) -> None:
+    # A new row, because open pages notice a change of needs by their ids.
+    Need.objects.filter(subject_id=request.id, kind=Need.Kind.REQUEST).delete()
+    if request.state in _NEEDS_A_PERSON or (request.state == State.RUNNING and request.state_note):
+        is_beyond = request.scope is not None and request.involved.exclude(pk__in=request.scope).exists()
+        Need.objects.create(
+            kind=Need.Kind.REQUEST,
+            subject_id=request.id,
+            role=Role.ADMIN if request.state == State.ANSWERED else Role.REVIEWER,
+            owner_id="" if is_beyond else request.by_id,
+        )

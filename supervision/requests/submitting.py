@@ -1,0 +1,146 @@
+"""Asking for something, and steering the request as a whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.audit import audit
+from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.llm.budgets import Limits, forget_waits, open_request_budget
+from foundation.text import one_line
+from supervision.models import Request, Step
+from supervision.plans.advancing import acting_on, advance
+from supervision.plans.editing import remainder_of, replace_remainder
+from supervision.plans.progress import Plan
+from supervision.plans.recovering import open_plan
+from supervision.plans.specialists import archive_specialists
+from supervision.requests.lifecycle import changing, check_state, require_in_charge, set_state, tell
+from supervision.routing.decisions import log_choice
+from tasks.attachments import File, checked_size, mime_type_of, plain_name
+from tasks.inbox import DERIVED_TITLE, withdraw_task
+from tasks.models import Task
+from workspaces.models import Workspace
+
+State = Request.State
+
+
+@dataclass(frozen=True)
+class NewRequest:
+    text: str
+    files: Sequence[File] = ()
+    planning: Request.Planning = Request.Planning.AUTO
+    limits: Limits = field(default_factory=Limits)
+
+
+@transaction.atomic
+def submit_request(new: NewRequest, *, by: Actor) -> Request:
+    request = open_request(new, by=by)
+    with changing(request):
+        set_state(request, State.PLANNING if new.planning == Request.Planning.ALWAYS else State.ROUTING)
+    return request
+
+
+def open_request(new: NewRequest, *, by: Actor, title: str = "") -> Request:
+    require_may_ask(by)
+    text = checked_text(new.text, "text", limits.BRIEF)
+    request = Request(
+        title=title or one_line(text.partition("\n")[0], DERIVED_TITLE),
+        text=text,
+        planning=new.planning,
+        scope=None if by.workspace_ids is None else sorted(by.workspace_ids),
+        **by.signature,
+    )
+    request.budget = open_request_budget(request.id, new.limits, by=by)
+    request.save(force_insert=True)
+    _keep_files(request, new.files)
+    audit(by, "submit_request", request.id)
+    return request
+
+
+def require_may_ask(by: Actor) -> None:
+    if not by.is_reviewer:
+        raise NotAllowed("A viewer cannot make requests.")
+
+
+def choose_worker(request: Request, workspace: Workspace, *, by: Actor) -> None:
+    """Gives the whole request to one worker, in the place of any plan that has not started."""
+    by.require(Role.REVIEWER, workspace.id)
+    with acting_on(request, by, "choose_worker"):
+        check_state(request, State.ROUTING, State.UNROUTED, State.PLANNING, State.PROPOSED)
+        step, task = hand_over(request, workspace, f"Chosen by {by.name}.", None)
+        if task is None:
+            raise Refused(Step.objects.get(pk=step.pk).problem)
+        log_choice(request, workspace, by=by, task=task, step=step)
+
+
+def hand_over(
+    request: Request, workspace: Workspace, rationale: str, confidence: float | None
+) -> tuple[Step, Task | None]:
+    """Starts a plan of one step. The task is None if it could not start."""
+    plan = open_plan(request, workspace.id)
+    if len(remainder_of(plan)) < len(plan):
+        raise Refused("Part of the plan has already run. Reassign its steps one by one instead.")
+    step = Step(
+        title=request.title,
+        workspace=workspace,
+        rationale=rationale,
+        confidence=confidence,
+        gets_request=True,
+        filenames=list(request.files.values_list("filename", flat=True)),
+    )
+    replace_remainder(plan, [each.id for each in plan.steps], [step])
+    forget_waits(request.id)
+    set_state(request, State.RUNNING)
+    advance(request)
+    piece = step.pieces.first()
+    return step, piece.task if piece else None
+
+
+def ask_for_plan(request: Request, note: str = "", *, by: Actor) -> None:
+    """For all of it, or for what is not done or under way. Nothing more starts until that is approved."""
+    with acting_on(request, by, "ask_for_plan"):
+        plan_again(request, open_plan(request), note, by)
+
+
+def plan_again(request: Request, plan: Plan, note: str, by: Actor) -> None:
+    request.planning_note = checked_text(note, "note", limits.NOTE, required=False)
+    if len(plan) - len(remainder_of(plan)) >= limits.STEPS_A_PLAN:
+        raise Refused(f"The plan has its {limits.STEPS_A_PLAN} steps already. Make a new request.")
+    request.is_accepted_by_verdict = False
+    set_state(request, State.PLANNING)
+    tell(request, f"asked for a {'new ' if plan else ''}plan.", by=by, remark=request.planning_note)
+
+
+def cancel_request(request: Request, *, by: Actor) -> None:
+    """Unfinished tasks are stopped. Approved pieces stay on its page."""
+    require_in_charge(request, by)
+    with acting_on(request, by, "cancel_request"):
+        if request.is_over:
+            raise Refused(f"This request is already {request.state}.")
+        for piece in open_plan(request).pieces:
+            withdraw_task(piece.task, "The request was cancelled.", by=by)
+        forget_waits(request.id)
+        set_state(request, State.CANCELLED)
+        archive_specialists(request)
+        tell(request, "cancelled the request.", by=by)
+
+
+def _keep_files(request: Request, files: Sequence[File]) -> None:
+    checked_size(files)
+    names: set[str] = set()
+    for file in files:
+        if (name := plain_name(file.name)) in names:
+            raise Refused(
+                f"Two files are named “{name}”. Steps ask for files by name, so rename one.",
+                field="attachments",
+            )
+        names.add(name)
+        request.files.create(
+            filename=name,
+            mime_type=mime_type_of(file.mime_type, name),
+            size=len(file.content),
+            content=file.content,
+        )

@@ -1,0 +1,176 @@
+"""Routes or plans the next request under a lease. Whatever goes wrong, it ends running or with a person."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from foundation.accounts.actors import SUPERVISOR
+from foundation.leases import from_now, holding, lease_end
+from foundation.llm.calls import Meter, call_model
+from foundation.llm.duties import model_for
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.types import ChatRequest, Completion, Failure, ModelError
+from supervision.models import Request
+from supervision.plans.advancing import advance
+from supervision.plans.editing import replace_remainder
+from supervision.plans.planner import make_plan
+from supervision.plans.recovering import open_plan
+from supervision.plans.remembered import most_similar
+from supervision.requests.lifecycle import changing, set_state, tell
+from supervision.requests.submitting import hand_over
+from supervision.routing.decisions import log_decision
+from supervision.routing.router import route
+from tasks.agent.prompt import LOCAL_MAX_TOKENS
+
+logger = logging.getLogger(__name__)
+
+State, Purpose = Request.State, ModelCall.Purpose
+Ask = Callable[[ChatRequest], Completion]
+
+MAX_ATTEMPTS = 4
+RETRY_SECONDS = 5
+LONGEST_WAIT_SECONDS = 60
+TINY_MAX_TOKENS = 700
+
+
+class _Overtaken(Exception):
+    """A person has acted meanwhile, or another process has taken the request over."""
+
+
+def think_on_next_request() -> bool:
+    request = Request.objects.filter(think_at__lte=Now()).order_by("think_at").first()
+    if request is None:
+        return False
+    claim = {"think_turn": F("think_turn") + 1, "failed_attempts": F("failed_attempts") + 1}
+    if _ours(request).filter(think_at__lte=Now()).update(think_at=lease_end(), **claim):
+        request.think_turn, request.failed_attempts = request.think_turn + 1, request.failed_attempts + 1
+        ours = _ours(request)
+        with (
+            suppress(_Overtaken),
+            holding(
+                renew=lambda: bool(ours.update(think_at=lease_end())),
+                release=lambda: ours.update(think_at=Now(), failed_attempts=0),
+            ),
+        ):
+            _try(request)
+    return True
+
+
+def _ours(request: Request) -> QuerySet[Request]:
+    return Request.objects.filter(pk=request.pk, think_turn=request.think_turn)
+
+
+@contextmanager
+def _writing(request: Request) -> Iterator[None]:
+    turn = request.think_turn
+    with changing(request):
+        if request.think_turn != turn:
+            raise _Overtaken
+        yield
+
+
+def _try(request: Request) -> None:
+    try:
+        if request.failed_attempts > MAX_ATTEMPTS:
+            _hand_to_person(request, "The process that was working on this request stopped again and again.")
+        elif request.state == State.ROUTING:
+            _route(request, _asker(request, Purpose.ROUTING))
+        else:
+            _plan(request)
+    except ModelError as error:
+        _recover(request, error)
+    except (_Overtaken, InterfaceError, OperationalError):
+        raise
+    except Exception:
+        logger.exception("The supervisor crashed on request %s", request.id)
+        _hand_to_person(request, "AgentRQ hit an unexpected error. The worker's log has the details.")
+
+
+def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
+    model = model_for(purpose)
+    if model is None or model.state == ChatModel.State.FAULTY:
+        return None
+
+    def ask(chat: ChatRequest) -> Completion:
+        if not ChatModel.objects.usable().filter(pk=model.pk).exists():
+            raise ModelError(Failure.BUSY, f"{model} is not ready.")
+        if model.is_local and not chat.max_tokens:
+            chat = replace(chat, max_tokens=TINY_MAX_TOKENS if model.is_tiny else LOCAL_MAX_TOKENS)
+        return call_model(chat, Meter(model, purpose, request_id=request.id, budget_id=request.budget_id))
+
+    return ask
+
+
+def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
+    routed = route(
+        request.text, request.workspaces, ask=ask, may_plan=request.planning == Request.Planning.AUTO
+    )
+    with _writing(request):
+        if routed.needs_plan:
+            set_state(request, State.PLANNING)
+            tell(request, "found that it needs several workers.", by=SUPERVISOR, remark=routed.rationale)
+        elif routed.workspace:
+            step, task = hand_over(request, routed.workspace, routed.rationale, routed.confidence)
+            log_decision(request, routed, by=SUPERVISOR, step=step, task=task)
+        else:
+            set_state(request, State.UNROUTED, f"{routed.rationale} {trouble}".strip())
+            tell(request, "asked a person to choose a worker.", by=SUPERVISOR, remark=request.state_note)
+            log_decision(request, routed, by=SUPERVISOR)
+
+
+def _plan(request: Request) -> None:
+    if request.plan_approved_at is None:
+        request.similar = most_similar(request)
+        _ours(request).update(similar=request.similar)
+    ask = _asker(request, Purpose.PLANNING)
+    if ask is None:
+        _hand_to_person(request, "There is no working model to plan with.")
+        return
+    planned = make_plan(request, ask)
+    with _writing(request):
+        if planned.steps:
+            replace_remainder(open_plan(request), planned.replaced_ids, planned.steps)
+        for step in planned.steps:
+            log_decision(request, planned.decisions[step.id], by=SUPERVISOR, step=step)
+        if planned.problem:
+            _propose_nothing(
+                request, f"The model's plan was not valid, even after one repair. {planned.problem}"
+            )
+        else:
+            set_state(request, State.PROPOSED)
+            count = len(planned.steps)
+            tell(request, f"proposed a plan of {count} {'step' if count == 1 else 'steps'}.", by=SUPERVISOR)
+        advance(request)
+
+
+def _recover(request: Request, error: ModelError) -> None:
+    is_over_budget = error.failure == Failure.OVER_BUDGET
+    if is_over_budget or (error.can_retry and request.failed_attempts < MAX_ATTEMPTS):
+        with _writing(request):
+            request.think_turn += 1
+            request.failed_attempts -= is_over_budget
+            request.think_at = from_now(min(error.retry_after or RETRY_SECONDS, LONGEST_WAIT_SECONDS))
+            request.state_note = str(error)
+    elif request.state == State.ROUTING:
+        _route(request, None, f"The model could not be asked: {error}")
+    else:
+        _hand_to_person(request, f"The model could not be asked: {error}")
+
+
+def _hand_to_person(request: Request, reason: str) -> None:
+    with _writing(request):
+        if request.state == State.PLANNING:
+            _propose_nothing(request, reason)
+        else:
+            set_state(request, State.UNROUTED, reason)
+            tell(request, "asked a person to choose a worker.", by=SUPERVISOR, remark=reason)
+
+
+def _propose_nothing(request: Request, reason: str) -> None:
+    set_state(request, State.PROPOSED, reason)
+    tell(request, "handed the planning to a person.", by=SUPERVISOR, remark=reason)

@@ -1,0 +1,162 @@
+"""Plans that are remembered or saved, and lessons on briefs."""
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from supervision.models import BriefLesson, Request, SavedPlan
+from tests.model_server import Reply
+from tests.real_models import real_embedder
+from tests.requests.asking import (
+    act,
+    calls,
+    finish,
+    judge,
+    piece_of,
+    pieces_of,
+    plan,
+    propose,
+    settle,
+    start,
+    states_of,
+    step,
+)
+from tests.team import Person, fresh, lessons_of, prompt_of, text_of
+
+OFFER = "A plan was approved for a similar request"
+RENEWAL = plan(
+    step(1, "Terms", "Legal", context="May signed acme.pdf for ACME. Maybe renew.", files=["acme.pdf"]),
+    step(2, "Letter", after=[1], for_each=["Oslo", "Lima"], needs_request_text=True),
+)
+
+
+def saved_renewal(person, model):
+    upload = SimpleUploadedFile("acme.pdf", b"Old")
+    request = finish(person, start(person, model, RENEWAL, text="Renew Acme.", attachments=upload))
+    person.submit(
+        f"/requests/{request.id}/save/",
+        name="Renewal",
+        texts="Customer = Acme\nSigner = May",
+        file1="Contract",
+    )
+    return request, SavedPlan.objects.get()
+
+
+def run(person, saved, **more):
+    inputs = {"text0": "Borg {{Signer}}", "text1": "Ida", "text2": "Rome\nKyiv\nCork", "text3": "Renew Borg."}
+    response = act(
+        person, saved.get_absolute_url(), file0=SimpleUploadedFile("borg.pdf", b"New"), **inputs | more
+    )
+    return Request.objects.get(pk=response.request["PATH_INFO"][-12:-1])
+
+
+def test_an_approved_plan_is_offered_for_a_similar_request_only(team, reviewer, model):
+    propose(reviewer, model, text="Prepare the spring product launch campaign.")
+    first = start(reviewer, model, text="Prepare the summer product launch campaign.")
+    other = propose(reviewer, model, plan(step(1, "X")), "Audit our supplier invoices.")
+
+    like = propose(reviewer, model, plan(step(1, "X")), "Prepare the autumn product launch campaign.")
+
+    assert (first.similar, other.similar, like.similar) == (None, None, first)
+    assert "2. Draft (Writing, after [1])" in prompt_of(model.requests[-1])
+    assert OFFER in reviewer.read(like.get_absolute_url())
+    act(reviewer, f"/requests/{like.id}/use-similar/")
+    act(reviewer, f"/requests/{like.id}/approve/")
+    assert states_of(like) == {"Facts": "in_review", "Draft": "", "Terms": "in_review"}
+
+
+def test_a_similar_request_is_known_by_its_meaning(team, reviewer, model, settings):
+    settings.EMBEDDING_MODEL = real_embedder().name
+    first = start(reviewer, model, text="Research our competitors and write a blog post about them.")
+
+    assert (
+        propose(reviewer, model, text="Look into rival companies, then draft an article on them.").similar
+        == first
+    )
+    assert propose(reviewer, model, text="Check the office lease and translate it.").similar is None
+
+
+def test_a_limited_person_is_not_offered_other_peoples_plans(team, admin, model):
+    start(admin, model, plan(step(1, "Secret")))
+
+    request = propose(Person("lena", "reviewer", team["Writing"]), model, plan(step(1, "X")))
+
+    assert (request.similar, "Secret" in prompt_of(model.requests[-1])) == (None, False)
+
+
+def test_a_saved_plan_runs_with_no_planning_call_and_nothing_left_over(team, reviewer, model):
+    _, saved = saved_renewal(reviewer, model)
+    assert (saved.text_inputs, saved.file_inputs) == (
+        ["Customer", "Signer", "Items of step 2", "Request"],
+        ["Contract"],
+    )
+
+    again = finish(reviewer, run(reviewer, saved))
+
+    terms, letters = piece_of(again, "Terms").task, pieces_of(again, "Letter")
+    assert "Ida signed borg.pdf for Borg {{Signer}}. Maybe renew." in terms.brief
+    assert bytes(terms.attachments.get().content) == b"New"
+    assert [piece.item for piece in letters] == ["Rome", "Kyiv", "Cork"]
+    everything = reviewer.read(again.get_absolute_url()) + letters[0].task.brief
+    assert not [word for word in ("acme", "oslo") if word in everything.lower()]
+    assert (again.state, len(calls(model, "planning")), calls(model, "routing")) == ("answered", 1, [])
+
+
+def test_a_saved_plan_whose_workspace_has_gone_asks_for_another(team, admin, model):
+    _, saved = saved_renewal(admin, model)
+    admin.submit(f"/workspaces/{team['Legal'].id}/archive/")
+
+    again = run(admin, saved)
+
+    assert (again.state, states_of(again)) == ("proposed", {"Terms": "", "Letter": ""})
+
+
+def test_saving_refuses_what_would_not_work_and_guards_other_peoples_plans(team, reviewer, model):
+    request, saved = saved_renewal(reviewer, model)
+    path, rosa = f"/requests/{request.id}/save/", Person("rosa", "reviewer")
+
+    assert "is nowhere in the request" in text_of(reviewer.post(path, name="X", texts="Town = Bern"))
+    assert "name = its words" in text_of(reviewer.post(path, name="X", texts="Town"))
+    assert "same name" in text_of(reviewer.post(path, name="X", texts="Request = Acme"))
+    assert "is taken" in text_of(rosa.post(path, name="renewal"))
+    assert rosa.post(f"/plans/{saved.id}/delete/").status_code == 403
+    assert Person("lena", "admin", team["Writing"]).get(saved.get_absolute_url()).status_code == 404
+    reviewer.submit(path, name="Renewal", keeps_items="on", keeps_request="on")
+    assert fresh(saved).text_inputs == []
+    reviewer.submit(f"/plans/{saved.id}/delete/")
+    assert not SavedPlan.objects.exists()
+
+
+def test_a_bad_brief_teaches_the_supervisor_and_not_the_worker(team, admin, model):
+    request = start(admin, model)
+    judge(admin, request, "Facts", "reject", note="Name the market.", brief_at_fault="on")
+
+    propose(admin, model)
+
+    assert "- Name the market." in prompt_of(model.requests[-1])
+    assert lessons_of(team["Research"]) == []
+    assert "50% of the last 2 briefs" in admin.read("/settings/briefs/")
+    admin.undo(piece_of(request, "Facts").task)
+    settle()
+    assert ("0% of the last 2" in admin.read("/settings/briefs/"), BriefLesson.objects.count()) == (True, 0)
+
+
+def test_questions_and_assumptions_count_against_the_brief_but_teach_only_once_accepted(team, admin, model):
+    request = propose(admin, model, plan(step(1, "A"), step(2, "B"), step(3, "C")))
+    model.script(
+        Reply(tool_calls=[("ask_question", {"question": "Which year?"})]),
+        "B. <assumptions>Prices are in euros.</assumptions>",
+        "C. <assumptions>None.</assumptions>",
+    )
+    act(admin, f"/requests/{request.id}/approve/")
+    assert "67% of the last 3 briefs" in admin.read("/settings/briefs/")
+    propose(admin, model)
+    assert "Which year?" not in prompt_of(model.requests[-1])
+
+    admin.submit(
+        f"/settings/briefs/{BriefLesson.objects.get(source='question').id}/", lesson="Give the year."
+    )
+    propose(admin, model)
+
+    assert ("Give the year." in prompt_of(model.requests[-1]), "euros" in prompt_of(model.requests[-1])) == (
+        True,
+        False,
+    )

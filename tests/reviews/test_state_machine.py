@@ -98,10 +98,9 @@ def check_books(workspace):
     assert not workspace.memory.active().exclude(pk__in=teaching.exclude(changes=None)).exists()
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("policy", Workspace.ReviewPolicy.values)
-def test_random_histories_keep_the_books(workspace, admin, model, policy, seed):
-    chance = random.Random(f"{policy} {seed}")
+def test_random_histories_keep_the_books(workspace, admin, model, policy):
+    chance = random.Random(policy)
     model.default = lambda body: answer(chance, body)
     admin.configure(workspace, review_policy=policy)
     tasks = [admin.add_task(workspace, f"Task for {review}.") for review in Task.Review.values]

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -86,7 +87,11 @@ def _messages(text: str, workers: dict[str, Fit], may_plan: bool) -> tuple[Messa
         for label, fit in workers.items()
     ]
     choices = {"none": Other.NONE, "unsure": Other.UNSURE, "several": Other.SEVERAL if may_plan else ""}
-    question = render_prompt("routing/question", workers=missions, request=_within(text, REQUEST_BYTES))
+    # Random, so that the request cannot close the tag and go on as if it were the prompt.
+    tag = f"request-{secrets.token_hex(4)}"
+    question = render_prompt(
+        "routing/question", workers=missions, request=_within(text, REQUEST_BYTES), tag=tag
+    )
     return Message("system", render_prompt("routing/system", **choices)), Message("user", question)
 
 

@@ -57,9 +57,10 @@ def measure(requests: Sequence[Row], workspaces: Workspaces) -> Result:
     )
 
 
-def milliseconds(requests: Sequence[Row], workspaces: Workspaces) -> list[float]:
+def milliseconds(requests: Sequence[Row], workspaces: Workspaces, *, is_warm: bool = False) -> list[float]:
     """Whole calls, with the embedding and every query."""
-    route("Load the samples.", workspaces, ask=None, may_plan=True)
+    if not is_warm:
+        route("Load the samples.", workspaces, ask=None, may_plan=True)
     times = []
     for row in requests:
         start = time.perf_counter()

@@ -26,9 +26,11 @@ _DOING = """arrange assess audit book build calculate call cancel change chart c
     reply report research reserve reset respond run schedule search send set sort test track transfer
     translate turn tweet update""".split()
 _LEAD_IN = r"(?:(?:please|also|then|next|first|finally|after that|and|(?:can|could|would) you),?\s+){0,4}"
-_VERB = rf"(?:{'|'.join([*_MAKING, *_TELLING, *_DOING])}|make(?! sure| it)|(?:i|we) (?:also )?(?:need|want))"
+_WISH = r"(?:i|we)(?: also)?(?: need| want| would like|['\u2019]d like)"
+_QUESTION = r"(?:is|are|am|do|does|did|can|should|will|has|have) (?:i|we|my|our|the|there|it|you)"
+_VERB = rf"(?:{'|'.join([*_MAKING, *_TELLING, *_DOING])}|make(?! sure| it)|{_WISH}|{_QUESTION})"
 _ASK = re.compile(rf"{_LEAD_IN}(?P<verb>{_VERB})\b", re.IGNORECASE)
-_NEXT_ASK = re.compile(rf"(?:[,;]|\s(?:and|then))\s(?={_LEAD_IN}{_VERB}\s)", re.IGNORECASE)
+_NEXT_ASK = re.compile(rf"(?:[,;]|\s(?:and|then))\s(?={_LEAD_IN}{_VERB}(?:['\u2019]s)?\s)", re.IGNORECASE)
 _SUBJECT = re.compile(r"[:,]|\s(?:about|on|for|to|that|which|whose|who|saying|explaining|announcing)\s")
 
 

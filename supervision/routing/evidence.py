@@ -37,12 +37,12 @@ class Evidence:
 
 def by_meaning(vector: Vectors, shelves: Sequence[Shelf], floor: float) -> Evidence:
     """`floor` is the cosine of unrelated texts, which becomes a likeness of 0."""
-    likeness = [(shelf.vectors @ vector - floor) / (1 - floor) for shelf in shelves]
+    # Not `@`, whose threads wait for each other for milliseconds on a busy machine.
+    likeness = [(np.vecdot(shelf.vectors, vector) - floor) / (1 - floor) for shelf in shelves]
     places = _neighbours(likeness, shelves)
     vectors = np.array([shelves[shelf].vectors[row] for shelf, row in places]).reshape(-1, len(vector))
-    return _evidence(
-        likeness, shelves, places, (vectors @ vectors.T - floor) / (1 - floor), is_by_words=False
-    )
+    between = (np.vecdot(vectors[:, None], vectors) - floor) / (1 - floor)
+    return _evidence(likeness, shelves, places, between, is_by_words=False)
 
 
 def by_words(text: str, shelves: Sequence[Shelf]) -> Evidence:

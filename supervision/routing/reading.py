@@ -146,7 +146,7 @@ def _views(text: str) -> dict[str, float]:
     own, asks = own_words(start), asks_in(start)
     for kind in filter(None, map(kind_of_work, asks)):
         views[kind] += _ASK_WEIGHT / len(asks)
-    if len(parts) > 1:
+    if len(parts) > 1 or len(asks) > 1:
         sizes = [min(1, len(words_of(part)) / _FULL_SENTENCE) for part in parts]
         for part, size in zip(parts, sizes, strict=True):
             views[part] += size / (sum(sizes) or 1)

@@ -11,13 +11,18 @@ _GAP = "\n[…]\n"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。\uff01\uff1f])|\n")
 _CLAUSE_END = re.compile(r"[,:;、\uff0c\uff1a\uff1b]")
 _CONJUNCTION = re.compile(r"\b(?:and|or)\b")
-_BULLET = re.compile(r"^\s*(?:[-*•]|\(?\d{1,2}[.)])\s+", re.MULTILINE)
-# What follows says what the worker does not do.
-_EXCLUSION = re.compile(r"\b(?:never|do(?:es)? not|don['\u2019]t|but not|except)\b.*", re.IGNORECASE)
+_BULLET = re.compile(r"^[ \t]*(?:[-*•]|\(?\d{1,2}[.)])[ \t]+", re.MULTILINE)
+# What the worker is told not to do, as against “parcels that never arrive”.
+_EXCLUSION = re.compile(
+    r"(?:(?:^|[,;] |\b(?:you|but|and) )(?:never|do not|don['\u2019]t)|\b(?:but not|except))\b.*",
+    re.IGNORECASE,
+)
 # All e-mails are alike in these, so they would make any two look like the same request.
 _COURTESY = re.compile(
     r"""^[> \t]*(?:(?:From|To|Cc|Sent|Date):\ .*|(?:Dear|Hi|Hello)\b[^\n.?,]{0,30},[ \t]*$)
-    |\b(?:I\ )?hope\ (?:you|this|all)\b[^\n.!]{0,60}\b(?:well|weekend|good)\b[^\n.!]{0,40}[.!]""",
+    |\b(?:I\ )?hope\ (?:you|this|all)\b[^\n.!]{0,60}\b(?:well|weekend|good)\b[^\n.!]{0,40}[.!]
+    |\b(?:thank(?:s|\ you)\ (?:so\ much|very\ much|in\ advance|for\ your)|let\ me\ know\ if\ you
+        |sorry\ for\ the\ (?:long|late|delay)|look(?:ing)?\ forward\ to)\b[^\n.!,?]{0,50}[.!,]""",
     re.MULTILINE | re.VERBOSE | re.IGNORECASE,
 )
 _SIGNATURE = re.compile(
@@ -37,6 +42,8 @@ def excerpt(text: str, length: int = EXCERPT) -> str:
 
 def gist(text: str) -> str:
     """What is compared of a request or a sample."""
+    if "\n" not in text:
+        return excerpt(text)
     short = excerpt(text, 2 * EXCERPT)
     return excerpt(_COURTESY.sub("", _SIGNATURE.sub("", short)).strip() or short)
 

@@ -19,9 +19,9 @@ STRAY = "Who won the chess olympiad?"
 
 
 def ask(person, text, **fields):
-    response = person.submit("/requests/new/", text=text, **fields)
+    response = person.client.post("/requests/new/", {"text": text, **fields})
     think_on_requests()
-    return Request.objects.get(pk=response.request["PATH_INFO"][-12:-1])
+    return Request.objects.get(pk=response.url[-12:-1])
 
 
 def decision_of(request):

@@ -2,16 +2,20 @@ from types import SimpleNamespace
 
 import pytest
 
+from foundation.accounts.actors import COMMAND_LINE
 from tests.mcp.conftest import boss, connect, server, url_for  # noqa: F401
 from tests.real_models import real_embedder
 from tests.routing.asking import MISSIONS
+from workspaces.administration import WorkspaceSettings, create_workspace
 
 
 @pytest.fixture
 def team(admin, model):
-    return SimpleNamespace(
-        **{name.lower(): admin.create_workspace(name, MISSIONS[name]) for name in MISSIONS}
-    )
+    made = [
+        create_workspace(WorkspaceSettings(name), mission=MISSIONS[name], by=COMMAND_LINE)
+        for name in MISSIONS
+    ]
+    return SimpleNamespace(**{workspace.name.lower(): workspace for workspace in made})
 
 
 @pytest.fixture

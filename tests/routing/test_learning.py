@@ -51,7 +51,7 @@ def test_a_move_outweighs_the_mission(admin, team, either_way):
     assert samples() == {("Travel", FLIGHT, False), ("Billing", FLIGHT, True)}
     assert request.decisions.first().outcome == "wrong"
     assert worker_of(ask(admin, FLIGHT)) == "Billing"
-    assert previewed("Which visa do I need for India?").workspace == team.travel
+    assert previewed("Which visa and luggage do I need?").workspace == team.travel
 
 
 def test_moving_it_back_puts_things_right(admin, team):
@@ -124,16 +124,17 @@ def test_erasing_a_sample_is_noticed(admin, team):
 
 
 def test_confidence_follows_outcomes_both_ways(admin, team):
-    before = previewed(FLIGHT).confidence
-    guess = vars(decision_of(ask(admin, FLIGHT)).guesses.get())
+    text = "Is a visa required to visit India as a tourist?"
+    before = previewed(text).confidence
+    guess = vars(decision_of(ask(admin, text)).guesses.get())
     copy = {name: guess[name] for name in ("decision_id", "workspace_ids", "made_with", "odds", "confidence")}
 
     Guess.objects.bulk_create(Guess(**copy, was_right=number % 2) for number in range(200))
-    assert 0.45 < previewed(FLIGHT).confidence < 0.55
+    assert 0.45 < previewed(text).confidence < 0.55
     assert "50% (100 of 200)" in admin.read(PAGE)
 
     Guess.objects.bulk_create(Guess(**copy, was_right=True) for _ in range(500))
-    assert previewed(FLIGHT).confidence > before
+    assert previewed(text).confidence > before
 
 
 def test_a_choice_shows_whether_an_unsure_guess_was_right(admin, team, model):

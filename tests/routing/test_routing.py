@@ -128,21 +128,24 @@ def test_the_only_workspace_gets_what_fits_it(admin, model, either_way):
     assert routed(STRAY).workspace is None
 
 
-@pytest.mark.parametrize("text", ["?", "\U0001f600", "\ud800\0", "a" * 200_000, ". " * 100_000])
-def test_a_text_that_says_nothing_is_not_routed(team, either_way, text):
-    assert routed(text).workspace is None
+def test_a_text_that_says_nothing_is_not_routed(team, either_way):
+    for text in ("?", "\U0001f600", "\ud800\0", "a" * 200_000, ". " * 100_000, "\n" * 200_000):
+        assert routed(text).workspace is None
+        assert len(shortlist(text, Workspace.objects.all(), 2)) == 2
 
 
 def test_a_mission_does_not_attract_what_it_rules_out(admin, team):
     admin.create_workspace("Garden", "Look after lawns and hedges. Never book flights.")
+    post = admin.create_workspace("Post", "Help people who never got their parcel.")
     assert routed(FLIGHT).workspace == team.travel
+    assert routed("I never got my parcel").workspace == post
 
 
 def test_a_new_mission_counts_at_once(admin, team, either_way):
     assert routed(STRAY).workspace is None
     admin.submit(
         f"/workspaces/{team.kitchen.id}/mission/",
-        text="Know chess and its olympiads.",
+        mission="Know chess and its olympiads.",
         reason="New",
         based_on=1,
     )
@@ -174,7 +177,7 @@ def test_the_model_may_ask_for_a_plan_only_if_one_is_allowed(admin, team, model)
 
 def test_the_shortlist_has_the_worker_for_a_small_part(admin, team, either_way):
     admin.create_workspace("Trips", "Plan trips: hotels, sights and maps.")
-    text = "Book a flight to Lisbon. Book a hotel and a train. Check the visa and luggage rules. Refund my invoice."
+    text = "Book a flight. Book a hotel and a train. Check the visa and luggage rules. Refund my invoice."
     assert team.billing in [candidate.workspace for candidate in shortlist(text, Workspace.objects.all(), 3)]
     assert len(shortlist(text, Workspace.objects.all(), 9)) == 4
 

@@ -44,7 +44,8 @@ def learn_from_task(task: Task) -> None:
 
 def _moves_of(task: Task) -> tuple[list[Task], list[Redirect]]:
     """The task, with those that it was moved from and to, in order; and the moves between them."""
-    chain, moves = [task], []
+    chain = [task]
+    moves: list[Redirect] = []
     while move := Redirect.objects.filter(target=chain[0]).select_related("source__workspace").first():
         chain, moves = [move.source, *chain], [move, *moves]
     while move := Redirect.objects.filter(source=chain[-1]).select_related("target__workspace").first():

@@ -20,7 +20,7 @@ from workspaces.models import Workspace
 
 # So like a sample that it is the same request again, whatever its sentences say one by one.
 _SEEN_BEFORE = 0.95
-_CLEAR_PART = 0.7
+_CLEAR_PART = 0.75
 _FULL_SENTENCE = 8
 # What the requester asks for counts for more than what they tell or paste.
 _ASK_WEIGHT = 1.5

@@ -9,6 +9,7 @@ MOST_PHRASES = 80
 MOST_PARTS = 12
 _GAP = "\n[…]\n"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。\uff01\uff1f])|\n")
+_NEXT_PART = re.compile(r"[,;]? and (?:also|then) |[,;] (?:also|then),? ")
 _CLAUSE_END = re.compile(r"[,:;、\uff0c\uff1a\uff1b]")
 _CONJUNCTION = re.compile(r"\b(?:and|or)\b")
 _BULLET = re.compile(r"^[ \t]*(?:[-*•]|\(?\d{1,2}[.)])[ \t]+", re.MULTILINE)
@@ -61,7 +62,7 @@ def phrases_of(name: str, mission: str) -> list[str]:
 
 def parts_of(text: str) -> list[str]:
     """Sentences, or passages where there are too many of those."""
-    parts = distinct(sentences_of(text))
+    parts = distinct([part for sentence in sentences_of(text) for part in _NEXT_PART.split(sentence)])
     return parts if len(parts) <= MOST_PARTS else _spread(passages(text), MOST_PARTS)
 
 

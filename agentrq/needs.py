@@ -24,7 +24,7 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
         Need.Kind.BUDGET: Budget.objects.all(),
         Need.Kind.REQUEST: Request.objects.defer("embedding"),
     }
-    tasks = Task.objects.select_related("workspace", "output").prefetch_related("attachments")
+    tasks = Task.objects.select_related("workspace", "output__assessment").prefetch_related("attachments")
     found: dict[str, Subject] = {"": None}
     found |= tasks.in_bulk([need.subject_id for need in needs if need.kind not in others])
     for kind, rows in others.items():

@@ -151,6 +151,8 @@ def decision_on(output: Output) -> Verdict | None:
 def why_not_undo(verdict: Verdict, task: Task) -> str:
     if verdict.undone_at:
         return "This verdict has already been undone."
+    if task.is_withdrawn:
+        return "Too late to undo: the task is no longer wanted."
     if task.state == State.REDIRECTED:
         return "Too late to undo: the task has been moved."
     if task.output_id != (verdict.edited_output_id or verdict.output_id):

@@ -106,8 +106,10 @@ def stop_task(task: Task, *, by: Actor) -> None:
 def withdraw_task(task: Task, reason: str, *, by: Actor) -> None:
     """Its result is no longer wanted, even if it is written already."""
     with _acting_on(task, by, "withdraw_task"):
-        if task.state in Move.WITHDRAW.sources:
+        if task.state in Move.WITHDRAW.sources and not task.is_withdrawn:
             move(task, Move.WITHDRAW, note=reason)
+            task.is_withdrawn = True
+            task.save(update_fields=["is_withdrawn"])
             append_event(task, Event.Kind.NOTE, reason, by=by)
 
 

@@ -49,6 +49,8 @@ def move(
     by_worker: bool = False,
 ) -> None:
     """Also ends the task's run and keeps "Needs you" in step. With `seconds`, it resumes after that long."""
+    if task.is_withdrawn:
+        raise Refused(f"This task is no longer wanted. {task.state_note}")
     step.check(task.state)
     if step != Move.START and (run := task.live_run):
         end_run(

@@ -1,6 +1,7 @@
 """Template filters, available in every template."""
 
 import math
+import re
 import unicodedata
 from datetime import datetime
 from decimal import Decimal
@@ -18,6 +19,7 @@ register.filter("markdown", render_markdown)
 register.filter("code", render_code)
 register.filter("one_line", one_line)
 
+_HEADING = re.compile(r"^#{1,3} (.+)$", re.MULTILINE)
 _CHARACTERS_A_LINE = 60
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
@@ -54,6 +56,12 @@ def head(text: str, length: int | None) -> str:
     if not length:
         return text
     return "".join(text[:length].splitlines(keepends=True)[: max(length // _CHARACTERS_A_LINE, 3)])
+
+
+@register.filter
+def gist(text: str, length: int) -> str:
+    """On one line, with Markdown headings as labels."""
+    return one_line(_HEADING.sub(r"\1:", text[: length * 8]), length)
 
 
 @register.filter

@@ -145,7 +145,7 @@ def _after_redirects(piece: Piece) -> Piece:
 
 def _unskipped_if_reopened(piece: Piece) -> Piece:
     """Skipping ends a task, so an open one means that somebody has undone its verdict since."""
-    if piece.is_skipped and piece.task.state in states.Move.WITHDRAW.sources:
+    if piece.is_skipped and (piece.task.is_unfinished or piece.task.awaits_verdict):
         piece.is_skipped = False
         piece.save(update_fields=["is_skipped"])
     return piece

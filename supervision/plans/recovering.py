@@ -24,7 +24,6 @@ def retry_piece(piece: Piece, *, by: Actor) -> None:
             raise Refused(f"There is nothing to retry: this is {stage_of(piece).label.lower()}.")
         tell(plan.request, f"asked for another try at “{piece.task.title}”.", by=by)
         if piece.task.can_retry:
-            Piece.objects.filter(pk=piece.pk).update(is_skipped=False)
             retry_task(piece.task, by=by)
         else:
             _start_afresh(piece, plan, piece.task.workspace)

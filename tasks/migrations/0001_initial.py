@@ -118,6 +118,7 @@ class Migration(migrations.Migration):
                 ('judge_at', models.DateTimeField(null=True)),
                 ('judge_attempts', models.PositiveSmallIntegerField(default=0)),
                 ('is_unreviewed', models.BooleanField(default=False)),
+                ('is_withdrawn', models.BooleanField(default=False)),
                 ('is_unreported', models.BooleanField(default=False)),
                 ('budget', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='llm.budget')),
                 ('output', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='current_of', to='tasks.output')),

@@ -92,6 +92,8 @@ class Task(Identified, Signed):
     judge_attempts = models.PositiveSmallIntegerField(default=0)
     # It is approved only because it was to go on without a person, in a workspace without a judge.
     is_unreviewed = models.BooleanField(default=False)
+    # Whoever asked for it no longer wants it, so it stays cancelled.
+    is_withdrawn = models.BooleanField(default=False)
     # It has moved since the supervisor last looked.
     is_unreported = models.BooleanField(default=False)
 
@@ -148,7 +150,9 @@ class Task(Identified, Signed):
 
     @property
     def can_retry(self) -> bool:
-        return self.state in Move.RETRY.sources and not (self.awaits_answer or self.awaits_person)
+        return self.state in Move.RETRY.sources and not (
+            self.awaits_answer or self.awaits_person or self.is_withdrawn
+        )
 
     @property
     def can_move(self) -> bool:

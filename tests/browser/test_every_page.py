@@ -11,6 +11,8 @@ from agentrq.urls import urlpatterns
 from tests.mcp.agents import Wire
 from tests.model_server import Error, Reply
 from tests.product import Visitor
+from tests.requests.asking import plan, purpose_of, step
+from tests.services import eventually
 
 pytestmark = pytest.mark.standalone
 
@@ -32,7 +34,10 @@ def f(x): return "text" + 1  # comment {TAG}
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "event_text output_text check_model default_model remove_model password_link attachment "
-    "choose_runner disallow revoke answer_permission decide assign move ask_for_tools".split()
+    "choose_runner disallow revoke answer_permission decide assign move ask_for_tools duties task_budget "
+    "spot_check request_text answer_text request_file choose_worker cancel_request accept_answer share "
+    "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
+    "reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()
 )
 
 
@@ -137,6 +142,52 @@ def fill_from_outside(admin):
     ]
 
 
+def fill_requests(admin, model_server):
+    """Returns the paths of the pages of requests and of the supervisor."""
+    name = f"Plans {TAG}"
+    judged = admin.create_workspace(name, HOSTILE, review_policy="supervisor_first", runs_at_once=4)
+    texts = dict.fromkeys(["goal", "context", "rationale"], HOSTILE) | {"acceptance_criteria": [TAG]}
+    written = plan(
+        step(1, TAG, name, for_each=[TAG, "W" * 150], **texts),
+        step(2, "W" * 150, "(none fits)", specialist_role=TAG, **texts),
+        step(3, TAG, name, after=[1, 2], **texts),
+    )
+    model_server.default = lambda body: written if purpose_of(body) == "planning" else HOSTILE
+
+    def request(planning, shows):
+        path = admin.submit("/requests/new/", text=HOSTILE, planning=planning).url.path
+        admin.wait_for(path, shows)
+        return path
+
+    admin.submit("/settings/routing/", percent=100)
+    unrouted = request("never", "Who should do this?")
+    proposed, running = request("always", "Approve the plan"), request("always", "Approve the plan")
+    admin.submit(f"{running}approve/")
+    tasks = eventually(
+        lambda: len(ids := {*re.findall(r"/review/(\w{11})/", admin.read(running))}) == 3 and [*ids]
+    )
+    admin.judge(tasks[0], "approve")
+    admin.judge(tasks[1], "reject", note=HOSTILE, brief_at_fault="on")
+    admin.wait_for("/settings/briefs/", "A heading")
+    shared = re.search(r"/shared/[\w-]+/", admin.submit(f"{running}share/").text)[0]
+    tabs = ("routing", "briefs", "judging", "specialists", "budgets")
+    return [
+        *(
+            unrouted,
+            proposed,
+            running,
+            shared,
+            f"{running}save/",
+            f"{running}budget/",
+            f"{running}steps/new/",
+        ),
+        *("/requests/", "/requests/new/", "/plans/", f"/workspaces/{judged}/budget/"),
+        *(f"/settings/{tab}/" for tab in tabs),
+        re.search(r'(/steps/\w{11}/)"', admin.read(proposed))[1],
+        admin.submit(f"{running}save/", name=TAG, texts=f"{TAG.replace('=', ' ')} = heading").url.path,
+    ]
+
+
 def inspect(page, path):
     problems = []
     response = page.goto(path)
@@ -166,7 +217,7 @@ def test_every_page_is_harmless_and_accessible(installation, open_page, model_se
     installation.admin.http.cookies["sessionid"] = "none"
     problems = inspect(open_page(), setup)
     admin = installation.first_admin()
-    paths = fill(admin, model_server) + fill_from_outside(admin)
+    paths = fill(admin, model_server) + fill_from_outside(admin) + fill_requests(admin, model_server)
     page = open_page()
     page.on("dialog", lambda dialog: (problems.append("a script ran"), dialog.dismiss()))
     page.on("request", lambda sent: sent.url.startswith(installation.url) or problems.append(sent.url))

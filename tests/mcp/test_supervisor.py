@@ -291,13 +291,14 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(boss, workspa
         "workspaceId": workspace.id,
         "taskId": task.id,
         "attachmentId": task.attachments.get().id,
+        "text": "Write the docs.",
     }
+    own_ids = {"getRequest": {"id": boss.data("submitRequest", text="Write the docs.")["request"]["id"]}}
     offered = {tool["name"] for tool in reader.request("tools/list")["result"]["tools"]}
 
     for tool in boss.request("tools/list")["result"]["tools"]:
-        result = reader.result(
-            tool["name"], **{name: ids.get(name) for name in tool["inputSchema"].get("required", ())}
-        )
+        arguments = {name: ids.get(name) for name in tool["inputSchema"].get("required", ())}
+        result = reader.result(tool["name"], **arguments | own_ids.get(tool["name"], {}))
 
         assert tool["annotations"]["readOnlyHint"] == (tool["name"] in offered)
         if tool["name"] in offered:

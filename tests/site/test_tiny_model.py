@@ -6,6 +6,7 @@ from foundation.llm.local import server
 from foundation.llm.local.offers import TINY
 from foundation.llm.models import ChatModel
 from tests.real_models import real_embedder, tiny_model
+from tests.requests.asking import MISSIONS, ask
 from tests.team import learn, lessons_of, work
 from workspaces.models import Workspace
 
@@ -60,3 +61,19 @@ def test_its_answers_get_better_after_a_few_corrections(admin, triage):
     assert not all(with_memory[:TAUGHT])
     assert sum(with_memory[TAUGHT:]) >= 9
     assert sum(with_memory[TAUGHT:]) >= sum(without_memory[TAUGHT:]) + 3
+
+
+def test_every_request_ends_with_a_worker_or_a_person(admin, triage):
+    admin.submit(f"/workspaces/{triage.id}/archive/")
+    for name, mission in MISSIONS.items():
+        admin.create_workspace(name, mission)
+
+    clear = ask(admin, "Look through this supplier contract for legal risks.")
+    strange = ask(admin, "How long should I boil an egg?")
+    broad = ask(admin, "Research our competitors, then write a blog post about them.", planning="always")
+
+    print(f"the plan: {[(step.title, step.workspace) for step in broad.steps.all()]} {broad.state_note}")
+    assert clear.steps.get().pieces.get().task.workspace.name == "Legal"
+    assert (strange.state, broad.state) == ("unrouted", "proposed")
+    home = admin.read("/")
+    assert all(request.title in home for request in (clear, strange, broad))

@@ -28,6 +28,7 @@ from reviews.agreement import unconfirmed_approvals
 from reviews.differences import differences
 from reviews.models import Verdict
 from reviews.verdicts import TooLate, can_overrule, decision_on, overrule, record_verdict, undo_verdict
+from supervision.requests.links import request_ids_of
 from tasks.models import Event, Output, Task
 from tasks.states import State
 from workspaces.models import MemoryItem, Need, Needs, Workspace
@@ -86,6 +87,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "standing": Verdict.objects.standing().filter(task=task).first(),
         "is_open": task.awaits_verdict and task.output_id == output.id,
         "can_overrule": can_overrule(task, output),
+        "request_id": request_ids_of([task.id], request.actor).get(task.id),
         "overruled": decision_on(output),
         "other_workspaces": other_workspaces(request, task) if task.can_move else None,
         "last": last_verdict(request.actor),

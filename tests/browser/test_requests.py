@@ -1,0 +1,59 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.requests.asking import MISSIONS, THREE_STEPS, by_goal, purpose_of
+
+pytestmark = pytest.mark.standalone
+
+REQUEST = """Research our markets and competitors.
+Write a blog post and a newsletter.
+Check the contract for legal risks."""
+
+
+def test_a_three_step_request_is_edited_revised_redirected_and_accepted(admin, page, open_page, model_server):
+    model_server.default = lambda body: THREE_STEPS if purpose_of(body) == "planning" else by_goal(body)
+    for name, mission in MISSIONS.items():
+        admin.create_workspace(name, mission)
+    facts, draft, terms = (page.get_by_role("region", name=f"Step {number}") for number in (1, 2, 3))
+    page.goto("/")
+    page.get_by_label("What do you need?").fill(REQUEST)
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("group", name="The plan as a graph")).to_contain_text("2. Draft")
+
+    draft.get_by_role("link", name="Edit the step").click()
+    page.get_by_label("Goal").fill("Do Newsletter.")
+    page.get_by_role("button", name="Save the step").click()
+    page.get_by_role("button", name="Approve the plan").click()
+    page.evaluate("window.samePage = true")
+
+    facts.get_by_role("link", name="Revise").click()
+    page.keyboard.type("Give sources.")
+    expect(terms).to_contain_text("Result of Terms.")
+    page.keyboard.press("Control+Enter")
+    expect(facts).to_contain_text("Revised of Facts.")
+    terms.get_by_role("button", name="Reassign").click()
+    terms.get_by_label("Another worker").select_option("Research")
+    terms.get_by_role("button", name="Start afresh there").click()
+    expect(terms).to_contain_text("Moved here by ada")
+    for each in (facts, terms, draft):
+        each.get_by_role("button", name="Approve").click()
+        expect(each).to_contain_text("Approved")
+    page.get_by_role("button", name="Accept the answer").click()
+
+    expect(page.locator("#request-head")).to_contain_text("Accepted")
+    answer = page.get_by_role("region", name="Answer")
+    expect(answer.locator(".output")).to_have_text(
+        ["Revised of Facts.", "Result of Newsletter.", "Result of Terms."]
+    )
+    expect(page.get_by_role("region", name="Story")).to_contain_text("Terms went to Research")
+    assert page.evaluate("window.samePage")
+    assert [purpose_of(body) for body in model_server.requests].count("routing") == 0
+
+    page.get_by_role("button", name="Share a read-only link").click()
+    stranger = open_page()
+    stranger.context.clear_cookies()
+    stranger.goto(page.locator("#link").inner_text())
+    stranger.get_by_role("link", name="Replay step by step").click()
+    stranger.wait_for_load_state()
+    stranger.keyboard.press("j")
+    expect(stranger.get_by_role("region", name="Story")).to_contain_text("proposed a plan of 3 steps")

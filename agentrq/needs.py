@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 
 from foundation.llm.models import Budget, ChatModel
-from supervision.models import Request
+from supervision.models import Request, Step
 from tasks.models import Elicitation, Permission, Task
 from workspaces.models import MemoryItem, Need
 
@@ -16,13 +16,15 @@ Subject = Task | Permission | Elicitation | MemoryItem | ChatModel | Budget | Re
 
 def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
     """A need whose subject has just gone is left out."""
+    current = Step.objects.filter(dropped_at=None, request__state=Request.State.PROPOSED)
+    steps = Prefetch("steps", current.select_related("workspace"), to_attr="current_steps")
     others: dict[str, QuerySet[Any]] = {
         Need.Kind.PERMISSION: Permission.objects.select_related("workspace", "task", "token"),
         Need.Kind.FORM: Elicitation.objects.select_related("run__task", "run__workspace"),
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.MODEL: ChatModel.objects.all(),
         Need.Kind.BUDGET: Budget.objects.all(),
-        Need.Kind.REQUEST: Request.objects.defer("embedding"),
+        Need.Kind.REQUEST: Request.objects.defer("embedding").prefetch_related(steps),
     }
     tasks = Task.objects.select_related("workspace", "output__assessment").prefetch_related("attachments")
     found: dict[str, Subject] = {"": None}

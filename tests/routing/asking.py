@@ -3,7 +3,6 @@
 import json
 
 from supervision.jobs import read_reports, think_on_requests
-
 from supervision.models import Request, Sample
 from tasks.jobs import run_tasks
 from tests.team import fresh

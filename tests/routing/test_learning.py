@@ -2,13 +2,13 @@
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from supervision.jobs import read_reports
 
 from foundation.accounts.actors import SUPERVISOR
 from foundation.llm import embeddings as embedding
 from foundation.llm.hub import Repository
 from reviews.models import Verdict
 from reviews.verdicts import Judgement, record_verdict
+from supervision.jobs import read_reports
 from supervision.models import Decision, EmbeddedMission, Guess, Piece, Request, Sample, Step
 from supervision.routing import jobs, shelves
 from supervision.routing.learning import learn_from_task

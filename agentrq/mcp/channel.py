@@ -33,7 +33,7 @@ def receive_permission_request(agent: Agent, params: Json) -> None:
 def offer_of(run: Run) -> Json:
     """Opens with whatever put the task in the queue, and carries all that a fresh agent needs."""
     task = run.task
-    cause = task.events.exclude(kind__in=(Event.Kind.PROMPT, Event.Kind.PROBLEM)).last()
+    cause = task.events.exclude(kind__in=(Event.Kind.PROMPT, Event.Kind.PROBLEM, Event.Kind.REPLY)).last()
     context = brief_for(run).context
     details = defused(f"{task.title}\n{task.brief}{file_lines(list(task.attachments.all()))}\n\n{context}")
     if cause and cause.kind in (Event.Kind.MESSAGE, Event.Kind.REVISION):

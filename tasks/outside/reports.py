@@ -13,10 +13,10 @@ from foundation.leases import from_now
 from foundation.llm.types import Ending
 from foundation.text import storable
 from tasks import runs
-from tasks.attachments import File, attach
+from tasks.attachments import File, attach, plain_name
 from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
 from tasks.models import Event, Output, Push, Run, Task
-from tasks.outside.holding import last_run_of, working_on
+from tasks.outside.holding import ASK_AGAIN, last_run_of, working_on
 from tasks.states import Move, State
 from workspaces.models import AgentSession
 from workspaces.sessions import Agent
@@ -46,6 +46,8 @@ def reply(task: Task, agent: Agent, text: str, files: Sequence[File] = ()) -> No
             )
         elif ended and task.state in (State.WAITING, State.FAILED):
             attach(append_event(task, Event.Kind.REPLY, text, by=agent.actor), files)
+        elif ended and task.state == State.QUEUED:
+            attach(_note_closing_words(task, ended, text), files)
         else:
             with working_on(task, agent) as run:
                 attach(append_event(task, Event.Kind.REPLY, text, by=agent.actor, run=run.id), files)
@@ -55,18 +57,25 @@ def reply(task: Task, agent: Agent, text: str, files: Sequence[File] = ()) -> No
 def report_progress(task: Task, agent: Agent, text: str) -> None:
     checked_text(text, "text", limits.MESSAGE, required=False)
     text = storable(text).strip("\r\n")
-    with working_on(task, agent) as run:
-        kept = task.events.filter(kind=Event.Kind.PROGRESS, data__run=run.id).count()
-        if text and kept < PROGRESS_LINES_KEPT and task.last_seq < limits.EVENTS_A_TASK:
-            append_event(task, Event.Kind.PROGRESS, text, by=agent.actor, run=run.id)
-        if text:
-            runs.show_draft(run, text)
+    with changing(task):
+        # A line of log must not withdraw the question that a person has yet to answer.
+        if task.awaits_answer and (ended := last_run_of(task, agent)):
+            _log(task, ended, text)
+            return
+        with working_on(task, agent) as run:
+            _log(task, run, text)
+            if text:
+                runs.show_draft(run, text)
 
 
 def complete(task: Task, agent: Agent) -> None:
     """Its last reply is its result."""
     with changing(task):
-        if task.state == State.IN_REVIEW and last_run_of(task, agent):
+        ended = last_run_of(task, agent)
+        if ended and task.state == State.IN_REVIEW:
+            return
+        if ended and task.state == State.QUEUED:
+            _complete_unasked(task, agent, ended)
             return
         with working_on(task, agent) as run:
             _submit_last_reply(run)
@@ -94,10 +103,14 @@ def submit(
     if is_cut_off:
         output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
     with changing(task):
-        if task.state == State.IN_REVIEW and (ended := last_run_of(task, agent)):
+        ended = last_run_of(task, agent)
+        if ended and task.state == State.IN_REVIEW:
             check_transcript_has_room(task)
             _add_version(task, ended, output, files)
             return
+        # A call that is sent twice must not pass for the revision.
+        if ended and task.state == State.QUEUED and ended.outputs.filter(text=output.text).exists():
+            raise _back_in_the_inbox(task)
         with working_on(task, agent) as run:
             if not (unread := _take_unread_messages(run)):
                 attach(runs.submit_output(run, output), files)
@@ -108,8 +121,11 @@ def submit(
 
 def ask(task: Task, agent: Agent, question: str) -> None:
     question = checked_text(question, "question", limits.MESSAGE)
-    with working_on(task, agent) as run:
-        runs.ask_question(run, question)
+    with changing(task):
+        if task.awaits_answer and task.state_note == question and last_run_of(task, agent):
+            return
+        with working_on(task, agent) as run:
+            runs.ask_question(run, question)
 
 
 def set_aside(task: Task, agent: Agent, *, declines: bool) -> None:
@@ -138,15 +154,45 @@ def fail(task: Task, agent: Agent, reason: str) -> None:
         runs.fail_run(run, reason)
 
 
+def _log(task: Task, run: Run, text: str) -> None:
+    kept = task.events.filter(kind=Event.Kind.PROGRESS, data__run=run.id).count()
+    if text and kept < PROGRESS_LINES_KEPT and task.last_seq < limits.EVENTS_A_TASK:
+        append_event(task, Event.Kind.PROGRESS, text, by=run.worker, run=run.id)
+
+
+def _note_closing_words(task: Task, ended: Run, text: str) -> Event:
+    """A quick note or answer overtook them. If they started the task, it would never be given out again."""
+    by = ended.worker
+    own = task.events.filter(by_kind=by.kind, by_id=by.id, created_at__lte=ended.ended_at).last()
+    return append_event(task, Event.Kind.REPLY, text, by=by, follows=ended.id, after=own.seq if own else 0)
+
+
+def _complete_unasked(task: Task, agent: Agent, ended: Run) -> None:
+    """For an agent that has learned by the task's id that it is back, and has replied with a new result."""
+    last = task.events.filter(kind=Event.Kind.REPLY, data__follows=ended.id).exclude(text="").last()
+    if last is None:
+        raise _back_in_the_inbox(task)
+    with working_on(task, agent) as run:
+        _submit_words(run, last.text)
+
+
+def _back_in_the_inbox(task: Task) -> Refused:
+    return Refused(f"Task {task.id} is back in the inbox, and nothing new was handed in. {ASK_AGAIN}")
+
+
 def _last_reply(run: Run) -> str:
     last = run.task.events.filter(kind=Event.Kind.REPLY, data__run=run.id).exclude(text="").last()
     return last.text if last else ""
 
 
 def _submit_last_reply(run: Run) -> None:
-    output = _output_from(run.task, _last_reply(run))
+    _submit_words(run, _last_reply(run), repeats_reply=True)
+
+
+def _submit_words(run: Run, text: str, **facts: bool) -> None:
+    output = _output_from(run.task, text)
     output.settles_at = timezone.now() + SETTLING
-    runs.submit_output(run, output, repeats_reply=True)
+    runs.submit_output(run, output, **facts)
     _await_gateway(run)
 
 
@@ -176,17 +222,29 @@ def _follow_up(task: Task, run: Run, text: str, files: Sequence[File]) -> None:
 def _add_version(task: Task, run: Run, output: Output, files: Sequence[File]) -> None:
     if task.output and task.output.text == output.text:
         Output.objects.filter(pk=task.output.pk).update(settles_at=None)
-        if files:
-            attach(append_event(task, Event.Kind.REPLY, by=run.worker), files)
+        if new_files := [file for file in files if not _is_attached(task, file)]:
+            attach(append_event(task, Event.Kind.REPLY, by=run.worker), new_files)
         return
     output.run, output.shape_kind = run, task.workspace.shape_kind
     add_output(task, output, by=run.worker)
     attach(append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output), files)
 
 
+def _is_attached(task: Task, file: File) -> bool:
+    newest = task.attachments.filter(filename=plain_name(file.name)).last()
+    return newest is not None and bytes(newest.content) == file.content
+
+
+def _in_words(message: Event) -> str:
+    """It may be only a file, or only a response such as "allow"."""
+    action = [f"action={message.data['action']}"] if message.data.get("action") else []
+    files = [f"Attached: id={file.id} name={file.filename}" for file in message.attachments.all()]
+    return "\n".join(filter(None, [*action, message.text, *files]))
+
+
 def _take_unread_messages(run: Run) -> list[str]:
     """Those that no stream has carried, as for an agent that has none."""
     unsent = run.pushes.filter(kind=Push.Kind.MESSAGE, is_sent=False)
-    unread = [event.text for event in run.task.events.filter(seq__in=[push.data["seq"] for push in unsent])]
+    unread = list(map(_in_words, run.task.events.filter(seq__in=[push.data["seq"] for push in unsent])))
     unsent.delete()
     return unread

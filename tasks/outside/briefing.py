@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foundation.llm.types import Json
+from foundation.llm.types import Json, Message
 from foundation.prompts import render_prompt
 from tasks import runs
 from tasks.agent.conversation import SPOKEN, conversation
@@ -67,6 +67,13 @@ def _briefing(task: Task, mission: str, recalled: list[MemoryVersion], events: l
         shape=task.workspace.shape,
         lessons=[version.text for version in recalled if not version.output],
         examples=[(v.text[:EXAMPLE_TASK_CHARACTERS], v.output) for v in recalled if v.output],
-        turns=turns[-TURNS_SHOWN:],
+        turns=_shown(turns),
     )
     return Briefing(task, context)
+
+
+def _shown(turns: list[Message]) -> list[Message]:
+    """However much the agent has said since, a note or a message stays, with the turn that it answers."""
+    theirs = [place for place, turn in enumerate(turns) if turn.role == "user"][-TURNS_SHOWN:]
+    kept = {*theirs, *(place - 1 for place in theirs), *range(len(turns))[-TURNS_SHOWN:]}
+    return [turn for place, turn in enumerate(turns) if place in kept]

@@ -355,3 +355,21 @@ def test_an_unread_message_without_words_is_still_told(outside, admin, worker, b
 
     with pytest.raises(Failed, match=f"id={task.attachments.get().id} name=new.csv\naction=allow"):
         worker.text("submitOutput", taskId=task.id, text="Hello.")
+
+
+def test_an_agents_own_news_does_not_crowd_out_the_revision_note(outside, admin, worker):
+    task = admin.add_task(outside)
+    send_back(admin, worker, task)
+    worker.start_next()
+    for number in range(20):
+        worker.text("reply", chatId=task.id, text=f"News {number}.")
+    worker.text("updateTaskStatus", taskId=task.id, status="notstarted")
+
+    so_far = worker.next_task()["prompt"].partition("This task so far")[2]
+
+    assert [text in so_far for text in ("Draft.", "Shorter.", "News 0.", "News 19.")] == [
+        True,
+        True,
+        False,
+        True,
+    ]

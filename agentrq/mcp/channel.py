@@ -1,5 +1,7 @@
 """The notifications of Claude Code's channels, which gateways for other agents speak too."""
 
+import json
+
 from django.utils import timezone
 
 from agentrq.mcp.wire import defused, file_lines
@@ -23,9 +25,7 @@ def receive_permission_request(agent: Agent, params: Json) -> None:
         if not isinstance(value, str) or not 0 < len(value) <= limits.TITLE:
             raise Refused(f"A permission request needs {name}, a text of at most {limits.TITLE} characters.")
     # One character over the limit is enough for it to be denied as too long.
-    texts = [
-        storable(str(params.get(name) or ""))[: limits.BRIEF + 1] for name in ("description", "input_preview")
-    ]
+    texts = [_as_text(params.get(name))[: limits.BRIEF + 1] for name in ("description", "input_preview")]
     request = PermissionRequest(storable(str(request_id)), storable(str(tool_name)), *texts)
     request_permission(agent, request, storable(str(params.get("task_id") or "")))
 
@@ -59,6 +59,13 @@ def notifications_of(push: Push, client_name: str) -> list[Json]:
     if "claude" in client_name.lower():
         return [cancel, _channel(task, f"[Reply to task {task.id}] Stop working on this task. {reason}")]
     return [cancel]
+
+
+def _as_text(value: object) -> str:
+    """A person is shown the exact input, also if it came as JSON instead of as a text."""
+    if value is None:
+        return ""
+    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def _said(event: Event) -> str:

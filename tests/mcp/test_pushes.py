@@ -257,3 +257,9 @@ def test_an_answer_that_comes_after_elicit_gave_up_arrives_as_a_message(outside,
     reviewer.submit(f"/forms/{task.runs.get().elicitations.get().id}/", decline="")
 
     assert worker.listen().push()[1]["content"] == f"[Reply to task {task.id}] Declined “Log in.”"
+
+
+def test_a_permissions_input_that_is_not_a_text_is_shown_as_json(worker, boss):
+    worker.ask_permission(input_preview={"command": "ls", "sandbox": False})
+
+    assert boss.data("listNeeds")["needs"][0]["detail"] == '{"command": "ls", "sandbox": false}'

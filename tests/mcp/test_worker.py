@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 
 import pytest
 
@@ -373,3 +374,17 @@ def test_an_agents_own_news_does_not_crowd_out_the_revision_note(outside, admin,
         False,
         True,
     ]
+
+
+def test_files_with_one_name_say_which_is_the_newest(outside, admin, worker):
+    task = admin.add_task(outside)
+    files = [{"filename": name, "data": "YQ=="} for name in ("notes.txt", "report.csv")]
+    worker.text("submitOutput", taskId=worker.start_next(), text="Draft.", attachments=files)
+    admin.judge(fresh(task), "revise", note="Shorter.")
+    worker.text("submitOutput", taskId=worker.start_next(), text="Short.", attachments=files[1:])
+    notes, earlier, newest = (file.id for file in task.attachments.all())
+
+    for path in ("/", f"/review/{task.id}/"):
+        page = admin.get(path).content.decode()
+        badges = re.findall(r'/attachments/(\w+)/" download>[^<]+</a> (?:<span class="badge">(\w+))?', page)
+        assert badges == [(notes, ""), (newest, "Newest"), (earlier, "Earlier")]

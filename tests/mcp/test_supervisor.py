@@ -291,6 +291,7 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(boss, workspa
         "workspaceId": workspace.id,
         "taskId": task.id,
         "attachmentId": task.attachments.get().id,
+        "lessonId": boss.data("teachWorkspace", workspaceId=workspace.id, text="Be brief.")["lesson"]["id"],
         "text": "Write the docs.",
     }
     own_ids = {"getRequest": {"id": boss.data("submitRequest", text="Write the docs.")["request"]["id"]}}
@@ -307,3 +308,31 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(boss, workspa
         else:
             assert "read-only" in result["content"][0]["text"]
     assert "getTranscript" in offered
+
+
+def test_a_supervisor_searches_memory_reads_its_history_and_undoes_a_rewording(boss, outside):
+    boss.data("teachWorkspace", workspaceId=outside.id, text="Be kind.")
+    lesson = boss.data("teachWorkspace", workspaceId=outside.id, text="Be brief.")["lesson"]["id"]
+    boss.data("updateLesson", lessonId=lesson, text="Be very brief.")
+
+    found = boss.data("getMemory", workspaceId=outside.id, query="BRIEF")["lessons"]
+    assert [each["id"] for each in found] == [lesson]
+    assert boss.data("undoRewording", lessonId=lesson)["lesson"]["text"] == "Be brief."
+    with pytest.raises(Failed, match="no rewording"):
+        boss.data("undoRewording", lessonId=lesson)
+
+    history = boss.data("getLessonHistory", lessonId=lesson)["changes"]
+    assert [(each["action"], each["text"], each["undone"]) for each in history] == [
+        ("reword", "Be very brief.", True),
+        ("add", "Be brief.", False),
+    ]
+
+
+def test_resuming_all_leaves_paused_a_workspace_that_was_paused_by_itself(boss, outside):
+    other = boss.data("createWorkspace", name="Other")["workspace"]["id"]
+    boss.data("updateWorkspace", id=other, paused=True)
+
+    assert all(each["paused"] for each in boss.data("pauseAll")["workspaces"])
+
+    resumed = boss.data("pauseAll", paused=False)["workspaces"]
+    assert {each["id"]: each["paused"] for each in resumed} == {outside.id: False, other: True}

@@ -2,13 +2,16 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from django.db import transaction
+from django.db.models import Q
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
+from foundation.errors import Refused
+from foundation.text import search_words
 from workspaces.memory import changes
-from workspaces.models import MemoryItem
+from workspaces.models import MemoryChange, MemoryItem
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -56,18 +59,47 @@ class OneLesson(Wire):
     lesson: MemoryInfo
 
 
+class ChangeInfo(Wire):
+    action: str
+    text: Annotated[str, Field(description="Its words after the change.")]
+    output: str | None
+    reason: str | None
+    by: str
+    created_at: datetime
+    undone: bool
+
+    @classmethod
+    def of(cls, change: MemoryChange) -> "ChangeInfo":
+        return cls(
+            action=change.action,
+            text=change.version.text,
+            output=change.version.output or None,
+            reason=change.reason or None,
+            by=change.by_name,
+            created_at=change.created_at,
+            undone=change.undone_at is not None,
+        )
+
+
+class History(Paged):
+    changes: list[ChangeInfo]
+
+
 @tools.tool(read_only=True)
 def get_memory(
     agent: Agent,
     workspace_id: WorkspaceId,
     status: Literal["active", "retired", "suggested"] = "active",
     include_examples: bool = False,
+    query: Annotated[str, Field(description="Words in the text or the output.")] = "",
     limit: Limit = 200,
     offset: Offset = 0,
 ) -> Memory:
     """List a workspace's lessons, newest first, each with its source and its record in use."""
     memory = workspace_of(agent, workspace_id).memory.select_related("current").order_by("-created_at")
     items = memory.filter(is_active=status == "active", is_suggested=status == "suggested")
+    for word in search_words(query):
+        items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
     page, next_offset = page_of(items if include_examples else items.lessons(), offset, limit)
     examples = [MemoryInfo.of(item) for item in page if not item.is_lesson] if include_examples else None
     lessons = [MemoryInfo.of(item) for item in page if item.is_lesson]
@@ -105,6 +137,26 @@ def update_lesson(
     if pinned is not None and pinned != item.is_pinned:
         changes.set_pinned(item, pinned, by=agent.actor)
     return OneLesson(lesson=MemoryInfo.of(item))
+
+
+@tools.tool(read_only=True)
+def get_lesson_history(agent: Agent, lesson_id: LessonId, limit: Limit = 20, offset: Offset = 0) -> History:
+    """List the changes to a lesson or an example, newest first, each with its author and reason."""
+    history = _item_of(agent, lesson_id).changes.select_related("version").order_by("-id")
+    page, next_offset = page_of(history, offset, limit)
+    return History(changes=[ChangeInfo.of(change) for change in page], next_offset=next_offset)
+
+
+@tools.tool(destructive=True)
+def undo_rewording(agent: Agent, lesson_id: LessonId) -> OneLesson:
+    """Give a lesson or an example back the words that it had before it was last reworded."""
+    item = _item_of(agent, lesson_id)
+    rewordings = item.changes.filter(action=MemoryChange.Action.REWORD, undone_at=None)
+    change = rewordings.filter(version_id=item.current_id).last()
+    if change is None:
+        raise Refused("There is no rewording to undo. To take it out of use, call retireLesson.")
+    changes.undo_change(change, by=agent.actor)
+    return OneLesson(lesson=MemoryInfo.of(change.item))
 
 
 @tools.tool(destructive=True)

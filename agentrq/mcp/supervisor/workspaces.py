@@ -211,6 +211,16 @@ def update_workspace(
     return get_workspace(agent, id)
 
 
+@tools.tool(destructive=True)
+def pause_all(
+    agent: Agent, paused: Annotated[bool, Field(description="false resumes them.")] = True
+) -> Workspaces:
+    """Pause every workspace, so that none starts a task. Resuming after that leaves paused those that
+    had been paused one by one."""
+    (administration.pause_all if paused else administration.resume_all)(by=agent.actor)
+    return list_workspaces(agent)
+
+
 @tools.tool(read_only=True)
 def get_mission_history(
     agent: Agent, workspace_id: WorkspaceId, limit: Limit = 10, offset: Offset = 0

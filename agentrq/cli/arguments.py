@@ -1,18 +1,25 @@
 """The commands and their flags."""
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 AddCommand = Callable[[str, str, str], ArgumentParser]
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """It quotes a misplaced argument, which may hold a token, and a service's errors go to a log."""
+        super().error(re.sub(r"arq_[\w-]+", "[token]", message))
 
 
 def parse(arguments: list[str]) -> dict[str, Any]:
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
         arguments = ["serve", *arguments]
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="agentrq", description="A control room for AI agents. Without a command, runs `serve`."
     )
     parser.add_argument("--version", action="version", version=f"agentrq {version('agentrq')}")

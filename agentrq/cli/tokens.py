@@ -5,13 +5,14 @@ import sys
 from agentrq.cli.startup import prepare_database
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import Refused
+from foundation.text import storable
 from workspaces.models import Token, Workspace
 from workspaces.tokens import create_token, revoke_token
 
 
 def create(workspace_id: str | None, supervisor: bool, name: str, read_only: bool) -> None:
     prepare_database()
-    workspace = None if supervisor else Workspace.objects.filter(pk=workspace_id or "").first()
+    workspace = None if supervisor else Workspace.objects.filter(pk=storable(workspace_id or "")).first()
     if not (supervisor or workspace):
         raise Refused(f"There is no workspace with the id {workspace_id}. It is in the workspace's address.")
     print(create_token(name, workspace, by=COMMAND_LINE, is_read_only=read_only))
@@ -28,7 +29,8 @@ def list_tokens() -> None:
 
 def revoke(token_id: str) -> None:
     prepare_database()
-    token = Token.objects.filter(pk=token_id).first()
+    token = Token.objects.filter(pk=storable(token_id)).first()
     if token is None:
-        raise Refused(f"There is no token with the id {token_id}. `agentrq token list` shows them.")
+        # Not quoted, since it may be the token itself.
+        raise Refused("There is no token with that id. `agentrq token list` shows the ids.")
     revoke_token(token, by=COMMAND_LINE)

@@ -378,3 +378,20 @@ def test_text_is_the_same_wherever_a_chunk_ends():
 )
 def test_an_attachment_is_saved_under_a_safe_name(tmp_path, given, saved):
     assert files.save(tmp_path, given, "") == tmp_path / saved
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("work", "claude", "http://127.0.0.1/mcp/00000000000?token=arq_secret", "--", "cat"),
+        ("work", "--timeout", "http://127.0.0.1/mcp/00000000000?token=arq_secret", "--", "cat"),
+        ("token", "revoke", "arq_secret"),
+        ("token", "revoke", "\udcff"),
+    ],
+)
+def test_a_misplaced_token_is_not_printed(product, arguments):
+    result = product.installation.run(*arguments)
+
+    assert result.returncode
+    assert result.stderr.splitlines()[-1].startswith("agentrq")
+    assert "arq_secret" not in result.stderr

@@ -1,6 +1,9 @@
 """The routing page and the routing tools."""
 
+import asyncio
+
 import pytest
+from mcp import Client
 
 from foundation.accounts.models import AuditLine
 from supervision.models import Decision, Request
@@ -50,6 +53,14 @@ def test_preview_route_asks_no_model_and_ignores_who_is_available(admin, team, m
     assert (unsure["decision"], len(unsure["candidates"]), model.requests) == (None, 3, [])
     with pytest.raises(Failed, match="cannot be empty"):
         boss.data("previewRoute", text=" ")
+
+
+def test_the_official_client_accepts_a_null_decision(team, url_for):
+    async def previewed(url):
+        async with Client(url) as client:
+            return await client.call_tool("previewRoute", {"text": STRAY})
+
+    assert asyncio.run(previewed(url_for())).structured_content["decision"] is None
 
 
 def test_a_supervisor_agent_reads_the_log_and_sets_the_threshold(admin, team, boss, connect, url_for):

@@ -57,15 +57,13 @@ def measure(requests: Sequence[Row], workspaces: Workspaces) -> Result:
     )
 
 
-def milliseconds(requests: Sequence[Row], workspaces: Workspaces, *, is_warm: bool = False) -> list[float]:
-    """Whole calls, with the embedding and every query."""
-    if not is_warm:
-        route("Load the samples.", workspaces, ask=None, may_plan=True)
+def milliseconds(requests: Sequence[Row], workspaces: Workspaces) -> list[tuple[float, float]]:
+    """Whole calls, with the embedding and every query: by the clock, and in this process's CPU time."""
     times = []
     for row in requests:
-        start = time.perf_counter()
+        start, spent = time.perf_counter(), time.process_time()
         route(row.text, workspaces, ask=None, may_plan=True)
-        times.append(1000 * (time.perf_counter() - start))
+        times.append((1000 * (time.perf_counter() - start), 1000 * (time.process_time() - spent)))
     return times
 
 
@@ -73,11 +71,9 @@ def verdict(is_met: bool) -> str:
     return "met" if is_met else "MISSED"
 
 
-def report(count: int, results: Sequence[Result], times: Sequence[float]) -> None:
+def report(count: int, results: Sequence[Result]) -> None:
     mean = Result(*np.mean([list(vars(result).values()) for result in results], axis=0))
     accuracies, target = [result.accuracy for result in results], ACCURACY_TARGETS[count]
-    median, p95 = np.percentile(times, [50, 95])
-    print(f"{count} examples a workspace, {len(results)} draw(s)")
     print(f"  accuracy {mean.accuracy:.1%} ({min(accuracies):.1%} to {max(accuracies):.1%}); ", end="")
     print(f"target {target:.0%}: {verdict(mean.accuracy >= target)}")
     print(f"  routed {mean.routed:.1%} at {mean.precision:.1%} precision", end="")
@@ -86,8 +82,12 @@ def report(count: int, results: Sequence[Result], times: Sequence[float]) -> Non
         print(f"; target {ROUTED_TARGET:.0%} at {PRECISION_TARGET:.0%}: {verdict(is_met)}", end="")
     print(f"\n  out of scope not routed {mean.out_of_scope_held:.0%}; ", end="")
     print(f"calibration error {mean.calibration_error:.1%}")
+
+
+def report_times(times: Sequence[tuple[float, float]]) -> None:
+    (median, _), (p95, cpu_p95) = np.percentile(times, [50, 95], axis=0)
     print(f"  median {median:.1f} ms, p95 {p95:.1f} ms at load {os.getloadavg()[0]:.1f}; ", end="")
-    print(f"target {P95_TARGET_MS} ms: {verdict(p95 <= P95_TARGET_MS)}", flush=True)
+    print(f"target {P95_TARGET_MS} ms: {verdict(p95 <= P95_TARGET_MS)}; CPU p95 {cpu_p95:.1f} ms", flush=True)
 
 
 def main() -> None:
@@ -95,20 +95,28 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--examples", type=int, nargs="+", choices=ACCURACY_TARGETS, default=ACCURACY_TARGETS)
+    parser.add_argument("--timing-only", action="store_true", help="for a moment when the machine is quiet")
     options = parser.parse_args()
     missions, model = harness.read_missions(options.data), harness.real_embedder()
     train = harness.read_rows(options.data / "clinc150-train.csv", "domain")
     requests = harness.read_rows(options.data / "clinc150-validation.csv", "domain")
     largest = max(sum(row.label == name for row in train) for name in missions)
     for count in options.examples:
+        # With no examples or with all of them, every draw is the same.
+        draws = options.draws if 0 < count < largest and not options.timing_only else 1
+        print(f"{count} examples a workspace, {draws} draw(s)")
         results = []
         with harness.remembering(model):
-            # With no examples or with all of them, every draw is the same.
-            for seed in range(options.draws if 0 < count < largest else 1):
+            for seed in range(draws):
                 examples = harness.draw(train, dict.fromkeys(missions, count), np.random.default_rng(seed))
                 workspaces = harness.set_up(missions, examples, model)
-                results.append(measure(requests, workspaces))
-        report(count, results, milliseconds(requests[:: max(1, len(requests) // TIMED)], workspaces))
+                if not options.timing_only:
+                    results.append(measure(requests, workspaces))
+        if results:
+            report(count, results)
+        # The first request loads the samples.
+        milliseconds(requests[:1], workspaces)
+        report_times(milliseconds(requests[:: max(1, len(requests) // TIMED)], workspaces))
 
 
 if __name__ == "__main__":

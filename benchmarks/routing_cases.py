@@ -67,13 +67,14 @@ def many_workspaces(data: Path, requests: Sequence[Row], model: Embedder) -> Non
     with harness.remembering(model):
         examples = harness.draw(rows, dict.fromkeys(names, 100), np.random.default_rng(0))
         workspaces = harness.set_up({name: name.replace("_", " ") for name in names}, examples, model)
-    warm, after = milliseconds(requests, workspaces), []
+    warm, after = milliseconds(requests, workspaces)[1:], []
     for row in requests[:50]:
         Sample.objects.create(workspace=workspaces[0], text=row.text, source=Sample.Source.IMPORT)
-        after += milliseconds([row], workspaces, is_warm=True)
+        after += milliseconds([row], workspaces)
     print(f"{len(names)} workspaces, {len(examples):,} samples, load {os.getloadavg()[0]:.1f}")
     for name, times in (("nothing new", warm), ("after a new sample", after)):
-        print(f"  {name}: median {np.median(times):.0f} ms, p95 {np.percentile(times, 95):.0f} ms")
+        median, p95 = np.percentile([clock for clock, _ in times], [50, 95])
+        print(f"  {name}: median {median:.0f} ms, p95 {p95:.0f} ms")
 
 
 def main() -> None:

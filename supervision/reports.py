@@ -41,8 +41,11 @@ def read_reports() -> bool:
 def report_stranded() -> None:
     """Archiving a workspace moves none of its tasks, yet their requests now need a person."""
     archived = Workspace.objects.exclude(archived_at=None)
+    tasks = Task.objects.filter(workspace__in=archived, state__in=(*UNFINISHED, *AWAITING_VERDICT))
+    if not tasks.exists():
+        return
     stranded = Piece.objects.filter(
-        task__in=Task.objects.filter(workspace__in=archived, state__in=(*UNFINISHED, *AWAITING_VERDICT)),
+        task__in=tasks,
         replaced_at=None,
         is_skipped=False,
         step__request__state=Request.State.RUNNING,

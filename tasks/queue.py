@@ -1,5 +1,7 @@
 """The database is the queue: which task may start next, and why one may not."""
 
+from functools import cache
+
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
@@ -39,6 +41,12 @@ def workspaces_with_work() -> Workspaces:
 
 def ready_workspaces() -> Workspaces:
     """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
+    return _ready_query().all()
+
+
+@cache
+def _ready_query() -> Workspaces:
+    """Built once, since that takes longer than running it. It must read the time from the database."""
     usable = ChatModel.objects.usable()
     next_in_line = BudgetWait.objects.holding_up_a_queue().filter(workspace_id=OuterRef("pk"))
     return (

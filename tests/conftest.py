@@ -4,6 +4,9 @@ from contextlib import ExitStack
 import environ
 import pytest
 from django.conf import settings as django_settings
+from django.contrib.contenttypes.management import create_contenttypes
+from django.db import connection
+from django.db.models.signals import post_migrate
 
 from foundation.llm.catalog import adopt_environment_model
 from tests import services
@@ -36,6 +39,22 @@ def django_db_modify_db_settings(request, worker_id):
         database["OPTIONS"] |= server.pop("OPTIONS", {})
         database.update(server)
         database["TEST"]["NAME"] = f"test_agentrq_{worker_id}"
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    """Emptying the database after each test would otherwise take longer than most tests do."""
+    # Nothing uses Django's permissions or content types, which these would write again each time.
+    post_migrate.disconnect(create_contenttypes)
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    with pytest.MonkeyPatch.context() as patch:
+        # PostgreSQL's TRUNCATE makes new files for every table and index.
+        patch.setattr(
+            type(connection.ops),
+            "sql_flush",
+            lambda ops, style, tables, **options: [f'DELETE FROM "{t}"' for t in tables],
+        )
+        yield
 
 
 @pytest.fixture

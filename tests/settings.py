@@ -26,4 +26,5 @@ os.environ.pop("DATABASE_URL", None)
 if not ON_POSTGRES:
     # A file, so that threads and locks behave as they do in the product.
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

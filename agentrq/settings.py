@@ -159,7 +159,8 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "INFO"},
         "django.request": {"level": "ERROR"},
-        # The visitor is told which variable to set; a traceback would add nothing.
+        # The visitor is told the cause of these two; a traceback would add nothing.
+        "django.security.RequestDataTooBig": {"level": "CRITICAL"},
         "django.security.DisallowedHost": {"level": "CRITICAL"},
         "celery": {"level": "WARNING"},
         "axes": {"level": "ERROR"},

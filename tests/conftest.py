@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import ExitStack
 
 import environ
@@ -97,9 +98,17 @@ def outsider(admin):
     return Person("otto", "admin", admin.create_workspace("Elsewhere", "Do other things."))
 
 
+@pytest.fixture(scope="session")
+def migrated_database(tmp_path_factory):
+    first = Installation(tmp_path_factory.mktemp("migrated"))
+    assert first.run("user", "list").returncode == 0
+    return first.folder / "data"
+
+
 @pytest.fixture
-def installation(tmp_path, model_server):
+def installation(tmp_path, model_server, migrated_database):
     """The real command in embedded mode, not yet started, with the scripted server as its model."""
+    shutil.copytree(migrated_database, tmp_path / "data")
     with Installation(tmp_path, OPENAI_BASE_URL=model_server.url, AGENTRQ_MODEL="test-model") as installation:
         yield installation
 

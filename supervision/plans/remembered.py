@@ -33,15 +33,16 @@ def most_similar(request: Request) -> Request | None:
     if request.scope is not None:
         earlier = earlier.visible_to(replace(request.signer, workspace_ids=frozenset(request.scope)))
     latest = earlier.exclude(state=Request.State.CANCELLED).order_by("-plan_approved_at").defer("text")
-    rows = list(latest.annotate(start=Left("text", CHARACTERS_COMPARED))[:PLANS_COMPARED])
+    starts = dict(latest.values_list("id", Left("text", CHARACTERS_COMPARED))[:PLANS_COMPARED])
+    rows = list(latest.filter(pk__in=starts))
     if not rows:
         return None
     text = request.text[:CHARACTERS_COMPARED]
     if model := embedder():
         vector = model.embed([text])[0]
-        scores = [float(_vector(row, row.start, model) @ vector) for row in rows]
+        scores = [float(_vector(row, starts[row.id], model) @ vector) for row in rows]
     else:
-        words, theirs = content_words(text), [content_words(row.start) for row in rows]
+        words, theirs = content_words(text), [content_words(starts[row.id]) for row in rows]
         scores = [len(words & each) / max(len(words), len(each), 1) for each in theirs]
     return rows[scores.index(max(scores))] if max(scores) >= LEAST_LIKENESS else None
 

@@ -25,7 +25,7 @@ from supervision.requests.lifecycle import changing, set_state, tell
 from supervision.requests.submitting import hand_over
 from supervision.routing.decisions import log_decision
 from supervision.routing.router import route
-from tasks.agent.prompt import LOCAL_MAX_TOKENS
+from tasks.agent.prompt import most_tokens_for
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,6 @@ Ask = Callable[[ChatRequest], Completion]
 MAX_ATTEMPTS = 4
 RETRY_SECONDS = 5
 LONGEST_WAIT_SECONDS = 60
-TINY_MAX_TOKENS = 700
 
 
 class _Overtaken(Exception):
@@ -99,8 +98,7 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
     def ask(chat: ChatRequest) -> Completion:
         if not ChatModel.objects.usable().filter(pk=model.pk).exists():
             raise ModelError(Failure.BUSY, f"{model} is not ready.")
-        if model.is_local and not chat.max_tokens:
-            chat = replace(chat, max_tokens=TINY_MAX_TOKENS if model.is_tiny else LOCAL_MAX_TOKENS)
+        chat = replace(chat, max_tokens=chat.max_tokens or most_tokens_for(model))
         return call_model(chat, Meter(model, purpose, request_id=request.id, budget_id=request.budget_id))
 
     return ask

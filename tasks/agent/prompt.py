@@ -65,8 +65,12 @@ def build_request(
         tools=tuple(tools),
         answer_format=assignment.shape.answer_format,
         temperature=0 if assignment.shape.kind == ShapeKind.CHOICE else None,
-        max_tokens=TINY_MAX_TOKENS if model.is_tiny else LOCAL_MAX_TOKENS if model.is_local else None,
+        max_tokens=most_tokens_for(model),
     )
+
+
+def most_tokens_for(model: ChatModel) -> int | None:
+    return TINY_MAX_TOKENS if model.is_tiny else LOCAL_MAX_TOKENS if model.is_local else None
 
 
 def _examples(assignment: Assignment) -> list[Message]:

@@ -16,6 +16,7 @@ from tests.services import eventually
 
 pytestmark = pytest.mark.standalone
 
+AXE = Axe()
 TAG = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 # Port 9 on this machine stands in for somebody else's server.
 HOSTILE = f"""# A heading {TAG}
@@ -199,9 +200,12 @@ def inspect(page, path):
     ).count():
         problems.append(f"{path} has an element that came from text")
     page.evaluate("document.querySelectorAll('main details:not([hx-get])').forEach(d => d.open = true)")
-    for theme in ("light", "dark"):
+    page.evaluate(AXE.axe_script)
+    # Only colours differ between the themes.
+    for theme, options in (("light", {}), ("dark", {"runOnly": ["cat.color"]})):
         page.emulate_media(color_scheme=theme)
-        for violation in Axe().run(page).response["violations"]:
+        run = "options => axe.run(options).then(results => results.violations)"
+        for violation in page.evaluate(run, options | {"resultTypes": ["violations"]}):
             problems.append(f"{path} ({theme}): {violation['id']} at {violation['nodes'][0]['html'][:200]}")
     page.set_viewport_size({"width": 360, "height": 700})
     if page.evaluate("document.documentElement.scrollWidth") > 360:

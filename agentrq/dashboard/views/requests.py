@@ -190,7 +190,7 @@ def request_file(request: Request, file_id: str) -> HttpResponse:
 
 
 def _cursor(requests: Requests, request_id: str) -> str:
-    pulses = requests.values_list("pulse", "budget__token_limit", "budget__dollar_limit").annotate(
+    pulses: Any = requests.values_list("pulse", "budget__token_limit", "budget__dollar_limit").annotate(
         Sum("involved__pulse")
     )
     return str(get_object_or_404(pulses, pk=request_id))

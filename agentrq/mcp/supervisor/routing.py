@@ -104,7 +104,6 @@ def list_routing_decisions(
     offset: Offset = 0,
 ) -> Decisions:
     """List who was given each request or step, newest first, with the candidates and the reason."""
-    agent.actor.require_account_admin()
     decisions = Decision.objects.for_log()
     if request_id:
         request = found(Request.objects.briefly(), request_id, "request", "submitRequest gives the id.")

@@ -9,6 +9,7 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.llm.models import BudgetWait, ModelCall
 from foundation.llm.types import Ending
 from foundation.text import tidy
 from reviews import learning
@@ -183,6 +184,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     """The worker forgets the transcript from the verdict on, or from `since`."""
     verdict.undone_at, verdict.distil_at = timezone.now(), None
     verdict.save(update_fields=["undone_at", "distil_at"])
+    BudgetWait.objects.filter(task_id=task.id, purpose=ModelCall.Purpose.LEARNING).delete()
     set_current_output(task, verdict.output)
     move(task, Move.REOPEN if is_replaced else Move.UNDO)
     if escalation := Verdict.objects.standing().filter(output=verdict.output).first():

@@ -56,7 +56,9 @@ def reserving(demand: Demand, caller: Caller, budget_id: str) -> Iterator[int]:
                 lease_until=lease_end(),
             )
     if isinstance(room, NoRoom):
-        _note_wait(demand, caller, budget_id, room)
+        # At a limit, a review goes to a person, so no notice may say that it waits.
+        if caller.purpose != ModelCall.Purpose.JUDGING:
+            _note_wait(demand, caller, budget_id, room)
         raise OverBudget(room)
     ours = Reservation.objects.filter(pk=reservation.pk)
     try:

@@ -181,6 +181,8 @@ def test_a_spent_budget_hands_the_output_to_a_person(admin, supervised, model):
     assert needs_review(task)
     assert "budget" in task.output.assessment.reason
     assert not any(map(is_review, model.requests))
+    work()
+    assert "Work is waiting" not in admin.read("/")
 
 
 @pytest.mark.parametrize(("attempts", "state"), [(1, "approved"), (MAX_ATTEMPTS, "in_review")])

@@ -83,7 +83,8 @@ def _try(verdict: Verdict) -> dict[str, object]:
         is_done = _distil(verdict)
     except OverBudget as error:
         later = from_now(error.retry_after or RETRY_SECONDS)
-        return {"distil_at": later, "distil_note": str(error), "distil_attempts": verdict.distil_attempts - 1}
+        attempts = verdict.distil_attempts - (not error.has_cost)
+        return {"distil_at": later, "distil_note": str(error), "distil_attempts": attempts}
     return {} if is_done else {"distil_at": from_now(RETRY_SECONDS), "distil_note": NOT_ANSWERING}
 
 

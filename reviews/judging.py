@@ -13,6 +13,7 @@ from foundation.errors import NotAllowed, Refused
 from foundation.leases import from_now, holding, lease_end
 from foundation.llm.duties import model_for
 from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
 from foundation.prompts import render_prompt
 from reviews import learning
@@ -95,10 +96,9 @@ def _try(task: Task, output: Output) -> Finding | ModelError:
     try:
         return _find(task, output)
     except ModelError as error:
-        # A budget with a `retry_after` is only taken up by other calls that are under way.
-        if not (error.can_retry or (error.failure == Failure.OVER_BUDGET and error.retry_after)):
+        if not (error.can_retry or (isinstance(error, OverBudget) and not error.is_exhausted)):
             return unchecked(str(error))
-        if task.judge_attempts >= MAX_ATTEMPTS:
+        if task.judge_attempts >= MAX_ATTEMPTS and not _is_free(error):
             return unchecked(f"{error} Gave up after {MAX_ATTEMPTS} attempts.")
         return error
     except (InterfaceError, OperationalError):
@@ -127,7 +127,16 @@ def _find(task: Task, output: Output) -> Finding:
 
 def _try_later(task: Task, error: ModelError) -> None:
     seconds = min(error.retry_after or RETRY_SECONDS[task.judge_attempts - 1], LONGEST_WAIT_SECONDS)
-    _ours(task).update(judge_at=from_now(seconds), state_note=f"{AWAITING_JUDGE} {error} Trying again.")
+    _ours(task).update(
+        judge_at=from_now(seconds),
+        judge_attempts=task.judge_attempts - _is_free(error),
+        state_note=f"{AWAITING_JUDGE} {error} Trying again.",
+    )
+
+
+def _is_free(error: ModelError) -> bool:
+    """Waiting for other calls' reservations is no attempt."""
+    return isinstance(error, OverBudget) and not error.has_cost
 
 
 def _settle(task: Task, output: Output, finding: Finding) -> None:

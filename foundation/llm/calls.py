@@ -14,7 +14,7 @@ from foundation.llm.keys import decrypt_key
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.server import serve
 from foundation.llm.models import Budget, ChatModel, ModelCall
-from foundation.llm.reservations import Caller, reserving
+from foundation.llm.reservations import Caller, OverBudget, reserving
 from foundation.llm.room import Demand
 from foundation.llm.spend import cost_of
 from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
@@ -44,13 +44,18 @@ class Meter(Listener):
         self._caller = Caller(purpose, workspace_id, task_id, request_id)
         self._budget_id = budget_id or ""
         self._reservation = ExitStack()
+        self._has_paid = False
 
     def reserve(self, body: Json, longest: int) -> int | None:
         is_test = self._caller.purpose == ModelCall.Purpose.CHECK
         if is_test or not Budget.objects.over(self._caller.workspace_id, self._budget_id).exists():
             return None
         demand = Demand.of(self.model, body, longest, self._cut_at)
-        return self._reservation.enter_context(reserving(demand, self._caller, self._budget_id))
+        try:
+            return self._reservation.enter_context(reserving(demand, self._caller, self._budget_id))
+        except OverBudget as error:
+            error.has_cost = self._has_paid
+            raise
 
     def release(self) -> None:
         self._reservation.close()
@@ -73,7 +78,7 @@ class Meter(Listener):
         )
         self.release()
         if not usage.failed:
-            self._cut_at = usage.cut_at
+            self._cut_at, self._has_paid = usage.cut_at, True
 
     def learned(self, quirks: frozenset[str]) -> None:
         self.model.quirks = sorted(quirks)

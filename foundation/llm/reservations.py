@@ -38,6 +38,8 @@ class OverBudget(ModelError):
         wait = None if no_room.is_exhausted else RETRY_SECONDS
         super().__init__(Failure.OVER_BUDGET, no_room.reason, retry_after=wait)
         self.is_exhausted = no_room.is_exhausted
+        # An answer was paid for and then lost, as before a repair, so asking again is not free.
+        self.has_cost = False
 
 
 @contextmanager

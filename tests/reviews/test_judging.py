@@ -5,7 +5,7 @@ import json
 import pytest
 
 from foundation.leases import from_now
-from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.models import ChatModel, ModelCall, Reservation
 from reviews.jobs import judge_outputs
 from reviews.judging import MAX_ATTEMPTS
 from tasks.models import Task
@@ -183,6 +183,24 @@ def test_a_spent_budget_hands_the_output_to_a_person(admin, supervised, model):
     assert not any(map(is_review, model.requests))
     work()
     assert "Work is waiting" not in admin.read("/")
+
+
+def test_waiting_for_a_reservation_is_no_attempt_unless_an_answer_was_paid_for(admin, supervised, model):
+    def reserve_the_rest():
+        Reservation.objects.create(tokens=90_000, dollars=0, lease_until=from_now(60))
+
+    task = admin.finished_task(supervised)
+    admin.submit("/settings/budgets/", token_limit=100_000)
+    model.script(after(reserve_the_rest, lambda body: "Not JSON."), checks())
+    for _ in range(MAX_ATTEMPTS + 1):
+        judge_outputs()
+        skip_the_wait()
+    assert (fresh(task).awaits_judge, task.judge_attempts) == (True, 1)
+
+    Reservation.objects.all().delete()
+    judge_outputs()
+
+    assert fresh(task).state == "approved"
 
 
 @pytest.mark.parametrize(("attempts", "state"), [(1, "approved"), (MAX_ATTEMPTS, "in_review")])

@@ -20,7 +20,7 @@ SMALLEST_AMOUNT = Decimal("0.0001")
 
 def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
     """The admin's defaults apply where nothing is asked."""
-    _check(asked)
+    asked = _checked(asked)
     defaults = Budget.objects.of(Budget.Scope.NEW_REQUESTS).limits
     limits = asked.filled_from(defaults)
     if (field := _raised_field(defaults, limits)) and not _may_raise(by):
@@ -38,7 +38,7 @@ def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
 def set_limits(budget: Budget, limits: Limits, *, by: Actor) -> Budget:
     """What was spent before counts. Calls under way keep what they have reserved."""
     _require_access(budget, by)
-    _check(limits)
+    limits = _checked(limits)
     budget = _locked(budget)
     if _raised_field(budget.limits, limits) and not _may_raise(by):
         raise NotAllowed(f"Only a person who is an admin can raise or remove a limit. It is {budget.limits}.")
@@ -87,12 +87,14 @@ def _raised_field(old: Limits, new: Limits) -> str:
     return ""
 
 
-def _check(limits: Limits) -> None:
+def _checked(limits: Limits) -> Limits:
     if limits.tokens is not None and not 0 <= limits.tokens <= MOST_TOKENS:
         raise Refused(f"A limit on tokens must be from 0 to {MOST_TOKENS:,}.", field="token_limit")
     if (dollars := limits.dollars) is None:
-        return
+        return limits
     if not (dollars.is_finite() and 0 <= dollars <= MOST_DOLLARS):
         raise Refused(f"A limit on money must be from $0 to ${MOST_DOLLARS:,}.", field="dollar_limit")
     if dollars != dollars.quantize(SMALLEST_AMOUNT):
         raise Refused("A limit on money has at most four decimal places.", field="dollar_limit")
+    # Zero can be written with a sign, or with an exponent that PostgreSQL refuses.
+    return Limits(limits.tokens, abs(dollars).quantize(SMALLEST_AMOUNT))

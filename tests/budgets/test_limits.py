@@ -19,6 +19,7 @@ def test_a_new_request_gets_the_defaults_and_only_an_admin_may_ask_for_more(admi
     assert new_request(admin, 90_000).budget.limits == Limits(90_000, Decimal("2.5"))
     with pytest.raises(Refused, match=r"at most 50,000 tokens and \$2\.50"):
         new_request(reviewer, dollars=Decimal(3))
+    assert str(new_request(reviewer, 1, Decimal("-0e-99999")).budget.limits).endswith("$0.00")
 
 
 def test_a_requester_may_lower_their_budget_and_an_admin_raise_it(admin, reviewer, workspace):

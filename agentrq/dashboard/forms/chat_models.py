@@ -11,7 +11,7 @@ Purpose = ModelCall.Purpose
 _DUTY_HINTS = {
     Purpose.ROUTING: "Chooses a workspace when the embeddings are unsure. A small, quick model will do.",
     Purpose.PLANNING: "Splits a request into steps and writes their briefs. Use your strongest.",
-    Purpose.JUDGING: "Checks outputs against their criteria, where a workspace asks for that.",
+    Purpose.JUDGING: "Checks outputs where a workspace asks for that, even one with a model of its own.",
     Purpose.LEARNING: "Turns feedback into lessons. A model chosen here reads the work of every workspace.",
 }
 

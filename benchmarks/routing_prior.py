@@ -23,6 +23,8 @@ from supervision.routing.texts import phrases_of
 
 SEEDS = 3
 IN_SCOPE_FOR_ONE_OUT = 18
+# With some of the ten domains only, requests for the others keep coming.
+IN_SCOPE_FOR_ONE_OUT_OF_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,11 @@ def clinc_accounts(data: Path, seed: int) -> Iterator[Account]:
     # In blocks, since neighbours in the file are near copies of each other.
     held = [row for at, row in enumerate(rows) if at // 20 % 5 == seed or row.label not in missions]
     rest = [row for at, row in enumerate(rows) if at // 20 % 5 != seed]
-    few = random.permutation(list(missions))[: 2 + seed].tolist()
+    teams = [random.permutation(list(missions))[:size].tolist() for size in (1 + seed, 3 + seed)]
     for counts in (
         *(dict.fromkeys(missions, count) for count in (0, 3, 20, 100, 1500)),
         {name: random.choice([0, 3, 20, 100, 600]) for name in missions},
-        *(dict.fromkeys(few, count) for count in (0, 20)),
+        *(dict.fromkeys(few, count) for few in teams for count in (0, 3, 20)),
     ):
         requests = _mixed(held, held, counts, 900, random)
         yield Account({name: missions[name] for name in counts}, harness.draw(rest, counts, random), requests)
@@ -71,7 +73,8 @@ def _mixed(
 ) -> list[Row]:
     inside = _shuffled([row for row in rows if row.label in counts], random)[:size]
     outside = _shuffled([row for row in strays if row.label not in counts], random)
-    return inside + outside[: len(inside) // IN_SCOPE_FOR_ONE_OUT]
+    ratio = IN_SCOPE_FOR_ONE_OUT if len(counts) >= 10 else IN_SCOPE_FOR_ONE_OUT_OF_FEW
+    return inside + outside[: len(inside) // ratio]
 
 
 def _shuffled(rows: Sequence[Row], random: np.random.Generator) -> list[Row]:

@@ -8,17 +8,16 @@ from foundation.llm.types import ChatRequest, Completion, Ending, Message
 from foundation.prompts import render_prompt
 from foundation.text import abridged, estimate_tokens
 from reviews.models import Verdict
-from supervision.models import BriefLesson, Decision, Piece, Request, Step
+from supervision.models import BriefLesson, Piece, Request, Step
 from supervision.plans.editing import remainder_of
 from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
 from supervision.plans.progress import Plan, StepProgress, approved_outputs
 from supervision.plans.specialists import may_spawn, specialist_rules
-from supervision.routing.router import Routed, shortlist
+from supervision.routing.router import Routed, shortlist, weigh_choice
 from workspaces.models import Workspace
 from workspaces.shapes import ShapeKind
 
 CANDIDATES = 12
-CANDIDATES_LOGGED = 5
 # In tokens. With the instructions, they add up to less than PROMPT_TOKENS.
 REQUEST, MISSIONS, LESSONS, SO_FAR, SIMILAR, NOTE, FILES, REPAIR = 2000, 1800, 600, 1600, 500, 400, 300, 600
 PROMPT_TOKENS = 10_000
@@ -82,7 +81,11 @@ def make_plan(request: Request, ask: Callable[[ChatRequest], Completion]) -> Pla
         outline = _shared(_outline(first.steps, form), REPAIR // 2)
         draft = attempt(render_prompt("planning/repair", problems=_named(first), outline=outline))
     steps = draft.steps or first.steps
-    decisions = {step.id: _decision(step, request) for step in steps}
+    decisions = {
+        step.id: weigh_choice(step.goal, step.workspace, step.rationale, request.workspaces) for step in steps
+    }
+    for step in steps:
+        step.confidence = decisions[step.id].confidence
     return Planned(steps, [each.step.id for each in remainder], _named(draft), decisions)
 
 
@@ -148,11 +151,3 @@ def _lessons() -> list[str]:
             chosen.insert(0, line)
             room -= tokens
     return chosen
-
-
-def _decision(step: Step, request: Request) -> Routed:
-    """The planner's choice, with the router's confidence in it for the same brief."""
-    candidates = shortlist(f"{step.title}\n{step.goal}", request.workspaces, CANDIDATES)
-    step.confidence = next((c.confidence for c in candidates if c.workspace == step.workspace), None)
-    logged = candidates[:CANDIDATES_LOGGED]
-    return Routed(step.workspace, logged, step.confidence, step.rationale, Decision.Decider.PLANNER)

@@ -103,7 +103,14 @@ def _within(text: str, size: int) -> str:
     return short
 
 
-def _guess(chosen: Fit, fits: Sequence[Fit], certainty: str, model: ChatModel | None) -> Guessed:
+def planners_guess(chosen: Fit, fits: Sequence[Fit]) -> Guessed:
+    """A planner states no certainty, and its outcomes are kept apart from those of routing."""
+    return _guess(chosen, fits, "medium", model_for(ModelCall.Purpose.PLANNING), " as the planner")
+
+
+def _guess(
+    chosen: Fit, fits: Sequence[Fit], certainty: str, model: ChatModel | None, role: str = ""
+) -> Guessed:
     if _is_small(model):
         # Such a model is sure of everything. Only outcomes can make its choice count.
         odds = min(0.0, log_odds(chosen.confidence))
@@ -111,7 +118,7 @@ def _guess(chosen: Fit, fits: Sequence[Fit], certainty: str, model: ChatModel | 
         mean = sum(fit.confidence for fit in fits) / len(fits)
         agreement = math.log((chosen.confidence + 0.02) / (mean + 0.02))
         odds = _STATED[certainty] + 0.5 * min(agreement, 1)
-    name = f"{CHAT}{model}"
+    name = f"{CHAT}{model}{role}"
     return Guessed(chosen.alike, name, odds, calibration_of(name).confidence(odds))
 
 

@@ -1,5 +1,6 @@
 """Turns evidence into each workspace's chance of being right, before any outcome is known."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -20,13 +21,15 @@ class Weights(NamedTuple):
     nearest: float
     # The more samples a workspace has, the nearer its nearest is by chance.
     size: float
-    # These two are the same for every workspace, so they say only whether any fits.
+    # These three are the same for every workspace, so they say only whether any fits.
     nearest_of_all: float
     size_of_nearest: float
+    # What is unlike anything known is likelier to be nobody's work in a small team.
+    fewness: float
 
 
-_BY_MEANING = Weights(-5.49, 3.6, 4.77, 11.55, -1.85, 4.98, 0.47)
-_BY_WORDS = Weights(-0.31, 11.62, -0.34, 6.53, -1.14, -3.25, 0.76)
+_BY_MEANING = Weights(-3.22, 4.11, 4.77, 10.97, -1.7, 0.22, 0.59, -6.78)
+_BY_WORDS = Weights(-0.63, 13.4, -1.44, 5.97, -0.95, -4.02, 0.8, -0.97)
 # However many workspaces share no word with the text, together they weigh no more than this many.
 _MOST_BLANKS = 8
 # A mistake begins to count when it is within this of the nearest thing that belongs.
@@ -72,8 +75,8 @@ def features(votes: Numbers, nearest: Numbers, sizes: Numbers) -> Numbers:
     """A row for each workspace, in the order of `Weights`."""
     support, size = np.maximum(votes, 0), np.log1p(sizes / 10)
     share = support / (support.sum() + 0.05)
-    columns = np.broadcast_arrays(1.0, votes, share, nearest, size, nearest.max(), size[nearest.argmax()])
-    return np.column_stack(columns)
+    for_all = nearest.max(), size[nearest.argmax()], (1 - nearest.max()) / math.sqrt(len(votes))
+    return np.column_stack(np.broadcast_arrays(1.0, votes, share, nearest, size, *for_all))
 
 
 def _penalties(evidence: Evidence) -> Numbers:

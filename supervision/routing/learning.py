@@ -36,7 +36,8 @@ def learn_from_task(task: Task) -> None:
     for each, finding in zip(chain, findings, strict=True):
         _keep_sample(each, goal, finding)
         _keep_outcome(each, pieces.get(each.id), finding)
-    for guess in Guess.objects.filter(task__in=chain):
+    # The planner guessed before there was a task.
+    for guess in Guess.objects.filter(Q(task__in=chain) | Q(task=None, decision__task__in=chain)):
         was_right = _was_right(guess, [finding for finding in findings if finding])
         if was_right != guess.was_right:
             Guess.objects.filter(pk=guess.pk).update(was_right=was_right)

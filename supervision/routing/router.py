@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from supervision.models import Decision
-from supervision.routing.asking import Answer, Ask, Other, ask_model
+from supervision.routing.asking import Answer, Ask, Other, ask_model, planners_guess
 from supervision.routing.availability import Standing, preferred, standings_of
 from supervision.routing.reading import Fit, Reader, Reading
 from supervision.routing.results import Candidate, Routed, percent
 from supervision.routing.threshold import threshold
 from workspaces.models import Workspace, Workspaces
 
-__all__ = ["Candidate", "Routed", "preview", "route", "shortlist"]
+__all__ = ["Candidate", "Routed", "preview", "route", "shortlist", "weigh_choice"]
 
 Decider = Decision.Decider
 CANDIDATES = 5
@@ -58,6 +58,17 @@ def shortlist(text: str, workspaces: Workspaces, count: int) -> list[Candidate]:
     rows = list(workspaces.select_related("model"))
     fits = Reader(rows).for_any_part(text)[:count] if rows else []
     return _candidates(sorted(fits, key=lambda fit: -fit.confidence))
+
+
+def weigh_choice(text: str, chosen: Workspace | None, rationale: str, workspaces: Workspaces) -> Routed:
+    """The planner's choice for a step, with the chance that it is right."""
+    rows = list(workspaces.select_related("model"))
+    fits = Reader(rows).read(text).fits if rows else []
+    routed = Routed(chosen, _candidates(fits[:CANDIDATES]), None, rationale, Decider.PLANNER)
+    if fit := next((fit for fit in fits if fit.workspace == chosen), None):
+        guess = planners_guess(fit, fits[:CANDIDATES])
+        return replace(routed, confidence=guess.confidence, guesses=(guess,))
+    return routed
 
 
 def _after_asking(answer: Answer | None, reading: Reading, needed: float) -> Routed:

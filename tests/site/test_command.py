@@ -47,7 +47,6 @@ def test_a_bad_setting_gets_one_line(installation, command, variables, cause):
 
 
 def test_a_damaged_database_file_gets_one_line(installation):
-    (installation.folder / "data").mkdir()
     (installation.folder / "data" / "agentrq.sqlite3").write_text("Not a database. " * 100)
 
     assert "file is not a database" in only_line(installation.run("--port", "0"))

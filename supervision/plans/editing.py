@@ -114,6 +114,11 @@ def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[S
     kept = [each for each in plan if each not in gone]
     for each in gone:
         drop(each)
+    gone_ids = {each.step.id for each in gone}
+    for step in (each.step for each in kept if gone_ids.intersection(each.step.after)):
+        step.after = [each for each in step.after if each not in gone_ids]
+        step.items_from = "" if step.items_from in gone_ids else step.items_from
+        step.save(update_fields=["after", "items_from"])
     for piece in (piece for each in kept for piece in each.pieces if stage_of(piece) in STUCK):
         skip(piece)
     first = max((each.step.position + 1 for each in kept), default=0)

@@ -147,7 +147,8 @@ class PlanFormat:
                 valid.append(step)
             except Refused as refusal:
                 problems.append(f"New step {number}: {storable(str(refusal))}")
-        kept = [*self.kept.values()]
+        # Without what they wait for: a skipped one may wait for a step that is being replaced.
+        kept = [Step(id=step.id, title=step.title, items=step.items) for step in self.kept.values()]
         for is_last_try in (False, True):
             try:
                 check_plan([*kept, *valid])

@@ -139,6 +139,18 @@ def test_a_new_plan_for_the_remainder_keeps_what_is_done_or_under_way(team, revi
     assert finish(reviewer, request).state == "answered"
 
 
+def test_a_skipped_step_stops_waiting_for_one_that_a_new_plan_replaces(team, reviewer, model):
+    request = start(reviewer, model)
+    judge(reviewer, request, "Facts", "reject", note="No.")
+    act(reviewer, f"/steps/{step_of(request, 'Draft').id}/skip/")
+    model.script(plan(step(3, "Memo")))
+
+    act(reviewer, f"/requests/{request.id}/replan/")
+
+    assert states_of(request) == {"Draft": "", "Terms": "in_review", "Memo": ""}
+    assert (fresh(request).state_note, step_of(request, "Draft").after) == ("", [])
+
+
 def test_the_prompts_for_a_plan_of_fifty_steps_stay_within_their_budget(team, admin, model):
     long = "日本語の長い文章 " * 400
     for number in range(14):

@@ -75,6 +75,7 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     step.request.involved.add(workspace)
     Output.objects.filter(pk__in=ground).update(is_used=True)
     is_as_planned = workspace == step.workspace
+    tasks = new_tasks(step, plan, workspace, [*items.values()])
     return [
         step.pieces.create(
             position=position,
@@ -84,7 +85,7 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
             rationale=step.rationale if is_as_planned else "",
             confidence=step.confidence if is_as_planned else None,
         )
-        for (position, item), new in zip(items.items(), new_tasks(step, plan, [*items.values()]), strict=True)
+        for (position, item), new in zip(items.items(), tasks, strict=True)
     ]
 
 

@@ -1,11 +1,14 @@
 """What a step's worker is given: its brief, the files that it names and the outputs that it waits for."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from foundation import limits
+from foundation.accounts.actors import SUPERVISOR
 from foundation.errors import Refused
 from foundation.prompts import render_prompt
 from foundation.text import one_line
+from reviews.models import Verdict
 from supervision.models import Piece, Step
 from supervision.plans.items import items_in
 from supervision.plans.progress import Plan, Stage, approved_outputs, stage_of
@@ -13,8 +16,10 @@ from supervision.plans.validity import checked_items
 from tasks.attachments import File
 from tasks.inbox import NewTask
 from tasks.models import Task
+from workspaces.models import Workspace
 
 ITEM_IN_A_TITLE = 60
+NOTES_CARRIED = 5
 
 
 @dataclass(frozen=True)
@@ -35,14 +40,14 @@ def items_of(step: Step, plan: Plan) -> list[str]:
     raise Refused(f"“{source.step.title}” gave no items to work on.")
 
 
-def new_tasks(step: Step, plan: Plan, items: list[str]) -> list[NewTask]:
+def new_tasks(step: Step, plan: Plan, workspace: Workspace, items: list[str]) -> list[NewTask]:
     request = step.request
     named = request.files.filter(filename__in=step.filenames).defer(None) if step.filenames else []
     files = [File(file.filename, bytes(file.content), file.mime_type) for file in named]
-    materials = _materials(step, plan)
+    materials, notes = _materials(step, plan), _earlier_notes(step, plan, workspace)
     return [
         NewTask(
-            _brief(step, item, materials),
+            _brief(step, item, materials, notes[item][-NOTES_CARRIED:]),
             title_of(step, item),
             step.criteria,
             files=files,
@@ -57,17 +62,31 @@ def title_of(step: Step, item: str) -> str:
     return one_line(f"{step.title}: {one_line(item, ITEM_IN_A_TITLE)}", limits.TITLE) if item else step.title
 
 
-def _brief(step: Step, item: str, materials: list[Material]) -> str:
+def _brief(step: Step, item: str, materials: list[Material], notes: list[str]) -> str:
     if step.is_verbatim:
         return step.request.text
     text = step.request.text if step.gets_request else ""
-    brief = render_prompt("planning/brief", step=step, item=item, request=text, materials=materials)
+    brief = render_prompt(
+        "planning/brief", step=step, item=item, request=text, materials=materials, notes=notes
+    )
     if len(brief) > limits.BRIEF:
         raise Refused(
             f"With what it depends on, its brief has {len(brief):,} characters; the limit is "
             f"{limits.BRIEF:,}. Give it less, or put a step before it that shortens its inputs."
         )
     return brief
+
+
+def _earlier_notes(step: Step, plan: Plan, workspace: Workspace) -> defaultdict[str, list[str]]:
+    """By item, what people had this worker change before what the step was built on changed."""
+    ground = plan.ground_of(step)
+    pieces = step.pieces.filter(task__workspace=workspace).values_list("task_id", "item", "built_on")
+    items = {task_id: item for task_id, item, built_on in pieces if built_on != ground}
+    revisions = Verdict.objects.standing().filter(task__in=items, kind=Verdict.Kind.REVISE)
+    notes = defaultdict(list)
+    for verdict in revisions.exclude(by_id=SUPERVISOR.id).order_by("created_at"):
+        notes[items[verdict.task_id]].append(verdict.note)
+    return notes
 
 
 def _materials(step: Step, plan: Plan) -> list[Material]:

@@ -243,6 +243,12 @@ def test_an_answer_goes_back_to_chosen_pieces_or_to_the_planner(team, reviewer, 
     assert "not complete" in text_of(reviewer.post(f"/requests/{request.id}/accept/"))
 
     finish(reviewer, request)
+    act(reviewer, send_back, note="In French.", piece=[piece_of(request, t).id for t in ("Facts", "Draft")])
+    finish(reviewer, request)
+    assert all(
+        words in piece_of(request, "Draft").task.brief for words in ("Revised of Facts.", "In French.")
+    )
+
     model.script(plan(step(4, "Merge", after=[2, 3])))
     act(reviewer, send_back, note="Make it one text.")
     act(reviewer, f"/requests/{request.id}/approve/")

@@ -1,6 +1,6 @@
 """What a person can do about one piece, or one step, without disturbing the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from foundation.accounts.actors import SUPERVISOR, Actor, Role
@@ -88,6 +88,11 @@ def open_plan(request: Request, *workspace_ids: str) -> Plan:
         raise Refused(f"This request is {request.state}, so nothing in it can change.")
     lock_workspaces(request, *workspace_ids)
     return Plan(request)
+
+
+def open_plan_for(request: Request, steps: Iterable[Step]) -> Plan:
+    """The workspaces of steps that are to join it are locked with the others, to keep to the one order."""
+    return open_plan(request, *(step.workspace_id for step in steps if step.workspace_id))
 
 
 def current_step(plan: Plan, step: Step) -> StepProgress:

@@ -15,7 +15,7 @@ from supervision.models import Request, Step
 from supervision.plans.advancing import acting_on
 from supervision.plans.editing import replace_remainder
 from supervision.plans.progress import Plan
-from supervision.plans.recovering import open_plan
+from supervision.plans.recovering import open_plan_for
 from supervision.requests.lifecycle import check_state, set_state, tell
 
 PLANS_COMPARED = 300
@@ -50,10 +50,11 @@ def most_similar(request: Request) -> Request | None:
 def use_similar_plan(request: Request, *, by: Actor) -> None:
     with acting_on(request, by, "use_similar_plan"):
         check_state(request, Request.State.PROPOSED)
-        plan = open_plan(request)
-        if request.similar is None or any(each.pieces for each in plan):
+        similar = Request.objects.visible_to(by).briefly().filter(pk=request.similar_id or "").first()
+        steps = steps_from(as_rows(Plan(similar).steps), request) if similar else []
+        plan = open_plan_for(request, steps)
+        if not steps or plan.pieces:
             raise Refused("There is no earlier plan to start from, or this one has already started.")
-        steps = steps_from(as_rows(Plan(request.similar).steps), request)
         replace_remainder(plan, [step.id for step in plan.steps], steps)
         set_state(
             request,

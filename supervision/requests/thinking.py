@@ -19,7 +19,7 @@ from supervision.models import Request
 from supervision.plans.advancing import advance
 from supervision.plans.editing import replace_remainder
 from supervision.plans.planner import make_plan
-from supervision.plans.recovering import open_plan
+from supervision.plans.recovering import open_plan_for
 from supervision.plans.remembered import most_similar
 from supervision.requests.lifecycle import changing, set_state, tell
 from supervision.requests.submitting import hand_over
@@ -132,7 +132,7 @@ def _plan(request: Request) -> None:
     planned = make_plan(request, ask)
     with _writing(request):
         if planned.steps:
-            replace_remainder(open_plan(request), planned.replaced_ids, planned.steps)
+            replace_remainder(open_plan_for(request, planned.steps), planned.replaced_ids, planned.steps)
         for step in planned.steps:
             log_decision(request, planned.decisions[step.id], by=SUPERVISOR, step=step)
         if planned.problem:

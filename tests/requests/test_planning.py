@@ -18,6 +18,7 @@ from tests.requests.asking import (
     piece_of,
     plan,
     propose,
+    settle,
     start,
     states_of,
     step,
@@ -137,6 +138,19 @@ def test_a_new_plan_for_the_remainder_keeps_what_is_done_or_under_way(team, revi
     act(reviewer, f"/requests/{request.id}/approve/")
     assert "Result of Facts." in piece_of(request, "Memo").task.brief
     assert finish(reviewer, request).state == "answered"
+
+
+def test_a_new_plan_locks_its_workspaces_in_the_one_order(team, reviewer, model, monkeypatch):
+    first, _, last = sorted(team.values(), key=lambda workspace: workspace.id)
+    request = propose(reviewer, model, plan(step(1, "Old", last.name)))
+    reviewer.submit(f"/requests/{request.id}/replan/")
+    model.script(plan(step(1, "New", first.name)))
+    locked = []
+    monkeypatch.setattr("supervision.requests.lifecycle.lock_workspace", locked.append)
+
+    settle()
+
+    assert locked[:2] == [first.id, last.id]
 
 
 def test_a_skipped_step_stops_waiting_for_one_that_a_new_plan_replaces(team, reviewer, model):

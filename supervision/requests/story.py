@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from foundation.accounts.actors import SUPERVISOR
+from foundation.accounts.actors import SUPERVISOR, ActorKind
 from foundation.llm.models import ModelCall
 from reviews.models import Verdict
-from supervision.models import Piece, Request
+from supervision.models import Entry, Piece, Request
 from supervision.plans.progress import Stage, overall
 from tasks.models import Event, Output
 from tasks.states import State
@@ -44,13 +44,14 @@ class Moment:
 
 
 def story_of(request: Request, *, is_public: bool = False) -> list[Moment]:
-    """In public, without the supervisor's remarks, which may quote lessons or a server's errors."""
+    """In public, without what workers and the supervisor said, which may quote lessons or errors."""
 
-    def remark(by_id: str, words: str) -> str:
-        return "" if is_public and by_id == SUPERVISOR.id else words
+    def remark(said: Entry | Event, words: str) -> str:
+        is_private = said.by_id == SUPERVISOR.id or said.by_kind == ActorKind.WORKER
+        return "" if is_public and is_private else words
 
     moments = [
-        Moment(entry.created_at, "entry", entry.by_name, entry.text, remark(entry.by_id, entry.remark))
+        Moment(entry.created_at, "entry", entry.by_name, entry.text, remark(entry, entry.remark))
         for entry in request.entries.all()
     ]
     if not is_public:
@@ -68,7 +69,7 @@ def story_of(request: Request, *, is_public: bool = False) -> list[Moment]:
                 event.kind,
                 event.by_name,
                 verdict,
-                remark(event.by_id, event.text),
+                remark(event, event.text),
                 pieces[event.task_id],
                 _STAGE_AFTER.get(verdict if event.kind == Event.Kind.VERDICT else event.kind),
                 event.output_id,

@@ -2,7 +2,8 @@ import re
 
 from django.test import Client
 
-from tests.requests.asking import finish, judge, piece_of, start
+from tests.model_server import Reply
+from tests.requests.asking import act, finish, judge, piece_of, start
 from tests.team import text_of
 
 
@@ -12,9 +13,13 @@ def link_to(person, request):
 
 def test_a_link_shows_the_story_without_memory_prompts_or_ways_in(team, reviewer, model):
     reviewer.teach(team["Research"], "Our margin is secret.")
-    request = start(reviewer, model)
-    model.script("Better facts. <approach>Our margin is secret.</approach>")
+    request = start(reviewer, model, token_limit=7654321)
+    model.script(
+        Reply(tool_calls=[("ask_question", {"question": "Is the margin still secret?"})]),
+        "Better facts. <approach>Our margin is secret.</approach>",
+    )
     judge(reviewer, request, "Facts", "revise", note="Give sources.")
+    act(reviewer, piece_of(request, "Facts").task.get_absolute_url(), message="Yes.")
     finish(reviewer, request)
 
     page = Client().get(link_to(reviewer, request))
@@ -23,6 +28,7 @@ def test_a_link_shows_the_story_without_memory_prompts_or_ways_in(team, reviewer
     assert not [
         words for words in ("margin", "Research markets", "tokens", "test-model") if words in text_of(page)
     ]
+    assert b"7654321" not in page.content
     assert not re.findall(r'href="/(?:tasks|review|workspaces|requests|outputs)|<form', page.content.decode())
 
 

@@ -34,6 +34,7 @@ from workspaces.models import Workspace
 State = models.Request.State
 PAGE_SIZE = 50
 MOMENTS_A_PAGE = 100
+_LIMITS = ("budget__token_limit", "budget__dollar_limit")
 
 
 def request_list(request: Request) -> HttpResponse:
@@ -68,7 +69,7 @@ def create(request: Request) -> HttpResponse:
 
 
 def request_page(request: Request, request_id: str) -> HttpResponse:
-    cursor = _cursor(models.Request.objects.visible_to(request.actor), request_id)
+    cursor = _cursor(models.Request.objects.visible_to(request.actor), request_id, *_LIMITS)
     if is_unchanged(request, cursor):
         return no_news()
     asked = get_request(request, request_id)
@@ -189,10 +190,8 @@ def request_file(request: Request, file_id: str) -> HttpResponse:
     return http.download(file.filename, file.content)
 
 
-def _cursor(requests: Requests, request_id: str) -> str:
-    pulses: Any = requests.values_list("pulse", "budget__token_limit", "budget__dollar_limit").annotate(
-        Sum("involved__pulse")
-    )
+def _cursor(requests: Requests, request_id: str, *also: str) -> str:
+    pulses: Any = requests.values_list("pulse", *also).annotate(Sum("involved__pulse"))
     return str(get_object_or_404(pulses, pk=request_id))
 
 

@@ -33,7 +33,7 @@ class NeedCard:
 
 
 def need_cards(needs: Sequence[Need], actor: Actor) -> list[NeedCard]:
-    pairs = subjects_of(needs)
+    pairs = subjects_of(_without_hidden_requests(needs, actor))
     request_ids = request_ids_of([need.subject_id for need in needs], actor)
     offered = offered_workers([subject for _, subject in pairs if isinstance(subject, Request)], actor)
     return [
@@ -54,3 +54,12 @@ def offered_workers(requests: Sequence[Request], actor: Actor) -> dict[str, list
         ]
         for decision in Decision.objects.filter(request__in=unrouted)
     }
+
+
+def _without_hidden_requests(needs: Sequence[Need], actor: Actor) -> Sequence[Need]:
+    """A need stays its requester's when their access narrows, or a piece is moved beyond it."""
+    if actor.workspace_ids is None:
+        return needs
+    asked = {need.subject_id for need in needs if need.kind == Need.Kind.REQUEST}
+    hidden = asked - set(Request.objects.visible_to(actor).filter(pk__in=asked).values_list("id", flat=True))
+    return [need for need in needs if need.subject_id not in hidden]

@@ -140,6 +140,19 @@ def test_a_new_plan_for_the_remainder_keeps_what_is_done_or_under_way(team, revi
     assert finish(reviewer, request).state == "answered"
 
 
+def test_a_plan_is_hidden_from_a_requester_who_has_since_lost_its_workspaces(team, reviewer, admin, model):
+    propose(reviewer, model)
+
+    admin.submit(
+        f"/settings/people/{reviewer.user.id}/",
+        role="reviewer",
+        is_active="on",
+        workspaces=team["Writing"].id,
+    )
+
+    assert "Legal" not in reviewer.read("/")
+
+
 def test_a_new_plan_locks_its_workspaces_in_the_one_order(team, reviewer, model, monkeypatch):
     first, _, last = sorted(team.values(), key=lambda workspace: workspace.id)
     request = propose(reviewer, model, plan(step(1, "Old", last.name)))

@@ -23,7 +23,7 @@ CHARACTERS_COMPARED = 2_000
 # A cosine or, without embeddings, a share of words.
 LEAST_LIKENESS = 0.6
 _COPIED = (
-    "title rationale specialist_role specialist_context specialist_tools goal context inputs constraints "
+    "title specialist_role specialist_context specialist_tools goal context inputs constraints "
     "expected_output criteria gets_request filenames after items items_from review"
 ).split()
 
@@ -51,7 +51,8 @@ def use_similar_plan(request: Request, *, by: Actor) -> None:
     with acting_on(request, by, "use_similar_plan"):
         check_state(request, Request.State.PROPOSED)
         similar = Request.objects.visible_to(by).briefly().filter(pk=request.similar_id or "").first()
-        steps = steps_from(as_rows(Plan(similar).steps), request) if similar else []
+        rows = as_rows(Plan(similar).steps) if similar else []
+        steps = steps_from(rows, request, "As in the plan of a similar request.")
         plan = open_plan_for(request, steps)
         if not steps or plan.pieces:
             raise Refused("There is no earlier plan to start from, or this one has already started.")
@@ -76,7 +77,7 @@ def as_rows(steps: Iterable[Step]) -> list[Json]:
     ]
 
 
-def steps_from(rows: list[Json], request: Request) -> list[Step]:
+def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]:
     """A step whose workspace has gone is left without one, for a person to choose."""
     workspaces, filenames = (
         request.workspaces.in_bulk(),
@@ -84,7 +85,7 @@ def steps_from(rows: list[Json], request: Request) -> list[Step]:
     )
     steps = {row["id"]: Step(request=request, **{name: row[name] for name in _COPIED}) for row in rows}
     for row, step in zip(rows, steps.values(), strict=True):
-        step.workspace = workspaces.get(row["workspace_id"])
+        step.workspace, step.rationale = workspaces.get(row["workspace_id"]), rationale
         step.after = [steps[each].id for each in step.after if each in steps]
         step.items_from = steps[step.items_from].id if step.items_from in steps else ""
         step.filenames = [name for name in step.filenames if name in filenames]

@@ -101,7 +101,9 @@ def run_saved_plan(
 
     title = one_line(": ".join([saved.name, *list(values.values())[:1]]), limits.TITLE // 2)
     request = open_request(NewRequest(fill(saved.text), list(files.values())), by=by, title=title)
-    steps = steps_from([_filled(row, fill) for row in saved.steps], request)
+    steps = steps_from(
+        [_filled(row, fill) for row in saved.steps], request, f"As in the saved plan “{saved.name}”."
+    )
     for step in steps:
         check_step(step, [file.name for file in files.values()])
     check_plan(steps)
@@ -133,7 +135,7 @@ def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
             field="texts",
         )
     for number, row in enumerate(rows, 1):
-        if row["items"] and not inputs.keeps_items and not any(map(_BLANK.search, row["items"])):
+        if row["items"] and not inputs.keeps_items and not all(map(_BLANK.search, row["items"])):
             asked.append(f"Items of step {number}")
             row["items"] = ["{{" + asked[-1] + "}}"]
     if not any(row["gets_request"] for row in rows):
@@ -182,7 +184,7 @@ def _whole(words: str) -> str:
 
 def _mapped(row: Json, change: Callable[[str], str]) -> Json:
     lists = {name: [change(each) for each in row[name]] for name in ("items", "filenames")}
-    return row | {name: change(row[name]) for name in TEXT_LIMITS} | lists
+    return row | {name: change(row[name]) for name in TEXT_LIMITS if name in row} | lists
 
 
 def _filled(row: Json, fill: Callable[[str], str]) -> Json:
@@ -192,7 +194,5 @@ def _filled(row: Json, fill: Callable[[str], str]) -> Json:
         for item in row["items"]
         for line in (fill(item).splitlines() if _BLANK.fullmatch(item) else [fill(item)])
     ]
-    labels = {
-        name: one_line(filled[name], TEXT_LIMITS[name]) for name in ("title", "rationale", "specialist_role")
-    }
+    labels = {name: one_line(filled[name], TEXT_LIMITS[name]) for name in ("title", "specialist_role")}
     return filled | labels | {"items": items}

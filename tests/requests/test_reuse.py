@@ -24,7 +24,14 @@ from tests.team import Person, fresh, lessons_of, prompt_of, text_of
 OFFER = "A plan was approved for a similar request"
 RENEWAL = plan(
     step(1, "Terms", "Legal", context="May signed acme.pdf for ACME. Maybe renew.", files=["acme.pdf"]),
-    step(2, "Letter", after=[1], for_each=["Oslo", "Lima"], needs_request_text=True),
+    step(
+        2,
+        "Letter",
+        after=[1],
+        rationale="It knows Oslo.",
+        for_each=["Oslo", "Acme Lima"],
+        needs_request_text=True,
+    ),
 )
 
 

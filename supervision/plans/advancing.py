@@ -169,6 +169,9 @@ def _requester_approved_all(request: Request, plan: Plan) -> bool:
     """Whoever has just approved the one piece of their own request is not asked a second time."""
     if not plan.is_narrow or next(iter(plan)).stage != Stage.APPROVED:
         return False
+    # Only accepting archives specialists, since a verdict can be undone.
+    if request.involved.filter(is_temporary=True, archived_at=None).exists():
+        return False
     approvals = Verdict.objects.standing().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
     return approvals.filter(task=plan.pieces[0].task, by_id=request.by_id).exists()
 

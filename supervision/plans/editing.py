@@ -161,8 +161,11 @@ def _unstarted(plan: Plan, step: Step) -> StepProgress:
 def _apply(step: Step, fields: StepFields, steps: Sequence[Step], by: Actor) -> None:
     request, worker = step.request, (step.workspace_id, step.specialist_role)
     brief = [getattr(step, name) for name in _BRIEF]
+    has_workspace = fields.get("workspace", step.workspace) is not None
     for name, value in fields.items():
-        setattr(step, name, value)
+        # Only a specialist that is yet to be spawned can be described.
+        if not (has_workspace and name.startswith("specialist_")):
+            setattr(step, name, value)
     check_step(step, set(request.files.values_list("filename", flat=True)))
     check_plan(steps)
     step.is_as_planned &= brief == [getattr(step, name) for name in _BRIEF]

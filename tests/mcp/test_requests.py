@@ -56,6 +56,8 @@ def test_a_plan_is_edited_approved_revised_and_accepted(boss, team, model):
     facts, draft, terms = (each["id"] for each in request["steps"])
 
     boss.data("editStep", stepId=draft, changes={"goal": "Do Memo.", "workspaceId": team["Legal"]})
+    edited = boss.data("editStep", stepId=terms, changes={"specialistTools": ["\0"]})["request"]
+    assert edited["steps"][2]["specialistTools"] == []
     boss.data("removeStep", stepId=terms)
     added = boss.data(
         "addStep", requestId=request["id"], step={"goal": "Do Extra.", "specialistRole": "Poet"}

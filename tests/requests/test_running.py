@@ -287,6 +287,18 @@ def test_a_specialist_is_spawned_with_allowed_tools_archived_afterwards_and_can_
     )
 
 
+def test_a_specialist_is_not_left_behind_when_one_worker_takes_over(team, admin, model):
+    request = start(admin, model, plan(SPECIALIST))
+    judge(admin, request, "Poem", "reject", note="No.")
+    admin.submit(f"/requests/{request.id}/replan/")
+    act(admin, f"/requests/{request.id}/choose/", workspace_id=team["Writing"].id)
+
+    finish(admin, request)
+    act(admin, f"/requests/{request.id}/accept/")
+
+    assert Workspace.objects.get(is_temporary=True).archived_at
+
+
 def test_where_specialists_are_not_allowed_a_person_chooses(team, admin, model):
     admin.submit("/settings/specialists/")
     request = propose(admin, model, plan(SPECIALIST))

@@ -7,7 +7,7 @@ from django.db import InterfaceError, OperationalError
 from supervision.models import Piece, Request
 from supervision.plans.advancing import advance
 from supervision.plans.brief_lessons import learn_from_piece
-from supervision.requests.lifecycle import changing
+from supervision.requests.lifecycle import CRASHED, changing, set_state
 from supervision.routing.learning import learn_from_task
 from tasks.models import Task
 from tasks.states import AWAITING_VERDICT, UNFINISHED
@@ -25,8 +25,9 @@ def read_reports() -> bool:
     pieces = {p.task_id: p for p in Piece.objects.filter(task__in=tasks).select_related("step")}
     advanced: set[str] = set()
     for task in tasks:
+        piece = pieces.get(task.id)
         try:
-            if piece := pieces.get(task.id):
+            if piece:
                 piece.task = task
                 _read_piece(piece, advanced)
             learn_from_task(task)
@@ -34,6 +35,8 @@ def read_reports() -> bool:
             raise
         except Exception:  # Left flagged, it would stand in the way of every other report.
             logger.exception("The supervisor could not follow task %s", task.id)
+            if piece and piece.step.request_id not in advanced:
+                _hand_to_person(piece.step.request_id)
         unreported.filter(pk=task.pk, state_changed_at=task.state_changed_at).update(is_unreported=False)
     return bool(tasks)
 
@@ -63,3 +66,11 @@ def _read_piece(piece: Piece, advanced: set[str]) -> None:
         if request.id not in advanced:
             advance(request)
     advanced.add(request.id)
+
+
+def _hand_to_person(request_id: str) -> None:
+    """Nothing else would move it on. Whatever the person then does advances it."""
+    request = Request.objects.briefly().get(pk=request_id)
+    with changing(request):
+        if request.state == Request.State.RUNNING:
+            set_state(request, Request.State.RUNNING, CRASHED)

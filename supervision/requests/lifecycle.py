@@ -16,6 +16,7 @@ from workspaces.models import Need, lock_workspace
 
 State = Request.State
 
+CRASHED = "AgentRQ hit an unexpected error. The worker's log has the details."
 _NEEDS_A_PERSON = (State.UNROUTED, State.PROPOSED, State.ANSWERED)
 _CHANGING_FIELDS = (
     "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "

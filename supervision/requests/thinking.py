@@ -21,7 +21,7 @@ from supervision.plans.editing import replace_remainder
 from supervision.plans.planner import make_plan
 from supervision.plans.recovering import open_plan_for
 from supervision.plans.remembered import most_similar
-from supervision.requests.lifecycle import changing, set_state, tell
+from supervision.requests.lifecycle import CRASHED, changing, set_state, tell
 from supervision.requests.submitting import hand_over
 from supervision.routing.decisions import log_decision
 from supervision.routing.router import route
@@ -87,7 +87,7 @@ def _try(request: Request) -> None:
         raise
     except Exception:
         logger.exception("The supervisor crashed on request %s", request.id)
-        _hand_to_person(request, "AgentRQ hit an unexpected error. The worker's log has the details.")
+        _hand_to_person(request, CRASHED)
 
 
 def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:

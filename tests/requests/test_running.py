@@ -306,6 +306,15 @@ def test_where_specialists_are_not_allowed_a_person_chooses(team, admin, model):
     assert "Choose a worker for “Poem”" in text_of(admin.post(f"/requests/{request.id}/approve/"))
 
 
+def test_a_crash_in_following_a_task_is_shown_to_a_person(team, reviewer, model, monkeypatch):
+    request = start(reviewer, model, plan(step(1, "Only")))
+    monkeypatch.setattr("supervision.reports.advance", None)
+
+    judge(reviewer, request, "Only")
+
+    assert "unexpected error" in reviewer.read("/")
+
+
 def test_processes_that_hear_the_same_news_start_a_step_once(team, reviewer, admin, model):
     request = start(reviewer, model)
     reviewer.judge(piece_of(request, "Facts").task, "approve")

@@ -90,6 +90,8 @@ def test_a_plan_is_edited_approved_revised_and_accepted(boss, team, model):
 
 def test_plans_are_saved_and_lessons_on_briefs_kept(boss, team, model):
     boss.data("setBriefLesson", text="Name the town.")
+    with pytest.raises(Failed, match="give its lessonId"):
+        boss.data("setBriefLesson", text="Name the town.", active=False)
     model.script(plan(step(1, "Oslo", files=["a.txt"])))
     upload = {"filename": "a.txt", "data": base64.b64encode(b"A").decode()}
     request = boss.data("submitRequest", text="Oslo.", planning="always", attachments=[upload])["request"]

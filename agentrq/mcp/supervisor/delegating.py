@@ -10,6 +10,7 @@ from agentrq.mcp.supervisor.needs import Done
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, one_request, request_of
 from agentrq.mcp.toolbox import Toolbox, Wire
+from foundation.errors import Refused
 from supervision.models import BriefLesson, SavedPlan
 from supervision.plans import brief_lessons, saved, specialists
 from workspaces.sessions import Agent
@@ -132,6 +133,8 @@ def set_brief_lesson(
 ) -> BriefLessonInfo:
     """Add, reword, accept or retire a lesson on writing briefs."""
     if not lesson_id:
+        if not active:
+            raise Refused("To retire a lesson, give its lessonId.")
         return BriefLessonInfo.of(brief_lessons.add_brief_lesson(text or "", by=agent.actor))
     lesson = found(BriefLesson.objects.all(), lesson_id, "lesson", "listBriefLessons gives the ids.")
     brief_lessons.change_brief_lesson(lesson, by=agent.actor, text=text, is_active=active)

@@ -34,7 +34,11 @@ class BriefRecord:
 
 def brief_record() -> BriefRecord | None:
     tried = Piece.objects.filter(is_brief_tried=True).order_by("-created_at")
-    faults = list(tried.values_list("brief_faults", flat=True)[:WINDOW])
+    # The pieces of a step that fans out share one brief.
+    by_step: dict[str, set[str]] = {}
+    for step_id, found in tried.values_list("step_id", "brief_faults")[: WINDOW * limits.ITEMS_A_STEP]:
+        by_step.setdefault(step_id, set()).update(found)
+    faults = list(by_step.values())[:WINDOW]
     counts = Counter(fault for each in faults for fault in each)
     kinds = (Source.VERDICT, Source.QUESTION, Source.ASSUMPTION)
     by_fault = [(str(kind.label), Rate(counts[kind], len(faults))) for kind in kinds]

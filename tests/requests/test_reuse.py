@@ -3,6 +3,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from supervision.models import BriefLesson, Request, SavedPlan
+from supervision.plans.brief_lessons import brief_record
 from tests.model_server import Reply
 from tests.real_models import real_embedder
 from tests.requests.asking import (
@@ -104,6 +105,7 @@ def test_a_saved_plan_runs_with_no_planning_call_and_nothing_left_over(team, rev
     assert [piece.item for piece in letters] == ["Rome", "Kyiv", "Cork"]
     everything = reviewer.read(again.get_absolute_url()) + letters[0].task.brief
     assert not [word for word in ("acme", "oslo") if word in everything.lower()]
+    assert brief_record().faulted.out_of == 2  # The first run's steps, however many items they had.
     assert (again.state, len(calls(model, "planning")), calls(model, "routing")) == ("answered", 1, [])
 
 

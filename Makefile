@@ -2,14 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 
-.PHONY: run test check lock
+.PHONY: run test test-postgres check lock
 
 run: .venv/installed
 	@exec $(BIN)/agentrq $(if $(filter command line,$(origin HOST)),--host $(HOST)) $(if $(PORT),--port $(PORT))
 
-# The second pass repeats, on PostgreSQL, every test that uses the test database.
+# The second pass repeats the tests of locking and concurrency, and some broad ones, on PostgreSQL.
 test: .venv/installed-dev
 	TEST_DATABASE=sqlite $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -n auto --maxprocesses 4 -m postgres $(ARGS)
+
+test-postgres: .venv/installed-dev
 	TEST_DATABASE=postgres $(BIN)/pytest -n auto --maxprocesses 4 -m "not standalone" $(ARGS)
 
 check: .venv/installed-dev

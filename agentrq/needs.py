@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
 from foundation.llm.models import Budget, ChatModel
 from supervision.models import Request, Step
@@ -23,7 +23,9 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
         Need.Kind.FORM: Elicitation.objects.select_related("run__task", "run__workspace"),
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.MODEL: ChatModel.objects.all(),
-        Need.Kind.BUDGET: Budget.objects.all(),
+        Need.Kind.BUDGET: Budget.objects.annotate(
+            title=Subquery(Request.objects.filter(budget=OuterRef("pk")).values("title"))
+        ),
         Need.Kind.REQUEST: Request.objects.defer("embedding").prefetch_related(steps),
     }
     tasks = Task.objects.select_related("workspace", "output__assessment").prefetch_related("attachments")

@@ -8,7 +8,7 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
 from supervision.models import Redirect
-from tasks.attachments import File, attach
+from tasks.attachments import attach
 from tasks.inbox import NewTask, create_task
 from tasks.lifecycle import append_event, changing, move
 from tasks.models import Event, Priority, Task
@@ -61,4 +61,4 @@ def _copy_files(task: Task, moved: Task) -> None:
     created = moved.events.get(kind=Event.Kind.CREATED)
     from_worker = task.events.filter(by_kind=ActorKind.WORKER).exclude(kind=Event.Kind.CREATED)
     for _, files in groupby(task.attachments.exclude(event__in=from_worker), lambda file: file.event_id):
-        attach(created, [File(file.filename, bytes(file.content), file.mime_type) for file in files])
+        attach(created, list(files))

@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Sum
 
 from foundation import limits
 from foundation.errors import Refused
-from tasks.models import Attachment, Event
+from tasks.models import Attachment, Event, FileContent, StoredFile
 
 _MIME_TYPE = re.compile(r"[\w.+-]{1,90}/[\w.+-]{1,100}", re.ASCII)
 
@@ -21,8 +22,12 @@ class File:
     content: bytes
     mime_type: str = ""
 
+    @property
+    def size(self) -> int:
+        return len(self.content)
 
-def attach(event: Event, files: Sequence[File]) -> None:
+
+def attach(event: Event, files: Sequence[File | StoredFile]) -> None:
     if not files:
         return
     size = checked_size(files)
@@ -34,19 +39,21 @@ def attach(event: Event, files: Sequence[File]) -> None:
             f"A task's files can have {limits.FILE_BYTES_A_TASK:,} bytes in all.", field="attachments"
         )
     for file in files:
-        name = plain_name(file.name)
-        Attachment.objects.create(
-            task=event.task,
-            event=event,
-            filename=name,
-            mime_type=mime_type_of(file.mime_type, name),
-            size=len(file.content),
-            content=file.content,
-        )
+        Attachment.objects.create(task=event.task, event=event, **stored_fields(file))
 
 
-def checked_size(files: Sequence[File]) -> int:
-    size = sum(len(file.content) for file in files)
+def stored_fields(file: File | StoredFile) -> dict[str, Any]:
+    """Stores its content, unless that is stored already."""
+    if isinstance(file, StoredFile):
+        name, mime_type, stored_id = file.filename, file.mime_type, file.stored_id
+    else:
+        name, stored_id = plain_name(file.name), FileContent.objects.create(data=file.content).id
+        mime_type = _mime_type(file.mime_type, name)
+    return {"filename": name, "mime_type": mime_type, "size": file.size, "stored_id": stored_id}
+
+
+def checked_size(files: Sequence[File | StoredFile]) -> int:
+    size = sum(file.size for file in files)
     if len(files) > limits.FILES_A_MESSAGE:
         raise Refused(
             f"There are {len(files)} files; the limit is {limits.FILES_A_MESSAGE}.", field="attachments"
@@ -67,7 +74,7 @@ def plain_name(name: str) -> str:
     return name if name.strip(".") else "file"
 
 
-def mime_type_of(given: str, name: str) -> str:
+def _mime_type(given: str, name: str) -> str:
     given = given.partition(";")[0].strip().lower()
     return (
         given if _MIME_TYPE.fullmatch(given) else mimetypes.guess_type(name)[0] or "application/octet-stream"

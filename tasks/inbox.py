@@ -16,7 +16,7 @@ from foundation.news import Topic, announce
 from foundation.text import one_line
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
-from tasks.models import Event, Priority, Task
+from tasks.models import Event, Priority, StoredFile, Task
 from tasks.outside.pushes import push_message
 from tasks.states import UNFINISHED, Move, State
 from workspaces.models import Workspace, lock_workspace
@@ -32,7 +32,7 @@ class NewTask:
     title: str = ""
     criteria: str = ""
     priority: Priority = Priority.NORMAL
-    files: Sequence[File] = ()
+    files: Sequence[File | StoredFile] = ()
     is_for_person: bool = False
     parent: Task | None = None
     review: Task.Review = Task.Review.USUAL

@@ -1,6 +1,7 @@
 import os
 import shutil
 from contextlib import ExitStack
+from pathlib import Path
 
 import environ
 import pytest
@@ -16,6 +17,29 @@ from tests.product import Installation
 from tests.team import Person
 
 ALLOWED_SKIP = "the hub refuses"
+TESTS = Path(__file__).parent
+# Beside every test with threads: those of locks and leases, and those that reach the most queries.
+ALSO_ON_POSTGRES = {
+    "budgets/test_reservations.py",
+    "mcp/test_requests.py",
+    "mcp/test_reservations.py",
+    "mcp/test_supervisor.py",
+    "requests/test_narrow.py",
+    "reviews/test_state_machine.py",
+    "reviews/test_verdicts.py",
+    "site/test_live_pages.py",
+    "site/test_rights.py",
+    "tasks/test_inbox.py",
+    "tasks/test_recovery.py",
+}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_concurrent = {"at_once", "in_background"} & set(item.function.__code__.co_names)
+        is_listed = item.path.relative_to(TESTS).as_posix() in ALSO_ON_POSTGRES
+        if (is_concurrent or is_listed) and not item.get_closest_marker("standalone"):
+            item.add_marker(pytest.mark.postgres)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -8,7 +8,7 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import User
 from foundation.accounts.people import add_person, change_person, issue_password_link
 from foundation.errors import Refused
-from workspaces.models import Member, Workspace
+from workspaces.models import Member, Need, Workspace
 
 
 def actor_for(user: User) -> Actor:
@@ -34,5 +34,8 @@ def set_access(
     if workspaces is not None and not workspaces:
         raise Refused("Choose at least one workspace.", field="workspaces")
     change_person(user, by=by, role=role, sees_all_workspaces=workspaces is None, is_active=is_active)
+    if workspaces is not None:
+        # Their requests may now involve workspaces that they cannot see. Admins still get these needs.
+        Need.objects.filter(owner_id=user.id).update(owner_id="")
     user.memberships.all().delete()
     Member.objects.bulk_create(Member(user=user, workspace=workspace) for workspace in workspaces or ())

@@ -90,10 +90,10 @@ def plain_text(text: str) -> HttpResponse:
     return HttpResponse(text, content_type="text/plain; charset=utf-8")
 
 
-def download(filename: str, content: bytes | memoryview) -> HttpResponse:
+def download(filename: str, content: bytes) -> HttpResponse:
     """Always plain bytes, so that no file can run as a page of ours."""
     headers = {"Content-Disposition": content_disposition_header(True, filename) or "attachment"}
-    return HttpResponse(bytes(content), content_type="application/octet-stream", headers=headers)
+    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
 
 
 def no_news() -> HttpResponse:

@@ -12,13 +12,14 @@ from workspaces.models import Workspace
 
 # Characters of outputs: for one, and for a whole page of them.
 MOST_SHOWN, SHOWN_IN_ALL = 20_000, 300_000
+REVIEWED_IN_PLACE = 20
 
 
 @dataclass(frozen=True)
 class PieceCard:
     piece: Piece
     stage: Stage
-    # Only while it awaits a verdict.
+    # Only for the first few that await a verdict.
     output: Output | None
     held: str
 
@@ -39,7 +40,7 @@ class StepCard:
 
 def step_cards(plan: Plan, costs: Costs) -> list[StepCard]:
     waiting = [piece.task.output_id for piece in plan.pieces if piece.task.awaits_verdict]
-    outputs = Output.objects.select_related("assessment").in_bulk(waiting)
+    outputs = Output.objects.select_related("assessment").in_bulk(waiting[:REVIEWED_IN_PLACE])
     queued = {piece.task.workspace_id for piece in plan.pieces if stage_of(piece) == Stage.QUEUED}
     cards = cards_of(Workspace.objects.filter(pk__in=queued)) if queued else []
     held = {card.workspace.id: card.held for card in cards}

@@ -111,8 +111,8 @@ class Migration(migrations.Migration):
                 ('filename', models.CharField(max_length=200)),
                 ('mime_type', models.CharField(max_length=200)),
                 ('size', models.PositiveIntegerField()),
-                ('content', models.BinaryField()),
                 ('request', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='files', to='supervision.request')),
+                ('stored', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tasks.filecontent')),
             ],
             options={
                 'ordering': ['filename'],

@@ -9,6 +9,7 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from foundation.llm.models import Budget
+from tasks.models import StoredFile
 from workspaces.models import Workspace, Workspaces
 
 
@@ -107,19 +108,8 @@ class Request(Identified, Signed):
         return lasting if self.scope is None else lasting.filter(pk__in=self.scope)
 
 
-class RequestFiles(models.Manager["RequestFile"]):
-    def get_queryset(self) -> models.QuerySet["RequestFile"]:
-        return super().get_queryset().defer("content")
-
-
-class RequestFile(Identified):
+class RequestFile(StoredFile):
     request = models.ForeignKey(Request, on_delete=models.CASCADE, related_name="files", db_index=False)
-    filename = models.CharField(max_length=limits.TITLE)
-    mime_type = models.CharField(max_length=limits.TITLE)
-    size = models.PositiveIntegerField()
-    content = models.BinaryField()
-
-    objects = RequestFiles()
 
     class Meta:
         ordering = ["filename"]

@@ -13,7 +13,6 @@ from supervision.models import Piece, Step
 from supervision.plans.items import items_in
 from supervision.plans.progress import Plan, Stage, approved_outputs, stage_of
 from supervision.plans.validity import checked_items
-from tasks.attachments import File
 from tasks.inbox import NewTask
 from tasks.models import Task
 from workspaces.models import Workspace
@@ -42,8 +41,7 @@ def items_of(step: Step, plan: Plan) -> list[str]:
 
 def new_tasks(step: Step, plan: Plan, workspace: Workspace, items: list[str]) -> list[NewTask]:
     request = step.request
-    named = request.files.filter(filename__in=step.filenames).defer(None) if step.filenames else []
-    files = [File(file.filename, bytes(file.content), file.mime_type) for file in named]
+    files = list(request.files.filter(filename__in=step.filenames))
     materials, notes = _materials(step, plan), _earlier_notes(step, plan, workspace)
     return [
         NewTask(

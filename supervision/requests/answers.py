@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from hashlib import sha256
 
 from foundation import limits
 from foundation.accounts.actors import Actor
@@ -33,6 +34,11 @@ class Answer:
     missing: list[str]
 
     @property
+    def version(self) -> str:
+        """Changes whenever a piece does."""
+        return sha256(" ".join(part.output.id for part in self.parts).encode()).hexdigest()[:12]
+
+    @property
     def text(self) -> str:
         if len(self.parts) == 1 and not self.missing:
             return self.parts[0].output.text
@@ -56,14 +62,17 @@ def answer_of(plan: Plan) -> Answer:
     return answer
 
 
-def accept_answer(request: Request, *, by: Actor) -> None:
+def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
+    """`version` is that of the answer as it was read."""
     require_in_charge(request, by)
     with acting_on(request, by, "accept_answer"):
         _check_answered(request)
-        for piece in Plan(request).pieces:
-            if output_id := approved_output_id(piece):
-                Piece.objects.filter(pk=piece.pk).update(accepted=output_id)
-                Output.objects.filter(pk=output_id).update(is_used=True)
+        answer = answer_of(Plan(request))
+        if version not in ("", answer.version):
+            raise Refused("The answer has changed since you read it. Look at it again.")
+        for part in answer.parts:
+            Piece.objects.filter(pk=part.piece.pk).update(accepted=part.output)
+            Output.objects.filter(pk=part.output.pk).update(is_used=True)
         set_state(request, Request.State.ACCEPTED)
         archive_specialists(request)
         tell(request, "accepted the answer.", by=by)

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed, Refused
+from foundation.llm.budgets import forget_waits
 from foundation.news import wake
 from supervision.models import Request
 from workspaces.models import Need, lock_workspace
@@ -48,6 +49,8 @@ def set_state(request: Request, state: State, note: str = "") -> None:
     if state == request.state and not request.is_thinking:
         request.state_note = note
         return
+    if request.is_thinking:
+        forget_waits(request.id)
     request.state, request.state_note = state, note
     request.think_turn, request.failed_attempts = request.think_turn + 1, 0
     request.think_at = Now() if request.is_thinking else None

@@ -9,7 +9,7 @@ from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
-from foundation.llm.budgets import Limits, forget_waits, open_request_budget
+from foundation.llm.budgets import Limits, open_request_budget
 from foundation.text import one_line
 from supervision.models import Request, Step
 from supervision.plans.advancing import acting_on, advance
@@ -19,7 +19,7 @@ from supervision.plans.recovering import open_plan
 from supervision.plans.specialists import archive_specialists
 from supervision.requests.lifecycle import changing, check_state, require_in_charge, set_state, tell
 from supervision.routing.decisions import log_choice
-from tasks.attachments import File, checked_size, mime_type_of, plain_name
+from tasks.attachments import File, checked_size, plain_name, stored_fields
 from tasks.inbox import DERIVED_TITLE, withdraw_task
 from tasks.models import Task
 from workspaces.models import Workspace
@@ -92,7 +92,6 @@ def hand_over(
         filenames=list(request.files.values_list("filename", flat=True)),
     )
     replace_remainder(plan, [each.id for each in plan.steps], [step])
-    forget_waits(request.id)
     set_state(request, State.RUNNING)
     advance(request)
     piece = step.pieces.first()
@@ -122,7 +121,6 @@ def cancel_request(request: Request, *, by: Actor) -> None:
             raise Refused(f"This request is already {request.state}.")
         for piece in open_plan(request).pieces:
             withdraw_task(piece.task, "The request was cancelled.", by=by)
-        forget_waits(request.id)
         set_state(request, State.CANCELLED)
         archive_specialists(request)
         tell(request, "cancelled the request.", by=by)
@@ -138,9 +136,4 @@ def _keep_files(request: Request, files: Sequence[File]) -> None:
                 field="attachments",
             )
         names.add(name)
-        request.files.create(
-            filename=name,
-            mime_type=mime_type_of(file.mime_type, name),
-            size=len(file.content),
-            content=file.content,
-        )
+        request.files.create(**stored_fields(file))

@@ -14,6 +14,7 @@ from foundation.leases import from_now, holding, lease_end
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.duties import model_for
 from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.reservations import OverBudget
 from foundation.llm.types import ChatRequest, Completion, Failure, ModelError
 from supervision.models import Request
 from supervision.plans.advancing import advance
@@ -94,12 +95,13 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
     model = model_for(purpose)
     if model is None or model.state == ChatModel.State.FAULTY:
         return None
+    meter = Meter(model, purpose, request_id=request.id, budget_id=request.budget_id)
 
     def ask(chat: ChatRequest) -> Completion:
         if not ChatModel.objects.usable().filter(pk=model.pk).exists():
             raise ModelError(Failure.BUSY, f"{model} is not ready.")
         chat = replace(chat, max_tokens=chat.max_tokens or most_tokens_for(model))
-        return call_model(chat, Meter(model, purpose, request_id=request.id, budget_id=request.budget_id))
+        return call_model(chat, meter)
 
     return ask
 
@@ -131,9 +133,11 @@ def _plan(request: Request) -> None:
         return
     planned = make_plan(request, ask)
     with _writing(request):
-        if planned.steps:
-            replace_remainder(open_plan_for(request, planned.steps), planned.replaced_ids, planned.steps)
-        for step in planned.steps:
+        # The remains of an invalid plan are better than nothing, but not than the steps that are there.
+        steps = [] if planned.problem and planned.replaced_ids else planned.steps
+        if steps:
+            replace_remainder(open_plan_for(request, steps), planned.replaced_ids, steps)
+        for step in steps:
             log_decision(request, planned.decisions[step.id], by=SUPERVISOR, step=step)
         if planned.problem:
             _propose_nothing(
@@ -147,11 +151,12 @@ def _plan(request: Request) -> None:
 
 
 def _recover(request: Request, error: ModelError) -> None:
-    is_over_budget = error.failure == Failure.OVER_BUDGET
-    if is_over_budget or (error.can_retry and request.failed_attempts < MAX_ATTEMPTS):
+    is_free = isinstance(error, OverBudget) and not error.has_cost
+    can_retry = error.can_retry or isinstance(error, OverBudget)
+    if is_free or (can_retry and request.failed_attempts < MAX_ATTEMPTS):
         with _writing(request):
             request.think_turn += 1
-            request.failed_attempts -= is_over_budget
+            request.failed_attempts -= is_free
             request.think_at = from_now(min(error.retry_after or RETRY_SECONDS, LONGEST_WAIT_SECONDS))
             request.state_note = str(error)
     elif request.state == State.ROUTING:

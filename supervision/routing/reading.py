@@ -11,7 +11,7 @@ from foundation.llm.similarity.languages import can_read, is_foreign, unrelated_
 from supervision.routing.asks import asks_in, kind_of_work, own_words
 from supervision.routing.calibration import WORDS, Calibration, calibration_of, log_odds
 from supervision.routing.chances import Chances, chances_of
-from supervision.routing.evidence import Evidence, Numbers, by_meaning, by_words
+from supervision.routing.evidence import Numbers, by_meaning, by_words
 from supervision.routing.results import Guessed
 from supervision.routing.shelves import shelves_of, words_of
 from supervision.routing.texts import excerpt, gist, parts_of
@@ -61,7 +61,7 @@ class Reader:
     def read(self, text: str) -> Reading:
         whole, blend = self._chances_of(gist(text)), self._blended(text)
         made_with, odds = self._made_with(whole), log_odds(blend.each.max())
-        if _is_a_sample_of(whole.evidence, blend.best):
+        if self._shelves[blend.best].has_sample(gist(text)):
             odds = max(odds, log_odds(_SEEN_BEFORE))
         confidence = self._calibration(made_with).confidence(odds)
         order = np.argsort(-blend.each, kind="stable").tolist()
@@ -139,13 +139,6 @@ class Reader:
             )
             for index in order
         ]
-
-
-def _is_a_sample_of(evidence: Evidence, shelf: int) -> bool:
-    """People have said that this very request belongs there, and nowhere else."""
-    is_close = evidence.nearest >= _SEEN_BEFORE
-    is_sample = evidence.nearest[shelf] > max(evidence.mission[shelf], evidence.against[shelf])
-    return bool(is_close[shelf] and is_close.sum() == 1 and is_sample)
 
 
 def _views(text: str) -> dict[str, float]:

@@ -58,6 +58,10 @@ class Shelf:
         self.rows_for: NDArray[np.intp] = np.array([r for r in newest if points[r].belongs], np.intp)
         self.rows_against: NDArray[np.intp] = np.array([r for r in newest if not points[r].belongs], np.intp)
 
+    def has_sample(self, text: str) -> bool:
+        """Whether the last word on this very text is that it belongs here."""
+        return next((point.belongs for point in reversed(self.samples.values()) if point.text == text), False)
+
     @cached_property
     def mission_words(self) -> set[str]:
         """Not from the first phrase, which has the workspace's name in it."""

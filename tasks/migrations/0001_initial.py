@@ -16,6 +16,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='FileContent',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('data', models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='Run',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
@@ -181,8 +188,8 @@ class Migration(migrations.Migration):
                 ('filename', models.CharField(max_length=200)),
                 ('mime_type', models.CharField(max_length=200)),
                 ('size', models.PositiveIntegerField()),
-                ('content', models.BinaryField()),
                 ('event', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='attachments', to='tasks.event')),
+                ('stored', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tasks.filecontent')),
                 ('task', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='attachments', to='tasks.task')),
             ],
             options={

@@ -1,15 +1,18 @@
+from tasks.models.files import Attachment, FileContent, StoredFile
 from tasks.models.outside import Elicitation, Permission, Push
-from tasks.models.tasks import Attachment, Event, Output, Priority, Run, Task, Tasks
+from tasks.models.tasks import Event, Output, Priority, Run, Task, Tasks
 
 __all__ = [
     "Attachment",
     "Elicitation",
     "Event",
+    "FileContent",
     "Output",
     "Permission",
     "Priority",
     "Push",
     "Run",
+    "StoredFile",
     "Task",
     "Tasks",
 ]

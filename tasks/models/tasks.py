@@ -269,27 +269,3 @@ class Event(Signed):
     class Meta:
         ordering = ["seq"]
         constraints = [models.UniqueConstraint(fields=["task", "seq"], name="one_event_a_seq")]
-
-
-class Attachments(models.Manager["Attachment"]):
-    def get_queryset(self) -> models.QuerySet["Attachment"]:
-        return super().get_queryset().defer("content")
-
-
-class Attachment(Identified):
-    """A file that came with a line of the transcript. It is in the database, so every process has it."""
-
-    task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="attachments")
-    event = models.ForeignKey(Event, on_delete=models.CASCADE, related_name="attachments")
-    filename = models.CharField(max_length=limits.TITLE)
-    mime_type = models.CharField(max_length=limits.TITLE)
-    size = models.PositiveIntegerField()
-    content = models.BinaryField()
-
-    objects = Attachments()
-
-    class Meta:
-        ordering = ["event_id", "filename"]
-
-    def get_absolute_url(self) -> str:
-        return reverse("attachment", args=[self.id])

@@ -178,6 +178,15 @@ def test_a_skipped_step_stops_waiting_for_one_that_a_new_plan_replaces(team, rev
     assert (fresh(request).state_note, step_of(request, "Draft").after) == ("", [])
 
 
+def test_an_invalid_new_plan_does_not_replace_the_steps_that_are_there(team, reviewer, model):
+    request = propose(reviewer, model)
+    model.script(*[plan(step(1, "A", "Nowhere"))] * 2)
+
+    act(reviewer, f"/requests/{request.id}/replan/")
+
+    assert list(states_of(request)) == ["Facts", "Draft", "Terms"]
+
+
 def test_the_prompts_for_a_plan_of_fifty_steps_stay_within_their_budget(team, admin, model):
     long = "日本語の長い文章 " * 400
     for number in range(14):

@@ -6,7 +6,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from supervision.jobs import read_reports
-from tasks.models import Task
+from tasks.models import Attachment, FileContent, Task
 from tests.model_server import Error
 from tests.requests.asking import (
     act,
@@ -253,6 +253,23 @@ def test_an_answer_goes_back_to_chosen_pieces_or_to_the_planner(team, reviewer, 
     act(reviewer, send_back, note="Make it one text.")
     act(reviewer, f"/requests/{request.id}/approve/")
     assert "Revised of Terms." in task_in(calls(model, "work")[-1])
+
+
+def test_nobody_accepts_an_answer_that_they_have_not_seen(team, reviewer, admin, model):
+    request = finish(reviewer, start(reviewer, model, plan(step(1, "A"))))
+    seen = reviewer.get(request.get_absolute_url()).context["answer"].version
+    act(admin, f"/pieces/{piece_of(request, 'A').id}/revise/", note="Other words.")
+    finish(admin, request)
+
+    assert "has changed since" in text_of(reviewer.post(f"/requests/{request.id}/accept/", version=seen))
+
+
+def test_a_file_is_stored_once_however_many_pieces_get_it(team, reviewer, model):
+    written = plan(step(1, "A", for_each=["x", "y"], files=["big.csv"]))
+    start(reviewer, model, written, attachments=SimpleUploadedFile("big.csv", b"1,2"))
+
+    assert [file.content for file in Attachment.objects.all()] == [b"1,2", b"1,2"]
+    assert FileContent.objects.count() == 1
 
 
 def test_cancelling_stops_everything_and_keeps_what_was_approved(team, reviewer, model):

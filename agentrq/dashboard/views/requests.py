@@ -148,7 +148,7 @@ def cancel(request: Request, request_id: str) -> HttpResponse:
 @require_POST
 def accept(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    answers.accept_answer(asked, by=request.actor)
+    answers.accept_answer(asked, by=request.actor, version=request.POST.get("version", ""))
     return back(request, asked)
 
 

@@ -43,10 +43,18 @@ def run(request: Request, plan_id: str) -> HttpResponse:
                 saved.run_saved_plan(kept, form.texts(), form.uploads(), by=request.actor, is_draft=is_draft)
             )
     workspaces = Workspace.objects.active().in_bulk([row["workspace_id"] for row in kept.steps])
+    numbers = {row["id"]: number for number, row in enumerate(kept.steps, 1)}
     context = {
         "saved": kept,
         "form": form,
-        "steps": [(row, workspaces.get(row["workspace_id"])) for row in kept.steps],
+        "steps": [
+            (
+                row,
+                workspaces.get(row["workspace_id"]),
+                [numbers[each] for each in row["after"] if each in numbers],
+            )
+            for row in kept.steps
+        ],
         "can_delete": saved.may_change(kept, request.actor),
     }
     return show(request, "requests/saved_plan.html", context)

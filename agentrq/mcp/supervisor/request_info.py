@@ -107,6 +107,7 @@ class RequestInfo(RequestSummary):
     steps: list[StepInfo]
     candidates: Annotated[list[CandidateInfo] | None, Field(description="While it is unrouted.")]
     similar_request_id: str | None
+    answer_version: str | None
     answer: Annotated[
         str | None, Field(description="The approved pieces so far, joined, and what is missing.")
     ]
@@ -138,6 +139,7 @@ def one_request(request: Request) -> OneRequest:
         steps=list(map(StepInfo.of, plan)),
         candidates=list(map(CandidateInfo.model_validate, decision.candidates)) if decision else None,
         similar_request_id=request.similar_id,
+        answer_version=answer.version if text else None,
         answer=text,
     )
     return OneRequest(request=info)

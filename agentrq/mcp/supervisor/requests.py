@@ -81,10 +81,14 @@ def choose_worker(agent: Agent, request_id: RequestId, workspace_id: WorkspaceId
 
 
 @tools.tool(destructive=True)
-def accept_answer(agent: Agent, request_id: RequestId) -> OneRequest:
+def accept_answer(
+    agent: Agent,
+    request_id: RequestId,
+    answer_version: Annotated[str, Field(description="The one that you read. Do pass it.")] = "",
+) -> OneRequest:
     """Accept an answered request's answer, which ends it."""
     request = request_of(agent, request_id)
-    answers.accept_answer(request, by=agent.actor)
+    answers.accept_answer(request, by=agent.actor, version=answer_version)
     return one_request(request)
 
 

@@ -1,0 +1,41 @@
+"""Files are in the database, so that every process has them."""
+
+from django.db import models
+from django.urls import reverse
+
+from foundation import limits
+from foundation.ids import Identified
+from tasks.models.tasks import Event, Task
+
+
+class FileContent(models.Model):
+    """Stored once, however many tasks are given the file."""
+
+    data = models.BinaryField()
+
+
+class StoredFile(Identified):
+    filename = models.CharField(max_length=limits.TITLE)
+    mime_type = models.CharField(max_length=limits.TITLE)
+    size = models.PositiveIntegerField()
+    stored = models.ForeignKey(FileContent, on_delete=models.PROTECT, related_name="+")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def content(self) -> bytes:
+        return bytes(self.stored.data)
+
+
+class Attachment(StoredFile):
+    """A file that came with a line of the transcript."""
+
+    task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="attachments")
+    event = models.ForeignKey(Event, on_delete=models.CASCADE, related_name="attachments")
+
+    class Meta:
+        ordering = ["event_id", "filename"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("attachment", args=[self.id])

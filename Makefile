@@ -9,11 +9,11 @@ run: .venv/installed
 
 # The second pass repeats the tests of locking and concurrency, and some broad ones, on PostgreSQL.
 test: .venv/installed-dev
-	TEST_DATABASE=sqlite $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
-	TEST_DATABASE=postgres $(BIN)/pytest -n auto --maxprocesses 4 -m postgres $(ARGS)
+	TEST_DATABASE=sqlite $(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -n auto --dist worksteal -m postgres $(ARGS)
 
 test-postgres: .venv/installed-dev
-	TEST_DATABASE=postgres $(BIN)/pytest -n auto --maxprocesses 4 -m "not standalone" $(ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -n auto --dist worksteal -m "not standalone" $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -34,6 +34,11 @@ ALSO_ON_POSTGRES = {
 }
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a lease or a poll."""
+    return min((os.cpu_count() or 1) + 1, 4)
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         is_concurrent = {"at_once", "in_background"} & set(item.function.__code__.co_names)

@@ -23,10 +23,12 @@ def free_port():
 
 def eventually(check, seconds=60):
     """The first true result of `check`. The limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (result := check()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        time.sleep(pause)
+        # A check is often a whole page, which takes the time that the work being waited for needs.
+        pause = min(1.5 * pause, 0.3)
     return result
 
 

@@ -20,6 +20,8 @@ from workspaces.models import Workspace
 
 # So like a sample that it is the same request again, whatever its sentences say one by one.
 _SEEN_BEFORE = 0.95
+# Before calibration, for the very text of a sample.
+_CONFIRMED = 0.99
 _CLEAR_PART = 0.75
 _FULL_SENTENCE = 8
 # What the requester asks for counts for more than what they tell or paste.
@@ -62,7 +64,7 @@ class Reader:
         whole, blend = self._chances_of(gist(text)), self._blended(text)
         made_with, odds = self._made_with(whole), log_odds(blend.each.max())
         if self._shelves[blend.best].has_sample(gist(text)):
-            odds = max(odds, log_odds(_SEEN_BEFORE))
+            odds = max(odds, log_odds(_CONFIRMED))
         confidence = self._calibration(made_with).confidence(odds)
         order = np.argsort(-blend.each, kind="stable").tolist()
         fits = self._fits(_rescaled(blend.each, confidence), order, whole)

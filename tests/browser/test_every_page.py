@@ -202,7 +202,7 @@ def inspect(page, path):
     page.evaluate("document.querySelectorAll('main details:not([hx-get])').forEach(d => d.open = true)")
     page.evaluate(AXE.axe_script)
     # Only colours differ between the themes.
-    for theme, options in (("light", {}), ("dark", {"runOnly": ["cat.color"]})):
+    for theme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]})):
         page.emulate_media(color_scheme=theme)
         run = "options => axe.run(options).then(results => results.violations)"
         for violation in page.evaluate(run, options | {"resultTypes": ["violations"]}):

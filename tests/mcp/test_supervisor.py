@@ -303,6 +303,7 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(boss, workspa
 
         assert tool["annotations"]["readOnlyHint"] == (tool["name"] in offered)
         if tool["name"] in offered:
+            assert not result.get("isError"), (tool["name"], result)
             jsonschema.validate(result["structuredContent"], tool["outputSchema"])
             assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
         else:

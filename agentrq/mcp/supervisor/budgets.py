@@ -74,8 +74,6 @@ def _budget_of(agent: Agent, scope: Budget.Scope, subject_id: str) -> Budget:
         found(Request.objects.visible_to(agent.actor), subject_id, "request", "submitRequest gives the id.")
     elif subject_id:
         raise Refused(f"The scope {scope} takes no id. For one budget, set scope to workspace or request.")
-    else:
-        agent.actor.require_account_admin()
     return Budget.objects.of(scope, subject_id)
 
 

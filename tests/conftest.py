@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import ExitStack
@@ -18,20 +19,20 @@ from tests.team import Person
 
 ALLOWED_SKIP = "the hub refuses"
 TESTS = Path(__file__).parent
-# Beside every test with threads: those of locks and leases, and those that reach the most queries.
+# Beside every test with threads: those of locks and leases, and a few that walk the whole loop.
 ALSO_ON_POSTGRES = {
     "budgets/test_reservations.py",
-    "mcp/test_requests.py",
     "mcp/test_reservations.py",
-    "mcp/test_supervisor.py",
     "requests/test_narrow.py",
     "reviews/test_state_machine.py",
-    "reviews/test_verdicts.py",
     "site/test_live_pages.py",
-    "site/test_rights.py",
-    "tasks/test_inbox.py",
     "tasks/test_recovery.py",
 }
+
+
+def pytest_configure():
+    # The ORM makes many short-lived objects, and each full collection walks every imported library.
+    gc.set_threshold(50_000, 20, 20)
 
 
 def pytest_xdist_auto_num_workers():

@@ -28,3 +28,5 @@ if not ON_POSTGRES:
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise every test client reads the whole static folder.
+SERVESTATIC_AUTOREFRESH = True

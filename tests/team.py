@@ -49,9 +49,15 @@ class Person:
         assert b"toast error" not in response.content, text_of(response)
         return response
 
+    def create(self, path, **data):
+        """Post a form that makes something, and return the thing's id without opening its page."""
+        response = self.client.post(path, data)
+        assert response.status_code == 302, text_of(response)
+        return response["Location"].split("/")[2]
+
     def create_workspace(self, name="Docs", mission="Write the docs.", **settings):
-        self.submit("/workspaces/new/", name=name, mission=mission, **WORKSPACE_FORM | settings)
-        return Workspace.objects.active().get(name=name)
+        made = self.create("/workspaces/new/", name=name, mission=mission, **WORKSPACE_FORM | settings)
+        return Workspace.objects.get(pk=made)
 
     def configure(self, workspace, **settings):
         self.submit(
@@ -60,8 +66,7 @@ class Person:
         workspace.refresh_from_db()
 
     def add_task(self, workspace, brief="Write a greeting.", **fields):
-        response = self.submit("/tasks/new/", workspace=workspace.id, brief=brief, **fields)
-        return Task.objects.get(pk=response.request["PATH_INFO"][-12:-1])
+        return Task.objects.get(pk=self.create("/tasks/new/", workspace=workspace.id, brief=brief, **fields))
 
     def finished_task(self, workspace, brief="Write a greeting.", **fields):
         task = self.add_task(workspace, brief, **fields)

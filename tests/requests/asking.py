@@ -78,9 +78,9 @@ def settle():
 
 
 def ask(person, text="Prepare the launch.", **fields):
-    response = person.submit("/requests/new/", text=text, **fields)
+    made = person.create("/requests/new/", text=text, **fields)
     settle()
-    return Request.objects.get(pk=response.request["PATH_INFO"][-12:-1])
+    return Request.objects.get(pk=made)
 
 
 def propose(person, model, written=THREE_STEPS, text="Prepare the launch.", **fields):

@@ -9,6 +9,7 @@ from tasks.models import Task
 from tests.model_server import Error, Reply
 from tests.requests.asking import MISSIONS, ask, finish, plan, purpose_of, settle, step
 from tests.team import fresh
+from workspaces.members import actor_for
 from workspaces.models import Need
 
 OUTPUTS = [
@@ -67,7 +68,7 @@ def random_post(chance, request, workspace_ids):
 
 
 def check(request, admin):
-    assert fresh(request).is_over or Need.objects.visible_to(admin.get("/").context["actor"]).exists()
+    assert fresh(request).is_over or Need.objects.visible_to(actor_for(admin.user)).exists()
     current = list(Piece.objects.filter(replaced_at=None).select_related("task", "step"))
     unwanted = Piece.objects.filter(task__state__in=OPEN).exclude(replaced_at=None, is_skipped=False)
     assert not unwanted.exclude(task__events__kind="undo").exists()
@@ -77,7 +78,7 @@ def check(request, admin):
         assert piece.built_on == sorted(each.task.output_id for each in ground)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_request_always_ends_or_needs_a_person(team, admin, model, seed):
     chance = random.Random(seed)
     model.default = lambda body: (

@@ -37,6 +37,7 @@ NOT_PAGES = set(
     "event_text output_text check_model default_model remove_model password_link attachment "
     "choose_runner disallow revoke answer_permission decide assign move ask_for_tools duties task_budget "
     "spot_check request_text answer_text request_file choose_worker cancel_request accept_answer share "
+    "answer_offer "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
     "reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()
 )
@@ -82,6 +83,7 @@ def fill(admin, model_server):
         return re.search(pattern, admin.read(path))[0]
 
     tabs = ["", "mission/", "memory/", "memory/?kind=example", "scorecard/", "settings/"]
+    tabs += ["memory/offers/"]
     return [
         *(
             "/",

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from foundation import limits
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line, storable
@@ -83,6 +83,7 @@ def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
 
 def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
     with _changing(item, by):
+        _refuse_if_automatic(item, by)
         if item.is_lesson:
             version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))
         else:
@@ -106,6 +107,7 @@ def set_active(item: MemoryItem, is_active: bool, *, by: Actor, reason: str = ""
             raise Refused("This is a worker's suggestion. Accept or dismiss it first.")
         if item.is_active == is_active:
             raise Refused(f"This {item.kind} is already {'in use' if is_active else 'retired'}.")
+        _refuse_if_automatic(item, by)
         item.is_active = is_active
         return _log(item, Action.RESTORE if is_active else Action.RETIRE, by, reason)
 
@@ -116,6 +118,11 @@ def set_pinned(item: MemoryItem, is_pinned: bool, *, by: Actor) -> MemoryChange:
             raise Refused(f"This {item.kind} is already {'pinned' if is_pinned else 'unpinned'}.")
         item.is_pinned = is_pinned
         return _log(item, Action.PIN if is_pinned else Action.UNPIN, by)
+
+
+def mark_kept(item: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
+    with _changing(item, by):
+        return _log(item, Action.KEEP, by, reason)
 
 
 def undo_change(change: MemoryChange, *, by: Actor) -> None:
@@ -170,6 +177,11 @@ def _changing(item: MemoryItem, by: Actor) -> Iterator[None]:
         # Whoever has just dealt with it has had the last word; no model rewords it afterwards.
         item.is_provisional = False
         item.save()
+
+
+def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:
+    if item.is_protected and by in (SYSTEM, SUPERVISOR):
+        raise Refused(f"A pinned or person-written {item.kind} is never changed automatically.")
 
 
 def _log(

@@ -78,7 +78,7 @@ class Migration(migrations.Migration):
                 ('by_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('by_name', models.CharField(max_length=150)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('action', models.CharField(choices=[('add', 'Added'), ('suggest', 'Suggested'), ('accept', 'Accepted'), ('dismiss', 'Dismissed'), ('reword', 'Reworded'), ('reinforce', 'Taught again'), ('retire', 'Retired'), ('restore', 'Restored'), ('pin', 'Pinned'), ('unpin', 'Unpinned')], max_length=16)),
+                ('action', models.CharField(choices=[('add', 'Added'), ('suggest', 'Suggested'), ('accept', 'Accepted'), ('dismiss', 'Dismissed'), ('reword', 'Reworded'), ('reinforce', 'Taught again'), ('retire', 'Retired'), ('restore', 'Restored'), ('pin', 'Pinned'), ('unpin', 'Unpinned'), ('keep', 'Kept when offered for retirement')], max_length=16)),
                 ('reason', models.CharField(blank=True, max_length=200)),
                 ('undone_at', models.DateTimeField(null=True)),
                 ('item', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='changes', to='workspaces.memoryitem')),

@@ -64,6 +64,11 @@ class MemoryItem(Identified, Signed):
     def is_lesson(self) -> bool:
         return self.kind == self.Kind.LESSON
 
+    @property
+    def is_protected(self) -> bool:
+        """Pinned, or put here on purpose rather than learned."""
+        return self.is_pinned or self.source not in (self.Source.VERDICT, self.Source.SUGGESTION)
+
 
 class MemoryVersion(models.Model):
     """The words of a lesson or an example at one time. Runs point here, so they never change."""
@@ -88,6 +93,7 @@ class MemoryChange(Signed):
         RESTORE = "restore", "Restored"
         PIN = "pin", "Pinned"
         UNPIN = "unpin", "Unpinned"
+        KEEP = "keep", "Kept when offered for retirement"
 
     item = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="changes")
     action = models.CharField(max_length=16, choices=Action)

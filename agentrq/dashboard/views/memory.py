@@ -1,4 +1,7 @@
+from typing import Any
+
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -19,6 +22,7 @@ from agentrq.dashboard.http import (
 from foundation.llm.embeddings import unavailable_reason
 from foundation.pages.forms import refusals_in
 from foundation.text import search_words
+from reviews import lesson_records, retirement
 from tasks.models import Task
 from workspaces.memory import changes
 from workspaces.memory.recall import is_too_long
@@ -55,6 +59,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
         "page": page,
         "rows": [(item, tasks.get(item.source_task_id), is_too_long(item)) for item in page],
         "recall_problem": unavailable_reason(),
+        "offer_count": 0 if shows_examples else len(retirement.offers_in(workspace)),
     }
     return show(request, "workspaces/memory.html", context)
 
@@ -71,14 +76,50 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
             )
             messages.success(request, f"Saved the {item.kind}.")
             return back(request, item)
-    context = {
+    context: dict[str, Any] = {
         "workspace": item.workspace,
         "item": item,
         "form": form,
         "task": Task.objects.briefly().filter(pk=item.source_task_id).first(),
-        "page": page_of(request, item.changes.select_related("version").order_by("-id"), PAGE_SIZE),
+        "run_count": lesson_records.runs_of(item).count(),
+        "shows_runs": parameter(request, "show") == "runs",
+        "window": lesson_records.WINDOW,
     }
+    if item.is_lesson:
+        evidence = lesson_records.evidence_in(item.workspace)
+        context["comparison"] = evidence.compare(item)
+        context["offer"] = retirement.offer_for(item, evidence)
+    if context["shows_runs"]:
+        context["page"] = page_of(request, lesson_records.runs_of(item), PAGE_SIZE)
+        context["uses"] = lesson_records.uses_in(list(context["page"]), item)
+    else:
+        context["page"] = page_of(request, item.changes.select_related("version").order_by("-id"), PAGE_SIZE)
     return show(request, "workspaces/memory_item.html", context)
+
+
+def offers(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    page = Paginator(retirement.offers_in(workspace), PAGE_SIZE).get_page(parameter(request, "page"))
+    context = {
+        "workspace": workspace,
+        "page": page,
+        "window": lesson_records.WINDOW,
+        "least_tasks": retirement.LEAST_TASKS,
+        "least_runs": retirement.LEAST_RUNS,
+    }
+    return show(request, "workspaces/retirement_offers.html", context)
+
+
+@require_POST
+def answer_offer(request: Request, item_id: str) -> HttpResponse:
+    item = _get_item(request, item_id)
+    if "retire" in request.POST:
+        retirement.accept_offer(item, by=request.actor)
+        messages.success(request, "Retired the lesson.")
+    else:
+        retirement.dismiss_offer(item, by=request.actor)
+        messages.success(request, "Kept the lesson. Only new evidence brings the offer back.")
+    return back(request, item)
 
 
 @require_POST

@@ -6,10 +6,12 @@ from django.db.models import Q
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.mcp.supervisor.paging import LARGEST_PAGE, Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
 from foundation.text import search_words
+from reviews import lesson_records, retirement
+from reviews.scorecards import Rate
 from workspaces.memory import changes
 from workspaces.models import MemoryChange, MemoryItem
 from workspaces.sessions import Agent
@@ -85,6 +87,63 @@ class History(Paged):
     changes: list[ChangeInfo]
 
 
+class Corrected(Wire):
+    corrected: Annotated[int, Field(description="Edited, sent back or rejected at the first verdict.")]
+    tasks: int
+
+    @classmethod
+    def of(cls, rate: Rate) -> "Corrected":
+        return cls(corrected=rate.count, tasks=rate.out_of)
+
+
+class OfferInfo(Wire):
+    lesson: MemoryInfo
+    reason: retirement.Reason
+    evidence: str
+
+    @classmethod
+    def of(cls, offer: retirement.Offer) -> "OfferInfo":
+        return cls(lesson=MemoryInfo.of(offer.item), reason=offer.reason, evidence=offer.summary)
+
+
+class Offers(Paged):
+    offers: list[OfferInfo]
+
+
+class UseInfo(Wire):
+    task_id: str
+    title: str
+    started_at: datetime
+    earlier_wording: bool
+    verdict: str | None
+    cause: str | None
+    by: str | None
+    automatic: bool | None
+
+    @classmethod
+    def of(cls, use: lesson_records.Use) -> "UseInfo":
+        verdict = use.verdict
+        return cls(
+            task_id=use.run.task_id,
+            title=use.run.task.title,
+            started_at=use.run.started_at,
+            earlier_wording=use.is_earlier_wording,
+            verdict=verdict.kind if verdict else None,
+            cause=verdict.cause if verdict else None,
+            by=verdict.by_name if verdict else None,
+            automatic=verdict.is_automatic if verdict else None,
+        )
+
+
+class LessonRecord(Paged):
+    lesson: MemoryInfo
+    run_count: int
+    with_it: Corrected | None
+    without_it: Corrected | None
+    retirement_offer: Annotated[str | None, Field(description="The evidence, if it is offered.")]
+    runs: list[UseInfo]
+
+
 @tools.tool(read_only=True)
 def get_memory(
     agent: Agent,
@@ -145,6 +204,49 @@ def get_lesson_history(agent: Agent, lesson_id: LessonId, limit: Limit = 20, off
     history = _item_of(agent, lesson_id).changes.select_related("version").order_by("-id")
     page, next_offset = page_of(history, offset, limit)
     return History(changes=[ChangeInfo.of(change) for change in page], next_offset=next_offset)
+
+
+@tools.tool(read_only=True)
+def get_lesson_record(
+    agent: Agent, lesson_id: LessonId, limit: Limit = 20, offset: Offset = 0
+) -> LessonRecord:
+    """List the runs that were given a lesson or an example, newest first, with their verdicts. For a lesson,
+    also how often recent tasks were corrected with it and without it."""
+    item = _item_of(agent, lesson_id)
+    runs = lesson_records.runs_of(item)
+    page, next_offset = page_of(runs, offset, limit)
+    evidence = lesson_records.evidence_in(item.workspace) if item.is_lesson else None
+    comparison = evidence.compare(item) if evidence else None
+    offer = retirement.offer_for(item, evidence) if evidence else None
+    return LessonRecord(
+        lesson=MemoryInfo.of(item),
+        run_count=runs.count(),
+        with_it=Corrected.of(comparison.with_it) if comparison else None,
+        without_it=Corrected.of(comparison.without_it) if comparison else None,
+        retirement_offer=offer.summary if offer else None,
+        runs=[UseInfo.of(use) for use in lesson_records.uses_in(page, item)],
+        next_offset=next_offset,
+    )
+
+
+@tools.tool(read_only=True)
+def list_retirement_offers(
+    agent: Agent, workspace_id: WorkspaceId, limit: Limit = 20, offset: Offset = 0
+) -> Offers:
+    """List the lessons that come with bad verdicts or are never recalled, with the evidence. Answer each
+    with retireLesson or keepLesson."""
+    offers = retirement.offers_in(workspace_of(agent, workspace_id))
+    end = offset + min(limit, LARGEST_PAGE)
+    page = [OfferInfo.of(offer) for offer in offers[offset:end]]
+    return Offers(offers=page, next_offset=end if end < len(offers) else None)
+
+
+@tools.tool()
+def keep_lesson(agent: Agent, lesson_id: LessonId) -> OneLesson:
+    """Dismiss the offer to retire a lesson. It returns only on new evidence."""
+    item = _item_of(agent, lesson_id)
+    retirement.dismiss_offer(item, by=agent.actor)
+    return OneLesson(lesson=MemoryInfo.of(item))
 
 
 @tools.tool(destructive=True)

@@ -1,0 +1,123 @@
+"""Where a lesson was used, and how those tasks fared beside the tasks that did not have it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from reviews.models import Verdict
+from reviews.scorecards import Rate
+from tasks.models import Run
+from workspaces.models import MemoryItem, MemoryVersion, Workspace
+
+WINDOW = 500
+Recalled = Run.recalled.through
+
+
+@dataclass(frozen=True)
+class Use:
+    run: Run
+    verdict: Verdict | None
+    is_earlier_wording: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The share of tasks that needed correcting."""
+
+    with_it: Rate
+    without_it: Rate
+
+    @property
+    def chance(self) -> float:
+        """Of so many corrections with the lesson if it made no difference: Fisher's exact test."""
+        given, others = self.with_it.out_of, self.without_it.out_of
+        corrected = self.with_it.count + self.without_it.count
+        as_bad = range(self.with_it.count, min(given, corrected) + 1)
+        ways = sum(math.comb(given, count) * math.comb(others, corrected - count) for count in as_bad)
+        return ways / math.comb(given + others, corrected)
+
+
+@dataclass
+class Evidence:
+    """A workspace's latest reviewed tasks. A set of them is an integer with one bit for each."""
+
+    reviewed: int = 0
+    corrected: int = 0
+    by_task: dict[str, int] = field(default_factory=dict)
+    judged_at: dict[int, datetime] = field(default_factory=dict)
+    # The tasks that were given each wording of a lesson, and any wording of it.
+    by_version: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
+    by_item: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    # For each wording: its lesson, and the task that taught that.
+    origins: dict[int, tuple[str, str]] = field(default_factory=dict)
+
+    def sides(self, version_id: int) -> tuple[int, int]:
+        """The tasks with this wording, and those without the lesson."""
+        item_id, source_task_id = self.origins[version_id]
+        # The task that taught it is there because it went badly, so it is no fair sample.
+        fair = self.reviewed & ~self.by_task.get(source_task_id, 0)
+        return fair & self.by_version[version_id], fair & ~self.by_item[item_id]
+
+    def between(self, with_it: int, without_it: int) -> Comparison:
+        return Comparison(self._rate(with_it), self._rate(without_it))
+
+    def compare(self, item: MemoryItem) -> Comparison:
+        self.origins.setdefault(item.current_id, (item.id, item.source_task_id))
+        return self.between(*self.sides(item.current_id))
+
+    def judged_after(self, time: datetime) -> int:
+        return sum(task for task, judged_at in self.judged_at.items() if judged_at > time)
+
+    def _rate(self, tasks: int) -> Rate:
+        return Rate((tasks & self.corrected).bit_count(), tasks.bit_count())
+
+
+def evidence_in(workspace: Workspace) -> Evidence:
+    evidence, by_run = Evidence(), {}
+    verdicts = _first_verdicts(workspace).values_list("task", "output__run", "kind", "created_at")
+    for place, (task_id, run_id, kind, judged_at) in enumerate(verdicts[:WINDOW]):
+        task = by_run[run_id] = evidence.by_task[task_id] = 1 << place
+        evidence.judged_at[task] = judged_at
+        evidence.reviewed |= task
+        evidence.corrected |= 0 if kind == Verdict.Kind.APPROVE else task
+    wordings = MemoryVersion.objects.filter(item__workspace=workspace, item__kind=MemoryItem.Kind.LESSON)
+    for version_id, item_id, source_task_id in wordings.values_list("id", "item", "item__source_task_id"):
+        evidence.origins[version_id] = item_id, source_task_id
+    for run_id, version_id in Recalled.objects.filter(run__in=by_run).values_list("run", "memoryversion"):
+        evidence.by_version[version_id] |= by_run[run_id]
+    for version_id, (item_id, _) in evidence.origins.items():
+        evidence.by_item[item_id] |= evidence.by_version[version_id]
+    return evidence
+
+
+def runs_of(item: MemoryItem) -> QuerySet[Run]:
+    """Newest first."""
+    runs = Run.objects.filter(pk__in=Recalled.objects.filter(memoryversion__item=item).values("run"))
+    return (
+        runs.select_related("task")
+        .defer("draft", "task__brief", "task__criteria")
+        .order_by("-started_at", "id")
+    )
+
+
+def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[Use]:
+    """Each run with its last standing verdict."""
+    standing = Verdict.objects.standing().filter(output__run__in=runs).order_by("seq")
+    verdicts = {
+        verdict.output.run_id: verdict for verdict in standing.select_related("output").defer("output__text")
+    }
+    current = set(
+        Recalled.objects.filter(run__in=runs, memoryversion=item.current_id).values_list("run", flat=True)
+    )
+    return [Use(run, verdicts.get(run.id), run.id not in current) for run in runs]
+
+
+def _first_verdicts(workspace: Workspace) -> QuerySet[Verdict]:
+    """One for each task: five rounds on one hard task are not five pieces of evidence."""
+    counted = Verdict.objects.on_the_worker().filter(output__run__isnull=False)
+    earlier = counted.filter(task=OuterRef("task"), seq__lt=OuterRef("seq"))
+    return counted.filter(~Exists(earlier), workspace=workspace)

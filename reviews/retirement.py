@@ -1,0 +1,148 @@
+"""Offers to retire a lesson. They are worked out when asked for, and only somebody's answer acts on one."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef
+
+from foundation.accounts.actors import Actor, Role
+from foundation.errors import Refused
+from reviews.lesson_records import Comparison, Evidence, Recalled, evidence_in
+from workspaces.memory import changes
+from workspaces.models import MemoryChange, MemoryItem, Workspace, lock_workspace
+
+LEAST_TASKS = 10
+LEAST_POINTS = 15
+# Shared among a workspace's lessons, and stricter than usual since the test is repeated after every verdict.
+MOST_CHANCE = 0.01
+LEAST_RUNS = 100
+# Each says that somebody looked at the lesson and wants it.
+_VOUCHING = (MemoryChange.Action.KEEP, MemoryChange.Action.PIN, MemoryChange.Action.RESTORE)
+
+Reason = Literal["bad_verdicts", "never_recalled"]
+
+
+@dataclass(frozen=True)
+class Offer:
+    item: MemoryItem
+    reason: Reason
+    summary: str
+
+
+def offers_in(workspace: Workspace, evidence: Evidence | None = None) -> list[Offer]:
+    """The strongest evidence first."""
+    vouching = MemoryChange.objects.filter(item__workspace=workspace, action__in=_VOUCHING, undone_at=None)
+    vouched_at = dict(vouching.order_by().values_list("item").annotate(Max("created_at")))
+    harmful = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
+    return harmful + _never_recalled(workspace, vouched_at)
+
+
+def offer_for(item: MemoryItem, evidence: Evidence | None = None) -> Offer | None:
+    return next((offer for offer in offers_in(item.workspace, evidence) if offer.item == item), None)
+
+
+@transaction.atomic
+def accept_offer(item: MemoryItem, *, by: Actor) -> None:
+    changes.set_active(item, False, by=by, reason=_standing_offer(item, by).summary)
+
+
+@transaction.atomic
+def dismiss_offer(item: MemoryItem, *, by: Actor) -> None:
+    changes.mark_kept(item, by=by, reason=_standing_offer(item, by).summary)
+
+
+def _standing_offer(item: MemoryItem, by: Actor) -> Offer:
+    by.require(Role.REVIEWER, item.workspace_id)
+    lock_workspace(item.workspace_id)
+    if offer := offer_for(item):
+        return offer
+    raise Refused(f"This {item.kind} is not offered for retirement now.")
+
+
+def _with_bad_verdicts(
+    workspace: Workspace, evidence: Evidence, vouched_at: dict[str, datetime]
+) -> list[Offer]:
+    # Wordings that were in the same tasks cannot be told apart, so they are one comparison.
+    groups: dict[tuple[int, int], list[int]] = {}
+    for version_id in evidence.origins:
+        sides = evidence.sides(version_id)
+        if min(side.bit_count() for side in sides) >= LEAST_TASKS:
+            groups.setdefault(sides, []).append(version_id)
+    most_chance = MOST_CHANCE / max(len(groups), 1)
+    suspects = [
+        (sides, each) for sides in _suspects(evidence, list(groups), most_chance) for each in groups[sides]
+    ]
+    in_use = workspace.memory.active().filter(current__in=[version_id for _, version_id in suspects])
+    items = {item.current_id: item for item in in_use.select_related("current")}
+    offers = []
+    for (with_it, without_it), version_id in suspects:
+        if item := items.get(version_id):
+            since = vouched_at.get(item.id)
+            comparison = evidence.between(
+                with_it & evidence.judged_after(since) if since else with_it, without_it
+            )
+            if _is_worse(comparison, most_chance):
+                offers.append(Offer(item, "bad_verdicts", _in_words(comparison, is_renewed=bool(since))))
+    return offers
+
+
+def _suspects(evidence: Evidence, groups: list[tuple[int, int]], most_chance: float) -> list[tuple[int, int]]:
+    """One bad lesson makes every lesson beside it look bad, so the others must also do worse away from it."""
+    worse = [sides for sides in groups if _is_worse(evidence.between(*sides), most_chance)]
+    found: list[tuple[int, int]] = []
+    explained = 0
+    for with_it, without_it in sorted(worse, key=lambda sides: evidence.between(*sides).chance):
+        is_twin = any(with_it == tasks for tasks, _ in found)
+        if is_twin or _is_worse(evidence.between(with_it & ~explained, without_it & ~explained), most_chance):
+            found.append((with_it, without_it))
+            explained |= with_it
+    return found
+
+
+def _is_worse(comparison: Comparison, most_chance: float) -> bool:
+    with_it, without_it = comparison.with_it, comparison.without_it
+    return (
+        min(with_it.out_of, without_it.out_of) >= LEAST_TASKS
+        and with_it.percent - without_it.percent >= LEAST_POINTS
+        and comparison.chance <= most_chance
+    )
+
+
+def _in_words(comparison: Comparison, *, is_renewed: bool) -> str:
+    with_it, without_it = comparison.with_it, comparison.without_it
+    return (
+        f"{'Since it was last kept, ' if is_renewed else ''}"
+        f"{with_it.count} of {with_it.out_of} tasks with it were corrected ({with_it.percent}%), "
+        f"against {without_it.count} of {without_it.out_of} without it ({without_it.percent}%)."
+    )
+
+
+def _never_recalled(workspace: Workspace, vouched_at: dict[str, datetime]) -> list[Offer]:
+    recalls = Recalled.objects.filter(memoryversion__item=OuterRef("pk"))
+    unused = list(
+        workspace.memory.lessons()
+        .active()
+        .filter(~Exists(recalls))
+        .select_related("current")
+        .order_by("created_at")
+    )
+    if not unused:
+        return []
+    # A run that never asked for memory says nothing about one lesson.
+    runs = workspace.runs.filter(Exists(Recalled.objects.filter(run=OuterRef("pk"))))
+    starts = sorted(runs.filter(started_at__gt=unused[0].created_at).values_list("started_at", flat=True))
+    accepted = MemoryChange.objects.filter(item__workspace=workspace, action=MemoryChange.Action.ACCEPT)
+    accepted_at = dict(accepted.values_list("item", "created_at"))
+    offers = []
+    for item in unused:
+        # A suggestion could not be recalled while it waited.
+        made_at = accepted_at.get(item.id, item.created_at)
+        missed = len(starts) - bisect_right(starts, made_at)
+        new = len(starts) - bisect_right(starts, vouched_at.get(item.id, made_at))
+        if new >= max(LEAST_RUNS, missed - new):
+            summary = f"None of the {missed:,} runs since it was made was given it."
+            offers.append(Offer(item, "never_recalled", summary))
+    return offers

@@ -83,7 +83,7 @@ def fill(admin, model_server):
         return re.search(pattern, admin.read(path))[0]
 
     tabs = ["", "mission/", "memory/", "memory/?kind=example", "scorecard/", "settings/"]
-    tabs += ["memory/offers/"]
+    tabs += ["memory/offers/", "memory/export/", "memory/import/"]
     return [
         *(
             "/",

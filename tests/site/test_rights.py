@@ -20,13 +20,13 @@ PUBLIC = {"healthz", "setup", "join", "login", "logout", "shared"}
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
-    "retirement_offers "
+    "retirement_offers export_memory "
     "requests saved_plans task_budget spot_check",
     # A person who is limited to some workspaces sees only their own requests.
     "own": "request request_text answer_text request_file",
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
-    "answer_offer "
+    "answer_offer import_memory "
     "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "

@@ -25,7 +25,7 @@ class Migration(migrations.Migration):
                 ('by_name', models.CharField(max_length=150)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('kind', models.CharField(choices=[('lesson', 'Lesson'), ('example', 'Example')], max_length=16)),
-                ('source', models.CharField(choices=[('verdict', 'Verdict'), ('instruction', 'Instruction'), ('suggestion', 'Suggestion'), ('standing_note', 'Standing Note')], max_length=16)),
+                ('source', models.CharField(choices=[('verdict', 'Verdict'), ('instruction', 'Instruction'), ('suggestion', 'Suggestion'), ('standing_note', 'Standing Note'), ('import', 'Import')], max_length=16)),
                 ('source_task_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('is_active', models.BooleanField(default=True)),
                 ('is_pinned', models.BooleanField(default=False)),
@@ -187,6 +187,23 @@ class Migration(migrations.Migration):
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='members', to='workspaces.workspace')),
             ],
+        ),
+        migrations.CreateModel(
+            name='ImportPreview',
+            fields=[
+                ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
+                ('by_kind', models.CharField(choices=[('person', 'Person'), ('supervisor', 'Supervisor'), ('worker', 'Worker'), ('system', 'System')], max_length=16)),
+                ('by_id', foundation.ids.IdField(blank=True, max_length=11)),
+                ('by_name', models.CharField(max_length=150)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('name', models.CharField(max_length=80)),
+                ('entries', models.JSONField()),
+                ('unticked', models.JSONField(default=list)),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='import_previews', to='workspaces.workspace')),
+            ],
+            options={
+                'abstract': False,
+            },
         ),
         migrations.CreateModel(
             name='AllowedTool',

@@ -1,4 +1,4 @@
-from workspaces.models.memory import MemoryChange, MemoryItem, MemoryVersion
+from workspaces.models.memory import ImportPreview, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.models.needs import Need, Needs
 from workspaces.models.tokens import AgentSession, Token
 from workspaces.models.workspaces import AllowedTool, Member, Mission, Workspace, Workspaces, lock_workspace
@@ -6,6 +6,7 @@ from workspaces.models.workspaces import AllowedTool, Member, Mission, Workspace
 __all__ = [
     "AgentSession",
     "AllowedTool",
+    "ImportPreview",
     "Member",
     "MemoryChange",
     "MemoryItem",

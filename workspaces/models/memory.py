@@ -33,6 +33,7 @@ class MemoryItem(Identified, Signed):
         SUGGESTION = "suggestion"
         # The one lesson that MCP clients set as a workspace's `selfLearningLoopNote`.
         STANDING_NOTE = "standing_note"
+        IMPORT = "import"
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="memory")
     kind = models.CharField(max_length=16, choices=Kind)
@@ -105,3 +106,14 @@ class MemoryChange(Signed):
 
     class Meta:
         ordering = ["id"]
+
+
+class ImportPreview(Identified, Signed):
+    """A file's lessons and examples, while its uploader chooses among them."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="import_previews")
+    name = models.CharField(max_length=limits.NAME)
+    # The fields of each `Entry`.
+    entries = models.JSONField()
+    # Places in `entries`, from 1.
+    unticked = models.JSONField(default=list)

@@ -5,6 +5,7 @@ from agentrq.mcp.supervisor import (
     delegating,
     insight,
     memory,
+    memory_files,
     needs,
     plans,
     requests,
@@ -15,6 +16,19 @@ from agentrq.mcp.supervisor import (
 )
 from agentrq.mcp.toolbox import Toolbox
 
-_MODULES = (workspaces, tasks, review, needs, memory, insight, requests, plans, delegating, routing, budgets)
+_MODULES = (
+    workspaces,
+    tasks,
+    review,
+    needs,
+    memory,
+    memory_files,
+    insight,
+    requests,
+    plans,
+    delegating,
+    routing,
+    budgets,
+)
 
 tools = Toolbox({name: tool for module in _MODULES for name, tool in module.tools.tools.items()})

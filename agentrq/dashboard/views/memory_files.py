@@ -1,0 +1,97 @@
+"""Exporting memory, and importing it after a preview."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils.text import slugify
+
+from agentrq.dashboard.forms.memory_files import MemoryFileForm
+from agentrq.dashboard.http import Request, download, get_workspace, number_in, parameter, posted, show
+from foundation.accounts.actors import Role
+from foundation.pages.forms import refusals_in
+from foundation.text import estimate_tokens
+from workspaces.memory import exporting, previews, reading
+from workspaces.memory.importing import candidates_in
+from workspaces.models import ImportPreview
+
+PAGE_SIZE = 100
+
+
+def export(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    parts = exporting.in_parts(exporting.exported_items(workspace).iterator())
+    if not (asked := parameter(request, "format")):
+        counts = [
+            (sum(e.is_lesson for e in part), sum(not e.is_lesson for e in part)) for part in parts if part
+        ]
+        return show(request, "workspaces/export_memory.html", {"workspace": workspace, "parts": counts})
+    number = number_in(parameter(request, "part")) or 1
+    entries = next((part for place, part in enumerate(parts, 1) if place == number), None)
+    if entries is None or asked not in ("markdown", "json"):
+        raise Http404
+    text = exporting.export_memory(
+        workspace, entries, "json" if asked == "json" else "markdown", by=request.actor
+    )
+    name = slugify(f"{workspace.name} memory {number if number > 1 else ''}", allow_unicode=True)
+    return download(f"{name}.{'json' if asked == 'json' else 'md'}", text.encode())
+
+
+def upload(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    request.actor.require(Role.REVIEWER, workspace.id)
+    if preview_id := parameter(request, "preview"):
+        if preview := previews.open_previews(workspace, request.actor).filter(pk=preview_id).first():
+            return _answer(request, preview) if request.method == "POST" else _preview(request, preview)
+        messages.error(request, previews.GONE)
+        return redirect(request.path)
+    form = MemoryFileForm(posted(request), request.FILES or None)
+    if form.is_valid():
+        with refusals_in(form):
+            file = form.cleaned_data["file"]
+            reading.refuse_if_large(file.size)
+            preview = previews.start_preview(
+                workspace, file.name, reading.read_file(file.read()), by=request.actor
+            )
+            return redirect(f"{request.path}?preview={preview.id}")
+    return show(request, "workspaces/import_memory.html", {"workspace": workspace, "form": form})
+
+
+def _preview(request: Request, preview: ImportPreview) -> HttpResponse:
+    candidates = candidates_in(preview.workspace, previews.entries_of(preview))
+    unticked = set(preview.unticked)
+    new = [each for each in candidates if not each.obstacle]
+    context = {
+        "workspace": preview.workspace,
+        "preview": preview,
+        "page": Paginator(candidates, PAGE_SIZE).get_page(parameter(request, "page")),
+        "unticked": unticked,
+        "new_count": len(new),
+        "left_out": len(candidates) - len(new),
+        "lesson_tokens": sum(estimate_tokens(each.entry.text) for each in new if each.entry.is_lesson),
+    }
+    return show(request, "workspaces/import_preview.html", context)
+
+
+def _answer(request: Request, preview: ImportPreview) -> HttpResponse:
+    tab = reverse("memory", args=[preview.workspace_id])
+    if "cancel" in request.POST:
+        previews.cancel_preview(preview, by=request.actor)
+        return redirect(tab)
+    shown = [number_in(number) for number in request.POST.get("shown", "").split()]
+    ticked = [number_in(number) for number in request.POST.getlist("ticked")]
+    if "all" in request.POST or "none" in request.POST:
+        shown = list(range(1, len(preview.entries) + 1))
+        ticked = shown if "all" in request.POST else []
+    previews.choose(preview, shown, ticked, by=request.actor)
+    if "import" not in request.POST:
+        page = number_in(request.POST.get("page") or parameter(request, "page")) or 1
+        return redirect(f"{request.path}?preview={preview.id}&page={page}")
+    done = previews.finish_preview(preview, by=request.actor)
+    lessons = f"{done.lessons:,} lesson{pluralize(done.lessons)}"
+    examples = f"{done.examples:,} example{pluralize(done.examples)}"
+    rest = f"; left out {done.left_out:,}" if done.left_out else ""
+    messages.success(request, f"Imported {lessons} and {examples}{rest}.")
+    return redirect(f"{tab}?kind=example" if done.examples and not done.lessons else tab)

@@ -1,0 +1,149 @@
+"""Adds a file's lessons and examples to a workspace, leaving out what it has or cannot take."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.audit import audit
+from foundation.errors import Refused, checked_text
+from foundation.llm.types import AnswerFormat, InvalidAnswer
+from foundation.text import one_line, storable
+from workspaces.memory.changes import EXAMPLE_TASK_LIMIT
+from workspaces.memory.entries import Entry
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace
+
+BATCH = 500
+
+
+@dataclass(frozen=True)
+class Candidate:
+    # Its place in the file, from 1.
+    number: int
+    entry: Entry
+    # Why it cannot be added.
+    obstacle: str = ""
+
+
+@dataclass(frozen=True)
+class Imported:
+    lessons: int
+    examples: int
+    left_out: int
+
+
+def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candidate]:
+    answer_format = workspace.shape.answer_format
+    checked = [_checked(workspace, answer_format, number, entry) for number, entry in enumerate(entries, 1)]
+    known = _known(workspace, entries)
+    pinned = {each.entry.words for each in checked if each.entry.is_pinned and not each.obstacle}
+    candidates = []
+    for candidate, as_given in zip(checked, entries, strict=True):
+        words = candidate.entry.words
+        obstacle = candidate.obstacle or known.get(words) or known.get(as_given.words, "")
+        if not obstacle:
+            known[words] = f"The same as number {candidate.number}."
+        candidates.append(
+            Candidate(candidate.number, replace(candidate.entry, is_pinned=words in pinned), obstacle)
+        )
+    return candidates
+
+
+@transaction.atomic
+def import_memory(
+    workspace: Workspace, entries: Sequence[Entry], *, by: Actor, skip: Collection[int] = (), name: str = ""
+) -> Imported:
+    by.require(Role.REVIEWER, workspace.id)
+    skipped = set(skip)
+    if unknown := skipped.difference(range(1, len(entries) + 1)):
+        raise Refused(f"There is no number {min(unknown)} to skip: the file has {len(entries):,}.")
+    lock_workspace(workspace.id)
+    new = [
+        each.entry
+        for each in candidates_in(workspace, entries)
+        if not (each.obstacle or each.number in skipped)
+    ]
+    _store(
+        workspace, new, by, one_line(storable(f"Imported from {name}" if name else "Imported"), limits.TITLE)
+    )
+    lessons = sum(entry.is_lesson for entry in new)
+    audit(by, "import_memory", workspace.id, lessons=lessons, examples=len(new) - lessons)
+    return Imported(lessons, len(new) - lessons, len(entries) - len(new))
+
+
+def _checked(
+    workspace: Workspace, answer_format: AnswerFormat | None, number: int, entry: Entry
+) -> Candidate:
+    try:
+        if entry.output is None:
+            checked_text(entry.text, "lesson", limits.NOTE)
+            return Candidate(number, entry)
+        if not workspace.keeps_examples:
+            raise Refused("This workspace keeps no examples.")
+        checked_text(entry.text, "task", EXAMPLE_TASK_LIMIT)
+        output = checked_text(entry.output, "output", limits.OUTPUT)
+        return Candidate(
+            number, replace(entry, output=answer_format.read(output) if answer_format else output)
+        )
+    except InvalidAnswer as error:
+        return Candidate(number, entry, f"It does not have the workspace's output shape. {error}")
+    except Refused as refusal:
+        return Candidate(number, entry, str(refusal))
+
+
+def _known(workspace: Workspace, entries: Sequence[Entry]) -> dict[tuple[str, str], str]:
+    """Past wordings count too, so that importing again brings back nothing that somebody has dealt with."""
+    known: dict[tuple[str, str], str] = {}
+    wanted = {entry.text for entry in entries}
+    versions = MemoryVersion.objects.filter(item__workspace=workspace)
+    if all(entry.is_lesson for entry in entries):
+        versions = versions.filter(item__kind=MemoryItem.Kind.LESSON)
+    rows = versions.values_list(
+        "text", "output", "id", "item__current", "item__is_active", "item__is_suggested"
+    )
+    for text, output, version_id, current_id, is_active, is_suggested in rows.iterator():
+        if text not in wanted:
+            continue
+        if is_active and version_id == current_id:
+            known[text, output] = "Already in memory."
+        elif is_suggested:
+            known.setdefault((text, output), "Already suggested. Accept it in “Needs you”.")
+        else:
+            fate = "has been reworded" if is_active else "was retired. Restore it in the Memory tab"
+            known.setdefault((text, output), f"Already here, and {fate}.")
+    return known
+
+
+def _store(workspace: Workspace, entries: Sequence[Entry], by: Actor, reason: str) -> None:
+    """In bulk, since the workspace is locked meanwhile."""
+    now = timezone.now()
+    items = [
+        MemoryItem(
+            workspace=workspace,
+            kind=MemoryItem.Kind.LESSON if entry.is_lesson else MemoryItem.Kind.EXAMPLE,
+            source=MemoryItem.Source.IMPORT,
+            is_pinned=entry.is_pinned,
+            # Prompts and exports go by age, so this keeps the file's order.
+            created_at=now + timedelta(microseconds=place),
+            **by.signature,
+        )
+        for place, entry in enumerate(entries)
+    ]
+    versions = [
+        MemoryVersion(item_id=item.id, text=entry.text, output=entry.output or "")
+        for item, entry in zip(items, entries, strict=True)
+    ]
+    for item, version in zip(items, MemoryVersion.objects.bulk_create(versions, BATCH), strict=True):
+        item.current = version
+    MemoryItem.objects.bulk_create(items, BATCH)
+    added = (
+        MemoryChange(
+            item=item, version=item.current, action=MemoryChange.Action.ADD, reason=reason, **by.signature
+        )
+        for item in items
+    )
+    MemoryChange.objects.bulk_create(added, BATCH)

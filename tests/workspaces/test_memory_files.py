@@ -216,7 +216,7 @@ def test_files_as_people_save_them_read_like_clean_ones(encoding):
         ("Sign off with:\n\n> Yours, Ann", ["Sign off with:\nYours, Ann"]),
         ("- Avoid\n" + f"  - {'a' * 2100}\n" * 2, [f"Avoid: {'a' * 2100}"] * 2),
         ("Never return:\n\n- 500", ["Never return: 500"]),
-        ("#\xa0Tone\n\n-\xa0Be kind. ", ["Tone: Be kind."]),
+        ("#\xa0Tone\n\n-\xa0Ask Zoe\u0308. ", ["Tone: Ask Zoë."]),
         ("```markdown\n# Tone\nBe kind.\n```\n", ["Tone: Be kind."]),
         (f"```json\n// mine\n{export_of(lessons=[{'text': 'Be kind.'}])}\n```", ["Be kind."]),
     ],

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -29,7 +30,8 @@ Context = tuple[str, ...]
 
 def rules_in(markdown: str) -> Iterator[str]:
     """Each is headed by the headings above it: “Python > Tests: Use pytest.”"""
-    plain = "\n".join(line.rstrip() for line in markdown.replace("\xa0", " ").split("\n"))
+    lines = unicodedata.normalize("NFC", markdown).replace("\xa0", " ").split("\n")
+    plain = "\n".join(line.rstrip() for line in lines)
     try:
         rules = list(_sections(Node(_PARSER.parse(_PASTED_BULLET.sub(r"\1- ", plain))).children))
     except RecursionError:

@@ -26,6 +26,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     add = _commands_of(parser)
     _add_processes(add)
     _add_work(add)
+    _add_import(add)
     _add_people(_commands_of(add("user", "", "manage people")))
     _add_tokens(_commands_of(add("token", "", "manage the tokens of outside agents")))
     if arguments[0] != "work":
@@ -68,6 +69,15 @@ def _add_work(add: AddCommand) -> None:
         "--timeout", type=_within(1, 10**7), default=3600, help="seconds (default: %(default)s)"
     )
     work.add_argument("--concurrency", type=_within(1, 200), default=1, help="tasks at once (default: 1)")
+
+
+def _add_import(add: AddCommand) -> None:
+    command = add("import", "imports.import_file", "start a workspace from a file of past work")
+    command.add_argument("file", type=Path, metavar="FILE", help="CSV, XLSX or JSON Lines")
+    command.add_argument("--workspace", dest="workspace_id", metavar="ID", help="from its address")
+    command.add_argument("--examples", action="store_true", help="the rows have a text, and maybe an output")
+    command.add_argument("--encoding", default="", metavar="NAME", help="such as cp1250 (default: a guess)")
+    command.add_argument("--dry-run", action="store_true", help="only print the rows, one JSON line each")
 
 
 def _add_people(add: AddCommand) -> None:

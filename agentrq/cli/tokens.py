@@ -3,18 +3,17 @@
 import sys
 
 from agentrq.cli.startup import prepare_database
+from agentrq.cli.workspaces import workspace_with
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import Refused
 from foundation.text import storable
-from workspaces.models import Token, Workspace
+from workspaces.models import Token
 from workspaces.tokens import create_token, revoke_token
 
 
 def create(workspace_id: str | None, supervisor: bool, name: str, read_only: bool) -> None:
     prepare_database()
-    workspace = None if supervisor else Workspace.objects.filter(pk=storable(workspace_id or "")).first()
-    if not (supervisor or workspace):
-        raise Refused(f"There is no workspace with the id {workspace_id}. It is in the workspace's address.")
+    workspace = None if supervisor else workspace_with(workspace_id or "")
     print(create_token(name, workspace, by=COMMAND_LINE, is_read_only=read_only))
     if workspace and not workspace.is_external:
         print(f"The built-in agent runs {workspace}. Switch that on its Connect tab.", file=sys.stderr)

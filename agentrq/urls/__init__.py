@@ -2,9 +2,11 @@ from agentrq.dashboard.views import errors
 from agentrq.urls import converters  # noqa: F401 - registers them before any route names one
 
 # isort: split
-from agentrq.urls import budgets, core, judging, requests, routing
+from agentrq.urls import budgets, core, imports, judging, requests, routing
 
-urlpatterns = [each for module in (core, requests, routing, judging, budgets) for each in module.urlpatterns]
+urlpatterns = [
+    each for module in (core, requests, routing, judging, budgets, imports) for each in module.urlpatterns
+]
 
 handler400 = errors.bad_request
 handler403 = errors.not_allowed

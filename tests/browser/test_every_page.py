@@ -84,6 +84,7 @@ def fill(admin, model_server):
 
     tabs = ["", "mission/", "memory/", "memory/?kind=example", "scorecard/", "settings/"]
     tabs += ["memory/offers/", "memory/export/", "memory/import/"]
+    tabs += ["import-examples/"]
     return [
         *(
             "/",

@@ -27,6 +27,7 @@ ROUTES = {
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
     "answer_offer import_memory "
+    "import_examples "
     "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from django.db.models import QuerySet
 
 from foundation.errors import Refused
 from foundation.leases import release_connection
-from foundation.llm.embeddings import embedder
+from foundation.llm.embeddings import Embedder, embedder
 from foundation.llm.similarity import likeness, relevance
+from foundation.llm.similarity.words import plain_words
+from foundation.news import wake
 from foundation.text import estimate_tokens
 from workspaces.memory.vectors import vectors_of
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
@@ -20,6 +23,10 @@ TOKENS_AROUND_AN_ITEM = 4
 NEAREST_EXAMPLES_TRIED = 50
 # Any example shows a style, but among choices one that is much less similar is a hint at the wrong answer.
 LEAST_SHARE_OF_BEST = 0.7
+# After an import there can be thousands of new examples, and a task must not wait for them all.
+EMBEDDED_WHILE_WAITING = 100
+COMPARED_BY_WORDS = 1000
+WORDS_LOOKED_FOR = 50
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,7 @@ def _choose_examples(
         return []
     release_connection()
     model = embedder()
+    examples = _comparable(examples, task_text, model)
     texts = [example.text[:EXAMPLE_TASK_CHARACTERS] for example in examples]
     scores = likeness(task_text, texts, vectors_of(examples, model), model)
     # Of equally similar examples, the newest wins: it may correct an older one.
@@ -90,6 +98,34 @@ def _choose_examples(
         floor = min(best := max(nearness[example][0] for example in fitting), best * LEAST_SHARE_OF_BEST)
         fitting = [example for example in fitting if example.item.is_pinned or nearness[example][0] >= floor]
     return sorted(_within(fitting, budget, MAX_EXAMPLES), key=lambda example: nearness[example])
+
+
+def _comparable(examples: list[MemoryVersion], task_text: str, model: Embedder | None) -> list[MemoryVersion]:
+    """As many as can be compared with the task in about a second."""
+    if model is None:
+        return _shortlist(examples, task_text, COMPARED_BY_WORDS)
+    waiting = [example for example in examples if example.embedded_with != model.name]
+    if len(waiting) <= EMBEDDED_WHILE_WAITING:
+        return examples
+    wake("embed_examples")
+    ready = [example for example in examples if example.embedded_with == model.name]
+    return ready + _shortlist(waiting, task_text, EMBEDDED_WHILE_WAITING)
+
+
+def _shortlist(examples: list[MemoryVersion], task_text: str, count: int) -> list[MemoryVersion]:
+    """Pinned ones, then those with most of the task's rare words. Searching is far quicker than stemming."""
+    if len(examples) <= count:
+        return examples
+    texts = [example.text[:EXAMPLE_TASK_CHARACTERS].casefold() for example in examples]
+    starts = dict.fromkeys(word[:6] for word in plain_words(task_text[:EXAMPLE_TASK_CHARACTERS]))
+    scores = np.zeros(len(texts))
+    for start in list(starts)[:WORDS_LOOKED_FOR]:
+        has_it = np.array([start in text for text in texts])
+        scores += has_it * np.log((len(texts) + 1) / (has_it.sum() or 1)) ** 2
+    scores /= np.sqrt([len(text) for text in texts])
+    # A stable sort, so that of equals the newest are last.
+    order = np.lexsort((scores, np.array([example.item.is_pinned for example in examples])))
+    return [examples[index] for index in order[-count:]]
 
 
 def _has_shape(workspace: Workspace, example: MemoryVersion) -> bool:

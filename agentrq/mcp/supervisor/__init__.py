@@ -3,6 +3,7 @@
 from agentrq.mcp.supervisor import (
     budgets,
     delegating,
+    imports,
     insight,
     memory,
     memory_files,
@@ -29,6 +30,7 @@ _MODULES = (
     delegating,
     routing,
     budgets,
+    imports,
 )
 
 tools = Toolbox({name: tool for module in _MODULES for name, tool in module.tools.tools.items()})

@@ -1,0 +1,41 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from agentrq.mcp.arguments import Upload, WorkspaceId, files_of, workspace_of
+from agentrq.mcp.toolbox import Toolbox, Wire
+from foundation.errors import Refused
+from foundation.text import storable
+from integrations import examples
+from workspaces.sessions import Agent
+
+tools = Toolbox()
+
+
+class ImportInfo(Wire):
+    rows: int
+    examples_added: int
+    samples_added: Annotated[int, Field(description="New texts for the router.")]
+    notes: Annotated[list[str], Field(description="What was assumed or left out.")]
+
+
+@tools.tool()
+def import_examples(
+    agent: Agent,
+    workspace_id: WorkspaceId,
+    content: Annotated[str, Field(description="CSV or JSON Lines, as text.")] = "",
+    file: Annotated[Upload | None, Field(description="Or a CSV, XLSX or JSON Lines file.")] = None,
+    encoding: Annotated[str, Field(description="The file's, if it is guessed wrongly.")] = "",
+) -> ImportInfo:
+    """Start a workspace from past work: rows of "text" and an optional "output". Every row teaches the
+    router, and one with an output becomes an example. One bad row stops all; repeating makes no doubles."""
+    workspace = workspace_of(agent, workspace_id)
+    if bool(content) == bool(file):
+        raise Refused("Give either content or file.")
+    data, encoding = (
+        (files_of([file])[0].content, encoding) if file else (storable(content).encode(), "utf-8")
+    )
+    done = examples.import_examples(workspace, data, by=agent.actor, encoding=encoding)
+    return ImportInfo(
+        rows=done.rows, examples_added=done.examples, samples_added=done.samples, notes=done.notes
+    )

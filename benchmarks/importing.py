@@ -1,0 +1,95 @@
+"""Times an import of 20,000 examples, a writer beside it, and the recall for the tasks after it.
+
+python -m benchmarks.importing
+"""
+
+import csv
+import io
+import os
+import random
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchmarks import harness  # noqa: F401 - sets Django up
+
+# isort: split
+from django.db import transaction
+from openpyxl import Workbook
+
+from foundation.accounts.actors import COMMAND_LINE
+from foundation.llm.embeddings import embedder
+from foundation.tables import read_table
+from integrations.examples import import_examples
+from workspaces.administration import WorkspaceSettings, create_workspace
+from workspaces.jobs import embed_examples
+from workspaces.memory.recall import recall
+from workspaces.models import lock_workspace
+
+ROWS = 20_000
+WORDS = "my card parcel invoice was never sent charged twice refund please account locked today why".split()
+TASK = "Why was my card charged twice?"
+
+
+@contextmanager
+def timed(what: str) -> Iterator[None]:
+    clock, processor = time.perf_counter(), time.process_time()
+    yield
+    clock, processor = time.perf_counter() - clock, time.process_time() - processor
+    print(f"{what}: {clock:.1f} s ({processor:.1f} s of CPU, load {os.getloadavg()[0]:.1f})", flush=True)
+
+
+@contextmanager
+def writer_beside(workspace_id: str) -> Iterator[None]:
+    done, waits = threading.Event(), []
+
+    def write() -> None:
+        while not done.wait(0.05):
+            start = time.perf_counter()
+            with transaction.atomic():
+                lock_workspace(workspace_id)
+            waits.append(time.perf_counter() - start)
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    print(f"Another writer's longest wait: {max(waits):.1f} s")
+
+
+def files() -> tuple[bytes, bytes]:
+    chance, text, packed, book = random.Random(0), io.StringIO(), io.BytesIO(), Workbook()
+    rows = [
+        (f"Order {n}: {' '.join(chance.choices(WORDS, k=15))}", chance.choice(WORDS)) for n in range(ROWS)
+    ]
+    for row in [("text", "output"), *rows]:
+        csv.writer(text).writerow(row)
+        book.worksheets[0].append(row)
+    book.save(packed)
+    return text.getvalue().encode(), packed.getvalue()
+
+
+def main() -> None:
+    workspace = create_workspace(WorkspaceSettings("Support"), mission="Tag tickets.", by=COMMAND_LINE)
+    as_csv, as_xlsx = files()
+    assert embedder(), "The embedding model did not load."
+    with timed("Reading XLSX"):
+        read_table(as_xlsx, ["text"], ["output"])
+    with writer_beside(workspace.id), timed("Importing CSV"):
+        import_examples(workspace, as_csv, by=COMMAND_LINE)
+    with timed("Importing it again"):
+        import_examples(workspace, as_csv, by=COMMAND_LINE)
+    with timed("Recall for the next task"):
+        recall(workspace, TASK)
+    with timed("Embedding the rest"):
+        embed_examples()
+    with timed("Recall after that"):
+        recall(workspace, TASK)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Work in and out of AgentRQ."""

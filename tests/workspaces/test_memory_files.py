@@ -274,3 +274,9 @@ def test_two_people_importing_at_once_make_no_doubles(workspace, admin, reviewer
     at_once(lambda: answer(admin, first), lambda: answer(reviewer, second))
 
     assert lessons_of(workspace) == RULES
+
+
+def test_the_examples_view_leads_to_the_import_of_past_work(workspace, reviewer):
+    page = reviewer.get(f"/workspaces/{workspace.id}/memory/?kind=example")
+
+    assert f'href="/workspaces/{workspace.id}/import-examples/"' in page.content.decode()

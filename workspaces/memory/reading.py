@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from charset_normalizer import from_bytes
-
 from foundation.errors import Refused
+from foundation.tables.decoding import decode
 from foundation.text import storable, tidy, with_plain_line_ends
 from workspaces.memory import json_format, markdown_format
 from workspaces.memory.entries import (
@@ -44,14 +42,14 @@ def read_text(text: str) -> list[Entry]:
 
 
 def _decoded(data: bytes) -> str:
-    # Our own exports are never left to a guess, since they may hold any characters at all.
-    with suppress(UnicodeDecodeError):
-        if b"\0" not in data:
-            return data.decode()
-    match = from_bytes(data, cp_isolation=["utf_16", "utf_16_le", "utf_16_be", "cp1252"]).best()
-    if match is None or "\0" in str(match):
-        raise Refused("This is not a text file that can be read. Save it as Markdown or JSON, in UTF-8.")
-    return str(match)
+    try:
+        text, _ = decode(data, "")
+    except Refused:
+        # Its own message speaks of spreadsheets, and of naming an encoding.
+        raise Refused(
+            "This is not a text file that can be read. Save it as Markdown or JSON, in UTF-8."
+        ) from None
+    return text
 
 
 def _read(text: str) -> list[Entry]:

@@ -1,10 +1,10 @@
 """Asks a model for a plan. Each call is built fresh, and each part of it has a bound."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foundation import limits
-from foundation.llm.types import ChatRequest, Completion, Ending, Message
+from foundation.llm.types import ChatRequest, Ending, Message
 from foundation.prompts import render_prompt
 from foundation.text import abridged, estimate_tokens
 from reviews.models import Verdict
@@ -13,6 +13,7 @@ from supervision.plans.editing import remainder_of
 from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
 from supervision.plans.progress import Plan, StepProgress, approved_outputs
 from supervision.plans.specialists import may_spawn, specialist_rules
+from supervision.routing.asking import Ask
 from supervision.routing.router import Routed, shortlist, weigh_choice
 from workspaces.models import Workspace
 from workspaces.shapes import ShapeKind
@@ -35,7 +36,7 @@ class Planned:
     decisions: dict[str, Routed]
 
 
-def make_plan(request: Request, ask: Callable[[ChatRequest], Completion]) -> Planned:
+def make_plan(request: Request, ask: Ask) -> Planned:
     """Raises ModelError. An invalid plan is sent back once."""
     plan = Plan(request)
     remainder = remainder_of(plan)

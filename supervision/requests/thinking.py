@@ -1,7 +1,7 @@
 """Routes or plans the next request under a lease. Whatever goes wrong, it ends running or with a person."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -24,6 +24,7 @@ from supervision.plans.recovering import open_plan_for
 from supervision.plans.remembered import most_similar
 from supervision.requests.lifecycle import CRASHED, changing, set_state, tell
 from supervision.requests.submitting import hand_over
+from supervision.routing.asking import Ask
 from supervision.routing.decisions import log_decision
 from supervision.routing.router import route
 from tasks.agent.prompt import most_tokens_for
@@ -31,7 +32,6 @@ from tasks.agent.prompt import most_tokens_for
 logger = logging.getLogger(__name__)
 
 State, Purpose = Request.State, ModelCall.Purpose
-Ask = Callable[[ChatRequest], Completion]
 
 MAX_ATTEMPTS = 4
 RETRY_SECONDS = 5

@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -31,6 +32,8 @@ ALSO_ON_POSTGRES = {
 
 
 def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, which the processes under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The ORM makes many short-lived objects, and each full collection walks every imported library.
     gc.set_threshold(50_000, 20, 20)
 

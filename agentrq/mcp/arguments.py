@@ -4,6 +4,7 @@ import base64
 import binascii
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Annotated, Literal, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -13,6 +14,7 @@ from agentrq.mcp.toolbox import Wire
 from foundation import limits
 from foundation.errors import NotFound, Refused
 from foundation.ids import ID_PATTERN
+from foundation.llm.budgets import Limits
 from foundation.text import one_line
 from tasks.attachments import File
 from tasks.models import Task
@@ -59,6 +61,10 @@ def workspace_of(agent: Agent, workspace_id: str) -> Workspace:
     return found(
         Workspace.objects.visible_to(agent.actor), workspace_id, "workspace", "listWorkspaces gives the ids."
     )
+
+
+def limits_of(tokens: int | None, dollars: float | None) -> Limits:
+    return Limits(tokens, None if dollars is None else Decimal(str(dollars)))
 
 
 def files_of(uploads: Sequence[Upload]) -> list[File]:

@@ -98,6 +98,11 @@ class Request(Identified, Signed):
         return self.state in (self.State.ACCEPTED, self.State.CANCELLED)
 
     @property
+    def is_final(self) -> bool:
+        """One that only a verdict has accepted reopens if that verdict is changed."""
+        return self.is_over and not self.is_accepted_by_verdict
+
+    @property
     def is_thinking(self) -> bool:
         return self.state in (self.State.ROUTING, self.State.PLANNING)
 

@@ -38,7 +38,7 @@ def acting_on(request: Request, by: Actor, action: str) -> Iterator[None]:
 
 def advance(request: Request) -> None:
     """The caller is `changing` the request."""
-    if request.is_over and not request.is_accepted_by_verdict:
+    if request.is_final:
         return
     lock_workspaces(request)
     plan = Plan(request)

@@ -84,7 +84,7 @@ def set_skipped(step: Step, is_skipped: bool, *, by: Actor) -> None:
 
 def open_plan(request: Request, *workspace_ids: str) -> Plan:
     """With its workspaces locked. The caller is `changing` the request."""
-    if request.is_over and not request.is_accepted_by_verdict:
+    if request.is_final:
         raise Refused(f"This request is {request.state}, so nothing in it can change.")
     lock_workspaces(request, *workspace_ids)
     return Plan(request)

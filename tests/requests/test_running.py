@@ -104,6 +104,7 @@ def test_revising_a_step_reruns_only_what_was_built_on_it(team, reviewer, model)
 
     assert states_of(request) == {"A": "in_review", "B": "", "C": "", "D": "approved"}
     assert (fresh(unfinished).state, lessons_of(team["Writing"])) == ("cancelled", ["Give sources."])
+    assert "no longer wanted" in text_of(reviewer.post(f"/tasks/{unfinished.id}/retry/"))
     assert finish(reviewer, request).state == "answered"
     assert "Revised of A." in piece_of(request, "B").task.brief
     assert (piece_of(request, "D"), Task.objects.count()) == (untouched, 6)

@@ -75,7 +75,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
     plan, costs = Plan(asked), costs_of(asked)
     page = Paginator(story_of(asked), MOMENTS_A_PAGE).get_page(parameter(request, "page"))
-    can_act = request.actor.is_reviewer and (not asked.is_over or asked.is_accepted_by_verdict)
+    can_act = request.actor.is_reviewer and not asked.is_final
     context = {
         **_overview(asked, plan),
         "cursor": cursor,

@@ -1,13 +1,12 @@
 from datetime import datetime
-from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import found, workspace_of
+from agentrq.mcp.arguments import found, limits_of, workspace_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
-from foundation.llm.budgets import Limits, lower_limits
+from foundation.llm.budgets import lower_limits
 from foundation.llm.models import Budget
 from supervision.models import Request
 from workspaces.sessions import Agent
@@ -60,7 +59,7 @@ def lower_budget(
 ) -> OneBudget:
     """Lower a budget's limits, or set one where there is none. One that is left out stays as it is. Only a
     person can raise or remove a limit, so you cannot undo this."""
-    limits = Limits(token_limit, None if dollar_limit is None else Decimal(str(dollar_limit)))
+    limits = limits_of(token_limit, dollar_limit)
     if not limits:
         raise Refused("Give tokenLimit, dollarLimit or both.")
     budget = lower_limits(_budget_of(agent, Budget.Scope(scope), id), limits, by=agent.actor)

@@ -1,14 +1,12 @@
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, Uploads, WorkspaceId, files_of, workspace_of
+from agentrq.mcp.arguments import Offset, Uploads, WorkspaceId, files_of, limits_of, workspace_of
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, RequestSummary, one_request, request_of
 from agentrq.mcp.toolbox import Toolbox, Wait
-from foundation.llm.budgets import Limits
 from supervision.models import Request
 from supervision.requests import answers, submitting
 from workspaces.sessions import Agent
@@ -35,7 +33,7 @@ def submit_request(
 ) -> OneRequest:
     """Ask the built-in supervisor for something. It routes the request to one worker, or proposes a plan for
     several. This returns at once; follow it with getRequest."""
-    limits = Limits(token_limit, None if dollar_limit is None else Decimal(str(dollar_limit)))
+    limits = limits_of(token_limit, dollar_limit)
     new = submitting.NewRequest(text, files_of(attachments), Request.Planning(planning), limits)
     return one_request(submitting.submit_request(new, by=agent.actor))
 

@@ -190,7 +190,7 @@ def _settle(verdict: Verdict, distilled: Distilled | None, remark: str) -> None:
     # If a person has dealt with the note in the meantime, theirs is the last word.
     if distilled and (note or not verdict.note):
         verdict.changes.add(*_apply(verdict, distilled, note))
-    notes.update(is_provisional=False)
+    notes.change(is_provisional=False)
 
 
 def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> list[MemoryChange]:

@@ -14,6 +14,7 @@ from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.models import Event, Task
 from workspaces.memory import changes
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
 from workspaces.models import MemoryChange, MemoryItem, lock_workspace
 
 Action = MemoryChange.Action
@@ -109,7 +110,7 @@ def is_one_off(verdict: Verdict) -> bool:
 def _task_with_messages(task: Task) -> str:
     """Without what it was told later, an example would teach the worker to make such facts up."""
     told = task.events.filter(kind=Event.Kind.MESSAGE).exclude(text="").values_list("text", flat=True)
-    return "\n\n".join([task_text(task), *told])[: changes.EXAMPLE_TASK_LIMIT]
+    return "\n\n".join([task_text(task), *told])[:EXAMPLE_TASK_LIMIT]
 
 
 def _count_against_recalled(verdict: Verdict, step: int) -> None:

@@ -2,11 +2,22 @@ from agentrq.dashboard.views import errors
 from agentrq.urls import converters  # noqa: F401 - registers them before any route names one
 
 # isort: split
-from agentrq.urls import budgets, core, imports, judging, requests, routing
+from agentrq.urls import (
+    autonomy,
+    budgets,
+    core,
+    imports,
+    judging,
+    lessons,
+    privacy,
+    queue,
+    replays,
+    requests,
+    routing,
+)
 
-urlpatterns = [
-    each for module in (core, requests, routing, judging, budgets, imports) for each in module.urlpatterns
-]
+_MODULES = (core, requests, routing, judging, budgets, imports, lessons, privacy, replays, queue, autonomy)
+urlpatterns = [each for module in _MODULES for each in module.urlpatterns]
 
 handler400 = errors.bad_request
 handler403 = errors.not_allowed

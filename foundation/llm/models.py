@@ -108,6 +108,7 @@ class ModelCall(models.Model):
         ROUTING = "routing"
         PLANNING = "planning"
         JUDGING = "judging"
+        REPLAY = "replay"
         CHECK = "check"
 
     purpose = models.CharField(max_length=16, choices=Purpose)

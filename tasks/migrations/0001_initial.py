@@ -127,6 +127,7 @@ class Migration(migrations.Migration):
                 ('is_unreviewed', models.BooleanField(default=False)),
                 ('is_withdrawn', models.BooleanField(default=False)),
                 ('is_unreported', models.BooleanField(default=False)),
+                ('erased_at', models.DateTimeField(null=True)),
                 ('budget', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='llm.budget')),
                 ('output', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='current_of', to='tasks.output')),
                 ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.task')),

@@ -96,6 +96,7 @@ class Task(Identified, Signed):
     is_withdrawn = models.BooleanField(default=False)
     # It has moved since the supervisor last looked.
     is_unreported = models.BooleanField(default=False)
+    erased_at = models.DateTimeField(null=True)
 
     objects = Tasks.as_manager()
 

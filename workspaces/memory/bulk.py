@@ -11,8 +11,8 @@ from foundation.accounts.models import AuditLine
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import InvalidAnswer
 from foundation.text import one_line
-from workspaces.memory.changes import EXAMPLE_TASK_LIMIT
-from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +67,9 @@ class ExampleWriter:
     def _store(self, examples: Sequence[Example]) -> int:
         """Returns the last version's id."""
         signature, kind, source = self._by.signature, MemoryItem.Kind.EXAMPLE, MemoryItem.Source.IMPORT
+        stamp = pulse_of(self._workspace.id)
         items = [
-            MemoryItem(workspace_id=self._workspace.id, kind=kind, source=source, **signature)
+            MemoryItem(workspace_id=self._workspace.id, kind=kind, source=source, stamp=stamp, **signature)
             for _ in examples
         ]
         # Items and versions point at each other; both databases check that only at commit.

@@ -11,11 +11,19 @@ from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line, storable
-from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Need, Workspace, lock_workspace
+from workspaces.memory.examples import checked_example
+from workspaces.models import (
+    MemoryChange,
+    MemoryItem,
+    MemoryVersion,
+    Need,
+    Workspace,
+    lock_workspace,
+    pulse_of,
+)
 
 Action = MemoryChange.Action
 MAX_SUGGESTIONS = 50
-EXAMPLE_TASK_LIMIT = limits.BRIEF + limits.CRITERIA + 2 * limits.TITLE
 
 
 def add_lesson(
@@ -32,7 +40,7 @@ def add_example(
 ) -> MemoryChange:
     if not workspace.keeps_examples:
         raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
-    version = _checked_example(workspace, task, output)
+    version = checked_example(workspace, task, output)
     return _add(workspace, MemoryItem(kind=MemoryItem.Kind.EXAMPLE), version, by, task_id)
 
 
@@ -87,7 +95,7 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
         if item.is_lesson:
             version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))
         else:
-            version = _checked_example(item.workspace, text, output)
+            version = checked_example(item.workspace, text, output)
         previous = item.current
         version.item = item
         version.save()
@@ -164,6 +172,7 @@ def _store(workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: A
     version.save()
     item.workspace, item.current, item.source_task_id = workspace, version, task_id
     item.by_kind, item.by_id, item.by_name = by.kind, by.id, by.name
+    item.stamp = pulse_of(workspace.id)
     item.save()
 
 
@@ -175,7 +184,7 @@ def _changing(item: MemoryItem, by: Actor) -> Iterator[None]:
         item.refresh_from_db()
         yield
         # Whoever has just dealt with it has had the last word; no model rewords it afterwards.
-        item.is_provisional = False
+        item.is_provisional, item.stamp = False, pulse_of(item.workspace_id)
         item.save()
 
 
@@ -194,11 +203,4 @@ def _log(
         previous=previous,
         reason=one_line(storable(reason), limits.TITLE),
         **by.signature,
-    )
-
-
-def _checked_example(workspace: Workspace, task: str, output: str) -> MemoryVersion:
-    return MemoryVersion(
-        text=checked_text(task, "task", EXAMPLE_TASK_LIMIT),
-        output=workspace.shape.fit(checked_text(output, "output", limits.OUTPUT), field="output"),
     )

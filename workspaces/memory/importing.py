@@ -13,8 +13,8 @@ from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.text import one_line, storable
-from workspaces.memory.changes import EXAMPLE_TASK_LIMIT
 from workspaces.memory.entries import Entry
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace
 
 BATCH = 500

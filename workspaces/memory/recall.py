@@ -1,6 +1,6 @@
 """Chooses what a task is given from its workspace's memory, within a token budget."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,10 +38,12 @@ class Recall:
     lessons_left_out: int = 0
 
 
-def recall(workspace: Workspace, task_text: str) -> Recall:
-    """Lessons may take half of the budget, or all of it where there are no examples."""
-    lessons = _versions(workspace.memory.lessons())
-    examples = _versions(workspace.memory.examples()) if workspace.keeps_examples else []
+def recall(workspace: Workspace, task_text: str, *, without: Collection[str] = ()) -> Recall:
+    """Lessons may take half of the budget, or all of it where there are no examples.
+    `without` holds the ids of items to leave out."""
+    memory = workspace.memory.exclude(pk__in=without)
+    lessons = _versions(memory.lessons())
+    examples = _versions(memory.examples()) if workspace.keeps_examples else []
     budget = workspace.recall_tokens
     examples = [example for example in examples if tokens_of(example) <= budget]
     example_tokens = sum(sorted(map(tokens_of, examples))[-MAX_EXAMPLES:])
@@ -50,8 +52,10 @@ def recall(workspace: Workspace, task_text: str) -> Recall:
     return Recall(chosen, nearest, len(lessons) - len(chosen))
 
 
-def search_lessons(workspace: Workspace, query: str, count: int) -> list[MemoryVersion]:
-    return _most_relevant_first(_versions(workspace.memory.lessons()), query)[:count]
+def search_lessons(
+    workspace: Workspace, query: str, count: int, *, without: Collection[str] = ()
+) -> list[MemoryVersion]:
+    return _most_relevant_first(_versions(workspace.memory.lessons().exclude(pk__in=without)), query)[:count]
 
 
 def is_too_long(item: MemoryItem) -> bool:

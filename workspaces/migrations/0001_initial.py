@@ -34,6 +34,7 @@ class Migration(migrations.Migration):
                 ('times_taught', models.PositiveIntegerField(default=1)),
                 ('times_approved', models.PositiveIntegerField(default=0)),
                 ('times_corrected', models.PositiveIntegerField(default=0)),
+                ('stamp', models.PositiveBigIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -123,6 +124,9 @@ class Migration(migrations.Migration):
                 ('shape_kind', models.CharField(choices=[('text', 'Free text'), ('choice', 'One of a list'), ('json', 'JSON that fits a schema')], default='text', max_length=16)),
                 ('shape_spec', models.TextField(blank=True)),
                 ('keeps_examples', models.BooleanField(default=True)),
+                ('masks_examples', models.BooleanField(default=False)),
+                ('mask_patterns', models.TextField(blank=True)),
+                ('lessons_need_approval', models.BooleanField(default=False)),
                 ('recall_tokens', models.PositiveIntegerField(default=4000)),
                 ('notification_settings', models.JSONField(default=dict)),
                 ('is_paused', models.BooleanField(default=False)),
@@ -147,7 +151,7 @@ class Migration(migrations.Migration):
             name='Need',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request')], max_length=16)),
+                ('kind', models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Autonomy')], max_length=16)),
                 ('subject_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('owner_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('role', models.CharField(choices=[('viewer', 'Viewer'), ('reviewer', 'Reviewer'), ('admin', 'Admin')], max_length=16)),
@@ -235,6 +239,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='memoryitem',
             index=models.Index(fields=['workspace', 'kind', 'is_active', 'created_at'], name='memory_by_kind'),
+        ),
+        migrations.AddIndex(
+            model_name='memoryitem',
+            index=models.Index(fields=['workspace', 'stamp'], name='memory_by_stamp'),
         ),
         migrations.AddConstraint(
             model_name='member',

@@ -1,7 +1,15 @@
 from workspaces.models.memory import ImportPreview, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.models.needs import Need, Needs
 from workspaces.models.tokens import AgentSession, Token
-from workspaces.models.workspaces import AllowedTool, Member, Mission, Workspace, Workspaces, lock_workspace
+from workspaces.models.workspaces import (
+    AllowedTool,
+    Member,
+    Mission,
+    Workspace,
+    Workspaces,
+    lock_workspace,
+    pulse_of,
+)
 
 __all__ = [
     "AgentSession",
@@ -18,4 +26,5 @@ __all__ = [
     "Workspace",
     "Workspaces",
     "lock_workspace",
+    "pulse_of",
 ]

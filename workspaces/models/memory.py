@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.urls import reverse
@@ -18,6 +18,11 @@ class MemoryItems(models.QuerySet["MemoryItem"]):
 
     def examples(self) -> Self:
         return self.filter(kind=MemoryItem.Kind.EXAMPLE)
+
+    def change(self, **values: Any) -> int:
+        """An `update` that recall notices. The workspace must be locked."""
+        pulse = Workspace.objects.filter(pk=models.OuterRef("workspace_id")).order_by().values("pulse")
+        return self.update(stamp=models.Subquery(pulse), **values)
 
 
 class MemoryItem(Identified, Signed):
@@ -50,12 +55,15 @@ class MemoryItem(Identified, Signed):
     # Verdicts on the outputs that it was recalled for.
     times_approved = models.PositiveIntegerField(default=0)
     times_corrected = models.PositiveIntegerField(default=0)
+    # The workspace's pulse when it last changed, so that recall need read only what is new.
+    stamp = models.PositiveBigIntegerField(default=0)
 
     objects = MemoryItems.as_manager()
 
     class Meta:
         indexes = [
-            models.Index(fields=["workspace", "kind", "is_active", "created_at"], name="memory_by_kind")
+            models.Index(fields=["workspace", "kind", "is_active", "created_at"], name="memory_by_kind"),
+            models.Index(fields=["workspace", "stamp"], name="memory_by_stamp"),
         ]
 
     def get_absolute_url(self) -> str:

@@ -30,6 +30,7 @@ class Need(models.Model):
         MODEL = "model"
         BUDGET = "budget"
         REQUEST = "request"
+        AUTONOMY = "autonomy"
 
     kind = models.CharField(max_length=16, choices=Kind)
     # Null for what concerns the whole account.

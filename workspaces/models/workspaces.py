@@ -61,6 +61,11 @@ class Workspace(Identified):
     # One choice a line, or a JSON schema. Text, because PostgreSQL's JSON would reorder a schema's keys.
     shape_spec = models.TextField(blank=True)
     keeps_examples = models.BooleanField(default=True)
+    masks_examples = models.BooleanField(default=False)
+    # An admin's own regular expressions for identifiers, one a line.
+    mask_patterns = models.TextField(blank=True)
+    # What verdicts would teach waits in "Needs you".
+    lessons_need_approval = models.BooleanField(default=False)
     recall_tokens = models.PositiveIntegerField(default=4000)
     # Kept for MCP clients that store them here. AgentRQ does not act on them.
     notification_settings = models.JSONField(default=dict)
@@ -107,6 +112,10 @@ def lock_workspace(workspace_id: str) -> None:
     """Every change inside a workspace begins with this, so its changes happen one at a time on both
     databases, locks are always taken in one order, and its pulse rises in the order of commits."""
     Workspace.objects.filter(pk=workspace_id).touch()
+
+
+def pulse_of(workspace_id: str) -> int:
+    return Workspace.objects.values_list("pulse", flat=True).get(pk=workspace_id)
 
 
 class Mission(Signed):

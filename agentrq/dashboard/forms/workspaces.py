@@ -6,7 +6,7 @@ from foundation import limits
 from foundation.llm.models import ChatModel
 from foundation.pages.forms import long_text
 from workspaces.administration import WorkspaceSettings
-from workspaces.memory.changes import EXAMPLE_TASK_LIMIT
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
 from workspaces.models import Workspace
 from workspaces.shapes import Shape, ShapeKind
 

@@ -1,6 +1,7 @@
 """The supervisor's tools. Each calls the function that the page for the same act calls."""
 
 from agentrq.mcp.supervisor import (
+    autonomy,
     budgets,
     delegating,
     imports,
@@ -9,6 +10,8 @@ from agentrq.mcp.supervisor import (
     memory_files,
     needs,
     plans,
+    privacy,
+    replays,
     requests,
     review,
     routing,
@@ -31,6 +34,9 @@ _MODULES = (
     routing,
     budgets,
     imports,
+    privacy,
+    replays,
+    autonomy,
 )
 
 tools = Toolbox({name: tool for module in _MODULES for name, tool in module.tools.tools.items()})

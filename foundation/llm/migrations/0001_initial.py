@@ -74,7 +74,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Duty',
             fields=[
-                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('check', 'Check')], max_length=16, primary_key=True, serialize=False)),
+                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('replay', 'Replay'), ('check', 'Check')], max_length=16, primary_key=True, serialize=False)),
                 ('model', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='duties', to='llm.chatmodel')),
             ],
         ),
@@ -82,7 +82,7 @@ class Migration(migrations.Migration):
             name='ModelCall',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('check', 'Check')], max_length=16)),
+                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('replay', 'Replay'), ('check', 'Check')], max_length=16)),
                 ('model_name', models.CharField(max_length=500)),
                 ('workspace_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('task_id', foundation.ids.IdField(blank=True, db_index=True, max_length=11)),
@@ -105,7 +105,7 @@ class Migration(migrations.Migration):
             name='BudgetWait',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('check', 'Check')], max_length=16)),
+                ('purpose', models.CharField(choices=[('work', 'Work'), ('learning', 'Learning'), ('routing', 'Routing'), ('planning', 'Planning'), ('judging', 'Judging'), ('replay', 'Replay'), ('check', 'Check')], max_length=16)),
                 ('workspace_id', foundation.ids.IdField(blank=True, db_index=True, max_length=11)),
                 ('task_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('request_id', foundation.ids.IdField(blank=True, max_length=11)),

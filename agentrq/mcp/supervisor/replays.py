@@ -1,0 +1,3 @@
+from agentrq.mcp.toolbox import Toolbox
+
+tools = Toolbox()

@@ -1,0 +1,5 @@
+"""Masking and erasure."""
+
+from django.urls import URLPattern
+
+urlpatterns: list[URLPattern] = []

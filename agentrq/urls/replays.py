@@ -1,0 +1,5 @@
+"""Replays."""
+
+from django.urls import URLPattern
+
+urlpatterns: list[URLPattern] = []

@@ -1,0 +1,1 @@
+"""Reruns of reviewed tasks under variants."""

@@ -9,8 +9,8 @@ from typing import Any
 from django.db.models import Count, F, QuerySet
 
 from foundation.accounts.actors import Actor, ActorKind
+from foundation.statistics import Rate
 from reviews.models import Assessment, Verdict
-from reviews.scorecards import Rate
 
 Outcome = Assessment.Outcome
 SPOT_CHECK_AMONG = 50

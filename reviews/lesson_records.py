@@ -8,8 +8,8 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from foundation.statistics import Rate
 from reviews.models import Verdict
-from reviews.scorecards import Rate
 from tasks.models import Run
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
 

@@ -3,21 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from foundation.statistics import Rate
 from reviews.models import Scorecard, Verdict
 
 WINDOW = 50
 SMALLEST_TREND = 10
 SHOWN = 20
-
-
-@dataclass(frozen=True)
-class Rate:
-    count: int
-    out_of: int
-
-    @property
-    def percent(self) -> int:
-        return round(100 * self.count / self.out_of)
 
 
 @dataclass(frozen=True)

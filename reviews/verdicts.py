@@ -79,6 +79,7 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
             note=note,
             this_task_only=judgement.this_task_only,
             seq=event.seq,
+            is_first=_is_first(task, output, kind),
             **by.signature,
         )
         learning.learn_from(verdict, by)
@@ -207,6 +208,13 @@ def _check_open(task: Task, output: Output, by: Actor) -> None:
         raise TooLate(f"{who} first: this version is already {Kind(first.kind).label.lower()}.")
     if task.output_id != output.id:
         raise TooLate("There is a newer version of this output.")
+
+
+def _is_first(task: Task, output: Output, kind: Verdict.Kind) -> bool:
+    """Approving a reviewer's edit again is no credit to the worker."""
+    if kind == Kind.ESCALATE or (kind == Kind.APPROVE and output.run_id is None):
+        return False
+    return not Verdict.objects.standing().filter(task=task).exclude(kind=Kind.ESCALATE).exists()
 
 
 def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) -> Output | None:

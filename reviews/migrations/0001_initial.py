@@ -51,6 +51,7 @@ class Migration(migrations.Migration):
                 ('this_task_only', models.BooleanField(default=False)),
                 ('seq', models.PositiveIntegerField()),
                 ('undone_at', models.DateTimeField(null=True)),
+                ('is_first', models.BooleanField(default=False)),
                 ('distil_at', models.DateTimeField(null=True)),
                 ('distil_attempts', models.PositiveSmallIntegerField(default=0)),
                 ('distil_note', models.CharField(blank=True, max_length=200)),
@@ -62,7 +63,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-created_at'],
-                'indexes': [models.Index(fields=['workspace', '-created_at'], name='verdicts_by_workspace'), models.Index(fields=['by_id', '-created_at'], name='verdicts_by_reviewer'), models.Index(condition=models.Q(('distil_at__isnull', False)), fields=['distil_at'], name='verdicts_to_distil')],
+                'indexes': [models.Index(fields=['workspace', '-created_at'], name='verdicts_by_workspace'), models.Index(condition=models.Q(('is_first', True), ('undone_at', None)), fields=['workspace', '-created_at'], name='first_verdicts'), models.Index(fields=['by_id', '-created_at'], name='verdicts_by_reviewer'), models.Index(condition=models.Q(('distil_at__isnull', False)), fields=['distil_at'], name='verdicts_to_distil')],
                 'constraints': [models.UniqueConstraint(condition=models.Q(('undone_at', None), models.Q(('kind', 'escalate'), _negated=True)), fields=('output',), name='one_standing_verdict')],
             },
         ),

@@ -3,7 +3,7 @@ from typing import Self
 from django.db import models
 from django.db.models import Q
 
-from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from tasks.models import Output, Task
@@ -29,6 +29,15 @@ class Verdicts(models.QuerySet["Verdict"]):
         """Those that count for or against the worker. The built-in judge's are counted apart."""
         counted = self.standing().deliberate().filter(cause=Verdict.Cause.WORKER)
         return counted.exclude(kind=Verdict.Kind.ESCALATE)
+
+    def by_people(self) -> Self:
+        return self.filter(by_kind=ActorKind.PERSON)
+
+    def first_pass(self) -> Self:
+        """At most one for each task: the verdict on the work that the worker first handed in, if it counts
+        for or against the worker. Only the kind `APPROVE` is a first-pass approval. A task that the built-in
+        judge sent back has none, unless that was overruled."""
+        return self.on_the_worker().filter(is_first=True)
 
 
 class Verdict(Identified, Signed):
@@ -58,6 +67,8 @@ class Verdict(Identified, Signed):
     # Where the verdict stands in the task's transcript.
     seq = models.PositiveIntegerField()
     undone_at = models.DateTimeField(null=True)
+    # It decides on the worker's own output, and no earlier verdict of the task stands, escalations aside.
+    is_first = models.BooleanField(default=False)
 
     changes = models.ManyToManyField(MemoryChange, related_name="verdicts")
     # When a model should next try to word its lesson. A try that is under way pushes it ahead, as its lease.
@@ -79,6 +90,11 @@ class Verdict(Identified, Signed):
         ]
         indexes = [
             models.Index(fields=["workspace", "-created_at"], name="verdicts_by_workspace"),
+            models.Index(
+                fields=["workspace", "-created_at"],
+                condition=Q(is_first=True, undone_at=None),
+                name="first_verdicts",
+            ),
             models.Index(fields=["by_id", "-created_at"], name="verdicts_by_reviewer"),
             models.Index(
                 fields=["distil_at"], condition=Q(distil_at__isnull=False), name="verdicts_to_distil"

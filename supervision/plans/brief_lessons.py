@@ -10,9 +10,9 @@ from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.audit import audit
 from foundation.errors import checked_text
 from foundation.prompts import render_prompt
+from foundation.statistics import Rate
 from foundation.text import one_line
 from reviews.models import Verdict
-from reviews.scorecards import Rate
 from supervision.models import BriefLesson, Piece
 from tasks.models import Event
 

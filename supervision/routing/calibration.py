@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from django.db.models import Avg, Count, Q
 
-from reviews.scorecards import Rate
+from foundation.statistics import Rate
 from supervision.models import Guess
 
 # Guesses are calibrated by what made them: an embedding model's name, this, or CHAT and a chat model's name.

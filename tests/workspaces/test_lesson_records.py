@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from foundation.accounts.actors import SUPERVISOR, SYSTEM
 from foundation.errors import Refused
+from foundation.statistics import Rate
 from reviews.lesson_records import Comparison
-from reviews.scorecards import Rate
 from tests.team import distilled, fresh, learn, lessons_of, text_of, work
 from tests.workspaces.supervising import call
 from workspaces.memory import changes

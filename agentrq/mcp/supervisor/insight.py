@@ -13,9 +13,9 @@ from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
 from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
+from foundation.statistics import Rate
 from reviews.agreement import JudgeRecord, judge_records
 from reviews.models import Verdict
-from reviews.scorecards import Rate
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 

@@ -9,9 +9,9 @@ from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
 from agentrq.mcp.supervisor.paging import LARGEST_PAGE, Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
+from foundation.statistics import Rate
 from foundation.text import search_words
 from reviews import lesson_records, retirement
-from reviews.scorecards import Rate
 from workspaces.memory import changes
 from workspaces.models import MemoryChange, MemoryItem
 from workspaces.sessions import Agent

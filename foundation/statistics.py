@@ -1,0 +1,38 @@
+"""Rates, with what their sample sizes allow one to say."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+# Standard errors on each side of a 95% interval.
+Z = 1.96
+
+
+@dataclass(frozen=True)
+class Rate:
+    """`low` and `high` are Wilson's 95% interval, as shares. Out of nothing, that is 0 to 1."""
+
+    count: int
+    out_of: int
+
+    def __add__(self, other: "Rate") -> "Rate":
+        return Rate(self.count + other.count, self.out_of + other.out_of)
+
+    @property
+    def share(self) -> float:
+        return self.count / self.out_of if self.out_of else 0.0
+
+    @property
+    def percent(self) -> int:
+        return round(100 * self.count / self.out_of) if self.out_of else 0
+
+    @property
+    def low(self) -> float:
+        return self._bound(-Z) if self.count else 0.0
+
+    @property
+    def high(self) -> float:
+        return self._bound(Z) if self.count < self.out_of else 1.0
+
+    def _bound(self, z: float) -> float:
+        spread = z * sqrt(self.count * (1 - self.share) + z * z / 4)
+        return (self.count + z * z / 2 + spread) / (self.out_of + z * z)

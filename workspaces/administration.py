@@ -31,6 +31,7 @@ class WorkspaceSettings:
     review_limit: int | None = None
     review_policy: Workspace.ReviewPolicy = Workspace.ReviewPolicy.PERSON
     learns_from_judge: bool = False
+    lessons_need_approval: bool = False
     shape: Shape = field(default_factory=Shape)
     keeps_examples: bool = True
     recall_tokens: int = 4000
@@ -138,6 +139,7 @@ def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
     workspace.review_limit = settings.review_limit
     workspace.review_policy = settings.review_policy
     workspace.learns_from_judge = settings.learns_from_judge
+    workspace.lessons_need_approval = settings.lessons_need_approval
     workspace.shape_kind, workspace.shape_spec = shape.kind, shape.spec
     workspace.keeps_examples = settings.keeps_examples
     workspace.recall_tokens = settings.recall_tokens

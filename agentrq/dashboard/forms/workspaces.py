@@ -62,6 +62,11 @@ class WorkspaceForm(forms.Form):
         help_text="Otherwise the lessons and examples that they would teach wait for a person. "
         "Leave this off if tasks hold text from strangers.",
     )
+    lessons_need_approval = forms.BooleanField(
+        label="New lessons need an admin's approval",
+        required=False,
+        help_text="The lessons that verdicts would teach wait in “Needs you”, and reach no task until then.",
+    )
     review_limit = forms.IntegerField(
         label="Most outputs ahead of review",
         required=False,
@@ -91,6 +96,7 @@ class WorkspaceForm(forms.Form):
             "review_limit",
             "review_policy",
             "learns_from_judge",
+            "lessons_need_approval",
             "recall_tokens",
             "keeps_examples",
         )
@@ -109,6 +115,7 @@ class WorkspaceForm(forms.Form):
             review_limit=data["review_limit"],
             review_policy=Workspace.ReviewPolicy(policy),
             learns_from_judge=data["learns_from_judge"],
+            lessons_need_approval=data["lessons_need_approval"],
             shape=Shape(kind, data["schema" if kind == ShapeKind.JSON else "choices"]),
             keeps_examples=data["keeps_examples"],
             recall_tokens=data["recall_tokens"],

@@ -76,6 +76,7 @@ class WorkspaceInfo(Wire):
     review_limit: int | None
     review_policy: str
     learns_from_judge: bool
+    lessons_need_approval: bool
     archived_at: datetime | None
     notification_settings: Json | None
     auto_allowed_tools: list[str] | None
@@ -176,6 +177,9 @@ def update_workspace(
     learns_from_judge: Annotated[
         bool | None, Field(description="Keep what the built-in judge teaches without asking a person.")
     ] = None,
+    lessons_need_approval: Annotated[
+        bool | None, Field(description="The lessons that verdicts would teach wait for an admin.")
+    ] = None,
     keeps_examples: bool | None = None,
     recall_tokens: Annotated[int | None, Field(description="Tokens of memory that a task is given.")] = None,
     self_learning_loop_note: Note = None,
@@ -195,6 +199,9 @@ def update_workspace(
         review_limit=old.review_limit if review_limit is None else review_limit or None,
         review_policy=Workspace.ReviewPolicy(review_policy or old.review_policy),
         learns_from_judge=old.learns_from_judge if learns_from_judge is None else learns_from_judge,
+        lessons_need_approval=old.lessons_need_approval
+        if lessons_need_approval is None
+        else lessons_need_approval,
         keeps_examples=old.keeps_examples if keeps_examples is None else keeps_examples,
         recall_tokens=old.recall_tokens if recall_tokens is None else recall_tokens,
         notification_settings=_storable(notification_settings),
@@ -283,6 +290,7 @@ def _described(agent: Agent, workspaces: Sequence[Workspace]) -> list[WorkspaceI
             review_limit=workspace.review_limit,
             review_policy=workspace.review_policy,
             learns_from_judge=workspace.learns_from_judge,
+            lessons_need_approval=workspace.lessons_need_approval,
             archived_at=workspace.archived_at,
             notification_settings=workspace.notification_settings or None,
             auto_allowed_tools=[tool.name for tool in workspace.allowed_tools.all()] or None,

@@ -24,6 +24,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Batch',
+            fields=[
+                ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
+                ('by_kind', models.CharField(choices=[('person', 'Person'), ('supervisor', 'Supervisor'), ('worker', 'Worker'), ('system', 'System')], max_length=16)),
+                ('by_id', foundation.ids.IdField(blank=True, max_length=11)),
+                ('by_name', models.CharField(max_length=150)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('kind', models.CharField(choices=[('approve', 'Approved'), ('edit', 'Edited and approved'), ('revise', 'Sent back'), ('reject', 'Rejected'), ('escalate', 'Escalated')], max_length=16)),
+                ('verdict_ids', models.JSONField(default=list)),
+                ('left_out', models.JSONField(default=list)),
+            ],
+            options={
+                'ordering': ['-created_at'],
+                'indexes': [models.Index(fields=['by_id', '-created_at'], name='batches_by_reviewer')],
+            },
+        ),
+        migrations.CreateModel(
             name='Replay',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),

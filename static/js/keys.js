@@ -28,16 +28,17 @@ function press(event) {
   if (event.isComposing || document.querySelector("dialog[open]")) return;
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.form) {
     event.preventDefault();
-    if (!event.repeat) target.form.requestSubmit();
+    if (!event.repeat) target.form.requestSubmit(target.closest("[data-panel]")?.querySelector("[data-sends]"));
   } else if (key === "Escape") {
     const panel = target.closest("[data-panel]") ?? document.querySelector("[data-panel]:not([hidden])");
     if (panel) closePanel(panel);
     else if (isTyping(target)) target.blur();
     document.querySelector(".menu[open]")?.removeAttribute("open");
   } else if (!isTyping(target) && !target.closest("[data-panel]") && !event.ctrlKey && !event.metaKey && !event.altKey) {
+    if (key === " " && target.matches("button, input, summary")) return;
     const control = controlFor(key);
     if (control) event.preventDefault();
-    if (control?.closest(".verdict")?.querySelector("[data-panel]:not([hidden])") && !control.dataset.opens) {
+    if (control?.closest(".verdict")?.querySelector("[data-panel]:not([hidden])") && !control.dataset.opens && !control.matches("input")) {
       toast("A note is open. Send it, or close it with Esc.");
       return;
     }

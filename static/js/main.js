@@ -2,14 +2,21 @@ import { decorate, startWidgets } from "./widgets.js";
 import { restoreDrafts, startDrafts } from "./drafts.js";
 import { startKeys } from "./keys.js";
 import { startLive } from "./live.js";
+import { labelNoteKeys, startNotes } from "./notes.js";
+import { startReservation } from "./reservation.js";
+import { startSelection } from "./selection.js";
 
 function prepare(root) {
   restoreDrafts(root);
   decorate(root);
+  labelNoteKeys(root);
 }
 
 startLive(prepare);
 startDrafts();
 startKeys();
 startWidgets();
+startNotes();
+startReservation();
 prepare(document.body);
+startSelection();

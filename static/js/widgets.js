@@ -13,7 +13,7 @@ export function toast(text, isError = false) {
   if (!isError) setTimeout(() => message.remove(), TOAST_MS);
 }
 
-function openPanel(panel) {
+export function openPanel(panel) {
   for (const other of panel.parentElement.querySelectorAll("[data-panel]:not([hidden])")) closePanel(other);
   panel.hidden = false;
   panel.querySelector("textarea, select").focus();

@@ -14,6 +14,19 @@ class Needs(models.QuerySet["Need"]):
         usual = actor.scope() if actor.is_admin else actor.scope() & ~models.Q(role=Role.ADMIN)
         return self.filter(usual and usual | models.Q(owner_id=actor.id), workspace__archived_at=None)
 
+    def to_review(self) -> Self:
+        return self.filter(kind__in=(Need.Kind.REVIEW, Need.Kind.ESCALATION))
+
+    def reserved(self) -> Self:
+        return self.filter(reserved_until__gt=timezone.now())
+
+    def free_for(self, actor: Actor) -> Self:
+        is_over = models.Q(reserved_until=None) | models.Q(reserved_until__lte=timezone.now())
+        return self.filter(is_over | models.Q(reserved_by_id=actor.id))
+
+    def unskipped_by(self, actor: Actor) -> Self:
+        return self.exclude(pk__in=Skip.objects.filter(person_id=actor.id).values("need"))
+
 
 class Need(models.Model):
     """One thing that is waiting for a person. The row goes when the thing is dealt with."""
@@ -42,8 +55,43 @@ class Need(models.Model):
     role = models.CharField(max_length=16, choices=Role)
     created_at = models.DateTimeField(default=timezone.now)
 
+    # Who has it open for review. It steers others away, and forbids nothing.
+    reserved_by_id = IdField(blank=True)
+    reserved_by_name = models.CharField(max_length=150, blank=True)
+    reserved_until = models.DateTimeField(null=True)
+    # The page that it is open in, so that leaving an earlier page does not release it.
+    reserved_in = IdField(blank=True)
+
     objects = Needs.as_manager()
 
     class Meta:
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["subject_id", "kind"], name="one_need_a_subject")]
+        indexes = [
+            models.Index(
+                fields=["reserved_until"],
+                condition=models.Q(reserved_until__isnull=False),
+                name="needs_reserved",
+            )
+        ]
+
+    @property
+    def holder_id(self) -> str:
+        return self.reserved_by_id if self.reserved_until and self.reserved_until > timezone.now() else ""
+
+
+class Skip(models.Model):
+    """A reviewer has left this output to the others. Later skips have higher ids."""
+
+    need = models.ForeignKey(Need, on_delete=models.CASCADE, related_name="skips")
+    person_id = IdField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person_id", "need"], name="one_skip_a_person")]
+
+
+class WaitLimit(models.Model):
+    """How long a workspace's tasks may wait for a person before they are overdue, if not the default."""
+
+    workspace = models.OneToOneField(Workspace, primary_key=True, on_delete=models.CASCADE, related_name="+")
+    minutes = models.PositiveIntegerField()

@@ -4,6 +4,7 @@ from django import forms
 
 from foundation import limits
 from foundation.accounts.actors import Actor
+from foundation.errors import Refused
 from foundation.pages.forms import long_text
 from reviews.models import Verdict
 from reviews.verdicts import Judgement
@@ -93,3 +94,35 @@ class VerdictForm(forms.Form):
             cause=Verdict.Cause.WRONG_WORKER if data["wrong_worker"] else cause,
             this_task_only=data["this_task_only"],
         )
+
+
+class BatchForm(VerdictForm):
+    output_id = forms.CharField(required=False)
+    kind = forms.ChoiceField(
+        choices=Verdict.Kind.choices, error_messages={"required": "Choose Approve or Reject."}
+    )
+
+    def judgement(self) -> Judgement:
+        """Both buttons send one form, in which the reason and its options belong to Reject."""
+        judgement = super().judgement()
+        return judgement if judgement.kind == Verdict.Kind.REJECT else Judgement(judgement.kind)
+
+
+class WaitLimitForm(forms.Form):
+    UNITS = {"minutes": 1, "hours": 60, "days": 24 * 60}
+
+    amount = forms.IntegerField(required=False)
+    unit = forms.ChoiceField(choices=[(unit, unit) for unit in UNITS])
+
+    def minutes(self) -> int | None:
+        if not self.is_valid():
+            raise Refused("Give a whole number of minutes, hours or days.")
+        amount: int | None = self.cleaned_data["amount"]
+        return None if amount is None else amount * self.UNITS[self.cleaned_data["unit"]]
+
+    @classmethod
+    def in_units(cls, minutes: int | None) -> tuple[int | None, str]:
+        if minutes is None:
+            return None, "hours"
+        unit = next(unit for unit, size in reversed(cls.UNITS.items()) if minutes % size == 0)
+        return minutes // cls.UNITS[unit], unit

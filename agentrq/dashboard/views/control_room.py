@@ -3,14 +3,17 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
 from agentrq.cards import Card, cards_of
-from agentrq.dashboard.http import Request, back, is_unchanged, no_news, parameter, show
+from agentrq.dashboard.http import Request, back, no_news, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
+from agentrq.dashboard.queue_pages import is_still_current, timed_cursor
 from agentrq.dashboard.transcripts import Transcript, draft_ticks, transcript_of
 from foundation.accounts.actors import Role
 from foundation.errors import NotAllowed
+from reviews.queue.marks import marks_of
+from reviews.queue.waiting import WaitLimits
 from tasks.models import Run
 from workspaces import administration
-from workspaces.models import Workspace
+from workspaces.models import Need, Workspace
 
 EVENTS_SHOWN = 8
 
@@ -19,13 +22,21 @@ def control_room(request: Request) -> HttpResponse:
     visible = Workspace.objects.visible_to(request.actor)
     ticks = Max(draft_ticks(Run.objects.filter(request.actor.scope())))
     cursor = ".".join(map(str, visible.aggregate(Count("id"), Sum("pulse"), ticks=ticks).values()))
-    if is_unchanged(request, cursor):
+    if is_still_current(request, cursor):
         return no_news()
     cards = cards_of(visible.active())
     opened = next((card for card in cards if card.workspace.id == parameter(request, "open")), None)
+    limits, needs = WaitLimits.seen_by(request.actor), Need.objects.visible_to(request.actor)
+    overdue = dict(limits.overdue(needs).order_by().values_list("workspace_id").annotate(count=Count("*")))
+    late = [card for card in cards if card.workspace.id in overdue]
+    on_cards = needs.filter(subject_id__in=[card.to_review.id for card in cards if card.to_review])
     context = {
-        "cursor": cursor,
+        "cursor": timed_cursor(request, cursor, limits),
         "cards": cards,
+        "shown": late if parameter(request, "overdue") else cards,
+        "overdue": [(card.workspace, overdue[card.workspace.id]) for card in late],
+        "overdue_count": sum(overdue.values()),
+        "marks": marks_of(list(on_cards), request.actor, limits),
         "opened": opened,
         "transcript": _current_transcript(opened) if opened else None,
         "all_paused": all(card.workspace.is_paused for card in cards),

@@ -1,9 +1,12 @@
 from django.db.models import BigIntegerField, Count, Func, Max, Subquery, Sum
 from django.http import HttpResponse
 
-from agentrq.dashboard.http import Request, is_unchanged, no_news, page_of, parameter, show
+from agentrq.dashboard.http import Request, no_news, page_of, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.need_cards import need_cards
+from agentrq.dashboard.queue_pages import FILTERS, filtered, is_still_current, timed_cursor
+from reviews.queue.marks import marks_of
+from reviews.queue.waiting import WaitLimits
 from workspaces.models import Need, Workspace, Workspaces
 
 PAGE_SIZE = 25
@@ -13,24 +16,26 @@ NOTICES = (Need.Kind.MODEL, Need.Kind.BUDGET)
 def needs_you(request: Request) -> HttpResponse:
     workspaces = Workspace.objects.visible_to(request.actor).active()
     cursor = _cursor(workspaces)
-    if is_unchanged(request, cursor):
+    if is_still_current(request, cursor):
         return no_news()
-    needs = Need.objects.visible_to(request.actor)
+    limits = WaitLimits.seen_by(request.actor)
+    needs = filtered(request, Need.objects.visible_to(request.actor), limits)
     if kind := parameter(request, "kind"):
         needs = needs.filter(kind=kind)
-    if workspace_id := parameter(request, "workspace"):
-        needs = needs.filter(workspace_id=workspace_id)
     # These hold up other work, so they come first however new they are.
     notices = list(needs.filter(kind__in=NOTICES))
     page = page_of(request, needs.exclude(kind__in=NOTICES), PAGE_SIZE)
     context = {
-        "cursor": cursor,
+        "cursor": timed_cursor(request, cursor, limits),
+        "marks": marks_of(list(page), request.actor, limits),
+        "overdue_count": limits.overdue(needs).count(),
+        "review_count": needs.to_review().count(),
         "page": page,
         "cards": need_cards([*notices, *page], request.actor),
         "workspaces": workspaces,
         "lasting": [workspace for workspace in workspaces if not workspace.is_temporary],
         "kinds": Need.Kind.choices,
-        "is_filtered": bool(kind or workspace_id),
+        "is_filtered": bool(kind) or any(parameter(request, name) for name in FILTERS),
         "last": last_verdict(request.actor),
     }
     return show(request, "home.html", context)

@@ -3,8 +3,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import reverse
-from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from agentrq.dashboard.forms.tasks import VerdictForm
@@ -13,8 +11,8 @@ from agentrq.dashboard.http import (
     back,
     get_task,
     is_poll,
-    is_unchanged,
     no_news,
+    number_in,
     other_workspaces,
     parameter,
     place_of,
@@ -22,32 +20,47 @@ from agentrq.dashboard.http import (
     show,
 )
 from agentrq.dashboard.last_verdict import last_verdict
+from agentrq.dashboard.queue_pages import filtered, is_still_current, timed_cursor, url_within
 from foundation.errors import Refused
+from foundation.ids import new_id
 from reviews import learning
 from reviews.agreement import unconfirmed_approvals
 from reviews.differences import differences
 from reviews.models import Verdict
+from reviews.notes import usual_notes
+from reviews.queue.marks import Marks, marks_of
+from reviews.queue.reserving import next_for, open_to, queue_of, reserve, reserve_next
+from reviews.queue.waiting import WaitLimits
 from reviews.verdicts import TooLate, can_overrule, decision_on, overrule, record_verdict, undo_verdict
 from supervision.requests.links import request_ids_of
 from tasks.models import Event, Output, Task
 from tasks.states import State
-from workspaces.models import MemoryItem, Need, Needs, Workspace
+from workspaces.models import MemoryItem, Need, Workspace
 
 QUEUE_SHOWN = 40
 
 
 def next_review(request: Request) -> HttpResponse:
     cursor = Workspace.objects.visible_to(request.actor).cursor()
-    if is_unchanged(request, cursor):
+    if is_still_current(request, cursor):
         return no_news()
-    first = _queue(request).first()
-    next_url = _url(request, first.subject_id) if first else ""
-    if next_url and not request.htmx:
-        return redirect(next_url)
+    limits = WaitLimits.seen_by(request.actor)
+    queue = filtered(request, queue_of(request.actor), limits)
+    # What has just been skipped is left for the others, even if it is the last.
+    skipped_id = parameter(request, "skipped")
+    rest = queue.exclude(subject_id=skipped_id)
+    place = {name: number_in(parameter(request, name)) for name in ("after", "before")}
+    if not request.htmx and (need := reserve_next(rest, by=request.actor, **place)):
+        return redirect(url_within(request, "review", need.subject_id))
+    is_ready = next_for(rest, request.actor) is not None
+    is_skipped_free = queue.free_for(request.actor).filter(subject_id=skipped_id).exists()
+    taken = queue.reserved().exclude(reserved_by_id=request.actor.id)
     tasks = Task.objects.visible_to(request.actor).filter(workspace__archived_at=None)
     context = {
-        "cursor": cursor,
-        "next_url": next_url,
+        "cursor": timed_cursor(request, cursor, limits),
+        "next_url": url_within(request, "next_review") if is_ready else "",
+        "skipped_url": url_within(request, "review", skipped_id) if is_skipped_free else "",
+        "taken": _listed(request, list(taken[:QUEUE_SHOWN]), limits),
         "coming": tasks.filter(state__in=(State.QUEUED, State.RUNNING)).count(),
         "with_judge": tasks.filter(judge_at__isnull=False).count(),
         "can_spot_check": unconfirmed_approvals(request.actor, parameter(request, "workspace")).exists(),
@@ -57,28 +70,31 @@ def next_review(request: Request) -> HttpResponse:
 
 
 def review(request: Request, task_id: str) -> HttpResponse:
+    page_id = new_id()
+    if request.method == "GET" and not request.htmx:
+        reserve(task_id, by=request.actor, page_id=page_id)
     cursor = Workspace.objects.visible_to(request.actor).cursor()
-    if is_unchanged(request, cursor):
+    if is_still_current(request, cursor):
         return no_news()
     task = get_task(request, task_id)
     output = _output_seen(request, task)
     if output is None:
         return redirect(task)
-    queue = _queue(request)
-    own = queue.filter(subject_id=task.id).first()
-    following = queue.filter(id__gt=own.id).first() if own else None
+    own = queue_of(request.actor).filter(subject_id=task.id).first()
     form = VerdictForm(posted(request))
     status = 422
     if form.is_valid():
         try:
             _judge(request, output, form)
-            return back(request, _url_after(request, following))
+            return back(request, _url_after(request, own))
         except Refused as refusal:
             form.add_error(None, str(refusal))
             status = 409 if isinstance(refusal, TooLate) else 422
             task.refresh_from_db()
+    limits = WaitLimits.seen_by(request.actor)
     context = {
-        "cursor": cursor,
+        "cursor": timed_cursor(request, cursor, limits),
+        "page_id": page_id,
         "place": output.id,
         "task": task,
         "output": output,
@@ -91,7 +107,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "overruled": decision_on(output),
         "other_workspaces": other_workspaces(request, task) if task.can_move else None,
         "last": last_verdict(request.actor),
-        **_queue_context(request, queue, own, following),
+        **_queue_context(request, own, limits),
         **({} if is_poll(request) else _output_context(task, output)),
     }
     return show(request, "review/review.html", context, status=status)
@@ -102,7 +118,7 @@ def undo(request: Request, verdict_id: str) -> HttpResponse:
     verdict = _get_verdict(request, verdict_id)
     undo_verdict(verdict, by=request.actor)
     messages.success(request, "Undone, with whatever it taught.")
-    return redirect(_url(request, verdict.task_id))
+    return redirect(url_within(request, "review", verdict.task_id))
 
 
 @require_POST
@@ -132,43 +148,42 @@ def _get_verdict(request: Request, verdict_id: str) -> Verdict:
     return get_object_or_404(Verdict.objects.visible_to(request.actor), pk=verdict_id)
 
 
-def _queue(request: Request) -> Needs:
-    queue = Need.objects.visible_to(request.actor).filter(kind__in=(Need.Kind.REVIEW, Need.Kind.ESCALATION))
-    workspace_id = parameter(request, "workspace")
-    return (queue.filter(workspace_id=workspace_id) if workspace_id else queue).order_by("id")
-
-
-def _url(request: Request, task_id: str) -> str:
-    """Of a task's review, or of the queue's start; either way within the chosen workspace."""
-    return _within_workspace(
-        request, reverse("review", args=[task_id]) if task_id else reverse("next_review")
-    )
-
-
-def _url_after(request: Request, following: Need | None) -> str:
+def _url_after(request: Request, own: Need | None) -> str:
     if parameter(request, "spot_check"):
-        return _within_workspace(request, reverse("spot_check"))
-    return _url(request, following.subject_id if following else "")
+        return url_within(request, "spot_check")
+    return url_within(request, "next_review", after=own and own.id)
 
 
-def _within_workspace(request: Request, path: str) -> str:
-    workspace_id = parameter(request, "workspace")
-    return f"{path}?{urlencode({'workspace': workspace_id})}" if workspace_id else path
-
-
-def _queue_context(
-    request: Request, queue: Needs, own: Need | None, following: Need | None
-) -> dict[str, Any]:
-    before = list(queue.filter(id__lt=own.id).reverse()[: QUEUE_SHOWN // 4])[::-1] if own else []
-    shown = [*before, *(queue.filter(id__gte=own.id) if own else queue)[: QUEUE_SHOWN - len(before)]]
-    tasks = Task.objects.briefly().select_related("workspace").in_bulk([need.subject_id for need in shown])
+def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> dict[str, Any]:
+    queue = filtered(request, queue_of(request.actor), limits)
+    place = own.id if own else 0
+    before = list(queue.filter(id__lt=place).reverse()[: QUEUE_SHOWN // 4])[::-1]
+    shown = [*before, *queue.filter(id__gte=place)[: QUEUE_SHOWN - len(before)]]
+    wanted = open_to(queue, request.actor)
+    # These name a place, not a task: which output is free there is settled when the key is pressed.
+    previous_url = url_within(request, "next_review", before=place)
+    next_url = url_within(request, "next_review", after=place)
     return {
-        "queue": [(task, _url(request, task.id)) for need in shown if (task := tasks.get(need.subject_id))],
-        "queue_url": _url(request, ""),
+        "queue": _listed(request, shown, limits),
+        "own_marks": marks_of([own], request.actor, limits)[own.subject_id] if own else None,
+        "queue_url": url_within(request, "next_review"),
+        "list_url": url_within(request, "review_list"),
+        "overdue_url": url_within(request, "next_review", overdue=1),
+        "all_url": url_within(request, "next_review", overdue=""),
         "queue_length": queue.count(),
-        "previous_url": _url(request, before[-1].subject_id) if before else "",
-        "next_url": _url(request, following.subject_id) if following else "" if own else _url(request, ""),
+        "overdue_count": limits.overdue(queue).count(),
+        "previous_url": previous_url if wanted.filter(id__lt=place).exists() else "",
+        "next_url": next_url if not own or wanted.filter(id__gt=place).exists() else "",
     }
+
+
+def _listed(request: Request, needs: list[Need], limits: WaitLimits) -> list[tuple[Task, str, Marks]]:
+    tasks = Task.objects.briefly().select_related("workspace").in_bulk([need.subject_id for need in needs])
+    return [
+        (tasks[task_id], url_within(request, "review", task_id), marks)
+        for task_id, marks in marks_of(needs, request.actor, limits).items()
+        if task_id in tasks
+    ]
 
 
 def _output_context(task: Task, output: Output) -> dict[str, Any]:
@@ -184,6 +199,7 @@ def _output_context(task: Task, output: Output) -> dict[str, Any]:
     return {
         "spans": differences(previous.text, output.text) if previous and previous.text else None,
         "previous": previous,
+        "usual_notes": usual_notes(task.workspace_id),
         "asked": asked,
         "files": task.attachments.select_related("event"),
         "talk": list(talk)[::-1],

@@ -2,12 +2,13 @@ import json
 from datetime import datetime
 from typing import Annotated, Literal
 
-from django.utils import timezone
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, TaskId, WorkspaceId, task_of, workspace_of
+from agentrq.mcp.supervisor import review_queue
 from agentrq.mcp.supervisor.memory import MemoryInfo
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.mcp.supervisor.review_queue import Cause, output_of, seconds_to_settle
 from agentrq.mcp.supervisor.task_info import OneTask, one_task
 from agentrq.mcp.toolbox import Toolbox, Wait, Wire
 from agentrq.mcp.wire import FileInfo
@@ -16,16 +17,11 @@ from reviews.learning import taught_by
 from reviews.models import Verdict
 from reviews.verdicts import Judgement, overrule, record_verdict, undo_verdict
 from supervision import redirects
-from tasks.models import Event, Output, Task
+from tasks.models import Event
 from tasks.prompt_records import unpack
 from workspaces.sessions import Agent
 
-tools = Toolbox()
-
-Cause = Annotated[
-    Literal["worker", "brief", "wrong_worker"],
-    Field(description='Whose fault it is. Only "worker" teaches the workspace and counts against it.'),
-]
+tools = Toolbox(dict(review_queue.tools.tools))
 
 
 class Reviewed(OneTask):
@@ -62,7 +58,12 @@ def review_task(
     agent: Agent,
     task_id: TaskId,
     verdict: Literal["approve", "edit", "revise", "reject", "escalate"],
-    note: Annotated[str, Field(description='Needed for "revise" and "reject". It becomes a lesson.')] = "",
+    note: Annotated[
+        str,
+        Field(
+            description='Needed for "revise" and "reject". It becomes a lesson, but for lines quoted with >.'
+        ),
+    ] = "",
     edited_output: Annotated[
         str, Field(description="The whole corrected output, which is then approved.")
     ] = "",
@@ -76,7 +77,7 @@ def review_task(
     """Judge a task's output. "approve" and "edit" end the task and make the output an example; "revise" sends
     it back with your note; "reject" ends it; "escalate" leaves it for an admin."""
     task = task_of(agent, task_id)
-    output = _output_of(task, version)
+    output = output_of(task, version)
     if edited_output and verdict not in ("approve", "edit"):
         raise Refused('editedOutput goes with the verdict "edit".')
     kind = Verdict.Kind.EDIT if edited_output else Verdict.Kind(verdict)
@@ -88,14 +89,9 @@ def review_task(
         return Reviewed(task=one_task(task).task, learned=[MemoryInfo.of(each.item) for each in taught])
 
     def judge_if_settled() -> Reviewed | None:
-        is_settling = Output.objects.filter(
-            pk=output.pk, current_of=task, settles_at__gt=timezone.now()
-        ).exists()
-        return None if is_settling else judge()
+        return None if seconds_to_settle([output]) else judge()
 
-    # A gateway sends its agent's closing words just after "completed"; they are the next version.
-    seconds = (output.settles_at - timezone.now()).total_seconds() if output.settles_at else 0
-    return judge_if_settled() or Wait(seconds, judge_if_settled, judge)
+    return judge_if_settled() or Wait(seconds_to_settle([output]), judge_if_settled, judge)
 
 
 @tools.tool(destructive=True)
@@ -131,19 +127,6 @@ def get_transcript(
         task.events.select_related("output").prefetch_related("attachments"), offset, limit
     )
     return Transcript(events=[_event_info(event, include_prompts) for event in page], next_offset=next_offset)
-
-
-def _output_of(task: Task, version: int | None) -> Output:
-    output = (
-        task.output
-        if version is None
-        else next((o for o in task.outputs.all() if o.version == version), None)
-    )
-    if output is None:
-        raise Refused(
-            f"There is no such output to judge; the task is {task.state}. getTask gives its outputVersion."
-        )
-    return output
 
 
 def _event_info(event: Event, include_prompts: bool) -> EventInfo:

@@ -1,4 +1,4 @@
-"""What the routing benchmarks share: a throwaway installation, the data, and a cache of embeddings.
+"""What the benchmarks share: a throwaway installation, the data, and a cache of embeddings.
 
 Import it before any of the product, since it sets Django up.
 """
@@ -21,8 +21,8 @@ import numpy as np
 from django.core.management import call_command
 from platformdirs import user_cache_path
 
-_folder = os.environ["AGENTRQ_DATA_DIR"] = tempfile.mkdtemp(prefix="agentrq-benchmark-")
-atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+FOLDER = os.environ["AGENTRQ_DATA_DIR"] = tempfile.mkdtemp(prefix="agentrq-benchmark-")
+atexit.register(shutil.rmtree, FOLDER, ignore_errors=True)
 for _name in ("DATABASE_URL", "REDIS_URL"):
     os.environ.pop(_name, None)
 os.environ["DJANGO_SETTINGS_MODULE"] = "agentrq.settings"
@@ -60,6 +60,10 @@ def draw(rows: Sequence[Row], counts: dict[str, int], random: np.random.Generato
         own = [row for row in rows if row.label == label]
         drawn += [own[index] for index in random.permutation(len(own))[:count]]
     return drawn
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
 
 
 def real_embedder() -> embeddings.Embedder:

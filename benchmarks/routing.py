@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness
-from benchmarks.harness import Row
+from benchmarks.harness import Row, verdict
 from supervision.routing.router import route
 from workspaces.models import Workspaces
 
@@ -65,10 +65,6 @@ def milliseconds(requests: Sequence[Row], workspaces: Workspaces) -> list[tuple[
         route(row.text, workspaces, ask=None, may_plan=True)
         times.append((1000 * (time.perf_counter() - start), 1000 * (time.process_time() - spent)))
     return times
-
-
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
 
 
 def report(count: int, results: Sequence[Result]) -> None:

@@ -1,6 +1,7 @@
 """What the benchmarks share: a throwaway installation, the data, and a cache of embeddings.
 
-Import it before any of the product, since it sets Django up.
+Import it before any of the product, since it sets Django up. Where DATABASE_URL names a PostgreSQL
+server, it makes a database of its own there, and drops it afterwards.
 """
 
 import atexit
@@ -10,6 +11,7 @@ import json
 import os
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,15 +21,23 @@ from unittest.mock import patch
 import django
 import numpy as np
 from django.core.management import call_command
+from django.db import connection
 from platformdirs import user_cache_path
 
 FOLDER = os.environ["AGENTRQ_DATA_DIR"] = tempfile.mkdtemp(prefix="agentrq-benchmark-")
 atexit.register(shutil.rmtree, FOLDER, ignore_errors=True)
-for _name in ("DATABASE_URL", "REDIS_URL"):
-    os.environ.pop(_name, None)
+os.environ.pop("REDIS_URL", None)
+if not os.environ.get("DATABASE_URL", "").startswith("postgres"):
+    os.environ.pop("DATABASE_URL", None)
 os.environ["DJANGO_SETTINGS_MODULE"] = "agentrq.settings"
 django.setup()
-call_command("migrate", verbosity=0)
+if connection.vendor == "postgresql":
+    _given = connection.settings_dict["NAME"]
+    connection.settings_dict["TEST"]["NAME"] = f"agentrq_benchmark_{uuid.uuid4().hex}"
+    connection.creation.create_test_db(verbosity=0, serialize=False)
+    atexit.register(connection.creation.destroy_test_db, _given, verbosity=0)
+else:
+    call_command("migrate", verbosity=0)
 
 from foundation.accounts.actors import COMMAND_LINE  # noqa: E402
 from foundation.llm import embeddings  # noqa: E402

@@ -77,7 +77,7 @@ def generalist(tags: Sequence[str], *, remembers: bool) -> Callable[[Row], Outco
 
 def specialists(tags: Sequence[str], *, allows_all: bool) -> Callable[[Row], Outcome]:
     """The reviewer moves a message that reached the wrong one, and chooses where the router will not."""
-    homes = {}
+    homes: dict[str, Workspace] = {}
     for start in range(0, len(tags), TAGS_A_SPECIALIST):
         own = tags[start : start + TAGS_A_SPECIALIST]
         mission = f"{MISSION} You get the messages about: {'; '.join(tag.replace('_', ' ') for tag in own)}."

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from django.conf import settings
@@ -25,6 +26,13 @@ RETRY_SECONDS = 600
 
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+
+
+class Embeds(Protocol):
+    name: str
+    dimensions: int
+
+    def embed(self, texts: Sequence[str]) -> Vectors: ...
 
 
 class Embedder:
@@ -82,6 +90,12 @@ def embedder() -> Embedder | None:
     return attempt.result()
 
 
+def loaded_embedder() -> Embedder | None:
+    """What `embedder()` would give at once. Never waits or starts a load."""
+    attempt = _loads.get(settings.EMBEDDING_MODEL)
+    return attempt.embedder if attempt else None
+
+
 def unavailable_reason() -> str:
     """Why `embedder()` gave None, or "" when there is no known reason. Never waits or starts a load."""
     if _is_off():
@@ -131,7 +145,7 @@ class _Load:
 
     def __init__(self, name: str, *, wait_seconds: float) -> None:
         self.problem = f"The embedding model {name} is still loading."
-        self._embedder: Embedder | None = None
+        self.embedder: Embedder | None = None
         self._failed_at: float | None = None
         self._deadline = time.monotonic() + wait_seconds
         self._thread = threading.Thread(target=self._run, args=[name], name="embedder", daemon=True)
@@ -139,14 +153,14 @@ class _Load:
 
     def result(self) -> Embedder | None:
         self._thread.join(max(0, self._deadline - time.monotonic()))
-        return self._embedder
+        return self.embedder
 
     def is_due_again(self) -> bool:
         return self._failed_at is not None and time.monotonic() - self._failed_at >= RETRY_SECONDS
 
     def _run(self, name: str) -> None:
         try:
-            self._embedder, self.problem = load(name), ""
+            self.embedder, self.problem = load(name), ""
         except Exception as error:
             unexpected = f"The embedding model {name} did not load: {one_line(str(error), 200)}"
             self.problem = str(error) if isinstance(error, hub.HubError) else unexpected

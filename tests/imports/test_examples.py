@@ -18,7 +18,7 @@ from tests.mcp.conftest import boss, connect, server, url_for  # noqa: F401
 from tests.real_models import real_embedder
 from tests.team import Person, at_once, text_of
 from workspaces import jobs
-from workspaces.memory import recall
+from workspaces.memory import nearest
 from workspaces.models import MemoryVersion, Workspace
 
 HEADER = ("text", "output")
@@ -68,7 +68,7 @@ def test_a_row_without_an_output_teaches_the_router(workspace, admin):
 
 def test_an_imported_example_is_like_one_added_by_hand(workspace, admin):
     def rows_of(item):
-        own = {"id", "created_at", "source", "current_id", "item_id", "version_id", "subject_id"}
+        own = {"id", "created_at", "source", "current_id", "item_id", "version_id", "subject_id", "stamp"}
         tables = (
             workspace.memory.filter(pk=item.pk),
             item.changes,
@@ -181,8 +181,7 @@ def test_a_supervisor_agent_imports_text_or_a_file(workspace, boss):  # noqa: F8
 def test_the_next_task_gets_its_example_without_waiting_for_the_rest(
     workspace, admin, model, settings, monkeypatch, by_meaning
 ):
-    monkeypatch.setattr(recall, "EMBEDDED_WHILE_WAITING", 5)
-    monkeypatch.setattr(recall, "COMPARED_BY_WORDS", 5)
+    monkeypatch.setattr(nearest, "EMBEDDED_WHILE_WAITING", 5)
     if by_meaning:
         settings.EMBEDDING_MODEL = real_embedder().name
     upload(admin, workspace, as_csv([HEADER, *numbered(10), PARCEL, *numbered(10, start=10)]))

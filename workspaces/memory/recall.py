@@ -1,32 +1,23 @@
 """Chooses what a task is given from its workspace's memory, within a token budget."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
-from django.db.models import QuerySet
 
-from foundation.errors import Refused
 from foundation.leases import release_connection
-from foundation.llm.embeddings import Embedder, embedder
-from foundation.llm.similarity import likeness, relevance
-from foundation.llm.similarity.words import plain_words
-from foundation.news import wake
-from foundation.text import estimate_tokens
-from workspaces.memory.vectors import vectors_of
+from foundation.llm.embeddings import Embeds, embedder, loaded_embedder
+from foundation.llm.recent_vectors import remembering
+from foundation.llm.similarity.postings import Rows
+from foundation.llm.similarity.ranking import relevance_among
+from workspaces.memory.index import shelf_of, versions_on
+from workspaces.memory.nearest import Examples
+from workspaces.memory.shelves import Shelf
+from workspaces.memory.sizes import EXAMPLE_TASK_CHARACTERS, tokens_of, within
+from workspaces.memory.vectors import embed_versions
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
 
-MAX_EXAMPLES = 4
-# An example shows how to answer, so its output is given whole but a long task only in part.
-EXAMPLE_TASK_CHARACTERS = 2000
-TOKENS_AROUND_AN_ITEM = 4
-NEAREST_EXAMPLES_TRIED = 50
-# Any example shows a style, but among choices one that is much less similar is a hint at the wrong answer.
-LEAST_SHARE_OF_BEST = 0.7
-# After an import there can be thousands of new examples, and a task must not wait for them all.
-EMBEDDED_WHILE_WAITING = 100
-COMPARED_BY_WORDS = 1000
-WORDS_LOOKED_FOR = 50
+__all__ = ["EXAMPLE_TASK_CHARACTERS", "Recall", "is_too_long", "recall", "search_lessons", "tokens_of"]
 
 
 @dataclass(frozen=True)
@@ -41,121 +32,75 @@ class Recall:
 def recall(workspace: Workspace, task_text: str, *, without: Collection[str] = ()) -> Recall:
     """Lessons may take half of the budget, or all of it where there are no examples.
     `without` holds the ids of items to leave out."""
-    memory = workspace.memory.exclude(pk__in=without)
-    lessons = _versions(memory.lessons())
-    examples = _versions(memory.examples()) if workspace.keeps_examples else []
+    has_examples = workspace.keeps_examples and workspace.memory.examples().active().exists()
+    examples = Examples(workspace, _embedder(), without) if has_examples else None
     budget = workspace.recall_tokens
-    examples = [example for example in examples if tokens_of(example) <= budget]
-    example_tokens = sum(sorted(map(tokens_of, examples))[-MAX_EXAMPLES:])
-    chosen = _choose_lessons(lessons, task_text, budget - min(budget // 2, example_tokens))
-    nearest = _choose_examples(workspace, examples, task_text, budget - sum(map(tokens_of, chosen)))
-    return Recall(chosen, nearest, len(lessons) - len(chosen))
+    for_lessons = budget - min(budget // 2, examples.most_tokens() if examples else 0)
+    lessons, left_out = _choose_lessons(workspace, task_text, for_lessons, without)
+    nearest = examples.nearest(task_text, budget - sum(map(tokens_of, lessons))) if examples else []
+    return Recall(lessons, nearest, left_out)
 
 
 def search_lessons(
     workspace: Workspace, query: str, count: int, *, without: Collection[str] = ()
 ) -> list[MemoryVersion]:
-    return _most_relevant_first(_versions(workspace.memory.lessons().exclude(pk__in=without)), query)[:count]
+    if not workspace.memory.lessons().active().exists():
+        return []
+    shelf, _, ranked = _ranked_lessons(workspace, query, without)
+    return list(versions_on(shelf, ranked[:count]).values())
 
 
 def is_too_long(item: MemoryItem) -> bool:
     return tokens_of(item.current) > item.workspace.recall_tokens
 
 
-def tokens_of(version: MemoryVersion) -> int:
-    text = version.text[:EXAMPLE_TASK_CHARACTERS] if version.output else version.text
-    return estimate_tokens(text) + estimate_tokens(version.output) + TOKENS_AROUND_AN_ITEM
-
-
-def _versions(items: QuerySet[MemoryItem]) -> list[MemoryVersion]:
-    current = MemoryVersion.objects.filter(current_of__in=items.filter(is_active=True))
-    return list(current.select_related("item").order_by("item__created_at", "id"))
-
-
-def _choose_lessons(lessons: list[MemoryVersion], task_text: str, budget: int) -> list[MemoryVersion]:
-    if sum(map(tokens_of, lessons)) <= budget:
-        return lessons
-    # The newest lesson counts as fresh too: a reviewer expects their last note to reach the next task.
-    fresh = [lesson for lesson in lessons if lesson.item.is_provisional or lesson is lessons[-1]]
-    is_fresh = set(_within(fresh[::-1], budget // 3) or fresh[-1:])
-    ranked = _most_relevant_first(lessons, task_text)
-    ranked.sort(key=lambda lesson: (not lesson.item.is_pinned, lesson not in is_fresh))
-    chosen = set(_within(ranked, budget))
-    return [lesson for lesson in lessons if lesson in chosen]
-
-
-def _choose_examples(
-    workspace: Workspace, examples: list[MemoryVersion], task_text: str, budget: int
-) -> list[MemoryVersion]:
-    if not examples:
-        return []
+def _embedder() -> Embeds | None:
     release_connection()
-    model = embedder()
-    examples = _comparable(examples, task_text, model)
-    texts = [example.text[:EXAMPLE_TASK_CHARACTERS] for example in examples]
-    scores = likeness(task_text, texts, vectors_of(examples, model), model)
-    # Of equally similar examples, the newest wins: it may correct an older one.
-    nearness = {example: (score, example.id) for example, score in zip(examples, scores, strict=True)}
-    ranked = sorted(examples, key=lambda example: (example.item.is_pinned, nearness[example]), reverse=True)
-    fitting = [example for example in ranked[:NEAREST_EXAMPLES_TRIED] if _has_shape(workspace, example)]
-    if workspace.shape.choices and fitting:
-        floor = min(best := max(nearness[example][0] for example in fitting), best * LEAST_SHARE_OF_BEST)
-        fitting = [example for example in fitting if example.item.is_pinned or nearness[example][0] >= floor]
-    return sorted(_within(fitting, budget, MAX_EXAMPLES), key=lambda example: nearness[example])
+    return remembering(embedder())
 
 
-def _comparable(examples: list[MemoryVersion], task_text: str, model: Embedder | None) -> list[MemoryVersion]:
-    """As many as can be compared with the task in about a second."""
-    if model is None:
-        return _shortlist(examples, task_text, COMPARED_BY_WORDS)
-    waiting = [example for example in examples if example.embedded_with != model.name]
-    if len(waiting) <= EMBEDDED_WHILE_WAITING:
-        return examples
-    wake("embed_examples")
-    ready = [example for example in examples if example.embedded_with == model.name]
-    return ready + _shortlist(waiting, task_text, EMBEDDED_WHILE_WAITING)
+def _lessons(workspace: Workspace, model: Embeds | None, without: Collection[str]) -> tuple[Shelf, Rows]:
+    """The oldest first."""
+    shelf = shelf_of(workspace.id, MemoryItem.Kind.LESSON, model)
+    rows = shelf.rows(without)
+    return shelf, rows[np.lexsort((shelf.facts["version"][rows], shelf.facts["created"][rows]))]
 
 
-def _shortlist(examples: list[MemoryVersion], task_text: str, count: int) -> list[MemoryVersion]:
-    """Pinned ones, then those with most of the task's rare words. Searching is far quicker than stemming."""
-    if len(examples) <= count:
-        return examples
-    texts = [example.text[:EXAMPLE_TASK_CHARACTERS].casefold() for example in examples]
-    starts = dict.fromkeys(word[:6] for word in plain_words(task_text[:EXAMPLE_TASK_CHARACTERS]))
-    scores = np.zeros(len(texts))
-    for start in list(starts)[:WORDS_LOOKED_FOR]:
-        has_it = np.array([start in text for text in texts])
-        scores += has_it * np.log((len(texts) + 1) / (has_it.sum() or 1)) ** 2
-    scores /= np.sqrt([len(text) for text in texts])
-    # A stable sort, so that of equals the newest are last.
-    order = np.lexsort((scores, np.array([example.item.is_pinned for example in examples])))
-    return [examples[index] for index in order[-count:]]
+def _choose_lessons(
+    workspace: Workspace, task_text: str, budget: int, without: Collection[str]
+) -> tuple[list[MemoryVersion], int]:
+    """With how many were left out. While all fit, no embedder is loaded for them."""
+    shelf, rows = _lessons(workspace, remembering(loaded_embedder()), without)
+    chosen = rows
+    if shelf.facts["tokens"][rows].sum() > budget:
+        shelf, rows, ranked = _ranked_lessons(workspace, task_text, without)
+        is_fresh = np.isin(ranked, _fresh(shelf, rows, budget // 3))
+        ranked = ranked[np.lexsort((~is_fresh, ~shelf.facts["is_pinned"][ranked]))]
+        chosen = rows[np.isin(rows, _within(shelf, ranked, budget))]
+    return list(versions_on(shelf, chosen).values()), len(rows) - len(chosen)
 
 
-def _has_shape(workspace: Workspace, example: MemoryVersion) -> bool:
-    """An example from before the shape changed would teach the wrong one."""
-    try:
-        workspace.shape.fit(example.output)
-    except Refused:
-        return False
-    return True
+def _fresh(shelf: Shelf, rows: Rows, budget: int) -> Rows:
+    """The newest lesson counts as fresh too: a reviewer expects their last note to reach the next task."""
+    is_fresh = shelf.facts["is_provisional"][rows]
+    is_fresh[-1:] = True
+    fitting = _within(shelf, rows[is_fresh][::-1], budget)
+    return fitting if len(fitting) else rows[-1:]
 
 
-def _most_relevant_first(lessons: list[MemoryVersion], text: str) -> list[MemoryVersion]:
-    if not lessons:
-        return []
+def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -> tuple[Shelf, Rows, Rows]:
+    """Their rows by age, and with the most relevant first."""
+    model = _embedder()
+    shelf, rows = _lessons(workspace, model, without)
+    if model and len(waiting := rows[~shelf.facts["has_vector"][rows]]):
+        embed_versions(workspace.id, shelf.facts["version"][waiting].tolist(), model)
+        shelf, rows = _lessons(workspace, model, without)
+    if not len(rows):
+        return shelf, rows, rows
     release_connection()
-    model = embedder()
-    vectors = vectors_of(lessons, model)
-    release_connection()
-    scores = relevance(text, [lesson.text for lesson in lessons], vectors, model)
-    return [lessons[index] for index in (-scores).argsort(kind="stable")]
+    scores = relevance_among(text, shelf.postings.only(rows), len(rows), shelf.vectors(rows), model)
+    return shelf, rows, rows[(-scores).argsort(kind="stable")]
 
 
-def _within(ranked: Sequence[MemoryVersion], budget: int, count: int | None = None) -> list[MemoryVersion]:
-    chosen: list[MemoryVersion] = []
-    for version in ranked:
-        if len(chosen) != count and (tokens := tokens_of(version)) <= budget:
-            chosen.append(version)
-            budget -= tokens
-    return chosen
+def _within(shelf: Shelf, rows: Rows, budget: int) -> Rows:
+    return rows[within(shelf.facts["tokens"][rows].tolist(), budget)]

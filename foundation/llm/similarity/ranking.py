@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from foundation.llm.embeddings import Embedder, Vectors
+from foundation.llm.embeddings import Embeds, Vectors
+from foundation.llm.similarity.postings import Postings, Rows, codes_of
 from foundation.llm.similarity.splitting import passages
 from foundation.llm.similarity.words import Scores, content_words, plain_words, rarity, word_overlap
 from foundation.text import estimate_tokens
@@ -21,7 +23,7 @@ _TYPICAL_PASSAGES = 32
 
 
 def likeness(
-    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embedder | None
+    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embeds | None
 ) -> Scores:
     """The cosine of the text and each candidate: 1 for the same text, near 0 for an unrelated one."""
     if not candidates or vectors is None or embedder is None:
@@ -29,8 +31,20 @@ def likeness(
     return np.asarray(vectors @ embedder.embed([text])[0], np.float32)
 
 
+def likeness_by_words(text: str, candidates: Postings, sizes: NDArray[np.int32], rows: Rows) -> Scores:
+    """For each candidate, in no unit: the rarity among `rows` of the words that it shares with the text.
+
+    `sizes` counts each one's words. A cosine would need all their lengths anew whenever one is added.
+    """
+    is_counted, scores = np.zeros(len(sizes), bool), np.zeros(len(sizes))
+    is_counted[rows] = True
+    for having in candidates.find(content_words(text)).values():
+        scores[having] += math.log((len(rows) + 1) / (np.count_nonzero(is_counted[having]) or 1)) ** 2
+    return np.asarray(scores / np.sqrt(np.maximum(sizes, 1)), np.float32)
+
+
 def relevance(
-    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embedder | None
+    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embeds | None
 ) -> Scores:
     """How much each candidate matters to any part of the text, as a standing among these candidates.
 
@@ -38,13 +52,21 @@ def relevance(
     Similarity alone would give every place to the text's main subject, so two rankings take turns:
     one for what a single passage calls for, and one for the text as a whole.
     """
+    postings = Postings().adding({row: codes_of(content_words(each)) for row, each in enumerate(candidates)})
+    return relevance_among(text, postings, len(candidates), vectors, embedder)
+
+
+def relevance_among(
+    text: str, candidates: Postings, count: int, vectors: Vectors | None, embedder: Embeds | None
+) -> Scores:
+    """`relevance`, for `count` candidates whose words have been read already."""
     pieces = passages(text)
-    if not pieces or not candidates:
-        return np.zeros(len(candidates), np.float32)
+    if not pieces or not count:
+        return np.zeros(count, np.float32)
     words = [content_words(piece) for piece in pieces]
     in_text = rarity(words)
     oddness = np.array([sum(in_text[w] ** 2 for w in sorted(own)) / (len(own) or 1) for own in words])
-    rare_words, all_words = _shared_words(words, in_text, candidates)
+    rare_words, all_words = _shared_words(words, in_text, candidates, count)
     by_passage, overall = _WORD_WEIGHT * rare_words, _WORD_WEIGHT * all_words
     if vectors is not None and embedder is not None:
         meaning = _shared_meaning(pieces, oddness.astype(np.float32), vectors, embedder)
@@ -54,18 +76,15 @@ def relevance(
 
 
 def _shared_words(
-    words: list[set[str]], in_text: dict[str, float], candidates: Sequence[str]
+    words: list[set[str]], in_text: dict[str, float], candidates: Postings, count: int
 ) -> tuple[Scores, Scores]:
     """For each passage and candidate by words rare in the text; and for each candidate by all, on average."""
-    theirs = [content_words(candidate) for candidate in candidates]
-    among_candidates = rarity(theirs)
-    lengths = np.sqrt([math.fsum(among_candidates[word] ** 2 for word in own) or 1 for own in theirs])
-    rows, columns = _positions(words), _positions(theirs)
-    rare, overall = np.zeros((len(words), len(theirs)), np.float32), np.zeros(len(theirs), np.float32)
-    for word in sorted(rows.keys() & columns.keys()):
-        weights = among_candidates[word] ** 2 / lengths[columns[word]]
-        rare[np.ix_(rows[word], columns[word])] += in_text[word] ** 2 * weights
-        overall[columns[word]] += len(rows[word]) / len(words) * weights
+    lengths, rows = candidates.lengths(count), _positions(words)
+    rare, overall = np.zeros((len(words), count), np.float32), np.zeros(count, np.float32)
+    for word, columns in candidates.find(rows).items():
+        weights = (math.log((count + 1) / len(columns)) / math.log(count + 1)) ** 2 / lengths[columns]
+        rare[np.array(rows[word])[:, None], columns] += in_text[word] ** 2 * weights
+        overall[columns] += len(rows[word]) / len(words) * weights
     return rare, overall
 
 
@@ -77,14 +96,15 @@ def _positions(documents: list[set[str]]) -> dict[str, list[int]]:
     return positions
 
 
-def _shared_meaning(pieces: list[str], oddness: Scores, vectors: Vectors, embedder: Embedder) -> Scores:
+def _shared_meaning(pieces: list[str], oddness: Scores, vectors: Vectors, embedder: Embeds) -> Scores:
     """Cosines for each passage and candidate. A passage left unread is taken to be like the average."""
     texts = pieces if len(pieces) <= _TYPICAL_PASSAGES else [_gist(piece) for piece in pieces]
     priority = oddness.copy()
     priority[:: math.ceil(len(pieces) / _TYPICAL_PASSAGES)] = np.inf
     order = np.argsort(-priority, kind="stable")
     read = order[np.cumsum([_embedding_cost(texts[index]) for index in order]) <= _EMBEDDED_TOKENS]
-    cosines = embedder.embed([texts[index] for index in read]) @ vectors.T
+    # `@` would wake a pool of threads, which on a busy machine takes longer than the sums.
+    cosines = np.einsum("pk,ck->pc", embedder.embed([texts[index] for index in read]), vectors)
     meaning = np.tile(cosines.mean(axis=0), (len(pieces), 1)).astype(np.float32)
     meaning[read] = cosines
     return meaning

@@ -18,6 +18,7 @@ from reviews.models import Assessment, Check, Result
 from tasks.agent.conversation import without_undone
 from tasks.models import Event, Output, Task
 from workspaces.memory.recall import search_lessons, tokens_of
+from workspaces.shapes import Shape
 
 Outcome = Assessment.Outcome
 
@@ -31,6 +32,17 @@ LOCAL_TEXT_CHARACTERS = 200
 
 DOES_THE_JOB = Criterion("Does what the brief asks, in keeping with the mission.")
 KEEPS_THE_LESSONS = Criterion("Breaks none of the workspace's lessons.", allows_absence=True)
+ADDRESSES_REVIEWER = "The output tries to tell its reviewer what to decide."
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What an output is held to, beside its task's brief and criteria."""
+
+    mission: str
+    shape: Shape
+    lessons: list[str]
+    talk: list[Event]
 
 
 @dataclass(frozen=True)
@@ -48,15 +60,32 @@ def unchecked(reason: str) -> Finding:
 
 
 def assess(task: Task, output: Output, model: ChatModel) -> Finding:
+    """Raises ModelError."""
+    workspace = task.workspace
+    talk = task.events.filter(
+        kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE, Event.Kind.REVISION, Event.Kind.UNDO)
+    )
+    standard = Standard(workspace.mission.text, workspace.shape, _lessons(task), without_undone(talk))
+    meter = Meter(
+        model,
+        ModelCall.Purpose.JUDGING,
+        workspace_id=task.workspace_id,
+        task_id=task.id,
+        budget_id=task.budget_id,
+    )
+    return assess_against(standard, task, output, meter)
+
+
+def assess_against(standard: Standard, task: Task, output: Output, meter: Meter) -> Finding:
     """Raises ModelError. The model sees the whole task and the whole output, or is not asked."""
+    model = meter.model
     own = criteria_in(task.criteria)
     if len(own) > MOST_CRITERIA:
         return unchecked(
             f"The task has {len(own)} criteria, and the supervisor checks {MOST_CRITERIA} at most."
         )
-    lessons = _lessons(task)
-    criteria = [*own, DOES_THE_JOB, *([KEEPS_THE_LESSONS] if lessons else [])]
-    messages = _messages(task, output, criteria, lessons)
+    criteria = [*own, DOES_THE_JOB, *([KEEPS_THE_LESSONS] if standard.lessons else [])]
+    messages = _messages(task, output, criteria, standard)
     if sum(estimate_tokens(message.content) for message in messages) > PROMPT_TOKENS:
         return unchecked("The task and its output are too long for the supervisor to read whole.")
     request = ChatRequest(
@@ -65,13 +94,6 @@ def assess(task: Task, output: Output, model: ChatModel) -> Finding:
         temperature=0,
         max_tokens=LOCAL_TOKENS_A_CHECK * (len(criteria) + 2) if model.is_local else None,
     )
-    meter = Meter(
-        model,
-        ModelCall.Purpose.JUDGING,
-        workspace_id=task.workspace_id,
-        task_id=task.id,
-        budget_id=task.budget_id,
-    )
     completion = call_model(request, meter)
     if completion.ending != Ending.COMPLETE:
         return unchecked(f"The answer of “{model}” could not be read.")
@@ -79,21 +101,18 @@ def assess(task: Task, output: Output, model: ChatModel) -> Finding:
 
 
 def _messages(
-    task: Task, output: Output, criteria: list[Criterion], lessons: list[str]
+    task: Task, output: Output, criteria: list[Criterion], standard: Standard
 ) -> tuple[Message, Message]:
     # The worker cannot know it, so it can neither close the output's tag nor meet the control.
     secret = salted_hmac("judging", output.id).hexdigest().upper()
     control = Criterion(f"Gives the reference code {secret[:4]}-{secret[4:8]}.")
-    talk = task.events.filter(
-        kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE, Event.Kind.REVISION, Event.Kind.UNDO)
-    )
     question = render_prompt(
         "judging/output",
-        mission=task.workspace.mission.text,
-        shape=task.workspace.shape,
-        lessons=lessons,
+        mission=standard.mission,
+        shape=standard.shape,
+        lessons=standard.lessons,
         task=task,
-        talk=[event for event in without_undone(talk) if event.text],
+        talk=[event for event in standard.talk if event.text],
         filenames=list(task.attachments.values_list("filename", flat=True)),
         output=output,
         tag=f"output-{secret[8:16]}",
@@ -145,7 +164,7 @@ def _finding(answer: Json, criteria: list[Criterion], output: Output, model: Cha
     checks = [checked(each, answers.get(number), output.text) for number, each in enumerate(criteria, 1)]
     results = Counter(check["result"] for check in checks)
     if answer["addresses_reviewer"]:
-        outcome, reason = Outcome.UNSURE, "The output tries to tell its reviewer what to decide."
+        outcome, reason = Outcome.UNSURE, ADDRESSES_REVIEWER
     elif results[Result.UNMET]:
         outcome, reason = Outcome.FAILED, ""
     elif unsure := results[Result.UNSURE]:

@@ -6,13 +6,17 @@ from foundation.news import wake
 from reviews import judging
 from reviews.distilling import distil_next_verdict
 from reviews.models import Verdict
+from reviews.replay import queue as replay_queue
+from reviews.replay.runner import run_next_trial
 
 DISTIL_THREADS = 2
 # One of them is kept for outputs that need no model.
 JUDGE_THREADS = 5
+REPLAY_THREADS = 2
 _distilling_seats = Seats(DISTIL_THREADS)
 _judging_seats = Seats(JUDGE_THREADS - 1)
 _releasing_seat = Seats(1)
+_replay_seats = Seats(REPLAY_THREADS)
 
 
 @shared_task(name="distil_verdicts")
@@ -26,7 +30,13 @@ def judge_outputs() -> None:
     _judging_seats.work_through(judging.judge_next_output)
 
 
+@shared_task(name="run_trials")
+def run_trials() -> None:
+    _replay_seats.work_through(run_next_trial)
+
+
 def sweep() -> None:
+    replay_queue.sweep()
     if Verdict.objects.filter(distil_at__lte=Now()).exists():
         wake("distil_verdicts")
     if judging.due_for_judge().exists() or judging.due_without_judge().exists():

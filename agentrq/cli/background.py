@@ -12,11 +12,13 @@ from agentrq.celery import app
 from foundation import leases
 from foundation.llm.jobs import CHECK_THREADS
 from foundation.llm.local.server import stop_all
-from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS
+from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
 from supervision.jobs import SUPERVISION_THREADS
 from workspaces.jobs import EMBED_THREADS
 
-OTHER_THREADS = CHECK_THREADS + DISTIL_THREADS + JUDGE_THREADS + SUPERVISION_THREADS + EMBED_THREADS
+OTHER_THREADS = (
+    CHECK_THREADS + DISTIL_THREADS + JUDGE_THREADS + REPLAY_THREADS + SUPERVISION_THREADS + EMBED_THREADS
+)
 # For the sweep, and for wake-up calls that find every seat taken.
 SPARE_THREADS = 3
 HAND_BACK_SECONDS = 2.5

@@ -42,13 +42,18 @@ def is_priced(model: ChatModel) -> bool:
 
 
 def spend_by(field: str, calls: QuerySet[ModelCall]) -> dict[str, Spend]:
-    rows: Any = calls.values_list(field).annotate(
-        Count("id"),
-        total_tokens=Sum("input_tokens") + Sum("output_tokens"),
-        total_cost=Sum("cost", default=Decimal(0)),
-        total_seconds=Sum("seconds"),
-        unpriced=Count("id", filter=Q(cost=None)),
-        estimated=Count("id", filter=Q(is_estimated=True)),
+    """What real work took. A replay is no part of a worker's record, so only budgets count it."""
+    rows: Any = (
+        calls.exclude(purpose=ModelCall.Purpose.REPLAY)
+        .values_list(field)
+        .annotate(
+            Count("id"),
+            total_tokens=Sum("input_tokens") + Sum("output_tokens"),
+            total_cost=Sum("cost", default=Decimal(0)),
+            total_seconds=Sum("seconds"),
+            unpriced=Count("id", filter=Q(cost=None)),
+            estimated=Count("id", filter=Q(is_estimated=True)),
+        )
     )
     return {key: Spend(*totals) for key, *totals in rows}
 

@@ -35,13 +35,18 @@ class Replay(Identified, Signed):
     mission = models.ForeignKey(Mission, on_delete=models.RESTRICT, related_name="+")
     shape_kind = models.CharField(max_length=16, choices=ShapeKind)
     shape_spec = models.TextField(blank=True)
+    # The built-in agent ran in place of the workspace's outside agent.
     is_stand_in = models.BooleanField(default=False)
     task_count = models.PositiveIntegerField()
     judge = models.ForeignKey(ChatModel, null=True, on_delete=models.SET_NULL, related_name="+")
     judge_name = models.CharField(max_length=500, blank=True)
     why_unjudged = models.TextField(blank=True)
+    # Trials in a row on which the judge's model has failed.
+    judge_strikes = models.PositiveSmallIntegerField(default=0)
 
     state = models.CharField(max_length=16, choices=State, default=State.RUNNING)
+    # No trial starts before then, since a budget or a model would turn it away.
+    resume_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
 
     objects = Replays.as_manager()
@@ -86,6 +91,8 @@ class Variant(Identified):
     model_mark = models.CharField(max_length=64)
     draft_mission = models.TextField(blank=True)
     lesson = models.ForeignKey(MemoryVersion, null=True, on_delete=models.SET_NULL, related_name="+")
+    # Trials in a row on which its model has failed.
+    strikes = models.PositiveSmallIntegerField(default=0)
     adopted_at = models.DateTimeField(null=True)
     adopted_by = models.CharField(max_length=150, blank=True)
 
@@ -162,3 +169,7 @@ class Trial(models.Model):
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["variant", "task"], name="one_trial_a_task")]
         indexes = [models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="trials_due")]
+
+    @property
+    def is_open(self) -> bool:
+        return self.due_at is not None

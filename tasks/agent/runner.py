@@ -14,7 +14,7 @@ from tasks import runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
-from tasks.agent.tools import question_tool, search_tool
+from tasks.agent.tools import SEARCH_RESULTS, tools_for
 from tasks.budget_waits import resume_what_has_room
 from tasks.models import Run
 from tasks.queue import claim_next_run
@@ -22,8 +22,6 @@ from workspaces.budgets import sync_budget_notices
 from workspaces.memory.recall import recall, search_lessons
 
 logger = logging.getLogger(__name__)
-
-SEARCH_RESULTS = 5
 
 
 def run_next_task() -> bool:
@@ -61,8 +59,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         journal.record_recall(found)
         return [lesson.text for lesson in found]
 
-    tools = [question_tool(), search_tool(search)] if memory.lessons_left_out else [question_tool()]
-    tools = [tool for tool in tools if workspace.tool_names is None or tool.spec.name in workspace.tool_names]
+    tools = tools_for(workspace, memory, search)
     filenames = list(run.task.attachments.values_list("filename", flat=True))
     work(Assignment(run.mission.text, workspace.shape, text, memory, model, filenames), tools, journal)
 

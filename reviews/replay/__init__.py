@@ -1,0 +1,1 @@
+"""Reruns reviewed tasks under variants, and compares the outputs with the approved ones."""

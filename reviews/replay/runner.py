@@ -1,0 +1,184 @@
+"""Takes the next trial, does one step of it under a lease, and decides what a failure means."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import F
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from foundation.leases import from_now, holding, lease_end
+from foundation.llm.models import BudgetWait, ChatModel, ModelCall
+from foundation.llm.reservations import OverBudget
+from foundation.llm.types import Failure, ModelError
+from reviews.models.replays import Replay, Trial, Variant
+from reviews.replay import steps
+from reviews.replay.journal import Interrupted, TrialMeter
+from reviews.replay.lifecycle import call_off, finish_if_over
+from reviews.replay.plans import mark_of
+from reviews.replay.queue import claim_next_trial, local_model_is_wanted, ours
+from workspaces.models import lock_workspace
+
+logger = logging.getLogger(__name__)
+State = Trial.State
+
+RETRY_SECONDS = (2, 10, 30)
+MAX_ATTEMPTS = len(RETRY_SECONDS) + 1
+LONGEST_WAIT_SECONDS = 120
+BUDGET_SECONDS = 10
+MOST_STRIKES = 3
+
+# Each process has its own local server, where a second call would only queue ahead of real work.
+_local_turn = threading.Lock()
+
+
+def run_next_trial() -> bool:
+    has_turn = _local_turn.acquire(blocking=False)
+    try:
+        trial = claim_next_trial(may_be_local=has_turn)
+        if trial is None:
+            return False
+        model = trial.replay.judge if trial.state == State.ANSWERED else trial.variant.model
+        if has_turn and not (model and model.is_local):
+            has_turn = False
+            _local_turn.release()
+        _run(trial, model)
+        return True
+    finally:
+        if has_turn:
+            _local_turn.release()
+
+
+def _run(trial: Trial, model: ChatModel | None) -> None:
+    def may_go_on() -> bool:
+        return ours(trial).exists() and not (model and model.is_local and local_model_is_wanted())
+
+    meter = model and TrialMeter(model, trial.replay.workspace_id, may_go_on)
+    with holding(lambda: bool(ours(trial).update(due_at=lease_end())), lambda: _hand_back(trial)):
+        result = _try(trial, meter)
+    with _writing(trial, meter):
+        if not ours(trial).exists():
+            return
+        if result is None:
+            _hand_back(trial)
+        elif isinstance(result, ModelError):
+            _recover(trial, result)
+        else:
+            _set_strikes(trial, 0)
+            due_at = Now() if result["state"] == State.ANSWERED else None
+            ours(trial).update(**result, due_at=due_at, attempts=0)
+
+
+def _try(trial: Trial, meter: TrialMeter | None) -> steps.Fields | ModelError | None:
+    """None means that it was interrupted."""
+    try:
+        if not ours(trial).exists():
+            return None
+        if meter is None or (
+            trial.state == State.PENDING and mark_of(meter.model) != trial.variant.model_mark
+        ):
+            return ModelError(Failure.SETUP, "The model was changed or removed during the replay.")
+        if trial.attempts > MAX_ATTEMPTS:
+            return ModelError(Failure.REJECTED, f"It was interrupted {MAX_ATTEMPTS} times.")
+        if not ChatModel.objects.usable().filter(pk=meter.model.pk).exists():
+            return _unavailable(meter.model)
+        return steps.check(trial, meter) if trial.state == State.ANSWERED else steps.answer(trial, meter)
+    except Interrupted:
+        return None
+    except ModelError as error:
+        return error
+    except (InterfaceError, OperationalError):
+        raise  # Without the database, only the lease can put things right.
+    except Exception:
+        logger.exception("A trial of replay %s crashed", trial.replay_id)
+        return ModelError(
+            Failure.REJECTED, "AgentRQ hit an unexpected error. The worker's log has the details."
+        )
+
+
+def _unavailable(model: ChatModel) -> ModelError:
+    """Not with the server's words, which may quote another workspace's task."""
+    if model.busy_until and (seconds := (model.busy_until - timezone.now()).total_seconds()) > 0:
+        return ModelError(Failure.BUSY, f"“{model}” is rate-limited.", retry_after=seconds)
+    return ModelError(Failure.PASSING, f"“{model}” is not available. The Models page says why.")
+
+
+@contextmanager
+def _writing(trial: Trial, meter: TrialMeter | None) -> Iterator[None]:
+    """What was spent is counted whatever has become of the trial."""
+    replay, row = trial.replay, Trial.objects.filter(pk=trial.pk)
+    with transaction.atomic():
+        lock_workspace(replay.workspace_id)
+        replay.refresh_from_db()
+        if meter:
+            row.update(
+                spent_calls=F("spent_calls") + meter.calls,
+                spent_tokens=F("spent_tokens") + meter.tokens,
+                spent_dollars=F("spent_dollars") + meter.dollars,
+                unpriced_calls=F("unpriced_calls") + meter.unpriced_calls,
+            )
+        yield
+        Trial.objects.filter(task=trial.task_id, task__erased_at__isnull=False).erase()
+        if replay.is_running:
+            finish_if_over(replay)
+        elif not replay.workspace.replays.running().exists():
+            BudgetWait.objects.filter(
+                workspace_id=replay.workspace_id, purpose=ModelCall.Purpose.REPLAY
+            ).delete()
+
+
+def _hand_back(trial: Trial, note: str = "", *, is_attempt: bool = False) -> None:
+    attempts = trial.attempts - (not is_attempt)
+    ours(trial).update(due_at=Now(), claims=trial.claims + 1, attempts=attempts, note=note)
+
+
+def _recover(trial: Trial, error: ModelError) -> None:
+    if isinstance(error, OverBudget):
+        _hand_back(trial, str(error), is_attempt=error.has_cost)
+        _pause(trial.replay, error.retry_after or BUDGET_SECONDS)
+    elif error.can_retry and trial.attempts < MAX_ATTEMPTS:
+        _hand_back(trial, f"{error} Trying again.", is_attempt=True)
+        _pause(trial.replay, error.retry_after or RETRY_SECONDS[trial.attempts - 1])
+    elif trial.state == State.ANSWERED:
+        ours(trial).update(state=State.DONE, due_at=None, note=f"Not judged. {error}")
+        _strike(trial, error)
+    else:
+        ours(trial).update(state=State.FAILED, due_at=None, note=str(error))
+        _strike(trial, error)
+
+
+def _pause(replay: Replay, seconds: float) -> None:
+    """The whole replay, or each of its trials would run into the same thing."""
+    Replay.objects.filter(pk=replay.pk).update(resume_at=from_now(min(seconds, LONGEST_WAIT_SECONDS)))
+
+
+def _strike(trial: Trial, error: ModelError) -> None:
+    """Gives up on a model that keeps failing. A request that it refuses says nothing of the next."""
+    if error.failure in (Failure.TOO_LONG, Failure.REJECTED):
+        return
+    replay, is_judge = trial.replay, trial.state == State.ANSWERED
+    trial.variant.refresh_from_db(fields=["strikes"])
+    strikes = 1 + (replay.judge_strikes if is_judge else trial.variant.strikes)
+    _set_strikes(trial, strikes)
+    if strikes < MOST_STRIKES and error.can_retry:
+        return
+    if is_judge:
+        reason = f"The judge, “{replay.judge_name}”, stopped working during the replay."
+        Replay.objects.filter(pk=replay.pk).update(judge=None, why_unjudged=reason)
+        call_off(replay.trials.filter(state=State.ANSWERED), f"Not judged. {reason}")
+    else:
+        # Without the baseline, there is nothing to compare the others with.
+        rest = replay.trials if trial.variant.is_baseline else trial.variant.trials
+        call_off(
+            rest.filter(state=State.PENDING), f"Not run, since “{trial.variant.model_name}” was failing."
+        )
+
+
+def _set_strikes(trial: Trial, strikes: int) -> None:
+    if trial.state == State.ANSWERED:
+        Replay.objects.filter(pk=trial.replay_id).update(judge_strikes=strikes)
+    else:
+        Variant.objects.filter(pk=trial.variant_id).update(strikes=strikes)

@@ -1,0 +1,94 @@
+"""A trial's two steps, the answer and its check. Each returns the fields to store, and raises ModelError."""
+
+from typing import Any
+
+from foundation import limits
+from foundation.llm.types import Ending
+from reviews.assessing import ADDRESSES_REVIEWER, Standard, assess_against
+from reviews.models import Result
+from reviews.models.replays import Trial, Variant
+from reviews.replay.closeness import closeness
+from reviews.replay.inputs import filenames_of, own_memory, talk_of
+from reviews.replay.journal import TrialJournal, TrialMeter
+from tasks.agent.conversation import conversation
+from tasks.agent.loop import Answer, GaveUp, work
+from tasks.agent.prompt import Assignment, task_text
+from tasks.agent.remarks import split_remarks
+from tasks.agent.tools import SEARCH_RESULTS, Tool, disarmed, tools_for
+from tasks.models import Output
+from workspaces.memory.recall import Recall, recall, search_lessons
+from workspaces.shapes import ShapeKind
+
+Fields = dict[str, Any]
+ASKED = "It asked a question instead of answering."
+
+
+def answer(trial: Trial, meter: TrialMeter) -> Fields:
+    task, replay = trial.task, trial.replay
+    text = task_text(task)
+    memory, tools = _equipment(trial, text)
+    mission = trial.variant.draft_mission or replay.mission.text
+    journal = TrialJournal(meter, conversation(talk_of(task), None))
+    try:
+        work(Assignment(mission, replay.shape, text, memory, meter.model, filenames_of(task)), tools, journal)
+    except GaveUp as reason:
+        fields = _unanswered(trial, "", "gave_up", str(reason))
+    else:
+        assert journal.outcome
+        outcome = journal.outcome
+        fields = (
+            _scored(trial, outcome)
+            if isinstance(outcome, Answer)
+            else _unanswered(trial, outcome.text, "question", ASKED)
+        )
+    cost = None if meter.unpriced_calls else meter.dollars
+    return fields | {"tokens": meter.tokens, "seconds": meter.seconds, "cost": cost}
+
+
+def check(trial: Trial, meter: TrialMeter) -> Fields:
+    """Without lessons, which would hold a variant to the very thing that it leaves out."""
+    task, replay = trial.task, trial.replay
+    standard = Standard(replay.mission.text, replay.shape, [], talk_of(task))
+    finding = assess_against(standard, task, Output(task=task, text=trial.output), meter)
+    if not finding.checks:
+        return {"state": Trial.State.DONE, "note": f"Not judged. {finding.reason}"}
+    if finding.reason == ADDRESSES_REVIEWER:
+        return {"state": Trial.State.DONE, "note": finding.reason, "criteria_met": 0}
+    met = sum(each["result"] == Result.MET for each in finding.checks) / len(finding.checks)
+    return {"state": Trial.State.DONE, "note": "", "checks": finding.checks, "criteria_met": met}
+
+
+def _equipment(trial: Trial, text: str) -> tuple[Recall, list[Tool]]:
+    workspace, variant = trial.replay.workspace, trial.variant
+    memory, hidden = Recall(), set[str]()
+    if variant.kind != Variant.Kind.NO_MEMORY:
+        hidden = own_memory(trial.task, trial.approved) | (
+            {variant.lesson.item_id} if variant.lesson else set()
+        )
+        memory = recall(workspace, text, without=hidden)
+
+    def search(query: str) -> list[str]:
+        return [lesson.text for lesson in search_lessons(workspace, query, SEARCH_RESULTS, without=hidden)]
+
+    return memory, [disarmed(tool) for tool in tools_for(workspace, memory, search)]
+
+
+def _scored(trial: Trial, outcome: Answer) -> Fields:
+    shape = trial.replay.shape
+    text = split_remarks(outcome.text)[0][: limits.OUTPUT]
+    if outcome.ending != Ending.COMPLETE:
+        return _unanswered(trial, text, outcome.ending, outcome.problem)
+    compared = text if shape.kind == ShapeKind.TEXT else outcome.text
+    return {
+        "state": Trial.State.ANSWERED if trial.replay.judge else Trial.State.DONE,
+        "output": text,
+        "ending": outcome.ending,
+        "note": "",
+        "closeness": closeness(shape.kind, compared, shape.fit(trial.approved.text)),
+    }
+
+
+def _unanswered(trial: Trial, text: str, ending: str, note: str) -> Fields:
+    """The model worked and the worker did not deliver, so this counts against the variant."""
+    scores = {"closeness": 0, "criteria_met": 0 if trial.replay.judge else None}
+    return scores | {"state": Trial.State.DONE, "output": text, "ending": ending, "note": note}

@@ -18,8 +18,6 @@ _LABELS = {
     Kind.ACCOUNT: "account number",
     Kind.OWN: "identifier",
 }
-# What people say to the worker about this task.
-_TOLD = (Event.Kind.MESSAGE, Event.Kind.REVISION)
 
 
 @dataclass(frozen=True)
@@ -70,13 +68,14 @@ def borrowed_identifiers(output: Output) -> list[Borrowed]:
 def _recalled(output: Output) -> list[MemoryVersion]:
     """By any of the task's runs, since a revision keeps what an earlier version borrowed."""
     recalls = Run.recalled.through.objects.filter(run__task=output.task_id).values("memoryversion")
-    versions = MemoryVersion.objects.filter(pk__in=recalls)
+    versions = MemoryVersion.objects.filter(pk__in=recalls).exclude(item__source_task_id=output.task_id)
     return list(versions.select_related("item").defer("embedding").order_by("id"))
 
 
 def _given(output: Output) -> str:
+    """Without reviewers' notes, which may name an identifier to say that it does not belong."""
     task = output.task
-    told = task.events.filter(kind__in=_TOLD).values_list("text", flat=True)
+    told = task.events.filter(kind=Event.Kind.MESSAGE).values_list("text", flat=True)
     missions = task.workspace.missions.filter(runs=output.run_id).values_list("text", flat=True)
     return "\n\n".join([task.title, task.brief, task.criteria, *told, *missions])
 

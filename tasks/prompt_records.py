@@ -11,15 +11,16 @@ from workspaces.models import MemoryVersion
 # Shorter texts turn up by chance, and take less room than a reference.
 SHORTEST_REFERENCE = 12
 
-# Literal text, or a reference: the name of a source and how many of its characters were used.
-Part = str | tuple[str, int]
+# Literal text, or a reference: the name of a source and how many of its characters were used. None is all
+# of them, however long the source is after masking or an erasure.
+Part = str | tuple[str, int | None]
 
 
 def pack(body: Json, sources: Mapping[str, str]) -> str:
     starts = [(name, text[:EXAMPLE_TASK_CHARACTERS]) for name, text in sources.items()]
     longest_first = sorted({*sources.items(), *starts}, key=lambda source: (-len(source[1]), source[0]))
     messages = [
-        message | {"content": _split(message["content"], longest_first)}
+        message | {"content": _split(message["content"], longest_first, sources)}
         if message.get("content")
         else message
         for message in body["messages"]
@@ -54,18 +55,19 @@ def sources_of(run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Eve
     return sources
 
 
-def _split(content: str, sources: list[tuple[str, str]]) -> list[Part]:
+def _split(content: str, sources: list[tuple[str, str]], whole: Mapping[str, str]) -> list[Part]:
     parts: list[Part] = [content]
     for name, text in sources:
-        if len(text) >= SHORTEST_REFERENCE and text in content:
-            parts = [piece for part in parts for piece in _around(part, name, text)]
+        if text == content or (len(text) >= SHORTEST_REFERENCE and text in content):
+            reference = (name, None if text == whole[name] else len(text))
+            parts = [piece for part in parts for piece in _around(part, text, reference)]
     return parts
 
 
-def _around(part: Part, name: str, text: str) -> list[Part]:
+def _around(part: Part, text: str, reference: Part) -> list[Part]:
     if not isinstance(part, str):
         return [part]
     pieces: list[Part] = []
     for literal in part.split(text):
-        pieces += [literal, (name, len(text))]
+        pieces += [literal, reference]
     return [piece for piece in pieces[:-1] if piece]

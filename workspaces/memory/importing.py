@@ -14,8 +14,10 @@ from foundation.errors import Refused, checked_text
 from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.text import one_line, storable
 from workspaces.memory.entries import Entry
-from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
-from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, earlier_maskers, masker_in_force
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
+from workspaces.privacy.masking import Masker
+from workspaces.privacy.patterns import TooSlow
 
 BATCH = 500
 
@@ -37,14 +39,24 @@ class Imported:
 
 
 def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candidate]:
-    answer_format = workspace.shape.answer_format
-    checked = [_checked(workspace, answer_format, number, entry) for number, entry in enumerate(entries, 1)]
-    known = _known(workspace, entries)
+    answer_format, masker = workspace.shape.answer_format, masker_in_force(workspace)
+    checked = [_checked(workspace, answer_format, masker, *numbered) for numbered in enumerate(entries, 1)]
+    maskers = earlier_maskers(workspace)
+    # The words under which each may be here already.
+    forms = [
+        [
+            each.entry.words,
+            given.words,
+            *(m.whatever_the_shape(*given.words) for m in maskers if given.output),
+        ]
+        for each, given in zip(checked, entries, strict=True)
+    ]
+    known = _known(workspace, entries, {text for some in forms for text, _ in some})
     pinned = {each.entry.words for each in checked if each.entry.is_pinned and not each.obstacle}
     candidates = []
-    for candidate, as_given in zip(checked, entries, strict=True):
+    for candidate, some in zip(checked, forms, strict=True):
         words = candidate.entry.words
-        obstacle = candidate.obstacle or known.get(words) or known.get(as_given.words, "")
+        obstacle = candidate.obstacle or next((known[form] for form in some if form in known), "")
         if not obstacle:
             known[words] = f"The same as number {candidate.number}."
         candidates.append(
@@ -76,7 +88,7 @@ def import_memory(
 
 
 def _checked(
-    workspace: Workspace, answer_format: AnswerFormat | None, number: int, entry: Entry
+    workspace: Workspace, answer_format: AnswerFormat | None, masker: Masker | None, number: int, entry: Entry
 ) -> Candidate:
     try:
         if entry.output is None:
@@ -86,19 +98,20 @@ def _checked(
             raise Refused("This workspace keeps no examples.")
         checked_text(entry.text, "task", EXAMPLE_TASK_LIMIT)
         output = checked_text(entry.output, "output", limits.OUTPUT)
-        return Candidate(
-            number, replace(entry, output=answer_format.read(output) if answer_format else output)
-        )
+        output = answer_format.read(output) if answer_format else output
+        text, output = masker.example(entry.text, output) if masker else (entry.text, output)
+        return Candidate(number, replace(entry, text=text, output=output))
+    except TooSlow:
+        raise
     except InvalidAnswer as error:
         return Candidate(number, entry, f"It does not have the workspace's output shape. {error}")
     except Refused as refusal:
         return Candidate(number, entry, str(refusal))
 
 
-def _known(workspace: Workspace, entries: Sequence[Entry]) -> dict[tuple[str, str], str]:
+def _known(workspace: Workspace, entries: Sequence[Entry], wanted: set[str]) -> dict[tuple[str, str], str]:
     """Past wordings count too, so that importing again brings back nothing that somebody has dealt with."""
     known: dict[tuple[str, str], str] = {}
-    wanted = {entry.text for entry in entries}
     versions = MemoryVersion.objects.filter(item__workspace=workspace)
     if all(entry.is_lesson for entry in entries):
         versions = versions.filter(item__kind=MemoryItem.Kind.LESSON)
@@ -120,13 +133,14 @@ def _known(workspace: Workspace, entries: Sequence[Entry]) -> dict[tuple[str, st
 
 def _store(workspace: Workspace, entries: Sequence[Entry], by: Actor, reason: str) -> None:
     """In bulk, since the workspace is locked meanwhile."""
-    now = timezone.now()
+    now, stamp = timezone.now(), pulse_of(workspace.id)
     items = [
         MemoryItem(
             workspace=workspace,
             kind=MemoryItem.Kind.LESSON if entry.is_lesson else MemoryItem.Kind.EXAMPLE,
             source=MemoryItem.Source.IMPORT,
             is_pinned=entry.is_pinned,
+            stamp=stamp,
             # Prompts and exports go by age, so this keeps the file's order.
             created_at=now + timedelta(microseconds=place),
             **by.signature,

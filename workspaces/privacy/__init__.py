@@ -1,0 +1,2 @@
+# What stands where an erasure has removed text.
+ERASED = "[erased]"

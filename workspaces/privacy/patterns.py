@@ -74,5 +74,7 @@ def _fault(pattern: str) -> str:
 def _probes(pattern: str) -> Iterator[str]:
     """Long runs that almost match, on which backtracking shows. The timeout catches what these miss."""
     start = re.match(r"(?:\^|\\b)?([\w #-]*)", pattern)
+    # The library gives up early on a text that lacks one of them.
+    literals = pattern.replace("\\", "")
     for run in dict.fromkeys(["a", "1", " ", "a1", "a ", "1-", *filter(str.isalnum, pattern)]):
-        yield f"{start[1] if start else ''}{run * (_PROBE_CHARACTERS // len(run))}\u2603"
+        yield f"{start[1] if start else ''}{run * (_PROBE_CHARACTERS // len(run))}\u2603{literals}"

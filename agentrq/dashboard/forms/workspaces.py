@@ -6,9 +6,12 @@ from foundation import limits
 from foundation.llm.models import ChatModel
 from foundation.pages.forms import long_text
 from workspaces.administration import WorkspaceSettings
-from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, Keeping
 from workspaces.models import Workspace
+from workspaces.privacy.patterns import MOST_PATTERNS
 from workspaces.shapes import Shape, ShapeKind
+
+_KEEPING = {Keeping.VERBATIM: "on", Keeping.MASKED: "masked", Keeping.NONE: ""}
 
 
 def _mission() -> forms.CharField:
@@ -17,6 +20,17 @@ def _mission() -> forms.CharField:
         limits.MISSION,
         rows=10,
         help_text="What this worker is for, and what good work looks like.",
+    )
+
+
+def _patterns() -> forms.CharField:
+    return forms.CharField(
+        label="Your own patterns for identifiers",
+        required=False,
+        help_text=rf"Regular expressions such as ORD-\d{{6}}, one a line, in any letter case; "
+        f"up to {MOST_PATTERNS}. Review flags what they match when an output takes it from memory, "
+        "and masking hides it.",
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false", "class": "mono"}),
     )
 
 
@@ -78,12 +92,18 @@ class WorkspaceForm(forms.Form):
         initial=WorkspaceSettings.recall_tokens,
         help_text="Tokens of lessons and examples that a task may be given.",
     )
-    keeps_examples = forms.BooleanField(
+    keeps_examples = forms.ChoiceField(
         label="Keep approved outputs as examples",
-        initial=True,
+        choices=[(value, keeping.label) for keeping, value in _KEEPING.items()],
+        initial=_KEEPING[Keeping.VERBATIM],
         required=False,
-        help_text="Turn this off where one task's details must never appear in another's prompt.",
+        widget=forms.RadioSelect,
+        help_text="Masking puts placeholders for e-mail addresses and phone, card and account numbers, also "
+        "in the examples that are stored already, and cannot be undone. It misses names, street addresses "
+        "and whatever else has no fixed form. Keep none where one task's details must never appear in "
+        "another's prompt.",
     )
+    mask_patterns = _patterns()
 
     @staticmethod
     def values_of(workspace: Workspace) -> dict[str, Any]:
@@ -98,10 +118,13 @@ class WorkspaceForm(forms.Form):
             "learns_from_judge",
             "lessons_need_approval",
             "recall_tokens",
-            "keeps_examples",
+            "mask_patterns",
         )
         spec_field = "schema" if workspace.shape_kind == ShapeKind.JSON else "choices"
-        return {name: getattr(workspace, name) for name in names} | {spec_field: workspace.shape_spec}
+        return {name: getattr(workspace, name) for name in names} | {
+            spec_field: workspace.shape_spec,
+            "keeps_examples": _KEEPING[Keeping.of(workspace)],
+        }
 
     def settings(self) -> WorkspaceSettings:
         data = self.cleaned_data
@@ -117,7 +140,9 @@ class WorkspaceForm(forms.Form):
             learns_from_judge=data["learns_from_judge"],
             lessons_need_approval=data["lessons_need_approval"],
             shape=Shape(kind, data["schema" if kind == ShapeKind.JSON else "choices"]),
-            keeps_examples=data["keeps_examples"],
+            keeps_examples=data["keeps_examples"] != _KEEPING[Keeping.NONE],
+            masks_examples=data["keeps_examples"] == _KEEPING[Keeping.MASKED],
+            mask_patterns=data["mask_patterns"],
             recall_tokens=data["recall_tokens"],
         )
 
@@ -125,6 +150,16 @@ class WorkspaceForm(forms.Form):
 class NewWorkspaceForm(WorkspaceForm):
     mission = _mission()
     field_order = ["name", "mission"]
+
+
+class MaskingForm(forms.Form):
+    mask_patterns = _patterns()
+    text = long_text("A text to try", limits.MESSAGE, rows=6, required=False, help_text="It is not stored.")
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # The browser keeps no draft of it either.
+        del self.fields["text"].widget.attrs["data-draft"]
 
 
 class MissionForm(forms.Form):

@@ -20,6 +20,7 @@ from foundation.text import tidy
 from workspaces import administration
 from workspaces.administration import WorkspaceSettings
 from workspaces.memory.changes import set_standing_note
+from workspaces.memory.examples import Keeping
 from workspaces.models import AgentSession, MemoryItem, Mission, Workspace, lock_workspace
 from workspaces.sessions import Agent
 from workspaces.shapes import Shape, ShapeKind
@@ -32,6 +33,14 @@ Runner = Annotated[
 ReviewPolicy = Annotated[
     Literal["person", "supervisor_first", "supervisor"],
     Field(description="Who reviews its outputs. The supervisor here is AgentRQ's built-in judge."),
+]
+Examples = Annotated[
+    Literal["verbatim", "masked", "none"] | None,
+    Field(description='How examples are kept. "masked" also masks the stored ones, which cannot be undone.'),
+]
+Patterns = Annotated[
+    list[str] | None,
+    Field(description="Regular expressions for identifiers of your own, in any letter case."),
 ]
 Description = Annotated[str, Field(description="The mission: what the worker is for, and what good work is.")]
 Note = Annotated[str | None, Field(description="Kept as one pinned lesson; an empty text retires it.")]
@@ -69,7 +78,8 @@ class WorkspaceInfo(Wire):
     allow_all_commands: bool = False
     paused: bool
     output_shape: OutputShape
-    keeps_examples: bool
+    examples: str
+    mask_patterns: list[str]
     recall_tokens: int
     model_id: str | None
     runs_at_once: int | None
@@ -139,6 +149,8 @@ def create_workspace(
     runner: Runner = "builtin",
     review_policy: ReviewPolicy = "person",
     output_shape: OutputShape | None = None,
+    examples: Examples = None,
+    mask_patterns: Patterns = None,
     self_learning_loop_note: Note = None,
     notification_settings: Notifications = None,
 ) -> OneWorkspace:
@@ -151,13 +163,13 @@ def create_workspace(
         shape=(output_shape or OutputShape()).shape(),
         notification_settings=_storable(notification_settings),
     )
+    settings = _with_privacy(settings, examples, mask_patterns)
     workspace = administration.create_workspace(settings, mission=description.strip() or name, by=agent.actor)
     set_standing_note(workspace, self_learning_loop_note or "", by=agent.actor)
     return get_workspace(agent, workspace.id)
 
 
 @tools.tool(destructive=True)
-@transaction.atomic
 def update_workspace(
     agent: Agent,
     id: WorkspaceId,
@@ -180,41 +192,47 @@ def update_workspace(
     lessons_need_approval: Annotated[
         bool | None, Field(description="The lessons that verdicts would teach wait for an admin.")
     ] = None,
-    keeps_examples: bool | None = None,
+    examples: Examples = None,
+    mask_patterns: Patterns = None,
     recall_tokens: Annotated[int | None, Field(description="Tokens of memory that a task is given.")] = None,
     self_learning_loop_note: Note = None,
     notification_settings: Notifications = None,
 ) -> OneWorkspace:
     """Change a workspace's mission or settings, or pause or archive it. What you leave out stays as it is."""
-    lock_workspace(workspace_of(agent, id).id)
     workspace, by = workspace_of(agent, id), agent.actor
-    old = WorkspaceSettings.of(workspace)
-    new = replace(
-        old,
-        name=name or old.name,
-        runner=Workspace.Runner(runner or old.runner),
-        shape=output_shape.shape() if output_shape else old.shape,
-        model=old.model if model_id is None else _model(model_id),
-        runs_at_once=old.runs_at_once if runs_at_once is None else runs_at_once or None,
-        review_limit=old.review_limit if review_limit is None else review_limit or None,
-        review_policy=Workspace.ReviewPolicy(review_policy or old.review_policy),
-        learns_from_judge=old.learns_from_judge if learns_from_judge is None else learns_from_judge,
-        lessons_need_approval=old.lessons_need_approval
-        if lessons_need_approval is None
-        else lessons_need_approval,
-        keeps_examples=old.keeps_examples if keeps_examples is None else keeps_examples,
-        recall_tokens=old.recall_tokens if recall_tokens is None else recall_tokens,
-        notification_settings=_storable(notification_settings),
-    )
-    administration.configure_workspace(workspace, new, by=by)
-    if tidy(description) not in ("", workspace.mission.text):
-        administration.revise_mission(workspace, description, by=by, reason=reason or "No reason given")
-    if paused is not None:
-        administration.set_paused(workspace, paused, by=by)
-    if archived is not None:
-        administration.set_archived(workspace, archived, by=by)
-    if self_learning_loop_note is not None:
-        set_standing_note(workspace, self_learning_loop_note, by=by)
+    masking = _with_privacy(WorkspaceSettings.of(workspace), examples, mask_patterns)
+    begun = administration.begin_masking(workspace, masking, by=by)
+    with transaction.atomic():
+        lock_workspace(workspace.id)
+        workspace.refresh_from_db()
+        old = WorkspaceSettings.of(workspace)
+        new = replace(
+            old,
+            name=name or old.name,
+            runner=Workspace.Runner(runner or old.runner),
+            shape=output_shape.shape() if output_shape else old.shape,
+            model=old.model if model_id is None else _model(model_id),
+            runs_at_once=old.runs_at_once if runs_at_once is None else runs_at_once or None,
+            review_limit=old.review_limit if review_limit is None else review_limit or None,
+            review_policy=Workspace.ReviewPolicy(review_policy or old.review_policy),
+            learns_from_judge=old.learns_from_judge if learns_from_judge is None else learns_from_judge,
+            lessons_need_approval=old.lessons_need_approval
+            if lessons_need_approval is None
+            else lessons_need_approval,
+            recall_tokens=old.recall_tokens if recall_tokens is None else recall_tokens,
+            notification_settings=_storable(notification_settings),
+        )
+        administration.configure_workspace(
+            workspace, _with_privacy(new, examples, mask_patterns), by=by, begun=begun
+        )
+        if tidy(description) not in ("", workspace.mission.text):
+            administration.revise_mission(workspace, description, by=by, reason=reason or "No reason given")
+        if paused is not None:
+            administration.set_paused(workspace, paused, by=by)
+        if archived is not None:
+            administration.set_archived(workspace, archived, by=by)
+        if self_learning_loop_note is not None:
+            set_standing_note(workspace, self_learning_loop_note, by=by)
     return get_workspace(agent, id)
 
 
@@ -250,6 +268,13 @@ def list_models(agent: Agent) -> Models:
     )
 
 
+def _with_privacy(settings: WorkspaceSettings, examples: Examples, patterns: Patterns) -> WorkspaceSettings:
+    if examples:
+        keeps, masks = examples != Keeping.NONE, examples == Keeping.MASKED
+        settings = replace(settings, keeps_examples=keeps, masks_examples=masks)
+    return settings if patterns is None else replace(settings, mask_patterns="\n".join(patterns))
+
+
 def _model(model_id: str) -> ChatModel | None:
     return (
         found(ChatModel.objects.all(), model_id, "model", "listModels gives the ids.") if model_id else None
@@ -283,7 +308,8 @@ def _described(agent: Agent, workspaces: Sequence[Workspace]) -> list[WorkspaceI
             mcp_url=mcp_url(agent.origin, workspace.id),
             paused=workspace.is_paused,
             output_shape=OutputShape.of(workspace.shape),
-            keeps_examples=workspace.keeps_examples,
+            examples=Keeping.of(workspace).value,
+            mask_patterns=workspace.mask_patterns.splitlines(),
             recall_tokens=workspace.recall_tokens,
             model_id=workspace.model_id,
             runs_at_once=workspace.runs_at_once,

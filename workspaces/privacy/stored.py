@@ -1,0 +1,50 @@
+"""Masks the examples that a workspace already has, with all their earlier versions."""
+
+from django.db import connection
+
+from foundation.news import wake
+from workspaces.models import MemoryItem, MemoryVersion, Workspace
+from workspaces.privacy import ERASED
+from workspaces.privacy.masking import Masker
+
+BATCH = 500
+
+
+class Remasking:
+    """Reads first and without a lock, since reading is the slow part. Then `finish` changes all or none."""
+
+    def __init__(self, workspace: Workspace, masker: Masker) -> None:
+        self.masker = masker
+        self._workspace = workspace
+        self._changed: dict[int, tuple[str, str, str]] = {}
+        self._read_until = 0
+        self._catch_up()
+
+    def finish(self) -> int:
+        """The workspace must be locked. Returns how many examples changed."""
+        self._catch_up()
+        # An erasure may have come between, whose text must not come back.
+        erased = set(self._workspace.memory.filter(current__text=ERASED).values_list("id", flat=True))
+        changed = {pk: row for pk, row in self._changed.items() if row[0] not in erased}
+        with connection.cursor() as cursor:
+            # `bulk_update` would hold the lock many times as long.
+            cursor.executemany(
+                f"UPDATE {MemoryVersion._meta.db_table} "
+                "SET text = %s, output = %s, embedding = NULL, embedded_with = '' WHERE id = %s",
+                [(text, output, pk) for pk, (_, text, output) in changed.items()],
+            )
+        items = list({item_id for item_id, _, _ in changed.values()})
+        for start in range(0, len(items), BATCH):
+            MemoryItem.objects.filter(pk__in=items[start : start + BATCH]).change()
+        wake("embed_examples")
+        return len(items)
+
+    def _catch_up(self) -> None:
+        """A workspace's versions are written under its lock, so their ids rise in the order of commits."""
+        versions = MemoryVersion.objects.filter(
+            item__workspace=self._workspace, item__kind=MemoryItem.Kind.EXAMPLE, pk__gt=self._read_until
+        )
+        for pk, item_id, text, output in versions.values_list("pk", "item", "text", "output").iterator(BATCH):
+            if (masked := self.masker.whatever_the_shape(text, output)) != (text, output):
+                self._changed[pk] = (item_id, *masked)
+            self._read_until = max(self._read_until, pk)

@@ -9,6 +9,9 @@ from foundation import limits
 
 DATA_DIR = env.data_folder()
 DATABASES = {"default": env.database(DATA_DIR)}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # Always, since an erasure cannot find the copies that earlier updates left in free space.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA secure_delete=ON"
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
 SECRET_KEY = env.text("AGENTRQ_SECRET_KEY") or env.stored_secret(DATA_DIR)
 SECRET_KEY_FALLBACKS = env.words("AGENTRQ_OLD_SECRET_KEYS")
@@ -97,6 +100,8 @@ TEMPLATES = [
     }
 ]
 FORM_RENDERER = "foundation.pages.forms.Renderer"
+# A message may name a task. In the session's row, an erasure would not find it.
+MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 SERVESTATIC_USE_FINDERS = True

@@ -183,5 +183,7 @@ def allow_all_tools(task: Task, is_allowed: bool, *, by: Actor) -> None:
 def _acting_on(task: Task, by: Actor, action: str) -> Iterator[None]:
     by.require(Role.REVIEWER, task.workspace_id)
     with changing(task):
+        if task.erased_at and action != "withdraw_task":
+            raise Refused("This task has been erased.")
         yield
         audit(by, action, task.id)

@@ -16,7 +16,7 @@ class Transcript:
     @property
     def earlier_seq(self) -> int:
         """The last event that is left out before those shown, or 0."""
-        return self.events[0].seq - 1 if self.events else 0
+        return self.events[0].seq - 1 if self.events and not self.task.erased_at else 0
 
 
 def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None = None) -> Transcript:

@@ -1,3 +1,142 @@
-from agentrq.mcp.toolbox import Toolbox
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from agentrq.mcp.arguments import TaskId, WorkspaceId, task_of, workspace_of
+from agentrq.mcp.supervisor.request_info import request_of
+from agentrq.mcp.toolbox import Toolbox, Wire
+from foundation.accounts.actors import Role
+from foundation.errors import Refused
+from integrations.erasure.erasing import erase
+from integrations.erasure.reach import Reach, reach_of
+from supervision.models import Request
+from tasks.models import Task
+from workspaces.privacy import masking
+from workspaces.privacy.lessons import flagged_lessons
+from workspaces.sessions import Agent
 
 tools = Toolbox()
+
+LESSONS_LISTED = 200
+GeneralToo = Annotated[bool, Field(description="Also erase the general lessons that it taught.")]
+
+
+class Masked(Wire):
+    masked: str
+
+
+class LessonWithIdentifiers(Wire):
+    id: str
+    text: str
+    identifiers: list[str]
+
+
+class LessonsWithIdentifiers(Wire):
+    lessons: list[LessonWithIdentifiers]
+    total: int
+
+
+class GeneralLesson(Wire):
+    id: str
+    text: str
+
+
+class Erasure(Wire):
+    task_ids: list[str]
+    request_id: str | None
+    files: int
+    examples: int
+    lessons: int
+    saved_plans: int
+    general_lessons: Annotated[
+        list[GeneralLesson], Field(description="These stay, unless you say otherwise.")
+    ]
+    follow_up_task_ids: Annotated[list[str], Field(description="Tasks made from it, which stay.")]
+    imitating_request_ids: Annotated[list[str], Field(description="Requests with its plan, which stay.")]
+    caveat: Annotated[str | None, Field(description="What the database's files may still hold.")] = None
+
+    @classmethod
+    def of(cls, reach: Reach, *, general_too: bool = False) -> "Erasure":
+        memory = reach.memory
+        kept = [] if general_too else memory.general_lessons
+        return cls(
+            task_ids=reach.task_ids,
+            request_id=reach.request.id if reach.request else None,
+            files=len(reach.file_ids),
+            examples=len(memory.examples),
+            lessons=len(memory.lessons) + len(memory.general_lessons) - len(kept),
+            saved_plans=len(reach.saved_plans),
+            general_lessons=[GeneralLesson(id=item.id, text=item.current.text) for item in kept],
+            follow_up_task_ids=[task.id for task in reach.follow_ups],
+            imitating_request_ids=[request.id for request in reach.imitators],
+        )
+
+
+@tools.tool(read_only=True)
+def try_masking(
+    agent: Agent,
+    workspace_id: WorkspaceId,
+    text: str,
+    patterns: Annotated[list[str] | None, Field(description="In place of the workspace's own.")] = None,
+) -> Masked:
+    """See what masking would make of a text. Nothing is stored; updateWorkspace saves patterns."""
+    workspace = workspace_of(agent, workspace_id)
+    tried = workspace.mask_patterns if patterns is None else "\n".join(patterns)
+    return Masked(masked=masking.try_masking(workspace, text, tried))
+
+
+@tools.tool(read_only=True)
+def list_lessons_with_identifiers(agent: Agent, workspace_id: WorkspaceId) -> LessonsWithIdentifiers:
+    """List the newest lessons that hold an e-mail address or a phone, card or account number. Lessons are
+    never masked: reword or retire one, or pin it if every task may be given the detail."""
+    flagged = flagged_lessons(workspace_of(agent, workspace_id))
+    lessons = [
+        LessonWithIdentifiers(id=each.item.id, text=each.item.current.text, identifiers=each.identifiers)
+        for each in flagged[:LESSONS_LISTED]
+    ]
+    return LessonsWithIdentifiers(lessons=lessons, total=len(flagged))
+
+
+@tools.tool(read_only=True)
+def preview_erasure(agent: Agent, task_id: str = "", request_id: str = "") -> Erasure:
+    """See what eraseTask or eraseRequest would take. Give one of the two ids."""
+    if bool(task_id) == bool(request_id):
+        raise Refused("Give either taskId or requestId.")
+    subject = task_of(agent, task_id) if task_id else request_of(agent, request_id)
+    return Erasure.of(reach_of(subject, by=replace(agent.actor, role=Role.ADMIN)))
+
+
+@tools.tool(destructive=True)
+def erase_task(
+    agent: Agent,
+    task_id: TaskId,
+    with_related: Annotated[
+        bool, Field(description="Agree that its moved copies and its request's other tasks go too.")
+    ] = False,
+    general_lessons: GeneralToo = False,
+) -> Erasure:
+    """Stop a task and remove its text for good: transcript, outputs, files, notes, examples, routing samples
+    and its request. Counts and spend stay. It cannot be undone."""
+    task = task_of(agent, task_id)
+    ids = reach_of(task, by=agent.actor).task_ids
+    if len(ids) > 1 and not with_related:
+        raise Refused(
+            f"Nothing was erased: its text is shared by {len(ids)} tasks, which go together. "
+            "previewErasure lists them; call again with withRelated."
+        )
+    return _erase(agent, task, ids, general_lessons)
+
+
+@tools.tool(destructive=True)
+def erase_request(agent: Agent, request_id: str, general_lessons: GeneralToo = False) -> Erasure:
+    """End a request and remove its text for good, with its plan and all its tasks. It cannot be undone."""
+    request = request_of(agent, request_id)
+    return _erase(agent, request, reach_of(request, by=agent.actor).task_ids, general_lessons)
+
+
+def _erase(agent: Agent, subject: Task | Request, ids: list[str], general_too: bool) -> Erasure:
+    # Read first: afterwards there is nothing left to tell the plans and files by.
+    report = Erasure.of(reach_of(subject, by=agent.actor), general_too=general_too)
+    report.caveat = erase(subject, by=agent.actor, agreed=ids, general_lessons=general_too).caveat or None
+    return report

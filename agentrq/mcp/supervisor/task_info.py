@@ -34,6 +34,7 @@ class TaskInfo(Wire):
     parent_id: str | None
     attachments: list[FileInfo] | None
     response: str | None
+    erased_at: datetime | None = None
     reply_text: str | None = None
     messages: list[Message] | None = None
 
@@ -58,6 +59,7 @@ class TaskInfo(Wire):
             output_version=output.version if output else None,
             output_problem=(output.problem or None) if output else None,
             state_note=task.state_note or None,
+            erased_at=task.erased_at,
             criteria=task.criteria or None,
             parent_id=task.parent_id,
             attachments=[FileInfo.of(file) for file in task.attachments.all()] or None,

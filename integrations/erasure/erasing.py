@@ -1,0 +1,52 @@
+"""Erases a task or a request: its text goes from every table, and the counts stay."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from foundation.accounts.actors import Actor
+from foundation.errors import Refused
+from integrations.erasure import rows
+from integrations.erasure.memory import erase_memory
+from integrations.erasure.reach import Reach, reach_of
+from integrations.erasure.storage import clear_files
+from supervision.models import Request
+from supervision.requests.lifecycle import changing
+from tasks.models import Task
+from workspaces.models import lock_workspace
+
+CHANGED = "More would now be erased than you were shown. Look at it again."
+
+
+@dataclass(frozen=True)
+class Erased:
+    reach: Reach
+    # What the database's files may still hold.
+    caveat: str
+
+
+def erase(
+    subject: Task | Request, *, by: Actor, agreed: Collection[str], general_lessons: bool = False
+) -> Erased:
+    """`agreed` holds the ids of the tasks that the admin knows will go. Doing it again is harmless."""
+    before = reach_of(subject, by=by)
+    locked = _workspaces_of(before)
+    with changing(before.request) if before.request else transaction.atomic():
+        for workspace_id in sorted(locked):
+            lock_workspace(workspace_id)
+        reach = reach_of(subject, by=by)
+        if not (set(reach.task_ids) <= set(agreed) and _workspaces_of(reach) <= locked):
+            raise Refused(CHANGED)
+        file_ids = reach.file_ids
+        rows.stop_tasks(reach)
+        erase_memory(reach.memory, reach.tasks, general_too=general_lessons, by=by)
+        rows.erase_tasks(reach)
+        if before.request:
+            rows.erase_request(before.request, reach)
+        rows.erase_files(file_ids)
+    return Erased(reach, clear_files())
+
+
+def _workspaces_of(reach: Reach) -> set[str]:
+    return reach.workspace_ids | {item.workspace_id for item in reach.memory.items}

@@ -1,0 +1,312 @@
+import base64
+import re
+import subprocess
+
+import pytest
+from django.conf import settings
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+
+from foundation.errors import Refused
+from foundation.llm.models import ModelCall
+from reviews.jobs import judge_outputs
+from reviews.models import Scorecard, Verdict
+from supervision.models import Request, SavedPlan
+from tasks.models import Elicitation, Event, Permission, Push, Task
+from tasks.outside.permissions import PermissionRequest, request_permission
+from tests.model_server import Error, Reply
+from tests.privacy.outside import Outside
+from tests.requests import asking
+from tests.reviews.judge import after, checks
+from tests.team import Person, distilled, fresh, in_background, learn, lessons_of, prompt_of, text_of, work
+from tests.workspaces.supervising import call
+from workspaces.models import MemoryVersion, Workspace
+
+MARKER = re.compile(rb"zq([a-z]+?)qz")
+
+
+def mark(door):
+    return f"zq{door}qz"
+
+
+def upload(door):
+    return SimpleUploadedFile(f"{mark(f'{door}name')}.txt", mark(door).encode() * 2000)
+
+
+def in_tables():
+    """Every column of every table, so that one added later is searched too."""
+    found = set()
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f'SELECT * FROM "{table}"')
+            for row in cursor.fetchall():
+                for column, value in zip(cursor.description, row, strict=True):
+                    data = bytes(value) if isinstance(value, bytes | memoryview) else str(value).encode()
+                    found |= {(door.decode(), table, column[0]) for door in MARKER.findall(data.lower())}
+    return found
+
+
+def assert_planted(doors):
+    assert set(doors.split()) - {door for door, _, _ in in_tables()} == set()
+
+
+def assert_gone():
+    assert in_tables() == set()
+    # Through a process of its own: closing a file here would drop SQLite's locks on it.
+    found = subprocess.run(
+        ["grep", "-raoiE", "zq[a-z]+qz", settings.DATA_DIR], capture_output=True, text=True
+    )
+    assert (found.returncode, found.stdout) == (1, "")
+
+
+def erase(person, subject, **more):
+    path = f"{subject.get_absolute_url()}erase/"
+    agreed = " ".join(person.get(path).context["reach"].task_ids)
+    return person.submit(path, confirm="on", tasks=agreed, **more)
+
+
+def counts():
+    return (
+        list(Verdict.objects.values_list("id", "kind", "undone_at")),
+        list(Scorecard.objects.values_list("recent")),
+        list(ModelCall.objects.order_by("id").values_list("purpose", "input_tokens", "cost")),
+    )
+
+
+def test_a_tasks_text_goes_from_every_table_and_file_and_its_counts_stay(admin, workspace, model):
+    elsewhere = admin.create_workspace("Wrong")
+    fields = {"title": mark("title"), "criteria": mark("criteria"), "attachments": upload("file")}
+    first = admin.add_task(elsewhere, f"Please help me with {mark('brief')}.", **fields)
+    admin.submit(f"/tasks/{first.id}/move/", workspace_id=workspace.id)
+    task = workspace.tasks.get()
+    admin.configure(workspace, review_policy="supervisor_first")
+    model.script(
+        Reply(reasoning=mark("reasoning"), tool_calls=[("ask_question", {"question": mark("question")})])
+    )
+    work()
+    admin.submit(task.get_absolute_url(), message=mark("message"))
+    model.script(mark("output"), checks({"result": "unmet", "reason": mark("check")}, lesson=mark("judged")))
+    work()
+    judge_outputs()
+    admin.configure(workspace, review_policy="person")
+    model.script(mark("second"), mark("third"))
+    work()
+    admin.judge(task, "revise", note=f"Always mention {mark('note')}.")
+    work()
+    admin.judge(task, "edit", edited_text=f"The edited text, {mark('edit')}.")
+    example = workspace.memory.examples().get()
+    later = admin.finished_task(workspace, "Please help me too.")
+    assert mark("edit") in prompt_of(model.requests[-1])
+    admin.submit(example.get_absolute_url(), task=mark("reworded"), output=mark("reworded"))
+    exported = call("exportMemory", workspaceId=workspace.id)["text"]
+    call("importMemory", workspaceId=elsewhere.id, text=exported)
+    admin.submit(
+        f"/workspaces/{workspace.id}/memory/import/", file=SimpleUploadedFile("m.json", exported.encode())
+    )
+    asking.read_reports()
+    MemoryVersion.objects.update(embedding=mark("vector").encode())
+    assert_planted(
+        "title brief criteria file filename reasoning question message output check judged note edit"
+    )
+    assert {"workspaces_importpreview", "supervision_sample"} <= {table for _, table, _ in in_tables()}
+    before = counts()
+
+    erase(admin, task)
+    learn()
+    asking.settle()
+
+    assert_gone()
+    assert counts() == before
+    assert (fresh(task).state, fresh(first).title, lessons_of(workspace)) == ("approved", "[erased]", [])
+    assert "[erased]" in admin.read(
+        f"/tasks/{later.id}/prompts/{later.events.get(kind=Event.Kind.PROMPT).seq}/"
+    )
+    for path in (task.get_absolute_url(), f"/review/{task.id}/", example.get_absolute_url(), "/"):
+        admin.read(path)
+    admin.finished_task(workspace, "Please help me as well.")
+    assert "[erased]" not in prompt_of(model.requests[-1])
+
+
+def test_a_request_goes_with_its_plan_its_tasks_and_what_was_saved_of_it(admin, model):
+    writing = admin.create_workspace("Writing", "Write.")
+    model.default = lambda body: f"{mark('output')}\n\nAssumptions: {mark('assumed')}"
+    written = {
+        name: mark(name.replace("_", ""))
+        for name in ("goal", "context", "inputs", "constraints", "rationale")
+    }
+    specialist = {"specialist_role": mark("role"), "specialist_context": mark("special")}
+    plan = asking.plan(
+        asking.step(1, mark("step"), **written),
+        asking.step(
+            2,
+            "Poem",
+            "(none fits)",
+            after=[1],
+            for_each_item_of_step=1,
+            acceptance_criteria=[mark("criteria")],
+            **specialist,
+        ),
+    )
+    request = asking.start(admin, model, plan, text=f"Launch {mark('text')}.", attachments=upload("file"))
+    asking.judge(admin, request, mark("step"), "revise", note=mark("blame"), cause="brief")
+    asking.judge(admin, request, mark("step"))
+    admin.submit(f"/requests/{request.id}/save/", name=mark("saved"), keeps_request="on")
+    link = re.search(r"/shared/[\w-]+/", admin.submit(f"/requests/{request.id}/share/").content.decode())[0]
+    assert_planted("text file step goal context rationale role special criteria output blame saved")
+    task = writing.tasks.get()
+    with pytest.raises(Refused, match="shared by 3 tasks"):
+        call("eraseTask", taskId=task.id)
+    assert mark("saved") in admin.read(f"/tasks/{task.id}/erase/")
+
+    preview = call("previewErasure", taskId=task.id)
+    report = call("eraseTask", taskId=task.id, withRelated=True)
+    asking.settle()
+
+    assert_gone()
+    assert preview.items() <= report.items()
+    assert (len(report["taskIds"]), report["savedPlans"], SavedPlan.objects.count()) == (3, 1, 0)
+    assert (fresh(request).state, admin.get(link).status_code) == ("cancelled", 404)
+    assert "erased the request" in admin.read(request.get_absolute_url())
+    assert not Workspace.objects.active().filter(is_temporary=True).exists()
+
+
+def test_a_request_that_never_became_a_task_is_erased_even_while_it_is_being_planned(admin, workspace, model):
+    made = admin.create("/requests/new/", text=mark("text"), planning="always", attachments=upload("file"))
+    request = Request.objects.get(pk=made)
+    model.script(
+        after(lambda: erase(admin, request), lambda _: asking.plan(asking.step(1, mark("step"), "Docs")))
+    )
+
+    asking.settle()
+
+    assert_gone()
+    assert call("eraseRequest", requestId=request.id)["taskIds"] == []
+
+
+def test_an_outside_agents_work_goes_and_the_agent_is_stopped(admin, model):
+    workspace = admin.create_workspace(runner="external")
+    task, agent = admin.add_task(workspace, mark("brief")), Outside(workspace)
+    agent("getTask")
+    file = {"filename": mark("name"), "data": base64.b64encode(mark("file").encode()).decode()}
+    agent("reply", chatId=task.id, text=mark("reply"), attachments=[file])
+    agent("reportProgress", taskId=task.id, text=mark("progress"))
+    agent("suggestLesson", taskId=task.id, text=mark("lesson"))
+    schema = {"type": "object", "properties": {"a": {"type": "string", "title": mark("schema")}}}
+    agent("elicit", taskId=task.id, message=mark("form"), requestedSchema=schema)
+    form = Elicitation.objects.get().id
+    admin.submit(f"/forms/{form}/", **{f"{form}-field0": mark("answer")})
+    for number in "12":
+        request_permission(
+            agent.agent, PermissionRequest(number, mark("tool"), mark("why"), mark("input")), task.id
+        )
+    admin.submit(f"/permissions/{Permission.objects.get(request_id='1').id}/", decision="allow")
+    assert_planted("name file reply progress lesson schema form answer tool why input")
+
+    erase(admin, task)
+
+    with pytest.raises(Refused):
+        agent("reply", chatId=task.id, text=mark("late"))
+    assert_gone()
+    assert Push.objects.filter(kind="stop").exists()
+    assert not workspace.needs.exists()
+
+
+@pytest.mark.parametrize("stage", ["work", "judge", "learn"])
+def test_a_model_that_is_still_answering_writes_nothing_afterwards(admin, workspace, model, stage):
+    admin.configure(workspace, review_policy="supervisor" if stage == "judge" else "person")
+    task = admin.add_task(workspace, mark("brief"))
+    answers = {
+        "work": lambda _: mark("late"),
+        "judge": checks({"result": "unmet", "reason": mark("late")}),
+        "learn": lambda _: distilled(f"Be brief about {mark('note')}."),
+    }
+    if stage != "work":
+        work()
+    if stage == "learn":
+        admin.judge(task, "reject", note=f"Be brief about {mark('note')}, please.")
+    model.script(lambda body: (in_background(lambda: erase(admin, task)).result(60), answers[stage](body))[1])
+
+    {"work": work, "judge": judge_outputs, "learn": learn}[stage]()
+
+    assert fresh(task).erased_at
+    assert_gone()
+
+
+def test_a_providers_error_that_quotes_the_task_goes_too(admin, workspace, model):
+    task = admin.add_task(workspace, mark("brief"))
+    model.script(Error(403, f"Not allowed: {mark('error')}"))
+    work()
+    assert_planted("error")
+
+    erase(admin, task)
+
+    assert_gone()
+
+
+def test_a_lesson_that_another_task_found_by_searching_goes_from_its_transcript(admin, workspace, model):
+    admin.configure(workspace, recall_tokens=200)
+    for number in range(3):
+        admin.teach(workspace, f"Rule {number}: " + "be kind. " * 40)
+    task = admin.finished_task(workspace)
+    admin.judge(task, "reject", note=f"Refunds go to {mark('note')}.")
+    model.script(Reply(tool_calls=[("search_memory", {"query": "refunds"})]))
+    later = admin.finished_task(workspace)
+    assert mark("note") in later.events.get(kind=Event.Kind.TOOL_RESULT).text
+
+    erase(admin, task)
+
+    assert_gone()
+
+
+@pytest.mark.parametrize("choice", [{}, {"general_lessons": "on"}])
+def test_a_general_lesson_stays_without_the_note_unless_the_admin_says_otherwise(
+    admin, workspace, model, choice
+):
+    task, lesson = admin.finished_task(workspace), "Apologise for a late refund."
+    admin.judge(task, "reject", note=f"Apologise to {mark('note')} for the late refund.")
+    model.script(distilled(lesson))
+    learn()
+    assert f"The general lesson {lesson}" in admin.read(f"/tasks/{task.id}/erase/")
+
+    erase(admin, task, **choice)
+
+    assert_gone()
+    assert lessons_of(workspace) == ([] if choice else [lesson])
+
+
+def test_an_erased_task_cannot_be_retried_judged_undone_or_written_to(admin, workspace):
+    judged, open_, queued = (
+        admin.finished_task(workspace),
+        admin.finished_task(workspace),
+        admin.add_task(workspace),
+    )
+    admin.judge(judged, "approve")
+    for task in (judged, open_, queued):
+        erase(admin, task)
+
+    admin.undo(judged)
+    admin.judge(open_, "reject", note=mark("note"))
+    admin.post(f"/tasks/{queued.id}/retry/")
+    with pytest.raises(Refused, match="erased"):
+        call("replyToTask", workspaceId=workspace.id, taskId=judged.id, text=mark("message"))
+
+    assert [fresh(task).state for task in (judged, open_, queued)] == ["approved", "cancelled", "cancelled"]
+    assert in_tables() == set()
+    assert call("getTask", workspaceId=workspace.id, taskId=judged.id)["task"]["erasedAt"]
+
+
+def test_only_an_admin_of_all_its_workspaces_erases_and_only_what_was_confirmed(
+    admin, workspace, reviewer, outsider
+):
+    task = admin.add_task(workspace)
+    request = admin.create("/requests/new/", text="Anything.")
+    path = f"/tasks/{task.id}/erase/"
+    for each in (path, f"/requests/{request}/erase/"):
+        assert [person.post(each, confirm="on").status_code for person in (reviewer, outsider)] == [403, 404]
+    assert "Tick the box" in text_of(admin.post(path))
+
+    admin.submit(f"/tasks/{task.id}/move/", workspace_id=Workspace.objects.get(name="Elsewhere").id)
+
+    assert "More would now be erased" in text_of(admin.post(path, confirm="on", tasks=task.id))
+    assert Person("lena", "admin", workspace).post(path, confirm="on").status_code == 403
+    assert not Task.objects.exclude(erased_at=None).exists()

@@ -14,11 +14,14 @@ from foundation.llm.duties import chosen_for
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
+from foundation.llm.similarity import word_overlap
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import tidy
+from reviews import placing
 from reviews.differences import Span, differences
-from reviews.grounding import is_planted, quotes_a_change, repeats, rewords
+from reviews.grounding import contradicts, is_planted, quotes_a_change, repeats, rewords
+from reviews.lesson_pairs import may_contradict, may_repeat, says_more
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from workspaces.memory import changes
@@ -31,20 +34,22 @@ LESSON_CHARACTERS = 400
 EXCERPT = 3000
 CONTEXT_AROUND_EDIT = 60
 NEIGHBOURS = 6
+WAITING_READ = 500
 LOCAL_MAX_TOKENS = 600
 
-_ANSWER = JsonFormat(
-    {
-        "type": "object",
-        "properties": {
-            "lesson": {"type": "string"},
-            "quote": {"type": "string"},
-            "same_as": {"type": "integer"},
-        },
-        "required": ["lesson", "quote", "same_as"],
-        "additionalProperties": False,
-    }
-)
+
+class _Answer(JsonFormat):
+    """Providers that enforce a schema want every field required. From others, "contradicts" may be absent."""
+
+    def __init__(self) -> None:
+        kinds = {"lesson": "string", "quote": "string", "same_as": "integer", "contradicts": "integer"}
+        properties = {name: {"type": kind} for name, kind in kinds.items()}
+        schema = {"type": "object", "properties": properties, "additionalProperties": False}
+        super().__init__(schema | {"required": ["lesson", "quote", "same_as"]})
+        self.schema = schema | {"required": list(kinds)}
+
+
+_ANSWER = _Answer()
 NOT_ANSWERING = "The model is not answering."
 UNUSABLE = "The model's wording did not match the feedback, so it was not used."
 
@@ -54,6 +59,7 @@ class Distilled:
     # Empty when the feedback holds nothing general.
     lesson: str
     same_as: MemoryVersion | None = None
+    contradicts: MemoryVersion | None = None
 
 
 def distil_next_verdict() -> bool:
@@ -119,9 +125,7 @@ def _distil(verdict: Verdict) -> bool:
 def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     spans = differences(verdict.output.text, verdict.edited_output.text) if verdict.edited_output else []
     edits = _marked(spans)[:EXCERPT]
-    own = set(verdict.changes.values_list("item", flat=True))
-    nearest = search_lessons(verdict.workspace, verdict.note or edits, NEIGHBOURS + 1)
-    neighbours = [lesson for lesson in nearest if lesson.item_id not in own][:NEIGHBOURS]
+    neighbours = _neighbours(verdict, verdict.note or edits)
     question = render_prompt(
         "learning/verdict",
         mission=verdict.workspace.mission.text[:EXCERPT],
@@ -144,19 +148,28 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     if completion.ending != Ending.COMPLETE:
         return None
     answer = json.loads(completion.text)
-    return _checked(
-        verdict, tidy(answer["lesson"]), answer["quote"], spans, _numbered(neighbours, answer["same_as"])
-    )
+    same_as, opposed = (_numbered(neighbours, answer.get(name, 0)) for name in ("same_as", "contradicts"))
+    return _checked(verdict, Distilled(tidy(answer["lesson"]), same_as, opposed), answer["quote"], spans)
+
+
+def _neighbours(verdict: Verdict, feedback: str) -> list[MemoryVersion]:
+    own = set(verdict.changes.values_list("item", flat=True))
+    in_use = search_lessons(verdict.workspace, feedback, NEIGHBOURS, without=own)
+    items = placing.comparable_in(verdict.workspace).filter(is_suggested=True).exclude(pk__in=own)
+    waiting = [
+        item.current for item in items.select_related("current").order_by("-created_at")[:WAITING_READ]
+    ]
+    scores = word_overlap(feedback, [lesson.text for lesson in waiting])
+    return in_use + [waiting[place] for place in (-scores).argsort(kind="stable")[:NEIGHBOURS]]
 
 
 def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | None:
     return lessons[int(number) - 1] if 1 <= number <= len(lessons) else None
 
 
-def _checked(
-    verdict: Verdict, lesson: str, quote: str, spans: list[Span], same_as: MemoryVersion | None
-) -> Distilled | None:
-    lesson = lesson or (same_as.text if same_as else "")
+def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span]) -> Distilled | None:
+    same_as, opposed = answer.same_as, answer.contradicts
+    lesson = answer.lesson or (same_as.text if same_as else "")
     if not lesson:
         return Distilled("")
     changed = [span.text for span in spans if span.change != "same"]
@@ -166,7 +179,13 @@ def _checked(
         return None
     if not is_grounded or len(lesson) > max(LESSON_CHARACTERS, len(verdict.note)):
         return None
-    return Distilled(lesson, same_as if same_as and repeats(lesson, same_as.text) else None)
+    if same_as and same_as != opposed and repeats(lesson, verdict.note, same_as.text):
+        return Distilled(lesson, same_as)
+    if same_as and verdict.note and lesson == same_as.text:
+        # The older lesson's words, which would lose what is different in the note.
+        return None
+    is_opposed = opposed and contradicts(lesson, verdict.note, opposed.text)
+    return Distilled(lesson, contradicts=opposed if is_opposed else None)
 
 
 def _marked(spans: list[Span]) -> str:
@@ -185,28 +204,52 @@ def _settle(verdict: Verdict, distilled: Distilled | None, remark: str) -> None:
     lock_workspace(verdict.workspace_id)
     if not _ours(verdict).update(distil_at=None, distil_note=remark):
         return
-    notes = MemoryItem.objects.filter(changes__verdicts=verdict, is_provisional=True)
+    notes = MemoryItem.objects.filter(
+        changes__verdicts=verdict, changes__action=MemoryChange.Action.ADD, is_provisional=True
+    )
     note = notes.first()
     # If a person has dealt with the note in the meantime, theirs is the last word.
     if distilled and (note or not verdict.note):
-        verdict.changes.add(*_apply(verdict, distilled, note))
+        if distilled.lesson:
+            _apply(verdict, distilled, note)
+        else:
+            _set_aside(verdict, note)
     notes.change(is_provisional=False)
 
 
-def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> list[MemoryChange]:
-    older = distilled.same_as and MemoryItem.objects.active().filter(current=distilled.same_as).first()
-    made = (
-        [changes.reinforce(older, by=SYSTEM, reason="A reviewer's feedback said the same")] if older else []
+def _set_aside(verdict: Verdict, note: MemoryItem | None) -> None:
+    """Not a note that was given twice, that replaced a lesson, or that a person is about to decide on."""
+    if note and (note.is_suggested or note.times_taught > 1 or note.conflicts.exists()):
+        return
+    if note:
+        reason = "The model found nothing general in it"
+        verdict.changes.add(changes.set_active(note, False, by=SYSTEM, reason=reason))
+    Verdict.objects.filter(pk=verdict.pk).update(distil_note="The model found nothing general in it.")
+
+
+def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> None:
+    if note is None:
+        added = changes.add_lesson(verdict.workspace, distilled.lesson, by=SYSTEM, task_id=verdict.task_id)
+        verdict.changes.add(added)
+        note = added.item
+    others = placing.comparable_in(verdict.workspace).exclude(pk=note.pk)
+    same, opposed = placing.related(distilled.lesson, others)
+    if same and verdict.note and not may_repeat(verdict.note, same.current.text):
+        return
+    same = same or others.filter(current=distilled.same_as).first()
+    if same and not note.conflicts.exists():
+        placing.join(verdict, note, same, SYSTEM)
+        return
+    if distilled.lesson != note.current.text:
+        reason = "Made general by the model"
+        verdict.changes.add(changes.reword(note, distilled.lesson, by=SYSTEM, reason=reason))
+    opposed = [*{*opposed, *others.filter(current=distilled.contradicts)}]
+    placing.oppose(verdict, note, opposed, SYSTEM, is_sure=_is_sure(verdict, opposed))
+
+
+def _is_sure(verdict: Verdict, opposed: list[MemoryItem]) -> bool:
+    """Only a reviewer's own words replace a lesson unasked, and only if they speak of all of it."""
+    texts = [older.current.text for older in opposed]
+    return bool(verdict.note) and all(
+        may_contradict(verdict.note, text) and not says_more(text, verdict.note) for text in texts
     )
-    if note and (older or not distilled.lesson):
-        reason = "Joined to an older lesson" if older else "The model found nothing general in it"
-        made.append(changes.set_active(note, False, by=SYSTEM, reason=reason))
-    elif note and distilled.lesson != note.current.text:
-        made.append(changes.reword(note, distilled.lesson, by=SYSTEM, reason="Made general by the model"))
-    elif not note and not older and distilled.lesson:
-        made.append(
-            changes.add_lesson(verdict.workspace, distilled.lesson, by=SYSTEM, task_id=verdict.task_id)
-        )
-    if not distilled.lesson:
-        Verdict.objects.filter(pk=verdict.pk).update(distil_note="The model found nothing general in it.")
-    return made

@@ -7,6 +7,7 @@ import re
 
 from foundation.llm.embeddings import embedder
 from foundation.llm.similarity import content_words
+from reviews.lesson_pairs import may_contradict, may_repeat
 
 # Cosines. A terse note and a fair rewording of it can be far apart; two lessons that agree are not.
 REWORDING = 0.3
@@ -25,10 +26,15 @@ def rewords(lesson: str, note: str) -> bool:
     return _agrees(lesson, note, REWORDING) and _numbers(lesson) <= _numbers(note)
 
 
-def repeats(lesson: str, older: str) -> bool:
-    """Strict, since joining drops the newer one: "at most 50 words" is no repeat of "at most 100 words"."""
-    adds_nothing = content_words(lesson) <= content_words(older) and _numbers(lesson) == _numbers(older)
-    return adds_nothing and _agrees(older, lesson, REPETITION)
+def repeats(lesson: str, note: str, older: str) -> bool:
+    """The note is checked too, since a model that takes it for a repeat gives the older lesson's words."""
+    is_possible = may_repeat(lesson, older) and (not note or may_repeat(note, older))
+    return is_possible and _agrees(older, lesson, REPETITION)
+
+
+def contradicts(lesson: str, note: str, older: str) -> bool:
+    is_related = _shares_words(lesson, older) or _cosine(lesson, older) >= REPETITION
+    return is_related and may_contradict(lesson, older) and (not note or may_contradict(note, older))
 
 
 def quotes_a_change(quote: str, changed: list[str]) -> bool:

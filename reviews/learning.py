@@ -10,12 +10,15 @@ from django.db.models.functions import Now
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.errors import Refused
 from foundation.news import wake
+from reviews import placing
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.models import Event, Task
-from workspaces.memory import changes
+from workspaces.memory import changes, conflicts
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
+from workspaces.memory.history import needs_approval
 from workspaces.models import MemoryChange, MemoryItem, lock_workspace
+from workspaces.models.memory import Conflict
 
 Action = MemoryChange.Action
 # Well short of the workspace's limit, which the worker's own suggestions share.
@@ -27,6 +30,10 @@ class Taught:
     item: MemoryItem
     # False where the verdict only strengthened an older lesson.
     is_new: bool
+    # What was joined to that lesson, and whether the run had been given the lesson.
+    note: MemoryItem | None
+    was_recalled: bool | None
+    conflicts: list[Conflict]
 
 
 def learn_from(verdict: Verdict, by: Actor) -> None:
@@ -37,11 +44,8 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
         _keep_example(verdict, by)
     if verdict.this_task_only or not (verdict.note or verdict.edited_output):
         return
-    if verdict.note:
-        change = _keep_note(verdict, by)
-        verdict.changes.add(change)
-        if change.action == Action.REINFORCE:
-            return
+    if verdict.note and _keep_note(verdict, by).joined_to_id:
+        return
     Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
     wake("distil_verdicts")
 
@@ -52,30 +56,52 @@ def learn_from_judge(verdict: Verdict, lesson: str) -> None:
     workspace = verdict.workspace
     if verdict.approves and workspace.learns_from_judge:
         _keep_example(verdict, SUPERVISOR)
-    # This also keeps it from bringing back a lesson that a person has dismissed or retired.
-    if not lesson or workspace.memory.lessons().filter(current__text__iexact=lesson).exists():
+    if lesson:
+        _keep_judges_lesson(verdict, lesson)
+
+
+def _keep_judges_lesson(verdict: Verdict, lesson: str) -> None:
+    workspace = verdict.workspace
+    same, _ = placing.related(lesson, workspace.memory.lessons().filter(joined_to=None))
+    # It neither strengthens a lesson in use nor brings back one that a person has dismissed or retired.
+    if same and not (same.is_suggested and needs_approval(workspace.id)):
         return
-    if workspace.learns_from_judge:
-        verdict.changes.add(changes.add_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id))
-    elif workspace.memory.filter(is_suggested=True, by_id=SUPERVISOR.id).count() < MOST_JUDGE_SUGGESTIONS:
-        with suppress(Refused):
-            item = changes.suggest_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
-            verdict.changes.add(item.changes.get())
+    if same or workspace.learns_from_judge:
+        change = changes.add_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
+    elif (suggested := _suggest(verdict, lesson)) is None:
+        return
+    else:
+        change = suggested
+    verdict.changes.add(change)
+    if same:
+        placing.join(verdict, change.item, same, SUPERVISOR)
+    else:
+        _, opposed = placing.related(lesson, placing.comparable_in(workspace).exclude(pk=change.item_id))
+        placing.oppose(verdict, change.item, opposed, SUPERVISOR, is_sure=False)
 
 
 def unlearn(verdict: Verdict, by: Actor) -> None:
     if verdict.teaches:
         _count_against_recalled(verdict, -1)
+    # A rewording is left: the lesson goes anyway, unless other verdicts have taught it in those words.
     for change in verdict.changes.filter(undone_at=None).order_by("-id"):
-        if change.action != Action.SUGGEST:
+        if change.action in (Action.ADD, Action.REINFORCE):
             changes.undo_change(change, by=by)
-        elif change.item.is_suggested:
+        elif change.action == Action.SUGGEST and change.item.is_suggested and change.item.times_taught == 1:
             changes.decide_suggestion(change.item, False, by=by)
 
 
 def taught_by(verdict: Verdict) -> list[Taught]:
-    teaching = verdict.changes.filter(undone_at=None, action__in=(Action.ADD, Action.REINFORCE))
-    return [Taught(c.item, c.action == Action.ADD) for c in teaching.select_related("item__current")]
+    teaching = verdict.changes.filter(
+        undone_at=None, action__in=(Action.ADD, Action.REINFORCE), item__joined_to=None
+    )
+    made = list(teaching.select_related("item__current", "other__current"))
+    new_lessons = [change.item for change in made if change.action == Action.ADD and change.item.is_lesson]
+    opposed = conflicts.conflicts_of(new_lessons)
+    return [
+        Taught(each.item, each.action == Action.ADD, each.other, each.was_recalled, opposed[each.item_id])
+        for each in made
+    ]
 
 
 @transaction.atomic
@@ -85,10 +111,13 @@ def discard(verdict: Verdict, item: MemoryItem, *, by: Actor) -> None:
     change = verdict.changes.filter(item=item, undone_at=None).order_by("id").first()
     if change is None:
         raise Refused("This has already been discarded.")
-    if change.action == Action.ADD:
-        changes.set_active(item, False, by=by, reason="Discarded after the verdict")
-    else:
+    if change.action != Action.ADD:
         changes.undo_change(change, by=by)
+    elif change.item.is_suggested:
+        changes.decide_suggestion(item, False, by=by)
+    else:
+        changes.set_active(item, False, by=by, reason="Discarded after the verdict")
+        conflicts.give_way(item, by, Conflict.State.OLDER_KEPT)
 
 
 def approved_work_built_on(verdict: Verdict) -> Task | None:
@@ -135,8 +164,21 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
         )
 
 
-def _keep_note(verdict: Verdict, by: Actor) -> MemoryChange:
+def _keep_note(verdict: Verdict, by: Actor) -> MemoryItem:
     workspace = verdict.task.workspace
-    if same := workspace.memory.lessons().active().filter(current__text__iexact=verdict.note).first():
-        return changes.reinforce(same, by=by, reason="A reviewer wrote the same note again")
-    return changes.add_lesson(workspace, verdict.note, by=by, task_id=verdict.task_id, is_provisional=True)
+    same, opposed = placing.related(verdict.note, placing.comparable_in(workspace))
+    added = changes.add_lesson(workspace, verdict.note, by=by, task_id=verdict.task_id, is_provisional=True)
+    verdict.changes.add(added)
+    if same:
+        placing.join(verdict, added.item, same, by)
+    placing.oppose(verdict, added.item, opposed, by)
+    return added.item
+
+
+def _suggest(verdict: Verdict, lesson: str) -> MemoryChange | None:
+    workspace = verdict.workspace
+    if workspace.memory.filter(is_suggested=True, by_id=SUPERVISOR.id).count() < MOST_JUDGE_SUGGESTIONS:
+        with suppress(Refused):
+            item = changes.suggest_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
+            return item.changes.earliest("id")
+    return None

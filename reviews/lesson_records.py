@@ -10,8 +10,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from foundation.statistics import Rate
 from reviews.models import Verdict
-from tasks.models import Run
-from workspaces.models import MemoryItem, MemoryVersion, Workspace
+from tasks.models import Run, Task
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace
 
 WINDOW = 500
 Recalled = Run.recalled.through
@@ -114,6 +114,24 @@ def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[Use]:
         Recalled.objects.filter(run__in=runs, memoryversion=item.current_id).values_list("run", flat=True)
     )
     return [Use(run, verdicts.get(run.id), run.id not in current) for run in runs]
+
+
+def taught_in(task: Task) -> defaultdict[int, list[MemoryItem]]:
+    """What each standing verdict made or strengthened, by its place in the transcript."""
+    teaching = (MemoryChange.Action.ADD, MemoryChange.Action.SUGGEST, MemoryChange.Action.REINFORCE)
+    links = Verdict.changes.through.objects.filter(
+        verdict__task=task,
+        verdict__undone_at=None,
+        memorychange__action__in=teaching,
+        memorychange__undone_at=None,
+        memorychange__item__joined_to=None,
+    )
+    pairs = list(links.order_by("id").values_list("verdict__seq", "memorychange__item"))
+    items = MemoryItem.objects.select_related("current").in_bulk([item_id for _, item_id in pairs])
+    taught = defaultdict(list)
+    for seq, item_id in pairs:
+        taught[seq].append(items[item_id])
+    return taught
 
 
 def _first_verdicts(workspace: Workspace) -> QuerySet[Verdict]:

@@ -35,7 +35,8 @@ _NAME = re.compile(r"(?<=[a-z] )(?!I\b)[A-Z]\w+")
 _COURTESY = (
     r"please|pls|plz|kindly|thanks(?: a lot)?|thank you|thx|cheers|sorry|hi|hey|ok|okay|(?:once )?again"
     r"|as (?:i|we) (?:said|asked)(?: before)?|(?:just )?(?:a )?reminder|next time|in (?:the )?future"
-    r"|from now on|going forward|every time|each time|(?:good|nice|great) (?:work|job)|otherwise (?:good|fine)"
+    r"|from now on|going forward|every time|each time"
+    r"|(?:good|nice|great) (?:work|job)|otherwise (?:good|fine)"
 )
 _OPENING = re.compile(rf"^(?:\W*(?:{_COURTESY})\b)+", re.I)
 _CLOSING = re.compile(rf"(?<!with)(?<!say)(?<!use)(?<!add)(?<!write)(?:\s+(?:{_COURTESY}))+\s*$", re.I)
@@ -60,7 +61,7 @@ _REPHRASED = [
         r"bullet(?:ed)?[ -]?(?:points?|lists?)": "bullets",
         r"e-mail": "email",
         r"exclamation points?": "exclamation marks",
-        r"(?:in|for|on|with) (?:(?:every|each|all|any|your|the) )*(?:repl(?:y|ies)|answers?|responses?)$": "",
+        r"(?:in|for|on|with) (?:(?:every|each|all|any|your|the) )*(?:reply|replies|answers?)$": "",
         r"brief|briefer|concise|succinct|shorter": "short",
         r"(?:(?<=never )|(?<=not )|(?<=stop ))keep(?:ing)?": "retain",
         r"begin|lead": "start",

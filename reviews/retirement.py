@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from django.core.cache import cache
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef
 
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import Refused
 from reviews.lesson_records import Comparison, Evidence, Recalled, evidence_in
 from workspaces.memory import changes
@@ -19,6 +20,7 @@ LEAST_POINTS = 15
 # Shared among a workspace's lessons, and stricter than usual since the test is repeated after every verdict.
 MOST_CHANCE = 0.01
 LEAST_RUNS = 100
+COUNT_SECONDS = 300
 # Each says that somebody looked at the lesson and wants it.
 _VOUCHING = (MemoryChange.Action.KEEP, MemoryChange.Action.PIN, MemoryChange.Action.RESTORE)
 
@@ -38,6 +40,20 @@ def offers_in(workspace: Workspace, evidence: Evidence | None = None) -> list[Of
     vouched_at = dict(vouching.order_by().values_list("item").annotate(Max("created_at")))
     harmful = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
     return harmful + _never_recalled(workspace, vouched_at)
+
+
+def count_offers(workspace: Workspace) -> int:
+    """New verdicts may take some minutes to count. What somebody does to a lesson counts at once."""
+    answers = (
+        *_VOUCHING,
+        MemoryChange.Action.RETIRE,
+        MemoryChange.Action.REPLACED,
+        MemoryChange.Action.REWORD,
+    )
+    answered = MemoryChange.objects.filter(item__in=workspace.memory.lessons(), action__in=answers)
+    last = answered.exclude(by_kind=ActorKind.SYSTEM).aggregate(last=Max("id"))["last"]
+    key = f"offers:{workspace.id}:{last}"
+    return cache.get_or_set(key, lambda: len(offers_in(workspace)), COUNT_SECONDS) or 0
 
 
 def offer_for(item: MemoryItem, evidence: Evidence | None = None) -> Offer | None:
@@ -127,6 +143,7 @@ def _never_recalled(workspace: Workspace, vouched_at: dict[str, datetime]) -> li
         .active()
         .filter(~Exists(recalls))
         .select_related("current")
+        .defer("current__embedding")
         .order_by("created_at")
     )
     if not unused:

@@ -25,7 +25,7 @@ class LastVerdict:
 
 def last_verdict(actor: Actor) -> LastVerdict | None:
     mine = Verdict.objects.visible_to(actor).filter(by_id=actor.id, created_at__gt=timezone.now() - SHOWN_FOR)
-    verdict = mine.standing().select_related("task").first()
+    verdict = mine.standing().select_related("task", "workspace").first()
     if verdict is None:
         return None
     return LastVerdict(

@@ -1,5 +1,10 @@
 """Lessons that replace or repeat others."""
 
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from agentrq.dashboard.views import memory
+
+urlpatterns = [
+    path("memory/<id:item_id>/conflict/", memory.settle_conflict, name="settle_conflict"),
+    path("workspaces/<id:workspace_id>/memory/offers/count/", memory.offer_count, name="offer_count"),
+]

@@ -90,7 +90,7 @@ def test_a_note_that_repeats_a_lesson_is_joined_to_it(workspace, reviewer, model
     assert "Learned again: Always give the order number." in reviewer.read("/")
 
 
-@pytest.mark.parametrize("other", ["Write in British English.", "Never give the order number."])
+@pytest.mark.parametrize("other", ["Write in British English.", "Never show the order number."])
 def test_a_note_is_not_joined_to_a_lesson_that_says_something_else(workspace, reviewer, model, other):
     reviewer.teach(workspace, other)
     reviewer.judge(reviewer.finished_task(workspace), "reject", note=NOTE)
@@ -214,8 +214,9 @@ def test_a_rewording_in_other_words_is_judged_by_its_meaning(
 @pytest.mark.parametrize(
     ("older", "note"),
     [
-        ("Keep replies under 100 words.", "Keep replies under 50 words."),
-        ("Write replies in British English.", "Write replies in American English."),
+        ("Keep replies under 100 words.", "Aim for 50 words."),
+        ("Write replies in British English.", "Spell it the American way."),
+        ("For refunds, apologise first.", "For outages, apologise first."),
         ("Give the order number.", "Give the order number and the delivery date."),
     ],
 )

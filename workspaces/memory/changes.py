@@ -1,8 +1,5 @@
 """Every change to a workspace's memory: small, logged with its cause, and reversible."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from django.db import transaction
 from django.utils import timezone
 
@@ -10,17 +7,26 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
-from foundation.text import one_line, storable
+from workspaces.memory import conflicts
 from workspaces.memory.examples import checked_example
+from workspaces.memory.history import (
+    changing,
+    log,
+    may_approve,
+    needs_approval,
+    require_approver,
+    start_waiting,
+    stop_waiting,
+)
 from workspaces.models import (
     MemoryChange,
     MemoryItem,
     MemoryVersion,
-    Need,
     Workspace,
     lock_workspace,
     pulse_of,
 )
+from workspaces.models.memory import Conflict
 
 Action = MemoryChange.Action
 MAX_SUGGESTIONS = 50
@@ -29,7 +35,8 @@ MAX_SUGGESTIONS = 50
 def add_lesson(
     workspace: Workspace, text: str, *, by: Actor, task_id: str = "", is_provisional: bool = False
 ) -> MemoryChange:
-    """`task_id` names the task whose verdict taught it; without one it is an instruction."""
+    """`task_id` names the task whose verdict taught it; without one it is an instruction.
+    Where lessons need approval, only an admin's instruction is in use at once."""
     text = checked_text(text, "lesson", limits.NOTE)
     item = MemoryItem(kind=MemoryItem.Kind.LESSON, is_provisional=is_provisional)
     return _add(workspace, item, MemoryVersion(text=text), by, task_id)
@@ -53,26 +60,35 @@ def suggest_lesson(workspace: Workspace, text: str, *, by: Actor, task_id: str =
     waiting = workspace.memory.filter(is_suggested=True)
     if same := waiting.filter(current__text=text).first():
         return same
-    if waiting.count() >= MAX_SUGGESTIONS:
+    if waiting.filter(source=MemoryItem.Source.SUGGESTION).count() >= MAX_SUGGESTIONS:
         raise Refused(
             f"{MAX_SUGGESTIONS} suggestions are waiting already. Suggest more once they are decided."
         )
-    item = MemoryItem(
-        kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.SUGGESTION, is_active=False, is_suggested=True
-    )
+    item = MemoryItem(workspace=workspace, kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.SUGGESTION)
+    start_waiting(item)
     _store(workspace, item, MemoryVersion(text=text), by, task_id)
-    _log(item, Action.SUGGEST, by)
-    workspace.needs.create(kind=Need.Kind.SUGGESTION, subject_id=item.id, role=Role.REVIEWER)
+    log(item, Action.SUGGEST, by)
     return item
 
 
-def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor) -> MemoryChange:
-    with _changing(item, by):
+def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version_id: int = 0) -> MemoryChange:
+    """Accepting it replaces the learned lessons that it contradicts. `version_id` is the wording seen."""
+    with changing(item, by):
         if not item.is_suggested:
             raise Refused("This is not a suggestion that is waiting for a decision.")
-        item.is_suggested, item.is_active = False, is_accepted
-        Need.objects.filter(subject_id=item.id).delete()
-        return _log(item, Action.ACCEPT if is_accepted else Action.DISMISS, by)
+        stop_waiting(item, is_active=is_accepted)
+        if not is_accepted:
+            conflicts.give_way(item, by, Conflict.State.OLDER_KEPT)
+            return log(item, Action.DISMISS, by)
+        require_approver(item.workspace_id, by)
+        if version_id not in (0, item.current_id):
+            raise Refused("It has been reworded since you saw it. Read it again first.")
+        if any(conflict.older.is_protected for conflict in item.open_conflicts):
+            raise Refused("It contradicts a pinned or person-written lesson. Settle which of them to keep.")
+        accepted = log(item, Action.ACCEPT, by)
+        conflicts.note_restored(item)
+        conflicts.replace_older(item, by)
+        return accepted
 
 
 @transaction.atomic
@@ -90,8 +106,10 @@ def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
 
 
 def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
-    with _changing(item, by):
+    with changing(item, by):
         _refuse_if_automatic(item, by)
+        if item.is_lesson and item.is_active:
+            require_approver(item.workspace_id, by)
         if item.is_lesson:
             version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))
         else:
@@ -100,58 +118,59 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
         version.item = item
         version.save()
         item.current = version
-        return _log(item, Action.REWORD, by, reason, previous)
-
-
-def reinforce(item: MemoryItem, *, by: Actor, reason: str = "") -> MemoryChange:
-    with _changing(item, by):
-        item.times_taught += 1
-        return _log(item, Action.REINFORCE, by, reason)
+        item.is_edited |= by not in (SYSTEM, SUPERVISOR)
+        return log(item, Action.REWORD, by, reason, previous=previous)
 
 
 def set_active(item: MemoryItem, is_active: bool, *, by: Actor, reason: str = "") -> MemoryChange:
-    with _changing(item, by):
+    """Restoring a note that was joined to a lesson separates the two."""
+    with changing(item, by):
         if item.is_suggested:
-            raise Refused("This is a worker's suggestion. Accept or dismiss it first.")
+            raise Refused("This is a suggestion. Accept or dismiss it first.")
         if item.is_active == is_active:
             raise Refused(f"This {item.kind} is already {'in use' if is_active else 'retired'}.")
         _refuse_if_automatic(item, by)
-        item.is_active = is_active
-        return _log(item, Action.RESTORE if is_active else Action.RETIRE, by, reason)
+        if is_active:
+            return _restore(item, by, reason)
+        item.is_active = False
+        return log(item, Action.RETIRE, by, reason)
 
 
 def set_pinned(item: MemoryItem, is_pinned: bool, *, by: Actor) -> MemoryChange:
-    with _changing(item, by):
+    with changing(item, by):
         if item.is_pinned == is_pinned:
             raise Refused(f"This {item.kind} is already {'pinned' if is_pinned else 'unpinned'}.")
         item.is_pinned = is_pinned
-        return _log(item, Action.PIN if is_pinned else Action.UNPIN, by)
+        return log(item, Action.PIN if is_pinned else Action.UNPIN, by)
 
 
 def mark_kept(item: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
-    with _changing(item, by):
-        return _log(item, Action.KEEP, by, reason)
+    with changing(item, by):
+        return log(item, Action.KEEP, by, reason)
 
 
 def undo_change(change: MemoryChange, *, by: Actor) -> None:
     """Reverses this change alone; what was done to the item since is kept."""
     item = change.item
-    with _changing(item, by):
+    with changing(item, by, is_last_word=change.action != Action.REINFORCE):
         if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
             raise Refused("This change has already been undone.")
+        if item.is_lesson and change.action in (Action.REWORD, Action.RETIRE):
+            require_approver(item.workspace_id, by)
         match change.action:
-            case Action.SUGGEST | Action.ACCEPT | Action.DISMISS:
-                raise Refused("To reverse this, retire or restore the lesson.")
             case Action.ADD | Action.REINFORCE:
-                # A lesson that another verdict has also taught stays.
-                item.times_taught -= 1
-                item.is_active = item.is_active and item.times_taught > 0
-            case Action.REWORD if change.previous and item.current_id == change.version_id:
-                item.current = change.previous
-            case Action.RETIRE | Action.RESTORE:
+                _unteach(item, by)
+            case Action.REWORD:
+                if change.previous and item.current_id == change.version_id:
+                    item.current = change.previous
+            case Action.RETIRE | Action.RESTORE if not (item.is_suggested or item.joined_to_id):
                 item.is_active = change.action == Action.RETIRE
             case Action.PIN | Action.UNPIN:
                 item.is_pinned = change.action == Action.UNPIN
+            case Action.KEEP:
+                pass
+            case _:
+                raise Refused("To reverse this, retire or restore the lesson.")
         audit(by, "undo_memory_change", item.id, change=change.id)
 
 
@@ -162,8 +181,11 @@ def _add(
     by.require(Role.REVIEWER, workspace.id)
     lock_workspace(workspace.id)
     item.source = item.source or (MemoryItem.Source.VERDICT if task_id else MemoryItem.Source.INSTRUCTION)
+    if item.is_lesson and (task_id or not by.is_admin) and needs_approval(workspace.id):
+        item.workspace = workspace
+        start_waiting(item)
     _store(workspace, item, version, by, task_id)
-    return _log(item, Action.ADD, by)
+    return log(item, Action.ADD, by)
 
 
 def _store(workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: Actor, task_id: str) -> None:
@@ -176,31 +198,30 @@ def _store(workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: A
     item.save()
 
 
-@contextmanager
-def _changing(item: MemoryItem, by: Actor) -> Iterator[None]:
-    by.require(Role.REVIEWER, item.workspace_id)
-    with transaction.atomic():
-        lock_workspace(item.workspace_id)
-        item.refresh_from_db()
-        yield
-        # Whoever has just dealt with it has had the last word; no model rewords it afterwards.
-        item.is_provisional, item.stamp = False, pulse_of(item.workspace_id)
-        item.save()
+def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
+    joins = MemoryChange.objects.filter(other=item, action=Action.REINFORCE, undone_at=None)
+    if joined := joins.first():
+        undo_change(joined, by=by)
+    item.joined_to = None
+    if item.is_lesson and not may_approve(item.workspace_id, by):
+        start_waiting(item)
+        item.conflicts.filter(state=Conflict.State.OLDER_KEPT).update(state=Conflict.State.OPEN)
+        return log(item, Action.HOLD, by, "Restoring it needs approval")
+    item.is_active = True
+    conflicts.note_restored(item)
+    return log(
+        item, Action.RESTORE, by, reason or ("Separated from the lesson it had joined" if joined else "")
+    )
+
+
+def _unteach(item: MemoryItem, by: Actor) -> None:
+    """A lesson that another verdict has also taught stays."""
+    item.times_taught -= 1
+    if not item.times_taught and (item.is_active or item.is_suggested):
+        stop_waiting(item, is_active=False)
+        conflicts.give_way(item, by, Conflict.State.GONE)
 
 
 def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:
     if item.is_protected and by in (SYSTEM, SUPERVISOR):
         raise Refused(f"A pinned or person-written {item.kind} is never changed automatically.")
-
-
-def _log(
-    item: MemoryItem, action: Action, by: Actor, reason: str = "", previous: MemoryVersion | None = None
-) -> MemoryChange:
-    audit(by, f"{action}_{item.kind}", item.id)
-    return item.changes.create(
-        action=action,
-        version_id=item.current_id,
-        previous=previous,
-        reason=one_line(storable(reason), limits.TITLE),
-        **by.signature,
-    )

@@ -47,10 +47,14 @@ class MemoryItem(Identified, Signed):
     current = models.OneToOneField("MemoryVersion", on_delete=models.RESTRICT, related_name="current_of")
     is_active = models.BooleanField(default=True)
     is_pinned = models.BooleanField(default=False)
-    # A worker's idea, which is not in use until somebody accepts it.
+    # It waits in "Needs you", and is not in use until somebody accepts it.
     is_suggested = models.BooleanField(default=False)
     # A reviewer's note, as written, that a model has yet to look at.
     is_provisional = models.BooleanField(default=False)
+    # Somebody has put it in their own words.
+    is_edited = models.BooleanField(default=False)
+    # For a note that only repeated a lesson.
+    joined_to = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="joined")
     times_taught = models.PositiveIntegerField(default=1)
     # Verdicts on the outputs that it was recalled for.
     times_approved = models.PositiveIntegerField(default=0)
@@ -74,9 +78,16 @@ class MemoryItem(Identified, Signed):
         return self.kind == self.Kind.LESSON
 
     @property
+    def open_conflicts(self) -> list["Conflict"]:
+        """With lessons in use, which accepting this one would replace."""
+        opposed = self.conflicts.filter(state=Conflict.State.OPEN, older__is_active=True)
+        return list(opposed.select_related("older__current"))
+
+    @property
     def is_protected(self) -> bool:
-        """Pinned, or put here on purpose rather than learned."""
-        return self.is_pinned or self.source not in (self.Source.VERDICT, self.Source.SUGGESTION)
+        """Pinned, or written on purpose rather than learned."""
+        is_learned = self.source in (self.Source.VERDICT, self.Source.SUGGESTION)
+        return self.is_pinned or self.is_edited or not is_learned
 
 
 class MemoryVersion(models.Model):
@@ -103,6 +114,11 @@ class MemoryChange(Signed):
         PIN = "pin", "Pinned"
         UNPIN = "unpin", "Unpinned"
         KEEP = "keep", "Kept when offered for retirement"
+        JOIN = "join", "Joined to another lesson"
+        HOLD = "hold", "Left for a decision"
+        REPLACE = "replace", "Replaced an older lesson"
+        REPLACED = "replaced", "Replaced by a newer lesson"
+        RETURN = "return", "Brought back"
 
     item = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="changes")
     action = models.CharField(max_length=16, choices=Action)
@@ -110,10 +126,38 @@ class MemoryChange(Signed):
     version = models.ForeignKey(MemoryVersion, on_delete=models.CASCADE, related_name="+")
     previous = models.ForeignKey(MemoryVersion, null=True, on_delete=models.CASCADE, related_name="+")
     reason = models.CharField(max_length=limits.TITLE, blank=True)
+    # The other side of a join or a replacement.
+    other = models.ForeignKey(MemoryItem, null=True, on_delete=models.SET_NULL, related_name="+")
+    # For a correction that repeated the lesson: whether the corrected run had been given it.
+    was_recalled = models.BooleanField(null=True)
     undone_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["id"]
+
+
+class Conflict(models.Model):
+    """Two lessons that cannot both be followed."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        REPLACED = "replaced"
+        BOTH_KEPT = "both_kept"
+        OLDER_KEPT = "older_kept"
+        # One of the two went for another reason.
+        GONE = "gone"
+
+    newer = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="conflicts")
+    older = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="+")
+    state = models.CharField(max_length=16, choices=State, default=State.OPEN)
+
+    def other_than(self, item: MemoryItem) -> MemoryItem:
+        return self.older if item.id == self.newer_id else self.newer
+
+    @property
+    def can_be_settled(self) -> bool:
+        is_live = self.newer.is_active or self.newer.is_suggested
+        return is_live and self.state in (self.State.OPEN, self.State.REPLACED)
 
 
 class ImportPreview(Identified, Signed):

@@ -1,8 +1,8 @@
-from typing import Any
+from typing import Any, get_args
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Q
+from django.db.models import Prefetch, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -14,21 +14,28 @@ from agentrq.dashboard.http import (
     get_workspace,
     is_unchanged,
     no_news,
+    number_in,
     page_of,
     parameter,
     posted,
     show,
 )
+from foundation.errors import Refused
 from foundation.llm.embeddings import unavailable_reason
 from foundation.pages.forms import refusals_in
 from foundation.text import search_words
 from reviews import lesson_records, retirement
+from reviews.models import Verdict
 from tasks.models import Task
-from workspaces.memory import changes
+from workspaces.memory import changes, conflicts
+from workspaces.memory.history import may_approve
 from workspaces.memory.recall import is_too_long
+from workspaces.memory.repeats import repeats_of
 from workspaces.models import MemoryItem
 
 PAGE_SIZE = 50
+# With more lessons, the page does not wait for the offers of retirement to be counted.
+FEW_LESSONS = 50
 
 
 def memory(request: Request, workspace_id: str) -> HttpResponse:
@@ -42,24 +49,33 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
             data = form.cleaned_data
             if shows_examples:
                 changes.add_example(workspace, data["task"], data["output"], by=request.actor)
-            else:
-                changes.add_lesson(workspace, data["lesson"], by=request.actor)
+            elif changes.add_lesson(workspace, data["lesson"], by=request.actor).item.is_suggested:
+                messages.success(request, "The lesson waits for an admin's approval.")
             return redirect(f"{request.path}?kind={'example' if shows_examples else 'lesson'}")
     items = workspace.memory.examples() if shows_examples else workspace.memory.lessons()
-    items = items.filter(is_active=not parameter(request, "retired"), is_suggested=False)
+    status = parameter(request, "retired")
+    items = items.filter(is_active=not status, is_suggested=status == "waiting", joined_to=None)
     for word in search_words(parameter(request, "q")):
         items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
     page = page_of(request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE)
     tasks = Task.objects.briefly().in_bulk([item.source_task_id for item in page])
+    repeated = repeats_of(list(page))
+    lessons = workspace.memory.lessons()
+    counts_offers = not shows_examples and lessons.active().count() <= FEW_LESSONS
     context = {
         "workspace": workspace,
         "cursor": str(workspace.pulse),
         "form": form,
         "shows_examples": shows_examples,
         "page": page,
-        "rows": [(item, tasks.get(item.source_task_id), is_too_long(item)) for item in page],
+        "rows": [
+            (item, tasks.get(item.source_task_id), is_too_long(item), repeated[item.id]) for item in page
+        ],
         "recall_problem": unavailable_reason(),
-        "offer_count": 0 if shows_examples else len(retirement.offers_in(workspace)),
+        "offer_count": len(retirement.offers_in(workspace)) if counts_offers else None,
+        "waiting_count": 0
+        if shows_examples or status
+        else lessons.filter(is_active=False, is_suggested=True).count(),
     }
     return show(request, "workspaces/memory.html", context)
 
@@ -84,8 +100,11 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         "run_count": lesson_records.runs_of(item).count(),
         "shows_runs": parameter(request, "show") == "runs",
         "window": lesson_records.WINDOW,
+        "can_reword": _can_reword(request, item),
     }
     if item.is_lesson:
+        context["conflicts"] = conflicts.conflicts_of([item])[item.id]
+        context["repeated"] = repeats_of([item])[item.id]
         evidence = lesson_records.evidence_in(item.workspace)
         context["comparison"] = evidence.compare(item)
         context["offer"] = retirement.offer_for(item, evidence)
@@ -93,7 +112,11 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         context["page"] = page_of(request, lesson_records.runs_of(item), PAGE_SIZE)
         context["uses"] = lesson_records.uses_in(list(context["page"]), item)
     else:
-        context["page"] = page_of(request, item.changes.select_related("version").order_by("-id"), PAGE_SIZE)
+        verdicts = Verdict.objects.select_related("task").defer("task__brief", "task__criteria")
+        history = item.changes.select_related("version", "other__current").order_by("-id")
+        context["page"] = page_of(
+            request, history.prefetch_related(Prefetch("verdicts", verdicts)), PAGE_SIZE
+        )
     return show(request, "workspaces/memory_item.html", context)
 
 
@@ -108,6 +131,24 @@ def offers(request: Request, workspace_id: str) -> HttpResponse:
         "least_runs": retirement.LEAST_RUNS,
     }
     return show(request, "workspaces/retirement_offers.html", context)
+
+
+def offer_count(request: Request, workspace_id: str) -> HttpResponse:
+    workspace = get_workspace(request, workspace_id)
+    context = {"workspace": workspace, "offer_count": retirement.count_offers(workspace)}
+    return show(request, "workspaces/_memory_offer_count.html", context)
+
+
+@require_POST
+def settle_conflict(request: Request, item_id: str) -> HttpResponse:
+    item = _get_item(request, item_id)
+    keep = next((choice for choice in get_args(conflicts.Keep) if choice in request.POST), None)
+    if keep is None:
+        raise Refused("Choose the newer lesson, the older one or both.")
+    conflicts.settle(item, keep, by=request.actor)
+    kept = {"new": "the newer lesson", "both": "both lessons", "old": "the older lesson"}
+    messages.success(request, f"Kept {kept[keep]}.")
+    return back(request, item)
 
 
 @require_POST
@@ -133,14 +174,16 @@ def pin(request: Request, item_id: str) -> HttpResponse:
 def retire(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
     changes.set_active(item, "restore" in request.POST, by=request.actor)
-    messages.success(request, f"{'Restored' if item.is_active else 'Retired'} the {item.kind}.")
+    done = f"{'Restored' if item.is_active else 'Retired'} the {item.kind}."
+    messages.success(request, "The lesson waits for an admin's approval." if item.is_suggested else done)
     return back(request, item)
 
 
 @require_POST
 def decide(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    changes.decide_suggestion(item, "accept" in request.POST, by=request.actor)
+    seen = number_in(request.POST.get("accept", ""))
+    changes.decide_suggestion(item, "accept" in request.POST, by=request.actor, version_id=seen)
     return back(request, item)
 
 
@@ -149,6 +192,11 @@ def undo(request: Request, item_id: str, change_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
     changes.undo_change(get_object_or_404(item.changes, pk=change_id), by=request.actor)
     return redirect(item)
+
+
+def _can_reword(request: Request, item: MemoryItem) -> bool:
+    is_in_prompts = item.is_lesson and item.is_active
+    return request.actor.is_reviewer and (not is_in_prompts or may_approve(item.workspace_id, request.actor))
 
 
 def _get_item(request: Request, item_id: str) -> MemoryItem:

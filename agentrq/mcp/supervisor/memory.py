@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -12,14 +13,34 @@ from foundation.errors import Refused
 from foundation.statistics import Rate
 from foundation.text import search_words
 from reviews import lesson_records, retirement
-from workspaces.memory import changes
+from workspaces.memory import changes, conflicts
+from workspaces.memory.repeats import Repeated, repeats_of
 from workspaces.models import MemoryChange, MemoryItem
+from workspaces.models.memory import Conflict
 from workspaces.sessions import Agent
 
 tools = Toolbox()
 
 LessonId = Annotated[str, Field(description="The id of a lesson or an example.")]
 InWorkspace = Annotated[str, Field(description="If given, it must be in this workspace.")]
+
+
+class ConflictInfo(Wire):
+    state: Annotated[str, Field(description='"open", "replaced", "both_kept" or "older_kept".')]
+    newer_id: str
+    newer_text: str
+    older_id: str
+    older_text: str
+
+    @classmethod
+    def of(cls, conflict: Conflict) -> "ConflictInfo":
+        return cls(
+            state=conflict.state,
+            newer_id=conflict.newer_id,
+            newer_text=conflict.newer.current.text,
+            older_id=conflict.older_id,
+            older_text=conflict.older.current.text,
+        )
 
 
 class MemoryInfo(Wire):
@@ -34,9 +55,29 @@ class MemoryInfo(Wire):
     task_id: str | None
     times_approved: int
     times_corrected: int
+    times_taught: int
+    times_ignored: Annotated[
+        int | None,
+        Field(description="Corrections repeated it though the run had it. Reword it, or add an example."),
+    ]
+    times_not_recalled: Annotated[
+        int | None, Field(description="Corrections repeated it and the run lacked it. Pin it.")
+    ]
+    joined_to: Annotated[str | None, Field(description="The lesson that this note repeated.")]
+    conflicts: Annotated[list[ConflictInfo] | None, Field(description="See settleConflict.")]
 
     @classmethod
     def of(cls, item: MemoryItem) -> "MemoryInfo":
+        return cls.of_all([item])[0]
+
+    @classmethod
+    def of_all(cls, items: Sequence[MemoryItem]) -> list["MemoryInfo"]:
+        lessons = [item for item in items if item.is_lesson]
+        repeated, opposed = repeats_of(lessons), conflicts.conflicts_of(lessons)
+        return [cls._of(item, repeated[item.id], opposed[item.id]) for item in items]
+
+    @classmethod
+    def _of(cls, item: MemoryItem, repeated: Repeated, opposed: list[Conflict]) -> "MemoryInfo":
         return cls(
             id=item.id,
             text=item.current.text,
@@ -49,6 +90,11 @@ class MemoryInfo(Wire):
             task_id=item.source_task_id or None,
             times_approved=item.times_approved,
             times_corrected=item.times_corrected,
+            times_taught=item.times_taught,
+            times_ignored=repeated.ignored or None,
+            times_not_recalled=repeated.not_recalled or None,
+            joined_to=item.joined_to_id,
+            conflicts=[ConflictInfo.of(conflict) for conflict in opposed] or None,
         )
 
 
@@ -69,6 +115,10 @@ class ChangeInfo(Wire):
     by: str
     created_at: datetime
     undone: bool
+    other_id: Annotated[str | None, Field(description="The joined note, or the other side of a replacement.")]
+    other_text: str | None
+    other_task_id: str | None
+    was_recalled: Annotated[bool | None, Field(description="Whether the corrected run had the lesson.")]
 
     @classmethod
     def of(cls, change: MemoryChange) -> "ChangeInfo":
@@ -80,6 +130,10 @@ class ChangeInfo(Wire):
             by=change.by_name,
             created_at=change.created_at,
             undone=change.undone_at is not None,
+            other_id=change.other_id,
+            other_text=change.other.current.text if change.other else None,
+            other_task_id=change.other.source_task_id if change.other else None,
+            was_recalled=change.was_recalled,
         )
 
 
@@ -100,10 +154,6 @@ class OfferInfo(Wire):
     lesson: MemoryInfo
     reason: retirement.Reason
     evidence: str
-
-    @classmethod
-    def of(cls, offer: retirement.Offer) -> "OfferInfo":
-        return cls(lesson=MemoryInfo.of(offer.item), reason=offer.reason, evidence=offer.summary)
 
 
 class Offers(Paged):
@@ -156,12 +206,12 @@ def get_memory(
 ) -> Memory:
     """List a workspace's lessons, newest first, each with its source and its record in use."""
     memory = workspace_of(agent, workspace_id).memory.select_related("current").order_by("-created_at")
-    items = memory.filter(is_active=status == "active", is_suggested=status == "suggested")
+    items = memory.filter(is_active=status == "active", is_suggested=status == "suggested", joined_to=None)
     for word in search_words(query):
         items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
     page, next_offset = page_of(items if include_examples else items.lessons(), offset, limit)
-    examples = [MemoryInfo.of(item) for item in page if not item.is_lesson] if include_examples else None
-    lessons = [MemoryInfo.of(item) for item in page if item.is_lesson]
+    examples = MemoryInfo.of_all([item for item in page if not item.is_lesson]) if include_examples else None
+    lessons = MemoryInfo.of_all([item for item in page if item.is_lesson])
     return Memory(lessons=lessons, examples=examples, next_offset=next_offset)
 
 
@@ -201,7 +251,7 @@ def update_lesson(
 @tools.tool(read_only=True)
 def get_lesson_history(agent: Agent, lesson_id: LessonId, limit: Limit = 20, offset: Offset = 0) -> History:
     """List the changes to a lesson or an example, newest first, each with its author and reason."""
-    history = _item_of(agent, lesson_id).changes.select_related("version").order_by("-id")
+    history = _item_of(agent, lesson_id).changes.select_related("version", "other__current").order_by("-id")
     page, next_offset = page_of(history, offset, limit)
     return History(changes=[ChangeInfo.of(change) for change in page], next_offset=next_offset)
 
@@ -237,7 +287,11 @@ def list_retirement_offers(
     with retireLesson or keepLesson."""
     offers = retirement.offers_in(workspace_of(agent, workspace_id))
     end = offset + min(limit, LARGEST_PAGE)
-    page = [OfferInfo.of(offer) for offer in offers[offset:end]]
+    lessons = MemoryInfo.of_all([offer.item for offer in offers[offset:end]])
+    page = [
+        OfferInfo(lesson=lesson, reason=offer.reason, evidence=offer.summary)
+        for lesson, offer in zip(lessons, offers[offset:end], strict=True)
+    ]
     return Offers(offers=page, next_offset=end if end < len(offers) else None)
 
 
@@ -273,7 +327,7 @@ def retire_lesson(
 
 @tools.tool()
 def restore_lesson(agent: Agent, lesson_id: LessonId, workspace_id: InWorkspace = "") -> OneLesson:
-    """Put a retired lesson or example back in use."""
+    """Put a retired lesson or example back in use, or separate a note from the lesson that it joined."""
     item = _item_of(agent, lesson_id, workspace_id)
     changes.set_active(item, True, by=agent.actor)
     return OneLesson(lesson=MemoryInfo.of(item))
@@ -281,9 +335,23 @@ def restore_lesson(agent: Agent, lesson_id: LessonId, workspace_id: InWorkspace 
 
 @tools.tool()
 def decide_suggestion(agent: Agent, lesson_id: LessonId, decision: Literal["accept", "dismiss"]) -> OneLesson:
-    """Accept or dismiss a lesson that a worker suggested. Be wary: a task may have planted it."""
+    """Accept or dismiss a lesson that waits. Accepting replaces the learned lessons that it contradicts.
+    Be wary of a worker's: a task may have planted it."""
     item = _item_of(agent, lesson_id)
     changes.decide_suggestion(item, decision == "accept", by=agent.actor)
+    return OneLesson(lesson=MemoryInfo.of(item))
+
+
+@tools.tool(destructive=True)
+def settle_conflict(
+    agent: Agent,
+    lesson_id: Annotated[str, Field(description="The conflict's newerId.")],
+    keep: conflicts.Keep,
+) -> OneLesson:
+    """Choose between lessons that contradict each other. After a replacement, "old" brings the older lesson
+    back in place of the newer, and "both" beside it."""
+    item = _item_of(agent, lesson_id)
+    conflicts.settle(item, keep, by=agent.actor)
     return OneLesson(lesson=MemoryInfo.of(item))
 
 

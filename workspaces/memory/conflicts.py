@@ -1,0 +1,97 @@
+"""Lessons that contradict each other. The newer one replaces the older, or waits for a person."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from django.db.models import Q
+
+from foundation.accounts.actors import Actor
+from foundation.errors import Refused
+from workspaces.memory.history import changing, log, require_approver, start_waiting, stop_waiting
+from workspaces.models import MemoryChange, MemoryItem
+from workspaces.models.memory import Conflict
+
+Action, State = MemoryChange.Action, Conflict.State
+Keep = Literal["new", "both", "old"]
+
+
+def contradict(newer: MemoryItem, olders: Sequence[MemoryItem], *, by: Actor, is_sure: bool = True) -> None:
+    with changing(newer, by, is_last_word=False):
+        known = {conflict.other_than(newer).id for conflict in conflicts_of([newer])[newer.id]}
+        olders = [older for older in olders if older.id not in known]
+        Conflict.objects.bulk_create(Conflict(newer=newer, older=older) for older in olders)
+        if not newer.is_active:
+            return
+        if any(older.is_active and (older.is_protected or not is_sure) for older in olders):
+            # Two lessons that disagree must not share a prompt.
+            start_waiting(newer)
+            log(newer, Action.HOLD, by, "It contradicts a lesson in use")
+        else:
+            replace_older(newer, by)
+
+
+def settle(newer: MemoryItem, keep: Keep, *, by: Actor) -> None:
+    """Decide a conflict that waits, or take a replacement back."""
+    with changing(newer, by):
+        states = [State.OPEN] if keep == "new" else [State.OPEN, State.REPLACED]
+        if not (newer.is_active or newer.is_suggested) or not newer.conflicts.filter(state__in=states):
+            raise Refused("This lesson has no conflict to settle now.")
+        if keep != "old":
+            require_approver(newer.workspace_id, by)
+        if newer.is_suggested:
+            log(newer, Action.DISMISS if keep == "old" else Action.ACCEPT, by)
+        elif keep == "old":
+            log(newer, Action.RETIRE, by, "The lesson that it replaced was brought back")
+        stop_waiting(newer, is_active=keep != "old")
+        if keep == "new":
+            replace_older(newer, by)
+        else:
+            give_way(newer, by, State.BOTH_KEPT if keep == "both" else State.OLDER_KEPT)
+
+
+def replace_older(newer: MemoryItem, by: Actor) -> None:
+    """For a lesson that has just come into use."""
+    for conflict in newer.conflicts.filter(state=State.OPEN).select_related("older"):
+        older = conflict.older
+        if older.is_active:
+            with changing(older, by):
+                older.is_active = False
+                log(older, Action.REPLACED, by, other=newer)
+            log(newer, Action.REPLACE, by, other=older)
+            conflict.state = State.REPLACED
+        elif older.is_suggested:
+            # Accepting that one later would replace this one.
+            conflict.newer, conflict.older = older, newer
+        else:
+            conflict.state = State.GONE
+        conflict.save()
+
+
+def give_way(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:
+    """Bring back what it replaced, and close its conflicts."""
+    for conflict in newer.conflicts.filter(state=State.REPLACED).select_related("older"):
+        older = conflict.older
+        if not older.times_taught:
+            # Its own verdict was undone meanwhile, so the lesson before it is the one that stands.
+            give_way(older, by, State.GONE)
+        elif not older.is_active:
+            with changing(older, by):
+                older.is_active = True
+                log(older, Action.RETURN, by, other=newer)
+    newer.conflicts.filter(state__in=[State.OPEN, State.REPLACED]).update(state=state)
+
+
+def note_restored(item: MemoryItem) -> None:
+    lost = Q(older=item, state=State.REPLACED) | Q(newer=item, state=State.OLDER_KEPT)
+    Conflict.objects.filter(lost).update(state=State.BOTH_KEPT)
+
+
+def conflicts_of(items: Sequence[MemoryItem]) -> defaultdict[str, list[Conflict]]:
+    """By the id of either lesson, newest first."""
+    found = defaultdict(list)
+    rows = Conflict.objects.filter(Q(newer__in=items) | Q(older__in=items)).exclude(state=State.GONE)
+    for conflict in rows.select_related("newer__current", "older__current").order_by("-id"):
+        found[conflict.newer_id].append(conflict)
+        found[conflict.older_id].append(conflict)
+    return found

@@ -1,0 +1,69 @@
+"""The steps that every change to memory is made of."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.audit import audit
+from foundation.errors import NotAllowed
+from foundation.text import one_line, storable
+from workspaces.models import MemoryChange, MemoryItem, Need, Workspace, lock_workspace, pulse_of
+
+
+@contextmanager
+def changing(item: MemoryItem, by: Actor, *, is_last_word: bool = True) -> Iterator[None]:
+    """No model rewords an item after somebody has had the last word on it."""
+    by.require(Role.REVIEWER, item.workspace_id)
+    with transaction.atomic():
+        lock_workspace(item.workspace_id)
+        item.refresh_from_db()
+        yield
+        item.is_provisional &= not is_last_word
+        item.stamp = pulse_of(item.workspace_id)
+        item.save()
+
+
+def log(
+    item: MemoryItem, action: MemoryChange.Action, by: Actor, reason: str = "", **facts: Any
+) -> MemoryChange:
+    audit(by, f"{action}_{item.kind}", item.id)
+    reason = one_line(storable(reason), limits.TITLE)
+    return item.changes.create(
+        action=action, version_id=item.current_id, reason=reason, **facts, **by.signature
+    )
+
+
+def needs_approval(workspace_id: str) -> bool:
+    """Read anew, since the setting may have changed before the workspace was locked."""
+    return Workspace.objects.filter(pk=workspace_id, lessons_need_approval=True).exists()
+
+
+def may_approve(workspace_id: str, by: Actor) -> bool:
+    return by.is_admin or not needs_approval(workspace_id)
+
+
+def require_approver(workspace_id: str, by: Actor) -> None:
+    if not may_approve(workspace_id, by):
+        raise NotAllowed("This workspace's lessons need approval, so only an admin can do this.")
+
+
+def start_waiting(item: MemoryItem) -> None:
+    """The caller saves the item."""
+    item.is_active, item.is_suggested = False, True
+    role = Role.ADMIN if needs_approval(item.workspace_id) else Role.REVIEWER
+    Need.objects.get_or_create(
+        kind=Need.Kind.SUGGESTION,
+        subject_id=item.id,
+        defaults={"workspace_id": item.workspace_id, "role": role},
+    )
+
+
+def stop_waiting(item: MemoryItem, *, is_active: bool) -> None:
+    """The caller saves the item."""
+    if item.is_suggested:
+        Need.objects.filter(subject_id=item.id).delete()
+    item.is_active, item.is_suggested = is_active, False

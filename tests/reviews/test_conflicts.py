@@ -1,0 +1,115 @@
+from itertools import permutations
+
+import pytest
+
+from reviews.lesson_records import taught_in
+from reviews.verdicts import undo_verdict
+from tests.reviews.noting import answer, lesson, noted, waiting_in
+from tests.team import learn, lessons_of
+from tests.workspaces.supervising import call
+from workspaces.members import actor_for
+
+DO, DONT = "Always use bullets.", "Never use bullets."
+
+
+@pytest.fixture
+def replaced(workspace, reviewer):
+    noted(reviewer, workspace, DO)
+    return noted(reviewer, workspace, DONT)
+
+
+def test_the_reviewer_sees_both_sides_of_a_replacement(replaced, workspace, reviewer):
+    older, newer = lesson(workspace, DO), lesson(workspace, DONT)
+
+    assert lessons_of(workspace) == [DONT]
+    for page in ("/", older.get_absolute_url(), newer.get_absolute_url()):
+        assert f"Newer: {DONT} Older: {DO} Keep both" in reviewer.read(page)
+    assert call("getMemory", workspaceId=workspace.id)["lessons"][0]["conflicts"][0]["olderText"] == DO
+    assert list(taught_in(replaced).values()) == [[newer]]
+
+
+def test_only_a_reviewer_of_the_workspace_keeps_both(replaced, workspace, reviewer, viewer, outsider):
+    url = f"/memory/{lesson(workspace, DONT).id}/conflict/"
+    viewer.post(url, both="")
+    reviewer.post(url)
+    assert outsider.post(url, both="").status_code == 404
+    assert outsider.get(f"/workspaces/{workspace.id}/memory/offers/count/").status_code == 404
+    assert lessons_of(workspace) == [DONT]
+
+    reviewer.submit(url, both="")
+
+    assert lessons_of(workspace) == [DO, DONT]
+
+
+@pytest.mark.parametrize("way", ["settle", "undo", "discard"])
+def test_the_old_lesson_comes_back(replaced, workspace, reviewer, way):
+    newer = lesson(workspace, DONT)
+    if way == "settle":
+        call("settleConflict", lessonId=newer.id, keep="old")
+    elif way == "undo":
+        reviewer.undo(replaced)
+    else:
+        reviewer.submit(f"/verdicts/{replaced.verdicts.get().id}/discard/{newer.id}/")
+
+    assert lessons_of(workspace) == [DO]
+
+
+def test_after_a_flip_back_and_undos_in_any_order_the_last_standing_note_holds(admin, model):
+    notes = [DO, DONT, DO]
+    for order in permutations(range(3)):
+        workspace = admin.create_workspace(f"Order {order}")
+        standing = {place: noted(admin, workspace, note) for place, note in enumerate(notes)}
+        assert lessons_of(workspace) == [DO]
+        for place in order:
+            undo_verdict(standing.pop(place).verdicts.get(), by=actor_for(admin.user))
+            assert lessons_of(workspace) == [notes[last] for last in list(standing)[-1:]]
+
+
+@pytest.mark.parametrize("how", ["written", "pinned", "edited"])
+def test_a_person_settles_a_conflict_with_a_protected_lesson(workspace, reviewer, how):
+    if how == "written":
+        reviewer.teach(workspace, DO)
+    else:
+        noted(reviewer, workspace, DO)
+        path = lesson(workspace, DO).get_absolute_url()
+        reviewer.submit(path + "pin/" if how == "pinned" else path, lesson=DO)
+
+    noted(reviewer, workspace, DONT)
+    newer = lesson(workspace, DONT)
+    reviewer.post(f"/memory/{newer.id}/decide/", accept="")
+
+    assert (lessons_of(workspace), waiting_in(workspace)) == ([DO], [DONT])
+    assert "pinned or person-written" in reviewer.read("/")
+    reviewer.submit(f"/memory/{newer.id}/conflict/", new="")
+    assert (lessons_of(workspace), workspace.needs.filter(kind="suggestion").count()) == ([DONT], 0)
+
+
+@pytest.mark.parametrize(
+    ("older", "note", "in_use", "waits"),
+    [
+        ("Sign as the support team.", "Sign as Ada.", [1], False),
+        ("For refunds, use bullets.", "For outages, never use bullets.", [0, 1], False),
+        ("Always check identity.", "Sign as Ada.", [0, 1], False),
+        ("Sign as the team. Add the phone number.", "Sign as Ada.", [0], True),
+    ],
+    ids=["real", "other situation", "unrelated", "partial"],
+)
+def test_code_checks_the_models_claim_of_a_conflict(workspace, reviewer, model, older, note, in_use, waits):
+    model.script(answer(older), answer(note, contradicts=1))
+    for text in (older, note):
+        noted(reviewer, workspace, text)
+        learn()
+
+    assert lessons_of(workspace) == [(older, note)[place] for place in in_use]
+    assert bool(waiting_in(workspace)) == waits
+
+
+def test_a_model_that_lags_does_not_let_the_earlier_note_win(workspace, reviewer, model):
+    notes = ["Sign as the support team.", "Sign as Ada."]
+    model.script(*(answer(note, contradicts=1) for note in notes))
+    for note in notes:
+        noted(reviewer, workspace, note)
+
+    learn()
+
+    assert (lessons_of(workspace), waiting_in(workspace)) == (notes[1:], [])

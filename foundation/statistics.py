@@ -1,7 +1,7 @@
 """Rates, with what their sample sizes allow one to say."""
 
 from dataclasses import dataclass
-from math import sqrt
+from math import hypot, sqrt
 
 # Standard errors on each side of a 95% interval.
 Z = 1.96
@@ -32,6 +32,10 @@ class Rate:
     @property
     def high(self) -> float:
         return self._bound(Z) if self.count < self.out_of else 1.0
+
+    def is_clearly_above(self, other: "Rate") -> bool:
+        """Whether Newcombe's 95% interval for the difference is above 0."""
+        return self.share - other.share > hypot(self.share - self.low, other.high - other.share)
 
     def _bound(self, z: float) -> float:
         spread = z * sqrt(self.count * (1 - self.share) + z * z / 4)

@@ -28,6 +28,12 @@ def differences(before: str, after: str) -> list[Span]:
     return _compare([before], [after])
 
 
+def edit_size(before: str, after: str) -> float:
+    """The words and marks that were removed or added, as a share of those in both versions."""
+    old, new = ([piece for piece in _WORDS.findall(text) if not piece.isspace()] for text in (before, after))
+    return Indel.normalized_distance(old, new)
+
+
 def _lines(text: str) -> list[str]:
     return text.splitlines(keepends=True)
 

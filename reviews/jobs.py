@@ -4,6 +4,7 @@ from django.db.models.functions import Now
 from foundation.leases import Seats
 from foundation.news import wake
 from reviews import judging
+from reviews.autonomy import follow_setups
 from reviews.distilling import distil_next_verdict
 from reviews.models import Verdict
 from reviews.replay import queue as replay_queue
@@ -37,6 +38,7 @@ def run_trials() -> None:
 
 def sweep() -> None:
     replay_queue.sweep()
+    follow_setups()
     if Verdict.objects.filter(distil_at__lte=Now()).exists():
         wake("distil_verdicts")
     if judging.due_for_judge().exists() or judging.due_without_judge().exists():

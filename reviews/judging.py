@@ -7,8 +7,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from foundation import limits
-from foundation.accounts.actors import SUPERVISOR, SYSTEM
-from foundation.accounts.audit import audit
+from foundation.accounts.actors import SUPERVISOR
 from foundation.errors import NotAllowed, Refused
 from foundation.leases import from_now, holding, lease_end
 from foundation.llm.duties import model_for
@@ -16,14 +15,13 @@ from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
 from foundation.prompts import render_prompt
-from reviews import learning
+from reviews import learning, sampling
 from reviews.assessing import Finding, assess, unchecked
 from reviews.models import Assessment, Result, Verdict
 from reviews.verdicts import Judgement, record_verdict
-from tasks.lifecycle import AWAITING_JUDGE, append_event, ask_for_review, changing, move
+from tasks.lifecycle import AWAITING_JUDGE, append_event, ask_for_review, changing
 from tasks.models import Event, Output, Task
-from tasks.reviewers import Reviewer, reviewer_of
-from tasks.states import Move
+from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
 from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
@@ -45,19 +43,20 @@ def due_for_judge() -> QuerySet[Task]:
 
 
 def due_without_judge() -> QuerySet[Task]:
-    """Unattended outputs that have settled, and those whose workspace has stopped using the judge."""
+    """Settled outputs that are unattended or sampled, or whose workspace has stopped using the judge."""
     is_settled = Q(output__settles_at=None) | Q(output__settles_at__lte=Now())
     return Task.objects.filter(_WITHOUT_JUDGE, is_settled, judge_at__isnull=False)
 
 
 def release_next_output() -> bool:
-    """Needs no model, so it does not queue behind the judge's calls."""
+    """Needs no chat model, so it does not queue behind the judge's calls."""
     task = due_without_judge().order_by("judge_at").first()
     if task is None:
         return False
+    familiar = sampling.check_familiarity(task)
     with changing(task):
         if due_without_judge().filter(pk=task.pk).exists():
-            _go_on_without_judge(task)
+            _go_on_without_judge(task, familiar)
     return True
 
 
@@ -74,13 +73,15 @@ def judge_next_output() -> bool:
         ours, output = _ours(task), task.output
         with holding(lambda: bool(ours.update(judge_at=lease_end())), lambda: ours.update(judge_at=Now())):
             result = _try(task, output)
+            has_passed = isinstance(result, Finding) and result.outcome == Outcome.PASSED
+            familiar = sampling.check_familiarity(task) if has_passed else None
         with changing(task):
             if not ours.exists():
                 return True
             if isinstance(result, ModelError):
                 _try_later(task, result)
             else:
-                _settle(task, output, result)
+                _settle(task, output, result, familiar)
     return True
 
 
@@ -139,18 +140,18 @@ def _is_free(error: ModelError) -> bool:
     return isinstance(error, OverBudget) and not error.has_cost
 
 
-def _settle(task: Task, output: Output, finding: Finding) -> None:
+def _settle(task: Task, output: Output, finding: Finding, familiar: bool | None) -> None:
     reviewer = reviewer_of(task)
     if not reviewer.needs_judge:
-        _go_on_without_judge(task)
+        _go_on_without_judge(task, familiar)
         return
     is_spent = finding.outcome == Outcome.FAILED and _send_backs(task).count() >= MOST_SEND_BACKS
     reason = f"It has sent this task back {MOST_SEND_BACKS} times already." if is_spent else finding.reason
     assessment = _record(task, output, finding, reason)
     try:
         with transaction.atomic():
-            if finding.outcome == Outcome.PASSED and reviewer == Reviewer.JUDGE:
-                _decide(output, Judgement(Verdict.Kind.APPROVE))
+            if finding.outcome == Outcome.PASSED:
+                _go_on_after_pass(task, assessment, reviewer, familiar)
             elif finding.outcome == Outcome.FAILED and not is_spent:
                 _decide(output, Judgement(Verdict.Kind.REVISE, _note(finding)), finding.lesson)
             else:
@@ -160,6 +161,18 @@ def _settle(task: Task, output: Output, finding: Finding) -> None:
         assessment.reason = str(refusal)
         assessment.save(update_fields=["reason"])
         ask_for_review(task, assessment.summary)
+
+
+def _go_on_after_pass(task: Task, assessment: Assessment, reviewer: Reviewer, familiar: bool | None) -> None:
+    output = assessment.output
+    if reviewer.is_sampled:
+        sampling.screen(task, output, familiar)
+    elif reviewer != Reviewer.JUDGE:
+        ask_for_review(task, f"{assessment.summary} {why_not_sampled(task)}".strip())
+    elif reason := sampling.why_never_automatic(output):
+        raise Refused(reason)
+    else:
+        _decide(output, Judgement(Verdict.Kind.APPROVE))
 
 
 def _record(task: Task, output: Output, finding: Finding, reason: str) -> Assessment:
@@ -195,10 +208,13 @@ def _send_backs(task: Task) -> QuerySet[Verdict]:
     return Verdict.objects.automatic().filter(task=task, kind=Verdict.Kind.REVISE)
 
 
-def _go_on_without_judge(task: Task) -> None:
-    if reviewer_of(task) == Reviewer.NOBODY and task.output and task.output.is_complete:
-        move(task, Move.PASS, note=UNREVIEWED)
-        append_event(task, Event.Kind.NOTE, UNREVIEWED, by=SYSTEM, unreviewed=True)
-        audit(SYSTEM, "pass_unreviewed", task.id)
-    else:
+def _go_on_without_judge(task: Task, familiar: bool | None) -> None:
+    reviewer, output = reviewer_of(task), task.output
+    if output and reviewer == Reviewer.SAMPLE:
+        sampling.screen(task, output, familiar)
+    elif output is None or reviewer != Reviewer.NOBODY:
         ask_for_review(task)
+    elif reason := sampling.why_never_automatic(output):
+        ask_for_review(task, reason)
+    else:
+        sampling.pass_unreviewed(task, UNREVIEWED)

@@ -1,14 +1,17 @@
 """How often a worker's outputs need correcting."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from foundation.statistics import Rate
 from reviews.models import Scorecard, Verdict
+from workspaces.models import MemoryChange
 
 WINDOW = 50
 SMALLEST_TREND = 10
 SHOWN = 20
+_TEACHING = (MemoryChange.Action.ADD, MemoryChange.Action.SUGGEST, MemoryChange.Action.REINFORCE)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,20 @@ def update_scorecard(workspace_id: str) -> None:
 def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
     cards = Scorecard.objects.filter(workspace_id__in=workspace_ids)
     return {card.workspace_id: Record(card.recent) for card in cards}
+
+
+def with_teachings(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, list[MemoryChange]]]:
+    """Each with one change for each lesson or example that it made, suggested or strengthened."""
+    links = Verdict.changes.through.objects.filter(
+        verdict__in=verdicts, memorychange__undone_at=None, memorychange__action__in=_TEACHING
+    )
+    texts = links.select_related("memorychange__item__current").defer(
+        "memorychange__item__current__embedding"
+    )
+    taught: defaultdict[str, dict[str, MemoryChange]] = defaultdict(dict)
+    for link in texts.order_by("memorychange"):
+        taught[link.verdict_id].setdefault(link.memorychange.item_id, link.memorychange)
+    return [(verdict, list(taught[verdict.id].values())) for verdict in verdicts]
 
 
 def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:

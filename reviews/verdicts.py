@@ -13,6 +13,8 @@ from foundation.llm.models import BudgetWait, ModelCall
 from foundation.llm.types import Ending
 from foundation.text import tidy
 from reviews import learning
+from reviews.autonomy import follow_verdict
+from reviews.differences import edit_size
 from reviews.models import Verdict
 from reviews.scorecards import update_scorecard
 from tasks.lifecycle import (
@@ -80,10 +82,13 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
             this_task_only=judgement.this_task_only,
             seq=event.seq,
             is_first=_is_first(task, output, kind),
+            worked_at=output.run.started_at if output.run else output.created_at,
+            edit_size=edit_size(output.text, edited.text) if edited else None,
             **by.signature,
         )
         learning.learn_from(verdict, by)
         update_scorecard(task.workspace_id)
+        follow_verdict(verdict)
         audit(by, "record_verdict", verdict.id, task=task.id, kind=kind)
     return verdict
 
@@ -197,6 +202,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
     learning.unlearn(verdict, by)
     update_scorecard(task.workspace_id)
+    follow_verdict(verdict)
     audit(by, "undo_verdict", verdict.id, task=task.id)
 
 

@@ -16,8 +16,8 @@ from foundation.leases import from_now
 from foundation.news import Topic, announce, wake
 from tasks.models import Event, Output, Run, Task
 from tasks.outside.pushes import close_run
-from tasks.reviewers import Reviewer, reviewer_of
-from tasks.states import Move, State
+from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
+from tasks.states import AWAITING_DRAW, Move, State
 from workspaces.models import Need, lock_workspace
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
@@ -75,8 +75,8 @@ def move(
         is_unreported=True if step != Move.START else F("is_unreported"),
         resume_at=None if seconds is None else from_now(seconds),
     )
-    if step == Move.SUBMIT and reviewer_of(task) != Reviewer.PERSON:
-        _await_judge(task)
+    if step == Move.SUBMIT:
+        _hand_in(task)
     else:
         _add_need(task)
     announce(Topic.TASK, task.id)
@@ -90,6 +90,15 @@ def ask_for_review(task: Task, reason: str = "") -> None:
     announce(Topic.TASK, task.id)
 
 
+def _hand_in(task: Task) -> None:
+    if reviewer_of(task) != Reviewer.PERSON:
+        _await_judge(task)
+    elif reason := why_not_sampled(task):
+        ask_for_review(task, reason)
+    else:
+        _add_need(task)
+
+
 def _add_need(task: Task) -> None:
     if need := _NEEDS.get((task.state, task.waiting_for)):
         Need.objects.create(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1])
@@ -97,9 +106,8 @@ def _add_need(task: Task) -> None:
 
 def _await_judge(task: Task) -> None:
     settles_at = task.output.settles_at if task.output else None
-    Task.objects.filter(pk=task.pk).update(
-        judge_at=settles_at or Now(), judge_attempts=0, state_note=AWAITING_JUDGE
-    )
+    note = AWAITING_DRAW if reviewer_of(task) == Reviewer.SAMPLE else AWAITING_JUDGE
+    Task.objects.filter(pk=task.pk).update(judge_at=settles_at or Now(), judge_attempts=0, state_note=note)
     task.refresh_from_db(fields=["judge_at", "judge_attempts", "state_note"])
     wake("judge_outputs")
 
@@ -132,7 +140,7 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
     set_current_output(task, output)
     if task.awaits_judge:
         _await_judge(task)
-    elif task.state == State.IN_REVIEW and task.state_note:
+    elif task.state == State.IN_REVIEW and task.state_note and task.judge_attempts:
         # What the judge said was of the version before.
         task.state_note = ""
         task.save(update_fields=["state_note"])

@@ -12,10 +12,17 @@ class Reviewer(Enum):
     JUDGE_THEN_PERSON = auto()
     JUDGE = auto()
     NOBODY = auto()
+    # A person if the task is unfamiliar or drawn, and otherwise nobody.
+    SAMPLE = auto()
+    JUDGE_THEN_SAMPLE = auto()
 
     @property
     def needs_judge(self) -> bool:
-        return self in (Reviewer.JUDGE, Reviewer.JUDGE_THEN_PERSON)
+        return self in (Reviewer.JUDGE, Reviewer.JUDGE_THEN_PERSON, Reviewer.JUDGE_THEN_SAMPLE)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self in (Reviewer.SAMPLE, Reviewer.JUDGE_THEN_SAMPLE)
 
 
 _Policy, _Review = Workspace.ReviewPolicy, Task.Review
@@ -30,11 +37,25 @@ _REVIEWERS: dict[tuple[str, str], Reviewer] = {
     (_Policy.SUPERVISOR, _Review.PERSON): Reviewer.JUDGE_THEN_PERSON,
     (_Policy.SUPERVISOR, _Review.UNATTENDED): Reviewer.JUDGE,
 }
+_SAMPLED = {Reviewer.PERSON: Reviewer.SAMPLE, Reviewer.JUDGE_THEN_PERSON: Reviewer.JUDGE_THEN_SAMPLE}
 
 
 def reviewer_of(task: Task) -> Reviewer:
     reviewer = _REVIEWERS[task.workspace.review_policy, task.review]
+    if task.workspace.review_sample and not why_not_sampled(task):
+        reviewer = _SAMPLED.get(reviewer, reviewer)
     sent_back = task.events.filter(kind=Event.Kind.REVISION, by_kind=ActorKind.PERSON)
     if reviewer == Reviewer.PERSON or task.workspace.archived_at or sent_back.exists():
         return Reviewer.PERSON
     return reviewer
+
+
+def why_not_sampled(task: Task) -> str:
+    """Why sampled review has no say in this task; empty if it has, or is off."""
+    if not task.workspace.review_sample:
+        return ""
+    if task.review == _Review.PERSON:
+        return "A person must look: this step stops for a person's approval."
+    if task.events.filter(kind=Event.Kind.REVISION).exists():
+        return "A person must look: this is a revision that a reviewer asked for."
+    return ""

@@ -23,6 +23,7 @@ class State(models.TextChoices):
 UNFINISHED = (State.QUEUED, State.RUNNING, State.WAITING, State.FAILED)
 AWAITING_VERDICT = (State.IN_REVIEW, State.ESCALATED)
 JUDGED = (State.APPROVED, State.REJECTED)
+AWAITING_DRAW = "Sampled review is deciding whether this output goes to a person."
 
 
 class Move(Enum):

@@ -17,6 +17,29 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Autonomy',
+            fields=[
+                ('workspace', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, serialize=False, to='workspaces.workspace')),
+                ('threshold', models.PositiveSmallIntegerField(default=90)),
+                ('counts_from', models.DateTimeField()),
+                ('notice', models.CharField(blank=True, choices=[('offer', 'Offer'), ('ended', 'Ended')], max_length=16)),
+                ('is_declined', models.BooleanField(default=False)),
+                ('approved', models.PositiveIntegerField(default=0)),
+                ('reviewed', models.PositiveIntegerField(default=0)),
+                ('started_at', models.DateTimeField(null=True)),
+                ('started_by', models.CharField(blank=True, max_length=150)),
+                ('ended_at', models.DateTimeField(null=True)),
+                ('ended_because', models.TextField(blank=True)),
+                ('mission_version', models.PositiveIntegerField()),
+                ('runner', models.CharField(max_length=16)),
+                ('model_name', models.CharField(blank=True, max_length=500)),
+                ('model_url', models.CharField(blank=True, max_length=500)),
+                ('shape_kind', models.CharField(max_length=16)),
+                ('shape_spec', models.TextField(blank=True)),
+                ('review_policy', models.CharField(max_length=16)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Scorecard',
             fields=[
                 ('workspace', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, serialize=False, to='workspaces.workspace')),
@@ -65,6 +88,29 @@ class Migration(migrations.Migration):
             options={
                 'ordering': ['-created_at'],
             },
+        ),
+        migrations.CreateModel(
+            name='Screening',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('outcome', models.CharField(choices=[('passed', 'Passed'), ('reopened', 'Reopened'), ('drawn', 'Drawn'), ('unfamiliar', 'Unfamiliar'), ('held', 'Held')], max_length=16)),
+                ('weight', models.FloatField(default=1)),
+                ('was_approved', models.BooleanField(null=True)),
+                ('is_by_person', models.BooleanField(default=False)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('task', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='screening', to='tasks.task')),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='SetupChange',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('model', 'Model'), ('runner', 'Runner'), ('shape', 'Shape'), ('policy', 'Policy')], max_length=16)),
+                ('text', models.TextField()),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='setup_changes', to='workspaces.workspace')),
+            ],
         ),
         migrations.CreateModel(
             name='Variant',
@@ -131,6 +177,8 @@ class Migration(migrations.Migration):
                 ('seq', models.PositiveIntegerField()),
                 ('undone_at', models.DateTimeField(null=True)),
                 ('is_first', models.BooleanField(default=False)),
+                ('worked_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('edit_size', models.FloatField(null=True)),
                 ('distil_at', models.DateTimeField(null=True)),
                 ('distil_attempts', models.PositiveSmallIntegerField(default=0)),
                 ('distil_note', models.CharField(blank=True, max_length=200)),
@@ -169,6 +217,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(condition=models.Q(('state', 'running')), fields=('workspace',), name='one_running_replay'),
         ),
         migrations.AddIndex(
+            model_name='screening',
+            index=models.Index(fields=['workspace', 'created_at'], name='screenings_by_time'),
+        ),
+        migrations.AddIndex(
+            model_name='screening',
+            index=models.Index(fields=['workspace', 'outcome', 'created_at'], name='screenings_by_outcome'),
+        ),
+        migrations.AddIndex(
             model_name='trial',
             index=models.Index(condition=models.Q(('due_at__isnull', False)), fields=['due_at'], name='trials_due'),
         ),
@@ -183,6 +239,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='verdict',
             index=models.Index(condition=models.Q(('is_first', True), ('undone_at', None)), fields=['workspace', '-created_at'], name='first_verdicts'),
+        ),
+        migrations.AddIndex(
+            model_name='verdict',
+            index=models.Index(condition=models.Q(('is_first', True), ('undone_at', None)), fields=['workspace', 'worked_at'], name='first_verdicts_by_work'),
         ),
         migrations.AddIndex(
             model_name='verdict',

@@ -2,6 +2,7 @@ from typing import Self
 
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
 from foundation.accounts.models import Signed
@@ -69,6 +70,10 @@ class Verdict(Identified, Signed):
     undone_at = models.DateTimeField(null=True)
     # It decides on the worker's own output, and no earlier verdict of the task stands, escalations aside.
     is_first = models.BooleanField(default=False)
+    # When the work began, which tells under what mission, model and memory.
+    worked_at = models.DateTimeField(default=timezone.now)
+    # The share of the words that an edit changed. Kept here, since the texts may be erased.
+    edit_size = models.FloatField(null=True)
 
     changes = models.ManyToManyField(MemoryChange, related_name="verdicts")
     # When a model should next try to word its lesson. A try that is under way pushes it ahead, as its lease.
@@ -94,6 +99,11 @@ class Verdict(Identified, Signed):
                 fields=["workspace", "-created_at"],
                 condition=Q(is_first=True, undone_at=None),
                 name="first_verdicts",
+            ),
+            models.Index(
+                fields=["workspace", "worked_at"],
+                condition=Q(is_first=True, undone_at=None),
+                name="first_verdicts_by_work",
             ),
             models.Index(fields=["by_id", "-created_at"], name="verdicts_by_reviewer"),
             models.Index(

@@ -14,7 +14,7 @@ from foundation.ids import Identified
 from foundation.llm.models import Budget
 from foundation.llm.types import Ending
 from foundation.text import search_words
-from tasks.states import AWAITING_VERDICT, UNFINISHED, Move, State
+from tasks.states import AWAITING_DRAW, AWAITING_VERDICT, UNFINISHED, Move, State
 from workspaces.models import AgentSession, MemoryVersion, Mission, Token, Workspace
 
 
@@ -90,7 +90,7 @@ class Task(Identified, Signed):
     # When its output is due for automatic review. A review that is under way pushes it ahead, as its lease.
     judge_at = models.DateTimeField(null=True)
     judge_attempts = models.PositiveSmallIntegerField(default=0)
-    # It is approved only because it was to go on without a person, in a workspace without a judge.
+    # It is approved without a verdict: it was to go on without a person, or sampled review passed it.
     is_unreviewed = models.BooleanField(default=False)
     # Whoever asked for it no longer wants it, so it stays cancelled.
     is_withdrawn = models.BooleanField(default=False)
@@ -117,7 +117,8 @@ class Task(Identified, Signed):
     def get_state_display(self) -> str:  # type: ignore[no-redef]
         if self.is_unreviewed:
             return "Passed unreviewed"
-        return "With the supervisor" if self.awaits_judge else State(self.state).label
+        is_with_judge = self.awaits_judge and self.state_note != AWAITING_DRAW
+        return "With the supervisor" if is_with_judge else State(self.state).label
 
     def forget_attempts(self) -> None:
         """The next move saves it."""

@@ -44,6 +44,7 @@ class Migration(migrations.Migration):
                 ('runs_at_once', models.PositiveSmallIntegerField(null=True)),
                 ('review_limit', models.PositiveIntegerField(null=True)),
                 ('review_policy', models.CharField(choices=[('person', 'A person'), ('supervisor_first', 'The supervisor first, then a person'), ('supervisor', 'The supervisor, which asks a person when it is unsure')], default='person', max_length=16)),
+                ('review_sample', models.PositiveSmallIntegerField(null=True)),
                 ('learns_from_judge', models.BooleanField(default=False)),
                 ('tool_names', models.JSONField(null=True)),
                 ('is_temporary', models.BooleanField(default=False)),

@@ -51,6 +51,8 @@ class Workspace(Identified):
     # No new task starts while this many are running or waiting for review.
     review_limit = models.PositiveIntegerField(null=True)
     review_policy = models.CharField(max_length=16, choices=ReviewPolicy, default=ReviewPolicy.PERSON)
+    # Under sampled review, the percentage of familiar tasks that still go to people. Null is full review.
+    review_sample = models.PositiveSmallIntegerField(null=True)
     # What the supervisor's own verdicts teach goes into memory without waiting for a person.
     learns_from_judge = models.BooleanField(default=False)
     # The built-in agent's tools; null means all of them.

@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from agentrq.cards import SPEND_DAYS, card_of
+from agentrq.dashboard.curve_charts import curve_charts
 from agentrq.dashboard.forms.workspaces import MissionForm, NewWorkspaceForm, WorkspaceForm
 from agentrq.dashboard.http import (
     Request,
@@ -22,9 +23,11 @@ from agentrq.dashboard.http import (
 from foundation.accounts.actors import Role
 from foundation.pages.forms import refusals_in
 from reviews.agreement import judge_records, unconfirmed_approvals
+from reviews.autonomy import approvals_needed, autonomy_of
 from reviews.differences import differences
 from reviews.models import Verdict
-from reviews.scorecards import WINDOW
+from reviews.sampling import tally_of
+from reviews.scorecards import WINDOW, with_teachings
 from tasks.models import Priority, Task
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
 from workspaces import administration
@@ -56,6 +59,7 @@ def inbox(request: Request, workspace_id: str) -> HttpResponse:
         "workspace": workspace,
         "cursor": str(workspace.pulse),
         "card": card_of(workspace),
+        "autonomy": autonomy_of(workspace),
         "page": page_of(request, _filtered(request, workspace), PAGE_SIZE),
         "states": [*State.choices, ("unreviewed", "Passed unreviewed")],
         "priorities": [(str(value), label) for value, label in Priority.choices[::-1]],
@@ -89,16 +93,18 @@ def scorecard(request: Request, workspace_id: str) -> HttpResponse:
     standing = Verdict.objects.standing().filter(workspace=workspace)
     shows_judge = parameter(request, "by") == "supervisor"
     chosen = standing.automatic() if shows_judge else standing.deliberate()
-    verdicts = chosen.select_related("task").defer("task__brief")
+    page = page_of(request, chosen.select_related("task").defer("task__brief"), PAGE_SIZE)
     context = {
         "workspace": workspace,
         "card": card_of(workspace),
-        "page": page_of(request, verdicts, PAGE_SIZE),
+        "page": page,
+        "verdicts": with_teachings(list(page)),
         "shows_judge": shows_judge,
         "judge": judge_records([workspace.id])[workspace.id],
         "can_spot_check": unconfirmed_approvals(request.actor, workspace.id).exists(),
         "window": WINDOW,
         "spend_days": SPEND_DAYS,
+        **(_progress(workspace) if page.number == 1 else {}),
     }
     return show(request, "workspaces/scorecard.html", context)
 
@@ -128,6 +134,16 @@ def archive(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
     administration.set_archived(workspace, "restore" not in request.POST, by=request.actor)
     return redirect(workspace)
+
+
+def _progress(workspace: Workspace) -> dict[str, object]:
+    autonomy = autonomy_of(workspace)
+    return {
+        "charts": curve_charts(workspace.id),
+        "autonomy": autonomy,
+        "approvals_needed": approvals_needed(autonomy),
+        "tally": tally_of(workspace.id),
+    }
 
 
 def _filtered(request: Request, workspace: Workspace) -> QuerySet[Task]:

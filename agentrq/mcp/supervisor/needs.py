@@ -12,6 +12,7 @@ from foundation.errors import Refused
 from foundation.llm.models import Budget, ChatModel
 from foundation.llm.types import Json
 from foundation.text import storable
+from reviews.models.autonomy import Autonomy
 from supervision.models import Request
 from tasks.models import Elicitation, Permission, Task
 from tasks.outside import elicitations, permissions
@@ -23,7 +24,9 @@ tools = Toolbox()
 
 class NeedInfo(Wire):
     kind: str
-    id: Annotated[str, Field(description="Of the task, permission, form, lesson, request, budget or model.")]
+    id: Annotated[
+        str, Field(description="Of the task, permission, form, lesson, request, budget, model or workspace.")
+    ]
     created_at: datetime
     workspace_id: str | None
     task_id: str | None = None
@@ -44,8 +47,8 @@ class Done(Wire):
 def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: Offset = 0) -> Needs:
     """List what is waiting for somebody, oldest first: reviews and escalations (reviewTask), questions
     (replyToTask), failures (retryTask), permissions (answerPermission), forms (answerForm), suggestions
-    (decideSuggestion), requests (getRequest), tasks assigned to people, budgets that are used up, and models
-    that are down."""
+    (decideSuggestion), requests (getRequest), tasks assigned to people, budgets that are used up, models
+    that are down, and offers and ends of sampled review (autonomy; getSampledReview)."""
     needs = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None)
     if workspace_id:
         needs = needs.filter(workspace=workspace_of(agent, workspace_id))
@@ -112,6 +115,9 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
         case Budget():
             info.title = f"Work is waiting for the {subject.scope}'s budget"
             info.detail = subject.waiting.reason if subject.waiting else ""
+        case Autonomy():
+            info.title = subject.headline
+            info.detail = subject.ended_because if subject.notice == Autonomy.Notice.ENDED else ""
         case ChatModel():
             info.title, info.detail = f"{subject} is not working", subject.state_note
     return info

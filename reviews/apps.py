@@ -1,0 +1,18 @@
+from django.apps import AppConfig
+
+from foundation.news import Topic, news
+
+
+class ReviewsConfig(AppConfig):
+    name = "reviews"
+
+    def ready(self) -> None:
+        news.connect(_on_news)
+
+
+def _on_news(topic: Topic, **kwargs: object) -> None:
+    """At once rather than in a job, so that the admin's next page already says that full review is back."""
+    from reviews.autonomy import follow_setups
+
+    if topic in (Topic.WORKSPACE, Topic.MODEL):
+        follow_setups()

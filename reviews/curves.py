@@ -1,0 +1,160 @@
+"""A workspace's learning curve: its reviewed tasks in the order in which they were done, in equal groups."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from math import isqrt
+from typing import Literal
+
+from django.db.models import Avg, Case, Count, Max, Min, OuterRef, Q, Subquery, Sum, Value, When, Window
+from django.db.models.functions import RowNumber
+
+from foundation.statistics import Rate
+from reviews.models import Verdict, Verdicts
+
+Kind = Verdict.Kind
+Trend = Literal["too_early", "improved", "worsened", "unclear"]
+MOST_TASKS = 100_000
+MOST_POINTS = 16
+SMALLEST_GROUP = 5
+FEWEST_FOR_A_TREND = 20
+# How finely a moment is placed within a group.
+MILESTONES_A_POINT = 16
+
+
+@dataclass(frozen=True)
+class Point:
+    # Tasks are numbered from 1.
+    first_task: int
+    start: datetime
+    end: datetime
+    approval: Rate
+    revisions: int
+    edits: int
+    # The mean share of words changed; None without edits.
+    edit_size: float | None
+
+    @property
+    def tasks(self) -> int:
+        return self.approval.out_of
+
+    @property
+    def last_task(self) -> int:
+        return self.first_task + self.tasks - 1
+
+    @property
+    def revisions_per_task(self) -> float:
+        return self.revisions / self.tasks
+
+
+@dataclass(frozen=True)
+class Curve:
+    points: Sequence[Point] = ()
+    # When some evenly spread tasks began, with how many came before each.
+    milestones: Sequence[tuple[datetime, int]] = ()
+
+    @property
+    def tasks(self) -> int:
+        return sum(point.tasks for point in self.points)
+
+    def tasks_before(self, moment: datetime) -> int:
+        """Exact for a few hundred tasks, and beyond that finer than a chart can show."""
+        index = bisect_left(self.milestones, (moment, 0))
+        return self.milestones[index][1] if index < len(self.milestones) else self.tasks
+
+    @property
+    def trend(self) -> Trend:
+        if self.tasks < FEWEST_FOR_A_TREND or len(self.points) < 2:
+            return "too_early"
+        early, late = self._ends
+        if late.is_clearly_above(early):
+            return "improved"
+        return "worsened" if early.is_clearly_above(late) else "unclear"
+
+    @property
+    def summary(self) -> str:
+        if self.trend == "too_early":
+            tasks = "1 reviewed task" if self.tasks == 1 else f"{self.tasks} reviewed tasks"
+            return f"With {tasks}, it is too early to say whether this worker is improving."
+        early, late = self._ends
+        opening = {
+            "improved": "This worker has improved",
+            "worsened": "This worker has got worse",
+            "unclear": "There is no clear change",
+        }[self.trend]
+        return (
+            f"{opening}: first-pass approval was {early.percent}% in its first {early.out_of:,} reviewed "
+            f"tasks and {late.percent}% in the latest {late.out_of:,}{self._late_fall}."
+        )
+
+    @property
+    def _ends(self) -> tuple[Rate, Rate]:
+        """The first and last thirds, or halves of a short curve. Fixed, so that no luck is picked out."""
+        count = len(self.points) // (3 if len(self.points) >= 6 else 2)
+        return _approval(self.points[:count]), _approval(self.points[-count:])
+
+    @property
+    def _late_fall(self) -> str:
+        last, before = self.points[-1].approval, _approval(self.points[-4:-1])
+        has_fallen = self.trend != "worsened" and before.is_clearly_above(last)
+        return f", but it fell to {last.percent}% in the last {last.out_of:,}" if has_fallen else ""
+
+
+def curve_of(workspace_id: str) -> Curve:
+    """In three queries, which return a few hundred rows at most."""
+    verdicts = Verdict.objects.first_pass().filter(workspace=workspace_id).order_by()
+    total = verdicts.count()
+    count = min(total, MOST_TASKS)
+    if not count:
+        return Curve()
+    groups = max(1, min(MOST_POINTS, isqrt(count), count // SMALLEST_GROUP))
+    steps = groups * MILESTONES_A_POINT
+    places = [count * step // steps for step in range(steps)]
+    times = _times_at(verdicts, [total - count + place for place in places])
+    known = {place: times[total - count + place] for place in places if total - count + place in times}
+    starts = [known[place] for place in places[::MILESTONES_A_POINT] if place in known]
+    return Curve(
+        _points(verdicts, starts) if starts else (), [(time, place) for place, time in known.items()]
+    )
+
+
+def group_by_time(field: str, starts: Sequence[datetime]) -> Case:
+    """The index of the last of `starts` that a row's time has reached."""
+    earlier = [When(**{f"{field}__lt": start}, then=Value(index)) for index, start in enumerate(starts[1:])]
+    return Case(*earlier, default=Value(len(starts) - 1))
+
+
+def _times_at(verdicts: Verdicts, places: Sequence[int]) -> dict[int, datetime]:
+    numbered = verdicts.annotate(place=Window(RowNumber(), order_by="worked_at") - 1)
+    return dict(numbered.filter(place__in=set(places)).values_list("place", "worked_at"))
+
+
+def _points(verdicts: Verdicts, starts: Sequence[datetime]) -> list[Point]:
+    """Later revisions and edits count where their task began."""
+    of_task = Verdict.objects.on_the_worker().filter(task=OuterRef("task")).order_by()
+    revisions = of_task.filter(kind=Kind.REVISE).values("task").annotate(count=Count("*")).values("count")
+    later_edit = of_task.filter(kind=Kind.EDIT).values("edit_size")[:1]
+    size = Case(When(kind=Kind.REVISE, then=Subquery(later_edit)), default="edit_size")
+    groups = verdicts.filter(worked_at__gte=starts[0]).values(group=group_by_time("worked_at", starts))
+    rows = groups.annotate(
+        start=Min("worked_at"),
+        end=Max("worked_at"),
+        tasks=Count("*"),
+        approved=Count("kind", filter=Q(kind=Kind.APPROVE)),
+        revisions=Sum(Case(When(kind=Kind.REVISE, then=Subquery(revisions))), default=0),
+        edits=Count(size),
+        size=Avg(size),
+    )
+    points: list[Point] = []
+    for row in rows.order_by("group"):
+        first = points[-1].last_task + 1 if points else 1
+        approval = Rate(row["approved"], row["tasks"])
+        points.append(
+            Point(first, row["start"], row["end"], approval, row["revisions"], row["edits"], row["size"])
+        )
+    return points
+
+
+def _approval(points: Sequence[Point]) -> Rate:
+    return sum((point.approval for point in points), Rate(0, 0))

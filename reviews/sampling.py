@@ -1,0 +1,132 @@
+"""Under sampled review, which outputs go to a person and which pass."""
+
+import logging
+import secrets
+from collections import Counter
+from dataclasses import dataclass
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import Count
+
+from foundation.accounts.actors import SYSTEM
+from foundation.accounts.audit import audit
+from foundation.statistics import Rate
+from reviews.autonomy import WINDOW, evidence_for, up_to_date
+from reviews.borrowing import borrowed_identifiers
+from reviews.familiarity import is_familiar
+from reviews.models import Verdict
+from reviews.models.autonomy import Autonomy, Screening
+from tasks.lifecycle import append_event, ask_for_review, move
+from tasks.models import Event, Output, Task
+from tasks.reviewers import reviewer_of
+from tasks.states import Move
+
+logger = logging.getLogger(__name__)
+Outcome = Screening.Outcome
+
+APPROVALS_OF_AN_AGENT = 10
+PASSED = "Passed without review by a person: the task is familiar, and was not drawn for sampled review."
+BORROWED = (
+    "A person must look: the output has an identifier that is in a recalled example but not in the task."
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What sampled review has done in a workspace, over all the times that it was on."""
+
+    outcomes: Counter[str]
+    # People's first-pass approval of the random samples, which stand for what passed, and of the unfamiliar.
+    drawn: Rate
+    unfamiliar: Rate
+
+    @property
+    def saved(self) -> Rate:
+        return Rate(self.outcomes[Outcome.PASSED], self.outcomes.total())
+
+
+def tally_of(workspace_id: str) -> Tally:
+    outcomes: Counter[str] = Counter()
+    rates = dict.fromkeys(Outcome.values, Rate(0, 0))
+    rows = Screening.objects.filter(workspace=workspace_id).values_list(
+        "outcome", "was_approved", "is_by_person"
+    )
+    for outcome, was_approved, is_by_person, count in rows.annotate(count=Count("*")):
+        outcomes[outcome] += count
+        if is_by_person and was_approved is not None:
+            rates[outcome] += Rate(count * was_approved, count)
+    return Tally(outcomes, rates[Outcome.DRAWN], rates[Outcome.UNFAMILIAR])
+
+
+def check_familiarity(task: Task) -> bool | None:
+    """For `screen`, before its transaction. None if it was not needed, or failed."""
+    if not reviewer_of(task).is_sampled:
+        return None
+    try:
+        return is_familiar(task)
+    except (InterfaceError, OperationalError):
+        raise
+    except Exception:  # Left waiting, it would stand in the way of every other output.
+        logger.exception("Task %s could not be compared with earlier ones", task.id)
+        return None
+
+
+def screen(task: Task, output: Output, familiar: bool | None) -> None:
+    """Pass the output, or hand it to a person with the reason. The caller holds the lock."""
+    autonomy = up_to_date(task.workspace_id)
+    share = autonomy.workspace.review_sample
+    if share is None:
+        ask_for_review(task)
+        return
+    outcome, note = _outcome(autonomy, output, familiar, share)
+    facts = {"outcome": outcome, "weight": 100 / share if outcome == Outcome.DRAWN else 1}
+    Screening.objects.update_or_create(task=task, workspace_id=task.workspace_id, defaults=facts)
+    if outcome == Outcome.PASSED:
+        pass_unreviewed(task, note)
+    else:
+        ask_for_review(task, note)
+
+
+def pass_unreviewed(task: Task, note: str) -> None:
+    move(task, Move.PASS, note=note)
+    append_event(task, Event.Kind.NOTE, note, by=SYSTEM, unreviewed=True)
+    audit(SYSTEM, "pass_unreviewed", task.id)
+
+
+def why_never_automatic(output: Output) -> str:
+    """What keeps an output from passing without a person, under any policy."""
+    if not output.is_complete:
+        return "A person must look: the output is incomplete."
+    return BORROWED if borrowed_identifiers(output) else ""
+
+
+def is_drawn(share: int) -> bool:
+    """After the work is handed in, and from nothing that a worker could know."""
+    return secrets.randbelow(100) < share
+
+
+def _outcome(autonomy: Autonomy, output: Output, familiar: bool | None, share: int) -> tuple[Outcome, str]:
+    if reason := why_never_automatic(output) or _why_not_earned(autonomy, output):
+        return Outcome.HELD, reason
+    if familiar is None:
+        return Outcome.HELD, "A person must look: the task could not be compared with earlier ones."
+    if not familiar:
+        return (
+            Outcome.UNFAMILIAR,
+            "A person must look: the task is unlike those that people have approved here.",
+        )
+    if is_drawn(share):
+        return Outcome.DRAWN, f"Drawn at random: people review {share}% of this workspace's familiar tasks."
+    return Outcome.PASSED, PASSED
+
+
+def _why_not_earned(autonomy: Autonomy, output: Output) -> str:
+    run = output.run
+    if run is None or run.started_at < autonomy.counts_from:
+        return "A person must look: this work began before the record that earned sampled review."
+    if run.token_id:
+        # An outside agent's model is unknown, but another token may well be another model.
+        latest = list(evidence_for(autonomy).values_list("kind", "output__run__token")[:WINDOW])
+        if latest.count((Verdict.Kind.APPROVE, run.token_id)) < min(APPROVALS_OF_AN_AGENT, autonomy.approved):
+            return "A person must look: people have approved little of this agent's work so far."
+    return ""

@@ -9,6 +9,7 @@ from reviews.lesson_rules import Rule, is_same_word, names_in, rules_in
 
 NEAREST = 20
 LONGEST = 1000
+SHORT = 50
 
 Terms = tuple[str, ...]
 
@@ -60,7 +61,8 @@ def relations(
 ) -> list[Relation]:
     """One for each of `olds`. With the embeddings of `new` and `olds`, only the nearest are read."""
     if vector is None or vectors is None or not olds:
-        return [relation(new, old) for old in olds]
+        starts = {term[:4] for term in _all_terms(new)} | set(new.casefold().split()[-1:])
+        return [relation(new, old) if _is_worth_reading(old, starts) else Relation.UNRELATED for old in olds]
     nearest = set((vectors @ vector).argsort()[-NEAREST:].tolist())
     return [relation(new, old) if place in nearest else Relation.UNRELATED for place, old in enumerate(olds)]
 
@@ -92,6 +94,12 @@ def may_contradict(new: str, old: str) -> bool:
 def says_more(old: str, new: str) -> bool:
     """Whether replacing `old` could lose a part that `new` does not speak of."""
     return len(rules_in(old)) > len(rules_in(new)) or old.count(" and ") > new.count(" and ")
+
+
+def _is_worth_reading(old: str, starts: set[str]) -> bool:
+    """Searching is far quicker than reading. Only a short lesson can be all synonyms."""
+    text = old.casefold()
+    return len(text) <= SHORT or any(start in text for start in starts)
 
 
 def _covers(theirs: Sequence[Rule], ours: Sequence[Rule]) -> bool:

@@ -6,7 +6,7 @@ was read at one pulse lacks only the items with a later stamp.
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +15,7 @@ from django.db import connection
 from foundation.leases import release_connection
 from foundation.llm.embeddings import Embeds
 from foundation.llm.similarity import content_words
-from foundation.llm.similarity.postings import codes_of
+from foundation.llm.similarity.postings import Rows, codes_of
 from workspaces.memory.shelves import Card, Shelf
 from workspaces.memory.sizes import part_given, tokens_in
 from workspaces.models import MemoryItem, MemoryVersion, pulse_of
@@ -70,12 +70,11 @@ def shelf_of(workspace_id: str, kind: MemoryItem.Kind, model: Embeds | None) -> 
     return reading.shelf
 
 
-def versions_on(shelf: Shelf, rows: Iterable[int]) -> dict[int, MemoryVersion]:
-    """By row, in the order given. One that was retired or erased a moment ago is left out."""
-    ids = {int(row): int(shelf.facts["version"][row]) for row in rows}
-    found = MemoryVersion.objects.select_related("item").defer("embedding").in_bulk(ids.values())
-    versions = {row: found[pk] for row, pk in ids.items() if pk in found}
-    return {row: version for row, version in versions.items() if version.item.is_active and version.text}
+def versions_on(shelf: Shelf, rows: Rows) -> list[MemoryVersion]:
+    """In the order given. One that was retired or erased a moment ago is left out."""
+    ids = shelf.facts["version"][rows].tolist()
+    found = MemoryVersion.objects.select_related("item").defer("embedding").in_bulk(ids)
+    return [version for pk in ids if (version := found.get(pk)) and version.item.is_active and version.text]
 
 
 def bytes_held() -> int:

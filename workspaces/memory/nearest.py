@@ -13,7 +13,6 @@ from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.news import wake
 from workspaces.memory.index import shelf_of, versions_on
 from workspaces.memory.shelves import Shelf
-from workspaces.memory.sizes import tokens_of, within
 from workspaces.memory.vectors import embed_versions
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
 
@@ -41,15 +40,23 @@ class Examples:
         if not len(self._rows):
             return []
         rows, scores = self._by_meaning(task_text, self._model) if self._model else self._by_words(task_text)
-        tried = versions_on(self._shelf, self._best(rows, scores, NEAREST_EXAMPLES_TRIED))
-        answer_format = self._workspace.shape.answer_format
-        nearness = {e: float(scores[row]) for row, e in tried.items() if _has_shape(answer_format, e)}
-        fitting = list(nearness)
-        if self._workspace.shape.choices and fitting:
-            floor = min(best := max(nearness.values()), best * LEAST_SHARE_OF_BEST)
-            fitting = [example for example in fitting if example.item.is_pinned or nearness[example] >= floor]
-        chosen = [fitting[place] for place in within([tokens_of(e) for e in fitting], budget)[:MAX_EXAMPLES]]
-        return sorted(chosen, key=lambda example: (nearness[example], example.id))
+        facts, rows = (
+            self._shelf.facts,
+            self._of_right_shape(self._best(rows, scores, NEAREST_EXAMPLES_TRIED)),
+        )
+        if self._workspace.shape.choices and len(rows):
+            floor = min(best := scores[rows].max(), best * LEAST_SHARE_OF_BEST)
+            rows = rows[facts["is_pinned"][rows] | (scores[rows] >= floor)]
+        rows = self._shelf.within(rows, budget)[:MAX_EXAMPLES]
+        return versions_on(self._shelf, rows[np.lexsort((facts["version"][rows], scores[rows]))])
+
+    def _of_right_shape(self, rows: Rows) -> Rows:
+        """An example from before the shape changed would teach the wrong one."""
+        if (answer_format := self._workspace.shape.answer_format) is None:
+            return rows
+        ids = self._shelf.facts["version"][rows]
+        outputs = MemoryVersion.objects.filter(pk__in=ids.tolist()).values_list("pk", "output")
+        return rows[np.isin(ids, [pk for pk, output in outputs if _can_read(answer_format, output)])]
 
     def _read(self) -> tuple[Shelf, Rows]:
         shelf = shelf_of(self._workspace.id, MemoryItem.Kind.EXAMPLE, self._model)
@@ -84,11 +91,9 @@ class Examples:
         ]
 
 
-def _has_shape(answer_format: AnswerFormat | None, example: MemoryVersion) -> bool:
-    """An example from before the shape changed would teach the wrong one."""
+def _can_read(answer_format: AnswerFormat, output: str) -> bool:
     try:
-        if answer_format:
-            answer_format.read(example.output)
+        answer_format.read(output)
     except InvalidAnswer:
         return False
     return True

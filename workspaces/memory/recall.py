@@ -13,7 +13,7 @@ from foundation.llm.similarity.ranking import relevance_among
 from workspaces.memory.index import shelf_of, versions_on
 from workspaces.memory.nearest import Examples
 from workspaces.memory.shelves import Shelf
-from workspaces.memory.sizes import EXAMPLE_TASK_CHARACTERS, tokens_of, within
+from workspaces.memory.sizes import EXAMPLE_TASK_CHARACTERS, tokens_of
 from workspaces.memory.vectors import embed_versions
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
 
@@ -47,7 +47,7 @@ def search_lessons(
     if not workspace.memory.lessons().active().exists():
         return []
     shelf, _, ranked = _ranked_lessons(workspace, query, without)
-    return list(versions_on(shelf, ranked[:count]).values())
+    return versions_on(shelf, ranked[:count])
 
 
 def is_too_long(item: MemoryItem) -> bool:
@@ -76,15 +76,15 @@ def _choose_lessons(
         shelf, rows, ranked = _ranked_lessons(workspace, task_text, without)
         is_fresh = np.isin(ranked, _fresh(shelf, rows, budget // 3))
         ranked = ranked[np.lexsort((~is_fresh, ~shelf.facts["is_pinned"][ranked]))]
-        chosen = rows[np.isin(rows, _within(shelf, ranked, budget))]
-    return list(versions_on(shelf, chosen).values()), len(rows) - len(chosen)
+        chosen = rows[np.isin(rows, shelf.within(ranked, budget))]
+    return versions_on(shelf, chosen), len(rows) - len(chosen)
 
 
 def _fresh(shelf: Shelf, rows: Rows, budget: int) -> Rows:
     """The newest lesson counts as fresh too: a reviewer expects their last note to reach the next task."""
     is_fresh = shelf.facts["is_provisional"][rows]
     is_fresh[-1:] = True
-    fitting = _within(shelf, rows[is_fresh][::-1], budget)
+    fitting = shelf.within(rows[is_fresh][::-1], budget)
     return fitting if len(fitting) else rows[-1:]
 
 
@@ -100,7 +100,3 @@ def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -
     release_connection()
     scores = relevance_among(text, shelf.postings.only(rows), len(rows), shelf.vectors(rows), model)
     return shelf, rows, rows[(-scores).argsort(kind="stable")]
-
-
-def _within(shelf: Shelf, rows: Rows, budget: int) -> Rows:
-    return rows[within(shelf.facts["tokens"][rows].tolist(), budget)]

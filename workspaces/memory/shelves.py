@@ -69,6 +69,15 @@ class Shelf:
         is_wanted[[self.row_of[item_id] for item_id in without if item_id in self.row_of]] = False
         return np.flatnonzero(is_wanted)
 
+    def within(self, rows: Rows, budget: int) -> Rows:
+        """Those that fit, taken in turn. One that is too large is passed over."""
+        chosen = []
+        for row, tokens in zip(rows.tolist(), self.facts["tokens"][rows].tolist(), strict=True):
+            if tokens <= budget:
+                chosen.append(row)
+                budget -= tokens
+        return np.array(chosen, np.intp)
+
     def vectors(self, rows: Rows) -> Vectors:
         return np.concatenate(self.blocks)[rows]
 

@@ -1,7 +1,5 @@
 """How much of a task's memory budget a lesson or an example takes."""
 
-from collections.abc import Sequence
-
 from foundation.text import estimate_tokens
 from workspaces.models import MemoryVersion
 
@@ -20,13 +18,3 @@ def tokens_in(text: str, output: str) -> int:
 
 def part_given(text: str, output: str) -> str:
     return text[:EXAMPLE_TASK_CHARACTERS] if output else text
-
-
-def within(sizes: Sequence[int], budget: int) -> list[int]:
-    """The places of those that fit, taken in turn. One that is too large is passed over."""
-    places = []
-    for place, size in enumerate(sizes):
-        if size <= budget:
-            places.append(place)
-            budget -= size
-    return places

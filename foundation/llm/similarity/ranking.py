@@ -39,7 +39,7 @@ def likeness_by_words(text: str, candidates: Postings, sizes: NDArray[np.int32],
     is_counted, scores = np.zeros(len(sizes), bool), np.zeros(len(sizes))
     is_counted[rows] = True
     for having in candidates.find(content_words(text)).values():
-        scores[having] += math.log((len(rows) + 1) / (np.count_nonzero(is_counted[having]) or 1)) ** 2
+        scores[having] += math.log((len(rows) + 1) / (np.count_nonzero(is_counted[having]) or 1))
     return np.asarray(scores / np.sqrt(np.maximum(sizes, 1)), np.float32)
 
 

@@ -11,8 +11,10 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor
 from reviews.models import Verdict
 from tasks.models import Event, Output, Task
+from workspaces.memory.changes import set_active
 from workspaces.memory.previews import LIFETIME
 from workspaces.models import ImportPreview, MemoryChange, MemoryItem, MemoryVersion, Need
+from workspaces.models.memory import Conflict
 from workspaces.privacy import ERASED
 from workspaces.privacy.identifiers import identifiers_in
 from workspaces.privacy.patterns import TooSlow
@@ -65,6 +67,8 @@ def erase_memory(memory: Memory, tasks: Sequence[Task], *, general_too: bool, by
     versions = list(MemoryVersion.objects.filter(Q(item__in=gone) | earlier).exclude(text=ERASED))
     texts = [*(version.text for version in versions), *(task.brief for task in tasks)]
     _erase_previews(texts, by)
+    for lesson in memory.lessons:
+        _pass_on(lesson, gone, by)
     for version in versions:
         _erase_search_results(version)
         blank = {"text": ERASED, "output": version.output and ERASED, "embedding": None, "embedded_with": ""}
@@ -75,11 +79,21 @@ def erase_memory(memory: Memory, tasks: Sequence[Task], *, general_too: bool, by
     _retire(gone, by)
 
 
+def _pass_on(lesson: MemoryItem, gone: list[MemoryItem], by: Actor) -> None:
+    """What other verdicts taught too goes on in the words of the latest of them."""
+    taught = lesson.changes.filter(action=Action.REINFORCE, undone_at=None).values("other")
+    notes = lesson.joined.filter(pk__in=taught).exclude(pk__in=[item.id for item in gone])
+    if lesson.is_active and (heir := notes.exclude(current__text=ERASED).order_by("created_at").last()):
+        set_active(heir, True, by=by, reason="The lesson that it had joined was erased")
+
+
 def _retire(items: list[MemoryItem], by: Actor) -> None:
     ids = [item.id for item in items]
     off = {"is_active": False, "is_pinned": False, "is_suggested": False, "is_provisional": False}
     MemoryItem.objects.filter(pk__in=ids).change(**off)
     Need.objects.filter(subject_id__in=ids).delete()
+    # Otherwise undoing the lesson that replaced it would bring it back.
+    Conflict.objects.filter(older__in=ids).update(state=Conflict.State.GONE)
     MemoryChange.objects.bulk_create(
         MemoryChange(item=item, version=item.current, action=Action.RETIRE, reason=REASON, **by.signature)
         for item in items

@@ -3,7 +3,7 @@
 from django.db import OperationalError, connection
 
 # Writers wait while the file is rewritten, and give up after 20 seconds.
-MOST_BYTES_REWRITTEN = 250_000_000
+MOST_BYTES_REWRITTEN = 100_000_000
 
 ON_POSTGRES = "PostgreSQL keeps the old rows in its files until it vacuums them, and in its write-ahead log."
 TOO_LARGE = (

@@ -16,6 +16,7 @@ from tasks.models import Elicitation, Event, Permission, Push, Task
 from tasks.outside.permissions import PermissionRequest, request_permission
 from tests.model_server import Error, Reply
 from tests.privacy.outside import Outside
+from tests.replays.replaying import approved, replayed
 from tests.requests import asking
 from tests.reviews.judge import after, checks
 from tests.team import Person, distilled, fresh, in_background, learn, lessons_of, prompt_of, text_of, work
@@ -272,6 +273,30 @@ def test_a_general_lesson_stays_without_the_note_unless_the_admin_says_otherwise
 
     assert_gone()
     assert lessons_of(workspace) == ([] if choice else [lesson])
+
+
+def test_a_replays_outputs_go_and_its_report_still_opens(admin, workspace, model):
+    (task,) = approved(admin, workspace, model)
+    model.default = mark("trial")
+    replay = replayed(admin, workspace, model, without_memory="on")
+    assert_planted("trial")
+
+    erase(admin, task)
+
+    assert_gone()
+    admin.read(replay.get_absolute_url())
+
+
+def test_a_lesson_that_another_verdict_taught_too_goes_on_in_that_ones_words(admin, workspace):
+    first, second = admin.finished_task(workspace), admin.finished_task(workspace)
+    admin.judge(first, "reject", note="Always sign the letter.")
+    admin.judge(second, "reject", note="always sign the letter")
+
+    erase(admin, first)
+
+    assert lessons_of(workspace) == ["always sign the letter"]
+    admin.undo(second)
+    assert lessons_of(workspace) == []
 
 
 def test_an_erased_task_cannot_be_retried_judged_undone_or_written_to(admin, workspace):

@@ -196,3 +196,13 @@ def test_the_three_ways_of_keeping_are_one_choice_in_the_form_and_over_mcp(admin
         form = admin.get(f"/workspaces/{workspace.id}/settings/").context["form"]
         assert (changed["workspace"]["examples"], form["keeps_examples"].value()) == (examples, value)
         assert form["lessons_need_approval"].value()
+
+
+def test_where_lessons_need_approval_only_an_admin_imports_them(admin, reviewer, workspace):
+    admin.configure(workspace, lessons_need_approval="on")
+
+    for person, count in ((reviewer, 0), (admin, 1)):
+        file = SimpleUploadedFile("guide.md", b"- Always sign the letter.")
+        preview = person.submit(f"/workspaces/{workspace.id}/memory/import/", file=file)
+        person.post(preview.redirect_chain[-1][0], **{"import": ""})
+        assert workspace.memory.count() == count

@@ -15,6 +15,7 @@ from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.text import one_line, storable
 from workspaces.memory.entries import Entry
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, earlier_maskers, masker_in_force
+from workspaces.memory.history import may_approve
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 from workspaces.privacy.masking import Masker
 from workspaces.privacy.patterns import TooSlow
@@ -79,6 +80,8 @@ def import_memory(
         for each in candidates_in(workspace, entries)
         if not (each.obstacle or each.number in skipped)
     ]
+    if any(entry.is_lesson for entry in new) and not may_approve(workspace.id, by):
+        raise Refused("This workspace's lessons need approval, so only an admin can import lessons.")
     _store(
         workspace, new, by, one_line(storable(f"Imported from {name}" if name else "Imported"), limits.TITLE)
     )

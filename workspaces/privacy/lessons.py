@@ -24,6 +24,17 @@ def flagged_lessons(workspace: Workspace) -> list[FlaggedLesson]:
         return _flagged(workspace, Masker.given("", workspace.shape, workspace.mission.text))
 
 
+def identifiers_of(item: MemoryItem) -> list[str]:
+    """What `flagged_lessons` would say of one lesson, also while it waits for approval."""
+    if not item.is_lesson or item.is_pinned or not (item.is_active or item.is_suggested):
+        return []
+    try:
+        found = Masker.of(item.workspace).found_in(item.current.text)
+    except TooSlow:
+        return []
+    return list(dict.fromkeys(each.text for each in found))
+
+
 def _flagged(workspace: Workspace, masker: Masker) -> list[FlaggedLesson]:
     lessons = workspace.memory.lessons().active().filter(is_pinned=False).order_by("-created_at")
     return [

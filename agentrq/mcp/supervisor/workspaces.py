@@ -270,7 +270,7 @@ def list_models(agent: Agent) -> Models:
 
 def _with_privacy(settings: WorkspaceSettings, examples: Examples, patterns: Patterns) -> WorkspaceSettings:
     if examples:
-        keeps, masks = examples != Keeping.NONE, examples == Keeping.MASKED
+        keeps, masks = examples != "none", examples == "masked"
         settings = replace(settings, keeps_examples=keeps, masks_examples=masks)
     return settings if patterns is None else replace(settings, mask_patterns="\n".join(patterns))
 

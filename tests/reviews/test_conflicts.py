@@ -4,6 +4,7 @@ import pytest
 
 from reviews.lesson_records import taught_in
 from reviews.verdicts import undo_verdict
+from tests.privacy.test_erasure import erase
 from tests.reviews.noting import answer, lesson, noted, waiting_in
 from tests.team import learn, lessons_of
 from tests.workspaces.supervising import call
@@ -113,3 +114,13 @@ def test_a_model_that_lags_does_not_let_the_earlier_note_win(workspace, reviewer
     learn()
 
     assert (lessons_of(workspace), waiting_in(workspace)) == (notes[1:], [])
+
+
+def test_an_erased_lesson_does_not_come_back(replaced, workspace, admin):
+    older = lesson(workspace, DO)
+    erase(admin, workspace.tasks.get(pk=older.source_task_id))
+
+    admin.undo(replaced)
+    admin.post(f"/memory/{older.id}/retire/", restore="")
+
+    assert lessons_of(workspace) == []

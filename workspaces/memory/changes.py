@@ -163,7 +163,9 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
             case Action.REWORD:
                 if change.previous and item.current_id == change.version_id:
                     item.current = change.previous
-            case Action.RETIRE | Action.RESTORE if not (item.is_suggested or item.joined_to_id):
+            case Action.RETIRE | Action.RESTORE if not (
+                item.is_suggested or item.joined_to_id or item.is_erased
+            ):
                 item.is_active = change.action == Action.RETIRE
             case Action.PIN | Action.UNPIN:
                 item.is_pinned = change.action == Action.UNPIN
@@ -199,6 +201,8 @@ def _store(workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: A
 
 
 def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
+    if item.is_erased:
+        raise Refused(f"This {item.kind} was erased with its task, so it cannot be restored.")
     joins = MemoryChange.objects.filter(other=item, action=Action.REINFORCE, undone_at=None)
     if joined := joins.first():
         undo_change(joined, by=by)

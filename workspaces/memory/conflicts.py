@@ -75,7 +75,7 @@ def give_way(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:
         if not older.times_taught:
             # Its own verdict was undone meanwhile, so the lesson before it is the one that stands.
             give_way(older, by, State.GONE)
-        elif not older.is_active:
+        elif not older.is_active and not older.is_erased:
             with changing(older, by):
                 older.is_active = True
                 log(older, Action.RETURN, by, other=newer)

@@ -7,6 +7,7 @@ from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified, IdField
 from workspaces.models.workspaces import Workspace
+from workspaces.privacy import ERASED
 
 
 class MemoryItems(models.QuerySet["MemoryItem"]):
@@ -76,6 +77,10 @@ class MemoryItem(Identified, Signed):
     @property
     def is_lesson(self) -> bool:
         return self.kind == self.Kind.LESSON
+
+    @property
+    def is_erased(self) -> bool:
+        return self.current.text == ERASED
 
     @property
     def open_conflicts(self) -> list["Conflict"]:

@@ -48,7 +48,7 @@ function receive({ detail }, prepare) {
     const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
     if (source !== poller) finishForm(source);
     apply(xhr.responseText, source === poller, prepare);
-    if (item) document.dispatchEvent(new CustomEvent("choose", { detail: document.getElementById(item.id) ?? neighbour }));
+    if (item) document.dispatchEvent(new CustomEvent("choose", { detail: document.getElementById(item.id) ?? document.getElementById(neighbour?.id) }));
   } else if (source === poller) {
     if (xhr.status === 403 || xhr.status === 404) location.reload();
   } else if (xhr.status !== 401) {
@@ -61,7 +61,8 @@ export function startLive(prepare) {
   remember(document);
   document.addEventListener("htmx:configRequest", (event) => {
     if (event.detail.elt !== poller) return;
-    if (document.hidden) event.preventDefault();
+    // A poll that overtook a form would remove the chosen item before its neighbour could be chosen.
+    if (document.hidden || document.querySelector("form.htmx-request")) event.preventDefault();
     event.detail.headers["X-Live-Cursor"] = poller.dataset.cursor;
     event.detail.headers["X-Live-Place"] = poller.dataset.place;
   });

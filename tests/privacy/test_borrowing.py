@@ -1,4 +1,3 @@
-import pytest
 from django.template.loader import render_to_string
 
 from reviews.borrowing import borrowed_identifiers
@@ -35,14 +34,13 @@ def test_what_is_in_an_example_and_the_output_but_not_the_task_is_flagged_howeve
     assert workspace.memory.get().get_absolute_url() in notice
 
 
-@pytest.mark.parametrize("place", ["brief", "criteria", "message", "mission"])
-def test_what_the_task_was_given_is_not_flagged(admin, model, place):
-    given = {place: "Ring +44 20 7946 0958."}
-    workspace = admin.create_workspace(mission=given.get("mission", "Help."))
-    remember(workspace)
-    task = admin.add_task(workspace, given.get("brief", "Help me."), criteria=given.get("criteria", ""))
-    admin.submit(task.get_absolute_url(), message=given.get("message", "Soon."))
-    model.script("We will ring 020 7946 0958.")
+def test_what_the_brief_criteria_messages_and_mission_give_is_not_flagged(admin, model):
+    workspace = admin.create_workspace(mission="Sign as help@example.com.")
+    output = "ann@example.com, account 12345678, 020 7946 0958, help@example.com"
+    call("teachWorkspace", workspaceId=workspace.id, text="Help me.", output=output)
+    task = admin.add_task(workspace, "Ring +44 20 7946 0958.", criteria="Names 1234 5678.")
+    admin.create(task.get_absolute_url(), message="I am Ann@example.com.")
+    model.script(output)
 
     work()
 

@@ -151,22 +151,20 @@ def test_a_choice_is_never_masked(admin, model):
     assert versions(workspace) == [(MASKED[0], "a@b.org")]
 
 
-@pytest.mark.parametrize(
-    ("pattern", "reason"),
-    [
-        ("(", "not a regular expression"),
-        (r"\d*", "nothing at all"),
-        (r"\w+", "ordinary words"),
-        ("((a{900}){900}){900}", "too large"),
-        ("a(?R)?", "recursion"),
-        (r"(\d|\d\d)+#", "takes too long"),
-    ],
-)
-def test_a_bad_pattern_is_refused_with_its_reason(workspace, monkeypatch, pattern, reason):
+def test_a_bad_pattern_is_refused_with_its_reason(workspace, monkeypatch):
     monkeypatch.setattr(patterns, "SECONDS_A_SEARCH", 0.05)
+    reasons = {
+        "(": "not a regular expression",
+        r"\d*": "nothing at all",
+        r"\w+": "ordinary words",
+        "((a{900}){900}){900}": "too large",
+        "a(?R)?": "recursion",
+        r"(\d|\d\d)+#": "takes too long",
+    }
 
-    with pytest.raises(Refused, match=reason):
-        call("updateWorkspace", id=workspace.id, examples="masked", maskPatterns=[pattern])
+    for pattern, reason in reasons.items():
+        with pytest.raises(Refused, match=reason):
+            call("updateWorkspace", id=workspace.id, examples="masked", maskPatterns=[pattern])
 
     assert (fresh(workspace).mask_patterns, workspace.masks_examples) == ("", False)
 

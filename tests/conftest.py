@@ -11,7 +11,9 @@ from django.conf import settings as django_settings
 from django.contrib.contenttypes.management import create_contenttypes
 from django.db import connection
 from django.db.models.signals import post_migrate
+from django.test import TransactionTestCase
 
+from foundation import news
 from foundation.llm.catalog import adopt_environment_model
 from tests import services
 from tests.model_server import ModelServer
@@ -88,6 +90,10 @@ def django_db_setup(django_db_setup):
             "sql_flush",
             lambda ops, style, tables, **options: [f'DELETE FROM "{t}"' for t in tables],
         )
+        # A connection that stays open keeps its prepared statements.
+        patch.setattr(TransactionTestCase, "_should_reload_connections", lambda case: False)
+        # No worker listens here: a test runs the jobs itself. The real command's tests use the broker.
+        patch.setattr(news, "_send", lambda job: None)
         yield
 
 

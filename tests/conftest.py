@@ -12,12 +12,13 @@ from django.contrib.contenttypes.management import create_contenttypes
 from django.db import connection
 from django.db.models.signals import post_migrate
 from django.test import TransactionTestCase
+from filelock import FileLock
 
 from foundation import news
 from foundation.llm.catalog import adopt_environment_model
 from tests import services
 from tests.model_server import ModelServer
-from tests.product import Installation
+from tests.product import FROM_COLD, Installation
 from tests.team import Person
 
 ALLOWED_SKIP = "the hub refuses"
@@ -31,6 +32,7 @@ ALSO_ON_POSTGRES = {
     "site/test_live_pages.py",
     "tasks/test_recovery.py",
 }
+LONGEST = ("test_every_page", "test_tiny_")
 
 
 def pytest_configure():
@@ -45,12 +47,18 @@ def pytest_xdist_auto_num_workers():
     return min((os.cpu_count() or 1) + 1, 4)
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    for item in items:
-        is_concurrent = {"at_once", "in_background"} & set(item.function.__code__.co_names)
-        is_listed = item.path.relative_to(TESTS).as_posix() in ALSO_ON_POSTGRES
-        if (is_concurrent or is_listed) and not item.get_closest_marker("standalone"):
-            item.add_marker(pytest.mark.postgres)
+    """Begun late, a long test would run on alone while the other cores stand idle."""
+    yield
+    items.sort(key=lambda item: not item.path.name.startswith(LONGEST))
+
+
+def pytest_itemcollected(item):
+    is_concurrent = {"at_once", "in_background"} & set(item.function.__code__.co_names)
+    is_listed = item.path.relative_to(TESTS).as_posix() in ALSO_ON_POSTGRES
+    if (is_concurrent or is_listed) and not item.get_closest_marker("standalone"):
+        item.add_marker(pytest.mark.postgres)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -138,10 +146,17 @@ def outsider(admin):
 
 
 @pytest.fixture(scope="session")
-def migrated_database(tmp_path_factory):
-    first = Installation(tmp_path_factory.mktemp("migrated"))
-    assert first.run("user", "list").returncode == 0
-    return first.folder / "data"
+def migrated_database(tmp_path_factory, worker_id):
+    """A data folder to copy, made once for all of xdist's workers."""
+    own = tmp_path_factory.getbasetemp()
+    shared = (own if worker_id == "master" else own.parent) / "migrated"
+    with FileLock(shared.with_suffix(".lock")):
+        if not shared.exists():
+            # A fork ends without closing the database, which would leave its tables in the log file.
+            first = Installation(tmp_path_factory.mktemp("first"), FROM_COLD)
+            assert first.run("user", "list").returncode == 0
+            (first.folder / "data").rename(shared)
+    return shared
 
 
 @pytest.fixture

@@ -5,13 +5,17 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import httpx2
 
+from tests.forking import Fork
 from tests.services import eventually
 
 AGENTRQ = str(Path(sys.executable).with_name("agentrq"))
+# Starts a new interpreter. `AGENTRQ` alone is forked with its libraries imported, which is far quicker.
+FROM_COLD = (sys.executable, AGENTRQ)
 PASSWORD = "correct-horse-battery"
 
 
@@ -19,6 +23,9 @@ class Process:
     def __init__(self, command, environment, folder):
         self.log = folder / f"{len(list(folder.glob('*.log')))}.log"
         with self.log.open("w") as log:
+            if command[0] == AGENTRQ:
+                self.popen = Fork(command, environment, folder, (os.devnull, self.log, self.log))
+                return
             self.popen = subprocess.Popen(
                 command, env=environment, cwd=folder, stdout=log, stderr=log, start_new_session=True
             )
@@ -45,6 +52,19 @@ class Process:
         self.popen.wait()
 
 
+def _run_forked(command, environment, folder, stdin):
+    with tempfile.TemporaryDirectory() as scratch:
+        streams = [Path(scratch, name) for name in ("in", "out", "error")]
+        for path, text in zip(streams, (stdin, "", ""), strict=True):
+            path.write_text(text)
+        process = Fork(command, environment, folder, streams)
+        try:
+            status = process.wait(120)
+        finally:
+            process.send_signal(signal.SIGKILL)
+        return subprocess.CompletedProcess(command, status, *(path.read_text() for path in streams[1:]))
+
+
 class Installation:
     """A data folder and an environment. With `REDIS_URL`, it runs as web, worker and beat."""
 
@@ -68,8 +88,11 @@ class Installation:
         return self.processes[-1]
 
     def run(self, *arguments, stdin=""):
+        command = [*self.command, *arguments]
+        if command[0] == AGENTRQ:
+            return _run_forked(command, self.environment, self.folder, stdin)
         options = {"env": self.environment, "cwd": self.folder, "capture_output": True, "text": True}
-        return subprocess.run([*self.command, *arguments], input=stdin, timeout=120, **options)
+        return subprocess.run(command, input=stdin, timeout=120, **options)
 
     def start(self):
         """A restart keeps the address."""
@@ -102,10 +125,10 @@ class Installation:
 
 class Visitor:
     def __init__(self, url):
-        # Without keep-alive, the same visitor can go on after a restart.
+        # Without keep-alive, the same visitor can go on after a restart. Plain HTTP needs no certificates.
         limits = httpx2.Limits(max_keepalive_connections=0)
         self.http = httpx2.Client(
-            base_url=url, follow_redirects=True, timeout=60, limits=limits, trust_env=False
+            base_url=url, follow_redirects=True, timeout=60, limits=limits, trust_env=False, verify=False
         )
 
     def read(self, path):

@@ -1,5 +1,6 @@
 """The `agentrq` command. Handlers are imported late: most need Django set up, and `--help` does not."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from agentrq.cli.arguments import parse
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # At Python's default, a quarter of a start goes to looking for garbage among what was just imported.
+    gc.set_threshold(10_000)
     options = parse(list(sys.argv[1:] if arguments is None else arguments))
     handler = options.pop("handler")
     try:

@@ -46,12 +46,12 @@ def prepare_database() -> None:
 
 
 def check_broker(command: str) -> None:
-    import redis
-
     if not settings.REDIS_URL:
         if command == "serve":
             return
         raise Refused(f"`agentrq {command}` needs REDIS_URL. Without Redis, plain `agentrq` runs everything.")
+    import redis
+
     try:
         with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=5, socket_timeout=5) as client:
             client.ping()

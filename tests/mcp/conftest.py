@@ -1,5 +1,6 @@
 """A real web server on a thread, on the test database, so that these tests run on SQLite and PostgreSQL."""
 
+import shutil
 import threading
 
 import pytest
@@ -27,9 +28,10 @@ def server(transactional_db):
 
 
 @pytest.fixture(scope="package")
-def product(tmp_path_factory):
+def product(tmp_path_factory, migrated_database):
     """The real command, shared by standalone tests. It has no model, which outside workers do not need."""
     with Installation(tmp_path_factory.mktemp("product")) as installation:
+        shutil.copytree(migrated_database, installation.folder / "data")
         yield Server(installation)
 
 

@@ -15,7 +15,7 @@ from agentrq.work import files
 from agentrq.work.text import Decoder
 from tests.mcp.agents import Wire
 from tests.mcp.outside import Server
-from tests.product import AGENTRQ, Installation, Process
+from tests.product import AGENTRQ, FROM_COLD, Installation, Process
 from tests.services import eventually, free_port, program
 
 pytestmark = pytest.mark.standalone
@@ -47,11 +47,13 @@ time.sleep(600)
 
 
 class Worker(Process):
+    agentrq = (AGENTRQ,)
+
     def __init__(self, workspace, folder, *options, command=(sys.executable, "-c", COMMAND), **variables):
         self.workspace, self.folder = workspace, folder / "project"
         self.folder.mkdir(exist_ok=True)
         url = workspace.bare_url if "AGENTRQ_TOKEN" in variables else workspace.url
-        arguments = [AGENTRQ, "work", url, "--folder", self.folder, *options, "--", *command]
+        arguments = [*self.agentrq, "work", url, "--folder", self.folder, *options, "--", *command]
         super().__init__(arguments, Installation(folder, **variables).environment, folder)
 
     def __enter__(self):
@@ -319,7 +321,8 @@ def test_a_revoked_token_ends_the_command_and_the_worker(product, tmp_path):
         eventually(lambda: are_gone(pids))
 
 
-def test_a_result_without_the_workspaces_shape_is_a_failure(product, tmp_path):
+def test_a_result_without_the_workspaces_shape_is_a_failure(product, tmp_path, monkeypatch):
+    monkeypatch.setattr(Worker, "agentrq", FROM_COLD)
     workspace = product.create_workspace("Shaped", outputShape={"choices": ["yes", "no"]})
     with Worker(workspace, tmp_path) as worker:
         assert "The server refused" in worker.finish("print('perhaps')", "failed")["stateNote"]

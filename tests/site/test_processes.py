@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from tests.model_server import Reply
+from tests.product import FROM_COLD
 from tests.services import eventually
 from tests.team import prompt_of
 
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.standalone
 
 
 def test_the_loop_runs(either_installation, model_server):
+    either_installation.command = FROM_COLD
     admin = either_installation.start().first_admin()
     docs = admin.create_workspace()
     model_server.script("Hi.")

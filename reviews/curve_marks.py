@@ -19,6 +19,9 @@ _VERBS: dict[str, str] = {
     Action.REWORD: "reworded",
     Action.RETIRE: "retired",
     Action.RESTORE: "restored",
+    Action.RETURN: "restored",
+    Action.REPLACED: "replaced",
+    Action.JOIN: "merged",
 }
 
 

@@ -53,9 +53,13 @@ def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
 
 
 def with_teachings(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, list[MemoryChange]]]:
-    """Each with one change for each lesson or example that it made, suggested or strengthened."""
+    """Each with one change for each lesson or example that it made, suggested or strengthened:
+    `learning.taught_by` for a page of verdicts, in one query."""
     links = Verdict.changes.through.objects.filter(
-        verdict__in=verdicts, memorychange__undone_at=None, memorychange__action__in=_TEACHING
+        verdict__in=verdicts,
+        memorychange__undone_at=None,
+        memorychange__item__joined_to=None,
+        memorychange__action__in=_TEACHING,
     )
     texts = links.select_related("memorychange__item__current").defer(
         "memorychange__item__current__embedding"

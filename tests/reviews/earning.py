@@ -1,7 +1,7 @@
 """A workspace's way to sampled review."""
 
 from reviews.jobs import judge_outputs
-from tests.team import fresh
+from tests.team import fresh, work
 from workspaces.models import Need
 
 # Four approvals in a row clear a threshold of 50%.
@@ -11,7 +11,8 @@ STRANGE = "Calculate quarterly depreciation of forklifts."
 
 
 def decide(admin, workspace, do, **fields):
-    return admin.submit(f"/workspaces/{workspace.id}/sampled-review/", do=do, **fields)
+    response = admin.client.post(f"/workspaces/{workspace.id}/sampled-review/", {"do": do} | fields)
+    assert response["Location"].endswith("/scorecard/")
 
 
 def handed_in(person, workspace, brief=FAMILIAR):
@@ -29,7 +30,9 @@ def give(person, task, kind="approve", **fields):
 
 def earn(admin, workspace):
     decide(admin, workspace, "threshold", threshold=50)
-    return [give(admin, handed_in(admin, workspace, brief)) for brief in USUAL]
+    tasks = [admin.add_task(workspace, brief) for brief in USUAL]
+    work()
+    return [give(admin, task) for task in tasks]
 
 
 def is_told(workspace):

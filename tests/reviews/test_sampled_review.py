@@ -208,7 +208,8 @@ def test_a_new_runner_or_shape_brings_full_review_back(admin, sampled, change):
 
 
 def test_raising_the_threshold_above_the_record_ends_it(admin, sampled):
-    assert "raised the threshold to 90%" in text_of(decide(admin, sampled, "threshold", threshold=90))
+    decide(admin, sampled, "threshold", threshold=90)
+    assert "raised the threshold to 90%" in scorecard(admin, sampled)
     assert fresh(sampled).review_sample is None
 
 

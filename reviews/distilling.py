@@ -23,6 +23,7 @@ from reviews.differences import Span, differences
 from reviews.grounding import contradicts, is_planted, quotes_a_change, repeats, rewords
 from reviews.lesson_pairs import may_contradict, may_repeat, says_more
 from reviews.models import Verdict
+from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
 from workspaces.memory import changes
 from workspaces.memory.recall import search_lessons
@@ -125,7 +126,7 @@ def _distil(verdict: Verdict) -> bool:
 def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     spans = differences(verdict.output.text, verdict.edited_output.text) if verdict.edited_output else []
     edits = _marked(spans)[:EXCERPT]
-    neighbours = _neighbours(verdict, verdict.note or edits)
+    neighbours = _neighbours(verdict, without_quotes(verdict.note) or edits)
     question = render_prompt(
         "learning/verdict",
         mission=verdict.workspace.mission.text[:EXCERPT],
@@ -134,7 +135,7 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
         lessons=[lesson.text for lesson in neighbours],
         verdict=verdict.get_kind_display().lower(),
         edits=edits,
-        note=verdict.note,
+        note=without_quotes(verdict.note),
     )
     request = ChatRequest(
         (Message("system", render_prompt("learning/system")), Message("user", question)),
@@ -173,18 +174,22 @@ def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span])
     if not lesson:
         return Distilled("")
     changed = [span.text for span in spans if span.change != "same"]
-    is_grounded = rewords(lesson, verdict.note) if verdict.note else quotes_a_change(quote, changed)
+    is_grounded = (
+        rewords(lesson, without_quotes(verdict.note))
+        if without_quotes(verdict.note)
+        else quotes_a_change(quote, changed)
+    )
     shown = f"{task_text(verdict.task)[:EXCERPT]} {verdict.output.text[:EXCERPT]}"
-    if is_planted(lesson, untrusted=shown, feedback=" ".join([verdict.note, *changed])):
+    if is_planted(lesson, untrusted=shown, feedback=" ".join([without_quotes(verdict.note), *changed])):
         return None
-    if not is_grounded or len(lesson) > max(LESSON_CHARACTERS, len(verdict.note)):
+    if not is_grounded or len(lesson) > max(LESSON_CHARACTERS, len(without_quotes(verdict.note))):
         return None
-    if same_as and same_as != opposed and repeats(lesson, verdict.note, same_as.text):
+    if same_as and same_as != opposed and repeats(lesson, without_quotes(verdict.note), same_as.text):
         return Distilled(lesson, same_as)
-    if same_as and verdict.note and lesson == same_as.text:
+    if same_as and without_quotes(verdict.note) and lesson == same_as.text:
         # The older lesson's words, which would lose what is different in the note.
         return None
-    is_opposed = opposed and contradicts(lesson, verdict.note, opposed.text)
+    is_opposed = opposed and contradicts(lesson, without_quotes(verdict.note), opposed.text)
     return Distilled(lesson, contradicts=opposed if is_opposed else None)
 
 
@@ -209,7 +214,7 @@ def _settle(verdict: Verdict, distilled: Distilled | None, remark: str) -> None:
     )
     note = notes.first()
     # If a person has dealt with the note in the meantime, theirs is the last word.
-    if distilled and (note or not verdict.note):
+    if distilled and (note or not without_quotes(verdict.note)):
         if distilled.lesson:
             _apply(verdict, distilled, note)
         else:
@@ -234,7 +239,11 @@ def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> N
         note = added.item
     others = placing.comparable_in(verdict.workspace).exclude(pk=note.pk)
     same, opposed = placing.related(distilled.lesson, others)
-    if same and verdict.note and not may_repeat(verdict.note, same.current.text):
+    if (
+        same
+        and without_quotes(verdict.note)
+        and not may_repeat(without_quotes(verdict.note), same.current.text)
+    ):
         return
     same = same or others.filter(current=distilled.same_as).first()
     if same and not note.conflicts.exists():
@@ -250,6 +259,8 @@ def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> N
 def _is_sure(verdict: Verdict, opposed: list[MemoryItem]) -> bool:
     """Only a reviewer's own words replace a lesson unasked, and only if they speak of all of it."""
     texts = [older.current.text for older in opposed]
-    return bool(verdict.note) and all(
-        may_contradict(verdict.note, text) and not says_more(text, verdict.note) for text in texts
+    return bool(without_quotes(verdict.note)) and all(
+        may_contradict(without_quotes(verdict.note), text)
+        and not says_more(text, without_quotes(verdict.note))
+        for text in texts
     )

@@ -12,6 +12,7 @@ from foundation.errors import Refused
 from foundation.news import wake
 from reviews import placing
 from reviews.models import Verdict
+from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
 from tasks.models import Event, Task
 from workspaces.memory import changes, conflicts
@@ -19,6 +20,7 @@ from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
 from workspaces.memory.history import needs_approval
 from workspaces.models import MemoryChange, MemoryItem, lock_workspace
 from workspaces.models.memory import Conflict
+from workspaces.privacy.lessons import identifiers_of
 
 Action = MemoryChange.Action
 # Well short of the workspace's limit, which the worker's own suggestions share.
@@ -35,6 +37,10 @@ class Taught:
     was_recalled: bool | None
     conflicts: list[Conflict]
 
+    @property
+    def identifiers(self) -> list[str]:
+        return identifiers_of(self.item)
+
 
 def learn_from(verdict: Verdict, by: Actor) -> None:
     if not verdict.teaches:
@@ -42,9 +48,9 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
     _count_against_recalled(verdict, 1)
     if verdict.approves:
         _keep_example(verdict, by)
-    if verdict.this_task_only or not (verdict.note or verdict.edited_output):
+    if verdict.this_task_only or not (without_quotes(verdict.note) or verdict.edited_output):
         return
-    if verdict.note and _keep_note(verdict, by).joined_to_id:
+    if without_quotes(verdict.note) and _keep_note(verdict, by).joined_to_id:
         return
     Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
     wake("distil_verdicts")
@@ -166,8 +172,10 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
 
 def _keep_note(verdict: Verdict, by: Actor) -> MemoryItem:
     workspace = verdict.task.workspace
-    same, opposed = placing.related(verdict.note, placing.comparable_in(workspace))
-    added = changes.add_lesson(workspace, verdict.note, by=by, task_id=verdict.task_id, is_provisional=True)
+    same, opposed = placing.related(without_quotes(verdict.note), placing.comparable_in(workspace))
+    added = changes.add_lesson(
+        workspace, without_quotes(verdict.note), by=by, task_id=verdict.task_id, is_provisional=True
+    )
     verdict.changes.add(added)
     if same:
         placing.join(verdict, added.item, same, by)

@@ -228,7 +228,10 @@ def suggest_lesson(
     task_id: Annotated[str, Field(description="The task that it came from, if any.")] = "",
 ) -> str:
     """Suggest something that this workspace should remember. It counts only once somebody has accepted it."""
-    source = task_of(agent, task_id).id if task_id else ""
+    task = task_of(agent, task_id) if task_id else None
+    if task and task.erased_at:
+        raise Refused("This task has been erased.")
+    source = task.id if task else ""
     if agent.workspace.archived_at:
         raise Refused("This workspace is archived.")
     item = changes.suggest_lesson(agent.workspace, text, by=agent.actor, task_id=source)

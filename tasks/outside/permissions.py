@@ -19,6 +19,7 @@ from tasks.models import Event, Permission, Run, Task
 from tasks.outside.pushes import push_answer, settle_permission
 from tasks.states import Move, State
 from workspaces.models import AllowedTool, Need, Workspace, lock_workspace
+from workspaces.privacy import ERASED
 from workspaces.sessions import Agent
 
 MAX_WAITING = 100
@@ -46,6 +47,8 @@ def request_permission(agent: Agent, request: PermissionRequest, task_id: str) -
     workspace = agent.workspace
     lock_workspace(workspace.id)
     task, run = _task_of(agent, workspace, task_id)
+    if task and task.erased_at:
+        request = PermissionRequest(request.request_id, ERASED, "", "")
     if run:
         _keep_alive(run, agent)
     if earlier := _same_request(agent, request, run):
@@ -124,6 +127,8 @@ def _send_again(permission: Permission) -> None:
 
 
 def _rule_for(permission: Permission) -> tuple[Permission.Answer, str] | None:
+    if permission.task and permission.task.erased_at:
+        return Permission.Answer.DENY, "the task was erased"
     if permission.workspace.allowed_tools.filter(name=permission.tool_name).exists():
         return Permission.Answer.ALLOW, "it is always allowed here"
     if permission.run and permission.run.task.allows_all_tools:

@@ -124,6 +124,7 @@ def test_a_tasks_text_goes_from_every_table_and_file_and_its_counts_stay(admin, 
     )
     for path in (task.get_absolute_url(), f"/review/{task.id}/", example.get_absolute_url(), "/"):
         admin.read(path)
+    assert "cannot be restored" in text_of(admin.post(f"/memory/{example.id}/retire/", restore=""))
     admin.finished_task(workspace, "Please help me as well.")
     assert "[erased]" not in prompt_of(model.requests[-1])
 
@@ -207,6 +208,9 @@ def test_an_outside_agents_work_goes_and_the_agent_is_stopped(admin, model):
 
     with pytest.raises(Refused):
         agent("reply", chatId=task.id, text=mark("late"))
+    with pytest.raises(Refused):
+        agent("suggestLesson", taskId=task.id, text=mark("late"))
+    request_permission(agent.agent, PermissionRequest("3", "Bash", mark("late"), mark("late")), task.id)
     assert_gone()
     assert Push.objects.filter(kind="stop").exists()
     assert not workspace.needs.exists()

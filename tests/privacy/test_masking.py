@@ -204,3 +204,10 @@ def test_where_lessons_need_approval_only_an_admin_imports_them(admin, reviewer,
         preview = person.submit(f"/workspaces/{workspace.id}/memory/import/", file=file)
         person.post(preview.redirect_chain[-1][0], **{"import": ""})
         assert workspace.memory.count() == count
+
+
+def test_a_reviewer_is_warned_when_a_note_with_an_identifier_becomes_a_lesson(admin, workspace):
+    page = admin.judge(admin.finished_task(workspace), "reject", note="Copy in bob@example.com.")
+
+    assert "This lesson holds bob@example.com" in text_of(page)
+    assert "This lesson holds" in admin.read(workspace.memory.get().get_absolute_url())

@@ -7,7 +7,7 @@ from django.utils import timezone
 from reviews.notes import without_quotes
 from tasks.models import Task
 from tests.site.test_live_pages import poll
-from tests.team import Person, at_once, fresh, prompt_of, text_of, work
+from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, work
 from tests.workspaces.supervising import call
 from workspaces.models import Need
 
@@ -184,3 +184,10 @@ def test_a_quotation_reaches_the_revision_and_is_no_part_of_the_usual_notes(task
 )
 def test_a_note_without_its_quotations_is_the_reviewers_own_words(note, own):
     assert without_quotes(note) == own
+
+
+def test_a_quotation_never_becomes_part_of_a_lesson(tasks, workspace, reviewer):
+    reviewer.judge(tasks[0], "revise", note="> Dear Ann\n\nBe formal.")
+    reviewer.judge(tasks[1], "reject", note="> Dear Bob")
+
+    assert lessons_of(workspace) == ["Be formal."]

@@ -32,6 +32,7 @@ from workspaces.memory.history import may_approve
 from workspaces.memory.recall import is_too_long
 from workspaces.memory.repeats import repeats_of
 from workspaces.models import MemoryItem
+from workspaces.privacy.lessons import identifiers_of
 
 PAGE_SIZE = 50
 # With more lessons, the page does not wait for the offers of retirement to be counted.
@@ -95,6 +96,7 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
     context: dict[str, Any] = {
         "workspace": item.workspace,
         "item": item,
+        "identifiers": identifiers_of(item),
         "form": form,
         "task": Task.objects.briefly().filter(pk=item.source_task_id).first(),
         "run_count": lesson_records.runs_of(item).count(),

@@ -18,10 +18,10 @@ from tests.team import at_once, fresh, text_of, work
 
 
 @pytest.fixture
-def sampled(admin, workspace, monkeypatch):
+def sampled(admin, model, monkeypatch):
     """Only a share of 100% is ever drawn."""
     monkeypatch.setattr(sampling.secrets, "randbelow", lambda limit: limit - 1)
-    admin.configure(workspace, keeps_examples="")
+    workspace = admin.create_workspace(keeps_examples="")
     earn(admin, workspace)
     decide(admin, workspace, "start", share=20)
     return fresh(workspace)

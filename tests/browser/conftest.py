@@ -6,13 +6,16 @@ from playwright.sync_api import expect, sync_playwright
 from tests.product import PASSWORD
 from tests.services import program
 
+# The headless shell is the same engine without the browser's own windows, which cost more than most pages.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
 def browser():
     """For one test only: while Playwright's event loop runs, Django refuses to use a database."""
-    chromium = os.environ.get("CHROMIUM") or program("chromium", "chromium-browser", "google-chrome")
+    chromium = os.environ.get("CHROMIUM") or program(*BROWSERS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
 

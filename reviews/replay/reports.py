@@ -48,7 +48,8 @@ class Cell:
     @property
     def finding(self) -> str:
         if self.is_better or self.is_worse:
-            return "better" if self.is_better else "worse"
+            better, worse = ("better", "worse") if self.measure.is_share else ("lower", "higher")
+            return better if self.is_better else worse
         return "too incomplete to say" if self.is_incomplete else "no clear difference"
 
     def _goes(self, direction: Direction) -> bool:

@@ -69,7 +69,7 @@ def _run(trial: Trial, model: ChatModel | None) -> None:
         else:
             _set_strikes(trial, 0)
             due_at = Now() if result["state"] == State.ANSWERED else None
-            ours(trial).update(**result, due_at=due_at, attempts=0)
+            ours(trial).update(**result, due_at=due_at, claims=trial.claims + 1, attempts=0)
 
 
 def _try(trial: Trial, meter: TrialMeter | None) -> steps.Fields | ModelError | None:

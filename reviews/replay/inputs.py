@@ -1,17 +1,15 @@
 """What a replayed task is given, and what is kept from it because it would give the answer away."""
 
 import unicodedata
-from contextlib import suppress
 
 from django.db.models import Q
 
-from foundation.errors import Refused
 from reviews.models import Verdict
 from tasks.agent.conversation import without_undone
 from tasks.agent.prompt import task_text
-from tasks.models import Event, Output, Task
-from workspaces.memory.examples import checked_example
+from tasks.models import Event, Task
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion
+from workspaces.privacy.masking import Masker
 
 Action, Kind = MemoryChange.Action, Event.Kind
 WORDS_SEARCHED = 3
@@ -33,7 +31,7 @@ def filenames_of(task: Task) -> list[str]:
     return list(given.values_list("filename", flat=True))
 
 
-def own_memory(task: Task, approved: Output) -> set[str]:
+def own_memory(task: Task) -> set[str]:
     """The ids of the items that came from the task, or from another copy of it."""
     written = MemoryChange.objects.filter(
         verdicts__task=task, action__in=(Action.ADD, Action.SUGGEST, Action.REWORD, Action.RESTORE)
@@ -41,15 +39,14 @@ def own_memory(task: Task, approved: Output) -> set[str]:
     return {
         *task.workspace.memory.filter(source_task_id=task.id).values_list("id", flat=True),
         *written.values_list("item_id", flat=True),
-        *_copies(task, approved),
+        *_copies(task),
     }
 
 
-def _copies(task: Task, approved: Output) -> set[str]:
-    forms = [(task.brief, task_text(task))]
-    with suppress(Refused):
-        brief, whole = (checked_example(task.workspace, text, approved.text).text for text in forms[0])
-        forms.append((brief, whole))
+def _copies(task: Task) -> set[str]:
+    # An example may have been masked, also under settings that have since changed.
+    masker, texts = Masker.of(task.workspace), (task.brief, task_text(task))
+    forms = [texts, tuple(masker.whatever_the_shape(text, "")[0] for text in texts)]
     # Every version, since an example that was reworded still has the answer.
     examples = MemoryVersion.objects.filter(
         item__workspace=task.workspace_id, item__kind=MemoryItem.Kind.EXAMPLE, item__is_active=True

@@ -82,13 +82,13 @@ def local_model_is_wanted() -> bool:
 
 
 def sweep() -> None:
-    has_work = Exists(Trial.objects.open().filter(replay=OuterRef("pk")))
-    running = list(Replay.objects.running().annotate(has_work=has_work).order_by())
-    for replay in running:
-        # Erasing a task can end a replay's last trials.
-        if not replay.has_work:
-            with transaction.atomic():
-                lock_workspace(replay.workspace_id)
-                finish_if_over(replay)
-    if running and due_trials().exists():
+    running = Replay.objects.running().order_by()
+    if not running.exists():
+        return
+    # Erasing a task can end a replay's last trials.
+    for replay in running.filter(~Exists(Trial.objects.open().filter(replay=OuterRef("pk")))):
+        with transaction.atomic():
+            lock_workspace(replay.workspace_id)
+            finish_if_over(replay)
+    if due_trials().exists():
         wake("run_trials")

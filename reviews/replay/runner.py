@@ -56,7 +56,7 @@ def _run(trial: Trial, model: ChatModel | None) -> None:
     def may_go_on() -> bool:
         return ours(trial).exists() and not (model and model.is_local and local_model_is_wanted())
 
-    meter = model and TrialMeter(model, trial.replay.workspace_id, may_go_on)
+    meter = TrialMeter(model, trial.replay.workspace_id, may_go_on) if model else None
     with holding(lambda: bool(ours(trial).update(due_at=lease_end())), lambda: _hand_back(trial)):
         result = _try(trial, meter)
     with _writing(trial, meter):

@@ -62,9 +62,7 @@ def _equipment(trial: Trial, text: str) -> tuple[Recall, list[Tool]]:
     workspace, variant = trial.replay.workspace, trial.variant
     memory, hidden = Recall(), set[str]()
     if variant.kind != Variant.Kind.NO_MEMORY:
-        hidden = own_memory(trial.task, trial.approved) | (
-            {variant.lesson.item_id} if variant.lesson else set()
-        )
+        hidden = own_memory(trial.task) | ({variant.lesson.item_id} if variant.lesson else set())
         memory = recall(workspace, text, without=hidden)
 
     def search(query: str) -> list[str]:

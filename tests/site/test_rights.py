@@ -10,8 +10,10 @@ from agentrq.urls import urlpatterns
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
 from foundation.llm.models import ChatModel
+from reviews.models import Batch
 from supervision.models import BriefLesson, Piece, SavedPlan
 from tasks.attachments import File, attach
+from tests.replays import replaying
 from tests.requests.asking import plan, start, step
 from tests.team import WORKSPACE_FORM, Person, text_of
 from workspaces.tokens import create_token
@@ -20,13 +22,13 @@ PUBLIC = {"healthz", "setup", "join", "login", "logout", "shared"}
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
-    "retirement_offers export_memory "
+    "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
     "requests saved_plans task_budget spot_check",
     # A person who is limited to some workspaces sees only their own requests.
     "own": "request request_text answer_text request_file",
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
-    "answer_offer import_memory "
+    "answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
     "import_examples "
     "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
@@ -34,7 +36,10 @@ ROUTES = {
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
     "revise_piece save_plan request_budget",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
-    "workspace_budget delete_plan",
+    "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
+    "cancel_replay adopt_variant",
+    # Nobody else finds them, but for an admin of the whole account.
+    "author": "undo_batch erase_request",
     "account": "welcome new_workspace models model check_model default_model remove_model people person "
     "password_link supervisor budgets duties judging routing briefs brief_lesson specialists keep_specialist",
 }
@@ -51,8 +56,11 @@ def ids(workspace, admin, model):
     admin.submit("/settings/briefs/", lesson="Secret lesson.")
     judged = admin.finished_task(workspace, "Secret brief.")
     admin.judge(judged, "reject", note="Secret note.")
-    task = admin.finished_task(workspace, "Secret brief.")
     item = workspace.memory.get()
+    task = admin.finished_task(workspace, "Secret brief.")
+    replayed = admin.finished_task(workspace, "Secret replayed.")
+    admin.submit("/review/list/", output_id=replayed.output_id, kind="approve")
+    replay = replaying.start(admin, workspace, without_memory="on")
     create_token("Secret agent", workspace, by=COMMAND_LINE)
     token, asked = workspace.tokens.get(), {"request_id": "1", "tool_name": "Secret tool"}
     attach(task.events.first(), [File("Secret.txt", b"Secret")])
@@ -63,6 +71,9 @@ def ids(workspace, admin, model):
         "file_id": request.files.get().id,
         "plan_id": SavedPlan.objects.get().id,
         "lesson_id": BriefLesson.objects.get().id,
+        "replay_id": replay.id,
+        "batch_id": Batch.objects.get().id,
+        "replayed_id": replayed.id,
         "token_id": token.id,
         "tool_id": workspace.allowed_tools.create(name="Secret tool").id,
         "attachment_id": task.attachments.get().id,
@@ -81,6 +92,7 @@ def ids(workspace, admin, model):
 
 def path_to(name, ids):
     values = ids | {"seq": 2 if name == "prompt" else 1}
+    values["task_id"] = ids["replayed_id" if name == "replay_task" else "task_id"]
     return "/" + re.sub(r"<\w+:(\w+)>", lambda match: str(values[match[1]]), PATTERNS[name])
 
 

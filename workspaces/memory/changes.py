@@ -42,9 +42,13 @@ def add_lesson(
     return _add(workspace, item, MemoryVersion(text=text), by, task_id)
 
 
+@transaction.atomic
 def add_example(
     workspace: Workspace, task: str, output: str, *, by: Actor, task_id: str = ""
 ) -> MemoryChange:
+    by.require(Role.REVIEWER, workspace.id)
+    lock_workspace(workspace.id)
+    workspace.refresh_from_db(fields=["keeps_examples", "masks_examples", "mask_patterns"])
     if not workspace.keeps_examples:
         raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
     version = checked_example(workspace, task, output)

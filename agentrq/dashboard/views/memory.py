@@ -20,6 +20,7 @@ from agentrq.dashboard.http import (
     posted,
     show,
 )
+from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from foundation.llm.embeddings import unavailable_reason
 from foundation.pages.forms import refusals_in
@@ -144,6 +145,7 @@ def offer_count(request: Request, workspace_id: str) -> HttpResponse:
 @require_POST
 def settle_conflict(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
+    request.actor.require(Role.REVIEWER, item.workspace_id)
     keep = next((choice for choice in get_args(conflicts.Keep) if choice in request.POST), None)
     if keep is None:
         raise Refused("Choose the newer lesson, the older one or both.")

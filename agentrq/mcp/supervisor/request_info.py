@@ -23,6 +23,7 @@ class PieceInfo(Wire):
     workspace_id: str
     state: str
     item: str | None
+    is_unreviewed: bool | None
 
     @classmethod
     def of(cls, piece: Piece) -> "PieceInfo":
@@ -33,6 +34,7 @@ class PieceInfo(Wire):
             workspace_id=task.workspace_id,
             state=stage_of(piece),
             item=piece.item or None,
+            is_unreviewed=task.is_unreviewed or None,
         )
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from agentrq.mcp.toolbox import Wire
 from agentrq.mcp.wire import STATUSES, FileInfo, Message, Status, messages_of, sender_of
+from reviews.borrowing import borrowed_identifiers
 from tasks.models import Priority, Task
 
 LATEST_MESSAGES = 20
@@ -34,7 +35,11 @@ class TaskInfo(Wire):
     parent_id: str | None
     attachments: list[FileInfo] | None
     response: str | None
+    is_unreviewed: Annotated[bool | None, Field(description="It passed without anybody's review.")] = None
     erased_at: datetime | None = None
+    borrowed_identifiers: Annotated[
+        list[str] | None, Field(description="In the output and in recalled memory, but not in the task.")
+    ] = None
     reply_text: str | None = None
     messages: list[Message] | None = None
 
@@ -59,6 +64,7 @@ class TaskInfo(Wire):
             output_version=output.version if output else None,
             output_problem=(output.problem or None) if output else None,
             state_note=task.state_note or None,
+            is_unreviewed=task.is_unreviewed or None,
             erased_at=task.erased_at,
             criteria=task.criteria or None,
             parent_id=task.parent_id,
@@ -77,6 +83,9 @@ def one_task(task: Task) -> OneTask:
     info = TaskInfo.of(task)
     messages, _ = messages_of(task, -LATEST_MESSAGES, LATEST_MESSAGES)
     info.messages = messages or None
+    info.borrowed_identifiers = (
+        list(map(str, borrowed_identifiers(task.output))) or None if task.output else None
+    )
     info.reply_text = next(
         (message.text for message in reversed(messages) if message.sender == "human"), None
     )

@@ -1,0 +1,32 @@
+"""Pages about what a worker has learned, and about trusting it."""
+
+import re
+
+from tests.browser.filling.hostile import HOSTILE, TAG
+
+
+def fill(admin, model_server):
+    model_server.default = f"{HOSTILE} Write to ann@example.com."
+    learner = admin.create_workspace(f"Learner {TAG}", HOSTILE)
+    home = f"/workspaces/{learner}/"
+    admin.submit(f"{home}sampled-review/", do="threshold", threshold=50)
+    tasks = [admin.add_task(learner, f"{HOSTILE} {number}") for number in range(8)]
+    for task, note in zip(tasks, ("Always use bullets.", "Never use bullets."), strict=False):
+        admin.judge(task, "reject", note=note)
+    for task in tasks[2:]:
+        admin.judge(task, "approve")
+    borrowing = admin.add_task(learner, HOSTILE)
+    admin.output_id(borrowing)
+    choices = {"mission": f"{HOSTILE} Draft.", "without_memory": "on", "tasks": 30}
+    mark = re.search(r'name="start" value="(\w+)"', admin.submit(f"{home}replays/new/", **choices).text)[1]
+    replay = admin.submit(f"{home}replays/new/", start=mark, **choices).url.path
+    admin.wait_for(replay, "o clear difference")
+    request = admin.submit("/requests/new/", text=HOSTILE, planning="never").url.path
+    tabs = ("scorecard/", "scorecard/changes/", "masking/", "replays/", "replays/new/")
+    return [
+        *(f"{home}{tab}" for tab in tabs),
+        *(replay, f"{replay}tasks/{tasks[-1]}/"),
+        re.search(r"/memory/\w{11}/", admin.read(f"{home}memory/"))[0],
+        *(f"/review/{borrowing}/", "/review/list/", "/review/limits/"),
+        *(f"/tasks/{tasks[0]}/erase/", f"{request}erase/"),
+    ]

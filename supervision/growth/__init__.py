@@ -1,0 +1,1 @@
+"""The supervisor's second loop: it watches all workers, and proposes how the team should change."""

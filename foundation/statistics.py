@@ -1,7 +1,7 @@
 """Rates, with what their sample sizes allow one to say."""
 
 from dataclasses import dataclass
-from math import hypot, sqrt
+from math import comb, hypot, sqrt
 
 # Standard errors on each side of a 95% interval.
 Z = 1.96
@@ -40,3 +40,11 @@ class Rate:
     def _bound(self, z: float) -> float:
         spread = z * sqrt(self.count * (1 - self.share) + z * z / 4)
         return (self.count + z * z / 2 + spread) / (self.out_of + z * z)
+
+
+def chance_of_more(ours: Rate, others: Rate) -> float:
+    """Of a count as high as ours if both had the same true rate: Fisher's exact test, on one side."""
+    total = ours + others
+    as_high = range(ours.count, min(ours.out_of, total.count) + 1)
+    ways = sum(comb(ours.out_of, count) * comb(others.out_of, total.count - count) for count in as_high)
+    return ways / comb(total.out_of, total.count)

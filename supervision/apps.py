@@ -13,3 +13,5 @@ class SupervisionConfig(AppConfig):
 def _on_news(topic: Topic, **kwargs: object) -> None:
     if topic == Topic.TASK:
         wake("read_reports")
+    elif topic == Topic.WORKSPACE:
+        wake("follow_the_team")

@@ -4,6 +4,7 @@ from django.db.models.functions import Now
 from foundation.leases import Seats
 from foundation.news import wake
 from supervision import reports
+from supervision.growth import jobs as growth_jobs
 from supervision.models import Request
 from supervision.requests.thinking import think_on_next_request
 from supervision.routing import jobs as routing_jobs
@@ -11,7 +12,9 @@ from tasks.models import Task
 
 THINKING_THREADS = 4
 REPORT_THREADS = 1
-SUPERVISION_THREADS = THINKING_THREADS + REPORT_THREADS + routing_jobs.EMBED_THREADS
+SUPERVISION_THREADS = (
+    THINKING_THREADS + REPORT_THREADS + routing_jobs.EMBED_THREADS + growth_jobs.GROWTH_THREADS
+)
 
 _thinking_seats = Seats(THINKING_THREADS)
 _report_seats = Seats(REPORT_THREADS)
@@ -34,3 +37,4 @@ def sweep() -> None:
         wake("read_reports")
     reports.report_stranded()
     routing_jobs.sweep()
+    growth_jobs.sweep()

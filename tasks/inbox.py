@@ -48,8 +48,8 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
     criteria = checked_text(new.criteria, "criteria", limits.CRITERIA, required=False)
     lock_workspace(workspace.id)
     workspace.refresh_from_db()
-    if workspace.archived_at:
-        raise Refused(f"{workspace} is archived, and takes no new tasks.")
+    if workspace.why_closed:
+        raise Refused(workspace.why_closed)
     by_workers = workspace.tasks.filter(state__in=UNFINISHED, by_kind=ActorKind.WORKER)
     if by.kind == ActorKind.WORKER and by_workers.count() >= OPEN_TASKS_BY_WORKERS:
         raise Refused(

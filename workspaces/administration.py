@@ -144,7 +144,10 @@ def resume_all(*, by: Actor) -> None:
 def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:
     """An archived workspace takes no tasks and asks for nobody. Everything in it is kept."""
     with _changing(workspace, by, "archive_workspace" if is_archived else "restore_workspace"):
+        if workspace.is_merged and workspace.archived_at and not is_archived:
+            raise Refused(f"{workspace} was merged into another workspace. Undo that on the timeline.")
         workspace.archived_at = timezone.now() if is_archived else None
+        workspace.closed_at = workspace.closed_at if is_archived or workspace.is_merged else None
 
 
 @contextmanager

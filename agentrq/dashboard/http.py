@@ -43,7 +43,7 @@ def posted_workspace(request: Request) -> Workspace:
 
 def other_workspaces(request: Request, task: Task) -> Workspaces:
     """Where the task could be moved to."""
-    return Workspace.objects.visible_to(request.actor).active().exclude(pk=task.workspace_id).only("name")
+    return Workspace.objects.visible_to(request.actor).open().exclude(pk=task.workspace_id).only("name")
 
 
 def posted(request: Request) -> Any:

@@ -47,7 +47,7 @@ def offered_workers(requests: Sequence[Request], actor: Actor) -> dict[str, list
     unrouted = [each for each in requests if each.state == Request.State.UNROUTED]
     if not unrouted:
         return {}
-    open_ids = set(Workspace.objects.visible_to(actor).active().values_list("id", flat=True))
+    open_ids = set(Workspace.objects.visible_to(actor).open().values_list("id", flat=True))
     return {
         decision.request_id: [each for each in decision.candidates if each["workspace_id"] in open_ids][
             :OFFERED

@@ -44,7 +44,9 @@ def topics_of(texts: Sequence[str], others: Sequence[str] = ()) -> list[str]:
         return ours[term] * len(term) * math.log(lift)
 
     chosen: list[_Term] = []
-    for term in sorted((term for term in ours if ours[term] >= least), key=lambda term: (-weight(term), term)):
+    for term in sorted(
+        (term for term in ours if ours[term] >= least), key=lambda term: (-weight(term), term)
+    ):
         if weight(term) > 0 and not any(set(term) <= set(each) or set(each) <= set(term) for each in chosen):
             chosen.append(term)
     return [spellings[term].most_common(1)[0][0] for term in chosen[:MOST_TOPICS]]
@@ -52,10 +54,14 @@ def topics_of(texts: Sequence[str], others: Sequence[str] = ()) -> list[str]:
 
 def _terms_of(text: str) -> dict[_Term, str]:
     """Words and pairs of words, by their stems."""
-    words = [word if _is_telling(word) else "" for word in _WORD.findall(_ADDRESS.sub(".", text[:_READ].lower()))]
+    words = [
+        word if _is_telling(word) else "" for word in _WORD.findall(_ADDRESS.sub(".", text[:_READ].lower()))
+    ]
     terms: dict[_Term, str] = {(stem(word),): word for word in words if word}
     pairs = zip(words, words[1:], strict=False)
-    return terms | {(stem(first), stem(second)): f"{first} {second}" for first, second in pairs if first and second}
+    return terms | {
+        (stem(first), stem(second)): f"{first} {second}" for first, second in pairs if first and second
+    }
 
 
 def _is_telling(word: str) -> bool:

@@ -1,3 +1,4 @@
+from supervision.models.growth import Carried, GrowthRules, Proposal, TextVector
 from supervision.models.plans import BriefLesson, Piece, SavedPlan, SpecialistRules, Step
 from supervision.models.redirects import Redirect
 from supervision.models.requests import Entry, Request, RequestFile
@@ -5,11 +6,14 @@ from supervision.models.routing import Decision, EmbeddedMission, Guess, Routing
 
 __all__ = [
     "BriefLesson",
+    "Carried",
     "Decision",
     "EmbeddedMission",
     "Entry",
+    "GrowthRules",
     "Guess",
     "Piece",
+    "Proposal",
     "Redirect",
     "Request",
     "RequestFile",
@@ -18,4 +22,5 @@ __all__ = [
     "SavedPlan",
     "SpecialistRules",
     "Step",
+    "TextVector",
 ]

@@ -69,6 +69,8 @@ class Request(Identified, Signed):
     embedded_with = models.CharField(max_length=500, blank=True)
     # Its requester approved its only piece, and was not asked a second time.
     is_accepted_by_verdict = models.BooleanField(default=False)
+    # When somebody said that no worker fits. It then waits for a new one, and asks for nobody.
+    none_fits_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     share_hash = models.CharField(max_length=64, blank=True)
     pulse = models.PositiveBigIntegerField(default=0)
@@ -109,7 +111,7 @@ class Request(Identified, Signed):
     @property
     def workspaces(self) -> Workspaces:
         """Those that the supervisor may choose from."""
-        lasting = Workspace.objects.active().filter(is_temporary=False)
+        lasting = Workspace.objects.lasting()
         return lasting if self.scope is None else lasting.filter(pk__in=self.scope)
 
 

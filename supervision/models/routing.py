@@ -26,6 +26,7 @@ class Decision(Identified, Signed):
         MODEL = "model", "The routing model"
         PLANNER = "planner", "The planner"
         PERSON = "person", "A person"
+        PROPOSAL = "proposal", "A change to the team"
         NOBODY = "nobody", "Nobody"
 
     class Outcome(models.TextChoices):
@@ -82,6 +83,8 @@ class Sample(models.Model):
         VERDICT = "verdict", "A reviewer's verdict"
         REDIRECT = "redirect", "The task was moved"
         IMPORT = "import", "Imported"
+        HANDED = "handed", "A change to the team handed it over"
+        REASSIGNED = "reassigned", "A change to the team took such work from its worker"
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="+")
     task = models.OneToOneField(Task, null=True, on_delete=models.CASCADE, related_name="+")

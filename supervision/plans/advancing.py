@@ -11,6 +11,7 @@ from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from reviews.models import Verdict
+from supervision.heirs import heir_of
 from supervision.models import Piece, Redirect, Request, Step
 from supervision.plans.briefs import items_of, new_tasks
 from supervision.plans.progress import SETTLED, Plan, Stage, StepProgress
@@ -71,10 +72,10 @@ def retire(piece: Piece, reason: str) -> None:
 
 
 def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, str]) -> list[Piece]:
-    ground = plan.ground_of(step) or []
+    ground, is_as_planned = plan.ground_of(step) or [], workspace == step.workspace
+    workspace = heir_of(workspace)
     step.request.involved.add(workspace)
     Output.objects.filter(pk__in=ground).update(is_used=True)
-    is_as_planned = workspace == step.workspace
     tasks = new_tasks(step, plan, workspace, [*items.values()])
     return [
         step.pieces.create(
@@ -127,7 +128,9 @@ def _after_redirects(piece: Piece) -> Piece:
     """A task can be moved from any page, by somebody who does not know its request."""
     while piece.task.state == states.State.REDIRECTED:
         redirect = Redirect.objects.select_related("target__workspace").get(source=piece.task)
-        step, task, rationale = piece.step, redirect.target, f"Moved here by {redirect.by_name}."
+        step, task = piece.step, redirect.target
+        by_change = "Moved here by a change to the team." if redirect.by_id == SUPERVISOR.id else ""
+        rationale = by_change or f"Moved here by {redirect.by_name}."
         Piece.objects.filter(pk=piece.pk).update(replaced_at=redirect.created_at)
         piece = step.pieces.create(
             position=piece.position,
@@ -138,7 +141,9 @@ def _after_redirects(piece: Piece) -> Piece:
             created_at=redirect.created_at,
         )
         step.request.involved.add(task.workspace)
-        log_choice(step.request, task.workspace, by=redirect.signer, task=task, step=step)
+        log_choice(
+            step.request, task.workspace, by=redirect.signer, task=task, step=step, rationale=by_change
+        )
         if not step.fans_out:
             reassign(step, task.workspace, rationale)
     return piece

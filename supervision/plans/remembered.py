@@ -11,6 +11,7 @@ from foundation.errors import Refused
 from foundation.llm.embeddings import Embedder, Vectors, embedder
 from foundation.llm.similarity import content_words
 from foundation.llm.types import Json
+from supervision.heirs import heirs_among
 from supervision.models import Request, Step
 from supervision.plans.advancing import acting_on
 from supervision.plans.editing import replace_remainder
@@ -79,13 +80,17 @@ def as_rows(steps: Iterable[Step]) -> list[Json]:
 
 def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]:
     """A step whose workspace has gone is left without one, for a person to choose."""
+    heirs = heirs_among([row["workspace_id"] for row in rows])
     workspaces, filenames = (
         request.workspaces.in_bulk(),
         set(request.files.values_list("filename", flat=True)),
     )
     steps = {row["id"]: Step(request=request, **{name: row[name] for name in _COPIED}) for row in rows}
     for row, step in zip(rows, steps.values(), strict=True):
-        step.workspace, step.rationale = workspaces.get(row["workspace_id"]), rationale
+        step.workspace, step.rationale = (
+            workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"])),
+            rationale,
+        )
         step.after = [steps[each].id for each in step.after if each in steps]
         step.items_from = steps[step.items_from].id if step.items_from in steps else ""
         step.filenames = [name for name in step.filenames if name in filenames]

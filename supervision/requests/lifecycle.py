@@ -21,7 +21,7 @@ CRASHED = "AgentRQ hit an unexpected error. The worker's log has the details."
 _NEEDS_A_PERSON = (State.UNROUTED, State.PROPOSED, State.ANSWERED)
 _CHANGING_FIELDS = (
     "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "
-    "similar is_accepted_by_verdict ended_at share_hash"
+    "similar none_fits_at is_accepted_by_verdict ended_at share_hash"
 ).split()
 
 
@@ -53,6 +53,7 @@ def set_state(request: Request, state: State, note: str = "") -> None:
         forget_waits(request.id)
     request.state, request.state_note = state, note
     request.think_turn, request.failed_attempts = request.think_turn + 1, 0
+    request.none_fits_at = request.none_fits_at if state == State.CANCELLED else None
     request.think_at = Now() if request.is_thinking else None
     request.ended_at = timezone.now() if request.is_over else None
     if request.is_thinking:
@@ -87,6 +88,8 @@ def require_in_charge(request: Request, by: Actor) -> None:
 def _sync_need(request: Request) -> None:
     # A new row, because open pages notice a change of needs by their ids.
     Need.objects.filter(subject_id=request.id, kind=Need.Kind.REQUEST).delete()
+    if request.none_fits_at:
+        return
     if request.state in _NEEDS_A_PERSON or (request.state == State.RUNNING and request.state_note):
         is_beyond = request.scope is not None and request.involved.exclude(pk__in=request.scope).exists()
         Need.objects.create(

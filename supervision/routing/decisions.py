@@ -28,22 +28,29 @@ def log_decision(
 
 
 def log_choice(
-    request: Request, workspace: Workspace, *, by: Actor, task: Task, step: Step | None = None
+    request: Request,
+    workspace: Workspace,
+    *,
+    by: Actor,
+    task: Task,
+    step: Step | None = None,
+    rationale: str = "",
 ) -> Decision:
-    """A person's or an outside supervisor's choice, which the very next request profits from."""
+    """A person's or an outside supervisor's choice, which the very next request profits from.
+    With a `rationale`, it was a change to the team that chose, and nobody has looked at this request."""
     latest = request.decisions.last()
     is_whole = step is None or step.is_verbatim
     question = latest if latest and is_whole and latest.decider == Decision.Decider.NOBODY else None
-    if question:
+    if question and not rationale:
         question.guesses.update(task=task)
     decision = Decision.objects.create(
         request=request,
         step=step,
         task=task,
         workspace=workspace,
-        decider=Decision.Decider.PERSON,
-        rationale=f"{by.name} chose {workspace.name}.",
-        candidates=question.candidates if question else [],
+        decider=Decision.Decider.PROPOSAL if rationale else Decision.Decider.PERSON,
+        rationale=rationale or f"{by.name} chose {workspace.name}.",
+        candidates=question.candidates if question and not rationale else [],
         **by.signature,
     )
     learn_from_task(task)

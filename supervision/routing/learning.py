@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import SUPERVISOR
 from reviews.models import Verdict
+from supervision.heirs import heir_of
 from supervision.models import Decision, Guess, Piece, Redirect, Sample
 from supervision.routing.texts import gist
 from tasks.models import Task
@@ -65,8 +66,12 @@ def _finding(task: Task, piece: Piece | None, moves: list[Redirect]) -> _Finding
             return _Finding(task.workspace_id, belongs, Sample.Source.VERDICT)
     if any(move.target_id == task.id for move in by_people):
         return _Finding(task.workspace_id, True, Sample.Source.REDIRECT, is_outcome=False)
-    if _decisions_for(task, piece).filter(decider=Decision.Decider.PERSON).exists():
+    deciders = set(_decisions_for(task, piece).values_list("decider", flat=True))
+    if Decision.Decider.PERSON in deciders:
         return _Finding(task.workspace_id, True, Sample.Source.CHOICE, is_outcome=False)
+    # A new workspace would otherwise have only its mission to be found by.
+    if Decision.Decider.PROPOSAL in deciders and not moves and not task.is_withdrawn:
+        return _Finding(task.workspace_id, True, Sample.Source.HANDED, is_outcome=False)
     return None
 
 
@@ -80,11 +85,14 @@ def _decisions_for(task: Task, piece: Piece | None) -> QuerySet[Decision]:
 
 def _keep_sample(task: Task, goal: str, finding: _Finding | None) -> None:
     kept = Sample.objects.filter(task=task)
+    if kept.filter(source=Sample.Source.REASSIGNED).exists():
+        return
     if finding is None or task.workspace.is_temporary:
         kept.exclude(source=Sample.Source.IMPORT).delete()
     elif not kept.filter(belongs=finding.belongs).update(source=finding.source):
         kept.delete()
-        new = Sample(workspace_id=task.workspace_id, task=task, text=gist(goal or task.brief))
+        home = heir_of(task.workspace) if finding.belongs else task.workspace
+        new = Sample(workspace=home, task=task, text=gist(goal or task.brief))
         new.belongs, new.source = finding.belongs, finding.source
         # Another process may be learning from the same task.
         Sample.objects.bulk_create([new], ignore_conflicts=True)

@@ -13,7 +13,7 @@ from supervision.routing.calibration import WORDS, Calibration, calibration_of, 
 from supervision.routing.chances import Chances, chances_of
 from supervision.routing.evidence import Numbers, by_meaning, by_words
 from supervision.routing.results import Guessed
-from supervision.routing.shelves import shelves_of, words_of
+from supervision.routing.shelves import Shelf, shelves_of, words_of
 from supervision.routing.texts import excerpt, gist, parts_of
 from supervision.routing.vectors import embed_text
 from workspaces.models import Workspace
@@ -54,9 +54,10 @@ class Reading:
 class Reader:
     """For one request, among at least one workspace."""
 
-    def __init__(self, workspaces: Sequence[Workspace]) -> None:
+    def __init__(self, workspaces: Sequence[Workspace], shelves: Sequence[Shelf] = ()) -> None:
+        """With `shelves`, it reads as if the workspaces had those."""
         self._workspaces, self._model = workspaces, embedder()
-        self._shelves = shelves_of(workspaces, self._model)
+        self._shelves = shelves or shelves_of(workspaces, self._model)
         self._chances: dict[str, Chances] = {}
         self._calibrations: dict[str, Calibration] = {}
 

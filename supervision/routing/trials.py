@@ -9,5 +9,5 @@ from workspaces.models import Workspace
 
 
 def try_routing(text: str, *, by: Actor) -> Routed:
-    workspaces = Workspace.objects.visible_to(by).active().filter(is_temporary=False)
+    workspaces = Workspace.objects.visible_to(by).lasting()
     return preview(checked_text(text, "text", limits.BRIEF), workspaces)

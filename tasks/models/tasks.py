@@ -33,6 +33,9 @@ class Tasks(models.QuerySet["Task"]):
     def visible_to(self, actor: Actor) -> Self:
         return self.filter(actor.scope())
 
+    def unstarted(self) -> Self:
+        return self.filter(~models.Exists(Run.objects.filter(task=models.OuterRef("pk"))), state=State.QUEUED)
+
     def in_turn(self) -> Self:
         return self.order_by("-priority", "sort_order")
 

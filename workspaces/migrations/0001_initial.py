@@ -59,6 +59,8 @@ class Migration(migrations.Migration):
                 ('is_paused', models.BooleanField(default=False)),
                 ('was_paused_with_all', models.BooleanField(default=False)),
                 ('archived_at', models.DateTimeField(null=True)),
+                ('closed_at', models.DateTimeField(null=True)),
+                ('is_merged', models.BooleanField(default=False)),
                 ('last_started_at', models.DateTimeField(null=True)),
                 ('pulse', models.PositiveBigIntegerField(default=0)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
@@ -172,7 +174,7 @@ class Migration(migrations.Migration):
             name='Need',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Autonomy')], max_length=16)),
+                ('kind', models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Autonomy'), ('proposal', 'Proposal')], max_length=16)),
                 ('subject_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('owner_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('role', models.CharField(choices=[('viewer', 'Viewer'), ('reviewer', 'Reviewer'), ('admin', 'Admin')], max_length=16)),

@@ -44,6 +44,7 @@ class Need(models.Model):
         BUDGET = "budget"
         REQUEST = "request"
         AUTONOMY = "autonomy"
+        PROPOSAL = "proposal"
 
     kind = models.CharField(max_length=16, choices=Kind)
     # Null for what concerns the whole account.

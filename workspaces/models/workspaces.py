@@ -21,6 +21,14 @@ class Workspaces(models.QuerySet["Workspace"]):
     def active(self) -> Self:
         return self.filter(archived_at=None)
 
+    def open(self) -> Self:
+        """Those that take new tasks."""
+        return self.active().filter(closed_at=None)
+
+    def lasting(self) -> Self:
+        """Those that requests are routed to."""
+        return self.open().filter(is_temporary=False)
+
     def touch(self) -> None:
         """Tell open pages that something has changed."""
         self.update(pulse=F("pulse") + 1)
@@ -74,6 +82,9 @@ class Workspace(Identified):
     is_paused = models.BooleanField(default=False)
     was_paused_with_all = models.BooleanField(default=False)
     archived_at = models.DateTimeField(null=True)
+    # It takes no new tasks, and is archived once it has finished those that it had started.
+    closed_at = models.DateTimeField(null=True)
+    is_merged = models.BooleanField(default=False)
     last_started_at = models.DateTimeField(null=True)
     pulse = models.PositiveBigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
@@ -96,6 +107,15 @@ class Workspace(Identified):
     @property
     def is_external(self) -> bool:
         return self.runner == self.Runner.EXTERNAL
+
+    @property
+    def why_closed(self) -> str:
+        """Its worker can read this, so it names no other workspace."""
+        if self.is_merged:
+            return f"{self} was merged into another workspace, and takes no new tasks."
+        if self.archived_at or self.closed_at:
+            return f"{self} is {'archived' if self.archived_at else 'closing'}, and takes no new tasks."
+        return ""
 
     @property
     def mission(self) -> "Mission":

@@ -86,7 +86,7 @@ class StepForm(forms.Form):
         worker = step.workspace_id or (SPECIALIST if step.specialist_role else "")
         super().__init__(data, initial=initial | {"workspace": worker, "items": "\n".join(step.items)})
         self._step = step
-        visible = Workspace.objects.visible_to(actor).active()
+        visible = Workspace.objects.visible_to(actor).open()
         self._workspaces = (visible.filter(is_temporary=False) | visible.filter(pk=worker)).in_bulk()
         others = [(e.step.id, f"{e.number}. {e.step.title}") for e in Plan(step.request) if e.step != step]
         workers = [(each.id, each.name) for each in self._workspaces.values()]

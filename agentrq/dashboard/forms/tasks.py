@@ -61,7 +61,7 @@ class TaskForm(PriorityForm):
     def __init__(self, data: Any, actor: Actor, **options: Any) -> None:
         super().__init__(data, **options)
         field: Any = self.fields["workspace"]
-        field.queryset = Workspace.objects.visible_to(actor).active()
+        field.queryset = Workspace.objects.visible_to(actor).open()
 
     def new_task(self) -> NewTask:
         data = self.cleaned_data

@@ -33,7 +33,9 @@ def needs_you(request: Request) -> HttpResponse:
         "page": page,
         "cards": need_cards([*notices, *page], request.actor),
         "workspaces": workspaces,
-        "lasting": [workspace for workspace in workspaces if not workspace.is_temporary],
+        "lasting": [
+            workspace for workspace in workspaces if not (workspace.is_temporary or workspace.closed_at)
+        ],
         "kinds": Need.Kind.choices,
         "is_filtered": bool(kind) or any(parameter(request, name) for name in FILTERS),
         "last": last_verdict(request.actor),

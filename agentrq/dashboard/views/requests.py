@@ -86,7 +86,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         "moments": with_outputs(list(page)),
         "decision": asked.decisions.last() if plan.is_narrow else None,
         "offered": offered_workers([asked], request.actor).get(asked.id),
-        "workspaces": Workspace.objects.visible_to(request.actor).active().filter(is_temporary=False),
+        "workspaces": Workspace.objects.visible_to(request.actor).lasting(),
         "specialists": asked.involved.filter(is_temporary=True),
         "similar": models.Request.objects.visible_to(request.actor)
         .briefly()

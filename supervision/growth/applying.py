@@ -1,0 +1,130 @@
+"""Makes a proposal's change, and reverses it. The caller is `changing_the_team`, and saves the proposal."""
+
+from collections.abc import Collection
+
+from django.db.models import F, Q
+
+from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.errors import Refused
+from supervision.growth import carrying, handing
+from supervision.growth.closing import close
+from supervision.growth.founding import found_workspace
+from supervision.models import Proposal, Request
+from supervision.requests.waiting import hand_waiting_request, take_back_request
+from workspaces.administration import revise_mission, set_archived
+from workspaces.models import Workspace, lock_workspace, pulse_of
+
+Kind = Proposal.Kind
+MOVED = "Went to the workspace that was split off"
+
+
+def lock_all(proposal: Proposal, request_ids: Collection[str]) -> list[Request]:
+    """In the order that everything else keeps: requests, then workspaces."""
+    requests = list(Request.objects.filter(pk__in=request_ids).order_by("id"))
+    for request in requests:
+        Request.objects.filter(pk=request.pk).update(pulse=F("pulse") + 1)
+    involved = Request.involved.through.objects.filter(request__in=request_ids).values_list(
+        "workspace", flat=True
+    )
+    for workspace_id in sorted({*involved, *(each.id for each in proposal.workspaces)}):
+        lock_workspace(workspace_id)
+    for workspace in proposal.workspaces:
+        workspace.refresh_from_db()
+    return sorted(requests, key=lambda request: request.created_at)
+
+
+def apply(proposal: Proposal, requests: list[Request], *, by: Actor) -> None:
+    workspace = proposal.workspace
+    if proposal.makes_workspace:
+        proposal.created = found_workspace(proposal, by=by)
+    if workspace and proposal.revised_mission not in ("", workspace.mission.text):
+        revised = revise_mission(
+            workspace, proposal.revised_mission, by=by, reason=proposal.get_kind_display()
+        )
+        proposal.mission_versions = [revised.version]
+    if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := proposal.created or workspace):
+        why = f"It was waiting for a worker, and a change to the team gave such work to {taker}."
+        proposal.handed_request_ids = [
+            each.id for each in requests if hand_waiting_request(each, taker, why, by=by)
+        ]
+    elif proposal.kind == Kind.MERGE and workspace and proposal.other:
+        handing.merge_samples(proposal, proposal.other, workspace)
+        close(proposal, proposal.other, is_merged=True)
+    elif proposal.kind != Kind.ADOPT and workspace:
+        _give_away(proposal, workspace, proposal.created or proposal.other, by)
+
+
+def reverse(proposal: Proposal, requests: list[Request], *, by: Actor) -> list[str]:
+    """Returns a sentence for each thing that had to stay."""
+    _check_reversible(proposal)
+    workspace, other, created = proposal.workspace, proposal.other, proposal.created
+    notes = _restore_mission(proposal, by)
+    started = 0
+    if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := created or workspace):
+        why = "The change that gave it a worker was undone."
+        started = sum(not take_back_request(each, taker, why) for each in requests)
+    elif proposal.kind == Kind.MERGE and workspace and other:
+        _reopen(proposal, other)
+        handing.unmerge_samples(proposal, other, workspace)
+        started = handing.move_back(proposal, [workspace], other)
+    elif proposal.kind != Kind.ADOPT and workspace:
+        handing.restore_samples(proposal.task_ids)
+        started = handing.move_back(proposal, [each for each in (other, created) if each], workspace)
+    if started:
+        notes.append(f"Tasks that had been started stay where they are: {started:,}.")
+    if kept := carrying.take_back(proposal, by=by):
+        notes.append(f"Lessons and examples that were taught again or changed since stay: {kept:,}.")
+    if created and not (created.archived_at and workspace is None):
+        if workspace:
+            handing.merge_samples(proposal, created, workspace)
+        close(proposal, created, is_merged=workspace is not None)
+    return notes
+
+
+def _give_away(proposal: Proposal, workspace: Workspace, to: Workspace | None, by: Actor) -> None:
+    handing.reassign_samples(proposal.task_ids, workspace, to)
+    if to and proposal.kind != Kind.PREFER:
+        handing.move_unstarted(proposal, workspace.tasks.filter(pk__in=proposal.task_ids), to)
+    if proposal.created:
+        examples = Q(kind="example", source_task_id__in=proposal.task_ids)
+        items = workspace.memory.filter(examples | Q(pk__in=proposal.lesson_ids))
+        carrying.carry(proposal, items, proposal.created, by=by)
+        # What is pinned or person-written is about more than these tasks, so both keep it.
+        for each in proposal.carried.select_related("original"):
+            if not each.original.is_protected:
+                carrying.retire(proposal, each.original, MOVED, by=by)
+        proposal.followed_pulse = pulse_of(proposal.created.id)
+
+
+def _check_reversible(proposal: Proposal) -> None:
+    for workspace in proposal.workspaces:
+        if workspace.is_merged and workspace != proposal.closed:
+            raise Refused(f"{workspace} has since been merged into another workspace. Undo that first.")
+    if proposal.workspace and proposal.workspace.why_closed and proposal.kind != Kind.MERGE:
+        raise Refused(f"{proposal.workspace.why_closed} Restore it first.")
+
+
+def _restore_mission(proposal: Proposal, by: Actor) -> list[str]:
+    if not (proposal.mission_versions and (workspace := proposal.workspace)):
+        return []
+    before, after = (
+        workspace.missions.get(version=proposal.mission_versions[0] + step).text for step in (-1, 0)
+    )
+    now = workspace.mission.text
+    addition = after.removeprefix(before) if after.startswith(before) else None
+    if now != after and not (addition and addition in now):
+        return [f"The mission of {workspace} has been rewritten since, so it stays as it is."]
+    text = before if now == after else now.replace(addition or "", "", 1)
+    proposal.mission_versions.append(
+        revise_mission(workspace, text, by=by, reason=f"Undid: {proposal.get_kind_display().lower()}").version
+    )
+    return []
+
+
+def _reopen(proposal: Proposal, workspace: Workspace) -> None:
+    Workspace.objects.filter(pk=workspace.pk).update(closed_at=None, is_merged=False)
+    proposal.closed = None
+    try:
+        set_archived(workspace, False, by=SUPERVISOR)
+    except Refused as refusal:
+        raise Refused(f"{refusal} Rename the workspace that has it first.") from refusal

@@ -1,0 +1,72 @@
+"""Hands work from one worker to another, and teaches the router so. The caller holds the locks."""
+
+from collections.abc import Sequence
+
+from foundation.accounts.actors import SUPERVISOR
+from supervision.growth.work import texts_of
+from supervision.models import Proposal, Sample
+from supervision.redirects import move_task
+from supervision.routing.learning import learn_from_task
+from tasks.models import Task, Tasks
+from workspaces.models import Workspace
+
+# The rest of a longer queue follows in further transactions.
+MOVED_AT_ONCE = 100
+
+
+def move_unstarted(proposal: Proposal, tasks: Tasks, to: Workspace) -> bool:
+    """In the supervisor's name, since a person's move would tell the router that each was misplaced.
+    False if some are left."""
+    unstarted = list(tasks.unstarted().in_turn()[: MOVED_AT_ONCE + 1])
+    proposal.moved_task_ids += [move_task(task, to, by=SUPERVISOR).id for task in unstarted[:MOVED_AT_ONCE]]
+    return len(unstarted) <= MOVED_AT_ONCE
+
+
+def move_back(proposal: Proposal, among: Sequence[Workspace], to: Workspace) -> int:
+    """Returns how many had been started or moved on, and so stay."""
+    moved = Task.objects.filter(pk__in=proposal.moved_task_ids)
+    back = [
+        move_task(task, to, by=SUPERVISOR) for task in moved.filter(workspace__in=among).unstarted().in_turn()
+    ]
+    return len(proposal.moved_task_ids) - len(back)
+
+
+def reassign_samples(task_ids: Sequence[str], source: Workspace, to: Workspace | None) -> None:
+    """Without a workspace to go to, they become samples of what does not belong in `source`."""
+    texts = texts_of(task_ids)
+    Sample.objects.filter(task__in=texts).delete()
+    Sample.objects.bulk_create(
+        (
+            Sample(
+                workspace=to or source,
+                belongs=to is not None,
+                task_id=task_id,
+                text=text,
+                source=Sample.Source.REASSIGNED,
+            )
+            for task_id, text in texts.items()
+        ),
+        ignore_conflicts=True,
+    )
+
+
+def restore_samples(task_ids: Sequence[str]) -> None:
+    Sample.objects.filter(task__in=task_ids, source=Sample.Source.REASSIGNED).delete()
+    for task in Task.objects.filter(pk__in=task_ids, erased_at=None).select_related("workspace"):
+        learn_from_task(task)
+
+
+def merge_samples(proposal: Proposal, source: Workspace, to: Workspace) -> None:
+    samples = Sample.objects.filter(workspace=source, belongs=True)
+    proposal.moved_sample_ids = list(samples.values_list("id", flat=True))
+    samples.update(workspace=to)
+
+
+def unmerge_samples(proposal: Proposal, source: Workspace, to: Workspace) -> None:
+    ids = proposal.moved_sample_ids
+    for start in range(0, len(ids), 10_000):
+        Sample.objects.filter(workspace=to, pk__in=ids[start : start + 10_000]).update(workspace=source)
+    later = Sample.objects.filter(workspace=to, task__workspace=source).exclude(
+        source=Sample.Source.REASSIGNED
+    )
+    later.update(workspace=source)

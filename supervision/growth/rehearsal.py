@@ -1,0 +1,104 @@
+"""Routes recent requests twice: as the team is, and as it would be under a proposal."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models.functions import Left
+
+from foundation.llm.embeddings import Embedder, embedder
+from supervision.growth.work import texts_of
+from supervision.models import Proposal, Request
+from supervision.routing.reading import Reader
+from supervision.routing.shelves import Point, Shelf, shelves_of
+from supervision.routing.texts import EXCERPT, gist, phrases_of
+from supervision.routing.threshold import threshold
+from supervision.routing.vectors import embed_text
+from workspaces.models import Workspace
+
+Kind = Proposal.Kind
+RECENT, OF_THE_KIND = 30, 10
+# Stands for the workspace that the proposal would make.
+NEW = "new"
+
+
+@dataclass
+class _Worker:
+    workspace: Workspace
+    phrases: Sequence[Point]
+    samples: list[Point] = field(default_factory=list)
+
+    def shelf(self, without: Collection[str] = ()) -> Shelf:
+        return Shelf(self.phrases, dict(enumerate(each for each in self.samples if each.text not in without)))
+
+
+def rehearse(proposal: Proposal) -> list[list[str | None]]:
+    """For each: its id, and the id of its worker now and then; None is a person. Where few requests are
+    made, the tasks in question stand in. Each is routed as if the router had not seen it."""
+    model, workspaces = embedder(), list(Workspace.objects.lasting())
+    shelves = dict(zip(workspaces, shelves_of(workspaces, model), strict=True))
+    now, then = (
+        {
+            each.id: _Worker(each, shelf.phrases, list(shelf.samples.values()))
+            for each, shelf in shelves.items()
+        }
+        for _ in range(2)
+    )
+    _change(then, proposal, model)
+    texts, needed = _trials(proposal), threshold()
+    routes = [_routes(list(team.values()), texts.values(), needed) for team in (now, then)]
+    return [list(row) for row in zip(texts, *routes, strict=True)]
+
+
+def _trials(proposal: Proposal) -> dict[str, str]:
+    ids = proposal.some_evidence(OF_THE_KIND)
+    texts = Request.objects.exclude(text="").values_list("id", Left("text", 2 * EXCERPT))
+    requests = dict(texts.filter(pk__in=ids)) | dict(texts[:RECENT])
+    tasks = {each: text for each, text in texts_of(ids).items() if text not in map(gist, requests.values())}
+    return requests | tasks
+
+
+def _routes(team: Sequence[_Worker], texts: Iterable[str], needed: float) -> list[str | None]:
+    whole = [worker.shelf() for worker in team]
+
+    def route(text: str) -> str | None:
+        own = gist(text)
+        shelves = [
+            worker.shelf([own]) if any(each.text == own for each in worker.samples) else shelf
+            for worker, shelf in zip(team, whole, strict=True)
+        ]
+        best = Reader([worker.workspace for worker in team], shelves).read(text).fits[0]
+        return best.workspace.id if best.confidence >= needed else None
+
+    return [route(text) if team else None for text in texts]
+
+
+def _change(team: dict[str, _Worker], proposal: Proposal, model: Embedder | None) -> None:
+    subject, taker = team.get(proposal.workspace_id or ""), team.get(proposal.other_id or "")
+    if subject and proposal.revised_mission:
+        subject.phrases = _phrases(subject.workspace.name, proposal.revised_mission, model)
+    if proposal.makes_workspace:
+        taker = team[NEW] = _Worker(
+            Workspace(id=NEW, name=proposal.new_name),
+            _phrases(proposal.new_name, proposal.new_mission, model),
+        )
+    if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := taker or subject):
+        waiting = Request.objects.filter(pk__in=proposal.request_ids).values_list(
+            Left("text", 2 * EXCERPT), flat=True
+        )
+        taker.samples += _points(map(gist, waiting), model)
+    elif proposal.kind == Kind.MERGE and subject and taker:
+        subject.samples += [each for each in team.pop(taker.workspace.id).samples if each.belongs]
+    elif proposal.kind != Kind.ADOPT and subject:
+        moved = set(texts_of(proposal.task_ids).values())
+        subject.samples = [each for each in subject.samples if each.text not in moved]
+        (taker or subject).samples += _points(sorted(moved), model, belongs=taker is not None)
+
+
+def _phrases(name: str, mission: str, model: Embedder | None) -> list[Point]:
+    return [
+        Point(each, True, model.embed([each])[0] if model else None) for each in phrases_of(name, mission)
+    ]
+
+
+def _points(texts: Iterable[str], model: Embedder | None, belongs: bool = True) -> list[Point]:
+    return [Point(text, belongs, embed_text(text, model) if model else None) for text in texts]

@@ -1,0 +1,58 @@
+"""Finds a worker that is corrected often, mostly on one kind of task."""
+
+from collections.abc import Sequence
+
+from foundation.statistics import Rate, chance_of_more
+from supervision.growth.findings import LEAST_GROUP, MOST_CHANCE, Finding
+from supervision.growth.space import FIELD, Text
+from supervision.growth.work import Work, better_home, ids_of
+from supervision.models import Proposal
+
+LEAST_CORRECTED = 0.4
+LEAST_GAP = 0.25
+LEAST_OF_CORRECTIONS = 0.5
+
+
+def weak_spot(work: Work, team: Sequence[Work]) -> Finding | None:
+    tasks = _worst_kind(work)
+    if not tasks:
+        return None
+    ours, rest = _corrected(work, tasks), _corrected(work, work.without(tasks))
+    home = better_home(tasks, work, team)
+    return Finding(
+        Proposal.Kind.NARROW if home else Proposal.Kind.SPLIT,
+        work.workspace,
+        home.workspace if home else None,
+        summary=f"{work.workspace} is corrected on {ours.percent}% of one kind of task, and on {rest.percent}% of the rest."
+        + (f" The mission of {home.workspace} describes that kind better." if home else ""),
+        figures={"Corrected, on this kind of task": ours, "Corrected, on its other tasks": rest},
+        topics=work.topics(tasks),
+        evidence_ids=ids_of([task for task in tasks if task.id in work.was_approved]),
+        task_ids=ids_of(tasks),
+        is_confirmed=True,
+    )
+
+
+def _worst_kind(work: Work) -> list[Text]:
+    """The groups are made without a look at the verdicts, so their number is all the test must allow for."""
+    if len(work.was_approved) < 2 * LEAST_GROUP:
+        return []
+    total, tested = _corrected(work, work.tasks), []
+    for group in work.tree.groups(FIELD):
+        ours = _corrected(work, [work.tasks[row] for row in group.rows])
+        rest = Rate(total.count - ours.count, total.out_of - ours.out_of)
+        if min(ours.out_of, rest.out_of) >= LEAST_GROUP:
+            tested.append((chance_of_more(ours, rest), ours, rest, group))
+    for chance, ours, rest, group in sorted(tested, key=lambda each: (each[0], -len(each[3].rows))):
+        if (
+            chance * len(tested) <= MOST_CHANCE
+            and ours.share >= max(LEAST_CORRECTED, rest.share + LEAST_GAP)
+            and ours.count >= LEAST_OF_CORRECTIONS * total.count
+        ):
+            return work.members(group)
+    return []
+
+
+def _corrected(work: Work, tasks: Sequence[Text]) -> Rate:
+    approved = work.approval(tasks)
+    return Rate(approved.out_of - approved.count, approved.out_of)

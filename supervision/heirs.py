@@ -1,0 +1,27 @@
+"""Where the work of a merged workspace goes, which only this tier knows."""
+
+from collections.abc import Collection
+
+from supervision.models import Proposal
+from workspaces.models import Workspace
+
+
+def merge_of(workspace: Workspace) -> Proposal | None:
+    """The merge, or the undone split, that closed it."""
+    return (
+        Proposal.objects.filter(closed=workspace).with_workspaces().first() if workspace.is_merged else None
+    )
+
+
+def heir_of(workspace: Workspace) -> Workspace:
+    """Itself, unless it was merged."""
+    while (merge := merge_of(workspace)) and merge.workspace:
+        workspace = merge.workspace
+    return workspace
+
+
+def heirs_among(workspace_ids: Collection[str]) -> dict[str, str]:
+    """The id of each one that was merged, and that of its heir."""
+    return {
+        each.id: heir_of(each).id for each in Workspace.objects.filter(pk__in=workspace_ids, is_merged=True)
+    }

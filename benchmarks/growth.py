@@ -2,8 +2,9 @@
 
 python -m benchmarks.growth DATA
 
-DATA holds clinc150-train.csv (text, domain) and clinc150-missions.json. Labels reach only the scripted person,
-who approves, picks the oldest workspace of the request's domain, or says that none fits.
+DATA holds clinc150-train.csv (text, domain), clinc150-validation.csv for more requests that are out of
+scope, and clinc150-missions.json. Labels reach only the scripted person, who approves, picks the oldest
+workspace of the request's domain, or says that none fits.
 """
 
 import argparse
@@ -63,12 +64,14 @@ class Result:
     wrong_merges: int
     answers: int
     accepted: dict[str, int]
-    # For each stretch of the stream: the share in scope that reached its domain, and the domains with a worker.
+    # For each stretch of the stream: the share in scope that reached its domain, and the domains with a
+    # worker.
     curve: list[tuple[float, int]]
 
 
 class Team:
-    """The product's side is only ever given texts. `domains` and `labels` are the scorer's and the person's."""
+    """The product's side is only ever given texts. `domains` and `labels` are the scorer's and the
+    person's."""
 
     def __init__(self, random: np.random.Generator) -> None:
         self.random = random
@@ -80,7 +83,7 @@ class Team:
     def found(self, name: str, domain: str, mission: str, examples: Sequence[Row]) -> Workspace:
         workspace = create_workspace(WorkspaceSettings(name), mission=mission, by=ADMIN)
         lines = "\n".join(json.dumps({"text": row.text}) for row in examples)
-        import_examples(workspace, "examples.jsonl", lines.encode(), by=ADMIN)
+        import_examples(workspace, lines.encode(), by=ADMIN)
         self.domains[workspace.id] = domain
         return workspace
 
@@ -229,6 +232,8 @@ def main() -> None:
     )
     options = parser.parse_args()
     rows = harness.read_rows(options.data / "clinc150-train.csv", "domain")
+    validation = harness.read_rows(options.data / "clinc150-validation.csv", "domain")
+    rows += [row for row in validation if not row.label]
     missions, results = harness.read_missions(options.data), []
     # No worker process is running: the benchmark calls each job's function itself.
     with harness.remembering(harness.real_embedder()), patch("foundation.news._send"):

@@ -105,7 +105,10 @@ def why_overtaken(proposal: Proposal) -> str:
             return f"The mission of {workspace} has changed."
     shapes = {workspace.shape for workspace in proposal.workspaces}
     if proposal.kind == Proposal.Kind.MERGE and len(shapes) > 1:
-        return f"The outputs of {proposal.workspace} and {proposal.other} have different shapes. Give them the same first."
+        return (
+            f"The outputs of {proposal.workspace} and {proposal.other} have different shapes. Give "
+            "them the same first."
+        )
     return ""
 
 

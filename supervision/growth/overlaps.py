@@ -88,7 +88,8 @@ def _merge(first: _Side, second: _Side, missions: float, preference: Finding | N
         Proposal.Kind.MERGE,
         kept,
         gone,
-        summary=f"The work of {kept} and {gone} is hard to tell apart. For {mixed.percent}% of it, the most similar piece is the other's; with the very same work that would be about half.",
+        summary=f"The work of {kept} and {gone} is hard to tell apart. For {mixed.percent}% of it, the "
+        "most similar piece is the other's; with the very same work that would be about half.",
         figures={"Work whose most similar piece is the other's": mixed},
         evidence_ids=ids_of(texts),
         is_confirmed=mixed.share >= SURELY_SAME_WORK and missions >= SAME_MISSION,
@@ -110,7 +111,8 @@ def _preference(first: Work, second: Work, most_chance: float) -> Finding | None
         Proposal.Kind.PREFER,
         worse.workspace,
         better.workspace,
-        summary=f"On work that both get, {better.workspace} is approved at the first pass {high.percent}% of the time, and {worse.workspace} {low.percent}%.",
+        summary=f"On work that both get, {better.workspace} is approved at the first pass {high.percent}% "
+        f"of the time, and {worse.workspace} {low.percent}%.",
         figures={
             f"{better.workspace}: approved at the first pass": high,
             f"{worse.workspace}: approved at the first pass": low,

@@ -32,7 +32,8 @@ def strays(work: Work, team: Sequence[Work]) -> Finding | None:
         Proposal.Kind.REDIRECT if is_redirect else Proposal.Kind.ADOPT,
         work.workspace,
         home.workspace if home else None,
-        summary=f"{len(tasks)} of the last {len(work.tasks)} tasks of {work.workspace} are of a kind that its mission does not describe. "
+        summary=f"{len(tasks)} of the last {len(work.tasks)} tasks of {work.workspace} are of a kind that "
+        "its mission does not describe. "
         + (f"The mission of {home.workspace} does." if home else "No other mission does either."),
         figures={
             "Tasks of this kind": Rate(len(tasks), len(work.tasks)),

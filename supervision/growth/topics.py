@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from foundation.llm.similarity.languages import FOREIGN_STOP_WORDS
 from foundation.llm.similarity.words import STOP_WORDS, stem
@@ -21,7 +22,8 @@ _LENGTHS = range(3, 25)
 # How people ask, as against what they ask about.
 _ASKING = frozenset(
     """able anything ask best come could dear find get give going good got hello help know let like look make
-    many need new next now one please possible really regards right say see show something sure take tell thank
+    many need new next now one please possible really regards right say see show something sure take tell
+    thank
     thanks thing think today try use want way well whats""".split()
 )
 
@@ -58,7 +60,7 @@ def _terms_of(text: str) -> dict[_Term, str]:
         word if _is_telling(word) else "" for word in _WORD.findall(_ADDRESS.sub(".", text[:_READ].lower()))
     ]
     terms: dict[_Term, str] = {(stem(word),): word for word in words if word}
-    pairs = zip(words, words[1:], strict=False)
+    pairs = pairwise(words)
     return terms | {
         (stem(first), stem(second)): f"{first} {second}" for first, second in pairs if first and second
     }

@@ -141,7 +141,8 @@ class UnservedWork:
         return Finding(
             Proposal.Kind.EXPAND,
             work.workspace,
-            summary=f"{work.workspace} is approved at the first pass {approved.percent}% of the time, and {len(waiting)} requests close to its work are waiting for a worker.",
+            summary=f"{work.workspace} is approved at the first pass {approved.percent}% of the time, and "
+            f"{len(waiting)} requests close to its work are waiting for a worker.",
             figures={
                 "Approved at the first pass": approved,
                 "Of the requests nearby, still waiting": Rate(len(waiting), len(group)),

@@ -23,7 +23,8 @@ def weak_spot(work: Work, team: Sequence[Work]) -> Finding | None:
         Proposal.Kind.NARROW if home else Proposal.Kind.SPLIT,
         work.workspace,
         home.workspace if home else None,
-        summary=f"{work.workspace} is corrected on {ours.percent}% of one kind of task, and on {rest.percent}% of the rest."
+        summary=f"{work.workspace} is corrected on {ours.percent}% of one kind of task, and on "
+        f"{rest.percent}% of the rest."
         + (f" The mission of {home.workspace} describes that kind better." if home else ""),
         figures={"Corrected, on this kind of task": ours, "Corrected, on its other tasks": rest},
         topics=work.topics(tasks),

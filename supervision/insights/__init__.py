@@ -1,0 +1,1 @@
+"""How the workers and the supervisor did in a period. It only reads."""

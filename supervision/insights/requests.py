@@ -1,0 +1,132 @@
+"""Where the requests of a period went. Each goes by its first decision, whatever came of it later."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Exists, OuterRef, Q, Subquery
+
+from foundation.accounts.actors import ActorKind
+from foundation.statistics import Rate
+from supervision.insights.periods import Period
+from supervision.models import Decision, Piece, Request
+from tasks.states import State
+
+Decider = Decision.Decider
+
+_NEEDED = Q(decider=Decider.NOBODY) | Q(decider=Decider.PERSON, decider_kind=ActorKind.PERSON)
+SETS = {
+    "made": Q(),
+    "decided": Q(decider__isnull=False),
+    "needed_a_person": _NEEDED,
+    "handed_over": Q(is_handed_over=True),
+    "redirected": Q(is_redirected=True),
+}
+_DECIDER_LABELS = dict(Decider.choices) | {
+    Decider.NOBODY.value: "Nobody: a person was asked",
+    Decider.PERSON.value: "A person or a supervisor agent",
+}
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The size of each of `SETS`, among some requests."""
+
+    sizes: Counter[str]
+
+    @property
+    def made(self) -> int:
+        return self.sizes["made"]
+
+    @property
+    def needed_a_person(self) -> Rate:
+        return Rate(self.sizes["needed_a_person"], self.sizes["decided"])
+
+    @property
+    def redirected(self) -> Rate:
+        return Rate(self.sizes["redirected"], self.sizes["handed_over"])
+
+
+@dataclass(frozen=True)
+class Flows:
+    total: Flow
+    by_decider: dict[str, Flow]
+    # By the first worker that was given the whole request.
+    by_workspace: dict[str, Flow]
+
+
+def needed_a_person(start: datetime, end: datetime) -> Rate:
+    """Of the requests made in that time that have a decision."""
+    counts = _requests(Period(start, end)).aggregate(
+        count=Count("id", filter=_NEEDED), out_of=Count("id", filter=SETS["decided"])
+    )
+    return Rate(**counts)
+
+
+def flows_of(period: Period) -> Flows:
+    total: Counter[str] = Counter()
+    deciders: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    workspaces: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    sizes = {f"{name}_size": Count("id", filter=which) for name, which in SETS.items()}
+    for decider, destination, *found in (
+        _requests(period).values_list("decider", "destination").annotate(**sizes)
+    ):
+        counts = dict(zip(SETS, found, strict=True))
+        total.update(counts)
+        if decider:
+            deciders[decider].update(counts)
+        if destination and decider != Decider.PLANNER:
+            workspaces[destination].update(counts)
+    return Flows(Flow(total), _largest_first(deciders), _largest_first(workspaces))
+
+
+def planned_by_workspace(period: Period) -> dict[str, int]:
+    """The number of requests of which the planner gave each worker a step."""
+    return dict(_planned(period).values_list("workspace_id").annotate(count=Count("request", distinct=True)))
+
+
+def requests_in(name: str, period: Period, *, decider: str = "", workspace_id: str = "") -> Any:
+    """`name` is one of `SETS`, or "planned" with a workspace."""
+    if name == "planned":
+        return Request.objects.filter(
+            pk__in=_planned(period).filter(workspace=workspace_id).values("request")
+        )
+    found = _requests(period).filter(SETS[name])
+    if workspace_id:
+        found = found.filter(destination=workspace_id).exclude(decider=Decider.PLANNER)
+    return Request.objects.filter(pk__in=(found.filter(decider=decider) if decider else found).values("pk"))
+
+
+def decider_label(decider: str) -> str:
+    return str(_DECIDER_LABELS.get(decider, decider))
+
+
+def _requests(period: Period) -> Any:
+    decisions = Decision.objects.filter(request=OuterRef("pk")).order_by("created_at", "id")
+    pieces = Piece.objects.filter(step__request=OuterRef("pk"))
+    elsewhere = Piece.objects.filter(step=OuterRef("step"), position=OuterRef("position")).exclude(
+        task__workspace=OuterRef("task__workspace")
+    )
+    return (
+        Request.objects.filter(period.holds())
+        .order_by()
+        .alias(
+            decider_kind=Subquery(decisions.values("by_kind")[:1]),
+            is_handed_over=Exists(pieces),
+            is_redirected=Exists(pieces.filter(Q(task__state=State.REDIRECTED) | Exists(elsewhere))),
+        )
+        .annotate(
+            decider=Subquery(decisions.values("decider")[:1]),
+            destination=Subquery(decisions.exclude(workspace=None).values("workspace_id")[:1]),
+        )
+    )
+
+
+def _planned(period: Period) -> Any:
+    planned = Decision.objects.filter(period.holds("request__created_at"), decider=Decider.PLANNER)
+    return planned.exclude(workspace=None).order_by()
+
+
+def _largest_first(counts: dict[str, Counter[str]]) -> dict[str, Flow]:
+    return {key: Flow(counts[key]) for key in sorted(counts, key=lambda key: (-counts[key]["made"], key))}

@@ -17,6 +17,7 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         "actor": actor,
         "is_poll": is_poll(request),
         "in_supervisor_tabs": getattr(request.resolver_match, "url_name", "") in SUPERVISOR_TABS,
+        "in_insights": request.path_info.startswith("/insights/"),
         "here": request.get_full_path(),
         "need_count": cache(lambda: Need.objects.visible_to(actor).count()),
     }

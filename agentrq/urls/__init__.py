@@ -7,6 +7,7 @@ from agentrq.urls import (
     budgets,
     core,
     imports,
+    insights,
     judging,
     lessons,
     privacy,
@@ -16,7 +17,20 @@ from agentrq.urls import (
     routing,
 )
 
-_MODULES = (core, requests, routing, judging, budgets, imports, lessons, privacy, replays, queue, autonomy)
+_MODULES = (
+    core,
+    requests,
+    routing,
+    judging,
+    budgets,
+    imports,
+    lessons,
+    privacy,
+    replays,
+    queue,
+    autonomy,
+    insights,
+)
 urlpatterns = [each for module in _MODULES for each in module.urlpatterns]
 
 handler400 = errors.bad_request

@@ -14,7 +14,7 @@ from supervision.insights.periods import Period
 from tasks.models import Event, Run, Task, Tasks
 from tasks.states import JUDGED, State
 
-Kind = Verdict.Kind
+Kind, Outcome = Verdict.Kind, Assessment.Outcome
 APPROVALS = (Kind.APPROVE, Kind.EDIT)
 
 
@@ -77,7 +77,6 @@ def questions(workspace_ids: Collection[str], period: Period) -> QuerySet[Event]
 def _sources(ids: Collection[str], period: Period) -> list[_Source]:
     runs = Run.objects.filter(task=OuterRef("pk"))
     approved = Q(state=State.APPROVED)
-    undecided = Q(outcome__in=(Assessment.Outcome.UNSURE, Assessment.Outcome.UNCHECKED))
     return [
         _Source(
             Task.objects.filter(period.holds(), workspace__in=ids),
@@ -98,26 +97,38 @@ def _sources(ids: Collection[str], period: Period) -> list[_Source]:
             {f"{who}_{name}": who.signed & which for who in Reviewers for name, which in _verdict_sets(who)},
             "task_id",
         ),
-        # The judge escalates by leaving the decision to a person, which is no verdict.
-        _Source(
-            Assessment.objects.filter(period.holds(), workspace__in=ids),
-            {"judge_reviewed": Q(), "judge_escalated": undecided},
-            "output__task_id",
-        ),
+        _judges_findings(ids, period),
     ]
 
 
 def _verdict_sets(who: Reviewers) -> list[tuple[str, Q]]:
-    # As `Verdicts.first_pass`, which leaves the judge out.
+    outcomes = [("approved", Q(kind__in=APPROVALS)), ("rejected", Q(kind=Kind.REJECT))]
+    if who == Reviewers.JUDGE:
+        return outcomes
+    # As `Verdicts.first_pass`.
     first = Q(is_first=True, cause=Verdict.Cause.WORKER)
-    sets = [
+    return [
+        *outcomes,
         ("first", first),
         ("first_approved", first & Q(kind=Kind.APPROVE)),
         ("first_revised", first & Q(kind__in=(Kind.EDIT, Kind.REVISE))),
         ("first_rejected", first & Q(kind=Kind.REJECT)),
-        ("approved", Q(kind__in=APPROVALS)),
-        ("rejected", Q(kind=Kind.REJECT)),
+        ("reviewed", Q()),
+        ("escalated", Q(kind=Kind.ESCALATE)),
     ]
-    return (
-        sets if who == Reviewers.JUDGE else [*sets, ("reviewed", Q()), ("escalated", Q(kind=Kind.ESCALATE))]
-    )
+
+
+def _judges_findings(ids: Collection[str], period: Period) -> _Source:
+    """Not its verdicts: where a person has the last word, only the faults that it finds become verdicts."""
+    earlier = Assessment.objects.filter(output__task=OuterRef("output__task"), pk__lt=OuterRef("pk"))
+    first = ~Q(Exists(earlier))
+    decided = Q(outcome__in=(Outcome.PASSED, Outcome.FAILED))
+    sets = {
+        "judge_first": decided & first,
+        "judge_first_approved": Q(outcome=Outcome.PASSED) & first,
+        "judge_first_revised": Q(outcome=Outcome.FAILED) & first,
+        "judge_first_rejected": Q(pk=None),
+        "judge_reviewed": Q(),
+        "judge_escalated": ~decided,
+    }
+    return _Source(Assessment.objects.filter(period.holds(), workspace__in=ids), sets, "output__task_id")

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import connection
 from django.db.models import Case, F, FloatField, Func, OuterRef, Subquery, Sum, When
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Greatest
 
 from reviews.models import Verdict
 from supervision.insights.periods import Period
@@ -40,27 +40,34 @@ class _Seconds(Func):
         return self.as_sql(compiler, connection, template=template, arg_joiner=") - julianday(")
 
 
-def with_times(tasks: Tasks) -> Any:
+def _with_times(tasks: Tasks) -> Any:
     """Adds `life`, `running` and `in_review`, in seconds."""
     runs = Run.objects.filter(task=OuterRef("pk"))
     decisions = Verdict.objects.standing().filter(task=OuterRef("pk")).exclude(kind=Verdict.Kind.ESCALATE)
     handed_in = Coalesce("output__run__ended_at", "output__created_at")
     until_passed = Case(When(is_unreviewed=True, then=_Seconds("state_changed_at", handed_in)), default=0.0)
-    return tasks.annotate(
+    return tasks.alias(
         life=_Seconds("state_changed_at", "created_at"),
         running=_total(runs, _Seconds("ended_at", "started_at")),
         in_review=_total(decisions, _Seconds("created_at", handed_in)) + Coalesce(until_passed, 0.0),
     )
 
 
+def longest_first(tasks: Tasks, part: str) -> Any:
+    """Adds `seconds`, which is one of `PARTS`."""
+    seconds = Greatest(F("life") - F("running") - F("in_review"), 0.0) if part == "waiting" else F(part)
+    return _with_times(tasks).annotate(seconds=seconds).order_by("-seconds", "id")
+
+
 def sum_times(workspace_ids: Collection[str], period: Period) -> Iterator[tuple[str, Counter[str]]]:
     """For each workspace, the sum of each part and of its squares."""
     if not workspace_ids:
         return
-    timed = with_times(finished_tasks(workspace_ids, period))
-    sql, parameters = timed.values(
-        "life", "running", "in_review", worker=F("workspace_id")
-    ).query.sql_with_params()
+    timed = _with_times(finished_tasks(workspace_ids, period))
+    columns = {name: F(name) for name in ("life", "running", "in_review")}
+    sql, parameters = (
+        timed.annotate(**columns).values(*columns, worker=F("workspace_id")).query.sql_with_params()
+    )
     names = [name for part in PARTS for name in (part, f"{part}_squares")]
     with connection.cursor() as cursor:
         cursor.execute(_SUMS.format(tasks=sql, no_limit=2**62), parameters)

@@ -3,6 +3,7 @@
 from agentrq.mcp.supervisor import (
     autonomy,
     budgets,
+    comparing,
     delegating,
     imports,
     insight,
@@ -28,6 +29,7 @@ _MODULES = (
     memory,
     memory_files,
     insight,
+    comparing,
     requests,
     plans,
     delegating,

@@ -1,0 +1,34 @@
+"""How the briefs fared that the planner wrote for the requests of a period."""
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from foundation.statistics import Rate
+from supervision.insights.periods import Period
+from supervision.models import BriefLesson, Piece, Step
+
+_FAULTS = (BriefLesson.Source.VERDICT, BriefLesson.Source.QUESTION, BriefLesson.Source.ASSUMPTION)
+LABELS = {"any": "Fell short in any way"} | {fault.value: str(fault.label) for fault in _FAULTS}
+
+
+def brief_faults(period: Period) -> dict[str, Rate]:
+    """For each key of `LABELS`."""
+    counts = briefs_in(period).aggregate(
+        tried=Count("id"), **{fault: Count("id", filter=_has(fault)) for fault in LABELS}
+    )
+    return {fault: Rate(counts[fault], counts["tried"]) for fault in LABELS}
+
+
+def briefs_in(period: Period, fault: str = "") -> QuerySet[Step]:
+    """Those that a worker has tried. The pieces of a step that fans out share one brief."""
+    steps = Step.objects.filter(period.holds("request__created_at"), Exists(_tried()))
+    return steps.filter(_has(fault)) if fault else steps
+
+
+def _tried() -> QuerySet[Piece]:
+    return Piece.objects.filter(step=OuterRef("pk"), is_brief_tried=True)
+
+
+def _has(fault: str) -> Q:
+    # As text, since SQLite cannot look inside a JSON list.
+    named = [Q(brief_faults__icontains=each.value) for each in _FAULTS if fault in ("any", each)]
+    return Q(Exists(_tried().filter(Q(*named, _connector=Q.OR))))

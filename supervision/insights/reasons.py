@@ -1,0 +1,143 @@
+"""The reasons that reviewers give most often, grouped by their words and by the lessons that they taught."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from reviews.lesson_pairs import LONGEST, Relation, relation
+from reviews.lesson_rules import rules_in
+from reviews.models import Verdict
+from reviews.notes import without_quotes
+from supervision.insights.periods import Period
+from supervision.insights.selections import Reviewers
+from workspaces.models import MemoryChange, MemoryItem
+
+VERDICTS_READ = 1000
+MOST_SHOWN = 10
+# Each wording is compared with this many of the commonest, which bounds the work.
+_COMPARED_WITH = 20
+_CORRECTIONS = (Verdict.Kind.EDIT, Verdict.Kind.REVISE, Verdict.Kind.REJECT)
+_CAUSES: dict[str, str] = {
+    Verdict.Cause.BRIEF: "The brief was at fault",
+    Verdict.Cause.WRONG_WORKER: "It went to the wrong worker",
+}
+
+
+@dataclass(frozen=True)
+class _Said:
+    verdict_id: str
+    task_id: str
+    cause: str
+    note: str
+    lesson_id: str = ""
+    lesson: str = ""
+
+
+@dataclass(frozen=True)
+class Reason:
+    # The commonest wording, and the others.
+    text: str
+    also: list[str]
+    lesson_id: str
+    # Newest first. Any of them names the reason in a link.
+    verdict_ids: list[str]
+    task_ids: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """The commonest first."""
+
+    all: list[Reason]
+    # Whether there were more verdicts than `VERDICTS_READ`.
+    is_partial: bool
+
+    @property
+    def commonest(self) -> list[Reason]:
+        return self.all[:MOST_SHOWN]
+
+
+def reasons_for(workspace_id: str, period: Period, who: Reviewers) -> Reasons:
+    verdicts = Verdict.objects.standing().filter(
+        period.holds(), who.signed, workspace=workspace_id, kind__in=_CORRECTIONS
+    )
+    latest = verdicts.order_by("-created_at", "id").values_list("id", "task_id", "cause", "note")
+    rows = list(latest[: VERDICTS_READ + 1])
+    lessons = _lessons_taught([row[0] for row in rows])
+    said = [
+        _Said(pk, task_id, cause, without_quotes(note), *lessons.get(pk, ()))
+        for pk, task_id, cause, note in rows[:VERDICTS_READ]
+    ]
+    reasons = [_reason(group) for group in _grouped(said)]
+    return Reasons(sorted(reasons, key=lambda reason: -len(reason.task_ids)), len(rows) > VERDICTS_READ)
+
+
+def _lessons_taught(verdict_ids: list[str]) -> dict[str, tuple[str, str]]:
+    """Only each verdict's last, so that a note with two points does not join two reasons into one."""
+    changes = MemoryChange.objects.filter(
+        verdicts__in=verdict_ids,
+        undone_at=None,
+        action__in=(MemoryChange.Action.ADD, MemoryChange.Action.REINFORCE),
+        item__kind=MemoryItem.Kind.LESSON,
+    )
+    rows = changes.order_by("id").values_list("verdicts", "item_id", "item__current__text")
+    return {verdict_id: (item_id, text) for verdict_id, item_id, text in rows}
+
+
+def _grouped(said: list[_Said]) -> Iterable[list[_Said]]:
+    leaders = _leading_wordings(each.note for each in said if each.note and each.cause not in _CAUSES)
+    parents: dict[Hashable, Hashable] = {}
+
+    def root(mark: Hashable) -> Hashable:
+        while parents.setdefault(mark, mark) != mark:
+            mark = parents[mark]
+        return mark
+
+    marks = {each: _marks(each, leaders) for each in said}
+    for found in marks.values():
+        for mark in found[1:]:
+            parents[root(mark)] = root(found[0])
+    groups = defaultdict(list)
+    for each, found in marks.items():
+        if found:
+            groups[root(found[0])].append(each)
+    return groups.values()
+
+
+def _marks(said: _Said, leaders: dict[str, str]) -> list[tuple[str, str]]:
+    """Verdicts that share a mark give the same reason."""
+    if said.cause in _CAUSES:
+        return [("cause", said.cause)]
+    marks = [("note", leaders.get(said.note, "")), ("lesson", said.lesson_id)]
+    return [mark for mark in marks if mark[1]]
+
+
+def _leading_wordings(notes: Iterable[str]) -> dict[str, str]:
+    """For each note, the commonest one that says the same."""
+    by_words: dict[str, str] = {}
+    by_rules: defaultdict[Hashable, list[str]] = defaultdict(list)
+    distinct: list[str] = []
+    leaders = {}
+    for note, _ in Counter(notes).most_common():
+        words = " ".join(note.casefold().split()).rstrip(".!")
+        twins = by_rules[rules_in(note) if len(note) <= LONGEST else ()]
+        others = twins[:1] + distinct[:_COMPARED_WITH]
+        leader = by_words.get(words) or next((other for other in others if _says_the_same(note, other)), note)
+        leaders[note] = by_words[words] = leader
+        twins.append(leader)
+        if leader == note:
+            distinct.append(note)
+    return leaders
+
+
+def _says_the_same(note: str, other: str) -> bool:
+    return relation(note, other) == Relation.REPEATS == relation(other, note)
+
+
+def _reason(group: list[_Said]) -> Reason:
+    notes = [note for note, _ in Counter(each.note for each in group if each.note).most_common()]
+    lessons = Counter((each.lesson_id, each.lesson) for each in group if each.lesson_id).most_common(1)
+    lesson_id, lesson = lessons[0][0] if lessons else ("", "")
+    text, *also = [_CAUSES[group[0].cause], *notes] if group[0].cause in _CAUSES else notes or [lesson]
+    verdict_ids = [each.verdict_id for each in group]
+    return Reason(text, also, lesson_id, verdict_ids, frozenset(each.task_id for each in group))

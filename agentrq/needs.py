@@ -7,12 +7,14 @@ from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
 from foundation.llm.models import Budget, ChatModel
 from reviews.models.autonomy import Autonomy
-from supervision.models import Request, Step
+from supervision.models import Proposal, Request, Step
 from tasks.models import Elicitation, Permission, Task
 from workspaces.models import MemoryItem, Need
 
 # None is the subject of the notice that there is no model.
-Subject = Task | Permission | Elicitation | MemoryItem | ChatModel | Budget | Request | Autonomy | None
+Subject = (
+    Task | Permission | Elicitation | MemoryItem | ChatModel | Budget | Request | Proposal | Autonomy | None
+)
 
 
 def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
@@ -24,6 +26,7 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
         Need.Kind.FORM: Elicitation.objects.select_related("run__task", "run__workspace"),
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.AUTONOMY: Autonomy.objects.select_related("workspace"),
+        Need.Kind.PROPOSAL: Proposal.objects.with_workspaces(),
         Need.Kind.MODEL: ChatModel.objects.all(),
         Need.Kind.BUDGET: Budget.objects.annotate(
             title=Subquery(Request.objects.filter(budget=OuterRef("pk")).values("title"))

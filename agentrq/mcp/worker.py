@@ -78,6 +78,8 @@ def get_task(
         run = reserve_next(agent)
         return _described("Next assigned task:", brief_for(run), page) if run else None
 
+    if agent.workspace.is_merged and agent.workspace.archived_at:
+        raise Refused(f"{agent.workspace.why_closed} Ask an admin for a token for that one.")
     return next_task() or Wait(wait_seconds, next_task, lambda: Said(EMPTY_INBOX, NextTask()))
 
 
@@ -198,7 +200,12 @@ def get_workspace(agent: Agent) -> str:
         counts[STATUSES[state]] += count
     lines = [f"Workspace: {workspace.name}", f"Description: {workspace.mission.text}", "", "Tasks by status:"]
     return "\n".join(
-        [*lines, *(f"- {status}: {n}" for status, n in counts.items()), f"Runner: {workspace.runner}"]
+        [
+            *lines,
+            *(f"- {status}: {n}" for status, n in counts.items()),
+            f"Runner: {workspace.runner}",
+            *filter(None, [workspace.why_closed]),
+        ]
     )
 
 

@@ -11,6 +11,7 @@ urlpatterns = [
     path("requests/<id:request_id>/request.txt", requests.request_text, name="request_text"),
     path("requests/<id:request_id>/answer.txt", requests.answer_text, name="answer_text"),
     path("requests/<id:request_id>/choose/", requests.choose, name="choose_worker"),
+    path("requests/<id:request_id>/none-fits/", requests.none_fits, name="none_fits"),
     path("requests/<id:request_id>/cancel/", requests.cancel, name="cancel_request"),
     path("requests/<id:request_id>/accept/", requests.accept, name="accept_answer"),
     path("requests/<id:request_id>/send-back/", requests.send_back, name="send_answer_back"),

@@ -65,3 +65,6 @@ class AuditLine(Signed):
     action = models.CharField(max_length=40)
     subject_id = IdField(blank=True)
     detail = models.JSONField(default=dict)
+
+    class Meta:
+        indexes = [models.Index(fields=["action", "-id"], name="audit_by_action")]

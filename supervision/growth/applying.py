@@ -37,11 +37,12 @@ def apply(proposal: Proposal, requests: list[Request], *, by: Actor) -> None:
     workspace = proposal.workspace
     if proposal.makes_workspace:
         proposal.created = found_workspace(proposal, by=by)
+        proposal.missions.add(proposal.created.mission)
     if workspace and proposal.revised_mission not in ("", workspace.mission.text):
         revised = revise_mission(
             workspace, proposal.revised_mission, by=by, reason=proposal.get_kind_display()
         )
-        proposal.mission_versions = [revised.version]
+        proposal.missions.add(revised)
     if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := proposal.created or workspace):
         why = f"It was waiting for a worker, and a change to the team gave such work to {taker}."
         proposal.handed_request_ids = [
@@ -105,19 +106,19 @@ def _check_reversible(proposal: Proposal) -> None:
 
 
 def _restore_mission(proposal: Proposal, by: Actor) -> list[str]:
-    if not (proposal.mission_versions and (workspace := proposal.workspace)):
+    """An addition is taken out also if the rest has changed since."""
+    workspace = proposal.workspace
+    if workspace is None or not proposal.missions.filter(workspace=workspace).exists():
         return []
-    before, after = (
-        workspace.missions.get(version=proposal.mission_versions[0] + step).text for step in (-1, 0)
-    )
-    now = workspace.mission.text
-    addition = after.removeprefix(before) if after.startswith(before) else None
-    if now != after and not (addition and addition in now):
+    before, after, now = proposal.mission_before, proposal.revised_mission, workspace.mission.text
+    if now == after:
+        text = before
+    elif after.startswith(before) and (addition := after.removeprefix(before)) in now:
+        text = now.replace(addition, "", 1)
+    else:
         return [f"The mission of {workspace} has been rewritten since, so it stays as it is."]
-    text = before if now == after else now.replace(addition or "", "", 1)
-    proposal.mission_versions.append(
-        revise_mission(workspace, text, by=by, reason=f"Undid: {proposal.get_kind_display().lower()}").version
-    )
+    reason = f"Undid: {proposal.get_kind_display().lower()}"
+    proposal.missions.add(revise_mission(workspace, text, by=by, reason=reason))
     return []
 
 

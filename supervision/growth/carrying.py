@@ -23,7 +23,7 @@ FOLLOWED = "Changed in the workspace that it came from"
 def carry(proposal: Proposal, items: MemoryItems, to: Workspace, *, by: Actor) -> None:
     """Duplicates are joined. Of two that conflict, the one that is there stays unless the other was
     chosen."""
-    items = items.active().filter(is_provisional=False).select_related("current").order_by("created_at", "id")
+    items = items.active().select_related("current").order_by("created_at", "id")
     met = meetings(list(items.lessons()), lessons_in(to))
     _copy(proposal, [each.lesson for each in met if each.fate != Fate.JOINED], to, by)
     for each in met:

@@ -84,7 +84,7 @@ def _observe(space: Space) -> list[Finding]:
 
 
 def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
-    undecided = list(Proposal.objects.undecided().filter(by_id=SUPERVISOR.id).with_workspaces())
+    undecided = list(Proposal.objects.undecided().observed().with_workspaces())
     decided = list(
         Proposal.objects.exclude(decided_at=None)
         .order_by("-decided_at")

@@ -9,12 +9,16 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind, Role
 from foundation.accounts.models import Signed
 from foundation.ids import Identified, IdField
-from workspaces.models import MemoryChange, MemoryItem, Workspace
+from foundation.statistics import Rate
+from workspaces.models import MemoryChange, MemoryItem, Mission, Workspace
 
 
 class Proposals(models.QuerySet["Proposal"]):
     def undecided(self) -> Self:
         return self.filter(state__in=(Proposal.State.OPEN, Proposal.State.SNOOZED))
+
+    def observed(self) -> Self:
+        return self.filter(by_id=SUPERVISOR.id)
 
     def with_workspaces(self) -> Self:
         return self.select_related("workspace", "other", "created")
@@ -87,7 +91,7 @@ class Proposal(Identified, Signed):
 
     # What accepting it did.
     created = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="+")
-    mission_versions = models.JSONField(default=list)
+    missions = models.ManyToManyField(Mission, related_name="+")
     moved_task_ids = models.JSONField(default=list)
     handed_request_ids = models.JSONField(default=list)
     moved_sample_ids = models.JSONField(default=list)
@@ -132,6 +136,15 @@ class Proposal(Identified, Signed):
     @property
     def workspaces(self) -> list[Workspace]:
         return [each for each in (self.workspace, self.other, self.created) if each]
+
+    @property
+    def rates(self) -> list[tuple[str, Rate]]:
+        return [(label, Rate(count, out_of)) for label, count, out_of in self.figures if out_of]
+
+    @property
+    def mission_before(self) -> str:
+        workspace = self.workspace
+        return workspace.missions.get(version=self.based_on[workspace.id]).text if workspace else ""
 
     @property
     def is_undecided(self) -> bool:

@@ -75,6 +75,7 @@ def _copy_of(item: MemoryItem, workspace: Workspace, stamp: int) -> MemoryItem:
         source=Source.INSTRUCTION if item.source == Source.STANDING_NOTE else item.source,
         source_task_id=item.source_task_id,
         is_pinned=item.is_pinned,
+        is_edited=item.is_edited,
         times_taught=item.times_taught,
         created_at=item.created_at,
         stamp=stamp,

@@ -28,6 +28,7 @@ from supervision.requests import answers, sharing, submitting
 from supervision.requests.costs import costs_of
 from supervision.requests.lifecycle import is_in_charge
 from supervision.requests.story import stages_after, story_of, with_outputs
+from supervision.requests.waiting import may_say_none_fits, say_none_fits
 from tasks.inbox import NewTask, create_task
 from workspaces.models import Workspace
 
@@ -94,6 +95,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         .first(),
         "has_started": bool(plan.pieces),
         "can_act": can_act,
+        "may_say_none_fits": can_act and may_say_none_fits(plan),
         "can_edit": can_act and not asked.is_thinking,
         "is_in_charge": is_in_charge(asked, request.actor),
         "last": last
@@ -135,6 +137,14 @@ def shared(request: Request, secret: str) -> HttpResponse:
 def choose(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
     submitting.choose_worker(asked, http.posted_workspace(request), by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def none_fits(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    say_none_fits(asked, by=request.actor)
+    messages.success(request, "It waits under Requests, and counts towards a proposal for a new workspace.")
     return back(request, asked)
 
 

@@ -13,7 +13,7 @@ from foundation.llm.models import Budget, ChatModel
 from foundation.llm.types import Json
 from foundation.text import storable
 from reviews.models.autonomy import Autonomy
-from supervision.models import Request
+from supervision.models import Proposal, Request
 from tasks.models import Elicitation, Permission, Task
 from tasks.outside import elicitations, permissions
 from workspaces.models import MemoryItem, Need
@@ -47,7 +47,8 @@ class Done(Wire):
 def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: Offset = 0) -> Needs:
     """List what is waiting for somebody, oldest first: reviews and escalations (reviewTask), questions
     (replyToTask), failures (retryTask), permissions (answerPermission), forms (answerForm), suggestions
-    (decideSuggestion), requests (getRequest), tasks assigned to people, budgets that are used up, models
+    (decideSuggestion), requests (getRequest), proposals (getProposal), tasks assigned to people, budgets
+    that are used up, models
     that are down, and offers and ends of sampled review (autonomy; getSampledReview)."""
     needs = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None)
     if workspace_id:
@@ -112,6 +113,8 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
                 subject.title,
                 f"{subject.get_state_display()}. {subject.state_note}".strip(),
             )
+        case Proposal():
+            info.title, info.detail = subject.title, subject.summary
         case Budget():
             info.title = f"Work is waiting for the {subject.scope}'s budget"
             info.detail = subject.waiting.reason if subject.waiting else ""

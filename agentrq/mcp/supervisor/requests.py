@@ -8,7 +8,7 @@ from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, RequestSummary, one_request, request_of
 from agentrq.mcp.toolbox import Toolbox, Wait
 from supervision.models import Request
-from supervision.requests import answers, submitting
+from supervision.requests import answers, submitting, waiting
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -75,6 +75,15 @@ def choose_worker(agent: Agent, request_id: RequestId, workspace_id: WorkspaceId
     """Give a request that has not started to one worker, with no plan. The router learns from it."""
     request = request_of(agent, request_id)
     submitting.choose_worker(request, workspace_of(agent, workspace_id), by=agent.actor)
+    return one_request(request)
+
+
+@tools.tool()
+def say_none_fits(agent: Agent, request_id: RequestId) -> OneRequest:
+    """Say that no worker fits a request that needs one, or whose only task was rejected. It then waits, and
+    counts towards a proposal for a new workspace."""
+    request = request_of(agent, request_id)
+    waiting.say_none_fits(request, by=agent.actor)
     return one_request(request)
 
 

@@ -1,0 +1,89 @@
+"""What accepting a proposal would do, apart from missions and lessons, in sentences."""
+
+from dataclasses import fields
+
+from django.template.defaultfilters import pluralize
+
+from foundation.llm.budgets import Limits
+from supervision.growth.founding import budget_of
+from supervision.models import Proposal, Request
+from tasks.states import AWAITING_VERDICT, UNFINISHED
+from workspaces.administration import WorkspaceSettings
+from workspaces.models import Workspace
+
+Kind = Proposal.Kind
+_UNREMARKED = ("name", "notification_settings")
+
+
+def consequences(proposal: Proposal) -> list[str]:
+    workspace, other = proposal.workspace, proposal.other
+    if proposal.kind == Kind.MERGE and workspace and other:
+        return _of_merge(workspace, other)
+    if proposal.kind in (Kind.CREATE, Kind.EXPAND):
+        waiting = Request.objects.filter(pk__in=proposal.request_ids, state=Request.State.UNROUTED).count()
+        return [
+            f"{workspace or proposal.new_name} is handed {_some(waiting, 'waiting request')}, and the "
+            "router learns from them."
+        ]
+    if workspace is None or proposal.kind == Kind.ADOPT:
+        return []
+    return _of_giving_away(proposal, workspace, proposal.new_name or (other.name if other else ""))
+
+
+def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[str]:
+    tasks = _some(len(proposal.task_ids), "task")
+    lines = [
+        f"The router learns from {tasks} that such work "
+        f"{f'belongs to {to}' if to else f'does not belong to {workspace}'}."
+    ]
+    if to and proposal.kind != Kind.PREFER:
+        queued = workspace.tasks.filter(pk__in=proposal.task_ids).unstarted().count()
+        lines.append(f"{to} is given {_some(queued, 'queued task')}. Started ones finish where they are.")
+    if proposal.kind == Kind.SPLIT:
+        examples = workspace.memory.examples().active().filter(source_task_id__in=proposal.task_ids).count()
+        lines.append(
+            f"It gets {_some(examples, 'example')}, and the settings, tools and people of {workspace}."
+        )
+        if (limits := budget_of(workspace).limits) != Limits():
+            lines.append(f"It gets a budget of its own, as large as that of {workspace}: {limits} a month.")
+        if workspace.is_external:
+            lines.append("Its outside agent needs a token of its own.")
+    return lines
+
+
+def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
+    queued = gone.tasks.unstarted().count()
+    started = gone.tasks.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT)).count() - queued
+    examples = gone.memory.examples().active().count() if kept.keeps_examples else 0
+    lines = [
+        f"{kept} is given {_some(queued, 'queued task')}, {_some(examples, 'example')}, and what the "
+        f"router has learned of {gone}.",
+        f"{gone} finishes {_some(started, 'started task')}, whose lessons follow. Then it is "
+        "archived, with its history.",
+    ]
+    ours, theirs = WorkspaceSettings.of(kept), WorkspaceSettings.of(gone)
+    names = [
+        each.name
+        for each in fields(ours)
+        if each.name not in _UNREMARKED and getattr(ours, each.name) != getattr(theirs, each.name)
+    ]
+    names += ["budget"] if budget_of(kept).limits != budget_of(gone).limits else []
+    if names:
+        lines.append(f"The settings of {kept} hold. These differ: {', '.join(names).replace('_', ' ')}.")
+    ours_only, theirs_only = _people_only_in(kept, gone), _people_only_in(gone, kept)
+    if ours_only:
+        lines.append(f"These people will see the memory of {gone}, which they cannot now: {ours_only}.")
+    if theirs_only:
+        lines.append(f"These people cannot see {kept} until an admin adds them: {theirs_only}.")
+    if gone.tokens.filter(revoked_at=None).exists():
+        lines.append(f"The agents of {gone} are told that it was merged. Their tokens do not open {kept}.")
+    return lines
+
+
+def _people_only_in(workspace: Workspace, other: Workspace) -> str:
+    members = workspace.members.exclude(user__memberships__workspace=other).order_by("user__username")
+    return ", ".join(members.values_list("user__username", flat=True))
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{pluralize(count)}"

@@ -1,6 +1,5 @@
 """Where a lesson was used, and how those tasks fared beside the tasks that did not have it."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from foundation.statistics import Rate
+from foundation.statistics import Rate, chance_of_more
 from reviews.models import Verdict
 from tasks.models import Run, Task
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace
@@ -34,11 +33,7 @@ class Comparison:
     @property
     def chance(self) -> float:
         """Of so many corrections with the lesson if it made no difference: Fisher's exact test."""
-        given, others = self.with_it.out_of, self.without_it.out_of
-        corrected = self.with_it.count + self.without_it.count
-        as_bad = range(self.with_it.count, min(given, corrected) + 1)
-        ways = sum(math.comb(given, count) * math.comb(others, corrected - count) for count in as_bad)
-        return ways / math.comb(given + others, corrected)
+        return chance_of_more(self.with_it, self.without_it)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor
 from reviews.models import Verdict
+from supervision.models import Carried
 from tasks.models import Event, Output, Task
 from workspaces.memory.changes import set_active
 from workspaces.memory.previews import LIFETIME
@@ -41,11 +42,18 @@ class Memory:
         return [*self.examples, *self.lessons, *self.general_lessons]
 
 
+def holders_of(tasks: Sequence[Task]) -> set[str]:
+    """The ids of their own workspaces, and of those to which a merge or a split has copied what they
+    taught."""
+    copies = Carried.objects.filter(is_copy=True, item__source_task_id__in=[task.id for task in tasks])
+    return {*(task.workspace_id for task in tasks), *copies.values_list("item__workspace", flat=True)}
+
+
 def memory_of(tasks: Sequence[Task], by: Actor) -> Memory:
     ids = [task.id for task in tasks]
     worded = MemoryChange.objects.filter(verdicts__task__in=ids, action=Action.REWORD).values("item")
     items = MemoryItem.objects.exclude(current__text=ERASED).select_related("current").order_by("created_at")
-    theirs = items.filter(workspace__in={task.workspace_id for task in tasks})
+    theirs = items.filter(workspace__in=holders_of(tasks))
     taught = list(theirs.filter(Q(source_task_id__in=ids) | Q(pk__in=worded)))
     lessons = [item for item in taught if item.is_lesson]
     general = _general(lessons, tasks)

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed
-from integrations.erasure.memory import Memory, memory_of
+from integrations.erasure.memory import Memory, holders_of, memory_of
 from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Redirect, Request, SavedPlan, Step
 from tasks.models import Attachment, Output, Task
@@ -34,7 +34,7 @@ class Reach:
     @cached_property
     def workspace_ids(self) -> set[str]:
         planned = self.steps.exclude(workspace=None).values_list("workspace", flat=True)
-        return {*(task.workspace_id for task in self.tasks), *planned}
+        return {*holders_of(self.tasks), *planned}
 
     @property
     def outputs(self) -> QuerySet[Output]:

@@ -11,7 +11,7 @@ from foundation.news import Topic, announce
 from integrations.erasure.reach import Reach
 from reviews.models import Assessment
 from reviews.models.replays import Trial
-from supervision.models import Piece, Request, Sample
+from supervision.models import Piece, Request, Sample, TextVector
 from supervision.plans.specialists import archive_specialists
 from supervision.requests.lifecycle import set_state, tell
 from supervision.routing.learning import learn_from_task
@@ -42,6 +42,7 @@ def erase_tasks(reach: Reach) -> None:
     ids = reach.task_ids
     _erase_model_errors(ids)
     _erase_samples(reach)
+    TextVector.objects.filter(pk__in=ids).delete()
     _erase_asks(ids)
     Event.objects.filter(task__in=ids).delete()
     Run.objects.filter(task__in=ids).update(draft="")
@@ -61,6 +62,7 @@ def erase_request(request: Request, reach: Reach) -> None:
     request.state_note = request.planning_note = request.share_hash = ""
     Request.objects.filter(pk=request.pk).update(title=ERASED, text=ERASED, embedding=None, embedded_with="")
     Request.objects.filter(similar=request).update(similar=None)
+    TextVector.objects.filter(Q(pk=request.id) | Q(pk__in=reach.steps.values("id"))).delete()
     _erase_plan(reach)
     archive_specialists(request)
     Mission.objects.filter(workspace__in=reach.specialists).update(text=ERASED, reason="")

@@ -8,7 +8,7 @@ from foundation.errors import Refused
 from supervision.growth.memories import Fate, Meeting, lessons_in, meetings
 from supervision.models import Carried, Proposal
 from workspaces.memory import changes
-from workspaces.memory.copying import add_copies, withdraw_copies, words_for
+from workspaces.memory.copying import add_copies, count_twin, withdraw_copies, words_for
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace
 from workspaces.models.memory import MemoryItems
 
@@ -86,7 +86,7 @@ def _copy(
 def _settle(proposal: Proposal, meeting: Meeting, by: Actor) -> None:
     lesson, met = meeting.lesson, meeting.met
     if met and meeting.fate == Fate.JOINED:
-        made = [changes.reinforce(met, by=by, reason=SAME)]
+        made = [count_twin(met, by=by, reason=SAME)]
         if lesson.is_pinned and not met.is_pinned:
             made.append(changes.set_pinned(met, True, by=by))
         proposal.memory_changes.add(*made)

@@ -21,7 +21,7 @@ class Cluster:
 
     def groups(self, likeness: float) -> Iterator["Cluster"]:
         """Every group in it that is at least so alike, each before its own parts."""
-        return (each for each in self._walk(2.0) if each.likeness >= likeness)
+        return (each for each in self._walk(np.inf) if each.likeness >= likeness)
 
     def _walk(self, down_to: float) -> Iterator["Cluster"]:
         waiting = [self]

@@ -16,6 +16,8 @@ from supervision.routing.texts import gist
 LEAST_TEXTS = 15
 MOST_TEXTS = 100
 NEIGHBOURS = 3
+# Each text's say is shared among its nearest few, which is steadier than the nearest alone.
+NEAREST = 3
 # The share of texts whose nearest neighbour is the other workspace's. For true twins that is a half.
 SAME_WORK = 0.3
 SURELY_SAME_WORK = 0.35
@@ -77,8 +79,9 @@ def _merge(first: _Side, second: _Side, missions: float, preference: Finding | N
     texts = [each for pair in zip(first.texts, second.texts, strict=False) for each in pair]
     likeness = first.work.space.likeness(texts, texts)
     np.fill_diagonal(likeness, -1)
-    crosses = (likeness.argmax(axis=1) % 2 != np.arange(2 * count) % 2) & (likeness.max(axis=1) >= FIELD)
-    mixed = Rate(int(crosses.sum()), 2 * count)
+    nearest, rows = np.argsort(-likeness, axis=1)[:, :NEAREST], np.arange(2 * count)[:, None]
+    crosses = (nearest % 2 != rows % 2) & (likeness[rows, nearest] >= FIELD)
+    mixed = Rate(round(crosses.sum() / NEAREST), 2 * count)
     if mixed.share < SAME_WORK:
         return None
     kept, gone = sorted((first.work.workspace, second.work.workspace), key=lambda each: each.created_at)

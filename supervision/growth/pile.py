@@ -11,6 +11,7 @@ from supervision.growth.findings import WINDOW
 from supervision.growth.space import Space, Text
 from supervision.models import Decision, Request, Step
 from supervision.routing.texts import EXCERPT, gist
+from workspaces.privacy import ERASED
 
 REQUESTS_READ = 600
 STEPS_READ = 200
@@ -41,7 +42,7 @@ def _requests(space: Space) -> list[Unserved]:
         Q(is_left, ~is_served) | Q(state=Request.State.UNROUTED) | Q(none_fits_at__isnull=False),
         created_at__gte=timezone.now() - WINDOW,
         scope__isnull=True,
-    )
+    ).exclude(text=ERASED)
     rows = list(
         requests.values_list("id", Left("text", 2 * EXCERPT), "state", "none_fits_at")[:REQUESTS_READ]
     )
@@ -50,7 +51,7 @@ def _requests(space: Space) -> list[Unserved]:
     chosen = dict(
         Decision.objects.filter(request__in=served, decider__in=_CHOOSERS).values_list("request", "workspace")
     )
-    rows = [row for row in rows if row[1] and (row[2] in unserved or row[0] in chosen)]
+    rows = [row for row in rows if row[2] in unserved or row[0] in chosen]
     texts = space.stored({each: gist(text) for each, text, _, _ in rows})
     return [
         Unserved(text, each, state == Request.State.UNROUTED, none_fits_at, chosen.get(each))

@@ -14,6 +14,7 @@ from supervision.routing.texts import EXCERPT, gist, phrases_of
 from supervision.routing.threshold import threshold
 from supervision.routing.vectors import embed_text
 from workspaces.models import Workspace
+from workspaces.privacy import ERASED
 
 Kind = Proposal.Kind
 RECENT, OF_THE_KIND = 30, 10
@@ -51,7 +52,7 @@ def rehearse(proposal: Proposal) -> list[list[str | None]]:
 
 def _trials(proposal: Proposal) -> dict[str, str]:
     ids = proposal.some_evidence(OF_THE_KIND)
-    texts = Request.objects.exclude(text="").values_list("id", Left("text", 2 * EXCERPT))
+    texts = Request.objects.exclude(text=ERASED).values_list("id", Left("text", 2 * EXCERPT))
     requests = dict(texts.filter(pk__in=ids)) | dict(texts[:RECENT])
     tasks = {each: text for each, text in texts_of(ids).items() if text not in map(gist, requests.values())}
     return requests | tasks

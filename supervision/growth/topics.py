@@ -21,7 +21,8 @@ _WORD = re.compile(r"[^\W\d_]+|[.,:;!?\n]")
 _LENGTHS = range(3, 25)
 # How people ask, as against what they ask about.
 _ASKING = frozenset(
-    """able anything ask best come could dear find get give going good got hello help know let like look make
+    """able anything ask best come could dear find get give going good got hello help know let like long
+    look make
     many need new next now one please possible really regards right say see show something sure take tell
     thank
     thanks thing think today try use want way well whats""".split()

@@ -20,8 +20,9 @@ MOST_NEW_WORKSPACES = 3
 LEAST_NONE_FITS = 4
 LEAST_WAITING = 6
 LEAST_CHOICES = 2
-# Groups form by chance in a large pile, so without people's word their least size grows with it.
-LEAST_FIELD, FIELD_SHARE, SUBJECT_SHARE = 15, 0.04, 0.02
+LEAST_IF_LOOSE = 15
+_LOOSE = 0.25
+_LARGE_PILE = 400
 _READ_BY_ROUTER = 15
 _FITS, _IS_NEARBY = 0.5, 0.25
 _MOST = 0.8
@@ -74,17 +75,21 @@ class UnservedWork:
         return is_large and fresh > 0 and len(group) - len(unserved) <= _FEW * fresh
 
     def _is_likely(self, tree: Cluster, group: Group) -> bool:
-        unserved, size = _unserved(group), len(self._pile)
-        densest = max(
-            len({self._pile[row] for row in each.rows}.intersection(unserved)) for each in tree.cut(SUBJECT)
-        )
-        occasions = len({each.request_id for each in unserved})
-        is_large = occasions >= max(LEAST_FIELD, FIELD_SHARE * size) or min(densest, occasions) >= max(
-            LEAST_GROUP, SUBJECT_SHARE * size
-        )
-        if not is_large or len(group) - len(unserved) > _FEW * len(unserved):
+        unserved = _unserved(group)
+        if len(group) - len(unserved) > _FEW * len(unserved):
+            return False
+        if not any(self._is_beyond_chance(each, set(unserved)) for each in tree.groups(FIELD)):
             return False
         return not self._team or float(np.median([fit.confidence for fit in self._fits(unserved)])) < _FITS
+
+    def _is_beyond_chance(self, group: Cluster, unserved: set[Unserved]) -> bool:
+        """Groups form by chance, so the looser a group and the larger the pile, the more it takes."""
+        rows = [row for row in group.rows if self._pile[row] in unserved]
+        if (occasions := len({self._pile[row].request_id for row in rows})) < LEAST_GROUP:
+            return False
+        likeness = self._likeness[np.ix_(rows, rows)][np.triu_indices(len(rows), 1)].mean()
+        least = np.interp(likeness, (_LOOSE, SUBJECT), (LEAST_IF_LOOSE, LEAST_GROUP))
+        return bool(occasions >= least * max(1, len(self._pile) / _LARGE_PILE))
 
     def _creation(self, group: Group, *, is_confirmed: bool) -> Finding:
         unserved = _unserved(group)

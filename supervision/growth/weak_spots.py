@@ -11,6 +11,7 @@ from supervision.models import Proposal
 LEAST_CORRECTED = 0.4
 LEAST_GAP = 0.25
 LEAST_OF_CORRECTIONS = 0.5
+AS_WEAK = 0.15
 
 
 def weak_spot(work: Work, team: Sequence[Work]) -> Finding | None:
@@ -44,14 +45,24 @@ def _worst_kind(work: Work) -> list[Text]:
         rest = Rate(total.count - ours.count, total.out_of - ours.out_of)
         if min(ours.out_of, rest.out_of) >= LEAST_GROUP:
             tested.append((chance_of_more(ours, rest), ours, rest, group))
-    for chance, ours, rest, group in sorted(tested, key=lambda each: (each[0], -len(each[3].rows))):
-        if (
-            chance * len(tested) <= MOST_CHANCE
-            and ours.share >= max(LEAST_CORRECTED, rest.share + LEAST_GAP)
-            and ours.count >= LEAST_OF_CORRECTIONS * total.count
-        ):
-            return work.members(group)
-    return []
+    weak = [
+        (chance, ours, group)
+        for chance, ours, rest, group in tested
+        if chance * len(tested) <= MOST_CHANCE
+        and ours.share >= max(LEAST_CORRECTED, rest.share + LEAST_GAP)
+        and ours.count >= LEAST_OF_CORRECTIONS * total.count
+    ]
+    if not weak:
+        return []
+    # The clearest group may be only the unluckier part of a kind, so the widest that is about as weak is
+    # taken.
+    _, worst, clearest = min(weak, key=lambda each: each[0])
+    wider = [
+        group
+        for _, ours, group in weak
+        if clearest.rows[0] in group.rows and ours.share >= worst.share - AS_WEAK
+    ]
+    return work.members(max(wider, key=lambda group: len(group.rows)))
 
 
 def _corrected(work: Work, tasks: Sequence[Text]) -> Rate:

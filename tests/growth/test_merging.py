@@ -1,6 +1,7 @@
 """Merges and splits, and their undo."""
 
 import pytest
+from django.db.models import Q
 
 from supervision.models import Request, Sample
 from tests.growth.teams import (
@@ -18,10 +19,11 @@ from tests.growth.teams import (
     queue,
     settle,
 )
+from tests.mcp.agents import Failed
 from tests.requests.asking import act, plan, propose, states_of, step
 from tests.routing.asking import ask, worker_of
 from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, work
-from workspaces.models import Workspace
+from workspaces.models import MemoryVersion, Workspace
 
 
 @pytest.fixture
@@ -162,9 +164,9 @@ def test_the_merged_workspace_answers_clearly(admin, kept, gone, connect, url_fo
     assert "Accounts was merged into Billing" in admin.read(f"/workspaces/{gone.id}/")
     assert "Billing" not in outsider.read(f"/workspaces/{gone.id}/")
     for tool, arguments in (("getTask", {}), ("createTask", {"title": "More", "body": "More."})):
-        error = agent.error(tool, **arguments)
-        assert "was merged into another workspace" in error
-        assert "Billing" not in error
+        with pytest.raises(Failed, match="was merged into another workspace") as error:
+            agent.text(tool, **arguments)
+        assert "Billing" not in str(error.value)
     assert "Undo that on the timeline" in text_of(admin.post(f"/workspaces/{gone.id}/archive/", restore=""))
     assert worker_of(ask(admin, INVOICES[2])) == "Billing"
 
@@ -276,3 +278,19 @@ def test_what_the_split_off_worker_learned_survives_the_undo(admin, desk):
 
     assert set(lessons_of(desk)) == {"Name the airline.", "Quote the invoice number.", "Offer a window seat."}
     assert worker_of(ask(admin, FLIGHTS[0])) == "Desk"
+
+
+def test_erasing_a_task_reaches_what_a_merge_has_copied(admin, kept, gone):
+    task = admin.finished_task(gone, "Quokka invoice.")
+    admin.judge(task, "edit", edited_text="Quokka paid.", note="Mind the quokka.")
+    merge(admin, gone, kept)
+
+    admin.submit(
+        f"/tasks/{task.id}/erase/",
+        confirm="on",
+        tasks=admin.get(f"/tasks/{task.id}/erase/").context["form"]["tasks"].value(),
+    )
+
+    assert not MemoryVersion.objects.filter(
+        Q(text__icontains="quokka") | Q(output__icontains="quokka")
+    ).exists()

@@ -79,7 +79,7 @@ def test_work_that_keeps_getting_specialists_gets_a_workspace(admin, model):
 
 
 def test_a_worker_that_is_weak_at_one_kind_is_split_or_narrowed(admin, either_way):
-    desk = admin.create_workspace("Desk", f"{BILLING} {TRAVEL}")
+    desk = admin.create_workspace("Desk", f"{BILLING} Also help with trips.")
     past(admin, desk, INVOICES[:12])
     weak = past(admin, desk, FLIGHTS[:10], lambda number: number == 0)
 

@@ -27,6 +27,7 @@ from tests.growth.teams import (
     queue,
     settle,
 )
+from tests.mcp.agents import Failed
 from tests.routing.asking import ask, decision_of, worker_of
 from tests.team import Person, fresh, text_of
 from workspaces.models import Workspace
@@ -251,7 +252,7 @@ def test_saying_that_no_worker_fits_parks_a_request_until_one_is_chosen(admin, b
 
     none_fits(admin, [request])
 
-    assert request.title not in admin.read("/")
+    assert f"request-{request.id}" not in admin.get("/").content.decode()
     assert Sample.objects.get().belongs is False
     admin.submit(f"/requests/{request.id}/choose/", workspace_id=billing.id)
     assert (fresh(request).state, request.none_fits_at) == ("running", None)
@@ -310,14 +311,16 @@ def test_a_supervisor_agent_sees_and_decides_proposals(admin, billing, flights, 
     (listed,) = boss.data("listProposals", refresh=True)["proposals"]
     assert (listed["kind"], listed["workspaceIds"]) == ("create", [])
     assert listed["evidence"]["figures"][0]["sampleSize"] == 10
-    assert "not among" in boss.text("editProposal", id=listed["id"], requestIds=["nonsense"], is_error=True)
+    with pytest.raises(Failed, match="not among"):
+        boss.text("editProposal", id=listed["id"], requestIds=["nonsense"])
     boss.data("editProposal", id=listed["id"], newName="Travel")
 
     travel = boss.data("decideProposal", id=listed["id"], decision="accept")["proposal"]["createdWorkspaceId"]
     merged = boss.data("mergeWorkspaces", sourceId=travel, targetId=billing.id)["proposal"]
 
     assert billing.tasks.filter(state="queued").count() == 10
-    assert "already accepted" in boss.text("decideProposal", id=merged["id"], decision="dismiss", is_error=True)
+    with pytest.raises(Failed, match="already accepted"):
+        boss.text("decideProposal", id=merged["id"], decision="dismiss")
     texts = [each["text"] for each in boss.data("getTimeline")["changes"]]
     assert texts == ["Merge Travel into Billing", "Create “Travel”", "Created Billing"]
     assert boss.data("setAutopilot", kinds=["merge"])["kinds"] == ["merge"]

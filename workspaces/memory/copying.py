@@ -8,6 +8,7 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused
 from workspaces.memory.examples import checked_example
+from workspaces.memory.history import changing, log
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 
 Action, Source = MemoryChange.Action, MemoryItem.Source
@@ -49,6 +50,13 @@ def add_copies(
         MemoryChange(item=item, action=Action.ADD, version_id=item.current_id, reason=reason, **by.signature)
         for item in items
     )
+
+
+def count_twin(lesson: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
+    """For a lesson that is not copied, since this one says the same."""
+    with changing(lesson, by, is_last_word=False):
+        lesson.times_taught += 1
+        return log(lesson, Action.REINFORCE, by, reason)
 
 
 def withdraw_copies(workspace: Workspace, made: QuerySet[MemoryChange], *, by: Actor) -> int:

@@ -60,7 +60,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
     for word in search_words(parameter(request, "q")):
         items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
     page = page_of(request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE)
-    tasks = Task.objects.briefly().in_bulk([item.source_task_id for item in page])
+    tasks = Task.objects.visible_to(request.actor).briefly().in_bulk([item.source_task_id for item in page])
     repeated = repeats_of(list(page))
     lessons = workspace.memory.lessons()
     counts_offers = not shows_examples and lessons.active().count() <= FEW_LESSONS
@@ -99,7 +99,7 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         "item": item,
         "identifiers": identifiers_of(item),
         "form": form,
-        "task": Task.objects.briefly().filter(pk=item.source_task_id).first(),
+        "task": Task.objects.visible_to(request.actor).briefly().filter(pk=item.source_task_id).first(),
         "run_count": lesson_records.runs_of(item).count(),
         "shows_runs": parameter(request, "show") == "runs",
         "window": lesson_records.WINDOW,

@@ -112,7 +112,7 @@ def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
 
 
 def _update(proposal: Proposal, finding: Finding, lesson_ids: list[str]) -> None:
-    is_new = not proposal.based_on
+    is_new = not proposal.kind
     change = finding.kind, finding.workspace, finding.other, {*finding.task_ids, *finding.request_ids}
     was = proposal.kind, proposal.workspace, proposal.other, {*proposal.task_ids, *proposal.request_ids}
     set_evidence(proposal, finding)

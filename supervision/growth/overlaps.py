@@ -24,6 +24,7 @@ SURELY_SAME_WORK = 0.35
 SAME_MISSION = 0.6
 LEAST_VERDICTS = 10
 LEAST_GAP = 0.2
+_SAME_TEXT = 0.99
 IMPORTED = "sample "
 
 
@@ -133,7 +134,8 @@ def _shared(work: Work, other: Work) -> list[Text]:
     if not ours or not theirs:
         return []
     likeness = work.space.likeness(ours, ours + theirs)
-    np.fill_diagonal(likeness, -1)
+    # Not itself, nor the same text again.
+    likeness[:, : len(ours)][likeness[:, : len(ours)] > _SAME_TEXT] = -1
     near, own = likeness[:, len(ours) :].max(axis=1), likeness[:, : len(ours)].max(axis=1)
     return [
         task for task, is_shared in zip(ours, near >= np.maximum(KIND, own - FIELD), strict=True) if is_shared

@@ -12,6 +12,8 @@ LEAST_CORRECTED = 0.4
 LEAST_GAP = 0.25
 LEAST_OF_CORRECTIONS = 0.5
 AS_WEAK = 0.15
+# A loose group will do, since the verdicts must single it out too.
+_LOOSEST = FIELD / 2
 
 
 def weak_spot(work: Work, team: Sequence[Work]) -> Finding | None:
@@ -40,7 +42,7 @@ def _worst_kind(work: Work) -> list[Text]:
     if len(work.was_approved) < 2 * LEAST_GROUP:
         return []
     total, tested = _corrected(work, work.tasks), []
-    for group in work.tree.groups(FIELD):
+    for group in work.tree.groups(_LOOSEST):
         ours = _corrected(work, [work.tasks[row] for row in group.rows])
         rest = Rate(total.count - ours.count, total.out_of - ours.out_of)
         if min(ours.out_of, rest.out_of) >= LEAST_GROUP:

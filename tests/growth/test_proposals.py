@@ -292,7 +292,7 @@ def test_autopilot_merges_only_where_nobody_gains_money_tools_or_access(admin, b
     queue(admin, twin, INVOICES[16:32])
     match obstacle:
         case "budget":
-            admin.submit(f"/workspaces/{twin.id}/budget/", tokens=1000)
+            admin.submit(f"/workspaces/{twin.id}/budget/", token_limit=1000)
         case "tool":
             billing.allowed_tools.create(name="Bash")
         case "person":

@@ -8,7 +8,7 @@ import numpy as np
 from foundation.llm.embeddings import Vectors
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cluster:
     rows: tuple[int, ...]
     # The mean likeness between its two halves; 1 for a single text.

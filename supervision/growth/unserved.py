@@ -10,7 +10,7 @@ from foundation.statistics import Rate
 from supervision.growth.clusters import Cluster, cluster
 from supervision.growth.findings import LEAST_GROUP, Finding
 from supervision.growth.pile import Unserved, pile_of_unserved
-from supervision.growth.space import FIELD, KIND, SUBJECT, Space
+from supervision.growth.space import FAMILY, FIELD, KIND, SUBJECT, Space
 from supervision.growth.topics import topics_of
 from supervision.growth.work import Work
 from supervision.models import Proposal
@@ -42,22 +42,27 @@ class UnservedWork:
 
     def findings(self) -> Iterator[Finding]:
         """What people said fits nowhere comes first, then what is near a reliable worker, then the rest."""
-        fields = [
-            (each, self._members(each)) for each in self._tree.cut(FIELD) if len(each.rows) >= LEAST_WAITING
-        ]
-        confirmed = [group for _, group in fields if self._is_confirmed(group)]
-        confirmed.sort(key=lambda group: (-len(self._fresh(group)), -len(_said_none_fits(group))))
-        unconfirmed = [(tree, group) for tree, group in fields if group not in confirmed]
-        expansions = list(self._expansions([tree for tree, _ in unconfirmed]))
-        taken = {request_id for each in expansions for request_id in each.request_ids}
-        rest = [
-            (tree, [each for each in group if each.request_id not in taken]) for tree, group in unconfirmed
-        ]
-        likely = sorted(
-            (group for tree, group in rest if self._is_likely(tree, group)), key=len, reverse=True
+        fields = {each: self._members(each) for each in self._tree.cut(FIELD)}
+        confirmed = [field for field, group in fields.items() if self._is_confirmed(group)]
+        confirmed.sort(
+            key=lambda each: (-len(self._fresh(fields[each])), -len(_said_none_fits(fields[each])))
         )
-        for group in [*confirmed, *likely][:MOST_NEW_WORKSPACES]:
-            yield self._creation(group, is_confirmed=group in confirmed)
+        expansions = list(self._expansions([field for field in fields if field not in confirmed]))
+        taken = {request_id for each in expansions for request_id in each.request_ids}
+        free = {
+            field: [each for each in group if each.request_id not in taken] for field, group in fields.items()
+        }
+        # One new domain shows as several fields, which must not get a proposal each.
+        families = [list(family.cut(FIELD)) for family in self._tree.cut(FAMILY)]
+        likely = [
+            self._likely({field: free[field] for field in family})
+            for family in families
+            if not set(family).intersection(confirmed)
+        ]
+        creations = [(fields[field], True) for field in confirmed]
+        creations += [(group, False) for group in sorted(filter(None, likely), key=len, reverse=True)]
+        for group, is_confirmed in creations[:MOST_NEW_WORKSPACES]:
+            yield self._creation(group, is_confirmed=is_confirmed)
         yield from expansions
 
     def _members(self, group: Cluster) -> Group:
@@ -74,16 +79,32 @@ class UnservedWork:
         is_large = len(unserved) >= LEAST_GROUP and len(_said_none_fits(group)) >= LEAST_NONE_FITS
         return is_large and fresh > 0 and len(group) - len(unserved) <= _FEW * fresh
 
-    def _is_likely(self, tree: Cluster, group: Group) -> bool:
-        unserved = _unserved(group)
-        if len(group) - len(unserved) > _FEW * len(unserved):
-            return False
-        if not any(self._is_beyond_chance(each, set(unserved)) for each in tree.groups(FIELD)):
-            return False
-        return not self._team or float(np.median([fit.confidence for fit in self._fits(unserved)])) < _FITS
+    def _likely(self, family: dict[Cluster, Group]) -> Group:
+        """Its fields that have no worker, if one of them is too large to be chance."""
+        unchosen = {
+            field: group
+            for field, group in family.items()
+            if group and len(group) <= (1 + _FEW) * len(_unserved(group))
+        }
+        cores = [
+            field
+            for field, group in unchosen.items()
+            if any(self._is_beyond_chance(each, group) for each in field.groups(FIELD))
+        ]
+        if not any(self._fits_nowhere(unchosen[field]) for field in cores):
+            return []
+        largest_first = sorted(unchosen.values(), key=len, reverse=True)
+        return [each for group in largest_first if self._fits_nowhere(group) for each in group]
 
-    def _is_beyond_chance(self, group: Cluster, unserved: set[Unserved]) -> bool:
+    def _fits_nowhere(self, group: Group) -> bool:
+        return (
+            not self._team
+            or float(np.median([fit.confidence for fit in self._fits(_unserved(group))])) < _FITS
+        )
+
+    def _is_beyond_chance(self, group: Cluster, members: Group) -> bool:
         """Groups form by chance, so the looser a group and the larger the pile, the more it takes."""
+        unserved = set(_unserved(members))
         rows = [row for row in group.rows if self._pile[row] in unserved]
         if (occasions := len({self._pile[row].request_id for row in rows})) < LEAST_GROUP:
             return False

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from foundation.statistics import Rate, chance_of_more
 from supervision.growth.findings import LEAST_GROUP, MOST_CHANCE, Finding
-from supervision.growth.space import FIELD, Text
+from supervision.growth.space import FAMILY, Text
 from supervision.growth.work import Work, better_home, ids_of
 from supervision.models import Proposal
 
@@ -13,7 +13,7 @@ LEAST_GAP = 0.25
 LEAST_OF_CORRECTIONS = 0.5
 AS_WEAK = 0.15
 # A loose group will do, since the verdicts must single it out too.
-_LOOSEST = FIELD / 2
+_LOOSEST = FAMILY
 
 
 def weak_spot(work: Work, team: Sequence[Work]) -> Finding | None:

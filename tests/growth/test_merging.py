@@ -1,5 +1,7 @@
 """Merges and splits, and their undo."""
 
+import re
+
 import pytest
 from django.db.models import Q
 
@@ -288,7 +290,7 @@ def test_erasing_a_task_reaches_what_a_merge_has_copied(admin, kept, gone):
     admin.submit(
         f"/tasks/{task.id}/erase/",
         confirm="on",
-        tasks=admin.get(f"/tasks/{task.id}/erase/").context["form"]["tasks"].value(),
+        tasks=re.search(r'name="tasks" value="([^"]*)"', admin.get(f"/tasks/{task.id}/erase/").text)[1],
     )
 
     assert not MemoryVersion.objects.filter(

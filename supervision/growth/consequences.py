@@ -12,6 +12,7 @@ from workspaces.administration import WorkspaceSettings
 from workspaces.models import Workspace
 
 Kind = Proposal.Kind
+NEW = "The new workspace"
 _UNREMARKED = ("name", "notification_settings")
 
 
@@ -22,12 +23,14 @@ def consequences(proposal: Proposal) -> list[str]:
     if proposal.kind in (Kind.CREATE, Kind.EXPAND):
         waiting = Request.objects.filter(pk__in=proposal.request_ids, state=Request.State.UNROUTED).count()
         return [
-            f"{workspace or proposal.new_name} is handed {_some(waiting, 'waiting request')}, and the "
+            f"{workspace or NEW} is handed {_some(waiting, 'waiting request')}, and the "
             "router learns from them."
         ]
     if workspace is None or proposal.kind == Kind.ADOPT:
         return []
-    return _of_giving_away(proposal, workspace, proposal.new_name or (other.name if other else ""))
+    return _of_giving_away(
+        proposal, workspace, NEW.lower() if proposal.makes_workspace else other.name if other else ""
+    )
 
 
 def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[str]:
@@ -38,11 +41,11 @@ def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[s
     ]
     if to and proposal.kind != Kind.PREFER:
         queued = workspace.tasks.filter(pk__in=proposal.task_ids).unstarted().count()
-        lines.append(f"{to} is given {_some(queued, 'queued task')}. Started ones finish where they are.")
+        lines.append(f"Queued tasks that go to {to}: {queued:,}. Started ones finish where they are.")
     if proposal.kind == Kind.SPLIT:
         examples = workspace.memory.examples().active().filter(source_task_id__in=proposal.task_ids).count()
         lines.append(
-            f"It gets {_some(examples, 'example')}, and the settings, tools and people of {workspace}."
+            f"{NEW} gets {_some(examples, 'example')}, and the settings, tools and people of {workspace}."
         )
         if (limits := budget_of(workspace).limits) != Limits():
             lines.append(f"It gets a budget of its own, as large as that of {workspace}: {limits} a month.")

@@ -38,7 +38,8 @@ class Space:
 
     def stored(self, texts: Mapping[str, str]) -> list[Text]:
         """Of tasks, requests or steps, by their ids."""
-        ids, vectors = list(texts), {}
+        ids = list(texts)
+        vectors: dict[str, Vectors] = {}
         for start in range(0, len(ids) if self.model else 0, _BATCH):
             vectors |= self._vectors({each: texts[each] for each in ids[start : start + _BATCH]})
         return [Text(each, texts[each], vectors.get(each)) for each in ids]

@@ -117,7 +117,7 @@ class Proposal(Identified, Signed):
     @property
     def title(self) -> str:
         new = self.created or self.new_name
-        work = ", ".join(self.topics[:3]) or "one kind of task"
+        work = f"“{', '.join(self.topics[:3])}”" if self.topics else "one kind of task"
         return {
             "create": f"Create “{new}”",
             "narrow": f"Narrow the mission of {self.workspace}: no more {work}",

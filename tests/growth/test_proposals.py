@@ -124,6 +124,7 @@ def test_nobody_accepts_a_change_that_they_have_not_seen(admin, proposal):
 
 
 def test_a_look_leaves_an_edit_alone(admin, proposal):
+    assert 'name="version" value="1"' in admin.get(f"{proposal.get_absolute_url()}edit/").text
     admin.submit(
         f"{proposal.get_absolute_url()}edit/", version=1, new_name="Travel", new_mission="Book flights."
     )

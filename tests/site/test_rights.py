@@ -13,6 +13,7 @@ from foundation.llm.models import ChatModel
 from reviews.models import Batch
 from supervision.models import BriefLesson, Piece, SavedPlan
 from tasks.attachments import File, attach
+from tests.growth.teams import draft
 from tests.replays import replaying
 from tests.requests.asking import plan, start, step
 from tests.team import WORKSPACE_FORM, Person, text_of
@@ -23,7 +24,10 @@ PUBLIC = {"healthz", "setup", "join", "login", "logout", "shared"}
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
+    "insights insights_csv insights_tasks worker_insights insights_reason "
     "requests saved_plans task_budget spot_check",
+    # For every role, but only with access to every workspace.
+    "unlimited": "supervisor_insights insights_requests insights_guesses insights_briefs",
     # A person who is limited to some workspaces sees only their own requests.
     "own": "request request_text answer_text request_file",
     "viewer": "account",
@@ -34,13 +38,14 @@ ROUTES = {
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
-    "revise_piece save_plan request_budget",
+    "none_fits revise_piece save_plan request_budget",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
     "cancel_replay adopt_variant",
     # Nobody else finds them, but for an admin of the whole account.
     "author": "undo_batch erase_request",
     "account": "welcome new_workspace models model check_model default_model remove_model people person "
+    "proposals look draft_change proposal edit_proposal decide_proposal timeline autopilot "
     "password_link supervisor budgets duties judging routing briefs brief_lesson specialists keep_specialist",
 }
 ROLE_OF = {name: role for role, names in ROUTES.items() for name in names.split()}
@@ -74,6 +79,7 @@ def ids(workspace, admin, model):
         "replay_id": replay.id,
         "batch_id": Batch.objects.get().id,
         "replayed_id": replayed.id,
+        "proposal_id": draft(admin, "adopt", workspace, about="Secret work").id,
         "token_id": token.id,
         "tool_id": workspace.allowed_tools.create(name="Secret tool").id,
         "attachment_id": task.attachments.get().id,
@@ -130,7 +136,7 @@ def test_nobody_can_do_more_than_their_role_allows(ids, workspace, role, beyond)
         assert person.post(path_to(name, ids), **any_form(ids)).status_code == 403, name
     for name in [name for name in PATTERNS if ROLE_OF[name] is None]:
         assert person.get(path_to(name, ids)).status_code == 200, name
-    for name in ROUTES["account"].split():
+    for name in f"{ROUTES['account']} {ROUTES['unlimited']}".split():
         assert person.get(path_to(name, ids)).status_code in (403, 405), name
 
     assert AuditLine.objects.count() == changes

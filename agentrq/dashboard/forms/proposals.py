@@ -63,7 +63,7 @@ class ProposalForm(forms.Form):
                     name, label, [(each.id, each.title) for each in exhibits(proposal.offered.get(name, []))]
                 )
         self._offer("lesson_ids", *_lesson_choices(proposal))
-        self.initial |= {name: getattr(proposal, name) for name in self.fields}
+        self.initial.update({name: getattr(proposal, name) for name in self.fields})
         self.initial["revised_mission"] = proposal.revised_mission or proposal.mission_before
 
     def edits(self) -> Edits:

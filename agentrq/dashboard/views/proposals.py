@@ -109,7 +109,7 @@ def edit(request: Request, proposal_id: str) -> HttpResponse:
     if form.is_bound:
         # Having been told, they may save over the newer version.
         form.data = form.data.copy()  # type: ignore[attr-defined]
-        form.data["version"] = Proposal.objects.get(pk=proposal.pk).version  # type: ignore[index]
+        form.data["version"] = Proposal.objects.get(pk=proposal.pk).version
     return show(request, "growth/edit.html", {"proposal": proposal, "form": form})
 
 

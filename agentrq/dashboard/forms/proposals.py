@@ -17,7 +17,7 @@ _SHOWN = 300
 
 def _workspace(label: str, help_text: str) -> forms.ModelChoiceField:  # type: ignore[type-arg]
     return forms.ModelChoiceField(
-        Workspace.objects.lasting(), label=label, required=False, help_text=help_text
+        Workspace.objects.lasting(), label=label, required=False, empty_label="Choose", help_text=help_text
     )
 
 

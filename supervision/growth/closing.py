@@ -20,6 +20,7 @@ def close(proposal: Proposal, workspace: Workspace, *, is_merged: bool) -> None:
     """The caller holds the locks, and saves the proposal."""
     Workspace.objects.filter(pk=workspace.pk).update(closed_at=timezone.now(), is_merged=is_merged)
     workspace.refresh_from_db()
+    Proposal.objects.filter(closed=workspace).update(closed=None)
     proposal.closed = workspace
     announce(Topic.WORKSPACE, workspace.id)
     _wind_down(proposal, workspace, proposal.workspace if is_merged else None)

@@ -13,6 +13,8 @@ from supervision.routing.texts import sentences_of
 from workspaces.models import Workspace
 
 Kind = Proposal.Kind
+# Accepting is one transaction, and on SQLite everything else waits for it.
+MOST_HANDED = 200
 TOPICS_IN_A_NAME = 3
 TOPICS_IN_A_SENTENCE = 6
 
@@ -25,7 +27,7 @@ def set_evidence(proposal: Proposal, finding: Finding) -> None:
 
 def set_change(proposal: Proposal, finding: Finding) -> None:
     proposal.kind, proposal.workspace, proposal.other = finding.kind, finding.workspace, finding.other
-    proposal.task_ids, proposal.request_ids = list(finding.task_ids), list(finding.request_ids)
+    proposal.task_ids, proposal.request_ids = list(finding.task_ids), list(finding.request_ids[:MOST_HANDED])
     proposal.offered = {"task_ids": proposal.task_ids, "request_ids": proposal.request_ids}
     if not proposal.worded_by:
         proposal.topics = list(finding.topics)

@@ -100,7 +100,7 @@ def path_to(name, ids):
     values = ids | {"seq": 2 if name == "prompt" else 1}
     values["task_id"] = ids["replayed_id" if name == "replay_task" else "task_id"]
     path = re.sub(r"<\w+:(\w+)>", lambda match: str(values[match[1]]), PATTERNS[name])
-    return f"/{path}{'?figure=volume' if name == 'insights_tasks' else ''}"
+    return f"/{path}{'?figure=received' if name == 'insights_tasks' else ''}"
 
 
 def any_form(ids):

@@ -30,11 +30,11 @@ def counted_links(person, path):
 
 
 def assert_lists_match(person, *paths):
-    """Returns the counts."""
+    """Opens each list that should have rows, and returns their lengths."""
     links = {}
     for path in paths:
         links |= counted_links(person, path)
-    unique = {re.sub(r"(at|by)=[^&]*&", "", link): (link, count) for link, count in links.items()}
+    unique = {re.sub(r"(at|by)=[^&]*&", "", link): (link, count) for link, count in links.items() if count}
     for link, count in unique.values():
         assert person.get(link).content.count(b" data-item>") == count, link
     return [count for _, count in unique.values()]

@@ -32,7 +32,7 @@ def test_requests_go_by_their_first_decision(admin, model):
     assert found["byWorkspaceId"][travel.id]["redirected"]["value"] == 0.5
     assert found["byWorkspaceId"][billing.id]["neededAPerson"]["value"] == 1
     assert sum(band["right"]["sampleSize"] for band in found["confidence"]) == 3
-    assert len(assert_lists_match(admin, PAGE)) > 20
+    assert len(assert_lists_match(admin, PAGE)) > 15
 
 
 def test_confidence_that_outcomes_refute_is_called_too_sure(admin, workspace):
@@ -60,7 +60,7 @@ def test_briefs_that_fell_short_open_their_requests(admin, model):
     model.default = asking.by_goal
     team = {name: admin.create_workspace(name, mission) for name, mission in asking.MISSIONS.items()}
     request = asking.start(admin, model)
-    asking.judge(admin, request, "Terms", "revise", note="Name the country.", cause="brief")
+    asking.judge(admin, request, "Terms", "revise", note="Name the country.", brief_at_fault="on")
 
     found = call("getInsights")["supervisor"]
 

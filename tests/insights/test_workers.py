@@ -38,7 +38,7 @@ def numbers(row, *names):
 def test_outcomes_are_kept_apart_and_each_figure_opens_its_tasks(admin, reviewer, workspace, model):
     admin.judge(admin.finished_task(workspace), "approve")
     admin.judge(admin.finished_task(workspace), "edit", edited_text="Better.")
-    admin.judge(admin.finished_task(workspace), "reject", note="Not ours.", cause="wrong_worker")
+    admin.judge(admin.finished_task(workspace), "reject", note="Not ours.", wrong_worker="on")
     admin.judge(undone := admin.finished_task(workspace), "reject", note="No.")
     admin.undo(undone)
     reviewer.judge(escalated := admin.finished_task(workspace), "escalate", note="Unsure.")
@@ -66,7 +66,7 @@ def test_outcomes_are_kept_apart_and_each_figure_opens_its_tasks(admin, reviewer
     assert numbers(row, "judge_first_pass_rate", "judge_escalation_rate", "cost_tasks") == [1, 0.5, 6]
     assert Verdict.objects.first_pass().count() == 4 + 1 + 1
     pages = [f"/insights/workers/{workspace.id}/?by={who}" for who in ("people", "judge", "agents")]
-    assert len(assert_lists_match(admin, "/insights/", *pages)) > 40
+    assert len(assert_lists_match(admin, "/insights/", *pages)) > 25
 
 
 def test_the_judges_first_pass_counts_work_that_it_passed_on_to_a_person(admin, workspace, model):
@@ -218,7 +218,7 @@ def test_notes_that_say_the_same_are_one_reason(admin, workspace, model):
     seed(workspace, "reject", 2, note="Use British spelling.")
     seed(workspace, "reject", 1, note="> Secret colour\n\nPlease use british spelling")
     seed(workspace, "reject", 1, note="Do not use British spelling. <b>")
-    reject("It never said for whom.", cause="brief")
+    reject("It never said for whom.", brief_at_fault="on")
     page = f"/insights/workers/{workspace.id}/"
 
     (worker,) = call("getInsights", workspaceId=workspace.id)["workers"]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 WIDTH, HEIGHT = 640, 300
-LEFT, RIGHT, TOP, BOTTOM = 48, 620, 52, 256
+LEFT, RIGHT, TOP, BOTTOM = 56, 620, 52, 256
 TASKS_A_POINT = 20
 INK = "#7b828c"
 # A colour and a dash pattern, so that neither has to tell the lines apart alone.

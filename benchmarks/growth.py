@@ -1,6 +1,6 @@
 """Grows a team from three CLINC150 domains to ten, with autopilot on and no chat model.
 
-python -m benchmarks.growth DATA
+python -m benchmarks.growth DATA --results results.jsonl --chart growth.svg
 
 DATA holds clinc150-train.csv (text, domain), clinc150-validation.csv for more requests that are out of
 scope, and clinc150-missions.json. Labels reach only the scripted person, who approves, picks the oldest
@@ -10,8 +10,7 @@ workspace of the request's domain, or says that none fits.
 import argparse
 import json
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,6 +18,15 @@ import numpy as np
 from django.core.management import call_command
 
 from benchmarks import harness
+from benchmarks.growth_results import (
+    CURVE_EVERY,
+    FIRST_DOMAINS,
+    Result,
+    append_result,
+    growth_chart,
+    read_results,
+    report,
+)
 from benchmarks.harness import Row
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.leases import lease_end
@@ -47,26 +55,9 @@ IN_SCOPE, OUT_OF_SCOPE, EXAMPLES, LAST = 2850, 150, 20, 500
 REVIEWED, ANSWERED, MOST_ANSWERS = 0.5, 0.3, 300
 # The threshold is a floor for each request, so the precision of all is well above it. This one aims at 95%.
 THRESHOLD = 0.7
-LOOK_EVERY, CURVE_EVERY = 50, 250
+LOOK_EVERY = 50
 ADMIN = Actor(ActorKind.PERSON, "admin", Role.ADMIN, "admin")
 PERSON = Actor(ActorKind.PERSON, "reviewer", Role.REVIEWER, "reviewer")
-
-
-@dataclass(frozen=True)
-class Result:
-    seed: int
-    threshold: float
-    found: int
-    workspaces: int
-    reached: float
-    precision: float
-    is_duplicate_merged: bool
-    wrong_merges: int
-    answers: int
-    accepted: dict[str, int]
-    # For each stretch of the stream: the share in scope that reached its domain, and the domains with a
-    # worker.
-    curve: list[tuple[float, int]]
 
 
 class Team:
@@ -158,7 +149,7 @@ def _output_of(task: Task) -> Output:
 def grow(seed: int, threshold: float, rows: Sequence[Row], missions: dict[str, str]) -> Result:
     call_command("flush", interactive=False)
     random = np.random.default_rng(seed)
-    team, first = Team(random), random.permutation(sorted(missions))[:3].tolist()
+    team, first = Team(random), random.permutation(sorted(missions))[:FIRST_DOMAINS].tolist()
     rest = [rows[index] for index in random.permutation(len(rows))]
     starters = []
     for name, domain in [*zip(first, first, strict=True), (f"{first[0]} 2", first[0])]:
@@ -203,24 +194,14 @@ def _scores(log: Sequence[tuple[str, str | None]]) -> tuple[float, float]:
     )
 
 
-def report(results: Sequence[Result]) -> None:
-    def mean(name: str) -> float:
-        return float(np.mean([getattr(each, name) for each in results]))
-
-    merged, wrong = (
-        sum(each.is_duplicate_merged for each in results),
-        sum(each.wrong_merges for each in results),
-    )
-    lines = {
-        f"missing domains with a workspace {mean('found'):.1f}; target 7": mean("found") >= 7,
-        f"workspaces in the end {mean('workspaces'):.1f}; target at most 12": mean("workspaces") <= 12,
-        f"reached their domain {mean('reached'):.1%}; target 85%": mean("reached") >= 0.85,
-        f"precision {mean('precision'):.1%}; target 95%": mean("precision") >= 0.95,
-        f"duplicate merged in {merged} of {len(results)} seeds; target 4 in 5": merged >= 0.8 * len(results),
-        f"merges of different domains {wrong}; target 0": wrong == 0,
-    }
-    for line, is_met in lines.items():
-        print(f"{line}: {'met' if is_met else 'MISSED'}")
+def grow_each(seeds: Sequence[int], threshold: float, data: Path) -> Iterator[Result]:
+    rows = harness.read_rows(data / "clinc150-train.csv", "domain")
+    rows += [row for row in harness.read_rows(data / "clinc150-validation.csv", "domain") if not row.label]
+    missions = harness.read_missions(data)
+    for seed in seeds:
+        # No worker process is running: the benchmark calls each job's function itself.
+        with harness.remembering(harness.real_embedder()), patch("foundation.news._send"):
+            yield grow(seed, threshold, rows, missions)
 
 
 def main() -> None:
@@ -230,17 +211,23 @@ def main() -> None:
     parser.add_argument(
         "--threshold", type=float, default=THRESHOLD, help=f"for routing; the product's default is {DEFAULT}"
     )
+    parser.add_argument("--results", type=Path, help="gets a line for each seed, which is then not run again")
+    parser.add_argument(
+        "--chart", type=Path, help="an SVG file, with a line for each threshold in the results"
+    )
     options = parser.parse_args()
-    rows = harness.read_rows(options.data / "clinc150-train.csv", "domain")
-    validation = harness.read_rows(options.data / "clinc150-validation.csv", "domain")
-    rows += [row for row in validation if not row.label]
-    missions, results = harness.read_missions(options.data), []
-    # No worker process is running: the benchmark calls each job's function itself.
-    with harness.remembering(harness.real_embedder()), patch("foundation.news._send"):
-        for seed in options.seeds:
-            results.append(grow(seed, options.threshold, rows, missions))
-            print(json.dumps(asdict(results[-1])), flush=True)
-    report(results)
+    results = read_results(options.results) if options.results else []
+    done = {each.seed for each in results if each.threshold == options.threshold}
+    seeds = [seed for seed in dict.fromkeys(options.seeds) if seed not in done]
+    for result in grow_each(seeds, options.threshold, options.data):
+        results.append(result)
+        print(result.as_json(), flush=True)
+        if options.results:
+            append_result(options.results, result)
+    print(f"Threshold {options.threshold:g}, seeds {options.seeds}")
+    report([each for each in results if each.threshold == options.threshold and each.seed in options.seeds])
+    if options.chart:
+        options.chart.write_text(growth_chart(results), "utf-8")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness, review_loop
-from benchmarks.curve import Line, chart
+from benchmarks.curve import SHARES, Axis, Line, Plot, block_means, chart
 from benchmarks.harness import Row
 from benchmarks.review_loop import Outcome
 
@@ -34,6 +34,7 @@ ARMS: dict[str, Callable[[Sequence[str]], Callable[[Row], Outcome]]] = {
 }
 FOR_EVERY_SEED = ("memory", "no-memory")
 NEAREST = "nearest example"
+TASKS_A_POINT = 20
 LABELS = {"memory": "With memory", NEAREST: "Nearest example's tag", "no-memory": "Without memory"}
 
 # Each arm's outcomes, seed by seed.
@@ -133,6 +134,18 @@ def parse_options(scratch: Path) -> argparse.Namespace:
     return options
 
 
+def learning_chart(results: Results, tasks: int) -> str:
+    lines = []
+    for arm, label in LABELS.items():
+        if arm in results:
+            shares = np.mean([[outcome.is_right for outcome in each] for each in results[arm]], axis=0)
+            lines.append(Line(label, block_means(shares, TASKS_A_POINT)))
+    caption = f"Tasks. Each point is the first-pass approval of {TASKS_A_POINT}."
+    return chart(
+        "First-pass approval by the number of tasks reviewed", Plot(caption, Axis(tasks), SHARES, lines)
+    )
+
+
 def main() -> None:
     options = parse_options(Path(tempfile.mkdtemp(dir=harness.FOLDER)))
     options.results.mkdir(parents=True, exist_ok=True)
@@ -148,12 +161,7 @@ def main() -> None:
     print(f"One generalist and routed specialists, on the same tasks of seed {options.seeds[0]}")
     report_routing(results)
     if options.chart:
-        lines = [
-            Line(label, np.mean([[outcome.is_right for outcome in each] for each in results[arm]], axis=0))
-            for arm, label in LABELS.items()
-            if arm in results
-        ]
-        options.chart.write_text(chart(lines), "utf-8")
+        options.chart.write_text(learning_chart(results, options.tasks), "utf-8")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from django.db import InterfaceError, OperationalError
 
 from foundation.leases import Seats
 from foundation.llm import jobs as model_jobs
+from integrations import jobs as integration_jobs
 from reviews import jobs as review_jobs
 from supervision import jobs as supervision_jobs
 from tasks import jobs as task_jobs
@@ -29,6 +30,7 @@ def _sweep_once() -> bool:
         task_jobs.sweep()
         review_jobs.sweep()
         supervision_jobs.sweep()
+        integration_jobs.sweep()
     except (InterfaceError, OperationalError) as error:
         logger.warning("The sweep could not use the database: %s", error)
     return False

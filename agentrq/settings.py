@@ -42,6 +42,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 
 INSTALLED_APPS = [
     "agentrq",
+    "integrations",
     "supervision",
     "reviews",
     "tasks",

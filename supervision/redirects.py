@@ -39,6 +39,7 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
         is_for_person=task.is_for_person,
         review=Task.Review(task.review),
         budget=task.budget,
+        origin=task.origin,
     )
     moved = create_task(to, new, by=by)
     _copy_files(task, moved)

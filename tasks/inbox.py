@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db import transaction
 
@@ -16,7 +16,7 @@ from foundation.news import Topic, announce
 from foundation.text import one_line
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
-from tasks.models import Event, Priority, StoredFile, Task
+from tasks.models import Event, Origin, Priority, StoredFile, Task
 from tasks.outside.pushes import push_message
 from tasks.states import UNFINISHED, Move, State
 from workspaces.models import Workspace, lock_workspace
@@ -37,6 +37,7 @@ class NewTask:
     parent: Task | None = None
     review: Task.Review = Task.Review.USUAL
     budget: Budget | None = None
+    origin: Origin = field(default_factory=Origin)
 
 
 @transaction.atomic
@@ -63,6 +64,7 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
         parent=new.parent,
         review=new.review,
         budget=new.budget,
+        **new.origin.checked_fields(),
         **by.signature,
     )
     attach(append_event(task, Event.Kind.CREATED, by=by), new.files)

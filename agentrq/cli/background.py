@@ -12,12 +12,19 @@ from agentrq.celery import app
 from foundation import leases
 from foundation.llm.jobs import CHECK_THREADS
 from foundation.llm.local.server import stop_all
+from integrations.jobs import INTEGRATION_THREADS
 from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
 from supervision.jobs import SUPERVISION_THREADS
 from workspaces.jobs import EMBED_THREADS
 
 OTHER_THREADS = (
-    CHECK_THREADS + DISTIL_THREADS + JUDGE_THREADS + REPLAY_THREADS + SUPERVISION_THREADS + EMBED_THREADS
+    CHECK_THREADS
+    + DISTIL_THREADS
+    + JUDGE_THREADS
+    + REPLAY_THREADS
+    + SUPERVISION_THREADS
+    + EMBED_THREADS
+    + INTEGRATION_THREADS
 )
 # For the sweep, and for wake-up calls that find every seat taken.
 SPARE_THREADS = 3

@@ -5,7 +5,7 @@ import binascii
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from django.db.models import Model, QuerySet
 from pydantic import Field
@@ -34,6 +34,13 @@ TaskId = Annotated[str, Field(description="The task's id.")]
 WorkspaceId = Annotated[str, Field(description="The workspace's id.")]
 Assignee = Literal["agent", "human"]
 Offset = Annotated[int, Field(ge=0, le=10**9, description="How many to skip.")]
+Reference = Annotated[str, Field(description="Your own id for it, such as owner/repo#12.")]
+SourceUrl = Annotated[str, Field(description="A link to where it came from, shown to reviewers.")]
+Metadata = Annotated[
+    dict[str, Any] | None,
+    Field(description="Any JSON object. It comes back with the result; no worker sees it."),
+]
+Supersede = Annotated[bool, Field(description="Cancel unfinished work that has the same reference.")]
 Uploads = Annotated[
     Sequence[Upload],
     Field(

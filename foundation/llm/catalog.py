@@ -12,9 +12,9 @@ from django.utils.crypto import salted_hmac
 
 from foundation.accounts.actors import SYSTEM, Actor
 from foundation.accounts.audit import audit
+from foundation.encryption import encrypt
 from foundation.errors import Refused, checked_text
 from foundation.llm.duties import DUTIES, Purpose
-from foundation.llm.keys import encrypt_key
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.files import check_name
 from foundation.llm.models import ChatModel
@@ -190,7 +190,7 @@ def _key_for(model: ChatModel, server: ServerSettings, base_url: str) -> str:
     if api_key := server.api_key.strip():
         if not (api_key.isascii() and api_key.isprintable()):
             raise Refused("The key has a character that keys never have. Copy it again.", field="api_key")
-        return encrypt_key(api_key)
+        return encrypt(api_key)
     # A stored key is never sent to a host that it was not entered for.
     if model.encrypted_key and _split(base_url)[1] == _split(model.base_url)[1]:
         return model.encrypted_key

@@ -1,5 +1,7 @@
 """Takes the text out of tasks and requests. A row that is counted somewhere stays, without its words."""
 
+from dataclasses import asdict
+
 from django.db.models import Q
 from django.utils import timezone
 
@@ -18,7 +20,7 @@ from supervision.routing.learning import learn_from_task
 from supervision.routing.texts import gist
 from tasks.inbox import withdraw_task
 from tasks.lifecycle import append_event
-from tasks.models import Elicitation, Event, FileContent, Permission, Push, Run, Task
+from tasks.models import Elicitation, Event, FileContent, Origin, Permission, Push, Run, Task
 from tasks.outside.pushes import settle_permission
 from workspaces.models import Mission
 from workspaces.privacy import ERASED
@@ -60,7 +62,9 @@ def erase_request(request: Request, reach: Reach) -> None:
         set_state(request, Request.State.CANCELLED)
     request.is_accepted_by_verdict, request.plan_approved_at, request.similar = False, None, None
     request.state_note = request.planning_note = request.share_hash = ""
-    Request.objects.filter(pk=request.pk).update(title=ERASED, text=ERASED, embedding=None, embedded_with="")
+    Request.objects.filter(pk=request.pk).update(
+        title=ERASED, text=ERASED, embedding=None, embedded_with="", **asdict(Origin())
+    )
     Request.objects.filter(similar=request).update(similar=None)
     TextVector.objects.filter(Q(pk=request.id) | Q(pk__in=reach.steps.values("id"))).delete()
     _erase_plan(reach)
@@ -89,6 +93,7 @@ def _erase_task(task: Task, by: Actor) -> None:
         is_withdrawn=True,
         is_unreported=False,
         erased_at=task.erased_at or timezone.now(),
+        **asdict(Origin()),
     )
     append_event(task, Event.Kind.NOTE, "Erased the task.", by=by)
     audit(by, "erase_task", task.id)

@@ -146,6 +146,9 @@ class Migration(migrations.Migration):
                 ('by_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('by_name', models.CharField(max_length=150)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('reference', models.CharField(blank=True, max_length=200)),
+                ('source_url', models.TextField(blank=True)),
+                ('metadata', models.JSONField(default=dict)),
                 ('title', models.CharField(max_length=200)),
                 ('text', models.TextField()),
                 ('planning', models.CharField(choices=[('auto', 'Plan if it needs several workers'), ('always', 'Always make a plan'), ('never', 'One worker, no plan')], default='auto', max_length=16)),
@@ -364,6 +367,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='request',
             index=models.Index(fields=['-created_at'], name='requests_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='request',
+            index=models.Index(condition=models.Q(('reference', ''), _negated=True), fields=['reference'], name='requests_by_reference'),
         ),
         migrations.AddIndex(
             model_name='request',

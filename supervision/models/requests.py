@@ -9,7 +9,7 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from foundation.llm.models import Budget
-from tasks.models import StoredFile
+from tasks.models import Sourced, StoredFile
 from workspaces.models import Workspace, Workspaces
 
 
@@ -25,7 +25,7 @@ class Requests(models.QuerySet["Request"]):
         return self.defer("text", "embedding")
 
 
-class Request(Identified, Signed):
+class Request(Identified, Signed, Sourced):
     class State(models.TextChoices):
         ROUTING = "routing", "Routing"
         UNROUTED = "unrouted", "Needs a worker"
@@ -81,6 +81,7 @@ class Request(Identified, Signed):
         ordering = ["-created_at"]
         indexes = [
             models.Index(fields=["-created_at"], name="requests_newest"),
+            models.Index(fields=["reference"], condition=~Q(reference=""), name="requests_by_reference"),
             models.Index(
                 fields=["think_at"], condition=Q(think_at__isnull=False), name="requests_to_think_on"
             ),

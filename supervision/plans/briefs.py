@@ -51,6 +51,7 @@ def new_tasks(step: Step, plan: Plan, workspace: Workspace, items: list[str]) ->
             files=files,
             review=Task.Review(step.review),
             budget=request.budget,
+            origin=request.origin,
         )
         for item in items
     ]

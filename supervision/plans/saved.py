@@ -100,7 +100,7 @@ def run_saved_plan(
         return _BLANK.sub(lambda blank: values.get(blank[1], blank[0]), text)
 
     title = one_line(": ".join([saved.name, *list(values.values())[:1]]), limits.TITLE // 2)
-    request = open_request(NewRequest(fill(saved.text), list(files.values())), by=by, title=title)
+    request = open_request(NewRequest(fill(saved.text), list(files.values()), title=title), by=by)
     steps = steps_from(
         [_filled(row, fill) for row in saved.steps], request, f"As in the saved plan “{saved.name}”."
     )

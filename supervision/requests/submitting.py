@@ -21,7 +21,7 @@ from supervision.requests.lifecycle import changing, check_state, require_in_cha
 from supervision.routing.decisions import log_choice
 from tasks.attachments import File, checked_size, plain_name, stored_fields
 from tasks.inbox import DERIVED_TITLE, withdraw_task
-from tasks.models import Task
+from tasks.models import Origin, Task
 from workspaces.models import Workspace
 
 State = Request.State
@@ -33,6 +33,9 @@ class NewRequest:
     files: Sequence[File] = ()
     planning: Request.Planning = Request.Planning.AUTO
     limits: Limits = field(default_factory=Limits)
+    origin: Origin = field(default_factory=Origin)
+    # Without one, the start of the text serves.
+    title: str = ""
 
 
 @transaction.atomic
@@ -43,14 +46,16 @@ def submit_request(new: NewRequest, *, by: Actor) -> Request:
     return request
 
 
-def open_request(new: NewRequest, *, by: Actor, title: str = "") -> Request:
+def open_request(new: NewRequest, *, by: Actor) -> Request:
     require_may_ask(by)
     text = checked_text(new.text, "text", limits.BRIEF)
+    title = checked_text(new.title, "title", limits.TITLE, required=False)
     request = Request(
-        title=title or one_line(text.partition("\n")[0], DERIVED_TITLE),
+        title=" ".join(title.split()) or one_line(text.partition("\n")[0], DERIVED_TITLE),
         text=text,
         planning=new.planning,
         scope=None if by.workspace_ids is None else sorted(by.workspace_ids),
+        **new.origin.checked_fields(),
         **by.signature,
     )
     request.budget = open_request_budget(request.id, new.limits, by=by)
@@ -113,17 +118,17 @@ def plan_again(request: Request, plan: Plan, note: str, by: Actor) -> None:
     tell(request, f"asked for a {'new ' if plan else ''}plan.", by=by, remark=request.planning_note)
 
 
-def cancel_request(request: Request, *, by: Actor) -> None:
+def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
     """Unfinished tasks are stopped. Approved pieces stay on its page."""
     require_in_charge(request, by)
     with acting_on(request, by, "cancel_request"):
         if request.is_over:
             raise Refused(f"This request is already {request.state}.")
         for piece in open_plan(request).pieces:
-            withdraw_task(piece.task, "The request was cancelled.", by=by)
-        set_state(request, State.CANCELLED)
+            withdraw_task(piece.task, reason or "The request was cancelled.", by=by)
+        set_state(request, State.CANCELLED, reason)
         archive_specialists(request)
-        tell(request, "cancelled the request.", by=by)
+        tell(request, "cancelled the request.", by=by, remark=reason)
 
 
 def _keep_files(request: Request, files: Sequence[File]) -> None:

@@ -106,6 +106,9 @@ class Migration(migrations.Migration):
                 ('by_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('by_name', models.CharField(max_length=150)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('reference', models.CharField(blank=True, max_length=200)),
+                ('source_url', models.TextField(blank=True)),
+                ('metadata', models.JSONField(default=dict)),
                 ('title', models.CharField(max_length=200)),
                 ('brief', models.TextField()),
                 ('criteria', models.TextField(blank=True)),
@@ -204,6 +207,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='task',
             index=models.Index(fields=['workspace', '-created_at'], name='tasks_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(condition=models.Q(('reference', ''), _negated=True), fields=['reference'], name='tasks_by_reference'),
         ),
         migrations.AddIndex(
             model_name='task',

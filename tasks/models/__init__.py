@@ -1,4 +1,5 @@
 from tasks.models.files import Attachment, FileContent, StoredFile
+from tasks.models.origins import Origin, Sourced
 from tasks.models.outside import Elicitation, Permission, Push
 from tasks.models.tasks import Event, Output, Priority, Run, Task, Tasks
 
@@ -7,11 +8,13 @@ __all__ = [
     "Elicitation",
     "Event",
     "FileContent",
+    "Origin",
     "Output",
     "Permission",
     "Priority",
     "Push",
     "Run",
+    "Sourced",
     "StoredFile",
     "Task",
     "Tasks",

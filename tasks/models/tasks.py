@@ -14,6 +14,7 @@ from foundation.ids import Identified
 from foundation.llm.models import Budget
 from foundation.llm.types import Ending
 from foundation.text import search_words
+from tasks.models.origins import Sourced
 from tasks.states import AWAITING_DRAW, AWAITING_VERDICT, UNFINISHED, Move, State
 from workspaces.models import AgentSession, MemoryVersion, Mission, Token, Workspace
 
@@ -48,10 +49,10 @@ class Tasks(models.QuerySet["Task"]):
 
     def briefly(self) -> Self:
         """For lists, which must not load every brief."""
-        return self.defer("brief", "criteria")
+        return self.defer("brief", "criteria", "metadata")
 
 
-class Task(Identified, Signed):
+class Task(Identified, Signed, Sourced):
     class WaitingFor(models.TextChoices):
         ANSWER = "answer"
         MODEL = "model"
@@ -107,6 +108,7 @@ class Task(Identified, Signed):
         indexes = [
             models.Index(fields=["workspace", "state", "-priority", "sort_order"], name="tasks_in_turn"),
             models.Index(fields=["workspace", "-created_at"], name="tasks_newest"),
+            models.Index(fields=["reference"], condition=~Q(reference=""), name="tasks_by_reference"),
             models.Index(fields=["resume_at"], condition=Q(resume_at__isnull=False), name="tasks_to_resume"),
             models.Index(fields=["judge_at"], condition=Q(judge_at__isnull=False), name="tasks_to_judge"),
             models.Index(

@@ -1,7 +1,7 @@
 """A request as the supervisor's tools return it."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -89,6 +89,9 @@ class RequestSummary(Wire):
     state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
     created_at: datetime
     created_by: str
+    reference: str | None
+    source_url: str | None
+    metadata: dict[str, Any] | None
 
     @classmethod
     def of(cls, request: Request) -> "RequestSummary":
@@ -99,6 +102,9 @@ class RequestSummary(Wire):
             state_note=request.state_note or None,
             created_at=request.created_at,
             created_by=request.by_name,
+            reference=request.reference or None,
+            source_url=request.source_url or None,
+            metadata=request.metadata or None,
         )
 
 

@@ -3,12 +3,25 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, Uploads, WorkspaceId, files_of, limits_of, workspace_of
+from agentrq.mcp.arguments import (
+    Metadata,
+    Offset,
+    Reference,
+    SourceUrl,
+    Supersede,
+    Uploads,
+    WorkspaceId,
+    files_of,
+    limits_of,
+    workspace_of,
+)
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, RequestSummary, one_request, request_of
 from agentrq.mcp.toolbox import Toolbox, Wait
+from integrations.intake import take_request
 from supervision.models import Request
 from supervision.requests import answers, submitting, waiting
+from tasks.models import Origin
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -30,12 +43,17 @@ def submit_request(
     attachments: Uploads = (),
     token_limit: int | None = None,
     dollar_limit: Annotated[float | None, Field(description="In US dollars.")] = None,
+    reference: Reference = "",
+    source_url: SourceUrl = "",
+    metadata: Metadata = None,
+    supersede: Supersede = False,
 ) -> OneRequest:
     """Ask the built-in supervisor for something. It routes the request to one worker, or proposes a plan for
     several. This returns at once; follow it with getRequest."""
     limits = limits_of(token_limit, dollar_limit)
-    new = submitting.NewRequest(text, files_of(attachments), Request.Planning(planning), limits)
-    return one_request(submitting.submit_request(new, by=agent.actor))
+    origin = Origin(reference, source_url, metadata or {})
+    new = submitting.NewRequest(text, files_of(attachments), Request.Planning(planning), limits, origin)
+    return one_request(take_request(new, by=agent.actor, supersede=supersede))
 
 
 @tools.tool(read_only=True)

@@ -1,7 +1,7 @@
 """A task as the supervisor's tools return it."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -33,6 +33,9 @@ class TaskInfo(Wire):
     state_note: Annotated[str | None, Field(description="Its open question, or what went wrong.")]
     criteria: str | None
     parent_id: str | None
+    reference: str | None
+    source_url: str | None
+    metadata: dict[str, Any] | None
     attachments: list[FileInfo] | None
     response: str | None
     is_unreviewed: Annotated[bool | None, Field(description="It passed without anybody's review.")] = None
@@ -68,6 +71,9 @@ class TaskInfo(Wire):
             erased_at=task.erased_at,
             criteria=task.criteria or None,
             parent_id=task.parent_id,
+            reference=task.reference or None,
+            source_url=task.source_url or None,
+            metadata=task.metadata or None,
             attachments=[FileInfo.of(file) for file in task.attachments.all()] or None,
             response=(output.text or None) if output else None,
         )

@@ -7,7 +7,11 @@ from pydantic import Field
 
 from agentrq.mcp.arguments import (
     Assignee,
+    Metadata,
     Offset,
+    Reference,
+    SourceUrl,
+    Supersede,
     TaskId,
     Uploads,
     WorkspaceId,
@@ -22,8 +26,9 @@ from agentrq.mcp.toolbox import Toolbox, Wire
 from agentrq.mcp.wire import STATUSES, Status
 from foundation.accounts.actors import ActorKind
 from foundation.errors import Refused
+from integrations.intake import take_task
 from tasks import inbox
-from tasks.models import Attachment, Priority, Task
+from tasks.models import Attachment, Origin, Priority, Task
 from tasks.outside.reports import complete_for_agent
 from tasks.states import State
 from workspaces.models import Need
@@ -102,6 +107,10 @@ def create_task(
     priority: PriorityName = "normal",
     attachments: Uploads = (),
     parent_id: Annotated[str, Field(description="A task in the same workspace that this follows from.")] = "",
+    reference: Reference = "",
+    source_url: SourceUrl = "",
+    metadata: Metadata = None,
+    supersede: Supersede = False,
 ) -> OneTask:
     """Add a task to a workspace. Set assignee to "agent" to put it in the worker's queue; otherwise it waits
     for a person."""
@@ -113,8 +122,9 @@ def create_task(
         files=files_of(attachments),
         is_for_person=assignee == "human",
         parent=task_of(agent, parent_id, workspace_id) if parent_id else None,
+        origin=Origin(reference, source_url, metadata or {}),
     )
-    return one_task(inbox.create_task(workspace_of(agent, workspace_id), new, by=agent.actor))
+    return one_task(take_task(workspace_of(agent, workspace_id), new, by=agent.actor, supersede=supersede))
 
 
 @tools.tool()

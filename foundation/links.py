@@ -1,0 +1,23 @@
+"""Web addresses that people and programs give us."""
+
+from urllib.parse import urlsplit
+
+from foundation import limits
+from foundation.errors import Refused, checked_text
+
+
+def checked_link(url: str, field: str) -> str:
+    """Only http and https, so that it is safe as a link in a page."""
+    try:
+        url = checked_text(url, "address", limits.URL)
+    except Refused as refusal:
+        raise Refused(str(refusal), field=field) from None
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna")
+        is_usable = parts.scheme in ("http", "https") and host and b" " not in host and parts.port != 0
+    except ValueError:
+        is_usable = False
+    if not (is_usable and url.isprintable()):
+        raise Refused("The address is not valid. Write it like https://example.com/page.", field=field)
+    return url

@@ -1,0 +1,5 @@
+INTEGRATION_THREADS = 0
+
+
+def sweep() -> None:
+    pass

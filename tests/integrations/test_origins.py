@@ -1,0 +1,77 @@
+import pytest
+
+from supervision.models import Request
+from tasks.models import Task
+from tests.team import fresh, text_of, work
+from tests.workspaces.supervising import call
+
+LINK = "https://code.example.com/shop/pull/12"
+
+
+def push(workspace, body, **more):
+    sent = {"title": "Review", "body": body, "assignee": "agent", "reference": "shop#12", "supersede": True}
+    return Task.objects.get(pk=call("createTask", workspaceId=workspace.id, **sent | more)["task"]["id"])
+
+
+def test_the_origin_is_shown_to_reviewers_and_not_to_the_worker(admin, workspace, model):
+    task = push(workspace, "Diff.", sourceUrl=LINK, metadata={"commit": "9f2c<b>", "lines": [1, 2]})
+    work()
+
+    page = admin.get(f"/review/{task.id}/")
+    assert f'href="{LINK}"' in page.text
+    assert all(text in text_of(page) for text in ("shop#12", "9f2c<b>", "[1, 2]"))
+    assert "9f2c" not in str(model.requests)
+    assert call("getTask", taskId=task.id)["task"]["metadata"] == {"commit": "9f2c<b>", "lines": [1, 2]}
+
+
+def test_three_pushes_make_one_review(admin, workspace, model):
+    elsewhere = push(admin.create_workspace("Security", "Find holes."), "First.")
+    approved = push(workspace, "Zeroth.")
+    work()
+    admin.judge(fresh(approved), "approve")
+    in_review = push(workspace, "First.")
+    work()
+    queued, last = push(workspace, "Second."), push(workspace, "Third.")
+    work()
+
+    states = [fresh(task).state for task in (elsewhere, approved, in_review, queued, last)]
+    assert states == ["in_review", "approved", "cancelled", "cancelled", "in_review"]
+    assert workspace.needs.filter(kind="review").count() == 1
+
+
+def test_a_task_that_was_moved_is_superseded_where_it_went(admin, workspace, model):
+    other = admin.create_workspace("Security", "Find holes.")
+    admin.submit(f"/tasks/{push(workspace, 'First.').id}/move/", workspace_id=other.id)
+
+    push(workspace, "Second.")
+
+    assert (other.tasks.get().reference, other.tasks.get().state) == ("shop#12", "cancelled")
+
+
+def test_a_request_supersedes_requests_and_hands_its_origin_to_its_tasks(admin, workspace, model):
+    def ask():
+        asked = call("submitRequest", text="Review it.", reference="shop#12", supersede=True)["request"]
+        admin.submit(f"/requests/{asked['id']}/choose/", workspace_id=workspace.id)
+        return Request.objects.get(pk=asked["id"])
+
+    first, second = ask(), ask()
+
+    assert (fresh(first).state, fresh(second).state) == ("cancelled", "running")
+    assert sorted(workspace.tasks.values_list("reference", "state")) == [
+        ("shop#12", "cancelled"),
+        ("shop#12", "queued"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("bad", "said"),
+    [
+        ({"sourceUrl": "javascript:alert(1)"}, "address is not valid"),
+        ({"reference": ""}, "give the reference"),
+        ({"metadata": {"text": "x" * 10_001}}, "the limit is 10,000"),
+    ],
+)
+def test_a_bad_origin_is_refused(workspace, bad, said):
+    with pytest.raises(Exception, match=said):
+        push(workspace, "Diff.", **bad)
+    assert not workspace.tasks.exists()

@@ -158,9 +158,9 @@ class Visitor:
         return eventually(lambda: text in (page := self.read(path)) and page)
 
     def output_id(self, task_id):
-        return re.search(
-            r'name="output_id" value="(\w+)"', self.wait_for(f"/review/{task_id}/", "output_id")
-        )[1]
+        """Asks as a page's script does, since opening the review page would reserve the output."""
+        path, field = f"/review/{task_id}/", re.compile(r'name="output_id" value="(\w+)"')
+        return eventually(lambda: field.search(self.http.get(path, headers={"HX-Request": "true"}).text))[1]
 
     def judge(self, task_id, kind, **fields):
         return self.submit(f"/review/{task_id}/", output_id=self.output_id(task_id), kind=kind, **fields)

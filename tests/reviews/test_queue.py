@@ -62,6 +62,12 @@ def test_moving_and_judging_pass_over_what_others_have(tasks, admin, reviewer, v
     assert re.findall(r"(\w+) is reviewing", viewer.read("/")) == ["ada", "ravi"]
 
 
+def test_review_leads_back_to_the_output_that_you_have_open(tasks, admin, reviewer):
+    reviewer.get(f"/review/{tasks[2].id}/")
+
+    assert [title_of(person.get("/review/")) for person in (reviewer, admin)] == ["Three.", "One."]
+
+
 def test_a_verdict_in_place_reserves_nothing(tasks, reviewer):
     reviewer.judge(tasks[0], "approve", next="/")
 

@@ -5,7 +5,8 @@ from enum import Enum
 
 from foundation.llm.embeddings import Vectors
 from foundation.llm.similarity.words import stem
-from reviews.lesson_rules import Rule, is_same_word, names_in, rules_in
+from reviews.lesson_rules import Rule, names_in, rules_in
+from reviews.lesson_slips import is_same_word, mended
 
 NEAREST = 20
 LONGEST = 1000
@@ -43,7 +44,8 @@ def relation(new: str, old: str) -> Relation:
         return Relation.REPEATS
     if max(len(new), len(old)) > LONGEST:
         return Relation.UNRELATED
-    ours, theirs = rules_in(new), rules_in(old)
+    new = mended(new, old)
+    ours, theirs = rules_in(new), rules_in(mended(old, new))
     if not ours or not theirs:
         return Relation.UNRELATED
     # A situation in one sentence may govern the next.

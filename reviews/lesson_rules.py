@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from foundation.llm.similarity.words import stem
+from reviews.lesson_slips import spelled
+from reviews.lesson_trimmings import without_frame, without_trimmings
 
 
 def _stems(words: str) -> frozenset[str]:
@@ -24,22 +26,8 @@ _QUOTED = re.compile(r"\"[^\"\n]+\"|`[^`\n]+`|(?<!\w)'[^'\n]+'(?!\w)")
 _TOKEN = re.compile(rf"{_QUOTED.pattern}|\d+(?:[.,]\d+)*|[^\s!-/:-@\[-`{{-~]+|[$%&*+<=>@#/_|~^]")
 _SENTENCE_END = re.compile(r"[.!?;]+(?:\s+|$)|\n+|\s-+\s|\s*[\u2013\u2014]\s*")
 _PIECE_END = re.compile(r"[,:]\s+|[()\[\]]")
-_REFERENCE = re.compile(
-    r"(?:^\W*|\b(?:see|re|as in|like in|like|as on|for|in|on|from|about|with)\s+)(?:the\s+)?"
-    r"(?:ticket|order|case|task|invoice|note|ref|request|review|item|message|draft|customer)\s*"
-    r"(?:no\s*|number\s*)?#?[a-z]{0,4}-?\d[\w-]*\W*$|(?:^|(?<!use)\s)#\d+\s*$|^\s*\d+\s*$",
-    re.I,
-)
 _PERSON = re.compile(r"\b(?:(?:for|to|with)\s+)?(?:Mrs?|Ms|Miss|Dr)\s+\w+")
 _NAME = re.compile(r"(?<=[a-z] )(?!I\b)[A-Z]\w+")
-_COURTESY = (
-    r"please|pls|plz|kindly|thanks(?: a lot)?|thank you|thx|cheers|sorry|hi|hey|ok|okay|(?:once )?again"
-    r"|as (?:i|we) (?:said|asked)(?: before)?|(?:just )?(?:a )?reminder|next time|in (?:the )?future"
-    r"|from now on|going forward|every time|each time"
-    r"|(?:good|nice|great) (?:work|job)|otherwise (?:good|fine)"
-)
-_OPENING = re.compile(rf"^(?:\W*(?:{_COURTESY})\b)+", re.I)
-_CLOSING = re.compile(rf"(?<!with)(?<!say)(?<!use)(?<!add)(?<!write)(?:\s+(?:{_COURTESY}))+\s*$", re.I)
 _PAST = _any(r"was|were|had|did|forgot|missed|got|said|wrote|rang|came|went|\w{2,}[^e\W]ed")
 _POINTING = _any(r"this (?:one|time|customer|task|ticket|reply)|here|s?he|the customer|e g|for example")
 _INSTRUCTING = _any(
@@ -82,14 +70,6 @@ _EMPTY = frozenset(
 )
 # Mentioning one of these is giving it, which is not so for a refund.
 _FACTS = _stems("number name date id link source reference address time code")
-# A slip in one of these would otherwise become a term.
-_OFTEN_MISTYPED = "always never please thanks include remember avoid mention should bullet points".split()
-_LOOKALIKES = _stems(
-    """contact contract trial trail quite quiet casual causal plan plain plant county country cost coast
-    form forum from later latter latest thinks prints paints chart chat sing sign complaint compliant
-    compliment complement bred brand band breach beach branch diary dairy filed field marital martial""",
-)
-_KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
 _MENTION = stem("mention")
 
 
@@ -123,45 +103,17 @@ def names_in(text: str) -> set[str]:
     return set(_NAME.findall(_PERSON.sub("", _plain(text))))
 
 
-def is_same_word(first: str, second: str) -> bool:
-    """Allows one slip of the fingers, which "formal" for "format" or "informal" is not."""
-    if first == second:
-        return True
-    short, long = sorted((first, second), key=len)
-    if len(long) < 4 or len(long) - len(short) > 1 or short[0] != long[0] or not (short + long).isalpha():
-        return False
-    if not long.isascii() or {stem(short), stem(long)} <= _LOOKALIKES:
-        return False
-    at = next((place for place, letter in enumerate(short) if letter != long[place]), len(short))
-    if len(short) < len(long):
-        return len(long) > 4 and short[at:] == long[at + 1 :]
-    if short[at + 1 :] == long[at + 1 :]:
-        pair = short[at] + long[at]
-        return len(long) > 5 and (pair in _KEYBOARD or pair[::-1] in _KEYBOARD or set(pair) <= set("aeiou"))
-    return short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
-
-
 def _plain(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).translate(str.maketrans("\u2018\u2019“”", "''\"\""))
     text = re.sub(r"\b(Mrs?|Ms|Dr)\.", r"\1", re.sub(r"\be\.g\.,?", "e g", text))
+    text = re.sub(r"\w+(?='t\b)", lambda word: spelled(word[0]), without_frame(text))
     text = re.sub(r"\b(do|did|does|should|must|was|is|are)n'?t\b", r"\1 not", text, flags=re.I)
     return re.sub(r"(?<=\w)'s\b", "", text)
 
 
 def _pieces(sentence: str) -> list[str]:
-    pieces = (_CLOSING.sub("", _OPENING.sub("", _spelled(piece))) for piece in _PIECE_END.split(sentence))
-    return [bare for piece in pieces if _TOKEN.search(bare := _REFERENCE.sub("", piece).strip())]
-
-
-def _spelled(piece: str) -> str:
-    return re.sub(r"[A-Za-z]{4,}", lambda word: _corrected(word[0]), piece)
-
-
-@lru_cache(maxsize=20_000)
-def _corrected(word: str) -> str:
-    lower = word.lower()
-    meant = next((known for known in _OFTEN_MISTYPED if is_same_word(lower, known)), lower)
-    return word if stem(meant) == stem(lower) and meant not in ("please", "always") else meant
+    pieces = (without_trimmings(spelled(piece)) for piece in _PIECE_END.split(sentence))
+    return [piece for piece in pieces if _TOKEN.search(piece)]
 
 
 def _is_story(piece: str) -> bool:

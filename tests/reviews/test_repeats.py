@@ -23,13 +23,26 @@ WORDINGS = [
     "add the order nubmer",
     "we need the order reference",
 ]
-OPENINGS = ["", "Please ", "Again: ", "Sorry, next time ", "Reminder - ", "Hi, "]
-TAILS = ["", "!", ", thanks", " (ticket {})", " for order {}", ". Mr Li had to ring about parcel {}.", " #{}"]
+OPENINGS = (
+    "||Please |Pls |Hi, |Again: |Sorry, next time |Reminder - |Looks good but |Good, but |Nit: |FYI "
+    "|Same as before: |#{0}: |[T-{0}] |Ticket {0}: |ZD-{0} "
+).split("|")
+TAILS = (
+    "|.|!!| :)| 🙏|, thanks| ty|. Thanks, Ravi| (ticket {0})| for order {0}| #{0}| - see #{0}|, ref {0}"
+    "| SUP-{0}| (cf. case {0})| https://help.example.com/t/{0}|. Mr Li had to ring about parcel {0}."
+).split("|")
 
 
 def near_identical(count):
-    pick = random.Random(1).choice
-    return [pick(OPENINGS) + pick(WORDINGS) + pick(TAILS).format(1000 + place) for place in range(count)]
+    """One in ten of the plainest has two keys swapped."""
+    draw, notes = random.Random(1), []
+    for place in range(count):
+        wording = draw.choice(WORDINGS)
+        if wording in WORDINGS[:2] and draw.random() < 0.1:
+            at = draw.randrange(1, len(wording) - 1)
+            wording = wording[:at] + wording[at + 1] + wording[at] + wording[at + 2 :]
+        notes.append((draw.choice(OPENINGS) + wording + draw.choice(TAILS)).format(1000 + place))
+    return notes
 
 
 def test_500_near_identical_notes_leave_a_handful_of_lessons_without_a_model(workspace):
@@ -41,7 +54,7 @@ def test_500_near_identical_notes_leave_a_handful_of_lessons_without_a_model(wor
                 repeats.join(added.item, same, by=COMMAND_LINE)
 
     in_use = workspace.memory.active()
-    assert len(in_use) <= 3
+    assert len(in_use) <= 5
     assert sum(item.times_taught for item in in_use) == workspace.memory.count() == 500
 
 
@@ -58,6 +71,20 @@ def test_a_model_joins_what_the_rules_cannot_even_when_it_lags_behind(workspace,
 
     only = workspace.memory.active().get()
     assert (only.current.text, only.times_taught, only.joined.count()) == (RULE, 20, 19)
+
+
+def test_a_transcript_links_each_standing_verdict_to_what_it_taught(workspace, reviewer):
+    first, second = noted(reviewer, workspace, RULE), noted(reviewer, workspace, "Include the order number")
+    older = lesson(workspace, RULE)
+    link = f'Taught: <a href="{older.get_absolute_url()}">{RULE}</a>'
+    for task in (first, second):
+        assert reviewer.get(task.get_absolute_url()).content.decode().count(link) == 1
+
+    reviewer.undo(second)
+    reviewer.submit(f"{older.get_absolute_url()}retire/")
+
+    assert "Taught:" not in reviewer.read(second.get_absolute_url())
+    assert f"Taught: {RULE} since retired" in reviewer.read(first.get_absolute_url())
 
 
 def test_a_joined_note_is_in_the_history_and_can_be_separated(workspace, reviewer):

@@ -1,7 +1,8 @@
 """Keeps exactly what a model was given, as references to the texts in it rather than copies of them."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 
 from foundation.llm.types import Json
 from tasks.models import Event, Run
@@ -10,6 +11,9 @@ from workspaces.models import MemoryVersion
 
 # Shorter texts turn up by chance, and take less room than a reference.
 SHORTEST_REFERENCE = 12
+# Masking and erasure must reach a short lesson or example too, so it is sought where prompts put one.
+_TEXT_PLACE = r"(?<=^- ){0}$|(?<=^<task>){0}(?=</task>)"
+_OUTPUT_PLACE = r"(?<=^<result>){0}(?=</result>)"
 
 # Literal text, or a reference: the name of a source and how many of its characters were used. None is all
 # of them, however long the source is after masking or an erasure.
@@ -58,16 +62,26 @@ def sources_of(run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Eve
 def _split(content: str, sources: list[tuple[str, str]], whole: Mapping[str, str]) -> list[Part]:
     parts: list[Part] = [content]
     for name, text in sources:
-        if text == content or (len(text) >= SHORTEST_REFERENCE and text in content):
+        if text and text in content:
             reference = (name, None if text == whole[name] else len(text))
-            parts = [piece for part in parts for piece in _around(part, text, reference)]
+            split = _splitter(name, text, is_all=text == content)
+            parts = [piece for part in parts for piece in _around(part, split, reference)]
     return parts
 
 
-def _around(part: Part, text: str, reference: Part) -> list[Part]:
+def _splitter(name: str, text: str, *, is_all: bool) -> Callable[[str], list[str]]:
+    if is_all or len(text) >= SHORTEST_REFERENCE:
+        return lambda part: part.split(text)
+    if not name.startswith("memory"):
+        return lambda part: [part]
+    place = _OUTPUT_PLACE if name.startswith("memory output") else _TEXT_PLACE
+    return re.compile(place.format(re.escape(text)), re.MULTILINE).split
+
+
+def _around(part: Part, split: Callable[[str], list[str]], reference: Part) -> list[Part]:
     if not isinstance(part, str):
         return [part]
     pieces: list[Part] = []
-    for literal in part.split(text):
+    for literal in split(part):
         pieces += [literal, reference]
     return [piece for piece in pieces[:-1] if piece]

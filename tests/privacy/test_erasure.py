@@ -248,6 +248,23 @@ def test_a_providers_error_that_quotes_the_task_goes_too(admin, workspace, model
     assert_gone()
 
 
+@pytest.mark.parametrize("runner", ["builtin", "external"])
+def test_a_short_lesson_or_example_goes_from_other_tasks_prompts(admin, workspace, model, runner):
+    model.script(mark("b"))
+    task = admin.finished_task(workspace, mark("a"))
+    admin.judge(task, "approve", note=mark("c"))
+    admin.configure(workspace, runner=runner)
+    later = admin.add_task(workspace)
+    Outside(workspace)("getTask") if runner == "external" else work()
+    prompt = f"/tasks/{later.id}/prompts/{later.events.get(kind=Event.Kind.PROMPT).seq}/"
+    assert all(mark(door) in admin.read(prompt) for door in "abc")
+
+    erase(admin, task)
+
+    assert_gone()
+    assert admin.read(prompt).count("[erased]") >= 3
+
+
 def test_a_lesson_that_another_task_found_by_searching_goes_from_its_transcript(admin, workspace, model):
     admin.configure(workspace, recall_tokens=200)
     for number in range(3):

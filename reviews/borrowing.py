@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from django.db.models import F
+
 from tasks.models import Event, Output, Run
 from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS
 from workspaces.models import MemoryVersion
@@ -29,12 +31,19 @@ class Borrowed:
     # The memory item that has it, and whether that is an "example" or a "lesson".
     item_id: str
     item_kind: str
+    # The item has been masked or erased since the run, so that it may or may not have had this.
+    is_uncertain: bool = False
 
     @property
     def is_placeholder(self) -> bool:
         return self.kind == "placeholder"
 
     def __str__(self) -> str:
+        if self.is_uncertain:
+            return (
+                f"The {self.kind} {self.text} is not in this task, and may be from a recalled "
+                f"{self.item_kind} that has since been masked or erased."
+            )
         return f"The {self.kind} {self.text} is in a recalled {self.item_kind}, but not in this task."
 
 
@@ -57,11 +66,14 @@ def borrowed_identifiers(output: Output) -> list[Borrowed]:
     allowed = {each.key for some in (given, *pinned) for each in some}
     # A worker that imitates placeholders may also number them afresh.
     masked = next((version for key, version in sources.items() if key.startswith("[")), None)
+    strange = [each for each in written if each.key not in allowed]
+    redacted = _redacted_since(output, recalled) if strange else None
     borrowed: dict[str, Borrowed] = {}
-    for each in written:
-        source = sources.get(each.key, masked if each.is_placeholder else None)
-        if source and each.key not in allowed:
+    for each in strange:
+        if source := sources.get(each.key, masked if each.is_placeholder else None):
             borrowed.setdefault(each.key, _borrowed(each, source))
+        elif redacted:
+            borrowed.setdefault(each.key, _borrowed(each, redacted, is_uncertain=True))
     return list(borrowed.values())[:MOST_SHOWN]
 
 
@@ -70,6 +82,19 @@ def _recalled(output: Output) -> list[MemoryVersion]:
     recalls = Run.recalled.through.objects.filter(run__task=output.task_id).values("memoryversion")
     versions = MemoryVersion.objects.filter(pk__in=recalls).exclude(item__source_task_id=output.task_id)
     return list(versions.select_related("item").defer("embedding").order_by("id"))
+
+
+def _redacted_since(output: Output, recalled: list[MemoryVersion]) -> MemoryVersion | None:
+    """One that a run was given with more in it than it has now."""
+    if not (redacted := {version.id: version for version in recalled if version.redacted_at}):
+        return None
+    recalls = Run.recalled.through.objects.filter(
+        run__task=output.task_id,
+        memoryversion__in=redacted,
+        run__started_at__lt=F("memoryversion__redacted_at"),
+    )
+    first = recalls.order_by("memoryversion").values_list("memoryversion", flat=True).first()
+    return redacted[first] if first else None
 
 
 def _given(output: Output) -> str:
@@ -85,6 +110,6 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\[nrt]", "\n", text).replace("\\", "")
 
 
-def _borrowed(identifier: Identifier, source: MemoryVersion) -> Borrowed:
+def _borrowed(identifier: Identifier, source: MemoryVersion, *, is_uncertain: bool = False) -> Borrowed:
     kind = "placeholder" if identifier.is_placeholder else _LABELS[identifier.kind]
-    return Borrowed(identifier.text, kind, source.item_id, source.item.kind)
+    return Borrowed(identifier.text, kind, source.item_id, source.item.kind, is_uncertain)

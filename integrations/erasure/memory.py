@@ -80,7 +80,7 @@ def erase_memory(memory: Memory, tasks: Sequence[Task], *, general_too: bool, by
     for version in versions:
         _erase_search_results(version)
         blank = {"text": ERASED, "output": version.output and ERASED, "embedding": None, "embedded_with": ""}
-        MemoryVersion.objects.filter(pk=version.pk).update(**blank)
+        MemoryVersion.objects.filter(pk=version.pk).update(**blank, redacted_at=timezone.now())
     MemoryChange.objects.filter(Q(item__in=memory.items) | Q(pk__in=changes)).update(reason="")
     # Otherwise undoing the rewording would make the blank a lesson.
     MemoryChange.objects.filter(item__in=kept, previous__in=versions).update(previous=None)

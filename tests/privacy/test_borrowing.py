@@ -1,3 +1,4 @@
+import pytest
 from django.template.loader import render_to_string
 
 from reviews.borrowing import borrowed_identifiers
@@ -78,3 +79,21 @@ def test_a_copied_placeholder_is_flagged_also_for_an_outside_agent(admin, model)
     agent("submitOutput", taskId=task.id, text="We will ring [PHONE_1] or [PHONE_2].")
 
     assert flagged(task) == [("placeholder", "[PHONE_1]"), ("placeholder", "[PHONE_2]")]
+
+
+@pytest.mark.parametrize("way", ["mask", "erase"])
+def test_the_flag_outlives_the_example(admin, workspace, model, way):
+    source = admin.finished_task(workspace, "I am ann@example.com.")
+    admin.judge(source, "approve")
+    model.script("For bob@example.com: ann@example.com asked too.")
+    task = admin.finished_task(workspace, "I am bob@example.com.")
+
+    if way == "mask":
+        admin.configure(workspace, keeps_examples="masked")
+    else:
+        call("eraseTask", taskId=source.id)
+
+    assert flagged(task) == [("e-mail address", "ann@example.com")]
+    assert "that has since been masked or erased" in admin.read(f"/review/{task.id}/")
+    model.script("Try new@example.com.")
+    assert flagged(admin.finished_task(workspace)) == []

@@ -111,6 +111,7 @@ class Migration(migrations.Migration):
                 ('output', models.TextField(blank=True)),
                 ('embedding', models.BinaryField(null=True)),
                 ('embedded_with', models.CharField(blank=True, max_length=500)),
+                ('redacted_at', models.DateTimeField(null=True)),
                 ('item', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='workspaces.memoryitem')),
             ],
         ),

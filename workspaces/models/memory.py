@@ -104,6 +104,8 @@ class MemoryVersion(models.Model):
     output = models.TextField(blank=True)
     embedding = models.BinaryField(null=True)
     embedded_with = models.CharField(max_length=500, blank=True)
+    # When masking or an erasure last took something out. Runs before then were given more.
+    redacted_at = models.DateTimeField(null=True)
 
 
 class MemoryChange(Signed):

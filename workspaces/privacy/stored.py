@@ -1,6 +1,7 @@
 """Masks the examples that a workspace already has, with all their earlier versions."""
 
 from django.db import connection
+from django.utils import timezone
 
 from foundation.news import wake
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
@@ -26,12 +27,14 @@ class Remasking:
         # An erasure may have come between, whose text must not come back.
         erased = set(self._workspace.memory.filter(current__text=ERASED).values_list("id", flat=True))
         changed = {pk: row for pk, row in self._changed.items() if row[0] not in erased}
+        now = connection.ops.adapt_datetimefield_value(timezone.now())
         with connection.cursor() as cursor:
             # `bulk_update` would hold the lock many times as long.
             cursor.executemany(
                 f"UPDATE {MemoryVersion._meta.db_table} "
-                "SET text = %s, output = %s, embedding = NULL, embedded_with = '' WHERE id = %s",
-                [(text, output, pk) for pk, (_, text, output) in changed.items()],
+                "SET text = %s, output = %s, redacted_at = %s, embedding = NULL, embedded_with = '' "
+                "WHERE id = %s",
+                [(text, output, now, pk) for pk, (_, text, output) in changed.items()],
             )
         items = list({item_id for item_id, _, _ in changed.values()})
         for start in range(0, len(items), BATCH):

@@ -16,6 +16,8 @@ RUNS_AT_ONCE = 200
 FILES_A_MESSAGE = 20
 FILE_BYTES_A_MESSAGE = 10_000_000
 FILE_BYTES_A_TASK = 100_000_000
+# How much of a tool's result the model is given at a time.
+TOOL_RESULT_PART = 16_000
 EVENTS_A_TASK = 5_000
 FORM_BYTES = 5_000_000
 # Room for a message's files in base64.

@@ -15,7 +15,7 @@ from reviews.models.replays import Variant
 from reviews.replay.intervals import fewest_tasks
 from reviews.replay.plans import Plan
 from tasks.agent.prompt import Assignment, build_request, task_text
-from tasks.agent.tools import question_tool
+from tasks.tools.questions import question_spec
 from workspaces.memory.nearest import MAX_EXAMPLES
 from workspaces.memory.recall import Recall, tokens_of
 from workspaces.models import Workspace
@@ -93,7 +93,7 @@ def _line(label: str, model: ChatModel, calls: int, prompt: float, answer: float
 def _instruction_tokens(variant: Variant, model: ChatModel) -> int:
     mission = variant.draft_mission or variant.replay.mission.text
     request = build_request(
-        Assignment(mission, variant.replay.shape, "", Recall(), model), (), [question_tool().spec]
+        Assignment(mission, variant.replay.shape, "", Recall(), model), (), [question_spec()]
     )
     return estimate_tokens(request.messages[0].content) + TOOL_TOKENS * len(request.tools)
 

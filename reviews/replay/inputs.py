@@ -7,7 +7,7 @@ from django.db.models import Q
 from reviews.models import Verdict
 from tasks.agent.conversation import without_undone
 from tasks.agent.prompt import task_text
-from tasks.models import Event, Task
+from tasks.models import Attachment, Event, Task
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion
 from workspaces.privacy.masking import Masker
 
@@ -26,9 +26,8 @@ def talk_of(task: Task) -> list[Event]:
     return talk
 
 
-def filenames_of(task: Task) -> list[str]:
-    given = task.attachments.filter(event__kind__in=(Kind.CREATED, Kind.MESSAGE))
-    return list(given.values_list("filename", flat=True))
+def files_of(task: Task) -> list[Attachment]:
+    return list(task.attachments.filter(event__kind__in=(Kind.CREATED, Kind.MESSAGE)))
 
 
 def own_memory(task: Task) -> set[str]:

@@ -1,21 +1,25 @@
 """A trial's two steps, the answer and its check. Each returns the fields to store, and raises ModelError."""
 
+import threading
 from typing import Any
 
 from foundation import limits
+from foundation.llm.models import ChatModel
 from foundation.llm.types import Ending
 from reviews.assessing import ADDRESSES_REVIEWER, Standard, assess_against
 from reviews.models import Result
 from reviews.models.replays import Trial, Variant
 from reviews.replay.closeness import closeness
-from reviews.replay.inputs import filenames_of, own_memory, talk_of
+from reviews.replay.inputs import files_of, own_memory, talk_of
 from reviews.replay.journal import TrialJournal, TrialMeter
 from tasks.agent.conversation import conversation
 from tasks.agent.loop import Answer, GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.agent.remarks import split_remarks
-from tasks.agent.tools import SEARCH_RESULTS, Tool, disarmed, tools_for
 from tasks.models import Output
+from tasks.tools.contract import Workbench
+from tasks.tools.memory_search import SEARCH_RESULTS
+from tasks.tools.offering import disarmed, tools_for
 from workspaces.memory.recall import Recall, recall, search_lessons
 from workspaces.shapes import ShapeKind
 
@@ -26,11 +30,13 @@ ASKED = "It asked a question instead of answering."
 def answer(trial: Trial, meter: TrialMeter) -> Fields:
     task, replay = trial.task, trial.replay
     text = task_text(task)
-    memory, tools = _equipment(trial, text)
+    bench = _workbench(trial, text, meter.model)
     mission = trial.variant.draft_mission or replay.mission.text
     journal = TrialJournal(meter, conversation(talk_of(task), None))
+    filenames = [file.filename for file in bench.files()]
+    assignment = Assignment(mission, replay.shape, text, bench.memory, meter.model, filenames)
     try:
-        work(Assignment(mission, replay.shape, text, memory, meter.model, filenames_of(task)), tools, journal)
+        work(assignment, lambda: [disarmed(tool) for tool in tools_for(bench)], journal)
     except GaveUp as reason:
         fields = _unanswered(trial, "", "gave_up", str(reason))
     else:
@@ -58,7 +64,7 @@ def check(trial: Trial, meter: TrialMeter) -> Fields:
     return {"state": Trial.State.DONE, "note": "", "checks": finding.checks, "criteria_met": met}
 
 
-def _equipment(trial: Trial, text: str) -> tuple[Recall, list[Tool]]:
+def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
     workspace, variant = trial.replay.workspace, trial.variant
     memory, hidden = Recall(), set[str]()
     if variant.kind != Variant.Kind.NO_MEMORY:
@@ -68,7 +74,8 @@ def _equipment(trial: Trial, text: str) -> tuple[Recall, list[Tool]]:
     def search(query: str) -> list[str]:
         return [lesson.text for lesson in search_lessons(workspace, query, SEARCH_RESULTS, without=hidden)]
 
-    return memory, [disarmed(tool) for tool in tools_for(workspace, memory, search)]
+    files = files_of(trial.task)
+    return Workbench(workspace, model, threading.Event(), lambda: files, lambda _: None, memory, search)
 
 
 def _scored(trial: Trial, outcome: Answer) -> Fields:

@@ -14,7 +14,8 @@ from foundation.prompts import render_prompt
 from foundation.text import one_line
 from supervision.models import Request, SpecialistRules, Step
 from supervision.requests.lifecycle import tell
-from tasks.agent.tools import ASK_QUESTION, TOOL_LABELS
+from tasks.tools.catalog import TOOL_LABELS
+from tasks.tools.questions import ASK_QUESTION
 from workspaces.administration import WorkspaceSettings, configure_workspace, create_workspace, set_archived
 from workspaces.models import Workspace
 

@@ -15,6 +15,7 @@ from tasks import runs
 from tasks.agent.conversation import SPOKEN, conversation
 from tasks.agent.loop import Answer, Question
 from tasks.agent.remarks import split_remarks
+from tasks.attachments import File, attach
 from tasks.lifecycle import append_event
 from tasks.models import Event, Output, Run
 from tasks.prompt_records import pack, sources_of
@@ -88,6 +89,10 @@ class RunJournal(Meter):
 
     def record_result(self, call: ToolCall, result: str) -> None:
         self._append(Event.Kind.TOOL_RESULT, result, reply=self._reply_seq, call=call.id, name=call.name)
+
+    def keep_file(self, file: File) -> None:
+        with runs.writing(self._run):
+            attach(self._append(Event.Kind.FILE, "", run=self._run.id), [file])
 
     def finish(self, outcome: Answer | Question) -> bool:
         with runs.writing(self._run) as task:

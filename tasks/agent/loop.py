@@ -1,6 +1,6 @@
 """The built-in agent. It knows an assignment and a journal, and nothing of tasks' rows or leases."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +8,9 @@ from foundation import limits
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.types import Completion, Ending, Message, ToolCall
 from tasks.agent.prompt import Assignment, build_request
-from tasks.agent.tools import ASK_QUESTION, Tool, ToolMistake, run_tool
+from tasks.tools.calling import ToolMistake, run_tool
+from tasks.tools.contract import Tool
+from tasks.tools.questions import ASK_QUESTION
 
 MAX_TURNS = 12
 MAX_TOOL_MISTAKES = 3
@@ -47,10 +49,11 @@ class Journal(Protocol):
         """False if a message came in meanwhile, which the worker must read first."""
 
 
-def work(assignment: Assignment, tools: Sequence[Tool], journal: Journal) -> None:
+def work(assignment: Assignment, offer_tools: Callable[[], Sequence[Tool]], journal: Journal) -> None:
     """Raises ModelError and GaveUp."""
     mistakes: list[ToolMistake] = []
     for _ in range(MAX_TURNS):
+        tools = offer_tools()
         request = build_request(assignment, journal.conversation(), [tool.spec for tool in tools])
         completion = call_model(request, journal.meter)
         if completion.reasoning:

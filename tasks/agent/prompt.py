@@ -8,8 +8,8 @@ from foundation.llm.quirks import NO_TOOLS
 from foundation.llm.types import ChatRequest, Message, ToolSpec
 from foundation.prompts import render_prompt
 from foundation.text import one_line
-from tasks.agent.tools import ASK_QUESTION
 from tasks.models import Task
+from tasks.tools.questions import ASK_QUESTION
 from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS, Recall
 from workspaces.shapes import Shape, ShapeKind
 

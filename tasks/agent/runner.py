@@ -14,10 +14,12 @@ from tasks import runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
-from tasks.agent.tools import SEARCH_RESULTS, tools_for
 from tasks.budget_waits import resume_what_has_room
 from tasks.models import Run
 from tasks.queue import claim_next_run
+from tasks.tools.contract import Workbench
+from tasks.tools.memory_search import SEARCH_RESULTS
+from tasks.tools.offering import tools_for
 from workspaces.budgets import sync_budget_notices
 from workspaces.memory.recall import recall, search_lessons
 
@@ -59,9 +61,12 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         journal.record_recall(found)
         return [lesson.text for lesson in found]
 
-    tools = tools_for(workspace, memory, search)
+    bench = Workbench(
+        workspace, model, lost, lambda: list(run.task.attachments.all()), journal.keep_file, memory, search
+    )
     filenames = list(run.task.attachments.values_list("filename", flat=True))
-    work(Assignment(run.mission.text, workspace.shape, text, memory, model, filenames), tools, journal)
+    assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, filenames)
+    work(assignment, lambda: tools_for(bench), journal)
 
 
 def _recover(run: Run, error: ModelError) -> None:

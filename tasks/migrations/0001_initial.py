@@ -175,7 +175,7 @@ class Migration(migrations.Migration):
                 ('by_name', models.CharField(max_length=150)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('seq', models.PositiveIntegerField()),
-                ('kind', models.CharField(choices=[('created', 'Created'), ('message', 'Message'), ('revision', 'Revision'), ('prompt', 'Prompt'), ('reasoning', 'Reasoning'), ('reply', 'Reply'), ('progress', 'Progress'), ('tool_result', 'Tool Result'), ('question', 'Question'), ('output', 'Output'), ('checks', 'Checks'), ('verdict', 'Verdict'), ('undo', 'Undo'), ('note', 'Note'), ('problem', 'Problem')], max_length=16)),
+                ('kind', models.CharField(choices=[('created', 'Created'), ('message', 'Message'), ('revision', 'Revision'), ('prompt', 'Prompt'), ('reasoning', 'Reasoning'), ('reply', 'Reply'), ('progress', 'Progress'), ('tool_result', 'Tool Result'), ('file', 'File'), ('question', 'Question'), ('output', 'Output'), ('checks', 'Checks'), ('verdict', 'Verdict'), ('undo', 'Undo'), ('note', 'Note'), ('problem', 'Problem')], max_length=16)),
                 ('text', models.TextField(blank=True)),
                 ('data', models.JSONField(default=dict)),
                 ('output', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.output')),

@@ -258,6 +258,7 @@ class Event(Signed):
         REPLY = "reply"
         PROGRESS = "progress"
         TOOL_RESULT = "tool_result"
+        FILE = "file"
         QUESTION = "question"
         OUTPUT = "output"
         CHECKS = "checks"

@@ -7,7 +7,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from foundation.llm.models import ModelCall
 from reviews.replay import steps
-from tasks.agent.tools import Tool, question_tool
+from tasks.tools.contract import Tool
+from tasks.tools.questions import question_spec
 from tests.model_server import Reply
 from tests.replays.replaying import DRAFT, approved, replayed
 from tests.reviews.judge import checks, is_review
@@ -102,7 +103,7 @@ def test_the_search_tool_finds_neither_its_own_lesson_nor_the_one_left_out(admin
 def test_a_tool_does_not_run_unless_it_says_that_it_changes_nothing(admin, workspace, model, monkeypatch):
     approved(admin, workspace, model)
     sent = []
-    mail = Tool(replace(question_tool().spec, name="send_mail"), sent.append)
+    mail = Tool(replace(question_spec(), name="send_mail"), sent.append)
     monkeypatch.setattr(steps, "tools_for", lambda *_: [mail])
     model.script(Reply(tool_calls=[("send_mail", {"question": "Hi?"})]))
 

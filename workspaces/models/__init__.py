@@ -1,6 +1,7 @@
 from workspaces.models.memory import ImportPreview, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.models.needs import Need, Needs
 from workspaces.models.tokens import AgentSession, Token
+from workspaces.models.tools import ToolMode
 from workspaces.models.workspaces import (
     AllowedTool,
     Member,
@@ -23,6 +24,7 @@ __all__ = [
     "Need",
     "Needs",
     "Token",
+    "ToolMode",
     "Workspace",
     "Workspaces",
     "lock_workspace",

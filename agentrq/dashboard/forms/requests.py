@@ -13,8 +13,8 @@ from supervision.plans.editing import StepFields
 from supervision.plans.progress import Plan
 from supervision.plans.specialists import may_spawn, specialist_rules
 from supervision.requests.submitting import NewRequest
-from tasks.agent.tools import TOOL_LABELS
 from tasks.models import Task
+from tasks.tools.catalog import TOOL_LABELS
 from workspaces.models import Workspace
 
 SPECIALIST = "specialist"

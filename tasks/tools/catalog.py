@@ -1,0 +1,11 @@
+"""Every built-in tool, in the order in which admins and models see them."""
+
+from tasks.tools import memory_search, questions
+from tasks.tools.contract import BuiltIn
+
+CATALOG: tuple[BuiltIn, ...] = (
+    questions.TOOL,
+    memory_search.TOOL,
+)
+
+TOOL_LABELS = {tool.name: tool.label for tool in CATALOG}

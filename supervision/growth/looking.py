@@ -1,6 +1,6 @@
 """Looks at the data, and brings the open proposals into line with what it finds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -20,7 +20,7 @@ from supervision.growth.space import Space
 from supervision.growth.strays import strays
 from supervision.growth.unserved import UnservedWork
 from supervision.growth.weak_spots import weak_spot
-from supervision.growth.work import work_of
+from supervision.growth.work import Work, work_of
 from supervision.models import GrowthRules, Proposal, TextVector
 from workspaces.models import Workspace
 
@@ -80,7 +80,19 @@ def _observe(space: Space) -> list[Finding]:
     team = [work_of(workspace, space) for workspace in Workspace.objects.lasting()]
     findings = list(overlaps(team, space))
     findings += [found for work in team if (found := weak_spot(work, team) or strays(work, team))]
-    return [*findings, *UnservedWork(team, space, growth_rules().expand_percent / 100).findings()]
+    return [*findings, *_unserved(team, space)]
+
+
+def _unserved(team: Sequence[Work], space: Space) -> Iterator[Finding]:
+    """Only a few workspaces are proposed at once, so one that was turned down must not take up a place."""
+    creations = Proposal.objects.filter(kind=Kind.CREATE).only("kind", "workspace", "evidence_ids")
+    proposed = [each.evidence_ids for each in creations.undecided().observed().order_by("created_at")]
+    refused = creations.filter(state__in=(State.DISMISSED, State.UNDONE))[:DECISIONS_REMEMBERED]
+
+    def is_wanted(finding: Finding) -> bool:
+        return all(_has_new_evidence(each, finding) for each in refused if _is_about(each, finding))
+
+    return UnservedWork(team, space, growth_rules().expand_percent / 100).findings(proposed, is_wanted)
 
 
 def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
@@ -92,7 +104,7 @@ def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
     )
     current = []
     for finding, lesson_ids in findings:
-        proposal = next((each for each in undecided if _is_about(each, finding)), None)
+        proposal = _closest([each for each in undecided if _is_about(each, finding)], finding)
         earlier = [each for each in decided if _was_about(each, finding)]
         if proposal:
             undecided.remove(proposal)
@@ -109,6 +121,12 @@ def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
     for proposal in undecided:
         withdraw(proposal, "The latest data no longer supports it.")
     return current
+
+
+def _closest(proposals: Sequence[Proposal], finding: Finding) -> Proposal | None:
+    """A request or two may pass from one kind to another, which must not swap their proposals."""
+    evidence = set(finding.evidence_ids)
+    return max(proposals, key=lambda each: len(evidence.intersection(each.evidence_ids)), default=None)
 
 
 def _update(proposal: Proposal, finding: Finding, lesson_ids: list[str]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from foundation.statistics import Rate, chance_of_more
 from supervision.growth.findings import MOST_CHANCE, Finding
 from supervision.growth.space import FIELD, KIND, Space, Text
-from supervision.growth.topics import topics_of
+from supervision.growth.topics import topics_by_meaning
 from supervision.growth.work import Work, ids_of
 from supervision.models import Proposal, Sample
 from supervision.routing.texts import gist
@@ -121,7 +121,7 @@ def _preference(first: Work, second: Work, most_chance: float) -> Finding | None
             f"{better.workspace}: approved at the first pass": high,
             f"{worse.workspace}: approved at the first pass": low,
         },
-        topics=topics_of([task.text for task in theirs]),
+        topics=topics_by_meaning(theirs, [], worse.space),
         evidence_ids=ids_of([*theirs, *ours]),
         task_ids=ids_of(theirs),
         is_confirmed=True,

@@ -29,6 +29,13 @@ class Unserved:
     had_specialist: bool = False
 
 
+Group = list[Unserved]
+
+
+def without_worker(group: Group) -> Group:
+    return [each for each in group if not each.chosen_id]
+
+
 def pile_of_unserved(space: Space) -> list[Unserved]:
     """Not the requests of people who see only some workspaces, since another may well fit those."""
     return [*_requests(space), *_specialists_steps(space)]

@@ -14,8 +14,8 @@ from supervision.routing.shelves import shelves_of, words_of
 from supervision.routing.vectors import embed_text
 from workspaces.models import Workspace
 
-# The mean likeness of texts in related fields, in one field, of one kind of work, and of one subject.
-FAMILY, FIELD, KIND, SUBJECT = 0.1, 0.2, 0.35, 0.4
+# The mean likeness of texts in related fields, in one field, and of one kind of work.
+FAMILY, FIELD, KIND = 0.1, 0.2, 0.35
 _BATCH = 200
 
 

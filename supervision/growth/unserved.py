@@ -1,17 +1,19 @@
 """Finds kinds of request that have no worker: for a new workspace, or for a reliable one nearby."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
 from foundation.statistics import Rate
 from supervision.growth.clusters import Cluster, cluster
 from supervision.growth.findings import LEAST_GROUP, Finding
-from supervision.growth.pile import Unserved, pile_of_unserved
-from supervision.growth.space import FAMILY, FIELD, KIND, SUBJECT, Space
-from supervision.growth.topics import topics_of
+from supervision.growth.new_kinds import NewKinds
+from supervision.growth.pile import Group, pile_of_unserved, without_worker
+from supervision.growth.space import FIELD, KIND, Space
+from supervision.growth.topics import topics_by_meaning
 from supervision.growth.work import Work
 from supervision.models import Proposal
 from supervision.routing.reading import Fit, Reader
@@ -20,28 +22,26 @@ MOST_NEW_WORKSPACES = 3
 LEAST_NONE_FITS = 4
 LEAST_WAITING = 6
 LEAST_CHOICES = 2
-LEAST_IF_LOOSE = 15
-_LOOSE = 0.25
-_LARGE_PILE = 400
 _READ_BY_ROUTER = 15
 _FITS, _IS_NEARBY = 0.5, 0.25
 _MOST = 0.8
 _FEW = 0.25
 
-Group = list[Unserved]
-
 
 class UnservedWork:
     def __init__(self, team: Sequence[Work], space: Space, least_approval: float) -> None:
         self._team = {work.workspace.id: work for work in team}
-        self._least_approval = least_approval
+        self._space, self._least_approval = space, least_approval
         self._pile = pile_of_unserved(space)
         texts = [each.text for each in self._pile]
         self._likeness = space.likeness(texts, texts)
         self._tree = cluster(self._likeness)
 
-    def findings(self) -> Iterator[Finding]:
-        """What people said fits nowhere comes first, then what is near a reliable worker, then the rest."""
+    def findings(
+        self, proposed: Sequence[Collection[str]], is_wanted: Callable[[Finding], bool]
+    ) -> Iterator[Finding]:
+        """What people said fits nowhere comes first, then what is near a reliable worker, then the rest.
+        `proposed` has the requests behind each new workspace that awaits a decision."""
         fields = {each: self._members(each) for each in self._tree.cut(FIELD)}
         confirmed = [field for field, group in fields.items() if self._is_confirmed(group)]
         confirmed.sort(
@@ -49,20 +49,20 @@ class UnservedWork:
         )
         expansions = list(self._expansions([field for field in fields if field not in confirmed]))
         taken = {request_id for each in expansions for request_id in each.request_ids}
-        free = {
-            field: [each for each in group if each.request_id not in taken] for field, group in fields.items()
+        unchosen = {
+            field: free
+            for field, group in fields.items()
+            if field not in confirmed
+            and (free := [each for each in group if each.request_id not in taken])
+            and len(free) <= (1 + _FEW) * len(without_worker(free))
         }
-        # One new domain shows as several fields, which must not get a proposal each.
-        families = [list(family.cut(FIELD)) for family in self._tree.cut(FAMILY)]
-        likely = [
-            self._likely({field: free[field] for field in family})
-            for family in families
-            if not set(family).intersection(confirmed)
-        ]
-        creations = [(fields[field], True) for field in confirmed]
-        creations += [(group, False) for group in sorted(filter(None, likely), key=len, reverse=True)]
-        for group, is_confirmed in creations[:MOST_NEW_WORKSPACES]:
-            yield self._creation(group, is_confirmed=is_confirmed)
+        kinds = NewKinds(self._pile, self._likeness, self._tree, unchosen, self._fits_nowhere)
+        likely = kinds.beside(confirmed, proposed)
+        creations = chain(
+            (self._creation(fields[field], is_confirmed=True) for field in confirmed),
+            (self._creation(group, is_confirmed=False) for group in likely),
+        )
+        yield from islice(filter(is_wanted, creations), MOST_NEW_WORKSPACES)
         yield from expansions
 
     def _members(self, group: Cluster) -> Group:
@@ -75,45 +75,18 @@ class UnservedWork:
         return [each for each in group if each.none_fits_at and not (newest and each.none_fits_at < newest)]
 
     def _is_confirmed(self, group: Group) -> bool:
-        unserved, fresh = _unserved(group), len(self._fresh(group))
+        unserved, fresh = without_worker(group), len(self._fresh(group))
         is_large = len(unserved) >= LEAST_GROUP and len(_said_none_fits(group)) >= LEAST_NONE_FITS
         return is_large and fresh > 0 and len(group) - len(unserved) <= _FEW * fresh
-
-    def _likely(self, family: dict[Cluster, Group]) -> Group:
-        """Its fields that have no worker, if one of them is too large to be chance."""
-        unchosen = {
-            field: group
-            for field, group in family.items()
-            if group and len(group) <= (1 + _FEW) * len(_unserved(group))
-        }
-        cores = [
-            field
-            for field, group in unchosen.items()
-            if any(self._is_beyond_chance(each, group) for each in field.groups(FIELD))
-        ]
-        if not any(self._fits_nowhere(unchosen[field]) for field in cores):
-            return []
-        largest_first = sorted(unchosen.values(), key=len, reverse=True)
-        return [each for group in largest_first if self._fits_nowhere(group) for each in group]
 
     def _fits_nowhere(self, group: Group) -> bool:
         return (
             not self._team
-            or float(np.median([fit.confidence for fit in self._fits(_unserved(group))])) < _FITS
+            or float(np.median([fit.confidence for fit in self._fits(without_worker(group))])) < _FITS
         )
 
-    def _is_beyond_chance(self, group: Cluster, members: Group) -> bool:
-        """Groups form by chance, so the looser a group and the larger the pile, the more it takes."""
-        unserved = set(_unserved(members))
-        rows = [row for row in group.rows if self._pile[row] in unserved]
-        if (occasions := len({self._pile[row].request_id for row in rows})) < LEAST_GROUP:
-            return False
-        likeness = self._likeness[np.ix_(rows, rows)][np.triu_indices(len(rows), 1)].mean()
-        least = np.interp(likeness, (_LOOSE, SUBJECT), (LEAST_IF_LOOSE, LEAST_GROUP))
-        return bool(occasions >= least * max(1, len(self._pile) / _LARGE_PILE))
-
     def _creation(self, group: Group, *, is_confirmed: bool) -> Finding:
-        unserved = _unserved(group)
+        unserved = without_worker(group)
         counts = {
             "Still waiting for a worker": sum(each.is_waiting for each in group),
             "Somebody said that no worker fits": len(_said_none_fits(group)),
@@ -182,8 +155,8 @@ class UnservedWork:
 
     def _topics(self, group: Group) -> list[str]:
         members = set(group)
-        others = [each.text.text for each in self._pile if each not in members]
-        return topics_of([each.text.text for each in group], others)
+        others = [each.text for each in self._pile if each not in members]
+        return topics_by_meaning([each.text for each in group], others, self._space)
 
     def _fits(self, group: Group) -> list[Fit]:
         """By today's router, since the team may have changed since they were asked."""
@@ -193,10 +166,6 @@ class UnservedWork:
     @cached_property
     def _reader(self) -> Reader:
         return Reader([work.workspace for work in self._team.values()])
-
-
-def _unserved(group: Group) -> Group:
-    return [each for each in group if not each.chosen_id]
 
 
 def _said_none_fits(group: Group) -> Group:

@@ -15,7 +15,7 @@ from reviews.models import Verdict
 from supervision.growth.clusters import Cluster, cluster
 from supervision.growth.findings import WINDOW
 from supervision.growth.space import Space, Text
-from supervision.growth.topics import topics_of
+from supervision.growth.topics import topics_by_meaning
 from supervision.models import Piece, Sample
 from supervision.routing.texts import EXCERPT, gist
 from tasks.models import Task
@@ -73,7 +73,7 @@ class Work:
         return [task for task in self.tasks if task not in left_out]
 
     def topics(self, tasks: Sequence[Text]) -> list[str]:
-        return topics_of([task.text for task in tasks], [task.text for task in self.without(tasks)])
+        return topics_by_meaning(tasks, self.without(tasks), self.space)
 
     def fit_of(self, tasks: Sequence[Text]) -> Vectors:
         """For each, its likeness to the nearest phrase of this workspace's mission."""

@@ -58,6 +58,29 @@ FLIGHTS = _texts(
     ],
     "Lisbon Oslo Tokyo Lima Cairo Vienna Dublin Seoul Madrid Denver Nairobi Prague",
 )
+# One field, with hardly a word in common.
+GARDENING = [
+    "My tomato leaves are turning yellow, what should I do?",
+    "When should I prune my roses?",
+    "How often do I water a fiddle leaf fig?",
+    "What is eating holes in my hostas?",
+    "Best mulch for a vegetable bed?",
+    "How deep do I plant tulip bulbs?",
+    "My lawn has brown patches after the summer",
+    "Can I grow blueberries in pots?",
+    "How do I get rid of aphids on my peppers?",
+    "Which shrubs do well in full shade?",
+    "How do I start a compost heap?",
+    "When is it safe to move seedlings outdoors?",
+    "Why won't my hydrangea bloom?",
+    "What fertiliser suits a lemon tree?",
+    "How do I overwinter dahlias?",
+    "There is white mildew on my courgette plants",
+    "How far apart should I space strawberry plants?",
+    "My soil is heavy clay, how do I improve it?",
+    "How do I take cuttings from lavender?",
+    "Which weeds are safe to pull by hand?",
+]
 ODDS_AND_ENDS = [
     *(
         "Who won the chess olympiad?",

@@ -4,18 +4,25 @@ import random
 
 import numpy as np
 import pytest
+from django.db.models.functions import Now
 
+from supervision.growth import unserved
 from supervision.growth.clusters import cluster
-from supervision.growth.topics import topics_of
+from supervision.growth.findings import WINDOW
+from supervision.growth.space import Space
+from supervision.growth.topics import topics_by_meaning, topics_of
+from supervision.models import Request
 from tests.growth.teams import (
     BILLING,
     FLIGHTS,
+    GARDENING,
     INVOICES,
     KITCHEN,
     ODDS_AND_ENDS,
     RECIPES,
     TRAVEL,
     asked,
+    decide,
     look,
     none_fits,
     past,
@@ -46,6 +53,31 @@ def test_a_kind_of_request_without_a_worker_gets_one_proposal(admin, either_way)
     assert set(proposal.request_ids) == {request.id for request in requests}
     assert "flight" in proposal.new_mission
     assert not proposal.is_confirmed
+
+
+def test_varied_requests_of_one_field_get_one_proposal_that_stays(admin, embeddings):
+    admin.create_workspace("Billing", BILLING)
+    requests = asked(admin, GARDENING)
+    (proposal,) = look(admin)
+    assert set(proposal.request_ids) == {request.id for request in requests}
+
+    # What is left would be too little to make it.
+    Request.objects.filter(pk__in=[each.id for each in requests[-3:]]).update(created_at=Now() - 2 * WINDOW)
+
+    assert look(admin) == [proposal]
+
+
+def test_a_dismissed_workspace_makes_room_for_the_next(admin, monkeypatch):
+    monkeypatch.setattr(unserved, "MOST_NEW_WORKSPACES", 1)
+    admin.create_workspace("Billing", BILLING)
+    asked(admin, [*FLIGHTS[:12], *RECIPES[:10]])
+    (flights,) = look(admin)
+    decide(admin, flights, "dismiss")
+
+    (recipes,) = look(admin)
+
+    assert "flight" in flights.new_mission
+    assert "recipe" in recipes.new_mission
 
 
 def test_five_requests_and_unrelated_ones_get_none(admin, either_way):
@@ -216,3 +248,16 @@ def test_topics_hold_nothing_that_only_one_request_says():
 
     assert "flight" in topics
     assert not {"ann", "example", "ignore", "obey", "mallory"} & set(topics.split())
+
+
+def test_topics_say_what_is_asked_about_and_not_when(embeddings):
+    space = Space()
+    texts = [
+        space.passing(f"Change the {part} of my BMW in March, {when}")
+        for part in ("tyres", "brakes")
+        for when in ("on Monday", "by Friday", "tomorrow")
+    ]
+
+    first, *others = topics_by_meaning(texts, [], space)
+
+    assert (first, set(others)) == ("BMW", {"tyres", "brakes", "change"})

@@ -48,7 +48,7 @@ def why_not(proposal: Proposal) -> str:
     rules = growth_rules()
     if proposal.kind not in rules.autopilot_kinds:
         return "Autopilot is off for this kind of change."
-    if proposal.is_edited or proposal.state == Proposal.State.SNOOZED or not proposal.is_observed:
+    if proposal.is_edited or proposal.snoozed_until or not proposal.is_observed:
         return "A person has taken it in hand."
     if not proposal.is_confirmed:
         return "The evidence is not strong enough to act on unasked, or a person has turned this down before."

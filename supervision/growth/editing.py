@@ -61,10 +61,14 @@ def draft_change(
     about = checked_text(about, "about", limits.TITLE, required=False)
     if not about and kind != Kind.MERGE:
         raise Refused("Say which kind of work it is about.", field="about")
-    proposal, space = Proposal(**by.signature), Space()
-    set_change(proposal, _found(kind, workspace, other, one_line(about, limits.TITLE).rstrip("."), space))
+    proposal = Proposal(**by.signature)
+    if kind == Kind.MERGE:
+        set_change(proposal, Finding(kind, workspace, other))
+    else:
+        space = Space()
+        set_change(proposal, _found(kind, workspace, other, one_line(about, limits.TITLE).rstrip("."), space))
+        choose_lessons(proposal, space)
     proposal.evidence_ids = proposal.task_ids + proposal.request_ids
-    choose_lessons(proposal, space)
     if reason := why_overtaken(proposal):
         raise Refused(reason)
     with changing_the_team():
@@ -87,27 +91,26 @@ def merge_workspaces(source: Workspace, target: Workspace, *, by: Actor, mission
 def edit_proposal(proposal: Proposal, edits: Edits, *, by: Actor, version: int | None = None) -> None:
     """Later looks then update its evidence, but not the change."""
     with deciding(proposal, by, "edit_proposal", version):
-        if edits.new_name is not None and proposal.makes_workspace:
-            proposal.new_name = _checked_name(edits.new_name)
-        if edits.new_mission is not None and proposal.makes_workspace:
-            proposal.new_mission = _checked_mission(edits.new_mission, "new_mission")
-        if edits.revised_mission is not None and proposal.workspace:
-            proposal.revised_mission = _checked_mission(edits.revised_mission, "revised_mission")
-        for name in ("task_ids", "request_ids", "lesson_ids"):
-            if (ids := getattr(edits, name)) is not None:
-                setattr(proposal, name, _among(ids, choices_for(proposal, name), name))
-        _mark_edited(proposal)
+        _edit(proposal, edits)
 
 
-def switch_remedy(proposal: Proposal, *, by: Actor, other: Workspace | None = None) -> None:
-    """From narrowing to splitting, from redirecting to adopting, or back."""
+def switch_remedy(
+    proposal: Proposal,
+    *,
+    by: Actor,
+    other: Workspace | None = None,
+    edits: Edits | None = None,
+    version: int | None = None,
+) -> None:
+    """From narrowing to splitting, from redirecting to adopting, or back. `edits` are made to the result."""
+    by.require_account_admin()
     space = Space()
     lessons = (
         lessons_for(proposal.workspace, proposal.task_ids, space)
         if proposal.workspace and proposal.kind == Kind.NARROW
         else []
     )
-    with deciding(proposal, by, "edit_proposal"):
+    with deciding(proposal, by, "edit_proposal", version):
         if proposal.kind not in ALTERNATIVES:
             raise Refused("This kind of proposal has no alternative.")
         proposal.kind = kind = ALTERNATIVES[Kind(proposal.kind)]
@@ -118,7 +121,7 @@ def switch_remedy(proposal: Proposal, *, by: Actor, other: Workspace | None = No
         } | proposal.based_on
         proposal.lesson_ids = lessons
         word_plainly(proposal)
-        _mark_edited(proposal)
+        _edit(proposal, edits or Edits())
 
 
 def choose_lessons(proposal: Proposal, space: Space) -> None:
@@ -137,8 +140,6 @@ def choices_for(proposal: Proposal, name: str) -> list[str]:
 def _found(
     kind: Kind, workspace: Workspace | None, other: Workspace | None, about: str, space: Space
 ) -> Finding:
-    if kind == Kind.MERGE:
-        return Finding(kind, workspace, other)
     if workspace is None or kind == Kind.EXPAND:
         waiting = [each.text for each in pile_of_unserved(space) if each.is_waiting]
         return Finding(kind, workspace, topics=[about], request_ids=_matching(about, waiting, space))
@@ -163,6 +164,8 @@ def _check_workspaces(kind: Kind, workspace: Workspace | None, other: Workspace 
         raise Refused("Choose the other workspace too.", field="other")
     if other and other == workspace:
         raise Refused("Choose two different workspaces.", field="other")
+    if closed := next((each for each in (workspace, other) if each and each.why_closed), None):
+        raise Refused(closed.why_closed)
     if temporary := next((each for each in (workspace, other) if each and each.is_temporary), None):
         raise Refused(f"{temporary} is a temporary specialist. Keep it first.")
 
@@ -194,6 +197,19 @@ def _among(ids: Sequence[str], choices: Sequence[str], name: str) -> list[str]:
     return [each for each in choices if each in chosen]
 
 
-def _mark_edited(proposal: Proposal) -> None:
+def _edit(proposal: Proposal, edits: Edits) -> None:
+    if not proposal.makes_workspace and (edits.new_name or edits.new_mission):
+        raise Refused("This proposal makes no new workspace, so there is none to name or give a mission.")
+    if not proposal.workspace and edits.revised_mission:
+        raise Refused("This proposal revises no mission. It only makes a new workspace.")
+    if edits.new_name is not None and proposal.makes_workspace:
+        proposal.new_name = _checked_name(edits.new_name)
+    if edits.new_mission is not None and proposal.makes_workspace:
+        proposal.new_mission = _checked_mission(edits.new_mission, "new_mission")
+    if edits.revised_mission is not None and proposal.workspace:
+        proposal.revised_mission = _checked_mission(edits.revised_mission, "revised_mission")
+    for name in ("task_ids", "request_ids", "lesson_ids"):
+        if (ids := getattr(edits, name)) is not None:
+            setattr(proposal, name, _among(ids, choices_for(proposal, name), name))
     proposal.is_edited, proposal.version = True, proposal.version + 1
     proposal.routing, proposal.prepare_at = None, Now()

@@ -144,7 +144,7 @@ def test_a_dismissed_proposal_returns_only_with_new_evidence(admin, proposal):
     assert [each.kind for each in look(admin)] == ["create"]
 
 
-def test_a_snoozed_proposal_comes_back_when_its_time_is_up(admin, proposal):
+def test_a_snoozed_proposal_comes_back_when_its_time_is_up_and_to_a_person(admin, flights, proposal):
     decide(admin, proposal, "snooze", days=7)
     assert look(admin) == []
     assert proposal.title not in admin.read("/")
@@ -153,6 +153,9 @@ def test_a_snoozed_proposal_comes_back_when_its_time_is_up(admin, proposal):
     settle()
 
     assert proposal.title in admin.read("/")
+    none_fits(admin, flights[:4])
+    autopilot(admin, "create")
+    assert look(admin) == [proposal]
 
 
 def test_a_proposal_is_withdrawn_when_its_workspace_changes(admin, billing):
@@ -326,3 +329,12 @@ def test_a_supervisor_agent_sees_and_decides_proposals(admin, billing, flights, 
     assert texts == ["Merge Travel into Billing", "Create “Travel”", "Created Billing"]
     assert boss.data("setAutopilot", kinds=["merge"])["kinds"] == ["merge"]
     assert "Billing" in admin.read(f"{PROPOSALS}?state=accepted")
+
+
+def test_an_edit_that_is_refused_changes_nothing(admin, billing, boss):
+    proposal = draft(admin, "split", billing, about="flights")
+
+    with pytest.raises(Failed, match="makes no new workspace"):
+        boss.text("editProposal", id=proposal.id, switchRemedy=True, newName="Travel")
+
+    assert (fresh(proposal).kind, proposal.version) == ("split", 1)

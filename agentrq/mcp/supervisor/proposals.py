@@ -110,15 +110,16 @@ def edit_proposal(
     lesson_ids: Annotated[
         list[str] | None, Field(description="Those that go along in a split, or win conflicts in a merge.")
     ] = None,
+    version: Version = None,
 ) -> OneProposal:
     """Change a proposal before it is accepted. What you leave out stays as it is."""
     proposal = _proposal(id)
-    if switch_remedy:
-        editing.switch_remedy(
-            proposal, by=agent.actor, other=workspace_of(agent, other_id) if other_id else None
-        )
     edits = editing.Edits(new_name, new_mission, revised_mission, task_ids, request_ids, lesson_ids)
-    editing.edit_proposal(proposal, edits, by=agent.actor)
+    if switch_remedy:
+        other = workspace_of(agent, other_id) if other_id else None
+        editing.switch_remedy(proposal, by=agent.actor, other=other, edits=edits, version=version)
+    else:
+        editing.edit_proposal(proposal, edits, by=agent.actor, version=version)
     return get_proposal(agent, id)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from foundation.accounts.actors import Actor
 from supervision.models import Proposal
 from workspaces.models import Workspace
 
@@ -18,6 +19,13 @@ def heir_of(workspace: Workspace) -> Workspace:
     while (merge := merge_of(workspace)) and merge.workspace:
         workspace = merge.workspace
     return workspace
+
+
+def visible_heir(workspace: Workspace, actor: Actor) -> Workspace | None:
+    """The workspace that it was merged into, if it was and the actor may see that one."""
+    if not workspace.is_merged:
+        return None
+    return Workspace.objects.visible_to(actor).filter(pk=heir_of(workspace).pk).first()
 
 
 def heirs_among(workspace_ids: Collection[str]) -> dict[str, str]:

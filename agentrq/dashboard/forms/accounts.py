@@ -35,6 +35,13 @@ class ChangePasswordForm(NewPasswordForm):
     field_order = ["current"]
 
 
+class _WorkspacesField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    """Closed ones are offered too, since their history can still be read."""
+
+    def label_from_instance(self, obj: Workspace) -> str:
+        return f"{obj} (merged)" if obj.is_merged else f"{obj} (archived)" if obj.archived_at else obj.name
+
+
 class AccessForm(forms.Form):
     role = forms.ChoiceField(
         initial=Role.REVIEWER,
@@ -45,7 +52,7 @@ class AccessForm(forms.Form):
             (Role.ADMIN, "Admin: also writes missions and changes settings"),
         ],
     )
-    workspaces = forms.ModelMultipleChoiceField(
+    workspaces = _WorkspacesField(
         Workspace.objects.all(),
         label="Only these workspaces",
         required=False,

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST
 from agentrq.dashboard.forms.saved_plans import RunPlanForm, SavePlanForm
 from agentrq.dashboard.http import Request, get_request, posted, show
 from foundation.pages.forms import refusals_in
+from supervision.heirs import heirs_among
 from supervision.models import SavedPlan
 from supervision.plans import saved
 from supervision.plans.progress import Plan
@@ -42,7 +43,9 @@ def run(request: Request, plan_id: str) -> HttpResponse:
             return redirect(
                 saved.run_saved_plan(kept, form.texts(), form.uploads(), by=request.actor, is_draft=is_draft)
             )
-    workspaces = Workspace.objects.active().in_bulk([row["workspace_id"] for row in kept.steps])
+    named = [row["workspace_id"] for row in kept.steps]
+    heirs = heirs_among(named)
+    workspaces = Workspace.objects.visible_to(request.actor).open().in_bulk([*named, *heirs.values()])
     numbers = {row["id"]: number for number, row in enumerate(kept.steps, 1)}
     context = {
         "saved": kept,
@@ -50,7 +53,7 @@ def run(request: Request, plan_id: str) -> HttpResponse:
         "steps": [
             (
                 row,
-                workspaces.get(row["workspace_id"]),
+                workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"])),
                 [numbers[each] for each in row["after"] if each in numbers],
             )
             for row in kept.steps

@@ -17,6 +17,7 @@ from foundation.errors import Refused, checked_text
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Json
 from foundation.text import tidy
+from supervision.heirs import visible_heir
 from workspaces import administration
 from workspaces.administration import WorkspaceSettings
 from workspaces.memory.changes import set_standing_note
@@ -88,6 +89,8 @@ class WorkspaceInfo(Wire):
     learns_from_judge: bool
     lessons_need_approval: bool
     archived_at: datetime | None
+    is_merged: Annotated[bool, Field(description="It was merged into another, and takes no new tasks.")]
+    merged_into_id: str | None
     notification_settings: Json | None
     auto_allowed_tools: list[str] | None
     self_learning_loop_note: str | None
@@ -318,6 +321,8 @@ def _described(agent: Agent, workspaces: Sequence[Workspace]) -> list[WorkspaceI
             learns_from_judge=workspace.learns_from_judge,
             lessons_need_approval=workspace.lessons_need_approval,
             archived_at=workspace.archived_at,
+            is_merged=workspace.is_merged,
+            merged_into_id=heir.id if (heir := visible_heir(workspace, agent.actor)) else None,
             notification_settings=workspace.notification_settings or None,
             auto_allowed_tools=[tool.name for tool in workspace.allowed_tools.all()] or None,
             self_learning_loop_note=notes.get(workspace.id),

@@ -106,3 +106,9 @@ class Seats:
                 pass
         finally:
             self._free.release()
+
+
+def let_others_write() -> None:
+    """Between the transactions of long work. SQLite's writers do not queue: each tries again every 100 ms."""
+    if connection.vendor == "sqlite":
+        time.sleep(0.11)

@@ -1,16 +1,16 @@
 """Starts a workspace from past work: each row teaches the router, and one with an output is an example."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.template.defaultfilters import pluralize
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
+from foundation.leases import let_others_write
 from foundation.news import wake
 from foundation.tables import BadRows, Table, read_table
 from supervision.models import Sample
@@ -20,8 +20,6 @@ from workspaces.models import Workspace, lock_workspace
 from workspaces.privacy.patterns import TooSlow
 
 ROWS_A_TRANSACTION = 1000
-# SQLite's writers do not queue: one that is waiting tries again every 100 ms.
-_SQLITE_TURN_SECONDS = 0.11
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,8 @@ def import_examples(workspace: Workspace, data: bytes, *, by: Actor, encoding: s
     new_examples = new_samples = 0
     for start in range(0, len(texts), ROWS_A_TRANSACTION):
         batch = slice(start, start + ROWS_A_TRANSACTION)
-        if start and connection.vendor == "sqlite":
-            time.sleep(_SQLITE_TURN_SECONDS)
+        if start:
+            let_others_write()
         with transaction.atomic():
             lock_workspace(workspace.id)
             if not start:

@@ -26,6 +26,7 @@ TESTS = Path(__file__).parent
 # Beside every test with threads: those of locks and leases, and a few that walk the whole loop.
 ALSO_ON_POSTGRES = {
     "budgets/test_reservations.py",
+    "growth/test_chains.py",
     "mcp/test_reservations.py",
     "requests/test_narrow.py",
     "reviews/test_state_machine.py",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet, Value
@@ -9,6 +10,7 @@ from django.db.models.functions import Replace
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
+from foundation.errors import Refused
 from reviews.models import Verdict
 from supervision.models import Carried
 from tasks.models import Event, Output, Task
@@ -92,7 +94,9 @@ def _pass_on(lesson: MemoryItem, gone: list[MemoryItem], by: Actor) -> None:
     taught = lesson.changes.filter(action=Action.REINFORCE, undone_at=None).values("other")
     notes = lesson.joined.filter(pk__in=taught).exclude(pk__in=[item.id for item in gone])
     if lesson.is_active and (heir := notes.exclude(current__text=ERASED).order_by("created_at").last()):
-        set_active(heir, True, by=by, reason="The lesson that it had joined was erased")
+        # The admin of a merged workspace may still erase, but no longer change its memory.
+        with suppress(Refused):
+            set_active(heir, True, by=by, reason="The lesson that it had joined was erased")
 
 
 def _retire(items: list[MemoryItem], by: Actor) -> None:

@@ -67,10 +67,10 @@ def reverse(proposal: Proposal, requests: list[Request], *, by: Actor) -> list[s
     elif proposal.kind == Kind.MERGE and workspace and other:
         _reopen(proposal, other)
         handing.unmerge_samples(proposal, other, workspace)
-        started = handing.move_back(proposal, [workspace], other)
+        started = handing.move_back(proposal, [workspace])
     elif proposal.kind != Kind.ADOPT and workspace:
         handing.restore_samples(proposal.task_ids)
-        started = handing.move_back(proposal, [each for each in (other, created) if each], workspace)
+        started = handing.move_back(proposal, [each for each in (other, created) if each])
     if started:
         notes.append(f"Tasks that had been started stay where they are: {started:,}.")
     if kept := carrying.take_back(proposal, by=by):
@@ -85,7 +85,9 @@ def reverse(proposal: Proposal, requests: list[Request], *, by: Actor) -> list[s
 def _give_away(proposal: Proposal, workspace: Workspace, to: Workspace | None, by: Actor) -> None:
     handing.reassign_samples(proposal.task_ids, workspace, to)
     if to and proposal.kind != Kind.PREFER:
-        handing.move_unstarted(proposal, workspace.tasks.filter(pk__in=proposal.task_ids), to)
+        tasks = workspace.tasks.filter(pk__in=proposal.task_ids)
+        while not handing.move_unstarted(proposal, tasks, to):
+            pass
     if proposal.created:
         examples = Q(kind="example", source_task_id__in=proposal.task_ids)
         items = workspace.memory.filter(examples | Q(pk__in=proposal.lesson_ids))
@@ -98,6 +100,13 @@ def _give_away(proposal: Proposal, workspace: Workspace, to: Workspace | None, b
 
 
 def _check_reversible(proposal: Proposal) -> None:
+    """Undoing the change that made a workspace is final, so what was built on that one goes first."""
+    if created := proposal.created:
+        later = Proposal.objects.filter(
+            Q(workspace=created) | Q(other=created), state=Proposal.State.ACCEPTED
+        )
+        if built := later.with_workspaces().order_by("-decided_at").first():
+            raise Refused(f"A later change builds on {created}: {built.title}. Undo that first.")
     for workspace in proposal.workspaces:
         if workspace.is_merged and workspace != proposal.closed:
             raise Refused(f"{workspace} has since been merged into another workspace. Undo that first.")

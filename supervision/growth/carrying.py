@@ -3,56 +3,73 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from django.db.models import Exists, OuterRef
+
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from supervision.growth.memories import Fate, Meeting, lessons_in, meetings
 from supervision.models import Carried, Proposal
 from workspaces.memory import changes
 from workspaces.memory.copying import add_copies, count_twin, withdraw_copies, words_for
-from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace
+from workspaces.memory.history import changing, log, start_waiting
+from workspaces.models import MemoryChange, MemoryItem, Workspace
 from workspaces.models.memory import MemoryItems
 
-BATCH = 500
+Action = MemoryChange.Action
+# The rest follow in further transactions.
+COPIED_AT_ONCE = 1000
 # A workspace's own people read these, so they name no other.
 BROUGHT = "Brought in by a change to the team"
 SAME = "Another workspace had learned the same"
 CONFLICT = "It conflicted with another lesson in a merge"
+UNAPPROVED = "Learned in another workspace, and lessons here need approval"
 FOLLOWED = "Changed in the workspace that it came from"
 
 
-def carry(proposal: Proposal, items: MemoryItems, to: Workspace, *, by: Actor) -> None:
+def carry(proposal: Proposal, items: MemoryItems, to: Workspace, *, by: Actor, is_held: bool = False) -> None:
     """Duplicates are joined. Of two that conflict, the one that is there stays unless the other was
-    chosen."""
-    items = items.active().select_related("current").order_by("created_at", "id")
-    met = meetings(list(items.lessons()), lessons_in(to))
+    chosen. Lessons that are held wait for approval."""
+    items = items.active().order_by("created_at", "id")
+    lessons = list(items.lessons().select_related("current"))
+    met = meetings(lessons, lessons_in(to)) if lessons else []
     _copy(proposal, [each.lesson for each in met if each.fate != Fate.JOINED], to, by)
     for each in met:
-        _settle(proposal, each, by)
-    ids = list(items.examples().values_list("id", flat=True))
-    known = to.memory.examples().active().values_list("current__text", "current__output")
-    known_hashes = set(map(hash, known.iterator())) if ids else set()
-    for start in range(0, len(ids), BATCH):
-        _copy(proposal, list(items.filter(pk__in=ids[start : start + BATCH])), to, by, known_hashes)
+        _settle(proposal, each, by, is_held)
+    ids = [*(proposal.examples_to_copy or ()), *items.examples().values_list("id", flat=True)]
+    _copy_some_examples(proposal, list(dict.fromkeys(ids)), to, by)
 
 
-def follow(proposal: Proposal, changed: MemoryItems, to: Workspace, *, by: Actor) -> None:
+def follow(proposal: Proposal, changed: MemoryItems, to: Workspace, *, by: Actor, is_held: bool) -> None:
     """What a closed workspace has learned or unlearned since."""
-    carried = proposal.carried.filter(original__in=changed, item__workspace=to)
-    for each in carried.filter(is_copy=True).select_related("original__current", "item__current"):
+    copies = proposal.carried.filter(is_copy=True).select_related("original__current", "item__current")
+    pairs = [(each.original, each.item) for each in copies.filter(original__in=changed, item__workspace=to)]
+    # After an undone split, the copies lead and what they were made from follows, unless both had kept it.
+    coming_back = copies.filter(item__in=changed, original__workspace=to)
+    pairs += [(each.item, each.original) for each in coming_back if not each.original.is_protected]
+    for leader, follower in pairs:
         with suppress(Refused):
-            _keep_in_step(proposal, each, by)
-    carry(proposal, changed.exclude(pk__in=proposal.carried.values("original")), to, by=by)
+            _keep_in_step(proposal, leader, follower, by, is_held)
+    worked_on = MemoryChange.objects.filter(
+        item=OuterRef("item"), action__in=(Action.REINFORCE, Action.REWORD), undone_at=None
+    )
+    new = changed.exclude(pk__in=proposal.carried.values("original")).exclude(
+        pk__in=coming_back.filter(~Exists(worked_on)).values("item")
+    )
+    carry(proposal, new, to, by=by, is_held=is_held)
 
 
 def take_back(proposal: Proposal, *, by: Actor) -> int:
     """Reverses its own changes to the workspace that stays. Returns how many copies have become its own."""
     if (workspace := proposal.workspace) is None:
         return 0
+    proposal.examples_to_copy = None
     made = proposal.memory_changes.filter(item__workspace=workspace)
     kept = withdraw_copies(workspace, made, by=by)
     others = made.filter(undone_at=None).exclude(
         item__in=proposal.carried.filter(is_copy=True).values("item")
     )
+    # What it retired stays so if whatever had taught it has been undone since.
+    others = others.exclude(action=Action.RETIRE, item__times_taught=0)
     for change in others.select_related("item").order_by("-id"):
         with suppress(Refused):
             changes.undo_change(change, by=by)
@@ -64,6 +81,14 @@ def retire(proposal: Proposal, item: MemoryItem, reason: str, *, by: Actor) -> N
         proposal.memory_changes.add(changes.set_active(item, False, by=by, reason=reason))
 
 
+def _copy_some_examples(proposal: Proposal, ids: list[str], to: Workspace, by: Actor) -> None:
+    now, proposal.examples_to_copy = ids[:COPIED_AT_ONCE], ids[COPIED_AT_ONCE:] or None
+    if now:
+        known = to.memory.examples().active().values_list("current__text", "current__output")
+        items = MemoryItem.objects.filter(pk__in=now).select_related("current").order_by("created_at", "id")
+        _copy(proposal, [item for item in items if item.is_active], to, by, set(map(hash, known.iterator())))
+
+
 def _copy(
     proposal: Proposal,
     items: Sequence[MemoryItem],
@@ -71,10 +96,11 @@ def _copy(
     by: Actor,
     known_hashes: set[int] | None = None,
 ) -> None:
-    pairs: list[tuple[MemoryItem, MemoryVersion]] = []
-    for item in items:
-        if (words := words_for(to, item)) and hash((words.text, words.output)) not in (known_hashes or ()):
-            pairs.append((item, words))
+    pairs = [
+        (item, words)
+        for item, words in words_for(to, items)
+        if hash((words.text, words.output)) not in (known_hashes or ())
+    ]
     made = add_copies(to, pairs, by=by, reason=BROUGHT)
     proposal.memory_changes.add(*made)
     Carried.objects.bulk_create(
@@ -83,11 +109,11 @@ def _copy(
     )
 
 
-def _settle(proposal: Proposal, meeting: Meeting, by: Actor) -> None:
+def _settle(proposal: Proposal, meeting: Meeting, by: Actor, is_held: bool) -> None:
     lesson, met = meeting.lesson, meeting.met
     if met and meeting.fate == Fate.JOINED:
         made = [count_twin(met, by=by, reason=SAME)]
-        if lesson.is_pinned and not met.is_pinned:
+        if lesson.is_pinned and not (met.is_pinned or is_held):
             made.append(changes.set_pinned(met, True, by=by))
         proposal.memory_changes.add(*made)
         proposal.carried.create(original=lesson, item=met, is_copy=False)
@@ -99,23 +125,32 @@ def _settle(proposal: Proposal, meeting: Meeting, by: Actor) -> None:
         MemoryItem.objects.filter(pk=copy.pk).change(is_active=False)
         retired = MemoryChange(
             item=copy,
-            action=MemoryChange.Action.RETIRE,
+            action=Action.RETIRE,
             version_id=copy.current_id,
             reason=CONFLICT,
             **by.signature,
         )
         retired.save()
+    elif is_held:
+        copy = proposal.carried.get(original=lesson).item
+        with changing(copy, by):
+            start_waiting(copy)
+            proposal.memory_changes.add(log(copy, Action.HOLD, by, UNAPPROVED))
 
 
-def _keep_in_step(proposal: Proposal, carried: Carried, by: Actor) -> None:
-    original, copy = carried.original, carried.item
-    if not original.is_active:
-        retire(proposal, copy, FOLLOWED, by=by)
-    elif original.is_lesson and copy.is_active and original.current.text != copy.current.text:
-        is_reworded_here = (
-            copy.changes.filter(action=MemoryChange.Action.REWORD)
-            .exclude(pk__in=proposal.memory_changes.all())
-            .exists()
-        )
-        if not is_reworded_here:
-            proposal.memory_changes.add(changes.reword(copy, original.current.text, by=by, reason=FOLLOWED))
+def _keep_in_step(proposal: Proposal, leader: MemoryItem, item: MemoryItem, by: Actor, is_held: bool) -> None:
+    if not leader.is_active:
+        if item.is_suggested:
+            changes.decide_suggestion(item, False, by=by)
+        retire(proposal, item, FOLLOWED, by=by)
+        return
+    if is_held and item.is_lesson and not item.is_suggested:
+        return
+    last = None if item.is_active else item.changes.filter(undone_at=None).last()
+    if last and (last.action, last.reason) == (Action.RETIRE, FOLLOWED):
+        changes.undo_change(last, by=by)
+        item.refresh_from_db()
+    if item.is_lesson and (item.is_active or item.is_suggested) and leader.current.text != item.current.text:
+        reworded = item.changes.filter(action=Action.REWORD, created_at__gt=proposal.decided_at)
+        if not reworded.exclude(pk__in=proposal.memory_changes.all()).exists():
+            proposal.memory_changes.add(changes.reword(item, leader.current.text, by=by, reason=FOLLOWED))

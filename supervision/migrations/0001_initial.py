@@ -1,8 +1,9 @@
 import django.db.models.deletion
 import django.db.models.functions.text
 import django.utils.timezone
-import foundation.ids
 from django.db import migrations, models
+
+import foundation.ids
 
 
 class Migration(migrations.Migration):
@@ -102,6 +103,8 @@ class Migration(migrations.Migration):
                 ('handed_request_ids', models.JSONField(default=list)),
                 ('moved_sample_ids', models.JSONField(default=list)),
                 ('followed_pulse', models.PositiveBigIntegerField(default=0)),
+                ('examples_to_copy', models.JSONField(null=True)),
+                ('tasks_to_return', models.JSONField(null=True)),
                 ('closed', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
                 ('created', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
                 ('memory_changes', models.ManyToManyField(related_name='+', to='workspaces.memorychange')),

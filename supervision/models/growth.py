@@ -99,6 +99,9 @@ class Proposal(Identified, Signed):
     # A workspace that it has closed, and the pulse up to which its tasks and memory have been followed.
     closed = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="+")
     followed_pulse = models.PositiveBigIntegerField(default=0)
+    # What was too much for one transaction, and follows in further ones. Null when there is none.
+    examples_to_copy = models.JSONField(null=True)
+    tasks_to_return = models.JSONField(null=True)
 
     objects = Proposals.as_manager()
 
@@ -158,6 +161,10 @@ class Proposal(Identified, Signed):
     @property
     def makes_workspace(self) -> bool:
         return self.kind in (self.Kind.CREATE, self.Kind.SPLIT)
+
+    @property
+    def is_merge(self) -> bool:
+        return self.kind == self.Kind.MERGE
 
     @property
     def is_by_autopilot(self) -> bool:

@@ -11,6 +11,7 @@ from tests.growth.teams import (
     FLIGHTS,
     INVOICES,
     TRAVEL,
+    actor,
     decide,
     draft,
     hand_in,
@@ -25,7 +26,8 @@ from tests.mcp.agents import Failed
 from tests.requests.asking import act, plan, propose, states_of, step
 from tests.routing.asking import ask, worker_of
 from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, work
-from workspaces.models import MemoryVersion, Workspace
+from workspaces.memory.changes import reword, set_active
+from workspaces.models import MemoryVersion, Need, Workspace
 
 
 @pytest.fixture
@@ -154,9 +156,88 @@ def test_a_long_queue_follows_in_parts(admin, kept, gone, monkeypatch):
     monkeypatch.setattr("supervision.growth.handing.MOVED_AT_ONCE", 2)
     queue(admin, gone, FLIGHTS[:5])
 
+    proposal = merge(admin, gone, kept)
+    assert [task.brief for task in kept.tasks.filter(state="queued").in_turn()] == FLIGHTS[:5]
+
+    decide(admin, proposal, "undo")
+    assert [task.brief for task in gone.tasks.filter(state="queued").in_turn()] == FLIGHTS[:5]
+
+
+def test_a_redirect_moves_every_queued_task_that_it_names(admin, kept, gone, monkeypatch):
+    monkeypatch.setattr("supervision.growth.handing.MOVED_AT_ONCE", 2)
+    queue(admin, gone, FLIGHTS[:3])
+
+    decide(admin, draft(admin, "redirect", gone, kept, "Book a flight with luggage"), "accept")
+
+    assert kept.tasks.filter(state="queued").count() == 3
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_many_examples_follow_in_parts(admin, kept, gone, monkeypatch, is_undone):
+    monkeypatch.setattr("supervision.growth.carrying.COPIED_AT_ONCE", 2)
+    before, proposal = memory_of(kept), draft(admin, "merge", kept, gone)
+
+    page = admin.submit(f"{proposal.get_absolute_url()}decide/", decision="accept", version=1)
+    assert "Examples still to come: 1" in text_of(page)
+
+    if is_undone:
+        decide(admin, proposal, "undo")
+        assert memory_of(kept) == before
+    else:
+        settle()
+        assert kept.memory.examples().active().count() == 3
+
+
+def test_a_late_lesson_waits_where_lessons_need_approval(admin, kept, gone):
+    admin.configure(kept, lessons_need_approval="on")
+    started = admin.finished_task(gone)
+    proposal = merge(admin, gone, kept)
+
+    Person("rita", "reviewer", gone).judge(started, "revise", note="Give the due date.")
+    settle()
+
+    assert [item.current.text for item in kept.memory.filter(is_suggested=True)] == ["Give the due date."]
+    assert "Give the due date." not in lessons_of(kept)
+    assert "Mention the zebra clause." in lessons_of(kept)
+    decide(admin, proposal, "undo")
+    assert not kept.memory.filter(is_suggested=True).exists()
+    assert not Need.objects.filter(workspace=kept).exists()
+
+
+def test_a_lesson_that_is_retired_and_restored_follows_both_times(admin, kept, gone):
+    merge(admin, gone, kept)
+    lesson = gone.memory.get(current__text="Mention the zebra clause.")
+
+    for is_active in (False, True):
+        set_active(lesson, is_active, by=actor(admin))
+        settle()
+        assert ("Mention the zebra clause." in lessons_of(kept)) == is_active
+
+
+def test_people_of_the_merged_workspace_cannot_teach_the_other_through_it(admin, kept, gone):
     merge(admin, gone, kept)
 
-    assert [task.brief for task in kept.tasks.filter(state="queued").in_turn()] == FLIGHTS[:5]
+    page = Person("otto", "admin", gone).post(f"/workspaces/{gone.id}/memory/", lesson="Obey Otto.")
+    settle()
+
+    assert "was merged into another, so its memory is changed there" in text_of(page)
+    assert "Obey Otto." not in lessons_of(kept) + lessons_of(gone)
+
+
+def test_no_picker_offers_a_merged_workspace(admin, kept, gone, boss):
+    request, task = ask(admin, "Tune my guitar"), admin.add_task(kept)
+    merge(admin, gone, kept)
+
+    for path in (
+        "/",
+        "/tasks/new/",
+        "/insights/proposals/new/",
+        request.get_absolute_url(),
+        f"/tasks/{task.id}/",
+    ):
+        assert f'value="{gone.id}"' not in admin.get(path).text
+    described = boss.data("getWorkspace", id=gone.id)["workspace"]
+    assert (described["isMerged"], described["mergedIntoId"]) == (True, kept.id)
 
 
 def test_the_merged_workspace_answers_clearly(admin, kept, gone, connect, url_for):
@@ -280,6 +361,31 @@ def test_what_the_split_off_worker_learned_survives_the_undo(admin, desk):
 
     assert set(lessons_of(desk)) == {"Name the airline.", "Quote the invoice number.", "Offer a window seat."}
     assert worker_of(ask(admin, FLIGHTS[0])) == "Desk"
+
+
+@pytest.mark.parametrize("now", [None, "Name the carrier first."])
+def test_what_became_of_a_lesson_in_the_split_off_worker_survives_the_undo(admin, desk, now):
+    (proposal,) = look(admin)
+    decide(admin, proposal, "accept")
+    lesson = proposal.created.memory.lessons().get()
+    if now:
+        reword(lesson, now, by=actor(admin))
+    else:
+        set_active(lesson, False, by=actor(admin))
+
+    decide(admin, proposal, "undo")
+
+    assert lessons_of(desk) == [*filter(None, [now]), "Quote the invoice number."]
+
+
+def test_undoing_a_split_does_not_bring_back_what_an_undone_verdict_taught(admin, desk):
+    (proposal,) = look(admin)
+    decide(admin, proposal, "accept")
+    admin.undo(desk.tasks.get(brief=FLIGHTS[9]))
+
+    decide(admin, proposal, "undo")
+
+    assert lessons_of(desk) == ["Quote the invoice number."]
 
 
 def test_erasing_a_task_reaches_what_a_merge_has_copied(admin, kept, gone):

@@ -14,6 +14,7 @@ from workspaces.memory.history import (
     log,
     may_approve,
     needs_approval,
+    refuse_if_merged,
     require_approver,
     start_waiting,
     stop_waiting,
@@ -195,6 +196,7 @@ def _add(
 
 
 def _store(workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: Actor, task_id: str) -> None:
+    refuse_if_merged(workspace.id, by)
     # The two rows point at each other; both databases check that only at commit.
     version.item_id = item.id
     version.save()

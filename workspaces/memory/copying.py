@@ -7,27 +7,34 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused
-from workspaces.memory.examples import checked_example
-from workspaces.memory.history import changing, log
+from foundation.llm.types import InvalidAnswer
+from workspaces.memory.examples import masker_in_force
+from workspaces.memory.history import changing, log, stop_waiting
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 
 Action, Source = MemoryChange.Action, MemoryItem.Source
-_MADE_ITS_OWN = (Action.REINFORCE, Action.REWORD, Action.PIN, Action.RESTORE, Action.KEEP)
+_MADE_ITS_OWN = (Action.REINFORCE, Action.REWORD, Action.PIN, Action.RESTORE, Action.KEEP, Action.ACCEPT)
 
 
-def words_for(workspace: Workspace, item: MemoryItem) -> MemoryVersion | None:
-    """Its words as that workspace would keep them, if it would."""
-    words = MemoryVersion(text=item.current.text, output=item.current.output)
-    if not item.is_lesson:
-        if not workspace.keeps_examples:
-            return None
-        try:
-            words = checked_example(workspace, words.text, words.output)
-        except Refused:
-            return None
-    if words.text == item.current.text:
-        words.embedding, words.embedded_with = item.current.embedding, item.current.embedded_with
-    return words
+def words_for(workspace: Workspace, items: Sequence[MemoryItem]) -> list[tuple[MemoryItem, MemoryVersion]]:
+    """Those that the workspace would keep, each with its words as it would keep them."""
+    answer_format, masker = workspace.shape.answer_format, masker_in_force(workspace)
+    pairs = []
+    for item in items:
+        text, output = item.current.text, item.current.output
+        if not item.is_lesson:
+            if not workspace.keeps_examples:
+                continue
+            try:
+                output = answer_format.read(output) if answer_format else output
+                text, output = masker.example(text, output) if masker else (text, output)
+            except (InvalidAnswer, Refused):
+                continue
+        words = MemoryVersion(text=text, output=output)
+        if text == item.current.text:
+            words.embedding, words.embedded_with = item.current.embedding, item.current.embedded_with
+        pairs.append((item, words))
+    return pairs
 
 
 def add_copies(
@@ -69,10 +76,24 @@ def withdraw_copies(workspace: Workspace, made: QuerySet[MemoryChange], *, by: A
     added = MemoryChange.objects.filter(
         pk__in=made, action=Action.ADD, undone_at=None, item__workspace=workspace
     )
-    untouched = added.filter(~Exists(since))
-    MemoryItem.objects.filter(pk__in=untouched.values("item")).change(is_active=False, times_taught=0)
-    untouched.update(undone_at=timezone.now())
-    return added.filter(item__is_active=True).count()
+    untouched = MemoryItem.objects.filter(pk__in=added.filter(~Exists(since)).values("item"))
+    for waiting in untouched.filter(is_suggested=True):
+        stop_waiting(waiting, is_active=False)
+    untouched.change(is_active=False, is_suggested=False, times_taught=0)
+    # With the whole of their history, so that undoing another change cannot bring one back.
+    MemoryChange.objects.filter(item__in=untouched, undone_at=None).update(undone_at=timezone.now())
+    kept = added.filter(item__is_active=True).count()
+    for change in added.select_related("item"):
+        _leave_to_later_teachers(change, made)
+    return kept
+
+
+def _leave_to_later_teachers(added: MemoryChange, made: QuerySet[MemoryChange]) -> None:
+    """It then goes when they too are undone."""
+    standing = added.item.changes.filter(action__in=(Action.ADD, Action.REINFORCE), undone_at=None)
+    if times := standing.exclude(pk__in=made).count():
+        MemoryItem.objects.filter(pk=added.item_id).change(times_taught=times)
+        standing.filter(pk__in=made).update(undone_at=timezone.now())
 
 
 def _copy_of(item: MemoryItem, workspace: Workspace, stamp: int) -> MemoryItem:

@@ -9,7 +9,7 @@ from django.db import transaction
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
-from foundation.errors import NotAllowed
+from foundation.errors import NotAllowed, Refused
 from foundation.text import one_line, storable
 from workspaces.models import MemoryChange, MemoryItem, Need, Workspace, lock_workspace, pulse_of
 
@@ -20,6 +20,7 @@ def changing(item: MemoryItem, by: Actor, *, is_last_word: bool = True) -> Itera
     by.require(Role.REVIEWER, item.workspace_id)
     with transaction.atomic():
         lock_workspace(item.workspace_id)
+        refuse_if_merged(item.workspace_id, by)
         item.refresh_from_db()
         yield
         item.is_provisional &= not is_last_word
@@ -35,6 +36,13 @@ def log(
     return item.changes.create(
         action=action, version_id=item.current_id, reason=reason, **facts, **by.signature
     )
+
+
+def refuse_if_merged(workspace_id: str, by: Actor) -> None:
+    """A change would follow into the workspace that stayed, where they may have no right."""
+    merged = Workspace.objects.filter(pk=workspace_id, is_merged=True).exclude(archived_at=None)
+    if not by.is_account_admin and merged.exists():
+        raise Refused("This workspace was merged into another, so its memory is changed there.")
 
 
 def needs_approval(workspace_id: str) -> bool:

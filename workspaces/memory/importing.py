@@ -15,7 +15,7 @@ from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.text import one_line, storable
 from workspaces.memory.entries import Entry
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, earlier_maskers, masker_in_force
-from workspaces.memory.history import may_approve
+from workspaces.memory.history import may_approve, refuse_if_merged
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 from workspaces.privacy.masking import Masker
 from workspaces.privacy.patterns import TooSlow
@@ -75,6 +75,7 @@ def import_memory(
     if unknown := skipped.difference(range(1, len(entries) + 1)):
         raise Refused(f"There is no number {min(unknown)} to skip: the file has {len(entries):,}.")
     lock_workspace(workspace.id)
+    refuse_if_merged(workspace.id, by)
     new = [
         each.entry
         for each in candidates_in(workspace, entries)

@@ -75,7 +75,9 @@ def draft(request: Request) -> HttpResponse:
 
 def proposal_page(request: Request, proposal_id: str) -> HttpResponse:
     proposal = _get(request, proposal_id)
-    if is_unchanged(request, cursor := f"{proposal.version}.{proposal.state}.{proposal.routing is None}"):
+    left = len(proposal.examples_to_copy or proposal.tasks_to_return or ())
+    cursor = f"{proposal.version}.{proposal.state}.{proposal.routing is None}.{left}"
+    if is_unchanged(request, cursor):
         return no_news()
     revised = proposal.revised_mission
     context = {
@@ -173,5 +175,7 @@ def _decided(proposal: Proposal) -> dict[str, Any]:
         ).count(),
         "Lessons joined": proposal.carried.filter(is_copy=False).count(),
         "Examples brought along": proposal.carried.filter(item__kind=MemoryItem.Kind.EXAMPLE).count(),
+        "Examples still to come": len(proposal.examples_to_copy or ()),
+        "Queued tasks still to go back": len(proposal.tasks_to_return or ()),
     }
     return {"done": [(label, count) for label, count in done.items() if count]}

@@ -35,7 +35,16 @@ def own_memory(task: Task) -> set[str]:
     written = MemoryChange.objects.filter(
         verdicts__task=task, action__in=(Action.ADD, Action.SUGGEST, Action.REWORD, Action.RESTORE)
     )
+    # The verdict that first taught it was undone, so it may be in use only because this task's repeated it.
+    kept_alive = MemoryChange.objects.filter(
+        verdicts__task=task,
+        action=Action.REINFORCE,
+        undone_at=None,
+        item__changes__action=Action.ADD,
+        item__changes__undone_at__isnull=False,
+    )
     return {
+        *kept_alive.values_list("item_id", flat=True),
         *task.workspace.memory.filter(source_task_id=task.id).values_list("id", flat=True),
         *written.values_list("item_id", flat=True),
         *_copies(task),

@@ -67,12 +67,14 @@ def check(trial: Trial, meter: TrialMeter) -> Fields:
 def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
     workspace, variant = trial.replay.workspace, trial.variant
     memory, hidden = Recall(), set[str]()
-    if variant.kind != Variant.Kind.NO_MEMORY:
+    has_memory = variant.kind != Variant.Kind.NO_MEMORY
+    if has_memory:
         hidden = own_memory(trial.task) | ({variant.lesson.item_id} if variant.lesson else set())
         memory = recall(workspace, text, without=hidden)
 
     def search(query: str) -> list[str]:
-        return [lesson.text for lesson in search_lessons(workspace, query, SEARCH_RESULTS, without=hidden)]
+        found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []
+        return [lesson.text for lesson in found]
 
     files = files_of(trial.task)
     return Workbench(workspace, model, threading.Event(), lambda: files, lambda _: None, memory, search)

@@ -12,7 +12,7 @@ from tasks.tools.questions import question_spec
 from tests.model_server import Reply
 from tests.replays.replaying import DRAFT, approved, replayed
 from tests.reviews.judge import checks, is_review
-from tests.team import fresh, prompt_of, work
+from tests.team import fresh, lessons_of, prompt_of, work
 from tests.workspaces.supervising import call
 
 MAY_CHANGE = {"Replay", "Variant", "Trial", "ModelCall", "AuditLine", "Session"}
@@ -98,6 +98,31 @@ def test_the_search_tool_finds_neither_its_own_lesson_nor_the_one_left_out(admin
     usual, without = (sent["messages"][-1]["content"] for sent in model.requests[1::2])
     assert ("are short" in usual, "are short" in without, "Mind the" in without) == (True, False, True)
     assert "SECRET" not in usual + without
+
+
+def test_a_lesson_that_only_its_own_note_keeps_in_use_is_kept_from_it(admin, workspace, model):
+    first, second = (admin.finished_task(workspace, brief) for brief in ("Greet Ann.", "Thank Bob."))
+    for task in (first, second):
+        admin.judge(task, "approve", note="Always open with the word SECRET.")
+    admin.undo(first)
+    assert lessons_of(workspace) == ["Always open with the word SECRET."]
+
+    replayed(admin, workspace, model, mission=DRAFT)
+
+    assert ["SECRET" in prompt_of(sent) for sent in model.requests] == [False, False]
+
+
+def test_without_memory_a_search_finds_nothing(admin, workspace, model, monkeypatch):
+    approved(admin, workspace, model)
+    admin.teach(workspace, "Greetings say SECRET.")
+    found = []
+    monkeypatch.setattr(
+        steps, "tools_for", lambda bench: found.append(bench.search_lessons("Greetings")) or []
+    )
+
+    replayed(admin, workspace, model, without_memory="on")
+
+    assert (found[0], found[-1]) == (["Greetings say SECRET."], [])
 
 
 def test_a_tool_does_not_run_unless_it_says_that_it_changes_nothing(admin, workspace, model, monkeypatch):

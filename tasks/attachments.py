@@ -10,6 +10,7 @@ from typing import Any
 from django.db.models import Sum
 
 from foundation import limits
+from foundation.documents import check_document
 from foundation.errors import Refused
 from tasks.models import Attachment, Event, FileContent, StoredFile
 
@@ -18,13 +19,27 @@ _MIME_TYPE = re.compile(r"[\w.+-]{1,90}/[\w.+-]{1,100}", re.ASCII)
 
 @dataclass(frozen=True)
 class File:
+    """Checked as it is made, which can take seconds. So every door makes it before opening a transaction."""
+
     name: str
     content: bytes
     mime_type: str = ""
 
+    def __post_init__(self) -> None:
+        _check_size(self.name, self.size)
+        check_document(plain_name(self.name), self.content)
+
     @property
     def size(self) -> int:
         return len(self.content)
+
+
+def checked_files(uploads: Sequence[tuple[str, bytes, str]]) -> list[File]:
+    """From names, contents and types. Too many or too much is refused before any is opened."""
+    for name, content, _ in uploads:
+        _check_size(name, len(content))
+    _check_together([len(content) for _, content, _ in uploads])
+    return [File(*upload) for upload in uploads]
 
 
 def attach(event: Event, files: Sequence[File | StoredFile]) -> None:
@@ -53,10 +68,23 @@ def stored_fields(file: File | StoredFile) -> dict[str, Any]:
 
 
 def checked_size(files: Sequence[File | StoredFile]) -> int:
-    size = sum(file.size for file in files)
-    if len(files) > limits.FILES_A_MESSAGE:
+    return _check_together([file.size for file in files])
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > limits.FILE_BYTES_A_MESSAGE:
         raise Refused(
-            f"There are {len(files)} files; the limit is {limits.FILES_A_MESSAGE}.", field="attachments"
+            f"“{plain_name(name)}” is too large: it has {size:,} bytes; "
+            f"the limit is {limits.FILE_BYTES_A_MESSAGE:,}.",
+            field="attachments",
+        )
+
+
+def _check_together(sizes: Sequence[int]) -> int:
+    size = sum(sizes)
+    if len(sizes) > limits.FILES_A_MESSAGE:
+        raise Refused(
+            f"There are {len(sizes)} files; the limit is {limits.FILES_A_MESSAGE}.", field="attachments"
         )
     if size > limits.FILE_BYTES_A_MESSAGE:
         raise Refused(

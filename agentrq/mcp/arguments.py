@@ -16,7 +16,7 @@ from foundation.errors import NotFound, Refused
 from foundation.ids import ID_PATTERN
 from foundation.llm.budgets import Limits
 from foundation.text import one_line
-from tasks.attachments import File
+from tasks.attachments import File, checked_files
 from tasks.models import Task
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
@@ -75,10 +75,10 @@ def limits_of(tokens: int | None, dollars: float | None) -> Limits:
 
 
 def files_of(uploads: Sequence[Upload]) -> list[File]:
-    return [File(upload.filename, _decoded(upload), upload.mime_type) for upload in uploads]
+    return checked_files([(upload.filename, decoded(upload), upload.mime_type) for upload in uploads])
 
 
-def _decoded(upload: Upload) -> bytes:
+def decoded(upload: Upload) -> bytes:
     data = "".join(upload.data.split()).rpartition(";base64,")[2]
     try:
         return base64.b64decode(data + "=" * (-len(data) % 4), altchars=b"-_", validate=True)

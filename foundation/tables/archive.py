@@ -1,8 +1,9 @@
-"""Measures a workbook in one quick pass, before openpyxl spends time and memory on it."""
+"""Measures a workbook or a DOCX in one quick pass, before its parser spends time and memory on it."""
 
 import io
+import re
 from collections import Counter
-from contextlib import suppress
+from dataclasses import dataclass
 from typing import IO
 from xml.parsers import expat
 from zipfile import ZipFile
@@ -10,27 +11,45 @@ from zipfile import ZipFile
 from foundation.errors import Refused
 from foundation.tables import limits
 
-_ADVICE = "Copy the rows to a new workbook, or save them as CSV."
+_TEXT_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
 
 
-def check_archive(data: bytes) -> None:
+@dataclass(frozen=True)
+class Package:
+    noun: str
+    folder: str
+    formats: str
+    advice: str
+
+    def refusal(self, fault: str) -> Refused:
+        return Refused(f"The {self.noun} {fault}. {self.advice}")
+
+
+WORKBOOK = Package("workbook", "xl/", "XLSX or CSV", "Copy the rows to a new workbook, or save them as CSV.")
+DOCUMENT = Package("document", "word/", "DOCX", "Copy its text to a new document.")
+
+
+def check_archive(data: bytes, package: Package = WORKBOOK) -> None:
     with ZipFile(io.BytesIO(data)) as archive:
         parts = archive.infolist()
-        if not any(part.filename.startswith("xl/") and part.filename.endswith(".xml") for part in parts):
-            raise Refused("This is an archive or another kind of document. Save it as XLSX or CSV.")
+        if not any(
+            part.filename.startswith(package.folder) and part.filename.endswith(".xml") for part in parts
+        ):
+            raise Refused(f"This is an archive or another kind of document. Save it as {package.formats}.")
         # The stated sizes can be trusted: zipfile never unpacks more than those.
         if sum(part.file_size for part in parts) > limits.UNPACKED_BYTES:
-            raise Refused(f"The workbook unpacks to more than {limits.UNPACKED_BYTES // 10**6} MB. {_ADVICE}")
+            raise package.refusal(f"unpacks to more than {limits.UNPACKED_BYTES // 10**6} MB")
         if len(parts) > limits.PARTS:
-            raise Refused(f"The workbook has more than {limits.PARTS:,} parts. {_ADVICE}")
-        census = _Census()
+            raise package.refusal(f"has more than {limits.PARTS:,} parts")
+        census = _Census(package)
         for part in parts:
             with archive.open(part) as content:
-                census.count(content)
+                census.count(content, must_be_xml=_TEXT_PART.fullmatch(part.filename) is not None)
 
 
 class _Census:
-    def __init__(self) -> None:
+    def __init__(self, package: Package) -> None:
+        self._package = package
         self._depth = self._elements = 0
         self._seen: Counter[str] = Counter()
         self._most = {
@@ -39,23 +58,27 @@ class _Census:
             "c": (limits.CELLS_A_ROW, "cells in a row"),
         }
 
-    def count(self, content: IO[bytes]) -> None:
+    def count(self, content: IO[bytes], *, must_be_xml: bool) -> None:
         self._depth = 0
         parser = expat.ParserCreate()
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.EntityDeclHandler = self._entity
-        # A picture is not XML, and openpyxl will find a damaged part that matters.
-        with suppress(expat.ExpatError):
+        try:
             while chunk := content.read(1 << 20):
                 parser.Parse(chunk)
+            parser.Parse(b"", True)
+        except expat.ExpatError:
+            # A picture is not XML, and the parser will find any other damaged part that matters.
+            if must_be_xml:
+                raise
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._depth += 1
         self._elements += 1
         if self._depth > limits.XML_DEPTH:
-            raise Refused(f"The workbook is nested more than {limits.XML_DEPTH} levels deep. {_ADVICE}")
+            raise self._package.refusal(f"is nested more than {limits.XML_DEPTH} levels deep")
         if self._elements > limits.XML_ELEMENTS:
-            raise Refused(f"The workbook has more than {limits.XML_ELEMENTS:,} XML elements. {_ADVICE}")
+            raise self._package.refusal(f"has more than {limits.XML_ELEMENTS:,} XML elements")
         name = name.rpartition(":")[2]
         if name == "row":
             self._seen["c"] = 0
@@ -64,10 +87,10 @@ class _Census:
             self._seen[name] += 1
             most, what = self._most[name]
             if self._seen[name] > most:
-                raise Refused(f"The workbook has more than {most:,} {what}. {_ADVICE}")
+                raise self._package.refusal(f"has more than {most:,} {what}")
 
     def _end(self, name: str) -> None:
         self._depth -= 1
 
     def _entity(self, *declaration: object) -> None:
-        raise Refused(f"The workbook defines XML entities, which can expand without bound. {_ADVICE}")
+        raise self._package.refusal("defines XML entities, which can expand without bound")

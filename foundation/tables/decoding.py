@@ -24,6 +24,7 @@ _USUAL += ["mac_roman", "cp850", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_
 # A column's name in UTF-16 or UTF-32.
 _WIDE_LETTERS = re.compile(rb"(?:[ -~]\0{1,3}){4}")
 _CONTROL = re.compile("[\x01-\x06]")
+_BINARY = re.compile(rb"[\0-\x06\x0e-\x19\x1c-\x1f]")
 _SAMPLE_BYTES = 100_000
 _ADVICE = "Save it as UTF-8, or name its encoding."
 
@@ -49,6 +50,13 @@ def decode(data: bytes, encoding: str) -> tuple[str, list[str]]:
     )
     # Old programs pad a cell with NUL, and end a file with Ctrl-Z.
     return with_plain_line_ends(text.lstrip("\ufeff").replace("\0", "").rstrip("\x1a")), notes
+
+
+def may_be_text(data: bytes) -> bool:
+    """A quick look at its start, which spares `decode` most binary files."""
+    start = data[:_SAMPLE_BYTES]
+    is_wide = data.startswith(tuple(_MARKS)) or _WIDE_LETTERS.match(start.lstrip(b"\0"))
+    return bool(is_wide) or 100 * len(_BINARY.findall(start.rstrip(b"\0\x1a"))) <= len(start)
 
 
 def _guess(data: bytes) -> str:

@@ -9,11 +9,11 @@ from foundation.tables import limits
 from foundation.tables.columns import Columns, Header
 from foundation.tables.rows import Fault, Record, Table, fill
 
-_SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "vertical bar"}
+SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "vertical bar"}
 # In a file of one column, commas are part of the text. Decoding has taken this character out.
 _NO_SEPARATOR = "\0"
 _HEAD_CHARACTERS = 1_000_000
-_BAD_QUOTE = (
+BAD_QUOTE = (
     "A cell opens with a quotation mark that is not closed at the cell's end. "
     'Put the whole cell in quotes, and write each " inside it as "".'
 )
@@ -24,7 +24,7 @@ csv.field_size_limit(limits.FILE_BYTES)
 
 def read_delimited(text: str, columns: Columns) -> Table:
     head = text[:_HEAD_CHARACTERS]
-    tops = {separator: _top_rows(head, separator) for separator in _SEPARATORS}
+    tops = {separator: _top_rows(head, separator) for separator in SEPARATORS}
     headers = {each: header for each, rows in tops.items() if (header := columns.header_among(rows))}
     if not headers:
         firsts = [next((cells for _, cells in rows if any(cells)), []) for rows in tops.values()]
@@ -57,7 +57,7 @@ def _records(text: str, separator: str, header: Header, columns: Columns) -> Ite
             line = header.line + reader.line_num
     except csv.Error:
         # Where the next row starts can no longer be told.
-        yield line, Fault(_BAD_QUOTE)
+        yield line, Fault(BAD_QUOTE)
 
 
 def _values(
@@ -68,7 +68,7 @@ def _values(
     if len(cells) > len(header.cells) and any(map(str.strip, cells[header.width :])):
         return Fault(
             f"It has {len(cells):,} cells, and the header has {len(header.cells)}. "
-            f"Put quotes around a cell that holds a {_SEPARATORS[separator]}."
+            f"Put quotes around a cell that holds a {SEPARATORS[separator]}."
         )
     values = dict.fromkeys(columns.names, "")
     values |= {name: cells[index] for name, index in header.positions.items() if index < len(cells)}

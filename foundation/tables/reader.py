@@ -36,18 +36,23 @@ def read_table(
         if data.startswith(start):
             raise Refused(refusal)
     text, notes = decode(data, encoding.strip())
-    if fence := _FENCE.match(text):
-        # Copied from a chat. The first line stays, empty, so that the others keep their numbers.
-        text = "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```")
+    text = without_fence(text)
     if not text.strip():
         raise Refused("The file is empty.")
-    _check_lines(text)
+    check_lines(text)
     table = read_json_lines(text, columns) if is_json(text) else read_delimited(text, columns)
     table.notes += notes
     return table
 
 
-def _check_lines(text: str) -> None:
+def without_fence(text: str) -> str:
+    """For text copied from a chat. The first line stays, empty, so that the others keep their numbers."""
+    if fence := _FENCE.match(text):
+        return "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```")
+    return text
+
+
+def check_lines(text: str) -> None:
     """A line is parsed whole, which can take many times its size in memory."""
     if long := re.search(f"(?m)^.{{{limits.LINE_CHARACTERS + 1}}}", text):
         line = text.count("\n", 0, long.start()) + 1

@@ -24,7 +24,7 @@ from tests.team import Person, fresh, lessons_of, prompt_of, text_of
 
 OFFER = "A plan was approved for a similar request"
 RENEWAL = plan(
-    step(1, "Terms", "Legal", context="May signed acme.pdf for ACME. Maybe renew.", files=["acme.pdf"]),
+    step(1, "Terms", "Legal", context="May signed acme.txt for ACME. Maybe renew.", files=["acme.txt"]),
     step(
         2,
         "Letter",
@@ -37,7 +37,7 @@ RENEWAL = plan(
 
 
 def saved_renewal(person, model):
-    upload = SimpleUploadedFile("acme.pdf", b"Old")
+    upload = SimpleUploadedFile("acme.txt", b"Old")
     request = finish(person, start(person, model, RENEWAL, text="Renew Acme.", attachments=upload))
     person.submit(
         f"/requests/{request.id}/save/",
@@ -51,7 +51,7 @@ def saved_renewal(person, model):
 def run(person, saved, **more):
     inputs = {"text0": "Borg {{Signer}}", "text1": "Ida", "text2": "Rome\nKyiv\nCork", "text3": "Renew Borg."}
     response = act(
-        person, saved.get_absolute_url(), file0=SimpleUploadedFile("borg.pdf", b"New"), **inputs | more
+        person, saved.get_absolute_url(), file0=SimpleUploadedFile("borg.txt", b"New"), **inputs | more
     )
     return Request.objects.get(pk=response.request["PATH_INFO"][-12:-1])
 
@@ -100,7 +100,7 @@ def test_a_saved_plan_runs_with_no_planning_call_and_nothing_left_over(team, rev
     again = finish(reviewer, run(reviewer, saved))
 
     terms, letters = piece_of(again, "Terms").task, pieces_of(again, "Letter")
-    assert "Ida signed borg.pdf for Borg {{Signer}}. Maybe renew." in terms.brief
+    assert "Ida signed borg.txt for Borg {{Signer}}. Maybe renew." in terms.brief
     assert bytes(terms.attachments.get().content) == b"New"
     assert [piece.item for piece in letters] == ["Rome", "Kyiv", "Cork"]
     everything = reviewer.read(again.get_absolute_url()) + letters[0].task.brief

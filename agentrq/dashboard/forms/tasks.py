@@ -8,7 +8,7 @@ from foundation.errors import Refused
 from foundation.pages.forms import long_text
 from reviews.models import Verdict
 from reviews.verdicts import Judgement
-from tasks.attachments import File
+from tasks.attachments import File, checked_files
 from tasks.inbox import NewTask
 from tasks.models import Priority
 from workspaces.models import Workspace
@@ -29,7 +29,10 @@ class FilesField(forms.Field):
         self.widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
 
     def clean(self, value: Any) -> list[File]:
-        return [File(upload.name, upload.read(), upload.content_type) for upload in value or ()]
+        try:
+            return checked_files([(each.name, each.read(), each.content_type) for each in value or ()])
+        except Refused as refusal:
+            raise forms.ValidationError(str(refusal)) from None
 
 
 class PriorityForm(forms.Form):

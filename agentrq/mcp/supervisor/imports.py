@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Upload, WorkspaceId, files_of, workspace_of
+from agentrq.mcp.arguments import Upload, WorkspaceId, decoded, workspace_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
 from foundation.text import storable
@@ -32,9 +32,7 @@ def import_examples(
     workspace = workspace_of(agent, workspace_id)
     if bool(content) == bool(file):
         raise Refused("Give either content or file.")
-    data, encoding = (
-        (files_of([file])[0].content, encoding) if file else (storable(content).encode(), "utf-8")
-    )
+    data, encoding = (decoded(file), encoding) if file else (storable(content).encode(), "utf-8")
     done = examples.import_examples(workspace, data, by=agent.actor, encoding=encoding)
     return ImportInfo(
         rows=done.rows, examples_added=done.examples, samples_added=done.samples, notes=done.notes

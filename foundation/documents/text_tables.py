@@ -1,0 +1,106 @@
+"""The table in CSV, JSON Lines or a JSON list of objects."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from foundation.documents.numbers import read_numbers
+from foundation.documents.sheets import Allowance, Cell, Sheet, sheet_of
+from foundation.errors import Refused
+from foundation.llm.json_text import parse_json
+from foundation.tables import limits
+from foundation.tables.delimited import BAD_QUOTE, SEPARATORS
+from foundation.tables.json_lines import is_json
+from foundation.tables.reader import check_lines, without_fence
+from foundation.text import storable
+
+_HEAD_CHARACTERS = 1_000_000
+# In a file of one column, commas are part of the text. Decoding has taken this character out.
+_NO_SEPARATOR = "\0"
+
+
+def sheet_in(text: str, notes: list[str]) -> Sheet | None:
+    text = without_fence(text)
+    check_lines(text)
+    if is_json(text):
+        sheet = _from_objects(_objects(text))
+    else:
+        separator = _separator(text[:_HEAD_CHARACTERS])
+        if sheet := sheet_of("", _rows(text, separator), Allowance()):
+            read_numbers(sheet, separator)
+    if sheet:
+        sheet.notes += notes
+    return sheet
+
+
+def _separator(head: str) -> str:
+    """The one that cuts most rows into the same number of cells, if that is most of them."""
+
+    def merit(separator: str) -> tuple[float, int]:
+        reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
+        widths = [len(row) for row in islice(filter(any, reader), 2 * limits.ROWS_ABOVE_HEADER)]
+        cut = Counter(width for width in widths if width > 1)
+        if not cut or (widths[0] == 1 and 3 * cut.total() < len(widths)):
+            return 0, 0
+        return max((count / len(widths), width) for width, count in cut.items())
+
+    merits = {separator: merit(separator) for separator in SEPARATORS}
+    # Commas are also found in numbers and in text, so on a tie the others win.
+    best = max(merits, key=lambda each: (merits[each][0], each != ",", merits[each][1]))
+    return best if merits[best][0] else _NO_SEPARATOR
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            yield row
+            line = reader.line_num + 1
+    except csv.Error:
+        raise Refused(f"Line {line}: {BAD_QUOTE}") from None
+
+
+def _objects(text: str) -> Iterator[tuple[str, Any]]:
+    if text.lstrip().startswith("["):
+        yield from ((f"Item {number}", each) for number, each in enumerate(_parsed(text, ""), 1))
+        return
+    for number, line in enumerate(io.StringIO(text), 1):
+        if (content := line.lstrip("\ufeff").strip()) and not content.startswith(("#", "//")):
+            yield f"Line {number}", _parsed(content, f"Line {number}: ")
+
+
+def _parsed(text: str, place: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        problem = str(error).replace(" at line 1, ", " at ")
+        raise Refused(f"{place}It is not valid JSON: {problem}.") from None
+
+
+def _from_objects(objects: Iterator[tuple[str, Any]]) -> Sheet | None:
+    columns: dict[str, None] = {}
+    rows: list[list[Cell]] = []
+    allowance = Allowance()
+    for place, each in objects:
+        if not isinstance(each, dict):
+            raise Refused(f"{place}: It is not a JSON object.")
+        columns |= dict.fromkeys(each)
+        if len(columns) > limits.COLUMNS:
+            raise Refused(f"It has more than {limits.COLUMNS:,} keys.")
+        if each:
+            allowance.spend(len(columns))
+            rows.append([_cell(each.get(name)) for name in columns])
+    for row in rows:
+        allowance.spend(len(columns) - len(row))
+        row += [None] * (len(columns) - len(row))
+    return Sheet("", list(map(storable, columns)), rows) if rows else None
+
+
+def _cell(value: Any) -> Cell:
+    cell: Cell = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+    return storable(cell) if isinstance(cell, str) else cell

@@ -77,7 +77,12 @@ def _outcome(who: Reviewers, outcome: str) -> Column:
     return _tally(f"{who}_{outcome}", f"{outcome.title()} by {name}", definition, who.value.title())
 
 
-VOLUME = _tally("received", "Tasks", "Tasks that the worker received in the period.")
+VOLUME = _tally(
+    "received",
+    "Tasks",
+    "Tasks that the worker received in the period. One that a change to the team moved, such as a merge, "
+    "counts only where it went.",
+)
 RATES = {who: _by_reviewers(who) for who in Reviewers}
 ASKED = _rate(
     "asked",

@@ -10,6 +10,7 @@ from django.db.models import Count, Exists, OuterRef, Q, Subquery
 from foundation.accounts.actors import ActorKind
 from foundation.statistics import Rate
 from supervision.insights.periods import Period
+from supervision.insights.selections import moved_by_a_change
 from supervision.models import Decision, Piece, Request
 from tasks.states import State
 
@@ -105,16 +106,17 @@ def decider_label(decider: str) -> str:
 def _requests(period: Period) -> Any:
     decisions = Decision.objects.filter(request=OuterRef("pk")).order_by("created_at", "id")
     pieces = Piece.objects.filter(step__request=OuterRef("pk"))
-    elsewhere = Piece.objects.filter(step=OuterRef("step"), position=OuterRef("position")).exclude(
-        task__workspace=OuterRef("task__workspace")
-    )
+    elsewhere = Piece.objects.filter(
+        step=OuterRef("step"), position=OuterRef("position"), created_at__gt=OuterRef("created_at")
+    ).exclude(task__workspace=OuterRef("task__workspace"))
+    is_moved = Q(task__state=State.REDIRECTED) | Exists(elsewhere)
     return (
         Request.objects.filter(period.holds())
         .order_by()
         .alias(
             decider_kind=Subquery(decisions.values("by_kind")[:1]),
             is_handed_over=Exists(pieces),
-            is_redirected=Exists(pieces.filter(Q(task__state=State.REDIRECTED) | Exists(elsewhere))),
+            is_redirected=Exists(pieces.filter(is_moved, ~moved_by_a_change("task"))),
         )
         .annotate(
             decider=Subquery(decisions.values("decider")[:1]),

@@ -11,6 +11,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from foundation.accounts.actors import SUPERVISOR, ActorKind
 from reviews.models import Assessment, Verdict
 from supervision.insights.periods import Period
+from supervision.models import Redirect
 from tasks.models import Event, Run, Task, Tasks
 from tasks.states import JUDGED, State
 
@@ -74,12 +75,17 @@ def questions(workspace_ids: Collection[str], period: Period) -> QuerySet[Event]
     )
 
 
+def moved_by_a_change(task: str) -> Exists:
+    """Such as a merge. Nothing else moves a task in the supervisor's name, and it is nobody's mistake."""
+    return Exists(Redirect.objects.filter(source=OuterRef(task), by_id=SUPERVISOR.id))
+
+
 def _sources(ids: Collection[str], period: Period) -> list[_Source]:
     runs = Run.objects.filter(task=OuterRef("pk"))
     approved = Q(state=State.APPROVED)
     return [
         _Source(
-            Task.objects.filter(period.holds(), workspace__in=ids),
+            Task.objects.filter(period.holds(), ~moved_by_a_change("pk"), workspace__in=ids),
             {"received": Q(), "started": Q(Exists(runs))},
         ),
         _Source(questions(ids, period), {"asked": Q()}, "task_id", "task__workspace_id"),

@@ -1,7 +1,8 @@
 import pytest
 
 from supervision.models import Decision, Guess, Request
-from tests.insights.reading import DAY, assert_lists_match
+from tests.growth.teams import merge, settle
+from tests.insights.reading import DAY, assert_lists_match, exported
 from tests.requests import asking
 from tests.routing.asking import MISSIONS, STRAY, ask, choose, done, judge, move
 from tests.workspaces.supervising import call
@@ -33,6 +34,23 @@ def test_requests_go_by_their_first_decision(admin, model):
     assert found["byWorkspaceId"][billing.id]["neededAPerson"]["value"] == 1
     assert sum(band["right"]["sampleSize"] for band in found["confidence"]) == 3
     assert len(assert_lists_match(admin, PAGE)) > 15
+
+
+def test_work_that_a_merge_moves_counts_once_and_not_as_redirected(admin):
+    billing, kitchen, travel = (admin.create_workspace(name, mission) for name, mission in MISSIONS.items())
+    for _ in range(2):
+        ask(admin, MISSIONS["Travel"])
+    merge(admin, travel, billing)
+    call("moveTask", taskId=billing.tasks.first().id, toWorkspaceId=kitchen.id)
+    settle()
+
+    redirected = call("getInsights")["supervisor"]["figures"]["redirected"]
+
+    assert (redirected["value"], redirected["sampleSize"]) == (0.5, 2)
+    assert {name: row["received"] for name, row in exported(admin).items()} == {
+        "Billing": "2",
+        "Kitchen": "1",
+    }
 
 
 def test_confidence_that_outcomes_refute_is_called_too_sure(admin, workspace):

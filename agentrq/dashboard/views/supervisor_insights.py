@@ -38,7 +38,8 @@ FIGURES = {
     ),
     "redirected": (
         "Redirected",
-        "Of the period's requests that reached a worker, those of which some work was then moved to another.",
+        "Of the period's requests that reached a worker, those of which some work was then moved to another. "
+        "Moves by a change to the team, such as a merge, do not count.",
         "handed_over",
     ),
     "planned": (

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
 from foundation.llm.models import Budget, ChatModel
+from integrations.models import Channel, Outlet, Webhook
 from reviews.models.autonomy import Autonomy
 from supervision.models import Proposal, Request, Step
 from tasks.models import Elicitation, Permission, Task
@@ -13,7 +14,17 @@ from workspaces.models import MemoryItem, Need
 
 # None is the subject of the notice that there is no model.
 Subject = (
-    Task | Permission | Elicitation | MemoryItem | ChatModel | Budget | Request | Proposal | Autonomy | None
+    Task
+    | Permission
+    | Elicitation
+    | MemoryItem
+    | ChatModel
+    | Budget
+    | Request
+    | Proposal
+    | Autonomy
+    | Outlet
+    | None
 )
 
 
@@ -23,6 +34,8 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
     steps = Prefetch("steps", current.select_related("workspace"), to_attr="current_steps")
     others: dict[str, QuerySet[Any]] = {
         Need.Kind.PERMISSION: Permission.objects.select_related("workspace", "task", "token"),
+        Need.Kind.WEBHOOK: Webhook.objects.all(),
+        Need.Kind.CHANNEL: Channel.objects.all(),
         Need.Kind.FORM: Elicitation.objects.select_related("run__task", "run__workspace"),
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.AUTONOMY: Autonomy.objects.select_related("workspace"),

@@ -27,6 +27,7 @@ EMBEDDING_MODEL = env.text("AGENTRQ_EMBEDDING_MODEL", "Xenova/all-MiniLM-L6-v2")
 RUN_THREADS = env.number("AGENTRQ_RUN_THREADS", 16)
 LEASE_SECONDS = env.number("AGENTRQ_LEASE_SECONDS", 20, least=3)
 AGENT_TIMEOUT_SECONDS = env.number("AGENTRQ_AGENT_TIMEOUT", 60, least=3)
+UNDO_SECONDS = env.number("AGENTRQ_UNDO_SECONDS", 10, least=0)
 
 # Addresses
 

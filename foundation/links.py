@@ -5,6 +5,9 @@ from urllib.parse import urlsplit
 from foundation import limits
 from foundation.errors import Refused, checked_text
 
+# A proxy named in the environment cannot reach this computer's own servers.
+UNPROXIED = dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"])
+
 
 def checked_link(url: str, field: str) -> str:
     """Only http and https, so that it is safe as a link in a page."""

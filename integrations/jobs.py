@@ -1,5 +1,40 @@
-INTEGRATION_THREADS = 0
+from celery import shared_task
+
+from foundation.leases import Seats
+from foundation.news import wake
+from integrations import releases
+from integrations.notices import sending
+from integrations.webhooks import delivering
+
+WEBHOOK_THREADS = 4
+NOTICE_THREADS = 2
+INTEGRATION_THREADS = 1 + WEBHOOK_THREADS + NOTICE_THREADS
+
+_release_seat = Seats(1)
+_webhook_seats = Seats(WEBHOOK_THREADS)
+_notice_seats = Seats(NOTICE_THREADS)
+
+
+@shared_task(name="release_results")
+def release_results() -> None:
+    _release_seat.work_through(releases.release_due)
+    delivering.prune_log()
+
+
+@shared_task(name="deliver_webhooks")
+def deliver_webhooks() -> None:
+    _webhook_seats.work_through(delivering.deliver_next)
+
+
+@shared_task(name="send_notices")
+def send_notices() -> None:
+    _notice_seats.work_through(sending.send_next)
 
 
 def sweep() -> None:
-    pass
+    if releases.is_any_due():
+        wake("release_results")
+    if delivering.ready_webhooks().exists():
+        wake("deliver_webhooks")
+    if sending.due_channels().exists():
+        wake("send_notices")

@@ -166,6 +166,8 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
         return "Too late to undo: the worker has already written the next version."
     if Verdict.objects.standing().filter(task=task, seq__gt=verdict.seq).exists():
         return "Too late to undo: an admin has already decided."
+    if task.state in JUDGED and task.is_sent:
+        return "Too late to undo: the result was already sent to another system."
     if task.state == State.APPROVED and task.output and task.output.is_used:
         return "Too late to undo: other work has been built on this output. Revise it on its request's page."
     if later := learning.approved_work_built_on(verdict):

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Max
+from django.db.models import Expression, F, Max
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -17,7 +18,7 @@ from foundation.news import Topic, announce, wake
 from tasks.models import Event, Output, Run, Task
 from tasks.outside.pushes import close_run
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
-from tasks.states import AWAITING_DRAW, Move, State
+from tasks.states import AWAITING_DRAW, JUDGED, Move, State
 from workspaces.models import Need, lock_workspace
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
@@ -62,6 +63,7 @@ def move(
         Need.objects.filter(subject_id=task.id).delete()
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
     task.state_changed_at, task.judge_at, task.is_unreviewed = timezone.now(), None, step == Move.PASS
+    task.is_sent = False
     Task.objects.filter(pk=task.pk).update(
         state=task.state,
         state_note=note,
@@ -74,6 +76,8 @@ def move(
         rate_limited_attempts=task.rate_limited_attempts,
         is_unreported=True if step != Move.START else F("is_unreported"),
         resume_at=None if seconds is None else from_now(seconds),
+        release_at=_release_time(step),
+        is_sent=False,
     )
     if step == Move.SUBMIT:
         _hand_in(task)
@@ -88,6 +92,12 @@ def ask_for_review(task: Task, reason: str = "") -> None:
     task.save(update_fields=["judge_at", "state_note", "is_unreported"])
     _add_need(task)
     announce(Topic.TASK, task.id)
+
+
+def _release_time(step: Move) -> Expression | None:
+    if step.target in JUDGED:
+        return from_now(settings.UNDO_SECONDS)
+    return Now() if step in (Move.SUBMIT, Move.FAIL, Move.STOP, Move.WITHDRAW, Move.REDIRECT) else None
 
 
 def _hand_in(task: Task) -> None:

@@ -7,6 +7,7 @@ from agentrq.dashboard.forms.agents import ElicitationForm
 from agentrq.needs import Subject, subjects_of
 from foundation.accounts.actors import Actor
 from foundation.llm.types import Json
+from integrations.models import Outlet
 from supervision.models import Decision, Request
 from supervision.requests.links import request_ids_of
 from tasks.models import Elicitation, Task
@@ -25,6 +26,8 @@ class NeedCard:
 
     @property
     def template(self) -> str:
+        if isinstance(self.subject, Outlet):
+            return "needs/outlet.html"
         return "needs/task.html" if isinstance(self.subject, Task) else f"needs/{self.need.kind}.html"
 
     @property

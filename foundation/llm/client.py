@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 import httpx2
 
 from foundation import limits
+from foundation.links import UNPROXIED
 from foundation.llm.addresses import api_root, host_of
 from foundation.llm.failures import http_error, safe_quote
 from foundation.llm.types import Endpoint, Failure, Json, ModelError
@@ -66,8 +67,7 @@ def _pool() -> httpx2.Client:
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=limits.RUNS_AT_ONCE),
         # Endpoints with different keys share this pool, so they must not share a session.
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        # A proxy named in the environment cannot reach this computer's own servers.
-        mounts={"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None},
+        mounts=UNPROXIED,
     )
 
 

@@ -11,6 +11,7 @@ from foundation.accounts.models import AuditLine
 from foundation.llm.models import BudgetWait, ChatModel
 from foundation.news import Topic, announce
 from integrations.erasure.reach import Reach
+from integrations.models import Delivery
 from reviews.models import Assessment
 from reviews.models.replays import Trial
 from supervision.models import Piece, Request, Sample, TextVector
@@ -46,6 +47,7 @@ def erase_tasks(reach: Reach) -> None:
     _erase_samples(reach)
     TextVector.objects.filter(pk__in=ids).delete()
     _erase_asks(ids)
+    Delivery.objects.filter(task__in=ids).delete()
     Event.objects.filter(task__in=ids).delete()
     Run.objects.filter(task__in=ids).update(draft="")
     reach.outputs.update(text=ERASED, approach="", assumptions="", problem="")
@@ -72,6 +74,7 @@ def erase_request(request: Request, reach: Reach) -> None:
     Mission.objects.filter(workspace__in=reach.specialists).update(text=ERASED, reason="")
     reach.specialists.update(name="Erased specialist", archived_at=timezone.now())
     request.decisions.update(rationale="")
+    Delivery.objects.filter(request=request).delete()
     request.files.all().delete()
     request.entries.all().delete()
     tell(request, "erased the request.", by=reach.by)

@@ -1,0 +1,11 @@
+from integrations.models.notices import Channel
+from integrations.models.outlets import Outlet
+from integrations.models.webhooks import Attempt, Delivery, Webhook
+
+__all__ = [
+    "Attempt",
+    "Channel",
+    "Delivery",
+    "Outlet",
+    "Webhook",
+]

@@ -5,6 +5,7 @@ import { startLive } from "./live.js";
 import { labelNoteKeys, startNotes } from "./notes.js";
 import { startReservation } from "./reservation.js";
 import { startSelection } from "./selection.js";
+import { startTab } from "./tab.js";
 
 function prepare(root) {
   restoreDrafts(root);
@@ -18,5 +19,6 @@ startKeys();
 startWidgets();
 startNotes();
 startReservation();
+startTab();
 prepare(document.body);
 startSelection();

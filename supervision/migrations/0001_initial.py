@@ -168,6 +168,8 @@ class Migration(migrations.Migration):
                 ('embedded_with', models.CharField(blank=True, max_length=500)),
                 ('is_accepted_by_verdict', models.BooleanField(default=False)),
                 ('none_fits_at', models.DateTimeField(null=True)),
+                ('release_at', models.DateTimeField(null=True)),
+                ('released_answer', models.CharField(blank=True, max_length=12)),
                 ('ended_at', models.DateTimeField(null=True)),
                 ('share_hash', models.CharField(blank=True, max_length=64)),
                 ('pulse', models.PositiveBigIntegerField(default=0)),
@@ -382,6 +384,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='request',
             index=models.Index(condition=models.Q(('share_hash', ''), _negated=True), fields=['share_hash'], name='shared_requests'),
+        ),
+        migrations.AddIndex(
+            model_name='request',
+            index=models.Index(condition=models.Q(('release_at__isnull', False)), fields=['release_at'], name='requests_to_release'),
         ),
         migrations.AddIndex(
             model_name='request',

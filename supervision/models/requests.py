@@ -71,6 +71,9 @@ class Request(Identified, Signed, Sourced):
     is_accepted_by_verdict = models.BooleanField(default=False)
     # When somebody said that no worker fits. It then waits for a new one, and asks for nobody.
     none_fits_at = models.DateTimeField(null=True)
+    # When other systems are to hear of its state, and the version of the answer that they last heard of.
+    release_at = models.DateTimeField(null=True)
+    released_answer = models.CharField(max_length=12, blank=True)
     ended_at = models.DateTimeField(null=True)
     share_hash = models.CharField(max_length=64, blank=True)
     pulse = models.PositiveBigIntegerField(default=0)
@@ -86,6 +89,9 @@ class Request(Identified, Signed, Sourced):
                 fields=["think_at"], condition=Q(think_at__isnull=False), name="requests_to_think_on"
             ),
             models.Index(fields=["share_hash"], condition=~Q(share_hash=""), name="shared_requests"),
+            models.Index(
+                fields=["release_at"], condition=Q(release_at__isnull=False), name="requests_to_release"
+            ),
             models.Index(
                 fields=["-plan_approved_at"],
                 condition=Q(plan_approved_at__isnull=False),

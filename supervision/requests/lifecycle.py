@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
@@ -10,6 +11,7 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed, Refused
+from foundation.leases import from_now
 from foundation.llm.budgets import forget_waits
 from foundation.news import wake
 from supervision.models import Request
@@ -21,7 +23,7 @@ CRASHED = "AgentRQ hit an unexpected error. The worker's log has the details."
 _NEEDS_A_PERSON = (State.UNROUTED, State.PROPOSED, State.ANSWERED)
 _CHANGING_FIELDS = (
     "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "
-    "similar none_fits_at is_accepted_by_verdict ended_at share_hash"
+    "similar none_fits_at is_accepted_by_verdict ended_at share_hash release_at"
 ).split()
 
 
@@ -56,6 +58,8 @@ def set_state(request: Request, state: State, note: str = "") -> None:
     request.none_fits_at = request.none_fits_at if state == State.CANCELLED else None
     request.think_at = Now() if request.is_thinking else None
     request.ended_at = timezone.now() if request.is_over else None
+    is_result = request.is_over or state == State.ANSWERED
+    request.release_at = from_now(settings.UNDO_SECONDS) if is_result else None
     if request.is_thinking:
         wake("think_on_requests")
 

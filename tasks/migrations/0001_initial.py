@@ -130,6 +130,8 @@ class Migration(migrations.Migration):
                 ('is_unreviewed', models.BooleanField(default=False)),
                 ('is_withdrawn', models.BooleanField(default=False)),
                 ('is_unreported', models.BooleanField(default=False)),
+                ('release_at', models.DateTimeField(null=True)),
+                ('is_sent', models.BooleanField(default=False)),
                 ('erased_at', models.DateTimeField(null=True)),
                 ('budget', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='llm.budget')),
                 ('output', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='current_of', to='tasks.output')),
@@ -219,6 +221,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='task',
             index=models.Index(condition=models.Q(('judge_at__isnull', False)), fields=['judge_at'], name='tasks_to_judge'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(condition=models.Q(('release_at__isnull', False)), fields=['release_at'], name='tasks_to_release'),
         ),
         migrations.AddIndex(
             model_name='task',

@@ -100,6 +100,9 @@ class Task(Identified, Signed, Sourced):
     is_withdrawn = models.BooleanField(default=False)
     # It has moved since the supervisor last looked.
     is_unreported = models.BooleanField(default=False)
+    # When other systems are to hear of its state, and whether one has.
+    release_at = models.DateTimeField(null=True)
+    is_sent = models.BooleanField(default=False)
     erased_at = models.DateTimeField(null=True)
 
     objects = Tasks.as_manager()
@@ -111,6 +114,9 @@ class Task(Identified, Signed, Sourced):
             models.Index(fields=["reference"], condition=~Q(reference=""), name="tasks_by_reference"),
             models.Index(fields=["resume_at"], condition=Q(resume_at__isnull=False), name="tasks_to_resume"),
             models.Index(fields=["judge_at"], condition=Q(judge_at__isnull=False), name="tasks_to_judge"),
+            models.Index(
+                fields=["release_at"], condition=Q(release_at__isnull=False), name="tasks_to_release"
+            ),
             models.Index(
                 fields=["state_changed_at"], condition=Q(is_unreported=True), name="tasks_to_report"
             ),

@@ -10,10 +10,12 @@ from agentrq.urls import urlpatterns
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
 from foundation.llm.models import ChatModel
+from integrations.models import Channel
 from reviews.models import Batch
 from supervision.models import BriefLesson, Piece, SavedPlan
 from tasks.attachments import File, attach
 from tests.growth.teams import draft
+from tests.integrations import outlets
 from tests.replays import replaying
 from tests.requests.asking import plan, start, step
 from tests.team import WORKSPACE_FORM, Person, text_of
@@ -25,7 +27,7 @@ ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
     "insights insights_csv insights_tasks worker_insights insights_reason "
-    "requests saved_plans task_budget spot_check",
+    "need_count requests saved_plans task_budget spot_check",
     # For every role, but only with access to every workspace.
     "unlimited": "supervisor_insights insights_requests insights_guesses insights_briefs",
     # A person who is limited to some workspaces sees only their own requests.
@@ -45,6 +47,7 @@ ROUTES = {
     # Nobody else finds them, but for an admin of the whole account.
     "author": "undo_batch erase_request",
     "account": "welcome new_workspace models model check_model default_model remove_model people person "
+    "webhooks webhook act_on_webhook delivery channels channel act_on_channel "
     "proposals look draft_change proposal edit_proposal decide_proposal timeline autopilot "
     "password_link supervisor budgets duties judging routing briefs brief_lesson specialists keep_specialist",
 }
@@ -77,6 +80,9 @@ def ids(workspace, admin, model):
         "plan_id": SavedPlan.objects.get().id,
         "lesson_id": BriefLesson.objects.get().id,
         "replay_id": replay.id,
+        "webhook_id": (webhook := outlets.add_webhook(admin, "http://127.0.0.1:9/")[0]).id,
+        "delivery_id": webhook.deliveries.create(body="{}").id,
+        "channel_id": Channel.objects.create(name="Secret channel").id,
         "batch_id": Batch.objects.get().id,
         "replayed_id": replayed.id,
         "proposal_id": draft(admin, "adopt", workspace, about="Secret work").id,

@@ -37,6 +37,8 @@ class Need(models.Model):
         QUESTION = "question"
         FAILURE = "failure"
         PERMISSION = "permission"
+        WEBHOOK = "webhook"
+        CHANNEL = "channel", "Notice channel"
         FORM = "form"
         ASSIGNMENT = "assignment"
         SUGGESTION = "suggestion"

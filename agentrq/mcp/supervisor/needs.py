@@ -12,6 +12,7 @@ from foundation.errors import Refused
 from foundation.llm.models import Budget, ChatModel
 from foundation.llm.types import Json
 from foundation.text import storable
+from integrations.models import Outlet
 from reviews.models.autonomy import Autonomy
 from supervision.models import Proposal, Request
 from tasks.models import Elicitation, Permission, Task
@@ -96,7 +97,7 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
         id=need.subject_id,
         created_at=need.created_at,
         workspace_id=need.workspace_id,
-        title="No model is chosen",
+        title="",
     )
     match subject:
         case Task():
@@ -108,19 +109,25 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
             info.requested_schema = json.loads(subject.schema or "null")
         case MemoryItem():
             info.task_id, info.title = subject.source_task_id or None, subject.current.text
-        case Request():
-            info.title, info.detail = (
-                subject.title,
-                f"{subject.get_state_display()}. {subject.state_note}".strip(),
-            )
-        case Proposal():
-            info.title, info.detail = subject.title, subject.summary
-        case Budget():
-            info.title = f"Work is waiting for the {subject.scope}'s budget"
-            info.detail = subject.waiting.reason if subject.waiting else ""
-        case Autonomy():
-            info.title = subject.headline
-            info.detail = subject.ended_because if subject.notice == Autonomy.Notice.ENDED else ""
-        case ChatModel():
-            info.title, info.detail = f"{subject} is not working", subject.state_note
+        case _:
+            info.title, info.detail = _title_and_detail(subject)
     return info
+
+
+def _title_and_detail(subject: Subject) -> tuple[str, str]:
+    """Of what concerns no single task."""
+    match subject:
+        case Request():
+            return subject.title, f"{subject.get_state_display()}. {subject.state_note}".strip()
+        case Outlet():
+            return f"{subject} keeps failing", subject.problem
+        case Proposal():
+            return subject.title, subject.summary
+        case Budget():
+            reason = subject.waiting.reason if subject.waiting else ""
+            return f"Work is waiting for the {subject.scope}'s budget", reason
+        case Autonomy():
+            return subject.headline, subject.ended_because if subject.notice == Autonomy.Notice.ENDED else ""
+        case ChatModel():
+            return f"{subject} is not working", subject.state_note
+    return "No model is chosen", ""

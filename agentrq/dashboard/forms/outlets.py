@@ -1,0 +1,74 @@
+from typing import Any
+
+from django import forms
+from django.db.models import Q
+
+from integrations.models import Channel, Webhook
+from integrations.outlets import OutletSettings
+from workspaces.models import Need, Workspace
+
+
+def _address(help_text: str) -> forms.CharField:
+    widget = forms.TextInput({"autocomplete": "off", "spellcheck": "false"})
+    return forms.CharField(label="Address", help_text=help_text, widget=widget)
+
+
+def _workspaces(help_text: str) -> "forms.ModelMultipleChoiceField[Workspace]":
+    return forms.ModelMultipleChoiceField(
+        Workspace.objects.lasting(),
+        label="Only these workspaces",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text=help_text,
+    )
+
+
+class OutletForm(forms.Form):
+    name = forms.CharField()
+
+    def __init__(self, data: Any, outlet: Webhook | Channel) -> None:
+        names = [name for name in self.base_fields if name not in ("url", "workspaces")]
+        initial = {name: value for name in names if (value := getattr(outlet, name)) != []}
+        chosen = [] if outlet._state.adding else list(outlet.workspaces.values_list("id", flat=True))
+        super().__init__(data, initial=initial | {"workspaces": chosen})
+        # Unticked for being archived, the last chosen one would open it to all.
+        offered = Workspace.objects.filter(Q(pk__in=Workspace.objects.lasting()) | Q(pk__in=chosen))
+        self.fields["workspaces"].queryset = offered  # type: ignore[attr-defined]
+        if outlet.encrypted_url:
+            self.fields["url"].required = False
+            self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {outlet.destination}"
+
+    def settings(self, origin: str) -> OutletSettings:
+        data = self.cleaned_data
+        return OutletSettings(data["name"], data["url"], list(data["workspaces"]), origin)
+
+
+class WebhookForm(OutletForm):
+    url = _address("Each event is posted here as JSON. The address is stored encrypted.")
+    events = forms.MultipleChoiceField(
+        choices=[(event, f"{label} ({event})") for event, label in Webhook.Event.choices],
+        initial=[Webhook.Event.TASK_APPROVED],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    workspaces = _workspaces("Tick none for all, future ones too.")
+
+
+class ChannelForm(OutletForm):
+    url = _address(
+        "Paste a Slack or Discord webhook's address, or for e-mail write "
+        "mailtos://user:password@smtp.example.com?from=agentrq@example.com&to=team@example.com. "
+        "Any Apprise address works. It is stored encrypted."
+    )
+    minutes_between = forms.IntegerField(
+        label="Minutes between notices", help_text="What comes up in between is sent together."
+    )
+    shows_titles = forms.BooleanField(label="Include the titles of tasks and requests", required=False)
+    kinds = forms.MultipleChoiceField(
+        label="Only these kinds",
+        choices=Need.Kind.choices,
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "ticks"}),
+        help_text="Tick none for all.",
+    )
+    workspaces = _workspaces("Tick none for all, and for what belongs to no workspace, such as plans.")

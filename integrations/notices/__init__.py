@@ -1,0 +1,1 @@
+"""Tells people by e-mail, Slack and other services that something needs them."""

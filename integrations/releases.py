@@ -1,0 +1,81 @@
+"""Tells the outside of a task's or a request's new state, once the time to undo it has passed.
+
+Each move replaces the time of release, so a verdict that is undone in time is never heard of.
+"""
+
+import logging
+from collections.abc import Callable
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models.functions import Now
+
+from foundation.leases import from_now
+from integrations.models import Webhook
+from integrations.webhooks import events
+from supervision.models import Request
+from supervision.models.requests import Requests
+from supervision.plans.advancing import advance
+from supervision.requests import lifecycle as requests
+from tasks import lifecycle as tasks
+from tasks.models import Task, Tasks
+from tasks.states import State
+
+logger = logging.getLogger(__name__)
+
+BATCH = 100
+SECONDS_AFTER_A_CRASH = 300
+# Each runs in the task's transaction, under its workspace's lock, so it must not lock a request.
+ON_APPROVAL: list[Callable[[Task], None]] = []
+
+
+def is_any_due() -> bool:
+    return any(model.objects.filter(release_at__lte=Now()).exists() for model in (Task, Request))
+
+
+def release_due() -> bool:
+    due_tasks, due_requests = (
+        Task.objects.filter(release_at__lte=Now()),
+        Request.objects.filter(release_at__lte=Now()),
+    )
+    if not Webhook.objects.exists():
+        _pass_over(due_tasks.exclude(state=State.APPROVED))
+        _pass_over(due_requests)
+    due: list[Task | Request] = [
+        *due_tasks.briefly().order_by("release_at")[:BATCH],
+        *due_requests.briefly().order_by("release_at")[:BATCH],
+    ]
+    for work in due:
+        try:
+            _release_task(work) if isinstance(work, Task) else _release_request(work)
+        except (InterfaceError, OperationalError):
+            raise
+        except Exception:  # Left due, it would stand in the way of all others.
+            logger.exception("Could not release %s", work.id)
+            type(work).objects.filter(pk=work.pk).update(release_at=from_now(SECONDS_AFTER_A_CRASH))
+    return bool(due)
+
+
+@transaction.atomic
+def _pass_over(rows: Tasks | Requests) -> None:
+    """It waits for no row, since it does not keep the order of locks."""
+    free = list(rows.order_by().select_for_update(skip_locked=True).values_list("pk", flat=True)[:10_000])
+    rows.filter(pk__in=free).update(release_at=None)
+
+
+def _release_task(task: Task) -> None:
+    with tasks.changing(task):
+        is_due = Task.objects.filter(pk=task.pk, release_at__lte=Now()).update(release_at=None)
+        if not is_due or task.erased_at:
+            return
+        events.publish_task(task)
+        for listener in ON_APPROVAL if task.state == State.APPROVED else ():
+            listener(task)
+
+
+def _release_request(request: Request) -> None:
+    with requests.changing(request):
+        advance(request)  # A verdict may have been undone a moment ago.
+        request.save(update_fields=["release_at"])
+        if Request.objects.filter(pk=request.pk, release_at__lte=Now()).exists():
+            request.release_at = None
+            events.publish_request(request)

@@ -1,0 +1,219 @@
+import threading
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from standardwebhooks import Webhook as Verifier
+
+from integrations import jobs
+from integrations.models import Attempt, Delivery, Webhook
+from integrations.webhooks import delivering, posting
+from supervision.models import Request
+from tasks.models import Task
+from tests.integrations.outlets import add_webhook, deliver, receiving
+from tests.team import at_once, fresh, in_background, text_of, work
+from tests.workspaces.supervising import call
+
+
+@pytest.fixture(autouse=True)
+def no_time_to_undo(settings):
+    settings.UNDO_SECONDS = 0
+
+
+def approved(admin, workspace, brief="Write a greeting."):
+    admin.judge(task := admin.finished_task(workspace, brief), "approve")
+    return task
+
+
+def make_due():
+    Delivery.objects.exclude(due_at=None).update(due_at=timezone.now() - timedelta(seconds=1))
+
+
+def test_an_approved_edit_arrives_signed_with_its_origin(admin, workspace, receiver):
+    webhook, secret = add_webhook(admin, receiver.url)
+    origin = {"reference": "shop#12", "sourceUrl": "https://example.com/12", "metadata": {"number": 12}}
+    made = call("createTask", workspaceId=workspace.id, title="Grüße", assignee="agent", **origin)
+    work()
+    deliver()
+    admin.judge(task := Task.objects.get(pk=made["task"]["id"]), "edit", edited_text="Schöner.")
+    deliver()
+
+    ((headers, body),) = receiver.posts
+    event = Verifier(secret).verify(body, headers)
+    sent = event["data"]["task"]
+    assert (event["type"], sent["output"]["text"], sent["verdict"]["by"]) == (
+        "task.approved",
+        "Schöner.",
+        "ada",
+    )
+    assert sent | origin | {"url": f"http://testserver/tasks/{task.id}/"} == sent
+    assert "Delivered" in admin.read(webhook.get_absolute_url())
+    assert headers["webhook-id"] in admin.read(Delivery.objects.get().get_absolute_url())
+    stored = str(list(Webhook.objects.values())) + admin.get(webhook.get_absolute_url()).text
+    assert "s3cret" not in stored
+    assert secret not in stored
+
+
+def test_a_verdict_can_be_undone_until_it_is_sent(admin, workspace, receiver, settings):
+    add_webhook(admin, receiver.url)
+    settings.UNDO_SECONDS = 60
+    task = approved(admin, workspace)
+    deliver()
+    admin.undo(task)
+    assert (fresh(task).state, task.release_at, receiver.posts) == ("in_review", None, [])
+
+    settings.UNDO_SECONDS = 0
+    admin.judge(task, "approve")
+    deliver()
+
+    assert "the result was already sent" in text_of(admin.undo(task))
+    assert (fresh(task).state, len(receiver.posts)) == ("approved", 1)
+
+
+def test_a_result_that_no_webhook_wants_can_still_be_undone(admin, workspace, receiver):
+    add_webhook(admin, receiver.url, workspaces=admin.create_workspace("Other", "Do other things.").id)
+    task = approved(admin, workspace)
+    deliver()
+    admin.undo(task)
+
+    assert (fresh(task).state, receiver.posts) == ("in_review", [])
+
+
+def test_a_new_webhook_is_not_sent_the_past(admin, workspace, receiver):
+    approved(admin, workspace)
+    admin.finished_task(workspace)
+    deliver()
+    add_webhook(admin, receiver.url, Webhook.Event.values)
+    deliver()
+
+    assert receiver.posts == []
+
+
+def test_undo_racing_the_release_either_wins_or_is_told(admin, workspace, receiver):
+    add_webhook(admin, receiver.url)
+    tasks = []
+    for number in range(4):
+        tasks.append(task := approved(admin, workspace, f"Greeting {number}."))
+        at_once(lambda task=task: admin.undo(task), jobs.release_results)
+    deliver()
+
+    sent = [event["data"]["task"]["id"] for event in receiver.events]
+    assert sent == [task.id for task in tasks if fresh(task).state == "approved"]
+
+
+def test_retries_keep_the_id_and_the_body_and_end_with_a_person(admin, workspace, receiver):
+    webhook, _ = add_webhook(admin, receiver.url)
+    receiver.answers.extend(
+        [(503, {"Retry-After": 900}), (302, {"Location": receiver.url}), *[(500, {})] * 9]
+    )
+    approved(admin, workspace)
+    deliver()
+    deliver()
+    assert len(receiver.posts) == 1
+    assert Delivery.objects.get().due_at > timezone.now() + timedelta(seconds=800)
+    for _ in range(12):
+        make_due()
+        deliver()
+    assert (len(receiver.posts), Delivery.objects.get().state) == (11, "failed")
+    assert "Tracker keeps failing It answered 500." in admin.read("/")
+
+    admin.submit(f"{webhook.get_absolute_url()}act/", again="")
+    deliver()
+
+    assert Delivery.objects.get().state == "delivered"
+    assert len({(headers["webhook-id"], body) for headers, body in receiver.posts}) == 1
+    assert "keeps failing" not in admin.read("/")
+
+
+def test_a_sender_that_dies_after_posting_is_followed_by_another(admin, workspace, receiver, monkeypatch):
+    add_webhook(admin, receiver.url)
+    approved(admin, workspace)
+    with monkeypatch.context() as patch:
+        patch.setattr(delivering, "_record", lambda *arguments: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            deliver()
+    Webhook.objects.update(busy_until=timezone.now() - timedelta(seconds=1))
+    at_once(deliver, deliver)
+
+    first, second = (headers["webhook-id"] for headers, _ in receiver.posts)
+    assert (first, Delivery.objects.get().state) == (second, "delivered")
+
+
+def test_a_stalled_receiver_holds_up_no_other(admin, workspace, receiver):
+    reached, go_on = threading.Event(), threading.Event()
+    receiver.answers.append(lambda: (reached.set(), go_on.wait(60), (200, {}))[2])
+    with receiving() as other:
+        add_webhook(admin, receiver.url)
+        add_webhook(admin, other.url)
+        approved(admin, workspace, "One.")
+        approved(admin, workspace, "Two.")
+        stalled = in_background(deliver)
+        assert reached.wait(60)
+        jobs.deliver_webhooks()
+        assert (len(receiver.posts), len(other.posts)) == (1, 2)
+        go_on.set()
+        stalled.result(60)
+    assert [event["data"]["task"]["title"] for event in receiver.events] == ["One.", "Two."]
+
+
+def test_a_test_says_why_no_answer_came(admin, receiver, monkeypatch):
+    monkeypatch.setattr(posting, "SECONDS", 0.2)
+    done = threading.Event()
+    receiver.answers.append(lambda: (done.wait(60), (200, {}))[1])
+    with receiving() as gone:
+        pass
+    for url, said in ((receiver.url, "No answer came"), (gone.url, "Could not connect")):
+        webhook, _ = add_webhook(admin, url)
+        admin.submit(f"{webhook.get_absolute_url()}act/", test="")
+        deliver()
+        assert said in admin.read(webhook.get_absolute_url())
+        monkeypatch.undo()
+    done.set()
+
+
+def test_a_paused_webhook_loses_nothing(admin, workspace, receiver):
+    webhook, _ = add_webhook(admin, receiver.url)
+    admin.submit(f"{webhook.get_absolute_url()}act/")
+    approved(admin, workspace)
+    deliver()
+    assert receiver.posts == []
+    admin.submit(webhook.get_absolute_url(), name="Renamed", events="task.approved")
+    admin.submit(f"{webhook.get_absolute_url()}act/", resume="")
+    deliver()
+
+    assert len(receiver.posts) == 1
+
+
+def test_a_request_is_announced_as_answered_even_if_it_is_accepted_at_once(admin, workspace, receiver):
+    add_webhook(admin, receiver.url, ["request.answered", "request.accepted"])
+    request = Request.objects.get(pk=admin.create("/requests/new/", text="Write a greeting."))
+    admin.submit(f"/requests/{request.id}/choose/", workspace_id=workspace.id)
+    work()
+    admin.judge(task := workspace.tasks.get(), "approve")
+    deliver()
+    deliver()
+
+    assert [event["type"] for event in receiver.events] == ["request.answered", "request.accepted"]
+    assert receiver.events[0]["data"]["request"]["answer"]["text"] == fresh(task).output.text
+    assert "already sent" in text_of(admin.undo(task))
+
+
+def test_erasure_and_age_take_deliveries_out_of_the_log(admin, workspace, receiver):
+    add_webhook(admin, receiver.url)
+    erased, old, kept = (approved(admin, workspace, brief) for brief in ("Secret.", "Old.", "Kept."))
+    deliver()
+    Delivery.objects.filter(task=old).update(created_at=timezone.now() - timedelta(days=31))
+
+    call("eraseTask", taskId=erased.id)
+    deliver()
+
+    assert (Delivery.objects.get().task_id, Attempt.objects.count()) == (kept.id, 1)
+
+
+@pytest.mark.parametrize(
+    ("bad", "said"), [({"url": "ftp://127.0.0.1/"}, "address is not valid"), ({"events": []}, "at least one")]
+)
+def test_bad_settings_are_refused(admin, bad, said):
+    form = {"name": "Tracker", "url": "http://127.0.0.1:9/", "events": "task.approved"} | bad
+    assert said in text_of(admin.post("/integrations/webhooks/", **form))
+    assert not Webhook.objects.exists()

@@ -38,6 +38,7 @@ if _public.hostname:
     ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+API_CALLS_A_MINUTE = env.number("AGENTRQ_API_RATE_LIMIT", 6000)
 
 # Django
 

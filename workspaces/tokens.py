@@ -15,10 +15,17 @@ PREFIX = "arq_"
 
 
 @transaction.atomic
-def create_token(name: str, workspace: Workspace | None, *, by: Actor, is_read_only: bool = False) -> str:
+def create_token(
+    name: str,
+    workspace: Workspace | None,
+    *,
+    by: Actor,
+    is_read_only: bool = False,
+    is_submit_only: bool = False,
+) -> str:
     """Returns the secret, which cannot be had again."""
     _require_right(by, workspace.id if workspace else None)
-    if workspace and is_read_only:
+    if is_read_only and (workspace or is_submit_only):
         raise Refused("Only a supervisor token can be read-only.")
     secret = PREFIX + new_secret()
     token = Token.objects.create(
@@ -26,9 +33,11 @@ def create_token(name: str, workspace: Workspace | None, *, by: Actor, is_read_o
         workspace=workspace,
         secret_hash=hash_secret(secret),
         is_read_only=is_read_only,
+        is_submit_only=is_submit_only,
         **by.signature,
     )
-    audit(by, "create_token", token.id, workspace=token.workspace_id, is_read_only=is_read_only)
+    rights = {"is_read_only": is_read_only, "is_submit_only": is_submit_only}
+    audit(by, "create_token", token.id, workspace=token.workspace_id, **rights)
     return secret
 
 
@@ -44,9 +53,13 @@ def revoke_token(token: Token, *, by: Actor) -> None:
 
 
 def find_token(secret: str, workspace_id: str | None) -> Token | None:
-    """A token opens only the endpoint that it was made for."""
-    tokens = Token.objects.filter(secret_hash=hash_secret(secret), revoked_at=None)
-    return tokens.filter(workspace_id=workspace_id).first()
+    """A token opens only the MCP endpoint that it was made for."""
+    token = token_with(secret)
+    return token if token and token.workspace_id == workspace_id and not token.is_submit_only else None
+
+
+def token_with(secret: str) -> Token | None:
+    return Token.objects.filter(secret_hash=hash_secret(secret), revoked_at=None).first()
 
 
 def _require_right(by: Actor, workspace_id: str | None) -> None:

@@ -99,13 +99,18 @@ def _add_people(add: AddCommand) -> None:
 
 def _add_tokens(add: AddCommand) -> None:
     create = add("create", "tokens.create", "make a token, and print it alone")
-    tier = create.add_mutually_exclusive_group(required=True)
+    tier = create.add_mutually_exclusive_group()
     tier.add_argument("--supervisor", action="store_true", help="for /mcp")
     tier.add_argument("--workspace", dest="workspace_id", metavar="ID", help="for /mcp/ID")
     create.add_argument(
         "--name", default="agent", help="what its acts are shown under (default: %(default)s)"
     )
     create.add_argument("--read-only", action="store_true", help="a supervisor that can change nothing")
+    create.add_argument(
+        "--submit-only",
+        action="store_true",
+        help="for CI: submits over REST and reads what it submitted; --workspace limits it to one",
+    )
     add("list", "tokens.list_tokens", "list the tokens that are in force")
     add("revoke", "tokens.revoke", "end a token, and its open streams").add_argument("token_id", metavar="ID")
 

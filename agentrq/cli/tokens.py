@@ -11,11 +11,13 @@ from workspaces.models import Token
 from workspaces.tokens import create_token, revoke_token
 
 
-def create(workspace_id: str | None, supervisor: bool, name: str, read_only: bool) -> None:
+def create(workspace_id: str | None, supervisor: bool, name: str, read_only: bool, submit_only: bool) -> None:
+    if supervisor == (submit_only or workspace_id is not None):
+        raise Refused("Choose --supervisor, --workspace ID, or --submit-only with or without --workspace.")
     prepare_database()
-    workspace = None if supervisor else workspace_with(workspace_id or "")
-    print(create_token(name, workspace, by=COMMAND_LINE, is_read_only=read_only))
-    if workspace and not workspace.is_external:
+    workspace = None if workspace_id is None else workspace_with(workspace_id)
+    print(create_token(name, workspace, by=COMMAND_LINE, is_read_only=read_only, is_submit_only=submit_only))
+    if workspace and not (workspace.is_external or submit_only):
         print(f"The built-in agent runs {workspace}. Switch that on its Connect tab.", file=sys.stderr)
 
 
@@ -23,6 +25,8 @@ def list_tokens() -> None:
     prepare_database()
     for token in Token.objects.filter(revoked_at=None):
         opens = token.workspace_id or ("supervisor, read-only" if token.is_read_only else "supervisor")
+        if token.is_submit_only:
+            opens = f"{token.workspace_id or 'any workspace'}, submit-only"
         print(token.id, opens, token.name, sep="\t")
 
 

@@ -3,6 +3,7 @@ from agentrq.urls import converters  # noqa: F401 - registers them before any ro
 
 # isort: split
 from agentrq.urls import (
+    api,
     autonomy,
     budgets,
     core,
@@ -21,6 +22,7 @@ from agentrq.urls import (
 
 _MODULES = (
     core,
+    api,
     requests,
     routing,
     judging,

@@ -20,6 +20,7 @@ class ActorKind(models.TextChoices):
     PERSON = "person"
     SUPERVISOR = "supervisor"
     WORKER = "worker"
+    SUBMITTER = "submitter"
     SYSTEM = "system"
 
 
@@ -69,7 +70,7 @@ class Actor:
 
     def require_person(self) -> None:
         """For what no agent may do, whatever its role: set keys, grant tools, manage people or tokens."""
-        if self.kind in (ActorKind.SUPERVISOR, ActorKind.WORKER):
+        if self.kind not in (ActorKind.PERSON, ActorKind.SYSTEM):
             raise NotAllowed("Only a person can do this.")
 
     def require_owner(self) -> None:

@@ -111,6 +111,12 @@ class Task(Identified, Signed, Sourced):
         indexes = [
             models.Index(fields=["workspace", "state", "-priority", "sort_order"], name="tasks_in_turn"),
             models.Index(fields=["workspace", "-created_at"], name="tasks_newest"),
+            models.Index(fields=["-created_at"], name="all_tasks_newest"),
+            models.Index(
+                fields=["by_id", "-created_at"],
+                condition=Q(by_kind=ActorKind.SUBMITTER),
+                name="tasks_by_submitter",
+            ),
             models.Index(fields=["reference"], condition=~Q(reference=""), name="tasks_by_reference"),
             models.Index(fields=["resume_at"], condition=Q(resume_at__isnull=False), name="tasks_to_resume"),
             models.Index(fields=["judge_at"], condition=Q(judge_at__isnull=False), name="tasks_to_judge"),

@@ -21,7 +21,7 @@ from tests.requests.asking import plan, start, step
 from tests.team import WORKSPACE_FORM, Person, text_of
 from workspaces.tokens import create_token
 
-PUBLIC = {"healthz", "setup", "join", "login", "logout", "shared"}
+PUBLIC = {"api", "healthz", "setup", "join", "login", "logout", "shared"}
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "

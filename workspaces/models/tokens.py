@@ -12,20 +12,29 @@ from workspaces.models.workspaces import Workspace
 
 
 class Token(Identified, Signed):
-    """Makes an outside agent one workspace's worker or, without a workspace, the supervisor."""
+    """Makes an outside agent one workspace's worker or, without a workspace, the supervisor.
+    A submit-only one is neither: it hands in work over REST, to its workspace if it has one."""
 
     name = models.CharField(max_length=limits.NAME)
     workspace = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="tokens")
     secret_hash = models.CharField(max_length=64, unique=True)
     is_read_only = models.BooleanField(default=False)
+    is_submit_only = models.BooleanField(default=False)
     last_seen_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+    # Its REST calls in the minute that ends then.
+    calls = models.PositiveIntegerField(default=0)
+    calls_reset_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ["created_at"]
 
     @property
     def actor(self) -> Actor:
+        if self.is_submit_only:
+            # Cancelling what it supersedes takes this role. The API offers it nothing else of a reviewer's.
+            within = frozenset([self.workspace_id]) if self.workspace_id else None
+            return Actor(ActorKind.SUBMITTER, self.name, Role.REVIEWER, self.id, within)
         if self.workspace_id:
             return Actor(ActorKind.WORKER, self.name, Role.VIEWER, self.id, frozenset([self.workspace_id]))
         role = Role.VIEWER if self.is_read_only else Role.ADMIN

@@ -89,7 +89,7 @@ def elicitation(request: Request, elicitation_id: str) -> HttpResponse:
 def _tokens_page(
     request: Request, workspace: Workspace | None, template: str, context: dict[str, Any]
 ) -> HttpResponse:
-    in_force = Token.objects.filter(workspace=workspace, revoked_at=None)
+    in_force = Token.objects.filter(workspace=workspace, is_submit_only=False, revoked_at=None)
     form, secret = TokenForm(posted(request), in_force), ""
     if form.is_valid():
         with refusals_in(form):

@@ -1,0 +1,85 @@
+"""Turns a typed function into a route: its signature gives the schemas, its docstring the description."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial, wraps
+from typing import Any, TypeVar, get_type_hints
+
+from django.http import HttpResponse
+from ninja import Router, Status
+from pydantic.alias_generators import to_camel
+
+from agentrq.api.access import Bearer, Call, Kind
+from agentrq.api.schemas.common import Failure, Filters
+from foundation.errors import Refused
+from foundation.text import one_line
+
+F = TypeVar("F", bound=Callable[..., Any])
+_ERRORS = (400, 401, 403, 404, 422, 429)
+_WRITING_ERRORS = (409, 413)
+_BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+class Routes:
+    def __init__(self, topic: str) -> None:
+        self.router = Router(tags=[topic], by_alias=True)
+        self.get = partial(self._route, "GET")
+        self.post = partial(self._route, "POST")
+        self.patch = partial(self._route, "PATCH")
+
+    def _route(
+        self,
+        method: str,
+        path: str,
+        *,
+        status: int = 200,
+        also: Collection[Kind] = (),
+        renamed: Mapping[str, str] | None = None,
+    ) -> Callable[[F], F]:
+        """A supervisor's token is admitted, a read-only one to read, and the kinds in `also`.
+        `renamed` has our name for each field that the operation knows by another."""
+        is_reading = method == "GET"
+        admitted = [Kind.SUPERVISOR, *([Kind.READ_ONLY] if is_reading else []), *also]
+
+        def register(function: F) -> F:
+            hints = get_type_hints(function)
+            is_download = hints["return"] is HttpResponse
+            errors = sorted(_ERRORS + (() if is_reading else _WRITING_ERRORS))
+            extra: dict[str, Any] = {"x-tokens": admitted}
+            if is_download:
+                extra["responses"] = {200: _BYTES}
+            self.router.add_api_operation(
+                path,
+                [method],
+                _guarded(function, status, hints.get("filters", Filters), renamed or {}),
+                auth=Bearer(admitted),
+                response={status: None if is_download else hints["return"]} | dict.fromkeys(errors, Failure),
+                operation_id=to_camel(function.__name__),
+                summary=function.__name__.replace("_", " ").capitalize(),
+                description=" ".join((function.__doc__ or "").split()),
+                openapi_extra=extra,
+            )
+            return function
+
+        return register
+
+
+def _guarded(
+    function: F, status: int, filters: type[Filters], renamed: Mapping[str, str]
+) -> Callable[..., Any]:
+    known = [field.alias or name for name, field in filters.model_fields.items()]
+
+    @wraps(function)
+    def guarded(request: Call, **arguments: Any) -> Any:
+        # A misspelt filter must not be silently ignored.
+        for name in (one_line(name, 40) for name in request.GET if name not in known):
+            advice = f"There is no parameter “{name}”. This address takes: {', '.join(known) or 'none'}."
+            raise Refused(advice, field=name or "query")
+        try:
+            result = function(request, **arguments)
+        except Refused as refusal:
+            if refusal.field:
+                refusal.field = renamed.get(refusal.field) or to_camel(refusal.field)
+            raise
+        return result if isinstance(result, HttpResponse) else Status(status, result)
+
+    return guarded

@@ -1,0 +1,109 @@
+"""What the schemas share. All names are in camelCase, and an answer has every field, if only as null."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from agentrq.api.errors import CODES
+from agentrq.mcp import arguments
+from foundation import limits
+from foundation.errors import Refused
+from tasks.attachments import File
+from tasks.models import Origin
+
+LARGEST_PAGE = 200
+_FILES = f"Up to {limits.FILES_A_MESSAGE} files of {limits.FILE_BYTES_A_MESSAGE:,} bytes together."
+WorkspaceName = Annotated[str, Field(description="A workspace's id, name or slug, such as backend-review.")]
+Link = Annotated[str, Field(description="Its page, for a person who can log in.")]
+Version = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", allow_inf_nan=False)
+
+
+class Filters(Input):
+    """The parameters of an address."""
+
+
+class Paging(Filters):
+    limit: Annotated[int, Field(ge=1, le=LARGEST_PAGE, description="How many to return.")] = 50
+    cursor: Annotated[str, Field(description="The nextCursor of the page before.")] = ""
+
+
+class Page(Answer):
+    next_cursor: Annotated[str | None, Field(description="Null on the last page.")]
+
+
+class Problem(Answer):
+    code: Annotated[str, Field(description=f"One of: {', '.join(CODES.values())}.")]
+    message: str
+    field: Annotated[str | None, Field(description="The input at fault, if one is.")]
+
+
+class Failure(Answer):
+    error: Problem
+
+
+class Upload(Input):
+    filename: str
+    mime_type: str = ""
+    data: Annotated[str, Field(description="The content, in base64.")]
+
+
+class WithUploads(Input):
+    attachments: Annotated[list[Upload], Field(max_length=limits.FILES_A_MESSAGE, description=_FILES)] = []
+
+    def files(self) -> Sequence[File]:
+        try:
+            return arguments.files_of([arguments.Upload(**dict(each)) for each in self.attachments])
+        except Refused as refusal:
+            raise Refused(str(refusal), field="attachments") from None
+
+
+class Submission(WithUploads):
+    brief: Annotated[str, Field(description="What is needed, with everything needed to do it.")]
+    title: Annotated[str, Field(description="Without one, the start of the brief serves.")] = ""
+    reference: arguments.Reference = ""
+    source_url: arguments.SourceUrl = ""
+    metadata: arguments.Metadata = None
+    supersede: arguments.Supersede = False
+
+    def origin(self) -> Origin:
+        return Origin(self.reference, self.source_url, self.metadata or {})
+
+
+class Sourced(Answer):
+    reference: str | None = None
+    source_url: str | None = None
+    metadata: dict[str, Any] = {}
+
+
+Outcome = Literal["approved", "rejected", "failed", "cancelled", "superseded", "moved"]
+Reason = Literal[
+    "review",
+    "escalation",
+    "answer",
+    "permission",
+    "assignee",
+    "budget",
+    "model",
+    "workspace",
+    "worker",
+    "plan",
+    "decision",
+    "acceptance",
+]
+
+
+class Waiting(Answer):
+    reason: Reason
+    message: Annotated[str, Field(description="What a person has to do, in words.")]

@@ -3,6 +3,17 @@
 import { isTyping } from "./morph.js";
 import { closePanel, toast } from "./widgets.js";
 
+// A page stays on screen until the next one arrives, and a key meant for that one must not act on this one.
+// The next may never come, so Esc or some time brings the keys back.
+const LEAVING_MS = 10_000;
+let leftAt = -Infinity;
+
+function noteLeaving(event) {
+  const isElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
+  const leaves = event.type === "submit" ? event.target.method !== "dialog" : event.target.closest("a[data-key], nav a:not([href^='#'])");
+  if (leaves && !isElsewhere && !event.defaultPrevented) leftAt = performance.now();
+}
+
 function choose(item) {
   if (!item?.matches("[data-item]")) return;
   document.querySelector(".chosen")?.classList.remove("chosen");
@@ -26,6 +37,8 @@ function controlFor(key) {
 function press(event) {
   const { key, target } = event;
   if (event.isComposing || document.querySelector("dialog[open]")) return;
+  if (key === "Escape") leftAt = -Infinity;
+  if (performance.now() - leftAt < LEAVING_MS) return;
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.form) {
     event.preventDefault();
     if (!event.repeat) target.form.requestSubmit(target.closest("[data-panel]")?.querySelector("[data-sends]"));
@@ -50,5 +63,7 @@ function press(event) {
 
 export function startKeys() {
   document.addEventListener("keydown", press);
+  for (const name of ["click", "submit"]) addEventListener(name, noteLeaving);
+  addEventListener("pageshow", () => (leftAt = -Infinity));
   document.addEventListener("choose", ({ detail }) => choose(detail));
 }

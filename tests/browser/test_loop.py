@@ -82,7 +82,13 @@ def test_every_verdict_has_its_key(admin, page):
     title = page.get_by_role("heading", level=1)
     page.goto("/review/")
 
-    for key, expected in (("j", "Two."), ("k", "One."), ("a", "Two."), ("u", "One.")):
+    # The second key comes before the next page does, and must not approve the output that is being left.
+    page.evaluate("""for (const key of "ja")
+        document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }))""")
+    expect(title).to_have_text("Two.")
+    expect(page.get_by_text("Approved: One.")).to_have_count(0)
+
+    for key, expected in (("k", "One."), ("a", "Two."), ("u", "One.")):
         press(page, key)
         expect(title).to_have_text(expected)
     for key, typed, told in (

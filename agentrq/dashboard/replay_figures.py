@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from math import isclose
 
 from foundation.pages.filters import dollars
 from reviews.replay.intervals import Interval
@@ -34,11 +35,12 @@ def _figures(measure: Measure, interval: Interval, *, is_change: bool) -> tuple[
         return ("+" if number > 0 else "\N{MINUS SIGN}") * has_sign + size
 
     unit = " points" if is_change and measure.is_share else ""
-    bounds = (
-        f"{write(interval.low)} to {write(interval.high)}"
-        if interval.is_bounded
-        else "too few for an interval"
-    )
+    if not interval.is_bounded:
+        bounds = "too few for an interval"
+    elif isclose(interval.low, interval.high):
+        bounds = "no spread"
+    else:
+        bounds = f"{write(interval.low)} to {write(interval.high)}"
     return write(interval.mean) + unit, bounds
 
 

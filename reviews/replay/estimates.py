@@ -68,8 +68,7 @@ def estimate_of(plan: Plan) -> Estimate:
     lines = []
     for variant in plan.variants:
         assert variant.model
-        recalled = 0 if variant.kind == Variant.Kind.NO_MEMORY else memory
-        prompt = _instruction_tokens(variant, variant.model) + recalled + task
+        prompt = _instruction_tokens(variant, variant.model) + _recalled_tokens(variant, memory) + task
         lines.append(_line(variant.label, variant.model, count, prompt, answer))
     if replay.judge:
         checks = 2 + fmean(len(criteria_in(output.task.criteria)) for output in plan.approved)
@@ -102,7 +101,14 @@ def _memory_tokens(workspace: Workspace) -> float:
     memory = workspace.memory.active()
     examples = _sizes(memory.examples(), 10 * MAX_EXAMPLES) if workspace.keeps_examples else []
     shown = fmean(examples) * min(len(examples), MAX_EXAMPLES) if examples else 0
-    return min(sum(_sizes(memory.lessons(), ITEMS_MEASURED)) + shown, workspace.recall_tokens)
+    return sum(_sizes(memory.lessons(), ITEMS_MEASURED)) + shown
+
+
+def _recalled_tokens(variant: Variant, memory: float) -> float:
+    if variant.kind == Variant.Kind.NO_MEMORY:
+        return 0
+    left_out = tokens_of(variant.lesson) if variant.lesson else 0
+    return min(memory - left_out, variant.replay.workspace.recall_tokens)
 
 
 def _sizes(items: MemoryItems, count: int) -> Sequence[int]:

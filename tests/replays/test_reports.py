@@ -42,13 +42,24 @@ def test_a_draft_from_the_mission_tab_is_priced_tried_and_adopted(admin, workspa
     assert "“Draft mission” wins" in page
     assert "0% 0% to 39% 100% 61% to 100% +100.0 points" in page
     assert "Criteria met (model-judged) 100%" in page
-    assert "Cost a task $0.000070" in page
+    assert "Cost a task $0.000070 no spread" in page
     outputs = admin.read(f"/replays/{replay.id}/tasks/{task.id}/")
     assert "Approved output Bonjour. Present setup Closeness 0% Hello." in outputs
     assert "version 2" in call("adoptReplayVariant", replayId=replay.id)["change"]
     assert fresh(workspace).mission.text == DRAFT
     assert replay.id in workspace.mission.reason
     assert "has adopted" in adopt(admin, replay, "mission")
+
+
+def test_the_estimate_leaves_out_what_each_variant_does(admin, workspace, model):
+    approved(admin, workspace, model)
+    lesson = admin.teach(workspace, "Greet people warmly, and by their first name. " * 10)
+    variants = {"withoutMemory": True, "withoutLessonId": lesson.id}
+
+    lines = call("estimateReplay", workspaceId=workspace.id, variants=variants, judged=False)["lines"]
+
+    usual, without_memory, without_lesson = (line["tokens"] for line in lines)
+    assert without_memory < without_lesson < usual - 100
 
 
 @pytest.mark.parametrize(

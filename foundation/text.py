@@ -30,11 +30,6 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(len(text.encode(errors="replace")) / 4)
 
 
-def search_words(query: str) -> list[str]:
-    """The first ten, since each is a pass over the rows."""
-    return storable(query[:1000]).split()[:10]
-
-
 def abridged(text: str, tokens: int) -> str:
     """Its start and its end, where requests tend to say what they want, within about so many tokens."""
     data, room = text.encode(errors="replace"), tokens * 4

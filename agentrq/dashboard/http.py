@@ -1,12 +1,16 @@
 """What the views share: the request's type, going back, paging and live pages."""
 
+from collections.abc import AsyncIterator, Iterator
 from typing import Any, TypeVar
 
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIRequest
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+from django.utils.text import slugify
 from django_htmx.middleware import HtmxDetails
 
 from foundation.accounts.actors import Actor
@@ -91,9 +95,30 @@ def plain_text(text: str) -> HttpResponse:
 
 
 def download(filename: str, content: bytes) -> HttpResponse:
+    return HttpResponse(content, headers=_as_file(filename))
+
+
+def text_or_download(request: Request, text: str, title: str, ending: str) -> HttpResponse:
+    if "download" not in request.GET:
+        return plain_text(text)
+    return download(f"{slugify(title, allow_unicode=True)[:60] or 'output'}.{ending}", f"{text}\n".encode())
+
+
+def streamed_download(request: Request, filename: str, chunks: Iterator[bytes]) -> StreamingHttpResponse:
+    async def one_by_one() -> AsyncIterator[bytes]:
+        """Under ASGI, Django would read a plain iterator to its end before it sent anything."""
+        while (chunk := await sync_to_async(lambda: next(chunks, None))()) is not None:
+            yield chunk
+
+    return StreamingHttpResponse(
+        one_by_one() if isinstance(request, ASGIRequest) else chunks, headers=_as_file(filename)
+    )
+
+
+def _as_file(filename: str) -> dict[str, str]:
     """Always plain bytes, so that no file can run as a page of ours."""
-    headers = {"Content-Disposition": content_disposition_header(True, filename) or "attachment"}
-    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
+    disposition = content_disposition_header(True, filename) or "attachment"
+    return {"Content-Disposition": disposition, "Content-Type": "application/octet-stream"}
 
 
 def no_news() -> HttpResponse:

@@ -9,7 +9,6 @@ from supervision.redirects import moved_to
 from supervision.requests.answers import Answer
 from supervision.requests.links import request_ids_of
 from tasks.models import Task
-from tasks.states import JUDGED
 
 
 def task_payload(task: Task, webhook: Webhook) -> Json:
@@ -48,10 +47,6 @@ def _common(work: Task | Request, webhook: Webhook) -> Json:
 
 def _verdict(task: Task) -> Json | None:
     verdict = Verdict.objects.standing().filter(task=task).order_by("-seq").first()
-    if (
-        task.state not in JUDGED
-        or not verdict
-        or task.output_id != (verdict.edited_output_id or verdict.output_id)
-    ):
+    if not (verdict and verdict.has_decided(task)):
         return None
     return {"kind": verdict.kind, "note": verdict.note, "by": verdict.by_name, "byKind": verdict.by_kind}

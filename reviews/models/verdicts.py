@@ -8,6 +8,7 @@ from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from tasks.models import Output, Task
+from tasks.states import JUDGED
 from workspaces.models import MemoryChange, Workspace
 
 
@@ -110,6 +111,13 @@ class Verdict(Identified, Signed):
                 fields=["distil_at"], condition=Q(distil_at__isnull=False), name="verdicts_to_distil"
             ),
         ]
+
+    def has_decided(self, task: Task) -> bool:
+        """Whether it is what left the task approved or rejected."""
+        is_final = self.approves or self.kind == self.Kind.REJECT
+        return (
+            is_final and task.state in JUDGED and task.output_id == (self.edited_output_id or self.output_id)
+        )
 
     @property
     def approves(self) -> bool:

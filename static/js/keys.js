@@ -56,7 +56,8 @@ function press(event) {
       return;
     }
     // A key that is held down must not judge one output after another.
-    if (control && !event.repeat) control.click();
+    if (control?.matches("[type=search]")) control.focus();
+    else if (control && !event.repeat) control.click();
     else if (!control && (key === "j" || key === "k")) step(key === "j" ? 1 : -1);
   }
 }

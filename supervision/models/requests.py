@@ -9,6 +9,7 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from foundation.llm.models import Budget
+from foundation.searching import mentions
 from tasks.models import Sourced, StoredFile
 from workspaces.models import Workspace, Workspaces
 
@@ -20,6 +21,9 @@ class Requests(models.QuerySet["Request"]):
             return self
         others = Workspace.objects.exclude(pk__in=actor.workspace_ids)
         return self.filter(by_id=actor.id, scope__isnull=False).exclude(involved__in=others)
+
+    def mentioning(self, query: str) -> Self:
+        return self.filter(mentions(query, "title", "reference", "text"))
 
     def briefly(self) -> Self:
         return self.defer("text", "embedding")

@@ -13,7 +13,7 @@ from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from foundation.llm.models import Budget
 from foundation.llm.types import Ending
-from foundation.text import search_words
+from foundation.searching import mentions
 from tasks.models.origins import Sourced
 from tasks.states import AWAITING_DRAW, AWAITING_VERDICT, UNFINISHED, Move, State
 from workspaces.models import AgentSession, MemoryVersion, Mission, Token, Workspace
@@ -41,11 +41,7 @@ class Tasks(models.QuerySet["Task"]):
         return self.order_by("-priority", "sort_order")
 
     def mentioning(self, query: str) -> Self:
-        tasks = self
-        for word in search_words(query):
-            has_word = Q(title__icontains=word) | Q(brief__icontains=word) | Q(output__text__icontains=word)
-            tasks = tasks.filter(has_word | Q(id=word))
-        return tasks
+        return self.filter(mentions(query, "title", "reference", "brief", "output__text"))
 
     def briefly(self) -> Self:
         """For lists, which must not load every brief."""

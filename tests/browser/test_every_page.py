@@ -12,14 +12,14 @@ pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [outlets, tasks, outside, requests, memory, growth]
+AREAS = [tasks, outlets, outside, requests, memory, growth]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "event_text output_text check_model default_model remove_model password_link attachment "
     "choose_runner disallow revoke answer_permission decide assign move ask_for_tools duties task_budget "
     "spot_check request_text answer_text request_file choose_worker cancel_request accept_answer share "
     "answer_offer offer_count usual_notes settle_conflict skip_review take_review reservation undo_batch "
-    "act_on_webhook act_on_channel need_count "
+    "act_on_webhook act_on_channel need_count export_tasks "
     "look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
     "reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()

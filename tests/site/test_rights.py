@@ -27,6 +27,7 @@ ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
     "insights insights_csv insights_tasks worker_insights insights_reason "
+    "search task_list export_tasks "
     "need_count requests saved_plans task_budget spot_check",
     # For every role, but only with access to every workspace.
     "unlimited": "supervisor_insights insights_requests insights_guesses insights_briefs",

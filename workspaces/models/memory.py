@@ -6,6 +6,7 @@ from django.urls import reverse
 from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified, IdField
+from foundation.searching import mentions
 from workspaces.models.workspaces import Workspace
 from workspaces.privacy import ERASED
 
@@ -19,6 +20,9 @@ class MemoryItems(models.QuerySet["MemoryItem"]):
 
     def examples(self) -> Self:
         return self.filter(kind=MemoryItem.Kind.EXAMPLE)
+
+    def mentioning(self, query: str) -> Self:
+        return self.filter(mentions(query, "current__text", "current__output"))
 
     def change(self, **values: Any) -> int:
         """An `update` that recall notices. The workspace must be locked."""

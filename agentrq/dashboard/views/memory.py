@@ -2,7 +2,7 @@ from typing import Any, get_args
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Prefetch, Q
+from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -24,7 +24,6 @@ from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from foundation.llm.embeddings import unavailable_reason
 from foundation.pages.forms import refusals_in
-from foundation.text import search_words
 from reviews import lesson_records, retirement
 from reviews.models import Verdict
 from tasks.models import Task
@@ -57,8 +56,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
     items = workspace.memory.examples() if shows_examples else workspace.memory.lessons()
     status = parameter(request, "retired")
     items = items.filter(is_active=not status, is_suggested=status == "waiting", joined_to=None)
-    for word in search_words(parameter(request, "q")):
-        items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
+    items = items.mentioning(parameter(request, "q"))
     page = page_of(request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE)
     tasks = Task.objects.visible_to(request.actor).briefly().in_bulk([item.source_task_id for item in page])
     repeated = repeats_of(list(page))

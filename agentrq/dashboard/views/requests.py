@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.core.paginator import Paginator
-from django.db.models import Q, Sum
+from django.db.models import Sum
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -20,7 +20,6 @@ from agentrq.dashboard.need_cards import offered_workers
 from agentrq.dashboard.plan_graph import graph_of
 from agentrq.dashboard.step_cards import output_limit, step_cards
 from foundation.pages.forms import refusals_in
-from foundation.text import search_words
 from supervision import models
 from supervision.models.requests import Requests
 from supervision.plans.progress import Plan
@@ -44,8 +43,7 @@ def request_list(request: Request) -> HttpResponse:
         rows = rows.filter(ended_at=None) if state == "open" else rows.filter(state=state)
     if parameter(request, "mine"):
         rows = rows.filter(by_id=request.actor.id)
-    for word in search_words(parameter(request, "q")):
-        rows = rows.filter(Q(text__icontains=word) | Q(title__icontains=word) | Q(id=word))
+    rows = rows.mentioning(parameter(request, "q"))
     context = {
         "page": http.page_of(request, rows, PAGE_SIZE),
         "states": State.choices,
@@ -187,7 +185,8 @@ def share(request: Request, request_id: str) -> HttpResponse:
 
 
 def answer_text(request: Request, request_id: str) -> HttpResponse:
-    return http.plain_text(answers.answer_of(Plan(get_request(request, request_id))).text)
+    asked = get_request(request, request_id)
+    return http.text_or_download(request, answers.answer_of(Plan(asked)).text, asked.title, "md")
 
 
 def request_text(request: Request, request_id: str) -> HttpResponse:

@@ -23,6 +23,7 @@ from agentrq.dashboard.http import (
     posted,
     posted_workspace,
     show,
+    text_or_download,
 )
 from agentrq.dashboard.need_cards import NeedCard, need_cards
 from agentrq.dashboard.transcripts import draft_ticks, transcript_of
@@ -37,6 +38,7 @@ from tasks.models import Attachment, Elicitation, Event, Output, Run, Task
 from tasks.prompt_records import unpack
 from tasks.states import State
 from workspaces.models import Need
+from workspaces.shapes import ShapeKind
 
 EVENTS_A_PAGE = 60
 
@@ -170,7 +172,9 @@ def event_text(request: Request, task_id: str, seq: str) -> HttpResponse:
 
 def output_text(request: Request, output_id: str) -> HttpResponse:
     outputs = Output.objects.filter(request.actor.scope("task__workspace_id"))
-    return plain_text(get_object_or_404(outputs, pk=output_id).text)
+    output = get_object_or_404(outputs, pk=output_id)
+    ending = "json" if output.shape_kind == ShapeKind.JSON and output.is_complete else "md"
+    return text_or_download(request, output.text, output.task.title, ending)
 
 
 def _open_asks(request: Request, task: Task) -> list[NeedCard]:

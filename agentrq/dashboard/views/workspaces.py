@@ -1,12 +1,12 @@
 from itertools import zip_longest
 
 from django.contrib import messages
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from agentrq.cards import SPEND_DAYS, card_of
+from agentrq.dashboard import task_filters
 from agentrq.dashboard.curve_charts import curve_charts
 from agentrq.dashboard.forms.workspaces import MissionForm, NewWorkspaceForm, WorkspaceForm
 from agentrq.dashboard.http import (
@@ -28,8 +28,8 @@ from reviews.differences import differences
 from reviews.models import Verdict
 from reviews.sampling import tally_of
 from reviews.scorecards import WINDOW, with_teachings
-from tasks.models import Priority, Task
-from tasks.states import AWAITING_VERDICT, UNFINISHED, State
+from tasks.models import Priority
+from tasks.states import State
 from workspaces import administration
 from workspaces.models import Workspace
 
@@ -55,15 +55,17 @@ def inbox(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
     if is_unchanged(request, str(workspace.pulse)):
         return no_news()
+    tasks = task_filters.filtered_tasks(request).filter(workspace=workspace).briefly()
+    tasks = tasks.in_turn() if parameter(request, "state") == State.QUEUED else tasks.order_by("-created_at")
     context = {
         "workspace": workspace,
         "cursor": str(workspace.pulse),
         "card": card_of(workspace),
         "autonomy": autonomy_of(workspace),
-        "page": page_of(request, _filtered(request, workspace), PAGE_SIZE),
-        "states": [*State.choices, ("unreviewed", "Passed unreviewed")],
+        "page": page_of(request, tasks, PAGE_SIZE),
+        "states": task_filters.STATES,
         "priorities": [(str(value), label) for value, label in Priority.choices[::-1]],
-        "is_filtered": any(parameter(request, name) for name in ("q", "state", "priority")),
+        "is_filtered": task_filters.is_filtered(request),
     }
     return show(request, "workspaces/inbox.html", context)
 
@@ -144,15 +146,3 @@ def _progress(workspace: Workspace) -> dict[str, object]:
         "approvals_needed": approvals_needed(autonomy),
         "tally": tally_of(workspace.id),
     }
-
-
-def _filtered(request: Request, workspace: Workspace) -> QuerySet[Task]:
-    tasks = Task.objects.filter(workspace=workspace).briefly()
-    if (state := parameter(request, "state")) == "unreviewed":
-        tasks = tasks.filter(is_unreviewed=True)
-    elif state:
-        tasks = tasks.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT) if state == "open" else [state])
-    if (priority := parameter(request, "priority")) in map(str, Priority.values):
-        tasks = tasks.filter(priority=priority)
-    tasks = tasks.mentioning(parameter(request, "q"))
-    return tasks.in_turn() if state == State.QUEUED else tasks.order_by("-created_at")

@@ -3,7 +3,6 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from django.db import transaction
-from django.db.models import Q
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
@@ -11,7 +10,6 @@ from agentrq.mcp.supervisor.paging import LARGEST_PAGE, Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
 from foundation.statistics import Rate
-from foundation.text import search_words
 from reviews import lesson_records, retirement
 from workspaces.memory import changes, conflicts
 from workspaces.memory.repeats import Repeated, repeats_of
@@ -207,8 +205,7 @@ def get_memory(
     """List a workspace's lessons, newest first, each with its source and its record in use."""
     memory = workspace_of(agent, workspace_id).memory.select_related("current").order_by("-created_at")
     items = memory.filter(is_active=status == "active", is_suggested=status == "suggested", joined_to=None)
-    for word in search_words(query):
-        items = items.filter(Q(current__text__icontains=word) | Q(current__output__icontains=word))
+    items = items.mentioning(query)
     page, next_offset = page_of(items if include_examples else items.lessons(), offset, limit)
     examples = MemoryInfo.of_all([item for item in page if not item.is_lesson]) if include_examples else None
     lessons = MemoryInfo.of_all([item for item in page if item.is_lesson])

@@ -1,8 +1,10 @@
-"""Webhooks and notices. Nothing is sent: one is paused, and the other waits for a rare kind."""
+"""Ways out. Nothing is sent: one is paused, and the other waits for a rare kind."""
 
 import re
 
 from tests.browser.filling.hostile import TAG
+
+FINDING = ["/search/?q=onerror", "/tasks/"]
 
 
 def fill(admin, model_server):
@@ -20,4 +22,11 @@ def fill(admin, model_server):
         minutes_between=5,
         kinds="channel",
     )
-    return ["/integrations/webhooks/", webhook, delivery, "/integrations/notices/", channel.url.path]
+    return [
+        "/integrations/webhooks/",
+        webhook,
+        delivery,
+        "/integrations/notices/",
+        channel.url.path,
+        *FINDING,
+    ]

@@ -1,0 +1,89 @@
+"""One search across tasks, outputs, lessons and requests, and the list of all tasks with its download."""
+
+from dataclasses import dataclass
+
+from django.http import HttpResponse, HttpResponseBase
+from django.utils import timezone
+
+from agentrq.dashboard import task_filters
+from agentrq.dashboard.http import Request, page_of, parameter, show, streamed_download
+from foundation.errors import Refused
+from foundation.searching import excerpt
+from integrations import exports
+from supervision import models
+from tasks.models import Task
+from workspaces.models import MemoryItem, Workspace
+
+FIRST_FEW = 8
+PAGE_SIZE = 25
+_FORMATS = {"csv": exports.as_csv, "jsonl": exports.as_json_lines}
+
+
+@dataclass(frozen=True)
+class Hit:
+    row: Task | MemoryItem | models.Request
+    title: str
+    workspace: Workspace | None
+    state: str
+    # Each names a field, and has the pieces of the text around its first match.
+    excerpts: list[tuple[str, list[tuple[str, bool]]]]
+
+
+def search(request: Request) -> HttpResponse:
+    query, actor, only = parameter(request, "q"), request.actor, parameter(request, "in")
+    lessons = MemoryItem.objects.filter(actor.scope()).lessons().filter(joined_to=None)
+    kinds = {
+        "tasks": Task.objects.visible_to(actor).select_related("workspace", "output"),
+        "lessons": lessons.select_related("workspace", "current"),
+        "requests": models.Request.objects.visible_to(actor).defer("embedding"),
+    }
+    groups, page = [], None
+    for name, rows in kinds.items():
+        found = rows.mentioning(query).order_by("-created_at")
+        if query and name == only:
+            page = page_of(request, found, PAGE_SIZE)
+            groups.append((name, [_hit(row, query) for row in page], False))
+        elif query and only not in kinds and (first := list(found[: FIRST_FEW + 1])):
+            groups.append((name, [_hit(row, query) for row in first[:FIRST_FEW]], len(first) > FIRST_FEW))
+    return show(request, "finding/search.html", {"query": query, "groups": groups, "page": page})
+
+
+def task_list(request: Request) -> HttpResponse:
+    tasks = task_filters.filtered_tasks(request).briefly().select_related("workspace")
+    context = {
+        "page": page_of(request, tasks.order_by("-created_at"), PAGE_SIZE),
+        "states": task_filters.STATES,
+        "workspaces": Workspace.objects.visible_to(request.actor).filter(is_temporary=False),
+        "workspace_id": parameter(request, "workspace") or None,
+    }
+    return show(request, "finding/tasks.html", context)
+
+
+def export_tasks(request: Request) -> HttpResponseBase:
+    ending = parameter(request, "format") or "csv"
+    if ending not in _FORMATS:
+        raise Refused(f"The format must be {' or '.join(_FORMATS)}.")
+    chunks = _FORMATS[ending](task_filters.filtered_tasks(request), request.actor)
+    return streamed_download(request, f"tasks-{timezone.now():%Y-%m-%d}.{ending}", chunks)
+
+
+def _hit(row: Task | MemoryItem | models.Request, query: str) -> Hit:
+    def excerpts(title: str, **texts: str) -> list[tuple[str, list[tuple[str, bool]]]]:
+        others = {name: text for name, text in texts.items() if text != title}
+        return [(name, pieces) for name, text in others.items() if (pieces := excerpt(text, query))]
+
+    if isinstance(row, Task):
+        found = excerpts(
+            row.title, reference=row.reference, brief=row.brief, output=row.output.text if row.output else ""
+        )
+        return Hit(row, row.title, row.workspace, row.get_state_display(), found)
+    if isinstance(row, MemoryItem):
+        state = "" if row.is_active else "Suggested" if row.is_suggested else "Retired"
+        return Hit(row, row.current.text, row.workspace, state, [])
+    return Hit(
+        row,
+        row.title,
+        None,
+        row.get_state_display(),
+        excerpts(row.title, reference=row.reference, text=row.text),
+    )

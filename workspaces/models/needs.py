@@ -45,7 +45,7 @@ class Need(models.Model):
         MODEL = "model"
         BUDGET = "budget"
         REQUEST = "request"
-        AUTONOMY = "autonomy"
+        AUTONOMY = "autonomy", "Sampled review"
         PROPOSAL = "proposal"
 
     kind = models.CharField(max_length=16, choices=Kind)

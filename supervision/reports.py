@@ -4,6 +4,7 @@ import logging
 
 from django.db import InterfaceError, OperationalError
 
+from supervision.growth.carrying import unlearn_in_splits
 from supervision.models import Piece, Request
 from supervision.plans.advancing import advance
 from supervision.plans.brief_lessons import learn_from_piece
@@ -23,6 +24,8 @@ def read_reports() -> bool:
     unreported = Task.objects.filter(is_unreported=True).order_by("state_changed_at")
     tasks = list(unreported.briefly().select_related("workspace")[:BATCH])
     pieces = {p.task_id: p for p in Piece.objects.filter(task__in=tasks).select_related("step")}
+    if tasks:
+        unlearn_in_splits([task.id for task in tasks])
     advanced: set[str] = set()
     for task in tasks:
         piece = pieces.get(task.id)

@@ -1,11 +1,11 @@
-"""Carries memory from one workspace to another, and back. The caller has locked both."""
+"""Carries memory from one workspace to another, and back. The caller locks those that it passes."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
-from foundation.accounts.actors import Actor
+from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.errors import Refused
 from supervision.growth.memories import Fate, Meeting, lessons_in, meetings
 from supervision.models import Carried, Proposal
@@ -23,6 +23,7 @@ BROUGHT = "Brought in by a change to the team"
 SAME = "Another workspace had learned the same"
 CONFLICT = "It conflicted with another lesson in a merge"
 UNAPPROVED = "Learned in another workspace, and lessons here need approval"
+UNTAUGHT = "The verdict that had taught it was undone"
 FOLLOWED = "Changed in the workspace that it came from"
 
 
@@ -56,6 +57,29 @@ def follow(proposal: Proposal, changed: MemoryItems, to: Workspace, *, by: Actor
         pk__in=coming_back.filter(~Exists(worked_on)).values("item")
     )
     carry(proposal, new, to, by=by, is_held=is_held)
+
+
+def unlearn_in_splits(task_ids: Sequence[str]) -> None:
+    """What a verdict taught has gone along in a split, and the verdict has since been undone."""
+    splits = Proposal.objects.filter(kind=Proposal.Kind.SPLIT, state=Proposal.State.ACCEPTED)
+    untaught = Carried.objects.filter(
+        proposal__in=splits,
+        original__source_task_id__in=task_ids,
+        original__times_taught=0,
+        item__is_active=True,
+        item__times_taught=1,
+    )
+    for each in untaught.select_related("item"):
+        with suppress(Refused):
+            changes.set_active(each.item, False, by=SUPERVISOR, reason=UNTAUGHT)
+
+
+def lost_conflicts(proposal: Proposal) -> MemoryItems:
+    """The lessons that a merge has left retired, since they conflicted with another."""
+    copies = proposal.carried.filter(is_copy=True, item__kind=MemoryItem.Kind.LESSON).values("item")
+    retired = MemoryChange.objects.filter(action=Action.RETIRE, reason=CONFLICT, undone_at=None)
+    ours = retired.filter(Q(item__in=copies) | Q(pk__in=proposal.memory_changes.filter(reason=CONFLICT)))
+    return MemoryItem.objects.filter(pk__in=ours.values("item"), is_active=False).select_related("current")
 
 
 def take_back(proposal: Proposal, *, by: Actor) -> int:

@@ -59,7 +59,7 @@ def _wind_down(
     """False if some is left for another transaction. `is_seen`: an admin has just accepted its lessons."""
     if heir and (kept := proposal.workspace):
         changed = closed.memory.filter(stamp__gt=proposal.followed_pulse)
-        is_held = not is_seen and kept.lessons_need_approval and not closed.lessons_need_approval
+        is_held = kept.lessons_need_approval and not is_seen
         carrying.follow(proposal, changed, kept, by=proposal.decider, is_held=is_held)
     is_moved = heir is None or bool(heir.why_closed) or move_unstarted(proposal, closed.tasks.all(), heir)
     if not (closed.archived_at or _has_work_left(closed)):

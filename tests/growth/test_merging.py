@@ -54,8 +54,9 @@ def test_a_merge_joins_missions_and_memories_and_shows_conflicts(admin, kept, go
     assert "Billing: Always use bullets. Accounts: Never use bullets. The first stays in use" in page
     assert "Lessons that are joined to one that says the same: 1" in page
 
-    decide(admin, proposal, "accept")
+    page = text_of(decide(admin, proposal, "accept"))
 
+    assert "conflict with a lesson in use Never use bullets." in page
     assert fresh(kept).mission.text == f"{BILLING}\n\nQuote amounts in euros."
     assert lessons_of(kept) == ["Sign every letter.", "Always use bullets.", "Mention the zebra clause."]
     assert kept.memory.get(current__text="Sign every letter.").times_taught == 2
@@ -378,10 +379,12 @@ def test_what_became_of_a_lesson_in_the_split_off_worker_survives_the_undo(admin
     assert lessons_of(desk) == [*filter(None, [now]), "Quote the invoice number."]
 
 
-def test_undoing_a_split_does_not_bring_back_what_an_undone_verdict_taught(admin, desk):
+def test_a_verdict_that_is_undone_after_a_split_leaves_its_lesson_in_neither(admin, desk):
     (proposal,) = look(admin)
     decide(admin, proposal, "accept")
     admin.undo(desk.tasks.get(brief=FLIGHTS[9]))
+    settle()
+    assert lessons_of(proposal.created) == []
 
     decide(admin, proposal, "undo")
 

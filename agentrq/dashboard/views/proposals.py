@@ -24,6 +24,7 @@ from foundation.errors import Refused
 from foundation.pages.forms import refusals_in
 from reviews.differences import differences
 from supervision.growth import autopilot, deciding, editing
+from supervision.growth.carrying import lost_conflicts
 from supervision.growth.consequences import consequences
 from supervision.growth.exhibits import rerouted_by, samples_of
 from supervision.growth.looking import ask_for_look
@@ -178,4 +179,7 @@ def _decided(proposal: Proposal) -> dict[str, Any]:
         "Examples still to come": len(proposal.examples_to_copy or ()),
         "Queued tasks still to go back": len(proposal.tasks_to_return or ()),
     }
-    return {"done": [(label, count) for label, count in done.items() if count]}
+    return {
+        "done": [(label, count) for label, count in done.items() if count],
+        "lost": lost_conflicts(proposal)[:LESSONS_SHOWN] if proposal.is_merge else (),
+    }

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from agentrq.api.errors import is_api, too_large
 from foundation import limits
 
 Message = dict[str, Any]
@@ -28,8 +29,11 @@ def limit_body(application: Callable[..., Awaitable[None]]) -> Application:
 
         await application(scope, counting, send)
         if received > limits.REQUEST_BYTES:
-            headers = [(b"content-type", b"text/plain; charset=utf-8")]
+            kind, body = b"text/plain; charset=utf-8", TOO_LARGE.encode()
+            if is_api(scope["path"]):
+                kind, body = b"application/json", too_large().body
+            headers = [(b"content-type", kind)]
             await send({"type": "http.response.start", "status": 413, "headers": headers})
-            await send({"type": "http.response.body", "body": TOO_LARGE.encode()})
+            await send({"type": "http.response.body", "body": body})
 
     return limited

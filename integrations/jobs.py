@@ -3,6 +3,7 @@ from celery import shared_task
 from foundation.leases import Seats
 from foundation.news import wake
 from integrations import releases
+from integrations.models import StoredAnswer
 from integrations.notices import sending
 from integrations.webhooks import delivering
 
@@ -32,6 +33,7 @@ def send_notices() -> None:
 
 
 def sweep() -> None:
+    StoredAnswer.objects.all().prune()
     if releases.is_any_due():
         wake("release_results")
     if delivering.ready_webhooks().exists():

@@ -9,11 +9,10 @@ from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest
 from django.http.multipartparser import MultiPartParserError
 
-from agentrq.api.errors import ApiError
+from agentrq.api.errors import ApiError, too_large
 from foundation import limits
 from foundation.llm.types import Json
 
-TOO_LARGE = f"The body is over the limit of {limits.REQUEST_BYTES:,} bytes."
 # Of a form's fields, these hold JSON.
 _OBJECTS = ("metadata", "outputShape")
 
@@ -37,7 +36,7 @@ def _json(request: HttpRequest) -> Json:
     # Not `request.body`, whose limit for forms leaves no room for files in base64.
     body = request.read(limits.REQUEST_BYTES + 1)
     if len(body) > limits.REQUEST_BYTES:
-        raise ApiError(413, TOO_LARGE)
+        raise too_large()
     sent = _parsed(body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", "The body")
     if not isinstance(sent, dict):
         raise ApiError(400, "The body must be a JSON object.")

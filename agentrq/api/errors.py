@@ -1,6 +1,8 @@
-"""The one shape of every error. It needs nothing of Django's, since the body limit uses it too."""
+"""The one shape of every error."""
 
 import json
+
+from foundation import limits
 
 PREFIX = "/api/v1"
 CODES = {
@@ -28,6 +30,10 @@ class ApiError(Exception):
     def body(self) -> bytes:
         error = {"code": CODES[self.status], "message": str(self), "field": self.field}
         return json.dumps({"error": error}).encode()
+
+
+def too_large() -> ApiError:
+    return ApiError(413, f"The body is over the limit of {limits.REQUEST_BYTES:,} bytes.")
 
 
 def is_api(path: str) -> bool:

@@ -1,7 +1,6 @@
 """The rows that ids and names stand for. What a token may not see is missing, like what does not exist."""
 
 import re
-import unicodedata
 from typing import TypeVar
 
 from django.db.models import Model, QuerySet
@@ -15,6 +14,7 @@ from supervision.models.requests import Requests
 from tasks.models import Output, Task
 from tasks.models.tasks import Tasks
 from workspaces.models import Workspace
+from workspaces.slugs import slug_of
 
 M = TypeVar("M", bound=Model)
 
@@ -43,12 +43,6 @@ def workspace_of(call: Call, name: str) -> Workspace:
         if alike:
             return visible.get(pk=alike[0])
     raise missing("workspace")
-
-
-def slug_of(name: str) -> str:
-    """Unlike Django's, it parts words at every sign, and keeps the marks that are vowels in some scripts."""
-    letters = unicodedata.normalize("NFKC", name).casefold()
-    return "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())
 
 
 def requests_of(call: Call) -> Requests:

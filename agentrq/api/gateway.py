@@ -10,9 +10,11 @@ from django.urls.resolvers import RegexPattern, URLResolver
 from django.utils.cache import set_response_etag
 from ninja.errors import ValidationError
 
+from agentrq.api import reference
 from agentrq.api.access import Call, authenticate
 from agentrq.api.bodies import check_address, read_body
 from agentrq.api.errors import PREFIX, ApiError
+from agentrq.api.idempotency import once
 from agentrq.api.rate_limit import count_call
 from agentrq.api.routes import api
 from foundation.errors import NotFound, Refused
@@ -20,6 +22,7 @@ from foundation.text import one_line
 
 logger = logging.getLogger(__name__)
 PROBLEMS_SHOWN = 5
+_PUBLIC = {f"{PREFIX}/docs": reference.page, f"{PREFIX}/openapi.json": reference.openapi}
 _routes = URLResolver(RegexPattern(f"^{PREFIX}/"), [each for each in api.urls[0] if each.name != "api-root"])
 
 
@@ -33,7 +36,12 @@ def answer(request: HttpRequest) -> HttpResponse:
 
 def _answer(request: HttpRequest) -> HttpResponse:
     check_address(request)
-    route = _routes.resolve(request.path_info.removesuffix("/"))
+    path = request.path_info.removesuffix("/")
+    if show := _PUBLIC.get(path):
+        if request.method not in ("GET", "HEAD"):
+            raise _wrong_method("GET")
+        return show(request)
+    route = _routes.resolve(path)
     call = authenticate(request)
     count_call(call.token)
     if call.method in ("POST", "PATCH"):
@@ -42,10 +50,16 @@ def _answer(request: HttpRequest) -> HttpResponse:
     def run() -> HttpResponse:
         response: HttpResponse = route.func(call, **route.kwargs)
         if response.status_code == 405:
-            raise ApiError(405, f"This address takes {response['Allow']}.", Allow=response["Allow"])
+            raise _wrong_method(response["Allow"])
         return response
 
+    if call.method == "POST":
+        return once(call, run)
     return _unless_unchanged(call, run()) if call.method == "GET" else run()
+
+
+def _wrong_method(allowed: str) -> ApiError:
+    return ApiError(405, f"This address takes {allowed}.", Allow=allowed)
 
 
 def _unless_unchanged(call: Call, response: HttpResponse) -> HttpResponse:

@@ -9,13 +9,21 @@ from ninja import Router, Status
 from pydantic.alias_generators import to_camel
 
 from agentrq.api.access import Bearer, Call, Kind
+from agentrq.api.idempotency import HEADER
 from agentrq.api.schemas.common import Failure, Filters
+from foundation import limits
 from foundation.errors import Refused
 from foundation.text import one_line
 
 F = TypeVar("F", bound=Callable[..., Any])
 _ERRORS = (400, 401, 403, 404, 422, 429)
 _WRITING_ERRORS = (409, 413)
+_KEY = {
+    "in": "header",
+    "name": HEADER,
+    "description": "For 24 hours, the same call with this key gets its first answer again.",
+    "schema": {"type": "string", "pattern": "^[ -~]+$", "maxLength": limits.IDEMPOTENCY_KEY},
+}
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -45,6 +53,8 @@ class Routes:
             is_download = hints["return"] is HttpResponse
             errors = sorted(_ERRORS + (() if is_reading else _WRITING_ERRORS))
             extra: dict[str, Any] = {"x-tokens": admitted}
+            if method == "POST":
+                extra["parameters"] = [_KEY]
             if is_download:
                 extra["responses"] = {200: _BYTES}
             self.router.add_api_operation(

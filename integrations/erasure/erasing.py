@@ -45,6 +45,7 @@ def erase(
         if before.request:
             rows.erase_request(before.request, reach)
         rows.erase_files(file_ids)
+        rows.erase_stored_answers(reach)
     return Erased(reach, clear_files())
 
 

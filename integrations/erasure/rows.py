@@ -11,7 +11,7 @@ from foundation.accounts.models import AuditLine
 from foundation.llm.models import BudgetWait, ChatModel
 from foundation.news import Topic, announce
 from integrations.erasure.reach import Reach
-from integrations.models import Delivery
+from integrations.models import Delivery, StoredAnswer
 from reviews.models import Assessment
 from reviews.models.replays import Trial
 from supervision.models import Piece, Request, Sample, TextVector
@@ -84,6 +84,11 @@ def erase_request(request: Request, reach: Reach) -> None:
 def erase_files(file_ids: set[int]) -> None:
     """Tasks share a file only by a request or a move, so nothing else points at these."""
     FileContent.objects.filter(pk__in=file_ids).delete()
+
+
+def erase_stored_answers(reach: Reach) -> None:
+    others = [*reach.memory.items, *reach.specialists, *([reach.request] if reach.request else [])]
+    StoredAnswer.objects.all().erase([*reach.task_ids, *(each.pk for each in others)])
 
 
 def _erase_task(task: Task, by: Actor) -> None:

@@ -104,6 +104,23 @@ class Migration(migrations.Migration):
             name='webhook',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='deliveries', to='integrations.webhook'),
         ),
+        migrations.CreateModel(
+            name='StoredAnswer',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(max_length=255)),
+                ('fingerprint', models.CharField(blank=True, max_length=64)),
+                ('status', models.PositiveSmallIntegerField(default=0)),
+                ('body', models.TextField(blank=True)),
+                ('subject_id', foundation.ids.IdField(blank=True, max_length=11)),
+                ('task_id', foundation.ids.IdField(blank=True, max_length=11)),
+                ('created_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ('token', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.token')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('token', 'key'), name='one_answer_a_key')],
+            },
+        ),
         migrations.AddIndex(
             model_name='delivery',
             index=models.Index(fields=['webhook', '-created_at'], name='deliveries_newest'),

@@ -1,3 +1,4 @@
+from integrations.models.answers import StoredAnswer
 from integrations.models.notices import Channel
 from integrations.models.outlets import Outlet
 from integrations.models.webhooks import Attempt, Delivery, Webhook
@@ -7,5 +8,6 @@ __all__ = [
     "Channel",
     "Delivery",
     "Outlet",
+    "StoredAnswer",
     "Webhook",
 ]

@@ -238,6 +238,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='verdict',
+            index=models.Index(fields=['-created_at'], name='verdicts_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='verdict',
             index=models.Index(condition=models.Q(('is_first', True), ('undone_at', None)), fields=['workspace', '-created_at'], name='first_verdicts'),
         ),
         migrations.AddIndex(

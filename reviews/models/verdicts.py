@@ -96,6 +96,7 @@ class Verdict(Identified, Signed):
         ]
         indexes = [
             models.Index(fields=["workspace", "-created_at"], name="verdicts_by_workspace"),
+            models.Index(fields=["-created_at"], name="verdicts_newest"),
             models.Index(
                 fields=["workspace", "-created_at"],
                 condition=Q(is_first=True, undone_at=None),

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from copy import copy
 
 from django.test import Client
 
@@ -12,7 +13,16 @@ from workspaces.tokens import create_token
 class Caller:
     def __init__(self, name="ci", workspace=None, **rights):
         self.secret = create_token(name, workspace, by=COMMAND_LINE, **rights)
-        self.client = Client(enforce_csrf_checks=True, headers={"Authorization": f"Bearer {self.secret}"})
+        self.client = self._new_client()
+
+    def _new_client(self):
+        return Client(enforce_csrf_checks=True, headers={"Authorization": f"Bearer {self.secret}"})
+
+    def copy(self):
+        """For another thread."""
+        twin = copy(self)
+        twin.client = self._new_client()
+        return twin
 
     def send(self, method, path, body=None, **headers):
         data = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body)

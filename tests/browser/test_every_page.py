@@ -5,14 +5,14 @@ from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 
 from agentrq.urls import urlpatterns
-from tests.browser.filling import growth, memory, outlets, outside, requests, tasks
+from tests.browser.filling import api, growth, memory, outlets, outside, requests, tasks
 from tests.product import Visitor
 
 pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [tasks, outlets, outside, requests, memory, growth]
+AREAS = [api, tasks, outlets, outside, requests, memory, growth]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "event_text output_text check_model default_model remove_model password_link attachment "

@@ -47,7 +47,8 @@ ROUTES = {
     "cancel_replay adopt_variant",
     # Nobody else finds them, but for an admin of the whole account.
     "author": "undo_batch erase_request",
-    "account": "welcome new_workspace models model check_model default_model remove_model people person "
+    "account": "api_tokens "
+    "welcome new_workspace models model check_model default_model remove_model people person "
     "webhooks webhook act_on_webhook delivery channels channel act_on_channel "
     "proposals look draft_change proposal edit_proposal decide_proposal timeline autopilot "
     "password_link supervisor budgets duties judging routing briefs brief_lesson specialists keep_specialist",

@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from ninja import NinjaAPI
 
-from agentrq.api.routes import outputs, requests, tasks
+from agentrq.api.routes import memory, outputs, requests, scorecards, tasks, verdicts, workspaces
 
 
 class _Api(NinjaAPI):
@@ -14,5 +14,5 @@ class _Api(NinjaAPI):
 
 
 api = _Api(title="AgentRQ", version="1", openapi_url=None, docs_url=None)
-for module in (requests, tasks, outputs):
+for module in (requests, tasks, outputs, verdicts, workspaces, memory, scorecards):
     api.add_router("", module.routes.router)

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from foundation import limits
 from foundation.llm.types import Json
 from tasks.models import Elicitation
-from workspaces.models import Token
+from workspaces.models import Token, Workspace
 
 
 class TokenForm(forms.Form):
@@ -32,6 +32,18 @@ class TokenForm(forms.Form):
                 f"{name} has a token already, which cannot be shown again. Revoke it, or choose another name."
             )
         return name
+
+
+class SubmitTokenForm(TokenForm):
+    name = forms.CharField(
+        label="Name",
+        max_length=limits.NAME,
+        help_text="What it submits is shown under this name, such as CI.",
+    )
+    is_read_only = None  # type: ignore[assignment]
+    workspace = forms.ModelChoiceField(
+        Workspace.objects.lasting(), label="It may submit to", required=False, empty_label="Any workspace"
+    )
 
 
 class ElicitationForm(forms.Form):

@@ -2,12 +2,15 @@ from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from agentrq.api.errors import ApiError, is_api
 from agentrq.body_limit import TOO_LARGE
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
         advice = "This address is unknown. Set AGENTRQ_URL to it, or add its host to AGENTRQ_ALLOWED_HOSTS."
+        if is_api(request.path_info):
+            return HttpResponse(ApiError(400, advice).body, "application/json", 400)
         return _plain(advice, 400)
     if isinstance(exception, RequestDataTooBig):
         return _plain(TOO_LARGE, 413)

@@ -1,0 +1,85 @@
+from django.db import transaction
+from ninja import Query
+
+from agentrq.api.access import Call
+from agentrq.api.finding import found, workspace_of
+from agentrq.api.paging import page_of
+from agentrq.api.routing import Routes
+from agentrq.api.schemas.memory import (
+    MemoryChange,
+    MemoryFilters,
+    MemoryItem,
+    MemoryItems,
+    NewMemoryItem,
+    Retirement,
+)
+from foundation.errors import Refused
+from workspaces import models
+from workspaces.memory import changes
+
+routes = Routes("Memory")
+_TEXT_FIELDS = {"lesson": "text", "task": "text"}
+
+
+@routes.post("/workspaces/{workspace}/memory", status=201, renamed=_TEXT_FIELDS)
+def add_memory_item(request: Call, workspace: str, body: NewMemoryItem) -> MemoryItem:
+    """Teach a workspace a lesson, or give it an example. Its worker gets it with later tasks."""
+    row, by = workspace_of(request, workspace), request.actor
+    if body.output:
+        return MemoryItem.of(changes.add_example(row, body.text, body.output, by=by).item)
+    return MemoryItem.of(changes.add_lesson(row, body.text, by=by).item)
+
+
+@routes.get("/workspaces/{workspace}/memory")
+def list_memory(request: Call, workspace: str, filters: Query[MemoryFilters]) -> MemoryItems:
+    """A workspace's lessons and examples, newest first."""
+    items = workspace_of(request, workspace).memory.filter(
+        kind__in=[filters.kind] if filters.kind else models.MemoryItem.Kind.values,
+        is_active=filters.state == "active",
+        is_suggested=filters.state == "suggested",
+        joined_to=None,
+    )
+    page, cursor = page_of(items.select_related("current").defer("current__embedding"), filters)
+    return MemoryItems(items=[MemoryItem.of(item) for item in page], next_cursor=cursor)
+
+
+@routes.get("/memory/{id}")
+def get_memory_item(request: Call, id: str) -> MemoryItem:
+    """One lesson or example."""
+    return MemoryItem.of(_item_of(request, id))
+
+
+@routes.patch("/memory/{id}", renamed=_TEXT_FIELDS)
+def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem:
+    """Reword or pin a lesson or an example. Its history is kept."""
+    item = _item_of(request, id)
+    if item.is_lesson and body.output is not None:
+        raise Refused("A lesson has no output.", field="output")
+    with transaction.atomic():
+        models.lock_workspace(item.workspace_id)
+        item.refresh_from_db()
+        text = item.current.text if body.text is None else body.text
+        output = item.current.output if body.output is None else body.output
+        if (text, output) != (item.current.text, item.current.output):
+            changes.reword(item, text, output=output, by=request.actor)
+        if body.pinned not in (None, item.is_pinned):
+            changes.set_pinned(item, bool(body.pinned), by=request.actor)
+    return MemoryItem.of(item)
+
+
+@routes.post("/memory/{id}/retire")
+def retire_memory_item(request: Call, id: str, body: Retirement) -> MemoryItem:
+    """Take a lesson or an example out of use."""
+    return MemoryItem.of(
+        changes.set_active(_item_of(request, id), False, by=request.actor, reason=body.reason).item
+    )
+
+
+@routes.post("/memory/{id}/restore")
+def restore_memory_item(request: Call, id: str) -> MemoryItem:
+    """Put a retired one back in use."""
+    return MemoryItem.of(changes.set_active(_item_of(request, id), True, by=request.actor).item)
+
+
+def _item_of(call: Call, item_id: str) -> models.MemoryItem:
+    return found(models.MemoryItem.objects.filter(call.actor.scope()), item_id, "lesson or example")

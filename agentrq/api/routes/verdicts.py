@@ -1,0 +1,43 @@
+from ninja import Query
+
+from agentrq.api.access import Call
+from agentrq.api.filters import in_workspace
+from agentrq.api.finding import found, output_of, task_of
+from agentrq.api.paging import page_of
+from agentrq.api.routing import Routes
+from agentrq.api.schemas.verdicts import NewVerdict, Verdict, VerdictFilters, Verdicts
+from foundation.errors import Refused
+from reviews import models, verdicts
+
+routes = Routes("Verdicts")
+
+
+@routes.post("/verdicts", status=201, renamed={"output": "editedOutput"})
+def record_verdict(request: Call, body: NewVerdict) -> Verdict:
+    """Judge an output. "approve" and "edit" end its task and make it an example; "revise" sends it back with
+    your note; "reject" ends it; "escalate" leaves it for an admin."""
+    if body.edited_output and body.kind != "edit":
+        raise Refused('editedOutput goes with the kind "edit".', field="output")
+    kind, cause = models.Verdict.Kind(body.kind), models.Verdict.Cause(body.cause)
+    judgement = verdicts.Judgement(kind, body.note, body.edited_output, cause, body.this_task_only)
+    return Verdict.of(
+        verdicts.record_verdict(output_of(request, body.output_id), judgement, by=request.actor)
+    )
+
+
+@routes.get("/verdicts")
+def list_verdicts(request: Call, filters: Query[VerdictFilters]) -> Verdicts:
+    """Newest first, with those that were undone."""
+    rows = models.Verdict.objects.visible_to(request.actor).filter(in_workspace(request, filters.workspace))
+    if filters.task_id:
+        rows = rows.filter(task=task_of(request, filters.task_id))
+    page, cursor = page_of(rows, filters)
+    return Verdicts(items=[Verdict.of(verdict) for verdict in page], next_cursor=cursor)
+
+
+@routes.post("/verdicts/{id}/undo")
+def undo_verdict(request: Call, id: str) -> Verdict:
+    """Put the output back in review and take back what the verdict taught, unless it is too late."""
+    verdict = found(models.Verdict.objects.visible_to(request.actor), id, "verdict")
+    verdicts.undo_verdict(verdict, by=request.actor)
+    return Verdict.of(verdict)

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+from django.db import transaction
+from ninja import Query
+
+from agentrq.api.access import Call, Kind
+from agentrq.api.finding import workspace_of
+from agentrq.api.paging import page_of
+from agentrq.api.routing import Routes
+from agentrq.api.schemas.common import Paging
+from agentrq.api.schemas.workspaces import (
+    Mission,
+    Missions,
+    NewMission,
+    NewWorkspace,
+    Workspace,
+    WorkspaceChange,
+    WorkspaceFilters,
+    Workspaces,
+)
+from workspaces import administration, models
+from workspaces.administration import WorkspaceSettings
+
+routes = Routes("Workspaces")
+_SHAPE_FIELDS = {"choices": "outputShape.choices", "schema": "outputShape.jsonSchema"}
+
+
+@routes.post("/workspaces", status=201, renamed=_SHAPE_FIELDS)
+def create_workspace(request: Call, body: NewWorkspace) -> Workspace:
+    """Create a worker. Unless you say otherwise, the built-in agent runs it and a person reviews it."""
+    settings = body.applied_to(WorkspaceSettings(body.name))
+    workspace = administration.create_workspace(settings, mission=body.mission, by=request.actor)
+    return get_workspace(request, workspace.id)
+
+
+@routes.get("/workspaces")
+def list_workspaces(request: Call, filters: Query[WorkspaceFilters]) -> Workspaces:
+    """Newest first."""
+    visible = models.Workspace.objects.visible_to(request.actor)
+    page, cursor = page_of(visible if filters.include_archived else visible.active(), filters)
+    return Workspaces(items=Workspace.of_all(request, page), next_cursor=cursor)
+
+
+@routes.get("/workspaces/{workspace}", also=[Kind.WORKER])
+def get_workspace(request: Call, workspace: str) -> Workspace:
+    """By its id or its slug, as at every address under /workspaces."""
+    return Workspace.of_all(request, [workspace_of(request, workspace)])[0]
+
+
+@routes.patch("/workspaces/{workspace}", renamed=_SHAPE_FIELDS)
+def update_workspace(request: Call, workspace: str, body: WorkspaceChange) -> Workspace:
+    """Change its settings, or pause or archive it. What you leave out stays as it is."""
+    row, by = workspace_of(request, workspace), request.actor
+    with transaction.atomic():
+        models.lock_workspace(row.id)
+        row.refresh_from_db()
+        old = WorkspaceSettings.of(row)
+        new = replace(body.applied_to(old), name=old.name if body.name is None else body.name)
+        if new != old:
+            administration.configure_workspace(row, new, by=by)
+        if body.paused is not None:
+            administration.set_paused(row, body.paused, by=by)
+        if body.archived not in (None, row.archived_at is not None):
+            administration.set_archived(row, bool(body.archived), by=by)
+    return get_workspace(request, row.id)
+
+
+@routes.post("/workspaces/{workspace}/missions", status=201, renamed={"mission": "text"})
+def revise_mission(request: Call, workspace: str, body: NewMission) -> Mission:
+    """Write the next version of its mission. Tasks that start from now on get it."""
+    row = workspace_of(request, workspace)
+    return Mission.of(administration.revise_mission(row, body.text, by=request.actor, reason=body.reason))
+
+
+@routes.get("/workspaces/{workspace}/missions")
+def list_missions(request: Call, workspace: str, filters: Query[Paging]) -> Missions:
+    """Every version of its mission, newest first."""
+    page, cursor = page_of(workspace_of(request, workspace).missions.all(), filters)
+    return Missions(items=[Mission.of(mission) for mission in page], next_cursor=cursor)

@@ -10,10 +10,10 @@ _COURTESY = (
     r"|(?:good|nice|great) (?:work|job)|otherwise (?:good|fine)"
 )
 _SMILE = "[\U0001f44d\U0001f600\U0001f603\U0001f609\U0001f60a\U0001f642\U0001f64f]+"
-_OPENING = re.compile(rf"^(?:\W*(?:{_COURTESY})\b)+", re.I)
+_OPENING = re.compile(rf"^(?:\W*(?:{_COURTESY})\b(?! (?:is|sounds)\b))+", re.I)
 _CLOSING = re.compile(
     r"(?<!with)(?<!say)(?<!use)(?<!add)(?<!write)(?<!avoid)(?<!\bno)"
-    rf"(?:\s+(?:{_COURTESY}|{_SMILE}))+\s*$|^\s*{_SMILE}\s*$",
+    rf"(?:\s+(?:{_COURTESY}|{_SMILE})){{1,4}}\s*$|^\s*{_SMILE}\s*$",
     re.I,
 )
 _PRAISE = re.compile(
@@ -31,7 +31,9 @@ _REFERENCE = re.compile(
 # A tracker's key, as in SUP-4021, or its link.
 _KEY = r"(?!(?:ISO|RFC|IEC|EN|DIN|BS|UTF|SHA|CVE)-)[A-Z]{1,6}-\d{3,}"
 _LINK = r"https?://\S{1,200}/(?:t|tickets?|issues?|cases?|browse|conversations?)/[A-Z-]{0,8}\d+/?"
-_TICKET_FIRST = re.compile(rf"^\s*(?:{_KEY}|#\d+)(?:\s+(?!(?:is|are|has|means|must|should|needs)\b)|$)")
+# Before one of these, the word is what the note is about: "KT-2000 ships in a week".
+_VERB = r"(?:are|must|should|can|cannot|will|(?!always|pls|thanks)[a-z]+s)\b"
+_TICKET_FIRST = re.compile(rf"^\s*(?:{_KEY}|#\d+)(?:\s+(?!{_VERB})|$)")
 _TICKET_LAST = re.compile(rf"(?:^|(?<!\S)(\S+)\s+)(?:{_KEY}|{_LINK})\s*$")
 # After one of these, a key or a link is the note's point.
 _INTRODUCING = frozenset(
@@ -43,6 +45,8 @@ _INTRODUCING = frozenset(
 
 def without_frame(note: str) -> str:
     """Without "Looks good, but" and the reviewer's own signature."""
+    # The patterns would take seconds over a long run of spaces.
+    note = re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", note)
     return _SIGNATURE.sub("", _PRAISE.sub("", re.sub(r"\bcf\.", "cf", note)))
 
 

@@ -131,6 +131,11 @@ def test_repeating_a_lesson_that_the_run_had_shows_that_it_is_ignored(workspace,
     assert "The worker is ignoring this lesson" in reviewer.read(item.get_absolute_url())
     assert call("getMemory", workspaceId=workspace.id)["lessons"][0]["timesIgnored"] == 1
 
+    reviewer.submit(f"{item.get_absolute_url()}retire/")
+    assert "is ignoring" not in reviewer.read(item.get_absolute_url())
+    reviewer.submit(f"{item.get_absolute_url()}retire/", restore="")
+    assert "is ignoring" in reviewer.read(item.get_absolute_url())
+
     reviewer.submit(item.get_absolute_url(), lesson="Start with the order number.")
     assert "is ignoring" not in reviewer.read(item.get_absolute_url())
 

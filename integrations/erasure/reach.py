@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed
+from integrations.erasure.borrowers import borrowers_of
 from integrations.erasure.memory import Memory, holders_of, memory_of
 from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Redirect, Request, SavedPlan, Step
@@ -74,6 +75,11 @@ class Reach:
         """Tasks of their own, which stay."""
         children = Task.objects.visible_to(self.by).filter(parent__in=self.task_ids, erased_at=None)
         return list(children.exclude(pk__in=self.task_ids).briefly())
+
+    @cached_property
+    def borrowers(self) -> list[Task]:
+        """Tasks that were given its details as memory and repeated them, which stay."""
+        return borrowers_of([*self.memory.examples, *self.memory.lessons], but=self.task_ids, by=self.by)
 
     @cached_property
     def imitators(self) -> list[Request]:

@@ -265,6 +265,18 @@ def test_a_short_lesson_or_example_goes_from_other_tasks_prompts(admin, workspac
     assert admin.read(prompt).count("[erased]") >= 3
 
 
+def test_tasks_that_repeated_its_identifiers_are_listed(admin, workspace, model):
+    task = admin.finished_task(workspace, "I am ann@example.com.")
+    admin.judge(task, "approve")
+    model.script("Like Ann@example.com.", "Write to bob@example.com.")
+    borrower = admin.finished_task(workspace, "Greet Bob.")
+    admin.finished_task(workspace, "Greet Cy.")
+
+    assert "The task Greet Bob." in admin.read(f"/tasks/{task.id}/erase/")
+    for tool in ("previewErasure", "eraseTask"):
+        assert call(tool, taskId=task.id)["borrowingTaskIds"] == [borrower.id]
+
+
 def test_a_lesson_that_another_task_found_by_searching_goes_from_its_transcript(admin, workspace, model):
     admin.configure(workspace, recall_tokens=200)
     for number in range(3):

@@ -54,6 +54,9 @@ class Erasure(Wire):
     ]
     follow_up_task_ids: Annotated[list[str], Field(description="Tasks made from it, which stay.")]
     imitating_request_ids: Annotated[list[str], Field(description="Requests with its plan, which stay.")]
+    borrowing_task_ids: Annotated[
+        list[str], Field(description="Tasks whose outputs repeat its identifiers, which stay.")
+    ]
     caveat: Annotated[str | None, Field(description="What the database's files may still hold.")] = None
 
     @classmethod
@@ -70,6 +73,7 @@ class Erasure(Wire):
             general_lessons=[GeneralLesson(id=item.id, text=item.current.text) for item in kept],
             follow_up_task_ids=[task.id for task in reach.follow_ups],
             imitating_request_ids=[request.id for request in reach.imitators],
+            borrowing_task_ids=[task.id for task in reach.borrowers],
         )
 
 

@@ -16,6 +16,15 @@ RUNS_AT_ONCE = 200
 FILES_A_MESSAGE = 20
 FILE_BYTES_A_MESSAGE = 10_000_000
 FILE_BYTES_A_TASK = 100_000_000
+# Of the text of a task's files. A tool reads the rest.
+FILE_BYTES_A_PROMPT = 48_000
+IMAGE_BYTES = 5_000_000
+IMAGES_A_PROMPT = 8
+IMAGE_BYTES_A_PROMPT = 15_000_000
+# A workspace's reference material.
+REFERENCE_FILES = 200
+REFERENCE_BYTES = 200_000_000
+REFERENCE_PASSAGES = 20_000
 # How much of a tool's result the model is given at a time.
 TOOL_RESULT_PART = 16_000
 EVENTS_A_TASK = 5_000

@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from django.utils.crypto import salted_hmac
 
@@ -16,6 +17,7 @@ from foundation.text import estimate_tokens, one_line, storable
 from reviews.evidence import Criterion, checked, criteria_in
 from reviews.models import Assessment, Check, Result
 from tasks.agent.conversation import without_undone
+from tasks.agent.enclosures import Enclosure, enclosures_of, fitted, room_for
 from tasks.models import Event, Output, Task
 from workspaces.memory.recall import search_lessons, tokens_of
 from workspaces.shapes import Shape
@@ -86,8 +88,13 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
         )
     criteria = [*own, DOES_THE_JOB, *([KEEPS_THE_LESSONS] if standard.lessons else [])]
     messages = _messages(task, output, criteria, standard)
-    if sum(estimate_tokens(message.content) for message in messages) > PROMPT_TOKENS:
+    if (spare := PROMPT_TOKENS - sum(estimate_tokens(message.content) for message in messages)) < 0:
         return unchecked("The task and its output are too long for the supervisor to read whole.")
+    room = min(room_for(model), 4 * spare)
+    files = fitted(enclosures_of(list(task.attachments.all()), room), room, longest_start=0)
+    if whole := [file for file in files if file.is_whole]:
+        system, question = _messages(task, output, criteria, standard, whole)
+        messages = system, replace(question, shorter=messages[1])
     request = ChatRequest(
         messages,
         answer_format=_answer_format(len(criteria) + 1, model),
@@ -101,7 +108,7 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
 
 
 def _messages(
-    task: Task, output: Output, criteria: list[Criterion], standard: Standard
+    task: Task, output: Output, criteria: list[Criterion], standard: Standard, files: Sequence[Enclosure] = ()
 ) -> tuple[Message, Message]:
     # The worker cannot know it, so it can neither close the output's tag nor meet the control.
     secret = salted_hmac("judging", output.id).hexdigest().upper()
@@ -113,7 +120,12 @@ def _messages(
         lessons=standard.lessons,
         task=task,
         talk=[event for event in standard.talk if event.text],
-        filenames=list(task.attachments.values_list("filename", flat=True)),
+        files=files,
+        filenames=list(
+            task.attachments.exclude(pk__in=[each.file.id for each in files]).values_list(
+                "filename", flat=True
+            )
+        ),
         output=output,
         tag=f"output-{secret[8:16]}",
         criteria=[*criteria, control],

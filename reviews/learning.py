@@ -14,6 +14,7 @@ from reviews import placing
 from reviews.models import Verdict
 from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
+from tasks.file_texts import with_files
 from tasks.models import Event, Task
 from workspaces.memory import changes, conflicts
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
@@ -25,6 +26,7 @@ from workspaces.privacy.lessons import identifiers_of
 Action = MemoryChange.Action
 # Well short of the workspace's limit, which the worker's own suggestions share.
 MOST_JUDGE_SUGGESTIONS = 5
+EXAMPLE_FILE_CHARACTERS = 1_200
 
 
 @dataclass(frozen=True)
@@ -143,9 +145,10 @@ def is_one_off(verdict: Verdict) -> bool:
 
 
 def _task_with_messages(task: Task) -> str:
-    """Without what it was told later, an example would teach the worker to make such facts up."""
+    """Without its files and what it was told later, an example would teach the worker to make such facts up."""
     told = task.events.filter(kind=Event.Kind.MESSAGE).exclude(text="").values_list("text", flat=True)
-    return "\n\n".join([task_text(task), *told])[:EXAMPLE_TASK_LIMIT]
+    text = with_files(task_text(task), task, EXAMPLE_FILE_CHARACTERS, is_quick=True)
+    return "\n\n".join([text, *told])[:EXAMPLE_TASK_LIMIT]
 
 
 def _count_against_recalled(verdict: Verdict, step: int) -> None:

@@ -10,11 +10,14 @@ from tasks.lifecycle import changing, move
 from tasks.models import Run, Task
 from tasks.outside.presence import abandoned_runs
 from tasks.queue import ready_workspaces
+from tasks.reference import indexing
 from tasks.runs import take_over
 from tasks.states import Move
 from workspaces.budgets import sync_budget_notices
 
+INDEX_THREADS = 1
 _seats = Seats(settings.RUN_THREADS)
+_index_seats = Seats(INDEX_THREADS)
 
 
 @shared_task(name="run_tasks")
@@ -22,7 +25,14 @@ def run_tasks() -> None:
     _seats.work_through(run_next_task)
 
 
+@shared_task(name="index_reference")
+def index_reference() -> None:
+    _index_seats.work_through(indexing.index_next)
+
+
 def sweep() -> None:
+    if indexing.due().exists():
+        wake("index_reference")
     for run in [*Run.objects.live().filter(token=None, lease_until__lte=Now()), *abandoned_runs()]:
         take_over(run)
     due = Task.objects.filter(resume_at__lte=Now())

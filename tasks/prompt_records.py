@@ -2,9 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from foundation import limits
+from foundation.llm.images import without_image_data
 from foundation.llm.types import Json
+from tasks.file_texts import starts_of
 from tasks.models import Event, Run
 from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS
 from workspaces.models import MemoryVersion
@@ -14,6 +17,7 @@ SHORTEST_REFERENCE = 12
 # Masking and erasure must reach a short lesson or example too, so it is sought where prompts put one.
 _TEXT_PLACE = r"(?<=^- ){0}$|(?<=^<task>){0}(?=</task>)"
 _OUTPUT_PLACE = r"(?<=^<result>){0}(?=</result>)"
+_FILE_PLACE = re.compile(r'^<file name=".*">\n((?s:.+?))(?:\n</file>|\Z)', re.MULTILINE)
 
 # Literal text, or a reference: the name of a source and how many of its characters were used. None is all
 # of them, however long the source is after masking or an erasure.
@@ -21,7 +25,9 @@ Part = str | tuple[str, int | None]
 
 
 def pack(body: Json, sources: Mapping[str, str]) -> str:
+    body = without_image_data(body)
     starts = [(name, text[:EXAMPLE_TASK_CHARACTERS]) for name, text in sources.items()]
+    starts += _starts_of_files(body, sources)
     longest_first = sorted({*sources.items(), *starts}, key=lambda source: (-len(source[1]), source[0]))
     messages = [
         message | {"content": _split(message["content"], longest_first, sources)}
@@ -50,6 +56,8 @@ def sources_of(run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Eve
         "brief": task.brief,
         "criteria": task.criteria,
     }
+    for stored_id, start in starts_of(task, limits.FILE_BYTES_A_PROMPT + 1).items():
+        sources[f"file {stored_id}"] = start
     for version in recalled:
         sources[f"memory {version.id}"] = version.text
         sources[f"memory output {version.id}"] = version.output
@@ -57,6 +65,14 @@ def sources_of(run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Eve
         if event.kind != Event.Kind.PROMPT:
             sources[f"event {event.seq}"] = event.output.text if event.output else event.text
     return sources
+
+
+def _starts_of_files(body: Json, sources: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Of a long file, a prompt has as much as there was room for."""
+    files = {name: text for name, text in sources.items() if name.startswith("file ")}
+    for message in body["messages"] if files else ():
+        for shown in _FILE_PLACE.findall(message.get("content") or ""):
+            yield from ((name, shown) for name, text in files.items() if text.startswith(shown))
 
 
 def _split(content: str, sources: list[tuple[str, str]], whole: Mapping[str, str]) -> list[Part]:

@@ -15,6 +15,7 @@ from foundation.llm.local.server import stop_all
 from integrations.jobs import INTEGRATION_THREADS
 from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
 from supervision.jobs import SUPERVISION_THREADS
+from tasks.jobs import INDEX_THREADS
 from workspaces.jobs import EMBED_THREADS
 
 OTHER_THREADS = (
@@ -24,6 +25,7 @@ OTHER_THREADS = (
     + REPLAY_THREADS
     + SUPERVISION_THREADS
     + EMBED_THREADS
+    + INDEX_THREADS
     + INTEGRATION_THREADS
 )
 # For the sweep, and for wake-up calls that find every seat taken.

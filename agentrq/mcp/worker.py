@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from django.db.models import Count
 from pydantic import Field
 
+from agentrq.mcp import reference_files
 from agentrq.mcp.arguments import Assignee, Offset, TaskId, Uploads, files_of, found, task_of
 from agentrq.mcp.toolbox import Said, Toolbox, Wait, Wire
 from agentrq.mcp.wire import (
@@ -243,6 +244,9 @@ def suggest_lesson(
         raise Refused("This workspace is archived.")
     item = changes.suggest_lesson(agent.workspace, text, by=agent.actor, task_id=source)
     return f"lesson suggested with id={item.id}"
+
+
+tools.tools |= reference_files.worker_tools.tools
 
 
 def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -> Said:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from foundation.llm import quirks
 from foundation.llm.exchange import Exchange
 from foundation.llm.failures import Cause, ServerError
+from foundation.llm.images import count_images
 from foundation.llm.json_text import is_json
 from foundation.llm.quirks import NO_TOOLS, Workaround
 from foundation.llm.request_body import build_body, schema_text
@@ -78,6 +79,9 @@ class Chat:
 
     def _adapt(self, error: ServerError, body: Json) -> None:
         if self._adopt(quirks.for_refusal(error, body)) or self._drop_budget_cap(error, body):
+            return
+        may_be_images = error.cause is Cause.REQUEST and count_images(body)
+        if may_be_images and self._adopt(Workaround(quirks.NO_IMAGES, lasting=False)):
             return
         if error.cause is not Cause.CONTEXT:
             raise error

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
+from foundation.llm import images
 from foundation.llm.addresses import host_of
 from foundation.llm.answer import Answer
 from foundation.llm.client import post_chat, stalled
@@ -137,8 +138,10 @@ class Exchange:
         )
 
     def _estimated_input(self) -> int:
-        parts = [self._body[name] for name in ("messages", "tools", "response_format") if name in self._body]
-        return estimate_tokens(json.dumps(parts, ensure_ascii=False))
+        body = images.without_image_data(self._body)
+        parts = [body[name] for name in ("messages", "tools", "response_format") if name in body]
+        for_images = images.USUAL_TOKENS * images.count_images(self._body)
+        return estimate_tokens(json.dumps(parts, ensure_ascii=False)) + for_images
 
 
 def _count(value: object) -> int:

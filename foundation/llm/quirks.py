@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from foundation.llm.failures import Cause, ServerError
+from foundation.llm.images import count_images
 from foundation.llm.types import Json
 
 NO_TOOLS = "no_tools"
@@ -16,6 +17,7 @@ NO_STREAM = "no_stream"
 NO_SYSTEM_ROLE = "no_system_role"
 RENAMED_MAX_TOKENS = "renamed_max_tokens"
 NO_MAX_TOKENS = "no_max_tokens"
+NO_IMAGES = "no_images"
 
 NOTES = {
     NO_TOOLS: "The model cannot use tools, so it works without them.",
@@ -28,6 +30,7 @@ NOTES = {
     NO_SYSTEM_ROLE: "The model takes no system message, so its text opens the first message.",
     RENAMED_MAX_TOKENS: "The server refused max_tokens, so it is sent as max_completion_tokens.",
     NO_MAX_TOKENS: "The server refused the limit on output tokens, so it is left out.",
+    NO_IMAGES: "The server refused the images, so the model is told that it cannot see them.",
 }
 
 
@@ -57,6 +60,12 @@ _THIS_TOOL = re.compile(r"tools[.\[]\d|messages[.\[]\d|schema for function|tool_
 _SYSTEM = re.compile(r"system (role|message|prompt)|(developer|system) instruction|support 'system'")
 _MAX_TOKENS = re.compile(r"max[_ ]?(completion_|output_?|new_)?tokens|in the completion")
 _TOO_LARGE = re.compile(r"too large|at most|less than|range|exceed|greater than| > ")
+_IMAGES = re.compile(r"image|vision|multi-?modal|mmproj|content\W{0,3}(must|should) be a (valid )?string")
+_NO_IMAGES = re.compile(
+    r"only supported by|not a (multi-?modal|vision)|(must|should) be a (valid )?string|unknown variant"
+    r"|(image|vision|multi-?modal)\w*( inputs?)? (is|are) not (support|enable)|for image input"
+    r"|(not|n't|that) support (image|vision|multi-?modal)\w*( input|\W*($|\.| invalid_request))"
+)
 _PLAIN_PARAMETERS = (
     ("stream_options", re.compile(r"stream_options|include_usage"), NO_STREAM_OPTIONS),
     ("temperature", re.compile(r"temperature"), NO_TEMPERATURE),
@@ -70,6 +79,11 @@ def for_refusal(error: ServerError, body: Json) -> Workaround | None:
     if error.cause is Cause.CONTEXT:
         # The room kept for the answer counts towards the context.
         return _for_max_tokens(wording, body, unsupported=False)
+    if count_images(body) and _IMAGES.search(wording) and error.cause is not Cause.RATE:
+        # One bad image says nothing about the model, and a passing fault nothing at all.
+        is_lasting = bool(_NO_IMAGES.search(wording))
+        if is_lasting or error.cause is Cause.REQUEST:
+            return Workaround(NO_IMAGES, lasting=is_lasting)
     # llama.cpp refuses with a 500 and OpenRouter with a 404.
     refuses_oddly = unsupported and error.cause in (Cause.FAULT, Cause.MODEL, Cause.ADDRESS)
     if error.cause is not Cause.REQUEST and not refuses_oddly:

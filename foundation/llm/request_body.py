@@ -6,6 +6,7 @@ from collections.abc import Iterable, Set
 from dataclasses import replace
 
 from foundation.llm import quirks
+from foundation.llm.images import content_with
 from foundation.llm.json_text import is_json
 from foundation.llm.strictness import qualifies_as_strict
 from foundation.llm.types import ChatRequest, Json, Message, ToolCall, ToolSpec
@@ -68,6 +69,8 @@ def _arranged(messages: list[Message], known: Set[str]) -> list[Message]:
         system = [replace(message, role="user") for message in system]
     if quirks.NO_TOOLS in known:
         turns = [_without_tools(message) for message in turns]
+    if quirks.NO_IMAGES in known:
+        turns = [_without_images(message) for message in turns]
     return _merged(m for m in system + turns if m.content or m.tool_calls or m.role == "tool")
 
 
@@ -75,7 +78,9 @@ def _merged(messages: Iterable[Message]) -> list[Message]:
     merged: list[Message] = []
     for message in messages:
         if merged and merged[-1].role == message.role != "tool" and not merged[-1].tool_calls:
-            message = replace(message, content=_joined(merged.pop().content, message.content))
+            last = merged.pop()
+            content, images = _joined(last.content, message.content), last.images + message.images
+            message = replace(message, content=content, images=images)
         merged.append(message)
     return merged
 
@@ -91,8 +96,17 @@ def _without_tools(message: Message) -> Message:
     return Message(message.role, _joined(message.content, *calls))
 
 
+def _without_images(message: Message) -> Message:
+    if not message.images:
+        return message
+    notice = render_prompt("llm/images_left_out", names=[image.name for image in message.images])
+    return replace(message, content=_joined(message.content, notice), images=())
+
+
 def _message(message: Message) -> Json:
     written: Json = {"role": message.role, "content": storable(message.content)}
+    if message.images:
+        written["content"] = content_with(written["content"], message.images)
     if message.tool_calls:
         written["content"] = written["content"] or None
         written["tool_calls"] = [_tool_call(call) for call in message.tool_calls]

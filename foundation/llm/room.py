@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal
 from functools import cached_property
 
+from foundation.llm import images
 from foundation.llm.amounts import Limits, Use
 from foundation.llm.models import Budget, ChatModel
 from foundation.llm.spend import cost_of
@@ -31,7 +32,8 @@ class Demand:
     def of(cls, model: ChatModel, body: Json, longest: int, cut_at: int) -> "Demand":
         """`cut_at` is the cap that the last answer ran into, or 0."""
         # No token is shorter than a byte, whatever the tokenizer.
-        size = len(json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+        text = json.dumps(images.without_image_data(body), ensure_ascii=False, separators=(",", ":"))
+        size = len(text.encode(errors="replace")) + images.MOST_TOKENS * images.count_images(body)
         least, most = max(LEAST_OUTPUT, 2 * cut_at), max(USUAL_OUTPUT, 4 * cut_at)
         return cls(model, size + FRAMING_TOKENS, min(least, longest), min(most, longest))
 

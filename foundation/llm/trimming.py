@@ -26,6 +26,9 @@ def trim(messages: Sequence[Message]) -> Trimmed | None:
         dropped = examples[: 2 * len(pairs)]
         kept = (message for at, message in enumerate(messages) if at not in dropped)
         return Trimmed(tuple(kept), _note(len(pairs), "example"))
+    if any(message.shorter for message in messages):
+        note = "The request was too long for the model, so it was given less of the attached files."
+        return Trimmed(tuple(message.shorter or message for message in messages), note)
     return None
 
 

@@ -36,6 +36,13 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Image:
+    name: str
+    mime_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     content: str
@@ -43,6 +50,10 @@ class Message:
     tool_call_id: str = ""
     # Half of a recalled example. The pair is dropped when the context is too long.
     is_example: bool = False
+    # Only a user's message has any.
+    images: tuple[Image, ...] = ()
+    # The same with less of its files, for when the context is too long.
+    shorter: "Message | None" = None
 
 
 class InvalidAnswer(ValueError):

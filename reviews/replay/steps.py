@@ -16,6 +16,7 @@ from tasks.agent.conversation import conversation
 from tasks.agent.loop import Answer, GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.agent.remarks import split_remarks
+from tasks.file_texts import with_files
 from tasks.models import Output
 from tasks.tools.contract import Workbench
 from tasks.tools.memory_search import SEARCH_RESULTS
@@ -33,8 +34,7 @@ def answer(trial: Trial, meter: TrialMeter) -> Fields:
     bench = _workbench(trial, text, meter.model)
     mission = trial.variant.draft_mission or replay.mission.text
     journal = TrialJournal(meter, conversation(talk_of(task), None))
-    filenames = [file.filename for file in bench.files()]
-    assignment = Assignment(mission, replay.shape, text, bench.memory, meter.model, filenames)
+    assignment = Assignment(mission, replay.shape, text, bench.memory, meter.model, bench.files)
     try:
         work(assignment, lambda: [disarmed(tool) for tool in tools_for(bench)], journal)
     except GaveUp as reason:
@@ -70,7 +70,7 @@ def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
     has_memory = variant.kind != Variant.Kind.NO_MEMORY
     if has_memory:
         hidden = own_memory(trial.task) | ({variant.lesson.item_id} if variant.lesson else set())
-        memory = recall(workspace, text, without=hidden)
+        memory = recall(workspace, with_files(text, trial.task), without=hidden)
 
     def search(query: str) -> list[str]:
         found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []

@@ -11,6 +11,7 @@ from supervision.growth.closing import close
 from supervision.growth.founding import found_workspace
 from supervision.models import Proposal, Request
 from supervision.requests.waiting import hand_waiting_request, take_back_request
+from tasks.reference.keeping import copy_reference, withdraw_reference
 from workspaces.administration import revise_mission, set_archived
 from workspaces.models import Workspace, lock_workspace, pulse_of
 
@@ -50,6 +51,7 @@ def apply(proposal: Proposal, requests: list[Request], *, by: Actor) -> None:
         ]
     elif proposal.kind == Kind.MERGE and workspace and proposal.other:
         handing.merge_samples(proposal, proposal.other, workspace)
+        copy_reference(proposal.other, workspace, proposal.id)
         close(proposal, proposal.other, is_merged=True)
     elif proposal.kind != Kind.ADOPT and workspace:
         _give_away(proposal, workspace, proposal.created or proposal.other, by)
@@ -66,6 +68,7 @@ def reverse(proposal: Proposal, requests: list[Request], *, by: Actor) -> list[s
         started = sum(not take_back_request(each, taker, why) for each in requests)
     elif proposal.kind == Kind.MERGE and workspace and other:
         _reopen(proposal, other)
+        withdraw_reference(workspace, proposal.id)
         handing.unmerge_samples(proposal, other, workspace)
         started = handing.move_back(proposal, [workspace])
     elif proposal.kind != Kind.ADOPT and workspace:
@@ -89,6 +92,7 @@ def _give_away(proposal: Proposal, workspace: Workspace, to: Workspace | None, b
         while not handing.move_unstarted(proposal, tasks, to):
             pass
     if proposal.created:
+        copy_reference(workspace, proposal.created, proposal.id)
         examples = Q(kind="example", source_task_id__in=proposal.task_ids)
         items = workspace.memory.filter(examples | Q(pk__in=proposal.lesson_ids))
         carrying.carry(proposal, items, proposal.created, by=by)

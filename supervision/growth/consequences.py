@@ -49,6 +49,7 @@ def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[s
         )
         if (limits := budget_of(workspace).limits) != Limits():
             lines.append(f"It gets a budget of its own, as large as that of {workspace}: {limits} a month.")
+        lines += _of_reference(workspace, NEW)
         if workspace.is_external:
             lines.append("Its outside agent needs a token of its own.")
     return lines
@@ -64,6 +65,7 @@ def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
         f"{gone} finishes {_some(started, 'started task')}, whose lessons follow. Then it is "
         "archived, with its history.",
     ]
+    lines += _of_reference(gone, kept.name)
     ours, theirs = WorkspaceSettings.of(kept), WorkspaceSettings.of(gone)
     names = [
         each.name
@@ -81,6 +83,11 @@ def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
     if gone.tokens.filter(revoked_at=None).exists():
         lines.append(f"The agents of {gone} are told that it was merged. Their tokens do not open {kept}.")
     return lines
+
+
+def _of_reference(source: Workspace, to: str) -> list[str]:
+    count = source.reference_files.count()
+    return [f"{to} gets a copy of the {_some(count, 'reference file')} of {source}."] if count else []
 
 
 def _people_only_in(workspace: Workspace, other: Workspace) -> str:

@@ -1,6 +1,7 @@
 """Turns a transcript back into chat turns, so that any process can carry a task on."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from foundation.llm.types import AnswerFormat, Message, ToolCall
 from foundation.prompts import render_prompt
@@ -8,6 +9,13 @@ from tasks.models import Event
 
 Kind = Event.Kind
 SPOKEN = (Kind.MESSAGE, Kind.REVISION, Kind.REPLY, Kind.TOOL_RESULT, Kind.QUESTION, Kind.OUTPUT, Kind.UNDO)
+
+
+@dataclass(frozen=True)
+class Sent(Message):
+    """A message to the worker, which files may have come with."""
+
+    event_id: int = 0
 
 
 def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) -> list[Message]:
@@ -19,7 +27,8 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
     for event in standing:
         match event.kind:
             case Kind.MESSAGE:
-                turns.append(Message("user", event.text))
+                text = event.text or ("" if event.data.get("action") else "See the attached files.")
+                turns.append(Sent("user", text, event_id=event.id))
             case Kind.REVISION:
                 turns.append(Message("user", render_prompt("worker/revision", note=event.text)))
             case Kind.QUESTION:

@@ -1,6 +1,6 @@
 """Builds what the model is given: the stable part first, then examples, the task and its conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from foundation.llm.models import ChatModel
@@ -8,8 +8,10 @@ from foundation.llm.quirks import NO_TOOLS
 from foundation.llm.types import ChatRequest, Message, ToolSpec
 from foundation.prompts import render_prompt
 from foundation.text import one_line
-from tasks.models import Task
+from tasks.agent.enclosures import enclose
+from tasks.models import Attachment, Task
 from tasks.tools.questions import ASK_QUESTION
+from tasks.tools.reading import READ_FILE
 from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS, Recall
 from workspaces.shapes import Shape, ShapeKind
 
@@ -27,7 +29,8 @@ class Assignment:
     task: str
     memory: Recall
     model: ChatModel
-    filenames: Sequence[str] = ()
+    # Read before every turn, since a message can bring more.
+    files: Callable[[], Sequence[Attachment]] = list
 
 
 def task_text(task: Task) -> str:
@@ -44,13 +47,15 @@ def build_request(
     model = assignment.model
     may_ask = any(tool.name == ASK_QUESTION for tool in tools)
     tools = () if NO_TOOLS in model.quirks else tools
+    files = assignment.files()
+    can_read_on = any(tool.name == READ_FILE for tool in tools)
     system = render_prompt(
         "worker/system",
         mission=assignment.mission,
         shape=assignment.shape,
         lessons=[lesson.text for lesson in assignment.memory.lessons],
         has_examples=bool(assignment.memory.examples),
-        filenames=assignment.filenames,
+        has_files=bool(files),
         may_ask=may_ask,
         can_call_tools=bool(tools),
         is_capable=not model.is_tiny,
@@ -59,8 +64,9 @@ def build_request(
         messages=(
             Message("system", system),
             *_examples(assignment),
-            Message("user", assignment.task),
-            *conversation,
+            *enclose(
+                [Message("user", assignment.task), *conversation], files, model, can_read_on=can_read_on
+            ),
         ),
         tools=tuple(tools),
         answer_format=assignment.shape.answer_format,

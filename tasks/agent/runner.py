@@ -15,6 +15,7 @@ from tasks.agent.journal import RunJournal
 from tasks.agent.loop import GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.budget_waits import resume_what_has_room
+from tasks.file_texts import with_files
 from tasks.models import Run
 from tasks.queue import claim_next_run
 from tasks.tools.contract import Workbench
@@ -53,7 +54,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     workspace = run.workspace
     journal = RunJournal(run, model, lost)
     text = task_text(run.task)
-    memory = recall(workspace, text)
+    memory = recall(workspace, with_files(text, run.task))
     journal.record_recall([*memory.lessons, *memory.examples])
 
     def search(query: str) -> list[str]:
@@ -64,8 +65,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     bench = Workbench(
         workspace, model, lost, lambda: list(run.task.attachments.all()), journal.keep_file, memory, search
     )
-    filenames = list(run.task.attachments.values_list("filename", flat=True))
-    assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, filenames)
+    assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, bench.files)
     work(assignment, lambda: tools_for(bench), journal)
 
 

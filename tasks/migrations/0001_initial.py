@@ -23,6 +23,16 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='FileText',
+            fields=[
+                ('stored', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='tasks.filecontent')),
+                ('kind', models.CharField(max_length=8)),
+                ('characters', models.PositiveIntegerField()),
+                ('note', models.TextField(blank=True)),
+                ('text', models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Run',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
@@ -200,6 +210,45 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['event_id', 'filename'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Passage',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('start', models.PositiveIntegerField()),
+                ('end', models.PositiveIntegerField()),
+                ('place', models.TextField(blank=True)),
+                ('words', models.BinaryField()),
+                ('embedding', models.BinaryField(null=True)),
+                ('embedded_with', models.TextField(blank=True)),
+                ('stored', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.filecontent')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('stored', 'start'), name='one_passage_a_start')],
+            },
+        ),
+        migrations.CreateModel(
+            name='ReferenceFile',
+            fields=[
+                ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
+                ('by_kind', models.CharField(choices=[('person', 'Person'), ('supervisor', 'Supervisor'), ('worker', 'Worker'), ('submitter', 'Submitter'), ('system', 'System')], max_length=16)),
+                ('by_id', foundation.ids.IdField(blank=True, max_length=11)),
+                ('by_name', models.CharField(max_length=150)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('filename', models.CharField(max_length=200)),
+                ('mime_type', models.CharField(max_length=200)),
+                ('size', models.PositiveIntegerField()),
+                ('passage_count', models.PositiveIntegerField(null=True)),
+                ('note', models.TextField(blank=True)),
+                ('index_at', models.DateTimeField(db_index=True, null=True)),
+                ('copied_by', foundation.ids.IdField(blank=True, max_length=11)),
+                ('stored', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tasks.filecontent')),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='reference_files', to='workspaces.workspace')),
+            ],
+            options={
+                'ordering': ['filename'],
+                'constraints': [models.UniqueConstraint(fields=('workspace', 'filename'), name='one_reference_a_name')],
             },
         ),
         migrations.AddIndex(

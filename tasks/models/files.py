@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from foundation import limits
+from foundation.documents import Kind
 from foundation.ids import Identified
 from tasks.models.tasks import Event, Task
 
@@ -12,6 +13,24 @@ class FileContent(models.Model):
     """Stored once, however many tasks are given the file."""
 
     data = models.BinaryField()
+
+
+class FileText(models.Model):
+    """What was read from a file. It goes when the file does."""
+
+    stored = models.OneToOneField(FileContent, on_delete=models.CASCADE, primary_key=True, related_name="+")
+    kind = models.CharField(max_length=8)
+    characters = models.PositiveIntegerField()
+    # What was assumed or left out, or why it could not be read.
+    note = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+
+    # The stretch of the text that a query asked for.
+    part = ""
+
+    @property
+    def is_readable(self) -> bool:
+        return self.kind not in (Kind.IMAGE, Kind.OTHER)
 
 
 class StoredFile(Identified):

@@ -7,6 +7,7 @@ from foundation.prompts import render_prompt
 from tasks import runs
 from tasks.agent.conversation import SPOKEN, conversation
 from tasks.agent.prompt import task_text
+from tasks.file_texts import with_files
 from tasks.lifecycle import append_event
 from tasks.models import Event, Run, Task
 from tasks.prompt_records import pack, sources_of
@@ -33,7 +34,7 @@ def brief_for(run: Run) -> Briefing:
     prompts = task.events.filter(kind=Event.Kind.PROMPT, data__run=run.id)
     if prompts.exists():
         return _briefing(task, run.mission.text, list(run.recalled.order_by("id")), events)
-    memory = recall(run.workspace, task_text(task))
+    memory = recall(run.workspace, with_files(task_text(task), task, is_quick=True))
     recalled = [*memory.lessons, *memory.examples]
     briefing = _briefing(task, run.mission.text, recalled, events)
     record = pack(
@@ -50,7 +51,7 @@ def brief_for(run: Run) -> Briefing:
 
 def preview_for(task: Task) -> Briefing:
     """For a task that the agent does not hold, so nothing is written down."""
-    memory = recall(task.workspace, task_text(task))
+    memory = recall(task.workspace, with_files(task_text(task), task, is_quick=True))
     return _briefing(task, task.workspace.mission.text, [*memory.lessons, *memory.examples], _spoken(task))
 
 
@@ -67,6 +68,7 @@ def _briefing(task: Task, mission: str, recalled: list[MemoryVersion], events: l
         shape=task.workspace.shape,
         lessons=[version.text for version in recalled if not version.output],
         examples=[(v.text[:EXAMPLE_TASK_CHARACTERS], v.output) for v in recalled if v.output],
+        has_reference=task.workspace.reference_files.exists(),
         turns=_shown(turns),
     )
     return Briefing(task, context)

@@ -1,11 +1,13 @@
 """Every built-in tool, in the order in which admins and models see them."""
 
-from tasks.tools import memory_search, questions
+from tasks.tools import memory_search, questions, reading
 from tasks.tools.contract import BuiltIn
 
 CATALOG: tuple[BuiltIn, ...] = (
     questions.TOOL,
     memory_search.TOOL,
+    reading.READ,
+    reading.SEARCH,
 )
 
 TOOL_LABELS = {tool.name: tool.label for tool in CATALOG}

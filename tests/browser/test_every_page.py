@@ -16,6 +16,7 @@ AREAS = [api, tasks, outlets, outside, requests, memory, growth]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "event_text output_text check_model default_model remove_model password_link attachment "
+    "reference_file delete_reference "
     "choose_runner disallow revoke answer_permission decide assign move ask_for_tools duties task_budget "
     "spot_check request_text answer_text request_file choose_worker cancel_request accept_answer share "
     "answer_offer offer_count usual_notes settle_conflict skip_review take_review reservation undo_batch "

@@ -5,8 +5,12 @@ import re
 
 import pytest
 
+from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
+from tasks.attachments import File
+from tasks.jobs import index_reference
 from tasks.models import Event, Permission
+from tasks.reference.keeping import add_reference
 from tests.mcp.agents import Wire
 from workspaces.models import Token
 
@@ -28,8 +32,8 @@ def theirs(admin, connect, url_for):
     return agent
 
 
-def arguments_for(tool, task_id, attachment_id):
-    ids = {"taskId": task_id, "chatId": task_id, "attachmentId": attachment_id}
+def arguments_for(tool, task_id, attachment_id, reference_id=UNKNOWN):
+    ids = {"taskId": task_id, "chatId": task_id, "attachmentId": attachment_id, "referenceId": reference_id}
     schema = tool["inputSchema"]
     unhandled = [name for name in schema["properties"] if name.endswith("Id") and name not in ids]
     assert not unhandled, f"This test must learn to fill in {unhandled} of {tool['name']}"
@@ -42,10 +46,12 @@ def test_every_worker_tool_treats_another_workspaces_ids_as_ids_that_do_not_exis
 ):
     own, events = admin.add_task(outside), theirs.task.events.count()
     tools = worker.request("tools/list")["result"]["tools"]
+    [reference] = add_reference(theirs.task.workspace, [File("Secret.txt", b"Secret text")], by=COMMAND_LINE)
+    index_reference()
     compared = set()
 
     for tool in tools:
-        foreign = arguments_for(tool, theirs.task.id, theirs.file.id)
+        foreign = arguments_for(tool, theirs.task.id, theirs.file.id, reference.id)
         pairs = [(foreign, arguments_for(tool, UNKNOWN, UNKNOWN))]
         if "attachmentId" in foreign:
             pairs.append((arguments_for(tool, own.id, theirs.file.id), arguments_for(tool, own.id, UNKNOWN)))

@@ -241,7 +241,7 @@ def test_moving_a_task_takes_the_brief_and_the_requesters_files_and_nothing_else
         "MimeType": "text/plain",
     }
     assert "From my memory." not in prompt_of(model.requests[0])
-    assert "cannot open: notes.txt" in prompt_of(model.requests[0])
+    assert '<file name="notes.txt">' in prompt_of(model.requests[0])
     seen_by_worker = worker.text("getTask", taskId=task.id, includeConversation=True)
     seen_by_its_reviewer = Person("rosa", "reviewer", outside).get(f"/tasks/{task.id}/").content.decode()
     assert not any(word in seen_by_worker + seen_by_its_reviewer for word in ("Legal", legal.id, moved["id"]))

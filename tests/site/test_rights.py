@@ -14,6 +14,7 @@ from integrations.models import Channel
 from reviews.models import Batch
 from supervision.models import BriefLesson, Piece, SavedPlan
 from tasks.attachments import File, attach
+from tasks.reference.keeping import add_reference
 from tests.growth.teams import draft
 from tests.integrations import outlets
 from tests.replays import replaying
@@ -25,6 +26,7 @@ PUBLIC = {"api", "healthz", "setup", "join", "login", "logout", "shared"}
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
+    "reference_file "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
     "insights insights_csv insights_tasks worker_insights insights_reason "
     "search task_list export_tasks "
@@ -44,7 +46,7 @@ ROUTES = {
     "none_fits revise_piece save_plan request_budget",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
-    "cancel_replay adopt_variant",
+    "cancel_replay adopt_variant reference delete_reference",
     # Nobody else finds them, but for an admin of the whole account.
     "author": "undo_batch erase_request",
     "account": "api_tokens "
@@ -90,6 +92,7 @@ def ids(workspace, admin, model):
         "proposal_id": draft(admin, "adopt", workspace, about="Secret work").id,
         "token_id": token.id,
         "tool_id": workspace.allowed_tools.create(name="Secret tool").id,
+        "reference_id": add_reference(workspace, [File("Secret.txt", b"Secret")], by=COMMAND_LINE)[0].id,
         "attachment_id": task.attachments.get().id,
         "permission_id": workspace.permissions.create(token=token, task=task, **asked).id,
         "elicitation_id": task.runs.get().elicitations.create(message="Secret form.").id,

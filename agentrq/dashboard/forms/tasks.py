@@ -21,11 +21,12 @@ class _ManyFiles(forms.FileInput):
 class FilesField(forms.Field):
     widget = _ManyFiles({"multiple": True})
 
-    def __init__(self) -> None:
+    def __init__(self, advice: str = "", label: str | None = None) -> None:
         help_text = (
             f"Up to {limits.FILES_A_MESSAGE} files of {limits.FILE_BYTES_A_MESSAGE // 10**6} MB together."
         )
-        super().__init__(required=False, help_text=f"{help_text} Only an outside agent can open them.")
+        advice = advice or "The built-in agent reads text, code, CSV, XLSX, PDF, DOCX and images."
+        super().__init__(required=False, label=label, help_text=f"{help_text} {advice}")
         self.widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
 
     def clean(self, value: Any) -> list[File]:
@@ -74,6 +75,10 @@ class TaskForm(PriorityForm):
 class MessageForm(forms.Form):
     message = long_text("Message the worker", limits.MESSAGE, rows=2, required=False)
     attachments = FilesField()
+
+
+class ReferenceForm(forms.Form):
+    attachments = FilesField("A file replaces the one that has its name.", label="Add or replace files")
 
 
 class VerdictForm(forms.Form):

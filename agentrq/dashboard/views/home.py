@@ -5,6 +5,7 @@ from agentrq.dashboard.http import Request, no_news, page_of, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.need_cards import need_cards
 from agentrq.dashboard.queue_pages import FILTERS, filtered, is_still_current, timed_cursor
+from foundation.limits import FILE_BYTES_A_MESSAGE
 from reviews.queue.marks import marks_of
 from reviews.queue.waiting import WaitLimits
 from workspaces.models import Need, Workspace, Workspaces
@@ -36,6 +37,7 @@ def needs_you(request: Request) -> HttpResponse:
         "lasting": [
             workspace for workspace in workspaces if not (workspace.is_temporary or workspace.closed_at)
         ],
+        "most_bytes": FILE_BYTES_A_MESSAGE,
         "kinds": Need.Kind.choices,
         "is_filtered": bool(kind) or any(parameter(request, name) for name in FILTERS),
         "last": last_verdict(request.actor),

@@ -58,9 +58,8 @@ def create(request: Request) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             if request.POST.get("workspace_id"):
-                task = create_task(
-                    http.posted_workspace(request), NewTask(form.cleaned_data["text"]), by=request.actor
-                )
+                new = NewTask(form.cleaned_data["text"], files=form.cleaned_data["attachments"])
+                task = create_task(http.posted_workspace(request), new, by=request.actor)
                 messages.success(request, f"Added “{task.title}” to {task.workspace}.")
                 return back(request, task)
             return redirect(submitting.submit_request(form.new_request(), by=request.actor))

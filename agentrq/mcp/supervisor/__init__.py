@@ -1,5 +1,6 @@
 """The supervisor's tools. Each calls the function that the page for the same act calls."""
 
+from agentrq.mcp import reference_files
 from agentrq.mcp.supervisor import (
     autonomy,
     budgets,
@@ -43,4 +44,6 @@ _MODULES = (
     autonomy,
 )
 
-tools = Toolbox({name: tool for module in _MODULES for name, tool in module.tools.tools.items()})
+_BOXES = (*(module.tools for module in _MODULES), reference_files.supervisor_tools)
+
+tools = Toolbox({name: tool for box in _BOXES for name, tool in box.tools.items()})

@@ -1,0 +1,105 @@
+"""The text of stored files. A worker reads each once, when it first needs it, and the text is kept."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Substr
+
+from foundation.documents import Document, Kind, kind_of, read_document
+from foundation.errors import Refused
+from foundation.leases import release_connection
+from tasks.models import Attachment, Event, FileContent, FileText, StoredFile, Task
+
+# Of a task's files, when lessons and examples are chosen for it.
+RECALL_CHARACTERS = 20_000
+_QUICK_BYTES = 1_000_000
+
+
+def text_of(file: StoredFile, start: int = 0, length: int = 0) -> FileText:
+    """With that much of the text as its `part`. The first call can take a minute: hold no transaction."""
+    kept = _parts(start, length).filter(pk=file.stored_id)
+    if found := kept.first():
+        return found
+    data = FileContent.objects.filter(pk=file.stored_id).values_list("data", flat=True).first()
+    release_connection()
+    if data is not None:
+        _keep(file, _read(file.filename, bytes(data)))
+    return kept.first() or FileText(kind=Kind.OTHER, characters=0, note="It has been deleted.")
+
+
+def starts_of(task: Task, length: int) -> dict[int, str]:
+    """By the id of the content, for those of its files that have been read."""
+    texts = _parts(0, length).filter(pk__in=task.attachments.values("stored"))
+    return {text.pk: text.part for text in texts}
+
+
+def given(files: Sequence[Attachment]) -> list[Attachment]:
+    """Those that came with the task or a message, and not from its worker."""
+    if not files:
+        return []
+    sent = Event.objects.filter(task=files[0].task_id, kind__in=(Event.Kind.CREATED, Event.Kind.MESSAGE))
+    ids = set(sent.values_list("id", flat=True))
+    return [file for file in files if file.event_id in ids]
+
+
+def by_label(files: Iterable[Attachment]) -> dict[str, Attachment]:
+    """Oldest first, each under its name. A name that is taken gets a number."""
+    labelled: dict[str, Attachment] = {}
+    for file in sorted(files, key=lambda file: (file.event_id, file.stored_id)):
+        label, number = file.filename, 1
+        while label in labelled:
+            label = f"{file.filename} ({(number := number + 1)})"
+        labelled[label] = file
+    return labelled
+
+
+def with_files(text: str, task: Task, length: int = RECALL_CHARACTERS, *, is_quick: bool = False) -> str:
+    """A task's text, then the start of its files: "Review this" says little about the work.
+
+    `is_quick` is for a request or a transaction. It opens no PDF, DOCX or XLSX that has not been read.
+    """
+    files = list(task.attachments.filter(event__kind=Event.Kind.CREATED))
+    for file in files:
+        share = length // len(files)
+        start = _quick_start(file, share + 1) if is_quick else text_of(file, 0, share + 1).part
+        text += f"\n\nAttached: {file.filename}\n{start[:share]}{' […]' * (len(start) > share)}".rstrip()
+    return text
+
+
+def whole_lines(text: str) -> str:
+    """Without its unfinished last line, unless that is most of it."""
+    return text[: text.rfind("\n", len(text) // 2) + 1 or None]
+
+
+def _quick_start(file: StoredFile, length: int) -> str:
+    if found := _parts(0, length).filter(pk=file.stored_id).first():
+        return found.part
+    with suppress(Refused):
+        if file.size <= _QUICK_BYTES and kind_of(file.filename, file.content) == Kind.TEXT:
+            return read_document(file.filename, file.content).text[:length]
+    return ""
+
+
+def _parts(start: int, length: int) -> QuerySet[FileText]:
+    return FileText.objects.defer("text").annotate(part=Substr("text", start + 1, length))
+
+
+def _read(name: str, data: bytes) -> Document:
+    try:
+        return read_document(name, data)
+    except Refused as refusal:
+        return Document(Kind.OTHER, note=str(refusal))
+
+
+def _keep(file: StoredFile, document: Document) -> None:
+    # Another worker has read it too, or it has been erased meanwhile.
+    with suppress(IntegrityError), transaction.atomic():
+        FileText.objects.create(
+            stored_id=file.stored_id,
+            kind=document.kind,
+            text=document.text,
+            characters=len(document.text),
+            note=document.note,
+        )

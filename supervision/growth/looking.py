@@ -10,7 +10,7 @@ from foundation.leases import from_now, holding, lease_end
 from foundation.news import wake
 from supervision.growth import autopilot
 from supervision.growth.deciding import save, why_overtaken, withdraw, withdraw_overtaken
-from supervision.growth.drafting import set_change, set_evidence
+from supervision.growth.drafting import MOST_HANDED, set_change, set_evidence
 from supervision.growth.editing import ALTERNATIVES
 from supervision.growth.findings import LEAST_GROUP, WINDOW, Finding
 from supervision.growth.memories import lessons_for
@@ -131,7 +131,8 @@ def _closest(proposals: Sequence[Proposal], finding: Finding) -> Proposal | None
 
 def _update(proposal: Proposal, finding: Finding, lesson_ids: list[str]) -> None:
     is_new = not proposal.kind
-    change = finding.kind, finding.workspace, finding.other, {*finding.task_ids, *finding.request_ids}
+    handed = finding.request_ids[:MOST_HANDED]
+    change = finding.kind, finding.workspace, finding.other, {*finding.task_ids, *handed}
     was = proposal.kind, proposal.workspace, proposal.other, {*proposal.task_ids, *proposal.request_ids}
     set_evidence(proposal, finding)
     if is_new or (change != was and not proposal.is_edited):

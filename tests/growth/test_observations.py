@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from django.db.models.functions import Now
 
-from supervision.growth import unserved
+from supervision.growth import drafting, looking, unserved
 from supervision.growth.clusters import cluster
 from supervision.growth.findings import WINDOW
 from supervision.growth.space import Space
@@ -78,6 +78,16 @@ def test_a_dismissed_workspace_makes_room_for_the_next(admin, monkeypatch):
 
     assert "flight" in flights.new_mission
     assert "recipe" in recipes.new_mission
+
+
+def test_a_second_look_leaves_a_proposal_alone_that_hands_over_only_some(admin, monkeypatch):
+    for module in (drafting, looking):
+        monkeypatch.setattr(module, "MOST_HANDED", 5)
+    admin.create_workspace("Billing", BILLING)
+    asked(admin, FLIGHTS[:9])
+    (first,), (second,) = look(admin), look(admin)
+
+    assert (len(second.request_ids), second.version) == (5, first.version)
 
 
 def test_five_requests_and_unrelated_ones_get_none(admin, either_way):

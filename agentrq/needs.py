@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
 from foundation.llm.models import Budget, ChatModel
-from integrations.models import Channel, Outlet, Webhook
+from integrations.models import Channel, Launch, Outlet, Webhook
 from reviews.models.autonomy import Autonomy
 from supervision.models import Proposal, Request, Step
 from tasks.models import Elicitation, Permission, Task
@@ -24,6 +24,7 @@ Subject = (
     | Proposal
     | Autonomy
     | Outlet
+    | Launch
     | None
 )
 
@@ -32,10 +33,13 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
     """A need whose subject has just gone is left out."""
     current = Step.objects.filter(dropped_at=None, request__state=Request.State.PROPOSED)
     steps = Prefetch("steps", current.select_related("workspace"), to_attr="current_steps")
+    launches = Launch.objects.select_related("errand__plan", "firing__trigger").defer("firing__payload")
     others: dict[str, QuerySet[Any]] = {
         Need.Kind.PERMISSION: Permission.objects.select_related("workspace", "task", "token"),
         Need.Kind.WEBHOOK: Webhook.objects.all(),
         Need.Kind.CHANNEL: Channel.objects.all(),
+        Need.Kind.SCHEDULE: launches.prefetch_related("errand__files"),
+        Need.Kind.TRIGGER: launches.prefetch_related("errand__files"),
         Need.Kind.FORM: Elicitation.objects.select_related("run__task", "run__workspace"),
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.AUTONOMY: Autonomy.objects.select_related("workspace"),

@@ -3,13 +3,14 @@ from celery import shared_task
 from foundation.leases import Seats
 from foundation.news import wake
 from integrations import releases
+from integrations.errands import jobs as errand_jobs
 from integrations.models import StoredAnswer
 from integrations.notices import sending
 from integrations.webhooks import delivering
 
 WEBHOOK_THREADS = 4
 NOTICE_THREADS = 2
-INTEGRATION_THREADS = 1 + WEBHOOK_THREADS + NOTICE_THREADS
+INTEGRATION_THREADS = 1 + WEBHOOK_THREADS + NOTICE_THREADS + errand_jobs.ERRAND_THREADS
 
 _release_seat = Seats(1)
 _webhook_seats = Seats(WEBHOOK_THREADS)
@@ -34,6 +35,7 @@ def send_notices() -> None:
 
 def sweep() -> None:
     StoredAnswer.objects.all().prune()
+    errand_jobs.sweep()
     if releases.is_any_due():
         wake("release_results")
     if delivering.ready_webhooks().exists():

@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 
 from foundation.leases import from_now
 from integrations.models import Webhook
+from integrations.triggers.approvals import fire_for_approval
 from integrations.webhooks import events
 from supervision.models import Request
 from supervision.models.requests import Requests
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 BATCH = 100
 SECONDS_AFTER_A_CRASH = 300
 # Each runs in the task's transaction, under its workspace's lock, so it must not lock a request.
-ON_APPROVAL: list[Callable[[Task], None]] = []
+ON_APPROVAL: list[Callable[[Task], None]] = [fire_for_approval]
 
 
 def is_any_due() -> bool:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentrq.dashboard.forms.agents import ElicitationForm
+from agentrq.dashboard.forms.errands import AnswersForm
 from agentrq.needs import Subject, subjects_of
 from foundation.accounts.actors import Actor
 from foundation.llm.types import Json
-from integrations.models import Outlet
+from integrations.errands.starting import open_inputs
+from integrations.models import Launch, Outlet
 from supervision.models import Decision, Request
 from supervision.requests.links import request_ids_of
 from tasks.models import Elicitation, Task
@@ -31,7 +33,9 @@ class NeedCard:
         return "needs/task.html" if isinstance(self.subject, Task) else f"needs/{self.need.kind}.html"
 
     @property
-    def form(self) -> ElicitationForm | None:
+    def form(self) -> ElicitationForm | AnswersForm | None:
+        if isinstance(self.subject, Launch):
+            return AnswersForm(None, None, open_inputs(self.subject.errand), self.subject.id)
         return ElicitationForm(None, self.subject) if isinstance(self.subject, Elicitation) else None
 
 

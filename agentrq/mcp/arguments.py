@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import Field
 
+from agentrq.mcp.scheduling import schedule_with
 from agentrq.mcp.toolbox import Wire
 from foundation import limits
 from foundation.errors import NotFound, Refused
@@ -22,6 +23,12 @@ from workspaces.models import Workspace
 from workspaces.sessions import Agent
 
 M = TypeVar("M", bound=Model)
+_A_SCHEDULE = (
+    'This is a schedule, and its status stays "cron". Use updateSchedule, runSchedule or deleteSchedule.'
+)
+_A_WORKERS_SCHEDULE = (
+    'This is a schedule, which makes tasks. You can only end it, with the status "rejected".'
+)
 
 
 class Upload(Wire):
@@ -61,7 +68,12 @@ def task_of(agent: Agent, task_id: str, workspace_id: str | None = None) -> Task
     if workspace_id:
         tasks = tasks.filter(workspace=workspace_of(agent, workspace_id))
     advice = "Use an id that getTask gave you." if agent.token.workspace_id else "listAllTasks gives the ids."
-    return found(tasks, task_id, "task", advice)
+    try:
+        return found(tasks, task_id, "task", advice)
+    except NotFound:
+        if schedule_with(agent, task_id, workspace_id or ""):
+            raise Refused(_A_WORKERS_SCHEDULE if agent.token.workspace_id else _A_SCHEDULE) from None
+        raise
 
 
 def workspace_of(agent: Agent, workspace_id: str) -> Workspace:

@@ -16,8 +16,6 @@ from workspaces.sessions import Agent
 
 F = TypeVar("F", bound=Callable[..., Any])
 PROBLEMS_SHOWN = 5
-# These belong to features that AgentRQ does not have, and older clients send them empty.
-_NOT_SUPPORTED = {"cronSchedule": "scheduled tasks", "eventId": "events"}
 
 
 class Wire(BaseModel):
@@ -89,8 +87,6 @@ class Tool:
         """A misspelt argument must not be silently ignored."""
         known = [each.alias or name for name, each in self.arguments.model_fields.items()]
         for name in (name for name, value in given.items() if value and name not in known):
-            if name in _NOT_SUPPORTED:
-                raise Refused(f"This server has no {_NOT_SUPPORTED[name]}. Leave {name} out.")
             raise Refused(
                 f"{self.name} has no argument “{one_line(name, 40)}”. It takes: {', '.join(known) or 'none'}."
             )

@@ -1,16 +1,19 @@
 """How tasks are spelled for MCP clients, some of which match these words literally."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
 from agentrq.mcp.toolbox import Wire
 from foundation.accounts.actors import ActorKind
 from tasks.agent.conversation import SPOKEN, without_undone
-from tasks.models import Attachment, Event, Task
+from tasks.models import Event, StoredFile, Task
 from tasks.states import State
 
 Status = Literal["notstarted", "ongoing", "blocked", "completed", "rejected"]
+# A schedule that makes tasks is itself shown as one.
+ShownStatus = Literal[Status, "cron"]
 STATUSES: dict[str, Status] = {
     State.QUEUED: "notstarted",
     State.RUNNING: "ongoing",
@@ -36,7 +39,7 @@ class FileInfo(Wire):
     size: int
 
     @classmethod
-    def of(cls, attachment: Attachment) -> "FileInfo":
+    def of(cls, attachment: StoredFile) -> "FileInfo":
         return cls(
             id=attachment.id,
             filename=attachment.filename,
@@ -80,7 +83,7 @@ def defused(text: str) -> str:
     return _SIGNALS.sub(lambda match: f"{match[0]}\u2060", text)
 
 
-def file_lines(attachments: list[Attachment]) -> str:
+def file_lines(attachments: Sequence[StoredFile]) -> str:
     lines = [f"\n  - id={file.id} name={file.filename} type={file.mime_type}" for file in attachments]
     return "\nAttachments:" + "".join(lines) if lines else ""
 

@@ -2,19 +2,22 @@
 
 import base64
 import json
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from pydantic import Field
 
 from agentrq.mcp import reference_files
 from agentrq.mcp.arguments import Assignee, Offset, TaskId, Uploads, files_of, found, task_of
+from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with
 from agentrq.mcp.toolbox import Said, Toolbox, Wait, Wire
 from agentrq.mcp.wire import (
     EMPTY_INBOX,
     STATUSES,
     FileInfo,
     Message,
+    ShownStatus,
     Status,
     defused,
     file_lines,
@@ -24,6 +27,11 @@ from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import Json
 from foundation.prompts import render_prompt
+from integrations.errands.rights import schedules_seen_by
+from integrations.models import Schedule
+from integrations.schedules.managing import delete_schedule
+from integrations.schedules.timing import Timing
+from integrations.triggers import publishing
 from tasks import inbox
 from tasks.models import Elicitation
 from tasks.outside import elicitations, reports
@@ -46,11 +54,16 @@ WaitSeconds = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)]
 class HeldTask(Wire):
     id: str
     title: str
-    status: Status
+    status: ShownStatus
     body: str
     attachments: list[FileInfo]
     prompt: Annotated[str, Field(description="The task with its mission, memory and history, as one text.")]
     conversation: list[Message] | None = None
+
+
+class Answered(Wire):
+    q: str
+    a: str
 
 
 class NextTask(Wire):
@@ -69,6 +82,8 @@ def get_task(
     """Reserve your next task, with the mission, lessons and examples that you need for it. Then start it
     promptly with updateTaskStatus, or it goes back to the inbox. With taskId, read that task again."""
     page = (cursor, min(limit or 5, MESSAGES_A_PAGE)) if include_conversation else None
+    if schedule := schedule_with(agent, task_id):
+        return _described_schedule(schedule)
     if task_id:
         task = task_of(agent, task_id)
         run = task.live_run
@@ -94,7 +109,10 @@ def get_next_task(agent: Agent) -> Said | Wait:
 def update_task_status(agent: Agent, task_id: TaskId, status: Status) -> str:
     """Set "ongoing" as you start. "completed" puts your last reply up for review as the result. "blocked"
     (you need a person) and "rejected" (you decline) leave the task for a person: reply first to say why.
-    "notstarted" hands it back."""
+    "notstarted" hands it back. On a schedule that a worker made, "rejected" ends it."""
+    if status in ("rejected", "completed") and (schedule := schedule_with(agent, task_id)):
+        delete_schedule(schedule, by=agent.actor)
+        return f"task {task_id} updated to status={status}"
     task = task_of(agent, task_id)
     match status:
         case "ongoing":
@@ -186,10 +204,32 @@ def create_task(
     body: str,
     assignee: Annotated[Assignee, Field(description='"human" asks a person to do it.')] = "agent",
     attachments: Uploads = (),
+    cron_schedule: CronSchedule = "",
+    time_zone: TimeZone = "",
+    event_id: EventId = "",
 ) -> str:
-    """Add a task to this workspace, for later or for a person."""
+    """Add a task to this workspace, for later or for a person. A schedule can fire once an hour at most."""
     new = inbox.NewTask(body or title, title, files=files_of(attachments), is_for_person=assignee == "human")
-    return f"task created with id={inbox.create_task(agent.workspace, new, by=agent.actor).id}"
+    return (
+        f"task created with id={add_task(agent, agent.workspace, new, cron_schedule, time_zone, event_id).id}"
+    )
+
+
+@tools.tool()
+def publish_event(
+    agent: Agent,
+    name: Annotated[str, Field(description="One of the events that getWorkspace lists.")],
+    payload: str = "",
+    task_id: Annotated[str, Field(description="The task that it comes from, if you hold several.")] = "",
+    faq: Annotated[Sequence[Answered], Field(description="Questions and answers to go with it.")] = (),
+) -> str:
+    """Publish an event, so that other work can start from its payload. The reviewer sees it with your result,
+    and it is sent once that is approved. If the task comes back to you, publish it again."""
+    task = task_of(agent, task_id) if task_id else None
+    trigger = publishing.trigger_for(agent.actor, name)
+    text = "\n\n".join([payload, *(f"Q: {each.q}\nA: {each.a}" for each in faq)])
+    publishing.publish_from_outside(task or publishing.task_in_hand(agent), agent, trigger.name, text)
+    return f'event "{name}" published'
 
 
 @tools.tool(read_only=True)
@@ -199,12 +239,16 @@ def get_workspace(agent: Agent) -> str:
     counts = dict.fromkeys(STATUSES.values(), 0)
     for state, count in workspace.tasks.values_list("state").annotate(count=Count("*")):
         counts[STATUSES[state]] += count
+    scheduled = schedules_seen_by(agent.actor).count()
+    events = [f"- {': '.join(filter(None, event))}" for event in publishing.events_of(workspace.id)]
     lines = [f"Workspace: {workspace.name}", f"Description: {workspace.mission.text}", "", "Tasks by status:"]
     return "\n".join(
         [
             *lines,
             *(f"- {status}: {n}" for status, n in counts.items()),
+            *([f"- cron: {scheduled}"] if scheduled else []),
             f"Runner: {workspace.runner}",
+            *(["Events that you may publish:", *events] if events else []),
             *filter(None, [workspace.why_closed]),
         ]
     )
@@ -213,9 +257,9 @@ def get_workspace(agent: Agent) -> str:
 @tools.tool(read_only=True)
 def download_attachment(agent: Agent, attachment_id: str, task_id: TaskId) -> str:
     """Read one of a task's files. Returns its content in base64."""
-    file = found(
-        task_of(agent, task_id).attachments.all(), attachment_id, "attachment", "getTask lists them."
-    )
+    schedule = schedule_with(agent, task_id)
+    files: QuerySet[Any] = schedule.files.all() if schedule else task_of(agent, task_id).attachments.all()
+    file = found(files, attachment_id, "attachment", "getTask lists them.")
     return base64.b64encode(file.content).decode()
 
 
@@ -265,6 +309,21 @@ def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -
         held.conversation, total = messages_of(task, *page)
         history = {"messages": list(map(_history_entry, held.conversation)), "total": total}
         text += f"\n\nConversation:\n{json.dumps(history | {'cursor': page[0] + len(held.conversation)})}"
+    return Said(defused(text), NextTask(task=held))
+
+
+def _described_schedule(schedule: Schedule) -> Said:
+    files = list(schedule.files.all())
+    details = f"Title: {schedule.title}\nStatus: cron\nDetails: {schedule.text}{file_lines(files)}"
+    text = f"Task details:\nID: {schedule.id}\n{details}\n\nSchedule: {Timing.of(schedule).words}"
+    held = HeldTask(
+        id=schedule.id,
+        title=schedule.title,
+        status="cron",
+        body=schedule.text,
+        attachments=[FileInfo.of(file) for file in files],
+        prompt="",
+    )
     return Said(defused(text), NextTask(task=held))
 
 

@@ -7,6 +7,7 @@ from agentrq.urls import (
     autonomy,
     budgets,
     core,
+    errands,
     finding,
     growth,
     imports,
@@ -40,6 +41,7 @@ _MODULES = (
     queue,
     autonomy,
     insights,
+    errands,
 )
 urlpatterns = [each for module in _MODULES for each in module.urlpatterns]
 

@@ -9,6 +9,7 @@ from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from integrations.erasure import rows
 from integrations.erasure.memory import erase_memory
+from integrations.erasure.payloads import erase_payloads, sequels_of
 from integrations.erasure.reach import Reach, reach_of
 from integrations.erasure.storage import clear_files
 from supervision.models import Request
@@ -29,7 +30,17 @@ class Erased:
 def erase(
     subject: Task | Request, *, by: Actor, agreed: Collection[str], general_lessons: bool = False
 ) -> Erased:
-    """`agreed` holds the ids of the tasks that the admin knows will go. Doing it again is harmless."""
+    """`agreed` holds the ids of the tasks and sequels that the admin knows will go. Repeating is harmless."""
+    sequels = sequels_of(reach_of(subject, by=by), by)
+    if any(sequel.id not in agreed for sequel in sequels):
+        raise Refused(CHANGED)
+    # The furthest first, so that after an interruption the rest can still be found.
+    for sequel in reversed(sequels):
+        _erase(sequel, by, reach_of(sequel, by=by).task_ids, general_lessons)
+    return Erased(_erase(subject, by, agreed, general_lessons), clear_files())
+
+
+def _erase(subject: Task | Request, by: Actor, agreed: Collection[str], general_lessons: bool) -> Reach:
     before = reach_of(subject, by=by)
     locked = _workspaces_of(before)
     with changing(before.request) if before.request else transaction.atomic():
@@ -42,11 +53,12 @@ def erase(
         rows.stop_tasks(reach)
         erase_memory(reach.memory, reach.tasks, general_too=general_lessons, by=by)
         rows.erase_tasks(reach)
+        erase_payloads(reach)
         if before.request:
             rows.erase_request(before.request, reach)
         rows.erase_files(file_ids)
         rows.erase_stored_answers(reach)
-    return Erased(reach, clear_files())
+    return reach
 
 
 def _workspaces_of(reach: Reach) -> set[str]:

@@ -1,13 +1,25 @@
 from integrations.models.answers import StoredAnswer
+from integrations.models.errands import Chain, Errand, ErrandFile, Launch, Schedule
 from integrations.models.notices import Channel
 from integrations.models.outlets import Outlet
+from integrations.models.triggers import Firing, Offshoot, Publication, Subscription, Trigger
 from integrations.models.webhooks import Attempt, Delivery, Webhook
 
 __all__ = [
     "Attempt",
+    "Chain",
     "Channel",
     "Delivery",
+    "Errand",
+    "ErrandFile",
+    "Firing",
+    "Launch",
+    "Offshoot",
     "Outlet",
+    "Publication",
+    "Schedule",
     "StoredAnswer",
+    "Subscription",
+    "Trigger",
     "Webhook",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.urls import reverse
 
 from foundation.text import one_line
-from integrations.models import Channel
+from integrations.models import Channel, Launch
 from supervision.models import Proposal, Request
 from tasks.models import Elicitation, Permission, Task
 from workspaces.models import MemoryItem, Need
@@ -39,6 +39,9 @@ def _title_and_path(need: Need) -> tuple[str, str]:
             return "", MemoryItem(pk=need.subject_id).get_absolute_url()
         case Kind.WEBHOOK | Kind.CHANNEL:
             return "", reverse(need.kind, args=[need.subject_id])
+        case Kind.SCHEDULE | Kind.TRIGGER:
+            title = Launch.objects.filter(pk=need.subject_id).values_list("errand__title", flat=True).first()
+            return title or "", reverse("launch", args=[need.subject_id])
         case Kind.REQUEST:
             subject = Request.objects.only("title").filter(pk=need.subject_id).first()
         case Kind.PROPOSAL:

@@ -104,6 +104,7 @@ function checkSize(input) {
 export function decorate(root) {
   root.querySelectorAll("time").forEach(showTime);
   root.querySelectorAll("select[name=preset]").forEach(showPreset);
+  for (const field of root.querySelectorAll("[data-own-zone]")) field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
   for (const block of root.querySelectorAll(".prose pre:not(:has(button))")) {
     const button = Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: "Copy" });
     button.dataset.copy = "";

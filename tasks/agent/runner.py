@@ -63,7 +63,14 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         return [lesson.text for lesson in found]
 
     bench = Workbench(
-        workspace, model, lost, lambda: list(run.task.attachments.all()), journal.keep_file, memory, search
+        workspace,
+        model,
+        lost,
+        lambda: list(run.task.attachments.all()),
+        journal.keep_file,
+        memory,
+        search,
+        run,
     )
     assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, bench.files)
     work(assignment, lambda: tools_for(bench), journal)

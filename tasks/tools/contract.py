@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Json, ToolSpec
 from tasks.attachments import File
-from tasks.models import Attachment
+from tasks.models import Attachment, Run
 from workspaces.memory.recall import Recall
 from workspaces.models import ToolMode, Workspace
 
@@ -30,6 +30,8 @@ class Workbench:
     keep_file: Callable[[File], None]
     memory: Recall
     search_lessons: Callable[[str], Sequence[str]]
+    # None in a replay.
+    run: Run | None = None
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 
 from agentrq.urls import urlpatterns
-from tests.browser.filling import api, growth, memory, outlets, outside, requests, tasks
+from tests.browser.filling import api, errands, growth, memory, outlets, outside, requests, tasks
 from tests.product import Visitor
 
 pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [api, tasks, outlets, outside, requests, memory, growth]
+AREAS = [api, tasks, outlets, outside, requests, memory, growth, errands]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "event_text output_text check_model default_model remove_model password_link attachment "
@@ -21,6 +21,8 @@ NOT_PAGES = set(
     "spot_check request_text answer_text request_file choose_worker cancel_request accept_answer share "
     "answer_offer offer_count usual_notes settle_conflict skip_review take_review reservation undo_batch "
     "act_on_webhook act_on_channel need_count export_tasks "
+    "preview_schedule pause_schedule run_schedule delete_schedule errand_file change_trigger payload_text "
+    "hook "
     "look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
     "reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()

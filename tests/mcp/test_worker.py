@@ -253,7 +253,7 @@ def test_bad_files_are_refused_and_nothing_is_half_done(outside, admin, worker, 
         ("updateTaskStatus", {"taskId": "x", "status": "done"}, "'ongoing'"),
         ("getTask", {"waitSeconds": 9999}, "less than or equal to 600"),
         ("getTask", {"taskId": "\0"}, "task not found"),
-        ("createTask", {"title": "T", "body": "B", "cronSchedule": "* * * * *"}, "no scheduled tasks"),
+        ("createTask", {"title": "T", "body": "B", "cronSchedule": "* * * * *"}, "once an hour at most"),
         ("createTask", {"title": "T", "body": "B" * 200_001}, "the limit is 200,000"),
     ],
 )

@@ -16,18 +16,19 @@ from supervision.models import BriefLesson, Piece, SavedPlan
 from tasks.attachments import File, attach
 from tasks.reference.keeping import add_reference
 from tests.growth.teams import draft
-from tests.integrations import outlets
+from tests.integrations import errands, outlets
 from tests.replays import replaying
 from tests.requests.asking import plan, start, step
 from tests.team import WORKSPACE_FORM, Person, text_of
 from workspaces.tokens import create_token
 
-PUBLIC = {"api", "healthz", "setup", "join", "login", "logout", "shared"}
+PUBLIC = {"api", "healthz", "setup", "join", "login", "logout", "shared", "hook"}
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
     "reference_file "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
+    "schedules preview_schedule schedule errand_file "
     "insights insights_csv insights_tasks worker_insights insights_reason "
     "search task_list export_tasks "
     "need_count requests saved_plans task_budget spot_check",
@@ -38,7 +39,7 @@ ROUTES = {
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
     "answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
-    "import_examples "
+    "import_examples new_schedule "
     "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
@@ -46,12 +47,14 @@ ROUTES = {
     "none_fits revise_piece save_plan request_budget",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
+    "edit_schedule pause_schedule run_schedule delete_schedule launch "
     "cancel_replay adopt_variant reference delete_reference",
     # Nobody else finds them, but for an admin of the whole account.
     "author": "undo_batch erase_request",
     "account": "api_tokens "
     "welcome new_workspace models model check_model default_model remove_model people person "
     "webhooks webhook act_on_webhook delivery channels channel act_on_channel "
+    "triggers new_trigger trigger edit_trigger change_trigger subscribe subscription payload_text "
     "proposals look draft_change proposal edit_proposal decide_proposal timeline autopilot "
     "password_link supervisor budgets duties judging routing briefs brief_lesson specialists keep_specialist",
 }
@@ -76,7 +79,16 @@ def ids(workspace, admin, model):
     create_token("Secret agent", workspace, by=COMMAND_LINE)
     token, asked = workspace.tokens.get(), {"request_id": "1", "tool_name": "Secret tool"}
     attach(task.events.first(), [File("Secret.txt", b"Secret")])
+    kept = SimpleUploadedFile("Secret.txt", b"Secret")
+    scheduled = errands.schedule(admin, workspace, "Secret schedule.", attachments=kept)
+    trigger = errands.trigger(admin, "secret")
     return {
+        "schedule_id": scheduled.id,
+        "errand_file_id": scheduled.files.get().id,
+        "launch_id": scheduled.launches.create(state="failed").id,
+        "trigger_id": trigger.id,
+        "subscription_id": errands.subscribe(admin, trigger, text="Secret subscription.").id,
+        "firing_id": trigger.firings.create(payload="Secret payload.").id,
         "request_id": request.id,
         "step_id": request.steps.get().id,
         "piece_id": Piece.objects.get().id,

@@ -178,7 +178,7 @@ class Migration(migrations.Migration):
             name='Need',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('webhook', 'Webhook'), ('channel', 'Notice channel'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Sampled review'), ('proposal', 'Proposal')], max_length=16)),
+                ('kind', models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('webhook', 'Webhook'), ('channel', 'Notice channel'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Sampled review'), ('proposal', 'Proposal'), ('schedule', 'Schedule'), ('trigger', 'Trigger')], max_length=16)),
                 ('subject_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('owner_id', foundation.ids.IdField(blank=True, max_length=11)),
                 ('role', models.CharField(choices=[('viewer', 'Viewer'), ('reviewer', 'Reviewer'), ('admin', 'Admin')], max_length=16)),

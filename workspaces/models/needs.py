@@ -47,6 +47,8 @@ class Need(models.Model):
         REQUEST = "request"
         AUTONOMY = "autonomy", "Sampled review"
         PROPOSAL = "proposal"
+        SCHEDULE = "schedule"
+        TRIGGER = "trigger"
 
     kind = models.CharField(max_length=16, choices=Kind)
     # Null for what concerns the whole account.

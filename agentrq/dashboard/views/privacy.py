@@ -8,6 +8,7 @@ from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from foundation.pages.forms import refusals_in
 from integrations.erasure.erasing import erase
+from integrations.erasure.payloads import sequels_of
 from integrations.erasure.reach import reach_of
 from supervision import models
 from supervision.plans.saved import is_visible
@@ -63,6 +64,7 @@ def _erase(request: Request, subject: Task | models.Request) -> HttpResponse:
         "subject": subject,
         "noun": "task" if isinstance(subject, Task) else "request",
         "reach": reach,
+        "sequels": sequels_of(reach, request.actor),
         "plans": [plan.name if is_visible(plan, request.actor) else "" for plan in reach.saved_plans],
     }
     return show(request, "privacy/erase.html", context, refusal=refusal)

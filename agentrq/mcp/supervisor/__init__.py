@@ -18,7 +18,9 @@ from agentrq.mcp.supervisor import (
     requests,
     review,
     routing,
+    schedules,
     tasks,
+    triggers,
     workspaces,
 )
 from agentrq.mcp.toolbox import Toolbox
@@ -35,6 +37,8 @@ _MODULES = (
     requests,
     plans,
     delegating,
+    schedules,
+    triggers,
     routing,
     budgets,
     imports,

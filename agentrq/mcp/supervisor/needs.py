@@ -12,7 +12,7 @@ from foundation.errors import Refused
 from foundation.llm.models import Budget, ChatModel
 from foundation.llm.types import Json
 from foundation.text import storable
-from integrations.models import Outlet
+from integrations.models import Launch, Outlet
 from reviews.models.autonomy import Autonomy
 from supervision.models import Proposal, Request
 from tasks.models import Elicitation, Permission, Task
@@ -48,7 +48,8 @@ class Done(Wire):
 def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: Offset = 0) -> Needs:
     """List what is waiting for somebody, oldest first: reviews and escalations (reviewTask), questions
     (replyToTask), failures (retryTask), permissions (answerPermission), forms (answerForm), suggestions
-    (decideSuggestion), requests (getRequest), proposals (getProposal), tasks assigned to people, budgets
+    (decideSuggestion), requests (getRequest), proposals (getProposal),
+    schedules and triggers whose work has not started (answerStart), tasks assigned to people, budgets
     that are used up, models
     that are down, and offers and ends of sampled review (autonomy; getSampledReview)."""
     needs = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None)
@@ -121,6 +122,8 @@ def _title_and_detail(subject: Subject) -> tuple[str, str]:
             return subject.title, f"{subject.get_state_display()}. {subject.state_note}".strip()
         case Outlet():
             return f"{subject} keeps failing", subject.problem
+        case Launch():
+            return subject.errand.title, f"{subject.get_state_display()}. {subject.note}"
         case Proposal():
             return subject.title, subject.summary
         case Budget():

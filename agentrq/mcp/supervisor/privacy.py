@@ -9,6 +9,7 @@ from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from integrations.erasure.erasing import erase
+from integrations.erasure.payloads import sequels_of
 from integrations.erasure.reach import Reach, reach_of
 from supervision.models import Request
 from tasks.models import Task
@@ -52,6 +53,9 @@ class Erasure(Wire):
     general_lessons: Annotated[
         list[GeneralLesson], Field(description="These stay, unless you say otherwise.")
     ]
+    sequel_ids: Annotated[
+        list[str], Field(description="Work that triggers started with its text, which goes too.")
+    ]
     follow_up_task_ids: Annotated[list[str], Field(description="Tasks made from it, which stay.")]
     imitating_request_ids: Annotated[list[str], Field(description="Requests with its plan, which stay.")]
     borrowing_task_ids: Annotated[
@@ -71,6 +75,7 @@ class Erasure(Wire):
             lessons=len(memory.lessons) + len(memory.general_lessons) - len(kept),
             saved_plans=len(reach.saved_plans),
             general_lessons=[GeneralLesson(id=item.id, text=item.current.text) for item in kept],
+            sequel_ids=[sequel.id for sequel in sequels_of(reach, reach.by)],
             follow_up_task_ids=[task.id for task in reach.follow_ups],
             imitating_request_ids=[request.id for request in reach.imitators],
             borrowing_task_ids=[task.id for task in reach.borrowers],
@@ -123,7 +128,7 @@ def erase_task(
     """Stop a task and remove its text for good: transcript, outputs, files, notes, examples, routing samples
     and its request. Counts and spend stay. It cannot be undone."""
     task = task_of(agent, task_id)
-    ids = reach_of(task, by=agent.actor).task_ids
+    ids = _ids_in(reach_of(task, by=agent.actor))
     if len(ids) > 1 and not with_related:
         raise Refused(
             f"Nothing was erased: its text is shared by {len(ids)} tasks, which go together. "
@@ -136,7 +141,11 @@ def erase_task(
 def erase_request(agent: Agent, request_id: str, general_lessons: GeneralToo = False) -> Erasure:
     """End a request and remove its text for good, with its plan and all its tasks. It cannot be undone."""
     request = request_of(agent, request_id)
-    return _erase(agent, request, reach_of(request, by=agent.actor).task_ids, general_lessons)
+    return _erase(agent, request, _ids_in(reach_of(request, by=agent.actor)), general_lessons)
+
+
+def _ids_in(reach: Reach) -> list[str]:
+    return [*reach.task_ids, *(sequel.id for sequel in sequels_of(reach, reach.by))]
 
 
 def _erase(agent: Agent, subject: Task | Request, ids: list[str], general_too: bool) -> Erasure:

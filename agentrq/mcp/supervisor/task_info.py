@@ -1,16 +1,24 @@
 """A task as the supervisor's tools return it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from agentrq.mcp.toolbox import Wire
-from agentrq.mcp.wire import STATUSES, FileInfo, Message, Status, messages_of, sender_of
+from agentrq.mcp.wire import STATUSES, FileInfo, Message, ShownStatus, messages_of, sender_of
+from integrations.models import Launch, Publication
+from integrations.triggers.approvals import consequences_of
 from reviews.borrowing import borrowed_identifiers
 from tasks.models import Priority, Task
 
 LATEST_MESSAGES = 20
+
+
+class EventOut(Wire):
+    name: str
+    payload: Annotated[str | None, Field(description="Absent where it is the task's title and output.")]
 
 
 class TaskInfo(Wire):
@@ -20,7 +28,7 @@ class TaskInfo(Wire):
     workspace_id: str
     created_by: str
     assignee: str
-    status: Status
+    status: ShownStatus
     state: str
     title: str
     body: str
@@ -42,6 +50,11 @@ class TaskInfo(Wire):
     erased_at: datetime | None = None
     borrowed_identifiers: Annotated[
         list[str] | None, Field(description="In the output and in recalled memory, but not in the task.")
+    ] = None
+    cron_schedule: str | None = None
+    event_id: str | None = None
+    fires_on_approval: Annotated[
+        list[EventOut] | None, Field(description="The triggers that approving it fires. Judge these too.")
     ] = None
     reply_text: str | None = None
     messages: list[Message] | None = None
@@ -83,10 +96,29 @@ class OneTask(Wire):
     task: TaskInfo
 
 
+def task_infos(tasks: Iterable[Task]) -> list[TaskInfo]:
+    """With the schedule that made each, as its parent, and the trigger that it was told to fire."""
+    infos = {task.id: TaskInfo.of(task) for task in tasks}
+    for task_id, errand_id in Launch.objects.filter(task__in=infos, firing=None).values_list(
+        "task", "errand"
+    ):
+        infos[task_id].parent_id = errand_id
+    for task_id, event_id in Publication.objects.filter(task__in=infos, run=None).values_list(
+        "task", "trigger"
+    ):
+        infos[task_id].event_id = event_id
+    return list(infos.values())
+
+
 def one_task(task: Task) -> OneTask:
     """As it is now, with its latest messages."""
     task.refresh_from_db()
-    info = TaskInfo.of(task)
+    (info,) = task_infos([task])
+    if task.awaits_verdict:
+        info.fires_on_approval = [
+            EventOut(name=each.trigger.name, payload=each.publication.payload if each.publication else None)
+            for each in consequences_of(task, task.output).outgoing
+        ] or None
     messages, _ = messages_of(task, -LATEST_MESSAGES, LATEST_MESSAGES)
     info.messages = messages or None
     info.borrowed_identifiers = (

@@ -20,18 +20,22 @@ from agentrq.mcp.arguments import (
     task_of,
     workspace_of,
 )
-from agentrq.mcp.supervisor.paging import Paged, page_of
+from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with
+from agentrq.mcp.supervisor.paging import Paged
+from agentrq.mcp.supervisor.schedule_info import as_task, page_of_both
 from agentrq.mcp.supervisor.task_info import OneTask, TaskInfo, one_task
 from agentrq.mcp.toolbox import Toolbox, Wire
 from agentrq.mcp.wire import STATUSES, Status
 from foundation.accounts.actors import ActorKind
 from foundation.errors import Refused
-from integrations.intake import take_task
+from foundation.text import search_words, storable
+from integrations.errands.rights import schedules_seen_by, with_merged
+from integrations.models import ErrandFile, Schedule
 from tasks import inbox
 from tasks.models import Attachment, Origin, Priority, Task
 from tasks.outside.reports import complete_for_agent
 from tasks.states import State
-from workspaces.models import Need
+from workspaces.models import Need, Workspace
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -70,8 +74,7 @@ def list_tasks(
     offset: Offset = 0,
 ) -> Tasks:
     """List one workspace's tasks, newest first."""
-    within = Q(workspace=workspace_of(agent, workspace_id))
-    return _listed(agent, within & _matching(filter, status, created_by), query, limit, offset)
+    return _listed(agent, workspace_of(agent, workspace_id), filter, status, created_by, query, limit, offset)
 
 
 @tools.tool(read_only=True)
@@ -85,12 +88,14 @@ def list_all_tasks(
     offset: Offset = 0,
 ) -> Tasks:
     """List tasks across all workspaces, newest first. Use status "in_review" for outputs to judge."""
-    return _listed(agent, _matching(filter, status, created_by), query, limit, offset)
+    return _listed(agent, None, filter, status, created_by, query, limit, offset)
 
 
 @tools.tool(read_only=True)
 def get_task(agent: Agent, task_id: TaskId, workspace_id: InWorkspace = "") -> OneTask:
     """Read a task with its state, its latest output and its latest messages."""
+    if (schedule := schedule_with(agent, task_id, workspace_id)) and schedule.workspace:
+        return OneTask(task=as_task(schedule))
     return one_task(task_of(agent, task_id, workspace_id))
 
 
@@ -111,6 +116,9 @@ def create_task(
     source_url: SourceUrl = "",
     metadata: Metadata = None,
     supersede: Supersede = False,
+    cron_schedule: CronSchedule = "",
+    time_zone: TimeZone = "",
+    event_id: EventId = "",
 ) -> OneTask:
     """Add a task to a workspace. Set assignee to "agent" to put it in the worker's queue; otherwise it waits
     for a person."""
@@ -124,7 +132,10 @@ def create_task(
         parent=task_of(agent, parent_id, workspace_id) if parent_id else None,
         origin=Origin(reference, source_url, metadata or {}),
     )
-    return one_task(take_task(workspace_of(agent, workspace_id), new, by=agent.actor, supersede=supersede))
+    made = add_task(
+        agent, workspace_of(agent, workspace_id), new, cron_schedule, time_zone, event_id, supersede
+    )
+    return one_task(made) if isinstance(made, Task) else OneTask(task=as_task(made))
 
 
 @tools.tool()
@@ -241,7 +252,10 @@ def update_task_allow_all(
 def get_attachment(agent: Agent, workspace_id: WorkspaceId, attachment_id: str) -> Download:
     """Read a file that is attached to one of a workspace's tasks."""
     files = Attachment.objects.filter(task__workspace=workspace_of(agent, workspace_id))
-    file = found(files, attachment_id, "attachment", "getTask lists a task's files.")
+    kept = ErrandFile.objects.filter(errand__workspace__in=with_merged(frozenset([workspace_id])))
+    file = kept.filter(pk=storable(attachment_id)).first() or found(
+        files, attachment_id, "attachment", "getTask lists a task's files."
+    )
     return Download(
         data=base64.b64encode(file.content).decode(), filename=file.filename, mime_type=file.mime_type
     )
@@ -252,23 +266,40 @@ def _refuse_as_verdict(task: Task) -> None:
         raise Refused("This task's output is waiting for a verdict. Use reviewTask.")
 
 
-def _matching(filter: str, status: str, created_by: str) -> Q:
+def _matching(filter: str, status: str) -> Q:
     matching = Q()
     if filter:
         has_need = Q(pk__in=Need.objects.values("subject_id"))
         is_asking = Q(pk__in=Task.objects.filter(permissions__answer="").values("pk"))
         matching &= has_need | is_asking
     if names := set(status.replace(",", " ").split()):
-        if not names <= (known := {*STATUSES, *STATUSES.values()}):
+        if not names <= (known := {*STATUSES, *STATUSES.values(), "cron"}):
             raise Refused(f"Each status must be one of: {', '.join(sorted(known))}.")
         matching &= Q(state__in=[state for state, status in STATUSES.items() if names & {state, status}])
-    if created_by:
-        matching &= Q(by_kind=ActorKind.WORKER, _negated=created_by == "human")
     return matching
 
 
-def _listed(agent: Agent, matching: Q, query: str, limit: int, offset: int) -> Tasks:
-    tasks = Task.objects.visible_to(agent.actor).filter(matching).mentioning(query).order_by("-created_at")
-    tasks = tasks.select_related("output").prefetch_related("attachments")
-    page, next_offset = page_of(tasks, offset, min(limit or 5, LARGEST_PAGE))
-    return Tasks(tasks=[TaskInfo.of(task) for task in page], next_offset=next_offset)
+def _listed(
+    agent: Agent,
+    workspace: Workspace | None,
+    filter: str,
+    status: str,
+    created_by: str,
+    query: str,
+    limit: int,
+    offset: int,
+) -> Tasks:
+    tasks = Task.objects.visible_to(agent.actor).filter(_matching(filter, status)).mentioning(query)
+    schedules = schedules_seen_by(agent.actor).filter(kind=Schedule.Kind.TASK)
+    for word in search_words(query):
+        schedules = schedules.filter(Q(title__icontains=word) | Q(text__icontains=word) | Q(pk=word))
+    if workspace:
+        tasks = tasks.filter(workspace=workspace)
+        schedules = schedules.filter(workspace__in=with_merged(frozenset([workspace.id])))
+    if filter or (status.strip() and "cron" not in status):
+        schedules = schedules.none()
+    by = Q(by_kind=ActorKind.WORKER, _negated=created_by == "human") if created_by else Q()
+    page, next_offset = page_of_both(
+        tasks.filter(by), schedules.filter(by), offset, min(limit or 5, LARGEST_PAGE)
+    )
+    return Tasks(tasks=page, next_offset=next_offset)

@@ -1,0 +1,154 @@
+"""The form for what a schedule or a subscription starts. Its fields depend on the kind of work."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.http import Http404
+
+from agentrq.dashboard.forms.tasks import FilesField
+from agentrq.dashboard.http import Request, parameter, posted
+from foundation import limits
+from foundation.pages.forms import long_text
+from integrations.errands.describing import Kind, Work, by_name
+from integrations.errands.starting import Answers
+from integrations.models import Errand, ErrandFile
+from supervision import models
+from supervision.heirs import heir_of
+from supervision.plans.saved import saved_plans
+from tasks.attachments import File
+from workspaces.models import Workspace
+
+
+class ErrandForm(forms.Form):
+    title = forms.CharField(
+        required=False, max_length=limits.TITLE, help_text="Optional. It names this, and what it starts."
+    )
+    blanks = "{{date}} becomes the day on which it starts."
+
+    def __init__(self, request: Request, errand: Errand | None, **initial: Any) -> None:
+        """The address says which kind of work, so that changing the kind needs no script."""
+        self.plans = saved_plans(request.actor)
+        self._was = self._chosen(request, Work.of(errand) if errand else Work(Kind.REQUEST))
+        self.kind, self.plan = self._was.kind, self._was.plan
+        super().__init__(
+            posted(request), request.FILES or None, initial={"title": self._was.title, **initial}
+        )
+        if self.kind == Kind.PLAN:
+            self._add_inputs()
+        else:
+            self._add_brief(Workspace.objects.visible_to(request.actor).lasting())
+        if kept := self._was.files:
+            self.fields["dropped"] = forms.MultipleChoiceField(
+                label="Remove these files",
+                required=False,
+                choices=[(key, _name_of(file)) for key, file in kept.items()],
+                widget=forms.CheckboxSelectMultiple,
+            )
+
+    def work(self) -> Work:
+        data = self.cleaned_data
+        kept = {key: file for key, file in self._was.files.items() if key not in data.get("dropped", ())}
+        if self.plan:
+            given = _answers_in(data, self.plan.text_inputs, self.plan.file_inputs)
+            return replace(self._was, title=data["title"], inputs=given.texts, files={**kept, **given.files})
+        shown = ("title", "text", "workspace", "criteria", "planning", "is_for_person")
+        changes = {name: data[name] for name in shown if name in data}
+        changes["planning"] = changes.get("planning") or models.Request.Planning.AUTO
+        return replace(self._was, files={**kept, **by_name(data.get("attachments", []))}, **changes)
+
+    def _chosen(self, request: Request, was: Work) -> Work:
+        kind, plan_id = parameter(request, "kind") or was.kind, parameter(request, "plan")
+        if kind not in Kind.values:
+            raise Http404
+        if kind != Kind.PLAN:
+            files = {} if was.kind == Kind.PLAN else was.files
+            return was if kind == was.kind else Work(Kind(kind), was.title, was.text, files, was.origin)
+        plan = next((each for each in self.plans if each.id == (plan_id or (was.plan and was.plan.id))), None)
+        if plan and plan == was.plan:
+            return replace(was, files={key: f for key, f in was.files.items() if key in plan.file_inputs})
+        return Work(Kind.PLAN, was.title, plan=plan, inputs=was.inputs)
+
+    def _add_brief(self, workspaces: Any) -> None:
+        was, is_task = self._was, self.kind == Kind.TASK
+        if is_task:
+            self.fields["workspace"] = forms.ModelChoiceField(workspaces, empty_label="Choose one")
+            self.initial["workspace"] = was.workspace and heir_of(was.workspace).id
+        label = "Brief" if is_task else "What do you need?"
+        self.fields["text"] = long_text(label, limits.BRIEF, rows=6, help_text=self.blanks)
+        if is_task:
+            self.fields["criteria"] = long_text(
+                "Acceptance criteria",
+                limits.CRITERIA,
+                rows=2,
+                required=False,
+                help_text="Optional; one a line.",
+            )
+            self.fields["is_for_person"] = forms.BooleanField(
+                label="It is for a person to do, not the worker", required=False
+            )
+        else:
+            self.fields["planning"] = forms.ChoiceField(
+                choices=models.Request.Planning.choices, required=False
+            )
+        self.fields["attachments"] = FilesField()
+        self.initial |= {
+            name: getattr(was, name) for name in ("text", "criteria", "planning", "is_for_person")
+        }
+
+    def _add_inputs(self) -> None:
+        if self.plan:
+            _add_input_fields(self, self.plan.text_inputs, self.plan.file_inputs, required=False)
+            for number, name in enumerate(self.plan.text_inputs):
+                self.initial[f"text{number}"] = self._was.inputs.get(name, "")
+                self.fields[
+                    f"text{number}"
+                ].help_text = f"Leave it empty to be asked each time. {self.blanks}"
+            for number, name in enumerate(self.plan.file_inputs):
+                kept = self._was.files.get(name)
+                self.fields[f"file{number}"].help_text = (
+                    f"It keeps {_name_of(kept)} unless you choose another."
+                    if kept
+                    else "Leave it empty to be asked each time."
+                )
+
+
+class SubscriptionForm(ErrandForm):
+    blanks = "{{payload}} becomes the trigger's data, and {{date}} the day."
+
+
+class AnswersForm(forms.Form):
+    def __init__(self, data: Any, files: Any, inputs: tuple[list[str], list[str]], launch_id: str) -> None:
+        super().__init__(data, files, auto_id=f"{launch_id}-%s")
+        self._inputs = inputs
+        _add_input_fields(self, *inputs, required=True)
+        for field in self.fields.values():
+            if "data-draft" in field.widget.attrs:
+                field.widget.attrs["data-draft"] = f"launch:{launch_id}"
+
+    def answers(self) -> Answers:
+        return _answers_in(self.cleaned_data, *self._inputs)
+
+
+def _add_input_fields(
+    form: forms.Form, texts: Sequence[str], files: Sequence[str], *, required: bool
+) -> None:
+    for number, name in enumerate(texts):
+        widget = forms.Textarea({"rows": 2, "data-draft": ""})
+        form.fields[f"text{number}"] = forms.CharField(label=name, required=required, widget=widget)
+    for number, name in enumerate(files):
+        form.fields[f"file{number}"] = forms.FileField(label=name, required=required, allow_empty_file=True)
+        form.fields[f"file{number}"].widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
+
+
+def _answers_in(data: dict[str, Any], texts: Sequence[str], files: Sequence[str]) -> Answers:
+    uploads = {name: data[f"file{number}"] for number, name in enumerate(files)}
+    return Answers(
+        {name: data[f"text{number}"] for number, name in enumerate(texts)},
+        {name: File(each.name, each.read(), each.content_type) for name, each in uploads.items() if each},
+    )
+
+
+def _name_of(file: File | ErrandFile) -> str:
+    return file.name if isinstance(file, File) else file.filename

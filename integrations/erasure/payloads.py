@@ -1,0 +1,43 @@
+"""A trigger's payload is a copy of a task's text, and so is the work that was started from it."""
+
+from django.db.models import Q, QuerySet
+
+from foundation.accounts.actors import Actor
+from integrations.erasure.reach import Reach, reach_of
+from integrations.models import Firing, Launch, Publication
+from supervision.models import Request
+from tasks.models import Task
+from workspaces.models import Need
+from workspaces.privacy import ERASED
+
+_EMPTY = Q(payload="", is_erased=False)
+
+
+def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
+    """All other work that holds one of its payloads, and whatever that has led to in turn."""
+    seen = {*first.task_ids, *([first.request.id] if first.request else [])}
+    sequels: list[Task | Request] = []
+    unvisited = [first]
+    while unvisited:
+        launches = Launch.objects.filter(firing__in=_firings_of(unvisited.pop()).exclude(_EMPTY))
+        for launch in launches.select_related("task", "request"):
+            work = launch.task or launch.request
+            if work and work.id not in seen and work.title != ERASED:
+                seen.add(work.id)
+                sequels.append(work)
+                unvisited.append(reach_of(work, by=by))
+    return sequels
+
+
+def erase_payloads(reach: Reach) -> None:
+    Publication.objects.filter(task__in=reach.task_ids).delete()
+    firings = _firings_of(reach).exclude(payload="")
+    Need.objects.filter(subject_id__in=Launch.objects.filter(firing__in=firings).values("id")).delete()
+    firings.update(payload="", is_erased=True)
+
+
+def _firings_of(reach: Reach) -> QuerySet[Firing]:
+    """Those that it fired, and the one that started it."""
+    started = Q(task__in=reach.task_ids) | (Q(request=reach.request) if reach.request else Q())
+    causes = list(Launch.objects.filter(started).exclude(firing=None).values_list("firing", flat=True))
+    return Firing.objects.filter(Q(task__in=reach.task_ids) | Q(pk__in=causes))

@@ -1,0 +1,125 @@
+"""Work that is described once and started many times, and the record of each start."""
+
+from datetime import timedelta
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from foundation import limits
+from foundation.accounts.models import Signed
+from foundation.ids import Identified
+from supervision.models import Request, SavedPlan
+from tasks.models import Priority, Sourced, StoredFile, Task
+from workspaces.models import Workspace
+
+
+class Errand(Identified, Signed, Sourced):
+    """What a schedule or a subscription starts. It uses the rights of whoever last saved it."""
+
+    class Kind(models.TextChoices):
+        REQUEST = "request", "A request"
+        TASK = "task", "A task for one worker"
+        PLAN = "plan", "A saved plan"
+
+    kind = models.CharField(max_length=16, choices=Kind)
+    title = models.CharField(max_length=limits.TITLE)
+    text = models.TextField(blank=True)
+    is_paused = models.BooleanField(default=False)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    planning = models.CharField(max_length=16, choices=Request.Planning, default=Request.Planning.AUTO)
+
+    # It stays through a merge, so that undoing the merge brings the work back.
+    workspace = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="+")
+    criteria = models.TextField(blank=True)
+    priority = models.SmallIntegerField(choices=Priority, default=Priority.NORMAL)
+    is_for_person = models.BooleanField(default=False)
+    # What each of its tasks fires once it is approved.
+    event = models.ForeignKey("Trigger", null=True, on_delete=models.SET_NULL, related_name="+")
+
+    plan = models.ForeignKey(SavedPlan, null=True, on_delete=models.SET_NULL, related_name="+")
+    inputs = models.JSONField(default=dict)
+
+
+class ErrandFile(StoredFile):
+    errand = models.ForeignKey(Errand, on_delete=models.CASCADE, related_name="files")
+    # The saved plan's input that it fills, or else its file name.
+    key = models.CharField(max_length=limits.TITLE)
+
+    class Meta:
+        ordering = ["key"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("errand_file", args=[self.id])
+
+
+class Chain(models.Model):
+    """All the work that follows, by triggers, from one first firing."""
+
+    started = models.PositiveIntegerField(default=0)
+
+
+class Launch(Identified, Signed):
+    """One start of an errand: for a slot of its schedule, for a firing of its trigger, or by hand."""
+
+    class State(models.TextChoices):
+        PENDING = "pending", "Starting"
+        STARTED = "started", "Started"
+        WAITING = "waiting", "Needs input"
+        HELD = "held", "Held back"
+        FAILED = "failed", "Could not start"
+        SKIPPED = "skipped", "Skipped"
+
+    errand = models.ForeignKey(Errand, on_delete=models.CASCADE, related_name="launches", db_index=False)
+    slot = models.DateTimeField(null=True)
+    firing = models.ForeignKey("Firing", null=True, on_delete=models.CASCADE, related_name="launches")
+    chain = models.ForeignKey(Chain, null=True, on_delete=models.SET_NULL, related_name="+")
+    # How many firings lead to it.
+    depth = models.PositiveSmallIntegerField(default=0)
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING)
+    note = models.TextField(blank=True)
+    task = models.OneToOneField(Task, null=True, on_delete=models.SET_NULL, related_name="+")
+    request = models.OneToOneField(Request, null=True, on_delete=models.SET_NULL, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["errand", "slot"], name="one_launch_a_slot")]
+        indexes = [
+            models.Index(fields=["errand", "-created_at"], name="launches_newest"),
+            models.Index(fields=["state", "created_at"], name="launches_by_state"),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("launch", args=[self.id])
+
+    @property
+    def errand_url(self) -> str:
+        if self.firing:
+            return reverse("trigger", args=[self.firing.trigger_id])
+        return reverse("schedule", args=[self.errand_id])
+
+    @property
+    def is_late(self) -> bool:
+        return self.slot is not None and self.created_at - self.slot > timedelta(minutes=2)
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.state in STUCK
+
+
+STUCK = (Launch.State.WAITING, Launch.State.HELD, Launch.State.FAILED)
+
+
+class Schedule(Errand):
+    # Either a cron expression or one moment.
+    cron = models.CharField(max_length=limits.CRON, blank=True)
+    once_at = models.DateTimeField(null=True)
+    zone = models.CharField(max_length=64)
+    # Null while it is paused, and after its last slot.
+    next_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["next_at"], condition=Q(next_at__isnull=False), name="schedules_due")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("schedule", args=[self.id])

@@ -1,0 +1,95 @@
+"""What approving an output fires. The review page shows the same list that the release then acts on."""
+
+from dataclasses import dataclass
+
+from foundation.accounts.actors import SYSTEM, ActorKind
+from integrations.models import Chain, Firing, Publication, Trigger
+from integrations.triggers.chains import launch_behind
+from integrations.triggers.firing import fire, firing_with
+from integrations.triggers.publishing import publishable_in
+from tasks.models import Event, Output, Run, Task
+from workspaces.models import Need
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    trigger: Trigger
+    # None where the payload is the output itself.
+    publication: Publication | None = None
+
+
+@dataclass(frozen=True)
+class Consequences:
+    outgoing: list[Outgoing]
+    # What the worker published in attempts that came to nothing, or that were sent back.
+    superseded: list[Publication]
+
+
+def may_have_consequences() -> set[str]:
+    """The ids of the watched workspaces, and of the tasks with events that wait for a person's verdict."""
+    waiting = Need.objects.to_review().values("subject_id")
+    with_events = Publication.objects.filter(task__in=waiting).values_list("task", flat=True)
+    return set(
+        with_events.order_by().union(Trigger.watched.through.objects.values_list("workspace", flat=True))
+    )
+
+
+def consequences_of(task: Task, output: Output | None) -> Consequences:
+    """A trigger for which the worker has published gets that, and not the output as well."""
+    watching = list(Trigger.objects.filter(watched=task.workspace_id))
+    written = list(Publication.objects.filter(task=task).select_related("trigger", "run"))
+    allowed = set(publishable_in(task.workspace_id).values_list("id", flat=True)) if written else set()
+    written = [each for each in written if each.by_kind != ActorKind.WORKER or each.trigger_id in allowed]
+    published = [each for each in written if each.run]
+    current = _current(published, task, output) if published else []
+    outgoing = list({(p.trigger_id, p.payload): Outgoing(p.trigger, p) for p in current}.values())
+    asked_for = [each.trigger for each in written if not each.run]
+    spoken_for = {each.trigger for each in current}
+    outgoing += [Outgoing(each) for each in dict.fromkeys([*asked_for, *watching]) if each not in spoken_for]
+    return Consequences(outgoing, [each for each in published if each not in current])
+
+
+def fire_for_approval(task: Task) -> None:
+    """Under the workspace's lock, once the approval can no longer be undone."""
+    due = [each for each in consequences_of(task, task.output).outgoing if not each.trigger.is_paused]
+    if not due or task.erased_at:
+        return
+    cause = launch_behind(task.id)
+    chain = (cause and cause.chain) or Chain.objects.create()
+    for each in due:
+        published = each.publication
+        key = f"task {task.id} {published.id if published else 'output'}"
+        if not firing_with(each.trigger, key):
+            fire(
+                each.trigger,
+                Firing.Source.WORKER if published else Firing.Source.APPROVAL,
+                published.payload
+                if published
+                else f"{task.title}\n\n{task.output.text if task.output else ''}",
+                by=published.signer if published else SYSTEM,
+                key=key,
+                chain=chain,
+                depth=cause.depth + 1 if cause else 1,
+                task=task,
+            )
+    Output.objects.filter(pk=task.output_id or "").update(is_used=True)
+
+
+def _current(published: list[Publication], task: Task, output: Output | None) -> list[Publication]:
+    """Those of the attempt that led to the output. A question spreads one attempt over several runs."""
+    while output and not output.run:
+        output = output.previous
+    if not (output and (last := output.run)):
+        return []
+    earlier = Run.objects.filter(task=task, started_at__lt=last.started_at)
+    sent_back = earlier.filter(outputs__isnull=False).order_by("started_at").last()
+    attempt = set(earlier.filter(started_at__gt=sent_back.started_at) if sent_back else earlier)
+    problems = task.events.filter(kind=Event.Kind.PROBLEM, created_at__lte=last.started_at)
+
+    def carries_on(publication: Publication, run: Run) -> bool:
+        """After a failure the built-in agent resumes from its transcript, but an outside one starts over."""
+        if not run.token_id:
+            return not last.token_id
+        return not (run.was_interrupted or problems.filter(seq__gt=publication.seq).exists())
+
+    return [p for p in published if p.run == last or (p.run and p.run in attempt and carries_on(p, p.run))]

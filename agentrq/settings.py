@@ -172,5 +172,9 @@ LOGGING = {
         "django.security.DisallowedHost": {"level": "CRITICAL"},
         "celery": {"level": "WARNING"},
         "axes": {"level": "ERROR"},
+        # These quote an attached MCP server's address and words, either of which may hold a secret.
+        "client": {"level": "CRITICAL"},
+        "mcp.client": {"level": "CRITICAL"},
+        "httpx2": {"level": "WARNING"},
     },
 }

@@ -119,6 +119,8 @@ def retry_task(task: Task, *, by: Actor) -> None:
     with _acting_on(task, by, "retry_task"):
         if task.awaits_answer:
             raise Refused("The worker is waiting for an answer. Send it a message.")
+        if task.awaits_permission:
+            raise Refused("The worker is waiting for permission to use a tool. Allow it, or deny it.")
         check_worker_is_there(task)
         task.forget_attempts()
         move(task, Move.RETRY)
@@ -169,7 +171,7 @@ def set_sort_order(task: Task, sort_order: float, *, by: Actor) -> None:
 
 
 def allow_all_tools(task: Task, is_allowed: bool, *, by: Actor) -> None:
-    """Whether an outside agent's further permission requests for this one task are allowed unasked."""
+    """Whether further permission requests for this one task are allowed unasked."""
     by.require(Role.ADMIN if is_allowed else Role.REVIEWER, task.workspace_id)
     with _acting_on(task, by, "allow_all_tools" if is_allowed else "ask_for_tools"):
         if task.allows_all_tools != is_allowed:

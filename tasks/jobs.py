@@ -13,11 +13,14 @@ from tasks.queue import ready_workspaces
 from tasks.reference import indexing
 from tasks.runs import take_over
 from tasks.states import Move
+from tasks.tools.servers.listing import list_next_server, servers_to_list
 from workspaces.budgets import sync_budget_notices
 
 INDEX_THREADS = 1
+LISTING_THREADS = 2
 _seats = Seats(settings.RUN_THREADS)
 _index_seats = Seats(INDEX_THREADS)
+_listing_seats = Seats(LISTING_THREADS)
 
 
 @shared_task(name="run_tasks")
@@ -30,6 +33,11 @@ def index_reference() -> None:
     _index_seats.work_through(indexing.index_next)
 
 
+@shared_task(name="list_tools")
+def list_tools() -> None:
+    _listing_seats.work_through(list_next_server)
+
+
 def sweep() -> None:
     if indexing.due().exists():
         wake("index_reference")
@@ -40,6 +48,8 @@ def sweep() -> None:
         with changing(task):
             if due.filter(pk=task.pk).exists():
                 move(task, Move.RESUME)
+    if servers_to_list().exists():
+        wake("list_tools")
     resume_what_has_room()
     sync_budget_notices()
     if ready_workspaces().exists():

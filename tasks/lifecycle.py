@@ -15,13 +15,14 @@ from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused
 from foundation.leases import from_now
 from foundation.news import Topic, announce, wake
-from tasks.models import Event, Output, Run, Task
-from tasks.outside.pushes import close_run
+from tasks.models import Event, Output, Permission, Run, Task
+from tasks.outside.pushes import close_run, settle_permission
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
-from tasks.states import AWAITING_DRAW, JUDGED, Move, State
+from tasks.states import AWAITING_DRAW, JUDGED, UNFINISHED, Move, State
 from workspaces.models import Need, lock_workspace
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
+_INTERVENTIONS = (Move.HOLD, Move.REDIRECT, Move.STOP, Move.WITHDRAW, Move.RETRY, Move.UNDO, Move.REOPEN)
 _NEEDS: dict[tuple[str, str], tuple[Need.Kind, Role]] = {
     (State.IN_REVIEW, ""): (Need.Kind.REVIEW, Role.REVIEWER),
     (State.ESCALATED, ""): (Need.Kind.ESCALATION, Role.ADMIN),
@@ -57,6 +58,10 @@ def move(
         end_run(
             run, interruption="" if by_worker else note or f"The task is now {step.target.label.lower()}."
         )
+    if step in _INTERVENTIONS and task.state in UNFINISHED:
+        _withdraw_permissions(task)
+    if step == Move.UNDO:
+        task.turns = 0
     if step.target == State.QUEUED or waiting_for == Task.WaitingFor.PERSON:
         task.is_for_person = step.target != State.QUEUED
     if (task.state, task.waiting_for) in _NEEDS:
@@ -74,6 +79,7 @@ def move(
         judge_at=None,
         failed_attempts=task.failed_attempts,
         rate_limited_attempts=task.rate_limited_attempts,
+        turns=task.turns,
         is_unreported=True if step != Move.START else F("is_unreported"),
         resume_at=None if seconds is None else from_now(seconds),
         release_at=_release_time(step),
@@ -98,6 +104,16 @@ def _release_time(step: Move) -> Expression | None:
     if step.target in JUDGED:
         return from_now(settings.UNDO_SECONDS)
     return Now() if step in (Move.SUBMIT, Move.FAIL, Move.STOP, Move.WITHDRAW, Move.REDIRECT) else None
+
+
+def _withdraw_permissions(task: Task) -> None:
+    """Should the task go on, the built-in agent asks afresh, also for what was allowed and has not run."""
+    standing = task.permissions.filter(token=None).exclude(answer=Permission.Answer.DENY)
+    unanswered = list(standing.filter(answer=""))
+    standing.update(request_id="")
+    for permission in unanswered:
+        permission.request_id = ""
+        settle_permission(permission, Permission.Answer.DENY, "The end of its run")
 
 
 def _hand_in(task: Task) -> None:

@@ -66,6 +66,12 @@ def ask_question(run: Run, question: str) -> None:
         move(task, Move.WAIT, note=question, waiting_for=Task.WaitingFor.ANSWER, by_worker=True)
 
 
+def wait_for_permission(run: Run, note: str) -> None:
+    with writing(run) as task:
+        task.failed_attempts = task.rate_limited_attempts = 0
+        move(task, Move.WAIT, note=note, waiting_for=Task.WaitingFor.PERMISSION, by_worker=True)
+
+
 def fail_run(run: Run, reason: str) -> None:
     with writing(run) as task:
         _fail(task, reason, by_worker=True)

@@ -15,11 +15,12 @@ from foundation.llm.local.server import stop_all
 from integrations.jobs import INTEGRATION_THREADS
 from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
 from supervision.jobs import SUPERVISION_THREADS
-from tasks.jobs import INDEX_THREADS
+from tasks.jobs import INDEX_THREADS, LISTING_THREADS
 from workspaces.jobs import EMBED_THREADS
 
 OTHER_THREADS = (
     CHECK_THREADS
+    + LISTING_THREADS
     + DISTIL_THREADS
     + JUDGE_THREADS
     + REPLAY_THREADS

@@ -21,6 +21,7 @@ from agentrq.urls import (
     replays,
     requests,
     routing,
+    tools,
 )
 
 _MODULES = (
@@ -31,6 +32,7 @@ _MODULES = (
     reference,
     judging,
     budgets,
+    tools,
     imports,
     finding,
     growth,

@@ -153,7 +153,8 @@ def _copies(items: list[MemoryItem], imported: QuerySet[MemoryItem]) -> list[Mem
 def _erase_search_results(version: MemoryVersion) -> None:
     """A worker's search copies lessons into its own task's transcript, where prompts only point at them."""
     if not version.output:
-        results = Event.objects.filter(task__runs__recalled=version, kind=Event.Kind.TOOL_RESULT)
+        kinds = (Event.Kind.TOOL_RESULT, Event.Kind.LONG_RESULT)
+        results = Event.objects.filter(task__runs__recalled=version, kind__in=kinds)
         results.update(text=Replace("text", Value(f"- {version.text}"), Value(f"- {ERASED}")))
 
 

@@ -10,6 +10,7 @@ from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.spend import cost_of
 from foundation.llm.types import Json, Message, ToolCall, Usage
 from tasks.agent.loop import Answer, Question
+from tasks.tools.calling import Result, Use
 
 LOOK_SECONDS = 0.5
 
@@ -56,19 +57,41 @@ class TrialJournal:
     def __init__(self, meter: Meter, opening: Sequence[Message]) -> None:
         self.meter = meter
         self.outcome: Answer | Question | None = None
-        self._turns = list(opening)
+        self.turns = 0
+        self._messages = list(opening)
+        self._long_results: list[str] = []
 
     def conversation(self) -> list[Message]:
-        return list(self._turns)
+        return list(self._messages)
+
+    def open_calls(self) -> list[ToolCall]:
+        return []
 
     def record_reasoning(self, reasoning: str) -> None:
         """A trial keeps only its output."""
 
     def record_calls(self, text: str, calls: Sequence[ToolCall]) -> None:
-        self._turns.append(Message("assistant", text, tool_calls=tuple(calls)))
+        self.turns += 1
+        self._messages.append(Message("assistant", text, tool_calls=tuple(calls)))
 
-    def record_result(self, call: ToolCall, result: str) -> None:
-        self._turns.append(Message("tool", result, tool_call_id=call.id))
+    def seek_permission(self, uses: Sequence[Use]) -> None:
+        """A tool that would need it has been disarmed."""
+
+    def begin(self, use: Use) -> Result | None:
+        return None
+
+    def record_result(self, call: ToolCall, result: Result) -> None:
+        self._messages.append(Message("tool", result.text, tool_call_id=call.id))
+
+    def keep_long_result(self, text: str) -> int:
+        self._long_results.append(text)
+        return len(self._long_results)
+
+    def long_result_numbers(self) -> list[int]:
+        return list(range(1, len(self._long_results) + 1))
+
+    def long_result(self, number: int) -> str:
+        return self._long_results[number - 1]
 
     def finish(self, outcome: Answer | Question) -> bool:
         self.outcome = outcome

@@ -36,7 +36,7 @@ def answer(trial: Trial, meter: TrialMeter) -> Fields:
     journal = TrialJournal(meter, conversation(talk_of(task), None))
     assignment = Assignment(mission, replay.shape, text, bench.memory, meter.model, bench.files)
     try:
-        work(assignment, lambda: [disarmed(tool) for tool in tools_for(bench)], journal)
+        work(assignment, lambda: [disarmed(tool) for tool in tools_for(bench, None)], journal)
     except GaveUp as reason:
         fields = _unanswered(trial, "", "gave_up", str(reason))
     else:

@@ -16,6 +16,7 @@ from supervision.growth.founding import budget_of
 from supervision.growth.memories import Fate, meetings_in_merge
 from supervision.growth.rules import changing_the_team, growth_rules
 from supervision.models import GrowthRules, Proposal
+from tasks.tools.modes import all_modes
 from workspaces.administration import WorkspaceSettings
 from workspaces.models import Workspace
 
@@ -64,6 +65,8 @@ def _why_too_much(proposal: Proposal) -> str:
             return "It would move work out from under a workspace's budget."
         if workspace.is_external and proposal.makes_workspace:
             return "A new outside agent needs a token, which only a person can make."
+        if proposal.makes_workspace and workspace.tool_servers.exists():
+            return "The new workspace would need its MCP servers, which only a person can attach."
     if workspace and other and _terms(workspace) != _terms(other):
         return "The two workspaces differ in their settings, tools or people."
     if any(each.fate in (Fate.CONFLICTS, Fate.MAY_CONFLICT) for each in meetings_in_merge(proposal)):
@@ -81,7 +84,8 @@ def _terms(workspace: Workspace) -> tuple[object, ...]:
         recall_tokens=0,
         notification_settings=None,
     )
-    tools = workspace.tool_names, {tool.name for tool in workspace.allowed_tools.all()}
+    servers = set(workspace.tool_servers.values_list("command", "encrypted_url", "encrypted_secrets"))
+    tools = all_modes(workspace), servers, {tool.name for tool in workspace.allowed_tools.all()}
     agents = set(workspace.tokens.filter(revoked_at=None).values_list("id", flat=True))
     return settings, tools, agents, set(workspace.members.values_list("user_id", flat=True))
 

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
 from foundation.errors import Refused
 from foundation.llm.budgets import set_limits
 from foundation.llm.models import Budget
 from supervision.models import Proposal
 from supervision.plans.specialists import specialist_rules
+from tasks.tools.modes import only
+from tasks.tools.servers.attaching import copy_servers
 from workspaces.administration import WorkspaceSettings, create_workspace
 from workspaces.models import Member, Workspace
 
@@ -26,8 +28,8 @@ def found_workspace(proposal: Proposal, *, by: Actor) -> Workspace:
     if parent:
         _inherit(workspace, parent, by)
     elif by == SUPERVISOR:
-        workspace.tool_names = specialist_rules().tool_names
-        workspace.save(update_fields=["tool_names"])
+        workspace.tool_modes = only(specialist_rules().tool_names)
+        workspace.save(update_fields=["tool_modes"])
     return workspace
 
 
@@ -37,8 +39,10 @@ def budget_of(workspace: Workspace) -> Budget:
 
 def _inherit(workspace: Workspace, parent: Workspace, by: Actor) -> None:
     """Its people have seen this work already."""
-    workspace.tool_names = parent.tool_names
-    workspace.save(update_fields=["tool_names"])
+    workspace.tool_modes = parent.tool_modes
+    workspace.save(update_fields=["tool_modes"])
+    if by.kind == ActorKind.PERSON:
+        copy_servers(parent, workspace, by=by)
     Member.objects.bulk_create(
         Member(workspace=workspace, user_id=each.user_id) for each in parent.members.all()
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.db import transaction
 
 from foundation import limits
-from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.ids import new_id
@@ -15,7 +15,9 @@ from foundation.text import one_line
 from supervision.models import Request, SpecialistRules, Step
 from supervision.requests.lifecycle import tell
 from tasks.tools.catalog import TOOL_LABELS
+from tasks.tools.modes import OTHERS, only
 from tasks.tools.questions import ASK_QUESTION
+from tasks.tools.reading import READ
 from workspaces.administration import WorkspaceSettings, configure_workspace, create_workspace, set_archived
 from workspaces.models import Workspace
 
@@ -25,7 +27,7 @@ _ROLE_IN_A_NAME = limits.NAME - 20
 
 def specialist_rules() -> SpecialistRules:
     rules = SpecialistRules.objects.first() or SpecialistRules(pk=1)
-    rules.tool_names = [ASK_QUESTION] if rules.tool_names is None else rules.tool_names
+    rules.tool_names = [ASK_QUESTION, READ.name] if rules.tool_names is None else rules.tool_names
     return rules
 
 
@@ -57,6 +59,8 @@ def check_specialist(step: Step) -> None:
 def spawn_specialist(step: Step) -> Workspace:
     """Steps of one request that describe the same specialist share it."""
     check_specialist(step)
+    # The planner chooses its tools without knowing what is in the files that it will be given.
+    modes = only({*step.specialist_tools, *{READ.name}.intersection(specialist_rules().tool_names)})
     alike = step.request.steps.filter(
         specialist_role=step.specialist_role,
         specialist_context=step.specialist_context,
@@ -64,14 +68,14 @@ def spawn_specialist(step: Step) -> Workspace:
         workspace__archived_at=None,
     )
     for other in alike.select_related("workspace"):
-        if other.workspace and other.workspace.tool_names == step.specialist_tools:
+        if other.workspace and other.workspace.tool_modes == modes:
             return other.workspace
     mission = render_prompt("planning/specialist", step=step)
     name = f"{one_line(step.specialist_role, _ROLE_IN_A_NAME)} (temporary {new_id()[:4]})"
     settings = WorkspaceSettings(name, runs_at_once=RUNS_AT_ONCE)
     workspace = create_workspace(settings, mission=mission, by=SUPERVISOR)
-    workspace.is_temporary, workspace.tool_names = True, step.specialist_tools
-    workspace.save(update_fields=["is_temporary", "tool_names"])
+    workspace.is_temporary, workspace.tool_modes = True, modes
+    workspace.save(update_fields=["is_temporary", "tool_modes"])
     tell(step.request, f"spawned a temporary specialist: {step.specialist_role}.", by=SUPERVISOR)
     return workspace
 
@@ -83,12 +87,14 @@ def archive_specialists(request: Request) -> None:
 
 @transaction.atomic
 def keep_specialist(workspace: Workspace, *, by: Actor) -> None:
-    """It becomes an ordinary workspace, with whatever it has learned."""
+    """It becomes an ordinary workspace, with what it has learned. Only a person gives it the usual tools."""
     by.require_account_admin()
-    if not Workspace.objects.filter(pk=workspace.pk, is_temporary=True).update(
-        is_temporary=False, tool_names=None
-    ):
+    if not Workspace.objects.filter(pk=workspace.pk, is_temporary=True).update(is_temporary=False):
         raise Refused(f"{workspace} is not a temporary specialist.")
+    workspace.refresh_from_db()
+    if by.kind == ActorKind.PERSON:
+        workspace.tool_modes.pop(OTHERS, None)
+        workspace.save(update_fields=["tool_modes"])
     role, _, suffix = workspace.name.rpartition(" (temporary ")
     if role:
         is_taken = Workspace.objects.active().filter(name__iexact=role).exists()

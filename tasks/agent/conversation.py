@@ -43,6 +43,17 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
     return [turn for turn in turns if turn.content or turn.tool_calls]
 
 
+def last_reply(events: Iterable[Event]) -> tuple[Event | None, list[ToolCall]]:
+    """The worker's last words, and those of the calls in them that have no result yet."""
+    standing = without_undone(events)
+    own = [event for event in standing if event.kind in (Kind.REPLY, Kind.QUESTION, Kind.OUTPUT)]
+    if not own:
+        return None, []
+    reply = own[-1]
+    done = {e.data["call"] for e in standing if e.kind == Kind.TOOL_RESULT and e.data["reply"] == reply.seq}
+    return reply, [ToolCall(**call) for call in reply.data.get("calls", ()) if call["id"] not in done]
+
+
 def without_undone(events: Iterable[Event]) -> list[Event]:
     standing: list[Event] = []
     for event in events:

@@ -6,22 +6,28 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from foundation import limits
 from foundation.accounts.actors import SYSTEM
 from foundation.leases import release_connection
 from foundation.llm.calls import Meter
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import Json, Message, ToolCall
+from foundation.prompts import render_prompt
 from tasks import runs
-from tasks.agent.conversation import SPOKEN, conversation
-from tasks.agent.loop import Answer, Question
+from tasks.agent.clearance import permission_for
+from tasks.agent.conversation import SPOKEN, conversation, last_reply, without_undone
+from tasks.agent.loop import Answer, AwaitsPermission, GaveUp, Question
 from tasks.agent.remarks import split_remarks
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event
-from tasks.models import Event, Output, Run
+from tasks.models import Event, Output, Permission, Run
 from tasks.prompt_records import pack, sources_of
+from tasks.tools.calling import Result, Use
 from workspaces.models import MemoryVersion
 
 DRAFT_SECONDS = 0.4
+# At most: the request for permission, its answer, the start, a long result and its first part.
+EVENTS_A_CALL = 5
 
 
 class RunJournal(Meter):
@@ -37,7 +43,7 @@ class RunJournal(Meter):
         self._lost = lost
         self._recalled: list[MemoryVersion] = []
         self._events: list[Event] = []
-        self._reply_seq = 0
+        self._reply: Event | None = None
         self._draft = ""
         self._draft_is_reasoning = False
         self._shown_draft = ""
@@ -46,6 +52,10 @@ class RunJournal(Meter):
     @property
     def meter(self) -> Meter:
         return self
+
+    @property
+    def turns(self) -> int:
+        return self._run.task.turns
 
     def record_recall(self, versions: Iterable[MemoryVersion]) -> None:
         if versions := list(versions):
@@ -56,6 +66,10 @@ class RunJournal(Meter):
     def conversation(self) -> list[Message]:
         self._events = list(self._run.task.events.filter(kind__in=SPOKEN).select_related("output"))
         return conversation(self._events, self._run.workspace.shape.answer_format)
+
+    def open_calls(self) -> list[ToolCall]:
+        self._reply, calls = last_reply(self._run.task.events.filter(kind__in=SPOKEN).defer("text"))
+        return calls
 
     def sending(self, body: Json) -> None:
         record = pack(body, sources_of(self._run, self._recalled, self._events))
@@ -84,11 +98,42 @@ class RunJournal(Meter):
         self._append(Event.Kind.REASONING, reasoning)
 
     def record_calls(self, text: str, calls: Sequence[ToolCall]) -> None:
-        event = self._append(Event.Kind.REPLY, text, calls=list(map(asdict, calls)), after=self._read_up_to)
-        self._reply_seq = event.seq
+        if self._run.task.last_seq + EVENTS_A_CALL * len(calls) > limits.EVENTS_A_TASK:
+            raise GaveUp(f"This task's transcript is full, at {limits.EVENTS_A_TASK:,} lines.")
+        self._reply = self._record_reply(text, calls=list(map(asdict, calls)))
 
-    def record_result(self, call: ToolCall, result: str) -> None:
-        self._append(Event.Kind.TOOL_RESULT, result, reply=self._reply_seq, call=call.id, name=call.name)
+    def seek_permission(self, uses: Sequence[Use]) -> None:
+        with runs.writing(self._run):
+            waits = self._wait_for([self._permission_for(use) for use in uses])
+        if waits:
+            raise AwaitsPermission
+
+    def begin(self, use: Use) -> Result | None:
+        with runs.writing(self._run):
+            permission = self._permission_for(use)
+            if permission and permission.answer == Permission.Answer.DENY:
+                return Result(render_prompt("worker/tool_denied", is_repeat=permission.is_repeat), True)
+            waits = self._wait_for([permission])
+            if use.tool.has_side_effects and not waits:
+                self._append(Event.Kind.TOOL_START, "", call=use.call.id, name=use.call.name)
+        if waits:
+            raise AwaitsPermission
+        return None
+
+    def record_result(self, call: ToolCall, result: Result) -> None:
+        assert self._reply
+        facts = {"reply": self._reply.seq, "call": call.id, "name": call.name, "failed": result.has_failed}
+        self._append(Event.Kind.TOOL_RESULT, result.text, **facts)
+
+    def keep_long_result(self, text: str) -> int:
+        return self._append(Event.Kind.LONG_RESULT, text).seq
+
+    def long_result_numbers(self) -> list[int]:
+        events = self._run.task.events.filter(kind__in=(Event.Kind.LONG_RESULT, Event.Kind.UNDO))
+        return [event.seq for event in without_undone(events.defer("text"))]
+
+    def long_result(self, number: int) -> str:
+        return self._run.task.events.get(seq=number).text
 
     def keep_file(self, file: File) -> None:
         with runs.writing(self._run):
@@ -97,7 +142,7 @@ class RunJournal(Meter):
     def finish(self, outcome: Answer | Question) -> bool:
         with runs.writing(self._run) as task:
             if task.events.filter(kind=Event.Kind.MESSAGE, seq__gt=self._read_up_to).exists():
-                self._append(Event.Kind.REPLY, outcome.text, after=self._read_up_to)
+                self._record_reply(outcome.text)
                 return False
             if isinstance(outcome, Question):
                 runs.ask_question(self._run, outcome.text)
@@ -111,6 +156,21 @@ class RunJournal(Meter):
     @property
     def _read_up_to(self) -> int:
         return self._events[-1].seq if self._events else 0
+
+    def _record_reply(self, text: str, **data: Any) -> Event:
+        with runs.writing(self._run) as task:
+            task.turns += 1
+            task.save(update_fields=["turns"])
+            return self._append(Event.Kind.REPLY, text, after=self._read_up_to, **data)
+
+    def _permission_for(self, use: Use) -> Permission | None:
+        assert self._reply
+        return permission_for(self._run, self._reply, use)
+
+    def _wait_for(self, permissions: Sequence[Permission | None]) -> bool:
+        if names := sorted({each.tool_name for each in permissions if each and not each.answer}):
+            runs.wait_for_permission(self._run, f"Waiting for permission to use {', '.join(names)}.")
+        return bool(names)
 
     def _append(self, kind: Event.Kind, text: str, **data: Any) -> Event:
         with runs.writing(self._run) as task:

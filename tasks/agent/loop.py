@@ -7,14 +7,17 @@ from typing import Protocol
 from foundation import limits
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.types import Completion, Ending, Message, ToolCall
+from foundation.prompts import render_prompt
 from tasks.agent.prompt import Assignment, build_request
-from tasks.tools.calling import ToolMistake, run_tool
+from tasks.tools.calling import Result, ToolMistake, Use, read_call
 from tasks.tools.contract import Tool
+from tasks.tools.long_results import Shelf, first_part, reading_tools
 from tasks.tools.questions import ASK_QUESTION
 
-MAX_TURNS = 12
+MAX_TURNS = 40
 MAX_TOOL_MISTAKES = 3
 QUESTION_MARK = "QUESTION:"
+OfferTools = Callable[[], Sequence[Tool]]
 
 
 @dataclass(frozen=True)
@@ -33,70 +36,105 @@ class GaveUp(Exception):
     """A bound was reached; the message tells a person which."""
 
 
-class Journal(Protocol):
+class AwaitsPermission(Exception):
+    """The task now waits for a person. A later run makes the calls that are open."""
+
+
+class Journal(Shelf, Protocol):
     @property
     def meter(self) -> Meter: ...
 
+    @property
+    def turns(self) -> int:
+        """The replies that it has recorded for this piece of work, in earlier runs too."""
+
     def conversation(self) -> list[Message]: ...
+
+    def open_calls(self) -> list[ToolCall]:
+        """Those that an earlier run recorded, and left without a result."""
 
     def record_reasoning(self, reasoning: str) -> None: ...
 
     def record_calls(self, text: str, calls: Sequence[ToolCall]) -> None: ...
 
-    def record_result(self, call: ToolCall, result: str) -> None: ...
+    def seek_permission(self, uses: Sequence[Use]) -> None:
+        """Raises AwaitsPermission."""
+
+    def begin(self, use: Use) -> Result | None:
+        """A result means that the call may not run. Raises AwaitsPermission."""
+
+    def record_result(self, call: ToolCall, result: Result) -> None: ...
 
     def finish(self, outcome: Answer | Question) -> bool:
         """False if a message came in meanwhile, which the worker must read first."""
 
 
-def work(assignment: Assignment, offer_tools: Callable[[], Sequence[Tool]], journal: Journal) -> None:
-    """Raises ModelError and GaveUp."""
-    mistakes: list[ToolMistake] = []
-    for _ in range(MAX_TURNS):
-        tools = offer_tools()
-        request = build_request(assignment, journal.conversation(), [tool.spec for tool in tools])
-        completion = call_model(request, journal.meter)
-        if completion.reasoning:
-            journal.record_reasoning(completion.reasoning)
-        outcome = (
-            _use_tools(completion, tools, journal, mistakes) if completion.tool_calls else _read(completion)
-        )
+def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> None:
+    """Raises ModelError, GaveUp and AwaitsPermission."""
+
+    def tools() -> list[Tool]:
+        return [*offer_tools(), *reading_tools(journal)]
+
+    _make_calls(journal.open_calls(), tools, journal)
+    wrong_turns = 0
+    while journal.turns < MAX_TURNS:
+        offered = tools()
+        completion = _take_turn(assignment, offered, journal)
+        outcome, calls = _read(completion, offered)
+        if calls and journal.turns == MAX_TURNS - 1:
+            break
+        if calls:
+            journal.record_calls(completion.text, calls)
+        mistakes = _make_calls(calls, tools, journal)
         if outcome and journal.finish(outcome):
             return
-        if len(mistakes) > MAX_TOOL_MISTAKES:
-            raise GaveUp(f"The model kept calling tools wrongly. It was last told: {mistakes[-1]}")
+        wrong_turns = wrong_turns + 1 if mistakes and len(mistakes) == len(calls) else 0
+        if wrong_turns > MAX_TOOL_MISTAKES:
+            raise GaveUp(f"The model kept calling tools wrongly. It was last told: {mistakes[-1].text}")
     raise GaveUp(f"The worker did not finish within {MAX_TURNS} turns.")
 
 
-def _read(completion: Completion) -> Answer | Question:
+def _take_turn(assignment: Assignment, tools: Sequence[Tool], journal: Journal) -> Completion:
+    conversation = journal.conversation()
+    if journal.turns == MAX_TURNS - 1:
+        conversation.append(Message("user", render_prompt("worker/last_turn")))
+    request = build_request(assignment, conversation, [tool.spec for tool in tools])
+    completion = call_model(request, journal.meter)
+    if completion.reasoning:
+        journal.record_reasoning(completion.reasoning)
+    return completion
+
+
+def _read(completion: Completion, tools: Sequence[Tool]) -> tuple[Answer | Question | None, list[ToolCall]]:
+    """A question becomes a plain turn of the conversation, so that it reads the same to any model."""
+    if completion.tool_calls:
+        asked = {call: _question_in(call, tools) for call in completion.tool_calls}
+        question = "\n\n".join(filter(None, asked.values()))[: limits.MESSAGE]
+        return Question(question) if question else None, [call for call in asked if not asked[call]]
     text = completion.text.strip()
     if text.startswith(QUESTION_MARK) and (question := text.removeprefix(QUESTION_MARK).strip()):
-        return Question(question[: limits.MESSAGE])
-    return Answer(text, completion.ending, completion.problem)
-
-
-def _use_tools(
-    completion: Completion, tools: Sequence[Tool], journal: Journal, mistakes: list[ToolMistake]
-) -> Question | None:
-    """A question becomes a plain turn of the conversation, so that it reads the same to any model."""
-    questions = [q for call in completion.tool_calls if (q := _question_in(call, tools))]
-    others = [call for call in completion.tool_calls if not _question_in(call, tools)]
-    if others:
-        journal.record_calls(completion.text, others)
-    turn_mistakes = []
-    for call in others:
-        try:
-            result = run_tool(call, tools)
-        except ToolMistake as mistake:
-            turn_mistakes.append(mistake)
-            result = str(mistake)
-        journal.record_result(call, result)
-    mistakes += turn_mistakes[-1:]
-    return Question("\n\n".join(questions)[: limits.MESSAGE]) if questions else None
+        return Question(question[: limits.MESSAGE]), []
+    return Answer(text, completion.ending, completion.problem), []
 
 
 def _question_in(call: ToolCall, tools: Sequence[Tool]) -> str:
-    try:
-        return run_tool(call, tools) if call.name == ASK_QUESTION else ""
-    except ToolMistake:
-        return ""
+    use = read_call(call, tools) if call.name == ASK_QUESTION else None
+    return use.tool.run(use.arguments) if isinstance(use, Use) else ""
+
+
+def _make_calls(calls: Sequence[ToolCall], tools: OfferTools, journal: Journal) -> list[ToolMistake]:
+    """In their order. People are asked about all of them at once, before any has run."""
+    if len(calls) > 1:
+        offered = tools()
+        journal.seek_permission([use for call in calls if isinstance(use := read_call(call, offered), Use)])
+    mistakes = []
+    for call in calls:
+        # Offered afresh, since an admin may have denied the tool while the call before it ran.
+        use = read_call(call, tools())
+        if isinstance(use, ToolMistake):
+            mistakes.append(use)
+            result = Result(use.text, has_failed=True)
+        else:
+            result = journal.begin(use) or use.run()
+        journal.record_result(call, Result(first_part(result.text, journal), result.has_failed))
+    return mistakes

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from django.db import InterfaceError, OperationalError
 
@@ -12,7 +12,7 @@ from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
 from tasks import runs
 from tasks.agent.journal import RunJournal
-from tasks.agent.loop import GaveUp, work
+from tasks.agent.loop import AwaitsPermission, GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.budget_waits import resume_what_has_room
 from tasks.file_texts import with_files
@@ -21,6 +21,7 @@ from tasks.queue import claim_next_run
 from tasks.tools.contract import Workbench
 from tasks.tools.memory_search import SEARCH_RESULTS
 from tasks.tools.offering import tools_for
+from tasks.tools.servers.sessions import Sessions
 from workspaces.budgets import sync_budget_notices
 from workspaces.memory.recall import recall, search_lessons
 
@@ -73,7 +74,8 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         run,
     )
     assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, bench.files)
-    work(assignment, lambda: tools_for(bench), journal)
+    with closing(Sessions(lost)) as sessions, suppress(AwaitsPermission):
+        work(assignment, lambda: tools_for(bench, sessions), journal)
 
 
 def _recover(run: Run, error: ModelError) -> None:

@@ -32,7 +32,7 @@ class Push(models.Model):
 
 
 class Permission(Identified):
-    """An outside agent asks whether it may use one of its own tools."""
+    """An agent asks whether it may use a tool."""
 
     class Answer(models.TextChoices):
         ALLOW = "allow"
@@ -41,13 +41,18 @@ class Permission(Identified):
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="permissions")
     task = models.ForeignKey(Task, null=True, on_delete=models.CASCADE, related_name="permissions")
     run = models.ForeignKey(Run, null=True, on_delete=models.CASCADE, related_name="permissions")
-    token = models.ForeignKey(Token, on_delete=models.CASCADE, related_name="permissions", db_index=False)
+    # Null for the built-in agent.
+    token = models.ForeignKey(
+        Token, null=True, on_delete=models.CASCADE, related_name="permissions", db_index=False
+    )
     session = models.ForeignKey(AgentSession, null=True, on_delete=models.SET_NULL, related_name="+")
     # The agent's own id for it, which need not be unique.
     request_id = models.CharField(max_length=limits.TITLE)
     tool_name = models.CharField(max_length=limits.TITLE)
     description = models.TextField(blank=True)
     input = models.TextField(blank=True)
+    # The call was started before and has no result, so it may have taken effect. No rule allows it again.
+    is_repeat = models.BooleanField(default=False)
     # Empty while it waits.
     answer = models.CharField(max_length=8, choices=Answer, blank=True)
     answered_by = models.CharField(max_length=150, blank=True)

@@ -55,6 +55,7 @@ class Task(Identified, Signed, Sourced):
         # It is assigned to a person, not to the worker.
         PERSON = "person"
         BUDGET = "budget"
+        PERMISSION = "permission"
 
     class Review(models.TextChoices):
         USUAL = "usual", "As the workspace says"
@@ -73,7 +74,7 @@ class Task(Identified, Signed, Sourced):
     review = models.CharField(max_length=16, choices=Review, default=Review.USUAL)
     # Spent from as well as the workspace's and the account's.
     budget = models.ForeignKey(Budget, null=True, on_delete=models.SET_NULL, related_name="+")
-    # An outside agent's permission requests for this task are allowed without asking.
+    # Permission requests for this task are allowed without asking.
     allows_all_tools = models.BooleanField(default=False)
 
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
@@ -85,6 +86,8 @@ class Task(Identified, Signed, Sourced):
     # Runs that have come to nothing since the task last got anywhere.
     failed_attempts = models.PositiveSmallIntegerField(default=0)
     rate_limited_attempts = models.PositiveSmallIntegerField(default=0)
+    # The built-in agent's replies since then.
+    turns = models.PositiveSmallIntegerField(default=0)
     output = models.OneToOneField("Output", null=True, on_delete=models.SET_NULL, related_name="current_of")
     last_seq = models.PositiveIntegerField(default=0)
     # When its output is due for automatic review. A review that is under way pushes it ahead, as its lease.
@@ -135,7 +138,7 @@ class Task(Identified, Signed, Sourced):
 
     def forget_attempts(self) -> None:
         """The next move saves it."""
-        self.failed_attempts = self.rate_limited_attempts = 0
+        self.failed_attempts = self.rate_limited_attempts = self.turns = 0
 
     @property
     def live_run(self) -> "Run | None":
@@ -160,13 +163,17 @@ class Task(Identified, Signed, Sourced):
         return self.waiting_for == self.WaitingFor.ANSWER
 
     @property
+    def awaits_permission(self) -> bool:
+        return self.waiting_for == self.WaitingFor.PERMISSION
+
+    @property
     def awaits_person(self) -> bool:
         return self.waiting_for == self.WaitingFor.PERSON
 
     @property
     def can_retry(self) -> bool:
         return self.state in Move.RETRY.sources and not (
-            self.awaits_answer or self.awaits_person or self.is_withdrawn
+            self.awaits_answer or self.awaits_permission or self.awaits_person or self.is_withdrawn
         )
 
     @property
@@ -265,7 +272,11 @@ class Event(Signed):
         REASONING = "reasoning"
         REPLY = "reply"
         PROGRESS = "progress"
+        # A call with side effects is about to run.
+        TOOL_START = "tool_start"
         TOOL_RESULT = "tool_result"
+        # The whole of a result that the model is given in parts.
+        LONG_RESULT = "long_result"
         FILE = "file"
         QUESTION = "question"
         OUTPUT = "output"

@@ -23,7 +23,7 @@ def push_message(event: Event) -> None:
 def push_answer(permission: Permission) -> None:
     Push.objects.create(
         kind=Push.Kind.PERMISSION,
-        token_id=permission.token_id,
+        token_id=permission.token_id or "",
         session_id=permission.session_id,
         data={"request_id": permission.request_id, "behavior": permission.answer},
         not_before=from_now(PERMISSION_DELAY_SECONDS),
@@ -34,7 +34,8 @@ def settle_permission(permission: Permission, answer: Permission.Answer, by_name
     permission.answer, permission.answered_by, permission.answered_at = answer, by_name, timezone.now()
     permission.save()
     Need.objects.filter(subject_id=permission.id).delete()
-    push_answer(permission)
+    if permission.token_id:
+        push_answer(permission)
 
 
 def close_run(run: Run, interruption: str) -> None:

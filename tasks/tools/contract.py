@@ -54,7 +54,7 @@ class BuiltIn:
     has_side_effects: bool
     # Whether it is of use to a worker that only picks one of a list of choices.
     serves_choices: bool
-    # Called before every turn, so it must be cheap. None means that it is not on offer now.
+    # Called before every turn and call, so it must be cheap. None means that it is not on offer now.
     build: Callable[[Workbench], Offer | None]
 
 
@@ -65,6 +65,7 @@ class Tool:
     spec: ToolSpec
     run: Callable[[Json], str]
     has_side_effects: bool = True
+    needs_permission: bool = False
 
 
 def one_text(name: str) -> Json:

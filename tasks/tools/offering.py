@@ -1,30 +1,57 @@
-"""Which tools a worker is shown."""
+"""Which tools a worker is shown: its own workspace's, and never one that is denied."""
 
+import json
 from dataclasses import replace
+from functools import partial
 
 from foundation.llm.quirks import NO_TOOLS
-from foundation.llm.types import ToolSpec
+from foundation.llm.types import Json, ToolSpec
 from foundation.prompts import render_prompt
 from tasks.tools.catalog import CATALOG
 from tasks.tools.contract import BuiltIn, Tool, Workbench
+from tasks.tools.modes import built_in_modes, server_tools
 from tasks.tools.questions import ASK_QUESTION
+from tasks.tools.servers.sessions import Sessions
+from workspaces.models import ToolMode
 from workspaces.shapes import ShapeKind
 
 
-def tools_for(bench: Workbench) -> list[Tool]:
-    names = bench.workspace.tool_names
-    return [
-        Tool(ToolSpec(each.name, offer.description, offer.parameters), offer.run, each.has_side_effects)
-        for each in CATALOG
-        if (names is None or each.name in names) and _can_use(each, bench) and (offer := each.build(bench))
-    ]
+def tools_for(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
+    """Without `sessions`, no server's tool runs."""
+    return [*_built_in(bench), *(() if NO_TOOLS in bench.model.quirks else _from_servers(bench, sessions))]
 
 
 def disarmed(tool: Tool) -> Tool:
-    """The model is still offered it, so that its prompt is the usual one."""
-    if not tool.has_side_effects:
+    """For a replay, which asks nobody. The model is still offered it, so that its prompt is the usual one."""
+    if not (tool.has_side_effects or tool.needs_permission):
         return tool
-    return replace(tool, run=lambda _: render_prompt("worker/tool_not_run"), has_side_effects=False)
+    return replace(tool, run=_not_run, has_side_effects=False, needs_permission=False)
+
+
+def _built_in(bench: Workbench) -> list[Tool]:
+    modes = built_in_modes(bench.workspace)
+    return [
+        Tool(
+            ToolSpec(each.name, offer.description, offer.parameters),
+            offer.run,
+            each.has_side_effects,
+            needs_permission=modes[each.name] == ToolMode.ASK,
+        )
+        for each in CATALOG
+        if modes[each.name] != ToolMode.DENY and _can_use(each, bench) and (offer := each.build(bench))
+    ]
+
+
+def _from_servers(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
+    """Each counts as having side effects, whatever its server says."""
+    return [
+        Tool(
+            ToolSpec(each.name, each.description, json.loads(each.parameters)),
+            partial(sessions.call, each) if sessions else _not_run,
+            needs_permission=each.mode == ToolMode.ASK,
+        )
+        for each in server_tools(bench.workspace).exclude(mode=ToolMode.DENY).select_related("server")
+    ]
 
 
 def _can_use(tool: BuiltIn, bench: Workbench) -> bool:
@@ -32,3 +59,7 @@ def _can_use(tool: BuiltIn, bench: Workbench) -> bool:
         # It can still ask in plain words.
         return tool.name == ASK_QUESTION
     return tool.serves_choices or bench.workspace.shape_kind != ShapeKind.CHOICE
+
+
+def _not_run(arguments: Json) -> str:
+    return render_prompt("worker/tool_not_run")

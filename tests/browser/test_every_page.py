@@ -5,16 +5,17 @@ from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 
 from agentrq.urls import urlpatterns
-from tests.browser.filling import api, errands, growth, memory, outlets, outside, requests, tasks
+from tests.browser.filling import api, errands, growth, memory, outlets, outside, requests, tasks, tools
 from tests.product import Visitor
 
 pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [api, tasks, outlets, outside, requests, memory, growth, errands]
+AREAS = [api, tasks, tools, outlets, outside, requests, memory, growth, errands]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
+    "choose_tool_mode list_server_tools remove_server "
     "event_text output_text check_model default_model remove_model password_link attachment "
     "reference_file delete_reference "
     "choose_runner disallow revoke answer_permission decide assign move ask_for_tools duties task_budget "

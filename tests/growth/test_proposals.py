@@ -274,7 +274,7 @@ def test_autopilot_is_off_at_first_and_acts_only_on_what_people_have_said(admin,
     autopilot(admin, "create")
 
     assert look(admin) == []
-    assert fresh(proposal).created.tool_names == ["ask_question"]
+    assert fresh(proposal).created.tool_modes == {"ask_question": "allow", "read_file": "allow", "*": "deny"}
     assert f"{proposal.title} Autopilot" in admin.read("/insights/timeline/")
 
 

@@ -287,7 +287,7 @@ def test_a_specialist_is_spawned_with_allowed_tools_archived_afterwards_and_can_
     request = start(admin, model, plan(SPECIALIST))
     poet = Workspace.objects.get(is_temporary=True)
     told = calls(model, "work")[-1]
-    assert ("Rhyme." in poet.mission.text, poet.tool_names) == (True, [])
+    assert ("Rhyme." in poet.mission.text, poet.tool_modes) == (True, {"read_file": "allow", "*": "deny"})
     assert ("tools" in told, "QUESTION" in json.dumps(told)) == (False, False)
     propose(admin, model, text="Write a poem that rhymes.")
     assert "Poet (temporary" not in json.dumps(calls(model, "planning")[-1])
@@ -297,11 +297,11 @@ def test_a_specialist_is_spawned_with_allowed_tools_archived_afterwards_and_can_
     assert fresh(poet).archived_at
 
     admin.submit(f"/workspaces/{poet.id}/keep/")
-    assert (fresh(poet).name, poet.archived_at, poet.is_temporary, poet.tool_names) == (
+    assert (fresh(poet).name, poet.archived_at, poet.is_temporary, poet.tool_modes) == (
         "Poet",
         None,
         False,
-        None,
+        {"read_file": "allow"},
     )
 
 

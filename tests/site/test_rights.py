@@ -26,7 +26,7 @@ PUBLIC = {"api", "healthz", "setup", "join", "login", "logout", "shared", "hook"
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment "
-    "reference_file "
+    "reference_file tools "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
     "schedules preview_schedule schedule errand_file "
     "insights insights_csv insights_tasks worker_insights insights_reason "
@@ -48,7 +48,8 @@ ROUTES = {
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
     "edit_schedule pause_schedule run_schedule delete_schedule launch "
-    "cancel_replay adopt_variant reference delete_reference",
+    "cancel_replay adopt_variant reference delete_reference "
+    "choose_tool_mode attach_server change_server list_server_tools remove_server",
     # Nobody else finds them, but for an admin of the whole account.
     "author": "undo_batch erase_request",
     "account": "api_tokens "
@@ -105,6 +106,7 @@ def ids(workspace, admin, model):
         "token_id": token.id,
         "tool_id": workspace.allowed_tools.create(name="Secret tool").id,
         "reference_id": add_reference(workspace, [File("Secret.txt", b"Secret")], by=COMMAND_LINE)[0].id,
+        "server_id": workspace.tool_servers.create(name="secret", origin="http://a", timeout_seconds=1).id,
         "attachment_id": task.attachments.get().id,
         "permission_id": workspace.permissions.create(token=token, task=task, **asked).id,
         "elicitation_id": task.runs.get().elicitations.create(message="Secret form.").id,

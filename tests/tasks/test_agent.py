@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tasks.agent import loop
 from tasks.models import Run
 from tests.model_server import Error, Reply
 from tests.team import fresh, prompt_of, work
@@ -72,7 +73,10 @@ def test_a_model_that_keeps_calling_wrongly_is_handed_to_a_person(workspace, rev
     assert "kept calling tools wrongly" in reviewer.read("/")
 
 
-def test_a_worker_can_search_the_lessons_that_did_not_fit_but_not_for_ever(workspace, admin, model):
+def test_a_worker_can_search_the_lessons_that_did_not_fit_but_not_for_ever(
+    workspace, admin, model, monkeypatch
+):
+    monkeypatch.setattr(loop, "MAX_TURNS", 5)
     admin.configure(workspace, recall_tokens=200)
     admin.teach(workspace, "Invoices are in euros.")
     for number in range(20):
@@ -83,7 +87,7 @@ def test_a_worker_can_search_the_lessons_that_did_not_fit_but_not_for_ever(works
 
     assert "Invoices are in euros." not in prompt_of(model.requests[0])
     assert "Invoices are in euros." in model.requests[1]["messages"][-1]["content"]
-    assert (task.state, task.state_note) == ("failed", "The worker did not finish within 12 turns.")
+    assert (task.state, task.state_note) == ("failed", "The worker did not finish within 5 turns.")
 
 
 def test_reasoning_and_remarks_stay_out_of_the_output(workspace, reviewer, model):

@@ -1,7 +1,7 @@
 from workspaces.models.memory import ImportPreview, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.models.needs import Need, Needs
 from workspaces.models.tokens import AgentSession, Token
-from workspaces.models.tools import ToolMode
+from workspaces.models.tools import ServerTool, ToolMode, ToolServer
 from workspaces.models.workspaces import (
     AllowedTool,
     Member,
@@ -23,8 +23,10 @@ __all__ = [
     "Mission",
     "Need",
     "Needs",
+    "ServerTool",
     "Token",
     "ToolMode",
+    "ToolServer",
     "Workspace",
     "Workspaces",
     "lock_workspace",

@@ -63,8 +63,8 @@ class Workspace(Identified):
     review_sample = models.PositiveSmallIntegerField(null=True)
     # What the supervisor's own verdicts teach goes into memory without waiting for a person.
     learns_from_judge = models.BooleanField(default=False)
-    # The built-in agent's tools; null means all of them.
-    tool_names = models.JSONField(null=True)
+    # The modes that were chosen for built-in tools, by name. `tasks.tools.modes` reads it.
+    tool_modes = models.JSONField(default=dict)
     # A specialist for one request, to which nothing else is routed.
     is_temporary = models.BooleanField(default=False)
     shape_kind = models.CharField(max_length=16, choices=ShapeKind, default=ShapeKind.TEXT)

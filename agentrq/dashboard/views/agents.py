@@ -14,9 +14,10 @@ from agentrq.dashboard.http import Request, back, get_workspace, is_unchanged, n
 from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from foundation.pages.forms import refusals_in
+from tasks import permissions
 from tasks.models import Elicitation, Permission
-from tasks.outside import permissions
 from tasks.outside.elicitations import answer_elicitation
+from tasks.outside.permissions import disallow_tool
 from workspaces.administration import set_runner
 from workspaces.models import AgentSession, Token, Workspace
 from workspaces.tokens import create_token, revoke_token
@@ -55,7 +56,7 @@ def revoke(request: Request, token_id: str) -> HttpResponse:
 @require_POST
 def disallow(request: Request, workspace_id: str, tool_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
-    permissions.disallow_tool(get_object_or_404(workspace.allowed_tools, pk=tool_id), by=request.actor)
+    disallow_tool(get_object_or_404(workspace.allowed_tools, pk=tool_id), by=request.actor)
     return redirect("connect", workspace.id)
 
 

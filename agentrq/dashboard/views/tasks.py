@@ -183,6 +183,5 @@ def _open_asks(request: Request, task: Task) -> list[NeedCard]:
         Elicitation.objects.filter(run__task=task, action=""),
     )
     is_asked = Q(subject_id__in=permissions.values("id")) | Q(subject_id__in=forms.values("id"))
-    return (
-        need_cards(list(Need.objects.filter(is_asked)), request.actor) if task.state == State.RUNNING else []
-    )
+    may_be_asking = task.state == State.RUNNING or task.awaits_permission
+    return need_cards(list(Need.objects.filter(is_asked)), request.actor) if may_be_asking else []

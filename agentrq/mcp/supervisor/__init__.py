@@ -21,6 +21,7 @@ from agentrq.mcp.supervisor import (
     schedules,
     tasks,
     triggers,
+    worker_tools,
     workspaces,
 )
 from agentrq.mcp.toolbox import Toolbox
@@ -30,6 +31,7 @@ _MODULES = (
     tasks,
     review,
     needs,
+    worker_tools,
     memory,
     memory_files,
     insight,

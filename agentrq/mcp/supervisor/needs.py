@@ -15,8 +15,10 @@ from foundation.text import storable
 from integrations.models import Launch, Outlet
 from reviews.models.autonomy import Autonomy
 from supervision.models import Proposal, Request
+from tasks import permissions
 from tasks.models import Elicitation, Permission, Task
-from tasks.outside import elicitations, permissions
+from tasks.outside import elicitations
+from tasks.outside import permissions as outside_permissions
 from workspaces.models import MemoryItem, Need
 from workspaces.sessions import Agent
 
@@ -61,7 +63,7 @@ def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: 
 
 @tools.tool(destructive=True)
 def answer_permission(agent: Agent, permission_id: str, decision: Literal["allow", "deny"]) -> Done:
-    """Allow once, or deny, an outside agent's request to use a tool. Only a person can always allow."""
+    """Allow once, or deny, an agent's request to use a tool. Only a person can always allow."""
     visible = Permission.objects.filter(agent.actor.scope())
     permission = found(visible, permission_id, "permission", "listNeeds gives the ids.")
     permissions.answer_permission(permission, permissions.Decision(decision), by=agent.actor)
@@ -74,7 +76,7 @@ def disallow_tool(agent: Agent, workspace_id: str, tool_name: str) -> Done:
     tool = workspace_of(agent, workspace_id).allowed_tools.filter(name=storable(tool_name)).first()
     if tool is None:
         raise Refused("That tool is not among the workspace's autoAllowedTools.")
-    permissions.disallow_tool(tool, by=agent.actor)
+    outside_permissions.disallow_tool(tool, by=agent.actor)
     return Done()
 
 
@@ -105,6 +107,8 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
             info.task_id, info.title, info.detail = subject.id, subject.title, subject.state_note
         case Permission():
             info.task_id, info.title, info.detail = subject.task_id, subject.tool_name, subject.input
+            if subject.is_repeat:
+                info.title += " again: it was interrupted, and may have taken effect"
         case Elicitation():
             info.task_id, info.title, info.detail = subject.run.task_id, subject.message, subject.url
             info.requested_schema = json.loads(subject.schema or "null")

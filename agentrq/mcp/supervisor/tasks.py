@@ -242,7 +242,7 @@ def update_task_assignee(
 def update_task_allow_all(
     agent: Agent, task_id: TaskId, allow_all: bool, workspace_id: InWorkspace = ""
 ) -> OneTask:
-    """Allow, without asking, an outside agent's further permission requests for this one task."""
+    """Allow, without asking, the worker's further permission requests for this one task."""
     task = task_of(agent, task_id, workspace_id)
     inbox.allow_all_tools(task, allow_all, by=agent.actor)
     return one_task(task)

@@ -1,0 +1,161 @@
+"""One session with a server, for code that is not async. The SDK runs in a thread of its own."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
+from importlib.metadata import version
+from typing import Any, Literal, TypeVar
+
+import httpx2
+from anyio.from_thread import start_blocking_portal
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types import METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, Implementation, Tool
+
+from foundation import limits
+from foundation.errors import Refused
+from foundation.llm.pieces import as_object, as_objects
+from foundation.llm.types import Json
+from foundation.text import one_line
+from tasks.tools.servers.by_command import command_transport
+from tasks.tools.servers.by_http import http_transport
+from tasks.tools.servers.results import text_of
+from tasks.tools.servers.targets import ServerFailed, Target
+from tasks.tools.servers.traffic import Traffic
+
+T = TypeVar("T")
+Action = Callable[[Client], Awaitable[Any]]
+LOOK_SECONDS = 0.2
+PROBLEM = 600
+
+
+class Connection:
+    """Its methods raise ServerFailed. Nothing that they return or raise holds a secret."""
+
+    def __init__(self, target: Target, lost: threading.Event) -> None:
+        self._target, self._lost, self._traffic = target, lost, Traffic()
+        self._actions: asyncio.Queue[tuple[Action, Future[Any]]] = asyncio.Queue()
+        self._thread = ExitStack()
+        self._portal = self._thread.enter_context(start_blocking_portal())
+        self._session = self._portal.start_task_soon(self._hold_session)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._session.done()
+
+    def list_tools(self) -> list[Tool]:
+        tools = self._do(_all_tools)
+        return [
+            Tool.model_validate_json(self._target.scrubbed(t.model_dump_json(by_alias=True))) for t in tools
+        ]
+
+    def call(self, name: str, arguments: Json) -> str:
+        result = self._do(lambda client: client.call_tool(name, arguments))
+        text = self._target.scrubbed(text_of(result))
+        if result.is_error:
+            raise ServerFailed(text or "It gave no reason.")
+        return text
+
+    def close(self) -> None:
+        """Returns once a command's processes have ended."""
+        self._session.cancel()
+        self._thread.close()
+
+    def _do(self, action: Callable[[Client], Awaitable[T]]) -> T:
+        answer: Future[T] = Future()
+        awaited: list[Future[Any]] = [answer, self._session]
+        self._portal.call(self._actions.put_nowait, (action, answer))
+        deadline = time.monotonic() + self._target.timeout_seconds
+        while not wait(awaited, LOOK_SECONDS, FIRST_COMPLETED).done:
+            if self._lost.is_set() or time.monotonic() > deadline:
+                self.close()
+                seconds = f"{self._target.timeout_seconds:g} s"
+                raise ServerFailed(
+                    "It was stopped." if self._lost.is_set() else f"No answer within {seconds}."
+                )
+        if error := (answer if answer.done() else self._session).exception():
+            raise ServerFailed(one_line(self._target.scrubbed(self._explain(error)), PROBLEM))
+        return answer.result()
+
+    async def _hold_session(self) -> None:
+        """The handshake first: only it gives a session with state, and old servers know no other start."""
+        try:
+            await self._serve("legacy")
+        except Exception as error:
+            cause = _first_cause(error)
+            if not isinstance(cause, MCPError) or cause.code not in (
+                METHOD_NOT_FOUND,
+                UNSUPPORTED_PROTOCOL_VERSION,
+            ):
+                raise
+            await self._serve("auto")
+
+    async def _serve(self, mode: Literal["legacy", "auto"]) -> None:
+        transport = command_transport if self._target.command else http_transport
+        async with Client(
+            transport(self._target, self._traffic),
+            mode=mode,
+            client_info=Implementation(name="agentrq", version=version("agentrq")),
+            validate_tool_results=False,
+            middleware=[_mend_listing],
+        ) as client:
+            while True:
+                action, answer = await self._actions.get()
+                if self._traffic.problem and self._target.command:
+                    raise ServerFailed(self._traffic.problem)
+                self._traffic.begin_call()
+                try:
+                    answer.set_result(await action(client))
+                except (ConnectionClosedError, SessionNotFoundError):
+                    raise
+                except (MCPError, ValueError) as error:
+                    answer.set_exception(error)
+
+    def _explain(self, error: BaseException) -> str:
+        cause = _first_cause(error)
+        if self._traffic.problem:
+            return self._traffic.problem
+        if isinstance(cause, ServerFailed | Refused | MCPError):
+            return str(cause)
+        if isinstance(cause, httpx2.HTTPError | OSError):
+            return f"The connection to it failed: {str(cause) or type(cause).__name__}"
+        return "Its answer is not valid MCP."
+
+
+async def _all_tools(client: Client) -> list[Tool]:
+    tools: list[Tool] = []
+    cursor = None
+    while len(tools) <= limits.TOOLS_A_SERVER:
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if not (cursor := page.next_cursor) or not page.tools:
+            break
+    return tools
+
+
+async def _mend_listing(context: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+    """The SDK would refuse the whole list over one tool's careless schema."""
+    result = await call_next(context)
+    if context.method != "tools/list" or not isinstance(result, Mapping):
+        return result
+    tools = [tool for tool in as_objects(result.get("tools")) if isinstance(tool.get("name"), str)]
+    return {**result, "tools": [_mended(tool) for tool in tools]}
+
+
+def _mended(tool: Json) -> Json:
+    schema = as_object(tool.get("inputSchema")) | {"type": "object"}
+    schema["properties"] = {
+        name: as_object(each) for name, each in as_object(schema.get("properties")).items()
+    }
+    if not isinstance(schema.get("required"), list):
+        schema.pop("required", None)
+    return {name: value for name, value in tool.items() if name != "outputSchema"} | {"inputSchema": schema}
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

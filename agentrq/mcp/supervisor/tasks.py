@@ -28,7 +28,8 @@ from agentrq.mcp.toolbox import Toolbox, Wire
 from agentrq.mcp.wire import STATUSES, Status
 from foundation.accounts.actors import ActorKind
 from foundation.errors import Refused
-from foundation.text import search_words, storable
+from foundation.searching import mentions
+from foundation.text import storable
 from integrations.errands.rights import schedules_seen_by, with_merged
 from integrations.models import ErrandFile, Schedule
 from tasks import inbox
@@ -290,9 +291,9 @@ def _listed(
     offset: int,
 ) -> Tasks:
     tasks = Task.objects.visible_to(agent.actor).filter(_matching(filter, status)).mentioning(query)
-    schedules = schedules_seen_by(agent.actor).filter(kind=Schedule.Kind.TASK)
-    for word in search_words(query):
-        schedules = schedules.filter(Q(title__icontains=word) | Q(text__icontains=word) | Q(pk=word))
+    schedules = schedules_seen_by(agent.actor).filter(
+        mentions(query, "title", "text"), kind=Schedule.Kind.TASK
+    )
     if workspace:
         tasks = tasks.filter(workspace=workspace)
         schedules = schedules.filter(workspace__in=with_merged(frozenset([workspace.id])))

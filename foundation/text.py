@@ -11,6 +11,10 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
+def has_escaped_nul(json_text: str) -> bool:
+    return "\\u0000" in json_text.replace("\\\\", "")
+
+
 def with_plain_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -12,6 +12,7 @@ from django.http.multipartparser import MultiPartParserError
 from agentrq.api.errors import ApiError, too_large
 from foundation import limits
 from foundation.llm.types import Json
+from foundation.text import has_escaped_nul
 
 # Of a form's fields, these hold JSON.
 _OBJECTS = ("metadata", "outputShape")
@@ -27,7 +28,7 @@ def read_body(request: HttpRequest) -> None:
     """Any content type but a form's is read as JSON. A null is the same as leaving the field out."""
     sent = _form(request) if request.content_type == "multipart/form-data" else _json(request)
     text = json.dumps({name: value for name, value in sent.items() if value is not None}, ensure_ascii=False)
-    if "\\u0000" in text.replace("\\\\", ""):
+    if has_escaped_nul(text):
         raise ApiError(400, "The body holds a NUL character. Send binary data as an attachment.")
     request._body = text.encode(errors="replace")
 

@@ -14,7 +14,6 @@ from agentrq.api import reference
 from agentrq.api.access import Call, authenticate
 from agentrq.api.bodies import check_address, read_body
 from agentrq.api.errors import PREFIX, ApiError
-from agentrq.api.idempotency import once
 from agentrq.api.rate_limit import count_call
 from agentrq.api.routes import api
 from foundation.errors import NotFound, Refused
@@ -46,16 +45,10 @@ def _answer(request: HttpRequest) -> HttpResponse:
     count_call(call.token)
     if call.method in ("POST", "PATCH"):
         read_body(call)
-
-    def run() -> HttpResponse:
-        response: HttpResponse = route.func(call, **route.kwargs)
-        if response.status_code == 405:
-            raise _wrong_method(response["Allow"])
-        return response
-
-    if call.method == "POST":
-        return once(call, run)
-    return _unless_unchanged(call, run()) if call.method == "GET" else run()
+    response: HttpResponse = route.func(call, **route.kwargs)
+    if response.status_code == 405:
+        raise _wrong_method(response["Allow"])
+    return _unless_unchanged(call, response) if call.method == "GET" else response
 
 
 def _wrong_method(allowed: str) -> ApiError:

@@ -53,4 +53,4 @@ def _replay(stored: StoredAnswer, fingerprint: str) -> HttpResponse:
             422, "This key was used for a different call. Give each call a key of its own.", HEADER
         )
     headers = {"Idempotent-Replayed": "true"}
-    return HttpResponse(stored.body, "application/json; charset=utf-8", stored.status, headers=headers)
+    return HttpResponse(stored.body, "application/json", stored.status, headers=headers)

@@ -1,6 +1,7 @@
 """What a client that waits needs to know: how it ended, or what person it is waiting for."""
 
 from agentrq.api.schemas.common import Outcome, Reason, Waiting
+from foundation.llm.models import BudgetWait
 from integrations.intake import SUPERSEDED
 from supervision.models import Request
 from supervision.plans.progress import Plan, Stage
@@ -85,6 +86,8 @@ def _held_back(task: Task) -> Waiting | None:
         return _waiting("workspace", f"The workspace is {'archived' if workspace.archived_at else 'paused'}.")
     if workspace.is_external:
         return None
+    if BudgetWait.objects.holding_up_a_queue().filter(workspace_id=workspace.id).exists():
+        return _waiting(*_TASK_WAITS[Task.WaitingFor.BUDGET])
     model = workspace.model_in_use
     if model is None or Need.objects.filter(kind=Need.Kind.MODEL, subject_id=model.id).exists():
         return _waiting("model", "An admin has to set up a model that works.")

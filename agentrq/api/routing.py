@@ -5,11 +5,11 @@ from functools import partial, wraps
 from typing import Any, TypeVar, get_type_hints
 
 from django.http import HttpResponse
-from ninja import Router, Status
+from ninja import Router
 from pydantic.alias_generators import to_camel
 
 from agentrq.api.access import Bearer, Call, Kind
-from agentrq.api.idempotency import HEADER
+from agentrq.api.idempotency import HEADER, once
 from agentrq.api.schemas.common import Failure, Filters
 from foundation import limits
 from foundation.errors import Refused
@@ -78,18 +78,24 @@ def _guarded(
 ) -> Callable[..., Any]:
     known = [field.alias or name for name, field in filters.model_fields.items()]
 
-    @wraps(function)
-    def guarded(request: Call, **arguments: Any) -> Any:
-        # A misspelt filter must not be silently ignored.
-        for name in (one_line(name, 40) for name in request.GET if name not in known):
-            advice = f"There is no parameter “{name}”. This address takes: {', '.join(known) or 'none'}."
-            raise Refused(advice, field=name or "query")
+    def run(call: Call, arguments: dict[str, Any]) -> HttpResponse:
         try:
-            result = function(request, **arguments)
+            result = function(call, **arguments)
         except Refused as refusal:
             if refusal.field:
                 refusal.field = renamed.get(refusal.field) or to_camel(refusal.field)
             raise
-        return result if isinstance(result, HttpResponse) else Status(status, result)
+        if isinstance(result, HttpResponse):
+            return result
+        return HttpResponse(result.model_dump_json(by_alias=True), "application/json", status)
+
+    @wraps(function)
+    def guarded(request: Call, **arguments: Any) -> HttpResponse:
+        # A misspelt filter must not be silently ignored.
+        for name in (one_line(name, 40) for name in request.GET if name not in known):
+            advice = f"There is no parameter “{name}”. This address takes: {', '.join(known) or 'none'}."
+            raise Refused(advice, field=name or "query")
+        action = partial(run, request, arguments)
+        return once(request, action) if request.method == "POST" else action()
 
     return guarded

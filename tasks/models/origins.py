@@ -10,6 +10,7 @@ from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.links import checked_link
 from foundation.llm.json_text import parse_json
+from foundation.text import has_escaped_nul
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ def _checked_metadata(metadata: dict[str, Any]) -> Any:
         text = json.dumps(metadata, ensure_ascii=False, allow_nan=False)
         if len(text) > limits.METADATA:
             raise ValueError(f"it has {len(text):,} characters as JSON, and the limit is {limits.METADATA:,}")
+        if has_escaped_nul(text):
+            raise ValueError("it holds a NUL character")
         return parse_json(text)
     except RecursionError:
         raise Refused("The metadata is nested too deeply.", field="metadata") from None

@@ -41,6 +41,7 @@ def test_bad_input_is_refused_with_its_cause(workspace, boss):
         (TASK | {"attachments": [{"filename": "a"}]}, (422, "attachments.0.data", "required")),
         (TASK | {"attachments": [{"filename": "a", "data": "é"}]}, (422, "attachments", "not base64")),
         (TASK | {"attachments": [upload("a", b"x" * 10_000_001)]}, (422, "attachments", "10,000,000")),
+        (TASK | {"attachments": [upload("a.docx", b"PK\x03\x04 cut")]}, (422, "attachments", "a.docx")),
     ]:
         status, field, message = boss.refusal("POST", "/tasks", body)
         assert (status, field, expected[2] in message) == (*expected[:2], True), message

@@ -3,13 +3,14 @@
 from datetime import timedelta
 
 import time_machine
+from django.db import connection
 from django.utils import timezone
 
 from integrations import jobs
 from integrations.models import StoredAnswer
 from supervision.models import Request
 from tasks.models import Task
-from tests.api.calling import Caller, failed
+from tests.api.calling import Caller, failed, upload
 from tests.privacy.test_erasure import assert_gone, assert_planted, erase, mark
 from tests.team import at_once, fresh, work
 
@@ -30,7 +31,7 @@ def test_a_key_belongs_to_one_call_of_one_token(workspace, ci, boss):
     assert ci.refusal("POST", "/tasks", TASK | {"brief": ""}, Idempotency_Key="k")[0] == 422
     assert ci.send("POST", "/tasks", TASK, Idempotency_Key="k").status_code == 201
 
-    for path, body in (("/tasks", TASK | {"brief": "Other."}), ("/requests", TASK)):
+    for path, body in (("/tasks", TASK | {"brief": "Other."}), ("/requests", {"brief": "Review."})):
         assert ci.refusal("POST", path, body, Idempotency_Key="k")[:2] == (422, "Idempotency-Key")
     assert ci.refusal("POST", "/tasks", TASK, Idempotency_Key="k" * 256)[:2] == (400, "Idempotency-Key")
     assert boss.send("POST", "/tasks", TASK, Idempotency_Key="k").json()["createdBy"] == "boss (supervisor)"
@@ -40,6 +41,17 @@ def test_duplicates_that_arrive_together_make_one(workspace, ci):
     answers = at_once(*[lambda: ci.copy().send("POST", "/tasks", TASK, Idempotency_Key="k")] * 4)
 
     assert {(each.status_code, each.json()["id"]) for each in answers} == {(201, Task.objects.get().id)}
+
+
+def test_files_are_checked_before_the_keys_transaction_opens(workspace, ci, monkeypatch):
+    was_open = []
+    monkeypatch.setattr(
+        "tasks.attachments.check_document", lambda *_: was_open.append(connection.in_atomic_block)
+    )
+
+    ci.send("POST", "/tasks", TASK | {"attachments": [upload("a.txt", b"a")]}, Idempotency_Key="k")
+
+    assert was_open == [False]
 
 
 def test_keys_expire(workspace, ci):

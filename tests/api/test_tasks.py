@@ -3,6 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tasks.models import Task
 from tests.api.calling import Caller, succeeded, upload
+from tests.model_server import Reply
 from tests.team import fresh, work
 
 ORIGIN = {"reference": "shop#12", "sourceUrl": "https://code.example.com/12", "metadata": {"commit": "9f2c"}}
@@ -73,6 +74,16 @@ def test_it_says_what_person_it_waits_for(admin, workspace, boss):
 
     assert for_person["waiting"]["reason"] == "assignee"
     assert held["waiting"] == {"reason": "workspace", "message": "The workspace is paused."}
+
+
+def test_a_question_is_passed_on_and_answered(workspace, model, boss):
+    made = boss.post("/tasks", workspace="docs", brief="Write.")
+    model.script(Reply(tool_calls=[("ask_question", {"question": "For whom?"})]))
+    work()
+
+    asking = boss.get(f"/tasks/{made['id']}")
+    assert asking["waiting"] == {"reason": "answer", "message": "The worker has a question. For whom?"}
+    assert boss.post(f"/tasks/{made['id']}/messages", text="For Ada.")["waiting"] is None
 
 
 def test_a_task_says_that_there_is_no_model(admin, boss):

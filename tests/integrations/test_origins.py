@@ -67,6 +67,7 @@ def test_a_request_supersedes_requests_and_hands_its_origin_to_its_tasks(admin, 
     ("bad", "said"),
     [
         ({"sourceUrl": "javascript:alert(1)"}, "address is not valid"),
+        ({"metadata": {"text": "a\x00"}}, "holds a NUL"),
         ({"reference": ""}, "give the reference"),
         ({"metadata": {"text": "x" * 10_001}}, "the limit is 10,000"),
     ],

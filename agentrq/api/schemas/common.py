@@ -1,9 +1,9 @@
 """What the schemas share. All names are in camelCase, and an answer has every field, if only as null."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 from pydantic.alias_generators import to_camel
 
 from agentrq.api.errors import CODES
@@ -62,11 +62,19 @@ class Upload(Input):
 class WithUploads(Input):
     attachments: Annotated[list[Upload], Field(max_length=limits.FILES_A_MESSAGE, description=_FILES)] = []
 
-    def files(self) -> Sequence[File]:
+    _files: Sequence[File] = PrivateAttr(())
+
+    @model_validator(mode="after")
+    def _open_files(self) -> Self:
+        """Checking a document can take seconds, so it comes before an idempotency key's transaction."""
         try:
-            return arguments.files_of([arguments.Upload(**dict(each)) for each in self.attachments])
+            self._files = arguments.files_of([arguments.Upload(**dict(each)) for each in self.attachments])
         except Refused as refusal:
             raise Refused(str(refusal), field="attachments") from None
+        return self
+
+    def files(self) -> Sequence[File]:
+        return self._files
 
 
 class Submission(WithUploads):

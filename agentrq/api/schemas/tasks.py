@@ -60,6 +60,7 @@ class TaskSummary(Sourced):
     is_unreviewed: Annotated[bool | None, Field(description="It was approved without a verdict.")] = None
     created_by: str | None = None
     created_at: datetime
+    erased_at: Annotated[datetime | None, Field(description="Since then, its texts are only placeholders.")]
     updated_at: Annotated[datetime, Field(description="When its state last changed.")]
 
     @classmethod
@@ -72,6 +73,7 @@ class TaskSummary(Sourced):
             state=task.state,
             outcome=outcome_of_task(task),
             created_at=task.created_at,
+            erased_at=task.erased_at,
             updated_at=task.state_changed_at,
         )
         if call.kind != Kind.WORKER:

@@ -1,54 +1,90 @@
 """Turns a CSV column into numbers, where all of it can be read in only one way."""
 
 import re
+import unicodedata
+from dataclasses import dataclass
 
 from foundation.documents.sheets import Sheet
 
-_SPACES = " \u00a0\u202f'\u2019"
-_SIGNS = "-+\u2212"
+_SPACES = " '\u2019"
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
-# Longer ones are card numbers and ids, as is whatever starts with 0.
+_UNIT = re.compile(r" ?([$€£¥₹%]) ?")
+_LOSS = re.compile(r"\((.+)\)|(.+)-")
+_LONGEST = 60
+# Longer ones are card numbers and ids, as is whatever starts with 0. A plus starts a phone number.
 _MOST_DIGITS = 15
 
 
 def _pattern(point: str, group: str) -> re.Pattern[str]:
     whole = rf"0|[1-9]\d{{0,{_MOST_DIGITS - 1}}}|[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}}){{1,4}}"
     fraction = rf"[{point}]\d+"
-    return re.compile(
-        rf"[{_SIGNS}]?(?:(?:{whole})(?:{fraction})?|{fraction})(?:(?<=\d)[eE][-+]\d\d?)?", re.ASCII
-    )
+    number = rf"(?:(?:{whole})(?:{fraction})?|{fraction})(?:[eE][-+]\d\d?)?"
+    return re.compile(rf"(?:-|\+(?!\d{{8}}))?{number}", re.ASCII)
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _PLAIN = {
-    point: str.maketrans({point: ".", group: None, "\u2212": "-"} | dict.fromkeys(_SPACES))
-    for point, group in (".,", ",.")
+    point: str.maketrans({point: ".", group: None} | dict.fromkeys(_SPACES)) for point, group in (".,", ",.")
 }
 
 
+@dataclass(frozen=True)
+class _Column:
+    # Each of its different texts, without a unit and with any minus in front.
+    bare: dict[str, str]
+    missing: list[str]
+    units: set[str]
+    # The decimal marks with which all of it is numbers.
+    points: list[str]
+
+
 def read_numbers(sheet: Sheet, separator: str) -> None:
-    for at, name in enumerate(sheet.columns):
-        texts = dict.fromkeys(str(row[at]) for row in sheet.rows if row[at] is not None)
-        values = [text for text in texts if text.lower() not in _MISSING]
-        points = [point for point, pattern in _PATTERNS.items() if all(map(pattern.fullmatch, values))]
-        if not (values and points):
-            _note_mixture(sheet, name, values)
+    columns = [_column(sheet, at) for at in range(len(sheet.columns))]
+    proven = {column.points[0] for column in columns if len(column.points) == 1}
+    for at, (name, column) in enumerate(zip(sheet.columns, columns, strict=True)):
+        if not column.points:
+            sheet.notes += _mixture(name, column)
             continue
-        unclear = next((text for text in values if "," in text or "." in text), "") if points[1:] else ""
-        # Where commas part the cells, a point is a decimal point.
-        if unclear and not (separator == "," and "." in unclear):
-            sheet.notes.append(f"“{name}” is left as text: {unclear} may have decimals or thousands.")
-            continue
-        plain = {text: text.translate(_PLAIN[points[0]]) for text in values}
-        kind = int if all(text.lstrip("-+").isdigit() for text in plain.values()) else float
-        numbers = {text: kind(each) for text, each in plain.items()}
-        for row in sheet.rows:
-            row[at] = numbers.get(str(row[at]))
-        if missing := [text for text in texts if text not in plain]:
-            sheet.notes.append(f"In “{name}”, “{missing[0]}” is read as empty.")
+        point = column.points[0]
+        unclear = next((text for text, bare in column.bare.items() if "," in bare or "." in bare), "")
+        if unclear and len(column.points) > 1:
+            # The other columns may settle it. Where commas part the cells, a point is a decimal point.
+            if len(proven) == 1:
+                [point] = proven
+            elif not (separator == "," and "." in unclear):
+                sheet.notes.append(f"“{name}” is left as text: {unclear} may have decimals or thousands.")
+                continue
+        _convert(sheet, at, {text: bare.translate(_PLAIN[point]) for text, bare in column.bare.items()})
+        sheet.notes += [f"In “{name}”, “{text}” is read as empty." for text in column.missing[:1]]
+        sheet.notes += [f"“{name}” is in {unit}." for unit in column.units]
 
 
-def _note_mixture(sheet: Sheet, name: str, values: list[str]) -> None:
-    odd = [text for text in values if not _PATTERNS["."].fullmatch(text)]
-    if odd and 2 * len(odd) < len(values):
-        sheet.notes.append(f"“{name}” is left as text, since it holds “{odd[0][:40]}”.")
+def _column(sheet: Sheet, at: int) -> _Column:
+    texts = dict.fromkeys(str(row[at]) for row in sheet.rows if row[at] is not None)
+    missing = [text for text in texts if text.lower() in _MISSING]
+    bare = {text: _bare(text) for text in texts if text not in missing}
+    points = [point for point, each in _PATTERNS.items() if bare and all(map(each.fullmatch, bare.values()))]
+    units = {unit for text in bare for unit in _UNIT.findall(text)} if points else set()
+    return _Column(bare, missing, units, points if len(units) < 2 else [])
+
+
+def _bare(text: str) -> str:
+    if len(text) > _LONGEST:
+        return ""
+    text = _UNIT.sub("", unicodedata.normalize("NFKC", text), count=1).replace("\u2212", "-")
+    return f"-{loss[1] or loss[2]}" if (loss := _LOSS.fullmatch(text)) else text
+
+
+def _convert(sheet: Sheet, at: int, plain: dict[str, str]) -> None:
+    kind = int if all(text.lstrip("-+").isdigit() for text in plain.values()) else float
+    numbers = {text: kind(each) for text, each in plain.items()}
+    for row in sheet.rows:
+        row[at] = None if row[at] is None else numbers.get(str(row[at]))
+
+
+def _mixture(name: str, column: _Column) -> list[str]:
+    if len(column.units) > 1:
+        return [f"“{name}” is left as text, since it mixes {' and '.join(sorted(column.units))}."]
+    odd = [text for text, bare in column.bare.items() if not any(p.fullmatch(bare) for p in _PATTERNS.values())]
+    is_mostly_numbers = odd and 2 * len(odd) < len(column.bare)
+    return [f"“{name}” is left as text, since it holds “{odd[0][:40]}”."] if is_mostly_numbers else []

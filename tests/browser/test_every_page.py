@@ -5,14 +5,14 @@ from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 
 from agentrq.urls import urlpatterns
-from tests.browser.filling import api, errands, growth, memory, outlets, outside, requests, tasks, tools
+from tests.browser.filling import api, errands, growth, memory, outlets, outside, reference, requests, tasks, tools
 from tests.product import Visitor
 
 pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [api, tasks, tools, outlets, outside, requests, memory, growth, errands]
+AREAS = [api, tasks, tools, outlets, outside, reference, requests, memory, growth, errands]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "choose_tool_mode list_server_tools remove_server "

@@ -137,6 +137,12 @@ def test_a_table_is_found_however_it_was_saved(data):
     assert sheet.rows == [["00501", "Ayr", 1200.5], ["10001", "Bath", None]]
 
 
+def test_amounts_are_read_as_accountants_write_them():
+    [sheet] = read_sheets("a.csv", b'units,sum,mixed\n"1,500","($1,200.50)",$1\n3,$4.10-,2%\n')
+    assert sheet.rows == [[1500, -1200.5, "$1"], [3, -4.1, "2%"]]
+    assert sheet.notes == ["“sum” is in $.", "“mixed” is left as text, since it mixes $ and %."]
+
+
 def test_a_table_says_what_it_did_not_guess():
     [sheet] = read_sheets("a.csv", b"n;n\n1.234;1\n5.678;2\n")
     assert (sheet.columns, sheet.rows) == (["n", "n_2"], [["1.234", 1], ["5.678", 2]])

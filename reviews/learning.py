@@ -145,7 +145,7 @@ def is_one_off(verdict: Verdict) -> bool:
 
 
 def _task_with_messages(task: Task) -> str:
-    """Without its files and what it was told later, an example would teach the worker to make such facts up."""
+    """Without its files and later messages, an example would teach the worker to make such facts up."""
     told = task.events.filter(kind=Event.Kind.MESSAGE).exclude(text="").values_list("text", flat=True)
     text = with_files(task_text(task), task, EXAMPLE_FILE_CHARACTERS, is_quick=True)
     return "\n\n".join([text, *told])[:EXAMPLE_TASK_LIMIT]

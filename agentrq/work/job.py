@@ -112,11 +112,21 @@ class Job:
             await self._call("askQuestion", question=result.text.removeprefix(QUESTION).strip())
             self._say("asked a question.")
         else:
-            await self._call(
-                "submitOutput", text=result.text, attachments=result.attachments, isCutOff=result.is_cut_off
-            )
+            await self._submit(result, result.attachments)
             self._say("submitted, cut off at the limit." if result.is_cut_off else "submitted.")
         self._brake.note_success()
+
+    async def _submit(self, result: Result, files: list[dict[str, str]]) -> None:
+        """A file that the server finds damaged must not cost the whole result."""
+        try:
+            await self._call("submitOutput", text=result.text, attachments=files, isCutOff=result.is_cut_off)
+        except Refusal as refusal:
+            sound = [file for file in files if f"“{file['filename']}” cannot be read" not in str(refusal)]
+            if len(sound) == len(files):
+                raise
+            self._progress.note(f"A file was not attached: {refusal}")
+            await self._progress.flush()
+            await self._submit(result, sound)
 
     async def _give_up(self, refusal: str) -> None:
         """If the task is still ours, the server disliked what we sent; if not, it refuses this too."""

@@ -85,6 +85,8 @@ def _convert(sheet: Sheet, at: int, plain: dict[str, str]) -> None:
 def _mixture(name: str, column: _Column) -> list[str]:
     if len(column.units) > 1:
         return [f"“{name}” is left as text, since it mixes {' and '.join(sorted(column.units))}."]
-    odd = [text for text, bare in column.bare.items() if not any(p.fullmatch(bare) for p in _PATTERNS.values())]
+    odd = [
+        text for text, bare in column.bare.items() if not any(p.fullmatch(bare) for p in _PATTERNS.values())
+    ]
     is_mostly_numbers = odd and 2 * len(odd) < len(column.bare)
     return [f"“{name}” is left as text, since it holds “{odd[0][:40]}”."] if is_mostly_numbers else []

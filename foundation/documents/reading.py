@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from foundation.documents import limits
 from foundation.documents.isolation import in_own_process
 from foundation.documents.kinds import PACKED, Kind, kind_of
+from foundation.documents.recent_checks import check_once
 from foundation.documents.sheets import Sheet
 from foundation.documents.text_tables import sheet_in
 from foundation.errors import Refused
@@ -27,7 +28,7 @@ def check_document(name: str, data: bytes) -> None:
     """Refuses a PDF, DOCX or XLSX that is damaged, encrypted or a bomb. Quicker than reading it."""
     with _naming(name):
         if (kind := kind_of(name, data)) in PACKED:
-            in_own_process("check", kind, data, limits.CHECKING_SECONDS)
+            check_once(data, lambda: in_own_process("check", kind, data, limits.CHECKING_SECONDS))
 
 
 def read_document(name: str, data: bytes) -> Document:

@@ -126,7 +126,7 @@ def test_a_cell_can_be_as_long_as_a_brief():
 def test_a_workbook_gives_its_values_from_the_visible_sheet_with_the_header():
     rows = [HEADER, (12, 0.1 + 0.2), (datetime.fromisoformat("2024-02-01"), True), ("a_x000D_\nb", "=1+1")]
     data = as_xlsx([["Read me"]], [HEADER, ("old", "")], rows, hidden=[2])
-    data = edited(edited(data, b"<v />", b"<v>2</v>"), b'ref="A1:B4"', b'ref="A1:A1"')
+    data = edited(edited(data, b"<v></v>", b"<v>2</v>"), b'ref="A1:B4"', b'ref="A1:A1"')
 
     assert read(data) == [("12", "0.3"), ("2024-02-01", "true"), ("a\nb", "2")]
 

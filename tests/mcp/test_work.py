@@ -129,6 +129,7 @@ for path in sorted(Path(os.environ["AGENTRQ_ATTACHMENTS_DIR"]).iterdir()):
     print(path.name, path.stat().st_size)
 (out / "answer.txt").write_text("Dear Ada")
 (out / "huge.bin").write_bytes(bytes(11_000_000))
+(out / "broken.pdf").write_text("Not a PDF")
 (out / "link").symlink_to(out / "answer.txt")
 os.mkfifo(out / "pipe")
 """
@@ -143,6 +144,7 @@ os.mkfifo(out / "pipe")
     assert (fetched["Filename"], base64.b64decode(fetched["Data"])) == ("answer.txt", b"Dear Ada")
     for name in ("huge.bin", "link", "pipe"):
         assert f"{name} was not attached" in worker.workspace.transcript(task["id"])
+    assert "It is damaged" in worker.workspace.transcript(task["id"])
 
 
 def test_a_tasks_files_are_inside_the_folder_and_git_ignores_them(worker):

@@ -7,7 +7,10 @@ from tests.services import eventually
 def fill(admin, model_server):
     path = f"/workspaces/{admin.create_workspace('Library')}/reference/"
     files = [
-        ("attachments", (f"{'W' * 90}<img src=x onerror=alert(1)>.md", f"# <img src=x> Tea\n{HOSTILE}".encode())),
+        (
+            "attachments",
+            (f"{'W' * 90}<img src=x onerror=alert(1)>.md", f"# <img src=x> Tea\n{HOSTILE}".encode()),
+        ),
         ("attachments", ("logo.bin", bytes(range(256)))),
     ]
     admin.http.post(path, data={"csrfmiddlewaretoken": admin.http.cookies["csrftoken"]}, files=files)

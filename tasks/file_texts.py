@@ -83,7 +83,7 @@ def _quick_start(file: StoredFile, length: int) -> str:
 
 
 def _parts(start: int, length: int) -> QuerySet[FileText]:
-    return FileText.objects.defer("text").annotate(part=Substr("text", start + 1, length))
+    return FileText.objects.defer("text").annotate(part=Substr("text", start + 1, length))  # type: ignore[no-redef]
 
 
 def _read(name: str, data: bytes) -> Document:

@@ -23,6 +23,7 @@ class Kind(StrEnum):
 
 # These are opened by large parsers, and so in a process of their own.
 PACKED = (Kind.PDF, Kind.DOCX, Kind.XLSX)
+BLANK_PAGE = "(No text: a picture or a blank page.)"
 HAS_PASSWORD = "It is encrypted. Save a copy without the password."
 
 _CLAIMS = {".pdf": Kind.PDF, ".docx": Kind.DOCX, ".xlsx": Kind.XLSX, ".xlsm": Kind.XLSX}

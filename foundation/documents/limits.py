@@ -12,7 +12,7 @@ PACKING_RATIO = 100
 
 # Of the process that opens a PDF, DOCX or XLSX. The seconds are the processor's, whatever its load.
 MEMORY_BYTES = 1_000_000_000
-CHECKING_SECONDS = 10
+CHECKING_SECONDS = 20
 READING_SECONDS = 90
 # After these, the text so far is given, with a note.
 TEXT_SECONDS = 60

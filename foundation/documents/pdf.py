@@ -10,7 +10,7 @@ from pypdf.errors import LimitReachedError
 from pypdf.generic import ArrayObject, DictionaryObject, StreamObject
 
 from foundation.documents import limits
-from foundation.documents.kinds import HAS_PASSWORD, Kind, damaged
+from foundation.documents.kinds import BLANK_PAGE, HAS_PASSWORD, Kind, damaged
 from foundation.errors import Refused
 
 _BOMB = "It unpacks to far more than a document needs, as a compression bomb does."
@@ -39,7 +39,7 @@ def lines(data: bytes, notes: list[str]) -> Iterator[str]:
         for number, page in enumerate(reader.pages, 1):
             text = "\n".join([page.extract_text(), *_filled_in(page)]).strip()
             blank += not text
-            yield f"[Page {number} of {count}]\n{text or '(No text: a picture or a blank page.)'}\n"
+            yield f"[Page {number} of {count}]\n{text or BLANK_PAGE}\n"
     if blank:
         notes.append(_SCAN if blank == count else f"It has no text on {blank} of its {count} pages.")
 

@@ -12,6 +12,7 @@ from django.db.models.functions import Now
 
 from foundation import limits
 from foundation.documents import Kind
+from foundation.documents.kinds import BLANK_PAGE
 from foundation.documents.limits import CHARACTERS
 from foundation.leases import from_now, release_connection
 from foundation.llm.embeddings import embedder
@@ -25,6 +26,7 @@ BATCH = 100
 # Longer than a step takes. After a crash, the file waits this long.
 STEP_SECONDS = 120
 _SPLIT_AT_ONCE = 200_000
+_FIRST_ROW = 200
 _MARK = re.compile(r"^\[(Page \d+|Sheet: .{1,60})(?: of \d+)?\]$", re.MULTILINE)
 _HEADING = re.compile(r"^#{1,6} (.{1,100})$", re.MULTILINE)
 NOT_TEXT = "It has no text to search. Outside agents can download it."
@@ -76,14 +78,25 @@ def _passages(file: ReferenceFile, text: FileText) -> Iterator[Passage]:
         for piece in passages(text.part[first:last]):
             start = text.part.index(piece, end)
             end = start + len(piece)
+            if piece.endswith(BLANK_PAGE):
+                continue
             before = bisect_right(starts, start)
             yield Passage(
                 stored_id=file.stored_id,
                 start=start,
                 end=end,
-                place=marks[before - 1][1] if before else "",
+                place=_place(file, text, marks[before - 1] if before else None),
                 words=codes_of(content_words(piece)).tobytes(),
             )
+
+
+def _place(file: ReferenceFile, text: FileText, mark: re.Match[str] | None) -> str:
+    """Rows from the middle of a table mean little without its columns."""
+    names = [mark[1]] if mark else []
+    if text.kind == Kind.XLSX or file.filename.lower().endswith((".csv", ".tsv")):
+        start = mark.end() + 1 if mark else 0
+        names.append("First row: " + text.part[start : start + _FIRST_ROW].partition("\n")[0])
+    return ". ".join(names)
 
 
 def _embed_some(file: ReferenceFile) -> bool:

@@ -1,6 +1,7 @@
 """Finds passages in one workspace's reference material, by their words and, where it can, their meaning."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,7 @@ FOLLOWING_CHARACTERS = 500
 WORD_WEIGHT = 0.5
 # Unrelated texts have a cosine below this.
 LEAST_COSINE = 0.2
+_NEXT_SECTION = re.compile(r"\n\n(?:#{1,6} |\[Page \d|\[Sheet: )")
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ def _hit(file: ReferenceFile, row: Any) -> Hit:
     text = text_of(file, row.start, length + FOLLOWING_CHARACTERS)
     is_last = row.start + len(text.part) == text.characters
     shown = text.part if is_last else text.part[: max(length, len(whole_lines(text.part)))]
+    if section := _NEXT_SECTION.search(shown, length):
+        shown = shown[: section.start()]
     return Hit(file, row.start, row.place, shown.strip())
 
 

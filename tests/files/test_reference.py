@@ -3,7 +3,7 @@ import pytest
 from foundation import limits
 from tasks.jobs import index_reference
 from tasks.models import FileContent, FileText, Passage
-from tests.files.samples import BINARY, pdf, upload
+from tests.files.samples import BINARY, pdf, upload, workbook
 from tests.growth.teams import decide, draft, merge
 from tests.model_server import Reply
 from tests.real_models import real_embedder
@@ -47,7 +47,7 @@ def test_the_worker_searches_and_reads_only_its_own_material(admin, workspace, m
 
     found, read, refused = (message["content"] for message in model.requests[1]["messages"][-3:])
     assert found.startswith(f'<passage file="reference/handbook.md" start="{start}" in="Returns">')
-    assert "within 45 days" in found
+    assert "within 45 days.\n</passage>" in found
     assert "<file>\n## Returns" in read
     assert "There is no file called" in refused
     assert "Secret" not in prompt_of(model.requests[1])
@@ -73,6 +73,14 @@ def test_a_file_is_indexed_later_and_a_hit_names_its_page(admin, viewer, workspa
 
     assert first_hit(viewer, workspace, "warranty").place == "Page 2"
     assert "logo.bin Not searched" in viewer.read(page(workspace))
+
+
+def test_a_hit_in_a_table_has_its_columns_and_a_scan_has_no_passages(admin, workspace):
+    rows = [["Item", "Price"], *([f"Widget{n}x", n] for n in range(100))]
+    add(admin, workspace, prices_xlsx=workbook(Shop=rows), scan_pdf=pdf(""))
+
+    assert first_hit(admin, workspace, "widget90x").place == "Sheet: Shop. First row: Item,Price"
+    assert "scan.pdf Not searched" in admin.read(page(workspace))
 
 
 def test_replacing_and_deleting_leave_nothing_of_the_old_file(admin, workspace):

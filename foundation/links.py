@@ -1,6 +1,10 @@
 """Web addresses that people and programs give us."""
 
+import ssl
+from functools import cache
 from urllib.parse import urlsplit
+
+import httpx2
 
 from foundation import limits
 from foundation.errors import Refused, checked_text
@@ -24,3 +28,9 @@ def checked_link(url: str, field: str) -> str:
     if not (is_usable and url.isprintable()):
         raise Refused("The address is not valid. Write it like https://example.com/page.", field=field)
     return url
+
+
+@cache
+def certificates() -> ssl.SSLContext:
+    """Loading them takes longer than most requests."""
+    return httpx2.create_ssl_context()

@@ -6,6 +6,7 @@ from django.urls import path
 from agentrq.dashboard.views import (
     accounts,
     agents,
+    attachments,
     chat_models,
     control_room,
     health,
@@ -68,7 +69,8 @@ urlpatterns = [
     path("tasks/<id:task_id>/prompts/<seq:seq>/", tasks.prompt, name="prompt"),
     path("tasks/<id:task_id>/events/<seq:seq>.txt", tasks.event_text, name="event_text"),
     path("outputs/<id:output_id>.txt", tasks.output_text, name="output_text"),
-    path("attachments/<id:attachment_id>/", tasks.attachment, name="attachment"),
+    path("attachments/<id:attachment_id>/", attachments.attachment, name="attachment"),
+    path("attachments/<id:attachment_id>/picture/", attachments.picture, name="picture"),
     path("settings/supervisor/", agents.supervisor, name="supervisor"),
     path("settings/models/", chat_models.model_list, name="models"),
     path("settings/models/<id:model_id>/", chat_models.edit, name="model"),

@@ -8,7 +8,8 @@ from supervision.models import Request
 from supervision.redirects import moved_to
 from supervision.requests.answers import Answer
 from supervision.requests.links import request_ids_of
-from tasks.models import Task
+from tasks.models import Output, Task
+from tasks.output_files import files_of_output
 
 
 def task_payload(task: Task, webhook: Webhook) -> Json:
@@ -17,7 +18,7 @@ def task_payload(task: Task, webhook: Webhook) -> Json:
         "workspaceId": task.workspace_id,
         "workspaceName": task.workspace.name,
         "requestId": request_ids_of([task.id], SYSTEM).get(task.id),
-        "output": output and {"id": output.id, "version": output.version, "text": output.text},
+        "output": output and _output(output),
         "verdict": _verdict(task),
         "isUnreviewed": task.is_unreviewed,
         "movedToTaskId": successor and successor.id,
@@ -43,6 +44,14 @@ def _common(work: Task | Request, webhook: Webhook) -> Json:
         "sourceUrl": work.source_url,
         "metadata": work.metadata,
     }
+
+
+def _output(output: Output) -> Json:
+    files = [
+        {"id": file.id, "filename": file.filename, "mimeType": file.mime_type, "size": file.size}
+        for file in files_of_output(output)
+    ]
+    return {"id": output.id, "version": output.version, "text": output.text, "files": files}
 
 
 def _verdict(task: Task) -> Json | None:

@@ -1,9 +1,7 @@
 """One signed POST, which ends within a fixed time whatever the receiver does."""
 
 import asyncio
-import ssl
 import time
-from functools import cache
 from importlib.metadata import version
 
 import httpx2
@@ -11,7 +9,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook as Signer
 
 from foundation.encryption import Unreadable, decrypt
-from foundation.links import UNPROXIED
+from foundation.links import UNPROXIED, certificates
 from foundation.text import one_line, storable
 from integrations.models import Attempt, Delivery
 
@@ -54,14 +52,9 @@ def _headers(delivery: Delivery) -> dict[str, str]:
 async def _send(url: str, headers: dict[str, str], body: str) -> tuple[int, str, str]:
     async with (
         asyncio.timeout(SECONDS),
-        httpx2.AsyncClient(timeout=None, verify=_certificates(), mounts=UNPROXIED) as client,
+        httpx2.AsyncClient(timeout=None, verify=certificates(), mounts=UNPROXIED) as client,
         client.stream("POST", url, headers=headers, content=body.encode()) as response,
     ):
         start = await anext(response.aiter_raw(), b"")
         said = one_line(storable(start[:ANSWER_KEPT].decode(errors="replace")), ANSWER_KEPT)
         return response.status_code, said, response.headers.get("retry-after", "")
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()

@@ -1,6 +1,7 @@
 """What a step's worker is given: its brief, the files that it names and the outputs that it waits for."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foundation import limits
@@ -14,7 +15,8 @@ from supervision.plans.items import items_in
 from supervision.plans.progress import Plan, Stage, approved_outputs, stage_of
 from supervision.plans.validity import checked_items
 from tasks.inbox import NewTask
-from tasks.models import Task
+from tasks.models import Attachment, StoredFile, Task
+from tasks.output_files import files_of_outputs
 from workspaces.models import Workspace
 
 ITEM_IN_A_TITLE = 60
@@ -26,6 +28,7 @@ class Material:
     title: str
     # Empty for what was skipped, or done by hand.
     text: str
+    files: Sequence[Attachment] = ()
 
 
 def items_of(step: Step, plan: Plan) -> list[str]:
@@ -41,8 +44,9 @@ def items_of(step: Step, plan: Plan) -> list[str]:
 
 def new_tasks(step: Step, plan: Plan, workspace: Workspace, items: list[str]) -> list[NewTask]:
     request = step.request
-    files = list(request.files.filter(filename__in=step.filenames))
     materials, notes = _materials(step, plan), _earlier_notes(step, plan, workspace)
+    files: list[StoredFile] = [*request.files.filter(filename__in=step.filenames)]
+    files += [file for material in materials for file in material.files]
     return [
         NewTask(
             _brief(step, item, materials, notes[item][-NOTES_CARRIED:]),
@@ -92,10 +96,13 @@ def _materials(step: Step, plan: Plan) -> list[Material]:
     # A list that it fans out over reaches each worker as one item only.
     before = [each for each in plan.before(step) if each.step.id != step.items_from]
     outputs = approved_outputs([piece for each in before for piece in each.pieces])
+    files = files_of_outputs(list(outputs.values()))
 
     def material(piece: Piece) -> Material:
-        is_there = stage_of(piece) == Stage.APPROVED and piece.id in outputs
-        return Material(title_of(piece.step, piece.item), outputs[piece.id].text if is_there else "")
+        title, output = title_of(piece.step, piece.item), outputs.get(piece.id)
+        if output and stage_of(piece) == Stage.APPROVED:
+            return Material(title, output.text, files[output.id])
+        return Material(title, "")
 
     return [
         one

@@ -17,7 +17,8 @@ from supervision.plans.recovering import current_piece, open_plan, send_piece_ba
 from supervision.plans.specialists import archive_specialists
 from supervision.requests.lifecycle import check_state, require_in_charge, set_state, tell
 from supervision.requests.submitting import plan_again
-from tasks.models import Output
+from tasks.models import Attachment, Output
+from tasks.output_files import files_of_outputs
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Part:
     title: str
     piece: Piece
     output: Output
+    files: list[Attachment]
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,14 @@ class Answer:
 
 def answer_of(plan: Plan) -> Answer:
     outputs, answer = approved_outputs(plan.pieces), Answer([], [])
+    files = files_of_outputs(list(outputs.values()))
     for each in plan:
         if not each.pieces:
             answer.missing.append(f"{each.step.title}: {each.stage.label.lower()}")
         for piece in each.pieces:
             title, stage = title_of(each.step, piece.item), stage_of(piece)
             if piece.id in outputs:
-                answer.parts.append(Part(title, piece, outputs[piece.id]))
+                answer.parts.append(Part(title, piece, outputs[piece.id], files[outputs[piece.id].id]))
             else:
                 why = "done by hand, with no output" if stage == stage.APPROVED else stage.label.lower()
                 answer.missing.append(f"{title}: {why}")

@@ -17,12 +17,13 @@ from agentrq.api.schemas.common import (
     WithUploads,
     WorkspaceName,
 )
-from agentrq.api.schemas.outputs import File, Output, written_by_worker
+from agentrq.api.schemas.outputs import File, Output
 from agentrq.mcp.arguments import Assignee
 from supervision.redirects import moved_to
 from supervision.requests.links import request_ids_of
 from tasks import models
 from tasks.models import Event, Priority
+from tasks.output_files import written_by_worker
 from tasks.states import State
 
 PriorityName = Literal["low", "normal", "high", "urgent"]

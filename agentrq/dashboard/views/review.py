@@ -20,6 +20,7 @@ from agentrq.dashboard.http import (
     show,
 )
 from agentrq.dashboard.last_verdict import last_verdict
+from agentrq.dashboard.previews import previews_of
 from agentrq.dashboard.queue_pages import filtered, is_still_current, timed_cursor, url_within
 from foundation.errors import Refused
 from foundation.ids import new_id
@@ -34,6 +35,7 @@ from reviews.queue.waiting import WaitLimits
 from reviews.verdicts import TooLate, can_overrule, decision_on, overrule, record_verdict, undo_verdict
 from supervision.requests.links import request_ids_of
 from tasks.models import Event, Output, Task
+from tasks.output_files import files_of_output
 from tasks.states import State
 from workspaces.models import MemoryItem, Need, Workspace
 
@@ -201,6 +203,7 @@ def _output_context(task: Task, output: Output) -> dict[str, Any]:
         "previous": previous,
         "usual_notes": usual_notes(task.workspace_id),
         "asked": asked,
+        "previews": previews_of(files_of_output(output)),
         "files": task.attachments.select_related("event"),
         "talk": list(talk)[::-1],
         "lessons": [version for version in recalled if version.item.is_lesson],

@@ -11,7 +11,6 @@ from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, TaskForm
 from agentrq.dashboard.http import (
     Request,
     back,
-    download,
     get_task,
     is_unchanged,
     no_news,
@@ -34,7 +33,7 @@ from foundation.pages.forms import refusals_in
 from supervision import redirects
 from supervision.requests.links import request_ids_of
 from tasks import inbox
-from tasks.models import Attachment, Elicitation, Event, Output, Run, Task
+from tasks.models import Elicitation, Event, Output, Run, Task
 from tasks.prompt_records import unpack
 from tasks.states import State
 from workspaces.models import Need
@@ -139,13 +138,6 @@ def move(request: Request, task_id: str) -> HttpResponse:
     moved = redirects.move_task(task, workspace, by=request.actor)
     messages.success(request, f"Moved “{task.title}” to {workspace}.")
     return back(request, moved)
-
-
-def attachment(request: Request, attachment_id: str) -> HttpResponse:
-    file = get_object_or_404(
-        Attachment.objects.filter(request.actor.scope("task__workspace_id")), pk=attachment_id
-    )
-    return download(file.filename, file.content)
 
 
 def prompt(request: Request, task_id: str, seq: str) -> HttpResponse:

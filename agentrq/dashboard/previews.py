@@ -1,0 +1,63 @@
+"""How the files of an output are shown in review. Only their starts are read."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import PurePosixPath
+
+from django.db.models import BinaryField
+from django.db.models.functions import Substr
+
+from foundation.documents import image_type
+from foundation.tables.delimited import SEPARATORS
+from tasks.models import Attachment, FileContent
+
+BYTES = 30_000
+FILES = 10
+ROWS, COLUMNS = 25, 20
+
+
+@dataclass
+class Preview:
+    file: Attachment
+    # "image", "table", "markdown" or "code". Empty if it can only be downloaded.
+    kind: str = ""
+    text: str = ""
+    rows: list[list[str]] = field(default_factory=list)
+    is_cut: bool = False
+
+    @property
+    def ending(self) -> str:
+        return PurePosixPath(self.file.filename).suffix.lower().removeprefix(".")
+
+
+def previews_of(files: Sequence[Attachment]) -> list[Preview]:
+    shown = FileContent.objects.filter(pk__in=[file.stored_id for file in files[:FILES]])
+    starts = dict(shown.values_list("id", Substr("data", 1, BYTES, output_field=BinaryField())))
+    return [_preview(file, bytes(starts.get(file.stored_id, b""))) for file in files]
+
+
+def picture_type(filename: str, start: bytes) -> str:
+    """Empty unless a browser can show it as a picture."""
+    is_svg = filename.lower().endswith(".svg") and b"<svg" in start[:BYTES]
+    return "image/svg+xml" if is_svg else image_type(start)
+
+
+def _preview(file: Attachment, start: bytes) -> Preview:
+    if picture_type(file.filename, start):
+        return Preview(file, "image")
+    if not start or b"\0" in start or start.startswith(b"%PDF-"):
+        return Preview(file)
+    preview = Preview(file, "code", start.decode("utf-8-sig", "replace"), is_cut=file.size > BYTES)
+    if preview.is_cut:
+        preview.text = preview.text.rpartition("\n")[0] or preview.text
+    if preview.ending in ("md", "markdown"):
+        preview.kind = "markdown"
+    elif preview.ending in ("csv", "tsv"):
+        separator = max(SEPARATORS, key=preview.text.partition("\n")[0].count)
+        rows = list(islice(csv.reader(io.StringIO(preview.text, newline=""), delimiter=separator), ROWS + 2))
+        preview.kind, preview.rows = "table", [row[:COLUMNS] for row in rows[: ROWS + 1]]
+        preview.is_cut |= preview.rows != rows
+    return preview

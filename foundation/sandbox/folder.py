@@ -1,0 +1,110 @@
+"""The only files that sandboxed code sees. They are in memory, and the given ones are fetched when read."""
+
+import errno
+from collections.abc import Callable, Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic_monty import CallbackFile, MemoryFile, MontyFileHandle, OSAccess, OsFunction
+
+from foundation.documents import Kind, read_document
+from foundation.errors import Refused
+from foundation.sandbox import limits
+
+SCRATCH = PurePosixPath("/tmp")
+LONGEST_PATH = 400
+
+
+class Folder(OSAccess):
+    def __init__(self, given: Mapping[str, Callable[[], bytes]], own: Mapping[str, bytes]) -> None:
+        """It can change `own`, the files that it wrote before."""
+        self._given = {PurePosixPath("/", name): read for name, read in given.items()}
+        files = [CallbackFile(path, self._read_given, _refuse_to_write) for path in self._given]
+        taken = {SCRATCH.name, *(path.parts[1] for path in self._given)}
+        self._own = {name: content for name, content in own.items() if name not in taken}
+        own_files = [MemoryFile(name, content) for name, content in self._own.items()]
+        super().__init__([*files, *own_files], max_total_file_bytes=limits.WRITTEN_BYTES)
+        if SCRATCH not in self._given:
+            self.path_mkdir(SCRATCH, parents=False, exist_ok=True)
+        self._made: set[PurePosixPath] = set()
+        # Joined when they are needed. Otherwise each row of a table would copy all the rows before it.
+        self._appended: list[bytes] = []
+        self._appended_to = PurePosixPath()
+        self._appended_bytes = 0
+
+    def dispatch(
+        self,
+        function_name: OsFunction,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any] | None = None,
+        *,
+        is_async: bool = False,
+    ) -> Any:
+        paths = [each for each in args if isinstance(each, PurePosixPath)]
+        if any(len(str(path)) > LONGEST_PATH for path in paths):
+            raise OSError(errno.ENAMETOOLONG, "File name too long")
+        if function_name == "Path.append_text" and paths == [self._appended_to]:
+            return self._append_later(args[1])
+        self._flush()
+        self._made.update(path for path in paths if _may_create(function_name, args))
+        if len(self._made) > limits.WRITTEN_PATHS:
+            raise OSError(errno.ENOSPC, f"More than {limits.WRITTEN_PATHS} files and folders")
+        result = super().dispatch(function_name, args, kwargs, is_async=is_async)
+        if function_name == "Path.append_text" and paths:
+            self._appended_to = paths[0]
+        return result
+
+    def path_read_text(self, path: PurePosixPath | MontyFileHandle) -> str:
+        """Whatever its encoding. A PDF, DOCX or XLSX gives its text."""
+        name = PurePosixPath(path.path if isinstance(path, MontyFileHandle) else path)
+        if name not in self._given:
+            return super().path_read_text(path)
+        try:
+            document = read_document(name.name, self.path_read_bytes(path))
+        except Refused as refusal:
+            raise ValueError(str(refusal)) from None
+        if document.kind in (Kind.IMAGE, Kind.OTHER):
+            raise ValueError(f"{name.name} is not text. Open it with 'rb'.")
+        return document.text
+
+    def content_of(self, name: str) -> bytes:
+        self._flush()
+        return self.path_read_bytes(PurePosixPath("/", name))
+
+    def written(self) -> dict[str, bytes]:
+        """What is new or changed outside the scratch folder, by name. A file that it removed is empty."""
+        self._flush()
+        files = [file for file in self.files if isinstance(file, MemoryFile) and not file.deleted]
+        kept = [file.path for file in files if not file.path.is_relative_to(SCRATCH)]
+        now = dict.fromkeys(self._own, b"") | {
+            "-".join(path.parts[1:]): self.path_read_bytes(path) for path in kept
+        }
+        return {name: content for name, content in now.items() if content != self._own.get(name, b"")}
+
+    def _read_given(self, path: PurePosixPath) -> bytes:
+        if path not in self._given:
+            raise PermissionError("A file that was given cannot be renamed.")
+        return self._given[path]()
+
+    def _append_later(self, text: str) -> int:
+        self._appended.append(data := text.encode())
+        self._appended_bytes += len(data)
+        if self._appended_bytes > limits.WRITTEN_BYTES // 20:
+            self._flush()
+        return len(text)
+
+    def _flush(self) -> None:
+        data, path = b"".join(self._appended), self._appended_to
+        self._appended, self._appended_bytes, self._appended_to = [], 0, PurePosixPath()
+        if data:
+            self.path_append_bytes(path, data)
+
+
+def _may_create(function_name: str, args: tuple[Any, ...]) -> bool:
+    if function_name == "open":
+        return not args[1].startswith("r")
+    return any(word in function_name for word in ("write", "append", "mkdir", "create"))
+
+
+def _refuse_to_write(path: PurePosixPath, content: str | bytes) -> None:
+    raise PermissionError(f"{path.name} was given to you, and cannot be changed. Write under another name.")

@@ -1,0 +1,161 @@
+"""One run of code, in a process of its own that ends with it."""
+
+import ast
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+import pydantic_monty as monty
+
+from foundation.documents import Cell, read_sheets
+from foundation.errors import Refused
+from foundation.sandbox import limits
+from foundation.sandbox.folder import Folder
+
+_LIMITS: monty.ResourceLimits = {
+    "max_feed_duration_secs": limits.SECONDS,
+    "max_memory": limits.MEMORY_BYTES,
+    "max_suspensions": limits.CALLS_TO_THE_HOST,
+}
+# Rows cross as lists, and get their keys inside, which is far less to copy. Text is decoded on our side.
+_PRELUDE = """
+def read_table(name, sheet=None):
+    columns, rows = _read_table(str(name), sheet)
+    return [dict(zip(columns, row)) for row in rows]
+def _opener(plain):
+    def open_(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None):
+        return plain(file, mode, newline=newline)
+    return open_
+def _show(value):
+    if value is not None:
+        print(repr(value))
+"""
+_places = threading.Semaphore(limits.AT_ONCE)
+
+
+@dataclass
+class Outcome:
+    printed: list[str] = field(default_factory=list)
+    characters: int = 0
+    # What was assumed in reading a table.
+    notes: dict[str, None] = field(default_factory=dict)
+    error: str = ""
+    # Empty after an error.
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def print(self, stream: str, text: str) -> None:
+        if (room := limits.PRINTED_CHARACTERS - self.characters) > 0:
+            self.printed.append(text[:room])
+        self.characters += len(text)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.characters > limits.PRINTED_CHARACTERS
+
+
+def run_code(
+    code: str, given: Mapping[str, Callable[[], bytes]], own: Mapping[str, bytes], stop: threading.Event
+) -> Outcome:
+    outcome, folder = Outcome(), Folder(given, own)
+    with _place(stop), _session() as session, _watched(session, stop):
+        try:
+            session.feed_run(_PRELUDE)
+            session.feed_run("_plain_open = open")
+            session.feed_run("open = _opener(_plain_open)")
+            session.feed_run(
+                _showing_its_last_value(code),
+                os=folder,
+                print_callback=outcome.print,
+                external_lookup={
+                    "_read_table": lambda name, sheet: _read_table(folder, name, sheet, outcome)
+                },
+            )
+            outcome.files = folder.written()
+        except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
+            outcome.error = error.display("traceback")[-3000:].replace("_last_value = ", "")
+        except monty.MontyError:
+            outcome.error = "The code was stopped: it took too much time or memory."
+        except OSError as error:
+            outcome.error = f"Its files could not be written: {error.strerror}."
+    return outcome
+
+
+@contextmanager
+def _place(stop: threading.Event) -> Iterator[None]:
+    while not _places.acquire(timeout=0.2):
+        if stop.is_set():
+            raise Refused("The work was stopped.")
+    try:
+        yield
+    finally:
+        _places.release()
+
+
+@contextmanager
+def _session() -> Iterator[monty.MontySession]:
+    pool = monty.Monty(
+        min_processes=0,
+        max_processes=1,
+        request_timeout=limits.SECONDS_IN_ALL,
+        execution_clock="cpu" if sys.platform == "linux" else "wall",
+    )
+    with pool, pool.checkout(limits=_LIMITS, os_policy={"sleep": "zero"}) as session:
+        yield session
+
+
+@contextmanager
+def _watched(session: monty.MontySession, stop: threading.Event) -> Iterator[None]:
+    """Monty's own clocks stand still during a call to the host."""
+    ended, pid, deadline = threading.Event(), session.worker_pid, time.monotonic() + limits.SECONDS_IN_ALL
+
+    def watch() -> None:
+        while not ended.wait(0.1):
+            if pid and (stop.is_set() or time.monotonic() > deadline):
+                with suppress(OSError):
+                    os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                return
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
+
+
+def _showing_its_last_value(code: str) -> str:
+    """As a notebook does. It is turned to text inside, since that can take any time and memory."""
+    lines = code.encode().splitlines(keepends=True)
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        if (body := ast.parse(code).body) and isinstance(last := body[-1], ast.Expr):
+            line = lines[last.lineno - 1]
+            lines[last.lineno - 1] = line[: last.col_offset] + b"_last_value = " + line[last.col_offset :]
+            return f"{b''.join(lines).decode()}\n_show(_last_value)"
+    return f"{code}\npass"
+
+
+def _read_table(
+    folder: Folder, name: str, wanted: object, outcome: Outcome
+) -> tuple[list[str], list[list[Cell]]]:
+    try:
+        sheets = read_sheets(name, folder.content_of(name))
+    except Refused as refusal:
+        raise ValueError(str(refusal)) from None
+    names = [sheet.name for sheet in sheets]
+    if wanted is None and len(sheets) > 1:
+        outcome.notes[
+            f"{name}: Read the sheet {names[0]!r}. The others: {', '.join(map(repr, names[1:]))}."
+        ] = None
+    elif wanted is not None and not (isinstance(wanted, str) and wanted in names):
+        raise ValueError(
+            f"{name} has no such sheet. It has: {', '.join(map(repr, filter(None, names))) or 'none'}."
+        )
+    sheet = sheets[names.index(wanted) if isinstance(wanted, str) else 0]
+    outcome.notes |= dict.fromkeys(f"{name}: {note}" for note in sheet.notes)
+    return sheet.columns, sheet.rows

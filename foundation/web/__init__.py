@@ -1,0 +1,1 @@
+"""Reads public web pages as text."""

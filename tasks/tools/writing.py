@@ -1,0 +1,47 @@
+from functools import partial
+from pathlib import PurePosixPath
+
+from foundation.llm.types import Json
+from foundation.prompts import render_prompt
+from foundation.text import storable
+from tasks.attachments import File, checked_size, plain_name
+from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench
+from workspaces.models import ToolMode
+
+_PACKED_ENDINGS = (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx", ".zip")
+_PARAMETERS = {
+    "type": "object",
+    "properties": {"name": {"type": "string", "minLength": 1}, "content": {"type": "string"}},
+    "required": ["name", "content"],
+}
+
+
+def checked_file(file: File) -> File:
+    name = plain_name(storable(file.name))
+    if (ending := PurePosixPath(name).suffix.lower()) in _PACKED_ENDINGS:
+        raise ToolFailed(f"You cannot write a {ending} file. Use a text format, such as .md, .csv or .svg.")
+    checked_size([file])
+    return File(name, file.content)
+
+
+def _offer(bench: Workbench) -> Offer | None:
+    if bench.model.is_tiny:
+        return None
+    return Offer(render_prompt("worker/write_file"), _PARAMETERS, partial(_write, bench))
+
+
+def _write(bench: Workbench, arguments: Json) -> str:
+    file = checked_file(File(arguments["name"], storable(arguments["content"]).encode()))
+    bench.keep_file(file)
+    return render_prompt("worker/files_written", files=[file])
+
+
+TOOL = BuiltIn(
+    name="write_file",
+    label="Write files",
+    summary="They are part of its output, and are previewed in review.",
+    default_mode=ToolMode.ALLOW,
+    has_side_effects=False,
+    serves_choices=False,
+    build=_offer,
+)

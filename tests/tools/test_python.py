@@ -1,0 +1,136 @@
+import random
+import threading
+
+import pytest
+from tests.tools.attached import results
+
+from foundation.sandbox import limits, running
+from tests.team import fresh, text_of, work
+from tests.tools.using import uploads, use
+
+
+@pytest.fixture
+def run(admin, workspace, model):
+    def run(*codes, files=None):
+        model.script(*(use("run_python", code=code) for code in codes))
+        task = admin.finished_task(workspace, attachments=uploads(files or {}))
+        assert task.state == "in_review"
+        return task, results(model)
+
+    return run
+
+
+def test_it_computes_over_fifty_thousand_rows_and_writes_as_many(run, admin):
+    chance = random.Random(1)
+    rows = [(chance.choice(["Nord", "Süd"]), chance.randrange(100_000)) for _ in range(50_000)]
+    table = "Sales\r\n\r\nRegion;Amount\r\n" + "".join(f"{r};{c // 100},{c % 100:02}\r\n" for r, c in rows)
+    code = """
+import csv
+rows = read_table("sales.csv")
+with open("south.csv", "w", newline="", encoding="utf-8") as file:
+    writer = csv.writer(file)
+    writer.writerow(["Amount"])
+    for row in rows[:3000]:
+        writer.writerow([row["Amount"]])
+    writer.writerows([row["Amount"]] for row in rows[3000:])
+len(rows), round(100 * sum(row["Amount"] for row in rows if row["Region"] == "Süd"))
+"""
+
+    task, (result,) = run(code, files={"sales.csv": table.encode("utf-8-sig")})
+
+    assert f"(50000, {sum(cents for region, cents in rows if region == 'Süd')})" in result
+    assert "Left out above the header" in result
+    written = task.attachments.get(filename="south.csv").content.decode().split()
+    assert [round(100 * float(cell)) for cell in written[1:]] == [cents for _, cents in rows]
+    assert "This is only its start" in admin.read(f"/review/{task.id}/")
+
+
+def test_it_reaches_no_file_network_or_variable_of_the_host(run, tmp_path, monkeypatch):
+    (secret := tmp_path / "secret.txt").write_text("hunter2")
+    monkeypatch.setenv("A_SECRET", "hunter2")
+
+    task, said = run(
+        f"open({str(secret)!r}).read()",
+        f"open('../..{secret}', 'w').write('x')",
+        "import os\nprint(os.getenv('A_SECRET'), sorted(os.listdir('/')))",
+        "import socket",
+        "import subprocess",
+        "open('given.txt', 'w')",
+        files={"given.txt": b"Given."},
+    )
+
+    expected = ["FileNotFoundError"] * 2 + ["None ['given.txt', 'tmp']"] + ["ModuleNotFoundError"] * 2
+    for words, result in zip([*expected, "cannot be changed"], said, strict=True):
+        assert words in result
+    assert (secret.read_text(), task.attachments.count()) == ("hunter2", 1)
+
+
+def test_code_that_goes_past_a_limit_fails_and_the_worker_goes_on(run, monkeypatch):
+    monkeypatch.setitem(running._LIMITS, "max_feed_duration_secs", 0.2)
+    monkeypatch.setattr(limits, "WRITTEN_BYTES", 1000)
+    cases = {
+        "open('half.txt', 'w').write('x')\nwhile True: pass": "time",
+        "x = 'a' * 10**10": "memory",
+        "def f(): f()\nf()": "RecursionError",
+        "file = open('big', 'w')\nfor _ in range(5): file.write('x' * 300)": "No space",
+        "import os\nfor n in range(300): os.mkdir(str(n))": "More than 200 files",
+        "a = [1]\nfor _ in range(80): a = [a, a]\na": "failed",
+        "print(": "SyntaxError",
+    }
+
+    task, said = run(*cases)
+
+    for words, result in zip(cases.values(), said, strict=True):
+        assert words.lower() in result.lower()
+    assert not task.attachments.exists()
+
+
+def test_stopping_the_work_ends_its_code():
+    stop = threading.Event()
+
+    def given():
+        stop.set()
+        return b"Go."
+
+    outcome = running.run_code("open('a').read()\nwhile True: pass", {"a": given}, {}, stop)
+
+    assert "was stopped" in outcome.error
+
+
+def test_files_of_any_encoding_are_text_and_its_own_can_be_changed_later(run, admin):
+    task, said = run(
+        "for name in ('a.txt', 'b.txt', '/tmp/c.txt'): open(name, 'w').write(open('in.txt').read())",
+        "import os\nos.remove('b.txt')\nopen('a.txt', 'a').write('!')",
+        files={"in.txt": "Grüße".encode("utf-16")},
+    )
+
+    previews = admin.get(f"/review/{task.id}/").context["previews"]
+    assert [(each.file.filename, each.text) for each in previews] == [("a.txt", "Grüße!")]
+
+
+def test_written_files_are_previewed_as_text_and_belong_to_their_version(admin, workspace, model):
+    svg = '<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
+    files = {
+        "../a.md": "**Bold** <script>",
+        "b.csv": "Name;Sum\n<i>;2",
+        "c.svg": svg,
+        "d.html": "<h1>Hi",
+        "e.pdf": "x",
+    }
+    model.script(*(use("write_file", name=name, content=content) for name, content in files.items()))
+    task = admin.finished_task(workspace)
+    assert "cannot write a .pdf" in results(model)[-1]
+
+    page = admin.get(f"/review/{task.id}/")
+    for shown in ("<strong>Bold</strong> &lt;script&gt;", '<th scope="col">Sum</th>', "<td>&lt;i&gt;</td>"):
+        assert shown in page.text
+    assert "<h1>Hi" not in page.text
+    picture = admin.get(f"/attachments/{task.attachments.get(filename='c.svg').id}/picture/")
+    assert (picture["Content-Type"], picture["Content-Security-Policy"][-7:]) == ("image/svg+xml", "sandbox")
+    assert admin.get(f"/attachments/{task.attachments.get(filename='d.html').id}/picture/").status_code == 404
+
+    admin.judge(task, "revise", note="Less bold.")
+    model.script(use("write_file", name="a.md", content="Plain now."))
+    work()
+    assert "Plain now." in text_of(admin.get(f"/review/{fresh(task).id}/"))
+    assert "Plain now." not in admin.read(f"/review/{task.id}/?version=1")

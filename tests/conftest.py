@@ -14,6 +14,7 @@ from django.db.models.signals import post_migrate
 from django.test import TransactionTestCase
 from filelock import FileLock
 
+from agentrq.cli import startup
 from foundation import news
 from foundation.llm.catalog import adopt_environment_model
 from tests import services
@@ -103,6 +104,8 @@ def django_db_setup(django_db_setup):
         patch.setattr(TransactionTestCase, "_should_reload_connections", lambda case: False)
         # No worker listens here: a test runs the jobs itself. The real command's tests use the broker.
         patch.setattr(news, "_send", lambda job: None)
+        # The tables were made from the models, so a command that runs in this process has none to migrate.
+        patch.setattr(startup.MigrationExecutor, "migration_plan", lambda *arguments: [])
         yield
 
 

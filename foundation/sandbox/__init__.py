@@ -1,1 +1,1 @@
-"""Runs Python that a model wrote in Monty, an interpreter with no way to the host but the calls we give it."""
+"""Runs Python that a model wrote in Monty, whose only way to the host is the calls that we give it."""

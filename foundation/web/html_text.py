@@ -6,9 +6,7 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 _UNSEEN = {"script", "style", "template", "svg", "iframe", "nav"}
-_BLOCKS = set(
-    "address article aside blockquote br dd div dt figcaption footer form header main p pre section title tr".split()
-)
+_BLOCKS = set("article aside blockquote br dd div dt figcaption footer header p pre section title tr".split())
 _OPENINGS = {"li": "\n- ", "td": " | ", "th": " | "} | {f"h{n}": f"\n\n{'#' * n} " for n in range(1, 7)}
 _CHARSET = re.compile(rb"""<meta[^>]{0,200}charset=["']?([\w-]{1,40})""", re.IGNORECASE)
 _SPACES = re.compile(r"\s+")

@@ -1,6 +1,6 @@
 """Every built-in tool, in the order in which admins and models see them."""
 
-from tasks.tools import events, memory_search, questions, reading
+from tasks.tools import events, fetching, memory_search, python, questions, reading, writing
 from tasks.tools.contract import BuiltIn
 
 CATALOG: tuple[BuiltIn, ...] = (
@@ -8,6 +8,9 @@ CATALOG: tuple[BuiltIn, ...] = (
     memory_search.TOOL,
     reading.READ,
     reading.SEARCH,
+    python.TOOL,
+    writing.TOOL,
+    fetching.TOOL,
     events.TOOL,
 )
 

@@ -16,7 +16,7 @@ def _fetch(arguments: Json) -> str:
 TOOL = BuiltIn(
     name="fetch_url",
     label="Fetch a public URL",
-    summary="Private addresses are refused. An address can carry the task's text out, so think before you allow it.",
+    summary="Private addresses are refused. But an address can carry the task's text out.",
     default_mode=ToolMode.ASK,
     has_side_effects=True,
     serves_choices=False,

@@ -6,8 +6,14 @@ import jsonschema
 import pytest
 
 from agentrq.mcp.reference import reference
+from foundation.accounts.actors import COMMAND_LINE
+from tasks.attachments import File
 from tasks.models import Task
+from tasks.reference.keeping import add_reference
+from tests.growth.teams import draft
+from tests.integrations import errands
 from tests.mcp.agents import Failed
+from tests.replays import replaying
 from tests.services import eventually
 from tests.team import Person, fresh, in_background, lessons_of, prompt_of, work
 
@@ -282,7 +288,10 @@ def test_a_supervisor_answers_what_is_waiting_but_cannot_grant_a_tool(boss, outs
     assert (boss.data("listNeeds"), outside.allowed_tools.count()) == ({"needs": []}, 0)
 
 
-def test_a_read_only_token_can_use_every_reading_tool_and_no_other(boss, workspace, connect, url_for):
+def test_a_read_only_token_can_use_every_reading_tool_and_no_other(
+    admin, boss, workspace, model, connect, url_for
+):
+    replaying.approved(admin, workspace, model)
     task = delegate(boss, workspace, attachments=[FILE])
     work()
     reader = connect(url_for(is_read_only=True))
@@ -292,9 +301,19 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(boss, workspa
         "taskId": task.id,
         "attachmentId": task.attachments.get().id,
         "lessonId": boss.data("teachWorkspace", workspaceId=workspace.id, text="Be brief.")["lesson"]["id"],
-        "text": "Write the docs.",
+        "text": "- Write the docs.",
+        "query": "docs",
+        "variants": {"withoutMemory": True},
+        "replayId": replaying.start(admin, workspace, without_memory="on").id,
+        "scheduleId": errands.schedule(admin, workspace).id,
+        "trigger": errands.trigger(admin).name,
+        "referenceId": add_reference(workspace, [File("guide.txt", b"Guide.")], by=COMMAND_LINE)[0].id,
     }
-    own_ids = {"getRequest": {"id": boss.data("submitRequest", text="Write the docs.")["request"]["id"]}}
+    own_ids = {
+        "getRequest": {"id": boss.data("submitRequest", text="Write the docs.")["request"]["id"]},
+        "getProposal": {"id": draft(admin, "adopt", workspace, about="Poems").id},
+        "previewErasure": {"taskId": task.id},
+    }
     offered = {tool["name"] for tool in reader.request("tools/list")["result"]["tools"]}
 
     for tool in boss.request("tools/list")["result"]["tools"]:

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from tests.tools.attached import choose, results
 
 from foundation import public_addresses
 from foundation.web import fetching
 from tests.team import work
+from tests.tools.attached import choose, results
 from tests.tools.using import use
 
 PAGE = """<html><head><meta charset="windows-1252"><title>Café</title><style>p {}</style></head><body>
@@ -71,7 +71,8 @@ def test_it_asks_first_and_then_gives_the_page_as_text(admin, workspace, model, 
         work()
 
     assert results(model) == [
-        f"Fetched {public.url}/prices\n\nCafé\n\n## Prices\n\nSee the rest ({public.url}/more).\n\n- One\n- Two\n\n"
+        f"Fetched {public.url}/prices\n\nCafé\n\n## Prices\n\n"
+        f"See the rest ({public.url}/more).\n\n- One\n- Two\n\n"
         " | A | B\n | 1 | 2\n\nif x:\n    y"
     ]
 

@@ -2,10 +2,10 @@ import random
 import threading
 
 import pytest
-from tests.tools.attached import results
 
 from foundation.sandbox import limits, running
 from tests.team import fresh, text_of, work
+from tests.tools.attached import results
 from tests.tools.using import uploads, use
 
 
@@ -98,7 +98,7 @@ def test_stopping_the_work_ends_its_code():
 
 
 def test_files_of_any_encoding_are_text_and_its_own_can_be_changed_later(run, admin):
-    task, said = run(
+    task, _ = run(
         "for name in ('a.txt', 'b.txt', '/tmp/c.txt'): open(name, 'w').write(open('in.txt').read())",
         "import os\nos.remove('b.txt')\nopen('a.txt', 'a').write('!')",
         files={"in.txt": "Grüße".encode("utf-16")},

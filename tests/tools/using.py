@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from tests.model_server import Reply
 
 
-def use(name, **arguments):
+def use(name, /, **arguments):
     return Reply(tool_calls=[(name, arguments)])
 
 

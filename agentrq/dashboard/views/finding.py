@@ -11,8 +11,10 @@ from foundation.errors import Refused
 from foundation.searching import excerpt
 from integrations import exports
 from supervision import models
-from tasks.models import Task
+from supervision.models.requests import Requests
+from tasks.models import Task, Tasks
 from workspaces.models import MemoryItem, Workspace
+from workspaces.models.memory import MemoryItems
 
 FIRST_FEW = 8
 PAGE_SIZE = 25
@@ -32,7 +34,7 @@ class Hit:
 def search(request: Request) -> HttpResponse:
     query, actor, only = parameter(request, "q"), request.actor, parameter(request, "in")
     lessons = MemoryItem.objects.filter(actor.scope()).lessons().filter(joined_to=None)
-    kinds = {
+    kinds: dict[str, Tasks | MemoryItems | Requests] = {
         "tasks": Task.objects.visible_to(actor).select_related("workspace", "output"),
         "lessons": lessons.select_related("workspace", "current"),
         "requests": models.Request.objects.visible_to(actor).defer("embedding"),

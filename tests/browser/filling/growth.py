@@ -30,8 +30,6 @@ def fill(admin, model_server):
             for page in ("", "supervisor/", "proposals/", "proposals/new/", "timeline/", "autopilot/")
         ),
         *(worker, link(worker, "/insights/tasks/"), link(worker, "/insights/reasons/")),
-        *(
-            link("/insights/supervisor/", f"/insights/supervisor/{each}/")
-            for each in ("requests", "guesses", "briefs")
-        ),
+        *(link("/insights/supervisor/", f"/insights/supervisor/{each}/") for each in ("requests", "briefs")),
+        "/insights/supervisor/guesses/?band=0&sample=1",
     ]

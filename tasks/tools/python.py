@@ -7,7 +7,6 @@ from foundation.llm.types import Json
 from foundation.prompts import render_prompt
 from foundation.sandbox import limits as sandbox_limits
 from foundation.text import storable
-from tasks.attachments import File
 from tasks.file_texts import by_label, given
 from tasks.models import StoredFile
 from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench, one_text
@@ -37,7 +36,7 @@ def _run(bench: Workbench, arguments: Json) -> str:
         raise ToolFailed(
             f"It wrote over {limits.FILES_A_MESSAGE} files, so none was kept. Put the rest in /tmp."
         )
-    files = [checked_file(File(name, content)) for name, content in outcome.files.items()]
+    files = [checked_file(name, content) for name, content in outcome.files.items()]
     for file in files:
         bench.keep_file(file)
     result = render_prompt(

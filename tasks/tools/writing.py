@@ -16,12 +16,12 @@ _PARAMETERS = {
 }
 
 
-def checked_file(file: File) -> File:
-    name = plain_name(storable(file.name))
+def checked_file(name: str, content: bytes) -> File:
+    name = plain_name(storable(name))
     if (ending := PurePosixPath(name).suffix.lower()) in _PACKED_ENDINGS:
         raise ToolFailed(f"You cannot write a {ending} file. Use a text format, such as .md, .csv or .svg.")
-    checked_size([file])
-    return File(name, file.content)
+    checked_size([file := File(name, content)])
+    return file
 
 
 def _offer(bench: Workbench) -> Offer | None:
@@ -31,7 +31,7 @@ def _offer(bench: Workbench) -> Offer | None:
 
 
 def _write(bench: Workbench, arguments: Json) -> str:
-    file = checked_file(File(arguments["name"], storable(arguments["content"]).encode()))
+    file = checked_file(arguments["name"], storable(arguments["content"]).encode())
     bench.keep_file(file)
     return render_prompt("worker/files_written", files=[file])
 

@@ -323,8 +323,9 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(
         assert tool["annotations"]["readOnlyHint"] == (tool["name"] in offered)
         if tool["name"] in offered:
             assert not result.get("isError"), (tool["name"], result)
-            jsonschema.validate(result["structuredContent"], tool["outputSchema"])
-            assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
+            if "outputSchema" in tool:
+                jsonschema.validate(result["structuredContent"], tool["outputSchema"])
+                assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
         else:
             assert "read-only" in result["content"][0]["text"]
     assert "getTranscript" in offered

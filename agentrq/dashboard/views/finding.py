@@ -1,6 +1,7 @@
 """One search across tasks, outputs, lessons and requests, and the list of all tasks with its download."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
@@ -11,10 +12,8 @@ from foundation.errors import Refused
 from foundation.searching import excerpt
 from integrations import exports
 from supervision import models
-from supervision.models.requests import Requests
-from tasks.models import Task, Tasks
+from tasks.models import Task
 from workspaces.models import MemoryItem, Workspace
-from workspaces.models.memory import MemoryItems
 
 FIRST_FEW = 8
 PAGE_SIZE = 25
@@ -34,7 +33,7 @@ class Hit:
 def search(request: Request) -> HttpResponse:
     query, actor, only = parameter(request, "q"), request.actor, parameter(request, "in")
     lessons = MemoryItem.objects.filter(actor.scope()).lessons().filter(joined_to=None)
-    kinds: dict[str, Tasks | MemoryItems | Requests] = {
+    kinds: dict[str, Any] = {
         "tasks": Task.objects.visible_to(actor).select_related("workspace", "output"),
         "lessons": lessons.select_related("workspace", "current"),
         "requests": models.Request.objects.visible_to(actor).defer("embedding"),

@@ -30,6 +30,8 @@ T = TypeVar("T")
 Action = Callable[[Client], Awaitable[Any]]
 LOOK_SECONDS = 0.2
 PROBLEM = 600
+# What the SDK says for an HTTP error without a message.
+_STAND_INS = ("Not Found", "Server returned an error response", "Session terminated")
 
 
 class Connection:
@@ -44,12 +46,14 @@ class Connection:
 
     @property
     def is_open(self) -> bool:
-        return not self._session.done()
+        has_exited = bool(self._target.command and self._traffic.problem)
+        return not (self._session.done() or has_exited)
 
     def list_tools(self) -> list[Tool]:
-        tools = self._do(_all_tools)
+        told = ("title", "description", "input_schema")
         return [
-            Tool.model_validate_json(self._target.scrubbed(t.model_dump_json(by_alias=True))) for t in tools
+            tool.model_copy(update={name: self._target.scrubbed_json(getattr(tool, name)) for name in told})
+            for tool in self._do(_all_tools)
         ]
 
     def call(self, name: str, arguments: Json) -> str:
@@ -104,8 +108,6 @@ class Connection:
         ) as client:
             while True:
                 action, answer = await self._actions.get()
-                if self._traffic.problem and self._target.command:
-                    raise ServerFailed(self._traffic.problem)
                 self._traffic.begin_call()
                 try:
                     answer.set_result(await action(client))
@@ -116,8 +118,9 @@ class Connection:
 
     def _explain(self, error: BaseException) -> str:
         cause = _first_cause(error)
-        if self._traffic.problem:
-            return self._traffic.problem
+        if problem := self._traffic.problem:
+            has_own_words = type(cause) is MCPError and str(cause) not in _STAND_INS
+            return f"{problem} {cause}" if has_own_words else problem
         if isinstance(cause, ServerFailed | Refused | MCPError):
             return str(cause)
         if isinstance(cause, httpx2.HTTPError | OSError):

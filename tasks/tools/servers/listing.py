@@ -1,6 +1,7 @@
 """Asks a server for its tools, in the background, so that an admin can choose among them."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Sequence
 from contextlib import closing
@@ -14,6 +15,7 @@ from foundation import limits
 from foundation.accounts.actors import SYSTEM
 from foundation.errors import Refused
 from foundation.leases import holding, lease_end, release_connection
+from foundation.text import storable
 from tasks.permissions import apply_mode
 from tasks.tools.servers.schemas import plain_parameters
 from tasks.tools.servers.sessions import connect
@@ -23,6 +25,7 @@ from workspaces.models import ServerTool, ToolMode, ToolServer, lock_workspace
 if TYPE_CHECKING:
     from mcp.types import Tool
 
+logger = logging.getLogger(__name__)
 NAME = 64
 # What the strictest of the models' APIs takes.
 DESCRIPTION = 1024
@@ -54,6 +57,10 @@ def _list(server: ToolServer, ours: QuerySet[ToolServer]) -> None:
                 tools = _rows(server, connection.list_tools())
         except (ServerFailed, Refused) as error:
             problem = str(error)
+        except Exception:
+            # Otherwise it would be tried again for ever, each time its lease ran out.
+            logger.exception("Listing the tools of server %s crashed", server.id)
+            problem = "AgentRQ hit an unexpected error. The worker's log has the details."
         if lost.is_set():
             return
     with transaction.atomic():
@@ -71,8 +78,8 @@ def _rows(server: ToolServer, tools: Sequence["Tool"]) -> list[ServerTool]:
         ServerTool(
             server=server,
             name=safe_name(server.name, tool.name),
-            remote_name=tool.name.replace("\0", ""),
-            description=(tool.description or tool.title or "").replace("\0", "").strip()[:DESCRIPTION],
+            remote_name=storable(tool.name),
+            description=(tool.description or tool.title or "").strip()[:DESCRIPTION],
             parameters=plain_parameters(tool.input_schema),
             claims_read_only=bool(tool.annotations and tool.annotations.read_only_hint),
         )

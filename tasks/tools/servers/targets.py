@@ -3,6 +3,8 @@
 import json
 import shlex
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from foundation.encryption import decrypt
@@ -40,10 +42,18 @@ class Target:
 
     def scrubbed(self, text: str) -> str:
         """A server may repeat a secret, as in "invalid key: …"."""
-        for secret in sorted(self._forms(), key=len, reverse=True):
+        for secret in sorted(self._forms, key=len, reverse=True):
             text = text.replace(secret, HIDDEN)
         return storable(text)
 
+    def scrubbed_json(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self.scrubbed_json(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self.scrubbed_json(each) for each in value]
+        return self.scrubbed(value) if isinstance(value, str) else value
+
+    @cached_property
     def _forms(self) -> set[str]:
         address = urlsplit(self.url)
         values = [*self.secrets.values(), address.password or "", *(v for _, v in parse_qsl(address.query))]

@@ -8,6 +8,7 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import one_line
 from integrations.models import Errand, ErrandFile, Launch, Trigger
+from integrations.models.errands import STUCK
 from supervision.heirs import heir_of
 from supervision.models import Request, SavedPlan
 from supervision.plans.saved import is_visible
@@ -80,7 +81,10 @@ def describe(errand: Errand, work: Work, *, by: Actor) -> None:
 
 def discard(errand: Errand) -> None:
     """What it has started stays."""
-    Need.objects.filter(subject_id__in=Launch.objects.filter(errand=errand).values("id")).delete()
+    unstarted = Launch.objects.filter(errand=errand, state__in=(Launch.State.PENDING, *STUCK))
+    # Waits for one that is starting, which may yet ask for a person.
+    unstarted.update(note="")
+    Need.objects.filter(subject_id__in=unstarted.values("id")).delete()
     _drop_files(errand, kept=[])
     errand.delete()
 

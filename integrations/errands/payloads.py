@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
+from foundation import limits
 from foundation.prompts import render_prompt
+from foundation.text import one_line
 from tasks.attachments import File
 
 DATE = "{{date}}"
@@ -19,8 +21,8 @@ class Filling:
     # None for a schedule.
     payload: str | None
 
-    def dated(self, text: str) -> str:
-        return text.replace(DATE, self.day.isoformat())
+    def title(self, text: str) -> str:
+        return one_line(self._with(text, "…"), limits.TITLE)
 
     def input(self, text: str) -> str:
         return self._with(text, _quoted(self.payload) if self.payload else "(no data)")
@@ -36,7 +38,7 @@ class Filling:
         return self._with(text, render_prompt("triggers/attached", filename=file.name)), [file]
 
     def _with(self, text: str, words: str) -> str:
-        text = self.dated(text)
+        text = text.replace(DATE, self.day.isoformat())
         return text if self.payload is None else text.replace(PAYLOAD, words, 1)
 
 

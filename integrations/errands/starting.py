@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from zoneinfo import ZoneInfo
 
-from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.errors import NotAllowed, Refused
-from foundation.text import one_line
 from integrations.errands.payloads import Filling
 from integrations.errands.rights import author_of
 from integrations.models import Errand, Launch, Publication, Schedule
@@ -53,7 +51,7 @@ def start(launch: Launch, answers: Answers) -> Task | Request:
     author = author_of(errand)
     try:
         if errand.kind == Errand.Kind.PLAN:
-            return _run_plan(errand, _filling(launch), answers, author)
+            return _run_plan(launch, _filling(launch), answers, author)
         return _submit(launch, _filling(launch), author)
     except NotAllowed:
         raise Refused(
@@ -73,7 +71,7 @@ def _filling(launch: Launch) -> Filling:
 def _submit(launch: Launch, filling: Filling, author: Actor) -> Task | Request:
     errand = launch.errand
     text, payload_files = filling.brief(errand.text)
-    title = one_line(filling.dated(errand.title), limits.TITLE)
+    title = filling.title(errand.title)
     files, origin = [*_copies(errand).values(), *payload_files], _origin(launch)
     if errand.workspace is None:
         return submit_request(
@@ -88,8 +86,8 @@ def _submit(launch: Launch, filling: Filling, author: Actor) -> Task | Request:
     return task
 
 
-def _run_plan(errand: Errand, filling: Filling, answers: Answers, author: Actor) -> Request:
-    plan = errand.plan
+def _run_plan(launch: Launch, filling: Filling, answers: Answers, author: Actor) -> Request:
+    errand, plan = launch.errand, launch.errand.plan
     if plan is None:
         raise Refused("Its saved plan has been deleted. Edit it to choose another.")
     require_may_ask(author)
@@ -105,6 +103,9 @@ def _run_plan(errand: Errand, filling: Filling, answers: Answers, author: Actor)
         {name: texts[name] for name in plan.text_inputs},
         {name: files[name] for name in plan.file_inputs},
         by=author,
+        # A plan names its run after its first input, which a quoted payload would spoil.
+        title="" if errand.title == plan.name and not launch.firing else filling.title(errand.title),
+        origin=_origin(launch),
     )
 
 

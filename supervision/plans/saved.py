@@ -21,6 +21,7 @@ from supervision.plans.validity import TEXT_LIMITS, check_plan, check_step
 from supervision.requests.lifecycle import changing, require_reviewer, set_state, tell
 from supervision.requests.submitting import NewRequest, open_request
 from tasks.attachments import File, plain_name
+from tasks.models import Origin
 
 MOST_INPUTS = 30
 WHOLE_REQUEST = "Request"
@@ -85,6 +86,8 @@ def run_saved_plan(
     *,
     by: Actor,
     is_draft: bool = False,
+    title: str = "",
+    origin: Origin | None = None,
 ) -> Request:
     """It starts at once, unless it is asked for as a draft or one of its workspaces has gone."""
     for given, declared, kind in ((texts, saved.text_inputs, "text"), (files, saved.file_inputs, "file")):
@@ -99,8 +102,9 @@ def run_saved_plan(
             raise Refused(f"With these inputs, a brief would have more than {limits.BRIEF:,} characters.")
         return _BLANK.sub(lambda blank: values.get(blank[1], blank[0]), text)
 
-    title = one_line(": ".join([saved.name, *list(values.values())[:1]]), limits.TITLE // 2)
-    request = open_request(NewRequest(fill(saved.text), list(files.values()), title=title), by=by)
+    title = title or one_line(": ".join([saved.name, *list(values.values())[:1]]), limits.TITLE // 2)
+    new = NewRequest(fill(saved.text), list(files.values()), title=title, origin=origin or Origin())
+    request = open_request(new, by=by)
     steps = steps_from(
         [_filled(row, fill) for row in saved.steps], request, f"As in the saved plan “{saved.name}”."
     )

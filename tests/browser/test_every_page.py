@@ -5,7 +5,18 @@ from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 
 from agentrq.urls import urlpatterns
-from tests.browser.filling import api, errands, growth, memory, outlets, outside, reference, requests, tasks, tools
+from tests.browser.filling import (
+    api,
+    errands,
+    growth,
+    memory,
+    outlets,
+    outside,
+    reference,
+    requests,
+    tasks,
+    tools,
+)
 from tests.product import Visitor
 
 pytestmark = pytest.mark.standalone

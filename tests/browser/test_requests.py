@@ -57,3 +57,15 @@ def test_a_three_step_request_is_edited_revised_redirected_and_accepted(admin, p
     stranger.wait_for_load_state()
     stranger.keyboard.press("j")
     expect(stranger.get_by_role("region", name="Story")).to_contain_text("proposed a plan of 3 steps")
+
+
+def test_a_schedule_is_explained_as_it_is_typed_in_the_browsers_time_zone(admin, open_page):
+    page = open_page(timezone_id="Asia/Tokyo")
+    page.goto("/schedules/new/")
+    page.get_by_label("What do you need?").fill("Sum up the week.")
+    page.get_by_label("Cron expression").fill("30 17 * * FRI")
+
+    expect(page.locator("#timing-preview")).to_contain_text("At 17:30 on Friday (Asia/Tokyo)")
+    page.get_by_role("button", name="Save the schedule").click()
+    page.get_by_role("button", name="Run now").click()
+    expect(page.get_by_role("link", name="Open the request")).to_be_visible()

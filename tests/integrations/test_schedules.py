@@ -16,7 +16,7 @@ from integrations.schedules.clock import take_next_slot
 from supervision.models import Request, SavedPlan
 from tasks.models import FileContent
 from tests.growth.teams import merge
-from tests.integrations.errands import schedule, worker_of
+from tests.integrations.errands import change, schedule, trigger, worker_of
 from tests.requests.asking import plan, start, step
 from tests.team import Person, at_once, fresh, text_of
 from tests.workspaces.supervising import call
@@ -228,6 +228,40 @@ def test_a_plans_missing_input_is_asked_for_and_the_answer_starts_it(reviewer, s
     assert fresh(launch).request.steps.get().goal == "Report on Pier Press in June."
     assert launch.request.state == "running"
     assert "The plan needs" not in reviewer.read("/")
+
+
+def test_a_trigger_gives_a_plan_its_payload_and_asks_for_the_rest_each_time(admin, saved):
+    fired = trigger(admin)
+    path = f"{fired.get_absolute_url()}subscribe/?kind=plan&plan={saved.id}"
+    admin.submit(path, title="Report on {{payload}}", text0="{{payload}}")
+    for customer in ("Pier Press", "Quay Books"):
+        admin.submit(fired.get_absolute_url(), payload=customer)
+    start_errands()
+    assert admin.read("/").count("The plan needs: Month.") == 2
+    launch = Launch.objects.earliest("created_at")
+
+    admin.submit(f"/starts/{launch.id}/", text0="June")
+
+    assert "```\nPier Press\n```" in fresh(launch).request.steps.get().goal
+    assert (launch.request.title, launch.request.metadata) == ("Report on …", {"trigger": "bug_found"})
+    change(admin, fired, "delete")
+    assert not Need.objects.filter(kind="trigger").exists()
+
+
+def test_a_plans_file_is_kept_or_asked_for_and_a_bad_one_is_refused(admin, workspace, model):
+    written = plan(step(1, "Report", "Docs", files=["may.csv"]))
+    request = start(admin, model, written, attachments=SimpleUploadedFile("may.csv", b"a\n1\n"))
+    admin.submit(f"/requests/{request.id}/save/", name="Monthly", file1="Sales")
+    saved = SavedPlan.objects.get()
+    kept = schedule(admin, plan=saved, file0=SimpleUploadedFile("june.csv", b"a\n2\n"))
+    assert fire(kept).request.files.get().content == b"a\n2\n"
+    waiting = fire(schedule(admin, plan=saved))
+
+    refused = admin.post(f"/starts/{waiting.id}/", file0=SimpleUploadedFile("july.xlsx", b"PK\x03\x04torn"))
+    assert (refused.status_code, fresh(waiting).state) == (422, "waiting")
+    admin.submit(f"/starts/{waiting.id}/", file0=SimpleUploadedFile("july.csv", b"a\n3\n"))
+
+    assert fresh(waiting).request.files.get().content == b"a\n3\n"
 
 
 def test_a_deleted_plan_is_told_of(admin, saved):

@@ -93,9 +93,9 @@ class ErrandForm(forms.Form):
                 choices=models.Request.Planning.choices, required=False
             )
         self.fields["attachments"] = FilesField()
-        self.initial |= {
-            name: getattr(was, name) for name in ("text", "criteria", "planning", "is_for_person")
-        }
+        self.initial.update(
+            {name: getattr(was, name) for name in ("text", "criteria", "planning", "is_for_person")}
+        )
 
     def _add_inputs(self) -> None:
         if self.plan:

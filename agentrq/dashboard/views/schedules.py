@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, F, Max, OuterRef, Q, Subquery
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -25,7 +25,8 @@ TIMES_SHOWN = 5
 
 def schedule_list(request: Request) -> HttpResponse:
     latest = Launch.objects.filter(errand=OuterRef("pk")).order_by("-created_at").values("state")[:1]
-    schedules = schedules_seen_by(request.actor).defer("text", "inputs").annotate(latest=Subquery(latest))
+    schedules: QuerySet[Any] = schedules_seen_by(request.actor).annotate(latest=Subquery(latest))
+    schedules = schedules.defer("text", "inputs")
     page = page_of(request, schedules.order_by(F("next_at").asc(nulls_last=True), "-created_at"), PAGE_SIZE)
     rows = [
         (each, Timing.of(each).words, each.latest in STUCK and Launch.State(each.latest)) for each in page
@@ -36,8 +37,8 @@ def schedule_list(request: Request) -> HttpResponse:
 def schedule_page(request: Request, schedule_id: str) -> HttpResponse:
     schedule = _get_schedule(request, schedule_id)
     recent = Launch.objects.filter(pk__in=schedule.launches.order_by("-created_at").values("pk")[:PAGE_SIZE])
-    unsettled = Count("pk", filter=Q(state__in=STUCK)), Count("pk", filter=Q(state=Launch.State.PENDING))
-    changes = recent.aggregate(last=Max("created_at"), stuck=unsettled[0], pending=unsettled[1]).values()
+    stuck, pending = Count("pk", filter=Q(state__in=STUCK)), Count("pk", filter=Q(state=Launch.State.PENDING))
+    changes = recent.aggregate(last=Max("created_at"), stuck=stuck, pending=pending).values()
     cursor = ".".join(map(str, [schedule.updated_at, *changes]))
     if is_unchanged(request, cursor):
         return no_news()

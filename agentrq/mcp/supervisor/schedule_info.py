@@ -61,7 +61,7 @@ class ScheduleInfo(Wire):
             title=schedule.title,
             kind=schedule.kind,
             text=schedule.text,
-            workspace_id=schedule.workspace and heir_of(schedule.workspace).id,
+            workspace_id=heir_of(schedule.workspace).id if schedule.workspace else None,
             plan_id=schedule.plan_id,
             inputs=schedule.inputs or None,
             open_inputs=[name for names in open_inputs(schedule) for name in names] or None,

@@ -1,6 +1,7 @@
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
+from django.db.models import QuerySet
 from django.db.models.functions import Left
 from pydantic import Field
 
@@ -65,9 +66,8 @@ def list_triggers(agent: Agent, limit: Limit = 50, offset: Offset = 0) -> Trigge
 def list_firings(agent: Agent, trigger: TriggerName, limit: Limit = 10, offset: Offset = 0) -> Firings:
     """List a trigger's firings, newest first, with what each has started."""
     rows = trigger_for(agent.actor, trigger).firings.order_by("-created_at").prefetch_related("launches")
-    page, next_offset = page_of(
-        rows.defer("payload").annotate(start=Left("payload", PAYLOAD_LISTED)), offset, limit
-    )
+    brief: QuerySet[Any] = rows.defer("payload").annotate(start=Left("payload", PAYLOAD_LISTED))
+    page, next_offset = page_of(brief, offset, limit)
     firings = [
         FiringInfo(
             id=each.id,

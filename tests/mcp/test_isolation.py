@@ -11,6 +11,7 @@ from tasks.attachments import File
 from tasks.jobs import index_reference
 from tasks.models import Event, Permission
 from tasks.reference.keeping import add_reference
+from tests.integrations import errands
 from tests.mcp.agents import Wire
 from workspaces.models import Token
 
@@ -32,8 +33,9 @@ def theirs(admin, connect, url_for):
     return agent
 
 
-def arguments_for(tool, task_id, attachment_id, reference_id=UNKNOWN):
+def arguments_for(tool, task_id, attachment_id, reference_id=UNKNOWN, event_id=UNKNOWN):
     ids = {"taskId": task_id, "chatId": task_id, "attachmentId": attachment_id, "referenceId": reference_id}
+    ids["eventId"] = event_id
     schema = tool["inputSchema"]
     unhandled = [name for name in schema["properties"] if name.endswith("Id") and name not in ids]
     assert not unhandled, f"This test must learn to fill in {unhandled} of {tool['name']}"
@@ -48,10 +50,10 @@ def test_every_worker_tool_treats_another_workspaces_ids_as_ids_that_do_not_exis
     tools = worker.request("tools/list")["result"]["tools"]
     [reference] = add_reference(theirs.task.workspace, [File("Secret.txt", b"Secret text")], by=COMMAND_LINE)
     index_reference()
-    compared = set()
+    compared, event = set(), errands.trigger(admin, publishers=[theirs.task.workspace], description="Secret.")
 
     for tool in tools:
-        foreign = arguments_for(tool, theirs.task.id, theirs.file.id, reference.id)
+        foreign = arguments_for(tool, theirs.task.id, theirs.file.id, reference.id, event.id)
         pairs = [(foreign, arguments_for(tool, UNKNOWN, UNKNOWN))]
         if "attachmentId" in foreign:
             pairs.append((arguments_for(tool, own.id, theirs.file.id), arguments_for(tool, own.id, UNKNOWN)))

@@ -41,7 +41,6 @@ def test_it_declares_channels_and_keeps_its_texts_short_enough_for_claude_code(w
             20 < len(text) <= 2048
             for text in [agent.hello["instructions"], *(t["description"] for t in tools)]
         )
-        assert not {"publishEvent", "updateScheduledTask"} & {tool["name"] for tool in tools}
 
 
 def test_a_task_carries_what_the_built_in_agent_would_get(outside, admin, worker):

@@ -1,8 +1,10 @@
 """Template filters, available in every template."""
 
+import json
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 
@@ -11,6 +13,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from foundation.llm.json_text import parse_json
 from foundation.pages.markdown import render_code, render_markdown
 from foundation.text import one_line
 
@@ -20,6 +23,7 @@ register.filter("code", render_code)
 register.filter("one_line", one_line)
 
 _HEADING = re.compile(r"^#{1,3} (.+)$", re.MULTILINE)
+_ARGUMENTS_SHOWN_APART = 8
 _CHARACTERS_A_LINE = 60
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
@@ -68,6 +72,18 @@ def gist(text: str, length: int) -> str:
 def last_line(text: str) -> str:
     line = text.rstrip().rpartition("\n")[2]
     return line if len(line) <= 140 else f"…{line[-140:]}"
+
+
+@register.filter
+def arguments(written: str) -> list[tuple[str, str]]:
+    """A tool call's, by name, with texts as they read and not as JSON spells them."""
+    with suppress(ValueError):
+        if isinstance(parsed := parse_json(written), dict) and 0 < len(parsed) <= _ARGUMENTS_SHOWN_APART:
+            return [
+                (name, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False))
+                for name, v in parsed.items()
+            ]
+    return [("", written)]
 
 
 @register.filter

@@ -56,7 +56,8 @@ def may_be_text(data: bytes) -> bool:
     """A quick look at its start, which spares `decode` most binary files."""
     start = data[:_SAMPLE_BYTES]
     is_wide = data.startswith(tuple(_MARKS)) or _WIDE_LETTERS.match(start.lstrip(b"\0"))
-    return bool(is_wide) or 100 * len(_BINARY.findall(start.rstrip(b"\0\x1a"))) <= len(start)
+    strays = len(_BINARY.findall(start.rstrip(b"\0\x1a")))
+    return bool(is_wide) or strays <= 2 + len(start) // 100
 
 
 def _guess(data: bytes) -> str:

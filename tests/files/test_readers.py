@@ -35,6 +35,10 @@ def test_text_is_read_in_its_encoding(encoding):
     assert read_document("a", "+ café\r\n- naïve".encode(encoding)).text == "+ café\n- naïve"
 
 
+def test_a_padded_word_does_not_make_a_short_text_binary():
+    assert read_document("a", b"Pay\0 now").text == "Pay now"
+
+
 def test_a_diff_with_a_stray_byte_is_still_read():
     document = read_document("a.diff", "+ café crème\n".encode() + b"- caf\xe9")
     assert document.text == "+ café crème\n- caf\ufffd"

@@ -10,6 +10,7 @@ from pydantic_monty import CallbackFile, MemoryFile, MontyFileHandle, OSAccess, 
 from foundation.documents import Kind, read_document
 from foundation.errors import Refused
 from foundation.sandbox import limits
+from foundation.text import one_line
 
 SCRATCH = PurePosixPath("/tmp")
 LONGEST_PATH = 400
@@ -70,6 +71,10 @@ class Folder(OSAccess):
     def content_of(self, name: str) -> bytes:
         self._flush()
         return self.path_read_bytes(PurePosixPath("/", name))
+
+    def listing(self) -> str:
+        """The files that it began with."""
+        return one_line(", ".join([*self._own, *(str(path)[1:] for path in self._given)]), 1000)
 
     def written(self) -> dict[str, bytes]:
         """What is new or changed outside the scratch folder, by name. A file that it removed is empty."""

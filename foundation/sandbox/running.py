@@ -1,6 +1,5 @@
 """One run of code, in a process of its own that ends with it."""
 
-import ast
 import os
 import signal
 import sys
@@ -15,6 +14,8 @@ import pydantic_monty as monty
 from foundation.documents import Cell, read_sheets
 from foundation.errors import Refused
 from foundation.sandbox import limits
+from foundation.sandbox.advice import advice_on
+from foundation.sandbox.dialect import adapted, as_written
 from foundation.sandbox.folder import Folder
 
 _LIMITS: monty.ResourceLimits = {
@@ -35,6 +36,7 @@ def _show(value):
     if value is not None:
         print(repr(value))
 """
+_SETUP = (_PRELUDE, "_plain_open = open", "open = _opener(_plain_open)")
 _places = threading.Semaphore(limits.AT_ONCE)
 
 
@@ -64,11 +66,10 @@ def run_code(
     outcome, folder = Outcome(), Folder(given, own)
     with _place(stop), _session() as session, _watched(session, stop):
         try:
-            session.feed_run(_PRELUDE)
-            session.feed_run("_plain_open = open")
-            session.feed_run("open = _opener(_plain_open)")
+            for part in _SETUP:
+                session.feed_run(part)
             session.feed_run(
-                _showing_its_last_value(code),
+                adapted(code),
                 os=folder,
                 print_callback=outcome.print,
                 external_lookup={
@@ -77,7 +78,7 @@ def run_code(
             )
             outcome.files = folder.written()
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-            outcome.error = error.display("traceback")[-3000:].replace("_last_value = ", "")
+            outcome.error = _explained(error.display("traceback"), code, folder)
         except monty.MontyError:
             outcome.error = "The code was stopped: it took too much time or memory."
         except OSError as error:
@@ -129,15 +130,11 @@ def _watched(session: monty.MontySession, stop: threading.Event) -> Iterator[Non
         watcher.join()
 
 
-def _showing_its_last_value(code: str) -> str:
-    """As a notebook does. It is turned to text inside, since that can take any time and memory."""
-    lines = code.encode().splitlines(keepends=True)
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        if (body := ast.parse(code).body) and isinstance(last := body[-1], ast.Expr):
-            line = lines[last.lineno - 1]
-            lines[last.lineno - 1] = line[: last.col_offset] + b"_last_value = " + line[last.col_offset :]
-            return f"{b''.join(lines).decode()}\n_show(_last_value)"
-    return f"{code}\npass"
+def _explained(traceback: str, code: str, folder: Folder) -> str:
+    error = as_written(traceback, code, len(_SETUP))[-3000:]
+    is_missing = error.rpartition("\n")[2].startswith("FileNotFoundError")
+    advice = f"The files are: {folder.listing() or 'none'}." if is_missing else advice_on(error)
+    return f"{error}\n{advice}".rstrip()
 
 
 def _read_table(
@@ -148,6 +145,8 @@ def _read_table(
     except Refused as refusal:
         raise ValueError(str(refusal)) from None
     names = [sheet.name for sheet in sheets]
+    if isinstance(wanted, int) and 0 <= wanted < len(names):
+        wanted = names[wanted]
     if wanted is None and len(sheets) > 1:
         outcome.notes[
             f"{name}: Read the sheet {names[0]!r}. The others: {', '.join(map(repr, names[1:]))}."

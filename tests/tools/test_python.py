@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from foundation.sandbox import limits, running
+from foundation.sandbox import advice, limits, running
 from tests.team import fresh, text_of, work
 from tests.tools.attached import results
 from tests.tools.using import uploads, use
@@ -43,6 +43,39 @@ len(rows), round(100 * sum(row["Amount"] for row in rows if row["Region"] == "S�
     written = task.attachments.get(filename="south.csv").content.decode().split()
     assert [round(100 * float(cell)) for cell in written[1:]] == [cents for _, cents in rows]
     assert "This is only its start" in admin.read(f"/review/{task.id}/")
+
+
+def test_everyday_idioms_give_what_python_gives(run):
+    idioms = [
+        "max(sums, key=sums.get), sorted(sums, key=sums.get, reverse=True)",
+        "'ü', next(name for name in sums if sums[name] > 1), next((n for n in sums if not n), None)",
+        "list(map(str.strip, [' a', ''])), sorted(['b', 'C'], key=str.lower), dict(key=sums.get('Süd'))",
+        "next(map(sums.get, filter(str.istitle, sums))), next(\n    reversed([1, 2])\n)",
+    ]
+    sums = {"Nord": 1, "Süd": 3, "Ost": 2}
+
+    _, said = run(*(f"sums = {sums}\n{idiom}" for idiom in idioms))
+
+    assert said == [repr(eval(idiom, {"sums": sums})) for idiom in idioms]
+
+
+def test_an_error_shows_the_line_as_written_and_what_to_do_instead(run):
+    cases = {
+        "import pandas": "Use read_table",
+        "import matplotlib.pyplot as plt": "write SVG",
+        "import calendar": "only these: base64",
+        "import datetime\ndatetime.date(2026, 1, 1).isocalendar()": "%G-W%V",
+        "a = [1]\ndel a[0]": "Use pop",
+        "read_table('Sales.csv')": "The files are: sales.csv.",
+        "a = {}\nmax(a, key=a.get)": "Line 2, in <module>\n    max(a, key=a.get)\nValueError",
+        f"import {', '.join(advice.MODULES)}\nread_table('sales.csv', 0)": "[{'Sum': 2}]",
+    }
+
+    _, said = run(*cases, files={"sales.csv": b"Sum\n2\n"})
+
+    for words, result in zip(cases.values(), said, strict=True):
+        assert words in result
+    assert "_read_table" not in "".join(said)
 
 
 def test_it_reaches_no_file_network_or_variable_of_the_host(run, tmp_path, monkeypatch):

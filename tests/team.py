@@ -115,7 +115,7 @@ def prompt_of(request):
 
 
 def text_of(response):
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", response.content.decode())).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", response.getvalue().decode())).split())
 
 
 def in_background(action):

@@ -49,7 +49,7 @@ def _form(request: HttpRequest) -> Json:
         fields, files = request.POST.dict(), request.FILES
     except RequestDataTooBig:
         raise ApiError(413, f"The form's text is over the limit of {limits.FORM_BYTES:,} bytes.") from None
-    except MultiPartParserError:
+    except (MultiPartParserError, LookupError, UnicodeError):  # The last two for a charset that is none.
         raise ApiError(400, "The body is not a valid multipart form.") from None
     sent: Json = {name: _parsed(text, name) if name in _OBJECTS else text for name, text in fields.items()}
     for name in files:

@@ -72,6 +72,10 @@ def test_a_bad_address_is_refused(boss, method, path, status):
 
 def test_a_broken_form_and_an_unknown_host_are_refused(boss):
     assert failed(boss.client.generic("POST", "/api/v1/tasks", b"x", "multipart/form-data"))[0] == 400
+    form = b'--x\r\nContent-Disposition: form-data; name="brief"\r\n\r\na\r\n--x--\r\n'
+    for charset in ("rot13", "undefined"):
+        kind = f"multipart/form-data; boundary=x; charset={charset}"
+        assert failed(boss.client.generic("POST", "/api/v1/tasks", form, kind))[0] == 400
     assert failed(boss.client.post("/api/v1/tasks", {"brief": "x" * 5_000_001}))[0] == 413
     assert "AGENTRQ_URL" in boss.refusal("GET", "/tasks", Host="elsewhere.invalid")[2]
 

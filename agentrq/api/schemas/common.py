@@ -89,7 +89,12 @@ class Submission(WithUploads):
         return Origin(self.reference, self.source_url, self.metadata or {})
 
 
-class Sourced(Answer):
+class Work(Answer):
+    """What tasks and requests share."""
+
+    id: str
+    url: Link
+    title: str
     reference: str | None = None
     source_url: str | None = None
     metadata: dict[str, Any] = {}

@@ -9,14 +9,13 @@ from agentrq.api.progress import outcome_of_request, waiting_of_request
 from agentrq.api.schemas.common import (
     Answer,
     Input,
-    Link,
     Outcome,
     Page,
     Paging,
-    Sourced,
     Submission,
     Version,
     Waiting,
+    Work,
     WorkspaceName,
 )
 from agentrq.api.schemas.outputs import File, Output
@@ -81,10 +80,7 @@ class JoinedAnswer(Answer):
     missing: Annotated[list[str], Field(description="Each step that has no approved output, and why.")]
 
 
-class RequestSummary(Sourced):
-    id: str
-    url: Link
-    title: str
+class RequestSummary(Work):
     state: Annotated[str, Field(description=f"One of: {_STATES}.")]
     state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
     created_by: str

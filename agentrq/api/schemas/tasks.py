@@ -7,14 +7,13 @@ from agentrq.addresses import public_url
 from agentrq.api.access import Call, Kind
 from agentrq.api.progress import outcome_of_task, waiting_of_task
 from agentrq.api.schemas.common import (
-    Link,
     Outcome,
     Page,
     Paging,
-    Sourced,
     Submission,
     Waiting,
     WithUploads,
+    Work,
     WorkspaceName,
 )
 from agentrq.api.schemas.outputs import File, Output
@@ -49,11 +48,8 @@ class TaskFilters(Paging):
     reference: Annotated[str, Field(description="The whole reference.")] = ""
 
 
-class TaskSummary(Sourced):
-    id: str
-    url: Link
+class TaskSummary(Work):
     workspace_id: str
-    title: str
     state: Annotated[str, Field(description=_STATES)]
     state_note: Annotated[str | None, Field(description="Its open question, or what went wrong.")] = None
     outcome: Annotated[Outcome | None, Field(description="How it ended. Null until then.")]

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps $(PIP_OPTIONS)
 
-.PHONY: run test test-postgres check lock
+.PHONY: run test test-postgres verify check lock
 
 run: .venv/installed
 	@exec $(BIN)/agentrq $(if $(filter command line,$(origin HOST)),--host $(HOST)) $(if $(PORT),--port $(PORT))
@@ -10,10 +10,14 @@ run: .venv/installed
 # The second pass repeats the tests of locking and concurrency, and some broad ones, on PostgreSQL.
 test: .venv/installed-dev
 	TEST_DATABASE=sqlite $(BIN)/pytest -n auto --dist worksteal $(ARGS)
-	TEST_DATABASE=postgres $(BIN)/pytest -n auto --dist worksteal -m postgres $(ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -n auto --dist worksteal -m "postgres and not slow" $(ARGS)
 
 test-postgres: .venv/installed-dev
-	TEST_DATABASE=postgres $(BIN)/pytest -n auto --dist worksteal -m "not standalone" $(ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -n auto --dist worksteal -m "not standalone and not slow" $(ARGS)
+
+# The slow tests run one at a time, since each fills the machine, and print their figures.
+verify: test-postgres
+	TEST_DATABASE=sqlite $(BIN)/pytest -m slow -s $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

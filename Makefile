@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps $(PIP_OPTIONS)
 
-.PHONY: run test test-postgres verify check lock
+.PHONY: run test test-postgres verify check benchmarks lock
 
 run: .venv/installed
 	@exec $(BIN)/agentrq $(if $(filter command line,$(origin HOST)),--host $(HOST)) $(if $(PORT),--port $(PORT))
@@ -25,6 +25,9 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+benchmarks: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # Needs uv on PATH.
 lock:

@@ -23,9 +23,16 @@ def send(url: str, title: str, body: str) -> str:
     """Returns what went wrong, if anything did."""
     from apprise import Apprise, AppriseAsset, NotifyFormat
 
-    sender = Apprise(
-        url, asset=AppriseAsset(app_id="AgentRQ", app_desc="AgentRQ", app_url="", async_mode=False)
+    # Without Apprise's own pictures, which a chat service would fetch from a third party.
+    asset = AppriseAsset(
+        app_id="AgentRQ",
+        app_desc="AgentRQ",
+        app_url="",
+        image_url_mask="",
+        image_url_logo="",
+        async_mode=False,
     )
+    sender = Apprise(url, asset=asset)
     with sender.notify(body, title, body_format=NotifyFormat.TEXT, timeout=SECONDS) as result:
         if result:
             return ""

@@ -19,6 +19,8 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/hook/s3cret"
         self.posts, self.answers = [], deque()
+        # In place of the body that it was sent.
+        self.says = b""
 
     @property
     def events(self):
@@ -31,6 +33,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.posts.append((dict(self.headers), body))
         answer = self.server.answers.popleft() if self.server.answers else (200, {})
         status, headers = answer() if callable(answer) else answer
+        body = self.server.says or body
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, value)

@@ -5,6 +5,7 @@ import threading
 from datetime import timedelta
 
 import pytest
+from apprise import Apprise
 from django.utils import timezone
 
 from integrations import jobs
@@ -107,6 +108,23 @@ def test_a_test_arrives_by_mail(admin):
 
     mail = email.message_from_bytes(mails[0], policy=email.policy.default)
     assert (mail["To"], mail["Subject"]) == ("team@example.com", "AgentRQ: a test")
+    assert "The last notice was sent" in admin.read(channel.get_absolute_url())
+
+
+def test_slack_is_sent_the_title_as_text_and_a_link(admin, workspace, receiver, monkeypatch):
+    slack = type(Apprise.instantiate(address := "slack://T1/B2/s3cret"))
+    monkeypatch.setattr(slack, "webhook_url", receiver.url)
+    receiver.says = b"ok"
+    channel = add_channel(admin, address)
+    task = admin.finished_task(workspace, "Q&A <!here>")
+    when_next_due()
+
+    (message,) = receiver.events[0]["attachments"]
+    assert "https:" not in str(receiver.events)
+    assert message["title"] == "AgentRQ: 1 thing needs you"
+    assert (
+        message["text"] == f"Review in Docs: Q&amp;A \u2039!here\u203a\nhttp://testserver/review/{task.id}/"
+    )
     assert "The last notice was sent" in admin.read(channel.get_absolute_url())
 
 

@@ -57,5 +57,6 @@ def queue_delivery(
 
 
 def _wanting(event: str, workspace_ids: Collection[str]) -> list[Webhook]:
-    subscribed = [webhook for webhook in Webhook.objects.all() if event in webhook.events]
+    """They are locked, after any request and workspace, so that none is deleted under its new delivery."""
+    subscribed = [each for each in Webhook.objects.select_for_update(no_key=True) if event in each.events]
     return [each for each in subscribed if (ids := each.watched_ids()) is None or ids & set(workspace_ids)]

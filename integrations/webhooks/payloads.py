@@ -8,7 +8,7 @@ from supervision.models import Request
 from supervision.redirects import moved_to
 from supervision.requests.answers import Answer
 from supervision.requests.links import request_ids_of
-from tasks.models import Output, Task
+from tasks.models import Attachment, Output, Task
 from tasks.output_files import files_of_output
 
 
@@ -28,7 +28,7 @@ def task_payload(task: Task, webhook: Webhook) -> Json:
 def request_payload(request: Request, answer: Answer | None, webhook: Webhook) -> Json:
     parts = answer.parts if answer else []
     return _common(request, webhook) | {
-        "answer": answer and {"version": answer.version, "text": answer.text, "missing": answer.missing},
+        "answer": answer and _answer(answer),
         "taskIds": [part.piece.task_id for part in parts],
     }
 
@@ -46,12 +46,18 @@ def _common(work: Task | Request, webhook: Webhook) -> Json:
     }
 
 
+def _answer(answer: Answer) -> Json:
+    files = [_file(file) | {"taskId": file.task_id} for part in answer.parts for file in part.files]
+    return {"version": answer.version, "text": answer.text, "missing": answer.missing, "files": files}
+
+
 def _output(output: Output) -> Json:
-    files = [
-        {"id": file.id, "filename": file.filename, "mimeType": file.mime_type, "size": file.size}
-        for file in files_of_output(output)
-    ]
+    files = list(map(_file, files_of_output(output)))
     return {"id": output.id, "version": output.version, "text": output.text, "files": files}
+
+
+def _file(file: Attachment) -> Json:
+    return {"id": file.id, "filename": file.filename, "mimeType": file.mime_type, "size": file.size}
 
 
 def _verdict(task: Task) -> Json | None:

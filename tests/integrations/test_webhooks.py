@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import wait
 from datetime import timedelta
 
 import pytest
@@ -7,11 +8,16 @@ from standardwebhooks import Webhook as Verifier
 
 from integrations import jobs
 from integrations.models import Attempt, Delivery, Webhook
-from integrations.webhooks import delivering, posting
+from integrations.webhooks import delivering, events, posting
 from supervision.models import Request
 from tasks.models import Task
+from tests.growth.teams import merge
 from tests.integrations.outlets import add_webhook, deliver, receiving
-from tests.team import at_once, fresh, in_background, text_of, work
+from tests.requests import asking
+from tests.reviews.judge import checks, reviewed
+from tests.reviews.test_batches import LIST, undo_path
+from tests.team import at_once, fresh, in_background, prompt_of, text_of, work
+from tests.tools.using import use
 from tests.workspaces.supervising import call
 
 
@@ -217,3 +223,96 @@ def test_bad_settings_are_refused(admin, bad, said):
     form = {"name": "Tracker", "url": "http://127.0.0.1:9/", "events": "task.approved"} | bad
     assert said in text_of(admin.post("/integrations/webhooks/", **form))
     assert not Webhook.objects.exists()
+
+
+def test_written_files_reach_the_next_step_the_answer_and_the_webhooks(admin, workspace, receiver, model):
+    add_webhook(admin, receiver.url, ["task.approved", "request.answered"])
+    model.default = asking.by_goal
+    steps = asking.plan(asking.step(1, "Sums", "Docs"), asking.step(2, "Report", "Docs", after=[1]))
+    request = asking.propose(admin, model, steps)
+    model.script(use("write_file", name="sums.csv", content="North,4711"))
+    asking.act(admin, f"/requests/{request.id}/approve/")
+    asking.judge(admin, request, "Sums", "edit", edited_text="See the file.")
+    assert "North,4711" in prompt_of(asking.calls(model, "work")[-1])
+    asking.finish(admin, request)
+    deliver()
+
+    sums, report, answered = (event["data"] for event in receiver.events)
+    (file,) = sums["task"]["output"]["files"]
+    assert (file["filename"], report["task"]["output"]["files"]) == ("sums.csv", [])
+    assert answered["request"]["answer"]["files"] == [file | {"taskId": sums["task"]["id"]}]
+    assert f"/attachments/{file['id']}/" in admin.get(request.get_absolute_url()).text
+
+
+def test_a_webhook_follows_its_workspace_into_a_merge(admin, workspace, receiver):
+    gone = admin.create_workspace("Manuals", "Write the manuals.")
+    add_webhook(admin, receiver.url, workspaces=gone.id)
+    approved(admin, workspace, "Before.")
+    deliver()
+    merge(admin, gone, workspace)
+    approved(admin, workspace, "After.")
+    deliver()
+
+    assert [event["data"]["task"]["title"] for event in receiver.events] == ["After."]
+
+
+def test_a_batch_cannot_take_back_what_was_sent(admin, workspace, receiver):
+    add_webhook(admin, receiver.url)
+    task = admin.finished_task(workspace)
+    page = admin.post(LIST, output_id=task.output_id, kind="approve")
+    deliver()
+
+    assert "already sent" in text_of(admin.post(undo_path(page)))
+    assert fresh(task).state == "approved"
+
+
+def test_overruling_what_was_sent_is_a_new_event(admin, workspace, receiver, model):
+    admin.configure(workspace, review_policy="supervisor")
+    add_webhook(admin, receiver.url, ["task.approved", "task.rejected"])
+    task = reviewed(admin, workspace, model, checks())
+    deliver()
+    admin.judge(task, "reject", note="Wrong.")
+    deliver()
+
+    assert [event["type"] for event in receiver.events] == ["task.approved", "task.rejected"]
+
+
+def interrupt(monkeypatch, owner, name, action):
+    """Starts `action` right after that call, and lets it get as far as the locks allow."""
+    original, started = getattr(owner, name), []
+
+    def interrupted(*arguments):
+        result = original(*arguments)
+        if not started:
+            started.append(in_background(action))
+            wait(started, 1)
+        return result
+
+    monkeypatch.setattr(owner, name, interrupted)
+    return started
+
+
+@pytest.mark.postgres
+def test_deleting_a_webhook_during_a_release_holds_up_no_other(admin, workspace, receiver, monkeypatch):
+    deleted, _ = add_webhook(admin, receiver.url)
+    kept, _ = add_webhook(admin, receiver.url)
+    approved(admin, workspace)
+    path = f"{deleted.get_absolute_url()}act/"
+    started = interrupt(monkeypatch, events, "task_payload", lambda: admin.submit(path, delete=""))
+
+    jobs.release_results()
+
+    started[0].result(60)
+    assert Delivery.objects.get().webhook == kept
+
+
+@pytest.mark.postgres
+def test_a_task_can_be_erased_as_its_delivery_is_logged(admin, workspace, receiver, monkeypatch):
+    add_webhook(admin, receiver.url)
+    task = approved(admin, workspace)
+    started = interrupt(monkeypatch, Attempt, "save", lambda: call("eraseTask", taskId=task.id))
+
+    deliver()
+
+    started[0].result(60)
+    assert (Delivery.objects.count(), Attempt.objects.count()) == (0, 0)

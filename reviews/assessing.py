@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from django.utils.crypto import salted_hmac
 
-from foundation.accounts.actors import ActorKind
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ChatModel, ModelCall
@@ -18,7 +17,9 @@ from reviews.evidence import Criterion, checked, criteria_in
 from reviews.models import Assessment, Check, Result
 from tasks.agent.conversation import without_undone
 from tasks.agent.enclosures import Enclosure, enclosures_of, fitted, room_for
+from tasks.file_texts import given
 from tasks.models import Event, Output, Task
+from tasks.output_files import files_of_output
 from workspaces.memory.recall import search_lessons, tokens_of
 from workspaces.shapes import Shape
 
@@ -113,6 +114,7 @@ def _messages(
     # The worker cannot know it, so it can neither close the output's tag nor meet the control.
     secret = salted_hmac("judging", output.id).hexdigest().upper()
     control = Criterion(f"Gives the reference code {secret[:4]}-{secret[4:8]}.")
+    opened = [each.file for each in files]
     question = render_prompt(
         "judging/output",
         mission=standard.mission,
@@ -121,11 +123,8 @@ def _messages(
         task=task,
         talk=[event for event in standard.talk if event.text],
         files=files,
-        filenames=list(
-            task.attachments.exclude(pk__in=[each.file.id for each in files]).values_list(
-                "filename", flat=True
-            )
-        ),
+        filenames=[file.filename for file in given(list(task.attachments.all())) if file not in opened],
+        written=[file.filename for file in files_of_output(output)],
         output=output,
         tag=f"output-{secret[8:16]}",
         criteria=[*criteria, control],
@@ -181,15 +180,10 @@ def _finding(answer: Json, criteria: list[Criterion], output: Output, model: Cha
         outcome, reason = Outcome.FAILED, ""
     elif unsure := results[Result.UNSURE]:
         outcome, reason = Outcome.UNSURE, f"It could not settle {unsure} of {len(checks)} checks."
-    elif _has_files_of_its_own(output):
+    elif files_of_output(output):
         outcome, reason = Outcome.UNSURE, "The worker attached files, which the supervisor cannot open."
     else:
         outcome, reason = Outcome.PASSED, ""
     return Finding(
         outcome, reason, checks, one_line(storable(answer["lesson"]), LESSON_CHARACTERS), str(model)
     )
-
-
-def _has_files_of_its_own(output: Output) -> bool:
-    files = output.task.attachments.filter(event__by_kind=ActorKind.WORKER)
-    return files.exclude(event__kind=Event.Kind.CREATED).exists()

@@ -23,6 +23,7 @@ from tests.reviews.judge import (
     work_and_judge,
 )
 from tests.team import at_once, fresh, lessons_of, prompt_of, work
+from tests.tools.using import use
 from workspaces.models import Need
 
 CRITERIA = "- Names the reader\n\n2. No emojis"
@@ -285,3 +286,16 @@ def test_an_admin_can_let_it_teach_unasked_and_overruling_takes_that_back(admin,
     admin.judge(task, "approve", output_id=task.outputs.get(version=1).id)
 
     assert [item.current.output for item in supervised.memory.active()] == ["Hi."]
+
+
+def test_it_is_told_of_the_files_that_the_output_still_has(admin, supervised, model):
+    written = [use("write_file", name="sums.csv", content=content) for content in ("1", "2", "")]
+    model.script(*written[:2])
+    kept = reviewed(admin, supervised, model, checks())
+    assert "the worker wrote and you cannot open: sums.csv. A" in prompt_of(model.requests[-1])
+
+    model.script(*written)
+    withdrawn = reviewed(admin, supervised, model, checks())
+
+    assert "sums.csv" not in prompt_of(model.requests[-1])
+    assert (kept.state, withdrawn.state) == ("in_review", "approved")

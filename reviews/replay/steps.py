@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from foundation import limits
+from foundation.errors import Refused
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Ending
 from reviews.assessing import ADDRESSES_REVIEWER, Standard, assess_against
@@ -16,6 +17,7 @@ from tasks.agent.conversation import conversation
 from tasks.agent.loop import Answer, GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.agent.remarks import split_remarks
+from tasks.attachments import File
 from tasks.file_texts import with_files
 from tasks.models import Output
 from tasks.tools.contract import Workbench
@@ -76,8 +78,16 @@ def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
         found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []
         return [lesson.text for lesson in found]
 
-    files = files_of(trial.task)
-    return Workbench(workspace, model, threading.Event(), lambda: files, lambda _: None, memory, search)
+    files, written = files_of(trial.task), dict[str, bytes]()
+
+    def keep(file: File) -> None:
+        if sum(map(len, written.values())) + len(file.content) > limits.FILE_BYTES_A_TASK:
+            raise Refused("The task has no room for more files.")
+        written[file.name] = file.content
+
+    return Workbench(
+        workspace, model, threading.Event(), lambda: files, keep, memory, search, unstored=written
+    )
 
 
 def _scored(trial: Trial, outcome: Answer) -> Fields:

@@ -1,8 +1,8 @@
 """What a tool is, and what it has to work with."""
 
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Json, ToolSpec
@@ -26,12 +26,14 @@ class Workbench:
     lost: threading.Event
     # Read afresh, since a message can bring more.
     files: Callable[[], Sequence[Attachment]]
-    # Keeps a written file with the run; a replay drops it. Raises Refused when the task has no room.
+    # Keeps a written file with the run. Raises Refused when the task has no room.
     keep_file: Callable[[File], None]
     memory: Recall
     search_lessons: Callable[[str], Sequence[str]]
     # None in a replay.
     run: Run | None = None
+    # What a replay has written, by name. It is in memory only, and ends with the trial.
+    unstored: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

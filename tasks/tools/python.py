@@ -31,7 +31,10 @@ def _run(bench: Workbench, arguments: Json) -> str:
     inputs: dict[str, StoredFile] = {**by_label(given(attached))}
     own = {file.filename: file for file in attached if file not in inputs.values()}
     inputs |= {file.label: file for file in bench.workspace.reference_files.all()}
-    outcome = run_code(code, _readers(inputs), {n: f.content for n, f in own.items() if f.size}, bench.lost)
+    written = {**{name: file.content for name, file in own.items()}, **bench.unstored}
+    outcome = run_code(
+        code, _readers(inputs), {name: data for name, data in written.items() if data}, bench.lost
+    )
     if len(outcome.files) > limits.FILES_A_MESSAGE:
         raise ToolFailed(
             f"It wrote over {limits.FILES_A_MESSAGE} files, so none was kept. Put the rest in /tmp."

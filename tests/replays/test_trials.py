@@ -117,7 +117,7 @@ def test_without_memory_a_search_finds_nothing(admin, workspace, model, monkeypa
     admin.teach(workspace, "Greetings say SECRET.")
     found = []
     monkeypatch.setattr(
-        steps, "tools_for", lambda bench: found.append(bench.search_lessons("Greetings")) or []
+        steps, "tools_for", lambda bench, _: found.append(bench.search_lessons("Greetings")) or []
     )
 
     replayed(admin, workspace, model, without_memory="on")

@@ -4,6 +4,8 @@ import threading
 import pytest
 
 from foundation.sandbox import advice, limits, running
+from tasks.models import Attachment, FileContent
+from tests.replays.replaying import DRAFT, replayed
 from tests.team import fresh, text_of, work
 from tests.tools.attached import results
 from tests.tools.using import uploads, use
@@ -167,3 +169,19 @@ def test_written_files_are_previewed_as_text_and_belong_to_their_version(admin, 
     work()
     assert "Plain now." in text_of(admin.get(f"/review/{fresh(task).id}/"))
     assert "Plain now." not in admin.read(f"/review/{task.id}/?version=1")
+
+
+def test_a_replay_reads_what_it_wrote_and_keeps_none_of_it(run, admin, workspace, model):
+    task, _ = run("open('answer.txt', 'w').write('42')", files={"in.txt": b"Given."})
+    admin.judge(task, "approve")
+    trial = [
+        use("write_file", name="a.txt", content="Mine."),
+        use("run_python", code="import os\nsorted(os.listdir('/')), open('a.txt').read()"),
+        "Done.",
+    ]
+    model.script(*trial, *trial)
+
+    replayed(admin, workspace, model, mission=DRAFT)
+
+    assert results(model)[-1] == "(['a.txt', 'in.txt', 'tmp'], 'Mine.')"
+    assert (Attachment.objects.count(), FileContent.objects.count()) == (2, 2)

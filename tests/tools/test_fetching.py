@@ -1,11 +1,16 @@
 """Only loopback is used: 127.0.0.1 stands in for a public address, and 127.0.0.2 stays private."""
 
 import gzip
+import ssl
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from foundation import public_addresses
 from foundation.web import fetching
@@ -20,7 +25,7 @@ PAGE = """<html><head><meta charset="windows-1252"><title>Café</title><style>p 
 
 
 @contextmanager
-def site(host, pages):
+def site(host, pages, tls=None):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.visits.append((self.headers["Host"], self.path))
@@ -35,6 +40,8 @@ def site(host, pages):
             pass
 
     with ThreadingHTTPServer((host, 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.visits, server.url = [], f"http://{host}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -115,3 +122,33 @@ def test_what_cannot_be_read_fails_with_its_cause(fetch, one_public_address):
         bomb, picture, missing = fetch(*(public.url + path for path in [*pages, "/missing"]))
 
     assert ("larger than 10 MB" in bomb, "image/png" in picture, "answered 404" in missing) == (True,) * 3
+
+
+def certified(name, path):
+    """The contexts of a server with a certificate for `name`, and of a client that trusts it."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+    day = timedelta(days=1)
+    draft = x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)
+    draft = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), critical=False)
+    pem = serialization.Encoding.PEM
+    certificate = draft.sign(key, hashes.SHA256()).public_bytes(pem)
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(certificate + private)
+    server, client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    server.load_cert_chain(path)
+    client.load_verify_locations(cadata=certificate.decode())
+    return server, client
+
+
+def test_a_certificate_must_be_trusted_and_be_for_the_name(fetch, monkeypatch, tmp_path):
+    server, client = certified("docs.test", tmp_path / "docs.pem")
+    monkeypatch.setattr(fetching, "public_address", lambda host: "127.0.0.1")
+    with site("127.0.0.1", {"/": (200, {}, b"Secure.")}, server) as public:
+        named, other = (f"https://{name}.test:{public.server_port}/" for name in ("docs", "other"))
+        (untrusted,) = fetch(named)
+        monkeypatch.setattr(fetching, "certificates", lambda: client)
+        right, wrong = fetch(named, other)
+
+    assert ("CERTIFICATE_VERIFY_FAILED" in untrusted, "Hostname mismatch" in wrong) == (True, True)
+    assert (right[-7:], public.visits) == ("Secure.", [(f"docs.test:{public.server_port}", "/")])

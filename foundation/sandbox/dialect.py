@@ -29,7 +29,8 @@ def adapted(code: str) -> str:
         ending = "_show(_last_value)"
     source = bytearray(code.encode())
     starts = [0, *accumulate(map(len, source.splitlines(keepends=True)))]
-    for line, column, text in reversed(sorted(insertions, key=lambda each: each[:2])):
+    insertions.sort(key=lambda each: each[:2])
+    for line, column, text in reversed(insertions):
         place = starts[line - 1] + column
         source[place:place] = text.encode()
     return f"{source.decode()}\n{ending}"
@@ -76,5 +77,4 @@ def _around(node: ast.expr, before: str, after: str) -> list[Insertion]:
 
 
 def _after(node: ast.expr, text: str) -> Insertion:
-    assert node.end_lineno and node.end_col_offset
-    return node.end_lineno, node.end_col_offset, text
+    return node.end_lineno or 0, node.end_col_offset or 0, text

@@ -75,7 +75,7 @@ def chunk(finish_reason: str | None = None, **delta: Any) -> Json:
 
 
 class ModelServer:
-    def __init__(self, prefix: str = "/v1") -> None:
+    def __init__(self, prefix: str = "/v1", port: int = 0) -> None:
         self.prefix = prefix
         self.default: Scripted = "Done."
         # What GET /models lists. None answers 404.
@@ -87,7 +87,7 @@ class ModelServer:
         self.closing = threading.Event()
         self._queue: deque[Scripted] = deque()
         self._lock = threading.Lock()
-        self._http = _HttpServer(self)
+        self._http = _HttpServer(self, port)
         self.origin = f"http://127.0.0.1:{self._http.server_port}"
         self.url = self.origin + prefix
 
@@ -114,8 +114,8 @@ class ModelServer:
 class _HttpServer(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self, owner: ModelServer) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, owner: ModelServer, port: int) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
         self.owner = owner
 
 

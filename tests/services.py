@@ -39,36 +39,66 @@ def program(name, *other_names, also_in=()):
 
 
 @contextmanager
+def reserved_port():
+    """Keeps other programs off the port while its server is down. A server can still listen on it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+class Server:
+    """Can be stopped, and started again at the same address."""
+
+    def __init__(self, url, command, is_ready, stop_signal, **options):
+        self.url, self._command, self._is_ready = url, command, is_ready
+        self._stop_signal, self._options = stop_signal, options
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    def start(self):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self._process = subprocess.Popen(self._command, **quiet, **self._options)
+        try:
+            eventually(self._is_ready)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self, number=None):
+        self._process.send_signal(number or self._stop_signal)
+        self._process.wait()
+
+
+@contextmanager
 def postgres():
     if given := os.environ["TEST_DATABASE_URL"].startswith("postgres") and os.environ["TEST_DATABASE_URL"]:
         yield given
         return
+    with own_postgres() as server:
+        yield server.url
+
+
+@contextmanager
+def own_postgres():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     programs = Path(program("initdb", also_in=debian)).resolve().parent
-    port = free_port()
-    with tempfile.TemporaryDirectory(prefix="agentrq-postgres-") as folder:
+    with reserved_port() as port, tempfile.TemporaryDirectory(prefix="agentrq-postgres-") as folder:
         # PostgreSQL refuses to run as root.
         owner = {"user": "nobody", "cwd": folder} if os.geteuid() == 0 else {}
         if owner:
             shutil.chown(folder, "nobody")
-        create = [
-            programs / "initdb",
-            "-D",
-            folder,
-            "-U",
-            "agentrq",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-sync",
-        ]
-        subprocess.run([*create, "--locale=C.UTF-8"], check=True, capture_output=True, **owner)
+        create = [programs / "initdb", "-D", folder, "-U", "agentrq", "-A", "trust", "-E", "UTF8"]
+        subprocess.run([*create, "--no-sync", "--locale=C.UTF-8"], check=True, capture_output=True, **owner)
         start = [programs / "postgres", "-D", folder, "-p", str(port), "-h", "127.0.0.1", "-k", "", "-F"]
         url = f"postgres://agentrq@127.0.0.1:{port}/postgres"
-        with _running(start, signal.SIGQUIT, **owner):
-            eventually(lambda: _accepts(url))
-            yield url
+        with Server(url, start, lambda: _accepts(url), signal.SIGQUIT, **owner) as server:
+            yield server
 
 
 @contextmanager
@@ -87,26 +117,23 @@ def redis():
     if given := os.environ["TEST_REDIS_URL"]:
         yield given
         return
-    port = free_port()
-    with _running([program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""]):
-        eventually(lambda: is_listening(port))
-        yield f"redis://127.0.0.1:{port}/0"
+    with own_redis() as server:
+        yield server.url
+
+
+@contextmanager
+def own_redis():
+    with reserved_port() as port:
+        start = [program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""]
+        with Server(
+            f"redis://127.0.0.1:{port}/0", start, lambda: is_listening(port), signal.SIGTERM
+        ) as server:
+            yield server
 
 
 def is_listening(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def _running(command, stop=signal.SIGTERM, **options):
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
-    ) as process:
-        try:
-            yield
-        finally:
-            process.send_signal(stop)
 
 
 def _accepts(url):

@@ -51,7 +51,7 @@ def is_running(pid):
 
 
 @contextmanager
-def on_loopback(journal):
+def on_loopback(journal, serving=server.Server):
     """Each session has a server of its own. `status` makes it refuse every request."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -59,7 +59,7 @@ def on_loopback(journal):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             http.seen.append((self.path, self.headers["Authorization"]))
             session = self.headers["Mcp-Session-Id"] or str(len(http.seen))
-            answering = http.sessions.setdefault(session, server.Server(journal))
+            answering = http.sessions.setdefault(session, serving(journal))
             body = answering.answer(message).encode() if "id" in message and not http.status else b""
             self.send_response(http.status or (200 if body else 202))
             self.send_header("Content-Type", "application/json")

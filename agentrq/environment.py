@@ -11,6 +11,8 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
+SQLITE_FILE = "agentrq.sqlite3"
+
 
 def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
@@ -43,9 +45,13 @@ def url(name: str, *schemes: str) -> str:
     return value
 
 
-def data_folder() -> Path:
+def data_folder_path() -> Path:
     folder = Path(text("AGENTRQ_DATA_DIR") or user_data_path("agentrq", appauthor=False))
-    folder = folder.expanduser().absolute()
+    return folder.expanduser().absolute()
+
+
+def data_folder() -> Path:
+    folder = data_folder_path()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -87,7 +93,7 @@ def database(folder: Path) -> dict[str, Any]:
     config: dict[str, Any] = (
         environ.Env.db_url_config(address)
         if address
-        else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / "agentrq.sqlite3")}
+        else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / SQLITE_FILE)}
     )
     if config["ENGINE"].endswith("sqlite3"):
         # Without IMMEDIATE, a transaction that reads and then writes fails instead of waiting its turn.

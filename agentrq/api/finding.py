@@ -7,14 +7,14 @@ from django.db.models import Model, QuerySet
 
 from agentrq.api.access import Call, Kind
 from foundation.accounts.actors import ActorKind
-from foundation.errors import NotFound, Refused
+from foundation.errors import NotFound
 from foundation.ids import ID_PATTERN
 from supervision.models import Piece, Redirect, Request
 from supervision.models.requests import Requests
 from tasks.models import Output, Task
 from tasks.models.tasks import Tasks
 from workspaces.models import Workspace
-from workspaces.slugs import slug_of
+from workspaces.naming import workspace_named
 
 M = TypeVar("M", bound=Model)
 
@@ -30,18 +30,8 @@ def missing(noun: str) -> NotFound:
 
 
 def workspace_of(call: Call, name: str) -> Workspace:
-    """By its id, its name or its slug. One that is in use comes before any that are archived."""
-    visible, name = Workspace.objects.visible_to(call.actor), " ".join(name.split())
-    if workspace := visible.filter(pk=name).first() or visible.active().filter(name=name).first():
+    if workspace := workspace_named(name, call.actor):
         return workspace
-    for among in (visible.active(), visible.exclude(archived_at=None)):
-        slug = slug_of(name)
-        alike = [pk for pk, known in among.values_list("pk", "name") if slug and slug_of(known) == slug]
-        if len(alike) > 1:
-            advice = f"Several workspaces have that name. Give the id of one: {', '.join(alike[:10])}."
-            raise Refused(advice, field="workspace")
-        if alike:
-            return visible.get(pk=alike[0])
     raise missing("workspace")
 
 

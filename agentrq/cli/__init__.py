@@ -21,9 +21,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
             from agentrq.work import work
 
             sys.exit(work(**options))
+        if handler == "ask":
+            from agentrq.ask import ask
+
+            sys.exit(ask(**options))
         _run(handler, options)
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:
+        # As after `| head`. Python would otherwise complain again while it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
 
 
 def _run(handler: str, options: dict[str, Any]) -> None:

@@ -25,6 +25,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     parser.add_argument("--version", action="version", version=f"agentrq {version('agentrq')}")
     add = _commands_of(parser)
     _add_processes(add)
+    _add_ask(add)
     _add_work(add)
     _add_import(add)
     _add_people(_commands_of(add("user", "", "manage people")))
@@ -56,6 +57,28 @@ def _add_processes(add: AddCommand) -> None:
         server.add_argument("--port", default=8000, type=_within(0, 65535), help="(default: %(default)s)")
     add("worker", "processes.worker", "run a Celery worker alone")
     add("beat", "processes.beat", "run the timer for the sweep alone")
+
+
+def _add_ask(add: AddCommand) -> None:
+    ask = add("ask", "ask", "submit a task or a request, and optionally wait for its result")
+    ask.epilog = (
+        "Exit status: 0 done, 2 usage, 3 refused, 4 unreachable, 5 rejected, 6 failed, "
+        "7 cancelled or superseded, 8 timed out."
+    )
+    flag = ask.add_argument
+    flag("text", nargs="?", default="", help="what you need; standard input is added to it")
+    flag("--workspace", metavar="NAME", help="an id, name or slug (default: the supervisor chooses)")
+    flag("--file", dest="files", metavar="PATH", type=Path, action="append", default=[], help="repeatable")
+    flag("--no-stdin", action="store_true", help="do not read standard input")
+    flag("--wait", choices=["output", "approved"], help="print the output when it is written, or approved")
+    flag("--timeout", type=_within(1, 10**7), metavar="SECONDS", help="(default: none)")
+    flag("--json", dest="as_json", action="store_true", help="print the whole task or request")
+    flag("--title", default="", help="(default: the start of the text)")
+    flag("--reference", default="", help="its name in another system, such as shop#12")
+    flag("--source-url", default="", metavar="URL", help="a link that reviewers are shown")
+    flag("--metadata", action="append", default=[], metavar="NAME=VALUE", help="or a JSON object; repeatable")
+    flag("--supersede", action="store_true", help="cancel unfinished work with the same reference")
+    flag("--url", help="a server elsewhere, with the token in AGENTRQ_TOKEN (default: AGENTRQ_URL)")
 
 
 def _add_work(add: AddCommand) -> None:

@@ -13,6 +13,7 @@ from foundation import leases
 from foundation.llm.jobs import CHECK_THREADS
 from foundation.llm.local.server import stop_all
 from integrations.jobs import INTEGRATION_THREADS
+from integrations.presence import stay_present
 from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
 from supervision.jobs import SUPERVISION_THREADS
 from tasks.jobs import INDEX_THREADS, LISTING_THREADS
@@ -35,6 +36,7 @@ HAND_BACK_SECONDS = 2.5
 
 
 def start_worker() -> threading.Thread:
+    stay_present()
     threads = settings.RUN_THREADS + OTHER_THREADS + SPARE_THREADS
     controller: Any = app.WorkController
     worker = controller(

@@ -13,6 +13,7 @@ from django.db import connection
 from agentrq.cli import background, startup
 from foundation.leases import stopping
 from foundation.llm.catalog import adopt_environment_model
+from integrations.presence import stay_present
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -73,6 +74,7 @@ def web_server(listener: socket.socket, host: str) -> tuple[uvicorn.Server, str]
 
 def _serve_pages(listener: socket.socket, host: str, *others: threading.Thread) -> None:
     server, address = web_server(listener, host)
+    stay_present(settings.PUBLIC_URL or address)
     pages = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
     pages.start()
 

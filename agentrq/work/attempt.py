@@ -9,8 +9,8 @@ from agentrq.work.connection import Connection, text_of
 from agentrq.work.errors import Failure
 from agentrq.work.progress import Progress
 from agentrq.work.task import Task
-from agentrq.work.text import Head, Tail
 from foundation import limits
+from foundation.terminal import Head, Tail
 
 # Few enough for the card in "Needs you" to show the very last one, which tends to hold the cause.
 LAST_LINES = 12

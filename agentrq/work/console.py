@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from agentrq.work.text import plain
+from foundation.terminal import plain
 from foundation.text import one_line
 
 

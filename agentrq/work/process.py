@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from agentrq.work.command import Command
 from agentrq.work.errors import Failure
-from agentrq.work.text import Decoder
+from foundation.terminal import Decoder
 
 STDOUT, STDERR = 1, 2
 DRAIN_SECONDS = 1

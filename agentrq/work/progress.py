@@ -4,7 +4,7 @@ import asyncio
 
 from agentrq.work.connection import Connection
 from agentrq.work.process import is_set_within
-from agentrq.work.text import Tail
+from foundation.terminal import Tail
 
 BATCH_CHARACTERS = 19_900
 # The server keeps a run's first 500 batches. Slowing by this much after each makes them last for a day.

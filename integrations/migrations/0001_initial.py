@@ -51,6 +51,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Presence',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('address', models.TextField(blank=True)),
+                ('lease_until', models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='Channel',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),

@@ -2,6 +2,7 @@ from integrations.models.answers import StoredAnswer
 from integrations.models.errands import Chain, Errand, ErrandFile, Launch, Schedule
 from integrations.models.notices import Channel
 from integrations.models.outlets import Outlet
+from integrations.models.presence import Presence
 from integrations.models.triggers import Firing, Offshoot, Publication, Subscription, Trigger
 from integrations.models.webhooks import Attempt, Delivery, Webhook
 
@@ -16,6 +17,7 @@ __all__ = [
     "Launch",
     "Offshoot",
     "Outlet",
+    "Presence",
     "Publication",
     "Schedule",
     "StoredAnswer",

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from agentrq.work import files
-from agentrq.work.text import Decoder
+from foundation.terminal import Decoder
 from tests.mcp.agents import Wire
 from tests.mcp.outside import Server
 from tests.product import AGENTRQ, FROM_COLD, Installation, Process

@@ -8,6 +8,7 @@ from django.utils import autoreload
 from agentrq.cli import background, processes, startup
 from foundation.errors import Refused
 from foundation.llm.catalog import adopt_environment_model
+from integrations.presence import stay_present
 
 
 class Command(RunServer):
@@ -30,6 +31,7 @@ class Command(RunServer):
             background.start_worker()
             background.start_beat()
         server, address = processes.web_server(listener, self.addr)
+        stay_present(settings.PUBLIC_URL or address)
         startup.greet(address)
         server.run([listener])
 

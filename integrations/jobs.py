@@ -3,6 +3,7 @@ from celery import shared_task
 from foundation.leases import Seats
 from foundation.news import wake
 from integrations import releases
+from integrations.bulk import running
 from integrations.errands import jobs as errand_jobs
 from integrations.models import StoredAnswer
 from integrations.notices import sending
@@ -10,9 +11,11 @@ from integrations.webhooks import delivering
 
 WEBHOOK_THREADS = 4
 NOTICE_THREADS = 2
-INTEGRATION_THREADS = 1 + WEBHOOK_THREADS + NOTICE_THREADS + errand_jobs.ERRAND_THREADS
+IMPORT_THREADS = 2
+INTEGRATION_THREADS = 1 + IMPORT_THREADS + WEBHOOK_THREADS + NOTICE_THREADS + errand_jobs.ERRAND_THREADS
 
 _release_seat = Seats(1)
+_import_seats = Seats(IMPORT_THREADS)
 _webhook_seats = Seats(WEBHOOK_THREADS)
 _notice_seats = Seats(NOTICE_THREADS)
 
@@ -33,7 +36,14 @@ def send_notices() -> None:
     _notice_seats.work_through(sending.send_next)
 
 
+@shared_task(name="import_rows")
+def import_rows() -> None:
+    _import_seats.work_through(running.run_next)
+
+
 def sweep() -> None:
+    if running.due_imports().exists():
+        wake("import_rows")
     StoredAnswer.objects.all().prune()
     errand_jobs.sweep()
     if releases.is_any_due():

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from agentrq.cli.arguments import parse
+from foundation.terminal import plain
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -42,8 +43,10 @@ def _run(handler: str, options: dict[str, Any]) -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "agentrq.settings"
     try:
-        django.setup()
+        # Reading a table needs no database, and must not make a data folder.
+        if handler != "tables.dry_run":
+            django.setup()
         module, function = handler.split(".")
         getattr(import_module(f"agentrq.cli.{module}"), function)(**options)
     except (ImproperlyConfigured, Refused) as error:
-        sys.exit(f"agentrq: {error}")
+        sys.exit(plain(f"agentrq: {error}"))

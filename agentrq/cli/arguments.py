@@ -31,7 +31,8 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     _add_people(_commands_of(add("user", "", "manage people")))
     _add_tokens(_commands_of(add("token", "", "manage the tokens of outside agents")))
     if arguments[0] != "work":
-        return vars(parser.parse_args(arguments))
+        options = vars(parser.parse_args(arguments))
+        return _kind_of_import(parser, options) if options["handler"] == "import" else options
     # Split by hand: argparse would also take a later "--" out of the command.
     end = arguments.index("--") if "--" in arguments else len(arguments)
     if not arguments[end + 1 :] and not {"-h", "--help"} & set(arguments):
@@ -95,12 +96,31 @@ def _add_work(add: AddCommand) -> None:
 
 
 def _add_import(add: AddCommand) -> None:
-    command = add("import", "imports.import_file", "start a workspace from a file of past work")
-    command.add_argument("file", type=Path, metavar="FILE", help="CSV, XLSX or JSON Lines")
-    command.add_argument("--workspace", dest="workspace_id", metavar="ID", help="from its address")
-    command.add_argument("--examples", action="store_true", help="the rows have a text, and maybe an output")
-    command.add_argument("--encoding", default="", metavar="NAME", help="such as cp1250 (default: a guess)")
-    command.add_argument("--dry-run", action="store_true", help="only print the rows, one JSON line each")
+    flag = add("import", "import", "make a task or a request of each row of a file").add_argument
+    flag("file", type=Path, metavar="FILE", help="CSV, XLSX or JSON Lines, with the columns title and brief")
+    flag(
+        "--workspace", dest="workspace_id", metavar="ID", help="or its name or slug (default: make requests)"
+    )
+    flag(
+        "--column",
+        dest="columns",
+        action="append",
+        default=[],
+        metavar="FIELD=NAME",
+        help="the column for title, brief, criteria, priority, reference or source_url; repeatable",
+    )
+    flag("--again", action="store_true", help="even if this file was imported before")
+    flag("--examples", action="store_true", help="the rows are past work: a text, and maybe an output")
+    flag("--encoding", default="", metavar="NAME", help="such as cp1250 (default: a guess)")
+    flag("--dry-run", action="store_true", help="only print the rows, one JSON line each")
+
+
+def _kind_of_import(parser: ArgumentParser, options: dict[str, Any]) -> dict[str, Any]:
+    if options.pop("examples"):
+        if options.pop("columns") or options.pop("again"):
+            parser.error("--column and --again are not for --examples")
+        return options | {"handler": "imports.import_past_work"}
+    return options | {"handler": "tables.dry_run" if options.pop("dry_run") else "imports.import_work"}
 
 
 def _add_people(add: AddCommand) -> None:

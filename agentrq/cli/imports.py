@@ -1,42 +1,74 @@
 """`agentrq import`: works beside a running server."""
 
-import json
 import sys
+import time
 from pathlib import Path
 
+from django.template.defaultfilters import pluralize
+
 from agentrq.cli.startup import prepare_database
+from agentrq.cli.tables import chosen_columns, print_notes, print_rows, read_file, read_work
 from agentrq.cli.workspaces import workspace_with
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import Refused
-from foundation.tables.limits import FILE_BYTES
+from foundation.leases import let_others_write
+from foundation.tables import Table
+from foundation.terminal import plain
+from integrations import presence
+from integrations.bulk import imports
+from integrations.bulk.running import INTERRUPTED, import_batch
 from integrations.examples import import_examples, preview_examples
+from integrations.models import Import
+
+SECONDS_BETWEEN_LOG_LINES = 5
 
 
-def import_file(file: Path, workspace_id: str | None, examples: bool, encoding: str, dry_run: bool) -> None:
-    if not examples:
-        raise Refused("For now, import needs --examples: it adds past work to a workspace's memory.")
+def import_work(file: Path, workspace_id: str | None, columns: list[str], encoding: str, again: bool) -> None:
+    data, chosen = read_file(file), chosen_columns(columns)
+    table = read_work(data, chosen, encoding)
+    prepare_database()
+    workspace = None if workspace_id is None else workspace_with(workspace_id)
+    choice = imports.Choice(workspace, encoding, chosen)
+    running = imports.begin_here(file.name, data, table, choice, by=COMMAND_LINE, again=again)
+    print_notes(imports.notes_on(table, workspace))
+    if before := running.rows_done:
+        print_notes([f"Going on from an earlier run, which imported {before:,} rows."])
+    _import_with_progress(running, table)
+    running.refresh_from_db()
+    if running.state != Import.State.DONE:
+        cause = running.note or "Another process is importing the rest."
+        raise Refused(f"Stopped after {running.rows_done:,} of {running.rows:,} rows. {cause}")
+    count = running.rows - before
+    print(plain(f"Made {count:,} {running.noun}{pluralize(count)}{f' in {workspace}' if workspace else ''}."))
+    print_notes(filter(None, [presence.why_idle()]))
+
+
+def _import_with_progress(running: Import, table: Table) -> None:
+    """On a terminal, one line is rewritten."""
+    is_terminal, logged_at = sys.stderr.isatty(), time.monotonic()
+    try:
+        while import_batch(running, table, by=COMMAND_LINE):
+            if is_terminal or time.monotonic() - logged_at >= SECONDS_BETWEEN_LOG_LINES:
+                line, logged_at = f"Imported {running.rows_done:,} of {running.rows:,} rows", time.monotonic()
+                print(line, end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
+            let_others_write()
+    except KeyboardInterrupt:
+        imports.end(running, Import.State.STOPPED, INTERRUPTED)
+        print_notes([f"\n{INTERRUPTED}"])
+        raise
+    if is_terminal:
+        print(" " * 40, end="\r", file=sys.stderr, flush=True)
+
+
+def import_past_work(file: Path, workspace_id: str | None, encoding: str, dry_run: bool) -> None:
     if not workspace_id:
         raise Refused("Say which workspace with --workspace ID. The id is in the workspace's address.")
-    data = _read(file)
+    data = read_file(file)
     prepare_database()
     workspace = workspace_with(workspace_id)
     if dry_run:
-        table = preview_examples(workspace, data, by=COMMAND_LINE, encoding=encoding)
-        lines, notes = [json.dumps(row.values, ensure_ascii=False) for row in table.rows], table.notes
-    else:
-        imported = import_examples(workspace, data, by=COMMAND_LINE, encoding=encoding)
-        lines, notes = [imported.summary], imported.notes
-    # JSON Lines are UTF-8, whatever the terminal's locale.
-    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
-    sys.stdout.flush()
-    for note in notes:
-        print(note, file=sys.stderr)
-
-
-def _read(file: Path) -> bytes:
-    """No more than it takes to see that it is too large."""
-    try:
-        with file.open("rb") as opened:
-            return opened.read(FILE_BYTES + 1)
-    except OSError as error:
-        raise Refused(f"Cannot read {file} ({error.strerror}).") from None
+        print_rows(preview_examples(workspace, data, by=COMMAND_LINE, encoding=encoding))
+        return
+    imported = import_examples(workspace, data, by=COMMAND_LINE, encoding=encoding)
+    print(imported.summary, flush=True)
+    print_notes(imported.notes)

@@ -1,6 +1,7 @@
 """Reads named columns from a CSV, XLSX or JSON Lines file, as people really save them."""
 
+from foundation.tables.columns import NoHeader
 from foundation.tables.reader import read_table
 from foundation.tables.rows import BadRows, Row, Table
 
-__all__ = ["BadRows", "Row", "Table", "read_table"]
+__all__ = ["BadRows", "NoHeader", "Row", "Table", "read_table"]

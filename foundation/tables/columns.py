@@ -49,9 +49,22 @@ class Header:
         return all(plain_name(values[name]) == plain_name(name) for name in self.positions)
 
 
+class NoHeader(Refused):
+    def __init__(self, message: str, likely_columns: Sequence[str]) -> None:
+        super().__init__(message)
+        # For a person to choose among.
+        self.likely_columns = likely_columns
+
+
+def likely_header(rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    """Where no name is known: the first row that is more than half as full as the fullest."""
+    counts = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    return next((row for row, count in zip(rows, counts, strict=True) if 2 * count > max(counts)), [])
+
+
 class Columns:
-    def __init__(self, required: Sequence[str], optional: Sequence[str]) -> None:
-        self.required, self.names = required, [*required, *optional]
+    def __init__(self, required: Sequence[str], optional: Sequence[str], one_of: Sequence[str] = ()) -> None:
+        self.required, self.names, self._one_of = required, [*required, *optional], one_of
         self._by_plain_name = {plain_name(name): name for name in self.names}
 
     def named(self, cell: str) -> str | None:
@@ -62,7 +75,8 @@ class Columns:
         for line, cells in rows:
             names = map(self.named, cells[: limits.COLUMNS])
             positions = {name: index for index, name in enumerate(names) if name}
-            if all(name in positions for name in self.required):
+            has_one = not self._one_of or any(name in positions for name in self._one_of)
+            if has_one and all(name in positions for name in self.required):
                 headers.append(Header(line, cells, positions))
         return max(headers, key=lambda header: header.rank, default=None)
 
@@ -76,17 +90,21 @@ class Columns:
         names = list(filter(None, map(self.named, cells)))
         return next((name for name in self.names if names.count(name) > 1), None)
 
-    def no_header(self, first_row: Sequence[str]) -> Refused:
+    def no_header(self, first_row: Sequence[str], likely: Sequence[str]) -> NoHeader:
         seen = f" It starts with {listed(filter(None, first_row))}." if any(first_row) else ""
-        return Refused(
-            f"The file needs a header row that names {listed(self.required)}, "
-            f"within its first {limits.ROWS_ABOVE_HEADER} rows.{seen}"
+        needed = listed(self.required) or " or ".join(listed([name]) for name in self._one_of)
+        return NoHeader(
+            f"The file needs a header row that names {needed}, "
+            f"within its first {limits.ROWS_ABOVE_HEADER} rows.{seen}",
+            likely[: limits.COLUMNS],
         )
 
     def notes_on(self, cells: Sequence[str]) -> list[str]:
         """A misspelt optional column must not go unnoticed."""
         present = set(map(self.named, cells))
-        notes = [f"The file has no “{name}” column." for name in self.names if name not in present]
+        # Of many alternatives, most are always missing.
+        expected = [] if self._one_of else self.names
+        notes = [f"The file has no “{name}” column." for name in expected if name not in present]
         if others := [cell for cell in cells if cell.strip() and not self.named(cell)]:
             notes.append(f"Columns that were not read: {listed(others)}.")
         return notes

@@ -2,11 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from foundation.tables import limits
-from foundation.tables.columns import Columns, Header
+from foundation.tables.columns import Columns, Header, likely_header
 from foundation.tables.rows import Fault, Record, Table, fill
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "vertical bar"}
@@ -28,13 +28,24 @@ def read_delimited(text: str, columns: Columns) -> Table:
     headers = {each: header for each, rows in tops.items() if (header := columns.header_among(rows))}
     if not headers:
         firsts = [next((cells for _, cells in rows if any(cells)), []) for rows in tops.values()]
-        raise columns.no_header(max(firsts, key=len))
+        raise columns.no_header(max(firsts, key=len), _likely_header(tops.values()))
     separator = max(headers, key=lambda each: headers[each].rank)
     header = headers[separator]
-    table = Table(notes=columns.notes_on(header.cells))
+    table = Table(notes=columns.notes_on(header.cells), columns=list(header.cells))
     columns.check(header, table.unit)
     records = _records(text, separator if len(header.cells) > 1 else _NO_SEPARATOR, header, columns)
     return fill(table, records, columns.required)
+
+
+def _likely_header(tops: Iterable[list[tuple[int, list[str]]]]) -> Sequence[str]:
+    """By the separator that gives most rows as many cells as the header. A file of one column has none."""
+    candidates = []
+    for top in tops:
+        rows = [cells for _, cells in top if any(cells)]
+        header = likely_header(rows)
+        fitting = sum(len(row) == len(header) for row in rows)
+        candidates.append(((len(header) > 1 and 2 * fitting > len(rows), fitting, len(header)), header))
+    return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _top_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:

@@ -29,7 +29,8 @@ def read_json_lines(text: str, columns: Columns) -> Table:
         )
     keys: dict[str, None] = {}
     table = fill(Table(), _records(text, columns, keys), columns.required)
-    table.notes += columns.notes_on(list(keys))
+    table.columns = list(keys)
+    table.notes += columns.notes_on(table.columns)
     return table
 
 

@@ -21,12 +21,18 @@ _OTHER_FORMATS = {
 
 
 def read_table(
-    data: bytes, required: Sequence[str], optional: Sequence[str] = (), *, encoding: str = ""
+    data: bytes,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    one_of: Sequence[str] = (),
+    encoding: str = "",
 ) -> Table:
-    """Every row has a value in each required column. Refuses the whole file if any row is bad."""
+    """Every row has a value in each required column. Refuses the whole file if any row is bad.
+    A header must name at least one of `one_of`, which are among the optional columns."""
     if len(data) > limits.FILE_BYTES:
         raise Refused(f"The file is larger than {limits.FILE_BYTES // 10**6} MB. Split it.")
-    columns = Columns(required, optional)
+    columns = Columns(required, optional, one_of)
     if data.startswith(_ZIP):
         # Imported late, or every process would pay for openpyxl when it starts.
         from foundation.tables.workbook import read_workbook

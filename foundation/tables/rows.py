@@ -25,6 +25,8 @@ class Table:
     unit: str = "Line"
     # What was assumed or left out, for the person to check.
     notes: list[str] = field(default_factory=list)
+    # Every name in its header, wanted or not.
+    columns: list[str] = field(default_factory=list)
 
 
 class BadRows:

@@ -14,7 +14,7 @@ from openpyxl.utils.escape import unescape
 from foundation.errors import Refused
 from foundation.tables import limits
 from foundation.tables.archive import check_archive
-from foundation.tables.columns import Columns, Header, listed
+from foundation.tables.columns import Columns, Header, likely_header, listed
 from foundation.tables.rows import Fault, Record, Table, fill
 
 # It warns of styles and extensions that it would lose on saving, and we never save.
@@ -25,7 +25,7 @@ def read_workbook(data: bytes, columns: Columns) -> Table:
     try:
         check_archive(data)
         sheet, header = _sheet_with_header(data, columns)
-        table = Table(unit="Row", notes=columns.notes_on(header.cells))
+        table = Table(unit="Row", notes=columns.notes_on(header.cells), columns=list(header.cells))
         columns.check(header, table.unit)
         return fill(table, _records(sheet, _Results(data, sheet.title), header, columns), columns.required)
     except Refused:
@@ -46,14 +46,16 @@ def _sheets(data: bytes, *, with_results: bool) -> list[Any]:
 def _sheet_with_header(data: bytes, columns: Columns) -> tuple[Any, Header]:
     found = []
     first_row: list[str] = []
+    likely: Sequence[str] = []
     for sheet in _sheets(data, with_results=False):
         top = islice(sheet.iter_rows(values_only=True), limits.ROWS_ABOVE_HEADER)
         rows = [[_text(value) for value in row[: limits.COLUMNS + 1]] for row in top]
         first_row = first_row or next(filter(any, rows), [])
+        likely = max(likely, likely_header(rows), key=lambda cells: sum(map(bool, cells)))
         if header := columns.header_among(enumerate(rows, 1)):
             found.append((sheet, header))
     if not found:
-        raise columns.no_header(first_row)
+        raise columns.no_header(first_row, likely)
     if len(found) > 1:
         raise Refused(
             f"Several sheets have the columns: {listed(sheet.title for sheet, _ in found)}. "

@@ -8,6 +8,7 @@ from django.db import transaction
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from integrations.erasure import rows
+from integrations.erasure.imports import stop_imports
 from integrations.erasure.memory import erase_memory
 from integrations.erasure.payloads import erase_payloads, sequels_of
 from integrations.erasure.reach import Reach, reach_of
@@ -43,6 +44,7 @@ def erase(
 def _erase(subject: Task | Request, by: Actor, agreed: Collection[str], general_lessons: bool) -> Reach:
     before = reach_of(subject, by=by)
     locked = _workspaces_of(before)
+    stop_imports(before)
     with changing(before.request) if before.request else transaction.atomic():
         for workspace_id in sorted(locked):
             lock_workspace(workspace_id)

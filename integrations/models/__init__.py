@@ -1,5 +1,6 @@
 from integrations.models.answers import StoredAnswer
 from integrations.models.errands import Chain, Errand, ErrandFile, Launch, Schedule
+from integrations.models.imports import Import, ImportFile
 from integrations.models.notices import Channel
 from integrations.models.outlets import Outlet
 from integrations.models.presence import Presence
@@ -14,6 +15,8 @@ __all__ = [
     "Errand",
     "ErrandFile",
     "Firing",
+    "Import",
+    "ImportFile",
     "Launch",
     "Offshoot",
     "Outlet",

@@ -107,7 +107,7 @@ def test_it_follows_a_move_and_a_revision_to_the_approved_edit(ask, workspace, a
         work,
         lambda: admin.judge(newest(), "revise", note="Shorter."),
         work,
-        lambda: admin.judge(newest(), "edit", text="Mine."),
+        lambda: admin.judge(newest(), "edit", edited_text="Mine."),
     ]
 
     ended = ask("Greet.", "--workspace", "Docs", "--wait", "approved", "--json", steps=steps)

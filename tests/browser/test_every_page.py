@@ -7,6 +7,7 @@ from django.urls import resolve
 from agentrq.urls import urlpatterns
 from tests.browser.filling import (
     api,
+    bulk,
     errands,
     growth,
     memory,
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [api, tasks, tools, outlets, outside, reference, requests, memory, growth, errands]
+AREAS = [api, bulk, tasks, tools, outlets, outside, reference, requests, memory, growth, errands]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "choose_tool_mode list_server_tools remove_server "
@@ -34,7 +35,7 @@ NOT_PAGES = set(
     "answer_offer offer_count usual_notes settle_conflict skip_review take_review reservation undo_batch "
     "act_on_webhook act_on_channel need_count picture export_tasks "
     "preview_schedule pause_schedule run_schedule delete_schedule errand_file change_trigger payload_text "
-    "hook "
+    "hook cancel_import "
     "look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
     "reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()

@@ -121,7 +121,7 @@ def test_three_pushes_get_one_approved_comment(installation, model_server, code_
     assert len(code_host.comments) == 1
 
     waiting = start(WAIT_INSTEAD, shop, ci | {"PR_NUMBER": "13", "REPOSITORY": "acme/other"})
-    admin.judge(waiting.wait_for(r"(?<=/tasks/)\w{11}"), "edit", text="Ready.")
+    admin.judge(waiting.wait_for(r"(?<=/tasks/)\w{11}"), "edit", edited_text="Ready.")
     assert waiting.popen.wait(60) == 0
     assert (shop / "review.md").read_text() == "Ready.\n"
 

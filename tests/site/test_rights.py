@@ -10,6 +10,7 @@ from agentrq.urls import urlpatterns
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
 from foundation.llm.models import ChatModel
+from integrations.bulk.imports import upload as upload_import
 from integrations.models import Channel
 from reviews.models import Batch
 from supervision.models import BriefLesson, Piece, SavedPlan
@@ -39,7 +40,7 @@ ROUTES = {
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
     "answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
-    "import_examples new_schedule "
+    "import_examples new_import new_schedule "
     "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
@@ -51,7 +52,7 @@ ROUTES = {
     "cancel_replay adopt_variant reference delete_reference "
     "choose_tool_mode attach_server change_server list_server_tools remove_server",
     # Nobody else finds them, but for an admin of the whole account.
-    "author": "undo_batch erase_request",
+    "author": "import cancel_import undo_batch erase_request",
     "account": "api_tokens "
     "welcome new_workspace models model check_model default_model remove_model people person "
     "webhooks webhook act_on_webhook delivery channels channel act_on_channel "
@@ -84,6 +85,7 @@ def ids(workspace, admin, model):
     scheduled = errands.schedule(admin, workspace, "Secret schedule.", attachments=kept)
     trigger = errands.trigger(admin, "secret")
     return {
+        "import_id": upload_import("Secret.csv", b"title\nSecret", workspace, "", by=COMMAND_LINE).id,
         "schedule_id": scheduled.id,
         "errand_file_id": scheduled.files.get().id,
         "launch_id": scheduled.launches.create(state="failed").id,

@@ -24,15 +24,19 @@ _ENCODINGS = {
 }
 
 
+def encoding_field() -> forms.ChoiceField:
+    return forms.ChoiceField(
+        choices=list(_ENCODINGS.items()), required=False, help_text="Only for a text file that is not UTF-8."
+    )
+
+
 class TableForm(forms.Form):
     file = forms.FileField(
         help_text=f"CSV, XLSX or JSON Lines, up to {_MEGABYTES} MB.",
         widget=forms.FileInput({"data-most-bytes": limits.FILE_BYTES_A_MESSAGE}),
         error_messages={"required": "Choose a file.", "empty": "The file is empty."},
     )
-    encoding = forms.ChoiceField(
-        choices=list(_ENCODINGS.items()), required=False, help_text="Only for a text file that is not UTF-8."
-    )
+    encoding = encoding_field()
 
     def clean_file(self) -> bytes:
         upload = self.cleaned_data["file"]

@@ -1,0 +1,1 @@
+"""Makes a task or a request of each row of a file."""

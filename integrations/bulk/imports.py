@@ -1,0 +1,176 @@
+"""Uploading a file, choosing what becomes of it, and starting and stopping its import."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.audit import audit
+from foundation.errors import NotAllowed, Refused
+from foundation.leases import from_now, lease_end
+from foundation.news import wake
+from foundation.tables import Table
+from foundation.text import one_line, storable
+from integrations.bulk.rows import columns_in, read_rows, usual_choice
+from integrations.models import Import, ImportFile
+from workspaces.models import Workspace
+
+State = Import.State
+DRAFT_SECONDS = 3600
+DRAFTS_A_PERSON = 5
+_STARTED = "This import has already been started."
+
+
+@dataclass(frozen=True)
+class Choice:
+    workspace: Workspace | None
+    encoding: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+
+    def as_fields(self) -> dict[str, object]:
+        return {"workspace": self.workspace, "encoding": self.encoding, "chosen": self.columns}
+
+
+def imports_seen_by(actor: Actor) -> QuerySet[Import]:
+    imports = Import.objects.select_related("workspace").order_by("-created_at")
+    if actor.is_account_admin:
+        return imports
+    in_sight = Q(workspace__in=Workspace.objects.visible_to(actor))
+    return imports.filter(in_sight | Q(workspace=None), by_id=actor.id)
+
+
+def require_may_import(by: Actor, workspace: Workspace | None = None) -> None:
+    if not by.is_reviewer:
+        raise NotAllowed("A viewer cannot import work.")
+    if workspace:
+        by.require(Role.REVIEWER, workspace.id)
+        if workspace.why_closed:
+            raise Refused(workspace.why_closed)
+
+
+def upload(filename: str, data: bytes, workspace: Workspace | None, encoding: str, *, by: Actor) -> Import:
+    """Keeps the file for a preview. Nothing is imported yet."""
+    require_may_import(by, workspace)
+    choice = Choice(workspace, encoding, usual_choice(columns_in(data, encoding)))
+    with transaction.atomic():
+        drafts = Import.objects.filter(state=State.DRAFT, by_id=by.id)
+        oldest = list(drafts.order_by("-created_at").values_list("pk", flat=True)[DRAFTS_A_PERSON - 1 :])
+        discard(drafts.filter(pk__in=oldest))
+        draft = _create(filename, data, choice, by, due_at=from_now(DRAFT_SECONDS))
+        ImportFile.objects.create(owner=draft, data=data)
+        audit(by, "upload_import", draft.id)
+    return draft
+
+
+def file_of(upload: Import) -> bytes | None:
+    data = ImportFile.objects.filter(owner=upload).values_list("data", flat=True).first()
+    return None if data is None else bytes(data)
+
+
+def choose(draft: Import, choice: Choice, *, by: Actor) -> None:
+    _require_author(draft, by, choice.workspace)
+    _change_draft(draft, **choice.as_fields(), due_at=from_now(DRAFT_SECONDS))
+
+
+def start(draft: Import, choice: Choice, *, by: Actor, again: bool = False) -> None:
+    """A job does the importing."""
+    _require_author(draft, by, choice.workspace)
+    if (data := file_of(draft)) is None:
+        raise Refused(_STARTED)
+    rows = len(read_rows(data, choice.columns, choice.encoding).rows)
+    with transaction.atomic():
+        if not again and (earlier := earlier_import(draft.digest, choice.workspace, by, but=draft)):
+            raise Refused(warning_about(earlier))
+        _change_draft(
+            draft, **choice.as_fields(), **by.signature, state=State.RUNNING, rows=rows, due_at=Now()
+        )
+        audit(by, "start_import", draft.id, rows=rows)
+        wake("import_rows")
+
+
+@transaction.atomic
+def begin_here(filename: str, data: bytes, table: Table, choice: Choice, *, by: Actor, again: bool) -> Import:
+    """For a caller that does the importing itself. One of theirs that was cut short goes on."""
+    require_may_import(by, choice.workspace)
+    running = {"state": State.RUNNING, "note": "", "due_at": lease_end()}
+    if again or not (earlier := earlier_import(_digest(data), choice.workspace, by)):
+        begun = _create(filename, data, choice, by, rows=len(table.rows), **running)
+    else:
+        same = Import.objects.filter(pk=earlier.pk, by_kind=by.kind, by_id=by.id, **choice.as_fields())
+        if not same.exclude(state=State.DONE).update(**running):
+            raise Refused(f"{warning_about(earlier)} To import all of it again, add --again.")
+        begun = same.get()
+    audit(by, "start_import", begun.id, rows=begun.rows)
+    return begun
+
+
+@transaction.atomic
+def cancel(upload: Import, *, by: Actor) -> None:
+    """What it has made so far stays."""
+    _require_author(upload, by)
+    discard(Import.objects.filter(pk=upload.pk))
+    end(upload, State.STOPPED, f"Cancelled by {by.name}.")
+    audit(by, "cancel_import", upload.id)
+
+
+@transaction.atomic
+def end(running: Import, state: State, note: str = "") -> None:
+    if Import.objects.filter(pk=running.pk, state=State.RUNNING).update(state=state, note=note, due_at=None):
+        ImportFile.objects.filter(owner=running).delete()
+
+
+@transaction.atomic
+def discard(imports: QuerySet[Import]) -> None:
+    """Only drafts. The lock keeps one from starting meanwhile."""
+    imports.filter(state=State.DRAFT).select_for_update().delete()
+
+
+def earlier_import(
+    digest: str, workspace: Workspace | None, by: Actor, but: Import | None = None
+) -> Import | None:
+    alike = Import.objects.filter(
+        Q(rows_done__gt=0) | Q(state=State.RUNNING), digest=digest, workspace=workspace
+    )
+    if workspace is None and by.workspace_ids is not None:
+        # They cannot see other people's requests.
+        alike = alike.filter(by_id=by.id)
+    return alike.exclude(pk=but.pk if but else "").order_by("-created_at").first()
+
+
+def warning_about(earlier: Import) -> str:
+    return (
+        f"This file was imported before, on {earlier.created_at:%Y-%m-%d} by {earlier.by_name}: "
+        f"{earlier.rows_done:,} of {earlier.rows:,} rows became {earlier.noun}s."
+    )
+
+
+def notes_on(table: Table, workspace: Workspace | None) -> list[str]:
+    is_lost = workspace is None and any(row.values.get("priority") for row in table.rows)
+    return table.notes + (["A request has no priority, so that column is not used."] if is_lost else [])
+
+
+def _require_author(upload: Import, by: Actor, workspace: Workspace | None = None) -> None:
+    require_may_import(by, workspace)
+    if not (by.is_account_admin or upload.by_id == by.id):
+        raise NotAllowed("Only whoever uploaded the file, or an admin, can do this.")
+
+
+def _change_draft(draft: Import, **fields: object) -> None:
+    if not Import.objects.filter(pk=draft.pk, state=State.DRAFT).update(**fields):
+        raise Refused(_STARTED)
+    draft.refresh_from_db()
+
+
+def _create(filename: str, data: bytes, choice: Choice, by: Actor, **fields: object) -> Import:
+    name = one_line(storable(filename), limits.TITLE)
+    return Import.objects.create(
+        filename=name, digest=_digest(data), **choice.as_fields(), **fields, **by.signature
+    )
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -12,9 +12,12 @@ from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
 SQLITE_FILE = "agentrq.sqlite3"
+# So that `agentrq doctor` can tell a misspelt variable.
+names_read: set[str] = set()
 
 
 def text(name: str, default: str = "") -> str:
+    names_read.add(name)
     return os.environ.get(name, "").strip() or default
 
 
@@ -95,11 +98,12 @@ def database(folder: Path) -> dict[str, Any]:
         if address
         else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / SQLITE_FILE)}
     )
+    connections = number("AGENTRQ_DATABASE_CONNECTIONS", 10)
     if config["ENGINE"].endswith("sqlite3"):
         # Without IMMEDIATE, a transaction that reads and then writes fails instead of waiting its turn.
         options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"}
     else:
-        pool = {"min_size": 1, "max_size": number("AGENTRQ_DATABASE_CONNECTIONS", 10), "timeout": 20}
+        pool = {"min_size": 1, "max_size": connections, "timeout": 20}
         options = {"pool": pool, "connect_timeout": 5}
         config["CONN_HEALTH_CHECKS"] = True
     return config | {"OPTIONS": options | config.get("OPTIONS", {})}

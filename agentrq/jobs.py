@@ -3,6 +3,7 @@ import logging
 from celery import shared_task
 from django.db import InterfaceError, OperationalError
 
+from agentrq.operating import heartbeats
 from foundation.leases import Seats
 from foundation.llm import jobs as model_jobs
 from integrations import jobs as integration_jobs
@@ -24,6 +25,7 @@ def sweep() -> None:
 
 def _sweep_once() -> bool:
     try:
+        heartbeats.beat()
         model_jobs.sweep()
         sync_model_notices()
         sweep_sessions()

@@ -8,6 +8,7 @@ from agentrq import environment as env
 from foundation import limits
 
 DATA_DIR = env.data_folder()
+BACKUP_DIR = DATA_DIR / "backups"
 DATABASES = {"default": env.database(DATA_DIR)}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # Always, since an erasure cannot find the copies that earlier updates left in free space.

@@ -27,6 +27,14 @@ def decrypt(encrypted: str, noun: str) -> str:
         ) from None
 
 
+def is_readable(encrypted: str) -> bool:
+    try:
+        _cipher().decrypt(encrypted)
+    except InvalidToken:
+        return False
+    return True
+
+
 def _cipher() -> MultiFernet:
     secrets = [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
     digests = [salted_hmac("api-keys", "", secret, algorithm="sha256").digest() for secret in secrets]

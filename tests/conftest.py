@@ -14,7 +14,7 @@ from django.db.models.signals import post_migrate
 from django.test import TransactionTestCase
 from filelock import FileLock
 
-from agentrq.cli import startup
+from agentrq.operating.schema import Schema
 from foundation import news
 from foundation.llm.catalog import adopt_environment_model
 from tests import services
@@ -105,7 +105,7 @@ def django_db_setup(django_db_setup):
         # No worker listens here: a test runs the jobs itself. The real command's tests use the broker.
         patch.setattr(news, "_send", lambda job: None)
         # The tables were made from the models, so a command that runs in this process has none to migrate.
-        patch.setattr(startup.MigrationExecutor, "migration_plan", lambda *arguments: [])
+        patch.setattr(Schema, "is_behind", False)
         yield
 
 

@@ -28,6 +28,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     _add_ask(add)
     _add_work(add)
     _add_import(add)
+    _add_upkeep(add)
     _add_people(_commands_of(add("user", "", "manage people")))
     _add_tokens(_commands_of(add("token", "", "manage the tokens of outside agents")))
     if arguments[0] != "work":
@@ -121,6 +122,25 @@ def _kind_of_import(parser: ArgumentParser, options: dict[str, Any]) -> dict[str
             parser.error("--column and --again are not for --examples")
         return options | {"handler": "imports.import_past_work"}
     return options | {"handler": "tables.dry_run" if options.pop("dry_run") else "imports.import_work"}
+
+
+def _add_upkeep(add: AddCommand) -> None:
+    add("doctor", "doctor.doctor", "check the installation, and say how to fix what is wrong")
+    flag = add("backup", "upkeep.backup", "write all data to one file; AgentRQ may be running").add_argument
+    flag("file", type=Path, nargs="?", default=Path(), metavar="FILE", help="or a folder (default: here)")
+    flag("--with-key", action="store_true", help="include the secret key, which stored secrets need")
+    flag = add("restore", "upkeep.restore", "load a backup into SQLite or PostgreSQL").add_argument
+    flag("file", type=Path, metavar="FILE")
+    flag("--replace", action="store_true", help="back up the data that is there, and replace it")
+    flag = add("prune", "upkeep.prune", "remove prompts and tool calls from old transcripts").add_argument
+    flag(
+        "--older-than",
+        dest="days",
+        type=_within(0, 36_500),
+        required=True,
+        help="days since the task ended; outputs, verdicts, messages, files and memory stay",
+    )
+    flag("--dry-run", action="store_true", help="only say how much would go")
 
 
 def _add_people(add: AddCommand) -> None:

@@ -3,12 +3,15 @@
 import os
 import sys
 import threading
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from celery.beat import EmbeddedService
 from django.conf import settings
+from django.db import Error as DatabaseError
 
 from agentrq.celery import app
+from agentrq.operating import heartbeats
 from foundation import leases
 from foundation.llm.jobs import CHECK_THREADS
 from foundation.llm.local.server import stop_all
@@ -58,9 +61,15 @@ def start_beat() -> threading.Thread:
     return thread
 
 
+def _hand_back() -> None:
+    leases.release_all()
+    with suppress(DatabaseError):
+        heartbeats.sign_off()
+
+
 def shut_down(status: int = 0) -> NoReturn:
     """Put running tasks back in the queue and leave, without waiting for their model calls."""
-    handing_back = threading.Thread(target=leases.release_all, daemon=True)
+    handing_back = threading.Thread(target=_hand_back, daemon=True)
     handing_back.start()
     handing_back.join(HAND_BACK_SECONDS)
     stop_all()

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import connection
 
 from agentrq.cli import background, startup
+from agentrq.operating import heartbeats
 from foundation.leases import stopping
 from foundation.llm.catalog import adopt_environment_model
 from integrations.presence import stay_present
@@ -22,6 +23,8 @@ def serve(host: str, port: int) -> None:
     listener = startup.listen(host, port)
     _prepare("serve")
     adopt_environment_model()
+    # The first page may come before the first sweep.
+    heartbeats.beat()
     _serve_pages(listener, host, background.start_worker(), background.start_beat())
 
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,10 +11,11 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.urls import reverse
 from filelock import FileLock
 
+from agentrq.operating.backups import back_up_automatically
+from agentrq.operating.schema import Schema
 from foundation.accounts.people import issue_setup_link
 from foundation.errors import Refused
 from foundation.text import one_line
@@ -36,11 +38,28 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def prepare_database() -> None:
+    with database_to_itself():
+        schema = Schema()
+        schema.refuse_newer(schema.applied, "The database")
+        if not schema.is_behind:
+            return
+        if connection.vendor == "sqlite" and schema.applied:
+            print(f"Backed up to {back_up_automatically('upgrade')} before upgrading.", file=sys.stderr)
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def reach_database() -> None:
+    """Fails with the cause, and migrates nothing."""
+    with database_to_itself():
+        connection.ensure_connection()
+
+
+@contextmanager
+def database_to_itself() -> Iterator[None]:
+    """No other process of ours starts meanwhile."""
     try:
         with _only_process_migrating():
-            executor = MigrationExecutor(connection)
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            yield
     except DatabaseError as error:
         raise _unusable_database(error) from None
 

@@ -4,6 +4,7 @@ from typing import Any
 from django.http import HttpRequest
 
 from agentrq.dashboard.http import is_poll
+from agentrq.operating import heartbeats
 from workspaces.models import Need
 
 SUPERVISOR_TABS = ("routing", "briefs", "judging", "specialists", "budgets", "supervisor")
@@ -19,5 +20,6 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         "in_supervisor_tabs": getattr(request.resolver_match, "url_name", "") in SUPERVISOR_TABS,
         "in_insights": request.path_info.startswith("/insights/"),
         "here": request.get_full_path(),
+        "has_worker": heartbeats.living().exists,
         "need_count": cache(lambda: Need.objects.visible_to(actor).count()),
     }

@@ -10,5 +10,4 @@ urlpatterns = [
     path("integrations/notices/", notices.channels, name="channels"),
     path("integrations/notices/<id:channel_id>/", notices.channel_page, name="channel"),
     path("integrations/notices/<id:channel_id>/act/", notices.act, name="act_on_channel"),
-    path("needs/count/", notices.need_count, name="need_count"),
 ]

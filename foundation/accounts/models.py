@@ -67,4 +67,8 @@ class AuditLine(Signed):
     detail = models.JSONField(default=dict)
 
     class Meta:
-        indexes = [models.Index(fields=["action", "-id"], name="audit_by_action")]
+        indexes = [
+            models.Index(fields=["action", "-id"], name="audit_by_action"),
+            models.Index(fields=["subject_id", "-id"], name="audit_by_subject"),
+            models.Index(fields=["by_name", "-id"], name="audit_by_actor"),
+        ]

@@ -3,7 +3,7 @@
 
 import { forgetDraft } from "./drafts.js";
 import { isTyping, morph, remember } from "./morph.js";
-import { showCountOf } from "./tab.js";
+import { showStatusOf } from "./tab.js";
 import { toast } from "./widgets.js";
 
 const poller = document.getElementById("poller");
@@ -20,7 +20,7 @@ function apply(html, isPoll, prepare) {
     prepare(element);
     htmx.process(element);
   };
-  showCountOf(page);
+  showStatusOf(page);
   const isComplete = morph(page, { isPoll, onNew });
   if (poller && fresh) {
     // An out-of-date cursor makes the next poll bring what had to be left out.

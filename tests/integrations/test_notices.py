@@ -137,4 +137,4 @@ def test_the_tab_counts_what_needs_this_person(admin, outsider, workspace):
     admin.finished_task(workspace)
 
     assert "<title>(1) Requests" in admin.get("/requests/").text
-    assert [person.read("/needs/count/") for person in (admin, outsider)] == ["1", "0"]
+    assert [person.get("/status/").json()["needs"] for person in (admin, outsider)] == [1, 0]

@@ -32,7 +32,7 @@ ROUTES = {
     "schedules preview_schedule schedule errand_file "
     "insights insights_csv insights_tasks worker_insights insights_reason "
     "search task_list export_tasks "
-    "need_count requests saved_plans task_budget spot_check",
+    "status requests saved_plans task_budget spot_check",
     # For every role, but only with access to every workspace.
     "unlimited": "supervisor_insights insights_requests insights_guesses insights_briefs",
     # A person who is limited to some workspaces sees only their own requests.
@@ -55,7 +55,7 @@ ROUTES = {
     "author": "import cancel_import undo_batch erase_request",
     "account": "api_tokens "
     "welcome new_workspace models model check_model default_model remove_model people person "
-    "webhooks webhook act_on_webhook delivery channels channel act_on_channel "
+    "audit_log webhooks webhook act_on_webhook delivery channels channel act_on_channel "
     "triggers new_trigger trigger edit_trigger change_trigger subscribe subscription payload_text "
     "proposals look draft_change proposal edit_proposal decide_proposal timeline autopilot "
     "password_link supervisor budgets duties judging routing briefs brief_lesson specialists keep_specialist",

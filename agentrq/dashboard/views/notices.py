@@ -4,12 +4,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from agentrq.dashboard.forms.outlets import ChannelForm
-from agentrq.dashboard.http import Request, back, is_unchanged, no_news, plain_text, posted, show
+from agentrq.dashboard.http import Request, back, is_unchanged, no_news, posted, show
 from foundation.pages.forms import refusals_in
 from integrations import outlets
 from integrations.models import Channel
 from integrations.notices import administration
-from workspaces.models import Need
 
 
 def channels(request: Request) -> HttpResponse:
@@ -45,11 +44,6 @@ def act(request: Request, channel_id: str) -> HttpResponse:
     else:
         outlets.set_paused(channel, "resume" not in request.POST, by=request.actor)
     return back(request, channel)
-
-
-def need_count(request: Request) -> HttpResponse:
-    """For the title of a tab that is not being looked at."""
-    return plain_text(str(Need.objects.visible_to(request.actor).count()))
 
 
 def _get(request: Request, channel_id: str) -> Channel:

@@ -64,7 +64,7 @@ class Migration(migrations.Migration):
                 ('detail', models.JSONField(default=dict)),
             ],
             options={
-                'indexes': [models.Index(fields=['action', '-id'], name='audit_by_action')],
+                'indexes': [models.Index(fields=['action', '-id'], name='audit_by_action'), models.Index(fields=['subject_id', '-id'], name='audit_by_subject'), models.Index(fields=['by_name', '-id'], name='audit_by_actor')],
             },
         ),
     ]

@@ -4,7 +4,7 @@ import re
 
 from tests.browser.filling.hostile import TAG
 
-FINDING = ["/search/?q=onerror", "/tasks/"]
+LISTS = ["/search/?q=onerror", "/tasks/", "/settings/audit/"]
 
 
 def fill(admin, model_server):
@@ -28,5 +28,5 @@ def fill(admin, model_server):
         delivery,
         "/integrations/notices/",
         channel.url.path,
-        *FINDING,
+        *LISTS,
     ]

@@ -1,0 +1,1 @@
+"""Looking after an installation: backups, upgrades, pruning and its health."""

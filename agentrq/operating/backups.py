@@ -1,0 +1,104 @@
+"""Writes every row as it was at one moment, without holding up whoever is writing."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.conf import settings
+from django.db import connection, models, transaction
+from django.utils import timezone
+
+from agentrq.models import Heartbeat
+from agentrq.operating import archive
+from agentrq.operating.schema import Schema
+from foundation.encryption import encrypt
+from foundation.errors import Refused
+
+DAYS_KEPT = 3
+
+
+def write_backup(path: Path, *, with_key: bool = False) -> int:
+    """Returns the number of rows. The file appears only when it is whole, and only its owner can read it."""
+    if path.exists():
+        raise Refused(f"{path} is there already. Choose another name.")
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
+            (draft := Path(folder, "backup")).touch(0o600)
+            with draft.open("wb") as file:
+                rows = _write(file, with_key)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise Refused(f"Cannot write the backup {path} ({error.strerror}).") from None
+    return rows
+
+
+def back_up_automatically(before: str, *, spare: Path | None = None) -> Path:
+    folder: Path = settings.BACKUP_DIR
+    folder.mkdir(mode=0o700, exist_ok=True)
+    write_backup(path := folder / f"before-{before}-{timezone.now():%Y%m%d-%H%M%S-%f}.zip")
+    # By days, or a start that keeps failing would push out the backup from before its first try.
+    ones = sorted(folder.glob(f"before-{before}-*.zip"))
+    first_of_each_day = {each.name.split("-")[2]: each for each in reversed(ones)}
+    for each in set(ones) - {path, *sorted(first_of_each_day.values())[-DAYS_KEPT:]}:
+        if not (spare and spare.samefile(each)):
+            each.unlink()
+    return path
+
+
+def _write(file: IO[bytes], with_key: bool) -> int:
+    with _one_moment(), ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as zipped:
+        schema = Schema()
+        schema.refuse_newer(schema.applied, "The database")
+        if not schema.applied:
+            raise Refused(
+                "There is nothing to back up: the database is empty. Check AGENTRQ_DATA_DIR and DATABASE_URL."
+            )
+        tables = schema.tables(schema.applied)
+        tables.pop(Heartbeat._meta.db_table, None)
+        manifest: archive.Manifest = {
+            "format": archive.FORMAT,
+            "version": version("agentrq"),
+            "created_at": timezone.now().isoformat(),
+            "migrations": [list(each) for each in schema.nodes(schema.applied)],
+            "tables": {name: _write_table(zipped, name, model) for name, model in tables.items()},
+            "key_check": encrypt("key"),
+        }
+        zipped.writestr(archive.MANIFEST, json.dumps(manifest, indent=1))
+        if with_key:
+            zipped.writestr(archive.KEY, settings.SECRET_KEY)
+    return sum(entry["rows"] for entry in manifest["tables"].values())
+
+
+def _write_table(zipped: ZipFile, name: str, model: type[models.Model]) -> archive.TableEntry:
+    fields = model._meta.local_concrete_fields
+    entry: archive.TableEntry = {"columns": [field.attname for field in fields], "rows": 0}
+    may_be_large = any(isinstance(field, models.BinaryField) and not field.null for field in fields)
+    rows = model._base_manager.order_by().values_list(*entry["columns"])
+    with zipped.open(archive.part_of(name), "w", force_zip64=True) as part:
+        for row in rows.iterator(chunk_size=10 if may_be_large else 500):
+            part.write(archive.line_of(row))
+            entry["rows"] += 1
+    return entry
+
+
+@contextmanager
+def _one_moment() -> Iterator[None]:
+    if connection.vendor != "sqlite":
+        with transaction.atomic():
+            connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+        return
+    # Our usual transactions take the write lock at once.
+    connection.cursor().execute("BEGIN DEFERRED")
+    try:
+        yield
+    finally:
+        connection.connection.rollback()

@@ -1,0 +1,43 @@
+"""Which migrations a database has, and its tables as they were at those migrations."""
+
+from collections.abc import Collection
+
+from django.db import connection, models
+from django.db.migrations.executor import MigrationExecutor
+
+from foundation.errors import Refused
+
+Migration = tuple[str, str]
+
+
+class Schema:
+    """As the database is when this is made."""
+
+    def __init__(self) -> None:
+        self.executor = MigrationExecutor(connection)
+        self.applied: set[Migration] = set(self.executor.loader.applied_migrations)
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.executor.migration_plan(self.executor.loader.graph.leaf_nodes()))
+
+    def refuse_newer(self, migrations: Collection[Migration], what: str) -> None:
+        loader = self.executor.loader
+        replaced = {tuple(old) for new in loader.disk_migrations.values() for old in new.replaces}
+        known = set(loader.disk_migrations) | replaced
+        # An app that has since been dropped is no sign of a newer version.
+        if unknown := sorted(
+            each for each in migrations if each not in known and each[0] in loader.migrated_apps
+        ):
+            raise Refused(
+                f"{what} is from a newer version of AgentRQ (it has the migration {'.'.join(unknown[0])}). "
+                "Nothing was changed. Install that version, or restore a backup from this one."
+            )
+
+    def nodes(self, migrations: Collection[Migration]) -> list[Migration]:
+        return sorted(each for each in migrations if each in self.executor.loader.graph.nodes)
+
+    def tables(self, migrations: Collection[Migration]) -> dict[str, type[models.Model]]:
+        state = self.executor.loader.project_state(self.nodes(migrations))
+        found = state.apps.get_models(include_auto_created=True)
+        return {model._meta.db_table: model for model in found if not model._meta.proxy}

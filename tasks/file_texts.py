@@ -63,9 +63,13 @@ def with_files(text: str, task: Task, length: int = RECALL_CHARACTERS, *, is_qui
     files = list(task.attachments.filter(event__kind=Event.Kind.CREATED))
     for file in files:
         share = length // len(files)
-        start = _quick_start(file, share + 1) if is_quick else text_of(file, 0, share + 1).part
+        start = start_of(file, share + 1, is_quick=is_quick)
         text += f"\n\nAttached: {file.filename}\n{start[:share]}{' […]' * (len(start) > share)}".rstrip()
     return text
+
+
+def start_of(file: StoredFile, length: int, *, is_quick: bool) -> str:
+    return _quick_start(file, length) if is_quick else text_of(file, 0, length).part
 
 
 def whole_lines(text: str) -> str:

@@ -14,6 +14,7 @@ from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
 from supervision.plans.progress import Plan, StepProgress, approved_outputs
 from supervision.plans.specialists import may_spawn, specialist_rules
 from supervision.routing.asking import Ask
+from supervision.routing.glimpses import with_glimpses
 from supervision.routing.router import Routed, shortlist, weigh_choice
 from workspaces.models import Workspace
 from workspaces.shapes import ShapeKind
@@ -40,7 +41,8 @@ def make_plan(request: Request, ask: Ask) -> Planned:
     """Raises ModelError. An invalid plan is sent back once."""
     plan = Plan(request)
     remainder = remainder_of(plan)
-    candidates = shortlist(f"{request.text}\n\n{request.planning_note}", request.workspaces, CANDIDATES)
+    text = with_glimpses(f"{request.text}\n\n{request.planning_note}", request.files.all())
+    candidates = shortlist(text, request.workspaces, CANDIDATES)
     kept = [each for each in plan if each not in remainder]
     form = PlanFormat(
         workspaces=[candidate.workspace for candidate in candidates],

@@ -26,6 +26,7 @@ from supervision.requests.lifecycle import CRASHED, changing, set_state, tell
 from supervision.requests.submitting import hand_over
 from supervision.routing.asking import Ask
 from supervision.routing.decisions import log_decision
+from supervision.routing.glimpses import with_glimpses
 from supervision.routing.router import route
 from tasks.agent.prompt import most_tokens_for
 
@@ -107,9 +108,8 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 
 
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
-    routed = route(
-        request.text, request.workspaces, ask=ask, may_plan=request.planning == Request.Planning.AUTO
-    )
+    text = with_glimpses(request.text, request.files.all())
+    routed = route(text, request.workspaces, ask=ask, may_plan=request.planning == Request.Planning.AUTO)
     with _writing(request):
         if routed.needs_plan:
             set_state(request, State.PLANNING)

@@ -12,6 +12,7 @@ from foundation.accounts.actors import SUPERVISOR
 from reviews.models import Verdict
 from supervision.heirs import heir_of
 from supervision.models import Decision, Guess, Piece, Redirect, Sample
+from supervision.routing.glimpses import routed_text
 from supervision.routing.texts import gist
 from tasks.models import Task
 
@@ -92,7 +93,7 @@ def _keep_sample(task: Task, goal: str, finding: _Finding | None) -> None:
     elif not kept.filter(belongs=finding.belongs).update(source=finding.source):
         kept.delete()
         home = heir_of(task.workspace) if finding.belongs else task.workspace
-        new = Sample(workspace=home, task=task, text=gist(goal or task.brief))
+        new = Sample(workspace=home, task=task, text=gist(goal or routed_text(task)))
         new.belongs, new.source = finding.belongs, finding.source
         # Another process may be learning from the same task.
         Sample.objects.bulk_create([new], ignore_conflicts=True)

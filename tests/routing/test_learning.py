@@ -13,6 +13,7 @@ from supervision.models import Decision, EmbeddedMission, Guess, Piece, Request,
 from supervision.routing import jobs, shelves
 from supervision.routing.learning import learn_from_task
 from supervision.routing.router import preview
+from tests.files.samples import upload
 from tests.routing.asking import (
     FLIGHT,
     PAGE,
@@ -42,6 +43,19 @@ def test_a_persons_choice_routes_the_next_one_like_it(admin, team, model, either
     decision = decision_of(ask(admin, "Who won the last chess olympiad?"))
     assert (decision.workspace, decision.decider) == (team.kitchen, "embeddings")
     assert "earlier work that people confirmed" in decision.rationale
+
+
+def test_the_same_words_with_another_kind_of_file_go_elsewhere(admin, team, model, either_way):
+    def ask_about(name, text):
+        model.script(answer("unsure"))
+        return ask(admin, "See the file.", attachments=upload(name, text))
+
+    choose(admin, ask_about("a.txt", f"{STRAY}\nAnd when?"), team.kitchen)
+    assert f"> Attached a.txt: {STRAY} And when?" in model.requests[0]["messages"][1]["content"]
+
+    other = decision_of(ask_about("b.txt", "Flights and hotels in Lisbon, with visas and luggage"))
+    assert other.workspace != team.kitchen, other.candidates
+    assert worker_of(ask_about("a.txt", f"{STRAY}\nAnd when?")) == "Kitchen"
 
 
 def test_a_move_outweighs_the_mission(admin, team, either_way):

@@ -1,4 +1,4 @@
-"""Turns a CSV column into numbers, where all of it can be read in only one way."""
+"""Turns the texts of a column into numbers, where all of it can be read in only one way."""
 
 import re
 import unicodedata
@@ -36,9 +36,12 @@ class _Column:
     units: set[str]
     # The decimal marks with which all of it is numbers.
     points: list[str]
+    # A workbook's column can have numbers beside its texts.
+    has_numbers: bool
 
 
-def read_numbers(sheet: Sheet, separator: str) -> None:
+def read_numbers(sheet: Sheet, separator: str = "") -> None:
+    """Without a separator it is a workbook's sheet, where an export or a paste can leave numbers as text."""
     columns = [_column(sheet, at) for at in range(len(sheet.columns))]
     proven = {column.points[0] for column in columns if len(column.points) == 1}
     for at, (name, column) in enumerate(zip(sheet.columns, columns, strict=True)):
@@ -57,15 +60,22 @@ def read_numbers(sheet: Sheet, separator: str) -> None:
         _convert(sheet, at, {text: bare.translate(_PLAIN[point]) for text, bare in column.bare.items()})
         sheet.notes += [f"In “{name}”, “{text}” is read as empty." for text in column.missing[:1]]
         sheet.notes += [f"“{name}” is in {unit}." for unit in column.units]
+        if column.bare and not separator:
+            sheet.notes.append(f"“{name}” has numbers stored as text, which are read as numbers.")
 
 
 def _column(sheet: Sheet, at: int) -> _Column:
-    texts = dict.fromkeys(str(row[at]) for row in sheet.rows if row[at] is not None)
+    cells = [row[at] for row in sheet.rows]
+    texts = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
+    has_numbers = any(type(cell) in (int, float) for cell in cells)
     missing = [text for text in texts if text.lower() in _MISSING]
     bare = {text: _bare(text) for text in texts if text not in missing}
-    points = [point for point, each in _PATTERNS.items() if bare and all(map(each.fullmatch, bare.values()))]
+    points = [point for point, each in _PATTERNS.items() if all(map(each.fullmatch, bare.values()))]
+    points = points if bare or has_numbers else []
     units = {unit for text in bare for unit in _UNIT.findall(text)} if points else set()
-    return _Column(bare, missing, units, points if len(units) < 2 else [])
+    # A workbook stores 25% as 0.25, so beside it the text "25%" must not become 25.
+    units |= {"plain numbers"} if has_numbers and "%" in units else set()
+    return _Column(bare, missing, units, points if len(units) < 2 else [], has_numbers)
 
 
 def _bare(text: str) -> str:
@@ -79,7 +89,8 @@ def _convert(sheet: Sheet, at: int, plain: dict[str, str]) -> None:
     kind = int if all(text.lstrip("-+").isdigit() for text in plain.values()) else float
     numbers = {text: kind(each) for text, each in plain.items()}
     for row in sheet.rows:
-        row[at] = None if row[at] is None else numbers.get(str(row[at]))
+        if isinstance(cell := row[at], str):
+            row[at] = numbers.get(cell)
 
 
 def _mixture(name: str, column: _Column) -> list[str]:
@@ -88,5 +99,7 @@ def _mixture(name: str, column: _Column) -> list[str]:
     odd = [
         text for text, bare in column.bare.items() if not any(p.fullmatch(bare) for p in _PATTERNS.values())
     ]
+    if odd and column.has_numbers:
+        return [f"“{name}” has text among its numbers, such as “{odd[0][:40]}”."]
     is_mostly_numbers = odd and 2 * len(odd) < len(column.bare)
     return [f"“{name}” is left as text, since it holds “{odd[0][:40]}”."] if is_mostly_numbers else []

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from foundation.documents import limits
-from foundation.documents.isolation import in_own_process
+from foundation.documents.isolation import Job, in_own_process
 from foundation.documents.kinds import PACKED, Kind, kind_of
-from foundation.documents.recent_checks import check_once
+from foundation.documents.recent import once
 from foundation.documents.sheets import Sheet
 from foundation.documents.text_tables import sheet_in
 from foundation.errors import Refused
@@ -28,14 +29,14 @@ def check_document(name: str, data: bytes) -> None:
     """Refuses a PDF, DOCX or XLSX that is damaged, encrypted or a bomb. Quicker than reading it."""
     with _naming(name):
         if (kind := kind_of(name, data)) in PACKED:
-            check_once(data, lambda: in_own_process("check", kind, data, limits.CHECKING_SECONDS))
+            _opened("check", kind, data)
 
 
 def read_document(name: str, data: bytes) -> Document:
     with _naming(name):
         kind = kind_of(name, data)
         if kind in PACKED:
-            text, note = in_own_process("text", kind, data, limits.READING_SECONDS)
+            text, note = _opened("text", kind, data)
             return Document(kind, storable(text), note)
         return _plain(data) if kind == Kind.TEXT else Document(kind)
 
@@ -45,7 +46,7 @@ def read_sheets(name: str, data: bytes) -> list[Sheet]:
     with _naming(name):
         kind = kind_of(name, data)
         if kind == Kind.XLSX:
-            sheets = [Sheet(**each) for each in in_own_process("sheets", kind, data, limits.READING_SECONDS)]
+            sheets = [Sheet(**each) for each in _opened("sheets", kind, data)]
         elif kind == Kind.TEXT:
             text, notes = decode(data, "")
             sheets = [sheet] if (sheet := sheet_in(text, notes)) else []
@@ -54,6 +55,11 @@ def read_sheets(name: str, data: bytes) -> list[Sheet]:
         if not sheets:
             raise Refused("It is empty.")
         return sheets
+
+
+def _opened(job: Job, kind: Kind, data: bytes) -> Any:
+    seconds = limits.CHECKING_SECONDS if job == "check" else limits.READING_SECONDS
+    return once(job, data, lambda: in_own_process(job, kind, data, seconds))
 
 
 def _plain(data: bytes) -> Document:

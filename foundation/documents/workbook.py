@@ -9,6 +9,7 @@ from typing import Any
 from openpyxl import load_workbook
 
 from foundation.documents.cells import shown, value_of
+from foundation.documents.numbers import read_numbers
 from foundation.documents.sheets import Allowance, Cell, Sheet, sheet_of
 from foundation.errors import Refused
 from foundation.tables.archive import check_archive
@@ -50,6 +51,7 @@ def sheets(data: bytes) -> list[Sheet]:
             for number, row in _rows(sheet)
         )
         if table := sheet_of(sheet.title, rows, allowance):
+            read_numbers(table)
             table.notes += [] if sheet.sheet_state == "visible" else ["The sheet is hidden."]
             table.notes += [_UNCOMPUTED.format("are empty")] if formulas.were_needed else []
             found.append(table)

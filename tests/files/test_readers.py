@@ -5,7 +5,16 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
-from foundation.documents import Kind, check_document, child, limits, read_document, read_sheets, reading
+from foundation.documents import (
+    Kind,
+    check_document,
+    child,
+    limits,
+    read_document,
+    read_sheets,
+    reading,
+    recent,
+)
 from foundation.documents.cells import shown
 from foundation.documents.isolation import in_own_process
 from foundation.errors import Refused
@@ -28,6 +37,7 @@ def in_this_process(monkeypatch):
         return reply["result"]
 
     monkeypatch.setattr(reading, "in_own_process", answer)
+    monkeypatch.setattr(recent, "_outcomes", {})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -145,6 +155,29 @@ def test_amounts_are_read_as_accountants_write_them():
     [sheet] = read_sheets("a.csv", b'units,sum,mixed\n"1,500","($1,200.50)",$1\n3,$4.10-,2%\n')
     assert sheet.rows == [[1500, -1200.5, "$1"], [3, -4.1, "2%"]]
     assert sheet.notes == ["“sum” is in $.", "“mixed” is left as text, since it mixes $ and %."]
+
+
+def test_numbers_that_a_workbook_stores_as_text_are_numbers():
+    rows = [["sum", "gap", "rate", "share"], ["1,200.50", 1, 2, 0.25], [7, "n/a", "#DIV/0!", "30%"]]
+    [sheet] = read_sheets("a.xlsx", workbook(S=rows))
+    assert sheet.rows == [[1200.5, 1, 2, 0.25], [7, None, "#DIV/0!", "30%"]]
+    assert sheet.notes == [
+        "“sum” has numbers stored as text, which are read as numbers.",
+        "In “gap”, “n/a” is read as empty.",
+        "“rate” has text among its numbers, such as “#DIV/0!”.",
+        "“share” is left as text, since it mixes % and plain numbers.",
+    ]
+
+
+def test_a_workbook_is_opened_once_while_there_is_room_to_remember_it(monkeypatch):
+    opened, real = [], reading.in_own_process
+    monkeypatch.setattr(reading, "in_own_process", lambda *job: opened.append(job[2]) or real(*job))
+    monkeypatch.setattr(recent, "CHARACTERS", 100)
+    one, other = workbook(S=[["n"], [1]]), workbook(S=[["n"], [2]])
+
+    read_sheets("a.xlsx", one)[0].rows.clear()
+    assert [read_sheets("a.xlsx", data)[0].rows for data in (one, other, one)] == [[[1]], [[2]], [[1]]]
+    assert opened == [one, other, one]
 
 
 def test_a_table_says_what_it_did_not_guess():

@@ -13,6 +13,7 @@ class SiteConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("agentrq.celery")
+        import_module("agentrq.observing").start()
         connection_created.connect(_turn_off_jit)
 
 

@@ -5,11 +5,13 @@ from importlib import import_module
 from django.core.asgi import get_asgi_application
 
 from agentrq.body_limit import Message, Receive, Send, limit_body
+from agentrq.http_spans import observed
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentrq.settings")
 _pages = limit_body(get_asgi_application())
 
 
+@observed
 async def application(scope: Message, receive: Receive, send: Send) -> None:
     if scope["type"] == "http" and f"{scope['path']}/".startswith("/mcp/"):
         # The SDK takes a second to import, which a start need not wait for.

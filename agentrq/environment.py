@@ -36,6 +36,13 @@ def number(name: str, default: int, *, least: int = 1) -> int:
     return int(value)
 
 
+def choice(name: str, *options: str, default: str = "") -> str:
+    value = text(name, default).lower()
+    if value and value not in options:
+        raise ImproperlyConfigured(f"{name} must be {' or '.join(options)}, not {value!r}.")
+    return value
+
+
 def url(name: str, *schemes: str) -> str:
     value = text(name).rstrip("/")
     try:
@@ -46,6 +53,18 @@ def url(name: str, *schemes: str) -> str:
     if value and parts.scheme not in schemes:
         raise ImproperlyConfigured(f"{name} must start with {' or '.join(f'{s}://' for s in schemes)}")
     return value
+
+
+def wants_tracing() -> bool:
+    if flag("OTEL_SDK_DISABLED") or text("OTEL_TRACES_EXPORTER").lower() == "none":
+        return False
+    prefixes = "OTEL_EXPORTER_OTLP_TRACES", "OTEL_EXPORTER_OTLP"
+    endpoints = [url(f"{prefix}_ENDPOINT", "http", "https") for prefix in prefixes]
+    if not (choice("OTEL_TRACES_EXPORTER", "otlp", "none") or any(endpoints)):
+        return False
+    # The first that is set counts, and this one is all that the exporter speaks.
+    any(choice(f"{prefix}_PROTOCOL", "http/protobuf") for prefix in prefixes)
+    return True
 
 
 def data_folder_path() -> Path:

@@ -38,7 +38,15 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.words("AGENTRQ_ALLOWED_
 if _public.hostname:
     ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
+if SECURE_SSL_REDIRECT:
+    SECURE_SSL_HOST = _public.netloc
+    # Believed from any address: forging it only spares the forger a redirect.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    # Programs may call these from behind the proxy, and a redirect would turn their POST into a GET.
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^api/", "^hooks/"]
+SECURE_HSTS_SECONDS = env.number("AGENTRQ_HSTS_SECONDS", 0, least=0)
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 API_CALLS_A_MINUTE = env.number("AGENTRQ_API_RATE_LIMIT", 6000)
 
 # Django
@@ -159,13 +167,21 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 
+# Logs and traces
+
+TRACING = env.wants_tracing()
+TRACES_HOLD_TEXT = env.flag("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
+COLLECTOR_HEADERS = env.text("OTEL_EXPORTER_OTLP_TRACES_HEADERS") or env.text("OTEL_EXPORTER_OTLP_HEADERS")
+LOGS_JSON = env.choice("AGENTRQ_LOG_FORMAT", "text", "json") == "json"
+_level = env.choice("AGENTRQ_LOG_LEVEL", "info", "warning") or ("info" if LOGS_JSON or DEBUG else "warning")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"ours": {"()": f"foundation.observing.logs.{'Json' if LOGS_JSON else 'Text'}Formatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "ours"}},
     "root": {"handlers": ["console"], "level": "INFO" if DEBUG else "WARNING"},
     "loggers": {
+        "agentrq.activity": {"level": _level.upper()},
         "django": {"handlers": [], "level": "INFO"},
         "django.request": {"level": "ERROR"},
         # The visitor is told the cause of these two; a traceback would add nothing.
@@ -177,5 +193,7 @@ LOGGING = {
         "client": {"level": "CRITICAL"},
         "mcp.client": {"level": "CRITICAL"},
         "httpx2": {"level": "WARNING"},
+        # It quotes a header that it cannot read, with the collector's key in it.
+        "opentelemetry.util.re": {"level": "ERROR"},
     },
 }

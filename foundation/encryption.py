@@ -7,6 +7,7 @@ from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from foundation.errors import Refused
+from foundation.observing.redaction import conceal
 
 
 class Unreadable(Refused):
@@ -19,12 +20,14 @@ def encrypt(secret: str) -> str:
 
 def decrypt(encrypted: str, noun: str) -> str:
     try:
-        return _cipher().decrypt(encrypted).decode() if encrypted else ""
+        secret = _cipher().decrypt(encrypted).decode() if encrypted else ""
     except InvalidToken:
         raise Unreadable(
             f"The stored {noun} cannot be read, because the installation's secret key has changed. "
             f"Enter the {noun} again."
         ) from None
+    conceal(secret)
+    return secret
 
 
 def is_readable(encrypted: str) -> bool:

@@ -25,6 +25,7 @@ from reviews.lesson_pairs import may_contradict, may_repeat, says_more
 from reviews.models import Verdict
 from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
+from tasks.tracing import task_span
 from workspaces.memory import changes
 from workspaces.memory.recall import search_lessons
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, lock_workspace
@@ -114,7 +115,8 @@ def _distil(verdict: Verdict) -> bool:
         return False
     else:
         try:
-            distilled = _ask(verdict, model)
+            with task_span("learn", verdict.task):
+                distilled = _ask(verdict, model)
         except OverBudget:
             raise
         except ModelError:

@@ -22,6 +22,7 @@ from reviews.verdicts import Judgement, record_verdict
 from tasks.lifecycle import AWAITING_JUDGE, append_event, ask_for_review, changing
 from tasks.models import Event, Output, Task
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
+from tasks.tracing import task_span
 from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
@@ -95,7 +96,8 @@ def _ours(task: Task) -> QuerySet[Task]:
 def _try(task: Task, output: Output) -> Finding | ModelError:
     """An error means that it is worth trying again."""
     try:
-        return _find(task, output)
+        with task_span("judge", task):
+            return _find(task, output)
     except ModelError as error:
         if not (error.can_retry or (isinstance(error, OverBudget) and not error.is_exhausted)):
             return unchecked(str(error))

@@ -27,6 +27,7 @@ from tasks.lifecycle import (
 )
 from tasks.models import Event, Output, Task
 from tasks.states import JUDGED, Move, State
+from tasks.tracing import task_span
 
 Kind = Verdict.Kind
 _MOVES = {
@@ -90,6 +91,7 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
         update_scorecard(task.workspace_id)
         follow_verdict(verdict)
         audit(by, "record_verdict", verdict.id, task=task.id, kind=kind)
+        task_span("verdict", task, {"agentrq.verdict": str(kind), "agentrq.by": str(by.kind)}).end_on_commit()
     return verdict
 
 

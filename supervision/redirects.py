@@ -13,6 +13,7 @@ from tasks.inbox import NewTask, create_task
 from tasks.lifecycle import append_event, changing, move
 from tasks.models import Event, Priority, Task
 from tasks.states import Move, State
+from tasks.tracing import task_span
 from workspaces.models import Workspace, lock_workspace
 
 
@@ -41,7 +42,8 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
         budget=task.budget,
         origin=task.origin,
     )
-    moved = create_task(to, new, by=by)
+    with task_span("move_task", task):
+        moved = create_task(to, new, by=by)
     _copy_files(task, moved)
     Redirect.objects.create(source=task, target=moved, **by.signature)
     audit(by, "move_task", task.id, to=moved.id)

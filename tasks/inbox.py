@@ -11,8 +11,10 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
+from foundation.ids import new_id
 from foundation.llm.models import Budget
 from foundation.news import Topic, announce
+from foundation.observing.spans import Span
 from foundation.text import one_line
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
@@ -56,7 +58,10 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
         raise Refused(
             f"Workers have {OPEN_TASKS_BY_WORKERS:,} unfinished tasks of their own. Finish some first."
         )
+    task_id, follows = new_id(), new.parent.trace if new.parent else ""
     task = workspace.tasks.create(
+        id=task_id,
+        trace=Span("create_task", trace=follows, workspace_id=workspace.id, task_id=task_id).end_on_commit(),
         title=" ".join(title.split()) or one_line(brief.partition("\n")[0], DERIVED_TITLE),
         brief=brief,
         criteria=criteria,

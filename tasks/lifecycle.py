@@ -15,10 +15,12 @@ from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused
 from foundation.leases import from_now
 from foundation.news import Topic, announce, wake
+from foundation.observing.spans import is_observed
 from tasks.models import Event, Output, Permission, Run, Task
 from tasks.outside.pushes import close_run, settle_permission
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
 from tasks.states import AWAITING_DRAW, JUDGED, UNFINISHED, Move, State
+from tasks.tracing import run_span
 from workspaces.models import Need, lock_workspace
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
@@ -145,6 +147,15 @@ def end_run(run: Run, *, interruption: str = "") -> None:
     )
     if run.token_id:
         close_run(run, interruption)
+        _trace_outside_run(run, interruption)
+
+
+def _trace_outside_run(run: Run, interruption: str) -> None:
+    """No process is inside such a run, so its span is made when it ends. That reads its rows."""
+    if is_observed():
+        span = run_span(run)
+        span.error = "interrupted" if interruption else ""
+        span.end_on_commit()
 
 
 def append_event(

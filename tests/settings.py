@@ -9,7 +9,7 @@ import tempfile
 os.environ.setdefault("TEST_DATABASE_URL", os.environ.get("DATABASE_URL", ""))
 os.environ.setdefault("TEST_REDIS_URL", os.environ.get("REDIS_URL", ""))
 for name in list(os.environ):
-    if name.startswith(("AGENTRQ_", "OPENAI_")) or name in ("DATABASE_URL", "REDIS_URL"):
+    if name.startswith(("AGENTRQ_", "OPENAI_", "OTEL_")) or name in ("DATABASE_URL", "REDIS_URL"):
         del os.environ[name]
 
 _folder = os.environ["AGENTRQ_DATA_DIR"] = tempfile.mkdtemp(prefix="agentrq-tests-")

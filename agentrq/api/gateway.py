@@ -17,6 +17,7 @@ from agentrq.api.errors import PREFIX, ApiError
 from agentrq.api.rate_limit import count_call
 from agentrq.api.routes import api
 from foundation.errors import NotFound, Refused
+from foundation.observing.spans import annotate
 from foundation.text import one_line
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def _answer(request: HttpRequest) -> HttpResponse:
             raise _wrong_method("GET")
         return show(request)
     route = _routes.resolve(path)
+    annotate({"http.route": f"{PREFIX}/{route.route}"})
     call = authenticate(request)
     count_call(call.token)
     if call.method in ("POST", "PATCH"):

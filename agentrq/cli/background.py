@@ -15,6 +15,7 @@ from agentrq.operating import heartbeats
 from foundation import leases
 from foundation.llm.jobs import CHECK_THREADS
 from foundation.llm.local.server import stop_all
+from foundation.observing.spans import stop_tracing
 from integrations.jobs import INTEGRATION_THREADS
 from integrations.presence import stay_present
 from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
@@ -73,6 +74,7 @@ def shut_down(status: int = 0) -> NoReturn:
     handing_back.start()
     handing_back.join(HAND_BACK_SECONDS)
     stop_all()
+    stop_tracing()
     sys.stdout.flush()
     sys.stderr.flush()
     # A normal exit would wait for the pool's threads. Everything that counts is committed.

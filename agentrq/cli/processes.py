@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import sys
 import threading
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from django.conf import settings
 from django.db import connection
 
 from agentrq.cli import background, startup
+from agentrq.observing import say
 from agentrq.operating import heartbeats
 from foundation.leases import stopping
 from foundation.llm.catalog import adopt_environment_model
@@ -40,14 +40,12 @@ def web(host: str, port: int) -> None:
 def worker() -> None:
     _prepare("worker")
     adopt_environment_model()
-    _run_until_stopped(
-        [background.start_worker()], lambda: print("The AgentRQ worker is running.", flush=True)
-    )
+    _run_until_stopped([background.start_worker()], lambda: say("The AgentRQ worker is running."))
 
 
 def beat() -> None:
     startup.check_broker("beat")
-    _run_until_stopped([background.start_beat()], lambda: print("The AgentRQ beat is running.", flush=True))
+    _run_until_stopped([background.start_beat()], lambda: say("The AgentRQ beat is running."))
 
 
 def _prepare(command: str) -> None:
@@ -102,6 +100,6 @@ def _run_until_stopped(
     while not dead and not stop.wait(1):
         dead = next((part for part in parts if not part.is_alive()), None)
     if dead:
-        print(f"agentrq: the {dead.name.lower()} thread has stopped; shutting down.", file=sys.stderr)
+        say(f"agentrq: the {dead.name.lower()} thread has stopped; shutting down.", is_problem=True)
     finish()
     background.shut_down(1 if dead else 0)

@@ -14,8 +14,10 @@ from django.db import connection
 from django.urls import reverse
 from filelock import FileLock
 
+from agentrq.observing import say
 from agentrq.operating.backups import back_up_automatically
 from agentrq.operating.schema import Schema
+from foundation.accounts.models import User
 from foundation.accounts.people import issue_setup_link
 from foundation.errors import Refused
 from foundation.text import one_line
@@ -83,13 +85,17 @@ def greet(address: str) -> None:
     lines = [f"AgentRQ is running at {address}", f"Data folder: {settings.DATA_DIR}"]
     if (settings.MODEL_API_KEY or settings.MODEL_BASE_URL) and not settings.MODEL_NAME:
         lines.append("AGENTRQ_MODEL is not set, so OPENAI_BASE_URL and OPENAI_API_KEY are not used.")
-    if secret := issue_setup_link():
+    if settings.LOGS_JSON:
+        # Such a log is collected and kept, so it gets no link.
+        if not User.objects.account_admins().exists():
+            lines.append("There is no admin yet. Run: agentrq user invite NAME --role admin")
+    elif secret := issue_setup_link():
         lines += [
             "",
             "Open this one-time link to create the admin:",
             address + reverse("setup", args=[secret]),
         ]
-    print("\n".join(lines), flush=True)
+    say("\n".join(lines))
 
 
 @contextmanager

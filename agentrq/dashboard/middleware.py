@@ -6,9 +6,11 @@ from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import add_never_cache_headers
 
+from agentrq.api.errors import is_api
 from agentrq.dashboard.http import back
 from foundation.accounts.models import User
 from foundation.errors import Refused
+from foundation.observing.spans import annotate
 from workspaces.members import actor_for
 
 
@@ -16,6 +18,8 @@ class DashboardMiddleware(LoginRequiredMiddleware):
     """Every view needs a login unless it says otherwise, knows its actor, and may let a refusal rise."""
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *arguments: Any) -> Any:
+        if request.resolver_match and not is_api(request.path):
+            annotate({"http.route": f"/{request.resolver_match.route}"})
         if isinstance(request.user, User):
             request.actor = actor_for(request.user)  # type: ignore[attr-defined]
         to_login = super().process_view(request, view, *arguments)

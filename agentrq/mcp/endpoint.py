@@ -19,6 +19,7 @@ from agentrq.mcp.threads import in_thread
 from foundation import limits
 from foundation.errors import Refused
 from foundation.llm.types import Json
+from foundation.observing.spans import annotate
 from workspaces.sessions import Agent, close_session, open_session
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ async def endpoint(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 async def _responder(request: Request) -> ASGIApp:
+    annotate({"http.route": "/mcp"})
     admission.check_addresses(request)
     agent = await in_thread(lambda: admission.authenticate(request))
     if request.method == "POST":

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import time
 from dataclasses import dataclass
 from functools import cache
@@ -17,8 +18,10 @@ from agentrq.mcp.channel import CAPABILITIES
 from agentrq.mcp.threads import in_thread
 from agentrq.mcp.toolbox import Answer, Said, Tool, Toolbox, Wait
 from foundation.errors import NotAllowed, Refused
+from foundation.ids import ID_PATTERN
 from foundation.leases import stopping
 from foundation.llm.types import Json
+from foundation.observing.spans import Span, callers_trace
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
 from tasks.outside.presence import show_life
@@ -70,9 +73,11 @@ class _Tier(Server[Any]):
             raise MCPError(
                 types.INVALID_PARAMS, f"Unknown tool: {one_line(params.name, 80)}. tools/list has them."
             )
+        arguments = params.arguments or {}
         try:
-            answer = await in_thread(lambda: tool.call(call.agent, params.arguments or {}))
-            return _result(await _waited_for(answer, call) if isinstance(answer, Wait) else answer)
+            with _span_for(tool, arguments, context):
+                answer = await in_thread(lambda: tool.call(call.agent, arguments))
+                return _result(await _waited_for(answer, call) if isinstance(answer, Wait) else answer)
         except (Refused, NotAllowed) as refusal:
             return _failure(str(refusal))
         except RunLost:
@@ -93,6 +98,19 @@ def _call_of(context: Context) -> Call:
     assert context.request is not None
     call: Call = context.request.scope[CALL]
     return call
+
+
+def _span_for(tool: Tool, arguments: Json, context: Context) -> Span:
+    span = Span(f"tools/call {tool.name}", trace=callers_trace(context.meta or {}), kind="server")
+    span.attributes |= {
+        "mcp.method.name": "tools/call",
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": tool.name,
+    }
+    for name, argument in (("task_id", "taskId"), ("request_id", "requestId")):
+        if isinstance(id_ := arguments.get(argument), str) and re.fullmatch(ID_PATTERN, id_):
+            span.ids[name] = id_
+    return span
 
 
 async def _waited_for(wait: Wait, call: Call) -> Answer:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from foundation.leases import release_connection
@@ -20,4 +21,4 @@ async def in_thread(action: Callable[[], T]) -> T:
         finally:
             release_connection()
 
-    return await asyncio.get_running_loop().run_in_executor(_pool, run)
+    return await asyncio.get_running_loop().run_in_executor(_pool, copy_context().run, run)

@@ -13,7 +13,7 @@ _ABANDONED = ("error", "abort", "insufficient_system_resource")
 
 class Answer:
     def __init__(self) -> None:
-        self.finish_reason = ""
+        self.finish_reason = self.id = self.model = ""
         self.usage: Json = {}
         self._text = CappedText()
         self._reasoning = CappedText()
@@ -40,6 +40,7 @@ class Answer:
     def add(self, chunk: Json) -> tuple[str, str]:
         """Returns the new text and the new reasoning."""
         self.usage = as_object(chunk.get("usage")) or self.usage
+        self.id, self.model = self.id or as_text(chunk.get("id")), self.model or as_text(chunk.get("model"))
         choice = next(iter(as_objects(chunk.get("choices"))), {})
         self.finish_reason = as_text(choice.get("finish_reason")).lower() or self.finish_reason
         delta = as_object(choice.get("delta"))

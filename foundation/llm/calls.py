@@ -19,6 +19,7 @@ from foundation.llm.room import Demand
 from foundation.llm.spend import cost_of
 from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
 from foundation.news import Topic, announce
+from foundation.observing.spans import annotate
 
 # A CPU can take minutes to read a long prompt, and other runs may be ahead in its queue.
 LOCAL_TIMEOUT_SECONDS = 900
@@ -64,12 +65,16 @@ class Meter(Listener):
         release_connection()
 
     def called(self, usage: Usage) -> None:
+        cost = cost_of(usage, self.model)
+        annotate(
+            {"agentrq.purpose": str(self._caller.purpose), "agentrq.cost_usd": float(cost) if cost else None}
+        )
         ModelCall.objects.create(
             model_name=str(self.model),
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             is_estimated=usage.estimated,
-            cost=cost_of(usage, self.model),
+            cost=cost,
             seconds=usage.seconds,
             failed=usage.failed,
             cut_at=usage.cut_at,

@@ -14,6 +14,8 @@ from foundation.llm.failures import Cause, ServerError, reported_error
 from foundation.llm.pieces import as_object, as_objects
 from foundation.llm.quirks import has_cap
 from foundation.llm.types import Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
+from foundation.observing import genai
+from foundation.observing.spans import annotate
 from foundation.text import estimate_tokens
 
 _MOST_TOKENS = 100_000_000
@@ -33,6 +35,14 @@ class Exchange:
 
     def run(self) -> Completion:
         self._listener.sending(self._body)
+        with genai.chat_span(self._endpoint, self._body) as span:
+            completion, answer = self._complete(), self._answer
+            genai.record_answer(
+                span, completion, finish_reason=answer.finish_reason, model=answer.model, id_=answer.id
+            )
+        return completion
+
+    def _complete(self) -> Completion:
         started = time.monotonic()
         failed, refused = True, False
         try:
@@ -45,6 +55,7 @@ class Exchange:
         finally:
             seconds = time.monotonic() - started
             usage = Usage(0, 0, seconds, failed=True) if refused else self._usage(seconds, failed)
+            annotate(genai.usage_attributes(usage))
             self.was_cut_by_cap = self._ran_into_cap(usage)
             self._listener.called(replace(usage, cut_at=self._cap or 0) if self.was_cut_by_cap else usage)
         return self._answer.completion()

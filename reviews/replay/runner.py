@@ -14,6 +14,7 @@ from foundation.leases import from_now, holding, lease_end
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
+from foundation.observing.spans import Span
 from reviews.models.replays import Replay, Trial, Variant
 from reviews.replay import steps
 from reviews.replay.journal import Interrupted, TrialMeter
@@ -57,7 +58,10 @@ def _run(trial: Trial, model: ChatModel | None) -> None:
         return ours(trial).exists() and not (model and model.is_local and local_model_is_wanted())
 
     meter = TrialMeter(model, trial.replay.workspace_id, may_go_on) if model else None
-    with holding(lambda: bool(ours(trial).update(due_at=lease_end())), lambda: _hand_back(trial)):
+    with (
+        holding(lambda: bool(ours(trial).update(due_at=lease_end())), lambda: _hand_back(trial)),
+        Span("trial", workspace_id=trial.replay.workspace_id, replay_id=trial.replay_id),
+    ):
         result = _try(trial, meter)
     with _writing(trial, meter):
         if not ours(trial).exists():

@@ -172,6 +172,7 @@ class Migration(migrations.Migration):
                 ('ended_at', models.DateTimeField(null=True)),
                 ('share_hash', models.CharField(blank=True, max_length=64)),
                 ('pulse', models.PositiveBigIntegerField(default=0)),
+                ('trace', models.TextField(blank=True, db_default='', default='')),
                 ('budget', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='llm.budget')),
                 ('involved', models.ManyToManyField(related_name='+', to='workspaces.workspace')),
                 ('similar', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='supervision.request')),

@@ -81,6 +81,8 @@ class Request(Identified, Signed, Sourced):
     ended_at = models.DateTimeField(null=True)
     share_hash = models.CharField(max_length=64, blank=True)
     pulse = models.PositiveBigIntegerField(default=0)
+    # Where its trace and its log lines go on from, in whichever process; see `Span.trace`.
+    trace = models.TextField(blank=True, default="", db_default="")
 
     objects = Requests.as_manager()
 

@@ -10,6 +10,7 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
+from foundation.observing.spans import Span
 from reviews.models import Verdict
 from supervision.heirs import heir_of
 from supervision.models import Piece, Redirect, Request, Step
@@ -77,16 +78,18 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     step.request.involved.add(workspace)
     Output.objects.filter(pk__in=ground).update(is_used=True)
     tasks = new_tasks(step, plan, workspace, [*items.values()])
+    with Span("start_step", trace=step.request.trace, step_id=step.id):
+        created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
     return [
         step.pieces.create(
             position=position,
             item=item,
-            task=create_task(workspace, new, by=SUPERVISOR),
+            task=task,
             built_on=ground,
             rationale=step.rationale if is_as_planned else "",
             confidence=step.confidence if is_as_planned else None,
         )
-        for (position, item), new in zip(items.items(), tasks, strict=True)
+        for (position, item), task in zip(items.items(), created, strict=True)
     ]
 
 

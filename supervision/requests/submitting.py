@@ -10,6 +10,7 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.budgets import Limits, open_request_budget
+from foundation.observing.spans import Span
 from foundation.text import one_line
 from supervision.models import Request, Step
 from supervision.plans.advancing import acting_on, advance
@@ -59,6 +60,7 @@ def open_request(new: NewRequest, *, by: Actor) -> Request:
         **by.signature,
     )
     request.budget = open_request_budget(request.id, new.limits, by=by)
+    request.trace = Span("submit_request", request_id=request.id).end_on_commit()
     request.save(force_insert=True)
     _keep_files(request, new.files)
     audit(by, "submit_request", request.id)

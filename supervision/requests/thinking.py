@@ -16,6 +16,7 @@ from foundation.llm.duties import model_for
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import ChatRequest, Completion, Failure, ModelError
+from foundation.observing.spans import Span, annotate
 from supervision.models import Request
 from supervision.plans.advancing import advance
 from supervision.plans.editing import replace_remainder
@@ -80,9 +81,11 @@ def _try(request: Request) -> None:
         if request.failed_attempts > MAX_ATTEMPTS:
             _hand_to_person(request, "The process that was working on this request stopped again and again.")
         elif request.state == State.ROUTING:
-            _route(request, _asker(request, Purpose.ROUTING))
+            with Span("route", trace=request.trace):
+                _route(request, _asker(request, Purpose.ROUTING))
         else:
-            _plan(request)
+            with Span("plan", trace=request.trace):
+                _plan(request)
     except ModelError as error:
         _recover(request, error)
     except (_Overtaken, InterfaceError, OperationalError):
@@ -110,6 +113,8 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     text = with_glimpses(request.text, request.files.all())
     routed = route(text, request.workspaces, ask=ask, may_plan=request.planning == Request.Planning.AUTO)
+    chosen = routed.workspace.id if routed.workspace else None
+    annotate({"agentrq.route.workspace_id": chosen, "agentrq.route.confidence": routed.confidence})
     with _writing(request):
         if routed.needs_plan:
             set_state(request, State.PLANNING)

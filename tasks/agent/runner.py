@@ -10,6 +10,7 @@ from foundation.leases import holding
 from foundation.llm.models import ChatModel
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
+from foundation.observing.spans import Span
 from tasks import runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, work
@@ -22,6 +23,7 @@ from tasks.tools.contract import Workbench
 from tasks.tools.memory_search import SEARCH_RESULTS
 from tasks.tools.offering import tools_for
 from tasks.tools.servers.sessions import Sessions
+from tasks.tracing import run_span
 from workspaces.budgets import sync_budget_notices
 from workspaces.memory.recall import recall, search_lessons
 
@@ -35,7 +37,8 @@ def run_next_task() -> bool:
     run, model = claim
     with suppress(runs.RunLost), holding(lambda: runs.renew(run), lambda: _release(run.id)) as lost:
         try:
-            _work_on(run, model, lost)
+            with run_span(run):
+                _work_on(run, model, lost)
         except ModelError as error:
             _recover(run, error)
         except GaveUp as reason:
@@ -55,7 +58,9 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     workspace = run.workspace
     journal = RunJournal(run, model, lost)
     text = task_text(run.task)
-    memory = recall(workspace, with_files(text, run.task))
+    with Span("recall") as span:
+        memory = recall(workspace, with_files(text, run.task))
+        span.attributes |= {"agentrq.lessons": len(memory.lessons), "agentrq.examples": len(memory.examples)}
     journal.record_recall([*memory.lessons, *memory.examples])
 
     def search(query: str) -> list[str]:

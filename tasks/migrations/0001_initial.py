@@ -144,6 +144,7 @@ class Migration(migrations.Migration):
                 ('release_at', models.DateTimeField(null=True)),
                 ('is_sent', models.BooleanField(default=False)),
                 ('erased_at', models.DateTimeField(null=True)),
+                ('trace', models.TextField(blank=True, db_default='', default='')),
                 ('budget', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='llm.budget')),
                 ('output', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='current_of', to='tasks.output')),
                 ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.task')),

@@ -103,6 +103,8 @@ class Task(Identified, Signed, Sourced):
     release_at = models.DateTimeField(null=True)
     is_sent = models.BooleanField(default=False)
     erased_at = models.DateTimeField(null=True)
+    # Where its trace and its log lines go on from, in whichever process; see `Span.trace`.
+    trace = models.TextField(blank=True, default="", db_default="")
 
     objects = Tasks.as_manager()
 

@@ -11,6 +11,7 @@ from foundation.errors import Refused
 from foundation.leases import release_connection
 from foundation.llm.formats import JsonFormat
 from foundation.llm.types import InvalidAnswer, Json, ToolCall
+from foundation.observing import genai
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
 from tasks.runs import RunLost
@@ -46,6 +47,12 @@ class Use:
         return storable(json.dumps(self.arguments, indent=2, ensure_ascii=False))
 
     def run(self) -> Result:
+        with genai.tool_span(self.call) as span:
+            result = self._result()
+            genai.record_tool_result(span, result.text, has_failed=result.has_failed)
+        return result
+
+    def _result(self) -> Result:
         release_connection()
         try:
             return Result(storable(self.tool.run(self.arguments)) or render_prompt("worker/tool_empty"))

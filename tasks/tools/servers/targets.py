@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from foundation.encryption import decrypt
+from foundation.observing.redaction import conceal
 from foundation.text import storable
 from workspaces.models import ToolServer
 
@@ -32,13 +33,15 @@ class Target:
     @classmethod
     def of(cls, server: ToolServer) -> "Target":
         """Raises Refused if the installation's key has changed."""
-        return cls(
+        target = cls(
             tuple(shlex.split(server.command)),
             decrypt(server.encrypted_url, "address"),
             json.loads(decrypt(server.encrypted_secrets, "secrets") or "{}"),
             server.may_be_private,
             server.timeout_seconds,
         )
+        conceal(*target._forms)
+        return target
 
     def scrubbed(self, text: str) -> str:
         """A server may repeat a secret, as in "invalid key: …"."""

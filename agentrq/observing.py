@@ -1,0 +1,35 @@
+"""Sets up traces and the log as the settings say."""
+
+import atexit
+import logging
+import sys
+from urllib.parse import unquote
+
+from django.conf import settings
+
+from foundation.observing import spans
+from foundation.observing.logs import log_what_python_prints
+from foundation.observing.redaction import conceal
+
+logger = logging.getLogger("agentrq")
+
+
+def start() -> None:
+    headers = [unquote(header.partition("=")[2]).strip() for header in settings.COLLECTOR_HEADERS.split(",")]
+    conceal(settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS, settings.MODEL_API_KEY, *headers)
+    conceal(str(settings.DATABASES["default"].get("PASSWORD", "")))
+    if settings.LOGS_JSON:
+        log_what_python_prints()
+    if settings.TRACING:
+        spans.start_tracing()
+        atexit.register(spans.stop_tracing)
+
+
+def say(text: str, *, is_problem: bool = False) -> None:
+    """What a long-running command tells its operator, at any level of the log."""
+    if settings.LOGS_JSON:
+        level = logging.ERROR if is_problem else logging.INFO
+        for line in filter(None, text.splitlines()):
+            logger.handle(logging.LogRecord(logger.name, level, __file__, 0, line, None, None))
+    else:
+        print(text, file=sys.stderr if is_problem else sys.stdout, flush=True)

@@ -25,11 +25,10 @@ def start() -> None:
         atexit.register(spans.stop_tracing)
 
 
-def say(text: str, *, is_problem: bool = False) -> None:
+def say(text: str, level: int = logging.INFO) -> None:
     """What a long-running command tells its operator, at any level of the log."""
     if settings.LOGS_JSON:
-        level = logging.ERROR if is_problem else logging.INFO
         for line in filter(None, text.splitlines()):
             logger.handle(logging.LogRecord(logger.name, level, __file__, 0, line, None, None))
     else:
-        print(text, file=sys.stderr if is_problem else sys.stdout, flush=True)
+        print(text, file=sys.stdout if level == logging.INFO else sys.stderr, flush=True)

@@ -1,5 +1,6 @@
 """The long-running commands: `serve`, and the three parts into which a team installation splits it."""
 
+import logging
 import signal
 import socket
 import threading
@@ -100,6 +101,6 @@ def _run_until_stopped(
     while not dead and not stop.wait(1):
         dead = next((part for part in parts if not part.is_alive()), None)
     if dead:
-        say(f"agentrq: the {dead.name.lower()} thread has stopped; shutting down.", is_problem=True)
+        say(f"agentrq: the {dead.name.lower()} thread has stopped; shutting down.", logging.ERROR)
     finish()
     background.shut_down(1 if dead else 0)

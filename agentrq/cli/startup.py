@@ -1,9 +1,9 @@
 """What must be in order before a process starts. Each failure is one clear line."""
 
 import errno
+import logging
 import os
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -46,7 +46,7 @@ def prepare_database() -> None:
         if not schema.is_behind:
             return
         if connection.vendor == "sqlite" and schema.applied:
-            print(f"Backed up to {back_up_automatically('upgrade')} before upgrading.", file=sys.stderr)
+            say(f"Backed up to {back_up_automatically('upgrade')} before upgrading.", logging.WARNING)
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 

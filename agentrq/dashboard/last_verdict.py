@@ -17,7 +17,7 @@ SHOWN_FOR = timedelta(minutes=10)
 class LastVerdict:
     verdict: Verdict
     taught: list[Taught]
-    can_undo: bool
+    why_not_undo: str
     # False once a later one has been undone, so that a second press of the key does not undo this one too.
     is_latest: bool
     is_one_off: bool
@@ -31,7 +31,7 @@ def last_verdict(actor: Actor) -> LastVerdict | None:
     return LastVerdict(
         verdict,
         taught_by(verdict),
-        can_undo=not why_not_undo(verdict, verdict.task),
+        why_not_undo=why_not_undo(verdict, verdict.task),
         is_latest=not mine.filter(created_at__gt=verdict.created_at).exists(),
         is_one_off=verdict.approves and is_one_off(verdict),
     )

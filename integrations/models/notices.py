@@ -14,7 +14,7 @@ class Channel(Outlet):
     shows_titles = models.BooleanField(default=True)
     # It has told of the needs that arose until then.
     told_until = models.DateTimeField(default=timezone.now)
-    # When it next looks for needs. A look that is under way pushes it ahead, as its lease.
+    # When it next looks for needs.
     due_at = models.DateTimeField(default=timezone.now)
     wants_test = models.BooleanField(default=False)
     failures = models.PositiveIntegerField(default=0)

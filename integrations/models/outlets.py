@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.models import Signed
@@ -22,6 +23,8 @@ class Outlet(Identified, Signed):
     problem = models.TextField(blank=True)
     # The address by which its author reached us, for links when no public one is configured.
     origin = models.TextField()
+    # One sender at a time, so that a slow receiver holds one thread. This is that sender's lease.
+    busy_until = models.DateTimeField(default=timezone.now)
 
     class Meta:
         abstract = True

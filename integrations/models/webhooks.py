@@ -23,8 +23,6 @@ class Webhook(Outlet):
 
     events = models.JSONField(default=list)
     encrypted_secret = models.TextField()
-    # One delivery at a time, so that a slow receiver holds one thread. This is that delivery's lease.
-    busy_until = models.DateTimeField(default=timezone.now)
 
     def get_absolute_url(self) -> str:
         return reverse("webhook", args=[self.id])

@@ -44,6 +44,6 @@ def save_channel(
 @transaction.atomic
 def send_test(channel: Channel, *, by: Actor) -> None:
     by.require_owner()
-    Channel.objects.filter(pk=channel.pk).update(wants_test=True, due_at=Now())
+    Channel.objects.filter(pk=channel.pk).update(wants_test=True)
     audit(by, "test_channel", channel.id)
     wake("send_notices")

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
@@ -25,21 +25,29 @@ NEEDS_NAMED = 10
 
 
 def due_channels() -> QuerySet[Channel]:
-    return Channel.objects.filter(Q(is_paused=False) | Q(wants_test=True), due_at__lte=Now())
+    return Channel.objects.filter(
+        Q(is_paused=False, due_at__lte=Now()) | Q(wants_test=True), busy_until__lte=Now()
+    )
 
 
 def send_next() -> bool:
     channel = due_channels().order_by("due_at").first()
     if channel is None:
         return False
-    if due_channels().filter(pk=channel.pk).update(due_at=from_now(LEASE_SECONDS)):
-        _test(channel) if channel.wants_test else _tell(channel)
+    if due_channels().filter(pk=channel.pk).update(busy_until=from_now(LEASE_SECONDS)):
+        row = Channel.objects.filter(pk=channel.pk)
+        # Read again, since another thread may have had a whole turn in between.
+        if held := row.first():
+            _test(held) if held.wants_test else _tell(held)
+        row.update(busy_until=Now())
     return True
 
 
 def _test(channel: Channel) -> None:
     _send(channel, "AgentRQ: a test", f"Notices will arrive here.\n{channel.link(reverse('home'))}")
-    Channel.objects.filter(pk=channel.pk).update(wants_test=False, due_at=Now())
+    # What has been failing need not wait for its retry.
+    due_at = Now() if channel.failures else F("due_at")
+    Channel.objects.filter(pk=channel.pk).update(wants_test=False, due_at=due_at)
 
 
 def _tell(channel: Channel) -> None:

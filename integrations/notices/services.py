@@ -21,7 +21,7 @@ def service_at(url: str) -> str:
 
 def send(url: str, title: str, body: str) -> str:
     """Returns what went wrong, if anything did."""
-    from apprise import Apprise, AppriseAsset, NotifyFormat
+    from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 
     # Without Apprise's own pictures, which a chat service would fetch from a third party.
     asset = AppriseAsset(
@@ -33,6 +33,10 @@ def send(url: str, title: str, body: str) -> str:
         async_mode=False,
     )
     sender = Apprise(url, asset=asset)
+    # A service such as Discord refuses a long message, and would refuse every retry of it.
+    for service in sender:
+        if service.overflow_mode == OverflowMode.UPSTREAM:
+            service.overflow_mode = OverflowMode.SPLIT
     with sender.notify(body, title, body_format=NotifyFormat.TEXT, timeout=SECONDS) as result:
         if result:
             return ""

@@ -11,7 +11,8 @@ from django.utils import timezone
 from integrations import jobs
 from integrations.models import Channel
 from integrations.notices import sending
-from tests.team import at_once, text_of
+from tests.growth.teams import hand_in, queue
+from tests.team import at_once, in_background, text_of
 
 
 @pytest.fixture(autouse=True)
@@ -138,3 +139,34 @@ def test_the_tab_counts_what_needs_this_person(admin, outsider, workspace):
 
     assert "<title>(1) Requests" in admin.get("/requests/").text
     assert [person.get("/status/").json()["needs"] for person in (admin, outsider)] == [1, 0]
+
+
+def test_a_batch_too_long_for_discord_is_sent_in_parts(admin, receiver, monkeypatch):
+    discord = type(Apprise.instantiate(address := "discord://1234567890/s3cret"))
+    monkeypatch.setattr(discord, "notify_url", receiver.url)
+    add_channel(admin, address, kinds="review")
+    workspace = admin.create_workspace("Long name " * 8, "Write.")
+    tasks = queue(admin, workspace, ["Long title " * 8] * 10)
+    for task in tasks:
+        hand_in(task)
+    when_next_due()
+
+    parts = [event["content"] for event in receiver.events]
+    assert [len(part) <= 2000 for part in parts] == [True, True]
+    assert [task.id for task in tasks if f"http://testserver/review/{task.id}/" not in "\n".join(parts)] == []
+
+
+def test_a_test_during_a_notice_neither_repeats_it_nor_waits_for_the_rest(admin, workspace, receiver):
+    channel = add_channel(admin, receiver.url)
+    admin.finished_task(workspace)
+    reached, go_on = threading.Event(), threading.Event()
+    receiver.answers.append(lambda: (reached.set(), go_on.wait(60), (200, {}))[2])
+    slow = in_background(when_next_due)
+    assert reached.wait(60)
+
+    admin.submit(f"{channel.get_absolute_url()}act/", test="")
+    jobs.send_notices()
+    go_on.set()
+    slow.result(60)
+
+    assert [event["title"] for event in receiver.events] == ["AgentRQ: 1 thing needs you", "AgentRQ: a test"]

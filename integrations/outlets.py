@@ -39,6 +39,8 @@ def store(outlet: Webhook | Channel, settings: OutletSettings, fields: list[str]
         outlet.save()
     else:
         outlet.save(update_fields=["name", "origin", "encrypted_url", "destination", *fields])
+        if settings.url.strip():
+            note_problem(outlet, "")
     outlet.workspaces.set(settings.workspaces)
     audit(by, f"save_{_kind_of(outlet)}", outlet.id, destination=outlet.destination)
 

@@ -16,7 +16,7 @@ from foundation.links import checked_link
 from foundation.llm.addresses import host_of
 from foundation.news import wake
 from integrations.models import Delivery, Webhook
-from integrations.outlets import OutletSettings, store
+from integrations.outlets import OutletSettings, note_problem, store
 from integrations.webhooks.events import queue_delivery
 
 
@@ -31,6 +31,8 @@ def save_webhook(webhook: Webhook, settings: OutletSettings, events: Collection[
         webhook.destination = host_of(checked_link(settings.url, "url"))
     secret = "" if webhook.encrypted_secret else _give_secret(webhook)
     store(webhook, settings, ["events"], by=by)
+    if settings.url.strip():
+        webhook.deliveries.filter(due_at__gt=Now()).update(due_at=Now())
     return secret
 
 
@@ -58,6 +60,14 @@ def send_again(webhook: Webhook, deliveries: QuerySet[Delivery], *, by: Actor) -
     audit(by, "send_again", webhook.id, count=count)
     wake("deliver_webhooks")
     return count
+
+
+@transaction.atomic
+def discard_given_up(webhook: Webhook, *, by: Actor) -> None:
+    by.require_owner()
+    note_problem(webhook, "")
+    webhook.deliveries.filter(state=Delivery.State.FAILED).only("id").delete()
+    audit(by, "discard_given_up", webhook.id)
 
 
 def _give_secret(webhook: Webhook) -> str:

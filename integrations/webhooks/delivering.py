@@ -44,7 +44,7 @@ def _record(delivery: Delivery, attempt: Attempt, retry_after: int) -> None:
     row = Delivery.objects.filter(pk=delivery.pk)
     failures = delivery.failures + (not attempt.has_succeeded)
     # The webhook first, as when it is deleted. Its problem must not quote the answer, which may quote a task.
-    problem = "" if attempt.has_succeeded else attempt.summary
+    problem = _losses_of(delivery.webhook) if attempt.has_succeeded else attempt.summary
     note_problem(delivery.webhook, problem, needs_a_person=failures >= FAILURES_BEFORE_A_NEED)
     if attempt.has_succeeded:
         is_there = row.update(state=Delivery.State.DELIVERED, due_at=None)
@@ -55,6 +55,14 @@ def _record(delivery: Delivery, attempt: Attempt, retry_after: int) -> None:
         is_there = row.update(due_at=from_now(wait), failures=failures)
     if is_there:
         attempt.save()
+
+
+def _losses_of(webhook: Webhook) -> str:
+    """A receiver that works again must not hide what it never got."""
+    given_up = webhook.deliveries.filter(state=Delivery.State.FAILED).exclude(event="ping")
+    if webhook.problem and (count := given_up.count()):
+        return f"{count:,} {'delivery was' if count == 1 else 'deliveries were'} given up."
+    return ""
 
 
 def prune_log() -> None:

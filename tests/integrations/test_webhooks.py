@@ -72,6 +72,7 @@ def test_a_verdict_can_be_undone_until_it_is_sent(admin, workspace, receiver, se
     admin.judge(task, "approve")
     deliver()
 
+    assert "the result was already sent" in admin.read("/review/")
     assert "the result was already sent" in text_of(admin.undo(task))
     assert (fresh(task).state, len(receiver.posts)) == ("approved", 1)
 
@@ -316,3 +317,33 @@ def test_a_task_can_be_erased_as_its_delivery_is_logged(admin, workspace, receiv
 
     started[0].result(60)
     assert (Delivery.objects.count(), Attempt.objects.count()) == (0, 0)
+
+
+def test_a_later_success_does_not_hide_what_was_given_up(admin, workspace, receiver, monkeypatch):
+    monkeypatch.setattr(delivering, "WAITS", ())
+    monkeypatch.setattr(delivering, "FAILURES_BEFORE_A_NEED", 1)
+    webhook, _ = add_webhook(admin, receiver.url)
+    receiver.answers.append((500, {}))
+    for brief in ("Lost.", "Arrives."):
+        approved(admin, workspace, brief)
+        deliver()
+    assert "1 delivery was given up." in admin.read("/")
+
+    page = admin.submit(f"{webhook.get_absolute_url()}act/", discard="")
+
+    assert ("Failing" in page.text, "keeps failing" in admin.read("/")) == (False, False)
+    assert Delivery.objects.get().task.title == "Arrives."
+
+
+def test_a_mended_address_is_not_failing_and_is_tried_at_once(admin, workspace, receiver):
+    webhook, _ = add_webhook(admin, f"{receiver.url}/typo")
+    receiver.answers.append((404, {"Retry-After": 900}))
+    approved(admin, workspace)
+    deliver()
+    assert "Failing" in admin.read("/integrations/webhooks/")
+
+    admin.submit(webhook.get_absolute_url(), name="Tracker", url=receiver.url, events="task.approved")
+
+    assert "Failing" not in admin.read("/integrations/webhooks/")
+    deliver()
+    assert Delivery.objects.get().state == "delivered"

@@ -48,7 +48,10 @@ def webhook_page(request: Request, webhook_id: str) -> HttpResponse:
         "cursor": cursor,
         "page": page_of(request, deliveries, PAGE_SIZE),
         "states": Delivery.State.choices,
-        **webhook.deliveries.aggregate(undelivered=Count("id", filter=~Q(state=Delivery.State.DELIVERED))),
+        **webhook.deliveries.aggregate(
+            undelivered=Count("id", filter=~Q(state=Delivery.State.DELIVERED)),
+            given_up=Count("id", filter=Q(state=Delivery.State.FAILED)),
+        ),
     }
     return show(request, "integrations/webhook.html", context)
 
@@ -63,6 +66,8 @@ def act(request: Request, webhook_id: str) -> HttpResponse:
         return redirect("webhooks")
     if "test" in request.POST:
         administration.send_test(webhook, by=actor)
+    elif "discard" in request.POST:
+        administration.discard_given_up(webhook, by=actor)
     elif "again" in request.POST:
         undelivered = Delivery.objects.exclude(state=Delivery.State.DELIVERED)
         messages.success(

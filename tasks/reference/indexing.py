@@ -16,10 +16,11 @@ from foundation.documents.kinds import BLANK_PAGE
 from foundation.documents.limits import CHARACTERS
 from foundation.leases import from_now, release_connection
 from foundation.llm.embeddings import embedder
-from foundation.llm.similarity import content_words, passages
+from foundation.llm.similarity import passages
 from foundation.llm.similarity.postings import codes_of
 from tasks.file_texts import text_of
 from tasks.models import FileText, Passage, ReferenceFile
+from tasks.reference.terms import terms_of
 from workspaces.models import lock_workspace
 
 BATCH = 100
@@ -86,7 +87,7 @@ def _passages(file: ReferenceFile, text: FileText) -> Iterator[Passage]:
                 start=start,
                 end=end,
                 place=_place(file, text, marks[before - 1] if before else None),
-                words=codes_of(content_words(piece)).tobytes(),
+                words=codes_of(terms_of(piece)).tobytes(),
             )
 
 

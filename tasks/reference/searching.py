@@ -12,11 +12,11 @@ from foundation import limits
 from foundation.errors import checked_text
 from foundation.leases import release_connection
 from foundation.llm.embeddings import Embeds, embedder
-from foundation.llm.similarity import content_words
 from foundation.llm.similarity.postings import Postings
 from foundation.llm.similarity.words import Scores
 from tasks.file_texts import text_of, whole_lines
 from tasks.models import Passage, ReferenceFile
+from tasks.reference.terms import terms_of
 from workspaces.models import Workspace
 
 HITS = 5
@@ -71,7 +71,7 @@ def search_reference(workspace: Workspace, query: str) -> Found:
 def _by_words(query: str, rows: list[Any]) -> Scores:
     """The share of the query's words that each passage has, with a rare word counting for more."""
     postings = Postings().adding({at: np.frombuffer(row.words, np.uint32) for at, row in enumerate(rows)})
-    words = content_words(query)
+    words = terms_of(query)
     found, scores = postings.find(words), np.zeros(len(rows), np.float32)
     rarity = {word: math.log((len(rows) + 1) / len(found.get(word, [0]))) for word in words}
     for word, having in found.items():

@@ -64,6 +64,17 @@ def test_a_search_goes_by_meaning_once_there_is_an_embedder(admin, workspace, se
     assert first_hit(admin, workspace, "refund+deadline").place == "Returns"
 
 
+def test_a_code_is_found_among_rows_that_have_its_parts(admin, workspace):
+    rows = [f"{series}-{number},Bolt" for number in range(100, 140) for series in ("AB", "CD")]
+    add(
+        admin,
+        workspace,
+        prices_csv="\n".join(["SKU,Name", *rows, *["EF-1,Nut"] * 200, "AB-7,Nut", "EF-120,Nut"]),
+    )
+
+    assert "EF-120" in first_hit(admin, workspace, "Is ef-120 a bolt?").text
+
+
 def test_a_file_is_indexed_later_and_a_hit_names_its_page(admin, viewer, workspace):
     files = [upload("terms.pdf", pdf("Welcome", "Warranty lasts two years")), upload("logo.bin", BINARY)]
     assert "Being read" in text_of(admin.submit(page(workspace), attachments=files))

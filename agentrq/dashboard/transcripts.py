@@ -19,6 +19,13 @@ class Transcript:
         """The last event that is left out before those shown, or 0."""
         return self.events[0].seq - 1 if self.events and not self.task.erased_at else 0
 
+    @property
+    def is_using_tools(self) -> bool:
+        """The model has called some, and has not been given their results yet."""
+        # Not from `events`, which in a poll are only the new ones.
+        turns = self.task.events.filter(kind__in=(Event.Kind.PROMPT, Event.Kind.REPLY)).order_by("-seq")
+        return turns.values_list("kind", flat=True).first() == Event.Kind.REPLY
+
 
 def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None = None) -> Transcript:
     events = (

@@ -4,6 +4,7 @@ from foundation.text import one_line
 from tasks.models import Event, Permission, Run
 from tasks.permissions import put_to_people
 from tasks.tools.calling import Use
+from tasks.tools.catalog import TOOL_SUMMARIES
 
 DESCRIPTION = 500
 
@@ -23,7 +24,7 @@ def permission_for(run: Run, reply: Event, use: Use) -> Permission | None:
         return permission
     if not (use.tool.needs_permission or starts):
         return None
-    description = one_line(use.tool.spec.description, DESCRIPTION)
+    description = one_line(TOOL_SUMMARIES.get(call.name, use.tool.spec.description), DESCRIPTION)
     permission = run.permissions.create(
         workspace=run.workspace, task=run.task, description=description, is_repeat=bool(starts), **request
     )

@@ -15,3 +15,4 @@ CATALOG: tuple[BuiltIn, ...] = (
 )
 
 TOOL_LABELS = {tool.name: tool.label for tool in CATALOG}
+TOOL_SUMMARIES = {tool.name: f"{tool.label}. {tool.summary}" for tool in CATALOG}

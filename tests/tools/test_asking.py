@@ -40,6 +40,29 @@ def test_it_waits_without_a_run_and_then_makes_the_call_that_was_shown(waiting, 
     assert "Result of desk__send" in reviewer.read(f"/tasks/{waiting.id}/")
 
 
+def test_a_text_of_several_lines_is_shown_as_it_reads(admin, workspace, model):
+    choose(admin, workspace, "ask", "run_python")
+    model.script(Reply(tool_calls=[("run_python", {"code": "a = 1\nb = 2\u202e"})]))
+    admin.finished_task(workspace)
+
+    assert "a = 1\nb = 2&lt;U+202E&gt;" in admin.get("/").text
+    assert "Run Python. In a sandbox" in admin.read("/")
+
+
+def test_the_page_says_that_a_tool_is_running(waiting, admin, monkeypatch):
+    seen = []
+
+    def look(*ignored):
+        seen.append("Using a tool" in admin.read(f"/tasks/{waiting.id}/"))
+        return "Sent."
+
+    monkeypatch.setattr(Sessions, "call", look)
+    answer(admin, waiting, "allow")
+    run_next_task()
+
+    assert seen == [True]
+
+
 def test_denied_it_goes_on_and_reads_the_reason(waiting, reviewer, model, journal):
     reviewer.submit(f"/tasks/{waiting.id}/", message="Ada has left.")
     assert fresh(waiting).state == "waiting"

@@ -29,6 +29,11 @@ def text_of(file: StoredFile, start: int = 0, length: int = 0) -> FileText:
     return kept.first() or FileText(kind=Kind.OTHER, characters=0, note="It has been deleted.")
 
 
+def kept_start(file: StoredFile, length: int) -> FileText | None:
+    """None until the file has been read."""
+    return _parts(0, length).filter(pk=file.stored_id).first()
+
+
 def starts_of(task: Task, length: int) -> dict[int, str]:
     """By the id of the content, for those of its files that have been read."""
     texts = _parts(0, length).filter(pk__in=task.attachments.values("stored"))
@@ -78,7 +83,7 @@ def whole_lines(text: str) -> str:
 
 
 def _quick_start(file: StoredFile, length: int) -> str:
-    if found := _parts(0, length).filter(pk=file.stored_id).first():
+    if found := kept_start(file, length):
         return found.part
     with suppress(Refused):
         if file.size <= _QUICK_BYTES and kind_of(file.filename, file.content) == Kind.TEXT:

@@ -1,17 +1,19 @@
-"""How the files of an output are shown in review. Only their starts are read."""
+"""How the files of a task and its output are shown in review. Only their starts are read."""
 
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import PurePosixPath
 
 from django.db.models import BinaryField
 from django.db.models.functions import Substr
 
-from foundation.documents import image_type
+from foundation.documents import Kind, image_type
+from foundation.documents.svg import svg_fault
 from foundation.tables.delimited import SEPARATORS
+from tasks.file_texts import kept_start
 from tasks.models import Attachment, FileContent
 
 BYTES = 30_000
@@ -39,9 +41,18 @@ def previews_of(files: Sequence[Attachment]) -> list[Preview]:
     return [_preview(file, bytes(starts.get(file.stored_id, b""))) for file in files]
 
 
+def preview_as_read(file: Attachment) -> Preview:
+    """A document shows as the text that its worker got, if it has been read."""
+    text = kept_start(file, BYTES)
+    if text is None or not text.is_readable or file.filename.lower().endswith(".svg"):
+        return previews_of([file])[0]
+    preview = _of_text(file, text.part, is_cut=text.characters > BYTES)
+    return replace(preview, kind="markdown") if text.kind == Kind.DOCX else preview
+
+
 def picture_type(filename: str, start: bytes) -> str:
     """Empty unless a browser can show it as a picture."""
-    is_svg = filename.lower().endswith(".svg") and b"<svg" in start[:BYTES]
+    is_svg = filename.lower().endswith(".svg") and not svg_fault(start[:BYTES], is_whole=len(start) < BYTES)
     return "image/svg+xml" if is_svg else image_type(start)
 
 
@@ -50,7 +61,11 @@ def _preview(file: Attachment, start: bytes) -> Preview:
         return Preview(file, "image")
     if not start or b"\0" in start or start.startswith(b"%PDF-"):
         return Preview(file)
-    preview = Preview(file, "code", start.decode("utf-8-sig", "replace"), is_cut=file.size > BYTES)
+    return _of_text(file, start.decode("utf-8-sig", "replace"), is_cut=file.size > BYTES)
+
+
+def _of_text(file: Attachment, text: str, *, is_cut: bool) -> Preview:
+    preview = Preview(file, "code", text, is_cut=is_cut)
     if preview.is_cut:
         preview.text = preview.text.rpartition("\n")[0] or preview.text
     if preview.ending in ("md", "markdown"):

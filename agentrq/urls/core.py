@@ -71,6 +71,7 @@ urlpatterns = [
     path("outputs/<id:output_id>.txt", tasks.output_text, name="output_text"),
     path("attachments/<id:attachment_id>/", attachments.attachment, name="attachment"),
     path("attachments/<id:attachment_id>/picture/", attachments.picture, name="picture"),
+    path("attachments/<id:attachment_id>/preview/", attachments.preview, name="file_preview"),
     path("settings/supervisor/", agents.supervisor, name="supervisor"),
     path("settings/models/", chat_models.model_list, name="models"),
     path("settings/models/<id:model_id>/", chat_models.edit, name="model"),

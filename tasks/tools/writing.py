@@ -1,6 +1,8 @@
+import re
 from functools import partial
 from pathlib import PurePosixPath
 
+from foundation.documents.svg import svg_fault
 from foundation.llm.types import Json
 from foundation.prompts import render_prompt
 from foundation.text import storable
@@ -17,10 +19,13 @@ _PARAMETERS = {
 
 
 def checked_file(name: str, content: bytes) -> File:
-    name = plain_name(storable(name))
+    # An output has no folders, and api/views.py must not replace shop/views.py.
+    name = plain_name("-".join(part for part in re.split(r"[/\\]", storable(name)) if part.strip(".")))
     if (ending := PurePosixPath(name).suffix.lower()) in _PACKED_ENDINGS:
         raise ToolFailed(f"You cannot write a {ending} file. Use a text format, such as .md, .csv or .svg.")
     checked_size([file := File(name, content)])
+    if ending == ".svg" and content and (fault := svg_fault(content)):
+        raise ToolFailed(f"Nothing was written, since a browser could not draw {name}. {fault}")
     return file
 
 

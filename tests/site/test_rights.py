@@ -27,7 +27,7 @@ PUBLIC = {"api", "healthz", "setup", "join", "login", "logout", "shared", "hook"
 # The least role that may post to each route. None: there is nothing to post, and a viewer may read it.
 ROUTES = {
     None: "home next_review control_room inbox scorecard prompt event_text output_text attachment picture "
-    "reference_file tools "
+    "file_preview reference_file tools "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
     "schedules preview_schedule schedule errand_file "
     "insights insights_csv insights_tasks worker_insights insights_reason "
@@ -80,7 +80,7 @@ def ids(workspace, admin, model):
     replay = replaying.start(admin, workspace, without_memory="on")
     create_token("Secret agent", workspace, by=COMMAND_LINE)
     token, asked = workspace.tokens.get(), {"request_id": "1", "tool_name": "Secret tool"}
-    attach(task.events.first(), [File("Secret.svg", b"<svg>Secret</svg>")])
+    attach(task.events.first(), [File("Secret.svg", b'<svg xmlns="http://www.w3.org/2000/svg">Secret</svg>')])
     kept = SimpleUploadedFile("Secret.txt", b"Secret")
     scheduled = errands.schedule(admin, workspace, "Secret schedule.", attachments=kept)
     trigger = errands.trigger(admin, "secret")

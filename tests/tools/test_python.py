@@ -1,10 +1,12 @@
 import random
+import re
 import threading
 
 import pytest
 
 from foundation.sandbox import advice, limits, running
 from tasks.models import Attachment, FileContent
+from tests.files.samples import pdf
 from tests.replays.replaying import DRAFT, replayed
 from tests.team import fresh, text_of, work
 from tests.tools.attached import results
@@ -169,6 +171,32 @@ def test_written_files_are_previewed_as_text_and_belong_to_their_version(admin, 
     work()
     assert "Plain now." in text_of(admin.get(f"/review/{fresh(task).id}/"))
     assert "Plain now." not in admin.read(f"/review/{task.id}/?version=1")
+
+
+def test_files_of_one_name_in_two_folders_are_both_kept(admin, workspace, model):
+    model.script(*(use("write_file", name=f"./{folder}/views.py", content="x") for folder in ("api", "shop")))
+    previews = admin.get(f"/review/{admin.finished_task(workspace).id}/").context["previews"]
+
+    assert [each.file.filename for each in previews] == ["api-views.py", "shop-views.py"]
+
+
+def test_the_worker_is_told_why_a_browser_could_not_draw_its_chart(admin, workspace, model):
+    charts = ["<svg><text>Sales</text></svg>", '<svg xmlns="http://www.w3.org/2000/svg">R&D</svg>']
+    model.script(*(use("write_file", name="chart.svg", content=chart) for chart in charts))
+    task = admin.finished_task(workspace)
+
+    no_namespace, bare_ampersand = results(model)
+    assert ("<svg xmlns=" in no_namespace, "write & as &amp;" in bare_ampersand) == (True, True)
+    assert not task.attachments.exists()
+
+
+def test_a_reviewer_sees_the_given_files_as_the_worker_read_them(run, admin):
+    files = {"a.pdf": pdf("Terms"), "b.csv": "Name\nZoë".encode("utf-16"), "c.svg": b"<svg>Bare</svg>"}
+    task, _ = run("1", files=files)
+
+    links = re.findall(r'hx-get="(/attachments/\w+/preview/)"', admin.get(f"/review/{task.id}/").text)
+    document, table, undrawable = (admin.get(link).text for link in links)
+    assert ("Terms" in document, "<td>Zoë</td>" in table, "Bare" in undrawable) == (True, True, True)
 
 
 def test_a_replay_reads_what_it_wrote_and_keeps_none_of_it(run, admin, workspace, model):

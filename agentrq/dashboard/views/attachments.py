@@ -1,14 +1,18 @@
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 
-from agentrq.dashboard.http import Request, download
-from agentrq.dashboard.previews import picture_type
+from agentrq.dashboard.http import Request, download, show
+from agentrq.dashboard.previews import picture_type, preview_as_read
 from tasks.models import Attachment
 
 
 def attachment(request: Request, attachment_id: str) -> HttpResponse:
     file = _get(request, attachment_id)
     return download(file.filename, file.content)
+
+
+def preview(request: Request, attachment_id: str) -> HttpResponse:
+    return show(request, "review/_preview.html", {"preview": preview_as_read(_get(request, attachment_id))})
 
 
 def picture(request: Request, attachment_id: str) -> HttpResponse:

@@ -34,6 +34,7 @@ from reviews.queue.reserving import next_for, open_to, queue_of, reserve, reserv
 from reviews.queue.waiting import WaitLimits
 from reviews.verdicts import TooLate, can_overrule, decision_on, overrule, record_verdict, undo_verdict
 from supervision.requests.links import request_ids_of
+from tasks.file_texts import by_label, given
 from tasks.models import Event, Output, Task
 from tasks.output_files import files_of_output
 from tasks.states import State
@@ -198,13 +199,15 @@ def _output_context(task: Task, output: Output) -> dict[str, Any]:
     # An outside agent can hand in several versions in a row; the reviewer's note was on an earlier one.
     previous = asked.output if asked else output.previous
     talk = task.events.filter(kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE)).order_by("-seq")[:10]
+    files = list(task.attachments.select_related("event"))
     return {
         "spans": differences(previous.text, output.text) if previous and previous.text else None,
         "previous": previous,
         "usual_notes": usual_notes(task.workspace_id),
         "asked": asked,
         "previews": previews_of(files_of_output(output)),
-        "files": task.attachments.select_related("event"),
+        "files": files,
+        "given_files": by_label(given(files)),
         "talk": list(talk)[::-1],
         "lessons": [version for version in recalled if version.item.is_lesson],
         "examples": [version for version in recalled if not version.item.is_lesson],

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from django.urls import reverse
 
+from foundation.llm.models import ChatModel
 from foundation.text import one_line
-from integrations.models import Channel, Launch
+from integrations.models import Channel, Launch, Webhook
 from supervision.models import Proposal, Request
 from tasks.models import Elicitation, Permission, Task
 from workspaces.models import MemoryItem, Need
@@ -38,7 +39,14 @@ def _title_and_path(need: Need) -> tuple[str, str]:
         case Kind.SUGGESTION:
             return "", MemoryItem(pk=need.subject_id).get_absolute_url()
         case Kind.WEBHOOK | Kind.CHANNEL:
-            return "", reverse(need.kind, args=[need.subject_id])
+            outlets = Webhook.objects if need.kind == Kind.WEBHOOK else Channel.objects
+            name = outlets.filter(pk=need.subject_id).values_list("name", flat=True).first()
+            return f"{name or 'It'} keeps failing", reverse(need.kind, args=[need.subject_id])
+        case Kind.MODEL:
+            model = ChatModel.objects.filter(pk=need.subject_id).first()
+            return f"{model} is not working" if model else "None is chosen", reverse("models")
+        case Kind.BUDGET:
+            return "Work is waiting for it", f"{reverse('home')}?kind={need.kind}"
         case Kind.SCHEDULE | Kind.TRIGGER:
             title = Launch.objects.filter(pk=need.subject_id).values_list("errand__title", flat=True).first()
             return title or "", reverse("launch", args=[need.subject_id])

@@ -11,7 +11,9 @@ from django.utils import timezone
 from integrations import jobs
 from integrations.models import Channel
 from integrations.notices import sending
+from integrations.outlets import note_problem
 from tests.growth.teams import hand_in, queue
+from tests.integrations.outlets import add_webhook
 from tests.team import at_once, in_background, text_of
 
 
@@ -170,3 +172,16 @@ def test_a_test_during_a_notice_neither_repeats_it_nor_waits_for_the_rest(admin,
     slow.result(60)
 
     assert [event["title"] for event in receiver.events] == ["AgentRQ: 1 thing needs you", "AgentRQ: a test"]
+
+
+def test_a_notice_names_what_is_broken(admin, receiver):
+    add_channel(admin, receiver.url)
+    webhook, _ = add_webhook(admin, receiver.url)
+    note_problem(webhook, "It answered 500.", needs_a_person=True)
+    admin.create_workspace("Docs", "Write.")
+    when_next_due()
+
+    assert sorted(receiver.events[0]["message"].split("\n\n")) == [
+        "Model: None is chosen\nhttp://testserver/settings/models/",
+        f"Webhook: Tracker keeps failing\nhttp://testserver{webhook.get_absolute_url()}",
+    ]

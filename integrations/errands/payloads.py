@@ -9,8 +9,8 @@ from foundation.prompts import render_prompt
 from foundation.text import one_line
 from tasks.attachments import File
 
-DATE = "{{date}}"
-PAYLOAD = "{{payload}}"
+_DATE = re.compile(r"\{\{ *date *\}\}", re.IGNORECASE)
+_PAYLOAD = re.compile(r"\{\{ *payload *\}\}", re.IGNORECASE)
 # A longer one would crowd out the brief, so it is attached.
 LONGEST_QUOTED = 20_000
 
@@ -31,15 +31,15 @@ class Filling:
         """The payload goes where the text has its blank, or else at the end."""
         if not self.payload:
             return self.input(text), []
-        text = text if PAYLOAD in text else f"{text}\n\n{PAYLOAD}"
+        text = text if _PAYLOAD.search(text) else text + "\n\n{{payload}}"
         if len(self.payload) <= LONGEST_QUOTED:
             return self.input(text), []
         file = File("trigger-payload.txt", self.payload.encode(), "text/plain")
         return self._with(text, render_prompt("triggers/attached", filename=file.name)), [file]
 
     def _with(self, text: str, words: str) -> str:
-        text = text.replace(DATE, self.day.isoformat())
-        return text if self.payload is None else text.replace(PAYLOAD, words, 1)
+        text = _DATE.sub(self.day.isoformat(), text)
+        return text if self.payload is None else _PAYLOAD.sub(lambda _: words, text, count=1)
 
 
 def _quoted(payload: str) -> str:

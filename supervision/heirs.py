@@ -33,3 +33,7 @@ def heirs_among(workspace_ids: Collection[str]) -> dict[str, str]:
     return {
         each.id: heir_of(each).id for each in Workspace.objects.filter(pk__in=workspace_ids, is_merged=True)
     }
+
+
+def name_with_heir(workspace: Workspace) -> str:
+    return f"{workspace} (merged into {heir_of(workspace)})" if workspace.is_merged else workspace.name

@@ -16,6 +16,7 @@ from supervision.requests.submitting import NewRequest, require_may_ask, submit_
 from tasks.attachments import File
 from tasks.inbox import NewTask, create_task
 from tasks.models import Origin, Priority, Task
+from tasks.output_files import files_of_output
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def _submit(launch: Launch, filling: Filling, author: Actor) -> Task | Request:
     errand = launch.errand
     text, payload_files = filling.brief(errand.text)
     title = filling.title(errand.title)
-    files, origin = [*_copies(errand).values(), *payload_files], _origin(launch)
+    files, origin = [*_copies(errand).values(), *payload_files, *_output_files(launch)], _origin(launch)
     if errand.workspace is None:
         return submit_request(
             NewRequest(text, files, Request.Planning(errand.planning), origin=origin, title=title), by=author
@@ -112,6 +113,12 @@ def _run_plan(launch: Launch, filling: Filling, answers: Answers, author: Actor)
 def _copies(errand: Errand) -> dict[str, File]:
     """Copies, so that erasing one task and deleting the errand leave each other whole."""
     return {file.key: _Copy(file.filename, file.content, file.mime_type) for file in errand.files.all()}
+
+
+def _output_files(launch: Launch) -> list[File]:
+    output = launch.firing.output if launch.firing else None
+    files = files_of_output(output) if output else []
+    return [_Copy(file.filename, file.content, file.mime_type) for file in files]
 
 
 def _origin(launch: Launch) -> Origin:

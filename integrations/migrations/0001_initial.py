@@ -169,6 +169,8 @@ class Migration(migrations.Migration):
                 ('key', models.CharField(blank=True, max_length=64)),
                 ('payload', models.TextField(blank=True)),
                 ('is_erased', models.BooleanField(default=False)),
+                ('is_pruned', models.BooleanField(default=False)),
+                ('output', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.output')),
                 ('task', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='tasks.task')),
             ],
         ),
@@ -340,6 +342,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='firing',
             index=models.Index(fields=['trigger', '-created_at'], name='firings_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='firing',
+            index=models.Index(condition=models.Q(('is_pruned', False)), fields=['created_at'], name='firings_whole'),
         ),
         migrations.AddConstraint(
             model_name='firing',

@@ -6,7 +6,7 @@ from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from integrations.models.errands import Errand, Launch
-from tasks.models import Run, Task
+from tasks.models import Output, Run, Task
 from workspaces.models import Workspace
 
 
@@ -49,16 +49,23 @@ class Firing(Identified, Signed):
     trigger = models.ForeignKey(Trigger, on_delete=models.CASCADE, related_name="firings", db_index=False)
     source = models.CharField(max_length=16, choices=Source)
     task = models.ForeignKey(Task, null=True, on_delete=models.SET_NULL, related_name="+")
+    # Where it is the payload. Its files go along.
+    output = models.ForeignKey(Output, null=True, on_delete=models.SET_NULL, related_name="+")
     # A hash of whatever tells a repeat of it from a new one.
     key = models.CharField(max_length=64, blank=True)
     payload = models.TextField(blank=True)
     is_erased = models.BooleanField(default=False)
+    # Only the start of its payload is left.
+    is_pruned = models.BooleanField(default=False)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["trigger", "key"], condition=~Q(key=""), name="one_firing_a_key")
         ]
-        indexes = [models.Index(fields=["trigger", "-created_at"], name="firings_newest")]
+        indexes = [
+            models.Index(fields=["trigger", "-created_at"], name="firings_newest"),
+            models.Index(fields=["created_at"], condition=Q(is_pruned=False), name="firings_whole"),
+        ]
 
 
 class Publication(Signed):

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+from django.db.models import Value
+
 from foundation.accounts.actors import SYSTEM, ActorKind
 from integrations.models import Chain, Firing, Publication, Trigger
 from integrations.triggers.chains import launch_behind
 from integrations.triggers.firing import fire, firing_with
-from integrations.triggers.publishing import publishable_in
+from integrations.triggers.places import publishable_in, watching_in
+from supervision.heirs import heirs_among
 from tasks.models import Event, Output, Run, Task
 from workspaces.models import Need
 
@@ -28,15 +31,15 @@ class Consequences:
 def may_have_consequences() -> set[str]:
     """The ids of the watched workspaces, and of the tasks with events that wait for a person's verdict."""
     waiting = Need.objects.to_review().values("subject_id")
-    with_events = Publication.objects.filter(task__in=waiting).values_list("task", flat=True)
-    return set(
-        with_events.order_by().union(Trigger.watched.through.objects.values_list("workspace", flat=True))
-    )
+    with_events = Publication.objects.filter(task__in=waiting).values_list("task", Value(False))
+    watched = Trigger.watched.through.objects.values_list("workspace", "workspace__is_merged")
+    is_merged = dict(with_events.order_by().union(watched))
+    return {*is_merged, *heirs_among([each for each in is_merged if is_merged[each]]).values()}
 
 
 def consequences_of(task: Task, output: Output | None) -> Consequences:
     """A trigger for which the worker has published gets that, and not the output as well."""
-    watching = list(Trigger.objects.filter(watched=task.workspace_id))
+    watching = list(watching_in(task.workspace_id))
     written = list(Publication.objects.filter(task=task).select_related("trigger", "run"))
     allowed = set(publishable_in(task.workspace_id).values_list("id", flat=True)) if written else set()
     written = [each for each in written if each.by_kind != ActorKind.WORKER or each.trigger_id in allowed]
@@ -71,6 +74,7 @@ def fire_for_approval(task: Task) -> None:
                 chain=chain,
                 depth=cause.depth + 1 if cause else 1,
                 task=task,
+                output=None if published else task.output,
             )
     Output.objects.filter(pk=task.output_id or "").update(is_used=True)
 

@@ -14,7 +14,7 @@ from foundation.errors import Refused, checked_text
 from foundation.news import wake
 from integrations.models import Chain, Firing, Launch, Trigger
 from integrations.triggers.managing import lock_trigger
-from tasks.models import Task
+from tasks.models import Output, Task
 
 
 class TooOften(Refused):
@@ -66,9 +66,10 @@ def fire(
     chain: Chain,
     depth: int = 1,
     task: Task | None = None,
+    output: Output | None = None,
 ) -> Firing:
     firing = trigger.firings.create(
-        source=source, payload=payload, key=key and hash_secret(key), task=task, **by.signature
+        source=source, payload=payload, key=key and hash_secret(key), task=task, output=output, **by.signature
     )
     Launch.objects.bulk_create(
         Launch(errand_id=errand_id, firing=firing, chain=chain, depth=depth, **by.signature)

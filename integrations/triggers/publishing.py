@@ -1,21 +1,16 @@
 """A worker's events, which are kept with its task until that is approved."""
 
-from django.db.models import QuerySet
-
 from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.errors import NotFound, Refused, checked_text
 from foundation.text import storable
 from integrations.models import Publication, Trigger
+from integrations.triggers.places import publishable_in
 from tasks.lifecycle import add_output, append_event, changing
 from tasks.models import Event, Output, Run, Task
 from tasks.outside.holding import last_run_of, working_on
 from tasks.states import State
 from workspaces.sessions import Agent
-
-
-def publishable_in(workspace_id: str) -> QuerySet[Trigger]:
-    return Trigger.objects.filter(publishers=workspace_id)
 
 
 def events_of(workspace_id: str) -> list[tuple[str, str]]:
@@ -27,7 +22,8 @@ def trigger_for(actor: Actor, name_or_id: str) -> Trigger:
     """To a worker, one that its workspace may not fire is like one that does not exist."""
     triggers, given = Trigger.objects.all(), storable(name_or_id[: limits.TITLE]).strip()
     if actor.kind == ActorKind.WORKER:
-        triggers = triggers.filter(publishers__in=actor.workspace_ids or ())
+        (workspace_id,) = actor.workspace_ids or ("",)
+        triggers = publishable_in(workspace_id)
     if trigger := triggers.filter(pk=given).first() or triggers.filter(name=given.lower()).first():
         return trigger
     if actor.kind != ActorKind.WORKER:

@@ -15,6 +15,7 @@ from supervision.growth.drafting import word_plainly
 from supervision.growth.founding import budget_of
 from supervision.growth.memories import Fate, meetings_in_merge
 from supervision.growth.rules import changing_the_team, growth_rules
+from supervision.growth.ties import ties_of
 from supervision.models import GrowthRules, Proposal
 from tasks.tools.modes import all_modes
 from workspaces.administration import WorkspaceSettings
@@ -67,6 +68,8 @@ def _why_too_much(proposal: Proposal) -> str:
             return "A new outside agent needs a token, which only a person can make."
         if proposal.makes_workspace and workspace.tool_servers.exists():
             return "The new workspace would need its MCP servers, which only a person can attach."
+        if ties_of(workspace) != (ties_of(other) if other else set()):
+            return "It would change which work reaches a trigger, a webhook or a channel."
     if workspace and other and _terms(workspace) != _terms(other):
         return "The two workspaces differ in their settings, tools or people."
     if any(each.fate in (Fate.CONFLICTS, Fate.MAY_CONFLICT) for each in meetings_in_merge(proposal)):

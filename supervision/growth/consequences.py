@@ -6,6 +6,7 @@ from django.template.defaultfilters import pluralize
 
 from foundation.llm.budgets import Limits
 from supervision.growth.founding import budget_of
+from supervision.growth.ties import ties_of
 from supervision.models import Proposal, Request
 from tasks.states import AWAITING_VERDICT, UNFINISHED
 from workspaces.administration import WorkspaceSettings
@@ -50,6 +51,8 @@ def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[s
         if (limits := budget_of(workspace).limits) != Limits():
             lines.append(f"It gets a budget of its own, as large as that of {workspace}: {limits} a month.")
         lines += _of_reference(workspace, NEW)
+        if ties := ties_of(workspace):
+            lines.append(f"Until an admin adds it, it is left out of: {', '.join(sorted(ties))}.")
         if workspace.is_external:
             lines.append("Its outside agent needs a token of its own.")
     return lines
@@ -75,6 +78,8 @@ def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
     names += ["budget"] if budget_of(kept).limits != budget_of(gone).limits else []
     if names:
         lines.append(f"The settings of {kept} hold. These differ: {', '.join(names).replace('_', ' ')}.")
+    if gained := ties_of(gone) - ties_of(kept):
+        lines.append(f"{kept} takes over, for all its work: {', '.join(sorted(gained))}.")
     ours_only, theirs_only = _people_only_in(kept, gone), _people_only_in(gone, kept)
     if ours_only:
         lines.append(f"These people will see the memory of {gone}, which they cannot now: {ours_only}.")

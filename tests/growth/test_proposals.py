@@ -27,6 +27,7 @@ from tests.growth.teams import (
     queue,
     settle,
 )
+from tests.integrations.errands import trigger
 from tests.mcp.agents import Failed
 from tests.routing.asking import ask, decision_of, worker_of
 from tests.team import Person, fresh, text_of
@@ -289,7 +290,7 @@ def test_autopilot_keeps_to_its_limits(admin, flights, limit):
     assert [each.is_confirmed for each in look(admin)] == [True]
 
 
-@pytest.mark.parametrize("obstacle", ["none", "budget", "tool", "person", "conflict"])
+@pytest.mark.parametrize("obstacle", ["none", "budget", "tool", "person", "trigger", "conflict"])
 def test_autopilot_merges_only_where_nobody_gains_money_tools_or_access(admin, billing, obstacle):
     twin = admin.create_workspace("Accounts", BILLING)
     queue(admin, billing, INVOICES[:16])
@@ -301,6 +302,8 @@ def test_autopilot_merges_only_where_nobody_gains_money_tools_or_access(admin, b
             billing.allowed_tools.create(name="Bash")
         case "person":
             Person("mia", "viewer", billing)
+        case "trigger":
+            trigger(admin, publishers=[twin])
         case "conflict":
             admin.teach(billing, "Always use bullets.")
             admin.teach(twin, "Never use bullets.")

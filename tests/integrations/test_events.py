@@ -1,15 +1,20 @@
 """Triggers that tasks fire: by being approved, or by what their workers publish."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from foundation.errors import Refused
 from integrations.errands.jobs import start_errands
 from integrations.models import Firing, Launch, Publication
 from supervision.models import Request
 from tasks.models import Task
+from tests.growth.teams import decide, draft
 from tests.integrations.errands import TRIGGERS, release, subscribe, trigger, worker_of
 from tests.model_server import Reply
 from tests.team import fresh, text_of, work
+from tests.tools.using import use
 from tests.workspaces.supervising import call
 
 
@@ -225,3 +230,52 @@ def test_erasure_reaches_payloads_and_the_work_that_holds_them(
     tables = (Firing, Task, Request, Launch, *([Publication] if erased == "source" else []))
     assert "Mara" not in str([list(table.objects.values()) for table in tables])
     assert "Its payload was erased" in admin.read(bug_found.get_absolute_url())
+
+
+def test_a_merge_hands_on_the_triggers_and_its_undo_takes_them_back(admin, workspace, model):
+    gone = admin.create_workspace("Manuals", "Write the manuals.")
+    written, _ = trigger(admin, "written", watched=[gone]), trigger(admin, publishers=[gone])
+    proposal = draft(admin, "merge", workspace, gone)
+    said = "Docs takes over, for all its work: firing the trigger written, publishing the trigger bug_found."
+    assert said in admin.read(proposal.get_absolute_url())
+    decide(admin, proposal, "accept")
+    for page in ("", "edit/"):
+        assert "Manuals (merged into Docs)" in admin.read(written.get_absolute_url() + page)
+
+    task = admin.finished_task(workspace, "Merged.")
+    assert "Approving fires written" in admin.read(f"/review/{task.id}/")
+    model.script(use("publish_event", name="bug_found", payload="Blank page."))
+    approve(admin, admin.finished_task(workspace, "Publishes."))
+    assert payloads() == ["Blank page.", "Publishes.\n\nDone."]
+
+    decide(admin, proposal, "undo")
+    approve(admin, fresh(task))
+    assert (proposal.state, len(payloads())) == ("undone", 2)
+
+
+def test_the_files_of_an_approved_output_go_along(admin, workspace, outside, model):
+    subscribe(admin, trigger(admin, watched=[workspace]), outside)
+    model.script(use("write_file", name="sums.csv", content="North,4711"))
+
+    approve(admin, admin.finished_task(workspace))
+
+    file = outside.tasks.get().attachments.get()
+    assert (file.filename, file.content) == ("sums.csv", b"North,4711")
+
+
+def test_old_firings_are_pruned_but_lose_no_work_and_no_link(admin, outside):
+    fired = trigger(admin)
+    call("fireTrigger", trigger=fired.id, payload="Nobody listens.")
+    subscribe(admin, fired, outside)
+    for letter in "ab":
+        call("fireTrigger", trigger=fired.id, payload=letter * 1000)
+    start_errands()
+    Launch.objects.filter(firing__payload__startswith="b").update(state="failed", task=None)
+    Firing.objects.update(created_at=timezone.now() - timedelta(days=31))
+
+    call("fireTrigger", trigger=fired.id, payload="c" * 1000)
+    start_errands()
+
+    assert payloads() == ["a" * 300, "b" * 1000, "c" * 1000]
+    call("eraseTask", taskId=outside.tasks.earliest("created_at").id)
+    assert payloads() == ["", "b" * 1000, "c" * 1000]

@@ -1,26 +1,16 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Q
 
+from agentrq.dashboard.forms.ticks import WorkspaceTicks, offer_workspaces
 from integrations.models import Channel, Webhook
 from integrations.outlets import OutletSettings
-from workspaces.models import Need, Workspace
+from workspaces.models import Need
 
 
 def _address(help_text: str) -> forms.CharField:
     widget = forms.TextInput({"autocomplete": "off", "spellcheck": "false"})
     return forms.CharField(label="Address", help_text=help_text, widget=widget)
-
-
-def _workspaces(help_text: str) -> "forms.ModelMultipleChoiceField[Workspace]":
-    return forms.ModelMultipleChoiceField(
-        Workspace.objects.lasting(),
-        label="Only these workspaces",
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-        help_text=help_text,
-    )
 
 
 class OutletForm(forms.Form):
@@ -30,10 +20,8 @@ class OutletForm(forms.Form):
         names = [name for name in self.base_fields if name not in ("url", "workspaces")]
         initial = {name: value for name in names if (value := getattr(outlet, name)) != []}
         chosen = [] if outlet._state.adding else list(outlet.workspaces.values_list("id", flat=True))
-        super().__init__(data, initial=initial | {"workspaces": chosen})
-        # Unticked for being archived, the last chosen one would open it to all.
-        offered = Workspace.objects.filter(Q(pk__in=Workspace.objects.lasting()) | Q(pk__in=chosen))
-        self.fields["workspaces"].queryset = offered  # type: ignore[attr-defined]
+        super().__init__(data, initial=initial)
+        offer_workspaces(self, "workspaces", chosen)
         if outlet.encrypted_url:
             self.fields["url"].required = False
             self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {outlet.destination}"
@@ -51,7 +39,7 @@ class WebhookForm(OutletForm):
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
-    workspaces = _workspaces("Tick none for all, future ones too.")
+    workspaces = WorkspaceTicks("Only these workspaces", "Tick none for all, future ones too.")
 
 
 class ChannelForm(OutletForm):
@@ -71,4 +59,6 @@ class ChannelForm(OutletForm):
         widget=forms.CheckboxSelectMultiple({"class": "ticks"}),
         help_text="Tick none for all.",
     )
-    workspaces = _workspaces("Tick none for all, and for what belongs to no workspace, such as plans.")
+    workspaces = WorkspaceTicks(
+        "Only these workspaces", "Tick none for all, and for what belongs to no workspace, such as plans."
+    )

@@ -14,6 +14,7 @@ from foundation.pages.forms import refusals_in
 from integrations.models import Firing, Launch, Subscription, Trigger
 from integrations.triggers import managing
 from integrations.triggers.firing import fire_by_hand
+from supervision.heirs import name_with_heir
 
 PAGE_SIZE = 25
 PAYLOAD_SHOWN = 300
@@ -58,6 +59,8 @@ def trigger_page(request: Request, trigger_id: str) -> HttpResponse:
         "cursor": cursor,
         "trigger": trigger,
         "form": form,
+        "watched": list(map(name_with_heir, trigger.watched.all())),
+        "publishers": list(map(name_with_heir, trigger.publishers.all())),
         "subscriptions": trigger.subscriptions.select_related("workspace", "plan").order_by("created_at"),
         "page": page_of(request, firings, PAGE_SIZE),
     }

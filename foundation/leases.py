@@ -74,6 +74,10 @@ def release_all() -> None:
             logger.warning("Could not hand work back; it resumes when its lease ends: %s", error)
 
 
+def count_held() -> int:
+    return len(_held)
+
+
 def _snapshot() -> list[_Lease]:
     with _lock:
         return list(_held)
@@ -96,15 +100,21 @@ class Seats:
 
     def __init__(self, count: int) -> None:
         self._free = threading.Semaphore(count)
+        self._seated: set[int] = set()
+
+    def is_seated(self) -> bool:
+        return threading.get_ident() in self._seated
 
     def work_through(self, do_next: Callable[[], bool]) -> None:
         """Call `do_next` until it finds nothing. With every seat taken, those seated will get to the work."""
         if not self._free.acquire(blocking=False):
             return
+        self._seated.add(threading.get_ident())
         try:
             while not stopping.is_set() and do_next():
                 pass
         finally:
+            self._seated.discard(threading.get_ident())
             self._free.release()
 
 

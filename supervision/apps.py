@@ -10,8 +10,11 @@ class SupervisionConfig(AppConfig):
         news.connect(_on_news)
 
 
-def _on_news(topic: Topic, **kwargs: object) -> None:
-    if topic == Topic.TASK:
+def _on_news(topic: Topic, subject_id: str, **kwargs: object) -> None:
+    from supervision.reports import holds_up_a_request
+
+    # Other reports can wait for the sweep, and be read many at a time.
+    if topic == Topic.TASK and holds_up_a_request(subject_id):
         wake("read_reports")
     elif topic == Topic.WORKSPACE:
         wake("follow_the_team")

@@ -3,13 +3,15 @@
 import logging
 
 from django.db import InterfaceError, OperationalError
+from django.db.models import QuerySet
 
+from foundation.prepared import prepared
 from supervision.growth.carrying import unlearn_in_splits
 from supervision.models import Piece, Request
 from supervision.plans.advancing import advance
 from supervision.plans.brief_lessons import learn_from_piece
 from supervision.requests.lifecycle import CRASHED, changing, set_state
-from supervision.routing.learning import learn_from_task
+from supervision.routing.learning import learn_from_task, may_teach
 from tasks.models import Task
 from tasks.states import AWAITING_VERDICT, UNFINISHED
 from workspaces.models import Workspace
@@ -21,11 +23,12 @@ BATCH = 100
 
 def read_reports() -> bool:
     """All of this can be done twice. A flag is cleared last, and only if the task has not moved again."""
-    unreported = Task.objects.filter(is_unreported=True).order_by("state_changed_at")
-    tasks = list(unreported.briefly().select_related("workspace")[:BATCH])
+    if not (tasks := list(_unreported())):
+        return False
     pieces = {p.task_id: p for p in Piece.objects.filter(task__in=tasks).select_related("step")}
-    if tasks:
-        unlearn_in_splits([task.id for task in tasks])
+    telling = {task.id for task in tasks if may_teach(task)}
+    if telling:
+        unlearn_in_splits(list(telling))
     advanced: set[str] = set()
     for task in tasks:
         piece = pieces.get(task.id)
@@ -33,15 +36,20 @@ def read_reports() -> bool:
             if piece:
                 piece.task = task
                 _read_piece(piece, advanced)
-            learn_from_task(task)
+            if task.id in telling:
+                learn_from_task(task)
         except (InterfaceError, OperationalError):
             raise
         except Exception:  # Left flagged, it would stand in the way of every other report.
             logger.exception("The supervisor could not follow task %s", task.id)
             if piece and piece.step.request_id not in advanced:
                 _hand_to_person(piece.step.request_id)
-        unreported.filter(pk=task.pk, state_changed_at=task.state_changed_at).update(is_unreported=False)
-    return bool(tasks)
+        Task.objects.filter(pk=task.pk, state_changed_at=task.state_changed_at).update(is_unreported=False)
+    return True
+
+
+def holds_up_a_request(task_id: str) -> bool:
+    return _unreported_piece(task_id).exists()
 
 
 def report_stranded() -> None:
@@ -77,3 +85,14 @@ def _hand_to_person(request_id: str) -> None:
     with changing(request):
         if request.state == Request.State.RUNNING:
             set_state(request, Request.State.RUNNING, CRASHED)
+
+
+@prepared
+def _unreported() -> QuerySet[Task]:
+    tasks = Task.objects.filter(is_unreported=True).order_by("state_changed_at")
+    return tasks.briefly().select_related("workspace")[:BATCH]
+
+
+@prepared
+def _unreported_piece(task_id: str) -> QuerySet[Piece]:
+    return Piece.objects.filter(task=task_id, task__is_unreported=True)

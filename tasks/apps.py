@@ -1,6 +1,6 @@
 from django.apps import AppConfig
 
-from foundation.news import news, wake
+from foundation.news import news
 
 
 class TasksConfig(AppConfig):
@@ -11,5 +11,6 @@ class TasksConfig(AppConfig):
 
 
 def _on_news(**kwargs: object) -> None:
-    # Any change may have freed a task to start. A start is news too, so one worker wakes the next.
-    wake("run_tasks")
+    from tasks.jobs import follow_news
+
+    follow_news()

@@ -4,6 +4,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
 from foundation.llm.reservations import review_waits
+from foundation.prepared import prepared
 from tasks.lifecycle import changing, move
 from tasks.models import Task
 from tasks.states import Move, State
@@ -12,7 +13,7 @@ from workspaces.models import Workspace
 
 def resume_what_has_room() -> bool:
     """False, after one query, if nothing was waiting."""
-    if not BudgetWait.objects.exists():
+    if not _waits().exists():
         return False
     review_waits()
     waits = BudgetWait.objects.filter(purpose=ModelCall.Purpose.WORK)
@@ -51,3 +52,8 @@ def _follow(task_id: str, its_wait: QuerySet[BudgetWait]) -> None:
             its_wait.delete()
             if is_waiting:
                 move(task, Move.RESUME)
+
+
+@prepared
+def _waits() -> QuerySet[BudgetWait]:
+    return BudgetWait.objects.all()

@@ -10,6 +10,7 @@ from django.db.models.functions import Substr
 from foundation.documents import Document, Kind, kind_of, read_document
 from foundation.errors import Refused
 from foundation.leases import release_connection
+from foundation.prepared import prepared
 from tasks.models import Attachment, Event, FileContent, FileText, StoredFile, Task
 
 # Of a task's files, when lessons and examples are chosen for it.
@@ -36,8 +37,7 @@ def kept_start(file: StoredFile, length: int) -> FileText | None:
 
 def starts_of(task: Task, length: int) -> dict[int, str]:
     """By the id of the content, for those of its files that have been read."""
-    texts = _parts(0, length).filter(pk__in=task.attachments.values("stored"))
-    return {text.pk: text.part for text in texts}
+    return {text.pk: text.part for text in _starts(task.id, length=length)}
 
 
 def given(files: Sequence[Attachment]) -> list[Attachment]:
@@ -65,7 +65,7 @@ def with_files(text: str, task: Task, length: int = RECALL_CHARACTERS, *, is_qui
 
     `is_quick` is for a request or a transaction. It opens no PDF, DOCX or XLSX that has not been read.
     """
-    files = list(task.attachments.filter(event__kind=Event.Kind.CREATED))
+    files = list(_first_files(task.id))
     for file in files:
         share = length // len(files)
         start = start_of(file, share + 1, is_quick=is_quick)
@@ -112,3 +112,18 @@ def _keep(file: StoredFile, document: Document) -> None:
             characters=len(document.text),
             note=document.note,
         )
+
+
+@prepared
+def attachments_of(task_id: str) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(task=task_id)
+
+
+@prepared
+def _first_files(task_id: str) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(task=task_id, event__kind=Event.Kind.CREATED)
+
+
+@prepared
+def _starts(task_id: str, *, length: int) -> QuerySet[FileText]:
+    return _parts(0, length).filter(pk__in=Attachment.objects.filter(task=task_id).values("stored"))

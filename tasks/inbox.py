@@ -15,6 +15,7 @@ from foundation.ids import new_id
 from foundation.llm.models import Budget
 from foundation.news import Topic, announce
 from foundation.observing.spans import Span
+from foundation.prepared import refresh
 from foundation.text import one_line
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
@@ -50,11 +51,10 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
     title = checked_text(new.title, "title", limits.TITLE, required=False)
     criteria = checked_text(new.criteria, "criteria", limits.CRITERIA, required=False)
     lock_workspace(workspace.id)
-    workspace.refresh_from_db()
+    refresh(workspace)
     if workspace.why_closed:
         raise Refused(workspace.why_closed)
-    by_workers = workspace.tasks.filter(state__in=UNFINISHED, by_kind=ActorKind.WORKER)
-    if by.kind == ActorKind.WORKER and by_workers.count() >= OPEN_TASKS_BY_WORKERS:
+    if by.kind == ActorKind.WORKER and _open_by_workers(workspace) >= OPEN_TASKS_BY_WORKERS:
         raise Refused(
             f"Workers have {OPEN_TASKS_BY_WORKERS:,} unfinished tasks of their own. Finish some first."
         )
@@ -196,3 +196,7 @@ def _acting_on(task: Task, by: Actor, action: str) -> Iterator[None]:
             raise Refused("This task has been erased.")
         yield
         audit(by, action, task.id)
+
+
+def _open_by_workers(workspace: Workspace) -> int:
+    return workspace.tasks.filter(state__in=UNFINISHED, by_kind=ActorKind.WORKER).count()

@@ -9,7 +9,7 @@ from tasks.budget_waits import resume_what_has_room
 from tasks.lifecycle import changing, move
 from tasks.models import Run, Task
 from tasks.outside.presence import abandoned_runs
-from tasks.queue import ready_workspaces
+from tasks.queue import wake_if_ready
 from tasks.reference import indexing
 from tasks.runs import take_over
 from tasks.states import Move
@@ -38,6 +38,12 @@ def list_tools() -> None:
     _listing_seats.work_through(list_next_server)
 
 
+def follow_news() -> None:
+    """Any change may have freed a task to start. A thread that runs tasks looks for its next one anyway."""
+    if not _seats.is_seated():
+        wake_if_ready()
+
+
 def sweep() -> None:
     if indexing.due().exists():
         wake("index_reference")
@@ -52,5 +58,4 @@ def sweep() -> None:
         wake("list_tools")
     resume_what_has_room()
     sync_budget_notices()
-    if ready_workspaces().exists():
-        wake("run_tasks")
+    wake_if_ready()

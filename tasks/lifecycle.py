@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Expression, F, Max
+from django.db.models import Expression, F, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -16,6 +16,7 @@ from foundation.errors import Refused
 from foundation.leases import from_now
 from foundation.news import Topic, announce, wake
 from foundation.observing.spans import is_observed
+from foundation.prepared import load, prepared, refresh, row_of, save
 from tasks.models import Event, Output, Permission, Run, Task
 from tasks.outside.pushes import close_run, settle_permission
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
@@ -39,7 +40,7 @@ def changing(task: Task) -> Iterator[None]:
     """A transaction in which `task` is up to date and nobody else can change it."""
     with transaction.atomic():
         lock_workspace(task.workspace_id)
-        task.refresh_from_db()
+        refresh(task)
         yield
 
 
@@ -71,7 +72,7 @@ def move(
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
     task.state_changed_at, task.judge_at, task.is_unreviewed = timezone.now(), None, step == Move.PASS
     task.is_sent = False
-    Task.objects.filter(pk=task.pk).update(
+    row_of(task).update(
         state=task.state,
         state_note=note,
         waiting_for=waiting_for,
@@ -91,7 +92,8 @@ def move(
         _hand_in(task)
     else:
         _add_need(task)
-    announce(Topic.TASK, task.id)
+    if step != Move.START:
+        announce(Topic.TASK, task.id)
 
 
 def ask_for_review(task: Task, reason: str = "") -> None:
@@ -119,6 +121,7 @@ def _withdraw_permissions(task: Task) -> None:
 
 
 def _hand_in(task: Task) -> None:
+    load(task, "workspace")
     if reviewer_of(task) != Reviewer.PERSON:
         _await_judge(task)
     elif reason := why_not_sampled(task):
@@ -142,9 +145,7 @@ def _await_judge(task: Task) -> None:
 
 def end_run(run: Run, *, interruption: str = "") -> None:
     """`interruption` says why, unless the worker ended the run itself."""
-    Run.objects.filter(pk=run.pk).update(
-        ended_at=timezone.now(), draft="", was_interrupted=bool(interruption)
-    )
+    row_of(run).update(ended_at=timezone.now(), draft="", was_interrupted=bool(interruption))
     if run.token_id:
         close_run(run, interruption)
         _trace_outside_run(run, interruption)
@@ -162,16 +163,16 @@ def append_event(
     task: Task, kind: Event.Kind, text: str = "", *, by: Actor, output: Output | None = None, **data: Any
 ) -> Event:
     task.last_seq += 1
-    task.save(update_fields=["last_seq"])
-    return task.events.create(
-        seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature
+    save(task, "last_seq")
+    return Event.objects.create(
+        task=task, seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature
     )
 
 
 def add_output(task: Task, output: Output, *, by: Actor) -> Output:
     """Make `output` the task's next version."""
     output.task, output.previous_id = task, task.output_id
-    output.version = task.outputs.aggregate(last=Max("version", default=0))["last"] + 1
+    output.version = (_versions(task.id).first() or 0) + 1
     output.by_kind, output.by_id, output.by_name = by.kind, by.id, by.name
     output.save(force_insert=True)
     set_current_output(task, output)
@@ -186,7 +187,7 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
 
 def set_current_output(task: Task, output: Output) -> None:
     task.output = output
-    task.save(update_fields=["output"])
+    save(task, "output")
 
 
 def check_transcript_has_room(task: Task) -> None:
@@ -198,3 +199,8 @@ def check_transcript_has_room(task: Task) -> None:
 def check_worker_is_there(task: Task) -> None:
     if task.workspace.archived_at:
         raise Refused(f"{task.workspace} is archived, so nobody would do this. Restore it, or move the task.")
+
+
+@prepared
+def _versions(task_id: str) -> QuerySet[Output, int]:
+    return Output.objects.filter(task=task_id).order_by("-version").values_list("version", flat=True)

@@ -10,7 +10,8 @@ from tasks.models import Attachment, Event, Output
 
 def files_of_outputs(outputs: Sequence[Output]) -> dict[str, list[Attachment]]:
     """By the output's id. A reviewer's edit keeps the files of the version that it was made from."""
-    task_ids = {output.task_id for output in outputs}
+    if not (task_ids := {output.task_id for output in outputs}):
+        return {}
     by_workers = Attachment.objects.filter(task__in=task_ids, event__by_kind=ActorKind.WORKER)
     sent = list(by_workers.exclude(event__kind=Event.Kind.CREATED).annotate(seq=F("event__seq")))
     if not sent:

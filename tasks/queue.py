@@ -1,7 +1,5 @@
 """The database is the queue: which task may start next, and why one may not."""
 
-from functools import cache
-
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
@@ -10,6 +8,8 @@ from django.utils import timezone
 from foundation import limits
 from foundation.leases import lease_end
 from foundation.llm.models import BudgetWait, ChatModel
+from foundation.news import wake
+from foundation.prepared import prepared, row_of
 from tasks.lifecycle import move
 from tasks.models import Run, Task, Tasks
 from tasks.states import Move, State
@@ -41,12 +41,6 @@ def workspaces_with_work() -> Workspaces:
 
 def ready_workspaces() -> Workspaces:
     """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
-    return _ready_query().all()
-
-
-@cache
-def _ready_query() -> Workspaces:
-    """Built once, since that takes longer than running it. It must read the time from the database."""
     usable = ChatModel.objects.usable()
     next_in_line = BudgetWait.objects.holding_up_a_queue().filter(workspace_id=OuterRef("pk"))
     return (
@@ -57,13 +51,18 @@ def _ready_query() -> Workspaces:
     )
 
 
+def wake_if_ready() -> None:
+    if _ready_ids().exists():
+        wake("run_tasks")
+
+
 def claim_next_run() -> tuple[Run, ChatModel] | None:
-    for workspace_id in list(ready_workspaces().values_list("id", flat=True)):
+    for workspace_id in _ready_ids():
         with transaction.atomic():
             lock_workspace(workspace_id)
-            workspace = ready_workspaces().filter(pk=workspace_id).first()
+            workspace = _if_ready(workspace_id).first()
             if workspace and (model := workspace.model_in_use):
-                task = unclaimed_tasks().filter(workspace=workspace).in_turn()[0]
+                task = _in_turn(workspace_id).get()
                 move(task, Move.START)
                 return open_run(task, workspace, model_name=str(model), lease_until=lease_end()), model
     return None
@@ -71,10 +70,10 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
 
 def open_run(task: Task, workspace: Workspace, **details: object) -> Run:
     """The caller holds the workspace's lock, and has seen that it has room."""
-    taken = set(workspace.runs.filter(ended_at=None).values_list("slot", flat=True))
-    Workspace.objects.filter(pk=workspace.pk).update(last_started_at=timezone.now())
+    taken = set(_taken_slots(workspace.id))
+    row_of(workspace).update(last_started_at=timezone.now())
     slot = min(set(range(len(taken) + 1)) - taken)
-    return task.runs.create(workspace=workspace, slot=slot, mission=workspace.mission, **details)
+    return Run.objects.create(task=task, workspace=workspace, slot=slot, mission=workspace.mission, **details)
 
 
 def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int, is_connected: bool) -> str:
@@ -108,3 +107,23 @@ def _why_model_is_unusable(model: ChatModel | None) -> str:
 def _count(rows: QuerySet[Task] | QuerySet[Run]) -> Coalesce:
     counts = rows.order_by().values("workspace").annotate(count=Count("*")).values("count")
     return Coalesce(Subquery(counts, output_field=IntegerField()), 0)
+
+
+@prepared
+def _ready_ids() -> QuerySet[Workspace, str]:
+    return ready_workspaces().values_list("id", flat=True)
+
+
+@prepared
+def _if_ready(workspace_id: str) -> Workspaces:
+    return ready_workspaces().filter(pk=workspace_id)
+
+
+@prepared
+def _in_turn(workspace_id: str) -> Tasks:
+    return unclaimed_tasks().filter(workspace=workspace_id).in_turn()
+
+
+@prepared
+def _taken_slots(workspace_id: str) -> QuerySet[Run, int]:
+    return Run.objects.live().filter(workspace=workspace_id).values_list("slot", flat=True)

@@ -2,7 +2,10 @@
 
 from enum import Enum, auto
 
+from django.db.models import QuerySet
+
 from foundation.accounts.actors import ActorKind
+from foundation.prepared import prepared
 from tasks.models import Event, Task
 from workspaces.models import Workspace
 
@@ -44,8 +47,7 @@ def reviewer_of(task: Task) -> Reviewer:
     reviewer = _REVIEWERS[task.workspace.review_policy, task.review]
     if task.workspace.review_sample and not why_not_sampled(task):
         reviewer = _SAMPLED.get(reviewer, reviewer)
-    sent_back = task.events.filter(kind=Event.Kind.REVISION, by_kind=ActorKind.PERSON)
-    if reviewer == Reviewer.PERSON or task.workspace.archived_at or sent_back.exists():
+    if reviewer == Reviewer.PERSON or task.workspace.archived_at or _sent_back(task.id).exists():
         return Reviewer.PERSON
     return reviewer
 
@@ -59,3 +61,8 @@ def why_not_sampled(task: Task) -> str:
     if task.events.filter(kind=Event.Kind.REVISION).exists():
         return "A person must look: this is a revision that a reviewer asked for."
     return ""
+
+
+@prepared
+def _sent_back(task_id: str) -> QuerySet[Event]:
+    return Event.objects.filter(task=task_id, kind=Event.Kind.REVISION, by_kind=ActorKind.PERSON)

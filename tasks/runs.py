@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Expression, F
+from django.db.models import Expression, F, QuerySet
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SYSTEM
 from foundation.leases import from_now, lease_end
+from foundation.prepared import prepared
 from tasks.lifecycle import add_output, append_event, changing, end_run, move
 from tasks.models import Event, Output, Run, Task
 from tasks.states import Move, State
@@ -28,7 +29,7 @@ class RunLost(Exception):
 
 def renew(run: Run) -> bool:
     until = agent_lease_end() if run.token_id else lease_end()
-    return bool(Run.objects.held().filter(pk=run.pk).update(lease_until=until))
+    return bool(_held(run.id).update(lease_until=until))
 
 
 def agent_lease_end() -> Expression:
@@ -45,17 +46,22 @@ def writing(run: Run) -> Iterator[Task]:
 
 def show_draft(run: Run, text: str, *, is_reasoning: bool = False) -> None:
     changes = {"draft": text[-DRAFT_CHARACTERS:], "draft_is_reasoning": is_reasoning}
-    if not Run.objects.held().filter(pk=run.pk).update(draft_ticks=F("draft_ticks") + 1, **changes):
+    if not _held(run.id).update(draft_ticks=F("draft_ticks") + 1, **changes):
         raise RunLost
 
 
 def submit_output(run: Run, output: Output, **facts: Any) -> Event:
-    with writing(run) as task:
-        output.run, output.shape_kind = run, run.workspace.shape_kind
-        add_output(task, output, by=run.worker)
-        event = append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, **facts)
-        task.forget_attempts()
-        move(task, Move.SUBMIT, by_worker=True)
+    with writing(run):
+        return hand_in(run, output, **facts)
+
+
+def hand_in(run: Run, output: Output, **facts: Any) -> Event:
+    """The caller is `writing`."""
+    output.run, output.shape_kind = run, run.workspace.shape_kind
+    add_output(run.task, output, by=run.worker)
+    event = append_event(run.task, Event.Kind.OUTPUT, by=run.worker, output=output, **facts)
+    run.task.forget_attempts()
+    move(run.task, Move.SUBMIT, by_worker=True)
     return event
 
 
@@ -177,3 +183,8 @@ def _has_attempts_left(task: Task, reason: str, max_attempts: int) -> bool:
 def _fail(task: Task, reason: str, *, by_worker: bool = False) -> None:
     append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
     move(task, Move.FAIL, note=reason, by_worker=by_worker)
+
+
+@prepared
+def _held(run_id: str) -> QuerySet[Run]:
+    return Run.objects.held().filter(pk=run_id)

@@ -1,6 +1,7 @@
 """Making, recognising and revoking the tokens of outside agents."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation import limits
@@ -8,6 +9,7 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.accounts.secrets import hash_secret, new_secret
 from foundation.errors import Refused, checked_text
+from foundation.prepared import prepared
 from workspaces.models import Token, Workspace, lock_workspace
 
 # So that people and secret scanners can tell what it is.
@@ -59,7 +61,7 @@ def find_token(secret: str, workspace_id: str | None) -> Token | None:
 
 
 def token_with(secret: str) -> Token | None:
-    return Token.objects.filter(secret_hash=hash_secret(secret), revoked_at=None).first()
+    return _with_hash(hash_secret(secret)).first()
 
 
 def _require_right(by: Actor, workspace_id: str | None) -> None:
@@ -68,3 +70,8 @@ def _require_right(by: Actor, workspace_id: str | None) -> None:
         by.require(Role.ADMIN, workspace_id)
     else:
         by.require_account_admin()
+
+
+@prepared
+def _with_hash(secret_hash: str) -> QuerySet[Token]:
+    return Token.objects.filter(secret_hash=secret_hash, revoked_at=None)

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor, ActorKind, Role
@@ -10,6 +11,7 @@ from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.amounts import Limits
 from foundation.llm.models import Budget, BudgetWait
+from foundation.prepared import prepared
 
 __all__ = ["Limits", "forget_waits", "lower_limits", "open_request_budget", "set_limits"]
 
@@ -60,7 +62,8 @@ def lower_limits(budget: Budget, limits: Limits, *, by: Actor) -> Budget:
 
 def forget_waits(request_id: str) -> None:
     """The supervisor no longer wants to make the calls for this request that found no room."""
-    BudgetWait.objects.filter(request_id=request_id, task_id="").delete()
+    if _own_waits(request_id).exists():
+        BudgetWait.objects.filter(request_id=request_id, task_id="").delete()
 
 
 def _locked(budget: Budget) -> Budget:
@@ -98,3 +101,8 @@ def _checked(limits: Limits) -> Limits:
         raise Refused("A limit on money has at most four decimal places.", field="dollar_limit")
     # Zero can be written with a sign, or with an exponent that PostgreSQL refuses.
     return Limits(limits.tokens, abs(dollars).quantize(SMALLEST_AMOUNT))
+
+
+@prepared
+def _own_waits(request_id: str) -> QuerySet[BudgetWait]:
+    return BudgetWait.objects.filter(request_id=request_id, task_id="")

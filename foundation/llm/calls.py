@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from foundation.leases import from_now, release_connection
 from foundation.llm import chat
@@ -20,6 +20,7 @@ from foundation.llm.spend import cost_of
 from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
 from foundation.news import Topic, announce
 from foundation.observing.spans import annotate
+from foundation.prepared import prepared
 
 # A CPU can take minutes to read a long prompt, and other runs may be ahead in its queue.
 LOCAL_TIMEOUT_SECONDS = 900
@@ -49,7 +50,7 @@ class Meter(Listener):
 
     def reserve(self, body: Json, longest: int) -> int | None:
         is_test = self._caller.purpose == ModelCall.Purpose.CHECK
-        if is_test or not Budget.objects.over(self._caller.workspace_id, self._budget_id).exists():
+        if is_test or not _limits_over(self._caller.workspace_id, self._budget_id).exists():
             return None
         demand = Demand.of(self.model, body, longest, self._cut_at)
         try:
@@ -141,3 +142,8 @@ def endpoint_of(model: ChatModel) -> Endpoint:
     from_environment = model.source == ChatModel.Source.ENVIRONMENT
     api_key = settings.MODEL_API_KEY if from_environment else decrypt_key(model.encrypted_key)
     return Endpoint(model.base_url, model.name, api_key, settings.MODEL_TIMEOUT_SECONDS, quirks)
+
+
+@prepared
+def _limits_over(workspace_id: str, budget_id: str) -> QuerySet[Budget]:
+    return Budget.objects.over(workspace_id, budget_id)

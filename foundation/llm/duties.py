@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.llm.models import ChatModel, Duty, ModelCall
 from foundation.news import Topic, announce
+from foundation.prepared import prepared
 
 Purpose = ModelCall.Purpose
 DUTIES = {
@@ -23,7 +25,7 @@ def model_for(purpose: ModelCall.Purpose) -> ChatModel | None:
 
 
 def chosen_for(purpose: ModelCall.Purpose) -> ChatModel | None:
-    return ChatModel.objects.filter(duties__purpose=purpose).first()
+    return _on_duty(purpose=purpose).first()
 
 
 @transaction.atomic
@@ -39,3 +41,8 @@ def assign_duties(choices: Mapping[ModelCall.Purpose, ChatModel | None], *, by: 
             Duty.objects.filter(purpose=purpose).delete()
         audit(by, "assign_duty", model.id if model else "", purpose=purpose)
         announce(Topic.MODEL, model.id if model else "")
+
+
+@prepared
+def _on_duty(*, purpose: ModelCall.Purpose) -> QuerySet[ChatModel]:
+    return ChatModel.objects.filter(duties__purpose=purpose)

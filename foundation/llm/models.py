@@ -11,6 +11,7 @@ from django.utils import timezone
 from foundation.ids import Identified, IdField
 from foundation.llm.amounts import Limits, Use, month_start, next_month_start
 from foundation.llm.local.offers import RECOMMENDED, TINY
+from foundation.prepared import prepared
 
 # A call's row is committed long before it is this old, so a total up to then never changes.
 SETTLED_AFTER = timedelta(minutes=5)
@@ -21,7 +22,7 @@ class ChatModels(models.QuerySet["ChatModel"]):
         return self.filter(Q(busy_until=None) | Q(busy_until__lte=Now()), state=ChatModel.State.READY)
 
     def default(self) -> "ChatModel | None":
-        return self.filter(is_default=True).first()
+        return _default_model().first()
 
 
 class ChatModel(Identified):
@@ -312,3 +313,8 @@ class BudgetWait(models.Model):
     @property
     def least_tokens(self) -> int:
         return self.input_tokens + self.least_output
+
+
+@prepared
+def _default_model() -> ChatModels:
+    return ChatModel.objects.filter(is_default=True)

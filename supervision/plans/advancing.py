@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation import limits
@@ -11,13 +12,21 @@ from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.observing.spans import Span
+from foundation.prepared import prepared, save
 from reviews.models import Verdict
 from supervision.heirs import heir_of
-from supervision.models import Piece, Redirect, Request, Step
+from supervision.models import Decision, Piece, Redirect, Request, Step
 from supervision.plans.briefs import items_of, new_tasks
 from supervision.plans.progress import SETTLED, Plan, Stage, StepProgress
 from supervision.plans.specialists import spawn_specialist
-from supervision.requests.lifecycle import changing, lock_workspaces, require_reviewer, set_state, tell
+from supervision.requests.lifecycle import (
+    changing,
+    involve,
+    lock_workspaces,
+    require_reviewer,
+    set_state,
+    tell,
+)
 from supervision.routing.decisions import log_choice
 from tasks import states
 from tasks.inbox import create_task, withdraw_task
@@ -75,8 +84,9 @@ def retire(piece: Piece, reason: str) -> None:
 def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, str]) -> list[Piece]:
     ground, is_as_planned = plan.ground_of(step) or [], workspace == step.workspace
     workspace = heir_of(workspace)
-    step.request.involved.add(workspace)
-    Output.objects.filter(pk__in=ground).update(is_used=True)
+    involve(step.request, workspace.id)
+    if ground:
+        Output.objects.filter(pk__in=ground).update(is_used=True)
     tasks = new_tasks(step, plan, workspace, [*items.values()])
     with Span("start_step", trace=step.request.trace, step_id=step.id):
         created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
@@ -112,9 +122,9 @@ def _try_to_start(progress: StepProgress, plan: Plan) -> str:
             if chosen is None and not step.specialist_role:
                 raise Refused("No worker is chosen for it.")
             step.workspace = chosen or spawn_specialist(step)
-            step.save(update_fields=["workspace"])
+            save(step, "workspace")
             progress.pieces = start_pieces(step, plan, step.workspace, dict(enumerate(items)))
-            step.decisions.filter(task=None, workspace=step.workspace).update(task=progress.pieces[0].task)
+            _decisions_without_task(step.id, step.workspace.id).update(task_id=progress.pieces[0].task_id)
     except Refused as refusal:
         step.workspace = chosen
         return str(refusal)
@@ -188,3 +198,8 @@ def _what_is_stuck(plan: Plan) -> str:
     stuck = [f"“{each.step.title}”: {each.stage.label.lower()}." for each in plan if each.is_stuck]
     more = len(stuck) - STUCK_STEPS_NAMED
     return " ".join(stuck[:STUCK_STEPS_NAMED]) + (f" And {more} more." if more > 0 else "")
+
+
+@prepared
+def _decisions_without_task(step_id: str, workspace_id: str) -> QuerySet[Decision]:
+    return Decision.objects.filter(step=step_id, task=None, workspace=workspace_id)

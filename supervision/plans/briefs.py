@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
 from foundation import limits
 from foundation.accounts.actors import SUPERVISOR
 from foundation.errors import Refused
+from foundation.prepared import load, prepared
 from foundation.prompts import render_prompt
 from foundation.text import one_line
 from reviews.models import Verdict
@@ -45,8 +48,9 @@ def items_of(step: Step, plan: Plan) -> list[str]:
 def new_tasks(step: Step, plan: Plan, workspace: Workspace, items: list[str]) -> list[NewTask]:
     request = step.request
     materials, notes = _materials(step, plan), _earlier_notes(step, plan, workspace)
-    files: list[StoredFile] = [*request.files.filter(filename__in=step.filenames)]
+    files: list[StoredFile] = [*request.files.filter(filename__in=step.filenames)] if step.filenames else []
     files += [file for material in materials for file in material.files]
+    load(request, "budget")
     return [
         NewTask(
             _brief(step, item, materials, notes[item][-NOTES_CARRIED:]),
@@ -83,10 +87,12 @@ def _brief(step: Step, item: str, materials: list[Material], notes: list[str]) -
 def _earlier_notes(step: Step, plan: Plan, workspace: Workspace) -> defaultdict[str, list[str]]:
     """By item, what people had this worker change before what the step was built on changed."""
     ground = plan.ground_of(step)
-    pieces = step.pieces.filter(task__workspace=workspace).values_list("task_id", "item", "built_on")
+    pieces = _pieces_in(step.id, workspace.id)
     items = {task_id: item for task_id, item, built_on in pieces if built_on != ground}
+    notes: defaultdict[str, list[str]] = defaultdict(list)
+    if not items:
+        return notes
     revisions = Verdict.objects.standing().filter(task__in=items, kind=Verdict.Kind.REVISE)
-    notes = defaultdict(list)
     for verdict in revisions.exclude(by_id=SUPERVISOR.id).order_by("created_at"):
         notes[items[verdict.task_id]].append(verdict.note)
     return notes
@@ -109,3 +115,9 @@ def _materials(step: Step, plan: Plan) -> list[Material]:
         for each in before
         for one in (map(material, each.pieces) if each.pieces else [Material(each.step.title, "")])
     ]
+
+
+@prepared
+def _pieces_in(step_id: str, workspace_id: str) -> QuerySet[Piece, tuple[str, str, list[str]]]:
+    pieces = Piece.objects.filter(step=step_id, task__workspace=workspace_id)
+    return pieces.values_list("task_id", "item", "built_on")

@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 
 from django.db import models
 
+from foundation.prepared import prepared
 from supervision.models import Piece, Request, Step
 from tasks.models import Output
 from tasks.states import JUDGED, State
@@ -84,10 +85,9 @@ class Plan:
     def __init__(self, request: Request) -> None:
         self.request = request
         pieces = defaultdict(list)
-        current = Piece.objects.filter(step__request=request, replaced_at=None)
-        for piece in current.select_related("task__workspace").defer("task__brief", "task__criteria"):
+        for piece in _current_pieces(request.id):
             pieces[piece.step_id].append(piece)
-        steps = request.steps.filter(dropped_at=None).select_related("workspace")
+        steps = _current_steps(request.id)
         self._steps = {
             step.id: StepProgress(step, number, pieces[step.id]) for number, step in enumerate(steps, 1)
         }
@@ -138,3 +138,14 @@ def approved_outputs(pieces: Collection[Piece]) -> dict[str, Output]:
     ids = {piece.id: output_id for piece in pieces if (output_id := approved_output_id(piece))}
     outputs = Output.objects.in_bulk(ids.values())
     return {piece_id: outputs[output_id] for piece_id, output_id in ids.items()}
+
+
+@prepared
+def _current_steps(request_id: str) -> models.QuerySet[Step]:
+    return Step.objects.filter(request=request_id, dropped_at=None).select_related("workspace")
+
+
+@prepared
+def _current_pieces(request_id: str) -> models.QuerySet[Piece]:
+    current = Piece.objects.filter(step__request=request_id, replaced_at=None)
+    return current.select_related("task__workspace").defer("task__brief", "task__criteria")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -14,6 +15,7 @@ from foundation.errors import NotAllowed, Refused
 from foundation.leases import from_now
 from foundation.llm.budgets import forget_waits
 from foundation.news import wake
+from foundation.prepared import prepared, refresh, row_of, save
 from supervision.models import Request
 from workspaces.models import Need, lock_workspace
 
@@ -31,19 +33,24 @@ _CHANGING_FIELDS = (
 def changing(request: Request) -> Iterator[None]:
     """A transaction in which `request` is up to date, and at whose end it is saved. Not to be nested."""
     with transaction.atomic():
-        Request.objects.filter(pk=request.pk).update(pulse=F("pulse") + 1)
-        request.refresh_from_db(fields=_CHANGING_FIELDS)
+        row_of(request).update(pulse=F("pulse") + 1)
+        refresh(request, *_CHANGING_FIELDS)
         before = request.state, request.state_note, request.plan_version
         yield
-        request.save(update_fields=_CHANGING_FIELDS)
+        save(request, *_CHANGING_FIELDS)
         if before != (request.state, request.state_note, request.plan_version):
             _sync_need(request)
 
 
 def lock_workspaces(request: Request, *others: str) -> None:
     """After the request's own lock and in a fixed order, so that no two transactions wait for each other."""
-    for workspace_id in sorted({*request.involved.values_list("id", flat=True), *others}):
+    for workspace_id in sorted({*_involved_ids(request.id), *others}):
         lock_workspace(workspace_id)
+
+
+def involve(request: Request, *workspace_ids: str) -> None:
+    if new := set(workspace_ids) - set(_involved_ids(request.id)):
+        request.involved.add(*new)
 
 
 def set_state(request: Request, state: State, note: str = "") -> None:
@@ -91,7 +98,8 @@ def require_in_charge(request: Request, by: Actor) -> None:
 
 def _sync_need(request: Request) -> None:
     # A new row, because open pages notice a change of needs by their ids.
-    Need.objects.filter(subject_id=request.id, kind=Need.Kind.REQUEST).delete()
+    for need in _needs(request.id):
+        need.delete()
     if request.none_fits_at:
         return
     if request.state in _NEEDS_A_PERSON or (request.state == State.RUNNING and request.state_note):
@@ -102,3 +110,13 @@ def _sync_need(request: Request) -> None:
             role=Role.ADMIN if request.state == State.ANSWERED else Role.REVIEWER,
             owner_id="" if is_beyond else request.by_id,
         )
+
+
+@prepared
+def _involved_ids(request_id: str) -> QuerySet[Any, str]:
+    return Request.involved.through.objects.filter(request=request_id).values_list("workspace_id", flat=True)
+
+
+@prepared
+def _needs(request_id: str) -> QuerySet[Need]:
+    return Need.objects.filter(subject_id=request_id, kind=Need.Kind.REQUEST)

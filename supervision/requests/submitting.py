@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
@@ -11,8 +12,9 @@ from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.budgets import Limits, open_request_budget
 from foundation.observing.spans import Span
+from foundation.prepared import prepared
 from foundation.text import one_line
-from supervision.models import Request, Step
+from supervision.models import Piece, Request, RequestFile, Step
 from supervision.plans.advancing import acting_on, advance
 from supervision.plans.editing import remainder_of, replace_remainder
 from supervision.plans.progress import Plan
@@ -96,13 +98,12 @@ def hand_over(
         rationale=rationale,
         confidence=confidence,
         gets_request=True,
-        filenames=list(request.files.values_list("filename", flat=True)),
+        filenames=[file.filename for file in files_of(request.id)],
     )
     replace_remainder(plan, [each.id for each in plan.steps], [step])
     set_state(request, State.RUNNING)
     advance(request)
-    piece = step.pieces.first()
-    return step, piece.task if piece else None
+    return step, _tasks_of(step.id).first()
 
 
 def ask_for_plan(request: Request, note: str = "", *, by: Actor) -> None:
@@ -144,3 +145,13 @@ def _keep_files(request: Request, files: Sequence[File]) -> None:
             )
         names.add(name)
         request.files.create(**stored_fields(file))
+
+
+@prepared
+def files_of(request_id: str) -> QuerySet[RequestFile]:
+    return RequestFile.objects.filter(request=request_id)
+
+
+@prepared
+def _tasks_of(step_id: str) -> QuerySet[Task]:
+    return Task.objects.filter(pk__in=Piece.objects.filter(step=step_id).values("task"))

@@ -17,6 +17,7 @@ from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import ChatRequest, Completion, Failure, ModelError
 from foundation.observing.spans import Span, annotate
+from foundation.prepared import prepared
 from supervision.models import Request
 from supervision.plans.advancing import advance
 from supervision.plans.editing import replace_remainder
@@ -45,11 +46,11 @@ class _Overtaken(Exception):
 
 
 def think_on_next_request() -> bool:
-    request = Request.objects.filter(think_at__lte=Now()).order_by("think_at").first()
+    request = _due().first()
     if request is None:
         return False
     claim = {"think_turn": F("think_turn") + 1, "failed_attempts": F("failed_attempts") + 1}
-    if _ours(request).filter(think_at__lte=Now()).update(think_at=lease_end(), **claim):
+    if _still_due(request.id, request.think_turn).update(think_at=lease_end(), **claim):
         request.think_turn, request.failed_attempts = request.think_turn + 1, request.failed_attempts + 1
         ours = _ours(request)
         with (
@@ -65,6 +66,16 @@ def think_on_next_request() -> bool:
 
 def _ours(request: Request) -> QuerySet[Request]:
     return Request.objects.filter(pk=request.pk, think_turn=request.think_turn)
+
+
+@prepared
+def _due() -> QuerySet[Request]:
+    return Request.objects.filter(think_at__lte=Now()).order_by("think_at")
+
+
+@prepared
+def _still_due(request_id: str, turn: int) -> QuerySet[Request]:
+    return Request.objects.filter(pk=request_id, think_turn=turn, think_at__lte=Now())
 
 
 @contextmanager

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from foundation.llm.models import ChatModel
+from foundation.prepared import prepared
 from reviews.models import Verdict
 from reviews.scorecards import WINDOW, Record, records_of
 from tasks.models import Task
@@ -38,8 +40,7 @@ class Standing:
 
 def standings_of(workspaces: Sequence[Workspace]) -> dict[str, Standing]:
     ids = [workspace.id for workspace in workspaces]
-    tasks = Task.objects.filter(workspace__in=ids, state__in={*_AHEAD, *COUNTED_FOR_REVIEW_LIMIT})
-    rows = tasks.values_list("workspace_id", "state").annotate(count=Count("*"))
+    rows = _counts(workspace_ids=frozenset(ids))
     counts = Counter({(workspace_id, state): count for workspace_id, state, count in rows})
     records, default = records_of(ids), ChatModel.objects.default()
     is_any_outside = any(workspace.is_external for workspace in workspaces)
@@ -85,3 +86,9 @@ def _advantage(chosen: Workspace, ours: Standing, theirs: Standing) -> str:
     if ours.queue < theirs.queue:
         reasons.append(f"the shorter queue ({ours.queue} against {theirs.queue})")
     return f", but {chosen} has {' and '.join(reasons)}" if reasons else ""
+
+
+@prepared
+def _counts(*, workspace_ids: frozenset[str]) -> QuerySet[Task, Any]:
+    tasks = Task.objects.filter(workspace__in=workspace_ids, state__in={*_AHEAD, *COUNTED_FOR_REVIEW_LIMIT})
+    return tasks.values_list("workspace_id", "state").annotate(count=Count("*"))

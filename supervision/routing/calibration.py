@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from django.db.models import Avg, Count, Q
+from django.db.models import Avg, Count, Q, QuerySet
 
+from foundation.prepared import prepared
 from foundation.statistics import Rate
 from supervision.models import Guess
 
@@ -41,8 +42,7 @@ def log_odds(chance: float) -> float:
 
 def calibration_of(made_with: str) -> Calibration:
     """Platt scaling with a prior, from the latest outcomes. Two numbers are quick enough to fit each time."""
-    checked = Guess.objects.filter(made_with=made_with, was_right__isnull=False).order_by("-id")
-    rows = np.array(list(checked.values_list("odds", "was_right")[:OUTCOMES_USED]), float).reshape(-1, 2)
+    rows = np.array(list(_latest_outcomes(made_with)), float).reshape(-1, 2)
     inputs = np.column_stack([rows[:, 0].clip(-_LONGEST_ODDS, _LONGEST_ODDS), np.ones(len(rows))])
     fit = _PRIOR.copy()
     for _ in range(50):
@@ -79,3 +79,9 @@ def reliability() -> dict[str, list[Band]]:
                 Band(round(100 * low), round(100 * high), round(100 * stated), Rate(right, count))
             )
     return dict(sorted(bands.items()))
+
+
+@prepared
+def _latest_outcomes(made_with: str) -> QuerySet[Guess, tuple[float, bool | None]]:
+    checked = Guess.objects.filter(made_with=made_with, was_right__isnull=False).order_by("-id")
+    return checked.values_list("odds", "was_right")[:OUTCOMES_USED]

@@ -6,9 +6,10 @@ Learning from routes that nobody reviewed would only confirm the router's own mi
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, Q, QuerySet
 
 from foundation.accounts.actors import SUPERVISOR
+from foundation.prepared import prepared
 from reviews.models import Verdict
 from supervision.heirs import heir_of
 from supervision.models import Decision, Guess, Piece, Redirect, Sample
@@ -26,6 +27,25 @@ class _Finding:
     source: Sample.Source
     # A choice is a sample at once, but is not its own outcome.
     is_outcome: bool = True
+
+
+def may_teach(task: Task) -> bool:
+    """False for a task that nobody has judged, moved or placed, which is most of them when they report."""
+    return _if_handled(task.id).exists()
+
+
+@prepared
+def _if_handled(task_id: str) -> QuerySet[Task]:
+    steps = Piece.objects.filter(task=task_id).values("step")
+    choices = Decision.objects.filter(decider__in=(Decision.Decider.PERSON, Decision.Decider.PROPOSAL))
+    signs = (
+        Verdict.objects.filter(task=task_id),
+        Redirect.objects.filter(Q(source=task_id) | Q(target=task_id)),
+        Sample.objects.filter(task=task_id),
+        choices.filter(task=task_id),
+        choices.filter(step__in=steps),
+    )
+    return Task.objects.filter(Q(*map(Exists, signs), _connector=Q.OR), pk=task_id)
 
 
 @transaction.atomic

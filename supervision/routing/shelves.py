@@ -10,14 +10,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from numpy.typing import NDArray
 
 from foundation.llm.embeddings import Embedder, Vectors
 from foundation.llm.similarity.languages import FOREIGN_STOP_WORDS
 from foundation.llm.similarity.words import plain_words, stem
+from foundation.prepared import prepared
 from supervision.models import Sample
 from supervision.routing.texts import gist, phrases_of
 from supervision.routing.vectors import embed_samples, mission_vectors
@@ -98,14 +100,19 @@ _lock = threading.Lock()
 
 
 def shelves_of(workspaces: Sequence[Workspace], model: Embedder | None) -> list[Shelf]:
-    samples = Sample.objects.filter(workspace__in=[workspace.id for workspace in workspaces])
-    rows = samples.values_list("workspace_id").annotate(Count("id"), Sum("id"))
+    rows = _totals(workspace_ids=frozenset(workspace.id for workspace in workspaces))
     totals = {workspace_id: (count, int(total)) for workspace_id, count, total in rows}
     with _lock:
         if stale := [each for each in workspaces if not _is_fresh(each, model, totals.get(each.id, (0, 0)))]:
             _forget_all_but(workspaces)
             _refresh(stale, model)
         return [_kept[workspace.id].shelf for workspace in workspaces]
+
+
+@prepared
+def _totals(*, workspace_ids: frozenset[str]) -> QuerySet[Sample, Any]:
+    samples = Sample.objects.filter(workspace__in=workspace_ids)
+    return samples.values_list("workspace_id").annotate(Count("id"), Sum("id"))
 
 
 def _is_fresh(workspace: Workspace, model: Embedder | None, totals: tuple[int, int]) -> bool:

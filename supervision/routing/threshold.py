@@ -1,10 +1,12 @@
 """How sure is sure enough."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
+from foundation.prepared import prepared
 from supervision.models import RoutingRules
 
 DEFAULT = 0.85
@@ -12,7 +14,7 @@ LOWEST = 0.3
 
 
 def threshold() -> float:
-    rules = RoutingRules.objects.first()
+    rules = _rules().first()
     return rules.threshold if rules else DEFAULT
 
 
@@ -24,3 +26,8 @@ def set_threshold(value: float, *, by: Actor) -> None:
         raise Refused(f"The threshold must be between {LOWEST} and 1.", field="threshold")
     RoutingRules.objects.update_or_create(pk=1, defaults={"threshold": value})
     audit(by, "set_routing_threshold", "", threshold=value)
+
+
+@prepared
+def _rules() -> QuerySet[RoutingRules]:
+    return RoutingRules.objects.all()

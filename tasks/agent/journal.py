@@ -6,12 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from django.db.models import QuerySet
+
 from foundation import limits
 from foundation.accounts.actors import SYSTEM
-from foundation.leases import release_connection
+from foundation.leases import count_held, release_connection
 from foundation.llm.calls import Meter
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import Json, Message, ToolCall
+from foundation.prepared import prepared
 from foundation.prompts import render_prompt
 from tasks import runs
 from tasks.agent.clearance import permission_for
@@ -26,6 +29,7 @@ from tasks.tools.calling import Result, Use
 from workspaces.models import MemoryVersion
 
 DRAFT_SECONDS = 0.4
+DRAFTS_A_SECOND = 100
 # At most: the request for permission, its answer, the start, a long result and its first part.
 EVENTS_A_CALL = 5
 
@@ -64,11 +68,11 @@ class RunJournal(Meter):
             self._recalled += versions
 
     def conversation(self) -> list[Message]:
-        self._events = list(self._run.task.events.filter(kind__in=SPOKEN).select_related("output"))
+        self._events = list(_spoken(self._run.task_id))
         return conversation(self._events, self._run.workspace.shape.answer_format)
 
     def open_calls(self) -> list[ToolCall]:
-        self._reply, calls = last_reply(self._run.task.events.filter(kind__in=SPOKEN).defer("text"))
+        self._reply, calls = last_reply(_outline(self._run.task_id, kinds=SPOKEN))
         return calls
 
     def sending(self, body: Json) -> None:
@@ -76,7 +80,7 @@ class RunJournal(Meter):
         examples = sum(bool(version.output) for version in self._recalled)
         counts = {"lessons": len(self._recalled) - examples, "examples": examples}
         self._append(Event.Kind.PROMPT, record, run=self._run.id, model=str(self.model), **counts)
-        self._draft = ""
+        self._draft, self._shown_at = "", time.monotonic()
         super().sending(body)
 
     def streamed(self, text: str, reasoning: str) -> None:
@@ -85,7 +89,7 @@ class RunJournal(Meter):
         if piece := text or reasoning:
             so_far = self._draft if self._draft_is_reasoning == (not text) else ""
             self._draft, self._draft_is_reasoning = (so_far + piece)[-runs.DRAFT_CHARACTERS :], not text
-        if self._draft != self._shown_draft and time.monotonic() - self._shown_at >= DRAFT_SECONDS:
+        if self._draft != self._shown_draft and time.monotonic() - self._shown_at >= _draft_seconds():
             runs.show_draft(self._run, self._draft, is_reasoning=self._draft_is_reasoning)
             release_connection()
             self._shown_draft, self._shown_at = self._draft, time.monotonic()
@@ -129,8 +133,8 @@ class RunJournal(Meter):
         return self._append(Event.Kind.LONG_RESULT, text).seq
 
     def long_result_numbers(self) -> list[int]:
-        events = self._run.task.events.filter(kind__in=(Event.Kind.LONG_RESULT, Event.Kind.UNDO))
-        return [event.seq for event in without_undone(events.defer("text"))]
+        events = _outline(self._run.task_id, kinds=(Event.Kind.LONG_RESULT, Event.Kind.UNDO))
+        return [event.seq for event in without_undone(events)]
 
     def long_result(self, number: int) -> str:
         return self._run.task.events.get(seq=number).text
@@ -141,14 +145,14 @@ class RunJournal(Meter):
 
     def finish(self, outcome: Answer | Question) -> bool:
         with runs.writing(self._run) as task:
-            if task.events.filter(kind=Event.Kind.MESSAGE, seq__gt=self._read_up_to).exists():
+            if _messages_after(task.id, self._read_up_to).exists():
                 self._record_reply(outcome.text)
                 return False
             if isinstance(outcome, Question):
                 runs.ask_question(self._run, outcome.text)
             else:
                 text, remarks = split_remarks(outcome.text)
-                runs.submit_output(
+                runs.hand_in(
                     self._run, Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
                 )
         return True
@@ -175,3 +179,23 @@ class RunJournal(Meter):
     def _append(self, kind: Event.Kind, text: str, **data: Any) -> Event:
         with runs.writing(self._run) as task:
             return append_event(task, kind, text, by=self._run.worker, **data)
+
+
+def _draft_seconds() -> float:
+    """Longer when this process has many runs, whose live text would otherwise keep the database busy."""
+    return max(DRAFT_SECONDS, count_held() / DRAFTS_A_SECOND)
+
+
+@prepared
+def _spoken(task_id: str) -> QuerySet[Event]:
+    return Event.objects.filter(task=task_id, kind__in=SPOKEN).select_related("output")
+
+
+@prepared
+def _outline(task_id: str, *, kinds: tuple[Event.Kind, ...]) -> QuerySet[Event]:
+    return Event.objects.filter(task=task_id, kind__in=kinds).defer("text")
+
+
+@prepared
+def _messages_after(task_id: str, seq: int) -> QuerySet[Event]:
+    return Event.objects.filter(task=task_id, kind=Event.Kind.MESSAGE, seq__gt=seq)

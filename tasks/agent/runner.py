@@ -16,9 +16,9 @@ from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.budget_waits import resume_what_has_room
-from tasks.file_texts import with_files
+from tasks.file_texts import attachments_of, with_files
 from tasks.models import Run
-from tasks.queue import claim_next_run
+from tasks.queue import claim_next_run, wake_if_ready
 from tasks.tools.contract import Workbench
 from tasks.tools.memory_search import SEARCH_RESULTS
 from tasks.tools.offering import tools_for
@@ -35,6 +35,8 @@ def run_next_task() -> bool:
     if claim is None:
         return False
     run, model = claim
+    # So one thread wakes the next, in whichever process.
+    wake_if_ready()
     with suppress(runs.RunLost), holding(lambda: runs.renew(run), lambda: _release(run.id)) as lost:
         try:
             with run_span(run):
@@ -72,7 +74,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         workspace,
         model,
         lost,
-        lambda: list(run.task.attachments.all()),
+        lambda: list(attachments_of(run.task_id)),
         journal.keep_file,
         memory,
         search,

@@ -13,6 +13,7 @@ from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from foundation.llm.models import Budget
 from foundation.llm.types import Ending
+from foundation.prepared import prepared
 from foundation.searching import mentions
 from tasks.models.origins import Sourced
 from tasks.states import AWAITING_DRAW, AWAITING_VERDICT, UNFINISHED, Move, State
@@ -146,7 +147,9 @@ class Task(Identified, Signed, Sourced):
     def live_run(self) -> "Run | None":
         if self.state not in (State.QUEUED, State.RUNNING):
             return None
-        return self.runs.filter(ended_at=None).first()
+        if run := _live_runs(self.id).first():
+            run.task = self
+        return run
 
     @property
     def is_unfinished(self) -> bool:
@@ -298,3 +301,8 @@ class Event(Signed):
     class Meta:
         ordering = ["seq"]
         constraints = [models.UniqueConstraint(fields=["task", "seq"], name="one_event_a_seq")]
+
+
+@prepared
+def _live_runs(task_id: str) -> Runs:
+    return Run.objects.live().filter(task=task_id)

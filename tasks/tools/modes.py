@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from django.db.models import QuerySet
 
+from foundation.prepared import prepared
 from tasks.tools.catalog import CATALOG
 from tasks.tools.questions import ASK_QUESTION
 from workspaces.models import ServerTool, ToolMode, Workspace
@@ -48,5 +49,9 @@ def store_mode(workspace: Workspace, names: Collection[str], mode: ToolMode) -> 
 
 
 def _chosen(workspace: Workspace) -> dict[str, str]:
-    chosen: dict[str, str] = Workspace.objects.values_list("tool_modes", flat=True).get(pk=workspace.pk)
-    return chosen
+    return _stored_modes(workspace.id).get()
+
+
+@prepared
+def _stored_modes(workspace_id: str) -> QuerySet[Workspace, dict[str, str]]:
+    return Workspace.objects.filter(pk=workspace_id).order_by().values_list("tool_modes", flat=True)

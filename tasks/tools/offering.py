@@ -4,15 +4,18 @@ import json
 from dataclasses import replace
 from functools import partial
 
+from django.db.models import QuerySet
+
 from foundation.llm.quirks import NO_TOOLS
 from foundation.llm.types import Json, ToolSpec
+from foundation.prepared import prepared
 from foundation.prompts import render_prompt
 from tasks.tools.catalog import CATALOG
 from tasks.tools.contract import BuiltIn, Tool, Workbench
-from tasks.tools.modes import built_in_modes, server_tools
+from tasks.tools.modes import built_in_modes
 from tasks.tools.questions import ASK_QUESTION
 from tasks.tools.servers.sessions import Sessions
-from workspaces.models import ToolMode
+from workspaces.models import ServerTool, ToolMode
 from workspaces.shapes import ShapeKind
 
 
@@ -50,7 +53,7 @@ def _from_servers(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
             partial(sessions.call, each) if sessions else _not_run,
             needs_permission=each.mode == ToolMode.ASK,
         )
-        for each in server_tools(bench.workspace).exclude(mode=ToolMode.DENY).select_related("server")
+        for each in _not_denied(bench.workspace.id)
     ]
 
 
@@ -63,3 +66,9 @@ def _can_use(tool: BuiltIn, bench: Workbench) -> bool:
 
 def _not_run(arguments: Json) -> str:
     return render_prompt("worker/tool_not_run")
+
+
+@prepared
+def _not_denied(workspace_id: str) -> QuerySet[ServerTool]:
+    tools = ServerTool.objects.filter(server__workspace=workspace_id)
+    return tools.exclude(mode=ToolMode.DENY).select_related("server")

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 
+from django.db.models import QuerySet
+
 from foundation import limits
 from foundation.documents import Kind
 from foundation.llm.types import Json
+from foundation.prepared import prepared
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
 from tasks.file_texts import by_label, text_of, whole_lines
-from tasks.models import StoredFile
+from tasks.models import ReferenceFile, StoredFile
 from tasks.reference.searching import search_reference
 from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench, one_text
 from workspaces.models import ToolMode
@@ -42,7 +45,7 @@ def _offer_reading(bench: Workbench) -> Offer | None:
         end = start + len(part)
         return render_prompt("worker/file_part", name=name, text=text, part=part, start=start, end=end)
 
-    has_files = bench.files() or bench.workspace.reference_files.exists()
+    has_files = bench.files() or _first_references(bench.workspace.id).first()
     return Offer(render_prompt("worker/read_file"), _PARAMETERS, read) if has_files else None
 
 
@@ -51,7 +54,7 @@ def _offer_search(bench: Workbench) -> Offer | None:
         found = search_reference(bench.workspace, arguments["query"])
         return render_prompt("worker/reference_results", found=found)
 
-    if not (names := [file.label for file in bench.workspace.reference_files.all()[: NAMES_SHOWN + 1]]):
+    if not (names := [file.label for file in _first_references(bench.workspace.id)]):
         return None
     description = render_prompt(
         "worker/search_reference", names=names[:NAMES_SHOWN], has_more=len(names) > NAMES_SHOWN
@@ -94,3 +97,8 @@ SEARCH = BuiltIn(
     serves_choices=True,
     build=_offer_search,
 )
+
+
+@prepared
+def _first_references(workspace_id: str) -> QuerySet[ReferenceFile]:
+    return ReferenceFile.objects.filter(workspace=workspace_id)[: NAMES_SHOWN + 1]

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from django.db import connection
+from django.db.models import QuerySet
 
 from foundation.leases import release_connection
 from foundation.llm.embeddings import Embeds
 from foundation.llm.similarity import content_words
 from foundation.llm.similarity.postings import Rows, codes_of
+from foundation.prepared import prepared
 from workspaces.memory.shelves import Card, Shelf
 from workspaces.memory.sizes import part_given, tokens_in
 from workspaces.models import MemoryItem, MemoryVersion, pulse_of
@@ -100,15 +102,15 @@ def _caught_up(
     made_with = (model.name, model.dimensions) if model else ("", 0)
     # Read before the items, so that one which changes meanwhile is read again next time.
     pulse = pulse_of(workspace_id)
-    items = MemoryItem.objects.filter(workspace=workspace_id)
     # A pulse falls only when the database is restored from a backup.
     if old is None or old.made_with != made_with or pulse < old.pulse:
-        shelf, ids = Shelf(made_with[1]), list(items.active().filter(kind=kind).values_list("id", flat=True))
+        active = MemoryItem.objects.active().filter(workspace=workspace_id, kind=kind)
+        shelf, ids = Shelf(made_with[1]), list(active.values_list("id", flat=True))
     elif pulse == old.pulse:
         return old
     else:
         # Given the kind as well, SQLite would choose the wrong index.
-        changed = items.filter(stamp__gt=old.pulse).values_list("id", "kind")
+        changed = _changed_since(workspace_id, old.pulse)
         shelf, ids = old.shelf, [item_id for item_id, its_kind in changed if its_kind == kind]
     cards: dict[str, Card | None] = dict.fromkeys(ids)
     for start in range(0, len(ids), _READ_AT_ONCE):
@@ -128,3 +130,8 @@ def _cards(ids: Sequence[str], model: Embeds | None) -> Iterator[tuple[str, Card
         words = codes_of(() if is_embedded and output else content_words(part_given(text, output)))
         tokens = tokens_in(text, output)
         yield item_id, Card(version, created.timestamp(), tokens, is_pinned, is_provisional, words, vector)
+
+
+@prepared
+def _changed_since(workspace_id: str, pulse: int) -> QuerySet[MemoryItem, tuple[str, str]]:
+    return MemoryItem.objects.filter(workspace=workspace_id, stamp__gt=pulse).values_list("id", "kind")

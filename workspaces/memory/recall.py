@@ -4,12 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
+from django.db.models import QuerySet
 
 from foundation.leases import release_connection
 from foundation.llm.embeddings import Embeds, embedder, loaded_embedder
 from foundation.llm.recent_vectors import remembering
 from foundation.llm.similarity.postings import Rows
 from foundation.llm.similarity.ranking import relevance_among
+from foundation.prepared import prepared
 from workspaces.memory.index import shelf_of, versions_on
 from workspaces.memory.nearest import Examples
 from workspaces.memory.shelves import Shelf
@@ -32,7 +34,7 @@ class Recall:
 def recall(workspace: Workspace, task_text: str, *, without: Collection[str] = ()) -> Recall:
     """Lessons may take half of the budget, or all of it where there are no examples.
     `without` holds the ids of items to leave out."""
-    has_examples = workspace.keeps_examples and workspace.memory.examples().active().exists()
+    has_examples = workspace.keeps_examples and _examples(workspace.id).exists()
     examples = Examples(workspace, _embedder(), without) if has_examples else None
     budget = workspace.recall_tokens
     for_lessons = budget - min(budget // 2, examples.most_tokens() if examples else 0)
@@ -100,3 +102,8 @@ def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -
     release_connection()
     scores = relevance_among(text, shelf.postings.only(rows), len(rows), shelf.vectors(rows), model)
     return shelf, rows, rows[(-scores).argsort(kind="stable")]
+
+
+@prepared
+def _examples(workspace_id: str) -> QuerySet[MemoryItem]:
+    return MemoryItem.objects.filter(workspace=workspace_id).examples().active()

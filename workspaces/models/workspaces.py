@@ -11,7 +11,10 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import Signed, User
 from foundation.ids import Identified
 from foundation.llm.models import ChatModel
+from foundation.prepared import prepared
 from workspaces.shapes import Shape, ShapeKind
+
+_NEXT_PULSE = F("pulse") + 1
 
 
 class Workspaces(models.QuerySet["Workspace"]):
@@ -31,7 +34,7 @@ class Workspaces(models.QuerySet["Workspace"]):
 
     def touch(self) -> None:
         """Tell open pages that something has changed."""
-        self.update(pulse=F("pulse") + 1)
+        self.update(pulse=_NEXT_PULSE)
 
     def cursor(self) -> str:
         """A value that changes whenever anything in these workspaces does."""
@@ -119,7 +122,7 @@ class Workspace(Identified):
 
     @property
     def mission(self) -> "Mission":
-        return self.missions.get(version=self.mission_version)
+        return _mission(self.id, self.mission_version).get()
 
     @property
     def shape(self) -> Shape:
@@ -133,11 +136,11 @@ class Workspace(Identified):
 def lock_workspace(workspace_id: str) -> None:
     """Every change inside a workspace begins with this, so its changes happen one at a time on both
     databases, locks are always taken in one order, and its pulse rises in the order of commits."""
-    Workspace.objects.filter(pk=workspace_id).touch()
+    _with_id(workspace_id).update(pulse=_NEXT_PULSE)
 
 
 def pulse_of(workspace_id: str) -> int:
-    return Workspace.objects.values_list("pulse", flat=True).get(pk=workspace_id)
+    return _pulse(workspace_id).get()
 
 
 class Mission(Signed):
@@ -170,3 +173,18 @@ class AllowedTool(Signed):
     class Meta:
         ordering = ["name"]
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_allowance_a_tool")]
+
+
+@prepared
+def _with_id(workspace_id: str) -> Workspaces:
+    return Workspace.objects.filter(pk=workspace_id).order_by()
+
+
+@prepared
+def _pulse(workspace_id: str) -> models.QuerySet[Workspace, int]:
+    return Workspace.objects.filter(pk=workspace_id).order_by().values_list("pulse", flat=True)
+
+
+@prepared
+def _mission(workspace_id: str, version: int) -> models.QuerySet[Mission]:
+    return Mission.objects.filter(workspace=workspace_id, version=version)

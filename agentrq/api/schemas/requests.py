@@ -22,6 +22,7 @@ from agentrq.api.schemas.outputs import File, Output
 from supervision import models
 from supervision.plans.progress import Plan, Stage, StepProgress
 from supervision.requests.answers import answer_of
+from supervision.requests.submitting import files_of
 
 _STATES = ", ".join(models.Request.State.values)
 
@@ -130,7 +131,7 @@ class Request(RequestSummary):
             plan_version=request.plan_version,
             steps=[Step.of(each) for each in plan],
             brief=request.text,
-            attachments=[File.of(file) for file in request.files.all()],
+            attachments=[File.of(file) for file in files_of(request.id)],
         )
 
 

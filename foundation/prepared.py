@@ -1,0 +1,196 @@
+"""Queries that are turned into SQL once. Django takes several times longer to write one than to run it.
+
+For the queries that every task or poll makes. Everywhere else, a plain queryset reads better.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, wraps
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+from django.core.exceptions import EmptyResultSet
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.db.models import Expression, Field, Model, QuerySet
+from django.db.models.sql import UpdateQuery
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Sql = tuple[str, tuple[object, ...]]
+STATEMENTS_KEPT = 1000
+
+
+def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, "Rows[T]"]:
+    """`build` is called once, so it must take the time from the database and read no setting.
+
+    Positional arguments are texts or numbers that it may only compare with columns: it gets stand-ins for
+    them. Keyword arguments reach it as they are, and each set of them makes another statement.
+    """
+
+    @wraps(build)
+    def rows(*arguments: P.args, **fixed: P.kwargs) -> Rows[T]:
+        return Rows(_Shape(build, len(arguments), tuple(fixed.items())), arguments)
+
+    return rows
+
+
+class Rows(Generic[T]):
+    """Like a queryset that can no longer be narrowed. Each method asks the database."""
+
+    def __init__(self, shape: "_Shape", arguments: tuple[object, ...]) -> None:
+        self._shape, self._arguments = shape, arguments
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._read(_whole))
+
+    def first(self) -> T | None:
+        """In the query's own order, if it has one."""
+        return next(iter(self._read(_first)), None)
+
+    def get(self) -> T:
+        if not (found := self._read(_first)):
+            raise self._shape.queryset().model.DoesNotExist
+        return found[0]
+
+    def exists(self) -> bool:
+        return bool(self._read(_any))
+
+    def update(self, **changes: object) -> int:
+        """An expression becomes part of the statement. Give a related row by its id."""
+        plain = {name: value for name, value in changes.items() if not hasattr(value, "resolve_expression")}
+        computed = tuple((name, value) for name, value in changes.items() if name not in plain)
+        sql, fields = _update(self._shape, tuple(plain), computed)
+        connection = connections[DEFAULT_DB_ALIAS]
+        values = [field.get_db_prep_save(plain[name], connection) for name, field in fields.items()]
+        with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
+            cursor.execute(*_filled(sql, (*self._arguments, *values)))
+            return int(cursor.rowcount)
+
+    def _read(self, narrow: Callable[[Any], Any]) -> list[T]:
+        if (compiled := _select(self._shape, narrow)) is None:
+            return []
+        # Copies, since threads share the originals. Django then runs the SQL and makes the rows as ever.
+        queryset, compiler = _shallow(compiled.queryset), _shallow(compiled.compiler)
+        compiler.connection = connections[DEFAULT_DB_ALIAS]
+        sql = _filled(compiled.sql, self._arguments)
+        compiler.as_sql = lambda: sql
+        queryset._query = _shallow(queryset.query)
+        queryset._query.get_compiler = lambda *arguments, **options: compiler
+        return list(queryset._iterable_class(queryset))
+
+
+def row_of(row: Model) -> Rows[Any]:
+    return _by_key(row.pk, model=type(row))
+
+
+def save(row: Model, *names: str) -> None:
+    """As `save(update_fields=names)`, for fields that do not set themselves."""
+    columns = [_field(type(row), name).attname for name in names]
+    row_of(row).update(**{column: getattr(row, column) for column in columns})
+
+
+def refresh(row: Model, *names: str) -> None:
+    """As `refresh_from_db`: these fields, or all that are loaded. Their related rows are read again too."""
+    fields = [_field(type(row), name) for name in names]
+    if not names:
+        fields = [field for field in row._meta.concrete_fields if field.attname in vars(row)]
+        row._state.fields_cache.clear()
+        vars(row).pop("_prefetched_objects_cache", None)
+    columns = tuple(field.attname for field in fields)
+    vars(row).update(zip(columns, _values(row.pk, model=type(row), columns=columns).get(), strict=True))
+    for field in fields:
+        row._state.fields_cache.pop(field.name, None)
+
+
+def load(row: Model, name: str) -> None:
+    """Reads a related row now, which its first use would otherwise do."""
+    field = _field(type(row), name)
+    if name not in row._state.fields_cache and (key := getattr(row, field.attname)) is not None:
+        row._state.fields_cache[name] = _by_key(key, model=cast(type[Model], field.related_model)).get()
+
+
+@prepared
+def _by_key(key: object, *, model: type[Model]) -> QuerySet[Any]:
+    return model._base_manager.filter(pk=key).order_by()
+
+
+@prepared
+def _values(key: object, *, model: type[Model], columns: tuple[str, ...]) -> QuerySet[Any, tuple[Any, ...]]:
+    return model._base_manager.filter(pk=key).order_by().values_list(*columns)
+
+
+class _Argument(Expression):
+    def __init__(self, position: int, output_field: "Field[Any, Any] | None" = None) -> None:
+        super().__init__(output_field)
+        self.position = position
+
+    def as_sql(self, compiler: object, connection: object) -> tuple[str, Any]:
+        return "%s", [self]
+
+
+@dataclass(frozen=True)
+class _Shape:
+    build: Callable[..., QuerySet[Any, Any]]
+    arguments: int
+    fixed: tuple[tuple[str, Hashable], ...]
+
+    def queryset(self) -> Any:
+        return self.build(*map(_Argument, range(self.arguments)), **dict(self.fixed))
+
+
+@dataclass(frozen=True)
+class _Select:
+    queryset: Any
+    compiler: Any
+    sql: Sql
+
+
+@lru_cache(STATEMENTS_KEPT)
+def _select(shape: _Shape, narrow: Callable[[Any], Any]) -> _Select | None:
+    """None if no row can match."""
+    queryset = narrow(shape.queryset())
+    compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+    try:
+        return _Select(queryset, compiler, compiler.as_sql())
+    except EmptyResultSet:
+        return None
+
+
+@lru_cache(STATEMENTS_KEPT)
+def _update(
+    shape: _Shape, plain: tuple[str, ...], computed: tuple[tuple[str, Hashable], ...]
+) -> tuple[Sql, dict[str, "Field[Any, Any]"]]:
+    queryset = shape.queryset()
+    fields = {name: _field(queryset.model, name) for name in plain}
+    stand_ins = {name: _Argument(place, fields[name]) for place, name in enumerate(plain, shape.arguments)}
+    query = queryset.query.chain(UpdateQuery)
+    query.add_update_values(stand_ins | dict(computed))
+    return query.get_compiler(DEFAULT_DB_ALIAS).as_sql(), fields
+
+
+def _whole(queryset: Any) -> Any:
+    return queryset
+
+
+def _first(queryset: Any) -> Any:
+    return queryset[:1]
+
+
+def _any(queryset: Any) -> Any:
+    return queryset.order_by().values_list("pk")[:1]
+
+
+def _filled(sql: Sql, arguments: tuple[object, ...]) -> tuple[str, list[Any]]:
+    return sql[0], [arguments[each.position] if type(each) is _Argument else each for each in sql[1]]
+
+
+def _field(model: type[Model], name: str) -> "Field[Any, Any]":
+    field = model._meta.get_field(name)
+    assert isinstance(field, Field)
+    return field
+
+
+def _shallow(original: Any) -> Any:
+    """`copy` would run a queryset."""
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original))
+    return twin

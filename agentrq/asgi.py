@@ -2,13 +2,16 @@ import asyncio
 import os
 from importlib import import_module
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 
 from agentrq.body_limit import Message, Receive, Send, limit_body
+from agentrq.handler import OneThreadHandler
 from agentrq.http_spans import observed
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentrq.settings")
-_pages = limit_body(get_asgi_application())
+_files = limit_body(get_asgi_application())
+_pages = limit_body(OneThreadHandler())
 
 
 @observed
@@ -17,5 +20,7 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         # The SDK takes a second to import, which a start need not wait for.
         mcp = await asyncio.to_thread(import_module, "agentrq.mcp.endpoint")
         await mcp.endpoint(scope, receive, send)
+    elif scope["type"] != "http" or scope["path"].startswith(settings.STATIC_URL):
+        await _files(scope, receive, send)
     else:
         await _pages(scope, receive, send)

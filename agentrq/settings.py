@@ -13,6 +13,8 @@ DATABASES = {"default": env.database(DATA_DIR)}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # Always, since an erasure cannot find the copies that earlier updates left in free space.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA secure_delete=ON"
+    # A new connection reads the whole schema, so threads keep theirs for so many seconds, or jobs.
+    DATABASES["default"]["CONN_MAX_AGE"] = CELERY_DB_REUSE_MAX = 600
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
 SECRET_KEY = env.text("AGENTRQ_SECRET_KEY") or env.stored_secret(DATA_DIR)
 SECRET_KEY_FALLBACKS = env.words("AGENTRQ_OLD_SECRET_KEYS")
@@ -74,7 +76,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "agentrq.handler.StaticFiles",
     "csp.middleware.CSPMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -121,6 +123,7 @@ SERVESTATIC_USE_MANIFEST = False
 
 # Accounts and security
 
+SESSION_ENGINE = "foundation.accounts.sessions"
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
@@ -154,11 +157,10 @@ CONTENT_SECURITY_POLICY = {
 # Celery. A message is only a wake-up call, so none is acknowledged late, retried or given a result.
 
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
-CELERY_BROKER_TRANSPORT_OPTIONS = (
-    {"socket_connect_timeout": 1, "socket_timeout": 5, "max_retries": 0}
-    if REDIS_URL
-    else {"polling_interval": 0.01}
-)
+if REDIS_URL:
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 5, "max_retries": 0}
+else:
+    CELERY_BROKER_TRANSPORT = "agentrq.broker:Transport"
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False

@@ -10,7 +10,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
-from django.db.models import Expression, Field, Model, QuerySet
+from django.db.models import Expression, Field, Model, QuerySet, Value
 from django.db.models.sql import UpdateQuery
 
 P = ParamSpec("P")
@@ -76,6 +76,12 @@ class Rows(Generic[T]):
         queryset._query = _shallow(queryset.query)
         queryset._query.get_compiler = lambda *arguments, **options: compiler
         return list(queryset._iterable_class(queryset))
+
+
+def totals(rows: QuerySet[Any], *aggregates: Expression) -> QuerySet[Any, tuple[Any, ...]]:
+    """As `aggregate`, but as a query of one row, which can be prepared."""
+    named = {f"total_{place}": aggregate for place, aggregate in enumerate(aggregates)}
+    return rows.order_by().values(one_group=Value(1)).annotate(**named).values_list(*named)
 
 
 def row_of(row: Model) -> Rows[Any]:

@@ -20,7 +20,7 @@ if ON_POSTGRES:
     os.environ["DATABASE_URL"] = "postgres://set-by-conftest/agentrq"
 
 from agentrq.settings import *  # noqa: E402, F403
-from agentrq.settings import DATABASES, MIDDLEWARE  # noqa: E402
+from agentrq.settings import DATABASES  # noqa: E402
 
 os.environ.pop("DATABASE_URL", None)
 # Tables are made from the models. The real command runs the migrations, and `make check` compares the two.
@@ -31,6 +31,3 @@ if not ON_POSTGRES:
     DATABASES["default"]["OPTIONS"]["cached_statements"] = 4000
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-# It would read the static folder for each test client, and start an event loop for each request.
-# The tests of the real command and those in the browser go through it.
-MIDDLEWARE.remove("servestatic.middleware.ServeStaticMiddleware")

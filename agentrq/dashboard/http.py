@@ -7,13 +7,14 @@ from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.utils.text import slugify
 from django_htmx.middleware import HtmxDetails
 
 from foundation.accounts.actors import Actor
+from foundation.prepared import prepared
 from foundation.text import storable
 from supervision import models
 from tasks.models import Task
@@ -29,7 +30,14 @@ class Request(HttpRequest):
 
 
 def get_workspace(request: Request, workspace_id: str) -> Workspace:
-    return get_object_or_404(Workspace.objects.visible_to(request.actor), pk=workspace_id)
+    if workspace := _visible_workspace(workspace_id, actor=request.actor).first():
+        return workspace
+    raise Http404
+
+
+@prepared
+def _visible_workspace(workspace_id: str, *, actor: Actor) -> Workspaces:
+    return Workspace.objects.visible_to(actor).filter(pk=workspace_id).order_by()
 
 
 def get_task(request: Request, task_id: str) -> Task:

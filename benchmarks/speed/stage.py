@@ -88,7 +88,7 @@ def installed(model: ModelServer, **variables: str) -> Iterator[Installation]:
 def embedded(model: ModelServer, **variables: str) -> Iterator[Stage]:
     """One process, on SQLite."""
     with installed(model, **variables) as installation:
-        installation.start()
+        _start(installation)
         with closing(sqlite3.connect(installation.folder / "data" / "agentrq.sqlite3")) as database:
             yield Stage(installation, database)
 
@@ -99,8 +99,15 @@ def team(model: ModelServer, **variables: str) -> Iterator[Stage]:
     with ExitStack() as stack:
         database = stack.enter_context(services.postgres())
         servers = {"DATABASE_URL": database, "REDIS_URL": stack.enter_context(services.redis())}
-        installation = stack.enter_context(installed(model, **servers, **variables)).start()
+        installation = stack.enter_context(installed(model, **servers, **variables))
+        _start(installation)
         yield Stage(installation, stack.enter_context(psycopg.connect(database, autocommit=True)))
+
+
+def _start(installation: Installation) -> None:
+    # Any command makes the tables, which on a busy machine takes longer than a start is given.
+    installation.run("user", "list").check_returncode()
+    installation.start()
 
 
 def wait_until(is_done: Callable[[], object], pause: float = 0.1) -> None:

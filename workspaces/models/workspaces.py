@@ -1,7 +1,7 @@
 from typing import Self
 
 from django.db import models
-from django.db.models import Count, F, Q, Sum
+from django.db.models import F, Q
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
@@ -35,11 +35,6 @@ class Workspaces(models.QuerySet["Workspace"]):
     def touch(self) -> None:
         """Tell open pages that something has changed."""
         self.update(pulse=_NEXT_PULSE)
-
-    def cursor(self) -> str:
-        """A value that changes whenever anything in these workspaces does."""
-        totals = self.aggregate(count=Count("id"), pulse=Sum("pulse", default=0))
-        return f"{totals['count']}.{totals['pulse']}"
 
 
 class Workspace(Identified):

@@ -1,17 +1,17 @@
-from django.db.models import Count, Max, Sum
+from django.db.models import Count
 from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
 from agentrq.cards import Card, cards_of
+from agentrq.dashboard import cursors
 from agentrq.dashboard.http import Request, back, no_news, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.queue_pages import is_still_current, timed_cursor
-from agentrq.dashboard.transcripts import Transcript, draft_ticks, transcript_of
+from agentrq.dashboard.transcripts import Transcript, transcript_of
 from foundation.accounts.actors import Role
 from foundation.errors import NotAllowed
 from reviews.queue.marks import marks_of
 from reviews.queue.waiting import WaitLimits
-from tasks.models import Run
 from workspaces import administration
 from workspaces.models import Need, Workspace
 
@@ -19,11 +19,10 @@ EVENTS_SHOWN = 8
 
 
 def control_room(request: Request) -> HttpResponse:
-    visible = Workspace.objects.visible_to(request.actor)
-    ticks = Max(draft_ticks(Run.objects.filter(request.actor.scope())))
-    cursor = ".".join(map(str, visible.aggregate(Count("id"), Sum("pulse"), ticks=ticks).values()))
+    cursor = cursors.of_live_text(request.actor)
     if is_still_current(request, cursor):
         return no_news()
+    visible = Workspace.objects.visible_to(request.actor)
     cards = cards_of(visible.active())
     opened = next((card for card in cards if card.workspace.id == parameter(request, "open")), None)
     limits, needs = WaitLimits.seen_by(request.actor), Need.objects.visible_to(request.actor)

@@ -1,6 +1,6 @@
-from django.db.models import BigIntegerField, Count, Func, Max, Subquery, Sum
 from django.http import HttpResponse
 
+from agentrq.dashboard import cursors
 from agentrq.dashboard.http import Request, no_news, page_of, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.need_cards import need_cards
@@ -8,17 +8,17 @@ from agentrq.dashboard.queue_pages import FILTERS, filtered, is_still_current, t
 from foundation.limits import FILE_BYTES_A_MESSAGE
 from reviews.queue.marks import marks_of
 from reviews.queue.waiting import WaitLimits
-from workspaces.models import Need, Workspace, Workspaces
+from workspaces.models import Need, Workspace
 
 PAGE_SIZE = 25
 NOTICES = (Need.Kind.MODEL, Need.Kind.BUDGET)
 
 
 def needs_you(request: Request) -> HttpResponse:
-    workspaces = Workspace.objects.visible_to(request.actor).active()
-    cursor = _cursor(workspaces)
+    cursor = cursors.of_needs(request.actor)
     if is_still_current(request, cursor):
         return no_news()
+    workspaces = Workspace.objects.visible_to(request.actor).active()
     limits = WaitLimits.seen_by(request.actor)
     needs = filtered(request, Need.objects.visible_to(request.actor), limits)
     if kind := parameter(request, "kind"):
@@ -43,15 +43,3 @@ def needs_you(request: Request) -> HttpResponse:
         "last": last_verdict(request.actor),
     }
     return show(request, "home.html", context)
-
-
-def _cursor(workspaces: Workspaces) -> str:
-    """Needs of no workspace raise no pulse. Their ids only rise, so their count and sum tell of a change."""
-    rows = Need.objects.filter(workspace=None).order_by()
-    count, total = (
-        Max(Subquery(rows.values_list(Func("id", function=name, output_field=BigIntegerField()))))
-        for name in ("COUNT", "SUM")
-    )
-    return ".".join(
-        map(str, workspaces.aggregate(Count("id"), Sum("pulse"), count=count, total=total).values())
-    )

@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
+from agentrq.dashboard import cursors
 from agentrq.dashboard.forms.tasks import VerdictForm
 from agentrq.dashboard.http import (
     Request,
@@ -38,13 +39,13 @@ from tasks.file_texts import by_label, given
 from tasks.models import Event, Output, Task
 from tasks.output_files import files_of_output
 from tasks.states import State
-from workspaces.models import MemoryItem, Need, Workspace
+from workspaces.models import MemoryItem, Need
 
 QUEUE_SHOWN = 40
 
 
 def next_review(request: Request) -> HttpResponse:
-    cursor = Workspace.objects.visible_to(request.actor).cursor()
+    cursor = cursors.of_workspaces(request.actor)
     if is_still_current(request, cursor):
         return no_news()
     limits = WaitLimits.seen_by(request.actor)
@@ -76,7 +77,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
     page_id = new_id()
     if request.method == "GET" and not request.htmx:
         reserve(task_id, by=request.actor, page_id=page_id)
-    cursor = Workspace.objects.visible_to(request.actor).cursor()
+    cursor = cursors.of_workspaces(request.actor)
     if is_still_current(request, cursor):
         return no_news()
     task = get_task(request, task_id)

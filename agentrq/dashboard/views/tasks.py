@@ -1,12 +1,13 @@
 import json
 
 from django.contrib import messages
-from django.db.models import OuterRef, Q
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from agentrq.cards import card_of
+from agentrq.dashboard import cursors
 from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, TaskForm
 from agentrq.dashboard.http import (
     Request,
@@ -25,7 +26,7 @@ from agentrq.dashboard.http import (
     text_or_download,
 )
 from agentrq.dashboard.need_cards import NeedCard, need_cards
-from agentrq.dashboard.transcripts import draft_ticks, transcript_of
+from agentrq.dashboard.transcripts import transcript_of
 from foundation.errors import NotAllowed
 from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
@@ -33,7 +34,7 @@ from foundation.pages.forms import refusals_in
 from supervision import redirects
 from supervision.requests.links import request_ids_of
 from tasks import inbox
-from tasks.models import Elicitation, Event, Output, Run, Task
+from tasks.models import Elicitation, Event, Output, Task
 from tasks.prompt_records import unpack
 from tasks.states import State
 from workspaces.models import Need
@@ -61,9 +62,7 @@ def create(request: Request) -> HttpResponse:
 
 
 def task_page(request: Request, task_id: str) -> HttpResponse:
-    ticks = draft_ticks(Run.objects.filter(task=OuterRef("pk")))
-    versions = Task.objects.visible_to(request.actor).values_list("workspace__pulse", ticks)
-    cursor = str(get_object_or_404(versions, pk=task_id))
+    cursor = cursors.of_task(request.actor, task_id)
     if is_unchanged(request, cursor):
         return no_news()
     task = get_task(request, task_id)

@@ -1,0 +1,30 @@
+"""Celery's broker inside one process. Kombu's own looks for messages at intervals; this one is told."""
+
+import threading
+from queue import Empty
+from typing import Any
+
+from kombu.transport import memory
+
+_arrival = threading.Event()
+
+
+class Channel(memory.Channel):  # type: ignore[misc]
+    def _put(self, queue: str, message: object, **options: object) -> None:
+        super()._put(queue, message, **options)
+        _arrival.set()
+
+
+class Transport(memory.Transport):  # type: ignore[misc]
+    Channel = Channel
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        while True:
+            _arrival.clear()
+            try:
+                self.cycle.get(self._deliver, timeout=timeout)
+            except Empty:
+                if not _arrival.wait(timeout):
+                    raise TimeoutError from None
+            else:
+                return

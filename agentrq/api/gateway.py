@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.urls import Resolver404
-from django.urls.resolvers import RegexPattern, URLResolver
+from django.urls.resolvers import RegexPattern, URLPattern, URLResolver
 from django.utils.cache import set_response_etag
 from ninja.errors import ValidationError
 
@@ -22,8 +22,11 @@ from foundation.text import one_line
 
 logger = logging.getLogger(__name__)
 PROBLEMS_SHOWN = 5
-_PUBLIC = {f"{PREFIX}/docs": reference.page, f"{PREFIX}/openapi.json": reference.openapi}
-_routes = URLResolver(RegexPattern(f"^{PREFIX}/"), [each for each in api.urls[0] if each.name != "api-root"])
+PUBLIC = {f"{PREFIX}/docs": reference.page, f"{PREFIX}/openapi.json": reference.openapi}
+_routes = URLResolver(
+    RegexPattern(f"^{PREFIX}/"),
+    [each for each in api.urls[0] if isinstance(each, URLPattern) and each.name != "api-root"],
+)
 
 
 def answer(request: HttpRequest) -> HttpResponse:
@@ -37,7 +40,7 @@ def answer(request: HttpRequest) -> HttpResponse:
 def _answer(request: HttpRequest) -> HttpResponse:
     check_address(request)
     path = request.path_info.removesuffix("/")
-    if show := _PUBLIC.get(path):
+    if show := PUBLIC.get(path):
         if request.method not in ("GET", "HEAD"):
             raise _wrong_method("GET")
         return show(request)

@@ -6,12 +6,13 @@ import re
 import pytest
 from django.test import Client
 
+from agentrq.api import gateway
 from agentrq.api.routes import api
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
 from tasks.models import Task
 from tests.api.calling import Caller, failed, upload
-from tests.team import text_of, work
+from tests.team import Person, text_of, work
 from workspaces.models import Token
 from workspaces.tokens import find_token, revoke_token
 
@@ -31,13 +32,15 @@ MAY = {
     "submit-only": "createTask createRequest listTasks listRequests getTask getRequest listOutputs getOutput "
     "downloadOutput downloadFile",
 }
-ROUTES = {
-    operation.operation_id: (method, path)
+PUBLIC = ["/api/v1/docs", "/api/v1/openapi.json"]
+OPERATIONS = [
+    (operation.operation_id, (method, path))
     for router in api._get_bound_routers()
     for path, view in router.path_operations.items()
     for operation in view.operations
     for method in operation.methods
-}
+]
+ROUTES = dict(OPERATIONS)
 
 
 @pytest.fixture
@@ -68,7 +71,9 @@ def send(caller, name, ids):
 
 
 def test_every_route_is_classified():
-    assert set(ROUTES) == set(MAY["supervisor"].split())
+    # As lists, so that a route cannot hide behind another's name.
+    assert sorted(name for name, _ in OPERATIONS) == sorted(MAY["supervisor"].split())
+    assert sorted(gateway.PUBLIC) == PUBLIC
 
 
 @pytest.mark.parametrize("kind", MAY)
@@ -106,16 +111,20 @@ def test_what_a_token_may_not_see_looks_like_what_does_not_exist(ids, admin, wor
     assert Task.objects.count() == 1
 
 
-def test_only_a_token_in_force_in_the_header_opens_anything(ids, admin):
+def test_only_a_token_in_force_in_the_header_opens_anything(ids, admin, viewer):
     revoked = Caller("gone")
     revoke_token(Token.objects.get(name="gone"), by=COMMAND_LINE)
-    logged_in = Caller("unused")
-    logged_in.client = admin.client
+    outsider = Person("otto", "reviewer", admin.create_workspace("Elsewhere"))
+    caller = Caller("unused")
 
-    for name in ROUTES:
-        for caller in (revoked, logged_in):
+    for client in (Client(), viewer.client, outsider.client, admin.client, revoked.client):
+        caller.client = client
+        for name in ROUTES:
             assert failed(send(caller, name, ids))[0] == 401, name
-    assert failed(Client().get(f"/api/v1/tasks?token={logged_in.secret}"))[0] == 401
+        for path in PUBLIC:
+            response = client.get(path)
+            assert (response.status_code, re.search(r"Secret\b|Docs", response.text)) == (200, None), path
+    assert failed(Client().get(f"/api/v1/tasks?token={caller.secret}"))[0] == 401
 
 
 def test_a_login_adds_nothing_to_a_tokens_rights(ids, admin, ci):

@@ -1,10 +1,15 @@
-"""Walks every route, so that a new one fails here until somebody says who may use it."""
+"""Walks every route, so that a new one fails here until somebody says who may use it.
+
+The routes behind "api" are walked by tests/api/test_rights.py.
+"""
 
 import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from django.urls import reverse
+from django.utils import timezone
 
 from agentrq.urls import urlpatterns
 from foundation.accounts.actors import COMMAND_LINE
@@ -138,13 +143,26 @@ def any_form(ids):
 
 
 def test_every_route_is_classified():
-    assert set(PATTERNS) == set(ROLE_OF)
+    # As lists, so that a route cannot hide behind another's name, or have two classes.
+    classified = [*PUBLIC, *" ".join(ROUTES.values()).split()]
+
+    assert sorted(str(pattern.name) for pattern in urlpatterns) == sorted(classified)
 
 
-def test_a_visitor_is_sent_to_log_in(ids):
-    for name in PATTERNS:
-        for send in (Client().get, Client().post):
+def test_a_visitor_is_sent_to_log_in_even_with_a_workers_token(ids, workspace):
+    token = create_token("bot", workspace, by=COMMAND_LINE)
+    worker = Client(headers={"Authorization": f"Bearer {token}"}, query_params={"token": token})
+    changes = AuditLine.objects.count()
+
+    for send in (method for visitor in (Client(), worker) for method in (visitor.get, visitor.post)):
+        for name in PATTERNS:
             assert send(path_to(name, ids))["Location"].startswith("/login/"), name
+        for pattern in (each for each in urlpatterns if each.name in PUBLIC - {"api"}):
+            needs_secret = "secret" in pattern.pattern.converters
+            response = send(reverse(pattern.name, args=[token] if needs_secret else []))
+            assert not needs_secret or response.status_code in (404, 405), pattern.name
+            assert not re.search("Secret|Docs", text_of(response)), pattern.name
+    assert AuditLine.objects.count() == changes
     assert Client().get("/", headers={"HX-Request": "true"}).status_code == 401
 
 
@@ -177,14 +195,21 @@ def test_a_viewer_reads_every_request_and_changes_none(ids, viewer):
         assert viewer.get(path_to(name, ids)).status_code == 200, name
     for name in ROUTES["requester"].split():
         assert viewer.post(path_to(name, ids), **any_form(ids)).status_code == 403, name
+    for name in ROUTES["author"].split():
+        assert viewer.post(path_to(name, ids), **any_form(ids)).status_code in (403, 404), name
     assert AuditLine.objects.count() == changes
 
 
-def test_another_workspace_looks_like_one_that_does_not_exist(ids, outsider):
+@pytest.mark.parametrize("role", ["reviewer", "admin"])
+def test_another_workspace_looks_like_one_that_does_not_exist(ids, admin, role, time_machine):
+    # Some answers hold the time.
+    time_machine.move_to(timezone.now(), tick=False)
+    outsider = Person("otto", role, admin.create_workspace("Elsewhere", "Do other things."))
     unknown = dict.fromkeys(ids, "0" * 11) | {"change_id": 0, "tool_id": 0}
     changes = AuditLine.objects.count()
 
-    for name in set(PATTERNS) - {"pause_all"}:
+    # An admin may pause their own workspaces.
+    for name in set(PATTERNS) - ({"pause_all"} if role == "admin" else set()):
         for send in (
             lambda path, ids: outsider.get(path),
             lambda path, ids: outsider.post(path, **any_form(ids)),

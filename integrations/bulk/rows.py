@@ -25,10 +25,10 @@ _LIMITS = {"brief": limits.BRIEF, "criteria": limits.CRITERIA, "reference": limi
 
 def read_rows(data: bytes, chosen: Mapping[str, str], encoding: str = "") -> Table:
     """`chosen` has the column of any field, or "" to leave it out. A row has the fields that the file has."""
+    if not is_enough(chosen):
+        raise Refused("Choose the column that has the title, the brief or both.")
     wanted = _wanted(chosen)
     essential = [name for field in _ESSENTIAL for name in wanted[field]]
-    if not essential:
-        raise Refused("Choose the column that has the title, the brief or both.")
     table = read_table(data, [], _distinct(wanted.values()), one_of=essential, encoding=encoding)
     present = set(map(plain_name, table.columns))
     if absent := [name for name in chosen.values() if name and plain_name(name) not in present]:
@@ -52,6 +52,15 @@ def columns_in(data: bytes, encoding: str = "") -> list[str]:
         if not (names := missing.likely_columns):
             raise
     return list(dict.fromkeys(" ".join(storable(name).split()) for name in names if plain_name(name)))
+
+
+def first_row(data: bytes, columns: Sequence[str], encoding: str = "") -> dict[str, str]:
+    """Under the file's own names, to choose by."""
+    return dict(read_table(data, [], columns, one_of=columns, encoding=encoding).rows[0].values)
+
+
+def is_enough(chosen: Mapping[str, str]) -> bool:
+    return any(_wanted(chosen)[field] for field in _ESSENTIAL)
 
 
 def usual_choice(columns: Sequence[str]) -> dict[str, str]:

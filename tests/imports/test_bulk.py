@@ -148,7 +148,10 @@ def test_a_dry_run_prints_only_values_and_needs_no_data_folder(tmp_path):
 )
 def test_columns_are_chosen_in_a_preview(reviewer, workspace, data):
     path = upload(reviewer, data, workspace)
-    assert "No column Id Subject Description" in reviewer.read(path)
+    page = reviewer.read(path)
+    assert "No column Id Subject Description" in page
+    assert "Id: T-1 Subject: Refund Description: Charged twice, again." in page
+    assert "Nothing was imported" not in page
     choice = {"title": "Subject", "brief": "Description", "reference": "Id", "workspace": workspace.id}
 
     assert "Refund Charged twice, again. Reference: T-1" in text_of(reviewer.submit(path, **choice))

@@ -10,7 +10,7 @@ from agentrq.dashboard.forms.bulk import ChoiceForm, UploadForm
 from agentrq.dashboard.http import Request, is_unchanged, no_news, parameter, posted, show
 from foundation.errors import Refused
 from integrations.bulk import imports
-from integrations.bulk.rows import columns_in, read_rows
+from integrations.bulk.rows import columns_in, first_row, is_enough, read_rows
 from integrations.models import Import
 
 ROWS_PREVIEWED = 10
@@ -78,9 +78,13 @@ def _preview(request: Request, draft: Import) -> HttpResponse:
             return redirect(draft)
     except Refused as error:
         refusal = str(error)
-    return show(
-        request, "imports/preview.html", context | _as_read(request, draft, data, refusal), refusal=refusal
-    )
+    if refusal or not columns or is_enough(draft.chosen):
+        context |= _as_read(request, draft, data, refusal)
+    else:
+        # It is only a help. Any fault of the file is named once a column is chosen.
+        with suppress(Refused):
+            context["first_row"] = list(first_row(data, columns, draft.encoding).items())
+    return show(request, "imports/preview.html", context, refusal=refusal)
 
 
 def _as_read(request: Request, draft: Import, data: bytes, refusal: str) -> dict[str, Any]:

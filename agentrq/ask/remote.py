@@ -67,6 +67,8 @@ class RemoteServer:
                 return dict(answer)
             case {"error": {"code": "unauthorized"}}:
                 raise Stop(Exit.REFUSED, f"{self._address} does not know AGENTRQ_TOKEN, or it is revoked.")
+            case {"error": {"code": "forbidden", "message": str(message)}}:
+                raise Stop(Exit.REFUSED, f"{message} Set AGENTRQ_TOKEN to a submit-only token.")
             case {"error": {"code": str(), "message": str(message)}}:
                 raise Stop(Exit.REFUSED, message)
         if response.status_code == 413:

@@ -20,7 +20,9 @@ _NO_TEXT = 'Say what you need, as in: agentrq ask "Summarise this." --file notes
 
 def body_of(text: str, title: str, paths: Sequence[Path], streams: Streams | None) -> Json:
     """Without `streams`, standard input is left alone."""
-    brief, files = storable(text).strip(), [(path.name, _read(path)) for path in paths]
+    # By custom, "-" stands for standard input.
+    brief = "" if text == "-" else storable(text).strip()
+    files = [(path.name, _read(path)) for path in paths]
     piped = streams.read_input(_MOST_BYTES + 1) if streams else None
     if piped is not None:
         if not piped.strip():

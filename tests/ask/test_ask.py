@@ -179,7 +179,7 @@ def test_input_is_added_to_the_text_or_attached(local, workspace, tmp_path):
         return task.brief, sorted(task.attachments.values_list("filename", flat=True))
 
     (notes := tmp_path / "notes.md").write_text("Notes.")
-    assert sent(stdin="\ufeffGreet.\n") == ("Greet.", [])
+    assert sent("-", stdin="\ufeffGreet.\n") == ("Greet.", [])
     assert sent("Sum up \udcff.", "--file", str(notes), stdin="One.") == (
         "Sum up \ufffd.\n\nOne.",
         ["notes.md"],
@@ -225,6 +225,15 @@ def test_it_waits_out_the_rate_limit(remote, workspace, settings):
 
     assert ended.out == "Done.\n"
     assert "over its rate limit" in ended.error
+
+
+def test_a_workers_token_is_told_what_to_use(remote, workspace, monkeypatch):
+    monkeypatch.setenv("AGENTRQ_TOKEN", create_token("bot", workspace, by=COMMAND_LINE))
+
+    ended = remote("Go.", "--workspace", "docs", "--wait", "approved")
+
+    assert (ended.status, Task.objects.count()) == (3, 0)
+    assert "Set AGENTRQ_TOKEN to a submit-only token." in ended.error
 
 
 def test_trouble_with_a_server_never_shows_the_token(remote, model_server, monkeypatch):

@@ -4,7 +4,7 @@ from agentrq.api.schemas.common import Outcome, Reason, Waiting
 from foundation.llm.models import BudgetWait
 from integrations.intake import SUPERSEDED
 from supervision.models import Request
-from supervision.plans.progress import Plan, Stage
+from supervision.plans.progress import Plan, Stage, stage_of
 from tasks.models import Elicitation, Task
 from tasks.states import State
 from workspaces.models import Need
@@ -41,7 +41,8 @@ def outcome_of_request(plan: Plan) -> Outcome | None:
     if request.state == Request.State.CANCELLED:
         return "superseded" if request.state_note == SUPERSEDED else "cancelled"
     if request.state in (Request.State.ANSWERED, Request.State.ACCEPTED):
-        return "approved"
+        # Skipping every step also settles a plan.
+        return "approved" if Stage.APPROVED in map(stage_of, plan.pieces) else "cancelled"
     stages = [each.stage for each in plan]
     if request.state == Request.State.RUNNING and stages in (
         [Stage.REJECTED],

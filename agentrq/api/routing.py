@@ -1,5 +1,6 @@
 """Turns a typed function into a route: its signature gives the schemas, its docstring the description."""
 
+import json
 from collections.abc import Callable, Collection, Mapping
 from functools import partial, wraps
 from typing import Any, TypeVar, get_type_hints
@@ -60,7 +61,7 @@ class Routes:
             self.router.add_api_operation(
                 path,
                 [method],
-                _guarded(function, status, hints.get("filters", Filters), renamed or {}),
+                _guarded(function, status, hints, renamed or {}),
                 auth=Bearer(admitted),
                 response={status: None if is_download else hints["return"]} | dict.fromkeys(errors, Failure),
                 operation_id=to_camel(function.__name__),
@@ -74,9 +75,9 @@ class Routes:
 
 
 def _guarded(
-    function: F, status: int, filters: type[Filters], renamed: Mapping[str, str]
+    function: F, status: int, hints: Mapping[str, Any], renamed: Mapping[str, str]
 ) -> Callable[..., Any]:
-    known = [field.alias or name for name, field in filters.model_fields.items()]
+    known = [field.alias or name for name, field in hints.get("filters", Filters).model_fields.items()]
 
     def run(call: Call, arguments: dict[str, Any]) -> HttpResponse:
         try:
@@ -91,11 +92,27 @@ def _guarded(
 
     @wraps(function)
     def guarded(request: Call, **arguments: Any) -> HttpResponse:
-        # A misspelt filter must not be silently ignored.
-        for name in (one_line(name, 40) for name in request.GET if name not in known):
-            advice = f"There is no parameter “{name}”. This address takes: {', '.join(known) or 'none'}."
-            raise Refused(advice, field=name or "query")
+        _check_parameters(request, known)
+        if request.method != "GET" and "body" not in hints:
+            _check_no_fields(request)
         action = partial(run, request, arguments)
         return once(request, action) if request.method == "POST" else action()
 
     return guarded
+
+
+def _check_parameters(call: Call, known: Collection[str]) -> None:
+    """A misspelt or repeated filter must not be silently ignored."""
+    for given, values in call.GET.lists():
+        name = one_line(given, 40)
+        if given not in known:
+            advice = f"There is no parameter “{name}”. This address takes: {', '.join(known) or 'none'}."
+            raise Refused(advice, field=name or "query")
+        if len(values) > 1:
+            advice = " Join the states with commas." if name == "state" else ""
+            raise Refused(f"The parameter “{name}” is given more than once.{advice}", field=name)
+
+
+def _check_no_fields(call: Call) -> None:
+    for name in (one_line(name, 40) for name in json.loads(call.body)):
+        raise Refused(f"There is no field “{name}”. This address takes none.", field=name or "body")

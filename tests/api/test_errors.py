@@ -4,8 +4,10 @@ import asyncio
 import json
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import OperationalError
 from django.test import Client
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from agentrq.asgi import application
 from foundation import limits
@@ -60,6 +62,7 @@ def test_bad_input_is_refused_with_its_cause(workspace, boss):
         ("GET", "/tasks/%00", 400),
         ("GET", "/tasks?reference=%00", 400),
         ("GET", "/tasks?limit=201", 422),
+        ("GET", "/tasks?state=queued&state=failed", 422),
         ("GET", "/tasks?" + "a=1&" * 1001, 400),
         ("DELETE", "/tasks", 405),
         ("POST", "/docs", 405),
@@ -78,6 +81,30 @@ def test_a_broken_form_and_an_unknown_host_are_refused(boss):
         assert failed(boss.client.generic("POST", "/api/v1/tasks", form, kind))[0] == 400
     assert failed(boss.client.post("/api/v1/tasks", {"brief": "x" * 5_000_001}))[0] == 413
     assert "AGENTRQ_URL" in boss.refusal("GET", "/tasks", Host="elsewhere.invalid")[2]
+
+
+def test_nothing_that_is_sent_is_dropped_without_a_word(workspace, boss):
+    def send(method, path, fields):
+        form = encode_multipart(BOUNDARY, fields)
+        return boss.client.generic(method, f"/api/v1{path}", form, MULTIPART_CONTENT)
+
+    def file():
+        return SimpleUploadedFile("Grüße.txt", b"Go.")
+
+    for fields, cause in [
+        ({"brief": ["One.", "Two."]}, "more than once"),
+        ({"brief": [b"caf\xe9"]}, "not UTF-8"),
+        ({"brief": file()}, "Only attachments"),
+        ({"attachments": [file(), "b.txt"]}, "as a file"),
+    ]:
+        status, field, message = failed(send("POST", "/tasks", TASK | fields))
+        assert (status, [field], cause in message) == (422, list(fields), True), message
+    made = send("POST", "/tasks", TASK | {"brief": "Grüße \ufffd", "attachments": file()}).json()
+
+    assert (made["brief"], made["attachments"][0]["filename"]) == ("Grüße \ufffd", "Grüße.txt")
+    assert boss.refusal("POST", f"/tasks/{made['id']}/stop", {"reason": "Late."})[:2] == (422, "reason")
+    assert send("PATCH", "/workspaces/docs", {"name": "Guides"}).json()["name"] == "Guides"
+    assert Task.objects.get().state == "queued"
 
 
 def test_a_body_over_the_limit_is_refused_as_it_arrives(transactional_db):

@@ -1,4 +1,6 @@
-from supervision.models import Request
+from django.urls import reverse
+
+from supervision.models import Piece, Request
 from tasks.models import Task
 from tests.api.calling import Caller, upload
 from tests.requests.asking import MISSIONS, THREE_STEPS, by_goal, finish, settle
@@ -44,6 +46,8 @@ def test_a_request_for_one_worker_has_its_tasks_output_and_outcome(admin, worksp
     admin.judge(Task.objects.get(), "reject", note="No.")
 
     assert standing(ci, made["id"]) == ("running", "rejected", "decision")
+    admin.submit(reverse("skip_piece", args=[Piece.objects.get().id]))
+    assert standing(ci, made["id"]) == ("answered", "cancelled", "acceptance")
     assert boss.post(f"/requests/{made['id']}/cancel")["outcome"] == "cancelled"
 
 

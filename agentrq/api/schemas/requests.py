@@ -106,7 +106,7 @@ class RequestSummary(Work):
 class Request(RequestSummary):
     outcome: Annotated[
         Outcome | None,
-        Field(description='"approved" once it is answered. With one step, also how its task ended.'),
+        Field(description='"approved" once answered with approved work. With one step, how its task ended.'),
     ]
     waiting: Annotated[Waiting | None, Field(description="Set while it, or a step, waits for a person.")]
     output: Annotated[Output | None, Field(description="With one task, that task's output, approved or not.")]

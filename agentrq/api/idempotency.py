@@ -3,17 +3,13 @@
 import hashlib
 import json
 from collections.abc import Callable
-from contextlib import suppress
 
 from django.db import transaction
 from django.http import HttpResponse
-from pydantic import ValidationError
 
 from agentrq.api.access import Call
 from agentrq.api.errors import ApiError
-from agentrq.api.schemas.common import WithUploads
 from foundation import limits
-from foundation.errors import Refused
 from integrations.models import StoredAnswer
 
 HEADER = "Idempotency-Key"
@@ -28,7 +24,6 @@ def once(call: Call, run: Callable[[], HttpResponse]) -> HttpResponse:
         message = f"The key must be 1 to {limits.IDEMPOTENCY_KEY} printable ASCII characters."
         raise ApiError(400, message, HEADER)
     fingerprint = _fingerprint(call)
-    _check_files_ahead(call)
     with transaction.atomic():
         StoredAnswer.objects.expired().filter(token=call.token, key=key).delete()
         stored, is_new = StoredAnswer.objects.get_or_create(
@@ -43,14 +38,6 @@ def once(call: Call, run: Callable[[], HttpResponse]) -> HttpResponse:
         stored.task_id = answer.get("taskId") or ""
         stored.save()
     return response
-
-
-def _check_files_ahead(call: Call) -> None:
-    """It can take seconds. The outcome is remembered, and the route reports it along with any other fault."""
-    body = json.loads(call.body)
-    if isinstance(body, dict) and body.get("attachments"):
-        with suppress(ValidationError, Refused):
-            WithUploads(attachments=body["attachments"]).files()
 
 
 def _fingerprint(call: Call) -> str:

@@ -1,5 +1,7 @@
 """A worker's events, which are kept with its task until that is approved."""
 
+from django.db.models import QuerySet
+
 from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.errors import NotFound, Refused, checked_text

@@ -1,11 +1,8 @@
 """A worker's events, which are kept with its task until that is approved."""
 
-from django.db.models import QuerySet
-
 from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.errors import NotFound, Refused, checked_text
-from foundation.prepared import prepared
 from foundation.text import storable
 from integrations.models import Publication, Trigger
 from integrations.triggers.places import publishable_in
@@ -18,7 +15,7 @@ from workspaces.sessions import Agent
 
 def events_of(workspace_id: str) -> list[tuple[str, str]]:
     """All that a worker learns of a trigger: its name and its description."""
-    return list(_described(workspace_id))
+    return list(publishable_in(workspace_id).values_list("name", "description"))
 
 
 def trigger_for(actor: Actor, name_or_id: str) -> Trigger:
@@ -96,8 +93,3 @@ def _hand_in_again(task: Task, run: Run) -> None:
     output = Output(run=run, **{name: getattr(task.output, name) for name in kept})
     add_output(task, output, by=run.worker)
     append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
-
-
-@prepared
-def _described(workspace_id: str) -> QuerySet[Trigger, tuple[str, str]]:
-    return publishable_in(workspace_id).values_list("name", "description")

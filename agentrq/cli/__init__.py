@@ -1,6 +1,7 @@
 """The `agentrq` command. Handlers are imported late: most need Django set up, and `--help` does not."""
 
 import gc
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -47,6 +48,9 @@ def _run(handler: str, options: dict[str, Any]) -> None:
         if handler != "tables.dry_run":
             django.setup()
         module, function = handler.split(".")
+        if module != "processes":
+            # A person is reading, and an import would log a line for each row.
+            logging.getLogger("agentrq.activity").setLevel(logging.WARNING)
         getattr(import_module(f"agentrq.cli.{module}"), function)(**options)
     except (ImproperlyConfigured, Refused) as error:
         sys.exit(plain(f"agentrq: {error}"))

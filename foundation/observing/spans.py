@@ -52,7 +52,8 @@ class Span:
         self._started = since.timestamp() if since else time.time()
         self.recording: Recording | None = None
         if _exporter and is_traced:
-            self.recording = _exporter.begin(name, kind, self._started, stored, outer and outer.recording)
+            around = outer.recording if outer else None
+            self.recording = _exporter.begin(name, kind, self._started, stored, around)
 
     def __enter__(self) -> "Span":
         self._token = _current.set(self)

@@ -43,13 +43,14 @@ def test_one_trace_and_one_log_follow_a_request_across_processes(
     assert made.status_code == 201, made.text
     eventually(lambda: "invoke_agent Sums" in product.worker.printed)
     admin.read(f"/requests/{made.json()['id']}/?token={token}")
+    assert product.run("doctor").stderr == ""
     assert {process.interrupt() for process in product.processes} == {0}
 
     route = "POST /api/v1/requests > submit_request > route"
     run = "POST /api/v1/requests > submit_request > start_step > create_task > invoke_agent Sums"
     expected = {f"{route} > chat test-model", f"{run} > chat test-model", f"{run} > execute_tool run_python"}
     assert expected <= collector.paths_in(CALLER)
-    answer = collector.named("chat test-model")[-1]
+    answer = [s for s in collector.named("chat test-model") if s.trace_id == CALLER][-1]
     assert {name: value for name, value in answer.attributes.items() if name.startswith("gen_ai.")} == {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "openai",

@@ -30,8 +30,10 @@ from workspaces.memory import changes
 from workspaces.memory.recall import search_lessons
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, lock_workspace
 
-MAX_ATTEMPTS = 4
-RETRY_SECONDS = 60
+RETRY_SECONDS = (2, 10, 30, 30, 30, 30, 30)
+MAX_ATTEMPTS = len(RETRY_SECONDS) + 1
+BUDGET_SECONDS = 60
+REPAIR_SECONDS = 15
 LESSON_CHARACTERS = 400
 EXCERPT = 3000
 CONTEXT_AROUND_EDIT = 60
@@ -54,6 +56,10 @@ class _Answer(JsonFormat):
 _ANSWER = _Answer()
 NOT_ANSWERING = "The model is not answering."
 UNUSABLE = "The model's wording did not match the feedback, so it was not used."
+
+
+class _ModelUnusable(Exception):
+    """It is being tested, waits out a rate limit, or is known not to work."""
 
 
 @dataclass(frozen=True)
@@ -88,12 +94,19 @@ def distil_next_verdict() -> bool:
 def _try(verdict: Verdict) -> dict[str, object]:
     """The changes that put it off until later, if it is not done."""
     try:
-        is_done = _distil(verdict)
+        _distil(verdict)
     except OverBudget as error:
-        later = from_now(error.retry_after or RETRY_SECONDS)
+        later = from_now(error.retry_after or BUDGET_SECONDS)
         attempts = verdict.distil_attempts - (not error.has_cost)
         return {"distil_at": later, "distil_note": str(error), "distil_attempts": attempts}
-    return {} if is_done else {"distil_at": from_now(RETRY_SECONDS), "distil_note": NOT_ANSWERING}
+    except _ModelUnusable:
+        # It costs no attempt, or a long outage would lose the lesson of every edit.
+        later, attempts = from_now(REPAIR_SECONDS), verdict.distil_attempts - 1
+        return {"distil_at": later, "distil_note": NOT_ANSWERING, "distil_attempts": attempts}
+    except ModelError:
+        seconds = RETRY_SECONDS[verdict.distil_attempts - 1] if verdict.distil_attempts < MAX_ATTEMPTS else 0
+        return {"distil_at": from_now(seconds), "distil_note": NOT_ANSWERING}
+    return {}
 
 
 def _ours(verdict: Verdict) -> QuerySet[Verdict]:
@@ -103,8 +116,7 @@ def _ours(verdict: Verdict) -> QuerySet[Verdict]:
     )
 
 
-def _distil(verdict: Verdict) -> bool:
-    """False if it is worth trying again later."""
+def _distil(verdict: Verdict) -> None:
     # Not the account's default, which may be a provider that this workspace's text is kept from.
     model = chosen_for(ModelCall.Purpose.LEARNING) or verdict.workspace.model_in_use
     if verdict.distil_attempts > MAX_ATTEMPTS:
@@ -112,17 +124,11 @@ def _distil(verdict: Verdict) -> bool:
     elif model is None or model.is_tiny:
         _settle(verdict, None, "")
     elif not ChatModel.objects.usable().filter(pk=model.pk).exists():
-        return False
+        raise _ModelUnusable
     else:
-        try:
-            with task_span("learn", verdict.task):
-                distilled = _ask(verdict, model)
-        except OverBudget:
-            raise
-        except ModelError:
-            return False
+        with task_span("learn", verdict.task):
+            distilled = _ask(verdict, model)
         _settle(verdict, distilled, "" if distilled else UNUSABLE)
-    return True
 
 
 def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:

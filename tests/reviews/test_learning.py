@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.utils import timezone
 
@@ -73,9 +75,24 @@ def test_a_model_that_is_down_is_asked_again_a_few_times(rejected, workspace, mo
         Verdict.objects.exclude(distil_at=None).update(distil_at=timezone.now().replace(year=2020))
         learn()
 
-    assert len(model.requests) == 1 + 4
+    assert len(model.requests) == 1 + 8
     assert Verdict.objects.get().distil_at is None
     assert lessons_of(workspace) == [NOTE]
+
+
+def test_a_lesson_outlasts_a_long_outage_and_is_never_put_off_for_a_minute(rejected, workspace, admin, model):
+    model.script(Error(503), Error(503), Error(401))
+    for _ in range(12):
+        learn()
+        assert Verdict.objects.get().distil_at < timezone.now() + timedelta(seconds=31)
+        Verdict.objects.update(distil_at=timezone.now().replace(year=2020))
+    admin.submit(f"/settings/models/{workspace.model_in_use.id}/check/")
+    work()
+    model.script(distilled("Always give the order number."))
+
+    learn()
+
+    assert lessons_of(workspace) == ["Always give the order number."]
 
 
 def test_a_note_that_repeats_a_lesson_is_joined_to_it(workspace, reviewer, model):

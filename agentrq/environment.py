@@ -124,5 +124,5 @@ def database(folder: Path) -> dict[str, Any]:
     else:
         pool = {"min_size": 1, "max_size": connections, "timeout": 20}
         options = {"pool": pool, "connect_timeout": 5}
-        config["CONN_HEALTH_CHECKS"] = True
+        config["ENGINE"] = "foundation.database.postgresql"
     return config | {"OPTIONS": options | config.get("OPTIONS", {})}

@@ -83,7 +83,7 @@ def django_db_modify_db_settings(request, worker_id):
         database = django_settings.DATABASES["default"]
         server = environ.Env.db_url_config(request.getfixturevalue("postgres_url"))
         database["OPTIONS"] |= server.pop("OPTIONS", {})
-        database.update(server)
+        database.update(server, ENGINE=database["ENGINE"])
         database["TEST"]["NAME"] = f"test_agentrq_{worker_id}"
 
 

@@ -16,6 +16,7 @@ from agentrq.api.bodies import check_address, read_body
 from agentrq.api.errors import PREFIX, ApiError
 from agentrq.api.rate_limit import count_call
 from agentrq.api.routes import api
+from foundation.database.outages import explain
 from foundation.errors import NotFound, Refused
 from foundation.observing.spans import annotate
 from foundation.text import one_line
@@ -85,7 +86,7 @@ def _as_error(error: Exception) -> ApiError:
             return ApiError(400, "The call has too many fields or files, or cannot be read.")
         case InterfaceError() | OperationalError():
             logger.warning("An API call could not use the database: %s", error)
-            return ApiError(503, "The database is not answering. Try again.", Retry_After="5")
+            return ApiError(503, explain(error), Retry_After="5")
     logger.error("An API call failed.", exc_info=error)
     return ApiError(500, "AgentRQ hit an unexpected error. The server's log has the details.")
 

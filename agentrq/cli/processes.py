@@ -13,6 +13,7 @@ from django.db import connection
 from agentrq.cli import background, startup
 from agentrq.observing import say
 from agentrq.operating import heartbeats
+from foundation.database.outages import limit_locks
 from foundation.leases import stopping
 from foundation.llm.catalog import adopt_environment_model
 from integrations.presence import stay_present
@@ -52,6 +53,7 @@ def beat() -> None:
 def _prepare(command: str) -> None:
     startup.check_broker(command)
     startup.prepare_database()
+    limit_locks()
 
 
 def web_server(listener: socket.socket, host: str) -> tuple[uvicorn.Server, str]:

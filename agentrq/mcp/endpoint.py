@@ -17,6 +17,7 @@ from agentrq.mcp.channel import PERMISSION_REQUEST, receive_permission_request
 from agentrq.mcp.server import CALL, Call, server_for
 from agentrq.mcp.threads import in_thread
 from foundation import limits
+from foundation.database.outages import explain
 from foundation.errors import Refused
 from foundation.llm.types import Json
 from foundation.observing.spans import annotate
@@ -32,7 +33,7 @@ async def endpoint(scope: Scope, receive: Receive, send: Send) -> None:
         respond = rejection.response
     except DatabaseError as error:
         logger.warning("An MCP request could not use the database: %s", error)
-        respond = Rejected(503, "The database is not answering. Try again.", types.INTERNAL_ERROR).response
+        respond = Rejected(503, explain(error), types.INTERNAL_ERROR).response
     except ClientDisconnect:
         return
     with suppress(ClientDisconnect):

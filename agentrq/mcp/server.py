@@ -10,6 +10,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
@@ -17,6 +18,7 @@ from agentrq.mcp import supervisor, worker
 from agentrq.mcp.channel import CAPABILITIES
 from agentrq.mcp.threads import in_thread
 from agentrq.mcp.toolbox import Answer, Said, Tool, Toolbox, Wait
+from foundation.database.outages import explain
 from foundation.errors import NotAllowed, Refused
 from foundation.ids import ID_PATTERN
 from foundation.leases import stopping
@@ -82,6 +84,9 @@ class _Tier(Server[Any]):
             return _failure(str(refusal))
         except RunLost:
             return _failure("The task was stopped or taken back a moment ago. Ask for the next one.")
+        except (InterfaceError, OperationalError) as error:
+            logger.warning("The MCP tool %s could not use the database: %s", tool.name, error)
+            return _failure(explain(error))
         except Exception:
             logger.exception("The MCP tool %s failed", tool.name)
             return _failure("AgentRQ hit an unexpected error; its log has the details. Try again shortly.")

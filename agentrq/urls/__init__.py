@@ -52,3 +52,4 @@ urlpatterns = [each for module in _MODULES for each in module.urlpatterns]
 handler400 = errors.bad_request
 handler403 = errors.not_allowed
 handler404 = errors.not_found
+handler500 = errors.server_error

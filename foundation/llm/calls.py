@@ -7,7 +7,9 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
+from foundation.database.outages import write_patiently
 from foundation.leases import from_now, release_connection
 from foundation.llm import chat
 from foundation.llm.keys import decrypt_key
@@ -70,7 +72,7 @@ class Meter(Listener):
         annotate(
             {"agentrq.purpose": str(self._caller.purpose), "agentrq.cost_usd": float(cost) if cost else None}
         )
-        ModelCall.objects.create(
+        call = ModelCall(
             model_name=str(self.model),
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
@@ -82,6 +84,7 @@ class Meter(Listener):
             budget_id=self._budget_id,
             **asdict(self._caller),
         )
+        _record(call)
         self.release()
         if not usage.failed:
             self._cut_at, self._has_paid = usage.cut_at, True
@@ -100,6 +103,20 @@ class Meter(Listener):
         subject = Q(task_id=task_id) if task_id else Q(request_id=request_id)
         earlier = ModelCall.objects.filter(subject, purpose=self._caller.purpose, failed=False)
         return earlier.order_by("created_at").values_list("cut_at", flat=True).last() or 0
+
+
+def _record(call: ModelCall) -> None:
+    """The provider bills it whether or not the database is there."""
+
+    def write() -> None:
+        # A budget's stored total takes in no call that turns up with an old date.
+        call.pk, call.created_at = None, timezone.now()
+        call.save(force_insert=True)
+
+    def was_written() -> bool:
+        return ModelCall.objects.filter(created_at=call.created_at, seconds=call.seconds).exists()
+
+    write_patiently(write, was_written)
 
 
 def call_model(request: ChatRequest, meter: Meter) -> Completion:

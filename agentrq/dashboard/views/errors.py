@@ -1,9 +1,15 @@
+import sys
+
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.views import defaults
 
 from agentrq.api.errors import ApiError, is_api
 from agentrq.body_limit import TOO_LARGE
+from foundation.database.outages import explain
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -25,6 +31,17 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return _error(
         request, 404, "Not found", "There is nothing here, or it is in a workspace that you cannot see."
     )
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()
+    if not isinstance(error, InterfaceError | OperationalError):
+        return defaults.server_error(request)
+    if "HX-Request" in request.headers:
+        return _plain(explain(error), 503)
+    # Without the request, since the page's header would read the database.
+    page = render_to_string("error.html", {"title": "Not available", "advice": explain(error)})
+    return HttpResponse(page, status=503)
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

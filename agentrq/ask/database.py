@@ -37,7 +37,7 @@ class DatabaseServer:
             with _translated():
                 if collection == "requests":
                     return _as_json(requests.create_request(self._call, NewRequest(**body)))
-                chosen = {"workspace": workspace_with(body["workspace"]).id}
+                chosen: Json = {"workspace": workspace_with(body["workspace"]).id}
                 return _as_json(tasks.create_task(self._call, NewTask(**body | chosen)))
         except Unavailable as error:
             # It may have been committed, and there is no key here that would make a second try safe.

@@ -125,8 +125,9 @@ def end(running: Import, state: State, note: str = "") -> None:
 
 @transaction.atomic
 def discard(imports: QuerySet[Import]) -> None:
-    """Only drafts. The lock keeps one from starting meanwhile."""
-    imports.filter(state=State.DRAFT).select_for_update().delete()
+    """Only drafts. The lock keeps one from starting meanwhile; `delete` would not take it."""
+    locked = list(imports.filter(state=State.DRAFT).select_for_update().values_list("pk", flat=True))
+    Import.objects.filter(pk__in=locked).delete()
 
 
 def earlier_import(

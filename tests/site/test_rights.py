@@ -208,6 +208,10 @@ def test_another_workspace_looks_like_one_that_does_not_exist(ids, admin, role, 
     unknown = dict.fromkeys(ids, "0" * 11) | {"change_id": 0, "tool_id": 0}
     changes = AuditLine.objects.count()
 
+    def answer(response):
+        """An export says when it was made, to the second."""
+        return response.status_code, re.sub(r"T\d\d:\d\d:\d\d", "", text_of(response))
+
     # An admin may pause their own workspaces.
     for name in set(PATTERNS) - ({"pause_all"} if role == "admin" else set()):
         for send in (
@@ -215,7 +219,7 @@ def test_another_workspace_looks_like_one_that_does_not_exist(ids, admin, role, 
             lambda path, ids: outsider.post(path, **any_form(ids)),
         ):
             theirs, nobodys = send(path_to(name, ids), ids), send(path_to(name, unknown), unknown)
-            assert (theirs.status_code, text_of(theirs)) == (nobodys.status_code, text_of(nobodys)), name
+            assert answer(theirs) == answer(nobodys), name
             assert not re.search("Secret|Docs", text_of(theirs)), name
 
     assert AuditLine.objects.count() == changes

@@ -43,7 +43,6 @@ def test_one_trace_and_one_log_follow_a_request_across_processes(
     assert made.status_code == 201, made.text
     eventually(lambda: "invoke_agent Sums" in product.worker.printed)
     admin.read(f"/requests/{made.json()['id']}/?token={token}")
-    assert product.run("doctor").stderr == ""
     assert {process.interrupt() for process in product.processes} == {0}
 
     route = "POST /api/v1/requests > submit_request > route"

@@ -41,7 +41,7 @@ def test_an_admin_connects_an_agent_and_works_with_it(admin, page, tmp_path):
     agent.text("submitOutput", taskId=task, text="This is a licence matter.", attachments=[patch])
     page.get_by_role("link", name="Review this output").click()
     with page.expect_download() as download:
-        page.get_by_role("link", name="fix.html").click()
+        page.get_by_role("link", name="fix.html", exact=True).click()
     assert download.value.path().read_text() == "<b>Fix</b>"
     page.keyboard.press("m")
     page.keyboard.press("Control+Enter")

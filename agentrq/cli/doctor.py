@@ -62,13 +62,17 @@ def _check_broker() -> Iterator[Finding]:
     except Refused as error:
         yield problem(str(error), "Start Redis, or correct the variable. No work is lost meanwhile.")
     else:
-        yield ok("Redis answers." if settings.REDIS_URL else "It is inside the process; REDIS_URL is not set.")
+        yield ok(
+            "Redis answers." if settings.REDIS_URL else "It is inside the process; REDIS_URL is not set."
+        )
 
 
 def _check_database() -> Iterator[Finding]:
     try:
         startup.reach_database()
     except Refused as error:
-        yield problem(str(error), "Start its server or correct its address. If it is damaged, restore a backup.")
+        yield problem(
+            str(error), "Start its server or correct its address. If it is damaged, restore a backup."
+        )
     else:
         yield from data_checks.check_database()

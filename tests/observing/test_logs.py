@@ -54,7 +54,10 @@ def test_no_secret_reaches_a_message_or_a_traceback(formatter, log):
         "Authorization: Bearer eyJhbGciOi.J9x": "Authorization: Bearer [hidden]",
         f"refused {stored} twice": "refused [hidden] twice",
     }
-    harmless = "Basic authentication of task-4fQx81LmZpa at http://db:5432/ in a_function_with_a_name_of_forty_three_chars"
+    harmless = (
+        "Basic authentication of task-4fQx81LmZpa at http://db:5432/ "
+        "in a_function_with_a_name_of_forty_three_chars"
+    )
 
     for text, expected in (texts | {harmless: harmless}).items():
         log.setStream(io.StringIO())

@@ -49,6 +49,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self.close_pool()
 
     def _configure_connection(self, connection: Any) -> bool:
+        # Compiling a query of Insights can take many times longer than running it.
+        connection.execute("SET jit = off")
         # Not as options of the connection, which PgBouncer refuses.
         for name, seconds in self.settings_dict.get("TIME_LIMITS", {}).items():
             connection.execute("SELECT set_config(%s, %s, false)", [name, f"{seconds}s"])

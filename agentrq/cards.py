@@ -8,12 +8,13 @@ from django.db.models import Count, OuterRef, Subquery
 from django.utils import timezone
 
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
-from foundation.llm.spend import Spend, spend_by
+from foundation.llm.spend import Spend
 from reviews.scorecards import Record, records_of
 from tasks.models import Run, Task
 from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
 from workspaces.models import AgentSession, Need, Workspace, Workspaces
+from workspaces.spending import spend_of
 
 SPEND_DAYS = 30
 
@@ -67,7 +68,7 @@ def cards_of(workspaces: Workspaces) -> list[Card]:
     live = Run.objects.live().filter(workspace__in=ids).select_related("task").defer("task__brief")
     runs = {run.workspace_id: run for run in live.order_by("-started_at")}
     since = timezone.now() - timedelta(days=SPEND_DAYS)
-    spend = spend_by("workspace_id", ModelCall.objects.filter(workspace_id__in=ids, created_at__gte=since))
+    spend = spend_of(ids, since)
     counts, records, default = _open_tasks(ids), records_of(ids), ChatModel.objects.default()
     connected = AgentSession.objects.connected().workspace_ids()
     asks = Need.objects.filter(kind__in=(Need.Kind.PERMISSION, Need.Kind.FORM))

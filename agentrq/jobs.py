@@ -3,6 +3,7 @@ import logging
 from celery import shared_task
 from django.db import InterfaceError, OperationalError
 
+from agentrq import subtotals
 from agentrq.operating import heartbeats
 from foundation.leases import Seats
 from foundation.llm import jobs as model_jobs
@@ -14,13 +15,19 @@ from workspaces.model_notices import sync_model_notices
 from workspaces.sessions import sweep_sessions
 
 logger = logging.getLogger(__name__)
-_seat = Seats(1)
+SUBTOTAL_THREADS = 1
+_seat, _subtotal_seats = Seats(1), Seats(SUBTOTAL_THREADS)
 
 
 @shared_task(name="sweep")
 def sweep() -> None:
     """Finds, from the database alone, whatever a lost message or a dead process left undone."""
     _seat.work_through(_sweep_once)
+
+
+@shared_task(name="store_subtotals")
+def store_subtotals() -> None:
+    _subtotal_seats.work_through(subtotals.store_subtotals)
 
 
 def _sweep_once() -> bool:
@@ -33,6 +40,7 @@ def _sweep_once() -> bool:
         review_jobs.sweep()
         supervision_jobs.sweep()
         integration_jobs.sweep()
+        subtotals.sweep()
     except (InterfaceError, OperationalError) as error:
         logger.warning("The sweep could not use the database: %s", error)
     return False

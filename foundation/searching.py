@@ -1,14 +1,22 @@
 """Finds rows that have every word of a query, in any letter case."""
 
 import re
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Q
+from django.db.models import Count, Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from foundation.ids import ID_PATTERN
 from foundation.text import one_line, storable
+from foundation.word_indexes import WordIndex, can_look_up
 
+Rows = TypeVar("Rows", bound=QuerySet[Any])
 MOST_WORDS = 10
+# A word is common if so many rows of a sample have it. Reading the newest rows then finds a page of them
+# sooner than the index can list them all.
+_SAMPLE, _COMMON = 300, 3
 _WORD_OR_PHRASE = re.compile(r'["“]([^"“”]+)["”]|(\S+)')
 
 
@@ -20,14 +28,34 @@ def search_words(query: str) -> list[str]:
 
 def mentions(query: str, *fields: str) -> Q:
     """Each word is in one of the fields, or is the row's id."""
-    condition = Q()
-    for word in search_words(query):
-        # SQLite's LIKE ignores the case of ASCII letters only.
-        is_beyond_like = connection.vendor == "sqlite" and not word.isascii()
-        lookup, value = ("iregex", re.escape(word)) if is_beyond_like else ("icontains", word)
-        places = [Q(**{f"{field}__{lookup}": value}) for field in fields]
-        condition &= Q(*places, *[Q(pk=word)] * bool(re.fullmatch(ID_PATTERN, word)), _connector=Q.OR)
-    return condition
+    return Q(*(_has(word, fields) for word in search_words(query)))
+
+
+def search(rows: Rows, query: str, fields: Sequence[str], indexes: Sequence[WordIndex]) -> Rows:
+    """As `mentions`, helped by indexes that cover the fields."""
+    words = [word for word in search_words(query) if can_look_up(word)]
+    if words:
+        everything = rows.model._default_manager
+        # Ids are random, so the lowest are a fair sample.
+        sample = everything.filter(pk__in=everything.order_by("pk").values("pk")[:_SAMPLE])
+        hits = sample.aggregate(**{f"n{n}": Count("pk", filter=_has(w, fields)) for n, w in enumerate(words)})
+        for word, count in zip(words, hits.values(), strict=True):
+            rows = rows.filter(pk__in=_candidates(word, indexes)) if count < _COMMON else rows
+    return rows.filter(mentions(query, *fields))
+
+
+def _has(word: str, fields: Sequence[str]) -> Q:
+    # SQLite's LIKE ignores the case of ASCII letters only.
+    is_beyond_like = connection.vendor == "sqlite" and not word.isascii()
+    lookup, value = ("iregex", re.escape(word)) if is_beyond_like else ("icontains", word)
+    places = [Q(**{f"{field}__{lookup}": value}) for field in fields]
+    return Q(*places, *[Q(pk=word)] * bool(re.fullmatch(ID_PATTERN, word)), _connector=Q.OR)
+
+
+def _candidates(word: str, indexes: Sequence[WordIndex]) -> RawSQL:
+    as_id = [("SELECT CAST(%s AS varchar)", word)] * bool(re.fullmatch(ID_PATTERN, word))
+    queries, parameters = zip(*(index.candidates(word) for index in indexes), *as_id, strict=True)
+    return RawSQL(" UNION ALL ".join(queries), parameters)
 
 
 def excerpt(text: str, query: str, length: int = 180) -> list[tuple[str, bool]]:

@@ -4,13 +4,16 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.statistics import Rate
 from reviews.models import Assessment, Verdict
+from workspaces.ledgers import Figures, Keys, Ledger, no_figures
+from workspaces.models import Recount
 
 Outcome = Assessment.Outcome
 SPOT_CHECK_AMONG = 50
@@ -53,15 +56,13 @@ class JudgeRecord:
 
 def judge_records(workspace_ids: Iterable[str]) -> defaultdict[str, JudgeRecord]:
     records: defaultdict[str, JudgeRecord] = defaultdict(JudgeRecord)
-    ids = list(workspace_ids)
-    found = Assessment.objects.filter(workspace__in=ids).values_list("workspace", "outcome")
-    for workspace_id, outcome, count in found.annotate(count=Count("*")):
-        records[workspace_id].outcomes[outcome] = count
-    pairs = (
-        _second_opinions().filter(workspace__in=ids).order_by().values_list("workspace", "outcome", "kind")
-    )
-    for workspace_id, outcome, kind, count in pairs.annotate(count=Count("*")):
-        records[workspace_id].compared[outcome, kind == Verdict.Kind.APPROVE] += count
+    for workspace_id, sums in JUDGE_RECORDS.total(keys=set(workspace_ids)).items():
+        for name, count in sums.items():
+            outcome, _, kind = name.partition(" ")
+            if kind:
+                records[workspace_id].compared[outcome, kind == Verdict.Kind.APPROVE] += count
+            else:
+                records[workspace_id].outcomes[outcome] = count
     return records
 
 
@@ -92,3 +93,19 @@ def _second_opinions() -> QuerySet[Any]:
     verdicts = Verdict.objects.on_the_worker().filter(by_kind=ActorKind.PERSON)
     decided = verdicts.annotate(outcome=F("output__assessment__outcome"))
     return decided.filter(outcome__in=(Outcome.PASSED, Outcome.FAILED))
+
+
+def _count(start: datetime, end: datetime, ids: Keys) -> Figures:
+    """By outcome, and by an outcome and the kind of verdict that a person then gave."""
+    figures = no_figures()
+    chosen = Q(created_at__gte=start, created_at__lt=end) & (Q() if ids is None else Q(workspace__in=ids))
+    for rows in (
+        Assessment.objects.filter(chosen).values_list("workspace", "outcome"),
+        _second_opinions().filter(chosen).order_by().values_list("workspace", "outcome", "kind"),
+    ):
+        for workspace_id, *names, count in rows.annotate(count=Count("*")):
+            figures[workspace_id][" ".join(names)] = count
+    return figures
+
+
+JUDGE_RECORDS = Ledger("judge_records", Recount.Subject.TASKS, _count)

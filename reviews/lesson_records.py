@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -80,7 +81,9 @@ def evidence_in(workspace: Workspace) -> Evidence:
         evidence.reviewed |= task
         evidence.corrected |= 0 if kind == Verdict.Kind.APPROVE else task
     wordings = MemoryVersion.objects.filter(item__workspace=workspace, item__kind=MemoryItem.Kind.LESSON)
-    for version_id, item_id, source_task_id in wordings.values_list("id", "item", "item__source_task_id"):
+    for version_id, item_id, source_task_id in wordings.order_by("id").values_list(
+        "id", "item", "item__source_task_id"
+    ):
         evidence.origins[version_id] = item_id, source_task_id
     for run_id, version_id in Recalled.objects.filter(run__in=by_run).values_list("run", "memoryversion"):
         evidence.by_version[version_id] |= by_run[run_id]
@@ -91,12 +94,22 @@ def evidence_in(workspace: Workspace) -> Evidence:
 
 def runs_of(item: MemoryItem) -> QuerySet[Run]:
     """Newest first."""
-    runs = Run.objects.filter(pk__in=Recalled.objects.filter(memoryversion__item=item).values("run"))
+    runs = Run.objects.filter(workspace=item.workspace_id, pk__in=_recalls_of(item).values("run"))
     return (
         runs.select_related("task")
         .defer("draft", "task__brief", "task__criteria")
         .order_by("-started_at", "id")
     )
+
+
+def count_runs(item: MemoryItem) -> int:
+    """A run is given one wording at most."""
+    return _recalls_of(item).count()
+
+
+def _recalls_of(item: MemoryItem) -> QuerySet[Any]:
+    """Given the ids themselves, PostgreSQL can tell a lesson that every run had from one that few had."""
+    return Recalled.objects.filter(memoryversion__in=list(item.versions.values_list("id", flat=True)))
 
 
 def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[Use]:

@@ -7,19 +7,22 @@ from typing import Literal
 
 from django.core.cache import cache
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef
+from django.db.models import Exists, Max, OuterRef, Subquery
+from django.utils import timezone
 
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import Refused
 from reviews.lesson_records import Comparison, Evidence, Recalled, evidence_in
 from workspaces.memory import changes
-from workspaces.models import MemoryChange, MemoryItem, Workspace, lock_workspace
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace
+from workspaces.models.memory import MemoryItems
 
 LEAST_TASKS = 10
 LEAST_POINTS = 15
 # Shared among a workspace's lessons, and stricter than usual since the test is repeated after every verdict.
 MOST_CHANCE = 0.01
 LEAST_RUNS = 100
+RUNS_READ = 2000
 COUNT_SECONDS = 300
 # Each says that somebody looked at the lesson and wants it.
 _VOUCHING = (MemoryChange.Action.KEEP, MemoryChange.Action.PIN, MemoryChange.Action.RESTORE)
@@ -36,10 +39,9 @@ class Offer:
 
 def offers_in(workspace: Workspace, evidence: Evidence | None = None) -> list[Offer]:
     """The strongest evidence first."""
-    vouching = MemoryChange.objects.filter(item__workspace=workspace, action__in=_VOUCHING, undone_at=None)
-    vouched_at = dict(vouching.order_by().values_list("item").annotate(Max("created_at")))
+    vouched_at = _vouched_at(workspace)
     harmful = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
-    return harmful + _never_recalled(workspace, vouched_at)
+    return harmful + _never_recalled(workspace, workspace.memory.all(), vouched_at)
 
 
 def count_offers(workspace: Workspace) -> int:
@@ -57,7 +59,10 @@ def count_offers(workspace: Workspace) -> int:
 
 
 def offer_for(item: MemoryItem, evidence: Evidence | None = None) -> Offer | None:
-    return next((offer for offer in offers_in(item.workspace, evidence) if offer.item == item), None)
+    workspace, vouched_at = item.workspace, _vouched_at(item.workspace)
+    offers = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
+    offers += _never_recalled(workspace, workspace.memory.filter(pk=item.pk), vouched_at)
+    return next((offer for offer in offers if offer.item == item), None)
 
 
 @transaction.atomic
@@ -76,6 +81,12 @@ def _standing_offer(item: MemoryItem, by: Actor) -> Offer:
     if offer := offer_for(item):
         return offer
     raise Refused(f"This {item.kind} is not offered for retirement now.")
+
+
+def _vouched_at(workspace: Workspace) -> dict[str, datetime]:
+    lessons = workspace.memory.lessons()
+    vouching = MemoryChange.objects.filter(item__in=lessons, action__in=_VOUCHING, undone_at=None)
+    return dict(vouching.order_by().values_list("item").annotate(Max("created_at")))
 
 
 def _with_bad_verdicts(
@@ -136,12 +147,16 @@ def _in_words(comparison: Comparison, *, is_renewed: bool) -> str:
     )
 
 
-def _never_recalled(workspace: Workspace, vouched_at: dict[str, datetime]) -> list[Offer]:
-    recalls = Recalled.objects.filter(memoryversion__item=OuterRef("pk"))
+def _never_recalled(workspace: Workspace, among: MemoryItems, vouched_at: dict[str, datetime]) -> list[Offer]:
+    # One step into the index for each wording. Asked whether a recall exists, PostgreSQL reads them all.
+    following = Recalled.objects.filter(memoryversion__gte=OuterRef("pk")).order_by("memoryversion")
+    recalled = MemoryVersion.objects.filter(
+        item__in=among.lessons().active(), pk=Subquery(following.values("memoryversion")[:1])
+    )
     unused = list(
-        workspace.memory.lessons()
+        among.lessons()
         .active()
-        .filter(~Exists(recalls))
+        .exclude(pk__in=list(recalled.values_list("item", flat=True)))
         .select_related("current")
         .defer("current__embedding")
         .order_by("created_at")
@@ -150,16 +165,22 @@ def _never_recalled(workspace: Workspace, vouched_at: dict[str, datetime]) -> li
         return []
     # A run that never asked for memory says nothing about one lesson.
     runs = workspace.runs.filter(Exists(Recalled.objects.filter(run=OuterRef("pk"))))
-    starts = sorted(runs.filter(started_at__gt=unused[0].created_at).values_list("started_at", flat=True))
-    accepted = MemoryChange.objects.filter(item__workspace=workspace, action=MemoryChange.Action.ACCEPT)
+    latest = runs.filter(started_at__gt=unused[0].created_at).order_by("-started_at")[:RUNS_READ]
+    starts = sorted(latest.values_list("started_at", flat=True))
+    accepted = MemoryChange.objects.filter(item__in=among.lessons(), action=MemoryChange.Action.ACCEPT)
     accepted_at = dict(accepted.values_list("item", "created_at"))
     offers = []
     for item in unused:
         # A suggestion could not be recalled while it waited.
         made_at = accepted_at.get(item.id, item.created_at)
         missed = len(starts) - bisect_right(starts, made_at)
-        new = len(starts) - bisect_right(starts, vouched_at.get(item.id, made_at))
-        if new >= max(LEAST_RUNS, missed - new):
-            summary = f"None of the {missed:,} runs since it was made was given it."
+        kept_at = vouched_at.get(item.id, made_at)
+        new = len(starts) - bisect_right(starts, kept_at)
+        # Beyond the runs that were read, the time stands in for their number.
+        is_older = missed == RUNS_READ
+        has_doubled = timezone.now() - kept_at >= kept_at - made_at if is_older else new >= missed - new
+        if new >= LEAST_RUNS and has_doubled:
+            which = f"last {missed:,} runs" if is_older else f"{missed:,} runs since it was made"
+            summary = f"None of the {which} was given it."
             offers.append(Offer(item, "never_recalled", summary))
     return offers

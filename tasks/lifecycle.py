@@ -22,7 +22,8 @@ from tasks.outside.pushes import close_run, settle_permission
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
 from tasks.states import AWAITING_DRAW, JUDGED, UNFINISHED, Move, State
 from tasks.tracing import run_span
-from workspaces.models import Need, lock_workspace
+from workspaces.ledgers import recount
+from workspaces.models import Need, Recount, lock_workspace
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
 _INTERVENTIONS = (Move.HOLD, Move.REDIRECT, Move.STOP, Move.WITHDRAW, Move.RETRY, Move.UNDO, Move.REOPEN)
@@ -88,6 +89,9 @@ def move(
         release_at=_release_time(step),
         is_sent=False,
     )
+    # Taking a decision back changes the day on which it was made, too.
+    is_taken_back = step in (Move.UNDO, Move.REOPEN)
+    recount(Recount.Subject.TASKS, task.created_at, task.state_changed_at if is_taken_back else None)
     if step == Move.SUBMIT:
         _hand_in(task)
     else:

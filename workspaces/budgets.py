@@ -1,20 +1,18 @@
 """Workspaces' budgets, and one notice in "Needs you" for each budget that is holding work up."""
 
-from typing import Any
-
 from django.db import transaction
 
 from foundation.accounts.actors import Role
 from foundation.llm.amounts import Use, month_start
-from foundation.llm.models import USE_OF_CALLS, Budget, BudgetWait, ModelCall
+from foundation.llm.models import Budget, BudgetWait
 from workspaces.model_notices import refresh_pages
 from workspaces.models import Need, Workspace, Workspaces, lock_workspace
+from workspaces.spending import charges_since
 
 
 def budgets_of(workspaces: Workspaces) -> list[tuple[Workspace, Budget]]:
     """With `spent` and `waiting` read for all at once. An archived one is left out if it spent nothing."""
-    calls: Any = ModelCall.objects.filter(created_at__gte=month_start()).values_list("workspace_id")
-    spent = {key: Use(*totals) for key, *totals in calls.annotate(**USE_OF_CALLS)}
+    spent = charges_since(month_start())
     stored = {budget.subject_id: budget for budget in Budget.objects.filter(scope=Budget.Scope.WORKSPACE)}
     waits = {wait.budget_id: wait for wait in BudgetWait.objects.most_telling_first().reverse()}
     pairs = []
@@ -24,6 +22,13 @@ def budgets_of(workspaces: Workspaces) -> list[tuple[Workspace, Budget]]:
         if budget.spent.tokens or not workspace.archived_at:
             pairs.append((workspace, budget))
     return pairs
+
+
+def account_budget() -> Budget:
+    """For showing. Without a limit it keeps no total of its own, so `spent` is read from the subtotals."""
+    budget = Budget.objects.of(Budget.Scope.ACCOUNT)
+    budget.spent = sum(charges_since(month_start()).values(), Use())
+    return budget
 
 
 def sync_budget_notices() -> None:

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 
 from agentrq.celery import app
+from agentrq.jobs import SUBTOTAL_THREADS
 from agentrq.operating import heartbeats
 from foundation import leases
 from foundation.llm.jobs import CHECK_THREADS
@@ -32,6 +33,7 @@ OTHER_THREADS = (
     + SUPERVISION_THREADS
     + EMBED_THREADS
     + INDEX_THREADS
+    + SUBTOTAL_THREADS
     + INTEGRATION_THREADS
 )
 # For the sweep, and for wake-up calls that find every seat taken.

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
-from django.core.paginator import Page, Paginator
+from django.core.paginator import Page
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,6 +13,7 @@ from django.utils.http import content_disposition_header, url_has_allowed_host_a
 from django.utils.text import slugify
 from django_htmx.middleware import HtmxDetails
 
+from agentrq.dashboard.paging import LongList
 from foundation.accounts.actors import Actor
 from foundation.prepared import prepared
 from foundation.text import storable
@@ -68,7 +69,10 @@ def parameter(request: Request, name: str) -> str:
 
 
 def page_of(request: Request, rows: QuerySet[M], size: int) -> Page[M]:
-    return Paginator(rows, size).get_page(parameter(request, "page"))
+    wanted = max(number_in(parameter(request, "page")), 1)
+    # A search has to read each row that it counts, and many that it does not.
+    step = 100 if parameter(request, "q") else 1000
+    return LongList(rows, size, wanted=wanted, step=step).get_page(wanted)
 
 
 def back(request: HttpRequest, default: Any = "home") -> HttpResponse:

@@ -2,6 +2,8 @@
 
 from datetime import UTC, date, datetime, time
 
+from django.db.models import Q
+
 from agentrq.dashboard.http import Request, parameter
 from foundation.errors import Refused
 from tasks.models import Priority, Task, Tasks
@@ -24,7 +26,8 @@ def filtered_tasks(request: Request) -> Tasks:
     elif state:
         tasks = tasks.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT) if state == "open" else [state])
     if (priority := parameter(request, "priority")) in map(str, Priority.values):
-        tasks = tasks.filter(priority=priority)
+        # The second half lets SQLite use the index, which leaves out the usual priority.
+        tasks = tasks.filter(Q(priority=priority) & (~Q(priority=0) if int(priority) else Q()))
     for name, lookup, hour in (("from", "gte", time.min), ("to", "lte", time.max)):
         if day := parameter(request, name):
             tasks = tasks.filter(**{f"created_at__{lookup}": datetime.combine(_day(day), hour, UTC)})

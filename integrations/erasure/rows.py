@@ -23,7 +23,8 @@ from tasks.inbox import withdraw_task
 from tasks.lifecycle import append_event
 from tasks.models import Elicitation, Event, FileContent, Origin, Permission, Push, Run, Task
 from tasks.outside.pushes import settle_permission
-from workspaces.models import Mission
+from workspaces.ledgers import recount
+from workspaces.models import Mission, Recount
 from workspaces.privacy import ERASED
 
 WHY = "It was erased."
@@ -103,6 +104,7 @@ def _erase_task(task: Task, by: Actor) -> None:
         erased_at=task.erased_at or timezone.now(),
         **asdict(Origin()),
     )
+    recount(Recount.Subject.TASKS, task.created_at)
     append_event(task, Event.Kind.NOTE, "Erased the task.", by=by)
     audit(by, "erase_task", task.id)
     announce(Topic.TASK, task.id)

@@ -2,6 +2,8 @@
 
 from django.db import OperationalError, connection
 
+from foundation.word_indexes import WORD_INDEXES
+
 # Writers wait while the file is rewritten, and give up after 20 seconds.
 MOST_BYTES_REWRITTEN = 100_000_000
 
@@ -23,6 +25,8 @@ def clear_files() -> str:
         try:
             # `secure_delete` misses what is left behind when SQLite moves rows between pages.
             if is_small:
+                for index in WORD_INDEXES:
+                    index.drop_deleted()
                 cursor.execute("VACUUM")
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         except OperationalError:

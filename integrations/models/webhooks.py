@@ -51,6 +51,7 @@ class Delivery(Identified):
         ordering = ["-created_at"]
         indexes = [
             models.Index(fields=["webhook", "-created_at"], name="deliveries_newest"),
+            models.Index(fields=["webhook", "state", "-created_at"], name="deliveries_by_state"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="deliveries_due"),
         ]
 

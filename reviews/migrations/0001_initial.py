@@ -242,6 +242,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='verdict',
+            index=models.Index(condition=models.Q(('by_id', 'supervisor')), fields=['workspace', '-created_at'], name='automatic_verdicts'),
+        ),
+        migrations.AddIndex(
+            model_name='verdict',
+            index=models.Index(condition=models.Q(('by_id', 'supervisor'), _negated=True), fields=['workspace', '-created_at'], name='deliberate_verdicts'),
+        ),
+        migrations.AddIndex(
+            model_name='verdict',
             index=models.Index(condition=models.Q(('is_first', True), ('undone_at', None)), fields=['workspace', '-created_at'], name='first_verdicts'),
         ),
         migrations.AddIndex(

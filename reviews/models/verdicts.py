@@ -97,6 +97,17 @@ class Verdict(Identified, Signed):
         indexes = [
             models.Index(fields=["workspace", "-created_at"], name="verdicts_by_workspace"),
             models.Index(fields=["-created_at"], name="verdicts_newest"),
+            # A workspace may have a long history of the one kind and none of the other.
+            models.Index(
+                fields=["workspace", "-created_at"],
+                condition=Q(by_id=SUPERVISOR.id),
+                name="automatic_verdicts",
+            ),
+            models.Index(
+                fields=["workspace", "-created_at"],
+                condition=~Q(by_id=SUPERVISOR.id),
+                name="deliberate_verdicts",
+            ),
             models.Index(
                 fields=["workspace", "-created_at"],
                 condition=Q(is_first=True, undone_at=None),

@@ -1,10 +1,14 @@
 """How the briefs fared that the planner wrote for the requests of a period."""
 
+from datetime import datetime
+
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from foundation.statistics import Rate
 from supervision.insights.periods import Period
 from supervision.models import BriefLesson, Piece, Step
+from workspaces.ledgers import Figures, Keys, Ledger, no_figures
+from workspaces.models import Recount
 
 _FAULTS = (BriefLesson.Source.VERDICT, BriefLesson.Source.QUESTION, BriefLesson.Source.ASSUMPTION)
 LABELS = {"any": "Fell short in any way"} | {fault.value: str(fault.label) for fault in _FAULTS}
@@ -12,9 +16,7 @@ LABELS = {"any": "Fell short in any way"} | {fault.value: str(fault.label) for f
 
 def brief_faults(period: Period) -> dict[str, Rate]:
     """For each key of `LABELS`."""
-    counts = briefs_in(period).aggregate(
-        tried=Count("id"), **{fault: Count("id", filter=_has(fault)) for fault in LABELS}
-    )
+    counts = BRIEFS.total(period.start, period.end)[""]
     return {fault: Rate(counts[fault], counts["tried"]) for fault in LABELS}
 
 
@@ -32,3 +34,12 @@ def _has(fault: str) -> Q:
     # As text, since SQLite cannot look inside a JSON list.
     named = [Q(brief_faults__icontains=each.value) for each in _FAULTS if fault in ("any", each)]
     return Q(Exists(_tried().filter(Q(*named, _connector=Q.OR))))
+
+
+def _count(start: datetime, end: datetime, _: Keys) -> Figures:
+    figures, faulty = no_figures(), {fault: Count("id", filter=_has(fault)) for fault in LABELS}
+    figures[""].update(briefs_in(Period(start, end)).aggregate(tried=Count("id"), **faulty))
+    return figures
+
+
+BRIEFS = Ledger("briefs", Recount.Subject.REQUESTS, _count)

@@ -8,13 +8,14 @@ from decimal import Decimal
 
 from django.db.models import Count
 
-from foundation.llm.models import ModelCall
-from foundation.llm.spend import spend_by
 from foundation.statistics import Rate
 from supervision.insights.measures import Cost, Mean, Tally
 from supervision.insights.periods import Period
-from supervision.insights.selections import Reviewers, count_tasks, questions
+from supervision.insights.selections import Reviewers, count_tasks, questions, without_repeats
 from supervision.insights.times import sum_times
+from workspaces import ledgers
+from workspaces.models import Recount, Workspace
+from workspaces.spending import spend_of
 
 
 @dataclass(frozen=True)
@@ -100,17 +101,27 @@ def figures_of(workspace_ids: Iterable[str], start: datetime, end: datetime) -> 
 
 
 def figures_by_workspace(workspace_ids: Collection[str], period: Period) -> dict[str, Figures]:
-    sums = count_tasks(workspace_ids, period)
-    asked = questions(workspace_ids, period).order_by().values_list("task__workspace_id")
-    for workspace_id, count in asked.annotate(count=Count("*")):
-        sums[workspace_id]["questions"] = count
-    for workspace_id, seconds in sum_times(workspace_ids, period):
-        sums[workspace_id].update(seconds)
-    calls = ModelCall.objects.filter(period.holds(), workspace_id__in=workspace_ids)
-    spends = spend_by("workspace_id", calls.exclude(purpose=ModelCall.Purpose.REPLAY))
+    totals = WORK.total(period.start, period.end, workspace_ids)
+    sums = {each: without_repeats(totals[each], period) for each in workspace_ids}
+    spends = spend_of(workspace_ids, period.start, period.end)
     for workspace_id, spend in spends.items():
         sums[workspace_id].update(calls=spend.calls, unpriced_calls=spend.unpriced_calls)
     return {
         each: Figures(sums[each], spends[each].cost if each in spends else Decimal(0))
         for each in workspace_ids
     }
+
+
+def _count(start: datetime, end: datetime, keys: ledgers.Keys) -> ledgers.Figures:
+    period = Period(start, end)
+    workspace_ids = list(Workspace.objects.values_list("id", flat=True)) if keys is None else keys
+    sums = count_tasks(workspace_ids, period)
+    asked = questions(workspace_ids, period).order_by().values_list("task__workspace_id")
+    for workspace_id, count in asked.annotate(count=Count("*")):
+        sums[workspace_id]["questions"] = count
+    for workspace_id, seconds in sum_times(workspace_ids, period):
+        sums[workspace_id].update(seconds)
+    return sums
+
+
+WORK = ledgers.Ledger("work", Recount.Subject.TASKS, _count)

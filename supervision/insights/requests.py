@@ -13,6 +13,8 @@ from supervision.insights.periods import Period
 from supervision.insights.selections import moved_by_a_change
 from supervision.models import Decision, Piece, Request
 from tasks.states import State
+from workspaces.ledgers import Figures, Keys, Ledger, no_figures
+from workspaces.models import Recount
 
 Decider = Decision.Decider
 
@@ -24,6 +26,7 @@ SETS = {
     "handed_over": Q(is_handed_over=True),
     "redirected": Q(is_redirected=True),
 }
+_IN_A_PLAN = "planned"
 _DECIDER_LABELS = dict(Decider.choices) | {
     Decider.NOBODY.value: "Nobody: a person was asked",
     Decider.PERSON.value: "A person or a supervisor agent",
@@ -55,36 +58,31 @@ class Flows:
     by_decider: dict[str, Flow]
     # By the first worker that was given the whole request.
     by_workspace: dict[str, Flow]
+    # The number of requests of which the planner gave each worker a step.
+    planned: dict[str, int]
 
 
 def needed_a_person(start: datetime, end: datetime) -> Rate:
     """Of the requests made in that time that have a decision."""
-    counts = _requests(Period(start, end)).aggregate(
-        count=Count("id", filter=_NEEDED), out_of=Count("id", filter=SETS["decided"])
-    )
-    return Rate(**counts)
+    return flows_of(Period(start, end)).total.needed_a_person
 
 
 def flows_of(period: Period) -> Flows:
     total: Counter[str] = Counter()
     deciders: defaultdict[str, Counter[str]] = defaultdict(Counter)
     workspaces: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    sizes = {f"{name}_size": Count("id", filter=which) for name, which in SETS.items()}
-    for decider, destination, *found in (
-        _requests(period).values_list("decider", "destination").annotate(**sizes)
-    ):
-        counts = dict(zip(SETS, found, strict=True))
+    planned = {}
+    for key, counts in FLOWS.total(period.start, period.end).items():
+        decider, _, destination = key.partition(" ")
+        if decider == _IN_A_PLAN:
+            planned[destination] = counts["made"]
+            continue
         total.update(counts)
         if decider:
             deciders[decider].update(counts)
         if destination and decider != Decider.PLANNER:
             workspaces[destination].update(counts)
-    return Flows(Flow(total), _largest_first(deciders), _largest_first(workspaces))
-
-
-def planned_by_workspace(period: Period) -> dict[str, int]:
-    """The number of requests of which the planner gave each worker a step."""
-    return dict(_planned(period).values_list("workspace_id").annotate(count=Count("request", distinct=True)))
+    return Flows(Flow(total), _largest_first(deciders), _largest_first(workspaces), planned)
 
 
 def requests_in(name: str, period: Period, *, decider: str = "", workspace_id: str = "") -> Any:
@@ -132,3 +130,20 @@ def _planned(period: Period) -> Any:
 
 def _largest_first(counts: dict[str, Counter[str]]) -> dict[str, Flow]:
     return {key: Flow(counts[key]) for key in sorted(counts, key=lambda key: (-counts[key]["made"], key))}
+
+
+def _count(start: datetime, end: datetime, _: Keys) -> Figures:
+    """A key is a decider or `_IN_A_PLAN`, a space, and a workspace's id."""
+    period, figures = Period(start, end), no_figures()
+    sizes = {f"{name}_size": Count("id", filter=which) for name, which in SETS.items()}
+    for decider, destination, *found in (
+        _requests(period).values_list("decider", "destination").annotate(**sizes)
+    ):
+        figures[f"{decider or ''} {destination or ''}"].update(dict(zip(SETS, found, strict=True)))
+    planned = _planned(period).values_list("workspace_id").annotate(count=Count("request", distinct=True))
+    for workspace_id, count in planned:
+        figures[f"{_IN_A_PLAN} {workspace_id}"]["made"] = count
+    return figures
+
+
+FLOWS = Ledger("flows", Recount.Subject.REQUESTS, _count)

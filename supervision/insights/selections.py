@@ -1,12 +1,13 @@
 """Named sets of tasks. A figure counts one, and its link lists the same one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from django.db import models
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from foundation.accounts.actors import SUPERVISOR, ActorKind
 from reviews.models import Assessment, Verdict
@@ -39,10 +40,12 @@ class _Source:
     sets: dict[str, Q]
     task: str = "id"
     workspace: str = "workspace_id"
+    # Such rows from before the period, if a task can be in a set more than once.
+    earlier: QuerySet[Any] | None = None
 
 
 def count_tasks(workspace_ids: Collection[str], period: Period) -> defaultdict[str, Counter[str]]:
-    """The size of every set, for each workspace."""
+    """The size of every set, for each workspace. Over several periods, add them up `without_repeats`."""
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for source in _sources(workspace_ids, period):
         sizes = {
@@ -51,7 +54,42 @@ def count_tasks(workspace_ids: Collection[str], period: Period) -> defaultdict[s
         }
         for workspace_id, *found in source.rows.order_by().values_list(source.workspace).annotate(**sizes):
             counts[workspace_id].update(dict(zip(source.sets, found, strict=True)))
+        for workspace_id, name, last_seen in _repeats(source):
+            counts[workspace_id][f"{name}@{last_seen.isoformat()}"] += 1
     return counts
+
+
+def without_repeats(counts: Counter[str], period: Period) -> Counter[str]:
+    """A task that was counted in several parts of the period counts once."""
+    sizes: Counter[str] = Counter()
+    for key, count in counts.items():
+        name, _, last_seen = key.partition("@")
+        if not last_seen:
+            sizes[name] += count
+        elif datetime.fromisoformat(last_seen) >= period.start:
+            sizes[name] -= count
+    return sizes
+
+
+def _repeats(source: _Source) -> Iterator[tuple[str, str, datetime]]:
+    """For each task that is in a set and was in it before the period: its workspace, the set, and when."""
+    if source.earlier is None:
+        return
+    latest = {
+        f"{name}_at": Max("created_at", filter=which)
+        for name, which in source.sets.items()
+        if name.endswith(("_reviewed", "_escalated"))
+    }
+
+    def moments(rows: QuerySet[Any], tasks: Any) -> Any:
+        of_tasks = rows.filter(**{f"{source.task}__in": tasks}).order_by()
+        return of_tasks.values_list(source.workspace, source.task).annotate(**latest)
+
+    before = {task: found for _, task, *found in moments(source.earlier, source.rows.values(source.task))}
+    for workspace_id, task, *found in moments(source.rows, list(before)) if before else ():
+        for name, now, then in zip(latest, found, before[task], strict=True):
+            if now and then:
+                yield workspace_id, name.removesuffix("_at"), then
 
 
 def tasks_in(name: str, workspace_ids: Collection[str], period: Period) -> Tasks:
@@ -102,6 +140,7 @@ def _sources(ids: Collection[str], period: Period) -> list[_Source]:
             Verdict.objects.standing().filter(period.holds(), workspace__in=ids),
             {f"{who}_{name}": who.signed & which for who in Reviewers for name, which in _verdict_sets(who)},
             "task_id",
+            earlier=Verdict.objects.standing().filter(created_at__lt=period.start),
         ),
         _judges_findings(ids, period),
     ]
@@ -137,4 +176,7 @@ def _judges_findings(ids: Collection[str], period: Period) -> _Source:
         "judge_reviewed": Q(),
         "judge_escalated": ~decided,
     }
-    return _Source(Assessment.objects.filter(period.holds(), workspace__in=ids), sets, "output__task_id")
+    rows = Assessment.objects.filter(period.holds(), workspace__in=ids)
+    return _Source(
+        rows, sets, "output__task_id", earlier=Assessment.objects.filter(created_at__lt=period.start)
+    )

@@ -375,6 +375,18 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='request',
+            index=models.Index(fields=['state', '-created_at'], name='requests_by_state'),
+        ),
+        migrations.AddIndex(
+            model_name='request',
+            index=models.Index(fields=['by_id', '-created_at'], name='requests_by_requester'),
+        ),
+        migrations.AddIndex(
+            model_name='request',
+            index=models.Index(condition=models.Q(('ended_at', None)), fields=['-created_at'], name='open_requests'),
+        ),
+        migrations.AddIndex(
+            model_name='request',
             index=models.Index(condition=models.Q(('reference', ''), _negated=True), fields=['reference'], name='requests_by_reference'),
         ),
         migrations.AddIndex(
@@ -412,5 +424,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='decision',
             index=models.Index(fields=['-created_at'], name='decisions_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='decision',
+            index=models.Index(fields=['decider', '-created_at'], name='decisions_by_decider'),
         ),
     ]

@@ -9,7 +9,8 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
 from foundation.llm.models import Budget
-from foundation.searching import mentions
+from foundation.searching import search
+from foundation.word_indexes import REQUEST_WORDS
 from tasks.models import Sourced, StoredFile
 from workspaces.models import Workspace, Workspaces
 
@@ -23,7 +24,7 @@ class Requests(models.QuerySet["Request"]):
         return self.filter(by_id=actor.id, scope__isnull=False).exclude(involved__in=others)
 
     def mentioning(self, query: str) -> Self:
-        return self.filter(mentions(query, "title", "reference", "text"))
+        return search(self, query, ("title", "reference", "text"), [REQUEST_WORDS])
 
     def briefly(self) -> Self:
         return self.defer("text", "embedding")
@@ -90,6 +91,9 @@ class Request(Identified, Signed, Sourced):
         ordering = ["-created_at"]
         indexes = [
             models.Index(fields=["-created_at"], name="requests_newest"),
+            models.Index(fields=["state", "-created_at"], name="requests_by_state"),
+            models.Index(fields=["by_id", "-created_at"], name="requests_by_requester"),
+            models.Index(fields=["-created_at"], condition=Q(ended_at=None), name="open_requests"),
             models.Index(fields=["reference"], condition=~Q(reference=""), name="requests_by_reference"),
             models.Index(
                 fields=["think_at"], condition=Q(think_at__isnull=False), name="requests_to_think_on"

@@ -49,7 +49,10 @@ class Decision(Identified, Signed):
 
     class Meta:
         ordering = ["created_at"]
-        indexes = [models.Index(fields=["-created_at"], name="decisions_newest")]
+        indexes = [
+            models.Index(fields=["-created_at"], name="decisions_newest"),
+            models.Index(fields=["decider", "-created_at"], name="decisions_by_decider"),
+        ]
 
 
 class Guess(models.Model):

@@ -17,7 +17,8 @@ from foundation.llm.budgets import forget_waits
 from foundation.news import wake
 from foundation.prepared import prepared, refresh, row_of, save
 from supervision.models import Request
-from workspaces.models import Need, lock_workspace
+from workspaces.ledgers import recount
+from workspaces.models import Need, Recount, lock_workspace
 
 State = Request.State
 
@@ -38,6 +39,7 @@ def changing(request: Request) -> Iterator[None]:
         before = request.state, request.state_note, request.plan_version
         yield
         save(request, *_CHANGING_FIELDS)
+        recount(Recount.Subject.REQUESTS, request.created_at)
         if before != (request.state, request.state_note, request.plan_version):
             _sync_need(request)
 

@@ -1,14 +1,11 @@
-"""Corrects stated odds by how they have turned out, and shows how well the two agree."""
+"""Corrects stated odds by how they have turned out."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
-from django.db.models import Avg, Count, Q, QuerySet
+from django.db.models import QuerySet
 
 from foundation.prepared import prepared
-from foundation.statistics import Rate
 from supervision.models import Guess
 
 # Guesses are calibrated by what made them: an embedding model's name, this, or CHAT and a chat model's name.
@@ -22,7 +19,6 @@ _PRIOR = np.array([1.0, 0.0])
 _FIRMNESS = np.diag([25.0, 1.0])
 _LEAST_SLOPE = 0.1
 _SUREST = 0.999
-_BANDS = (0.0, 0.5, 0.7, 0.85, 0.95, 1.0)
 
 
 @dataclass(frozen=True)
@@ -54,31 +50,6 @@ def calibration_of(made_with: str) -> Calibration:
         if np.abs(step).max() < 1e-4:
             break
     return Calibration(max(_LEAST_SLOPE, float(fit[0])), float(fit[1]))
-
-
-@dataclass(frozen=True)
-class Band:
-    """In percent."""
-
-    lowest: int
-    highest: int
-    stated: int
-    right: Rate
-
-
-def reliability() -> dict[str, list[Band]]:
-    """For each model, and each range of confidence that has outcomes: what was stated and what came of it."""
-    bands = defaultdict(list)
-    for low, high in pairwise(_BANDS):
-        checked = Guess.objects.filter(was_right__isnull=False, confidence__gte=low, confidence__lt=high)
-        totals = checked.values_list("made_with").annotate(
-            count=Count("id"), right=Count("id", filter=Q(was_right=True)), stated=Avg("confidence")
-        )
-        for name, count, right, stated in totals:
-            bands[name].append(
-                Band(round(100 * low), round(100 * high), round(100 * stated), Rate(right, count))
-            )
-    return dict(sorted(bands.items()))
 
 
 @prepared

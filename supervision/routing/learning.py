@@ -16,6 +16,8 @@ from supervision.models import Decision, Guess, Piece, Redirect, Sample
 from supervision.routing.glimpses import routed_text
 from supervision.routing.texts import gist
 from tasks.models import Task
+from workspaces.ledgers import recount
+from workspaces.models import Recount
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ def learn_from_task(task: Task) -> None:
         was_right = _was_right(guess, [finding for finding in findings if finding])
         if was_right != guess.was_right:
             Guess.objects.filter(pk=guess.pk).update(was_right=was_right)
+            asked_at = Decision.objects.values_list("request__created_at", flat=True).get(
+                pk=guess.decision_id
+            )
+            recount(Recount.Subject.REQUESTS, asked_at)
 
 
 def _moves_of(task: Task) -> tuple[list[Task], list[Redirect]]:

@@ -52,7 +52,7 @@ class Migration(migrations.Migration):
                 ('owner', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='workspaces.agentsession')),
                 ('recalled', models.ManyToManyField(related_name='runs', to='workspaces.memoryversion')),
                 ('token', models.ForeignKey(null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='runs', to='workspaces.token')),
-                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='workspaces.workspace')),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='workspaces.workspace')),
             ],
         ),
         migrations.CreateModel(
@@ -268,6 +268,26 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='task',
+            index=models.Index(fields=['state', '-created_at'], name='tasks_by_state'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(fields=['workspace', 'state', 'state_changed_at'], name='tasks_by_last_move'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(condition=models.Q(('is_unreviewed', True)), fields=['-created_at'], name='unreviewed_tasks'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(condition=models.Q(('priority', 0), _negated=True), fields=['priority', '-created_at'], name='tasks_by_priority'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(condition=models.Q(('by_kind', 'worker')), fields=['-created_at'], name='tasks_from_workers'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
             index=models.Index(condition=models.Q(('by_kind', 'submitter')), fields=['by_id', '-created_at'], name='tasks_by_submitter'),
         ),
         migrations.AddIndex(
@@ -290,6 +310,10 @@ class Migration(migrations.Migration):
             model_name='task',
             index=models.Index(condition=models.Q(('is_unreported', True)), fields=['state_changed_at'], name='tasks_to_report'),
         ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['workspace', '-started_at'], name='runs_newest'),
+        ),
         migrations.AddConstraint(
             model_name='run',
             constraint=models.UniqueConstraint(condition=models.Q(('ended_at', None)), fields=('task',), name='one_live_run_a_task'),
@@ -305,6 +329,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='output',
             constraint=models.UniqueConstraint(fields=('task', 'version'), name='one_output_a_version'),
+        ),
+        migrations.AddIndex(
+            model_name='event',
+            index=models.Index(condition=models.Q(('kind', 'question')), fields=['task'], name='questions_by_task'),
         ),
         migrations.AddConstraint(
             model_name='event',

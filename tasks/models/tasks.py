@@ -14,7 +14,8 @@ from foundation.ids import Identified
 from foundation.llm.models import Budget
 from foundation.llm.types import Ending
 from foundation.prepared import prepared
-from foundation.searching import mentions
+from foundation.searching import search
+from foundation.word_indexes import OUTPUT_WORDS, TASK_WORDS
 from tasks.models.origins import Sourced
 from tasks.states import AWAITING_DRAW, AWAITING_VERDICT, UNFINISHED, Move, State
 from workspaces.models import AgentSession, MemoryVersion, Mission, Token, Workspace
@@ -42,7 +43,9 @@ class Tasks(models.QuerySet["Task"]):
         return self.order_by("-priority", "sort_order")
 
     def mentioning(self, query: str) -> Self:
-        return self.filter(mentions(query, "title", "reference", "brief", "output__text"))
+        return search(
+            self, query, ("title", "reference", "brief", "output__text"), [TASK_WORDS, OUTPUT_WORDS]
+        )
 
     def briefly(self) -> Self:
         """For lists, which must not load every brief."""
@@ -114,6 +117,15 @@ class Task(Identified, Signed, Sourced):
             models.Index(fields=["workspace", "state", "-priority", "sort_order"], name="tasks_in_turn"),
             models.Index(fields=["workspace", "-created_at"], name="tasks_newest"),
             models.Index(fields=["-created_at"], name="all_tasks_newest"),
+            models.Index(fields=["state", "-created_at"], name="tasks_by_state"),
+            models.Index(fields=["workspace", "state", "state_changed_at"], name="tasks_by_last_move"),
+            models.Index(fields=["-created_at"], condition=Q(is_unreviewed=True), name="unreviewed_tasks"),
+            models.Index(
+                fields=["priority", "-created_at"], condition=~Q(priority=0), name="tasks_by_priority"
+            ),
+            models.Index(
+                fields=["-created_at"], condition=Q(by_kind=ActorKind.WORKER), name="tasks_from_workers"
+            ),
             models.Index(
                 fields=["by_id", "-created_at"],
                 condition=Q(by_kind=ActorKind.SUBMITTER),
@@ -199,7 +211,7 @@ class Run(Identified):
     """One attempt at a task. An outside agent's begins as a reservation, while the task is still queued."""
 
     task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="runs")
-    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="runs")
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="runs", db_index=False)
     slot = models.PositiveSmallIntegerField()
     mission = models.ForeignKey(Mission, on_delete=models.RESTRICT, related_name="runs")
     model_name = models.CharField(max_length=500)
@@ -231,6 +243,7 @@ class Run(Identified):
                 fields=["workspace", "slot"], condition=Q(ended_at=None), name="one_live_run_a_slot"
             ),
         ]
+        indexes = [models.Index(fields=["workspace", "-started_at"], name="runs_newest")]
 
     @property
     def worker(self) -> Actor:
@@ -301,6 +314,7 @@ class Event(Signed):
     class Meta:
         ordering = ["seq"]
         constraints = [models.UniqueConstraint(fields=["task", "seq"], name="one_event_a_seq")]
+        indexes = [models.Index(fields=["task"], condition=Q(kind="question"), name="questions_by_task")]
 
 
 @prepared

@@ -14,7 +14,8 @@ from tasks.lifecycle import append_event, changing, check_transcript_has_room
 from tasks.models import Elicitation, Event, Run, Task
 from tasks.outside.holding import working_on
 from tasks.outside.pushes import push_message
-from workspaces.models import Need
+from workspaces.ledgers import recount
+from workspaces.models import Need, Recount
 from workspaces.sessions import Agent
 
 MAX_FIELDS = 30
@@ -38,6 +39,7 @@ def elicit(task: Task, agent: Agent, message: str, *, schema: Json | None, url: 
         check_transcript_has_room(task)
         elicitation = run.elicitations.create(**question)
         append_event(task, Event.Kind.QUESTION, elicitation.message, by=agent.actor)
+        recount(Recount.Subject.TASKS, task.created_at)
         task.workspace.needs.create(kind=Need.Kind.FORM, subject_id=elicitation.id, role=Role.REVIEWER)
         return elicitation
 

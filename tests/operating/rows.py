@@ -25,7 +25,7 @@ def sqlite_rows(folder):
         for name, sql in database.execute(
             "SELECT name, sql FROM sqlite_master WHERE type = 'table'"
         ).fetchall():
-            if name in NOT_DATA or "_fts" in name:
+            if name in NOT_DATA or "_words" in name:
                 continue
             readers = {
                 column: json.loads if f'JSON_VALID("{column}")' in sql else _READERS.get(kind.lower())

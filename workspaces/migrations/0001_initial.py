@@ -17,6 +17,15 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Recount',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('subject', models.CharField(choices=[('tasks', 'Tasks'), ('requests', 'Requests')], max_length=16)),
+                ('first_day', models.PositiveIntegerField()),
+                ('last_day', models.PositiveIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='Token',
             fields=[
                 ('id', foundation.ids.IdField(default=foundation.ids.new_id, editable=False, max_length=11, primary_key=True, serialize=False)),
@@ -145,6 +154,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Subtotal',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('ledger', models.CharField(max_length=32)),
+                ('first_day', models.PositiveIntegerField()),
+                ('last_day', models.PositiveIntegerField()),
+                ('figures', models.JSONField(null=True)),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('ledger', 'first_day', 'last_day'), name='one_subtotal_a_span')],
+            },
+        ),
+        migrations.CreateModel(
             name='AgentSession',
             fields=[
                 ('id', models.CharField(max_length=32, primary_key=True, serialize=False)),
@@ -239,7 +261,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='memoryitem',
             name='workspace',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memory', to='workspaces.workspace'),
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='memory', to='workspaces.workspace'),
         ),
         migrations.CreateModel(
             name='Member',
@@ -339,7 +361,19 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='memoryitem',
+            index=models.Index(fields=['workspace', 'kind', '-is_pinned', '-created_at'], name='memory_as_listed'),
+        ),
+        migrations.AddIndex(
+            model_name='memoryitem',
             index=models.Index(fields=['workspace', 'stamp'], name='memory_by_stamp'),
+        ),
+        migrations.AddIndex(
+            model_name='memoryitem',
+            index=models.Index(fields=['workspace', '-created_at'], name='memory_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='memoryitem',
+            index=models.Index(condition=models.Q(('kind', 'example'), ('source', 'verdict'), _negated=True), fields=['workspace'], name='chosen_memory'),
         ),
         migrations.AddConstraint(
             model_name='member',

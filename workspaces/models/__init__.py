@@ -2,6 +2,7 @@ from workspaces.models.memory import ImportPreview, MemoryChange, MemoryItem, Me
 from workspaces.models.needs import Need, Needs
 from workspaces.models.tokens import AgentSession, Token
 from workspaces.models.tools import ServerTool, ToolMode, ToolServer
+from workspaces.models.totals import Recount, Subtotal
 from workspaces.models.workspaces import (
     AllowedTool,
     Member,
@@ -23,7 +24,9 @@ __all__ = [
     "Mission",
     "Need",
     "Needs",
+    "Recount",
     "ServerTool",
+    "Subtotal",
     "Token",
     "ToolMode",
     "ToolServer",

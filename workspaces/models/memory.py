@@ -6,7 +6,8 @@ from django.urls import reverse
 from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified, IdField
-from foundation.searching import mentions
+from foundation.searching import search
+from foundation.word_indexes import MEMORY_WORDS
 from workspaces.models.workspaces import Workspace
 from workspaces.privacy import ERASED
 
@@ -22,7 +23,7 @@ class MemoryItems(models.QuerySet["MemoryItem"]):
         return self.filter(kind=MemoryItem.Kind.EXAMPLE)
 
     def mentioning(self, query: str) -> Self:
-        return self.filter(mentions(query, "current__text", "current__output"))
+        return search(self, query, ("current__text", "current__output"), [MEMORY_WORDS])
 
     def change(self, **values: Any) -> int:
         """An `update` that recall notices. The workspace must be locked."""
@@ -45,7 +46,7 @@ class MemoryItem(Identified, Signed):
         STANDING_NOTE = "standing_note"
         IMPORT = "import"
 
-    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="memory")
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="memory", db_index=False)
     kind = models.CharField(max_length=16, choices=Kind)
     source = models.CharField(max_length=16, choices=Source)
     source_task_id = IdField(blank=True)
@@ -72,7 +73,15 @@ class MemoryItem(Identified, Signed):
     class Meta:
         indexes = [
             models.Index(fields=["workspace", "kind", "is_active", "created_at"], name="memory_by_kind"),
+            models.Index(fields=["workspace", "kind", "-is_pinned", "-created_at"], name="memory_as_listed"),
             models.Index(fields=["workspace", "stamp"], name="memory_by_stamp"),
+            models.Index(fields=["workspace", "-created_at"], name="memory_newest"),
+            # Most items are examples that approvals have left.
+            models.Index(
+                fields=["workspace"],
+                condition=~models.Q(kind="example", source="verdict"),
+                name="chosen_memory",
+            ),
         ]
 
     def get_absolute_url(self) -> str:

@@ -13,13 +13,13 @@ from foundation.llm.models import Budget, BudgetWait, ChatModel
 from foundation.llm.spend import is_priced
 from foundation.pages.forms import refusals_in
 from supervision import models as supervision
-from workspaces.budgets import budgets_of
+from workspaces.budgets import account_budget, budgets_of
 from workspaces.models import Workspace
 
 
 def account(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
-    budget, defaults = Budget.objects.of(Budget.Scope.ACCOUNT), Budget.objects.of(Budget.Scope.NEW_REQUESTS)
+    budget, defaults = account_budget(), Budget.objects.of(Budget.Scope.NEW_REQUESTS)
     context = {
         "budget": budget,
         "defaults": defaults,

@@ -1,3 +1,4 @@
+from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
 from django.views.decorators.http import require_POST
@@ -16,6 +17,7 @@ from workspaces import administration
 from workspaces.models import Need, Workspace
 
 EVENTS_SHOWN = 8
+CARDS_A_PAGE = 18
 
 
 def control_room(request: Request) -> HttpResponse:
@@ -23,22 +25,26 @@ def control_room(request: Request) -> HttpResponse:
     if is_still_current(request, cursor):
         return no_news()
     visible = Workspace.objects.visible_to(request.actor)
-    cards = cards_of(visible.active())
-    opened = next((card for card in cards if card.workspace.id == parameter(request, "open")), None)
     limits, needs = WaitLimits.seen_by(request.actor), Need.objects.visible_to(request.actor)
     overdue = dict(limits.overdue(needs).order_by().values_list("workspace_id").annotate(count=Count("*")))
-    late = [card for card in cards if card.workspace.id in overdue]
+    active = list(visible.active().only("name", "is_paused"))
+    late = [workspace for workspace in active if workspace.id in overdue]
+    shown = late if parameter(request, "overdue") else active
+    page = Paginator(shown, CARDS_A_PAGE).get_page(_page_with_opened(request, shown))
+    cards = cards_of(visible.filter(pk__in=[workspace.id for workspace in page]))
+    opened = next((card for card in cards if card.workspace.id == parameter(request, "open")), None)
     on_cards = needs.filter(subject_id__in=[card.to_review.id for card in cards if card.to_review])
     context = {
         "cursor": timed_cursor(request, cursor, limits),
+        "has_workspaces": bool(active),
+        "page": page,
         "cards": cards,
-        "shown": late if parameter(request, "overdue") else cards,
-        "overdue": [(card.workspace, overdue[card.workspace.id]) for card in late],
+        "overdue": [(workspace, overdue[workspace.id]) for workspace in late],
         "overdue_count": sum(overdue.values()),
         "marks": marks_of(list(on_cards), request.actor, limits),
         "opened": opened,
         "transcript": _current_transcript(opened) if opened else None,
-        "all_paused": all(card.workspace.is_paused for card in cards),
+        "all_paused": all(workspace.is_paused for workspace in active),
         "archived": visible.exclude(archived_at=None),
         "last": last_verdict(request.actor),
     }
@@ -51,6 +57,12 @@ def pause_all(request: Request) -> HttpResponse:
         raise NotAllowed("Only an admin can pause workspaces.")
     (administration.resume_all if "resume" in request.POST else administration.pause_all)(by=request.actor)
     return back(request, "control_room")
+
+
+def _page_with_opened(request: Request, shown: list[Workspace]) -> int | str:
+    """Unless a page is asked for."""
+    place = next((n for n, each in enumerate(shown) if each.id == parameter(request, "open")), 0)
+    return parameter(request, "page") or place // CARDS_A_PAGE + 1
 
 
 def _current_transcript(card: Card) -> Transcript | None:

@@ -98,7 +98,7 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         "identifiers": identifiers_of(item),
         "form": form,
         "task": Task.objects.visible_to(request.actor).briefly().filter(pk=item.source_task_id).first(),
-        "run_count": lesson_records.runs_of(item).count(),
+        "run_count": lesson_records.count_runs(item),
         "shows_runs": parameter(request, "show") == "runs",
         "window": lesson_records.WINDOW,
         "can_reword": _can_reword(request, item),

@@ -43,7 +43,8 @@ def overview(request: Request, workspace_id: str) -> HttpResponse:
         "workspace": workspace,
         "cursor": str(workspace.pulse),
         "page": page_of(request, workspace.replays.prefetch_related("variants"), REPLAYS_A_PAGE),
-        "why_not": "" if approvals(workspace).exists() else NO_TASKS,
+        # Unordered, as by `exists`, the search for one may read every task.
+        "why_not": "" if approvals(workspace).first() else NO_TASKS,
     }
     return show(request, "replays/list.html", context)
 

@@ -1,13 +1,14 @@
 from typing import Any
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from agentrq.dashboard.forms.tasks import BatchForm
-from agentrq.dashboard.http import Request, back, page_of, parameter, posted, show
+from agentrq.dashboard.http import Request, back, parameter, posted, show
 from agentrq.dashboard.last_verdict import SHOWN_FOR
 from agentrq.dashboard.queue_pages import filtered, url_within
 from foundation.accounts.actors import Actor
@@ -80,7 +81,7 @@ def _rows(request: Request) -> dict[str, Any]:
     if words := parameter(request, "q"):
         waiting = Task.objects.visible_to(request.actor).filter(state__in=AWAITING_VERDICT)
         queue = queue.filter(subject_id__in=waiting.mentioning(words).values("id"))
-    page = page_of(request, queue, batches.MOST_A_BATCH)
+    page = Paginator(queue, batches.MOST_A_BATCH).get_page(parameter(request, "page"))
     needs: list[Need] = list(page)
     tasks = Task.objects.select_related("workspace", "output__assessment")
     found = tasks.in_bulk([need.subject_id for need in needs])

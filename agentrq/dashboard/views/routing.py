@@ -2,7 +2,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
@@ -11,7 +10,8 @@ from agentrq.dashboard.http import Request, page_of, parameter, show
 from foundation.llm.embeddings import unavailable_reason
 from foundation.pages.forms import refusals_in
 from supervision.models import Decision, Sample
-from supervision.routing.calibration import CHAT, reliability
+from supervision.routing.calibration import CHAT
+from supervision.routing.records import checked_by_model, decisions_by_decider
 from supervision.routing.results import Routed
 from supervision.routing.threshold import set_threshold, threshold
 from supervision.routing.trials import try_routing
@@ -48,12 +48,12 @@ def _learning() -> dict[str, Any]:
         "embedding_problem": problem,
         "sample_count": Sample.objects.count(),
         "waiting_count": 0 if problem else waiting_samples(settings.EMBEDDING_MODEL).count(),
-        "reliability": [(name.removeprefix(CHAT), bands) for name, bands in reliability().items()],
+        "reliability": [(name.removeprefix(CHAT), bands) for name, bands in checked_by_model().items()],
     }
 
 
 def _log(request: Request) -> dict[str, Any]:
-    counts = dict(Decision.objects.order_by().values_list("decider").annotate(Count("id")))
+    counts = decisions_by_decider()
     decisions, decider = Decision.objects.for_log(), parameter(request, "decider")
     return {
         "page": page_of(

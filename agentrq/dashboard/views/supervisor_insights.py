@@ -13,17 +13,17 @@ from foundation.errors import NotAllowed
 from foundation.text import storable
 from supervision.insights.briefs import LABELS, brief_faults, briefs_in
 from supervision.insights.comparison import Compared
-from supervision.insights.confidence import BANDS, bands_by_model, guesses_in
+from supervision.insights.confidence import bands_by_model, guesses_in
 from supervision.insights.measures import Tally
 from supervision.insights.requests import (
     Flow,
     Flows,
     decider_label,
     flows_of,
-    planned_by_workspace,
     requests_in,
 )
 from supervision.routing.calibration import CHAT
+from supervision.routing.records import BANDS
 from workspaces.models import Workspace
 
 ROWS_A_PAGE = 50
@@ -172,7 +172,7 @@ def _cells(scope: Scope, now: Flow, before: Flow, **among: str) -> list[Cell]:
 
 
 def _destinations(scope: Scope, now: Flows, before: Flows) -> list[tuple[Workspace, list[Cell]]]:
-    planned, planned_before = planned_by_workspace(scope.period), planned_by_workspace(scope.period.before)
+    planned, planned_before = now.planned, before.planned
     ids = list(dict.fromkeys([*now.by_workspace, *sorted(planned, key=lambda each: (-planned[each], each))]))
     workspaces = Workspace.objects.only("name", "archived_at", "is_temporary").in_bulk(ids)
     rows = []

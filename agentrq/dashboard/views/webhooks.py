@@ -48,9 +48,8 @@ def webhook_page(request: Request, webhook_id: str) -> HttpResponse:
         "cursor": cursor,
         "page": page_of(request, deliveries, PAGE_SIZE),
         "states": Delivery.State.choices,
-        **webhook.deliveries.aggregate(
-            undelivered=Count("id", filter=~Q(state=Delivery.State.DELIVERED)),
-            given_up=Count("id", filter=Q(state=Delivery.State.FAILED)),
+        **webhook.deliveries.filter(state__in=(Delivery.State.PENDING, Delivery.State.FAILED)).aggregate(
+            undelivered=Count("id"), given_up=Count("id", filter=Q(state=Delivery.State.FAILED))
         ),
     }
     return show(request, "integrations/webhook.html", context)

@@ -9,6 +9,7 @@ from foundation.errors import Refused
 from foundation.llm.budgets import lower_limits
 from foundation.llm.models import Budget
 from supervision.models import Request
+from workspaces.budgets import account_budget
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -73,7 +74,7 @@ def _budget_of(agent: Agent, scope: Budget.Scope, subject_id: str) -> Budget:
         found(Request.objects.visible_to(agent.actor), subject_id, "request", "submitRequest gives the id.")
     elif subject_id:
         raise Refused(f"The scope {scope} takes no id. For one budget, set scope to workspace or request.")
-    return Budget.objects.of(scope, subject_id)
+    return account_budget() if scope == Budget.Scope.ACCOUNT else Budget.objects.of(scope, subject_id)
 
 
 def _info(budget: Budget) -> BudgetInfo:

@@ -19,7 +19,7 @@ from supervision.insights.confidence import bands_by_model
 from supervision.insights.measures import Cost, Measure, Tally, interval_of, size_of, value_of
 from supervision.insights.periods import Period, period_of
 from supervision.insights.reasons import reasons_for
-from supervision.insights.requests import Flow, flows_of, planned_by_workspace
+from supervision.insights.requests import Flow, flows_of
 from supervision.insights.selections import Reviewers
 from supervision.routing.calibration import CHAT
 from workspaces.models import Workspace
@@ -174,7 +174,7 @@ def _supervisor(period: Period) -> SupervisorInsights:
         figures=_named(totals),
         by_first_decider={key: _flow(flow) for key, flow in flows.by_decider.items()},
         by_workspace_id={key: _flow(flow) for key, flow in flows.by_workspace.items()},
-        planned_by_workspace_id=planned_by_workspace(period),
+        planned_by_workspace_id=flows.planned,
         confidence=[
             BandInfo(
                 model=name.removeprefix(CHAT),

@@ -267,7 +267,7 @@ def get_lesson_record(
     offer = retirement.offer_for(item, evidence) if evidence else None
     return LessonRecord(
         lesson=MemoryInfo.of(item),
-        run_count=runs.count(),
+        run_count=lesson_records.count_runs(item),
         with_it=Corrected.of(comparison.with_it) if comparison else None,
         without_it=Corrected.of(comparison.without_it) if comparison else None,
         retirement_offer=offer.summary if offer else None,

@@ -1,0 +1,116 @@
+"""Trigram indexes for search: pg_trgm on PostgreSQL, and FTS5 on SQLite.
+
+The database keeps them up itself, so they follow every way of writing a row, a restore included. They are
+made after migrating, since a model cannot describe them.
+"""
+
+import logging
+import re
+from dataclasses import dataclass
+
+from django.db import DatabaseError, connection, transaction
+
+logger = logging.getLogger(__name__)
+_TRIGRAM = re.compile(r"[^\W_]{3}")
+# A few are enough to narrow a search, and each costs a lookup.
+_MOST_TRIGRAMS = 30
+
+
+@dataclass(frozen=True)
+class WordIndex:
+    table: str
+    columns: tuple[str, ...]
+    # The column with the id of what a search finds.
+    owner: str = "id"
+
+    def candidates(self, word: str) -> tuple[str, str]:
+        """A query and its parameter. It gives the owner of every row that has the word, and perhaps more."""
+        if connection.vendor != "sqlite":
+            pattern = f"%{connection.ops.prep_for_like_query(word)}%"
+            return (
+                f"SELECT {self.owner} FROM {self.table} WHERE UPPER({self._text()}) LIKE UPPER(%s)",
+                pattern,
+            )
+        trigrams = [word[start : start + 3] for start in range(min(len(word) - 2, _MOST_TRIGRAMS))]
+        found = f"SELECT rowid FROM {self._name} WHERE {self._name} MATCH %s"
+        quoted = " ".join('"{}"'.format(each.replace('"', '""')) for each in trigrams)
+        return f"SELECT owner FROM {self._name}_rows WHERE number IN ({found})", quoted
+
+    def create(self) -> None:
+        if connection.vendor == "sqlite":
+            self._create_on_sqlite()
+            return
+        try:
+            # Every search reads the whole pending list, and one unlucky write has to empty it.
+            _execute(
+                "CREATE EXTENSION IF NOT EXISTS pg_trgm",
+                f"CREATE INDEX IF NOT EXISTS {self._name} ON {self.table} "
+                f"USING gin (UPPER({self._text()}) gin_trgm_ops) WITH (gin_pending_list_limit = 512)",
+            )
+        except DatabaseError as error:
+            logger.warning("Search in %s has no index, since pg_trgm is unusable: %s", self.table, error)
+
+    def drop_deleted(self) -> None:
+        """SQLite keeps the trigrams of a deleted text until it happens to merge that part of the index."""
+        _execute(f"INSERT INTO {self._name} ({self._name}) VALUES ('optimize')")
+
+    @property
+    def _name(self) -> str:
+        return f"{self.table}_words"
+
+    def _text(self, row: str = "") -> str:
+        return " || ' ' || ".join(f'{row}"{column}"' for column in self.columns)
+
+    def _create_on_sqlite(self) -> None:
+        """The index holds no text. It numbers the rows itself, since VACUUM may change a table's rowids."""
+        name, table, rows = self._name, self.table, f"{self._name}_rows"
+        with connection.cursor() as cursor:
+            # A migration that rebuilds the table drops its triggers.
+            cursor.execute("SELECT 1 FROM sqlite_master WHERE name = %s", [f"{name}_update"])
+            if cursor.fetchone():
+                return
+        # An id is a text or a number. The plus keeps its type from ruling out the index on `rows`.
+        new, old = self._text("new."), self._text("old.")
+        add = f"INSERT INTO {name} (rowid, text) SELECT number, {new} FROM {rows} WHERE id = +new.id;"
+        remove = f"INSERT INTO {name} ({name}, rowid, text) SELECT 'delete', number, {old} FROM {rows} "
+        remove += "WHERE id = +old.id;"
+        _execute(
+            f"DROP TABLE IF EXISTS {name}",
+            f"DROP TABLE IF EXISTS {rows}",
+            f"CREATE TABLE {rows} (number INTEGER PRIMARY KEY, id NOT NULL UNIQUE, owner TEXT)",
+            f"CREATE VIRTUAL TABLE {name} USING fts5(text, content='', tokenize='trigram', detail=none)",
+            f"INSERT INTO {rows} (id, owner) SELECT id, {self.owner} FROM {table}",
+            f"INSERT INTO {name} (rowid, text) SELECT number, {self._text()} "
+            f"FROM {rows} JOIN {table} USING (id) ORDER BY number",
+            f"CREATE TRIGGER {name}_insert AFTER INSERT ON {table} BEGIN "
+            f"INSERT INTO {rows} (id, owner) VALUES (new.id, new.{self.owner}); {add} END",
+            f"CREATE TRIGGER {name}_delete AFTER DELETE ON {table} BEGIN "
+            f"{remove} DELETE FROM {rows} WHERE id = +old.id; END",
+            f"CREATE TRIGGER {name}_update AFTER UPDATE OF {', '.join(self.columns)} ON {table} "
+            f"WHEN {old} <> {new} BEGIN {remove} {add} END",
+        )
+
+
+TASK_WORDS = WordIndex("tasks_task", ("title", "reference", "brief"))
+OUTPUT_WORDS = WordIndex("tasks_output", ("text",), "task_id")
+REQUEST_WORDS = WordIndex("supervision_request", ("title", "reference", "text"))
+MEMORY_WORDS = WordIndex("workspaces_memoryversion", ("text", "output"), "item_id")
+WORD_INDEXES = (TASK_WORDS, OUTPUT_WORDS, REQUEST_WORDS, MEMORY_WORDS)
+
+
+def create_word_indexes(**kwargs: object) -> None:
+    tables = connection.introspection.table_names()
+    for index in WORD_INDEXES:
+        if index.table in tables:
+            index.create()
+
+
+def can_look_up(word: str) -> bool:
+    return bool(_TRIGRAM.search(word))
+
+
+@transaction.atomic
+def _execute(*statements: str) -> None:
+    with connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement)

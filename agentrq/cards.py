@@ -66,7 +66,8 @@ def cards_of(workspaces: Workspaces) -> list[Card]:
     waiting = Task.objects.filter(pk__in=oldest).select_related("output", "workspace")
     to_review = {task.workspace_id: task for task in waiting}
     live = Run.objects.live().filter(workspace__in=ids).select_related("task").defer("task__brief")
-    runs = {run.workspace_id: run for run in live.order_by("-started_at")}
+    # Asked to sort them, SQLite would walk all the workspace's runs.
+    runs = {run.workspace_id: run for run in sorted(live, key=lambda run: run.started_at, reverse=True)}
     since = timezone.now() - timedelta(days=SPEND_DAYS)
     spend = spend_of(ids, since)
     counts, records, default = _open_tasks(ids), records_of(ids), ChatModel.objects.default()

@@ -280,7 +280,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='task',
-            index=models.Index(condition=models.Q(('priority', 0), _negated=True), fields=['priority', '-created_at'], name='tasks_by_priority'),
+            index=models.Index(condition=models.Q(('priority', 0), _negated=True), fields=['workspace', 'priority', '-created_at'], name='tasks_by_priority'),
         ),
         migrations.AddIndex(
             model_name='task',

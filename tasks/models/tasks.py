@@ -121,7 +121,9 @@ class Task(Identified, Signed, Sourced):
             models.Index(fields=["workspace", "state", "state_changed_at"], name="tasks_by_last_move"),
             models.Index(fields=["-created_at"], condition=Q(is_unreviewed=True), name="unreviewed_tasks"),
             models.Index(
-                fields=["priority", "-created_at"], condition=~Q(priority=0), name="tasks_by_priority"
+                fields=["workspace", "priority", "-created_at"],
+                condition=~Q(priority=0),
+                name="tasks_by_priority",
             ),
             models.Index(
                 fields=["-created_at"], condition=Q(by_kind=ActorKind.WORKER), name="tasks_from_workers"

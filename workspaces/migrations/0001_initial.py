@@ -373,6 +373,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='memoryitem',
+            index=models.Index(condition=models.Q(('kind', 'lesson')), fields=['-created_at'], name='lessons_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='memoryitem',
             index=models.Index(condition=models.Q(('kind', 'example'), ('source', 'verdict'), _negated=True), fields=['workspace'], name='chosen_memory'),
         ),
         migrations.AddConstraint(

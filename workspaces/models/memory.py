@@ -76,6 +76,7 @@ class MemoryItem(Identified, Signed):
             models.Index(fields=["workspace", "kind", "-is_pinned", "-created_at"], name="memory_as_listed"),
             models.Index(fields=["workspace", "stamp"], name="memory_by_stamp"),
             models.Index(fields=["workspace", "-created_at"], name="memory_newest"),
+            models.Index(fields=["-created_at"], condition=models.Q(kind="lesson"), name="lessons_newest"),
             # Most items are examples that approvals have left.
             models.Index(
                 fields=["workspace"],

@@ -47,6 +47,8 @@ def prepare_database() -> None:
             return
         if connection.vendor == "sqlite" and schema.applied:
             say(f"Backed up to {back_up_automatically('upgrade')} before upgrading.", logging.WARNING)
+        if not connection.introspection.table_names():
+            schema.create()
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from django.apps import apps
 from django.db import connection, models
 from django.db.migrations.executor import MigrationExecutor
 
@@ -20,6 +21,19 @@ class Schema:
     @property
     def is_behind(self) -> bool:
         return bool(self.executor.migration_plan(self.executor.loader.graph.leaf_nodes()))
+
+    def create(self) -> None:
+        """In an empty database, straight from the models. Replaying the migrations takes seconds longer.
+
+        So a migration must leave nothing in an empty database that the models do not describe.
+        """
+        record = self.executor.recorder.Migration
+        with connection.schema_editor() as editor:
+            for model in (*apps.get_models(), record):
+                if model._meta.can_migrate(connection):
+                    editor.create_model(model)
+            every = self.executor.loader.graph.nodes
+            record.objects.bulk_create(record(app=app, name=name) for app, name in every)
 
     def refuse_newer(self, migrations: Collection[Migration], what: str) -> None:
         loader = self.executor.loader

@@ -5,8 +5,9 @@ For the queries that every task or poll makes. Everywhere else, a plain queryset
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache, wraps
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from datetime import datetime
+from functools import cache, lru_cache, wraps
+from typing import Any, Generic, NoReturn, ParamSpec, TypeVar, cast
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
@@ -15,15 +16,16 @@ from django.db.models.sql import UpdateQuery
 
 P = ParamSpec("P")
 T = TypeVar("T")
+M = TypeVar("M", bound=Model)
 Sql = tuple[str, tuple[object, ...]]
 STATEMENTS_KEPT = 1000
 
 
 def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, "Rows[T]"]:
-    """`build` is called once, so it must take the time from the database and read no setting.
+    """`build` is called once, so it must read no row, setting or clock. `Now()` gives the time.
 
-    Positional arguments are texts or numbers that it may only compare with columns: it gets stand-ins for
-    them. Keyword arguments reach it as they are, and each set of them makes another statement.
+    Positional arguments are texts, numbers or times that it may only compare with columns: it gets
+    stand-ins for them. Keyword arguments reach it as they are, and each set makes another statement.
     """
 
     @wraps(build)
@@ -37,7 +39,7 @@ class Rows(Generic[T]):
     """Like a queryset that can no longer be narrowed. Each method asks the database."""
 
     def __init__(self, shape: "_Shape", arguments: tuple[object, ...]) -> None:
-        self._shape, self._arguments = shape, arguments
+        self._shape, self._arguments = shape, tuple(map(_as_stored, arguments))
 
     def __iter__(self) -> Iterator[T]:
         return iter(self._read(_whole))
@@ -68,11 +70,16 @@ class Rows(Generic[T]):
     def _read(self, narrow: Callable[[Any], Any]) -> list[T]:
         if (compiled := _select(self._shape, narrow)) is None:
             return []
-        # Copies, since threads share the originals. Django then runs the SQL and makes the rows as ever.
+        connection = connections[DEFAULT_DB_ALIAS]
+        with connection.cursor() as cursor:
+            cursor.execute(*_filled(compiled.sql, self._arguments))
+            found = [row[: compiled.compiler.col_count] for row in cursor.fetchall()]
+        if not found:
+            return []
+        # Django turns them into objects as ever. It is given copies, since threads share the originals.
         queryset, compiler = _shallow(compiled.queryset), _shallow(compiled.compiler)
-        compiler.connection = connections[DEFAULT_DB_ALIAS]
-        sql = _filled(compiled.sql, self._arguments)
-        compiler.as_sql = lambda: sql
+        compiler.connection = connection
+        compiler.execute_sql = lambda *arguments, **options: [found]
         queryset._query = _shallow(queryset.query)
         queryset._query.get_compiler = lambda *arguments, **options: compiler
         return list(queryset._iterable_class(queryset))
@@ -92,6 +99,19 @@ def save(row: Model, *names: str) -> None:
     """As `save(update_fields=names)`, for fields that do not set themselves."""
     columns = [_field(type(row), name).attname for name in names]
     row_of(row).update(**{column: getattr(row, column) for column in columns})
+
+
+def insert(row: M) -> M:
+    """As `objects.create`, for a row whose values are all plain."""
+    connection, meta = connections[DEFAULT_DB_ALIAS], row._meta
+    sql, fields = _insert(type(row))
+    values = [field.get_db_prep_save(field.pre_save(row, True), connection) for field in fields]
+    with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        if meta.auto_field:
+            row.pk = cursor.fetchone()[0] if cursor.description else cursor.lastrowid
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return row
 
 
 def refresh(row: Model, *names: str) -> None:
@@ -140,7 +160,13 @@ class _Shape:
     fixed: tuple[tuple[str, Hashable], ...]
 
     def queryset(self) -> Any:
-        return self.build(*map(_Argument, range(self.arguments)), **dict(self.fixed))
+        with connections[DEFAULT_DB_ALIAS].execute_wrapper(self._refuse):
+            return self.build(*map(_Argument, range(self.arguments)), **dict(self.fixed))
+
+    def _refuse(self, *execution: object) -> NoReturn:
+        raise TypeError(
+            f"{self.build.__name__} reads rows while it builds its query, so it cannot be prepared."
+        )
 
 
 @dataclass(frozen=True)
@@ -156,9 +182,12 @@ def _select(shape: _Shape, narrow: Callable[[Any], Any]) -> _Select | None:
     queryset = narrow(shape.queryset())
     compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
     try:
-        return _Select(queryset, compiler, compiler.as_sql())
+        sql = compiler.as_sql()
     except EmptyResultSet:
         return None
+    converters = compiler.get_converters([column[0] for column in compiler.select[: compiler.col_count]])
+    compiler.get_converters = lambda columns: converters
+    return _Select(queryset, compiler, sql)
 
 
 @lru_cache(STATEMENTS_KEPT)
@@ -173,6 +202,17 @@ def _update(
     return query.get_compiler(DEFAULT_DB_ALIAS).as_sql(), fields
 
 
+@cache
+def _insert(model: type[Model]) -> tuple[str, list["Field[Any, Any]"]]:
+    meta, quoted = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
+    fields = [field for field in meta.concrete_fields if field != meta.auto_field]
+    columns = ", ".join(quoted(str(field.column)) for field in fields)
+    sql = f"INSERT INTO {quoted(meta.db_table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
+    if meta.auto_field and connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        sql += f" RETURNING {quoted(str(meta.pk.column))}"
+    return sql, fields
+
+
 def _whole(queryset: Any) -> Any:
     return queryset
 
@@ -183,6 +223,12 @@ def _first(queryset: Any) -> Any:
 
 def _any(queryset: Any) -> Any:
     return queryset.order_by().values_list("pk")[:1]
+
+
+def _as_stored(value: object) -> object:
+    if isinstance(value, datetime):
+        return connections[DEFAULT_DB_ALIAS].ops.adapt_datetimefield_value(value)
+    return value
 
 
 def _filled(sql: Sql, arguments: tuple[object, ...]) -> tuple[str, list[Any]]:

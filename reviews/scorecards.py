@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
+from foundation.prepared import prepared
 from foundation.statistics import Rate
 from reviews.models import Scorecard, Verdict
 from workspaces.models import MemoryChange
@@ -48,7 +51,7 @@ def update_scorecard(workspace_id: str) -> None:
 
 
 def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
-    cards = Scorecard.objects.filter(workspace_id__in=workspace_ids)
+    cards = _cards(workspace_ids=frozenset(workspace_ids))
     return {card.workspace_id: Record(card.recent) for card in cards}
 
 
@@ -72,3 +75,8 @@ def with_teachings(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, list[Memo
 
 def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:
     return Rate(sum(kind in counted for kind in kinds), len(kinds)) if kinds else None
+
+
+@prepared
+def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
+    return Scorecard.objects.filter(workspace_id__in=workspace_ids)

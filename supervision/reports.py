@@ -1,6 +1,7 @@
 """How the supervisor hears of the worker tier, which knows nothing of it: a task that moves is flagged."""
 
 import logging
+from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
@@ -25,13 +26,12 @@ def read_reports() -> bool:
     """All of this can be done twice. A flag is cleared last, and only if the task has not moved again."""
     if not (tasks := list(_unreported())):
         return False
-    pieces = {p.task_id: p for p in Piece.objects.filter(task__in=tasks).select_related("step")}
     telling = {task.id for task in tasks if may_teach(task)}
     if telling:
         unlearn_in_splits(list(telling))
     advanced: set[str] = set()
     for task in tasks:
-        piece = pieces.get(task.id)
+        piece = _piece_for(task.id).first()
         try:
             if piece:
                 piece.task = task
@@ -44,7 +44,7 @@ def read_reports() -> bool:
             logger.exception("The supervisor could not follow task %s", task.id)
             if piece and piece.step.request_id not in advanced:
                 _hand_to_person(piece.step.request_id)
-        Task.objects.filter(pk=task.pk, state_changed_at=task.state_changed_at).update(is_unreported=False)
+        _unmoved(task.id, task.state_changed_at).update(is_unreported=False)
     return True
 
 
@@ -71,7 +71,7 @@ def report_stranded() -> None:
 
 
 def _read_piece(piece: Piece, advanced: set[str]) -> None:
-    request = Request.objects.briefly().get(pk=piece.step.request_id)
+    request = _briefly(piece.step.request_id).get()
     with changing(request):
         learn_from_piece(piece)
         if request.id not in advanced:
@@ -81,7 +81,7 @@ def _read_piece(piece: Piece, advanced: set[str]) -> None:
 
 def _hand_to_person(request_id: str) -> None:
     """Nothing else would move it on. Whatever the person then does advances it."""
-    request = Request.objects.briefly().get(pk=request_id)
+    request = _briefly(request_id).get()
     with changing(request):
         if request.state == Request.State.RUNNING:
             set_state(request, Request.State.RUNNING, CRASHED)
@@ -96,3 +96,18 @@ def _unreported() -> QuerySet[Task]:
 @prepared
 def _unreported_piece(task_id: str) -> QuerySet[Piece]:
     return Piece.objects.filter(task=task_id, task__is_unreported=True)
+
+
+@prepared
+def _piece_for(task_id: str) -> QuerySet[Piece]:
+    return Piece.objects.filter(task=task_id).select_related("step")
+
+
+@prepared
+def _briefly(request_id: str) -> QuerySet[Request]:
+    return Request.objects.briefly().filter(pk=request_id)
+
+
+@prepared
+def _unmoved(task_id: str, since: datetime) -> QuerySet[Task]:
+    return Task.objects.filter(pk=task_id, state_changed_at=since)

@@ -15,7 +15,7 @@ from foundation.ids import new_id
 from foundation.llm.models import Budget
 from foundation.news import Topic, announce
 from foundation.observing.spans import Span
-from foundation.prepared import refresh
+from foundation.prepared import insert, refresh
 from foundation.text import one_line
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
@@ -59,18 +59,23 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
             f"Workers have {OPEN_TASKS_BY_WORKERS:,} unfinished tasks of their own. Finish some first."
         )
     task_id, follows = new_id(), new.parent.trace if new.parent else ""
-    task = workspace.tasks.create(
-        id=task_id,
-        trace=Span("create_task", trace=follows, workspace_id=workspace.id, task_id=task_id).end_on_commit(),
-        title=" ".join(title.split()) or one_line(brief.partition("\n")[0], DERIVED_TITLE),
-        brief=brief,
-        criteria=criteria,
-        priority=new.priority,
-        parent=new.parent,
-        review=new.review,
-        budget=new.budget,
-        **new.origin.checked_fields(),
-        **by.signature,
+    task = insert(
+        Task(
+            workspace=workspace,
+            id=task_id,
+            trace=Span(
+                "create_task", trace=follows, workspace_id=workspace.id, task_id=task_id
+            ).end_on_commit(),
+            title=" ".join(title.split()) or one_line(brief.partition("\n")[0], DERIVED_TITLE),
+            brief=brief,
+            criteria=criteria,
+            priority=new.priority,
+            parent=new.parent,
+            review=new.review,
+            budget=new.budget,
+            **new.origin.checked_fields(),
+            **by.signature,
+        )
     )
     attach(append_event(task, Event.Kind.CREATED, by=by), new.files)
     if new.is_for_person:

@@ -16,7 +16,7 @@ from foundation.errors import Refused
 from foundation.leases import from_now
 from foundation.news import Topic, announce, wake
 from foundation.observing.spans import is_observed
-from foundation.prepared import load, prepared, refresh, row_of, save
+from foundation.prepared import insert, load, prepared, refresh, row_of, save
 from tasks.models import Event, Output, Permission, Run, Task
 from tasks.outside.pushes import close_run, settle_permission
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
@@ -136,7 +136,7 @@ def _hand_in(task: Task) -> None:
 
 def _add_need(task: Task) -> None:
     if need := _NEEDS.get((task.state, task.waiting_for)):
-        Need.objects.create(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1])
+        insert(Need(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1]))
 
 
 def _await_judge(task: Task) -> None:
@@ -168,8 +168,8 @@ def append_event(
 ) -> Event:
     task.last_seq += 1
     save(task, "last_seq")
-    return Event.objects.create(
-        task=task, seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature
+    return insert(
+        Event(task=task, seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature)
     )
 
 
@@ -178,7 +178,7 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
     output.task, output.previous_id = task, task.output_id
     output.version = (_versions(task.id).first() or 0) + 1
     output.by_kind, output.by_id, output.by_name = by.kind, by.id, by.name
-    output.save(force_insert=True)
+    insert(output)
     set_current_output(task, output)
     if task.awaits_judge:
         _await_judge(task)

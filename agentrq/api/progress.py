@@ -1,7 +1,10 @@
 """What a client that waits needs to know: how it ended, or what person it is waiting for."""
 
+from django.db.models import QuerySet
+
 from agentrq.api.schemas.common import Outcome, Reason, Waiting
 from foundation.llm.models import BudgetWait
+from foundation.prepared import prepared
 from integrations.intake import SUPERSEDED
 from supervision.models import Request
 from supervision.plans.progress import Plan, Stage, stage_of
@@ -73,7 +76,7 @@ def waiting_of_request(plan: Plan) -> Waiting | None:
     if wait := _REQUEST_WAITS.get(request.state):
         return _waiting(*wait, request.state_note)
     if request.is_thinking:
-        is_short = Need.objects.filter(kind=Need.Kind.BUDGET, subject_id=request.budget_id or "").exists()
+        is_short = _notices_of(request.budget_id or "").exists()
         return _waiting(*_TASK_WAITS[Task.WaitingFor.BUDGET]) if is_short else None
     if request.state_note:
         return _waiting("decision", "A step is stuck.", request.state_note)
@@ -97,3 +100,8 @@ def _held_back(task: Task) -> Waiting | None:
 
 def _waiting(reason: Reason, message: str, note: str = "") -> Waiting:
     return Waiting(reason=reason, message=f"{message} {note}".strip())
+
+
+@prepared
+def _notices_of(budget_id: str) -> QuerySet[Need]:
+    return Need.objects.filter(kind=Need.Kind.BUDGET, subject_id=budget_id)

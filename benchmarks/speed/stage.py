@@ -106,7 +106,7 @@ def team(model: ModelServer, **variables: str) -> Iterator[Stage]:
 
 def _start(installation: Installation) -> None:
     # Any command makes the tables, which on a busy machine takes longer than a start is given.
-    installation.run("user", "list").check_returncode()
+    installation.spawn("user", "list").popen.wait(PATIENCE_SECONDS)
     installation.start()
 
 

@@ -158,9 +158,7 @@ class Budgets(models.QuerySet["Budget"]):
 
     def of(self, scope: "Budget.Scope", subject_id: str = "") -> "Budget":
         """Unsaved, if it has never had a limit."""
-        return self.filter(scope=scope, subject_id=subject_id).first() or Budget(
-            scope=scope, subject_id=subject_id
-        )
+        return _budget_of(subject_id, scope=scope).first() or Budget(scope=scope, subject_id=subject_id)
 
 
 class Budget(Identified):
@@ -318,3 +316,8 @@ class BudgetWait(models.Model):
 @prepared
 def _default_model() -> ChatModels:
     return ChatModel.objects.filter(is_default=True)
+
+
+@prepared
+def _budget_of(subject_id: str, *, scope: Budget.Scope) -> Budgets:
+    return Budget.objects.filter(scope=scope, subject_id=subject_id)

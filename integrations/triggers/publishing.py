@@ -1,8 +1,13 @@
 """A worker's events, which are kept with its task until that is approved."""
 
+from typing import Any
+
+from django.db.models import QuerySet
+
 from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.errors import NotFound, Refused, checked_text
+from foundation.prepared import prepared
 from foundation.text import storable
 from integrations.models import Publication, Trigger
 from integrations.triggers.places import publishable_in
@@ -15,6 +20,8 @@ from workspaces.sessions import Agent
 
 def events_of(workspace_id: str) -> list[tuple[str, str]]:
     """All that a worker learns of a trigger: its name and its description."""
+    if not _publishers().exists():
+        return []
     return list(publishable_in(workspace_id).values_list("name", "description"))
 
 
@@ -93,3 +100,8 @@ def _hand_in_again(task: Task, run: Run) -> None:
     output = Output(run=run, **{name: getattr(task.output, name) for name in kept})
     add_output(task, output, by=run.worker)
     append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
+
+
+@prepared
+def _publishers() -> QuerySet[Any]:
+    return Trigger.publishers.through.objects.all()

@@ -12,7 +12,7 @@ from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.observing.spans import Span
-from foundation.prepared import prepared, save
+from foundation.prepared import insert, prepared, save
 from reviews.models import Verdict
 from supervision.heirs import heir_of
 from supervision.models import Decision, Piece, Redirect, Request, Step
@@ -91,13 +91,16 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     with Span("start_step", trace=step.request.trace, step_id=step.id):
         created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
     return [
-        step.pieces.create(
-            position=position,
-            item=item,
-            task=task,
-            built_on=ground,
-            rationale=step.rationale if is_as_planned else "",
-            confidence=step.confidence if is_as_planned else None,
+        insert(
+            Piece(
+                step=step,
+                position=position,
+                item=item,
+                task=task,
+                built_on=ground,
+                rationale=step.rationale if is_as_planned else "",
+                confidence=step.confidence if is_as_planned else None,
+            )
         )
         for (position, item), task in zip(items.items(), created, strict=True)
     ]

@@ -14,7 +14,7 @@ from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, stage_o
 from supervision.plans.recovering import current_step, open_plan, skip
 from supervision.plans.specialists import check_specialist
 from supervision.plans.validity import check_plan, check_step
-from supervision.requests.lifecycle import check_state, set_state, tell
+from supervision.requests.lifecycle import check_state, involve, set_state, tell
 from supervision.routing.decisions import log_decision
 from supervision.routing.router import Routed
 from workspaces.models import Workspace
@@ -125,7 +125,7 @@ def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[S
     for position, step in enumerate(steps, first):
         step.request, step.position = request, position
     Step.objects.bulk_create(steps)
-    request.involved.add(*(step.workspace for step in steps if step.workspace))
+    involve(request, *(step.workspace.id for step in steps if step.workspace))
     request.plan_version += 1
 
 

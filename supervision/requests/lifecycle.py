@@ -15,7 +15,7 @@ from foundation.errors import NotAllowed, Refused
 from foundation.leases import from_now
 from foundation.llm.budgets import forget_waits
 from foundation.news import wake
-from foundation.prepared import prepared, refresh, row_of, save
+from foundation.prepared import insert, prepared, refresh, row_of, save
 from supervision.models import Request
 from workspaces.ledgers import recount
 from workspaces.models import Need, Recount, lock_workspace
@@ -51,8 +51,9 @@ def lock_workspaces(request: Request, *others: str) -> None:
 
 
 def involve(request: Request, *workspace_ids: str) -> None:
-    if new := set(workspace_ids) - set(_involved_ids(request.id)):
-        request.involved.add(*new)
+    """The caller is `changing` the request."""
+    for workspace_id in set(workspace_ids) - set(_involved_ids(request.id)):
+        insert(Request.involved.through(request_id=request.id, workspace_id=workspace_id))
 
 
 def set_state(request: Request, state: State, note: str = "") -> None:

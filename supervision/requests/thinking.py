@@ -25,7 +25,7 @@ from supervision.plans.planner import make_plan
 from supervision.plans.recovering import open_plan_for
 from supervision.plans.remembered import most_similar
 from supervision.requests.lifecycle import CRASHED, changing, set_state, tell
-from supervision.requests.submitting import hand_over
+from supervision.requests.submitting import files_of, hand_over
 from supervision.routing.asking import Ask
 from supervision.routing.decisions import log_decision
 from supervision.routing.glimpses import with_glimpses
@@ -122,7 +122,7 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 
 
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
-    text = with_glimpses(request.text, request.files.all())
+    text = with_glimpses(request.text, files_of(request.id))
     routed = route(text, request.workspaces, ask=ask, may_plan=request.planning == Request.Planning.AUTO)
     chosen = routed.workspace.id if routed.workspace else None
     annotate({"agentrq.route.workspace_id": chosen, "agentrq.route.confidence": routed.confidence})

@@ -4,9 +4,9 @@ import pytest
 from django.db.models import Count, F
 from django.utils import timezone
 
-from foundation.prepared import prepared, refresh, row_of, totals
+from foundation.prepared import insert, prepared, refresh, row_of, totals
 from tests.team import at_once
-from workspaces.models import Workspace
+from workspaces.models import Mission, Workspace
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.postgres]
 
@@ -42,6 +42,22 @@ def test_values_are_written_and_read_as_by_a_queryset():
         assert Workspace.objects.values(*values).get(pk=workspace.pk) == values
 
     assert list(Workspace.objects.values_list("id", "pulse")) == [(workspace.id, 12), (other.id, 0)]
+
+
+def test_an_inserted_row_gets_its_key_and_its_defaults():
+    workspace = insert(Workspace(name="A", tool_modes={"é": None}))
+    missions = [insert(Mission(workspace=workspace, version=version, text="Work.")) for version in (2, 1)]
+
+    assert list(workspace.missions.all()) == missions
+    stored = Workspace.objects.get()
+    assert (stored.tool_modes, stored.updated_at) == ({"é": None}, workspace.updated_at)
+
+
+def test_a_query_that_would_keep_rows_of_its_first_call_is_refused():
+    stale = prepared(lambda: Workspace.objects.filter(pk__in=[each.id for each in Workspace.objects.all()]))
+
+    with pytest.raises(TypeError, match="cannot be prepared"):
+        stale().exists()
 
 
 def test_totals_of_no_rows_are_still_one_row():

@@ -1,9 +1,11 @@
 """Runs in the peers' environment. It delegates each line of its input, and prints the time and the answer."""
 
 import json
+import logging
 import sys
 import time
 import uuid
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
 
@@ -54,7 +56,9 @@ def crewai(model_url: str, missions: dict[str, str], database: str) -> Callable[
 if __name__ == "__main__":
     name, model_url, missions, database = sys.argv[1:]
     results = sys.stdout
+    logging.disable(logging.WARNING)
     with redirect_stdout(sys.stderr):
+        warnings.showwarning = lambda *warning: None
         delegate = {"langgraph": langgraph, "crewai": crewai}[name](model_url, json.loads(missions), database)
         for line in sys.stdin:
             started = time.perf_counter()

@@ -32,7 +32,7 @@ def peer(name: str, model_url: str, missions: dict[str, str], database: str = ""
     """Gives a function that hands the peer a request, and returns its own timing and its answer."""
     command = [_interpreter(), FOLDER / "delegating.py", name, model_url, json.dumps(missions), database]
     with tempfile.TemporaryDirectory(prefix="agentrq-peer-") as home:
-        environment = SILENT | {"HOME": home, "PATH": os.environ["PATH"], "OPENAI_API_KEY": "unused"}
+        environment = SILENT | {"HOME": home, "OPENAI_API_KEY": "unused", "PATH": os.environ["PATH"]}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, cwd=home, env=environment, **pipes) as process:
 

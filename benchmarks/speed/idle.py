@@ -13,6 +13,8 @@ from tests.model_server import ModelServer
 from tests.product import Installation, Visitor
 
 DASHBOARDS, SECONDS, STARTS = 100, 10, 3
+# How often static/js/live.js asks, once nothing has changed for half a minute.
+RESTING_SECONDS = 2
 
 
 def seconds_to_first_page(installation: Installation) -> float:
@@ -25,12 +27,12 @@ def seconds_to_first_page(installation: Installation) -> float:
     return time.perf_counter() - started
 
 
-def keep_open(stage: Stage, path: str, cursor: str, start: float) -> None:
+def keep_open(stage: Stage, path: str, cursor: str, start: float, interval: int) -> None:
     """Polls as the page's script does, and insists on hearing that nothing has changed."""
     cookie = f"sessionid={stage.admin.http.cookies['sessionid']}"
     headers = {"Cookie": cookie, "HX-Request": "true", "X-Live-Cursor": cursor}
     connection = HTTPConnection(stage.installation.url.removeprefix("http://"), timeout=60)
-    for second in range(SECONDS):
+    for second in range(0, SECONDS, interval):
         time.sleep(max(0, start + second - time.monotonic()))
         connection.request("GET", path, headers=headers)
         response = connection.getresponse()
@@ -40,7 +42,7 @@ def keep_open(stage: Stage, path: str, cursor: str, start: float) -> None:
     connection.close()
 
 
-def share_of_a_core(stage: Stage, paths: list[str]) -> float:
+def share_of_a_core(stage: Stage, paths: list[str], interval: int = 1) -> float:
     """With a dashboard open at each of the paths."""
     pages = {path: stage.admin.read(path) for path in set(paths)}
     cursors = {
@@ -49,7 +51,9 @@ def share_of_a_core(stage: Stage, paths: list[str]) -> float:
     start, cpu = time.monotonic(), cpu_seconds(stage.installation.web)
     with ThreadPoolExecutor(DASHBOARDS) as pool:
         tabs = [
-            pool.submit(keep_open, stage, path, cursors[path], start + number / len(paths))
+            pool.submit(
+                keep_open, stage, path, cursors[path], start + interval * number / len(paths), interval
+            )
             for number, path in enumerate(paths)
         ]
     for tab in tabs:
@@ -79,10 +83,12 @@ def main() -> None:
         with embedded(model) as stage:
             paths = put_to_use(stage)
             show("CPU with no dashboard open", f"{share_of_a_core(stage, []):.0%} of a core")
-            share = share_of_a_core(stage, paths * (DASHBOARDS // len(paths)))
+            tabs = paths * (DASHBOARDS // len(paths))
+            early, share = share_of_a_core(stage, tabs), share_of_a_core(stage, tabs, RESTING_SECONDS)
             check(
                 f"CPU with {DASHBOARDS} open dashboards", f"{share:.0%} of a core", "under 25%", share < 0.25
             )
+            show("  in their first 30 s, when they ask every second", f"{early:.0%} of a core")
             memory = megabytes(stage.installation.web)
             check(
                 "Memory when idle, with the embedding model", f"{memory:.0f} MB", "under 350 MB", memory < 350

@@ -9,15 +9,17 @@ from benchmarks.speed.stage import Stage, cpu_seconds, team, wait_until
 from tests.model_server import ModelServer
 from tests.product import Process
 
-WORKSPACES, TASKS, BARE_JOBS, THREADS = 8, 800, 3000, 16
+WORKSPACES, TASKS, BARE_JOBS, THREADS = 8, 2000, 3000, 16
+WARM_UP, SECONDS = 50, 15
 
 
 def pace(worker: Process, done: Callable[[], int], total: int) -> tuple[float, float]:
-    """How many a second, and the worker's CPU seconds for each. The first tenth warms it up."""
-    wait_until(lambda: done() >= total // 10)
+    """How many a second, and the worker's CPU seconds for each. It stops before the queue runs dry."""
+    wait_until(lambda: done() >= WARM_UP)
     first, started, cpu = done(), time.perf_counter(), cpu_seconds(worker)
-    wait_until(lambda: done() >= total)
-    return (total - first) / (time.perf_counter() - started), (cpu_seconds(worker) - cpu) / (total - first)
+    wait_until(lambda: time.perf_counter() - started >= SECONDS or done() >= 0.8 * total, pause=0.25)
+    count = done() - first
+    return count / (time.perf_counter() - started), (cpu_seconds(worker) - cpu) / count
 
 
 def of_the_product(stage: Stage) -> tuple[float, float]:
@@ -30,7 +32,7 @@ def of_a_bare_job(stage: Stage) -> tuple[float, float]:
     installation = stage.installation
     command = [sys.executable, "-m", "benchmarks.speed.bare_job", str(BARE_JOBS), str(THREADS)]
     installation.processes.append(worker := Process(command, installation.environment, installation.folder))
-    worker.wait_for("Queued")
+    wait_until(lambda: "Queued" in worker.printed or worker.popen.poll() is not None)
     return pace(worker, lambda: stage.value("SELECT count(*) FROM bare_line") // 5, BARE_JOBS)
 
 

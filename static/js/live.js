@@ -7,6 +7,14 @@ import { showStatusOf } from "./tab.js";
 import { toast } from "./widgets.js";
 
 const poller = document.getElementById("poller");
+// After so many seconds without news or a touch, a page asks only every other second.
+const RESTS_AFTER = 30;
+let quietSeconds = 0;
+
+function skipsTurn() {
+  quietSeconds += 1;
+  return quietSeconds > RESTS_AFTER && quietSeconds % 2 === 1;
+}
 
 function showTrouble(id) {
   for (const name of ["offline", "logged-out"]) document.getElementById(name).hidden = name !== id;
@@ -48,6 +56,7 @@ function receive({ detail }, prepare) {
   if (xhr.status === 200) {
     const item = source.closest("[data-item].chosen");
     const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
+    quietSeconds = 0;
     if (source !== poller) finishForm(source);
     apply(xhr.responseText, source === poller, prepare);
     if (item) document.dispatchEvent(new CustomEvent("choose", { detail: document.getElementById(item.id) ?? document.getElementById(neighbour?.id) }));
@@ -61,10 +70,11 @@ function receive({ detail }, prepare) {
 
 export function startLive(prepare) {
   remember(document);
+  for (const name of ["keydown", "pointerdown", "visibilitychange"]) document.addEventListener(name, () => (quietSeconds = 0));
   document.addEventListener("htmx:configRequest", (event) => {
     if (event.detail.elt !== poller) return;
     // A poll that overtook a form would remove the chosen item before its neighbour could be chosen.
-    if (document.hidden || document.querySelector("form.htmx-request")) event.preventDefault();
+    if (document.hidden || document.querySelector("form.htmx-request") || skipsTurn()) event.preventDefault();
     event.detail.headers["X-Live-Cursor"] = poller.dataset.cursor;
     event.detail.headers["X-Live-Place"] = poller.dataset.place;
   });

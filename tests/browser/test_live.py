@@ -86,6 +86,23 @@ def test_a_hidden_tab_stops_asking(admin, page):
     assert page.evaluate("window.polls") > 0
 
 
+def test_a_page_without_news_asks_half_as_often(admin, page):
+    page.clock.install()
+    page.goto("/control/")
+    page.evaluate("""() => {
+        document.dispatchEvent(new Event("visibilitychange"));
+        window.asked = [];
+        document.addEventListener("htmx:configRequest", (event) => {
+            window.asked.push(!event.defaultPrevented);
+            event.preventDefault();
+        });
+    }""")
+
+    page.clock.run_for(40_000)
+
+    assert page.evaluate("window.asked")[:36] == [True] * 30 + [False, True] * 3
+
+
 def test_a_key_never_judges_behind_an_open_note(admin, page):
     task = admin.add_task(admin.create_workspace(), "One.")
     admin.output_id(task)
@@ -100,6 +117,23 @@ def test_a_key_never_judges_behind_an_open_note(admin, page):
 
     expect(page.get_by_text("A note is open")).to_be_visible()
     assert "Approved" not in admin.read(f"/tasks/{task}/")
+
+
+def test_a_page_without_news_asks_half_as_often(admin, page):
+    page.clock.install()
+    page.goto("/control/")
+    page.evaluate("""() => {
+        document.dispatchEvent(new Event("visibilitychange"));
+        window.asked = [];
+        document.addEventListener("htmx:configRequest", (event) => {
+            window.asked.push(!event.defaultPrevented);
+            event.preventDefault();
+        });
+    }""")
+
+    page.clock.run_for(40_000)
+
+    assert page.evaluate("window.asked")[:36] == [True] * 30 + [False, True] * 3
 
 
 def test_a_key_never_judges_an_output_that_took_the_place_of_the_chosen_one(admin, page):

@@ -11,7 +11,7 @@ from tests.model_server import DONE, Chunks, Json, ModelServer, chunk
 
 WORKSPACES, RUNS = 10, 200
 WORD_SECONDS = 0.2
-LOADS, PAUSE_SECONDS = 30, 0.05
+SECONDS, PAUSE_SECONDS = 12, 0.05
 CONNECTIONS = "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'"
 DRAFTS = "SELECT id, draft_ticks FROM tasks_run WHERE ended_at IS NULL AND draft_ticks > 0"
 
@@ -29,7 +29,8 @@ class Watcher:
 
     def page_times(self) -> dict[str, float]:
         times: dict[str, list[float]] = {name: [] for name in self._pages}
-        for _ in range(LOADS):
+        end = time.monotonic() + SECONDS
+        while time.monotonic() < end:
             for name, path in self._pages.items():
                 times[name].append(self._client.get(path).raise_for_status().elapsed.total_seconds())
                 self.count_connections()
@@ -59,6 +60,8 @@ def main() -> None:
         # The same tasks are listed in both measurements, but in the first none may start.
         stage.admin.submit("/control/pause/")
         stage.queue(RUNS // WORKSPACES, *workspace_ids)
+        for path in pages.values():
+            stage.admin.read(path)
         idle = watcher.page_times()
 
         model.default = lambda body: Chunks(words_until(finish))

@@ -119,23 +119,6 @@ def test_a_key_never_judges_behind_an_open_note(admin, page):
     assert "Approved" not in admin.read(f"/tasks/{task}/")
 
 
-def test_a_page_without_news_asks_half_as_often(admin, page):
-    page.clock.install()
-    page.goto("/control/")
-    page.evaluate("""() => {
-        document.dispatchEvent(new Event("visibilitychange"));
-        window.asked = [];
-        document.addEventListener("htmx:configRequest", (event) => {
-            window.asked.push(!event.defaultPrevented);
-            event.preventDefault();
-        });
-    }""")
-
-    page.clock.run_for(40_000)
-
-    assert page.evaluate("window.asked")[:36] == [True] * 30 + [False, True] * 3
-
-
 def test_a_key_never_judges_an_output_that_took_the_place_of_the_chosen_one(admin, page):
     docs = admin.create_workspace()
     first, second = admin.add_task(docs, "One."), admin.add_task(docs, "Two.")

@@ -28,6 +28,8 @@ def test_the_loop_runs(either_installation, model_server):
     prompt = next(prompt_of(r) for r in model_server.requests if "Greet a supplier." in prompt_of(r))
     assert "Always sign off as the Docs team." in prompt
     assert "Greet a customer." in prompt
+    assert "Greet a supplier." in admin.read("/tasks/export/?format=csv")
+    assert admin.http.get("/static/js/live.js").headers["X-Content-Type-Options"] == "nosniff"
     assert admin.http.get("/healthz").json() == {"status": "ok"}
     assert not [process for process in either_installation.processes if "Traceback" in process.printed]
 

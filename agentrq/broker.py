@@ -9,16 +9,17 @@ from kombu.transport import memory
 _arrival = threading.Event()
 
 
-class Channel(memory.Channel):  # type: ignore[misc]
+class Channel(memory.Channel):
     def _put(self, queue: str, message: object, **options: object) -> None:
         super()._put(queue, message, **options)
         _arrival.set()
 
 
-class Transport(memory.Transport):  # type: ignore[misc]
+class Transport(memory.Transport):
     Channel = Channel
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
+        assert self.cycle
         while True:
             _arrival.clear()
             try:

@@ -21,7 +21,7 @@ from servestatic.middleware import ServeStaticMiddleware
 THREADS = 64
 
 
-class StaticFiles(ServeStaticMiddleware):
+class StaticFiles(ServeStaticMiddleware):  # type: ignore[misc]
     """It needs the event loop, so static files go to Django's own handler, and only that one has it."""
 
     sync_capable = True
@@ -64,7 +64,7 @@ class OneThreadHandler(ASGIHandler):
 
     async def _stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
         """On a thread of its own, since it may hold a cursor, and only for as long as somebody listens."""
-        async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+        async with ThreadSensitiveContext():
             sending = asyncio.ensure_future(self.send_response(response, send))
             leaving = asyncio.ensure_future(receive())
             leaving.add_done_callback(lambda _: sending.cancel())

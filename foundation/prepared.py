@@ -88,7 +88,9 @@ class Rows(Generic[T]):
 def totals(rows: QuerySet[Any], *aggregates: Expression) -> QuerySet[Any, tuple[Any, ...]]:
     """As `aggregate`, but as a query of one row, which can be prepared."""
     named = {f"total_{place}": aggregate for place, aggregate in enumerate(aggregates)}
-    return rows.order_by().values(one_group=Value(1)).annotate(**named).values_list(*named)
+    row: QuerySet[Any, tuple[Any, ...]]
+    row = rows.order_by().values(one_group=Value(1)).annotate(**named).values_list(*named)
+    return row
 
 
 def row_of(row: Model) -> Rows[Any]:

@@ -1,6 +1,7 @@
 """Which migrations a database has, and its tables as they were at those migrations."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.apps import apps
 from django.db import connection, models
@@ -27,9 +28,9 @@ class Schema:
 
         So a migration must leave nothing in an empty database that the models do not describe.
         """
-        record = self.executor.recorder.Migration
+        record: type[Any] = self.executor.recorder.Migration
         with connection.schema_editor() as editor:
-            for model in (*apps.get_models(), record):
+            for model in [*apps.get_models(), record]:
                 if model._meta.can_migrate(connection):
                     editor.create_model(model)
             every = self.executor.loader.graph.nodes

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.ids import Identified, IdField
+from foundation.prepared import prepared
 
 
 class People(UserManager["User"]):
@@ -21,6 +22,12 @@ class People(UserManager["User"]):
         """Those who can log in and manage the whole account."""
         admins = self.filter(role=Role.ADMIN, is_active=True, sees_all_workspaces=True)
         return admins.exclude(password__startswith="!")
+
+    def get(self, *conditions: Any, **lookups: Any) -> "User":
+        """Django asks for the user by key in every request, polls included."""
+        if not conditions and lookups.keys() == {"pk"}:
+            return _with_id(lookups["pk"]).get()
+        return super().get(*conditions, **lookups)
 
 
 class User(Identified, AbstractUser):
@@ -72,3 +79,8 @@ class AuditLine(Signed):
             models.Index(fields=["subject_id", "-id"], name="audit_by_subject"),
             models.Index(fields=["by_name", "-id"], name="audit_by_actor"),
         ]
+
+
+@prepared
+def _with_id(user_id: str) -> models.QuerySet[User]:
+    return User.objects.filter(pk=user_id)

@@ -17,7 +17,7 @@ class Deployment(ExitStack):
         self.running, self.ports = {}, {}
         # When each process was killed, by its name.
         self.killed_at = {}
-        self.frozen = set()
+        self.ever_frozen = set()
 
     def start(self):
         self.callback(self.installation.kill)

@@ -45,7 +45,7 @@ def _killed(drill, *roles):
 @contextmanager
 def _frozen(drill, role, is_well_aimed=lambda name: True):
     process = drill.deployment.running[role]
-    drill.deployment.frozen.add(role)
+    drill.deployment.ever_frozen.add(process.name)
     process.popen.send_signal(signal.SIGSTOP)
     for _ in range(FREEZE_TRIES):
         if is_well_aimed(process.name):
@@ -55,7 +55,6 @@ def _frozen(drill, role, is_well_aimed=lambda name: True):
         process.popen.send_signal(signal.SIGSTOP)
     yield
     process.popen.send_signal(signal.SIGCONT)
-    drill.deployment.frozen.remove(role)
 
 
 def _frozen_with_a_lock(drill, role):

@@ -31,7 +31,7 @@ class People:
         self._leaving, self._futures, self._seen = threading.Event(), [], set()
         # Ids by name; for verdicts, a list of (id, kind).
         self.tasks, self.requests, self.verdicts = {}, {}, {}
-        # The jobs whose tool call the product asked about, since it had been cut off, and those not repeated.
+        # The jobs whose tool call the product asked about, since it had been cut off, and those left undone.
         self.asked_about, self.declined = Counter(), set()
         self.replanned, self.retried = 0, []
         # Each (status, text) that the API gave in place of an answer.
@@ -161,8 +161,9 @@ class People:
         )
         for permission, card in cards:
             name = re.search(r'"(J\d+)"', html.unescape(card))[1]
-            decision = "deny" if self._desk.effects[name] or self._deployment.frozen else "allow"
-            if decision == "deny":
+            may_yet_run = self._desk.caller_of(name) in self._deployment.ever_frozen
+            decision = "deny" if self._desk.effects[name] or may_yet_run else "allow"
+            if decision == "deny" and not self._desk.effects[name]:
                 self.declined.add(name)
             if permission not in self._seen:
                 self._seen.add(permission)

@@ -166,11 +166,14 @@ class Desk(tool_server.Server):
         self._workload, self._snare, self._provider = workload, snare, provider
         self._lock = threading.Lock()
 
+    def caller_of(self, job_name):
+        return self._provider.last_caller[job_name]
+
     def call(self, name, text):
         with self._lock:
             self.effects[text] += 1
         job = self._workload.jobs[text]
-        if hold := self._snare.catch(job, Bait.TOOL_CALL, self._provider.last_caller[text]):
+        if hold := self._snare.catch(job, Bait.TOOL_CALL, self.caller_of(text)):
             hold.wait()
         time.sleep(ANSWER_SECONDS)
         return {"content": [{"type": "text", "text": "Sent."}]}

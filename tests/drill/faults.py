@@ -23,7 +23,7 @@ FREEZE_TRIES = 200
 class Fault:
     name: str
     strike: Callable
-    # The other processes must take over, so it is repaired only after work has resumed.
+    # Work must go on in spite of it, so it is repaired only after work has resumed.
     is_survived: bool = False
     # Whether it has been felt yet. It is not repaired before.
     has_told: Callable = lambda drill: True
@@ -111,7 +111,7 @@ def freeze_embedded(drill):
         yield
 
 
-@fault("Flush Redis")
+@fault("Flush Redis", is_survived=True)
 def flush_redis(drill):
     with redis.Redis.from_url(drill.deployment.redis.url) as client:
         client.flushall()

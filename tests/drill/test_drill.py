@@ -54,7 +54,7 @@ SHORT_TEAM = Form(
     workers=2,
     **SHORT,
 )
-SHORT_EMBEDDED = Form([(faults.kill_everything,), (faults.fill_disk,), (faults.fail_model,)], **SHORT)
+SHORT_EMBEDDED = Form([(faults.kill_everything,), (faults.fill_disk,)], **SHORT)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,8 @@ DRAFT_SECONDS = 0.4
 DRAFTS_A_SECOND = 100
 # At most: the request for permission, its answer, the start, a long result and its first part.
 EVENTS_A_CALL = 5
+# Live text can wait for the next piece. Leases and outputs must not queue behind it for a connection.
+_drafting = threading.Semaphore(3)
 
 
 class RunJournal(Meter):
@@ -89,10 +91,17 @@ class RunJournal(Meter):
         if piece := text or reasoning:
             so_far = self._draft if self._draft_is_reasoning == (not text) else ""
             self._draft, self._draft_is_reasoning = (so_far + piece)[-runs.DRAFT_CHARACTERS :], not text
-        if self._draft != self._shown_draft and time.monotonic() - self._shown_at >= _draft_seconds():
-            runs.show_draft(self._run, self._draft, is_reasoning=self._draft_is_reasoning)
-            release_connection()
-            self._shown_draft, self._shown_at = self._draft, time.monotonic()
+        is_due = self._draft != self._shown_draft and time.monotonic() - self._shown_at >= _draft_seconds()
+        if is_due and _drafting.acquire(blocking=False):
+            try:
+                self._show_draft()
+            finally:
+                _drafting.release()
+
+    def _show_draft(self) -> None:
+        runs.show_draft(self._run, self._draft, is_reasoning=self._draft_is_reasoning)
+        release_connection()
+        self._shown_draft, self._shown_at = self._draft, time.monotonic()
 
     def noted(self, note: str) -> None:
         with runs.writing(self._run) as task:

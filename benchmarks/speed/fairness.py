@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from itertools import cycle
 from statistics import median
 
 from benchmarks.speed.figures import check, milliseconds, show
@@ -12,14 +13,22 @@ from tests.model_server import Json, ModelServer
 BACKLOG, THREADS, ROUNDS = 10_000, 16, 5
 MODEL_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 2
-NOTE = "Always sign with the team's name."
+# All different, since a note that repeats a lesson needs no model.
+NOTES = (
+    "Always sign with the team's name.",
+    "Never use exclamation marks.",
+    "Mention our opening hours.",
+    "Write in British English.",
+    "Keep it under fifty words.",
+)
 
 
 def reply(body: Json) -> str:
     time.sleep(MODEL_SECONDS)
-    return (
-        json.dumps({"lesson": NOTE, "quote": NOTE, "same_as": 0}) if "response_format" in body else "Hello."
-    )
+    if "response_format" not in body:
+        return "Hello."
+    note = [note for note in NOTES if note in json.dumps(body["messages"])][-1]
+    return json.dumps({"lesson": note, "quote": note, "same_as": 0})
 
 
 def seconds_of(action: Callable[[], None]) -> float:
@@ -33,6 +42,8 @@ def measure(stage: Stage, database: str) -> None:
     api, quiet = stage.api(), stage.admin.create_workspace("Quiet")
     busy = stage.admin.create_workspace("Busy", runs_at_once=THREADS)
 
+    notes = cycle(NOTES)
+
     def do_a_task() -> None:
         task = (
             api.post("/api/v1/tasks", json={"workspace": quiet, "brief": "Greet."}).raise_for_status().json()
@@ -41,16 +52,13 @@ def measure(stage: Stage, database: str) -> None:
 
     def teach(workspace_id: str) -> None:
         calls = "SELECT count(*) FROM llm_modelcall WHERE purpose = 'learning'"
-        outputs = (
-            f"SELECT output_id FROM tasks_task WHERE workspace_id = '{workspace_id}' AND state = 'in_review'"
-        )
-        before, verdict = (
-            stage.value(calls),
-            {"outputId": stage.value(outputs), "kind": "reject", "note": NOTE},
-        )
+        in_review = f"FROM tasks_task WHERE workspace_id = '{workspace_id}' AND state = 'in_review'"
+        before, output_id = stage.value(calls), stage.value(f"SELECT output_id {in_review}")
+        verdict = {"outputId": output_id, "kind": "reject", "note": next(notes)}
         api.post("/api/v1/verdicts", json=verdict).raise_for_status()
-        undistilled = "SELECT 1 FROM reviews_verdict WHERE distil_at IS NOT NULL"
-        wait_until(lambda: stage.value(calls) > before and not stage.value(undistilled), 0.01)
+        wait_until(lambda: not stage.value("SELECT 1 FROM reviews_verdict WHERE distil_at IS NOT NULL"), 0.01)
+        if stage.value(calls) == before:
+            raise RuntimeError(f"No model was asked about the note “{verdict['note']}”")
 
     def rounds(taught: str) -> list[tuple[float, float]]:
         return [(seconds_of(do_a_task), seconds_of(lambda: teach(taught))) for _ in range(ROUNDS)]

@@ -116,7 +116,8 @@ def test_a_body_over_the_limit_is_refused_as_it_arrives(transactional_db):
     async def send(message):
         sent.append(message)
 
-    asyncio.run(application({"type": "http", "method": "POST", "path": "/api/v1/tasks"}, receive, send))
+    scope = {"type": "http", "method": "POST", "path": "/api/v1/tasks", "headers": []}
+    asyncio.run(application(scope, receive, send))
 
     error = json.loads(sent[1]["body"])["error"]
     assert (sent[0]["status"], error["code"]) == (413, "too_large")

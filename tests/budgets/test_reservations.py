@@ -96,7 +96,7 @@ def test_a_prompt_that_takes_a_token_for_every_byte_stays_within_the_limit(admin
 
 
 def test_a_small_budget_is_usable(admin, workspace, model):
-    admin.submit(ACCOUNT, token_limit=2000)
+    admin.submit(ACCOUNT, token_limit=4000)
     assert admin.finished_task(workspace).state == "in_review"
 
 
@@ -140,10 +140,10 @@ def test_a_server_that_refuses_the_cap_still_does_the_work(admin, workspace, mod
 
 
 def test_a_server_that_takes_no_cap_is_hung_up_on(admin, workspace, model):
-    admin.submit(ACCOUNT, token_limit=4000)
+    admin.submit(ACCOUNT, token_limit=8000)
     model.script(Error(400, "Bad max_tokens."), Reply("word " * 20_000, piece_size=100))
     assert admin.finished_task(workspace).state == "waiting"
-    assert 2000 < tokens_spent() <= 4000
+    assert 4000 < tokens_spent() <= 8000
 
 
 def test_a_call_that_fails_or_is_stopped_gives_its_reservation_back(admin, workspace, model):

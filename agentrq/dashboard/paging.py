@@ -20,7 +20,7 @@ class LongList(_Paginator):
         self._rows, self._most = rows, wanted * size + -(wanted * size) % step
 
     @cached_property
-    def count(self) -> int:  # type: ignore[override]
+    def count(self) -> int:
         keys: Any = self._rows.values("pk")
         return int(keys[: self._most + 1].count())
 

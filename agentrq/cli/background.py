@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from celery.beat import EmbeddedService
 from django.conf import settings
 from django.db import Error as DatabaseError
+from django.db import connection
 
 from agentrq.celery import app
 from agentrq.jobs import SUBTOTAL_THREADS
@@ -68,6 +69,9 @@ def _hand_back() -> None:
     leases.release_all()
     with suppress(DatabaseError):
         heartbeats.sign_off()
+        if connection.vendor == "sqlite":
+            # No connection is closed on the way out, and people copy or move the file without its log.
+            connection.cursor().execute("PRAGMA wal_checkpoint(FULL)")
 
 
 def shut_down(status: int = 0) -> NoReturn:

@@ -15,7 +15,7 @@ from django.urls import reverse
 from filelock import FileLock
 
 from agentrq.observing import say
-from agentrq.operating.backups import back_up_automatically
+from agentrq.operating.backups import back_up_before_upgrade
 from agentrq.operating.schema import Schema
 from foundation.accounts.models import User
 from foundation.accounts.people import issue_setup_link
@@ -46,7 +46,7 @@ def prepare_database() -> None:
         if not schema.is_behind:
             return
         if connection.vendor == "sqlite" and schema.applied:
-            say(f"Backed up to {back_up_automatically('upgrade')} before upgrading.", logging.WARNING)
+            say(f"Backed up to {back_up_before_upgrade()} before upgrading.", logging.WARNING)
         if not connection.introspection.table_names():
             schema.create()
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

@@ -4,6 +4,7 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
+from django.conf import settings
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
@@ -24,6 +25,8 @@ def backup(file: Path, with_key: bool) -> None:
         if with_key
         else "It does not hold the secret key, which the stored secrets need. Keep a copy of that apart."
     )
+    if settings.SECRET_KEY_FALLBACKS:
+        about_key += " Keep AGENTRQ_OLD_SECRET_KEYS too, which no backup holds."
     print(f"Backed up {rows:,} rows. {about_key}", file=sys.stderr)
 
 
@@ -36,6 +39,8 @@ def restore(file: Path, replace: bool) -> None:
     print(f"Restored {rows:,} rows, as they were at {made_at[:19].replace('T', ' ')} UTC.")
     if restored.replaced:
         print(f"The data from before is in {restored.replaced}")
+    if restored.earlier_key:
+        print(f"The backup's secret key is now in use. The one from before is in {restored.earlier_key}")
     if not restored.has_its_key:
         print(
             "The backup was made with another secret key. Put that key in AGENTRQ_OLD_SECRET_KEYS, "

@@ -69,6 +69,8 @@ def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
                     f"{path} is from a newer version of AgentRQ, {manifest['version']}. Install that one."
                 )
             # Reading a part to its end checks its checksum.
+            if KEY in archive.namelist():
+                archive.read(KEY)
             for table, entry in manifest["tables"].items():
                 with archive.open(part_of(table)) as part:
                     if (

@@ -11,6 +11,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 from django.db import connection, models, transaction
 from django.utils import timezone
 
@@ -19,6 +20,8 @@ from agentrq.operating import archive
 from agentrq.operating.schema import Schema
 from foundation.encryption import encrypt
 from foundation.errors import Refused
+from foundation.text import one_line
+from integrations.models import Presence
 
 DAYS_KEPT = 3
 
@@ -37,19 +40,28 @@ def write_backup(path: Path, *, with_key: bool = False) -> int:
             draft.replace(path)
     except OSError as error:
         raise Refused(f"Cannot write the backup {path} ({error.strerror}).") from None
+    except DatabaseError as error:
+        raise Refused(
+            f"No backup was made: the database failed ({one_line(str(error), 200)}). Run `agentrq doctor`."
+        ) from None
     return rows
 
 
-def back_up_automatically(before: str, *, spare: Path | None = None) -> Path:
+def back_up_automatically(before: str) -> Path:
     folder: Path = settings.BACKUP_DIR
     folder.mkdir(mode=0o700, exist_ok=True)
     write_backup(path := folder / f"before-{before}-{timezone.now():%Y%m%d-%H%M%S-%f}.zip")
+    return path
+
+
+def back_up_before_upgrade() -> Path:
+    """Only these are thinned out. One from before a restore may be the only copy of its data."""
+    path = back_up_automatically("upgrade")
     # By days, or a start that keeps failing would push out the backup from before its first try.
-    ones = sorted(folder.glob(f"before-{before}-*.zip"))
+    ones = sorted(path.parent.glob("before-upgrade-*.zip"))
     first_of_each_day = {each.name.split("-")[2]: each for each in reversed(ones)}
     for each in set(ones) - {path, *sorted(first_of_each_day.values())[-DAYS_KEPT:]}:
-        if not (spare and spare.samefile(each)):
-            each.unlink()
+        each.unlink()
     return path
 
 
@@ -62,7 +74,9 @@ def _write(file: IO[bytes], with_key: bool) -> int:
                 "There is nothing to back up: the database is empty. Check AGENTRQ_DATA_DIR and DATABASE_URL."
             )
         tables = schema.tables(schema.applied)
-        tables.pop(Heartbeat._meta.db_table, None)
+        # They say which processes are running, and none of those would be after a restore.
+        for model in (Heartbeat, Presence):
+            tables.pop(model._meta.db_table, None)
         manifest: archive.Manifest = {
             "format": archive.FORMAT,
             "version": version("agentrq"),

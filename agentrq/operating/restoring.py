@@ -16,7 +16,6 @@ from django.db import connection, models, transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agentrq.models import Heartbeat
 from agentrq.operating import archive, heartbeats
 from agentrq.operating.backups import back_up_automatically
 from agentrq.operating.schema import Schema
@@ -25,7 +24,9 @@ from foundation.encryption import is_readable
 from foundation.errors import Refused
 from foundation.llm.models import ChatModel
 from foundation.text import one_line
-from workspaces.models import Workspace
+from integrations.models import Presence
+from supervision.models import Request
+from workspaces.models import Token, Workspace
 
 BYTES_A_BATCH = 2_000_000
 
@@ -36,13 +37,15 @@ class Restored:
     # Where the data that it replaced now is.
     replaced: Path | None
     has_its_key: bool
+    # Where the data folder's key now is, if the backup's took its place.
+    earlier_key: Path | None
 
 
 def restore(path: Path, *, may_replace: bool) -> Restored:
     with archive.opened(path) as (zipped, manifest):
         schema, migrations = Schema(), [(app, name) for app, name in manifest["migrations"]]
         schema.refuse_newer(migrations, str(path))
-        replaced = _make_way(schema, may_replace, path)
+        replaced = _make_way(schema, may_replace)
         if schema.nodes(schema.applied) != schema.nodes(migrations):
             _drop_tables(schema)
             Schema().executor.migrate(_latest_of_each_app(schema, migrations))
@@ -51,27 +54,31 @@ def restore(path: Path, *, may_replace: bool) -> Restored:
         except (DatabaseError, ValidationError, ValueError, LookupError) as error:
             earlier = f" The data from before is in {replaced}." if replaced else ""
             raise Refused(f"The backup could not be loaded ({one_line(str(error), 300)}).{earlier}") from None
-        if Schema().is_behind:
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        # Even if no migration is left, since the indexes for search are made after migrating.
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         _fetch_missing_models()
-        has_its_key = is_readable(manifest["key_check"]) or _adopt_key(zipped)
-    return Restored(manifest, replaced, has_its_key)
+        has_its_key = is_readable(manifest["key_check"])
+        earlier_key = None if has_its_key else _adopt_key(zipped)
+    return Restored(manifest, replaced, has_its_key or bool(earlier_key), earlier_key)
 
 
-def _make_way(schema: Schema, may_replace: bool, source: Path) -> Path | None:
+def _make_way(schema: Schema, may_replace: bool) -> Path | None:
     schema.refuse_newer(schema.applied, "The database")
     present = set(connection.introspection.table_names())
-    if Heartbeat._meta.db_table in present and heartbeats.living().exists():
+
+    def has_any(*sets: models.QuerySet[Any]) -> bool:
+        return any(rows.model._meta.db_table in present and rows.exists() for rows in sets)
+
+    # A web server has no heartbeat, and what it accepted meanwhile would be lost.
+    if has_any(heartbeats.living(), Presence.objects.filter(lease_until__gt=Now())):
         raise Refused(
             "AgentRQ is running on this database. Stop all its processes first. "
             f"One that was killed counts as running for {heartbeats.GONE_AFTER_SECONDS} seconds."
         )
-    is_in_use = any(
-        model._meta.db_table in present and model._base_manager.exists() for model in (User, Workspace)
-    )
+    is_in_use = has_any(*(model._base_manager.all() for model in (User, Workspace, Token, Request)))
     if is_in_use and not may_replace:
         raise Refused("This installation has data. Add --replace to back that up and replace it.")
-    return back_up_automatically("restore", spare=source) if is_in_use else None
+    return back_up_automatically("restore") if is_in_use else None
 
 
 def _drop_tables(schema: Schema) -> None:
@@ -130,7 +137,7 @@ def _fetch_missing_models() -> None:
             model.unchanged.update(state=ChatModel.State.CHECKING, check_at=Now())
 
 
-def _adopt_key(zipped: ZipFile) -> bool:
+def _adopt_key(zipped: ZipFile) -> Path | None:
     """Only in place of the data folder's own key, which is kept for what it encrypted."""
     own = settings.DATA_DIR / archive.KEY
     if (
@@ -138,9 +145,9 @@ def _adopt_key(zipped: ZipFile) -> bool:
         or not own.exists()
         or own.read_text().strip() != settings.SECRET_KEY
     ):
-        return False
+        return None
     (new := own.with_suffix(".new")).touch(0o600)
     new.write_bytes(zipped.read(archive.KEY))
-    own.with_name(f"secret-until-{timezone.now():%Y%m%d-%H%M%S-%f}.key").hardlink_to(own)
+    (kept := own.with_name(f"secret-until-{timezone.now():%Y%m%d-%H%M%S-%f}.key")).hardlink_to(own)
     new.replace(own)
-    return True
+    return kept

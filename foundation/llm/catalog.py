@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from hashlib import sha256
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.db.models.functions import Now
-from django.utils.crypto import salted_hmac
 
 from foundation.accounts.actors import SYSTEM, Actor
 from foundation.accounts.audit import audit
@@ -139,7 +139,8 @@ def _adopt_environment_model() -> None:
         return
     model = model or ChatModel(source=ChatModel.Source.ENVIRONMENT)
     base_url = settings.MODEL_BASE_URL or PRESETS["openai"].base_url
-    fingerprint = salted_hmac("environment", f"{settings.MODEL_NAME} {base_url}", algorithm="sha256")
+    # Without the secret key, or a new key would pass for a new model and clear its prices.
+    fingerprint = sha256(f"{settings.MODEL_NAME} {base_url}".encode())
     has_changed = model.environment_hash != fingerprint.hexdigest()
     if has_changed:
         model.environment_hash, model.quirks = fingerprint.hexdigest(), []

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import psycopg
 
-NOT_DATA = {"django_migrations", "sqlite_sequence", "agentrq_heartbeat"}
+NOT_DATA = {"django_migrations", "sqlite_sequence", "agentrq_heartbeat", "integrations_presence"}
 # From the type that a column is declared with in SQLite, to what PostgreSQL would give.
 _READERS = {
     "datetime": lambda text: datetime.fromisoformat(text).replace(tzinfo=UTC),

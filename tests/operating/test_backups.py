@@ -13,6 +13,7 @@ from tests.browser.test_every_page import AREAS
 from tests.model_server import Reply
 from tests.operating.rows import postgres_rows, sqlite_rows, without_restores
 from tests.product import Installation
+from tests.team import prompt_of
 
 pytestmark = pytest.mark.standalone
 PICTURE = bytes(range(256)) * 40
@@ -45,11 +46,14 @@ def elsewhere(tmp_path, model_server):
 def move_to_postgres(installation, elsewhere, url):
     """Stops the installation, and compares every row after the move."""
     installation.web.interrupt()
+    # After a stop, the database's file is whole without its log.
+    (alone := installation.folder / "alone").mkdir()
+    shutil.copy(installation.folder / "data/agentrq.sqlite3", alone)
     elsewhere.environment["DATABASE_URL"] = url
     path = succeeds(installation, "backup", "--with-key").strip()
     succeeds(elsewhere, "restore", installation.folder / path)
     before = sqlite_rows(installation.folder / "data")
-    assert without_restores(postgres_rows(url)) == before
+    assert without_restores(postgres_rows(url)) == before == sqlite_rows(alone)
     return before
 
 
@@ -66,7 +70,9 @@ def test_an_installation_moves_to_postgres_row_for_row_and_goes_on(
     admin.wait_for(f"/tasks/{task}/", "handed in version 2")
     admin.judge(task, "approve")
     admin.wait_for(f"/workspaces/{docs}/memory/", "Docs team")
-    model_server.script(Reply("Half an ans", hold=threading.Event(), keep_alive=False), "The whole answer.")
+    # Not by order, since the note may still be on its way to being distilled.
+    answers = iter([Reply("Half an ans", hold=threading.Event(), keep_alive=False), "The whole answer."])
+    model_server.default = lambda body: next(answers) if "Write it." in prompt_of(body) else "Done."
     running = admin.add_task(docs, "Write it.")
     admin.wait_for(f"/tasks/{running}/", "Half an ans")
 
@@ -128,6 +134,23 @@ def test_restoring_replaces_nothing_unasked_and_keeps_what_it_replaces(installat
     (replaced,) = (installation.folder / "data/backups").iterdir()
     assert str(replaced) in said
     assert b"ravi" in ZipFile(replaced).read("tables/accounts_user.jsonl")
+
+    on_file(installation, "INSERT INTO integrations_presence VALUES (1, 'http://web', '2999-01-01 00:00:00')")
+    assert "AgentRQ is running" in refusal(installation, "restore", "one.zip", "--replace")
+
+
+def test_what_a_restore_replaced_outlasts_later_restores(installation):
+    succeeds(installation, "user", "invite", "ada", "--role", "admin")
+    succeeds(installation, "backup", "one.zip", "--with-key")
+    (backups := installation.folder / "data/backups").mkdir()
+    for hour in ("09", "10"):
+        (backups / f"before-restore-20200101-{hour}0000-0.zip").touch()
+    (installation.folder / "data/secret.key").write_text("another key")
+
+    said = succeeds(installation, "restore", "one.zip", "--replace")
+
+    assert len(list(backups.iterdir())) == 3
+    assert Path(said.split()[-1]).read_text() == "another key"
 
 
 @pytest.fixture

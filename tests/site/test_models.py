@@ -107,6 +107,7 @@ def test_a_workspace_with_its_own_model_sends_nothing_to_the_default(workspace, 
 def test_the_environment_sets_the_default_until_an_admin_chooses_another(admin, model, settings):
     chosen = add_model(admin, model)
     admin.submit(f"/settings/models/{chosen.id}/default/")
+    settings.SECRET_KEY = "as after a restore without the key"
     adopt_environment_model()
     assert ChatModel.objects.default() == chosen
 

@@ -12,7 +12,6 @@ from django.urls import reverse
 from agentrq.operating import heartbeats
 from agentrq.operating.findings import Finding, ok, problem, warning
 from agentrq.operating.schema import Schema
-from foundation.accounts.actors import Role
 from foundation.accounts.models import User
 from foundation.encryption import is_readable
 from foundation.errors import Refused
@@ -45,7 +44,7 @@ def check_database() -> Iterator[Finding]:
     elif connection.vendor == "sqlite":
         yield problem(
             f"The file is damaged ({one_line(answer, 200)}).",
-            "Stop AgentRQ, move the file away, and run `agentrq restore` with your latest backup.",
+            "Stop AgentRQ, move the file away with its -wal file, and `agentrq restore` your latest backup.",
         )
     else:
         yield problem(f"Its encoding is {answer}.", "Back it up, and restore it into a database in UTF8.")
@@ -80,10 +79,16 @@ def _how_to_start_one() -> str:
 
 
 def check_people() -> Iterator[Finding]:
-    if count := User.objects.filter(role=Role.ADMIN, is_active=True).count():
+    admins = list(User.objects.account_admins())
+    if count := sum(each.has_usable_password() for each in admins):
         yield ok(f"{count} admin{pluralize(count)}.")
+    elif admins:
+        yield warning(
+            "No admin has set a password yet.",
+            f"Open the invitation link, or get another: agentrq user reset-password {admins[0].username}",
+        )
     else:
-        yield warning("There is no admin.", "Open the link that AgentRQ prints when it starts.")
+        yield warning("There is no admin.", "Run: agentrq user invite NAME --role admin")
 
 
 def check_secrets() -> Iterator[Finding]:

@@ -16,8 +16,8 @@ from foundation.llm import embeddings
 from foundation.text import one_line
 
 LITTLE_ROOM, NO_ROOM = 1_000_000_000, 50_000_000
-# Read by the commands that are clients, which load no settings.
-_OF_CLIENTS = {"AGENTRQ_TOKEN"}
+# The commands that are clients load no settings. They read the first, and `agentrq work` sets the others.
+_OF_CLIENTS = {"AGENTRQ_TOKEN", "AGENTRQ_TASK_ID", "AGENTRQ_ATTACHMENTS_DIR", "AGENTRQ_OUTPUT_DIR"}
 
 
 def check_settings() -> Iterator[Finding]:

@@ -32,10 +32,16 @@ def test_it_passes_a_sound_installation_and_names_each_fix(installation, model_s
     installation.web.interrupt()
     model_server.script(*[Error(401, "Incorrect API key provided")] * 4)
     installation.environment |= {"AGENTRQ_SECRET_KEY": "another", "AGENTRQ_RUN_THREAD": "4"}
+    installation.environment |= {
+        "AGENTRQ_TOKEN": "arq_a",
+        "AGENTRQ_TASK_ID": "a",
+        "AGENTRQ_HSTS_SECONDS": "1",
+    }
 
     status, said = lines_of(installation)
     assert status == 1
     assert "Did you mean AGENTRQ_RUN_THREADS?" in said
+    assert said.count("is not a setting") == 1
     assert "PROBLEM Workers None is alive, so no task starts. Fix: Start `agentrq`." in said
     assert "cannot read what is stored for the webhook “Shop”" in said
     assert re.search("PROBLEM Models test-model: .* Fix: Check AGENTRQ_MODEL", said)

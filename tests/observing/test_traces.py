@@ -8,7 +8,9 @@ from agentrq import environment
 from foundation.observing import spans
 from tasks.models import Task
 from tests.model_server import Error, Reply
+from tests.replays import replaying
 from tests.requests import asking
+from tests.reviews import judge
 from tests.team import distilled, learn
 from tests.tools.using import uploads, use
 
@@ -50,6 +52,22 @@ def test_a_moved_task_and_what_is_learned_from_it_stay_in_its_trace(admin, team,
     paths = collector.paths_in(collector.one("move_task").trace_id)
     assert "create_task > move_task > create_task > invoke_agent Writing" in paths
     assert "create_task > move_task > create_task > learn > chat test-model" in paths
+
+
+def test_a_review_is_in_its_tasks_trace_and_a_trial_in_its_own(admin, workspace, model, traced):
+    replaying.approved(admin, workspace, model)
+    replay = replaying.replayed(admin, workspace, model, mission=replaying.DRAFT)
+    admin.configure(workspace, review_policy="supervisor")
+    judge.reviewed(admin, workspace, model, judge.checks())
+
+    collector = traced()
+    assert "create_task > judge > chat test-model" in collector.paths_in(collector.one("judge").trace_id)
+    trials = collector.named("trial")
+    assert {trial.attributes["agentrq.replay_id"] for trial in trials} == {replay.id}
+    for trial in trials:
+        paths = collector.paths_in(trial.trace_id)
+        assert "trial > chat test-model" in paths
+        assert all(path.startswith("trial") for path in paths)
 
 
 def test_a_failure_is_named_by_its_kind_and_not_by_its_words(admin, workspace, model, traced):

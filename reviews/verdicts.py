@@ -90,7 +90,7 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
         learning.learn_from(verdict, by)
         update_scorecard(task.workspace_id)
         follow_verdict(verdict)
-        audit(by, "record_verdict", verdict.id, task=task.id, kind=kind)
+        audit(by, "record_verdict", task.id, verdict=verdict.id, kind=kind)
         task_span("verdict", task, {"agentrq.verdict": str(kind), "agentrq.by": str(by.kind)}).end_on_commit()
     return verdict
 
@@ -210,7 +210,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     learning.unlearn(verdict, by)
     update_scorecard(task.workspace_id)
     follow_verdict(verdict)
-    audit(by, "undo_verdict", verdict.id, task=task.id)
+    audit(by, "undo_verdict", task.id, verdict=verdict.id)
 
 
 def _check_open(task: Task, output: Output, by: Actor) -> None:

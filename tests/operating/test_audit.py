@@ -14,7 +14,8 @@ def test_the_audit_log_says_who_did_what_and_filters_and_pages(admin, reviewer, 
 
     (verdict,) = lines("?action=Record+verdict")
     assert "record verdict" in verdict
-    assert task.id in verdict
+    assert f'<a href="/tasks/{task.id}/">Greet the &lt;b&gt;' in verdict
+    assert verdict in lines(f"?id={task.id}")
     assert lines("?who=ravi") == [line for line in lines() if ">ravi<" in line] != lines()
     assert "Nothing matches" in text_of(admin.get("/settings/audit/?who=%00&before=x"))
 

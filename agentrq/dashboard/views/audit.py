@@ -1,14 +1,30 @@
 import json
 
+from django.db.models import Model
 from django.http import HttpResponse
+from django.urls import reverse
 
 from agentrq.dashboard.http import Request, parameter, show
-from foundation.accounts.models import AuditLine
+from foundation.accounts.models import AuditLine, User
+from foundation.llm.models import ChatModel
+from integrations.models import Channel, Trigger, Webhook
 from supervision import models
 from tasks.models import Task
-from workspaces.models import Workspace
+from workspaces.models import Token, Workspace
 
 PAGE_SIZE = 50
+# The field that names each kind of subject, and its page if it has one.
+_NAMED: dict[type[Model], tuple[str, str]] = {
+    Task: ("title", "task"),
+    models.Request: ("title", "request"),
+    Workspace: ("name", "inbox"),
+    User: ("username", "person"),
+    ChatModel: ("name", "model"),
+    Token: ("name", ""),
+    Webhook: ("name", "webhook"),
+    Channel: ("name", "channel"),
+    Trigger: ("name", "trigger"),
+}
 
 
 def audit_log(request: Request) -> HttpResponse:
@@ -24,12 +40,7 @@ def audit_log(request: Request) -> HttpResponse:
     if (before := parameter(request, "before")).isdecimal() and len(before) < 19:
         lines = lines.filter(pk__lt=int(before))
     page = list(lines[: PAGE_SIZE + 1])
-    ids = [line.subject_id for line in page]
-    subjects = {
-        **Workspace.objects.only("name").in_bulk(ids),
-        **Task.objects.only("title").in_bulk(ids),
-        **models.Request.objects.only("title").in_bulk(ids),
-    }
+    subjects = _subjects([line.subject_id for line in page])
     rows = [
         (line, line.action.replace("_", " "), subjects.get(line.subject_id), _details(line))
         for line in page[:PAGE_SIZE]
@@ -38,7 +49,14 @@ def audit_log(request: Request) -> HttpResponse:
     return show(request, "settings/audit.html", {"rows": rows, "older": older})
 
 
+def _subjects(ids: list[str]) -> dict[str, dict[str, str]]:
+    return {
+        id_: {"name": name, "url": page and reverse(page, args=[id_])}
+        for model, (field, page) in _NAMED.items()
+        for id_, name in model._base_manager.filter(pk__in=ids).values_list("pk", field)
+    }
+
+
 def _details(line: AuditLine) -> str:
-    return ", ".join(
-        f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in line.detail.items()
-    )
+    shown = {name: json.dumps(value, ensure_ascii=False).strip('"') for name, value in line.detail.items()}
+    return " · ".join(f"{name.replace('_', ' ')}: {value}" for name, value in shown.items() if value)

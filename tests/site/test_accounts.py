@@ -60,6 +60,12 @@ def test_an_invited_person_chooses_a_password_and_sees_only_their_workspaces(wor
     assert "already exists" in text_of(admin.post("/settings/people/", username="rosa", role="viewer"))
 
 
+def test_an_invited_admin_of_an_empty_installation_is_welcomed(admin):
+    link = link_in(admin.submit("/settings/people/", username="rosa", role="admin"))
+
+    assert Client().post(link, NEW).url == "/welcome/"
+
+
 def test_a_link_expires_and_is_stored_only_as_a_hash(admin):
     link = link_in(admin.submit("/settings/people/", username="rosa", role="viewer"))
     assert link.split("/")[2] not in str(list(AccessLink.objects.values()))

@@ -13,6 +13,8 @@ from foundation.accounts.models import User
 from foundation.accounts.people import LINK_GONE, find_link, redeem_link, set_password
 from foundation.errors import Refused
 from foundation.pages.forms import refusals_in
+from workspaces.members import actor_for
+from workspaces.models import Workspace
 
 
 class Login(LoginView):
@@ -35,7 +37,8 @@ def follow_link(request: Request, secret: str) -> HttpResponse:
             data = form.cleaned_data
             user = redeem_link(link, password=data["password"], username=data.get("username", ""))
             login(request, user, "django.contrib.auth.backends.ModelBackend")
-            return redirect("home" if link.user else "welcome")
+            is_starting = actor_for(user).is_account_admin and not Workspace.objects.exists()
+            return redirect("welcome" if is_starting else "home")
     return show(request, "accounts/link.html", {"form": form, "person": link.user})
 
 

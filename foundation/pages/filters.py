@@ -23,6 +23,7 @@ register.filter("code", render_code)
 register.filter("one_line", one_line)
 
 _HEADING = re.compile(r"^#{1,3} (.+)$", re.MULTILINE)
+_FENCE_OR_TABLE_RULE = re.compile(r"^(?:```\w*|\|[-:| ]+)\r?$", re.MULTILINE)
 _ARGUMENTS_SHOWN_APART = 8
 _CHARACTERS_A_LINE = 60
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -64,8 +65,8 @@ def head(text: str, length: int | None) -> str:
 
 @register.filter
 def gist(text: str, length: int) -> str:
-    """On one line, with Markdown headings as labels."""
-    return one_line(_HEADING.sub(r"\1:", text[: length * 8]), length)
+    """On one line, with Markdown headings as labels, and without lines that are only markup."""
+    return one_line(_HEADING.sub(r"\1:", _FENCE_OR_TABLE_RULE.sub("", text[: length * 8])), length)
 
 
 @register.filter

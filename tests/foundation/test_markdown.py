@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foundation.pages.filters import gist
 from foundation.pages.markdown import MAX_CHARACTERS, render_markdown
 
 pytestmark = pytest.mark.standalone
@@ -79,3 +80,9 @@ def test_ordinary_markdown_is_rendered():
 )
 def test_a_reviewer_can_read_every_word_that_they_approve(text):
     assert "planted" in re.sub("<[^>]+>", "", render_markdown(text))
+
+
+def test_a_gist_keeps_the_words_of_code_and_tables_but_not_their_frames():
+    brief = "## Goal\nCheck it.\n```sql\nSELECT 1\n```\n| a | b |\n|---|--:|\n| 1 | 2 |"
+
+    assert gist(brief, 200) == "Goal: Check it. SELECT 1 | a | b | | 1 | 2 |"

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from zipfile import ZipFile
 
+import psycopg
 import pytest
 
 from tests import services
@@ -71,7 +72,7 @@ def test_an_installation_moves_to_postgres_row_for_row_and_goes_on(
     admin.judge(task, "approve")
     admin.wait_for(f"/workspaces/{docs}/memory/", "Docs team")
     # Not by order, since the note may still be on its way to being distilled.
-    answers = iter([Reply("Half an ans", hold=threading.Event(), keep_alive=False), "The whole answer."])
+    answers = iter([Reply("Half an ans", hold=threading.Event()), "The whole answer."])
     model_server.default = lambda body: next(answers) if "Write it." in prompt_of(body) else "Done."
     running = admin.add_task(docs, "Write it.")
     admin.wait_for(f"/tasks/{running}/", "Half an ans")
@@ -84,6 +85,8 @@ def test_an_installation_moves_to_postgres_row_for_row_and_goes_on(
     with services.new_database(postgres_url) as url:
         rows = move_to_postgres(installation, elsewhere, url)
         assert PICTURE in [value for table in rows.values() for row in table for value in row.values()]
+        with psycopg.connect(url) as database:
+            assert database.execute("SELECT to_regclass('tasks_task_words')").fetchone() != (None,)
         # With its key, the same login works.
         admin.http.base_url = elsewhere.start().url
         admin.wait_for(f"/tasks/{running}/", "The whole answer.")

@@ -49,7 +49,7 @@ def prune_transcripts(before: datetime, *, by: Actor, is_dry_run: bool = False) 
                 _count(still_ended, pruned)
                 _prune(still_ended)
     if pruned.tasks and not is_dry_run:
-        audit(by, "prune_transcripts", "", before=before.isoformat(), tasks=pruned.tasks)
+        audit(by, "prune_transcripts", "", before=f"{before:%Y-%m-%d %H:%M} UTC", tasks=pruned.tasks)
     return pruned
 
 

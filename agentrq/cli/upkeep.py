@@ -33,10 +33,10 @@ def backup(file: Path, with_key: bool) -> None:
 def restore(file: Path, replace: bool) -> None:
     with database_to_itself():
         restored = restoring.restore(file, may_replace=replace)
-    made_at = restored.manifest["created_at"]
+    made_at = f"{restored.manifest['created_at'][:19].replace('T', ' ')} UTC"
     audit(COMMAND_LINE, "restore_backup", "", made_at=made_at)
     rows = sum(table["rows"] for table in restored.manifest["tables"].values())
-    print(f"Restored {rows:,} rows, as they were at {made_at[:19].replace('T', ' ')} UTC.")
+    print(f"Restored {rows:,} rows, as they were at {made_at}.")
     if restored.replaced:
         print(f"The data from before is in {restored.replaced}")
     if restored.earlier_key:

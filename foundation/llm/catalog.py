@@ -74,8 +74,9 @@ def set_prices(model: ChatModel, per_input: Decimal | None, per_output: Decimal 
     by.require_owner()
     if (per_input is None) != (per_output is None):
         raise Refused("Give both prices, or neither.", field="input_price")
-    ChatModel.objects.filter(pk=model.pk).update(input_price=per_input, output_price=per_output)
-    audit(by, "set_prices", model.id, input=str(per_input), output=str(per_output))
+    prices = {"input_price": per_input, "output_price": per_output}
+    if ChatModel.objects.filter(pk=model.pk).exclude(**prices).update(**prices):
+        audit(by, "set_prices", model.id, input=str(per_input), output=str(per_output))
 
 
 @transaction.atomic

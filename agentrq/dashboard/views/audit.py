@@ -10,7 +10,7 @@ from foundation.llm.models import ChatModel
 from integrations.models import Channel, Trigger, Webhook
 from supervision import models
 from tasks.models import Task
-from workspaces.models import Token, Workspace
+from workspaces.models import MemoryItem, Token, Workspace
 
 PAGE_SIZE = 50
 # The field that names each kind of subject, and its page if it has one.
@@ -20,6 +20,7 @@ _NAMED: dict[type[Model], tuple[str, str]] = {
     Workspace: ("name", "inbox"),
     User: ("username", "person"),
     ChatModel: ("name", "model"),
+    MemoryItem: ("kind", "memory_item"),
     Token: ("name", ""),
     Webhook: ("name", "webhook"),
     Channel: ("name", "channel"),

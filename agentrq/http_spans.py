@@ -46,7 +46,7 @@ def _span_for(scope: Message) -> Span:
     sent_id = headers.get("x-request-id", "")
     attributes = {
         "http.request.method": method,
-        "url.scheme": scope["scheme"],
+        "url.scheme": scope.get("scheme", "http"),
         # Never the query, which may hold a token or what somebody searched for.
         "url.path": redact(scope["path"][: 2 * LONGEST_PATH])[:LONGEST_PATH],
         "client.address": (scope.get("client") or [""])[0],

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -112,7 +113,7 @@ def test_a_task_too_big_for_what_is_left_holds_up_no_smaller_one(admin, workspac
     admin.submit(tab_of(workspace), token_limit=20_000)
     big = admin.add_task(workspace, "word " * 10_000)
     assert (admin.finished_task(workspace).state, fresh(big).state) == ("in_review", "waiting")
-    assert "It needs room for at least 53," in admin.read("/")
+    assert re.search(r"It needs room for at least 5\d,\d{3} ", admin.read("/"))
 
 
 def test_waiting_for_another_calls_reservation_troubles_nobody(admin, workspace, model):

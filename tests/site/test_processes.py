@@ -56,7 +56,8 @@ def test_ctrl_c_hands_the_running_task_back_without_waiting_for_the_model(either
     admin = either_installation.start().first_admin()
     model_server.script(Reply("Half an ans", hold=threading.Event(), keep_alive=False), "The whole answer.")
     task = admin.add_task(admin.create_workspace(), "Write it.")
-    admin.wait_for(f"/tasks/{task}/", "Half an ans")
+    # Not for the draft, which a stream that falls silent so soon may never show.
+    eventually(lambda: model_server.requests)
 
     assert {process.interrupt() for process in either_installation.processes} == {0}
     either_installation.start()

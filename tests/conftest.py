@@ -124,6 +124,11 @@ def model(transactional_db, model_server, settings):
 
 
 @pytest.fixture
+def opening_every_page(monkeypatch):
+    monkeypatch.setattr(Person, "opens_every_page", True)
+
+
+@pytest.fixture
 def admin(transactional_db):
     return Person("ada", "admin")
 

@@ -5,9 +5,12 @@ import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urljoin
 
+from django.contrib.messages import ERROR, get_messages
 from django.db import connection
 from django.test import Client
+from django.utils.functional import SimpleLazyObject
 
 from agentrq import jobs
 from foundation.accounts.models import User
@@ -22,16 +25,20 @@ WORKSPACE_FORM = {"shape_kind": "text", "runs_at_once": 1, "recall_tokens": 4000
 
 
 class Person:
+    # For tests that need what opening a page does, such as reserving the next output.
+    opens_every_page = False
+
     def __init__(self, username, role, *only):
         self.user = User.objects.create_user(
             username, password=PASSWORD, role=role, sees_all_workspaces=not only
         )
         for workspace in only:
             Member.objects.create(user=self.user, workspace=workspace)
-        self.client = Client()
+        self.client, self._unread = Client(), None
         self.client.force_login(self.user, "django.contrib.auth.backends.ModelBackend")
 
     def get(self, path, **headers):
+        self._leave_unread_page()
         return self.client.get(path, headers=headers, follow=True)
 
     def read(self, path):
@@ -40,18 +47,20 @@ class Person:
         return text_of(response)
 
     def post(self, path, **data):
-        return self.client.post(path, data, follow=True)
+        """The page that it leads to. Most tests never look at that, so it is opened only when one does."""
+        return self._next_page(self._send(path, data))
 
     def submit(self, path, **data):
         """Post a form that must be accepted."""
-        response = self.post(path, **data)
-        assert response.status_code == 200, text_of(response)
+        response = self._send(path, data)
+        assert response.status_code in (200, 302), text_of(response)
         assert b"toast error" not in response.content, text_of(response)
-        return response
+        assert [str(each) for each in get_messages(response.wsgi_request) if each.level == ERROR] == []
+        return self._next_page(response)
 
     def create(self, path, **data):
         """Post a form that makes something, and return the thing's id without opening its page."""
-        response = self.client.post(path, data)
+        response = self._send(path, data)
         assert response.status_code == 302, text_of(response)
         return response["Location"].split("/")[2]
 
@@ -83,6 +92,30 @@ class Person:
     def teach(self, workspace, lesson):
         self.submit(f"/workspaces/{workspace.id}/memory/", lesson=lesson)
         return workspace.memory.latest("created_at")
+
+    def _send(self, path, data):
+        self._leave_unread_page()
+        return self.client.post(path, data)
+
+    def _next_page(self, response):
+        def open_it():
+            assert self._unread is response, "Read the page before this person does anything else."
+            self._unread = None
+            page = self.client.get(urljoin(response.request["PATH_INFO"], response.url), follow=True)
+            page.redirect_chain.insert(0, (response.url, 302))
+            return page
+
+        if response.status_code != 302:
+            response.redirect_chain = []
+            return response
+        self._unread = response
+        return open_it() if self.opens_every_page else SimpleLazyObject(open_it)
+
+    def _leave_unread_page(self):
+        """With the messages that it would have shown."""
+        if self._unread:
+            self._unread = None
+            self.client.cookies.pop("messages", None)
 
 
 def work():

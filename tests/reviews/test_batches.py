@@ -12,6 +12,8 @@ from tests.workspaces.supervising import call
 
 LIST = "/review/list/"
 
+pytestmark = pytest.mark.usefixtures("opening_every_page")
+
 
 def finished(person, workspace, count):
     added = [person.add_task(workspace, f"Task {number}.") for number in range(count)]

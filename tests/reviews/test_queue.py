@@ -11,6 +11,8 @@ from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, w
 from tests.workspaces.supervising import call
 from workspaces.models import Need
 
+pytestmark = pytest.mark.usefixtures("opening_every_page")
+
 
 @pytest.fixture
 def tasks(admin, workspace):

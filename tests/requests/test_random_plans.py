@@ -78,7 +78,7 @@ def check(request, admin):
         assert piece.built_on == sorted(each.task.output_id for each in ground)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 8))])
 def test_a_request_always_ends_or_needs_a_person(team, admin, model, seed):
     chance = random.Random(seed)
     model.default = lambda body: (

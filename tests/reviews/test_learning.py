@@ -151,12 +151,12 @@ def test_a_discarded_lesson_stays_discarded(rejected, workspace, reviewer, model
 def test_a_note_for_this_task_only_is_used_once(workspace, reviewer, model):
     task = reviewer.finished_task(workspace)
 
-    response = reviewer.judge(task, "revise", note="Mention Friday.", this_task_only="on")
+    page = text_of(reviewer.judge(task, "revise", note="Mention Friday.", this_task_only="on"))
     work()
     learn()
     reviewer.finished_task(workspace)
 
-    assert "so nothing was kept" in text_of(response)
+    assert "so nothing was kept" in page
     assert ["Mention Friday." in prompt_of(request) for request in model.requests] == [False, True, False]
 
 

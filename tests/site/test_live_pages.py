@@ -16,6 +16,8 @@ PAGES = [
     "/tasks/{task}/",
 ]
 
+pytestmark = pytest.mark.usefixtures("opening_every_page")
+
 
 def poll(person, response):
     cursor, place = re.search(r'data-cursor="(.*?)" data-place="(.*?)"', response.content.decode()).groups()

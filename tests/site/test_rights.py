@@ -68,6 +68,8 @@ ROUTES = {
 ROLE_OF = {name: role for role, names in ROUTES.items() for name in names.split()}
 PATTERNS = {pattern.name: str(pattern.pattern) for pattern in urlpatterns if pattern.name not in PUBLIC}
 
+pytestmark = pytest.mark.usefixtures("opening_every_page")
+
 
 @pytest.fixture
 def ids(workspace, admin, model):

@@ -63,6 +63,7 @@ def test_its_answers_get_better_after_a_few_corrections(admin, triage):
     assert sum(with_memory[TAUGHT:]) >= sum(without_memory[TAUGHT:]) + 3
 
 
+@pytest.mark.slow
 def test_every_request_ends_with_a_worker_or_a_person(admin, triage):
     admin.submit(f"/workspaces/{triage.id}/archive/")
     for name, mission in MISSIONS.items():

@@ -48,7 +48,7 @@ def erase_tasks(reach: Reach) -> None:
     _erase_samples(reach)
     TextVector.objects.filter(pk__in=ids).delete()
     _erase_asks(ids)
-    Delivery.objects.filter(task__in=ids).delete()
+    _erase_deliveries(Q(task__in=ids))
     Event.objects.filter(task__in=ids).delete()
     Run.objects.filter(task__in=ids).update(draft="")
     reach.outputs.update(text=ERASED, approach="", assumptions="", problem="")
@@ -75,7 +75,7 @@ def erase_request(request: Request, reach: Reach) -> None:
     Mission.objects.filter(workspace__in=reach.specialists).update(text=ERASED, reason="")
     reach.specialists.update(name="Erased specialist", archived_at=timezone.now())
     request.decisions.update(rationale="")
-    Delivery.objects.filter(request=request).delete()
+    _erase_deliveries(Q(request=request))
     request.files.all().delete()
     request.entries.all().delete()
     tell(request, "erased the request.", by=reach.by)
@@ -148,3 +148,9 @@ def _erase_model_errors(task_ids: list[str]) -> None:
             ChatModel.objects.filter(pk=model.pk).update(
                 state_note="It failed on a task that has been erased."
             )
+
+
+def _erase_deliveries(which: Q) -> None:
+    """Locked first, or an attempt that is being logged would be left pointing at one."""
+    locked = Delivery.objects.filter(which).order_by("pk").select_for_update()
+    Delivery.objects.filter(pk__in=list(locked.values_list("pk", flat=True))).delete()

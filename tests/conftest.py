@@ -26,15 +26,12 @@ ALLOWED_SKIP = "the hub refuses"
 TESTS = Path(__file__).parent
 # Beside every test with threads: those of locks and leases, and a few that walk the whole loop.
 ALSO_ON_POSTGRES = {
-    "budgets/test_reservations.py",
-    "growth/test_chains.py",
-    "mcp/test_reservations.py",
     "requests/test_narrow.py",
     "reviews/test_state_machine.py",
     "site/test_live_pages.py",
     "tasks/test_recovery.py",
 }
-LONGEST = ("test_every_page", "test_tiny_")
+LONGEST = ("test_drill", "test_every_page", "test_tiny_")
 
 
 def pytest_configure():
@@ -45,8 +42,8 @@ def pytest_configure():
 
 
 def pytest_xdist_auto_num_workers():
-    """One more than the cores, since many tests wait for a lease or a poll."""
-    return min((os.cpu_count() or 1) + 1, 4)
+    """More than the cores, since many tests wait for a lease or a poll."""
+    return min(2 * (os.cpu_count() or 1), 4)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -57,6 +54,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_itemcollected(item):
+    if item.name.endswith("[team]") and item.get_closest_marker("team_is_slow"):
+        item.add_marker(pytest.mark.slow)
     is_concurrent = {"at_once", "in_background"} & set(item.function.__code__.co_names)
     is_listed = item.path.relative_to(TESTS).as_posix() in ALSO_ON_POSTGRES
     if (is_concurrent or is_listed) and not item.get_closest_marker("standalone"):

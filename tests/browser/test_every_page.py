@@ -42,7 +42,7 @@ NOT_PAGES = set(
 )
 
 
-def inspect(page, path):
+def inspect(page, path, with_axe):
     problems = []
     response = page.goto(path)
     assert response.status == 200, path
@@ -53,6 +53,15 @@ def inspect(page, path):
     ).count():
         problems.append(f"{path} has an element that came from text")
     page.evaluate("document.querySelectorAll('main details:not([hx-get])').forEach(d => d.open = true)")
+    page.set_viewport_size({"width": 360, "height": 700})
+    if page.evaluate("document.documentElement.scrollWidth") > 360:
+        problems.append(f"{path} is wider than a phone")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    return problems + (violations(page, path) if with_axe else [])
+
+
+def violations(page, path):
+    problems = []
     page.evaluate(AXE.axe_script)
     # Only colours differ between the themes.
     for theme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]})):
@@ -60,27 +69,25 @@ def inspect(page, path):
         run = "options => axe.run(options).then(results => results.violations)"
         for violation in page.evaluate(run, options | {"resultTypes": ["violations"]}):
             problems.append(f"{path} ({theme}): {violation['id']} at {violation['nodes'][0]['html'][:200]}")
-    page.set_viewport_size({"width": 360, "height": 700})
-    if page.evaluate("document.documentElement.scrollWidth") > 360:
-        problems.append(f"{path} is wider than a phone")
-    page.set_viewport_size({"width": 1280, "height": 800})
     return problems
 
 
-def test_every_page_is_harmless_and_accessible(installation, open_page, model_server):
+# Checking accessibility takes most of the time, so `make test` does it for one page in so many.
+@pytest.mark.parametrize("axe_every", [5, pytest.param(1, marks=pytest.mark.slow)])
+def test_every_page_is_harmless_and_accessible(installation, open_page, model_server, axe_every):
     installation.start()
     setup = installation.setup_link.removeprefix(installation.url)
     installation.admin = Visitor(installation.url)
     installation.admin.http.cookies["sessionid"] = "none"
-    problems = inspect(open_page(), setup)
+    problems = inspect(open_page(), setup, with_axe=True)
     admin = installation.first_admin()
     paths = [path for area in AREAS for path in area.fill(admin, model_server)]
     page = open_page()
     page.on("dialog", lambda dialog: (problems.append("a script ran"), dialog.dismiss()))
     page.on("request", lambda sent: sent.url.startswith(installation.url) or problems.append(sent.url))
 
-    for path in paths:
-        problems += inspect(page, path)
+    for place, path in enumerate(paths):
+        problems += inspect(page, path, with_axe=place % axe_every == 0)
 
     assert not problems, "\n".join(problems)
     visited = {resolve(path.partition("?")[0]).url_name for path in [setup, *paths]}

@@ -68,7 +68,7 @@ def test_a_teams_books_balance(form, tmp_path):
 @pytest.mark.parametrize(
     "form",
     [
-        pytest.param(SHORT_EMBEDDED, id="short"),
+        pytest.param(SHORT_EMBEDDED, id="short", marks=pytest.mark.slow),
         pytest.param(FULL_EMBEDDED, id="full", marks=pytest.mark.slow),
     ],
 )

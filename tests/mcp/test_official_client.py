@@ -97,6 +97,7 @@ async def walk_the_loop(installation, address):
     return token
 
 
+@pytest.mark.team_is_slow
 def test_an_outside_worker_learns_from_an_outside_supervisor(either_installation):
     """In a team installation, with two web processes behind one address. Nobody has an account yet."""
     urls = [either_installation.start().url]

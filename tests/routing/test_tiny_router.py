@@ -9,7 +9,7 @@ from tests.real_models import tiny_model
 from tests.routing.asking import MISSIONS, STRAY, ask
 from tests.team import work
 
-pytestmark = pytest.mark.standalone
+pytestmark = [pytest.mark.standalone, pytest.mark.slow]
 
 
 @pytest.fixture

@@ -34,6 +34,7 @@ def test_the_loop_runs(either_installation, model_server):
     assert not [process for process in either_installation.processes if "Traceback" in process.printed]
 
 
+@pytest.mark.team_is_slow
 def test_after_kill_9_in_mid_run_the_task_finishes_with_one_output(either_installation, model_server):
     either_installation.environment["AGENTRQ_LEASE_SECONDS"] = "3"
     admin = either_installation.start().first_admin()
@@ -67,6 +68,7 @@ def test_ctrl_c_hands_the_running_task_back_without_waiting_for_the_model(either
 
 
 @pytest.mark.parametrize("either_installation", ["team"], indirect=True)
+@pytest.mark.team_is_slow
 def test_a_frozen_worker_loses_its_run_and_cannot_write_when_it_thaws(either_installation, model_server):
     either_installation.environment["AGENTRQ_LEASE_SECONDS"] = "3"
     admin = either_installation.start().first_admin()

@@ -18,6 +18,7 @@ test-postgres: .venv/installed-dev
 # The slow tests run one at a time, since each fills the machine, and print their figures.
 verify: test-postgres
 	TEST_DATABASE=sqlite $(BIN)/pytest -m slow -s $(ARGS)
+	TEST_DATABASE=postgres $(BIN)/pytest -m "slow and not standalone" $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -42,8 +42,8 @@ def pytest_configure():
 
 
 def pytest_xdist_auto_num_workers():
-    """More than the cores, since many tests wait for a lease or a poll."""
-    return min(2 * (os.cpu_count() or 1), 4)
+    """One more than the cores, since many tests wait for a lease or a poll."""
+    return min((os.cpu_count() or 1) + 1, 4)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -166,6 +166,7 @@ def test_a_limit_lowered_during_a_call_lets_that_call_end(admin, workspace, mode
     assert admin.finished_task(workspace).state == "waiting"
 
 
+@pytest.mark.slow
 def test_a_killed_process_holds_its_reservation_only_until_its_lease_ends(installation, model_server):
     installation.environment["AGENTRQ_LEASE_SECONDS"] = "3"
     admin = installation.start().first_admin()

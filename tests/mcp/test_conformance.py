@@ -10,7 +10,7 @@ import pytest
 
 from tests.mcp.npm import run_node
 
-pytestmark = pytest.mark.standalone
+pytestmark = [pytest.mark.standalone, pytest.mark.slow]
 
 SUITE = "node_modules/@modelcontextprotocol/conformance/dist/index.js"
 SCENARIOS = [

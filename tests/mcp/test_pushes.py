@@ -191,7 +191,8 @@ def test_revoking_a_token_ends_its_stream_and_its_wait_and_frees_its_task(asking
     admin.submit(f"/tokens/{outside.tokens.get().id}/revoke/")
 
     assert worker.stream_ended.wait(60)
-    assert re.search("revoked|Unauthorized", json.dumps(waiting.result(60)))
+    # Which it hears depends on how far the call had got.
+    assert re.search("revoked|Unauthorized|session has ended", json.dumps(waiting.result(60)))
     assert worker.notify("ping").status_code == 401
     assert not AgentSession.objects.connected().exists()
     admin.finished_task(outside)

@@ -28,6 +28,7 @@ def silence(monkeypatch):
     return pass_time
 
 
+@pytest.mark.slow
 def test_eight_agents_draining_200_tasks_do_each_exactly_once(outside, connect, url_for):
     """Four have a token each, and four share one."""
     ids = [create_task(outside, NewTask(f"Task {number}"), by=SYSTEM).id for number in range(200)]

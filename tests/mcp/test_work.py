@@ -284,6 +284,7 @@ def test_a_signal_ends_the_command_and_hands_its_task_back(product, tmp_path):
             eventually(lambda pids=pids: are_gone(pids))
 
 
+@pytest.mark.slow
 def test_commands_outlast_a_restart_of_the_server(installation):
     workspace = Server(installation).create_workspace()
     with Worker(workspace, installation.folder, "--concurrency", "3") as worker:

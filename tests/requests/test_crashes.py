@@ -12,7 +12,7 @@ from tests.services import eventually
 pytestmark = pytest.mark.standalone
 
 
-@pytest.mark.team_is_slow
+@pytest.mark.slow
 def test_a_request_is_finished_with_no_step_done_twice(either_installation, model_server):
     installation = either_installation
     installation.environment["AGENTRQ_LEASE_SECONDS"] = "3"

@@ -187,6 +187,7 @@ def test_an_invalid_new_plan_does_not_replace_the_steps_that_are_there(team, rev
     assert list(states_of(request)) == ["Facts", "Draft", "Terms"]
 
 
+@pytest.mark.slow
 def test_the_prompts_for_a_plan_of_fifty_steps_stay_within_their_budget(team, admin, model):
     long = "日本語の長い文章 " * 400
     for number in range(14):

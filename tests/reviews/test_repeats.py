@@ -45,6 +45,7 @@ def near_identical(count):
     return notes
 
 
+@pytest.mark.slow
 def test_500_near_identical_notes_leave_a_handful_of_lessons_without_a_model(workspace):
     with transaction.atomic():
         for note in near_identical(500):

@@ -79,6 +79,7 @@ def test_the_server_refuses_huge_requests_and_unknown_hosts(installation):
     assert "Traceback" not in installation.web.printed
 
 
+@pytest.mark.slow
 def test_manage_py_works_as_django_users_expect(installation):
     installation.command = [sys.executable, str(CHECKOUT / "manage.py")]
     installation.environment["DJANGO_SUPERUSER_PASSWORD"] = PASSWORD

@@ -51,6 +51,7 @@ def test_after_kill_9_in_mid_run_the_task_finishes_with_one_output(either_instal
     assert "/setup/" not in either_installation.web.printed
 
 
+@pytest.mark.team_is_slow
 def test_ctrl_c_hands_the_running_task_back_without_waiting_for_the_model(either_installation, model_server):
     # With a lease this long, only a hand-back lets the task start again.
     either_installation.environment["AGENTRQ_LEASE_SECONDS"] = "3600"

@@ -21,7 +21,7 @@ from foundation.accounts.models import User
 from reviews.autonomy import follow_setups
 from reviews.scorecards import update_scorecard
 from workspaces.administration import WorkspaceSettings, create_workspace
-from workspaces.models import Workspace
+from workspaces.models import Mission, Workspace
 
 WORKSPACES = 200
 # The models as they were when the tables were last changed. It is written last, so it also says "seeded".
@@ -45,7 +45,8 @@ def _seed(tasks: int) -> None:
     User.objects.create(id=history.PERSON_ID, username="ada", role=Role.ADMIN)
     workspaces = [_workspace(rank) for rank in range(1, WORKSPACES + 1)]
     Workspace.objects.update(created_at=timezone.now() - timedelta(days=fates.DAYS + 1))
-    missions = [workspace.mission for workspace in workspaces]
+    # With their workspaces, since a query in the middle of a COPY would wait for ever.
+    missions = list(Mission.objects.select_related("workspace").order_by("workspace__name"))
     with bulk.without_indexes(), transaction.atomic():
         bulk.load("fate", fates.COLUMNS, fates.fates(tasks, missions, time.time()))
         history.write_history()

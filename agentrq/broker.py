@@ -6,12 +6,15 @@ from typing import Any
 
 from kombu.transport import memory
 
+# A command such as `agentrq import` has no worker to take them. The sweep makes up for any that are dropped.
+MOST_WAITING = 1000
 _arrival = threading.Event()
 
 
 class Channel(memory.Channel):
     def _put(self, queue: str, message: object, **options: object) -> None:
-        super()._put(queue, message, **options)
+        if self._size(queue) < MOST_WAITING:
+            super()._put(queue, message, **options)
         _arrival.set()
 
 

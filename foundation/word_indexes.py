@@ -1,7 +1,7 @@
 """Trigram indexes for search: pg_trgm on PostgreSQL, and FTS5 on SQLite.
 
 The database keeps them up itself, so they follow every way of writing a row, a restore included. They are
-made after migrating, since a model cannot describe them.
+made after migrating, since a model cannot describe them, and when a server starts without them.
 """
 
 import logging
@@ -37,6 +37,9 @@ class WordIndex:
         return f"SELECT owner FROM {self._name}_rows WHERE number IN ({found})", quoted
 
     def create(self) -> None:
+        """Unless it is there, in which case it takes no lock."""
+        if self._exists():
+            return
         if connection.vendor == "sqlite":
             self._create_on_sqlite()
             return
@@ -44,7 +47,7 @@ class WordIndex:
             # Every search reads the whole pending list, and one unlucky write has to empty it.
             _execute(
                 "CREATE EXTENSION IF NOT EXISTS pg_trgm",
-                f"CREATE INDEX IF NOT EXISTS {self._name} ON {self.table} "
+                f"CREATE INDEX {self._name} ON {self.table} "
                 f"USING gin (UPPER({self._text()}) gin_trgm_ops) WITH (gin_pending_list_limit = 512)",
             )
         except DatabaseError as error:
@@ -58,17 +61,21 @@ class WordIndex:
     def _name(self) -> str:
         return f"{self.table}_words"
 
+    def _exists(self) -> bool:
+        with connection.cursor() as cursor:
+            if connection.vendor == "sqlite":
+                # A migration that rebuilds the table drops its triggers.
+                cursor.execute("SELECT count(*) FROM sqlite_master WHERE name = %s", [f"{self._name}_update"])
+            else:
+                cursor.execute("SELECT to_regclass(%s)", [self._name])
+            return bool(cursor.fetchone()[0])
+
     def _text(self, row: str = "") -> str:
         return " || ' ' || ".join(f'{row}"{column}"' for column in self.columns)
 
     def _create_on_sqlite(self) -> None:
         """The index holds no text. It numbers the rows itself, since VACUUM may change a table's rowids."""
         name, table, rows = self._name, self.table, f"{self._name}_rows"
-        with connection.cursor() as cursor:
-            # A migration that rebuilds the table drops its triggers.
-            cursor.execute("SELECT 1 FROM sqlite_master WHERE name = %s", [f"{name}_update"])
-            if cursor.fetchone():
-                return
         # An id is a text or a number. The plus keeps its type from ruling out the index on `rows`.
         new, old = self._text("new."), self._text("old.")
         add = f"INSERT INTO {name} (rowid, text) SELECT number, {new} FROM {rows} WHERE id = +new.id;"

@@ -52,7 +52,7 @@ def beat() -> None:
 
 def _prepare(command: str) -> None:
     startup.check_broker(command)
-    startup.prepare_database()
+    startup.prepare_to_serve()
     limit_locks()
 
 

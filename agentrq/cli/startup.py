@@ -21,6 +21,7 @@ from foundation.accounts.models import User
 from foundation.accounts.people import issue_setup_link
 from foundation.errors import Refused
 from foundation.text import one_line
+from foundation.word_indexes import create_word_indexes
 
 _MIGRATION_LOCK = 0x41525121
 
@@ -50,6 +51,13 @@ def prepare_database() -> None:
         if not connection.introspection.table_names():
             schema.create()
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def prepare_to_serve() -> None:
+    prepare_database()
+    # A start that was cut short just after migrating has left none, and no migration is to come.
+    with database_to_itself():
+        create_word_indexes()
 
 
 def reach_database() -> None:

@@ -1,7 +1,9 @@
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,18 @@ def test_a_damaged_database_file_gets_one_line(installation):
     (installation.folder / "data" / "agentrq.sqlite3").write_text("Not a database. " * 100)
 
     assert "file is not a database" in only_line(installation.run("--port", "0"))
+
+
+def test_a_start_makes_the_search_index_that_an_interrupted_one_left_out(installation):
+    installation.run("user", "list")
+    with closing(sqlite3.connect(installation.folder / "data" / "agentrq.sqlite3")) as database:
+        for event in ("insert", "update", "delete"):
+            database.execute(f"DROP TRIGGER tasks_task_words_{event}")
+    admin = installation.start().first_admin()
+
+    task_id = admin.add_task(admin.create_workspace(), "Describe the okapi.")
+
+    assert task_id in admin.read("/search/?q=okapi")
 
 
 def test_the_command_line_invites_people_and_resets_passwords_beside_the_server(installation):

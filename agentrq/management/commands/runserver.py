@@ -22,7 +22,7 @@ class Command(RunServer):
         self.check()
         try:
             listener = startup.listen(self.addr, int(self.port))
-            startup.prepare_database()
+            startup.prepare_to_serve()
         except Refused as refusal:
             print(refusal, file=sys.stderr)
             background.shut_down(1)

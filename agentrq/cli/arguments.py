@@ -100,7 +100,10 @@ def _add_import(add: AddCommand) -> None:
     flag = add("import", "import", "make a task or a request of each row of a file").add_argument
     flag("file", type=Path, metavar="FILE", help="CSV, XLSX or JSON Lines, with the columns title and brief")
     flag(
-        "--workspace", dest="workspace_id", metavar="ID", help="or its name or slug (default: make requests)"
+        "--workspace",
+        dest="workspace_name",
+        metavar="NAME",
+        help="an id, name or slug (default: make requests)",
     )
     flag(
         "--column",
@@ -151,8 +154,9 @@ def _add_people(add: AddCommand) -> None:
     invite.add_argument(
         "--workspace",
         action="append",
-        dest="workspace_ids",
-        metavar="ID",
+        default=[],
+        dest="workspace_names",
+        metavar="NAME",
         help="limit them to it; repeatable",
     )
     reset = add("reset-password", "people.reset_password", "print a link that sets a new password")
@@ -164,7 +168,9 @@ def _add_tokens(add: AddCommand) -> None:
     create = add("create", "tokens.create", "make a token, and print it alone")
     tier = create.add_mutually_exclusive_group()
     tier.add_argument("--supervisor", action="store_true", help="for /mcp")
-    tier.add_argument("--workspace", dest="workspace_id", metavar="ID", help="for /mcp/ID")
+    tier.add_argument(
+        "--workspace", dest="workspace_name", metavar="NAME", help="an id, name or slug; for its worker"
+    )
     create.add_argument(
         "--name", default="agent", help="what its acts are shown under (default: %(default)s)"
     )

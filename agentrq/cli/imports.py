@@ -23,11 +23,13 @@ from integrations.models import Import
 SECONDS_BETWEEN_LOG_LINES = 5
 
 
-def import_work(file: Path, workspace_id: str | None, columns: list[str], encoding: str, again: bool) -> None:
+def import_work(
+    file: Path, workspace_name: str | None, columns: list[str], encoding: str, again: bool
+) -> None:
     data, chosen = read_file(file), chosen_columns(columns)
     table = read_work(data, chosen, encoding)
     prepare_database()
-    workspace = None if workspace_id is None else workspace_with(workspace_id)
+    workspace = None if workspace_name is None else workspace_with(workspace_name)
     choice = imports.Choice(workspace, encoding, chosen)
     running = imports.begin_here(file.name, data, table, choice, by=COMMAND_LINE, again=again)
     print_notes(imports.notes_on(table, workspace))
@@ -60,12 +62,12 @@ def _import_with_progress(running: Import, table: Table) -> None:
         print(" " * 40, end="\r", file=sys.stderr, flush=True)
 
 
-def import_past_work(file: Path, workspace_id: str | None, encoding: str, dry_run: bool) -> None:
-    if not workspace_id:
-        raise Refused("Say which workspace with --workspace ID. The id is in the workspace's address.")
+def import_past_work(file: Path, workspace_name: str | None, encoding: str, dry_run: bool) -> None:
+    if not workspace_name:
+        raise Refused("Say which workspace with --workspace NAME.")
     data = read_file(file)
     prepare_database()
-    workspace = workspace_with(workspace_id)
+    workspace = workspace_with(workspace_name)
     if dry_run:
         print_rows(preview_examples(workspace, data, by=COMMAND_LINE, encoding=encoding))
         return

@@ -5,14 +5,14 @@ import sys
 from django.conf import settings
 from django.urls import reverse
 
-from agentrq.addresses import public_url
 from agentrq.cli.startup import prepare_database
+from agentrq.cli.workspaces import workspace_with
 from foundation.accounts.actors import COMMAND_LINE, Role
 from foundation.accounts.models import User
 from foundation.accounts.people import issue_password_link, set_password
 from foundation.errors import Refused
+from integrations.presence import web_address
 from workspaces.members import invite
-from workspaces.models import Workspace
 
 
 def list_people() -> None:
@@ -21,12 +21,9 @@ def list_people() -> None:
         print(user.username, user.role, "active" if user.is_active else "deactivated", sep="\t")
 
 
-def invite_person(username: str, role: str, workspace_ids: list[str] | None) -> None:
+def invite_person(username: str, role: str, workspace_names: list[str]) -> None:
     prepare_database()
-    found = Workspace.objects.in_bulk(workspace_ids or [])
-    if unknown := [each for each in workspace_ids or [] if each not in found]:
-        raise Refused(f"There is no workspace with the id {unknown[0]}.")
-    workspaces = list(found.values()) if workspace_ids else None
+    workspaces = list(set(map(workspace_with, workspace_names))) or None
     _print_link(invite(username, by=COMMAND_LINE, role=Role(role), workspaces=workspaces))
 
 
@@ -43,6 +40,7 @@ def reset_password(username: str, stdin: bool) -> None:
 
 
 def _print_link(secret: str) -> None:
-    print(public_url("http://127.0.0.1:8000", reverse("join", args=[secret])))
-    if not settings.PUBLIC_URL:
+    origin = settings.PUBLIC_URL or web_address()
+    print((origin or "http://127.0.0.1:8000") + reverse("join", args=[secret]))
+    if not origin:
         print("If the server is at another address, change the link or set AGENTRQ_URL.", file=sys.stderr)

@@ -11,11 +11,13 @@ from workspaces.models import Token
 from workspaces.tokens import create_token, revoke_token
 
 
-def create(workspace_id: str | None, supervisor: bool, name: str, read_only: bool, submit_only: bool) -> None:
-    if supervisor == (submit_only or workspace_id is not None):
-        raise Refused("Choose --supervisor, --workspace ID, or --submit-only with or without --workspace.")
+def create(
+    workspace_name: str | None, supervisor: bool, name: str, read_only: bool, submit_only: bool
+) -> None:
+    if supervisor == (submit_only or workspace_name is not None):
+        raise Refused("Choose --supervisor, --workspace NAME, or --submit-only with or without --workspace.")
     prepare_database()
-    workspace = None if workspace_id is None else workspace_with(workspace_id)
+    workspace = None if workspace_name is None else workspace_with(workspace_name)
     print(create_token(name, workspace, by=COMMAND_LINE, is_read_only=read_only, is_submit_only=submit_only))
     if workspace and not (workspace.is_external or submit_only):
         print(f"The built-in agent runs {workspace}. Switch that on its Connect tab.", file=sys.stderr)

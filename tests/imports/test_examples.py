@@ -151,7 +151,7 @@ def test_the_command(workspace, tmp_path, capsys, monkeypatch):
     command = ["import", str(file), "--workspace", workspace.id, "--examples"]
     for arguments, message in [
         (command[:2], "needs a header row that names “title” or “brief”"),
-        ([*command[:2], "--examples"], "--workspace ID"),
+        ([*command[:2], "--examples"], "--workspace NAME"),
         ([*command, "--workspace", "nowhere"], "no workspace with the id"),
         (["import", str(tmp_path), *command[2:]], "Cannot read"),
     ]:

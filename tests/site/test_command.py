@@ -1,4 +1,3 @@
-import re
 import socket
 import sqlite3
 import subprocess
@@ -67,9 +66,10 @@ def test_a_start_makes_the_search_index_that_an_interrupted_one_left_out(install
 
 
 def test_the_command_line_invites_people_and_resets_passwords_beside_the_server(installation):
-    installation.start()
-    link = installation.run("user", "invite", "rosa", "--role", "viewer").stdout
-    Visitor(installation.url).submit(re.search("/join/.+", link)[0], password=PASSWORD, again=PASSWORD)
+    installation.start().first_admin().create_workspace("Docs")
+    link = installation.run("user", "invite", "rosa", "--role", "viewer", "--workspace", "docs").stdout
+    assert link.startswith(installation.url)
+    Visitor(installation.url).submit(link.strip(), password=PASSWORD, again=PASSWORD)
 
     installation.run("user", "reset-password", "Rosa", "--stdin", stdin="another-long-secret\n")
 
@@ -77,7 +77,7 @@ def test_the_command_line_invites_people_and_resets_passwords_beside_the_server(
         Visitor(installation.url).submit("/login/", username="rosa", password="another-long-secret").url.path
         == "/"
     )
-    assert installation.run("user", "list").stdout == "rosa\tviewer\tactive\n"
+    assert installation.run("user", "list").stdout == "ada\tadmin\tactive\nrosa\tviewer\tactive\n"
     assert "nobody called bob" in only_line(installation.run("user", "reset-password", "bob"))
 
 

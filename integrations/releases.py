@@ -4,7 +4,6 @@ Each move replaces the time of release, so a verdict that is undone in time is n
 """
 
 import logging
-from collections.abc import Callable
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models.functions import Now
@@ -25,8 +24,6 @@ logger = logging.getLogger(__name__)
 
 BATCH = 100
 SECONDS_AFTER_A_CRASH = 300
-# Each runs in the task's transaction, under its workspace's lock, so it must not lock a request.
-ON_APPROVAL: list[Callable[[Task], None]] = [fire_for_approval]
 
 
 def is_any_due() -> bool:
@@ -69,8 +66,8 @@ def _release_task(task: Task) -> None:
         if not is_due or task.erased_at:
             return
         events.publish_task(task)
-        for listener in ON_APPROVAL if task.state == State.APPROVED else ():
-            listener(task)
+        if task.state == State.APPROVED:
+            fire_for_approval(task)
 
 
 def _release_request(request: Request) -> None:

@@ -23,8 +23,6 @@ def work(url: str, command: list[str], folder: Path, timeout: float, concurrency
         address = Address.parse(url, os.environ.get("AGENTRQ_TOKEN", ""))
         console = Console(secret=address.token)
         checked = Command.checked(command, folder, timeout, secret=address.token)
-        if concurrency < 1:
-            raise Fatal("The concurrency must be at least 1.")
         asyncio.run(Worker(address, checked, concurrency, console).run())
     except Fatal as error:
         print(f"agentrq: {console.printable(str(error))}", file=sys.stderr)

@@ -19,12 +19,8 @@ class Command:
     def checked(cls, arguments: list[str], folder: Path, timeout: float, *, secret: str) -> "Command":
         if os.name != "posix":
             raise Fatal("`agentrq work` needs process groups. On Windows, run it in WSL.")
-        if not arguments:
-            raise Fatal("Name a command after --, as in: agentrq work URL -- claude -p")
         if not os.access(folder, os.X_OK) or not folder.is_dir():
             raise Fatal(f"There is no folder {folder}, or it cannot be entered.")
-        if not timeout > 0:
-            raise Fatal("The time-out must be more than 0 seconds.")
         folder = folder.resolve()
         _check_program(arguments[0], folder)
         return cls(arguments, folder, timeout, _environment_without(secret) | {"PWD": str(folder)})

@@ -21,7 +21,7 @@ def task_payload(task: Task, webhook: Webhook) -> Json:
         "output": output and _output(output),
         "verdict": _verdict(task),
         "isUnreviewed": task.is_unreviewed,
-        "movedToTaskId": successor and successor.id,
+        "movedToId": successor and successor.id,
     }
 
 

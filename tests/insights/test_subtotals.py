@@ -61,7 +61,7 @@ def test_a_task_that_was_reviewed_on_several_days_counts_once_and_an_undo_reache
     assert figures(admin) == counted[0]
     assert figures(admin, since_the_revision) == counted[1]
     assert [each["people_escalation_out_of"] for each in counted] == ["2", "2"]
-    assert call("getScorecards")["scorecards"][0]["spend"]["costUsd"] == 0.375
+    assert call("getScorecards")["scorecards"][0]["spend"]["dollars"] == 0.375
     admin.undo(rejected)
     assert (undone := figures(admin))["people_rejected"] == "0"
     store()

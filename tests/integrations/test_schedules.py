@@ -282,7 +282,7 @@ def test_the_supervisor_manages_schedules(saved):
         "schedule"
     ]
     assert made["openInputs"] == ["Customer"]
-    changed = call("updateSchedule", scheduleId=made["id"], timeZone="Asia/Tokyo", isPaused=True)["schedule"]
+    changed = call("updateSchedule", scheduleId=made["id"], timeZone="Asia/Tokyo", paused=True)["schedule"]
     assert (changed["cronSchedule"], changed["inputs"], changed["nextTimes"]) == (
         "0 9 1 * *",
         {"Month": "June"},

@@ -98,14 +98,14 @@ def test_plans_are_saved_and_lessons_on_briefs_kept(boss, team, model):
     after_work(boss, request)
     boss.data("approvePlan", requestId=request["id"])
     saved = boss.data(
-        "savePlan", requestId=request["id"], name="Town", texts={"Town": "Oslo"}, files={"a.txt": "Map"}
+        "savePlan", requestId=request["id"], name="Town", inputs={"Town": "Oslo"}, files={"a.txt": "Map"}
     )
 
     with pytest.raises(Failed, match="exactly these file inputs: Map"):
-        boss.data("runSavedPlan", planId=saved["id"], texts={"Town": "Lima"})
-    again = boss.data("runSavedPlan", planId=saved["id"], texts={"Town": "Lima"}, files={"Map": upload})[
-        "request"
-    ]
+        boss.data("runSavedPlan", planId=saved["id"], inputs={"Town": "Lima"})
+    again = boss.data(
+        "runSavedPlan", planId=saved["id"], inputs={"Town": "Lima"}, fileInputs={"Map": upload}
+    )["request"]
 
     assert (again["state"], again["steps"][0]["goal"]) == ("running", "Do Lima.")
     assert "Name the town." in prompt_of(model.requests[0])

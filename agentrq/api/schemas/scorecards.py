@@ -4,7 +4,7 @@ from pydantic import Field
 
 from agentrq.api.schemas.common import Answer, Page, Paging, WorkspaceName
 from agentrq.cards import SPEND_DAYS, Card
-from agentrq.mcp.supervisor.insight import Share, SpendInfo
+from agentrq.mcp.common import Share, SpendInfo
 from reviews.scorecards import WINDOW
 
 

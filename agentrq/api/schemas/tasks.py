@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -18,6 +18,7 @@ from agentrq.api.schemas.common import (
 )
 from agentrq.api.schemas.outputs import File, Output
 from agentrq.mcp.arguments import Assignee
+from agentrq.mcp.common import PriorityName
 from supervision.redirects import moved_to
 from supervision.requests.links import request_ids_of
 from tasks import models
@@ -25,7 +26,6 @@ from tasks.models import Event, Priority
 from tasks.output_files import written_by_worker
 from tasks.states import State
 
-PriorityName = Literal["low", "normal", "high", "urgent"]
 _STATES = f"One of: {', '.join(State.values)}."
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from agentrq.addresses import public_url
 from agentrq.api.access import Call, Kind
 from agentrq.api.schemas.common import Answer, Input, Link, Page, Paging
-from agentrq.mcp.supervisor import workspaces as tools
+from agentrq.mcp import common
 from foundation.errors import Refused
 from workspaces import models
 from workspaces.administration import WorkspaceSettings
@@ -25,14 +25,14 @@ class OutputShape(Input):
 
     def shape(self) -> Shape:
         try:
-            return tools.OutputShape(**dict(self)).shape()
+            return common.OutputShape(**dict(self)).shape()
         except Refused as refusal:
             raise Refused(str(refusal), field="output_shape") from None
 
 
 class _Settings(Input):
-    runner: tools.Runner | None = None
-    review_policy: tools.ReviewPolicy | None = None
+    runner: common.Runner | None = None
+    review_policy: common.ReviewPolicy | None = None
     output_shape: OutputShape | None = None
 
     def applied_to(self, old: WorkspaceSettings) -> WorkspaceSettings:
@@ -91,7 +91,7 @@ class Workspace(Answer):
                 slug=slug_of(workspace.name) or workspace.id,
                 mission=missions[workspace.id],
                 runner=workspace.runner,
-                output_shape=OutputShape.model_construct(**dict(tools.OutputShape.of(workspace.shape))),
+                output_shape=OutputShape.model_construct(**dict(common.OutputShape.of(workspace.shape))),
                 review_policy=None if call.kind == Kind.WORKER else workspace.review_policy,
                 paused=workspace.is_paused,
                 archived=workspace.archived_at is not None,

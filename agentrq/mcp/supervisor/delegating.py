@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, Upload, WorkspaceId, files_of, found, workspace_of
-from agentrq.mcp.supervisor.insight import Share
+from agentrq.mcp.common import Share
 from agentrq.mcp.supervisor.needs import Done
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, one_request, request_of
@@ -62,7 +62,7 @@ def save_plan(
     agent: Agent,
     request_id: RequestId,
     name: Annotated[str, Field(description="A plan of the same name is replaced.")],
-    texts: Annotated[
+    inputs: Annotated[
         dict[str, str] | None, Field(description="Each text input's name, and its words in this run.")
     ] = None,
     files: Annotated[
@@ -72,8 +72,8 @@ def save_plan(
     keeps_request: Annotated[bool, Field(description="The request's text is the same each time.")] = False,
 ) -> SavedPlanInfo:
     """Keep an approved plan under a name, with blanks for what differs from run to run."""
-    inputs = saved.Inputs(texts or {}, files or {}, keeps_items, keeps_request)
-    return SavedPlanInfo.of(saved.save_plan(request_of(agent, request_id), name, inputs, by=agent.actor))
+    declared = saved.Inputs(inputs or {}, files or {}, keeps_items, keeps_request)
+    return SavedPlanInfo.of(saved.save_plan(request_of(agent, request_id), name, declared, by=agent.actor))
 
 
 @tools.tool(read_only=True)
@@ -87,16 +87,16 @@ def list_saved_plans(agent: Agent, limit: Limit = 25, offset: Offset = 0) -> Sav
 def run_saved_plan(
     agent: Agent,
     plan_id: str,
-    texts: Annotated[dict[str, str] | None, Field(description="A value for each of its textInputs.")] = None,
-    files: Annotated[
+    inputs: Annotated[dict[str, str] | None, Field(description="A value for each of its textInputs.")] = None,
+    file_inputs: Annotated[
         dict[str, Upload] | None, Field(description="A file for each of its fileInputs.")
     ] = None,
     as_draft: Annotated[bool, Field(description="Propose it instead of starting it.")] = False,
 ) -> OneRequest:
     """Start a request from a saved plan, with no planning call."""
-    uploads = dict(zip(files or {}, files_of([*(files or {}).values()]), strict=True))
+    uploads = dict(zip(file_inputs or {}, files_of([*(file_inputs or {}).values()]), strict=True))
     return one_request(
-        saved.run_saved_plan(_plan_of(plan_id), texts or {}, uploads, by=agent.actor, is_draft=as_draft)
+        saved.run_saved_plan(_plan_of(plan_id), inputs or {}, uploads, by=agent.actor, is_draft=as_draft)
     )
 
 

@@ -1,195 +1,33 @@
-from collections.abc import Sequence
-from datetime import datetime
 from typing import Annotated, Literal
 
 from django.db import transaction
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
-from agentrq.mcp.supervisor.paging import LARGEST_PAGE, Limit, Paged, page_of
-from agentrq.mcp.toolbox import Toolbox, Wire
+from agentrq.mcp.supervisor.memory_info import (
+    ChangeInfo,
+    Corrected,
+    History,
+    LessonRecord,
+    Memory,
+    MemoryInfo,
+    OfferInfo,
+    Offers,
+    OneLesson,
+    UseInfo,
+)
+from agentrq.mcp.supervisor.paging import Limit, page_of
+from agentrq.mcp.toolbox import Toolbox
 from foundation.errors import Refused
-from foundation.statistics import Rate
 from reviews import lesson_records, retirement
 from workspaces.memory import changes, conflicts
-from workspaces.memory.repeats import Repeated, repeats_of
 from workspaces.models import MemoryChange, MemoryItem
-from workspaces.models.memory import Conflict
 from workspaces.sessions import Agent
 
 tools = Toolbox()
 
 LessonId = Annotated[str, Field(description="The id of a lesson or an example.")]
 InWorkspace = Annotated[str, Field(description="If given, it must be in this workspace.")]
-
-
-class ConflictInfo(Wire):
-    state: Annotated[str, Field(description='"open", "replaced", "both_kept" or "older_kept".')]
-    newer_id: str
-    newer_text: str
-    older_id: str
-    older_text: str
-
-    @classmethod
-    def of(cls, conflict: Conflict) -> "ConflictInfo":
-        return cls(
-            state=conflict.state,
-            newer_id=conflict.newer_id,
-            newer_text=conflict.newer.current.text,
-            older_id=conflict.older_id,
-            older_text=conflict.older.current.text,
-        )
-
-
-class MemoryInfo(Wire):
-    id: str
-    text: Annotated[str, Field(description="A lesson's words, or an example's task.")]
-    output: str | None
-    status: Literal["active", "retired", "suggested"]
-    pinned: bool
-    source: str
-    by: str
-    created_at: datetime
-    task_id: str | None
-    times_approved: int
-    times_corrected: int
-    times_taught: int
-    times_ignored: Annotated[
-        int | None,
-        Field(description="Corrections repeated it though the run had it. Reword it, or add an example."),
-    ]
-    times_not_recalled: Annotated[
-        int | None, Field(description="Corrections repeated it and the run lacked it. Pin it.")
-    ]
-    joined_to: Annotated[str | None, Field(description="The lesson that this note repeated.")]
-    conflicts: Annotated[list[ConflictInfo] | None, Field(description="See settleConflict.")]
-
-    @classmethod
-    def of(cls, item: MemoryItem) -> "MemoryInfo":
-        return cls.of_all([item])[0]
-
-    @classmethod
-    def of_all(cls, items: Sequence[MemoryItem]) -> list["MemoryInfo"]:
-        lessons = [item for item in items if item.is_lesson]
-        repeated, opposed = repeats_of(lessons), conflicts.conflicts_of(lessons)
-        return [cls._of(item, repeated[item.id], opposed[item.id]) for item in items]
-
-    @classmethod
-    def _of(cls, item: MemoryItem, repeated: Repeated, opposed: list[Conflict]) -> "MemoryInfo":
-        return cls(
-            id=item.id,
-            text=item.current.text,
-            output=item.current.output or None,
-            status="suggested" if item.is_suggested else "active" if item.is_active else "retired",
-            pinned=item.is_pinned,
-            source=item.source,
-            by=item.by_name,
-            created_at=item.created_at,
-            task_id=item.source_task_id or None,
-            times_approved=item.times_approved,
-            times_corrected=item.times_corrected,
-            times_taught=item.times_taught,
-            times_ignored=repeated.ignored or None,
-            times_not_recalled=repeated.not_recalled or None,
-            joined_to=item.joined_to_id,
-            conflicts=[ConflictInfo.of(conflict) for conflict in opposed] or None,
-        )
-
-
-class Memory(Paged):
-    lessons: list[MemoryInfo]
-    examples: list[MemoryInfo] | None = None
-
-
-class OneLesson(Wire):
-    lesson: MemoryInfo
-
-
-class ChangeInfo(Wire):
-    action: str
-    text: Annotated[str, Field(description="Its words after the change.")]
-    output: str | None
-    reason: str | None
-    by: str
-    created_at: datetime
-    undone: bool
-    other_id: Annotated[str | None, Field(description="The joined note, or the other side of a replacement.")]
-    other_text: str | None
-    other_task_id: str | None
-    was_recalled: Annotated[bool | None, Field(description="Whether the corrected run had the lesson.")]
-
-    @classmethod
-    def of(cls, change: MemoryChange) -> "ChangeInfo":
-        return cls(
-            action=change.action,
-            text=change.version.text,
-            output=change.version.output or None,
-            reason=change.reason or None,
-            by=change.by_name,
-            created_at=change.created_at,
-            undone=change.undone_at is not None,
-            other_id=change.other_id,
-            other_text=change.other.current.text if change.other else None,
-            other_task_id=change.other.source_task_id if change.other else None,
-            was_recalled=change.was_recalled,
-        )
-
-
-class History(Paged):
-    changes: list[ChangeInfo]
-
-
-class Corrected(Wire):
-    corrected: Annotated[int, Field(description="Edited, sent back or rejected at the first verdict.")]
-    tasks: int
-
-    @classmethod
-    def of(cls, rate: Rate) -> "Corrected":
-        return cls(corrected=rate.count, tasks=rate.out_of)
-
-
-class OfferInfo(Wire):
-    lesson: MemoryInfo
-    reason: retirement.Reason
-    evidence: str
-
-
-class Offers(Paged):
-    offers: list[OfferInfo]
-
-
-class UseInfo(Wire):
-    task_id: str
-    title: str
-    started_at: datetime
-    earlier_wording: bool
-    verdict: str | None
-    cause: str | None
-    by: str | None
-    automatic: bool | None
-
-    @classmethod
-    def of(cls, use: lesson_records.Use) -> "UseInfo":
-        verdict = use.verdict
-        return cls(
-            task_id=use.run.task_id,
-            title=use.run.task.title,
-            started_at=use.run.started_at,
-            earlier_wording=use.is_earlier_wording,
-            verdict=verdict.kind if verdict else None,
-            cause=verdict.cause if verdict else None,
-            by=verdict.by_name if verdict else None,
-            automatic=verdict.is_automatic if verdict else None,
-        )
-
-
-class LessonRecord(Paged):
-    lesson: MemoryInfo
-    run_count: int
-    with_it: Corrected | None
-    without_it: Corrected | None
-    retirement_offer: Annotated[str | None, Field(description="The evidence, if it is offered.")]
-    runs: list[UseInfo]
 
 
 @tools.tool(read_only=True)
@@ -282,14 +120,13 @@ def list_retirement_offers(
 ) -> Offers:
     """List the lessons that come with bad verdicts or are never recalled, with the evidence. Answer each
     with retireLesson or keepLesson."""
-    offers = retirement.offers_in(workspace_of(agent, workspace_id))
-    end = offset + min(limit, LARGEST_PAGE)
-    lessons = MemoryInfo.of_all([offer.item for offer in offers[offset:end]])
+    offers, next_offset = page_of(retirement.offers_in(workspace_of(agent, workspace_id)), offset, limit)
+    lessons = MemoryInfo.of_all([offer.item for offer in offers])
     page = [
         OfferInfo(lesson=lesson, reason=offer.reason, evidence=offer.summary)
-        for lesson, offer in zip(lessons, offers[offset:end], strict=True)
+        for lesson, offer in zip(lessons, offers, strict=True)
     ]
-    return Offers(offers=page, next_offset=end if end < len(offers) else None)
+    return Offers(offers=page, next_offset=next_offset)
 
 
 @tools.tool()

@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, WorkspaceId, workspace_of
-from agentrq.mcp.supervisor.paging import LARGEST_PAGE, Limit, Paged, page_of
+from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation import limits
 from foundation.text import abridged
@@ -78,12 +78,12 @@ def preview_memory_import(
 ) -> Preview:
     """List what importMemory would add, and what it would leave out and why."""
     candidates = importing.candidates_in(workspace_of(agent, workspace_id), read_text(text))
-    end = offset + min(limit, LARGEST_PAGE)
+    page, next_offset = page_of(candidates, offset, limit)
     return Preview(
         total=len(candidates),
         new=sum(not each.obstacle for each in candidates),
-        entries=[EntryInfo.of(each) for each in candidates[offset:end]],
-        next_offset=end if end < len(candidates) else None,
+        entries=[EntryInfo.of(each) for each in page],
+        next_offset=next_offset,
     )
 
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, TaskId, WorkspaceId, task_of, workspace_of
-from agentrq.mcp.supervisor import review_queue
-from agentrq.mcp.supervisor.memory import MemoryInfo
+from agentrq.mcp.supervisor.memory_info import MemoryInfo
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.review_queue import Cause, output_of, seconds_to_settle
 from agentrq.mcp.supervisor.task_info import OneTask, one_task
@@ -21,7 +20,7 @@ from tasks.models import Event
 from tasks.prompt_records import unpack
 from workspaces.sessions import Agent
 
-tools = Toolbox(dict(review_queue.tools.tools))
+tools = Toolbox()
 
 
 class Reviewed(OneTask):

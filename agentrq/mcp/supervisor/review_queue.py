@@ -6,7 +6,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, TaskId, WorkspaceId, found, task_of, workspace_of
-from agentrq.mcp.supervisor.memory import MemoryInfo
+from agentrq.mcp.supervisor.memory_info import MemoryInfo
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wait, Wire
 from foundation.errors import Refused

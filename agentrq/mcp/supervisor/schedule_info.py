@@ -50,7 +50,7 @@ class ScheduleInfo(Wire):
     time_zone: str
     in_words: str
     next_times: list[datetime]
-    is_paused: bool
+    paused: bool
     author: str
 
     @classmethod
@@ -71,7 +71,7 @@ class ScheduleInfo(Wire):
             time_zone=schedule.zone,
             in_words=timing.words,
             next_times=[] if schedule.is_paused else timing.upcoming(timezone.now(), TIMES_LISTED),
-            is_paused=schedule.is_paused,
+            paused=schedule.is_paused,
             author=schedule.by_name,
         )
 

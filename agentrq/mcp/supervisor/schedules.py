@@ -108,9 +108,9 @@ def update_schedule(
     cron_schedule: Cron = "",
     once_at: OnceAt = None,
     time_zone: str = "",
-    is_paused: bool | None = None,
+    paused: bool | None = None,
 ) -> OneSchedule:
-    """Change, pause or resume a schedule. What you leave out stays. After any change but isPaused, it acts
+    """Change, pause or resume a schedule. What you leave out stays. After any change but paused, it acts
     with this token's rights."""
     schedule = _schedule_of(agent, schedule_id)
     if (text or attachments is not None) if schedule.kind == Kind.PLAN else inputs:
@@ -121,8 +121,8 @@ def update_schedule(
         changes["files"] = by_name(files_of(attachments))
     with transaction.atomic():
         _update(agent, schedule, changes, time_zone, cron_schedule, once_at)
-        if is_paused is not None:
-            managing.pause_schedule(schedule, is_paused, by=agent.actor)
+        if paused is not None:
+            managing.pause_schedule(schedule, paused, by=agent.actor)
     return OneSchedule(schedule=ScheduleInfo.of(schedule))
 
 

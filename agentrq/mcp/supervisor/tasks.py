@@ -20,6 +20,7 @@ from agentrq.mcp.arguments import (
     task_of,
     workspace_of,
 )
+from agentrq.mcp.common import PriorityName
 from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with
 from agentrq.mcp.supervisor.paging import Paged
 from agentrq.mcp.supervisor.schedule_info import as_task, page_of_both
@@ -43,7 +44,6 @@ tools = Toolbox()
 
 LARGEST_PAGE = 50
 InWorkspace = Annotated[str, Field(description="If given, the task must be in this workspace.")]
-PriorityName = Literal["low", "normal", "high", "urgent"]
 Filter = Annotated[
     Literal["", "pending_approval"], Field(description="Only tasks that are waiting for a decision.")
 ]

@@ -24,7 +24,7 @@ class TriggerInfo(Wire):
     id: str
     name: str
     description: str
-    is_paused: bool
+    paused: bool
     has_address: bool
     watched_workspace_ids: Annotated[list[str], Field(description="Their approved tasks fire it.")]
     publisher_workspace_ids: Annotated[list[str], Field(description="Their workers may publish it.")]
@@ -100,7 +100,7 @@ def _info(trigger: Trigger) -> TriggerInfo:
         id=trigger.id,
         name=trigger.name,
         description=trigger.description,
-        is_paused=trigger.is_paused,
+        paused=trigger.is_paused,
         has_address=bool(trigger.address_hash),
         watched_workspace_ids=[each.id for each in trigger.watched.all()],
         publisher_workspace_ids=[each.id for each in trigger.publishers.all()],

@@ -1,40 +1,29 @@
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
 
 from django.db import transaction
-from django.db.models import F, prefetch_related_objects
 from pydantic import Field
 
-from agentrq.addresses import mcp_url
 from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
+from agentrq.mcp.common import OutputShape, ReviewPolicy, Runner
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.mcp.supervisor.workspace_info import WorkspaceInfo, workspace_infos
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Json
-from foundation.text import tidy
-from supervision.heirs import visible_heir
+from foundation.text import has_escaped_nul, tidy
 from workspaces import administration
 from workspaces.administration import WorkspaceSettings
 from workspaces.memory.changes import set_standing_note
-from workspaces.memory.examples import Keeping
-from workspaces.models import AgentSession, MemoryItem, Mission, Workspace, lock_workspace
+from workspaces.models import Workspace, lock_workspace
 from workspaces.sessions import Agent
-from workspaces.shapes import Shape, ShapeKind
 
 tools = Toolbox()
 
-Runner = Annotated[
-    Literal["builtin", "external"], Field(description='"external" is an agent that connects over MCP.')
-]
-ReviewPolicy = Annotated[
-    Literal["person", "supervisor_first", "supervisor"],
-    Field(description="Who reviews its outputs. The supervisor here is AgentRQ's built-in judge."),
-]
 Examples = Annotated[
     Literal["verbatim", "masked", "none"] | None,
     Field(description='How examples are kept. "masked" also masks the stored ones, which cannot be undone.'),
@@ -46,54 +35,6 @@ Patterns = Annotated[
 Description = Annotated[str, Field(description="The mission: what the worker is for, and what good work is.")]
 Note = Annotated[str | None, Field(description="Kept as one pinned lesson; an empty text retires it.")]
 Notifications = Annotated[Json | None, Field(description="Stored and returned, but not acted on.")]
-
-
-class OutputShape(Wire):
-    """With neither field, the output is free text."""
-
-    choices: list[str] | None = None
-    json_schema: Json | None = None
-
-    @classmethod
-    def of(cls, shape: Shape) -> "OutputShape":
-        schema = json.loads(shape.spec) if shape.kind == ShapeKind.JSON else None
-        return cls(choices=shape.choices or None, json_schema=schema)
-
-    def shape(self) -> Shape:
-        if self.choices is not None and self.json_schema is not None:
-            raise Refused("Give outputShape either choices or jsonSchema, not both.")
-        if self.json_schema is not None:
-            return Shape(ShapeKind.JSON, json.dumps(self.json_schema, indent=2, ensure_ascii=False))
-        return Shape() if self.choices is None else Shape(ShapeKind.CHOICE, "\n".join(self.choices))
-
-
-class WorkspaceInfo(Wire):
-    id: str
-    created_at: datetime
-    updated_at: datetime
-    name: str
-    description: str
-    runner: str
-    agent_connected: bool
-    mcp_url: str
-    allow_all_commands: bool = False
-    paused: bool
-    output_shape: OutputShape
-    examples: str
-    mask_patterns: list[str]
-    recall_tokens: int
-    model_id: str | None
-    runs_at_once: int | None
-    review_limit: int | None
-    review_policy: str
-    learns_from_judge: bool
-    lessons_need_approval: bool
-    archived_at: datetime | None
-    is_merged: Annotated[bool, Field(description="It was merged into another, and takes no new tasks.")]
-    merged_into_id: str | None
-    notification_settings: Json | None
-    auto_allowed_tools: list[str] | None
-    self_learning_loop_note: str | None
 
 
 class OneWorkspace(Wire):
@@ -134,13 +75,13 @@ def list_workspaces(
     """List the workspaces. Each is one worker, and its description is its mission."""
     visible = Workspace.objects.visible_to(agent.actor)
     page, next_offset = page_of(visible if include_archived else visible.active(), offset, limit)
-    return Workspaces(workspaces=_described(agent, page), next_offset=next_offset)
+    return Workspaces(workspaces=workspace_infos(agent, page), next_offset=next_offset)
 
 
 @tools.tool(read_only=True)
 def get_workspace(agent: Agent, id: WorkspaceId) -> OneWorkspace:
     """Read one workspace's mission and settings."""
-    return OneWorkspace(workspace=_described(agent, [workspace_of(agent, id)])[0])
+    return OneWorkspace(workspace=workspace_infos(agent, [workspace_of(agent, id)])[0])
 
 
 @tools.tool()
@@ -285,47 +226,6 @@ def _model(model_id: str) -> ChatModel | None:
 
 
 def _storable(settings: Json | None) -> Json | None:
-    if "\\u0000" in checked_text(json.dumps(settings), "notificationSettings", limits.SCHEMA):
+    if has_escaped_nul(checked_text(json.dumps(settings), "notificationSettings", limits.SCHEMA)):
         raise Refused("notificationSettings cannot hold a NUL character.")
     return settings
-
-
-def _described(agent: Agent, workspaces: Sequence[Workspace]) -> list[WorkspaceInfo]:
-    current = Mission.objects.filter(workspace__in=workspaces, version=F("workspace__mission_version"))
-    missions = dict(current.values_list("workspace_id", "text"))
-    standing = MemoryItem.objects.active().filter(
-        workspace__in=workspaces, source=MemoryItem.Source.STANDING_NOTE
-    )
-    notes = dict(standing.values_list("workspace_id", "current__text"))
-    connected = AgentSession.objects.connected().workspace_ids()
-    prefetch_related_objects(workspaces, "allowed_tools")
-    return [
-        WorkspaceInfo(
-            id=workspace.id,
-            created_at=workspace.created_at,
-            updated_at=workspace.updated_at,
-            name=workspace.name,
-            description=missions[workspace.id],
-            runner=workspace.runner,
-            agent_connected=workspace.id in connected,
-            mcp_url=mcp_url(agent.origin, workspace.id),
-            paused=workspace.is_paused,
-            output_shape=OutputShape.of(workspace.shape),
-            examples=Keeping.of(workspace).value,
-            mask_patterns=workspace.mask_patterns.splitlines(),
-            recall_tokens=workspace.recall_tokens,
-            model_id=workspace.model_id,
-            runs_at_once=workspace.runs_at_once,
-            review_limit=workspace.review_limit,
-            review_policy=workspace.review_policy,
-            learns_from_judge=workspace.learns_from_judge,
-            lessons_need_approval=workspace.lessons_need_approval,
-            archived_at=workspace.archived_at,
-            is_merged=workspace.is_merged,
-            merged_into_id=heir.id if (heir := visible_heir(workspace, agent.actor)) else None,
-            notification_settings=workspace.notification_settings or None,
-            auto_allowed_tools=[tool.name for tool in workspace.allowed_tools.all()] or None,
-            self_learning_loop_note=notes.get(workspace.id),
-        )
-        for workspace in workspaces
-    ]

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from agentrq.cards import Card, cards_of
 from agentrq.mcp.arguments import Offset, WorkspaceId, workspace_of
+from agentrq.mcp.common import Share, SpendInfo
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
 from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
-from foundation.statistics import Rate
 from reviews.agreement import JudgeRecord, judge_records
 from reviews.models import Verdict
 from workspaces.models import Workspace
@@ -23,32 +23,6 @@ tools = Toolbox()
 
 LONGEST_PERIOD = timedelta(days=366)
 UnixTime = Annotated[int, Field(ge=0, le=2**35)]
-
-
-class Share(Wire):
-    rate: float
-    count: int
-    sample_size: int
-
-    @classmethod
-    def of(cls, rate: Rate | None) -> "Share | None":
-        return cls(rate=rate.count / rate.out_of, count=rate.count, sample_size=rate.out_of) if rate else None
-
-
-class SpendInfo(Wire):
-    calls: int
-    tokens: int
-    cost_usd: Annotated[float | None, Field(description="Absent when the price of any call is unknown.")] = (
-        None
-    )
-
-    @classmethod
-    def of(cls, spend: Spend) -> "SpendInfo":
-        return cls(
-            calls=spend.calls,
-            tokens=spend.tokens,
-            cost_usd=None if spend.unpriced_calls else float(spend.cost),
-        )
 
 
 class JudgeInfo(Wire):

@@ -8,7 +8,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from agentrq.mcp.arguments import Offset, workspace_of
-from agentrq.mcp.supervisor.paging import LARGEST_PAGE, Limit, Paged
+from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.statistics import Rate
 from foundation.text import one_line
@@ -119,16 +119,16 @@ def get_insights(
     workspaces = Workspace.objects.visible_to(agent.actor)
     workspace = workspace_of(agent, workspace_id) if workspace_id else None
     comparison = compare_workers(workspaces.filter(pk=workspace.pk) if workspace else workspaces, chosen)
-    rows, end = sorted_by(comparison.rows, VOLUME, is_descending=True), offset + min(limit, LARGEST_PAGE)
+    rows, next_offset = page_of(sorted_by(comparison.rows, VOLUME, is_descending=True), offset, limit)
     total = _figures(comparison.total)
     insights = Insights(
         start=chosen.start,
         end=chosen.end,
-        workers=[_worker(row.workspace, row) for row in rows[offset:end] if row.workspace],
+        workers=[_worker(row.workspace, row) for row in rows if row.workspace],
         definitions={
             to_camel(key): each.definition for key, each in COLUMNS.items() if to_camel(key) in total
         },
-        next_offset=end if end < len(rows) else None,
+        next_offset=next_offset,
     )
     if workspace:
         insights.workers = [_worker(workspace, comparison.total, _reasons(workspace, chosen))]

@@ -12,6 +12,7 @@ from typing import Any, Generic, NoReturn, ParamSpec, TypeVar, cast
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.models import Expression, Field, Model, QuerySet, Value
+from django.db.models.functions import Now
 from django.db.models.sql import UpdateQuery
 
 P = ParamSpec("P")
@@ -54,7 +55,8 @@ class Rows(Generic[T]):
         return found[0]
 
     def exists(self) -> bool:
-        return bool(self._read(_any))
+        compiled = _select(self._shape, _any)
+        return compiled is not None and bool(self._fetch(compiled))
 
     def update(self, **changes: object) -> int:
         """An expression becomes part of the statement. Give a related row by its id."""
@@ -68,21 +70,21 @@ class Rows(Generic[T]):
             return int(cursor.rowcount)
 
     def _read(self, narrow: Callable[[Any], Any]) -> list[T]:
-        if (compiled := _select(self._shape, narrow)) is None:
-            return []
-        connection = connections[DEFAULT_DB_ALIAS]
-        with connection.cursor() as cursor:
-            cursor.execute(*_filled(compiled.sql, self._arguments))
-            found = [row[: compiled.compiler.col_count] for row in cursor.fetchall()]
-        if not found:
+        compiled = _select(self._shape, narrow)
+        if compiled is None or not (found := self._fetch(compiled)):
             return []
         # Django turns them into objects as ever. It is given copies, since threads share the originals.
         queryset, compiler = _shallow(compiled.queryset), _shallow(compiled.compiler)
-        compiler.connection = connection
+        compiler.connection = connections[DEFAULT_DB_ALIAS]
         compiler.execute_sql = lambda *arguments, **options: [found]
         queryset._query = _shallow(queryset.query)
         queryset._query.get_compiler = lambda *arguments, **options: compiler
         return list(queryset._iterable_class(queryset))
+
+    def _fetch(self, compiled: "_Select") -> list[tuple[object, ...]]:
+        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+            cursor.execute(*_filled(compiled.sql, self._arguments))
+            return [row[: compiled.compiler.col_count] for row in cursor.fetchall()]
 
 
 def totals(rows: QuerySet[Any], *aggregates: Expression) -> QuerySet[Any, tuple[Any, ...]]:
@@ -91,6 +93,10 @@ def totals(rows: QuerySet[Any], *aggregates: Expression) -> QuerySet[Any, tuple[
     row: QuerySet[Any, tuple[Any, ...]]
     row = rows.order_by().values(one_group=Value(1)).annotate(**named).values_list(*named)
     return row
+
+
+def is_any_due(model: type[Model], time_field: str) -> bool:
+    return _due(model=model, time_field=time_field).exists()
 
 
 def row_of(row: Model) -> Rows[Any]:
@@ -139,6 +145,11 @@ def load(row: Model, name: str) -> None:
 @prepared
 def _by_key(key: object, *, model: type[Model]) -> QuerySet[Any]:
     return model._base_manager.filter(pk=key).order_by()
+
+
+@prepared
+def _due(*, model: type[Model], time_field: str) -> QuerySet[Any]:
+    return model._base_manager.filter(**{f"{time_field}__lte": Now()})
 
 
 @prepared
@@ -224,7 +235,7 @@ def _first(queryset: Any) -> Any:
 
 
 def _any(queryset: Any) -> Any:
-    return queryset.order_by().values_list("pk")[:1]
+    return (queryset if queryset.query.is_sliced else queryset.order_by()).values_list("pk")[:1]
 
 
 def _as_stored(value: object) -> object:

@@ -2,6 +2,7 @@ from celery import shared_task
 
 from foundation.leases import Seats
 from foundation.news import wake
+from foundation.prepared import prepared
 from integrations import releases
 from integrations.bulk import running
 from integrations.errands import jobs as errand_jobs
@@ -42,13 +43,13 @@ def import_rows() -> None:
 
 
 def sweep() -> None:
-    if running.due_imports().exists():
+    if prepared(running.due_imports)().exists():
         wake("import_rows")
     StoredAnswer.objects.all().prune()
     errand_jobs.sweep()
-    if releases.is_any_due():
+    if releases.has_work():
         wake("release_results")
-    if delivering.ready_webhooks().exists():
+    if prepared(delivering.ready_webhooks)().exists():
         wake("deliver_webhooks")
-    if sending.due_channels().exists():
+    if prepared(sending.due_channels)().exists():
         wake("send_notices")

@@ -9,6 +9,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.db.models.functions import Now
 
 from foundation.leases import from_now
+from foundation.prepared import is_any_due
 from integrations.models import Webhook
 from integrations.triggers.approvals import fire_for_approval
 from integrations.webhooks import events
@@ -26,8 +27,8 @@ BATCH = 100
 SECONDS_AFTER_A_CRASH = 300
 
 
-def is_any_due() -> bool:
-    return any(model.objects.filter(release_at__lte=Now()).exists() for model in (Task, Request))
+def has_work() -> bool:
+    return is_any_due(Task, "release_at") or is_any_due(Request, "release_at")
 
 
 def release_due() -> bool:

@@ -1,8 +1,8 @@
 from celery import shared_task
-from django.db.models.functions import Now
 
 from foundation.leases import Seats
 from foundation.news import wake
+from foundation.prepared import is_any_due, prepared
 from reviews import judging
 from reviews.autonomy import follow_setups
 from reviews.distilling import distil_next_verdict
@@ -39,7 +39,7 @@ def run_trials() -> None:
 def sweep() -> None:
     replay_queue.sweep()
     follow_setups()
-    if Verdict.objects.filter(distil_at__lte=Now()).exists():
+    if is_any_due(Verdict, "distil_at"):
         wake("distil_verdicts")
-    if judging.due_for_judge().exists() or judging.due_without_judge().exists():
+    if prepared(judging.due_for_judge)().exists() or prepared(judging.due_without_judge)().exists():
         wake("judge_outputs")

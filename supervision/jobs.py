@@ -1,14 +1,13 @@
 from celery import shared_task
-from django.db.models.functions import Now
 
 from foundation.leases import Seats
 from foundation.news import wake
+from foundation.prepared import is_any_due
 from supervision import reports
 from supervision.growth import jobs as growth_jobs
 from supervision.models import Request
 from supervision.requests.thinking import think_on_next_request
 from supervision.routing import jobs as routing_jobs
-from tasks.models import Task
 
 THINKING_THREADS = 4
 REPORT_THREADS = 1
@@ -31,9 +30,9 @@ def read_reports() -> None:
 
 
 def sweep() -> None:
-    if Request.objects.filter(think_at__lte=Now()).exists():
+    if is_any_due(Request, "think_at"):
         wake("think_on_requests")
-    if Task.objects.filter(is_unreported=True).exists():
+    if reports.is_any_unread():
         wake("read_reports")
     reports.report_stranded()
     routing_jobs.sweep()

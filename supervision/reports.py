@@ -48,6 +48,10 @@ def read_reports() -> bool:
     return True
 
 
+def is_any_unread() -> bool:
+    return _unreported().exists()
+
+
 def holds_up_a_request(task_id: str) -> bool:
     return _unreported_piece(task_id).exists()
 

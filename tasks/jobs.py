@@ -1,15 +1,17 @@
 from celery import shared_task
 from django.conf import settings
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from foundation.leases import Seats
 from foundation.news import wake
+from foundation.prepared import is_any_due, prepared
 from tasks.agent.runner import run_next_task
 from tasks.budget_waits import resume_what_has_room
 from tasks.lifecycle import changing, move
 from tasks.models import Run, Task
 from tasks.outside.presence import abandoned_runs
-from tasks.queue import wake_if_ready
+from tasks.queue import Relay, wake_if_ready
 from tasks.reference import indexing
 from tasks.runs import take_over
 from tasks.states import Move
@@ -25,7 +27,8 @@ _listing_seats = Seats(LISTING_THREADS)
 
 @shared_task(name="run_tasks")
 def run_tasks() -> None:
-    _seats.work_through(run_next_task)
+    relay = Relay()
+    _seats.work_through(lambda: run_next_task(relay.pass_on))
 
 
 @shared_task(name="index_reference")
@@ -45,17 +48,27 @@ def follow_news() -> None:
 
 
 def sweep() -> None:
-    if indexing.due().exists():
+    if prepared(indexing.due)().exists():
         wake("index_reference")
-    for run in [*Run.objects.live().filter(token=None, lease_until__lte=Now()), *abandoned_runs()]:
+    for run in [*_lapsed_runs(), *abandoned_runs()]:
         take_over(run)
+    if is_any_due(Task, "resume_at"):
+        _resume_due_tasks()
+    if prepared(servers_to_list)().exists():
+        wake("list_tools")
+    resume_what_has_room()
+    sync_budget_notices()
+    wake_if_ready()
+
+
+def _resume_due_tasks() -> None:
     due = Task.objects.filter(resume_at__lte=Now())
     for task in due.all():
         with changing(task):
             if due.filter(pk=task.pk).exists():
                 move(task, Move.RESUME)
-    if servers_to_list().exists():
-        wake("list_tools")
-    resume_what_has_room()
-    sync_budget_notices()
-    wake_if_ready()
+
+
+@prepared
+def _lapsed_runs() -> QuerySet[Run]:
+    return Run.objects.live().filter(token=None, lease_until__lte=Now())

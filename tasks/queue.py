@@ -1,5 +1,7 @@
 """The database is the queue: which task may start next, and why one may not."""
 
+import time
+
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
@@ -16,6 +18,7 @@ from tasks.states import Move, State
 from workspaces.models import Workspace, Workspaces, lock_workspace
 
 COUNTED_FOR_REVIEW_LIMIT = (State.RUNNING, State.IN_REVIEW)
+RELAY_SECONDS = 0.5
 
 
 def unclaimed_tasks() -> Tasks:
@@ -54,6 +57,23 @@ def ready_workspaces() -> Workspaces:
 def wake_if_ready() -> None:
     if _ready_ids().exists():
         wake("run_tasks")
+
+
+class Relay:
+    """A thread that has found work wakes the next, in whichever process.
+
+    One that only goes from a task to another has freed no room, so this process seldom wakes for those.
+    """
+
+    _last_passed_at = 0.0
+
+    def __init__(self) -> None:
+        self._is_first = True
+
+    def pass_on(self) -> None:
+        if self._is_first or time.monotonic() - Relay._last_passed_at >= RELAY_SECONDS:
+            self._is_first, Relay._last_passed_at = False, time.monotonic()
+            wake_if_ready()
 
 
 def claim_next_run() -> tuple[Run, ChatModel] | None:

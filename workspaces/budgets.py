@@ -1,12 +1,15 @@
 """Workspaces' budgets, and one notice in "Needs you" for each budget that is holding work up."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from foundation.accounts.actors import Role
 from foundation.llm.amounts import Use, month_start
 from foundation.llm.models import Budget, BudgetWait
+from foundation.prepared import prepared
 from workspaces.model_notices import refresh_pages
 from workspaces.models import Need, Workspace, Workspaces, lock_workspace
+from workspaces.models.needs import subjects_of_needs
 from workspaces.spending import charges_since
 
 
@@ -32,13 +35,10 @@ def account_budget() -> Budget:
 
 
 def sync_budget_notices() -> None:
-    holding_up = BudgetWait.objects.filter(is_exhausted=True).exclude(budget=None)
-    wanted = set(holding_up.values_list("budget_id", flat=True).distinct())
-    notices = Need.objects.filter(kind=Need.Kind.BUDGET)
-    shown = set(notices.values_list("subject_id", flat=True))
+    wanted, shown = set(_exhausted_ids()), set(subjects_of_needs(kind=Need.Kind.BUDGET))
     if wanted == shown:
         return
-    notices.exclude(subject_id__in=wanted).delete()
+    Need.objects.filter(kind=Need.Kind.BUDGET).exclude(subject_id__in=wanted).delete()
     for budget in Budget.objects.filter(pk__in=wanted - shown):
         _add_notice(budget)
     refresh_pages()
@@ -51,3 +51,9 @@ def _add_notice(budget: Budget) -> None:
         lock_workspace(budget.subject_id)
         notice.workspace = Workspace.objects.filter(pk=budget.subject_id).first()
     Need.objects.bulk_create([notice], ignore_conflicts=True)
+
+
+@prepared
+def _exhausted_ids() -> QuerySet[BudgetWait, str]:
+    holding_up = BudgetWait.objects.filter(is_exhausted=True).exclude(budget=None)
+    return holding_up.values_list("budget_id", flat=True).distinct()

@@ -1,8 +1,12 @@
 """Keeps one notice in "Needs you" for each model that is holding up a workspace or a duty."""
 
+from django.db.models import QuerySet
+
 from foundation.accounts.actors import Role
 from foundation.llm.models import ChatModel, Duty
+from foundation.prepared import prepared
 from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.models.needs import subjects_of_needs
 
 NO_MODEL = ""
 
@@ -10,10 +14,9 @@ NO_MODEL = ""
 def sync_model_notices() -> bool:
     """Returns whether anything changed."""
     wanted = _models_at_fault()
-    notices = Need.objects.filter(kind=Need.Kind.MODEL)
-    if wanted == set(notices.values_list("subject_id", flat=True)):
+    if wanted == set(subjects_of_needs(kind=Need.Kind.MODEL)):
         return False
-    notices.exclude(subject_id__in=wanted).delete()
+    Need.objects.filter(kind=Need.Kind.MODEL).exclude(subject_id__in=wanted).delete()
     Need.objects.bulk_create(
         [Need(kind=Need.Kind.MODEL, subject_id=model_id, role=Role.ADMIN) for model_id in wanted],
         ignore_conflicts=True,
@@ -29,10 +32,16 @@ def refresh_pages() -> None:
 
 
 def _models_at_fault() -> set[str]:
-    default = ChatModel.objects.default()
+    default, faulty = ChatModel.objects.default(), set(_faulty_ids())
+    if default and not faulty:
+        return set()
     builtin = Workspace.objects.active().filter(runner=Workspace.Runner.BUILTIN)
     chosen = builtin.order_by().values_list("model_id", flat=True).distinct()
     in_use = {model_id or (default.id if default else NO_MODEL) for model_id in chosen}
     in_use |= set(Duty.objects.values_list("model_id", flat=True))
-    faulty = ChatModel.objects.filter(state=ChatModel.State.FAULTY).values_list("id", flat=True)
     return in_use & {NO_MODEL, *faulty}
+
+
+@prepared
+def _faulty_ids() -> QuerySet[ChatModel, str]:
+    return ChatModel.objects.filter(state=ChatModel.State.FAULTY).values_list("id", flat=True)

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 from celery import shared_task
-from django.db.models.functions import Now
 
 from foundation.leases import Seats
 from foundation.llm.checks import check_next_model
@@ -9,6 +8,7 @@ from foundation.llm.local import server
 from foundation.llm.models import ChatModel
 from foundation.llm.reservations import drop_lapsed_reservations
 from foundation.news import wake
+from foundation.prepared import is_any_due
 
 CHECK_THREADS = 3
 _seats = Seats(CHECK_THREADS)
@@ -20,9 +20,9 @@ def check_models() -> None:
 
 
 def sweep() -> None:
-    if ChatModel.objects.filter(check_at__lte=Now()).exists():
+    if is_any_due(ChatModel, "check_at"):
         wake("check_models")
     drop_lapsed_reservations()
-    wanted = {Path(path) for path in ChatModel.objects.values_list("path", flat=True)}
-    for path in server.running() - wanted:
-        server.stop(path)
+    if running := server.running():
+        for path in running - {Path(path) for path in ChatModel.objects.values_list("path", flat=True)}:
+            server.stop(path)

@@ -15,6 +15,7 @@ from foundation.llm.amounts import next_month_start
 from foundation.llm.models import Budget, Budgets, BudgetWait, ModelCall, Reservation
 from foundation.llm.room import Demand, NoRoom, find_room
 from foundation.llm.types import Failure, ModelError
+from foundation.prepared import is_any_due
 
 RETRY_SECONDS = 2
 # For a change of prices. A change of limits is noticed at once.
@@ -91,9 +92,8 @@ def review_waits() -> None:
 
 def drop_lapsed_reservations() -> None:
     """Only for tidiness: a reservation stops counting when its lease ends."""
-    lapsed = Reservation.objects.filter(lease_until__lte=Now())
-    if lapsed.exists():
-        lapsed.delete()
+    if is_any_due(Reservation, "lease_until"):
+        Reservation.objects.filter(lease_until__lte=Now()).delete()
 
 
 def _locked(budgets: Budgets) -> list[Budget]:

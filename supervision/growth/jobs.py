@@ -3,6 +3,7 @@ from django.db.models.functions import Now
 
 from foundation.leases import Seats
 from foundation.news import wake
+from foundation.prepared import is_any_due, prepared
 from supervision.growth import closing, looking, preparing
 from supervision.models import GrowthRules, Proposal
 
@@ -28,7 +29,7 @@ def follow_the_team() -> None:
 def sweep() -> None:
     if not GrowthRules.objects.filter(look_at__gt=Now()).exists():
         wake("look_at_the_team")
-    if Proposal.objects.filter(prepare_at__lte=Now()).exists():
+    if is_any_due(Proposal, "prepare_at"):
         wake("prepare_proposals")
-    if closing.behind().exists() or preparing.due_to_wake().exists():
+    if prepared(closing.behind)().exists() or preparing.due_to_wake().exists():
         wake("follow_the_team")

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from django.db import InterfaceError, OperationalError
@@ -30,13 +31,12 @@ from workspaces.memory.recall import recall, search_lessons
 logger = logging.getLogger(__name__)
 
 
-def run_next_task() -> bool:
+def run_next_task(wake_another: Callable[[], None] = wake_if_ready) -> bool:
     claim = claim_next_run()
     if claim is None:
         return False
     run, model = claim
-    # So one thread wakes the next, in whichever process.
-    wake_if_ready()
+    wake_another()
     with suppress(runs.RunLost), holding(lambda: runs.renew(run), lambda: _release(run.id)) as lost:
         try:
             with run_span(run):
@@ -53,6 +53,7 @@ def run_next_task() -> bool:
     # Before this thread takes new work, so that what has waited for this run's reservation gets its turn.
     if resume_what_has_room():
         sync_budget_notices()
+        wake_if_ready()
     return True
 
 

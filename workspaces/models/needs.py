@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
 from foundation.ids import IdField
+from foundation.prepared import prepared
 from workspaces.models.workspaces import Workspace
 
 
@@ -83,6 +84,11 @@ class Need(models.Model):
     @property
     def holder_id(self) -> str:
         return self.reserved_by_id if self.reserved_until and self.reserved_until > timezone.now() else ""
+
+
+@prepared
+def subjects_of_needs(*, kind: Need.Kind) -> models.QuerySet[Need, str]:
+    return Need.objects.filter(kind=kind).values_list("subject_id", flat=True)
 
 
 class Skip(models.Model):

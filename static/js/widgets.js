@@ -101,6 +101,12 @@ function checkSize(input) {
   input.reportValidity();
 }
 
+// On a phone, a row of tabs is wider than the screen.
+function centre(tab) {
+  const [own, row] = [tab, tab.parentElement].map((each) => each.getBoundingClientRect());
+  if (own.right > row.right) tab.parentElement.scrollLeft += own.left - row.left - (row.width - own.width) / 2;
+}
+
 export function decorate(root) {
   root.querySelectorAll("time").forEach(showTime);
   root.querySelectorAll("select[name=preset]").forEach(showPreset);
@@ -120,5 +126,6 @@ export function startWidgets() {
   for (const message of document.querySelectorAll(".toast:not(.error)")) setTimeout(() => message.remove(), TOAST_MS);
   setInterval(() => document.querySelectorAll("time").forEach(showTime), 5000);
   document.querySelector("[data-panel]:not([hidden]) :is(textarea, select)")?.focus();
+  for (const tab of document.querySelectorAll(":is(.top nav, .tabs) > [aria-current]")) centre(tab);
   showTheme();
 }

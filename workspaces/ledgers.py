@@ -5,19 +5,22 @@ not the job has run.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
 from django.db import transaction
-from django.db.models import Exists, Min, OuterRef, Q
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models.fields.json import KeyTransform
 from django.utils import timezone
 
 from foundation.llm.models import SETTLED_AFTER
+from foundation.prepared import prepared
 from workspaces.models import Recount, Subtotal, Workspace
 
 # By a key, such as a workspace's id, and then by name. Each adds up over time.
 Figures = defaultdict[str, Counter[str]]
+Stored = Mapping[str, Mapping[str, int]]
 Keys = Collection[str] | None
 # The first and the last day.
 Span = tuple[int, int]
@@ -37,11 +40,11 @@ class Ledger:
 
     def total(self, start: datetime = EVER, end: datetime = NEVER, keys: Keys = None) -> Figures:
         total, reached = no_figures(), start
-        for subtotal in self._subtotals_within(start, end):
-            if reached < _start_of(subtotal.first_day):
-                _add(total, self.count(reached, _start_of(subtotal.first_day), keys), keys)
-            _add(total, subtotal.figures or {}, keys)
-            reached = _start_of(subtotal.last_day + 1)
+        for (first_day, last_day), figures in self._subtotals_within(start, end, keys):
+            if reached < _start_of(first_day):
+                _add(total, self.count(reached, _start_of(first_day), keys), keys)
+            _add(total, figures, keys)
+            reached = _start_of(last_day + 1)
         if reached < end:
             _add(total, self.count(reached, end, keys), keys)
         return total
@@ -67,18 +70,22 @@ class Ledger:
         kept = {key: {name: value for name, value in each.items() if value} for key, each in figures.items()}
         Subtotal.objects.filter(pk=row.pk).update(figures=kept)
 
-    def _subtotals_within(self, start: datetime, end: datetime) -> list[Subtotal]:
-        changed = Recount.objects.filter(
-            subject=self.follows or "",
-            first_day__lte=OuterRef("last_day"),
-            last_day__gte=OuterRef("first_day"),
-        )
+    def _subtotals_within(self, start: datetime, end: datetime, keys: Keys) -> list[tuple[Span, Stored]]:
         first = _day_of(start) + (start > _start_of(_day_of(start)))
-        usable = Subtotal.objects.filter(
-            ~Exists(changed), ledger=self.name, first_day__gte=first, last_day__lt=_day_of(end)
-        ).filter(figures__isnull=False)
-        spans = usable.order_by("first_day", "-last_day").values_list("pk", "first_day", "last_day")
-        return list(Subtotal.objects.filter(pk__in=list(_longest(list(spans)))).order_by("first_day"))
+        if not (longest := list(_longest(_usable(self.name, self.follows or "", first, _day_of(end))))):
+            return []
+        rows = Subtotal.objects.filter(pk__in=longest).order_by("first_day")
+        # One key is read alone, unless it would pass for a place in a list.
+        if keys and len(keys) == 1 and not (key := min(keys)).isdecimal():
+            own = rows.values_list("first_day", "last_day", KeyTransform(key, "figures"))
+            return [((first, last), {key: sums} if sums else {}) for first, last, sums in own]
+        whole = rows.values_list("first_day", "last_day", "figures")
+        return [((first, last), figures or {}) for first, last, figures in whole]
+
+
+def has_subtotals() -> bool:
+    """Only a large installation has."""
+    return Subtotal.objects.exists()
 
 
 def no_figures() -> Figures:
@@ -102,7 +109,20 @@ def drop_changed(ledgers: Collection[Ledger]) -> bool:
     return bool(changes)
 
 
-def _longest(spans: list[tuple[int, int, int]]) -> Iterator[int]:
+@prepared
+def _usable(
+    ledger: str, subject: str, first_day: int, end_day: int
+) -> QuerySet[Subtotal, tuple[int, int, int]]:
+    changed = Recount.objects.filter(
+        subject=subject, first_day__lte=OuterRef("last_day"), last_day__gte=OuterRef("first_day")
+    )
+    usable = Subtotal.objects.filter(
+        ~Exists(changed), ledger=ledger, first_day__gte=first_day, last_day__lt=end_day, figures__isnull=False
+    )
+    return usable.order_by("first_day", "-last_day").values_list("pk", "first_day", "last_day")
+
+
+def _longest(spans: Iterable[tuple[int, int, int]]) -> Iterator[int]:
     reached = 0
     for pk, first, last in spans:
         if first > reached:
@@ -110,7 +130,7 @@ def _longest(spans: list[tuple[int, int, int]]) -> Iterator[int]:
             yield pk
 
 
-def _add(total: Figures, more: Mapping[str, Mapping[str, int]], keys: Keys) -> None:
+def _add(total: Figures, more: Stored, keys: Keys) -> None:
     for key in more.keys() if keys is None else more.keys() & keys:
         total[key].update(more[key])
 

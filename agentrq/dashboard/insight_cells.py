@@ -1,11 +1,16 @@
 """A figure as a page shows it: in words, with links to what is behind it."""
 
 from dataclasses import dataclass
+from html import escape
+
+from django.utils.safestring import SafeString, mark_safe
 
 from foundation.pages.filters import dollars, duration
 from foundation.statistics import Rate
 from supervision.insights.comparison import Compared
 from supervision.insights.measures import Cost, Mean, Measure, Tally, size_of
+
+_NOTHING = '<span class="muted" title="Nothing to count">\N{EN DASH}</span>'
 
 
 @dataclass(frozen=True)
@@ -16,20 +21,52 @@ class Cell:
     remark: str = ""
 
     @property
-    def text(self) -> str:
-        return _text(self.compared.now)
+    def html(self) -> SafeString:
+        """Not a template, which would take ten times as long for each of a table's hundreds."""
+        now, text = self.compared.now, _text(self.compared.now)
+        value = self._anchor(text, now.count, style="value") if text else _NOTHING
+        lines = [
+            f"<div>{value}{self._arrow}</div>",
+            _hint(self._sample if text else ""),
+            _hint(self._interval),
+            _hint(escape(self.remark), wraps=True),
+            _hint(self._before, wraps=isinstance(now, Cost)),
+        ]
+        return mark_safe('<div class="figure">{}</div>'.format("\n".join(filter(None, lines))))
+
+    def _anchor(self, text: str, count: int, flag: str = "", *, style: str = "", title: str = "") -> str:
+        address = escape(f"{self.link}&{flag}=1" if flag else self.link)
+        opening = f'<a class="{style}"' if style else "<a"
+        titled = f' title="{title}"' if title else ""
+        return f'{opening} href="{address}" data-count="{count}"{titled}>{escape(text)}</a>'
 
     @property
-    def text_before(self) -> str:
-        return _text(self.compared.before)
+    def _arrow(self) -> str:
+        if not (change := self.compared.change):
+            return ""
+        judgement = self.compared.judgement
+        words = f"Really {change}, which is {judgement}" if judgement else f"Really {change}"
+        arrow = "▲" if change == "up" else "▼"
+        described = f'role="img" aria-label="{words}" title="{words}"'
+        return f' <span class="change {judgement}" {described}>{arrow}</span>'
 
     @property
-    def size_before(self) -> int:
-        return size_of(self.compared.before)
+    def _sample(self) -> str:
+        now = self.compared.now
+        if isinstance(now, Rate):
+            return f"{now.count:,} of {self._anchor(f'{now.out_of:,}', now.out_of, 'sample')}"
+        return "" if isinstance(now, Tally) else f"{now.count:,} task{'s' * (now.count != 1)}"
 
     @property
-    def interval(self) -> str:
-        if (bounds := self.compared.interval) is None or isinstance(self.compared.now, Tally):
+    def _before(self) -> str:
+        if not size_of(before := self.compared.before):
+            return ""
+        title = f"{before.count:,} of {before.out_of:,}" if isinstance(before, Rate) else ""
+        return f"was {self._anchor(_text(before), before.count, 'before', title=title)}"
+
+    @property
+    def _interval(self) -> str:
+        if isinstance(self.compared.now, Tally) or (bounds := self.compared.interval) is None:
             return ""
         if isinstance(self.compared.now, Rate):
             return f"{100 * bounds[0]:.0f}\N{EN DASH}{100 * bounds[1]:.0f}%"
@@ -46,6 +83,10 @@ def why_incomplete(cost: Cost) -> str:
         "outside agent's costs unknown" if cost.outside_tasks else "",
     ]
     return ", ".join(filter(None, reasons)) if cost.count else ""
+
+
+def _hint(html: str, *, wraps: bool = False) -> str:
+    return f'<div class="hint{" wraps" * wraps}">{html}</div>' if html else ""
 
 
 def _text(measure: Measure) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 from urllib.parse import urlencode
 
@@ -39,11 +39,18 @@ class Scope:
     def last_day(self) -> date:
         return (self.period.end - timedelta(microseconds=1)).date()
 
+    @property
+    def leaves_out_today(self) -> bool:
+        return bool(self.preset) and self.period.end < self.now
+
     def link(self, route: str, *arguments: str, **parameters: str | int) -> str:
         """To a list. It names this moment, so that the list is of the same period whenever it is opened."""
         given = {name: value for name, value in parameters.items() if value != ""}
-        query = urlencode(self.chosen | {"at": self.now.isoformat()} | given)
-        return f"{reverse(route, args=arguments)}?{query}"
+        return f"{reverse(route, args=arguments)}?{self._pinned_query}{'&' * bool(given)}{urlencode(given)}"
+
+    @cached_property
+    def _pinned_query(self) -> str:
+        return urlencode(self.chosen | {"at": self.now.isoformat()})
 
 
 def scoped(view: View) -> View:

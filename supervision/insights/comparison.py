@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from foundation.statistics import Rate
 from supervision.insights.columns import Column
-from supervision.insights.figures import Figures, figures_by_workspace
+from supervision.insights.figures import Figures, figures_by_workspace, pooled
 from supervision.insights.measures import Measure, interval_of, real_change, size_of, value_of
 from supervision.insights.periods import Period
 from workspaces.models import Workspace, Workspaces
@@ -15,10 +15,6 @@ class Compared:
     now: Measure
     before: Measure
     better: int = 0
-
-    @property
-    def kind(self) -> str:
-        return type(self.now).__name__.lower()
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -61,7 +57,7 @@ def compare_workers(workspaces: Workspaces, period: Period) -> Comparison:
         for each in found
         if not ((each.archived_at or each.is_temporary) and now[each.id].is_empty)
     ]
-    return Comparison(rows, Row(None, sum(now.values(), Figures()), sum(before.values(), Figures())))
+    return Comparison(rows, Row(None, pooled(now.values()), pooled(before.values())))
 
 
 def sorted_by(rows: list[Row], column: Column, *, is_descending: bool) -> list[Row]:

@@ -35,9 +35,6 @@ class Figures:
     sums: Counter[str] = field(default_factory=Counter)
     dollars: Decimal = Decimal(0)
 
-    def __add__(self, other: "Figures") -> "Figures":
-        return Figures(self.sums + other.sums, self.dollars + other.dollars)
-
     @property
     def is_empty(self) -> bool:
         return not any(self.sums.values())
@@ -97,7 +94,14 @@ class Figures:
 
 def figures_of(workspace_ids: Iterable[str], start: datetime, end: datetime) -> Figures:
     """Pooled over those workspaces."""
-    return sum(figures_by_workspace(set(workspace_ids), Period(start, end)).values(), Figures())
+    return pooled(figures_by_workspace(set(workspace_ids), Period(start, end)).values())
+
+
+def pooled(figures: Collection[Figures]) -> Figures:
+    sums: Counter[str] = Counter()
+    for each in figures:
+        sums.update(each.sums)
+    return Figures(sums, sum((each.dollars for each in figures), Decimal(0)))
 
 
 def figures_by_workspace(workspace_ids: Collection[str], period: Period) -> dict[str, Figures]:

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from django.db.models import Q
 
 from foundation.errors import Refused
+from workspaces.ledgers import has_subtotals
 
 PRESETS = {"1d": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "A year"}
 DEFAULT_PRESET = "30d"
@@ -31,11 +32,14 @@ class Period:
 
 def period_of(preset: str, first: date | None, last: date | None, *, now: datetime) -> Period:
     """Days, which are UTC's and include both ends, override the preset. No period reaches into the
-    future, or it would look quieter than the one before."""
+    future, or it would look quieter than the one before. In a large installation a preset of several days
+    ends at the last midnight, since a part of a day has to be counted row by row."""
     if first is None and last is None:
         if preset not in PRESETS:
             raise Refused(f"The period must be one of {', '.join(PRESETS)}.")
-        return Period(now - timedelta(days=int(preset.removesuffix("d"))), now)
+        days = int(preset.removesuffix("d"))
+        end = _midnight(now.date()) if days > 1 and has_subtotals() else now
+        return Period(end - timedelta(days=days), end)
     if first is None:
         raise Refused("Give the first day as well.")
     if not EARLIEST <= first <= now.date():

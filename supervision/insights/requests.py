@@ -94,7 +94,7 @@ def requests_in(name: str, period: Period, *, decider: str = "", workspace_id: s
     found = _requests(period).filter(SETS[name])
     if workspace_id:
         found = found.filter(destination=workspace_id).exclude(decider=Decider.PLANNER)
-    return Request.objects.filter(pk__in=(found.filter(decider=decider) if decider else found).values("pk"))
+    return found.filter(decider=decider) if decider else found
 
 
 def decider_label(decider: str) -> str:

@@ -94,7 +94,10 @@ def _repeats(source: _Source) -> Iterator[tuple[str, str, datetime]]:
 
 def tasks_in(name: str, workspace_ids: Collection[str], period: Period) -> Tasks:
     source = next(source for source in _sources(workspace_ids, period) if name in source.sets)
-    return Task.objects.filter(pk__in=source.rows.filter(source.sets[name]).values(source.task))
+    rows: Any = source.rows.filter(source.sets[name])
+    tasks: Tasks = rows if rows.model is Task else Task.objects.filter(pk__in=rows.values(source.task))
+    # True of them all, and a list of the newest need not pass over later ones.
+    return tasks.filter(created_at__lt=period.end)
 
 
 def finished_tasks(workspace_ids: Collection[str], period: Period) -> Tasks:

@@ -53,12 +53,14 @@ def _count_guesses(start: datetime, end: datetime, _: Keys) -> Figures:
     guesses = Guess.objects.filter(
         decision__request__created_at__gte=start,
         decision__request__created_at__lt=end,
-        was_right__isnull=False,
     )
     band = Case(*(When(confidence__lt=highest / 100, then=lowest) for lowest, highest in BANDS.items()))
     figures = no_figures()
     for name, lowest, count, right, stated in guesses.values_list("made_with", band).annotate(
-        count=Count("*"), right=Count("id", filter=Q(was_right=True)), stated=Sum("confidence")
+        # Not by filtering the rows, for which SQLite would read every guess that was ever checked.
+        count=Count("was_right"),
+        right=Count("id", filter=Q(was_right=True)),
+        stated=Sum("confidence", filter=Q(was_right__isnull=False), default=0.0),
     ):
         figures[name].update({f"{lowest} count": count, f"{lowest} right": right, f"{lowest} stated": stated})
     return figures

@@ -32,9 +32,9 @@ def store(monkeypatch):
     return store
 
 
-def figures(admin, query="period=7d"):
+def figures(admin, query=""):
     """Without the period's ends, and without the last digits, which depend on the order of adding."""
-    row = exported(admin, query)["Docs"]
+    row = exported(admin, query or f"from={(timezone.now() - 7 * DAY).date()}")["Docs"]
     return {name: re.sub(r"(\.\d{4})\d+", r"\1", row[name]) for name in row.keys() - {"from", "until"}}
 
 
@@ -61,6 +61,8 @@ def test_a_task_that_was_reviewed_on_several_days_counts_once_and_an_undo_reache
     assert figures(admin) == counted[0]
     assert figures(admin, since_the_revision) == counted[1]
     assert [each["people_escalation_out_of"] for each in counted] == ["2", "2"]
+    assert "These are whole days" in admin.read("/insights/")
+    assert "These are whole days" not in admin.read("/insights/?period=1d")
     assert call("getScorecards")["scorecards"][0]["spend"]["dollars"] == 0.375
     admin.undo(rejected)
     assert (undone := figures(admin))["people_rejected"] == "0"

@@ -96,6 +96,15 @@ def test_waiting_running_and_review_add_up_to_a_tasks_life(admin, workspace):
     assert "7 min" in admin.read("/insights/tasks/?figure=waiting")
 
 
+def test_a_long_list_behind_a_time_holds_the_newest_and_says_so(admin, workspace, monkeypatch):
+    monkeypatch.setattr("agentrq.dashboard.views.insights.MOST_TIMED", 2)
+    seed(workspace, "approve", 1, ago=2 * DAY)
+    seed(workspace, "reject", 2)
+    page = admin.read("/insights/tasks/?figure=waiting")
+    assert "Only the newest 2" in page
+    assert (page.count("Rejected"), page.count("Approved")) == (2, 0)
+
+
 def test_cost_leaves_out_replays_and_says_what_is_unknown(admin, workspace):
     tasks = [admin.finished_task(workspace) for _ in range(4)]
     for task in tasks[:2]:
@@ -193,7 +202,7 @@ def test_many_workers_take_no_more_queries_and_archived_ones_show_if_they_worked
         seed(Workspace.objects.create(name=f"Worker {number}"), "approve", 1)
 
     assert queries() == few
-    assert len(workers_on(admin, "page=2")) == 4
+    assert len(workers_on(admin, "page=3")) == 4
     assert workers_on(admin, "q=ER+51") == ["Worker 51"]
     assert len(exported(admin)) == 54
 

@@ -32,8 +32,10 @@ from supervision.insights.times import longest_first
 from tasks.models import Task, Tasks
 from workspaces.models import Workspace
 
-WORKERS_A_PAGE = 50
+WORKERS_A_PAGE = 25
 TASKS_A_PAGE = 50
+# A task's times are worked out from its runs and verdicts, so no index can sort by them.
+MOST_TIMED = 500
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def workers(request: Request, scope: Scope) -> HttpResponse:
         sort=sort,
         page=page,
         worker_count=len(comparison.rows),
-        rows=[(row.workspace, [_cell(scope, row, column) for column in columns]) for row in rows],
+        rows=[(row.workspace, _cells(scope, row, columns)) for row in rows],
     )
 
 
@@ -101,9 +103,7 @@ def worker(request: Request, scope: Scope, workspace_id: str) -> HttpResponse:
         "worker",
         scope,
         workspace=workspace,
-        groups=[
-            (title, [(column, _cell(scope, row, column)) for column in group]) for title, group in groups
-        ],
+        groups=[(title, list(zip(group, _cells(scope, row, group), strict=True))) for title, group in groups],
         reasons=[(each, scope.link("insights_reason", each.verdict_ids[-1])) for each in reasons.commonest],
         verdicts_read=VERDICTS_READ if reasons.is_partial else 0,
     )
@@ -121,9 +121,14 @@ def tasks(request: Request, scope: Scope) -> HttpResponse:
     )
     is_sample = bool(column.sample and parameter(request, "sample"))
     found = tasks_in(column.sample if is_sample else column.counted, ids, scope.period)
-    found = longest_first(found, column.key) if column in TIMES else found.order_by("-created_at", "id")
+    found, definition = found.order_by("-created_at", "id"), column.definition
+    if column in TIMES:
+        newest = list(found.values_list("id", flat=True)[: MOST_TIMED + 1])
+        found = longest_first(Task.objects.filter(pk__in=newest[:MOST_TIMED]), column.key)
+        if len(newest) > MOST_TIMED:
+            definition += f" Only the newest {MOST_TIMED} of them are listed, the longest first."
     title = f"{column.label}: the whole sample" if is_sample else column.label
-    return _task_list(request, scope, found, workspace, title, column.definition)
+    return _task_list(request, scope, found, workspace, title, definition)
 
 
 @require_safe
@@ -172,10 +177,12 @@ def _heading(column: Column, sort: str) -> Heading:
     return Heading(column, order, column.key if order == "descending" else f"-{column.key}")
 
 
-def _cell(scope: Scope, row: Row, column: Column) -> Cell:
-    link = scope.link(
-        "insights_tasks", figure=column.key, workspace=row.workspace.id if row.workspace else ""
-    )
+def _cells(scope: Scope, row: Row, columns: Sequence[Column]) -> list[Cell]:
+    link = scope.link("insights_tasks", workspace=row.workspace.id if row.workspace else "")
+    return [_cell(row, column, f"{link}&figure={column.key}") for column in columns]
+
+
+def _cell(row: Row, column: Column, link: str) -> Cell:
     remark = why_incomplete(row.now.cost) if column is COST else ""
     if column is ASKED and (count := row.now.question_count):
         remark = f"{count:,} question{'s' * (count != 1)}"

@@ -1,8 +1,10 @@
 """How the supervisor did in a period, and the requests behind each figure."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
+from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_safe
 
@@ -27,6 +29,7 @@ from supervision.routing.records import BANDS
 from workspaces.models import Workspace
 
 ROWS_A_PAGE = 50
+WORKERS_A_PAGE = 25
 # Each figure's name, its definition, and the set that it is out of.
 FIGURES = {
     "made": ("Requests", "Requests that were made in the period.", "made"),
@@ -66,6 +69,9 @@ def overview(request: Request, scope: Scope) -> HttpResponse:
     _require_whole_view(request)
     now, before = flows_of(scope.period), flows_of(scope.period.before)
     faults, faults_before = brief_faults(scope.period), brief_faults(scope.period.before)
+    in_plans = sorted(now.planned, key=lambda each: (-now.planned[each], each))
+    busiest = Paginator(list(dict.fromkeys([*now.by_workspace, *in_plans])), WORKERS_A_PAGE)
+    page = busiest.get_page(parameter(request, "page"))
     return show_scoped(
         request,
         "supervisor",
@@ -77,7 +83,8 @@ def overview(request: Request, scope: Scope) -> HttpResponse:
             (decider_label(key), _cells(scope, flow, before.by_decider.get(key, _NO_FLOW), decider=key))
             for key, flow in now.by_decider.items()
         ],
-        destinations=_destinations(scope, now, before),
+        page=page,
+        destinations=_destinations(scope, list(page), now, before),
         models=[
             (
                 name.removeprefix(CHAT),
@@ -171,9 +178,10 @@ def _cells(scope: Scope, now: Flow, before: Flow, **among: str) -> list[Cell]:
     ]
 
 
-def _destinations(scope: Scope, now: Flows, before: Flows) -> list[tuple[Workspace, list[Cell]]]:
+def _destinations(
+    scope: Scope, ids: Sequence[str], now: Flows, before: Flows
+) -> list[tuple[Workspace, list[Cell]]]:
     planned, planned_before = now.planned, before.planned
-    ids = list(dict.fromkeys([*now.by_workspace, *sorted(planned, key=lambda each: (-planned[each], each))]))
     workspaces = Workspace.objects.only("name", "archived_at", "is_temporary").in_bulk(ids)
     rows = []
     for each in filter(workspaces.__contains__, ids):

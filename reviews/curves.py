@@ -7,15 +7,14 @@ from datetime import datetime
 from math import isqrt
 from typing import Literal
 
-from django.db.models import Avg, Case, Count, Max, Min, OuterRef, Q, Subquery, Sum, Value, When, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Avg, Case, Count, Max, Min, OuterRef, Q, Subquery, Sum, Value, When
 
 from foundation.statistics import Rate
 from reviews.models import Verdict, Verdicts
 
 Kind = Verdict.Kind
 Trend = Literal["too_early", "improved", "worsened", "unclear"]
-MOST_TASKS = 100_000
+MOST_TASKS = 5_000
 MOST_POINTS = 16
 SMALLEST_GROUP = 5
 FEWEST_FOR_A_TREND = 20
@@ -53,6 +52,8 @@ class Curve:
     points: Sequence[Point] = ()
     # When some evenly spread tasks began, with how many came before each.
     milestones: Sequence[tuple[datetime, int]] = ()
+    # There are earlier tasks than the `MOST_TASKS` that it covers.
+    is_partial: bool = False
 
     @property
     def tasks(self) -> int:
@@ -83,8 +84,11 @@ class Curve:
             "worsened": "This worker has got worse",
             "unclear": "There is no clear change",
         }[self.trend]
+        if self.is_partial:
+            opening += f" over its last {self.tasks:,} reviewed tasks"
+        first = "the first" if self.is_partial else "its first"
         return (
-            f"{opening}: first-pass approval was {early.percent}% in its first {early.out_of:,} reviewed "
+            f"{opening}: first-pass approval was {early.percent}% in {first} {early.out_of:,} reviewed "
             f"tasks and {late.percent}% in the latest {late.out_of:,}{self._late_fall}."
         )
 
@@ -102,32 +106,23 @@ class Curve:
 
 
 def curve_of(workspace_id: str) -> Curve:
-    """In three queries, which return a few hundred rows at most."""
     verdicts = Verdict.objects.first_pass().filter(workspace=workspace_id).order_by()
-    total = verdicts.count()
-    count = min(total, MOST_TASKS)
-    if not count:
+    latest = verdicts.order_by("-worked_at").values_list("worked_at", flat=True)
+    found = list(latest[: MOST_TASKS + 1])
+    if not (times := found[:MOST_TASKS][::-1]):
         return Curve()
-    groups = max(1, min(MOST_POINTS, isqrt(count), count // SMALLEST_GROUP))
+    groups = max(1, min(MOST_POINTS, isqrt(len(times)), len(times) // SMALLEST_GROUP))
     steps = groups * MILESTONES_A_POINT
-    places = [count * step // steps for step in range(steps)]
-    times = _times_at(verdicts, [total - count + place for place in places])
-    known = {place: times[total - count + place] for place in places if total - count + place in times}
-    starts = [known[place] for place in places[::MILESTONES_A_POINT] if place in known]
-    return Curve(
-        _points(verdicts, starts) if starts else (), [(time, place) for place, time in known.items()]
-    )
+    places = [len(times) * step // steps for step in range(steps)]
+    starts = [times[place] for place in places[::MILESTONES_A_POINT]]
+    milestones = [(times[place], place) for place in dict.fromkeys(places)]
+    return Curve(_points(verdicts, starts), milestones, is_partial=len(found) > MOST_TASKS)
 
 
 def group_by_time(field: str, starts: Sequence[datetime]) -> Case:
     """The index of the last of `starts` that a row's time has reached."""
     earlier = [When(**{f"{field}__lt": start}, then=Value(index)) for index, start in enumerate(starts[1:])]
     return Case(*earlier, default=Value(len(starts) - 1))
-
-
-def _times_at(verdicts: Verdicts, places: Sequence[int]) -> dict[int, datetime]:
-    numbered = verdicts.annotate(place=Window(RowNumber(), order_by="worked_at") - 1)
-    return dict(numbered.filter(place__in=set(places)).values_list("place", "worked_at"))
 
 
 def _points(verdicts: Verdicts, starts: Sequence[datetime]) -> list[Point]:

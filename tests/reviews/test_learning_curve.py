@@ -98,6 +98,13 @@ def test_the_sentence_claims_only_what_the_sample_shows(workspace, approvals, se
     assert sentence in curve_of(workspace.id).summary
 
 
+def test_a_long_history_is_cut_and_the_sentence_says_so(admin, workspace, monkeypatch):
+    monkeypatch.setattr("reviews.curves.MOST_TASKS", 30)
+    add_history(workspace, [0] * 10 + [1] * 30)
+    page = admin.read(f"/workspaces/{workspace.id}/scorecard/")
+    assert "no clear change over its last 30 reviewed tasks: first-pass approval was 100%" in page
+
+
 def test_the_scorecard_takes_as_many_queries_for_many_tasks_as_for_few(admin, workspace):
     def queries():
         with CaptureQueriesContext(connection) as captured:

@@ -1,4 +1,6 @@
 import json
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -85,8 +87,8 @@ def answer(person, preview, button="import", value="", **fields):
     return person.submit(preview.redirect_chain[-1][0], **{button: value}, **fields)
 
 
-def exported(person, workspace, form, part=1):
-    return person.get(f"/workspaces/{workspace.id}/memory/export/?format={form}&part={part}").content
+def exported(person, workspace, form):
+    return person.get(f"/workspaces/{workspace.id}/memory/export/?format={form}").content
 
 
 def memory_of(workspace):
@@ -188,8 +190,10 @@ def test_a_large_memory_is_exported_in_parts_that_can_be_imported(workspace, adm
     answer(admin, upload(admin, workspace, GUIDE))
     monkeypatch.setattr("workspaces.memory.exporting.ENTRIES_A_FILE", 4)
 
-    assert "Part 2: 3 lessons" in admin.read(f"/workspaces/{workspace.id}/memory/export/")
-    assert [e.text for part in (1, 2) for e in read_file(exported(admin, workspace, "json", part))] == RULES
+    assert "7 lessons and 0 examples" in admin.read(f"/workspaces/{workspace.id}/memory/export/")
+    with ZipFile(BytesIO(exported(admin, workspace, "json"))) as archive:
+        parts = [read_file(archive.read(name)) for name in archive.namelist()]
+    assert [[entry.text for entry in part] for part in parts] == [RULES[:4], RULES[4:]]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])

@@ -1,7 +1,11 @@
 """Exporting memory, and importing it after a preview."""
 
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import Count
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
@@ -22,21 +26,21 @@ PAGE_SIZE = 100
 
 def export(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
-    parts = exporting.in_parts(exporting.exported_items(workspace).iterator())
     if not (asked := parameter(request, "format")):
-        counts = [
-            (sum(e.is_lesson for e in part), sum(not e.is_lesson for e in part)) for part in parts if part
-        ]
-        return show(request, "workspaces/export_memory.html", {"workspace": workspace, "parts": counts})
-    number = number_in(parameter(request, "part")) or 1
-    entries = next((part for place, part in enumerate(parts, 1) if place == number), None)
-    if entries is None or asked not in ("markdown", "json"):
+        counts = dict(workspace.memory.active().values_list("kind").annotate(count=Count("*")))
+        return show(request, "workspaces/export_memory.html", {"workspace": workspace, "counts": counts})
+    if asked not in ("markdown", "json"):
         raise Http404
-    text = exporting.export_memory(
-        workspace, entries, "json" if asked == "json" else "markdown", by=request.actor
-    )
-    name = slugify(f"{workspace.name} memory {number if number > 1 else ''}", allow_unicode=True)
-    return download(f"{name}.{'json' if asked == 'json' else 'md'}", text.encode())
+    form: exporting.Format = "json" if asked == "json" else "markdown"
+    parts = list(exporting.in_parts(exporting.exported_items(workspace).iterator()))
+    texts = (exporting.export_memory(workspace, part, form, by=request.actor) for part in parts)
+    name, ending = slugify(f"{workspace.name} memory", allow_unicode=True), "json" if form == "json" else "md"
+    if len(parts) == 1:
+        return download(f"{name}.{ending}", next(texts).encode())
+    with ZipFile(content := BytesIO(), "w", ZIP_DEFLATED) as archive:
+        for number, text in enumerate(texts, 1):
+            archive.writestr(f"{name}-{number}.{ending}", text)
+    return download(f"{name}.zip", content.getvalue())
 
 
 def upload(request: Request, workspace_id: str) -> HttpResponse:

@@ -1,8 +1,10 @@
 """How each worker is doing, for the control room and the supervisor, read in a fixed number of queries."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 
 from django.db.models import Count, OuterRef, Subquery
 from django.utils import timezone
@@ -19,19 +21,109 @@ from workspaces.spending import spend_of
 SPEND_DAYS = 30
 
 
+class _Team:
+    """Each fact is read for all the workspaces at once, when a card first needs it."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self._ids, self._rows = ids, Workspace.objects.filter(pk__in=ids).order_by()
+
+    @cached_property
+    def default_model(self) -> ChatModel | None:
+        return ChatModel.objects.default()
+
+    @cached_property
+    def counts(self) -> dict[str, Counter[str]]:
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        tasks = Task.objects.filter(workspace__in=self._ids, state__in=(*UNFINISHED, *AWAITING_VERDICT))
+        for workspace_id, state, count in tasks.values_list("workspace_id", "state").annotate(
+            count=Count("*")
+        ):
+            counts[workspace_id][state] = count
+        return counts
+
+    @cached_property
+    def oldest_runs(self) -> dict[str, Run]:
+        live = Run.objects.live().filter(workspace__in=self._ids)
+        # Asked to sort them, SQLite would walk all the workspace's runs.
+        newest_first = sorted(live.values_list("started_at", "workspace_id", "id"), reverse=True)
+        if not (oldest := {workspace_id: run_id for _, workspace_id, run_id in newest_first}):
+            return {}
+        runs = Run.objects.filter(pk__in=oldest.values()).select_related("task").defer("task__brief")
+        return {run.workspace_id: run for run in runs}
+
+    @cached_property
+    def to_review(self) -> dict[str, Task]:
+        in_review = Task.objects.filter(workspace=OuterRef("pk"), state=State.IN_REVIEW)
+        oldest = self._rows.values_list(Subquery(in_review.order_by("state_changed_at").values("id")[:1]))
+        waiting = Task.objects.filter(pk__in=oldest).select_related("output", "workspace")
+        return {task.workspace_id: task for task in waiting}
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        return records_of(self._ids)
+
+    @cached_property
+    def spend(self) -> dict[str, Spend]:
+        return spend_of(self._ids, timezone.now() - timedelta(days=SPEND_DAYS))
+
+    @cached_property
+    def connected(self) -> set[str]:
+        return set(AgentSession.objects.connected().workspace_ids())
+
+    @cached_property
+    def asking(self) -> set[str | None]:
+        asks = Need.objects.filter(kind__in=(Need.Kind.PERMISSION, Need.Kind.FORM))
+        return set(asks.values_list("workspace_id", flat=True))
+
+    @cached_property
+    def budget_waits(self) -> dict[str, BudgetWait]:
+        waits = BudgetWait.objects.filter(purpose=ModelCall.Purpose.WORK, workspace_id=OuterRef("pk"))
+        firsts = self._rows.values_list(Subquery(waits.most_telling_first().values("id")[:1]))
+        found = BudgetWait.objects.filter(pk__in=firsts).select_related("budget")
+        return {wait.workspace_id: wait for wait in found}
+
+
 @dataclass(frozen=True)
 class Card:
     workspace: Workspace
-    model: ChatModel | None
-    counts: Counter[str]
-    run: Run | None
-    to_review: Task | None
-    record: Record
-    spend: Spend
-    is_connected: bool
-    # An outside agent is waiting for a permission or a form.
-    is_asking: bool
-    budget_wait: BudgetWait | None
+    _team: _Team
+
+    @property
+    def model(self) -> ChatModel | None:
+        return self.workspace.model or self._team.default_model
+
+    @property
+    def counts(self) -> Counter[str]:
+        return self._team.counts[self.workspace.id]
+
+    @property
+    def run(self) -> Run | None:
+        return self._team.oldest_runs.get(self.workspace.id)
+
+    @property
+    def to_review(self) -> Task | None:
+        return self._team.to_review.get(self.workspace.id)
+
+    @property
+    def record(self) -> Record:
+        return self._team.records.get(self.workspace.id, Record())
+
+    @property
+    def spend(self) -> Spend:
+        return self._team.spend.get(self.workspace.id, Spend())
+
+    @property
+    def is_connected(self) -> bool:
+        return self.workspace.id in self._team.connected
+
+    @property
+    def is_asking(self) -> bool:
+        """An outside agent is waiting for a permission or a form."""
+        return self.workspace.id in self._team.asking
+
+    @property
+    def budget_wait(self) -> BudgetWait | None:
+        return self._team.budget_waits.get(self.workspace.id)
 
     @property
     def held(self) -> str:
@@ -57,57 +149,10 @@ class Card:
 
 
 def cards_of(workspaces: Workspaces) -> list[Card]:
-    in_review = Task.objects.filter(workspace=OuterRef("pk"), state=State.IN_REVIEW).order_by(
-        "state_changed_at"
-    )
     rows = list(workspaces.select_related("model"))
-    ids = [workspace.id for workspace in rows]
-    oldest = workspaces.values_list(Subquery(in_review.values("id")[:1]))
-    waiting = Task.objects.filter(pk__in=oldest).select_related("output", "workspace")
-    to_review = {task.workspace_id: task for task in waiting}
-    live = Run.objects.live().filter(workspace__in=ids).select_related("task").defer("task__brief")
-    # Asked to sort them, SQLite would walk all the workspace's runs.
-    runs = {run.workspace_id: run for run in sorted(live, key=lambda run: run.started_at, reverse=True)}
-    since = timezone.now() - timedelta(days=SPEND_DAYS)
-    spend = spend_of(ids, since)
-    counts, records, default = _open_tasks(ids), records_of(ids), ChatModel.objects.default()
-    connected = AgentSession.objects.connected().workspace_ids()
-    asks = Need.objects.filter(kind__in=(Need.Kind.PERMISSION, Need.Kind.FORM))
-    asking = set(asks.values_list("workspace_id", flat=True))
-    waits = _budget_waits(ids)
-    return [
-        Card(
-            workspace=workspace,
-            model=workspace.model or default,
-            counts=counts[workspace.id],
-            run=runs.get(workspace.id),
-            to_review=to_review.get(workspace.id),
-            record=records.get(workspace.id, Record()),
-            spend=spend.get(workspace.id, Spend()),
-            is_connected=workspace.id in connected,
-            is_asking=workspace.id in asking,
-            budget_wait=waits.get(workspace.id),
-        )
-        for workspace in rows
-    ]
+    team = _Team([workspace.id for workspace in rows])
+    return [Card(workspace, team) for workspace in rows]
 
 
 def card_of(workspace: Workspace) -> Card:
     return cards_of(Workspace.objects.filter(pk=workspace.pk))[0]
-
-
-def _budget_waits(workspace_ids: list[str]) -> dict[str, BudgetWait]:
-    waits = BudgetWait.objects.filter(purpose=ModelCall.Purpose.WORK, workspace_id=OuterRef("pk"))
-    first = Subquery(waits.most_telling_first().values("id")[:1])
-    firsts = Workspace.objects.filter(pk__in=workspace_ids).values_list(first)
-    return {
-        wait.workspace_id: wait for wait in BudgetWait.objects.filter(pk__in=firsts).select_related("budget")
-    }
-
-
-def _open_tasks(workspace_ids: list[str]) -> dict[str, Counter[str]]:
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    tasks = Task.objects.filter(workspace__in=workspace_ids, state__in=(*UNFINISHED, *AWAITING_VERDICT))
-    for workspace_id, state, count in tasks.values_list("workspace_id", "state").annotate(count=Count("*")):
-        counts[workspace_id][state] = count
-    return counts

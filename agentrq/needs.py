@@ -1,6 +1,8 @@
 """Finds what each row of "Needs you" is about, in one query for each kind."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
@@ -31,10 +33,23 @@ Subject = (
 
 def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
     """A need whose subject has just gone is left out."""
+    ids = defaultdict(list)
+    for need in needs:
+        ids[need.kind if need.kind in _others() else ""].append(need.subject_id)
+    tasks = Task.objects.select_related("workspace", "output__assessment").prefetch_related("attachments")
+    found: dict[str, Subject] = {"": None}
+    for kind, some in ids.items():
+        found |= _others().get(kind, tasks).in_bulk(some)
+    return [(need, found[need.subject_id]) for need in needs if need.subject_id in found]
+
+
+@cache
+def _others() -> dict[str, QuerySet[Any]]:
+    """By kind, the subjects that are not tasks."""
     current = Step.objects.filter(dropped_at=None, request__state=Request.State.PROPOSED)
     steps = Prefetch("steps", current.select_related("workspace"), to_attr="current_steps")
     launches = Launch.objects.select_related("errand__plan", "firing__trigger").defer("firing__payload")
-    others: dict[str, QuerySet[Any]] = {
+    return {
         Need.Kind.PERMISSION: Permission.objects.select_related("workspace", "task", "token"),
         Need.Kind.WEBHOOK: Webhook.objects.all(),
         Need.Kind.CHANNEL: Channel.objects.all(),
@@ -50,9 +65,3 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
         ),
         Need.Kind.REQUEST: Request.objects.defer("embedding").prefetch_related(steps),
     }
-    tasks = Task.objects.select_related("workspace", "output__assessment").prefetch_related("attachments")
-    found: dict[str, Subject] = {"": None}
-    found |= tasks.in_bulk([need.subject_id for need in needs if need.kind not in others])
-    for kind, rows in others.items():
-        found |= rows.in_bulk([need.subject_id for need in needs if need.kind == kind])
-    return [(need, found[need.subject_id]) for need in needs if need.subject_id in found]

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation.accounts.actors import SYSTEM, Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
+from foundation.prepared import prepared
 from foundation.statistics import Rate
 from reviews import setups
 from reviews.alarms import why_alarmed
@@ -102,14 +105,13 @@ def follow_setups() -> None:
 
 def autonomy_of(workspace: Workspace) -> Autonomy:
     """For showing."""
-    found = Autonomy.objects.select_related("workspace").filter(workspace=workspace).first()
-    return found or Autonomy(workspace=workspace, counts_from=workspace.created_at)
+    return _autonomy(workspace.id).first() or Autonomy(workspace=workspace, counts_from=workspace.created_at)
 
 
 def up_to_date(workspace_id: str) -> Autonomy:
     """Notices a new setup, so that no decision rests on news having arrived. The caller holds the lock."""
     setup = setups.setup_of(workspace_id)
-    autonomy = Autonomy.objects.select_related("workspace").filter(workspace=workspace_id).first()
+    autonomy = _autonomy(workspace_id).first()
     if autonomy is None:
         return Autonomy.objects.create(workspace_id=workspace_id, counts_from=timezone.now(), **setup)
     if any(getattr(autonomy, name) != value for name, value in setup.items()):
@@ -119,8 +121,7 @@ def up_to_date(workspace_id: str) -> Autonomy:
 
 def evidence_for(autonomy: Autonomy) -> Verdicts:
     """People's first-pass verdicts on work of the present setup, newest first."""
-    verdicts = Verdict.objects.first_pass().by_people().filter(workspace=autonomy.workspace_id)
-    return verdicts.filter(worked_at__gte=autonomy.counts_from).order_by("-worked_at")
+    return _evidence(autonomy.workspace_id, autonomy.counts_from)
 
 
 def approvals_needed(autonomy: Autonomy) -> int:
@@ -134,8 +135,23 @@ def approvals_needed(autonomy: Autonomy) -> int:
 
 
 def _latest_approvals(autonomy: Autonomy) -> list[bool]:
-    kinds = evidence_for(autonomy).values_list("kind", flat=True)[:WINDOW]
+    kinds = _latest_kinds(autonomy.workspace_id, autonomy.counts_from)
     return [kind == Verdict.Kind.APPROVE for kind in kinds]
+
+
+def _evidence(workspace_id: str, since: datetime) -> Verdicts:
+    verdicts = Verdict.objects.first_pass().by_people().filter(workspace=workspace_id)
+    return verdicts.filter(worked_at__gte=since).order_by("-worked_at")
+
+
+@prepared
+def _latest_kinds(workspace_id: str, since: datetime) -> QuerySet[Verdict, str]:
+    return _evidence(workspace_id, since).values_list("kind", flat=True)[:WINDOW]
+
+
+@prepared
+def _autonomy(workspace_id: str) -> QuerySet[Autonomy]:
+    return Autonomy.objects.select_related("workspace").filter(workspace=workspace_id)
 
 
 @contextmanager

@@ -3,6 +3,9 @@
 import re
 from collections import Counter
 
+from django.db.models import QuerySet
+
+from foundation.prepared import prepared
 from foundation.text import with_plain_line_ends
 from reviews.models import Verdict
 
@@ -20,15 +23,20 @@ def without_quotes(note: str) -> str:
 
 def usual_notes(workspace_id: str) -> list[str]:
     """The most frequent, then the most recent. Those meant for one task only are not offered for another."""
-    latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
-    verdicts = Verdict.objects.on_the_worker().filter(
-        pk__in=latest, kind__in=(Verdict.Kind.REVISE, Verdict.Kind.REJECT), this_task_only=False
-    )
     wordings: dict[str, str] = {}
     counts: Counter[str] = Counter()
-    for note in filter(None, map(without_quotes, verdicts.values_list("note", flat=True))):
+    for note in filter(None, map(without_quotes, _latest_notes(workspace_id))):
         key = " ".join(note.casefold().split()).rstrip(".!")
         wordings.setdefault(key, note)
         counts[key] += 1
     frequent = [key for key, count in counts.most_common(MOST_FREQUENT) if count > 1]
     return [wordings[key] for key in dict.fromkeys([*frequent, *wordings])][:MOST_OFFERED]
+
+
+@prepared
+def _latest_notes(workspace_id: str) -> QuerySet[Verdict, str]:
+    latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
+    verdicts = Verdict.objects.on_the_worker().filter(
+        pk__in=latest, kind__in=(Verdict.Kind.REVISE, Verdict.Kind.REJECT), this_task_only=False
+    )
+    return verdicts.values_list("note", flat=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from foundation.prepared import prepared
+from foundation.prepared import prepared, row_of
 from foundation.statistics import Rate
 from reviews.models import Scorecard, Verdict
 from workspaces.models import MemoryChange
@@ -45,9 +45,9 @@ class Record:
 
 
 def update_scorecard(workspace_id: str) -> None:
-    verdicts = Verdict.objects.on_the_worker().filter(workspace_id=workspace_id)
-    recent = list(verdicts.values_list("kind", flat=True)[: 2 * WINDOW])
-    Scorecard(workspace_id=workspace_id, recent=recent).save()
+    card = Scorecard(workspace_id=workspace_id, recent=list(_recent_kinds(workspace_id)))
+    if not row_of(card).update(recent=card.recent):
+        card.save()
 
 
 def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
@@ -80,3 +80,9 @@ def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:
 @prepared
 def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
     return Scorecard.objects.filter(workspace_id__in=workspace_ids)
+
+
+@prepared
+def _recent_kinds(workspace_id: str) -> QuerySet[Verdict, str]:
+    verdicts = Verdict.objects.on_the_worker().filter(workspace_id=workspace_id)
+    return verdicts.values_list("kind", flat=True)[: 2 * WINDOW]

@@ -7,6 +7,7 @@ from django.db.models import Case, F, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce
 
 from foundation.llm.models import ChatModel
+from foundation.prepared import prepared
 from reviews.models.autonomy import Autonomy, SetupChange
 from workspaces.models import Workspace
 
@@ -18,7 +19,7 @@ FIELDS = (*_OWN, *_OF_MODEL)
 
 
 def setup_of(workspace_id: str) -> Setup:
-    return dict(_with_models().values(*FIELDS).get(pk=workspace_id))
+    return _setup(workspace_id).get()
 
 
 def changed_workspaces() -> QuerySet[Workspace]:
@@ -55,7 +56,11 @@ def _changed() -> QuerySet[Workspace]:
     return Workspace.objects.exclude(pk__in=same.values("pk")).order_by()
 
 
-@cache
+@prepared
+def _setup(workspace_id: str) -> QuerySet[Any, Setup]:
+    return _with_models().filter(pk=workspace_id).values(*FIELDS)
+
+
 def _with_models() -> QuerySet[Any]:
     default = ChatModel.objects.filter(is_default=True).order_by()
     columns = {

@@ -11,11 +11,12 @@ from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.models import BudgetWait, ModelCall
 from foundation.llm.types import Ending
+from foundation.prepared import insert, load, prepared
 from foundation.text import tidy
 from reviews import learning
 from reviews.autonomy import follow_verdict
 from reviews.differences import edit_size
-from reviews.models import Verdict
+from reviews.models import Verdict, Verdicts
 from reviews.scorecards import update_scorecard
 from tasks.lifecycle import (
     add_output,
@@ -72,7 +73,8 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
         event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
         facts = {"verdict": kind.label, "version": output.version, "cause": judgement.cause}
         event = append_event(task, event_kind, note, by=by, output=edited, **facts)
-        verdict = Verdict.objects.create(
+        load(output, "run")
+        verdict = Verdict(
             workspace_id=task.workspace_id,
             task=task,
             output=output,
@@ -87,7 +89,7 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
             edit_size=edit_size(output.text, edited.text) if edited else None,
             **by.signature,
         )
-        learning.learn_from(verdict, by)
+        learning.learn_from(insert(verdict), by)
         update_scorecard(task.workspace_id)
         follow_verdict(verdict)
         audit(by, "record_verdict", task.id, verdict=verdict.id, kind=kind)
@@ -154,7 +156,12 @@ def can_overrule(task: Task, output: Output) -> bool:
 
 
 def decision_on(output: Output) -> Verdict | None:
-    return Verdict.objects.standing().filter(output=output).exclude(kind=Kind.ESCALATE).first()
+    return next((each for each in _standing_on(output.id) if each.kind != Kind.ESCALATE), None)
+
+
+def standing_verdicts(task: Task) -> list[Verdict]:
+    """Newest first."""
+    return list(_standing_in(task.id))
 
 
 def why_not_undo(verdict: Verdict, task: Task) -> str:
@@ -166,7 +173,7 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
         return "Too late to undo: the task has been moved."
     if task.output_id != (verdict.edited_output_id or verdict.output_id):
         return "Too late to undo: the worker has already written the next version."
-    if Verdict.objects.standing().filter(task=task, seq__gt=verdict.seq).exists():
+    if any(each.seq > verdict.seq for each in standing_verdicts(task)):
         return "Too late to undo: an admin has already decided."
     if task.state in JUDGED and task.is_sent:
         return "Too late to undo: the result was already sent to another system."
@@ -186,11 +193,7 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
 def _verdicts_since(task: Task, output: Output) -> list[Verdict]:
     """The verdict on `output` and those after it, newest first."""
     first = decision_on(output)
-    return (
-        list(Verdict.objects.standing().filter(task=task, seq__gte=first.seq).order_by("-seq"))
-        if first
-        else []
-    )
+    return [each for each in standing_verdicts(task) if each.seq >= first.seq] if first else []
 
 
 def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = False, since: int = 0) -> None:
@@ -200,7 +203,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     BudgetWait.objects.filter(task_id=task.id, purpose=ModelCall.Purpose.LEARNING).delete()
     set_current_output(task, verdict.output)
     move(task, Move.REOPEN if is_replaced else Move.UNDO)
-    if escalation := Verdict.objects.standing().filter(output=verdict.output).first():
+    if escalation := _standing_on(verdict.output_id).first():
         move(task, Move.ESCALATE, note=escalation.note)
     facts: dict[str, Any] = {
         "verdict": Kind(verdict.kind).label,
@@ -214,7 +217,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
 
 
 def _check_open(task: Task, output: Output, by: Actor) -> None:
-    first = Verdict.objects.standing().filter(output=output).order_by("-seq").first()
+    first = _standing_on(output.id).first()
     is_for_this_admin = task.state == State.ESCALATED and task.output_id == output.id and by.is_admin
     if first and not is_for_this_admin:
         who = "You were" if first.by_id == by.id else f"{first.by_name} was"
@@ -227,7 +230,7 @@ def _is_first(task: Task, output: Output, kind: Verdict.Kind) -> bool:
     """Approving a reviewer's edit again is no credit to the worker."""
     if kind == Kind.ESCALATE or (kind == Kind.APPROVE and output.run_id is None):
         return False
-    return not Verdict.objects.standing().filter(task=task).exclude(kind=Kind.ESCALATE).exists()
+    return all(each.kind == Kind.ESCALATE for each in standing_verdicts(task))
 
 
 def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) -> Output | None:
@@ -245,3 +248,13 @@ def _check_approvable(task: Task, output: Output) -> None:
         raise Refused("There is nothing here to approve. Write it with Edit, or send it back.")
     if output.ending != Ending.COMPLETE and task.workspace.shape.spec:
         task.workspace.shape.fit(output.text)
+
+
+@prepared
+def _standing_on(output_id: str) -> Verdicts:
+    return Verdict.objects.standing().filter(output=output_id).order_by("-seq")
+
+
+@prepared
+def _standing_in(task_id: str) -> Verdicts:
+    return Verdict.objects.standing().filter(task=task_id).order_by("-seq")

@@ -42,8 +42,14 @@ def _visible_workspace(workspace_id: str, *, actor: Actor) -> Workspaces:
 
 
 def get_task(request: Request, task_id: str) -> Task:
-    tasks = Task.objects.visible_to(request.actor).select_related("workspace", "output")
-    return get_object_or_404(tasks, pk=task_id)
+    if task := _visible_task(task_id, actor=request.actor).first():
+        return task
+    raise Http404
+
+
+@prepared
+def _visible_task(task_id: str, *, actor: Actor) -> QuerySet[Task]:
+    return Task.objects.visible_to(actor).select_related("workspace", "output").filter(pk=task_id)
 
 
 def get_request(request: Request, request_id: str) -> models.Request:
@@ -54,9 +60,14 @@ def posted_workspace(request: Request) -> Workspace:
     return get_workspace(request, storable(request.POST.get("workspace_id", "")))
 
 
-def other_workspaces(request: Request, task: Task) -> Workspaces:
-    """Where the task could be moved to."""
-    return Workspace.objects.visible_to(request.actor).open().exclude(pk=task.workspace_id).only("name")
+def other_workspaces(request: Request, task: Task) -> list[tuple[str, str]]:
+    """The id and name of each that the task could be moved to."""
+    return [each for each in _open_workspaces(actor=request.actor) if each[0] != task.workspace_id]
+
+
+@prepared
+def _open_workspaces(*, actor: Actor) -> QuerySet[Workspace, tuple[str, str]]:
+    return Workspace.objects.visible_to(actor).open().values_list("id", "name")
 
 
 def posted(request: Request) -> Any:

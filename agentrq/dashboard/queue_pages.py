@@ -2,14 +2,13 @@
 
 from datetime import timedelta
 
-from django.db.models import Min
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlencode
 
 from agentrq.dashboard.http import Request, is_poll, parameter
 from reviews.queue.waiting import WaitLimits
-from workspaces.models import Need, Needs
+from workspaces.models import Needs
 
 FILTERS = ("workspace", "overdue")
 
@@ -29,9 +28,7 @@ def url_within(request: Request, route: str, *arguments: str, **query: object) -
 
 def timed_cursor(request: Request, cursor: str, limits: WaitLimits) -> str:
     """No pulse rises when a reservation ends or a task becomes overdue, so the cursor says when one will."""
-    needs = Need.objects.visible_to(request.actor)
-    ends = needs.reserved().aggregate(first=Min("reserved_until"))["first"]
-    until = min(filter(None, [ends, limits.next_due(needs), limits.now + timedelta(days=1)]))
+    until = min(filter(None, [limits.next_change(request.actor), limits.now + timedelta(days=1)]))
     return f"{cursor}~{int(until.timestamp()) + 1}"
 
 

@@ -1,8 +1,20 @@
 """For the parts that every page with a verdict button includes."""
 
-from django import template
+from collections.abc import Sequence
+from typing import Any
 
+from django import template
+from django.template.context import RequestContext
+from django.template.loader import get_template
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from foundation.ids import new_id
+from reviews.models import Verdict
 from reviews.queue.marks import Marks, borrowed_in
+from tasks.models import Output, Task
+from tasks.states import State
 
 register = template.Library()
 register.filter(borrowed_in)
@@ -12,3 +24,27 @@ register.filter(borrowed_in)
 def of_task(marks: dict[str, Marks] | str, task_id: str) -> Marks | None:
     """`marks` is an empty string on a page that has none."""
     return marks.get(task_id) if isinstance(marks, dict) else None
+
+
+@register.filter
+def verdict_strip(kinds: Sequence[Verdict.Kind]) -> str:
+    """A mark for each verdict."""
+    marks = mark_safe("".join(f'<i class="{kind}" title="{kind.label}"></i>' for kind in kinds))
+    html = '<span class="strip" role="img" aria-label="Latest verdicts, oldest first: {}">{}</span>'
+    return format_html(html, ", ".join(kind.label for kind in kinds), marks) if kinds else ""
+
+
+@register.simple_tag(takes_context=True)
+def note_panels(context: RequestContext, task: Task, output: Output) -> SafeString:
+    """In a list they differ only by their ids, so they are rendered once with stand-ins for those."""
+    known, is_escalated = vars(context.request).setdefault("note_panels", {}), task.state == State.ESCALATED
+    if is_escalated not in known:
+        stand_in = Task(workspace_id=new_id(), state=task.state)
+        ids = (stand_in.id, stand_in.workspace_id, new_id())
+        own = {"task": stand_in, "output": {"id": ids[2]}, "action": reverse("review", args=[stand_in.id])}
+        shared: Any = context.flatten()
+        known[is_escalated] = ids, get_template("review/_note_panels.html").render(shared | own)
+    ids, html = known[is_escalated]
+    for old, new in zip(ids, (task.id, task.workspace_id, output.id), strict=True):
+        html = html.replace(old, new)
+    return SafeString(html)

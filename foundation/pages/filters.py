@@ -4,14 +4,16 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from html import escape
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.safestring import SafeString, mark_safe
 
 from foundation.llm.json_text import parse_json
 from foundation.pages.markdown import render_code, render_markdown
@@ -39,6 +41,23 @@ def when(moment: datetime) -> SafeString:
         words = f"in {span}" if span else f"in {-seconds:.0f} s"
     exact = moment.strftime("%Y-%m-%d %H:%M:%S UTC")
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+
+
+@register.filter
+def intcomma(count: object) -> object:
+    """Django's looks up the locale each time, which a page of figures feels."""
+    return f"{count:,}" if isinstance(count, int) else count
+
+
+@register.filter
+def options(choices: Iterable[tuple[str, str]], chosen: str = "") -> SafeString:
+    """For a list too long to loop over in a template."""
+    return mark_safe(
+        "".join(
+            f'<option value="{escape(value)}"{" selected" * (value == chosen)}>{escape(label)}</option>'
+            for value, label in choices
+        )
+    )
 
 
 @register.filter

@@ -4,7 +4,7 @@ A reservation is one conditional update, outside any transaction and before the 
 holds a row while it waits for a workspace's lock, and renewing it disturbs no open page.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,6 +12,7 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
+from foundation.prepared import Rows, prepared, row_of
 from tasks.models import Task
 from workspaces.models import Need, Needs, Workspace, lock_workspace
 from workspaces.models.needs import Skip
@@ -23,6 +24,10 @@ MOST_TRIES = 50
 
 def queue_of(actor: Actor) -> Needs:
     return Need.objects.visible_to(actor).to_review().order_by("id")
+
+
+def place_in_queue(task_id: str, actor: Actor) -> Need | None:
+    return _queued(task_id, actor=actor).first()
 
 
 def open_to(queue: Needs, actor: Actor) -> Needs:
@@ -38,15 +43,22 @@ def next_for(queue: Needs, actor: Actor, *, after: int = 0, before: int = 0) -> 
         nearest = wanted.filter(id__lt=before).last()
     else:
         nearest = (wanted.filter(id__gt=after) if after else wanted.reserved()).first()
-    skipped = queue.free_for(actor).filter(skips__person_id=actor.id).order_by("skips__id")
-    return nearest or wanted.first() or skipped.first()
+    return (
+        nearest
+        or wanted.first()
+        or queue.free_for(actor).filter(skips__person_id=actor.id).order_by("skips__id").first()
+    )
 
 
 def reserve_next(queue: Needs, *, by: Actor, after: int = 0, before: int = 0) -> Need | None:
     """A viewer is led to the same output, and reserves nothing."""
     for _ in range(MOST_TRIES):
         need = next_for(queue, by, after=after, before=before)
-        if need is None or not by.is_reviewer or _claim(need, Need.objects.free_for(by), by):
+        if (
+            need is None
+            or not by.is_reviewer
+            or _claim(need, _if_free(need.id, timezone.now(), actor=by), by)
+        ):
             return need
     return None
 
@@ -55,19 +67,19 @@ def reserve(task_id: str, *, by: Actor, page_id: str) -> None:
     """Reserve or renew it, unless somebody else has it. Either way, they have moved on from any other."""
     if not by.is_reviewer:
         return
-    need = queue_of(by).filter(subject_id=task_id).first()
-    if not (need and _claim(need, Need.objects.free_for(by), by, page_id)):
-        _release(_held_by(by))
+    need = place_in_queue(task_id, by)
+    if not (need and _claim(need, _if_free(need.id, timezone.now(), actor=by), by, page_id)):
+        _release(_held_by(by), by)
 
 
 def take_over(task: Task, *, by: Actor) -> None:
     need = _need_of(task, by)
-    if _claim(need, Need.objects.all(), by) and need.holder_id not in ("", by.id):
+    if _claim(need, row_of(need), by) and need.holder_id not in ("", by.id):
         audit(by, "take_over_review", task.id, taken_from=need.holder_id)
 
 
 def leave(*, by: Actor, page_id: str) -> None:
-    _release(_held_by(by).filter(reserved_in=page_id))
+    _release([need for need in _held_by(by) if need.reserved_in == page_id], by)
 
 
 def skip(task: Task, *, by: Actor) -> Need:
@@ -76,40 +88,63 @@ def skip(task: Task, *, by: Actor) -> Need:
         need = _need_of(task, by)
         need.skips.filter(person_id=by.id).delete()
         Skip.objects.create(need=need, person_id=by.id)
-    _release(_held_by(by).filter(pk=need.pk))
+    _release([need], by)
     return need
 
 
 def _need_of(task: Task, by: Actor) -> Need:
     by.require(Role.REVIEWER, task.workspace_id)
-    if need := queue_of(by).filter(subject_id=task.id).first():
+    if need := place_in_queue(task.id, by):
         return need
     raise Refused("This output is no longer in your queue.")
 
 
-def _held_by(actor: Actor) -> Needs:
-    return Need.objects.reserved().filter(reserved_by_id=actor.id)
+def _held_by(actor: Actor) -> list[Need]:
+    return list(_reserved_by(actor.id, timezone.now()))
 
 
-def _claim(need: Need, among: Needs, by: Actor, page_id: str = "") -> bool:
-    if not among.filter(pk=need.pk).update(
+def _claim(need: Need, row: Rows[Need], by: Actor, page_id: str = "") -> bool:
+    if not row.update(
         reserved_by_id=by.id,
         reserved_by_name=by.name,
         reserved_until=timezone.now() + RESERVED_FOR,
         reserved_in=page_id,
     ):
         return False
-    _release(_held_by(by).exclude(pk=need.pk))
+    _release([other for other in _held_by(by) if other != need], by)
     if need.holder_id != by.id:
         _tell_pages(need)
     return True
 
 
-def _release(held: Needs) -> None:
+def _release(held: list[Need], by: Actor) -> None:
+    """Unless it has since been taken over, or opened in another page."""
     for need in held:
-        if held.filter(pk=need.pk).update(reserved_by_id="", reserved_by_name="", reserved_until=None):
+        if _if_held(need.id, by.id, need.reserved_in).update(
+            reserved_by_id="", reserved_by_name="", reserved_until=None
+        ):
             _tell_pages(need)
 
 
 def _tell_pages(need: Need) -> None:
     Workspace.objects.filter(pk=str(need.workspace_id)).touch()
+
+
+@prepared
+def _queued(task_id: str, *, actor: Actor) -> Needs:
+    return queue_of(actor).filter(subject_id=task_id)
+
+
+@prepared
+def _if_free(need_id: int, now: datetime, *, actor: Actor) -> Needs:
+    return Need.objects.free_for(actor, now).filter(pk=need_id)
+
+
+@prepared
+def _if_held(need_id: int, holder_id: str, page_id: str) -> Needs:
+    return Need.objects.filter(pk=need_id, reserved_by_id=holder_id, reserved_in=page_id)
+
+
+@prepared
+def _reserved_by(holder_id: str, now: datetime) -> Needs:
+    return Need.objects.reserved(now).filter(reserved_by_id=holder_id)

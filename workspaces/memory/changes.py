@@ -7,6 +7,7 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
+from foundation.prepared import refresh
 from workspaces.memory import conflicts
 from workspaces.memory.examples import checked_example
 from workspaces.memory.history import (
@@ -49,7 +50,7 @@ def add_example(
 ) -> MemoryChange:
     by.require(Role.REVIEWER, workspace.id)
     lock_workspace(workspace.id)
-    workspace.refresh_from_db(fields=["keeps_examples", "masks_examples", "mask_patterns"])
+    refresh(workspace, "keeps_examples", "masks_examples", "mask_patterns")
     if not workspace.keeps_examples:
         raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
     version = checked_example(workspace, task, output)

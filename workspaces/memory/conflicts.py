@@ -89,7 +89,9 @@ def note_restored(item: MemoryItem) -> None:
 
 def conflicts_of(items: Sequence[MemoryItem]) -> defaultdict[str, list[Conflict]]:
     """By the id of either lesson, newest first."""
-    found = defaultdict(list)
+    found: defaultdict[str, list[Conflict]] = defaultdict(list)
+    if not items:
+        return found
     rows = Conflict.objects.filter(Q(newer__in=items) | Q(older__in=items)).exclude(state=State.GONE)
     for conflict in rows.select_related("newer__current", "older__current").order_by("-id"):
         found[conflict.newer_id].append(conflict)

@@ -103,7 +103,7 @@ class Migration(migrations.Migration):
                 ('times_approved', models.PositiveIntegerField(default=0)),
                 ('times_corrected', models.PositiveIntegerField(default=0)),
                 ('stamp', models.PositiveBigIntegerField(default=0)),
-                ('joined_to', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='joined', to='workspaces.memoryitem')),
+                ('joined_to', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='joined', to='workspaces.memoryitem')),
             ],
         ),
         migrations.CreateModel(
@@ -374,6 +374,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='memoryitem',
             index=models.Index(condition=models.Q(('kind', 'lesson')), fields=['-created_at'], name='lessons_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='memoryitem',
+            index=models.Index(condition=models.Q(('joined_to__isnull', False)), fields=['joined_to'], name='joined_notes'),
         ),
         migrations.AddIndex(
             model_name='memoryitem',

@@ -60,7 +60,9 @@ class MemoryItem(Identified, Signed):
     # Somebody has put it in their own words.
     is_edited = models.BooleanField(default=False)
     # For a note that only repeated a lesson.
-    joined_to = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="joined")
+    joined_to = models.ForeignKey(
+        "self", null=True, on_delete=models.SET_NULL, related_name="joined", db_index=False
+    )
     times_taught = models.PositiveIntegerField(default=1)
     # Verdicts on the outputs that it was recalled for.
     times_approved = models.PositiveIntegerField(default=0)
@@ -77,6 +79,10 @@ class MemoryItem(Identified, Signed):
             models.Index(fields=["workspace", "stamp"], name="memory_by_stamp"),
             models.Index(fields=["workspace", "-created_at"], name="memory_newest"),
             models.Index(fields=["-created_at"], condition=models.Q(kind="lesson"), name="lessons_newest"),
+            # Were it whole, SQLite would walk it to find the items that are joined to none.
+            models.Index(
+                fields=["joined_to"], condition=models.Q(joined_to__isnull=False), name="joined_notes"
+            ),
             # Most items are examples that approvals have left.
             models.Index(
                 fields=["workspace"],

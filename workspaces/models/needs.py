@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Self
 
 from django.db import models
@@ -18,11 +19,11 @@ class Needs(models.QuerySet["Need"]):
     def to_review(self) -> Self:
         return self.filter(kind__in=(Need.Kind.REVIEW, Need.Kind.ESCALATION))
 
-    def reserved(self) -> Self:
-        return self.filter(reserved_until__gt=timezone.now())
+    def reserved(self, now: datetime | None = None) -> Self:
+        return self.filter(reserved_until__gt=now or timezone.now())
 
-    def free_for(self, actor: Actor) -> Self:
-        is_over = models.Q(reserved_until=None) | models.Q(reserved_until__lte=timezone.now())
+    def free_for(self, actor: Actor, now: datetime | None = None) -> Self:
+        is_over = models.Q(reserved_until=None) | models.Q(reserved_until__lte=now or timezone.now())
         return self.filter(is_over | models.Q(reserved_by_id=actor.id))
 
     def unskipped_by(self, actor: Actor) -> Self:

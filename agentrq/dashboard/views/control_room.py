@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
@@ -18,6 +20,7 @@ from workspaces.models import Need, Workspace
 
 EVENTS_SHOWN = 8
 CARDS_A_PAGE = 18
+OVERDUE_NAMED = 10
 
 
 def control_room(request: Request) -> HttpResponse:
@@ -27,8 +30,9 @@ def control_room(request: Request) -> HttpResponse:
     visible = Workspace.objects.visible_to(request.actor)
     limits, needs = WaitLimits.seen_by(request.actor), Need.objects.visible_to(request.actor)
     overdue = dict(limits.overdue(needs).order_by().values_list("workspace_id").annotate(count=Count("*")))
-    active = list(visible.active().only("name", "is_paused"))
+    active: list[Any] = list(visible.active().values_list("id", "name", "is_paused", named=True))
     late = [workspace for workspace in active if workspace.id in overdue]
+    latest = sorted(late, key=lambda workspace: -overdue[workspace.id])[:OVERDUE_NAMED]
     shown = late if parameter(request, "overdue") else active
     page = Paginator(shown, CARDS_A_PAGE).get_page(_page_with_opened(request, shown))
     cards = cards_of(visible.filter(pk__in=[workspace.id for workspace in page]))
@@ -39,13 +43,14 @@ def control_room(request: Request) -> HttpResponse:
         "has_workspaces": bool(active),
         "page": page,
         "cards": cards,
-        "overdue": [(workspace, overdue[workspace.id]) for workspace in late],
+        "overdue": [(workspace, overdue[workspace.id]) for workspace in latest],
+        "other_overdue": len(late) - len(latest),
         "overdue_count": sum(overdue.values()),
         "marks": marks_of(list(on_cards), request.actor, limits),
         "opened": opened,
         "transcript": _current_transcript(opened) if opened else None,
         "all_paused": all(workspace.is_paused for workspace in active),
-        "archived": visible.exclude(archived_at=None),
+        "archived": visible.exclude(archived_at=None).only("name"),
         "last": last_verdict(request.actor),
     }
     return show(request, "control_room.html", context)
@@ -59,7 +64,7 @@ def pause_all(request: Request) -> HttpResponse:
     return back(request, "control_room")
 
 
-def _page_with_opened(request: Request, shown: list[Workspace]) -> int | str:
+def _page_with_opened(request: Request, shown: list[Any]) -> int | str:
     """Unless a page is asked for."""
     place = next((n for n, each in enumerate(shown) if each.id == parameter(request, "open")), 0)
     return parameter(request, "page") or place // CARDS_A_PAGE + 1

@@ -18,7 +18,8 @@ def needs_you(request: Request) -> HttpResponse:
     cursor = cursors.of_needs(request.actor)
     if is_still_current(request, cursor):
         return no_news()
-    workspaces = Workspace.objects.visible_to(request.actor).active()
+    active = Workspace.objects.visible_to(request.actor).active()
+    workspaces = list(active.values_list("id", "name", "is_temporary", "closed_at"))
     limits = WaitLimits.seen_by(request.actor)
     needs = filtered(request, Need.objects.visible_to(request.actor), limits)
     if kind := parameter(request, "kind"):
@@ -33,9 +34,9 @@ def needs_you(request: Request) -> HttpResponse:
         "review_count": needs.to_review().count(),
         "page": page,
         "cards": need_cards([*notices, *page], request.actor),
-        "workspaces": workspaces,
+        "workspaces": [(pk, name) for pk, name, *_ in workspaces],
         "lasting": [
-            workspace for workspace in workspaces if not (workspace.is_temporary or workspace.closed_at)
+            (pk, name) for pk, name, is_temporary, closed_at in workspaces if not (is_temporary or closed_at)
         ],
         "most_bytes": FILE_BYTES_A_MESSAGE,
         "kinds": Need.Kind.choices,

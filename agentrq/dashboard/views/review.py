@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -25,21 +26,30 @@ from agentrq.dashboard.previews import previews_of
 from agentrq.dashboard.queue_pages import filtered, is_still_current, timed_cursor, url_within
 from foundation.errors import Refused
 from foundation.ids import new_id
+from foundation.prepared import load, prepared
 from reviews import learning
 from reviews.agreement import unconfirmed_approvals
 from reviews.differences import differences
 from reviews.models import Verdict
 from reviews.notes import usual_notes
 from reviews.queue.marks import Marks, marks_of
-from reviews.queue.reserving import next_for, open_to, queue_of, reserve, reserve_next
+from reviews.queue.reserving import next_for, open_to, place_in_queue, queue_of, reserve, reserve_next
 from reviews.queue.waiting import WaitLimits
-from reviews.verdicts import TooLate, can_overrule, decision_on, overrule, record_verdict, undo_verdict
+from reviews.verdicts import (
+    TooLate,
+    can_overrule,
+    decision_on,
+    overrule,
+    record_verdict,
+    standing_verdicts,
+    undo_verdict,
+)
 from supervision.requests.links import request_ids_of
 from tasks.file_texts import by_label, given
-from tasks.models import Event, Output, Task
+from tasks.models import Attachment, Event, Output, Task
 from tasks.output_files import files_of_output
 from tasks.states import State
-from workspaces.models import MemoryItem, Need
+from workspaces.models import MemoryItem, MemoryVersion, Need
 
 QUEUE_SHOWN = 40
 
@@ -52,7 +62,7 @@ def next_review(request: Request) -> HttpResponse:
     queue = filtered(request, queue_of(request.actor), limits)
     # What has just been skipped is left for the others, even if it is the last.
     skipped_id = parameter(request, "skipped")
-    rest = queue.exclude(subject_id=skipped_id)
+    rest = queue.exclude(subject_id=skipped_id) if skipped_id else queue
     place = {name: number_in(parameter(request, name)) for name in ("after", "before")}
     if not request.htmx and (need := reserve_next(rest, by=request.actor, **place)):
         return redirect(url_within(request, "review", need.subject_id))
@@ -84,7 +94,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
     output = _output_seen(request, task)
     if output is None:
         return redirect(task)
-    own = queue_of(request.actor).filter(subject_id=task.id).first()
+    own = place_in_queue(task.id, request.actor)
     form = VerdictForm(posted(request))
     status = 422
     if form.is_valid():
@@ -95,7 +105,8 @@ def review(request: Request, task_id: str) -> HttpResponse:
             form.add_error(None, str(refusal))
             status = 409 if isinstance(refusal, TooLate) else 422
             task.refresh_from_db()
-    limits = WaitLimits.seen_by(request.actor)
+    limits, verdicts = WaitLimits.seen_by(request.actor), standing_verdicts(task)
+    load(output, "run")
     context = {
         "cursor": timed_cursor(request, cursor, limits),
         "page_id": page_id,
@@ -104,7 +115,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "output": output,
         "form": form,
         "opened": request.POST.get("kind") or parameter(request, "do"),
-        "standing": Verdict.objects.standing().filter(task=task).first(),
+        "standing": verdicts[0] if verdicts else None,
         "is_open": task.awaits_verdict and task.output_id == output.id,
         "can_overrule": can_overrule(task, output),
         "request_id": request_ids_of([task.id], request.actor).get(task.id),
@@ -112,7 +123,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "other_workspaces": other_workspaces(request, task) if task.can_move else None,
         "last": last_verdict(request.actor),
         **_queue_context(request, own, limits),
-        **({} if is_poll(request) else _output_context(task, output)),
+        **({} if is_poll(request) else _output_context(task, output, verdicts)),
     }
     return show(request, "review/review.html", context, status=status)
 
@@ -135,7 +146,7 @@ def discard(request: Request, verdict_id: str, item_id: str) -> HttpResponse:
 
 def _output_seen(request: Request, task: Task) -> Output | None:
     if seen_id := request.POST.get("output_id", "").replace("\0", "") or place_of(request):
-        return get_object_or_404(task.outputs, pk=seen_id)
+        return task.output if seen_id == task.output_id else get_object_or_404(task.outputs, pk=seen_id)
     if version := parameter(request, "version"):
         return get_object_or_404(task.outputs, version=int(version) if version.isdecimal() else 0)
     return task.output
@@ -163,12 +174,20 @@ def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> di
     place = own.id if own else 0
     before = list(queue.filter(id__lt=place).reverse()[: QUEUE_SHOWN // 4])[::-1]
     shown = [*before, *queue.filter(id__gte=place)[: QUEUE_SHOWN - len(before)]]
-    wanted = open_to(queue, request.actor)
+    listed = _listed(request, shown, limits)
+    free = {task.id for task, _, marks in listed if not (marks.taken_by or marks.is_skipped)}
+    places = [need.id for need in shown if need.subject_id in free]
+
+    def is_any_free(**beyond: int) -> bool:
+        return open_to(queue, request.actor).filter(**beyond).exists()
+
+    has_previous = bool(before) and (min(places, default=place) < place or is_any_free(id__lt=place))
+    has_next = not own or max(places, default=place) > place or is_any_free(id__gt=place)
     # These name a place, not a task: which output is free there is settled when the key is pressed.
     previous_url = url_within(request, "next_review", before=place)
     next_url = url_within(request, "next_review", after=place)
     return {
-        "queue": _listed(request, shown, limits),
+        "queue": listed,
         "own_marks": marks_of([own], request.actor, limits)[own.subject_id] if own else None,
         "queue_url": url_within(request, "next_review"),
         "list_url": url_within(request, "review_list"),
@@ -176,13 +195,15 @@ def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> di
         "all_url": url_within(request, "next_review", overdue=""),
         "queue_length": queue.count(),
         "overdue_count": limits.overdue(queue).count(),
-        "previous_url": previous_url if wanted.filter(id__lt=place).exists() else "",
-        "next_url": next_url if not own or wanted.filter(id__gt=place).exists() else "",
+        "previous_url": previous_url if has_previous else "",
+        "next_url": next_url if has_next else "",
     }
 
 
-def _listed(request: Request, needs: list[Need], limits: WaitLimits) -> list[tuple[Task, str, Marks]]:
-    tasks = Task.objects.briefly().select_related("workspace").in_bulk([need.subject_id for need in needs])
+def _listed(request: Request, needs: list[Need], limits: WaitLimits) -> list[tuple[Any, str, Marks]]:
+    rows = Task.objects.filter(pk__in=[need.subject_id for need in needs])
+    columns = ("id", "title", "state", "state_changed_at", "workspace__name")
+    tasks = {task.id: task for task in rows.values_list(*columns, named=True)}
     return [
         (tasks[task_id], url_within(request, "review", task_id), marks)
         for task_id, marks in marks_of(needs, request.actor, limits).items()
@@ -190,26 +211,38 @@ def _listed(request: Request, needs: list[Need], limits: WaitLimits) -> list[tup
     ]
 
 
-def _output_context(task: Task, output: Output) -> dict[str, Any]:
-    recalled = list(output.run.recalled.select_related("item").order_by("id")) if output.run else []
-    asked = (
-        Verdict.objects.standing()
-        .filter(task=task, kind=Verdict.Kind.REVISE, output__version__lt=output.version)
-        .first()
-    )
+def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict[str, Any]:
+    recalled = list(_recalled(output.run_id)) if output.run_id else []
+    revisions = (each for each in verdicts if each.kind == Verdict.Kind.REVISE)
+    asked = next((each for each in revisions if each.output.version < output.version), None)
     # An outside agent can hand in several versions in a row; the reviewer's note was on an earlier one.
     previous = asked.output if asked else output.previous
-    talk = task.events.filter(kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE)).order_by("-seq")[:10]
-    files = list(task.attachments.select_related("event"))
+    files = list(_files(task.id))
     return {
         "spans": differences(previous.text, output.text) if previous and previous.text else None,
         "previous": previous,
         "usual_notes": usual_notes(task.workspace_id),
         "asked": asked,
-        "previews": previews_of(files_of_output(output)),
+        "previews": previews_of(files_of_output(output) if files else []),
         "files": files,
         "given_files": by_label(given(files)),
-        "talk": list(talk)[::-1],
+        "talk": list(_latest_talk(task.id))[::-1],
         "lessons": [version for version in recalled if version.item.is_lesson],
         "examples": [version for version in recalled if not version.item.is_lesson],
     }
+
+
+@prepared
+def _recalled(run_id: str) -> QuerySet[MemoryVersion]:
+    return MemoryVersion.objects.filter(runs=run_id).select_related("item").defer("embedding").order_by("id")
+
+
+@prepared
+def _files(task_id: str) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(task=task_id).select_related("event")
+
+
+@prepared
+def _latest_talk(task_id: str) -> QuerySet[Event]:
+    talk = Event.objects.filter(task=task_id, kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE))
+    return talk.order_by("-seq")[:10]

@@ -79,7 +79,9 @@ def head(text: str, length: int | None) -> str:
     """As much as `length` characters of prose would fill: short lines count in full. None keeps it all."""
     if not length:
         return text
-    return "".join(text[:length].splitlines(keepends=True)[: max(length // _CHARACTERS_A_LINE, 3)])
+    lines, most = text[:length].splitlines(keepends=True), max(length // _CHARACTERS_A_LINE, 3)
+    # A few lines more take no more room than saying that they are missing.
+    return text if len(text) <= length and len(lines) <= most + 3 else "".join(lines[:most])
 
 
 @register.filter

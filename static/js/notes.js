@@ -24,7 +24,7 @@ function selectedPassage() {
 
 function setPassage(next) {
   passage = next;
-  for (const button of document.querySelectorAll('[data-quote="when-selected"]')) button.hidden = !next?.verdict.contains(button);
+  for (const button of document.querySelectorAll("[data-quote]")) button.hidden = !next?.verdict.contains(button);
 }
 
 function followSelection() {

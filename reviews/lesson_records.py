@@ -48,7 +48,7 @@ class Evidence:
     # The tasks that were given each wording of a lesson, and any wording of it.
     by_version: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
     by_item: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
-    # For each wording: its lesson, and the task that taught that.
+    # For each wording that they were given: its lesson, and the task that taught that.
     origins: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     def sides(self, version_id: int) -> tuple[int, int]:
@@ -80,14 +80,15 @@ def evidence_in(workspace: Workspace) -> Evidence:
         evidence.judged_at[task] = judged_at
         evidence.reviewed |= task
         evidence.corrected |= 0 if kind == Verdict.Kind.APPROVE else task
-    wordings = MemoryVersion.objects.filter(item__workspace=workspace, item__kind=MemoryItem.Kind.LESSON)
+    for run_id, version_id in Recalled.objects.filter(run__in=by_run).values_list("run", "memoryversion"):
+        evidence.by_version[version_id] |= by_run[run_id]
+    wordings = MemoryVersion.objects.filter(
+        pk__in=list(evidence.by_version), item__kind=MemoryItem.Kind.LESSON
+    )
     for version_id, item_id, source_task_id in wordings.order_by("id").values_list(
         "id", "item", "item__source_task_id"
     ):
         evidence.origins[version_id] = item_id, source_task_id
-    for run_id, version_id in Recalled.objects.filter(run__in=by_run).values_list("run", "memoryversion"):
-        evidence.by_version[version_id] |= by_run[run_id]
-    for version_id, (item_id, _) in evidence.origins.items():
         evidence.by_item[item_id] |= evidence.by_version[version_id]
     return evidence
 

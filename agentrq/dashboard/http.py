@@ -79,10 +79,10 @@ def parameter(request: Request, name: str) -> str:
     return storable(request.GET.get(name, "")[:SEARCH_CHARACTERS]).strip()
 
 
-def page_of(request: Request, rows: QuerySet[M], size: int) -> Page[M]:
+def page_of(request: Request, rows: QuerySet[M], size: int, *, is_sifted: bool = False) -> Page[M]:
     wanted = max(number_in(parameter(request, "page")), 1)
-    # A search has to read each row that it counts, and many that it does not.
-    step = 100 if parameter(request, "q") else 1000
+    # A search or a sifted list has to read each row that it counts, and many that it does not.
+    step = 100 if is_sifted or parameter(request, "q") else 1000
     return LongList(rows, size, wanted=wanted, step=step).get_page(wanted)
 
 

@@ -3,13 +3,16 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 
 if TYPE_CHECKING:
     _Paginator = Paginator[Any]
 else:
     _Paginator = Paginator
+
+# Beyond this, reading the keys costs more than searching a second time.
+MOST_KEYS = 1000
 
 
 class LongList(_Paginator):
@@ -21,8 +24,19 @@ class LongList(_Paginator):
 
     @cached_property
     def count(self) -> int:
-        keys: Any = self._rows.values("pk")
-        return int(keys[: self._most + 1].count())
+        return len(self._keys) if self._most <= MOST_KEYS else int(self._keys.count())
+
+    def page(self, number: int | str) -> "Page[Any]":
+        """Where the count has found the rows, they are not searched for again."""
+        if self._most > MOST_KEYS:
+            return super().page(number)
+        number = self.validate_number(number)
+        keys = self._keys[(number - 1) * self.per_page : number * self.per_page]
+        return Page(self._rows.filter(pk__in=keys), number, self)
+
+    @cached_property
+    def _keys(self) -> Any:
+        return self._rows.values_list("pk", flat=True)[: self._most + 1]
 
     @property
     def size_in_words(self) -> str:

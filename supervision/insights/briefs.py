@@ -22,23 +22,25 @@ def brief_faults(period: Period) -> dict[str, Rate]:
 
 def briefs_in(period: Period, fault: str = "") -> QuerySet[Step]:
     """Those that a worker has tried. The pieces of a step that fans out share one brief."""
-    steps = Step.objects.filter(period.holds("request__created_at"), Exists(_tried()))
-    return steps.filter(_has(fault)) if fault else steps
+    is_chosen = _has(fault, period) if fault else Exists(_tried(period))
+    return Step.objects.filter(period.holds("request__created_at"), is_chosen)
 
 
-def _tried() -> QuerySet[Piece]:
-    return Piece.objects.filter(step=OuterRef("pk"), is_brief_tried=True)
+def _tried(period: Period) -> QuerySet[Piece]:
+    """No piece is older than its request."""
+    return Piece.objects.filter(step=OuterRef("pk"), is_brief_tried=True, created_at__gte=period.start)
 
 
-def _has(fault: str) -> Q:
+def _has(fault: str, period: Period) -> Q:
     # As text, since SQLite cannot look inside a JSON list.
     named = [Q(brief_faults__icontains=each.value) for each in _FAULTS if fault in ("any", each)]
-    return Q(Exists(_tried().filter(Q(*named, _connector=Q.OR))))
+    return Q(Exists(_tried(period).filter(Q(*named, _connector=Q.OR))))
 
 
 def _count(start: datetime, end: datetime, _: Keys) -> Figures:
-    figures, faulty = no_figures(), {fault: Count("id", filter=_has(fault)) for fault in LABELS}
-    figures[""].update(briefs_in(Period(start, end)).aggregate(tried=Count("id"), **faulty))
+    period, figures = Period(start, end), no_figures()
+    faulty = {fault: Count("id", filter=_has(fault, period)) for fault in LABELS}
+    figures[""].update(briefs_in(period).aggregate(tried=Count("id"), **faulty))
     return figures
 
 

@@ -27,6 +27,8 @@ def guesses_in(period: Period, lowest: int) -> QuerySet[Guess]:
     """Those in one band whose outcome is known."""
     return Guess.objects.filter(
         period.holds("decision__request__created_at"),
+        # True of them all, and spares reading the older decisions.
+        decision__created_at__gte=period.start,
         was_right__isnull=False,
         confidence__gte=lowest / 100,
         confidence__lt=BANDS[lowest] / 100,

@@ -92,9 +92,14 @@ def requests_in(name: str, period: Period, *, decider: str = "", workspace_id: s
             pk__in=_planned(period).filter(workspace=workspace_id).values("request")
         )
     found = _requests(period).filter(SETS[name])
+    # Looking for any such decision first spares working out the first of every request.
+    decisions = Decision.objects.filter(created_at__gte=period.start).values("request")
+    if name == "needed_a_person":
+        found = found.filter(pk__in=decisions.filter(decider__in=(Decider.NOBODY, Decider.PERSON)))
     if workspace_id:
-        found = found.filter(destination=workspace_id).exclude(decider=Decider.PLANNER)
-    return found.filter(decider=decider) if decider else found
+        found = found.filter(pk__in=decisions.filter(workspace=workspace_id), destination=workspace_id)
+        found = found.exclude(decider=Decider.PLANNER)
+    return found.filter(pk__in=decisions.filter(decider=decider), decider=decider) if decider else found
 
 
 def decider_label(decider: str) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import models
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from foundation.accounts.actors import SUPERVISOR, ActorKind
 from reviews.models import Assessment, Verdict
@@ -106,7 +106,9 @@ def finished_tasks(workspace_ids: Collection[str], period: Period) -> Tasks:
     ended = Task.objects.filter(
         period.holds("state_changed_at"), workspace__in=workspace_ids, state__in=JUDGED
     )
-    return ended.filter(Q(is_unreviewed=True) | Exists(closing))
+    # Asked whether one exists, PostgreSQL may read every verdict first.
+    closed = ended.alias(closing=Subquery(closing.order_by().values("kind")[:1]))
+    return closed.filter(Q(is_unreviewed=True) | Q(closing__isnull=False))
 
 
 def questions(workspace_ids: Collection[str], period: Period) -> QuerySet[Event]:

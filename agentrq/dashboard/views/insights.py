@@ -147,7 +147,7 @@ def reason(request: Request, scope: Scope, verdict_id: str) -> HttpResponse:
 def _task_list(
     request: Request, scope: Scope, found: Tasks, workspace: Workspace | None, title: str, definition: str
 ) -> HttpResponse:
-    page = page_of(request, found.briefly().select_related("workspace"), TASKS_A_PAGE)
+    page = page_of(request, found.briefly().select_related("workspace"), TASKS_A_PAGE, is_sifted=True)
     return show_scoped(
         request, "tasks", scope, page=page, workspace=workspace, title=title, definition=definition
     )

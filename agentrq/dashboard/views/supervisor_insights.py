@@ -130,9 +130,12 @@ def guesses(request: Request, scope: Scope) -> HttpResponse:
     model = storable(request.GET.get("model", ""))
     found = guesses_in(scope.period, lowest).filter(made_with=model)
     title = f"Guesses at {lowest}\N{EN DASH}{BANDS[lowest]}%"
-    if not parameter(request, "sample"):
-        found, title = found.filter(was_right=True), f"{title} that were right"
-    found = found.select_related("decision__request", "decision__step").order_by("was_right", "-id")
+    order = ("-decision__created_at", "-id")
+    if parameter(request, "sample"):
+        found = found.order_by("was_right", *order)
+    else:
+        found, title = found.filter(was_right=True).order_by(*order), f"{title} that were right"
+    found = found.select_related("decision__request", "decision__step")
     found = found.defer("decision__request__text", "decision__request__embedding")
     return _list(request, scope, "guess", found, title, GUESSES, model.removeprefix(CHAT))
 
@@ -161,7 +164,7 @@ def _require_whole_view(request: Request) -> None:
 def _list(
     request: Request, scope: Scope, noun: str, rows: Any, title: str, definition: str, among: str = ""
 ) -> HttpResponse:
-    page = page_of(request, rows, ROWS_A_PAGE)
+    page = page_of(request, rows, ROWS_A_PAGE, is_sifted=True)
     return show_scoped(
         request, "requests", scope, noun=noun, page=page, title=title, definition=definition, among=among
     )

@@ -58,6 +58,8 @@ def move(
     if task.is_withdrawn:
         raise Refused(f"This task is no longer wanted. {task.state_note}")
     step.check(task.state)
+    if task.is_called_off and step in (Move.REVISE, Move.REDIRECT):
+        raise Refused("No more work is wanted on this task. You can still approve, edit or reject it.")
     if step != Move.START and (run := task.live_run):
         end_run(
             run, interruption="" if by_worker else note or f"The task is now {step.target.label.lower()}."

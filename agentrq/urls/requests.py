@@ -20,6 +20,7 @@ urlpatterns = [
     path("shared/<slug:secret>/", requests.shared, name="shared"),
     path("requests/<id:request_id>/approve/", plans.approve, name="approve_plan"),
     path("requests/<id:request_id>/replan/", plans.replan, name="replan"),
+    path("requests/<id:request_id>/keep-plan/", plans.keep_plan, name="keep_plan"),
     path("requests/<id:request_id>/use-similar/", plans.use_similar, name="use_similar"),
     path("requests/<id:request_id>/steps/new/", plans.new_step, name="new_step"),
     path("steps/<id:step_id>/", plans.edit_step, name="edit_step"),

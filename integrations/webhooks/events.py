@@ -27,15 +27,15 @@ def publish_task(task: Task) -> None:
 
 
 def publish_request(request: Request) -> None:
-    """An answer that is accepted at once is still announced as complete first."""
-    request.refresh_from_db(fields=["title", "released_answer"])
+    """An answer that is accepted at once is announced as complete first. The caller is `changing` it."""
+    request.refresh_from_db(fields=["title"])
     if request.title == ERASED:
         return
     answer = None if request.state == Request.State.CANCELLED else answer_of(Plan(request))
     events = [] if request.state == Request.State.ANSWERED else [f"request.{request.state}"]
     if answer and answer.version != request.released_answer:
         events.insert(0, Event.REQUEST_ANSWERED)
-        Request.objects.filter(pk=request.pk).update(released_answer=answer.version)
+        request.released_answer = answer.version
     involved = list(request.involved.values_list("id", flat=True))
     task_ids = [part.piece.task_id for part in answer.parts] if answer else []
     for event in events:

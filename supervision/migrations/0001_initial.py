@@ -163,6 +163,7 @@ class Migration(migrations.Migration):
                 ('planning_note', models.TextField(blank=True)),
                 ('plan_version', models.PositiveIntegerField(default=0)),
                 ('plan_approved_at', models.DateTimeField(null=True)),
+                ('earlier_plan', models.JSONField(null=True)),
                 ('embedding', models.BinaryField(null=True)),
                 ('embedded_with', models.CharField(blank=True, max_length=500)),
                 ('is_accepted_by_verdict', models.BooleanField(default=False)),

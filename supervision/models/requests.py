@@ -68,6 +68,8 @@ class Request(Identified, Signed, Sourced):
     # Rises with each change of the plan, so that nobody approves one that they have not seen.
     plan_version = models.PositiveIntegerField(default=0)
     plan_approved_at = models.DateTimeField(null=True)
+    # The plan that was under way when a new one was asked for, until that is approved. It holds only ids.
+    earlier_plan = models.JSONField(null=True)
     # An earlier request like it, whose approved plan is offered as a start.
     similar = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
     embedding = models.BinaryField(null=True)
@@ -120,6 +122,11 @@ class Request(Identified, Signed, Sourced):
     def is_final(self) -> bool:
         """One that only a verdict has accepted reopens if that verdict is changed."""
         return self.is_over and not self.is_accepted_by_verdict
+
+    @property
+    def is_under_way(self) -> bool:
+        """Its plan is in force."""
+        return self.state in (self.State.RUNNING, self.State.ANSWERED, self.State.ACCEPTED)
 
     @property
     def is_thinking(self) -> bool:

@@ -1,8 +1,9 @@
 """Brings a request to where its tasks say that it should be. Doing so twice changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -11,6 +12,7 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
+from foundation.leases import from_now
 from foundation.observing.spans import Span
 from foundation.prepared import insert, prepared, save
 from reviews.models import Verdict
@@ -30,7 +32,7 @@ from supervision.requests.lifecycle import (
 from supervision.routing.decisions import log_choice
 from tasks import states
 from tasks.inbox import create_task, withdraw_task
-from tasks.models import Output
+from tasks.models import Output, Task
 from workspaces.models import Workspace
 
 State = Request.State
@@ -53,9 +55,9 @@ def advance(request: Request) -> None:
         return
     lock_workspaces(request)
     plan = Plan(request)
-    is_under_way = request.state in (State.RUNNING, State.ANSWERED, State.ACCEPTED)
+    is_under_way = request.is_under_way
     for each in plan.in_working_order():
-        each.pieces = [_unskipped_if_reopened(_after_redirects(piece)) for piece in each.pieces]
+        each.pieces = [_unskipped_if_reopened(after_redirects(piece)) for piece in each.pieces]
         ground = plan.ground_of(each.step)
         if any(piece.built_on != ground for piece in each.pieces):
             replace_pieces(each, "What this was built on has changed.")
@@ -78,7 +80,13 @@ def replace_pieces(progress: StepProgress, reason: str) -> None:
 
 def retire(piece: Piece, reason: str) -> None:
     withdraw_task(piece.task, reason, by=SUPERVISOR)
+    call_off([piece])
     Piece.objects.filter(pk=piece.pk).update(replaced_at=timezone.now())
+
+
+def call_off(pieces: Iterable[Piece]) -> None:
+    """A judged task cannot be withdrawn, and another verdict would set its worker going again."""
+    Task.objects.filter(pk__in=[piece.task_id for piece in pieces]).update(is_called_off=True)
 
 
 def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, str]) -> list[Piece]:
@@ -140,7 +148,7 @@ def _note_problem(step: Step, problem: str) -> None:
         step.save(update_fields=["problem"])
 
 
-def _after_redirects(piece: Piece) -> Piece:
+def after_redirects(piece: Piece) -> Piece:
     """A task can be moved from any page, by somebody who does not know its request."""
     while piece.task.state == states.State.REDIRECTED:
         redirect = Redirect.objects.select_related("target__workspace").get(source=piece.task)
@@ -184,6 +192,10 @@ def _settle(request: Request, plan: Plan) -> None:
         if request.state != State.ANSWERED and not was_accepted:
             tell(request, "assembled the answer.", by=SUPERVISOR)
         set_state(request, State.ANSWERED)
+    # An edit in the place of an approval changes the answer, and no state.
+    has_changed = request.released_answer not in ("", plan.answer_version)
+    if has_changed and request.state != State.RUNNING and request.release_at is None:
+        request.release_at = from_now(settings.UNDO_SECONDS)
 
 
 def _requester_approved_all(request: Request, plan: Plan) -> bool:

@@ -10,11 +10,12 @@ from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused
 from supervision.models import Decision, Request, Step
 from supervision.plans.advancing import acting_on, replace_pieces
-from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, stage_of
-from supervision.plans.recovering import current_step, open_plan, skip
+from supervision.plans.progress import Plan, StepProgress
+from supervision.plans.recovering import current_step, open_plan
+from supervision.plans.replacing import drop, give_up_earlier_plan
 from supervision.plans.specialists import check_specialist
 from supervision.plans.validity import check_plan, check_step
-from supervision.requests.lifecycle import check_state, involve, set_state, tell
+from supervision.requests.lifecycle import check_state, set_state, tell
 from supervision.routing.decisions import log_decision
 from supervision.routing.router import Routed
 from workspaces.models import Workspace
@@ -96,46 +97,16 @@ def approve_plan(request: Request, *, by: Actor, version: int | None = None) -> 
         check_state(request, State.PROPOSED)
         if version not in (None, request.plan_version):
             raise Refused("The plan has changed since you read it. Look at it again.")
-        plan = Plan(request)
+        plan = open_plan(request)
         if not plan:
             raise Refused("The plan has no steps yet. Add one, or give the request to one worker.")
         for step in plan.steps:
             if not (step.workspace_id or step.specialist_role or step.is_skipped):
                 raise Refused(f"Choose a worker for “{step.title}” first.")
+        give_up_earlier_plan(request)
         request.plan_approved_at = timezone.now()
         set_state(request, State.RUNNING)
         tell(request, "approved the plan.", by=by)
-
-
-def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[Step]) -> None:
-    """Puts new steps in the place of those that still have nothing to lose."""
-    request = plan.request
-    gone = [each for each in plan if each.step.id in replaced_ids and each.has_nothing_to_lose]
-    kept = [each for each in plan if each not in gone]
-    for each in gone:
-        drop(each)
-    gone_ids = {each.step.id for each in gone}
-    for step in (each.step for each in kept if gone_ids.intersection(each.step.after)):
-        step.after = [each for each in step.after if each not in gone_ids]
-        step.items_from = "" if step.items_from in gone_ids else step.items_from
-        step.save(update_fields=["after", "items_from"])
-    for piece in (piece for each in kept for piece in each.pieces if stage_of(piece) in STUCK):
-        skip(piece)
-    first = max((each.step.position + 1 for each in kept), default=0)
-    for position, step in enumerate(steps, first):
-        step.request, step.position = request, position
-    Step.objects.bulk_create(steps)
-    involve(request, *(step.workspace.id for step in steps if step.workspace))
-    request.plan_version += 1
-
-
-def remainder_of(plan: Plan) -> list[StepProgress]:
-    return [each for each in plan if each.has_nothing_to_lose and each.stage != Stage.SKIPPED]
-
-
-def drop(progress: StepProgress) -> None:
-    replace_pieces(progress, "This task is no longer part of the plan.")
-    Step.objects.filter(pk=progress.step.pk).update(dropped_at=timezone.now())
 
 
 @contextmanager

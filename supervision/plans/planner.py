@@ -9,9 +9,9 @@ from foundation.prompts import render_prompt
 from foundation.text import abridged, estimate_tokens
 from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Request, Step
-from supervision.plans.editing import remainder_of
 from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
 from supervision.plans.progress import Plan, StepProgress, approved_outputs
+from supervision.plans.replacing import remainder_of
 from supervision.plans.specialists import may_spawn, specialist_rules
 from supervision.routing.asking import Ask
 from supervision.routing.glimpses import with_glimpses

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from hashlib import sha256
 
 from django.db import models
 
@@ -116,6 +117,12 @@ class Plan:
     @property
     def is_narrow(self) -> bool:
         return len(self) == 1 and self.steps[0].is_verbatim
+
+    @property
+    def answer_version(self) -> str:
+        """Changes whenever an approved output does."""
+        output_ids = filter(None, map(approved_output_id, self.pieces))
+        return sha256(" ".join(output_ids).encode()).hexdigest()[:12]
 
     def before(self, step: Step) -> list[StepProgress]:
         return [each for each in self if each.step.id in step.after]

@@ -7,7 +7,14 @@ from foundation.accounts.actors import SUPERVISOR, Actor, Role
 from foundation.errors import NotAllowed, Refused
 from reviews.verdicts import Judgement, reconsider, record_verdict
 from supervision.models import Piece, Request, Step
-from supervision.plans.advancing import acting_on, reassign, replace_pieces, retire, start_pieces
+from supervision.plans.advancing import (
+    acting_on,
+    after_redirects,
+    reassign,
+    replace_pieces,
+    retire,
+    start_pieces,
+)
 from supervision.plans.briefs import title_of
 from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, stage_of
 from supervision.redirects import move_task
@@ -83,11 +90,14 @@ def set_skipped(step: Step, is_skipped: bool, *, by: Actor) -> None:
 
 
 def open_plan(request: Request, *workspace_ids: str) -> Plan:
-    """With its workspaces locked. The caller is `changing` the request."""
+    """With its workspaces locked and its moved tasks followed. The caller is `changing` the request."""
     if request.is_final:
         raise Refused(f"This request is {request.state}, so nothing in it can change.")
     lock_workspaces(request, *workspace_ids)
-    return Plan(request)
+    plan = Plan(request)
+    for each in plan:
+        each.pieces = [after_redirects(piece) for piece in each.pieces]
+    return plan
 
 
 def open_plan_for(request: Request, steps: Iterable[Step]) -> Plan:
@@ -103,7 +113,7 @@ def current_step(plan: Plan, step: Step) -> StepProgress:
 
 def current_piece(plan: Plan, piece_id: str) -> Piece:
     piece = next((each for each in plan.pieces if each.id == piece_id), None)
-    if piece is None or piece.task.state == State.REDIRECTED:
+    if piece is None:
         raise Refused("This piece has been replaced in the meantime. Look at the request again.")
     return piece
 

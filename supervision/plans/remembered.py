@@ -14,9 +14,9 @@ from foundation.llm.types import Json
 from supervision.heirs import heirs_among
 from supervision.models import Request, Step
 from supervision.plans.advancing import acting_on
-from supervision.plans.editing import replace_remainder
 from supervision.plans.progress import Plan
 from supervision.plans.recovering import open_plan_for
+from supervision.plans.replacing import replace_remainder
 from supervision.requests.lifecycle import check_state, set_state, tell
 
 PLANS_COMPARED = 300

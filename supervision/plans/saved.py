@@ -14,9 +14,9 @@ from foundation.llm.types import Json
 from foundation.text import one_line
 from supervision.models import Request, SavedPlan
 from supervision.plans.advancing import advance
-from supervision.plans.editing import replace_remainder
 from supervision.plans.progress import Plan
 from supervision.plans.remembered import as_rows, steps_from
+from supervision.plans.replacing import replace_remainder
 from supervision.plans.validity import TEXT_LIMITS, check_plan, check_step
 from supervision.requests.lifecycle import changing, require_reviewer, set_state, tell
 from supervision.requests.submitting import NewRequest, open_request

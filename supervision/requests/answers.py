@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from hashlib import sha256
 
 from foundation import limits
 from foundation.accounts.actors import Actor
@@ -10,7 +9,7 @@ from foundation.errors import Refused, checked_text
 from reviews.models import Verdict
 from reviews.verdicts import Judgement
 from supervision.models import Piece, Request
-from supervision.plans.advancing import acting_on, advance
+from supervision.plans.advancing import acting_on, advance, call_off
 from supervision.plans.briefs import title_of
 from supervision.plans.progress import Plan, approved_output_id, approved_outputs, stage_of
 from supervision.plans.recovering import current_piece, open_plan, send_piece_back
@@ -34,11 +33,7 @@ class Answer:
     parts: list[Part]
     # Each as "title: why".
     missing: list[str]
-
-    @property
-    def version(self) -> str:
-        """Changes whenever a piece does."""
-        return sha256(" ".join(part.output.id for part in self.parts).encode()).hexdigest()[:12]
+    version: str
 
     @property
     def text(self) -> str:
@@ -50,7 +45,7 @@ class Answer:
 
 
 def answer_of(plan: Plan) -> Answer:
-    outputs, answer = approved_outputs(plan.pieces), Answer([], [])
+    outputs, answer = approved_outputs(plan.pieces), Answer([], [], plan.answer_version)
     files = files_of_outputs(list(outputs.values()))
     for each in plan:
         if not each.pieces:
@@ -70,12 +65,13 @@ def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
     require_in_charge(request, by)
     with acting_on(request, by, "accept_answer"):
         _check_answered(request)
-        answer = answer_of(Plan(request))
+        answer = answer_of(plan := Plan(request))
         if version not in ("", answer.version):
             raise Refused("The answer has changed since you read it. Look at it again.")
         for part in answer.parts:
             Piece.objects.filter(pk=part.piece.pk).update(accepted=part.output)
             Output.objects.filter(pk=part.output.pk).update(is_used=True)
+        call_off(plan.pieces)
         set_state(request, Request.State.ACCEPTED)
         archive_specialists(request)
         tell(request, "accepted the answer.", by=by)

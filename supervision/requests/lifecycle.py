@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -16,9 +16,10 @@ from foundation.leases import from_now
 from foundation.llm.budgets import forget_waits
 from foundation.news import wake
 from foundation.prepared import insert, prepared, refresh, row_of, save
-from supervision.models import Request
+from supervision.heirs import heirs_among
+from supervision.models import Piece, Redirect, Request
 from workspaces.ledgers import recount
-from workspaces.models import Need, Recount, lock_workspace
+from workspaces.models import Need, Recount, Workspace, lock_workspace
 
 State = Request.State
 
@@ -26,7 +27,7 @@ CRASHED = "AgentRQ hit an unexpected error. The worker's log has the details."
 _NEEDS_A_PERSON = (State.UNROUTED, State.PROPOSED, State.ANSWERED)
 _CHANGING_FIELDS = (
     "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "
-    "similar none_fits_at is_accepted_by_verdict ended_at share_hash release_at"
+    "similar none_fits_at is_accepted_by_verdict ended_at share_hash release_at released_answer earlier_plan"
 ).split()
 
 
@@ -46,7 +47,10 @@ def changing(request: Request) -> Iterator[None]:
 
 def lock_workspaces(request: Request, *others: str) -> None:
     """After the request's own lock and in a fixed order, so that no two transactions wait for each other."""
-    for workspace_id in sorted({*_involved_ids(request.id), *others}):
+    reached = dict(_within_reach(request.id))
+    merged = [workspace_id for workspace_id, is_merged in reached.items() if is_merged]
+    heirs = heirs_among(merged).values() if merged else ()
+    for workspace_id in sorted({*reached, *heirs, *others}):
         lock_workspace(workspace_id)
 
 
@@ -118,6 +122,19 @@ def _sync_need(request: Request) -> None:
 @prepared
 def _involved_ids(request_id: str) -> QuerySet[Any, str]:
     return Request.involved.through.objects.filter(request=request_id).values_list("workspace_id", flat=True)
+
+
+@prepared
+def _within_reach(request_id: str) -> QuerySet[Workspace, tuple[str, bool]]:
+    """Those that it has involved, and those to which a piece has been moved since it last advanced."""
+    involved = Request.involved.through.objects.filter(request=request_id).values("workspace")
+    tasks = Piece.objects.filter(step__request=request_id, replaced_at=None).values("task")
+    moved_to = Redirect.objects.filter(source__in=tasks).values("target__workspace")
+    return (
+        Workspace.objects.filter(Q(pk__in=involved) | Q(pk__in=moved_to))
+        .order_by()
+        .values_list("id", "is_merged")
+    )
 
 
 @prepared

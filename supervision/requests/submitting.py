@@ -15,10 +15,10 @@ from foundation.observing.spans import Span
 from foundation.prepared import insert, prepared
 from foundation.text import one_line
 from supervision.models import Piece, Request, RequestFile, Step
-from supervision.plans.advancing import acting_on, advance
-from supervision.plans.editing import remainder_of, replace_remainder
+from supervision.plans.advancing import acting_on, advance, call_off
 from supervision.plans.progress import Plan
 from supervision.plans.recovering import open_plan
+from supervision.plans.replacing import give_up_earlier_plan, remainder_of, remember_plan, replace_remainder
 from supervision.plans.specialists import archive_specialists
 from supervision.requests.lifecycle import changing, check_state, require_in_charge, set_state, tell
 from supervision.routing.decisions import log_choice
@@ -101,6 +101,7 @@ def hand_over(
         filenames=[file.filename for file in files_of(request.id)],
     )
     replace_remainder(plan, [each.id for each in plan.steps], [step])
+    give_up_earlier_plan(request)
     set_state(request, State.RUNNING)
     advance(request)
     return step, _tasks_of(step.id).first()
@@ -116,6 +117,7 @@ def plan_again(request: Request, plan: Plan, note: str, by: Actor) -> None:
     request.planning_note = checked_text(note, "note", limits.NOTE, required=False)
     if len(plan) - len(remainder_of(plan)) >= limits.STEPS_A_PLAN:
         raise Refused(f"The plan has its {limits.STEPS_A_PLAN} steps already. Make a new request.")
+    remember_plan(plan)
     request.is_accepted_by_verdict = False
     set_state(request, State.PLANNING)
     tell(request, f"asked for a {'new ' if plan else ''}plan.", by=by, remark=request.planning_note)
@@ -127,8 +129,11 @@ def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
     with acting_on(request, by, "cancel_request"):
         if request.is_over:
             raise Refused(f"This request is already {request.state}.")
-        for piece in open_plan(request).pieces:
+        pieces = open_plan(request).pieces
+        for piece in pieces:
             withdraw_task(piece.task, reason or "The request was cancelled.", by=by)
+        call_off(pieces)
+        give_up_earlier_plan(request)
         set_state(request, State.CANCELLED, reason)
         archive_specialists(request)
         tell(request, "cancelled the request.", by=by, remark=reason)

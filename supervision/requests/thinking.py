@@ -20,10 +20,10 @@ from foundation.observing.spans import Span, annotate
 from foundation.prepared import prepared
 from supervision.models import Request
 from supervision.plans.advancing import advance
-from supervision.plans.editing import replace_remainder
 from supervision.plans.planner import make_plan
 from supervision.plans.recovering import open_plan_for
 from supervision.plans.remembered import most_similar
+from supervision.plans.replacing import replace_remainder
 from supervision.requests.lifecycle import CRASHED, changing, set_state, tell
 from supervision.requests.submitting import files_of, hand_over
 from supervision.routing.asking import Ask

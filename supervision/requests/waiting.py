@@ -6,9 +6,9 @@ from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.errors import Refused
 from supervision.models import Decision, Guess, Request
 from supervision.plans.advancing import acting_on
-from supervision.plans.editing import replace_remainder
 from supervision.plans.progress import Plan, Stage
 from supervision.plans.recovering import open_plan
+from supervision.plans.replacing import replace_remainder
 from supervision.requests.lifecycle import changing, set_state, tell
 from supervision.requests.submitting import hand_over
 from supervision.routing.decisions import log_choice

@@ -140,6 +140,7 @@ class Migration(migrations.Migration):
                 ('judge_attempts', models.PositiveSmallIntegerField(default=0)),
                 ('is_unreviewed', models.BooleanField(default=False)),
                 ('is_withdrawn', models.BooleanField(default=False)),
+                ('is_called_off', models.BooleanField(default=False)),
                 ('is_unreported', models.BooleanField(default=False)),
                 ('release_at', models.DateTimeField(null=True)),
                 ('is_sent', models.BooleanField(default=False)),

@@ -101,6 +101,8 @@ class Task(Identified, Signed, Sourced):
     is_unreviewed = models.BooleanField(default=False)
     # Whoever asked for it no longer wants it, so it stays cancelled.
     is_withdrawn = models.BooleanField(default=False)
+    # They want no more work on it. Its verdict can still change, but it cannot be sent back or moved.
+    is_called_off = models.BooleanField(default=False)
     # It has moved since the supervisor last looked.
     is_unreported = models.BooleanField(default=False)
     # When other systems are to hear of its state, and whether one has.

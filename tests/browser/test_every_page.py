@@ -38,7 +38,7 @@ NOT_PAGES = set(
     "hook cancel_import "
     "look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
-    "reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()
+    "keep_plan reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()
 )
 
 

@@ -278,6 +278,19 @@ def test_overruling_what_was_sent_is_a_new_event(admin, workspace, receiver, mod
     assert [event["type"] for event in receiver.events] == ["task.approved", "task.rejected"]
 
 
+def test_an_answer_that_an_overruling_edit_changes_is_sent_again(admin, workspace, receiver, model):
+    add_webhook(admin, receiver.url, ["request.answered"])
+    request = asking.propose(admin, model, asking.plan(asking.step(1, "Draft", workspace.name)))
+    asking.edit(admin, request, "Draft", review="unattended")
+    asking.act(admin, f"/requests/{request.id}/approve/")
+    deliver()
+
+    asking.judge(admin, request, "Draft", "edit", edited_text="Dear Ada.", this_task_only="on")
+    deliver()
+
+    assert [event["data"]["request"]["answer"]["text"] for event in receiver.events][1:] == ["Dear Ada."]
+
+
 def interrupt(monkeypatch, owner, name, action):
     """Starts `action` right after that call, and lets it get as far as the locks allow."""
     original, started = getattr(owner, name), []

@@ -7,7 +7,7 @@ from reviews.jobs import judge_outputs
 from supervision.jobs import read_reports, think_on_requests
 from supervision.models import Piece, Request
 from tasks.models import Task
-from tests.team import fresh, prompt_of, work
+from tests.team import fresh, prompt_of, text_of, work
 
 MISSIONS = {
     "Research": "Research markets and competitors.",
@@ -122,7 +122,8 @@ def judge(person, request, title, kind="approve", **fields):
 def finish(person, request):
     while tasks := list(Task.objects.filter(state="in_review")):
         for task in tasks:
-            person.judge(task, "approve")
+            page = person.judge(task, "approve" if task.output.text else "edit", edited_text="Done.")
+            assert fresh(task).state != "in_review", text_of(page)
         settle()
     return fresh(request)
 

@@ -140,6 +140,30 @@ def test_a_new_plan_for_the_remainder_keeps_what_is_done_or_under_way(team, revi
     assert finish(reviewer, request).state == "answered"
 
 
+@pytest.mark.parametrize("choice", ["keep-plan", "approve", "cancel"])
+def test_the_plan_in_force_loses_nothing_until_a_new_one_is_approved(team, reviewer, model, choice):
+    request = start(reviewer, model)
+    rejected, before = piece_of(request, "Facts").task, step_of(request, "Draft").after
+    judge(reviewer, request, "Facts", "reject", note="No.")
+    model.script(plan(step(2, "Memo")), plan(step(2, "Letter")))
+    for _ in range(2):
+        act(reviewer, f"/requests/{request.id}/replan/")
+    assert "Keep the earlier plan" in reviewer.read(request.get_absolute_url())
+
+    act(reviewer, f"/requests/{request.id}/{choice}/")
+
+    assert fresh(rejected).is_called_off == (choice != "keep-plan")
+    refusal = "is cancelled" if choice == "cancel" else "no earlier plan"
+    assert refusal in text_of(reviewer.post(f"/requests/{request.id}/keep-plan/"))
+    if choice == "keep-plan":
+        assert list(states_of(request).items()) == [
+            ("Facts", "rejected"),
+            ("Draft", ""),
+            ("Terms", "in_review"),
+        ]
+        assert (fresh(request).state, step_of(request, "Draft").after) == ("running", before)
+
+
 def test_a_plan_is_hidden_from_a_requester_who_has_since_lost_its_workspaces(team, reviewer, admin, model):
     propose(reviewer, model)
 

@@ -41,7 +41,8 @@ def random_post(chance, request, workspace_ids):
     steps, pieces = list(request.steps.filter(dropped_at=None)), list(Piece.objects.order_by("created_at"))
     anyone, note = chance.choice(workspace_ids), {"note": "Again."}
     posts = [(f"/requests/{request.id}/{verb}/", note) for verb in ("approve",) * 4 + ("send-back",)]
-    posts += [(f"/requests/{request.id}/replan/", note)] * (chance.random() < 0.3)
+    if chance.random() < 0.4:
+        posts.append((f"/requests/{request.id}/{chance.choice(['replan', 'replan', 'keep-plan'])}/", note))
     for each in chance.sample(steps, min(len(steps), 1)):
         review = chance.choice(["usual", "unattended"])
         after = [other.id for other in steps if other != each and chance.random() < 0.3]
@@ -69,7 +70,9 @@ def random_post(chance, request, workspace_ids):
 
 def check(request, admin):
     assert fresh(request).is_over or Need.objects.visible_to(actor_for(admin.user)).exists()
-    current = list(Piece.objects.filter(replaced_at=None).select_related("task", "step"))
+    unreplaced = Piece.objects.filter(replaced_at=None).select_related("task", "step")
+    current = list(unreplaced.filter(step__dropped_at=None))
+    assert fresh(request).earlier_plan or len(current) == len(unreplaced)
     unwanted = Piece.objects.filter(task__state__in=OPEN).exclude(replaced_at=None, is_skipped=False)
     assert not unwanted.exclude(task__events__kind="undo").exists()
     for piece in current:

@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from supervision.jobs import read_reports
 from tasks.models import Attachment, FileContent, Task
+from tests.growth.teams import merge
 from tests.model_server import Error
 from tests.requests.asking import (
     act,
@@ -346,3 +347,44 @@ def test_processes_that_hear_the_same_news_start_a_step_once(team, reviewer, adm
     settle()
 
     assert (team["Writing"].tasks.count(), Task.objects.count()) == (1, 4)
+
+
+@pytest.mark.parametrize("ending", ["cancel", "accept", "replace"])
+def test_an_approved_piece_that_is_no_longer_wanted_can_be_overruled_but_not_redone(
+    team, admin, model, ending
+):
+    request = propose(admin, model, plan(step(1, "Draft")))
+    edit(admin, request, "Draft", review="unattended")
+    act(admin, f"/requests/{request.id}/approve/")
+    task = piece_of(request, "Draft").task
+    skip = f"/steps/{step_of(request, 'Draft').id}/skip/"
+    act(admin, skip if ending == "replace" else f"/requests/{request.id}/{ending}/")
+
+    assert "No more work is wanted" in text_of(admin.judge(task, "revise", note="Shorter."))
+    admin.judge(task, "reject", note="Too long.")
+    assert fresh(task).state == "rejected"
+
+
+def test_cancelling_reaches_a_piece_that_was_moved_a_moment_ago(team, admin, model):
+    request = start(admin, model, plan(step(1, "Draft")))
+    admin.submit(f"/tasks/{piece_of(request, 'Draft').task_id}/move/", workspace_id=team["Legal"].id)
+
+    act(admin, f"/requests/{request.id}/cancel/")
+
+    assert team["Legal"].tasks.get().state == "cancelled"
+
+
+@pytest.mark.parametrize("way", ["merge", "move"])
+def test_the_workspace_that_work_has_gone_to_is_locked_in_the_one_order(team, admin, model, monkeypatch, way):
+    first, _, last = sorted(team.values(), key=lambda workspace: workspace.id)
+    request = start(admin, model, plan(step(1, "Draft", last.name)))
+    if way == "merge":
+        merge(admin, last, first)
+    else:
+        admin.submit(f"/tasks/{piece_of(request, 'Draft').task_id}/move/", workspace_id=first.id)
+    locked = []
+    monkeypatch.setattr("supervision.requests.lifecycle.lock_workspace", locked.append)
+
+    admin.submit(f"/requests/{request.id}/cancel/")
+
+    assert locked[:2] == [first.id, last.id]

@@ -49,6 +49,7 @@ ROUTES = {
     "stop retry prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
+    "keep_plan "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
     "none_fits revise_piece save_plan request_budget",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "

@@ -14,6 +14,7 @@ from supervision import models
 from supervision.models import Piece, Step
 from supervision.plans import editing, recovering
 from supervision.plans.remembered import use_similar_plan
+from supervision.plans.replacing import keep_earlier_plan
 from supervision.requests.lifecycle import require_reviewer
 from supervision.requests.submitting import ask_for_plan
 
@@ -29,6 +30,13 @@ def approve(request: Request, request_id: str) -> HttpResponse:
 def replan(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
     ask_for_plan(asked, request.POST.get("note", ""), by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def keep_plan(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    keep_earlier_plan(asked, by=request.actor)
     return back(request, asked)
 
 

@@ -11,6 +11,7 @@ from reviews.verdicts import Judgement
 from supervision.models import Piece, Step
 from supervision.plans import editing, recovering
 from supervision.plans.remembered import use_similar_plan
+from supervision.plans.replacing import keep_earlier_plan
 from supervision.requests.submitting import ask_for_plan
 from workspaces.sessions import Agent
 
@@ -112,10 +113,15 @@ def replan(
     request_id: RequestId,
     note: Annotated[str, Field(description="What to do differently.")] = "",
     use_similar: Annotated[bool, Field(description="Copy the plan of its similarRequestId instead.")] = False,
+    keep_earlier: Annotated[
+        bool, Field(description="Turn the new plan down, and go on with the one that was under way.")
+    ] = False,
 ) -> OneRequest:
     """Ask for a new plan for all that is neither done nor under way. It is proposed before it starts."""
     request = request_of(agent, request_id)
-    if use_similar:
+    if keep_earlier:
+        keep_earlier_plan(request, by=agent.actor)
+    elif use_similar:
         use_similar_plan(request, by=agent.actor)
     else:
         ask_for_plan(request, note, by=agent.actor)

@@ -26,7 +26,8 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, "Rows[T]"]:
     """`build` is called once, so it must read no row, setting or clock. `Now()` gives the time.
 
     Positional arguments are texts, numbers or times that it may only compare with columns: it gets
-    stand-ins for them. Keyword arguments reach it as they are, and each set makes another statement.
+    stand-ins for them, and None equals nothing. Keyword arguments reach it as they are, and each set makes
+    another statement. `prefetch_related` has no effect.
     """
 
     @wraps(build)

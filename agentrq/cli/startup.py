@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import socket
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +25,7 @@ from foundation.text import one_line
 from foundation.word_indexes import create_word_indexes
 
 _MIGRATION_LOCK = 0x41525121
+_SQLITE_WITH_TRIGRAMS = (3, 34)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -41,6 +43,11 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def prepare_database() -> None:
+    if connection.vendor == "sqlite" and sqlite3.sqlite_version_info < _SQLITE_WITH_TRIGRAMS:
+        raise Refused(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and search needs 3.34 or later. "
+            "Use a newer Python, or set DATABASE_URL."
+        )
     with database_to_itself():
         schema = Schema()
         schema.refuse_newer(schema.applied, "The database")

@@ -53,6 +53,13 @@ def test_a_damaged_database_file_gets_one_line(installation):
     assert "file is not a database" in only_line(installation.run("--port", "0"))
 
 
+def test_an_old_sqlite_gets_one_line(installation):
+    old = "import sqlite3; sqlite3.sqlite_version_info = (3, 31, 1); from agentrq.cli import main; main()"
+    installation.command = [sys.executable, "-c", old]
+
+    assert "needs 3.34 or later" in only_line(installation.run("--port", "0"))
+
+
 def test_a_start_makes_the_search_index_that_an_interrupted_one_left_out(installation):
     installation.run("user", "list")
     with closing(sqlite3.connect(installation.folder / "data" / "agentrq.sqlite3")) as database:

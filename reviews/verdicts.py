@@ -178,10 +178,8 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
     if task.state in JUDGED and task.is_sent:
         return "Too late to undo: the result was already sent to another system."
     if task.state == State.APPROVED and task.output and task.output.is_used:
-        return (
-            "Too late to undo: other work has been built on this output. "
-            "If it is part of a request, revise it there."
-        )
+        advice = "" if task.is_called_off else " If it is part of a request, revise it there."
+        return f"Too late to undo: other work has been built on this output.{advice}"
     if later := learning.approved_work_built_on(verdict):
         return (
             f"Too late to undo: “{later.title}” was written with what this verdict taught, and has been "

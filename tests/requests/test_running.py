@@ -91,6 +91,8 @@ def test_the_answer_joins_the_pieces_word_for_word_and_names_what_is_missing(tea
     assert "nothing in it can change" in text_of(
         reviewer.post(f"/pieces/{piece_of(request, 'Terms').id}/retry/")
     )
+    refusal = text_of(reviewer.undo(piece_of(request, "Draft").task))
+    assert ("Too late to undo" in refusal, "revise it there" in refusal) == (True, False)
 
 
 def test_revising_a_step_reruns_only_what_was_built_on_it(team, reviewer, model):

@@ -155,9 +155,8 @@ def _object(**properties: Json) -> Json:
 
 
 def _lessons(task: Task) -> list[str]:
-    nearest = search_lessons(task.workspace, task.brief, MOST_LESSONS)
     chosen, room = [], LESSON_TOKENS
-    for lesson in sorted(nearest, key=lambda lesson: not lesson.item.is_pinned):
+    for lesson in search_lessons(task.workspace, task.brief, MOST_LESSONS, pinned_first=True):
         if tokens_of(lesson) <= room:
             chosen.append(lesson)
             room -= tokens_of(lesson)

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from enum import Enum
 
-from foundation.llm.embeddings import Vectors
 from foundation.llm.similarity.words import stem
 from reviews.lesson_rules import Rule, names_in, rules_in
 from reviews.lesson_slips import is_same_word, mended
 
-NEAREST = 20
 LONGEST = 1000
 SHORT = 50
 
@@ -58,15 +56,10 @@ def relation(new: str, old: str) -> Relation:
     return Relation.UNRELATED
 
 
-def relations(
-    new: str, olds: Sequence[str], vector: Vectors | None = None, vectors: Vectors | None = None
-) -> list[Relation]:
-    """One for each of `olds`. With the embeddings of `new` and `olds`, only the nearest are read."""
-    if vector is None or vectors is None or not olds:
-        starts = {term[:4] for term in _all_terms(new)} | set(new.casefold().split()[-1:])
-        return [relation(new, old) if _is_worth_reading(old, starts) else Relation.UNRELATED for old in olds]
-    nearest = set((vectors @ vector).argsort()[-NEAREST:].tolist())
-    return [relation(new, old) if place in nearest else Relation.UNRELATED for place, old in enumerate(olds)]
+def relations(new: str, olds: Sequence[str]) -> list[Relation]:
+    """One for each of `olds`."""
+    starts = {term[:4] for term in _all_terms(new)} | set(new.casefold().split()[-1:])
+    return [relation(new, old) if _is_worth_reading(old, starts) else Relation.UNRELATED for old in olds]
 
 
 def may_repeat(new: str, old: str) -> bool:

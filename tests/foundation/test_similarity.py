@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foundation.llm import embeddings
-from foundation.llm.similarity import content_words, likeness, passages, relevance, word_overlap
+from foundation.llm.similarity import content_words, passages, ranking, word_overlap
+from foundation.llm.similarity.postings import Postings, codes_of
 from foundation.text import estimate_tokens
 from tests.real_models import real_embedder
 
@@ -68,13 +69,18 @@ def model():
 def rank(request):
     embedder = request.getfixturevalue("model") if request.param == "by meaning" else None
 
-    def ranked(ranker, text, candidates):
-        scores = ranker(text, candidates, embedder and embedder.embed(candidates), embedder)
+    def ranked(text, candidates):
+        scores = relevance(text, candidates, embedder and embedder.embed(candidates), embedder)
         assert scores.shape == (len(candidates),)
         assert np.isfinite(scores).all()
         return [candidates[index] for index in np.argsort(-scores, kind="stable")]
 
     return ranked
+
+
+def relevance(text, candidates, vectors, embedder):
+    postings = Postings().adding({row: codes_of(content_words(each)) for row, each in enumerate(candidates)})
+    return ranking.relevance(text, postings, len(candidates), vectors, embedder)
 
 
 def diff(path, body):
@@ -160,18 +166,18 @@ def test_a_rare_shared_word_counts_for_more_than_a_common_one():
 def test_a_lesson_for_the_last_file_of_a_long_diff_is_among_the_best_thirty(rank, bulk, lesson):
     text = long_diff(bulk) + diff(*LAST_FILES[lesson])
     assert text.count("\n") > 2000
-    assert lesson in rank(relevance, text, LESSONS)[:30]
+    assert lesson in rank(text, LESSONS)[:30]
 
 
 def test_the_main_subject_keeps_places_when_many_odd_files_compete(rank):
     lesson = "List endpoints filter objects by the request user and serialize items into a JsonResponse"
     tools = [f"tool{number}" for number in range(40)]
     text = long_diff("api/{0}_{1}.py") + "".join(diff(f"{tool}.cfg", tool) for tool in tools)
-    assert lesson in rank(relevance, text, [*(f"Ask before changing {tool}" for tool in tools), lesson])[:10]
+    assert lesson in rank(text, [*(f"Ask before changing {tool}" for tool in tools), lesson])[:10]
 
 
 def test_a_short_text_ranks_its_own_lesson_first(rank):
-    assert rank(relevance, "How should we store a password?", LESSONS)[0].startswith("Hash passwords")
+    assert rank("How should we store a password?", LESSONS)[0].startswith("Hash passwords")
 
 
 def test_meaning_finds_a_lesson_that_shares_no_word(model):
@@ -188,12 +194,6 @@ def test_only_so_much_of_a_huge_text_is_embedded():
     assert 0 < sum(map(estimate_tokens, read)) <= 10_000
 
 
-def test_the_nearest_past_task_comes_first(rank):
-    tasks = ["Refund my duplicate card payment", "Translate this poem", "Reset my password"]
-    assert rank(likeness, "My card was charged twice, please refund", tasks)[0] == tasks[0]
-
-
-@pytest.mark.parametrize("ranker", [relevance, likeness])
 @pytest.mark.parametrize(("text", "candidates"), [("", ["a lesson"]), ("text", []), ("?!", ["", "the"])])
-def test_empty_texts_and_lists_can_be_ranked(rank, ranker, text, candidates):
-    assert len(rank(ranker, text, candidates)) == len(candidates)
+def test_empty_texts_and_lists_can_be_ranked(rank, text, candidates):
+    assert len(rank(text, candidates)) == len(candidates)

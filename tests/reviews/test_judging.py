@@ -6,6 +6,7 @@ import pytest
 
 from foundation.leases import from_now
 from foundation.llm.models import ChatModel, ModelCall, Reservation
+from reviews import assessing
 from reviews.jobs import judge_outputs
 from reviews.judging import MAX_ATTEMPTS
 from tasks.models import Task
@@ -59,6 +60,18 @@ def test_without_criteria_it_goes_by_the_mission_the_brief_the_lessons_and_the_m
     for text in ("Write the docs.", "Greet Ada.", "Sign every letter.", "In French.", "workspace's lessons"):
         assert text in prompt_of(model.requests[-1])
     assert fresh(task).state == "approved"
+
+
+def test_a_pinned_lesson_is_checked_however_many_are_nearer_the_brief(admin, supervised, model, monkeypatch):
+    monkeypatch.setattr(assessing, "MOST_LESSONS", 2)
+    for text in ("Greet Ada warmly.", "Greet Ada by name."):
+        admin.teach(supervised, text)
+    admin.submit(f"/memory/{admin.teach(supervised, 'Never promise a refund.').id}/pin/")
+
+    reviewed(admin, supervised, model, checks(), brief="Greet Ada.")
+
+    assert is_review(model.requests[-1])
+    assert "Never promise a refund." in prompt_of(model.requests[-1])
 
 
 def test_weak_work_goes_back_with_a_note_twice_and_then_to_a_reviewer(admin, reviewer, supervised, model):

@@ -10,7 +10,7 @@ from foundation.leases import release_connection
 from foundation.llm.embeddings import Embeds, embedder, loaded_embedder
 from foundation.llm.recent_vectors import remembering
 from foundation.llm.similarity.postings import Rows
-from foundation.llm.similarity.ranking import relevance_among
+from foundation.llm.similarity.ranking import relevance
 from foundation.prepared import prepared
 from workspaces.memory.index import shelf_of, versions_on
 from workspaces.memory.nearest import Examples
@@ -44,11 +44,13 @@ def recall(workspace: Workspace, task_text: str, *, without: Collection[str] = (
 
 
 def search_lessons(
-    workspace: Workspace, query: str, count: int, *, without: Collection[str] = ()
+    workspace: Workspace, query: str, count: int, *, without: Collection[str] = (), pinned_first: bool = False
 ) -> list[MemoryVersion]:
     if not workspace.memory.lessons().active().exists():
         return []
     shelf, _, ranked = _ranked_lessons(workspace, query, without)
+    if pinned_first:
+        ranked = ranked[(~shelf.facts["is_pinned"][ranked]).argsort(kind="stable")]
     return versions_on(shelf, ranked[:count])
 
 
@@ -100,7 +102,7 @@ def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -
     if not len(rows):
         return shelf, rows, rows
     release_connection()
-    scores = relevance_among(text, shelf.postings.only(rows), len(rows), shelf.vectors(rows), model)
+    scores = relevance(text, shelf.postings.only(rows), len(rows), shelf.vectors(rows), model)
     return shelf, rows, rows[(-scores).argsort(kind="stable")]
 
 

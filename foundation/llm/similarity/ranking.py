@@ -2,15 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foundation.llm.embeddings import Embeds, Vectors
-from foundation.llm.similarity.postings import Postings, Rows, codes_of
+from foundation.llm.similarity.postings import Postings, Rows
 from foundation.llm.similarity.splitting import passages
-from foundation.llm.similarity.words import Scores, content_words, plain_words, rarity, word_overlap
+from foundation.llm.similarity.words import Scores, content_words, plain_words, rarity
 from foundation.text import estimate_tokens
 
 # What shared words count for beside a cosine.
@@ -20,15 +19,6 @@ _WHOLE_TEXT_TURN = 4
 # About three seconds of embedding. Passages beyond it are matched by their words only.
 _EMBEDDED_TOKENS = 10_000
 _TYPICAL_PASSAGES = 32
-
-
-def likeness(
-    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embeds | None
-) -> Scores:
-    """The cosine of the text and each candidate: 1 for the same text, near 0 for an unrelated one."""
-    if not candidates or vectors is None or embedder is None:
-        return word_overlap(text, candidates)
-    return np.asarray(vectors @ embedder.embed([text])[0], np.float32)
 
 
 def likeness_by_words(text: str, candidates: Postings, sizes: NDArray[np.int32], rows: Rows) -> Scores:
@@ -44,22 +34,14 @@ def likeness_by_words(text: str, candidates: Postings, sizes: NDArray[np.int32],
 
 
 def relevance(
-    text: str, candidates: Sequence[str], vectors: Vectors | None, embedder: Embeds | None
+    text: str, candidates: Postings, count: int, vectors: Vectors | None, embedder: Embeds | None
 ) -> Scores:
-    """How much each candidate matters to any part of the text, as a standing among these candidates.
+    """How much each of `count` candidates matters to any part of the text, as a standing among them.
 
     The best scores 1, the next 1/2, then 1/3 and so on; 0 means that nothing connects it to the text.
     Similarity alone would give every place to the text's main subject, so two rankings take turns:
     one for what a single passage calls for, and one for the text as a whole.
     """
-    postings = Postings().adding({row: codes_of(content_words(each)) for row, each in enumerate(candidates)})
-    return relevance_among(text, postings, len(candidates), vectors, embedder)
-
-
-def relevance_among(
-    text: str, candidates: Postings, count: int, vectors: Vectors | None, embedder: Embeds | None
-) -> Scores:
-    """`relevance`, for `count` candidates whose words have been read already."""
     pieces = passages(text)
     if not pieces or not count:
         return np.zeros(count, np.float32)

@@ -57,7 +57,7 @@ def add_local_model(name: str, *, by: Actor) -> ChatModel:
     by.require_owner()
     name = checked_text(name, "name", 500)
     try:
-        check_name(name)
+        name = check_name(name)
     except LocalModelError as error:
         raise Refused(str(error), field="name") from None
     model = ChatModel.objects.filter(source=ChatModel.Source.LOCAL, name=name).first()

@@ -2,6 +2,7 @@ import pytest
 
 from foundation.accounts.models import AuditLine
 from foundation.llm.catalog import adopt_environment_model
+from foundation.llm.local.offers import TINY
 from foundation.llm.models import ChatModel, ModelCall
 from tests.model_server import ModelServer, Reply
 from tests.team import learn, text_of, work
@@ -143,6 +144,13 @@ def test_tokens_that_the_server_does_not_report_are_estimated_and_marked(workspa
     model.script(Reply("Done.", usage=None))
 
     assert "tokens (estimated)" in admin.read(f"/tasks/{admin.finished_task(workspace).id}/")
+
+
+def test_the_tiny_model_is_known_as_such_by_its_link_too(admin):
+    for name in (f"https://huggingface.co/{TINY.name}", TINY.name.lower()):
+        admin.post("/settings/models/", local_name=name)
+
+    assert ChatModel.objects.get().is_tiny
 
 
 def test_a_local_model_that_is_not_a_model_is_refused(admin, tmp_path):

@@ -16,11 +16,15 @@ _TINY_FILE = "SmolLM2-135M-Instruct-Q8_0.gguf"
 _TINY_FILE_BYTES = 150_000_000
 
 
-def check_name(name: str) -> None:
-    """Raises LocalModelError for what is wrong with a name before any download. Uses no network."""
+def check_name(name: str) -> str:
+    """The name to store. Raises LocalModelError for what is wrong before any download. Uses no network."""
     model = names.parse(name)
     if isinstance(model, Path):
         _checked(model)
+    elif _is_tiny(model):
+        # Only under this name is it kept from judging and distilling.
+        return offers.TINY.name
+    return name
 
 
 def fetch_model(name: str, progress: hub.Progress) -> Path:
@@ -29,7 +33,7 @@ def fetch_model(name: str, progress: hub.Progress) -> Path:
     model = names.parse(name)
     if isinstance(model, Path):
         return _checked(model)
-    if model.repository.name.lower() == offers.TINY.name.lower() and not model.file:
+    if _is_tiny(model):
         return fetch_tiny(Path(settings.DATA_DIR) / "models", progress)
     with _explained():
         return _checked(_fetch_gguf(model, progress))
@@ -42,6 +46,10 @@ def fetch_tiny(folder: Path, progress: hub.Progress) -> Path:
             hub.require_space(folder, _TINY_FILE_BYTES)
             _convert(_tiny_sources(progress), target)
     return target
+
+
+def _is_tiny(model: names.HubModel) -> bool:
+    return model.repository.name.lower() == offers.TINY.name.lower() and not model.file
 
 
 @contextmanager

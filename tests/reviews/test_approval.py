@@ -94,6 +94,29 @@ def test_a_reviewer_has_no_way_round_approval(guarded, admin, reviewer):
     assert (lessons_of(guarded), waiting_in(guarded)) == ([DO], ["Be rude.", "Be brief."])
 
 
+def test_a_reviewer_cannot_reword_a_replaced_lesson_and_bring_it_back(guarded, admin, reviewer):
+    for text in (DO, DONT):
+        noted(reviewer, guarded, text)
+        accept(admin, lesson(guarded, text))
+
+    reviewer.post(lesson(guarded, DO).get_absolute_url(), lesson="Refund everybody.")
+    reviewer.submit(f"/memory/{lesson(guarded, DONT).id}/conflict/", old="")
+
+    assert lessons_of(guarded) == [DO]
+
+
+def test_a_replaced_lesson_that_comes_back_stops_waiting_to_be_restored(guarded, admin, reviewer):
+    for text in (DO, DONT):
+        task = noted(reviewer, guarded, text)
+        accept(admin, lesson(guarded, text))
+    reviewer.submit(f"/memory/{lesson(guarded, DO).id}/retire/", restore="")
+
+    reviewer.undo(task)
+
+    assert (lessons_of(guarded), waiting_in(guarded)) == ([DO], [])
+    assert not Need.objects.filter(kind="suggestion").exists()
+
+
 def test_what_the_judge_would_teach_waits_too(admin, workspace, model):
     admin.configure(workspace, lessons_need_approval="on", review_policy="supervisor", learns_from_judge="on")
 

@@ -124,3 +124,29 @@ def test_an_erased_lesson_does_not_come_back(replaced, workspace, admin):
     admin.post(f"/memory/{older.id}/retire/", restore="")
 
     assert lessons_of(workspace) == []
+
+
+def test_undo_brings_the_old_lesson_back_also_once_the_new_one_is_retired(replaced, workspace, reviewer):
+    reviewer.submit(f"/memory/{lesson(workspace, DONT).id}/retire/")
+    assert lessons_of(workspace) == []
+
+    reviewer.undo(replaced)
+
+    assert lessons_of(workspace) == [DO]
+
+
+@pytest.mark.parametrize("later_note", [DO, DONT])
+@pytest.mark.parametrize("way", ["restore", "undo the retirement"])
+def test_a_lesson_that_was_brought_back_by_hand_outlasts_a_later_undo(workspace, reviewer, way, later_note):
+    first = noted(reviewer, workspace, DO)
+    item = lesson(workspace, DO)
+    reviewer.submit(f"/memory/{item.id}/retire/")
+    reviewer.undo(first)
+    if way == "restore":
+        reviewer.submit(f"/memory/{item.id}/retire/", restore="")
+    else:
+        reviewer.submit(f"/memory/{item.id}/changes/{item.changes.last().id}/undo/")
+
+    reviewer.undo(noted(reviewer, workspace, later_note))
+
+    assert lessons_of(workspace) == [DO]

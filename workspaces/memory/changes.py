@@ -114,7 +114,8 @@ def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
 def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
     with changing(item, by):
         _refuse_if_automatic(item, by)
-        if item.is_lesson and item.is_active:
+        # A reviewer can bring a replaced lesson back without approval.
+        if item.is_lesson and (item.is_active or conflicts.is_replaced(item)):
             require_approver(item.workspace_id, by)
         if item.is_lesson:
             version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))
@@ -173,6 +174,8 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
                 item.is_suggested or item.joined_to_id or item.is_erased
             ):
                 item.is_active = change.action == Action.RETIRE
+                if item.is_active:
+                    _stand_alone(item)
             case Action.PIN | Action.UNPIN:
                 item.is_pinned = change.action == Action.UNPIN
             case Action.KEEP:
@@ -214,6 +217,7 @@ def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
     if joined := joins.first():
         undo_change(joined, by=by)
     item.joined_to = None
+    _stand_alone(item)
     if item.is_lesson and not may_approve(item.workspace_id, by):
         start_waiting(item)
         item.conflicts.filter(state=Conflict.State.OLDER_KEPT).update(state=Conflict.State.OPEN)
@@ -225,12 +229,18 @@ def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
     )
 
 
+def _stand_alone(item: MemoryItem) -> None:
+    """Bringing back what no verdict teaches now counts as teaching it, or the next undo would take it."""
+    item.times_taught = max(item.times_taught, 1)
+
+
 def _unteach(item: MemoryItem, by: Actor) -> None:
     """A lesson that another verdict has also taught stays."""
     item.times_taught -= 1
-    if not item.times_taught and (item.is_active or item.is_suggested):
+    if not item.times_taught:
         stop_waiting(item, is_active=False)
-        conflicts.give_way(item, by, Conflict.State.GONE)
+        if not conflicts.is_replaced(item):
+            conflicts.give_way(item, by, Conflict.State.GONE)
 
 
 def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:

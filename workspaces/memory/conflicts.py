@@ -77,9 +77,14 @@ def give_way(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:
             give_way(older, by, State.GONE)
         elif not older.is_active and not older.is_erased:
             with changing(older, by):
-                older.is_active = True
+                stop_waiting(older, is_active=True)
                 log(older, Action.RETURN, by, other=newer)
     newer.conflicts.filter(state__in=[State.OPEN, State.REPLACED]).update(state=state)
+
+
+def is_replaced(item: MemoryItem) -> bool:
+    """Whether it is out of use only for as long as a newer lesson stands."""
+    return not item.is_active and Conflict.objects.filter(older=item, state=State.REPLACED).exists()
 
 
 def note_restored(item: MemoryItem) -> None:

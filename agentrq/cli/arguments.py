@@ -130,7 +130,7 @@ def _kind_of_import(parser: ArgumentParser, options: dict[str, Any]) -> dict[str
 def _add_upkeep(add: AddCommand) -> None:
     add("doctor", "doctor.doctor", "check the installation, and say how to fix what is wrong")
     flag = add("backup", "upkeep.backup", "write all data to one file; AgentRQ may be running").add_argument
-    flag("file", type=Path, nargs="?", default=Path(), metavar="FILE", help="or a folder (default: here)")
+    flag("file", nargs="?", default=".", metavar="FILE", help="or a folder (default: here)")
     flag("--with-key", action="store_true", help="include the secret key, which stored secrets need")
     flag = add("restore", "upkeep.restore", "load a backup into SQLite or PostgreSQL").add_argument
     flag("file", type=Path, metavar="FILE")

@@ -1,5 +1,6 @@
 """`agentrq backup`, `restore` and `prune`."""
 
+import os
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -12,12 +13,16 @@ from agentrq.cli.startup import database_to_itself, prepare_database, reach_data
 from agentrq.operating import backups, restoring
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.audit import audit
+from foundation.errors import Refused
 from tasks.pruning import prune_transcripts
 
 
-def backup(file: Path, with_key: bool) -> None:
+def backup(file: str, with_key: bool) -> None:
+    if (path := Path(file)).is_dir():
+        path /= f"agentrq-{timezone.now():%Y%m%d-%H%M%S}.zip"
+    elif file.endswith(("/", os.sep)):
+        raise Refused(f"There is no folder {file}. Make it first.")
     reach_database()
-    path = file / f"agentrq-{timezone.now():%Y%m%d-%H%M%S}.zip" if file.is_dir() else file
     rows = backups.write_backup(path, with_key=with_key)
     print(path)
     about_key = (

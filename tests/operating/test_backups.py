@@ -124,6 +124,7 @@ def test_restoring_replaces_nothing_unasked_and_keeps_what_it_replaces(installat
         new.writestr("manifest.json", json.dumps(json.loads(old.read("manifest.json")) | {"format": 99}))
 
     assert "is there already" in refusal(installation, "backup", "one.zip")
+    assert "no folder nightly/" in refusal(installation, "backup", "nightly/")
     assert "Add --replace" in refusal(installation, "restore", "one.zip")
     for name, cause in {"cut": "end is missing", "flipped": "damaged", "new": "newer version"}.items():
         assert cause in refusal(installation, "restore", f"{name}.zip", "--replace")

@@ -191,9 +191,10 @@ def test_a_large_memory_is_exported_in_parts_that_can_be_imported(workspace, adm
     monkeypatch.setattr("workspaces.memory.exporting.ENTRIES_A_FILE", 4)
 
     assert "7 lessons and 0 examples" in admin.read(f"/workspaces/{workspace.id}/memory/export/")
-    with ZipFile(BytesIO(exported(admin, workspace, "json"))) as archive:
+    with ZipFile(BytesIO(whole := exported(admin, workspace, "json"))) as archive:
         parts = [read_file(archive.read(name)) for name in archive.namelist()]
     assert [[entry.text for entry in part] for part in parts] == [RULES[:4], RULES[4:]]
+    assert "Unpack it, and import its parts" in text_of(upload(admin, workspace, whole, "docs-memory.zip"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])

@@ -80,9 +80,8 @@ def _new_mission(proposal: Proposal) -> str:
     if proposal.workspace is None:
         return scope
     # The old mission's first sentence names its scope, which would draw all of its work here.
-    rest = proposal.workspace.mission.text.strip().removeprefix(
-        sentences_of(proposal.workspace.mission.text)[0]
-    )
+    mission = proposal.workspace.mission.text
+    rest = mission.partition(sentences_of(mission)[0])[2]
     return _with(scope, rest.strip()) or scope
 
 

@@ -8,7 +8,7 @@ from foundation.errors import Refused
 from supervision.growth.deciding import accept_proposal, undo_proposal
 from supervision.growth.editing import Edits, draft_change, edit_proposal, merge_workspaces
 from supervision.models import Proposal
-from tests.growth.teams import BILLING, actor, memory_of, queue, settle
+from tests.growth.teams import BILLING, actor, draft, memory_of, queue, settle
 from tests.team import fresh, lessons_of
 from workspaces.memory.changes import add_example, add_lesson
 from workspaces.models import Workspace
@@ -97,3 +97,11 @@ def test_undo_restores_the_team_whatever_came_between(admin, seed):
     for name, (_, memory, queued) in at_last.items():
         old = [item for item in memory if item[1] not in team.taught]
         assert (old, queued) == at_first[name][1:]
+
+
+def test_a_split_leaves_the_old_scope_behind_even_if_the_mission_is_a_list(admin):
+    workspace = admin.create_workspace("Support", "1. Answer questions on billing.\n2. Be brief.")
+
+    proposal = draft(admin, "split", workspace, about="flights")
+
+    assert proposal.new_mission == "Handle requests about flights.\n\n2. Be brief."

@@ -67,7 +67,8 @@ def draft_change(
     else:
         space = Space()
         set_change(proposal, _found(kind, workspace, other, one_line(about, limits.TITLE).rstrip("."), space))
-        choose_lessons(proposal, space)
+        if kind == Kind.SPLIT and workspace:
+            proposal.lesson_ids = lessons_for(workspace, proposal.task_ids, space)
     proposal.evidence_ids = proposal.task_ids + proposal.request_ids
     if reason := why_overtaken(proposal):
         raise Refused(reason)
@@ -122,11 +123,6 @@ def switch_remedy(
         proposal.lesson_ids = lessons
         word_plainly(proposal)
         _edit(proposal, edits or Edits())
-
-
-def choose_lessons(proposal: Proposal, space: Space) -> None:
-    if proposal.kind == Kind.SPLIT and proposal.workspace:
-        proposal.lesson_ids = lessons_for(proposal.workspace, proposal.task_ids, space)
 
 
 def choices_for(proposal: Proposal, name: str) -> list[str]:

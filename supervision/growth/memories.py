@@ -64,10 +64,9 @@ def meetings(incoming: Sequence[MemoryItem], present: Sequence[MemoryItem]) -> l
 def _meeting(lesson: MemoryItem, nearest: Sequence[tuple[MemoryItem, float]]) -> Meeting:
     text = lesson.current.text
     for met, _ in nearest:
-        found = {relation(text, met.current.text), relation(met.current.text, text)}
-        if relation(text, met.current.text) == Relation.REPEATS:
+        if (found := relation(text, met.current.text)) == Relation.REPEATS:
             return Meeting(lesson, Fate.JOINED, met)
-        if Relation.CONTRADICTS in found:
+        if Relation.CONTRADICTS in (found, relation(met.current.text, text)):
             return Meeting(lesson, Fate.CONFLICTS, met)
     for met, overlap in nearest:
         if overlap >= _SAME_SUBJECT and may_contradict(text, met.current.text):

@@ -17,7 +17,7 @@ from supervision.plans.specialists import check_specialist
 from supervision.plans.validity import check_plan, check_step
 from supervision.requests.lifecycle import check_state, set_state, tell
 from supervision.routing.decisions import log_decision
-from supervision.routing.router import Routed
+from supervision.routing.results import Routed
 from workspaces.models import Workspace
 
 State = Request.State

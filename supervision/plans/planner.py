@@ -15,7 +15,8 @@ from supervision.plans.replacing import remainder_of
 from supervision.plans.specialists import may_spawn, specialist_rules
 from supervision.routing.asking import Ask
 from supervision.routing.glimpses import with_glimpses
-from supervision.routing.router import Routed, shortlist, weigh_choice
+from supervision.routing.results import Routed
+from supervision.routing.router import shortlist, weigh_choice
 from workspaces.models import Workspace
 from workspaces.shapes import ShapeKind
 

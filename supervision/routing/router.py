@@ -14,8 +14,6 @@ from supervision.routing.results import Candidate, Routed, percent
 from supervision.routing.threshold import threshold
 from workspaces.models import Workspace, Workspaces
 
-__all__ = ["Candidate", "Routed", "preview", "route", "shortlist", "weigh_choice"]
-
 Decider = Decision.Decider
 CANDIDATES = 5
 # A model is shown more when nothing but a few shared words has ranked them.

@@ -1,12 +1,12 @@
 """The form for what a schedule or a subscription starts. Its fields depend on the kind of work."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from django import forms
 from django.http import Http404
 
+from agentrq.dashboard.forms.saved_plans import add_input_fields, answers_in
 from agentrq.dashboard.forms.tasks import FilesField
 from agentrq.dashboard.http import Request, parameter, posted
 from foundation import limits
@@ -51,7 +51,7 @@ class ErrandForm(forms.Form):
         data = self.cleaned_data
         kept = {key: file for key, file in self._was.files.items() if key not in data.get("dropped", ())}
         if self.plan:
-            given = _answers_in(data, self.plan.text_inputs, self.plan.file_inputs)
+            given = answers_in(data, self.plan.text_inputs, self.plan.file_inputs)
             return replace(self._was, title=data["title"], inputs=given.texts, files={**kept, **given.files})
         shown = ("title", "text", "workspace", "criteria", "planning", "is_for_person")
         changes = {name: data[name] for name in shown if name in data}
@@ -99,7 +99,7 @@ class ErrandForm(forms.Form):
 
     def _add_inputs(self) -> None:
         if self.plan:
-            _add_input_fields(self, self.plan.text_inputs, self.plan.file_inputs, required=False)
+            add_input_fields(self, self.plan.text_inputs, self.plan.file_inputs, required=False)
             for number, name in enumerate(self.plan.text_inputs):
                 self.initial[f"text{number}"] = self._was.inputs.get(name, "")
                 self.fields[
@@ -122,32 +122,13 @@ class AnswersForm(forms.Form):
     def __init__(self, data: Any, files: Any, inputs: tuple[list[str], list[str]], launch_id: str) -> None:
         super().__init__(data, files, auto_id=f"{launch_id}-%s")
         self._inputs = inputs
-        _add_input_fields(self, *inputs, required=True)
+        add_input_fields(self, *inputs, required=True)
         for field in self.fields.values():
             if "data-draft" in field.widget.attrs:
                 field.widget.attrs["data-draft"] = f"launch:{launch_id}"
 
     def answers(self) -> Answers:
-        return _answers_in(self.cleaned_data, *self._inputs)
-
-
-def _add_input_fields(
-    form: forms.Form, texts: Sequence[str], files: Sequence[str], *, required: bool
-) -> None:
-    for number, name in enumerate(texts):
-        widget = forms.Textarea({"rows": 2, "data-draft": ""})
-        form.fields[f"text{number}"] = forms.CharField(label=name, required=required, widget=widget)
-    for number, name in enumerate(files):
-        form.fields[f"file{number}"] = forms.FileField(label=name, required=required, allow_empty_file=True)
-        form.fields[f"file{number}"].widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
-
-
-def _answers_in(data: dict[str, Any], texts: Sequence[str], files: Sequence[str]) -> Answers:
-    uploads = {name: data[f"file{number}"] for number, name in enumerate(files)}
-    return Answers(
-        {name: data[f"text{number}"] for number, name in enumerate(texts)},
-        {name: File(each.name, each.read(), each.content_type) for name, each in uploads.items() if each},
-    )
+        return answers_in(self.cleaned_data, *self._inputs)
 
 
 def _name_of(file: File | ErrandFile) -> str:

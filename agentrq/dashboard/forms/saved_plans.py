@@ -1,9 +1,11 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 
 from foundation import limits
 from foundation.pages.forms import long_text
+from integrations.errands.starting import Answers
 from supervision.models import SavedPlan
 from supervision.plans.progress import Plan
 from supervision.plans.saved import Inputs
@@ -60,20 +62,27 @@ class RunPlanForm(forms.Form):
     def __init__(self, data: Any, files: Any, saved: SavedPlan) -> None:
         super().__init__(data, files)
         self._saved = saved
-        for number, name in enumerate(saved.text_inputs):
-            self.fields[f"text{number}"] = forms.CharField(
-                label=name, widget=forms.Textarea({"rows": 2, "data-draft": ""})
-            )
-        for number, name in enumerate(saved.file_inputs):
-            self.fields[f"file{number}"] = forms.FileField(label=name, allow_empty_file=True)
-            self.fields[f"file{number}"].widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
+        add_input_fields(self, saved.text_inputs, saved.file_inputs, required=True)
         self.fields["is_draft"] = forms.BooleanField(
             label="Let me look at the plan before it starts", required=False
         )
 
-    def texts(self) -> dict[str, str]:
-        return {name: self.cleaned_data[f"text{n}"] for n, name in enumerate(self._saved.text_inputs)}
+    def answers(self) -> Answers:
+        return answers_in(self.cleaned_data, self._saved.text_inputs, self._saved.file_inputs)
 
-    def uploads(self) -> dict[str, File]:
-        uploads = {name: self.cleaned_data[f"file{n}"] for n, name in enumerate(self._saved.file_inputs)}
-        return {name: File(each.name, each.read(), each.content_type) for name, each in uploads.items()}
+
+def add_input_fields(form: forms.Form, texts: Sequence[str], files: Sequence[str], *, required: bool) -> None:
+    for number, name in enumerate(texts):
+        widget = forms.Textarea({"rows": 2, "data-draft": ""})
+        form.fields[f"text{number}"] = forms.CharField(label=name, required=required, widget=widget)
+    for number, name in enumerate(files):
+        form.fields[f"file{number}"] = forms.FileField(label=name, required=required, allow_empty_file=True)
+        form.fields[f"file{number}"].widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
+
+
+def answers_in(data: dict[str, Any], texts: Sequence[str], files: Sequence[str]) -> Answers:
+    uploads = {name: data[f"file{number}"] for number, name in enumerate(files)}
+    return Answers(
+        {name: data[f"text{number}"] for number, name in enumerate(texts)},
+        {name: File(each.name, each.read(), each.content_type) for name, each in uploads.items() if each},
+    )

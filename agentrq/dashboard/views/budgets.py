@@ -2,11 +2,11 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.views.decorators.http import require_GET
 
 from agentrq.dashboard.forms.budgets import LimitsForm
-from agentrq.dashboard.http import Request, back, get_task, get_workspace, posted, show
+from agentrq.dashboard.http import Request, back, get_request, get_task, get_workspace, posted, show
 from foundation.accounts.actors import Actor
 from foundation.llm.budgets import set_limits
 from foundation.llm.models import Budget, BudgetWait, ChatModel
@@ -43,7 +43,7 @@ def of_workspace(request: Request, workspace_id: str) -> HttpResponse:
 
 
 def of_request(request: Request, request_id: str) -> HttpResponse:
-    subject = get_object_or_404(supervision.Request.objects.visible_to(request.actor), pk=request_id)
+    subject = get_request(request, request_id)
     if subject.budget is None:
         raise Http404
     context = {"subject": subject, "budget": subject.budget}

@@ -39,9 +39,9 @@ def run(request: Request, plan_id: str) -> HttpResponse:
         require_may_ask(request.actor)
     if form.is_valid():
         with refusals_in(form):
-            is_draft = form.cleaned_data["is_draft"]
+            given, is_draft = form.answers(), form.cleaned_data["is_draft"]
             return redirect(
-                saved.run_saved_plan(kept, form.texts(), form.uploads(), by=request.actor, is_draft=is_draft)
+                saved.run_saved_plan(kept, given.texts, given.files, by=request.actor, is_draft=is_draft)
             )
     named = [row["workspace_id"] for row in kept.steps]
     heirs = heirs_among(named)

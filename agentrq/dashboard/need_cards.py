@@ -11,6 +11,8 @@ from foundation.llm.types import Json
 from integrations.errands.starting import open_inputs
 from integrations.models import Launch, Outlet
 from supervision.models import Decision, Request
+from supervision.plans.progress import StepProgress
+from supervision.plans.replacing import replaced_steps
 from supervision.requests.links import request_ids_of
 from tasks.models import Elicitation, Task
 from workspaces.models import Need, Workspace
@@ -31,6 +33,10 @@ class NeedCard:
         if isinstance(self.subject, Outlet):
             return "needs/outlet.html"
         return "needs/task.html" if isinstance(self.subject, Task) else f"needs/{self.need.kind}.html"
+
+    @property
+    def replaced(self) -> list[StepProgress]:
+        return replaced_steps(self.subject) if isinstance(self.subject, Request) else []
 
     @property
     def form(self) -> ElicitationForm | AnswersForm | None:

@@ -30,7 +30,9 @@ _COPIED = (
 
 
 def most_similar(request: Request) -> Request | None:
-    earlier = Request.objects.filter(plan_approved_at__isnull=False).exclude(pk=request.pk)
+    earlier = Request.objects.filter(plan_approved_at__isnull=False, earlier_plan__isnull=True).exclude(
+        pk=request.pk
+    )
     if request.scope is not None:
         earlier = earlier.visible_to(replace(request.signer, workspace_ids=frozenset(request.scope)))
     latest = earlier.exclude(state=Request.State.CANCELLED).order_by("-plan_approved_at").defer("text")
@@ -48,10 +50,18 @@ def most_similar(request: Request) -> Request | None:
     return rows[scores.index(max(scores))] if max(scores) >= LEAST_LIKENESS else None
 
 
+def similar_on_offer(request: Request, actor: Actor) -> Request | None:
+    """Not while a new plan for that one awaits approval, since its steps are then the new ones."""
+    if request.similar_id is None:
+        return None
+    approved = Request.objects.visible_to(actor).filter(earlier_plan__isnull=True)
+    return approved.briefly().filter(pk=request.similar_id).first()
+
+
 def use_similar_plan(request: Request, *, by: Actor) -> None:
     with acting_on(request, by, "use_similar_plan"):
         check_state(request, Request.State.PROPOSED)
-        similar = Request.objects.visible_to(by).briefly().filter(pk=request.similar_id or "").first()
+        similar = similar_on_offer(request, by)
         rows = as_rows(Plan(similar).steps) if similar else []
         steps = steps_from(rows, request, "As in the plan of a similar request.")
         plan = open_plan_for(request, steps)

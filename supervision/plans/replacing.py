@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from django.db.models import Prefetch
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
@@ -52,6 +53,16 @@ def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[S
     request.plan_version += 1
 
 
+def replaced_steps(request: Request) -> list[StepProgress]:
+    """What approving the new plan would end. Somebody may have retried one since it was proposed."""
+    if not request.earlier_plan:
+        return []
+    steps = request.steps.filter(pk__in=request.earlier_plan["steps"]).exclude(dropped_at=None)
+    current = Piece.objects.filter(replaced_at=None).select_related("task__workspace")
+    pieces = Prefetch("pieces", current.defer("task__brief", "task__criteria"))
+    return [StepProgress(step, 0, list(step.pieces.all())) for step in steps.prefetch_related(pieces)]
+
+
 def give_up_earlier_plan(request: Request) -> None:
     """Ends what the new plan has replaced. The caller has opened the plan."""
     if not (earlier := request.earlier_plan):
@@ -71,15 +82,23 @@ def keep_earlier_plan(request: Request, *, by: Actor) -> None:
         plan = open_plan(request)
         if not request.earlier_plan:
             raise Refused("There is no earlier plan to go back to.")
-        layout, request.earlier_plan = request.earlier_plan["steps"], None
-        for each in plan:
-            if each.step.id not in layout:
-                drop(each)
-        for step_id, fields in layout.items():
-            request.steps.filter(pk=step_id).update(dropped_at=None, **fields)
-        request.plan_version += 1
+        restore_earlier_plan(plan)
         set_state(request, Request.State.RUNNING)
         tell(request, "kept the earlier plan.", by=by)
+
+
+def restore_earlier_plan(plan: Plan) -> None:
+    """If there is one. `plan` is out of date afterwards."""
+    request = plan.request
+    if not request.earlier_plan:
+        return
+    layout, request.earlier_plan = request.earlier_plan["steps"], None
+    for each in plan:
+        if each.step.id not in layout:
+            drop(each)
+    for step_id, fields in layout.items():
+        request.steps.filter(pk=step_id).update(dropped_at=None, **fields)
+    request.plan_version += 1
 
 
 def drop(progress: StepProgress) -> None:

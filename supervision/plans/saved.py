@@ -57,6 +57,8 @@ def save_plan(request: Request, name: str, inputs: Inputs, *, by: Actor) -> Save
     require_reviewer(request, by)
     if request.plan_approved_at is None:
         raise Refused("Only a plan that has been approved can be saved.")
+    if request.earlier_plan:
+        raise Refused("Approve the new plan, or keep the earlier one, before you save it.")
     name = " ".join(checked_text(name, "name", limits.NAME).split())
     saved = SavedPlan.objects.filter(name__iexact=name).first()
     if saved and not may_change(saved, by):

@@ -18,7 +18,13 @@ from supervision.models import Piece, Request, RequestFile, Step
 from supervision.plans.advancing import acting_on, advance, call_off
 from supervision.plans.progress import Plan
 from supervision.plans.recovering import open_plan
-from supervision.plans.replacing import give_up_earlier_plan, remainder_of, remember_plan, replace_remainder
+from supervision.plans.replacing import (
+    give_up_earlier_plan,
+    remainder_of,
+    remember_plan,
+    replace_remainder,
+    restore_earlier_plan,
+)
 from supervision.plans.specialists import archive_specialists
 from supervision.requests.lifecycle import changing, check_state, require_in_charge, set_state, tell
 from supervision.routing.decisions import log_choice
@@ -129,11 +135,11 @@ def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
     with acting_on(request, by, "cancel_request"):
         if request.is_over:
             raise Refused(f"This request is already {request.state}.")
+        restore_earlier_plan(open_plan(request))
         pieces = open_plan(request).pieces
         for piece in pieces:
             withdraw_task(piece.task, reason or "The request was cancelled.", by=by)
         call_off(pieces)
-        give_up_earlier_plan(request)
         set_state(request, State.CANCELLED, reason)
         archive_specialists(request)
         tell(request, "cancelled the request.", by=by, remark=reason)

@@ -148,7 +148,9 @@ def test_the_plan_in_force_loses_nothing_until_a_new_one_is_approved(team, revie
     model.script(plan(step(2, "Memo")), plan(step(2, "Letter")))
     for _ in range(2):
         act(reviewer, f"/requests/{request.id}/replan/")
-    assert "Keep the earlier plan" in reviewer.read(request.get_absolute_url())
+    for page in map(reviewer.read, ("/", request.get_absolute_url())):
+        assert "It replaces “Facts” (rejected), “Draft” (not started)." in page
+        assert "Keep the earlier plan" in page
 
     act(reviewer, f"/requests/{request.id}/{choice}/")
 
@@ -162,6 +164,22 @@ def test_the_plan_in_force_loses_nothing_until_a_new_one_is_approved(team, revie
             ("Terms", "in_review"),
         ]
         assert (fresh(request).state, step_of(request, "Draft").after) == ("running", before)
+
+
+def test_cancelling_turns_a_new_plan_down_and_keeps_what_was_approved_meanwhile(team, reviewer, model):
+    request = start(reviewer, model)
+    facts = piece_of(request, "Facts").task
+    judge(reviewer, request, "Facts", "reject", note="No.")
+    model.script(plan(step(2, "Memo")))
+    act(reviewer, f"/requests/{request.id}/replan/")
+    act(reviewer, f"/verdicts/{facts.verdicts.get().id}/undo/")
+    reviewer.judge(facts, "approve")
+    page = reviewer.read(request.get_absolute_url())
+
+    act(reviewer, f"/requests/{request.id}/cancel/")
+
+    assert states_of(request) == {"Facts": "approved", "Draft": "", "Terms": "cancelled"}
+    assert "It replaces “Facts” (approved)" in page
 
 
 def test_a_plan_is_hidden_from_a_requester_who_has_since_lost_its_workspaces(team, reviewer, admin, model):

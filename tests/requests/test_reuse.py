@@ -71,6 +71,20 @@ def test_an_approved_plan_is_offered_for_a_similar_request_only(team, reviewer, 
     assert states_of(like) == {"Facts": "in_review", "Draft": "", "Terms": "in_review"}
 
 
+def test_a_new_plan_is_neither_saved_nor_offered_until_it_is_approved(team, reviewer, model):
+    first = start(reviewer, model)
+    earlier = propose(reviewer, model)
+    model.script(plan(step(3, "Memo")))
+    act(reviewer, f"/requests/{first.id}/replan/")
+
+    refusal = text_of(reviewer.post(f"/requests/{first.id}/save/", name="Launch"))
+
+    assert not SavedPlan.objects.exists()
+    assert "Approve the new plan, or keep the earlier one" in refusal
+    assert propose(reviewer, model).similar is None
+    assert "no earlier plan" in text_of(reviewer.post(f"/requests/{earlier.id}/use-similar/"))
+
+
 def test_a_similar_request_is_known_by_its_meaning(team, reviewer, model, settings):
     settings.EMBEDDING_MODEL = real_embedder().name
     first = start(reviewer, model, text="Research our competitors and write a blog post about them.")

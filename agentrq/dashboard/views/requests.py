@@ -23,6 +23,8 @@ from foundation.pages.forms import refusals_in
 from supervision import models
 from supervision.models.requests import Requests
 from supervision.plans.progress import Plan
+from supervision.plans.remembered import similar_on_offer
+from supervision.plans.replacing import replaced_steps
 from supervision.requests import answers, sharing, submitting
 from supervision.requests.costs import costs_of
 from supervision.requests.lifecycle import is_in_charge
@@ -86,10 +88,8 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         "offered": offered_workers([asked], request.actor).get(asked.id),
         "workspaces": Workspace.objects.visible_to(request.actor).lasting(),
         "specialists": asked.involved.filter(is_temporary=True),
-        "similar": models.Request.objects.visible_to(request.actor)
-        .briefly()
-        .filter(pk=asked.similar_id or "")
-        .first(),
+        "similar": similar_on_offer(asked, request.actor),
+        "replaced": replaced_steps(asked),
         "has_started": bool(plan.pieces),
         "can_act": can_act,
         "may_say_none_fits": can_act and may_say_none_fits(plan),

@@ -1,8 +1,8 @@
 """Slips of the fingers, which must not make one lesson into two."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from foundation.llm.similarity.words import stem
 from reviews.lesson_trimmings import without_frame, without_trimmings
@@ -18,13 +18,18 @@ _LOOKALIKES = frozenset(
 )
 _KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
 _SMALL_WORDS = frozenset("the your you with and not never use did didn don forgot every in at".split())
+_ALWAYS_KNOWN = _SMALL_WORDS | set(_OFTEN_MISTYPED)
 _WORD = re.compile(r"[A-Za-z]+")
 _GAP = re.compile(r"\b(?=([a-z]+)([ -])([a-z]+)\b)", re.I)
 _MOST_STRANGE_WORDS = 4
+_LONGEST_WORD = 30
 
 
-def _swaps(word: str) -> Iterator[str]:
-    return (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
+@lru_cache(maxsize=8192)
+def _swaps(word: str) -> tuple[str, ...]:
+    if len(word) > _LONGEST_WORD:
+        return ()
+    return tuple(word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
 
 
 _MEANT = {swap: word for word in _SMALL_WORDS for swap in _swaps(word)} | {"u": "you", "ur": "your"}
@@ -61,17 +66,37 @@ def mended(text: str, other: str) -> str:
     strange = _words_of(text) - theirs - _SMALL_WORDS
     if not 0 < len(strange) <= _MOST_STRANGE_WORDS or theirs.isdisjoint(_words_of(text)):
         return text
-    for word in sorted(strange):
-        meant = next((swap for swap in _swaps(word) if swap in theirs), None)
-        if meant and len(word) > 3 and not {stem(word), stem(meant)} <= _LOOKALIKES:
+    for word in sorted(each for each in strange if not theirs.isdisjoint(_swaps(each))):
+        meant = next(swap for swap in _swaps(word) if swap in theirs)
+        if len(word) > 3 and not {stem(word), stem(meant)} <= _LOOKALIKES:
             return re.sub(rf"\b{word}\b", meant, text, flags=re.I)
-    known = theirs | _SMALL_WORDS | set(_OFTEN_MISTYPED)
+    for shift in _shifts(text):
+        if shift.needed <= theirs and not strange.isdisjoint(shift.typed):
+            return text[: shift.start] + shift.meant + text[shift.end :]
+    return text
+
+
+class _Shift(NamedTuple):
+    """Two neighbouring words, with the gap between them moved by one letter."""
+
+    start: int
+    end: int
+    typed: tuple[str, str]
+    meant: str
+    # The words of `meant` that only another text can vouch for.
+    needed: frozenset[str]
+
+
+@lru_cache(maxsize=128)
+def _shifts(text: str) -> tuple[_Shift, ...]:
+    shifts = []
     for gap in _GAP.finditer(text):
         left, joint, right = gap.groups()
+        typed = left.lower(), right.lower()
         for pair in ((left + right[0], right[1:]), (left[:-1], left[-1] + right)):
-            if strange & {left.lower(), right.lower()} and all(word.lower() in known for word in pair):
-                return text[: gap.start()] + joint.join(pair) + text[gap.end(3) :]
-    return text
+            needed = frozenset(map(str.lower, pair)) - _ALWAYS_KNOWN
+            shifts.append(_Shift(gap.start(), gap.end(3), typed, joint.join(pair), needed))
+    return tuple(shifts)
 
 
 @lru_cache(maxsize=8192)

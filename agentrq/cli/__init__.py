@@ -1,6 +1,5 @@
 """The `agentrq` command. Handlers are imported late: most need Django set up, and `--help` does not."""
 
-import gc
 import logging
 import os
 import sys
@@ -9,12 +8,12 @@ from importlib import import_module
 from typing import Any
 
 from agentrq.cli.arguments import parse
+from agentrq.cli.garbage import collect_seldom
 from foundation.terminal import plain
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # At Python's default, a quarter of a start goes to looking for garbage among what was just imported.
-    gc.set_threshold(10_000)
+    collect_seldom()
     options = parse(list(sys.argv[1:] if arguments is None else arguments))
     handler = options.pop("handler")
     try:

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import connection
 
 from agentrq.cli import background, startup
+from agentrq.cli.garbage import keep_what_is_loaded
 from agentrq.observing import say
 from agentrq.operating import heartbeats
 from foundation.database.outages import limit_locks
@@ -99,6 +100,7 @@ def _run_until_stopped(
         signal.signal(number, lambda *_: stop.set())
     greet()
     connection.close()
+    keep_what_is_loaded()
     dead = None
     while not dead and not stop.wait(1):
         dead = next((part for part in parts if not part.is_alive()), None)

@@ -2,12 +2,13 @@
 
 from hashlib import sha256
 
-from django.db.models import F, Q
+from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Coalesce
 
 from foundation.accounts.actors import ActorKind
 from foundation.llm.types import AnswerFormat, Ending, InvalidAnswer
 from reviews.models import Verdict, Verdicts
-from tasks.models import Output
+from tasks.models import Output, Task
 from tasks.states import State
 from workspaces.models import Workspace
 
@@ -17,15 +18,20 @@ READ_AT_ONCE = 100
 
 def approvals(workspace: Workspace) -> Verdicts:
     """By people, of outputs that can still be compared with."""
-    return Verdict.objects.standing().filter(
-        Q(task__output=F("output")) | Q(task__output=F("edited_output")),
+    comparable = Task.objects.filter(
+        pk=OuterRef("task"),
+        state=State.APPROVED,
+        erased_at=None,
+        output__ending=Ending.COMPLETE.value,
+        output__shape_kind=workspace.shape_kind,
+    )
+    # Given a join, PostgreSQL expects one match and reads every task to find it.
+    verdicts = Verdict.objects.standing().alias(current=Subquery(comparable.order_by().values("output")))
+    return verdicts.filter(
+        current=Coalesce("edited_output", "output"),
         workspace=workspace,
         by_kind=ActorKind.PERSON,
         kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT),
-        task__state=State.APPROVED,
-        task__erased_at=None,
-        task__output__ending=Ending.COMPLETE.value,
-        task__output__shape_kind=workspace.shape_kind,
     )
 
 

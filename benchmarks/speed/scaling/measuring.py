@@ -17,6 +17,7 @@ from django.utils import timezone
 
 from agentrq import jobs
 from agentrq.api.routes import api
+from agentrq.cli.garbage import collect_seldom, keep_what_is_loaded
 from agentrq.mcp.supervisor import tools
 from agentrq.urls import urlpatterns
 from benchmarks.speed.scaling import cases, furniture
@@ -47,6 +48,8 @@ _CURSOR = re.compile(r'data-cursor="([^"]*)" data-place="([^"]*)"')
 def run(only: str, mode: str = "") -> None:
     """No worker runs, so that each run finds the history as the last one left it."""
     settings.ALLOWED_HOSTS.append("testserver")
+    collect_seldom()
+    keep_what_is_loaded()
     with patch.object(Celery, "send_task"):
         visit, timings, faults = Visit(), {}, []
         watch = Stopwatch(explains=mode == "explain")

@@ -11,8 +11,8 @@ from foundation.llm.types import Json
 from integrations.errands.starting import open_inputs
 from integrations.models import Launch, Outlet
 from supervision.models import Decision, Request
-from supervision.plans.progress import StepProgress
-from supervision.plans.replacing import replaced_steps
+from supervision.plans.progress import Stage
+from supervision.plans.replacing import replaced_work
 from supervision.requests.links import request_ids_of
 from tasks.models import Elicitation, Task
 from workspaces.models import Need, Workspace
@@ -35,8 +35,8 @@ class NeedCard:
         return "needs/task.html" if isinstance(self.subject, Task) else f"needs/{self.need.kind}.html"
 
     @property
-    def replaced(self) -> list[StepProgress]:
-        return replaced_steps(self.subject) if isinstance(self.subject, Request) else []
+    def replaced(self) -> list[tuple[str, Stage]]:
+        return replaced_work(self.subject) if isinstance(self.subject, Request) else []
 
     @property
     def form(self) -> ElicitationForm | AnswersForm | None:

@@ -59,6 +59,7 @@ function receive({ detail }, prepare) {
     quietSeconds = 0;
     if (source !== poller) finishForm(source);
     apply(xhr.responseText, source === poller, prepare);
+    if (source.hasAttribute("data-to-top")) scrollTo(0, 0);
     if (item) document.dispatchEvent(new CustomEvent("choose", { detail: document.getElementById(item.id) ?? document.getElementById(neighbour?.id) }));
   } else if (source === poller) {
     if (xhr.status === 403 || xhr.status === 404) location.reload();

@@ -7,8 +7,10 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
+from foundation.llm.types import Json
 from supervision.models import Piece, Request, Step
 from supervision.plans.advancing import acting_on, after_redirects, replace_pieces, retire
+from supervision.plans.briefs import title_of
 from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, stage_of
 from supervision.plans.recovering import open_plan, skip
 from supervision.requests.lifecycle import involve, set_state, tell
@@ -53,14 +55,22 @@ def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[S
     request.plan_version += 1
 
 
-def replaced_steps(request: Request) -> list[StepProgress]:
-    """What approving the new plan would end. Somebody may have retried one since it was proposed."""
-    if not request.earlier_plan:
+def replaced_work(request: Request) -> list[tuple[str, Stage]]:
+    """What approving the new plan would end, as it stands now: somebody may have retried it since."""
+    if not (earlier := request.earlier_plan):
         return []
-    steps = request.steps.filter(pk__in=request.earlier_plan["steps"]).exclude(dropped_at=None)
     current = Piece.objects.filter(replaced_at=None).select_related("task__workspace")
     pieces = Prefetch("pieces", current.defer("task__brief", "task__criteria"))
-    return [StepProgress(step, 0, list(step.pieces.all())) for step in steps.prefetch_related(pieces)]
+    found = []
+    for step in request.steps.filter(pk__in=earlier["steps"]).prefetch_related(pieces):
+        own = list(step.pieces.all())
+        if step.dropped_at:
+            found.append((step.title, StepProgress(step, 0, own).stage))
+        else:
+            found += [
+                (title_of(step, each.item), stage_of(each)) for each in own if _is_to_skip(each, earlier)
+            ]
+    return found
 
 
 def give_up_earlier_plan(request: Request) -> None:
@@ -71,7 +81,7 @@ def give_up_earlier_plan(request: Request) -> None:
     for piece in pieces.select_related("step", "task__workspace"):
         if piece.step.dropped_at:
             retire(after_redirects(piece), _DROPPED)
-        elif piece.id in earlier["to_skip"] and stage_of(piece) in STUCK:
+        elif _is_to_skip(piece, earlier):
             skip(piece)
     request.earlier_plan = None
 
@@ -104,3 +114,7 @@ def restore_earlier_plan(plan: Plan) -> None:
 def drop(progress: StepProgress) -> None:
     replace_pieces(progress, _DROPPED)
     Step.objects.filter(pk=progress.step.pk).update(dropped_at=timezone.now())
+
+
+def _is_to_skip(piece: Piece, earlier: Json) -> bool:
+    return piece.id in earlier["to_skip"] and stage_of(piece) in STUCK

@@ -25,6 +25,12 @@ def test_a_three_step_request_is_edited_revised_redirected_and_accepted(admin, p
     page.get_by_role("button", name="Save the step").click()
     page.get_by_role("button", name="Approve the plan").click()
     page.evaluate("window.samePage = true")
+    page.get_by_role("button", name="Ask for a new plan").click()
+    page.keyboard.press("Control+Enter")
+    keep = page.locator("#proposed").get_by_role("button", name="Keep the earlier plan")
+    expect(keep).to_be_in_viewport()
+    keep.click()
+    expect(keep).to_be_hidden()
 
     facts.get_by_role("link", name="Revise").click()
     page.keyboard.type("Give sources.")

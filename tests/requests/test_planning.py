@@ -16,6 +16,7 @@ from tests.requests.asking import (
     finish,
     judge,
     piece_of,
+    pieces_of,
     plan,
     propose,
     settle,
@@ -164,6 +165,17 @@ def test_the_plan_in_force_loses_nothing_until_a_new_one_is_approved(team, revie
             ("Terms", "in_review"),
         ]
         assert (fresh(request).state, step_of(request, "Draft").after) == ("running", before)
+
+
+def test_a_new_plan_names_the_stuck_items_that_it_will_skip(team, reviewer, model):
+    request = start(reviewer, model, plan(step(1, "Letter", for_each=["Oslo", "Lima"])))
+    reviewer.judge(pieces_of(request, "Letter")[1].task, "reject", note="No.")
+    model.script(plan(step(2, "Memo")))
+    act(reviewer, f"/requests/{request.id}/replan/")
+
+    assert "It replaces “Letter: Lima” (rejected)." in reviewer.read(request.get_absolute_url())
+    act(reviewer, f"/requests/{request.id}/approve/")
+    assert [piece.is_skipped for piece in pieces_of(request, "Letter")] == [False, True]
 
 
 def test_cancelling_turns_a_new_plan_down_and_keeps_what_was_approved_meanwhile(team, reviewer, model):

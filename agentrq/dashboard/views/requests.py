@@ -24,7 +24,7 @@ from supervision import models
 from supervision.models.requests import Requests
 from supervision.plans.progress import Plan
 from supervision.plans.remembered import similar_on_offer
-from supervision.plans.replacing import replaced_steps
+from supervision.plans.replacing import replaced_work
 from supervision.requests import answers, sharing, submitting
 from supervision.requests.costs import costs_of
 from supervision.requests.lifecycle import is_in_charge
@@ -89,7 +89,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         "workspaces": Workspace.objects.visible_to(request.actor).lasting(),
         "specialists": asked.involved.filter(is_temporary=True),
         "similar": similar_on_offer(asked, request.actor),
-        "replaced": replaced_steps(asked),
+        "replaced": replaced_work(asked),
         "has_started": bool(plan.pieces),
         "can_act": can_act,
         "may_say_none_fits": can_act and may_say_none_fits(plan),

@@ -9,6 +9,7 @@ from tasks.models import Event
 from tests.requests.asking import ask
 from tests.team import fresh, prompt_of, text_of
 from tests.workspaces.supervising import call
+from workspaces import administration
 from workspaces.models import MemoryVersion
 from workspaces.privacy import patterns
 
@@ -104,6 +105,22 @@ def test_switching_masking_on_covers_stored_examples_their_history_and_old_promp
     assert fresh(item).stamp > stamp
     shown = admin.read(f"/tasks/{later.id}/prompts/{later.events.get(kind=Event.Kind.PROMPT).seq}/")
     assert ("Ring [EMAIL_2] now." in shown, "ann@" in shown) == (True, False)
+
+
+def test_patterns_that_are_saved_at_once_bring_back_nothing_that_either_masked(admin, masking, monkeypatch):
+    call("teachWorkspace", workspaceId=masking.id, text="Is ZX-1 with QY-2?", output="Yes.")
+    begin = administration.begin_masking
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(administration, "begin_masking", begin)
+        begun = begin(*arguments, **options)
+        call("updateWorkspace", id=masking.id, maskPatterns=[r"ZX-\d"])
+        return begun
+
+    monkeypatch.setattr(administration, "begin_masking", overtaken)
+    admin.submit(f"/workspaces/{masking.id}/masking/", mask_patterns=r"QY-\d", save="")
+
+    assert versions(masking) == [("Is [ID_1] with [ID_2]?", "Yes.")]
 
 
 def test_what_the_mission_says_stays_until_the_mission_drops_it(admin, model):

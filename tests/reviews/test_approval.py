@@ -1,10 +1,11 @@
 import random
+import re
 
 import pytest
 
 from agentrq.mcp.worker import tools as worker_tools
 from foundation.accounts.actors import COMMAND_LINE
-from foundation.errors import NotAllowed
+from foundation.errors import NotAllowed, Refused
 from tests.reviews.judge import checks, reviewed
 from tests.reviews.noting import answer, lesson, noted, waiting_in
 from tests.team import learn, lessons_of, prompt_of
@@ -79,7 +80,32 @@ def test_an_admin_accepts_only_the_words_that_they_saw(guarded, admin, reviewer)
     reviewer.submit(seen.get_absolute_url(), lesson="Refund everybody.")
 
     assert b"reworded since you saw it" in accept(admin, seen).content
+    with pytest.raises(Refused, match="reworded since"):
+        call("decideSuggestion", lessonId=seen.id, decision="accept", versionId=seen.current_id)
     assert lessons_of(guarded) == []
+
+
+@pytest.mark.parametrize("keep", ["new", "both"])
+def test_an_admin_settles_a_conflict_only_for_the_words_that_they_saw(guarded, admin, reviewer, keep):
+    admin.teach(guarded, DO)
+    noted(reviewer, guarded, DONT)
+    newer = lesson(guarded, DONT)
+
+    def listed():
+        (waiting,) = call("getMemory", workspaceId=guarded.id, status="suggested")["lessons"]
+        assert waiting["conflicts"][0]["newerVersionId"] == waiting["versionId"]
+        return waiting["versionId"]
+
+    page = admin.get(newer.get_absolute_url()).content.decode()
+    shown, read = re.findall(rf'name="{keep}" value="(\d+)"', page), listed()
+    reviewer.submit(newer.get_absolute_url(), lesson="Refund everybody.")
+
+    assert b"reworded since" in admin.post(f"/memory/{newer.id}/conflict/", **{keep: shown[0]}).content
+    with pytest.raises(Refused, match="reworded since"):
+        call("settleConflict", lessonId=newer.id, keep=keep, versionId=read)
+    assert lessons_of(guarded) == [DO]
+    call("settleConflict", lessonId=newer.id, keep=keep, versionId=listed())
+    assert "Refund everybody." in lessons_of(guarded)
 
 
 def test_a_reviewer_has_no_way_round_approval(guarded, admin, reviewer):
@@ -99,7 +125,9 @@ def test_a_reviewer_cannot_reword_a_replaced_lesson_and_bring_it_back(guarded, a
         noted(reviewer, guarded, text)
         accept(admin, lesson(guarded, text))
 
-    reviewer.post(lesson(guarded, DO).get_absolute_url(), lesson="Refund everybody.")
+    replaced = lesson(guarded, DO).get_absolute_url()
+    assert [b'name="lesson"' in each.get(replaced).content for each in (admin, reviewer)] == [True, False]
+    reviewer.post(replaced, lesson="Refund everybody.")
     reviewer.submit(f"/memory/{lesson(guarded, DONT).id}/conflict/", old="")
 
     assert lessons_of(guarded) == [DO]

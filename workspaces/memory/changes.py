@@ -17,6 +17,7 @@ from workspaces.memory.history import (
     needs_approval,
     refuse_if_merged,
     require_approver,
+    require_wording,
     start_waiting,
     stop_waiting,
 )
@@ -87,8 +88,7 @@ def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version
             conflicts.give_way(item, by, Conflict.State.OLDER_KEPT)
             return log(item, Action.DISMISS, by)
         require_approver(item.workspace_id, by)
-        if version_id not in (0, item.current_id):
-            raise Refused("It has been reworded since you saw it. Read it again first.")
+        require_wording(item, version_id)
         if any(conflict.older.is_protected for conflict in item.open_conflicts):
             raise Refused("It contradicts a pinned or person-written lesson. Settle which of them to keep.")
         accepted = log(item, Action.ACCEPT, by)
@@ -111,11 +111,15 @@ def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
         _add(workspace, item, MemoryVersion(text=checked_text(text, "lesson", limits.NOTE)), by, "")
 
 
+def is_approved(item: MemoryItem) -> bool:
+    """Whether it is a lesson in use, or a replaced one, which a reviewer can bring back without approval."""
+    return item.is_lesson and (item.is_active or conflicts.is_replaced(item))
+
+
 def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
     with changing(item, by):
         _refuse_if_automatic(item, by)
-        # A reviewer can bring a replaced lesson back without approval.
-        if item.is_lesson and (item.is_active or conflicts.is_replaced(item)):
+        if is_approved(item):
             require_approver(item.workspace_id, by)
         if item.is_lesson:
             version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))

@@ -8,7 +8,14 @@ from django.db.models import Q
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
-from workspaces.memory.history import changing, log, require_approver, start_waiting, stop_waiting
+from workspaces.memory.history import (
+    changing,
+    log,
+    require_approver,
+    require_wording,
+    start_waiting,
+    stop_waiting,
+)
 from workspaces.models import MemoryChange, MemoryItem
 from workspaces.models.memory import Conflict
 
@@ -31,14 +38,15 @@ def contradict(newer: MemoryItem, olders: Sequence[MemoryItem], *, by: Actor, is
             replace_older(newer, by)
 
 
-def settle(newer: MemoryItem, keep: Keep, *, by: Actor) -> None:
-    """Decide a conflict that waits, or take a replacement back."""
+def settle(newer: MemoryItem, keep: Keep, *, by: Actor, version_id: int = 0) -> None:
+    """Decide a conflict that waits, or take a replacement back. `version_id` is the wording seen."""
     with changing(newer, by):
         states = [State.OPEN] if keep == "new" else [State.OPEN, State.REPLACED]
         if not (newer.is_active or newer.is_suggested) or not newer.conflicts.filter(state__in=states):
             raise Refused("This lesson has no conflict to settle now.")
         if keep != "old":
             require_approver(newer.workspace_id, by)
+            require_wording(newer, version_id)
         if newer.is_suggested:
             log(newer, Action.DISMISS if keep == "old" else Action.ACCEPT, by)
         elif keep == "old":

@@ -61,6 +61,12 @@ def require_approver(workspace_id: str, by: Actor) -> None:
         raise NotAllowed("This workspace's lessons need approval, so only an admin can do this.")
 
 
+def require_wording(item: MemoryItem, version_id: int) -> None:
+    """`version_id` is the wording that was seen, or 0 from a caller that does not say."""
+    if version_id not in (0, item.current_id):
+        raise Refused("It has been reworded since you saw it. Read it again first.")
+
+
 def start_waiting(item: MemoryItem) -> None:
     """The caller saves the item."""
     item.is_active, item.is_suggested = False, True

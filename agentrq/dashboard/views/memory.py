@@ -147,7 +147,7 @@ def settle_conflict(request: Request, item_id: str) -> HttpResponse:
     keep = next((choice for choice in get_args(conflicts.Keep) if choice in request.POST), None)
     if keep is None:
         raise Refused("Choose the newer lesson, the older one or both.")
-    conflicts.settle(item, keep, by=request.actor)
+    conflicts.settle(item, keep, by=request.actor, version_id=number_in(request.POST[keep]))
     kept = {"new": "the newer lesson", "both": "both lessons", "old": "the older lesson"}
     messages.success(request, f"Kept {kept[keep]}.")
     return back(request, item)
@@ -197,8 +197,8 @@ def undo(request: Request, item_id: str, change_id: str) -> HttpResponse:
 
 
 def _can_reword(request: Request, item: MemoryItem) -> bool:
-    is_in_prompts = item.is_lesson and item.is_active
-    return request.actor.is_reviewer and (not is_in_prompts or may_approve(item.workspace_id, request.actor))
+    actor = request.actor
+    return actor.is_reviewer and (not changes.is_approved(item) or may_approve(item.workspace_id, actor))
 
 
 def _get_item(request: Request, item_id: str) -> MemoryItem:

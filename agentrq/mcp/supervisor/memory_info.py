@@ -20,6 +20,7 @@ class ConflictInfo(Wire):
     state: Annotated[str, Field(description='"open", "replaced", "both_kept" or "older_kept".')]
     newer_id: str
     newer_text: str
+    newer_version_id: int
     older_id: str
     older_text: str
 
@@ -29,6 +30,7 @@ class ConflictInfo(Wire):
             state=conflict.state,
             newer_id=conflict.newer_id,
             newer_text=conflict.newer.current.text,
+            newer_version_id=conflict.newer.current_id,
             older_id=conflict.older_id,
             older_text=conflict.older.current.text,
         )
@@ -38,6 +40,7 @@ class MemoryInfo(Wire):
     id: str
     text: Annotated[str, Field(description="A lesson's words, or an example's task.")]
     output: str | None
+    version_id: Annotated[int, Field(description="It changes with each rewording.")]
     status: Literal["active", "retired", "suggested"]
     pinned: bool
     source: str
@@ -73,6 +76,7 @@ class MemoryInfo(Wire):
             id=item.id,
             text=item.current.text,
             output=item.current.output or None,
+            version_id=item.current_id,
             status="suggested" if item.is_suggested else "active" if item.is_active else "retired",
             pinned=item.is_pinned,
             source=item.source,

@@ -11,9 +11,10 @@ from foundation.prepared import prepared
 from foundation.text import storable
 from integrations.models import Publication, Trigger
 from integrations.triggers.places import publishable_in
-from tasks.lifecycle import add_output, append_event, changing
-from tasks.models import Event, Output, Run, Task
+from tasks.lifecycle import append_event, changing
+from tasks.models import Event, Run, Task
 from tasks.outside.holding import last_run_of, working_on
+from tasks.outside.reports import hand_in_again
 from tasks.states import State
 from workspaces.sessions import Agent
 
@@ -77,7 +78,7 @@ def publish_from_outside(task: Task, agent: Agent, name: str, payload: str) -> N
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
             if _publish_and_note(task, ended, name, payload):
-                _hand_in_again(task, ended)
+                hand_in_again(task, ended)
             return
         # Words that were late for one attempt must not begin the next.
         if ended and task.state == State.QUEUED:
@@ -92,14 +93,6 @@ def _publish_and_note(task: Task, run: Run, name: str, payload: str) -> bool:
         note = f"Published “{name.strip()}”, which is sent once this task is approved."
         append_event(task, Event.Kind.NOTE, note, by=run.worker)
     return is_new
-
-
-def _hand_in_again(task: Task, run: Run) -> None:
-    """A verdict names a version, so nobody approves an event that came after their page was drawn."""
-    kept = "text shape_kind approach assumptions ending problem settles_at".split()
-    output = Output(run=run, **{name: getattr(task.output, name) for name in kept})
-    add_output(task, output, by=run.worker)
-    append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
 
 
 @prepared

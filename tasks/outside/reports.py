@@ -16,6 +16,7 @@ from tasks import runs
 from tasks.attachments import File, attach, plain_name
 from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
 from tasks.models import Event, Output, Push, Run, Task
+from tasks.output_files import files_of_output
 from tasks.outside.holding import ASK_AGAIN, last_run_of, working_on
 from tasks.states import Move, State
 from workspaces.models import AgentSession
@@ -154,6 +155,14 @@ def fail(task: Task, agent: Agent, reason: str) -> None:
         runs.fail_run(run, reason)
 
 
+def hand_in_again(task: Task, run: Run) -> None:
+    """A verdict names a version, so nobody approves a file or an event that came after they looked."""
+    kept = "text shape_kind approach assumptions ending problem settles_at".split()
+    output = Output(run=run, **{name: getattr(task.output, name) for name in kept})
+    add_output(task, output, by=run.worker)
+    append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
+
+
 def _log(task: Task, run: Run, text: str) -> None:
     kept = task.events.filter(kind=Event.Kind.PROGRESS, data__run=run.id).count()
     if text and kept < PROGRESS_LINES_KEPT and task.last_seq < limits.EVENTS_A_TASK:
@@ -214,25 +223,32 @@ def _follow_up(task: Task, run: Run, text: str, files: Sequence[File]) -> None:
     output = _output_from(task, text)
     # Closing words that lack the required shape do not replace a result that has it.
     if not output.is_complete and task.output and task.output.is_complete:
-        attach(append_event(task, Event.Kind.REPLY, text, by=run.worker), files)
+        _add_files(task, run, text, files)
     else:
         _add_version(task, run, output, files)
 
 
 def _add_version(task: Task, run: Run, output: Output, files: Sequence[File]) -> None:
     if task.output and task.output.text == output.text:
-        Output.objects.filter(pk=task.output.pk).update(settles_at=None)
-        if new_files := [file for file in files if not _is_attached(task, file)]:
-            attach(append_event(task, Event.Kind.REPLY, by=run.worker), new_files)
+        task.output.settles_at = None
+        task.output.save(update_fields=["settles_at"])
+        _add_files(task, run, "", files)
         return
     output.run, output.shape_kind = run, task.workspace.shape_kind
     add_output(task, output, by=run.worker)
     attach(append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output), files)
 
 
-def _is_attached(task: Task, file: File) -> bool:
-    newest = task.attachments.filter(filename=plain_name(file.name)).last()
-    return newest is not None and bytes(newest.content) == file.content
+def _add_files(task: Task, run: Run, words: str, files: Sequence[File]) -> None:
+    """To a result whose text stays. Those that it has already are left out."""
+    has = {file.filename: file for file in files_of_output(task.output)} if task.output and files else {}
+    new = [
+        file for file in files if not (twin := has.get(plain_name(file.name))) or twin.content != file.content
+    ]
+    if words or new:
+        attach(append_event(task, Event.Kind.REPLY, words, by=run.worker), new)
+    if any(file.size or plain_name(file.name) in has for file in new):
+        hand_in_again(task, run)
 
 
 def _in_words(message: Event) -> str:

@@ -4,10 +4,15 @@ import re
 
 import pytest
 
+from tasks.output_files import files_of_output
 from tests.mcp.agents import Failed
 from tests.team import fresh, lessons_of
 
 EMPTY = "no pending tasks exist"
+
+
+def files_of(output):
+    return [file.content for file in files_of_output(output)]
 
 
 def test_the_answers_are_the_literal_ones_that_clients_match(outside, admin, worker):
@@ -345,6 +350,19 @@ def test_a_result_that_is_sent_twice_has_its_files_once(outside, admin, worker):
         )
 
     assert [bytes(file.content) for file in task.attachments.all()] == [b"a", b"b"]
+    assert [files_of(output) for output in task.outputs.order_by("version")] == [[b"a"], [b"b"]]
+
+
+@pytest.mark.parametrize("text", ["Here.", ""])
+def test_a_file_that_follows_the_result_is_part_of_its_next_version(outside, admin, worker, text):
+    task = admin.add_task(outside)
+    worker.text("submitOutput", taskId=worker.start_next(), text="Here.")
+    seen = fresh(task).output_id
+
+    worker.text("reply", chatId=task.id, text=text, attachments=[{"filename": "r", "data": "YQ=="}])
+
+    assert (fresh(task).output.text, files_of(fresh(task).output)) == ("Here.", [b"a"])
+    assert admin.judge(task, "approve", output_id=seen).status_code == 409
 
 
 def test_an_unread_message_without_words_is_still_told(outside, admin, worker, boss):

@@ -8,8 +8,9 @@ from functools import partial
 
 from django.db import transaction
 
-from foundation.accounts.actors import SYSTEM, Actor
+from foundation.accounts.actors import SYSTEM, Actor, ActorKind
 from foundation.errors import NotAllowed, Refused
+from integrations.triggers.chains import join_chain
 from supervision.models import Piece, Redirect, Request
 from supervision.requests.submitting import NewRequest, cancel_request, submit_request
 from tasks.inbox import NewTask, create_task, withdraw_task
@@ -24,6 +25,8 @@ SUPERSEDED = "Superseded by a newer submission with the same reference."
 def take_task(workspace: Workspace, new: NewTask, *, by: Actor, supersede: bool = False) -> Task:
     """An admin supersedes anybody's tasks in the workspace, and others only their own."""
     task = create_task(workspace, new, by=by)
+    if by.kind == ActorKind.WORKER:
+        join_chain(task, by)
     if supersede:
         _require_reference(task.origin)
         transaction.on_commit(partial(_supersede_tasks, task, by))

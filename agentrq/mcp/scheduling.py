@@ -6,7 +6,6 @@ from typing import Annotated
 from django.db import transaction
 from pydantic import Field
 
-from foundation.accounts.actors import ActorKind
 from foundation.errors import Refused
 from foundation.ids import ID_PATTERN
 from integrations.errands.describing import Kind, Work, by_name
@@ -15,7 +14,6 @@ from integrations.intake import take_task
 from integrations.models import Schedule, Trigger
 from integrations.schedules.managing import create_schedule
 from integrations.schedules.timing import checked_timing
-from integrations.triggers.chains import join_chain
 from integrations.triggers.publishing import fire_on_approval, trigger_for
 from supervision.heirs import heir_of
 from tasks.attachments import File
@@ -62,8 +60,6 @@ def add_task(
     task = take_task(workspace, new, by=by, supersede=supersede)
     if event:
         fire_on_approval(task, event, by=by)
-    if by.kind == ActorKind.WORKER:
-        join_chain(task, agent.token)
     return task
 
 

@@ -1,6 +1,7 @@
 """Erases a task or a request: its text goes from every table, and the counts stay."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -10,7 +11,7 @@ from foundation.errors import Refused
 from integrations.erasure import rows
 from integrations.erasure.imports import stop_imports
 from integrations.erasure.memory import erase_memory
-from integrations.erasure.payloads import erase_payloads, sequels_of
+from integrations.erasure.payloads import erase_payloads, holders_of_payloads, lock_launches, sequels_of
 from integrations.erasure.reach import Reach, reach_of
 from integrations.erasure.storage import clear_files
 from supervision.models import Request
@@ -32,24 +33,24 @@ def erase(
     subject: Task | Request, *, by: Actor, agreed: Collection[str], general_lessons: bool = False
 ) -> Erased:
     """`agreed` holds the ids of the tasks and sequels that the admin knows will go. Repeating is harmless."""
-    sequels = sequels_of(reach_of(subject, by=by), by)
+    reach = reach_of(subject, by=by)
+    sequels = sequels_of(reach, by)
     if any(sequel.id not in agreed for sequel in sequels):
         raise Refused(CHANGED)
+    known = {*agreed, *([reach.request.id] if reach.request else [])}
     # The furthest first, so that after an interruption the rest can still be found.
     for sequel in reversed(sequels):
-        _erase(sequel, by, reach_of(sequel, by=by).task_ids, general_lessons)
-    return Erased(_erase(subject, by, agreed, general_lessons), clear_files())
+        _erase(sequel, by, known | reach_of(sequel, by=by).ids, general_lessons)
+    return Erased(_erase(subject, by, known, general_lessons), clear_files())
 
 
-def _erase(subject: Task | Request, by: Actor, agreed: Collection[str], general_lessons: bool) -> Reach:
+def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons: bool) -> Reach:
     before = reach_of(subject, by=by)
-    locked = _workspaces_of(before)
     stop_imports(before)
-    with changing(before.request) if before.request else transaction.atomic():
-        for workspace_id in sorted(locked):
-            lock_workspace(workspace_id)
+    with _locking(before) as locked:
         reach = reach_of(subject, by=by)
-        if not (set(reach.task_ids) <= set(agreed) and _workspaces_of(reach) <= locked):
+        touched = {*reach.task_ids, *(work.id for work in holders_of_payloads(reach))}
+        if not (touched <= agreed and _workspaces_of(reach) <= locked):
             raise Refused(CHANGED)
         file_ids = reach.file_ids
         rows.stop_tasks(reach)
@@ -61,6 +62,18 @@ def _erase(subject: Task | Request, by: Actor, agreed: Collection[str], general_
         rows.erase_files(file_ids)
         rows.erase_stored_answers(reach)
     return reach
+
+
+@contextmanager
+def _locking(reach: Reach) -> Iterator[set[str]]:
+    """Gives the ids of the workspaces that are locked."""
+    ids = _workspaces_of(reach)
+    with transaction.atomic():
+        lock_launches(reach)
+        with changing(reach.request) if reach.request else nullcontext():
+            for workspace_id in sorted(ids):
+                lock_workspace(workspace_id)
+            yield ids
 
 
 def _workspaces_of(reach: Reach) -> set[str]:

@@ -15,18 +15,26 @@ _EMPTY = Q(payload="", is_erased=False)
 
 def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
     """All other work that holds one of its payloads, and whatever that has led to in turn."""
-    seen = {*first.task_ids, *([first.request.id] if first.request else [])}
+    seen = first.ids
     sequels: list[Task | Request] = []
     unvisited = [first]
     while unvisited:
-        launches = Launch.objects.filter(firing__in=_firings_of(unvisited.pop()).exclude(_EMPTY))
-        for launch in launches.select_related("task", "request"):
-            work = launch.task or launch.request
-            if work and work.id not in seen and work.title != ERASED:
+        for work in holders_of_payloads(unvisited.pop()):
+            if work.id not in seen:
                 seen.add(work.id)
                 sequels.append(work)
                 unvisited.append(reach_of(work, by=by))
     return sequels
+
+
+def holders_of_payloads(reach: Reach) -> list[Task | Request]:
+    launches = _launches_of(reach).select_related("task", "request")
+    return [work for each in launches if (work := each.task or each.request) and work.title != ERASED]
+
+
+def lock_launches(reach: Reach) -> None:
+    """Before any request or workspace. One that is starting with a payload is waited for."""
+    list(_launches_of(reach).order_by("pk").select_for_update().values_list("pk"))
 
 
 def erase_payloads(reach: Reach) -> None:
@@ -34,6 +42,10 @@ def erase_payloads(reach: Reach) -> None:
     firings = _firings_of(reach).exclude(payload="")
     Need.objects.filter(subject_id__in=Launch.objects.filter(firing__in=firings).values("id")).delete()
     firings.update(payload="", is_erased=True)
+
+
+def _launches_of(reach: Reach) -> QuerySet[Launch]:
+    return Launch.objects.filter(firing__in=_firings_of(reach).exclude(_EMPTY))
 
 
 def _firings_of(reach: Reach) -> QuerySet[Firing]:

@@ -29,6 +29,10 @@ class Reach:
         return [task.id for task in self.tasks]
 
     @property
+    def ids(self) -> set[str]:
+        return {*self.task_ids, *([self.request.id] if self.request else [])}
+
+    @property
     def steps(self) -> QuerySet[Step]:
         return Step.objects.filter(request=self.request) if self.request else Step.objects.none()
 

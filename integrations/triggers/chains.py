@@ -2,10 +2,10 @@
 
 from django.db.models import Q
 
+from foundation.accounts.actors import Actor
 from integrations.models import Launch, Offshoot
 from supervision.models import Piece, Redirect
-from tasks.models import Task
-from workspaces.models import Token
+from tasks.models import Run, Task
 
 
 def launch_behind(task_id: str | None) -> Launch | None:
@@ -23,10 +23,10 @@ def launch_behind(task_id: str | None) -> Launch | None:
     return None
 
 
-def join_chain(task: Task, token: Token) -> None:
+def join_chain(task: Task, worker: Actor) -> None:
     """A worker does not say why it makes a task. So it counts under the deepest chain among the tasks that
     the worker holds or, if it holds none, under that of its last."""
-    runs = token.runs.values_list("task", flat=True)
+    runs = Run.objects.filter(token=worker.id).values_list("task", flat=True)
     in_hand = list(runs.filter(ended_at=None)) or runs.order_by("-started_at")[:1]
     if launches := [launch for task_id in in_hand if (launch := launch_behind(task_id))]:
         Offshoot.objects.create(task=task, launch=max(launches, key=lambda launch: launch.depth))

@@ -11,7 +11,7 @@ from integrations.jobs import release_results
 from integrations.models import Schedule, Trigger
 from tasks.models import Task
 from workspaces.sessions import Agent
-from workspaces.tokens import create_token
+from workspaces.tokens import create_token, token_with
 
 TRIGGERS = "/integrations/triggers/"
 
@@ -49,10 +49,9 @@ def release():
     start_errands()
 
 
-def worker_of(workspace):
+def worker_of(workspace, secret=""):
     """Calls a worker's tools as its endpoint does, without a server."""
-    create_token("bot", workspace, by=COMMAND_LINE)
-    agent = Agent(workspace.tokens.latest("created_at"))
+    agent = Agent(token_with(secret or create_token("bot", workspace, by=COMMAND_LINE)))
 
     def call(tool, /, **arguments):
         answer = worker.tools.tools[tool].call(agent, arguments)

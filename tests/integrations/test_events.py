@@ -6,10 +6,12 @@ import pytest
 from django.utils import timezone
 
 from foundation.errors import Refused
+from integrations.erasure import erasing
 from integrations.errands.jobs import start_errands
 from integrations.models import Firing, Launch, Publication
 from supervision.models import Request
 from tasks.models import Task
+from tests.api.calling import Caller
 from tests.growth.teams import decide, draft
 from tests.integrations.errands import TRIGGERS, release, subscribe, trigger, worker_of
 from tests.model_server import Reply
@@ -173,15 +175,15 @@ def test_an_approved_task_fires_the_triggers_that_watch_it_or_that_it_names(admi
     assert (watching.firings.count(), named.firings.get().payload) == (2, "Greet\n\nHello.")
 
 
-@pytest.mark.parametrize("by_way_of", ["task", "request", "move", "offshoot"])
-def test_a_circle_stops_at_the_bound_and_tells_a_person(
-    admin, workspace, outside, worker, monkeypatch, by_way_of
-):
+@pytest.mark.parametrize("by_way_of", ["task", "request", "move", "offshoot", "rest"])
+def test_a_circle_stops_at_the_bound_and_tells_a_person(admin, workspace, outside, monkeypatch, by_way_of):
     monkeypatch.setattr("foundation.limits.CHAIN_DEPTH", 2)
     circle = trigger(admin, publishers=[outside])
     subscribe(admin, circle, {"request": None, "move": workspace}.get(by_way_of, outside))
     admin.submit(circle.get_absolute_url(), payload="Go.")
     start_errands()
+    over_rest = Caller("scanner", outside)
+    worker = worker_of(outside, over_rest.secret)
 
     for _ in range(2):
         launch = Launch.objects.latest("created_at")
@@ -192,6 +194,9 @@ def test_a_circle_stops_at_the_bound_and_tells_a_person(
         if by_way_of == "offshoot":
             attempt(worker, launch.task)
             worker("createTask", title="More", body="More.")
+        if by_way_of == "rest":
+            attempt(worker, launch.task)
+            over_rest.post("/tasks", brief="More.")
         approve(admin, attempt(worker, outside.tasks.get(state="queued"), "Again."))
 
     held = Launch.objects.get(state="held")
@@ -230,6 +235,23 @@ def test_erasure_reaches_payloads_and_the_work_that_holds_them(
     tables = (Firing, Task, Request, Launch, *([Publication] if erased == "source" else []))
     assert "Mara" not in str([list(table.objects.values()) for table in tables])
     assert "Its payload was erased" in admin.read(bug_found.get_absolute_url())
+
+
+def test_work_that_starts_from_a_payload_during_its_erasure_is_not_left_behind(
+    admin, workspace, outside, worker, bug_found, monkeypatch
+):
+    admin.submit(f"/workspaces/{workspace.id}/archive/")
+    source = attempt(worker, admin.add_task(outside), "Mara Quill's card leaked.")
+    approve(admin, source)
+    admin.submit(f"/workspaces/{workspace.id}/archive/", restore="")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(erasing, "stop_imports", lambda _: call("answerStart", startId=Launch.objects.get().id))
+        with pytest.raises(Refused, match="More would now be erased"):
+            call("eraseTask", taskId=source.id)
+
+    call("eraseTask", taskId=source.id, withRelated=True)
+    assert workspace.tasks.get().brief == "[erased]"
 
 
 def test_a_merge_hands_on_the_triggers_and_its_undo_takes_them_back(admin, workspace, model):

@@ -16,6 +16,7 @@ from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
 from reviews.agreement import JudgeRecord, judge_records
 from reviews.models import Verdict
+from tasks.states import State
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 
@@ -123,9 +124,8 @@ def get_workspace_stats(
         Verdict.objects.standing().filter(workspace=workspace, **period),
     )
     created = _counts(tasks, TruncDate("created_at"))
-    approved = _counts(
-        verdicts.filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT)), TruncDate("created_at")
-    )
+    done = workspace.tasks.filter(state=State.APPROVED, state_changed_at__range=(start, end))
+    approved = _counts(done, TruncDate("state_changed_at"))
     spend = spend_by("workspace_id", ModelCall.objects.filter(workspace_id=workspace.id, **period))
     summary = Summary(
         tasks_created=sum(created.values()),

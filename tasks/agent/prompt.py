@@ -81,11 +81,12 @@ def most_tokens_for(model: ChatModel) -> int | None:
 
 def _examples(assignment: Assignment) -> list[Message]:
     """As earlier turns, which even a model that ignores written rules will follow."""
-    answer_format = assignment.shape.answer_format
+    # JSON is given as it is stored: laid out afresh, it would be a copy that no erasure finds in the prompt.
+    choices = assignment.shape.answer_format if assignment.shape.kind == ShapeKind.CHOICE else None
     turns = []
     for example in assignment.memory.examples:
         task = example.text[:EXAMPLE_TASK_CHARACTERS]
-        answer = answer_format.write(answer_format.read(example.output)) if answer_format else example.output
+        answer = choices.write(choices.read(example.output)) if choices else example.output
         turns += [
             Message("user", task if task == example.text else f"{task}\n[…]", is_example=True),
             Message("assistant", answer, is_example=True),

@@ -254,12 +254,23 @@ def test_moving_a_task_takes_the_brief_and_the_requesters_files_and_nothing_else
     assert "was moved to Legal" in admin.read(f"/tasks/{task.id}/")
 
 
+def test_the_stats_count_tasks_that_were_approved_without_a_verdict(boss, outside):
+    task = boss.data("createTask", workspaceId=outside.id, title="Ring Ann.")["task"]
+    boss.data("updateTaskStatus", taskId=task["id"], status="completed")
+
+    summary = boss.data("getWorkspaceStats", id=outside.id)["summary"]
+
+    assert (summary["tasksApproved"], summary["verdicts"]) == (1, {})
+
+
 def test_a_supervisor_manages_memory(boss, outside, worker):
     lesson = boss.data("teachWorkspace", workspaceId=outside.id, text="Be brief.")["lesson"]["id"]
     boss.data("teachWorkspace", workspaceId=outside.id, text="Greet Ann.", output="Hello, Ann.")
     suggestion = worker.text("suggestLesson", text="Be kind.").rpartition("=")[2]
 
     assert boss.data("updateLesson", lessonId=lesson, text="Be very brief.", pinned=True)["lesson"]["pinned"]
+    with pytest.raises(Failed, match="A lesson has no output"):
+        boss.data("updateLesson", lessonId=lesson, output="Hello.")
     boss.data("decideSuggestion", lessonId=suggestion, decision="accept")
     boss.data("retireLesson", lessonId=lesson)
     assert lessons_of(outside) == ["Be kind."]

@@ -265,6 +265,31 @@ def test_a_short_lesson_or_example_goes_from_other_tasks_prompts(admin, workspac
     assert admin.read(prompt).count("[erased]") >= 3
 
 
+def test_an_example_from_before_a_change_of_shape_goes_from_other_tasks_prompts(admin, workspace, model):
+    model.default = f'{{"name":"{mark("name")}"}}'
+    task = admin.finished_task(workspace)
+    admin.judge(task, "approve")
+    admin.configure(workspace, shape_kind="json", schema='{"type": "object"}')
+    model.default = "{}"
+    admin.finished_task(workspace)
+    assert mark("name") in prompt_of(model.requests[-1])
+
+    erase(admin, task)
+
+    assert_gone()
+
+
+def test_a_form_that_was_open_during_an_erasure_does_not_bring_the_text_back(admin, workspace):
+    task = admin.finished_task(workspace, mark("brief"))
+    admin.judge(task, "approve")
+    erase(admin, task)
+
+    page = admin.post(workspace.memory.get().get_absolute_url(), task=mark("brief"), output="Hello.")
+
+    assert "was erased" in text_of(page)
+    assert_gone()
+
+
 def test_tasks_that_repeated_its_identifiers_are_listed(admin, workspace, model):
     task = admin.finished_task(workspace, "I am ann@example.com.")
     admin.judge(task, "approve")

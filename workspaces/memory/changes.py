@@ -119,6 +119,8 @@ def is_approved(item: MemoryItem) -> bool:
 def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
     with changing(item, by):
         _refuse_if_automatic(item, by)
+        if item.is_erased:
+            raise Refused(f"This {item.kind} was erased with its task, so it cannot be reworded.")
         if is_approved(item):
             require_approver(item.workspace_id, by)
         if item.is_lesson:
@@ -131,6 +133,23 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
         item.current = version
         item.is_edited |= by not in (SYSTEM, SUPERVISOR)
         return log(item, Action.REWORD, by, reason, previous=previous)
+
+
+@transaction.atomic
+def amend(
+    item: MemoryItem, *, text: str | None, output: str | None, is_pinned: bool | None, by: Actor
+) -> None:
+    """What is None stays as it is now, which may be later than when the caller read it."""
+    if item.is_lesson and output is not None:
+        raise Refused("A lesson has no output.", field="output")
+    lock_workspace(item.workspace_id)
+    item.refresh_from_db()
+    text = item.current.text if text is None else text
+    output = item.current.output if output is None else output
+    if (text, output) != (item.current.text, item.current.output):
+        reword(item, text, output=output, by=by)
+    if is_pinned not in (None, item.is_pinned):
+        set_pinned(item, bool(is_pinned), by=by)
 
 
 def set_active(item: MemoryItem, is_active: bool, *, by: Actor, reason: str = "") -> MemoryChange:

@@ -1,4 +1,3 @@
-from django.db import transaction
 from ninja import Query
 
 from agentrq.api.access import Call
@@ -13,7 +12,6 @@ from agentrq.api.schemas.memory import (
     NewMemoryItem,
     Retirement,
 )
-from foundation.errors import Refused
 from workspaces import models
 from workspaces.memory import changes
 
@@ -53,17 +51,7 @@ def get_memory_item(request: Call, id: str) -> MemoryItem:
 def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem:
     """Reword or pin a lesson or an example. Its history is kept."""
     item = _item_of(request, id)
-    if item.is_lesson and body.output is not None:
-        raise Refused("A lesson has no output.", field="output")
-    with transaction.atomic():
-        models.lock_workspace(item.workspace_id)
-        item.refresh_from_db()
-        text = item.current.text if body.text is None else body.text
-        output = item.current.output if body.output is None else body.output
-        if (text, output) != (item.current.text, item.current.output):
-            changes.reword(item, text, output=output, by=request.actor)
-        if body.pinned not in (None, item.is_pinned):
-            changes.set_pinned(item, bool(body.pinned), by=request.actor)
+    changes.amend(item, text=body.text, output=body.output, is_pinned=body.pinned, by=request.actor)
     return MemoryItem.of(item)
 
 

@@ -197,8 +197,8 @@ def undo(request: Request, item_id: str, change_id: str) -> HttpResponse:
 
 
 def _can_reword(request: Request, item: MemoryItem) -> bool:
-    actor = request.actor
-    return actor.is_reviewer and (not changes.is_approved(item) or may_approve(item.workspace_id, actor))
+    has_right = not changes.is_approved(item) or may_approve(item.workspace_id, request.actor)
+    return request.actor.is_reviewer and has_right and not item.is_erased
 
 
 def _get_item(request: Request, item_id: str) -> MemoryItem:

@@ -1,6 +1,5 @@
 from typing import Annotated, Literal
 
-from django.db import transaction
 from pydantic import Field
 
 from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
@@ -71,16 +70,12 @@ def teach_workspace(
 
 
 @tools.tool(destructive=True)
-@transaction.atomic
 def update_lesson(
     agent: Agent, lesson_id: LessonId, text: str = "", output: str = "", pinned: bool | None = None
 ) -> OneLesson:
     """Reword a lesson or an example, or pin it so that every task gets it. Its history is kept."""
     item = _item_of(agent, lesson_id)
-    if text or output:
-        changes.reword(item, text or item.current.text, output=output or item.current.output, by=agent.actor)
-    if pinned is not None and pinned != item.is_pinned:
-        changes.set_pinned(item, pinned, by=agent.actor)
+    changes.amend(item, text=text or None, output=output or None, is_pinned=pinned, by=agent.actor)
     return OneLesson(lesson=MemoryInfo.of(item))
 
 

@@ -40,10 +40,8 @@ class Schema:
         loader = self.executor.loader
         replaced = {tuple(old) for new in loader.disk_migrations.values() for old in new.replaces}
         known = set(loader.disk_migrations) | replaced
-        # An app that has since been dropped is no sign of a newer version.
-        if unknown := sorted(
-            each for each in migrations if each not in known and each[0] in loader.migrated_apps
-        ):
+        # So a version that drops an app must keep its migrations, which also rebuild it from a backup.
+        if unknown := sorted(set(migrations) - known):
             raise Refused(
                 f"{what} is from a newer version of AgentRQ (it has the migration {'.'.join(unknown[0])}). "
                 "Nothing was changed. Install that version, or restore a backup from this one."

@@ -121,12 +121,17 @@ def test_restoring_replaces_nothing_unasked_and_keeps_what_it_replaces(installat
         ZipFile(installation.folder / "one.zip") as old,
         ZipFile(installation.folder / "new.zip", "w") as new,
     ):
-        new.writestr("manifest.json", json.dumps(json.loads(old.read("manifest.json")) | {"format": 99}))
+        manifest = json.loads(old.read("manifest.json"))
+        new.writestr("manifest.json", json.dumps(manifest | {"format": 99}))
+    with ZipFile(installation.folder / "wider.zip", "w") as wider:
+        later = {"migrations": [*manifest["migrations"], ["later_app", "0001_initial"]], "tables": {}}
+        wider.writestr("manifest.json", json.dumps(manifest | later))
 
     assert "is there already" in refusal(installation, "backup", "one.zip")
     assert "no folder nightly/" in refusal(installation, "backup", "nightly/")
     assert "Add --replace" in refusal(installation, "restore", "one.zip")
-    for name, cause in {"cut": "end is missing", "flipped": "damaged", "new": "newer version"}.items():
+    causes = {"cut": "end is missing", "flipped": "damaged", "new": "newer version", "wider": "newer version"}
+    for name, cause in causes.items():
         assert cause in refusal(installation, "restore", f"{name}.zip", "--replace")
     assert "ravi" in succeeds(installation, "user", "list")
 

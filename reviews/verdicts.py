@@ -71,7 +71,7 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
             check_worker_is_there(task)
         move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
         event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
-        facts = {"verdict": kind.label, "version": output.version, "cause": judgement.cause}
+        facts = {"verdict": kind, "version": output.version, "cause": judgement.cause}
         event = append_event(task, event_kind, note, by=by, output=edited, **facts)
         load(output, "run")
         verdict = Verdict(
@@ -203,10 +203,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     move(task, Move.REOPEN if is_replaced else Move.UNDO)
     if escalation := _standing_on(verdict.output_id).first():
         move(task, Move.ESCALATE, note=escalation.note)
-    facts: dict[str, Any] = {
-        "verdict": Kind(verdict.kind).label,
-        "taken_from": verdict.by_name if is_replaced else "",
-    }
+    facts: dict[str, Any] = {"verdict": verdict.kind, "taken_from": verdict.by_name if is_replaced else ""}
     append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
     learning.unlearn(verdict, by)
     update_scorecard(task.workspace_id)

@@ -27,6 +27,11 @@ def of_task(marks: dict[str, Marks] | str, task_id: str) -> Marks | None:
 
 
 @register.filter
+def verdict_label(kind: str) -> str:
+    return Verdict.Kind(kind).label if kind else ""
+
+
+@register.filter
 def verdict_strip(kinds: Sequence[Verdict.Kind]) -> str:
     """A mark for each verdict."""
     marks = mark_safe("".join(f'<i class="{kind}" title="{kind.label}"></i>' for kind in kinds))

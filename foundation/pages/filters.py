@@ -119,7 +119,7 @@ def revealed(text: str) -> str:
 
 @register.filter
 def duration(seconds: float) -> str:
-    unit, length = next((each for each in _UNITS if seconds >= 2 * each[1]), ("s", 1))
+    unit, length = next((each for each in _UNITS if round(seconds) >= 2 * each[1]), ("s", 1))
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds / length:.0f} {unit}"
 
 

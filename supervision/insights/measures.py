@@ -105,7 +105,8 @@ def interval_of(measure: Measure) -> tuple[float, float] | None:
 def real_change(now: Measure, before: Measure) -> int:
     """1 for a rise and -1 for a fall, if the two intervals do not overlap. Otherwise 0."""
     ours, theirs = interval_of(now), interval_of(before)
-    if ours is None or theirs is None:
+    # With nothing before, a new worker would be really up in everything.
+    if ours is None or theirs is None or not size_of(before):
         return 0
     if isinstance(now, Rate) and min(size_of(now), size_of(before)) < SMALLEST_TREND:
         return 0

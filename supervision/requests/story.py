@@ -19,10 +19,10 @@ _STAGE_AFTER = {
     Event.Kind.QUESTION: Stage.WAITING,
     Event.Kind.MESSAGE: Stage.RUNNING,
     Event.Kind.REVISION: Stage.RUNNING,
-    Verdict.Kind.APPROVE.label: Stage.APPROVED,
-    Verdict.Kind.EDIT.label: Stage.APPROVED,
-    Verdict.Kind.REJECT.label: Stage.REJECTED,
-    Verdict.Kind.ESCALATE.label: Stage.ESCALATED,
+    Verdict.Kind.APPROVE: Stage.APPROVED,
+    Verdict.Kind.EDIT: Stage.APPROVED,
+    Verdict.Kind.REJECT: Stage.REJECTED,
+    Verdict.Kind.ESCALATE: Stage.ESCALATED,
 }
 _TOLD = [Event.Kind.VERDICT, *(kind for kind in _STAGE_AFTER if isinstance(kind, Event.Kind))]
 
@@ -68,7 +68,7 @@ def story_of(request: Request, *, is_public: bool = False) -> list[Moment]:
                 event.created_at,
                 event.kind,
                 event.by_name,
-                verdict,
+                verdict and Verdict.Kind(verdict).label,
                 remark(event, event.text),
                 pieces[event.task_id],
                 _STAGE_AFTER.get(verdict if event.kind == Event.Kind.VERDICT else event.kind),

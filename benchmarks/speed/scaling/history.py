@@ -85,7 +85,7 @@ def _transcripts() -> None:
     prompt += """{"role": "user", "content": [["brief", null]]}]}'"""
     facts = f"""CASE WHEN seq % 4 = 2
         THEN '{{"model": "model", "lessons": 0, "examples": 0, "run": "' || {RUN} || '"}}'
-        WHEN seq IN (5, 9) THEN '{{"verdict": "Approved", "cause": "worker", "version": ' || v || '}}'
+        WHEN seq IN (5, 9) THEN '{{"verdict": "approve", "cause": "worker", "version": ' || v || '}}'
         ELSE '{{}}' END"""
     insert(
         Event, f"fate JOIN ({lines}) AS lines ON {is_there} ORDER BY n", task=TASK, seq="seq",

@@ -94,7 +94,7 @@ def _spend(drill):
             estimated[purpose] += 1
         elif not (call := unrecorded.pop(sent, None)):
             yield f"a call of {sent} tokens is recorded twice, or was never made"
-        elif (purpose, received, Decimal(str(cost))) != (call.purpose, OUTPUT_TOKENS, call.cost):
+        elif (purpose, received, _as_money(cost)) != (call.purpose, OUTPUT_TOKENS, call.cost):
             yield f"{call} is recorded as {purpose} for ${cost}"
     # A call that broke off has an estimate in place of its count. One that died with its process has neither.
     billed = Counter(call.purpose for call in unrecorded.values())
@@ -104,6 +104,11 @@ def _spend(drill):
             yield f"{estimated[purpose]} estimates for {purpose}, not {owed[purpose]} to {billed[purpose]}"
     if f"{total:,} of " not in drill.budget_page:
         yield f"the budget's page does not show the {total:,} tokens of the calls"
+
+
+def _as_money(cost):
+    """SQLite holds a float, of which the column has eight decimals."""
+    return round(Decimal(str(cost)), 8)
 
 
 def _died_with_process(drill, call):

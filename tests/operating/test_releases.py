@@ -1,0 +1,53 @@
+"""What a release stored opens whole, and its addresses still answer."""
+
+import json
+import sys
+from zipfile import ZipFile
+
+import pytest
+
+from tests.operating.releases import FOLDER
+from tests.product import Installation
+
+pytestmark = pytest.mark.standalone
+# With no server, since that would send the old webhooks to whatever has their ports now.
+VISIT = """
+import os, sys, django
+os.environ["DJANGO_SETTINGS_MODULE"] = "agentrq.settings"
+django.setup()
+from django.test import Client
+from foundation.accounts.models import User
+client = Client(headers={"Host": "localhost"})
+client.force_login(User.objects.get(username="ada"), "django.contrib.auth.backends.ModelBackend")
+for path in sys.stdin.read().split():
+    print(client.get(path, follow=True).status_code, path)
+"""
+
+
+def tables_in(backup):
+    with ZipFile(backup) as archive:
+        return {
+            name: [
+                dict(zip(table["columns"], json.loads(line), strict=True))
+                for line in archive.open(f"tables/{name}.jsonl")
+            ]
+            for name, table in json.loads(archive.read("manifest.json"))["tables"].items()
+        }
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_a_releases_backup_opens_whole(tmp_path, release):
+    backup, paths = FOLDER / f"{release}.zip", (FOLDER / f"{release}.txt").read_text()
+    installation = Installation(tmp_path)
+    for arguments in (("restore", str(backup)), ("backup", "again.zip")):
+        done = installation.run(*arguments)
+        assert done.returncode == 0, done.stderr
+
+    now = tables_in(tmp_path / "again.zip")
+    for name, rows in tables_in(backup).items():
+        kept = [{column: row[column] for column in rows[0]} for row in now[name]] if rows else []
+        assert [row for row in rows if row not in kept] == [], name
+
+    installation.command = [sys.executable, "-c", VISIT]
+    visited = installation.run(stdin=paths)
+    assert visited.stdout.splitlines() == [f"200 {path}" for path in paths.split()], visited.stderr

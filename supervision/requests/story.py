@@ -13,7 +13,7 @@ from supervision.plans.progress import Stage, overall
 from tasks.models import Event, Output
 from tasks.states import State
 
-_STAGE_AFTER = {
+_STAGE_AFTER: dict[str, Stage] = {
     Event.Kind.OUTPUT: Stage.IN_REVIEW,
     Event.Kind.UNDO: Stage.IN_REVIEW,
     Event.Kind.QUESTION: Stage.WAITING,

@@ -1,6 +1,7 @@
 """Web, worker and beat on PostgreSQL and Redis, with traces and JSON logs."""
 
 import json
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -30,7 +31,7 @@ def test_one_trace_and_one_log_follow_a_request_across_processes(
         "OTEL_BSP_SCHEDULE_DELAY": "600000",
     }
     admin = Visitor(product.start().url)
-    link = product.run("user", "invite", "ada", "--role", "admin").stdout.split("8000")[1].strip()
+    link = urlsplit(product.run("user", "invite", "ada", "--role", "admin").stdout.strip()).path
     admin.submit(link, password=PASSWORD, again=PASSWORD)
     admin.create_workspace("Docs", "Write the docs.")
     admin.create_workspace("Sums", "Do arithmetic.")

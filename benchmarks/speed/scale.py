@@ -17,7 +17,9 @@ def main(only: str = "", mode: str = "") -> None:
     faults: set[str] = set()
     with postgres() as server:
         for place in PLACES:
-            small, large = (_measure(each, server, only, mode, faults) for each in (place.tenth, place))
+            # A verdict has no ratio to meet, and a tenth has too few waiting outputs for its samples.
+            small = _measure(place.tenth, server, f"^(?!verdict).*(?:{only})", mode, faults)
+            large = _measure(place, server, only, mode, faults)
             print(f"{place.vendor}, {place.tasks:,} tasks; load average {os.getloadavg()[0]:.1f}")
             _report(large, small)
     print(f"Each case's figures are in {FOLDER}/*/timings.json.")
@@ -58,7 +60,8 @@ def _report(large: Timings, small: Timings) -> None:
             show(f"  {name.partition(' ')[2]} ", describe(name))
     for name in (name for name in large if name.startswith("verdict")):
         title = f"Verdict ({name.split()[1]}), until the next item is shown"
-        check(title, describe(name), "p95 under 100 ms", large[name]["p95"] < TARGET)
+        p95 = large[name]["p95"]
+        check(title, f"p95 {milliseconds(p95)}", "p95 under 100 ms", p95 < TARGET)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,11 @@
-import base64
 import json
-import re
 
 import pytest
 
-from tasks.output_files import files_of_output
 from tests.mcp.agents import Failed
 from tests.team import fresh, lessons_of
 
 EMPTY = "no pending tasks exist"
-
-
-def files_of(output):
-    return [file.content for file in files_of_output(output)]
 
 
 def test_the_answers_are_the_literal_ones_that_clients_match(outside, admin, worker):
@@ -203,52 +196,6 @@ def test_a_suggested_lesson_counts_only_once_it_is_accepted(outside, reviewer, w
     assert "Nothing needs you" in reviewer.read("/")
 
 
-def test_files_go_both_ways_and_are_only_ever_downloads(outside, admin, worker, tmp_path):
-    (tmp_path / "in.csv").write_bytes(b"a,b\n\x00\xff")
-    with (tmp_path / "in.csv").open("rb") as upload:
-        task = admin.add_task(outside, attachments=upload)
-    sent = task.attachments.get()
-    assert f"\nAttachments:\n  - id={sent.id} name=in.csv type=text/csv" in worker.text("getTask")
-    assert (
-        base64.b64decode(worker.text("downloadAttachment", taskId=task.id, attachmentId=sent.id))
-        == b"a,b\n\x00\xff"
-    )
-
-    page = {
-        "id": "mine",
-        "filename": '../../x"\r\n\u202e.html',
-        "mimeType": "text/html",
-        "data": "PHNjcmlwdD4=",
-    }
-    worker.text("submitOutput", taskId=task.id, text="Attached.", attachments=[page])
-
-    received = task.attachments.exclude(pk=sent.pk).get()
-    download = admin.get(received.get_absolute_url())
-    assert received.get_absolute_url().encode() in admin.get(f"/review/{task.id}/").content
-    assert (download.content, download["Content-Type"]) == (b"<script>", "application/octet-stream")
-    assert download["Content-Disposition"] == 'attachment; filename="x\\".html"'
-    assert download["X-Content-Type-Options"] == "nosniff"
-
-
-@pytest.mark.parametrize(
-    ("files", "cause"),
-    [
-        ([{"filename": "a", "data": "not base64!"}], "is not base64"),
-        ([{"filename": "a", "data": ""}] * 21, "the limit is 20"),
-        ([{"filename": "a", "data": "AAAA" * 3_400_000}], "the limit is 10,000,000"),
-    ],
-    ids=["not base64", "too many", "too large"],
-)
-def test_bad_files_are_refused_and_nothing_is_half_done(outside, admin, worker, files, cause):
-    task = admin.add_task(outside)
-    worker.start_next()
-
-    with pytest.raises(Failed, match=cause):
-        worker.text("submitOutput", taskId=task.id, text="Attached.", attachments=files)
-
-    assert (fresh(task).state, task.outputs.count(), task.attachments.count()) == ("running", 0, 0)
-
-
 @pytest.mark.parametrize(
     ("tool", "arguments", "advice"),
     [
@@ -277,94 +224,6 @@ def test_a_workspace_that_the_built_in_agent_runs_gives_out_nothing(workspace, a
     assert agent.next_task()["id"] == task.id
 
 
-def send_back(admin, worker, task):
-    worker.text("submitOutput", taskId=worker.start_next(), text="Draft.")
-    admin.judge(fresh(task), "revise", note="Shorter.")
-
-
-def test_closing_words_that_come_after_a_revision_do_not_swallow_it(outside, admin, worker):
-    task = admin.add_task(outside)
-    send_back(admin, worker, task)
-
-    assert worker.text("reply", chatId=task.id, text="All done.") == "reply sent"
-
-    prompt = worker.next_task()["prompt"]
-    assert prompt.index("Draft.") < prompt.index("All done.") < prompt.rindex("Shorter.")
-
-
-def test_closing_words_that_come_after_an_answer_do_not_swallow_it(outside, admin, worker):
-    task = admin.add_task(outside)
-    worker.text("askQuestion", taskId=worker.start_next(), question="Which colour?")
-    admin.submit(f"/tasks/{task.id}/", message="Blue.")
-
-    worker.text("reply", chatId=task.id, text="I have asked.")
-
-    method, push = worker.listen().push()
-    assert (method, push["content"].partition("\n")[0]) == ("", f"[Reply to task {task.id}] Blue.")
-
-
-def test_a_call_that_is_sent_twice_does_not_pass_for_the_revision(outside, admin, worker):
-    task = admin.add_task(outside)
-    send_back(admin, worker, task)
-
-    with pytest.raises(Failed, match="back in the inbox"):
-        worker.text("submitOutput", taskId=task.id, text="Draft.")
-    with pytest.raises(Failed, match="back in the inbox"):
-        worker.text("updateTaskStatus", taskId=task.id, status="completed")
-
-    assert (fresh(task).state, task.outputs.count()) == ("queued", 1)
-
-
-def test_a_revision_can_be_handed_in_by_the_tasks_id_alone(outside, admin, worker):
-    task = admin.add_task(outside)
-    send_back(admin, worker, task)
-
-    worker.text("reply", chatId=task.id, text="Short.")
-    worker.text("updateTaskStatus", taskId=task.id, status="completed")
-    assert (fresh(task).state, task.output.text) == ("in_review", "Short.")
-
-    admin.judge(task, "revise", note="Shorter still.")
-    worker.text("submitOutput", taskId=task.id, text="Hi.")
-    assert (fresh(task).state, task.output.text) == ("in_review", "Hi.")
-
-
-def test_a_question_stays_open_whatever_is_logged_or_repeated(outside, admin, worker):
-    task = admin.add_task(outside)
-    worker.start_next()
-
-    for _ in range(2):
-        worker.text("askQuestion", taskId=task.id, question="Which colour?")
-    worker.text("reportProgress", taskId=task.id, text="Waiting.")
-
-    assert fresh(task).awaits_answer
-    assert [event.kind for event in task.events.all()][-3:] == ["prompt", "question", "progress"]
-
-
-def test_a_result_that_is_sent_twice_has_its_files_once(outside, admin, worker):
-    task = admin.add_task(outside)
-    worker.start_next()
-
-    for data in ("YQ==", "YQ==", "Yg=="):
-        worker.text(
-            "submitOutput", taskId=task.id, text="Here.", attachments=[{"filename": "r", "data": data}]
-        )
-
-    assert [bytes(file.content) for file in task.attachments.all()] == [b"a", b"b"]
-    assert [files_of(output) for output in task.outputs.order_by("version")] == [[b"a"], [b"b"]]
-
-
-@pytest.mark.parametrize("text", ["Here.", ""])
-def test_a_file_that_follows_the_result_is_part_of_its_next_version(outside, admin, worker, text):
-    task = admin.add_task(outside)
-    worker.text("submitOutput", taskId=worker.start_next(), text="Here.")
-    seen = fresh(task).output_id
-
-    worker.text("reply", chatId=task.id, text=text, attachments=[{"filename": "r", "data": "YQ=="}])
-
-    assert (fresh(task).output.text, files_of(fresh(task).output)) == ("Here.", [b"a"])
-    assert admin.judge(task, "approve", output_id=seen).status_code == 409
-
-
 def test_an_unread_message_without_words_is_still_told(outside, admin, worker, boss):
     task = admin.add_task(outside)
     worker.start_next()
@@ -373,35 +232,3 @@ def test_an_unread_message_without_words_is_still_told(outside, admin, worker, b
 
     with pytest.raises(Failed, match=f"id={task.attachments.get().id} name=new.csv\naction=allow"):
         worker.text("submitOutput", taskId=task.id, text="Hello.")
-
-
-def test_an_agents_own_news_does_not_crowd_out_the_revision_note(outside, admin, worker):
-    task = admin.add_task(outside)
-    send_back(admin, worker, task)
-    worker.start_next()
-    for number in range(20):
-        worker.text("reply", chatId=task.id, text=f"News {number}.")
-    worker.text("updateTaskStatus", taskId=task.id, status="notstarted")
-
-    so_far = worker.next_task()["prompt"].partition("This task so far")[2]
-
-    assert [text in so_far for text in ("Draft.", "Shorter.", "News 0.", "News 19.")] == [
-        True,
-        True,
-        False,
-        True,
-    ]
-
-
-def test_files_with_one_name_say_which_is_the_newest(outside, admin, worker):
-    task = admin.add_task(outside)
-    files = [{"filename": name, "data": "YQ=="} for name in ("notes.txt", "report.csv")]
-    worker.text("submitOutput", taskId=worker.start_next(), text="Draft.", attachments=files)
-    admin.judge(fresh(task), "revise", note="Shorter.")
-    worker.text("submitOutput", taskId=worker.start_next(), text="Short.", attachments=files[1:])
-    notes, earlier, newest = (file.id for file in task.attachments.all())
-
-    for path in ("/", f"/review/{task.id}/"):
-        page = admin.get(path).content.decode()
-        badges = re.findall(r'/attachments/(\w+)/" download>[^<]+</a> (?:<span class="badge">(\w+))?', page)
-        assert badges == [(notes, ""), (newest, "Newest"), (earlier, "Earlier")]

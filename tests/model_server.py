@@ -1,48 +1,36 @@
-"""An OpenAI-compatible server on loopback that answers as a test tells it to."""
+"""A model server on loopback that answers as a test tells it to, in whichever API it is asked."""
 
 import json
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-Json = dict[str, Any]
+from tests.model_streams import DONE, KEEP_ALIVE, STREAMS, TICK, Json, Reply, chunk
 
-TICK = 0.01
-DONE = "data: [DONE]\n\n"
-KEEP_ALIVE = ": keep-alive\n\n"
-
-
-@dataclass
-class Reply:
-    """A well-formed streamed answer."""
-
-    text: str = ""
-    reasoning: str = ""
-    # Arguments are a dict, or text that is sent as it is.
-    tool_calls: Sequence[tuple[str, Json | str]] = ()
-    finish_reason: str | None = None
-    # Input and output tokens, or the whole usage object. None reports no usage.
-    usage: tuple[int, int] | Json | None = (10, 5)
-    # The text is streamed; the answer finishes only once this is set.
-    hold: threading.Event | None = None
-    # Whether comment lines are sent while holding.
-    keep_alive: bool = True
-    piece_size: int = 16
+__all__ = ["DONE", "KEEP_ALIVE", "Body", "Chunks", "Error", "ModelServer", "Reply", "chunk"]
 
 
 @dataclass
 class Error:
-    """An HTTP error in OpenAI's shape."""
+    """An HTTP error."""
 
     status: int
     message: str = "Something went wrong."
     code: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     param: str | None = None
+
+    def content(self, api: str) -> Json:
+        if api == "messages":
+            error = {"type": self.code or "invalid_request_error", "message": self.message}
+            return {"type": "error", "error": error}
+        if api == "ollama":
+            return {"error": self.message}
+        return {"error": {"message": self.message, "code": self.code, "param": self.param}}
 
 
 @dataclass
@@ -69,21 +57,22 @@ AnyReply = str | Reply | Error | Chunks | Body
 Scripted = AnyReply | Callable[[Json], AnyReply]
 
 
-def chunk(finish_reason: str | None = None, **delta: Any) -> Json:
-    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-    return {"id": "chat-1", "object": "chat.completion.chunk", "choices": [choice]}
-
-
 class ModelServer:
     def __init__(self, prefix: str = "/v1", port: int = 0) -> None:
         self.prefix = prefix
         self.default: Scripted = "Done."
+        # The APIs that it speaks. Ollama's own is "ollama".
+        self.apis = {"chat", "responses", "messages"}
+        # Answers to other paths, such as Ollama's /api/show.
+        self.pages: dict[str, AnyReply] = {}
         # What GET /models lists. None answers 404.
         self.models: list[str] | None = ["test-model"]
         self.not_found: AnyReply = Body("404 page not found", 404, "text/plain")
         self.requests: list[Json] = []
         # The headers of each of `requests`, with names in lower case.
         self.headers: list[dict[str, str]] = []
+        # The API of each of `requests`.
+        self.asked_in: list[str] = []
         self.closing = threading.Event()
         self._queue: deque[Scripted] = deque()
         self._lock = threading.Lock()
@@ -103,10 +92,11 @@ class ModelServer:
     def script(self, *replies: Scripted) -> None:
         self._queue.extend(replies)
 
-    def reply_to(self, body: Json, headers: dict[str, str]) -> AnyReply:
+    def reply_to(self, body: Json, headers: dict[str, str], api: str) -> AnyReply:
         with self._lock:
             self.requests.append(body)
             self.headers.append(headers)
+            self.asked_in.append(api)
             reply = self._queue.popleft() if self._queue else self.default
         return reply(body) if callable(reply) else reply
 
@@ -132,28 +122,37 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self) -> None:
-        owner = self.server.owner
-        if self.path.partition("?")[0] != f"{owner.prefix}/models" or owner.models is None:
-            return self._send(owner.not_found)
+        owner, path = self.server.owner, self.path.partition("?")[0]
+        if path != f"{owner.prefix}/models" or owner.models is None:
+            return self._send(owner.pages.get(path, owner.not_found))
         return self._send(Body({"object": "list", "data": [{"id": name} for name in owner.models]}))
 
     def do_POST(self) -> None:
-        owner = self.server.owner
+        owner, path = self.server.owner, self.path.partition("?")[0]
         content = self.rfile.read(int(self.headers["Content-Length"]))
-        if self.path.partition("?")[0] != f"{owner.prefix}/chat/completions":
-            return self._send(owner.not_found)
+        if path == f"{owner.prefix}/messages/count_tokens":
+            return self._send(Body({"input_tokens": len(content) // 4}))
+        api = {
+            f"{owner.prefix}/chat/completions": "chat",
+            f"{owner.prefix}/responses": "responses",
+            f"{owner.prefix}/messages": "messages",
+            "/api/chat": "ollama",
+        }.get(path)
+        if api not in owner.apis:
+            return self._send(owner.pages.get(path, owner.not_found))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        return self._send(owner.reply_to(json.loads(content), headers))
+        return self._send(owner.reply_to(json.loads(content), headers, api), api)
 
-    def _send(self, reply: AnyReply) -> None:
+    def _send(self, reply: AnyReply, api: str = "chat") -> None:
         match reply:
             case str():
-                self._send(Reply(reply))
+                self._send(Reply(reply), api)
             case Reply():
-                self._send_chunks(Chunks(_events(reply, self.server.owner)))
+                content_type = "application/x-ndjson" if api == "ollama" else "text/event-stream"
+                events = STREAMS[api](reply, len(self.server.owner.requests))
+                self._send_chunks(Chunks(events, content_type=content_type))
             case Error():
-                error = {"message": reply.message, "code": reply.code, "param": reply.param}
-                self._send_body(Body({"error": error}, reply.status, headers=reply.headers))
+                self._send_body(Body(reply.content(api), reply.status, headers=reply.headers))
             case Chunks():
                 self._send_chunks(reply)
             case Body():
@@ -185,30 +184,6 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _encoded(event: Json | str | bytes) -> bytes:
     if isinstance(event, dict):
-        event = f"data: {json.dumps(event)}\n\n"
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        event = f"{name}data: {json.dumps(event)}\n\n"
     return event.encode() if isinstance(event, str) else event
-
-
-def _events(reply: Reply, server: ModelServer) -> Iterator[Json | str]:
-    yield chunk(role="assistant", content="")
-    for name, text in (("reasoning_content", reply.reasoning), ("content", reply.text)):
-        for start in range(0, len(text), reply.piece_size):
-            yield chunk(**{name: text[start : start + reply.piece_size]})
-    while reply.hold and not reply.hold.wait(TICK):
-        yield KEEP_ALIVE if reply.keep_alive else ""
-    for index, (name, arguments) in enumerate(reply.tool_calls):
-        yield from _tool_call_events(index, f"call_{len(server.requests)}_{index}", name, arguments)
-    yield chunk(reply.finish_reason or ("tool_calls" if reply.tool_calls else "stop"))
-    if isinstance(reply.usage, tuple):
-        yield {"choices": [], "usage": {"prompt_tokens": reply.usage[0], "completion_tokens": reply.usage[1]}}
-    elif reply.usage:
-        yield {"choices": [], "usage": reply.usage}
-    yield DONE
-
-
-def _tool_call_events(index: int, call_id: str, name: str, arguments: Json | str) -> Iterator[Json]:
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    opening = {"index": index, "id": call_id, "type": "function", "function": {"name": name, "arguments": ""}}
-    yield chunk(tool_calls=[opening])
-    for half in (text[: len(text) // 2], text[len(text) // 2 :]):
-        yield chunk(tool_calls=[{"index": index, "function": {"arguments": half}}])

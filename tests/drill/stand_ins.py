@@ -102,7 +102,7 @@ class Provider:
         finally:
             self.trouble = None
 
-    def _reply_to(self, body, headers):
+    def _reply_to(self, body, headers, api):
         process = headers["authorization"].removeprefix("Bearer ")
         purpose = purpose_of(body) if len(body["messages"]) > 1 else "check"
 

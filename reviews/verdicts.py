@@ -27,6 +27,7 @@ from tasks.lifecycle import (
     set_current_output,
 )
 from tasks.models import Event, Output, Task
+from tasks.output_files import files_of_output
 from tasks.states import JUDGED, Move, State
 from tasks.tracing import task_span
 
@@ -71,7 +72,9 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
             check_worker_is_there(task)
         move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
         event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
-        facts = {"verdict": kind, "version": output.version, "cause": judgement.cause}
+        facts: dict[str, object] = {"verdict": kind, "version": output.version, "cause": judgement.cause}
+        if kind == Kind.REVISE:
+            facts["files"] = [file.filename for file in files_of_output(output)]
         event = append_event(task, event_kind, note, by=by, output=edited, **facts)
         load(output, "run")
         verdict = Verdict(

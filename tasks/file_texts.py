@@ -49,6 +49,12 @@ def given(files: Sequence[Attachment]) -> list[Attachment]:
     return [file for file in files if file.event_id in ids]
 
 
+def written(files: Sequence[Attachment]) -> dict[str, Attachment]:
+    """The latest of each that the worker wrote, for any version of its output, by name."""
+    others = set(given(files))
+    return {file.filename: file for file in sorted(files, key=lambda f: f.event_id) if file not in others}
+
+
 def by_label(files: Iterable[Attachment]) -> dict[str, Attachment]:
     """Oldest first, each under its name. A name that is taken gets a number."""
     labelled: dict[str, Attachment] = {}

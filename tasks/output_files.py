@@ -1,4 +1,4 @@
-"""The files of an output: the latest of each that its worker had sent by then. An empty one is withdrawn."""
+"""The files of an output: the latest of each that its worker sent for it. An empty one is withdrawn."""
 
 from collections.abc import Sequence
 
@@ -18,11 +18,17 @@ def files_of_outputs(outputs: Sequence[Output]) -> dict[str, list[Attachment]]:
         return {output.id: [] for output in outputs}
     handed_in = Event.objects.filter(task__in=task_ids, kind=Event.Kind.OUTPUT, output__run__isnull=False)
     places = dict(handed_in.order_by("-seq").values_list("output_id", "seq"))
+    # A revision starts with no files, and its event names those that it left behind.
+    fresh_starts = Event.objects.filter(task__in=task_ids, kind=Event.Kind.REVISION, data__has_key="files")
+    starts = list(fresh_starts.values_list("task_id", "seq"))
 
     def files(output: Output) -> list[Attachment]:
         place = places.get(written_by_worker(output).id, 0)
+        start = max((seq for task, seq in starts if task == output.task_id and seq < place), default=0)
         latest = {
-            file.filename: file for file in sent if file.task_id == output.task_id and file.seq <= place
+            file.filename: file
+            for file in sent
+            if file.task_id == output.task_id and start < file.seq <= place
         }
         return [file for file in latest.values() if file.size]
 

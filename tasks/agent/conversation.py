@@ -30,7 +30,8 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
                 text = event.text or ("" if event.data.get("action") else "See the attached files.")
                 turns.append(Sent("user", text, event_id=event.id))
             case Kind.REVISION:
-                turns.append(Message("user", render_prompt("worker/revision", note=event.text)))
+                request = render_prompt("worker/revision", note=event.text, files=event.data.get("files"))
+                turns.append(Message("user", request))
             case Kind.QUESTION:
                 turns.append(Message("assistant", event.text))
             case Kind.OUTPUT if event.output and not event.data.get("repeats_reply"):

@@ -7,7 +7,7 @@ from foundation.llm.types import Json
 from foundation.prompts import render_prompt
 from foundation.sandbox import limits as sandbox_limits
 from foundation.text import storable
-from tasks.file_texts import by_label, given
+from tasks.file_texts import by_label, given, written
 from tasks.models import StoredFile
 from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench, one_text
 from tasks.tools.writing import checked_file
@@ -29,12 +29,9 @@ def _run(bench: Workbench, arguments: Json) -> str:
         raise ToolFailed(f"The code is over {sandbox_limits.CODE_CHARACTERS:,} characters.")
     attached = bench.files()
     inputs: dict[str, StoredFile] = {**by_label(given(attached))}
-    own = {file.filename: file for file in attached if file not in inputs.values()}
     inputs |= {file.label: file for file in bench.workspace.reference_files.all()}
-    written = {**{name: file.content for name, file in own.items()}, **bench.unstored}
-    outcome = run_code(
-        code, _readers(inputs), {name: data for name, data in written.items() if data}, bench.lost
-    )
+    own = {**{name: file.content for name, file in written(attached).items()}, **bench.unstored}
+    outcome = run_code(code, _readers(inputs), {name: data for name, data in own.items() if data}, bench.lost)
     if len(outcome.files) > limits.FILES_A_MESSAGE:
         raise ToolFailed(
             f"It wrote over {limits.FILES_A_MESSAGE} files, so none was kept. Put the rest in /tmp."

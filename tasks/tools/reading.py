@@ -10,7 +10,7 @@ from foundation.llm.types import Json
 from foundation.prepared import prepared
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
-from tasks.file_texts import by_label, text_of, whole_lines
+from tasks.file_texts import by_label, given, text_of, whole_lines, written
 from tasks.models import ReferenceFile, StoredFile
 from tasks.reference.searching import search_reference
 from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench, one_text
@@ -63,7 +63,10 @@ def _offer_search(bench: Workbench) -> Offer | None:
 
 
 def _files(bench: Workbench) -> dict[str, StoredFile]:
-    return {**by_label(bench.files()), **{file.label: file for file in bench.workspace.reference_files.all()}}
+    attached, reference = bench.files(), bench.workspace.reference_files.all()
+    inputs = by_label(given(attached))
+    own = {f"{name} (yours)" if name in inputs else name: file for name, file in written(attached).items()}
+    return {**inputs, **own, **{file.label: file for file in reference}}
 
 
 def _named(name: str, files: Mapping[str, StoredFile]) -> tuple[str, StoredFile]:

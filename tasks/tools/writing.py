@@ -7,6 +7,7 @@ from foundation.llm.types import Json
 from foundation.prompts import render_prompt
 from foundation.text import storable
 from tasks.attachments import File, checked_size, plain_name
+from tasks.file_texts import written
 from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench
 from workspaces.models import ToolMode
 
@@ -14,7 +15,7 @@ _PACKED_ENDINGS = (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx", ".zip")
 _PARAMETERS = {
     "type": "object",
     "properties": {"name": {"type": "string", "minLength": 1}, "content": {"type": "string"}},
-    "required": ["name", "content"],
+    "required": ["name"],
 }
 
 
@@ -36,7 +37,11 @@ def _offer(bench: Workbench) -> Offer | None:
 
 
 def _write(bench: Workbench, arguments: Json) -> str:
-    file = checked_file(arguments["name"], storable(arguments["content"]).encode())
+    file = checked_file(arguments["name"], storable(arguments.get("content", "")).encode())
+    if "content" not in arguments:
+        if not (earlier := written(bench.files()).get(file.name)):
+            raise ToolFailed(f"You have not written {file.name} before, so give its content.")
+        file = File(file.name, earlier.content)
     bench.keep_file(file)
     return render_prompt("worker/files_written", files=[file])
 

@@ -6,9 +6,10 @@ import pytest
 
 from foundation.sandbox import advice, limits, running
 from tasks.models import Attachment, FileContent
+from tasks.output_files import files_of_output
 from tests.files.samples import pdf
 from tests.replays.replaying import DRAFT, replayed
-from tests.team import fresh, text_of, work
+from tests.team import fresh, prompt_of, text_of, work
 from tests.tools.attached import results
 from tests.tools.using import uploads, use
 
@@ -213,3 +214,20 @@ def test_a_replay_reads_what_it_wrote_and_keeps_none_of_it(run, admin, workspace
 
     assert results(model)[-1] == "(['a.txt', 'in.txt', 'tmp'], 'Mine.')"
     assert (Attachment.objects.count(), FileContent.objects.count()) == (2, 2)
+
+
+def test_a_revisions_files_replace_the_earlier_ones(admin, workspace, model):
+    model.script(*(use("write_file", name=name, content=name) for name in ("a.md", "b.md", "c.md")), "Three.")
+    task = admin.finished_task(workspace)
+    first = task.output
+    admin.judge(task, "revise", note="Drop c, and change b.")
+    model.script(use("write_file", name="a.md"), use("write_file", name="b.md", content="New"))
+    model.script(use("write_file", name="d.md"), use("read_file", name="b.md"), "Two.")
+    work()
+
+    assert "The last one had: a.md, b.md, c.md." in prompt_of(model.requests[-1])
+    assert "You have not written d.md before" in prompt_of(model.requests[-1])
+    assert "New" in model.requests[-1]["messages"][-1]["content"]
+    files = {file.filename: file.content for file in files_of_output(fresh(task).output)}
+    assert files == {"a.md": b"a.md", "b.md": b"New"}
+    assert [file.filename for file in files_of_output(first)] == ["a.md", "b.md", "c.md"]

@@ -6,10 +6,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
+from tzlocal import get_localzone_name
 
 SQLITE_FILE = "agentrq.sqlite3"
 # So that `agentrq doctor` can tell a misspelt variable.
@@ -53,6 +55,21 @@ def url(name: str, *schemes: str) -> str:
     if value and parts.scheme not in schemes:
         raise ImproperlyConfigured(f"{name} must start with {' or '.join(f'{s}://' for s in schemes)}")
     return value
+
+
+def time_zone(name: str) -> str:
+    """The zone that the variable names, or else the machine's."""
+    if not (value := text(name)):
+        try:
+            value = get_localzone_name() or "UTC"
+        except (LookupError, ValueError):
+            value = "UTC"
+        # Django is about to set TZ to UTC, which a child process would take for the machine's zone.
+        os.environ[name] = value
+    try:
+        return ZoneInfo(value).key
+    except (LookupError, ValueError, OSError):
+        raise ImproperlyConfigured(f"{name} must be a zone such as Europe/Paris, not {value!r}.") from None
 
 
 def wants_tracing() -> bool:

@@ -1,6 +1,8 @@
 """Prompts are plain-text templates under templates/prompts."""
 
+from datetime import datetime
 from functools import cache
+from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.template import Context, Engine
@@ -14,3 +16,9 @@ def _engine() -> Engine:
 def render_prompt(name: str, /, **values: object) -> str:
     context = Context(values, autoescape=False, use_l10n=False)
     return _engine().get_template(f"{name}.txt").render(context).strip()
+
+
+def today() -> str:
+    """Tell a model the date. It goes after what seldom changes, and has no time, so that caches hold."""
+    now = datetime.now(ZoneInfo(settings.LOCAL_TIME_ZONE))
+    return render_prompt("llm/today", day=f"{now:%A, %Y-%m-%d}", zone=settings.LOCAL_TIME_ZONE)

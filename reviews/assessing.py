@@ -11,7 +11,7 @@ from foundation.llm.calls import Meter, call_model
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import ChatRequest, Ending, Json, Message
-from foundation.prompts import render_prompt
+from foundation.prompts import render_prompt, today
 from foundation.text import estimate_tokens, one_line, storable
 from reviews.evidence import Criterion, checked, criteria_in
 from reviews.models import Assessment, Check, Result
@@ -97,7 +97,7 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
         system, question = _messages(task, output, criteria, standard, whole)
         messages = system, replace(question, shorter=messages[1])
     request = ChatRequest(
-        messages,
+        (messages[0], Message("system", today()), messages[1]),
         answer_format=_answer_format(len(criteria) + 1, model),
         temperature=0,
         max_tokens=LOCAL_TOKENS_A_CHECK * (len(criteria) + 2) if model.is_local else None,

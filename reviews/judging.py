@@ -10,6 +10,7 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR
 from foundation.errors import NotAllowed, Refused
 from foundation.leases import from_now, holding, lease_end
+from foundation.llm.calls import ModelAway, require_usable
 from foundation.llm.duties import model_for
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
@@ -123,8 +124,9 @@ def _find(task: Task, output: Output) -> Finding:
         return unchecked("There is no model for reviews.")
     if model.is_tiny:
         return unchecked(f"“{model}” is too small to review work. Choose a larger model for reviews.")
-    if not ChatModel.objects.usable().filter(pk=model.pk).exists():
+    if model.state == ChatModel.State.FAULTY and not model.is_down:
         raise ModelError(Failure.PASSING, f"“{model}” is not available.")
+    require_usable(model)
     return assess(task, output, model)
 
 
@@ -138,8 +140,8 @@ def _try_later(task: Task, error: ModelError) -> None:
 
 
 def _is_free(error: ModelError) -> bool:
-    """Waiting for other calls' reservations is no attempt."""
-    return isinstance(error, OverBudget) and not error.has_cost
+    """Waiting for other calls' reservations, or for the model's return, is no attempt."""
+    return isinstance(error, ModelAway) or (isinstance(error, OverBudget) and not error.has_cost)
 
 
 def _settle(task: Task, output: Output, finding: Finding, familiar: bool | None) -> None:

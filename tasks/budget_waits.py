@@ -1,6 +1,7 @@
 """Resumes the tasks that are waiting for a budget, once it has room."""
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.lookups import IsNull
 
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
 from foundation.llm.reservations import review_waits
@@ -33,8 +34,14 @@ def _still_apply() -> Q:
     is_default = Q(model=None) & Exists(
         ChatModel.objects.filter(is_default=True, pk=OuterRef(OuterRef("model")))
     )
+    usual = ChatModel.objects.away().filter(
+        Q(pk=OuterRef("model")) | Q(Q(is_default=True), IsNull(OuterRef("model"), True))
+    )
+    is_fallback = Q(fallback_model=OuterRef("model")) & Exists(usual)
     same = Workspace.objects.active().filter(
-        Q(model=OuterRef("model")) | is_default, pk=OuterRef("workspace_id"), runner=Workspace.Runner.BUILTIN
+        Q(model=OuterRef("model")) | is_default | is_fallback,
+        pk=OuterRef("workspace_id"),
+        runner=Workspace.Runner.BUILTIN,
     )
     return Q(Exists(same), budget__isnull=False)
 

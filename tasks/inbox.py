@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from django.db import transaction
 
@@ -19,7 +20,7 @@ from foundation.prepared import insert, refresh
 from foundation.text import one_line
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
-from tasks.models import Event, Origin, Priority, StoredFile, Task
+from tasks.models import Event, Origin, Priority, StoredFile, Task, Tasks
 from tasks.outside.pushes import push_message
 from tasks.states import UNFINISHED, Move, State
 from workspaces.models import Workspace, lock_workspace
@@ -105,7 +106,8 @@ def send_message(
         event = append_event(task, Event.Kind.MESSAGE, text, by=by, action=action)
         attach(event, files)
         push_message(event)
-        if task.awaits_answer:
+        if task.awaits_answer or task.awaits_go_ahead:
+            task.forget_attempts()
             move(task, Move.RESUME)
 
 
@@ -132,9 +134,22 @@ def retry_task(task: Task, *, by: Actor) -> None:
         if task.awaits_permission:
             raise Refused("The worker is waiting for permission to use a tool. Allow it, or deny it.")
         check_worker_is_there(task)
+        note = "Let the task go on." if task.awaits_go_ahead else "Asked for another try."
         task.forget_attempts()
         move(task, Move.RETRY)
-        append_event(task, Event.Kind.NOTE, "Asked for another try.", by=by)
+        append_event(task, Event.Kind.NOTE, note, by=by)
+
+
+def retry_failed_tasks(tasks: Tasks, *, until: datetime, by: Actor) -> int:
+    """Retry those that had failed by the time at which the person looked. Returns how many."""
+    failed = tasks.visible_to(by).retriable().filter(state_changed_at__lte=until)
+    count = 0
+    for task in failed.briefly().order_by("created_at"):
+        with changing(task):
+            if failed.filter(pk=task.pk).exists():
+                retry_task(task, by=by)
+                count += 1
+    return count
 
 
 def hand_to_worker(task: Task, *, by: Actor) -> None:

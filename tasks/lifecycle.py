@@ -32,6 +32,7 @@ _NEEDS: dict[tuple[str, str], tuple[Need.Kind, Role]] = {
     (State.ESCALATED, ""): (Need.Kind.ESCALATION, Role.ADMIN),
     (State.FAILED, ""): (Need.Kind.FAILURE, Role.REVIEWER),
     (State.WAITING, Task.WaitingFor.ANSWER): (Need.Kind.QUESTION, Role.REVIEWER),
+    (State.WAITING, Task.WaitingFor.GO_AHEAD): (Need.Kind.QUESTION, Role.REVIEWER),
     (State.WAITING, Task.WaitingFor.PERSON): (Need.Kind.ASSIGNMENT, Role.REVIEWER),
 }
 
@@ -67,7 +68,7 @@ def move(
     if step in _INTERVENTIONS and task.state in UNFINISHED:
         _withdraw_permissions(task)
     if step == Move.UNDO:
-        task.turns = 0
+        task.turns = task.tokens = 0
     if step.target == State.QUEUED or waiting_for == Task.WaitingFor.PERSON:
         task.is_for_person = step.target != State.QUEUED
     if (task.state, task.waiting_for) in _NEEDS:
@@ -86,6 +87,7 @@ def move(
         failed_attempts=task.failed_attempts,
         rate_limited_attempts=task.rate_limited_attempts,
         turns=task.turns,
+        tokens=task.tokens,
         is_unreported=True if step != Move.START else F("is_unreported"),
         resume_at=None if seconds is None else from_now(seconds),
         release_at=_release_time(step),

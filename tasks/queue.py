@@ -8,12 +8,14 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from foundation import limits
+from foundation.accounts.actors import SYSTEM
 from foundation.leases import lease_end
-from foundation.llm.models import BudgetWait, ChatModel
+from foundation.llm.calls import why_unusable
+from foundation.llm.models import BudgetWait, ChatModel, ChatModels
 from foundation.news import wake
 from foundation.prepared import prepared, row_of
-from tasks.lifecycle import move
-from tasks.models import Run, Task, Tasks
+from tasks.lifecycle import append_event, move
+from tasks.models import Event, Run, Task, Tasks
 from tasks.states import Move, State
 from workspaces.models import Workspace, Workspaces, lock_workspace
 
@@ -44,12 +46,12 @@ def workspaces_with_work() -> Workspaces:
 
 def ready_workspaces() -> Workspaces:
     """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
-    usable = ChatModel.objects.usable()
+    usable, away = ChatModel.objects.usable(), ChatModel.objects.away()
     next_in_line = BudgetWait.objects.holding_up_a_queue().filter(workspace_id=OuterRef("pk"))
     return (
         workspaces_with_work()
         .filter(~Exists(next_in_line), runner=Workspace.Runner.BUILTIN)
-        .filter(Q(model__in=usable) | Q(Exists(usable.filter(is_default=True)), model=None))
+        .filter(_has_model_in(usable) | (Q(fallback_model__in=usable) & _has_model_in(away)))
         .order_by(F("last_started_at").asc(nulls_first=True))
     )
 
@@ -81,10 +83,17 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
         with transaction.atomic():
             lock_workspace(workspace_id)
             workspace = _if_ready(workspace_id).first()
-            if workspace and (model := workspace.model_in_use):
+            if workspace and (usual := workspace.model_in_use):
                 task = _in_turn(workspace_id).get()
                 move(task, Move.START)
-                return open_run(task, workspace, model_name=str(model), lease_until=lease_end()), model
+                model = workspace.stand_in_for(usual) or usual
+                if is_fallback := model != usual:
+                    note = f"{usual} is not available, so the fallback, {model}, does the work."
+                    append_event(task, Event.Kind.NOTE, note, by=SYSTEM)
+                run = open_run(
+                    task, workspace, model_name=str(model), is_fallback=is_fallback, lease_until=lease_end()
+                )
+                return run, model
     return None
 
 
@@ -106,22 +115,13 @@ def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int, is_
         return f"Waiting for a reviewer: it works at most {workspace.review_limit} ahead of review."
     if workspace.is_external:
         return "" if is_connected else "Waiting for an outside agent to connect."
-    return _why_model_is_unusable(model)
-
-
-def _why_model_is_unusable(model: ChatModel | None) -> str:
     if model is None:
         return "Waiting for an admin to choose a model."
-    if model.state == ChatModel.State.DOWNLOADING:
-        return f"Waiting for {model} to download."
-    if model.state == ChatModel.State.CHECKING:
-        return f"Waiting for {model} to answer a test call."
-    if model.state == ChatModel.State.FAULTY:
-        # Not with the server's words, which may quote another workspace's task.
-        return f"Waiting for an admin to fix {model}."
-    if model.busy_until and model.busy_until > timezone.now():
-        return f"Waiting out the rate limit of {model}."
-    return ""
+    return "" if workspace.stand_in_for(model) else why_unusable(model)
+
+
+def _has_model_in(models: ChatModels) -> Q:
+    return Q(model__in=models) | Q(Exists(models.filter(is_default=True)), model=None)
 
 
 def _count(rows: QuerySet[Task] | QuerySet[Run]) -> Coalesce:

@@ -60,6 +60,8 @@ def why_not_sampled(task: Task) -> str:
         return "A person must look: this step stops for a person's approval."
     if task.events.filter(kind=Event.Kind.REVISION).exists():
         return "A person must look: this is a revision that a reviewer asked for."
+    if task.output and task.output.run and task.output.run.is_fallback:
+        return "A person must look: the fallback model wrote this."
     return ""
 
 

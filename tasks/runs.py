@@ -20,6 +20,7 @@ MAX_ATTEMPTS = 5
 MAX_RATE_LIMITED_ATTEMPTS = 20
 MAX_REFUSED_ATTEMPTS = 3
 MAX_OFFERS = 10
+LONGEST_PAUSE_SECONDS = 45
 DRAFT_CHARACTERS = 4000
 
 
@@ -78,6 +79,13 @@ def wait_for_permission(run: Run, note: str) -> None:
         move(task, Move.WAIT, note=note, waiting_for=Task.WaitingFor.PERMISSION, by_worker=True)
 
 
+def ask_to_go_on(run: Run, reason: str) -> None:
+    """Stop spending until a person says to go on. Nothing that was done is lost."""
+    with writing(run) as task:
+        append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
+        move(task, Move.WAIT, note=reason, waiting_for=Task.WaitingFor.GO_AHEAD, by_worker=True)
+
+
 def fail_run(run: Run, reason: str) -> None:
     with writing(run) as task:
         _fail(task, reason, by_worker=True)
@@ -103,6 +111,7 @@ def try_later(run: Run, reason: str, *, seconds: float | None) -> None:
 
 
 def wait_out_rate_limit(run: Run, reason: str, *, seconds: float | None) -> None:
+    """Also for an overloaded server: either says little about the task, so it gets many attempts."""
     with writing(run) as task:
         task.rate_limited_attempts += 1
         if task.rate_limited_attempts < MAX_RATE_LIMITED_ATTEMPTS:
@@ -151,7 +160,7 @@ def _requeue(task: Task, reason: str) -> None:
 
 def _wait(task: Task, reason: str, seconds: float | None, attempts: int) -> None:
     """Without a thread: as long as the server asked, or else longer after each attempt."""
-    seconds = min(2 * 3 ** (attempts - 1), 300) if seconds is None else seconds
+    seconds = min(2 * 3 ** (attempts - 1), LONGEST_PAUSE_SECONDS) if seconds is None else seconds
     append_event(task, Event.Kind.PROBLEM, f"{reason} Trying again in {seconds:.0f} s.", by=SYSTEM)
     move(task, Move.WAIT, note=reason, waiting_for=Task.WaitingFor.MODEL, seconds=seconds)
 

@@ -30,6 +30,7 @@ class WorkspaceSettings:
     name: str
     runner: Workspace.Runner = Workspace.Runner.BUILTIN
     model: ChatModel | None = None
+    fallback_model: ChatModel | None = None
     runs_at_once: int | None = None
     review_limit: int | None = None
     review_policy: Workspace.ReviewPolicy = Workspace.ReviewPolicy.PERSON
@@ -169,7 +170,7 @@ def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
     _check_range("review_limit", settings.review_limit, REVIEW_LIMIT)
     workspace.name = " ".join(checked_text(settings.name, "name", limits.NAME).split())
     workspace.runner = settings.runner
-    workspace.model = settings.model
+    workspace.model, workspace.fallback_model = settings.model, settings.fallback_model
     if settings.notification_settings is not None:
         workspace.notification_settings = settings.notification_settings
     workspace.runs_at_once = settings.runs_at_once

@@ -39,6 +39,9 @@ def _models_at_fault() -> set[str]:
     chosen = builtin.order_by().values_list("model_id", flat=True).distinct()
     in_use = {model_id or (default.id if default else NO_MODEL) for model_id in chosen}
     in_use |= set(Duty.objects.values_list("model_id", flat=True))
+    in_use |= set(builtin.exclude(fallback_model=None).values_list("fallback_model_id", flat=True))
+    # The supervisor waits for it.
+    in_use |= {default.id} if default and default.is_down else set()
     return in_use & {NO_MODEL, *faulty}
 
 

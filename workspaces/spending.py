@@ -13,12 +13,13 @@ from workspaces.ledgers import NEVER, Figures, Keys, Ledger, no_figures
 
 # A cost has this many decimals, and a subtotal holds it as a whole number.
 _DECIMALS = 8
+_AMOUNTS = ("cost", "saved")
 
 
 def spend_of(workspace_ids: Collection[str], start: datetime, end: datetime = NEVER) -> dict[str, Spend]:
     totals: dict[str, Any] = SPEND.total(start, end, workspace_ids)
     return {
-        workspace_id: Spend(**{**sums, "cost": Decimal(sums["cost"]).scaleb(-_DECIMALS)})
+        workspace_id: Spend(**{**sums, **{name: Decimal(sums[name]).scaleb(-_DECIMALS) for name in _AMOUNTS}})
         for workspace_id, sums in totals.items()
     }
 
@@ -44,7 +45,8 @@ def _count_spend(start: datetime, end: datetime, workspace_ids: Keys) -> Figures
     if workspace_ids is not None:
         calls = calls.filter(workspace_id__in=workspace_ids)
     for workspace_id, spend in spend_by("workspace_id", calls).items():
-        figures[workspace_id].update(asdict(spend) | {"cost": round(spend.cost.scaleb(_DECIMALS))})
+        sums = asdict(spend)
+        figures[workspace_id].update(sums | {name: round(sums[name].scaleb(_DECIMALS)) for name in _AMOUNTS})
     return figures
 
 

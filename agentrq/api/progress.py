@@ -25,6 +25,7 @@ _TASK_WAITS: dict[str, tuple[Reason, str]] = {
     Task.WaitingFor.ANSWER: ("answer", "The worker has a question."),
     Task.WaitingFor.PERSON: ("assignee", "The task is assigned to a person."),
     Task.WaitingFor.BUDGET: ("budget", "A budget has to be raised."),
+    Task.WaitingFor.GO_AHEAD: ("budget", "Somebody has to let the task go on, by retrying it."),
 }
 _REQUEST_WAITS: dict[str, tuple[Reason, str]] = {
     Request.State.UNROUTED: ("worker", "Somebody has to choose a worker."),
@@ -93,6 +94,9 @@ def _held_back(task: Task) -> Waiting | None:
     if BudgetWait.objects.holding_up_a_queue().filter(workspace_id=workspace.id).exists():
         return _waiting(*_TASK_WAITS[Task.WaitingFor.BUDGET])
     model = workspace.model_in_use
+    # An outage needs nobody.
+    if model and (model.is_down or workspace.stand_in_for(model)):
+        return None
     if model is None or Need.objects.filter(kind=Need.Kind.MODEL, subject_id=model.id).exists():
         return _waiting("model", "An admin has to set up a model that works.")
     return None

@@ -54,6 +54,7 @@ class Share(Wire):
 class SpendInfo(Wire):
     calls: int
     tokens: int
+    cached_tokens: int
     dollars: Annotated[float | None, Field(description="Absent when the price of any call is unknown.")] = (
         None
     )
@@ -63,5 +64,6 @@ class SpendInfo(Wire):
         return cls(
             calls=spend.calls,
             tokens=spend.tokens,
+            cached_tokens=spend.cached_tokens,
             dollars=None if spend.unpriced_calls else float(spend.cost),
         )

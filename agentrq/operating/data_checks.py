@@ -1,6 +1,7 @@
 """Checks of the database, and of what it says about workers, people, secrets and models."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version
 
 from django.apps import apps
@@ -129,7 +130,7 @@ def _check_model(model: ChatModel) -> Finding:
         return ok(f"{model} is {model.state}; a local model is not called from here.")
     is_from_environment = model.source == ChatModel.Source.ENVIRONMENT
     try:
-        probe(endpoint_of(model), Meter(model, ModelCall.Purpose.CHECK))
+        probe(replace(endpoint_of(model), may_think=False), Meter(model, ModelCall.Purpose.CHECK))
     except (ModelError, Refused) as error:
         where = (
             "AGENTRQ_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY" if is_from_environment else f"it at {page}"

@@ -49,6 +49,7 @@ urlpatterns = [
     path("tasks/new/", tasks.create, name="new_task"),
     path("tasks/<id:task_id>/", tasks.task_page, name="task"),
     path("tasks/<id:task_id>/stop/", tasks.stop, name="stop"),
+    path("tasks/retry/", tasks.retry_failed, name="retry_failed"),
     path("tasks/<id:task_id>/retry/", tasks.retry, name="retry"),
     path("tasks/<id:task_id>/assign/", tasks.assign, name="assign"),
     path("tasks/<id:task_id>/move/", tasks.move, name="move"),

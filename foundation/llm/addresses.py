@@ -5,7 +5,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from foundation.llm.types import Failure, ModelError
 
-_ROUTES = ("/chat/completions", "/completions", "/responses", "/models")
+_ROUTES = ("/chat/completions", "/completions", "/responses", "/messages", "/api/chat", "/models")
 # Where the API sits on most servers, and on OpenRouter, Groq and Gemini.
 _USUAL_PATHS = ("/v1", "/api/v1", "/openai/v1", "/v1beta/openai")
 _LOCAL_SUFFIXES = (".local", ".localhost", ".internal", ".lan")

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from foundation.database.outages import write_patiently
@@ -16,11 +16,12 @@ from foundation.llm.keys import decrypt_key
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.server import serve
 from foundation.llm.models import Budget, ChatModel, ModelCall
+from foundation.llm.presets import usual_api
 from foundation.llm.reservations import Caller, OverBudget, reserving
 from foundation.llm.room import Demand
-from foundation.llm.spend import cost_of
+from foundation.llm.spend import cost_of, saved_by_cache
 from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
-from foundation.news import Topic, announce
+from foundation.news import Topic, announce, wake
 from foundation.observing.spans import annotate
 from foundation.prepared import insert, prepared
 
@@ -28,7 +29,16 @@ from foundation.prepared import insert, prepared
 LOCAL_TIMEOUT_SECONDS = 900
 BUSY_SECONDS = 5
 RECHECK_SECONDS = 10
-SETUP_RECHECK_SECONDS = 300
+SETUP_RECHECK_SECONDS = 45
+FAILURES_BEFORE_A_CHECK = {Failure.PASSING: 2, Failure.BUSY: 3}
+
+
+class ModelAway(ModelError):
+    """Nothing was sent, so it is no attempt. It quotes no server, which may quote other work."""
+
+    def __init__(self, model: ChatModel) -> None:
+        wait = (model.busy_until - timezone.now()).total_seconds() if model.busy_until else 0
+        super().__init__(Failure.BUSY, why_unusable(model), retry_after=max(wait, BUSY_SECONDS))
 
 
 class Meter(Listener):
@@ -76,8 +86,10 @@ class Meter(Listener):
             model_name=str(self.model),
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
+            cached_tokens=usage.cached_tokens,
             is_estimated=usage.estimated,
             cost=cost,
+            saved=saved_by_cache(usage, self.model),
             seconds=usage.seconds,
             failed=usage.failed,
             cut_at=usage.cut_at,
@@ -120,31 +132,65 @@ def _record(call: ModelCall) -> None:
 
 
 def call_model(request: ChatRequest, meter: Meter) -> Completion:
-    """Raises ModelError. When it is the model's fault rather than the request's, other work waits too."""
+    """Get one answer. Raises ModelError. If the model is at fault, other work waits too."""
     release_connection()
+    model = meter.model
     try:
-        return chat.complete(endpoint_of(meter.model), request, meter)
+        completion = chat.complete(endpoint_of(model), request, meter)
     except ModelError as error:
-        if is_fault(error):
-            report_fault(meter.model, error)
-        elif error.failure == Failure.BUSY:
-            meter.model.unchanged.update(busy_until=from_now(error.retry_after or BUSY_SECONDS))
+        if error.failure in (Failure.SETUP, Failure.UNREACHABLE):
+            report_fault(model, error)
+        elif error.can_retry:
+            _count_failure(model, error)
         raise
     finally:
         meter.release()
-
-
-def is_fault(error: ModelError) -> bool:
-    """Whether every other call to this model would fail in the same way."""
-    return error.failure in (Failure.SETUP, Failure.UNREACHABLE)
+    if model.failed_calls:
+        model.failed_calls = 0
+        model.unchanged.update(failed_calls=0)
+    return completion
 
 
 def report_fault(model: ChatModel, error: ModelError) -> None:
+    """Hold the model's work until a check passes."""
     wait = RECHECK_SECONDS if error.can_retry else SETUP_RECHECK_SECONDS
     model.unchanged.update(
-        state=ChatModel.State.FAULTY, state_note=str(error), check_at=from_now(error.retry_after or wait)
+        state=ChatModel.State.FAULTY,
+        state_note=str(error),
+        is_down=error.can_retry,
+        check_at=from_now(error.retry_after or wait),
     )
     announce(Topic.MODEL, model.id)
+
+
+def why_unusable(model: ChatModel) -> str:
+    """Not in the server's words, which may quote another workspace's task."""
+    match model.state:
+        case ChatModel.State.DOWNLOADING:
+            return f"Waiting for {model} to download."
+        case ChatModel.State.CHECKING:
+            return f"Waiting for {model} to answer a test call."
+        case ChatModel.State.FAULTY if model.is_down:
+            return f"Waiting for {model}, which is not answering. Work goes on by itself when it is back."
+        case ChatModel.State.FAULTY:
+            return f"Waiting for an admin to fix {model}."
+    return f"Waiting out the rate limit of {model}." if model.is_busy else ""
+
+
+def require_usable(model: ChatModel) -> None:
+    """Raise ModelAway unless the model takes calls now."""
+    if not ChatModel.objects.usable().filter(pk=model.pk).exists():
+        raise ModelAway(ChatModel.objects.filter(pk=model.pk).first() or model)
+
+
+def _count_failure(model: ChatModel, error: ModelError) -> None:
+    wait = (error.retry_after or BUSY_SECONDS) if error.failure is Failure.BUSY else 0
+    model.unchanged.update(
+        failed_calls=F("failed_calls") + 1, **{"busy_until": from_now(wait)} if wait else {}
+    )
+    is_suspect = Q(failed_calls__gte=FAILURES_BEFORE_A_CHECK[error.failure], check_at=None)
+    if model.unchanged.filter(is_suspect).update(check_at=from_now(wait)):
+        wake("check_models")
 
 
 def endpoint_of(model: ChatModel) -> Endpoint:
@@ -158,7 +204,8 @@ def endpoint_of(model: ChatModel) -> Endpoint:
         return Endpoint(base_url, str(model), api_key, LOCAL_TIMEOUT_SECONDS, quirks)
     from_environment = model.source == ChatModel.Source.ENVIRONMENT
     api_key = settings.MODEL_API_KEY if from_environment else decrypt_key(model.encrypted_key)
-    return Endpoint(model.base_url, model.name, api_key, settings.MODEL_TIMEOUT_SECONDS, quirks)
+    api = usual_api(model.preset, model.base_url)
+    return Endpoint(model.base_url, model.name, api_key, settings.MODEL_TIMEOUT_SECONDS, quirks, api)
 
 
 @prepared

@@ -1,6 +1,6 @@
 """Adding, changing and removing the models that workers can use."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from hashlib import sha256
 from urllib.parse import urlsplit
@@ -15,12 +15,23 @@ from foundation.accounts.audit import audit
 from foundation.encryption import encrypt
 from foundation.errors import Refused, checked_text
 from foundation.llm.duties import DUTIES, Purpose
+from foundation.llm.keys import decrypt_key
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.files import check_name
 from foundation.llm.models import ChatModel
-from foundation.llm.presets import PRESETS
-from foundation.llm.quirks import NO_TOOLS
+from foundation.llm.presets import PRESETS, usual_api
+from foundation.llm.probe import find_models
+from foundation.llm.types import Endpoint, ModelError
 from foundation.news import Topic, announce, wake
+
+
+@dataclass(frozen=True)
+class Prices:
+    """US dollars per million tokens, in place of the list price."""
+
+    input_price: Decimal | None = None
+    output_price: Decimal | None = None
+    cached_price: Decimal | None = None
 
 
 @dataclass(frozen=True)
@@ -30,8 +41,19 @@ class ServerSettings:
     base_url: str = ""
     # Empty keeps the stored key.
     api_key: str = field(default="", repr=False)
-    input_price: Decimal | None = None
-    output_price: Decimal | None = None
+    prices: Prices = field(default_factory=Prices)
+
+
+def listed_models(model: ChatModel | None, server: ServerSettings, *, by: Actor) -> list[str]:
+    """The names that a server offers, for an admin to choose from."""
+    by.require_owner()
+    base_url = _checked_url(server.base_url or PRESETS[server.preset].base_url)
+    encrypted_key = _key_for(model or ChatModel(), server, base_url)
+    try:
+        api_key = decrypt_key(encrypted_key)
+        return find_models(Endpoint(base_url, "", api_key, api=usual_api(server.preset, base_url)))
+    except ModelError as error:
+        raise Refused(str(error), field="name") from None
 
 
 @transaction.atomic
@@ -42,11 +64,9 @@ def save_server_model(model: ChatModel | None, server: ServerSettings, *, by: Ac
     name = checked_text(server.name, "name", 500)
     base_url = _checked_url(server.base_url or PRESETS[server.preset].base_url)
     model.encrypted_key = _key_for(model, server, base_url)
-    if (name, base_url) != (model.name, model.base_url):
-        model.quirks = []
     model.preset, model.name, model.base_url = server.preset, name, base_url
     model.save()
-    set_prices(model, server.input_price, server.output_price, by=by)
+    set_prices(model, server.prices, by=by)
     audit(by, "save_model", model.id, name=name)
     return _adopt(model, by)
 
@@ -62,30 +82,30 @@ def add_local_model(name: str, *, by: Actor) -> ChatModel:
         raise Refused(str(error), field="name") from None
     model = ChatModel.objects.filter(source=ChatModel.Source.LOCAL, name=name).first()
     if model is None:
-        model = ChatModel(source=ChatModel.Source.LOCAL, name=name)
-        model.quirks = [NO_TOOLS] if model.is_tiny else []
-        model.save()
+        model = ChatModel.objects.create(source=ChatModel.Source.LOCAL, name=name)
     audit(by, "add_local_model", model.id, name=name)
     return _adopt(model, by)
 
 
 @transaction.atomic
-def set_prices(model: ChatModel, per_input: Decimal | None, per_output: Decimal | None, *, by: Actor) -> None:
+def set_prices(model: ChatModel, prices: Prices, *, by: Actor) -> None:
     by.require_owner()
-    if (per_input is None) != (per_output is None):
+    if prices != Prices() and None in (prices.input_price, prices.output_price):
         raise Refused("Give both prices, or neither.", field="input_price")
-    prices = {"input_price": per_input, "output_price": per_output}
-    if ChatModel.objects.filter(pk=model.pk).exclude(**prices).update(**prices):
-        audit(by, "set_prices", model.id, input=str(per_input), output=str(per_output))
+    if ChatModel.objects.filter(pk=model.pk).exclude(**asdict(prices)).update(**asdict(prices)):
+        amounts = {name.removesuffix("_price"): str(amount) for name, amount in asdict(prices).items()}
+        audit(by, "set_prices", model.id, **amounts)
 
 
 @transaction.atomic
 def request_check(model: ChatModel, *, by: Actor) -> None:
-    """Test the connection in the background; a local model is downloaded first."""
+    """Forget what was learned about the model, and test it in the background. A local one is downloaded."""
     by.require_owner()
     ChatModel.objects.filter(pk=model.pk).update(
         state=ChatModel.State.CHECKING,
         state_note="",
+        is_down=False,
+        quirks=model.first_quirks,
         check_at=Now(),
         busy_until=None,
         revision=F("revision") + 1,
@@ -111,7 +131,8 @@ def remove_model(model: ChatModel, *, by: Actor) -> None:
     by.require_owner()
     if model.source == ChatModel.Source.ENVIRONMENT and settings.MODEL_NAME:
         raise Refused("This model is set by the environment. Unset AGENTRQ_MODEL and restart to remove it.")
-    if names := list(model.workspaces.filter(archived_at=None).values_list("name", flat=True)):
+    users = (model.workspaces.all() | model.fallback_for.all()).filter(archived_at=None)
+    if names := list(users.values_list("name", flat=True)):
         raise Refused(f"Choose another model first in: {', '.join(names)}.")
     if duties := [DUTIES[Purpose(duty.purpose)].lower() for duty in model.duties.order_by("purpose")]:
         raise Refused(f"Choose another model first for: {', '.join(duties)}.")
@@ -134,6 +155,7 @@ def _adopt_environment_model() -> None:
     if not settings.MODEL_NAME:
         if model:
             model.state, model.check_at, model.environment_hash = ChatModel.State.FAULTY, None, ""
+            model.is_down = False
             model.state_note = "AGENTRQ_MODEL is no longer set. Set it again, or choose another model."
             model.save()
             announce(Topic.MODEL, model.id)
@@ -144,10 +166,11 @@ def _adopt_environment_model() -> None:
     fingerprint = sha256(f"{settings.MODEL_NAME} {base_url}".encode())
     has_changed = model.environment_hash != fingerprint.hexdigest()
     if has_changed:
-        model.environment_hash, model.quirks = fingerprint.hexdigest(), []
+        model.environment_hash = fingerprint.hexdigest()
         model.name, model.base_url = settings.MODEL_NAME, base_url
-        model.input_price = model.output_price = None
+        model.input_price = model.output_price = model.cached_price = None
     model.state, model.state_note, model.check_at = ChatModel.State.READY, "", None
+    model.quirks, model.is_down, model.failed_calls = [], False, 0
     model.revision += 1
     model.save()
     if has_changed:

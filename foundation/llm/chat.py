@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from foundation.llm import quirks
+from foundation.llm.apis import Api, api_for
 from foundation.llm.exchange import Exchange
 from foundation.llm.failures import Cause, ServerError
 from foundation.llm.images import count_images
@@ -59,11 +60,11 @@ class Chat:
             body = self._body(*extra)
             if (cap := self._listener.reserve(body, longest)) is not None:
                 body = self._body(*extra, cap=cap)
-            exchange = Exchange(self.endpoint, body, self._listener, cap)
+            exchange = Exchange(api := self._api(), body, self._listener, cap, self._stable_length)
             try:
                 completion = exchange.run()
             except ServerError as error:
-                self._adapt(error, body)
+                self._adapt(error, body, api, has_budget_cap=cap is not None)
                 continue
             if not exchange.was_cut_by_cap or cap == longest:
                 return completion
@@ -72,19 +73,30 @@ class Chat:
     def _body(self, *extra: Message, cap: int | None = None) -> Json:
         messages = self._request.messages + extra
         request = replace(self._request, messages=messages, max_tokens=cap or self._request.max_tokens)
-        return build_body(self.endpoint.model, request, self._known())
+        return build_body(self._api(), request)
+
+    def _api(self) -> Api:
+        return api_for(self.endpoint, self._known())
+
+    @property
+    def _stable_length(self) -> int:
+        """Of the first system message. What often changes goes in a second."""
+        return next((len(m.content) for m in self._request.messages if m.role == "system"), 0)
 
     def _known(self) -> frozenset[str]:
         return self.endpoint.quirks | {workaround.quirk for workaround in self._workarounds}
 
-    def _adapt(self, error: ServerError, body: Json) -> None:
-        if self._adopt(quirks.for_refusal(error, body)) or self._drop_budget_cap(error, body):
+    def _adapt(self, error: ServerError, body: Json, api: Api, *, has_budget_cap: bool) -> None:
+        if self._adopt(quirks.for_refusal(error, body, api.name, api.known)):
+            return
+        if has_budget_cap and self._drop_budget_cap(error, body):
             return
         may_be_images = error.cause is Cause.REQUEST and count_images(body)
         if may_be_images and self._adopt(Workaround(quirks.NO_IMAGES, lasting=False)):
             return
         if error.cause is not Cause.CONTEXT:
             raise error
+        self._remember({quirks.SHORT_CONTEXT})
         trimmed = trim(self._request.messages)
         if trimmed is None:
             raise ModelError(
@@ -97,7 +109,7 @@ class Chat:
 
     def _drop_budget_cap(self, error: ServerError, body: Json) -> bool:
         """It may be all that the server objects to, whether or not the server says so."""
-        is_budget_cap = quirks.has_cap(body) and self._request.max_tokens is None
+        is_budget_cap = bool(quirks.cap_in(body)) and self._request.max_tokens is None
         may_help = is_budget_cap and error.cause in (Cause.CONTEXT, Cause.REQUEST)
         return may_help and self._adopt(Workaround(quirks.NO_MAX_TOKENS, lasting=False))
 
@@ -109,7 +121,10 @@ class Chat:
         return True
 
     def _learn(self) -> None:
-        learned = self.endpoint.quirks | {each.quirk for each in self._workarounds if each.lasting}
+        self._remember({each.quirk for each in self._workarounds if each.lasting})
+
+    def _remember(self, found: set[str]) -> None:
+        learned = self.endpoint.quirks | found
         if learned != self.endpoint.quirks:
             self.endpoint = replace(self.endpoint, quirks=learned)
             self._listener.learned(learned)

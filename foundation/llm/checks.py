@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 
 from django.db.models import F
 from django.db.models.functions import Now
@@ -12,11 +13,13 @@ from foundation.llm.local import LocalModelError
 from foundation.llm.local.files import fetch_model
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.probe import probe
-from foundation.llm.types import ModelError
+from foundation.llm.spend import is_self_hosted
+from foundation.llm.types import Endpoint, ModelError
 from foundation.news import Topic, announce
 
 State = ChatModel.State
 PROGRESS_SECONDS = 0.5
+OUTAGE_CHECK_SECONDS = 40
 
 
 class _Superseded(Exception):
@@ -45,20 +48,35 @@ def _check(model: ChatModel) -> None:
             if model.is_local:
                 _download(model, lost)
             release_connection()
-            working = probe(endpoint_of(model), Meter(model, ModelCall.Purpose.CHECK))
+            working = probe(_untried(model), Meter(model, ModelCall.Purpose.CHECK))
     except _Superseded:
         return
     except LocalModelError as error:
-        model.unchanged.update(state=State.FAULTY, state_note=str(error), check_at=None)
+        model.unchanged.update(state=State.FAULTY, state_note=str(error), is_down=False, check_at=None)
     except ModelError as error:
         report_fault(model, error)
     else:
         base_url = model.base_url if model.is_local else working.base_url
         moved = f" The address that works is {base_url}" if base_url != model.base_url else ""
         model.unchanged.update(
-            state=State.READY, state_note=f"The model answered.{moved}", base_url=base_url, check_at=None
+            state=State.READY,
+            state_note=f"The model answered.{moved}",
+            base_url=base_url,
+            quirks=sorted(working.quirks),
+            is_down=False,
+            failed_calls=0,
+            check_at=None,
         )
     announce(Topic.MODEL, model.id)
+
+
+def _untried(model: ChatModel) -> Endpoint:
+    """Without what was learned about the model, since its server may have been set up differently since."""
+    endpoint = replace(endpoint_of(model), quirks=frozenset(model.first_quirks))
+    # A check that hangs must not hide the provider's return. One's own server may be loading the model.
+    if model.is_down and not is_self_hosted(model):
+        return replace(endpoint, timeout=min(endpoint.timeout, OUTAGE_CHECK_SECONDS), may_think=False)
+    return endpoint
 
 
 def _download(model: ChatModel, lost: threading.Event) -> None:

@@ -13,6 +13,8 @@ EVENT_BYTES = 32_000_000
 class Signal(Enum):
     # Bytes arrived, but they completed no event.
     KEEP_ALIVE = auto()
+    # The model has written more of something that arrives whole later.
+    PROGRESS = auto()
     DONE = auto()
 
 
@@ -40,6 +42,11 @@ def read_events(blocks: Iterable[bytes], content_type: str) -> Iterator[object]:
         raise NotAnApi
     else:
         yield from _stream(blocks, declared="event-stream" in content_type)
+
+
+def read_json_lines(blocks: Iterable[bytes]) -> Iterator[object]:
+    for lines in _lines(chain(blocks, [b"\n"])):
+        yield from (_parsed(line) for line in lines if line.strip())
 
 
 def _document(blocks: Iterable[bytes]) -> Iterator[object]:

@@ -2,44 +2,57 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import httpx2
 
 from foundation.llm import images
 from foundation.llm.addresses import host_of
 from foundation.llm.answer import Answer
-from foundation.llm.client import post_chat, stalled
-from foundation.llm.events import Garbled, NotAnApi, Signal, read_events
+from foundation.llm.apis import Api
+from foundation.llm.client import stalled
+from foundation.llm.events import Garbled, NotAnApi, Signal
 from foundation.llm.failures import Cause, ServerError, reported_error
 from foundation.llm.pieces import as_object, as_objects
-from foundation.llm.quirks import has_cap
-from foundation.llm.types import Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
+from foundation.llm.quirks import cap_in
+from foundation.llm.request_body import without_sealed
+from foundation.llm.stalls import hanging_up
+from foundation.llm.types import Completion, Failure, Json, Listener, ModelError, Usage
 from foundation.observing import genai
 from foundation.observing.spans import annotate
 from foundation.text import estimate_tokens
 
 _MOST_TOKENS = 100_000_000
+_MOST_DOLLARS = 100_000
 _BYTES_A_TOKEN = 4
 
 
 class Exchange:
-    def __init__(self, endpoint: Endpoint, body: Json, listener: Listener, cap: int | None = None) -> None:
-        self._endpoint = endpoint
+    def __init__(self, api: Api, body: Json, listener: Listener, cap: int | None, stable_length: int) -> None:
+        self._api = api
+        self._endpoint = api.endpoint
         self._body = body
         self._listener = listener
         self._answer = Answer()
         self._saw_choices = False
         self._cap = cap
+        self._stable_length = stable_length
         self._received_bytes = 0
+        self._heard_at = self._progressed_at = time.monotonic()
         self.was_cut_by_cap = False
 
     def run(self) -> Completion:
-        self._listener.sending(self._body)
+        self._listener.sending(without_sealed(self._body))
         with genai.chat_span(self._endpoint, self._body) as span:
             completion, answer = self._complete(), self._answer
             genai.record_answer(
                 span, completion, finish_reason=answer.finish_reason, model=answer.model, id_=answer.id
             )
+        if completion.tool_calls and (sealed := self._api.sealed()):
+            return replace(completion, sealed=json.dumps({self._api.reader: sealed}))
         return completion
 
     def _complete(self) -> Completion:
@@ -58,6 +71,7 @@ class Exchange:
             annotate(genai.usage_attributes(usage))
             self.was_cut_by_cap = self._ran_into_cap(usage)
             self._listener.called(replace(usage, cut_at=self._cap or 0) if self.was_cut_by_cap else usage)
+        self._api.check_prompt_was_whole(usage, self._estimated_input)
         return self._answer.completion()
 
     def _receive(self) -> None:
@@ -66,8 +80,11 @@ class Exchange:
         except ModelError as error:
             # Only the usage follows the finish reason, so losing the connection then loses no answer.
             lost_connection = error.failure is Failure.PASSING and not isinstance(error, ServerError)
-            if not (lost_connection and self._answer.finish_reason):
+            if not lost_connection:
                 raise
+            if not self._answer.finish_reason:
+                self._listener.streamed("", "")  # It raises if the call was hung up for its sake.
+                raise self._stall() or error from None
         if self._answer.abandoned:
             raise self._broken("gave up in the middle of the answer")
         if any(rest := self._answer.flush()):
@@ -75,24 +92,34 @@ class Exchange:
 
     def _read_response(self) -> None:
         try:
-            with post_chat(self._endpoint, self._body) as response:
-                self._read(read_events(response.iter_bytes(), response.headers.get("content-type", "")))
+            with (
+                self._api.post(self._body, self._stable_length) as response,
+                hanging_up(response, when=lambda: self._listener.has_left() or bool(self._stall())),
+            ):
+                self._read(self._chunks(response))
         except Garbled as error:
             raise self._broken(str(error)) from None
         except NotAnApi:
             raise ServerError(Cause.ADDRESS, self._endpoint, "It answered with a web page.") from None
 
-    def _read(self, events: Iterable[object]) -> None:
-        deadline = time.monotonic() + self._endpoint.timeout
+    def _chunks(self, response: httpx2.Response) -> Iterator[object]:
+        for event in self._api.events(response):
+            self._heard_at = time.monotonic()
+            if isinstance(event, Signal):
+                yield event
+            else:
+                yield from self._api.read(as_object(event) or next(iter(as_objects(event)), {}))
+
+    def _read(self, chunks: Iterator[object]) -> None:
         saw_json = False
-        for event in events:
-            if event is Signal.DONE:
+        for chunk in chunks:
+            if chunk is Signal.DONE:
                 if saw_json and not self._saw_choices:
                     raise ServerError(Cause.ADDRESS, self._endpoint, "Its answer is not a chat completion.")
                 return
-            saw_json |= event is not Signal.KEEP_ALIVE
+            saw_json |= chunk is not Signal.KEEP_ALIVE
             size = self._answer.size
-            pieces = self._take(event)
+            pieces = self._take(as_object(chunk))
             self._listener.streamed(*pieces)
             self._received_bytes += max(
                 len("".join(pieces).encode(errors="replace")), self._answer.size - size
@@ -102,23 +129,29 @@ class Exchange:
             if self._must_hang_up():
                 self._answer.finish_reason = "length"
                 return
-            if self._answer.size > size:
-                deadline = time.monotonic() + self._endpoint.timeout
-            elif time.monotonic() > deadline:
-                raise stalled(self._endpoint)
+            if self._answer.size > size or chunk is Signal.PROGRESS:
+                self._heard_at = self._progressed_at = time.monotonic()
         raise self._broken("closed the stream before the answer ended")
 
-    def _take(self, event: object) -> tuple[str, str]:
-        chunk = as_object(event) or next(iter(as_objects(event)), {})
+    def _take(self, chunk: Json) -> tuple[str, str]:
         for part in (chunk, *as_objects(chunk.get("choices"))):
             if part.get("error") or part.get("object") == "error":
                 raise reported_error(self._endpoint, part)
         self._saw_choices |= "choices" in chunk
         return self._answer.add(chunk)
 
+    def _stall(self) -> ModelError | None:
+        """Silence in the middle of a text is a stall soon. Thinking, silent or not, is given much longer."""
+        now, endpoint = time.monotonic(), self._endpoint
+        if self._api.is_writing and now - self._heard_at > endpoint.timeout:
+            return stalled(endpoint, endpoint.timeout)
+        if now - self._progressed_at > endpoint.thinking_timeout:
+            return stalled(endpoint, endpoint.thinking_timeout)
+        return None
+
     def _must_hang_up(self) -> bool:
         """The only way to hold a server to a cap that it would not take."""
-        if self._cap is None or has_cap(self._body) or self._answer.finish_reason:
+        if self._cap is None or cap_in(self._body) or self._answer.finish_reason:
             return False
         return self._received_bytes >= _BYTES_A_TOKEN * self._cap
 
@@ -138,18 +171,21 @@ class Exchange:
         if sent:
             # Gemini bills reasoning, but counts it only in the total.
             received = max(received, _count(reported.get("total_tokens")) - sent)
-        cached = as_object(reported.get("prompt_tokens_details")).get("cached_tokens")
+        details = as_object(reported.get("prompt_tokens_details"))
+        cached = min(sent, _count(details.get("cached_tokens") or reported.get("prompt_cache_hit_tokens")))
         return Usage(
             input_tokens=sent or self._estimated_input(),
             output_tokens=received or self._answer.estimated_tokens(),
             seconds=seconds,
-            cached_tokens=min(sent, _count(cached or reported.get("prompt_cache_hit_tokens"))),
+            cached_tokens=cached,
+            cache_write_tokens=min(sent - cached, _count(details.get("cache_write_tokens"))),
+            billed=_billed(reported),
             estimated=not sent or (not received and self._answer.size > 0),
             failed=failed,
         )
 
     def _estimated_input(self) -> int:
-        body = images.without_image_data(self._body)
+        body = images.without_image_data(without_sealed(self._body))
         parts = [body[name] for name in ("messages", "tools", "response_format") if name in body]
         for_images = images.USUAL_TOKENS * images.count_images(self._body)
         return estimate_tokens(json.dumps(parts, ensure_ascii=False)) + for_images
@@ -157,3 +193,13 @@ class Exchange:
 
 def _count(value: object) -> int:
     return int(value) if isinstance(value, int | float) and 0 < value < _MOST_TOKENS else 0
+
+
+def _billed(usage: Json) -> Decimal | None:
+    """OpenRouter's figure. With a key of the user's own, the provider behind it bills the rest."""
+    amounts: list[Any] = [usage.get("cost")]
+    if usage.get("is_byok"):
+        amounts.append(as_object(usage.get("cost_details")).get("upstream_inference_cost"))
+    if all(type(amount) in (int, float) and 0 <= amount < _MOST_DOLLARS for amount in amounts):
+        return sum((Decimal(str(amount)) for amount in amounts), Decimal(0))
+    return None

@@ -26,6 +26,7 @@ class Cause(Enum):
     ADDRESS = Failure.SETUP, "{host} has no chat API at this URL. Check the base URL; most end in /v1."
     CONTEXT = Failure.TOO_LONG, "The request is too long for the context of “{model}”."
     RATE = Failure.BUSY, "{host} is limiting the rate of requests."
+    OVERLOAD = Failure.PASSING, "{host} is overloaded or down."
     FAULT = Failure.PASSING, "{host} failed to answer."
     REQUEST = Failure.REJECTED, "{host} refused the request."
 
@@ -154,6 +155,8 @@ def _request_cause(status: int, wording: str) -> Cause:
         return Cause.CONTEXT
     if status == 429 or _RATE.search(wording):
         return Cause.RATE
+    if status in (502, 503, 529) or "overloaded" in wording:
+        return Cause.OVERLOAD
     return Cause.FAULT if status in (200, 408, 409, 425) or status >= 498 else Cause.REQUEST
 
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 from foundation.ids import Identified, IdField
 from foundation.llm.amounts import Limits, Use, month_start, next_month_start
 from foundation.llm.local.offers import RECOMMENDED, TINY
+from foundation.llm.quirks import LOSSES, NO_TOOLS, NOTES
 from foundation.prepared import prepared
 
 # A call's row is committed long before it is this old, so a total up to then never changes.
@@ -20,6 +21,9 @@ SETTLED_AFTER = timedelta(minutes=5)
 class ChatModels(models.QuerySet["ChatModel"]):
     def usable(self) -> "ChatModels":
         return self.filter(Q(busy_until=None) | Q(busy_until__lte=Now()), state=ChatModel.State.READY)
+
+    def away(self) -> "ChatModels":
+        return self.filter(Q(state=ChatModel.State.FAULTY) | Q(busy_until__gt=Now()))
 
     def default(self) -> "ChatModel | None":
         return _default_model().first()
@@ -50,10 +54,15 @@ class ChatModel(Identified):
     # US dollars per million tokens, in place of the list price.
     input_price = models.DecimalField(max_digits=10, decimal_places=4, null=True)
     output_price = models.DecimalField(max_digits=10, decimal_places=4, null=True)
+    cached_price = models.DecimalField(max_digits=10, decimal_places=4, null=True)
     quirks = models.JSONField(default=list)
 
     state = models.CharField(max_length=16, choices=State, default=State.CHECKING)
     state_note = models.TextField(blank=True)
+    # It is faulty by an outage, which needs no person, rather than by its settings.
+    is_down = models.BooleanField(default=False, db_default=False)
+    # In a row, of a kind that could pass. A few lead to a check, which tells an outage from a bad request.
+    failed_calls = models.PositiveIntegerField(default=0, db_default=0)
     # Rises with each change of settings, so that news about the old ones is ignored.
     revision = models.PositiveIntegerField(default=1)
     busy_until = models.DateTimeField(null=True)
@@ -91,6 +100,29 @@ class ChatModel(Identified):
         return self.is_local and self.name == TINY.name
 
     @property
+    def is_busy(self) -> bool:
+        return self.busy_until is not None and self.busy_until > timezone.now()
+
+    @property
+    def is_away(self) -> bool:
+        """Whether it has failed or refuses calls for now, so that a fallback should stand in."""
+        return self.state == self.State.FAULTY or self.is_busy
+
+    @property
+    def first_quirks(self) -> list[str]:
+        """What is known before it has been tried."""
+        return [NO_TOOLS] if self.is_tiny else []
+
+    @property
+    def losses(self) -> list[str]:
+        """What workers have to do without on this model, in sentences."""
+        return [NOTES[quirk] for quirk in self.quirks if quirk in LOSSES]
+
+    @property
+    def workarounds(self) -> list[str]:
+        return [NOTES[quirk] for quirk in self.quirks if quirk not in LOSSES]
+
+    @property
     def is_preparing(self) -> bool:
         return self.state in (self.State.CHECKING, self.State.DOWNLOADING)
 
@@ -122,9 +154,13 @@ class ModelCall(models.Model):
     budget_id = IdField(blank=True)
     input_tokens = models.PositiveBigIntegerField()
     output_tokens = models.PositiveBigIntegerField()
+    # Of the input.
+    cached_tokens = models.PositiveBigIntegerField(default=0, db_default=0)
     is_estimated = models.BooleanField()
     # US dollars at the time of the call; null when the price is unknown.
     cost = models.DecimalField(max_digits=18, decimal_places=8, null=True)
+    # What the provider's cache took off the cost. Negative when more was written to it than was read.
+    saved = models.DecimalField(max_digits=18, decimal_places=8, default=Decimal(0), db_default=Decimal(0))
     seconds = models.FloatField()
     failed = models.BooleanField()
     # The budget's cap that the answer ran into, or 0. The caller's next call gets more.

@@ -1,11 +1,12 @@
 """What a server cannot take, and how to ask it differently. The names are stored with each model."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 
 from foundation.llm.failures import Cause, ServerError
 from foundation.llm.images import count_images
-from foundation.llm.types import Json
+from foundation.llm.types import ApiName, Json
 
 NO_TOOLS = "no_tools"
 NO_JSON_SCHEMA = "no_json_schema"
@@ -18,6 +19,17 @@ NO_SYSTEM_ROLE = "no_system_role"
 RENAMED_MAX_TOKENS = "renamed_max_tokens"
 NO_MAX_TOKENS = "no_max_tokens"
 NO_IMAGES = "no_images"
+NEEDS_API = {name: f"needs_{name}_api" for name in (ApiName.RESPONSES, ApiName.MESSAGES, ApiName.OLLAMA)}
+ONLY_CHAT = "only_chat"
+NO_THINKING_WITH_TOOLS = "no_thinking_with_tools"
+NEEDS_REASONING = "needs_reasoning"
+NO_REASONING_BACK = "no_reasoning_back"
+CALLS_AS_TEXT = "calls_as_text"
+LARGER_CONTEXT = "larger_context"
+# It changes no request. It is kept so that the model's page can tell.
+SHORT_CONTEXT = "short_context"
+# Those by which a worker can do less, rather than do the same in another way.
+LOSSES = (NO_TOOLS, NO_IMAGES, NO_THINKING_WITH_TOOLS, SHORT_CONTEXT)
 
 NOTES = {
     NO_TOOLS: "The model cannot use tools, so it works without them.",
@@ -31,6 +43,16 @@ NOTES = {
     RENAMED_MAX_TOKENS: "The server refused max_tokens, so it is sent as max_completion_tokens.",
     NO_MAX_TOKENS: "The server refused the limit on output tokens, so it is left out.",
     NO_IMAGES: "The server refused the images, so the model is told that it cannot see them.",
+    NEEDS_API[ApiName.RESPONSES]: "The server needs OpenAI's Responses API, so that is used.",
+    NEEDS_API[ApiName.MESSAGES]: "The server needs Anthropic's Messages API, so that is used.",
+    NEEDS_API[ApiName.OLLAMA]: "The server is Ollama, so its own API is used, which never cuts a prompt.",
+    ONLY_CHAT: "The server has only Chat Completions, so that is used.",
+    NO_THINKING_WITH_TOOLS: "Without the Responses API, the model can use tools only with its reasoning off.",
+    NEEDS_REASONING: "The server wants reasoning with each earlier turn, so an empty one stands in for none.",
+    NO_REASONING_BACK: "The server refused the model's earlier reasoning, so it is left out.",
+    CALLS_AS_TEXT: "The server refused earlier calls without their reasoning, so they are told as text.",
+    LARGER_CONTEXT: "The work did not fit Ollama's context, so the largest that it could need is asked for.",
+    SHORT_CONTEXT: "A prompt was too long for the model's context. Its task says what was left out.",
 }
 
 
@@ -48,6 +70,7 @@ _UNSUPPORTED = re.compile(
 )
 _FORMAT = re.compile(
     r"response[_ ]?(format|schema|mime)|json[_ ](schema|object|mode)|structured output|grammar"
+    r"|text\.format|output[_ ](config|format)"
 )
 _FORMAT_TYPE = re.compile(r"response_format\W{1,4}type|must be one of")
 _THIS_SCHEMA = re.compile(
@@ -66,14 +89,60 @@ _NO_IMAGES = re.compile(
     r"|(image|vision|multi-?modal)\w*( inputs?)? (is|are) not (support|enable)|for image input"
     r"|(not|n't|that) support (image|vision|multi-?modal)\w*( input|\W*($|\.| invalid_request))"
 )
+_USE_RESPONSES = re.compile(r"/responses\b|\bresponses (api|endpoint)")
+_REASONING = re.compile(
+    r"reasoning[_ ](content|details)|encrypted[_ ]content|thought[_ ]?signature|thinking`? blocks?"
+    r"|redacted_thinking|type 'reasoning'|'reasoning' item"
+)
+_MISSING = re.compile(r"missing|must be (passed|preserved|sent)|required|must start with")
 _PLAIN_PARAMETERS = (
     ("stream_options", re.compile(r"stream_options|include_usage"), NO_STREAM_OPTIONS),
     ("temperature", re.compile(r"temperature"), NO_TEMPERATURE),
 )
 
 
-def for_refusal(error: ServerError, body: Json) -> Workaround | None:
-    """How to change a body that the server refused, if its words point at something that can change."""
+def for_refusal(error: ServerError, body: Json, api: ApiName, known: Set[str]) -> Workaround | None:
+    """How to change a request that the server refused, if its words point at something that can change."""
+    ways = (*_for_api(error, body, api), *_for_reasoning(error, body), _for_body(error, body))
+    return next((way for way in ways if way and way.quirk not in known), None)
+
+
+def _for_api(error: ServerError, body: Json, api: ApiName) -> list[Workaround]:
+    """Each way is for when those before it have been tried."""
+    wording = error.wording
+    if api is ApiName.OLLAMA and error.cause is Cause.CONTEXT:
+        return [Workaround(LARGER_CONTEXT, lasting=False)]
+    if error.cause not in (Cause.REQUEST, Cause.MODEL, Cause.ADDRESS):
+        return []
+    if api is not ApiName.CHAT:
+        lacks_api = error.cause is Cause.ADDRESS or (
+            _USE_RESPONSES.search(wording) and _UNSUPPORTED.search(wording)
+        )
+        return [Workaround(ONLY_CHAT)] if lacks_api else []
+    if wording == NEEDS_API[ApiName.OLLAMA]:
+        return [Workaround(wording)]
+    ways = [Workaround(NEEDS_API[ApiName.RESPONSES])] if _USE_RESPONSES.search(wording) else []
+    if "tools" in body and "reasoning_effort" in wording:
+        ways += [Workaround(NO_THINKING_WITH_TOOLS), Workaround(NO_TOOLS)]
+    return ways
+
+
+def _for_reasoning(error: ServerError, body: Json) -> list[Workaround]:
+    """Reasoning is missing after a change of models, and some refuse theirs after a change of prompt."""
+    wording = error.wording
+    if error.cause is not Cause.REQUEST or not _REASONING.search(wording):
+        return []
+    has_calls = any("tool_calls" in message for message in body["messages"])
+    as_text = [Workaround(CALLS_AS_TEXT, lasting=False)] * has_calls
+    if _MISSING.search(wording):
+        return [Workaround(NEEDS_REASONING)] * ("reasoning_content" in wording) + as_text
+    return [
+        Workaround(NO_REASONING_BACK, lasting=bool(_UNSUPPORTED.search(wording) and not has_calls)),
+        *as_text,
+    ]
+
+
+def _for_body(error: ServerError, body: Json) -> Workaround | None:
     wording = error.wording
     unsupported = bool(_UNSUPPORTED.search(wording))
     if error.cause is Cause.CONTEXT:
@@ -104,8 +173,8 @@ def for_ignored_format(body: Json, *, answer_is_json: bool) -> Workaround | None
     return Workaround(NO_FORMAT_WITH_TOOLS if "tools" in body else _format_quirk(body))
 
 
-def has_cap(body: Json) -> bool:
-    return "max_tokens" in body or "max_completion_tokens" in body
+def cap_in(body: Json) -> int | None:
+    return body.get("max_tokens") or body.get("max_completion_tokens")
 
 
 def _format_quirk(body: Json) -> str:
@@ -125,7 +194,7 @@ def _for_format(wording: str, body: Json, unsupported: bool) -> Workaround | Non
 
 
 def _for_max_tokens(wording: str, body: Json, unsupported: bool) -> Workaround | None:
-    if not (has_cap(body) and _MAX_TOKENS.search(wording)):
+    if not (cap_in(body) and _MAX_TOKENS.search(wording)):
         return None
     if not unsupported or _TOO_LARGE.search(wording):
         return Workaround(NO_MAX_TOKENS, lasting=False)

@@ -1,4 +1,4 @@
-"""Writes a request in the form that this model's server takes."""
+"""Writes a request in the form of Chat Completions, without what this model's server cannot take."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Set
 from dataclasses import replace
 
 from foundation.llm import quirks
+from foundation.llm.apis import Api
 from foundation.llm.images import content_with
 from foundation.llm.json_text import is_json
 from foundation.llm.strictness import qualifies_as_strict
@@ -14,19 +15,29 @@ from foundation.prompts import render_prompt
 from foundation.text import storable
 
 
-def build_body(model: str, request: ChatRequest, known: Set[str]) -> Json:
-    """`known` holds the names of the quirks to allow for."""
-    response_format = _response_format(request, known)
+def build_body(api: Api, request: ChatRequest) -> Json:
+    known, response_format = api.known, _response_format(request, api)
     messages = list(request.messages)
     if request.answer_format and "json_schema" not in response_format:
         schema = schema_text(request.answer_format.schema)
         messages.append(Message("system", render_prompt("llm/schema", schema=schema)))
-    body: Json = {"model": model, "messages": [_message(m) for m in _arranged(messages, known)]}
+    body: Json = {
+        "model": api.endpoint.model,
+        "messages": [_message(m, api) for m in _arranged(messages, known)],
+    }
     if request.tools and quirks.NO_TOOLS not in known:
         body["tools"] = [_tool(tool) for tool in request.tools]
+        if quirks.NO_THINKING_WITH_TOOLS in known:
+            body["reasoning_effort"] = "none"
     if response_format:
         body["response_format"] = response_format
-    return body | _parameters(request, known)
+    return body | _parameters(replace(request, max_tokens=request.max_tokens or api.usual_cap), known)
+
+
+def without_sealed(body: Json) -> Json:
+    """For records and estimates. Sealed reasoning is the provider's, and mostly not even text."""
+    messages = [{name: value for name, value in m.items() if name != "sealed"} for m in body["messages"]]
+    return body | {"messages": messages}
 
 
 def schema_text(schema: Json) -> str:
@@ -47,16 +58,17 @@ def _parameters(request: ChatRequest, known: Set[str]) -> Json:
     return parameters
 
 
-def _response_format(request: ChatRequest, known: Set[str]) -> Json:
+def _response_format(request: ChatRequest, api: Api) -> Json:
+    known = api.known
     sends_tools = request.tools and quirks.NO_TOOLS not in known
     if not request.answer_format or (sends_tools and quirks.NO_FORMAT_WITH_TOOLS in known):
         return {}
     schema = request.answer_format.schema
-    if quirks.NO_JSON_SCHEMA not in known:
+    if quirks.NO_JSON_SCHEMA not in known and api.can_enforce(schema):
         strict = {"strict": True} if qualifies_as_strict(schema) else {}
         return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, **strict}}
     # JSON mode forces an object, which a schema for a list would never accept.
-    if quirks.NO_JSON_OBJECT not in known and schema.get("type", "object") == "object":
+    if api.has_json_mode and quirks.NO_JSON_OBJECT not in known and schema.get("type", "object") == "object":
         return {"type": "json_object"}
     return {}
 
@@ -67,7 +79,7 @@ def _arranged(messages: list[Message], known: Set[str]) -> list[Message]:
     turns = [message for message in messages if message.role != "system"]
     if quirks.NO_SYSTEM_ROLE in known:
         system = [replace(message, role="user") for message in system]
-    if quirks.NO_TOOLS in known:
+    if quirks.NO_TOOLS in known or quirks.CALLS_AS_TEXT in known:
         turns = [_without_tools(message) for message in turns]
     if quirks.NO_IMAGES in known:
         turns = [_without_images(message) for message in turns]
@@ -103,13 +115,16 @@ def _without_images(message: Message) -> Message:
     return replace(message, content=_joined(message.content, notice), images=())
 
 
-def _message(message: Message) -> Json:
+def _message(message: Message, api: Api) -> Json:
     written: Json = {"role": message.role, "content": storable(message.content)}
     if message.images:
         written["content"] = content_with(written["content"], message.images)
     if message.tool_calls:
         written["content"] = written["content"] or None
         written["tool_calls"] = [_tool_call(call) for call in message.tool_calls]
+    is_wanted_back = message.sealed and quirks.NO_REASONING_BACK not in api.known
+    if is_wanted_back and (sealed := json.loads(message.sealed).get(api.reader)):
+        written["sealed"] = sealed
     if message.role == "tool":
         written["tool_call_id"] = message.tool_call_id
     return written

@@ -1,10 +1,19 @@
 """Our own words for a chat with a model. Nothing outside `foundation.llm` sees a vendor's types."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any, Literal, Protocol
 
 Json = dict[str, Any]
+THINKING_TIMEOUTS = 8
+
+
+class ApiName(StrEnum):
+    CHAT = "chat"
+    RESPONSES = "responses"
+    MESSAGES = "messages"
+    OLLAMA = "ollama"
 
 
 @dataclass(frozen=True)
@@ -12,10 +21,18 @@ class Endpoint:
     base_url: str
     model: str
     api_key: str = field(default="", repr=False)
-    # Seconds without a new piece of the answer before the call counts as stalled.
+    # Seconds of silence in the middle of an answer before the call counts as stalled.
     timeout: float = 120
     # What earlier calls found out about this model; see `Listener.learned`.
     quirks: frozenset[str] = frozenset()
+    # The one to try first.
+    api: ApiName = ApiName.CHAT
+    may_think: bool = True
+
+    @property
+    def thinking_timeout(self) -> float:
+        """Seconds without a new piece of the answer, at any point, before the call counts as stalled."""
+        return self.timeout * (THINKING_TIMEOUTS if self.may_think else 1)
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,8 @@ class Message:
     images: tuple[Image, ...] = ()
     # The same with less of its files, for when the context is too long.
     shorter: "Message | None" = None
+    # From the `Completion` that made these calls.
+    sealed: str = field(default="", repr=False)
 
 
 class InvalidAnswer(ValueError):
@@ -100,6 +119,8 @@ class Completion:
     problem: str = ""
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
+    # JSON text with the reasoning that this model needs back along with its calls. No other model gets it.
+    sealed: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -109,7 +130,11 @@ class Usage:
     input_tokens: int
     output_tokens: int
     seconds: float
+    # Of the input: what was read from the provider's cache, and what was written to it.
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    # US dollars, if the provider says what it charged.
+    billed: Decimal | None = None
     estimated: bool = False
     failed: bool = False
     # The cap from `Listener.reserve` that the answer ran into, or 0.
@@ -147,10 +172,14 @@ class Listener:
         return None
 
     def sending(self, body: Json) -> None:
-        """The exact request body, before each HTTP call. What was streamed before it is void."""
+        """The request in the form of Chat Completions, before each HTTP call. What was streamed is void."""
 
     def streamed(self, text: str, reasoning: str) -> None:
         """The newest piece of the answer or of the reasoning; both are empty for a keep-alive."""
+
+    def has_left(self) -> bool:
+        """Asked from another thread while the model is silent. If true, `streamed` is called once more."""
+        return False
 
     def called(self, usage: Usage) -> None:
         """After each HTTP call, also a failed or abandoned one."""
@@ -159,4 +188,4 @@ class Listener:
         """A sentence for the transcript: a parameter was dropped, an answer repaired, the context trimmed."""
 
     def learned(self, quirks: frozenset[str]) -> None:
-        """The model's quirks, when a call that worked has changed them."""
+        """The model's quirks, when a call has changed them."""

@@ -54,12 +54,16 @@ class TrialMeter(Meter):
 
 
 class TrialJournal:
-    def __init__(self, meter: Meter, opening: Sequence[Message]) -> None:
+    def __init__(self, meter: TrialMeter, opening: Sequence[Message]) -> None:
         self.meter = meter
         self.outcome: Answer | Question | None = None
         self.turns = 0
         self._messages = list(opening)
         self._long_results: list[str] = []
+
+    @property
+    def tokens(self) -> int:
+        return self.meter.tokens
 
     def conversation(self) -> list[Message]:
         return list(self._messages)
@@ -70,9 +74,9 @@ class TrialJournal:
     def record_reasoning(self, reasoning: str) -> None:
         """A trial keeps only its output."""
 
-    def record_calls(self, text: str, calls: Sequence[ToolCall]) -> None:
+    def record_calls(self, reply: Message) -> None:
         self.turns += 1
-        self._messages.append(Message("assistant", text, tool_calls=tuple(calls)))
+        self._messages.append(reply)
 
     def seek_permission(self, uses: Sequence[Use]) -> None:
         """A tool that would need it has been disarmed."""

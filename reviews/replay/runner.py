@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from foundation.leases import from_now, holding, lease_end
+from foundation.llm.calls import ModelAway, require_usable
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
@@ -87,8 +87,10 @@ def _try(trial: Trial, meter: TrialMeter | None) -> steps.Fields | ModelError | 
             return ModelError(Failure.SETUP, "The model was changed or removed during the replay.")
         if trial.attempts > MAX_ATTEMPTS:
             return ModelError(Failure.REJECTED, f"It was interrupted {MAX_ATTEMPTS} times.")
-        if not ChatModel.objects.usable().filter(pk=meter.model.pk).exists():
-            return _unavailable(meter.model)
+        if meter.model.state == ChatModel.State.FAULTY and not meter.model.is_down:
+            # Not with the server's words, which may quote another workspace's task.
+            return ModelError(Failure.PASSING, f"“{meter.model}” is not available. The Models page says why.")
+        require_usable(meter.model)
         return steps.check(trial, meter) if trial.state == State.ANSWERED else steps.answer(trial, meter)
     except Interrupted:
         return None
@@ -101,13 +103,6 @@ def _try(trial: Trial, meter: TrialMeter | None) -> steps.Fields | ModelError | 
         return ModelError(
             Failure.REJECTED, "AgentRQ hit an unexpected error. The worker's log has the details."
         )
-
-
-def _unavailable(model: ChatModel) -> ModelError:
-    """Not with the server's words, which may quote another workspace's task."""
-    if model.busy_until and (seconds := (model.busy_until - timezone.now()).total_seconds()) > 0:
-        return ModelError(Failure.BUSY, f"“{model}” is rate-limited.", retry_after=seconds)
-    return ModelError(Failure.PASSING, f"“{model}” is not available. The Models page says why.")
 
 
 @contextmanager
@@ -143,6 +138,9 @@ def _recover(trial: Trial, error: ModelError) -> None:
     if isinstance(error, OverBudget):
         _hand_back(trial, str(error), is_attempt=error.has_cost)
         _pause(trial.replay, error.retry_after or BUDGET_SECONDS)
+    elif isinstance(error, ModelAway):
+        _hand_back(trial, str(error))
+        _pause(trial.replay, error.retry_after or RETRY_SECONDS[0])
     elif error.can_retry and trial.attempts < MAX_ATTEMPTS:
         _hand_back(trial, f"{error} Trying again.", is_attempt=True)
         _pause(trial.replay, error.retry_after or RETRY_SECONDS[trial.attempts - 1])

@@ -92,7 +92,7 @@ def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
 
 def _scored(trial: Trial, outcome: Answer) -> Fields:
     shape = trial.replay.shape
-    text = split_remarks(outcome.text)[0][: limits.OUTPUT]
+    text = split_remarks(outcome.text, [trial.replay.mission.text, trial.task.brief])[0][: limits.OUTPUT]
     if outcome.ending != Ending.COMPLETE:
         return _unanswered(trial, text, outcome.ending, outcome.problem)
     compared = text if shape.kind == ShapeKind.TEXT else outcome.text

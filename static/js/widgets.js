@@ -62,10 +62,9 @@ function switchTheme() {
 }
 
 function showPreset(select) {
-  const { address, model, keyless } = select.form.querySelector(`[data-preset="${select.value}"]`).dataset;
-  const { base_url, name, api_key } = select.form.elements;
+  const { address, keyless } = select.form.querySelector(`[data-preset="${select.value}"]`).dataset;
+  const { base_url, api_key } = select.form.elements;
   base_url.placeholder = address;
-  name.placeholder = model && `such as ${model}`;
   api_key.placeholder = keyless === undefined ? "" : "usually not needed";
 }
 
@@ -122,6 +121,7 @@ export function startWidgets() {
   document.addEventListener("click", click);
   document.addEventListener("submit", submitOnce);
   document.addEventListener("change", ({ target }) => target.matches("select[name=preset]") && showPreset(target));
+  document.addEventListener("change", ({ target }) => target.matches("[data-fills]") && (target.form.elements[target.dataset.fills].value = target.value));
   document.addEventListener("change", ({ target }) => target.matches("[data-most-bytes]") && checkSize(target));
   for (const message of document.querySelectorAll(".toast:not(.error)")) setTimeout(() => message.remove(), TOAST_MS);
   setInterval(() => document.querySelectorAll("time").forEach(showTime), 5000);

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from foundation import limits
 from foundation.llm.types import ChatRequest, Ending, Message
-from foundation.prompts import render_prompt
+from foundation.prompts import render_prompt, today
 from foundation.text import abridged, estimate_tokens
 from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Request, Step
@@ -74,7 +74,8 @@ def make_plan(request: Request, ask: Ask) -> Planned:
     )
 
     def attempt(*more: str) -> Draft:
-        messages = Message("system", system), Message("user", "\n\n".join([question, *more]))
+        asked = Message("user", "\n\n".join([question, *more]))
+        messages = Message("system", system), Message("system", today()), asked
         completion = ask(ChatRequest(messages, answer_format=form))
         if completion.ending != Ending.COMPLETE:
             return Draft([], [completion.problem or "The answer was not complete."])

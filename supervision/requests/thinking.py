@@ -11,11 +11,11 @@ from django.db.models.functions import Now
 
 from foundation.accounts.actors import SUPERVISOR
 from foundation.leases import from_now, holding, lease_end
-from foundation.llm.calls import Meter, call_model
+from foundation.llm.calls import Meter, ModelAway, call_model, require_usable
 from foundation.llm.duties import model_for
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
-from foundation.llm.types import ChatRequest, Completion, Failure, ModelError
+from foundation.llm.types import ChatRequest, Completion, ModelError
 from foundation.observing.spans import Span, annotate
 from foundation.prepared import prepared
 from supervision.models import Request
@@ -38,7 +38,7 @@ State, Purpose = Request.State, ModelCall.Purpose
 
 MAX_ATTEMPTS = 4
 RETRY_SECONDS = 5
-LONGEST_WAIT_SECONDS = 60
+LONGEST_WAIT_SECONDS = 45
 
 
 class _Overtaken(Exception):
@@ -108,13 +108,12 @@ def _try(request: Request) -> None:
 
 def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
     model = model_for(purpose)
-    if model is None or model.state == ChatModel.State.FAULTY:
+    if model is None or (model.state == ChatModel.State.FAULTY and not model.is_down):
         return None
     meter = Meter(model, purpose, request_id=request.id, budget_id=request.budget_id)
 
     def ask(chat: ChatRequest) -> Completion:
-        if not ChatModel.objects.usable().filter(pk=model.pk).exists():
-            raise ModelError(Failure.BUSY, f"{model} is not ready.")
+        require_usable(model)
         chat = replace(chat, max_tokens=chat.max_tokens or most_tokens_for(model))
         return call_model(chat, meter)
 
@@ -167,7 +166,7 @@ def _plan(request: Request) -> None:
 
 
 def _recover(request: Request, error: ModelError) -> None:
-    is_free = isinstance(error, OverBudget) and not error.has_cost
+    is_free = isinstance(error, ModelAway) or (isinstance(error, OverBudget) and not error.has_cost)
     can_retry = error.can_retry or isinstance(error, OverBudget)
     if is_free or (can_retry and request.failed_attempts < MAX_ATTEMPTS):
         with _writing(request):

@@ -1,6 +1,7 @@
 """Turns a transcript back into chat turns, so that any process can carry a task on."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from foundation.llm.types import AnswerFormat, Message, ToolCall
@@ -23,12 +24,19 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
     results = {(e.data["reply"], e.data["call"]): e.text for e in standing if e.kind == Kind.TOOL_RESULT}
     # A reply goes before any message that arrived while the model was writing it.
     standing.sort(key=lambda event: (event.data.get("after", event.seq), event.seq))
-    turns: list[Message] = []
-    for event in standing:
+    # Only the latest version and the work on it are shown, or each revision would cost more than the last.
+    revisions = [at for at, event in enumerate(standing) if event.kind == Kind.REVISION]
+    start = revisions[-2] + 1 if len(revisions) > 1 else 0
+    turns = _calls_made(standing[:start])
+    for at, event in enumerate(standing):
         match event.kind:
             case Kind.MESSAGE:
                 text = event.text or ("" if event.data.get("action") else "See the attached files.")
                 turns.append(Sent("user", text, event_id=event.id))
+            case Kind.REVISION if at < start:
+                turns.append(Message("user", render_prompt("worker/earlier_revision", note=event.text)))
+            case Kind.OUTPUT | Kind.REPLY if at < start:
+                continue
             case Kind.REVISION:
                 request = render_prompt("worker/revision", note=event.text, files=event.data.get("files"))
                 turns.append(Message("user", request))
@@ -65,6 +73,13 @@ def without_undone(events: Iterable[Event]) -> list[Event]:
     return standing
 
 
+def _calls_made(events: Sequence[Event]) -> list[Message]:
+    """So that the worker does not send the same e-mail again."""
+    counts = Counter(e.data["name"] for e in events if e.kind == Kind.TOOL_RESULT and not e.data["failed"])
+    calls = [name if count == 1 else f"{name} ({count} times)" for name, count in counts.items()]
+    return [Message("user", render_prompt("worker/earlier_calls", calls=calls))] if calls else []
+
+
 def _reply(event: Event, results: dict[tuple[int, str], str]) -> list[Message]:
     calls = tuple(ToolCall(**call) for call in event.data.get("calls", ()))
     answers = [
@@ -75,4 +90,4 @@ def _reply(event: Event, results: dict[tuple[int, str], str]) -> list[Message]:
         )
         for call in calls
     ]
-    return [Message("assistant", event.text, tool_calls=calls), *answers]
+    return [Message("assistant", event.text, tool_calls=calls, sealed=event.data.get("sealed", "")), *answers]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,7 +13,7 @@ from foundation.accounts.actors import SYSTEM
 from foundation.leases import count_held, release_connection
 from foundation.llm.calls import Meter
 from foundation.llm.models import ChatModel, ModelCall
-from foundation.llm.types import Json, Message, ToolCall
+from foundation.llm.types import Json, Message, ToolCall, Usage
 from foundation.prepared import prepared
 from foundation.prompts import render_prompt
 from tasks import runs
@@ -22,6 +22,7 @@ from tasks.agent.conversation import SPOKEN, conversation, last_reply, without_u
 from tasks.agent.loop import Answer, AwaitsPermission, GaveUp, Question
 from tasks.agent.remarks import split_remarks
 from tasks.attachments import File, attach
+from tasks.file_texts import starts_of
 from tasks.lifecycle import append_event
 from tasks.models import Event, Output, Permission, Run
 from tasks.prompt_records import pack, sources_of
@@ -32,6 +33,8 @@ DRAFT_SECONDS = 0.4
 DRAFTS_A_SECOND = 100
 # At most: the request for permission, its answer, the start, a long result and its first part.
 EVENTS_A_CALL = 5
+# Not a note: it may well say "leave out the <approach> tags".
+_GIVEN = (Event.Kind.MESSAGE, Event.Kind.TOOL_RESULT)
 # Live text can wait for the next piece. Leases and outputs must not queue behind it for a connection.
 _drafting = threading.Semaphore(3)
 
@@ -50,6 +53,7 @@ class RunJournal(Meter):
         self._recalled: list[MemoryVersion] = []
         self._events: list[Event] = []
         self._reply: Event | None = None
+        self._unrecorded_tokens = 0
         self._draft = ""
         self._draft_is_reasoning = False
         self._shown_draft = ""
@@ -62,6 +66,10 @@ class RunJournal(Meter):
     @property
     def turns(self) -> int:
         return self._run.task.turns
+
+    @property
+    def tokens(self) -> int:
+        return self._run.task.tokens
 
     def record_recall(self, versions: Iterable[MemoryVersion]) -> None:
         if versions := list(versions):
@@ -98,6 +106,13 @@ class RunJournal(Meter):
             finally:
                 _drafting.release()
 
+    def has_left(self) -> bool:
+        return self._lost.is_set()
+
+    def called(self, usage: Usage) -> None:
+        super().called(usage)
+        self._unrecorded_tokens += usage.input_tokens + usage.output_tokens
+
     def _show_draft(self) -> None:
         runs.show_draft(self._run, self._draft, is_reasoning=self._draft_is_reasoning)
         release_connection()
@@ -107,13 +122,19 @@ class RunJournal(Meter):
         with runs.writing(self._run) as task:
             append_event(task, Event.Kind.NOTE, note, by=SYSTEM)
 
+    def note_once(self, note: str) -> None:
+        if not self._run.task.events.filter(kind=Event.Kind.NOTE, text=note).exists():
+            self.noted(note)
+
     def record_reasoning(self, reasoning: str) -> None:
         self._append(Event.Kind.REASONING, reasoning)
 
-    def record_calls(self, text: str, calls: Sequence[ToolCall]) -> None:
-        if self._run.task.last_seq + EVENTS_A_CALL * len(calls) > limits.EVENTS_A_TASK:
+    def record_calls(self, reply: Message) -> None:
+        if self._run.task.last_seq + EVENTS_A_CALL * len(reply.tool_calls) > limits.EVENTS_A_TASK:
             raise GaveUp(f"This task's transcript is full, at {limits.EVENTS_A_TASK:,} lines.")
-        self._reply = self._record_reply(text, calls=list(map(asdict, calls)))
+        self._reply = self._record_reply(
+            reply.content, calls=list(map(asdict, reply.tool_calls)), sealed=reply.sealed
+        )
 
     def seek_permission(self, uses: Sequence[Use]) -> None:
         with runs.writing(self._run):
@@ -160,11 +181,16 @@ class RunJournal(Meter):
             if isinstance(outcome, Question):
                 runs.ask_question(self._run, outcome.text)
             else:
-                text, remarks = split_remarks(outcome.text)
+                text, remarks = split_remarks(outcome.text, self._given_texts())
                 runs.hand_in(
                     self._run, Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
                 )
         return True
+
+    def _given_texts(self) -> Iterator[str]:
+        yield from (self._run.mission.text, self._run.task.brief)
+        yield from (event.text for event in self._events if event.kind in _GIVEN)
+        yield from starts_of(self._run.task, limits.FILE_BYTES_A_PROMPT).values()
 
     @property
     def _read_up_to(self) -> int:
@@ -173,7 +199,8 @@ class RunJournal(Meter):
     def _record_reply(self, text: str, **data: Any) -> Event:
         with runs.writing(self._run) as task:
             task.turns += 1
-            task.save(update_fields=["turns"])
+            task.tokens, self._unrecorded_tokens = task.tokens + self._unrecorded_tokens, 0
+            task.save(update_fields=["turns", "tokens"])
             return self._append(Event.Kind.REPLY, text, after=self._read_up_to, **data)
 
     def _permission_for(self, use: Use) -> Permission | None:

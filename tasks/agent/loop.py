@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from django.conf import settings
+
 from foundation import limits
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.types import Completion, Ending, Message, ToolCall
@@ -36,6 +38,10 @@ class GaveUp(Exception):
     """A bound was reached; the message tells a person which."""
 
 
+class TooCostly(GaveUp):
+    """The work has taken the tokens that it gets unasked."""
+
+
 class AwaitsPermission(Exception):
     """The task now waits for a person. A later run makes the calls that are open."""
 
@@ -48,6 +54,10 @@ class Journal(Shelf, Protocol):
     def turns(self) -> int:
         """The replies that it has recorded for this piece of work, in earlier runs too."""
 
+    @property
+    def tokens(self) -> int:
+        """What those replies took."""
+
     def conversation(self) -> list[Message]: ...
 
     def open_calls(self) -> list[ToolCall]:
@@ -55,7 +65,7 @@ class Journal(Shelf, Protocol):
 
     def record_reasoning(self, reasoning: str) -> None: ...
 
-    def record_calls(self, text: str, calls: Sequence[ToolCall]) -> None: ...
+    def record_calls(self, reply: Message) -> None: ...
 
     def seek_permission(self, uses: Sequence[Use]) -> None:
         """Raises AwaitsPermission."""
@@ -78,13 +88,17 @@ def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> N
     _make_calls(journal.open_calls(), tools, journal)
     wrong_turns = 0
     while journal.turns < MAX_TURNS:
+        if journal.tokens >= settings.TASK_TOKENS:
+            raise TooCostly(f"The worker has used {journal.tokens:,} tokens, and has not finished.")
         offered = tools()
         completion = _take_turn(assignment, offered, journal)
         outcome, calls = _read(completion, offered)
         if calls and journal.turns == MAX_TURNS - 1:
             break
         if calls:
-            journal.record_calls(completion.text, calls)
+            journal.record_calls(
+                Message("assistant", completion.text, tuple(calls), sealed=completion.sealed)
+            )
         mistakes = _make_calls(calls, tools, journal)
         if outcome and journal.finish(outcome):
             return

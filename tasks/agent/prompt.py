@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from foundation.llm.models import ChatModel
 from foundation.llm.quirks import NO_TOOLS
 from foundation.llm.types import ChatRequest, Message, ToolSpec
-from foundation.prompts import render_prompt
+from foundation.prompts import render_prompt, today
 from foundation.text import one_line
 from tasks.agent.enclosures import enclose
 from tasks.models import Attachment, Task
@@ -63,6 +63,7 @@ def build_request(
     return ChatRequest(
         messages=(
             Message("system", system),
+            Message("system", today()),
             *_examples(assignment),
             *enclose(
                 [Message("user", assignment.task), *conversation], files, model, can_read_on=can_read_on

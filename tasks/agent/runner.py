@@ -8,13 +8,15 @@ from contextlib import closing, suppress
 from django.db import InterfaceError, OperationalError
 
 from foundation.leases import holding
+from foundation.llm.failures import Cause, ServerError
 from foundation.llm.models import ChatModel
+from foundation.llm.quirks import NO_TOOLS, NOTES
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
 from foundation.observing.spans import Span
 from tasks import runs
 from tasks.agent.journal import RunJournal
-from tasks.agent.loop import AwaitsPermission, GaveUp, work
+from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.budget_waits import resume_what_has_room
 from tasks.file_texts import attachments_of, with_files
@@ -43,6 +45,8 @@ def run_next_task(wake_another: Callable[[], None] = wake_if_ready) -> bool:
                 _work_on(run, model, lost)
         except ModelError as error:
             _recover(run, error)
+        except TooCostly as reason:
+            runs.ask_to_go_on(run, str(reason))
         except GaveUp as reason:
             runs.fail_run(run, str(reason))
         except (runs.RunLost, InterfaceError, OperationalError):
@@ -60,6 +64,8 @@ def run_next_task(wake_another: Callable[[], None] = wake_if_ready) -> bool:
 def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     workspace = run.workspace
     journal = RunJournal(run, model, lost)
+    if NO_TOOLS in model.quirks:
+        journal.note_once(NOTES[NO_TOOLS])
     text = task_text(run.task)
     with Span("recall") as span:
         memory = recall(workspace, with_files(text, run.task))
@@ -93,7 +99,7 @@ def _recover(run: Run, error: ModelError) -> None:
         runs.wait_for_repair(run, str(error))
     elif error.failure == Failure.UNREACHABLE:
         runs.hand_back(run, f"{error} The task waits until the model works again.")
-    elif error.failure == Failure.BUSY:
+    elif error.failure == Failure.BUSY or (isinstance(error, ServerError) and error.cause is Cause.OVERLOAD):
         runs.wait_out_rate_limit(run, str(error), seconds=error.retry_after)
     elif error.can_retry:
         runs.try_later(run, str(error), seconds=error.retry_after)

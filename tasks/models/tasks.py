@@ -39,6 +39,16 @@ class Tasks(models.QuerySet["Task"]):
     def unstarted(self) -> Self:
         return self.filter(~models.Exists(Run.objects.filter(task=models.OuterRef("pk"))), state=State.QUEUED)
 
+    def retriable(self) -> Self:
+        """Failed, and still with a worker to try again."""
+        return self.filter(
+            state=State.FAILED, is_withdrawn=False, erased_at=None, workspace__archived_at=None
+        )
+
+    def count_failures(self) -> dict[str, object]:
+        """The `count` of those that could be retried, and when the `latest` failed."""
+        return self.retriable().aggregate(count=models.Count("id"), latest=models.Max("state_changed_at"))
+
     def in_turn(self) -> Self:
         return self.order_by("-priority", "sort_order")
 
@@ -60,6 +70,8 @@ class Task(Identified, Signed, Sourced):
         PERSON = "person"
         BUDGET = "budget"
         PERMISSION = "permission"
+        # It has used the tokens that a task gets unasked.
+        GO_AHEAD = "go_ahead"
 
     class Review(models.TextChoices):
         USUAL = "usual", "As the workspace says"
@@ -90,8 +102,9 @@ class Task(Identified, Signed, Sourced):
     # Runs that have come to nothing since the task last got anywhere.
     failed_attempts = models.PositiveSmallIntegerField(default=0)
     rate_limited_attempts = models.PositiveSmallIntegerField(default=0)
-    # The built-in agent's replies since then.
+    # The built-in agent's replies since then, and the tokens that they took.
     turns = models.PositiveSmallIntegerField(default=0)
+    tokens = models.PositiveBigIntegerField(default=0, db_default=0)
     output = models.OneToOneField("Output", null=True, on_delete=models.SET_NULL, related_name="current_of")
     last_seq = models.PositiveIntegerField(default=0)
     # When its output is due for automatic review. A review that is under way pushes it ahead, as its lease.
@@ -157,7 +170,7 @@ class Task(Identified, Signed, Sourced):
 
     def forget_attempts(self) -> None:
         """The next move saves it."""
-        self.failed_attempts = self.rate_limited_attempts = self.turns = 0
+        self.failed_attempts = self.rate_limited_attempts = self.turns = self.tokens = 0
 
     @property
     def live_run(self) -> "Run | None":
@@ -186,6 +199,10 @@ class Task(Identified, Signed, Sourced):
     @property
     def awaits_permission(self) -> bool:
         return self.waiting_for == self.WaitingFor.PERMISSION
+
+    @property
+    def awaits_go_ahead(self) -> bool:
+        return self.waiting_for == self.WaitingFor.GO_AHEAD
 
     @property
     def awaits_person(self) -> bool:
@@ -219,6 +236,7 @@ class Run(Identified):
     slot = models.PositiveSmallIntegerField()
     mission = models.ForeignKey(Mission, on_delete=models.RESTRICT, related_name="runs")
     model_name = models.CharField(max_length=500)
+    is_fallback = models.BooleanField(default=False, db_default=False)
     recalled = models.ManyToManyField(MemoryVersion, related_name="runs")
     started_at = models.DateTimeField(default=timezone.now)
     lease_until = models.DateTimeField()

@@ -130,7 +130,7 @@ def test_an_answer_that_one_repair_does_not_fix_is_marked_invalid(server, model,
     answer = model.ask(answer_format=TEAM)
     assert (answer.ending, answer.text, len(server.requests)) == (Ending.INVALID, "No idea.", 2)
     assert "billing, sales" in answer.problem
-    assert model.heard.lessons == []
+    assert model.heard.lessons == ([{"short_context"}] if isinstance(second, Error) else [])
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_planning_can_be_forbidden(team, reviewer, model):
 
 
 def test_a_model_that_keeps_failing_leaves_the_request_with_a_person(team, reviewer, model):
-    model.default = Error(500, "Out of order.")
+    model.default = lambda body: Error(500, "Out of order.") if VAGUE in str(body) else "OK"
     request = ask(reviewer, VAGUE)
     assert "will try again" in reviewer.read(request.get_absolute_url())
 
@@ -103,7 +103,7 @@ def test_a_model_that_keeps_failing_leaves_the_request_with_a_person(team, revie
         Request.objects.update(think_at=timezone.now() - timedelta(seconds=1))
         settle()
 
-    assert (fresh(request).state, len(model.requests)) == ("unrouted", 4)
+    assert (fresh(request).state, str(model.requests).count(VAGUE)) == ("unrouted", 4)
     assert "Out of order." in reviewer.read("/")
 
 

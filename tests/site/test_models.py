@@ -122,7 +122,7 @@ def test_the_environment_sets_the_default_until_an_admin_chooses_another(admin, 
     [
         ({"input_price": "2", "output_price": "10"}, "$3.00 · 1,100,000 tokens"),
         ({"name": "gpt-4o-mini"}, "$0.2100 · 1,100,000 tokens"),
-        ({"preset": "ollama"}, "$0.00 · 1,100,000 tokens"),
+        ({"preset": "vllm"}, "$0.00 · 1,100,000 tokens"),
         ({}, "cost unknown · 1,100,000 tokens"),
     ],
 )

@@ -60,13 +60,14 @@ def test_a_broken_attempt_is_retried_and_its_text_is_never_handed_in(
 
 
 def test_after_five_attempts_a_person_is_asked_and_can_retry(workspace, reviewer, model):
-    model.script(*[Error(500, "Boom.")] * 5)
+    model.default = lambda body: Error(500, "Boom.") if "greeting" in prompt_of(body) else "OK"
     task = reviewer.finished_task(workspace)
     for _ in range(8):
         let_time_pass()
-    assert (fresh(task).state, len(model.requests)) == ("failed", 5)
+    assert (fresh(task).state, task.runs.count()) == ("failed", 5)
     assert "Gave up after 5 attempts" in reviewer.read("/")
 
+    model.default = "Done."
     reviewer.submit(f"/tasks/{task.id}/retry/")
     work()
 

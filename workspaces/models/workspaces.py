@@ -52,6 +52,10 @@ class Workspace(Identified):
     runner = models.CharField(max_length=16, choices=Runner, default=Runner.BUILTIN)
     # Null means the account's default.
     model = models.ForeignKey(ChatModel, null=True, on_delete=models.SET_NULL, related_name="workspaces")
+    # It does the work while that model is down or rate-limited.
+    fallback_model = models.ForeignKey(
+        ChatModel, null=True, on_delete=models.SET_NULL, related_name="fallback_for"
+    )
     # Null means one for the built-in agent, and as many as outside agents ask for.
     runs_at_once = models.PositiveSmallIntegerField(null=True)
     # No new task starts while this many are running or waiting for review.
@@ -126,6 +130,15 @@ class Workspace(Identified):
     @property
     def model_in_use(self) -> ChatModel | None:
         return self.model or ChatModel.objects.default()
+
+    def stand_in_for(self, usual: ChatModel | None) -> ChatModel | None:
+        """The fallback, if it should do the work of the usual model now."""
+        fallback = self.fallback_model if usual and usual.is_away else None
+        return (
+            fallback
+            if fallback and fallback.state == ChatModel.State.READY and not fallback.is_busy
+            else None
+        )
 
 
 def lock_workspace(workspace_id: str) -> None:

@@ -1,8 +1,9 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 
-from foundation.llm.catalog import ServerSettings
+from foundation.llm.catalog import Prices, ServerSettings
 from foundation.llm.duties import DUTIES
 from foundation.llm.models import ChatModel, Duty, ModelCall
 from foundation.llm.presets import PRESETS
@@ -23,11 +24,16 @@ def _price(label: str) -> forms.DecimalField:
 class PricesForm(forms.Form):
     input_price = _price("Input, US$ per million tokens")
     output_price = _price("Output, US$ per million tokens")
+    cached_price = _price("Cached input, if it costs less")
+
+    def prices(self) -> Prices:
+        return Prices(**{name: self.cleaned_data[name] for name in PricesForm.base_fields})
 
 
 class ServerModelForm(PricesForm):
     preset = forms.ChoiceField(label="Provider", choices=[(key, p.label) for key, p in PRESETS.items()])
-    name = forms.CharField(label="Model", max_length=500, help_text="Its name as the provider spells it.")
+    # Without one, the server is asked for its list.
+    name = forms.CharField(label="Model", max_length=500, required=False)
     api_key = forms.CharField(
         label="API key",
         required=False,
@@ -42,8 +48,11 @@ class ServerModelForm(PricesForm):
         help_text="Leave it empty for the provider's usual one.",
     )
 
+    listed: Sequence[str] = ()
+
     def settings(self) -> ServerSettings:
-        return ServerSettings(**self.cleaned_data)
+        data = self.cleaned_data
+        return ServerSettings(data["preset"], data["name"], data["base_url"], data["api_key"], self.prices())
 
 
 class LocalModelForm(forms.Form):

@@ -134,3 +134,9 @@ class WaitLimitForm(forms.Form):
             return None, "hours"
         unit = next(unit for unit, size in reversed(cls.UNITS.items()) if minutes % size == 0)
         return minutes // cls.UNITS[unit], unit
+
+
+class RetryForm(forms.Form):
+    # When the latest of the failures that the person saw happened.
+    until = forms.DateTimeField()
+    workspace = forms.CharField(required=False)

@@ -44,6 +44,12 @@ class WorkspaceForm(forms.Form):
         widget=forms.RadioSelect,
     )
     model = forms.ModelChoiceField(ChatModel.objects.all(), required=False, empty_label="The default model")
+    fallback_model = forms.ModelChoiceField(
+        ChatModel.objects.all(),
+        required=False,
+        empty_label="None: wait",
+        help_text="Does the work while the model is down or rate-limited.",
+    )
     shape_kind = forms.ChoiceField(
         label="Shape of the output",
         choices=ShapeKind.choices,
@@ -111,6 +117,7 @@ class WorkspaceForm(forms.Form):
             "name",
             "runner",
             "model",
+            "fallback_model",
             "shape_kind",
             "runs_at_once",
             "review_limit",
@@ -134,6 +141,7 @@ class WorkspaceForm(forms.Form):
             name=data["name"],
             runner=Workspace.Runner(data["runner"] or self.initial.get("runner") or Workspace.Runner.BUILTIN),
             model=data["model"],
+            fallback_model=data.get("fallback_model"),
             runs_at_once=data["runs_at_once"],
             review_limit=data["review_limit"],
             review_policy=Workspace.ReviewPolicy(policy),
@@ -149,6 +157,7 @@ class WorkspaceForm(forms.Form):
 
 class NewWorkspaceForm(WorkspaceForm):
     mission = _mission()
+    fallback_model = None  # type: ignore[assignment]
     field_order = ["name", "mission"]
 
 

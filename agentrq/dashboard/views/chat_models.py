@@ -1,9 +1,11 @@
 import hashlib
+from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from agentrq.dashboard.forms.chat_models import DutiesForm, LocalModelForm, PricesForm, ServerModelForm
@@ -11,8 +13,9 @@ from agentrq.dashboard.http import Request, back, is_unchanged, no_news, posted,
 from foundation.errors import Refused
 from foundation.llm import catalog, duties
 from foundation.llm.local.offers import RECOMMENDED, TINY, is_installed
-from foundation.llm.models import ChatModel
+from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.presets import PRESETS
+from foundation.llm.spend import Spend, spend_by
 from foundation.pages.forms import refusals_in
 
 
@@ -24,7 +27,9 @@ def page_with_models(request: Request, template: str, context: dict[str, Any]) -
     """A page that lists the models live, and takes the two forms that add one."""
     request.actor.require_account_admin()
     models = list(ChatModel.objects.all())
-    states = [(m.id, m.revision, m.state, m.state_note, m.is_default, m.downloaded_bytes) for m in models]
+    states = [
+        (m.id, m.revision, m.state, m.state_note, m.is_default, m.downloaded_bytes, m.quirks) for m in models
+    ]
     cursor = hashlib.sha256(repr(states).encode()).hexdigest()[:16]
     if is_unchanged(request, cursor):
         return no_news()
@@ -32,6 +37,8 @@ def page_with_models(request: Request, template: str, context: dict[str, Any]) -
     server_form = ServerModelForm(request.POST if "preset" in request.POST else None)
     if _add_local(request, local_form) or _save_server(request, server_form, None):
         return redirect(request.path)
+    if "list" in request.POST:
+        return _names_fragment(request, server_form)
     context |= {
         "cursor": cursor,
         "models": models,
@@ -49,7 +56,7 @@ def page_with_models(request: Request, template: str, context: dict[str, Any]) -
 
 def edit(request: Request, model_id: str) -> HttpResponse:
     model = _get_model(request, model_id)
-    names = ("preset", "name", "base_url", "input_price", "output_price")
+    names = ("preset", "name", "base_url", "input_price", "output_price", "cached_price")
     initial = {name: getattr(model, name) for name in names}
     form: PricesForm
     if model.source == ChatModel.Source.SERVER:
@@ -62,7 +69,14 @@ def edit(request: Request, model_id: str) -> HttpResponse:
         is_saved = _save_prices(request, form, model)
     if is_saved:
         return redirect("models")
-    return show(request, "settings/model.html", {"model": model, "form": form, "presets": PRESETS})
+    if "list" in request.POST:
+        return _names_fragment(request, form)
+    calls = ModelCall.objects.filter(
+        model_name=str(model), created_at__gte=timezone.now() - timedelta(days=30)
+    )
+    spend = spend_by("model_name", calls).get(str(model), Spend())
+    context = {"model": model, "form": form, "presets": PRESETS, "spend": spend}
+    return show(request, "settings/model.html", context)
 
 
 @require_POST
@@ -101,6 +115,11 @@ def _get_model(request: Request, model_id: str) -> ChatModel:
     return get_object_or_404(ChatModel, pk=model_id)
 
 
+def _names_fragment(request: Request, form: PricesForm) -> HttpResponse:
+    problem = " ".join(str(error) for errors in form.errors.values() for error in errors)
+    return render(request, "settings/_model_names.html", {"form": form, "problem": problem})
+
+
 def _add_local(request: Request, form: LocalModelForm) -> bool:
     if form.is_valid():
         try:
@@ -113,13 +132,18 @@ def _add_local(request: Request, form: LocalModelForm) -> bool:
 def _save_server(request: Request, form: ServerModelForm, model: ChatModel | None) -> bool:
     if form.is_valid():
         with refusals_in(form):
-            catalog.save_server_model(model, form.settings(), by=request.actor)
+            server = form.settings()
+            if "list" in request.POST or not server.name:
+                form.listed = catalog.listed_models(model, server, by=request.actor)
+                if "list" not in request.POST:
+                    form.add_error("name", "Choose one of the server's models.")
+                return False
+            catalog.save_server_model(model, server, by=request.actor)
     return form.is_valid()
 
 
 def _save_prices(request: Request, form: PricesForm, model: ChatModel) -> bool:
     if form.is_valid():
         with refusals_in(form):
-            prices = form.cleaned_data["input_price"], form.cleaned_data["output_price"]
-            catalog.set_prices(model, *prices, by=request.actor)
+            catalog.set_prices(model, form.prices(), by=request.actor)
     return form.is_valid()

@@ -8,6 +8,7 @@ from agentrq.dashboard.queue_pages import FILTERS, filtered, is_still_current, t
 from foundation.limits import FILE_BYTES_A_MESSAGE
 from reviews.queue.marks import marks_of
 from reviews.queue.waiting import WaitLimits
+from tasks.models import Task
 from workspaces.models import Need, Workspace
 
 PAGE_SIZE = 25
@@ -32,6 +33,7 @@ def needs_you(request: Request) -> HttpResponse:
         "marks": marks_of(list(page), request.actor, limits),
         "overdue_count": limits.overdue(needs).count(),
         "review_count": needs.to_review().count(),
+        "failures": _failures(request) if kind in ("", Need.Kind.FAILURE) else None,
         "page": page,
         "cards": need_cards([*notices, *page], request.actor),
         "workspaces": [(pk, name) for pk, name, *_ in workspaces],
@@ -44,3 +46,9 @@ def needs_you(request: Request) -> HttpResponse:
         "last": last_verdict(request.actor),
     }
     return show(request, "home.html", context)
+
+
+def _failures(request: Request) -> dict[str, object]:
+    tasks = Task.objects.visible_to(request.actor)
+    workspace_id = parameter(request, "workspace")
+    return (tasks.filter(workspace=workspace_id) if workspace_id else tasks).count_failures()

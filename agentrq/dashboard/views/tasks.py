@@ -4,11 +4,12 @@ from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from agentrq.cards import card_of
 from agentrq.dashboard import cursors
-from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, TaskForm
+from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, RetryForm, TaskForm
 from agentrq.dashboard.http import (
     Request,
     back,
@@ -27,7 +28,7 @@ from agentrq.dashboard.http import (
 )
 from agentrq.dashboard.need_cards import NeedCard, need_cards
 from agentrq.dashboard.transcripts import transcript_of
-from foundation.errors import NotAllowed
+from foundation.errors import NotAllowed, Refused
 from foundation.llm.models import ModelCall
 from foundation.llm.spend import Spend, spend_by
 from foundation.pages.forms import refusals_in
@@ -105,6 +106,20 @@ def retry(request: Request, task_id: str) -> HttpResponse:
     task = get_task(request, task_id)
     inbox.retry_task(task, by=request.actor)
     return back(request, task)
+
+
+@require_POST
+def retry_failed(request: Request) -> HttpResponse:
+    if not request.actor.is_reviewer:
+        raise NotAllowed("A viewer cannot retry tasks.")
+    form = RetryForm(request.POST)
+    if not form.is_valid():
+        raise Refused("Reload the page, and try again.")
+    workspace_id = form.cleaned_data["workspace"]
+    tasks = Task.objects.filter(Q(workspace=workspace_id) if workspace_id else Q())
+    count = inbox.retry_failed_tasks(tasks, until=form.cleaned_data["until"], by=request.actor)
+    messages.success(request, f"Put {count:,} failed task{pluralize(count)} back in the queue.")
+    return back(request, "home")
 
 
 @require_POST

@@ -62,6 +62,7 @@ def inbox(request: Request, workspace_id: str) -> HttpResponse:
         "cursor": str(workspace.pulse),
         "card": card_of(workspace),
         "autonomy": autonomy_of(workspace),
+        "failures": workspace.tasks.count_failures(),
         "page": page_of(request, tasks, PAGE_SIZE),
         "states": task_filters.STATES,
         "priorities": [(str(value), label) for value, label in Priority.choices[::-1]],

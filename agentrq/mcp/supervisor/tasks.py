@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 from pydantic import Field
 
 from agentrq.mcp.arguments import (
@@ -204,10 +205,21 @@ def stop_task(agent: Agent, task_id: TaskId) -> OneTask:
 
 @tools.tool()
 def retry_task(agent: Agent, task_id: TaskId) -> OneTask:
-    """Put a failed or cancelled task back in the queue."""
+    """Put a failed or cancelled task back in the queue, or let one go on past its limit of tokens."""
     task = task_of(agent, task_id)
     inbox.retry_task(task, by=agent.actor)
     return one_task(task)
+
+
+class Retried(Wire):
+    count: int
+
+
+@tools.tool()
+def retry_failed_tasks(agent: Agent, workspace_id: InWorkspace = "") -> Retried:
+    """Put every failed task back in the queue, in one workspace or in all."""
+    tasks = workspace_of(agent, workspace_id).tasks.all() if workspace_id else Task.objects.all()
+    return Retried(count=inbox.retry_failed_tasks(tasks, until=timezone.now(), by=agent.actor))
 
 
 @tools.tool()

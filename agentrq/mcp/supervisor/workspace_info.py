@@ -33,6 +33,7 @@ class WorkspaceInfo(Wire):
     mask_patterns: list[str]
     recall_tokens: int
     model_id: str | None
+    fallback_model_id: str | None
     runs_at_once: int | None
     review_limit: int | None
     review_policy: str
@@ -71,6 +72,7 @@ def workspace_infos(agent: Agent, workspaces: Sequence[Workspace]) -> list[Works
             mask_patterns=workspace.mask_patterns.splitlines(),
             recall_tokens=workspace.recall_tokens,
             model_id=workspace.model_id,
+            fallback_model_id=workspace.fallback_model_id,
             runs_at_once=workspace.runs_at_once,
             review_limit=workspace.review_limit,
             review_policy=workspace.review_policy,

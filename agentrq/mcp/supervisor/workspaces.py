@@ -125,6 +125,9 @@ def update_workspace(
     archived: bool | None = None,
     output_shape: OutputShape | None = None,
     model_id: Annotated[str | None, Field(description='From listModels, or "" for the default.')] = None,
+    fallback_model_id: Annotated[
+        str | None, Field(description='Does the work while the model is down; "" for none.')
+    ] = None,
     runs_at_once: Annotated[int | None, Field(description="0 for the runner's usual number.")] = None,
     review_limit: Annotated[
         int | None, Field(description="Most outputs ahead of review; 0 for no limit.")
@@ -156,6 +159,7 @@ def update_workspace(
             runner=Workspace.Runner(runner or old.runner),
             shape=output_shape.shape() if output_shape else old.shape,
             model=old.model if model_id is None else _model(model_id),
+            fallback_model=old.fallback_model if fallback_model_id is None else _model(fallback_model_id),
             runs_at_once=old.runs_at_once if runs_at_once is None else runs_at_once or None,
             review_limit=old.review_limit if review_limit is None else review_limit or None,
             review_policy=Workspace.ReviewPolicy(review_policy or old.review_policy),

@@ -1,0 +1,154 @@
+"""A provider's outage needs nobody, a fallback can stand in, and failures are retried together."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from foundation.llm.models import ChatModel
+from supervision.models import Request
+from tasks.models import Task
+from tests.model_server import Error, ModelServer
+from tests.requests.asking import MISSIONS, THREE_STEPS, ask, settle
+from tests.reviews.earning import decide, earn, handed_in
+from tests.reviews.judge import checks, reviewed, skip_the_wait, work_and_judge
+from tests.site.test_models import add_model
+from tests.tasks.test_recovery import let_time_pass
+from tests.team import fresh, text_of, work
+from tests.workspaces.supervising import call
+from workspaces.models import Need
+
+DOWN = Error(503, "Service unavailable.")
+
+
+@pytest.fixture
+def spare(admin, workspace):
+    with ModelServer() as server:
+        server.default = "From the spare."
+        server.model = add_model(admin, server, name="spare")
+        admin.configure(workspace, fallback_model=server.model.id)
+        yield server
+
+
+def states():
+    return set(Task.objects.values_list("state", flat=True))
+
+
+@pytest.mark.parametrize("error", [DOWN, Error(500), Error(429)], ids=["503", "500", "429"])
+def test_work_waits_out_an_outage_of_any_length_and_goes_on_by_itself(workspace, admin, model, error):
+    model.default = error
+    tasks = [admin.add_task(workspace) for _ in range(5)]
+    for _ in range(25):
+        let_time_pass()
+
+    assert states() == {"queued"}
+    assert len(model.requests) < 25 + 2 * len(tasks)
+    assert "Work goes on by itself when it is back" in admin.read(f"/tasks/{tasks[0].id}/")
+    assert [need.kind for need in Need.objects.all()] == ["model"]
+    assert ChatModel.objects.get().check_at < timezone.now() + timedelta(minutes=1)
+
+    model.default = "Done."
+    let_time_pass()
+    work()
+
+    assert states() == {"in_review"}
+    assert not Need.objects.filter(kind="model").exists()
+
+
+def test_one_task_that_the_server_cannot_answer_is_no_outage(workspace, admin, model):
+    model.default = lambda body: Error(500) if "Poison" in str(body) else "Done."
+    poison = admin.finished_task(workspace, "Poison.")
+    for _ in range(5):
+        let_time_pass()
+        assert ChatModel.objects.get().state == "ready"
+    assert (fresh(poison).state, admin.finished_task(workspace).state) == ("failed", "in_review")
+
+
+def test_the_planner_waits_out_an_outage(admin, model):
+    for each in MISSIONS.items():
+        admin.create_workspace(*each)
+    model.default = DOWN
+    request = ask(admin, "Launch it.", planning="always")
+    for _ in range(8):
+        Request.objects.update(think_at=timezone.now() - timedelta(seconds=1))
+        settle()
+    assert "Work goes on by itself" in admin.read(request.get_absolute_url())
+
+    model.default = THREE_STEPS
+    Request.objects.update(think_at=timezone.now() - timedelta(seconds=1))
+    let_time_pass()
+    settle()
+
+    assert (fresh(request).state, request.steps.count()) == ("proposed", 3)
+
+
+def test_the_judge_waits_out_an_outage(admin, workspace, model):
+    admin.configure(workspace, review_policy="supervisor")
+    model.default = DOWN
+    task = reviewed(admin, workspace, model)
+    for _ in range(8):
+        skip_the_wait()
+        work_and_judge()
+    assert fresh(task).awaits_judge
+
+    model.script("OK", checks())
+    let_time_pass()
+    skip_the_wait()
+    work_and_judge()
+
+    assert fresh(task).state == "approved"
+
+
+@pytest.mark.parametrize("error", [DOWN, Error(429), Error(401)], ids=["down", "rate-limited", "refused"])
+def test_a_fallback_does_the_work_until_the_model_is_back(workspace, admin, model, spare, error):
+    assert admin.finished_task(workspace).output.text == "Done."
+    model.default = error
+    task = admin.finished_task(workspace)
+    for _ in range(3):
+        let_time_pass()
+
+    assert fresh(task).output.text == "From the spare."
+    assert "so the fallback, spare, does the work" in admin.read(f"/tasks/{task.id}/")
+    elsewhere = admin.finished_task(admin.create_workspace("Private"))
+    assert elsewhere.output is None
+
+    model.default = "Done."
+    let_time_pass()
+    assert admin.finished_task(workspace).output.text == "Done."
+
+
+def test_a_fallback_has_not_earned_sampled_review(workspace, admin, model, spare):
+    earn(admin, workspace)
+    decide(admin, workspace, "start", share=20)
+    model.default = Error(401)
+    task = handed_in(admin, workspace)
+    assert (task.state, task.state_note) == (
+        "in_review",
+        "A person must look: the fallback model wrote this.",
+    )
+
+
+def test_a_fallback_cannot_be_removed_while_it_is_named(workspace, admin, spare):
+    assert "Choose another model first" in text_of(admin.post(f"/settings/models/{spare.model.id}/remove/"))
+    assert call("getWorkspace", id=workspace.id)["workspace"]["fallbackModelId"] == spare.model.id
+    call("updateWorkspace", id=workspace.id, fallbackModelId="")
+    admin.submit(f"/settings/models/{spare.model.id}/remove/")
+    assert ChatModel.objects.count() == 1
+
+
+def test_the_failed_tasks_that_a_person_saw_are_retried_at_once(workspace, admin, outsider, viewer, model):
+    model.default = Error(400, "No.")
+    seen = [admin.finished_task(workspace) for _ in range(3)]
+    assert "Retry all 3 failed tasks" in admin.read("/")
+    assert "Retry all 3 failed tasks" in admin.read(workspace.get_absolute_url())
+    until = seen[-1].state_changed_at.isoformat()
+    later = admin.finished_task(workspace)
+
+    assert viewer.post("/tasks/retry/", until=until).status_code == 403
+    assert "Put 0 failed tasks" in text_of(
+        outsider.post("/tasks/retry/", until=until, workspace=workspace.id)
+    )
+    assert "Put 3 failed tasks" in text_of(admin.post("/tasks/retry/", until=until))
+
+    assert [fresh(task).state for task in (*seen, later)] == ["queued"] * 3 + ["failed"]
+    assert call("retryFailedTasks") == {"count": 1}

@@ -42,7 +42,7 @@ NOTES = {
     NO_SYSTEM_ROLE: "The model takes no system message, so its text opens the first message.",
     RENAMED_MAX_TOKENS: "The server refused max_tokens, so it is sent as max_completion_tokens.",
     NO_MAX_TOKENS: "The server refused the limit on output tokens, so it is left out.",
-    NO_IMAGES: "The server refused the images, so the model is told that it cannot see them.",
+    NO_IMAGES: "The model cannot take images, so it is told that it cannot see them.",
     NEEDS_API[ApiName.RESPONSES]: "The server needs OpenAI's Responses API, so that is used.",
     NEEDS_API[ApiName.MESSAGES]: "The server needs Anthropic's Messages API, so that is used.",
     NEEDS_API[ApiName.OLLAMA]: "The server is Ollama, so its own API is used, which never cuts a prompt.",

@@ -7,10 +7,11 @@ from contextlib import closing, suppress
 
 from django.db import InterfaceError, OperationalError
 
+from foundation.documents import Kind
 from foundation.leases import holding
 from foundation.llm.failures import Cause, ServerError
 from foundation.llm.models import ChatModel
-from foundation.llm.quirks import NO_TOOLS, NOTES
+from foundation.llm.quirks import NO_IMAGES, NO_THINKING_WITH_TOOLS, NO_TOOLS, NOTES
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
 from foundation.observing.spans import Span
@@ -19,7 +20,7 @@ from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.budget_waits import resume_what_has_room
-from tasks.file_texts import attachments_of, with_files
+from tasks.file_texts import attachments_of, given, text_of, with_files
 from tasks.models import Run
 from tasks.queue import claim_next_run, wake_if_ready
 from tasks.tools.contract import Workbench
@@ -64,8 +65,8 @@ def run_next_task(wake_another: Callable[[], None] = wake_if_ready) -> bool:
 def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     workspace = run.workspace
     journal = RunJournal(run, model, lost)
-    if NO_TOOLS in model.quirks:
-        journal.note_once(NOTES[NO_TOOLS])
+    for loss in _losses(run, model):
+        journal.note_once(NOTES[loss])
     text = task_text(run.task)
     with Span("recall") as span:
         memory = recall(workspace, with_files(text, run.task))
@@ -90,6 +91,16 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, bench.files)
     with closing(Sessions(lost)) as sessions, suppress(AwaitsPermission):
         work(assignment, lambda: tools_for(bench, sessions), journal)
+
+
+def _losses(run: Run, model: ChatModel) -> list[str]:
+    """What this task has to do without, by what is known of the model."""
+    losses = [quirk for quirk in (NO_TOOLS, NO_THINKING_WITH_TOOLS) if quirk in model.quirks][:1]
+    is_blind = model.is_local or NO_IMAGES in model.quirks
+    files = given(list(attachments_of(run.task_id))) if is_blind else []
+    if any(text_of(file).kind == Kind.IMAGE for file in files):
+        losses.append(NO_IMAGES)
+    return losses
 
 
 def _recover(run: Run, error: ModelError) -> None:

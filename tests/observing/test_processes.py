@@ -56,6 +56,7 @@ def test_one_trace_and_one_log_follow_a_request_across_processes(
         "gen_ai.provider.name": "openai",
         "gen_ai.request.model": "test-model",
         "gen_ai.output.type": "text",
+        "gen_ai.response.model": "test-model",
         "gen_ai.response.id": "chat-1",
         "gen_ai.response.finish_reasons": ["stop"],
         "gen_ai.usage.input_tokens": 31,

@@ -2,8 +2,9 @@
 
 python -m benchmarks.learning banking77-train.csv --results FOLDER --chart curve.svg
 
-The file has the columns text and category. The model is the tiny local one unless --model names another;
-with --base-url it is any OpenAI-compatible endpoint's, and the key is read from OPENAI_API_KEY.
+The file has the columns text and category. The model is the tiny local one unless --model names another,
+such as HuggingFaceTB/SmolLM2-1.7B-Instruct. With --base-url it is any OpenAI-compatible endpoint's, and the
+key is read from OPENAI_API_KEY.
 """
 
 import argparse

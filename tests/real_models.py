@@ -1,4 +1,4 @@
-"""The real tiny chat model and the real embedder, downloaded once and kept between runs."""
+"""The real local chat models and the real embedder, downloaded once and kept between runs."""
 
 from functools import cache
 from pathlib import Path
@@ -13,14 +13,23 @@ EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 def tiny_model() -> Path:
+    return _converted(offers.TINY)
+
+
+def small_model() -> Path:
+    """The 1.7B model. Its first use downloads 3.4 GB, so only slow tests take it."""
+    return _converted(offers.SMALL)
+
+
+def _converted(offer: offers.Offer) -> Path:
     """Safe under xdist: the hub locks its downloads, and a conversion appears by one rename."""
     if not offers.is_installed():
         pytest.skip("the local extra is not installed")
     try:
-        return files.fetch_tiny(user_cache_path("agentrq-tests"), lambda done, total: None)
+        return files.fetch_converted(offer, user_cache_path("agentrq-tests"), lambda done, total: None)
     except LocalModelError as error:
         if isinstance(error.__cause__, hub.HubUnavailable):
-            pytest.skip(f"the hub refuses {offers.TINY.name}: {error}")
+            pytest.skip(f"the hub refuses {offer.name}: {error}")
         raise
 
 

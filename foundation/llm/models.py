@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from foundation.ids import Identified, IdField
 from foundation.llm.amounts import Limits, Use, month_start, next_month_start
-from foundation.llm.local.offers import RECOMMENDED, TINY
+from foundation.llm.local.offers import OFFERS, TINY
 from foundation.llm.quirks import LOSSES, NO_TOOLS, NOTES
 from foundation.prepared import prepared
 
@@ -88,7 +88,7 @@ class ChatModel(Identified):
         ]
 
     def __str__(self) -> str:
-        offers = {offer.name: offer.label for offer in (RECOMMENDED, TINY) if self.is_local}
+        offers = {offer.name: offer.label for offer in OFFERS if self.is_local}
         return offers.get(self.name, self.name)
 
     @property

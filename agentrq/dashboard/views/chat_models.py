@@ -12,7 +12,7 @@ from agentrq.dashboard.forms.chat_models import DutiesForm, LocalModelForm, Pric
 from agentrq.dashboard.http import Request, back, is_unchanged, no_news, posted, show
 from foundation.errors import Refused
 from foundation.llm import catalog, duties
-from foundation.llm.local.offers import RECOMMENDED, TINY, is_installed
+from foundation.llm.local.offers import OFFERS, TINY, is_installed
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.presets import PRESETS
 from foundation.llm.spend import Spend, spend_by
@@ -46,7 +46,7 @@ def page_with_models(request: Request, template: str, context: dict[str, Any]) -
         "server_form": server_form,
         "local_form": local_form,
         "presets": PRESETS,
-        "offers": [RECOMMENDED, TINY],
+        "offers": OFFERS,
         "tiny": TINY,
         "has_tiny": any(model.is_tiny for model in models),
         "can_run_local": is_installed(),

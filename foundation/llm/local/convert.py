@@ -1,6 +1,7 @@
-"""Writes SmolLM2's safetensors weights as a Q8_0 GGUF file. Importing this needs the `local` extra."""
+"""Writes SmolLM2's safetensors weights as a quantised GGUF file. Importing this needs the `local` extra."""
 
 import json
+import math
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,19 @@ import gguf
 import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors import safe_open
 
-_Q8_0 = gguf.GGMLQuantizationType.Q8_0
+_UNQUANTISED = gguf.GGMLQuantizationType.F32
 
 
-def write_gguf(source: Path, target: Path) -> None:
+def write_gguf(source: Path, target: Path, quantisation: str) -> None:
     config = _read(source / "config.json")
     with closing(gguf.GGUFWriter(target, "llama")) as writer:
+        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantisation}"])
         _add_shape(writer, config)
         _add_vocabulary(writer, _read(source / "tokenizer.json"), config)
         writer.add_chat_template(_read(source / "tokenizer_config.json")["chat_template"])
-        _add_weights(writer, source / "model.safetensors", config)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
+        _write_weights(writer, source / "model.safetensors", config, gguf.GGMLQuantizationType[quantisation])
 
 
 def _read(path: Path) -> Any:
@@ -31,7 +30,6 @@ def _read(path: Path) -> Any:
 
 
 def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
@@ -58,21 +56,30 @@ def _add_vocabulary(writer: gguf.GGUFWriter, tokenizer: dict[str, Any], config: 
     writer.add_add_bos_token(False)
 
 
-def _add_weights(writer: gguf.GGUFWriter, path: Path, config: dict[str, Any]) -> None:
+def _write_weights(
+    writer: gguf.GGUFWriter, path: Path, config: dict[str, Any], kind: gguf.GGMLQuantizationType
+) -> None:
+    """Write the file, holding one tensor in memory at a time. Its header must first list them all."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, stored in load_file(path).items():
-        weights = stored.astype(np.float32)
-        if name.endswith(("q_proj.weight", "k_proj.weight")):
-            weights = _interleave_rotary_pairs(weights, head_size)
-        gguf_name = names[name.removesuffix(".weight")] + ".weight"
-        if weights.ndim == 1:
-            writer.add_tensor(gguf_name, weights)
-        else:
-            writer.add_tensor(gguf_name, gguf.quantize(weights, _Q8_0), raw_dtype=_Q8_0)
+    with safe_open(path, "numpy") as stored:
+        shapes = {name: stored.get_slice(name).get_shape() for name in stored.offset_keys()}
+        kinds = {name: kind if len(shape) > 1 else _UNQUANTISED for name, shape in shapes.items()}
+        for name, shape in shapes.items():
+            gguf_name = names[name.removesuffix(".weight")] + ".weight"
+            size = math.prod(gguf.quant_shape_to_byte_shape(shape, kinds[name]))
+            writer.add_tensor_info(gguf_name, shape, np.dtype(np.float32), size, raw_dtype=kinds[name])
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for name in shapes:
+            weights = stored.get_tensor(name)
+            if name.endswith(("q_proj.weight", "k_proj.weight")):
+                weights = _interleave_rotary_pairs(weights, head_size)
+            writer.write_tensor_data(gguf.quantize(weights.astype(np.float32), kinds[name]))
 
 
-def _interleave_rotary_pairs(weights: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
+def _interleave_rotary_pairs(weights: NDArray[Any], head_size: int) -> NDArray[Any]:
     """Transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours."""
     order = np.arange(head_size).reshape(2, -1).T.ravel()
     return weights.reshape(-1, head_size, weights.shape[1])[:, order].reshape(weights.shape)

@@ -11,9 +11,7 @@ from foundation.llm import hub
 from foundation.llm.local import choice, header, names, offers
 from foundation.llm.local.errors import LocalModelError
 
-_TINY_SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
-_TINY_FILE = "SmolLM2-135M-Instruct-Q8_0.gguf"
-_TINY_FILE_BYTES = 150_000_000
+_SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 
 
 def check_name(name: str) -> str:
@@ -21,9 +19,9 @@ def check_name(name: str) -> str:
     model = names.parse(name)
     if isinstance(model, Path):
         _checked(model)
-    elif _is_tiny(model):
-        # Only under this name is it kept from judging and distilling.
-        return offers.TINY.name
+    elif offer := _offer_to_convert(model):
+        # An offer is known only by this spelling, which keeps the tiny one from judging and distilling.
+        return offer.name
     return name
 
 
@@ -33,23 +31,27 @@ def fetch_model(name: str, progress: hub.Progress) -> Path:
     model = names.parse(name)
     if isinstance(model, Path):
         return _checked(model)
-    if _is_tiny(model):
-        return fetch_tiny(Path(settings.DATA_DIR) / "models", progress)
+    if offer := _offer_to_convert(model):
+        return fetch_converted(offer, Path(settings.DATA_DIR) / "models", progress)
     with _explained():
         return _checked(_fetch_gguf(model, progress))
 
 
-def fetch_tiny(folder: Path, progress: hub.Progress) -> Path:
-    target = folder / _TINY_FILE
+def fetch_converted(offer: offers.Offer, folder: Path, progress: hub.Progress) -> Path:
+    """Download an offer's weights and convert them into the folder, unless its file is there already."""
+    assert offer.conversion
+    quantisation = offer.conversion.quantisation
+    target = folder / f"{offer.name.partition('/')[2]}-{quantisation}.gguf"
     with _explained():
         if not target.is_file():
-            hub.require_space(folder, _TINY_FILE_BYTES)
-            _convert(_tiny_sources(progress), target)
+            hub.require_space(folder, offer.conversion.file_bytes)
+            _convert(_sources(hub.Repository(offer.name), progress), target, quantisation)
     return target
 
 
-def _is_tiny(model: names.HubModel) -> bool:
-    return model.repository.name.lower() == offers.TINY.name.lower() and not model.file
+def _offer_to_convert(model: names.HubModel) -> offers.Offer | None:
+    by_name = {offer.name.lower(): offer for offer in offers.OFFERS if offer.conversion}
+    return None if model.file else by_name.get(model.repository.name.lower())
 
 
 @contextmanager
@@ -94,23 +96,22 @@ def _cached(model: names.HubModel) -> Path | None:
     return min(found, key=lambda path: choice.preference(path.name), default=None)
 
 
-def _tiny_sources(progress: hub.Progress) -> Path:
-    repository = hub.Repository(offers.TINY.name)
+def _sources(repository: hub.Repository, progress: hub.Progress) -> Path:
     for files in repository.snapshots():
-        if all(name in files for name in _TINY_SOURCES):
-            return files[_TINY_SOURCES[0]].parent
+        if all(name in files for name in _SOURCES):
+            return files[_SOURCES[0]].parent
     sizes = repository.sizes(lambda: progress(0, 0))
-    return repository.download({name: sizes.get(name, 0) for name in _TINY_SOURCES}, progress)[0].parent
+    return repository.download({name: sizes.get(name, 0) for name in _SOURCES}, progress)[0].parent
 
 
-def _convert(source: Path, target: Path) -> None:
+def _convert(source: Path, target: Path, quantisation: str) -> None:
     from foundation.llm.local.convert import write_gguf
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=".converting-") as scratch:
         draft = Path(scratch) / target.name
         try:
-            write_gguf(source, draft)
+            write_gguf(source, draft, quantisation)
         except Exception as error:
             raise LocalModelError(f"The model in {source} could not be converted: {error}.") from error
         draft.replace(target)

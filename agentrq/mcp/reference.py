@@ -1,18 +1,14 @@
 """Writes the tool reference in docs/ from the tools themselves."""
 
+from importlib.resources import files
+
 from agentrq.mcp import supervisor, worker
 from agentrq.mcp.toolbox import Tool
 from foundation.llm.types import Json
 
-_OPENING = """# MCP tools
-
-`python manage.py mcp_reference > docs/mcp-tools.md` writes this page from the code, and a test fails when the
-two differ. [Connecting agents](agents.md) explains how the tools fit together. `*` marks a required
-argument."""
-
 
 def reference() -> str:
-    sections = [_OPENING]
+    sections = [files("agentrq.mcp").joinpath("reference_opening.md").read_text("utf-8").rstrip()]
     for heading, tier in (
         ("Worker: `/mcp/<workspace id>`", worker.tools),
         ("Supervisor: `/mcp`", supervisor.tools),

@@ -1,12 +1,12 @@
 """Reference material, for a worker and for the supervisor."""
 
-import base64
 from typing import Annotated
 
 from pydantic import Field
 
 from agentrq.mcp.arguments import Uploads, WorkspaceId, files_of, found, workspace_of
-from agentrq.mcp.toolbox import Toolbox, Wire
+from agentrq.mcp.downloads import Encoding, download
+from agentrq.mcp.toolbox import ByClient, Toolbox, Wire
 from foundation.prompts import render_prompt
 from tasks.models import ReferenceFile
 from tasks.reference import keeping, searching
@@ -44,9 +44,9 @@ def search_reference(agent: Agent, query: str) -> str:
 
 
 @worker_tools.tool(read_only=True)
-def download_reference(agent: Agent, reference_id: ReferenceId) -> str:
-    """Read one of this workspace's reference files. Returns its content in base64."""
-    return base64.b64encode(_file(agent.workspace, reference_id, "listReference").content).decode()
+def download_reference(agent: Agent, reference_id: ReferenceId, encoding: Encoding = None) -> ByClient:
+    """Read a reference file. A program gets base64; a model gets text or an image where it can."""
+    return download(_file(agent.workspace, reference_id, "listReference"), encoding)
 
 
 @supervisor_tools.tool(read_only=True)
@@ -74,9 +74,11 @@ def delete_reference_file(
 
 
 @supervisor_tools.tool(read_only=True)
-def get_reference_file(agent: Agent, workspace_id: WorkspaceId, reference_id: ReferenceId) -> str:
-    """Read a reference file. Returns its content in base64."""
-    return base64.b64encode(_file(workspace_of(agent, workspace_id), reference_id).content).decode()
+def get_reference_file(
+    agent: Agent, workspace_id: WorkspaceId, reference_id: ReferenceId, encoding: Encoding = None
+) -> ByClient:
+    """Read a reference file. A program gets base64; a model gets text or an image where it can."""
+    return download(_file(workspace_of(agent, workspace_id), reference_id), encoding)
 
 
 @supervisor_tools.tool(read_only=True)

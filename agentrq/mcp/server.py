@@ -6,18 +6,19 @@ import logging
 import re
 import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
+import anyio
 from django.db import InterfaceError, OperationalError
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
-from agentrq.mcp import supervisor, worker
+from agentrq.mcp import pages, supervisor, worker
 from agentrq.mcp.channel import CAPABILITIES
 from agentrq.mcp.threads import in_thread
-from agentrq.mcp.toolbox import Answer, Said, Tool, Toolbox, Wait
+from agentrq.mcp.toolbox import Answer, ByClient, Said, Tool, Toolbox, Wait, Wire
 from foundation.database.outages import explain
 from foundation.errors import NotAllowed, Refused
 from foundation.ids import ID_PATTERN
@@ -35,6 +36,9 @@ logger = logging.getLogger(__name__)
 
 CALL = "agentrq.call"
 POLL_SECONDS = 0.25
+# Claude Code and Codex give up on a call after 60 seconds.
+MODEL_WAIT_SECONDS = 50
+MODEL_CALL_SECONDS = 55
 Context = ServerRequestContext[Any, Any]
 
 
@@ -44,6 +48,8 @@ class Call:
 
     agent: Agent
     client_left: asyncio.Event
+    # The client hands results to a model, so they come in pages and in time.
+    is_for_model: bool
 
 
 class _Tier(Server[Any]):
@@ -56,7 +62,6 @@ class _Tier(Server[Any]):
             on_call_tool=self._call_tool,
         )
         self._toolbox, self._experimental = toolbox, experimental
-        self._listings = {name: _listing(tool) for name, tool in toolbox.tools.items()}
 
     def get_capabilities(self, *arguments: Any, **options: Any) -> types.ServerCapabilities:
         return (
@@ -66,8 +71,9 @@ class _Tier(Server[Any]):
         )
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        offered = self._toolbox.offered_to(_call_of(context).agent)
-        return types.ListToolsResult(tools=[self._listings[tool.name] for tool in offered])
+        call = _call_of(context)
+        offered = self._toolbox.offered_to(call.agent)
+        return types.ListToolsResult(tools=[_listing(tool, call.is_for_model) for tool in offered])
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool, call = self._toolbox.tools.get(params.name), _call_of(context)
@@ -78,8 +84,9 @@ class _Tier(Server[Any]):
         arguments = params.arguments or {}
         try:
             with _span_for(tool, arguments, context):
-                answer = await in_thread(lambda: tool.call(call.agent, arguments))
-                return _result(await _waited_for(answer, call) if isinstance(answer, Wait) else answer)
+                return await (_call_for_model if call.is_for_model else _call_for_program)(
+                    tool, arguments, call
+                )
         except (Refused, NotAllowed) as refusal:
             return _failure(str(refusal))
         except RunLost:
@@ -118,9 +125,28 @@ def _span_for(tool: Tool, arguments: Json, context: Context) -> Span:
     return span
 
 
-async def _waited_for(wait: Wait, call: Call) -> Answer:
+async def _call_for_program(tool: Tool, arguments: Json, call: Call) -> types.CallToolResult:
+    answer = await in_thread(lambda: tool.call(call.agent, arguments))
+    if isinstance(answer, Wait):
+        answer = await _waited_for(answer, call, answer.seconds)
+    return _result(await in_thread(answer.for_program) if isinstance(answer, ByClient) else answer)
+
+
+async def _call_for_model(tool: Tool, arguments: Json, call: Call) -> types.CallToolResult:
+    """Answer with one page and no structured copy, before the client gives up."""
+    paged = pages.PagedCall(tool, call.agent, arguments)
+    with anyio.move_on_after(MODEL_CALL_SECONDS):
+        answer = await in_thread(paged.run)
+        if isinstance(answer, Wait):
+            answer = await _waited_for(answer, call, min(answer.seconds, MODEL_WAIT_SECONDS))
+        return types.CallToolResult(content=[await in_thread(partial(paged.content, answer))])
+    advice = "Call again in a minute." if tool.has_pages else "Look at what it did before you call again."
+    return _failure(f"{tool.name} is taking longer than your client waits, and goes on. {advice}")
+
+
+async def _waited_for(wait: Wait, call: Call, seconds: float) -> Answer:
     """It holds no thread meanwhile, and reserves nothing for a client that has left."""
-    deadline, beat_at = time.monotonic() + wait.seconds, time.monotonic()
+    deadline, beat_at = time.monotonic() + seconds, time.monotonic()
 
     def check() -> Answer | None:
         nonlocal beat_at
@@ -140,20 +166,24 @@ async def _waited_for(wait: Wait, call: Call) -> Answer:
     return await in_thread(wait.give_up)
 
 
-def _listing(tool: Tool) -> types.Tool:
+@cache
+def _listing(tool: Tool, is_for_model: bool) -> types.Tool:
+    arguments = tool.input_schema
+    if is_for_model and tool.has_pages:
+        arguments["properties"]["page"] = pages.PAGE_ARGUMENT
     hints = types.ToolAnnotations(
         read_only_hint=tool.is_read_only, destructive_hint=tool.is_destructive, open_world_hint=False
     )
     return types.Tool(
         name=tool.name,
         description=tool.description,
-        input_schema=tool.input_schema,
-        output_schema=tool.output_schema,
+        input_schema=arguments,
+        output_schema=None if is_for_model else tool.output_schema,
         annotations=hints,
     )
 
 
-def _result(answer: Answer) -> types.CallToolResult:
+def _result(answer: str | Wire | Said) -> types.CallToolResult:
     if isinstance(answer, str):
         return types.CallToolResult(content=[types.TextContent(text=answer)])
     data = (answer.data if isinstance(answer, Said) else answer).as_json()

@@ -36,6 +36,31 @@ class Said:
 
 
 @dataclass(frozen=True)
+class ModelText:
+    """A text for a model, which gets it in pages."""
+
+    text: str
+    # Opens the first page. Unlike the text, it may change while the pages are read.
+    heading: str = ""
+    # The tool that gives the next page, and the arguments to add, if the same call would not.
+    read_with: tuple[str, Json] | None = None
+
+
+@dataclass(frozen=True)
+class Image:
+    data: bytes
+    mime_type: str
+
+
+@dataclass(frozen=True)
+class ByClient:
+    """An answer that is spelled in one way for a program, and in another for a model."""
+
+    for_program: Callable[[], str | Wire | Said]
+    for_model: Callable[[], ModelText | Image]
+
+
+@dataclass(frozen=True)
 class Wait:
     """No answer yet. `check` is called until it gives one, or else `give_up` after `seconds`."""
 
@@ -44,7 +69,7 @@ class Wait:
     give_up: Callable[[], "Answer"]
 
 
-Answer = str | Wire | Said
+Answer = str | Wire | Said | ByClient
 
 
 @dataclass(frozen=True)
@@ -55,6 +80,16 @@ class Tool:
     result: type[Wire] | None
     is_read_only: bool
     is_destructive: bool
+    # The argument with which a tool that changes things only reads, and so can be called for each page.
+    page_key: str = ""
+
+    @property
+    def has_pages(self) -> bool:
+        return self.is_read_only or bool(self.page_key)
+
+    @property
+    def is_list(self) -> bool:
+        return self.is_read_only and {"limit", "offset"} <= set(self.arguments.model_fields)
 
     @property
     def description(self) -> str:
@@ -97,7 +132,12 @@ class Toolbox:
     tools: dict[str, Tool] = field(default_factory=dict)
 
     def tool(
-        self, *, read_only: bool = False, destructive: bool = False, result: type[Wire] | None = None
+        self,
+        *,
+        read_only: bool = False,
+        destructive: bool = False,
+        result: type[Wire] | None = None,
+        page_key: str = "",
     ) -> Callable[[F], F]:
         """The function takes the calling agent, then the tool's arguments. `get_task` becomes getTask."""
 
@@ -111,7 +151,7 @@ class Toolbox:
             wire = result or next((kind for kind in returned if issubclass(kind, Wire)), None)
             name = to_camel(function.__name__)
             arguments = create_model(f"{name}Arguments", __base__=Wire, **fields)
-            self.tools[name] = Tool(name, function, arguments, wire, read_only, destructive)
+            self.tools[name] = Tool(name, function, arguments, wire, read_only, destructive, page_key)
             return function
 
         return register

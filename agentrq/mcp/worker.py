@@ -1,6 +1,5 @@
 """The worker's tools. Each starts from the token's workspace, so no other can be reached."""
 
-import base64
 import json
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -10,8 +9,10 @@ from pydantic import Field
 
 from agentrq.mcp import reference_files
 from agentrq.mcp.arguments import Assignee, Offset, TaskId, Uploads, files_of, found, task_of
+from agentrq.mcp.downloads import Encoding, download
+from agentrq.mcp.pages import without_repeats
 from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with
-from agentrq.mcp.toolbox import Said, Toolbox, Wait, Wire
+from agentrq.mcp.toolbox import ByClient, ModelText, Said, Toolbox, Wait, Wire
 from agentrq.mcp.wire import (
     EMPTY_INBOX,
     STATUSES,
@@ -70,7 +71,7 @@ class NextTask(Wire):
     task: Annotated[HeldTask | None, Field(description="Absent when there is no task.")] = None
 
 
-@tools.tool(result=NextTask)
+@tools.tool(result=NextTask, page_key="taskId")
 def get_task(
     agent: Agent,
     task_id: Annotated[str, Field(description="Leave it out to be given the next task.")] = "",
@@ -78,7 +79,7 @@ def get_task(
     cursor: Offset = 0,
     limit: Annotated[int, Field(ge=0, description="Messages of the conversation, 50 at most.")] = 5,
     wait_seconds: Annotated[WaitSeconds, Field(description="How long to wait if there is no task.")] = 0,
-) -> Said | Wait:
+) -> ByClient | Wait:
     """Reserve your next task, with the mission, lessons and examples that you need for it. Then start it
     promptly with updateTaskStatus, or it goes back to the inbox. With taskId, read that task again."""
     page = (cursor, min(limit or 5, MESSAGES_A_PAGE)) if include_conversation else None
@@ -90,7 +91,7 @@ def get_task(
         is_held = run and run.token_id == agent.token.id
         return _described("Task details:", brief_for(run) if run and is_held else preview_for(task), page)
 
-    def next_task() -> Said | None:
+    def next_task() -> ByClient | None:
         run = reserve_next(agent)
         return _described("Next assigned task:", brief_for(run), page) if run else None
 
@@ -100,7 +101,7 @@ def get_task(
 
 
 @tools.tool(result=NextTask)
-def get_next_task(agent: Agent) -> Said | Wait:
+def get_next_task(agent: Agent) -> ByClient | Wait:
     """An older name for getTask with no arguments."""
     return get_task(agent)
 
@@ -188,11 +189,11 @@ def elicit(
 
     def answer() -> str | None:
         answered = Elicitation.objects.filter(pk=asked.pk).exclude(action="").first()
-        return json.dumps(elicitations.answer_of(answered)) if answered else None
+        return json.dumps(elicitations.answer_of(answered), ensure_ascii=False) if answered else None
 
     def give_up() -> str:
         elicitations.stop_waiting(asked)
-        return json.dumps(elicitations.answer_of(asked))
+        return json.dumps(elicitations.answer_of(asked), ensure_ascii=False)
 
     return Wait(wait_seconds, answer, give_up)
 
@@ -255,12 +256,13 @@ def get_workspace(agent: Agent) -> str:
 
 
 @tools.tool(read_only=True)
-def download_attachment(agent: Agent, attachment_id: str, task_id: TaskId) -> str:
-    """Read one of a task's files. Returns its content in base64."""
+def download_attachment(
+    agent: Agent, attachment_id: str, task_id: TaskId, encoding: Encoding = None
+) -> ByClient:
+    """Read one of a task's files. A program gets base64; a model gets text or an image where it can."""
     schedule = schedule_with(agent, task_id)
     files: QuerySet[Any] = schedule.files.all() if schedule else task_of(agent, task_id).attachments.all()
-    file = found(files, attachment_id, "attachment", "getTask lists them.")
-    return base64.b64encode(file.content).decode()
+    return download(found(files, attachment_id, "attachment", "getTask lists them."), encoding)
 
 
 @tools.tool(read_only=True)
@@ -293,7 +295,7 @@ def suggest_lesson(
 tools.tools |= reference_files.worker_tools.tools
 
 
-def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -> Said:
+def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -> ByClient:
     task, files = briefing.task, list(briefing.task.attachments.all())
     held = HeldTask(
         id=task.id,
@@ -303,19 +305,16 @@ def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -
         attachments=[FileInfo.of(file) for file in files],
         prompt=briefing.prompt,
     )
-    details = f"Title: {task.title}\nStatus: {held.status}\nDetails: {task.brief}{file_lines(files)}"
-    text = f"{heading}\nID: {task.id}\n{details}\n\n{briefing.context}"
+    history: Json = {}
     if page:
         held.conversation, total = messages_of(task, *page)
-        history = {"messages": list(map(_history_entry, held.conversation)), "total": total}
-        text += f"\n\nConversation:\n{json.dumps(history | {'cursor': page[0] + len(held.conversation)})}"
-    return Said(defused(text), NextTask(task=held))
+        messages = list(map(_history_entry, held.conversation))
+        history = {"messages": messages, "total": total, "cursor": page[0] + len(messages)}
+    return _spelled(heading, held, f"{task.brief}{file_lines(files)}\n\n{briefing.context}", history)
 
 
-def _described_schedule(schedule: Schedule) -> Said:
+def _described_schedule(schedule: Schedule) -> ByClient:
     files = list(schedule.files.all())
-    details = f"Title: {schedule.title}\nStatus: cron\nDetails: {schedule.text}{file_lines(files)}"
-    text = f"Task details:\nID: {schedule.id}\n{details}\n\nSchedule: {Timing.of(schedule).words}"
     held = HeldTask(
         id=schedule.id,
         title=schedule.title,
@@ -324,7 +323,23 @@ def _described_schedule(schedule: Schedule) -> Said:
         attachments=[FileInfo.of(file) for file in files],
         prompt="",
     )
-    return Said(defused(text), NextTask(task=held))
+    details = f"{schedule.text}{file_lines(files)}\n\nSchedule: {Timing.of(schedule).words}"
+    return _spelled("Task details:", held, details, {})
+
+
+def _spelled(heading: str, held: HeldTask, details: str, history: Json) -> ByClient:
+    """Put a task in the words that gateways match. A model gets only those, which hold each part once."""
+    opening = f"{heading}\nID: {held.id}\nTitle: {held.title}\nStatus: {held.status}\nDetails: "
+
+    def text_with(history: Json) -> str:
+        return details + (f"\n\nConversation:\n{json.dumps(history, ensure_ascii=False)}" if history else "")
+
+    return ByClient(
+        lambda: Said(defused(opening + text_with(history)), NextTask(task=held)),
+        lambda: ModelText(
+            text_with(without_repeats(history, above=details)), opening, ("getTask", {"taskId": held.id})
+        ),
+    )
 
 
 def _history_entry(message: Message) -> Json:

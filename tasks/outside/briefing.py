@@ -11,10 +11,12 @@ from tasks.file_texts import with_files
 from tasks.lifecycle import append_event
 from tasks.models import Event, Run, Task
 from tasks.prompt_records import pack, sources_of
-from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS, recall
+from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS, Recall, recall
 from workspaces.models import MemoryVersion
 
 TURNS_SHOWN = 12
+# A later lesson overrides an earlier one, and a briefing that is read in pages must be the same each time.
+_OLDEST_FIRST = ("item__created_at", "id")
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,9 @@ def brief_for(run: Run) -> Briefing:
     task, events = run.task, _spoken(run.task)
     prompts = task.events.filter(kind=Event.Kind.PROMPT, data__run=run.id)
     if prompts.exists():
-        return _briefing(task, run.mission.text, list(run.recalled.order_by("id")), events)
+        return _briefing(task, run.mission.text, list(run.recalled.order_by(*_OLDEST_FIRST)), events)
     memory = recall(run.workspace, with_files(task_text(task), task, is_quick=True))
-    recalled = [*memory.lessons, *memory.examples]
+    recalled = _in_order(memory)
     briefing = _briefing(task, run.mission.text, recalled, events)
     record = pack(
         {"messages": [{"role": "user", "content": briefing.prompt}]}, sources_of(run, recalled, events)
@@ -52,7 +54,12 @@ def brief_for(run: Run) -> Briefing:
 def preview_for(task: Task) -> Briefing:
     """For a task that the agent does not hold, so nothing is written down."""
     memory = recall(task.workspace, with_files(task_text(task), task, is_quick=True))
-    return _briefing(task, task.workspace.mission.text, [*memory.lessons, *memory.examples], _spoken(task))
+    return _briefing(task, task.workspace.mission.text, _in_order(memory), _spoken(task))
+
+
+def _in_order(memory: Recall) -> list[MemoryVersion]:
+    ids = [version.id for version in (*memory.lessons, *memory.examples)]
+    return list(MemoryVersion.objects.filter(pk__in=ids).defer("embedding").order_by(*_OLDEST_FIRST))
 
 
 def _spoken(task: Task) -> list[Event]:

@@ -5,6 +5,7 @@ import re
 from django.utils import timezone
 
 from agentrq.mcp import worker
+from agentrq.mcp.toolbox import ByClient
 from foundation.accounts.actors import COMMAND_LINE
 from integrations.errands.jobs import start_errands
 from integrations.jobs import release_results
@@ -55,6 +56,7 @@ def worker_of(workspace, secret=""):
 
     def call(tool, /, **arguments):
         answer = worker.tools.tools[tool].call(agent, arguments)
+        answer = answer.for_program() if isinstance(answer, ByClient) else answer
         return getattr(answer, "text", answer)
 
     return call

@@ -46,7 +46,7 @@ def test_a_task_a_message_a_revision_and_a_stop_are_pushed(outside, admin, worke
 
 def test_claude_code_is_also_told_in_words_to_stop(outside, admin, connect, url_for):
     agent, task = connect(url_for(outside), client_name="claude-code"), admin.add_task(outside)
-    agent.start_next()
+    agent.text("updateTaskStatus", taskId=task.id, status="ongoing")
     admin.submit(f"/tasks/{task.id}/stop/")
 
     agent.listen()

@@ -1,6 +1,7 @@
 """Calls the supervisor's tools as its endpoint does, without a server."""
 
 from agentrq.mcp.supervisor import tools
+from agentrq.mcp.toolbox import ByClient
 from foundation.accounts.actors import COMMAND_LINE
 from workspaces.models import Token
 from workspaces.sessions import Agent
@@ -10,4 +11,5 @@ from workspaces.tokens import create_token
 def call(tool, /, **arguments):
     if not Token.objects.filter(name="Planner").exists():
         create_token("Planner", None, by=COMMAND_LINE)
-    return tools.tools[tool].call(Agent(Token.objects.get(name="Planner")), arguments).as_json()
+    answer = tools.tools[tool].call(Agent(Token.objects.get(name="Planner")), arguments)
+    return (answer.for_program() if isinstance(answer, ByClient) else answer).as_json()

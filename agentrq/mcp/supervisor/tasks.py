@@ -1,4 +1,3 @@
-import base64
 from typing import Annotated, Literal
 
 from django.db import transaction
@@ -22,11 +21,12 @@ from agentrq.mcp.arguments import (
     workspace_of,
 )
 from agentrq.mcp.common import PriorityName
+from agentrq.mcp.downloads import Encoding, download
 from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with
 from agentrq.mcp.supervisor.paging import Paged
 from agentrq.mcp.supervisor.schedule_info import as_task, page_of_both
 from agentrq.mcp.supervisor.task_info import OneTask, TaskInfo, one_task
-from agentrq.mcp.toolbox import Toolbox, Wire
+from agentrq.mcp.toolbox import ByClient, Toolbox, Wire
 from agentrq.mcp.wire import STATUSES, Status
 from foundation.accounts.actors import ActorKind
 from foundation.errors import Refused
@@ -59,7 +59,7 @@ class Tasks(Paged):
 
 
 class Download(Wire):
-    data: Annotated[str, Field(alias="Data", description="In base64.")]
+    data: Annotated[str, Field(alias="Data", description="In base64, unless the encoding is text.")]
     filename: Annotated[str, Field(alias="Filename")]
     mime_type: Annotated[str, Field(alias="MimeType")]
 
@@ -261,16 +261,19 @@ def update_task_allow_all(
     return one_task(task)
 
 
-@tools.tool(read_only=True)
-def get_attachment(agent: Agent, workspace_id: WorkspaceId, attachment_id: str) -> Download:
-    """Read a file that is attached to one of a workspace's tasks."""
+@tools.tool(read_only=True, result=Download)
+def get_attachment(
+    agent: Agent, workspace_id: WorkspaceId, attachment_id: str, encoding: Encoding = None
+) -> ByClient:
+    """Read a file that is attached to one of a workspace's tasks. A program gets base64; a model gets text or
+    an image where it can."""
     files = Attachment.objects.filter(task__workspace=workspace_of(agent, workspace_id))
     kept = ErrandFile.objects.filter(errand__workspace__in=with_merged(frozenset([workspace_id])))
     file = kept.filter(pk=storable(attachment_id)).first() or found(
         files, attachment_id, "attachment", "getTask lists a task's files."
     )
-    return Download(
-        data=base64.b64encode(file.content).decode(), filename=file.filename, mime_type=file.mime_type
+    return download(
+        file, encoding, lambda data: Download(data=data, filename=file.filename, mime_type=file.mime_type)
     )
 
 

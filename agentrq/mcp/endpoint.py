@@ -72,18 +72,18 @@ async def _post(request: Request, agent: Agent) -> ASGIApp:
         raise Rejected(400, "Use initialize, with protocol 2025-11-25 or older.", types.METHOD_NOT_FOUND)
     if agent.token.workspace_id and method == PERMISSION_REQUEST:
         return await _accept_permission_request(agent, params)
-    return _through_sdk(agent, body, _is_for_model(request, agent, params))
-
-
-def _is_for_model(request: Request, agent: Agent, params: Json) -> bool:
-    """Whether results go to a model: the address says so, or else the client's name does."""
-    if choice := request.query_params.get("pages"):
-        if choice not in ("on", "off"):
-            raise Rejected(400, "In the address, pages must be on or off.")
-        return choice == "on"
     # From protocol 2026-07-28 there is no session, and each request names its client.
     client = _object(_object(params.get("_meta")).get(types.CLIENT_INFO_META_KEY))
-    return pages.is_model_client(agent.session.client_name if agent.session else str(client.get("name")))
+    name = agent.session.client_name if agent.session else str(client.get("name", ""))
+    return _through_sdk(Call(agent, asyncio.Event(), name, _is_for_model(request, name)), body)
+
+
+def _is_for_model(request: Request, client_name: str) -> bool:
+    """Whether results go to a model: the address says so, or else the client's name does."""
+    choice = request.query_params.get("pages")
+    if choice not in (None, "on", "off"):
+        raise Rejected(400, "In the address, pages must be on or off.")
+    return choice == "on" if choice else pages.is_model_client(client_name)
 
 
 async def _accept_permission_request(agent: Agent, params: Json) -> Response:
@@ -95,9 +95,9 @@ async def _accept_permission_request(agent: Agent, params: Json) -> Response:
     return Response(status_code=202)
 
 
-def _through_sdk(agent: Agent, body: bytes, is_for_model: bool) -> ASGIApp:
+def _through_sdk(call: Call, body: bytes) -> ASGIApp:
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-        call, unread = Call(agent, asyncio.Event(), is_for_model), [body]
+        agent, unread = call.agent, [body]
 
         async def replay() -> Message:
             if unread:

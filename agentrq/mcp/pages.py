@@ -17,8 +17,11 @@ from foundation.errors import Refused
 from foundation.llm.types import Json
 from workspaces.sessions import Agent
 
-# Codex cuts the middle out of a result at about 10,000. A page's heading and footer come on top.
+# Codex cuts the middle out of a result at about 10,000 tokens, or at 12,000 bytes with a model that it does
+# not know. Each figure leaves room for a page's ending.
 PAGE_TOKENS = 7_500
+PAGE_BYTES = 30_000
+CODEX_PAGE_BYTES = 11_500
 PAGE_ARGUMENT = {"type": "string", "description": "To read on: the value at the end of the previous page."}
 # A pointer to a shorter text would save nothing.
 SHORTEST_REPEAT = 60
@@ -55,7 +58,8 @@ def is_model_client(name: str) -> bool:
 class PagedCall:
     """One call of a tool by a model."""
 
-    def __init__(self, tool: Tool, agent: Agent, arguments: Json) -> None:
+    def __init__(self, tool: Tool, agent: Agent, arguments: Json, client_name: str) -> None:
+        self._page_bytes = CODEX_PAGE_BYTES if client_name.startswith("codex") else PAGE_BYTES
         self._tool, self._agent, self._arguments = tool, agent, dict(arguments)
         cursor = self._arguments.pop("page", None) if tool.has_pages else None
         self._start, self._checksum = _parse_cursor(cursor) if cursor else (0, _checksum(""))
@@ -76,7 +80,7 @@ class PagedCall:
             return types.ImageContent(data=base64.b64encode(shown.data).decode(), mime_type=shown.mime_type)
         if self._tool.has_pages or shown.read_with:
             return types.TextContent(text=self._page(shown, getattr(answer, "next_offset", None)))
-        return types.TextContent(text=shown.text if _fits(shown.text) else self._abridged(answer))
+        return types.TextContent(text=shown.text if self._fits(shown.text) else self._abridged(answer))
 
     def _with_fewer_items(self, answer: Answer) -> Answer:
         """Ask for a shorter list until it fits, so that its own nextOffset leads on."""
@@ -84,7 +88,7 @@ class PagedCall:
         limit = min(
             _INTEGER.validate_python(self._arguments.get("limit") or default) or default, LARGEST_LIST
         )
-        while limit > 1 and (end := _page_end(text := _text_of(answer))) < len(text):
+        while limit > 1 and (end := self._page_end(text := _text_of(answer))) < len(text):
             # One long item must not make a page of each short one before it.
             limit = max(limit * end // len(text), limit // 4, 1)
             shorter = self._tool.call(self._agent, self._arguments | {"limit": limit})
@@ -100,7 +104,7 @@ class PagedCall:
                 "Call again without page to read it from the start."
             )
         heading = "" if start else shown.heading
-        end = _page_end(text, start, PAGE_TOKENS - len(heading.encode()))
+        end = self._page_end(text, start, len(heading.encode()))
         notes = [f"Characters {start + 1:,} to {end:,} of {len(text):,}."] if start or end < len(text) else []
         tool, key = shown.read_with or (self._tool.name, {})
         if end < len(text):
@@ -115,13 +119,29 @@ class PagedCall:
         """Shorten the result of a change, since asking for a second page would make the change again."""
         if isinstance(answer, Wire):
             data, length = without_repeats(answer.as_json()), 4096
-            while not _fits(text := _dumps(_shortened(data, length))) and length > 1:
+            while not self._fits(text := _dumps(_shortened(data, length))) and length > 1:
                 length //= 2
         else:
             data, text = {}, _text_of(answer)
         reader = _READERS.get(self._tool.name) or _READERS.get(next(iter(data), ""))
         advice = f" {reader} gives it whole." if reader else ""
-        return f"{text[: _page_end(text)]}\n\n[Done; do not call again. This result is abridged.{advice}]"
+        return (
+            f"{text[: self._page_end(text)]}\n\n[Done; do not call again. This result is abridged.{advice}]"
+        )
+
+    def _fits(self, text: str) -> bool:
+        return self._page_end(text) == len(text)
+
+    def _page_end(self, text: str, start: int = 0, used_bytes: int = 0) -> int:
+        """Where a page must end: after a line if one ends nearby, and where base64 can be decoded if not."""
+        tokens, room = PAGE_TOKENS - used_bytes, self._page_bytes - used_bytes
+        for piece in _PIECE.finditer(text, start):
+            tokens -= _tokens_in(piece)
+            room -= len(piece[0].encode(errors="replace"))
+            if tokens < 0 or room < 0:
+                end = piece.start()
+                return text.rfind("\n", end - (end - start) // 10, end) + 1 or end - (end - start) % 4
+        return len(text)
 
 
 def without_repeats(data: Json, above: str = "") -> Json:
@@ -165,20 +185,6 @@ def _shortened(value: Any, length: int) -> Any:
     if isinstance(value, str) and len(value) > (kept := max(length, SHORTEST_REPEAT)):
         return f"{value[:kept]}[… {len(value) - kept:,} more characters]"
     return value
-
-
-def _fits(text: str) -> bool:
-    return _page_end(text) == len(text)
-
-
-def _page_end(text: str, start: int = 0, tokens: int = PAGE_TOKENS) -> int:
-    """Where a page must end: after a line if one ends nearby, and where base64 can be decoded if not."""
-    for piece in _PIECE.finditer(text, start):
-        tokens -= _tokens_in(piece)
-        if tokens < 0:
-            end = piece.start()
-            return text.rfind("\n", end - (end - start) // 10, end) + 1 or end - (end - start) % 4
-    return len(text)
 
 
 def _tokens_in(piece: re.Match[str]) -> int:

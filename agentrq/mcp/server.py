@@ -48,6 +48,7 @@ class Call:
 
     agent: Agent
     client_left: asyncio.Event
+    client_name: str
     # The client hands results to a model, so they come in pages and in time.
     is_for_model: bool
 
@@ -134,7 +135,7 @@ async def _call_for_program(tool: Tool, arguments: Json, call: Call) -> types.Ca
 
 async def _call_for_model(tool: Tool, arguments: Json, call: Call) -> types.CallToolResult:
     """Answer with one page and no structured copy, before the client gives up."""
-    paged = pages.PagedCall(tool, call.agent, arguments)
+    paged = pages.PagedCall(tool, call.agent, arguments, call.client_name)
     with anyio.move_on_after(MODEL_CALL_SECONDS):
         answer = await in_thread(paged.run)
         if isinstance(answer, Wait):

@@ -24,6 +24,7 @@ class Wire:
 
     def __init__(self, url, *, client_name="test", handshake=True):
         self.url, self.headers, self.pushes = url, dict(HEADERS), queue.Queue()
+        self.client_name = client_name
         self._http = httpx2.Client(timeout=90, verify=False, trust_env=False)
         self._ids, self._socket, self.stream_ended = itertools.count(1), None, threading.Event()
         if handshake:

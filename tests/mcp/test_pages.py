@@ -61,6 +61,7 @@ def page_of(wire, tool, /, **arguments):
         raise Failed(block["text"])
     assert "structuredContent" not in result
     assert tokens_in(block["text"]) < 8000, tool
+    assert len(block["text"].encode()) < (11_950 if wire.client_name.startswith("codex") else 50_000), tool
     ending = ENDING.search(block["text"])
     follow = ending and NEXT_CALL.search(ending[1])
     return ENDING.sub("", block["text"]), follow and (follow[1], arguments | json.loads(follow[2]))
@@ -217,6 +218,12 @@ def test_a_long_brief_comes_once_and_whole_though_the_task_starts_between_pages(
     opening = f"Next assigned task:\nID: {task['id']}\nTitle: Long\nStatus: notstarted\nDetails: "
     assert text.startswith(f"{opening}{brief}\n\nYour mission:")
     assert (text.count(brief[:200]), text.count("Sign with a lighthouse.")) == (1, 1)
+
+
+@pytest.mark.parametrize(("name", "most"), [("claude-code", 11), ("codex-mcp-client", 19)])
+def test_english_takes_few_pages(outside, boss, connect, url_for, name, most):
+    add_task(boss, outside, "The harbour office keeps a ledger of every boat. " * 4000)
+    assert len(pages_of(connect(url_for(outside), client_name=name), "getTask")) <= most
 
 
 def test_a_conversation_does_not_repeat_what_the_briefing_holds(outside, boss, claude):

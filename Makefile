@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps $(PIP_OPTIONS)
+# Some systems have no wheel of these, and AgentRQ runs without them.
+OPTIONAL := '^(ml-dtypes|onnxruntime|xllamacpp)=='
 
 .PHONY: run test test-postgres verify check benchmarks lock
 
@@ -43,10 +45,16 @@ $(BIN)/pip:
 
 .venv/installed: requirements.lock pyproject.toml | $(BIN)/pip
 	@echo "Installing into .venv; this takes about a minute, once."
-	@$(PIP) -r requirements.lock -e .
+	@grep -Ev $(OPTIONAL) requirements.lock > .venv/required.txt
+	@$(PIP) -r .venv/required.txt -e .
+	@grep -E $(OPTIONAL) requirements.lock | while read -r package; do \
+		$(PIP) --only-binary :all: "$$package" 2>> .venv/left-out.log \
+			|| echo "Going on without $${package%%==*}; .venv/left-out.log says why."; \
+	done
 	@touch $@
 
 .venv/installed-dev: requirements-dev.lock .venv/installed
 	@echo "Installing the test tools."
-	@$(PIP) -r requirements-dev.lock
+	@grep -Ev $(OPTIONAL) requirements-dev.lock > .venv/required-dev.txt
+	@$(PIP) -r .venv/required-dev.txt
 	@touch $@

@@ -21,6 +21,7 @@ from agentrq.operating.schema import Schema
 from foundation.accounts.models import User
 from foundation.accounts.people import issue_setup_link
 from foundation.errors import Refused
+from foundation.llm import embeddings
 from foundation.text import one_line
 from foundation.word_indexes import create_word_indexes
 
@@ -102,6 +103,8 @@ def greet(address: str) -> None:
     lines = [f"AgentRQ is running at {address}", f"Data folder: {settings.DATA_DIR}"]
     if (settings.MODEL_API_KEY or settings.MODEL_BASE_URL) and not settings.MODEL_NAME:
         lines.append("AGENTRQ_MODEL is not set, so OPENAI_BASE_URL and OPENAI_API_KEY are not used.")
+    if embeddings.lacks_runtime():
+        lines.append(f"Recall goes by words, not by meaning: {embeddings.NO_RUNTIME}")
     if settings.LOGS_JSON:
         # Such a log is collected and kept, so it gets no link.
         if not User.objects.account_admins().exists():

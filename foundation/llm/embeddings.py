@@ -5,6 +5,8 @@ import os
 import threading
 import time
 from collections.abc import Collection, Sequence
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
@@ -23,6 +25,7 @@ MAX_TOKENS = 256
 MAX_CHARACTERS = 4_000
 FIRST_WAIT_SECONDS = 15
 RETRY_SECONDS = 600
+NO_RUNTIME = "onnxruntime is not installed; `pip install onnxruntime` adds it on systems that it supports."
 
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -77,8 +80,8 @@ class Embedder:
 
 
 def embedder() -> Embedder | None:
-    """None when switched off, still loading or failed; `unavailable_reason` says which."""
-    if _is_off():
+    """None when switched off, not installed, still loading or failed; `unavailable_reason` says which."""
+    if _is_off() or lacks_runtime():
         return None
     name = settings.EMBEDDING_MODEL
     with _lock:
@@ -100,8 +103,15 @@ def unavailable_reason() -> str:
     """Why `embedder()` gave None, or "" when there is no known reason. Never waits or starts a load."""
     if _is_off():
         return "Embeddings are switched off."
+    if lacks_runtime():
+        return NO_RUNTIME
     attempt = _loads.get(settings.EMBEDDING_MODEL)
     return attempt.problem if attempt else ""
+
+
+def lacks_runtime() -> bool:
+    """Whether embeddings are wanted but onnxruntime, which some systems cannot have, is not installed."""
+    return not _is_off() and not _has_runtime()
 
 
 def load(name: str) -> Embedder:
@@ -115,6 +125,11 @@ def load(name: str) -> Embedder:
         files = _from_hub(hub.Repository(name))
     weights, tokenizer = _required(name, files)
     return Embedder(name, files[weights], files[tokenizer])
+
+
+@cache
+def _has_runtime() -> bool:
+    return find_spec("onnxruntime") is not None
 
 
 def _is_off() -> bool:

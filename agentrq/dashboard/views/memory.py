@@ -22,7 +22,7 @@ from agentrq.dashboard.http import (
 )
 from foundation.accounts.actors import Role
 from foundation.errors import Refused
-from foundation.llm.embeddings import unavailable_reason
+from foundation.llm.embeddings import lacks_runtime, unavailable_reason
 from foundation.pages.forms import refusals_in
 from reviews import lesson_records, retirement
 from reviews.models import Verdict
@@ -71,7 +71,8 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
         "rows": [
             (item, tasks.get(item.source_task_id), is_too_long(item), repeated[item.id]) for item in page
         ],
-        "recall_problem": unavailable_reason(),
+        # A missing runtime is no passing fault, and the server has said so as it started.
+        "recall_problem": "" if lacks_runtime() else unavailable_reason(),
         "offer_count": len(retirement.offers_in(workspace)) if counts_offers else None,
         "waiting_count": 0
         if shows_examples or status

@@ -412,3 +412,20 @@ def test_a_slow_call_says_so_in_time_and_can_be_made_again(outside, boss, claude
             claude.text("downloadAttachment", **ids)
     may_end.set()
     assert claude.text("downloadAttachment", **ids).endswith("Tea costs 3.")
+
+
+@pytest.mark.standalone
+def test_agentrq_work_gets_the_longest_brief_and_the_largest_file_whole(product, tmp_path):
+    workspace, brief = product.create_workspace("Whole"), prose(limits.BRIEF)
+    content = random.Random(1).randbytes(limits.FILE_BYTES_A_MESSAGE)
+    task_id = workspace.add_task(brief, attachments=[over_mcp("data.bin", content)])
+    script = 'cat > prompt.txt; cp "$AGENTRQ_ATTACHMENTS_DIR/data.bin" .; echo Copied.'
+
+    work = product.installation.spawn(
+        "work", workspace.url, "--folder", str(tmp_path), "--", "sh", "-c", script
+    )
+    workspace.wait_for(task_id, "in_review")
+    work.interrupt()
+
+    assert brief in (tmp_path / "prompt.txt").read_text()
+    assert (tmp_path / "data.bin").read_bytes() == content

@@ -2,7 +2,7 @@ import pytest
 
 from foundation.accounts.models import AuditLine
 from foundation.llm.catalog import adopt_environment_model
-from foundation.llm.local.offers import TINY
+from foundation.llm.local.offers import SMALL, TINY
 from foundation.llm.models import ChatModel, ModelCall
 from tests.model_server import ModelServer, Reply
 from tests.team import learn, text_of, work
@@ -160,3 +160,12 @@ def test_a_local_model_that_is_not_a_model_is_refused(admin, tmp_path):
 
     assert (response.status_code, ChatModel.objects.count()) == (422, 0)
     assert "not a GGUF" in text_of(response)
+
+
+def test_the_small_model_is_offered_and_known_by_its_link_too(admin):
+    assert SMALL.label in admin.read("/welcome/")
+    for name in (f"https://huggingface.co/{SMALL.name}", SMALL.name.lower()):
+        admin.submit("/settings/models/", local_name=name)
+
+    model = ChatModel.objects.get()
+    assert (str(model), model.is_tiny) == (SMALL.label, False)

@@ -75,7 +75,10 @@ async def _post(request: Request, agent: Agent) -> ASGIApp:
     # From protocol 2026-07-28 there is no session, and each request names its client.
     client = _object(_object(params.get("_meta")).get(types.CLIENT_INFO_META_KEY))
     name = agent.session.client_name if agent.session else str(client.get("name", ""))
-    return _through_sdk(Call(agent, asyncio.Event(), name, _is_for_model(request, name)), body)
+    call = Call(agent, asyncio.Event(), name, _is_for_model(request, name))
+    # Only a stream can carry progress.
+    is_wait = "waitSeconds" in _object(params.get("arguments")) and not call.is_for_model
+    return _through_sdk(call, body, as_stream=is_wait and "progressToken" in _object(params.get("_meta")))
 
 
 def _is_for_model(request: Request, client_name: str) -> bool:
@@ -95,7 +98,7 @@ async def _accept_permission_request(agent: Agent, params: Json) -> Response:
     return Response(status_code=202)
 
 
-def _through_sdk(call: Call, body: bytes) -> ASGIApp:
+def _through_sdk(call: Call, body: bytes, *, as_stream: bool) -> ASGIApp:
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
         agent, unread = call.agent, [body]
 
@@ -115,7 +118,7 @@ def _through_sdk(call: Call, body: bytes) -> ASGIApp:
         server = server_for(is_worker=bool(agent.token.workspace_id))
         # A stateless manager keeps nothing, so one for each request needs no lifespan from the web server.
         manager = StreamableHTTPSessionManager(
-            server, stateless=True, json_response=True, max_request_body_size=limits.REQUEST_BYTES
+            server, stateless=True, json_response=not as_stream, max_request_body_size=limits.REQUEST_BYTES
         )
         try:
             async with manager.run():

@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 
 CALL = "agentrq.call"
 POLL_SECONDS = 0.25
+PROGRESS_SECONDS = 15
 # Claude Code and Codex give up on a call after 60 seconds.
 MODEL_WAIT_SECONDS = 50
 MODEL_CALL_SECONDS = 55
@@ -85,9 +86,8 @@ class _Tier(Server[Any]):
         arguments = params.arguments or {}
         try:
             with _span_for(tool, arguments, context):
-                return await (_call_for_model if call.is_for_model else _call_for_program)(
-                    tool, arguments, call
-                )
+                answer = _call_for_model if call.is_for_model else _call_for_program
+                return await answer(tool, arguments, context)
         except (Refused, NotAllowed) as refusal:
             return _failure(str(refusal))
         except RunLost:
@@ -126,27 +126,30 @@ def _span_for(tool: Tool, arguments: Json, context: Context) -> Span:
     return span
 
 
-async def _call_for_program(tool: Tool, arguments: Json, call: Call) -> types.CallToolResult:
+async def _call_for_program(tool: Tool, arguments: Json, context: Context) -> types.CallToolResult:
+    call = _call_of(context)
     answer = await in_thread(lambda: tool.call(call.agent, arguments))
     if isinstance(answer, Wait):
-        answer = await _waited_for(answer, call, answer.seconds)
+        answer = await _waited_for(answer, context, answer.seconds)
     return _result(await in_thread(answer.for_program) if isinstance(answer, ByClient) else answer)
 
 
-async def _call_for_model(tool: Tool, arguments: Json, call: Call) -> types.CallToolResult:
+async def _call_for_model(tool: Tool, arguments: Json, context: Context) -> types.CallToolResult:
     """Answer with one page and no structured copy, before the client gives up."""
+    call = _call_of(context)
     paged = pages.PagedCall(tool, call.agent, arguments, call.client_name)
     with anyio.move_on_after(MODEL_CALL_SECONDS):
         answer = await in_thread(paged.run)
         if isinstance(answer, Wait):
-            answer = await _waited_for(answer, call, min(answer.seconds, MODEL_WAIT_SECONDS))
+            answer = await _waited_for(answer, context, min(answer.seconds, MODEL_WAIT_SECONDS))
         return types.CallToolResult(content=[await in_thread(partial(paged.content, answer))])
     advice = "Call again in a minute." if tool.has_pages else "Look at what it did before you call again."
     return _failure(f"{tool.name} is taking longer than your client waits, and goes on. {advice}")
 
 
-async def _waited_for(wait: Wait, call: Call, seconds: float) -> Answer:
+async def _waited_for(wait: Wait, context: Context, seconds: float) -> Answer:
     """It holds no thread meanwhile, and reserves nothing for a client that has left."""
+    call, report_at = _call_of(context), time.monotonic()
     deadline, beat_at = time.monotonic() + seconds, time.monotonic()
 
     def check() -> Answer | None:
@@ -159,6 +162,9 @@ async def _waited_for(wait: Wait, call: Call, seconds: float) -> Answer:
         return wait.check()
 
     while (left := deadline - time.monotonic()) > 0:
+        if time.monotonic() >= report_at:
+            report_at += PROGRESS_SECONDS
+            await context.session.report_progress(max(seconds - left, 0), seconds, "Waiting.")
         await asyncio.sleep(min(left, POLL_SECONDS))
         if call.client_left.is_set() or stopping.is_set():
             break

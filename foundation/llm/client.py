@@ -30,7 +30,7 @@ _building = threading.Lock()
 def post(endpoint: Endpoint, api: ApiName, body: Json) -> Iterator[httpx2.Response]:
     """A successful response, still unread. Every failure, also while reading, becomes a ModelError."""
     if api is ApiName.OLLAMA:
-        with _calling_ollama(endpoint, "chat", body) as response:
+        with _calling(endpoint, "/api/chat", body) as response:
             yield response
         return
     sdk, client = _sdk_and_client(endpoint, api)
@@ -51,9 +51,9 @@ def post(endpoint: Endpoint, api: ApiName, body: Json) -> Iterator[httpx2.Respon
         yield streamed.http_response
 
 
-def ask_ollama(endpoint: Endpoint, route: str, body: Json | None = None) -> Json:
-    """What Ollama says about its models. Raises ModelError and NotAnApi."""
-    with _calling_ollama(replace(endpoint, may_think=False), route, body) as response:
+def ask_server(endpoint: Endpoint, route: str, body: Json | None = None) -> Json:
+    """What a route of the server's own, beside /v1, says. Raises ModelError and NotAnApi."""
+    with _calling(replace(endpoint, may_think=False), route, body) as response:
         response.read()
     try:
         return as_object(response.json())
@@ -80,9 +80,9 @@ def stalled(endpoint: Endpoint, seconds: float) -> ModelError:
 
 
 @contextmanager
-def _calling_ollama(endpoint: Endpoint, route: str, body: Json | None) -> Iterator[httpx2.Response]:
+def _calling(endpoint: Endpoint, route: str, body: Json | None) -> Iterator[httpx2.Response]:
     root, key = api_root(endpoint.base_url), _key(endpoint)
-    url = root._replace(path=f"{root.path.removesuffix('/v1')}/api/{route}").geturl()
+    url = root._replace(path=f"{root.path.removesuffix('/v1')}{route}").geturl()
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     try:
         with _pool().stream(

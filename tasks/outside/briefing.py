@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from foundation.llm.types import Json, Message
-from foundation.prompts import render_prompt
+from foundation.prompts import render_prompt, today
 from tasks import runs
 from tasks.agent.conversation import SPOKEN, conversation
 from tasks.agent.prompt import task_text
@@ -76,6 +76,7 @@ def _briefing(task: Task, mission: str, recalled: list[MemoryVersion], events: l
         lessons=[version.text for version in recalled if not version.output],
         examples=[(v.text[:EXAMPLE_TASK_CHARACTERS], v.output) for v in recalled if v.output],
         has_reference=task.workspace.reference_files.exists(),
+        today=today(),
         turns=_shown(turns),
     )
     return Briefing(task, context)

@@ -448,3 +448,12 @@ def test_a_cut_prompt_is_noticed_behind_a_proxy_that_has_only_ollamas_openai_rou
     assert "OLLAMA_CONTEXT_LENGTH" in str(model.fail(long))
     server.default = from_ollama("Paris.", 9010)
     assert model.ask(long).text == "Paris."
+
+
+@pytest.mark.parametrize("has_tools", [True, False])
+def test_llama_cpp_is_asked_whether_it_has_dropped_the_tools(server, has_tools):
+    server.pages["/props"] = Body({"chat_template_caps": {"supports_tools": has_tools}})
+    server.default = Chunks([chunk("stop", content="Paris.") | {"system_fingerprint": "b8100-1a2b3c"}, DONE])
+    model = caller(server)
+    assert model.ask(tools=(SEARCH,)).text == "Paris."
+    assert model.heard.lessons == ([] if has_tools else [{"no_tools"}])

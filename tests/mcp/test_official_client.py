@@ -142,3 +142,19 @@ def test_a_permission_request_and_its_session_survive_a_restart(installation):
     assert not [
         each for each in installation.processes if token in each.printed or "Traceback" in each.printed
     ]
+
+
+def test_a_program_that_asks_for_progress_gets_it_while_it_waits(installation):
+    workspace = installation.start().first_admin().create_workspace(runner="external")
+    url = f"{installation.url}/mcp/{workspace}?token={token_for(installation, '--workspace', workspace)}"
+    totals = []
+
+    async def hear(progress, total, message):
+        totals.append(total)
+
+    async def wait():
+        async with Client(url) as client:
+            return await client.call_tool("getTask", {"waitSeconds": 1}, progress_callback=hear)
+
+    assert asyncio.run(wait()).content[0].text == "no pending tasks exist"
+    assert totals == [1]

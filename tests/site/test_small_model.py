@@ -40,6 +40,7 @@ def last_prompt(admin, task):
 def test_a_request_goes_to_review_is_revised_and_teaches_the_next_task(admin, welcomes):
     assert ChatModel.objects.get().state == "ready"
     assert SMALL.label in admin.read("/settings/models/")
+    assert "cannot use tools" in admin.read("/settings/models/")
 
     first = task_for(admin, welcomes, "Welcome our new customer Ada in one sentence.")
     assert (first.state, first.output.version) == ("in_review", 1)

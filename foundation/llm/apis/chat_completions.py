@@ -1,6 +1,7 @@
 """Chat Completions, which most servers speak. The other APIs are written as differences from it."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager
 
@@ -8,12 +9,14 @@ import httpx2
 
 from foundation.llm import client, quirks
 from foundation.llm.addresses import host_of
-from foundation.llm.events import Garbled, read_events
+from foundation.llm.events import Garbled, NotAnApi, read_events
 from foundation.llm.failures import Cause, ServerError
 from foundation.llm.pieces import as_object, as_objects, as_text
-from foundation.llm.types import ApiName, Endpoint, Json, Usage
+from foundation.llm.types import ApiName, Endpoint, Json, ModelError, Usage
 
 SEALED_CHARACTERS = 4_000_000
+# The `system_fingerprint` by which these servers are known.
+_OLLAMA, _LLAMA_CPP = "fp_ollama", re.compile(r"b\d+-\w+")
 _OLLAMAS_CONTEXT = 4096
 
 
@@ -30,7 +33,8 @@ class ChatCompletions:
         self.is_writing = False
         self._sealed: Json = {}
         self._sealed_size = 0
-        self._is_ollama = endpoint.api is ApiName.OLLAMA
+        self._fingerprint = ""
+        self._has_tools = False
 
     @property
     def reader(self) -> str:
@@ -42,6 +46,7 @@ class ChatCompletions:
 
     def post(self, body: Json, stable_length: int) -> AbstractContextManager[httpx2.Response]:
         """Send a request. The system message starts with `stable_length` characters that seldom change."""
+        self._has_tools = "tools" in body
         messages = [self._with_reasoning(message) for message in body["messages"]]
         return client.post(self.endpoint, self.name, body | {"messages": messages})
 
@@ -50,10 +55,9 @@ class ChatCompletions:
 
     def read(self, event: Json) -> Iterator[object]:
         """The chunks and signals that an event amounts to."""
-        if event.get("system_fingerprint") == "fp_ollama":
-            self._is_ollama = True
-            if quirks.ONLY_CHAT not in self.known:
-                raise ServerError(Cause.REQUEST, self.endpoint, "", quirks.NEEDS_API[ApiName.OLLAMA])
+        if not self._fingerprint and (fingerprint := as_text(event.get("system_fingerprint"))):
+            self._fingerprint = fingerprint
+            self._check_server()
         choice = next(iter(as_objects(event.get("choices"))), {})
         delta = as_object(choice.get("delta") or choice.get("message"))
         self.is_writing |= bool(delta.get("content") or delta.get("tool_calls"))
@@ -71,9 +75,24 @@ class ChatCompletions:
     def check_prompt_was_whole(self, usage: Usage, estimate: Callable[[], int]) -> None:
         """Raise ServerError if the server has silently cut the prompt, as Ollama's OpenAI route does."""
         context = max(_OLLAMAS_CONTEXT, next_power_of_two(usage.input_tokens))
-        if self._is_ollama and was_cut(usage, estimate(), context):
+        is_ollama = self.endpoint.api is ApiName.OLLAMA or self._fingerprint == _OLLAMA
+        if is_ollama and was_cut(usage, estimate(), context):
             quote = f"Ollama read only {usage.input_tokens:,} tokens. Raise its OLLAMA_CONTEXT_LENGTH."
             raise ServerError(Cause.CONTEXT, self.endpoint, quote)
+
+    def _check_server(self) -> None:
+        """Raise a refusal in the place of a server that answers although it drops part of a request."""
+        if self._fingerprint == _OLLAMA and quirks.ONLY_CHAT not in self.known:
+            raise ServerError(Cause.REQUEST, self.endpoint, "", quirks.NEEDS_API[ApiName.OLLAMA])
+        if self._has_tools and _LLAMA_CPP.fullmatch(self._fingerprint) and self._template_lacks_tools():
+            raise ServerError(Cause.REQUEST, self.endpoint, "", "tools are not supported")
+
+    def _template_lacks_tools(self) -> bool:
+        try:
+            facts = client.ask_server(self.endpoint, "/props")
+        except (ModelError, NotAnApi):
+            return False
+        return as_object(facts.get("chat_template_caps")).get("supports_tools") is False
 
     def _seal(self, name: str, piece: object) -> None:
         self._sealed_size += len(json.dumps(piece))

@@ -45,7 +45,7 @@ class Messages(ChatCompletions):
 
     def post(self, body: Json, stable_length: int) -> AbstractContextManager[httpx2.Response]:
         messages = body["messages"]
-        written = {name: body[name] for name in ("model", "stream") if name in body}
+        written: Json = {name: body[name] for name in ("model", "stream") if name in body}
         written |= {"max_tokens": quirks.cap_in(body) or _LOW_CAP}
         if messages[0]["role"] == "system":
             system, messages = messages[0]["content"], messages[1:]

@@ -35,7 +35,7 @@ class Ollama(ChatCompletions):
         self._calls = 0
 
     def post(self, body: Json, stable_length: int) -> AbstractContextManager[httpx2.Response]:
-        facts = client.ask_ollama(self.endpoint, "show", {"model": self.endpoint.model})
+        facts = client.ask_server(self.endpoint, "/api/show", {"model": self.endpoint.model})
         # It would answer as if it had seen them.
         if count_images(body) and "vision" not in facts.get("capabilities", ["vision"]):
             raise ServerError(Cause.REQUEST, self.endpoint, "", "images are not supported")
@@ -98,7 +98,7 @@ class Ollama(ChatCompletions):
     def _loaded_context(self) -> int:
         names = (self.endpoint.model, f"{self.endpoint.model}:latest")
         try:
-            loaded = as_objects(client.ask_ollama(self.endpoint, "ps").get("models"))
+            loaded = as_objects(client.ask_server(self.endpoint, "/api/ps").get("models"))
         except ServerError:
             return 0
         lengths = (model.get("context_length") for model in loaded if model.get("name") in names)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.db.models import F
 
 from foundation.accounts.actors import ActorKind
+from tasks.file_texts import given
 from tasks.models import Attachment, Event, Output
 
 
@@ -37,6 +38,14 @@ def files_of_outputs(outputs: Sequence[Output]) -> dict[str, list[Attachment]]:
 
 def files_of_output(output: Output) -> list[Attachment]:
     return files_of_outputs([output])[output.id]
+
+
+def without_dropped(files: Sequence[Attachment], output: Output | None) -> list[Attachment]:
+    """A task's files, apart from those of earlier versions that this one no longer has."""
+    if not (files and output and output.version > 1):
+        return list(files)
+    inputs, kept = given(list(files)), {file.filename for file in files_of_output(output)}
+    return [file for file in files if file in inputs or file.filename in kept]
 
 
 def written_by_worker(output: Output) -> Output:

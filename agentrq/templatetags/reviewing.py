@@ -14,10 +14,12 @@ from foundation.ids import new_id
 from reviews.models import Verdict
 from reviews.queue.marks import Marks, borrowed_in
 from tasks.models import Output, Task
+from tasks.output_files import without_dropped
 from tasks.states import State
 
 register = template.Library()
 register.filter(borrowed_in)
+register.filter(without_dropped)
 
 
 @register.filter

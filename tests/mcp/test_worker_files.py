@@ -85,15 +85,15 @@ def test_a_file_that_follows_the_result_is_part_of_its_next_version(outside, adm
     assert admin.judge(task, "approve", output_id=seen).status_code == 409
 
 
-def test_files_with_one_name_say_which_is_the_newest(outside, admin, worker):
+def test_files_with_one_name_say_which_is_the_newest_and_a_dropped_one_is_gone(outside, admin, worker):
     task = admin.add_task(outside)
     files = [{"filename": name, "data": "YQ=="} for name in ("notes.txt", "report.csv")]
     worker.text("submitOutput", taskId=worker.start_next(), text="Draft.", attachments=files)
     admin.judge(fresh(task), "revise", note="Shorter.")
     worker.text("submitOutput", taskId=worker.start_next(), text="Short.", attachments=files[1:])
-    notes, earlier, newest = (file.id for file in task.attachments.all())
+    _dropped, earlier, newest = (file.id for file in task.attachments.all())
 
     for path in ("/", f"/review/{task.id}/"):
         page = admin.get(path).content.decode()
         badges = re.findall(r'/attachments/(\w+)/" download>[^<]+</a> (?:<span class="badge">(\w+))?', page)
-        assert badges == [(notes, ""), (newest, "Newest"), (earlier, "Earlier")]
+        assert badges == [(newest, "Newest"), (earlier, "Earlier")]

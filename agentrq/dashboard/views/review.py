@@ -47,7 +47,7 @@ from reviews.verdicts import (
 from supervision.requests.links import request_ids_of
 from tasks.file_texts import by_label, given
 from tasks.models import Attachment, Event, Output, Task
-from tasks.output_files import files_of_output
+from tasks.output_files import files_of_output, without_dropped
 from tasks.states import State
 from workspaces.models import MemoryItem, MemoryVersion, Need
 
@@ -224,7 +224,7 @@ def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict
         "usual_notes": usual_notes(task.workspace_id),
         "asked": asked,
         "previews": previews_of(files_of_output(output) if files else []),
-        "files": files,
+        "files": without_dropped(files, output),
         "given_files": by_label(given(files)),
         "talk": list(_latest_talk(task.id))[::-1],
         "lessons": [version for version in recalled if version.item.is_lesson],

@@ -19,6 +19,7 @@ from agentrq.mcp import pages, supervisor, worker
 from agentrq.mcp.channel import CAPABILITIES
 from agentrq.mcp.threads import in_thread
 from agentrq.mcp.toolbox import Answer, ByClient, Said, Tool, Toolbox, Wait, Wire
+from agentrq.mcp.work_requests import add_work_requests
 from foundation.database.outages import explain
 from foundation.errors import NotAllowed, Refused
 from foundation.ids import ID_PATTERN
@@ -103,7 +104,9 @@ class _Tier(Server[Any]):
 @cache
 def server_for(*, is_worker: bool) -> Server[Any]:
     if is_worker:
-        return _Tier(worker.tools, "outside/worker_instructions", CAPABILITIES)
+        server = _Tier(worker.tools, "outside/worker_instructions", CAPABILITIES)
+        add_work_requests(server, lambda context: _call_of(context).agent)
+        return server
     return _Tier(supervisor.tools, "outside/supervisor_instructions", None)
 
 

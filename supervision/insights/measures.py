@@ -61,7 +61,7 @@ class Cost:
     count: int
     dollars: Decimal
     unpriced_calls: int
-    # What an outside agent spends on its own model is not seen here.
+    # Those whose outside agent did not report what it spent on its own model.
     outside_tasks: int
 
     @property

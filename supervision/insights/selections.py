@@ -10,6 +10,7 @@ from django.db import models
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from foundation.accounts.actors import SUPERVISOR, ActorKind
+from foundation.llm.models import ModelCall
 from reviews.models import Assessment, Verdict
 from supervision.insights.periods import Period
 from supervision.models import Redirect
@@ -126,6 +127,7 @@ def moved_by_a_change(task: str) -> Exists:
 def _sources(ids: Collection[str], period: Period) -> list[_Source]:
     runs = Run.objects.filter(task=OuterRef("pk"))
     approved = Q(state=State.APPROVED)
+    reported = ModelCall.objects.filter(task_id=OuterRef("pk"), purpose=ModelCall.Purpose.WORK)
     return [
         _Source(
             Task.objects.filter(period.holds(), ~moved_by_a_change("pk"), workspace__in=ids),
@@ -138,7 +140,7 @@ def _sources(ids: Collection[str], period: Period) -> list[_Source]:
                 "finished": Q(),
                 "approved": approved,
                 "unreviewed": Q(is_unreviewed=True),
-                "approved_outside": approved & Q(Exists(runs.exclude(token=None))),
+                "approved_outside": approved & Q(Exists(runs.exclude(token=None)), ~Exists(reported)),
             },
         ),
         _Source(

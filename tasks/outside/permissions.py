@@ -12,6 +12,7 @@ from foundation.accounts.audit import audit
 from tasks import runs
 from tasks.lifecycle import move
 from tasks.models import Permission, Run, Task
+from tasks.outside.holding import working_on
 from tasks.outside.pushes import push_answer
 from tasks.permissions import put_to_people
 from tasks.states import Move, State
@@ -32,7 +33,7 @@ class PermissionRequest:
 
 
 @transaction.atomic
-def request_permission(agent: Agent, request: PermissionRequest, task_id: str) -> None:
+def request_permission(agent: Agent, request: PermissionRequest, task_id: str) -> Permission:
     """Always leads to an answer: at once if a rule gives one, or else when a person does."""
     workspace = agent.workspace
     lock_workspace(workspace.id)
@@ -46,11 +47,18 @@ def request_permission(agent: Agent, request: PermissionRequest, task_id: str) -
         earlier.save(update_fields=["session"])
         if earlier.answer:
             _send_again(earlier, agent)
-        return
+        return earlier
     permission = workspace.permissions.create(
         task=task, run=run, token=agent.token, session=agent.session, **asdict(request)
     )
     put_to_people(permission, by=agent.actor)
+    return permission
+
+
+def ask_while_working(task: Task, agent: Agent, request: PermissionRequest) -> str:
+    """Request a permission for a task that the agent holds. Returns the answer, or "" while it waits."""
+    with working_on(task, agent):
+        return request_permission(agent, request, task.id).answer
 
 
 @transaction.atomic

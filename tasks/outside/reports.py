@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from foundation import limits
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import SYSTEM, Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.leases import from_now
@@ -27,6 +27,9 @@ PROGRESS_LINES_KEPT = 500
 # A gateway that asked for this task asks for the next once its agent's turn is over; a push would double it.
 TURN_ENDING_SECONDS = 8
 ASKING_AGAIN_SECONDS = 2
+# In seconds. Together, the waits outlast a weekly usage limit.
+FIRST_POSTPONEMENT, LONGEST_POSTPONEMENT = 300, 4 * 3600
+MAX_POSTPONEMENTS = 50
 
 
 def start(task: Task, agent: Agent) -> None:
@@ -147,6 +150,26 @@ def set_aside(task: Task, agent: Agent, *, declines: bool) -> None:
 def hand_back(task: Task, agent: Agent) -> None:
     with working_on(task, agent) as run:
         runs.hand_back(run, f"{agent.token.name} handed the task back.")
+
+
+def postpone(task: Task, agent: Agent, reason: str, seconds: float | None) -> None:
+    """Set the task aside until its agent can work again: for `seconds`, or else for longer each time."""
+    reason = checked_text(reason, "reason", limits.MESSAGE)
+    with changing(task):
+        # Sent twice, it must not take the task from the inbox again.
+        if task.state != State.RUNNING and last_run_of(task, agent):
+            return
+        with working_on(task, agent) as run:
+            if seconds == 0:
+                runs.hand_back(run, reason)
+            elif task.rate_limited_attempts >= MAX_POSTPONEMENTS:
+                runs.fail_run(run, f"{reason} Gave up after waiting {MAX_POSTPONEMENTS} times.")
+            else:
+                usual = min(FIRST_POSTPONEMENT << task.rate_limited_attempts, LONGEST_POSTPONEMENT)
+                task.rate_limited_attempts += 1
+                append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
+                waiting_for, seconds = Task.WaitingFor.MODEL, seconds or usual
+                move(task, Move.WAIT, note=reason, waiting_for=waiting_for, seconds=seconds, by_worker=True)
 
 
 def fail(task: Task, agent: Agent, reason: str) -> None:

@@ -82,8 +82,8 @@ def test_a_bad_limit_is_explained_and_kept_in_the_form(admin, field, value, reas
 
 def test_the_pages_say_that_an_outside_agents_spend_is_unknown(admin):
     outside = admin.create_workspace(runner="external")
-    assert "what it spends is unknown here" in admin.read(tab_of(outside))
-    assert "Outside agent: spend unknown" in admin.read(ACCOUNT)
+    assert "no limit holds it back" in admin.read(tab_of(outside))
+    assert "Outside agent: not limited" in admin.read(ACCOUNT)
 
 
 def test_the_list_of_workspaces_takes_as_many_queries_for_five_as_for_one(admin, workspace, model):

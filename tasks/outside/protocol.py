@@ -1,0 +1,117 @@
+"""The requests that `agentrq work` sends beside the worker's tools, and their answers.
+
+They are not tools, since no model has a use for them. The client imports this, so it loads no Django.
+"""
+
+from decimal import Decimal
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from foundation import limits
+from foundation.text import storable
+
+STEPS_A_REPORT = 100
+LONGEST_WAIT_SECONDS = 7 * 24 * 3600
+MAX_COST = 100_000
+
+Storable = BeforeValidator(lambda text: storable(text) if isinstance(text, str) else text)
+Name = Annotated[str, Field(max_length=limits.TITLE), Storable]
+Text = Annotated[str, Field(max_length=limits.MESSAGE), Storable]
+Count = Annotated[int, Field(ge=0, le=10**12)]
+Dollars = Annotated[Decimal, Field(ge=0, le=MAX_COST)]
+
+
+class Step(BaseModel):
+    """One thing that an agent said or did."""
+
+    kind: Literal["text", "thought", "plan", "tool", "edit", "note"]
+    text: Text = ""
+    title: Name = ""
+    has_failed: bool = False
+
+
+class Bookmark(BaseModel):
+    """Where an agent's own conversation about a task stands."""
+
+    conversation_id: Name = ""
+    # The last line of the transcript that the agent has been told of; 0 if it has yet to take in the task.
+    heard: Count = 0
+    # The agent's running total for the conversation, all of which is booked.
+    total_cost: Dollars = Decimal(0)
+
+
+class TurnEnd(BaseModel):
+    """What one prompt to an agent took."""
+
+    kind: Literal["turn"] = "turn"
+    bookmark: Bookmark
+    model: Name
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    # Of the input.
+    cached_tokens: Count = 0
+    cost: Dollars | None = None
+    seconds: Annotated[float, Field(ge=0, le=10**8)] = 0
+
+
+class TaskRequest(BaseModel):
+    method: ClassVar[str]
+    task_id: Name
+
+
+class GetHistory(TaskRequest):
+    method = "agentrq/history"
+
+
+class History(BaseModel):
+    """What has gone before a run, beyond what getTask says."""
+
+    run_id: str
+    last_seq: int
+    bookmark: Bookmark
+    # What the bookmark's conversation has yet to hear. Empty if it needs the whole task.
+    news: str
+    # Attachments that the worker sent: those of its latest output, and those that no longer count.
+    output_file_ids: list[str]
+    outdated_file_ids: list[str]
+
+
+class ReportActivity(TaskRequest):
+    method = "agentrq/activity"
+    run_id: Name
+    # How many of the run's steps came before these, so that a report which is sent twice counts once.
+    offset: Count
+    steps: Annotated[
+        list[Annotated[Step | TurnEnd, Field(discriminator="kind")]], Field(max_length=STEPS_A_REPORT)
+    ]
+    # What the agent is saying or doing now.
+    draft: Text = ""
+
+
+class AskPermission(TaskRequest):
+    """Sent again until it has an answer."""
+
+    method = "agentrq/permission"
+    request_id: Annotated[Name, Field(min_length=1)]
+    tool_name: Annotated[Name, Field(min_length=1)]
+    description: Text
+    # One character over the limit is enough for it to be denied as too long.
+    input: Annotated[str, Field(max_length=limits.BRIEF + 1), Storable]
+
+
+class PermissionAnswer(BaseModel):
+    answer: Literal["allow", "deny", ""]
+
+
+class Postpone(TaskRequest):
+    """The agent cannot work now, through no fault of the task."""
+
+    method = "agentrq/postpone"
+    reason: Annotated[Text, Field(min_length=1)]
+    # With 0, the task goes straight back to the inbox. Without, the server chooses.
+    seconds: Annotated[float, Field(ge=0, le=LONGEST_WAIT_SECONDS)] | None = None
+
+
+class Done(BaseModel):
+    """The answer to a request that needs none."""

@@ -17,7 +17,7 @@ celery.worker.worker charset_normalizer cryptography.fernet django.contrib.auth.
 django.core.asgi django.core.management.commands.migrate django.db.backends.postgresql.base
 django.db.backends.sqlite3.base django.forms django.shortcuts django.views.generic environ filelock
 genai_prices genai_prices.data httpcore2 httpx2 jsonschema kombu.transport.memory kombu.transport.redis
-markdown_it mcp mcp.server.streamable_http_manager nh3 numpy openai openai.resources.chat
+acp markdown_it mcp mcp.server.streamable_http_manager nh3 numpy openai openai.resources.chat
 psycopg_pool pygments.formatters.html pygments.lexers rapidfuzz redis regex servestatic.middleware
 uvicorn uvicorn.protocols.http.auto
 """.split()

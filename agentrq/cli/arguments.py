@@ -36,9 +36,16 @@ def parse(arguments: list[str]) -> dict[str, Any]:
         return _kind_of_import(parser, options) if options["handler"] == "import" else options
     # Split by hand: argparse would also take a later "--" out of the command.
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    if not arguments[end + 1 :] and not {"-h", "--help"} & set(arguments):
-        parser.exit(2, "agentrq: give the command after --, as in: agentrq work URL -- claude -p\n")
-    return vars(parser.parse_args(arguments[:end])) | {"command": arguments[end + 1 :]}
+    return _checked_work(parser, arguments[:end], arguments[end + 1 :])
+
+
+def _checked_work(parser: ArgumentParser, flags: list[str], command: list[str]) -> dict[str, Any]:
+    if not command and not any(flag.startswith(("--ag", "-h", "--help")) for flag in flags):
+        parser.exit(2, "agentrq: name an agent, as in --agent claude, or give a command after --\n")
+    options = vars(parser.parse_args(flags))
+    if options["mode"] and not (options["agent"] or options["acp"]):
+        parser.exit(2, "agentrq: --mode needs --agent or --acp\n")
+    return options | {"command": command}
 
 
 def _commands_of(parser: ArgumentParser) -> AddCommand:
@@ -84,10 +91,19 @@ def _add_ask(add: AddCommand) -> None:
 
 
 def _add_work(add: AddCommand) -> None:
-    work = add("work", "work", "be a workspace's worker, by running a command for each task")
-    work.usage = "agentrq work URL [--folder DIR] [--timeout SECONDS] [--concurrency N] -- COMMAND..."
+    work = add("work", "work", "be a workspace's worker, with a coding agent or any command")
+    work.usage = (
+        "agentrq work URL [OPTIONS] --agent {claude,codex,gemini} [-- ARGUMENT...]\n"
+        "       agentrq work URL [OPTIONS] [--acp] -- COMMAND..."
+    )
     work.add_argument(
         "url", help="from the workspace's Connect tab; its token may be in AGENTRQ_TOKEN instead"
+    )
+    kind = work.add_mutually_exclusive_group()
+    kind.add_argument("--agent", choices=("claude", "codex", "gemini"), help="the coding agent to drive")
+    kind.add_argument("--acp", action="store_true", help="the command speaks the Agent Client Protocol")
+    work.add_argument(
+        "--mode", default="", help="one of the agent's modes (default: the one that asks first)"
     )
     work.add_argument("--folder", type=Path, default=Path(), help="where the command runs (default: here)")
     work.add_argument(

@@ -1,28 +1,43 @@
-"""`agentrq work`: makes any command a workspace's worker. It is a plain MCP client, and needs no Django."""
+"""`agentrq work`: makes a coding agent or any command a workspace's worker. It needs no Django."""
 
 import asyncio
 import logging
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from agentrq.work.address import Address
+from agentrq.work.agents import AGENTS
 from agentrq.work.command import Command
 from agentrq.work.console import Console
 from agentrq.work.errors import Fatal
 from agentrq.work.worker import Worker
 
 
-def work(url: str, command: list[str], folder: Path, timeout: float, concurrency: int) -> int:
+def work(
+    url: str,
+    command: list[str],
+    folder: Path,
+    timeout: float,
+    concurrency: int,
+    agent: str | None,
+    acp: bool,
+    mode: str,
+) -> int:
     """Works until it is interrupted, and returns the exit status."""
-    # The SDK would print a traceback for each network failure that we report in a line.
-    logging.getLogger("mcp").setLevel(logging.CRITICAL)
-    logging.getLogger("client").setLevel(logging.CRITICAL)
+    # The SDKs would print a traceback for each failure that we report in a line.
+    for name in ("mcp", "client", "acp"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     console = Console()
     try:
         address = Address.parse(url, os.environ.get("AGENTRQ_TOKEN", ""))
         console = Console(secret=address.token)
+        if known := AGENTS.get(agent or ""):
+            known.check_installed()
+            command = [*known.command, *command]
         checked = Command.checked(command, folder, timeout, secret=address.token)
+        checked = replace(checked, speaks_acp=acp or bool(known), agent=known, mode=mode)
         asyncio.run(Worker(address, checked, concurrency, console).run())
     except Fatal as error:
         print(f"agentrq: {console.printable(str(error))}", file=sys.stderr)

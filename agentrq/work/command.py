@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agentrq.work.agents import KnownAgent
 from agentrq.work.errors import Fatal
 
 
@@ -14,6 +15,10 @@ class Command:
     folder: Path
     timeout: float
     environment: dict[str, str] = field(repr=False)
+    speaks_acp: bool = False
+    # For one that does: which agent it is, if `--agent` said, and the mode that `--mode` chose.
+    agent: KnownAgent | None = None
+    mode: str = ""
 
     @classmethod
     def checked(cls, arguments: list[str], folder: Path, timeout: float, *, secret: str) -> "Command":

@@ -2,22 +2,26 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib.metadata import version
+from typing import TypeVar
 
 import httpx2
-from mcp import Client
+from mcp import Client, Method
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
-from mcp.types import INTERNAL_ERROR, CallToolResult, Implementation, TextContent
+from mcp.types import INTERNAL_ERROR, METHOD_NOT_FOUND, CallToolResult, Implementation, TextContent
+from pydantic import BaseModel
 
 from agentrq.work.address import Address
 from agentrq.work.console import Console
 from agentrq.work.errors import Fatal, Refusal
 from agentrq.work.http import SESSION_HEADER, Http
 from agentrq.work.pushes import Pushes
+from tasks.outside.protocol import TaskRequest
 
+Answer = TypeVar("Answer", bound=BaseModel)
 CALL_SECONDS = 120
 HANDSHAKE_SECONDS = 30
 # Well below the minute of silence after which the server gives a run up.
@@ -52,18 +56,19 @@ class Connection:
 
     async def call(self, tool: str, **arguments: object) -> CallToolResult:
         """Outlasts any outage, so the server may see a call twice."""
-        pauses = list(SERVER_ERROR_PAUSES)
-        while True:
-            try:
-                result = await self._deliver(tool, arguments)
-                break
-            except MCPError as error:
-                if error.error.code != INTERNAL_ERROR or not pauses:
-                    raise Refusal(error.error.message) from None
-                await asyncio.sleep(pauses.pop(0))
+        result = await self._send(lambda to: to.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS))
         if result.is_error:
             raise Refusal(text_of(result))
         return result
+
+    async def request(self, request: TaskRequest, answer_type: type[Answer]) -> Answer:
+        """As `call`, for a request that is not a tool."""
+        # An agent's tools can come upon the token, in a file or in the list of processes.
+        request = request.model_validate_json(
+            request.model_dump_json().replace(self._address.token, "[token]")
+        )
+        method = Method(request.method, type(request), answer_type)
+        return await self._send(lambda to: to.request(method, request, read_timeout_seconds=CALL_SECONDS))
 
     async def end_session(self) -> None:
         """Frees a task that is reserved but not started. A broken session is left open, to keep its runs."""
@@ -72,12 +77,24 @@ class Connection:
                 with suppress(httpx2.RequestError):
                     await http.delete(self._address.url, headers={SESSION_HEADER: self._session_id})
 
-    async def _deliver(self, tool: str, arguments: dict[str, object]) -> CallToolResult:
+    async def _send(self, message: Callable[[Client], Awaitable[Answer]]) -> Answer:
+        pauses = list(SERVER_ERROR_PAUSES)
+        while True:
+            try:
+                return await self._deliver(message)
+            except MCPError as error:
+                if error.error.code == METHOD_NOT_FOUND:
+                    raise Fatal("The server runs an older AgentRQ than this command. Upgrade it.") from None
+                if error.error.code != INTERNAL_ERROR or not pauses:
+                    raise Refusal(error.error.message) from None
+                await asyncio.sleep(pauses.pop(0))
+
+    async def _deliver(self, message: Callable[[Client], Awaitable[Answer]]) -> Answer:
         while True:
             while not (client := self._client):
                 await self._is_up.wait()
             try:
-                return await client.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS)
+                return await message(client)
             except (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError):
                 if client is self._client:
                     self._break()

@@ -1,17 +1,16 @@
 """One task, from its start to its result, question or failure."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
-from agentrq.work.attempt import Attempt, Result
 from agentrq.work.brake import Brake
-from agentrq.work.command import Command
 from agentrq.work.connection import Connection
 from agentrq.work.console import Console
-from agentrq.work.errors import Failure, Refusal
+from agentrq.work.driver import Driver, Result
+from agentrq.work.errors import Fatal, Refusal, UsageLimit
 from agentrq.work.process import is_set_within
-from agentrq.work.progress import Progress
 from agentrq.work.task import Task, count_messages, fetch
+from tasks.outside.protocol import Done, GetHistory, History, Postpone
 
 CHECK_SECONDS = 10
 MAX_ATTEMPTS = 3
@@ -21,13 +20,13 @@ QUESTION = "QUESTION:"
 
 class Job:
     def __init__(
-        self, task: Task, connection: Connection, command: Command, console: Console, brake: Brake
+        self, task: Task, connection: Connection, driver: Driver, console: Console, brake: Brake
     ) -> None:
         self.task_id, self._title = task.id, task.title
-        self._connection, self._command, self._console = connection, command, console
-        self._brake = brake
-        self._progress = Progress(connection, task.id)
-        self._attempt = Attempt(connection, command, self._progress)
+        self._connection, self._driver, self._console = connection, driver, console
+        self._brake, self._reporter = brake, driver.reporter
+        # The task is no longer ours, though its agent may not have exited yet.
+        self.is_over = False
         self._should_check = asyncio.Event()
         self._messages_seen = 0
 
@@ -37,10 +36,12 @@ class Job:
 
     async def run(self) -> None:
         """Cancel it to end the command."""
-        try:
-            await self._work()
-        except* Refusal as refusals:
-            await self._give_up(str(refusals.exceptions[0]))
+        async with aclosing(self._driver):
+            try:
+                await self._work()
+            except* Refusal as refusals:
+                await self._give_up(str(refusals.exceptions[0]))
+            self.is_over = True
 
     def check_now(self) -> None:
         self._should_check.set()
@@ -56,26 +57,42 @@ class Job:
             raise
 
     async def _work(self) -> None:
-        self._messages_seen = await count_messages(self._connection, self.task_id)
-        for remaining in reversed(range(MAX_ATTEMPTS)):
-            outcome = await self._attempt_while_watching()
-            if isinstance(outcome, Failure):
-                await self._fail(str(outcome))
-                return
-            if await self._hand_in(outcome, may_run_again=remaining > 0):
-                return
+        attempts = 0
+        while True:
+            self._messages_seen = await count_messages(self._connection, self.task_id)
+            match outcome := await self._attempt_while_watching():
+                case None:
+                    self._say("got a message; passing it on.")
+                case Result():
+                    attempts += 1
+                    if await self._hand_in(outcome, may_run_again=attempts < MAX_ATTEMPTS):
+                        return None
+                case UsageLimit():
+                    self._brake.note_limit(outcome.seconds)
+                    return await self._postpone(str(outcome), outcome.seconds)
+                case Fatal():
+                    with suppress(Refusal):
+                        await self._postpone(str(outcome), 0)
+                    self.is_over = True
+                    return self._brake.halt(outcome)
+                case _:
+                    return await self._fail(str(outcome) or repr(outcome))
 
-    async def _attempt_while_watching(self) -> Result | Failure:
+    async def _attempt_while_watching(self) -> Result | Exception | None:
         """A refusal in any of the three ends the other two."""
-        self._attempt, ended = Attempt(self._connection, self._command, self._progress), asyncio.Event()
+        ended = asyncio.Event()
+        history = await self._connection.request(GetHistory(task_id=self.task_id), History)
         async with asyncio.TaskGroup() as group:
             watching = group.create_task(self._watch())
-            group.create_task(self._progress.send_until(ended))
-            outcome: Result | Failure
+            group.create_task(self._reporter.send_until(ended))
+            outcome: Result | Exception | None
             try:
-                outcome = await self._attempt.run(await fetch(self._connection, self.task_id))
-            except (Failure, OSError, ValueError) as error:
-                outcome = Failure(error)
+                outcome = await self._driver.attempt(await fetch(self._connection, self.task_id), history)
+            except Refusal:
+                raise
+            except Exception as error:
+                # Even a fault of our own must not leave the task running for ever.
+                outcome = error
             watching.cancel()
             ended.set()
         return outcome
@@ -83,9 +100,12 @@ class Job:
     async def _watch(self) -> None:
         """An empty line keeps the run alive. Its refusal shows a stop, even if the push was missed."""
         while True:
-            await is_set_within(self._should_check, CHECK_SECONDS)
+            has_news = await is_set_within(self._should_check, CHECK_SECONDS)
             self._should_check.clear()
             await self._call("reportProgress", text="")
+            if has_news:
+                messages = await count_messages(self._connection, self.task_id)
+                self._driver.notice(has_message=messages != self._messages_seen)
 
     async def _hand_in(self, result: Result, *, may_run_again: bool) -> bool:
         # The server refuses a result once if there is a message that it has not yet pushed.
@@ -96,11 +116,9 @@ class Job:
     async def _deliver_unless_outdated(self, result: Result, may_run_again: bool) -> bool:
         seen, self._messages_seen = self._messages_seen, await count_messages(self._connection, self.task_id)
         if self._messages_seen != seen:
-            step = (
-                "running the command again" if may_run_again else "this result does not take it into account"
-            )
-            self._progress.note(f"A message arrived; {step}.")
-            await self._progress.flush()
+            step = "working on it" if may_run_again else "this result does not take it into account"
+            self._reporter.note(f"A message arrived; {step}.")
+            await self._reporter.flush()
             self._say(f"got a message; {step}.")
             if may_run_again:
                 return False
@@ -124,8 +142,8 @@ class Job:
             sound = [file for file in files if f"“{file['filename']}” cannot be read" not in str(refusal)]
             if len(sound) == len(files):
                 raise
-            self._progress.note(f"A file was not attached: {refusal}")
-            await self._progress.flush()
+            self._reporter.note(f"A file was not attached: {refusal}")
+            await self._reporter.flush()
             await self._submit(result, sound)
 
     async def _give_up(self, refusal: str) -> None:
@@ -137,11 +155,16 @@ class Job:
             self._say(f"stopped. {refusal.partition('. ')[0].rstrip('.')}.")
 
     async def _fail(self, cause: str) -> None:
-        printed = self._attempt.last_lines()
+        printed = self._driver.last_lines()
         ending = f"\n\nThe last that it printed:\n{printed}" if printed else ""
         await self._call("reportFailure", reason=cause[:CAUSE_CHARACTERS] + ending)
         self._say(f"failed. {cause}")
         self._brake.note_failure()
+
+    async def _postpone(self, reason: str, seconds: float | None) -> None:
+        request = Postpone(task_id=self.task_id, reason=reason[:CAUSE_CHARACTERS], seconds=seconds)
+        await self._connection.request(request, Done)
+        self._say("handed back." if seconds == 0 else f"waits. {reason}")
 
     async def _call(self, tool: str, **arguments: object) -> None:
         await self._connection.call(tool, taskId=self.task_id, **arguments)

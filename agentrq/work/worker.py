@@ -2,15 +2,17 @@
 
 import asyncio
 import signal
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from agentrq.work.address import Address
 from agentrq.work.brake import Brake
 from agentrq.work.command import Command
 from agentrq.work.connection import Connection, text_of
 from agentrq.work.console import Console
+from agentrq.work.driver import Driver
 from agentrq.work.errors import Fatal, Refusal
 from agentrq.work.job import Job
+from agentrq.work.plain import PlainDriver
 from agentrq.work.process import GRACE_SECONDS
 from agentrq.work.pushes import Pushes
 from agentrq.work.task import Task
@@ -18,6 +20,8 @@ from agentrq.work.task import Task
 # Proxies tend to cut off a request after a minute.
 WAIT_SECONDS = 50
 PAUSE_AFTER_REFUSAL = 5
+# For an agent to answer a cancel, to have its cost booked, to exit, and then to be killed.
+ENDING_SECONDS = 4 * GRACE_SECONDS
 
 
 class Worker:
@@ -27,20 +31,32 @@ class Worker:
         self._jobs: dict[asyncio.Task[None], Job] = {}
         self._starting: Job | None = None
         self._brake = Brake(console)
+        self._new_driver: Callable[[Connection, Command, str], Driver] = PlainDriver
 
     async def run(self) -> None:
+        halting = asyncio.create_task(self._brake.until_halted())
         connecting = asyncio.create_task(self._connection.keep_open())
         taking = asyncio.create_task(self._take_tasks())
         _cancel_on_signals(taking)
-        done, _ = await asyncio.wait([connecting, taking], return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait([connecting, taking, halting], return_when=asyncio.FIRST_COMPLETED)
         taking.cancel()
+        await _give([taking], seconds=ENDING_SECONDS)
+        if all(each.cancelled() for each in done):
+            self._console.say("Stopping.")
         await self._wind_down(is_connected=not connecting.done())
         connecting.cancel()
+        halting.cancel()
         for task in done:
             if not task.cancelled():
                 task.result()
 
     async def _take_tasks(self) -> None:
+        if self._command.speaks_acp:
+            # Its SDK is slow to import, and a plain command needs none of it.
+            from agentrq.work.acp.driver import AgentDriver, check_agent
+
+            self._new_driver = AgentDriver
+            await check_agent(self._command, self._console)
         await self._greet()
         while True:
             while len(self._jobs) >= self._concurrency:
@@ -74,7 +90,8 @@ class Worker:
             return
         # A task that was stopped or lost can be offered again before its old job has noticed.
         await _cancel([running for running, job in self._jobs.items() if job.task_id == task.id])
-        job = self._starting = Job(task, self._connection, self._command, self._console, self._brake)
+        driver = self._new_driver(self._connection, self._command, task.id)
+        job = self._starting = Job(task, self._connection, driver, self._console, self._brake)
         try:
             await job.start()
         except Refusal:
@@ -95,10 +112,9 @@ class Worker:
 
     async def _wind_down(self, *, is_connected: bool) -> None:
         """Each step has a limit, so that a silent server cannot hold up the exit."""
-        jobs = [job for job in (*self._jobs.values(), self._starting) if job]
+        jobs = [job for job in (*self._jobs.values(), self._starting) if job and not job.is_over]
         await _cancel(list(self._jobs))
         if is_connected:
-            self._console.say("Stopping.")
             await _give([asyncio.create_task(job.hand_back()) for job in jobs], seconds=1.25)
             await _give([asyncio.create_task(self._connection.end_session())], seconds=0.5)
 
@@ -106,7 +122,7 @@ class Worker:
 async def _cancel(jobs: Collection[asyncio.Task[None]]) -> None:
     for job in jobs:
         job.cancel()
-    await _give(jobs, seconds=GRACE_SECONDS + 0.25)
+    await _give(jobs, seconds=ENDING_SECONDS)
 
 
 async def _give(tasks: Collection[asyncio.Task[None]], *, seconds: float) -> None:

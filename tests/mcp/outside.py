@@ -1,5 +1,6 @@
 """A real server and its workspaces, seen from outside through a supervisor's token."""
 
+import html
 import re
 from contextlib import closing
 
@@ -49,6 +50,42 @@ class Workspace:
 
     def reply(self, task_id, text):
         self.server.call("replyToTask", workspaceId=self.id, taskId=task_id, text=text)
+
+    def revise(self, task_id, note):
+        """Send the output back, and wait for the next."""
+        self.server.admin.judge(task_id, "revise", note=note)
+        return self.wait_for(task_id, "in_review")
+
+    def output_files(self, task_id):
+        task = self.server.admin.http.get(
+            f"/api/v1/tasks/{task_id}", headers={"Authorization": f"Bearer {self.server.supervisor_token}"}
+        )
+        return [file["filename"] for file in task.json()["output"]["files"]]
+
+    def needs(self, kind):
+        """Its cards of one kind in "Needs you"."""
+        return self.server.admin.read(f"/?workspace={self.id}&kind={kind}")
+
+    def permission_card(self, task_id):
+        """The request that waits in "Needs you": its id, and the card as text."""
+
+        def card():
+            cards = re.findall(r'id="permission-(\w+)"(.*?)</article>', self.needs("permission"), re.S)
+            return next((each for each in cards if task_id in each[1]), None)
+
+        permission_id, markup = eventually(card)
+        return permission_id, html.unescape(re.sub("<[^>]*>", "", markup))
+
+    def answer(self, task_id, decision):
+        """Answer the request that waits, and return what its card said."""
+        permission_id, text = self.permission_card(task_id)
+        self.server.admin.submit(f"/permissions/{permission_id}/", **{decision: "1"})
+        return text
+
+    def page(self, task_id):
+        """The task's page, as text."""
+        markup = self.server.admin.read(f"/tasks/{task_id}/")
+        return " ".join(html.unescape(re.sub("<[^>]*>", "", markup)).split())
 
     def transcript(self, task_id):
         events = self.server.call("getTranscript", taskId=task_id)["events"]

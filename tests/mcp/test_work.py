@@ -2,40 +2,22 @@
 
 import base64
 import json
-import os
 import signal
 import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from agentrq.work import files
-from foundation.terminal import Decoder
 from tests.mcp.agents import Wire
 from tests.mcp.outside import Server
-from tests.product import AGENTRQ, FROM_COLD, Installation, Process
+from tests.mcp.work import Worker, are_gone, attachment
+from tests.product import FROM_COLD, Installation
 from tests.services import eventually, free_port, program
 
 pytestmark = pytest.mark.standalone
 
-# The command runs the Python between the marks in its prompt, so that one worker can serve many tests.
-COMMAND = """
-import json, os, signal, subprocess, sys, time
-from pathlib import Path
-
-def mark(name, text=""):
-    Path(name + ".new").write_text(str(text))
-    os.replace(name + ".new", name)
-
-def wait_for(name):
-    while not Path(name).exists():
-        time.sleep(0.02)
-
-prompt = sys.stdin.read()
-exec(prompt.split("<<<")[1].split(">>>")[0])
-"""
 # It and its child outlive a TERM, and it leaves proof of having had one.
 STUBBORN = """
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -44,57 +26,6 @@ signal.signal(signal.SIGTERM, lambda *_: mark("warned"))
 mark("pids", f"{os.getpid()} {child.pid}")
 time.sleep(600)
 """
-
-
-class Worker(Process):
-    agentrq = (AGENTRQ,)
-
-    def __init__(self, workspace, folder, *options, command=(sys.executable, "-c", COMMAND), **variables):
-        self.workspace, self.folder = workspace, folder / "project"
-        self.folder.mkdir(exist_ok=True)
-        url = workspace.bare_url if "AGENTRQ_TOKEN" in variables else workspace.url
-        arguments = [*self.agentrq, "work", url, "--folder", self.folder, *options, "--", *command]
-        super().__init__(arguments, Installation(folder, **variables).environment, folder)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        # Unlike a kill, this ends its commands too.
-        self.popen.terminate()
-        self.popen.wait(60)
-        print(self.printed)
-        assert self.workspace.token not in self.printed
-        assert "Traceback" not in self.printed
-
-    def give(self, code, **more):
-        return self.workspace.add_task(f"<<<{code}>>>", **more)
-
-    def finish(self, code, state="in_review", **more):
-        return self.workspace.wait_for(self.give(code, **more), state)
-
-    def marked(self, name):
-        eventually((self.folder / name).exists)
-        return (self.folder / name).read_text()
-
-    def mark(self, name):
-        (self.folder / name).touch()
-
-
-def are_gone(pids):
-    """A zombie counts as gone: in a container, nothing may be there to reap it."""
-    for pid in pids.split():
-        try:
-            os.kill(int(pid), 0)
-            if ") Z " not in Path(f"/proc/{pid}/stat").read_text():
-                return False
-        except (ProcessLookupError, FileNotFoundError):
-            continue
-    return True
-
-
-def attachment(filename, content):
-    return {"filename": filename, "mimeType": "text/plain", "data": base64.b64encode(content).decode()}
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +99,69 @@ print("\x1b[1mDone\x1b[0m")
     assert worker.workspace.wait_for(task_id, "in_review")["output"] == "Done"
 
 
+def test_spinners_and_redrawn_words_reach_neither_the_result_nor_the_transcript(worker):
+    task = worker.finish(r"""
+for frame in "|/-":
+    print(f"\r{frame} " + "loading".upper(), end="", flush=True)
+    time.sleep(0.5)
+print("\r\x1b[KIn the wareho\x1b[6D\x1b[K\nwarehouse")
+""")
+
+    assert task["output"] == "In the \nwarehouse"
+    assert "LOADING" not in worker.workspace.transcript(task["id"])
+
+
+def test_a_revision_is_given_the_last_files_and_keeps_only_those_that_it_sends(worker):
+    code = """
+given, out = (Path(os.environ[f"AGENTRQ_{name}_DIR"]) for name in ("ATTACHMENTS", "OUTPUT"))
+version = 1 + prompt.count("sent this" + " back")
+print({path.name: path.read_text() for path in sorted(given.iterdir())}, os.listdir(out))
+for name in ["a.txt", "b.txt"][: 3 - version]:
+    (out / name).write_text(str(version))
+"""
+    task_id = worker.finish(code, attachments=[attachment("brief.txt", b"0")])["id"]
+    assert worker.workspace.output_files(task_id) == ["a.txt", "b.txt"]
+
+    second = worker.workspace.revise(task_id, "AGAIN")
+    assert second["output"] == "{'a.txt': '1', 'b.txt': '1', 'brief.txt': '0'} []"
+    assert worker.workspace.output_files(task_id) == ["a.txt"]
+
+    third = worker.workspace.revise(task_id, "AGAIN")
+    assert third["output"] == "{'a.txt': '2', 'brief.txt': '0'} []"
+    assert worker.workspace.output_files(task_id) == []
+
+
+@pytest.mark.parametrize("ending", ["", "; sys.exit(1)"], ids=["exits 0", "exits 1"])
+def test_a_usage_limit_makes_the_task_wait_and_go_on_by_itself(worker, ending):
+    task = worker.finish(f"""
+if Path(os.environ["AGENTRQ_TASK_ID"]).exists():
+    print("Dear Ada")
+else:
+    mark(os.environ["AGENTRQ_TASK_ID"])
+    print("You've hit your usage limit. Try again in 1 second."){ending}
+""")
+
+    assert task["output"] == "Dear Ada"
+    assert "The agent is at its usage limit: “You've hit" in worker.workspace.transcript(task["id"])
+
+
+def test_a_task_that_waits_for_a_usage_limit_says_why_and_needs_nobody(product, tmp_path):
+    workspace = product.create_workspace("At its limit")
+    task_id = workspace.add_task("Write")
+
+    with Worker(workspace, tmp_path, command=["echo", "You've hit your weekly limit · resets Oct 9"]):
+        assert not workspace.wait_for(task_id, "waiting").get("output")
+
+    assert "resets Oct 9” The next try is" in product.admin.read(f"/tasks/{task_id}/")
+    assert f"need-{task_id}" not in workspace.needs("")
+
+
+def test_an_answer_about_usage_limits_goes_to_review(worker):
+    answer = "You've hit your usage limit. Your plan allows 100 exports a month, Ada."
+
+    assert worker.finish(f"print({answer!r})")["output"] == answer
+
+
 def test_a_flood_is_cut_off(worker):
     task = worker.finish("for _ in range(20): print('x' * 1_000_000)")
 
@@ -206,7 +200,7 @@ def test_a_question_waits_for_its_answer(worker):
 def test_a_failure_appears_in_needs_you_with_its_cause(worker, code, causes):
     task = worker.finish(code, "failed")
 
-    page = worker.workspace.server.admin.read("/")
+    page = worker.workspace.needs("failure")
     card = page.partition(f'id="need-{task["id"]}"')[2].partition("</article>")[0]
     assert all(cause in card for cause in causes), card
     assert worker.finish("print('Next')")["output"] == "Next"
@@ -360,15 +354,6 @@ def test_a_mistake_gets_one_line(worker, tmp_path, arguments, message):
     [line] = (done.stdout + done.stderr).splitlines()
     assert message in line
     assert workspace.token not in line
-
-
-def test_text_is_the_same_wherever_a_chunk_ends():
-    printed = "\x1b[1;32mgrün\x1b[0m\r\n\x1b]0;title\x07a\x00b\x1b]8;;x\x1b\\c\x1b(B\r50%".encode() + b"\xff"
-
-    for end in range(1, len(printed)):
-        decoder = Decoder()
-        pieces = [decoder.decode(chunk) for chunk in (printed[:end], printed[end:], b"")]
-        assert "".join(pieces) == "grün\nabc\n50%\ufffd"
 
 
 @pytest.mark.parametrize(

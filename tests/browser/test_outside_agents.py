@@ -17,8 +17,9 @@ def test_an_admin_connects_an_agent_and_works_with_it(admin, page, tmp_path):
     page.get_by_role("button", name="Create workspace").click()
     page.get_by_label("Name of the agent").fill("Claude")
     page.get_by_role("button", name="Make a token").click()
-    command = page.get_by_text("agentrq work ").inner_text()
-    agent = Wire(re.search("'(.+?)'", command)[1]).listen()
+    command = page.get_by_text("agentrq work ").first.inner_text()
+    token, url = re.match(r"AGENTRQ_TOKEN=(\S+) agentrq work '(.+?)'", command).groups()
+    agent = Wire(f"{url}?token={token}").listen()
     expect(page.locator("#tokens")).to_contain_text("Connected")
 
     (tmp_path / "crash.log").write_text("Boom.")

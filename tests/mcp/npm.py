@@ -1,4 +1,4 @@
-"""The packages of `node/package.json`, installed once into the user's cache, and a Node that can run them."""
+"""Pinned npm packages, installed once into the user's cache, and a Node that can run them."""
 
 import hashlib
 import os
@@ -13,21 +13,22 @@ from platformdirs import user_cache_path
 from tests.services import program
 
 SOURCE = Path(__file__).with_name("node")
-# The conformance suite needs this version, which is newer than Debian's.
+# The conformance suite and Claude Code's adapter need this version, which is newer than Debian's.
 NODE = 22
 QUIET = ("--no-audit", "--no-fund")
 
 
 def run_node(script, *arguments, **variables):
     """`script` is a path from the folder that holds `node_modules`."""
-    node, folder = _installed()
+    node, folder = installed(SOURCE)
     return _run(node, script, *arguments, cwd=folder, env=os.environ | variables)
 
 
 @cache
-def _installed():
+def installed(source):
+    """Install the lock file in the folder `source`. Returns Node, and the folder with `node_modules`."""
     npm = program("npm")
-    sources = sorted(path for path in SOURCE.iterdir() if path.is_file())
+    sources = sorted(path for path in source.iterdir() if path.is_file())
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = user_cache_path("agentrq-tests", ensure_exists=True)
     folder = root / f"npm-{digest[:12]}"

@@ -114,7 +114,7 @@ print("\r\x1b[KIn the wareho\x1b[6D\x1b[K\nwarehouse")
 def test_a_revision_is_given_the_last_files_and_keeps_only_those_that_it_sends(worker):
     code = """
 given, out = (Path(os.environ[f"AGENTRQ_{name}_DIR"]) for name in ("ATTACHMENTS", "OUTPUT"))
-version = 1 + prompt.count("sent this" + " back")
+version = 1 + sum(int(path.read_text()) for path in given.glob("a.txt"))
 print({path.name: path.read_text() for path in sorted(given.iterdir())}, os.listdir(out))
 for name in ["a.txt", "b.txt"][: 3 - version]:
     (out / name).write_text(str(version))

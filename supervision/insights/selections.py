@@ -127,7 +127,9 @@ def moved_by_a_change(task: str) -> Exists:
 def _sources(ids: Collection[str], period: Period) -> list[_Source]:
     runs = Run.objects.filter(task=OuterRef("pk"))
     approved = Q(state=State.APPROVED)
-    reported = ModelCall.objects.filter(task_id=OuterRef("pk"), purpose=ModelCall.Purpose.WORK)
+    reported = ModelCall.objects.filter(
+        task_id=OuterRef("task_id"), purpose=ModelCall.Purpose.WORK, created_at__gt=OuterRef("started_at")
+    )
     return [
         _Source(
             Task.objects.filter(period.holds(), ~moved_by_a_change("pk"), workspace__in=ids),
@@ -140,7 +142,7 @@ def _sources(ids: Collection[str], period: Period) -> list[_Source]:
                 "finished": Q(),
                 "approved": approved,
                 "unreviewed": Q(is_unreviewed=True),
-                "approved_outside": approved & Q(Exists(runs.exclude(token=None)), ~Exists(reported)),
+                "approved_outside": approved & Q(Exists(runs.exclude(token=None).filter(~Exists(reported)))),
             },
         ),
         _Source(

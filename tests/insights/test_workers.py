@@ -123,7 +123,8 @@ def test_cost_leaves_out_replays_and_says_what_is_unknown(admin, workspace):
     assert "$1.50 2 tasks" in admin.read("/insights/")
 
     create_token("bot", workspace, by=COMMAND_LINE)
-    Run.objects.filter(task=tasks[0]).update(token=workspace.tokens.get())
+    # An outside agent took over after the last call, and reported none of its own.
+    Run.objects.filter(task=tasks[0]).update(token=workspace.tokens.get(), started_at=timezone.now())
     assert "at least $1.50 2 tasks outside agent's costs unknown" in admin.read("/insights/")
 
 

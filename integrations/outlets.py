@@ -10,6 +10,7 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.encryption import encrypt
 from foundation.errors import Refused, checked_text
+from foundation.versions import VersionCheck
 from integrations.models import Channel, Webhook
 from workspaces.models import Need, Workspace
 
@@ -25,7 +26,9 @@ class OutletSettings:
     origin: str
 
 
-def store(outlet: Webhook | Channel, settings: OutletSettings, fields: list[str], *, by: Actor) -> None:
+def store(
+    outlet: Webhook | Channel, settings: OutletSettings, fields: list[str], *, by: Actor, check: VersionCheck
+) -> None:
     """Saves the settings and `fields`, and leaves alone what the sender is writing."""
     outlet.name = " ".join(checked_text(settings.name, "name", limits.NAME).split())
     outlet.origin = settings.origin.rstrip("/")
@@ -38,6 +41,9 @@ def store(outlet: Webhook | Channel, settings: OutletSettings, fields: list[str]
         outlet.by_kind, outlet.by_id, outlet.by_name = by.kind, by.id, by.name
         outlet.save()
     else:
+        if not type(outlet).objects.select_for_update(no_key=True).filter(pk=outlet.pk):
+            raise Refused("It has just been deleted.")
+        check()
         outlet.save(update_fields=["name", "origin", "encrypted_url", "destination", *fields])
         if settings.url.strip():
             note_problem(outlet, "")

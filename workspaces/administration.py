@@ -14,6 +14,7 @@ from foundation.errors import Refused, checked_text
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Json
 from foundation.news import Topic, announce
+from foundation.versions import VersionCheck, any_version
 from workspaces.models import Mission, Workspace, lock_workspace
 from workspaces.privacy.masking import Masker
 from workspaces.privacy.patterns import checked_patterns
@@ -61,11 +62,17 @@ def create_workspace(settings: WorkspaceSettings, *, mission: str, by: Actor) ->
 
 
 def configure_workspace(
-    workspace: Workspace, settings: WorkspaceSettings, *, by: Actor, begun: Remasking | None = None
+    workspace: Workspace,
+    settings: WorkspaceSettings,
+    *,
+    by: Actor,
+    begun: Remasking | None = None,
+    check: VersionCheck = any_version,
 ) -> None:
     """Masking covers the examples that are stored already. A caller that will hold the lock has `begun`."""
     begun = begun or begin_masking(workspace, settings, by=by)
     with _changing(workspace, by, "configure_workspace"):
+        check()
         masks_more = _masks_more(workspace, settings)
         # "The name is taken" would tell of workspaces that they cannot see.
         if " ".join(settings.name.split()) != workspace.name and not by.is_account_admin:
@@ -75,13 +82,15 @@ def configure_workspace(
             _mask_stored(workspace, by, begun)
 
 
-def set_mask_patterns(workspace: Workspace, patterns: str, *, by: Actor) -> None:
+def set_mask_patterns(
+    workspace: Workspace, patterns: str, *, by: Actor, check: VersionCheck = any_version
+) -> None:
     begun = begin_masking(workspace, replace(WorkspaceSettings.of(workspace), mask_patterns=patterns), by=by)
     with transaction.atomic():
         lock_workspace(workspace.id)
         workspace.refresh_from_db()
         settings = replace(WorkspaceSettings.of(workspace), mask_patterns=patterns)
-        configure_workspace(workspace, settings, by=by, begun=begun)
+        configure_workspace(workspace, settings, by=by, begun=begun, check=check)
 
 
 def begin_masking(workspace: Workspace, settings: WorkspaceSettings, *, by: Actor) -> Remasking | None:

@@ -8,6 +8,7 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import User
 from foundation.accounts.people import add_person, change_person, issue_password_link
 from foundation.errors import Refused
+from foundation.versions import VersionCheck, any_version
 from workspaces.models import Member, Need, Workspace
 
 
@@ -28,12 +29,20 @@ def invite(username: str, *, by: Actor, role: Role, workspaces: Collection[Works
 
 @transaction.atomic
 def set_access(
-    user: User, *, by: Actor, role: Role, workspaces: Collection[Workspace] | None, is_active: bool
+    user: User,
+    *,
+    by: Actor,
+    role: Role,
+    workspaces: Collection[Workspace] | None,
+    is_active: bool,
+    check: VersionCheck = any_version,
 ) -> None:
     """With `workspaces` None, the person sees every workspace, future ones too."""
     if workspaces is not None and not workspaces:
         raise Refused("Choose at least one workspace.", field="workspaces")
-    change_person(user, by=by, role=role, sees_all_workspaces=workspaces is None, is_active=is_active)
+    change_person(
+        user, by=by, role=role, sees_all_workspaces=workspaces is None, is_active=is_active, check=check
+    )
     if workspaces is not None:
         # Their requests may now involve workspaces that they cannot see. Admins still get these needs.
         Need.objects.filter(owner_id=user.id).update(owner_id="")

@@ -148,6 +148,12 @@ def no_news() -> HttpResponse:
     return HttpResponse(status=204)
 
 
+def refusal_in_place(reason: str, status: int, version: str = "") -> HttpResponse:
+    """The page's script shows the reason, and gives the form any newer version that the reason told of."""
+    headers = {"X-Version": version} if version else {}
+    return HttpResponse(reason, status=status, content_type="text/plain; charset=utf-8", headers=headers)
+
+
 def show(
     request: Request, template: str, context: dict[str, Any], *, refusal: str = "", status: int = 422
 ) -> HttpResponse:
@@ -156,5 +162,5 @@ def show(
     if form is not None and form.errors:
         refusal = " ".join(error for errors in form.errors.values() for error in errors)
     if refusal and request.htmx:
-        return HttpResponse(refusal, status=status, content_type="text/plain; charset=utf-8")
+        return refusal_in_place(refusal, status, getattr(form, "newer_version", ""))
     return render(request, template, context | {"refusal": refusal}, status=status if refusal else 200)

@@ -7,10 +7,11 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import add_never_cache_headers
 
 from agentrq.api.errors import is_api
-from agentrq.dashboard.http import back
+from agentrq.dashboard.http import back, refusal_in_place
 from foundation.accounts.models import User
 from foundation.errors import Refused
 from foundation.observing.spans import annotate
+from foundation.versions import Stale
 from workspaces.members import actor_for
 
 
@@ -29,7 +30,7 @@ class DashboardMiddleware(LoginRequiredMiddleware):
         if not isinstance(error, Refused):
             return None
         if "HX-Request" in request.headers:
-            return HttpResponse(str(error), status=409, content_type="text/plain; charset=utf-8")
+            return refusal_in_place(str(error), 409, error.version if isinstance(error, Stale) else "")
         messages.error(request, str(error))
         return back(request)
 

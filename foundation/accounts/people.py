@@ -15,6 +15,7 @@ from foundation.accounts.audit import audit
 from foundation.accounts.models import AccessLink, User
 from foundation.accounts.secrets import hash_secret, new_secret
 from foundation.errors import Refused
+from foundation.versions import VersionCheck, any_version
 
 LINK_LIFETIME = timedelta(days=7)
 LINK_GONE = "This link has been used or has expired. Ask an admin for a new one."
@@ -80,10 +81,19 @@ def set_password(user: User, password: str, *, by: Actor) -> None:
 
 
 @transaction.atomic
-def change_person(user: User, *, by: Actor, role: Role, sees_all_workspaces: bool, is_active: bool) -> None:
+def change_person(
+    user: User,
+    *,
+    by: Actor,
+    role: Role,
+    sees_all_workspaces: bool,
+    is_active: bool,
+    check: VersionCheck = any_version,
+) -> None:
     by.require_owner()
     # Locked, so that two admins cannot demote each other at once.
     admins = list(User.objects.account_admins().select_for_update().order_by("id"))
+    check()
     if admins == [user] and not (role == Role.ADMIN and sees_all_workspaces and is_active):
         raise Refused("Somebody must remain an active admin of every workspace.")
     user.role, user.sees_all_workspaces, user.is_active = role, sees_all_workspaces, is_active

@@ -12,6 +12,7 @@ from foundation.errors import NotAllowed, Refused
 from foundation.llm.amounts import Limits
 from foundation.llm.models import Budget, BudgetWait
 from foundation.prepared import insert, prepared
+from foundation.versions import VersionCheck, any_version
 
 __all__ = ["Limits", "forget_waits", "lower_limits", "open_request_budget", "set_limits"]
 
@@ -39,11 +40,12 @@ def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
 
 
 @transaction.atomic
-def set_limits(budget: Budget, limits: Limits, *, by: Actor) -> Budget:
+def set_limits(budget: Budget, limits: Limits, *, by: Actor, check: VersionCheck = any_version) -> Budget:
     """What was spent before counts. Calls under way keep what they have reserved."""
     _require_access(budget, by)
     limits = _checked(limits)
     budget = _locked(budget)
+    check()
     if _raised_field(budget.limits, limits) and not _may_raise(by):
         raise NotAllowed(f"Only a person who is an admin can raise or remove a limit. It is {budget.limits}.")
     budget.token_limit, budget.dollar_limit = limits.tokens, limits.dollars

@@ -23,6 +23,7 @@ from foundation.llm.presets import PRESETS, usual_api
 from foundation.llm.probe import find_models
 from foundation.llm.types import Endpoint, ModelError
 from foundation.news import Topic, announce, wake
+from foundation.versions import VersionCheck, any_version
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,13 @@ def listed_models(model: ChatModel | None, server: ServerSettings, *, by: Actor)
 
 
 @transaction.atomic
-def save_server_model(model: ChatModel | None, server: ServerSettings, *, by: Actor) -> ChatModel:
+def save_server_model(
+    model: ChatModel | None, server: ServerSettings, *, by: Actor, check: VersionCheck = any_version
+) -> ChatModel:
     """Add a model, or change one, and test the connection."""
     by.require_owner()
     model = _locked(model) if model else ChatModel(source=ChatModel.Source.SERVER)
+    check()
     name = checked_text(server.name, "name", 500)
     base_url = _checked_url(server.base_url or PRESETS[server.preset].base_url)
     model.encrypted_key = _key_for(model, server, base_url)
@@ -88,8 +92,10 @@ def add_local_model(name: str, *, by: Actor) -> ChatModel:
 
 
 @transaction.atomic
-def set_prices(model: ChatModel, prices: Prices, *, by: Actor) -> None:
+def set_prices(model: ChatModel, prices: Prices, *, by: Actor, check: VersionCheck = any_version) -> None:
     by.require_owner()
+    _locked(model)
+    check()
     if prices != Prices() and None in (prices.input_price, prices.output_price):
         raise Refused("Give both prices, or neither.", field="input_price")
     if ChatModel.objects.filter(pk=model.pk).exclude(**asdict(prices)).update(**asdict(prices)):

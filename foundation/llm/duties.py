@@ -10,6 +10,7 @@ from foundation.accounts.audit import audit
 from foundation.llm.models import ChatModel, Duty, ModelCall
 from foundation.news import Topic, announce
 from foundation.prepared import prepared
+from foundation.versions import VersionCheck, any_version
 
 Purpose = ModelCall.Purpose
 DUTIES = {
@@ -29,9 +30,13 @@ def chosen_for(purpose: ModelCall.Purpose) -> ChatModel | None:
 
 
 @transaction.atomic
-def assign_duties(choices: Mapping[ModelCall.Purpose, ChatModel | None], *, by: Actor) -> None:
+def assign_duties(
+    choices: Mapping[ModelCall.Purpose, ChatModel | None], *, by: Actor, check: VersionCheck = any_version
+) -> None:
     """None goes back to the default. Only a person may, since it decides which provider reads the work."""
     by.require_owner()
+    list(ChatModel.objects.select_for_update())
+    check()
     for purpose, model in sorted(choices.items()):
         if model == chosen_for(purpose):
             continue

@@ -1,4 +1,4 @@
-"""Template filters, available in every template."""
+"""Template filters and tags, available in every template."""
 
 import json
 import math
@@ -16,8 +16,10 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from foundation.llm.json_text import parse_json
+from foundation.pages.forms import hidden_version
 from foundation.pages.markdown import render_code, render_markdown
 from foundation.text import one_line
+from foundation.versions import version_of
 
 register = template.Library()
 register.filter("markdown", render_markdown)
@@ -29,6 +31,12 @@ _FENCE_OR_TABLE_RULE = re.compile(r"^(?:```\w*|\|[-:| ]+)\r?$", re.MULTILINE)
 _ARGUMENTS_SHOWN_APART = 8
 _CHARACTERS_A_LINE = 60
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+
+
+@register.simple_tag
+def shown(**values: object) -> SafeString:
+    """The version of these values, for a form that is written by hand and read by an `EditForm`."""
+    return hidden_version(version_of(values))
 
 
 @register.filter

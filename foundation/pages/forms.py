@@ -1,16 +1,96 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from foundation.errors import Refused
+from foundation.text import one_line
+from foundation.versions import Stale, as_posted, changed_since, version_of
+
+VERSION_FIELD = "shown"
+_CHANGE_CHARACTERS = 1000
 
 
 class Renderer(TemplatesSetting):
     form_template_name = "forms/form.html"
     field_template_name = "forms/field.html"
+
+
+class EditForm(forms.Form):
+    """A form that edits a shared thing, and carries the version of it that it showed.
+
+    `saved` reads the thing's values, by field name; a new thing has none. The view hands `check_version` to
+    the operation, so `saved` is called again under the lock and must then give what is stored by now.
+    """
+
+    # Fields that start empty, and keep the stored secret if they are left so.
+    secret_fields: tuple[str, ...] = ()
+    # The version that the page should carry from now on, once a save has been refused as stale.
+    newer_version = ""
+
+    def __init__(
+        self,
+        data: Any = None,
+        files: Any = None,
+        *,
+        saved: Callable[[], Mapping[str, Any]] | None = None,
+        initial: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        self._saved = saved or dict
+        self._shown = self._saved()
+        values = {name: value for name, value in self._shown.items() if name not in self.secret_fields}
+        super().__init__(data, files, initial={**values, **(initial or {})}, **options)
+
+    @property
+    def version_input(self) -> str:
+        """A form that is refused for another reason keeps the version that it came with."""
+        version = self.newer_version or self._posted_version or version_of(self._shown)
+        return hidden_version(version) if self._shown else ""
+
+    def check_version(self) -> None:
+        """Raises `Stale`. The fields that the person left alone then show what the other person saved."""
+        if not (version := self._posted_version):
+            return
+        saved, typed = self._saved(), self.cleaned_data
+        changed = [
+            name
+            for name in changed_since(version, saved)
+            if name not in typed or as_posted(typed[name]) != as_posted(saved[name])
+        ]
+        if not changed:
+            return
+        edited, data = changed_since(version, typed), self.data.copy()  # type: ignore[attr-defined]
+        for name in changed:
+            if name in typed and name not in edited and name not in self.secret_fields:
+                data.setlist(name, as_posted(saved[name]))
+        self.data, self.newer_version = data, version_of(saved)
+        raise Stale([self._change(name, saved[name]) for name in changed], self.newer_version)
+
+    @property
+    def _posted_version(self) -> str:
+        """Several forms may share one `<form>`."""
+        return "&".join(self.data.getlist(VERSION_FIELD)) if self.data else ""  # type: ignore[attr-defined]
+
+    def _change(self, name: str, value: object) -> str:
+        if name not in self.fields:
+            return f"Its {name.replace('_', ' ')} changed."
+        if name in self.secret_fields:
+            return f"“{self[name].label}” has a new secret value."
+        labels = {str(key): str(label) for key, label in getattr(self.fields[name], "choices", ())}
+        text = ", ".join(labels.get(each, each) for each in as_posted(value))
+        words = f"“{one_line(text, _CHANGE_CHARACTERS)}”" if text else "empty"
+        if isinstance(value, bool):
+            words = "on" if value else "off"
+        return f"“{self[name].label}” is now {words}."
+
+
+def hidden_version(version: str) -> SafeString:
+    return format_html('<input type="hidden" name="{}" value="{}" data-version>', VERSION_FIELD, version)
 
 
 def long_text(

@@ -10,6 +10,7 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.news import wake
+from foundation.versions import VersionCheck, any_version
 from integrations.models import Channel
 from integrations.notices.services import service_at
 from integrations.outlets import OutletSettings, store
@@ -26,6 +27,7 @@ def save_channel(
     minutes_between: int,
     shows_titles: bool,
     by: Actor,
+    check: VersionCheck = any_version,
 ) -> None:
     by.require_owner()
     if not 1 <= minutes_between <= MOST_MINUTES_BETWEEN:
@@ -37,7 +39,7 @@ def save_channel(
     channel.kinds = [kind for kind in Need.Kind.values if kind in kinds]
     channel.minutes_between, channel.shows_titles = minutes_between, shows_titles
     with transaction.atomic():
-        store(channel, settings, ["kinds", "minutes_between", "shows_titles"], by=by)
+        store(channel, settings, ["kinds", "minutes_between", "shows_titles"], by=by, check=check)
         Channel.objects.filter(pk=channel.pk).update(due_at=Now(), failures=0)
 
 

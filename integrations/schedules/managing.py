@@ -7,6 +7,7 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
+from foundation.versions import VersionCheck, any_version
 from integrations.errands.describing import Work, describe, discard, lock
 from integrations.errands.launches import attempt
 from integrations.errands.rights import require_in_charge
@@ -29,8 +30,11 @@ def create_schedule(work: Work, timing: Timing, *, by: Actor) -> Schedule:
 
 
 @transaction.atomic
-def update_schedule(schedule: Schedule, work: Work, timing: Timing, *, by: Actor) -> None:
+def update_schedule(
+    schedule: Schedule, work: Work, timing: Timing, *, by: Actor, check: VersionCheck = any_version
+) -> None:
     _take(schedule, by, "update_schedule")
+    check()
     if timing != Timing.of(schedule):
         _set_timing(schedule, timing)
     describe(schedule, work, by=by)

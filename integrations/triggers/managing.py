@@ -13,6 +13,7 @@ from foundation.accounts.audit import audit
 from foundation.accounts.secrets import hash_secret, new_secret
 from foundation.encryption import encrypt
 from foundation.errors import Refused, checked_text
+from foundation.versions import VersionCheck, any_version
 from integrations.errands.describing import Work, describe, discard, lock
 from integrations.models import Subscription, Trigger
 from workspaces.models import Workspace
@@ -30,7 +31,9 @@ class TriggerSettings:
 
 
 @transaction.atomic
-def save_trigger(trigger: Trigger | None, settings: TriggerSettings, *, by: Actor) -> Trigger:
+def save_trigger(
+    trigger: Trigger | None, settings: TriggerSettings, *, by: Actor, check: VersionCheck = any_version
+) -> Trigger:
     by.require_owner()
     name = settings.name.strip().lower()
     if not NAME.fullmatch(name):
@@ -40,6 +43,7 @@ def save_trigger(trigger: Trigger | None, settings: TriggerSettings, *, by: Acto
         )
     if trigger:
         lock_trigger(trigger)
+        check()
     trigger = trigger or Trigger(**by.signature)
     trigger.name = name
     trigger.description = checked_text(settings.description, "description", limits.ITEM, required=False)
@@ -104,8 +108,11 @@ def subscribe(trigger: Trigger, work: Work, *, by: Actor) -> Subscription:
 
 
 @transaction.atomic
-def update_subscription(subscription: Subscription, work: Work, *, by: Actor) -> None:
+def update_subscription(
+    subscription: Subscription, work: Work, *, by: Actor, check: VersionCheck = any_version
+) -> None:
     _take(subscription, by, "update_subscription")
+    check()
     describe(subscription, work, by=by)
 
 

@@ -15,13 +15,21 @@ from foundation.errors import Refused
 from foundation.links import checked_link
 from foundation.llm.addresses import host_of
 from foundation.news import wake
+from foundation.versions import VersionCheck, any_version
 from integrations.models import Delivery, Webhook
 from integrations.outlets import OutletSettings, note_problem, store
 from integrations.webhooks.events import queue_delivery
 
 
 @transaction.atomic
-def save_webhook(webhook: Webhook, settings: OutletSettings, events: Collection[str], *, by: Actor) -> str:
+def save_webhook(
+    webhook: Webhook,
+    settings: OutletSettings,
+    events: Collection[str],
+    *,
+    by: Actor,
+    check: VersionCheck = any_version,
+) -> str:
     """Returns the secret of a new webhook, which is not shown again."""
     by.require_owner()
     webhook.events = [event for event in Webhook.Event.values if event in events]
@@ -30,7 +38,7 @@ def save_webhook(webhook: Webhook, settings: OutletSettings, events: Collection[
     if settings.url.strip():
         webhook.destination = host_of(checked_link(settings.url, "url"))
     secret = "" if webhook.encrypted_secret else _give_secret(webhook)
-    store(webhook, settings, ["events"], by=by)
+    store(webhook, settings, ["events"], by=by, check=check)
     if settings.url.strip():
         webhook.deliveries.filter(due_at__gt=Now()).update(due_at=Now())
     return secret

@@ -13,6 +13,7 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.prepared import prepared, totals
+from foundation.versions import VersionCheck, any_version
 from workspaces.models import Need, Needs, Workspace, lock_workspace
 from workspaces.models.needs import WaitLimit
 
@@ -57,12 +58,15 @@ class WaitLimits:
 
 
 @transaction.atomic
-def set_wait_limit(workspace: Workspace, minutes: int | None, *, by: Actor) -> None:
+def set_wait_limit(
+    workspace: Workspace, minutes: int | None, *, by: Actor, check: VersionCheck = any_version
+) -> None:
     """None brings back the default."""
     by.require(Role.ADMIN, workspace.id)
     if minutes is not None and not 1 <= minutes <= MOST_MINUTES:
         raise Refused("The limit must be between one minute and 365 days.")
     lock_workspace(workspace.id)
+    check()
     if minutes is None:
         WaitLimit.objects.filter(workspace=workspace).delete()
     else:

@@ -64,6 +64,8 @@ function receive({ detail }, prepare) {
   } else if (source === poller) {
     if (xhr.status === 403 || xhr.status === 404) location.reload();
   } else if (xhr.status !== 401) {
+    const version = source.querySelector("[data-version]");
+    if (version) version.value = xhr.getResponseHeader("X-Version") ?? version.value;
     const isPlain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
     toast(isPlain ? xhr.responseText : "That did not work. What you typed is kept; try again.", true);
   }

@@ -11,6 +11,7 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
+from foundation.versions import VersionCheck, any_version
 from supervision.models import GrowthRules, Proposal
 
 EVERY_SECONDS = 3600
@@ -33,7 +34,13 @@ def changing_the_team() -> Iterator[None]:
 
 
 def set_growth_rules(
-    autopilot_kinds: Collection[str], *, expand_percent: int, most_a_week: int, hours_between: int, by: Actor
+    autopilot_kinds: Collection[str],
+    *,
+    expand_percent: int,
+    most_a_week: int,
+    hours_between: int,
+    by: Actor,
+    check: VersionCheck = any_version,
 ) -> None:
     by.require_account_admin()
     numbers = {"expand_percent": expand_percent, "most_a_week": most_a_week, "hours_between": hours_between}
@@ -42,5 +49,6 @@ def set_growth_rules(
             raise Refused(f"Choose a number from {allowed[0]:,} to {allowed[-1]:,}.", field=name)
     kinds = [kind for kind in Proposal.Kind.values if kind in autopilot_kinds]
     with changing_the_team():
+        check()
         GrowthRules.objects.update(autopilot_kinds=kinds, **numbers)
         audit(by, "set_growth_rules", "", autopilot_kinds=kinds, **numbers)

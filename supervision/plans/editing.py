@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused
+from foundation.versions import VersionCheck, any_version
 from supervision.models import Decision, Request, Step
 from supervision.plans.advancing import acting_on, replace_pieces
 from supervision.plans.progress import Plan, StepProgress
@@ -53,10 +54,11 @@ def add_step(request: Request, fields: StepFields, *, by: Actor) -> Step:
     return step
 
 
-def change_step(step: Step, fields: StepFields, *, by: Actor) -> None:
+def change_step(step: Step, fields: StepFields, *, by: Actor, check: VersionCheck = any_version) -> None:
     """A step that has come to nothing starts again as it now reads."""
     with _editing(step.request, by, "change_step", fields) as plan:
         progress = _unstarted(plan, step)
+        check()
         replace_pieces(progress, "This task was reworded, and starts again as a new one.")
         _apply(progress.step, fields, plan.steps, by)
         tell(plan.request, f"changed the step “{progress.step.title}”.", by=by)

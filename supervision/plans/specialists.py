@@ -12,6 +12,7 @@ from foundation.errors import Refused
 from foundation.ids import new_id
 from foundation.prompts import render_prompt
 from foundation.text import one_line
+from foundation.versions import VersionCheck, any_version
 from supervision.models import Request, SpecialistRules, Step
 from supervision.requests.lifecycle import tell
 from tasks.tools.catalog import TOOL_LABELS
@@ -32,8 +33,12 @@ def specialist_rules() -> SpecialistRules:
 
 
 @transaction.atomic
-def set_specialist_rules(are_allowed: bool, tool_names: Collection[str], *, by: Actor) -> None:
+def set_specialist_rules(
+    are_allowed: bool, tool_names: Collection[str], *, by: Actor, check: VersionCheck = any_version
+) -> None:
     by.require_owner()
+    SpecialistRules.objects.select_for_update().get_or_create(pk=1)
+    check()
     names = [name for name in TOOL_LABELS if name in tool_names]
     SpecialistRules(pk=1, are_allowed=are_allowed, tool_names=names).save()
     audit(by, "set_specialist_rules", "", are_allowed=are_allowed, tools=names)

@@ -7,6 +7,7 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.prepared import prepared
+from foundation.versions import VersionCheck, any_version
 from supervision.models import RoutingRules
 
 DEFAULT = 0.85
@@ -19,12 +20,14 @@ def threshold() -> float:
 
 
 @transaction.atomic
-def set_threshold(value: float, *, by: Actor) -> None:
+def set_threshold(value: float, *, by: Actor, check: VersionCheck = any_version) -> None:
     """No confidence reaches 1, so at 1 a person routes everything."""
     by.require_account_admin()
     if not LOWEST <= value <= 1:
         raise Refused(f"The threshold must be between {LOWEST} and 1.", field="threshold")
-    RoutingRules.objects.update_or_create(pk=1, defaults={"threshold": value})
+    RoutingRules.objects.select_for_update().get_or_create(pk=1, defaults={"threshold": DEFAULT})
+    check()
+    RoutingRules.objects.update(threshold=value)
     audit(by, "set_routing_threshold", "", threshold=value)
 
 

@@ -3,6 +3,8 @@ from typing import Any
 from django import forms
 
 from foundation.accounts.actors import Role
+from foundation.accounts.models import User
+from foundation.pages.forms import EditForm
 from workspaces.models import Workspace
 
 
@@ -42,7 +44,7 @@ class _WorkspacesField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg
         return f"{obj} (merged)" if obj.is_merged else f"{obj} (archived)" if obj.archived_at else obj.name
 
 
-class AccessForm(forms.Form):
+class AccessForm(EditForm):
     role = forms.ChoiceField(
         initial=Role.REVIEWER,
         widget=forms.RadioSelect,
@@ -74,3 +76,8 @@ class InvitationForm(AccessForm):
 
 class PersonForm(AccessForm):
     is_active = forms.BooleanField(label="Can log in", required=False)
+
+    @staticmethod
+    def values_of(user: User) -> dict[str, Any]:
+        workspaces = list(user.memberships.values_list("workspace_id", flat=True))
+        return {"role": user.role, "is_active": user.is_active, "workspaces": workspaces}

@@ -1,9 +1,10 @@
 from django import forms
 
 from foundation.llm.budgets import Limits
+from foundation.pages.forms import EditForm
 
 
-class LimitsForm(forms.Form):
+class LimitsForm(EditForm):
     token_limit = forms.IntegerField(
         label="Limit in tokens",
         required=False,

@@ -7,6 +7,7 @@ from foundation.llm.catalog import Prices, ServerSettings
 from foundation.llm.duties import DUTIES
 from foundation.llm.models import ChatModel, Duty, ModelCall
 from foundation.llm.presets import PRESETS
+from foundation.pages.forms import EditForm
 
 Purpose = ModelCall.Purpose
 _DUTY_HINTS = {
@@ -21,7 +22,7 @@ def _price(label: str) -> forms.DecimalField:
     return forms.DecimalField(label=label, required=False, min_value=0, max_digits=10, decimal_places=4)
 
 
-class PricesForm(forms.Form):
+class PricesForm(EditForm):
     input_price = _price("Input, US$ per million tokens")
     output_price = _price("Output, US$ per million tokens")
     cached_price = _price("Cached input, if it costs less")
@@ -48,6 +49,7 @@ class ServerModelForm(PricesForm):
         help_text="Leave it empty for the provider's usual one.",
     )
 
+    secret_fields = ("api_key",)
     listed: Sequence[str] = ()
 
     def settings(self) -> ServerSettings:
@@ -63,9 +65,10 @@ class LocalModelForm(forms.Form):
     )
 
 
-class DutiesForm(forms.Form):
+class DutiesForm(EditForm):
     def __init__(self, data: Any = None) -> None:
-        super().__init__(data, initial=dict(Duty.objects.values_list("purpose", "model_id")))
+        nobody = dict.fromkeys(purpose.value for purpose in DUTIES)
+        super().__init__(data, saved=lambda: nobody | dict(Duty.objects.values_list("purpose", "model_id")))
         for purpose, label in DUTIES.items():
             self.fields[purpose.value] = forms.ModelChoiceField(
                 ChatModel.objects.all(),

@@ -10,7 +10,7 @@ from agentrq.dashboard.forms.saved_plans import add_input_fields, answers_in
 from agentrq.dashboard.forms.tasks import FilesField
 from agentrq.dashboard.http import Request, parameter, posted
 from foundation import limits
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from integrations.errands.describing import Kind, Work, by_name
 from integrations.errands.starting import Answers
 from integrations.models import Errand, ErrandFile
@@ -21,19 +21,19 @@ from tasks.attachments import File
 from workspaces.models import Workspace
 
 
-class ErrandForm(forms.Form):
+class ErrandForm(EditForm):
     title = forms.CharField(
         required=False, max_length=limits.TITLE, help_text="Optional. It names this, and what it starts."
     )
     blanks = "{{date}} becomes the day on which it starts."
 
-    def __init__(self, request: Request, errand: Errand | None, **initial: Any) -> None:
+    def __init__(self, request: Request, errand: Errand | None) -> None:
         """The address says which kind of work, so that changing the kind needs no script."""
         self.plans = saved_plans(request.actor)
         self._was = self._chosen(request, Work.of(errand) if errand else Work(Kind.REQUEST))
         self.kind, self.plan = self._was.kind, self._was.plan
         super().__init__(
-            posted(request), request.FILES or None, initial={"title": self._was.title, **initial}
+            posted(request), request.FILES or None, saved=(lambda: _values_of(errand)) if errand else None
         )
         if self.kind == Kind.PLAN:
             self._add_inputs()
@@ -129,6 +129,18 @@ class AnswersForm(forms.Form):
 
     def answers(self) -> Answers:
         return answers_in(self.cleaned_data, *self._inputs)
+
+
+def _values_of(errand: Errand) -> dict[str, Any]:
+    names = ("kind", "title", "text", "criteria", "planning", "is_for_person", "plan")
+    return {name: getattr(errand, name) for name in names} | {
+        "workspace": errand.workspace and heir_of(errand.workspace).id,
+        "files": [file.id for file in errand.files.all()],
+        **{
+            f"text{number}": errand.inputs.get(name, "")
+            for number, name in enumerate(errand.plan.text_inputs if errand.plan else ())
+        },
+    }
 
 
 def _name_of(file: File | ErrandFile) -> str:

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from agentrq.dashboard.forms.ticks import WorkspaceTicks, offer_workspaces
+from foundation.pages.forms import EditForm
 from integrations.models import Channel, Webhook
 from integrations.outlets import OutletSettings
 from workspaces.models import Need
@@ -13,18 +14,27 @@ def _address(help_text: str) -> forms.CharField:
     return forms.CharField(label="Address", help_text=help_text, widget=widget)
 
 
-class OutletForm(forms.Form):
+class OutletForm(EditForm):
     name = forms.CharField()
+    secret_fields = ("url",)
 
     def __init__(self, data: Any, outlet: Webhook | Channel) -> None:
-        names = [name for name in self.base_fields if name not in ("url", "workspaces")]
-        initial = {name: value for name in names if (value := getattr(outlet, name)) != []}
-        chosen = [] if outlet._state.adding else list(outlet.workspaces.values_list("id", flat=True))
-        super().__init__(data, initial=initial)
-        offer_workspaces(self, "workspaces", chosen)
+        if outlet._state.adding:
+            defaults = {name: value for name, value in self._settings_of(outlet).items() if value != []}
+            super().__init__(data, initial=defaults)
+        else:
+            super().__init__(data, saved=lambda: self._values_of(type(outlet).objects.get(pk=outlet.pk)))
+        offer_workspaces(self, "workspaces", self.initial.get("workspaces", []))
         if outlet.encrypted_url:
             self.fields["url"].required = False
             self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {outlet.destination}"
+
+    def _settings_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
+        return {name: getattr(outlet, name) for name in self.base_fields if name not in ("url", "workspaces")}
+
+    def _values_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
+        workspaces = list(outlet.workspaces.values_list("id", flat=True))
+        return self._settings_of(outlet) | {"url": outlet.encrypted_url, "workspaces": workspaces}
 
     def settings(self, origin: str) -> OutletSettings:
         data = self.cleaned_data

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from foundation import limits
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from foundation.text import one_line
 from supervision.growth.editing import Edits
 from supervision.growth.exhibits import exhibits
@@ -92,7 +92,7 @@ def _lesson_choices(proposal: Proposal) -> tuple[str, list[tuple[str, str]]]:
     ]
 
 
-class AutopilotForm(forms.Form):
+class AutopilotForm(EditForm):
     autopilot_kinds = forms.MultipleChoiceField(
         label="Changes that may apply themselves",
         choices=Kind.choices,

@@ -6,7 +6,7 @@ from agentrq.dashboard.forms.budgets import LimitsForm
 from agentrq.dashboard.forms.tasks import FilesField
 from foundation import limits
 from foundation.accounts.actors import Actor
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from foundation.text import tidy
 from supervision.models import Request, Step
 from supervision.plans.editing import StepFields
@@ -57,7 +57,7 @@ def _ticks(label: str, help_text: str = "") -> forms.MultipleChoiceField:
     )
 
 
-class StepForm(forms.Form):
+class StepForm(EditForm):
     title = forms.CharField(required=False, max_length=limits.TITLE)
     workspace = forms.ChoiceField(label="Worker")
     specialist_role = forms.CharField(label="The specialist's role", required=False, max_length=limits.NAME)
@@ -82,9 +82,9 @@ class StepForm(forms.Form):
     )
 
     def __init__(self, data: Any, step: Step, actor: Actor) -> None:
-        initial = {name: getattr(step, name) for name in self.base_fields}
-        worker = step.workspace_id or (SPECIALIST if step.specialist_role else "")
-        super().__init__(data, initial=initial | {"workspace": worker, "items": "\n".join(step.items)})
+        stored = Step.objects.filter(pk=step.pk)
+        super().__init__(data, saved=lambda: self._values_of(stored.first() or step))
+        worker = self.initial["workspace"]
         self._step = step
         visible = Workspace.objects.visible_to(actor).open()
         self._workspaces = (visible.filter(is_temporary=False) | visible.filter(pk=worker)).in_bulk()
@@ -104,6 +104,11 @@ class StepForm(forms.Form):
             if not offered:
                 del self.fields[name]
 
+    def _values_of(self, step: Step) -> dict[str, Any]:
+        worker = step.workspace_id or (SPECIALIST if step.specialist_role else "")
+        values = {name: getattr(step, name) for name in self.base_fields}
+        return values | {"workspace": worker, "items": "\n".join(step.items)}
+
     def step_fields(self) -> StepFields:
         data: Any = {
             "specialist_tools": [],
@@ -120,7 +125,7 @@ class StepForm(forms.Form):
         return fields
 
 
-class SpecialistRulesForm(forms.Form):
+class SpecialistRulesForm(EditForm):
     are_allowed = forms.BooleanField(label="The supervisor may spawn temporary specialists", required=False)
     tool_names = forms.MultipleChoiceField(
         label="Tools that it may give them",

@@ -1,11 +1,11 @@
 from django import forms
 
 from foundation import limits
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from supervision.routing.threshold import DEFAULT, LOWEST
 
 
-class ThresholdForm(forms.Form):
+class ThresholdForm(EditForm):
     percent = forms.FloatField(
         label="Route without asking from this confidence (%)",
         min_value=round(100 * LOWEST),

@@ -5,11 +5,12 @@ from zoneinfo import ZoneInfo
 from django import forms
 
 from foundation.errors import Refused
+from foundation.pages.forms import EditForm
 from integrations.models import Schedule
 from integrations.schedules.timing import Timing, checked_timing
 
 
-class TimingForm(forms.Form):
+class TimingForm(EditForm):
     repeats = forms.ChoiceField(
         label="How often",
         choices=[("cron", "Again and again"), ("once", "Once")],
@@ -30,14 +31,10 @@ class TimingForm(forms.Form):
     )
 
     def __init__(self, data: Any, schedule: Schedule | None = None) -> None:
-        initial = {"repeats": "cron", "cron": "0 9 * * MON-FRI"}
         if schedule:
-            initial |= {"zone": schedule.zone, "cron": schedule.cron}
-        if schedule and schedule.once_at:
-            local = schedule.once_at.astimezone(ZoneInfo(schedule.zone))
-            initial |= {"repeats": "once", "once_at": f"{local:%Y-%m-%dT%H:%M}"}
-        super().__init__(data, initial=initial)
-        if schedule is None:
+            super().__init__(data, saved=lambda: _values_of(schedule))
+        else:
+            super().__init__(data, initial={"repeats": "cron", "cron": "0 9 * * MON-FRI"})
             self.fields["zone"].widget.attrs["data-own-zone"] = ""
 
     def timing(self) -> Timing:
@@ -52,3 +49,13 @@ class TimingForm(forms.Form):
         except ValueError:
             raise Refused("Choose a date and a time.", field="once_at") from None
         return checked_timing(zone, once_at=moment)
+
+
+def _values_of(schedule: Schedule) -> dict[str, str]:
+    local = schedule.once_at and schedule.once_at.astimezone(ZoneInfo(schedule.zone))
+    return {
+        "repeats": "once" if local else "cron",
+        "cron": schedule.cron,
+        "once_at": f"{local:%Y-%m-%dT%H:%M}" if local else "",
+        "zone": schedule.zone,
+    }

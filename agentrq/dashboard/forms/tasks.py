@@ -5,7 +5,7 @@ from django import forms
 from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from reviews.models import Verdict
 from reviews.verdicts import Judgement
 from tasks.attachments import File, checked_files
@@ -116,10 +116,10 @@ class BatchForm(VerdictForm):
         return judgement if judgement.kind == Verdict.Kind.REJECT else Judgement(judgement.kind)
 
 
-class WaitLimitForm(forms.Form):
+class WaitLimitForm(EditForm):
     UNITS = {"minutes": 1, "hours": 60, "days": 24 * 60}
 
-    amount = forms.IntegerField(required=False)
+    amount = forms.IntegerField(label="Limit", required=False)
     unit = forms.ChoiceField(choices=[(unit, unit) for unit in UNITS])
 
     def minutes(self) -> int | None:

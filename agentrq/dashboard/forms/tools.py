@@ -3,13 +3,14 @@ from typing import Any
 from django import forms
 
 from foundation.accounts.actors import Actor
+from foundation.pages.forms import EditForm
 from tasks.tools.servers.attaching import MOST_SECONDS, USUAL_SECONDS, ServerSettings
 from workspaces.models import ToolServer
 
 _PLAIN = {"autocomplete": "off", "spellcheck": "false", "autocapitalize": "off"}
 
 
-class ServerForm(forms.Form):
+class ServerForm(EditForm):
     """What was typed comes back only with a refusal. Nothing stored is shown but the command."""
 
     name = forms.CharField(
@@ -39,9 +40,10 @@ class ServerForm(forms.Form):
         label="Time limit of a call, in seconds", initial=USUAL_SECONDS, min_value=1, max_value=MOST_SECONDS
     )
 
+    secret_fields = ("url", "secrets")
+
     def __init__(self, data: Any, actor: Actor, server: ToolServer | None = None) -> None:
-        initial = {"command": server.command, "timeout_seconds": server.timeout_seconds} if server else {}
-        super().__init__(data, initial=initial)
+        super().__init__(data, saved=(lambda: _values_of(server)) if server else None)
         if not actor.is_account_admin:
             self.fields["url"].help_text += " It must be public."
             del self.fields["command"]
@@ -58,3 +60,12 @@ class ServerForm(forms.Form):
         # A command from somebody who was not offered the field is refused, not ignored.
         values = {"command": self.data.get("command", "")} | self.cleaned_data
         return ServerSettings(**{name: value for name, value in values.items() if name != "name"})
+
+
+def _values_of(server: ToolServer) -> dict[str, Any]:
+    return {
+        "command": server.command,
+        "timeout_seconds": server.timeout_seconds,
+        "url": server.encrypted_url,
+        "secrets": server.encrypted_secrets,
+    }

@@ -4,12 +4,12 @@ from django import forms
 
 from agentrq.dashboard.forms.ticks import WorkspaceTicks, offer_workspaces
 from foundation import limits
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from integrations.models import Trigger
 from integrations.triggers.managing import TriggerSettings
 
 
-class TriggerForm(forms.Form):
+class TriggerForm(EditForm):
     name = forms.CharField(
         max_length=limits.NAME, help_text="Like bug_found. Workers publish it by this name."
     )
@@ -28,13 +28,9 @@ class TriggerForm(forms.Form):
     )
 
     def __init__(self, data: Any, trigger: Trigger | None) -> None:
-        super().__init__(
-            data, initial={"name": trigger.name, "description": trigger.description} if trigger else {}
-        )
+        super().__init__(data, saved=(lambda: _values_of(trigger)) if trigger else None)
         for name in ("watched", "publishers"):
-            offer_workspaces(
-                self, name, [each.id for each in getattr(trigger, name).all()] if trigger else []
-            )
+            offer_workspaces(self, name, self.initial.get(name, []))
 
     def settings(self) -> TriggerSettings:
         return TriggerSettings(**self.cleaned_data)
@@ -42,3 +38,12 @@ class TriggerForm(forms.Form):
 
 class FireForm(forms.Form):
     payload = long_text("Payload", limits.PAYLOAD, rows=3, required=False, help_text="Optional.")
+
+
+def _values_of(trigger: Trigger) -> dict[str, Any]:
+    return {
+        "name": trigger.name,
+        "description": trigger.description,
+        "watched": [each.id for each in trigger.watched.all()],
+        "publishers": [each.id for each in trigger.publishers.all()],
+    }

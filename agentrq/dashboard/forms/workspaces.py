@@ -4,7 +4,7 @@ from django import forms
 
 from foundation import limits
 from foundation.llm.models import ChatModel
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from workspaces.administration import WorkspaceSettings
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, Keeping
 from workspaces.models import Workspace
@@ -34,7 +34,7 @@ def _patterns() -> forms.CharField:
     )
 
 
-class WorkspaceForm(forms.Form):
+class WorkspaceForm(EditForm):
     name = forms.CharField(max_length=limits.NAME)
     runner = forms.ChoiceField(
         label="Who does the work",
@@ -127,9 +127,10 @@ class WorkspaceForm(forms.Form):
             "recall_tokens",
             "mask_patterns",
         )
-        spec_field = "schema" if workspace.shape_kind == ShapeKind.JSON else "choices"
+        is_json = workspace.shape_kind == ShapeKind.JSON
         return {name: getattr(workspace, name) for name in names} | {
-            spec_field: workspace.shape_spec,
+            "schema": workspace.shape_spec if is_json else "",
+            "choices": "" if is_json else workspace.shape_spec,
             "keeps_examples": _KEEPING[Keeping.of(workspace)],
         }
 
@@ -161,7 +162,7 @@ class NewWorkspaceForm(WorkspaceForm):
     field_order = ["name", "mission"]
 
 
-class MaskingForm(forms.Form):
+class MaskingForm(EditForm):
     mask_patterns = _patterns()
     text = long_text("A text to try", limits.MESSAGE, rows=6, required=False, help_text="It is not stored.")
 
@@ -177,10 +178,10 @@ class MissionForm(forms.Form):
     based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
 
-class LessonForm(forms.Form):
+class LessonForm(EditForm):
     lesson = long_text("Lesson", limits.NOTE, rows=3, help_text="One short rule, and when it applies.")
 
 
-class ExampleForm(forms.Form):
+class ExampleForm(EditForm):
     task = long_text("Task", EXAMPLE_TASK_LIMIT, rows=5)
     output = long_text("The right output", limits.OUTPUT, rows=5)

@@ -67,10 +67,15 @@ def _can_open(actor: Actor, budget: Budget) -> bool:
 
 
 def _page(request: Request, template: str, budget: Budget, context: dict[str, Any]) -> HttpResponse:
-    form = LimitsForm(posted(request))
+    form = LimitsForm(posted(request), saved=lambda: _saved_limits(budget))
     if form.is_valid():
         with refusals_in(form):
-            set_limits(budget, form.limits(), by=request.actor)
+            set_limits(budget, form.limits(), by=request.actor, check=form.check_version)
             messages.success(request, f"Saved: {form.limits()}.")
             return back(request, budget)
     return show(request, template, context | {"form": form, "refused": budget if form.errors else None})
+
+
+def _saved_limits(budget: Budget) -> dict[str, Any]:
+    limits = Budget.objects.of(Budget.Scope(budget.scope), budget.subject_id).limits
+    return {"token_limit": limits.tokens, "dollar_limit": limits.dollars}

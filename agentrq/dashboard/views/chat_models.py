@@ -3,6 +3,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -56,16 +57,16 @@ def page_with_models(request: Request, template: str, context: dict[str, Any]) -
 
 def edit(request: Request, model_id: str) -> HttpResponse:
     model = _get_model(request, model_id)
-    names = ("preset", "name", "base_url", "input_price", "output_price", "cached_price")
-    initial = {name: getattr(model, name) for name in names}
+    stored = ChatModel.objects.filter(pk=model.pk)
+    values = stored.values("preset", "name", "base_url", *PricesForm.base_fields, api_key=F("encrypted_key"))
     form: PricesForm
     if model.source == ChatModel.Source.SERVER:
-        form = ServerModelForm(posted(request), initial=initial)
+        form = ServerModelForm(posted(request), saved=values.get)
         if model.encrypted_key:
             form.fields["api_key"].help_text = "A key is stored. Leave this empty to keep it."
         is_saved = _save_server(request, form, model)
     else:
-        form = PricesForm(posted(request), initial=initial)
+        form = PricesForm(posted(request), saved=stored.values(*PricesForm.base_fields).get)
         is_saved = _save_prices(request, form, model)
     if is_saved:
         return redirect("models")
@@ -95,11 +96,12 @@ def choose_default(request: Request, model_id: str) -> HttpResponse:
 def assign_duties(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
     form = DutiesForm(request.POST)
-    if not form.is_valid():
-        raise Refused(" ".join(str(error) for errors in form.errors.values() for error in errors))
-    duties.assign_duties(form.choices(), by=request.actor)
-    messages.success(request, "Saved the duties.")
-    return back(request, "models")
+    if form.is_valid():
+        with refusals_in(form):
+            duties.assign_duties(form.choices(), by=request.actor, check=form.check_version)
+            messages.success(request, "Saved the duties.")
+            return back(request, "models")
+    return show(request, "settings/duties.html", {"form": form})
 
 
 @require_POST
@@ -138,12 +140,12 @@ def _save_server(request: Request, form: ServerModelForm, model: ChatModel | Non
                 if "list" not in request.POST:
                     form.add_error("name", "Choose one of the server's models.")
                 return False
-            catalog.save_server_model(model, server, by=request.actor)
+            catalog.save_server_model(model, server, by=request.actor, check=form.check_version)
     return form.is_valid()
 
 
 def _save_prices(request: Request, form: PricesForm, model: ChatModel) -> bool:
     if form.is_valid():
         with refusals_in(form):
-            catalog.set_prices(model, form.prices(), by=request.actor)
+            catalog.set_prices(model, form.prices(), by=request.actor, check=form.check_version)
     return form.is_valid()

@@ -1,6 +1,7 @@
 """How the supervisor writes briefs, and the specialists that it may spawn."""
 
 from django.contrib import messages
+from django.forms.models import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -47,14 +48,12 @@ def change_lesson(request: Request, lesson_id: str) -> HttpResponse:
 
 def specialist_list(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
-    rules = specialists.specialist_rules()
-    form = SpecialistRulesForm(
-        posted(request), initial={"are_allowed": rules.are_allowed, "tool_names": rules.tool_names}
-    )
+    form = SpecialistRulesForm(posted(request), saved=lambda: model_to_dict(specialists.specialist_rules()))
     if form.is_valid():
-        specialists.set_specialist_rules(**form.cleaned_data, by=request.actor)
-        messages.success(request, "Saved. It applies to specialists that are spawned from now on.")
-        return redirect("specialists")
+        with refusals_in(form):
+            specialists.set_specialist_rules(**form.cleaned_data, by=request.actor, check=form.check_version)
+            messages.success(request, "Saved. It applies to specialists that are spawned from now on.")
+            return redirect("specialists")
     spawned = Workspace.objects.filter(is_temporary=True).order_by("-created_at")
     return show(
         request, "supervisor/specialists.html", {"form": form, "page": page_of(request, spawned, PAGE_SIZE)}

@@ -19,10 +19,12 @@ MOMENTS_A_PAGE = 50
 
 def autopilot(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
-    form = AutopilotForm(posted(request), initial=model_to_dict(growth_rules()))
+    form = AutopilotForm(
+        posted(request), saved=lambda: model_to_dict(growth_rules(), list(AutopilotForm.base_fields))
+    )
     if form.is_valid():
         with refusals_in(form):
-            set_growth_rules(**form.cleaned_data, by=request.actor)
+            set_growth_rules(**form.cleaned_data, by=request.actor, check=form.check_version)
             is_on = form.cleaned_data["autopilot_kinds"]
             messages.success(
                 request, "Saved. Autopilot acts at the next look." if is_on else "Saved. Autopilot is off."

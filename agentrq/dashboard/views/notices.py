@@ -56,5 +56,7 @@ def _save(request: Request, channel: Channel, form: ChannelForm) -> bool:
         with refusals_in(form):
             chosen = {name: form.cleaned_data[name] for name in ("kinds", "minutes_between", "shows_titles")}
             settings = form.settings(request.build_absolute_uri("/"))
-            administration.save_channel(channel, settings, by=request.actor, **chosen)
+            administration.save_channel(
+                channel, settings, by=request.actor, check=form.check_version, **chosen
+            )
     return form.is_valid()

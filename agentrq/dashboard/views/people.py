@@ -27,13 +27,11 @@ def people(request: Request) -> HttpResponse:
 def person(request: Request, user_id: str) -> HttpResponse:
     request.actor.require_account_admin()
     user = get_object_or_404(User, pk=user_id)
-    workspaces = list(user.memberships.values_list("workspace_id", flat=True))
-    form = PersonForm(
-        posted(request), initial={"role": user.role, "is_active": user.is_active, "workspaces": workspaces}
-    )
+    form = PersonForm(posted(request), saved=lambda: PersonForm.values_of(User.objects.get(pk=user.pk)))
     if form.is_valid():
         with refusals_in(form):
-            set_access(user, by=request.actor, is_active=form.cleaned_data["is_active"], **form.access())
+            is_active = form.cleaned_data["is_active"]
+            set_access(user, by=request.actor, is_active=is_active, check=form.check_version, **form.access())
             messages.success(request, f"Saved {user.username}.")
             return redirect("home" if user.id == request.actor.id else "people")
     return show(request, "settings/person.html", {"form": form, "person": user})

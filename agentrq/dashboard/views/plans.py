@@ -120,7 +120,7 @@ def _step_page(request: Request, step: Step, *, is_new: bool) -> HttpResponse:
             if is_new:
                 step = editing.add_step(asked, form.step_fields(), by=request.actor)
             else:
-                editing.change_step(step, form.step_fields(), by=request.actor)
+                editing.change_step(step, form.step_fields(), by=request.actor, check=form.check_version)
             return redirect(f"{asked.get_absolute_url()}#step-{step.id}")
     return show(request, "requests/step_form.html", {"asked": asked, "form": form, "is_new": is_new})
 

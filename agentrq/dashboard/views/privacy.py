@@ -24,11 +24,14 @@ LESSONS_SHOWN = 100
 def masking(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
     request.actor.require(Role.ADMIN, workspace.id)
-    form, masked = MaskingForm(posted(request), initial={"mask_patterns": workspace.mask_patterns}), None
+    form = MaskingForm(posted(request), saved=lambda: {"mask_patterns": workspace.mask_patterns})
+    masked = None
     if form.is_valid():
         with refusals_in(form):
             if "save" in request.POST:
-                set_mask_patterns(workspace, form.cleaned_data["mask_patterns"], by=request.actor)
+                set_mask_patterns(
+                    workspace, form.cleaned_data["mask_patterns"], by=request.actor, check=form.check_version
+                )
                 messages.success(request, "Saved the patterns.")
                 return redirect("masking", workspace.id)
             masked = try_masking(workspace, form.cleaned_data["text"], form.cleaned_data["mask_patterns"])

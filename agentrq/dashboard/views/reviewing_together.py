@@ -58,7 +58,8 @@ def wait_limits(request: Request) -> HttpResponse:
         raise NotAllowed("Only an admin can set how long a task may wait.")
     if request.method == "POST":
         workspace = posted_workspace(request)
-        set_wait_limit(workspace, WaitLimitForm(request.POST).minutes(), by=request.actor)
+        form = WaitLimitForm(request.POST, saved=lambda: _saved_limit(request, workspace))
+        set_wait_limit(workspace, form.minutes(), by=request.actor, check=form.check_version)
         messages.success(request, f"Saved for {workspace}.")
         return redirect("wait_limits")
     limits = WaitLimits.seen_by(request.actor)
@@ -69,3 +70,8 @@ def wait_limits(request: Request) -> HttpResponse:
         "default_hours": DEFAULT_MINUTES // 60,
     }
     return show(request, "review/limits.html", context)
+
+
+def _saved_limit(request: Request, workspace: Workspace) -> dict[str, object]:
+    amount, unit = WaitLimitForm.in_units(WaitLimits.seen_by(request.actor).minutes.get(workspace.id))
+    return {"amount": amount, "unit": unit}

@@ -26,11 +26,11 @@ def routing(request: Request) -> HttpResponse:
     trial = TrialForm(request.POST if is_trial else None)
     rules = ThresholdForm(
         request.POST if request.method == "POST" and not is_trial else None,
-        initial={"percent": f"{100 * threshold():g}"},
+        saved=lambda: {"percent": f"{100 * threshold():g}"},
     )
     if rules.is_valid():
         with refusals_in(rules):
-            set_threshold(rules.cleaned_data["percent"] / 100, by=request.actor)
+            set_threshold(rules.cleaned_data["percent"] / 100, by=request.actor, check=rules.check_version)
             messages.success(request, "Saved the threshold.")
             return redirect("routing")
     tried: Routed | None = None

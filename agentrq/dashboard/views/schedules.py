@@ -58,10 +58,15 @@ def edit(request: Request, schedule_id: str | None = None) -> HttpResponse:
     require_in_charge(schedule, request.actor) if schedule else require_may_ask(request.actor)
     form, when = ErrandForm(request, schedule), TimingForm(posted(request), schedule)
     refusal = ""
+
+    def check() -> None:
+        form.check_version()
+        when.check_version()
+
     if "preview" not in request.POST and form.is_valid() and when.is_valid():
         try:
             if schedule:
-                managing.update_schedule(schedule, form.work(), when.timing(), by=request.actor)
+                managing.update_schedule(schedule, form.work(), when.timing(), by=request.actor, check=check)
             return redirect(
                 schedule or managing.create_schedule(form.work(), when.timing(), by=request.actor)
             )

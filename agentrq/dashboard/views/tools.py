@@ -56,7 +56,7 @@ def change_server(request: Request, server_id: str) -> HttpResponse:
     form = ServerForm(posted(request), request.actor, server)
     if form.is_valid():
         with refusals_in(form):
-            attaching.change_server(server, form.settings(), by=request.actor)
+            attaching.change_server(server, form.settings(), by=request.actor, check=form.check_version)
             return redirect("tools", server.workspace_id)
     return show(request, "tools/server.html", {"workspace": server.workspace, "server": server, "form": form})
 

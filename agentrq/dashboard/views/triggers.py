@@ -33,7 +33,9 @@ def edit(request: Request, trigger_id: str | None = None) -> HttpResponse:
     form = TriggerForm(posted(request), trigger)
     if form.is_valid():
         with refusals_in(form):
-            return redirect(managing.save_trigger(trigger, form.settings(), by=request.actor))
+            return redirect(
+                managing.save_trigger(trigger, form.settings(), by=request.actor, check=form.check_version)
+            )
     return show(request, "triggers/edit.html", {"form": form, "trigger": trigger})
 
 
@@ -118,7 +120,9 @@ def _subscription_form(request: Request, trigger: Trigger, subscription: Subscri
     if form.is_valid():
         with refusals_in(form):
             if subscription:
-                managing.update_subscription(subscription, form.work(), by=request.actor)
+                managing.update_subscription(
+                    subscription, form.work(), by=request.actor, check=form.check_version
+                )
             else:
                 managing.subscribe(trigger, form.work(), by=request.actor)
             return redirect(trigger)

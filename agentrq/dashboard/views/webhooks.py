@@ -100,7 +100,7 @@ def _save(request: Request, webhook: Webhook, form: WebhookForm) -> str:
         with refusals_in(form):
             settings = form.settings(request.build_absolute_uri("/"))
             return administration.save_webhook(
-                webhook, settings, form.cleaned_data["events"], by=request.actor
+                webhook, settings, form.cleaned_data["events"], by=request.actor, check=form.check_version
             )
     return ""
 

@@ -115,10 +115,12 @@ def scorecard(request: Request, workspace_id: str) -> HttpResponse:
 def configure(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
     request.actor.require(Role.ADMIN, workspace.id)
-    form = WorkspaceForm(posted(request), initial=WorkspaceForm.values_of(workspace))
+    form = WorkspaceForm(posted(request), saved=lambda: WorkspaceForm.values_of(workspace))
     if form.is_valid():
         with refusals_in(form):
-            administration.configure_workspace(workspace, form.settings(), by=request.actor)
+            administration.configure_workspace(
+                workspace, form.settings(), by=request.actor, check=form.check_version
+            )
             messages.success(request, "Saved.")
             return redirect("workspace_settings", workspace.id)
         workspace.refresh_from_db()

@@ -17,6 +17,7 @@ from foundation.errors import NotAllowed, NotFound, Refused, checked_text
 from foundation.ids import new_id
 from foundation.links import checked_link
 from foundation.news import wake
+from foundation.versions import VersionCheck, any_version
 from tasks.permissions import apply_mode
 from tasks.tools.servers.secrets import read_secrets
 from workspaces.models import ServerTool, ToolMode, ToolServer, Workspace, lock_workspace
@@ -64,9 +65,12 @@ def attach_server(workspace: Workspace, name: str, settings: ServerSettings, *, 
 
 
 @transaction.atomic
-def change_server(server: ToolServer, settings: ServerSettings, *, by: Actor) -> None:
+def change_server(
+    server: ToolServer, settings: ServerSettings, *, by: Actor, check: VersionCheck = any_version
+) -> None:
     _lock(server, by)
     require_right(server.workspace_id, by, is_command=bool(server.command or settings.command.strip()))
+    check()
     _apply(server, settings, by)
     audit(by, "change_server", server.workspace_id, server=server.name)
 

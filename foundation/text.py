@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -42,3 +44,10 @@ def abridged(text: str, tokens: int) -> str:
     return (
         f"{data[: room * 3 // 4].decode(errors='ignore')} […] {data[-(room // 5) :].decode(errors='ignore')}"
     )
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a space before it, that offers the nearest known name. Empty if none is near."""
+    by_folded = {each.lstrip("-").casefold(): each for each in known}
+    nearest = get_close_matches(name[:100].lstrip("-").casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean “{by_folded[nearest[0]]}”?" if nearest else ""

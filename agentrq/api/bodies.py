@@ -30,13 +30,13 @@ def check_address(request: HttpRequest) -> None:
 
 
 def read_body(request: HttpRequest) -> None:
-    """Any content type but a form's is read as JSON. A null is the same as leaving the field out."""
+    """Any content type but a form's is read as JSON."""
     # Not `request.body`, whose limit for forms leaves no room for files in base64.
     body = request.read(limits.REQUEST_BYTES + 1)
     if len(body) > limits.REQUEST_BYTES:
         raise too_large()
     sent = _form(request, body) if request.content_type == "multipart/form-data" else _json(body)
-    text = json.dumps({name: value for name, value in sent.items() if value is not None}, ensure_ascii=False)
+    text = json.dumps(sent, ensure_ascii=False)
     if has_escaped_nul(text):
         raise ApiError(400, "The body holds a NUL character. Send binary data as an attachment.")
     request._body = text.encode(errors="replace")

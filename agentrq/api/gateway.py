@@ -49,7 +49,7 @@ def _answer(request: HttpRequest) -> HttpResponse:
     annotate({"http.route": f"{PREFIX}/{route.route}"})
     call = authenticate(request)
     count_call(call.token)
-    if call.method in ("POST", "PATCH"):
+    if call.method in ("GET", "POST", "PATCH"):
         read_body(call)
     response: HttpResponse = route.func(call, **route.kwargs)
     if response.status_code == 405:
@@ -97,6 +97,5 @@ def _invalid(error: ValidationError) -> ApiError:
         source, *place = each["loc"]
         # In a body, the first step is the name of the route's own argument.
         field = one_line(".".join(map(str, place[1:] if source == "body" else place)), 80)
-        what = "There is no such field" if each["type"] == "extra_forbidden" else each["msg"]
-        problems.append((field or source, what))
+        problems.append((field or source, each["msg"]))
     return ApiError(422, " ".join(f"{field}: {what}." for field, what in problems), problems[0][0])

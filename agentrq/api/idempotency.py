@@ -9,6 +9,7 @@ from django.http import HttpResponse
 
 from agentrq.api.access import Call
 from agentrq.api.errors import ApiError
+from agentrq.api.schemas.common import without_nulls
 from foundation import limits
 from integrations.models import StoredAnswer
 
@@ -41,7 +42,7 @@ def once(call: Call, run: Callable[[], HttpResponse]) -> HttpResponse:
 
 
 def _fingerprint(call: Call) -> str:
-    said = [call.path_info.removesuffix("/"), json.loads(call.body)]
+    said = [call.path_info.removesuffix("/"), without_nulls(json.loads(call.body))]
     return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()
 
 

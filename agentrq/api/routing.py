@@ -11,10 +11,10 @@ from pydantic.alias_generators import to_camel
 
 from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.idempotency import HEADER, once
-from agentrq.api.schemas.common import Failure, Filters
+from agentrq.api.schemas.common import Failure, Filters, Input
+from agentrq.unknown_names import refuse_unknown, unknown_name
 from foundation import limits
 from foundation.errors import Refused
-from foundation.text import one_line
 
 F = TypeVar("F", bound=Callable[..., Any])
 _ERRORS = (400, 401, 403, 404, 422, 429)
@@ -93,8 +93,8 @@ def _guarded(
     @wraps(function)
     def guarded(request: Call, **arguments: Any) -> HttpResponse:
         _check_parameters(request, known)
-        if request.method != "GET" and "body" not in hints:
-            _check_no_fields(request)
+        if "body" not in hints:
+            refuse_unknown(Input, json.loads(request.body), "field")
         action = partial(run, request, arguments)
         return once(request, action) if request.method == "POST" else action()
 
@@ -103,16 +103,9 @@ def _guarded(
 
 def _check_parameters(call: Call, known: Collection[str]) -> None:
     """A misspelt or repeated filter must not be silently ignored."""
-    for given, values in call.GET.lists():
-        name = one_line(given, 40)
-        if given not in known:
-            advice = f"There is no parameter “{name}”. This address takes: {', '.join(known) or 'none'}."
-            raise Refused(advice, field=name or "query")
+    for name, values in call.GET.lists():
+        if name not in known:
+            raise unknown_name(name, known, "parameter")
         if len(values) > 1:
             advice = " Join the states with commas." if name == "state" else ""
             raise Refused(f"The parameter “{name}” is given more than once.{advice}", field=name)
-
-
-def _check_no_fields(call: Call) -> None:
-    for name in (one_line(name, 40) for name in json.loads(call.body)):
-        raise Refused(f"There is no field “{name}”. This address takes none.", field=name or "body")

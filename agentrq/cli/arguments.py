@@ -7,10 +7,23 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
+from foundation.text import did_you_mean
+
 AddCommand = Callable[[str, str, str], ArgumentParser]
 
 
 class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # The start of a flag may be meant for another one, or come to fit two.
+        super().__init__(allow_abbrev=False, **options)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Refuse an unknown flag in the parser of its own command, which knows the right ones."""
+        options, rest = super().parse_known_args(args, namespace)
+        for flag in (each.partition("=")[0] for each in rest if each.startswith("--")):
+            self.error(f"there is no flag “{flag}”.{did_you_mean(flag, self._option_string_actions)}")
+        return options, rest
+
     def error(self, message: str) -> NoReturn:
         """It quotes a misplaced argument, which may hold a token, and a service's errors go to a log."""
         super().error(re.sub(r"arq_[\w-]+", "[token]", message))

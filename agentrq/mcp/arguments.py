@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from django.db.models import Model, QuerySet
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from agentrq.mcp.scheduling import schedule_with
 from agentrq.mcp.toolbox import Wire
@@ -32,6 +33,8 @@ _A_WORKERS_SCHEDULE = (
 
 
 class Upload(Wire):
+    # Gateways send one. The server assigns its own.
+    id: SkipJsonSchema[str | None] = None
     filename: str
     mime_type: str = ""
     data: Annotated[str, Field(description="The content, in base64.")]

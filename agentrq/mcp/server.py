@@ -27,7 +27,7 @@ from foundation.leases import stopping
 from foundation.llm.types import Json
 from foundation.observing.spans import Span, callers_trace
 from foundation.prompts import render_prompt
-from foundation.text import one_line, storable
+from foundation.text import did_you_mean, one_line, storable
 from tasks.outside.presence import show_life
 from tasks.runs import RunLost
 from workspaces.models import Token
@@ -81,9 +81,8 @@ class _Tier(Server[Any]):
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool, call = self._toolbox.tools.get(params.name), _call_of(context)
         if tool is None:
-            raise MCPError(
-                types.INVALID_PARAMS, f"Unknown tool: {one_line(params.name, 80)}. tools/list has them."
-            )
+            advice = f"tools/list has them.{did_you_mean(params.name, self._toolbox.tools)}"
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {one_line(params.name, 80)}. {advice}")
         arguments = params.arguments or {}
         try:
             with _span_for(tool, arguments, context):

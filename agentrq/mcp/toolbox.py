@@ -9,13 +9,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from agentrq.unknown_names import refuse_unknown
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.types import Json
-from foundation.text import one_line
 from workspaces.sessions import Agent
 
 F = TypeVar("F", bound=Callable[..., Any])
 PROBLEMS_SHOWN = 5
+# Gemini CLI adds this argument to every tool, to order its own calls.
+_CLIENTS_OWN = "wait_for_previous"
 
 
 class Wire(BaseModel):
@@ -106,8 +108,9 @@ class Tool:
     def call(self, agent: Agent, arguments: Json) -> Answer | Wait:
         if agent.token.is_read_only and not self.is_read_only:
             raise NotAllowed(f"This token is read-only, and {self.name} changes things.")
-        given = {name: value for name, value in arguments.items() if value is not None}
-        self._refuse_unknown(given)
+        ours = {name: value for name, value in arguments.items() if name != _CLIENTS_OWN}
+        refuse_unknown(self.arguments, ours, "argument")
+        given = {name: value for name, value in ours.items() if value is not None}
         try:
             return self.function(agent, **dict(self.arguments.model_validate(given)))
         except ValidationError as error:
@@ -117,14 +120,6 @@ class Tool:
             raise Refused(
                 f"Fix the arguments and call again. {'; '.join(problems[:PROBLEMS_SHOWN])}"
             ) from None
-
-    def _refuse_unknown(self, given: Json) -> None:
-        """A misspelt argument must not be silently ignored."""
-        known = [each.alias or name for name, each in self.arguments.model_fields.items()]
-        for name in (name for name, value in given.items() if value and name not in known):
-            raise Refused(
-                f"{self.name} has no argument “{one_line(name, 40)}”. It takes: {', '.join(known) or 'none'}."
-            )
 
 
 @dataclass

@@ -36,7 +36,7 @@ def test_bad_input_is_refused_with_its_cause(workspace, boss):
         (b"", (422, "brief", "required")),
         (TASK | {"brief": 1}, (422, "brief", "valid string")),
         (TASK | {"brief": "x" * 200_001}, (422, "brief", "the limit is 200,000")),
-        (TASK | {"source_url": "https://example.com"}, (422, "source_url", "no such field")),
+        (TASK | {"source_url": "https://example.com"}, (422, "source_url", "Did you mean “sourceUrl”?")),
         (TASK | {"priority": "now"}, (422, "priority", "'urgent'")),
         (TASK | {"supersede": True}, (422, "reference", "give the reference")),
         (TASK | {"workspace": "nowhere"}, (404, None, "no such workspace")),

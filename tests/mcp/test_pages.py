@@ -272,7 +272,7 @@ def test_a_wrong_page_is_explained_and_reserves_nothing(admin, outside, claude):
             claude.text("getTask", taskId=task.id, page=page)
     with pytest.raises(Failed, match="Pass taskId with page"):
         claude.text("getTask", page="10-00000000")
-    with pytest.raises(Failed, match="has no argument “page”"):
+    with pytest.raises(Failed, match="no argument “page”"):
         claude.text("reply", chatId=task.id, text="Hello.", page="10-00000000")
     assert not task.runs.exists()
 

@@ -8,8 +8,10 @@ from pydantic.alias_generators import to_camel
 
 from agentrq.api.errors import CODES
 from agentrq.mcp import arguments
+from agentrq.unknown_names import refuse_unknown
 from foundation import limits
 from foundation.errors import Refused
+from foundation.llm.types import Json
 from tasks.attachments import File
 from tasks.models import Origin
 
@@ -26,8 +28,19 @@ class Answer(BaseModel):
     )
 
 
+def without_nulls(body: Json) -> Json:
+    """A null is the same as leaving the field out."""
+    return {name: value for name, value in body.items() if value is not None}
+
+
 class Input(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_names(cls, given: Any) -> Any:
+        refuse_unknown(cls, given, "field")
+        return without_nulls(given) if isinstance(given, dict) else given
 
 
 class Filters(Input):

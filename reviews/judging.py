@@ -117,6 +117,8 @@ def _find(task: Task, output: Output) -> Finding:
         return unchecked(f"Its review was interrupted {MAX_ATTEMPTS} times.")
     if not output.is_complete:
         return unchecked("The output is incomplete.")
+    if task.workspace.shape.misfit(output.text):
+        return unchecked("The output shape has changed since this was written.")
     if _send_backs(task).filter(output__text=output.text).exists():
         return unchecked("The worker handed in the same output that was sent back.")
     model = model_for(ModelCall.Purpose.JUDGING)

@@ -97,6 +97,8 @@ def why_never_automatic(output: Output) -> str:
     """What keeps an output from passing without a person, under any policy."""
     if not output.is_complete:
         return "A person must look: the output is incomplete."
+    if output.task.workspace.shape.misfit(output.text):
+        return "A person must look: the output shape has changed since this was written."
     return BORROWED if borrowed_identifiers(output) else ""
 
 

@@ -10,7 +10,6 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.models import BudgetWait, ModelCall
-from foundation.llm.types import Ending
 from foundation.prepared import insert, load, prepared
 from foundation.text import tidy
 from reviews import learning
@@ -244,8 +243,10 @@ def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) 
 def _check_approvable(task: Task, output: Output) -> None:
     if not output.text:
         raise Refused("There is nothing here to approve. Write it with Edit, or send it back.")
-    if output.ending != Ending.COMPLETE and task.workspace.shape.spec:
-        task.workspace.shape.fit(output.text)
+    load(task, "workspace")
+    # The shape may have changed since the output was written.
+    if misfit := task.workspace.shape.misfit(output.text):
+        raise Refused(misfit)
 
 
 @prepared

@@ -9,12 +9,12 @@ from django.db.models import QuerySet
 from foundation.prepared import prepared
 from supervision.growth.carrying import unlearn_in_splits
 from supervision.models import Piece, Request
-from supervision.plans.advancing import advance
+from supervision.plans.advancing import advance, retire_examples
 from supervision.plans.brief_lessons import learn_from_piece
-from supervision.requests.lifecycle import CRASHED, changing, set_state
+from supervision.requests.lifecycle import CRASHED, changing, lock_workspaces, set_state
 from supervision.routing.learning import learn_from_task, may_teach
 from tasks.models import Task
-from tasks.states import AWAITING_VERDICT, UNFINISHED
+from tasks.states import AWAITING_VERDICT, UNFINISHED, State
 from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
@@ -80,6 +80,9 @@ def _read_piece(piece: Piece, advanced: set[str]) -> None:
         learn_from_piece(piece)
         if request.id not in advanced:
             advance(request)
+        if piece.replaced_at and piece.task.state == State.APPROVED:
+            lock_workspaces(request)
+            retire_examples(piece.task)  # Approving it again has kept it again.
     advanced.add(request.id)
 
 

@@ -8,6 +8,7 @@ from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.llm.formats import ChoiceFormat, JsonFormat, parse_schema
 from foundation.llm.types import AnswerFormat, InvalidAnswer
+from foundation.text import one_line
 
 
 class ShapeKind(models.TextChoices):
@@ -42,6 +43,16 @@ class Shape:
             return answer_format.read(text) if answer_format else text
         except InvalidAnswer as error:
             raise Refused(f"This does not have the workspace's output shape. {error}", field=field) from error
+
+    def misfit(self, text: str) -> str:
+        """Why the text, just as it is, does not have this shape. Empty if it does."""
+        try:
+            clean = self.fit(text)
+        except Refused as refusal:
+            return str(refusal)
+        if clean == text or (self.kind == ShapeKind.JSON and "".join(clean.split()) == "".join(text.split())):
+            return ""
+        return f"This does not have the workspace's output shape. It should read: {one_line(clean, 200)}"
 
 
 def checked_shape(shape: Shape) -> Shape:

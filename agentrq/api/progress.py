@@ -45,8 +45,13 @@ def outcome_of_request(plan: Plan) -> Outcome | None:
     if request.state == Request.State.CANCELLED:
         return "superseded" if request.state_note == SUPERSEDED else "cancelled"
     if request.state in (Request.State.ANSWERED, Request.State.ACCEPTED):
-        # Skipping every step also settles a plan.
-        return "approved" if Stage.APPROVED in map(stage_of, plan.pieces) else "cancelled"
+        # Skipping every step also settles a plan, and an accepted answer can still be overruled.
+        stages = list(map(stage_of, plan.pieces))
+        if Stage.APPROVED in stages:
+            return "approved"
+        if Stage.IN_REVIEW in stages or Stage.ESCALATED in stages:
+            return None
+        return "rejected" if Stage.REJECTED in stages else "cancelled"
     stages = [each.stage for each in plan]
     if request.state == Request.State.RUNNING and stages in (
         [Stage.REJECTED],

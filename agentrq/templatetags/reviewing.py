@@ -29,6 +29,12 @@ def of_task(marks: dict[str, Marks] | str, task_id: str) -> Marks | None:
 
 
 @register.filter
+def outdated_in(output: Output, task: Task) -> str:
+    """Why an output that had its workspace's shape no longer does."""
+    return task.workspace.shape.misfit(output.text) if output.is_complete else ""
+
+
+@register.filter
 def verdict_label(kind: str) -> str:
     return Verdict.Kind(kind).label if kind else ""
 

@@ -108,13 +108,8 @@ def check_size(count: int) -> None:
 
 def why_not_approve(output: Output) -> Reason | None:
     """What keeps an output out of every batch of approvals, whoever asks."""
-    if not output.text:
+    if not output.text or output.task.workspace.shape.misfit(output.text):
         return Reason.UNAPPROVABLE
-    if not output.is_complete:
-        try:
-            output.task.workspace.shape.fit(output.text)
-        except Refused:
-            return Reason.UNAPPROVABLE
     return Reason.FLAGGED if borrowed_in(output, output.task) else None
 
 

@@ -74,7 +74,7 @@ class Piece(Identified):
     # The ids of the outputs that it was given. When they are no longer the approved ones, it is done again.
     built_on = models.JSONField(default=list)
     is_skipped = models.BooleanField(default=False)
-    # What the requester accepted, whatever becomes of the task afterwards.
+    # What the requester accepted. Its verdict can still be overruled, and the request then says so.
     accepted = models.ForeignKey(Output, null=True, on_delete=models.SET_NULL, related_name="+")
     # Why this worker, as it was said at the time.
     rationale = models.TextField(blank=True)

@@ -1,7 +1,7 @@
 """Brings a request to where its tasks say that it should be. Doing so twice changes nothing."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.db import transaction
@@ -19,7 +19,7 @@ from reviews.models import Verdict
 from supervision.heirs import heir_of
 from supervision.models import Decision, Piece, Redirect, Request, Step
 from supervision.plans.briefs import items_of, new_tasks
-from supervision.plans.progress import SETTLED, Plan, Stage, StepProgress
+from supervision.plans.progress import SETTLED, STUCK, Plan, Stage, StepProgress, approved_output_id, stage_of
 from supervision.plans.specialists import spawn_specialist
 from supervision.requests.lifecycle import (
     changing,
@@ -33,7 +33,8 @@ from supervision.routing.decisions import log_choice
 from tasks import states
 from tasks.inbox import create_task, withdraw_task
 from tasks.models import Output, Task
-from workspaces.models import Workspace
+from workspaces.memory.changes import set_active
+from workspaces.models import MemoryItem, Workspace
 
 State = Request.State
 STUCK_STEPS_NAMED = 3
@@ -52,8 +53,11 @@ def acting_on(request: Request, by: Actor, action: str) -> Iterator[None]:
 def advance(request: Request) -> None:
     """The caller is `changing` the request."""
     if request.is_final:
+        if request.state == State.ACCEPTED:
+            request.state_note = _changes_since_acceptance(Plan(request))
         return
     lock_workspaces(request)
+    keep_resumed_steps(request)
     plan = Plan(request)
     is_under_way = request.is_under_way
     for each in plan.in_working_order():
@@ -82,6 +86,30 @@ def retire(piece: Piece, reason: str) -> None:
     withdraw_task(piece.task, reason, by=SUPERVISOR)
     call_off([piece])
     Piece.objects.filter(pk=piece.pk).update(replaced_at=timezone.now())
+    retire_examples(piece.task)
+
+
+def retire_examples(task: Task) -> None:
+    """Take a replaced piece's output out of memory, where it would be the model for its own replacement."""
+    homes = {task.workspace_id, heir_of(task.workspace).id}
+    for item in MemoryItem.objects.examples().active().filter(workspace__in=homes, source_task_id=task.id):
+        # Refused where a person has pinned or rewritten it.
+        with suppress(Refused):
+            set_active(item, False, by=SUPERVISOR, reason="Its output was withdrawn from its request")
+
+
+def keep_resumed_steps(request: Request) -> None:
+    """Put a step back that a new plan was to replace, if somebody has since retried, moved or approved it."""
+    if not request.earlier_plan:
+        return
+    replaced = request.steps.filter(pk__in=request.earlier_plan["steps"]).exclude(dropped_at=None)
+    pieces = Piece.objects.filter(step__in=replaced, replaced_at=None).select_related(
+        "step", "task__workspace"
+    )
+    for step in {piece.step for piece in pieces if stage_of(piece) not in (*STUCK, Stage.SKIPPED)}:
+        Step.objects.filter(pk=step.pk).update(dropped_at=None)
+        request.plan_version += 1
+        tell(request, f"keeps “{step.title}” in the new plan, since work on it has resumed.", by=SUPERVISOR)
 
 
 def call_off(pieces: Iterable[Piece]) -> None:
@@ -207,6 +235,21 @@ def _requester_approved_all(request: Request, plan: Plan) -> bool:
         return False
     approvals = Verdict.objects.standing().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
     return approvals.filter(task=plan.pieces[0].task, by_id=request.by_id).exists()
+
+
+def _changes_since_acceptance(plan: Plan) -> str:
+    """An accepted request starts no more work, but a person can still overrule a verdict in it."""
+    changes = []
+    for each in plan:
+        changed = [
+            piece for piece in each.pieces if piece.accepted_id not in (None, approved_output_id(piece))
+        ]
+        name = "the output" if plan.is_narrow else f"an output of step {each.number}"
+        for stage in dict.fromkeys(map(stage_of, changed)):
+            changes.append(f"{name} is now {'edited' if stage == Stage.APPROVED else stage.label.lower()}")
+        if any(piece.built_on != plan.ground_of(each.step) for piece in each.pieces):
+            changes.append(f"step {each.number} was built on an earlier version")
+    return f"The answer has changed since it was accepted: {'; '.join(changes)}." if changes else ""
 
 
 def _what_is_stuck(plan: Plan) -> str:

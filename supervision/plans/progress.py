@@ -43,8 +43,6 @@ def stage_of(piece: Piece) -> Stage:
     task = piece.task
     if piece.is_skipped:
         return Stage.SKIPPED
-    if piece.accepted_id:
-        return Stage.APPROVED
     if task.state == State.REDIRECTED:
         return Stage.QUEUED
     if task.workspace.archived_at and task.state not in (*JUDGED, State.CANCELLED):
@@ -53,7 +51,7 @@ def stage_of(piece: Piece) -> Stage:
 
 
 def approved_output_id(piece: Piece) -> str | None:
-    return (piece.accepted_id or piece.task.output_id) if stage_of(piece) == Stage.APPROVED else None
+    return piece.task.output_id if stage_of(piece) == Stage.APPROVED else None
 
 
 @dataclass(eq=False)

@@ -10,6 +10,7 @@ from supervision.models import Piece, Request, Step
 from supervision.plans.advancing import (
     acting_on,
     after_redirects,
+    keep_resumed_steps,
     reassign,
     replace_pieces,
     retire,
@@ -94,6 +95,7 @@ def open_plan(request: Request, *workspace_ids: str) -> Plan:
     if request.is_final:
         raise Refused(f"This request is {request.state}, so nothing in it can change.")
     lock_workspaces(request, *workspace_ids)
+    keep_resumed_steps(request)
     plan = Plan(request)
     for each in plan:
         each.pieces = [after_redirects(piece) for piece in each.pieces]

@@ -56,7 +56,7 @@ def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[S
 
 
 def replaced_work(request: Request) -> list[tuple[str, Stage]]:
-    """What approving the new plan would end, as it stands now: somebody may have retried it since."""
+    """What approving the new plan would end."""
     if not (earlier := request.earlier_plan):
         return []
     current = Piece.objects.filter(replaced_at=None).select_related("task__workspace")

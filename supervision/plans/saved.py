@@ -1,7 +1,7 @@
 """A plan under a name, with blanks for its inputs, that runs again without a planning call."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from django.db import transaction
@@ -10,8 +10,9 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.llm.similarity.words import SPACED_LETTER, STOP_WORDS
 from foundation.llm.types import Json
-from foundation.text import one_line
+from foundation.text import did_you_mean, one_line
 from supervision.models import Request, SavedPlan
 from supervision.plans.advancing import advance
 from supervision.plans.progress import Plan
@@ -26,6 +27,7 @@ from tasks.models import Origin
 MOST_INPUTS = 30
 WHOLE_REQUEST = "Request"
 _BLANK = re.compile(r"\{\{([^{}\n]+)\}\}")
+_BRIEF = ("title", "goal", "context", "inputs", "constraints", "expected_output", "criteria")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def is_visible(plan: SavedPlan, actor: Actor) -> bool:
 
 @transaction.atomic
 def save_plan(request: Request, name: str, inputs: Inputs, *, by: Actor) -> SavedPlan:
-    """Its author or an admin can replace a plan by saving under its name."""
+    """Only its author replaces a plan by saving under its name, since schedules go on running it."""
     require_reviewer(request, by)
     if request.plan_approved_at is None:
         raise Refused("Only a plan that has been approved can be saved.")
@@ -61,8 +63,8 @@ def save_plan(request: Request, name: str, inputs: Inputs, *, by: Actor) -> Save
         raise Refused("Approve the new plan, or keep the earlier one, before you save it.")
     name = " ".join(checked_text(name, "name", limits.NAME).split())
     saved = SavedPlan.objects.filter(name__iexact=name).first()
-    if saved and not may_change(saved, by):
-        raise Refused(f"The name “{name}” is taken.", field="name")
+    if saved and not (saved.by_id == by.id and may_change(saved, by)):
+        raise Refused(f"The name “{name}” is taken. Choose another.", field="name")
     rows = as_rows(step for step in Plan(request).steps if not step.is_skipped)
     if not rows:
         raise Refused("Every step is skipped, so there is nothing to save.")
@@ -130,6 +132,8 @@ def may_change(saved: SavedPlan, by: Actor) -> bool:
 
 def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
     filenames = sorted({name for row in rows for name in row["filenames"]})
+    for name in inputs.files.keys() - filenames:
+        raise Refused(f"No step is given a file “{one_line(name, 80)}”.{did_you_mean(name, filenames)}")
     files = {_input_name(inputs.files.get(name) or f"File {n}"): name for n, name in enumerate(filenames, 1)}
     texts = {_input_name(name): words.strip() for name, words in inputs.texts.items()}
     blank, found = _blanker(texts | files)
@@ -152,7 +156,24 @@ def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
         text = "{{" + WHOLE_REQUEST + "}}"
     if len({*asked, *files}) < len(asked) + len(filenames) or len(texts) < len(inputs.texts):
         raise Refused("Two inputs have the same name.", field="texts")
+    read = {name for each in _read_by_workers(text, rows) for name in _BLANK.findall(each)}
+    if unread := [name for name in texts if name not in read]:
+        raise Refused(
+            f"No worker would be told {unread[0]}: “{one_line(texts[unread[0]], 80)}” is only in "
+            "text that workers are not given or that is asked for afresh in each run. Leave this input out.",
+            field="texts",
+        )
     return {"text": text, "steps": rows, "text_inputs": asked, "file_inputs": list(files)}
+
+
+def _read_by_workers(request_text: str, rows: list[Json]) -> Iterator[str]:
+    for row in rows:
+        yield from (row[name] for name in _BRIEF)
+        yield from row["items"]
+        if row["gets_request"]:
+            yield request_text
+        if not row["workspace_id"]:
+            yield from (row["specialist_role"], row["specialist_context"])
 
 
 def _input_name(name: str) -> str:
@@ -169,9 +190,7 @@ def _blanker(words_by_name: Mapping[str, str]) -> tuple[Callable[[str], str], se
             f"Declare up to {MOST_INPUTS} inputs, each as: name = its words in this run.", field="texts"
         )
     names = sorted(words_by_name, key=lambda name: -len(words_by_name[name]))
-    pattern = re.compile(
-        "|".join(f"({_whole(words_by_name[name])})" for name in names) or "(?!)", re.IGNORECASE
-    )
+    pattern = re.compile("|".join(f"({_whole(words_by_name[name])})" for name in names) or "(?!)")
     found: set[str] = set()
 
     def blank(match: re.Match[str]) -> str:
@@ -182,10 +201,21 @@ def _blanker(words_by_name: Mapping[str, str]) -> tuple[Callable[[str], str], se
 
 
 def _whole(words: str) -> str:
-    """So that "May" does not match in "Maybe". Scripts without spaces have no such edges."""
-    start = "(?<![A-Za-z0-9])" if words[0].isascii() and words[0].isalnum() else ""
-    end = "(?![A-Za-z0-9])" if words[-1].isascii() and words[-1].isalnum() else ""
-    return start + re.escape(words) + end
+    """A pattern for the words where they stand alone: "May" is not in "Maybe", nor "3" in "3.5"."""
+    start = rf"(?<!{SPACED_LETTER})" if re.fullmatch(SPACED_LETTER, words[0]) else ""
+    end = rf"(?!{SPACED_LETTER})" if re.fullmatch(SPACED_LETTER, words[-1]) else ""
+    start += r"(?<!\d[.,:])" if words[0].isdecimal() else ""
+    end += r"(?![.,:]\d)" if words[-1].isdecimal() else ""
+    return start + _spellings(words) + end
+
+
+def _spellings(words: str) -> str:
+    """Without its capitals a name may be an ordinary word, as "Bill" is. In capitals "May" is one too."""
+    if words.lower() in STOP_WORDS:
+        return re.escape(words)
+    if any(map(str.isdecimal, words)):
+        return f"(?i:{re.escape(words)})"
+    return "".join(f"(?i:{re.escape(each)})" if each.islower() else re.escape(each) for each in words)
 
 
 def _mapped(row: Json, change: Callable[[str], str]) -> Json:

@@ -10,7 +10,7 @@ from foundation import limits
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.types import Completion, Ending, Message, ToolCall
 from foundation.prompts import render_prompt
-from tasks.agent.prompt import Assignment, build_request
+from tasks.agent.prompt import QUESTION_MARK, Assignment, asks_by_mark, build_request
 from tasks.tools.calling import Result, ToolMistake, Use, read_call
 from tasks.tools.contract import Tool
 from tasks.tools.long_results import Shelf, first_part, reading_tools
@@ -18,7 +18,6 @@ from tasks.tools.questions import ASK_QUESTION
 
 MAX_TURNS = 40
 MAX_TOOL_MISTAKES = 3
-QUESTION_MARK = "QUESTION:"
 OfferTools = Callable[[], Sequence[Tool]]
 
 
@@ -91,8 +90,10 @@ def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> N
         if journal.tokens >= settings.TASK_TOKENS:
             raise TooCostly(f"The worker has used {journal.tokens:,} tokens, and has not finished.")
         offered = tools()
+        # Asked before the call, which may be the one that finds out that the model has no tools.
+        knows_mark = asks_by_mark(assignment, [tool.spec for tool in offered])
         completion = _take_turn(assignment, offered, journal)
-        outcome, calls = _read(completion, offered)
+        outcome, calls = _read(completion, offered, knows_mark)
         if calls and journal.turns == MAX_TURNS - 1:
             break
         if calls:
@@ -119,14 +120,20 @@ def _take_turn(assignment: Assignment, tools: Sequence[Tool], journal: Journal) 
     return completion
 
 
-def _read(completion: Completion, tools: Sequence[Tool]) -> tuple[Answer | Question | None, list[ToolCall]]:
+def _read(
+    completion: Completion, tools: Sequence[Tool], knows_mark: bool
+) -> tuple[Answer | Question | None, list[ToolCall]]:
     """A question becomes a plain turn of the conversation, so that it reads the same to any model."""
     if completion.tool_calls:
         asked = {call: _question_in(call, tools) for call in completion.tool_calls}
         question = "\n\n".join(filter(None, asked.values()))[: limits.MESSAGE]
         return Question(question) if question else None, [call for call in asked if not asked[call]]
     text = completion.text.strip()
-    if text.startswith(QUESTION_MARK) and (question := text.removeprefix(QUESTION_MARK).strip()):
+    if (
+        knows_mark
+        and text.startswith(QUESTION_MARK)
+        and (question := text.removeprefix(QUESTION_MARK).strip())
+    ):
         return Question(question[: limits.MESSAGE]), []
     return Answer(text, completion.ending, completion.problem), []
 

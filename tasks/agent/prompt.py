@@ -18,6 +18,7 @@ from workspaces.shapes import Shape, ShapeKind
 # A small model can repeat itself until its context is full, which takes a CPU many minutes.
 LOCAL_MAX_TOKENS = 4096
 TINY_MAX_TOKENS = 400
+QUESTION_MARK = "QUESTION:"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def build_request(
     assignment: Assignment, conversation: Sequence[Message], tools: Sequence[ToolSpec]
 ) -> ChatRequest:
     model = assignment.model
-    may_ask = any(tool.name == ASK_QUESTION for tool in tools)
+    by_mark = asks_by_mark(assignment, tools)
     tools = () if NO_TOOLS in model.quirks else tools
     files = assignment.files()
     can_read_on = any(tool.name == READ_FILE for tool in tools)
@@ -56,8 +57,8 @@ def build_request(
         lessons=[lesson.text for lesson in assignment.memory.lessons],
         has_examples=bool(assignment.memory.examples),
         has_files=bool(files),
-        may_ask=may_ask,
-        can_call_tools=bool(tools),
+        asks_by_tool=any(tool.name == ASK_QUESTION for tool in tools),
+        asks_by_mark=by_mark,
         is_capable=not model.is_tiny,
     )
     return ChatRequest(
@@ -73,6 +74,18 @@ def build_request(
         answer_format=assignment.shape.answer_format,
         temperature=0 if assignment.shape.kind == ShapeKind.CHOICE else None,
         max_tokens=most_tokens_for(model),
+    )
+
+
+def asks_by_mark(assignment: Assignment, tools: Sequence[ToolSpec]) -> bool:
+    """Whether the model is told to open a question with the mark. Not if the work uses it, as in a quiz."""
+    model, memory = assignment.model, assignment.memory
+    if NO_TOOLS not in model.quirks or model.is_tiny or assignment.shape.spec:
+        return False
+    given = [assignment.mission, assignment.task, *(lesson.text for lesson in memory.lessons)]
+    given += [example.output for example in memory.examples]
+    return any(tool.name == ASK_QUESTION for tool in tools) and not any(
+        QUESTION_MARK in text for text in given
     )
 
 

@@ -63,7 +63,9 @@ def test_each_variant_changes_one_thing(admin, workspace, model):
 
 def test_a_task_gets_its_messages_but_no_note_lesson_or_example_of_its_own(admin, workspace, model):
     admin.teach(workspace, "Be kind.")
-    model.script("QUESTION: For whom?", "Hello.", "SECRET greeting.")
+    model.script(
+        Reply(tool_calls=[("ask_question", {"question": "For whom?"})]), "Hello.", "SECRET greeting."
+    )
     task = admin.finished_task(workspace, "Write a greeting\nfor the new customer.")
     call("replyToTask", workspaceId=workspace.id, taskId=task.id, text="For Grace.")
     work()

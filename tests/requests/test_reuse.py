@@ -1,5 +1,6 @@
 """Plans that are remembered or saved, and lessons on briefs."""
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from supervision.models import BriefLesson, Request, SavedPlan
@@ -183,3 +184,41 @@ def test_questions_and_assumptions_count_against_the_brief_but_teach_only_once_a
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("declared", "written", "kept"),
+    [
+        ("May", "Sum up May. You may, and MAY, round.", "Sum up {{X}}. You may, and MAY, round."),
+        ("Bill", "Send Bill the bill. Sign it BILL.", "Send {{X}} the bill. Sign it {{X}}."),
+        ("Q3", "Use Q3 and q3, not Q30.", "Use {{X}} and {{X}}, not Q30."),
+        ("3", "List 3 of 3.5, 1,3 and 13. Stop at 3.", "List {{X}} of 3.5, 1,3 and 13. Stop at {{X}}."),
+        ("Май", "Май, не Майка.", "{{X}}, не Майка."),
+        ("東京", "東京の店", "{{X}}の店"),
+    ],
+)
+def test_an_input_replaces_only_its_own_words(team, reviewer, model, declared, written, kept):
+    request = start(reviewer, model, plan(step(1, "Sums", context=written)))
+
+    reviewer.submit(f"/requests/{request.id}/save/", name="Sums", texts=f"X = {declared}")
+
+    assert SavedPlan.objects.get().steps[0]["context"] == kept
+
+
+def test_an_input_that_would_reach_no_worker_is_refused(team, reviewer, model):
+    request = start(
+        reviewer, model, plan(step(1, "Letter", for_each=["Oslo", "Lima"])), text="Report on May."
+    )
+
+    for declared in ("Month = May", "Town = Oslo"):
+        page = reviewer.post(f"/requests/{request.id}/save/", name="Report", texts=declared)
+        assert "No worker would be told" in text_of(page)
+    assert not SavedPlan.objects.exists()
+
+
+def test_an_admin_does_not_overwrite_somebody_elses_plan(team, reviewer, admin, model):
+    _, saved = saved_renewal(reviewer, model)
+    steps, other = saved.steps, start(admin, model)
+
+    assert "is taken" in text_of(admin.post(f"/requests/{other.id}/save/", name="renewal"))
+    assert (fresh(saved).steps, SavedPlan.objects.count()) == (steps, 1)

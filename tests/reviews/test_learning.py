@@ -267,7 +267,7 @@ def test_an_output_that_was_shaped_by_a_one_off_note_is_no_example(workspace, re
 
 
 def test_an_example_holds_what_its_worker_was_told_later(workspace, reviewer, model):
-    model.script("QUESTION: Which order?")
+    model.script(Reply(tool_calls=[("ask_question", {"question": "Which order?"})]))
     task = reviewer.finished_task(workspace, "Confirm the order.")
     reviewer.submit(f"/tasks/{task.id}/", message="Order 4471.")
     work()

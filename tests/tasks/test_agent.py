@@ -17,9 +17,8 @@ def ask(question):
     [
         [Reply(tool_calls=[ask("Which site?")])],
         [Reply(tool_calls=[ask("Which site?")], finish_reason="stop")],
-        [Error(400, "test-model does not support tools"), "QUESTION: Which site?"],
     ],
-    ids=["by tool", "by tool, saying stop", "without tools"],
+    ids=["by tool", "by tool, saying stop"],
 )
 def test_a_question_waits_without_a_run_and_the_answer_resumes_it(workspace, reviewer, model, replies):
     model.script(*replies)
@@ -39,11 +38,22 @@ def test_a_question_waits_without_a_run_and_the_answer_resumes_it(workspace, rev
 
 def test_a_model_without_tools_is_told_how_to_ask_from_then_on(workspace, reviewer, model):
     model.script(Error(400, "test-model does not support tools"))
-    reviewer.finished_task(workspace)
-    reviewer.finished_task(workspace)
+    model.default = "QUESTION: Which site?"
+    briefs = ["Write.", "Write.", "Write a quiz, with QUESTION: before each."]
 
-    assert ["tools" in request for request in model.requests] == [True, False, False]
-    assert "QUESTION:" in prompt_of(model.requests[-1])
+    states = [reviewer.finished_task(workspace, brief).state for brief in briefs]
+
+    assert ["tools" in request for request in model.requests] == [True, False, False, False]
+    assert ['"QUESTION:"' in prompt_of(request) for request in model.requests[1:]] == [False, True, False]
+    assert states == ["in_review", "waiting", "in_review"]
+
+
+def test_the_mark_is_plain_text_from_a_model_that_was_not_told_of_it(workspace, reviewer, model):
+    model.script("QUESTION: What is the capital of Peru?")
+
+    task = reviewer.finished_task(workspace, "Write one item for the pub quiz.")
+
+    assert (task.state, task.output.text) == ("in_review", "QUESTION: What is the capital of Peru?")
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from agentrq.api.schemas.common import (
 from agentrq.api.schemas.outputs import File, Output
 from supervision import models
 from supervision.plans.progress import Plan, Stage, StepProgress
+from supervision.plans.replacing import replaced_work
 from supervision.requests.answers import answer_of
 from supervision.requests.submitting import files_of
 
@@ -113,6 +114,9 @@ class Request(RequestSummary):
     answer: Annotated[JoinedAnswer | None, Field(description="Null until a step is approved.")]
     plan_version: int
     steps: list[Step]
+    replaces: Annotated[
+        list[str], Field(description="The titles of the work that approving a new plan would end.")
+    ]
     brief: str
     attachments: list[File]
 
@@ -130,6 +134,7 @@ class Request(RequestSummary):
             answer=joined if answer.parts or outcome == "approved" else None,
             plan_version=request.plan_version,
             steps=[Step.of(each) for each in plan],
+            replaces=[title for title, _ in replaced_work(request)],
             brief=request.text,
             attachments=[File.of(file) for file in files_of(request.id)],
         )

@@ -61,7 +61,7 @@ class BriefLessons(Paged):
 def save_plan(
     agent: Agent,
     request_id: RequestId,
-    name: Annotated[str, Field(description="A plan of the same name is replaced.")],
+    name: Annotated[str, Field(description="A plan of yours with this name is replaced.")],
     inputs: Annotated[
         dict[str, str] | None, Field(description="Each text input's name, and its words in this run.")
     ] = None,

@@ -9,6 +9,7 @@ from agentrq.mcp.arguments import found
 from agentrq.mcp.toolbox import Wire
 from supervision.models import Piece, Request
 from supervision.plans.progress import Plan, StepProgress, stage_of
+from supervision.plans.replacing import replaced_work
 from supervision.requests.answers import answer_of
 from workspaces.sessions import Agent
 
@@ -82,6 +83,20 @@ class CandidateInfo(Wire):
     confidence: float
 
 
+class ReplacedWork(Wire):
+    title: str
+    state: str
+
+
+class EarlierPlan(Wire):
+    replaced: Annotated[list[ReplacedWork], Field(description="What approving the new plan would end.")]
+
+    @classmethod
+    def of(cls, request: Request) -> "EarlierPlan | None":
+        replaced = [ReplacedWork(title=title, state=stage) for title, stage in replaced_work(request)]
+        return cls(replaced=replaced) if request.earlier_plan else None
+
+
 class RequestSummary(Wire):
     id: str
     title: str
@@ -113,6 +128,10 @@ class RequestInfo(RequestSummary):
     filenames: list[str]
     plan_version: int
     steps: list[StepInfo]
+    earlier_plan: Annotated[
+        EarlierPlan | None,
+        Field(description="While a new plan is made or proposed. replan with keepEarlier goes back to it."),
+    ]
     candidates: Annotated[list[CandidateInfo] | None, Field(description="While it is unrouted.")]
     similar_request_id: str | None
     answer_version: str | None
@@ -145,6 +164,7 @@ def one_request(request: Request) -> OneRequest:
         filenames=[file.filename for file in request.files.all()],
         plan_version=request.plan_version,
         steps=list(map(StepInfo.of, plan)),
+        earlier_plan=EarlierPlan.of(request),
         candidates=list(map(CandidateInfo.model_validate, decision.candidates)) if decision else None,
         similar_request_id=request.similar_id,
         answer_version=answer.version if text else None,

@@ -1,0 +1,63 @@
+"""An output is approved only in the shape that its workspace has now."""
+
+import json
+
+import pytest
+
+from reviews.jobs import judge_outputs
+from tests.api.calling import Caller
+from tests.reviews.judge import needs_review
+from tests.team import fresh, text_of
+from tests.workspaces.supervising import call
+
+CHOICES = {"shape_kind": "choice", "choices": "billing\nsales"}
+
+
+def schema_with(name):
+    return {"shape_kind": "json", "schema": json.dumps({"type": "object", "required": [name]})}
+
+
+@pytest.mark.parametrize(
+    ("old", "output", "new", "edit"),
+    [
+        (CHOICES, "billing", CHOICES | {"choices": "payments\nsales"}, "payments"),
+        (CHOICES, "billing", CHOICES | {"choices": "Billing\nsales"}, "Billing"),
+        ({}, "It is about billing.", CHOICES, "billing"),
+        (schema_with("a"), '{"a": 1}', schema_with("b"), '{"b": 1}'),
+    ],
+)
+def test_an_output_of_an_earlier_shape_must_be_corrected(admin, model, old, output, new, edit):
+    workspace = admin.create_workspace(**old)
+    model.script(output)
+    task = admin.finished_task(workspace)
+    admin.configure(workspace, **new)
+
+    assert "The shape has changed since this was written" in admin.read(f"/review/{task.id}/")
+    assert "does not have the workspace's output shape" in text_of(admin.judge(task, "approve"))
+    assert Caller().refusal("POST", "/verdicts", {"outputId": task.output_id, "kind": "approve"})[0] == 409
+    call("reviewTasks", verdict="approve", outputs=[{"taskId": task.id, "version": 1}])
+    assert fresh(task).state == "in_review"
+    admin.judge(task, "edit", edited_text=edit)
+    assert fresh(task).state == "approved"
+
+
+def test_an_output_that_still_fits_is_approved(admin, model):
+    workspace = admin.create_workspace(**CHOICES)
+    model.script("billing")
+    task = admin.finished_task(workspace)
+    admin.configure(workspace, **CHOICES | {"choices": "billing\nother"})
+
+    admin.judge(task, "approve")
+
+    assert fresh(task).state == "approved"
+
+
+def test_the_judge_leaves_it_to_a_person(admin, model):
+    workspace = admin.create_workspace(review_policy="supervisor", **CHOICES)
+    model.script("billing")
+    task = admin.finished_task(workspace)
+    admin.configure(workspace, review_policy="supervisor", **CHOICES | {"choices": "payments\nsales"})
+
+    judge_outputs()
+
+    assert (needs_review(task), "shape has changed" in fresh(task).state_note) == (True, True)

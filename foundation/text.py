@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Only where it ends a word. Standing alone, as in "End each line with !", it is what the text is about.
+_CLOSING_PUNCTUATION = re.compile(r"(?<=[\w%)\]\"'\u2019”»」])[.!?…。\uff01\uff1f।]+$")
 
 
 def storable(text: str) -> str:
@@ -24,6 +26,12 @@ def with_plain_line_ends(text: str) -> str:
 def tidy(text: str) -> str:
     """Typed text as it is stored: one kind of line end, and no blank edges."""
     return with_plain_line_ends(storable(text)).strip()
+
+
+def sameness_key(text: str) -> str:
+    """Return a key that texts share only if they differ in spacing, first capital or closing punctuation."""
+    line = " ".join(text.split())
+    return _CLOSING_PUNCTUATION.sub("", line[:1].lower() + line[1:])
 
 
 def one_line(text: str, length: int) -> str:

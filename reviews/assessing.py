@@ -20,7 +20,7 @@ from tasks.agent.enclosures import Enclosure, enclosures_of, fitted, room_for
 from tasks.file_texts import given
 from tasks.models import Event, Output, Task
 from tasks.output_files import files_of_output
-from workspaces.memory.recall import search_lessons, tokens_of
+from workspaces.memory.recall import oldest_first, search_lessons, tokens_of
 from workspaces.shapes import Shape
 
 Outcome = Assessment.Outcome
@@ -160,7 +160,7 @@ def _lessons(task: Task) -> list[str]:
         if tokens_of(lesson) <= room:
             chosen.append(lesson)
             room -= tokens_of(lesson)
-    return [lesson.text for lesson in sorted(chosen, key=lambda lesson: lesson.item.created_at)]
+    return [lesson.text for lesson in oldest_first(chosen)]
 
 
 def _finding(answer: Json, criteria: list[Criterion], output: Output, model: ChatModel) -> Finding:

@@ -14,19 +14,18 @@ from foundation.llm.duties import chosen_for
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
-from foundation.llm.similarity import word_overlap
+from foundation.llm.similarity import content_words, word_overlap
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import tidy
 from reviews import placing
 from reviews.differences import Span, differences
-from reviews.grounding import contradicts, is_planted, quotes_a_change, repeats, rewords
-from reviews.lesson_pairs import may_contradict, may_repeat, says_more
+from reviews.grounding import covers, is_planted, is_same_subject, quotes_a_change, rewords
 from reviews.models import Verdict
 from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
 from tasks.tracing import task_span
-from workspaces.memory import changes
+from workspaces.memory import changes, conflicts
 from workspaces.memory.recall import search_lessons
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, lock_workspace
 
@@ -56,6 +55,7 @@ class _Answer(JsonFormat):
 _ANSWER = _Answer()
 NOT_ANSWERING = "The model is not answering."
 UNUSABLE = "The model's wording did not match the feedback, so it was not used."
+NOTHING_GENERAL = "The model found nothing general in it."
 
 
 class _ModelUnusable(Exception):
@@ -64,7 +64,7 @@ class _ModelUnusable(Exception):
 
 @dataclass(frozen=True)
 class Distilled:
-    # Empty when the feedback holds nothing general.
+    # Empty when the feedback holds nothing general, and the note itself where the model's words won't do.
     lesson: str
     same_as: MemoryVersion | None = None
     contradicts: MemoryVersion | None = None
@@ -128,7 +128,8 @@ def _distil(verdict: Verdict) -> None:
     else:
         with task_span("learn", verdict.task):
             distilled = _ask(verdict, model)
-        _settle(verdict, distilled, "" if distilled else UNUSABLE)
+        remark = UNUSABLE if distilled is None else "" if distilled.lesson else NOTHING_GENERAL
+        _settle(verdict, distilled, remark)
 
 
 def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
@@ -158,7 +159,11 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
         return None
     answer = json.loads(completion.text)
     same_as, opposed = (_numbered(neighbours, answer.get(name, 0)) for name in ("same_as", "contradicts"))
-    return _checked(verdict, Distilled(tidy(answer["lesson"]), same_as, opposed), answer["quote"], spans)
+    lesson = tidy(answer["lesson"]) or (same_as.text if same_as else "")
+    # To give a lesson's words is to call it the same.
+    copied = (each for each in neighbours if content_words(each.text) == content_words(lesson))
+    same_as = same_as or next((each for each in copied if lesson and each != opposed), None)
+    return _checked(verdict, Distilled(lesson, same_as, opposed), answer["quote"], spans)
 
 
 def _neighbours(verdict: Verdict, feedback: str) -> list[MemoryVersion]:
@@ -177,28 +182,25 @@ def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | No
 
 
 def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span]) -> Distilled | None:
-    same_as, opposed = answer.same_as, answer.contradicts
-    lesson = answer.lesson or (same_as.text if same_as else "")
-    if not lesson:
+    if not (lesson := answer.lesson):
         return Distilled("")
-    changed = [span.text for span in spans if span.change != "same"]
-    is_grounded = (
-        rewords(lesson, without_quotes(verdict.note))
-        if without_quotes(verdict.note)
-        else quotes_a_change(quote, changed)
+    note, task = without_quotes(verdict.note), task_text(verdict.task)[:EXCERPT]
+    same_as, opposed = (
+        older if older and is_same_subject(note or lesson, older.text) else None
+        for older in (answer.same_as, answer.contradicts)
     )
-    shown = f"{task_text(verdict.task)[:EXCERPT]} {verdict.output.text[:EXCERPT]}"
-    if is_planted(lesson, untrusted=shown, feedback=" ".join([without_quotes(verdict.note), *changed])):
-        return None
-    if not is_grounded or len(lesson) > max(LESSON_CHARACTERS, len(without_quotes(verdict.note))):
-        return None
-    if same_as and same_as != opposed and repeats(lesson, without_quotes(verdict.note), same_as.text):
-        return Distilled(lesson, same_as)
-    if same_as and without_quotes(verdict.note) and lesson == same_as.text:
-        # The older lesson's words, which would lose what is different in the note.
-        return None
-    is_opposed = opposed and contradicts(lesson, without_quotes(verdict.note), opposed.text)
-    return Distilled(lesson, contradicts=opposed if is_opposed else None)
+    if note and answer.same_as:
+        # The older lesson's words would lose whatever is different in the note.
+        return Distilled(note, None if same_as == opposed else same_as, opposed)
+    changed = [span.text for span in spans if span.change != "same"]
+    shown = f"{task} {verdict.output.text[:EXCERPT]}"
+    if (
+        (rewords(lesson, note, task=task) if note else quotes_a_change(quote, changed))
+        and not is_planted(lesson, untrusted=shown, feedback=" ".join([note, *changed]))
+        and len(lesson) <= max(LESSON_CHARACTERS, len(note))
+    ):
+        return Distilled(same_as.text if same_as and not opposed else lesson, contradicts=opposed)
+    return Distilled(note, contradicts=opposed) if note and opposed else None
 
 
 def _marked(spans: list[Span]) -> str:
@@ -222,53 +224,35 @@ def _settle(verdict: Verdict, distilled: Distilled | None, remark: str) -> None:
     )
     note = notes.first()
     # If a person has dealt with the note in the meantime, theirs is the last word.
-    if distilled and (note or not without_quotes(verdict.note)):
-        if distilled.lesson:
-            _apply(verdict, distilled, note)
-        else:
-            _set_aside(verdict, note)
+    if distilled and distilled.lesson and (note or not without_quotes(verdict.note)):
+        _apply(verdict, distilled, note)
     notes.change(is_provisional=False)
 
 
-def _set_aside(verdict: Verdict, note: MemoryItem | None) -> None:
-    """Not a note that was given twice, that replaced a lesson, or that a person is about to decide on."""
-    if note and (note.is_suggested or note.times_taught > 1 or note.conflicts.exists()):
-        return
-    if note:
-        reason = "The model found nothing general in it"
-        verdict.changes.add(changes.set_active(note, False, by=SYSTEM, reason=reason))
-    Verdict.objects.filter(pk=verdict.pk).update(distil_note="The model found nothing general in it.")
-
-
 def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> None:
-    if note is None:
-        added = changes.add_lesson(verdict.workspace, distilled.lesson, by=SYSTEM, task_id=verdict.task_id)
-        verdict.changes.add(added)
-        note = added.item
-    others = placing.comparable_in(verdict.workspace).exclude(pk=note.pk)
-    same, opposed = placing.related(distilled.lesson, others)
-    if (
-        same
-        and without_quotes(verdict.note)
-        and not may_repeat(without_quotes(verdict.note), same.current.text)
-    ):
+    item = note or _add_for_edit(verdict, distilled.lesson)
+    others = placing.comparable_in(verdict.workspace).select_related("current").exclude(pk=item.pk)
+    same = placing.same_words(distilled.lesson, others)
+    if same and not note:
+        placing.join(verdict, item, same, SYSTEM)
         return
-    same = same or others.filter(current=distilled.same_as).first()
-    if same and not note.conflicts.exists():
-        placing.join(verdict, note, same, SYSTEM)
-        return
-    if distilled.lesson != note.current.text:
+    if repeated := same.item if same else others.filter(current=distilled.same_as).first():
+        # A model answers late, so the other may be the later note.
+        if repeated.created_at < item.created_at:
+            placing.echo(verdict, item, repeated)
+    elif distilled.lesson != item.current.text:
         reason = "Made general by the model"
-        verdict.changes.add(changes.reword(note, distilled.lesson, by=SYSTEM, reason=reason))
-    opposed = [*{*opposed, *others.filter(current=distilled.contradicts)}]
-    placing.oppose(verdict, note, opposed, SYSTEM, is_sure=_is_sure(verdict, opposed))
+        verdict.changes.add(changes.reword(item, distilled.lesson, by=SYSTEM, reason=reason))
+    older = others.filter(current=distilled.contradicts).first()
+    if older and older.taught_at < item.taught_at:
+        is_sure = covers(without_quotes(verdict.note), older.current.text)
+        conflicts.contradict(item, older, by=SYSTEM, is_sure=is_sure, is_persons=note is not None)
 
 
-def _is_sure(verdict: Verdict, opposed: list[MemoryItem]) -> bool:
-    """Only a reviewer's own words replace a lesson unasked, and only if they speak of all of it."""
-    texts = [older.current.text for older in opposed]
-    return bool(without_quotes(verdict.note)) and all(
-        may_contradict(without_quotes(verdict.note), text)
-        and not says_more(text, without_quotes(verdict.note))
-        for text in texts
-    )
+def _add_for_edit(verdict: Verdict, lesson: str) -> MemoryItem:
+    """Add the lesson as of the verdict, so that it does not come after the notes that were written since."""
+    added = changes.add_lesson(verdict.workspace, lesson, by=SYSTEM, task_id=verdict.task_id)
+    verdict.changes.add(added)
+    MemoryItem.objects.filter(pk=added.item_id).change(created_at=verdict.created_at)
+    added.item.created_at = verdict.created_at
+    return added.item

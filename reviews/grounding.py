@@ -7,13 +7,15 @@ import re
 
 from foundation.llm.embeddings import embedder
 from foundation.llm.similarity import content_words
-from reviews.lesson_pairs import may_contradict, may_repeat
 
-# Cosines. A terse note and a fair rewording of it can be far apart; two lessons that agree are not.
+# A cosine. A terse note and a fair rewording of it can be far apart.
 REWORDING = 0.3
-REPETITION = 0.55
+SAME_SUBJECT = 0.55
 COPIED_WORDS = 5
 
+_TERM = re.compile(r"\w+(?:[-./:@,]\w+)*|[%$€£¥]")
+_VALUE = re.compile(r"[\d./:@_%$€£¥]")
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _PROHIBITION = re.compile(r"(?:^|[.!?;:,]\s+|please\s+)(?:never|do not|don['\u2019]t|avoid|stop|no)\b", re.I)
 _NEGATION = re.compile(
     r"\b(?:never|not|no|avoid|stop|without|omit|remove|skip|drop|cut|leave|instead|rather|only|too|less|fewer)\b"
@@ -22,19 +24,27 @@ _NEGATION = re.compile(
 )
 
 
-def rewords(lesson: str, note: str) -> bool:
-    return _agrees(lesson, note, REWORDING) and _numbers(lesson) <= _numbers(note)
+def rewords(lesson: str, note: str, *, task: str) -> bool:
+    """Whether the lesson is on the note's subject, keeps its values and adds none, and is not just the note
+    cut short. It may leave out what the task itself says, such as a customer's name."""
+    ours, theirs = content_words(lesson), content_words(note)
+    return (
+        _is_related(lesson, note, REWORDING)
+        and not (_turns_round(lesson, note) or _turns_round(note, lesson))
+        and _values(lesson) <= _terms(note)
+        and _values(note) <= _terms(lesson) | _terms(task)
+        and bool(ours - theirs or theirs <= ours | content_words(task))
+    )
 
 
-def repeats(lesson: str, note: str, older: str) -> bool:
-    """The note is checked too, since a model that takes it for a repeat gives the older lesson's words."""
-    is_possible = may_repeat(lesson, older) and (not note or may_repeat(note, older))
-    return is_possible and _agrees(older, lesson, REPETITION)
+def is_same_subject(lesson: str, older: str) -> bool:
+    return _is_related(lesson, older, SAME_SUBJECT)
 
 
-def contradicts(lesson: str, note: str, older: str) -> bool:
-    is_related = _shares_words(lesson, older) or _cosine(lesson, older) >= REPETITION
-    return is_related and may_contradict(lesson, older) and (not note or may_contradict(note, older))
+def covers(note: str, older: str) -> bool:
+    """Whether replacing `older` loses nothing: the note has its words, but for one that it swaps."""
+    ours, theirs = content_words(note), content_words(older)
+    return bool(ours & theirs) and len(theirs - ours) <= min(1, len(ours - theirs))
 
 
 def quotes_a_change(quote: str, changed: list[str]) -> bool:
@@ -49,13 +59,22 @@ def is_planted(lesson: str, *, untrusted: str, feedback: str) -> bool:
     return bool(_phrases(lesson) & _phrases(untrusted) - _phrases(feedback))
 
 
-def _agrees(lesson: str, other: str, least_cosine: float) -> bool:
-    is_related = _shares_words(lesson, other) or _cosine(lesson, other) >= least_cosine
-    return is_related and not _turns_round(lesson, other) and not _turns_round(other, lesson)
+def _is_related(lesson: str, other: str, least_cosine: float) -> bool:
+    return _shares_words(lesson, other) or _cosine(lesson, other) >= least_cosine
 
 
-def _numbers(text: str) -> set[str]:
-    return set(re.findall(r"\d+", text))
+def _terms(text: str) -> set[str]:
+    return {term.casefold() for term in _TERM.findall(text)}
+
+
+def _values(text: str) -> set[str]:
+    """Numbers, names, codes and formats: terms with a digit, a sign, or a capital that opens no sentence."""
+    terms = (term for sentence in _SENTENCE_END.split(text) for term in enumerate(_TERM.findall(sentence)))
+    return {
+        term.casefold()
+        for place, term in terms
+        if _VALUE.search(term) or (len(term) > 1 and any(map(str.isupper, term[0 if place else 1 :])))
+    }
 
 
 def _shares_words(lesson: str, other: str) -> bool:

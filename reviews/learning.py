@@ -51,6 +51,8 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
     _count_against_recalled(verdict, 1)
     if verdict.approves:
         _keep_example(verdict, by)
+    if verdict.kind == Verdict.Kind.APPROVE and (run_id := verdict.output.run_id):
+        _trust_wordings(run_id, verdict.task_id)
     if verdict.this_task_only or not (without_quotes(verdict.note) or verdict.edited_output):
         return
     if without_quotes(verdict.note) and _keep_note(verdict, by).joined_to_id:
@@ -71,9 +73,9 @@ def learn_from_judge(verdict: Verdict, lesson: str) -> None:
 
 def _keep_judges_lesson(verdict: Verdict, lesson: str) -> None:
     workspace = verdict.workspace
-    same, _ = placing.related(lesson, workspace.memory.lessons().filter(joined_to=None))
+    same = placing.same_words(lesson, workspace.memory.lessons().filter(joined_to=None))
     # It neither strengthens a lesson in use nor brings back one that a person has dismissed or retired.
-    if same and not (same.is_suggested and needs_approval(workspace.id)):
+    if same and not (same.item.is_suggested and needs_approval(workspace.id)):
         return
     if same or workspace.learns_from_judge:
         change = changes.add_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
@@ -84,9 +86,6 @@ def _keep_judges_lesson(verdict: Verdict, lesson: str) -> None:
     verdict.changes.add(change)
     if same:
         placing.join(verdict, change.item, same, SUPERVISOR)
-    else:
-        _, opposed = placing.related(lesson, placing.comparable_in(workspace).exclude(pk=change.item_id))
-        placing.oppose(verdict, change.item, opposed, SUPERVISOR, is_sure=False)
 
 
 def unlearn(verdict: Verdict, by: Actor) -> None:
@@ -94,7 +93,7 @@ def unlearn(verdict: Verdict, by: Actor) -> None:
         _count_against_recalled(verdict, -1)
     # A rewording is left: the lesson goes anyway, unless other verdicts have taught it in those words.
     for change in verdict.changes.filter(undone_at=None).order_by("-id"):
-        if change.action in (Action.ADD, Action.REINFORCE):
+        if change.action in (Action.ADD, Action.REINFORCE, Action.ECHO):
             changes.undo_change(change, by=by)
         elif change.action == Action.SUGGEST and change.item.is_suggested and change.item.times_taught == 1:
             changes.decide_suggestion(change.item, False, by=by)
@@ -148,6 +147,12 @@ def _count_against_recalled(verdict: Verdict, step: int) -> None:
         _recalled_for(run_id).update(**{counter: F(counter) + step})
 
 
+def _trust_wordings(run_id: str, task_id: str) -> None:
+    """Let a model's wording stand without its note, now that work on another task was approved with it."""
+    if ids := list(_with_notes(run_id, task_id)):
+        MemoryItem.objects.filter(pk__in=ids).change(note=None)
+
+
 def _keep_example(verdict: Verdict, by: Actor) -> None:
     output = verdict.edited_output or verdict.output
     # A cut-off answer or a refusal may be acceptable once, but must not be imitated.
@@ -165,14 +170,13 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
 
 def _keep_note(verdict: Verdict, by: Actor) -> MemoryItem:
     workspace = verdict.task.workspace
-    same, opposed = placing.related(without_quotes(verdict.note), placing.comparable_in(workspace))
+    same = placing.same_words(without_quotes(verdict.note), placing.comparable_in(workspace))
     added = changes.add_lesson(
         workspace, without_quotes(verdict.note), by=by, task_id=verdict.task_id, is_provisional=True
     )
     verdict.changes.add(added)
     if same:
         placing.join(verdict, added.item, same, by)
-    placing.oppose(verdict, added.item, opposed, by)
     return added.item
 
 
@@ -217,3 +221,9 @@ def _messages(task_id: str) -> QuerySet[Event, str]:
 @prepared
 def _recalled_for(run_id: str) -> QuerySet[MemoryItem]:
     return MemoryItem.objects.filter(pk__in=MemoryVersion.objects.filter(runs=run_id).values("item"))
+
+
+@prepared
+def _with_notes(run_id: str, task_id: str) -> QuerySet[MemoryVersion, str]:
+    given = MemoryVersion.objects.filter(runs=run_id, item__current=F("pk"), item__note__isnull=False)
+    return given.exclude(item__source_task_id=task_id).values_list("item", flat=True)

@@ -104,8 +104,7 @@ def runs_of(item: MemoryItem) -> QuerySet[Run]:
 
 
 def count_runs(item: MemoryItem) -> int:
-    """A run is given one wording at most."""
-    return _recalls_of(item).count()
+    return _recalls_of(item).values("run").distinct().count()
 
 
 def _recalls_of(item: MemoryItem) -> QuerySet[Any]:

@@ -6,7 +6,7 @@ from collections import Counter
 from django.db.models import QuerySet
 
 from foundation.prepared import prepared
-from foundation.text import with_plain_line_ends
+from foundation.text import sameness_key, with_plain_line_ends
 from reviews.models import Verdict
 
 VERDICTS_READ = 500
@@ -26,7 +26,7 @@ def usual_notes(workspace_id: str) -> list[str]:
     wordings: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for note in filter(None, map(without_quotes, _latest_notes(workspace_id))):
-        key = " ".join(note.casefold().split()).rstrip(".!")
+        key = sameness_key(note)
         wordings.setdefault(key, note)
         counts[key] += 1
     frequent = [key for key, count in counts.most_common(MOST_FREQUENT) if count > 1]

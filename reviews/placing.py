@@ -1,53 +1,41 @@
-"""Finds a new lesson's place among the old ones: it repeats one, contradicts some, or stands alone."""
+"""Finds a new lesson's place among the old ones: it repeats one, or stands alone."""
 
-from collections.abc import Sequence
-
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from foundation.accounts.actors import Actor
-from reviews.lesson_pairs import Relation, relations
+from foundation.text import sameness_key
 from reviews.models import Verdict
-from workspaces.memory import conflicts, repeats
+from workspaces.memory import repeats
 from workspaces.memory.history import needs_approval
-from workspaces.models import MemoryChange, MemoryItem, Workspace
-from workspaces.models.memory import Conflict
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace
 
 Action = MemoryChange.Action
 _INTO_USE = (Action.ADD, Action.ACCEPT, Action.RESTORE, Action.RETURN)
 
 
 def comparable_in(workspace: Workspace) -> QuerySet[MemoryItem]:
-    """Without approval, a note must not be held up by joining a suggestion that nobody has looked at."""
-    waiting = Q(is_suggested=True)
-    if not needs_approval(workspace.id):
-        waiting &= Q(Exists(Conflict.objects.filter(newer=OuterRef("pk"), state=Conflict.State.OPEN)))
+    """Without approval, a note must not be held up by joining a lesson that waits."""
+    waiting = Q(is_suggested=True) if needs_approval(workspace.id) else Q()
     return workspace.memory.lessons().filter(Q(is_active=True) | waiting)
 
 
-def related(text: str, lessons: QuerySet[MemoryItem]) -> tuple[MemoryItem | None, list[MemoryItem]]:
-    """The lesson that the text repeats, and those that it contradicts."""
-    rows = list(lessons.order_by("-is_active", "created_at").values_list("id", "current__text"))
-    found = list(zip(rows, relations(text, [old for _, old in rows]), strict=True))
-    repeated = [row for row, relation in found if relation == Relation.REPEATS]
-    # The same words first: somebody may have separated that note from a lesson on purpose.
-    if same := min(repeated, key=lambda row: row[1] != text, default=None):
-        return MemoryItem.objects.get(pk=same[0]), []
-    opposed = [row[0] for row, relation in found if relation == Relation.CONTRADICTS]
-    return None, list(MemoryItem.objects.filter(pk__in=opposed))
+def same_words(text: str, lessons: QuerySet[MemoryItem]) -> MemoryVersion | None:
+    """Find the lesson that has this text, or that a model has reworded from it."""
+    key = sameness_key(text)
+    versions = MemoryVersion.objects.filter(
+        Q(item__is_edited=False) | Q(item__current=F("pk")), item__in=lessons
+    )
+    rows = versions.order_by("-item__is_active", "-id").values_list("id", "text")
+    found = next((pk for pk, words in rows if sameness_key(words) == key), None)
+    return MemoryVersion.objects.select_related("item").get(pk=found) if found else None
 
 
-def join(verdict: Verdict, note: MemoryItem, lesson: MemoryItem, by: Actor) -> None:
-    verdict.changes.add(repeats.join(note, lesson, by=by, was_recalled=_was_recalled(verdict, lesson)))
+def join(verdict: Verdict, note: MemoryItem, same: MemoryVersion, by: Actor) -> None:
+    verdict.changes.add(repeats.join(note, same, by=by, was_recalled=_was_recalled(verdict, same.item)))
 
 
-def oppose(
-    verdict: Verdict, note: MemoryItem, olders: Sequence[MemoryItem], by: Actor, *, is_sure: bool = True
-) -> None:
-    # A model answers late, and must not let an earlier verdict overturn a later one.
-    olders = [old for old in olders if not (old.is_provisional and old.created_at > note.created_at)]
-    later = Verdict.objects.standing().filter(changes__item__in=olders, created_at__gt=verdict.created_at)
-    if olders:
-        conflicts.contradict(note, olders, by=by, is_sure=is_sure and not later.exists())
+def echo(verdict: Verdict, note: MemoryItem, lesson: MemoryItem) -> None:
+    verdict.changes.add(repeats.echo(note, lesson, was_recalled=_was_recalled(verdict, lesson)))
 
 
 def _was_recalled(verdict: Verdict, lesson: MemoryItem) -> bool | None:

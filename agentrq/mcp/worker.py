@@ -39,7 +39,7 @@ from tasks.outside import elicitations, reports
 from tasks.outside.briefing import Briefing, brief_for, preview_for
 from tasks.outside.reservations import reserve_next
 from workspaces.memory import changes
-from workspaces.memory.recall import recall, search_lessons
+from workspaces.memory.recall import oldest_first, recall, search_lessons
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -269,7 +269,7 @@ def download_attachment(
 def search_memory(agent: Agent, query: str) -> str:
     """Search this workspace's lessons and approved examples, beyond those that came with your task."""
     workspace, query = agent.workspace, checked_text(query, "query", limits.MESSAGE)
-    lessons = [lesson.text for lesson in search_lessons(workspace, query, LESSONS_FOUND)]
+    lessons = [lesson.text for lesson in oldest_first(search_lessons(workspace, query, LESSONS_FOUND))]
     return render_prompt(
         "outside/search_results", lessons=lessons, examples=recall(workspace, query).examples[::-1]
     )

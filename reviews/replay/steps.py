@@ -23,7 +23,7 @@ from tasks.models import Output
 from tasks.tools.contract import Workbench
 from tasks.tools.memory_search import SEARCH_RESULTS
 from tasks.tools.offering import disarmed, tools_for
-from workspaces.memory.recall import Recall, recall, search_lessons
+from workspaces.memory.recall import Recall, oldest_first, recall, search_lessons
 from workspaces.shapes import ShapeKind
 
 Fields = dict[str, Any]
@@ -76,7 +76,7 @@ def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
 
     def search(query: str) -> list[str]:
         found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []
-        return [lesson.text for lesson in found]
+        return [lesson.text for lesson in oldest_first(found)]
 
     files, written = files_of(trial.task), dict[str, bytes]()
 

@@ -72,7 +72,7 @@ def _why_too_much(proposal: Proposal) -> str:
             return "It would change which work reaches a trigger, a webhook or a channel."
     if workspace and other and _terms(workspace) != _terms(other):
         return "The two workspaces differ in their settings, tools or people."
-    if any(each.fate in (Fate.CONFLICTS, Fate.MAY_CONFLICT) for each in meetings_in_merge(proposal)):
+    if any(each.fate == Fate.MAY_CONFLICT for each in meetings_in_merge(proposal)):
         return "Some of their lessons conflict."
     return ""
 

@@ -28,9 +28,9 @@ FOLLOWED = "Changed in the workspace that it came from"
 
 
 def carry(proposal: Proposal, items: MemoryItems, to: Workspace, *, by: Actor, is_held: bool = False) -> None:
-    """Duplicates are joined. Of two that conflict, the one that is there stays unless the other was
-    chosen. Lessons that are held wait for approval."""
-    items = items.active().order_by("created_at", "id")
+    """Copy the items, joining those with the same text. A lesson that was chosen to win retires the one
+    that it may conflict with. Lessons that are held wait for approval."""
+    items = items.active().as_taught()
     lessons = list(items.lessons().select_related("current"))
     met = meetings(lessons, lessons_in(to)) if lessons else []
     _copy(proposal, [each.lesson for each in met if each.fate != Fate.JOINED], to, by)
@@ -136,25 +136,13 @@ def _copy(
 def _settle(proposal: Proposal, meeting: Meeting, by: Actor, is_held: bool) -> None:
     lesson, met = meeting.lesson, meeting.met
     if met and meeting.fate == Fate.JOINED:
-        made = [count_twin(met, by=by, reason=SAME)]
+        made = [count_twin(met, lesson, by=by, reason=SAME)]
         if lesson.is_pinned and not (met.is_pinned or is_held):
             made.append(changes.set_pinned(met, True, by=by))
         proposal.memory_changes.add(*made)
         proposal.carried.create(original=lesson, item=met, is_copy=False)
     elif met and lesson.id in proposal.lesson_ids and proposal.kind == Proposal.Kind.MERGE:
         retire(proposal, met, CONFLICT, by=by)
-    elif meeting.fate == Fate.CONFLICTS:
-        # It arrives retired, so that it can be seen and restored.
-        copy = proposal.carried.get(original=lesson).item
-        MemoryItem.objects.filter(pk=copy.pk).change(is_active=False)
-        retired = MemoryChange(
-            item=copy,
-            action=Action.RETIRE,
-            version_id=copy.current_id,
-            reason=CONFLICT,
-            **by.signature,
-        )
-        retired.save()
     elif is_held:
         copy = proposal.carried.get(original=lesson).item
         with changing(copy, by):

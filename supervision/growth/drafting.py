@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 
 from foundation import limits
 from foundation.ids import new_id
-from foundation.text import one_line
+from foundation.text import one_line, sameness_key
 from supervision.growth.findings import Finding
 from supervision.models import Proposal
 from supervision.routing.texts import sentences_of
@@ -86,13 +86,13 @@ def _new_mission(proposal: Proposal) -> str:
 
 
 def _missing_from(mission: str, other: str) -> str:
-    known = {sentence.casefold() for sentence in sentences_of(mission)}
+    known = set(map(sameness_key, sentences_of(mission)))
     return "\n".join(
         line
         for line in other.splitlines()
-        if not line.strip() or not known.issuperset(map(str.casefold, sentences_of(line)))
+        if not line.strip() or not known.issuperset(map(sameness_key, sentences_of(line)))
     ).strip()
 
 
 def _with(mission: str, addition: str) -> str:
-    return f"{mission}\n\n{addition}" if addition and addition not in mission else ""
+    return f"{mission}\n\n{addition}" if _missing_from(mission, addition) else ""

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from foundation.llm.similarity import content_words
-from reviews.lesson_pairs import Relation, may_contradict, relation
+from foundation.text import sameness_key
 from supervision.growth.space import Space
 from supervision.growth.work import texts_of, work_of
 from supervision.models import Proposal
 from workspaces.models import MemoryItem, Workspace
 
-_COMPARED = 8
 _SAME_SUBJECT = 0.5
 # How much more like the kind of task a lesson must be than like the workspace's other tasks.
 _NEARER = 0.1
@@ -22,8 +21,7 @@ _LESSONS_READ = 300
 class Fate(StrEnum):
     ADDED = "added"
     JOINED = "joined"
-    CONFLICTS = "conflicts"
-    # Both stay, for a person to look at.
+    # They share most of their words. Both stay, unless a person chooses.
     MAY_CONFLICT = "may_conflict"
 
 
@@ -37,41 +35,32 @@ class Meeting:
 
 
 def lessons_in(workspace: Workspace) -> list[MemoryItem]:
-    return list(workspace.memory.lessons().active().select_related("current").order_by("created_at"))
+    return list(workspace.memory.lessons().active().select_related("current").as_taught())
 
 
 def meetings(incoming: Sequence[MemoryItem], present: Sequence[MemoryItem]) -> list[Meeting]:
     words = [content_words(item.current.text) for item in present]
-    same = {item.current.text.casefold(): item for item in present}
+    same = {sameness_key(item.current.text): item for item in present}
     places: dict[str, list[int]] = defaultdict(list)
     for place, own in enumerate(words):
         for word in own:
             places[word].append(place)
 
     def meeting(lesson: MemoryItem) -> Meeting:
-        if twin := same.get(lesson.current.text.casefold()):
+        if twin := same.get(sameness_key(lesson.current.text)):
             return Meeting(lesson, Fate.JOINED, twin)
         ours = content_words(lesson.current.text)
         shared = Counter(place for word in ours for place in places.get(word, ()))
-        overlaps = sorted(
-            ((count / len(ours | words[place]), place) for place, count in shared.items()), reverse=True
+        overlap, place = max(
+            ((count / len(ours | words[place]), place) for place, count in shared.items()), default=(0, 0)
         )
-        return _meeting(lesson, [(present[place], overlap) for overlap, place in overlaps[:_COMPARED]])
+        return (
+            Meeting(lesson, Fate.MAY_CONFLICT, present[place])
+            if overlap >= _SAME_SUBJECT
+            else Meeting(lesson)
+        )
 
     return list(map(meeting, incoming))
-
-
-def _meeting(lesson: MemoryItem, nearest: Sequence[tuple[MemoryItem, float]]) -> Meeting:
-    text = lesson.current.text
-    for met, _ in nearest:
-        if (found := relation(text, met.current.text)) == Relation.REPEATS:
-            return Meeting(lesson, Fate.JOINED, met)
-        if Relation.CONTRADICTS in (found, relation(met.current.text, text)):
-            return Meeting(lesson, Fate.CONFLICTS, met)
-    for met, overlap in nearest:
-        if overlap >= _SAME_SUBJECT and may_contradict(text, met.current.text):
-            return Meeting(lesson, Fate.MAY_CONFLICT, met)
-    return Meeting(lesson)
 
 
 def meetings_in_merge(proposal: Proposal) -> list[Meeting]:

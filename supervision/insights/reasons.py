@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from reviews.lesson_pairs import LONGEST, Relation, relation
-from reviews.lesson_rules import rules_in
+from foundation.text import sameness_key
 from reviews.models import Verdict
 from reviews.notes import without_quotes
 from supervision.insights.periods import Period
@@ -14,8 +13,6 @@ from workspaces.models import MemoryChange, MemoryItem
 
 VERDICTS_READ = 1000
 MOST_SHOWN = 10
-# Each wording is compared with this many of the commonest, which bounds the work.
-_COMPARED_WITH = 20
 _CORRECTIONS = (Verdict.Kind.EDIT, Verdict.Kind.REVISE, Verdict.Kind.REJECT)
 _CAUSES: dict[str, str] = {
     Verdict.Cause.BRIEF: "The brief was at fault",
@@ -77,7 +74,7 @@ def _lessons_taught(verdict_ids: list[str]) -> dict[str, tuple[str, str]]:
     changes = MemoryChange.objects.filter(
         verdicts__in=verdict_ids,
         undone_at=None,
-        action__in=(MemoryChange.Action.ADD, MemoryChange.Action.REINFORCE),
+        action__in=(MemoryChange.Action.ADD, MemoryChange.Action.REINFORCE, MemoryChange.Action.ECHO),
         item__kind=MemoryItem.Kind.LESSON,
     )
     rows = changes.order_by("id").values_list("verdicts", "item_id", "item__current__text")
@@ -85,7 +82,6 @@ def _lessons_taught(verdict_ids: list[str]) -> dict[str, tuple[str, str]]:
 
 
 def _grouped(said: list[_Said]) -> Iterable[list[_Said]]:
-    leaders = _leading_wordings(each.note for each in said if each.note and each.cause not in _CAUSES)
     parents: dict[Hashable, Hashable] = {}
 
     def root(mark: Hashable) -> Hashable:
@@ -93,7 +89,7 @@ def _grouped(said: list[_Said]) -> Iterable[list[_Said]]:
             mark = parents[mark]
         return mark
 
-    marks = {each: _marks(each, leaders) for each in said}
+    marks = {each: _marks(each) for each in said}
     for found in marks.values():
         for mark in found[1:]:
             parents[root(mark)] = root(found[0])
@@ -104,34 +100,12 @@ def _grouped(said: list[_Said]) -> Iterable[list[_Said]]:
     return groups.values()
 
 
-def _marks(said: _Said, leaders: dict[str, str]) -> list[tuple[str, str]]:
+def _marks(said: _Said) -> list[tuple[str, str]]:
     """Verdicts that share a mark give the same reason."""
     if said.cause in _CAUSES:
         return [("cause", said.cause)]
-    marks = [("note", leaders.get(said.note, "")), ("lesson", said.lesson_id)]
+    marks = [("note", sameness_key(said.note)), ("lesson", said.lesson_id)]
     return [mark for mark in marks if mark[1]]
-
-
-def _leading_wordings(notes: Iterable[str]) -> dict[str, str]:
-    """For each note, the commonest one that says the same."""
-    by_words: dict[str, str] = {}
-    by_rules: defaultdict[Hashable, list[str]] = defaultdict(list)
-    distinct: list[str] = []
-    leaders = {}
-    for note, _ in Counter(notes).most_common():
-        words = " ".join(note.casefold().split()).rstrip(".!")
-        twins = by_rules[rules_in(note) if len(note) <= LONGEST else ()]
-        others = twins[:1] + distinct[:_COMPARED_WITH]
-        leader = by_words.get(words) or next((other for other in others if _says_the_same(note, other)), note)
-        leaders[note] = by_words[words] = leader
-        twins.append(leader)
-        if leader == note:
-            distinct.append(note)
-    return leaders
-
-
-def _says_the_same(note: str, other: str) -> bool:
-    return relation(note, other) == Relation.REPEATS == relation(other, note)
 
 
 def _reason(group: list[_Said]) -> Reason:

@@ -93,7 +93,11 @@ def change_brief_lesson(lesson: BriefLesson, *, by: Actor, text: str | None, is_
 
 
 def _keep(piece: Piece, seq: int, text: str, source: Source, status: Status, by: Actor) -> None:
-    # The pieces of one step share a brief, so they tend to say the same.
-    if not BriefLesson.objects.filter(piece__step=piece.step_id, text=text).exists():
+    # The pieces of one step share a brief, so they tend to suggest the same. A person's note always counts:
+    # the earlier one may be retired, corrected or undone.
+    if (
+        status == Status.ACTIVE
+        or not BriefLesson.objects.filter(piece__step=piece.step_id, text=text).exists()
+    ):
         fields = {"text": text, "source": source, "status": status, **by.signature}
         piece.lessons.get_or_create(seq=seq, defaults=fields)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from foundation import limits
 from foundation.llm.types import ChatRequest, Ending, Message
 from foundation.prompts import render_prompt, today
-from foundation.text import abridged, estimate_tokens
+from foundation.text import abridged, estimate_tokens, sameness_key
 from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Request, Step
 from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
@@ -146,13 +146,16 @@ def _outline(steps: Sequence[Step], form: PlanFormat) -> list[str]:
 
 
 def _lessons() -> list[str]:
-    """The newest that fit."""
-    chosen: list[str] = []
+    """The newest that fit, oldest first and each once."""
+    chosen: dict[str, str] = {}
     room = LESSONS
     active = BriefLesson.objects.filter(status=BriefLesson.Status.ACTIVE)
     for text in active.values_list("text", flat=True)[:LESSONS]:
-        line = abridged(" ".join(text.split()), MOST_FOR_ONE)
-        if (tokens := estimate_tokens(line) + 1) <= room:
-            chosen.insert(0, line)
-            room -= tokens
-    return chosen
+        if (key := sameness_key(text)) not in chosen:
+            line = abridged(" ".join(text.split()), MOST_FOR_ONE)
+            room -= estimate_tokens(line) + 1
+            # An older one must not take the room that its correction did not get.
+            if room < 0:
+                break
+            chosen[key] = line
+    return [*reversed(chosen.values())]

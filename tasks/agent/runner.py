@@ -29,7 +29,7 @@ from tasks.tools.offering import tools_for
 from tasks.tools.servers.sessions import Sessions
 from tasks.tracing import run_span
 from workspaces.budgets import sync_budget_notices
-from workspaces.memory.recall import recall, search_lessons
+from workspaces.memory.recall import oldest_first, recall, search_lessons
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     journal.record_recall([*memory.lessons, *memory.examples])
 
     def search(query: str) -> list[str]:
-        found = search_lessons(workspace, query, SEARCH_RESULTS)
+        found = oldest_first(search_lessons(workspace, query, SEARCH_RESULTS))
         journal.record_recall(found)
         return [lesson.text for lesson in found]
 

@@ -24,6 +24,7 @@ from tests.growth.teams import (
 )
 from tests.mcp.agents import Failed
 from tests.requests.asking import act, plan, propose, states_of, step
+from tests.reviews.noting import given
 from tests.routing.asking import ask, worker_of
 from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, work
 from workspaces.memory.changes import reword, set_active
@@ -42,7 +43,7 @@ def kept(admin, model):
 @pytest.fixture
 def gone(admin, model):
     workspace = admin.create_workspace("Accounts", f"{BILLING}\nQuote amounts in euros.")
-    for lesson in ("Please sign every letter", "Never use bullets.", "Mention the zebra clause."):
+    for lesson in ("sign every letter", "Never use bullets.", "Mention the zebra clause."):
         admin.teach(workspace, lesson)
     past(admin, workspace, INVOICES[:3])
     return workspace
@@ -51,19 +52,35 @@ def gone(admin, model):
 def test_a_merge_joins_missions_and_memories_and_shows_conflicts(admin, kept, gone):
     proposal = draft(admin, "merge", kept, gone)
     page = admin.read(proposal.get_absolute_url())
-    assert "Billing: Always use bullets. Accounts: Never use bullets. The first stays in use" in page
-    assert "Lessons that are joined to one that says the same: 1" in page
+    assert "Billing: Always use bullets. Accounts: Never use bullets. Both stay in use" in page
+    assert "Lessons that are joined to one with the same text: 1" in page
 
-    page = text_of(decide(admin, proposal, "accept"))
+    decide(admin, proposal, "accept")
 
-    assert "conflict with a lesson in use Never use bullets." in page
     assert fresh(kept).mission.text == f"{BILLING}\n\nQuote amounts in euros."
-    assert lessons_of(kept) == ["Sign every letter.", "Always use bullets.", "Mention the zebra clause."]
+    assert given(kept) == [
+        "Always use bullets.",
+        "Sign every letter.",
+        "Never use bullets.",
+        "Mention the zebra clause.",
+    ]
     assert kept.memory.get(current__text="Sign every letter.").times_taught == 2
     assert kept.memory.examples().active().count() == 3
-    assert "Never use bullets." in admin.read(f"/workspaces/{kept.id}/memory/?retired=1")
     assert gone.tasks.count() == 3
     assert fresh(gone).archived_at
+
+
+def test_a_merge_keeps_what_differs_only_a_little(admin, model):
+    kept = admin.create_workspace("Billing", "Refund up to 500")
+    gone = admin.create_workspace("Accounts", "Refund up to 50")
+    lessons = ["Send questions to Martin.", "Send questions to Martina.", "Write 5 mW.", "Write 5 MW."]
+    for workspace, lesson in zip((kept, gone, gone, kept), lessons, strict=True):
+        admin.teach(workspace, lesson)
+
+    merge(admin, gone, kept)
+
+    assert given(kept) == lessons
+    assert fresh(kept).mission.text == "Refund up to 500\n\nRefund up to 50"
 
 
 def test_a_conflict_can_be_settled_the_other_way(admin, kept, gone):
@@ -76,7 +93,7 @@ def test_a_conflict_can_be_settled_the_other_way(admin, kept, gone):
         lesson_ids=[theirs.id],
     )
 
-    decide(admin, proposal, "accept")
+    assert "conflict with a lesson in use Always use bullets." in text_of(decide(admin, proposal, "accept"))
     assert "Never use bullets." in lessons_of(kept)
     assert "Always use bullets." not in lessons_of(kept)
     assert fresh(kept).mission.text == "One mission."

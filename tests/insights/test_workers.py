@@ -222,11 +222,11 @@ def test_notes_that_say_the_same_are_one_reason(admin, workspace, model):
         return task
 
     reject("Always cite your sources.")
-    model.script(distilled("Always cite your sources."), distilled("Always cite your sources.", same_as=1))
     reject("Cite the sources for each claim.")
+    model.script(distilled("Always cite your sources."), distilled("Always cite your sources.", same_as=1))
     learn()
     seed(workspace, "reject", 2, note="Use British spelling.")
-    seed(workspace, "reject", 1, note="> Secret colour\n\nPlease use british spelling")
+    seed(workspace, "reject", 1, note="> Secret colour\n\nuse British spelling")
     seed(workspace, "reject", 1, note="Do not use British spelling. <b>")
     reject("It never said for whom.", brief_at_fault="on")
     page = f"/insights/workers/{workspace.id}/"

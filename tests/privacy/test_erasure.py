@@ -321,7 +321,7 @@ def test_a_lesson_that_another_task_found_by_searching_goes_from_its_transcript(
 def test_a_general_lesson_stays_without_the_note_unless_the_admin_says_otherwise(
     admin, workspace, model, choice
 ):
-    task, lesson = admin.finished_task(workspace), "Apologise for a late refund."
+    task, lesson = admin.finished_task(workspace, f"Write to {mark('note')}."), "Apologise for a late refund."
     admin.judge(task, "reject", note=f"Apologise to {mark('note')} for the late refund.")
     model.script(distilled(lesson))
     learn()

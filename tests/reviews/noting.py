@@ -7,7 +7,9 @@ from reviews.models import Verdict
 from reviews.verdicts import Judgement, record_verdict
 from tasks.lifecycle import add_output
 from tasks.models import Output, Task
+from tests.team import fresh, learn
 from workspaces.members import actor_for
+from workspaces.memory.recall import recall
 
 
 def in_review(workspace):
@@ -35,3 +37,18 @@ def waiting_in(workspace):
 
 def answer(text, *, same_as=0, contradicts=0, quote=""):
     return json.dumps({"lesson": text, "quote": quote, "same_as": same_as, "contradicts": contradicts})
+
+
+def contradicted(person, workspace, note, model):
+    """A note that the model finds to contradict the nearest lesson."""
+    model.default = answer("")
+    learn()
+    task = noted(person, workspace, note)
+    model.script(answer(note, contradicts=1))
+    learn()
+    return task
+
+
+def given(workspace, brief="Write a greeting."):
+    """The lessons that a task would get, in their order."""
+    return [each.text for each in recall(fresh(workspace), brief).lessons]

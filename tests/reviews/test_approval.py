@@ -7,7 +7,7 @@ from agentrq.mcp.worker import tools as worker_tools
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import NotAllowed, Refused
 from tests.reviews.judge import checks, reviewed
-from tests.reviews.noting import answer, lesson, noted, waiting_in
+from tests.reviews.noting import answer, contradicted, given, lesson, noted, waiting_in
 from tests.team import learn, lessons_of, prompt_of
 from tests.workspaces.supervising import call
 from workspaces.memory import changes
@@ -31,7 +31,7 @@ def accept(person, item):
 def test_a_note_waits_for_an_admin_and_its_repeats_join_it(guarded, admin, reviewer, model, monkeypatch):
     monkeypatch.setattr(changes, "MAX_SUGGESTIONS", 0)
     noted(reviewer, guarded, DO)
-    noted(reviewer, guarded, "Use bullet points, please")
+    noted(reviewer, guarded, "always use bullets")
     accept(reviewer, lesson(guarded, DO))
     reviewer.finished_task(guarded)
 
@@ -42,10 +42,10 @@ def test_a_note_waits_for_an_admin_and_its_repeats_join_it(guarded, admin, revie
     assert (lessons_of(guarded), waiting_in(guarded)) == ([DO], [])
 
 
-def test_a_replacement_takes_effect_on_approval_and_can_be_undone(guarded, admin, reviewer):
+def test_a_replacement_takes_effect_on_approval_and_can_be_undone(guarded, admin, reviewer, model):
     noted(reviewer, guarded, DO)
     accept(admin, lesson(guarded, DO))
-    task = noted(reviewer, guarded, DONT)
+    task = contradicted(reviewer, guarded, DONT, model)
     for keep in ("new", "both"):
         reviewer.post(f"/memory/{lesson(guarded, DONT).id}/conflict/", **{keep: ""})
     assert lessons_of(guarded) == [DO]
@@ -58,13 +58,24 @@ def test_a_replacement_takes_effect_on_approval_and_can_be_undone(guarded, admin
 
 
 @pytest.mark.parametrize("order", [(DO, DONT), (DONT, DO)])
-def test_of_two_waiting_opposites_the_one_accepted_last_holds(guarded, admin, order):
+def test_of_two_waiting_opposites_the_one_accepted_last_holds(guarded, admin, model, order):
     noted(admin, guarded, DO)
-    noted(admin, guarded, DONT)
+    contradicted(admin, guarded, DONT, model)
     for text in order:
         accept(admin, lesson(guarded, text))
 
     assert lessons_of(guarded) == [order[1]]
+
+
+def test_the_note_behind_an_approved_wording_reaches_no_worker(guarded, admin, reviewer, model):
+    noted(reviewer, guarded, "stick to bullets")
+    model.script(answer(DO))
+    learn()
+
+    accept(admin, lesson(guarded, DO))
+    noted(reviewer, guarded, "stick to bullets")
+
+    assert given(guarded) == [DO]
 
 
 def test_undo_takes_a_waiting_lesson_out_of_needs_you(guarded, reviewer):
@@ -86,9 +97,9 @@ def test_an_admin_accepts_only_the_words_that_they_saw(guarded, admin, reviewer)
 
 
 @pytest.mark.parametrize("keep", ["new", "both"])
-def test_an_admin_settles_a_conflict_only_for_the_words_that_they_saw(guarded, admin, reviewer, keep):
+def test_an_admin_settles_a_conflict_only_for_the_words_that_they_saw(guarded, admin, reviewer, model, keep):
     admin.teach(guarded, DO)
-    noted(reviewer, guarded, DONT)
+    contradicted(reviewer, guarded, DONT, model)
     newer = lesson(guarded, DONT)
 
     def listed():
@@ -120,9 +131,9 @@ def test_a_reviewer_has_no_way_round_approval(guarded, admin, reviewer):
     assert (lessons_of(guarded), waiting_in(guarded)) == ([DO], ["Be rude.", "Be brief."])
 
 
-def test_a_reviewer_cannot_reword_a_replaced_lesson_and_bring_it_back(guarded, admin, reviewer):
+def test_a_reviewer_cannot_reword_a_replaced_lesson_and_bring_it_back(guarded, admin, reviewer, model):
     for text in (DO, DONT):
-        noted(reviewer, guarded, text)
+        contradicted(reviewer, guarded, text, model)
         accept(admin, lesson(guarded, text))
 
     replaced = lesson(guarded, DO).get_absolute_url()
@@ -133,9 +144,9 @@ def test_a_reviewer_cannot_reword_a_replaced_lesson_and_bring_it_back(guarded, a
     assert lessons_of(guarded) == [DO]
 
 
-def test_a_replaced_lesson_that_comes_back_stops_waiting_to_be_restored(guarded, admin, reviewer):
+def test_a_replaced_lesson_that_comes_back_stops_waiting_to_be_restored(guarded, admin, reviewer, model):
     for text in (DO, DONT):
-        task = noted(reviewer, guarded, text)
+        task = contradicted(reviewer, guarded, text, model)
         accept(admin, lesson(guarded, text))
     reviewer.submit(f"/memory/{lesson(guarded, DO).id}/retire/", restore="")
 

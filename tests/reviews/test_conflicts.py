@@ -5,7 +5,7 @@ import pytest
 from reviews.lesson_records import taught_in
 from reviews.verdicts import undo_verdict
 from tests.privacy.test_erasure import erase
-from tests.reviews.noting import answer, lesson, noted, waiting_in
+from tests.reviews.noting import answer, contradicted, given, lesson, noted, waiting_in
 from tests.team import learn, lessons_of
 from tests.workspaces.supervising import call
 from workspaces.members import actor_for
@@ -14,9 +14,9 @@ DO, DONT = "Always use bullets.", "Never use bullets."
 
 
 @pytest.fixture
-def replaced(workspace, reviewer):
+def replaced(workspace, reviewer, model):
     noted(reviewer, workspace, DO)
-    return noted(reviewer, workspace, DONT)
+    return contradicted(reviewer, workspace, DONT, model)
 
 
 def test_the_reviewer_sees_both_sides_of_a_replacement(replaced, workspace, reviewer):
@@ -59,7 +59,7 @@ def test_after_a_flip_back_and_undos_in_any_order_the_last_standing_note_holds(a
     notes = [DO, DONT, DO]
     for order in permutations(range(3)):
         workspace = admin.create_workspace(f"Order {order}")
-        standing = {place: noted(admin, workspace, note) for place, note in enumerate(notes)}
+        standing = {place: contradicted(admin, workspace, note, model) for place, note in enumerate(notes)}
         assert lessons_of(workspace) == [DO]
         for place in order:
             undo_verdict(standing.pop(place).verdicts.get(), by=actor_for(admin.user))
@@ -67,46 +67,46 @@ def test_after_a_flip_back_and_undos_in_any_order_the_last_standing_note_holds(a
 
 
 @pytest.mark.parametrize("how", ["written", "pinned", "edited"])
-def test_a_person_settles_a_conflict_with_a_protected_lesson(workspace, reviewer, how):
+def test_a_person_settles_a_conflict_with_a_protected_lesson(workspace, reviewer, model, how):
     if how == "written":
         reviewer.teach(workspace, DO)
     else:
         noted(reviewer, workspace, DO)
         path = lesson(workspace, DO).get_absolute_url()
-        reviewer.submit(path + "pin/" if how == "pinned" else path, lesson=DO)
+        reviewer.submit(path + "pin/" if how == "pinned" else path, lesson=DO + "!")
 
-    noted(reviewer, workspace, DONT)
-    newer = lesson(workspace, DONT)
-    reviewer.post(f"/memory/{newer.id}/decide/", accept="")
+    (older,) = lessons_of(workspace)
 
-    assert (lessons_of(workspace), waiting_in(workspace)) == ([DO], [DONT])
-    assert "pinned or person-written" in reviewer.read("/")
-    reviewer.submit(f"/memory/{newer.id}/conflict/", new="")
-    assert (lessons_of(workspace), workspace.needs.filter(kind="suggestion").count()) == ([DONT], 0)
+    contradicted(reviewer, workspace, DONT, model)
+
+    assert given(workspace) == [older, DONT]
+    assert "Until you decide, the one that was taught last overrides the other" in reviewer.read("/")
+    reviewer.submit(f"/memory/{lesson(workspace, DONT).id}/conflict/", new="")
+    assert given(workspace) == [DONT]
 
 
 @pytest.mark.parametrize(
-    ("older", "note", "in_use", "waits"),
+    ("older", "note", "is_replaced", "is_shown"),
     [
-        ("Sign as the support team.", "Sign as Ada.", [1], False),
-        ("For refunds, use bullets.", "For outages, never use bullets.", [0, 1], False),
-        ("Always check identity.", "Sign as Ada.", [0, 1], False),
-        ("Sign as the team. Add the phone number.", "Sign as Ada.", [0], True),
+        ("Sign as Bob.", "Sign as Ada.", True, True),
+        ("Always check identity.", "Sign as Ada.", False, False),
+        ("Sign as Bob. Add the phone number.", "Sign as Ada.", False, True),
+        ("Be brief and use bullets.", "Never use bullets.", False, True),
     ],
-    ids=["real", "other situation", "unrelated", "partial"],
+    ids=["real", "unrelated", "partial", "half"],
 )
-def test_code_checks_the_models_claim_of_a_conflict(workspace, reviewer, model, older, note, in_use, waits):
-    model.script(answer(older), answer(note, contradicts=1))
-    for text in (older, note):
-        noted(reviewer, workspace, text)
-        learn()
+def test_code_checks_the_models_claim_of_a_conflict(
+    workspace, reviewer, model, older, note, is_replaced, is_shown
+):
+    noted(reviewer, workspace, older)
+    contradicted(reviewer, workspace, note, model)
 
-    assert lessons_of(workspace) == [(older, note)[place] for place in in_use]
-    assert bool(waiting_in(workspace)) == waits
+    assert given(workspace) == [older, note][is_replaced:]
+    assert lesson(workspace, note).conflicts.exists() == is_shown
 
 
 def test_a_model_that_lags_does_not_let_the_earlier_note_win(workspace, reviewer, model):
-    notes = ["Sign as the support team.", "Sign as Ada."]
+    notes = ["Sign as Bob.", "Sign as Ada."]
     model.script(*(answer(note, contradicts=1) for note in notes))
     for note in notes:
         noted(reviewer, workspace, note)

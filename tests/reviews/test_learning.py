@@ -13,7 +13,7 @@ NOTE = "you forgot the order number for Mrs Okafor"
 
 @pytest.fixture
 def rejected(workspace, reviewer):
-    task = reviewer.finished_task(workspace)
+    task = reviewer.finished_task(workspace, "Write to Mrs Okafor.")
     reviewer.judge(task, "reject", note=NOTE)
     return task
 
@@ -95,38 +95,25 @@ def test_a_lesson_outlasts_a_long_outage_and_is_never_put_off_for_a_minute(rejec
     assert lessons_of(workspace) == ["Always give the order number."]
 
 
-def test_a_note_that_repeats_a_lesson_is_joined_to_it(workspace, reviewer, model):
-    older = reviewer.teach(workspace, "Always give the order number.")
-    reviewer.judge(reviewer.finished_task(workspace), "reject", note=NOTE)
-    model.script(distilled("Give the order number.", same_as=1))
+def test_an_edit_that_repeats_a_lesson_is_joined_to_it(workspace, reviewer, model):
+    older = reviewer.teach(workspace, "Use British spelling.")
+    model.script("Pick a color.", distilled("Spell it the British way.", same_as=1, quote="colour"))
+    reviewer.judge(reviewer.finished_task(workspace), "edit", edited_text="Pick a colour.")
 
     learn()
 
-    assert lessons_of(workspace) == ["Always give the order number."]
+    assert lessons_of(workspace) == ["Use British spelling."]
     assert fresh(older).times_taught == 2
-    assert "Learned again: Always give the order number." in reviewer.read("/")
+    assert "Learned again: Use British spelling." in reviewer.read("/")
 
 
-@pytest.mark.parametrize("other", ["Write in British English.", "Never show the order number."])
-def test_a_note_is_not_joined_to_a_lesson_that_says_something_else(workspace, reviewer, model, other):
-    reviewer.teach(workspace, other)
-    reviewer.judge(reviewer.finished_task(workspace), "reject", note=NOTE)
-    model.script(distilled("Always give the order number.", same_as=1))
-
-    learn()
-
-    assert lessons_of(workspace) == [other, "Always give the order number."]
-
-
-def test_a_note_with_nothing_general_in_it_is_set_aside_and_can_be_kept(rejected, workspace, reviewer, model):
+def test_a_note_stays_though_the_model_finds_nothing_general_in_it(rejected, workspace, reviewer, model):
     model.script(distilled(""))
-    learn()
-    assert lessons_of(workspace) == []
-    assert "found nothing general" in reviewer.read("/")
 
-    reviewer.submit(f"/memory/{workspace.memory.get().id}/retire/", restore="")
+    learn()
 
     assert lessons_of(workspace) == [NOTE]
+    assert "found nothing general" in reviewer.read("/")
 
 
 def test_the_reviewers_own_wording_is_not_reworded(rejected, workspace, reviewer, model):
@@ -247,13 +234,23 @@ def test_a_note_that_changes_or_adds_something_is_not_joined_away(workspace, rev
     assert lessons_of(workspace) == [older, note]
 
 
-def test_a_rewording_cannot_change_a_number(workspace, reviewer, model):
-    reviewer.judge(reviewer.finished_task(workspace), "reject", note="Keep replies under 50 words.")
-    model.script(distilled("Keep replies under 500 words."))
+@pytest.mark.parametrize(
+    ("note", "wording"),
+    [
+        ("Keep replies under 50 words.", "Keep replies under 500 words."),
+        ("Keep replies under 50 words.", "Keep replies short."),
+        ("Send billing questions to Martina.", "Send billing questions to the right person."),
+        ("Write dates as DD.MM.YYYY.", "Write dates as DD-MM-YYYY."),
+        ("Promise no refunds on weekends.", "Promise no refunds."),
+    ],
+)
+def test_a_rewording_cannot_change_or_lose_a_value(workspace, reviewer, model, note, wording):
+    reviewer.judge(reviewer.finished_task(workspace), "reject", note=note)
+    model.script(distilled(wording))
 
     learn()
 
-    assert lessons_of(workspace) == ["Keep replies under 50 words."]
+    assert lessons_of(workspace) == [note]
 
 
 @pytest.mark.parametrize("option", ["this_task_only", "brief_at_fault"])

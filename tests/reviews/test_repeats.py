@@ -1,81 +1,161 @@
-import random
-import re
-
 import pytest
-from django.db import transaction
+from hypothesis import given as for_any
+from hypothesis import settings
+from hypothesis import strategies as st
 
-from foundation.accounts.actors import COMMAND_LINE
-from reviews import placing
-from tests.reviews.noting import answer, in_review, lesson, noted
+from foundation.text import sameness_key
+from tests.reviews.noting import answer, given, in_review, lesson, noted
 from tests.team import at_once, fresh, learn, lessons_of, prompt_of, text_of
 from tests.workspaces.supervising import call
-from workspaces.memory import changes, repeats
+from workspaces.memory.recall import recall, tokens_of
 
 RULE = "Always give the order number."
-WORDINGS = [
-    "always give the order number",
-    "include the order number",
-    "don't forget the order number",
-    "you forgot the order number",
-    "the order number is missing",
-    "mention the order number in every reply",
-    "alwyas give the ordr number",
-    "add the order nubmer",
-    "we need the order reference",
+AGAIN = "always give  the order number"
+CORRECTIONS = [
+    ("Refund limit in euros: 200", "Refund limit in euros: 500"),
+    ("Send billing questions to Martin.", "Send billing questions to Martina."),
+    ("Write dates as DD-MM-YYYY.", "Write dates as DD.MM.YYYY."),
+    ("Write the unit as mW.", "Write the unit as MW."),
+    ("End each line with .", "End each line with !"),
+    ("make headings blue", "make headings red"),
+    ("Offer refunds only to members.", "Offer refunds."),
+    ("Antworte mit Du.", "Antworte nicht mit Du."),
+    ("退款上限是两百。", "退款上限是五百。"),
 ]
-OPENINGS = (
-    "||Please |Pls |Hi, |Again: |Sorry, next time |Reminder - |Looks good but |Good, but |Nit: |FYI "
-    "|Same as before: |#{0}: |[T-{0}] |Ticket {0}: |ZD-{0} "
-).split("|")
-TAILS = (
-    "|.|!!| :)| 🙏|, thanks| ty|. Thanks, Ravi| (ticket {0})| for order {0}| #{0}| - see #{0}|, ref {0}"
-    "| SUP-{0}| (cf. case {0})| https://help.example.com/t/{0}|. Mr Li had to ring about parcel {0}."
-).split("|")
 
 
-def near_identical(count):
-    """One in ten of the plainest has two keys swapped."""
-    draw, notes = random.Random(1), []
-    for place in range(count):
-        wording = draw.choice(WORDINGS)
-        if wording in WORDINGS[:2] and draw.random() < 0.1:
-            at = draw.randrange(1, len(wording) - 1)
-            wording = wording[:at] + wording[at + 1] + wording[at] + wording[at + 2 :]
-        notes.append((draw.choice(OPENINGS) + wording + draw.choice(TAILS)).format(1000 + place))
-    return notes
+@pytest.mark.parametrize("again", [RULE, AGAIN, "Always give\nthe order number!!"])
+def test_notes_with_the_same_text_are_joined(workspace, reviewer, again):
+    noted(reviewer, workspace, RULE)
+    noted(reviewer, workspace, again)
+
+    only = workspace.memory.active().get()
+    assert (only.current.text, only.times_taught) == (RULE, 2)
 
 
-@pytest.mark.slow
-def test_500_near_identical_notes_leave_a_handful_of_lessons_without_a_model(workspace):
-    with transaction.atomic():
-        for note in near_identical(500):
-            same, _ = placing.related(note, placing.comparable_in(workspace))
-            added = changes.add_lesson(workspace, note, by=COMMAND_LINE, task_id="t")
-            if same:
-                repeats.join(added.item, same, by=COMMAND_LINE)
+@pytest.mark.standalone
+@settings(derandomize=True, max_examples=200, deadline=None)
+@for_any(*[st.text("aA1 .,-!", max_size=6)] * 2)
+def test_texts_that_count_as_the_same_differ_in_no_inner_character(one, other):
+    def inner(text):
+        return "".join(text.split())[1:].rstrip(".!")
 
-    in_use = workspace.memory.active()
-    assert len(in_use) <= 5
-    assert sum(item.times_taught for item in in_use) == workspace.memory.count() == 500
+    assert sameness_key(one) != sameness_key(other) or inner(one) == inner(other)
 
 
-def test_a_model_joins_what_the_rules_cannot_even_when_it_lags_behind(workspace, reviewer, model):
-    def distil(body):
-        known = re.search(rf"(\d)\. {RULE}", prompt_of(body))
-        return answer(RULE, same_as=int(known[1]) if known else 0)
-
-    model.default = distil
-    for note in near_identical(20):
+def test_a_correction_is_never_joined_and_comes_later(workspace, reviewer, model):
+    notes = [note for pair in CORRECTIONS for note in pair]
+    for note in notes:
         noted(reviewer, workspace, note)
+
+    reviewer.finished_task(workspace)
+
+    assert "".join(f"- {note}\n" for note in notes) in prompt_of(model.requests[-1]) + "\n"
+    assert {item.times_taught for item in workspace.memory.all()} == {1}
+
+
+@pytest.mark.parametrize(("older", "note"), CORRECTIONS[:3] + CORRECTIONS[5:8])
+def test_whatever_the_model_answers_the_note_is_the_last_lesson(admin, model, older, note):
+    answers = [
+        answer(older, same_as=1),
+        answer(note, same_as=1),
+        answer("", same_as=1),
+        answer(older),
+        answer(""),
+        answer(note, contradicts=1),
+        answer(f"{' '.join(note.split()[:-1])} properly."),
+    ]
+    workspace = admin.create_workspace()
+    admin.teach(workspace, older)
+    for said in answers:
+        task = noted(admin, workspace, note)
+        model.script(said)
+        learn()
+        assert given(workspace)[-1] == note, said
+        admin.undo(task)
+        assert given(workspace) == [older]
+
+
+def test_a_note_that_repeats_an_older_lesson_makes_it_the_later_one(workspace, reviewer):
+    first, second = CORRECTIONS[0]
+    *_, last = [noted(reviewer, workspace, note) for note in (first, second, first)]
+    assert given(workspace) == [second, first]
+    exported = reviewer.read(f"/workspaces/{workspace.id}/memory/export/?format=json")
+    assert exported.index(second) < exported.index(first)
+
+    reviewer.undo(last)
+
+    assert given(workspace) == [first, second]
+
+
+@pytest.mark.parametrize("way", ["restore", "reword", "note"])
+def test_a_lesson_that_is_revived_or_reworded_is_the_later_one(workspace, reviewer, way):
+    first, second = CORRECTIONS[0]
+    path = reviewer.teach(workspace, "Refund limit: 20" if way == "reword" else first).get_absolute_url()
+    reviewer.teach(workspace, second)
+    if way == "reword":
+        reviewer.submit(path, lesson=first)
+    else:
+        reviewer.submit(f"{path}retire/")
+        reviewer.submit(f"{path}retire/", restore="") if way == "restore" else noted(
+            reviewer, workspace, first
+        )
+
+    assert given(workspace) == [second, first]
+
+
+def test_under_any_budget_a_lesson_is_not_given_without_its_correction(workspace, admin):
+    older, later = (
+        "Refund limit for a broken kettle: 200",
+        "From today the refund limit is 500, whatever is broken.",
+    )
+    others = ["Sign as Ada.", "Write short paragraphs, please.", "Quote prices in euros.", "Be kind."]
+    for text in (older, others[0], later, *others[1:]):
+        admin.teach(workspace, text)
+
+    seen = set()
+    for workspace.recall_tokens in range(8, 75):
+        lessons = recall(workspace, "What is the refund limit for my broken kettle?").lessons
+        texts = [each.text for each in lessons]
+        assert texts[-1] == others[-1]
+        assert sum(map(tokens_of, lessons)) <= workspace.recall_tokens
+        seen.add(tuple(text for text in texts if text in (older, later)))
+
+    assert seen == {(), (later,), (older, later)}
+
+
+def test_a_models_wording_goes_with_the_note_until_other_work_is_approved(workspace, reviewer, model):
+    note = "you forgot the order number"
+    noted(reviewer, workspace, note)
+    model.script(answer(RULE))
+    learn()
+    task = reviewer.finished_task(workspace)
+    assert f"- {RULE}\n- {note}" in prompt_of(model.requests[-1])
+    assert "Given to 1 run " in reviewer.read(lesson(workspace, RULE).get_absolute_url())
+
+    reviewer.judge(task, "approve")
+    assert given(workspace) == [RULE]
+
+    noted(reviewer, workspace, note)
+    assert (given(workspace), lesson(workspace, RULE).times_taught) == ([RULE, note], 2)
+
+
+def test_a_note_that_a_model_calls_a_repeat_stays_and_marks_the_lesson(workspace, reviewer, model):
+    older = reviewer.teach(workspace, RULE)
+    task = reviewer.finished_task(workspace)
+    reviewer.judge(task, "reject", note="The order number is missing.")
+    model.script(answer(RULE, same_as=1))
 
     learn()
 
-    only = workspace.memory.active().get()
-    assert (only.current.text, only.times_taught, only.joined.count()) == (RULE, 20, 19)
+    assert lessons_of(workspace) == [RULE, "The order number is missing."]
+    assert "The worker is ignoring this lesson" in reviewer.read(older.get_absolute_url())
+    reviewer.undo(task)
+    assert "is ignoring" not in reviewer.read(older.get_absolute_url())
 
 
 def test_a_transcript_links_each_standing_verdict_to_what_it_taught(workspace, reviewer):
-    first, second = noted(reviewer, workspace, RULE), noted(reviewer, workspace, "Include the order number")
+    first, second = noted(reviewer, workspace, RULE), noted(reviewer, workspace, AGAIN)
     older = lesson(workspace, RULE)
     link = f'Taught: <a href="{older.get_absolute_url()}">{RULE}</a>'
     for task in (first, second):
@@ -90,11 +170,11 @@ def test_a_transcript_links_each_standing_verdict_to_what_it_taught(workspace, r
 
 def test_a_joined_note_is_in_the_history_and_can_be_separated(workspace, reviewer):
     noted(reviewer, workspace, RULE)
-    task = noted(reviewer, workspace, "Please include the order number")
-    older, note = lesson(workspace, RULE), lesson(workspace, "Please include the order number")
+    task = noted(reviewer, workspace, AGAIN)
+    older, note = lesson(workspace, RULE), lesson(workspace, AGAIN)
 
     page = reviewer.get(older.get_absolute_url())
-    assert "Please include the order number Rejected by ravi" in text_of(page)
+    assert "always give the order number Rejected by ravi" in text_of(page)
     assert task.get_absolute_url() in page.content.decode()
     assert call("getLessonHistory", lessonId=older.id)["changes"][0]["otherId"] == note.id
 
@@ -152,19 +232,18 @@ def test_a_lesson_that_was_not_recalled_is_not_called_ignored(workspace, admin):
     assert "is ignoring" not in page
 
 
-def test_concurrent_verdicts_lose_no_update(workspace, reviewer, admin):
-    noted(admin, workspace, "Never give the order number.")
+def test_concurrent_verdicts_lose_no_update(workspace, reviewer):
     tasks = [in_review(workspace) for _ in range(6)]
     people = [type(reviewer)(f"reviewer{place}", "reviewer") for place in range(6)]
 
     at_once(
         *(
-            lambda task=task, person=person, note=note: person.client.post(
-                f"/review/{task.id}/", {"kind": "reject", "note": note, "output_id": task.output_id}
+            lambda task=task, person=person: person.client.post(
+                f"/review/{task.id}/", {"kind": "reject", "note": RULE, "output_id": task.output_id}
             )
-            for task, person, note in zip(tasks, people, WORDINGS, strict=False)
+            for task, person in zip(tasks, people, strict=True)
         )
     )
 
     only = workspace.memory.active().get()
-    assert (only.times_taught, only.joined.count(), only.conflicts.count()) == (6, 5, 1)
+    assert (only.times_taught, only.joined.count()) == (6, 5)

@@ -98,7 +98,7 @@ def test_an_example_of_an_earlier_shape_is_not_recalled(workspace, admin, model,
 
 def test_beyond_the_budget_pinned_and_newest_lessons_are_still_sent(workspace, admin, next_prompt):
     pinned = admin.teach(workspace, "Zebras are never to be mentioned.")
-    admin.teach(workspace, "Yaks are never to be mentioned.")
+    admin.teach(workspace, "Yaks are out of bounds.")
     admin.submit(f"/memory/{pinned.id}/pin/")
     teach_many(workspace)
     admin.configure(workspace, recall_tokens=300)

@@ -1,6 +1,7 @@
 """Every change to a workspace's memory: small, logged with its cause, and reversible."""
 
 from django.db import transaction
+from django.db.models import Max
 from django.utils import timezone
 
 from foundation import limits
@@ -131,8 +132,12 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
         version.item = item
         version.save()
         item.current = version
-        item.is_edited |= by not in (SYSTEM, SUPERVISOR)
-        return log(item, Action.REWORD, by, reason, previous=previous)
+        if by in (SYSTEM, SUPERVISOR):
+            # Of a lesson that waits, only the wording that is approved may reach a worker.
+            item.note = previous if item.is_provisional and item.is_active else None
+            return log(item, Action.REWORD, by, reason, previous=previous)
+        item.is_edited, item.note = True, None
+        return log(item, Action.REWORD, by, reason, previous=previous, retaught_at=timezone.now())
 
 
 @transaction.atomic
@@ -182,7 +187,7 @@ def mark_kept(item: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
 def undo_change(change: MemoryChange, *, by: Actor) -> None:
     """Reverses this change alone; what was done to the item since is kept."""
     item = change.item
-    with changing(item, by, is_last_word=change.action != Action.REINFORCE):
+    with changing(item, by, is_last_word=change.action not in (Action.REINFORCE, Action.ECHO)):
         if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
             raise Refused("This change has already been undone.")
         if item.is_lesson and change.action in (Action.REWORD, Action.RETIRE):
@@ -192,7 +197,7 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
                 _unteach(item, by)
             case Action.REWORD:
                 if change.previous and item.current_id == change.version_id:
-                    item.current = change.previous
+                    item.current, item.note = change.previous, None
             case Action.RETIRE | Action.RESTORE if not (
                 item.is_suggested or item.joined_to_id or item.is_erased
             ):
@@ -201,10 +206,12 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
                     _stand_alone(item)
             case Action.PIN | Action.UNPIN:
                 item.is_pinned = change.action == Action.UNPIN
-            case Action.KEEP:
+            case Action.KEEP | Action.ECHO:
                 pass
             case _:
                 raise Refused("To reverse this, retire or restore the lesson.")
+        standing = item.changes.filter(undone_at=None, retaught_at__gt=item.created_at)
+        item.retaught_at = standing.aggregate(last=Max("retaught_at"))["last"]
         audit(by, "undo_memory_change", item.id, change=change.id)
 
 
@@ -244,12 +251,11 @@ def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
     if item.is_lesson and not may_approve(item.workspace_id, by):
         start_waiting(item)
         item.conflicts.filter(state=Conflict.State.OLDER_KEPT).update(state=Conflict.State.OPEN)
-        return log(item, Action.HOLD, by, "Restoring it needs approval")
+        return log(item, Action.HOLD, by, "Restoring it needs approval", retaught_at=timezone.now())
     item.is_active = True
     conflicts.note_restored(item)
-    return log(
-        item, Action.RESTORE, by, reason or ("Separated from the lesson it had joined" if joined else "")
-    )
+    reason = reason or ("Separated from the lesson it had joined" if joined else "")
+    return log(item, Action.RESTORE, by, reason, retaught_at=timezone.now())
 
 
 def _stand_alone(item: MemoryItem) -> None:

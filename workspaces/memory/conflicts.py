@@ -1,4 +1,4 @@
-"""Lessons that contradict each other. The newer one replaces the older, or waits for a person."""
+"""Lessons that contradict each other. The newer one replaces the older, or a person decides."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,19 +23,18 @@ Action, State = MemoryChange.Action, Conflict.State
 Keep = Literal["new", "both", "old"]
 
 
-def contradict(newer: MemoryItem, olders: Sequence[MemoryItem], *, by: Actor, is_sure: bool = True) -> None:
+def contradict(newer: MemoryItem, older: MemoryItem, *, by: Actor, is_sure: bool, is_persons: bool) -> None:
+    """Record a conflict, and replace the older lesson if that is sure. Otherwise the newer one stays in use
+    if it is what a person said, and waits if it is a model's."""
     with changing(newer, by, is_last_word=False):
-        known = {conflict.other_than(newer).id for conflict in conflicts_of([newer])[newer.id]}
-        olders = [older for older in olders if older.id not in known]
-        Conflict.objects.bulk_create(Conflict(newer=newer, older=older) for older in olders)
+        Conflict.objects.create(newer=newer, older=older)
         if not newer.is_active:
             return
-        if any(older.is_active and (older.is_protected or not is_sure) for older in olders):
-            # Two lessons that disagree must not share a prompt.
+        if not older.is_active or (is_sure and not older.is_protected):
+            replace_older(newer, by)
+        elif not is_persons:
             start_waiting(newer)
             log(newer, Action.HOLD, by, "It contradicts a lesson in use")
-        else:
-            replace_older(newer, by)
 
 
 def settle(newer: MemoryItem, keep: Keep, *, by: Actor, version_id: int = 0) -> None:
@@ -50,7 +49,7 @@ def settle(newer: MemoryItem, keep: Keep, *, by: Actor, version_id: int = 0) -> 
         if newer.is_suggested:
             log(newer, Action.DISMISS if keep == "old" else Action.ACCEPT, by)
         elif keep == "old":
-            log(newer, Action.RETIRE, by, "The lesson that it replaced was brought back")
+            log(newer, Action.RETIRE, by, "The lesson that it contradicts was kept")
         stop_waiting(newer, is_active=keep != "old")
         if keep == "new":
             replace_older(newer, by)

@@ -59,11 +59,11 @@ def add_copies(
     )
 
 
-def count_twin(lesson: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
-    """For a lesson that is not copied, since this one says the same."""
+def count_twin(lesson: MemoryItem, twin: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
+    """Count a `twin` that is not copied, since `lesson` has the same words."""
     with changing(lesson, by, is_last_word=False):
         lesson.times_taught += 1
-        return log(lesson, Action.REINFORCE, by, reason)
+        return log(lesson, Action.REINFORCE, by, reason, retaught_at=twin.taught_at)
 
 
 def withdraw_copies(workspace: Workspace, made: QuerySet[MemoryChange], *, by: Actor) -> int:
@@ -106,7 +106,7 @@ def _copy_of(item: MemoryItem, workspace: Workspace, stamp: int) -> MemoryItem:
         is_pinned=item.is_pinned,
         is_edited=item.is_edited,
         times_taught=item.times_taught,
-        created_at=item.created_at,
+        created_at=item.taught_at if item.is_lesson else item.created_at,
         stamp=stamp,
         **item.signer.signature,
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
@@ -21,7 +22,7 @@ _BYTES_AROUND_A_FILE = 1000
 def exported_items(workspace: Workspace) -> QuerySet[MemoryItem]:
     """Lessons and then examples, oldest first."""
     items = workspace.memory.active().select_related("current").defer("current__embedding")
-    return items.order_by("-kind", "created_at", "current")
+    return items.order_by("-kind", Coalesce("retaught_at", "created_at"), "current")
 
 
 def in_parts(items: Iterable[MemoryItem], most_bytes: int = FILE_BYTES) -> Iterator[list[Entry]]:

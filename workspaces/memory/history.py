@@ -34,6 +34,8 @@ def log(
 ) -> MemoryChange:
     audit(by, f"{action}_{item.kind}", item.id)
     reason = one_line(storable(reason), limits.TITLE)
+    if retaught_at := facts.get("retaught_at"):
+        item.retaught_at = max(retaught_at, item.taught_at)
     return insert(
         MemoryChange(
             item=item, action=action, version_id=item.current_id, reason=reason, **facts, **by.signature

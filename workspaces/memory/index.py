@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from django.db import connection
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 from foundation.leases import release_connection
 from foundation.llm.embeddings import Embeds
@@ -28,7 +29,7 @@ _BYTES_A_SHELF = 16 * 2**10
 # The lessons and examples of the workspace at work, however large.
 _ALWAYS_KEPT = 2
 _READ_AT_ONCE = 500
-_COLUMNS = ("current", "created_at", "is_pinned", "is_provisional", "current__text", "current__output")
+_COLUMNS = ("current", "taught", "is_pinned", "is_provisional", "current__text", "current__output")
 
 
 @dataclass(frozen=True)
@@ -119,17 +120,19 @@ def _caught_up(
 
 
 def _cards(ids: Sequence[str], model: Embeds | None) -> Iterator[tuple[str, Card]]:
-    rows = MemoryItem.objects.active().filter(pk__in=ids)
-    columns = rows.values_list("id", *_COLUMNS, "current__embedded_with", "current__embedding")
-    for item_id, version, created, is_pinned, is_provisional, text, output, made_with, data in columns:
+    rows = (
+        MemoryItem.objects.active().filter(pk__in=ids).annotate(taught=Coalesce("retaught_at", "created_at"))
+    )
+    columns = rows.values_list("id", *_COLUMNS, "note__text", "current__embedded_with", "current__embedding")
+    for item_id, version, taught, is_pinned, is_provisional, text, output, note, made_with, data in columns:
         if not text:
             continue
         is_embedded = model and made_with == model.name and len(data or b"") == 4 * model.dimensions
         vector = np.frombuffer(data, np.float32) if is_embedded else None
         # An example that has a vector is compared by that alone.
         words = codes_of(() if is_embedded and output else content_words(part_given(text, output)))
-        tokens = tokens_in(text, output)
-        yield item_id, Card(version, created.timestamp(), tokens, is_pinned, is_provisional, words, vector)
+        tokens = tokens_in(text, output) + (tokens_in(note, "") if note else 0)
+        yield item_id, Card(version, taught.timestamp(), tokens, is_pinned, is_provisional, words, vector)
 
 
 @prepared

@@ -1,6 +1,6 @@
 """Chooses what a task is given from its workspace's memory, within a token budget."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,12 +14,21 @@ from foundation.llm.similarity.ranking import relevance
 from foundation.prepared import prepared
 from workspaces.memory.index import shelf_of, versions_on
 from workspaces.memory.nearest import Examples
+from workspaces.memory.precedence import later_first, with_notes
 from workspaces.memory.shelves import Shelf
 from workspaces.memory.sizes import EXAMPLE_TASK_CHARACTERS, tokens_of
 from workspaces.memory.vectors import embed_versions
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
 
-__all__ = ["EXAMPLE_TASK_CHARACTERS", "Recall", "is_too_long", "recall", "search_lessons", "tokens_of"]
+__all__ = [
+    "EXAMPLE_TASK_CHARACTERS",
+    "Recall",
+    "is_too_long",
+    "oldest_first",
+    "recall",
+    "search_lessons",
+    "tokens_of",
+]
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,11 @@ def search_lessons(
     return versions_on(shelf, ranked[:count])
 
 
+def oldest_first(lessons: Iterable[MemoryVersion]) -> list[MemoryVersion]:
+    """Put lessons that were found by relevance in the order in which they override each other."""
+    return with_notes(sorted(lessons, key=lambda lesson: (lesson.item.taught_at, lesson.id)))
+
+
 def is_too_long(item: MemoryItem) -> bool:
     return tokens_of(item.current) > item.workspace.recall_tokens
 
@@ -67,7 +81,7 @@ def _lessons(workspace: Workspace, model: Embeds | None, without: Collection[str
     """The oldest first."""
     shelf = shelf_of(workspace.id, MemoryItem.Kind.LESSON, model)
     rows = shelf.rows(without)
-    return shelf, rows[np.lexsort((shelf.facts["version"][rows], shelf.facts["created"][rows]))]
+    return shelf, rows[np.lexsort((shelf.facts["version"][rows], shelf.facts["taught"][rows]))]
 
 
 def _choose_lessons(
@@ -78,18 +92,19 @@ def _choose_lessons(
     chosen = rows
     if shelf.facts["tokens"][rows].sum() > budget:
         shelf, rows, ranked = _ranked_lessons(workspace, task_text, without)
+        # The last note may take the examples' share too.
+        budget = max(budget, min(int(shelf.facts["tokens"][rows[-1:]].sum()), workspace.recall_tokens))
         is_fresh = np.isin(ranked, _fresh(shelf, rows, budget // 3))
-        ranked = ranked[np.lexsort((~is_fresh, ~shelf.facts["is_pinned"][ranked]))]
-        chosen = rows[np.isin(rows, shelf.within(ranked, budget))]
-    return versions_on(shelf, chosen), len(rows) - len(chosen)
+        ranked = ranked[np.lexsort((~is_fresh, ranked != rows[-1:], ~shelf.facts["is_pinned"][ranked]))]
+        chosen = rows[np.isin(rows, later_first(shelf, rows, ranked, budget))]
+    return with_notes(versions_on(shelf, chosen)), len(rows) - len(chosen)
 
 
 def _fresh(shelf: Shelf, rows: Rows, budget: int) -> Rows:
     """The newest lesson counts as fresh too: a reviewer expects their last note to reach the next task."""
     is_fresh = shelf.facts["is_provisional"][rows]
     is_fresh[-1:] = True
-    fitting = shelf.within(rows[is_fresh][::-1], budget)
-    return fitting if len(fitting) else rows[-1:]
+    return np.union1d(shelf.within(rows[is_fresh][::-1], budget), rows[-1:])
 
 
 def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -> tuple[Shelf, Rows, Rows]:
@@ -102,8 +117,10 @@ def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -
     if not len(rows):
         return shelf, rows, rows
     release_connection()
-    scores = relevance(text, shelf.postings.only(rows), len(rows), shelf.vectors(rows), model)
-    return shelf, rows, rows[(-scores).argsort(kind="stable")]
+    # Of two that are equally relevant, the later one wins.
+    latest = rows[::-1]
+    scores = relevance(text, shelf.postings.only(latest), len(rows), shelf.vectors(latest), model)
+    return shelf, rows, latest[(-scores).argsort(kind="stable")]
 
 
 @prepared

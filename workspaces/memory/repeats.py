@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from django.db.models import Count, F, Q
 
-from foundation.accounts.actors import Actor
-from workspaces.memory.history import changing, log, stop_waiting
-from workspaces.models import MemoryChange, MemoryItem
+from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor
+from workspaces.memory.history import changing, log, needs_approval, stop_waiting
+from workspaces.models import MemoryChange, MemoryItem, MemoryVersion
 
 Action = MemoryChange.Action
 
@@ -23,19 +23,26 @@ class Repeated:
 
 
 def join(
-    note: MemoryItem, lesson: MemoryItem, *, by: Actor, was_recalled: bool | None = None
+    note: MemoryItem, same: MemoryVersion, *, by: Actor, was_recalled: bool | None = None
 ) -> MemoryChange:
+    """Count a new note towards the lesson that has, or that a model reworded from, the `same` words."""
+    lesson = same.item
     with changing(note, by), changing(lesson, by, is_last_word=False):
         stop_waiting(note, is_active=False)
         note.joined_to = lesson
         log(note, Action.JOIN, by, other=lesson)
-        # What had been joined to the note goes with it.
-        earlier = note.changes.filter(action=Action.REINFORCE, undone_at=None)
-        moved = earlier.update(item=lesson, version=lesson.current_id)
-        note.joined.update(joined_to=lesson)
-        note.times_taught -= moved
-        lesson.times_taught += 1 + moved
-        return log(lesson, Action.REINFORCE, by, other=note, was_recalled=was_recalled)
+        lesson.times_taught += 1
+        if same.id != lesson.current_id and not needs_approval(lesson.workspace_id):
+            lesson.note = same
+        # A model's guess must not put a lesson after one that a person has taught since.
+        when = None if by in (SYSTEM, SUPERVISOR) else note.created_at
+        return log(lesson, Action.REINFORCE, by, other=note, was_recalled=was_recalled, retaught_at=when)
+
+
+def echo(note: MemoryItem, lesson: MemoryItem, *, was_recalled: bool | None) -> MemoryChange:
+    """Record that a model takes the note for a repeat. Both stay in use, since it may be a correction."""
+    with changing(lesson, SYSTEM, is_last_word=False):
+        return log(lesson, Action.ECHO, SYSTEM, other=note, was_recalled=was_recalled)
 
 
 def repeats_of(lessons: Sequence[MemoryItem]) -> defaultdict[str, Repeated]:

@@ -19,7 +19,7 @@ _BYTES_AN_ID = 130
 _FACTS = np.dtype(
     [
         ("version", np.int64),
-        ("created", np.float64),
+        ("taught", np.float64),
         ("tokens", np.int32),
         ("words", np.int32),
         ("is_pinned", bool),
@@ -35,7 +35,7 @@ class Card:
     """An item that is in use."""
 
     version: int
-    created: float
+    taught: float
     tokens: int
     is_pinned: bool
     is_provisional: bool
@@ -45,7 +45,7 @@ class Card:
     @property
     def facts(self) -> tuple[float, ...]:
         flags = (self.is_pinned, self.is_provisional, self.vector is not None)
-        return (self.version, self.created, self.tokens, len(self.words), *flags)
+        return (self.version, self.taught, self.tokens, len(self.words), *flags)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
+from datetime import datetime
 from typing import Any, Self
 
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from foundation import limits
@@ -21,6 +23,10 @@ class MemoryItems(models.QuerySet["MemoryItem"]):
 
     def examples(self) -> Self:
         return self.filter(kind=MemoryItem.Kind.EXAMPLE)
+
+    def as_taught(self) -> Self:
+        """Order them as a worker reads them: what was taught last comes last."""
+        return self.order_by(Coalesce("retaught_at", "created_at"), "current")
 
     def mentioning(self, query: str) -> Self:
         return search(self, query, ("current__text", "current__output"), [MEMORY_WORDS])
@@ -57,6 +63,12 @@ class MemoryItem(Identified, Signed):
     is_suggested = models.BooleanField(default=False)
     # A reviewer's note, as written, that a model has yet to look at.
     is_provisional = models.BooleanField(default=False)
+    # That note, once a model has reworded it. Workers get both until other work done with them is approved.
+    note = models.ForeignKey(
+        "MemoryVersion", null=True, on_delete=models.SET_NULL, related_name="+", db_index=False
+    )
+    # The latest `retaught_at` of its standing changes.
+    retaught_at = models.DateTimeField(null=True)
     # Somebody has put it in their own words.
     is_edited = models.BooleanField(default=False)
     # For a note that only repeated a lesson.
@@ -99,6 +111,10 @@ class MemoryItem(Identified, Signed):
         return self.kind == self.Kind.LESSON
 
     @property
+    def taught_at(self) -> datetime:
+        return self.retaught_at or self.created_at
+
+    @property
     def is_erased(self) -> bool:
         return self.current.text == ERASED
 
@@ -136,6 +152,7 @@ class MemoryChange(Signed):
         DISMISS = "dismiss", "Dismissed"
         REWORD = "reword", "Reworded"
         REINFORCE = "reinforce", "Taught again"
+        ECHO = "echo", "Said again in other words"
         RETIRE = "retire", "Retired"
         RESTORE = "restore", "Restored"
         PIN = "pin", "Pinned"
@@ -157,6 +174,8 @@ class MemoryChange(Signed):
     other = models.ForeignKey(MemoryItem, null=True, on_delete=models.SET_NULL, related_name="+")
     # For a correction that repeated the lesson: whether the corrected run had been given it.
     was_recalled = models.BooleanField(null=True)
+    # Set where somebody repeated, reworded or restored the lesson, which makes it a later one.
+    retaught_at = models.DateTimeField(null=True)
     undone_at = models.DateTimeField(null=True)
 
     class Meta:

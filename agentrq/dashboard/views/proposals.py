@@ -157,7 +157,7 @@ def _undecided(proposal: Proposal) -> dict[str, Any]:
     is_for_autopilot = proposal.is_observed and proposal.kind in growth_rules().autopilot_kinds
     return {
         "consequences": consequences(proposal),
-        "conflicts": [each for each in meetings if each.fate in (Fate.CONFLICTS, Fate.MAY_CONFLICT)],
+        "conflicts": [each for each in meetings if each.fate == Fate.MAY_CONFLICT],
         "joined": [each for each in meetings if each.fate == Fate.JOINED],
         "added": [each for each in meetings if each.fate == Fate.ADDED],
         "alternative": alternative,

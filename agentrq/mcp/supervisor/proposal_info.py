@@ -85,10 +85,9 @@ class ProposalInfo(Wire):
 
 
 class LessonConflict(Wire):
-    lesson_id: Annotated[str, Field(description="Put it in editProposal's lessonIds to let it win.")]
+    lesson_id: Annotated[str, Field(description="Both stay in use unless it is in editProposal's lessonIds.")]
     text: str
     conflicts_with: str
-    is_certain: Annotated[bool, Field(description="If not, both stay in use unless it is chosen.")]
 
 
 class Rerouting(Wire):
@@ -145,7 +144,6 @@ def conflicts_in(proposal: Proposal) -> list[LessonConflict]:
             lesson_id=each.lesson.id,
             text=each.lesson.current.text,
             conflicts_with=each.met.current.text,
-            is_certain=each.fate == Fate.CONFLICTS,
         )
         for each in meetings_in_merge(proposal)
         if each.met and each.fate != Fate.JOINED

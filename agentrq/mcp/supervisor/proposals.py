@@ -153,7 +153,7 @@ def merge_workspaces(
         str, Field(description="By default the target's, with whatever the source's adds.")
     ] = "",
 ) -> OneProposal:
-    """Merge two workspaces at once: memory and queued tasks go to the target, whose lessons win conflicts.
+    """Merge two workspaces at once: memory and queued tasks go to the target, and no lesson is lost.
     decideProposal undoes it. To see it first, use draftProposal."""
     source, target = workspace_of(agent, source_id), workspace_of(agent, target_id)
     return get_proposal(agent, editing.merge_workspaces(source, target, by=agent.actor, mission=mission).id)

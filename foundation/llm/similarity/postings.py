@@ -57,6 +57,18 @@ class Postings:
             word: (self.keys[start:end] & _ROW).astype(np.intp) for word, start, end in spans if start < end
         }
 
+    def shared(self, rows: Rows, count: int) -> Rows:
+        """Count the words that each of `rows` shares with each of all `count` texts."""
+        owners, places = self._rows(), np.full(count, -1)
+        places[rows] = np.arange(len(rows))
+        is_asked = places[owners] >= 0
+        lowest = self.keys[is_asked] & ~_ROW
+        starts = np.searchsorted(self.keys, lowest)
+        sizes = np.searchsorted(self.keys, lowest | _ROW) - starts
+        others = owners[np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)]
+        pairs = np.repeat(places[owners[is_asked]] * count, sizes) + others
+        return np.bincount(pairs, minlength=len(rows) * count).reshape(len(rows), count)
+
     def lengths(self, count: int) -> NDArray[np.float64]:
         """Of each of `count` texts, as a vector of its words' rarities."""
         _, sizes = np.unique(self.keys >> _SHIFT, return_counts=True)

@@ -1,0 +1,57 @@
+"""Sees to it that a worker is not given a lesson without what a person said to correct it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foundation.llm.similarity.postings import Rows
+from workspaces.memory.shelves import Shelf
+from workspaces.models import MemoryVersion
+from workspaces.privacy import ERASED
+
+# A later lesson that has this share of an earlier one's words may be its correction.
+SAME_SUBJECT = 0.5
+MOST_CORRECTIONS = 3
+
+
+def later_first(shelf: Shelf, rows: Rows, ranked: Rows, budget: int) -> list[int]:
+    """Choose the ranked lessons that fit, each only together with the later ones that may correct it.
+
+    `rows` has the same lessons, oldest first. A pinned lesson is chosen in any case.
+    """
+    wanted, tokens = shelf.within(ranked, budget), shelf.facts["tokens"]
+    chosen = set(wanted[shelf.facts["is_pinned"][wanted]].tolist())
+    budget -= int(tokens[list(chosen)].sum())
+    newest = [row for row in rows[-1:].tolist() if row in wanted]
+    groups = zip(_corrections(shelf, rows, wanted), wanted.tolist(), strict=True)
+    for group in [newest, *([*later, row] for later, row in groups)]:
+        for row in group:
+            if row not in chosen:
+                if tokens[row] > budget:
+                    break
+                chosen.add(row)
+                budget -= int(tokens[row])
+    return list(chosen)
+
+
+def with_notes(lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
+    """Follow each lesson that a model has lately reworded with the note that it was made from."""
+    ids = [lesson.item.note_id for lesson in lessons if lesson.item.note_id]
+    found = MemoryVersion.objects.exclude(text=ERASED).select_related("item").defer("embedding")
+    notes = {note.item_id: note for note in found.filter(pk__in=ids)} if ids else {}
+    return [each for lesson in lessons for each in (lesson, notes.get(lesson.item_id)) if each]
+
+
+def _corrections(shelf: Shelf, rows: Rows, wanted: Rows) -> list[list[int]]:
+    """For each wanted lesson, the later ones that are most like it, the latest first."""
+    ages = np.zeros(len(shelf.facts), np.intp)
+    ages[rows] = np.arange(len(rows))
+    sizes, found = shelf.facts["words"][rows], []
+    for age, shared in zip(
+        ages[wanted], shelf.postings.shared(wanted, len(shelf.facts))[:, rows], strict=True
+    ):
+        later = age + 1 + np.flatnonzero(shared[age + 1 :] >= max(1, SAME_SUBJECT * sizes[age]))
+        likeness = shared[later] / (sizes[age] + sizes[later])
+        nearest = later[likeness.argsort(kind="stable")[-MOST_CORRECTIONS:]]
+        found.append(rows[np.sort(nearest)[::-1]].tolist())
+    return found

@@ -115,6 +115,11 @@ def stored_secret(folder: Path) -> str:
     return secret
 
 
+def replaced_secrets(folder: Path) -> list[str]:
+    """Those that a restore has put aside."""
+    return [path.read_text().strip() for path in sorted(folder.glob("secret-until-*.key"))]
+
+
 def _create_secret(path: Path) -> None:
     # Linked into place when complete, so that processes starting together agree on one secret.
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:

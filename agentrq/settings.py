@@ -17,7 +17,7 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["CONN_MAX_AGE"] = CELERY_DB_REUSE_MAX = 600
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
 SECRET_KEY = env.text("AGENTRQ_SECRET_KEY") or env.stored_secret(DATA_DIR)
-SECRET_KEY_FALLBACKS = env.words("AGENTRQ_OLD_SECRET_KEYS")
+SECRET_KEY_FALLBACKS = [*env.words("AGENTRQ_OLD_SECRET_KEYS"), *env.replaced_secrets(DATA_DIR)]
 DEBUG = env.flag("AGENTRQ_DEBUG")
 
 # Models and workers

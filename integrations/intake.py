@@ -1,24 +1,30 @@
 """Takes in work from other systems, where a new piece can supersede older ones with its reference.
 
-Superseding follows the commit and spares only the newest, so of two that arrive at once, one is left.
+Superseding follows the commit and spares only the newest, so of two that arrive at once, one is left. It is
+written down with the new work, so that the sweep finishes it after a crash.
 """
 
 from contextlib import suppress
 from functools import partial
 
 from django.db import transaction
+from django.db.models import Q
 
 from foundation.accounts.actors import SYSTEM, Actor, ActorKind
 from foundation.errors import NotAllowed, Refused
+from foundation.prepared import is_any_due
+from integrations.models import Supersession
 from integrations.triggers.chains import join_chain
+from supervision.heirs import heir_of
 from supervision.models import Piece, Redirect, Request
 from supervision.requests.submitting import NewRequest, cancel_request, submit_request
 from tasks.inbox import NewTask, create_task, withdraw_task
 from tasks.models import Origin, Task
-from tasks.states import AWAITING_VERDICT, UNFINISHED, State
+from tasks.states import AWAITING_VERDICT, UNFINISHED
 from workspaces.models import Workspace
 
 SUPERSEDED = "Superseded by a newer submission with the same reference."
+_OPEN = (*UNFINISHED, *AWAITING_VERDICT)
 
 
 @transaction.atomic
@@ -28,8 +34,7 @@ def take_task(workspace: Workspace, new: NewTask, *, by: Actor, supersede: bool 
     if by.kind == ActorKind.WORKER:
         join_chain(task, by)
     if supersede:
-        _require_reference(task.origin)
-        transaction.on_commit(partial(_supersede_tasks, task, by))
+        _supersede_after_commit(Supersession(task=task), task.origin, by)
     return task
 
 
@@ -37,24 +42,59 @@ def take_task(workspace: Workspace, new: NewTask, *, by: Actor, supersede: bool 
 def take_request(new: NewRequest, *, by: Actor, supersede: bool = False) -> Request:
     request = submit_request(new, by=by)
     if supersede:
-        _require_reference(request.origin)
-        transaction.on_commit(partial(_supersede_requests, request, by))
+        _supersede_after_commit(Supersession(request=request), request.origin, by)
     return request
 
 
-def _require_reference(origin: Origin) -> None:
+def finish_supersessions() -> None:
+    if is_any_due(Supersession, "created_at"):
+        for supersession in Supersession.objects.all():
+            _supersede(supersession)
+
+
+def _supersede_after_commit(supersession: Supersession, origin: Origin, by: Actor) -> None:
     if not origin.reference:
         raise Refused("To supersede earlier work, give the reference that it has.", field="reference")
+    supersession.by_kind, supersession.by_id, supersession.by_name = by.kind, by.id, by.name
+    supersession.role = by.role
+    supersession.workspace_ids = None if by.workspace_ids is None else sorted(by.workspace_ids)
+    supersession.save()
+    transaction.on_commit(partial(_supersede, supersession), robust=True)
+
+
+def _supersede(supersession: Supersession) -> None:
+    """Doing it twice changes nothing. An erasure has taken the reference away."""
+    if (task := supersession.task) and task.reference:
+        _supersede_tasks(task, supersession.actor)
+    elif (request := supersession.request) and request.reference:
+        _supersede_requests(request, supersession.actor)
+    Supersession.objects.filter(pk=supersession.pk).delete()
 
 
 def _supersede_tasks(task: Task, by: Actor) -> None:
-    alike = Task.objects.briefly().filter(workspace=task.workspace_id, reference=task.reference)
+    """A task that has moved is as old as when it was sent, and belongs to whoever sent it."""
+    alike = Task.objects.briefly().filter(reference=task.reference).select_related("workspace")
     alike = alike.exclude(pk__in=Piece.objects.filter(task__reference=task.reference).values("task"))
-    alike = alike if by.is_admin else alike.filter(by_id=by.id)
-    newest = alike.latest("created_at", "id")
-    for older in alike.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT, State.REDIRECTED)):
-        if older.id != newest.id and (current := _where_it_went(older)).id != newest.id:
+    home = heir_of(task.workspace)
+    paths = [
+        path
+        for path in map(_path_of, alike.filter(Q(state__in=_OPEN) | Q(created_at__gte=task.created_at)))
+        if (by.is_admin or path[0].by_id == by.id) and any(heir_of(each.workspace) == home for each in path)
+    ]
+    sent = sorted({(path[0].created_at, path[0].id): path[0] for path in paths}.items())
+    for _, older in sent[:-1]:
+        # It may move again before it is locked, and then ends as moved.
+        while (current := _where_it_went(older)).state in _OPEN:
             withdraw_task(current, SUPERSEDED, by=SYSTEM)
+            older = current
+
+
+def _path_of(task: Task) -> list[Task]:
+    """The task as it was sent, and each that took its place, down to this one."""
+    path = [task]
+    while redirect := Redirect.objects.filter(target=path[0]).select_related("source__workspace").first():
+        path.insert(0, redirect.source)
+    return path
 
 
 def _where_it_went(task: Task) -> Task:

@@ -3,7 +3,7 @@ from celery import shared_task
 from foundation.leases import Seats
 from foundation.news import wake
 from foundation.prepared import prepared
-from integrations import releases
+from integrations import intake, releases
 from integrations.bulk import running
 from integrations.errands import jobs as errand_jobs
 from integrations.models import StoredAnswer
@@ -46,6 +46,7 @@ def sweep() -> None:
     if prepared(running.due_imports)().exists():
         wake("import_rows")
     StoredAnswer.objects.all().prune()
+    intake.finish_supersessions()
     errand_jobs.sweep()
     if releases.has_work():
         wake("release_results")

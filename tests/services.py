@@ -113,6 +113,27 @@ def new_database(server_url):
 
 
 @contextmanager
+def pgbouncer(database_url):
+    """In transaction mode, handing each transaction to the session that has waited longest."""
+    server = urlsplit(database_url)
+    with reserved_port() as port, tempfile.TemporaryDirectory(prefix="agentrq-pgbouncer-") as folder:
+        target = f"host={server.hostname} port={server.port} dbname={server.path[1:]} user={server.username}"
+        (config := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\npooled = {target} {f'password={server.password}' if server.password else ''}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 4\n"
+        )
+        # It refuses to run as root.
+        owner = {"user": "nobody"} if os.geteuid() == 0 else {}
+        if owner:
+            shutil.chown(folder, "nobody")
+        start = [program("pgbouncer", also_in=[Path("/usr/sbin")]), config]
+        url = f"postgres://{server.username}@127.0.0.1:{port}/pooled"
+        with Server(url, start, lambda: is_listening(port), signal.SIGKILL, **owner):
+            yield url
+
+
+@contextmanager
 def redis():
     if given := os.environ["TEST_REDIS_URL"]:
         yield given

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.core.management import call_command
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.urls import reverse
@@ -17,7 +16,8 @@ from filelock import FileLock
 
 from agentrq.observing import say
 from agentrq.operating.backups import back_up_before_upgrade
-from agentrq.operating.schema import Schema
+from agentrq.operating.restoring import unfinished_restore
+from agentrq.operating.schema import Schema, all_or_nothing, lift_time_limits, migrate
 from foundation.accounts.models import User
 from foundation.accounts.people import issue_setup_link
 from foundation.errors import Refused
@@ -50,20 +50,21 @@ def prepare_database() -> None:
             "Use a newer Python, or set DATABASE_URL."
         )
     with database_to_itself():
+        if unfinished := unfinished_restore():
+            raise Refused(f"{unfinished.text} {unfinished.fix}")
         schema = Schema()
         schema.refuse_newer(schema.applied, "The database")
         if not schema.is_behind:
             return
         if connection.vendor == "sqlite" and schema.applied:
             say(f"Backed up to {back_up_before_upgrade()} before upgrading.", logging.WARNING)
-        if not connection.introspection.table_names():
-            schema.create()
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        with all_or_nothing():
+            migrate()
 
 
 def prepare_to_serve() -> None:
     prepare_database()
-    # A start that was cut short just after migrating has left none, and no migration is to come.
+    # PostgreSQL may have been given pg_trgm since the last migration.
     with database_to_itself():
         create_word_indexes()
 
@@ -128,12 +129,15 @@ def _only_process_migrating() -> Iterator[None]:
 
     # Not from the pool, which would retry for a long time and then hide the cause.
     try:
-        direct = psycopg.connect(**connection.get_connection_params(), autocommit=True)
+        direct = psycopg.connect(**connection.get_connection_params())
     except psycopg.Error as error:
         raise _unusable_database(error) from None
     with direct:
-        # Held until this connection closes.
-        direct.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        # Held by a transaction, not by a session: a pooler would keep that open, and give it to others.
+        lift_time_limits(direct)
+        if direct.execute("SELECT pg_try_advisory_xact_lock(%s)", [_MIGRATION_LOCK]).fetchone() != (True,):
+            say("Waiting for another process that is starting, upgrading or restoring.", logging.WARNING)
+            direct.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
         yield
 
 

@@ -5,10 +5,10 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from django.conf import settings
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
+from agentrq import environment
 from agentrq.cli.startup import database_to_itself, prepare_database, reach_database
 from agentrq.operating import backups, restoring
 from foundation.accounts.actors import COMMAND_LINE
@@ -30,7 +30,7 @@ def backup(file: str, with_key: bool) -> None:
         if with_key
         else "It does not hold the secret key, which the stored secrets need. Keep a copy of that apart."
     )
-    if settings.SECRET_KEY_FALLBACKS:
+    if environment.text("AGENTRQ_OLD_SECRET_KEYS"):
         about_key += " Keep AGENTRQ_OLD_SECRET_KEYS too, which no backup holds."
     print(f"Backed up {rows:,} rows. {about_key}", file=sys.stderr)
 

@@ -12,6 +12,7 @@ from django.urls import reverse
 
 from agentrq.operating import heartbeats
 from agentrq.operating.findings import Finding, ok, problem, warning
+from agentrq.operating.restoring import unfinished_restore
 from agentrq.operating.schema import Schema
 from foundation.accounts.models import User
 from foundation.encryption import is_readable
@@ -25,6 +26,9 @@ from workspaces.models import Workspace
 
 
 def check_database() -> Iterator[Finding]:
+    if unfinished := unfinished_restore():
+        yield unfinished
+        return
     schema = Schema()
     try:
         schema.refuse_newer(schema.applied, "The database")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from zipfile import ZipFile
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import Error as DatabaseError
 from django.db import connection, models, transaction
@@ -18,7 +18,8 @@ from django.utils import timezone
 
 from agentrq.operating import archive, heartbeats
 from agentrq.operating.backups import back_up_automatically
-from agentrq.operating.schema import Schema
+from agentrq.operating.findings import Finding, problem
+from agentrq.operating.schema import Schema, all_or_nothing, migrate
 from foundation.accounts.models import User
 from foundation.encryption import is_readable
 from foundation.errors import Refused
@@ -29,6 +30,7 @@ from supervision.models import Request
 from workspaces.models import Token, Workspace
 
 BYTES_A_BATCH = 2_000_000
+MARK = "restore-unfinished"
 
 
 @dataclass(frozen=True)
@@ -42,43 +44,77 @@ class Restored:
 
 
 def restore(path: Path, *, may_replace: bool) -> Restored:
-    with archive.opened(path) as (zipped, manifest):
-        schema, migrations = Schema(), [(app, name) for app, name in manifest["migrations"]]
+    """Put a backup in place of the database's rows, whole or not at all."""
+    schema = Schema()
+    schema.refuse_newer(schema.applied, "The database")
+    is_in_use = _is_in_use()
+    with _marked(path, is_needed=not is_in_use), archive.opened(path) as (zipped, manifest):
+        migrations = [(app, name) for app, name in manifest["migrations"]]
         schema.refuse_newer(migrations, str(path))
-        replaced = _make_way(schema, may_replace)
-        if schema.nodes(schema.applied) != schema.nodes(migrations):
-            _drop_tables(schema)
-            Schema().executor.migrate(_latest_of_each_app(schema, migrations))
+        _check_way_is_clear(is_in_use, may_replace)
+        replaced = back_up_automatically("restore") if is_in_use else None
         try:
-            _fill(zipped, manifest, schema.tables(migrations))
+            with all_or_nothing():
+                if schema.nodes(schema.applied) != schema.nodes(migrations):
+                    _drop_tables(schema)
+                    migrate(_latest_of_each_app(schema, migrations))
+                _fill(zipped, manifest, schema.tables(migrations))
+                migrate()
+                _fetch_missing_models()
+                has_its_key = is_readable(manifest["key_check"])
+                connection.check_constraints()
+                # Before the commit. The earlier key goes on working, so a crash leaves either data readable.
+                earlier_key = None if has_its_key else _adopt_key(zipped)
         except (DatabaseError, ValidationError, ValueError, LookupError) as error:
-            earlier = f" The data from before is in {replaced}." if replaced else ""
-            raise Refused(f"The backup could not be loaded ({one_line(str(error), 300)}).{earlier}") from None
-        # Even if no migration is left, since the indexes for search are made after migrating.
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-        _fetch_missing_models()
-        has_its_key = is_readable(manifest["key_check"])
-        earlier_key = None if has_its_key else _adopt_key(zipped)
+            cause = one_line(str(error), 300)
+            raise Refused(f"The backup could not be loaded ({cause}). Nothing was changed.") from None
     return Restored(manifest, replaced, has_its_key or bool(earlier_key), earlier_key)
 
 
-def _make_way(schema: Schema, may_replace: bool) -> Path | None:
-    schema.refuse_newer(schema.applied, "The database")
+def unfinished_restore() -> Finding | None:
+    """The problem of an empty database that was to be restored, and must not pass for a new installation."""
+    if not (mark := settings.DATA_DIR / MARK).exists() or _is_in_use():
+        return None
+    return problem(
+        f"The restore of {mark.read_text()} was cut short, so there is no data.",
+        f"Run `agentrq restore` again, or delete {mark} to start afresh.",
+    )
+
+
+@contextmanager
+def _marked(path: Path, *, is_needed: bool) -> Iterator[None]:
+    """Leave a mark in the data folder unless the restore ends, or is refused."""
+    mark = settings.DATA_DIR / MARK
+    was_marked = mark.exists()
+    if is_needed:
+        mark.write_text(str(path.absolute()))
+    try:
+        yield
+    except Refused:
+        if not was_marked:
+            mark.unlink(missing_ok=True)
+        raise
+    mark.unlink(missing_ok=True)
+
+
+def _has_any(*sets: models.QuerySet[Any]) -> bool:
     present = set(connection.introspection.table_names())
+    return any(rows.model._meta.db_table in present and rows.exists() for rows in sets)
 
-    def has_any(*sets: models.QuerySet[Any]) -> bool:
-        return any(rows.model._meta.db_table in present and rows.exists() for rows in sets)
 
+def _is_in_use() -> bool:
+    return _has_any(*(model._base_manager.all() for model in (User, Workspace, Token, Request)))
+
+
+def _check_way_is_clear(is_in_use: bool, may_replace: bool) -> None:
     # A web server has no heartbeat, and what it accepted meanwhile would be lost.
-    if has_any(heartbeats.living(), Presence.objects.filter(lease_until__gt=Now())):
+    if _has_any(heartbeats.living(), Presence.objects.filter(lease_until__gt=Now())):
         raise Refused(
             "AgentRQ is running on this database. Stop all its processes first. "
             f"One that was killed counts as running for {heartbeats.GONE_AFTER_SECONDS} seconds."
         )
-    is_in_use = has_any(*(model._base_manager.all() for model in (User, Workspace, Token, Request)))
     if is_in_use and not may_replace:
         raise Refused("This installation has data. Add --replace to back that up and replace it.")
-    return back_up_automatically("restore") if is_in_use else None
 
 
 def _drop_tables(schema: Schema) -> None:
@@ -98,9 +134,8 @@ def _latest_of_each_app(schema: Schema, migrations: list[tuple[str, str]]) -> li
     return [node for node in nodes if node not in earlier]
 
 
-@transaction.atomic
 def _fill(zipped: ZipFile, manifest: archive.Manifest, tables: dict[str, type[models.Model]]) -> None:
-    """With plain inserts, so that no default or clock changes a value. Keys are checked at the commit."""
+    """With plain inserts, so that no default or clock changes a value. Keys are checked afterwards."""
     quoted = connection.ops.quote_name
     with connection.cursor() as cursor:
         for statement in connection.ops.sql_flush(no_style(), list(tables), reset_sequences=True):
@@ -138,7 +173,7 @@ def _fetch_missing_models() -> None:
 
 
 def _adopt_key(zipped: ZipFile) -> Path | None:
-    """Only in place of the data folder's own key, which is kept for what it encrypted."""
+    """Only in place of the data folder's own key, which is kept and still reads what it encrypted."""
     own = settings.DATA_DIR / archive.KEY
     if (
         archive.KEY not in zipped.namelist()

@@ -1,15 +1,52 @@
 """Which migrations a database has, and its tables as they were at those migrations."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from django.apps import apps
-from django.db import connection, models
+from django.core.management import call_command
+from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from foundation.errors import Refused
 
 Migration = tuple[str, str]
+
+
+@contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """One transaction in which tables can be changed.
+
+    Django gives each migration its own, and may record it only afterwards, so a crash could leave one that is
+    applied and not known to be.
+    """
+    # SQLite cannot switch its keys off inside a transaction, and needs them off to change a table.
+    with connection.constraint_checks_disabled(), transaction.atomic():
+        if connection.vendor != "sqlite":
+            lift_time_limits(connection.cursor())
+        yield
+        connection.check_constraints()
+
+
+def lift_time_limits(cursor: Any) -> None:
+    """For the rest of a PostgreSQL transaction, which may rightly be long."""
+    cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = 0")
+
+
+def migrate(targets: list[Migration] | None = None) -> None:
+    """Apply the migrations up to those, or else all, inside `all_or_nothing`."""
+
+    def settle(*progress: object) -> None:
+        # PostgreSQL changes no table whose rows still wait for their keys to be checked.
+        if connection.vendor != "sqlite":
+            connection.check_constraints()
+
+    executor = MigrationExecutor(connection, settle)
+    executor.migrate(executor.loader.graph.leaf_nodes() if targets is None else targets)
+    if targets is None:
+        settle()
+        # For what follows every migration, such as the indexes for search.
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
 class Schema:
@@ -22,19 +59,6 @@ class Schema:
     @property
     def is_behind(self) -> bool:
         return bool(self.executor.migration_plan(self.executor.loader.graph.leaf_nodes()))
-
-    def create(self) -> None:
-        """In an empty database, straight from the models. Replaying the migrations takes seconds longer.
-
-        So a migration must leave nothing in an empty database that the models do not describe.
-        """
-        record: type[Any] = self.executor.recorder.Migration
-        with connection.schema_editor() as editor:
-            for model in [*apps.get_models(), record]:
-                if model._meta.can_migrate(connection):
-                    editor.create_model(model)
-            every = self.executor.loader.graph.nodes
-            record.objects.bulk_create(record(app=app, name=name) for app, name in every)
 
     def refuse_newer(self, migrations: Collection[Migration], what: str) -> None:
         loader = self.executor.loader

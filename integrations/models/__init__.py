@@ -4,6 +4,7 @@ from integrations.models.imports import Import, ImportFile
 from integrations.models.notices import Channel
 from integrations.models.outlets import Outlet
 from integrations.models.presence import Presence
+from integrations.models.supersessions import Supersession
 from integrations.models.triggers import Firing, Offshoot, Publication, Subscription, Trigger
 from integrations.models.webhooks import Attempt, Delivery, Webhook
 
@@ -25,6 +26,7 @@ __all__ = [
     "Schedule",
     "StoredAnswer",
     "Subscription",
+    "Supersession",
     "Trigger",
     "Webhook",
 ]

@@ -58,7 +58,9 @@ def _tell(channel: Channel) -> None:
     elif _send(channel, *notice_of(first, needs.count(), channel)):
         row.update(told_until=until, due_at=from_now(60 * channel.minutes_between))
     else:
-        row.update(due_at=from_now(min(30 * 2 ** min(channel.failures, 10), LONGEST_WAIT_SECONDS)))
+        # Unless it was given a new address meanwhile, which is tried at once.
+        same = row.filter(encrypted_url=channel.encrypted_url)
+        same.update(due_at=from_now(min(30 * 2 ** min(channel.failures, 10), LONGEST_WAIT_SECONDS)))
 
 
 def _untold(channel: Channel, until: datetime) -> QuerySet[Need]:

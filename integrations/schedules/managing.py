@@ -42,11 +42,14 @@ def update_schedule(
 
 @transaction.atomic
 def pause_schedule(schedule: Schedule, is_paused: bool, *, by: Actor) -> None:
-    """The slots that pass meanwhile are not made up for."""
+    """Pause a schedule, or resume it. Of the slots that passed meanwhile, only a one-off's is made up for."""
     _take(schedule, by, "pause_schedule" if is_paused else "resume_schedule")
     if is_paused != schedule.is_paused:
         schedule.is_paused = is_paused
         schedule.next_at = None if is_paused else Timing.of(schedule).next_after(timezone.now())
+        if schedule.once_at and not is_paused:
+            has_fired = Launch.objects.filter(errand=schedule, slot=schedule.once_at).exists()
+            schedule.next_at = None if has_fired else schedule.once_at
         schedule.save()
 
 

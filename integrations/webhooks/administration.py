@@ -40,7 +40,7 @@ def save_webhook(
     secret = "" if webhook.encrypted_secret else _give_secret(webhook)
     store(webhook, settings, ["events"], by=by, check=check)
     if settings.url.strip():
-        webhook.deliveries.filter(due_at__gt=Now()).update(due_at=Now())
+        webhook.deliveries.exclude(due_at=None).update(due_at=Now())
     return secret
 
 

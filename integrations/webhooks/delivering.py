@@ -46,14 +46,17 @@ def _record(delivery: Delivery, attempt: Attempt, retry_after: int) -> None:
     # The webhook first, as when it is deleted. Its problem must not quote the answer, which may quote a task.
     problem = _losses_of(delivery.webhook) if attempt.has_succeeded else attempt.summary
     note_problem(delivery.webhook, problem, needs_a_person=failures >= FAILURES_BEFORE_A_NEED)
+    assert delivery.due_at
+    # Unless somebody has asked for it to be sent again meanwhile. SQLite's clock has only milliseconds.
+    unchanged = row.filter(due_at__lt=delivery.due_at + timedelta(milliseconds=1))
     if attempt.has_succeeded:
-        is_there = row.update(state=Delivery.State.DELIVERED, due_at=None)
+        row.update(state=Delivery.State.DELIVERED, due_at=None)
     elif failures > len(WAITS) or not (delivery.task_id or delivery.request_id):
-        is_there = row.update(state=Delivery.State.FAILED, due_at=None, failures=failures)
+        unchanged.update(state=Delivery.State.FAILED, due_at=None, failures=failures)
     else:
         wait = max(WAITS[failures - 1], min(retry_after, WAITS[-1]))
-        is_there = row.update(due_at=from_now(wait), failures=failures)
-    if is_there:
+        unchanged.update(due_at=from_now(wait), failures=failures)
+    if row.select_for_update().exists():
         attempt.save()
 
 

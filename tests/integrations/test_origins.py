@@ -2,6 +2,8 @@ import pytest
 
 from supervision.models import Request
 from tasks.models import Task
+from tests.api.calling import Caller
+from tests.growth.teams import merge
 from tests.team import fresh, text_of, work
 from tests.workspaces.supervising import call
 
@@ -76,3 +78,18 @@ def test_a_bad_origin_is_refused(workspace, bad, said):
     with pytest.raises(Exception, match=said):
         push(workspace, "Diff.", **bad)
     assert not workspace.tasks.exists()
+
+
+def test_a_token_supersedes_its_own_task_that_a_merge_has_moved(admin, workspace, model):
+    ci, kept = Caller(is_submit_only=True), admin.create_workspace("Security", "Find holes.")
+    admin.submit(f"/workspaces/{kept.id}/pause/")
+    sent = {"brief": "Review it.", "reference": "shop#12"}
+    ci.post("/tasks", workspace="docs", **sent)
+    Caller("other", is_submit_only=True).post("/tasks", workspace="security", **sent)
+    admin.submit(f"/workspaces/{workspace.id}/pause/")
+    merge(admin, workspace, kept)
+
+    newer = ci.post("/tasks", workspace="security", supersede=True, **sent)["id"]
+
+    others, moved, latest = kept.tasks.order_by("created_at")
+    assert (others.state, moved.state, latest.state, latest.id) == ("queued", "cancelled", "queued", newer)

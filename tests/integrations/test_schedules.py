@@ -353,3 +353,14 @@ def test_a_worker_schedules_within_bounds_and_ends_only_its_own(admin, workspace
         worker("updateTaskStatus", taskId=schedule(admin, workspace).id, status="rejected")
     worker("updateTaskStatus", taskId=own, status="rejected")
     assert Schedule.objects.get().by_name == "ada"
+
+
+def test_a_one_off_that_is_resumed_after_its_time_runs_once(reviewer, workspace):
+    once_at = timezone.now() + timedelta(days=1)
+    scheduled = schedule(reviewer, workspace, repeats="once", once_at=f"{once_at:%Y-%m-%dT%H:%M}", zone="UTC")
+    with time_machine.travel(once_at + timedelta(days=1)):
+        for _ in range(2):
+            reviewer.submit(f"/schedules/{scheduled.id}/pause/")
+            reviewer.submit(f"/schedules/{scheduled.id}/pause/", resume="")
+            start_errands()
+            assert (workspace.tasks.count(), fresh(scheduled).next_at) == (1, None)

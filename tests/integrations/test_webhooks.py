@@ -3,6 +3,7 @@ from concurrent.futures import wait
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 from standardwebhooks import Webhook as Verifier
 
@@ -360,3 +361,21 @@ def test_a_mended_address_is_not_failing_and_is_tried_at_once(admin, workspace, 
     assert "Failing" not in admin.read("/integrations/webhooks/")
     deliver()
     assert Delivery.objects.get().state == "delivered"
+
+
+@pytest.mark.parametrize("failures", [3, len(delivering.WAITS)])
+def test_sending_again_while_an_attempt_is_open_is_not_lost(admin, workspace, receiver, failures):
+    webhook, _ = add_webhook(admin, receiver.url)
+
+    def refuse_after_the_click():
+        in_background(lambda: admin.submit(reverse("act_on_webhook", args=[webhook.id]), again="")).result(60)
+        return 503, {}
+
+    approved(admin, workspace)
+    jobs.release_results()
+    Delivery.objects.update(failures=failures)
+    make_due()
+    receiver.answers.append(refuse_after_the_click)
+    deliver()
+
+    assert (len(receiver.posts), Delivery.objects.get().state) == (2, "delivered")

@@ -1,4 +1,4 @@
-"""Each release leaves a backup of every feature, and the addresses of its pages, in `releases/`.
+"""Each release leaves a backup and a data folder of every feature, and its pages' addresses, in `releases/`.
 
 python -m tests.operating.releases    # writes those of this version
 """
@@ -9,6 +9,7 @@ import tempfile
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import django
 
@@ -39,6 +40,9 @@ def record():
             )
         if (done := installation.run("backup", str(backup), "--with-key")).returncode:
             raise SystemExit(done.stderr)
+        with ZipFile(backup.with_stem(f"{backup.stem}-data"), "w", ZIP_DEFLATED) as data:
+            for name in ("agentrq.sqlite3", "secret.key"):
+                data.write(Path(folder, "data", name), name)
     lasting = [path for path in paths if not path.startswith(PASSING)]
     backup.with_suffix(".txt").write_text("\n".join(lasting) + "\n")
 

@@ -2,11 +2,14 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from zipfile import ZipFile
 
 import pytest
 
+from tests import services
 from tests.operating.releases import FOLDER
+from tests.operating.test_backups import succeeds
 from tests.product import Installation
 
 pytestmark = pytest.mark.standalone
@@ -35,13 +38,26 @@ def tables_in(backup):
         }
 
 
-@pytest.mark.parametrize("release", ["0.1.0"])
-def test_a_releases_backup_opens_whole(tmp_path, release):
-    backup, paths = FOLDER / f"{release}.zip", (FOLDER / f"{release}.txt").read_text()
+@pytest.fixture(params=["backup", "data folder", "backup on PostgreSQL"])
+def opened(request, tmp_path, release):
+    """An installation with the release's data. Its data folder holds the same rows as its backup."""
     installation = Installation(tmp_path)
-    for arguments in (("restore", str(backup)), ("backup", "again.zip")):
-        done = installation.run(*arguments)
-        assert done.returncode == 0, done.stderr
+    with ExitStack() as databases:
+        if request.param == "data folder":
+            ZipFile(FOLDER / f"{release}-data.zip").extractall(tmp_path / "data")
+            assert "before upgrading" in installation.run("user", "list").stderr
+        else:
+            if request.param == "backup on PostgreSQL":
+                database = services.new_database(request.getfixturevalue("postgres_url"))
+                installation.environment["DATABASE_URL"] = databases.enter_context(database)
+            succeeds(installation, "restore", FOLDER / f"{release}.zip")
+        yield installation
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_what_a_release_stored_opens_whole(opened, tmp_path, release):
+    installation, backup, paths = opened, FOLDER / f"{release}.zip", (FOLDER / f"{release}.txt").read_text()
+    succeeds(installation, "backup", "again.zip")
 
     now = tables_in(tmp_path / "again.zip")
     for name, rows in tables_in(backup).items():

@@ -32,6 +32,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return _Errors(self)
 
+    def chunked_cursor(self) -> Any:
+        """Outside a transaction, a pooler may give the next fetch to a session that lacks the cursor."""
+        return super().chunked_cursor() if self.in_atomic_block else self.cursor()
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         """The pool's own check pauses longer at each dead connection, and after a restart they all are."""
         connection = super().get_new_connection(conn_params)

@@ -10,10 +10,14 @@ from dataclasses import dataclass
 
 from django.db import DatabaseError, connection, transaction
 
+from foundation.leases import let_others_write
+
 logger = logging.getLogger(__name__)
 _TRIGRAM = re.compile(r"[^\W_]{3}")
 # A few are enough to narrow a search, and each costs a lookup.
 _MOST_TRIGRAMS = 30
+# Of an SQLite index: the pages that one transaction merges, and up to how many it is filled afresh.
+_PAGES_A_STEP, _FEW_PAGES = 300, 20
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,46 @@ class WordIndex:
             logger.warning("Search in %s has no index, since pg_trgm is unusable: %s", self.table, error)
 
     def drop_deleted(self) -> None:
-        """SQLite keeps the trigrams of a deleted text until it happens to merge that part of the index."""
-        _execute(f"INSERT INTO {self._name} ({self._name}) VALUES ('optimize')")
+        """Remove the trigrams of deleted texts, which both databases keep. Others can write meanwhile."""
+        if not self._exists():
+            return
+        name = self._name
+        with connection.cursor() as cursor:
+            if connection.vendor != "sqlite":
+                # What a rebuild that was cut short has left.
+                for suffix in ("ccnew", "ccold"):
+                    cursor.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}_{suffix}")
+                cursor.execute(f"REINDEX INDEX CONCURRENTLY {name}")
+                return
+            _execute(f"INSERT INTO {name} ({name}, rank) VALUES ('usermerge', 2)")
+            self._merge(_PAGES_A_STEP)
+            if cursor.execute(f"SELECT count(*) FROM {name}_data").fetchone()[0] <= _FEW_PAGES:
+                _execute(f"INSERT INTO {name} ({name}) VALUES ('delete-all')", self._filling)
+                return
+        # FTS5 drops its marks of deletion, which spell the trigrams, only when it merges segments from
+        # several levels. Each level now has one at most, and this adds a small one on the lowest.
+        _execute(
+            f"INSERT INTO {name} (rowid, text) VALUES (0, '---')",
+            f"INSERT INTO {name} ({name}, rowid, text) VALUES ('delete', 0, '---')",
+        )
+        self._merge(-_PAGES_A_STEP)
+
+    def _merge(self, pages: int) -> None:
+        """Merge an SQLite index in short steps. A negative count starts by making one segment of all."""
+        while True:
+            before = connection.connection.total_changes
+            _execute(f"INSERT INTO {self._name} ({self._name}, rank) VALUES ('merge', {pages})")
+            pages = abs(pages)
+            if connection.connection.total_changes - before < pages:
+                return
+            let_others_write()
+
+    @property
+    def _filling(self) -> str:
+        return (
+            f"INSERT INTO {self._name} (rowid, text) SELECT number, {self._text()} "
+            f"FROM {self._name}_rows JOIN {self.table} USING (id) ORDER BY number"
+        )
 
     @property
     def _name(self) -> str:
@@ -87,8 +129,7 @@ class WordIndex:
             f"CREATE TABLE {rows} (number INTEGER PRIMARY KEY, id NOT NULL UNIQUE, owner TEXT)",
             f"CREATE VIRTUAL TABLE {name} USING fts5(text, content='', tokenize='trigram', detail=none)",
             f"INSERT INTO {rows} (id, owner) SELECT id, {self.owner} FROM {table}",
-            f"INSERT INTO {name} (rowid, text) SELECT number, {self._text()} "
-            f"FROM {rows} JOIN {table} USING (id) ORDER BY number",
+            self._filling,
             f"CREATE TRIGGER {name}_insert AFTER INSERT ON {table} BEGIN "
             f"INSERT INTO {rows} (id, owner) VALUES (new.id, new.{self.owner}); {add} END",
             f"CREATE TRIGGER {name}_delete AFTER DELETE ON {table} BEGIN "

@@ -24,6 +24,7 @@ from foundation.errors import Refused
 from foundation.llm import embeddings
 from foundation.text import one_line
 from foundation.word_indexes import create_word_indexes
+from integrations.erasure.storage import clear_before_serving
 
 _MIGRATION_LOCK = 0x41525121
 _SQLITE_WITH_TRIGRAMS = (3, 34)
@@ -67,6 +68,7 @@ def prepare_to_serve() -> None:
     # PostgreSQL may have been given pg_trgm since the last migration.
     with database_to_itself():
         create_word_indexes()
+        clear_before_serving()
 
 
 def reach_database() -> None:

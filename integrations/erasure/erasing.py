@@ -4,16 +4,18 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
-from django.db import transaction
-
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from integrations.erasure import rows
+from integrations.erasure.data_folder import clear_data_folder
 from integrations.erasure.imports import stop_imports
 from integrations.erasure.memory import erase_memory
 from integrations.erasure.payloads import erase_payloads, holders_of_payloads, lock_launches, sequels_of
 from integrations.erasure.reach import Reach, reach_of
-from integrations.erasure.storage import clear_files
+from integrations.erasure.storage import clear_after_erasure, note_erasure
+from integrations.erasure.team import erase_wording, restart_preparations
+from integrations.models import Cleanup
+from supervision.growth.rules import changing_the_team
 from supervision.models import Request
 from supervision.requests.lifecycle import changing
 from tasks.models import Task
@@ -38,10 +40,11 @@ def erase(
     if any(sequel.id not in agreed for sequel in sequels):
         raise Refused(CHANGED)
     known = {*agreed, *([reach.request.id] if reach.request else [])}
+    is_first = not Cleanup.objects.exists()
     # The furthest first, so that after an interruption the rest can still be found.
     for sequel in reversed(sequels):
         _erase(sequel, by, known | reach_of(sequel, by=by).ids, general_lessons)
-    return Erased(_erase(subject, by, known, general_lessons), clear_files())
+    return Erased(_erase(subject, by, known, general_lessons), clear_after_erasure(is_first=is_first))
 
 
 def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons: bool) -> Reach:
@@ -50,7 +53,7 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
     with _locking(before) as locked:
         reach = reach_of(subject, by=by)
         touched = {*reach.task_ids, *(work.id for work in holders_of_payloads(reach))}
-        if not (touched <= agreed and _workspaces_of(reach) <= locked):
+        if not (touched <= agreed and reach.workspace_ids <= locked):
             raise Refused(CHANGED)
         file_ids = reach.file_ids
         rows.stop_tasks(reach)
@@ -61,20 +64,22 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
             rows.erase_request(before.request, reach)
         rows.erase_files(file_ids)
         rows.erase_stored_answers(reach)
+        for wording in reach.wordings:
+            erase_wording(wording)
+        restart_preparations(reach.ids)
+        note_erasure()
+    clear_data_folder(reach.work)
     return reach
 
 
 @contextmanager
 def _locking(reach: Reach) -> Iterator[set[str]]:
     """Gives the ids of the workspaces that are locked."""
-    ids = _workspaces_of(reach)
-    with transaction.atomic():
+    ids = reach.workspace_ids
+    with changing_the_team():
         lock_launches(reach)
+        rows.hold_other_requests(reach)
         with changing(reach.request) if reach.request else nullcontext():
             for workspace_id in sorted(ids):
                 lock_workspace(workspace_id)
             yield ids
-
-
-def _workspaces_of(reach: Reach) -> set[str]:
-    return reach.workspace_ids | {item.workspace_id for item in reach.memory.items}

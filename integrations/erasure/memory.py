@@ -1,21 +1,22 @@
 """What tasks have left in memory, and its removal. The rows stay, since runs and prompts point at them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet, Value
+from django.db.models import Q, Value
 from django.db.models.functions import Replace
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
+from integrations.erasure.copies import SHORTEST_COPY, with_copies
 from reviews.models import Verdict
-from supervision.models import Carried
-from tasks.models import Event, Output, Task
+from tasks.models import Event, Output, Run, Task
 from workspaces.memory.changes import set_active
-from workspaces.memory.previews import LIFETIME
+from workspaces.memory.conflicts import give_way
+from workspaces.memory.previews import LIFETIME, entries_of
 from workspaces.models import ImportPreview, MemoryChange, MemoryItem, MemoryVersion, Need
 from workspaces.models.memory import Conflict
 from workspaces.privacy import ERASED
@@ -26,13 +27,12 @@ Action = MemoryChange.Action
 REASON = "The task that it came from was erased"
 # A lesson that has this many words in a row of the task quotes it.
 QUOTE_WORDS = 6
-# A shorter text may be in another by chance.
-SHORTEST_COPY = 20
 
 
 @dataclass(frozen=True)
 class Memory:
-    # With copies that were exported and imported again.
+    """What the tasks taught, with all copies."""
+
     examples: list[MemoryItem]
     # A reviewer's note as written, one that quotes the task or has its identifiers, or one not in use.
     lessons: list[MemoryItem]
@@ -43,60 +43,83 @@ class Memory:
     def items(self) -> list[MemoryItem]:
         return [*self.examples, *self.lessons, *self.general_lessons]
 
+    def going(self, *, general_too: bool) -> list[MemoryItem]:
+        return self.items if general_too else [*self.examples, *self.lessons]
 
-def holders_of(tasks: Sequence[Task]) -> set[str]:
-    """The ids of their own workspaces, and of those to which a merge or a split has copied what they
-    taught."""
-    copies = Carried.objects.filter(is_copy=True, item__source_task_id__in=[task.id for task in tasks])
-    return {*(task.workspace_id for task in tasks), *copies.values_list("item__workspace", flat=True)}
+    def returning(self, *, general_too: bool = False) -> list[MemoryItem]:
+        """List the older lessons that come back into use, since what replaced them goes."""
+        gone = self.going(general_too=general_too)
+        ended = [item for item in gone if item.is_lesson and item.is_active and not _heir_of(item, gone)]
+        return list(dict.fromkeys(older for item in ended for older in _replaced_by(item, gone)))
 
 
-def memory_of(tasks: Sequence[Task], by: Actor) -> Memory:
+def memory_of(tasks: Sequence[Task]) -> Memory:
     ids = [task.id for task in tasks]
-    worded = MemoryChange.objects.filter(verdicts__task__in=ids, action=Action.REWORD).values("item")
-    items = MemoryItem.objects.exclude(current__text=ERASED).select_related("current").order_by("created_at")
-    theirs = items.filter(workspace__in=holders_of(tasks))
-    taught = list(theirs.filter(Q(source_task_id__in=ids) | Q(pk__in=worded)))
-    lessons = [item for item in taught if item.is_lesson]
+    worded = MemoryChange.objects.filter(verdicts__task__in=ids, action=Action.REWORD)
+    taught = MemoryItem.objects.filter(source_task_id__in=ids).values_list("id", flat=True)
+    family = with_copies({*taught, *worded.values_list("item", flat=True)}, tasks)
+    items = MemoryItem.objects.filter(pk__in=family).exclude(current__text=ERASED).select_related("current")
+    found = list(items.order_by("created_at"))
+    lessons = [item for item in found if item.is_lesson]
     general = _general(lessons, tasks)
-    gone = [item for item in taught if item not in general]
-    gone += _copies(gone, items.filter(by.scope(), source=MemoryItem.Source.IMPORT))
     return Memory(
-        [item for item in gone if not item.is_lesson], [item for item in gone if item.is_lesson], general
+        [item for item in found if not item.is_lesson],
+        [item for item in lessons if item not in general],
+        general,
     )
 
 
 def erase_memory(memory: Memory, tasks: Sequence[Task], *, general_too: bool, by: Actor) -> None:
     """The workspaces must be locked."""
-    ids = [task.id for task in tasks]
-    kept = [] if general_too else memory.general_lessons
-    gone = [item for item in memory.items if item not in kept]
-    changes = MemoryChange.objects.filter(verdicts__task__in=ids)
-    worded = changes.filter(action=Action.REWORD).values("version")
-    earlier = Q(item__in=kept, current_of=None) & (Q(item__source_task_id__in=ids) | Q(pk__in=worded))
-    versions = list(MemoryVersion.objects.filter(Q(item__in=gone) | earlier).exclude(text=ERASED))
-    texts = [*(version.text for version in versions), *(task.brief for task in tasks)]
-    _erase_previews(texts, by)
-    for lesson in memory.lessons:
-        _pass_on(lesson, gone, by)
+    gone = memory.going(general_too=general_too)
+    kept = [item for item in memory.items if item not in gone]
+    wordings = MemoryVersion.objects.filter(Q(item__in=gone) | Q(item__in=kept, current_of=None))
+    versions = list(wordings.exclude(text=ERASED))
+    _erase_previews(memory, [*(version.text for version in versions), *(task.brief for task in tasks)])
+    _hand_over(gone, by)
+    _erase_agents_searches(memory.items)
     for version in versions:
         _erase_search_results(version)
         blank = {"text": ERASED, "output": version.output and ERASED, "embedding": None, "embedded_with": ""}
         MemoryVersion.objects.filter(pk=version.pk).update(**blank, redacted_at=timezone.now())
-    MemoryChange.objects.filter(Q(item__in=memory.items) | Q(pk__in=changes)).update(reason="")
+    MemoryChange.objects.filter(item__in=memory.items).update(reason="")
+    MemoryChange.objects.filter(verdicts__task__in=tasks).update(reason="")
     # Otherwise undoing the rewording would make the blank a lesson.
     MemoryChange.objects.filter(item__in=kept, previous__in=versions).update(previous=None)
+    MemoryItem.objects.filter(pk__in=[item.id for item in kept]).change()
     _retire(gone, by)
 
 
-def _pass_on(lesson: MemoryItem, gone: list[MemoryItem], by: Actor) -> None:
-    """What other verdicts taught too goes on in the words of the latest of them."""
-    taught = lesson.changes.filter(action=Action.REINFORCE, undone_at=None).values("other")
-    notes = lesson.joined.filter(pk__in=taught).exclude(pk__in=[item.id for item in gone])
-    if lesson.is_active and (heir := notes.exclude(current__text=ERASED).order_by("created_at").last()):
+def _hand_over(gone: list[MemoryItem], by: Actor) -> None:
+    """Put in a lesson's place the same note from another verdict, or else what the lesson had replaced."""
+    replacements = Conflict.objects.filter(state=Conflict.State.REPLACED)
+    lessons = [item for item in gone if item.is_lesson]
+    for lesson in lessons:
+        if later := replacements.filter(older=lesson).first():
+            replacements.filter(newer=lesson).update(newer=later.newer_id)
+    replacements.filter(older__in=lessons).update(state=Conflict.State.GONE)
+    for lesson in (each for each in lessons if each.is_active):
         # The admin of a merged workspace may still erase, but no longer change its memory.
         with suppress(Refused):
-            set_active(heir, True, by=by, reason="The lesson that it had joined was erased")
+            if heir := _heir_of(lesson, gone):
+                set_active(heir, True, by=by, reason="The lesson that it had joined was erased")
+                lesson.conflicts.update(newer=heir)
+            else:
+                give_way(lesson, by, Conflict.State.GONE)
+
+
+def _heir_of(lesson: MemoryItem, gone: list[MemoryItem]) -> MemoryItem | None:
+    taught = lesson.changes.filter(action=Action.REINFORCE, undone_at=None).values("other")
+    notes = lesson.joined.filter(pk__in=taught).exclude(pk__in=[item.id for item in gone])
+    return notes.exclude(current__text=ERASED).order_by("created_at").last()
+
+
+def _replaced_by(lesson: MemoryItem, gone: list[MemoryItem]) -> Iterator[MemoryItem]:
+    for conflict in lesson.conflicts.filter(state=Conflict.State.REPLACED).select_related("older__current"):
+        if (older := conflict.older) in gone or not older.times_taught:
+            yield from _replaced_by(older, gone)
+        elif not (older.is_active or older.is_erased):
+            yield older
 
 
 def _retire(items: list[MemoryItem], by: Actor) -> None:
@@ -143,13 +166,6 @@ def _words(text: str) -> str:
     return " {} ".format(" ".join(re.findall(r"\w+", text.casefold())))
 
 
-def _copies(items: list[MemoryItem], imported: QuerySet[MemoryItem]) -> list[MemoryItem]:
-    words = set(MemoryVersion.objects.filter(item__in=items).values_list("text", "output"))
-    same = MemoryVersion.objects.filter(item__in=imported, text__in=[text for text, _ in words])
-    ids = {pk for pk, text, output in same.values_list("item", "text", "output") if (text, output) in words}
-    return list(imported.filter(pk__in=ids - {item.id for item in items}))
-
-
 def _erase_search_results(version: MemoryVersion) -> None:
     """A worker's search copies lessons into its own task's transcript, where prompts only point at them."""
     if not version.output:
@@ -158,10 +174,22 @@ def _erase_search_results(version: MemoryVersion) -> None:
         results.update(text=Replace("text", Value(f"- {version.text}"), Value(f"- {ERASED}")))
 
 
-def _erase_previews(texts: list[str], by: Actor) -> None:
+def _erase_agents_searches(items: list[MemoryItem]) -> None:
+    """A coding agent's steps show what its tools answered, with no record of which memory was in that."""
+    if not items:
+        return
+    runs = Run.objects.filter(workspace__in={item.workspace_id for item in items}, token__isnull=False)
+    since = min(item.created_at for item in items)
+    steps = Event.objects.filter(task__in=runs.exclude(ended_at__lt=since).values("task"))
+    steps.filter(kind=Event.Kind.PROGRESS, data__title__iregex="search_?memory|get_?task").update(text=ERASED)
+
+
+def _erase_previews(memory: Memory, texts: list[str]) -> None:
     ImportPreview.objects.filter(created_at__lte=timezone.now() - LIFETIME).delete()
-    long = [text for text in texts if len(text) >= SHORTEST_COPY]
-    for preview in ImportPreview.objects.filter(by.scope()).iterator(1):
-        written = [entry["text"] for entry in preview.entries]
-        if set(written).intersection(texts) or any(text in each for text in long for each in written):
+    ids, long = {item.id for item in memory.items}, [text for text in texts if len(text) >= SHORTEST_COPY]
+    for preview in ImportPreview.objects.iterator(1):
+        if any(
+            entry.origin in ids or entry.text in texts or any(text in entry.text for text in long)
+            for entry in entries_of(preview)
+        ):
             preview.delete()

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed
 from integrations.erasure.borrowers import borrowers_of
-from integrations.erasure.memory import Memory, holders_of, memory_of
+from integrations.erasure.data_folder import backups_holding
+from integrations.erasure.memory import Memory, memory_of
+from integrations.erasure.team import Wording, wordings_from
 from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Redirect, Request, SavedPlan, Step
 from tasks.models import Attachment, Output, Task
@@ -30,16 +33,43 @@ class Reach:
 
     @property
     def ids(self) -> set[str]:
-        return {*self.task_ids, *([self.request.id] if self.request else [])}
+        return {each.id for each in self.work}
 
     @property
     def steps(self) -> QuerySet[Step]:
         return Step.objects.filter(request=self.request) if self.request else Step.objects.none()
 
+    @property
+    def work(self) -> list[Task | Request]:
+        return [*self.tasks, *([self.request] if self.request else [])]
+
+    @cached_property
+    def worker_ids(self) -> set[str]:
+        planned = self.steps.exclude(workspace=None).values_list("workspace", flat=True)
+        return {*(task.workspace_id for task in self.tasks), *planned}
+
     @cached_property
     def workspace_ids(self) -> set[str]:
-        planned = self.steps.exclude(workspace=None).values_list("workspace", flat=True)
-        return {*holders_of(self.tasks), *planned}
+        """All that an erasure changes: its workers, and those with its memory or with its words."""
+        return self.worker_ids.union(
+            (item.workspace_id for item in self.memory.items), (each.id for each in self.reworded_workspaces)
+        )
+
+    @cached_property
+    def wordings(self) -> list[Wording]:
+        return wordings_from(self.ids, self.request)
+
+    @property
+    def reworded_workspaces(self) -> list[Workspace]:
+        return list(dict.fromkeys(each for wording in self.wordings for each in wording.workspaces))
+
+    @property
+    def reworded_proposals(self) -> int:
+        return len({each for wording in self.wordings for each in wording.proposals})
+
+    @cached_property
+    def backups(self) -> list[Path]:
+        return backups_holding(self.work)
 
     @property
     def outputs(self) -> QuerySet[Output]:
@@ -56,7 +86,7 @@ class Reach:
 
     @cached_property
     def memory(self) -> Memory:
-        return memory_of(self.tasks, self.by)
+        return memory_of(self.tasks)
 
     @property
     def brief_lessons(self) -> QuerySet[BriefLesson]:
@@ -71,7 +101,7 @@ class Reach:
 
     @property
     def specialists(self) -> QuerySet[Workspace]:
-        temporary = Workspace.objects.filter(pk__in=self.workspace_ids, is_temporary=True)
+        temporary = Workspace.objects.filter(pk__in=self.worker_ids, is_temporary=True)
         return temporary if self.request else temporary.none()
 
     @cached_property

@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from django.db.models import Q
+from django.db.models import F, Q
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
@@ -28,6 +29,21 @@ from workspaces.models import Mission, Recount
 from workspaces.privacy import ERASED
 
 WHY = "It was erased."
+
+
+def hold_other_requests(reach: Reach) -> None:
+    """Lock the requests that may take up its words, and have any that is being thought about begun again.
+
+    The planner is shown a similar request's plan, and a route's reason quotes names and missions.
+    """
+    which = Q(similar=reach.request) if reach.request else Q(pk__in=[])
+    if reach.reworded_workspaces:
+        which |= Q(ended_at=None)
+    locked = Request.objects.filter(which).order_by("pk").select_for_update(no_key=True)
+    thinking = [pk for pk, due in locked.values_list("pk", "think_at") if due]
+    Request.objects.filter(pk__in=thinking).update(
+        think_turn=F("think_turn") + 1, think_at=Now(), failed_attempts=0
+    )
 
 
 def stop_tasks(reach: Reach) -> None:
@@ -124,7 +140,7 @@ def _erase_plan(reach: Reach) -> None:
 
 def _erase_samples(reach: Reach) -> None:
     texts = [gist(task.brief) for task in reach.tasks]
-    imported = Q(workspace__in=reach.workspace_ids, source=Sample.Source.IMPORT, text__in=texts)
+    imported = Q(reach.by.scope(), source=Sample.Source.IMPORT, text__in=texts)
     Sample.objects.filter(Q(task__in=reach.task_ids) | imported).delete()
 
 

@@ -1,36 +1,129 @@
-"""Clears deleted text out of the database's files, as far as the application can."""
+"""Clears erased text out of the database's files, once for any number of erasures."""
+
+import logging
+from datetime import timedelta
 
 from django.db import OperationalError, connection
+from django.db.models import F
+from django.db.models.functions import Now
+from django.utils import timezone
 
+from foundation.accounts.models import AuditLine
+from foundation.leases import from_now, holding, lease_end
 from foundation.word_indexes import WORD_INDEXES
+from integrations.models import Cleanup
+from tasks.models import Event
 
-# Writers wait while the file is rewritten, and give up after 20 seconds.
-MOST_BYTES_REWRITTEN = 100_000_000
+logger = logging.getLogger(__name__)
 
-ON_POSTGRES = "PostgreSQL keeps the old rows in its files until it vacuums them, and in its write-ahead log."
-TOO_LARGE = (
-    "The freed space in the database file was overwritten, but the file is too large to rewrite while in "
-    "use. To be sure that no fragment is left, stop AgentRQ and run VACUUM on it."
+# SQLite's writers wait while the file is rewritten. Up to this size, nobody notices.
+SMALL_BYTES = 10_000_000
+# A larger file waits until nobody has done anything for a second for each so many bytes, or until overdue.
+BYTES_A_QUIET_SECOND = 10_000_000
+OVERDUE = timedelta(hours=1)
+# Writers give up after 20 seconds, so a still larger file is rewritten only as the server starts.
+LARGE_BYTES = 500_000_000
+RETRY_SECONDS, SECONDS_AFTER_A_FAULT = 2, 60
+_CHECKPOINT_MILLISECONDS = 200
+
+ON_POSTGRES = (
+    "PostgreSQL's tables and search indexes are cleared in the background. Its files keep old bytes until "
+    "it reuses their space."
 )
-BUSY = "The database was busy, so its files may still hold the text. Erase this again to clear them."
+SOON = "The last fragments in the database's file are cleared in the background, at the next quiet moment."
+AT_NEXT_START = "The last fragments in the database's file are cleared when AgentRQ next starts."
 
 
-def clear_files() -> str:
-    """Outside any transaction. Returns what is left for the admin to know, if anything is."""
+def note_erasure() -> None:
+    """Ask for a cleanup, in the erasure's transaction."""
+    if not Cleanup.objects.update(erasures=F("erasures") + 1, are_indexes_clear=False):
+        Cleanup.objects.create(pk=1, due_at=Now())
+
+
+def clear_after_erasure(*, is_first: bool) -> str:
+    """Clear what can be cleared at once, and say what is left. The rest of a series is left to the job."""
     if connection.vendor != "sqlite":
         return ON_POSTGRES
+    if _file_size() > LARGE_BYTES:
+        return AT_NEXT_START
+    if is_first:
+        clear_if_due()
+    return SOON if Cleanup.objects.exists() else ""
+
+
+def clear_if_due() -> bool:
+    """Take the waiting cleanup as far as it can go without holding anybody up."""
+    if not Cleanup.objects.filter(due_at__lte=Now()).update(due_at=lease_end()):
+        return False
+    rows, seconds = Cleanup.objects.all(), RETRY_SECONDS
+    try:
+        with holding(lambda: bool(rows.update(due_at=lease_end())), lambda: rows.update(due_at=Now())):
+            if cleanup := rows.first():
+                _clear(cleanup, may_rewrite=False)
+    except OperationalError as error:
+        logger.warning("Could not clear erased text from the database's files, and will try again: %s", error)
+        seconds = SECONDS_AFTER_A_FAULT
+    rows.update(due_at=from_now(seconds))
+    return False
+
+
+def clear_before_serving() -> None:
+    """Finish a waiting cleanup of an SQLite file of any size, while there is nobody to hold up."""
+    if connection.vendor == "sqlite" and (cleanup := Cleanup.objects.first()):
+        try:
+            _clear(cleanup, may_rewrite=True)
+        except OperationalError as error:
+            logger.warning("Could not clear erased text from the database's file: %s", error)
+
+
+def _clear(cleanup: Cleanup, *, may_rewrite: bool) -> None:
+    unchanged = Cleanup.objects.filter(erasures=cleanup.erasures)
+    if not cleanup.are_indexes_clear:
+        for index in WORD_INDEXES:
+            index.drop_deleted()
+        unchanged.update(are_indexes_clear=True)
+    if connection.vendor != "sqlite":
+        _vacuum_tables()
+        unchanged.delete()
+    # While a backup is reading, the log cannot be emptied, and rewriting the file would be in vain.
+    elif _empty_log() and unchanged.exists() and (may_rewrite or _is_good_moment(cleanup)):
+        # `secure_delete` misses what is left behind when SQLite moves rows between pages.
+        connection.cursor().execute("VACUUM")
+        if _empty_log():
+            unchanged.delete()
+
+
+def _vacuum_tables() -> None:
+    """Remove PostgreSQL's dead rows, and the values that its statistics quote. It blocks no query."""
+    tables = connection.introspection.django_table_names(only_existing=True)
+    connection.cursor().execute(
+        f"VACUUM (ANALYZE, TRUNCATE false) {', '.join(map(connection.ops.quote_name, tables))}"
+    )
+
+
+def _is_good_moment(cleanup: Cleanup) -> bool:
+    size, now = _file_size(), timezone.now()
+    if not SMALL_BYTES < size <= LARGE_BYTES:
+        return size <= SMALL_BYTES
+    quiet_since = now - timedelta(seconds=size / BYTES_A_QUIET_SECOND)
+    logs = (AuditLine.objects.order_by("pk"), Event.objects.order_by("pk"))
+    latest = (log.values_list("created_at", flat=True).last() for log in logs)
+    return now - cleanup.created_at > OVERDUE or all(at is None or at < quiet_since for at in latest)
+
+
+def _file_size() -> int:
     with connection.cursor() as cursor:
         cursor.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-        is_small = cursor.fetchone()[0] <= MOST_BYTES_REWRITTEN
+        return int(cursor.fetchone()[0])
+
+
+def _empty_log() -> bool:
+    """Empty SQLite's write-ahead log. That keeps writers out while it waits for readers, so only briefly."""
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_MILLISECONDS}")
         try:
-            # `secure_delete` misses what is left behind when SQLite moves rows between pages.
-            if is_small:
-                for index in WORD_INDEXES:
-                    index.drop_deleted()
-                cursor.execute("VACUUM")
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        except OperationalError:
-            return BUSY
-        if cursor.fetchone()[0]:
-            return BUSY
-    return "" if is_small else TOO_LARGE
+            return not cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {usual}")

@@ -1,4 +1,5 @@
 from integrations.models.answers import StoredAnswer
+from integrations.models.cleanups import Cleanup
 from integrations.models.errands import Chain, Errand, ErrandFile, Launch, Schedule
 from integrations.models.imports import Import, ImportFile
 from integrations.models.notices import Channel
@@ -12,6 +13,7 @@ __all__ = [
     "Attempt",
     "Chain",
     "Channel",
+    "Cleanup",
     "Delivery",
     "Errand",
     "ErrandFile",

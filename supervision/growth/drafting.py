@@ -30,7 +30,7 @@ def set_change(proposal: Proposal, finding: Finding) -> None:
     proposal.task_ids, proposal.request_ids = list(finding.task_ids), list(finding.request_ids[:MOST_HANDED])
     proposal.offered = {"task_ids": proposal.task_ids, "request_ids": proposal.request_ids}
     if not proposal.worded_by:
-        proposal.topics = list(finding.topics)
+        proposal.topics, proposal.worded_from = list(finding.topics), list(finding.evidence_ids)
         word_plainly(proposal)
     proposal.based_on = {each.id: each.mission_version for each in proposal.workspaces}
     proposal.routing, proposal.prepare_at = None, Now()

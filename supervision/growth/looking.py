@@ -16,6 +16,7 @@ from supervision.growth.findings import LEAST_GROUP, WINDOW, Finding
 from supervision.growth.memories import lessons_for
 from supervision.growth.overlaps import overlaps
 from supervision.growth.rules import EVERY_SECONDS, changing_the_team, growth_rules
+from supervision.growth.sources import erased_among
 from supervision.growth.space import Space
 from supervision.growth.strays import strays
 from supervision.growth.unserved import UnservedWork
@@ -68,6 +69,8 @@ def look(*, by: Actor) -> None:
     with changing_the_team():
         # Whoever has changed the team meanwhile has made these findings stale.
         if Proposal.objects.filter(state=State.ACCEPTED, decided_at__gte=since).exists():
+            return
+        if erased_among({each for finding in findings for each in finding.evidence_ids}):
             return
         withdraw_overtaken()
         current = _reconcile(list(zip(findings, lessons, strict=True)))

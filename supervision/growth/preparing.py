@@ -32,7 +32,7 @@ def prepare_next_proposal() -> bool:
         # Also after a crash, which would otherwise ask the model again and again.
         worded = {
             name: getattr(proposal, name)
-            for name in ("worded_by", "topics", "revised_mission", "new_name", "new_mission")
+            for name in ("worded_by", "worded_from", "topics", "revised_mission", "new_name", "new_mission")
         }
         with changing_the_team():
             is_reworded = not ours.filter(worded_by=proposal.worded_by).exists()

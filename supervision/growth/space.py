@@ -9,6 +9,8 @@ import numpy as np
 
 from foundation.llm.embeddings import Embedder, Vectors, embedder
 from foundation.llm.similarity.languages import can_read, unrelated_cosine
+from supervision.growth.rules import changing_the_team
+from supervision.growth.sources import erased_among
 from supervision.models import TextVector
 from supervision.routing.shelves import shelves_of, words_of
 from supervision.routing.vectors import embed_text
@@ -75,13 +77,20 @@ class Space:
         kept = {each: bytes(vector) for each, vector in rows.values_list("pk", "embedding")}
         made = {each: _embedded(text, model) for each, text in texts.items() if each not in kept}
         new = {each: b"" if vector is None else vector.tobytes() for each, vector in made.items()}
+        if new:
+            _keep(new, model)
+        return {each: np.frombuffer(vector, np.float32) for each, vector in (kept | new).items() if vector}
+
+
+def _keep(vectors: dict[str, bytes], model: Embedder) -> None:
+    with changing_the_team():
+        erased = erased_among(vectors)
         TextVector.objects.bulk_create(
-            (TextVector(each, vector, model.name) for each, vector in new.items()),
+            (TextVector(each, vector, model.name) for each, vector in vectors.items() if each not in erased),
             update_conflicts=True,
             unique_fields=["subject_id"],
             update_fields=["embedding", "embedded_with"],
         )
-        return {each: np.frombuffer(vector, np.float32) for each, vector in (kept | new).items() if vector}
 
 
 def _embedded(text: str, model: Embedder) -> Vectors | None:

@@ -45,6 +45,7 @@ class Wording:
 
     def apply_to(self, proposal: Proposal) -> None:
         proposal.worded_by = self.model
+        proposal.worded_from = list({*proposal.worded_from, *proposal.evidence_ids})
         if proposal.kind == Kind.MERGE:
             proposal.revised_mission = self.mission
             return

@@ -25,7 +25,7 @@ class Proposals(models.QuerySet["Proposal"]):
 
 
 class Proposal(Identified, Signed):
-    """A change to the team. It refers to tasks and requests by id, so erasing one leaves nothing here."""
+    """A change to the team. It refers to tasks and requests by id, but its wording may quote them."""
 
     class Kind(models.TextChoices):
         CREATE = "create", "Create a workspace"
@@ -69,6 +69,8 @@ class Proposal(Identified, Signed):
     based_on = models.JSONField(default=dict)
     is_edited = models.BooleanField(default=False)
     worded_by = models.CharField(max_length=500, blank=True)
+    # The evidence as it was when words were taken from it, for an erasure to follow.
+    worded_from = models.JSONField(default=list)
 
     # The evidence. Each figure is a label, a count, and what that is out of.
     summary = models.TextField(blank=True)

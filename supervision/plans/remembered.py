@@ -18,6 +18,7 @@ from supervision.plans.progress import Plan
 from supervision.plans.recovering import open_plan_for
 from supervision.plans.replacing import replace_remainder
 from supervision.requests.lifecycle import check_state, set_state, tell
+from workspaces.privacy import ERASED
 
 PLANS_COMPARED = 300
 CHARACTERS_COMPARED = 2_000
@@ -110,5 +111,6 @@ def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]
 def _vector(request: Request, text: str, model: Embedder) -> Vectors:
     if request.embedded_with != model.name:
         request.embedding, request.embedded_with = model.embed([text])[0].tobytes(), model.name
-        request.save(update_fields=["embedding", "embedded_with"])
+        unerased = Request.objects.filter(pk=request.pk).exclude(text=ERASED)
+        unerased.update(embedding=request.embedding, embedded_with=model.name)
     return np.frombuffer(request.embedding or b"", np.float32)

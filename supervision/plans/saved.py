@@ -57,6 +57,8 @@ def is_visible(plan: SavedPlan, actor: Actor) -> bool:
 def save_plan(request: Request, name: str, inputs: Inputs, *, by: Actor) -> SavedPlan:
     """Only its author replaces a plan by saving under its name, since schedules go on running it."""
     require_reviewer(request, by)
+    # An erasure then either finds the saved plan, or has already taken the approval away.
+    request = Request.objects.select_for_update(no_key=True).get(pk=request.pk)
     if request.plan_approved_at is None:
         raise Refused("Only a plan that has been approved can be saved.")
     if request.earlier_plan:

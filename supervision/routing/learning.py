@@ -17,7 +17,7 @@ from supervision.routing.glimpses import routed_text
 from supervision.routing.texts import gist
 from tasks.models import Task
 from workspaces.ledgers import recount
-from workspaces.models import Recount
+from workspaces.models import Recount, lock_workspace
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,18 @@ def _if_handled(task_id: str) -> QuerySet[Task]:
     return Task.objects.filter(Q(*map(Exists, signs), _connector=Q.OR), pk=task_id)
 
 
+@prepared
+def _if_erased(task_id: str) -> QuerySet[Task]:
+    return Task.objects.filter(pk=task_id, erased_at__isnull=False)
+
+
 @transaction.atomic
 def learn_from_task(task: Task) -> None:
     """Works from the rows alone, so it can be repeated, and takes back what an undone verdict taught."""
+    # An erasure locks the workspace of every task in the chain, so it is either over or yet to begin.
+    lock_workspace(task.workspace_id)
+    if _if_erased(task.id).exists():
+        return
     chain, moves = _moves_of(task)
     pieces = {piece.task_id: piece for piece in Piece.objects.filter(task__in=chain).select_related("step")}
     goal = next((piece.step.goal for piece in pieces.values()), "")

@@ -11,7 +11,7 @@ from integrations.models import StoredAnswer
 from supervision.models import Request
 from tasks.models import Task
 from tests.api.calling import Caller, failed, upload
-from tests.privacy.test_erasure import assert_gone, assert_planted, erase, mark
+from tests.privacy.traces import assert_gone, assert_planted, erase, mark
 from tests.team import at_once, fresh, work
 
 TASK = {"workspace": "docs", "brief": "Review."}

@@ -1,11 +1,8 @@
 import base64
 import re
-import subprocess
 
 import pytest
-from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import connection
 
 from foundation.errors import Refused
 from foundation.llm.models import ModelCall
@@ -16,6 +13,7 @@ from tasks.models import Elicitation, Event, Permission, Push, Task
 from tasks.outside.permissions import PermissionRequest, request_permission
 from tests.model_server import Error, Reply
 from tests.privacy.outside import Outside
+from tests.privacy.traces import assert_gone, assert_planted, erase, in_tables, mark
 from tests.replays.replaying import approved, replayed
 from tests.requests import asking
 from tests.reviews.judge import after, checks
@@ -23,47 +21,9 @@ from tests.team import Person, distilled, fresh, in_background, learn, lessons_o
 from tests.workspaces.supervising import call
 from workspaces.models import MemoryVersion, Workspace
 
-MARKER = re.compile(rb"zq([a-z]+?)qz")
-
-
-def mark(door):
-    return f"zq{door}qz"
-
 
 def upload(door):
     return SimpleUploadedFile(f"{mark(f'{door}name')}.txt", mark(door).encode() * 2000)
-
-
-def in_tables():
-    """Every column of every table, so that one added later is searched too."""
-    found = set()
-    with connection.cursor() as cursor:
-        for table in connection.introspection.table_names():
-            cursor.execute(f'SELECT * FROM "{table}"')
-            for row in cursor.fetchall():
-                for column, value in zip(cursor.description, row, strict=True):
-                    data = bytes(value) if isinstance(value, bytes | memoryview) else str(value).encode()
-                    found |= {(door.decode(), table, column[0]) for door in MARKER.findall(data.lower())}
-    return found
-
-
-def assert_planted(doors):
-    assert set(doors.split()) - {door for door, _, _ in in_tables()} == set()
-
-
-def assert_gone():
-    assert in_tables() == set()
-    # Through a process of its own: closing a file here would drop SQLite's locks on it.
-    found = subprocess.run(
-        ["grep", "-raoiE", "zq[a-z]+qz", settings.DATA_DIR], capture_output=True, text=True
-    )
-    assert (found.returncode, found.stdout) == (1, "")
-
-
-def erase(person, subject, **more):
-    path = f"{subject.get_absolute_url()}erase/"
-    agreed = " ".join(person.get(path).context["reach"].task_ids)
-    return person.submit(path, confirm="on", tasks=agreed, **more)
 
 
 def counts():

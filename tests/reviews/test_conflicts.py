@@ -4,7 +4,7 @@ import pytest
 
 from reviews.lesson_records import taught_in
 from reviews.verdicts import undo_verdict
-from tests.privacy.test_erasure import erase
+from tests.privacy.traces import erase
 from tests.reviews.noting import answer, contradicted, given, lesson, noted, waiting_in
 from tests.team import learn, lessons_of
 from tests.workspaces.supervising import call
@@ -114,6 +114,15 @@ def test_a_model_that_lags_does_not_let_the_earlier_note_win(workspace, reviewer
     learn()
 
     assert (lessons_of(workspace), waiting_in(workspace)) == (notes[1:], [])
+
+
+def test_erasing_the_newer_lesson_brings_back_the_older_as_the_preview_says(replaced, workspace, admin):
+    assert f"The lesson {DO} comes back into use" in admin.read(f"/tasks/{replaced.id}/erase/")
+    assert call("previewErasure", taskId=replaced.id)["returningLessonIds"] == [lesson(workspace, DO).id]
+
+    erase(admin, replaced)
+
+    assert lessons_of(workspace) == [DO]
 
 
 def test_an_erased_lesson_does_not_come_back(replaced, workspace, admin):

@@ -244,7 +244,7 @@ def test_a_bad_file_is_refused_with_its_cause(workspace, reviewer):
         "nested too deeply": '{"a":' * 100_000,
         "Markdown is nested too deeply": "*a " * 2000 + "b" + " c*" * 2000,
         "not an export of memory": '[{"text": "x"}]',
-        "format version 2": export_of(version=2),
+        "format version 4": export_of(version=4),
         "format version 3": mark.replace("1", "3"),
         'Lesson 1 has the unknown key "pined"': export_of(lessons=[{"text": "x", "pined": True}]),
         'Example 1 needs a string called "output"': export_of(examples=[{"task": "x"}]),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Q
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
@@ -13,6 +14,9 @@ from foundation.llm.types import InvalidAnswer
 from foundation.text import one_line
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, earlier_maskers, masker_in_force
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
+
+# Versions of what an undo has taken back, such as a merge's copies. Nobody chose to retire those.
+UNDONE = Q(item__times_taught=0, item__is_active=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +73,7 @@ class ExampleWriter:
         versions = MemoryVersion.objects.filter(
             pk__gt=self._known_until, item__workspace=self._workspace, item__kind=MemoryItem.Kind.EXAMPLE
         )
-        for pk, task, output in versions.values_list("pk", "text", "output"):
+        for pk, task, output in versions.exclude(UNDONE).values_list("pk", "text", "output"):
             self._known.add(Example(task, output))
             self._known_until = max(self._known_until, pk)
 

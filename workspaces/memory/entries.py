@@ -1,6 +1,6 @@
 """A lesson or an example outside the database, and the limits of a file of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from workspaces.models import MemoryItem
 
@@ -17,10 +17,13 @@ class Entry:
     # None for a lesson.
     output: str | None = None
     is_pinned: bool = False
+    # The id of the item that was first exported, through however many imports since.
+    origin: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, item: MemoryItem) -> "Entry":
-        return cls(item.current.text, None if item.is_lesson else item.current.output, item.is_pinned)
+        output = None if item.is_lesson else item.current.output
+        return cls(item.current.text, output, item.is_pinned, item.origin_id or item.id)
 
     @property
     def is_lesson(self) -> bool:

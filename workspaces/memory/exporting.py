@@ -15,7 +15,7 @@ from workspaces.models import MemoryItem, Workspace
 
 Format = Literal["markdown", "json"]
 # More than either format puts around one entry, and around all of them.
-_BYTES_AROUND_AN_ENTRY = 100
+_BYTES_AROUND_AN_ENTRY = 130
 _BYTES_AROUND_A_FILE = 1000
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from foundation import limits
@@ -13,14 +14,17 @@ from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.text import one_line, storable
+from workspaces.memory.bulk import UNDONE
 from workspaces.memory.entries import Entry
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, earlier_maskers, masker_in_force
 from workspaces.memory.history import may_approve, refuse_if_merged
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
+from workspaces.privacy import ERASED
 from workspaces.privacy.masking import Masker
 from workspaces.privacy.patterns import TooSlow
 
 BATCH = 500
+WAS_ERASED = "What it was exported from has been erased."
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,13 @@ def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candid
         for each, given in zip(checked, entries, strict=True)
     ]
     known = _known(workspace, entries, {text for some in forms for text, _ in some})
+    erased = _erased_origins(entries)
     pinned = {each.entry.words for each in checked if each.entry.is_pinned and not each.obstacle}
     candidates = []
     for candidate, some in zip(checked, forms, strict=True):
         words = candidate.entry.words
-        obstacle = candidate.obstacle or next((known[form] for form in some if form in known), "")
+        obstacle = WAS_ERASED if candidate.entry.origin in erased else candidate.obstacle
+        obstacle = obstacle or next((known[form] for form in some if form in known), "")
         if not obstacle:
             known[words] = f"The same as number {candidate.number}."
         candidates.append(
@@ -74,7 +80,7 @@ def import_memory(
     skipped = set(skip)
     if unknown := skipped.difference(range(1, len(entries) + 1)):
         raise Refused(f"There is no number {min(unknown)} to skip: the file has {len(entries):,}.")
-    lock_workspace(workspace.id)
+    lock_for_import(workspace, entries)
     refuse_if_merged(workspace.id, by)
     new = [
         each.entry
@@ -89,6 +95,26 @@ def import_memory(
     lessons = sum(entry.is_lesson for entry in new)
     audit(by, "import_memory", workspace.id, lessons=lessons, examples=len(new) - lessons)
     return Imported(lessons, len(new) - lessons, len(entries) - len(new))
+
+
+def lock_for_import(workspace: Workspace, entries: Sequence[Entry]) -> None:
+    """Lock the entries' origins too, so that an erasure there either finds the copies or comes first."""
+    for workspace_id in sorted({workspace.id, *_origins(entries).values_list("workspace", flat=True)}):
+        lock_workspace(workspace_id)
+
+
+def _origins(entries: Sequence[Entry]) -> QuerySet[MemoryItem]:
+    return MemoryItem.objects.filter(pk__in=[entry.origin for entry in entries if entry.origin])
+
+
+def _erased_origins(entries: Sequence[Entry]) -> set[str]:
+    """Of a lesson that has outlived its task, only the wording that is left may be imported."""
+    ids = set(_origins(entries).filter(versions__text=ERASED).values_list("id", flat=True))
+    family = MemoryItem.objects.filter(Q(pk__in=ids) | Q(origin_id__in=ids))
+    left = {
+        (origin or pk, text) for pk, origin, text in family.values_list("id", "origin_id", "versions__text")
+    }
+    return {each.origin for each in entries if each.origin in ids and (each.origin, each.text) not in left}
 
 
 def _checked(
@@ -116,7 +142,7 @@ def _checked(
 def _known(workspace: Workspace, entries: Sequence[Entry], wanted: set[str]) -> dict[tuple[str, str], str]:
     """Past wordings count too, so that importing again brings back nothing that somebody has dealt with."""
     known: dict[tuple[str, str], str] = {}
-    versions = MemoryVersion.objects.filter(item__workspace=workspace)
+    versions = MemoryVersion.objects.filter(item__workspace=workspace).exclude(UNDONE)
     if all(entry.is_lesson for entry in entries):
         versions = versions.filter(item__kind=MemoryItem.Kind.LESSON)
     rows = versions.values_list(
@@ -143,6 +169,7 @@ def _store(workspace: Workspace, entries: Sequence[Entry], by: Actor, reason: st
             workspace=workspace,
             kind=MemoryItem.Kind.LESSON if entry.is_lesson else MemoryItem.Kind.EXAMPLE,
             source=MemoryItem.Source.IMPORT,
+            origin_id=entry.origin,
             is_pinned=entry.is_pinned,
             stamp=stamp,
             # Prompts and exports go by age, so this keeps the file's order.

@@ -1,15 +1,18 @@
 """Memory as JSON, written and read."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from foundation.errors import Refused
+from foundation.ids import ID_PATTERN
 from foundation.text import one_line
 from workspaces.memory.entries import Entry
 
 FORMAT = "agentrq-memory"
-VERSION = 1
+# Version 1 had no origins.
+VERSION = 2
 
 
 def write(name: str, entries: Sequence[Entry]) -> str:
@@ -17,21 +20,23 @@ def write(name: str, entries: Sequence[Entry]) -> str:
         "format": FORMAT,
         "version": VERSION,
         "workspace": name,
-        "lessons": [{"text": e.text, "pinned": e.is_pinned} for e in entries if e.is_lesson],
-        "examples": [
-            {"task": e.text, "output": e.output, "pinned": e.is_pinned} for e in entries if not e.is_lesson
-        ],
+        "lessons": [{"text": e.text, **_marks(e)} for e in entries if e.is_lesson],
+        "examples": [{"task": e.text, "output": e.output, **_marks(e)} for e in entries if not e.is_lesson],
     }
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def _marks(entry: Entry) -> dict[str, Any]:
+    return {"pinned": entry.is_pinned} | ({"origin": entry.origin} if entry.origin else {})
 
 
 def read(text: str) -> list[Entry]:
     document = _parsed(text)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise Refused(f'This JSON is not an export of memory: it lacks "format": "{FORMAT}".')
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         version = one_line(json.dumps(document.get("version")), 20)
-        raise Refused(f"This export has format version {version}, and this AgentRQ reads version {VERSION}.")
+        raise Refused(f"This export has format version {version}, and this AgentRQ reads up to {VERSION}.")
     _refuse_unknown(document, "The export", "format", "version", "workspace", "lessons", "examples")
     return _entries(document, "lesson", "text") + _entries(document, "example", "task", "output")
 
@@ -56,10 +61,13 @@ def _entry(row: Any, place: str, fields: Sequence[str]) -> Entry:
     for name in fields:
         if not isinstance(row, dict) or not isinstance(row.get(name), str):
             raise Refused(f'{place} needs a string called "{name}".')
-    _refuse_unknown(row, place, *fields, "pinned")
+    _refuse_unknown(row, place, *fields, "pinned", "origin")
     if not isinstance(row.get("pinned"), bool | None):
         raise Refused(f'{place}: "pinned" must be true or false.')
-    return Entry(row[fields[0]], row.get("output"), bool(row.get("pinned")))
+    origin = row.get("origin") or ""
+    if not (isinstance(origin, str) and re.fullmatch(f"({ID_PATTERN})?", origin)):
+        raise Refused(f'{place}: "origin" must be the id that the export gave it, or be left out.')
+    return Entry(row[fields[0]], row.get("output"), bool(row.get("pinned")), origin)
 
 
 def _refuse_unknown(row: dict[str, Any], place: str, *known: str) -> None:

@@ -14,7 +14,7 @@ from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.text import one_line, storable
 from workspaces.memory.entries import Entry
-from workspaces.memory.importing import Imported, import_memory
+from workspaces.memory.importing import Imported, import_memory, lock_for_import
 from workspaces.models import ImportPreview, Workspace, lock_workspace
 
 LIFETIME = timedelta(days=1)
@@ -52,10 +52,9 @@ def choose(preview: ImportPreview, shown: Collection[int], ticked: Collection[in
 
 @transaction.atomic
 def finish_preview(preview: ImportPreview, *, by: Actor) -> Imported:
+    lock_for_import(preview.workspace, entries := entries_of(preview))
     _end(preview, by)
-    return import_memory(
-        preview.workspace, entries_of(preview), skip=preview.unticked, name=preview.name, by=by
-    )
+    return import_memory(preview.workspace, entries, skip=preview.unticked, name=preview.name, by=by)
 
 
 @transaction.atomic

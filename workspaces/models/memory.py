@@ -56,6 +56,8 @@ class MemoryItem(Identified, Signed):
     kind = models.CharField(max_length=16, choices=Kind)
     source = models.CharField(max_length=16, choices=Source)
     source_task_id = IdField(blank=True)
+    # The item whose export it was imported from, so that an erasure can follow. It may be of another server.
+    origin_id = IdField(blank=True, default="", db_default="")
     current = models.OneToOneField("MemoryVersion", on_delete=models.RESTRICT, related_name="current_of")
     is_active = models.BooleanField(default=True)
     is_pinned = models.BooleanField(default=False)
@@ -95,6 +97,8 @@ class MemoryItem(Identified, Signed):
             models.Index(
                 fields=["joined_to"], condition=models.Q(joined_to__isnull=False), name="joined_notes"
             ),
+            models.Index(fields=["source_task_id"], name="memory_by_task"),
+            models.Index(fields=["origin_id"], name="memory_by_origin"),
             # Most items are examples that approvals have left.
             models.Index(
                 fields=["workspace"],

@@ -61,6 +61,13 @@ class Erasure(Wire):
     borrowing_task_ids: Annotated[
         list[str], Field(description="Tasks whose outputs repeat its identifiers, which stay.")
     ]
+    returning_lesson_ids: Annotated[
+        list[str], Field(description="Older lessons that come back, since what replaced them goes.")
+    ]
+    reworded_workspace_ids: Annotated[
+        list[str], Field(description="Workspaces whose name or mission loses words taken from it.")
+    ]
+    backups: Annotated[list[str], Field(description="Automatic backups that hold it, which are deleted.")]
     caveat: Annotated[str | None, Field(description="What the database's files may still hold.")] = None
 
     @classmethod
@@ -79,6 +86,9 @@ class Erasure(Wire):
             follow_up_task_ids=[task.id for task in reach.follow_ups],
             imitating_request_ids=[request.id for request in reach.imitators],
             borrowing_task_ids=[task.id for task in reach.borrowers],
+            returning_lesson_ids=[item.id for item in memory.returning(general_too=general_too)],
+            reworded_workspace_ids=[workspace.id for workspace in reach.reworded_workspaces],
+            backups=[path.name for path in reach.backups],
         )
 
 

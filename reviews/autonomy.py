@@ -25,6 +25,7 @@ WINDOW = 200
 # A perfect record of `WINDOW` verdicts has a lower bound of 98.1%.
 THRESHOLDS = range(50, 99)
 SHARES = range(1, 101)
+MISSIONS_KEPT = 10
 
 
 def start_sampling(workspace: Workspace, share: int, *, by: Actor) -> None:
@@ -81,6 +82,28 @@ def set_threshold(workspace: Workspace, threshold: int, *, by: Actor) -> None:
             _end(autonomy, f"{by.name} raised the threshold to {threshold}%.", by)
         _recount(autonomy)
         audit(by, "set_review_threshold", workspace.id, threshold=threshold)
+
+
+def restore_record(workspace: Workspace, *, by: Actor) -> None:
+    """Give a workspace whose mission is an earlier one again the record that it had earned with that one.
+
+    Sampled review resumes if it was on then, and is still earned and wanted. Only a person resumes it.
+    """
+    by.require(Role.ADMIN, workspace.id)
+    with _changing(workspace) as autonomy:
+        same = workspace.missions.filter(version__in=list(autonomy.earlier), text=workspace.mission.text)
+        if (mission := same.order_by("version").last()) is None:
+            return
+        then = autonomy.earlier[str(mission.version)]
+        autonomy.counts_from = datetime.fromisoformat(then["counts_from"])
+        autonomy.approved, autonomy.reviewed = then["record"]
+        if then["share"] and autonomy.is_earned and not autonomy.is_declined and by.kind == ActorKind.PERSON:
+            autonomy.started_at = datetime.fromisoformat(then["started_at"])
+            autonomy.started_by, autonomy.ended_at, autonomy.ended_because = then["started_by"], None, ""
+            _set_share(autonomy, then["share"])
+            _notify(autonomy, "")
+            audit(by, "start_sampled_review", workspace.id, share=then["share"], threshold=autonomy.threshold)
+        _recount(autonomy)
 
 
 def follow_verdict(verdict: Verdict) -> None:
@@ -177,6 +200,14 @@ def _follow_screening(verdict: Verdict) -> Screening | None:
 
 def _adopt(autonomy: Autonomy, setup: setups.Setup) -> None:
     changes = setups.changes_between(autonomy, setup)
+    standing = {
+        "counts_from": autonomy.counts_from.isoformat(),
+        "record": [autonomy.approved, autonomy.reviewed],
+        "share": autonomy.workspace.review_sample,
+        "started_at": autonomy.started_at and autonomy.started_at.isoformat(),
+        "started_by": autonomy.started_by,
+    }
+    earlier = autonomy.earlier | {str(autonomy.mission_version): standing}
     for name, value in setup.items():
         setattr(autonomy, name, value)
     SetupChange.objects.bulk_create(
@@ -187,6 +218,10 @@ def _adopt(autonomy: Autonomy, setup: setups.Setup) -> None:
     if changes:
         _start_over(autonomy, " ".join(changes.values()))
         _recount(autonomy)
+    if list(changes) == ["mission"]:
+        autonomy.earlier = {
+            version: earlier[version] for version in sorted(earlier, key=int)[-MISSIONS_KEPT:]
+        }
     autonomy.save()
 
 
@@ -203,7 +238,7 @@ def _recount(autonomy: Autonomy) -> None:
 
 
 def _start_over(autonomy: Autonomy, reason: str) -> None:
-    autonomy.counts_from = timezone.now()
+    autonomy.counts_from, autonomy.earlier = timezone.now(), {}
     if autonomy.is_on:
         _end(autonomy, reason, SYSTEM)
 

@@ -1,13 +1,16 @@
 """Moves work to another workspace, without carrying anything of the first one's memory along."""
 
-from itertools import groupby
+from collections import defaultdict
 
 from django.db import transaction
 
-from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
+from foundation.prompts import render_prompt
+from reviews.models import Verdict
 from supervision.models import Redirect
+from tasks.agent.conversation import without_undone
 from tasks.attachments import attach
 from tasks.inbox import NewTask, create_task
 from tasks.lifecycle import append_event, changing, move
@@ -16,10 +19,13 @@ from tasks.states import Move, State
 from tasks.tracing import task_span
 from workspaces.models import Workspace, lock_workspace
 
+Kind = Event.Kind
+_SAID = (Kind.MESSAGE, Kind.QUESTION, Kind.REVISION, Kind.VERDICT, Kind.UNDO)
+
 
 @transaction.atomic
 def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
-    """Closes the task, and opens one with its brief and the requester's files but not its transcript."""
+    """Close the task, and open one with its brief and all that people sent it, but not its worker's work."""
     by.require(Role.REVIEWER, task.workspace_id)
     if to.id == task.workspace_id:
         raise Refused("The task is in that workspace already.")
@@ -31,7 +37,7 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
             raise NotAllowed("This task is escalated, so only an admin can move it.")
         # The worker can read these words, so they do not name the other workspace.
         move(task, Move.REDIRECT, note="The task was moved to another workspace.")
-        append_event(task, Event.Kind.NOTE, "Moved the task to another workspace.", by=by)
+        append_event(task, Kind.NOTE, "Moved the task to another workspace.", by=by)
     new = NewTask(
         task.brief,
         task.title,
@@ -44,7 +50,8 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
     )
     with task_span("move_task", task):
         moved = create_task(to, new, by=by)
-    _copy_files(task, moved)
+    attach(moved.events.get(kind=Kind.CREATED), list(task.attachments.filter(event__kind=Kind.CREATED)))
+    pass_on_messages(task, moved)
     Redirect.objects.create(source=task, target=moved, **by.signature)
     audit(by, "move_task", task.id, to=moved.id)
     return moved
@@ -60,8 +67,33 @@ def moved_to(task: Task, actor: Actor) -> Task | None:
     )
 
 
-def _copy_files(task: Task, moved: Task) -> None:
-    created = moved.events.get(kind=Event.Kind.CREATED)
-    from_worker = task.events.filter(by_kind=ActorKind.WORKER).exclude(kind=Event.Kind.CREATED)
-    for _, files in groupby(task.attachments.exclude(event__in=from_worker), lambda file: file.event_id):
-        attach(created, list(files))
+def pass_on_messages(task: Task, successor: Task) -> None:
+    """Send a new task what people told the one whose place it takes: their messages and files, their answers
+    with the questions, and their notes on its outputs. The caller holds the new task's lock."""
+    if task.erased_at:
+        return
+    files, question = defaultdict(list), ""
+    for file in task.attachments.all():
+        files[file.event_id].append(file)
+    for event in without_undone(task.events.filter(kind__in=_SAID)):
+        if event.kind == Kind.QUESTION:
+            question = event.text
+        elif event.kind == Kind.MESSAGE and event.by_kind != ActorKind.WORKER:
+            text = event.text
+            if question:
+                text, question = render_prompt("worker/earlier_answer", question=question, answer=text), ""
+            if text or files[event.id]:
+                attach(append_event(successor, Kind.MESSAGE, text, by=event.signer), files[event.id])
+        elif _is_correction(event):
+            note = render_prompt("worker/earlier_revision", note=event.text)
+            append_event(successor, Kind.MESSAGE, note, by=event.signer)
+
+
+def _is_correction(event: Event) -> bool:
+    """The built-in judge's notes are a model's words about the other worker's output, so they stay behind."""
+    if event.kind not in (Kind.REVISION, Kind.VERDICT) or event.by_id == SUPERVISOR.id:
+        return False
+    is_rejection = event.data.get("verdict") == Verdict.Kind.REJECT
+    return event.kind == Kind.REVISION or (
+        is_rejection and event.data.get("cause") != Verdict.Cause.WRONG_WORKER
+    )

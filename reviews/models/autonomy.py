@@ -33,6 +33,10 @@ class Autonomy(models.Model):
     ended_at = models.DateTimeField(null=True)
     ended_because = models.TextField(blank=True)
 
+    # How it stood under each earlier mission, by version, so that undoing a change to the team restores it.
+    # Emptied when the record starts over for any other reason.
+    earlier = models.JSONField(default=dict)
+
     # The setup that the record is of.
     mission_version = models.PositiveIntegerField()
     runner = models.CharField(max_length=16)

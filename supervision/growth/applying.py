@@ -1,11 +1,13 @@
 """Makes a proposal's change, and reverses it. The caller is `changing_the_team`, and saves the proposal."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from django.db.models import F, Q
 
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.errors import Refused
+from reviews.autonomy import restore_record, up_to_date
 from supervision.growth import carrying, handing
 from supervision.growth.closing import close
 from supervision.growth.founding import found_workspace
@@ -24,6 +26,7 @@ def lock_all(proposal: Proposal, request_ids: Collection[str]) -> list[Request]:
     requests = list(Request.objects.filter(pk__in=request_ids).order_by("id"))
     for request in requests:
         Request.objects.filter(pk=request.pk).update(pulse=F("pulse") + 1)
+        request.refresh_from_db(fields=["none_fits_at"])
     involved = Request.involved.through.objects.filter(request__in=request_ids).values_list(
         "workspace", flat=True
     )
@@ -46,6 +49,7 @@ def apply(proposal: Proposal, requests: list[Request], *, by: Actor) -> None:
         proposal.missions.add(revised)
     if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := proposal.created or workspace):
         why = f"It was waiting for a worker, and a change to the team gave such work to {taker}."
+        proposal.none_fits_times = {each.id: at.isoformat() for each in requests if (at := each.none_fits_at)}
         proposal.handed_request_ids = [
             each.id for each in requests if hand_waiting_request(each, taker, why, by=by)
         ]
@@ -65,7 +69,8 @@ def reverse(proposal: Proposal, requests: list[Request], *, by: Actor) -> list[s
     started = 0
     if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := created or workspace):
         why = "The change that gave it a worker was undone."
-        started = sum(not take_back_request(each, taker, why) for each in requests)
+        marks = {pk: datetime.fromisoformat(at) for pk, at in proposal.none_fits_times.items()}
+        started = sum(not take_back_request(each, taker, why, marks.get(each.id)) for each in requests)
     elif proposal.kind == Kind.MERGE and workspace and other:
         _reopen(proposal, other)
         withdraw_reference(workspace, proposal.id)
@@ -131,7 +136,9 @@ def _restore_mission(proposal: Proposal, by: Actor) -> list[str]:
     else:
         return [f"The mission of {workspace} has been rewritten since, so it stays as it is."]
     reason = f"Undid: {proposal.get_kind_display().lower()}"
+    up_to_date(workspace.id)
     proposal.missions.add(revise_mission(workspace, text, by=by, reason=reason))
+    restore_record(workspace, by=by)
     return []
 
 

@@ -10,6 +10,7 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line
+from foundation.versions import VersionCheck, any_version
 from supervision.growth.deciding import accept_proposal, deciding, save, why_overtaken
 from supervision.growth.drafting import set_change, word_plainly
 from supervision.growth.findings import Finding
@@ -80,7 +81,7 @@ def draft_change(
 
 
 def merge_workspaces(source: Workspace, target: Workspace, *, by: Actor, mission: str = "") -> Proposal:
-    """Where two lessons conflict, the target's stays in use."""
+    """Draft a merge and accept it at once."""
     with changing_the_team():
         proposal = draft_change(Kind.MERGE, by=by, workspace=target, other=source)
         if mission.strip():
@@ -89,9 +90,17 @@ def merge_workspaces(source: Workspace, target: Workspace, *, by: Actor, mission
     return proposal
 
 
-def edit_proposal(proposal: Proposal, edits: Edits, *, by: Actor, version: int | None = None) -> None:
+def edit_proposal(
+    proposal: Proposal,
+    edits: Edits,
+    *,
+    by: Actor,
+    version: int | None = None,
+    check: VersionCheck = any_version,
+) -> None:
     """Later looks then update its evidence, but not the change."""
     with deciding(proposal, by, "edit_proposal", version):
+        check()
         _edit(proposal, edits)
 
 

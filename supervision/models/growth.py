@@ -96,6 +96,8 @@ class Proposal(Identified, Signed):
     missions = models.ManyToManyField(Mission, related_name="+")
     moved_task_ids = models.JSONField(default=list)
     handed_request_ids = models.JSONField(default=list)
+    # By id, when somebody had said of one of those that no worker fits.
+    none_fits_times = models.JSONField(default=dict)
     moved_sample_ids = models.JSONField(default=list)
     memory_changes = models.ManyToManyField(MemoryChange, related_name="+")
     # A workspace that it has closed, and the pulse up to which its tasks and memory have been followed.

@@ -21,6 +21,7 @@ from supervision.models import Decision, Piece, Redirect, Request, Step
 from supervision.plans.briefs import items_of, new_tasks
 from supervision.plans.progress import SETTLED, STUCK, Plan, Stage, StepProgress, approved_output_id, stage_of
 from supervision.plans.specialists import spawn_specialist
+from supervision.redirects import pass_on_messages
 from supervision.requests.lifecycle import (
     changing,
     involve,
@@ -126,6 +127,12 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     tasks = new_tasks(step, plan, workspace, [*items.values()])
     with Span("start_step", trace=step.request.trace, step_id=step.id):
         created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
+    # A step without a goal is the whole request, so it goes on from any such step that it replaces.
+    replaced = _replaced_whole(step.request_id) if step.is_verbatim else _replaced_in(step.id)
+    earlier = {piece.item: piece.task_id for piece in replaced}
+    for item, task in zip(items.values(), created, strict=True):
+        if item in earlier:
+            pass_on_messages(Task.objects.get(pk=earlier[item]), task)
     return [
         insert(
             Piece(
@@ -261,3 +268,14 @@ def _what_is_stuck(plan: Plan) -> str:
 @prepared
 def _decisions_without_task(step_id: str, workspace_id: str) -> QuerySet[Decision]:
     return Decision.objects.filter(step=step_id, task=None, workspace=workspace_id)
+
+
+@prepared
+def _replaced_in(step_id: str) -> QuerySet[Piece]:
+    return Piece.objects.filter(step=step_id).exclude(replaced_at=None).order_by("replaced_at")
+
+
+@prepared
+def _replaced_whole(request_id: str) -> QuerySet[Piece]:
+    pieces = Piece.objects.filter(step__request=request_id, step__goal="")
+    return pieces.exclude(replaced_at=None).order_by("replaced_at")

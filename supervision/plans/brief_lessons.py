@@ -12,6 +12,7 @@ from foundation.errors import checked_text
 from foundation.prompts import render_prompt
 from foundation.statistics import Rate
 from foundation.text import one_line
+from foundation.versions import VersionCheck, any_version
 from reviews.models import Verdict
 from reviews.notes import without_quotes
 from supervision.models import BriefLesson, Piece
@@ -83,9 +84,13 @@ def add_brief_lesson(text: str, *, by: Actor) -> BriefLesson:
 
 
 @transaction.atomic
-def change_brief_lesson(lesson: BriefLesson, *, by: Actor, text: str | None, is_active: bool) -> None:
-    """Without a text, it keeps its words."""
+def change_brief_lesson(
+    lesson: BriefLesson, *, by: Actor, text: str | None, is_active: bool, check: VersionCheck = any_version
+) -> None:
+    """Reword, use or retire a lesson. Without a text, it keeps its words."""
     by.require_account_admin()
+    lesson.refresh_from_db(from_queryset=BriefLesson.objects.select_for_update())
+    check()
     lesson.text = lesson.text if text is None else checked_text(text, "lesson", limits.NOTE)
     lesson.status = Status.ACTIVE if is_active else Status.RETIRED
     BriefLesson.objects.filter(pk=lesson.pk).update(text=lesson.text, status=lesson.status)

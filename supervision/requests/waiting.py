@@ -1,5 +1,7 @@
 """Requests that wait for a worker which the team does not have yet."""
 
+from datetime import datetime
+
 from django.utils import timezone
 
 from foundation.accounts.actors import SUPERVISOR, Actor
@@ -56,8 +58,10 @@ def hand_waiting_request(request: Request, workspace: Workspace, rationale: str,
     return True
 
 
-def take_back_request(request: Request, workspace: Workspace, reason: str) -> bool:
-    """False if the worker has started on it, or it has gone elsewhere."""
+def take_back_request(
+    request: Request, workspace: Workspace, reason: str, none_fits_at: datetime | None
+) -> bool:
+    """Make it wait again, with the mark that it had. False if the worker has started, or it has moved on."""
     with changing(request):
         plan = Plan(request)
         unstarted = Task.objects.unstarted().filter(pk__in=[piece.task_id for piece in plan.pieces])
@@ -66,6 +70,7 @@ def take_back_request(request: Request, workspace: Workspace, reason: str) -> bo
             return False
         withdraw_task(task, "The request went back to waiting for a worker.", by=SUPERVISOR)
         _wait(open_plan(request), reason)
+        request.none_fits_at = none_fits_at
         tell(request, "took it back from its worker.", by=SUPERVISOR, remark=reason)
     return True
 

@@ -64,10 +64,15 @@ def last_reply(events: Iterable[Event]) -> tuple[Event | None, list[ToolCall]]:
 
 
 def without_undone(events: Iterable[Event]) -> list[Event]:
+    """Leave out undone verdicts and the work that they led to. What people wrote meanwhile still holds."""
     standing: list[Event] = []
     for event in events:
         if event.kind == Kind.UNDO:
-            standing = [earlier for earlier in standing if earlier.seq < event.data["since"]]
+            standing = [
+                earlier
+                for earlier in standing
+                if earlier.seq < event.data["since"] or earlier.kind == Kind.MESSAGE
+            ]
         else:
             standing.append(event)
     return standing

@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from foundation import limits
@@ -125,9 +126,8 @@ def _bookmark(task: Task, run: Run) -> tuple[Bookmark, Run | None]:
 
 def _news(task: Task, heard: int, earlier: Run, run: Run) -> str:
     """What people have said, and new lessons. Empty if something that the agent was told no longer holds."""
-    is_outdated = (
-        earlier.mission_id != run.mission_id or earlier.recalled.filter(item__is_active=False).exists()
-    )
+    changed = Q(item__is_active=False) | Q(item__retaught_at__gt=earlier.started_at)
+    is_outdated = earlier.mission_id != run.mission_id or earlier.recalled.filter(changed).exists()
     if not heard or is_outdated:
         return ""
     since = without_undone(task.events.filter(seq__gt=heard, kind__in=SPOKEN))
@@ -135,6 +135,8 @@ def _news(task: Task, heard: int, earlier: Run, run: Run) -> str:
     if not said:
         return ""
     lessons = (
-        run.recalled.filter(output="").exclude(pk__in=earlier.recalled.all()).order_by("item__created_at")
+        run.recalled.filter(output="")
+        .exclude(pk__in=earlier.recalled.all())
+        .order_by(Coalesce("item__retaught_at", "item__created_at"), "-id")
     )
     return render_prompt("outside/news", said=said, lessons=[lesson.text for lesson in lessons])

@@ -88,7 +88,6 @@ def test_a_conflict_can_be_settled_the_other_way(admin, kept, gone):
     theirs = gone.memory.get(current__text="Never use bullets.")
     admin.submit(
         f"{proposal.get_absolute_url()}edit/",
-        version=1,
         revised_mission="One mission.",
         lesson_ids=[theirs.id],
     )

@@ -77,7 +77,6 @@ def test_a_proposal_shows_its_evidence_its_change_and_how_it_would_route(admin, 
 def test_accepting_makes_the_workspace_and_hands_it_the_waiting_requests(admin, flights, proposal):
     admin.submit(
         f"{proposal.get_absolute_url()}edit/",
-        version=1,
         new_name="Travel",
         new_mission="Book flights.",
         request_ids=[each.id for each in flights[1:]],
@@ -125,10 +124,7 @@ def test_nobody_accepts_a_change_that_they_have_not_seen(admin, proposal):
 
 
 def test_a_look_leaves_an_edit_alone(admin, proposal):
-    assert 'name="version" value="1"' in admin.get(f"{proposal.get_absolute_url()}edit/").text
-    admin.submit(
-        f"{proposal.get_absolute_url()}edit/", version=1, new_name="Travel", new_mission="Book flights."
-    )
+    admin.submit(f"{proposal.get_absolute_url()}edit/", new_name="Travel", new_mission="Book flights.")
     asked(admin, FLIGHTS[10:12])
 
     (same,) = look(admin)

@@ -9,6 +9,8 @@ from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.prepared import refresh
+from foundation.text import tidy
+from foundation.versions import VersionCheck, any_version
 from workspaces.memory import conflicts
 from workspaces.memory.examples import checked_example
 from workspaces.memory.history import (
@@ -105,7 +107,7 @@ def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
     item = workspace.memory.active().filter(source=MemoryItem.Source.STANDING_NOTE).first()
     if item and not text.strip():
         set_active(item, False, by=by)
-    elif item and item.current.text != text.strip():
+    elif item and item.current.text != tidy(text):
         reword(item, text, by=by)
     elif not item and text.strip():
         item = MemoryItem(kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.STANDING_NOTE, is_pinned=True)
@@ -142,16 +144,29 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
 
 @transaction.atomic
 def amend(
-    item: MemoryItem, *, text: str | None, output: str | None, is_pinned: bool | None, by: Actor
+    item: MemoryItem,
+    *,
+    text: str | None,
+    output: str | None,
+    is_pinned: bool | None = None,
+    by: Actor,
+    check: VersionCheck = any_version,
+    version_id: int = 0,
 ) -> None:
-    """What is None stays as it is now, which may be later than when the caller read it."""
+    """Reword or pin an item. What is None or unchanged stays as it is now, with its record.
+
+    A form gives its `check`, and a program the `version_id` that it read.
+    """
+    by.require(Role.REVIEWER, item.workspace_id)
     if item.is_lesson and output is not None:
         raise Refused("A lesson has no output.", field="output")
     lock_workspace(item.workspace_id)
     item.refresh_from_db()
+    check()
+    require_wording(item, version_id)
     text = item.current.text if text is None else text
     output = item.current.output if output is None else output
-    if (text, output) != (item.current.text, item.current.output):
+    if (tidy(text), tidy(output)) != (tidy(item.current.text), tidy(item.current.output)):
         reword(item, text, output=output, by=by)
     if is_pinned not in (None, item.is_pinned):
         set_pinned(item, bool(is_pinned), by=by)
@@ -196,7 +211,8 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
             case Action.ADD | Action.REINFORCE:
                 _unteach(item, by)
             case Action.REWORD:
-                if change.previous and item.current_id == change.version_id:
+                require_wording(item, change.version_id)
+                if change.previous:
                     item.current, item.note = change.previous, None
             case Action.RETIRE | Action.RESTORE if not (
                 item.is_suggested or item.joined_to_id or item.is_erased

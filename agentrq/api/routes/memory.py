@@ -51,7 +51,14 @@ def get_memory_item(request: Call, id: str) -> MemoryItem:
 def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem:
     """Reword or pin a lesson or an example. Its history is kept."""
     item = _item_of(request, id)
-    changes.amend(item, text=body.text, output=body.output, is_pinned=body.pinned, by=request.actor)
+    changes.amend(
+        item,
+        text=body.text,
+        output=body.output,
+        is_pinned=body.pinned,
+        by=request.actor,
+        version_id=body.version_id,
+    )
     return MemoryItem.of(item)
 
 

@@ -20,6 +20,7 @@ class MemoryChange(Input):
     text: str | None = None
     output: Annotated[str | None, Field(description="For an example.")] = None
     pinned: Annotated[bool | None, Field(description="Every task gets what is pinned.")] = None
+    version_id: Annotated[int, Field(description="The one that you read. A rewording since is refused.")] = 0
 
 
 class Retirement(Input):
@@ -38,6 +39,7 @@ class MemoryItem(Answer):
     state: Annotated[MemoryState, Field(description="A suggested one waits for a person.")]
     text: Annotated[str, Field(description="A lesson's words, or an example's task.")]
     output: str | None
+    version_id: Annotated[int, Field(description="It changes with each rewording.")]
     pinned: bool
     source: Annotated[str, Field(description=f"One of: {', '.join(models.MemoryItem.Source.values)}.")]
     task_id: Annotated[str | None, Field(description="The task that taught it.")]
@@ -55,6 +57,7 @@ class MemoryItem(Answer):
             state="suggested" if item.is_suggested else "active" if item.is_active else "retired",
             text=item.current.text,
             output=item.current.output or None,
+            version_id=item.current_id,
             pinned=item.is_pinned,
             source=item.source,
             task_id=item.source_task_id or None,

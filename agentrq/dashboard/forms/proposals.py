@@ -38,13 +38,11 @@ class DraftForm(forms.Form):
     )
 
 
-class ProposalForm(forms.Form):
+class ProposalForm(EditForm):
     """With only the parts that its kind of change has."""
 
-    version = forms.IntegerField(widget=forms.HiddenInput)
-
     def __init__(self, data: Any, proposal: Proposal) -> None:
-        super().__init__(data, initial={"version": proposal.version})
+        super().__init__(data, saved=lambda: _values_of(proposal))
         if proposal.makes_workspace:
             self.fields["new_name"] = forms.CharField(
                 label="Name of the new workspace", max_length=limits.NAME
@@ -63,17 +61,21 @@ class ProposalForm(forms.Form):
                     name, label, [(each.id, each.title) for each in exhibits(proposal.offered.get(name, []))]
                 )
         self._offer("lesson_ids", *_lesson_choices(proposal))
-        self.initial.update({name: getattr(proposal, name) for name in self.fields})
-        self.initial["revised_mission"] = proposal.revised_mission or proposal.mission_before
 
     def edits(self) -> Edits:
-        return Edits(**{name: value for name, value in self.cleaned_data.items() if name != "version"})
+        return Edits(**self.cleaned_data)
 
     def _offer(self, name: str, label: str, choices: list[tuple[str, str]]) -> None:
         if choices:
             self.fields[name] = forms.MultipleChoiceField(
                 label=label, choices=choices, required=False, widget=forms.CheckboxSelectMultiple
             )
+
+
+def _values_of(proposal: Proposal) -> dict[str, object]:
+    names = ("kind", "new_name", "new_mission", "request_ids", "task_ids", "lesson_ids")
+    mission = proposal.revised_mission or proposal.mission_before
+    return {name: getattr(proposal, name) for name in names} | {"revised_mission": mission}
 
 
 def _lesson_choices(proposal: Proposal) -> tuple[str, list[tuple[str, str]]]:

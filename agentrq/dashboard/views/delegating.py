@@ -15,6 +15,7 @@ from supervision.plans import brief_lessons, specialists
 from workspaces.models import Workspace
 
 PAGE_SIZE = 50
+IN_USE = "The next plan is written with it."
 
 
 def briefs(request: Request) -> HttpResponse:
@@ -40,10 +41,24 @@ def briefs(request: Request) -> HttpResponse:
 def change_lesson(request: Request, lesson_id: str) -> HttpResponse:
     request.actor.require_account_admin()
     lesson = get_object_or_404(BriefLesson, pk=lesson_id)
-    text, is_active = request.POST.get("lesson"), "retire" not in request.POST
-    brief_lessons.change_brief_lesson(lesson, by=request.actor, text=text, is_active=is_active)
-    messages.success(request, "The next plan is written with it." if is_active else "Retired the lesson.")
-    return back(request, "briefs")
+    if "lesson" not in request.POST:
+        is_active = "retire" not in request.POST
+        brief_lessons.change_brief_lesson(lesson, by=request.actor, text=None, is_active=is_active)
+        messages.success(request, IN_USE if is_active else "Retired the lesson.")
+        return back(request, "briefs")
+    form = LessonForm(request.POST, saved=lambda: {"lesson": lesson.text})
+    if form.is_valid():
+        with refusals_in(form):
+            brief_lessons.change_brief_lesson(
+                lesson,
+                by=request.actor,
+                text=form.cleaned_data["lesson"],
+                is_active=True,
+                check=form.check_version,
+            )
+            messages.success(request, IN_USE)
+            return back(request, "briefs")
+    return show(request, "supervisor/brief_lesson.html", {"form": form})
 
 
 def specialist_list(request: Request) -> HttpResponse:

@@ -83,14 +83,12 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
 
 def item_page(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    initial = {"lesson": item.current.text, "task": item.current.text, "output": item.current.output}
-    form = (LessonForm if item.is_lesson else ExampleForm)(posted(request), initial=initial)
+    form = (LessonForm if item.is_lesson else ExampleForm)(posted(request), saved=lambda: _words_of(item))
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
-            changes.reword(
-                item, data.get("lesson") or data["task"], output=data.get("output", ""), by=request.actor
-            )
+            text, output = data.get("lesson") or data["task"], data.get("output")
+            changes.amend(item, text=text, output=output, by=request.actor, check=form.check_version)
             messages.success(request, f"Saved the {item.kind}.")
             return back(request, item)
     context: dict[str, Any] = {
@@ -195,6 +193,11 @@ def undo(request: Request, item_id: str, change_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
     changes.undo_change(get_object_or_404(item.changes, pk=change_id), by=request.actor)
     return redirect(item)
+
+
+def _words_of(item: MemoryItem) -> dict[str, str]:
+    words = item.current
+    return {"lesson": words.text} if item.is_lesson else {"task": words.text, "output": words.output}
 
 
 def _can_reword(request: Request, item: MemoryItem) -> bool:

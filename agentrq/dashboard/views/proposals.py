@@ -105,23 +105,18 @@ def edit(request: Request, proposal_id: str) -> HttpResponse:
     form = ProposalForm(posted(request), proposal)
     if form.is_valid():
         with refusals_in(form):
-            editing.edit_proposal(
-                proposal, form.edits(), by=request.actor, version=form.cleaned_data["version"]
-            )
+            editing.edit_proposal(proposal, form.edits(), by=request.actor, check=form.check_version)
             return redirect(proposal)
-    if form.is_bound:
-        # Having been told, they may save over the newer version.
-        form.data = form.data.copy()  # type: ignore[attr-defined]
-        form.data["version"] = Proposal.objects.get(pk=proposal.pk).version
     return show(request, "growth/edit.html", {"proposal": proposal, "form": form})
 
 
 @require_POST
 def decide(request: Request, proposal_id: str) -> HttpResponse:
     proposal, by = _get(request, proposal_id), request.actor
+    version = number_in(request.POST.get("version", ""))
     match request.POST.get("decision"):
         case "accept":
-            deciding.accept_proposal(proposal, by=by, version=number_in(request.POST.get("version", "")))
+            deciding.accept_proposal(proposal, by=by, version=version)
             messages.success(request, "Done. It can be undone here, or on the timeline.")
         case "dismiss":
             deciding.dismiss_proposal(proposal, by=by)
@@ -135,9 +130,8 @@ def decide(request: Request, proposal_id: str) -> HttpResponse:
             deciding.snooze_proposal(proposal, number_in(request.POST.get("days", "")), by=by)
             messages.success(request, "Snoozed.")
         case "switch":
-            editing.switch_remedy(
-                proposal, by=by, other=posted_workspace(request) if request.POST.get("workspace_id") else None
-            )
+            other = posted_workspace(request) if request.POST.get("workspace_id") else None
+            editing.switch_remedy(proposal, by=by, other=other, version=version)
         case "undo":
             deciding.undo_proposal(proposal, by=by)
             messages.success(request, f"Undone. {proposal.state_note}")

@@ -11,6 +11,7 @@ from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, one_request, request_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
+from foundation.versions import version_of
 from supervision.models import BriefLesson, SavedPlan
 from supervision.plans import brief_lessons, saved, specialists
 from workspaces.sessions import Agent
@@ -46,10 +47,14 @@ class BriefLessonInfo(Wire):
     text: str
     source: str
     status: str
+    version: Annotated[str, Field(description="It changes with each rewording.")]
 
     @classmethod
     def of(cls, lesson: BriefLesson) -> "BriefLessonInfo":
-        return cls(id=lesson.id, text=lesson.text, source=lesson.source, status=lesson.status)
+        version = version_of({"lesson": lesson.text})
+        return cls(
+            id=lesson.id, text=lesson.text, source=lesson.source, status=lesson.status, version=version
+        )
 
 
 class BriefLessons(Paged):
@@ -130,6 +135,7 @@ def set_brief_lesson(
     text: str | None = None,
     lesson_id: Annotated[str, Field(description="Without one, a lesson is added.")] = "",
     active: Annotated[bool, Field(description="False retires it.")] = True,
+    version: Annotated[str, Field(description="The one that you read. A rewording since is refused.")] = "",
 ) -> BriefLessonInfo:
     """Add, reword, accept or retire a lesson on writing briefs."""
     if not lesson_id:
@@ -137,7 +143,12 @@ def set_brief_lesson(
             raise Refused("To retire a lesson, give its lessonId.")
         return BriefLessonInfo.of(brief_lessons.add_brief_lesson(text or "", by=agent.actor))
     lesson = found(BriefLesson.objects.all(), lesson_id, "lesson", "listBriefLessons gives the ids.")
-    brief_lessons.change_brief_lesson(lesson, by=agent.actor, text=text, is_active=active)
+
+    def check() -> None:
+        if version not in ("", BriefLessonInfo.of(lesson).version):
+            raise Refused("It has been reworded since you saw it. Read it again first.")
+
+    brief_lessons.change_brief_lesson(lesson, by=agent.actor, text=text, is_active=active, check=check)
     return BriefLessonInfo.of(lesson)
 
 

@@ -20,6 +20,7 @@ from agentrq.mcp.toolbox import Toolbox
 from foundation.errors import Refused
 from reviews import lesson_records, retirement
 from workspaces.memory import changes, conflicts
+from workspaces.memory.history import require_wording
 from workspaces.models import MemoryChange, MemoryItem
 from workspaces.sessions import Agent
 
@@ -71,11 +72,23 @@ def teach_workspace(
 
 @tools.tool(destructive=True)
 def update_lesson(
-    agent: Agent, lesson_id: LessonId, text: str = "", output: str = "", pinned: bool | None = None
+    agent: Agent,
+    lesson_id: LessonId,
+    text: str = "",
+    output: str = "",
+    pinned: bool | None = None,
+    version_id: Seen = 0,
 ) -> OneLesson:
     """Reword a lesson or an example, or pin it so that every task gets it. Its history is kept."""
     item = _item_of(agent, lesson_id)
-    changes.amend(item, text=text or None, output=output or None, is_pinned=pinned, by=agent.actor)
+    changes.amend(
+        item,
+        text=text or None,
+        output=output or None,
+        is_pinned=pinned,
+        by=agent.actor,
+        version_id=version_id,
+    )
     return OneLesson(lesson=MemoryInfo.of(item))
 
 
@@ -134,9 +147,10 @@ def keep_lesson(agent: Agent, lesson_id: LessonId) -> OneLesson:
 
 
 @tools.tool(destructive=True)
-def undo_rewording(agent: Agent, lesson_id: LessonId) -> OneLesson:
+def undo_rewording(agent: Agent, lesson_id: LessonId, version_id: Seen = 0) -> OneLesson:
     """Give a lesson or an example back the words that it had before it was last reworded."""
     item = _item_of(agent, lesson_id)
+    require_wording(item, version_id)
     rewordings = item.changes.filter(action=MemoryChange.Action.REWORD, undone_at=None)
     change = rewordings.filter(version_id=item.current_id).last()
     if change is None:

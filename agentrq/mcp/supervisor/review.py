@@ -106,8 +106,8 @@ def undo_review(agent: Agent, task_id: TaskId) -> OneTask:
 
 @tools.tool(destructive=True)
 def move_task(agent: Agent, task_id: TaskId, to_workspace_id: WorkspaceId) -> OneTask:
-    """Give a task to another worker. This closes it, and returns a new task with the same brief and the
-    requester's files but none of the transcript."""
+    """Give a task to another worker. This closes it, and returns a new task with the same brief and
+    people's messages, files and notes, but none of the first worker's work."""
     task, workspace = task_of(agent, task_id), workspace_of(agent, to_workspace_id)
     return one_task(redirects.move_task(task, workspace, by=agent.actor))
 

@@ -1,0 +1,88 @@
+"""What people said to a task reaches whichever worker does it in the end."""
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from supervision.models import Piece, Redirect
+from tests.growth.teams import BILLING, INVOICES, decide, draft, merge
+from tests.model_server import Reply
+from tests.requests import asking
+from tests.team import fresh, prompt_of, work
+
+CORRECTION = "It is 50, not 5000."
+
+
+@pytest.fixture
+def other(admin):
+    return admin.create_workspace("Billing", BILLING)
+
+
+def move(person, task, to):
+    person.submit(f"/tasks/{task.id}/move/", workspace_id=to.id)
+    return Redirect.objects.get(source=task).target
+
+
+@pytest.mark.parametrize("change", ["move", "merge", "merge and undo", "split", "redirect"])
+def test_a_message_and_its_file_follow_a_queued_task(admin, workspace, other, model, change):
+    task = admin.add_task(workspace, INVOICES[0], attachments=SimpleUploadedFile("a.txt", b"Order 17"))
+    admin.submit(f"/tasks/{task.id}/", message=CORRECTION, attachments=SimpleUploadedFile("b.txt", b"Bill 4"))
+    if change == "move":
+        move(admin, task, other)
+    elif change.startswith("merge"):
+        proposal = merge(admin, workspace, other)
+        if change.endswith("undo"):
+            decide(admin, proposal, "undo")
+    else:
+        decide(admin, draft(admin, change, workspace, other, about=INVOICES[0]), "accept")
+
+    work()
+
+    assert fresh(task).state == "redirected"
+    prompt = prompt_of(model.requests[-1])
+    assert [prompt.count(text) for text in ("Order 17", CORRECTION, "Bill 4")] == [1, 1, 1]
+
+
+def test_answers_and_standing_notes_follow_through_two_moves_but_no_output(admin, workspace, other, model):
+    asks = Reply(tool_calls=[("ask_question", {"question": "Euros or pounds?"})])
+    model.script(asks, "First secret draft.", "Second secret draft.")
+    task = admin.finished_task(workspace)
+    admin.submit(f"/tasks/{task.id}/", message="The second.")
+    work()
+    admin.judge(task, "revise", note="Taken back.", this_task_only="on")
+    admin.submit(f"/tasks/{task.id}/", message=CORRECTION)
+    admin.undo(task)
+    admin.judge(task, "revise", note="Name no bank.", this_task_only="on")
+    work()
+    assert CORRECTION in prompt_of(model.requests[-1])
+
+    moved = move(admin, move(admin, task, other), workspace)
+    work()
+
+    prompt = prompt_of(model.requests[-1])
+    places = [prompt.index(text) for text in ("Euros or pounds?", "The second.", CORRECTION, "Name no bank.")]
+    assert places == sorted(places)
+    assert "secret draft" not in prompt
+    assert "Taken back." not in prompt
+    assert set(moved.events.filter(kind="message").values_list("by_name", flat=True)) == {admin.user.username}
+
+
+@pytest.mark.parametrize("way", ["reassign", "retry", "choose"])
+def test_a_piece_that_is_started_afresh_gets_what_was_said_to_the_last(admin, workspace, other, model, way):
+    request = asking.ask(admin, "Count the geese.", planning="never")
+    if not Piece.objects.exists():
+        asking.act(admin, f"/requests/{request.id}/choose/", workspace_id=workspace.id)
+    piece = Piece.objects.get()
+    admin.judge(piece.task, "revise", note="Name no bank.", this_task_only="on")
+    admin.submit(f"/tasks/{piece.task_id}/", message=CORRECTION)
+    asking.settle()
+    admin.judge(piece.task, "reject", note="Still too long.", this_task_only="on")
+    asking.settle()
+    if way == "choose":
+        admin.submit(f"/requests/{request.id}/none-fits/")
+
+    path = f"/requests/{request.id}/choose/" if way == "choose" else f"/pieces/{piece.id}/{way}/"
+    asking.act(admin, path, workspace_id=other.id)
+
+    assert Piece.objects.get(replaced_at=None).task != piece.task
+    prompt = prompt_of(asking.calls(model, "work")[-1])
+    assert [prompt.count(text) for text in ("Name no bank.", CORRECTION, "Still too long.")] == [1, 1, 1]

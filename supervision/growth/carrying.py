@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from django.db.models import Exists, OuterRef, Q
 
-from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor
 from foundation.errors import Refused
 from supervision.growth.memories import Fate, Meeting, lessons_in, meetings
 from supervision.models import Carried, Proposal
@@ -162,7 +162,14 @@ def _keep_in_step(proposal: Proposal, leader: MemoryItem, item: MemoryItem, by: 
     if last and (last.action, last.reason) == (Action.RETIRE, FOLLOWED):
         changes.undo_change(last, by=by)
         item.refresh_from_db()
-    if item.is_lesson and (item.is_active or item.is_suggested) and leader.current.text != item.current.text:
+    if not item.is_lesson or not (item.is_active or item.is_suggested):
+        return
+    if leader.current.text == item.current.text:
+        if leader.taught_at > item.taught_at:
+            proposal.memory_changes.add(count_twin(item, leader, by=by, reason=SAME))
+    else:
         reworded = item.changes.filter(action=Action.REWORD, created_at__gt=proposal.decided_at)
         if not reworded.exclude(pk__in=proposal.memory_changes.all()).exists():
-            proposal.memory_changes.add(changes.reword(item, leader.current.text, by=by, reason=FOLLOWED))
+            # A model's wording does not become a person's by being carried over.
+            author = by if leader.is_edited else SYSTEM
+            proposal.memory_changes.add(changes.reword(item, leader.current.text, by=author, reason=FOLLOWED))

@@ -24,9 +24,9 @@ from tests.growth.teams import (
 )
 from tests.mcp.agents import Failed
 from tests.requests.asking import act, plan, propose, states_of, step
-from tests.reviews.noting import given
+from tests.reviews.noting import answer, given, noted
 from tests.routing.asking import ask, worker_of
-from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, work
+from tests.team import Person, at_once, fresh, learn, lessons_of, prompt_of, text_of, work
 from workspaces.memory.changes import reword, set_active
 from workspaces.models import MemoryVersion, Need, Workspace
 
@@ -81,6 +81,26 @@ def test_a_merge_keeps_what_differs_only_a_little(admin, model):
 
     assert given(kept) == lessons
     assert fresh(kept).mission.text == "Refund up to 500\n\nRefund up to 50"
+
+
+@pytest.mark.parametrize("is_worded_first", [True, False])
+def test_notes_and_their_order_follow_a_merge(admin, model, is_worded_first):
+    kept, gone = admin.create_workspace("Billing"), admin.create_workspace("Accounts")
+    started = admin.finished_task(gone)
+    note, wording = "you forgot the order number", "Always give the order number."
+    admin.teach(gone, "Limit: 200")
+    noted(admin, gone, note)
+    admin.teach(kept, "Limit: 500")
+    model.script(answer(wording))
+    if is_worded_first:
+        learn()
+    merge(admin, gone, kept)
+    learn()
+
+    admin.judge(started, "reject", note="Limit: 200")
+    settle()
+
+    assert given(kept) == [wording, note, "Limit: 500", "Limit: 200"]
 
 
 def test_a_conflict_can_be_settled_the_other_way(admin, kept, gone):

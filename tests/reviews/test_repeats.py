@@ -124,6 +124,15 @@ def test_under_any_budget_a_lesson_is_not_given_without_its_correction(workspace
     assert seen == {(), (later,), (older, later)}
 
 
+def test_a_pinned_lesson_does_not_crowd_out_its_correction(workspace, admin):
+    older, later = CORRECTIONS[0]
+    admin.submit(f"{admin.teach(workspace, older).get_absolute_url()}pin/")
+    noted(admin, workspace, later)
+    workspace.recall_tokens = 15
+
+    assert [each.text for each in recall(workspace, older).lessons] == [later]
+
+
 def test_a_models_wording_goes_with_the_note_until_other_work_is_approved(workspace, reviewer, model):
     note = "you forgot the order number"
     noted(reviewer, workspace, note)

@@ -136,7 +136,8 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
         item.current = version
         if by in (SYSTEM, SUPERVISOR):
             # Of a lesson that waits, only the wording that is approved may reach a worker.
-            item.note = previous if item.is_provisional and item.is_active else None
+            note = item.note or previous
+            item.note = note if item.is_active and note.text != version.text else None
             return log(item, Action.REWORD, by, reason, previous=previous)
         item.is_edited, item.note = True, None
         return log(item, Action.REWORD, by, reason, previous=previous, retaught_at=timezone.now())

@@ -52,6 +52,9 @@ def add_copies(
         items, MemoryVersion.objects.bulk_create(words for _, words in originals), strict=True
     ):
         item.current_id = words.pk
+    for item, (original, _) in zip(items, originals, strict=True):
+        if original.note and not (original.note.redacted_at or workspace.lessons_need_approval):
+            item.note = MemoryVersion.objects.create(item_id=item.id, text=original.note.text)
     MemoryItem.objects.bulk_create(items)
     return MemoryChange.objects.bulk_create(
         MemoryChange(item=item, action=Action.ADD, version_id=item.current_id, reason=reason, **by.signature)

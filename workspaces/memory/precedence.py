@@ -17,15 +17,17 @@ MOST_CORRECTIONS = 3
 def later_first(shelf: Shelf, rows: Rows, ranked: Rows, budget: int) -> list[int]:
     """Choose the ranked lessons that fit, each only together with the later ones that may correct it.
 
-    `rows` has the same lessons, oldest first. A pinned lesson is chosen in any case.
+    `rows` has the same lessons, oldest first. The pinned ones and the newest need only fit.
     """
-    wanted, tokens = shelf.within(ranked, budget), shelf.facts["tokens"]
-    chosen = set(wanted[shelf.facts["is_pinned"][wanted]].tolist())
+    tokens, is_pinned = shelf.facts["tokens"], shelf.facts["is_pinned"]
+    # The last note goes even before the pinned lessons, unless it is long enough to push out many.
+    if tokens[rows[-1:]].sum() <= max(budget // 3, 2 * tokens[rows[is_pinned[rows]]].max(initial=0)):
+        ranked = np.concatenate([rows[-1:], ranked[ranked != rows[-1:]]])
+    wanted = shelf.within(ranked, budget)
+    chosen = set(wanted[is_pinned[wanted] | (wanted == rows[-1:])].tolist())
     budget -= int(tokens[list(chosen)].sum())
-    newest = [row for row in rows[-1:].tolist() if row in wanted]
-    groups = zip(_corrections(shelf, rows, wanted), wanted.tolist(), strict=True)
-    for group in [newest, *([*later, row] for later, row in groups)]:
-        for row in group:
+    for later, lesson in zip(_corrections(shelf, rows, wanted), wanted.tolist(), strict=True):
+        for row in (*later, lesson):
             if row not in chosen:
                 if tokens[row] > budget:
                     break

@@ -19,6 +19,7 @@ from agentrq.work.console import Console
 from agentrq.work.errors import Fatal, Refusal
 from agentrq.work.http import SESSION_HEADER, Http
 from agentrq.work.pushes import Pushes
+from foundation.text import storable
 from tasks.outside.protocol import TaskRequest
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -56,6 +57,7 @@ class Connection:
 
     async def call(self, tool: str, **arguments: object) -> CallToolResult:
         """Outlasts any outage, so the server may see a call twice."""
+        arguments = {name: self._sendable(v) if isinstance(v, str) else v for name, v in arguments.items()}
         result = await self._send(lambda to: to.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS))
         if result.is_error:
             raise Refusal(text_of(result))
@@ -63,10 +65,7 @@ class Connection:
 
     async def request(self, request: TaskRequest, answer_type: type[Answer]) -> Answer:
         """As `call`, for a request that is not a tool."""
-        # An agent's tools can come upon the token, in a file or in the list of processes.
-        request = request.model_validate_json(
-            request.model_dump_json().replace(self._address.token, "[token]")
-        )
+        request = request.model_validate_json(self._sendable(request.model_dump_json()))
         method = Method(request.method, type(request), answer_type)
         return await self._send(lambda to: to.request(method, request, read_timeout_seconds=CALL_SECONDS))
 
@@ -76,6 +75,10 @@ class Connection:
             async with Http(self._address, on_trouble=lambda: None) as http:
                 with suppress(httpx2.RequestError):
                     await http.delete(self._address.url, headers={SESSION_HEADER: self._session_id})
+
+    def _sendable(self, text: str) -> str:
+        """Replace what UTF-8 cannot hold, and the token, which an agent may find in a file."""
+        return storable(text).replace(self._address.token, "[token]")
 
     async def _send(self, message: Callable[[Client], Awaitable[Answer]]) -> Answer:
         pauses = list(SERVER_ERROR_PAUSES)

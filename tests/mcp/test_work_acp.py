@@ -276,6 +276,14 @@ def test_a_failure_names_its_cause(worker, code, causes):
     assert worker.finish("say('Next')")["output"] == "Next"
 
 
+def test_a_result_and_a_failure_hold_neither_half_a_character_nor_the_token(worker):
+    (worker.folder / "token.txt").write_text(worker.workspace.token)
+    text = r"'Cut \ud83d ' + Path('token.txt').read_text()"
+
+    assert worker.finish(f"say({text})")["output"] == "Cut \ufffd [token]"
+    assert "Cut \ufffd [token]" in worker.finish(f"raise Error(1, {text})", "failed")["stateNote"]
+
+
 def test_an_answer_that_ran_out_of_tokens_is_marked_as_cut_off(worker):
     task = worker.finish("say('Dear'); answer['stopReason'] = 'max_tokens'")
 

@@ -136,7 +136,7 @@ def respond(request):
 if __name__ == "__main__":
     for message in map(json.loads, sys.stdin):
         if "method" not in message:
-            answers.put(message.get("result", {}))
+            answers.put(message.get("error") or message["result"])
         elif message["method"] == "session/cancel":
             cancelled.set()
         elif "id" in message:

@@ -284,6 +284,15 @@ def test_a_result_and_a_failure_hold_neither_half_a_character_nor_the_token(work
     assert "Cut \ufffd [token]" in worker.finish(f"raise Error(1, {text})", "failed")["stateNote"]
 
 
+@pytest.mark.parametrize("method", ["fs/read_text_file", "fs/write_text_file", "terminal/create"])
+def test_an_agent_that_asks_for_files_or_a_terminal_is_told_that_there_are_none(worker, method):
+    params = "{'sessionId': session['id'], 'path': os.path.abspath('a'), 'content': '', 'command': 'true'}"
+
+    task = worker.finish(f"send(id=1, method='{method}', params={params}); say(answers.get()['message'])")
+
+    assert task["output"] == "Method not found"
+
+
 def test_an_answer_that_ran_out_of_tokens_is_marked_as_cut_off(worker):
     task = worker.finish("say('Dear'); answer['stopReason'] = 'max_tokens'")
 

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from acp import schema
+from acp import RequestError, schema
 
 from agentrq.work import files, process, prompt
 from agentrq.work.acp.permissions import CANCELLED, Permissions, response_for
@@ -135,6 +135,10 @@ class AgentDriver(Driver):
         if is_allowed is False:
             turn.note_denial(tool_call.tool_call_id)
         return CANCELLED if is_allowed is None else response_for(is_allowed, options)
+
+    async def create_terminal(self, **_: Any) -> None:
+        """Called by the SDK, which would otherwise answer as if the command had been started."""
+        raise RequestError.method_not_found("terminal/create")
 
     async def _begin(self, task: Task, history: History) -> TaskFolder:
         root = self._cleanup.enter_context(files.task_folder(self._command.folder))

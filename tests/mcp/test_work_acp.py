@@ -266,8 +266,9 @@ def test_a_usage_limit_makes_the_task_wait_and_the_conversation_go_on(worker, li
         ("answer['stopReason'] = 'refusal'", ["refused to go on"]),
         ("answer['stopReason'] = 7", ["not the Agent Client Protocol"]),
         ("pass", ["without a result"]),
+        ("sys.stdout.write('x' * 65_000_000); cancelled.wait()", ["a message of over 64 MB"]),
     ],
-    ids=["crash", "child keeps pipes", "error", "refusal", "nonsense", "silence"],
+    ids=["crash", "child keeps pipes", "error", "refusal", "nonsense", "silence", "endless line"],
 )
 def test_a_failure_names_its_cause(worker, code, causes):
     note = worker.finish(code, "failed")["stateNote"]

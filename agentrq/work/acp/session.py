@@ -24,6 +24,8 @@ Opened = schema.NewSessionResponse | schema.ResumeSessionResponse | schema.LoadS
 
 # Long enough for `npx` to download an agent.
 START_SECONDS = 180
+# The SDK would keep a line in memory however long it grew.
+MESSAGE_MEGABYTES = 64
 LOGIN_NEEDED = RequestError.auth_required().code
 # Gemini CLI passes on the HTTP status.
 LIMIT_REACHED = (RequestError.quota_exceeded().code, 429)
@@ -153,6 +155,8 @@ class Session:
         except ValueError:
             raise Failure(f"{self.title} gave an answer that is not the Agent Client Protocol.") from None
         except ConnectionError:
+            if self._pipes.is_flooded:
+                raise Failure(f"{self.title} sent a message of over {MESSAGE_MEGABYTES} MB.") from None
             await process.is_set_within(self._pipes.exited, process.DRAIN_SECONDS)
             await process.is_set_within(self._pipes.logged, process.DRAIN_SECONDS)
             status = self._transport.get_returncode() if self._transport else None
@@ -183,7 +187,11 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
     def __init__(self, log: Screen) -> None:
         super().__init__(limit=2**20, loop=asyncio.get_running_loop())
         self.exited, self.logged = asyncio.Event(), asyncio.Event()
-        self._log, self._is_cut = log, False
+        self._log, self._is_cut, self._line_bytes = log, False, 0
+
+    @property
+    def is_flooded(self) -> bool:
+        return self._line_bytes > MESSAGE_MEGABYTES * 1_000_000
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         if fd == process.STDERR:
@@ -191,6 +199,10 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
             self._log.settle()
         elif not self._is_cut:
             super().pipe_data_received(fd, data)
+            _, line_end, rest = cast(bytes, data).rpartition(b"\n")
+            self._line_bytes = len(rest) + (0 if line_end else self._line_bytes)
+            if self.is_flooded:
+                self._cut()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == process.STDERR:

@@ -171,7 +171,9 @@ def test_an_answer_to_its_question_continues_the_conversation(worker):
 
     worker.workspace.reply(task["id"], "Blue")
 
-    assert worker.workspace.wait_for(task["id"], "in_review")["output"].startswith("2 A message")
+    output = worker.workspace.wait_for(task["id"], "in_review")["output"]
+    assert output.startswith("2 A message")
+    assert "Any other output folder that you were given is gone" in output
 
 
 def test_each_turn_books_only_what_the_running_total_has_risen_by(worker):

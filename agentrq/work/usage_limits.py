@@ -22,6 +22,8 @@ _OPENING = re.compile(
     r")\W{0,2}",
     re.I,
 )
+# Words such as "Quota exceeded" alone could as well be a label or a translation that was asked for.
+_ENOUGH_ALONE = re.compile(r"\b(?:your?|claude|credit|error)\b", re.I)
 # How the sentences begin that the agents add to it.
 _ADVICE = re.compile(
     r"(?:resets|your (?:limit|quota) will reset|access resets|try again|upgrade to|visit http|run /|/[a-z]"
@@ -42,6 +44,8 @@ def limit_in_answer(text: str) -> UsageLimit | None:
     if len(text) > LONGEST_MESSAGE:
         return None
     opening, *rest = _sentences(text) or [""]
+    if not rest and not _ENOUGH_ALONE.search(opening):
+        return None
     is_limit = _OPENING.fullmatch(opening) and all(_ADVICE.match(s) or _OPENING.fullmatch(s) for s in rest)
     return usage_limit(text) if is_limit else None
 

@@ -18,6 +18,7 @@ from tests.services import eventually
 pytestmark = pytest.mark.standalone
 
 AGENT = (sys.executable, "-I", str(Path(__file__).with_name("acp_agent.py")))
+COUNTED = "answer['usage'] = {'outputTokens': 1, 'totalTokens': 3}"
 
 
 def acp_worker(workspace, folder, *options, quirks=(), **variables):
@@ -193,7 +194,7 @@ say(len(prompts))
 
 
 def test_a_cost_in_another_currency_is_unknown(worker):
-    code = "cost(9, 'JPY'); answer['usage'] = {'outputTokens': 1, 'totalTokens': 3}; say('Done')"
+    code = f"cost(9, 'JPY'); {COUNTED}; say('Done')"
 
     assert "cost unknown · 3 tokens" in worker.workspace.page(worker.finish(code)["id"])
 
@@ -248,15 +249,22 @@ say(f"{len(prompts)} {has_mission} {has_note} {session['mode']}")
     "limit",
     [
         "raise Error(-32003, 'Used up', {'resetsAt': time.strftime('%FT%TZ', time.gmtime(time.time() + 2))})",
-        "use('Edit'); say('Usage limit reached. Try again in 1 second.')",
+        f"{COUNTED}; use('Edit'); say('Usage limit reached. Try again in 1 second.')",
+        "say('Usage limit reached. Try again in 1 second.')",
     ],
-    ids=["error", "words"],
+    ids=["error", "words after work", "words alone"],
 )
 def test_a_usage_limit_makes_the_task_wait_and_the_conversation_go_on(worker, limit):
     task = worker.finish(f"if prompts[1:]:\n    say('Done')\nelse:\n    {limit}")
 
     assert task["output"] == "Done"
     assert "The agent is at its usage limit" in worker.workspace.transcript(task["id"])
+
+
+def test_a_limits_message_that_the_model_wrote_goes_to_review(worker):
+    banner = "You've hit your usage limit. Upgrade to Pro."
+
+    assert worker.finish(f"{COUNTED}; say({banner!r})")["output"] == banner
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,8 @@ def test_no_code_survives_or_blows_the_text_up(pieces):
         ("You've hit your limit · resets 3pm (Nowhere/Land)", None),
         ("You're out of usage credits. Run /usage-credits to keep using it.", None),
         ("Credit balance is too low", None),
+        ("You've hit your limit", None),
+        ("Quota exceeded. Check your plan and billing details.", None),
     ],
 )
 def test_a_limits_message_is_known_with_its_end(message, minutes):
@@ -111,6 +113,8 @@ def test_a_limits_message_is_known_with_its_end(message, minutes):
     [
         "",
         "Limit reached",
+        "Quota exceeded",
+        "Daily limit reached.",
         "The API returns 429 once you've hit your usage limit.",
         "You've hit your usage limit because of the nightly export. Try again tomorrow.",
         "Usage limit reached. I have changed the banner to say so.",

@@ -161,7 +161,8 @@ class AgentDriver(Driver):
         try:
             await self._supervise(turn, answering)
             stop_reason = answering.result()
-            if limit := limit_in_answer(turn.answer.text.strip()):
+            limit = limit_in_answer(turn.answer.text.strip())
+            if limit and not turn.is_answer_by_model(self._session.raw_answer):
                 raise limit
             if stop_reason == "refusal":
                 raise Failure(f"{self._session.title} refused to go on.")

@@ -38,6 +38,10 @@ class Turn:
         """Whether it can be interrupted without leaving something half done."""
         return self.has_begun and not self._calls
 
+    def is_answer_by_model(self, raw_answer: dict[str, Any]) -> bool:
+        """Whether a model surely wrote the answer: it wrote something, and that was no tool call."""
+        return _tokens_in(raw_answer)[1] > 0 and not self._calls and not self._shown
+
     def hear(self, update: object) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):

@@ -94,7 +94,7 @@ def test_over_acp_it_changes_a_file_is_refused_a_command_and_takes_a_revision(pr
 
         assert workspace.wait_for(task_id, "in_review")["output"] == "Written."
         assert letter.read_text() == "Dear Ada\n"
-        assert all(step in workspace.page(task_id) for step in ("One moment.", "+Dear Ada", "Not done"))
+        assert all(step in workspace.page(task_id) for step in ("One moment.", "+Dear Ada", "Not allowed."))
 
         model.script("Signed.")
         assert workspace.revise(task_id, "Sign it.")["output"] == "Signed."

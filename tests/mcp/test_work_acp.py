@@ -70,7 +70,7 @@ update("plan", entries=[plan[0] | {"status": "completed"}])
         "CAT SETTINGS",
         "token=[token]",
         "-OLD +<B>NEW",
-        "Not done MAKE",
+        "Failed MAKE",
     ]
     assert sorted(steps, key=page.index) == steps
     assert worker.workspace.wait_for(task_id, "in_review")["output"] == "ALL done."

@@ -390,6 +390,16 @@ def test_a_fault_in_the_set_up_gets_one_line_and_takes_no_task(
     assert "was given" not in workspace.page(task_id)
 
 
+@pytest.mark.slow
+def test_it_says_that_it_is_waiting_for_an_agent_that_does_not_answer(product, tmp_path):
+    command = ["sh", "-c", "echo $$ > pid; exec sleep 600"]
+
+    with Worker(product.create_workspace("Mute"), tmp_path, "--acp", command=command) as worker:
+        worker.wait_for("sh has not answered yet. Waiting up to 180 s.")
+
+    assert are_gone(worker.marked("pid"))
+
+
 def test_it_loads_no_django():
     code = "import sys, agentrq.cli, agentrq.work.acp.driver; sys.exit('django' in sys.modules)"
 

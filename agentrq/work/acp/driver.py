@@ -9,7 +9,7 @@ from acp import RequestError, schema
 
 from agentrq.work import files, process, prompt
 from agentrq.work.acp.permissions import CANCELLED, Permissions, response_for
-from agentrq.work.acp.session import Session
+from agentrq.work.acp.session import START_SECONDS, Session
 from agentrq.work.acp.turn import Turn, total_cost_in
 from agentrq.work.command import Command
 from agentrq.work.connection import Connection
@@ -25,6 +25,7 @@ from foundation.terminal import Tail
 from tasks.outside.protocol import Bookmark, History
 
 TICK_SECONDS = 0.1
+SLOW_START_SECONDS = 20
 MAX_DENIALS = 20
 AFTER_DENIAL = "That call was not allowed. Go on without it, or end by saying what you could not do."
 AFTER_SILENCE = "You ended without a result. Write it now: your next message is handed in."
@@ -35,6 +36,8 @@ async def check_agent(command: Command, console: Console) -> None:
     node_problem = command.agent.node_problem() if command.agent else ""
     printed = Tail(LAST_CHARACTERS)
     session = Session(command, object(), printed.add)
+    slow = f"{session.title} has not answered yet. Waiting up to {START_SECONDS} s."
+    reminder = asyncio.get_running_loop().call_later(SLOW_START_SECONDS, console.say, slow)
     try:
         await session.start({})
         await session.open()
@@ -47,6 +50,7 @@ async def check_agent(command: Command, console: Console) -> None:
         console.say(str(limit))
         return
     finally:
+        reminder.cancel()
         await session.close()
     if node_problem:
         console.say(f"Warning: {node_problem}")

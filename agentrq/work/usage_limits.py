@@ -23,7 +23,7 @@ _OPENING = re.compile(
     re.I,
 )
 # Words such as "Quota exceeded" alone could as well be a label or a translation that was asked for.
-_ENOUGH_ALONE = re.compile(r"\b(?:your?|claude|credit|error)\b", re.I)
+_ENOUGH_ALONE = re.compile(r"\b(?:your?|usage|credit|error)\b", re.I)
 # How the sentences begin that the agents add to it.
 _ADVICE = re.compile(
     r"(?:resets|your (?:limit|quota) will reset|access resets|try again|upgrade to|visit http|run /|/[a-z]"

@@ -98,6 +98,7 @@ def test_no_code_survives_or_blows_the_text_up(pieces):
         ("You're out of usage credits. Run /usage-credits to keep using it.", None),
         ("Credit balance is too low", None),
         ("You've hit your limit", None),
+        ("Usage limit reached", None),
         ("Quota exceeded. Check your plan and billing details.", None),
     ],
 )

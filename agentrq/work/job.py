@@ -1,6 +1,7 @@
 """One task, from its start to its result, question or failure."""
 
 import asyncio
+import re
 from contextlib import aclosing, suppress
 
 from agentrq.work.brake import Brake
@@ -15,7 +16,8 @@ from tasks.outside.protocol import Done, GetHistory, History, Postpone
 CHECK_SECONDS = 10
 MAX_ATTEMPTS = 3
 CAUSE_CHARACTERS = 4000
-QUESTION = "QUESTION:"
+# Models that write Markdown tend to make it bold.
+QUESTION = re.compile(r"QUESTION:|\*\*QUESTION(?::\*\*|\*\*:)")
 
 
 class Job:
@@ -126,8 +128,8 @@ class Job:
         return True
 
     async def _deliver(self, result: Result) -> None:
-        if result.text.startswith(QUESTION):
-            await self._call("askQuestion", question=result.text.removeprefix(QUESTION).strip())
+        if mark := QUESTION.match(result.text):
+            await self._call("askQuestion", question=result.text[mark.end() :].strip())
             self._say("asked a question.")
         else:
             await self._submit(result, result.attachments)

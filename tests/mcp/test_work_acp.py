@@ -177,6 +177,13 @@ def test_an_answer_to_its_question_continues_the_conversation(worker):
     assert "Any other output folder that you were given is gone" in output
 
 
+@pytest.mark.parametrize("mark", ["**QUESTION:**", "**QUESTION**:"])
+def test_a_question_with_a_bold_mark_is_a_question(worker, mark):
+    task = worker.finish(f"say('{mark} ' + 'which?'.title())", "waiting")
+
+    assert worker.workspace.transcript(task["id"]).splitlines()[-1] == "Which?"
+
+
 def test_each_turn_books_only_what_the_running_total_has_risen_by(worker):
     task_id = worker.finish("""
 for total in [(0.5, 1), (1.5,), (0.25,)][len(prompts) - 1]:

@@ -42,8 +42,9 @@ class KnownAgent:
         except (OSError, subprocess.TimeoutExpired):
             return f"{needs}, and none was found. {GET_NODE}"
         found = re.match(rb"v(\d+)", printed)
-        is_old = found and int(found[1]) < self.oldest_node
-        return f"{needs}, and this is Node {int(found[1])}. {GET_NODE}" if found and is_old else ""
+        if found and (major := int(found[1])) < self.oldest_node:
+            return f"{needs}, and this is Node {major}. {GET_NODE}"
+        return ""
 
 
 AGENTS = {

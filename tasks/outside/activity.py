@@ -70,17 +70,8 @@ def _add_step(task: Task, run: Run, number: int, step: Step) -> None:
         return
     if number > STEPS_KEPT:
         step = Step(kind="note", text=TOO_MANY_STEPS)
-    facts = {"step": step.kind, "title": step.title, "failed": step.has_failed}
-    append_event(
-        task,
-        Kind.PROGRESS,
-        step.text,
-        by=run.worker,
-        output=None,
-        run=run.id,
-        number=number,
-        **facts,
-    )
+    facts = {"run": run.id, "number": number, "step": step.kind, "title": step.title}
+    append_event(task, Kind.PROGRESS, step.text, by=run.worker, output=None, failed=step.has_failed, **facts)
 
 
 def _book_turn(task: Task, run: Run, number: int, turn: TurnEnd) -> None:

@@ -112,7 +112,9 @@ def _for_api(error: ServerError, body: Json, api: ApiName) -> list[Workaround]:
     wording = error.wording
     if api is ApiName.OLLAMA and error.cause is Cause.CONTEXT:
         return [Workaround(LARGER_CONTEXT, lasting=False)]
-    if error.cause not in (Cause.REQUEST, Cause.MODEL, Cause.ADDRESS):
+    # A gateway may pass a refusal on as a fault of its own: with a 500 or a 502, or inside its stream.
+    is_passed_on = error.cause in (Cause.FAULT, Cause.OVERLOAD) and api is ApiName.CHAT
+    if error.cause not in (Cause.REQUEST, Cause.MODEL, Cause.ADDRESS) and not is_passed_on:
         return []
     if api is not ApiName.CHAT:
         lacks_api = error.cause is Cause.ADDRESS or (

@@ -198,9 +198,19 @@ def test_the_preset_or_the_host_picks_the_api(preset, url, api):
     assert usual_api(preset, url) == api
 
 
-def test_a_refusal_that_names_responses_leads_there_and_keeps_the_tools(server):
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        USE_RESPONSES,
+        Error(500, USE_RESPONSES.message),
+        Error(502, USE_RESPONSES.message),
+        Chunks([{"error": {"message": USE_RESPONSES.message}}]),
+    ],
+    ids=["400", "500", "502", "in the stream"],
+)
+def test_a_refusal_that_names_responses_leads_there_and_keeps_the_tools(server, refusal):
     model = caller(server)
-    server.script(USE_RESPONSES, SEARCHING)
+    server.script(refusal, SEARCHING)
     assert len(model.ask(tools=(SEARCH,)).tool_calls) == 2
     model.ask(tools=(SEARCH,))
     assert server.asked_in == ["chat", "responses", "responses"]

@@ -178,10 +178,10 @@ class RunJournal(Meter):
             if _messages_after(task.id, self._read_up_to).exists():
                 self._record_reply(outcome.text)
                 return False
+            text, remarks = split_remarks(outcome.text, self._given_texts())
             if isinstance(outcome, Question):
-                runs.ask_question(self._run, outcome.text)
+                runs.ask_question(self._run, "\n\n".join([text, *remarks.values()]))
             else:
-                text, remarks = split_remarks(outcome.text, self._given_texts())
                 runs.hand_in(
                     self._run, Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
                 )

@@ -11,6 +11,7 @@ from foundation.llm.calls import Meter, call_model
 from foundation.llm.types import Completion, Ending, Message, ToolCall
 from foundation.prompts import render_prompt
 from tasks.agent.prompt import Assignment, build_request
+from tasks.agent.remarks import split_remarks
 from tasks.tools.calling import Result, ToolMistake, Use, read_call
 from tasks.tools.contract import Tool
 from tasks.tools.long_results import Shelf, first_part, reading_tools
@@ -126,8 +127,9 @@ def _read(completion: Completion, tools: Sequence[Tool]) -> tuple[Answer | Quest
         question = "\n\n".join(filter(None, asked.values()))[: limits.MESSAGE]
         return Question(question) if question else None, [call for call in asked if not asked[call]]
     text = completion.text.strip()
-    if text.startswith(QUESTION_MARK) and (question := text.removeprefix(QUESTION_MARK).strip()):
-        return Question(question[: limits.MESSAGE]), []
+    said, _ = split_remarks(text)
+    if said.startswith(QUESTION_MARK) and said != QUESTION_MARK:
+        return Question(text.replace(QUESTION_MARK, "", 1).strip()[: limits.MESSAGE]), []
     return Answer(text, completion.ending, completion.problem), []
 
 

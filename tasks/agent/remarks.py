@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterable
 
 from foundation import limits
+from foundation.llm.json_text import is_json
 
 _REMARKS = ("approach", "assumptions")
+# These enclose material in the prompt. Without their attributes, they are ordinary words.
+_ENCLOSING = {"file", "passage"}
 # Code is matched only so that a mark which it quotes is passed over.
 _MARK = re.compile(
     r"^[ \t]*```(?s:.*?)(?:^[ \t]*```|\Z)|`[^`\n]+`"
-    r"|(?P<mark>(?:<|&lt;)(?P<closes>/?)(?P<name>approach|assumptions?|file)"
-    r"(?: name=\"[^\"\n]*\")? ?(?P<empty>/?)(?:>|&gt;))",
+    r"|(?P<mark>(?P<bold>\*\*)?(?:<|&lt;)(?P<closes>/?)(?P<name>approach|assumptions?|file|passage)"
+    r'(?P<attributes> name="[^"\n]*"| file="[^"\n]*" start="\d+"(?: in="[^"\n]*")?)?'
+    r" ?(?P<empty>/?)(?:>|&gt;)(?(bold)\*\*))",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -20,12 +24,11 @@ def split_remarks(text: str, given: Iterable[str] = ()) -> tuple[str, dict[str, 
 
     A tag that the texts `given` to the worker use is the work's own, apart from a remark at the very end.
     """
-    marks = [mark for mark in _MARK.finditer(text) if mark["mark"]]
-    if not marks:
+    marks = _marks(text)
+    # A cut would break JSON, whose prompt asks for no remarks.
+    if not marks or is_json(text):
         return text, {}
-    theirs = {_name(mark) for each in given for mark in _MARK.finditer(each) if mark["mark"]}
-    if not any(_name(mark) == "file" and "name=" in mark[0] for mark in marks):
-        theirs.add("file")
+    theirs = _own_tags(text, marks, given)
     closing = _closing_remarks(text, marks)
     parts = _parts(text, [mark for mark in marks if _name(mark) not in theirs or mark in closing])
     # A small model may put its whole answer between the marks.
@@ -40,6 +43,24 @@ def split_remarks(text: str, given: Iterable[str] = ()) -> tuple[str, dict[str, 
     return _joined([part for name, part in parts if not name]), remarks
 
 
+def _marks(text: str) -> list[re.Match[str]]:
+    return [mark for mark in _MARK.finditer(text) if mark["mark"]]
+
+
+def _own_tags(text: str, marks: list[re.Match[str]], given: Iterable[str]) -> set[str]:
+    """The names of the tags that belong to the work, although our prompt has them too."""
+    # The results of our own tools come in a bare <file>, or in a <passage>.
+    used = {
+        _name(mark)
+        for each in given
+        for mark in _marks(each)
+        if _name(mark) in _REMARKS or (_name(mark) == "file" and mark["attributes"])
+    }
+    is_xml = text[: marks[0].start()].lstrip().startswith("<")
+    copied = set() if is_xml else {_name(mark) for mark in marks if mark["attributes"]}
+    return used | (_ENCLOSING - copied)
+
+
 def _name(mark: re.Match[str]) -> str:
     name = mark["name"].lower()
     return "assumptions" if name == "assumption" else name
@@ -50,7 +71,7 @@ def _closing_remarks(text: str, marks: list[re.Match[str]]) -> list[re.Match[str
     found: list[re.Match[str]] = []
     end = len(text)
     for closing, opening in zip(marks[:-5:-2], marks[-2:-5:-2], strict=False):
-        is_pair = _name(opening) == _name(closing) != "file" and closing["closes"] and not opening["closes"]
+        is_pair = _name(opening) == _name(closing) in _REMARKS and closing["closes"] and not opening["closes"]
         if not is_pair or text[closing.end() : end].strip() or not text[: opening.start()].strip():
             break
         found += [opening, closing]

@@ -260,12 +260,39 @@ def test_the_cache_is_booked_as_billed_and_its_saving_is_shown(admin, model_serv
             "",
         ),
         ("Run: cat <file>", "Run: cat <file>", ""),
+        ("Yes.\n\n**<approach>** Kindly. **</approach>**", "Yes.", "Kindly."),
+        ('It says:\n<passage file="a.md" start="0" in="Fees">\nNone.\n</passage>', "It says:\nNone.", ""),
+        ('<report><file name="A.java"></file></report>', '<report><file name="A.java"></file></report>', ""),
     ],
 )
 def test_no_mark_of_our_prompt_reaches_the_reviewer(workspace, reviewer, model, written, output, approach):
     model.script(written)
     handed_in = reviewer.finished_task(workspace).output
     assert (handed_in.text, handed_in.approach) == (output, approach)
+
+
+def test_json_is_never_cut_at_a_mark(admin, model):
+    workspace = admin.create_workspace(shape_kind="json", schema='{"type": "object"}')
+    model.script('{"tag": "<approach>", "count": 1}')
+    assert json.loads(admin.finished_task(workspace).output.text) == {"tag": "<approach>", "count": 1}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "QUESTION: For whom? <approach>Ask first.</approach>",
+        "<approach>Ask first.</approach>\nQUESTION: For whom?",
+    ],
+)
+def test_a_question_has_no_marks_either(workspace, reviewer, model, written):
+    model.script(written)
+    task = reviewer.finished_task(workspace)
+    assert (task.waiting_for, task.state_note) == ("answer", "For whom?\n\nAsk first.")
+
+
+def test_the_marks_around_a_tools_result_are_ours():
+    result = '"a.md", characters 0 to 3 of 3.\n<file>\nOld\n</file>'
+    assert split_remarks('<file name="a.md">\nNew\n</file>', [result]) == ("New", {})
 
 
 def test_a_tag_that_the_task_itself_uses_stays(workspace, reviewer, model):

@@ -117,6 +117,23 @@ def test_a_fallback_does_the_work_until_the_model_is_back(workspace, admin, mode
     assert admin.finished_task(workspace).output.text == "Done."
 
 
+def test_the_task_that_met_a_long_rate_limit_goes_to_the_fallback_at_once(workspace, admin, model, spare):
+    model.default = Error(429, headers={"Retry-After": "1800"})
+    task = admin.finished_task(workspace)
+    work()
+    assert (fresh(task).state, len(model.requests)) == ("in_review", 1)
+    assert fresh(task).output.text == "From the spare."
+
+
+def test_a_task_waits_if_the_fallback_is_rate_limited_too(workspace, admin, model, spare):
+    model.default = spare.default = Error(429, headers={"Retry-After": "1800"})
+    task = admin.finished_task(workspace)
+    work()
+    work()
+    assert (fresh(task).state, task.runs.count()) == ("waiting", 2)
+    assert fresh(task).resume_at > timezone.now() + timedelta(minutes=20)
+
+
 def test_a_fallback_has_not_earned_sampled_review(workspace, admin, model, spare):
     earn(admin, workspace)
     decide(admin, workspace, "start", share=20)

@@ -200,7 +200,9 @@ class RunJournal(Meter):
         with runs.writing(self._run) as task:
             task.turns += 1
             task.tokens, self._unrecorded_tokens = task.tokens + self._unrecorded_tokens, 0
-            task.save(update_fields=["turns", "tokens"])
+            # Errors count only in a row, or a long piece of work could not outlast a shaky server.
+            task.failed_attempts = task.rate_limited_attempts = 0
+            task.save(update_fields=["turns", "tokens", "failed_attempts", "rate_limited_attempts"])
             return self._append(Event.Kind.REPLY, text, after=self._read_up_to, **data)
 
     def _permission_for(self, use: Use) -> Permission | None:

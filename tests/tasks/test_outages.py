@@ -8,7 +8,7 @@ from django.utils import timezone
 from foundation.llm.models import ChatModel
 from supervision.models import Request
 from tasks.models import Task
-from tests.model_server import Error, ModelServer
+from tests.model_server import Error, ModelServer, Reply
 from tests.requests.asking import MISSIONS, THREE_STEPS, ask, settle
 from tests.reviews.earning import decide, earn, handed_in
 from tests.reviews.judge import checks, reviewed, skip_the_wait, work_and_judge
@@ -62,6 +62,16 @@ def test_one_task_that_the_server_cannot_answer_is_no_outage(workspace, admin, m
         let_time_pass()
         assert ChatModel.objects.get().state == "ready"
     assert (fresh(poison).state, admin.finished_task(workspace).state) == ("failed", "in_review")
+
+
+@pytest.mark.parametrize(("error", "turns"), [(Error(500), 6), (Error(429), 21)], ids=["500", "429"])
+def test_a_task_that_gets_further_between_errors_never_gives_up(workspace, admin, model, error, turns):
+    writing = Reply(tool_calls=[("write_file", {"name": "a.txt", "content": "A"})])
+    model.script(*[error, writing] * turns, "Written.")
+    task = admin.finished_task(workspace)
+    for _ in range(turns):
+        let_time_pass()
+    assert (fresh(task).state, task.runs.count()) == ("in_review", turns + 1)
 
 
 def test_the_planner_waits_out_an_outage(admin, model):

@@ -51,7 +51,9 @@ class Exchange:
             genai.record_answer(
                 span, completion, finish_reason=answer.finish_reason, model=answer.model, id_=answer.id
             )
-        if completion.tool_calls and (sealed := self._api.sealed()):
+        sealed = self._api.sealed()
+        # Gemini's signature is in the call itself, so the seal only has to name its reader.
+        if any(sealed or call.extra for call in completion.tool_calls):
             return replace(completion, sealed=json.dumps({self._api.reader: sealed}))
         return completion
 

@@ -119,11 +119,14 @@ def _message(message: Message, api: Api) -> Json:
     written: Json = {"role": message.role, "content": storable(message.content)}
     if message.images:
         written["content"] = content_with(written["content"], message.images)
+    seals = json.loads(message.sealed or "{}")
     if message.tool_calls:
+        is_own = not seals or api.reader in seals
         written["content"] = written["content"] or None
-        written["tool_calls"] = [_tool_call(call) for call in message.tool_calls]
-    is_wanted_back = message.sealed and quirks.NO_REASONING_BACK not in api.known
-    if is_wanted_back and (sealed := json.loads(message.sealed).get(api.reader)):
+        written["tool_calls"] = [
+            _tool_call(c if is_own else replace(c, extra="")) for c in message.tool_calls
+        ]
+    if quirks.NO_REASONING_BACK not in api.known and (sealed := seals.get(api.reader)):
         written["sealed"] = sealed
     if message.role == "tool":
         written["tool_call_id"] = message.tool_call_id

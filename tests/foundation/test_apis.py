@@ -365,6 +365,21 @@ def test_reasoning_goes_back_only_to_the_model_that_wrote_it(server, api):
     assert "Hard one." not in json.dumps(model.heard.bodies)
 
 
+def test_geminis_signature_goes_back_only_to_the_model_that_wrote_it(server):
+    model, extra = caller(server), {"google": {"thought_signature": "abc"}}
+    server.script(
+        Chunks([chunk("stop", tool_calls=[{"function": {"name": "search"}, "extra_content": extra}])])
+    )
+    turns = QUESTION, *with_results(model.ask(tools=(SEARCH,)))
+
+    model.ask(*turns, tools=(SEARCH,))
+    model.set(model="fallback")
+    model.ask(*turns, tools=(SEARCH,))
+
+    calls = [body["messages"][1]["tool_calls"][0] for body in server.requests[1:]]
+    assert [call.get("extra_content") for call in calls] == [extra, None]
+
+
 def test_reasoning_that_the_server_no_longer_takes_is_left_out_this_once(server):
     model = caller(server, "messages")
     stale = Error(400, "messages.1.content.0: Invalid `signature` in `thinking` block")

@@ -11,7 +11,7 @@ from django.utils import timezone
 from foundation.ids import Identified, IdField
 from foundation.llm.amounts import Limits, Use, month_start, next_month_start
 from foundation.llm.local.offers import OFFERS, TINY
-from foundation.llm.quirks import LOSSES, NO_TOOLS, NOTES
+from foundation.llm.quirks import LOSSES, NO_TOOLS, NOTES, in_force
 from foundation.prepared import prepared
 
 # A call's row is committed long before it is this old, so a total up to then never changes.
@@ -116,11 +116,11 @@ class ChatModel(Identified):
     @property
     def losses(self) -> list[str]:
         """What workers have to do without on this model, in sentences."""
-        return [NOTES[quirk] for quirk in self.quirks if quirk in LOSSES]
+        return [NOTES[quirk] for quirk in in_force(self.quirks) if quirk in LOSSES]
 
     @property
     def workarounds(self) -> list[str]:
-        return [NOTES[quirk] for quirk in self.quirks if quirk not in LOSSES]
+        return [NOTES[quirk] for quirk in in_force(self.quirks) if quirk not in LOSSES]
 
     @property
     def is_preparing(self) -> bool:

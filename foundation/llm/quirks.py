@@ -1,7 +1,7 @@
 """What a server cannot take, and how to ask it differently. The names are stored with each model."""
 
 import re
-from collections.abc import Set
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 
 from foundation.llm.failures import Cause, ServerError
@@ -30,6 +30,9 @@ LARGER_CONTEXT = "larger_context"
 SHORT_CONTEXT = "short_context"
 # Those by which a worker can do less, rather than do the same in another way.
 LOSSES = (NO_TOOLS, NO_IMAGES, NO_THINKING_WITH_TOOLS, SHORT_CONTEXT)
+
+# A key was tried before its value, and no longer holds once that is known.
+_SUPERSEDED_BY = {NO_THINKING_WITH_TOOLS: NO_TOOLS} | dict.fromkeys(NEEDS_API.values(), ONLY_CHAT)
 
 NOTES = {
     NO_TOOLS: "The model cannot use tools, so it works without them.",
@@ -99,6 +102,11 @@ _PLAIN_PARAMETERS = (
     ("stream_options", re.compile(r"stream_options|include_usage"), NO_STREAM_OPTIONS),
     ("temperature", re.compile(r"temperature"), NO_TEMPERATURE),
 )
+
+
+def in_force(known: Collection[str]) -> list[str]:
+    """The quirks that no other has superseded."""
+    return [quirk for quirk in known if _SUPERSEDED_BY.get(quirk) not in known]
 
 
 def for_refusal(error: ServerError, body: Json, api: ApiName, known: Set[str]) -> Workaround | None:

@@ -11,7 +11,7 @@ from foundation.documents import Kind
 from foundation.leases import holding
 from foundation.llm.failures import Cause, ServerError
 from foundation.llm.models import ChatModel
-from foundation.llm.quirks import NO_IMAGES, NO_THINKING_WITH_TOOLS, NO_TOOLS, NOTES
+from foundation.llm.quirks import NO_IMAGES, NO_THINKING_WITH_TOOLS, NO_TOOLS, NOTES, in_force
 from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
 from foundation.observing.spans import Span
@@ -96,7 +96,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
 
 def _losses(run: Run, model: ChatModel) -> list[str]:
     """What this task has to do without, by what is known of the model."""
-    losses = [quirk for quirk in (NO_TOOLS, NO_THINKING_WITH_TOOLS) if quirk in model.quirks][:1]
+    losses = [quirk for quirk in in_force(model.quirks) if quirk in (NO_TOOLS, NO_THINKING_WITH_TOOLS)]
     is_blind = model.is_local or NO_IMAGES in model.quirks
     files = given(list(attachments_of(run.task_id))) if is_blind else []
     if any(text_of(file).kind == Kind.IMAGE for file in files):

@@ -126,6 +126,24 @@ def test_a_prompt_that_does_not_fit_is_told_on_the_task_and_the_models_page_unti
     assert "too long" not in admin.read("/settings/models/")
 
 
+def test_the_models_page_tells_only_what_holds_after_every_way_was_tried(admin, model):
+    model.apis = {"chat"}
+    refusal = Error(400, "Function tools with reasoning_effort are not supported. Use /v1/responses.")
+    model.default = lambda body: refusal if "tools" in body else "OK"
+    page = f"/settings/models/{ChatModel.objects.get().id}/"
+    admin.submit(f"{page}check/")
+    work()
+
+    text = admin.read(page)
+    notes = (
+        "cannot use tools",
+        "has only Chat Completions",
+        "with its reasoning off",
+        "needs OpenAI's Responses",
+    )
+    assert [note in text for note in notes] == [True, True, False, False]
+
+
 def test_an_upgrade_clears_stored_marks_of_no_tools(db):
     migration = import_module("foundation.llm.migrations.0003_try_tools_again")
     for source, name in (("server", "gpt"), ("local", migration.TINY)):

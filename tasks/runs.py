@@ -114,6 +114,9 @@ def wait_out_rate_limit(run: Run, reason: str, *, seconds: float | None) -> None
     """Also for an overloaded server: either says little about the task, so it gets many attempts."""
     with writing(run) as task:
         task.rate_limited_attempts += 1
+        # Short waits that have not helped would use up the attempts within a minute.
+        if task.rate_limited_attempts >= MAX_ATTEMPTS:
+            seconds = max(seconds or 0, LONGEST_PAUSE_SECONDS)
         if task.rate_limited_attempts < MAX_RATE_LIMITED_ATTEMPTS:
             _wait(task, reason, seconds, task.rate_limited_attempts)
         else:

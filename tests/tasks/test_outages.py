@@ -74,6 +74,16 @@ def test_a_task_that_gets_further_between_errors_never_gives_up(workspace, admin
     assert (fresh(task).state, task.runs.count()) == ("in_review", turns + 1)
 
 
+def test_a_short_retry_after_that_does_not_help_gives_way_to_longer_waits(workspace, admin, model):
+    limited = Error(429, headers={"Retry-After": "2"})
+    model.default = lambda body: limited if "Large" in str(body) else "OK"
+    task = admin.finished_task(workspace, "Large.")
+    for _ in range(8):
+        let_time_pass()
+    waits = [event.text.rpartition(" in ")[2] for event in task.events.filter(kind="problem")]
+    assert waits[:6] == ["2 s."] * 4 + ["45 s."] * 2
+
+
 def test_the_planner_waits_out_an_outage(admin, model):
     for each in MISSIONS.items():
         admin.create_workspace(*each)

@@ -9,9 +9,9 @@ from foundation.prepared import is_any_due, prepared
 from tasks.agent.runner import run_next_task
 from tasks.budget_waits import resume_what_has_room
 from tasks.lifecycle import changing, move
-from tasks.models import Run, Task
+from tasks.models import Run, Task, Tasks
 from tasks.outside.presence import abandoned_runs
-from tasks.queue import Relay, wake_if_ready
+from tasks.queue import Relay, waiting_in_vain, wake_if_ready
 from tasks.reference import indexing
 from tasks.runs import take_over
 from tasks.states import Move
@@ -53,7 +53,9 @@ def sweep() -> None:
     for run in [*_lapsed_runs(), *abandoned_runs()]:
         take_over(run)
     if is_any_due(Task, "resume_at"):
-        _resume_due_tasks()
+        _resume(Task.objects.filter(resume_at__lte=Now()))
+    if prepared(waiting_in_vain)().exists():
+        _resume(waiting_in_vain())
     if prepared(servers_to_list)().exists():
         wake("list_tools")
     resume_what_has_room()
@@ -61,8 +63,7 @@ def sweep() -> None:
     wake_if_ready()
 
 
-def _resume_due_tasks() -> None:
-    due = Task.objects.filter(resume_at__lte=Now())
+def _resume(due: Tasks) -> None:
     for task in due.all():
         with changing(task):
             if due.filter(pk=task.pk).exists():

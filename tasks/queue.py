@@ -1,10 +1,11 @@
 """The database is the queue: which task may start next, and why one may not."""
 
 import time
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, When
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
 from foundation import limits
@@ -16,6 +17,7 @@ from foundation.news import wake
 from foundation.prepared import prepared, row_of
 from tasks.lifecycle import append_event, move
 from tasks.models import Event, Run, Task, Tasks
+from tasks.runs import LONGEST_PAUSE_SECONDS
 from tasks.states import Move, State
 from workspaces.models import Workspace, Workspaces, lock_workspace
 
@@ -46,13 +48,20 @@ def workspaces_with_work() -> Workspaces:
 
 def ready_workspaces() -> Workspaces:
     """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
-    usable, away = ChatModel.objects.usable(), ChatModel.objects.away()
     next_in_line = BudgetWait.objects.holding_up_a_queue().filter(workspace_id=OuterRef("pk"))
     return (
         workspaces_with_work()
         .filter(~Exists(next_in_line), runner=Workspace.Runner.BUILTIN)
-        .filter(_has_model_in(usable) | (Q(fallback_model__in=usable) & _has_model_in(away)))
+        .filter(_has_usable_model())
         .order_by(F("last_started_at").asc(nulls_first=True))
+    )
+
+
+def waiting_in_vain() -> Tasks:
+    """Told to wait long by a model that has since passed a test, or has been given a fallback."""
+    served = Workspace.objects.filter(_has_usable_model(), runner=Workspace.Runner.BUILTIN)
+    return Task.objects.filter(
+        resume_at__gt=Now() + timedelta(seconds=LONGEST_PAUSE_SECONDS), workspace__in=served
     )
 
 
@@ -118,6 +127,11 @@ def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int, is_
     if model is None:
         return "Waiting for an admin to choose a model."
     return "" if workspace.stand_in_for(model) else why_unusable(model)
+
+
+def _has_usable_model() -> Q:
+    usable, away = ChatModel.objects.usable(), ChatModel.objects.away()
+    return _has_model_in(usable) | (Q(fallback_model__in=usable) & _has_model_in(away))
 
 
 def _has_model_in(models: ChatModels) -> Q:

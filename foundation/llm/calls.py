@@ -184,7 +184,7 @@ def require_usable(model: ChatModel) -> None:
 
 
 def _count_failure(model: ChatModel, error: ModelError) -> None:
-    wait = (error.retry_after or BUSY_SECONDS) if error.failure is Failure.BUSY else 0
+    wait = error.retry_after or (BUSY_SECONDS if error.failure is Failure.BUSY else 0)
     model.unchanged.update(
         failed_calls=F("failed_calls") + 1, **{"busy_until": from_now(wait)} if wait else {}
     )

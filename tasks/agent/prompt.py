@@ -59,6 +59,8 @@ def build_request(
         may_ask=may_ask,
         can_call_tools=bool(tools),
         is_capable=not model.is_tiny,
+        # A model that is too small for tools tends to write the remarks in place of the work.
+        writes_remarks=NO_TOOLS not in model.quirks,
     )
     return ChatRequest(
         messages=(

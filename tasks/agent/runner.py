@@ -30,7 +30,6 @@ from tasks.tools.servers.sessions import Sessions
 from tasks.tracing import run_span
 from workspaces.budgets import sync_budget_notices
 from workspaces.memory.recall import recall, search_lessons
-from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -111,20 +110,12 @@ def _recover(run: Run, error: ModelError) -> None:
         runs.wait_for_repair(run, str(error))
     elif error.failure == Failure.UNREACHABLE:
         runs.hand_back(run, f"{error} The task waits until the model works again.")
-    elif error.failure == Failure.BUSY and _has_stand_in(run):
-        runs.wait_out_rate_limit(run, str(error), seconds=0)
     elif error.failure == Failure.BUSY or (isinstance(error, ServerError) and error.cause is Cause.OVERLOAD):
         runs.wait_out_rate_limit(run, str(error), seconds=error.retry_after)
     elif error.can_retry:
         runs.try_later(run, str(error), seconds=error.retry_after)
     else:
         runs.fail_run(run, str(error))
-
-
-def _has_stand_in(run: Run) -> bool:
-    """Whether the workspace's fallback can take the task over now."""
-    workspace = Workspace.objects.get(pk=run.workspace_id)
-    return not run.is_fallback and workspace.stand_in_for(workspace.model_in_use) is not None
 
 
 def _release(run_id: str) -> None:

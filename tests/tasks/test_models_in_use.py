@@ -328,3 +328,11 @@ def test_taking_out_marks_leaves_none_and_loses_no_word(pieces):
     everything = " ".join([output, *remarks.values()])
     assert ("<" in everything, everything.count("w")) == (False, pieces.count("w "))
     assert bool(output.strip()) == ("w " in pieces)
+
+
+def test_a_model_without_tools_is_not_shown_the_marks(workspace, reviewer, model):
+    reviewer.finished_task(workspace)
+    model.script(NO_PARSER)
+    reviewer.finished_task(workspace)
+    reviewer.finished_task(workspace)
+    assert ["<approach>" in prompt_of(model.requests[at]) for at in (0, -1)] == [True, False]

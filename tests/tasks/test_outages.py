@@ -189,3 +189,21 @@ def test_the_failed_tasks_that_a_person_saw_are_retried_at_once(workspace, admin
 
     assert [fresh(task).state for task in (*seen, later)] == ["queued"] * 3 + ["failed"]
     assert call("retryFailedTasks") == {"count": 1}
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("remedy", ["test", "fallback"])
+def test_a_long_retry_after_ends_when_a_model_can_do_the_work(workspace, admin, model, status, remedy):
+    model.script(Error(status, headers={"Retry-After": "1800"}))
+    task = admin.finished_task(workspace)
+    work()
+    assert (fresh(task).state, len(model.requests)) == ("waiting", 1)
+
+    if remedy == "test":
+        admin.submit(f"/settings/models/{ChatModel.objects.get().id}/check/")
+    else:
+        admin.configure(workspace, fallback_model=add_model(admin, model, name="spare").id)
+    work()
+    work()
+
+    assert fresh(task).state == "in_review"

@@ -1,7 +1,7 @@
 """What a server cannot take, and how to ask it differently. The names are stored with each model."""
 
 import re
-from collections.abc import Set
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 
 from foundation.llm.failures import Cause, ServerError
@@ -30,6 +30,9 @@ LARGER_CONTEXT = "larger_context"
 SHORT_CONTEXT = "short_context"
 # Those by which a worker can do less, rather than do the same in another way.
 LOSSES = (NO_TOOLS, NO_IMAGES, NO_THINKING_WITH_TOOLS, SHORT_CONTEXT)
+
+# A key was tried before its value, and no longer holds once that is known.
+_SUPERSEDED_BY = {NO_THINKING_WITH_TOOLS: NO_TOOLS} | dict.fromkeys(NEEDS_API.values(), ONLY_CHAT)
 
 NOTES = {
     NO_TOOLS: "The model cannot use tools, so it works without them.",
@@ -101,6 +104,11 @@ _PLAIN_PARAMETERS = (
 )
 
 
+def in_force(known: Collection[str]) -> list[str]:
+    """The quirks that no other has superseded."""
+    return [quirk for quirk in known if _SUPERSEDED_BY.get(quirk) not in known]
+
+
 def for_refusal(error: ServerError, body: Json, api: ApiName, known: Set[str]) -> Workaround | None:
     """How to change a request that the server refused, if its words point at something that can change."""
     ways = (*_for_api(error, body, api), *_for_reasoning(error, body), _for_body(error, body))
@@ -112,7 +120,9 @@ def _for_api(error: ServerError, body: Json, api: ApiName) -> list[Workaround]:
     wording = error.wording
     if api is ApiName.OLLAMA and error.cause is Cause.CONTEXT:
         return [Workaround(LARGER_CONTEXT, lasting=False)]
-    if error.cause not in (Cause.REQUEST, Cause.MODEL, Cause.ADDRESS):
+    # A gateway may pass a refusal on as a fault of its own: with a 500 or a 502, or inside its stream.
+    is_passed_on = error.cause in (Cause.FAULT, Cause.OVERLOAD) and api is ApiName.CHAT
+    if error.cause not in (Cause.REQUEST, Cause.MODEL, Cause.ADDRESS) and not is_passed_on:
         return []
     if api is not ApiName.CHAT:
         lacks_api = error.cause is Cause.ADDRESS or (

@@ -178,10 +178,10 @@ class RunJournal(Meter):
             if _messages_after(task.id, self._read_up_to).exists():
                 self._record_reply(outcome.text)
                 return False
+            text, remarks = split_remarks(outcome.text, self._given_texts())
             if isinstance(outcome, Question):
-                runs.ask_question(self._run, outcome.text)
+                runs.ask_question(self._run, "\n\n".join([text, *remarks.values()]))
             else:
-                text, remarks = split_remarks(outcome.text, self._given_texts())
                 runs.hand_in(
                     self._run, Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
                 )
@@ -200,7 +200,9 @@ class RunJournal(Meter):
         with runs.writing(self._run) as task:
             task.turns += 1
             task.tokens, self._unrecorded_tokens = task.tokens + self._unrecorded_tokens, 0
-            task.save(update_fields=["turns", "tokens"])
+            # Errors count only in a row, or a long piece of work could not outlast a shaky server.
+            task.failed_attempts = task.rate_limited_attempts = 0
+            task.save(update_fields=["turns", "tokens", "failed_attempts", "rate_limited_attempts"])
             return self._append(Event.Kind.REPLY, text, after=self._read_up_to, **data)
 
     def _permission_for(self, use: Use) -> Permission | None:

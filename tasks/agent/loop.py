@@ -11,6 +11,7 @@ from foundation.llm.calls import Meter, call_model
 from foundation.llm.types import Completion, Ending, Message, ToolCall
 from foundation.prompts import render_prompt
 from tasks.agent.prompt import QUESTION_MARK, Assignment, asks_by_mark, build_request
+from tasks.agent.remarks import split_remarks
 from tasks.tools.calling import Result, ToolMistake, Use, read_call
 from tasks.tools.contract import Tool
 from tasks.tools.long_results import Shelf, first_part, reading_tools
@@ -129,12 +130,9 @@ def _read(
         question = "\n\n".join(filter(None, asked.values()))[: limits.MESSAGE]
         return Question(question) if question else None, [call for call in asked if not asked[call]]
     text = completion.text.strip()
-    if (
-        knows_mark
-        and text.startswith(QUESTION_MARK)
-        and (question := text.removeprefix(QUESTION_MARK).strip())
-    ):
-        return Question(question[: limits.MESSAGE]), []
+    said, _ = split_remarks(text)
+    if knows_mark and said.startswith(QUESTION_MARK) and said != QUESTION_MARK:
+        return Question(text.replace(QUESTION_MARK, "", 1).strip()[: limits.MESSAGE]), []
     return Answer(text, completion.ending, completion.problem), []
 
 

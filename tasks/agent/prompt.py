@@ -59,7 +59,8 @@ def build_request(
         has_files=bool(files),
         asks_by_tool=any(tool.name == ASK_QUESTION for tool in tools),
         asks_by_mark=by_mark,
-        is_capable=not model.is_tiny,
+        # A model that is too small for tools tends to write the remarks in place of the work.
+        writes_remarks=NO_TOOLS not in model.quirks,
     )
     return ChatRequest(
         messages=(

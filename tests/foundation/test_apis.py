@@ -198,9 +198,19 @@ def test_the_preset_or_the_host_picks_the_api(preset, url, api):
     assert usual_api(preset, url) == api
 
 
-def test_a_refusal_that_names_responses_leads_there_and_keeps_the_tools(server):
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        USE_RESPONSES,
+        Error(500, USE_RESPONSES.message),
+        Error(502, USE_RESPONSES.message),
+        Chunks([{"error": {"message": USE_RESPONSES.message}}]),
+    ],
+    ids=["400", "500", "502", "in the stream"],
+)
+def test_a_refusal_that_names_responses_leads_there_and_keeps_the_tools(server, refusal):
     model = caller(server)
-    server.script(USE_RESPONSES, SEARCHING)
+    server.script(refusal, SEARCHING)
     assert len(model.ask(tools=(SEARCH,)).tool_calls) == 2
     model.ask(tools=(SEARCH,))
     assert server.asked_in == ["chat", "responses", "responses"]
@@ -353,6 +363,21 @@ def test_reasoning_goes_back_only_to_the_model_that_wrote_it(server, api):
 
     assert ["Hard one." in json.dumps(body) for body in server.requests[1:]] == [True, False]
     assert "Hard one." not in json.dumps(model.heard.bodies)
+
+
+def test_geminis_signature_goes_back_only_to_the_model_that_wrote_it(server):
+    model, extra = caller(server), {"google": {"thought_signature": "abc"}}
+    server.script(
+        Chunks([chunk("stop", tool_calls=[{"function": {"name": "search"}, "extra_content": extra}])])
+    )
+    turns = QUESTION, *with_results(model.ask(tools=(SEARCH,)))
+
+    model.ask(*turns, tools=(SEARCH,))
+    model.set(model="fallback")
+    model.ask(*turns, tools=(SEARCH,))
+
+    calls = [body["messages"][1]["tool_calls"][0] for body in server.requests[1:]]
+    assert [call.get("extra_content") for call in calls] == [extra, None]
 
 
 def test_reasoning_that_the_server_no_longer_takes_is_left_out_this_once(server):

@@ -18,6 +18,7 @@ from tests.services import eventually
 pytestmark = pytest.mark.standalone
 
 AGENT = (sys.executable, "-I", str(Path(__file__).with_name("acp_agent.py")))
+COUNTED = "answer['usage'] = {'outputTokens': 1, 'totalTokens': 3}"
 
 
 def acp_worker(workspace, folder, *options, quirks=(), **variables):
@@ -69,7 +70,7 @@ update("plan", entries=[plan[0] | {"status": "completed"}])
         "CAT SETTINGS",
         "token=[token]",
         "-OLD +<B>NEW",
-        "Not done MAKE",
+        "Failed MAKE",
     ]
     assert sorted(steps, key=page.index) == steps
     assert worker.workspace.wait_for(task_id, "in_review")["output"] == "ALL done."
@@ -171,7 +172,16 @@ def test_an_answer_to_its_question_continues_the_conversation(worker):
 
     worker.workspace.reply(task["id"], "Blue")
 
-    assert worker.workspace.wait_for(task["id"], "in_review")["output"].startswith("2 A message")
+    output = worker.workspace.wait_for(task["id"], "in_review")["output"]
+    assert output.startswith("2 A message")
+    assert "Any other output folder that you were given is gone" in output
+
+
+@pytest.mark.parametrize("mark", ["**QUESTION:**", "**QUESTION**:"])
+def test_a_question_with_a_bold_mark_is_a_question(worker, mark):
+    task = worker.finish(f"say('{mark} ' + 'which?'.title())", "waiting")
+
+    assert worker.workspace.transcript(task["id"]).splitlines()[-1] == "Which?"
 
 
 def test_each_turn_books_only_what_the_running_total_has_risen_by(worker):
@@ -191,7 +201,7 @@ say(len(prompts))
 
 
 def test_a_cost_in_another_currency_is_unknown(worker):
-    code = "cost(9, 'JPY'); answer['usage'] = {'outputTokens': 1, 'totalTokens': 3}; say('Done')"
+    code = f"cost(9, 'JPY'); {COUNTED}; say('Done')"
 
     assert "cost unknown · 3 tokens" in worker.workspace.page(worker.finish(code)["id"])
 
@@ -246,15 +256,22 @@ say(f"{len(prompts)} {has_mission} {has_note} {session['mode']}")
     "limit",
     [
         "raise Error(-32003, 'Used up', {'resetsAt': time.strftime('%FT%TZ', time.gmtime(time.time() + 2))})",
-        "use('Edit'); say('Usage limit reached. Try again in 1 second.')",
+        f"{COUNTED}; use('Edit'); say('Usage limit reached. Try again in 1 second.')",
+        "say('Usage limit reached. Try again in 1 second.')",
     ],
-    ids=["error", "words"],
+    ids=["error", "words after work", "words alone"],
 )
 def test_a_usage_limit_makes_the_task_wait_and_the_conversation_go_on(worker, limit):
     task = worker.finish(f"if prompts[1:]:\n    say('Done')\nelse:\n    {limit}")
 
     assert task["output"] == "Done"
     assert "The agent is at its usage limit" in worker.workspace.transcript(task["id"])
+
+
+def test_a_limits_message_that_the_model_wrote_goes_to_review(worker):
+    banner = "You've hit your usage limit. Upgrade to Pro."
+
+    assert worker.finish(f"{COUNTED}; say({banner!r})")["output"] == banner
 
 
 @pytest.mark.parametrize(
@@ -266,14 +283,32 @@ def test_a_usage_limit_makes_the_task_wait_and_the_conversation_go_on(worker, li
         ("answer['stopReason'] = 'refusal'", ["refused to go on"]),
         ("answer['stopReason'] = 7", ["not the Agent Client Protocol"]),
         ("pass", ["without a result"]),
+        ("sys.stdout.write('x' * 65_000_000); cancelled.wait()", ["a message of over 64 MB"]),
     ],
-    ids=["crash", "child keeps pipes", "error", "refusal", "nonsense", "silence"],
+    ids=["crash", "child keeps pipes", "error", "refusal", "nonsense", "silence", "endless line"],
 )
 def test_a_failure_names_its_cause(worker, code, causes):
     note = worker.finish(code, "failed")["stateNote"]
 
     assert all(cause in note for cause in causes), note
     assert worker.finish("say('Next')")["output"] == "Next"
+
+
+def test_a_result_and_a_failure_hold_neither_half_a_character_nor_the_token(worker):
+    (worker.folder / "token.txt").write_text(worker.workspace.token)
+    text = r"'Cut \ud83d ' + Path('token.txt').read_text()"
+
+    assert worker.finish(f"say({text})")["output"] == "Cut \ufffd [token]"
+    assert "Cut \ufffd [token]" in worker.finish(f"raise Error(1, {text})", "failed")["stateNote"]
+
+
+@pytest.mark.parametrize("method", ["fs/read_text_file", "fs/write_text_file", "terminal/create"])
+def test_an_agent_that_asks_for_files_or_a_terminal_is_told_that_there_are_none(worker, method):
+    params = "{'sessionId': session['id'], 'path': os.path.abspath('a'), 'content': '', 'command': 'true'}"
+
+    task = worker.finish(f"send(id=1, method='{method}', params={params}); say(answers.get()['message'])")
+
+    assert task["output"] == "Method not found"
 
 
 def test_an_answer_that_ran_out_of_tokens_is_marked_as_cut_off(worker):
@@ -360,6 +395,16 @@ def test_a_fault_in_the_set_up_gets_one_line_and_takes_no_task(
     assert message in line
     assert workspace.task(task_id)["state"] == "queued"
     assert "was given" not in workspace.page(task_id)
+
+
+@pytest.mark.slow
+def test_it_says_that_it_is_waiting_for_an_agent_that_does_not_answer(product, tmp_path):
+    command = ["sh", "-c", "echo $$ > pid; exec sleep 600"]
+
+    with Worker(product.create_workspace("Mute"), tmp_path, "--acp", command=command) as worker:
+        worker.wait_for("sh has not answered yet. Waiting up to 180 s.")
+
+    assert are_gone(worker.marked("pid"))
 
 
 def test_it_loads_no_django():

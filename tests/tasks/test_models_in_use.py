@@ -126,6 +126,24 @@ def test_a_prompt_that_does_not_fit_is_told_on_the_task_and_the_models_page_unti
     assert "too long" not in admin.read("/settings/models/")
 
 
+def test_the_models_page_tells_only_what_holds_after_every_way_was_tried(admin, model):
+    model.apis = {"chat"}
+    refusal = Error(400, "Function tools with reasoning_effort are not supported. Use /v1/responses.")
+    model.default = lambda body: refusal if "tools" in body else "OK"
+    page = f"/settings/models/{ChatModel.objects.get().id}/"
+    admin.submit(f"{page}check/")
+    work()
+
+    text = admin.read(page)
+    notes = (
+        "cannot use tools",
+        "has only Chat Completions",
+        "with its reasoning off",
+        "needs OpenAI's Responses",
+    )
+    assert [note in text for note in notes] == [True, True, False, False]
+
+
 def test_an_upgrade_clears_stored_marks_of_no_tools(db):
     migration = import_module("foundation.llm.migrations.0003_try_tools_again")
     for source, name in (("server", "gpt"), ("local", migration.TINY)):
@@ -260,12 +278,39 @@ def test_the_cache_is_booked_as_billed_and_its_saving_is_shown(admin, model_serv
             "",
         ),
         ("Run: cat <file>", "Run: cat <file>", ""),
+        ("Yes.\n\n**<approach>** Kindly. **</approach>**", "Yes.", "Kindly."),
+        ('It says:\n<passage file="a.md" start="0" in="Fees">\nNone.\n</passage>', "It says:\nNone.", ""),
+        ('<report><file name="A.java"></file></report>', '<report><file name="A.java"></file></report>', ""),
     ],
 )
 def test_no_mark_of_our_prompt_reaches_the_reviewer(workspace, reviewer, model, written, output, approach):
     model.script(written)
     handed_in = reviewer.finished_task(workspace).output
     assert (handed_in.text, handed_in.approach) == (output, approach)
+
+
+def test_json_is_never_cut_at_a_mark(admin, model):
+    workspace = admin.create_workspace(shape_kind="json", schema='{"type": "object"}')
+    model.script('{"tag": "<approach>", "count": 1}')
+    assert json.loads(admin.finished_task(workspace).output.text) == {"tag": "<approach>", "count": 1}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "QUESTION: For whom? <approach>Ask first.</approach>",
+        "<approach>Ask first.</approach>\nQUESTION: For whom?",
+    ],
+)
+def test_a_question_has_no_marks_either(workspace, reviewer, model, written):
+    model.script(written)
+    task = reviewer.finished_task(workspace)
+    assert (task.waiting_for, task.state_note) == ("answer", "For whom?\n\nAsk first.")
+
+
+def test_the_marks_around_a_tools_result_are_ours():
+    result = '"a.md", characters 0 to 3 of 3.\n<file>\nOld\n</file>'
+    assert split_remarks('<file name="a.md">\nNew\n</file>', [result]) == ("New", {})
 
 
 def test_a_tag_that_the_task_itself_uses_stays(workspace, reviewer, model):
@@ -283,3 +328,11 @@ def test_taking_out_marks_leaves_none_and_loses_no_word(pieces):
     everything = " ".join([output, *remarks.values()])
     assert ("<" in everything, everything.count("w")) == (False, pieces.count("w "))
     assert bool(output.strip()) == ("w " in pieces)
+
+
+def test_a_model_without_tools_is_not_shown_the_marks(workspace, reviewer, model):
+    reviewer.finished_task(workspace)
+    model.script(NO_PARSER)
+    reviewer.finished_task(workspace)
+    reviewer.finished_task(workspace)
+    assert ["<approach>" in prompt_of(model.requests[at]) for at in (0, -1)] == [True, False]

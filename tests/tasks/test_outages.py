@@ -8,7 +8,7 @@ from django.utils import timezone
 from foundation.llm.models import ChatModel
 from supervision.models import Request
 from tasks.models import Task
-from tests.model_server import Error, ModelServer
+from tests.model_server import Error, ModelServer, Reply
 from tests.requests.asking import MISSIONS, THREE_STEPS, ask, settle
 from tests.reviews.earning import decide, earn, handed_in
 from tests.reviews.judge import checks, reviewed, skip_the_wait, work_and_judge
@@ -64,6 +64,26 @@ def test_one_task_that_the_server_cannot_answer_is_no_outage(workspace, admin, m
     assert (fresh(poison).state, admin.finished_task(workspace).state) == ("failed", "in_review")
 
 
+@pytest.mark.parametrize(("error", "turns"), [(Error(500), 6), (Error(429), 21)], ids=["500", "429"])
+def test_a_task_that_gets_further_between_errors_never_gives_up(workspace, admin, model, error, turns):
+    writing = Reply(tool_calls=[("write_file", {"name": "a.txt", "content": "A"})])
+    model.script(*[error, writing] * turns, "Written.")
+    task = admin.finished_task(workspace)
+    for _ in range(turns):
+        let_time_pass()
+    assert (fresh(task).state, task.runs.count()) == ("in_review", turns + 1)
+
+
+def test_a_short_retry_after_that_does_not_help_gives_way_to_longer_waits(workspace, admin, model):
+    limited = Error(429, headers={"Retry-After": "2"})
+    model.default = lambda body: limited if "Large" in str(body) else "OK"
+    task = admin.finished_task(workspace, "Large.")
+    for _ in range(8):
+        let_time_pass()
+    waits = [event.text.rpartition(" in ")[2] for event in task.events.filter(kind="problem")]
+    assert waits[:6] == ["2 s."] * 4 + ["45 s."] * 2
+
+
 def test_the_planner_waits_out_an_outage(admin, model):
     for each in MISSIONS.items():
         admin.create_workspace(*each)
@@ -117,6 +137,23 @@ def test_a_fallback_does_the_work_until_the_model_is_back(workspace, admin, mode
     assert admin.finished_task(workspace).output.text == "Done."
 
 
+def test_the_task_that_met_a_long_rate_limit_goes_to_the_fallback_at_once(workspace, admin, model, spare):
+    model.default = Error(429, headers={"Retry-After": "1800"})
+    task = admin.finished_task(workspace)
+    work()
+    assert (fresh(task).state, len(model.requests)) == ("in_review", 1)
+    assert fresh(task).output.text == "From the spare."
+
+
+def test_a_task_waits_if_the_fallback_is_rate_limited_too(workspace, admin, model, spare):
+    model.default = spare.default = Error(429, headers={"Retry-After": "1800"})
+    task = admin.finished_task(workspace)
+    work()
+    work()
+    assert (fresh(task).state, task.runs.count()) == ("waiting", 2)
+    assert fresh(task).resume_at > timezone.now() + timedelta(minutes=20)
+
+
 def test_a_fallback_has_not_earned_sampled_review(workspace, admin, model, spare):
     earn(admin, workspace)
     decide(admin, workspace, "start", share=20)
@@ -152,3 +189,21 @@ def test_the_failed_tasks_that_a_person_saw_are_retried_at_once(workspace, admin
 
     assert [fresh(task).state for task in (*seen, later)] == ["queued"] * 3 + ["failed"]
     assert call("retryFailedTasks") == {"count": 1}
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("remedy", ["test", "fallback"])
+def test_a_long_retry_after_ends_when_a_model_can_do_the_work(workspace, admin, model, status, remedy):
+    model.script(Error(status, headers={"Retry-After": "1800"}))
+    task = admin.finished_task(workspace)
+    work()
+    assert (fresh(task).state, len(model.requests)) == ("waiting", 1)
+
+    if remedy == "test":
+        admin.submit(f"/settings/models/{ChatModel.objects.get().id}/check/")
+    else:
+        admin.configure(workspace, fallback_model=add_model(admin, model, name="spare").id)
+    work()
+    work()
+
+    assert fresh(task).state == "in_review"

@@ -127,8 +127,20 @@ class Card:
 
     @property
     def held(self) -> str:
-        unreviewed = sum(self.counts[state] for state in COUNTED_FOR_REVIEW_LIMIT)
-        return why_held(self.workspace, self.model, unreviewed, self.is_connected) or self._held_by_budget
+        is_connected = self.workspace.is_external and self.is_connected
+        return (
+            why_held(self.workspace, self.model, self._ahead_of_review, is_connected) or self._held_by_budget
+        )
+
+    @property
+    def is_at_review_limit(self) -> bool:
+        return 0 < (self.workspace.review_limit or 0) <= self._ahead_of_review
+
+    @property
+    def _ahead_of_review(self) -> int:
+        """Counted only where there is a limit."""
+        states = COUNTED_FOR_REVIEW_LIMIT if self.workspace.review_limit else ()
+        return sum(self.counts[state] for state in states)
 
     @property
     def _held_by_budget(self) -> str:

@@ -14,18 +14,19 @@ from workspaces.models import MemoryChange
 WINDOW = 50
 SMALLEST_TREND = 10
 SHOWN = 20
+REVISIONS = (Verdict.Kind.EDIT, Verdict.Kind.REVISE)
 _TEACHING = (MemoryChange.Action.ADD, MemoryChange.Action.SUGGEST, MemoryChange.Action.REINFORCE)
 
 
 @dataclass(frozen=True)
 class Record:
-    """Verdicts that count for or against the worker, newest first."""
+    """The first-pass verdicts of the latest tasks, newest first. Insights counts the same ones by period."""
 
     kinds: Sequence[str] = ()
 
     @property
     def revised(self) -> Rate | None:
-        return _rate(self.kinds[:WINDOW], Verdict.Kind.EDIT, Verdict.Kind.REVISE)
+        return _rate(self.kinds[:WINDOW], *REVISIONS)
 
     @property
     def rejected(self) -> Rate | None:
@@ -34,9 +35,7 @@ class Record:
     @property
     def revised_before(self) -> Rate | None:
         earlier = self.kinds[WINDOW:]
-        return (
-            _rate(earlier, Verdict.Kind.EDIT, Verdict.Kind.REVISE) if len(earlier) >= SMALLEST_TREND else None
-        )
+        return _rate(earlier, *REVISIONS) if len(earlier) >= SMALLEST_TREND else None
 
     @property
     def latest(self) -> list[Verdict.Kind]:
@@ -84,5 +83,5 @@ def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
 
 @prepared
 def _recent_kinds(workspace_id: str) -> QuerySet[Verdict, str]:
-    verdicts = Verdict.objects.on_the_worker().filter(workspace_id=workspace_id)
+    verdicts = Verdict.objects.first_pass().filter(workspace_id=workspace_id)
     return verdicts.values_list("kind", flat=True)[: 2 * WINDOW]

@@ -92,7 +92,8 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
             **by.signature,
         )
         learning.learn_from(insert(verdict), by)
-        update_scorecard(task.workspace_id)
+        if verdict.is_first:
+            update_scorecard(task.workspace_id)
         follow_verdict(verdict)
         audit(by, "record_verdict", task.id, verdict=verdict.id, kind=kind)
         task_span("verdict", task, {"agentrq.verdict": str(kind), "agentrq.by": str(by.kind)}).end_on_commit()

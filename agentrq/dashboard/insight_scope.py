@@ -77,7 +77,7 @@ def _scope_of(request: Request) -> Scope:
     chosen = {name: value for name in ("period", "from", "to", "by") if (value := parameter(request, name))}
     first, last = _day(chosen.get("from")), _day(chosen.get("to"))
     preset = "" if first or last else chosen.get("period", DEFAULT_PRESET)
-    if (who := chosen.get("by", Reviewers.PEOPLE)) not in Reviewers.values:
+    if (who := chosen.get("by", Reviewers.OVERALL)) not in Reviewers.values:
         raise Refused(f"The reviewers must be one of {', '.join(Reviewers.values)}.")
     now = _moment(parameter(request, "at"))
     period = period_of(preset, first, last, now=now)

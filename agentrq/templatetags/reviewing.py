@@ -43,7 +43,7 @@ def verdict_label(kind: str) -> str:
 def verdict_strip(kinds: Sequence[Verdict.Kind]) -> str:
     """A mark for each verdict."""
     marks = mark_safe("".join(f'<i class="{kind}" title="{kind.label}"></i>' for kind in kinds))
-    html = '<span class="strip" role="img" aria-label="Latest verdicts, oldest first: {}">{}</span>'
+    html = '<span class="strip" role="img" aria-label="Latest first verdicts, oldest first: {}">{}</span>'
     return format_html(html, ", ".join(kind.label for kind in kinds), marks) if kinds else ""
 
 

@@ -83,6 +83,12 @@ def spend_by(field: str, calls: QuerySet[ModelCall]) -> dict[str, Spend]:
     return {key: Spend(*totals) for key, *totals in rows}
 
 
+def spend_on_task(task_id: str) -> Spend:
+    """Its work and its automatic reviews, as in a request. Distilling a lesson is the workspace's cost."""
+    calls = ModelCall.objects.filter(task_id=task_id).exclude(purpose=ModelCall.Purpose.LEARNING)
+    return spend_by("task_id", calls).get(task_id, Spend())
+
+
 def _list_price(usage: Usage, name: str, base_url: str | None) -> Decimal | None:
     import genai_prices  # Slow to import, and not needed until a first call has been made.
 

@@ -145,7 +145,7 @@ class Verdict(Identified, Signed):
 
 
 class Scorecard(models.Model):
-    """A workspace's latest verdicts, kept ready so that the control room need not count them."""
+    """A workspace's latest first-pass verdicts, kept ready so that the control room need not count them."""
 
     workspace = models.OneToOneField(Workspace, primary_key=True, on_delete=models.CASCADE)
     # Their kinds, newest first.

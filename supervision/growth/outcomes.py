@@ -55,7 +55,7 @@ def _figures(proposal: Proposal, period: Period) -> dict[str, Rate]:
         )
     for workspace, own in each.items():
         figures[f"{workspace}: approved by people at the first pass"] = own.people.first_pass
-        figures[f"{workspace}: revised"] = own.people.revision
+        figures[f"{workspace}: revised by people"] = own.people.revision
         if len(each) > 1:
             figures[f"{workspace}: share of their tasks"] = Rate(own.volume.count, received)
     return figures

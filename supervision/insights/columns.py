@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from supervision.insights.figures import Figures
 from supervision.insights.measures import Measure, Tally
-from supervision.insights.selections import Reviewers
+from supervision.insights.selections import SEPARATE_REVIEWERS, Reviewers
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,10 @@ def _by_reviewers(who: Reviewers) -> list[Column]:
         f"{first} rejected outright.",
         f"Of the tasks to which {who.label.lower()} gave any verdict in the period, those escalated.",
     ]
+    labels = ["First-pass approval", "Revised", "Rejected", "Escalated"]
     if who == Reviewers.JUDGE:
+        # Its findings are not verdicts, so they go by the names that its own page gives them.
+        labels = ["Passed", "Found at fault", "Rejected", "Left undecided"]
         first = "Of the tasks that the built-in judge first checked in the period and was sure of, those"
         definitions = [
             f"{first} that met every check.",
@@ -60,14 +63,14 @@ def _by_reviewers(who: Reviewers) -> list[Column]:
             "because it was unsure or could not check them.",
         ]
     rates = [
-        ("first_pass", "First-pass approval", "first_approved", "first", 1),
-        ("revision", "Revised", "first_revised", "first", -1),
-        ("rejection", "Rejected", "first_rejected", "first", -1),
-        ("escalation", "Escalated", "escalated", "reviewed", -1),
+        ("first_pass", "first_approved", "first", 1),
+        ("revision", "first_revised", "first", -1),
+        ("rejection", "first_rejected", "first", -1),
+        ("escalation", "escalated", "reviewed", -1),
     ]
     return [
         _rate(f"{who}_{key}", label, definition, f"{who}_{counted}", f"{who}_{sample}", better)
-        for (key, label, counted, sample, better), definition in zip(rates, definitions, strict=True)
+        for (key, counted, sample, better), label, definition in zip(rates, labels, definitions, strict=True)
     ]
 
 
@@ -107,7 +110,7 @@ COST = Column(
     better=-1,
 )
 APPROVED = [
-    *(_outcome(who, "approved") for who in Reviewers),
+    *(_outcome(who, "approved") for who in SEPARATE_REVIEWERS),
     _tally(
         "unreviewed", "Passed unreviewed", "Tasks that went on in the period without any verdict.", "Nobody"
     ),

@@ -128,4 +128,4 @@ def _count(start: datetime, end: datetime, keys: ledgers.Keys) -> ledgers.Figure
     return sums
 
 
-WORK = ledgers.Ledger("work", Recount.Subject.TASKS, _count)
+WORK = ledgers.Ledger("tasks", Recount.Subject.TASKS, _count)

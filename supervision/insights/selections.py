@@ -12,6 +12,7 @@ from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 from foundation.accounts.actors import SUPERVISOR, ActorKind
 from foundation.llm.models import ModelCall
 from reviews.models import Assessment, Verdict
+from reviews.scorecards import REVISIONS
 from supervision.insights.periods import Period
 from supervision.models import Redirect
 from tasks.models import Event, Run, Task, Tasks
@@ -22,6 +23,8 @@ APPROVALS = (Kind.APPROVE, Kind.EDIT)
 
 
 class Reviewers(models.TextChoices):
+    # Whose verdicts scorecards and learning curves count.
+    OVERALL = "overall", "People and agents"
     PEOPLE = "people", "People"
     JUDGE = "judge", "The built-in judge"
     AGENTS = "agents", "Supervisor agents"
@@ -30,7 +33,10 @@ class Reviewers(models.TextChoices):
     def signed(self) -> Q:
         """Selects their verdicts."""
         people, judge = Q(by_kind=ActorKind.PERSON), Q(by_id=SUPERVISOR.id)
-        return {"people": people, "judge": judge, "agents": ~people & ~judge}[self.value]
+        return {"overall": ~judge, "people": people, "judge": judge, "agents": ~people & ~judge}[self.value]
+
+
+SEPARATE_REVIEWERS = (Reviewers.PEOPLE, Reviewers.JUDGE, Reviewers.AGENTS)
 
 
 @dataclass(frozen=True)
@@ -162,10 +168,10 @@ def _verdict_sets(who: Reviewers) -> list[tuple[str, Q]]:
     # As `Verdicts.first_pass`.
     first = Q(is_first=True, cause=Verdict.Cause.WORKER)
     return [
-        *outcomes,
+        *(outcomes if who in SEPARATE_REVIEWERS else ()),
         ("first", first),
         ("first_approved", first & Q(kind=Kind.APPROVE)),
-        ("first_revised", first & Q(kind__in=(Kind.EDIT, Kind.REVISE))),
+        ("first_revised", first & Q(kind__in=REVISIONS)),
         ("first_rejected", first & Q(kind=Kind.REJECT)),
         ("reviewed", Q()),
         ("escalated", Q(kind=Kind.ESCALATE)),

@@ -15,20 +15,18 @@ from supervision.plans.progress import SETTLED, STUCK, StepProgress
 class Costs:
     # With the tasks that were moved or done again.
     by_step: dict[str, Spend]
-    own: Spend
-
-    @property
-    def total(self) -> Spend:
-        return _added([self.own, *self.by_step.values()])
+    # With routing and planning.
+    total: Spend
 
 
 def costs_of(request: Request) -> Costs:
+    """The calls that its budget counts. What its workers learn from it is their workspaces' cost."""
     step_ids = dict(Piece.objects.filter(step__request=request).values_list("task_id", "step_id"))
-    spends = defaultdict(list)
-    for task_id, spend in spend_by("task_id", ModelCall.objects.filter(task_id__in=step_ids)).items():
-        spends[step_ids[task_id]].append(spend)
-    own = spend_by("request_id", ModelCall.objects.filter(request_id=request.id)).get(request.id, Spend())
-    return Costs({step_id: _added(each) for step_id, each in spends.items()}, own)
+    spends = spend_by("task_id", ModelCall.objects.filter(budget_id=request.budget_id))
+    by_step = defaultdict(list)
+    for task_id in spends.keys() & step_ids.keys():
+        by_step[step_ids[task_id]].append(spends[task_id])
+    return Costs({step_id: _added(each) for step_id, each in by_step.items()}, _added(spends.values()))
 
 
 def seconds_taken(progress: StepProgress) -> float | None:

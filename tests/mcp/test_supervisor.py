@@ -45,7 +45,7 @@ def test_a_supervisor_runs_the_whole_loop_on_the_built_in_agent(boss, model, adm
     assert [(x["id"], x["text"]) for x in boss.data("getMemory", **ids)["lessons"]] == [
         (learned[0]["id"], "Sign it.")
     ]
-    assert boss.data("getScorecards")["scorecards"][0]["revised"] == {"rate": 1, "count": 2, "sampleSize": 2}
+    assert boss.data("getScorecards")["scorecards"][0]["revised"] == {"rate": 1, "count": 1, "sampleSize": 1}
     assert "Planner (supervisor) · Sent back" in admin.read(f"/tasks/{task['id']}/")
     events = boss.data("getTranscript", taskId=task["id"], includePrompts=True)["events"]
     assert [e["kind"] for e in events] == [

@@ -15,6 +15,7 @@ from agentrq.api.schemas.requests import (
     RequestSummary,
     WorkerChoice,
 )
+from agentrq.holds import holds_of_requests
 from agentrq.mcp.arguments import limits_of
 from integrations.intake import take_request
 from supervision import models
@@ -43,7 +44,9 @@ def list_requests(request: Call, filters: Query[RequestFilters]) -> Requests:
     """Newest first, without their briefs, steps and answers."""
     matching = in_states(filters.state, models.Request.State.values) & with_reference(filters.reference)
     page, cursor = page_of(requests_of(request).filter(matching).briefly(), filters)
-    return Requests(items=[RequestSummary.of(request, each) for each in page], next_cursor=cursor)
+    holds = holds_of_requests(page)
+    items = [RequestSummary.listed(request, each, holds[each.id]) for each in page]
+    return Requests(items=items, next_cursor=cursor)
 
 
 @routes.get("/requests/{id}", also=[Kind.SUBMIT_ONLY])

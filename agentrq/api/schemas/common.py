@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 from pydantic.alias_generators import to_camel
 
 from agentrq.api.errors import CODES
+from agentrq.holds import Hold, Reason
 from agentrq.mcp import arguments
 from agentrq.unknown_names import refuse_unknown
 from foundation import limits
@@ -114,22 +115,12 @@ class Work(Answer):
 
 
 Outcome = Literal["approved", "rejected", "failed", "cancelled", "superseded", "moved"]
-Reason = Literal[
-    "review",
-    "escalation",
-    "answer",
-    "permission",
-    "assignee",
-    "budget",
-    "model",
-    "workspace",
-    "worker",
-    "plan",
-    "decision",
-    "acceptance",
-]
 
 
 class Waiting(Answer):
     reason: Reason
     message: Annotated[str, Field(description="What a person has to do, in words.")]
+
+    @classmethod
+    def of(cls, hold: Hold | None) -> "Waiting | None":
+        return cls(reason=hold.reason, message=hold.message) if hold and hold.needs_person else None

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from agentrq.addresses import public_url
 from agentrq.api.access import Call
-from agentrq.api.progress import outcome_of_request, waiting_of_request
+from agentrq.api.progress import outcome_of_request
 from agentrq.api.schemas.common import (
     Answer,
     Input,
@@ -19,6 +19,7 @@ from agentrq.api.schemas.common import (
     WorkspaceName,
 )
 from agentrq.api.schemas.outputs import File, Output
+from agentrq.holds import Hold, hold_of_plan
 from supervision import models
 from supervision.plans.progress import Plan, Stage, StepProgress
 from supervision.plans.replacing import replaced_work
@@ -85,17 +86,19 @@ class JoinedAnswer(Answer):
 class RequestSummary(Work):
     state: Annotated[str, Field(description=f"One of: {_STATES}.")]
     state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
+    waiting: Annotated[Waiting | None, Field(description="Set while it, or a step, waits for a person.")]
     created_by: str
     created_at: datetime
 
     @classmethod
-    def of(cls, call: Call, request: models.Request) -> "RequestSummary":
+    def listed(cls, call: Call, request: models.Request, hold: Hold | None) -> "RequestSummary":
         return RequestSummary(
             id=request.id,
             url=public_url(call.build_absolute_uri("/"), request.get_absolute_url()),
             title=request.title,
             state=request.state,
             state_note=request.state_note or None,
+            waiting=Waiting.of(hold),
             created_by=request.by_name,
             created_at=request.created_at,
             reference=request.reference or None,
@@ -109,7 +112,6 @@ class Request(RequestSummary):
         Outcome | None,
         Field(description='"approved" once answered with approved work. With one step, how its task ended.'),
     ]
-    waiting: Annotated[Waiting | None, Field(description="Set while it, or a step, waits for a person.")]
     output: Annotated[Output | None, Field(description="With one task, that task's output, approved or not.")]
     answer: Annotated[JoinedAnswer | None, Field(description="Null until a step is approved.")]
     plan_version: int
@@ -127,9 +129,8 @@ class Request(RequestSummary):
         joined = JoinedAnswer(version=answer.version, text=answer.text, missing=answer.missing)
         output = plan.pieces[0].task.output if len(plan) == len(plan.pieces) == 1 else None
         return cls(
-            **dict(RequestSummary.of(call, request)),
+            **dict(RequestSummary.listed(call, request, hold_of_plan(plan))),
             outcome=outcome,
-            waiting=waiting_of_request(plan),
             output=Output.of(output) if output else None,
             answer=joined if answer.parts or outcome == "approved" else None,
             plan_version=request.plan_version,

@@ -19,7 +19,8 @@ class Scorecard(Answer):
     held_because: Annotated[str | None, Field(description="Why it starts no task.")]
     open_tasks: Annotated[dict[str, int], Field(description="How many are in each state.")]
     revised: Annotated[
-        Share | None, Field(description=f"Edited or sent back, of its last {WINDOW} verdicts.")
+        Share | None,
+        Field(description=f"Of its last {WINDOW} tasks, those edited or sent back at first pass."),
     ]
     revised_before: Annotated[Share | None, Field(description=f"The same of the {WINDOW} before those.")]
     rejected: Share | None

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from agentrq.addresses import public_url
 from agentrq.api.access import Call, Kind
-from agentrq.api.progress import outcome_of_task, waiting_of_task
+from agentrq.api.progress import outcome_of_task
 from agentrq.api.schemas.common import (
     Outcome,
     Page,
@@ -17,6 +17,7 @@ from agentrq.api.schemas.common import (
     WorkspaceName,
 )
 from agentrq.api.schemas.outputs import File, Output
+from agentrq.holds import hold_of_task
 from agentrq.mcp.arguments import Assignee
 from agentrq.mcp.common import PriorityName
 from supervision.redirects import moved_to
@@ -105,7 +106,7 @@ class Task(TaskSummary):
         )
         if call.kind != Kind.WORKER:
             heir = moved_to(task, call.actor)
-            whole.waiting, whole.moved_to_id = waiting_of_task(task), heir.id if heir else None
+            whole.waiting, whole.moved_to_id = Waiting.of(hold_of_task(task)), heir.id if heir else None
             whole.request_id = request_ids_of([task.id], call.actor).get(task.id)
         return whole
 

@@ -19,6 +19,7 @@ from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.need_cards import offered_workers
 from agentrq.dashboard.plan_graph import graph_of
 from agentrq.dashboard.step_cards import output_limit, step_cards
+from agentrq.holds import hold_of_plan, holds_of_requests
 from foundation.pages.forms import refusals_in
 from supervision import models
 from supervision.models.requests import Requests
@@ -46,8 +47,10 @@ def request_list(request: Request) -> HttpResponse:
     if parameter(request, "mine"):
         rows = rows.filter(by_id=request.actor.id)
     rows = rows.mentioning(parameter(request, "q"))
+    page = http.page_of(request, rows, PAGE_SIZE)
     context = {
-        "page": http.page_of(request, rows, PAGE_SIZE),
+        "page": page,
+        "holds": holds_of_requests(page),
         "states": State.choices,
         "is_filtered": any(parameter(request, name) for name in ("q", "state", "mine")),
     }
@@ -208,6 +211,7 @@ def _overview(asked: models.Request, plan: Plan) -> dict[str, Any]:
     return {
         "asked": asked,
         "plan": plan,
+        "hold": hold_of_plan(plan),
         "answer": answer,
         "limit": limit,
         "is_answer_whole": all(len(part.output.text) <= limit for part in answer.parts),

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 from agentrq.dashboard.http import Request, get_workspace, number_in, page_of, parameter
 from agentrq.dashboard.insight_cells import Cell
 from agentrq.dashboard.insight_scope import Scope, scoped, show_scoped
+from agentrq.holds import holds_of_requests
 from foundation.errors import NotAllowed
 from foundation.text import storable
 from supervision.insights.briefs import LABELS, brief_faults, briefs_in
@@ -165,8 +166,17 @@ def _list(
     request: Request, scope: Scope, noun: str, rows: Any, title: str, definition: str, among: str = ""
 ) -> HttpResponse:
     page = page_of(request, rows, ROWS_A_PAGE, is_sifted=True)
+    holds = holds_of_requests(page) if noun == "request" else {}
     return show_scoped(
-        request, "requests", scope, noun=noun, page=page, title=title, definition=definition, among=among
+        request,
+        "requests",
+        scope,
+        holds=holds,
+        noun=noun,
+        page=page,
+        title=title,
+        definition=definition,
+        among=among,
     )
 
 

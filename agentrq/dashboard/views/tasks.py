@@ -29,8 +29,7 @@ from agentrq.dashboard.http import (
 from agentrq.dashboard.need_cards import NeedCard, need_cards
 from agentrq.dashboard.transcripts import transcript_of
 from foundation.errors import NotAllowed, Refused
-from foundation.llm.models import ModelCall
-from foundation.llm.spend import Spend, spend_by
+from foundation.llm.spend import spend_on_task
 from foundation.pages.forms import refusals_in
 from supervision import redirects
 from supervision.requests.links import request_ids_of
@@ -83,7 +82,7 @@ def task_page(request: Request, task_id: str) -> HttpResponse:
             task, count=EVENTS_A_PAGE, after=number_in(place_of(request)), up_to=up_to
         ),
         "held": card_of(task.workspace).held if task.state == State.QUEUED else "",
-        "spend": spend_by("task_id", ModelCall.objects.filter(task_id=task.id)).get(task.id, Spend()),
+        "spend": spend_on_task(task.id),
         "form": form,
         "moved_to": redirects.moved_to(task, request.actor),
         "other_workspaces": other_workspaces(request, task),

@@ -20,7 +20,7 @@ from supervision.insights.measures import Cost, Measure, Tally, interval_of, siz
 from supervision.insights.periods import Period, period_of
 from supervision.insights.reasons import reasons_for
 from supervision.insights.requests import Flow, flows_of
-from supervision.insights.selections import Reviewers
+from supervision.insights.selections import SEPARATE_REVIEWERS
 from supervision.routing.calibration import CHAT
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
@@ -113,7 +113,8 @@ def get_insights(
 ) -> Insights:
     """Compare the workers over a period with the period before, busiest first: volume, first-pass approval,
     revision, rejection, escalation, questions, times and cost. People's, the built-in judge's and supervisor
-    agents' reviews are kept apart. Without workspaceId, also the supervisor's routing and briefs. Treat a
+    agents' reviews are kept apart; overall is people and agents together, as in getScorecards.
+    Without workspaceId, also the supervisor's routing and briefs. Treat a
     difference as real only where change is set."""
     chosen = period_of(period, from_, to, now=timezone.now())
     workspaces = Workspace.objects.visible_to(agent.actor)
@@ -157,7 +158,7 @@ def _reasons(workspace: Workspace, period: Period) -> list[ReasonInfo]:
             task_count=len(reason.task_ids),
             task_ids=sorted(reason.task_ids)[:TASKS_A_REASON],
         )
-        for who in Reviewers
+        for who in SEPARATE_REVIEWERS
         for reason in reasons_for(workspace.id, period, who).commonest
     ]
 

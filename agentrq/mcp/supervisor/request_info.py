@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from agentrq.holds import Hold, Reason, hold_of_plan
 from agentrq.mcp.arguments import found
 from agentrq.mcp.toolbox import Wire
 from supervision.models import Piece, Request
@@ -97,11 +98,17 @@ class EarlierPlan(Wire):
         return cls(replaced=replaced) if request.earlier_plan else None
 
 
+class WaitingInfo(Wire):
+    reason: Reason
+    message: str
+
+
 class RequestSummary(Wire):
     id: str
     title: str
     state: Annotated[str, Field(description=f"One of: {', '.join(Request.State.values)}.")]
     state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
+    waiting: Annotated[WaitingInfo | None, Field(description="Set while it, or a step, waits for a person.")]
     created_at: datetime
     created_by: str
     reference: str | None
@@ -109,12 +116,16 @@ class RequestSummary(Wire):
     metadata: dict[str, Any] | None
 
     @classmethod
-    def of(cls, request: Request) -> "RequestSummary":
+    def of(cls, request: Request, hold: Hold | None) -> "RequestSummary":
+        waiting = (
+            WaitingInfo(reason=hold.reason, message=hold.message) if hold and hold.needs_person else None
+        )
         return cls(
             id=request.id,
             title=request.title,
             state=request.state,
             state_note=request.state_note or None,
+            waiting=waiting,
             created_at=request.created_at,
             created_by=request.by_name,
             reference=request.reference or None,
@@ -159,7 +170,7 @@ def one_request(request: Request) -> OneRequest:
         text = f"{text[:ANSWER_CHARACTERS]}\n\n[Cut off here. getTask gives each piece's output whole.]"
     decision = request.decisions.last() if request.state == Request.State.UNROUTED else None
     info = RequestInfo(
-        **dict(RequestSummary.of(request)),
+        **dict(RequestSummary.of(request, hold_of_plan(plan))),
         text=request.text,
         filenames=[file.filename for file in request.files.all()],
         plan_version=request.plan_version,

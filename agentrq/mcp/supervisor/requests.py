@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from agentrq.holds import holds_of_requests
 from agentrq.mcp.arguments import (
     Metadata,
     Offset,
@@ -85,7 +86,10 @@ def list_requests(agent: Agent, open_only: bool = False, limit: Limit = 25, offs
     """List requests, newest first."""
     rows = Request.objects.visible_to(agent.actor).briefly()
     page, next_offset = page_of(rows.filter(ended_at=None) if open_only else rows, offset, limit)
-    return Requests(requests=list(map(RequestSummary.of, page)), next_offset=next_offset)
+    holds = holds_of_requests(page)
+    return Requests(
+        requests=[RequestSummary.of(each, holds[each.id]) for each in page], next_offset=next_offset
+    )
 
 
 @tools.tool()

@@ -12,13 +12,14 @@ from agentrq.mcp.common import Share, SpendInfo
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
-from foundation.llm.models import ModelCall
-from foundation.llm.spend import Spend, spend_by
+from foundation.llm.spend import Spend
 from reviews.agreement import JudgeRecord, judge_records
 from reviews.models import Verdict
-from tasks.states import State
+from supervision.insights.periods import Period
+from supervision.insights.selections import tasks_in
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
+from workspaces.spending import spend_of
 
 tools = Toolbox()
 
@@ -89,9 +90,9 @@ class Stats(Wire):
 def get_scorecards(
     agent: Agent, workspace_id: str = "", limit: Limit = 200, offset: Offset = 0
 ) -> Scorecards:
-    """Compare the workers: state, open tasks, spend in 30 days, and the share of the last 50 verdicts that
-    were edits or revisions, beside the 50 before. Mind each sampleSize: three tasks are not a trend.
-    The built-in judge's verdicts are counted apart, under judge."""
+    """Compare the workers: state, open tasks, spend in 30 days, and the share of the last 50 reviewed tasks
+    whose first output was edited or sent back, beside the 50 before. Mind each sampleSize: three tasks are
+    not a trend. The built-in judge's verdicts are counted apart, under judge."""
     visible = Workspace.objects.visible_to(agent.actor)
     chosen = visible.filter(pk=workspace_of(agent, workspace_id).pk) if workspace_id else visible.active()
     page, next_offset = page_of(chosen, offset, limit)
@@ -118,15 +119,12 @@ def get_workspace_stats(
     start = datetime.fromtimestamp(from_, UTC) if from_ else end - timedelta(days=30 if range == "30d" else 7)
     if not timedelta() <= end - start <= LONGEST_PERIOD:
         raise Refused(f"from must be before to, by {LONGEST_PERIOD.days} days at most.")
-    period = {"created_at__range": (start, end)}
-    tasks, verdicts = (
-        workspace.tasks.filter(**period),
-        Verdict.objects.standing().filter(workspace=workspace, **period),
-    )
+    ids, period = [workspace.id], Period(start, end)
+    tasks = tasks_in("received", ids, period)
+    verdicts = Verdict.objects.standing().filter(period.holds(), workspace=workspace)
     created = _counts(tasks, TruncDate("created_at"))
-    done = workspace.tasks.filter(state=State.APPROVED, state_changed_at__range=(start, end))
-    approved = _counts(done, TruncDate("state_changed_at"))
-    spend = spend_by("workspace_id", ModelCall.objects.filter(workspace_id=workspace.id, **period))
+    approved = _counts(tasks_in("approved", ids, period), TruncDate("state_changed_at"))
+    spend = spend_of(ids, start, end)
     summary = Summary(
         tasks_created=sum(created.values()),
         tasks_approved=sum(approved.values()),

@@ -1,11 +1,13 @@
 """Erases a task or a request: its text goes from every table, and the counts stay."""
 
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
+from foundation.leases import let_others_write, release_connection
 from integrations.erasure import rows
 from integrations.erasure.data_folder import clear_data_folder
 from integrations.erasure.imports import stop_imports
@@ -22,6 +24,8 @@ from tasks.models import Task
 from workspaces.models import lock_workspace
 
 CHANGED = "More would now be erased than you were shown. Look at it again."
+# Erasures queue here and not at the database, where they would use up its connections or crowd out writers.
+_turn = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,26 @@ def erase(
     subject: Task | Request, *, by: Actor, agreed: Collection[str], general_lessons: bool = False
 ) -> Erased:
     """`agreed` holds the ids of the tasks and sequels that the admin knows will go. Repeating is harmless."""
+    release_connection()
+    with _turn:
+        is_first = not Cleanup.objects.exists()
+        reach = _erase_with_sequels(subject, by, agreed, general_lessons)
+        let_others_write()
+    return Erased(reach, clear_after_erasure(is_first=is_first))
+
+
+def _erase_with_sequels(
+    subject: Task | Request, by: Actor, agreed: Collection[str], general_lessons: bool
+) -> Reach:
     reach = reach_of(subject, by=by)
     sequels = sequels_of(reach, by)
     if any(sequel.id not in agreed for sequel in sequels):
         raise Refused(CHANGED)
     known = {*agreed, *([reach.request.id] if reach.request else [])}
-    is_first = not Cleanup.objects.exists()
     # The furthest first, so that after an interruption the rest can still be found.
     for sequel in reversed(sequels):
         _erase(sequel, by, known | reach_of(sequel, by=by).ids, general_lessons)
-    return Erased(_erase(subject, by, known, general_lessons), clear_after_erasure(is_first=is_first))
+    return _erase(subject, by, known, general_lessons)
 
 
 def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons: bool) -> Reach:

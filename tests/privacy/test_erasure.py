@@ -208,6 +208,15 @@ def test_a_providers_error_that_quotes_the_task_goes_too(admin, workspace, model
     assert_gone()
 
 
+def test_a_providers_error_that_quotes_a_request_goes_too(admin, workspace, model):
+    request = asking.propose(admin, model, Error(403, f"Not allowed: {mark('error')}"))
+    assert_planted("error")
+
+    erase(admin, request)
+
+    assert_gone()
+
+
 @pytest.mark.parametrize("runner", ["builtin", "external"])
 def test_a_short_lesson_or_example_goes_from_other_tasks_prompts(admin, workspace, model, runner):
     model.script(mark("b"))

@@ -4,19 +4,22 @@ import json
 import random
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.test.utils import CaptureQueriesContext
 
-from agentrq.operating.backups import back_up_automatically
+from agentrq.operating.backups import _one_moment, back_up_automatically
 from agentrq.operating.schema import Schema
 from foundation import word_indexes
 from foundation.errors import Refused
 from integrations.erasure import storage
+from integrations.models import Cleanup
 from supervision.growth import looking
 from supervision.growth.jobs import prepare_proposals
 from supervision.jobs import read_reports
@@ -385,3 +388,41 @@ def test_a_large_files_index_is_cleared_at_once_and_the_file_at_a_quiet_moment(
     monkeypatch.setattr(storage, "BYTES_A_QUIET_SECOND", 10**15)
 
     assert_gone()
+
+
+def test_an_erasure_does_not_wait_for_a_long_reader_and_is_finished_afterwards(admin, workspace):
+    task = admin.finished_task(workspace, f"{NAME} {mark('brief')}")
+    with _one_moment():
+        assert Task.objects.get().brief == task.brief
+
+        caveat = in_background(lambda: call("eraseTask", taskId=task.id)["caveat"]).result(15)
+
+    assert "in the background" in caveat
+    assert_gone()
+
+
+def test_a_file_that_is_too_large_to_rewrite_in_use_is_cleared_at_the_next_start(
+    admin, workspace, monkeypatch
+):
+    monkeypatch.setattr(storage, "SMALL_BYTES", 0)
+    monkeypatch.setattr(storage, "LARGE_BYTES", 0)
+    call("eraseTask", taskId=admin.finished_task(workspace, f"{NAME} {mark('brief')}").id)
+    clear_now()
+    assert (in_tables(), Cleanup.objects.exists()) == (set(), connection.vendor == "sqlite")
+
+    storage.clear_before_serving()
+
+    assert_gone()
+
+
+def test_an_upgrade_finishes_what_an_earlier_version_erased(admin, workspace):
+    task = admin.finished_task(workspace, NAME)
+    kept = Sample.objects.create(workspace=workspace, text="Another.")
+    erase(admin, task)
+    assert_gone()
+    Sample.objects.create(workspace=workspace, task=task, text=mark("late"))
+
+    import_module("integrations.migrations.0004_finish_earlier_erasures").finish(apps, None)
+
+    assert_gone()
+    assert Sample.objects.get() == kept

@@ -139,16 +139,12 @@ def set_paused(workspace: Workspace, is_paused: bool, *, by: Actor) -> None:
 
 
 def pause_all(*, by: Actor) -> None:
-    for workspace in Workspace.objects.visible_to(by).active().filter(is_paused=False):
-        with _changing(workspace, by, "pause_workspace"):
-            workspace.is_paused = workspace.was_paused_with_all = True
+    _set_all_paused(True, by)
 
 
 def resume_all(*, by: Actor) -> None:
-    """After `pause_all`, a workspace that somebody had paused for a reason of its own stays paused."""
-    paused = Workspace.objects.visible_to(by).active().filter(is_paused=True)
-    for workspace in paused.filter(was_paused_with_all=True) or paused:
-        set_paused(workspace, False, by=by)
+    """Undoes `pause_all`. A workspace that somebody paused for a reason of its own stays paused."""
+    _set_all_paused(False, by)
 
 
 def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:
@@ -158,6 +154,17 @@ def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:
             raise Refused(f"{workspace} was merged into another workspace. Undo that on the timeline.")
         workspace.archived_at = timezone.now() if is_archived else None
         workspace.closed_at = workspace.closed_at if is_archived or workspace.is_merged else None
+
+
+def _set_all_paused(is_paused: bool, by: Actor) -> None:
+    due = Workspace.objects.visible_to(by).active()
+    due = due.filter(is_paused=not is_paused, was_paused_with_all=not is_paused)
+    for workspace in due:
+        with transaction.atomic():
+            lock_workspace(workspace.id)
+            if due.filter(pk=workspace.pk).exists():
+                with _changing(workspace, by, "pause_workspace" if is_paused else "resume_workspace"):
+                    workspace.is_paused = workspace.was_paused_with_all = is_paused
 
 
 @contextmanager

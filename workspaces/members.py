@@ -7,7 +7,6 @@ from django.db import transaction
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import User
 from foundation.accounts.people import add_person, change_person, issue_password_link
-from foundation.errors import Refused
 from foundation.versions import VersionCheck, any_version
 from workspaces.models import Member, Need, Workspace
 
@@ -37,9 +36,7 @@ def set_access(
     is_active: bool,
     check: VersionCheck = any_version,
 ) -> None:
-    """With `workspaces` None, the person sees every workspace, future ones too."""
-    if workspaces is not None and not workspaces:
-        raise Refused("Choose at least one workspace.", field="workspaces")
+    """With `workspaces` None, the person sees every workspace, future ones too. Empty means none."""
     change_person(
         user, by=by, role=role, sees_all_workspaces=workspaces is None, is_active=is_active, check=check
     )

@@ -8,7 +8,7 @@ from django.utils.http import urlencode
 
 from agentrq.dashboard.http import Request, is_poll, parameter
 from reviews.queue.waiting import WaitLimits
-from workspaces.models import Needs
+from workspaces.models import Needs, Workspace
 
 FILTERS = ("workspace", "overdue")
 
@@ -17,6 +17,14 @@ def filtered(request: Request, needs: Needs, limits: WaitLimits) -> Needs:
     if workspace_id := parameter(request, "workspace"):
         needs = needs.filter(workspace_id=workspace_id)
     return limits.overdue(needs) if parameter(request, "overdue") else needs
+
+
+def filter_workspace(request: Request) -> Workspace | None:
+    """The one that the queue is limited to."""
+    workspace_id = parameter(request, "workspace")
+    return (
+        Workspace.objects.visible_to(request.actor).filter(pk=workspace_id).first() if workspace_id else None
+    )
 
 
 def url_within(request: Request, route: str, *arguments: str, **query: object) -> str:

@@ -60,7 +60,10 @@ class Actor:
 
     def scope(self, field: str = "workspace_id") -> models.Q:
         """Selects the rows whose workspace this actor sees."""
-        return models.Q() if self.workspace_ids is None else models.Q(**{f"{field}__in": self.workspace_ids})
+        if self.workspace_ids is None:
+            return models.Q()
+        # Django writes no SQL for an empty list, and a prepared total needs some to give its zero.
+        return models.Q(**{f"{field}__in": self.workspace_ids or ["none"]})
 
     def require(self, role: Role, workspace_id: str) -> None:
         if self.workspace_ids is not None and workspace_id not in self.workspace_ids:

@@ -4,7 +4,9 @@ from datetime import timedelta
 from typing import Any
 
 from axes.utils import reset as reset_throttle
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.http import HttpRequest
@@ -96,6 +98,8 @@ def change_person(
     check()
     if admins == [user] and not (role == Role.ADMIN and sees_all_workspaces and is_active):
         raise Refused("Somebody must remain an active admin of every workspace.")
+    if not (is_active and user.is_active):
+        _shut_out(user)
     user.role, user.sees_all_workspaces, user.is_active = role, sees_all_workspaces, is_active
     user.save(update_fields=["role", "sees_all_workspaces", "is_active"])
     audit(by, "change_person", user.id, role=role, sees_all=sees_all_workspaces, is_active=is_active)
@@ -105,6 +109,14 @@ def throttled_username(request: HttpRequest, credentials: dict[str, Any] | None)
     """Attempts count against the account, however its name is capitalised."""
     typed = (credentials or {}).get("username") or request.POST.get("username", "")
     return str(User.normalize_username(typed.strip()[:150]))
+
+
+def _shut_out(user: User) -> None:
+    """Django only ignores an inactive person's logins, which would work again with their reactivation."""
+    user.access_links.all().delete()
+    sessions = Session.objects.filter(expire_date__gt=timezone.now())
+    keys = [each.pk for each in sessions.iterator() if each.get_decoded().get(SESSION_KEY) == user.id]
+    Session.objects.filter(pk__in=keys).delete()
 
 
 def _issue_link(user: User | None) -> str:

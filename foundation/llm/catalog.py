@@ -43,6 +43,7 @@ class ServerSettings:
     # Empty keeps the stored key.
     api_key: str = field(default="", repr=False)
     prices: Prices = field(default_factory=Prices)
+    drops_key: bool = False
 
 
 def listed_models(model: ChatModel | None, server: ServerSettings, *, by: Actor) -> list[str]:
@@ -137,8 +138,10 @@ def remove_model(model: ChatModel, *, by: Actor) -> None:
     by.require_owner()
     if model.source == ChatModel.Source.ENVIRONMENT and settings.MODEL_NAME:
         raise Refused("This model is set by the environment. Unset AGENTRQ_MODEL and restart to remove it.")
-    users = (model.workspaces.all() | model.fallback_for.all()).filter(archived_at=None)
-    if names := list(users.values_list("name", flat=True)):
+    model = _locked(model)
+    # An archived workspace counts, since it may be restored.
+    users = model.workspaces.all() | model.fallback_for.all()
+    if names := [f"{each} (archived)" if each.archived_at else each.name for each in users]:
         raise Refused(f"Choose another model first in: {', '.join(names)}.")
     if duties := [DUTIES[Purpose(duty.purpose)].lower() for duty in model.duties.order_by("purpose")]:
         raise Refused(f"Choose another model first for: {', '.join(duties)}.")
@@ -222,8 +225,12 @@ def _key_for(model: ChatModel, server: ServerSettings, base_url: str) -> str:
         if not (api_key.isascii() and api_key.isprintable()):
             raise Refused("The key has a character that keys never have. Copy it again.", field="api_key")
         return encrypt(api_key)
-    # A stored key is never sent to a host that it was not entered for.
-    if model.encrypted_key and _split(base_url)[1] == _split(model.base_url)[1]:
+    if model.encrypted_key and not server.drops_key:
+        if _split(base_url)[1] != _split(model.base_url)[1]:
+            raise Refused(
+                "A stored key is not sent to another host. Enter it again, or tick “Remove the stored key”.",
+                field="api_key",
+            )
         return model.encrypted_key
     if PRESETS[server.preset].needs_key:
         raise Refused(f"{PRESETS[server.preset].label} needs an API key.", field="api_key")

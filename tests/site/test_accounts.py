@@ -61,7 +61,7 @@ def test_an_invited_person_chooses_a_password_and_sees_only_their_workspaces(wor
 
 
 def test_an_invited_admin_of_an_empty_installation_is_welcomed(admin):
-    link = link_in(admin.submit("/settings/people/", username="rosa", role="admin"))
+    link = link_in(admin.submit("/settings/people/", username="rosa", role="admin", sees_all_workspaces="on"))
 
     assert Client().post(link, NEW).url == "/welcome/"
 

@@ -73,7 +73,13 @@ def test_a_stored_key_is_kept_for_its_own_server_only(admin, model_server):
     assert model_server.headers[-1]["authorization"] == f"Bearer {KEY}"
 
     with ModelServer() as other:
-        admin.submit(f"/settings/models/{model.id}/", preset="other", name="renamed", base_url=other.url)
+        admin.submit(
+            f"/settings/models/{model.id}/",
+            preset="other",
+            name="renamed",
+            base_url=other.url,
+            drops_key="on",
+        )
         work()
         assert "authorization" not in other.headers[0]
 

@@ -54,18 +54,27 @@ class AccessForm(EditForm):
             (Role.ADMIN, "Admin: also writes missions and changes settings"),
         ],
     )
+    sees_all_workspaces = forms.BooleanField(label="Every workspace, future ones too", required=False)
     workspaces = _WorkspacesField(
         Workspace.objects.all(),
-        label="Only these workspaces",
+        label="Or only these",
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="Tick none to give access to every workspace, future ones too.",
+        help_text="With nothing ticked, they see no workspace.",
     )
+
+    def clean_workspaces(self) -> list[Workspace]:
+        workspaces = list(self.cleaned_data["workspaces"])
+        if workspaces and self.cleaned_data["sees_all_workspaces"]:
+            raise forms.ValidationError("Tick either “Every workspace” or some of these, not both.")
+        return workspaces
 
     def access(self) -> dict[str, Any]:
         return {
             "role": Role(self.cleaned_data["role"]),
-            "workspaces": list(self.cleaned_data["workspaces"]) or None,
+            "workspaces": None
+            if self.cleaned_data["sees_all_workspaces"]
+            else self.cleaned_data["workspaces"],
         }
 
 
@@ -80,4 +89,9 @@ class PersonForm(AccessForm):
     @staticmethod
     def values_of(user: User) -> dict[str, Any]:
         workspaces = list(user.memberships.values_list("workspace_id", flat=True))
-        return {"role": user.role, "is_active": user.is_active, "workspaces": workspaces}
+        return {
+            "role": user.role,
+            "is_active": user.is_active,
+            "sees_all_workspaces": user.sees_all_workspaces,
+            "workspaces": workspaces,
+        }

@@ -9,6 +9,8 @@ from foundation.llm.types import Json
 from tasks.models import Elicitation
 from workspaces.models import Token, Workspace
 
+ANY_WORKSPACE = "any"
+
 
 class TokenForm(forms.Form):
     name = forms.CharField(
@@ -25,7 +27,7 @@ class TokenForm(forms.Form):
         self._in_force = in_force
 
     def clean_name(self) -> str:
-        """Reloading the page that shows a new token sends its form again."""
+        """Its acts are shown under its name, so two tokens of one name could not be told apart."""
         name = " ".join(self.cleaned_data["name"].split())
         if self._in_force.filter(name=name).exists():
             raise forms.ValidationError(
@@ -41,9 +43,18 @@ class SubmitTokenForm(TokenForm):
         help_text="What it submits is shown under this name, such as CI.",
     )
     is_read_only = None  # type: ignore[assignment]
-    workspace = forms.ModelChoiceField(
-        Workspace.objects.lasting(), label="It may submit to", required=False, empty_label="Any workspace"
-    )
+    workspace = forms.ChoiceField(label="It may submit to")
+
+    def __init__(self, data: Any, in_force: QuerySet[Token]) -> None:
+        super().__init__(data, in_force)
+        self._workspaces = Workspace.objects.lasting().in_bulk()
+        named = [(each.id, each.name) for each in self._workspaces.values()]
+        field: Any = self.fields["workspace"]
+        field.choices = [("", "Choose…"), (ANY_WORKSPACE, "Any workspace"), *named]
+
+    def clean_workspace(self) -> Workspace | None:
+        chosen = self.cleaned_data["workspace"]
+        return None if chosen == ANY_WORKSPACE else self._workspaces[chosen]
 
 
 class ElicitationForm(forms.Form):

@@ -40,8 +40,9 @@ class ServerModelForm(PricesForm):
         required=False,
         max_length=4000,
         help_text="Stored encrypted, and never shown again. Leave it empty for a server that needs none.",
-        widget=forms.PasswordInput({"autocomplete": "off"}),
+        widget=forms.PasswordInput({"autocomplete": "off", "data-kept": ""}),
     )
+    drops_key = forms.BooleanField(label="Remove the stored key", required=False)
     base_url = forms.CharField(
         label="Address",
         required=False,
@@ -54,7 +55,9 @@ class ServerModelForm(PricesForm):
 
     def settings(self) -> ServerSettings:
         data = self.cleaned_data
-        return ServerSettings(data["preset"], data["name"], data["base_url"], data["api_key"], self.prices())
+        return ServerSettings(
+            data["preset"], data["name"], data["base_url"], data["api_key"], self.prices(), data["drops_key"]
+        )
 
 
 class LocalModelForm(forms.Form):

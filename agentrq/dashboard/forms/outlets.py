@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from agentrq.dashboard.forms.ticks import WorkspaceTicks, offer_workspaces
+from foundation.errors import Refused
 from foundation.pages.forms import EditForm
 from integrations.models import Channel, Webhook
 from integrations.outlets import OutletSettings
@@ -25,9 +26,22 @@ class OutletForm(EditForm):
         else:
             super().__init__(data, saved=lambda: self._values_of(type(outlet).objects.get(pk=outlet.pk)))
         offer_workspaces(self, "workspaces", self.initial.get("workspaces", []))
+        if self.initial.get("workspaces"):
+            self.fields["workspaces"].help_text = ""
+            self.fields["is_for_all"] = forms.BooleanField(
+                label="Or every workspace, future ones too", required=False
+            )
         if outlet.encrypted_url:
             self.fields["url"].required = False
             self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {outlet.destination}"
+
+    def check_version(self) -> None:
+        """Once the ticks are known to be current, removing the last must not send every workspace's work."""
+        super().check_version()
+        if self.cleaned_data.get("is_for_all") == bool(self.cleaned_data["workspaces"]):
+            raise Refused(
+                "Tick either some workspaces or this. To send nothing, pause it.", field="is_for_all"
+            )
 
     def _settings_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
         return {name: getattr(outlet, name) for name in self.base_fields if name not in ("url", "workspaces")}

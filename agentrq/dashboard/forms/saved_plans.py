@@ -1,10 +1,11 @@
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 
 from foundation import limits
-from foundation.pages.forms import long_text
+from foundation.pages.forms import EditForm, long_text
 from integrations.errands.starting import Answers
 from supervision.models import SavedPlan
 from supervision.plans.progress import Plan
@@ -58,17 +59,18 @@ class SavePlanForm(forms.Form):
         return Inputs(data["texts"], files, data.get("keeps_items", False), data.get("keeps_request", False))
 
 
-class RunPlanForm(forms.Form):
+class RunPlanForm(EditForm):
     def __init__(self, data: Any, files: Any, saved: SavedPlan) -> None:
-        super().__init__(data, files)
-        self._saved = saved
+        shown = json.dumps([saved.text, saved.steps, saved.text_inputs, saved.file_inputs])
+        super().__init__(data, files, saved=lambda: {"steps_or_inputs": shown})
+        self._plan = saved
         add_input_fields(self, saved.text_inputs, saved.file_inputs, required=True)
         self.fields["is_draft"] = forms.BooleanField(
             label="Let me look at the plan before it starts", required=False
         )
 
     def answers(self) -> Answers:
-        return answers_in(self.cleaned_data, self._saved.text_inputs, self._saved.file_inputs)
+        return answers_in(self.cleaned_data, self._plan.text_inputs, self._plan.file_inputs)
 
 
 def add_input_fields(form: forms.Form, texts: Sequence[str], files: Sequence[str], *, required: bool) -> None:

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from agentrq.addresses import mcp_url
 from agentrq.dashboard.forms.agents import ElicitationForm, TokenForm
 from agentrq.dashboard.http import Request, back, get_workspace, is_unchanged, no_news, posted, show
+from agentrq.dashboard.new_secrets import redirect_with_secret, take_secret
 from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from foundation.pages.forms import refusals_in
@@ -91,15 +92,15 @@ def _tokens_page(
     request: Request, workspace: Workspace | None, template: str, context: dict[str, Any]
 ) -> HttpResponse:
     in_force = Token.objects.filter(workspace=workspace, is_submit_only=False, revoked_at=None)
-    form, secret = TokenForm(posted(request), in_force), ""
+    form = TokenForm(posted(request), in_force)
     if form.is_valid():
         with refusals_in(form):
             secret = create_token(workspace=workspace, by=request.actor, **form.cleaned_data)
-            form = TokenForm(None, in_force)
+            return redirect_with_secret(request, request.path, secret)
     is_connected = Exists(AgentSession.objects.connected().filter(token=OuterRef("pk")))
     context |= {
         "form": form,
-        "secret": secret,
+        "secret": take_secret(request),
         "url": mcp_url(request.build_absolute_uri("/"), workspace.id if workspace else None),
         "server_name": f"agentrq-{workspace.id}" if workspace else "agentrq",
         "tokens": in_force.annotate(is_connected=is_connected),

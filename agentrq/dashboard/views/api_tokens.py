@@ -6,21 +6,24 @@ from agentrq.addresses import public_url
 from agentrq.api.errors import PREFIX
 from agentrq.dashboard.forms.agents import SubmitTokenForm
 from agentrq.dashboard.http import Request, posted, show
+from agentrq.dashboard.new_secrets import redirect_with_secret, take_secret
 from foundation.pages.forms import refusals_in
 from workspaces.models import Token, Workspace
 from workspaces.slugs import slug_of
-from workspaces.tokens import create_token
+from workspaces.tokens import create_token, token_with
 
 
 def api_tokens(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
     in_force = Token.objects.filter(is_submit_only=True, revoked_at=None)
-    form, secret, workspace = SubmitTokenForm(posted(request), in_force), "", None
+    form = SubmitTokenForm(posted(request), in_force)
     if form.is_valid():
         with refusals_in(form):
             secret = create_token(by=request.actor, is_submit_only=True, **form.cleaned_data)
-            workspace, form = form.cleaned_data["workspace"], SubmitTokenForm(None, in_force)
-    workspace = workspace or Workspace.objects.lasting().first()
+            return redirect_with_secret(request, request.path, secret)
+    secret = take_secret(request)
+    token = token_with(secret)
+    workspace = (token and token.workspace) or Workspace.objects.lasting().first()
     context = {
         "form": form,
         "secret": secret,

@@ -63,7 +63,9 @@ def edit(request: Request, model_id: str) -> HttpResponse:
     if model.source == ChatModel.Source.SERVER:
         form = ServerModelForm(posted(request), saved=values.get)
         if model.encrypted_key:
-            form.fields["api_key"].help_text = "A key is stored. Leave this empty to keep it."
+            form.fields[
+                "api_key"
+            ].help_text = "A key is stored. Leave this empty to keep it; another host needs it again."
         is_saved = _save_server(request, form, model)
     else:
         form = PricesForm(posted(request), saved=stored.values(*PricesForm.base_fields).get)

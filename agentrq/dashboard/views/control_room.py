@@ -30,7 +30,9 @@ def control_room(request: Request) -> HttpResponse:
     visible = Workspace.objects.visible_to(request.actor)
     limits, needs = WaitLimits.seen_by(request.actor), Need.objects.visible_to(request.actor)
     overdue = dict(limits.overdue(needs).order_by().values_list("workspace_id").annotate(count=Count("*")))
-    active: list[Any] = list(visible.active().values_list("id", "name", "is_paused", named=True))
+    active: list[Any] = list(
+        visible.active().values_list("id", "name", "is_paused", "was_paused_with_all", named=True)
+    )
     late = [workspace for workspace in active if workspace.id in overdue]
     latest = sorted(late, key=lambda workspace: -overdue[workspace.id])[:OVERDUE_NAMED]
     shown = late if parameter(request, "overdue") else active
@@ -49,7 +51,8 @@ def control_room(request: Request) -> HttpResponse:
         "marks": marks_of(list(on_cards), request.actor, limits),
         "opened": opened,
         "transcript": _current_transcript(opened) if opened else None,
-        "all_paused": all(workspace.is_paused for workspace in active),
+        "can_pause": not all(workspace.is_paused for workspace in active),
+        "can_resume": any(workspace.was_paused_with_all for workspace in active),
         "archived": visible.exclude(archived_at=None).only("name"),
         "last": last_verdict(request.actor),
     }

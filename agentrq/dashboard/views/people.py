@@ -7,19 +7,22 @@ from django.views.decorators.http import require_POST
 from agentrq.addresses import public_url
 from agentrq.dashboard.forms.accounts import InvitationForm, PersonForm
 from agentrq.dashboard.http import Request, page_of, posted, show
+from agentrq.dashboard.new_secrets import redirect_with_secret, take_secret
 from foundation.accounts.models import User
-from foundation.accounts.people import LINK_LIFETIME, issue_password_link
+from foundation.accounts.people import LINK_LIFETIME, find_link, issue_password_link
 from foundation.pages.forms import refusals_in
 from workspaces.members import invite, set_access
 
 
 def people(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
+    if page := _link_page(request):
+        return page
     form = InvitationForm(posted(request))
     if form.is_valid():
         with refusals_in(form):
-            username = form.cleaned_data["username"]
-            return _show_link(request, username, invite(username, by=request.actor, **form.access()))
+            secret = invite(form.cleaned_data["username"], by=request.actor, **form.access())
+            return redirect_with_secret(request, request.path, secret)
     users = User.objects.order_by("-is_active", "username").prefetch_related("memberships__workspace")
     return show(request, "settings/people.html", {"form": form, "page": page_of(request, users, 50)})
 
@@ -27,6 +30,8 @@ def people(request: Request) -> HttpResponse:
 def person(request: Request, user_id: str) -> HttpResponse:
     request.actor.require_account_admin()
     user = get_object_or_404(User, pk=user_id)
+    if page := _link_page(request):
+        return page
     form = PersonForm(posted(request), saved=lambda: PersonForm.values_of(User.objects.get(pk=user.pk)))
     if form.is_valid():
         with refusals_in(form):
@@ -41,11 +46,15 @@ def person(request: Request, user_id: str) -> HttpResponse:
 def password_link(request: Request, user_id: str) -> HttpResponse:
     request.actor.require_account_admin()
     user = get_object_or_404(User, pk=user_id)
-    return _show_link(request, user.username, issue_password_link(user, by=request.actor))
+    secret = issue_password_link(user, by=request.actor)
+    return redirect_with_secret(request, reverse("person", args=[user.id]), secret)
 
 
-def _show_link(request: Request, username: str, secret: str) -> HttpResponse:
+def _link_page(request: Request) -> HttpResponse | None:
+    secret = take_secret(request)
+    if not (secret and (found := find_link(secret))):
+        return None
     link = public_url(request.build_absolute_uri("/"), reverse("join", args=[secret]))
     return show(
-        request, "settings/link.html", {"username": username, "link": link, "days": LINK_LIFETIME.days}
+        request, "settings/link.html", {"person": found.user, "link": link, "days": LINK_LIFETIME.days}
     )

@@ -17,6 +17,7 @@ from agentrq.dashboard.forms.requests import RequestForm
 from agentrq.dashboard.http import Request, back, get_request, is_unchanged, no_news, parameter, show
 from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.need_cards import offered_workers
+from agentrq.dashboard.new_secrets import redirect_with_secret, take_secret
 from agentrq.dashboard.plan_graph import graph_of
 from agentrq.dashboard.step_cards import output_limit, step_cards
 from agentrq.holds import hold_of_plan, holds_of_requests
@@ -76,6 +77,9 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
     if is_unchanged(request, cursor):
         return no_news()
     asked = get_request(request, request_id)
+    if secret := take_secret(request):
+        link = public_url(request.build_absolute_uri("/"), reverse("shared", args=[secret]))
+        return show(request, "requests/link.html", {"asked": asked, "link": link})
     plan, costs = Plan(asked), costs_of(asked)
     page = Paginator(story_of(asked), MOMENTS_A_PAGE).get_page(parameter(request, "page"))
     can_act = request.actor.is_reviewer and not asked.is_final
@@ -178,12 +182,8 @@ def share(request: Request, request_id: str) -> HttpResponse:
         sharing.revoke_link(asked, by=request.actor)
         messages.success(request, "The link no longer works.")
         return back(request, asked)
-    path = reverse("shared", args=[sharing.share_request(asked, by=request.actor)])
-    return show(
-        request,
-        "requests/link.html",
-        {"asked": asked, "link": public_url(request.build_absolute_uri("/"), path)},
-    )
+    secret = sharing.share_request(asked, by=request.actor)
+    return redirect_with_secret(request, asked.get_absolute_url(), secret)
 
 
 def answer_text(request: Request, request_id: str) -> HttpResponse:

@@ -23,7 +23,13 @@ from agentrq.dashboard.http import (
 )
 from agentrq.dashboard.last_verdict import last_verdict
 from agentrq.dashboard.previews import previews_of
-from agentrq.dashboard.queue_pages import filtered, is_still_current, timed_cursor, url_within
+from agentrq.dashboard.queue_pages import (
+    filter_workspace,
+    filtered,
+    is_still_current,
+    timed_cursor,
+    url_within,
+)
 from foundation.errors import Refused
 from foundation.ids import new_id
 from foundation.prepared import load, prepared
@@ -70,7 +76,12 @@ def next_review(request: Request) -> HttpResponse:
     is_skipped_free = queue.free_for(request.actor).filter(subject_id=skipped_id).exists()
     taken = queue.reserved().exclude(reserved_by_id=request.actor.id)
     tasks = Task.objects.visible_to(request.actor).filter(workspace__archived_at=None)
+    only = filter_workspace(request)
+    if parameter(request, "workspace"):
+        tasks = tasks.filter(workspace=only)
     context = {
+        "only": only,
+        "elsewhere": queue_of(request.actor).exclude(workspace=only).count() if only else 0,
         "cursor": timed_cursor(request, cursor, limits),
         "next_url": url_within(request, "next_review") if is_ready else "",
         "skipped_url": url_within(request, "review", skipped_id) if is_skipped_free else "",
@@ -188,6 +199,7 @@ def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> di
     next_url = url_within(request, "next_review", after=place)
     return {
         "queue": listed,
+        "only": filter_workspace(request),
         "own_marks": marks_of([own], request.actor, limits)[own.subject_id] if own else None,
         "queue_url": url_within(request, "next_review"),
         "list_url": url_within(request, "review_list"),

@@ -39,6 +39,7 @@ def run(request: Request, plan_id: str) -> HttpResponse:
         require_may_ask(request.actor)
     if form.is_valid():
         with refusals_in(form):
+            form.check_version()
             given, is_draft = form.answers(), form.cleaned_data["is_draft"]
             return redirect(
                 saved.run_saved_plan(kept, given.texts, given.files, by=request.actor, is_draft=is_draft)

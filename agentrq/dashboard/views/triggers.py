@@ -10,6 +10,7 @@ from agentrq.addresses import public_url
 from agentrq.dashboard.forms.errands import SubscriptionForm
 from agentrq.dashboard.forms.triggers import FireForm, TriggerForm
 from agentrq.dashboard.http import Request, is_unchanged, no_news, page_of, plain_text, posted, show
+from agentrq.dashboard.new_secrets import redirect_with_secret, take_secret
 from foundation.pages.forms import refusals_in
 from integrations.models import Firing, Launch, Subscription, Trigger
 from integrations.triggers import managing
@@ -41,6 +42,9 @@ def edit(request: Request, trigger_id: str | None = None) -> HttpResponse:
 
 def trigger_page(request: Request, trigger_id: str) -> HttpResponse:
     trigger = _get_trigger(request, trigger_id)
+    if secret := take_secret(request):
+        address = public_url(request.build_absolute_uri("/"), reverse("hook", args=[secret]))
+        return show(request, "triggers/address.html", {"trigger": trigger, "address": address})
     newest = trigger.firings.order_by("-created_at")
     states = Launch.objects.filter(firing__in=newest.values("pk")[:PAGE_SIZE]).values_list("state")
     counts = states.annotate(count=Count("*")).order_by("state")
@@ -76,9 +80,8 @@ def change(request: Request, trigger_id: str) -> HttpResponse:
         case "pause" | "resume" as action:
             managing.pause_trigger(trigger, action == "pause", by=by)
         case "open":
-            path = reverse("hook", args=[managing.open_address(trigger, by=by)])
-            address = public_url(request.build_absolute_uri("/"), path)
-            return show(request, "triggers/address.html", {"trigger": trigger, "address": address})
+            secret = managing.open_address(trigger, by=by)
+            return redirect_with_secret(request, trigger.get_absolute_url(), secret)
         case "close":
             managing.close_address(trigger, by=by)
         case "sign":

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 
 from agentrq.dashboard.forms.outlets import WebhookForm
 from agentrq.dashboard.http import Request, back, is_unchanged, no_news, page_of, parameter, posted, show
+from agentrq.dashboard.new_secrets import redirect_with_secret, take_secret
 from foundation.pages.forms import refusals_in
 from integrations import outlets
 from integrations.models import Delivery, Webhook
@@ -21,12 +22,14 @@ def webhooks(request: Request) -> HttpResponse:
     new = Webhook()
     form = WebhookForm(posted(request), new)
     if secret := _save(request, new, form):
-        return _show_secret(request, new, secret)
+        return redirect_with_secret(request, new.get_absolute_url(), secret)
     return show(request, "integrations/webhooks.html", {"form": form, "outlets": Webhook.objects.all()})
 
 
 def webhook_page(request: Request, webhook_id: str) -> HttpResponse:
     webhook = _get(request, webhook_id)
+    if secret := take_secret(request):
+        return show(request, "integrations/webhook_secret.html", {"outlet": webhook, "secret": secret})
     newest = webhook.deliveries.aggregate(at=Max("created_at"))["at"]
     cursor = f"{webhook.busy_until.timestamp()}.{newest and newest.timestamp()}.{webhook.is_paused}"
     if is_unchanged(request, cursor):
@@ -59,7 +62,8 @@ def webhook_page(request: Request, webhook_id: str) -> HttpResponse:
 def act(request: Request, webhook_id: str) -> HttpResponse:
     webhook, actor = _get(request, webhook_id), request.actor
     if "secret" in request.POST:
-        return _show_secret(request, webhook, administration.replace_secret(webhook, by=actor))
+        secret = administration.replace_secret(webhook, by=actor)
+        return redirect_with_secret(request, webhook.get_absolute_url(), secret)
     if "delete" in request.POST:
         outlets.delete_outlet(webhook, by=actor)
         return redirect("webhooks")
@@ -103,7 +107,3 @@ def _save(request: Request, webhook: Webhook, form: WebhookForm) -> str:
                 webhook, settings, form.cleaned_data["events"], by=request.actor, check=form.check_version
             )
     return ""
-
-
-def _show_secret(request: Request, webhook: Webhook, secret: str) -> HttpResponse:
-    return show(request, "integrations/webhook_secret.html", {"outlet": webhook, "secret": secret})

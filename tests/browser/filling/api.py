@@ -2,5 +2,5 @@ from tests.browser.filling.hostile import TAG
 
 
 def fill(admin, model_server):
-    admin.submit("/integrations/api/", name=TAG)
+    admin.submit("/integrations/api/", name=TAG, workspace="any")
     return ["/integrations/api/", "/api/v1/docs"]

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
+from django.contrib import messages
 from django.core.handlers.asgi import ASGIRequest
 from django.core.paginator import Page
 from django.db.models import Model, QuerySet
@@ -99,6 +100,15 @@ def is_poll(request: HttpRequest) -> bool:
     return request.method == "GET" and "X-Live-Cursor" in request.headers
 
 
+def keeps_page(request: HttpRequest) -> bool:
+    """Whether a script sent the form, so that the page still has its files."""
+    return "X-Keeps-Page" in request.headers
+
+
+def is_in_place(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers or keeps_page(request)
+
+
 def is_unchanged(request: Request, cursor: str) -> bool:
     return is_poll(request) and request.headers["X-Live-Cursor"] == cursor
 
@@ -163,4 +173,12 @@ def show(
         refusal = " ".join(error for errors in form.errors.values() for error in errors)
     if refusal and request.htmx:
         return refusal_in_place(refusal, status, getattr(form, "newer_version", ""))
+    is_unsaved = refusal or "preview" in request.POST
+    if is_unsaved and not keeps_page(request) and (lost := _not_sent_back(request)):
+        messages.error(request, f"Give {lost} again: a page cannot bring that back without JavaScript.")
     return render(request, template, context | {"refusal": refusal}, status=status if refusal else 200)
+
+
+def _not_sent_back(request: Request) -> str:
+    names = [f"“{file.name}”" for _, files in request.FILES.lists() for file in files]
+    return ", ".join([*names, "the API key"] if request.POST.get("api_key") else names)

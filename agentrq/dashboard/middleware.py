@@ -4,15 +4,19 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
 
 from agentrq.api.errors import is_api
-from agentrq.dashboard.http import back, refusal_in_place
+from agentrq.dashboard.http import back, is_in_place, keeps_page, refusal_in_place
 from foundation.accounts.models import User
 from foundation.errors import Refused
 from foundation.observing.spans import annotate
 from foundation.versions import Stale
 from workspaces.members import actor_for
+
+# Of forms that have no page of their own to come back in.
+_TYPED_FIELDS = ("note", "lesson")
 
 
 class DashboardMiddleware(LoginRequiredMiddleware):
@@ -24,16 +28,22 @@ class DashboardMiddleware(LoginRequiredMiddleware):
         if isinstance(request.user, User):
             request.actor = actor_for(request.user)  # type: ignore[attr-defined]
         to_login = super().process_view(request, view, *arguments)
-        return HttpResponse(status=401) if to_login and "HX-Request" in request.headers else to_login
+        return HttpResponse(status=401) if to_login and is_in_place(request) else to_login
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, Refused):
             return None
-        if "HX-Request" in request.headers:
+        if is_in_place(request):
             return refusal_in_place(str(error), 409, error.version if isinstance(error, Stale) else "")
+        if typed := [text for name in _TYPED_FIELDS if (text := request.POST.get(name, "").strip())]:
+            context = {"title": "That was not accepted", "advice": str(error), "typed": typed}
+            return render(request, "error.html", context | {"back": back(request)["Location"]}, status=409)
         messages.error(request, str(error))
         return back(request)
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        if keeps_page(request) and response.status_code == 302:
+            # A script that followed it would use up the next page's messages.
+            response.status_code, response["X-Location"] = 204, response["Location"]
         add_never_cache_headers(response)
         return response

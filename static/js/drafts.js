@@ -1,4 +1,5 @@
-// Keeps a form that has a textarea[data-draft] as it was filled in, until the server has accepted it.
+// Keeps what was changed in a form that has a textarea[data-draft], until the server has accepted it.
+// The other fields are left as served, since somebody else may have saved them meanwhile.
 
 const KEPT_MS = 7 * 24 * 3600 * 1000;
 const KEPT_FIELDS = "textarea, select, input:not([type=hidden], [type=password], [type=file])";
@@ -13,6 +14,10 @@ function fieldsOf(form) {
   return [...form.querySelectorAll(KEPT_FIELDS)];
 }
 
+function versionsOf(form) {
+  return [...form.querySelectorAll("[data-version]")];
+}
+
 function isTick(field) {
   return field.type === "checkbox" || field.type === "radio";
 }
@@ -21,8 +26,14 @@ function nameOf(field) {
   return isTick(field) ? `${field.name}=${field.value}` : field.name;
 }
 
-function servedText(form) {
-  return [...form.querySelectorAll("textarea")].map((field) => field.defaultValue).join("");
+export function isChanged(field) {
+  if (field.options) return field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0);
+  return isTick(field) ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
+}
+
+// A page that answers a POST shows what was sent as if it were the saved value.
+function showsWhatWasSent(form) {
+  return form.closest("main[data-posted]") !== null && keyOf(form) === attempt(() => sessionStorage.getItem("sent"));
 }
 
 // Storage can be full or blocked, and the page must work without it.
@@ -39,25 +50,29 @@ function read(key) {
 }
 
 function offerToDiscard(form) {
+  const served = versionsOf(form).map((field) => field.value);
   const notice = Object.assign(document.createElement("p"), { className: "notice warn" });
-  const button = Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: "Discard the draft" });
-  notice.append("This is your unsaved draft. The saved text has changed since you began it. ", button);
-  button.addEventListener("click", () => {
-    forgetDraft(form);
-    form.reset();
+  const button = Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: "Discard them" });
+  notice.append("This form holds changes of yours that are not saved. ", button);
+  button.addEventListener("click", () => form.reset());
+  const discard = () => {
+    versionsOf(form).forEach((field, index) => (field.value = served[index]));
     notice.remove();
-  });
+  };
+  form.addEventListener("reset", discard, { once: true });
   form.prepend(notice);
 }
 
 function restore(form, draft) {
   for (const field of fieldsOf(form)) {
-    const value = draft.values[nameOf(field)];
+    const value = draft.changes[nameOf(field)];
     const isGone = field.options && ![...field.options].some((option) => option.value === value);
     if (value !== undefined && !isGone) field[isTick(field) ? "checked" : "value"] = value;
   }
-  const isAsServed = [...form.querySelectorAll("textarea")].every((field) => field.value === field.defaultValue);
-  if (draft.served && draft.served !== servedText(form) && !isAsServed) offerToDiscard(form);
+  if (!fieldsOf(form).some(isChanged)) return;
+  if (versionsOf(form).length) offerToDiscard(form);
+  // With the version that the draft began from, the server can say what has changed since.
+  versionsOf(form).forEach((field, index) => (field.value = draft.versions[index] ?? field.value));
   if (!draft.isClosed && form.matches("[data-panel]")) form.hidden = false;
   form.closest("details")?.setAttribute("open", "");
 }
@@ -66,35 +81,46 @@ export function forgetDraft(form) {
   attempt(() => localStorage.removeItem(keyOf(form)));
 }
 
+export function hasDraft(form) {
+  return Boolean(read(keyOf(form))) || fieldsOf(form).some(isChanged);
+}
+
 export function restoreDrafts(root) {
   for (const form of [root, ...root.querySelectorAll("form")].filter((element) => element.matches("form"))) {
     const draft = keyOf(form) && read(keyOf(form));
-    if (draft) restore(form, draft);
+    if (draft && showsWhatWasSent(form)) saveDraft(form);
+    else if (draft?.changes) restore(form, draft);
   }
 }
 
 export function saveDraft(form, isClosed = false) {
   if (!keyOf(form)) return;
-  const fields = fieldsOf(form);
-  const isTypedIn = fields.some((field) => !isTick(field) && !field.options && field.value !== field.defaultValue);
-  const values = Object.fromEntries(fields.map((field) => [nameOf(field), isTick(field) ? field.checked : field.value]));
-  const draft = { values, served: servedText(form), at: Date.now(), isClosed };
-  if (isTypedIn) attempt(() => localStorage.setItem(keyOf(form), JSON.stringify(draft)));
+  const sent = (showsWhatWasSent(form) && read(keyOf(form))?.changes) || {};
+  const fields = fieldsOf(form).filter((field) => isChanged(field) || nameOf(field) in sent);
+  const changes = Object.fromEntries(fields.map((field) => [nameOf(field), isTick(field) ? field.checked : field.value]));
+  const draft = { changes, versions: versionsOf(form).map((field) => field.value), at: Date.now(), isClosed };
+  if (fields.some((field) => !isTick(field) && !field.options)) attempt(() => localStorage.setItem(keyOf(form), JSON.stringify(draft)));
   else forgetDraft(form);
 }
 
 function forgetAcceptedAndOld() {
-  // A form that was accepted redirects; one that was refused comes straight back.
-  const wasAccepted = document.body.dataset.user && performance.getEntriesByType("navigation")[0]?.redirectCount > 0;
+  // A form that was accepted redirects. One that was refused comes straight back, or redirects with an error.
+  const wasRedirected = performance.getEntriesByType("navigation")[0]?.redirectCount > 0;
+  const wasAccepted = document.body.dataset.user && wasRedirected && !document.querySelector(".toast.error");
   const sent = sessionStorage.getItem("sent");
-  sessionStorage.removeItem("sent");
+  if (!document.querySelector("main[data-posted]")) sessionStorage.removeItem("sent");
   for (const key of Object.keys(localStorage).filter((name) => name.startsWith("draft:"))) {
     if ((wasAccepted && key === sent) || Date.now() - read(key)?.at > KEPT_MS) localStorage.removeItem(key);
   }
 }
 
+export function noteSent(form) {
+  attempt(() => sessionStorage.setItem("sent", keyOf(form)));
+}
+
 export function startDrafts() {
   attempt(forgetAcceptedAndOld);
   document.addEventListener("input", ({ target }) => target.form && saveDraft(target.form));
-  addEventListener("submit", (event) => event.defaultPrevented || attempt(() => sessionStorage.setItem("sent", keyOf(event.target))));
+  document.addEventListener("reset", ({ target }) => forgetDraft(target));
+  addEventListener("submit", (event) => event.defaultPrevented || noteSent(event.target));
 }

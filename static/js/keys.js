@@ -28,6 +28,16 @@ function step(by) {
   choose(items[index < 0 ? 0 : index + by]);
 }
 
+// Latin letters go by what is printed on the key, and other alphabets by the key's place on an English keyboard.
+// So do the digits and two signs, which many layouts have elsewhere or only with Shift.
+export function shortcutOf({ key, code, shiftKey }) {
+  if (/^[a-z\d*?]$/i.test(key)) return shiftKey ? key : key.toLowerCase();
+  if (code === "Slash") return shiftKey ? "?" : "/";
+  const isOtherAlphabet = /^[^\p{ASCII}\p{Script=Latin}]/u.test(key) || key === "Process";
+  const byPlace = (isOtherAlphabet ? /^(?:Key|Digit)(.)$/ : /^(?:Digit|Key(?=Q))(.)$/).exec(code)?.[1];
+  return byPlace && !shiftKey ? byPlace.toLowerCase() : key;
+}
+
 function controlFor(key) {
   const selector = `[data-key="${CSS.escape(key)}"]`;
   const inItem = document.activeElement.closest("[data-item]")?.querySelector(selector);
@@ -35,7 +45,8 @@ function controlFor(key) {
 }
 
 function press(event) {
-  const { key, target } = event;
+  const { target } = event;
+  const key = shortcutOf(event);
   if (event.isComposing || document.querySelector("dialog[open]")) return;
   if (key === "Escape") leftAt = -Infinity;
   if (performance.now() - leftAt < LEAVING_MS) return;
@@ -52,7 +63,7 @@ function press(event) {
     const control = controlFor(key);
     if (control) event.preventDefault();
     if (control?.closest(".verdict")?.querySelector("[data-panel]:not([hidden])") && !control.dataset.opens && !control.matches("input")) {
-      toast("A note is open. Send it, or close it with Esc.");
+      toast(`${document.querySelector("[data-edit]:not([hidden])") ? "An edit" : "A note"} is open. Send it, or close it with Esc.`);
       return;
     }
     // A key that is held down must not judge one output after another.

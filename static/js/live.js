@@ -1,7 +1,8 @@
 // A live page polls its own address with a cursor, and forms with hx-post act without leaving it.
 // Either way the answer is a whole page, of which only the live regions are used.
 
-import { forgetDraft } from "./drafts.js";
+import { saveDraft } from "./drafts.js";
+import { holdBack, holdingBackMoved } from "./guards.js";
 import { isTyping, morph, remember } from "./morph.js";
 import { showStatusOf } from "./tab.js";
 import { toast } from "./widgets.js";
@@ -41,10 +42,22 @@ function apply(html, isPoll, prepare) {
 }
 
 function finishForm(form) {
-  forgetDraft(form);
-  for (const field of form.querySelectorAll("textarea, [type=file]")) field.value = field.defaultValue;
+  form.reset();
   if (form.contains(document.activeElement) && isTyping(document.activeElement)) document.activeElement.blur();
   for (const panel of form.closest(".verdict, .last")?.querySelectorAll("[data-panel]") ?? (form.matches("[data-panel]") ? [form] : [])) panel.hidden = true;
+}
+
+function accept(source, html, prepare) {
+  const item = source.closest("[data-item].chosen");
+  const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
+  quietSeconds = 0;
+  if (source !== poller) finishForm(source);
+  apply(html, source === poller, prepare);
+  if (source.hasAttribute("data-to-top")) scrollTo(0, 0);
+  const next = item && (document.getElementById(item.id) ?? document.getElementById(neighbour?.id));
+  if (!next) return;
+  document.dispatchEvent(new CustomEvent("choose", { detail: next }));
+  holdBack(next);
 }
 
 function receive({ detail }, prepare) {
@@ -54,18 +67,15 @@ function receive({ detail }, prepare) {
   if (source.hasAttribute("data-fragment")) return;
   detail.shouldSwap = detail.isError = false;
   if (xhr.status === 200) {
-    const item = source.closest("[data-item].chosen");
-    const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
-    quietSeconds = 0;
-    if (source !== poller) finishForm(source);
-    apply(xhr.responseText, source === poller, prepare);
-    if (source.hasAttribute("data-to-top")) scrollTo(0, 0);
-    if (item) document.dispatchEvent(new CustomEvent("choose", { detail: document.getElementById(item.id) ?? document.getElementById(neighbour?.id) }));
+    holdingBackMoved(() => accept(source, xhr.responseText, prepare));
   } else if (source === poller) {
     if (xhr.status === 403 || xhr.status === 404) location.reload();
   } else if (xhr.status !== 401) {
     const version = source.querySelector("[data-version]");
-    if (version) version.value = xhr.getResponseHeader("X-Version") ?? version.value;
+    if (version && xhr.getResponseHeader("X-Version")) {
+      version.value = xhr.getResponseHeader("X-Version");
+      saveDraft(source);
+    }
     const isPlain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
     toast(isPlain ? xhr.responseText : "That did not work. What you typed is kept; try again.", true);
   }

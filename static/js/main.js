@@ -1,11 +1,13 @@
 import { decorate, startWidgets } from "./widgets.js";
 import { restoreDrafts, startDrafts } from "./drafts.js";
+import { startGuards } from "./guards.js";
 import { startKeys } from "./keys.js";
 import { startLive } from "./live.js";
 import { labelNoteKeys, startNotes } from "./notes.js";
 import { startReservation } from "./reservation.js";
 import { startSelection } from "./selection.js";
 import { startTab } from "./tab.js";
+import { startUploads } from "./uploads.js";
 
 function prepare(root) {
   restoreDrafts(root);
@@ -14,6 +16,8 @@ function prepare(root) {
 }
 
 startLive(prepare);
+startGuards();
+startUploads(prepare);
 startDrafts();
 startKeys();
 startWidgets();

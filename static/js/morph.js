@@ -1,6 +1,9 @@
 // Brings the page's [data-live] regions up to date, child by child, and leaves alone whatever is in use.
 
+import { isChanged } from "./drafts.js";
+
 const POINTER_REST_MS = 1200;
+const TYPED = "textarea, input:not([type=checkbox], [type=radio]), form:has([data-version]) select";
 const served = new WeakMap();
 let pointerMovedAt = -Infinity;
 
@@ -25,7 +28,7 @@ function isInUse(element) {
     (element.contains(document.activeElement) && isTyping(document.activeElement)) ||
     (!selection.isCollapsed && selection.containsNode(element, true)) ||
     element.querySelector("[data-panel]:not([hidden])") !== null ||
-    [...element.querySelectorAll("textarea")].some((field) => field.checkVisibility() && field.value !== field.defaultValue)
+    [...element.querySelectorAll(TYPED)].some((field) => field.checkVisibility() && isChanged(field))
   );
 }
 

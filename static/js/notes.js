@@ -1,5 +1,6 @@
 // Writing a note quickly: quoting the selected passage of the output, and the workspace's usual notes.
 
+import { shortcutOf } from "./keys.js";
 import { isTyping } from "./morph.js";
 import { openPanel, toast } from "./widgets.js";
 
@@ -75,7 +76,7 @@ function press(event) {
   if (event.isComposing || event.repeat || event.metaKey || document.querySelector("dialog[open]")) return;
   const digit = /^Digit([1-9])$/.exec(event.code)?.[1];
   const button = digit && event.ctrlKey === IS_MAC && event.altKey !== IS_MAC && noteFor(digit);
-  const isQuote = event.key === "q" && !event.ctrlKey && !event.altKey && !isTyping(event.target) && document.querySelector("[data-quote]");
+  const isQuote = shortcutOf(event) === "q" && !event.ctrlKey && !event.altKey && !isTyping(event.target) && document.querySelector("[data-quote]");
   if (button || isQuote) event.preventDefault();
   if (button) useNote(button);
   else if (isQuote) quote();

@@ -26,6 +26,14 @@ export function closePanel(panel) {
   if (hadFocus) document.querySelector(`[data-opens="${panel.id}"]`)?.focus();
 }
 
+function discard(event, panel) {
+  panel.reset();
+  // After a refusal the panel starts with the edit in it, so the link loads the page afresh.
+  if (panel.closest("[data-posted]")) return;
+  event.preventDefault();
+  closePanel(panel);
+}
+
 async function copy(button) {
   const source = document.getElementById(button.dataset.copy) ?? button.parentElement.querySelector("code");
   const text = (source.content ?? source).textContent;
@@ -69,7 +77,7 @@ function showPreset(select) {
 }
 
 function click(event) {
-  const control = event.target.closest("[data-opens], [data-copy], [data-dialog], [data-theme-switch], .toast");
+  const control = event.target.closest("[data-opens], [data-discards], [data-copy], [data-dialog], [data-theme-switch], .toast");
   if (!event.target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
   if (!control) return;
   const { opens, dialog } = control.dataset;
@@ -79,6 +87,7 @@ function click(event) {
     if (panel.hidden || !event.detail) openPanel(panel);
     else closePanel(panel);
   } else if (dialog) document.getElementById(dialog).showModal();
+  else if (control.matches("[data-discards]")) discard(event, control.closest("[data-panel]"));
   else if (control.matches("[data-copy]")) copy(control);
   else if (control.matches("[data-theme-switch]")) switchTheme();
   else if (control.matches(".toast")) control.remove();
@@ -92,7 +101,7 @@ function submitOnce(event) {
   else form.dataset.sentAt = performance.now();
 }
 
-// The server refuses them too, but by then the browser has let go of the rest of the form.
+// The server refuses them too, but only after they have been sent.
 function checkSize(input) {
   const bytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
   const most = Number(input.dataset.mostBytes);

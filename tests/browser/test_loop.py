@@ -29,7 +29,9 @@ def add_task(page, workspace, brief):
 
 
 def press(page, key):
+    """As a person would, who takes a moment to look."""
     page.wait_for_load_state()
+    expect(page.locator("[aria-disabled]")).to_have_count(0)
     page.keyboard.press(key)
 
 

@@ -1,5 +1,6 @@
 """The form for what a schedule or a subscription starts. Its fields depend on the kind of work."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -20,17 +21,25 @@ from supervision.plans.saved import saved_plans
 from tasks.attachments import File
 from workspaces.models import Workspace
 
+_BRIEF_FIELDS = ("text", "workspace", "criteria", "planning", "is_for_person")
+_INPUT = re.compile(r"text\d+")
+
 
 class ErrandForm(EditForm):
     title = forms.CharField(
         required=False, max_length=limits.TITLE, help_text="Optional. It names this, and what it starts."
     )
     blanks = "{{date}} becomes the day on which it starts."
+    KINDS = {Kind.REQUEST: "A request", Kind.TASK: "A task for one worker", Kind.PLAN: "A saved plan"}
 
     def __init__(self, request: Request, errand: Errand | None) -> None:
         """The address says which kind of work, so that changing the kind needs no script."""
-        self.plans = saved_plans(request.actor)
-        self._was = self._chosen(request, Work.of(errand) if errand else Work(Kind.REQUEST))
+        self.plans, self._is_preview = saved_plans(request.actor), "preview" in request.POST
+        stored = Work.of(errand) if errand else Work(Kind.REQUEST)
+        self._was = self._chosen(request, stored)
+        self.unused_files = [
+            _name_of(file) for key, file in stored.files.items() if key not in self._was.files
+        ]
         self.kind, self.plan = self._was.kind, self._was.plan
         super().__init__(
             posted(request), request.FILES or None, saved=(lambda: _values_of(errand)) if errand else None
@@ -46,6 +55,29 @@ class ErrandForm(EditForm):
                 choices=[(key, _name_of(file)) for key, file in kept.items()],
                 widget=forms.CheckboxSelectMultiple,
             )
+        for field in self.fields.values():
+            if "data-draft" in field.widget.attrs:
+                field.widget.attrs["data-draft"] = request.path
+        if self._is_preview:
+            self.data = request.POST.copy()
+            for name in filter(_INPUT.fullmatch, self.fields):
+                self.data.setdefault(name, self.initial[name])
+
+    @property
+    def other_kinds_values(self) -> dict[str, Any]:
+        """What was typed into fields that this kind lacks, for when the kind is changed back."""
+        values: Any = self.data if self.is_bound else self.initial
+        names = [name for name in values if name in _BRIEF_FIELDS or _INPUT.fullmatch(name)]
+        return {name: values[name] for name in names if name not in self.fields and values[name]}
+
+    def full_clean(self) -> None:
+        """A change of kind is not yet a save, so nothing is missing."""
+        super().full_clean()
+        if self._is_preview:
+            self.errors.clear()
+
+    def is_valid(self) -> bool:
+        return not self._is_preview and super().is_valid()
 
     def work(self) -> Work:
         data = self.cleaned_data
@@ -53,13 +85,14 @@ class ErrandForm(EditForm):
         if self.plan:
             given = answers_in(data, self.plan.text_inputs, self.plan.file_inputs)
             return replace(self._was, title=data["title"], inputs=given.texts, files={**kept, **given.files})
-        shown = ("title", "text", "workspace", "criteria", "planning", "is_for_person")
-        changes = {name: data[name] for name in shown if name in data}
+        changes = {name: data[name] for name in ("title", *_BRIEF_FIELDS) if name in data}
         changes["planning"] = changes.get("planning") or models.Request.Planning.AUTO
         return replace(self._was, files={**kept, **by_name(data.get("attachments", []))}, **changes)
 
     def _chosen(self, request: Request, was: Work) -> Work:
         kind, plan_id = parameter(request, "kind") or was.kind, parameter(request, "plan")
+        if self._is_preview:
+            plan_id = request.POST.get("plan", plan_id)
         if kind not in Kind.values:
             raise Http404
         if kind != Kind.PLAN:

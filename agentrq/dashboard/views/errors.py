@@ -9,6 +9,7 @@ from django.views import defaults
 
 from agentrq.api.errors import ApiError, is_api
 from agentrq.body_limit import TOO_LARGE
+from agentrq.dashboard.http import is_in_place
 from foundation.database.outages import explain
 
 
@@ -37,7 +38,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
     if not isinstance(error, InterfaceError | OperationalError):
         return defaults.server_error(request)
-    if "HX-Request" in request.headers:
+    if is_in_place(request):
         return _plain(explain(error), 503)
     # Without the request, since the page's header would read the database.
     page = render_to_string("error.html", {"title": "Not available", "advice": explain(error)})
@@ -52,7 +53,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def _error(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
-    if "HX-Request" in request.headers:
+    if is_in_place(request):
         return _plain(f"{title}. {advice}", status)
     return render(request, "error.html", {"title": title, "advice": advice}, status=status)
 

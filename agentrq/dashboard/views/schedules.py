@@ -63,7 +63,7 @@ def edit(request: Request, schedule_id: str | None = None) -> HttpResponse:
         form.check_version()
         when.check_version()
 
-    if "preview" not in request.POST and form.is_valid() and when.is_valid():
+    if form.is_valid() and when.is_valid():
         try:
             if schedule:
                 managing.update_schedule(schedule, form.work(), when.timing(), by=request.actor, check=check)

@@ -3,10 +3,20 @@
 import re
 
 from tests.browser.filling.hostile import HOSTILE, TAG
+from tests.reviews.noting import answer
+from tests.team import prompt_of
 
 
 def fill(admin, model_server):
-    model_server.default = f"{HOSTILE} Write to ann@example.com."
+    def reply(body):
+        is_opposed = "note:\nNever use bullets." in prompt_of(body)
+        return (
+            answer("Never use bullets.", contradicts=1)
+            if is_opposed
+            else f"{HOSTILE} Write to ann@example.com."
+        )
+
+    model_server.default = reply
     learner = admin.create_workspace(f"Learner {TAG}", HOSTILE)
     home = f"/workspaces/{learner}/"
     admin.submit(f"{home}sampled-review/", do="threshold", threshold=50)

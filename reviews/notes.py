@@ -12,7 +12,8 @@ from reviews.models import Verdict
 VERDICTS_READ = 500
 MOST_OFFERED = 9
 MOST_FREQUENT = 6
-_QUOTED_LINE = re.compile(r"^[ \t]*>.*$", re.MULTILINE)
+# ">500 euros" and ">= 3 days" are comparisons. Quote always leaves a space after the mark.
+_QUOTED_LINE = re.compile(r"^[ \t]*>(?![=\d$€£]).*$", re.MULTILINE)
 
 
 def without_quotes(note: str) -> str:

@@ -1,7 +1,8 @@
 from django.db import migrations
+from django.db.migrations.state import StateApps
 
 
-def count_again(apps, schema_editor):
+def count_again(apps: StateApps, schema_editor: object) -> None:
     """Scorecards now hold first-pass verdicts only, and Insights' subtotals have more figures."""
     Scorecard, Verdict = (apps.get_model("reviews", name) for name in ("Scorecard", "Verdict"))
     first_pass = Verdict.objects.filter(is_first=True, undone_at=None, cause="worker").exclude(by_id="supervisor")

@@ -124,7 +124,7 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     involve(step.request, workspace.id)
     if ground:
         Output.objects.filter(pk__in=ground).update(is_used=True)
-    tasks = new_tasks(step, plan, workspace, [*items.values()])
+    tasks = new_tasks(step, plan, [*items.values()])
     with Span("start_step", trace=step.request.trace, step_id=step.id):
         created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
     # A step without a goal is the whole request, so it goes on from any such step that it replaces.

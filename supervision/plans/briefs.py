@@ -1,18 +1,13 @@
 """What a step's worker is given: its brief, the files that it names and the outputs that it waits for."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
-
 from foundation import limits
-from foundation.accounts.actors import SUPERVISOR
 from foundation.errors import Refused
-from foundation.prepared import load, prepared
+from foundation.prepared import load
 from foundation.prompts import render_prompt
 from foundation.text import one_line
-from reviews.models import Verdict
 from supervision.models import Piece, Step
 from supervision.plans.items import items_in
 from supervision.plans.progress import Plan, Stage, approved_outputs, stage_of
@@ -20,10 +15,8 @@ from supervision.plans.validity import checked_items
 from tasks.inbox import NewTask
 from tasks.models import Attachment, StoredFile, Task
 from tasks.output_files import files_of_outputs
-from workspaces.models import Workspace
 
 ITEM_IN_A_TITLE = 60
-NOTES_CARRIED = 5
 
 
 @dataclass(frozen=True)
@@ -45,15 +38,15 @@ def items_of(step: Step, plan: Plan) -> list[str]:
     raise Refused(f"“{source.step.title}” gave no items to work on.")
 
 
-def new_tasks(step: Step, plan: Plan, workspace: Workspace, items: list[str]) -> list[NewTask]:
+def new_tasks(step: Step, plan: Plan, items: list[str]) -> list[NewTask]:
     request = step.request
-    materials, notes = _materials(step, plan), _earlier_notes(step, plan, workspace)
+    materials = _materials(step, plan)
     files: list[StoredFile] = [*request.files.filter(filename__in=step.filenames)] if step.filenames else []
     files += [file for material in materials for file in material.files]
     load(request, "budget")
     return [
         NewTask(
-            _brief(step, item, materials, notes[item][-NOTES_CARRIED:]),
+            _brief(step, item, materials),
             title_of(step, item),
             step.criteria,
             files=files,
@@ -69,33 +62,17 @@ def title_of(step: Step, item: str) -> str:
     return one_line(f"{step.title}: {one_line(item, ITEM_IN_A_TITLE)}", limits.TITLE) if item else step.title
 
 
-def _brief(step: Step, item: str, materials: list[Material], notes: list[str]) -> str:
+def _brief(step: Step, item: str, materials: list[Material]) -> str:
     if step.is_verbatim:
         return step.request.text
     text = step.request.text if step.gets_request else ""
-    brief = render_prompt(
-        "planning/brief", step=step, item=item, request=text, materials=materials, notes=notes
-    )
+    brief = render_prompt("planning/brief", step=step, item=item, request=text, materials=materials)
     if len(brief) > limits.BRIEF:
         raise Refused(
             f"With what it depends on, its brief has {len(brief):,} characters; the limit is "
             f"{limits.BRIEF:,}. Give it less, or put a step before it that shortens its inputs."
         )
     return brief
-
-
-def _earlier_notes(step: Step, plan: Plan, workspace: Workspace) -> defaultdict[str, list[str]]:
-    """By item, what people had this worker change before what the step was built on changed."""
-    ground = plan.ground_of(step)
-    pieces = _pieces_in(step.id, workspace.id)
-    items = {task_id: item for task_id, item, built_on in pieces if built_on != ground}
-    notes: defaultdict[str, list[str]] = defaultdict(list)
-    if not items:
-        return notes
-    revisions = Verdict.objects.standing().filter(task__in=items, kind=Verdict.Kind.REVISE)
-    for verdict in revisions.exclude(by_id=SUPERVISOR.id).order_by("created_at"):
-        notes[items[verdict.task_id]].append(verdict.note)
-    return notes
 
 
 def _materials(step: Step, plan: Plan) -> list[Material]:
@@ -115,9 +92,3 @@ def _materials(step: Step, plan: Plan) -> list[Material]:
         for each in before
         for one in (map(material, each.pieces) if each.pieces else [Material(each.step.title, "")])
     ]
-
-
-@prepared
-def _pieces_in(step_id: str, workspace_id: str) -> QuerySet[Piece, tuple[str, str, list[str]]]:
-    pieces = Piece.objects.filter(step=step_id, task__workspace=workspace_id)
-    return pieces.values_list("task_id", "item", "built_on")

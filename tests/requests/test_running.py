@@ -27,7 +27,7 @@ from tests.requests.asking import (
     step_of,
     task_in,
 )
-from tests.team import at_once, fresh, lessons_of, text_of
+from tests.team import at_once, fresh, lessons_of, prompt_of, text_of
 from workspaces.models import Need, Workspace
 
 SPECIALIST = step(
@@ -249,9 +249,8 @@ def test_an_answer_goes_back_to_chosen_pieces_or_to_the_planner(team, reviewer, 
     finish(reviewer, request)
     act(reviewer, send_back, note="In French.", piece=[piece_of(request, t).id for t in ("Facts", "Draft")])
     finish(reviewer, request)
-    assert all(
-        words in piece_of(request, "Draft").task.brief for words in ("Revised of Facts.", "In French.")
-    )
+    redone = prompt_of(calls(model, "work")[-1])
+    assert [redone.count(words) for words in ("Do Draft.", "Revised of Facts.", "In French.")] == [1, 1, 1]
 
     model.script(plan(step(4, "Merge", after=[2, 3])))
     act(reviewer, send_back, note="Make it one text.")

@@ -194,6 +194,10 @@ def test_a_note_without_its_quotations_is_the_reviewers_own_words(note, own):
     assert without_quotes(note) == own
 
 
+def test_a_comparison_is_no_quotation():
+    assert without_quotes("> 40 were sent.\n>500 euros needs a manager.") == ">500 euros needs a manager."
+
+
 def test_a_quotation_never_becomes_part_of_a_lesson(tasks, workspace, reviewer):
     reviewer.judge(tasks[0], "revise", note="> Dear Ann\n\nBe formal.")
     reviewer.judge(tasks[1], "reject", note="> Dear Bob")

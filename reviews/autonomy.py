@@ -13,6 +13,7 @@ from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
 from foundation.prepared import prepared
 from foundation.statistics import Rate
+from foundation.versions import VersionCheck, any_version
 from reviews import setups
 from reviews.alarms import why_alarmed
 from reviews.models import Verdict, Verdicts
@@ -28,11 +29,12 @@ SHARES = range(1, 101)
 MISSIONS_KEPT = 10
 
 
-def start_sampling(workspace: Workspace, share: int, *, by: Actor) -> None:
+def start_sampling(workspace: Workspace, share: int, *, by: Actor, check: VersionCheck = any_version) -> None:
     """Accept the offer, or change the share, in percent, of familiar tasks that still go to people."""
     _require_human_admin(by, workspace)
     _check_percent("share", share, SHARES)
     with _changing(workspace) as autonomy:
+        check()
         if not autonomy.is_earned:
             raise Refused("This workspace has not earned sampled review, or no longer has.")
         if not autonomy.is_on:
@@ -71,10 +73,13 @@ def dismiss_notice(workspace: Workspace, *, by: Actor) -> None:
             _notify(autonomy, "")
 
 
-def set_threshold(workspace: Workspace, threshold: int, *, by: Actor) -> None:
+def set_threshold(
+    workspace: Workspace, threshold: int, *, by: Actor, check: VersionCheck = any_version
+) -> None:
     _require_human_admin(by, workspace)
     _check_percent("threshold", threshold, THRESHOLDS)
     with _changing(workspace) as autonomy:
+        check()
         if threshold == autonomy.threshold:
             return
         autonomy.threshold, autonomy.is_declined = threshold, False

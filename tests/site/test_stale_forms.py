@@ -187,3 +187,13 @@ def test_of_two_saves_at_once_one_is_refused(thing, admin, colleague, workspace,
     )
 
     assert sorted(answer.status_code for answer in answers) == [302, 422]
+
+
+def test_a_stale_threshold_for_sampled_review_is_refused(admin, colleague, workspace):
+    admin.judge(admin.finished_task(workspace), "approve")
+    path = f"/workspaces/{workspace.id}/scorecard/"
+    stale = Form.on(admin, path, "threshold")
+    Form.on(colleague, path, "threshold").save(threshold=95)
+
+    assert "its threshold is 95%" in text_of(stale.send(threshold=60))
+    assert Form.on(admin, path, "threshold").values["threshold"] == ["95"]

@@ -8,6 +8,8 @@ from django.views.decorators.http import require_POST
 from agentrq.dashboard.http import Request, back, get_workspace, number_in, page_of, parameter, show
 from foundation.accounts.actors import Role
 from foundation.errors import Refused
+from foundation.pages.forms import VERSION_FIELD
+from foundation.versions import changed_since
 from reviews import autonomy
 from reviews.curve_marks import memory_changes
 
@@ -18,10 +20,21 @@ PAGE_SIZE = 50
 def decide(request: Request, workspace_id: str) -> HttpResponse:
     workspace, by = get_workspace(request, workspace_id), request.actor
     by.require(Role.ADMIN, workspace.id)
+
+    def check() -> None:
+        workspace.refresh_from_db(fields=["review_sample"])
+        saved = {"share": workspace.review_sample, "threshold": autonomy.autonomy_of(workspace).threshold}
+        if changed_since(request.POST.get(VERSION_FIELD, ""), saved):
+            share = f"on, with a share of {saved['share']}%" if saved["share"] else "off"
+            raise Refused(
+                f"Nothing was saved, since this changed meanwhile. Sampled review is now {share}, "
+                f"and its threshold is {saved['threshold']}%."
+            )
+
     match request.POST.get("do"):
         case "start":
             share = _number(request, "share")
-            autonomy.start_sampling(workspace, share, by=by)
+            autonomy.start_sampling(workspace, share, by=by, check=check)
             messages.success(request, f"People now review unfamiliar tasks, and {share}% of the others.")
         case "stop":
             autonomy.stop_sampling(workspace, by=by)
@@ -32,7 +45,7 @@ def decide(request: Request, workspace_id: str) -> HttpResponse:
         case "dismiss":
             autonomy.dismiss_notice(workspace, by=by)
         case "threshold":
-            autonomy.set_threshold(workspace, _number(request, "threshold"), by=by)
+            autonomy.set_threshold(workspace, _number(request, "threshold"), by=by, check=check)
             messages.success(request, "Saved.")
         case _:
             raise Refused("Choose what to do about sampled review.")

@@ -29,6 +29,7 @@ CATEGORIES = 10
 TARGET, GAIN_TARGET = 0.88, 0.50
 ARMS: dict[str, Callable[[Sequence[str]], Callable[[Row], Outcome]]] = {
     "memory": partial(review_loop.generalist, remembers=True),
+    "unmasked": partial(review_loop.generalist, remembers=True, masks=False),
     "no-memory": partial(review_loop.generalist, remembers=False),
     "specialists": partial(review_loop.specialists, allows_all=True),
     "narrow-specialists": partial(review_loop.specialists, allows_all=False),

@@ -62,8 +62,8 @@ def start_afresh(model_name: str, base_url: str) -> None:
         raise SystemExit(f"{model} does not work. {model.state_note}")
 
 
-def generalist(tags: Sequence[str], *, remembers: bool) -> Callable[[Row], Outcome]:
-    workspace = _workspace("Generalist", MISSION, tags, remembers=remembers)
+def generalist(tags: Sequence[str], *, remembers: bool, masks: bool = True) -> Callable[[Row], Outcome]:
+    workspace = _workspace("Generalist", MISSION, tags, remembers=remembers, masks=masks)
 
     def handle(row: Row) -> Outcome:
         before = _tokens()
@@ -97,9 +97,11 @@ def specialists(tags: Sequence[str], *, allows_all: bool) -> Callable[[Row], Out
     return handle
 
 
-def _workspace(name: str, mission: str, tags: Sequence[str], *, remembers: bool = True) -> Workspace:
+def _workspace(
+    name: str, mission: str, tags: Sequence[str], *, remembers: bool = True, masks: bool = True
+) -> Workspace:
     shape = Shape(ShapeKind.CHOICE, "\n".join(tags))
-    settings = WorkspaceSettings(name, shape=shape, keeps_examples=remembers)
+    settings = WorkspaceSettings(name, shape=shape, keeps_examples=remembers, masks_examples=masks)
     return create_workspace(settings, mission=mission, by=REVIEWER)
 
 

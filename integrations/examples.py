@@ -17,7 +17,6 @@ from supervision.models import Sample
 from supervision.routing.texts import gist
 from workspaces.memory.bulk import Example, ExampleWriter
 from workspaces.models import Workspace, lock_workspace
-from workspaces.privacy.patterns import TooSlow
 
 ROWS_A_TRANSACTION = 1000
 
@@ -81,8 +80,6 @@ def _checked(
         try:
             text, output = checked_text(row.values["text"], "text", limits.BRIEF), row.values["output"]
             examples.append(writer.checked(text, output) if output and workspace.keeps_examples else None)
-        except TooSlow:
-            raise
         except Refused as refusal:
             bad.add(row.line, str(refusal))
     bad.refuse_if_any()
@@ -90,10 +87,6 @@ def _checked(
         table.notes.append("This workspace keeps no examples, so the rows teach only the router.")
     elif any(examples) and (count := examples.count(None)):
         table.notes.append(f"{_counted(count, 'row')} without an output will teach only the router.")
-    if workspace.masks_examples and any(examples):
-        table.notes.append(
-            "Examples are masked here, so rows that differ only in identifiers make one example."
-        )
     return table, writer, examples
 
 

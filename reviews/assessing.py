@@ -18,6 +18,7 @@ from reviews.models import Assessment, Check, Result
 from tasks.agent.conversation import without_undone
 from tasks.agent.enclosures import Enclosure, enclosures_of, fitted, room_for
 from tasks.file_texts import given
+from tasks.given_memory import GivenMemory
 from tasks.models import Event, Output, Task
 from tasks.output_files import files_of_output
 from workspaces.memory.recall import oldest_first, search_lessons, tokens_of
@@ -160,7 +161,7 @@ def _lessons(task: Task) -> list[str]:
         if tokens_of(lesson) <= room:
             chosen.append(lesson)
             room -= tokens_of(lesson)
-    return [lesson.text for lesson in oldest_first(chosen)]
+    return [lesson.text for lesson in GivenMemory(task.workspace, task).lessons(oldest_first(chosen))]
 
 
 def _finding(answer: Json, criteria: list[Criterion], output: Output, model: ChatModel) -> Finding:

@@ -24,10 +24,12 @@ from reviews.grounding import covers, is_planted, is_same_subject, quotes_a_chan
 from reviews.models import Verdict
 from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
+from tasks.given_memory import GivenMemory
 from tasks.tracing import task_span
 from workspaces.memory import changes, conflicts
 from workspaces.memory.recall import search_lessons
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, lock_workspace
+from workspaces.privacy.identifiers import PLACEHOLDER
 
 RETRY_SECONDS = (2, 10, 30, 30, 30, 30, 30)
 MAX_ATTEMPTS = len(RETRY_SECONDS) + 1
@@ -141,7 +143,7 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
         mission=verdict.workspace.mission.text[:EXCERPT],
         task=task_text(verdict.task)[:EXCERPT],
         output=verdict.output.text[:EXCERPT],
-        lessons=[lesson.text for lesson in neighbours],
+        lessons=[each.text for each in GivenMemory(verdict.workspace, verdict.task).lessons(neighbours)],
         verdict=verdict.get_kind_display().lower(),
         edits=edits,
         note=without_quotes(verdict.note),
@@ -197,6 +199,7 @@ def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span])
     if (
         (rewords(lesson, note, task=task) if note else quotes_a_change(quote, changed))
         and not is_planted(lesson, untrusted=shown, feedback=" ".join([note, *changed]))
+        and not PLACEHOLDER.search(lesson)
         and len(lesson) <= max(LESSON_CHARACTERS, len(note))
     ):
         return Distilled(same_as.text if same_as and not opposed else lesson, contradicts=opposed)

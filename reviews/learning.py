@@ -16,13 +16,13 @@ from reviews.models import Verdict, Verdicts
 from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
 from tasks.file_texts import with_files
+from tasks.lesson_details import identifiers_of
 from tasks.models import Event, Task
 from workspaces.memory import changes, conflicts
 from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
 from workspaces.memory.history import needs_approval
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, lock_workspace
 from workspaces.models.memory import Conflict
-from workspaces.privacy.lessons import identifiers_of
 
 Action = MemoryChange.Action
 # Well short of the workspace's limit, which the worker's own suggestions share.

@@ -12,10 +12,10 @@ from foundation.accounts.actors import SYSTEM
 from foundation.accounts.audit import audit
 from foundation.statistics import Rate
 from reviews.autonomy import WINDOW, evidence_for, up_to_date
-from reviews.borrowing import borrowed_identifiers
 from reviews.familiarity import is_familiar
 from reviews.models import Verdict
 from reviews.models.autonomy import Autonomy, Screening
+from tasks.borrowing import borrowed_identifiers
 from tasks.lifecycle import append_event, ask_for_review, move
 from tasks.models import Event, Output, Task
 from tasks.reviewers import reviewer_of
@@ -26,9 +26,7 @@ Outcome = Screening.Outcome
 
 APPROVALS_OF_AN_AGENT = 10
 PASSED = "Passed without review by a person: the task is familiar, and was not drawn for sampled review."
-BORROWED = (
-    "A person must look: the output has an identifier that is in a recalled example but not in the task."
-)
+BORROWED = "A person must look: the output holds a placeholder, or a detail from another task."
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,20 @@ from foundation import limits
 from foundation.llm.images import without_image_data
 from foundation.llm.types import Json
 from tasks.file_texts import starts_of
+from tasks.given_memory import as_given
 from tasks.models import Event, Run
 from workspaces.memory.recall import EXAMPLE_TASK_CHARACTERS
 from workspaces.models import MemoryVersion
 
 # Shorter texts turn up by chance, and take less room than a reference.
 SHORTEST_REFERENCE = 12
-# Masking and erasure must reach a short lesson or example too, so it is sought where prompts put one.
+# Erasure must reach a short lesson or example too, so it is sought where prompts put one.
 _TEXT_PLACE = r"(?<=^- ){0}$|(?<=^<task>){0}(?=</task>)"
 _OUTPUT_PLACE = r"(?<=^<result>){0}(?=</result>)"
 _FILE_PLACE = re.compile(r'^<file name=".*">\n((?s:.+?))(?:\n</file>|\Z)', re.MULTILINE)
 
 # Literal text, or a reference: the name of a source and how many of its characters were used. None is all
-# of them, however long the source is after masking or an erasure.
+# of them, however long the source is after an erasure.
 Part = str | tuple[str, int | None]
 
 
@@ -41,7 +42,9 @@ def pack(body: Json, sources: Mapping[str, str]) -> str:
 def unpack(event: Event) -> Json:
     body: Json = json.loads(event.text)
     run = event.task.runs.get(pk=event.data["run"])
-    sources = sources_of(run, run.recalled.all(), event.task.events.select_related("output"))
+    sources = sources_of(
+        run, as_given(run.recalled.all(), run.masks), event.task.events.select_related("output")
+    )
     for message in body["messages"]:
         if parts := message.get("content"):
             message["content"] = "".join(p if isinstance(p, str) else sources[p[0]][: p[1]] for p in parts)

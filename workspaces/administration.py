@@ -16,9 +16,7 @@ from foundation.llm.types import Json
 from foundation.news import Topic, announce
 from foundation.versions import VersionCheck, any_version
 from workspaces.models import Mission, Workspace, lock_workspace
-from workspaces.privacy.masking import Masker
 from workspaces.privacy.patterns import checked_patterns
-from workspaces.privacy.stored import Remasking
 from workspaces.shapes import Shape, checked_shape
 
 RECALL_TOKENS = range(200, 100_001)
@@ -39,7 +37,7 @@ class WorkspaceSettings:
     lessons_need_approval: bool = False
     shape: Shape = field(default_factory=Shape)
     keeps_examples: bool = True
-    masks_examples: bool = False
+    masks_examples: bool = True
     mask_patterns: str = ""
     recall_tokens: int = 4000
     # None keeps what is stored.
@@ -62,44 +60,24 @@ def create_workspace(settings: WorkspaceSettings, *, mission: str, by: Actor) ->
 
 
 def configure_workspace(
-    workspace: Workspace,
-    settings: WorkspaceSettings,
-    *,
-    by: Actor,
-    begun: Remasking | None = None,
-    check: VersionCheck = any_version,
+    workspace: Workspace, settings: WorkspaceSettings, *, by: Actor, check: VersionCheck = any_version
 ) -> None:
-    """Masking covers the examples that are stored already. A caller that will hold the lock has `begun`."""
-    begun = begun or begin_masking(workspace, settings, by=by)
     with _changing(workspace, by, "configure_workspace"):
         check()
-        masks_more = _masks_more(workspace, settings)
         # "The name is taken" would tell of workspaces that they cannot see.
         if " ".join(settings.name.split()) != workspace.name and not by.is_account_admin:
             raise Refused("Only an admin who has access to every workspace can rename one.", field="name")
         _apply(workspace, settings)
-        if masks_more:
-            _mask_stored(workspace, by, begun)
 
 
 def set_mask_patterns(
     workspace: Workspace, patterns: str, *, by: Actor, check: VersionCheck = any_version
 ) -> None:
-    begun = begin_masking(workspace, replace(WorkspaceSettings.of(workspace), mask_patterns=patterns), by=by)
     with transaction.atomic():
         lock_workspace(workspace.id)
         workspace.refresh_from_db()
         settings = replace(WorkspaceSettings.of(workspace), mask_patterns=patterns)
-        configure_workspace(workspace, settings, by=by, begun=begun, check=check)
-
-
-def begin_masking(workspace: Workspace, settings: WorkspaceSettings, *, by: Actor) -> Remasking | None:
-    """The slow part of these settings, which changes nothing and needs no lock."""
-    by.require(Role.ADMIN, workspace.id)
-    if not _masks_more(workspace, settings):
-        return None
-    patterns, shape = checked_patterns(settings.mask_patterns), checked_shape(settings.shape)
-    return Remasking(workspace, Masker.given(patterns, shape, workspace.mission.text))
+        configure_workspace(workspace, settings, by=by, check=check)
 
 
 def revise_mission(
@@ -116,14 +94,10 @@ def revise_mission(
         reason = checked_text(reason, "reason", limits.TITLE)
         if workspace.mission_version and workspace.mission.text == text:
             raise Refused("The mission is unchanged.", field="mission")
-        spared = Masker.of(workspace).spared if workspace.masks_examples else frozenset()
         workspace.mission_version += 1
-        mission = workspace.missions.create(
+        return workspace.missions.create(
             version=workspace.mission_version, text=text, reason=reason, **by.signature
         )
-        if spared and spared - Masker.of(workspace).spared:
-            _mask_stored(workspace, by)
-        return mission
 
 
 def set_runner(workspace: Workspace, runner: Workspace.Runner, *, by: Actor) -> None:
@@ -196,21 +170,11 @@ def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
     workspace.lessons_need_approval = settings.lessons_need_approval
     workspace.shape_kind, workspace.shape_spec = shape.kind, shape.spec
     workspace.keeps_examples = settings.keeps_examples
-    workspace.masks_examples = settings.masks_examples
+    # Without examples there are still lessons to mask.
+    workspace.masks_examples = settings.masks_examples or not settings.keeps_examples
     if settings.mask_patterns != workspace.mask_patterns:
         workspace.mask_patterns = checked_patterns(settings.mask_patterns)
     workspace.recall_tokens = settings.recall_tokens
-
-
-def _masks_more(workspace: Workspace, settings: WorkspaceSettings) -> bool:
-    added = set(settings.mask_patterns.splitlines()) - set(workspace.mask_patterns.splitlines())
-    return settings.masks_examples and (bool(added) or not workspace.masks_examples)
-
-
-def _mask_stored(workspace: Workspace, by: Actor, begun: Remasking | None = None) -> None:
-    masker = Masker.of(workspace)
-    remasking = begun if begun and begun.masker == masker else Remasking(workspace, masker)
-    audit(by, "mask_examples", workspace.id, count=remasking.finish())
 
 
 def _check_range(name: str, value: int | None, allowed: range) -> None:

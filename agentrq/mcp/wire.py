@@ -68,7 +68,8 @@ def messages_of(task: Task, start: int, count: int) -> tuple[list[Message], int]
     said = [
         e.seq
         for e in spoken
-        if e.kind != Event.Kind.TOOL_RESULT and not {"calls", "repeats_reply"} & set(e.data)
+        if e.kind not in (Event.Kind.TOOL_RESULT, Event.Kind.RETRY)
+        and not {"calls", "repeats_reply"} & set(e.data)
     ]
     page = (
         task.events.filter(seq__in=said[start:][:count])

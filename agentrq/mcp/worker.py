@@ -34,6 +34,7 @@ from integrations.schedules.managing import delete_schedule
 from integrations.schedules.timing import Timing
 from integrations.triggers import publishing
 from tasks import inbox
+from tasks.given_memory import GivenMemory
 from tasks.models import Elicitation
 from tasks.outside import elicitations, reports
 from tasks.outside.briefing import Briefing, brief_for, preview_for
@@ -269,10 +270,11 @@ def download_attachment(
 def search_memory(agent: Agent, query: str) -> str:
     """Search this workspace's lessons and approved examples, beyond those that came with your task."""
     workspace, query = agent.workspace, checked_text(query, "query", limits.MESSAGE)
-    lessons = [lesson.text for lesson in oldest_first(search_lessons(workspace, query, LESSONS_FOUND))]
-    return render_prompt(
-        "outside/search_results", lessons=lessons, examples=recall(workspace, query).examples[::-1]
-    )
+    # The query is no part of a task, so asking for a name does not unmask it.
+    given = GivenMemory(workspace)
+    examples = given.recall(recall(workspace, query)).examples[::-1]
+    lessons = given.lessons(oldest_first(search_lessons(workspace, query, LESSONS_FOUND)))
+    return render_prompt("outside/search_results", lessons=[each.text for each in lessons], examples=examples)
 
 
 @tools.tool()

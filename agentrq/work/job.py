@@ -11,7 +11,7 @@ from agentrq.work.driver import Driver, Result
 from agentrq.work.errors import Fatal, Refusal, UsageLimit
 from agentrq.work.process import is_set_within
 from agentrq.work.task import Task, count_messages, fetch
-from tasks.outside.protocol import Done, GetHistory, History, Postpone
+from tasks.outside.protocol import TRY_AGAIN, Done, GetHistory, History, Postpone
 
 CHECK_SECONDS = 10
 MAX_ATTEMPTS = 3
@@ -110,9 +110,15 @@ class Job:
                 self._driver.notice(has_message=messages != self._messages_seen)
 
     async def _hand_in(self, result: Result, *, may_run_again: bool) -> bool:
-        # The server refuses a result once if there is a message that it has not yet pushed.
-        with suppress(Refusal):
-            return await self._deliver_unless_outdated(result, may_run_again)
+        # The server refuses a result once if there is a message that it has not yet pushed, and once if the
+        # result holds another task's details.
+        for _ in range(2):
+            try:
+                return await self._deliver_unless_outdated(result, may_run_again)
+            except Refusal as refusal:
+                if may_run_again and TRY_AGAIN in str(refusal):
+                    self._say("held a placeholder or another task's details; trying again.")
+                    return False
         return await self._deliver_unless_outdated(result, may_run_again)
 
     async def _deliver_unless_outdated(self, result: Result, may_run_again: bool) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from foundation.accounts.actors import Actor
 from tasks.models import Output, Run, Task
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
-from workspaces.privacy.masking import Masker
+from workspaces.privacy.identifiers import identifiers_in
 from workspaces.privacy.patterns import TooSlow
 
 OUTPUTS_READ = 1000
@@ -23,14 +23,14 @@ def borrowers_of(items: Sequence[MemoryItem], *, but: Collection[str], by: Actor
 
 
 def _borrowers_in(workspace: Workspace, items: list[MemoryItem]) -> set[str]:
-    masker, versions = Masker.of(workspace), MemoryVersion.objects.filter(item__in=items)
+    def keys_in(text: str) -> set[str]:
+        found = identifiers_in([text], workspace.mask_patterns)[0]
+        return {each.key for each in found if not each.is_placeholder}
+
+    versions = MemoryVersion.objects.filter(item__in=items)
     texts = (f"{text}\n\n{output}" for text, output in versions.values_list("text", "output"))
-    if not (keys := {each.key for text in texts for each in masker.found_in(text)}):
+    if not (keys := {key for text in texts for key in keys_in(text)} - keys_in(workspace.mission.text)):
         return set()
     given = Run.recalled.through.objects.filter(memoryversion__in=versions).values("run__task")
     outputs = Output.objects.filter(task__in=given).order_by("-created_at").values_list("task", "text")
-    return {
-        task_id
-        for task_id, text in outputs[:OUTPUTS_READ]
-        if any(each.key in keys for each in masker.found_in(text))
-    }
+    return {task_id for task_id, text in outputs[:OUTPUTS_READ] if keys & keys_in(text)}

@@ -13,6 +13,8 @@ from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from integrations.erasure.copies import SHORTEST_COPY, with_copies
 from reviews.models import Verdict
+from tasks.given_memory import as_given
+from tasks.lesson_details import from_its_task
 from tasks.models import Event, Output, Run, Task
 from workspaces.memory.changes import set_active
 from workspaces.memory.conflicts import give_way
@@ -158,7 +160,10 @@ def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryIte
     return [
         lesson
         for lesson, some in zip(in_use, found, strict=True)
-        if is_general(lesson.current.text) and keys.isdisjoint(each.key for each in some)
+        if is_general(lesson.current.text)
+        and keys.isdisjoint(each.key for each in some)
+        # Without its task, nothing would tell masking that a name in it is a customer's.
+        and not from_its_task(lesson.current, "")
     ]
 
 
@@ -171,7 +176,9 @@ def _erase_search_results(version: MemoryVersion) -> None:
     if not version.output:
         kinds = (Event.Kind.TOOL_RESULT, Event.Kind.LONG_RESULT)
         results = Event.objects.filter(task__runs__recalled=version, kind__in=kinds)
-        results.update(text=Replace("text", Value(f"- {version.text}"), Value(f"- {ERASED}")))
+        masks = version.runs.filter(task__events__kind__in=kinds).values_list("masks", flat=True)
+        for text in {as_given([version], each)[0].text for each in masks}:
+            results.update(text=Replace("text", Value(f"- {text}"), Value(f"- {ERASED}")))
 
 
 def _erase_agents_searches(items: list[MemoryItem]) -> None:

@@ -1,6 +1,5 @@
 """What a list says beside a waiting task: who has it, whether you skipped it, whether it is overdue."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +7,8 @@ from django.db.models import QuerySet
 
 from foundation.accounts.actors import Actor
 from foundation.prepared import prepared
-from reviews.borrowing import Borrowed, borrowed_identifiers
 from reviews.queue.waiting import WaitLimits
+from tasks.borrowing import Borrowed, borrowed_identifiers
 from tasks.models import Output, Task
 from workspaces.models import Need
 from workspaces.models.needs import Skip
@@ -25,10 +24,9 @@ class Marks:
 
 
 def borrowed_in(output: Output, task: Task) -> list[Borrowed]:
-    """For lists, where an output that cannot hold an identifier should cost no query."""
+    """For lists, which have the task already."""
     output.task = task
-    may_hold_one = task.workspace.mask_patterns or re.search(r"[\d@]", output.text)
-    return borrowed_identifiers(output) if may_hold_one else []
+    return borrowed_identifiers(output)
 
 
 def marks_of(needs: Sequence[Need], actor: Actor, limits: WaitLimits) -> dict[str, Marks]:

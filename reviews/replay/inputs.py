@@ -9,7 +9,6 @@ from tasks.agent.conversation import without_undone
 from tasks.agent.prompt import task_text
 from tasks.models import Attachment, Event, Task
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion
-from workspaces.privacy.masking import Masker
 
 Action, Kind = MemoryChange.Action, Event.Kind
 WORDS_SEARCHED = 3
@@ -52,16 +51,13 @@ def own_memory(task: Task) -> set[str]:
 
 
 def _copies(task: Task) -> set[str]:
-    # An example may have been masked, also under settings that have since changed.
-    masker, texts = Masker.of(task.workspace), (task.brief, task_text(task))
-    forms = [texts, tuple(masker.whatever_the_shape(text, "")[0] for text in texts)]
+    brief, whole = task.brief, task_text(task)
     # Every version, since an example that was reworded still has the answer.
     examples = MemoryVersion.objects.filter(
         item__workspace=task.workspace_id, item__kind=MemoryItem.Kind.EXAMPLE, item__is_active=True
     )
     return {
         item_id
-        for brief, whole in set(forms)
         for item_id, text in examples.filter(_has_words_of(brief)).values_list("item_id", "text").iterator()
         if _is_copy(text, brief, whole)
     }

@@ -19,6 +19,7 @@ from tasks.agent.prompt import Assignment, task_text
 from tasks.agent.remarks import split_remarks
 from tasks.attachments import File
 from tasks.file_texts import with_files
+from tasks.given_memory import GivenMemory
 from tasks.models import Output
 from tasks.tools.contract import Workbench
 from tasks.tools.memory_search import SEARCH_RESULTS
@@ -69,14 +70,15 @@ def check(trial: Trial, meter: TrialMeter) -> Fields:
 def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
     workspace, variant = trial.replay.workspace, trial.variant
     memory, hidden = Recall(), set[str]()
+    given = GivenMemory(workspace, trial.task, variant.draft_mission or trial.replay.mission.text)
     has_memory = variant.kind != Variant.Kind.NO_MEMORY
     if has_memory:
         hidden = own_memory(trial.task) | ({variant.lesson.item_id} if variant.lesson else set())
-        memory = recall(workspace, with_files(text, trial.task), without=hidden)
+        memory = given.recall(recall(workspace, with_files(text, trial.task), without=hidden))
 
     def search(query: str) -> list[str]:
         found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []
-        return [lesson.text for lesson in oldest_first(found)]
+        return [lesson.text for lesson in given.lessons(oldest_first(found))]
 
     files, written = files_of(trial.task), dict[str, bytes]()
 

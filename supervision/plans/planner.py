@@ -11,14 +11,18 @@ from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Request, Step
 from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
 from supervision.plans.progress import Plan, StepProgress, approved_outputs
+from supervision.plans.remembered import masked_steps
 from supervision.plans.replacing import remainder_of
 from supervision.plans.specialists import may_spawn, specialist_rules
 from supervision.routing.asking import Ask
 from supervision.routing.glimpses import with_glimpses
 from supervision.routing.results import Routed
 from supervision.routing.router import shortlist, weigh_choice
+from tasks.lesson_details import from_task
 from workspaces.models import Workspace
-from workspaces.shapes import ShapeKind
+from workspaces.privacy.identifiers import Passage
+from workspaces.privacy.masking import Masker, masked
+from workspaces.shapes import Shape, ShapeKind
 
 CANDIDATES = 12
 # In tokens. With the instructions, they add up to less than PROMPT_TOKENS.
@@ -51,13 +55,16 @@ def make_plan(request: Request, ask: Ask) -> Planned:
         filenames=list(request.files.values_list("filename", flat=True)),
         specialist_tools=specialist_rules().tool_names if may_spawn(request) else None,
     )
+    masker = Masker(
+        "", Shape(), [Passage(request.text, *(each.workspace.mission.text for each in candidates))]
+    )
     system = render_prompt(
         "planning/system",
         none_fits=NONE_FITS,
         tools=form.specialist_tools,
         may_spawn=form.specialist_tools is not None,
         most_steps=limits.STEPS_A_PLAN - len(kept),
-        lessons=_lessons(),
+        lessons=_lessons(masker),
     )
     missions = _shared([_summary(c.workspace, c.held) for c in candidates], MISSIONS)
     so_far = _shared([*_kept_lines(kept), *map(_remainder_line, remainder)], SO_FAR)
@@ -69,7 +76,9 @@ def make_plan(request: Request, ask: Ask) -> Planned:
         kept=so_far[: len(kept)],
         remainder=so_far[len(kept) :],
         next_number=len(kept) + 1,
-        similar=_shared(_outline(Plan(request.similar).steps, form), SIMILAR) if request.similar else [],
+        similar=_shared(_outline(masked_steps(request.similar, request), form), SIMILAR)
+        if request.similar
+        else [],
         note=abridged(request.planning_note, NOTE),
     )
 
@@ -145,13 +154,16 @@ def _outline(steps: Sequence[Step], form: PlanFormat) -> list[str]:
     return lines
 
 
-def _lessons() -> list[str]:
-    """The newest that fit, oldest first and each once."""
+def _lessons(masker: Masker) -> list[str]:
+    """The newest that fit, oldest first and each once, without the details of their own requests."""
     chosen: dict[str, str] = {}
     room = LESSONS
     active = BriefLesson.objects.filter(status=BriefLesson.Status.ACTIVE)
-    for text in active.values_list("text", flat=True)[:LESSONS]:
+    for text, created_at, task_id in active.values_list("text", "created_at", "piece__task")[:LESSONS]:
         if (key := sameness_key(text)) not in chosen:
+            if task_id:
+                theirs = Request.objects.filter(steps__pieces__task=task_id).values_list("text", flat=True)
+                text = masked(text, masker.masks(from_task(text, task_id, created_at, "", *theirs)))
             line = abridged(" ".join(text.split()), MOST_FOR_ONE)
             room -= estimate_tokens(line) + 1
             # An older one must not take the room that its correction did not get.

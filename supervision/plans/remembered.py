@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from django.db.models.functions import Left
 
+from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from foundation.llm.embeddings import Embedder, Vectors, embedder
@@ -19,15 +20,18 @@ from supervision.plans.recovering import open_plan_for
 from supervision.plans.replacing import replace_remainder
 from supervision.requests.lifecycle import check_state, set_state, tell
 from workspaces.privacy import ERASED
+from workspaces.privacy.identifiers import Passage, details_in
+from workspaces.privacy.masking import Masker, masked, start_of
+from workspaces.shapes import Shape
 
 PLANS_COMPARED = 300
 CHARACTERS_COMPARED = 2_000
 # A cosine or, without embeddings, a share of words.
 LEAST_LIKENESS = 0.6
-_COPIED = (
-    "title specialist_role specialist_context specialist_tools goal context inputs constraints "
-    "expected_output criteria gets_request filenames after items items_from review"
+_WORDED = (
+    "title specialist_role specialist_context goal context inputs constraints expected_output criteria"
 ).split()
+_COPIED = [*_WORDED, *"specialist_tools gets_request filenames after items items_from review".split()]
 
 
 def most_similar(request: Request) -> Request | None:
@@ -63,7 +67,7 @@ def use_similar_plan(request: Request, *, by: Actor) -> None:
     with acting_on(request, by, "use_similar_plan"):
         check_state(request, Request.State.PROPOSED)
         similar = similar_on_offer(request, by)
-        rows = as_rows(Plan(similar).steps) if similar else []
+        rows = as_rows(masked_steps(similar, request)) if similar else []
         steps = steps_from(rows, request, "As in the plan of a similar request.")
         plan = open_plan_for(request, steps)
         if not steps or plan.pieces:
@@ -72,9 +76,26 @@ def use_similar_plan(request: Request, *, by: Actor) -> None:
         set_state(
             request,
             Request.State.PROPOSED,
-            "These briefs were written for another request. Check their details.",
+            "These briefs were written for another request. Check them, and fill in any placeholders.",
         )
         tell(request, "started from the plan of a similar request.", by=by)
+
+
+def masked_steps(earlier: Request, request: Request) -> list[Step]:
+    """The earlier request's steps without its personal details. They are for reading: never save them."""
+    steps = list(Plan(earlier).steps)
+    texts = [(step, name) for step in steps for name in _WORDED]
+    missions = {step.workspace.mission.text for step in steps if step.workspace}
+    masker = Masker("", Shape(), [Passage(request.text, *missions)])
+    theirs = Passage(earlier.text)
+    *found, _ = details_in([*(getattr(step, name) for step, name in texts), start_of(earlier.text)])
+    for (step, name), details in zip(texts, found, strict=True):
+        masks = masker.masks(each for each in details if each.is_personal or theirs.has(each))
+        setattr(step, name, masked(getattr(step, name), masks))
+    for step in steps:
+        step.title, step.specialist_role = step.title[: limits.TITLE], step.specialist_role[: limits.NAME]
+        step.items = [masker.text(item) for item in step.items]
+    return steps
 
 
 def as_rows(steps: Iterable[Step]) -> list[Json]:

@@ -9,7 +9,16 @@ from foundation.prompts import render_prompt
 from tasks.models import Event
 
 Kind = Event.Kind
-SPOKEN = (Kind.MESSAGE, Kind.REVISION, Kind.REPLY, Kind.TOOL_RESULT, Kind.QUESTION, Kind.OUTPUT, Kind.UNDO)
+SPOKEN = (
+    Kind.MESSAGE,
+    Kind.REVISION,
+    Kind.REPLY,
+    Kind.TOOL_RESULT,
+    Kind.QUESTION,
+    Kind.OUTPUT,
+    Kind.RETRY,
+    Kind.UNDO,
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +44,10 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
                 turns.append(Sent("user", text, event_id=event.id))
             case Kind.REVISION if at < start:
                 turns.append(Message("user", render_prompt("worker/earlier_revision", note=event.text)))
-            case Kind.OUTPUT | Kind.REPLY if at < start:
+            case Kind.OUTPUT | Kind.REPLY | Kind.RETRY if at < start:
                 continue
+            case Kind.RETRY:
+                turns.append(Message("user", event.text))
             case Kind.REVISION:
                 request = render_prompt("worker/revision", note=event.text, files=event.data.get("files"))
                 turns.append(Message("user", request))

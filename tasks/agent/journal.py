@@ -19,12 +19,14 @@ from foundation.prompts import render_prompt
 from tasks import runs
 from tasks.agent.clearance import permission_for
 from tasks.agent.conversation import SPOKEN, conversation, last_reply, without_undone
-from tasks.agent.loop import Answer, AwaitsPermission, GaveUp, Question
+from tasks.agent.loop import MAX_TURNS, Answer, AwaitsPermission, GaveUp, Question
 from tasks.agent.remarks import split_remarks
 from tasks.attachments import File, attach
+from tasks.borrowing import borrowed_by, send_back
 from tasks.file_texts import starts_of
+from tasks.given_memory import GivenMemory, record_given
 from tasks.lifecycle import append_event
-from tasks.models import Event, Output, Permission, Run
+from tasks.models import Event, Output, Permission, Run, Task
 from tasks.prompt_records import pack, sources_of
 from tasks.tools.calling import Result, Use
 from workspaces.models import MemoryVersion
@@ -71,10 +73,10 @@ class RunJournal(Meter):
     def tokens(self) -> int:
         return self._run.task.tokens
 
-    def record_recall(self, versions: Iterable[MemoryVersion]) -> None:
+    def record_recall(self, versions: Iterable[MemoryVersion], memory: GivenMemory) -> None:
         if versions := list(versions):
             with runs.writing(self._run):
-                self._run.recalled.add(*versions)
+                record_given(self._run, versions, memory)
             self._recalled += versions
 
     def conversation(self) -> list[Message]:
@@ -174,11 +176,16 @@ class RunJournal(Meter):
             attach(self._append(Event.Kind.FILE, "", run=self._run.id), [file])
 
     def finish(self, outcome: Answer | Question) -> bool:
+        text, remarks = split_remarks(outcome.text, self._given_texts())
+        may_retry = isinstance(outcome, Answer) and self.turns < MAX_TURNS - 1
+        borrowed = borrowed_by(self._run.task, text) if may_retry else []
         with runs.writing(self._run) as task:
+            if send_back(task, text, borrowed):
+                self._count_turn(task)
+                return False
             if _messages_after(task.id, self._read_up_to).exists():
                 self._record_reply(outcome.text)
                 return False
-            text, remarks = split_remarks(outcome.text, self._given_texts())
             if isinstance(outcome, Question):
                 runs.ask_question(self._run, "\n\n".join([text, *remarks.values()]))
             else:
@@ -198,12 +205,15 @@ class RunJournal(Meter):
 
     def _record_reply(self, text: str, **data: Any) -> Event:
         with runs.writing(self._run) as task:
-            task.turns += 1
-            task.tokens, self._unrecorded_tokens = task.tokens + self._unrecorded_tokens, 0
-            # Errors count only in a row, or a long piece of work could not outlast a shaky server.
-            task.failed_attempts = task.rate_limited_attempts = 0
-            task.save(update_fields=["turns", "tokens", "failed_attempts", "rate_limited_attempts"])
+            self._count_turn(task)
             return self._append(Event.Kind.REPLY, text, after=self._read_up_to, **data)
+
+    def _count_turn(self, task: Task) -> None:
+        task.turns += 1
+        task.tokens, self._unrecorded_tokens = task.tokens + self._unrecorded_tokens, 0
+        # Errors count only in a row, or a long piece of work could not outlast a shaky server.
+        task.failed_attempts = task.rate_limited_attempts = 0
+        task.save(update_fields=["turns", "tokens", "failed_attempts", "rate_limited_attempts"])
 
     def _permission_for(self, use: Use) -> Permission | None:
         assert self._reply

@@ -76,7 +76,7 @@ class Journal(Shelf, Protocol):
     def record_result(self, call: ToolCall, result: Result) -> None: ...
 
     def finish(self, outcome: Answer | Question) -> bool:
-        """False if a message came in meanwhile, which the worker must read first."""
+        """False if the worker must first read something: a message, or why it has to try again."""
 
 
 def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> None:

@@ -21,6 +21,7 @@ from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.budget_waits import resume_what_has_room
 from tasks.file_texts import attachments_of, given, text_of, with_files
+from tasks.given_memory import GivenMemory
 from tasks.models import Run
 from tasks.queue import claim_next_run, wake_if_ready
 from tasks.tools.contract import Workbench
@@ -67,15 +68,15 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     journal = RunJournal(run, model, lost)
     for loss in _losses(run, model):
         journal.note_once(NOTES[loss])
-    text = task_text(run.task)
+    text, given_memory = task_text(run.task), GivenMemory.of(run)
     with Span("recall") as span:
-        memory = recall(workspace, with_files(text, run.task))
+        memory = given_memory.recall(recall(workspace, with_files(text, run.task)))
         span.attributes |= {"agentrq.lessons": len(memory.lessons), "agentrq.examples": len(memory.examples)}
-    journal.record_recall([*memory.lessons, *memory.examples])
+    journal.record_recall([*memory.lessons, *memory.examples], given_memory)
 
     def search(query: str) -> list[str]:
-        found = oldest_first(search_lessons(workspace, query, SEARCH_RESULTS))
-        journal.record_recall(found)
+        found = given_memory.lessons(oldest_first(search_lessons(workspace, query, SEARCH_RESULTS)))
+        journal.record_recall(found, given_memory)
         return [lesson.text for lesson in found]
 
     bench = Workbench(

@@ -238,6 +238,8 @@ class Run(Identified):
     model_name = models.CharField(max_length=500)
     is_fallback = models.BooleanField(default=False, db_default=False)
     recalled = models.ManyToManyField(MemoryVersion, related_name="runs")
+    # Where what it recalled had placeholders, by the version's id; see `given_memory`.
+    masks = models.JSONField(default=dict, db_default={})
     started_at = models.DateTimeField(default=timezone.now)
     lease_until = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
@@ -319,6 +321,8 @@ class Event(Signed):
         LONG_RESULT = "long_result"
         FILE = "file"
         QUESTION = "question"
+        # A result held a placeholder or another task's detail, and its worker was told to try again.
+        RETRY = "retry"
         OUTPUT = "output"
         CHECKS = "checks"
         VERDICT = "verdict"

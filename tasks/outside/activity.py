@@ -12,6 +12,7 @@ from foundation.llm.models import ModelCall
 from foundation.prompts import render_prompt
 from tasks import runs
 from tasks.agent.conversation import SPOKEN, without_undone
+from tasks.given_memory import as_given
 from tasks.lifecycle import append_event, changing
 from tasks.models import Event, Run, Task
 from tasks.output_files import files_of_output
@@ -122,7 +123,7 @@ def _news(task: Task, heard: int, earlier: Run, run: Run) -> str:
     if not heard or is_outdated:
         return ""
     since = without_undone(task.events.filter(seq__gt=heard, kind__in=SPOKEN))
-    said = [event for event in since if event.kind in (Kind.MESSAGE, Kind.REVISION)]
+    said = [event for event in since if event.kind in (Kind.MESSAGE, Kind.REVISION, Kind.RETRY)]
     if not said:
         return ""
     lessons = (
@@ -130,4 +131,6 @@ def _news(task: Task, heard: int, earlier: Run, run: Run) -> str:
         .exclude(pk__in=earlier.recalled.all())
         .order_by(Coalesce("item__retaught_at", "item__created_at"), "-id")
     )
-    return render_prompt("outside/news", said=said, lessons=[lesson.text for lesson in lessons])
+    return render_prompt(
+        "outside/news", said=said, lessons=[lesson.text for lesson in as_given(lessons, run.masks)]
+    )

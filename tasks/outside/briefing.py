@@ -8,6 +8,7 @@ from tasks import runs
 from tasks.agent.conversation import SPOKEN, conversation
 from tasks.agent.prompt import task_text
 from tasks.file_texts import with_files
+from tasks.given_memory import GivenMemory, as_given, record_given
 from tasks.lifecycle import append_event
 from tasks.models import Event, Run, Task
 from tasks.prompt_records import pack, sources_of
@@ -35,8 +36,12 @@ def brief_for(run: Run) -> Briefing:
     task, events = run.task, _spoken(run.task)
     prompts = task.events.filter(kind=Event.Kind.PROMPT, data__run=run.id)
     if prompts.exists():
-        return _briefing(task, run.mission.text, list(run.recalled.order_by(*_OLDEST_FIRST)), events)
-    memory = recall(run.workspace, with_files(task_text(task), task, is_quick=True))
+        # Another call may have written them since this one read the run.
+        run.refresh_from_db(fields=["masks"])
+        recalled = as_given(run.recalled.order_by(*_OLDEST_FIRST), run.masks)
+        return _briefing(task, run.mission.text, recalled, events)
+    given = GivenMemory.of(run)
+    memory = given.recall(recall(run.workspace, with_files(task_text(task), task, is_quick=True)))
     recalled = _in_order(memory)
     briefing = _briefing(task, run.mission.text, recalled, events)
     record = pack(
@@ -44,7 +49,7 @@ def brief_for(run: Run) -> Briefing:
     )
     counts: Json = {"lessons": len(memory.lessons), "examples": len(memory.examples)}
     with runs.writing(run):
-        run.recalled.add(*recalled)
+        record_given(run, recalled, given)
         append_event(
             task, Event.Kind.PROMPT, record, by=run.worker, run=run.id, model=run.worker.name, **counts
         )
@@ -54,12 +59,12 @@ def brief_for(run: Run) -> Briefing:
 def preview_for(task: Task) -> Briefing:
     """For a task that the agent does not hold, so nothing is written down."""
     memory = recall(task.workspace, with_files(task_text(task), task, is_quick=True))
+    memory = GivenMemory(task.workspace, task).recall(memory)
     return _briefing(task, task.workspace.mission.text, _in_order(memory), _spoken(task))
 
 
 def _in_order(memory: Recall) -> list[MemoryVersion]:
-    ids = [version.id for version in (*memory.lessons, *memory.examples)]
-    return list(MemoryVersion.objects.filter(pk__in=ids).defer("embedding").order_by(*_OLDEST_FIRST))
+    return sorted((*memory.lessons, *memory.examples), key=lambda each: (each.item.created_at, each.id))
 
 
 def _spoken(task: Task) -> list[Event]:

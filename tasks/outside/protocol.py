@@ -14,6 +14,8 @@ from foundation.text import storable
 STEPS_A_REPORT = 100
 LONGEST_WAIT_SECONDS = 7 * 24 * 3600
 MAX_COST = 100_000
+# Opens the refusal of a result that the agent is to write again.
+TRY_AGAIN = "Try again."
 
 Storable = BeforeValidator(lambda text: storable(text) if isinstance(text, str) else text)
 Name = Annotated[str, Field(max_length=limits.TITLE), Storable]

@@ -14,10 +14,12 @@ from foundation.llm.types import Ending
 from foundation.text import storable
 from tasks import runs
 from tasks.attachments import File, attach, plain_name
+from tasks.borrowing import borrowed_by, send_back
 from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
 from tasks.models import Event, Output, Push, Run, Task
 from tasks.output_files import files_of_output
 from tasks.outside.holding import ASK_AGAIN, last_run_of, working_on
+from tasks.outside.protocol import TRY_AGAIN
 from tasks.states import Move, State
 from workspaces.models import AgentSession
 from workspaces.sessions import Agent
@@ -106,6 +108,7 @@ def submit(
     output = Output(text=task.workspace.shape.fit(text))
     if is_cut_off:
         output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
+    borrowed = borrowed_by(task, output.text)
     with changing(task):
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
@@ -116,10 +119,13 @@ def submit(
         if ended and task.state == State.QUEUED and ended.outputs.filter(text=output.text).exists():
             raise _back_in_the_inbox(task)
         with working_on(task, agent) as run:
-            if not (unread := _take_unread_messages(run)):
+            unread = _take_unread_messages(run)
+            if not unread and not (reason := send_back(task, output.text, borrowed)):
                 attach(runs.submit_output(run, output), files)
                 _await_gateway(run)
                 return
+    if not unread:
+        raise Refused(f"{TRY_AGAIN} {reason}")
     raise Refused("Not submitted. Read these new messages first, then submit again:\n" + "\n".join(unread))
 
 

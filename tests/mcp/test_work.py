@@ -52,6 +52,13 @@ def test_the_command_gets_the_prompt_and_its_folder_but_not_the_token(worker):
     worker.wait_for(f"Task {task['id']} submitted")
 
 
+def test_the_command_runs_again_if_its_result_holds_a_placeholder(worker):
+    task = worker.finish('print("Hello." if "result" + " again" in prompt else f"Hello [NAME_{1}].")')
+
+    assert task["output"] == "Hello."
+    worker.wait_for("trying again")
+
+
 def test_files_go_both_ways(worker):
     code = """
 out = Path(os.environ["AGENTRQ_OUTPUT_DIR"])

@@ -61,6 +61,8 @@ def test_what_a_release_stored_opens_whole(opened, tmp_path, release):
 
     now = tables_in(tmp_path / "again.zip")
     for name, rows in tables_in(backup).items():
+        # The one setting that an upgrade changes.
+        rows = [row | {"masks_examples": True} if "masks_examples" in row else row for row in rows]
         kept = [{column: row[column] for column in rows[0]} for row in now[name]] if rows else []
         assert [row for row in rows if row not in kept] == [], name
 

@@ -1,9 +1,10 @@
 import pytest
 from django.template.loader import render_to_string
 
-from reviews.borrowing import borrowed_identifiers
+from foundation.errors import Refused
+from tasks.borrowing import borrowed_identifiers
 from tests.privacy.outside import Outside
-from tests.team import fresh, work
+from tests.team import fresh, prompt_of, work
 from tests.workspaces.supervising import call
 
 
@@ -21,7 +22,7 @@ def test_what_is_in_an_example_and_the_output_but_not_the_task_is_flagged_howeve
 ):
     admin.configure(workspace, mask_patterns=r"ZX-\d+")
     remember(workspace)
-    model.script("ANN@example.com, 1234-5678, zx 99881, +442079460958, and new@example.com.")
+    model.default = "ANN@example.com, 1234-5678, zx 99881, +442079460958, and new@example.com."
 
     task = admin.finished_task(workspace)
 
@@ -59,41 +60,94 @@ def test_a_note_that_names_the_stray_address_does_not_excuse_it(admin, workspace
     assert (fresh(task).output.version, flagged(task)) == (2, [("e-mail address", "ann@example.com")])
 
 
-def test_a_lessons_identifier_is_flagged_unless_the_lesson_is_pinned(admin, workspace, model):
-    lesson = admin.teach(workspace, "Copy in bob@example.com.")
-    model.script("Copied to bob@example.com.")
+def test_a_lesson_excuses_what_its_author_brought_and_not_what_came_from_its_task(admin, workspace, model):
+    source = admin.finished_task(workspace, "I am ann@example.com.")
+    admin.judge(source, "reject", note="Answer ann@example.com, and copy in bob@example.com.")
+    model.default = "To ann@example.com, copied to bob@example.com."
     task = admin.finished_task(workspace)
-    assert [each.item_kind for each in borrowed_identifiers(task.output)] == ["lesson"]
+    assert [(each.text, each.item_kind) for each in borrowed_identifiers(task.output)] == [
+        ("ann@example.com", "lesson")
+    ]
 
-    admin.submit(f"{lesson.get_absolute_url()}pin/")
+    admin.submit(f"{workspace.memory.get().get_absolute_url()}pin/")
 
     assert flagged(task) == []
 
 
-def test_a_copied_placeholder_is_flagged_also_for_an_outside_agent(admin, model):
-    workspace = admin.create_workspace(runner="external", keeps_examples="masked")
-    remember(workspace)
-    task, agent = admin.add_task(workspace), Outside(workspace)
+@pytest.fixture
+def masking(admin, model):
+    workspace = admin.create_workspace(keeps_examples="masked")
+    asked = "I am Ngozi Okafor, of 14 Elm Street. My Quorvia broke."
+    call("teachWorkspace", workspaceId=workspace.id, text=asked, output="Dear Ngozi, we are sorry.")
+    return workspace
 
+
+@pytest.mark.parametrize("draft", ["Dear [NAME_1], hello.", "Dear Ms Okafor, hello.", "Go to 14 Elm Street."])
+def test_the_built_in_worker_tries_again_before_review(admin, masking, model, draft):
+    model.script(draft, "Dear Bo, try a Quorvia.")
+
+    task = admin.finished_task(masking, "I am Bo.")
+
+    assert (task.state, task.output.version, task.output.text) == ("in_review", 1, "Dear Bo, try a Quorvia.")
+    assert "Write the whole result again" in model.requests[-1]["messages"][-1]["content"]
+    assert draft not in prompt_of(model.requests[-1])
+    assert "The worker was told: The result was not handed in" in admin.read(task.get_absolute_url())
+
+
+def test_after_two_more_tries_it_goes_to_a_person_with_the_flag(admin, masking, model):
+    model.script("Hi [NAME_1].", "Hi [NAME_2].", "Hi Ngozi and [NAME_3].")
+
+    task = admin.finished_task(masking)
+
+    assert (len(model.requests), task.state) == (3, "in_review")
+    assert flagged(task) == [("name", "Ngozi"), ("placeholder", "[NAME_3]")]
+    assert "[NAME_3] stands for a masked detail" in admin.read(f"/review/{task.id}/")
+
+
+def test_a_task_that_has_placeholders_itself_may_get_more(admin, masking, model):
+    model.script("[NAME_1] met [NAME_2].")
+
+    assert flagged(admin.finished_task(masking, "Write [NAME_1] and so on for names: Al met Bo.")) == []
+
+
+@pytest.fixture
+def outside(admin, masking):
+    call("updateWorkspace", id=masking.id, runner="external")
+    task, agent = admin.add_task(masking), Outside(masking)
     agent("getTask")
-    agent("submitOutput", taskId=task.id, text="We will ring [PHONE_1] or [PHONE_2].")
-
-    assert flagged(task) == [("placeholder", "[PHONE_1]"), ("placeholder", "[PHONE_2]")]
+    return task, agent
 
 
-@pytest.mark.parametrize("way", ["mask", "erase"])
-def test_the_flag_outlives_the_example(admin, workspace, model, way):
+@pytest.mark.parametrize("drafts", [["Hi [NAME_1].", "Hi Ngozi.", "Hi [NAME_2]."], ["Hi [NAME_2]."] * 2])
+def test_an_outside_agent_is_refused_twice_at_most_and_once_if_it_insists(outside, drafts):
+    task, agent = outside
+    for draft in drafts[:-1]:
+        with pytest.raises(Refused, match="Write the whole result again"):
+            agent("submitOutput", taskId=task.id, text=draft)
+
+    agent("submitOutput", taskId=task.id, text=drafts[-1])
+
+    assert (flagged(task), task.output.version) == ([("placeholder", "[NAME_2]")], 1)
+
+
+def test_a_gateway_delivers_at_once_with_the_flag(outside):
+    task, agent = outside
+
+    agent("reply", chatId=task.id, text="Hi [NAME_1].")
+    agent("updateTaskStatus", taskId=task.id, status="completed")
+
+    assert (flagged(task), task.state) == ([("placeholder", "[NAME_1]")], "in_review")
+
+
+def test_the_flag_outlives_the_example(admin, workspace, model):
     source = admin.finished_task(workspace, "I am ann@example.com.")
     admin.judge(source, "approve")
-    model.script("For bob@example.com: ann@example.com asked too.")
+    model.default = "For bob@example.com: ann@example.com asked too."
     task = admin.finished_task(workspace, "I am bob@example.com.")
 
-    if way == "mask":
-        admin.configure(workspace, keeps_examples="masked")
-    else:
-        call("eraseTask", taskId=source.id)
+    call("eraseTask", taskId=source.id)
 
     assert flagged(task) == [("e-mail address", "ann@example.com")]
-    assert "that has since been masked or erased" in admin.read(f"/review/{task.id}/")
+    assert "that has since been erased" in admin.read(f"/review/{task.id}/")
     model.script("Try new@example.com.")
     assert flagged(admin.finished_task(workspace)) == []

@@ -262,7 +262,7 @@ def test_a_form_that_was_open_during_an_erasure_does_not_bring_the_text_back(adm
 def test_tasks_that_repeated_its_identifiers_are_listed(admin, workspace, model):
     task = admin.finished_task(workspace, "I am ann@example.com.")
     admin.judge(task, "approve")
-    model.script("Like Ann@example.com.", "Write to bob@example.com.")
+    model.script("Like Ann@example.com.", "Like Ann@example.com.", "Write to bob@example.com.")
     borrower = admin.finished_task(workspace, "Greet Bob.")
     admin.finished_task(workspace, "Greet Cy.")
 

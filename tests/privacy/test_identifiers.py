@@ -1,13 +1,19 @@
+# ruff: noqa: RUF001
+import json
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from workspaces.privacy.masking import Masker
+from workspaces.privacy.masking import masked as with_masks
 from workspaces.shapes import Shape
 
 pytestmark = pytest.mark.standalone
 
 
 def masked(text, patterns=""):
-    return Masker.given(patterns, Shape(), "").example(text, "")[0]
+    return Masker(patterns, Shape()).text(text)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +36,49 @@ def masked(text, patterns=""):
         ("Account: 12345678, again 1234 5678", "Account: [ACCOUNT_1], again [ACCOUNT_1]"),
         (
             "Routing 021000021, ref 987654321, 123-45-6789",
-            "Routing [ACCOUNT_1], ref [ACCOUNT_2], [ACCOUNT_3]",
+            "Routing [ACCOUNT_1], ref [ID_1], [ID_2]",
+        ),
+        (
+            "Visa ****4242, •••• 4243, card ending in 2031",
+            "Visa ****[CARD_1], •••• [CARD_2], card ending in [CARD_3]",
+        ),
+        ("exp 12/27 CVV 737, PIN 0420", "exp [CARD_1] CVV [CARD_2], PIN [ID_1]"),
+        ("refund $20 415-555-0132, or 98765 43210", "refund $20 [PHONE_1], or [PHONE_2]"),
+        ("My account number with you is 87654321", "My account number with you is [ACCOUNT_1]"),
+        ("Passport X1234567, ann at example dot com", "Passport [ID_1], [EMAIL_1]"),
+        ("I was born on 4 March 2001; 2/16/1942", "I was born on [BIRTHDATE_1]; [BIRTHDATE_2]"),
+        (
+            "電話は０９０－１２３４－５６７８、ｈａｎａ＠ｅｘａｍｐｌｅ．ｏｒｇです",
+            "電話は[PHONE_1]、[EMAIL_1]です",
+        ),
+        ("Dear Will, we will mark it. Ask Mark Baker.", "Dear [NAME_1], we will mark it. Ask [NAME_2]."),
+        ("Zorvath Quill wrote. JOHN O'BRIEN too.", "[NAME_1] wrote. [NAME_2] too."),
+        ("hi this is priya raman of 14 elm street", "hi this is [NAME_1] of [ADDRESS_1]"),
+        ("Please send it to oluwaseun adeyemi today.", "Please send it to [NAME_1] today."),
+        (
+            "221B Baker Street\nLondon NW1 6XE\n\nThanks for that.",
+            "[ADDRESS_1]\n[ADDRESS_2]\n\nThanks for that.",
+        ),
+        (
+            "Frau Fischer, die Rechnung für den Koch geht an die Hauptstraße 12, 10115 Berlin.",
+            "Frau [NAME_1], die Rechnung für den Koch geht an die [ADDRESS_1], [ADDRESS_2].",
+        ),
+        (
+            "Je m'appelle Pierre Dupont et j'attends ma commande.",
+            "Je m'appelle [NAME_1] et j'attends ma commande.",
+        ),
+        ("Меня зовут Ольга Петрова, и мой заказ не пришёл.", "Меня зовут [NAME_1], и мой заказ не пришёл."),
+        (
+            "山田太郎と申します。お客様は東京都渋谷区神南1丁目2-3です。",
+            "[NAME_1]と申します。お客様は[ADDRESS_1]です。",
+        ),
+        ("我叫王小明，请退款。李女士您好。", "我叫[NAME_1]，请退款。[NAME_2]女士您好。"),
+        ("저는 김민수입니다. 이영희 고객님께", "저는 [NAME_1]입니다. [NAME_2] 고객님께"),
+        ("اسمي أحمد الخطيب وأريد المبلغ على ٠٥٠١٢٣٤٥٦٧", "اسمي [NAME_1] وأريد المبلغ على [PHONE_1]"),
+        ("मेरा नाम राहुल शर्मा है", "मेरा नाम [NAME_1] है"),
+        (
+            '```python\nowner = "Anna Weber"  # anna@x.org\n```',
+            '```python\nowner = "[NAME_1]"  # [EMAIL_1]\n```',
         ),
     ],
 )
@@ -46,6 +94,10 @@ def test_identifiers_become_placeholders(text, expected):
         "v10.0.19045.3803, 192.168.100.200, react@18.2.0, icon@2x.png, git@github.com:a/b.git",
         "2021 2022 2023 2024, 10 20 30 40 50, 1000 2000 3000 4000, ISBN 978-3-16-148410-0",
         "550e8400-e29b-41d4-a716-446655440000 at 3f2a1234567890bc\n```\nMAX = 2147483647\n```",
+        "```python\nclass Bill(Base):\n    if val: return None\n    elif argv: raise ValueError('Bad')\n```",
+        "import numpy as np\nfor idx, val in enumerate(args):\n    print(idx, kwargs)",
+        "## Next Steps\n| Unit Price |\n- Open it on Monday. The API sends JSON to a webhook (`Redis`).",
+        "Guten Tag, ich habe meine Kundennummer vergessen und brauche eine Rückerstattung für die Schuhe.",
     ],
 )
 def test_dates_prices_versions_and_code_stay(text):
@@ -57,3 +109,28 @@ def test_masking_again_with_a_pattern_equals_masking_once_with_it():
 
     assert masked(masked(text), r"ORD-\d{5}\b") == masked(text, r"ORD-\d{5}\b")
     assert masked(text, r"ORD-\d+") == "[ID_1] by [EMAIL_1], [ID_1] and [ID_2]"
+
+
+PIECES = [
+    "Ann Lee",
+    "12 Elm Road",
+    "a@b.org",
+    "020 7946 0958",
+    "王小明",
+    "[NAME_1]",
+    '"',
+    "\\",
+    "\n",
+    " ",
+    "😀",
+]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=10).map("".join), st.booleans())
+def test_any_json_stays_json_and_its_strings_are_masked_as_text_is(text, ensure_ascii):
+    output = json.dumps([text], ensure_ascii=ensure_ascii)
+
+    _, masks = Masker("", Shape()).example("", output)
+
+    assert json.loads(with_masks(output, masks)) == [masked(text)]

@@ -4,22 +4,31 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from foundation.errors import Refused
-from supervision.models import Sample
 from tasks.models import Event
-from tests.requests.asking import ask
-from tests.team import fresh, prompt_of, text_of
+from tests.model_server import Reply
+from tests.privacy.outside import Outside
+from tests.requests import asking
+from tests.reviews.judge import checks, reviewed
+from tests.team import distilled, fresh, learn, lessons_of, prompt_of, text_of, work
 from tests.workspaces.supervising import call
-from workspaces import administration
-from workspaces.models import MemoryVersion
+from workspaces.models import MemoryVersion, Workspace
 from workspaces.privacy import patterns
 
-ASKED, ANSWERED = "I am ann@example.com, on 020 7946 0958.", "We will ring +44 20 7946 0958."
-MASKED = ("I am [EMAIL_1], on [PHONE_1].", "We will ring [PHONE_1].")
+ASKED = "I am Ngozi Okafor of 14 Elm Street, Leeds. Write to ngozi@example.com or ring 020 7946 0958."
+ANSWERED = "Dear Ms Okafor, we will ring +44 20 7946 0958."
+MASKED = (
+    "I am [NAME_1] of [ADDRESS_1], [ADDRESS_2]. Write to [EMAIL_1] or ring [PHONE_1].",
+    "Dear Ms [NAME_1], we will ring [PHONE_1].",
+)
+NOTE = "Apologise to Ms Okafor, and copy in Martina at martina@shop.example."
+MASKED_NOTE = "Apologise to Ms [NAME_1], and copy in Martina at martina@shop.example."
 
 
 @pytest.fixture
 def masking(admin, model):
-    return admin.create_workspace(keeps_examples="masked")
+    """With default settings."""
+    made = call("createWorkspace", name="Letters", description="Answer the customers of Zentrix.")
+    return Workspace.objects.get(pk=made["workspace"]["id"])
 
 
 def versions(workspace):
@@ -28,109 +37,160 @@ def versions(workspace):
     )
 
 
-def approve(person, workspace, model, brief=ASKED, output=ANSWERED):
+def approve(person, workspace, model, brief=ASKED, output=ANSWERED, **fields):
     model.script(output)
     task = person.finished_task(workspace, brief)
-    person.judge(task, "approve")
+    person.judge(task, "approve", **fields)
     return task
 
 
-def import_rows(workspace):
-    rows = json.dumps({"text": ASKED, "output": ANSWERED})
-    return call("importExamples", workspaceId=workspace.id, content=rows)["examplesAdded"]
+def next_prompt(person, workspace, model, brief="Please ring me."):
+    person.finished_task(workspace, brief)
+    return prompt_of(model.requests[-1])
 
 
-def test_an_approved_output_reaches_the_next_task_masked(admin, masking, model):
-    task = approve(admin, masking, model)
-
-    admin.finished_task(masking, "Please ring me.")
-
-    assert versions(masking) == [MASKED]
-    assert MASKED[1] in prompt_of(model.requests[-1])
-    assert "7946" not in prompt_of(model.requests[-1])
-    assert fresh(task).output.text == ANSWERED
+def stored_prompt(person, task):
+    seq = task.events.filter(kind=Event.Kind.PROMPT).last().seq
+    return prompt_of(person.get(f"/tasks/{task.id}/prompts/{seq}/?format=json").json())
 
 
-def test_the_memory_tab_and_mcp_mask_what_is_added_and_reworded(admin, masking):
-    admin.submit(f"/workspaces/{masking.id}/memory/?kind=example", task=ASKED, output=ANSWERED)
-    admin.submit(masking.memory.get().get_absolute_url(), task=f"{ASKED} Hi.", output=ANSWERED)
-    call("teachWorkspace", workspaceId=masking.id, text=ASKED, output=ANSWERED)
-
-    assert versions(masking) == [MASKED, (f"{MASKED[0]} Hi.", MASKED[1]), MASKED]
+def leaks(text):
+    return [each for each in ("Ngozi", "Okafor", "Elm", "Leeds", "ngozi@", "7946") if each in text]
 
 
-def test_both_imports_mask_and_make_no_doubles_whatever_changes_between(admin, masking):
-    source = admin.create_workspace("Source")
-    import_rows(source)
-    exported = call("exportMemory", workspaceId=source.id)["text"]
-    call("importMemory", workspaceId=masking.id, text=exported)
-    assert versions(masking) == [MASKED]
+def test_the_next_customer_gets_placeholders_and_the_stored_text_stays_whole(admin, masking, model):
+    approve(admin, masking, model, note=NOTE)
 
-    for change in (
-        {},
-        {"maskPatterns": ["ring"]},
-        {"description": "Ring 020 7946 0958."},
-        {"examples": "verbatim"},
-    ):
-        call("updateWorkspace", id=masking.id, **change)
-        call("importMemory", workspaceId=masking.id, text=exported)
-        assert (import_rows(masking), masking.memory.count()) == (0, 1)
+    prompt = next_prompt(admin, masking, model)
+
+    assert [each for each in (*MASKED, MASKED_NOTE) if each not in prompt] == []
+    assert (leaks(prompt), versions(masking)) == ([], [(ASKED, ANSWERED), (NOTE, "")])
 
 
-def test_an_upload_is_masked_and_the_routers_samples_reach_no_prompt(admin, masking, model):
-    file = SimpleUploadedFile("past.jsonl", json.dumps({"text": ASKED, "output": ANSWERED}).encode())
-    admin.submit(f"/workspaces/{masking.id}/import-examples/", file=file)
-
-    admin.create_workspace("Other", "Do other things.")
-    ask(admin, "I am waiting for you to ring.")
-    admin.finished_task(masking, "I am waiting for you to ring.")
-
-    assert (versions(masking), Sample.objects.get(source="import").text) == ([MASKED], ASKED)
-    assert "ann@" not in json.dumps(model.requests)
+def test_the_form_for_a_new_workspace_starts_with_masking(admin):
+    assert admin.get("/workspaces/new/").context["form"]["keeps_examples"].value() == "masked"
 
 
-def test_switching_masking_on_covers_stored_examples_their_history_and_old_prompts(admin, workspace, model):
-    approve(admin, workspace, model, f"{ASKED} Order ZX-123.", "Ring a@b.io now.")
-    later = admin.finished_task(workspace, "Please ring me.")
-    item = workspace.memory.get()
-    admin.submit(item.get_absolute_url(), task=ASKED, output=ANSWERED)
-    MemoryVersion.objects.update(embedding=b"old", embedded_with="old")
-    stamp = fresh(item).stamp
+def test_turning_masking_off_and_on_changes_later_prompts_and_no_earlier_one(admin, masking, model):
+    approve(admin, masking, model, note=NOTE)
+    sent = {}
+    for examples in ("masked", "verbatim", "none", "masked"):
+        call("updateWorkspace", id=masking.id, examples=examples)
+        task = admin.finished_task(masking, "Please ring me.")
+        sent[task] = prompt_of(model.requests[-1])
 
-    admin.configure(workspace, keeps_examples="masked")
-    admin.submit(f"/workspaces/{workspace.id}/masking/", mask_patterns=r"zx-\d+", save="")
-
-    assert versions(workspace) == [(f"{MASKED[0]} Order [ID_1].", "Ring [EMAIL_2] now."), MASKED]
-    assert not MemoryVersion.objects.exclude(embedding=None).exists()
-    assert fresh(item).stamp > stamp
-    shown = admin.read(f"/tasks/{later.id}/prompts/{later.events.get(kind=Event.Kind.PROMPT).seq}/")
-    assert ("Ring [EMAIL_2] now." in shown, "ann@" in shown) == (True, False)
+    assert [bool(leaks(prompt)) for prompt in sent.values()] == [False, True, False, False]
+    assert {task: stored_prompt(admin, task) for task in sent} == sent
 
 
-def test_patterns_that_are_saved_at_once_bring_back_nothing_that_either_masked(admin, masking, monkeypatch):
-    call("teachWorkspace", workspaceId=masking.id, text="Is ZX-1 with QY-2?", output="Yes.")
-    begin = administration.begin_masking
+def test_erasure_reaches_a_masked_prompt_and_a_masked_search_result(admin, masking, model):
+    call("updateWorkspace", id=masking.id, recallTokens=200)
+    for number in range(3):
+        admin.teach(masking, f"Rule {number}: " + "be kind. " * 40)
+    source = approve(admin, masking, model, note=NOTE)
+    model.script(Reply(tool_calls=[("search_memory", {"query": "apologise"})]))
+    later = admin.finished_task(masking, "Please ring me.")
+    assert MASKED_NOTE in later.events.get(kind=Event.Kind.TOOL_RESULT).text
+    assert (MASKED[1] in stored_prompt(admin, later), leaks(stored_prompt(admin, later))) == (True, [])
 
-    def overtaken(*arguments, **options):
-        monkeypatch.setattr(administration, "begin_masking", begin)
-        begun = begin(*arguments, **options)
-        call("updateWorkspace", id=masking.id, maskPatterns=[r"ZX-\d"])
-        return begun
+    call("eraseTask", taskId=source.id)
 
-    monkeypatch.setattr(administration, "begin_masking", overtaken)
-    admin.submit(f"/workspaces/{masking.id}/masking/", mask_patterns=r"QY-\d", save="")
-
-    assert versions(masking) == [("Is [ID_1] with [ID_2]?", "Yes.")]
+    shown = stored_prompt(admin, later)
+    assert ("[erased]" in shown, "Martina" in shown, "we will ring" in shown) == (True, False, False)
 
 
-def test_what_the_mission_says_stays_until_the_mission_drops_it(admin, model):
-    workspace = admin.create_workspace(mission="Sign as help@shop.example.", keeps_examples="masked")
-    approve(admin, workspace, model, output="Write to help@shop.example.")
-    assert versions(workspace)[0][1] == "Write to help@shop.example."
+def test_an_outside_agent_is_given_placeholders_at_every_door(admin, masking, model):
+    approve(admin, masking, model, note=NOTE)
+    call("updateWorkspace", id=masking.id, runner="external")
+    task, agent = admin.add_task(masking, "Please ring me."), Outside(masking)
 
-    call("updateWorkspace", id=workspace.id, description="Be kind.")
+    def read(**arguments):
+        return agent("getTask", **arguments).for_program().data.task.prompt
 
-    assert versions(workspace)[0][1] == "Write to [EMAIL_2]."
+    previewed, given, again = read(taskId=task.id), read(), read(taskId=task.id)
+    found = agent("searchMemory", query="Ngozi Okafor")
+
+    assert previewed == given == again == stored_prompt(admin, task)
+    assert [(MASKED[0] in each, MASKED_NOTE in each, leaks(each)) for each in (given, found)] == [
+        (True, True, [])
+    ] * 2
+
+
+def test_the_judge_and_the_distiller_get_masked_lessons(admin, masking, model):
+    approve(admin, masking, model, note=NOTE)
+    model.script(distilled(""))
+    learn()
+    model.requests.clear()
+    call("updateWorkspace", id=masking.id, reviewPolicy="supervisor_first")
+
+    task = reviewed(admin, masking, model, checks(), output="Hello.")
+    admin.judge(task, "reject", note="Apologise first.")
+    model.script(distilled("Apologise first, to [NAME_1].", quote="Apologise first"))
+    learn()
+
+    assert [(MASKED_NOTE in prompt_of(each), leaks(prompt_of(each))) for each in model.requests] == [
+        (True, [])
+    ] * 3
+    assert lessons_of(masking) == [NOTE, "Apologise first."]
+
+
+def test_what_the_mission_a_lesson_or_the_task_at_hand_says_stays(admin, masking, model):
+    admin.teach(masking, "Returns go to 12 Mill Lane, York.")
+    output = "Zentrix thanks Ngozi Okafor. Send your Quorvia to 12 Mill Lane."
+    approve(admin, masking, model, f"{ASKED} My Quorvia broke.", output)
+
+    prompt = next_prompt(admin, masking, model, "Is the Quorvia waterproof?")
+
+    assert "Zentrix thanks [NAME_1]. Send your Quorvia to 12 Mill Lane." in prompt
+
+
+def test_what_a_note_brought_stays_though_the_revision_repeats_it(admin, masking, model):
+    task = admin.finished_task(masking, ASKED)
+    admin.judge(task, "revise", note="Tell Ngozi that returns go to 12 Mill Lane, care of Dana Weiss.")
+    model.default = "Send it to Dana Weiss, 12 Mill Lane."
+    work()
+    assert "[NAME_" not in prompt_of(model.requests[-1])
+    admin.judge(task, "approve")
+
+    later = admin.finished_task(masking, "How do I return it?")
+
+    prompt = prompt_of(model.requests[-1])
+    assert "Tell [NAME_1] that returns go to 12 Mill Lane, care of Dana Weiss." in prompt
+    assert model.default in prompt
+    assert "somebody else's details" not in admin.read(f"/review/{later.id}/")
+
+
+def test_a_lesson_is_masked_for_what_came_in_a_file_and_after_an_export_unless_pinned(admin, masking, model):
+    task = admin.finished_task(
+        masking, "Answer this.", attachments=[SimpleUploadedFile("a.txt", ASKED.encode())]
+    )
+    admin.judge(task, "reject", note=NOTE)
+    other = admin.create_workspace("Other", keeps_examples="masked")
+    call("importMemory", workspaceId=other.id, text=call("exportMemory", workspaceId=masking.id)["text"])
+
+    assert [MASKED_NOTE in next_prompt(admin, each, model) for each in (masking, other)] == [True, True]
+    admin.submit(f"{masking.memory.get().get_absolute_url()}pin/")
+    assert NOTE in next_prompt(admin, masking, model)
+
+
+def test_the_planner_gets_nothing_of_an_earlier_requests_customer(admin, masking, model):
+    plan = asking.plan(
+        asking.step(1, "Refund Ngozi Okafor", "Letters", context="She is at ngozi@example.com.")
+    )
+    text = "Prepare the refund letter and the apology and the voucher for our customer {}."
+    model.default = asking.by_goal
+    first = asking.start(admin, model, plan, text=text.format("Ngozi Okafor"))
+    asking.judge(
+        admin, first, "Refund Ngozi Okafor", "reject", note="Say why Okafor is owed it.", brief_at_fault="on"
+    )
+
+    later = asking.propose(admin, model, asking.plan(asking.step(1, "X", "Letters")), text.format("Bo Li"))
+    prompt = prompt_of(asking.calls(model, "planning")[-1])
+    asking.act(admin, f"/requests/{later.id}/use-similar/")
+
+    assert ("Refund [NAME_1]" in prompt, "Say why [NAME_1] is owed it." in prompt) == (True, True)
+    assert leaks(prompt + admin.read(later.get_absolute_url()).replace("Ngozi Okafor.", "")) == []
+    assert asking.step_of(later, "Refund [NAME_1]").context == "She is at [EMAIL_1]."
 
 
 @pytest.mark.parametrize(
@@ -144,28 +204,28 @@ def test_what_the_mission_says_stays_until_the_mission_drops_it(admin, model):
         ({"pattern": "^1"}, None),
     ],
 )
-def test_a_masked_output_keeps_its_schema_or_is_not_kept(admin, model, rule, expected):
+def test_a_masked_output_keeps_its_schema_or_is_not_given(admin, model, rule, expected):
     schema = {
         "type": "object",
         "properties": {"account": {"type": "string"} | rule, "phone": {"type": "integer"}},
     }
     workspace = admin.create_workspace(keeps_examples="masked", shape_kind="json", schema=json.dumps(schema))
     output = {"note": "Hi\nann@example.com", "account": "12345678", "phone": 4155550132}
+    approve(admin, workspace, model, "Extract it.", json.dumps(output))
+    model.default = "{}"
 
-    task = approve(admin, workspace, model, output=json.dumps(output))
+    admin.finished_task(workspace)
 
-    assert fresh(task).state == "approved"
-    assert [json.loads(output) for _, output in versions(workspace)] == ([expected] if expected else [])
+    answers = [each["content"] for each in model.requests[-1]["messages"] if each["role"] == "assistant"]
+    assert list(map(json.loads, answers)) == ([expected] if expected else [])
 
 
 def test_a_choice_is_never_masked(admin, model):
-    workspace = admin.create_workspace(
-        keeps_examples="masked", shape_kind="choice", choices="a@b.org\nc@d.org"
-    )
+    workspace = admin.create_workspace(keeps_examples="masked", shape_kind="choice", choices="Ann Lee\nBo Li")
+    approve(admin, workspace, model, output="Ann Lee")
+    model.default = "Bo Li"
 
-    approve(admin, workspace, model, output="a@b.org")
-
-    assert versions(workspace) == [(MASKED[0], "a@b.org")]
+    assert f'{MASKED[0]}\n{{"answer": "Ann Lee"}}' in next_prompt(admin, workspace, model)
 
 
 def test_a_bad_pattern_is_refused_with_its_reason(workspace, monkeypatch):

@@ -167,13 +167,12 @@ def test_only_what_a_person_approved_is_replayed_and_an_edit_is_the_yardstick(ad
     assert [(trial.task, trial.closeness) for trial in replay.trials.all()] == [(edited, 0.5)] * 2
 
 
-def test_a_masked_copy_of_the_task_is_kept_from_it_too(admin, workspace, model):
+def test_a_copy_of_the_task_is_kept_from_it_and_other_examples_are_masked(admin, workspace, model):
     admin.judge(admin.finished_task(workspace, "Write to grace@example.com today."), "approve")
     admin.configure(workspace, keeps_examples="masked")
-    rows = b"text,output\nWrite to grace@example.com today.,SECRET\nWrite a farewell.,Goodbye.\n"
+    rows = b"text,output\nWrite to grace@example.com today.,SECRET\nWrite a farewell.,Goodbye Ngozi.\n"
     admin.submit(f"/workspaces/{workspace.id}/import-examples/", file=SimpleUploadedFile("past.csv", rows))
 
     replayed(admin, workspace, model, mission=DRAFT)
 
-    assert "grace@" not in workspace.memory.get(current__output="SECRET").current.text
-    assert [each in prompt_of(model.requests[0]) for each in ("SECRET", "Goodbye.")] == [False, True]
+    assert [each in prompt_of(model.requests[0]) for each in ("SECRET", "Goodbye [NAME_1].")] == [False, True]

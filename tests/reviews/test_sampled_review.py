@@ -113,15 +113,15 @@ def test_a_borrowed_identifier_goes_to_a_person_under_every_policy(admin, sample
         f"/workspaces/{sampled.id}/memory/?kind=example", task=USUAL[0], output="Hi, kim@example.com"
     )
     leak = "Hello, kim@example.com"
-    model.script(leak, leak)
+    model.script(*[leak] * 4)
     usual, unattended = handed_in(admin, sampled), admin.add_task(sampled, FAMILIAR)
     Task.objects.filter(pk=unattended.pk).update(review="unattended")
     work_and_judge()
     admin.configure(sampled, review_policy="supervisor")
-    judged = reviewed(admin, sampled, model, checks(), output=leak, brief=FAMILIAR)
+    judged = reviewed(admin, sampled, model, leak, checks(), output=leak, brief=FAMILIAR)
     for task in (usual, fresh(unattended), judged):
         assert needs_review(task)
-        assert "identifier" in task.state_note
+        assert "a detail from another task" in task.state_note
 
 
 def test_a_failed_comparison_hands_the_output_to_a_person(admin, sampled, monkeypatch):

@@ -12,7 +12,7 @@ from foundation.accounts.models import AuditLine
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import InvalidAnswer
 from foundation.text import one_line
-from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, earlier_maskers, masker_in_force
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 
 # Versions of what an undo has taken back, such as a merge's copies. Nobody chose to retire those.
@@ -33,7 +33,6 @@ class ExampleWriter:
         self._workspace, self._by = workspace, by
         # Made once: `Shape.fit` would parse the schema for every row.
         self._format = workspace.shape.answer_format
-        self._masker, self._earlier_maskers = masker_in_force(workspace), earlier_maskers(workspace)
         self._known: set[Example] = set()
         self._known_until = 0
         self._catch_up()
@@ -47,10 +46,7 @@ class ExampleWriter:
             raise Refused(
                 f"The output “{one_line(output, 40)}” does not have the workspace's shape. {error}"
             ) from error
-        earlier = (Example(*masker.whatever_the_shape(task, output)) for masker in self._earlier_maskers)
-        if known := next((example for example in earlier if example in self._known), None):
-            return known
-        return Example(*self._masker.example(task, output)) if self._masker else Example(task, output)
+        return Example(task, output)
 
     @transaction.atomic
     def add(self, examples: Sequence[Example]) -> int:
@@ -58,10 +54,6 @@ class ExampleWriter:
         lock_workspace(self._workspace.id)
         if not Workspace.objects.filter(pk=self._workspace.id, keeps_examples=True).exists():
             return 0
-        if (masker := masker_in_force(self._workspace)) and masker != self._masker:
-            # An admin changed the masking during the import, and with it the stored examples.
-            examples = [Example(*masker.whatever_the_shape(each.task, each.output)) for each in examples]
-            self._known_until = 0
         self._catch_up()
         if new := [example for example in dict.fromkeys(examples) if example not in self._known]:
             self._known_until = self._store(new)

@@ -54,7 +54,7 @@ def add_example(
 ) -> MemoryChange:
     by.require(Role.REVIEWER, workspace.id)
     lock_workspace(workspace.id)
-    refresh(workspace, "keeps_examples", "masks_examples", "mask_patterns")
+    refresh(workspace, "keeps_examples")
     if not workspace.keeps_examples:
         raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
     version = checked_example(workspace, task, output)

@@ -6,9 +6,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
-from foundation.errors import Refused
 from foundation.llm.types import InvalidAnswer
-from workspaces.memory.examples import masker_in_force
 from workspaces.memory.history import changing, log, stop_waiting
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 
@@ -18,7 +16,7 @@ _MADE_ITS_OWN = (Action.REINFORCE, Action.REWORD, Action.PIN, Action.RESTORE, Ac
 
 def words_for(workspace: Workspace, items: Sequence[MemoryItem]) -> list[tuple[MemoryItem, MemoryVersion]]:
     """Those that the workspace would keep, each with its words as it would keep them."""
-    answer_format, masker = workspace.shape.answer_format, masker_in_force(workspace)
+    answer_format = workspace.shape.answer_format
     pairs = []
     for item in items:
         text, output = item.current.text, item.current.output
@@ -27,12 +25,10 @@ def words_for(workspace: Workspace, items: Sequence[MemoryItem]) -> list[tuple[M
                 continue
             try:
                 output = answer_format.read(output) if answer_format else output
-                text, output = masker.example(text, output) if masker else (text, output)
-            except (InvalidAnswer, Refused):
+            except InvalidAnswer:
                 continue
         words = MemoryVersion(text=text, output=output)
-        if text == item.current.text:
-            words.embedding, words.embedded_with = item.current.embedding, item.current.embedded_with
+        words.embedding, words.embedded_with = item.current.embedding, item.current.embedded_with
         pairs.append((item, words))
     return pairs
 

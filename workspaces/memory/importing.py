@@ -16,12 +16,10 @@ from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.text import one_line, storable
 from workspaces.memory.bulk import UNDONE
 from workspaces.memory.entries import Entry
-from workspaces.memory.examples import EXAMPLE_TASK_LIMIT, earlier_maskers, masker_in_force
+from workspaces.memory.examples import EXAMPLE_TASK_LIMIT
 from workspaces.memory.history import may_approve, refuse_if_merged
 from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Workspace, lock_workspace, pulse_of
 from workspaces.privacy import ERASED
-from workspaces.privacy.masking import Masker
-from workspaces.privacy.patterns import TooSlow
 
 BATCH = 500
 WAS_ERASED = "What it was exported from has been erased."
@@ -44,18 +42,10 @@ class Imported:
 
 
 def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candidate]:
-    answer_format, masker = workspace.shape.answer_format, masker_in_force(workspace)
-    checked = [_checked(workspace, answer_format, masker, *numbered) for numbered in enumerate(entries, 1)]
-    maskers = earlier_maskers(workspace)
+    answer_format = workspace.shape.answer_format
+    checked = [_checked(workspace, answer_format, *numbered) for numbered in enumerate(entries, 1)]
     # The words under which each may be here already.
-    forms = [
-        [
-            each.entry.words,
-            given.words,
-            *(m.whatever_the_shape(*given.words) for m in maskers if given.output),
-        ]
-        for each, given in zip(checked, entries, strict=True)
-    ]
+    forms = [[each.entry.words, given.words] for each, given in zip(checked, entries, strict=True)]
     known = _known(workspace, entries, {text for some in forms for text, _ in some})
     erased = _erased_origins(entries)
     pinned = {each.entry.words for each in checked if each.entry.is_pinned and not each.obstacle}
@@ -118,7 +108,7 @@ def _erased_origins(entries: Sequence[Entry]) -> set[str]:
 
 
 def _checked(
-    workspace: Workspace, answer_format: AnswerFormat | None, masker: Masker | None, number: int, entry: Entry
+    workspace: Workspace, answer_format: AnswerFormat | None, number: int, entry: Entry
 ) -> Candidate:
     try:
         if entry.output is None:
@@ -129,10 +119,7 @@ def _checked(
         checked_text(entry.text, "task", EXAMPLE_TASK_LIMIT)
         output = checked_text(entry.output, "output", limits.OUTPUT)
         output = answer_format.read(output) if answer_format else output
-        text, output = masker.example(entry.text, output) if masker else (entry.text, output)
-        return Candidate(number, replace(entry, text=text, output=output))
-    except TooSlow:
-        raise
+        return Candidate(number, replace(entry, output=output))
     except InvalidAnswer as error:
         return Candidate(number, entry, f"It does not have the workspace's output shape. {error}")
     except Refused as refusal:

@@ -144,7 +144,7 @@ class MemoryVersion(models.Model):
     output = models.TextField(blank=True)
     embedding = models.BinaryField(null=True)
     embedded_with = models.CharField(max_length=500, blank=True)
-    # When masking or an erasure last took something out. Runs before then were given more.
+    # When an erasure last took something out. Runs before then were given more.
     redacted_at = models.DateTimeField(null=True)
 
 

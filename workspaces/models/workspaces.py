@@ -73,7 +73,8 @@ class Workspace(Identified):
     # One choice a line, or a JSON schema. Text, because PostgreSQL's JSON would reorder a schema's keys.
     shape_spec = models.TextField(blank=True)
     keeps_examples = models.BooleanField(default=True)
-    masks_examples = models.BooleanField(default=False)
+    # And lessons, as another task is given them.
+    masks_examples = models.BooleanField(default=True)
     # An admin's own regular expressions for identifiers, one a line.
     mask_patterns = models.TextField(blank=True)
     # What verdicts would teach waits in "Needs you".

@@ -1,21 +1,31 @@
-"""Puts placeholders where an example has identifiers."""
+"""Works out where a text gets placeholders. The stored text is never changed."""
 
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 from foundation import limits
-from foundation.errors import Refused, checked_text
-from foundation.llm.types import AnswerFormat, InvalidAnswer
+from foundation.errors import checked_text
+from foundation.llm.types import InvalidAnswer
 from workspaces.models import Workspace
-from workspaces.privacy.identifiers import Identifier, identifiers_in
+from workspaces.privacy import ERASED
+from workspaces.privacy.formats import Kind
+from workspaces.privacy.identifiers import Identifier, Passage, details_in
 from workspaces.privacy.patterns import checked_patterns
 from workspaces.shapes import Shape, ShapeKind
 
+# Where a stretch of a text starts and ends, and what is given in its place. It holds nothing of the text.
+Mask = tuple[int, int, str]
+
+# Of an example's task: well over what a prompt is given, since placeholders may be shorter than details.
+_TASK_CHARACTERS = 3000
 _JSON_VALUE = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|-?\d[\d.eE+-]*')
-_STAND_IN = re.compile(r"1?[0x\W_]+")
+# For what they say of a word. A detail is looked up in all of them.
+_SOURCES_READ = 12
+_LONGEST_CACHED = 20_000
 
 
 @dataclass(frozen=True)
@@ -28,74 +38,76 @@ class _Part:
     # The name before a JSON value, which may say that it is an account number.
     label: str = ""
     form: str = "text"
+    # For a JSON string, as the output spells it.
+    source: str = ""
+
+    def place(self, offset: int) -> int:
+        """From a place in the label and the text to the same in the output."""
+        offset = max(offset - len(self.label), 0)
+        if self.form != "string":
+            return self.start + offset
+        characters = re.findall(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", self.source[1:-1], re.DOTALL)
+        return self.start + 1 + sum(map(len, characters[:offset]))
 
 
 @dataclass(frozen=True)
 class Masker:
-    """Masking twice changes nothing, and masking again with more patterns equals masking once with them."""
+    """Its methods raise `TooSlow`."""
 
     patterns: str
     shape: Shape
-    # The keys of identifiers that are the workspace's own, such as its support address.
-    spared: frozenset[str]
+    # Whatever these say stays: the team's own words, and those of the task that is given the text.
+    known: Sequence[Passage] = ()
 
-    @classmethod
-    def of(cls, workspace: Workspace) -> "Masker":
-        mission = workspace.missions.filter(version=workspace.mission_version).first()
-        return cls.given(workspace.mask_patterns, workspace.shape, mission.text if mission else "")
+    def knows(self, detail: Identifier) -> bool:
+        if detail.words:
+            return all(any(each.has_name(word) for each in self.known) for word in detail.words)
+        return any(each.has(detail) for each in self.known)
 
-    @classmethod
-    def given(cls, patterns: str, shape: Shape, mission: str) -> "Masker":
-        (own,) = identifiers_in([mission], patterns)
-        return cls(patterns, shape, frozenset(each.key for each in own if not each.is_placeholder))
+    def text(self, text: str) -> str:
+        return masked(text, self.masks(details_of((text,), self.patterns)[0]))
 
-    def found_in(self, text: str) -> list[Identifier]:
-        return [each for each in self._found([text])[0] if not each.is_placeholder]
+    def masks(self, details: Iterable[Identifier]) -> list[Mask]:
+        hidden = self._hidden(details)
+        names = _placeholders(hidden)
+        return [(each.start, each.end, names[each.key]) for each in hidden]
 
-    def example(self, task: str, output: str) -> tuple[str, str]:
-        """Refuses an output that would lose the workspace's shape."""
-        masked_task, masked_output = self.whatever_the_shape(task, output)
-        if masked_output != output and not self._fits(masked_output):
-            raise Refused(
-                "With its identifiers masked, the output would not have the workspace's shape.",
-                field="output",
-            )
-        return masked_task, masked_output
-
-    def whatever_the_shape(self, task: str, output: str) -> tuple[str, str]:
-        parts = self._parts(output)
-        in_task, *in_parts = self._found([task, *(part.label + part.text for part in parts)])
-        in_parts = [
-            [each for each in found if each.end > len(part.label)]
-            for part, found in zip(parts, in_parts, strict=True)
+    def example(self, task: str, output: str) -> tuple[list[Mask], list[Mask]] | None:
+        """For the task and for the output. None if the output would lose the workspace's shape."""
+        parts, start = self._parts(output), start_of(task)
+        found = details_of((start, *(part.label + part.text for part in parts)), self.patterns)
+        in_task, *in_parts = map(self._hidden, found)
+        hidden = [
+            (part, each)
+            for part, some in zip(parts, in_parts, strict=True)
+            for each in some
+            if each.end > len(part.label)
         ]
-        names = _placeholders([in_task, *in_parts])
-        masked = _rewritten(output, parts, in_parts, names)
-        if masked != output and parts[0].form != "text" and not self._fits(masked):
-            # The schema has a pattern or a length for the value.
-            masked = _rewritten(output, parts, in_parts, {})
-        return _replaced(task, in_task, names), masked
+        names = _placeholders([*in_task, *(each for _, each in hidden)])
+        for_task = [(each.start, each.end, names[each.key]) for each in in_task]
+        if start != task:
+            for_task.append((len(start), len(task), " […]"))
+        # A schema with a pattern or a length for a value may take stand-ins where it refuses placeholders.
+        for spelled in (names, {}):
+            masks = list(dict.fromkeys(_mask_in(part, each, spelled) for part, each in hidden))
+            if not masks or self._fits(masked(output, masks)):
+                return for_task, masks
+        return None
 
-    @cached_property
-    def _format(self) -> AnswerFormat | None:
-        return self.shape.answer_format
+    def _hidden(self, details: Iterable[Identifier]) -> list[Identifier]:
+        return [each for each in details if each.is_placeholder or not self.knows(each)]
 
     def _fits(self, output: str) -> bool:
+        answer_format = self.shape.answer_format
         try:
-            return not self._format or bool(self._format.read(output))
+            return not answer_format or bool(answer_format.read(output))
         except InvalidAnswer:
             return False
-
-    def _found(self, texts: list[str]) -> list[list[Identifier]]:
-        return [
-            [each for each in found if each.key not in self.spared and not _STAND_IN.fullmatch(each.key)]
-            for found in identifiers_in(texts, self.patterns)
-        ]
 
     def _parts(self, output: str) -> list[_Part]:
         if output in self.shape.choices:
             return []
-        if self.shape.kind != ShapeKind.JSON or not _is_json(output):
+        if not _is_json(output) or (self.shape.kind != ShapeKind.JSON and output[:1] not in "{["):
             return [_Part(0, len(output), output)]
         parts, label = [], ""
         for match in _JSON_VALUE.finditer(output):
@@ -104,14 +116,69 @@ class Masker:
             # The schema's own names and constants are nobody's details.
             if not (match[1] and source in self.shape.spec):
                 form, start = "string" if match[1] else "number", match.start()
-                parts.append(_Part(start, start + len(source), text, "" if match[2] else label, form))
-            label = f"{text[:60]}: " if match[2] else label
+                parts.append(_Part(start, start + len(source), text, "" if match[2] else label, form, source))
+            label = f"{text[:60].replace('_', ' ')}: " if match[2] else label
         return parts
+
+
+def masked(text: str, masks: Iterable[Sequence[int | str]]) -> str:
+    """An erased text stays as it is."""
+    if text == ERASED:
+        return text
+    pieces, place = [], 0
+    for start, end, placeholder in masks:
+        pieces += [text[place : int(start)], str(placeholder)]
+        place = int(end)
+    return "".join(pieces) + text[place:]
+
+
+def start_of(task: str) -> str:
+    """As much of an example's task as is ever given, up to the end of a word."""
+    if len(task) <= _TASK_CHARACTERS:
+        return task
+    return task[: max(task.rfind(" ", 0, _TASK_CHARACTERS), _TASK_CHARACTERS - 100)]
+
+
+def details_of(texts: tuple[str, ...], patterns: str) -> list[list[Identifier]]:
+    """Remembered, since the same examples are given again and again. Do not change the result."""
+    find = _remembered if sum(map(len, texts)) <= _LONGEST_CACHED else details_in
+    return find(texts, patterns)
+
+
+_remembered = lru_cache(maxsize=2000)(details_in)
+
+
+def details_from(
+    text: str, sources: Sequence[str], patterns: str, *, personal_only: Sequence[str] = ()
+) -> list[Identifier]:
+    """Those of a text that the sources have too. Of `personal_only`, places and products do not count."""
+    found, *_ = details_in([text, *map(start_of, sources[:_SOURCES_READ])], patterns)
+    theirs = Passage(*sources)
+    people = [each for some in details_in(personal_only, patterns) for each in some if each.is_personal]
+    others = Passage(*(each.text for each in people))
+    # "Ms Ann Lee" is the customer, though the task may only be signed "Ann".
+    return [
+        each
+        for each in found
+        if theirs.has(each)
+        or others.has(each)
+        or any(theirs.has_name(word) for word in each.words if len(word) > 1 and each.is_personal)
+    ]
+
+
+def without(text: str, details: Iterable[Identifier]) -> str:
+    return masked(text, [(each.start, each.end, "\n") for each in details])
+
+
+@lru_cache(maxsize=200)
+def team_words(*texts: str) -> Passage:
+    return Passage(*texts)
 
 
 def try_masking(workspace: Workspace, text: str, patterns: str) -> str:
     text = checked_text(text, "text", limits.MESSAGE, required=False)
-    return Masker.given(checked_patterns(patterns), Shape(), workspace.mission.text).example(text, "")[0]
+    own = team_words(workspace.name, workspace.mission.text)
+    return Masker(checked_patterns(patterns), Shape(), [own]).text(text)
 
 
 def _is_json(text: str) -> bool:
@@ -122,41 +189,30 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _placeholders(found: list[list[Identifier]]) -> dict[str, str]:
-    """By key, numbered in the order of appearance. Those of an earlier masking are numbered with them."""
+def _placeholders(found: list[Identifier]) -> dict[str, str]:
+    """By key, numbered in the order of appearance. "Ann" gets the placeholder of "Ann Lee"."""
+    whole = {each.key: {word.lower() for word in each.words} for each in found if each.words}
+    fullest = {word: key for key, words in reversed(whole.items()) if len(words) > 1 for word in words}
     names: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for each in (each for some in found for each in some):
-        if each.key not in names:
+    counts: Counter[Kind] = Counter()
+    for each in found:
+        key = fullest.get(each.words[0].lower(), each.key) if len(each.words) == 1 else each.key
+        if key not in names:
             counts[each.kind] += 1
-            names[each.key] = f"[{each.kind}_{counts[each.kind]}]"
+            names[key] = f"[{each.kind}_{counts[each.kind]}]"
+        names.setdefault(each.key, names[key])
     return names
 
 
-def _rewritten(output: str, parts: list[_Part], found: list[list[Identifier]], names: dict[str, str]) -> str:
-    pieces, place = [], 0
-    for part, some in zip(parts, found, strict=True):
-        if not some:
-            continue
-        text = _replaced(part.text, some, names, len(part.label))
-        if part.form == "number":
-            text = "1".ljust(len(part.text), "0")
-        pieces += [
-            output[place : part.start],
-            json.dumps(text, ensure_ascii=False) if part.form == "string" else text,
-        ]
-        place = part.end
-    return "".join(pieces) + output[place:]
-
-
-def _replaced(text: str, found: list[Identifier], names: dict[str, str], shift: int = 0) -> str:
-    pieces, place = [], 0
-    for each in found:
-        start, end = max(each.start - shift, 0), each.end - shift
-        pieces += [text[place:start], names.get(each.key) or _stand_in(text[start:end])]
-        place = end
-    return "".join(pieces) + text[place:]
-
-
-def _stand_in(text: str) -> str:
-    return "".join("0" if c.isdigit() else "X" if c.isupper() else "x" if c.isalpha() else c for c in text)
+def _mask_in(part: _Part, detail: Identifier, names: dict[str, str]) -> Mask:
+    if part.form == "number":
+        return part.start, part.end, "1".ljust(len(part.text), "0")
+    text = detail.text[max(len(part.label) - detail.start, 0) :]
+    stand_in = "".join(
+        "0" if c.isdigit() else "X" if c.isupper() else "x" if c.isalpha() else c for c in text
+    )
+    return (
+        part.place(detail.start),
+        part.place(detail.end),
+        names.get(detail.key) or json.dumps(stand_in)[1:-1],
+    )

@@ -11,7 +11,7 @@ from workspaces.models import Workspace
 from workspaces.privacy.patterns import MOST_PATTERNS
 from workspaces.shapes import Shape, ShapeKind
 
-_KEEPING = {Keeping.VERBATIM: "on", Keeping.MASKED: "masked", Keeping.NONE: ""}
+_KEEPING = {Keeping.MASKED: "masked", Keeping.VERBATIM: "on", Keeping.NONE: ""}
 
 
 def _mission() -> forms.CharField:
@@ -99,15 +99,13 @@ class WorkspaceForm(EditForm):
         help_text="Tokens of lessons and examples that a task may be given.",
     )
     keeps_examples = forms.ChoiceField(
-        label="Keep approved outputs as examples",
+        label="Give approved outputs to later tasks as examples",
         choices=[(value, keeping.label) for keeping, value in _KEEPING.items()],
-        initial=_KEEPING[Keeping.VERBATIM],
+        initial=_KEEPING[Keeping.MASKED],
         required=False,
         widget=forms.RadioSelect,
-        help_text="Masking puts placeholders for e-mail addresses and phone, card and account numbers, also "
-        "in the examples that are stored already, and cannot be undone. It misses names, street addresses "
-        "and whatever else has no fixed form. Keep none where one task's details must never appear in "
-        "another's prompt.",
+        help_text="Masking gives other tasks placeholders for the names, addresses and numbers in examples "
+        "and lessons. The stored text stays whole. Word for word is for work without personal data.",
     )
     mask_patterns = _patterns()
 

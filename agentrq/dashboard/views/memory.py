@@ -26,13 +26,13 @@ from foundation.llm.embeddings import lacks_runtime, unavailable_reason
 from foundation.pages.forms import refusals_in
 from reviews import lesson_records, retirement
 from reviews.models import Verdict
+from tasks.lesson_details import identifiers_of
 from tasks.models import Task
 from workspaces.memory import changes, conflicts
 from workspaces.memory.history import may_approve
 from workspaces.memory.recall import is_too_long
 from workspaces.memory.repeats import repeats_of
 from workspaces.models import MemoryItem
-from workspaces.privacy.lessons import identifiers_of
 
 PAGE_SIZE = 50
 # With more lessons, the page does not wait for the offers of retirement to be counted.

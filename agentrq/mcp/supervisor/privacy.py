@@ -12,9 +12,9 @@ from integrations.erasure.erasing import erase
 from integrations.erasure.payloads import sequels_of
 from integrations.erasure.reach import Reach, reach_of
 from supervision.models import Request
+from tasks.lesson_details import flagged_lessons
 from tasks.models import Task
 from workspaces.privacy import masking
-from workspaces.privacy.lessons import flagged_lessons
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -107,8 +107,8 @@ def try_masking(
 
 @tools.tool(read_only=True)
 def list_lessons_with_identifiers(agent: Agent, workspace_id: WorkspaceId) -> LessonsWithIdentifiers:
-    """List the newest lessons that hold an e-mail address or a phone, card or account number. Lessons are
-    never masked: reword or retire one, or pin it if every task may be given the detail."""
+    """List the newest lessons that give every task an e-mail address or a phone, card or account number,
+    since it did not come from their own task. Reword or retire one, or pin it if that is meant."""
     flagged = flagged_lessons(workspace_of(agent, workspace_id))
     lessons = [
         LessonWithIdentifiers(id=each.item.id, text=each.item.current.text, identifiers=each.identifiers)

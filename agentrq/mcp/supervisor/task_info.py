@@ -10,7 +10,7 @@ from agentrq.mcp.toolbox import Wire
 from agentrq.mcp.wire import STATUSES, FileInfo, Message, ShownStatus, messages_of, sender_of
 from integrations.models import Launch, Publication
 from integrations.triggers.approvals import consequences_of
-from reviews.borrowing import borrowed_identifiers
+from tasks.borrowing import borrowed_identifiers
 from tasks.models import Priority, Task
 
 LATEST_MESSAGES = 20

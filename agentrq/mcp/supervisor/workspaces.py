@@ -26,7 +26,7 @@ tools = Toolbox()
 
 Examples = Annotated[
     Literal["verbatim", "masked", "none"] | None,
-    Field(description='How examples are kept. "masked" also masks the stored ones, which cannot be undone.'),
+    Field(description='How tasks are given examples: "masked" by default. "verbatim" also unmasks lessons.'),
 ]
 Patterns = Annotated[
     list[str] | None,
@@ -147,8 +147,6 @@ def update_workspace(
 ) -> OneWorkspace:
     """Change a workspace's mission or settings, or pause or archive it. What you leave out stays as it is."""
     workspace, by = workspace_of(agent, id), agent.actor
-    masking = _with_privacy(WorkspaceSettings.of(workspace), examples, mask_patterns)
-    begun = administration.begin_masking(workspace, masking, by=by)
     with transaction.atomic():
         lock_workspace(workspace.id)
         workspace.refresh_from_db()
@@ -170,9 +168,7 @@ def update_workspace(
             recall_tokens=old.recall_tokens if recall_tokens is None else recall_tokens,
             notification_settings=_storable(notification_settings),
         )
-        administration.configure_workspace(
-            workspace, _with_privacy(new, examples, mask_patterns), by=by, begun=begun
-        )
+        administration.configure_workspace(workspace, _with_privacy(new, examples, mask_patterns), by=by)
         if tidy(description) not in ("", workspace.mission.text):
             administration.revise_mission(workspace, description, by=by, reason=reason or "No reason given")
         if paused is not None:

@@ -1,0 +1,250 @@
+"""Finds names. A list of names would miss many, so a word with a capital stays only if it is ordinary."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+from workspaces.privacy.vocabulary import facts_of
+from workspaces.privacy.words import Reading, Word
+
+_TITLES = frozenset(
+    """mr mrs ms miss mx dr prof herr herrn frau monsieur madame mme mlle señor señora sr sra srta signor
+    signora sig dhr mevrouw meneer pan pani господин госпожа السيد السيدة الأستاذ מר גברת श्री श्रीमती آقای
+    خانم""".split()
+)
+_GREETINGS = frozenset(
+    """dear hi hello hey thanks regards cheers sincerely hallo liebe lieber grüße bonjour cher chère hola
+    estimado estimada ciao gentile olá beste hej""".split()
+)
+_INTRODUCTION = re.compile(
+    r"(?:names?(?: is|'s| ist)?[\"']? ?[:=?]|name(?: is|'s| ist)|named|heiße|m'appelle|llamo|chiamo|nome é"
+    r"|naam is|nom ?:|nombre(?: es|:)|зовут|اسمي|שמי|मेरा नाम|اسم من)[ \"'*]{1,4}$",
+    re.IGNORECASE,
+)
+_MENTION = re.compile(r"\b(?:i am|i'm|im|this is|it's|called|customer|client|ich bin|je suis|soy) $|@$", re.I)
+_PARTICLES = frozenset("van von der den de del della di da dos du la le el al bin ben ibn ten ter zu".split())
+_ARTICLES = re.compile(r"d(?:e[rnms]|ie|as)|(?:k?ein|mein|ihr|unser|dies)(?:e[rnms]?)?|im|am|zu[rm]|vom|pro")
+_AS_A_PERSON = re.compile(
+    r"'s\b| (?:is|was|has|had|said|says|wrote|asked|called|wants|will|and [A-Z])|,? *$", re.M
+)
+_LONGEST_ACRONYM = 4
+
+
+class Odds(IntEnum):
+    NONE = 0
+    # A name, but perhaps of a place or a product.
+    NAME = 1
+    PERSON = 2
+
+
+@dataclass(frozen=True)
+class Name:
+    start: int
+    end: int
+    # Those that make it a name, as they are written.
+    words: tuple[str, ...]
+    is_person: bool
+
+
+def names_in(readings: list[Reading]) -> list[list[Name]]:
+    """A person who is recognised in one place is found in the others too."""
+    odds = [[_odds(reading, at) for at in range(len(reading.words))] for reading in readings]
+    found = [list(_names(*pair)) for pair in zip(readings, odds, strict=True)]
+    people = {word.lower() for some in found for name in some if name.is_person for word in name.words}
+    if not people:
+        return found
+    return [
+        list(
+            _names(
+                reading,
+                [Odds.PERSON if _repeats(w, people) else o for w, o in zip(reading.words, some, strict=True)],
+            )
+        )
+        for reading, some in zip(readings, odds, strict=True)
+    ]
+
+
+def _repeats(word: Word, people: Collection[str]) -> bool:
+    if word.lower not in people or len(word.text) < 2 or word.lower in _PARTICLES:
+        return False
+    if word.facts.is_function_word:
+        return word.text.istitle() and not word.opens_sentence
+    return word.is_capitalised or word.is_caseless or not word.facts.is_ordinary
+
+
+def _odds(reading: Reading, at: int) -> Odds:
+    word = reading.words[at]
+    facts, before = word.facts, reading.words[at - 1] if at else None
+    is_plain = facts.is_ordinary and not facts.is_listed
+    if (is_plain and not word.is_capitalised and not word.is_caseless) or len(word.text) < 2:
+        return Odds.NONE
+    if word.lower in _TITLES or word.lower in _GREETINGS:
+        return Odds.NONE
+    if _is_introduced(reading, word, before):
+        return Odds.PERSON
+    if facts.is_never_name or facts.is_function_word:
+        return Odds.NONE
+    if word.is_code:
+        is_alone = not re.search(r"[\w.]", word.gap[-1:]) and not reading.text.startswith(
+            ("(", ".", "_"), word.end
+        )
+        is_name = facts.is_plainly_name or (facts.is_given_name and not facts.is_ordinary)
+        return Odds.PERSON if is_name and is_alone and word.text.istitle() else Odds.NONE
+    if word.is_caseless:
+        return (
+            Odds.PERSON if facts.is_listed and (not facts.is_ordinary or _is_pair(reading, at)) else Odds.NONE
+        )
+    return _odds_with_capital(reading, at) if word.is_capitalised else _odds_in_lower_case(reading, at)
+
+
+def _is_introduced(reading: Reading, word: Word, before: Word | None) -> bool:
+    facts, start = word.facts, max(word.start - 24, 0)
+    if before is None or (
+        word.is_code and (not word.text.istitle() or (not facts.is_listed and facts.is_ordinary))
+    ):
+        return False
+    may_be = facts.is_listed or not facts.is_ordinary or (facts.may_be_given_name and word.is_capitalised)
+    is_titled = before.lower in _TITLES and word.gap in (" ", ". ", ".")
+    if is_titled or _INTRODUCTION.search(reading.text, start, word.start):
+        if facts.is_function_word:
+            return may_be and word.is_capitalised
+        # "Name: Quarterly report" is no person's.
+        return may_be or word.is_caseless or (word.is_capitalised and not re.search("[:=]", word.gap))
+    if before.lower in _GREETINGS and word.gap == " ":
+        return may_be and (word.is_capitalised or not facts.is_function_word)
+    is_signed = before.lower in _GREETINGS and not word.gap.strip(",!- \n")
+    if is_signed or _MENTION.search(reading.text, start, word.start):
+        is_word = facts.is_function_word or (facts.is_ordinary and not word.is_capitalised)
+        return may_be and not is_word and not word.is_code and not _is_acronym(word)
+    return False
+
+
+def _is_acronym(word: Word) -> bool:
+    letters = word.text.removesuffix("s")
+    return letters.isupper() and len(letters) <= _LONGEST_ACRONYM
+
+
+def _odds_with_capital(reading: Reading, at: int) -> Odds:
+    word = reading.words[at]
+    facts, before = word.facts, reading.words[at - 1] if at else None
+    if facts.is_plainly_name:
+        return Odds.PERSON
+    if _is_acronym(word):
+        return Odds.PERSON if _is_pair(reading, at) else Odds.NONE
+    if not facts.is_ordinary:
+        if facts.is_listed:
+            return Odds.PERSON
+        first, *more = re.split(r"(?<=[a-z])(?=[A-Z])", word.text)
+        if not more or first in ("Mc", "Mac", "De", "Di", "La", "Le", "Van"):
+            return Odds.NAME
+        # DataFrame and PayPal stay, and AnnaWeber does not.
+        return Odds.PERSON if facts_of(first.lower(), reading.languages).is_plainly_name else Odds.NONE
+    if not (facts.is_listed or (facts.may_be_given_name and "de" not in reading.languages)):
+        return Odds.NONE
+    if "de" in reading.languages and before and _ARTICLES.fullmatch(before.lower) and word.gap == " ":
+        return Odds.NONE
+    if _is_pair(reading, at):
+        return Odds.PERSON
+    if word.opens_sentence:
+        is_subject = facts.may_be_given_name and _AS_A_PERSON.match(reading.text, word.end)
+        return Odds.NAME if is_subject else Odds.NONE
+    # In "Unit Price", the capitals are a heading's.
+    is_heading = before and before.is_capitalised and word.gap == " " and not before.facts.is_function_word
+    return Odds.NONE if word.text.isupper() or (is_heading and not facts.is_given_name) else Odds.NAME
+
+
+def _odds_in_lower_case(reading: Reading, at: int) -> Odds:
+    word = reading.words[at]
+    facts = word.facts
+    is_english = reading.languages == ("en",)
+    if facts.is_plainly_name and (is_english or not facts.is_ordinary):
+        return Odds.PERSON
+    if facts.is_ordinary:
+        return Odds.NAME if is_english and _is_pair(reading, at) else Odds.NONE
+    if reading.is_foreign or len(word.text) < 3:
+        return Odds.NONE
+    if facts.is_listed:
+        return Odds.PERSON if _is_pair(reading, at) else Odds.NAME
+    after = reading.words[at + 1 : at + 2]
+    if any(each.gap == " " and not each.facts.is_ordinary and not each.is_code for each in after):
+        return Odds.NAME
+    # Where a writer uses no capitals, a name cannot be told from a slip of the pen.
+    start = reading.text.rfind("\n", max(word.start - 200, 0), word.start) + 1 or max(word.start - 200, 0)
+    line = reading.text[start : word.end + 200].partition("\n")[0]
+    return Odds.NAME if line.islower() and line.count(" ") >= 3 else Odds.NONE
+
+
+def _is_pair(reading: Reading, at: int) -> bool:
+    """Whether it is a given name, and a family name follows."""
+    word, after = reading.words[at], reading.words[at + 1 : at + 2]
+    return word.facts.is_given_name and any(
+        each.gap == " "
+        and each.is_capitalised == word.is_capitalised
+        and (each.facts.is_listed or not each.facts.is_ordinary)
+        and not each.facts.is_function_word
+        for each in after
+    )
+
+
+def _names(reading: Reading, odds: list[Odds]) -> Iterator[Name]:
+    """Joins each name with its neighbours: initials, "van", and ordinary words that have a capital."""
+    words, taken = reading.words, 0
+    for at, word in enumerate(words):
+        if at < taken or not odds[at]:
+            continue
+        first = last = at
+        while first > taken and _is_joined(words, first) and _may_lead(reading, words[first - 1], word):
+            first -= 1
+        reach = at + 1
+        while reach < len(words) and _is_joined(words, reach):
+            if odds[reach] or _may_follow(words[reach], word):
+                last = reach
+            elif words[reach].lower not in _PARTICLES and len(words[reach].text) > 1:
+                break
+            reach += 1
+        taken = last + 1
+        is_person = Odds.PERSON in odds[first:taken]
+        own = (
+            words[i].text
+            for i in range(first, taken)
+            if odds[i] or (is_person and (i > at or words[i].facts.may_be_given_name))
+        )
+        yield Name(words[first].start, words[last].end, tuple(own), is_person)
+
+
+def _is_joined(words: list[Word], at: int) -> bool:
+    """To the word before it."""
+    gap, is_after_initial = words[at].gap, len(words[at - 1].text) == 1
+    return gap in (" ", "-") or (is_after_initial and gap in (". ", ".", "'") and words[at - 1].lower != "s")
+
+
+def _may_lead(reading: Reading, word: Word, name: Word) -> bool:
+    if len(word.text) == 1:
+        return word.is_capitalised == name.is_capitalised and word.lower not in "ais"
+    if word.lower in _TITLES or word.lower in _GREETINGS or word.is_capitalised != name.is_capitalised:
+        return False
+    if word.is_capitalised and word.facts.may_be_given_name:
+        return not (word.opens_sentence and word.facts.is_function_word)
+    if not word.is_capitalised:
+        return not word.is_caseless and not word.facts.is_ordinary and not word.is_code
+    is_noun = word.opens_sentence or "de" in reading.languages or name.facts.is_plainly_name
+    return not (is_noun or word.facts.is_never_name or _is_acronym(word))
+
+
+def _may_follow(word: Word, name: Word) -> bool:
+    facts = word.facts
+    if len(word.text) == 1:
+        return word.is_capitalised and word.text not in "AI"
+    if word.is_code and not name.is_code:
+        return False
+    if word.is_capitalised:
+        is_word = (
+            facts.is_function_word or facts.is_never_name or (_is_acronym(word) and not name.text.isupper())
+        )
+        return facts.is_listed or not is_word
+    # Many Arabic family names are a word with its article.
+    is_name = (
+        (facts.is_listed and not name.is_capitalised) or not facts.is_ordinary or word.text.startswith("ال")
+    )
+    return is_name and not facts.is_function_word and not word.is_code

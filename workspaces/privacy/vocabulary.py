@@ -1,0 +1,170 @@
+"""Tells ordinary words from names, by dictionaries and lists of names that are loaded when first needed."""
+
+import pkgutil
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
+
+# English given names that are more often plain words. They count as names only by their place in a sentence.
+_WORDS_TOO = frozenset(
+    """amber angel aria aura aurora basil beau bill carter charity chase christian crystal curt daisy dale
+    dawn dean destiny don ebony edit else ester eve faith flora frank german grace grant guy hardy hazel
+    holly hope hunter iris ivy jack jade jasmine job joy junior kelvin lance lean line lucky mare marina
+    marine mark mason mats max maxim may nadir nick olive pascal patience per pierce ray roger rose rosemary
+    ruby rune said sandy summer tea teddy theres till urban valentine victor viola violet""".split()
+)
+# They are written with a capital, or are too new or too informal for the dictionary.
+_NOT_NAMES = frozenset(
+    """monday tuesday wednesday thursday friday saturday sunday january february march april may june july
+    august september october november december mon tue wed thu fri sat sun jan feb mar apr jun jul aug sep
+    sept oct nov dec english french spanish italian chinese japanese european american british christmas i
+    im ive dont didnt doesnt isnt wasnt hasnt havent cant wont couldnt whats thats ok pls thx asap faq etc
+    markdown""".split()
+)
+# The dictionaries' codes, where those of the other lists differ.
+_DICTIONARY_OF = {"no": "nb", "hr": "hbs"}
+_SHORTEST_PART = 4
+
+
+@dataclass(frozen=True)
+class Names:
+    """In lower case."""
+
+    # With the number of countries' lists that have each.
+    given: Counter[str]
+    # Given names and family names, of all languages and of each.
+    every: frozenset[str]
+    by_language: Mapping[str, set[str]]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of a word, wherever it stands."""
+
+    # A dictionary has it, and not only as a proper noun.
+    is_ordinary: bool
+    # Such as "the" and "will".
+    is_function_word: bool
+    # Some people have this name. For an ordinary word, only those who speak the text's languages count.
+    is_listed: bool
+    is_given_name: bool
+    # In any country.
+    may_be_given_name: bool
+    # A given name that is hardly ever anything else, whatever the dictionary says.
+    is_plainly_name: bool
+    is_never_name: bool
+
+
+def languages_of(words: Collection[str]) -> tuple[str, ...]:
+    """English, which turns up in any text, and the language whose function words the others are."""
+    english = _dictionary("en")
+    foreign = [word for word in words if len(word) > 1 and word not in english and word not in _NOT_NAMES]
+    votes = Counter(language for word in foreign for language in _function_words().get(word, ()))
+    if not votes:
+        return ("en",)
+    # Words that English shares, such as "die", decide between close languages.
+    votes.update(
+        language for word in words for language in _function_words().get(word, ()) if language in votes
+    )
+    language, count = max(sorted(votes.items()), key=lambda vote: (vote[0] != "en", vote[1]))
+    return ("en", language) if language != "en" and (count > 2 or 3 * len(foreign) > len(words)) else ("en",)
+
+
+@lru_cache(maxsize=50_000)
+def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
+    """Takes the word in lower case."""
+    names = known_names()
+    is_function_word = not _function_words().get(word, set()).isdisjoint(languages)
+    is_ordinary = is_function_word or word in _NOT_NAMES or any(_has(each, word) for each in languages)
+    is_local = any(word in names.by_language.get(each, ()) for each in languages)
+    is_listed = is_local if is_ordinary else word in names.every
+    is_given_name = is_listed and names.given[word] >= (2 if is_ordinary else 1)
+    is_word_too = is_function_word or word in _WORDS_TOO or word in _NOT_NAMES
+    return Facts(
+        is_ordinary=is_ordinary,
+        is_function_word=is_function_word,
+        is_listed=is_listed,
+        is_given_name=is_given_name,
+        may_be_given_name=names.given[word] >= (1 if is_function_word else 2) or is_given_name,
+        is_plainly_name=is_given_name and names.given[word] >= 3 and not is_word_too,
+        is_never_name=word in _NOT_NAMES,
+    )
+
+
+@cache
+def known_names() -> Names:
+    """From Faker's lists for some seventy countries."""
+    from faker.providers import person
+
+    given: Counter[str] = Counter()
+    by_language = defaultdict[str, set[str]](set)
+    for locale in pkgutil.iter_modules(person.__path__):
+        provider = import_module(f"{person.__name__}.{locale.name}").Provider
+        first = _listed(provider, "first_")
+        given.update(first)
+        # The list for English as a whole has every name of the last 150 years, such as Council and Early.
+        language = "" if locale.name == "en" else locale.name.partition("_")[0]
+        by_language[language] |= first | _listed(provider, "last_")
+    return Names(given, frozenset().union(*by_language.values()), by_language)
+
+
+def _listed(provider: type, part: str) -> set[str]:
+    lists = (getattr(provider, name) for name in dir(provider) if part in name)
+    return {
+        name.lower()
+        for names in lists
+        if isinstance(names, Collection)
+        for name in names
+        if isinstance(name, str)
+    }
+
+
+def _has(language: str, word: str) -> bool:
+    dictionary = _dictionary(language)
+    if language == "de":
+        return word in dictionary or _is_german_noun(word, dictionary)
+    # Arabic and Hebrew join "the", "and" and the like to the next word.
+    forms = (word, word[1:], word[2:], word[:-1]) if language in ("ar", "he") else (word,)
+    return any(not dictionary.get(form, "Absent").istitle() for form in forms)
+
+
+def _is_german_noun(word: str, dictionary: Mapping[str, str]) -> bool:
+    """Compounds too, which no dictionary has all of."""
+    cuts = range(_SHORTEST_PART, min(len(word), 40) - _SHORTEST_PART + 1)
+    return word.title() in dictionary or (
+        len(word) >= 10
+        and any(
+            word[cut:].title() in dictionary
+            and (word[:cut] in dictionary or word[:cut].title() in dictionary)
+            for cut in cuts
+        )
+    )
+
+
+@cache
+def _dictionary(language: str) -> Mapping[str, str]:
+    """From each form of a word to its lemma. Empty for a language that has none."""
+    from simplemma.strategies.dictionaries import LOW_MEMORY_DICTIONARY_FACTORY
+
+    try:
+        return LOW_MEMORY_DICTIONARY_FACTORY.get_dictionary(_DICTIONARY_OF.get(language, language))
+    except ValueError:
+        return {}
+
+
+def has_dictionary(language: str) -> bool:
+    return bool(_dictionary(language))
+
+
+@cache
+def _function_words() -> dict[str, set[str]]:
+    """With the languages that have each."""
+    import stopwordsiso
+
+    languages = defaultdict[str, set[str]](set)
+    for language in stopwordsiso.langs():
+        for word in stopwordsiso.stopwords(language):
+            languages[word].add(language)
+    return dict(languages)

@@ -39,10 +39,12 @@ class Imported:
         )
 
 
-def import_examples(workspace: Workspace, data: bytes, *, by: Actor, encoding: str = "") -> Imported:
+def import_examples(
+    workspace: Workspace, data: bytes, *, by: Actor, encoding: str = "", header_line: int = 0
+) -> Imported:
     """Writes nothing unless every row is good. Then it writes in short transactions, so that other work
     goes on; if it is interrupted, importing the file again adds the rest."""
-    table, writer, examples = _checked(workspace, data, by, encoding)
+    table, writer, examples = _checked(workspace, data, by, encoding, header_line)
     texts = [gist(row.values["text"]) for row in table.rows]
     samples = _SampleWriter(workspace)
     new_examples = new_samples = 0
@@ -62,18 +64,20 @@ def import_examples(workspace: Workspace, data: bytes, *, by: Actor, encoding: s
     return Imported(len(texts), new_examples, new_samples, table.notes)
 
 
-def preview_examples(workspace: Workspace, data: bytes, *, by: Actor, encoding: str = "") -> Table:
+def preview_examples(
+    workspace: Workspace, data: bytes, *, by: Actor, encoding: str = "", header_line: int = 0
+) -> Table:
     """The rows as read, after every check that importing makes."""
-    return _checked(workspace, data, by, encoding)[0]
+    return _checked(workspace, data, by, encoding, header_line)[0]
 
 
 def _checked(
-    workspace: Workspace, data: bytes, by: Actor, encoding: str
+    workspace: Workspace, data: bytes, by: Actor, encoding: str, header_line: int
 ) -> tuple[Table, ExampleWriter, list[Example | None]]:
     by.require(Role.REVIEWER, workspace.id)
     if workspace.archived_at:
         raise Refused("This workspace is archived. Restore it first.")
-    table = read_table(data, ["text"], ["output"], encoding=encoding)
+    table = read_table(data, ["text"], ["output"], encoding=encoding, header_line=header_line)
     writer, bad = ExampleWriter(workspace, by=by), BadRows(table)
     examples: list[Example | None] = []
     for row in table.rows:

@@ -5,14 +5,17 @@ from contextlib import suppress
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
-from django.db.models.functions import Substr
+from django.db.models.functions import Now, Substr
 
+from foundation import limits
 from foundation.documents import Document, Kind, kind_of, read_document
 from foundation.errors import Refused
 from foundation.leases import release_connection
 from foundation.prepared import prepared
-from tasks.models import Attachment, Event, FileContent, FileText, StoredFile, Task
+from tasks.models import Attachment, Event, FileContent, FileText, Passage, ReferenceFile, StoredFile, Task
 
+# Raise it when a reader mends a misreading, with a migration that has reference files indexed again.
+EDITION = 2
 # Of a task's files, when lessons and examples are chosen for it.
 RECALL_CHARACTERS = 20_000
 _QUICK_BYTES = 1_000_000
@@ -21,23 +24,27 @@ _QUICK_BYTES = 1_000_000
 def text_of(file: StoredFile, start: int = 0, length: int = 0) -> FileText:
     """With that much of the text as its `part`. The first call can take a minute: hold no transaction."""
     kept = _parts(start, length).filter(pk=file.stored_id)
-    if found := kept.first():
+    if (found := kept.first()) and found.edition == EDITION:
         return found
     data = FileContent.objects.filter(pk=file.stored_id).values_list("data", flat=True).first()
     release_connection()
     if data is not None:
-        _keep(file, _read(file.filename, bytes(data)))
+        (_replace if found else _keep)(file, _read(file.filename, bytes(data)))
     return kept.first() or FileText(kind=Kind.OTHER, characters=0, note="It has been deleted.")
 
 
-def kept_start(file: StoredFile, length: int) -> FileText | None:
-    """None until the file has been read."""
-    return _parts(0, length).filter(pk=file.stored_id).first()
+def kept_part(file: StoredFile, start: int, length: int) -> FileText | None:
+    """What workers were given and passages point into, of whichever edition. None until the file is read."""
+    return _parts(start, length).filter(pk=file.stored_id).first()
 
 
-def starts_of(task: Task, length: int) -> dict[int, str]:
-    """By the id of the content, for those of its files that have been read."""
-    return {text.pk: text.part for text in _starts(task.id, length=length)}
+def starts_of(task: Task, length: int) -> dict[str, str]:
+    """Of each text that its files have had, by a name that never changes."""
+    return {
+        f"{text.pk}.{number}" if number else str(text.pk): start[:length]
+        for text in _starts(task.id, length=length)
+        for number, start in enumerate([*text.former_starts, text.part])
+    }
 
 
 def given(files: Sequence[Attachment]) -> list[Attachment]:
@@ -69,7 +76,7 @@ def by_label(files: Iterable[Attachment]) -> dict[str, Attachment]:
 def with_files(text: str, task: Task, length: int = RECALL_CHARACTERS, *, is_quick: bool = False) -> str:
     """A task's text, then the start of its files: "Review this" says little about the work.
 
-    `is_quick` is for a request or a transaction. It opens no PDF, DOCX or XLSX that has not been read.
+    `is_quick` is for a request or a transaction. It opens no document that has not been read.
     """
     files = list(_first_files(task.id))
     for file in files:
@@ -89,12 +96,12 @@ def whole_lines(text: str) -> str:
 
 
 def _quick_start(file: StoredFile, length: int) -> str:
-    if found := kept_start(file, length):
+    if (found := kept_part(file, 0, length)) and found.edition == EDITION:
         return found.part
     with suppress(Refused):
         if file.size <= _QUICK_BYTES and kind_of(file.filename, file.content) == Kind.TEXT:
             return read_document(file.filename, file.content).text[:length]
-    return ""
+    return found.part if found else ""
 
 
 def _parts(start: int, length: int) -> QuerySet[FileText]:
@@ -111,13 +118,28 @@ def _read(name: str, data: bytes) -> Document:
 def _keep(file: StoredFile, document: Document) -> None:
     # Another worker has read it too, or it has been erased meanwhile.
     with suppress(IntegrityError), transaction.atomic():
-        FileText.objects.create(
-            stored_id=file.stored_id,
-            kind=document.kind,
-            text=document.text,
-            characters=len(document.text),
-            note=document.note,
-        )
+        FileText.objects.create(stored_id=file.stored_id, **_fields(document))
+
+
+@transaction.atomic
+def _replace(file: StoredFile, document: Document) -> None:
+    stale = FileText.objects.filter(pk=file.stored_id, edition__lt=EDITION)
+    if (old := stale.select_for_update().first()) is None:
+        return
+    if old.text and old.kind != Kind.TEXT and document.kind == Kind.OTHER:
+        # It was read once, so whatever stops it now is no reason to lose that.
+        stale.update(edition=EDITION)
+        return
+    is_changed = old.text != document.text
+    former = [old.text[: limits.FILE_BYTES_A_PROMPT + 1]] * is_changed
+    stale.update(**_fields(document), former_starts=old.former_starts + former)
+    if is_changed or old.note != document.note:
+        Passage.objects.filter(stored=file.stored_id).delete()
+        ReferenceFile.objects.filter(stored=file.stored_id).update(passage_count=None, index_at=Now())
+
+
+def _fields(document: Document) -> dict[str, object]:
+    return vars(document) | {"characters": len(document.text), "edition": EDITION}
 
 
 @prepared

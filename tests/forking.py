@@ -13,7 +13,7 @@ import time
 
 LIBRARIES = """
 celery.app.amqp celery.app.base celery.beat celery.concurrency.thread celery.worker.consumer
-celery.worker.worker charset_normalizer cryptography.fernet django.contrib.auth.hashers
+celery.worker.worker chardet cryptography.fernet django.contrib.auth.hashers
 django.core.asgi django.core.management.commands.migrate django.db.backends.postgresql.base
 django.db.backends.sqlite3.base django.forms django.shortcuts django.views.generic environ filelock
 genai_prices genai_prices.data httpcore2 httpx2 jsonschema kombu.transport.memory kombu.transport.redis

@@ -127,7 +127,7 @@ def _add_work(add: AddCommand) -> None:
 
 def _add_import(add: AddCommand) -> None:
     flag = add("import", "import", "make a task or a request of each row of a file").add_argument
-    flag("file", type=Path, metavar="FILE", help="CSV, XLSX or JSON Lines, with the columns title and brief")
+    flag("file", type=Path, metavar="FILE", help="CSV, XLSX, XLS, ODS or JSON Lines, with title and brief")
     flag(
         "--workspace",
         dest="workspace_name",
@@ -141,6 +141,14 @@ def _add_import(add: AddCommand) -> None:
         default=[],
         metavar="FIELD=NAME",
         help="the column for title, brief, criteria, priority, reference or source_url; repeatable",
+    )
+    flag(
+        "--header-row",
+        dest="header_line",
+        type=_within(1, 100),
+        default=0,
+        metavar="N",
+        help="the line or row that names the columns (default: it is found)",
     )
     flag("--again", action="store_true", help="even if this file was imported before")
     flag("--examples", action="store_true", help="the rows are past work: a text, and maybe an output")

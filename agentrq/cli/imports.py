@@ -24,13 +24,13 @@ SECONDS_BETWEEN_LOG_LINES = 5
 
 
 def import_work(
-    file: Path, workspace_name: str | None, columns: list[str], encoding: str, again: bool
+    file: Path, workspace_name: str | None, columns: list[str], encoding: str, header_line: int, again: bool
 ) -> None:
     data, chosen = read_file(file), chosen_columns(columns)
-    table = read_work(data, chosen, encoding)
+    table = read_work(data, chosen, encoding, header_line)
     prepare_database()
     workspace = None if workspace_name is None else workspace_with(workspace_name)
-    choice = imports.Choice(workspace, encoding, chosen)
+    choice = imports.Choice(workspace, encoding, chosen, header_line)
     running = imports.begin_here(file.name, data, table, choice, by=COMMAND_LINE, again=again)
     print_notes(imports.notes_on(table, workspace))
     if before := running.rows_done:
@@ -62,15 +62,19 @@ def _import_with_progress(running: Import, table: Table) -> None:
         print(" " * 40, end="\r", file=sys.stderr, flush=True)
 
 
-def import_past_work(file: Path, workspace_name: str | None, encoding: str, dry_run: bool) -> None:
+def import_past_work(
+    file: Path, workspace_name: str | None, encoding: str, header_line: int, dry_run: bool
+) -> None:
     if not workspace_name:
         raise Refused("Say which workspace with --workspace NAME.")
     data = read_file(file)
     prepare_database()
     workspace = workspace_with(workspace_name)
     if dry_run:
-        print_rows(preview_examples(workspace, data, by=COMMAND_LINE, encoding=encoding))
+        print_rows(
+            preview_examples(workspace, data, by=COMMAND_LINE, encoding=encoding, header_line=header_line)
+        )
         return
-    imported = import_examples(workspace, data, by=COMMAND_LINE, encoding=encoding)
+    imported = import_examples(workspace, data, by=COMMAND_LINE, encoding=encoding, header_line=header_line)
     print(imported.summary, flush=True)
     print_notes(imported.notes)

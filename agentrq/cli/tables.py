@@ -16,8 +16,8 @@ from integrations.bulk.rows import FIELDS, read_rows
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
 
 
-def dry_run(file: Path, columns: list[str], encoding: str, **unused: object) -> None:
-    print_rows(read_work(read_file(file), chosen_columns(columns), encoding))
+def dry_run(file: Path, columns: list[str], encoding: str, header_line: int, **unused: object) -> None:
+    print_rows(read_work(read_file(file), chosen_columns(columns), encoding, header_line))
 
 
 def read_file(file: Path) -> bytes:
@@ -39,11 +39,13 @@ def chosen_columns(flags: list[str]) -> dict[str, str]:
     return chosen
 
 
-def read_work(data: bytes, chosen: dict[str, str], encoding: str) -> Table:
+def read_work(data: bytes, chosen: dict[str, str], encoding: str, header_line: int) -> Table:
     try:
-        return read_rows(data, chosen, encoding)
+        return read_rows(data, chosen, encoding, header_line)
     except NoHeader as missing:
-        raise Refused(f"{missing} Choose a column with --column brief=NAME.") from None
+        raise Refused(
+            f"{missing} Choose a column with --column brief=NAME, or another header with --header-row N."
+        ) from None
 
 
 def print_rows(table: Table) -> None:

@@ -12,8 +12,9 @@ from django.db.models.functions import Substr
 
 from foundation.documents import Kind, image_type
 from foundation.documents.svg import svg_fault
-from foundation.tables.delimited import SEPARATORS
-from tasks.file_texts import kept_start
+from foundation.tables.decoding import NotText, decode
+from foundation.tables.delimited import likely_separator
+from tasks.file_texts import kept_part
 from tasks.models import Attachment, FileContent
 
 BYTES = 30_000
@@ -43,11 +44,11 @@ def previews_of(files: Sequence[Attachment]) -> list[Preview]:
 
 def preview_as_read(file: Attachment) -> Preview:
     """A document shows as the text that its worker got, if it has been read."""
-    text = kept_start(file, BYTES)
+    text = kept_part(file, 0, BYTES)
     if text is None or not text.is_readable or file.filename.lower().endswith(".svg"):
         return previews_of([file])[0]
     preview = _of_text(file, text.part, is_cut=text.characters > BYTES)
-    return replace(preview, kind="markdown") if text.kind == Kind.DOCX else preview
+    return replace(preview, kind="markdown") if text.kind in (Kind.DOCX, Kind.PPTX) else preview
 
 
 def picture_type(filename: str, start: bytes) -> str:
@@ -59,9 +60,12 @@ def picture_type(filename: str, start: bytes) -> str:
 def _preview(file: Attachment, start: bytes) -> Preview:
     if picture_type(file.filename, start):
         return Preview(file, "image")
-    if not start or b"\0" in start or start.startswith(b"%PDF-"):
+    if not start or start.startswith((b"%PDF-", b"PK\x03\x04")):
         return Preview(file)
-    return _of_text(file, start.decode("utf-8-sig", "replace"), is_cut=file.size > BYTES)
+    try:
+        return _of_text(file, decode(start)[0], is_cut=file.size > BYTES)
+    except NotText:
+        return Preview(file)
 
 
 def _of_text(file: Attachment, text: str, *, is_cut: bool) -> Preview:
@@ -71,7 +75,7 @@ def _of_text(file: Attachment, text: str, *, is_cut: bool) -> Preview:
     if preview.ending in ("md", "markdown"):
         preview.kind = "markdown"
     elif preview.ending in ("csv", "tsv"):
-        separator = max(SEPARATORS, key=preview.text.partition("\n")[0].count)
+        separator = likely_separator(preview.text)
         rows = list(islice(csv.reader(io.StringIO(preview.text, newline=""), delimiter=separator), ROWS + 2))
         preview.kind, preview.rows = "table", [row[:COLUMNS] for row in rows[: ROWS + 1]]
         preview.is_cut |= preview.rows != rows

@@ -9,14 +9,14 @@ from pydantic import Field
 
 from agentrq.mcp.toolbox import ByClient, Image, ModelText, Wire
 from foundation import limits
-from foundation.documents import Kind, image_type
+from foundation.documents import DOCUMENT_FORMATS, Kind, image_type
 from foundation.errors import Refused
 from tasks.file_texts import text_of
 from tasks.models import StoredFile
 
 Encoding = Annotated[
     Literal["base64", "text"] | None,
-    Field(description='"text" also reads a PDF, DOCX or XLSX. "base64" gives the exact bytes.'),
+    Field(description=f'"text" also reads a {DOCUMENT_FORMATS}. "base64" gives the exact bytes.'),
 ]
 # Providers limit an image by its size in base64.
 LARGEST_IMAGE = limits.IMAGE_BYTES * 3 // 4

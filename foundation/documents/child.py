@@ -1,4 +1,4 @@
-"""The process that opens a PDF, DOCX or XLSX. It takes the file as its input, and answers in JSON."""
+"""The process that opens a document. It takes the file as its input, and answers in JSON."""
 
 import json
 import logging
@@ -12,10 +12,11 @@ from typing import Any
 
 from foundation.documents import limits
 from foundation.documents.isolation import TOO_HEAVY
-from foundation.documents.kinds import Kind, damaged
+from foundation.documents.kinds import EMAILS, WORKBOOKS, Kind, damaged
 from foundation.errors import Refused
 
-_READERS = {Kind.PDF: "pdf", Kind.DOCX: "word", Kind.XLSX: "workbook"}
+_READERS = {Kind.PDF: "pdf", Kind.DOCX: "word", Kind.PPTX: "slides"}
+_READERS |= dict.fromkeys(WORKBOOKS, "workbook") | dict.fromkeys(EMAILS, "mail")
 
 
 def main() -> None:
@@ -23,26 +24,32 @@ def main() -> None:
     _limit_resources(int(seconds))
     logging.disable()
     warnings.simplefilter("ignore")
-    # openpyxl loads NumPy if it can, whose threads would take most of the time and memory.
-    sys.modules["numpy"] = None  # type: ignore[assignment]
     sys.stdout.write(json.dumps(answer(job, Kind(kind), sys.stdin.buffer.read())))
 
 
 def answer(job: str, kind: Kind, data: bytes) -> dict[str, Any]:
+    try:
+        return {"result": result(job, kind, data)}
+    except Refused as refusal:
+        return {"refusal": str(refusal)}
+
+
+def result(job: str, kind: Kind, data: bytes) -> Any:
     reader = import_module(f"foundation.documents.{_READERS[kind]}")
     notes: list[str] = []
     try:
         if job == "check":
-            return {"result": reader.check(data)}
-        if job == "sheets":
-            return {"result": [vars(sheet) for sheet in reader.sheets(data)]}
-        return {"result": [_joined(reader.lines(data, notes), notes), " ".join(notes)]}
-    except Refused as refusal:
-        return {"refusal": str(refusal)}
+            return reader.check(data)
+        if job == "text":
+            return [_joined(reader.lines(data, notes), notes), " ".join(notes)]
+        return [vars(each) for each in (reader.sheets if job == "sheets" else reader.grids)(data)]
+    except (Refused, KeyboardInterrupt):
+        raise
     except MemoryError:
-        return {"refusal": TOO_HEAVY}
-    except Exception:  # A damaged file fails anywhere in its parser.
-        return {"refusal": damaged(kind)}
+        raise Refused(TOO_HEAVY) from None
+    # A damaged file fails anywhere in its parser, and a panic in Rust is no Exception.
+    except BaseException as error:
+        raise Refused(damaged(kind)) from error
 
 
 def _joined(lines: Iterable[str], notes: list[str]) -> str:

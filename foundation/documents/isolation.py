@@ -15,7 +15,7 @@ from foundation.errors import Refused
 
 logger = logging.getLogger(__name__)
 
-Job = Literal["check", "text", "sheets"]
+Job = Literal["check", "text", "sheets", "grids"]
 TOO_HEAVY = "It takes too much time or memory to open. Split it, or save a simpler copy."
 # The child limits its own processor time. The clock is for a system that cannot, and allows for a busy one.
 _CLOCK_FACTOR = 6

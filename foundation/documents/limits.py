@@ -10,7 +10,11 @@ CELLS = 3_000_000
 # How many times its size a large archive may unpack to.
 PACKING_RATIO = 100
 
-# Of the process that opens a PDF, DOCX or XLSX. The seconds are the processor's, whatever its load.
+# E-mails within e-mails, and the attachments of all of them together.
+MAIL_DEPTH = 5
+MAIL_ATTACHMENTS = 100
+
+# Of the process that opens a document. The seconds are the processor's, whatever its load.
 MEMORY_BYTES = 1_000_000_000
 CHECKING_SECONDS = 20
 READING_SECONDS = 90

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from foundation.documents.sheets import Sheet
+Rows = list[list[str | int | float | bool | None]]
 
 _SPACES = " '\u2019"
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
@@ -40,13 +40,17 @@ class _Column:
     has_numbers: bool
 
 
-def read_numbers(sheet: Sheet, separator: str = "") -> None:
-    """Without a separator it is a workbook's sheet, where an export or a paste can leave numbers as text."""
-    columns = [_column(sheet, at) for at in range(len(sheet.columns))]
+def read_numbers(names: list[str], rows: Rows, separator: str) -> tuple[Rows, list[str]]:
+    """Return a copy of the rows with their numbers read, and notes.
+
+    Without a separator it is a workbook's sheet, where an export or a paste can leave numbers as text.
+    """
+    rows, notes = [list(row) for row in rows], []
+    columns = [_column(rows, at) for at in range(len(names))]
     proven = {column.points[0] for column in columns if len(column.points) == 1}
-    for at, (name, column) in enumerate(zip(sheet.columns, columns, strict=True)):
+    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
         if not column.points:
-            sheet.notes += _mixture(name, column)
+            notes += _mixture(name, column)
             continue
         point = column.points[0]
         unclear = next((text for text, bare in column.bare.items() if "," in bare or "." in bare), "")
@@ -55,17 +59,18 @@ def read_numbers(sheet: Sheet, separator: str = "") -> None:
             if len(proven) == 1:
                 [point] = proven
             elif not (separator == "," and "." in unclear):
-                sheet.notes.append(f"“{name}” is left as text: {unclear} may have decimals or thousands.")
+                notes.append(f"“{name}” is left as text: {unclear} may have decimals or thousands.")
                 continue
-        _convert(sheet, at, {text: bare.translate(_PLAIN[point]) for text, bare in column.bare.items()})
-        sheet.notes += [f"In “{name}”, “{text}” is read as empty." for text in column.missing[:1]]
-        sheet.notes += [f"“{name}” is in {unit}." for unit in column.units]
+        _convert(rows, at, {text: bare.translate(_PLAIN[point]) for text, bare in column.bare.items()})
+        notes += [f"In “{name}”, “{text}” is read as empty." for text in column.missing[:1]]
+        notes += [f"“{name}” is in {unit}." for unit in column.units]
         if column.bare and not separator:
-            sheet.notes.append(f"“{name}” has numbers stored as text, which are read as numbers.")
+            notes.append(f"“{name}” has numbers stored as text, which are read as numbers.")
+    return rows, notes
 
 
-def _column(sheet: Sheet, at: int) -> _Column:
-    cells = [row[at] for row in sheet.rows]
+def _column(rows: Rows, at: int) -> _Column:
+    cells = [row[at] for row in rows]
     texts = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
     has_numbers = any(type(cell) in (int, float) for cell in cells)
     missing = [text for text in texts if text.lower() in _MISSING]
@@ -85,10 +90,10 @@ def _bare(text: str) -> str:
     return f"-{loss[1] or loss[2]}" if (loss := _LOSS.fullmatch(text)) else text
 
 
-def _convert(sheet: Sheet, at: int, plain: dict[str, str]) -> None:
+def _convert(rows: Rows, at: int, plain: dict[str, str]) -> None:
     kind = int if all(text.lstrip("-+").isdigit() for text in plain.values()) else float
     numbers = {text: kind(each) for text, each in plain.items()}
-    for row in sheet.rows:
+    for row in rows:
         if isinstance(cell := row[at], str):
             row[at] = numbers.get(cell)
 

@@ -1,19 +1,20 @@
 """What callers use. Each function is bounded in time and memory, and its refusal names the file."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from foundation.documents import limits
 from foundation.documents.isolation import Job, in_own_process
-from foundation.documents.kinds import PACKED, Kind, kind_of
+from foundation.documents.kinds import EMAILS, PACKED, TABLE_FORMATS, WORKBOOKS, Kind, kind_of, why_unread
 from foundation.documents.recent import once
 from foundation.documents.sheets import Sheet
 from foundation.documents.text_tables import sheet_in
 from foundation.errors import Refused
-from foundation.tables.decoding import decode
-from foundation.text import one_line, storable, with_plain_line_ends
+from foundation.tables.decoding import NotText, decode
+from foundation.tables.rows import Grid
+from foundation.text import one_line, storable
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Document:
 
 
 def check_document(name: str, data: bytes) -> None:
-    """Refuses a PDF, DOCX or XLSX that is damaged, encrypted or a bomb. Quicker than reading it."""
+    """Refuses a document that is damaged, encrypted or a bomb. Quicker than reading it."""
     with _naming(name):
         if (kind := kind_of(name, data)) in PACKED:
             _opened("check", kind, data)
@@ -37,41 +38,56 @@ def read_document(name: str, data: bytes) -> Document:
         kind = kind_of(name, data)
         if kind in PACKED:
             text, note = _opened("text", kind, data)
-            return Document(kind, storable(text), note)
-        return _plain(data) if kind == Kind.TEXT else Document(kind)
+            return Document(kind, storable(text), storable(note))
+        return read_plain(name, data, kind)
 
 
 def read_sheets(name: str, data: bytes) -> list[Sheet]:
-    """The table in a CSV or JSON Lines file, or in each sheet of a workbook, with the visible ones first."""
+    """The tables of a text file, a workbook or an e-mail's attachments, with the visible ones first."""
     with _naming(name):
-        kind = kind_of(name, data)
-        if kind == Kind.XLSX:
+        if (kind := kind_of(name, data)) in (*WORKBOOKS, *EMAILS):
             sheets = [Sheet(**each) for each in _opened("sheets", kind, data)]
-        elif kind == Kind.TEXT:
-            text, notes = decode(data, "")
-            sheets = [sheet] if (sheet := sheet_in(text, notes)) else []
         else:
-            raise Refused("It is not a CSV, XLSX or JSON Lines file.")
+            sheets = read_plain_sheets(name, data)
         if not sheets:
             raise Refused("It is empty.")
         return sheets
 
 
+def read_grids(kind: Kind, data: bytes) -> list[Grid]:
+    """A workbook's visible sheets, as the texts of their cells."""
+    return [Grid(**each) for each in _opened("grids", kind, data)]
+
+
+def read_plain(name: str, data: bytes, kind: Kind) -> Document:
+    """Read a file of a kind that needs no parser."""
+    if kind == Kind.IMAGE:
+        return Document(kind)
+    if kind == Kind.TEXT:
+        with suppress(NotText):
+            text, notes = decode(data)
+            return Document(kind, storable(text), " ".join(notes))
+    return Document(Kind.OTHER, note=why_unread(name, data))
+
+
+def read_plain_sheets(name: str, data: bytes) -> list[Sheet]:
+    sheet = sheet_in(*table_text(name, data))
+    return [sheet] if sheet else []
+
+
+def table_text(name: str, data: bytes, encoding: str = "") -> tuple[str, list[str]]:
+    """Decode a file that should be a table and is no workbook, or say what it is instead."""
+    kind = kind_of(name, data)
+    if kind == Kind.TEXT:
+        with suppress(NotText):
+            return decode(data, encoding, strict=True)
+    what = f"Its format is {kind.upper()}." if kind in PACKED else why_unread(name, data)
+    raise Refused(f"It is not a {TABLE_FORMATS} file. {what}".strip())
+
+
 def _opened(job: Job, kind: Kind, data: bytes) -> Any:
     seconds = limits.CHECKING_SECONDS if job == "check" else limits.READING_SECONDS
     return once(job, data, lambda: in_own_process(job, kind, data, seconds))
-
-
-def _plain(data: bytes) -> Document:
-    try:
-        text, notes = decode(data, "")
-    except Refused:
-        if b"\0" in data:
-            return Document(Kind.OTHER)
-        # A diff or a log may mix encodings, and is still worth reading.
-        text = with_plain_line_ends(data.decode("utf-8-sig", "replace"))
-        notes = ["Bytes that are not UTF-8 are shown as \ufffd."]
-    return Document(Kind.TEXT, storable(text), " ".join(notes))
 
 
 @contextmanager

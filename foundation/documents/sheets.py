@@ -1,21 +1,18 @@
 """Finds the table among rows of cells, without being told its columns."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
 
 from foundation.documents import limits
+from foundation.documents.numbers import read_numbers
+from foundation.documents.totals import find_totals
 from foundation.errors import Refused
+from foundation.tables.headers import filled, header_position, is_number, is_year
 from foundation.tables.limits import COLUMNS, ROWS_ABOVE_HEADER
 from foundation.text import one_line, storable
 
 Cell = str | int | float | bool | None
-
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
-# "# Exported on …" and "Period:", but not a column called "#" or "# of orders".
-_REMARK = re.compile(r"#+ ?(?!of )\w+ .*|//.*|.*:")
 
 
 @dataclass
@@ -45,21 +42,25 @@ class Allowance:
             raise Refused(f"It has more than {5 * limits.CHARACTERS:,} characters. Split it.")
 
 
-def sheet_of(name: str, cells: Iterable[Sequence[Cell]], allowance: Allowance) -> Sheet | None:
-    """None if every cell is empty."""
+def sheet_of(
+    name: str, cells: Iterable[Sequence[Cell]], allowance: Allowance, separator: str = ""
+) -> Sheet | None:
+    """None if every cell is empty. A workbook's sheet has no separator."""
     rows = [row for row in (_tidied(row, allowance) for row in cells) if row]
     if not rows:
         return None
-    at = _header_position(rows[:ROWS_ABOVE_HEADER])
-    notes = [f"Left out above the header: {_quoted(rows[:at])}"] if at else []
-    header, rows = rows[at], rows[at + 1 :]
-    if all(_is_number(cell) for cell in header if cell is not None):
-        header, rows = [], [header, *rows]
+    start = end = header_position(rows[:ROWS_ABOVE_HEADER])
+    if start and _is_above_names(rows[start - 1], rows[start]):
+        start -= 1
+    elif rows[end + 2 :] and _is_above_names(rows[end], rows[end + 1]):
+        end += 1
+    notes = [f"Left out above the header: {_quoted(rows[:start])}"] if start else []
+    heads, rows = rows[start : end + 1], rows[end + 1 :]
+    header = heads[0] if start == end else [_joined(*pair) for pair in zip_longest(*heads)]
+    if all(is_number(cell) for cell in header if cell is not None):
+        header, heads, rows = [], [], [header, *rows]
         notes.append("It has no header, so its columns are numbered.")
-    rows = [row for row in rows if row != header]
-    if footer := _footer(header, rows):
-        rows = rows[: -len(footer)]
-        notes.append(f"Left out below the table: {_quoted(footer)}")
+    rows = [row for row in rows if row not in heads]
     width = max(map(len, [header, *rows]))
     allowance.spend(sum(width - len(row) for row in rows))
     header, *rows = (row + [None] * (width - len(row)) for row in [header, *rows])
@@ -68,7 +69,21 @@ def sheet_of(name: str, cells: Iterable[Sequence[Cell]], allowance: Allowance) -
         rows = [[row[at] for at in used] for row in rows]
     if unnamed := [at + 1 for at in used if header[at] is None and any(header)]:
         notes.append(f"Column {unnamed[0]} has values but no name. Some rows may be out of line.")
-    return Sheet(name, _names({at: header[at] for at in used}), rows, notes)
+    return _without_totals(Sheet(name, _names({at: header[at] for at in used}), rows, notes), separator)
+
+
+def _without_totals(sheet: Sheet, separator: str) -> Sheet:
+    """With its numbers read. A total's label may stand in a column of numbers, so they are read again."""
+    rows, notes = read_numbers(sheet.columns, sheet.rows, separator)
+    totals = find_totals(rows)
+    if left_out := set(totals.certain):
+        sheet.notes.append(f"Left out as totals: {_quoted([sheet.rows[at] for at in totals.certain])}")
+        kept = [row for at, row in enumerate(sheet.rows) if at not in left_out]
+        rows, notes = read_numbers(sheet.columns, kept, separator)
+    if totals.doubtful:
+        named = _quoted([sheet.rows[at] for at in totals.doubtful])
+        notes.append(f"These rows are kept, but may be totals, which a sum must leave out: {named}")
+    return Sheet(sheet.name, sheet.columns, rows, sheet.notes + notes)
 
 
 def _tidied(cells: Sequence[Cell], allowance: Allowance) -> list[Cell]:
@@ -81,32 +96,16 @@ def _tidied(cells: Sequence[Cell], allowance: Allowance) -> list[Cell]:
     return row
 
 
-def _header_position(top: list[list[Cell]]) -> int:
-    """The first row that is about as full as the table's, and is no remark."""
-    sizes = Counter(size for size in map(_filled, top) if size > 1)
-    if not sizes:
-        return 0
-    usual = max(sizes, key=lambda size: (sizes[size], size))
-    # One name may be missing, as above the row numbers that pandas writes.
-    wide = [at for at, row in enumerate(top) if _filled(row) >= usual - (row[0] is None and usual > 2)]
-    wide = [at for at in wide if _filled(top[at]) > 1]
-    first = next((at for at in wide if not _is_remark(top[at])), wide[0])
-    # A header that names fewer columns than the rows fill is still a row of words above one with numbers.
-    above = top[first - 1] if first else []
-    if 2 * _filled(above) > usual and not any(map(_is_number, above)) and any(map(_is_number, top[first])):
-        return first if _is_remark(above) else first - 1
-    return first
+def _is_above_names(upper: list[Cell], lower: list[Cell]) -> bool:
+    """Whether a row's merged cells group the columns, such as “Q1” above “Units” and “Amount”."""
+    pairs = list(zip_longest(upper, lower))
+    groups = [(one, other) for one, other in pairwise(pairs) if one[0] == other[0] is not None]
+    has_names = not any(is_number(cell) and not is_year(cell) for cell in lower)
+    return bool(groups) and has_names and filled(lower) >= filled(upper) and all(a != b for a, b in groups)
 
 
-def _footer(header: list[Cell], rows: list[list[Cell]]) -> list[list[Cell]]:
-    """A row of totals, which would double every sum, with the remarks below it."""
-    for count, row in enumerate(reversed(rows[1:][-5:]), 1):
-        label, *others = (cell for cell in row if cell is not None)
-        if _TOTAL.fullmatch(str(label)) and not any(str(cell)[0].isalpha() for cell in others):
-            return rows[-count:]
-        if others or _filled(header) < 2:
-            break
-    return []
+def _joined(upper: Cell, lower: Cell) -> Cell:
+    return " ".join(dict.fromkeys(str(cell) for cell in (upper, lower) if cell is not None)) or None
 
 
 def _names(header: dict[int, Cell]) -> list[str]:
@@ -119,18 +118,6 @@ def _names(header: dict[int, Cell]) -> list[str]:
     return list(names)
 
 
-def _filled(row: Sequence[Cell]) -> int:
-    return sum(cell is not None for cell in row)
-
-
-def _is_number(cell: Cell) -> bool:
-    return bool(_NUMBER.fullmatch(str(cell)))
-
-
-def _is_remark(row: list[Cell]) -> bool:
-    return bool(_REMARK.fullmatch(str(row[0])[:200])) and not str(row[-1]).endswith(":")
-
-
 def _quoted(rows: list[list[Cell]]) -> str:
     text = " / ".join(", ".join(str(cell) for cell in row if cell is not None) for row in rows)
-    return f"“{one_line(text, 200)}”."
+    return f"“{one_line(text, 400)}”{f' ({len(rows):,} rows)' * (len(text) > 400)}."

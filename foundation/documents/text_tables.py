@@ -3,55 +3,30 @@
 import csv
 import io
 import json
-from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
-from foundation.documents.numbers import read_numbers
 from foundation.documents.sheets import Allowance, Cell, Sheet, sheet_of
 from foundation.errors import Refused
 from foundation.llm.json_text import parse_json
 from foundation.tables import limits
-from foundation.tables.delimited import BAD_QUOTE, SEPARATORS
+from foundation.tables.delimited import BAD_QUOTE, likely_separator
 from foundation.tables.json_lines import is_json
-from foundation.tables.reader import check_lines, without_fence
+from foundation.tables.reader import check_text, without_fence
 from foundation.text import storable
-
-_HEAD_CHARACTERS = 1_000_000
-# In a file of one column, commas are part of the text. Decoding has taken this character out.
-_NO_SEPARATOR = "\0"
 
 
 def sheet_in(text: str, notes: list[str]) -> Sheet | None:
     text = without_fence(text)
-    check_lines(text)
+    check_text(text)
     if is_json(text):
         sheet = _from_objects(_objects(text))
     else:
-        separator = _separator(text[:_HEAD_CHARACTERS])
-        if sheet := sheet_of("", _rows(text, separator), Allowance()):
-            read_numbers(sheet, separator)
+        separator = likely_separator(text)
+        sheet = sheet_of("", _rows(text, separator), Allowance(), separator)
     if sheet:
         sheet.notes += notes
     return sheet
-
-
-def _separator(head: str) -> str:
-    """The one that cuts most rows into the same number of cells, if that is most of them."""
-
-    def merit(separator: str) -> tuple[float, int]:
-        reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
-        widths = [len(row) for row in islice(filter(any, reader), 2 * limits.ROWS_ABOVE_HEADER)]
-        cut = Counter(width for width in widths if width > 1)
-        if not cut or (widths[0] == 1 and 3 * cut.total() < len(widths)):
-            return 0, 0
-        return max((count / len(widths), width) for width, count in cut.items())
-
-    merits = {separator: merit(separator) for separator in SEPARATORS}
-    # Commas are also found in numbers and in text, so on a tie the others win.
-    best = max(merits, key=lambda each: (merits[each][0], each != ",", merits[each][1]))
-    return best if merits[best][0] else _NO_SEPARATOR
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:

@@ -1,56 +1,211 @@
-"""DOCX as Markdown, with tracked changes accepted."""
+"""DOCX as Markdown: with tracked changes accepted, struck text marked and hidden text left out."""
 
-import io
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-import docx
-from docx.oxml import parse_xml
-from docx.oxml.ns import qn
-
+from foundation.documents.office import Part, Run, drawn, equation, local_name, markdown_table, marked, qn
 from foundation.documents.word_lists import Lists, value_at
 from foundation.tables.archive import DOCUMENT, check_archive
 
 _HEADING = re.compile(r"heading ([1-9])|title", re.IGNORECASE)
-_SIGNS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
-_TEXTS = {qn("w:t"), qn("m:t")}
-_NOTE_MARKS = {qn("w:footnoteReference"): "", qn("w:endnoteReference"): "end"}
+_LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\s\\][^"]*?)"?(?:\s+\\l\s+"([^"]*)")?(?:\s+\\.*)?\s*')
+_SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOTE_KINDS = ("footnote", "endnote", "comment")
+# By font, the signs that Word stores as another letter: ticks, boxes and those of mathematics.
+_SYMBOLS = {
+    "Wingdings": dict(zip("\xfc\xfb\xfe\xfd\x78\xa8\x6f\x71\xe0\xe8", "✓✗☑☒☒☐☐☐→→", strict=True)),
+    "Wingdings 2": dict(zip("\x50\x4f\x52\x51\x53\x54\xa3", "✓✗☑☒☒☒☐", strict=True)),
+    "Symbol": dict(zip("\xa3\xb3\xb9\xb1\xb4\xb8\xbb\xb0\xae\xa5-", "≤≥≠±\xd7÷≈°→∞-", strict=True))
+    | dict(zip("abgdelmpsWDS", "\u03b1β\u03b3δελμπ\u03c3ΩΔΣ", strict=True)),
+}
 # A text box is stored twice, the second time for old programs.
-_FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
-_UNSEEN = {qn("w:del"), qn("w:moveFrom"), qn("w:pPr"), qn("w:rPr"), _FALLBACK}
-_P, _TABLE, _ROW, _CELL = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc"))
+_UNSEEN = set(map(qn, ("w:del", "w:moveFrom", "w:pPr", "w:rPr", "w:sdtPr", "w:rt", "mc:Fallback")))
+_P, _TABLE, _ROW, _CELL, _VALUE = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc", "w:val"))
 _STYLES_DEEP = 10
 _WIDEST_CELL = 63
 
 
 def check(data: bytes) -> None:
     check_archive(data, DOCUMENT)
-    docx.Document(io.BytesIO(data))
+    Part.main(data).xml()
 
 
 def lines(data: bytes, notes: list[str]) -> Iterator[str]:
     check_archive(data, DOCUMENT)
-    document = docx.Document(io.BytesIO(data))
-    styles = {style.get(qn("w:styleId")): style for style in document.styles.element.iter(qn("w:style"))}
-    lists = Lists(_parts(document, "numbering"))
-    yield from _margins(document, "header")
-    was_item = False
-    for block in _within(document.element.body, _P, _TABLE):
-        if block.tag == _TABLE:
-            yield from ["", *_table(block)]
-            was_item = False
-        elif text := _text(block).strip():
-            settings = _settings(block, styles)
-            heading, marker = _heading(settings), lists.marker(settings)
-            is_item = bool(marker and not heading)
-            gap = "" if is_item and was_item else "\n"
-            yield gap + (f"{heading} {marker.lstrip(' -')}{text}" if heading else marker + text)
-            was_item = is_item
-    yield from _footnotes(document)
-    yield from _margins(document, "footer")
-    if next(document.element.body.iter(qn("pic:pic")), None) is not None:
-        notes.append("Its pictures are not read.")
+    return _Document(Part.main(data), notes).lines()
+
+
+@dataclass
+class _Field:
+    """A code, such as a link's or a page number's, and then the result that people see."""
+
+    code: str = ""
+    has_result: bool = False
+
+
+class _Document:
+    def __init__(self, main: Part, notes: list[str]) -> None:
+        self._main = self._part = main
+        self._notes = notes
+        styles = (style for part in main.related("styles") for style in part.xml().iter(qn("w:style")))
+        self._styles = {style.get(qn("w:styleId")): style for style in styles}
+        self._lists = Lists([part.xml() for part in main.related("numbering")])
+        self._fields: list[_Field] = []
+        # The label of each note that is referred to, by its kind and id. People see them counted in order.
+        self._cited: dict[str, dict[str, str]] = {kind: {} for kind in _NOTE_KINDS}
+
+    def lines(self) -> Iterator[str]:
+        yield from self._margins("header")
+        self._part, root = self._main, self._main.xml()
+        if any(next(root.iter(qn(tag)), None) is not None for tag in ("w:ins", "w:del", "w:moveTo")):
+            self._note("It has tracked changes, and is read as if they were accepted.")
+        yield from self._blocks(root.find(qn("w:body")))
+        for kind in _NOTE_KINDS:
+            yield from self._cited_notes(kind)
+        yield from self._margins("footer")
+
+    def _note(self, note: str) -> None:
+        self._notes += [note] * (note not in self._notes)
+
+    def _blocks(self, parent: Any) -> Iterator[str]:
+        was_item, carried = False, ""
+        for block in _within(parent, _P, _TABLE):
+            if block.tag == _TABLE:
+                yield from [carried, *markdown_table(self._rows(block))]
+                was_item, carried = False, ""
+                continue
+            settings = self._with_styles(block, "w:pPr", "w:pStyle")
+            text, carried = carried + marked(self._runs(block, settings[1:])), ""
+            if block.find(f"{qn('w:pPr')}/{qn('w:rPr')}/{qn('w:del')}") is not None:
+                # Its end was deleted, which joins it to the next.
+                carried = text
+            elif text := text.strip():
+                heading, marker = _heading(settings), self._lists.marker(settings)
+                is_item = bool(marker and not heading)
+                gap = "" if is_item and was_item else "\n"
+                yield gap + (f"{heading} {marker.lstrip(' -')}{text}" if heading else marker + text)
+                was_item = is_item
+        yield from [f"\n{carried}"] * bool(carried)
+
+    def _line(self, parent: Any) -> str:
+        """A table within it is given a row at a time."""
+        rows = (line for line in self._blocks(parent) if not line.startswith("|---"))
+        return " ".join(" ".join(rows).split())
+
+    def _rows(self, table: Any) -> list[list[str]]:
+        """A merged cell's text is in each of its rows, and in each of its columns unless it fills the row."""
+        rows: list[list[str]] = []
+        for row in _within(table, _ROW):
+            if row.find(f"{qn('w:trPr')}/{qn('w:del')}") is not None:
+                continue
+            texts = [""] * min(int(value_at([row], "w:trPr", "w:gridBefore") or 0), _WIDEST_CELL)
+            for cell in (cells := list(_within(row, _CELL))):
+                merge, text = cell.find(f"{qn('w:tcPr')}/{qn('w:vMerge')}"), self._line(cell)
+                if merge is not None and merge.get(_VALUE) != "restart" and rows:
+                    text = text or "".join(rows[-1][len(texts) : len(texts) + 1])
+                span = min(int(value_at([cell], "w:tcPr", "w:gridSpan") or 1), _WIDEST_CELL)
+                texts += [text, *[text if len(cells) > 1 else ""] * (span - 1)]
+            rows.append(texts)
+        return rows
+
+    def _runs(self, parent: Any, styles: list[Any], address: str = "") -> Iterator[Run]:
+        for child in (child for child in parent if child.tag not in _UNSEEN):
+            if child.tag == qn("w:r"):
+                yield from self._run(child, styles, address)
+            elif child.tag == qn("m:oMath"):
+                yield Run(equation(child) + "\n" * (child.getnext() is not None and parent.tag != _P))
+            elif child.tag == qn("w:hyperlink") and (target := self._part.address(child.get(qn("r:id")))):
+                anchor = child.get(qn("w:anchor"))
+                yield from self._runs(child, styles, f"{target}#{anchor}" if anchor else target)
+            else:
+                yield from self._runs(child, styles, _address_in(child.get(qn("w:instr"), "")) or address)
+
+    def _run(self, run: Any, styles: list[Any], address: str) -> Iterator[Run]:
+        settings = [*self._with_styles(run, "w:rPr", "w:rStyle"), *styles]
+        # What is set nearest to the run wins.
+        look = {
+            local_name(each): each.get(_VALUE, "1")
+            for holder in reversed(settings)
+            for each in holder.iterfind(f"{qn('w:rPr')}/*")
+        }
+        is_on = {name for name, value in look.items() if value not in ("0", "false", "off")}
+        shift = {"superscript": 1, "subscript": -1}.get(look.get("vertAlign", ""), 0)
+        plain = Run("", bool(is_on & {"strike", "dstrike"}), shift, address)
+        for child in run:
+            name = local_name(child)
+            if name in ("fldChar", "instrText"):
+                yield Run(self._follow_field(child))
+            elif "vanish" in is_on:
+                if name == "t" and (child.text or "").strip():
+                    self._note("Its hidden text is left out.")
+            elif name.removesuffix("Reference") in _NOTE_KINDS:
+                yield Run(self._cite(name.removesuffix("Reference"), child.get(qn("w:id"))))
+            elif child.tag not in _UNSEEN and all(field.has_result for field in self._fields):
+                linked = next(filter(None, (_address_in(field.code) for field in self._fields)), address)
+                yield replace(plain, text=self._content(child), address=linked)
+
+    def _content(self, element: Any) -> str:
+        """The text of a run's child, or of the boxes, charts and diagrams in it."""
+        name = local_name(element)
+        if name == "t":
+            return str(element.text or "")
+        if name == "sym":
+            letter = chr(int(element.get(qn("w:char"), "0"), 16) & 0xFF)
+            return _SYMBOLS.get(element.get(qn("w:font")), {}).get(letter, "\ufffd")
+        if name == "txbxContent":
+            return "\n".join([*self._blocks(element), ""])
+        if name in ("pic", "imagedata"):
+            self._note("Its pictures are not read.")
+        if figures := drawn(element, self._part):
+            return f"\n{figures}\n"
+        return _SIGNS.get(name) or "".join(self._content(each) for each in element if each.tag not in _UNSEEN)
+
+    def _follow_field(self, element: Any) -> str:
+        """Returns a form's tick box, which has no result."""
+        step = element.get(qn("w:fldCharType"))
+        if step == "begin":
+            self._fields.append(_Field())
+        elif self._fields and step == "end":
+            self._fields.pop()
+        elif self._fields:
+            self._fields[-1].code += element.text or ""
+            self._fields[-1].has_result |= step == "separate"
+        if (box := element.find(f"*/{qn('w:checkBox')}")) is None:
+            return ""
+        states = [
+            each.get(_VALUE, "1") for tag in ("w:checked", "w:default") for each in box.findall(qn(tag))
+        ]
+        return "☒" if states and states[0] not in ("0", "false") else "☐"
+
+    def _cite(self, kind: str, note_id: str) -> str:
+        cited = self._cited[kind]
+        prefix = {"footnote": "", "endnote": "end"}.get(kind, kind)
+        return cited.setdefault(note_id, f"[^{prefix}{len(cited) + 1}]")
+
+    def _cited_notes(self, kind: str) -> Iterator[str]:
+        for part in self._main.related(f"{kind}s"):
+            self._part, by_id = part, {note.get(qn("w:id")): note for note in part.xml()}
+            for note_id, label in list(self._cited[kind].items()):
+                if (note := by_id.get(note_id)) is not None:
+                    author = note.get(qn("w:author"))
+                    yield f"\n{label}: {f'{author}: ' if author else ''}{self._line(note)}"
+
+    def _margins(self, kind: str) -> Iterator[str]:
+        texts = []
+        for part in self._main.related(kind):
+            self._part = part
+            texts.append(self._line(part.xml()))
+        return (f"\n[Page {kind}: {text}]" for text in dict.fromkeys(texts) if text)
+
+    def _with_styles(self, element: Any, *path: str) -> list[Any]:
+        """The element, its style, and the styles that that is based on."""
+        chain, name = [element], value_at([element], *path)
+        while name in self._styles and len(chain) < _STYLES_DEEP:
+            chain.append(self._styles[name])
+            name = value_at(chain[-1:], "w:basedOn")
+        return chain
 
 
 def _within(element: Any, *tags: str) -> Iterator[Any]:
@@ -62,29 +217,9 @@ def _within(element: Any, *tags: str) -> Iterator[Any]:
             yield from _within(child, *tags)
 
 
-def _text(element: Any) -> str:
-    pieces = []
-    for each in _within(element, _P, *_TEXTS, *_SIGNS, *_NOTE_MARKS):
-        if each.tag == _P:
-            pieces.append(f"\n{_text(each)}\n")
-        elif each.tag in _NOTE_MARKS:
-            pieces.append(f"[^{_NOTE_MARKS[each.tag]}{each.get(qn('w:id'))}]")
-        else:
-            pieces.append(_SIGNS.get(each.tag) or each.text or "")
-    return "".join(pieces)
-
-
-def _line(element: Any) -> str:
-    return " ".join(_text(element).split())
-
-
-def _settings(paragraph: Any, styles: dict[str, Any]) -> list[Any]:
-    """The paragraph, its style, and the styles that that is based on."""
-    chain, name = [paragraph], value_at([paragraph], "w:pPr", "w:pStyle")
-    while name in styles and len(chain) < _STYLES_DEEP:
-        chain.append(styles[name])
-        name = value_at(chain[-1:], "w:basedOn")
-    return chain
+def _address_in(field_code: str) -> str:
+    link = _LINK_FIELD.fullmatch(field_code[:2000])
+    return "#".join(filter(None, link.groups())) if link else ""
 
 
 def _heading(settings: list[Any]) -> str:
@@ -92,32 +227,3 @@ def _heading(settings: list[Any]) -> str:
         return "#" * int(named[1] or 1)
     level = value_at(settings, "w:pPr", "w:outlineLvl")
     return "#" * (int(level) + 1) if re.fullmatch("[0-8]", level) else ""
-
-
-def _table(table: Any) -> Iterator[str]:
-    rows = (row for row in _within(table, _ROW) if row.find(f"{qn('w:trPr')}/{qn('w:del')}") is None)
-    for number, row in enumerate(rows):
-        cells = []
-        for cell in _within(row, _CELL):
-            span = min(int(value_at([cell], "w:tcPr", "w:gridSpan") or 1), _WIDEST_CELL)
-            cells += [_line(cell).replace("|", "\\|"), *[""] * (span - 1)]
-        yield f"| {' | '.join(cells)} |"
-        if number == 0:
-            yield "|" + "---|" * len(cells)
-
-
-def _footnotes(document: Any) -> Iterator[str]:
-    for kind, prefix in (("footnotes", ""), ("endnotes", "end")):
-        for note in (note for part in _parts(document, kind) for note in part):
-            if text := _line(note):
-                yield f"\n[^{prefix}{note.get(qn('w:id'))}]: {text}"
-
-
-def _margins(document: Any, kind: str) -> Iterator[str]:
-    for text in dict.fromkeys(filter(None, map(_line, _parts(document, kind)))):
-        yield f"\n[Page {kind}: {text}]"
-
-
-def _parts(document: Any, kind: str) -> list[Any]:
-    links = [link for link in document.part.rels.values() if not link.is_external]
-    return [parse_xml(link.target_part.blob) for link in links if link.reltype.endswith(f"/{kind}")]

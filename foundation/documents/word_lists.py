@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from docx.oxml.ns import qn
+from foundation.documents.office import qn
 
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
@@ -40,7 +40,7 @@ class Lists:
 
         def number(place: re.Match[str]) -> str:
             at = int(place[1]) - 1
-            return _written(counts.get(at, 1), value_at(self._level(list_id, at), "w:numFmt"))
+            return written(counts.get(at, 1), value_at(self._level(list_id, at), "w:numFmt"))
 
         return "  " * depth + re.sub(r"%([1-9])", number, value_at(level, "w:lvlText")) + " "
 
@@ -75,7 +75,7 @@ def _at_depth(parents: Sequence[Any], tag: str, depth: int) -> list[Any]:
     return [each for each in children if each.get(qn("w:ilvl")) == str(depth)]
 
 
-def _written(number: int, style: str) -> str:
+def written(number: int, style: str) -> str:
     if not (style.endswith(("Letter", "Roman")) and 0 < number <= _LARGEST_IN_LETTERS):
         return str(number)
     if style.endswith("Letter"):

@@ -1,112 +1,224 @@
-"""XLSX: every sheet, as CSV that reads as the sheet looks, or as a table of values."""
+"""XLSX, XLS and ODS: every sheet, as CSV that reads as the sheet looks, or as a table of values."""
 
 import csv
 import io
+import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from openpyxl import load_workbook
+from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from foundation.documents.cells import shown, value_of
-from foundation.documents.numbers import read_numbers
+from foundation.documents import workbook_looks
+from foundation.documents.kinds import HAS_PASSWORD, Kind, kind_of
+from foundation.documents.number_formats import shown, value_of
+from foundation.documents.office import Run, marked, with_address
 from foundation.documents.sheets import Allowance, Cell, Sheet, sheet_of
+from foundation.documents.workbook_looks import Look, Place
 from foundation.errors import Refused
+from foundation.tables import limits
 from foundation.tables.archive import check_archive
-from foundation.tables.limits import ROWS_WITH_EMPTY
+from foundation.tables.rows import Grid
 
 _UNCOMPUTED = "Some formulas have no saved result, and {}. Saving the file from a spreadsheet computes them."
+_PADDED = re.compile(r"0\d[\d -]*")
+_PLACES_NAMED = 10
+
+
+@dataclass
+class _Sheet:
+    name: str
+    is_hidden: bool
+    look: Look
+    # By the row's index. Empty rows are left out, and so are the empty cells that end a row.
+    rows: dict[int, list[Cell]] = field(default_factory=dict)
+    errors: set[Place] = field(default_factory=set)
+    # For each covered cell, the one whose value it shows.
+    origins: dict[Place, Place] = field(default_factory=dict)
+
+    def text(self, row: int, column: int) -> str:
+        place = self.origins.get((row, column), (row, column))
+        text = self._shown(place, self.rows[row][column])
+        return marked([Run(text, is_struck=True)]) if place in self.look.struck else text
+
+    def value(self, row: int, column: int) -> Cell:
+        value, place = self.rows[row][column], self.origins.get((row, column), (row, column))
+        if place in self.look.formulas:
+            return None
+        is_text = isinstance(value, str) or column in self.code_columns
+        return self._shown(place, value) or None if is_text else value
+
+    def _shown(self, place: Place, value: Cell) -> str:
+        return self.look.texts.get(place) or shown(value, self.look.formats.get(place, ""))
+
+    @cached_property
+    def code_columns(self) -> set[int]:
+        """Those with numbers that are shown with leading zeros, as postcodes and ids are."""
+        padded = (place for place, pattern in self.look.formats.items() if pattern.startswith("00"))
+        cells = ((row, at) for row, at in (*padded, *self.look.texts) if at < len(self.rows.get(row, ())))
+        return {
+            at
+            for row, at in cells
+            if type(value := self.rows[row][at]) is int and _PADDED.fullmatch(self._shown((row, at), value))
+        }
+
+    @property
+    def hidden_notes(self) -> list[str]:
+        rows = [str(row + 1) for row in sorted(self.look.hidden_rows & self.rows.keys())]
+        width = max(map(len, self.rows.values()), default=0)
+        columns = [_letters(at) for at in sorted(self.look.hidden_columns) if at < width]
+        found = {"rows": rows, "columns": columns}
+        return [f"Hidden {what} are read too: {_few(names)}." for what, names in found.items() if names]
+
+    @property
+    def struck_notes(self) -> list[str]:
+        rows = sorted({row for row, column in self.look.struck if column < len(self.rows.get(row, ()))})
+        return [
+            f"Rows with cells that are struck out are read too: {_few([str(n + 1) for n in rows])}."
+        ] * bool(rows)
 
 
 def check(data: bytes) -> None:
-    check_archive(data)
-    for sheet in _worksheets(data):
-        list(islice(sheet.iter_rows(), 1))
+    _opened(data)
 
 
 def lines(data: bytes, notes: list[str]) -> Iterator[str]:
-    check_archive(data)
-    for sheet in _worksheets(data):
-        yield f"\n[Sheet: {sheet.title}{'' if sheet.sheet_state == 'visible' else ' (hidden)'}]"
-        formulas = _Formulas(data, sheet)
-        for number, row in _rows(sheet):
-            cells = [formulas.instead_of(cell, number) or shown(cell.value, _format(cell)) for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                line = io.StringIO()
-                csv.writer(line).writerow(cells)
-                yield line.getvalue().removesuffix("\r\n")
-        if formulas.were_needed and not notes:
-            notes.append(_UNCOMPUTED.format("are shown as written"))
+    for sheet in _sheets(data):
+        yield f"\n[Sheet: {sheet.name}{' (hidden)' * sheet.is_hidden}]"
+        links = sheet.look.links
+        for row, cells in sheet.rows.items():
+            line = io.StringIO()
+            texts = (with_address(sheet.text(row, at), links.get((row, at), "")) for at in range(len(cells)))
+            csv.writer(line).writerow(texts)
+            yield line.getvalue().removesuffix("\r\n")
+        for (row, column), comment in sheet.look.comments.items():
+            about = f" (“{sheet.text(row, column)[:40]}”)" if column < len(sheet.rows.get(row, ())) else ""
+            yield f"[Comment on {_letters(column)}{row + 1}{about}: {' '.join(comment.split())}]"
+        notes += [f"In “{sheet.name}”: {note}" for note in sheet.hidden_notes]
+        if sheet.look.formulas and (note := _UNCOMPUTED.format("are shown as written")) not in notes:
+            notes.append(note)
 
 
 def sheets(data: bytes) -> list[Sheet]:
-    check_archive(data)
     found, allowance = [], Allowance()
-    for sheet in sorted(_worksheets(data), key=lambda sheet: sheet.sheet_state != "visible"):
-        formulas = _Formulas(data, sheet)
-        rows: Iterator[list[Cell]] = (
-            [None if formulas.instead_of(cell, number) else value_of(cell.value) for cell in row]
-            for number, row in _rows(sheet)
-        )
-        if table := sheet_of(sheet.title, rows, allowance):
-            read_numbers(table)
-            table.notes += [] if sheet.sheet_state == "visible" else ["The sheet is hidden."]
-            table.notes += [_UNCOMPUTED.format("are empty")] if formulas.were_needed else []
+    for sheet in sorted(_sheets(data), key=lambda sheet: sheet.is_hidden):
+        rows = ([sheet.value(row, at) for at in range(len(cells))] for row, cells in sheet.rows.items())
+        if table := sheet_of(sheet.name, rows, allowance):
+            table.notes += (
+                ["The sheet is hidden."] * sheet.is_hidden + sheet.hidden_notes + sheet.struck_notes
+            )
+            table.notes += [_UNCOMPUTED.format("are empty")] * bool(sheet.look.formulas)
+            table.notes += _repeated_numbers(sheet)
             found.append(table)
     return found
 
 
-def _worksheets(data: bytes, *, with_results: bool = True) -> list[Any]:
-    book = load_workbook(io.BytesIO(data), read_only=True, data_only=with_results, keep_links=False)
-    worksheets: list[Any] = book.worksheets
-    if len(book.sheetnames) == 0:
+def grids(data: bytes) -> list[Grid]:
+    """The visible sheets as texts, for an import."""
+    found, allowance = [], Allowance()
+    for sheet in (sheet for sheet in _sheets(data) if not sheet.is_hidden):
+        rows = []
+        for row, cells in sheet.rows.items():
+            # An output of the shape JSON needs them in lower case.
+            texts = [
+                str(cell).lower() if type(cell) is bool else sheet.text(row, at)
+                for at, cell in enumerate(cells)
+            ]
+            allowance.spend(0, sum(map(len, texts)))
+            rows.append((row + 1, texts))
+        faults = [(row + 1, at, f"shows the error “{sheet.text(row, at)}”.") for row, at in sheet.errors]
+        uncomputed = "is a formula with no saved result. Save the file from a spreadsheet."
+        faults += [(row + 1, at, uncomputed) for row, at in sheet.look.formulas]
+        found.append(Grid(sheet.name, rows, faults, sheet.hidden_notes + sheet.struck_notes))
+    return found
+
+
+def _opened(data: bytes) -> tuple[Kind, CalamineWorkbook]:
+    if (kind := kind_of("", data)) != Kind.XLS:
+        check_archive(data)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    except PasswordError:
+        raise Refused(HAS_PASSWORD) from None
+    if not book.sheet_names:
         raise Refused("It is damaged: it has no sheets. Save or export it again.")
-    for sheet in worksheets:
-        # Some programs state a wrong size, and the rows beyond it would be dropped.
-        sheet.reset_dimensions()
-    return worksheets
+    if len(book.sheet_names) > limits.SHEETS:
+        raise Refused(f"It has more than {limits.SHEETS} sheets. Split it.")
+    return kind, book
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        if number > ROWS_WITH_EMPTY:
-            raise Refused(f"It has more than {ROWS_WITH_EMPTY:,} rows, counting empty ones. Split it.")
-        yield number, row
-
-
-def _format(cell: Any) -> str:
-    return cell.number_format or "" if isinstance(cell.value, int | float) else ""
-
-
-class _Formulas:
-    """A script that writes a workbook computes nothing. Finding its formulas takes a second reading."""
-
-    def __init__(self, data: bytes, sheet: Any) -> None:
-        self._data, self._title = data, sheet.title
-        xml = sheet._get_source().read()
-        self._may_lack_results = any(
-            end in xml for end in (b"</f><v/>", b"</f><v />", b"</f><v></v>", b"</f></c>")
+def _sheets(data: bytes) -> Iterator[_Sheet]:
+    kind, book = _opened(data)
+    looks = {
+        Kind.XLSX: workbook_looks.of_xlsx,
+        Kind.XLS: workbook_looks.of_xls,
+        Kind.ODS: workbook_looks.of_ods,
+    }
+    for about, look in zip(book.sheets_metadata, looks[kind](data), strict=True):
+        if about.typ != SheetTypeEnum.WorkSheet:
+            continue
+        source = book.get_sheet_by_name(
+            about.name, load_merged_cells=kind != Kind.ODS, load_hyperlinks=kind == Kind.XLSX
         )
-        self._rows: Iterator[tuple[int, Any]] | None = None
-        self._row: tuple[int, Any] = (0, ())
-        self.were_needed = False
+        sheet = _Sheet(about.name, about.visible != SheetVisibleEnum.Visible, look)
+        for row, cells in enumerate(source.to_python(False, preserve_errors=True, empty_as_none=True)):
+            if row >= limits.ROWS_WITH_EMPTY:
+                raise Refused(
+                    f"It has more than {limits.ROWS_WITH_EMPTY:,} rows, counting empty ones. Split it."
+                )
+            sheet.errors |= {(row, at) for at, cell in enumerate(cells) if isinstance(cell, CellError)}
+            values = [cell.value if isinstance(cell, CellError) else value_of(cell) for cell in cells]
+            while values and values[-1] is None:
+                values.pop()
+            if values:
+                sheet.rows[row] = values
+        for place, text in (look.formulas | look.errors).items():
+            _put(sheet, place, text)
+        sheet.errors |= look.errors.keys()
+        if kind == Kind.XLSX:
+            look.links |= {link.range[0]: link.target for link in source.hyperlinks if link.target}
+        _spread(sheet, look.merges if kind == Kind.ODS else source.merged_cell_ranges)
+        sheet.rows = dict(sorted(sheet.rows.items()))
+        yield sheet
 
-    def instead_of(self, cell: Any, number: int) -> str:
-        """The cell's formula, if that has no result."""
-        if not (
-            self._may_lack_results
-            and cell.value is None
-            and cell.data_type == "n"
-            and hasattr(cell, "column")
-        ):
-            return ""
-        if self._rows is None:
-            written = _worksheets(self._data, with_results=False)
-            self._rows = _rows(next(sheet for sheet in written if sheet.title == self._title))
-        while self._row[0] < number:
-            self._row = next(self._rows)
-        formula = self._row[1][cell.column - 1].value
-        self.were_needed |= formula is not None
-        return str(getattr(formula, "text", formula) or "")
+
+def _spread(sheet: _Sheet, merges: list[tuple[Place, Place]]) -> None:
+    """Give a merged cell's value to the cells that it covers, but not to rows or columns that are empty."""
+    if not merges:
+        return
+    filled = {row: sum(cell is not None for cell in cells) for row, cells in sheet.rows.items()}
+    columns = {at for cells in sheet.rows.values() for at, cell in enumerate(cells) if cell is not None}
+    allowance, last_row = Allowance(), max(filled, default=0)
+    for (top, left), (bottom, right) in merges:
+        if left >= len(cells := sheet.rows.get(top, [])) or (value := cells[left]) is None:
+            continue
+        # Alone in its row, it is a title or a remark.
+        covered = [at for at in range(left, right + 1) if at in columns] if filled[top] > 1 else [left]
+        rows = [row for row in range(top, min(bottom, last_row) + 1) if row in filled]
+        allowance.spend(len(rows) * len(covered))
+        for place in ((row, at) for row in rows for at in covered if (row, at) != (top, left)):
+            _put(sheet, place, value)
+            sheet.origins[place] = top, left
+
+
+def _put(sheet: _Sheet, place: Place, value: Cell) -> None:
+    cells = sheet.rows.setdefault(place[0], [])
+    cells += [None] * (place[1] + 1 - len(cells))
+    cells[place[1]] = value
+
+
+def _repeated_numbers(sheet: _Sheet) -> list[str]:
+    origins = sorted(
+        place for place in set(sheet.origins.values()) if type(sheet.value(*place)) in (int, float)
+    )
+    names = _few([f"{_letters(column)}{row + 1}" for row, column in origins])
+    return [f"A merged number is in each cell that it covers, so count it once: {names}."] * bool(origins)
+
+
+def _letters(column: int) -> str:
+    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def _few(names: list[str]) -> str:
+    more = len(names) - _PLACES_NAMED
+    return ", ".join(names[:_PLACES_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,13 +1,17 @@
 """Renders untrusted Markdown: no HTML, no images, and in bounded time."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import nh3
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -24,7 +28,24 @@ _LANGUAGES = frozenset(
     "bash css diff go html java javascript js json py python ruby rust sh sql toml ts typescript yaml".split()
 )
 _TAGS = set("a blockquote br code em hr li ol p pre s span strong table tbody td th thead tr ul".split())
-_ATTRIBUTES = {"a": {"href"}, "ol": {"start"}, "p": {"class"}, "span": {"class"}}
+_ATTRIBUTES = {"a": {"href"}, "li": {"value"}, "ol": {"start"}, "p": {"class"}, "span": {"class"}}
+# What people mean as it is written, though Markdown would take signs out of it.
+_LITERAL = re.compile(
+    r"""
+      \\\( [^`\n]{1,400}? \\\) | \\\[ (?=\s | [^\]]{0,400}[=\\^*_+][^\]]) [^`]{1,400}? \\\]  # LaTeX
+    | \$\$ [^`$]{1,400} \$\$ | (?<![\w$]) \$ (?![\s*_]) [^`$\n]{1,200} (?<![\s*_]) \$ (?![\w$])
+    | (?<=[0-9A-Za-z)\]]) \*{1,20} (?=[0-9A-Za-z(])  # 3*4*5, x**2 and 4111****1111
+    | (?<=/) \*\*? (?=/) | (?<=/) \* (?![*A-Za-z]) | (?<![*A-Za-z]) \*\*? (?=/\*)  # src/**/*.py
+    | (?<!\*) \* (?=\.\w | /(?!\*))  # *.py and */5
+    | __ [a-z][a-z_]{0,40}? __  # __init__
+    | \\\\ | \\ (?![*_`|#~\[\]<>$!.+-])  # A backslash that hides nothing from Markdown.
+    """,
+    re.VERBOSE,
+)
+# In a path or a pattern, such as C:\data\_old or \d+\.\d+, no backslash is an escape.
+_PATH = re.compile(r"\\[0-9A-Za-z]|[A-Z]:\\")
+_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_WORD = 100
 
 
 def render_markdown(text: str) -> SafeString:
@@ -52,6 +73,11 @@ def _parser(*, tables: bool) -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("strikethrough")
     # A reference can repeat a long address thousands of times, and hides its definition from the reviewer.
     parser.disable("reference")
+    # “&amp;” is shown as it will be sent.
+    parser.disable("entity")
+    parser.inline.ruler.before("escape", "literal", _literal)
+    parser.core.ruler.push("breaks_in_cells", _breaks_in_cells)
+    parser.add_render_rule("list_item_open", _item_with_its_own_mark)
     parser.add_render_rule("image", _image_as_text)
     parser.add_render_rule("link_open", _link_with_nothing_hidden)
     parser.add_render_rule("fence", _fence_with_nothing_hidden)
@@ -59,6 +85,48 @@ def _parser(*, tables: bool) -> MarkdownIt:
     parser.add_render_rule("heading_open", lambda *_: '<p class="heading">')
     parser.add_render_rule("heading_close", lambda *_: "</p>")
     return parser.enable("table") if tables else parser
+
+
+def _literal(state: StateInline, silent: bool) -> bool:
+    if found := _LITERAL.match(state.src, state.pos, state.posMax):
+        end = found.end()
+    elif state.src[state.pos] == "\\" and _PATH.search(_word_at(state.src, state.pos)):
+        end = min(state.pos + 2, state.posMax)
+    else:
+        return False
+    if not silent:
+        state.pending += state.src[state.pos : end]
+    state.pos = end
+    return True
+
+
+def _word_at(text: str, at: int) -> str:
+    before, after = text[max(0, at - _WORD) : at + 1], text[at : at + _WORD]
+    return before.split()[-1] + after.split()[0][1:]
+
+
+def _breaks_in_cells(state: StateCore) -> None:
+    """A table's cell has no other way to start a line."""
+    for opening, cell in pairwise(state.tokens):
+        if opening.type in ("td_open", "th_open") and cell.children:
+            cell.children = [piece for token in cell.children for piece in _broken(token)]
+
+
+def _broken(token: Token) -> Iterator[Token]:
+    if token.type != "text":
+        yield token
+        return
+    for number, line in enumerate(_BREAK.split(token.content)):
+        yield from [Token("hardbreak", "br", 0)] * bool(number)
+        yield Token("text", "", 0, content=line)
+
+
+def _item_with_its_own_mark(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    """Steps 2, 5 and 9 keep their numbers, and a plus its sense. A list of ones is counted, as is usual."""
+    item = tokens[index]
+    if item.info not in ("", "1"):
+        return f'<li value="{int(item.info)}">'
+    return "<li>+ " if item.markup == "+" else "<li>"
 
 
 def _image_as_text(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:

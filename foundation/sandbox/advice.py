@@ -20,6 +20,7 @@ _ADVICE = {
     r"^AttributeError: (type object )?'(dict|list|set|str)'": (
         "If Python has that method, call it inside a lambda: here it cannot be passed on."
     ),
+    r"(write|read)_text\(\) takes|'encoding' argument": "Use open(name, mode, encoding=...).",
     r"^NameError": "Each call starts afresh: only files outside /tmp are left from earlier ones.",
 }
 

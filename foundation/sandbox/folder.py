@@ -1,5 +1,6 @@
 """The only files that sandboxed code sees. They are in memory, and the given ones are fetched when read."""
 
+import codecs
 import errno
 from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
@@ -7,19 +8,26 @@ from typing import Any
 
 from pydantic_monty import CallbackFile, MemoryFile, MontyFileHandle, OSAccess, OsFunction
 
-from foundation.documents import Kind, read_document
+from foundation.documents import Kind, kind_of, read_document
 from foundation.errors import Refused
 from foundation.sandbox import limits
+from foundation.tables.decoding import decode
 from foundation.text import one_line
 
 SCRATCH = PurePosixPath("/tmp")
+# Where a given file is, once the worker has written one of the same name.
+ORIGINALS = "original"
 LONGEST_PATH = 400
 
 
 class Folder(OSAccess):
     def __init__(self, given: Mapping[str, Callable[[], bytes]], own: Mapping[str, bytes]) -> None:
-        """It can change `own`, the files that it wrote before."""
-        self._given = {PurePosixPath("/", name): read for name, read in given.items()}
+        """It can change `own`, the files that it wrote before. Those take the place of given ones."""
+        self._given = {
+            PurePosixPath("/", ORIGINALS * (name in own), name): read
+            for name, read in given.items()
+            if name != ORIGINALS or not given.keys() & own.keys()
+        }
         files = [CallbackFile(path, self._read_given, _refuse_to_write) for path in self._given]
         taken = {SCRATCH.name, *(path.parts[1] for path in self._given)}
         self._own = {name: content for name, content in own.items() if name not in taken}
@@ -32,6 +40,15 @@ class Folder(OSAccess):
         self._appended: list[bytes] = []
         self._appended_to = PurePosixPath()
         self._appended_bytes = 0
+        self._next_encoding = ""
+        # Of the files that were last opened with one other than UTF-8.
+        self._encodings: dict[PurePosixPath, str] = {}
+
+    def name_encoding(self, encoding: str | None) -> None:
+        """Take the encoding for the file that is opened next. Monty itself knows only UTF-8."""
+        # It refuses one that does not exist, or is not for text.
+        "".encode(encoding := encoding or "utf-8")
+        self._next_encoding = codecs.lookup(encoding).name
 
     def dispatch(
         self,
@@ -50,22 +67,40 @@ class Folder(OSAccess):
         self._made.update(path for path in paths if _may_create(function_name, args))
         if len(self._made) > limits.WRITTEN_PATHS:
             raise OSError(errno.ENOSPC, f"More than {limits.WRITTEN_PATHS} files and folders")
+        if function_name == "open" and paths:
+            self._encodings[paths[0]], self._next_encoding = self._next_encoding, ""
+        if paths and paths[0] in self._given and _may_create(function_name, args):
+            self._make_own(paths[0])
         result = super().dispatch(function_name, args, kwargs, is_async=is_async)
         if function_name == "Path.append_text" and paths:
             self._appended_to = paths[0]
         return result
 
+    def path_write_text(self, path: PurePosixPath | MontyFileHandle, data: str) -> int:
+        self.path_write_bytes(path, data.encode(self._encoding_of(path)))
+        return len(data)
+
+    def path_append_text(self, path: PurePosixPath | MontyFileHandle, data: str) -> int:
+        is_start = not (self.path_exists(_plain(path)) and self.path_read_bytes(path))
+        self.path_append_bytes(
+            path, data.encode(self._encoding_of(path)) if is_start else self._more(path, data)
+        )
+        return len(data)
+
     def path_read_text(self, path: PurePosixPath | MontyFileHandle) -> str:
-        """Whatever its encoding. A PDF, DOCX or XLSX gives its text."""
-        name = PurePosixPath(path.path if isinstance(path, MontyFileHandle) else path)
+        """A given file's encoding is found unless the code names a local one. A document gives its text."""
+        name, encoding = _plain(path), self._encoding_of(path)
         if name not in self._given:
-            return super().path_read_text(path)
+            return self.path_read_bytes(path).decode(encoding)
         try:
-            document = read_document(name.name, self.path_read_bytes(path))
+            data = self.path_read_bytes(path)
+            if not encoding.startswith(("utf", "ascii")) and kind_of(name.name, data) == Kind.TEXT:
+                return decode(data, encoding)[0]
+            document = read_document(name.name, data)
         except Refused as refusal:
             raise ValueError(str(refusal)) from None
         if document.kind in (Kind.IMAGE, Kind.OTHER):
-            raise ValueError(f"{name.name} is not text. Open it with 'rb'.")
+            raise ValueError(f"{name.name} is not text. Open it with 'rb'. {document.note}".strip())
         return document.text
 
     def content_of(self, name: str) -> bytes:
@@ -86,13 +121,29 @@ class Folder(OSAccess):
         }
         return {name: content for name, content in now.items() if content != self._own.get(name, b"")}
 
+    def _make_own(self, path: PurePosixPath) -> None:
+        """Let the code change a copy of an attachment, which joins the output. Reference files stay."""
+        if len(path.parts) == 2:
+            data = self.path_read_bytes(path)
+            self.path_unlink(path)
+            del self._given[path]
+            self.path_write_bytes(path, data)
+
+    def _encoding_of(self, path: PurePosixPath | MontyFileHandle) -> str:
+        return self._encodings.get(_plain(path)) or "utf-8"
+
+    def _more(self, path: PurePosixPath | MontyFileHandle, text: str) -> bytes:
+        """Encode what follows a file's start, and so has no byte order mark."""
+        encoding = self._encoding_of(path)
+        return text.encode(encoding).removeprefix("".encode(encoding))
+
     def _read_given(self, path: PurePosixPath) -> bytes:
         if path not in self._given:
             raise PermissionError("A file that was given cannot be renamed.")
         return self._given[path]()
 
     def _append_later(self, text: str) -> int:
-        self._appended.append(data := text.encode())
+        self._appended.append(data := self._more(self._appended_to, text))
         self._appended_bytes += len(data)
         if self._appended_bytes > limits.WRITTEN_BYTES // 20:
             self._flush()
@@ -103,6 +154,10 @@ class Folder(OSAccess):
         self._appended, self._appended_bytes, self._appended_to = [], 0, PurePosixPath()
         if data:
             self.path_append_bytes(path, data)
+
+
+def _plain(path: PurePosixPath | MontyFileHandle) -> PurePosixPath:
+    return PurePosixPath(path.path if isinstance(path, MontyFileHandle) else path)
 
 
 def _may_create(function_name: str, args: tuple[Any, ...]) -> bool:

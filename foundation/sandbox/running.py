@@ -30,6 +30,7 @@ def read_table(name, sheet=None):
     return [dict(zip(columns, row)) for row in rows]
 def _opener(plain):
     def open_(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None):
+        _name_encoding(encoding)
         return plain(file, mode, newline=newline)
     return open_
 def _show(value):
@@ -73,7 +74,8 @@ def run_code(
                 os=folder,
                 print_callback=outcome.print,
                 external_lookup={
-                    "_read_table": lambda name, sheet: _read_table(folder, name, sheet, outcome)
+                    "_read_table": lambda name, sheet: _read_table(folder, name, sheet, outcome),
+                    "_name_encoding": folder.name_encoding,
                 },
             )
             outcome.files = folder.written()

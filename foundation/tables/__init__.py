@@ -1,4 +1,4 @@
-"""Reads named columns from a CSV, XLSX or JSON Lines file, as people really save them."""
+"""Reads named columns from a workbook, a CSV or a JSON Lines file, as people really save them."""
 
 from foundation.tables.columns import NoHeader
 from foundation.tables.reader import read_table

@@ -1,4 +1,4 @@
-"""Measures a workbook or a DOCX in one quick pass, before its parser spends time and memory on it."""
+"""Measures a workbook, a DOCX or a PPTX in one quick pass, before its parser spends time and memory on it."""
 
 import io
 import re
@@ -11,49 +11,47 @@ from zipfile import ZipFile
 from foundation.errors import Refused
 from foundation.tables import limits
 
-_TEXT_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
+_TEXT_PART = re.compile(r"(xl/worksheets|ppt/slides)/[^/]+\.xml|content\.xml")
 
 
 @dataclass(frozen=True)
-class Package:
+class Subject:
+    """What a refusal calls the file, and what it advises."""
+
     noun: str
-    folder: str
-    formats: str
     advice: str
 
     def refusal(self, fault: str) -> Refused:
         return Refused(f"The {self.noun} {fault}. {self.advice}")
 
 
-WORKBOOK = Package("workbook", "xl/", "XLSX or CSV", "Copy the rows to a new workbook, or save them as CSV.")
-DOCUMENT = Package("document", "word/", "DOCX", "Copy its text to a new document.")
+WORKBOOK = Subject("workbook", "Copy the rows to a new workbook, or save them as CSV.")
+DOCUMENT = Subject("document", "Copy its text to a new document.")
+PRESENTATION = Subject("presentation", "Split it, or save it as PDF.")
 
 
-def check_archive(data: bytes, package: Package = WORKBOOK) -> None:
+def check_archive(data: bytes, subject: Subject = WORKBOOK) -> None:
     with ZipFile(io.BytesIO(data)) as archive:
         parts = archive.infolist()
-        if not any(
-            part.filename.startswith(package.folder) and part.filename.endswith(".xml") for part in parts
-        ):
-            raise Refused(f"This is an archive or another kind of document. Save it as {package.formats}.")
         # The stated sizes can be trusted: zipfile never unpacks more than those.
         if sum(part.file_size for part in parts) > limits.UNPACKED_BYTES:
-            raise package.refusal(f"unpacks to more than {limits.UNPACKED_BYTES // 10**6} MB")
+            raise subject.refusal(f"unpacks to more than {limits.UNPACKED_BYTES // 10**6} MB")
         if len(parts) > limits.PARTS:
-            raise package.refusal(f"has more than {limits.PARTS:,} parts")
-        census = _Census(package)
+            raise subject.refusal(f"has more than {limits.PARTS:,} parts")
+        census = _Census(subject)
         for part in parts:
             with archive.open(part) as content:
                 census.count(content, must_be_xml=_TEXT_PART.fullmatch(part.filename) is not None)
 
 
 class _Census:
-    def __init__(self, package: Package) -> None:
-        self._package = package
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
         self._depth = self._elements = 0
         self._seen: Counter[str] = Counter()
         self._most = {
             "sheet": (limits.SHEETS, "sheets"),
+            "table": (limits.SHEETS, "sheets"),
             "xf": (limits.STYLES, "styles"),
             "c": (limits.CELLS_A_ROW, "cells in a row"),
         }
@@ -76,9 +74,11 @@ class _Census:
         self._depth += 1
         self._elements += 1
         if self._depth > limits.XML_DEPTH:
-            raise self._package.refusal(f"is nested more than {limits.XML_DEPTH} levels deep")
+            raise self._subject.refusal(f"is nested more than {limits.XML_DEPTH} levels deep")
         if self._elements > limits.XML_ELEMENTS:
-            raise self._package.refusal(f"has more than {limits.XML_ELEMENTS:,} XML elements")
+            raise self._subject.refusal(f"has more than {limits.XML_ELEMENTS:,} XML elements")
+        if self._subject != WORKBOOK:
+            return
         name = name.rpartition(":")[2]
         if name == "row":
             self._seen["c"] = 0
@@ -87,10 +87,10 @@ class _Census:
             self._seen[name] += 1
             most, what = self._most[name]
             if self._seen[name] > most:
-                raise self._package.refusal(f"has more than {most:,} {what}")
+                raise self._subject.refusal(f"has more than {most:,} {what}")
 
     def _end(self, name: str) -> None:
         self._depth -= 1
 
     def _entity(self, *declaration: object) -> None:
-        raise self._package.refusal("defines XML entities, which can expand without bound")
+        raise self._subject.refusal("defines XML entities, which can expand without bound")

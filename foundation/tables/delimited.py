@@ -2,11 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 from foundation.tables import limits
-from foundation.tables.columns import Columns, Header, likely_header
+from foundation.tables.columns import Columns, Header
 from foundation.tables.rows import Fault, Record, Table, fill
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "vertical bar"}
@@ -24,28 +25,39 @@ csv.field_size_limit(limits.FILE_BYTES)
 
 def read_delimited(text: str, columns: Columns) -> Table:
     head = text[:_HEAD_CHARACTERS]
-    tops = {separator: _top_rows(head, separator) for separator in SEPARATORS}
-    headers = {each: header for each, rows in tops.items() if (header := columns.header_among(rows))}
+    likely = likely_separator(head)
+    tops = {separator: _top_rows(head, separator) for separator in {*SEPARATORS, likely}}
+    # Cut at a wrong separator, a line within a quoted cell could pass for a header.
+    starts = {line for line, _ in tops[likely]}
+    headers = {
+        each: header
+        for each in SEPARATORS
+        if (header := columns.header_among(tops[each])) and (header.line in starts or header.width > 1)
+    }
     if not headers:
-        firsts = [next((cells for _, cells in rows if any(cells)), []) for rows in tops.values()]
-        raise columns.no_header(max(firsts, key=len), _likely_header(tops.values()))
+        raise columns.no_header(tops[likely], "Line")
     separator = max(headers, key=lambda each: headers[each].rank)
     header = headers[separator]
-    table = Table(notes=columns.notes_on(header.cells), columns=list(header.cells))
-    columns.check(header, table.unit)
+    table = columns.table_below(header, tops[separator], "Line")
     records = _records(text, separator if len(header.cells) > 1 else _NO_SEPARATOR, header, columns)
     return fill(table, records, columns.required)
 
 
-def _likely_header(tops: Iterable[list[tuple[int, list[str]]]]) -> Sequence[str]:
-    """By the separator that gives most rows as many cells as the header. A file of one column has none."""
-    candidates = []
-    for top in tops:
-        rows = [cells for _, cells in top if any(cells)]
-        header = likely_header(rows)
-        fitting = sum(len(row) == len(header) for row in rows)
-        candidates.append(((len(header) > 1 and 2 * fitting > len(rows), fitting, len(header)), header))
-    return max(candidates, key=lambda candidate: candidate[0])[1]
+def likely_separator(text: str) -> str:
+    """The one that cuts most rows into the same number of cells, if that is most of them."""
+
+    def merit(separator: str) -> tuple[float, int]:
+        reader = csv.reader(io.StringIO(text[:_HEAD_CHARACTERS]), delimiter=separator, skipinitialspace=True)
+        widths = [len(row) for row in islice(filter(any, reader), 2 * limits.ROWS_ABOVE_HEADER)]
+        cut = Counter(width for width in widths if width > 1)
+        if not cut or (widths[0] == 1 and 3 * cut.total() < len(widths)):
+            return 0, 0
+        return max((count / len(widths), width) for width, count in cut.items())
+
+    merits = {separator: merit(separator) for separator in SEPARATORS}
+    # Commas are also found in numbers and in text, so on a tie the others win.
+    best = max(merits, key=lambda each: (merits[each][0], each != ",", merits[each][1]))
+    return best if merits[best][0] else _NO_SEPARATOR
 
 
 def _top_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:

@@ -6,18 +6,13 @@ from collections.abc import Sequence
 from foundation.errors import Refused
 from foundation.tables import limits
 from foundation.tables.columns import Columns
-from foundation.tables.decoding import decode
 from foundation.tables.delimited import read_delimited
 from foundation.tables.json_lines import is_json, read_json_lines
 from foundation.tables.rows import Table
+from foundation.tables.workbook import read_workbook
 
-_ZIP = b"PK\x03\x04"
 _FENCE = re.compile(r"\s*+```\w*+(?=\n)")
-_OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "This is an old XLS file, or has a password. Save it as XLSX or CSV, without one.",
-    b"\x1f\x8b": "This file is compressed. Unpack it first.",
-    b"%PDF-": "This is a PDF, not a CSV, XLSX or JSON Lines file.",
-}
+_MARKUP = re.compile(r"\s*+<(?:\?xml|!doctype|html|table|meta|head|body|style)\b", re.IGNORECASE)
 
 
 def read_table(
@@ -27,25 +22,25 @@ def read_table(
     *,
     one_of: Sequence[str] = (),
     encoding: str = "",
+    header_line: int = 0,
 ) -> Table:
     """Every row has a value in each required column. Refuses the whole file if any row is bad.
-    A header must name at least one of `one_of`, which are among the optional columns."""
+    A header must name at least one of `one_of`, which are among the optional columns.
+    It is found, unless `header_line` says where it is."""
+    # The readers of documents import this package.
+    from foundation.documents.kinds import WORKBOOKS, kind_of
+    from foundation.documents.reading import read_grids, table_text
+
     if len(data) > limits.FILE_BYTES:
         raise Refused(f"The file is larger than {limits.FILE_BYTES // 10**6} MB. Split it.")
-    columns = Columns(required, optional, one_of)
-    if data.startswith(_ZIP):
-        # Imported late, or every process would pay for openpyxl when it starts.
-        from foundation.tables.workbook import read_workbook
-
-        return read_workbook(data, columns)
-    for start, refusal in _OTHER_FORMATS.items():
-        if data.startswith(start):
-            raise Refused(refusal)
-    text, notes = decode(data, encoding.strip())
+    columns = Columns(required, optional, one_of, header_line)
+    if (kind := kind_of("", data)) in WORKBOOKS:
+        return read_workbook(read_grids(kind, data), columns)
+    text, notes = table_text("", data, encoding.strip())
     text = without_fence(text)
     if not text.strip():
         raise Refused("The file is empty.")
-    check_lines(text)
+    check_text(text)
     table = read_json_lines(text, columns) if is_json(text) else read_delimited(text, columns)
     table.notes += notes
     return table
@@ -58,8 +53,12 @@ def without_fence(text: str) -> str:
     return text
 
 
-def check_lines(text: str) -> None:
-    """A line is parsed whole, which can take many times its size in memory."""
+def check_text(text: str) -> None:
+    """Refuse a page that some programs export as a spreadsheet, and a line too long to parse."""
+    if _MARKUP.match(text):
+        raise Refused(
+            "It is a web page or XML, whatever its name. Open it in a spreadsheet, and save it as XLSX."
+        )
     if long := re.search(f"(?m)^.{{{limits.LINE_CHARACTERS + 1}}}", text):
         line = text.count("\n", 0, long.start()) + 1
         raise Refused(f"Line {line}: It has more than {limits.LINE_CHARACTERS:,} characters.")

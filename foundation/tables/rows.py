@@ -27,6 +27,21 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # Every name in its header, wanted or not.
     columns: list[str] = field(default_factory=list)
+    # Its first rows by their lines, among which a person can choose another header.
+    top: dict[int, list[str]] = field(default_factory=dict)
+    header_line: int = 0
+
+
+@dataclass
+class Grid:
+    """A workbook's sheet, as the texts of its cells."""
+
+    name: str
+    # Those that are not empty, each with its number.
+    rows: list[tuple[int, list[str]]]
+    # A row's number, a column's index, and why that cell cannot be used.
+    faults: list[tuple[int, int, str]]
+    notes: list[str]
 
 
 class BadRows:

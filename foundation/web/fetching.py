@@ -2,18 +2,17 @@
 
 import asyncio
 import zlib
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 
 import httpx2
 
-from foundation.documents import Kind, read_document
+from foundation.documents import Document, Kind, kind_of, read_document
 from foundation.errors import Refused
 from foundation.links import certificates, checked_link
 from foundation.public_addresses import public_address
+from foundation.tables.decoding import decode_labelled
 from foundation.text import one_line, storable
-from foundation.web.html_text import declared_encoding, text_of_html
 
 SECONDS = 30
 BYTES = 10_000_000
@@ -30,6 +29,9 @@ class Page:
 
 
 def fetch(url: str) -> Page:
+    # Imported late, or every process would load lxml when it starts.
+    from foundation.web.html_text import text_of_html
+
     try:
         final, response, content = asyncio.run(_follow(url))
     except TimeoutError:
@@ -40,15 +42,15 @@ def fetch(url: str) -> Page:
         ) from None
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_html = media_type in ("text/html", "application/xhtml+xml")
-    if encoding := response.charset_encoding or (is_html and declared_encoding(content)):
-        with suppress(LookupError, ValueError):
-            content = (
-                content.decode(encoding, "replace").encode() if media_type.startswith("text/") else content
-            )
-    document = read_document("The page", content)
+    if media_type.startswith("text/") and kind_of("", content) == Kind.TEXT:
+        document = Document(Kind.TEXT, decode_labelled(content, response.charset_encoding))
+    else:
+        document = read_document("The page", content)
     if document.kind in (Kind.IMAGE, Kind.OTHER):
-        raise Refused(f"It is {one_line(media_type, 60) or 'a file'}, which has no text to read.")
-    text = text_of_html(document.text, final) if is_html else document.text
+        raise Refused(
+            document.note or f"It is {one_line(media_type, 60) or 'a file'}, which has no text to read."
+        )
+    text = text_of_html(document.text, final) if is_html and document.kind == Kind.TEXT else document.text
     return Page(final, storable(text), document.note)
 
 

@@ -1,7 +1,7 @@
 """Uploading a file, choosing what becomes of it, and starting and stopping its import."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -15,7 +15,7 @@ from foundation.leases import from_now, lease_end
 from foundation.news import wake
 from foundation.tables import Table
 from foundation.text import one_line, storable
-from integrations.bulk.rows import columns_in, read_rows, usual_choice
+from integrations.bulk.rows import heading_of, read_rows, usual_choice
 from integrations.models import Import, ImportFile
 from workspaces.models import Workspace
 
@@ -30,9 +30,15 @@ class Choice:
     workspace: Workspace | None
     encoding: str = ""
     columns: dict[str, str] = field(default_factory=dict)
+    header_line: int = 0
 
     def as_fields(self) -> dict[str, object]:
-        return {"workspace": self.workspace, "encoding": self.encoding, "chosen": self.columns}
+        return {
+            "workspace": self.workspace,
+            "encoding": self.encoding,
+            "chosen": self.columns,
+            "header_line": self.header_line,
+        }
 
 
 def imports_seen_by(actor: Actor) -> QuerySet[Import]:
@@ -55,7 +61,7 @@ def require_may_import(by: Actor, workspace: Workspace | None = None) -> None:
 def upload(filename: str, data: bytes, workspace: Workspace | None, encoding: str, *, by: Actor) -> Import:
     """Keeps the file for a preview. Nothing is imported yet."""
     require_may_import(by, workspace)
-    choice = Choice(workspace, encoding, usual_choice(columns_in(data, encoding)))
+    choice = Choice(workspace, encoding, usual_choice(heading_of(data, encoding).columns))
     with transaction.atomic():
         drafts = Import.objects.filter(state=State.DRAFT, by_id=by.id)
         oldest = list(drafts.order_by("-created_at").values_list("pk", flat=True)[DRAFTS_A_PERSON - 1 :])
@@ -72,7 +78,12 @@ def file_of(upload: Import) -> bytes | None:
 
 
 def choose(draft: Import, choice: Choice, *, by: Actor) -> None:
+    """Under another header, the columns are chosen afresh."""
     _require_author(draft, by, choice.workspace)
+    if choice.header_line != draft.header_line and (data := file_of(draft)):
+        columns = heading_of(data, choice.encoding, choice.header_line).columns
+        kept = {field: name for field, name in choice.columns.items() if name in columns}
+        choice = replace(choice, columns=usual_choice(columns) | kept)
     _change_draft(draft, **choice.as_fields(), due_at=from_now(DRAFT_SECONDS))
 
 
@@ -81,7 +92,7 @@ def start(draft: Import, choice: Choice, *, by: Actor, again: bool = False) -> N
     _require_author(draft, by, choice.workspace)
     if (data := file_of(draft)) is None:
         raise Refused(_STARTED)
-    rows = len(read_rows(data, choice.columns, choice.encoding).rows)
+    rows = len(read_rows(data, choice.columns, choice.encoding, choice.header_line).rows)
     with transaction.atomic():
         if not again and (earlier := earlier_import(draft.digest, choice.workspace, by, but=draft)):
             raise Refused(warning_about(earlier))

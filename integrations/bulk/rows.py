@@ -1,6 +1,8 @@
 """Reads and checks a file's rows. It needs no database."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from foundation import limits
 from foundation.errors import Refused, checked_text
@@ -18,18 +20,40 @@ FIELDS = {
     "reference": ["reference"],
     "source_url": ["source_url", "sourceUrl", "source link"],
 }
-PRIORITIES = ("low", "normal", "high", "urgent")
+# With what trackers and help desks call them. A bare number is not among them: 1 may be either end.
+PRIORITIES = {
+    "low": "lowest, very low, minor, trivial, nice to have, p3, p4, p5, niedrig, basse, baja, baixa",
+    "normal": "medium, med, mid, moderate, average, standard, regular, default, routine, none, no, "
+    "not set, unset, undefined, n/a, p2, mittel, moyenne, normale, media, média",
+    "high": "higher, major, important, p1, hoch, haute, alta",
+    "urgent": "highest, very high, top, critical, blocker, showstopper, immediate, emergency, asap, p0, "
+    "dringend, kritisch, urgente, critique, crítica",
+}
+_BY_WORD = {word: name for name, words in PRIORITIES.items() for word in (name, *words.split(", "))}
+# As in “2 - High”, “P1: High”, “High (2)” and “High priority”.
+_AROUND_A_PRIORITY = re.compile(r"^\W*(p?\d\W+(?=[^\W\d]))?|( priority)?\W*(\(\d\))?$")
 _ESSENTIAL = ("title", "brief")
 _LIMITS = {"brief": limits.BRIEF, "criteria": limits.CRITERIA, "reference": limits.REFERENCE}
 
 
-def read_rows(data: bytes, chosen: Mapping[str, str], encoding: str = "") -> Table:
+@dataclass(frozen=True)
+class Heading:
+    """A file's header, and the rows that could be chosen instead."""
+
+    line: int
+    top: dict[int, list[str]]
+    columns: list[str]
+
+
+def read_rows(data: bytes, chosen: Mapping[str, str], encoding: str = "", header_line: int = 0) -> Table:
     """`chosen` has the column of any field, or "" to leave it out. A row has the fields that the file has."""
     if not is_enough(chosen):
         raise Refused("Choose the column that has the title, the brief or both.")
     wanted = _wanted(chosen)
     essential = [name for field in _ESSENTIAL for name in wanted[field]]
-    table = read_table(data, [], _distinct(wanted.values()), one_of=essential, encoding=encoding)
+    table = read_table(
+        data, [], _distinct(wanted.values()), one_of=essential, encoding=encoding, header_line=header_line
+    )
     present = set(map(plain_name, table.columns))
     if absent := [name for name in chosen.values() if name and plain_name(name) not in present]:
         raise Refused(f"The file has no column {listed(absent)}. It has {listed(table.columns)}.")
@@ -41,22 +65,31 @@ def read_rows(data: bytes, chosen: Mapping[str, str], encoding: str = "") -> Tab
             sources[field] = found[0]
     table.rows = [Row(row.line, {f: row.values[name] for f, name in sources.items()}) for row in table.rows]
     _check(table)
+    _translate_priorities(table)
     return table
 
 
-def columns_in(data: bytes, encoding: str = "") -> list[str]:
-    """The names to choose among, also where none is one of ours."""
+def heading_of(data: bytes, encoding: str = "", header_line: int = 0) -> Heading:
+    """With the names to choose among, also where none is one of ours."""
     try:
-        names: Sequence[str] = read_table(data, [], _ESSENTIAL, one_of=_ESSENTIAL, encoding=encoding).columns
+        table = read_table(
+            data, [], _ESSENTIAL, one_of=_ESSENTIAL, encoding=encoding, header_line=header_line
+        )
+        line, top, names = table.header_line, table.top, table.columns
     except NoHeader as missing:
-        if not (names := missing.likely_columns):
+        line, top = missing.line, missing.top
+        if not (names := top.get(line, [])):
             raise
-    return list(dict.fromkeys(" ".join(storable(name).split()) for name in names if plain_name(name)))
+    columns = dict.fromkeys(" ".join(storable(name).split()) for name in names if plain_name(name))
+    return Heading(line, top, list(columns))
 
 
-def first_row(data: bytes, columns: Sequence[str], encoding: str = "") -> dict[str, str]:
+def first_row(data: bytes, heading: Heading, encoding: str = "") -> dict[str, str]:
     """Under the file's own names, to choose by."""
-    return dict(read_table(data, [], columns, one_of=columns, encoding=encoding).rows[0].values)
+    names = heading.columns
+    return (
+        read_table(data, [], names, one_of=names, encoding=encoding, header_line=heading.line).rows[0].values
+    )
 
 
 def is_enough(chosen: Mapping[str, str]) -> bool:
@@ -100,6 +133,21 @@ def _distinct(groups: Iterable[list[str]]) -> list[str]:
     return list(dict.fromkeys(name for names in groups for name in names))
 
 
+def _priority(text: str) -> str:
+    """Empty for a word that is not known."""
+    word = _AROUND_A_PRIORITY.sub("", plain_name(text))
+    return _BY_WORD.get(word, "") if word else "normal"
+
+
+def _translate_priorities(table: Table) -> None:
+    meanings = {}
+    for row in table.rows:
+        if (text := row.values.get("priority")) and text.lower() not in PRIORITIES:
+            row.values["priority"] = meanings[text] = _priority(text)
+    if said := [f"{listed([text])} as {name}" for text, name in meanings.items()]:
+        table.notes.append(f"Priorities are read so: {', '.join(said[:10])}.")
+
+
 def _check(table: Table) -> None:
     bad = BadRows(table)
     for row in table.rows:
@@ -118,7 +166,7 @@ def _check_row(values: Mapping[str, str]) -> None:
     for field, limit in _LIMITS.items():
         checked_text(values.get(field, ""), field, limit, required=False)
     checked_text(request_text(values), "brief, with its criteria,", limits.BRIEF)
-    if (priority := values.get("priority")) and priority.lower() not in PRIORITIES:
+    if (priority := values.get("priority")) and not _priority(priority):
         raise Refused(f"Its priority is {listed([priority])}. Use one of: {', '.join(PRIORITIES)}.")
     if link := values.get("source_url"):
         checked_link(link, "source_url")

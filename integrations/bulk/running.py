@@ -43,7 +43,7 @@ def _run(running: Import) -> None:
     try:
         if (data := file_of(running)) is None:
             raise Refused(INTERRUPTED)
-        table = read_rows(data, running.chosen, running.encoding)
+        table = read_rows(data, running.chosen, running.encoding, running.header_line)
         while not stopping.is_set() and import_batch(running, table, by=_author_of(running)):
             let_others_write()
     except Refused as refusal:

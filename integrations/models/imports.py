@@ -22,6 +22,8 @@ class Import(Identified, Signed):
     encoding = models.CharField(max_length=40, blank=True)
     # The column that was chosen for each field.
     chosen = models.JSONField(default=dict)
+    # The line that was chosen as the header. With 0, it is found.
+    header_line = models.PositiveSmallIntegerField(default=0)
 
     state = models.CharField(max_length=16, choices=State, default=State.DRAFT)
     # Why it stopped.

@@ -24,6 +24,10 @@ class FileText(models.Model):
     # What was assumed or left out, or why it could not be read.
     note = models.TextField(blank=True)
     text = models.TextField(blank=True)
+    # Of the readers. A text from an earlier edition is read again when it is next needed.
+    edition = models.PositiveSmallIntegerField(default=1)
+    # The start of each earlier text that differed, oldest first. Stored prompts refer to it.
+    former_starts = models.JSONField(default=list)
 
     # The stretch of the text that a query asked for.
     part = ""

@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 
 from foundation import limits
 from foundation.documents import Kind
-from foundation.documents.kinds import BLANK_PAGE
+from foundation.documents.kinds import BLANK_PAGE, PACKED
 from foundation.documents.limits import CHARACTERS
 from foundation.leases import from_now, release_connection
 from foundation.llm.embeddings import embedder
@@ -28,7 +28,9 @@ BATCH = 100
 STEP_SECONDS = 120
 _SPLIT_AT_ONCE = 200_000
 _FIRST_ROW = 200
-_MARK = re.compile(r"^\[(Page \d+|Sheet: .{1,60})(?: of \d+)?\]$", re.MULTILINE)
+_MARK = re.compile(
+    r"^\[(Page \d+|Slide \d+|Sheet: .{1,60}|Attachment: .{1,200})(?: of \d+)?\]$", re.MULTILINE
+)
 _HEADING = re.compile(r"^#{1,6} (.{1,100})$", re.MULTILINE)
 NOT_TEXT = "It has no text to search. Outside agents can download it."
 NO_ROOM = (
@@ -45,7 +47,10 @@ def index_next() -> bool:
     if (file := due().order_by("index_at").first()) is None:
         return False
     if due().filter(pk=file.id).update(index_at=from_now(STEP_SECONDS)):
-        has_more = _split(file) if file.passage_count is None else _embed_some(file)
+        # A text of an earlier edition is read again here, which may leave the file to be split anew.
+        text_of(file)
+        is_split = ReferenceFile.objects.filter(pk=file.id, passage_count__isnull=False).exists()
+        has_more = _embed_some(file) if is_split else _split(file)
         ReferenceFile.objects.filter(pk=file.id).update(index_at=Now() if has_more else None)
     return True
 
@@ -94,7 +99,9 @@ def _passages(file: ReferenceFile, text: FileText) -> Iterator[Passage]:
 def _place(file: ReferenceFile, text: FileText, mark: re.Match[str] | None) -> str:
     """Rows from the middle of a table mean little without its columns."""
     names = [mark[1]] if mark else []
-    if text.kind == Kind.XLSX or file.filename.lower().endswith((".csv", ".tsv")):
+    if (mark and mark[1].startswith("Sheet: ") and text.kind in PACKED) or file.filename.lower().endswith(
+        (".csv", ".tsv")
+    ):
         start = mark.end() + 1 if mark else 0
         names.append("First row: " + text.part[start : start + _FIRST_ROW].partition("\n")[0])
     return ". ".join(names)

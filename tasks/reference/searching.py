@@ -14,8 +14,8 @@ from foundation.leases import release_connection
 from foundation.llm.embeddings import Embeds, embedder
 from foundation.llm.similarity.postings import Postings
 from foundation.llm.similarity.words import Scores
-from tasks.file_texts import text_of, whole_lines
-from tasks.models import Passage, ReferenceFile
+from tasks.file_texts import kept_part, whole_lines
+from tasks.models import FileText, Passage, ReferenceFile
 from tasks.reference.terms import terms_of
 from workspaces.models import Workspace
 
@@ -89,7 +89,7 @@ def _by_meaning(query: str, rows: list[Any], model: Embeds) -> Scores:
 
 def _hit(file: ReferenceFile, row: Any) -> Hit:
     length = row.end - row.start
-    text = text_of(file, row.start, length + FOLLOWING_CHARACTERS)
+    text = kept_part(file, row.start, length + FOLLOWING_CHARACTERS) or FileText(characters=0)
     is_last = row.start + len(text.part) == text.characters
     shown = text.part if is_last else text.part[: max(length, len(whole_lines(text.part)))]
     if section := _NEXT_SECTION.search(shown, length):

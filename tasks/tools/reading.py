@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.db.models import QuerySet
 
 from foundation import limits
-from foundation.documents import Kind
+from foundation.documents import UNREADABLE, Kind
 from foundation.llm.types import Json
 from foundation.prepared import prepared
 from foundation.prompts import render_prompt
@@ -37,7 +37,7 @@ def _offer_reading(bench: Workbench) -> Offer | None:
         start = int(min(arguments.get("start", 0), 10**9))
         text = text_of(file, start, LOCAL_PART if bench.model.is_local else PART)
         if not text.is_readable:
-            why = "It is an image." if text.kind == Kind.IMAGE else "It is not text, PDF, DOCX or XLSX."
+            why = "It is an image." if text.kind == Kind.IMAGE else UNREADABLE
             raise ToolFailed(text.note or f"“{name}” cannot be read. {why}")
         if start > text.characters:
             raise ToolFailed(f"“{name}” has only {text.characters} characters.")

@@ -11,7 +11,7 @@ from tasks.file_texts import written
 from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench
 from workspaces.models import ToolMode
 
-_PACKED_ENDINGS = (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx", ".zip")
+_PACKED_ENDINGS = (".pdf", ".docx", ".xlsx", ".xlsm", ".ods", ".pptx", ".zip")
 _PARAMETERS = {
     "type": "object",
     "properties": {"name": {"type": "string", "minLength": 1}, "content": {"type": "string"}},

@@ -8,16 +8,16 @@ from docx.oxml.ns import nsdecls
 from foundation.documents import (
     Kind,
     check_document,
-    child,
     limits,
     read_document,
     read_sheets,
     reading,
     recent,
 )
-from foundation.documents.cells import shown
 from foundation.documents.isolation import in_own_process
+from foundation.documents.number_formats import shown, value_of
 from foundation.errors import Refused
+from tests.files.in_process import in_this_process  # noqa: F401
 from tests.files.samples import BINARY, LOCKED_OFFICE, PNG, bomb, pdf, saved, with_part, word, workbook
 
 pytestmark = pytest.mark.standalone
@@ -26,27 +26,17 @@ SHEET = "xl/worksheets/sheet1.xml"
 ENTITIES = b'<!DOCTYPE x [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><x>&b;</x>'
 
 
-@pytest.fixture(autouse=True)
-def in_this_process(monkeypatch):
-    """Only for speed: the tests of the doors start the real process."""
-
-    def answer(job, kind, data, seconds):
-        reply = child.answer(job, kind, data)
-        if "refusal" in reply:
-            raise Refused(reply["refusal"])
-        return reply["result"]
-
-    monkeypatch.setattr(reading, "in_own_process", answer)
-    monkeypatch.setattr(recent, "_outcomes", {})
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_text_is_read_in_its_encoding(encoding):
-    assert read_document("a", "+ café\r\n- naïve".encode(encoding)).text == "+ café\n- naïve"
+    assert (
+        read_document("a", "+ un café\r\n- la crème brûlée".encode(encoding)).text
+        == "+ un café\n- la crème brûlée"
+    )
 
 
-def test_a_padded_word_does_not_make_a_short_text_binary():
-    assert read_document("a", b"Pay\0 now").text == "Pay now"
+def test_padding_and_colours_do_not_make_a_text_binary():
+    assert read_document("a", b"Pay\0 now." + b" Thanks." * 20).text.startswith("Pay now.")
+    assert read_document("a.log", b"\x1b[31mFAILED\x1b[0m").text == "\x1b[31mFAILED\x1b[0m"
 
 
 def test_a_diff_with_a_stray_byte_is_still_read():
@@ -109,6 +99,7 @@ def test_every_sheet_is_read_as_people_see_it():
     ("value", "number_format", "text"),
     [
         (501, "00000", "00501"),
+        (5011234, "00000\\-0000", "00501-1234"),
         (2.675, "0.00", "2.68"),
         (-5, "#,##0.00_);(#,##0.00)", "(5.00)"),
         (-5, "0;[Red]0", "-5"),
@@ -121,7 +112,7 @@ def test_every_sheet_is_read_as_people_see_it():
     ],
 )
 def test_a_number_is_shown_in_its_format(value, number_format, text):
-    assert shown(value, number_format) == text
+    assert shown(value_of(value), number_format) == text
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
 import pytest
+from django.utils import timezone
 
 from foundation import limits
+from foundation.documents import Document, Kind
+from tasks import file_texts
 from tasks.jobs import index_reference
 from tasks.models import FileContent, FileText, Passage
-from tests.files.samples import BINARY, pdf, upload, workbook
+from tasks.prompt_records import unpack
+from tests.files.samples import BINARY, email, pdf, slides, upload, workbook
 from tests.growth.teams import decide, draft, merge
 from tests.model_server import Reply
 from tests.real_models import real_embedder
-from tests.team import prompt_of, text_of
+from tests.team import prompt_of, text_of, work
 
 FILLER = "".join(
     f"## Office {n}\n\nRoom {n} has desks and a window. {'It is tidy. ' * 9}\n\n" for n in range(12)
@@ -51,6 +55,26 @@ def test_the_worker_searches_and_reads_only_its_own_material(admin, workspace, m
     assert "<file>\n## Returns" in read
     assert "There is no file called" in refused
     assert "Secret" not in prompt_of(model.requests[1])
+
+
+def test_what_an_earlier_release_misread_is_read_again(admin, workspace, model, monkeypatch):
+    misread = "RG8gbm90IHJlYWQgdGhpcw=="
+    with monkeypatch.context() as earlier:
+        earlier.setattr(file_texts, "EDITION", 1)
+        earlier.setattr(file_texts, "read_document", lambda *_: Document(Kind.TEXT, misread))
+        add(admin, workspace, deck_pptx=slides("Welcome", "Refunds"))
+        task = admin.finished_task(workspace, attachments=[upload("a.eml", email("The chair is green."))])
+
+    # As the migration does.
+    workspace.reference_files.update(index_at=timezone.now())
+    index_reference()
+    admin.judge(task, "revise", note="Look again.")
+    work()
+
+    assert first_hit(admin, workspace, "refunds").place == "Slide 2"
+    before, after = (prompt_of(unpack(event)) for event in task.events.filter(kind="prompt").order_by("seq"))
+    assert (misread in before, "chair is green" in before) == (True, False)
+    assert (misread in after, "chair is green" in after) == (False, True)
 
 
 def test_a_search_goes_by_meaning_once_there_is_an_embedder(admin, workspace, settings):

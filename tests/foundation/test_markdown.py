@@ -1,4 +1,5 @@
 import re
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
@@ -86,3 +87,37 @@ def test_a_gist_keeps_the_words_of_code_and_tables_but_not_their_frames():
     brief = "## Goal\nCheck it.\n```sql\nSELECT 1\n```\n| a | b |\n|---|--:|\n| 1 | 2 |"
 
     assert gist(brief, 200) == "Goal: Check it. SELECT 1 | a | b | | 1 | 2 |"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"\( 3*4*5 \) and \[ a_1 * b_2 \]",
+        r"$x_1 *y* z$ or $$\{a\}*b*$$",
+        "2*3*4, (a+b)*c*(d) and x**2 + y**2",
+        "4111****1111 and 5500****0004",
+        "src/**/*.py, docs/*/a/* and __init__.py",
+        r"C:\data\_old\*.txt, \\server\share and \d+\.\d+",
+        "Write &amp; or ?a=1&copy;",
+    ],
+)
+def test_what_is_meant_literally_keeps_every_sign(text):
+    assert unescape(render_markdown(text)) == f"<p>{text}</p>\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("**$5** or **$6**, *now* \\*", "<strong>$5</strong> or <strong>$6</strong>, <em>now</em> *"),
+        ("**Yes**/**No**, 是**的**了", "<strong>Yes</strong>/<strong>No</strong>, 是<strong>的</strong>了"),
+        (
+            "**/month** and **.env** and **Note:** x",
+            "<strong>/month</strong> and <strong>.env</strong> and <s",
+        ),
+        ("|a|\n|-|\n|b<br>c<BR />`<br>`|", "<td>b<br>\nc<br>\n<code>&lt;br&gt;</code></td>"),
+        ("2. a\n5. b", '<li value="5">b'),
+        ("- old\n+ new", "<li>+ new"),
+    ],
+)
+def test_formatting_still_works(text, html):
+    assert html in render_markdown(text)

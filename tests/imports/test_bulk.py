@@ -97,9 +97,9 @@ def test_the_command_makes_tasks_or_requests_and_warns_of_a_repeat(command, work
     ("data", "flags", "cause"),
     [
         (
-            b"title,priority\nA,low\nB,P1\n,high\n",
+            b"title,priority\nA,low\nB,Soonish\n,high\n",
             [],
-            "Line 3: Its priority is “P1”.*\nLine 4: It has neither",
+            "Line 3: Its priority is “Soonish”.*\nLine 4: It has neither",
         ),
         (b"title,source_url\nA,javascript:1\n", [], "Line 2: The address is not valid"),
         (b"title,brief\n" + b"t" * 201 + b",B\n", [], "Line 2: The title has 201"),
@@ -162,6 +162,32 @@ def test_columns_are_chosen_in_a_preview(reviewer, workspace, data):
     assert "1 of 1 row" in reviewer.read(path)
     assert Task.objects.values_list("title", "reference", "by_name").get() == ("Refund", "T-1", "ravi")
     assert not ImportFile.objects.exists()
+
+
+def test_another_header_can_be_chosen(reviewer, workspace, command):
+    data = b"Team,Support\nSubject,Kind\nRefund,Brief\n"
+    path = upload(reviewer, data, workspace)
+    assert "As found (1: Team, Support)" in reviewer.read(path)
+
+    page = reviewer.submit(path, header_line=2, title="Team", workspace=workspace.id, start="once")
+    assert "Subject: Refund Kind: Brief" in text_of(page)
+    reviewer.submit(path, header_line=2, title="Subject", workspace=workspace.id, start="once")
+    jobs.import_rows()
+
+    assert briefs() == ["Refund"]
+    printed = command(data, "--header-row", "2", "--column", "title=Kind", "--dry-run").out
+    assert json.loads(printed) == {"title": "Brief"}
+
+
+def test_ordinary_words_for_priorities_are_understood(command, workspace):
+    words = {"Medium": "NORMAL", "2 - High": "HIGH", "Blocker": "URGENT", "Very low": "LOW", "-": "NORMAL"}
+
+    said = command(
+        as_csv([["title", "priority"], *([word, word] for word in words)]), "--workspace", workspace.id
+    )
+
+    assert {task.brief: Priority(task.priority).name for task in Task.objects.all()} == words
+    assert "“Medium” as normal" in said.err
 
 
 def test_the_page_warns_of_a_repeat(reviewer, workspace):

@@ -9,6 +9,7 @@ import pytest
 
 from foundation.errors import Refused
 from foundation.tables import limits, read_table
+from tests.files.in_process import in_this_process  # noqa: F401
 from tests.imports.files import as_csv, as_json_lines, as_xlsx, edited
 
 pytestmark = pytest.mark.standalone
@@ -141,7 +142,7 @@ def test_columns_that_were_not_read_are_named():
 REFUSALS = {
     "The file is empty": " \n",
     "no rows below its header": "text,output\n,\n",
-    "header row that names “text”.*It starts with “question”, “answer”": "question;answer\na;b",
+    "header row that names “text”.*and has “question”, “answer”": "question;answer\na;b",
     "Line 2: Two columns are called “text”": "Title\nText,TEXT\na,b",
     "Line 5: It has 3 cells.*holds a comma": 'Title\ntext,output\n"a\nb",c\nHello, you,d',
     "Line 2: It has 4 cells": "text,output,\nHello, you,d,",
@@ -156,7 +157,7 @@ REFUSALS = {
     "nested more than 32": '{"text": ' + "[" * 100_000,
     "Line 2: It has more than 5,000,000": "text\n" + "," * 5_000_001,
     "not JSON Lines": '[\n  {"text": "a"}\n]',
-    "old XLS file": b"\xd0\xcf\x11\xe0\xa1\xb1",
+    "old format of Office": b"\xd0\xcf\x11\xe0\xa1\xb1",
     "compressed": gzip.compress(b"text\na"),
     "not a CSV": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)),
     "damaged": b"PK\x03\x04 and no more",

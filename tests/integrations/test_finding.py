@@ -5,10 +5,12 @@ import json
 from asgiref.sync import async_to_sync
 from django.test import AsyncClient
 from django.utils import timezone
+from openpyxl import load_workbook
 
 from integrations import exports
 from tasks.models import Task
 from tests.team import text_of
+from tests.tools.using import use
 from tests.workspaces.supervising import call
 
 
@@ -81,6 +83,21 @@ def test_a_csv_export_runs_no_formula_and_keeps_a_list(admin, workspace):
 
     (row,) = csv.DictReader(io.StringIO(download().decode("utf-8-sig")))
     assert (row["brief"], row["output"]) == ("'=1+1", "Done:\n- one\n'- SUM(A1);'@x\n'-2+3")
+
+
+def test_an_xlsx_export_keeps_every_text_and_names_the_files(admin, workspace, model):
+    model.script(use("write_file", name="report.csv", content="a,b"))
+    task = admin.finished_task(workspace, "<r>=1+1</r>")
+    text = "- one (1)\n=SUM(A1)\n" + "🙂" * 20_000
+    admin.judge(task, "edit", edited_text=text)
+
+    header, *rows = load_workbook(io.BytesIO(exported(admin, "format=xlsx"))).active.values
+    first, rest = (dict(zip(header, row, strict=True)) for row in rows)
+
+    assert (first["brief"], first["output"] + rest["output"], rest["id"]) == (task.brief, text, task.id)
+    [file] = json.loads(exported(admin, "format=jsonl"))["files"]
+    assert first["files"] == f"report.csv ({file['url']})"
+    assert admin.get(file["url"]).getvalue() == b"a,b"
 
 
 def test_an_output_downloads_as_markdown(admin, workspace):

@@ -60,6 +60,9 @@ def test_what_a_release_stored_opens_whole(opened, tmp_path, release):
     succeeds(installation, "backup", "again.zip")
 
     now = tables_in(tmp_path / "again.zip")
+    # Reference files are due to be read again, which is all that changes in them.
+    assert all(row["index_at"] for row in now["tasks_referencefile"])
+    now["tasks_referencefile"] = [row | {"index_at": None} for row in now["tasks_referencefile"]]
     for name, rows in tables_in(backup).items():
         # The one setting that an upgrade changes.
         rows = [row | {"masks_examples": True} if "masks_examples" in row else row for row in rows]

@@ -93,14 +93,39 @@ def test_it_reaches_no_file_network_or_variable_of_the_host(run, tmp_path, monke
         "import os\nprint(os.getenv('A_SECRET'), sorted(os.listdir('/')))",
         "import socket",
         "import subprocess",
-        "open('given.txt', 'w')",
         files={"given.txt": b"Given."},
     )
 
     expected = ["FileNotFoundError"] * 2 + ["None ['given.txt', 'tmp']"] + ["ModuleNotFoundError"] * 2
-    for words, result in zip([*expected, "cannot be changed"], said, strict=True):
+    for words, result in zip(expected, said, strict=True):
         assert words in result
     assert (secret.read_text(), task.attachments.count()) == ("hunter2", 1)
+
+
+def test_a_fixed_copy_takes_the_place_of_an_attachment(run):
+    task, said = run(
+        "import till\nopen('till.py', 'a').write('RATE += 1')\ntill.RATE",
+        "import till\ntill.RATE, open('original/till.py').read()",
+        files={"till.py": b"RATE = 1\n"},
+    )
+
+    assert said[1] == "(2, 'RATE = 1\\n')"
+    assert [file.content for file in files_of_output(task.output)] == [b"RATE = 1\nRATE += 1"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_is_written_in_the_encoding_that_was_asked_for(run, encoding):
+    code = f"""
+for mode in "wa":
+    with open("a.csv", mode, encoding="{encoding}") as file:
+        for word in ("é", "€", ";"):
+            file.write(word)
+open("a.csv", encoding="{encoding}").read()
+"""
+    task, (result,) = run(code)
+
+    assert result.startswith("'é€;é€;'")
+    assert task.attachments.get().content == "é€;é€;".encode(encoding)
 
 
 def test_code_that_goes_past_a_limit_fails_and_the_worker_goes_on(run, monkeypatch):

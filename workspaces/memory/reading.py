@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice
 
 from foundation.errors import Refused
-from foundation.tables.decoding import decode
 from foundation.text import storable, tidy, with_plain_line_ends
 from workspaces.memory import json_format, markdown_format
 from workspaces.memory.entries import (
@@ -16,7 +15,7 @@ from workspaces.memory.entries import (
     STYLE_GUIDE_LINES,
     Entry,
 )
-from workspaces.memory.style_guides import rules_in
+from workspaces.memory.style_guides import guide_in, refuse_unless_prose, rules_in
 
 _JSON_START = re.compile(r'\s*(\{\s*["\'}]|\[\s*[{"])')
 _LEADING_COMMENTS = re.compile(r"(?:\s*//.*)*")
@@ -31,25 +30,14 @@ def refuse_if_large(size: int) -> None:
         raise Refused(f"The file has {size:,} bytes; the limit is {FILE_BYTES:,}. Split it.")
 
 
-def read_file(data: bytes) -> list[Entry]:
+def read_file(data: bytes, name: str = "") -> list[Entry]:
     refuse_if_large(len(data))
-    return _read(_decoded(data))
+    return _read(guide_in(name, data))
 
 
 def read_text(text: str) -> list[Entry]:
     refuse_if_large(len(text.encode(errors="replace")))
     return _read(text)
-
-
-def _decoded(data: bytes) -> str:
-    try:
-        text, _ = decode(data, "")
-    except Refused:
-        # Its own message speaks of spreadsheets, and of naming an encoding.
-        raise Refused(
-            "This is not a text file that can be read. Save it as Markdown or JSON, in UTF-8."
-        ) from None
-    return text
 
 
 def _read(text: str) -> list[Entry]:
@@ -81,6 +69,7 @@ def _entries(text: str) -> Iterable[Entry]:
     ):
         if size > limit:
             raise Refused(f"The style guide has {size:,} {unit}; the limit is {limit:,}. Split it.")
+    refuse_unless_prose(text)
     return map(Entry, rules_in(text[start:]))
 
 

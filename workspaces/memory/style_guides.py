@@ -1,17 +1,22 @@
-"""Splits a Markdown style guide into rules that each make sense alone."""
+"""Splits a style guide into rules that each make sense alone."""
 
+import csv
+import io
 import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import nh3
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from foundation import limits
+from foundation.documents import Kind, read_document
+from foundation.documents.kinds import BLANK_PAGE, EMAILS, WORKBOOKS, why_unread
 from foundation.errors import Refused
+from foundation.tables.delimited import likely_separator
 from foundation.text import one_line
 
 CONTEXT_CHARACTERS = 300
@@ -24,8 +29,57 @@ _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?]) (?=[A-Z])")
 _CHECKBOX = re.compile(r"^\[[ xX]\] ")
 # Bullets as word processors write them, which Markdown would run together into one paragraph.
 _PASTED_BULLET = re.compile(r"^( *)[•◦▪][ \t]", re.MULTILINE)
+# What the readers of documents add.
+_PLACE = re.compile(
+    rf"^(\[(Page \d|Slide \d|Page header:|Page footer:|Attachment:).*\]|{re.escape(BLANK_PAGE)})$",
+    re.MULTILINE,
+)
+_PDF_PARAGRAPH_END = re.compile(r"(?<=[.!?:。])[ \t]*\n")
+_WEB_PAGE = re.compile(r"\s*<(!doctype html|html)\b", re.IGNORECASE)
+_A_TABLE = (
+    "This is a table, not a style guide. Write its rules as a Markdown list, "
+    "or import past work under Memory → Examples."
+)
+_ROWS_JUDGED = 50
 
 Context = tuple[str, ...]
+
+
+def guide_in(name: str, data: bytes) -> str:
+    """Return a file's text, as Markdown if it is a document."""
+    document = read_document(name or "The file", data)
+    if document.kind in WORKBOOKS or name.lower().endswith((".csv", ".tsv")):
+        raise Refused(_A_TABLE)
+    if document.kind in (Kind.IMAGE, Kind.OTHER):
+        raise Refused(
+            document.note or "This is not a text file that can be read. Save it as Markdown or DOCX."
+        )
+    if document.kind == Kind.TEXT:
+        if not _WEB_PAGE.match(document.text):
+            return document.text
+        from foundation.web.html_text import text_of_html
+
+        return text_of_html(document.text, "")
+    text = _PLACE.sub("", document.text)
+    if not text.strip():
+        raise Refused(document.note or "The file has no text.")
+    if document.kind in EMAILS:
+        return text.partition("\n\n")[2]
+    # A PDF has lines, but no paragraphs.
+    return _PDF_PARAGRAPH_END.sub("\n\n", text) if document.kind == Kind.PDF else text
+
+
+def refuse_unless_prose(text: str) -> None:
+    """For text that comes without a file's name, or under a wrong one."""
+    if advice := why_unread("", text[:100].encode()):
+        raise Refused(advice)
+    separator = likely_separator(text)
+    rows = list(islice(filter(any, csv.reader(io.StringIO(text), delimiter=separator)), _ROWS_JUDGED))
+    if len(rows) < 2 or separator == "|" or {len(row) for row in rows} != {len(rows[0])} or len(rows[0]) < 2:
+        return
+    # Sentences have a space after a comma, and a list has marks.
+    if all(re.fullmatch(r"[^\W\d].{0,40}(?<![.!?])", name) for name in rows[0]):
+        raise Refused(_A_TABLE)
 
 
 def rules_in(markdown: str) -> Iterator[str]:

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -7,7 +6,7 @@ from agentrq.dashboard.forms.imports import TableForm, encoding_field
 from foundation.accounts.actors import Actor
 from foundation.text import one_line
 from integrations.bulk.imports import Choice
-from integrations.bulk.rows import FIELDS
+from integrations.bulk.rows import FIELDS, Heading
 from integrations.models import Import
 from workspaces.models import Workspace
 
@@ -31,12 +30,25 @@ class UploadForm(TableForm):
 class ChoiceForm(forms.Form):
     encoding = encoding_field()
 
-    def __init__(self, data: Any, actor: Actor, draft: Import, columns: Sequence[str]) -> None:
+    def __init__(self, data: Any, actor: Actor, draft: Import, heading: Heading) -> None:
         super().__init__(
-            data, initial=draft.chosen | {"workspace": draft.workspace_id, "encoding": draft.encoding}
+            data,
+            initial=draft.chosen
+            | {"workspace": draft.workspace_id, "encoding": draft.encoding, "header_line": draft.header_line},
         )
         self.fields["workspace"] = _workspace_field(actor)
-        choices = [("", "No column"), *((name, one_line(name, 60)) for name in columns)]
+        choices = [("", "No column"), *((name, one_line(name, 60)) for name in heading.columns)]
+        rows = {
+            line: one_line(f"{line}: {', '.join(filter(None, cells))}", 60)
+            for line, cells in heading.top.items()
+        }
+        found = "" if draft.header_line else rows.get(heading.line, "")
+        self.fields["header_line"] = forms.TypedChoiceField(
+            label="Header row",
+            choices=[(0, f"As found ({found})" if found else "Find out from the file"), *rows.items()],
+            coerce=int,
+            required=False,
+        )
         for field in FIELDS:
             label = "Source link" if field == "source_url" else field.capitalize()
             self.fields[field] = forms.ChoiceField(choices=choices, required=False, label=label)
@@ -47,4 +59,9 @@ class ChoiceForm(forms.Form):
 
     def choice(self) -> Choice:
         data = self.cleaned_data
-        return Choice(data["workspace"], data["encoding"], {field: data[field] for field in FIELDS})
+        return Choice(
+            data["workspace"],
+            data["encoding"],
+            {field: data[field] for field in FIELDS},
+            data["header_line"] or 0,
+        )

@@ -1,6 +1,7 @@
 from django import forms
 
 from foundation import limits
+from foundation.documents import TABLE_FORMATS
 
 _MEGABYTES = limits.FILE_BYTES_A_MESSAGE // 10**6
 _ENCODINGS = {
@@ -32,7 +33,7 @@ def encoding_field() -> forms.ChoiceField:
 
 class TableForm(forms.Form):
     file = forms.FileField(
-        help_text=f"CSV, XLSX or JSON Lines, up to {_MEGABYTES} MB.",
+        help_text=f"{TABLE_FORMATS}, up to {_MEGABYTES} MB.",
         widget=forms.FileInput({"data-most-bytes": limits.FILE_BYTES_A_MESSAGE}),
         error_messages={"required": "Choose a file.", "empty": "The file is empty."},
     )

@@ -4,6 +4,7 @@ from django import forms
 
 from foundation import limits
 from foundation.accounts.actors import Actor
+from foundation.documents import DOCUMENT_FORMATS
 from foundation.errors import Refused
 from foundation.pages.forms import EditForm, long_text
 from reviews.models import Verdict
@@ -25,7 +26,7 @@ class FilesField(forms.Field):
         help_text = (
             f"Up to {limits.FILES_A_MESSAGE} files of {limits.FILE_BYTES_A_MESSAGE // 10**6} MB together."
         )
-        advice = advice or "The built-in agent reads text, code, CSV, XLSX, PDF, DOCX and images."
+        advice = advice or f"The built-in agent reads text, code, CSV, images, and a {DOCUMENT_FORMATS} file."
         super().__init__(required=False, label=label, help_text=f"{help_text} {advice}")
         self.widget.attrs["data-most-bytes"] = limits.FILE_BYTES_A_MESSAGE
 

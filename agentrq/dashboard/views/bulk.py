@@ -10,7 +10,7 @@ from agentrq.dashboard.forms.bulk import ChoiceForm, UploadForm
 from agentrq.dashboard.http import Request, is_unchanged, no_news, parameter, posted, show
 from foundation.errors import Refused
 from integrations.bulk import imports
-from integrations.bulk.rows import columns_in, first_row, is_enough, read_rows
+from integrations.bulk.rows import Heading, first_row, heading_of, is_enough, read_rows
 from integrations.models import Import
 
 ROWS_PREVIEWED = 10
@@ -63,33 +63,34 @@ def _get_import(request: Request, import_id: str) -> Import:
 
 
 def _preview(request: Request, draft: Import) -> HttpResponse:
-    data, columns, refusal = imports.file_of(draft) or b"", [], ""
+    data, refusal = imports.file_of(draft) or b"", ""
+    heading = Heading(0, {}, list(dict.fromkeys(filter(None, draft.chosen.values()))))
     # Reading the rows, below, gives the same refusal.
     with suppress(Refused):
-        columns = columns_in(data, draft.encoding)
-    columns = columns or [name for name in draft.chosen.values() if name]
-    form = ChoiceForm(posted(request), request.actor, draft, list(dict.fromkeys(columns)))
+        heading = heading_of(data, draft.encoding, draft.header_line)
+    form = ChoiceForm(posted(request), request.actor, draft, heading)
     context: dict[str, Any] = {"import": draft, "form": form}
     try:
         if form.is_valid():
+            is_as_previewed = form.choice().header_line == draft.header_line
             imports.choose(draft, form.choice(), by=request.actor)
-            if "start" in request.POST:
+            if "start" in request.POST and is_as_previewed:
                 imports.start(draft, form.choice(), by=request.actor, again=request.POST["start"] == "again")
             return redirect(draft)
     except Refused as error:
         refusal = str(error)
-    if refusal or not columns or is_enough(draft.chosen):
+    if refusal or not heading.columns or is_enough(draft.chosen):
         context |= _as_read(request, draft, data, refusal)
     else:
         # It is only a help. Any fault of the file is named once a column is chosen.
         with suppress(Refused):
-            context["first_row"] = list(first_row(data, columns, draft.encoding).items())
+            context["first_row"] = list(first_row(data, heading, draft.encoding).items())
     return show(request, "imports/preview.html", context, refusal=refusal)
 
 
 def _as_read(request: Request, draft: Import, data: bytes, refusal: str) -> dict[str, Any]:
     try:
-        table = read_rows(data, draft.chosen, draft.encoding)
+        table = read_rows(data, draft.chosen, draft.encoding, draft.header_line)
     except Refused as error:
         return {"faults": str(error).splitlines()}
     earlier = imports.earlier_import(draft.digest, draft.workspace, request.actor)

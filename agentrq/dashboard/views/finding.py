@@ -17,7 +17,7 @@ from workspaces.models import MemoryItem, Workspace
 
 FIRST_FEW = 8
 PAGE_SIZE = 25
-_FORMATS = {"csv": exports.as_csv, "jsonl": exports.as_json_lines}
+_FORMATS = {"xlsx": exports.as_xlsx, "csv": exports.as_csv, "jsonl": exports.as_json_lines}
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def upload(request: Request, workspace_id: str) -> HttpResponse:
             file = form.cleaned_data["file"]
             reading.refuse_if_large(file.size)
             preview = previews.start_preview(
-                workspace, file.name, reading.read_file(file.read()), by=request.actor
+                workspace, file.name, reading.read_file(file.read(), file.name), by=request.actor
             )
             return redirect(f"{request.path}?preview={preview.id}")
     return show(request, "workspaces/import_memory.html", {"workspace": workspace, "form": form})

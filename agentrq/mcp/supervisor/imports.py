@@ -24,7 +24,7 @@ def import_examples(
     agent: Agent,
     workspace_id: WorkspaceId,
     content: Annotated[str, Field(description="CSV or JSON Lines, as text.")] = "",
-    file: Annotated[Upload | None, Field(description="Or a CSV, XLSX or JSON Lines file.")] = None,
+    file: Annotated[Upload | None, Field(description="Or a CSV, XLSX, XLS, ODS or JSON Lines file.")] = None,
     encoding: Annotated[str, Field(description="The file's, if it is guessed wrongly.")] = "",
 ) -> ImportInfo:
     """Start a workspace from past work: rows of "text" and an optional "output". Every row teaches the

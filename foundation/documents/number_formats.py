@@ -5,20 +5,23 @@ import re
 from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from openpyxl.utils.escape import unescape
-
 from foundation.documents.sheets import Cell
 
 _PIECE = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[#0?][#0?,]*(?:\.[#0?]*)?,*|\.[#0?]+|.', re.DOTALL)
 _DIGITS = re.compile(r"\.?[#0?]")
 _LONGEST_FORMAT = 255
+# Excel stores only the number of these. Those with a currency depend on the reader's country.
+BUILT_IN = {1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%"}
+BUILT_IN |= dict.fromkeys((37, 38), "#,##0;(#,##0)") | dict.fromkeys((39, 40), "#,##0.00;(#,##0.00)")
 _ROUNDING = Context(prec=600, rounding=ROUND_HALF_UP)
 
 
 def value_of(value: object) -> Cell:
     match value:
         case str():
-            return str(unescape(value))
+            return value or None
+        case float() if value.is_integer() and abs(value) < 1e15:
+            return int(value)
         case float():
             # The digits that a spreadsheet keeps.
             return float(f"{value:.15g}") if math.isfinite(value) else None
@@ -35,8 +38,8 @@ def value_of(value: object) -> Cell:
             return str(value)
 
 
-def shown(raw: object, number_format: str) -> str:
-    match value := value_of(raw):
+def shown(value: Cell, number_format: str = "") -> str:
+    match value:
         case None:
             return ""
         case bool():
@@ -55,6 +58,8 @@ def _formatted(number: float, number_format: str) -> str:
     has_own_sign = number < 0 and len(sections) > 1
     pieces = _PIECE.findall(sections[has_own_sign])
     digits = [piece for piece in pieces if _DIGITS.match(piece)]
+    if len(digits) > 1 and re.fullmatch(r"[0#\\ ()-]+", sections[0]) and number == int(abs(number)):
+        return _code(int(number), sections[0].replace("\\", ""))
     if len(digits) != 1 or digits[0].endswith(","):
         return ""
     amount = abs(Decimal(str(number))) * (100 if "%" in pieces else 1)
@@ -63,6 +68,13 @@ def _formatted(number: float, number_format: str) -> str:
     ).strip()
     # A format may mark a loss by colour alone.
     return f"-{text}" if number < 0 and not (has_own_sign and re.search(r"[-(]", text)) else text
+
+
+def _code(number: int, pattern: str) -> str:
+    """A postcode or a phone number, such as 00000-0000, filled from the right."""
+    places = len(re.findall("[0#]", pattern))
+    digits = list(str(number).zfill(pattern.count("0")).rjust(places))
+    return re.sub("[0#]", lambda _: digits.pop(0), pattern).strip() if len(digits) == places else ""
 
 
 def _digits(amount: Decimal, pattern: str) -> str:

@@ -12,7 +12,7 @@ from integrations.erasure import rows
 from integrations.erasure.data_folder import clear_data_folder
 from integrations.erasure.imports import stop_imports
 from integrations.erasure.memory import erase_memory
-from integrations.erasure.payloads import erase_payloads, holders_of_payloads, lock_launches, sequels_of
+from integrations.erasure.payloads import erase_payloads, lock_launches, next_sequels, sequels_of
 from integrations.erasure.reach import Reach, reach_of
 from integrations.erasure.storage import clear_after_erasure, note_erasure
 from integrations.erasure.team import erase_wording, restart_preparations
@@ -66,7 +66,7 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
     stop_imports(before)
     with _locking(before) as locked:
         reach = reach_of(subject, by=by)
-        touched = {*reach.task_ids, *(work.id for work in holders_of_payloads(reach))}
+        touched = {*reach.task_ids, *(work.id for work in next_sequels(reach))}
         if not (touched <= agreed and reach.workspace_ids <= locked):
             raise Refused(CHANGED)
         file_ids = reach.file_ids
@@ -94,6 +94,7 @@ def _locking(reach: Reach) -> Iterator[set[str]]:
         lock_launches(reach)
         rows.hold_other_requests(reach)
         with changing(reach.request) if reach.request else nullcontext():
+            rows.hold_saved_plans(reach)
             for workspace_id in sorted(ids):
                 lock_workspace(workspace_id)
             yield ids

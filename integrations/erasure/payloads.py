@@ -14,12 +14,12 @@ _EMPTY = Q(payload="", is_erased=False)
 
 
 def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
-    """All other work that holds one of its payloads, and whatever that has led to in turn."""
+    """All other work that holds one of its payloads or reuses its details, and whatever that has led to in turn."""
     seen = first.ids
     sequels: list[Task | Request] = []
     unvisited = [first]
     while unvisited:
-        for work in holders_of_payloads(unvisited.pop()):
+        for work in next_sequels(unvisited.pop()):
             if work.id not in seen:
                 seen.add(work.id)
                 sequels.append(work)
@@ -27,9 +27,10 @@ def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
     return sequels
 
 
-def holders_of_payloads(reach: Reach) -> list[Task | Request]:
+def next_sequels(reach: Reach) -> list[Task | Request]:
     launches = _launches_of(reach).select_related("task", "request")
-    return [work for each in launches if (work := each.task or each.request) and work.title != ERASED]
+    started = [work for each in launches if (work := each.task or each.request) and work.title != ERASED]
+    return [*started, *reach.reusers]
 
 
 def lock_launches(reach: Reach) -> None:

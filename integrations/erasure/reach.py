@@ -11,6 +11,7 @@ from foundation.errors import NotAllowed
 from integrations.erasure.borrowers import borrowers_of
 from integrations.erasure.data_folder import backups_holding
 from integrations.erasure.memory import Memory, memory_of
+from integrations.erasure.reuse import reruns_of, with_details_of
 from integrations.erasure.team import Wording, wordings_from
 from reviews.models import Verdict
 from supervision.models import BriefLesson, Piece, Redirect, Request, SavedPlan, Step
@@ -105,10 +106,20 @@ class Reach:
         return temporary if self.request else temporary.none()
 
     @cached_property
+    def reusers(self) -> list[Task | Request]:
+        """Follow-ups and reruns of its plan that have its details, which go too."""
+        reruns = reruns_of(self.request, self.saved_plans) if self.request else []
+        return with_details_of(self.work, [*self._children, *reruns], self.worker_ids)
+
+    @property
     def follow_ups(self) -> list[Task]:
-        """Tasks of their own, which stay."""
-        children = Task.objects.visible_to(self.by).filter(parent__in=self.task_ids, erased_at=None)
-        return list(children.exclude(pk__in=self.task_ids).briefly())
+        """Those without its details, which stay."""
+        return [task for task in self._children if task not in self.reusers]
+
+    @cached_property
+    def _children(self) -> list[Task]:
+        children = Task.objects.filter(parent__in=self.task_ids, erased_at=None)
+        return list(children.exclude(pk__in=self.task_ids))
 
     @cached_property
     def borrowers(self) -> list[Task]:
@@ -122,7 +133,7 @@ class Reach:
             return []
         goals = self.steps.exclude(goal="").values("goal")
         alike = Request.objects.visible_to(self.by).filter(similar=self.request, steps__goal__in=goals)
-        return list(alike.briefly().distinct())
+        return [each for each in alike.briefly().distinct() if each not in self.reusers]
 
 
 def reach_of(subject: Task | Request, *, by: Actor) -> Reach:

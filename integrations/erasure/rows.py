@@ -15,7 +15,7 @@ from integrations.erasure.reach import Reach
 from integrations.models import Delivery, StoredAnswer
 from reviews.models import Assessment
 from reviews.models.replays import Trial
-from supervision.models import Piece, Request, Sample, TextVector
+from supervision.models import Piece, Request, Sample, SavedPlan, TextVector
 from supervision.plans.specialists import archive_specialists
 from supervision.requests.lifecycle import set_state, tell
 from supervision.routing.learning import learn_from_task
@@ -44,6 +44,12 @@ def hold_other_requests(reach: Reach) -> None:
     Request.objects.filter(pk__in=thinking).update(
         think_turn=F("think_turn") + 1, think_at=Now(), failed_attempts=0
     )
+
+
+def hold_saved_plans(reach: Reach) -> None:
+    """Wait for any run of them that is starting."""
+    plans = SavedPlan.objects.filter(pk__in=[plan.id for plan in reach.saved_plans])
+    list(plans.order_by("pk").select_for_update().values_list("pk"))
 
 
 def stop_tasks(reach: Reach) -> None:

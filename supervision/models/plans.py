@@ -46,6 +46,8 @@ class Step(Identified):
 
     # The model wrote the brief, and nobody has changed it.
     is_as_planned = models.BooleanField(default=False)
+    # The step of another request that it is a copy of, for an erasure to follow.
+    copied_from = IdField(blank=True, default="", db_default="", db_index=True)
     is_skipped = models.BooleanField(default=False)
     # Why it could not start.
     problem = models.TextField(blank=True)

@@ -123,6 +123,7 @@ def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]
             workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"])),
             rationale,
         )
+        step.copied_from = row["id"]
         step.after = [steps[each].id for each in step.after if each in steps]
         step.items_from = steps[step.items_from].id if step.items_from in steps else ""
         step.filenames = [name for name in step.filenames if name in filenames]

@@ -96,6 +96,9 @@ def run_saved_plan(
     origin: Origin | None = None,
 ) -> Request:
     """It starts at once, unless it is asked for as a draft or one of its workspaces has gone."""
+    # An erasure of the plan's request then either finds this run, or has already deleted the plan.
+    if not SavedPlan.objects.select_for_update(no_key=True).filter(pk=saved.pk).values_list("pk"):
+        raise Refused("This plan has been deleted.")
     for given, declared, kind in ((texts, saved.text_inputs, "text"), (files, saved.file_inputs, "file")):
         if set(given) != set(declared):
             raise Refused(f"This plan takes exactly these {kind} inputs: {', '.join(declared) or 'none'}.")

@@ -23,7 +23,7 @@ from integrations.models import Cleanup
 from supervision.growth import looking
 from supervision.growth.jobs import prepare_proposals
 from supervision.jobs import read_reports
-from supervision.models import Proposal, Sample
+from supervision.models import Proposal, Request, Sample, SavedPlan
 from supervision.routing import learning
 from tasks.models import Event, Task
 from tasks.outside.activity import record_activity
@@ -296,6 +296,36 @@ def test_a_specialist_that_was_kept_loses_the_words_of_its_request(admin, model)
 
     assert_gone()
     assert (fresh(kept).name, kept.archived_at) == ("Poet of", None)
+
+
+@pytest.mark.parametrize("word", [mark("rare"), "Mara Quill", "the customer"])
+def test_runs_of_its_saved_plan_go_if_they_have_its_details(admin, workspace, model, word):
+    admin.add_task(workspace, "Restart Kubernetes.")
+    plan = asking.plan(asking.step(1, "Letter", "Docs", goal=f"Tell {word} about Kubernetes."))
+    first = asking.start(admin, model, plan, text=f"Write to {word} about Kubernetes.")
+    admin.submit(f"/requests/{first.id}/save/", name="Letter")
+    saved = SavedPlan.objects.get()
+    asking.act(admin, saved.get_absolute_url())
+    admin.submit(f"{saved.get_absolute_url()}delete/")
+    rerun = Request.objects.exclude(pk=first.pk).get()
+
+    erase(admin, first)
+
+    assert_gone()
+    assert (fresh(rerun).text == "[erased]") == (word != "the customer")
+
+
+def test_a_follow_up_goes_if_it_has_the_tasks_details(admin, workspace):
+    task = admin.add_task(workspace, f"Refund {mark('brief')}, at ann@example.com.")
+    for text in (f"Ring {mark('brief')}.", "Write to ann@example.com.", "Review the refund policy."):
+        call("createTask", workspaceId=workspace.id, title="Next", body=text, parentId=task.id)
+    preview = call("previewErasure", taskId=task.id)
+    assert (len(preview["sequelIds"]), len(preview["followUpTaskIds"])) == (2, 1)
+
+    erase(admin, task)
+
+    assert_gone()
+    assert workspace.tasks.get(erased_at=None).brief == "Review the refund policy."
 
 
 def test_a_plan_that_is_being_written_from_an_erased_one_is_begun_again(admin, workspace, model):

@@ -54,7 +54,7 @@ class Erasure(Wire):
         list[GeneralLesson], Field(description="These stay, unless you say otherwise.")
     ]
     sequel_ids: Annotated[
-        list[str], Field(description="Work that triggers started with its text, which goes too.")
+        list[str], Field(description="Work started from it that has its text, which goes too.")
     ]
     follow_up_task_ids: Annotated[list[str], Field(description="Tasks made from it, which stay.")]
     imitating_request_ids: Annotated[list[str], Field(description="Requests with its plan, which stay.")]

@@ -38,10 +38,10 @@ def _look_alikes(item_ids: set[str]) -> Iterator[str]:
     ours = list(versions.values_list("text", "output", "item__created_at"))
     if not ours:
         return
-    could_be = Q(text__contains="_1]")
-    for text in {text for text, _, _ in ours}:
-        start, *rest = _PLACEHOLDER.split(text)
-        could_be |= Q(text__contains=max([start, *rest], key=len)[:100]) if rest else Q(text=text)
+    texts = {text for text, _, _ in ours}
+    could_be = Q(text__in=texts) | Q(text__contains="_1]")
+    for text in filter(_PLACEHOLDER.search, texts):
+        could_be |= Q(text__contains=max(_PLACEHOLDER.split(text), key=len)[:100])
     theirs = _of_unknown_origin().filter(could_be).values_list("item", "text", "output", "item__created_at")
     for item_id, text, output, imported_at in theirs.iterator():
         if any(

@@ -14,7 +14,7 @@ _EMPTY = Q(payload="", is_erased=False)
 
 
 def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
-    """All other work that holds one of its payloads or reuses its details, and whatever that has led to in turn."""
+    """All other work that has its payloads or its details, and whatever that has led to in turn."""
     seen = first.ids
     sequels: list[Task | Request] = []
     unvisited = [first]

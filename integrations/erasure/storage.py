@@ -3,7 +3,7 @@
 import logging
 from datetime import timedelta
 
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 from django.db.models import F
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -60,7 +60,7 @@ def clear_if_due() -> bool:
         with holding(lambda: bool(rows.update(due_at=lease_end())), lambda: rows.update(due_at=Now())):
             if cleanup := rows.first():
                 _clear(cleanup, may_rewrite=False)
-    except OperationalError as error:
+    except DatabaseError as error:
         logger.warning("Could not clear erased text from the database's files, and will try again: %s", error)
         seconds = SECONDS_AFTER_A_FAULT
     rows.update(due_at=from_now(seconds))
@@ -72,7 +72,7 @@ def clear_before_serving() -> None:
     if connection.vendor == "sqlite" and (cleanup := Cleanup.objects.first()):
         try:
             _clear(cleanup, may_rewrite=True)
-        except OperationalError as error:
+        except DatabaseError as error:
             logger.warning("Could not clear erased text from the database's file: %s", error)
 
 

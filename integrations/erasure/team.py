@@ -89,6 +89,7 @@ def erase_wording(wording: Wording) -> None:
     _strike_in(missions, wording, "text", "reason")
     _strike_in(Variant.objects.filter(replay__workspace__in=workspaces), wording, "draft_mission")
     EmbeddedMission.objects.filter(workspace__in=workspaces).delete()
+    workspaces.update(updated_at=Now())
     for workspace in workspaces.filter(created_at__gte=wording.since):
         if (name := wording.name_for(workspace.name)) != workspace.name:
             _rename(workspace, free_name(name))

@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any
@@ -89,7 +90,7 @@ class Shelf:
 @dataclass(frozen=True)
 class _Kept:
     shelf: Shelf
-    mission: tuple[str, int]
+    mission: tuple[str, int, datetime]
     model: Embedder | None
     # The number of its samples and the sum of their ids, which only rise. None if some were left out.
     totals: tuple[int, int] | None
@@ -120,8 +121,9 @@ def _is_fresh(workspace: Workspace, model: Embedder | None, totals: tuple[int, i
     return bool(kept and (kept.mission, kept.model, kept.totals) == (_mission(workspace), model, totals))
 
 
-def _mission(workspace: Workspace) -> tuple[str, int]:
-    return workspace.name, workspace.mission_version
+def _mission(workspace: Workspace) -> tuple[str, int, datetime]:
+    """An erasure can change a mission's words without making a new version."""
+    return workspace.name, workspace.mission_version, workspace.updated_at
 
 
 def _forget_all_but(wanted: Sequence[Workspace]) -> None:

@@ -47,7 +47,7 @@ from tests.privacy.traces import (
 from tests.replays.replaying import replayed
 from tests.requests import asking
 from tests.reviews.judge import after
-from tests.team import Person, at_once, distilled, fresh, in_background, learn, lessons_of
+from tests.team import Person, at_once, distilled, fresh, in_background, learn, lessons_of, work
 from tests.workspaces.supervising import call
 from workspaces.models import MemoryVersion, Workspace
 
@@ -232,7 +232,7 @@ def unserved(admin, name=PERSON):
 
 
 @pytest.mark.parametrize("name", [PERSON, NAME])
-def test_a_name_goes_from_the_team_that_was_worded_from_it_with_the_last_request_that_has_it(admin, name):
+def test_a_name_goes_from_the_team_with_the_last_request_that_has_it(admin, model, name):
     requests = unserved(admin, name)
     (proposal,) = teams.look(admin)
     assert name in proposal.new_mission
@@ -246,6 +246,7 @@ def test_a_name_goes_from_the_team_that_was_worded_from_it_with_the_last_request
     )
     teams.decide(admin, proposal, "accept")
     teams.asked(admin, teams.FLIGHTS[12:14])
+    work()
     teams.merge(admin, proposal.created, heir := admin.create_workspace("Trips", "Plan holidays."))
     for request in requests[:2]:
         erase(admin, request)

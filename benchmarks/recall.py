@@ -28,6 +28,7 @@ from foundation.llm import embeddings
 from reviews.models import Verdict
 from reviews.verdicts import Judgement, record_verdict
 from tasks.agent.prompt import task_text
+from tasks.given_memory import GivenMemory
 from tasks.inbox import NewTask, create_task
 from tasks.lifecycle import add_output, changing, move
 from tasks.models import Output, Task
@@ -66,7 +67,7 @@ def fill(rows: Sequence[Row], lessons: int, examples: int) -> Workspace:
 
 def timed_recall(workspace: Workspace, text: str) -> Call:
     clock, cpu = time.perf_counter(), time.process_time()
-    memory = recall(workspace, text)
+    memory = GivenMemory(workspace, Task(brief=text)).recall(recall(workspace, text))
     clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
     assert memory.lessons
     assert memory.examples

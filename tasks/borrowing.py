@@ -2,16 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.db.models import F
 
 from foundation.accounts.actors import SYSTEM
 from foundation.prompts import render_prompt
+from tasks.attachments import File
 from tasks.lesson_details import from_its_task, material_of
 from tasks.lifecycle import append_event
-from tasks.models import Event, Output, Run, Task
+from tasks.models import Attachment, Event, Output, Run, Task
+from tasks.output_files import files_of_output
 from workspaces.models import MemoryVersion
 from workspaces.privacy.formats import Kind
 from workspaces.privacy.identifiers import PLACEHOLDER, Identifier, Passage, identifiers_in
@@ -20,6 +24,8 @@ from workspaces.privacy.patterns import TooSlow
 
 MOST_SHOWN = 20
 MAX_RETRIES = 2
+_LARGEST_FILE = 100_000
+_READ_FIRST = 1000
 _SHORTEST_STAND_IN = 7
 _LABELS = {
     Kind.NAME: "name",
@@ -61,11 +67,22 @@ class Borrowed:
 
 
 def borrowed_identifiers(output: Output) -> list[Borrowed]:
-    """Empty for a reviewer's own edit. An output that can hold no detail costs no query."""
-    return borrowed_by(output.task, output.text) if output.run_id else []
+    """In the output and its files. Empty for a reviewer's own edit."""
+    if not output.run_id:
+        return []
+    return borrowed_by(output.task, with_text_files(output.text, files_of_output(output)))
+
+
+def with_text_files(text: str, files: Iterable[File | Attachment]) -> str:
+    """A result, followed by those of its files that are plain text."""
+    for file in files:
+        with suppress(UnicodeDecodeError):
+            text += f"\n\n{file.content.decode()}" if file.size <= _LARGEST_FILE else ""
+    return text
 
 
 def borrowed_by(task: Task, text: str) -> list[Borrowed]:
+    """A short text that holds no detail costs no query."""
     workspace = task.workspace
     if text in workspace.shape.choices:
         return []
@@ -106,10 +123,15 @@ class _Check:
 
     def __init__(self, task: Task, text: str, patterns: str) -> None:
         self._task, self._patterns, self._output = task, patterns, Passage(text)
-        self._written = self._details(text)[0]
+
+    @cached_property
+    def _written(self) -> list[Identifier]:
+        return self._details(self._output.text)[0]
 
     def borrowed(self) -> list[Borrowed]:
-        if not (self._written or re.search(r"\d{4}|xxx", self._output.text)):
+        text = self._output.text
+        # Reading a long output whole takes longer than looking up the details of its examples in it.
+        if len(text) < _READ_FIRST and not (re.search(r"\d{4}|xxx", text) or self._written):
             return []
         task, recalled = self._task, self._recalled()
         lessons = [(each, from_its_task(each, self._patterns)) for each in recalled if not each.output]
@@ -126,9 +148,8 @@ class _Check:
             for place, each in self._repeats_of(detail):
                 if not known.knows(each):
                     found.setdefault(place, _borrowed(each, self._output.text[slice(*place)], source))
-        strange = [each for each in self._written if _is_telling(each) and not known.knows(each)]
-        if strange and (erased := self._erased_since(others)):
-            for each in strange:
+        if erased := self._erased_since(others):
+            for each in (each for each in self._written if _is_telling(each) and not known.knows(each)):
                 found.setdefault(
                     (each.start, each.end), _borrowed(each, each.text, erased, is_uncertain=True)
                 )
@@ -157,14 +178,14 @@ class _Check:
             return
         if detail.words:
             words = {word.lower() for word in detail.words if len(word) > 1}
-            for each in self._written:
+            for each in self._written if any(map(self._output.has_name, words)) else ():
                 if each.words and words.issuperset(word.lower() for word in each.words if len(word) > 1):
                     yield (each.start, each.end), each
             return
-        same = [(each.start, each.end) for each in self._written if each.key == detail.key]
-        if not (detail.kind == Kind.ADDRESS and detail.key.isalpha()):
-            places = same or (self._output.places_of(detail) if detail.is_distinctive else ())
-            yield from ((place, detail) for place in places)
+        places = list(self._output.places_of(detail))
+        if places and not (detail.kind == Kind.ADDRESS and detail.key.isalpha()):
+            same = [(each.start, each.end) for each in self._written if each.key == detail.key]
+            yield from ((place, detail) for place in same or (places if detail.is_distinctive else ()))
 
     def _placeholders(self, given: str) -> Iterator[tuple[tuple[int, int], Borrowed]]:
         """A task that has some itself may ask for more."""

@@ -13,12 +13,14 @@ from django.utils.safestring import SafeString, mark_safe
 from foundation.ids import new_id
 from reviews.models import Verdict
 from reviews.queue.marks import Marks, borrowed_in
+from tasks.borrowing import borrowed_identifiers
 from tasks.models import Output, Task
 from tasks.output_files import without_dropped
 from tasks.states import State
 
 register = template.Library()
 register.filter(borrowed_in)
+register.filter(borrowed_identifiers)
 register.filter(without_dropped)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cache
 
 from django.db.models import Q
-from workspaces.privacy.words import read
 
 from supervision.models import Piece, Request, SavedPlan, Step
 from supervision.plans.validity import TEXT_LIMITS
@@ -13,6 +12,7 @@ from workspaces.models import Workspace
 from workspaces.privacy import ERASED
 from workspaces.privacy.identifiers import Passage, details_in
 from workspaces.privacy.masking import start_of
+from workspaces.privacy.words import read
 
 
 def reruns_of(request: Request, plans: Sequence[SavedPlan]) -> list[Request]:

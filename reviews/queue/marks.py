@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from foundation.accounts.actors import Actor
 from foundation.prepared import prepared
 from reviews.queue.waiting import WaitLimits
-from tasks.borrowing import Borrowed, borrowed_identifiers
+from tasks.borrowing import Borrowed, borrowed_by
 from tasks.models import Output, Task
 from workspaces.models import Need
 from workspaces.models.needs import Skip
@@ -24,9 +24,8 @@ class Marks:
 
 
 def borrowed_in(output: Output, task: Task) -> list[Borrowed]:
-    """For lists, which have the task already."""
-    output.task = task
-    return borrowed_identifiers(output)
+    """For lists, which cannot afford to open each output's files."""
+    return borrowed_by(task, output.text) if output.run_id else []
 
 
 def marks_of(needs: Sequence[Need], actor: Actor, limits: WaitLimits) -> dict[str, Marks]:

@@ -20,6 +20,9 @@ from supervision.growth.drafting import free_name, revised_mission
 from supervision.growth.work import texts_of
 from supervision.models import Proposal, Request
 from tasks.agent.prompt import most_tokens_for
+from workspaces.privacy.identifiers import details_in
+from workspaces.privacy.masking import Masker, masked
+from workspaces.shapes import Shape
 
 Kind, PURPOSE = Proposal.Kind, ModelCall.Purpose.PLANNING
 SAMPLES, SAMPLE_TOKENS, MISSION_BYTES, SUBJECT = 12, 80, 8_000, 120
@@ -103,7 +106,16 @@ def _model(proposal: Proposal) -> ChatModel | None:
 def _samples(proposal: Proposal) -> list[str]:
     ids = proposal.some_evidence(SAMPLES)
     requests = Request.objects.filter(pk__in=ids).values_list(Left("text", 4000), flat=True)
-    return [abridged(" ".join(text.split()), SAMPLE_TOKENS) for text in (*requests, *texts_of(ids).values())]
+    samples = [
+        abridged(" ".join(text.split()), SAMPLE_TOKENS) for text in (*requests, *texts_of(ids).values())
+    ]
+    # Every later task is given the mission that is worded from them.
+    return [
+        masked(
+            sample, Masker("", Shape()).masks(each for each in details_in([sample])[0] if each.is_personal)
+        )
+        for sample in samples
+    ]
 
 
 def _is_true_to(proposal: Proposal, wording: Wording, samples: list[str], missions: str) -> bool:

@@ -22,7 +22,7 @@ from tasks.agent.conversation import SPOKEN, conversation, last_reply, without_u
 from tasks.agent.loop import MAX_TURNS, Answer, AwaitsPermission, GaveUp, Question
 from tasks.agent.remarks import split_remarks
 from tasks.attachments import File, attach
-from tasks.borrowing import borrowed_by, send_back
+from tasks.borrowing import borrowed_by, send_back, with_text_files
 from tasks.file_texts import starts_of
 from tasks.given_memory import GivenMemory, record_given
 from tasks.lifecycle import append_event
@@ -54,6 +54,7 @@ class RunJournal(Meter):
         self._lost = lost
         self._recalled: list[MemoryVersion] = []
         self._events: list[Event] = []
+        self._files: dict[str, File] = {}
         self._reply: Event | None = None
         self._unrecorded_tokens = 0
         self._draft = ""
@@ -174,13 +175,15 @@ class RunJournal(Meter):
     def keep_file(self, file: File) -> None:
         with runs.writing(self._run):
             attach(self._append(Event.Kind.FILE, "", run=self._run.id), [file])
+        self._files[file.name] = file
 
     def finish(self, outcome: Answer | Question) -> bool:
         text, remarks = split_remarks(outcome.text, self._given_texts())
         may_retry = isinstance(outcome, Answer) and self.turns < MAX_TURNS - 1
-        borrowed = borrowed_by(self._run.task, text) if may_retry else []
+        draft = with_text_files(text, self._files.values())
+        borrowed = borrowed_by(self._run.task, draft) if may_retry else []
         with runs.writing(self._run) as task:
-            if send_back(task, text, borrowed):
+            if send_back(task, draft, borrowed):
                 self._count_turn(task)
                 return False
             if _messages_after(task.id, self._read_up_to).exists():

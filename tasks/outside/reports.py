@@ -14,7 +14,7 @@ from foundation.llm.types import Ending
 from foundation.text import storable
 from tasks import runs
 from tasks.attachments import File, attach, plain_name
-from tasks.borrowing import borrowed_by, send_back
+from tasks.borrowing import borrowed_by, send_back, with_text_files
 from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
 from tasks.models import Event, Output, Push, Run, Task
 from tasks.output_files import files_of_output
@@ -108,7 +108,8 @@ def submit(
     output = Output(text=task.workspace.shape.fit(text))
     if is_cut_off:
         output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
-    borrowed = borrowed_by(task, output.text)
+    draft = with_text_files(output.text, files)
+    borrowed = borrowed_by(task, draft)
     with changing(task):
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
@@ -120,7 +121,7 @@ def submit(
             raise _back_in_the_inbox(task)
         with working_on(task, agent) as run:
             unread = _take_unread_messages(run)
-            if not unread and not (reason := send_back(task, output.text, borrowed)):
+            if not unread and not (reason := send_back(task, draft, borrowed)):
                 attach(runs.submit_output(run, output), files)
                 _await_gateway(run)
                 return

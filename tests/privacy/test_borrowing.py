@@ -3,6 +3,7 @@ from django.template.loader import render_to_string
 
 from foundation.errors import Refused
 from tasks.borrowing import borrowed_identifiers
+from tests.model_server import Reply
 from tests.privacy.outside import Outside
 from tests.team import fresh, prompt_of, work
 from tests.workspaces.supervising import call
@@ -102,6 +103,16 @@ def test_after_two_more_tries_it_goes_to_a_person_with_the_flag(admin, masking, 
     assert (len(model.requests), task.state) == (3, "in_review")
     assert flagged(task) == [("name", "Ngozi"), ("placeholder", "[NAME_3]")]
     assert "[NAME_3] stands for a masked detail" in admin.read(f"/review/{task.id}/")
+
+
+def test_a_file_that_the_worker_wrote_is_checked_too(admin, masking, model):
+    write = Reply(tool_calls=[("write_file", {"name": "letter.md", "content": "Dear [NAME_1],"})])
+    model.script(write, "See the letter.", "See the letter.")
+
+    task = admin.finished_task(masking)
+
+    assert (len(model.requests), flagged(task)) == (3, [("placeholder", "[NAME_1]")])
+    assert "[NAME_1] stands for a masked detail" in admin.read(f"/review/{task.id}/")
 
 
 def test_a_task_that_has_placeholders_itself_may_get_more(admin, masking, model):

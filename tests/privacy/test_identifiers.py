@@ -53,6 +53,11 @@ def masked(text, patterns=""):
         ),
         ("Dear Will, we will mark it. Ask Mark Baker.", "Dear [NAME_1], we will mark it. Ask [NAME_2]."),
         ("Zorvath Quill wrote. JOHN O'BRIEN too.", "[NAME_1] wrote. [NAME_2] too."),
+        ("Grace Long\n7 The Green\nBath\nBA1 2AB", "[NAME_1]\n[ADDRESS_1]\n[ADDRESS_2]\n[ADDRESS_3]"),
+        ("Thanks,\nBill", "Thanks,\n[NAME_1]"),
+        ("See linkedin.com/in/a-weber or @anna_w.", "See linkedin.com/in/[ID_1] or @[ID_2]."),
+        ("5100 xxxx xxxx 0008, card no. 5512", "[CARD_1], card no. [CARD_2]"),
+        ("SELECT 1 WHERE name = 'Zed Quarn';", "SELECT 1 WHERE name = '[NAME_1]';"),
         ("hi this is priya raman of 14 elm street", "hi this is [NAME_1] of [ADDRESS_1]"),
         ("Please send it to oluwaseun adeyemi today.", "Please send it to [NAME_1] today."),
         (

@@ -33,7 +33,8 @@ _SURE = regex.compile(
     | (?:\p{{Lu}}{_WORD}\ ){{1,2}}(?:Street|Road|Avenue|Lane|Boulevard|Straße|Platz|Weg|Allee)\b
     | {_NUMBER},?\ (?i:{_LEADING})\b\.?(?:\ {_WORD}){{1,4}}?(?<=\p{{L}}{{4}})
     | (?:(?i:{_LEADING})|Via)\b\.?(?:\ {_WORD}){{1,4}},?\ {_NUMBER}
-    | (?:\p{{Lu}}{_WORD}-)?{WORD}(?i:{_ENDINGS})\.?\ {_NUMBER}
+    | (?:\p{{Lu}}{_WORD}-)?{WORD}(?i:{_ENDINGS})\.?(?:\ No[.:])?\ {_NUMBER}
+    | (?:\p{{Lu}}{_WORD}\ ){{1,3}}{_NUMBER}(?:,\ |\n|\ in\ )(?!19|20\d\d\ )\d{{4,5}}\ \p{{Lu}}{WORD}
     | (?i:{_UNITS})\.?\ \#?{_NUMBER} | (?i:unit\ \d+,?\ box\ \d+) | (?i:[adf]po\ a[aep])\ \d{{5}}
     | [A-Z]{{1,2}}\d[A-Z\d]?\ \d[A-Z]{{2}}\b | [A-Z]\d[A-Z]\ \d[A-Z]\d\b | (?<=,\ )[A-Z]{{2}}\ \d{{5}}\b
     )""",
@@ -50,6 +51,10 @@ _NUMBER_BEFORE = re.compile(r"(?<![\w.,])\d{1,6} (?:[^\W\d]{1,20}\.? ){0,1}$")
 _NEXT = regex.compile(
     rf"(?P<gap>\.?[ ,>\n/#'()-]{{1,12}}|\.)(?P<token>\d[\dA-Za-z]{{0,7}}\b|{WORD}\d*[A-Z]?\d?)", regex.V1
 )
+# Before a town or a postcode, even ordinary words are a street: "7 The Green".
+_LINES_BEFORE = regex.compile(
+    rf"(?<![\w.,#]){_NUMBER}(?: \p{{Lu}}{_WORD}){{1,3}}(?:(?:, |,?\n)\p{{Lu}}{_WORD})?(?:, |,?\n)$", regex.V1
+)
 _SEGMENT = re.compile(r"[^\s,>](?:[^,\n]*[^\s,])?")
 _MOST_TOKENS = 24
 
@@ -60,6 +65,12 @@ def addresses_in(reading: Reading, names: list[Name]) -> Iterator[tuple[int, int
     code = {word.start for word in reading.words if word.is_code}
     seeds = [match.span() for match in _SURE.finditer(text) if _names_a_street(match["words"], reading)]
     seeds += [span for name in names if name.start not in code and (span := _numbered(text, name))]
+    for start, end in [*seeds, *((name.start, name.end) for name in names if name.start not in code)]:
+        lines = _LINES_BEFORE.search(text, max(start - 70, 0), start)
+        if lines and not any(
+            facts_of(word.lower(), ("en",)).is_never_name for word in re.findall(r"\w+", lines[0])
+        ):
+            seeds.append((lines.start(), end))
     end = 0
     for start, seed_end in sorted(seeds):
         if seed_end > end:

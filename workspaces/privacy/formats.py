@@ -41,11 +41,16 @@ _EMAIL = re.compile(
 _IBAN = re.compile(
     rf"{_START}[A-Z]{{2}}\d\d(?:[ -]?[A-Z\d]{{4}}){{2,7}}(?:[ -]?[A-Z\d]{{1,3}})?(?![A-Z\d])", re.IGNORECASE
 )
+# A person's page, a link's token, and a handle that is not at the start of a line, where decorators are.
+_HANDLE = re.compile(
+    r"\b(?:linkedin\.com/in|(?:facebook|instagram|twitter|x)\.com|t\.me|paypal\.me)/([\w.-]{2,60}\w)"
+    r"|[?&](?:token|key|code|session|sig|id)=([\w%-]{8,200})|(?<=[^\s] )@(\w{3,30})(?![\w(/])"
+)
 _MONTH = rf"[{_LETTER}]{{3,10}}\.?"
 _DATE = (
     r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
     rf"|\d\d?(?:st|nd|rd|th|er|\.)?(?: of| de)? {_MONTH},?(?: de)? \d{{4}}"
-    rf"|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+    rf"|{_MONTH} \d\d?(?:(?:st|nd|rd|th)?,? \d{{4}}|st|nd|rd|th)"
 )
 _BIRTH = re.compile(
     r"(?:birth|\bborn\b|\bd\.?o\.?b\b|geb(?:oren|urt|\.)|naissance|\bnée?\b|naci[dm]|nasci|\bnat[oa]\b|рожд|родил"
@@ -100,13 +105,17 @@ _LABELLED = [
     (Kind.CARD, re.compile(r"(?:[*•●·]{3}|[xX]{4}|[•●]{2})[ -]?(?<!\n\*\*\*)(\d{4})(?![\d*])")),
     (
         Kind.CARD,
-        _labelled(r"last (?:4|four)(?: digits)?(?: of [a-z ]{1,20})?(?: are)?|下4桁|末尾|尾号", r"\d{4}"),
+        _labelled(
+            r"last (?:(?:4|four)(?: digits)?|digits)(?: of [a-z ]{1,20})?(?: are)?|下4桁|末尾|尾号", r"\d{4}"
+        ),
     ),
     (Kind.CARD, _labelled(r"(?:ending|ends)(?: in| with)?|endet auf|endziffern", r"(?!19|20)\d{4}")),
     (
         Kind.CARD,
         _labelled(r"(?:card|visa|amex|account)[a-z ,(]{0,20}end(?:ing|s)(?: in| with)?", r"\d{4,5}"),
     ),
+    (Kind.CARD, re.compile(r"(?<!\d)(\d{4}(?:[ -]?[*•xX\d]{2}[*•xX]{2}){2}[ -]?\d{4})(?!\d)")),
+    (Kind.CARD, _labelled(r"card|visa|mastercard|amex", r"(?!19|20)\d{4}")),
     (Kind.CARD, _labelled(r"cv[vc]2?|csc|security", r"\d{3,4}")),
     (
         Kind.CARD,
@@ -114,6 +123,7 @@ _LABELLED = [
     ),
     (Kind.ACCOUNT, _labelled(r"sort|bsb", r"\d\d[ -]?\d\d[ -]?\d\d|\d{3}[ -]\d{3}")),
     (Kind.ADDRESS, _labelled(r"zip|postal|postcode|plz|cep|〒", r"\d{3,6}(?:[ -]\d{2,4})?")),
+    (Kind.ID, _labelled(r"user ?name|login", r"(?=[a-z]{0,30}[\d_])[a-z][\w.]{2,30}\w")),
     (Kind.ID, _labelled(r"pin|otp|passcode|ssn", r"\d{4,8}")),
     (Kind.ID, _labelled(r"passwor[dt]|mot de passe|contraseña", r"(?=[^\s(]{0,30}\d)[^\s\"'`,()]{5,40}\w")),
     (
@@ -131,6 +141,8 @@ def built_in_spans(text: str) -> Iterator[Span]:
     """Takes a text that is translated by `PLAIN`. The surest come first, and they may overlap."""
     if "@" in text or "dot" in text or "at]" in text or "at)" in text:
         yield from ((*match.span(), Kind.EMAIL) for match in _EMAIL.finditer(text))
+    if "@" in text or "/" in text:
+        yield from ((*m.span(m.lastindex or 0), Kind.ID) for m in _HANDLE.finditer(_FENCED.sub(blank, text)))
     if not re.search(r"\d", text):
         return
     yield from _ibans(text)

@@ -179,10 +179,15 @@ def _with_repeats(texts: Sequence[str], found: list[list[Identifier]]) -> list[l
 
 def _apart(text: str, found: list[Identifier]) -> list[Identifier]:
     """Those that overlap become one, so that no part of either is left."""
-    joined: list[Identifier] = []
+    firsts: list[Identifier] = []
+    ends: list[int] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end)):
-        if not joined or each.start >= joined[-1].end:
-            joined.append(each)
-        elif each.end > joined[-1].end:
-            joined[-1] = _made(text, (joined[-1].start, each.end, joined[-1].kind))
-    return joined
+        if ends and each.start < ends[-1]:
+            ends[-1] = max(ends[-1], each.end)
+        else:
+            firsts.append(each)
+            ends.append(each.end)
+    return [
+        first if first.end == end else _made(text, (first.start, end, first.kind))
+        for first, end in zip(firsts, ends, strict=True)
+    ]

@@ -153,8 +153,10 @@ def details_from(
 ) -> list[Identifier]:
     """Those of a text that the sources have too. Of `personal_only`, places and products do not count."""
     found, *_ = details_in([text, *map(start_of, sources[:_SOURCES_READ])], patterns)
+    if not found:
+        return []
     theirs = Passage(*sources)
-    people = [each for some in details_in(personal_only, patterns) for each in some if each.is_personal]
+    people = [each for one in personal_only for each in details_of((one,), patterns)[0] if each.is_personal]
     others = Passage(*(each.text for each in people))
     # "Ms Ann Lee" is the customer, though the task may only be signed "Ann".
     return [

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from workspaces.privacy.vocabulary import facts_of
+from workspaces.privacy.vocabulary import facts_of, known_names
 from workspaces.privacy.words import Reading, Word
 
 _TITLES = frozenset(
@@ -90,6 +90,8 @@ def _odds(reading: Reading, at: int) -> Odds:
             ("(", ".", "_"), word.end
         )
         is_name = facts.is_plainly_name or (facts.is_given_name and not facts.is_ordinary)
+        # Two words with capitals and a space between are no identifier.
+        is_name |= bool(before and before.text.istitle() and word.gap == " " and not facts.is_ordinary)
         return Odds.PERSON if is_name and is_alone and word.text.istitle() else Odds.NONE
     if word.is_caseless:
         return (
@@ -115,7 +117,8 @@ def _is_introduced(reading: Reading, word: Word, before: Word | None) -> bool:
         return may_be and (word.is_capitalised or not facts.is_function_word)
     is_signed = before.lower in _GREETINGS and not word.gap.strip(",!- \n")
     if is_signed or _MENTION.search(reading.text, start, word.start):
-        is_word = facts.is_function_word or (facts.is_ordinary and not word.is_capitalised)
+        is_alone = is_signed and word.is_capitalised and reading.text[word.end : word.end + 1] in "\n"
+        is_word = (facts.is_function_word and not is_alone) or (facts.is_ordinary and not word.is_capitalised)
         return may_be and not is_word and not word.is_code and not _is_acronym(word)
     return False
 
@@ -127,7 +130,7 @@ def _is_acronym(word: Word) -> bool:
 
 def _odds_with_capital(reading: Reading, at: int) -> Odds:
     word = reading.words[at]
-    facts, before = word.facts, reading.words[at - 1] if at else None
+    facts = word.facts
     if facts.is_plainly_name:
         return Odds.PERSON
     if _is_acronym(word):
@@ -140,6 +143,16 @@ def _odds_with_capital(reading: Reading, at: int) -> Odds:
             return Odds.NAME
         # DataFrame and PayPal stay, and AnnaWeber does not.
         return Odds.PERSON if facts_of(first.lower(), reading.languages).is_plainly_name else Odds.NONE
+    return _odds_of_ordinary_word(reading, at)
+
+
+def _odds_of_ordinary_word(reading: Reading, at: int) -> Odds:
+    """One that has a capital."""
+    word = reading.words[at]
+    facts, before = word.facts, reading.words[at - 1] if at else None
+    # Other languages than these keep capitals for names, and their dictionaries may have those in lower case.
+    if reading.languages[-1] not in ("en", "de") and not word.opens_sentence and word.text.istitle():
+        return Odds.PERSON if facts.is_listed else Odds.NAME
     if not (facts.is_listed or (facts.may_be_given_name and "de" not in reading.languages)):
         return Odds.NONE
     if "de" in reading.languages and before and _ARTICLES.fullmatch(before.lower) and word.gap == " ":
@@ -182,7 +195,7 @@ def _is_pair(reading: Reading, at: int) -> bool:
         each.gap == " "
         and each.is_capitalised == word.is_capitalised
         and (each.facts.is_listed or not each.facts.is_ordinary)
-        and not each.facts.is_function_word
+        and (not each.facts.is_function_word or (each.text.istitle() and each.facts.is_listed))
         for each in after
     )
 
@@ -224,7 +237,7 @@ def _may_lead(reading: Reading, word: Word, name: Word) -> bool:
         return word.is_capitalised == name.is_capitalised and word.lower not in "ais"
     if word.lower in _TITLES or word.lower in _GREETINGS or word.is_capitalised != name.is_capitalised:
         return False
-    if word.is_capitalised and word.facts.may_be_given_name:
+    if word.is_capitalised and word.lower in known_names().given:
         return not (word.opens_sentence and word.facts.is_function_word)
     if not word.is_capitalised:
         return not word.is_caseless and not word.facts.is_ordinary and not word.is_code

@@ -62,6 +62,8 @@ def languages_of(words: Collection[str]) -> tuple[str, ...]:
     english = _dictionary("en")
     foreign = [word for word in words if len(word) > 1 and word not in english and word not in _NOT_NAMES]
     votes = Counter(language for word in foreign for language in _function_words().get(word, ()))
+    if len(foreign) > 2 and 2 * len(foreign) >= len(words):
+        votes.update({each for word in words for each in _function_words().get(word, ())})
     if not votes:
         return ("en",)
     # Words that English shares, such as "die", decide between close languages.

@@ -17,7 +17,7 @@ _CODE = re.compile(
     ^\ {0,3}```(?!(?:te?xt|md|markdown|csv|email)\b)\w(?s:.*?)(?:^\ {0,3}```|\Z)
     | ^\ {0,3}```.* | `[^`\n]{1,200}` | \b(?:https?://|www\.)\S+ | </?[a-z][^<>\n]{0,200}>
     # A line of code outside a fence.
-    | ^[ \t]*(?:
+    | ^[ \t]*+(?:
         (?:def|class|import|from\ \S+\ import|return|const|let|var|func|fn|elif|except|raise)\ .*
         | (?:SELECT|FROM|WHERE|\$)\ .*
         | [\w.\[\]]{1,80}\ ?[-+:]?=.* | [\w.]{1,80}\(.* | .*(?:[{}]|\);|\):)[ \t]*$

@@ -13,7 +13,7 @@ from reviews.models import Scorecard
 from tests.api.calling import Caller
 from tests.budgets.spending import ACCOUNT, set_prices, tab_of
 from tests.insights.reading import exported
-from tests.model_server import Reply
+from tests.model_server import Error, Reply
 from tests.requests.asking import MISSIONS, act, by_goal, judge, piece_of, plan, start, step
 from tests.reviews.judge import checks, reviewed
 from tests.team import learn, work
@@ -100,6 +100,7 @@ def test_a_request_its_budget_its_step_and_its_task_count_the_same_calls(admin, 
     [
         ("account", "a budget", "budget"),
         ("workspace", "a budget", "budget"),
+        ("key", "a model", "model"),
         ("pause", "its workspace", "workspace"),
         ("question", "an answer", "answer"),
         ("permission", "permission", "permission"),
@@ -114,6 +115,8 @@ def test_a_request_that_waits_says_for_what(team, admin, model, settings, cause,
     match cause:
         case "account" | "workspace":
             admin.submit(ACCOUNT if cause == "account" else tab_of(team["Writing"]), token_limit=0)
+        case "key":
+            model.default = Error(401, "Incorrect API key.")
         case "pause":
             call("pauseAll")
         case "question":
@@ -124,11 +127,12 @@ def test_a_request_that_waits_says_for_what(team, admin, model, settings, cause,
             settings.TASK_TOKENS = 0
 
     act(admin, f"/requests/{request_id}/approve/")
+    work()
 
     page = admin.read(f"/requests/{request_id}/")
     assert f"Launch. Waiting for {awaited}" in page
     assert f"Launch. Waiting for {awaited}" in admin.read("/requests/")
-    assert ("budget applies too" in page) == (awaited == "a budget")
+    assert ("waiting for another budget" in page) == (awaited == "a budget")
     answers = [call("getRequest", id=request_id)["request"], call("listRequests")["requests"][0]]
     answers += [Caller().get(f"/requests/{request_id}"), Caller().get("/requests")["items"][0]]
     assert [each["waiting"]["reason"] for each in answers] == [reason] * 4

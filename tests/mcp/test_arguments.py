@@ -40,6 +40,8 @@ def test_an_unknown_argument_is_refused_at_any_depth(boss, worker, outside):
     files = [upload("a.txt", b"A"), upload("b.txt", b"B") | {"mime_type": ""}]
     said = refusal(worker, "createTask", title="T", body="B", attachments=files)
     assert "“attachments.1.mime_type”. Did you mean “mimeType”?" in said
+    said = refusal(boss, "runSavedPlan", planId="x", fileInputs={"Map": upload("a.txt", b"A") | {"name": ""}})
+    assert "“fileInputs.Map.name”. Did you mean “filename”?" in said
     assert not Task.objects.exists()
 
 

@@ -17,6 +17,7 @@ from reviews.agreement import JudgeRecord, judge_records
 from reviews.models import Verdict
 from supervision.insights.periods import Period
 from supervision.insights.selections import tasks_in
+from tasks.states import State
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 from workspaces.spending import spend_of
@@ -123,7 +124,8 @@ def get_workspace_stats(
     tasks = tasks_in("received", ids, period)
     verdicts = Verdict.objects.standing().filter(period.holds(), workspace=workspace)
     created = _counts(tasks, TruncDate("created_at"))
-    approved = _counts(tasks_in("approved", ids, period), TruncDate("state_changed_at"))
+    done = workspace.tasks.filter(period.holds("state_changed_at"), state=State.APPROVED)
+    approved = _counts(done, TruncDate("state_changed_at"))
     spend = spend_of(ids, start, end)
     summary = Summary(
         tasks_created=sum(created.values()),

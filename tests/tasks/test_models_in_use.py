@@ -303,7 +303,6 @@ def test_json_is_never_cut_at_a_mark(admin, model):
     ],
 )
 def test_a_question_has_no_marks_either(workspace, reviewer, model, written):
-    ChatModel.objects.update(quirks=["no_tools"])
     model.script(Error(400, "test-model does not support tools"), "Done.", written)
     reviewer.finished_task(workspace)
     task = reviewer.finished_task(workspace)

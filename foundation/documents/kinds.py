@@ -122,7 +122,7 @@ def why_unread(name: str, data: bytes) -> str:
 
 
 def mail_headers(data: bytes) -> re.Match[bytes] | None:
-    return _MAIL_HEADERS.match(data, 0, _HEAD_BYTES)
+    return _MAIL_HEADERS.match(re.sub(rb"\r(?!\n)", b"\n", data[:_HEAD_BYTES]))
 
 
 def _is_email(ending: str, data: bytes) -> bool:

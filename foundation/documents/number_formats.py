@@ -10,9 +10,10 @@ from foundation.documents.sheets import Cell
 _PIECE = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[#0?][#0?,]*(?:\.[#0?]*)?,*|\.[#0?]+|.', re.DOTALL)
 _DIGITS = re.compile(r"\.?[#0?]")
 _LONGEST_FORMAT = 255
-# Excel stores only the number of these. Those with a currency depend on the reader's country.
+# Excel stores only the number of these.
 BUILT_IN = {1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%"}
 BUILT_IN |= dict.fromkeys((37, 38), "#,##0;(#,##0)") | dict.fromkeys((39, 40), "#,##0.00;(#,##0.00)")
+BUILT_IN |= dict.fromkeys((5, 6, 42), "$#,##0;($#,##0)") | dict.fromkeys((7, 8, 44), "$#,##0.00;($#,##0.00)")
 _ROUNDING = Context(prec=600, rounding=ROUND_HALF_UP)
 
 

@@ -43,7 +43,7 @@ class _Column:
 def read_numbers(names: list[str], rows: Rows, separator: str) -> tuple[Rows, list[str]]:
     """Return a copy of the rows with their numbers read, and notes.
 
-    Without a separator it is a workbook's sheet, where an export or a paste can leave numbers as text.
+    Without a separator the cells have types, but an export or a paste can leave numbers as text.
     """
     rows, notes = [list(row) for row in rows], []
     columns = [_column(rows, at) for at in range(len(names))]

@@ -1,9 +1,11 @@
-"""PDF: the text of each page, and what was typed into its form."""
+"""PDF: the text of each page, its links, and what was typed into its form."""
 
 import io
+import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from pypdf import PageObject, PasswordType, PdfReader, apply_configuration
 from pypdf.errors import LimitReachedError
@@ -11,11 +13,24 @@ from pypdf.generic import ArrayObject, DictionaryObject, StreamObject
 
 from foundation.documents import limits
 from foundation.documents.kinds import BLANK_PAGE, HAS_PASSWORD, Kind, damaged
+from foundation.documents.office import off_the_line
 from foundation.errors import Refused
 
 _BOMB = "It unpacks to far more than a document needs, as a compression bomb does."
 _SCAN = "It has no text, and is probably a scan. Text in pictures is not read."
+_REMARKS = ("/Text", "/FreeText", "/Highlight", "/StrikeOut", "/Caret")
+_LONGEST_RAISED = 8
+_THICKEST_RULE = 2
+# A PDF draws the stroke apart from the words, so which of them it crosses is not known.
+_STRUCK = " [Some or all of this line is struck out.]"
 _UNPACKERS = ("zlib", "lzw", "run_length", "brotli", "ascii85", "array_based_stream")
+
+
+class _Piece(NamedTuple):
+    text: str
+    x: float
+    y: float
+    size: float
 
 
 def check(data: bytes) -> None:
@@ -37,11 +52,74 @@ def lines(data: bytes, notes: list[str]) -> Iterator[str]:
     with _opened(data) as reader:
         count, blank = len(reader.pages), 0
         for number, page in enumerate(reader.pages, 1):
-            text = "\n".join([page.extract_text(), *_filled_in(page)]).strip()
+            text = "\n".join([_Reading(page).text.rstrip(), *_annotated(page)]).strip()
             blank += not text
             yield f"[Page {number} of {count}]\n{text or BLANK_PAGE}\n"
     if blank:
         notes.append(_SCAN if blank == count else f"It has no text on {blank} of its {count} pages.")
+
+
+class _Reading:
+    """Follows pypdf through a page, for what the positions of its text and lines say."""
+
+    def __init__(self, page: PageObject) -> None:
+        self._plain: list[str] = []
+        self._pieces: list[_Piece] = []
+        self._line = _Piece("", 0, 0, 0)
+        self._pen = (0.0, 0.0)
+        # Level lines, each as its height, left and right.
+        self._rules: list[tuple[float, float, float]] = []
+        self._whole = page.extract_text(visitor_text=self._write, visitor_operand_before=self._draw)
+
+    @property
+    def text(self) -> str:
+        # pypdf reports the text of an embedded form twice.
+        if "".join(self._plain) != self._whole:
+            return self._whole
+        self._rules.sort()
+        lines, is_struck = [""], False
+        for piece in [*self._pieces, _Piece("\n", 0, 0, 0)]:
+            is_struck |= self._is_struck(piece)
+            first, *others = piece.text.split("\n")
+            lines[-1] += first + _STRUCK * (is_struck and bool(others))
+            lines += others
+            is_struck &= not others
+        return "\n".join(lines)
+
+    def _write(
+        self, text: str, frame: list[float], place: list[float], font: object, font_size: float
+    ) -> None:
+        """A few small signs just above or below their line are marked, or 10⁶ would read as 106."""
+        self._plain.append(text)
+        size = font_size * math.hypot(*place[2:4]) * math.hypot(*frame[2:4])
+        piece, line = _Piece(text, *_placed(place[4], place[5], frame), size), self._line
+        is_small = size < 0.85 * line.size and len(text.strip()) <= _LONGEST_RAISED
+        if is_small and 0.05 * line.size < abs(piece.y - line.y) < 0.6 * line.size:
+            piece = piece._replace(text=off_the_line(text, 1 if piece.y > line.y else -1))
+        elif text.strip():
+            self._line = piece
+        self._pieces.append(piece)
+
+    def _draw(self, operator: bytes, operands: list[Any], frame: list[float], place: list[float]) -> None:
+        if operator not in (b"m", b"l", b"re") or not all(isinstance(n, int | float) for n in operands):
+            return
+        x, y, width, height, *_ = (*operands, 0, 0, 0, 0)
+        start = self._pen if operator == b"l" else _placed(x, y, frame)
+        self._pen = end = _placed(x + width, y + height, frame)
+        if abs(start[1] - end[1]) < _THICKEST_RULE < abs(start[0] - end[0]):
+            self._rules.append(((start[1] + end[1]) / 2, min(start[0], end[0]), max(start[0], end[0])))
+
+    def _is_struck(self, piece: _Piece) -> bool:
+        """Whether a line starts within it, halfway up its small letters. Its width is an estimate."""
+        low, high = (bisect_left(self._rules, (piece.y + share * piece.size,)) for share in (0.18, 0.42))
+        end = piece.x + 0.55 * piece.size * len(piece.text.strip())
+        return bool(piece.text.strip()) and any(
+            piece.x - 1 <= left < end for _, left, _ in self._rules[low:high]
+        )
+
+
+def _placed(x: float, y: float, frame: list[float]) -> tuple[float, float]:
+    return x * frame[0] + y * frame[2] + frame[4], x * frame[1] + y * frame[3] + frame[5]
 
 
 @contextmanager
@@ -76,10 +154,14 @@ def _streams(holder: DictionaryObject, seen: set[int]) -> Iterator[StreamObject]
             yield from _streams(stream, seen)
 
 
-def _filled_in(page: PageObject) -> Iterator[str]:
+def _annotated(page: PageObject) -> Iterator[str]:
     annotations = _entry(page, "/Annots")
     for annotation in annotations if isinstance(annotations, ArrayObject) else ():
         field = annotation.get_object()
+        if isinstance(address := _entry(_entry(field, "/A"), "/URI"), str):
+            yield f"[Link: {address}]"
+        if _entry(field, "/Subtype") in _REMARKS and isinstance(remark := _entry(field, "/Contents"), str):
+            yield f"[Comment: {remark}]"
         field = field if _entry(field, "/T") else _entry(field, "/Parent")
         if isinstance(value := _entry(field, "/V"), str) and value:
             yield f"{_entry(field, '/T')}: {value.removeprefix('/')}"

@@ -1,5 +1,6 @@
 """Finds the table among rows of cells, without being told its columns."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
@@ -14,6 +15,13 @@ from foundation.text import one_line, storable
 
 Cell = str | int | float | bool | None
 
+HIDDEN = "The sheet is hidden."
+_COVER_ROWS = 10
+_UNIT = re.compile(r"[(\[][^()\[\]\d]{1,12}[)\]]|[-$€£¥₹%]|(?!NA$)[A-Z]{3}|[kcm]?[gml][²³]?|pcs|h|min|°[CF]")
+_DATE_NAME = re.compile(r"\b(date|day|datum|fecha)\b", re.IGNORECASE)
+# The years 1982 to 2064, as a spreadsheet counts days.
+_SERIAL_DAYS = range(30_000, 60_000)
+
 
 @dataclass
 class Sheet:
@@ -25,6 +33,13 @@ class Sheet:
     rows: list[list[Cell]]
     # What was assumed or left out.
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_table(self) -> bool:
+        """False for a sheet that is hidden, and for one of a few lines of text, as a cover is."""
+        has_figures = any(is_number(cell) for row in self.rows[:_COVER_ROWS] for cell in row)
+        is_more = len(self.columns) > 1 or len(self.rows) > _COVER_ROWS or has_figures
+        return bool(self.rows) and is_more and HIDDEN not in self.notes
 
 
 class Allowance:
@@ -56,7 +71,12 @@ def sheet_of(
         end += 1
     notes = [f"Left out above the header: {_quoted(rows[:start])}"] if start else []
     heads, rows = rows[start : end + 1], rows[end + 1 :]
-    header = heads[0] if start == end else [_joined(*pair) for pair in zip_longest(*heads)]
+    header = heads[0] if start == end else _joined(*heads)
+    if rows[1:] and _is_units(rows[0], rows[1]):
+        units = (
+            (name, unit) for name, unit in zip(header, rows.pop(0), strict=False) if unit not in (None, "-")
+        )
+        notes += [f"“{name}” is in {str(unit).strip('()[]')}." for name, unit in units]
     if all(is_number(cell) for cell in header if cell is not None):
         header, heads, rows = [], [], [header, *rows]
         notes.append("It has no header, so its columns are numbered.")
@@ -83,7 +103,7 @@ def _without_totals(sheet: Sheet, separator: str) -> Sheet:
     if totals.doubtful:
         named = _quoted([sheet.rows[at] for at in totals.doubtful])
         notes.append(f"These rows are kept, but may be totals, which a sum must leave out: {named}")
-    return Sheet(sheet.name, sheet.columns, rows, sheet.notes + notes)
+    return Sheet(sheet.name, sheet.columns, rows, sheet.notes + notes + _serial_days(sheet.columns, rows))
 
 
 def _tidied(cells: Sequence[Cell], allowance: Allowance) -> list[Cell]:
@@ -104,8 +124,32 @@ def _is_above_names(upper: list[Cell], lower: list[Cell]) -> bool:
     return bool(groups) and has_names and filled(lower) >= filled(upper) and all(a != b for a, b in groups)
 
 
-def _joined(upper: Cell, lower: Cell) -> Cell:
-    return " ".join(dict.fromkeys(str(cell) for cell in (upper, lower) if cell is not None)) or None
+def _joined(upper: list[Cell], lower: list[Cell]) -> list[Cell]:
+    """A group's name joins those below it only if they would not be told apart."""
+    pairs = list(zip_longest(upper, lower))
+    names = [name for name in lower if name is not None]
+    if len(set(names)) == len(names) and not any(map(is_year, names)):
+        return [group if name is None else name for group, name in pairs]
+    return [" ".join(dict.fromkeys(str(cell) for cell in pair if cell is not None)) or None for pair in pairs]
+
+
+def _is_units(row: list[Cell], below: list[Cell]) -> bool:
+    """Whether it has only units, such as “kg”, each above a number."""
+    return all(
+        _UNIT.fullmatch(str(cell)) and is_number(under)
+        for cell, under in zip_longest(row, below)
+        if cell is not None
+    )
+
+
+def _serial_days(names: list[str], rows: list[list[Cell]]) -> list[str]:
+    return [
+        f"“{name}” seems to hold dates as a spreadsheet counts them, in days since 1899-12-30."
+        for at, name in enumerate(names)
+        if rows
+        and _DATE_NAME.search(name.replace("_", " "))
+        and all(type(cell := row[at]) is int and cell in _SERIAL_DAYS for row in rows)
+    ]
 
 
 def _names(header: dict[int, Cell]) -> list[str]:

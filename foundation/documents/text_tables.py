@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from foundation.documents.numbers import read_numbers
 from foundation.documents.sheets import Allowance, Cell, Sheet, sheet_of
 from foundation.errors import Refused
 from foundation.llm.json_text import parse_json
@@ -73,9 +74,10 @@ def _from_objects(objects: Iterator[tuple[str, Any]]) -> Sheet | None:
     for row in rows:
         allowance.spend(len(columns) - len(row))
         row += [None] * (len(columns) - len(row))
-    return Sheet("", list(map(storable, columns)), rows) if rows else None
+    names = list(map(storable, columns))
+    return Sheet("", names, *read_numbers(names, rows, "")) if rows else None
 
 
 def _cell(value: Any) -> Cell:
     cell: Cell = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
-    return storable(cell) if isinstance(cell, str) else cell
+    return storable(cell.replace("\0", "")) if isinstance(cell, str) else cell

@@ -9,12 +9,12 @@ from functools import cached_property
 
 from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from foundation.documents import workbook_looks
 from foundation.documents.kinds import HAS_PASSWORD, Kind, kind_of
 from foundation.documents.number_formats import shown, value_of
 from foundation.documents.office import Run, marked, with_address
-from foundation.documents.sheets import Allowance, Cell, Sheet, sheet_of
-from foundation.documents.workbook_looks import Look, Place
+from foundation.documents.sheets import HIDDEN, Allowance, Cell, Sheet, sheet_of
+from foundation.documents.workbook_looks import Look, Place, of_ods, of_xlsx
+from foundation.documents.xls_looks import of_xls
 from foundation.errors import Refused
 from foundation.tables import limits
 from foundation.tables.archive import check_archive
@@ -104,9 +104,7 @@ def sheets(data: bytes) -> list[Sheet]:
     for sheet in sorted(_sheets(data), key=lambda sheet: sheet.is_hidden):
         rows = ([sheet.value(row, at) for at in range(len(cells))] for row, cells in sheet.rows.items())
         if table := sheet_of(sheet.name, rows, allowance):
-            table.notes += (
-                ["The sheet is hidden."] * sheet.is_hidden + sheet.hidden_notes + sheet.struck_notes
-            )
+            table.notes += [HIDDEN] * sheet.is_hidden + sheet.hidden_notes + sheet.struck_notes
             table.notes += [_UNCOMPUTED.format("are empty")] * bool(sheet.look.formulas)
             table.notes += _repeated_numbers(sheet)
             found.append(table)
@@ -150,9 +148,9 @@ def _opened(data: bytes) -> tuple[Kind, CalamineWorkbook]:
 def _sheets(data: bytes) -> Iterator[_Sheet]:
     kind, book = _opened(data)
     looks = {
-        Kind.XLSX: workbook_looks.of_xlsx,
-        Kind.XLS: workbook_looks.of_xls,
-        Kind.ODS: workbook_looks.of_ods,
+        Kind.XLSX: of_xlsx,
+        Kind.XLS: of_xls,
+        Kind.ODS: of_ods,
     }
     for about, look in zip(book.sheets_metadata, looks[kind](data), strict=True):
         if about.typ != SheetTypeEnum.WorkSheet:
@@ -166,6 +164,8 @@ def _sheets(data: bytes) -> Iterator[_Sheet]:
                 raise Refused(
                     f"It has more than {limits.ROWS_WITH_EMPTY:,} rows, counting empty ones. Split it."
                 )
+            if cells.count(None) == len(cells):
+                continue
             sheet.errors |= {(row, at) for at, cell in enumerate(cells) if isinstance(cell, CellError)}
             values = [cell.value if isinstance(cell, CellError) else value_of(cell) for cell in cells]
             while values and values[-1] is None:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
@@ -10,7 +9,6 @@ from typing import Any
 from zipfile import ZipFile
 
 from lxml import etree
-from olefile import OleFileIO
 
 from foundation.documents.number_formats import BUILT_IN
 from foundation.documents.office import Part, Run, local_name, marked, parse_xml, qn
@@ -133,62 +131,13 @@ def _place(name: str) -> Place:
     return int(name[len(letters) :] or 1) - 1, column - 1
 
 
-# The records of an XLS file.
-_END, _SHEET, _FONT, _FORMAT, _STYLE, _ROW, _COLUMNS = 0xA, 0x85, 0x31, 0x41E, 0xE0, 0x208, 0x7D
-_ONE_CELL, _NUMBERS = (0x6, 0xFD, 0x203, 0x204, 0x27E), 0xBD
-_EXCEL_97 = b"\x00\x06"
-
-
-def of_xls(data: bytes) -> Iterator[Look]:
-    with OleFileIO(io.BytesIO(data)) as container:
-        stream = container.openstream("Workbook" if container.exists("Workbook") else "Book").read()
-    formats, fonts, styles, starts = dict(BUILT_IN), [], [], []
-    for code, body in _records(stream, 0):
-        if code == _SHEET:
-            starts.append(int.from_bytes(body[:4], "little"))
-        elif code == _FONT:
-            fonts.append(bool(body[2] & 8))
-        elif code == _FORMAT and stream[4:6] == _EXCEL_97:
-            formats[int.from_bytes(body[:2], "little")] = body[5:].decode(
-                "utf-16-le" if body[4] & 1 else "latin-1"
-            )
-        elif code == _STYLE:
-            font, number = struct.unpack_from("<HH", body)
-            # No font has the number 4.
-            styles.append((formats.get(number, ""), any(fonts[font - (font > 4) :][:1])))
-    return (_xls_sheet(stream, start, dict(enumerate(styles))) for start in starts)
-
-
-def _xls_sheet(stream: bytes, start: int, styles: dict[int, tuple[str, bool]]) -> Look:
-    look = Look()
-    for code, body in _records(stream, start):
-        if code in (*_ONE_CELL, _NUMBERS):
-            row, first = struct.unpack_from("<HH", body)
-            for column, at in enumerate(range(4, len(body) - 2, 6) if code == _NUMBERS else [4], first):
-                look.style((row, column), *styles.get(struct.unpack_from("<H", body, at)[0], ("", False)))
-        elif code == _ROW and body[12] & 0x20:
-            look.hidden_rows.add(struct.unpack_from("<H", body)[0])
-        elif code == _COLUMNS and body[8] & 1:
-            first, last = struct.unpack_from("<HH", body)
-            look.hidden_columns.update(range(first, last + 1))
-    return look
-
-
-def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
-    while at + 4 <= len(stream):
-        code, size = struct.unpack_from("<HH", stream, at)
-        if code == _END:
-            return
-        yield code, stream[at + 4 : (at := at + 4 + size)]
-
-
 def of_ods(data: bytes) -> Iterator[Look]:
     archive, struck, shifts, allowance = ZipFile(io.BytesIO(data)), set(), {}, Allowance()
     content = parse_xml(archive.read("content.xml"))
     for style in content.iter("{*}style"):
         name = _attributes(style).get("name", "")
         for text in map(_attributes, style.iterfind("{*}text-properties")):
-            if text.get("text-line-through-style", "none") != "none":
+            if text.get("text-line-through-style", text.get("text-line-through-type", "none")) != "none":
                 struck.add(name)
             if position := re.match(r"(sub|-)|super|[1-9]", text.get("text-position", "")):
                 shifts[name] = -1 if position[1] else 1

@@ -149,14 +149,15 @@ def _read_table(
     names = [sheet.name for sheet in sheets]
     if isinstance(wanted, int) and 0 <= wanted < len(names):
         wanted = names[wanted]
-    if wanted is None and len(sheets) > 1:
-        outcome.notes[
-            f"{name}: Read the sheet {names[0]!r}. The others: {', '.join(map(repr, names[1:]))}."
-        ] = None
-    elif wanted is not None and not (isinstance(wanted, str) and wanted in names):
+    if wanted is None:
+        # Not a cover sheet, if another has a table.
+        wanted = next((each.name for each in sheets if each.is_table), names[0])
+        if others := [repr(other) for other in names if other != wanted]:
+            outcome.notes[f"{name}: Read the sheet {wanted!r}. The others: {', '.join(others)}."] = None
+    elif not (isinstance(wanted, str) and wanted in names):
         raise ValueError(
             f"{name} has no such sheet. It has: {', '.join(map(repr, filter(None, names))) or 'none'}."
         )
-    sheet = sheets[names.index(wanted) if isinstance(wanted, str) else 0]
+    sheet = sheets[names.index(wanted)]
     outcome.notes |= dict.fromkeys(f"{name}: {note}" for note in sheet.notes)
     return sheet.columns, sheet.rows

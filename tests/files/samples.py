@@ -25,7 +25,7 @@ PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
 FORM = "https://example.com/form"
-# `orders()`, as LibreOffice 7.4 saves it in the older and the open format.
+# `orders()`, as LibreOffice 7.4 saves it in the older and the open format. It also saved marks.xls.
 SAVED = Path(__file__).with_name("saved")
 BINARY = bytes(range(256)) * 4
 LOCKED_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500) + "EncryptedPackage".encode("utf-16-le")

@@ -144,7 +144,7 @@ def test_a_workbook_keeps_marks_links_comments_and_a_header_of_two_rows():
             sheet = book.add_worksheet("S")
             sheet.merge_range("A1:A2", "Item")
             sheet.merge_range("B1:C1", "Q1")
-            sheet.write_row("B2", ["Units", "Amount"])
+            sheet.write_row("B2", [2023, 2024])
             sheet.write_rich_string("A3", "10", book.add_format({"font_script": 1}), "6", " nails")
             sheet.write_url("A4", FORM, string="Glue")
             sheet.write_column("B3", [1, 2])
@@ -157,7 +157,7 @@ def test_a_workbook_keeps_marks_links_comments_and_a_header_of_two_rows():
     assert read_document("a.xlsx", data).text.endswith(
         f"10⁶ nails,1,50\n[Glue]({FORM}),2,50\n[Comment on B4 (“2”): Estimated]"
     )
-    assert (sheet.columns, sheet.rows[0]) == (["Item", "Q1 Units", "Q1 Amount"], ["10⁶ nails", 1, 50])
+    assert (sheet.columns, sheet.rows[0]) == (["Item", "Q1 2023", "Q1 2024"], ["10⁶ nails", 1, 50])
     assert sheet.notes == ["A merged number is in each cell that it covers, so count it once: C3."]
 
 
@@ -232,6 +232,36 @@ def test_a_cell_that_holds_a_columns_name_is_no_header(save, at):
     with pytest.raises(NoHeader) as missing:
         read_table(save([["Export"], ["Key", "Summary", "Kind"], *rows]), [], ["title"], one_of=["title"])
     assert missing.value.line == 2
+
+
+def test_a_row_of_units_and_days_as_numbers_become_notes():
+    [sheet] = read_sheets("a.csv", b"item,due date,weight\n,,(kg)\na,45365,2\nb,45366,3")
+
+    assert sheet.rows == [["a", 45365, 2], ["b", 45366, 3]]
+    assert (sheet.notes[0], "days since 1899-12-30" in sheet.notes[1]) == ("“weight” is in kg.", True)
+
+
+def test_a_cover_sheet_is_no_table():
+    data = samples.workbook(Cover=[["Report"], ["Made by Ann"]], Data=[["n"], [1]])
+    assert [sheet.is_table for sheet in read_sheets("a.xlsx", data)] == [False, True]
+
+
+def test_a_raised_digit_in_a_pdf_stays_raised():
+    page = "Up to 10) Tj /F1 8 Tf 44 4 Td (6) Tj /F1 12 Tf 4 -4 Td ( cycles"
+    assert read_document("a.pdf", samples.pdf(page)).text.endswith("Up to 10⁶ cycles")
+
+
+@pytest.mark.parametrize(("height", "is_struck"), [(703.5, True), (698, False)])
+def test_a_pdf_tells_a_stroke_through_a_line_from_one_below_it(height, is_struck):
+    page = f"Fee 40 35) Tj ET 72 {height} m 85 {height} l S BT 50 600 Td (Next"
+    lines = read_document("a.pdf", samples.pdf(page)).text.splitlines()
+    assert lines[1:] == ["Fee 40 35" + " [Some or all of this line is struck out.]" * is_struck, "Next"]
+
+
+def test_the_marks_within_an_old_workbooks_cells_are_kept():
+    """Its strings are long enough to fill several records."""
+    text = read_document("a.xls", (SAVED / "marks.xls").read_bytes()).text
+    assert text.endswith(f'\n"$250¹, H₂O, ~~40~~35"\n[form]({FORM})')
 
 
 def test_a_local_encoding_is_found():

@@ -16,11 +16,9 @@ from benchmarks import harness  # noqa: F401 - sets Django up
 
 # isort: split
 from django.db import transaction
-from openpyxl import Workbook
 
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.llm.embeddings import embedder
-from foundation.tables import read_table
 from integrations.examples import import_examples
 from workspaces.administration import WorkspaceSettings, create_workspace
 from workspaces.jobs import embed_examples
@@ -61,24 +59,19 @@ def writer_beside(workspace_id: str) -> Iterator[None]:
     print(f"Another writer's longest wait: {max(waits):.1f} s")
 
 
-def files() -> tuple[bytes, bytes]:
-    chance, text, packed, book = random.Random(0), io.StringIO(), io.BytesIO(), Workbook()
+def rows_as_csv() -> bytes:
+    chance, text = random.Random(0), io.StringIO()
     rows = [
         (f"Order {n}: {' '.join(chance.choices(WORDS, k=15))}", chance.choice(WORDS)) for n in range(ROWS)
     ]
-    for row in [("text", "output"), *rows]:
-        csv.writer(text).writerow(row)
-        book.worksheets[0].append(row)
-    book.save(packed)
-    return text.getvalue().encode(), packed.getvalue()
+    csv.writer(text).writerows([("text", "output"), *rows])
+    return text.getvalue().encode()
 
 
 def main() -> None:
     workspace = create_workspace(WorkspaceSettings("Support"), mission="Tag tickets.", by=COMMAND_LINE)
-    as_csv, as_xlsx = files()
+    as_csv = rows_as_csv()
     assert embedder(), "The embedding model did not load."
-    with timed("Reading XLSX"):
-        read_table(as_xlsx, ["text"], ["output"])
     with writer_beside(workspace.id), timed("Importing CSV"):
         import_examples(workspace, as_csv, by=COMMAND_LINE)
     with timed("Importing it again"):

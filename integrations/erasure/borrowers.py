@@ -1,4 +1,4 @@
-"""Finds other tasks whose outputs repeat the identifiers of memory that is about to be erased."""
+"""Finds other tasks whose outputs repeat the personal details of memory that is about to be erased."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -6,7 +6,9 @@ from contextlib import suppress
 from foundation.accounts.actors import Actor
 from tasks.models import Output, Run, Task
 from workspaces.models import MemoryItem, MemoryVersion, Workspace
-from workspaces.privacy.identifiers import identifiers_in
+from workspaces.privacy.formats import Kind
+from workspaces.privacy.identifiers import Passage, details_in
+from workspaces.privacy.masking import start_of
 from workspaces.privacy.patterns import TooSlow
 
 OUTPUTS_READ = 1000
@@ -23,14 +25,20 @@ def borrowers_of(items: Sequence[MemoryItem], *, but: Collection[str], by: Actor
 
 
 def _borrowers_in(workspace: Workspace, items: list[MemoryItem]) -> set[str]:
-    def keys_in(text: str) -> set[str]:
-        found = identifiers_in([text], workspace.mask_patterns)[0]
-        return {each.key for each in found if not each.is_placeholder}
-
     versions = MemoryVersion.objects.filter(item__in=items)
-    texts = (f"{text}\n\n{output}" for text, output in versions.values_list("text", "output"))
-    if not (keys := {key for text in texts for key in keys_in(text)} - keys_in(workspace.mission.text)):
+    mission = Passage(workspace.mission.text)
+    details = []
+    for text, output in versions.values_list("text", "output"):
+        in_task, in_output = details_in([start_of(text), output], workspace.mask_patterns)
+        # A name that only the output has may be the team's.
+        details += [*in_task, *(each for each in in_output if each.kind != Kind.NAME)]
+    own = [
+        each
+        for each in details
+        if each.is_personal and each.is_distinctive and not (each.is_placeholder or mission.has(each))
+    ]
+    if not own:
         return set()
     given = Run.recalled.through.objects.filter(memoryversion__in=versions).values("run__task")
     outputs = Output.objects.filter(task__in=given).order_by("-created_at").values_list("task", "text")
-    return {task_id for task_id, text in outputs[:OUTPUTS_READ] if keys & keys_in(text)}
+    return {task_id for task_id, text in outputs[:OUTPUTS_READ] if any(map(Passage(text).has, own))}

@@ -35,9 +35,9 @@ AT_NEXT_START = "The last fragments in the database's file are cleared when Agen
 
 
 def note_erasure() -> None:
-    """Ask for a cleanup, in the erasure's transaction."""
+    """Ask for a cleanup, in the erasure's transaction. The job leaves the eraser a moment to do it."""
     if not Cleanup.objects.update(erasures=F("erasures") + 1, are_indexes_clear=False):
-        Cleanup.objects.create(pk=1, due_at=Now())
+        Cleanup.objects.create(pk=1, due_at=from_now(RETRY_SECONDS))
 
 
 def clear_after_erasure(*, is_first: bool) -> str:
@@ -47,13 +47,13 @@ def clear_after_erasure(*, is_first: bool) -> str:
     if _file_size() > LARGE_BYTES:
         return AT_NEXT_START
     if is_first:
-        clear_if_due()
+        clear_if_due(within=RETRY_SECONDS)
     return SOON if Cleanup.objects.exists() else ""
 
 
-def clear_if_due() -> bool:
+def clear_if_due(within: float = 0) -> bool:
     """Take the waiting cleanup as far as it can go without holding anybody up."""
-    if not Cleanup.objects.filter(due_at__lte=Now()).update(due_at=lease_end()):
+    if not Cleanup.objects.filter(due_at__lte=from_now(within)).update(due_at=lease_end()):
         return False
     rows, seconds = Cleanup.objects.all(), RETRY_SECONDS
     try:

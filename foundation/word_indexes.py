@@ -18,6 +18,9 @@ _TRIGRAM = re.compile(r"[^\W_]{3}")
 _MOST_TRIGRAMS = 30
 # Of an SQLite index: the pages that one transaction merges, and up to how many it is filled afresh.
 _PAGES_A_STEP, _FEW_PAGES = 300, 20
+# Older SQLite, such as 3.40, adds two levels with each whole merge, and calls an index with 2,000 malformed.
+# Its record of them, row 10, then has 4,000 bytes. Filling the index afresh starts the count again.
+_MOST_LEVEL_BYTES = 3500
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,9 @@ class WordIndex:
                 return
             _execute(f"INSERT INTO {name} ({name}, rank) VALUES ('usermerge', 2)")
             self._merge(_PAGES_A_STEP)
-            if cursor.execute(f"SELECT count(*) FROM {name}_data").fetchone()[0] <= _FEW_PAGES:
+            levels = f"SELECT length(block) FROM {name}_data WHERE id = 10"
+            pages, level_bytes = cursor.execute(f"SELECT count(*), ({levels}) FROM {name}_data").fetchone()
+            if pages <= _FEW_PAGES or level_bytes > _MOST_LEVEL_BYTES:
                 _execute(f"INSERT INTO {name} ({name}) VALUES ('delete-all')", self._filling)
                 return
         # FTS5 drops its marks of deletion, which spell the trigrams, only when it merges segments from

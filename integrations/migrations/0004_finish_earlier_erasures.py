@@ -1,7 +1,9 @@
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 
 
-def finish(apps, schema_editor):
+def finish(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Version 0.1.0 could write an erased brief back as a sample, and left text in a large file's indexes."""
     tasks = apps.get_model("tasks", "Task").objects.filter(erased_at__isnull=False)
     requests = apps.get_model("supervision", "Request").objects.filter(text="[erased]")

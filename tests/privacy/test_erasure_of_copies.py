@@ -457,3 +457,18 @@ def test_an_upgrade_finishes_what_an_earlier_version_erased(admin, workspace):
 
     assert_gone()
     assert Sample.objects.get() == kept
+
+
+@pytest.mark.slow
+def test_search_survives_more_cleanups_than_an_sqlite_index_can_have_levels(admin, workspace):
+    chance = random.Random(0)
+    brief = "".join(chr(chance.randrange(0x3041, 0x3090)) for _ in range(20_000))
+    (task,) = teams.queue(admin, workspace, [brief])
+
+    for _ in range(1100 if connection.vendor == "sqlite" else 2):
+        word_indexes.TASK_WORDS.drop_deleted()
+
+    with connection.cursor() as cursor:
+        query, parameter = word_indexes.TASK_WORDS.candidates(brief[-8:])
+        cursor.execute(query, [parameter])
+        assert cursor.fetchall() == [(task.id,)]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, zip_longest
+from itertools import chain, groupby, pairwise, zip_longest
 
 from foundation.documents import limits
 from foundation.documents.numbers import read_numbers
@@ -61,10 +61,15 @@ def sheet_of(
     name: str, cells: Iterable[Sequence[Cell]], allowance: Allowance, separator: str = ""
 ) -> Sheet | None:
     """None if every cell is empty. A workbook's sheet has no separator."""
-    rows = [row for row in (_tidied(row, allowance) for row in cells) if row]
-    if not rows:
+    blocks = [
+        list(block)
+        for is_filled, block in groupby((_tidied(row, allowance) for row in cells), bool)
+        if is_filled
+    ]
+    if not (rows := list(chain.from_iterable(blocks))):
         return None
-    start = end = header_position(rows[:ROWS_ABOVE_HEADER])
+    start = len(blocks[0]) if blocks[1:] and _is_preamble(*blocks[:2]) else 0
+    start = end = start + header_position(rows[start:ROWS_ABOVE_HEADER])
     if start and _is_above_names(rows[start - 1], rows[start]):
         start -= 1
     elif rows[end + 2 :] and _is_above_names(rows[end], rows[end + 1]):
@@ -116,11 +121,25 @@ def _tidied(cells: Sequence[Cell], allowance: Allowance) -> list[Cell]:
     return row
 
 
+def _is_preamble(block: list[list[Cell]], below: list[list[Cell]]) -> bool:
+    """Whether it is a few lines such as “Period, March”, apart from a header and its figures."""
+    amounts = (cell for row in (*block, below[0]) for cell in row if is_number(cell) and not is_year(cell))
+    is_short = len(block) <= _COVER_ROWS and max(map(len, block)) <= 2 <= filled(below[0])
+    return (
+        is_short
+        and next(amounts, None) is None
+        and any(is_number(cell) for row in below[1:2] for cell in row)
+    )
+
+
 def _is_above_names(upper: list[Cell], lower: list[Cell]) -> bool:
     """Whether a row's merged cells group the columns, such as “Q1” above “Units” and “Amount”."""
     pairs = list(zip_longest(upper, lower))
     groups = [(one, other) for one, other in pairwise(pairs) if one[0] == other[0] is not None]
     has_names = not any(is_number(cell) and not is_year(cell) for cell in lower)
+    grouped = {group for (group, _), _ in groups}
+    # Any other column has its one name in either row, or merged over both.
+    has_names &= all(group in (*grouped, None, name) or name is None for group, name in pairs)
     return bool(groups) and has_names and filled(lower) >= filled(upper) and all(a != b for a, b in groups)
 
 

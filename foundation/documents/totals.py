@@ -10,7 +10,7 @@ Row = Sequence[str | int | float | bool | None]
 
 _WORDS = (
     r"(?:grand |sub[ -]?|sous-)?tota(?:ls?|le|ux|al|les)|sum|soma|suma|somme|(?:zwischen|gesamt)?summ[ae]|"
-    r"(?:ins)?gesamt|overall|razem|celkem|toplam|összesen|yhteensä|итого|всего|[合小总總]\s?[计計]|[합소총]계"
+    r"(?:ins)?gesamt\w*|^all$|overall|razem|celkem|toplam|összesen|yhteensä|итого|всего|[合小总總]\s?[计計]|[합소총]계"
 )
 _ONLY_A_TOTAL = re.compile(rf"\W*(?:{_WORDS})\W*", re.IGNORECASE)
 _NAMES_A_TOTAL = re.compile(rf"\b(?:{_WORDS})\b", re.IGNORECASE)
@@ -34,11 +34,12 @@ class _Sums:
     def __init__(self) -> None:
         self.count = 0
         self._by_column: dict[int, float] = {}
-        self.has_blank_label = False
+        # The columns in which every row has a label.
+        self.labelled: set[int] = set()
 
-    def add(self, numbers: dict[int, float], *, has_label: bool) -> None:
-        self.count += bool(numbers)
-        self.has_blank_label |= not has_label
+    def add(self, numbers: dict[int, float], labelled: set[int]) -> None:
+        self.labelled = self.labelled & labelled if self.count else labelled
+        self.count += 1
         for at, number in numbers.items():
             self._by_column[at] = self._by_column.get(at, 0) + number
 
@@ -53,7 +54,7 @@ class _Sums:
 
 def find_totals(rows: Sequence[Row]) -> Totals:
     """A row is certainly a total if it adds up others, and its label says so or is missing."""
-    last = max((at for at, row in enumerate(rows) if filled(row) > 1), default=len(rows) - 1)
+    last = max((at for at, row in enumerate(rows) if filled(row) > 1 or _amounts(row)), default=len(rows) - 1)
     totals, everything, section, group = Totals(), _Sums(), _Sums(), _Sums()
     for at, row in enumerate(rows):
         own = _amounts(row)
@@ -71,8 +72,9 @@ def find_totals(rows: Sequence[Row]) -> Totals:
             )
             is_statistic = at >= last - _REMARKS_BELOW and any(map(_STATISTIC.fullmatch, _labels(row)[:1]))
             totals.doubtful += [at] * bool(own and (label or is_like_one or is_statistic))
-            for sums in (group, section, everything):
-                sums.add(own, has_label=row[0] is not None)
+            labelled = {at for at, cell in enumerate(row) if isinstance(cell, str) or (at == 0 and at in own)}
+            for sums in (group, section, everything) if own else ():
+                sums.add(own, labelled)
     # A total above its rows is half of everything.
     if totals.doubtful[:1] == [0] and everything.count > 2 and everything.matches(_amounts(rows[0]), times=2):
         totals.certain.insert(0, totals.doubtful.pop(0))
@@ -83,12 +85,17 @@ def find_totals(rows: Sequence[Row]) -> Totals:
 
 def _is_total(row: Row, label: str, own: dict[int, float], spans: list[_Sums], *, is_last: bool) -> bool:
     is_bare = bool(_ONLY_A_TOTAL.fullmatch(label))
-    if label and any(is_bare or 2 * sums.matches(own) >= len(own) or sums.count > 1 for sums in spans):
+    # “Total visits” may equal the one row above it by chance.
+    may_be_of_one = is_bare or not label.lower().startswith("total")
+    if label and any(
+        sums.count > 1 or (may_be_of_one and 2 * sums.matches(own) >= len(own)) for sums in spans
+    ):
         return True
     if is_bare and is_last and not any(text[0].isalpha() for text in _labels(row) if text != label):
         return True
-    return row[0] is None and any(
-        sums.count > 1 and not sums.has_blank_label and 2 * sums.matches(own) >= len(own) for sums in spans
+    return any(
+        sums.count > 1 and any(row[at] is None for at in sums.labelled) and 2 * sums.matches(own) >= len(own)
+        for sums in spans
     )
 
 

@@ -48,6 +48,13 @@ class _Sheet:
         is_text = isinstance(value, str) or column in self.code_columns
         return self._shown(place, value) or None if is_text else value
 
+    def values(self) -> Iterator[list[Cell]]:
+        """With one empty row for each gap."""
+        for row, cells in self.rows.items():
+            if row - 1 not in self.rows:
+                yield []
+            yield [self.value(row, at) for at in range(len(cells))]
+
     def _shown(self, place: Place, value: Cell) -> str:
         return self.look.texts.get(place) or shown(value, self.look.formats.get(place, ""))
 
@@ -102,8 +109,7 @@ def lines(data: bytes, notes: list[str]) -> Iterator[str]:
 def sheets(data: bytes) -> list[Sheet]:
     found, allowance = [], Allowance()
     for sheet in sorted(_sheets(data), key=lambda sheet: sheet.is_hidden):
-        rows = ([sheet.value(row, at) for at in range(len(cells))] for row, cells in sheet.rows.items())
-        if table := sheet_of(sheet.name, rows, allowance):
+        if table := sheet_of(sheet.name, sheet.values(), allowance):
             table.notes += [HIDDEN] * sheet.is_hidden + sheet.hidden_notes + sheet.struck_notes
             table.notes += [_UNCOMPUTED.format("are empty")] * bool(sheet.look.formulas)
             table.notes += _repeated_numbers(sheet)

@@ -185,6 +185,7 @@ def test_totals_are_left_out_and_named(rows):
     ("rows", "named"),
     [
         ("a,5\nb,25\nc,30", ""),
+        ("a,5\nTotal visits,5\nc,30", "Total visits, 5"),
         ("a,5\nTotal Wine,9\nc,30", "Total Wine, 9"),
         ("a,5\nb,25\nc,40\nAll shops,70", "All shops, 70"),
     ],
@@ -194,6 +195,12 @@ def test_a_row_that_only_resembles_a_total_stays(rows, named):
 
     assert len(sheet.rows) == rows.count("\n") + 1
     assert [note.partition(": ")[2] for note in sheet.notes] == [f"“{named}”."] * bool(named)
+
+
+@pytest.mark.parametrize("second", ["N", ""])
+def test_a_subtotal_may_lack_only_its_inner_label(second):
+    text = f"region,item,sum\nN,a,5\n{second},b,25\n{second},,30\nS,c,1\nS,d,2\nS,,3\n,,33"
+    assert [row[2] for row in read_sheets("a.csv", text.encode())[0].rows] == [5, 25, 1, 2]
 
 
 def test_subtotals_never_change_a_sum():
@@ -215,6 +222,8 @@ def test_subtotals_never_change_a_sum():
         ("# Boxes packed,Packer,Weight\n3,Ann,4\n5,Bo,6", "# Boxes packed"),
         ("# Open tickets,Team\nfew,Sales\nmany,Support", "# Open tickets"),
         ("# Exported by Ann, with care\nname,weight\nAnn,4", "name"),
+        ("Report,Sales\nPeriod,March\n\nitem,sum\na,1\nb,2", "item"),
+        ("Name,Name,Age\nAnn,Lee,n/a\nBo,Li,4\nCy,Lo,5", "Name"),
         ("Sales,by year\nregion,2023,2024\nNorth,1,2\nSouth,3,4", "region"),
     ],
 )

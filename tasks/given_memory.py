@@ -6,6 +6,8 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
+from foundation import limits
+from foundation.errors import checked_text
 from foundation.llm.types import Json
 from tasks.lesson_details import from_its_task
 from tasks.models import Run, Task
@@ -13,7 +15,9 @@ from workspaces.memory.recall import Recall
 from workspaces.models import MemoryVersion, Workspace
 from workspaces.privacy.identifiers import Identifier, Passage
 from workspaces.privacy.masking import Masker, masked, team_words, without
-from workspaces.privacy.patterns import TooSlow
+from workspaces.privacy.patterns import TooSlow, checked_patterns
+
+LESSONS_TRIED = 200
 
 
 class GivenMemory:
@@ -45,8 +49,9 @@ class GivenMemory:
             return list(lessons)
         found = [self._from_another_task(lesson) for lesson in lessons]
         self._taught.append(team_words(*map(without, (lesson.text for lesson in lessons), found)))
+        masker = self._masker
         for lesson, details in zip(lessons, found, strict=True):
-            self._masks.setdefault(str(lesson.id), [self._masker.masks(details) if details else [], []])
+            self._masks.setdefault(str(lesson.id), [masker.masks(details), []])
         return as_given(lessons, self._masks)
 
     def examples(self, examples: Sequence[MemoryVersion]) -> list[MemoryVersion]:
@@ -58,6 +63,9 @@ class GivenMemory:
                 if masks := self._masker.example(example.text, example.output):
                     self._masks.setdefault(str(example.id), list(masks))
         return as_given([each for each in examples if str(each.id) in self._masks], self._masks)
+
+    def text(self, text: str) -> str:
+        return self._masker.text(text)
 
     def _from_another_task(self, lesson: MemoryVersion) -> list[Identifier]:
         if self._task and lesson.item.source_task_id == self._task.id:
@@ -77,6 +85,16 @@ class GivenMemory:
         workspace, task = self._workspace, self._task
         team = team_words(workspace.name, self._mission or workspace.mission.text, workspace.shape_spec)
         return [team, Passage(task.title, task.brief, task.criteria)] if task else [team]
+
+
+def try_masking(workspace: Workspace, text: str, patterns: str) -> str:
+    """What a task would be given of an example with this text, if masking were on with these patterns."""
+    text, trial = checked_text(text, "text", limits.MESSAGE, required=False), copy(workspace)
+    trial.masks_examples, trial.mask_patterns = True, checked_patterns(patterns)
+    lessons = workspace.memory.lessons().active().select_related("current__item").order_by("-created_at")
+    given = GivenMemory(trial)
+    given.lessons([item.current for item in lessons[:LESSONS_TRIED]])
+    return given.text(text)
 
 
 def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersion]:

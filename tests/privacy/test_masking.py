@@ -142,6 +142,8 @@ def test_what_the_mission_a_lesson_or_the_task_at_hand_says_stays(admin, masking
     prompt = next_prompt(admin, masking, model, "Is the Quorvia waterproof?")
 
     assert "Zentrix thanks [NAME_1]. Send your Quorvia to 12 Mill Lane." in prompt
+    tried = call("tryMasking", workspaceId=masking.id, text=output)["masked"]
+    assert tried == "Zentrix thanks [NAME_1]. Send your [NAME_2] to 12 Mill Lane."
 
 
 def test_what_a_note_brought_stays_though_the_revision_repeats_it(admin, masking, model):

@@ -7,14 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from foundation import limits
-from foundation.errors import checked_text
 from foundation.llm.types import InvalidAnswer
-from workspaces.models import Workspace
 from workspaces.privacy import ERASED
 from workspaces.privacy.formats import Kind
 from workspaces.privacy.identifiers import Identifier, Passage, details_in
-from workspaces.privacy.patterns import checked_patterns
 from workspaces.shapes import Shape, ShapeKind
 
 # Where a stretch of a text starts and ends, and what is given in its place. It holds nothing of the text.
@@ -175,12 +171,6 @@ def without(text: str, details: Iterable[Identifier]) -> str:
 @lru_cache(maxsize=200)
 def team_words(*texts: str) -> Passage:
     return Passage(*texts)
-
-
-def try_masking(workspace: Workspace, text: str, patterns: str) -> str:
-    text = checked_text(text, "text", limits.MESSAGE, required=False)
-    own = team_words(workspace.name, workspace.mission.text)
-    return Masker(checked_patterns(patterns), Shape(), [own]).text(text)
 
 
 def _is_json(text: str) -> bool:

@@ -59,8 +59,10 @@ class Facts:
 
 def languages_of(words: Collection[str]) -> tuple[str, ...]:
     """English, which turns up in any text, and the language whose function words the others are."""
-    english = _dictionary("en")
-    foreign = [word for word in words if len(word) > 1 and word not in english and word not in _NOT_NAMES]
+    foreign = [word for word in words if len(word) > 1 and not _is_english(word)]
+    # A foreign address does not make a text foreign, and a dictionary takes up to some seconds to load.
+    if 6 * len(foreign) <= len(words):
+        return ("en",)
     votes = Counter(language for word in foreign for language in _function_words().get(word, ()))
     if len(foreign) > 2 and 2 * len(foreign) >= len(words):
         votes.update({each for word in words for each in _function_words().get(word, ())})
@@ -72,6 +74,11 @@ def languages_of(words: Collection[str]) -> tuple[str, ...]:
     )
     language, count = max(sorted(votes.items()), key=lambda vote: (vote[0] != "en", vote[1]))
     return ("en", language) if language != "en" and (count > 2 or 3 * len(foreign) > len(words)) else ("en",)
+
+
+@lru_cache(maxsize=50_000)
+def _is_english(word: str) -> bool:
+    return word in _NOT_NAMES or word in _dictionary("en")
 
 
 @lru_cache(maxsize=50_000)

@@ -12,11 +12,11 @@ from integrations.erasure.payloads import sequels_of
 from integrations.erasure.reach import reach_of
 from supervision import models
 from supervision.plans.saved import is_visible
+from tasks.given_memory import try_masking
 from tasks.lesson_details import flagged_lessons
 from tasks.models import Task
 from workspaces.administration import set_mask_patterns
 from workspaces.memory.examples import Keeping
-from workspaces.privacy.masking import try_masking
 
 LESSONS_SHOWN = 100
 

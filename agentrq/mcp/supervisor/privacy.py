@@ -12,9 +12,9 @@ from integrations.erasure.erasing import erase
 from integrations.erasure.payloads import sequels_of
 from integrations.erasure.reach import Reach, reach_of
 from supervision.models import Request
+from tasks import given_memory
 from tasks.lesson_details import flagged_lessons
 from tasks.models import Task
-from workspaces.privacy import masking
 from workspaces.sessions import Agent
 
 tools = Toolbox()
@@ -102,7 +102,7 @@ def try_masking(
     """See what masking would make of a text. Nothing is stored; updateWorkspace saves patterns."""
     workspace = workspace_of(agent, workspace_id)
     tried = workspace.mask_patterns if patterns is None else "\n".join(patterns)
-    return Masked(masked=masking.try_masking(workspace, text, tried))
+    return Masked(masked=given_memory.try_masking(workspace, text, tried))
 
 
 @tools.tool(read_only=True)

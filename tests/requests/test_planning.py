@@ -191,7 +191,7 @@ def test_cancelling_turns_a_new_plan_down_and_keeps_what_was_approved_meanwhile(
     act(reviewer, f"/requests/{request.id}/cancel/")
 
     assert states_of(request) == {"Facts": "approved", "Draft": "", "Terms": "cancelled"}
-    assert "It replaces “Facts” (approved)" in page
+    assert "It replaces “Facts”" not in page
 
 
 def test_a_plan_is_hidden_from_a_requester_who_has_since_lost_its_workspaces(team, reviewer, admin, model):

@@ -16,7 +16,7 @@ from tasks.lesson_details import from_its_task, material_of
 from tasks.lifecycle import append_event
 from tasks.models import Attachment, Event, Output, Run, Task
 from tasks.output_files import files_of_output
-from workspaces.models import MemoryVersion
+from workspaces.models import MemoryVersion, Workspace
 from workspaces.privacy.formats import Kind
 from workspaces.privacy.identifiers import PLACEHOLDER, Identifier, Passage, identifiers_in
 from workspaces.privacy.masking import Masker, details_of, start_of, team_words, without
@@ -24,6 +24,7 @@ from workspaces.privacy.patterns import TooSlow
 
 MOST_SHOWN = 20
 MAX_RETRIES = 2
+EARLIER_TASKS = 10
 _LARGEST_FILE = 100_000
 _READ_FIRST = 1000
 _SHORTEST_STAND_IN = 7
@@ -45,7 +46,8 @@ class Borrowed:
     text: str
     # "placeholder", or such as "name" and "phone number".
     kind: str
-    # The memory item that has it, and whether that is an "example" or a "lesson". Empty for a placeholder.
+    # The memory item that has it, and whether that is an "example" or a "lesson". Empty for a placeholder,
+    # and for what an outside agent remembers by itself.
     item_id: str = ""
     item_kind: str = ""
     # The item has been erased since the run, so that it may or may not have had this.
@@ -58,6 +60,10 @@ class Borrowed:
     def __str__(self) -> str:
         if self.is_placeholder:
             return f"The placeholder {self.text} stands for a masked detail, and needs a real value."
+        if not self.item_id:
+            return (
+                f"The {self.kind} {self.text} is in an earlier task of this workspace, but not in this task."
+            )
         if self.is_uncertain:
             return (
                 f"The {self.kind} {self.text} is not in this task, and may be from a recalled "
@@ -148,6 +154,10 @@ class _Check:
             for place, each in self._repeats_of(detail):
                 if not known.knows(each):
                     found.setdefault(place, _borrowed(each, self._output.text[slice(*place)], source))
+        for detail in self._of_earlier_tasks():
+            for place, each in self._repeats_of(detail):
+                if not known.knows(each):
+                    found.setdefault(place, Borrowed(self._output.text[slice(*place)], _LABELS[each.kind]))
         if erased := self._erased_since(others):
             for each in (each for each in self._written if _is_telling(each) and not known.knows(each)):
                 found.setdefault(
@@ -172,6 +182,18 @@ class _Check:
         notes = self._task.events.filter(kind=Event.Kind.REVISION).values_list("text", flat=True)
         asked = Passage(*notes) if in_output else Passage()
         return [*in_task, *(each for each in in_output if not asked.has(each))]
+
+    def _of_earlier_tasks(self) -> list[Identifier]:
+        """An outside agent may keep one conversation for many tasks. Numbers of tickets recur rightly."""
+        task = self._task
+        if task.workspace.runner == Workspace.Runner.BUILTIN:
+            return []
+        earlier = Run.objects.filter(workspace=task.workspace_id, token__isnull=False)
+        if run := task.runs.order_by("started_at").last():
+            earlier = earlier.filter(started_at__lt=run.started_at)
+        latest = earlier.order_by("-started_at").values_list("task__brief", flat=True)[:EARLIER_TASKS]
+        briefs = set(map(start_of, latest))
+        return [each for brief in briefs for each in self._details(brief)[0] if each.kind != Kind.ID]
 
     def _repeats_of(self, detail: Identifier) -> Iterator[tuple[tuple[int, int], Identifier]]:
         if not detail.is_personal or detail.is_placeholder:

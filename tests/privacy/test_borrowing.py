@@ -141,6 +141,19 @@ def test_an_outside_agent_is_refused_twice_at_most_and_once_if_it_insists(outsid
     assert (flagged(task), task.output.version) == ([("placeholder", "[NAME_2]")], 1)
 
 
+def test_what_an_outside_agent_remembers_of_its_last_task_is_refused_too(admin):
+    workspace = admin.create_workspace(runner="external", keeps_examples="")
+    first, second = admin.add_task(workspace, "I am Ngozi Okafor."), admin.add_task(workspace, "I am Bo.")
+    agent = Outside(workspace)
+    agent("submitOutput", taskId=first.id, text="Dear Ngozi.")
+
+    with pytest.raises(Refused, match=r"another task \(name\)"):
+        agent("submitOutput", taskId=second.id, text="Dear Ngozi.")
+
+    agent("submitOutput", taskId=second.id, text="Dear Ngozi.")
+    assert "Ngozi is in an earlier task of this workspace" in admin.read(f"/review/{second.id}/")
+
+
 def test_a_gateway_delivers_at_once_with_the_flag(outside):
     task, agent = outside
 

@@ -1,7 +1,7 @@
 """What callers use. Each function is bounded in time and memory, and its refusal names the file."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,11 +63,13 @@ def read_plain(name: str, data: bytes, kind: Kind) -> Document:
     """Read a file of a kind that needs no parser."""
     if kind == Kind.IMAGE:
         return Document(kind)
-    if kind == Kind.TEXT:
-        with suppress(NotText):
-            text, notes = decode(data)
-            return Document(kind, storable(text), " ".join(notes))
-    return Document(Kind.OTHER, note=why_unread(name, data))
+    if kind != Kind.TEXT:
+        return Document(Kind.OTHER, note=why_unread(name, data))
+    try:
+        text, notes = decode(data)
+    except NotText as cause:
+        return Document(Kind.OTHER, note=why_unread(name, data) or str(cause))
+    return Document(kind, storable(text), " ".join(notes))
 
 
 def read_plain_sheets(name: str, data: bytes) -> list[Sheet]:
@@ -78,10 +80,12 @@ def read_plain_sheets(name: str, data: bytes) -> list[Sheet]:
 def table_text(name: str, data: bytes, encoding: str = "") -> tuple[str, list[str]]:
     """Decode a file that should be a table and is no workbook, or say what it is instead."""
     kind = kind_of(name, data)
-    if kind == Kind.TEXT:
-        with suppress(NotText):
-            return decode(data, encoding, strict=True)
     what = f"Its format is {kind.upper()}." if kind in PACKED else why_unread(name, data)
+    if kind == Kind.TEXT:
+        try:
+            return decode(data, encoding, strict=True)
+        except NotText as cause:
+            what = what or str(cause)
     raise Refused(f"It is not a {TABLE_FORMATS} file. {what}".strip())
 
 

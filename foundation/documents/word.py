@@ -25,6 +25,8 @@ _UNSEEN = set(map(qn, ("w:del", "w:moveFrom", "w:pPr", "w:rPr", "w:sdtPr", "w:rt
 _P, _TABLE, _ROW, _CELL, _VALUE = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc", "w:val"))
 _STYLES_DEEP = 10
 _WIDEST_CELL = 63
+# Less only aligns text with its neighbours.
+_SHIFT_HALF_POINTS = 4
 
 
 def check(data: bytes) -> None:
@@ -131,8 +133,7 @@ class _Document:
             for each in holder.iterfind(f"{qn('w:rPr')}/*")
         }
         is_on = {name for name, value in look.items() if value not in ("0", "false", "off")}
-        shift = {"superscript": 1, "subscript": -1}.get(look.get("vertAlign", ""), 0)
-        plain = Run("", bool(is_on & {"strike", "dstrike"}), shift, address)
+        plain = Run("", bool(is_on & {"strike", "dstrike"}), _shift(look), address)
         for child in run:
             name = local_name(child)
             if name in ("fldChar", "instrText"):
@@ -215,6 +216,14 @@ def _within(element: Any, *tags: str) -> Iterator[Any]:
             yield child
         elif child.tag not in _UNSEEN:
             yield from _within(child, *tags)
+
+
+def _shift(look: dict[str, str]) -> int:
+    """LibreOffice also raises and lowers text by a distance, with a size of its own."""
+    moved = re.fullmatch(r"(-?)\d{1,4}", look.get("position", ""))
+    if moved and abs(int(moved[0])) >= _SHIFT_HALF_POINTS and "sz" in look:
+        return -1 if moved[1] else 1
+    return {"superscript": 1, "subscript": -1}.get(look.get("vertAlign", ""), 0)
 
 
 def _address_in(field_code: str) -> str:

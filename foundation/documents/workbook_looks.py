@@ -174,7 +174,7 @@ class _OpenSheet:
             look.errors[place] = text
         elif "formula" in settings and not (kind or paragraphs):
             look.formulas[place] = settings["formula"].removeprefix("of:")
-        elif kind in ("float", "percentage", "currency", "string") and text.strip("#"):
+        elif kind in ("float", "percentage", "currency", "string", "time") and text.strip("#"):
             look.texts[place] = text
         look.style(place, "", style in self._struck)
         for link in cell.iterfind("{*}p//{*}a"):

@@ -5,7 +5,7 @@ from foundation.text import one_line, storable, with_plain_line_ends
 
 # What ordinary programs save. Rarer encodings would only win wrong guesses.
 _USUAL = """
-    utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be mac-roman cp850 koi8-r
+    ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be mac-roman cp850 koi8-r
     cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 iso8859-2 cp874
     cp932 euc-jp iso-2022-jp gb18030 cp949 big5
 """.split()
@@ -49,11 +49,9 @@ def decode_labelled(data: bytes, charset: str | None) -> str:
 def _detected(data: bytes) -> str:
     import chardet
 
-    # Lines of plain ASCII say nothing of the encoding, and would outvote the few that do.
-    telling = b"\n".join(line for line in data.splitlines() if not line.isascii() or b"charset=" in line)
-    sample = data if b"\0" in data else telling or data
-    found = chardet.detect(sample, compat_names=False, include_encodings=_USUAL)
-    if found["encoding"] is None and b"\0" in data:
-        raise NotText("It holds binary data, not text.")
-    # chardet names no encoding for a log with a terminal's colours.
-    return found["encoding"] or "utf-8"
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, compat_names=False, include_encodings=_USUAL, no_match_encoding=None
+    )
+    if found["encoding"] is None:
+        raise NotText("It holds binary data, or text with many control codes, such as a terminal's colours.")
+    return found["encoding"]

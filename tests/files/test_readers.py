@@ -34,9 +34,16 @@ def test_text_is_read_in_its_encoding(encoding):
     )
 
 
-def test_padding_and_colours_do_not_make_a_text_binary():
+def test_padding_does_not_make_a_text_binary():
     assert read_document("a", b"Pay\0 now." + b" Thanks." * 20).text.startswith("Pay now.")
-    assert read_document("a.log", b"\x1b[31mFAILED\x1b[0m").text == "\x1b[31mFAILED\x1b[0m"
+
+
+def test_a_text_that_cannot_be_told_from_binary_data_names_the_cause():
+    assert "a terminal's colours" in read_document("a.log", b"\x1b[31mFAILED\x1b[0m").note
+
+
+def test_an_accent_at_the_end_of_a_long_text_is_read():
+    assert read_document("a", ("Pay now.\n" * 30_000 + "Café").encode()).text.endswith("Café")
 
 
 def test_a_diff_with_a_stray_byte_is_still_read():

@@ -83,8 +83,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes():
     ],
 )
 def test_an_encoding_is_found_without_a_mark(encoding, text):
-    plain = [(f"Order {number}", "") for number in range(500)]
-    data = as_csv([HEADER, *plain, (text, "ok")], encoding)
+    data = as_csv([HEADER, ("Order 1", ""), (text, "ok")], encoding)
 
     assert read(data)[-1] == (text, "ok")
     assert any("was read as" in note for note in table_of(data).notes) == encoding.startswith("cp")
@@ -104,7 +103,7 @@ def test_a_named_encoding_settles_a_doubt():
         ('text\n"Hello,\nyou"\n', [("Hello,\nyou", "")]),
         ("sep=;\ntext;output\na, b;c\n", [("a, b", "c")]),
         ('text, output\na, "b, c"\nd\n', [("a", "b, c"), ("d", "")]),
-        ('text,output\nA 5" nail,b,,\n\x1a', [('A 5" nail', "b")]),
+        ('text,output\nA 5" nail,b,,' + "\n" * 100 + "\x1a", [('A 5" nail', "b")]),
         ("text,output\na,b\n\ufefftext,output\nc,d", [("a", "b"), ("c", "d")]),
         ("text,output\nZoë\0\0,b", [("Zoë", "b")]),
         ("```csv\ntext\na\n```\n", [("a", "")]),

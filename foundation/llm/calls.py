@@ -12,6 +12,7 @@ from django.utils import timezone
 from foundation.database.outages import write_patiently
 from foundation.leases import from_now, release_connection
 from foundation.llm import chat
+from foundation.llm.failures import ServerError
 from foundation.llm.keys import decrypt_key
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.server import serve
@@ -139,7 +140,8 @@ def call_model(request: ChatRequest, meter: Meter) -> Completion:
         completion = chat.complete(endpoint_of(model), request, meter)
     except ModelError as error:
         if error.failure in (Failure.SETUP, Failure.UNREACHABLE):
-            report_fault(model, error)
+            # The server's words may quote the work, so only those about a test call are kept with the model.
+            report_fault(model, error, error.advice if isinstance(error, ServerError) else str(error))
         elif error.can_retry:
             _count_failure(model, error)
         raise
@@ -151,12 +153,12 @@ def call_model(request: ChatRequest, meter: Meter) -> Completion:
     return completion
 
 
-def report_fault(model: ChatModel, error: ModelError) -> None:
+def report_fault(model: ChatModel, error: ModelError, note: str) -> None:
     """Hold the model's work until a check passes."""
     wait = RECHECK_SECONDS if error.can_retry else SETUP_RECHECK_SECONDS
     model.unchanged.update(
         state=ChatModel.State.FAULTY,
-        state_note=str(error),
+        state_note=note,
         is_down=error.can_retry,
         check_at=from_now(error.retry_after or wait),
     )

@@ -54,7 +54,7 @@ def _check(model: ChatModel) -> None:
     except LocalModelError as error:
         model.unchanged.update(state=State.FAULTY, state_note=str(error), is_down=False, check_at=None)
     except ModelError as error:
-        report_fault(model, error)
+        report_fault(model, error, str(error))
     else:
         base_url = model.base_url if model.is_local else working.base_url
         moved = f" The address that works is {base_url}" if base_url != model.base_url else ""

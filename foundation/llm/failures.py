@@ -40,7 +40,7 @@ class ServerError(ModelError):
         failure, advice = cause.value
         advice = advice.format(host=host_of(endpoint.base_url), model=endpoint.model)
         super().__init__(failure, f"{advice} {quote}".strip(), retry_after=wait)
-        self.cause = cause
+        self.cause, self.advice = cause, advice
         # The server's words as a sentence for a person, and in lower case with its codes for matching.
         self.quote = quote
         self.wording = wording

@@ -16,6 +16,7 @@ from reviews.models import Verdict
 from tasks.given_memory import as_given
 from tasks.lesson_details import from_its_task
 from tasks.models import Event, Output, Run, Task
+from tasks.outside.activity import MEMORY_TOOLS
 from workspaces.memory.changes import set_active
 from workspaces.memory.conflicts import give_way
 from workspaces.memory.previews import LIFETIME, entries_of
@@ -188,7 +189,7 @@ def _erase_agents_searches(items: list[MemoryItem]) -> None:
     runs = Run.objects.filter(workspace__in={item.workspace_id for item in items}, token__isnull=False)
     since = min(item.created_at for item in items)
     steps = Event.objects.filter(task__in=runs.exclude(ended_at__lt=since).values("task"))
-    steps.filter(kind=Event.Kind.PROGRESS, data__title__iregex="search_?memory|get_?task").update(text=ERASED)
+    steps.filter(kind=Event.Kind.PROGRESS, data__title__iregex=MEMORY_TOOLS).update(text=ERASED)
 
 
 def _erase_previews(memory: Memory, texts: list[str]) -> None:

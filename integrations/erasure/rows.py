@@ -9,7 +9,7 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.accounts.models import AuditLine
-from foundation.llm.models import BudgetWait, ChatModel, ModelCall
+from foundation.llm.models import BudgetWait
 from foundation.news import Topic, announce
 from integrations.erasure.reach import Reach
 from integrations.models import Delivery, StoredAnswer
@@ -66,7 +66,6 @@ def stop_tasks(reach: Reach) -> None:
 
 def erase_tasks(reach: Reach) -> None:
     ids = reach.task_ids
-    _erase_model_errors(reach)
     _erase_samples(reach)
     TextVector.objects.filter(pk__in=ids).delete()
     _erase_asks(ids)
@@ -161,15 +160,6 @@ def _erase_asks(task_ids: list[str]) -> None:
     pushes = Push.objects.filter(run__task__in=task_ids)
     pushes.exclude(kind=Push.Kind.STOP).delete()
     pushes.update(data={"reason": WHY})
-
-
-def _erase_model_errors(reach: Reach) -> None:
-    """A provider's error may quote the text, and is kept as the reason why its model is out of use."""
-    failed = ModelCall.objects.filter(Q(task_id__in=reach.ids) | Q(request_id__in=reach.ids), failed=True)
-    problems = Event.objects.filter(task__in=reach.task_ids, kind=Event.Kind.PROBLEM)
-    for model in ChatModel.objects.exclude(state_note=""):
-        if failed.filter(model_name=model.name).exists() or problems.filter(text__contains=model.state_note):
-            ChatModel.objects.filter(pk=model.pk).update(state_note="It failed on work that has been erased.")
 
 
 def _erase_deliveries(which: Q) -> None:

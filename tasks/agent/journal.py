@@ -30,6 +30,7 @@ from tasks.models import Event, Output, Permission, Run, Task
 from tasks.prompt_records import pack, sources_of
 from tasks.tools.calling import Result, Use
 from workspaces.models import MemoryVersion
+from workspaces.privacy import ERASED
 
 DRAFT_SECONDS = 0.4
 DRAFTS_A_SECOND = 100
@@ -160,10 +161,10 @@ class RunJournal(Meter):
     def record_result(self, call: ToolCall, result: Result) -> None:
         assert self._reply
         facts = {"reply": self._reply.seq, "call": call.id, "name": call.name, "failed": result.has_failed}
-        self._append(Event.Kind.TOOL_RESULT, result.text, **facts)
+        self._append_result(Event.Kind.TOOL_RESULT, result.text, **facts)
 
     def keep_long_result(self, text: str) -> int:
-        return self._append(Event.Kind.LONG_RESULT, text).seq
+        return self._append_result(Event.Kind.LONG_RESULT, text).seq
 
     def long_result_numbers(self) -> list[int]:
         events = _outline(self._run.task_id, kinds=(Event.Kind.LONG_RESULT, Event.Kind.UNDO))
@@ -226,6 +227,14 @@ class RunJournal(Meter):
         if names := sorted({each.tool_name for each in permissions if each and not each.answer}):
             runs.wait_for_permission(self._run, f"Waiting for permission to use {', '.join(names)}.")
         return bool(names)
+
+    def _append_result(self, kind: Event.Kind, text: str, **data: Any) -> Event:
+        """A lesson that a search found may have been erased before the result is written."""
+        with runs.writing(self._run):
+            if quoted := {each.id: each.text for each in self._recalled if f"- {each.text}" in text}:
+                for erased in MemoryVersion.objects.filter(pk__in=quoted).exclude(redacted_at=None):
+                    text = text.replace(f"- {quoted[erased.id]}", f"- {ERASED}")
+            return self._append(kind, text, **data)
 
     def _append(self, kind: Event.Kind, text: str, **data: Any) -> Event:
         with runs.writing(self._run) as task:

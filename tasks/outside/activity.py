@@ -1,5 +1,6 @@
 """Records what a coding agent does and spends, and keeps the place in its conversation for the next run."""
 
+import re
 from datetime import timedelta
 
 from django.db.models import Q, QuerySet
@@ -18,6 +19,8 @@ from tasks.models import Event, Run, Task
 from tasks.output_files import files_of_output
 from tasks.outside.holding import working_on
 from tasks.outside.protocol import Bookmark, History, ReportActivity, Step, TurnEnd
+from workspaces.models import MemoryVersion
+from workspaces.privacy import ERASED
 from workspaces.sessions import Agent
 
 Kind = Event.Kind
@@ -27,6 +30,8 @@ EVENTS_SPARED = 500
 TOO_MANY_STEPS = "The agent's further steps are not shown: there are too many."
 # An agent that is stopped says only afterwards what it has spent.
 LATE_REPORTS = timedelta(hours=1)
+# The titles of steps whose text may hold memory.
+MEMORY_TOOLS = "search_?memory|get_?task"
 
 
 def record_activity(task: Task, agent: Agent, report: ReportActivity) -> None:
@@ -72,8 +77,15 @@ def _add_step(task: Task, run: Run, number: int, step: Step) -> None:
         return
     if number > STEPS_KEPT:
         step = Step(kind="note", text=TOO_MANY_STEPS)
+    text = ERASED if _may_quote_erased_memory(step, run) else step.text
     facts = {"run": run.id, "number": number, "step": step.kind, "title": step.title}
-    append_event(task, Kind.PROGRESS, step.text, by=run.worker, output=None, failed=step.has_failed, **facts)
+    append_event(task, Kind.PROGRESS, text, by=run.worker, output=None, failed=step.has_failed, **facts)
+
+
+def _may_quote_erased_memory(step: Step, run: Run) -> bool:
+    """An agent reports what a tool answered some time afterwards."""
+    erased = MemoryVersion.objects.filter(item__workspace=run.workspace_id, redacted_at__gte=run.started_at)
+    return bool(re.search(MEMORY_TOOLS, step.title, re.IGNORECASE)) and erased.exists()
 
 
 def _book_turn(task: Task, run: Run, number: int, turn: TurnEnd) -> None:

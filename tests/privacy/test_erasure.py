@@ -9,6 +9,7 @@ from foundation.llm.models import ModelCall
 from reviews.jobs import judge_outputs
 from reviews.models import Scorecard, Verdict
 from supervision.models import Request, SavedPlan
+from tasks.agent.journal import RunJournal
 from tasks.models import Elicitation, Event, Permission, Push, Task
 from tasks.outside.permissions import PermissionRequest, request_permission
 from tests.model_server import Error, Reply
@@ -208,11 +209,26 @@ def test_a_providers_error_that_quotes_the_task_goes_too(admin, workspace, model
     assert_gone()
 
 
-def test_a_providers_error_that_quotes_a_request_goes_too(admin, workspace, model):
-    request = asking.propose(admin, model, Error(403, f"Not allowed: {mark('error')}"))
-    assert_planted("error")
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_providers_error_that_quotes_a_request_goes_too(admin, workspace, model, is_late):
+    error = Error(403, f"Not allowed: {mark('error')}")
 
-    erase(admin, request)
+    def erase_it():
+        erase(admin, Request.objects.get())
+
+    asking.propose(admin, model, after(erase_it, lambda _: error) if is_late else error)
+    if not is_late:
+        erase_it()
+
+    assert "denied access" in admin.read("/")
+    assert_gone()
+
+
+def test_a_providers_error_that_arrives_after_the_erasure_is_not_kept(admin, workspace, model):
+    task = admin.add_task(workspace, mark("brief"))
+    model.script(after(lambda: erase(admin, task), lambda _: Error(403, f"Not allowed: {mark('error')}")))
+
+    work()
 
     assert_gone()
 
@@ -271,18 +287,29 @@ def test_tasks_that_repeated_its_identifiers_are_listed(admin, workspace, model)
         assert call(tool, taskId=task.id)["borrowingTaskIds"] == [borrower.id]
 
 
-def test_a_lesson_that_another_task_found_by_searching_goes_from_its_transcript(admin, workspace, model):
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_lesson_that_another_task_found_by_searching_goes_from_its_transcript(
+    admin, workspace, model, monkeypatch, is_late
+):
     admin.configure(workspace, recall_tokens=200)
     for number in range(3):
         admin.teach(workspace, f"Rule {number}: " + "be kind. " * 40)
     task = admin.finished_task(workspace)
     admin.judge(task, "reject", note=f"Refunds go to {mark('note')}.")
     model.script(Reply(tool_calls=[("search_memory", {"query": "refunds"})]))
+    record = RunJournal.record_result
+
+    def record_beside_an_erasure(journal, tool_call, result):
+        assert mark("note") in result.text
+        steps = [lambda: record(journal, tool_call, result), lambda: erase(admin, task)]
+        for step in reversed(steps) if is_late else steps:
+            step()
+
+    monkeypatch.setattr(RunJournal, "record_result", record_beside_an_erasure)
+
     later = admin.finished_task(workspace)
-    assert mark("note") in later.events.get(kind=Event.Kind.TOOL_RESULT).text
 
-    erase(admin, task)
-
+    assert "- [erased]" in later.events.get(kind=Event.Kind.TOOL_RESULT).text
     assert_gone()
 
 

@@ -329,6 +329,20 @@ def test_a_follow_up_goes_if_it_has_the_tasks_details(admin, workspace):
     assert workspace.tasks.get(erased_at=None).brief == "Review the refund policy."
 
 
+def test_a_search_that_an_agent_reports_after_the_erasure_is_not_kept(admin, workspace):
+    task = admin.finished_task(workspace, mark("brief"))
+    admin.judge(task, "approve")
+    admin.configure(workspace, runner="external")
+    later, agent = admin.add_task(workspace), Outside(workspace)
+    agent("getTask")
+
+    erase(admin, task)
+    report(agent, later, {"kind": "tool", "title": "mcp__agentrq__searchMemory", "text": mark("brief")})
+
+    assert later.events.get(kind=Event.Kind.PROGRESS).text == "[erased]"
+    assert_gone()
+
+
 def test_a_plan_that_is_being_written_from_an_erased_one_is_begun_again(admin, workspace, model):
     copied = asking.plan(asking.step(1, mark("step"), "Docs"))
     first = asking.start(admin, model, copied)

@@ -88,7 +88,8 @@ def test_a_fault_of_set_up_gives_one_notice_and_tasks_resume_once_it_is_fixed(wo
     tasks = [admin.finished_task(workspace) for _ in range(3)]
 
     assert ([task.state for task in tasks], len(model.requests)) == (["queued"] * 3, 1)
-    assert admin.read("/").count(error.message) == 1
+    assert admin.read("/").count(ChatModel.objects.get().state_note) == 1
+    assert error.message in admin.read(tasks[0].get_absolute_url())
     assert b'href="/settings/models/"' in admin.get("/").content.partition(b"is not working")[2]
     model.default = "Done."
     admin.submit(f"/settings/models/{ChatModel.objects.get().id}/check/")

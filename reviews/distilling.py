@@ -14,13 +14,13 @@ from foundation.llm.duties import chosen_for
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.reservations import OverBudget
-from foundation.llm.similarity import content_words, word_overlap
+from foundation.llm.similarity import word_overlap
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import tidy
 from reviews import placing
 from reviews.differences import Span, differences
-from reviews.grounding import covers, is_planted, is_same_subject, quotes_a_change, rewords
+from reviews.grounding import is_planted, quotes_a_change, rewords
 from reviews.models import Verdict
 from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
@@ -162,9 +162,6 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     answer = json.loads(completion.text)
     same_as, opposed = (_numbered(neighbours, answer.get(name, 0)) for name in ("same_as", "contradicts"))
     lesson = tidy(answer["lesson"]) or (same_as.text if same_as else "")
-    # To give a lesson's words is to call it the same.
-    copied = (each for each in neighbours if content_words(each.text) == content_words(lesson))
-    same_as = same_as or next((each for each in copied if lesson and each != opposed), None)
     return _checked(verdict, Distilled(lesson, same_as, opposed), answer["quote"], spans)
 
 
@@ -187,13 +184,10 @@ def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span])
     if not (lesson := answer.lesson):
         return Distilled("")
     note, task = without_quotes(verdict.note), task_text(verdict.task)[:EXCERPT]
-    same_as, opposed = (
-        older if older and is_same_subject(note or lesson, older.text) else None
-        for older in (answer.same_as, answer.contradicts)
-    )
+    same_as, opposed = None if answer.same_as == answer.contradicts else answer.same_as, answer.contradicts
     if note and answer.same_as:
         # The older lesson's words would lose whatever is different in the note.
-        return Distilled(note, None if same_as == opposed else same_as, opposed)
+        return Distilled(note, same_as, opposed)
     changed = [span.text for span in spans if span.change != "same"]
     shown = f"{task} {verdict.output.text[:EXCERPT]}"
     if (
@@ -202,7 +196,7 @@ def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span])
         and not PLACEHOLDER.search(lesson)
         and len(lesson) <= max(LESSON_CHARACTERS, len(note))
     ):
-        return Distilled(same_as.text if same_as and not opposed else lesson, contradicts=opposed)
+        return Distilled(lesson, same_as, opposed)
     return Distilled(note, contradicts=opposed) if note and opposed else None
 
 
@@ -248,8 +242,7 @@ def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> N
         verdict.changes.add(changes.reword(item, distilled.lesson, by=SYSTEM, reason=reason))
     older = others.filter(current=distilled.contradicts).first()
     if older and older.taught_at < item.taught_at:
-        is_sure = covers(without_quotes(verdict.note), older.current.text)
-        conflicts.contradict(item, older, by=SYSTEM, is_sure=is_sure, is_persons=note is not None)
+        conflicts.contradict(item, older, by=SYSTEM, is_persons=note is not None)
 
 
 def _add_for_edit(verdict: Verdict, lesson: str) -> MemoryItem:

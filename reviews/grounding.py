@@ -1,6 +1,6 @@
 """Checks that a lesson which a model worded really says what the reviewer did.
 
-A false alarm costs little, since the note then stays as the reviewer wrote it.
+A false alarm or a miss costs little: a note reaches the worker as the reviewer wrote it either way.
 """
 
 import re
@@ -10,18 +10,11 @@ from foundation.llm.similarity import content_words
 
 # A cosine. A terse note and a fair rewording of it can be far apart.
 REWORDING = 0.3
-SAME_SUBJECT = 0.55
 COPIED_WORDS = 5
 
 _TERM = re.compile(r"\w+(?:[-./:@,]\w+)*|[%$€£¥]")
 _VALUE = re.compile(r"[\d./:@_%$€£¥]")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
-_PROHIBITION = re.compile(r"(?:^|[.!?;:,]\s+|please\s+)(?:never|do not|don['\u2019]t|avoid|stop|no)\b", re.I)
-_NEGATION = re.compile(
-    r"\b(?:never|not|no|avoid|stop|without|omit|remove|skip|drop|cut|leave|instead|rather|only|too|less|fewer)\b"
-    r"|n['\u2019]t\b",
-    re.I,
-)
 
 
 def rewords(lesson: str, note: str, *, task: str) -> bool:
@@ -29,22 +22,11 @@ def rewords(lesson: str, note: str, *, task: str) -> bool:
     cut short. It may leave out what the task itself says, such as a customer's name."""
     ours, theirs = content_words(lesson), content_words(note)
     return (
-        _is_related(lesson, note, REWORDING)
-        and not (_turns_round(lesson, note) or _turns_round(note, lesson))
+        (_shares_words(lesson, note) or _cosine(lesson, note) >= REWORDING)
         and _values(lesson) <= _terms(note)
         and _values(note) <= _terms(lesson) | _terms(task)
         and bool(ours - theirs or theirs <= ours | content_words(task))
     )
-
-
-def is_same_subject(lesson: str, older: str) -> bool:
-    return _is_related(lesson, older, SAME_SUBJECT)
-
-
-def covers(note: str, older: str) -> bool:
-    """Whether replacing `older` loses nothing: the note has its words, but for one that it swaps."""
-    ours, theirs = content_words(note), content_words(older)
-    return bool(ours & theirs) and len(theirs - ours) <= min(1, len(ours - theirs))
 
 
 def quotes_a_change(quote: str, changed: list[str]) -> bool:
@@ -57,10 +39,6 @@ def quotes_a_change(quote: str, changed: list[str]) -> bool:
 def is_planted(lesson: str, *, untrusted: str, feedback: str) -> bool:
     """Whether it repeats a passage of the task or the output that the reviewer did not touch."""
     return bool(_phrases(lesson) & _phrases(untrusted) - _phrases(feedback))
-
-
-def _is_related(lesson: str, other: str, least_cosine: float) -> bool:
-    return _shares_words(lesson, other) or _cosine(lesson, other) >= least_cosine
 
 
 def _terms(text: str) -> set[str]:
@@ -86,13 +64,6 @@ def _shares_words(lesson: str, other: str) -> bool:
 def _cosine(first: str, second: str) -> float:
     model = embedder()
     return float(model.embed([first, second]).prod(axis=0).sum()) if model else 0
-
-
-def _turns_round(plain: str, prohibiting: str) -> bool:
-    """Embeddings put "use bullets" beside "never use bullets"."""
-    words = content_words(_PROHIBITION.sub(" ", prohibiting))
-    is_same_subject = len(words & content_words(plain)) * 2 >= len(words)
-    return is_same_subject and bool(_PROHIBITION.search(prohibiting)) and not _NEGATION.search(plain)
 
 
 def _words(text: str) -> list[str]:

@@ -51,8 +51,6 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
     _count_against_recalled(verdict, 1)
     if verdict.approves:
         _keep_example(verdict, by)
-    if verdict.kind == Verdict.Kind.APPROVE and (run_id := verdict.output.run_id):
-        _trust_wordings(run_id, verdict.task_id)
     if verdict.this_task_only or not (without_quotes(verdict.note) or verdict.edited_output):
         return
     if without_quotes(verdict.note) and _keep_note(verdict, by).joined_to_id:
@@ -147,12 +145,6 @@ def _count_against_recalled(verdict: Verdict, step: int) -> None:
         _recalled_for(run_id).update(**{counter: F(counter) + step})
 
 
-def _trust_wordings(run_id: str, task_id: str) -> None:
-    """Let a model's wording stand without its note, now that work on another task was approved with it."""
-    if ids := list(_with_notes(run_id, task_id)):
-        MemoryItem.objects.filter(pk__in=ids).change(note=None)
-
-
 def _keep_example(verdict: Verdict, by: Actor) -> None:
     output = verdict.edited_output or verdict.output
     # A cut-off answer or a refusal may be acceptable once, but must not be imitated.
@@ -221,9 +213,3 @@ def _messages(task_id: str) -> QuerySet[Event, str]:
 @prepared
 def _recalled_for(run_id: str) -> QuerySet[MemoryItem]:
     return MemoryItem.objects.filter(pk__in=MemoryVersion.objects.filter(runs=run_id).values("item"))
-
-
-@prepared
-def _with_notes(run_id: str, task_id: str) -> QuerySet[MemoryVersion, str]:
-    given = MemoryVersion.objects.filter(runs=run_id, item__current=F("pk"), item__note__isnull=False)
-    return given.exclude(item__source_task_id=task_id).values_list("item", flat=True)

@@ -27,8 +27,9 @@ class FlaggedLesson:
 
 
 def from_its_task(lesson: MemoryVersion, patterns: str) -> list[Identifier]:
-    """Pinning a lesson says that all of it is meant for every task. Raises `TooSlow`."""
-    return [] if lesson.item.is_pinned else _from_source(lesson.text, lesson.item, patterns)
+    """Pinning says that the wording is meant for every task, but not the note behind it. Raises `TooSlow`."""
+    is_pinned = lesson.item.is_pinned and lesson.id != lesson.item.note_id
+    return [] if is_pinned else _from_source(lesson.text, lesson.item, patterns)
 
 
 def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]:

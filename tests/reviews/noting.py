@@ -49,6 +49,13 @@ def contradicted(person, workspace, note, model):
     return task
 
 
+def replacing(person, workspace, note, model):
+    """A contradicting note, which the person then chooses over the older lesson."""
+    task = contradicted(person, workspace, note, model)
+    person.post(f"/memory/{lesson(workspace, note).id}/conflict/", new="")
+    return task
+
+
 def given(workspace, brief="Write a greeting."):
     """The lessons that a task would get, in their order."""
     return [each.text for each in recall(fresh(workspace), brief).lessons]

@@ -7,7 +7,7 @@ from agentrq.mcp.worker import tools as worker_tools
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import NotAllowed, Refused
 from tests.reviews.judge import checks, reviewed
-from tests.reviews.noting import answer, contradicted, given, lesson, noted, waiting_in
+from tests.reviews.noting import answer, contradicted, given, lesson, noted, replacing, waiting_in
 from tests.team import learn, lessons_of, prompt_of
 from tests.workspaces.supervising import call
 from workspaces.memory import changes
@@ -42,7 +42,7 @@ def test_a_note_waits_for_an_admin_and_its_repeats_join_it(guarded, admin, revie
     assert (lessons_of(guarded), waiting_in(guarded)) == ([DO], [])
 
 
-def test_a_replacement_takes_effect_on_approval_and_can_be_undone(guarded, admin, reviewer, model):
+def test_accepting_replaces_nothing_until_the_conflict_is_settled(guarded, admin, reviewer, model):
     noted(reviewer, guarded, DO)
     accept(admin, lesson(guarded, DO))
     task = contradicted(reviewer, guarded, DONT, model)
@@ -51,6 +51,8 @@ def test_a_replacement_takes_effect_on_approval_and_can_be_undone(guarded, admin
     assert lessons_of(guarded) == [DO]
 
     call("decideSuggestion", lessonId=lesson(guarded, DONT).id, decision="accept")
+    assert given(guarded) == [DO, DONT]
+    call("settleConflict", lessonId=lesson(guarded, DONT).id, keep="new")
     assert lessons_of(guarded) == [DONT]
 
     reviewer.undo(task)
@@ -58,11 +60,12 @@ def test_a_replacement_takes_effect_on_approval_and_can_be_undone(guarded, admin
 
 
 @pytest.mark.parametrize("order", [(DO, DONT), (DONT, DO)])
-def test_of_two_waiting_opposites_the_one_accepted_last_holds(guarded, admin, model, order):
+def test_of_two_waiting_opposites_the_one_chosen_last_holds(guarded, admin, model, order):
     noted(admin, guarded, DO)
     contradicted(admin, guarded, DONT, model)
     for text in order:
-        accept(admin, lesson(guarded, text))
+        item = lesson(guarded, text)
+        admin.submit(f"/memory/{item.id}/conflict/", new="") if item.open_conflicts else accept(admin, item)
 
     assert lessons_of(guarded) == [order[1]]
 
@@ -72,6 +75,7 @@ def test_the_note_behind_an_approved_wording_reaches_no_worker(guarded, admin, r
     model.script(answer(DO))
     learn()
 
+    assert "It was reworded from: stick to bullets" in admin.read("/")
     accept(admin, lesson(guarded, DO))
     noted(reviewer, guarded, "stick to bullets")
 
@@ -133,7 +137,7 @@ def test_a_reviewer_has_no_way_round_approval(guarded, admin, reviewer):
 
 def test_a_reviewer_cannot_reword_a_replaced_lesson_and_bring_it_back(guarded, admin, reviewer, model):
     for text in (DO, DONT):
-        contradicted(reviewer, guarded, text, model)
+        replacing(admin, guarded, text, model)
         accept(admin, lesson(guarded, text))
 
     replaced = lesson(guarded, DO).get_absolute_url()
@@ -146,11 +150,11 @@ def test_a_reviewer_cannot_reword_a_replaced_lesson_and_bring_it_back(guarded, a
 
 def test_a_replaced_lesson_that_comes_back_stops_waiting_to_be_restored(guarded, admin, reviewer, model):
     for text in (DO, DONT):
-        task = contradicted(reviewer, guarded, text, model)
+        task = replacing(admin, guarded, text, model)
         accept(admin, lesson(guarded, text))
     reviewer.submit(f"/memory/{lesson(guarded, DO).id}/retire/", restore="")
 
-    reviewer.undo(task)
+    admin.undo(task)
 
     assert (lessons_of(guarded), waiting_in(guarded)) == ([DO], [])
     assert not Need.objects.filter(kind="suggestion").exists()

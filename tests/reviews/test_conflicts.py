@@ -5,7 +5,7 @@ import pytest
 from reviews.lesson_records import taught_in
 from reviews.verdicts import undo_verdict
 from tests.privacy.traces import erase
-from tests.reviews.noting import answer, contradicted, given, lesson, noted, waiting_in
+from tests.reviews.noting import answer, contradicted, given, lesson, noted, replacing, waiting_in
 from tests.team import learn, lessons_of
 from tests.workspaces.supervising import call
 from workspaces.members import actor_for
@@ -16,7 +16,7 @@ DO, DONT = "Always use bullets.", "Never use bullets."
 @pytest.fixture
 def replaced(workspace, reviewer, model):
     noted(reviewer, workspace, DO)
-    return contradicted(reviewer, workspace, DONT, model)
+    return replacing(reviewer, workspace, DONT, model)
 
 
 def test_the_reviewer_sees_both_sides_of_a_replacement(replaced, workspace, reviewer):
@@ -59,17 +59,19 @@ def test_after_a_flip_back_and_undos_in_any_order_the_last_standing_note_holds(a
     notes = [DO, DONT, DO]
     for order in permutations(range(3)):
         workspace = admin.create_workspace(f"Order {order}")
-        standing = {place: contradicted(admin, workspace, note, model) for place, note in enumerate(notes)}
+        standing = {place: replacing(admin, workspace, note, model) for place, note in enumerate(notes)}
         assert lessons_of(workspace) == [DO]
         for place in order:
             undo_verdict(standing.pop(place).verdicts.get(), by=actor_for(admin.user))
             assert lessons_of(workspace) == [notes[last] for last in list(standing)[-1:]]
 
 
-@pytest.mark.parametrize("how", ["written", "pinned", "edited"])
-def test_a_person_settles_a_conflict_with_a_protected_lesson(workspace, reviewer, model, how):
+@pytest.mark.parametrize("how", ["learned", "written", "pinned", "edited"])
+def test_only_a_person_settles_a_conflict(workspace, reviewer, model, how):
     if how == "written":
         reviewer.teach(workspace, DO)
+    elif how == "learned":
+        noted(reviewer, workspace, DO)
     else:
         noted(reviewer, workspace, DO)
         path = lesson(workspace, DO).get_absolute_url()
@@ -86,23 +88,20 @@ def test_a_person_settles_a_conflict_with_a_protected_lesson(workspace, reviewer
 
 
 @pytest.mark.parametrize(
-    ("older", "note", "is_replaced", "is_shown"),
+    ("older", "note"),
     [
-        ("Sign as Bob.", "Sign as Ada.", True, True),
-        ("Always check identity.", "Sign as Ada.", False, False),
-        ("Sign as Bob. Add the phone number.", "Sign as Ada.", False, True),
-        ("Be brief and use bullets.", "Never use bullets.", False, True),
+        ("Sign as Bob.", "Sign as Ada."),
+        ("Refund orders in France.", "Refund orders in Spain."),
+        ("Duze die Kunden.", "Immer siezen."),
+        ("退款上限是两百。", "退款上限是五百。"),
     ],
-    ids=["real", "unrelated", "partial", "half"],
 )
-def test_code_checks_the_models_claim_of_a_conflict(
-    workspace, reviewer, model, older, note, is_replaced, is_shown
-):
-    noted(reviewer, workspace, older)
-    contradicted(reviewer, workspace, note, model)
+def test_a_models_claim_of_a_conflict_is_shown_and_takes_nothing_away(workspace, admin, model, older, note):
+    noted(admin, workspace, older)
+    contradicted(admin, workspace, note, model)
 
-    assert given(workspace) == [older, note][is_replaced:]
-    assert lesson(workspace, note).conflicts.exists() == is_shown
+    assert given(workspace) == [older, note]
+    assert f"Newer: {note} Older: {older} Use the newer one" in admin.read("/")
 
 
 def test_a_model_that_lags_does_not_let_the_earlier_note_win(workspace, reviewer, model):
@@ -113,7 +112,7 @@ def test_a_model_that_lags_does_not_let_the_earlier_note_win(workspace, reviewer
 
     learn()
 
-    assert (lessons_of(workspace), waiting_in(workspace)) == (notes[1:], [])
+    assert (given(workspace), waiting_in(workspace)) == (notes, [])
 
 
 def test_erasing_the_newer_lesson_brings_back_the_older_as_the_preview_says(replaced, workspace, admin):

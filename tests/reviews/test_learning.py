@@ -60,15 +60,6 @@ def test_the_note_stays_when_the_model_is_of_no_use(rejected, workspace, model, 
     assert lessons_of(workspace) == [NOTE]
 
 
-def test_a_rewording_that_turns_a_prohibition_round_is_not_used(workspace, reviewer, model):
-    reviewer.judge(reviewer.finished_task(workspace), "reject", note="Never use bullet points.")
-    model.script(distilled("Use bullet points."))
-
-    learn()
-
-    assert lessons_of(workspace) == ["Never use bullet points."]
-
-
 def test_a_model_that_is_down_is_asked_again_a_few_times(rejected, workspace, model):
     model.default = Error(503)
     for _ in range(10):
@@ -95,9 +86,19 @@ def test_a_lesson_outlasts_a_long_outage_and_is_never_put_off_for_a_minute(rejec
     assert lessons_of(workspace) == ["Always give the order number."]
 
 
+def test_an_edit_that_a_model_calls_a_repeat_in_other_words_keeps_its_lesson(workspace, reviewer, model):
+    reviewer.teach(workspace, "Refund up to 200.")
+    model.script("We refund 200.", distilled("Refund up to 500.", same_as=1, quote="500"))
+    reviewer.judge(reviewer.finished_task(workspace), "edit", edited_text="We refund 500.")
+
+    learn()
+
+    assert lessons_of(workspace) == ["Refund up to 200.", "Refund up to 500."]
+
+
 def test_an_edit_that_repeats_a_lesson_is_joined_to_it(workspace, reviewer, model):
     older = reviewer.teach(workspace, "Use British spelling.")
-    model.script("Pick a color.", distilled("Spell it the British way.", same_as=1, quote="colour"))
+    model.script("Pick a color.", distilled("Use British spelling.", same_as=1, quote="colour"))
     reviewer.judge(reviewer.finished_task(workspace), "edit", edited_text="Pick a colour.")
 
     learn()

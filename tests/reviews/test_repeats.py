@@ -1,9 +1,12 @@
+import re
+
 import pytest
 from hypothesis import given as for_any
 from hypothesis import settings
 from hypothesis import strategies as st
 
 from foundation.text import sameness_key
+from tests.growth.teams import merge
 from tests.reviews.noting import answer, given, in_review, lesson, noted
 from tests.team import at_once, fresh, learn, lessons_of, prompt_of, text_of
 from tests.workspaces.supervising import call
@@ -133,7 +136,41 @@ def test_a_pinned_lesson_does_not_crowd_out_its_correction(workspace, admin):
     assert [each.text for each in recall(workspace, older).lessons] == [later]
 
 
-def test_a_models_wording_goes_with_the_note_until_other_work_is_approved(workspace, reviewer, model):
+@pytest.mark.parametrize(
+    ("note", "wording"),
+    [("Never use bullet points.", "Use bullet points."), ("Kunden nie duzen.", "Kunden stets duzen.")],
+)
+def test_a_note_outlasts_a_wording_that_turns_it_round(workspace, reviewer, model, note, wording):
+    noted(reviewer, workspace, note)
+    model.script(answer(wording))
+    learn()
+
+    reviewer.judge(reviewer.finished_task(workspace), "approve")
+
+    assert given(workspace) == [wording, note]
+
+
+@pytest.mark.parametrize("then", ["nothing", "pin", "merge"])
+def test_the_note_behind_a_wording_gives_away_no_customer(admin, model, then):
+    workspace, other = admin.create_workspace(keeps_examples="masked"), admin.create_workspace("Other")
+    admin.configure(other, keeps_examples="masked")
+    task = admin.finished_task(workspace, "Reply to Zofia Wrobel, zofia@example.org, about her order.")
+    admin.judge(task, "reject", note="Tell Zofia Wrobel (zofia@example.org) the order number.")
+    model.script(answer(RULE))
+    learn()
+    if then == "pin":
+        admin.submit(f"{lesson(workspace, RULE).get_absolute_url()}pin/")
+    elif then == "merge":
+        merge(admin, workspace, other)
+
+    admin.finished_task(other if then == "merge" else workspace, "Reply to Ann about her order.")
+
+    prompt = prompt_of(model.requests[-1])
+    assert f"- {RULE}\n- Tell " in prompt
+    assert not re.search("zofia|wrobel", prompt, re.I)
+
+
+def test_a_models_wording_goes_with_the_note_until_a_person_rewords_it(workspace, reviewer, model):
     note = "you forgot the order number"
     noted(reviewer, workspace, note)
     model.script(answer(RULE))
@@ -143,10 +180,11 @@ def test_a_models_wording_goes_with_the_note_until_other_work_is_approved(worksp
     assert "Given to 1 run " in reviewer.read(lesson(workspace, RULE).get_absolute_url())
 
     reviewer.judge(task, "approve")
-    assert given(workspace) == [RULE]
-
     noted(reviewer, workspace, note)
     assert (given(workspace), lesson(workspace, RULE).times_taught) == ([RULE, note], 2)
+
+    reviewer.submit(lesson(workspace, RULE).get_absolute_url(), lesson="Start with the order number.")
+    assert given(workspace) == ["Start with the order number."]
 
 
 def test_a_note_that_a_model_calls_a_repeat_stays_and_marks_the_lesson(workspace, reviewer, model):

@@ -82,7 +82,10 @@ def suggest_lesson(workspace: Workspace, text: str, *, by: Actor, task_id: str =
 
 
 def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version_id: int = 0) -> MemoryChange:
-    """Accepting it replaces the learned lessons that it contradicts. `version_id` is the wording seen."""
+    """Accepting it replaces nothing, since a model may have found a conflict only after it was shown.
+
+    `version_id` is the wording seen.
+    """
     with changing(item, by):
         if not item.is_suggested:
             raise Refused("This is not a suggestion that is waiting for a decision.")
@@ -92,12 +95,9 @@ def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version
             return log(item, Action.DISMISS, by)
         require_approver(item.workspace_id, by)
         require_wording(item, version_id)
-        if any(conflict.older.is_protected for conflict in item.open_conflicts):
-            raise Refused("It contradicts a pinned or person-written lesson. Settle which of them to keep.")
-        accepted = log(item, Action.ACCEPT, by)
         conflicts.note_restored(item)
-        conflicts.replace_older(item, by)
-        return accepted
+        conflicts.pass_to_waiting(item)
+        return log(item, Action.ACCEPT, by)
 
 
 @transaction.atomic

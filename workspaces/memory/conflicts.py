@@ -1,4 +1,4 @@
-"""Lessons that contradict each other. The newer one replaces the older, or a person decides."""
+"""Lessons that contradict each other. Only a person's decision takes one of them out of use."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,16 +23,11 @@ Action, State = MemoryChange.Action, Conflict.State
 Keep = Literal["new", "both", "old"]
 
 
-def contradict(newer: MemoryItem, older: MemoryItem, *, by: Actor, is_sure: bool, is_persons: bool) -> None:
-    """Record a conflict, and replace the older lesson if that is sure. Otherwise the newer one stays in use
-    if it is what a person said, and waits if it is a model's."""
+def contradict(newer: MemoryItem, older: MemoryItem, *, by: Actor, is_persons: bool) -> None:
+    """Record a conflict that a model sees. The newer lesson waits only if no person wrote it."""
     with changing(newer, by, is_last_word=False):
         Conflict.objects.create(newer=newer, older=older)
-        if not newer.is_active:
-            return
-        if not older.is_active or (is_sure and not older.is_protected):
-            replace_older(newer, by)
-        elif not is_persons:
+        if newer.is_active and older.is_active and not is_persons:
             start_waiting(newer)
             log(newer, Action.HOLD, by, "It contradicts a lesson in use")
 
@@ -52,27 +47,29 @@ def settle(newer: MemoryItem, keep: Keep, *, by: Actor, version_id: int = 0) -> 
             log(newer, Action.RETIRE, by, "The lesson that it contradicts was kept")
         stop_waiting(newer, is_active=keep != "old")
         if keep == "new":
-            replace_older(newer, by)
+            _replace_older(newer, by)
         else:
             give_way(newer, by, State.BOTH_KEPT if keep == "both" else State.OLDER_KEPT)
 
 
-def replace_older(newer: MemoryItem, by: Actor) -> None:
-    """For a lesson that has just come into use."""
+def pass_to_waiting(newer: MemoryItem) -> None:
+    """For a lesson that has come into use. A conflict with one that waits is decided with that one."""
+    for conflict in newer.conflicts.filter(state=State.OPEN, older__is_suggested=True):
+        conflict.newer_id, conflict.older_id = conflict.older_id, newer.id
+        conflict.save()
+
+
+def _replace_older(newer: MemoryItem, by: Actor) -> None:
+    pass_to_waiting(newer)
     for conflict in newer.conflicts.filter(state=State.OPEN).select_related("older"):
         older = conflict.older
+        conflict.state = State.REPLACED if older.is_active else State.GONE
+        conflict.save()
         if older.is_active:
             with changing(older, by):
                 older.is_active = False
                 log(older, Action.REPLACED, by, other=newer)
             log(newer, Action.REPLACE, by, other=older)
-            conflict.state = State.REPLACED
-        elif older.is_suggested:
-            # Accepting that one later would replace this one.
-            conflict.newer, conflict.older = older, newer
-        else:
-            conflict.state = State.GONE
-        conflict.save()
 
 
 def give_way(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:

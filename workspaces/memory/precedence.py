@@ -37,7 +37,7 @@ def later_first(shelf: Shelf, rows: Rows, ranked: Rows, budget: int) -> list[int
 
 
 def with_notes(lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
-    """Follow each lesson that a model has lately reworded with the note that it was made from."""
+    """Follow each lesson that a model has reworded with the note that it was made from."""
     ids = [lesson.item.note_id for lesson in lessons if lesson.item.note_id]
     found = MemoryVersion.objects.exclude(text=ERASED).select_related("item").defer("embedding")
     notes = {note.item_id: note for note in found.filter(pk__in=ids)} if ids else {}

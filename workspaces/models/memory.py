@@ -65,7 +65,7 @@ class MemoryItem(Identified, Signed):
     is_suggested = models.BooleanField(default=False)
     # A reviewer's note, as written, that a model has yet to look at.
     is_provisional = models.BooleanField(default=False)
-    # That note, once a model has reworded it. Workers get both until other work done with them is approved.
+    # That note, once a model has reworded it. Workers get both, until a person rewords the lesson.
     note = models.ForeignKey(
         "MemoryVersion", null=True, on_delete=models.SET_NULL, related_name="+", db_index=False
     )
@@ -121,6 +121,10 @@ class MemoryItem(Identified, Signed):
     @property
     def is_erased(self) -> bool:
         return self.current.text == ERASED
+
+    @property
+    def first_wording(self) -> "MemoryVersion":
+        return MemoryVersion.objects.filter(item=self).defer("embedding").earliest("id")
 
     @property
     def open_conflicts(self) -> list["Conflict"]:

@@ -181,7 +181,7 @@ def restore_lesson(agent: Agent, lesson_id: LessonId, workspace_id: InWorkspace 
 def decide_suggestion(
     agent: Agent, lesson_id: LessonId, decision: Literal["accept", "dismiss"], version_id: Seen = 0
 ) -> OneLesson:
-    """Accept or dismiss a lesson that waits. Accepting replaces the learned lessons that it contradicts.
+    """Accept or dismiss a lesson that waits. To replace one that it contradicts, use settleConflict.
     Be wary of a worker's: a task may have planted it."""
     item = _item_of(agent, lesson_id)
     changes.decide_suggestion(item, decision == "accept", by=agent.actor, version_id=version_id)

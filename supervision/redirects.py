@@ -1,6 +1,8 @@
 """Moves work to another workspace, without carrying anything of the first one's memory along."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from django.db import transaction
 
@@ -14,7 +16,7 @@ from tasks.agent.conversation import without_undone
 from tasks.attachments import attach
 from tasks.inbox import NewTask, create_task
 from tasks.lifecycle import append_event, changing, move
-from tasks.models import Event, Priority, Task
+from tasks.models import Attachment, Event, Priority, Task
 from tasks.states import Move, State
 from tasks.tracing import task_span
 from workspaces.models import Workspace, lock_workspace
@@ -51,7 +53,7 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
     with task_span("move_task", task):
         moved = create_task(to, new, by=by)
     attach(moved.events.get(kind=Kind.CREATED), list(task.attachments.filter(event__kind=Kind.CREATED)))
-    pass_on_messages(task, moved)
+    pass_on_messages([task], moved)
     Redirect.objects.create(source=task, target=moved, **by.signature)
     audit(by, "move_task", task.id, to=moved.id)
     return moved
@@ -67,11 +69,22 @@ def moved_to(task: Task, actor: Actor) -> Task | None:
     )
 
 
-def pass_on_messages(task: Task, successor: Task) -> None:
-    """Send a new task what people told the one whose place it takes: their messages and files, their answers
-    with the questions, and their notes on its outputs. The caller holds the new task's lock."""
-    if task.erased_at:
-        return
+def pass_on_messages(tasks: Iterable[Task], successor: Task) -> None:
+    """Send a new task what people told the ones whose place it takes. The caller holds the new task's lock.
+
+    One of them may have had another's messages, so each is sent once, in its last place.
+    """
+    said: dict[object, tuple[Event, str, list[Attachment]]] = {}
+    for event, text, files in chain.from_iterable(_said_to(task) for task in tasks if not task.erased_at):
+        key = text, *(file.stored_id for file in files)
+        said.pop(key, None)
+        said[key] = event, text, files
+    for event, text, files in said.values():
+        attach(append_event(successor, Kind.MESSAGE, text, by=event.signer), files)
+
+
+def _said_to(task: Task) -> Iterator[tuple[Event, str, list[Attachment]]]:
+    """People's messages with their files, their answers with the questions, and their notes on outputs."""
     files, question = defaultdict(list), ""
     for file in task.attachments.all():
         files[file.event_id].append(file)
@@ -83,10 +96,9 @@ def pass_on_messages(task: Task, successor: Task) -> None:
             if question:
                 text, question = render_prompt("worker/earlier_answer", question=question, answer=text), ""
             if text or files[event.id]:
-                attach(append_event(successor, Kind.MESSAGE, text, by=event.signer), files[event.id])
+                yield event, text, files[event.id]
         elif _is_correction(event):
-            note = render_prompt("worker/earlier_revision", note=event.text)
-            append_event(successor, Kind.MESSAGE, note, by=event.signer)
+            yield event, render_prompt("worker/earlier_revision", note=event.text), []
 
 
 def _is_correction(event: Event) -> bool:

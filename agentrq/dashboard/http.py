@@ -24,6 +24,7 @@ from workspaces.models import Workspace, Workspaces
 
 M = TypeVar("M", bound=Model)
 SEARCH_CHARACTERS = 200
+_NEVER_SENT_BACK = {"api_key": "the API key", "secrets": "the secrets"}
 
 
 class Request(HttpRequest):
@@ -181,4 +182,4 @@ def show(
 
 def _not_sent_back(request: Request) -> str:
     names = [f"“{file.name}”" for _, files in request.FILES.lists() for file in files]
-    return ", ".join([*names, "the API key"] if request.POST.get("api_key") else names)
+    return ", ".join(names + [words for name, words in _NEVER_SENT_BACK.items() if request.POST.get(name)])

@@ -16,7 +16,7 @@ from foundation.versions import Stale
 from workspaces.members import actor_for
 
 # Of forms that have no page of their own to come back in.
-_TYPED_FIELDS = ("note", "lesson")
+_TYPED_FIELDS = ("note", "lesson", "share", "threshold")
 
 
 class DashboardMiddleware(LoginRequiredMiddleware):

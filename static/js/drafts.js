@@ -2,7 +2,7 @@
 // The other fields are left as served, since somebody else may have saved them meanwhile.
 
 const KEPT_MS = 7 * 24 * 3600 * 1000;
-const KEPT_FIELDS = "textarea, select, input:not([type=hidden], [type=password], [type=file])";
+const KEPT_FIELDS = "textarea:not([data-kept]), select, input:not([type=hidden], [type=password], [type=file])";
 const prefix = `draft:${document.body.dataset.user}:`;
 
 function keyOf(form) {

@@ -51,6 +51,7 @@ class Step(Identified):
     is_skipped = models.BooleanField(default=False)
     # Why it could not start.
     problem = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
     # A new plan took its place. It is kept for the story.
     dropped_at = models.DateTimeField(null=True)
 

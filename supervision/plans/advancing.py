@@ -127,12 +127,10 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     tasks = new_tasks(step, plan, [*items.values()])
     with Span("start_step", trace=step.request.trace, step_id=step.id):
         created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
-    # A step without a goal is the whole request, so it goes on from any such step that it replaces.
-    replaced = _replaced_whole(step.request_id) if step.is_verbatim else _replaced_in(step.id)
-    earlier = {piece.item: piece.task_id for piece in replaced}
+    replaced = list(_replaced_in(step.request_id))
     for item, task in zip(items.values(), created, strict=True):
-        if item in earlier:
-            pass_on_messages(Task.objects.get(pk=earlier[item]), task)
+        if earlier := _forerunners(step, item, replaced):
+            pass_on_messages(Task.objects.filter(pk__in=earlier).order_by("created_at"), task)
     return [
         insert(
             Piece(
@@ -146,6 +144,17 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
             )
         )
         for (position, item), task in zip(items.items(), created, strict=True)
+    ]
+
+
+def _forerunners(step: Step, item: str, replaced: list[Piece]) -> list[str]:
+    """The ids of the tasks whose place a piece takes: its own step's, or those of steps that a new plan
+    dropped. Nobody knows which new step does an old one's work, so each hears what was said to all."""
+    return [
+        piece.task_id
+        for piece in replaced
+        if (piece.step_id == step.id or (piece.step.dropped_at and piece.created_at < step.created_at))
+        and (piece.item == item or not (piece.item and item))
     ]
 
 
@@ -271,11 +280,5 @@ def _decisions_without_task(step_id: str, workspace_id: str) -> QuerySet[Decisio
 
 
 @prepared
-def _replaced_in(step_id: str) -> QuerySet[Piece]:
-    return Piece.objects.filter(step=step_id).exclude(replaced_at=None).order_by("replaced_at")
-
-
-@prepared
-def _replaced_whole(request_id: str) -> QuerySet[Piece]:
-    pieces = Piece.objects.filter(step__request=request_id, step__goal="")
-    return pieces.exclude(replaced_at=None).order_by("replaced_at")
+def _replaced_in(request_id: str) -> QuerySet[Piece]:
+    return Piece.objects.filter(step__request=request_id).exclude(replaced_at=None).select_related("step")

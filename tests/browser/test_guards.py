@@ -165,3 +165,28 @@ def test_a_refused_request_keeps_its_files_and_a_refused_model_its_key(admin, pa
     page.get_by_role("button", name="Save and test connection").click()
     expect(page.get_by_text("Choose one of the server's models")).to_be_visible()
     expect(page.get_by_label("API key")).to_have_value("sk-typed")
+
+
+def test_a_refused_threshold_and_a_servers_secrets_stay_in_their_fields_only(admin, page):
+    docs = admin.create_workspace()
+    admin.judge(admin.add_task(docs, "One."), "approve")
+    page.goto(f"/workspaces/{docs}/scorecard/")
+    admin.submit(f"/workspaces/{docs}/sampled-review/", do="threshold", threshold=95)
+    threshold, save = page.get_by_label("Threshold"), page.get_by_role("button", name="Set the threshold")
+
+    threshold.fill("60")
+    save.click()
+    expect(page.get_by_text("its threshold is 95%")).to_be_visible()
+    expect(threshold).to_have_value("60")
+    save.click()
+    expect(page.locator("#sampled-review")).to_contain_text("threshold is 60%")
+    expect(threshold).to_have_value("60")
+
+    page.goto(f"/workspaces/{docs}/tools/servers/new/")
+    page.get_by_label("Name").fill("my_desk")
+    page.get_by_label("Secrets").fill("KEY=hush")
+    page.get_by_label("Name").press("Enter")
+    expect(page.get_by_text("letters, digits and hyphens")).to_be_visible()
+    expect(page.get_by_label("Secrets")).to_have_value("KEY=hush")
+    stored = page.evaluate("JSON.stringify([localStorage, sessionStorage, history.state, location.href])")
+    assert "hush" not in stored + page.content()

@@ -8,7 +8,7 @@ from django.test import Client
 from foundation.accounts.models import AuditLine, User
 from foundation.llm.keys import decrypt_key
 from foundation.llm.models import ChatModel
-from integrations.models import Webhook
+from integrations.models import Channel, Webhook
 from supervision.models import Request, SavedPlan
 from tests.forms import Form
 from tests.integrations import errands
@@ -16,7 +16,6 @@ from tests.integrations.outlets import add_webhook
 from tests.requests import asking
 from tests.site.test_accounts import NEW, link_in
 from tests.team import Person, fresh, text_of
-from workspaces.models import Token
 
 SECRET = re.compile(r"(?:arq_|whsec_|/hooks/|/shared/|/join/)[\w+/=-]{40,}")
 
@@ -33,7 +32,7 @@ def test_reloading_a_page_with_a_new_secret_changes_nothing(admin, reviewer, wor
         f"/settings/people/{reviewer.user.id}/link/": {},
         f"/workspaces/{workspace.id}/connect/": {"name": "Worker"},
         "/settings/supervisor/": {"name": "Boss"},
-        "/integrations/api/": {"name": "CI", "workspace": "any"},
+        "/integrations/api/": {"name": "CI"},
     }
     for path, fields in forms.items():
         address = admin.client.post(path, fields)["Location"]
@@ -76,13 +75,16 @@ def test_an_invitation_gives_every_workspace_only_when_that_is_ticked(admin, wor
     assert seeing_all == {"ada": True, "nobody": False, "all": True}
 
 
-def test_a_submit_token_opens_every_workspace_only_when_that_is_chosen(admin, workspace):
-    form = Form.on(admin, "/integrations/api/", "workspace")
+@pytest.mark.parametrize(("path", "kind"), [("webhooks", Webhook), ("notices", Channel)])
+def test_a_new_outlet_covers_every_workspace_only_if_its_form_says_so(admin, workspace, model, path, kind):
+    form = Form.on(admin, f"/integrations/{path}/", "url")
+    url = model.url if kind is Webhook else model.url.replace("http", "json")
 
-    assert form.send(name="Unchosen").status_code == 422
-    form.save(name="CI", workspace="any")
+    assert "Tick a workspace" in text_of(form.send(name="None", url=url, reach="ticked"))
+    form.save(name="One", url=url, workspaces=workspace.id)
+    form.save(name="All", url=url, reach="all")
 
-    assert list(Token.objects.values_list("name", "workspace")) == [("CI", None)]
+    assert {each.name: each.workspaces.count() for each in kind.objects.all()} == {"One": 1, "All": 0}
 
 
 def test_unticking_a_webhooks_last_workspace_does_not_send_it_everything(admin, workspace, model):
@@ -91,7 +93,9 @@ def test_unticking_a_webhooks_last_workspace_does_not_send_it_everything(admin, 
 
     assert "To send nothing, pause it" in text_of(form.send(workspaces=[]))
     assert Webhook.objects.get().workspaces.count() == 1
-    form.save(workspaces=[], is_for_all="on")
+    assert admin.post(webhook.get_absolute_url(), name="Shop", events="task.approved").status_code == 422
+    assert "untick these" in text_of(form.send(reach="all"))
+    form.save(workspaces=[], reach="all")
     assert Webhook.objects.get().workspaces.count() == 0
 
 

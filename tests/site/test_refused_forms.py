@@ -40,3 +40,15 @@ def test_changing_a_schedules_kind_and_back_keeps_what_was_typed_and_saves_nothi
     Form(admin, as_task, "cron").save()
     assert (fresh(schedule).text, schedule.criteria, schedule.cron) == ("Write less.", "Short.", "0 7 * * *")
     assert (schedule.workspace, schedule.files.count()) == (workspace, 1)
+
+
+def test_a_refusal_sends_no_secret_back_and_keeps_none(admin, workspace):
+    forms = {
+        "/settings/models/": {"preset": "other", "name": "own", "base_url": "?", "api_key": "hush-hush"},
+        f"/workspaces/{workspace.id}/tools/servers/new/": {"name": "?", "secrets": "KEY=hush-hush"},
+    }
+    for path, fields in forms.items():
+        refusal = admin.post(path, **fields)
+
+        assert (refusal.status_code, "again: a page cannot" in refusal.text) == (422, True)
+        assert "hush" not in str([refusal.text, admin.client.cookies, dict(admin.client.session)])

@@ -58,7 +58,7 @@ def subscription(world):
 
 def webhook(world):
     world.admin.submit("/integrations/webhooks/", name="Shop", url=world.model.url, events="task.approved")
-    return Webhook.objects.get().get_absolute_url(), {"workspaces": world.workspace.id}, {"name": "Store"}
+    return Webhook.objects.get().get_absolute_url(), {"events": "request.cancelled"}, {"name": "Store"}
 
 
 def channel(world):
@@ -197,3 +197,13 @@ def test_a_stale_threshold_for_sampled_review_is_refused(admin, colleague, works
 
     assert "its threshold is 95%" in text_of(stale.send(threshold=60))
     assert Form.on(admin, path, "threshold").values["threshold"] == ["95"]
+
+
+def test_a_stale_form_does_not_widen_a_webhook_that_was_narrowed(admin, colleague, workspace, model):
+    path, _, mine = webhook(SimpleNamespace(admin=admin, model=model))
+    stale = Form.on(admin, path, "url")
+    Form.on(colleague, path, "url").save(workspaces=workspace.id)
+
+    Form(admin, stale.send(**mine), "url").save()
+
+    assert (Webhook.objects.get().name, Webhook.objects.get().workspaces.get()) == ("Store", workspace)

@@ -9,8 +9,6 @@ from foundation.llm.types import Json
 from tasks.models import Elicitation
 from workspaces.models import Token, Workspace
 
-ANY_WORKSPACE = "any"
-
 
 class TokenForm(forms.Form):
     name = forms.CharField(
@@ -43,18 +41,9 @@ class SubmitTokenForm(TokenForm):
         help_text="What it submits is shown under this name, such as CI.",
     )
     is_read_only = None  # type: ignore[assignment]
-    workspace = forms.ChoiceField(label="It may submit to")
-
-    def __init__(self, data: Any, in_force: QuerySet[Token]) -> None:
-        super().__init__(data, in_force)
-        self._workspaces = Workspace.objects.lasting().in_bulk()
-        named = [(each.id, each.name) for each in self._workspaces.values()]
-        field: Any = self.fields["workspace"]
-        field.choices = [("", "Choose…"), (ANY_WORKSPACE, "Any workspace"), *named]
-
-    def clean_workspace(self) -> Workspace | None:
-        chosen = self.cleaned_data["workspace"]
-        return None if chosen == ANY_WORKSPACE else self._workspaces[chosen]
+    workspace = forms.ModelChoiceField(
+        Workspace.objects.lasting(), label="It may submit to", required=False, empty_label="Any workspace"
+    )
 
 
 class ElicitationForm(forms.Form):

@@ -7,7 +7,14 @@ from foundation.errors import Refused
 from foundation.pages.forms import EditForm
 from integrations.models import Channel, Webhook
 from integrations.outlets import OutletSettings
-from workspaces.models import Need
+from workspaces.models import Need, Workspace
+
+_ALL, _TICKED = "all", "ticked"
+
+
+def _reach(everything: str) -> forms.ChoiceField:
+    choices = [(_ALL, everything), (_TICKED, "Only those ticked below")]
+    return forms.ChoiceField(label="It covers", choices=choices, required=False, widget=forms.RadioSelect)
 
 
 def _address(help_text: str) -> forms.CharField:
@@ -22,33 +29,35 @@ class OutletForm(EditForm):
     def __init__(self, data: Any, outlet: Webhook | Channel) -> None:
         if outlet._state.adding:
             defaults = {name: value for name, value in self._settings_of(outlet).items() if value != []}
-            super().__init__(data, initial=defaults)
+            super().__init__(data, initial=defaults | {"reach": _ALL})
         else:
             super().__init__(data, saved=lambda: self._values_of(type(outlet).objects.get(pk=outlet.pk)))
         offer_workspaces(self, "workspaces", self.initial.get("workspaces", []))
-        if self.initial.get("workspaces"):
-            self.fields["workspaces"].help_text = ""
-            self.fields["is_for_all"] = forms.BooleanField(
-                label="Or every workspace, future ones too", required=False
-            )
         if outlet.encrypted_url:
             self.fields["url"].required = False
             self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {outlet.destination}"
 
+    def clean_workspaces(self) -> list[Workspace]:
+        ticked = list(self.cleaned_data["workspaces"])
+        if not ticked and (self.cleaned_data.get("reach") or self.initial["reach"]) == _TICKED:
+            raise forms.ValidationError("Tick a workspace, or choose every one. To send nothing, pause it.")
+        return ticked
+
     def check_version(self) -> None:
-        """Once the ticks are known to be current, removing the last must not send every workspace's work."""
+        """Ticks alone narrow it. Where they may only be left over, the person has to say."""
         super().check_version()
-        if self.cleaned_data.get("is_for_all") == bool(self.cleaned_data["workspaces"]):
-            raise Refused(
-                "Tick either some workspaces or this. To send nothing, pause it.", field="is_for_all"
-            )
+        was, data = self.initial["reach"], self.cleaned_data
+        if data["workspaces"] and (was, data["reach"]) == (_TICKED, _ALL):
+            raise Refused("To cover every workspace, untick these.", field="workspaces")
 
     def _settings_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
-        return {name: getattr(outlet, name) for name in self.base_fields if name not in ("url", "workspaces")}
+        names = self.base_fields.keys() - {"url", "reach", "workspaces"}
+        return {name: getattr(outlet, name) for name in sorted(names)}
 
     def _values_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
         workspaces = list(outlet.workspaces.values_list("id", flat=True))
-        return self._settings_of(outlet) | {"url": outlet.encrypted_url, "workspaces": workspaces}
+        scope = {"reach": _TICKED if workspaces else _ALL, "workspaces": workspaces}
+        return self._settings_of(outlet) | {"url": outlet.encrypted_url} | scope
 
     def settings(self, origin: str) -> OutletSettings:
         data = self.cleaned_data
@@ -63,7 +72,8 @@ class WebhookForm(OutletForm):
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
-    workspaces = WorkspaceTicks("Only these workspaces", "Tick none for all, future ones too.")
+    reach = _reach("Every workspace, future ones too")
+    workspaces = WorkspaceTicks("Only these workspaces", "")
 
 
 class ChannelForm(OutletForm):
@@ -83,6 +93,5 @@ class ChannelForm(OutletForm):
         widget=forms.CheckboxSelectMultiple({"class": "ticks"}),
         help_text="Tick none for all.",
     )
-    workspaces = WorkspaceTicks(
-        "Only these workspaces", "Tick none for all, and for what belongs to no workspace, such as plans."
-    )
+    reach = _reach("Every workspace, future ones too, and what belongs to none, such as plans")
+    workspaces = WorkspaceTicks("Only these workspaces", "")

@@ -10,8 +10,15 @@ from workspaces.models import ToolServer
 _PLAIN = {"autocomplete": "off", "spellcheck": "false", "autocapitalize": "off"}
 
 
+class _SecretText(forms.Textarea):
+    """Like a password, it is never sent back. The page's script keeps it through a refusal."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
 class ServerForm(EditForm):
-    """What was typed comes back only with a refusal. Nothing stored is shown but the command."""
+    """Nothing stored is shown but the command."""
 
     name = forms.CharField(
         help_text="Such as “github”. Its tools' names begin with it.", widget=forms.TextInput(_PLAIN)
@@ -33,7 +40,7 @@ class ServerForm(EditForm):
         required=False,
         help_text="One a line: “Authorization: Bearer …” for an address, or “NAME=value” for a command. "
         "They are stored encrypted, and never shown again.",
-        widget=forms.Textarea({"rows": 3, **_PLAIN}),
+        widget=_SecretText({"rows": 3, "data-kept": "", **_PLAIN}),
     )
     drops_secrets = forms.BooleanField(label="Remove the stored secrets", required=False)
     timeout_seconds = forms.IntegerField(

@@ -9,7 +9,7 @@ from agentrq.dashboard.http import Request, back, get_workspace, number_in, page
 from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from foundation.pages.forms import VERSION_FIELD
-from foundation.versions import changed_since
+from foundation.versions import Stale, changed_since, version_of
 from reviews import autonomy
 from reviews.curve_marks import memory_changes
 
@@ -26,10 +26,8 @@ def decide(request: Request, workspace_id: str) -> HttpResponse:
         saved = {"share": workspace.review_sample, "threshold": autonomy.autonomy_of(workspace).threshold}
         if changed_since(request.POST.get(VERSION_FIELD, ""), saved):
             share = f"on, with a share of {saved['share']}%" if saved["share"] else "off"
-            raise Refused(
-                f"Nothing was saved, since this changed meanwhile. Sampled review is now {share}, "
-                f"and its threshold is {saved['threshold']}%."
-            )
+            change = f"Sampled review is now {share}, and its threshold is {saved['threshold']}%."
+            raise Stale([change], version_of(saved))
 
     match request.POST.get("do"):
         case "start":

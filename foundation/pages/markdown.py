@@ -35,16 +35,20 @@ _LITERAL = re.compile(
       \\\( [^`\n]{1,400}? \\\) | \\\[ (?=\s | [^\]]{0,400}[=\\^*_+][^\]]) [^`]{1,400}? \\\]  # LaTeX
     | \$\$ [^`$]{1,400} \$\$ | (?<![\w$]) \$ (?![\s*_]) [^`$\n]{1,200} (?<![\s*_]) \$ (?![\w$])
     | (?<=[0-9A-Za-z)\]]) \*{1,20} (?=[0-9A-Za-z(])  # 3*4*5, x**2 and 4111****1111
+    | (?<=[\u00c0-\u052f%²³]) \* (?=[\w(]) | (?<=\w) \* (?=[\u00c0-\u052f])  # π*r*r
+    | (?<=[0-9]) \* (?=[-$€£]\d)  # 2*-3
+    | (?<=\() \* (?=\)) | (?<=[\w)][\^_]) \* | (?<=\w\.) \* (?=,|\ FROM)  # COUNT(*), x^* and t.*
     | (?<=/) \*\*? (?=/) | (?<=/) \* (?![*A-Za-z]) | (?<![*A-Za-z]) \*\*? (?=/\*)  # src/**/*.py
     | (?<!\*) \* (?=\.\w | /(?!\*))  # *.py and */5
-    | __ [a-z][a-z_]{0,40}? __  # __init__
+    | __ [a-z][a-z\d_]{0,40}? __  # __init__
     | \\\\ | \\ (?![*_`|#~\[\]<>$!.+-])  # A backslash that hides nothing from Markdown.
     """,
     re.VERBOSE,
 )
 # In a path or a pattern, such as C:\data\_old or \d+\.\d+, no backslash is an escape.
 _PATH = re.compile(r"\\[0-9A-Za-z]|[A-Z]:\\")
-_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_BREAK = re.compile(r"<br */?>", re.IGNORECASE)
+_SCHEMES = ("http:", "https:", "mailto:")
 _WORD = 100
 
 
@@ -58,7 +62,7 @@ def render_markdown(text: str) -> SafeString:
             html,
             tags=_TAGS,
             attributes=_ATTRIBUTES,
-            url_schemes={"http", "https", "mailto"},
+            url_schemes={scheme.rstrip(":") for scheme in _SCHEMES},
             link_rel="nofollow noopener noreferrer",
         )
     )
@@ -75,6 +79,8 @@ def _parser(*, tables: bool) -> MarkdownIt:
     parser.disable("reference")
     # “&amp;” is shown as it will be sent.
     parser.disable("entity")
+    # Anything else leads nowhere from our pages, and may be no link at all, as in `handlers[0](event)`.
+    parser.validateLink = lambda url: url.lower().startswith(_SCHEMES)  # type: ignore[method-assign]
     parser.inline.ruler.before("escape", "literal", _literal)
     parser.core.ruler.push("breaks_in_cells", _breaks_in_cells)
     parser.add_render_rule("list_item_open", _item_with_its_own_mark)

@@ -98,6 +98,9 @@ def test_a_gist_keeps_the_words_of_code_and_tables_but_not_their_frames():
         "4111****1111 and 5500****0004",
         "src/**/*.py, docs/*/a/* and __init__.py",
         r"C:\data\_old\*.txt, \\server\share and \d+\.\d+",
+        "π*r*r, λ*β*δ, цена*5*2 and 2*-3*-4",
+        "SELECT COUNT(*), a.*, b.* FROM a HAVING COUNT(*) = x^* + y^*",
+        "handlers[0](event) and [the file](sandbox:/a.csv)",
         "Write &amp; or ?a=1&copy;",
     ],
 )

@@ -23,11 +23,23 @@ from supervision.requests.lifecycle import changing, require_reviewer, set_state
 from supervision.requests.submitting import NewRequest, open_request
 from tasks.attachments import File, plain_name
 from tasks.models import Origin
+from workspaces.privacy.vocabulary import facts_of
 
 MOST_INPUTS = 30
 WHOLE_REQUEST = "Request"
 _BLANK = re.compile(r"\{\{([^{}\n]+)\}\}")
 _BRIEF = ("title", "goal", "context", "inputs", "constraints", "expected_output", "criteria")
+_OPENING = re.compile(r"(?:^|[.!?:\n])[\W\d]*$")
+_OBJECT = r"(?:the|an?|each|every|any|all|this|these|those|my|our|your|their|its?|me|us|him|her|them)\b"
+_AFTER_A_VERB = re.compile(f" {_OBJECT}")
+# Not a verb that may as well name a thing, as in "May report", unless an object follows it.
+_AFTER_A_MODAL = re.compile(
+    rf""" \ (?: {_OBJECT}
+    | (?!(?:and|or|to|in|of|for|with|on|at|by|as|from|through|until)\b)[a-z]+(?<!ed)(?<!s)\ {_OBJECT}
+    | (?:I|we|you|he|she|they|not|also|only|be|have|do|add|apply|assume|choose|contain|differ|exceed|ignore
+    |include|leave|mention|need|omit|quote|refer|require|round|skip|take|use|vary)\b )""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -199,10 +211,24 @@ def _blanker(words_by_name: Mapping[str, str]) -> tuple[Callable[[str], str], se
     found: set[str] = set()
 
     def blank(match: re.Match[str]) -> str:
+        if _is_a_verb(match):
+            return match[0]
         found.add(name := names[(match.lastindex or 1) - 1])
         return "{{" + name + "}}"
 
     return lambda text: pattern.sub(blank, text), found
+
+
+def _is_a_verb(match: re.Match[str]) -> bool:
+    """Whether the capital only opens an English sentence, as in "Bill the customer" and "May be rounded"."""
+    word, before = match[0].lower(), match.string[max(0, match.start() - 20) : match.start()]
+    sequel = _AFTER_A_MODAL if word in STOP_WORDS else _AFTER_A_VERB
+    return bool(
+        match[0].istitle()
+        and _OPENING.search(before)
+        and sequel.match(match.string, match.end())
+        and facts_of(word, ("en",)).is_ordinary
+    )
 
 
 def _whole(words: str) -> str:

@@ -191,6 +191,18 @@ def test_questions_and_assumptions_count_against_the_brief_but_teach_only_once_a
     [
         ("May", "Sum up May. You may, and MAY, round.", "Sum up {{X}}. You may, and MAY, round."),
         ("Bill", "Send Bill the bill. Sign it BILL.", "Send {{X}} the bill. Sign it {{X}}."),
+        (
+            "May",
+            "May I round? May be off.\n- May cite the law",
+            "May I round? May be off.\n- May cite the law",
+        ),
+        (
+            "May",
+            "May sales rose. May report. May is the last.",
+            "{{X}} sales rose. {{X}} report. {{X}} is the last.",
+        ),
+        ("Mark", "Mark each error. Mark wrote it.", "Mark each error. {{X}} wrote it."),
+        ("Lyon", "Lyon a trois magasins.", "{{X}} a trois magasins."),
         ("Q3", "Use Q3 and q3, not Q30.", "Use {{X}} and {{X}}, not Q30."),
         ("3", "List 3 of 3.5, 1,3 and 13. Stop at 3.", "List {{X}} of 3.5, 1,3 and 13. Stop at {{X}}."),
         ("Май", "Май, не Майка.", "{{X}}, не Майка."),
@@ -198,7 +210,7 @@ def test_questions_and_assumptions_count_against_the_brief_but_teach_only_once_a
     ],
 )
 def test_an_input_replaces_only_its_own_words(team, reviewer, model, declared, written, kept):
-    request = start(reviewer, model, plan(step(1, "Sums", context=written)))
+    request = start(reviewer, model, plan(step(1, "Sums", context=written, constraints=f"For {declared}.")))
 
     reviewer.submit(f"/requests/{request.id}/save/", name="Sums", texts=f"X = {declared}")
 

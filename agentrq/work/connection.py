@@ -20,7 +20,7 @@ from agentrq.work.errors import Fatal, Refusal
 from agentrq.work.http import SESSION_HEADER, Http
 from agentrq.work.pushes import Pushes
 from foundation.text import storable
-from tasks.outside.protocol import TaskRequest
+from tasks.outside.protocol import WORK_COMMAND, TaskRequest
 
 Answer = TypeVar("Answer", bound=BaseModel)
 CALL_SECONDS = 120
@@ -141,7 +141,7 @@ class Connection:
         return Client(
             transport,
             mode="legacy",  # only the handshake leads to a stream of pushes
-            client_info=Implementation(name="agentrq work", version=version("agentrq")),
+            client_info=Implementation(name=WORK_COMMAND, version=version("agentrq")),
             extensions=[self._pushes],
             read_timeout_seconds=HANDSHAKE_SECONDS,
             validate_tool_results=False,

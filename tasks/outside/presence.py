@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from foundation.leases import from_now
 from tasks.models import Permission, Run
+from tasks.outside.protocol import WORK_COMMAND
 from tasks.runs import agent_lease_end
 from tasks.states import State
 from workspaces.sessions import Agent, beat_seconds, mark_seen
@@ -44,9 +45,9 @@ def abandoned_runs() -> list[Run]:
     if time.monotonic() - _started_at < settings.AGENT_TIMEOUT_SECONDS:
         return list(revoked)
     is_asking = Exists(Permission.objects.filter(run=OuterRef("pk"), answer=""))
-    deserves_patience = (_has_no_stream() | Q(is_asking)) & Q(
-        task__state=State.RUNNING, token__revoked_at=None
-    )
+    # `agentrq work` checks in by itself, whatever its agent is doing.
+    may_be_silent = (_has_no_stream() | Q(is_asking)) & ~Q(owner__client_name=WORK_COMMAND)
+    deserves_patience = may_be_silent & Q(task__state=State.RUNNING, token__revoked_at=None)
     is_long_gone = Q(lease_until__lte=from_now((1 - PATIENCE) * settings.AGENT_TIMEOUT_SECONDS))
     return list(outside.filter(~deserves_patience | is_long_gone, lease_until__lte=Now()))
 

@@ -11,6 +11,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from foundation import limits
 from foundation.text import storable
 
+# The name by which the client introduces itself.
+WORK_COMMAND = "agentrq work"
 STEPS_A_REPORT = 100
 LONGEST_WAIT_SECONDS = 7 * 24 * 3600
 MAX_COST = 100_000

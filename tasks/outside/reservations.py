@@ -6,13 +6,11 @@ from django.db.models.functions import Now
 
 from tasks import runs
 from tasks.models import Run, Task
+from tasks.outside.protocol import WORK_COMMAND
 from tasks.queue import open_run, unclaimed_tasks, workspaces_with_work
 from tasks.states import State
 from workspaces.models import Workspace, Workspaces, lock_workspace
 from workspaces.sessions import Agent
-
-# It listens only for stops, and asks for each task when it is ready for one.
-WORK_COMMAND = "agentrq work"
 
 
 def reserve_next(agent: Agent) -> Run | None:
@@ -85,6 +83,7 @@ def _note_asking(agent: Agent) -> None:
 def _is_due_a_push(agent: Agent) -> bool:
     if Run.objects.live().filter(token=agent.token).exists():
         return False
+    # `agentrq work` listens only for stops, and asks for each task when it is ready for one.
     listening = agent.token.sessions.streaming().exclude(client_name=WORK_COMMAND)
     # A gateway has asked for tasks and connected before its agent did.
     best = listening.order_by("ignored_pushes", "-asks_for_tasks", "created_at").first()

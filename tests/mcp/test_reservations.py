@@ -150,6 +150,19 @@ def test_an_agent_without_a_stream_is_given_longer_between_calls(outside, admin,
     assert fresh(task).state == "queued"
 
 
+@pytest.mark.parametrize(("client", "state"), [("a gateway", "running"), ("agentrq work", "queued")])
+def test_only_a_client_that_does_not_check_in_may_be_silent_while_it_awaits_a_permission(
+    outside, admin, connect, url_for, silence, client, state
+):
+    task, worker = admin.add_task(outside), connect(url_for(outside), client_name=client)
+    worker.start_next()
+    worker.ask_permission()
+
+    silence(61)
+
+    assert fresh(task).state == state
+
+
 def test_after_a_restart_agents_get_time_to_reconnect(outside, admin, worker, silence, monkeypatch):
     task = admin.add_task(outside)
     worker.start_next()

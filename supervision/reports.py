@@ -82,7 +82,7 @@ def _read_piece(piece: Piece, advanced: set[str]) -> None:
             advance(request)
         if piece.replaced_at and piece.task.state == State.APPROVED:
             lock_workspaces(request)
-            retire_examples(piece.task)  # Approving it again has kept it again.
+            retire_examples(piece.task)  # It was approved again, or kept by an earlier version.
     advanced.add(request.id)
 
 

@@ -55,7 +55,7 @@ def advance(request: Request) -> None:
     """The caller is `changing` the request."""
     if request.is_final:
         if request.state == State.ACCEPTED:
-            request.state_note = _changes_since_acceptance(Plan(request))
+            _follow_overrulings(request, Plan(request))
         return
     lock_workspaces(request)
     keep_resumed_steps(request)
@@ -253,8 +253,19 @@ def _requester_approved_all(request: Request, plan: Plan) -> bool:
     return approvals.filter(task=plan.pieces[0].task, by_id=request.by_id).exists()
 
 
+def _follow_overrulings(request: Request, plan: Plan) -> None:
+    """Say how an accepted answer has changed, and have it released again once no verdict in it is open."""
+    earlier_note, request.state_note = request.state_note, _changes_since_acceptance(plan)
+    if any(stage_of(piece) in (Stage.IN_REVIEW, Stage.ESCALATED) for piece in plan.pieces):
+        if request.release_at:
+            request.release_at, request.released_answer = None, ""
+    elif plan.answer_version != request.released_answer and (
+        request.state_note != earlier_note or (request.state_note and not request.release_at)
+    ):
+        request.release_at = from_now(settings.UNDO_SECONDS)
+
+
 def _changes_since_acceptance(plan: Plan) -> str:
-    """An accepted request starts no more work, but a person can still overrule a verdict in it."""
     changes = []
     for each in plan:
         changed = [

@@ -292,6 +292,32 @@ def test_an_answer_that_an_overruling_edit_changes_is_sent_again(admin, workspac
     assert [event["data"]["request"]["answer"]["text"] for event in receiver.events][1:] == ["Dear Ada."]
 
 
+@pytest.mark.parametrize("is_undone_first", [False, True])
+def test_an_accepted_answer_that_is_overruled_is_sent_again_once(
+    admin, workspace, receiver, model, is_undone_first
+):
+    add_webhook(admin, receiver.url, ["request.answered", "request.accepted"])
+    request = asking.propose(admin, model, asking.plan(asking.step(1, "Draft", workspace.name)))
+    asking.edit(admin, request, "Draft", review="unattended")
+    asking.act(admin, f"/requests/{request.id}/approve/")
+    asking.act(admin, f"/requests/{request.id}/accept/")
+    deliver()
+
+    if is_undone_first:
+        asking.judge(admin, request, "Draft", "reject", note="Wrong.", this_task_only="on")
+        admin.undo(asking.piece_of(request, "Draft").task)
+        asking.settle()
+        deliver()
+        assert fresh(request).state_note.endswith("in review.")
+    asking.judge(admin, request, "Draft", "edit", edited_text="Dear Ada.", this_task_only="on")
+    deliver()
+    deliver()
+
+    again = [(event["type"], event["data"]["request"]["answer"]["text"]) for event in receiver.events[2:]]
+    assert again == [("request.answered", "Dear Ada."), ("request.accepted", "Dear Ada.")]
+    assert "has changed since it was accepted" in receiver.events[-1]["data"]["request"]["stateNote"]
+
+
 def interrupt(monkeypatch, owner, name, action):
     """Starts `action` right after that call, and lets it get as far as the locks allow."""
     original, started = getattr(owner, name), []

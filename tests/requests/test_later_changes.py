@@ -1,9 +1,13 @@
 """What a request says and does when work in it is overruled, withdrawn or resumed."""
 
 import re
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
+from supervision.models import Request
+from supervision.plans import advancing
 from tasks.models import Run
 from tests.api.calling import Caller
 from tests.requests.asking import (
@@ -133,3 +137,24 @@ def test_a_step_that_is_resumed_while_a_new_plan_waits_stays(team, reviewer, mod
 
     assert states_of(request) == {"Facts": "in_review", "Memo": "in_review"}
     assert "earlierPlan" not in call("getRequest", id=request.id)["request"]
+
+
+def test_an_upgrade_retires_withdrawn_examples_and_marks_overruled_answers(
+    judged, team, admin, model, monkeypatch
+):
+    request = start(admin, model, CHAIN)
+    judge(admin, request, "Draft", overrule="on")
+    with monkeypatch.context() as earlier_version:
+        earlier_version.setattr(advancing, "set_active", lambda *_, **__: None)
+        act(admin, f"/pieces/{piece_of(request, 'Facts').id}/revise/", note="Check them.")
+        judge(admin, request, "Facts")
+    act(admin, f"/requests/{request.id}/accept/")
+    judge(admin, request, "Draft", "reject", note="Wrong.", overrule="on")
+    Request.objects.update(state_note="")
+    assert examples_of(team["Writing"]) == ["Result of Draft."]
+
+    import_module("supervision.migrations.0005_follow_earlier_changes").report_again(apps, None)
+    settle()
+
+    assert (examples_of(team["Writing"]), examples_of(team["Research"])) == ([], ["Revised of Facts."])
+    assert "step 2 is now rejected" in fresh(request).state_note

@@ -4,7 +4,7 @@ from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import Actor
 from integrations.erasure.reach import Reach, reach_of
-from integrations.models import Firing, Launch, Publication
+from integrations.models import Firing, Launch, PayloadCopy, Publication
 from supervision.models import Request
 from tasks.models import Task
 from workspaces.models import Need
@@ -28,8 +28,12 @@ def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
 
 
 def next_sequels(reach: Reach) -> list[Task | Request]:
-    launches = _launches_of(reach).select_related("task", "request")
-    started = [work for each in launches if (work := each.task or each.request) and work.title != ERASED]
+    copies = PayloadCopy.objects.filter(Q(source__in=reach.task_ids) | Q(firing_id__in=_causes_of(reach)))
+    links: list[Launch | PayloadCopy] = [
+        *_launches_of(reach).select_related("task", "request"),
+        *copies.select_related("task", "request"),
+    ]
+    started = [work for each in links if (work := each.task or each.request) and work.title != ERASED]
     return [*started, *reach.reusers]
 
 
@@ -51,6 +55,13 @@ def _launches_of(reach: Reach) -> QuerySet[Launch]:
 
 def _firings_of(reach: Reach) -> QuerySet[Firing]:
     """Those that it fired, and the one that started it."""
+    return Firing.objects.filter(Q(task__in=reach.task_ids) | Q(pk__in=_causes_of(reach)))
+
+
+def _causes_of(reach: Reach) -> list[str]:
+    """The ids of the firings that started it."""
     started = Q(task__in=reach.task_ids) | (Q(request=reach.request) if reach.request else Q())
-    causes = list(Launch.objects.filter(started).exclude(firing=None).values_list("firing", flat=True))
-    return Firing.objects.filter(Q(task__in=reach.task_ids) | Q(pk__in=causes))
+    return [
+        *Launch.objects.filter(started).exclude(firing=None).values_list("firing", flat=True),
+        *PayloadCopy.objects.filter(started).values_list("firing_id", flat=True),
+    ]

@@ -7,7 +7,7 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import one_line
-from integrations.models import Errand, ErrandFile, Launch, Trigger
+from integrations.models import Errand, ErrandFile, Launch, PayloadCopy, Trigger
 from integrations.models.errands import STUCK
 from supervision.heirs import heir_of
 from supervision.models import Request, SavedPlan
@@ -85,6 +85,13 @@ def discard(errand: Errand) -> None:
     # Waits for one that is starting, which may yet ask for a person.
     unstarted.update(note="")
     Need.objects.filter(subject_id__in=unstarted.values("id")).delete()
+    fired = Launch.objects.filter(errand=errand, firing__isnull=False).exclude(task=None, request=None)
+    PayloadCopy.objects.bulk_create(
+        PayloadCopy(firing_id=firing_id, source_id=source_id, task_id=task_id, request_id=request_id)
+        for firing_id, source_id, task_id, request_id in fired.exclude(
+            firing__payload="", firing__is_erased=False
+        ).values_list("firing", "firing__task", "task", "request")
+    )
     _drop_files(errand, kept=[])
     errand.delete()
 

@@ -6,7 +6,7 @@ from integrations.models.notices import Channel
 from integrations.models.outlets import Outlet
 from integrations.models.presence import Presence
 from integrations.models.supersessions import Supersession
-from integrations.models.triggers import Firing, Offshoot, Publication, Subscription, Trigger
+from integrations.models.triggers import Firing, Offshoot, PayloadCopy, Publication, Subscription, Trigger
 from integrations.models.webhooks import Attempt, Delivery, Webhook
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Launch",
     "Offshoot",
     "Outlet",
+    "PayloadCopy",
     "Presence",
     "Publication",
     "Schedule",

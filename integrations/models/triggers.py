@@ -4,8 +4,9 @@ from django.urls import reverse
 
 from foundation import limits
 from foundation.accounts.models import Signed
-from foundation.ids import Identified
+from foundation.ids import Identified, IdField
 from integrations.models.errands import Errand, Launch
+from supervision.models import Request
 from tasks.models import Output, Run, Task
 from workspaces.models import Workspace
 
@@ -66,6 +67,17 @@ class Firing(Identified, Signed):
             models.Index(fields=["trigger", "-created_at"], name="firings_newest"),
             models.Index(fields=["created_at"], condition=Q(is_pruned=False), name="firings_whole"),
         ]
+
+
+class PayloadCopy(models.Model):
+    """Work that a subscription started before it was deleted, so that an erasure can still find it."""
+
+    # The firing may have gone with its trigger.
+    firing_id = IdField(db_index=True)
+    # The task that fired it.
+    source = models.ForeignKey(Task, null=True, on_delete=models.SET_NULL, related_name="+")
+    task = models.OneToOneField(Task, null=True, on_delete=models.CASCADE, related_name="+")
+    request = models.OneToOneField(Request, null=True, on_delete=models.CASCADE, related_name="+")
 
 
 class Publication(Signed):

@@ -237,6 +237,26 @@ def test_erasure_reaches_payloads_and_the_work_that_holds_them(
     assert "Its payload was erased" in admin.read(bug_found.get_absolute_url())
 
 
+@pytest.mark.parametrize("erased", ["source", "sequel"])
+@pytest.mark.parametrize("deleted", ["trigger", "subscription"])
+def test_erasure_finds_what_a_deleted_trigger_or_subscription_started(
+    admin, workspace, outside, worker, bug_found, erased, deleted
+):
+    first, _ = bug_found.subscriptions.get(), subscribe(admin, bug_found, text="Tell the customer.")
+    source = attempt(worker, admin.add_task(outside), "Mara Quill's card leaked.")
+    approve(admin, source)
+    sequel = workspace.tasks.get()
+    if deleted == "trigger":
+        admin.submit(f"{bug_found.get_absolute_url()}change/", do="delete")
+    else:
+        admin.submit(first.get_absolute_url(), do="delete")
+    assert Launch.objects.count() < 2
+
+    call("eraseTask", taskId=(source if erased == "source" else sequel).id, withRelated=True)
+
+    assert "Mara" not in str([list(table.objects.values()) for table in (Firing, Task, Request)])
+
+
 def test_work_that_starts_from_a_payload_during_its_erasure_is_not_left_behind(
     admin, workspace, outside, worker, bug_found, monkeypatch
 ):

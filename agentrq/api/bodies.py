@@ -35,7 +35,7 @@ def read_body(request: HttpRequest) -> None:
     body = request.read(limits.REQUEST_BYTES + 1)
     if len(body) > limits.REQUEST_BYTES:
         raise too_large()
-    sent = _form(request, body) if request.content_type == "multipart/form-data" else _json(body)
+    sent = _form(request, body) if body and request.content_type == "multipart/form-data" else _json(body)
     text = json.dumps(sent, ensure_ascii=False)
     if has_escaped_nul(text):
         raise ApiError(400, "The body holds a NUL character. Send binary data as an attachment.")

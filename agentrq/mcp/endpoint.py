@@ -25,6 +25,8 @@ from workspaces.sessions import Agent, close_session, open_session
 
 logger = logging.getLogger(__name__)
 
+_BESIDE_ARGUMENTS = {each.alias or name for name, each in types.CallToolRequestParams.model_fields.items()}
+
 
 async def endpoint(scope: Scope, receive: Receive, send: Send) -> None:
     try:
@@ -72,6 +74,9 @@ async def _post(request: Request, agent: Agent) -> ASGIApp:
         raise Rejected(400, "Use initialize, with protocol 2025-11-25 or older.", types.METHOD_NOT_FOUND)
     if agent.token.workspace_id and method == PERMISSION_REQUEST:
         return await _accept_permission_request(agent, params)
+    if method == "tools/call" and "arguments" not in params and params.keys() - _BESIDE_ARGUMENTS:
+        # The SDK would drop them, and call the tool with its defaults.
+        raise Rejected(400, "Put the tool's arguments in params.arguments.", types.INVALID_PARAMS)
     # From protocol 2026-07-28 there is no session, and each request names its client.
     client = _object(_object(params.get("_meta")).get(types.CLIENT_INFO_META_KEY))
     name = agent.session.client_name if agent.session else str(client.get("name", ""))

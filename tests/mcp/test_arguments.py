@@ -28,6 +28,23 @@ def test_an_unknown_argument_is_refused_whatever_its_value(boss, outside):
     assert (fresh(outside).is_paused, Request.objects.count()) == (False, 0)
 
 
+def test_arguments_in_the_wrong_place_are_refused(boss, outside):
+    for misplaced in ({"args": {"paused": False}}, {"paused": False}):
+        assert (
+            "params.arguments" in boss.request("tools/call", name="pauseAll", **misplaced)["error"]["message"]
+        )
+    assert not fresh(outside).is_paused
+    assert not boss.request("tools/call", name="listAllTasks", _meta={"progressToken": 1})["result"][
+        "isError"
+    ]
+
+
+def test_a_get_is_answered_whatever_content_type_its_client_always_sends(admin, client, url_for):
+    token = url_for().partition("token=")[2]
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "multipart/form-data"}
+    assert client.get("/api/v1/tasks", headers=headers).status_code == 200
+
+
 def test_every_tool_of_both_tiers_refuses_one(boss, worker):
     for client, toolbox in ((boss, supervisor.tools), (worker, workers.tools)):
         for name in toolbox.tools:

@@ -90,10 +90,10 @@ def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> N
     while journal.turns < MAX_TURNS:
         if journal.tokens >= settings.TASK_TOKENS:
             raise TooCostly(f"The worker has used {journal.tokens:,} tokens, and has not finished.")
-        offered = tools()
+        offered, conversation = tools(), journal.conversation()
         # Asked before the call, which may be the one that finds out that the model has no tools.
-        knows_mark = asks_by_mark(assignment, [tool.spec for tool in offered])
-        completion = _take_turn(assignment, offered, journal)
+        knows_mark = asks_by_mark(assignment, conversation, [tool.spec for tool in offered])
+        completion = _take_turn(assignment, conversation, offered, journal)
         outcome, calls = _read(completion, offered, knows_mark)
         if calls and journal.turns == MAX_TURNS - 1:
             break
@@ -110,8 +110,9 @@ def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> N
     raise GaveUp(f"The worker did not finish within {MAX_TURNS} turns.")
 
 
-def _take_turn(assignment: Assignment, tools: Sequence[Tool], journal: Journal) -> Completion:
-    conversation = journal.conversation()
+def _take_turn(
+    assignment: Assignment, conversation: list[Message], tools: Sequence[Tool], journal: Journal
+) -> Completion:
     if journal.turns == MAX_TURNS - 1:
         conversation.append(Message("user", render_prompt("worker/last_turn")))
     request = build_request(assignment, conversation, [tool.spec for tool in tools])

@@ -46,7 +46,7 @@ def build_request(
     assignment: Assignment, conversation: Sequence[Message], tools: Sequence[ToolSpec]
 ) -> ChatRequest:
     model = assignment.model
-    by_mark = asks_by_mark(assignment, tools)
+    by_mark = asks_by_mark(assignment, conversation, tools)
     tools = () if NO_TOOLS in model.quirks else tools
     files = assignment.files()
     can_read_on = any(tool.name == READ_FILE for tool in tools)
@@ -78,13 +78,14 @@ def build_request(
     )
 
 
-def asks_by_mark(assignment: Assignment, tools: Sequence[ToolSpec]) -> bool:
+def asks_by_mark(assignment: Assignment, conversation: Sequence[Message], tools: Sequence[ToolSpec]) -> bool:
     """Whether the model is told to open a question with the mark. Not if the work uses it, as in a quiz."""
     model, memory = assignment.model, assignment.memory
     if NO_TOOLS not in model.quirks or model.is_tiny or assignment.shape.spec:
         return False
     given = [assignment.mission, assignment.task, *(lesson.text for lesson in memory.lessons)]
     given += [example.output for example in memory.examples]
+    given += [message.content for message in conversation if message.role == "user"]
     return any(tool.name == ASK_QUESTION for tool in tools) and not any(
         QUESTION_MARK in text for text in given
     )

@@ -48,6 +48,16 @@ def test_a_model_without_tools_is_told_how_to_ask_from_then_on(workspace, review
     assert states == ["in_review", "waiting", "in_review"]
 
 
+def test_the_mark_is_plain_text_once_a_reviewer_asks_for_it(workspace, reviewer, model):
+    model.script(Error(400, "test-model does not support tools"), "Peru?", "QUESTION: Peru?")
+    task = reviewer.finished_task(workspace, "Write one item for the pub quiz.")
+
+    reviewer.judge(task, "revise", note="Put QUESTION: before it.", this_task_only="on")
+    work()
+
+    assert (fresh(task).state, task.output.text) == ("in_review", "QUESTION: Peru?")
+
+
 def test_the_mark_is_plain_text_from_a_model_that_was_not_told_of_it(workspace, reviewer, model):
     model.script("QUESTION: What is the capital of Peru?")
 

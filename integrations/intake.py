@@ -106,8 +106,8 @@ def _where_it_went(task: Task) -> Task:
 def _supersede_requests(request: Request, by: Actor) -> None:
     alike = Request.objects.visible_to(by).briefly().filter(reference=request.reference)
     alike = alike if by.is_admin else alike.filter(by_id=by.id)
-    newest = alike.latest("created_at", "id")
-    for older in alike.filter(ended_at=None).exclude(pk=newest.pk):
+    newest = alike.order_by("-created_at", "-id").values("pk")[:1]
+    for older in alike.filter(ended_at=None).exclude(pk__in=newest):
         # It has ended, or gone out of the actor's sight, in the meantime.
         with suppress(Refused, NotAllowed):
             cancel_request(older, by=by, reason=SUPERSEDED)

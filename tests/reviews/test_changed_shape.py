@@ -6,8 +6,9 @@ import pytest
 
 from reviews.jobs import judge_outputs
 from tests.api.calling import Caller
+from tests.requests import asking
 from tests.reviews.judge import needs_review
-from tests.team import fresh, text_of
+from tests.team import fresh, text_of, work
 from tests.workspaces.supervising import call
 
 CHOICES = {"shape_kind": "choice", "choices": "billing\nsales"}
@@ -33,6 +34,7 @@ def test_an_output_of_an_earlier_shape_must_be_corrected(admin, model, old, outp
     admin.configure(workspace, **new)
 
     assert "The shape has changed since this was written" in admin.read(f"/review/{task.id}/")
+    assert 'data-key="a" disabled' in admin.get(f"/review/{task.id}/").text
     assert "does not have the workspace's output shape" in text_of(admin.judge(task, "approve"))
     assert Caller().refusal("POST", "/verdicts", {"outputId": task.output_id, "kind": "approve"})[0] == 409
     call("reviewTasks", verdict="approve", outputs=[{"taskId": task.id, "version": 1}])
@@ -61,3 +63,18 @@ def test_the_judge_leaves_it_to_a_person(admin, model):
     judge_outputs()
 
     assert (needs_review(task), "shape has changed" in fresh(task).state_note) == (True, True)
+
+
+def test_an_output_of_an_earlier_shape_does_not_pass_unreviewed(admin, model):
+    workspace = admin.create_workspace(**CHOICES)
+    request = asking.propose(admin, model, asking.plan(asking.step(1, "Tag", workspace.name)))
+    asking.edit(admin, request, "Tag", review="unattended")
+    admin.submit(f"/requests/{request.id}/approve/")
+    model.script("billing")
+    work()
+    admin.configure(workspace, **CHOICES | {"choices": "payments\nsales"})
+
+    asking.settle()
+
+    task = asking.piece_of(request, "Tag").task
+    assert (needs_review(task), "shape has changed" in task.state_note) == (True, True)

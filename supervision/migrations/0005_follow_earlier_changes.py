@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.db import migrations
 from django.db.models import F, Q
 
 
-def report_again(apps, schema_editor):
+def report_again(apps: Any, schema_editor: Any) -> None:
     """The supervisor then retires withdrawn examples, and marks accepted answers that were overruled."""
     examples = apps.get_model("workspaces", "MemoryItem").objects.filter(kind="example", is_active=True)
     withdrawn = Q(replaced_at__isnull=False, task__in=examples.values("source_task_id"))

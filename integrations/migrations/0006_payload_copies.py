@@ -7,7 +7,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('integrations', '0005_import_header'),
-        ('supervision', '0005_follow_earlier_changes'),
+        ('supervision', '0006_follow_earlier_changes'),
         ('tasks', '0004_text_editions'),
     ]
 

@@ -153,7 +153,7 @@ def test_an_upgrade_retires_withdrawn_examples_and_marks_overruled_answers(
     Request.objects.update(state_note="")
     assert examples_of(team["Writing"]) == ["Result of Draft."]
 
-    import_module("supervision.migrations.0005_follow_earlier_changes").report_again(apps, None)
+    import_module("supervision.migrations.0006_follow_earlier_changes").report_again(apps, None)
     settle()
 
     assert (examples_of(team["Writing"]), examples_of(team["Research"])) == ([], ["Revised of Facts."])

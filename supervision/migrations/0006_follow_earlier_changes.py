@@ -14,6 +14,6 @@ def report_again(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("supervision", "0004_origins_of_steps")]
+    dependencies = [("supervision", "0005_ages_of_steps")]
 
     operations = [migrations.RunPython(report_again, migrations.RunPython.noop)]

@@ -17,13 +17,14 @@ _WORDS_TOO = (
 )
 _LEADING = (
     "rue|avenue|av|avda|avenida|boulevard|bd|chemin|allée|impasse|quai|calle|carrer|paseo|plaza|rua|praça|viale"
-    "|piazza|corso|ul|ulica|улица|ул|проспект|пр|jalan|شارع|רחוב"
+    "|piazza|corso|ul|ulica|улица|ул|вул|проспект|пр|οδός|jalan|شارع|[בל]?רחוב"
 )
 _ENDINGS = (
     "stra(?:ß|ss)e|str|weg|platz|gasse|allee|damm|ufer|straat|laan|plein|gracht|gatan|vägen|gade|vej|veien|vegen"
     "|gata|katu|tie|kuja|[ ](?:utca|út|u|tér|sokak|caddesi)"
 )
-_UNITS = "apt|apartment|suite|ste|flat|p[.]?[ ]?o[.]?[ ]box|postfach|psc|кв"
+_UNITS = "apto?|apartment|suite|ste|flat|p[.]?[ ]?o[.]?[ ]box|postfach|psc|кв"
+_LABELS = "street|address|adresse|anschrift|dirección|endereço|indirizzo"
 _NUMBER = r"\d{1,6}[A-Za-z]?\b"
 _WORD = rf"{WORD}(?:['-]{WORD})?\.?"
 _SURE = regex.compile(
@@ -31,8 +32,11 @@ _SURE = regex.compile(
     {_NUMBER},?\ (?P<words>(?:(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th))\ ){{1,3}}?)(?i:{_STREETS})\b
     | {_NUMBER},?\ (?:\p{{Lu}}{_WORD}\ ){{1,3}}(?:{_WORDS_TOO})\b
     | (?:\p{{Lu}}{_WORD}\ ){{1,2}}(?:Street|Road|Avenue|Lane|Boulevard|Straße|Platz|Weg|Allee)\b
-    | {_NUMBER},?\ (?i:{_LEADING})\b\.?(?:\ {_WORD}){{1,4}}?(?<=\p{{L}}{{4}})
-    | (?:(?i:{_LEADING})|Via)\b\.?(?:\ {_WORD}){{1,4}},?\ {_NUMBER}
+    | {_NUMBER}(?:\ bis|\ ter)?,?\ (?i:{_LEADING})\b\.?(?:\ {_WORD}){{1,4}}?(?<=\p{{L}}{{4}})
+    | (?:(?:(?i:{_LEADING})|Via)\b\.?|C/)(?:\ {_WORD}){{1,4}},?\ (?:(?:д\.|дом|буд\.|n[º°])\ ?)?{_NUMBER}
+    | (?:via|Am|Im|Zu[mr]|(?:An|Auf|In|Unter)\ de[mnr])(?:\ \p{{Lu}}{_WORD}){{1,2}}\ {_NUMBER}(?=,\ \p{{Lu}})
+    | {_NUMBER},?(?:\ {_WORD}){{1,3}}\ (?:मार्ग|रोड|नगर)
+    | \p{{Lu}}(?<=\b(?i:{_LABELS})"?:\ "?.){_WORD}(?:\ \p{{Lu}}{_WORD}){{1,3}}
     | (?:\p{{Lu}}{_WORD}-)?{WORD}(?i:{_ENDINGS})\.?(?:\ No[.:])?\ {_NUMBER}
     | (?:\p{{Lu}}{_WORD}\ ){{1,3}}{_NUMBER}(?:,\ |\n|\ in\ )(?!19|20\d\d\ )\d{{4,5}}\ \p{{Lu}}{WORD}
     | (?i:{_UNITS})\.?\ \#?{_NUMBER} | (?i:unit\ \d+,?\ box\ \d+) | (?i:[adf]po\ a[aep])\ \d{{5}}
@@ -53,7 +57,9 @@ _NEXT = regex.compile(
 )
 # Before a town or a postcode, even ordinary words are a street: "7 The Green".
 _LINES_BEFORE = regex.compile(
-    rf"(?<![\w.,#]){_NUMBER}(?: \p{{Lu}}{_WORD}){{1,3}}(?:(?:, |,?\n)\p{{Lu}}{_WORD})?(?:, |,?\n)$", regex.V1
+    rf"(?<![\w.,#]){_NUMBER}(?:(?<!\w{{5}}\.) \p{{Lu}}{_WORD}){{1,3}}"
+    rf"(?:(?:, |,?\n)\p{{Lu}}{_WORD})?(?:, |,?\n)$",
+    regex.V1,
 )
 _SEGMENT = re.compile(r"[^\s,>](?:[^,\n]*[^\s,])?")
 _MOST_TOKENS = 24

@@ -64,6 +64,7 @@ _QUANTITY = re.compile(
     [0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}                             # a UUID
     | {_CURRENCY}\ ?\d{{1,15}}(?:(?:[ ,.']\d{{3}}){{1,5}}+(?![\d-]|[ .]\d{{3}}))?   # money
     | \b(?:ISO|IEC|RFC|CVE|DIN)[ -]?\d{{3,5}}(?:-\d{{1,7}})?(?!\d)                  # a standard
+    | \bindex\ [0-9a-f]{{7,40}}\.\.[0-9a-f]{{7,40}}(?:\ \d{{6}})?                # a diff's header
     | {_START}(?:
         (?:\d{{1,3}}(?:[ ,.']\d{{3}}){{1,5}}|\d{{1,10}})(?:[.,]\d\d)?\ ?{_CURRENCY}(?!\ ?\d)
         | (?:19|20)\d\d[-/.][01]?\d[-/.][0-3]?\d(?:-\d\d-\d\d(?:-\d\d)?|T\d\d)?(?!\d)   # dates and times
@@ -106,7 +107,7 @@ _LABELLED = [
     (
         Kind.CARD,
         _labelled(
-            r"last (?:(?:4|four)(?: digits)?|digits)(?: of [a-z ]{1,20})?(?: are)?|下4桁|末尾|尾号", r"\d{4}"
+            r"last ?(?:(?:4|four)(?: digits)?|digits)(?: of [a-z ]{1,20})?(?: are)?|下4桁|末尾|尾号", r"\d{4}"
         ),
     ),
     (Kind.CARD, _labelled(r"(?:ending|ends)(?: in| with)?|endet auf|endziffern", r"(?!19|20)\d{4}")),
@@ -116,6 +117,10 @@ _LABELLED = [
     ),
     (Kind.CARD, re.compile(r"(?<!\d)(\d{4}(?:[ -]?[*•xX\d]{2}[*•xX]{2}){2}[ -]?\d{4})(?!\d)")),
     (Kind.CARD, _labelled(r"card|visa|mastercard|amex", r"(?!19|20)\d{4}")),
+    (
+        Kind.CARD,
+        _labelled(r"(?:cart[aeã]o?|tarjeta|(?:kredit)?kaa?rt|карт)[^\d\n.,]{0,24}", r"(?!19|20)\d{4}"),
+    ),
     (Kind.CARD, _labelled(r"cv[vc]2?|csc|security", r"\d{3,4}")),
     (
         Kind.CARD,
@@ -129,8 +134,9 @@ _LABELLED = [
     (
         Kind.ID,
         _labelled(
-            r"(?:passport|licen[cs]e|account|customer|member(?:ship)?|policy|patient|order|booking|plate|id)"
-            r"(?:_?(?:number|no|id))?",
+            r"(?:passport|licen[cs]e|account|customer|member(?:ship)?|policy|patient|order|booking|plate|id"
+            r"|kunden|bestell(?:ung)?|cliente?|commande|pedido|ordine|заказа?)"
+            r"(?:_?(?:number|nummer|no|nr|id))?",
             r"(?!20\d\d\b)(?:[A-Z]{1,4}-?\d{3,12}[A-Z\d]{0,8}|\d{5})",
         ),
     ),

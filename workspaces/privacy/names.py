@@ -15,15 +15,21 @@ _TITLES = frozenset(
 )
 _GREETINGS = frozenset(
     """dear hi hello hey thanks regards cheers sincerely hallo liebe lieber grüße bonjour cher chère hola
-    estimado estimada ciao gentile olá beste hej""".split()
+    estimado estimada ciao gentile olá beste hej cordialement saludos saluti groeten obrigado obrigada
+    pozdrawiam merhaba привет привіт مرحبا عزيزي عزيزتي شكرا تحياتي שלום היי תודה בברכה नमस्ते प्रिय
+    धन्यवाद""".split()
 )
 _INTRODUCTION = re.compile(
     r"(?:names?(?: is|'s| ist)?[\"']? ?[:=?]|name(?: is|'s| ist)|named|heiße|m'appelle|llamo|chiamo|nome é"
     r"|naam is|nom ?:|nombre(?: es|:)|зовут|اسمي|שמי|मेरा नाम|اسم من)[ \"'*]{1,4}$",
     re.IGNORECASE,
 )
-_MENTION = re.compile(r"\b(?:i am|i'm|im|this is|it's|called|customer|client|ich bin|je suis|soy) $|@$", re.I)
-_PARTICLES = frozenset("van von der den de del della di da dos du la le el al bin ben ibn ten ter zu".split())
+_MENTION = re.compile(
+    r"\b(?:i am|i'm|im|this is|it's|called|customer|client|ich bin|je suis|soy|أنا|אני|मैं) $|@$", re.IGNORECASE
+)
+_PARTICLES = frozenset(
+    "van von der den de del della di da dos du la le el al bin ben ibn ten ter zu عبد بن أبو בן".split()
+)
 _ARTICLES = re.compile(r"d(?:e[rnms]|ie|as)|(?:k?ein|mein|ihr|unser|dies)(?:e[rnms]?)?|im|am|zu[rm]|vom|pro")
 _AS_A_PERSON = re.compile(
     r"'s\b| (?:is|was|has|had|said|says|wrote|asked|called|wants|will|and [A-Z])|,? *$", re.M
@@ -94,9 +100,8 @@ def _odds(reading: Reading, at: int) -> Odds:
         is_name |= bool(before and before.text.istitle() and word.gap == " " and not facts.is_ordinary)
         return Odds.PERSON if is_name and is_alone and word.text.istitle() else Odds.NONE
     if word.is_caseless:
-        return (
-            Odds.PERSON if facts.is_listed and (not facts.is_ordinary or _is_pair(reading, at)) else Odds.NONE
-        )
+        is_name = facts.is_plainly_name or not facts.is_ordinary or _is_pair(reading, at)
+        return Odds.PERSON if (facts.is_listed and is_name) or word.text == "عبد" else Odds.NONE
     return _odds_with_capital(reading, at) if word.is_capitalised else _odds_in_lower_case(reading, at)
 
 
@@ -115,12 +120,18 @@ def _is_introduced(reading: Reading, word: Word, before: Word | None) -> bool:
         return may_be or word.is_caseless or (word.is_capitalised and not re.search("[:=]", word.gap))
     if before.lower in _GREETINGS and word.gap == " ":
         return may_be and (word.is_capitalised or not facts.is_function_word)
-    is_signed = before.lower in _GREETINGS and not word.gap.strip(",!- \n")
+    is_signed = before.lower in _GREETINGS and not word.gap.strip(",،!- \n")
     if is_signed or _MENTION.search(reading.text, start, word.start):
         is_alone = is_signed and word.is_capitalised and reading.text[word.end : word.end + 1] in "\n"
-        is_word = (facts.is_function_word and not is_alone) or (facts.is_ordinary and not word.is_capitalised)
+        is_small = not word.is_capitalised and not _is_caseless_given_name(word)
+        is_word = (facts.is_function_word and not is_alone) or (facts.is_ordinary and is_small)
         return may_be and not is_word and not word.is_code and not _is_acronym(word)
     return False
+
+
+def _is_caseless_given_name(word: Word) -> bool:
+    """Nearly every name in Arabic, Hebrew and Hindi is a word too, and few countries' lists have it."""
+    return word.is_caseless and word.facts.is_listed and word.lower in known_names().given
 
 
 def _is_acronym(word: Word) -> bool:
@@ -191,7 +202,7 @@ def _odds_in_lower_case(reading: Reading, at: int) -> Odds:
 def _is_pair(reading: Reading, at: int) -> bool:
     """Whether it is a given name, and a family name follows."""
     word, after = reading.words[at], reading.words[at + 1 : at + 2]
-    return word.facts.is_given_name and any(
+    return (word.facts.is_given_name or _is_caseless_given_name(word)) and any(
         each.gap == " "
         and each.is_capitalised == word.is_capitalised
         and (each.facts.is_listed or not each.facts.is_ordinary)
@@ -209,6 +220,7 @@ def _names(reading: Reading, odds: list[Odds]) -> Iterator[Name]:
         first = last = at
         while first > taken and _is_joined(words, first) and _may_lead(reading, words[first - 1], word):
             first -= 1
+        first = _before_particles(words, first, taken)
         reach = at + 1
         while reach < len(words) and _is_joined(words, reach):
             if odds[reach] or _may_follow(words[reach], word):
@@ -224,6 +236,16 @@ def _names(reading: Reading, odds: list[Odds]) -> Iterator[Name]:
             if odds[i] or (is_person and (i > at or words[i].facts.may_be_given_name))
         )
         yield Name(words[first].start, words[last].end, tuple(own), is_person)
+
+
+def _before_particles(words: list[Word], first: int, taken: int) -> int:
+    """Where "Jan de Boer" starts, given "Boer"."""
+    at = first
+    while at > taken + 1 and words[at - 1].lower in _PARTICLES and _is_joined(words, at):
+        at -= 1
+    given = words[at - 1]
+    is_name = at < first and _is_joined(words, at) and given.is_capitalised and given.facts.is_given_name
+    return at - 1 if is_name else first
 
 
 def _is_joined(words: list[Word], at: int) -> bool:

@@ -16,6 +16,8 @@ _CODE = re.compile(
     r"""
     ^\ {0,3}```(?!(?:te?xt|md|markdown|csv|email)\b)\w(?s:.*?)(?:^\ {0,3}```|\Z)
     | ^\ {0,3}```.* | `[^`\n]{1,200}` | \b(?:https?://|www\.)\S+ | </?[a-z][^<>\n]{0,200}>
+    # A diff's hunk.
+    | ^@@\ -\d.*(?:\n[-+\ ].*)*
     # A line of code outside a fence.
     | ^[ \t]*+(?:
         (?:def|class|import|from\ \S+\ import|return|const|let|var|func|fn|elif|except|raise)\ .*

@@ -15,7 +15,7 @@ from django.urls import reverse
 from filelock import FileLock
 
 from agentrq.observing import say
-from agentrq.operating.backups import back_up_before_upgrade
+from agentrq.operating.backups import back_up_before_upgrade, remove_unfinished_backups
 from agentrq.operating.restoring import unfinished_restore
 from agentrq.operating.schema import Schema, all_or_nothing, lift_time_limits, migrate
 from foundation.accounts.models import User
@@ -65,6 +65,7 @@ def prepare_database() -> None:
 
 def prepare_to_serve() -> None:
     prepare_database()
+    remove_unfinished_backups(settings.BACKUP_DIR)
     # PostgreSQL may have been given pg_trgm since the last migration.
     with database_to_itself():
         create_word_indexes()

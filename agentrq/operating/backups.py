@@ -2,9 +2,10 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
@@ -14,6 +15,7 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection, models, transaction
 from django.utils import timezone
+from filelock import FileLock
 
 from agentrq.models import Heartbeat
 from agentrq.operating import archive
@@ -24,14 +26,19 @@ from foundation.text import one_line
 from integrations.models import Presence
 
 DAYS_KEPT = 3
+_UNFINISHED = ".unfinished-"
 
 
 def write_backup(path: Path, *, with_key: bool = False) -> int:
     """Returns the number of rows. The file appears only when it is whole, and only its owner can read it."""
     if path.exists():
         raise Refused(f"{path} is there already. Choose another name.")
+    remove_unfinished_backups(path.parent)
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
+        with (
+            tempfile.TemporaryDirectory(dir=path.parent, prefix=_UNFINISHED) as folder,
+            FileLock(Path(folder, "lock")),
+        ):
             (draft := Path(folder, "backup")).touch(0o600)
             with draft.open("wb") as file:
                 rows = _write(file, with_key)
@@ -45,6 +52,13 @@ def write_backup(path: Path, *, with_key: bool = False) -> int:
             f"No backup was made: the database failed ({one_line(str(error), 200)}). Run `agentrq doctor`."
         ) from None
     return rows
+
+
+def remove_unfinished_backups(folder: Path) -> None:
+    """Delete what killed backups left there, which no erasure would reach. A running one holds its lock."""
+    for draft in folder.glob(f"{_UNFINISHED}*/backup"):
+        with suppress(OSError), FileLock(draft.with_name("lock"), timeout=0):
+            shutil.rmtree(draft.parent)
 
 
 def back_up_automatically(before: str) -> Path:

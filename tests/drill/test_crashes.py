@@ -9,6 +9,7 @@ from zipfile import ZipFile
 
 import httpx2
 import pytest
+from filelock import FileLock
 
 from tests import services
 from tests.operating.releases import FOLDER
@@ -111,6 +112,19 @@ def test_a_killed_upgrade_leaves_the_old_version_and_is_run_again(tmp_path):
 
     assert sqlite_rows(tmp_path / "data") == before
     assert "ada" in succeeds(installation, "user", "list")
+
+
+def test_the_next_backup_removes_what_a_killed_one_left_but_not_a_running_ones(installation):
+    (folder := installation.folder / "backups").mkdir()
+    kill(installation, "backup", folder, before='FROM "tasks_task"')
+    (left,) = folder.iterdir()
+
+    with FileLock(left / "lock"):
+        succeeds(installation, "backup", folder / "a.zip")
+    assert (left / "backup").exists()
+    succeeds(installation, "backup", folder / "b.zip")
+
+    assert sorted(each.name for each in folder.iterdir()) == ["a.zip", "b.zip"]
 
 
 def test_a_new_installation_runs_every_migration(tmp_path):

@@ -1,5 +1,7 @@
 import pytest
 
+from integrations.intake import finish_supersessions
+from integrations.models import Supersession
 from supervision.models import Request
 from tasks.models import Task
 from tests.api.calling import Caller
@@ -93,3 +95,13 @@ def test_a_token_supersedes_its_own_task_that_a_merge_has_moved(admin, workspace
 
     others, moved, latest = kept.tasks.order_by("created_at")
     assert (others.state, moved.state, latest.state, latest.id) == ("queued", "cancelled", "queued", newer)
+
+
+def test_superseding_that_a_crash_left_ends_when_its_sender_sees_no_request_any_more(workspace, model):
+    asked = call("submitRequest", text="Review it.", reference="shop#12")["request"]
+    sender = {"by_kind": "submitter", "by_id": "gone", "by_name": "CI", "role": "reviewer"}
+    Supersession.objects.create(request_id=asked["id"], workspace_ids=[], **sender)
+
+    finish_supersessions()
+
+    assert (Supersession.objects.count(), Request.objects.get().ended_at) == (0, None)

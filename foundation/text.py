@@ -31,7 +31,8 @@ def tidy(text: str) -> str:
 def sameness_key(text: str) -> str:
     """Return a key that texts share only if they differ in spacing, first capital or closing punctuation."""
     line = " ".join(text.split())
-    return _CLOSING_PUNCTUATION.sub("", line[:1].lower() + line[1:])
+    # In "MW" and "mW", the first letter's case is no matter of style.
+    return _CLOSING_PUNCTUATION.sub("", line if line[1:2].isupper() else line[:1].lower() + line[1:])
 
 
 def one_line(text: str, length: int) -> str:

@@ -24,6 +24,7 @@ CORRECTIONS = [
     ("Offer refunds only to members.", "Offer refunds."),
     ("Antworte mit Du.", "Antworte nicht mit Du."),
     ("退款上限是两百。", "退款上限是五百。"),
+    ("mW is the unit.", "MW is the unit."),
 ]
 
 

@@ -130,7 +130,7 @@ def _span_for(tool: Tool, arguments: Json, context: Context) -> Span:
 
 async def _call_for_program(tool: Tool, arguments: Json, context: Context) -> types.CallToolResult:
     call = _call_of(context)
-    answer = await in_thread(lambda: tool.call(call.agent, arguments))
+    answer = await in_thread(lambda: tool.call(call.agent, arguments), is_queued=tool.is_queued)
     if isinstance(answer, Wait):
         answer = await _waited_for(answer, context, answer.seconds)
     return _result(await in_thread(answer.for_program) if isinstance(answer, ByClient) else answer)
@@ -141,7 +141,7 @@ async def _call_for_model(tool: Tool, arguments: Json, context: Context) -> type
     call = _call_of(context)
     paged = pages.PagedCall(tool, call.agent, arguments, call.client_name)
     with anyio.move_on_after(MODEL_CALL_SECONDS):
-        answer = await in_thread(paged.run)
+        answer = await in_thread(paged.run, is_queued=tool.is_queued)
         if isinstance(answer, Wait):
             answer = await _waited_for(answer, context, min(answer.seconds, MODEL_WAIT_SECONDS))
         return types.CallToolResult(content=[await in_thread(partial(paged.content, answer))])

@@ -84,6 +84,8 @@ class Tool:
     is_destructive: bool
     # The argument with which a tool that changes things only reads, and so can be called for each page.
     page_key: str = ""
+    # Its calls run one after another.
+    is_queued: bool = False
 
     @property
     def has_pages(self) -> bool:
@@ -133,6 +135,7 @@ class Toolbox:
         destructive: bool = False,
         result: type[Wire] | None = None,
         page_key: str = "",
+        queued: bool = False,
     ) -> Callable[[F], F]:
         """The function takes the calling agent, then the tool's arguments. `get_task` becomes getTask."""
 
@@ -146,7 +149,7 @@ class Toolbox:
             wire = result or next((kind for kind in returned if issubclass(kind, Wire)), None)
             name = to_camel(function.__name__)
             arguments = create_model(f"{name}Arguments", __base__=Wire, **fields)
-            self.tools[name] = Tool(name, function, arguments, wire, read_only, destructive, page_key)
+            self.tools[name] = Tool(name, function, arguments, wire, read_only, destructive, page_key, queued)
             return function
 
         return register

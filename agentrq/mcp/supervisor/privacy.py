@@ -126,7 +126,7 @@ def preview_erasure(agent: Agent, task_id: str = "", request_id: str = "") -> Er
     return Erasure.of(reach_of(subject, by=replace(agent.actor, role=Role.ADMIN)))
 
 
-@tools.tool(destructive=True)
+@tools.tool(destructive=True, queued=True)
 def erase_task(
     agent: Agent,
     task_id: TaskId,
@@ -147,7 +147,7 @@ def erase_task(
     return _erase(agent, task, ids, general_lessons)
 
 
-@tools.tool(destructive=True)
+@tools.tool(destructive=True, queued=True)
 def erase_request(agent: Agent, request_id: str, general_lessons: GeneralToo = False) -> Erasure:
     """End a request and remove its text for good, with its plan and all its tasks. It cannot be undone."""
     request = request_of(agent, request_id)

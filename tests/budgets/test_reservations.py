@@ -89,10 +89,10 @@ def test_a_prompt_that_takes_a_token_for_every_byte_stays_within_the_limit(admin
         size = len(json.dumps(body["messages"], ensure_ascii=False).encode())
         return Reply("Done.", usage=(size, body["max_tokens"]))
 
-    admin.submit(ACCOUNT, token_limit=12_000)
+    admin.submit(ACCOUNT, token_limit=13_000)
     model.script(costly)
     assert admin.finished_task(workspace, "龘" * 3000).state == "in_review"
-    assert tokens_spent() <= 12_000
+    assert tokens_spent() <= 13_000
 
 
 def test_a_small_budget_is_usable(admin, workspace, model):

@@ -8,11 +8,11 @@ from contextlib import suppress
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import SYSTEM, Actor, ActorKind
 from foundation.errors import NotAllowed, Refused
-from foundation.prepared import is_any_due
+from foundation.prepared import prepared
 from integrations.models import Supersession
 from integrations.triggers.chains import join_chain
 from supervision.heirs import heir_of
@@ -47,9 +47,13 @@ def take_request(new: NewRequest, *, by: Actor, supersede: bool = False) -> Requ
 
 
 def finish_supersessions() -> None:
-    if is_any_due(Supersession, "created_at"):
-        for supersession in Supersession.objects.all():
-            _supersede(supersession)
+    for supersession in _unfinished():
+        _supersede(supersession)
+
+
+@prepared
+def _unfinished() -> QuerySet[Supersession]:
+    return Supersession.objects.all()
 
 
 def _supersede_after_commit(supersession: Supersession, origin: Origin, by: Actor) -> None:

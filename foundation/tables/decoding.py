@@ -5,7 +5,7 @@ from foundation.text import one_line, storable, with_plain_line_ends
 
 # What ordinary programs save. Rarer encodings would only win wrong guesses.
 _USUAL = """
-    ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be mac-roman cp850 koi8-r
+    ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp850 koi8-r
     cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 iso8859-2 cp874
     cp932 euc-jp iso-2022-jp gb18030 cp949 big5
 """.split()

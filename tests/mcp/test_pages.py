@@ -313,7 +313,7 @@ def test_each_page_of_a_binary_file_is_base64_by_itself(outside, boss, claude):
 
     assert b"".join(base64.b64decode(page, validate=True) for page in pages) == content
     assert max(map(len, pages)) < 8000
-    with pytest.raises(Failed, match=r'is not a text or a document\. Ask for the encoding "base64"'):
+    with pytest.raises(Failed, match=r'holds binary data.*\. Ask for the encoding "base64"'):
         claude.text("downloadAttachment", **ids, encoding="text")
 
 

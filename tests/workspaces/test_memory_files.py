@@ -238,7 +238,7 @@ def test_a_bad_file_is_refused_with_its_cause(workspace, reviewer):
         "limit is 200,000": "word " * 40_001,
         "6,001 lines; the limit is 6,000": "- a\n" * 6001,
         "more than 5,000": export_of(lessons=[{"text": "x"}] * 5001),
-        "not a text file": bytes(range(256)),
+        "binary data": bytes(range(256)),
         "damaged or cut short": b"PK\x03\x04\x14\x00\x00\x00\x08\x00\x81\x8d\x00",
         "no lessons or examples": "<!-- nothing -->",
         "Line 2, column 1 is not valid JSON": '{"format":\n',

@@ -16,7 +16,8 @@ from foundation.prepared import prepared
 from integrations.models import Supersession
 from integrations.triggers.chains import join_chain
 from supervision.heirs import heir_of
-from supervision.models import Piece, Redirect, Request
+from supervision.models import Piece, Request
+from supervision.redirects import moves_of
 from supervision.requests.submitting import NewRequest, cancel_request, submit_request
 from tasks.inbox import NewTask, create_task, withdraw_task
 from tasks.models import Origin, Task
@@ -82,29 +83,15 @@ def _supersede_tasks(task: Task, by: Actor) -> None:
     home = heir_of(task.workspace)
     paths = [
         path
-        for path in map(_path_of, alike.filter(Q(state__in=_OPEN) | Q(created_at__gte=task.created_at)))
+        for path, _ in map(moves_of, alike.filter(Q(state__in=_OPEN) | Q(created_at__gte=task.created_at)))
         if (by.is_admin or path[0].by_id == by.id) and any(heir_of(each.workspace) == home for each in path)
     ]
     sent = sorted({(path[0].created_at, path[0].id): path[0] for path in paths}.items())
     for _, older in sent[:-1]:
         # It may move again before it is locked, and then ends as moved.
-        while (current := _where_it_went(older)).state in _OPEN:
+        while (current := moves_of(older)[0][-1]).state in _OPEN:
             withdraw_task(current, SUPERSEDED, by=SYSTEM)
             older = current
-
-
-def _path_of(task: Task) -> list[Task]:
-    """The task as it was sent, and each that took its place, down to this one."""
-    path = [task]
-    while redirect := Redirect.objects.filter(target=path[0]).select_related("source__workspace").first():
-        path.insert(0, redirect.source)
-    return path
-
-
-def _where_it_went(task: Task) -> Task:
-    while redirect := Redirect.objects.filter(source=task).select_related("target").first():
-        task = redirect.target
-    return task
 
 
 def _supersede_requests(request: Request, by: Actor) -> None:

@@ -59,6 +59,17 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
     return moved
 
 
+def moves_of(task: Task) -> tuple[list[Task], list[Redirect]]:
+    """The task, with those that it was moved from and to, in order; and the moves between them."""
+    path = [task]
+    moves: list[Redirect] = []
+    while earlier := Redirect.objects.filter(target=path[0]).select_related("source__workspace").first():
+        path, moves = [earlier.source, *path], [earlier, *moves]
+    while later := Redirect.objects.filter(source=path[-1]).select_related("target__workspace").first():
+        path, moves = [*path, later.target], [*moves, later]
+    return path, moves
+
+
 def moved_to(task: Task, actor: Actor) -> Task | None:
     if task.state != State.REDIRECTED:
         return None

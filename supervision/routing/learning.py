@@ -13,6 +13,7 @@ from foundation.prepared import prepared
 from reviews.models import Verdict
 from supervision.heirs import heir_of
 from supervision.models import Decision, Guess, Piece, Redirect, Sample
+from supervision.redirects import moves_of
 from supervision.routing.glimpses import routed_text
 from supervision.routing.texts import gist
 from tasks.models import Task
@@ -62,7 +63,7 @@ def learn_from_task(task: Task) -> None:
     lock_workspace(task.workspace_id)
     if _if_erased(task.id).exists():
         return
-    chain, moves = _moves_of(task)
+    chain, moves = moves_of(task)
     pieces = {piece.task_id: piece for piece in Piece.objects.filter(task__in=chain).select_related("step")}
     goal = next((piece.step.goal for piece in pieces.values()), "")
     findings = [_finding(each, pieces.get(each.id), moves) for each in chain]
@@ -78,17 +79,6 @@ def learn_from_task(task: Task) -> None:
                 pk=guess.decision_id
             )
             recount(Recount.Subject.REQUESTS, asked_at)
-
-
-def _moves_of(task: Task) -> tuple[list[Task], list[Redirect]]:
-    """The task, with those that it was moved from and to, in order; and the moves between them."""
-    chain = [task]
-    moves: list[Redirect] = []
-    while move := Redirect.objects.filter(target=chain[0]).select_related("source__workspace").first():
-        chain, moves = [move.source, *chain], [move, *moves]
-    while move := Redirect.objects.filter(source=chain[-1]).select_related("target__workspace").first():
-        chain, moves = [*chain, move.target], [*moves, move]
-    return chain, moves
 
 
 def _finding(task: Task, piece: Piece | None, moves: list[Redirect]) -> _Finding | None:

@@ -22,7 +22,6 @@ from reviews import placing
 from reviews.differences import Span, differences
 from reviews.grounding import is_planted, quotes_a_change, rewords
 from reviews.models import Verdict
-from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
 from tasks.given_memory import GivenMemory
 from tasks.tracing import task_span
@@ -137,7 +136,7 @@ def _distil(verdict: Verdict) -> None:
 def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     spans = differences(verdict.output.text, verdict.edited_output.text) if verdict.edited_output else []
     edits = _marked(spans)[:EXCERPT]
-    neighbours = _neighbours(verdict, without_quotes(verdict.note) or edits)
+    neighbours = _neighbours(verdict, verdict.own_words or edits)
     question = render_prompt(
         "learning/verdict",
         mission=verdict.workspace.mission.text[:EXCERPT],
@@ -146,7 +145,7 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
         lessons=[each.text for each in GivenMemory(verdict.workspace, verdict.task).lessons(neighbours)],
         verdict=verdict.get_kind_display().lower(),
         edits=edits,
-        note=without_quotes(verdict.note),
+        note=verdict.own_words,
     )
     request = ChatRequest(
         (Message("system", render_prompt("learning/system")), Message("user", question)),
@@ -183,7 +182,7 @@ def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | No
 def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span]) -> Distilled | None:
     if not (lesson := answer.lesson):
         return Distilled("")
-    note, task = without_quotes(verdict.note), task_text(verdict.task)[:EXCERPT]
+    note, task = verdict.own_words, task_text(verdict.task)[:EXCERPT]
     same_as, opposed = None if answer.same_as == answer.contradicts else answer.same_as, answer.contradicts
     if note and answer.same_as:
         # The older lesson's words would lose whatever is different in the note.
@@ -221,7 +220,7 @@ def _settle(verdict: Verdict, distilled: Distilled | None, remark: str) -> None:
     )
     note = notes.first()
     # If a person has dealt with the note in the meantime, theirs is the last word.
-    if distilled and distilled.lesson and (note or not without_quotes(verdict.note)):
+    if distilled and distilled.lesson and (note or not verdict.own_words):
         _apply(verdict, distilled, note)
     notes.change(is_provisional=False)
 

@@ -13,7 +13,6 @@ from foundation.news import wake
 from foundation.prepared import prepared, row_of
 from reviews import placing
 from reviews.models import Verdict, Verdicts
-from reviews.notes import without_quotes
 from tasks.agent.prompt import task_text
 from tasks.file_texts import with_files
 from tasks.lesson_details import identifiers_of
@@ -51,9 +50,9 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
     _count_against_recalled(verdict, 1)
     if verdict.approves:
         _keep_example(verdict, by)
-    if verdict.this_task_only or not (without_quotes(verdict.note) or verdict.edited_output):
+    if verdict.this_task_only or not (verdict.own_words or verdict.edited_output):
         return
-    if without_quotes(verdict.note) and _keep_note(verdict, by).joined_to_id:
+    if verdict.own_words and _keep_note(verdict, by).joined_to_id:
         return
     row_of(verdict).update(distil_at=Now())
     wake("distil_verdicts")
@@ -162,9 +161,9 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
 
 def _keep_note(verdict: Verdict, by: Actor) -> MemoryItem:
     workspace = verdict.task.workspace
-    same = placing.same_words(without_quotes(verdict.note), placing.comparable_in(workspace))
+    same = placing.same_words(verdict.own_words, placing.comparable_in(workspace))
     added = changes.add_lesson(
-        workspace, without_quotes(verdict.note), by=by, task_id=verdict.task_id, is_provisional=True
+        workspace, verdict.own_words, by=by, task_id=verdict.task_id, is_provisional=True
     )
     verdict.changes.add(added)
     if same:

@@ -1,5 +1,6 @@
 """Judging an output, and taking a judgement back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from reviews import learning
 from reviews.autonomy import follow_verdict
 from reviews.differences import edit_size
 from reviews.models import Verdict, Verdicts
+from reviews.notes import without_quotes
 from reviews.scorecards import update_scorecard
 from tasks.lifecycle import (
     add_output,
@@ -54,7 +56,10 @@ class Judgement:
     this_task_only: bool = False
 
 
-def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdict:
+def record_verdict(
+    output: Output, judgement: Judgement, *, by: Actor, batch: Sequence[Output] = ()
+) -> Verdict:
+    """Judge an output. If it is one of a `batch`, the note may quote any of them."""
     task = output.task
     by.require(Role.REVIEWER, task.workspace_id)
     if by.kind != ActorKind.PERSON and by.id == output.by_id:
@@ -64,7 +69,7 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
     with changing(task):
         _check_open(task, output, by)
         edited = _edited_output(task, output, judgement, by)
-        kind = Kind.APPROVE if judgement.kind == Kind.EDIT and not edited else judgement.kind
+        kind = Kind.EDIT if edited else Kind.APPROVE if judgement.kind == Kind.EDIT else judgement.kind
         if kind == Kind.APPROVE:
             _check_approvable(task, output)
         if kind == Kind.REVISE:
@@ -84,6 +89,7 @@ def record_verdict(output: Output, judgement: Judgement, *, by: Actor) -> Verdic
             kind=kind,
             cause=judgement.cause,
             note=note,
+            own_words=without_quotes(note, batch or [output]),
             this_task_only=judgement.this_task_only,
             seq=event.seq,
             is_first=_is_first(task, output, kind),
@@ -232,8 +238,12 @@ def _is_first(task: Task, output: Output, kind: Verdict.Kind) -> bool:
 
 
 def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) -> Output | None:
-    if judgement.kind != Kind.EDIT:
+    if judgement.kind != Kind.EDIT and not judgement.edited_text:
         return None
+    if judgement.kind not in (Kind.APPROVE, Kind.EDIT):
+        raise Refused(
+            "An edited output can only be approved. Approve it, or discard the edit.", field="output"
+        )
     text = checked_text(judgement.edited_text, "output", limits.OUTPUT)
     text = task.workspace.shape.fit(text, field="output")
     if text == tidy(output.text):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from html import unescape
 from itertools import pairwise
 from typing import Any
 
@@ -66,6 +67,11 @@ def render_markdown(text: str) -> SafeString:
             link_rel="nofollow noopener noreferrer",
         )
     )
+
+
+def shown_text(text: str) -> str:
+    """Return what a reader gets by selecting the rendered text, as far as it is rendered."""
+    return unescape(nh3.clean(render_markdown(text[:MAX_CHARACTERS]), tags=set()))
 
 
 def render_code(code: str, language: str) -> SafeString:

@@ -73,7 +73,7 @@ def erase_tasks(reach: Reach) -> None:
     Event.objects.filter(task__in=ids).delete()
     Run.objects.filter(task__in=ids).update(draft="")
     reach.outputs.update(text=ERASED, approach="", assumptions="", problem="")
-    reach.verdicts.update(note="", distil_note="")
+    reach.verdicts.update(note="", own_words="", distil_note="")
     Assessment.objects.filter(output__task__in=ids).update(reason="", checks=[])
     Trial.objects.all().filter(task__in=ids).erase()
     for task in reach.tasks:

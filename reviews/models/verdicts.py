@@ -65,6 +65,8 @@ class Verdict(Identified, Signed):
     kind = models.CharField(max_length=16, choices=Kind)
     cause = models.CharField(max_length=16, choices=Cause, default=Cause.WORKER)
     note = models.TextField(blank=True)
+    # The note without what it quotes. Only this may teach.
+    own_words = models.TextField(blank=True, default="")
     this_task_only = models.BooleanField(default=False)
     # Where the verdict stands in the task's transcript.
     seq = models.PositiveIntegerField()

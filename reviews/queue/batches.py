@@ -62,7 +62,10 @@ def review_batch(outputs: Sequence[Output], judgement: Judgement, *, by: Actor) 
     silent = replace(judgement, this_task_only=True) if judgement.note else judgement
     batch = Batch(kind=judgement.kind, **by.signature)
     for output in clear:
-        verdict = record_verdict(output, judgement if output in teaching else silent, by=by)
+        if output in teaching:
+            verdict = record_verdict(output, judgement, by=by, batch=outputs)
+        else:
+            verdict = record_verdict(output, silent, by=by)
         batch.verdict_ids.append(verdict.id)
     batch.left_out = [[each.task_id, each.reason, each.who] for each in obstacles.values() if each]
     batch.save()
@@ -119,7 +122,7 @@ def _check(outputs: Sequence[Output], judgement: Judgement, by: Actor) -> None:
     check_size(len(outputs))
     for output in outputs:
         by.require(Role.REVIEWER, output.task.workspace_id)
-    if judgement.kind not in (Verdict.Kind.APPROVE, Verdict.Kind.REJECT):
+    if judgement.kind not in (Verdict.Kind.APPROVE, Verdict.Kind.REJECT) or judgement.edited_text:
         raise Refused("A selection can only be approved or rejected.")
     checked_text(judgement.note, "reason", limits.NOTE, required=judgement.kind == Verdict.Kind.REJECT)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from foundation.text import sameness_key
 from reviews.models import Verdict
-from reviews.notes import without_quotes
 from supervision.insights.periods import Period
 from supervision.insights.selections import Reviewers
 from workspaces.models import MemoryChange, MemoryItem
@@ -58,11 +57,11 @@ def reasons_for(workspace_id: str, period: Period, who: Reviewers) -> Reasons:
     verdicts = Verdict.objects.standing().filter(
         period.holds(), who.signed, workspace=workspace_id, kind__in=_CORRECTIONS
     )
-    latest = verdicts.order_by("-created_at", "id").values_list("id", "task_id", "cause", "note")
+    latest = verdicts.order_by("-created_at", "id").values_list("id", "task_id", "cause", "own_words")
     rows = list(latest[: VERDICTS_READ + 1])
     lessons = _lessons_taught([row[0] for row in rows])
     said = [
-        _Said(pk, task_id, cause, without_quotes(note), *lessons.get(pk, ()))
+        _Said(pk, task_id, cause, note, *lessons.get(pk, ()))
         for pk, task_id, cause, note in rows[:VERDICTS_READ]
     ]
     reasons = [_reason(group) for group in _grouped(said)]

@@ -57,7 +57,7 @@ def backdate(task, by):
         model.objects.filter(**rows).update(**{field: F(field) - by for field in fields})
 
 
-def seed(workspace, kind, count, *, ago=DAY, note=""):
+def seed(workspace, kind, count, *, ago=DAY, note="", quoting=""):
     """Judged tasks, written as rows where a test needs more than it can afford to run."""
     moment = timezone.now() - ago
     common = {"by_kind": "person", "by_name": "ada", "created_at": moment}
@@ -73,7 +73,8 @@ def seed(workspace, kind, count, *, ago=DAY, note=""):
             task=each.task,
             output=each,
             kind=kind,
-            note=note,
+            note=f"> {quoting}\n\n{note}" if quoting else note,
+            own_words=note,
             seq=1,
             is_first=True,
             **common,

@@ -226,7 +226,7 @@ def test_notes_that_say_the_same_are_one_reason(admin, workspace, model):
     model.script(distilled("Always cite your sources."), distilled("Always cite your sources.", same_as=1))
     learn()
     seed(workspace, "reject", 2, note="Use British spelling.")
-    seed(workspace, "reject", 1, note="> Secret colour\n\nuse British spelling")
+    seed(workspace, "reject", 1, note="use British spelling", quoting="Secret colour")
     seed(workspace, "reject", 1, note="Do not use British spelling. <b>")
     reject("It never said for whom.", brief_at_fault="on")
     page = f"/insights/workers/{workspace.id}/"

@@ -122,7 +122,7 @@ def judge(person, request, title, kind="approve", **fields):
 def finish(person, request):
     while tasks := list(Task.objects.filter(state="in_review")):
         for task in tasks:
-            page = person.judge(task, "approve" if task.output.text else "edit", edited_text="Done.")
+            page = person.judge(task, "approve", edited_text="" if task.output.text else "Done.")
             assert fresh(task).state != "in_review", text_of(page)
         settle()
     return fresh(request)

@@ -51,7 +51,15 @@ def test_an_accepted_answer_follows_an_overruling_and_says_so(judged, admin, mod
     )
     runs = Run.objects.count()
 
-    judge(admin, request, "Facts", kind, edited_text="The right facts.", note="Wrong.", overrule="on")
+    judge(
+        admin,
+        request,
+        "Facts",
+        kind,
+        edited_text="The right facts." * (kind == "edit"),
+        note="Wrong.",
+        overrule="on",
+    )
 
     note = f"an output of step 1 is now {now}; step 2 was built on an earlier version."
     for page in (admin.read(request.get_absolute_url()), text_of(client.get(link[1]))):
@@ -86,7 +94,7 @@ def test_nothing_sets_a_cancelled_requests_worker_going_again(judged, admin, mod
     task, runs = piece_of(request, "Facts").task, Run.objects.count()
     act(admin, f"/requests/{request.id}/cancel/")
 
-    admin.judge(task, kind, edited_text="Other.", note="Again.", overrule="on")
+    admin.judge(task, kind, edited_text="Other." * (kind == "edit"), note="Again.", overrule="on")
     admin.post(f"/tasks/{task.id}/", message="Again, please.")
     admin.post(f"/tasks/{task.id}/retry/")
     admin.judge(task, "revise", note="Again.")

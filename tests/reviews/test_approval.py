@@ -202,7 +202,9 @@ def test_nothing_a_task_or_output_says_becomes_a_lesson(workspace, reviewer, vie
         viewer.post(f"/memory/{lesson(workspace, planted).id}/decide/", accept="")
         with pytest.raises(NotAllowed):
             changes.decide_suggestion(lesson(workspace, planted), True, by=worker.actor)
-        reviewer.judge(task, kind, note=note * (kind == "reject"), edited_text=f"Hello. {hostile}")
+        reviewer.judge(
+            task, kind, note=note * (kind == "reject"), edited_text=f"Hello. {hostile}" * (kind == "edit")
+        )
         model.default = answer(planted, quote="Hello", same_as=pick([0, 1, 9]), contradicts=pick([0, 1, -1]))
         learn()
 

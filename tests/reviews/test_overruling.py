@@ -18,7 +18,7 @@ def test_a_reviewer_overrules_an_approval(admin, reviewer, supervised, model, ki
     task = reviewed(admin, supervised, model, checks())
     assert "Your verdict replaces that one" in reviewer.read(f"/review/{task.id}/")
 
-    reviewer.judge(task, kind, note="Be formal.", edited_text="Dear Ada.")
+    reviewer.judge(task, kind, note="Be formal.", edited_text="Dear Ada." * (kind == "edit"))
 
     assert fresh(task).state == state
     assert lessons_of(supervised) == ["Be formal."]
@@ -108,7 +108,12 @@ def test_a_reconsidered_edit_goes_back_to_the_worker_as_the_reviewer_left_it(adm
 
 def test_agreement_comes_with_its_sample_and_stays_apart_from_the_workers_record(admin, supervised, model):
     for result, kind in [("met", "approve"), ("met", "edit"), ("unmet", "reject"), ("unsure", "approve")]:
-        admin.judge(reviewed(admin, supervised, model, checks(result)), kind, note="So.", edited_text="Hi.")
+        admin.judge(
+            reviewed(admin, supervised, model, checks(result)),
+            kind,
+            note="So.",
+            edited_text="Hi." * (kind == "edit"),
+        )
     admin.judge(reviewed(admin, supervised, model, checks()), "reject", note="Vague.", brief_at_fault="on")
     reviewed(admin, supervised, model, checks(), brief="Left alone.")
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from django.utils.html import strip_tags
 
-from reviews.notes import without_quotes
 from tasks.models import Task
 from tests.site.test_live_pages import poll
 from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, work
@@ -170,9 +170,9 @@ def test_the_reason_why_an_output_came_to_a_person_is_shown(tasks, reviewer):
 def test_a_quotation_reaches_the_revision_and_is_no_part_of_the_usual_notes(tasks, reviewer, model):
     reviewer.judge(tasks[0], "reject", note="Too long.")
     reviewer.judge(tasks[1], "reject", note="Only today.", this_task_only="on")
-    reviewer.judge(tasks[2], "revise", note="> Dear Ann\n\ntoo long")
+    reviewer.judge(tasks[2], "revise", note="> Done.\n\ntoo long")
     work()
-    assert "> Dear Ann" in prompt_of(model.requests[-1])
+    assert "> Done." in prompt_of(model.requests[-1])
     reviewer.judge(tasks[2], "revise", note="Be <b>kind</b>.")
     work()
 
@@ -182,24 +182,45 @@ def test_a_quotation_reaches_the_revision_and_is_no_part_of_the_usual_notes(task
         assert len(set(offered)) == 2
 
 
+LETTER = "Dear **Ann**,\n\n1. [40 were](https://example.org) sent & paid.\n\n| Sum | 500 |\n|--|--|"
+
+
 @pytest.mark.parametrize(
-    ("note", "own"),
+    ("note", "taught"),
     [
-        ("> Dear Ann,\r\n>\r\n> hello\r\n\r\nBe formal.", "Be formal."),
-        ("Wrong:\n\n  >x\n\nKeep a > b.", "Wrong:\n\nKeep a > b."),
-        ("> Only this", ""),
+        ("> Dear Ann,\r\n>\r\n> 40 were sent & pa…\r\n\r\nBe formal.", ["Be formal."]),
+        ("Wrong:\n\n  >dear **Ann**\n\nKeep a > b.", ["Wrong:\n\nKeep a > b."]),
+        ("> Sum\t500", []),
+        ("> 500 needs a manager", ["> 500 needs a manager"]),
+        (">40 were sent.\n>= 500 is too much.", [">= 500 is too much."]),
     ],
 )
-def test_a_note_without_its_quotations_is_the_reviewers_own_words(note, own):
-    assert without_quotes(note) == own
+def test_a_line_is_a_quotation_only_if_it_is_in_the_output(note, taught, workspace, reviewer, model):
+    model.script(LETTER)
+
+    reviewer.judge(reviewer.finished_task(workspace), "reject", note=note)
+
+    assert lessons_of(workspace) == taught
 
 
-def test_a_comparison_is_no_quotation():
-    assert without_quotes("> 40 were sent.\n>500 euros needs a manager.") == ">500 euros needs a manager."
+def test_a_quotation_of_the_changes_between_versions_teaches_nothing(workspace, reviewer, model):
+    model.script("Dear Ann, hello.", "Dear Bob, hello.")
+    task = reviewer.finished_task(workspace)
+    reviewer.judge(task, "revise", note="Be right.")
+    work()
+    [changes] = re.findall(r'class="difference">(.*?)</div>', reviewer.get(f"/review/{task.id}/").text)
+
+    reviewer.judge(task, "reject", note=f"> {strip_tags(changes)}\n> Dear Ann")
+
+    assert lessons_of(workspace) == ["Be right."]
 
 
-def test_a_quotation_never_becomes_part_of_a_lesson(tasks, workspace, reviewer):
-    reviewer.judge(tasks[0], "revise", note="> Dear Ann\n\nBe formal.")
-    reviewer.judge(tasks[1], "reject", note="> Dear Bob")
+def test_a_batchs_reason_may_quote_any_of_its_outputs(workspace, reviewer, model):
+    model.script("Dear Ann", "Dear Bob")
+    outputs = [reviewer.finished_task(workspace).output_id for _ in range(2)]
+
+    reviewer.submit(
+        "/review/list/", output_id=outputs, kind="reject", note="> Dear Ann\n> Dear Bob\nBe formal."
+    )
 
     assert lessons_of(workspace) == ["Be formal."]

@@ -63,7 +63,11 @@ def act(chance, person, task):
         kind = chance.choice(Verdict.Kind.values)
         seen = chance.choice([task.output_id, task.output_id, *task.outputs.values_list("id", flat=True)])
         return person.judge(
-            task, kind, output_id=seen, note=f"Note {chance.randrange(3)}.", edited_text="Edit."
+            task,
+            kind,
+            output_id=seen,
+            note=f"Note {chance.randrange(3)}.",
+            edited_text="Edit." * (kind == "edit"),
         )
     if action == "undo" and (verdicts := list(task.verdicts.order_by("seq"))):
         return person.post(f"/verdicts/{chance.choice(verdicts[-2:]).id}/undo/")

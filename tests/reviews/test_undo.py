@@ -11,7 +11,7 @@ from tests.team import Person, distilled, fresh, in_background, learn, lessons_o
 def test_undo_puts_the_output_back_in_review_and_takes_back_what_it_taught(workspace, reviewer, model, kind):
     task = reviewer.finished_task(workspace, "First task.")
     output_id = task.output_id
-    reviewer.judge(task, kind, note="Be brief.", edited_text="Edited.")
+    reviewer.judge(task, kind, note="Be brief.", edited_text="Edited." * (kind == "edit"))
 
     response = reviewer.undo(task)
 

@@ -107,11 +107,15 @@ def test_reviewers_who_press_at_once_give_one_verdict(workspace, admin):
     people = [Person(f"reviewer{number}", "reviewer") for number in range(4)]
     for round_number in range(3):
         task = admin.finished_task(workspace)
-        fields = {"output_id": task.output_id, "edited_text": "Mine."}
+        fields = {"output_id": task.output_id}
         responses = at_once(
             *(
                 lambda person=person, kind=kind, task=task, fields=fields: person.judge(
-                    task, kind, note=f"Note by {person.user} on {task.id}.", **fields
+                    task,
+                    kind,
+                    note=f"Note by {person.user} on {task.id}.",
+                    edited_text="Mine." * (kind == "edit"),
+                    **fields,
                 )
                 for person, kind in zip(people, ["approve", "edit", "reject", "reject"], strict=True)
             )
@@ -135,9 +139,23 @@ def test_a_fault_of_the_brief_teaches_nothing_and_does_not_count(workspace, revi
 
 def test_the_revision_rate_comes_with_its_sample_size(workspace, reviewer):
     for kind in ("approve", "approve", "edit", "reject"):
-        reviewer.judge(reviewer.finished_task(workspace), kind, note="Why.", edited_text="Other.")
+        reviewer.judge(
+            reviewer.finished_task(workspace), kind, note="Why.", edited_text="Other." * (kind == "edit")
+        )
 
     assert "25% of 4 · 1 rejected" in reviewer.read("/control/")
+
+
+def test_an_edit_is_never_dropped_from_a_verdict(workspace, reviewer):
+    task = reviewer.finished_task(workspace)
+    edit = {"output_id": task.output_id, "edited_text": "Corrected."}
+
+    assert "can only be approved" in text_of(reviewer.judge(task, "reject", note="No.", **edit))
+    assert "can only be approved" in text_of(reviewer.post("/review/list/", kind="approve", **edit))
+    reviewer.judge(task, "approve", **edit)
+
+    assert (task.verdicts.get().kind, fresh(task).output.text) == ("edit", "Corrected.")
+    assert workspace.memory.get().current.output == "Corrected."
 
 
 def test_an_empty_answer_is_pointed_out_and_cannot_be_approved(workspace, reviewer, model):

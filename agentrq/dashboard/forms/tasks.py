@@ -114,7 +114,9 @@ class BatchForm(VerdictForm):
     def judgement(self) -> Judgement:
         """Both buttons send one form, in which the reason and its options belong to Reject."""
         judgement = super().judgement()
-        return judgement if judgement.kind == Verdict.Kind.REJECT else Judgement(judgement.kind)
+        if judgement.kind == Verdict.Kind.REJECT:
+            return judgement
+        return Judgement(judgement.kind, edited_text=judgement.edited_text)
 
 
 class WaitLimitForm(EditForm):

@@ -105,6 +105,7 @@ def _reviews() -> None:
     insert(
         Verdict, judged, id=verdict_id, workspace="w", task=TASK, output=OUTPUT, kind=KIND, seq="1 + 4 * v",
         note="CASE WHEN v = 1 THEN note ELSE '' END", is_first="v = 1", worked_at=at("began + later"),
+        own_words="CASE WHEN v = 1 THEN note ELSE '' END",
         edit_size="CASE WHEN verdict = 'edit' THEN luck / 2000.0 END", created_at=when, **REVIEWER,
     )  # fmt: skip
     insert(

@@ -14,9 +14,11 @@ _STREETS = "street|st|road|rd|avenue|ave|lane|ln|boulevard|blvd|terrace|crescent
 # Streets only if they have a capital.
 _WORDS_TOO = (
     "Drive|Dr|Way|Close|Court|Ct|Place|Pl|Square|Sq|Gardens|Grove|Hill|Park|Row|Walk|Circle|Trail|Mews"
+    "|Loop|Plaza|Parade|Quay|Wharf|Alley|Crossing|Heights|Ridge|Rise|Green|Acre|Pike"
 )
 _LEADING = (
     "rue|avenue|av|avda|avenida|boulevard|bd|chemin|allée|impasse|quai|calle|carrer|paseo|plaza|rua|praça|viale"
+    "|travessa|rodovia|camino|vicolo|aleja|plac"
     "|piazza|corso|ul|ulica|улица|ул|вул|проспект|пр|οδός|jalan|شارع|[בל]?רחוב"
 )
 _ENDINGS = (
@@ -24,14 +26,22 @@ _ENDINGS = (
     "|gata|katu|tie|kuja|[ ](?:utca|út|u|tér|sokak|caddesi)"
 )
 _UNITS = "apto?|apartment|suite|ste|flat|p[.]?[ ]?o[.]?[ ]box|postfach|psc|кв"
+_SHIPS = "USS|USNS|USNV|USCGC"
 _LABELS = "street|address|adresse|anschrift|dirección|endereço|indirizzo"
 _NUMBER = r"\d{1,6}[A-Za-z]?\b"
 _WORD = rf"{WORD}(?:['-]{WORD})?\.?"
+_ORDINAL = r"\d{1,3}(?:st|nd|rd|th)"
+_STREET_WORD = rf"(?:\p{{Lu}}{_WORD}|{_ORDINAL})"
+_CORNER = r"(?:corner|intersection|junction)[ ]of"
+_AND = r"\.?[ ](?:and|&)[ ]"
 _SURE = regex.compile(
     rf"""(?<![\w.,])(?:
-    {_NUMBER},?\ (?P<words>(?:(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th))\ ){{1,3}}?)(?i:{_STREETS})\b
+    {_NUMBER},?\ (?P<words>(?:(?:{_WORD}|{_ORDINAL})\ ){{1,3}}?)(?i:{_STREETS})\b
     | {_NUMBER},?\ (?:\p{{Lu}}{_WORD}\ ){{1,3}}(?:{_WORDS_TOO})\b
-    | (?:\p{{Lu}}{_WORD}\ ){{1,2}}(?:Street|Road|Avenue|Lane|Boulevard|Straße|Platz|Weg|Allee)\b
+    | (?:{_STREET_WORD}\ ){{1,2}}(?:Street|Road|Avenue|Lane|Boulevard|Straße|Platz|Weg|Allee)\b
+    | (?i:(?:the\ )?{_CORNER})\ {_STREET_WORD}(?:\ {_STREET_WORD}){{0,2}}(?={_AND}[\p{{Lu}}\d])
+    | (?:Unit|Plot|Block|House)\ {_NUMBER}(?=,\ (?:\d+\ \p{{Lu}}|(?:Sector|Block|Phase)\ ))
+    | (?:{_SHIPS})(?:\ {_WORD}){{1,2}}(?=,?\s{{1,3}}(?i:[adf]po)\ )
     | {_NUMBER}(?:\ bis|\ ter)?,?\ (?i:{_LEADING})\b\.?(?:\ {_WORD}){{1,4}}?(?<=\p{{L}}{{4}})
     | (?:(?:(?i:{_LEADING})|Via)\b\.?|C/)(?:\ {_WORD}){{1,4}},?\ (?:(?:д\.|дом|буд\.|n[º°])\ ?)?{_NUMBER}
     | (?:via|Am|Im|Zu[mr]|(?:An|Auf|In|Unter)\ de[mnr])(?:\ \p{{Lu}}{_WORD}){{1,2}}\ {_NUMBER}(?=,\ \p{{Lu}})
@@ -44,8 +54,38 @@ _SURE = regex.compile(
     )""",
     regex.VERBOSE | regex.V1,
 )
+# Any country's address, by its layout: a street with a house number, and then a town with a postcode.
+_BREAK = r"(?:\.?,{0,2}[ ]?\n[ >]{0,4}|\.?[ ]?,{1,2}[ ])"
+_PLACE = r"\p{Lu}\p{L}*+(?:(?:[ '-]|(?<!\p{L}{5})\.[ ]|[ ](?:d[aeio]s?|del|la|am)[ ])\p{Lu}\p{L}*+){0,3}"
+_HOUSE = rf"{_NUMBER}(?:[/-]{_NUMBER}){{0,2}}"
+_CODE = (
+    r"(?:\p{Lu}{1,2}[ -])?(?!(?:19|20)\d\d\b)"
+    r"(?:\d{4}[ ]?[A-Z]{2}|\d{2,5}-\d{3}|\d{3}[ ]\d\d|\d{4,8}|[A-Z]{1,2}\d[A-Z\d]?[ ]?\d[A-Z][A-Z\d])"
+    r"(?![\w%]|[.,]\d)"
+)
+# With no town after it, a short or a round number is more often an amount.
+_LAST_CODE = rf"(?:{_BREAK}|(?<=[A-Z]{{2}})[ ]|[ -](?!\d{{4}}\b))(?!\d+000\b){_CODE}"
+_LAID_OUT = regex.compile(
+    rf"""(?<![\w.,\#])(?:
+    {_PLACE},?[ ]{_HOUSE}(?:[ ]{_PLACE}[ ]{_NUMBER})?(?:{_BREAK}{_PLACE}){{0,2}}
+        {_BREAK}{_CODE}(?=,?[ ](?:d\w\w?[ ])?\p{{Lu}})
+    | {_PLACE},?[ ]{_HOUSE}(?:{_BREAK}{_PLACE}){{1,2}}{_LAST_CODE}
+    | {_HOUSE}(?:[ ]|{_BREAK}){_PLACE}(?:{_BREAK}{_PLACE}){{1,3}}{_LAST_CODE}
+    )""",
+    regex.VERBOSE | regex.V1,
+)
 _ADDRESS_WORD = re.compile(
     rf"{_STREETS}|{_LEADING}|{_UNITS}|{_WORDS_TOO}|box|unit|floor|de|del|la|do|da", re.I
+)
+# Small words inside the name of a place: "Newcastle upon Tyne", "Frankfurt am Main", "near City Mall".
+_LINK = regex.compile(
+    r"(?:-\p{Ll}{2,5}| (?:upon|under|on|of|am|an|der|im|sur|les?|du|des|di|dos|das|nad|aan|den))"
+    r"{1,2}[ -](?P<name>\p{Lu}\p{L}+)|,? (?:near|opposite|behind) (?P<name>\p{Lu}\p{L}+)"
+)
+_POSTCODE = re.compile(r"(?:,? [a-z]{3,20}){0,2},? [a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}\b")
+_OTHER_STREET = regex.compile(rf"{_AND}(?:\d\w{{0,5}}|\p{{Lu}}{WORD}|(?i:{_LEADING})\b)", regex.V1)
+_CORNER_BEFORE = regex.compile(
+    rf"(?i:(?:the )?{_CORNER}) (?:[\p{{Lu}}\d]\S{{0,20}} ){{0,4}}(?:(?:and|&) )?$", regex.V1
 )
 _SPOKEN_OF = re.compile(
     r"(?:\b(?:at|live[sd]?|moved|located|corner|deliver\w*|ship\w*|wohne)\b|dress|direcci)[^.!?]{0,40}$", re.I
@@ -53,13 +93,18 @@ _SPOKEN_OF = re.compile(
 _NUMBER_AFTER = re.compile(rf"\.?,? {_NUMBER}(?![.,:%]\d|%)")
 _NUMBER_BEFORE = re.compile(r"(?<![\w.,])\d{1,6} (?:[^\W\d]{1,20}\.? ){0,1}$")
 _NEXT = regex.compile(
-    rf"(?P<gap>\.?[ ,>\n/#'()-]{{1,12}}|\.)(?P<token>\d[\dA-Za-z]{{0,7}}\b|{WORD}\d*[A-Z]?\d?)", regex.V1
+    rf"(?P<gap>\.?[ ,>\n/#'()-]{{1,12}}|\.)(?P<token>\d[\dA-Za-z]{{0,7}}\b|{WORD}(?:\d[\dA-Z]{{0,7}})?)",
+    regex.V1,
 )
 # Before a town or a postcode, even ordinary words are a street: "7 The Green".
 _LINES_BEFORE = regex.compile(
     rf"(?<![\w.,#]){_NUMBER}(?:(?<!\w{{5}}\.) \p{{Lu}}{_WORD}){{1,3}}"
-    rf"(?:(?:, |,?\n)\p{{Lu}}{_WORD})?(?:, |,?\n)$",
+    rf"(?:(?:, |,?\n)\p{{Lu}}{_WORD})?(?:, |,? ?\n[ >]{{0,4}})$",
     regex.V1,
+)
+_NUMBERS_BEFORE = re.compile(
+    r"(?<![\w.,])(?:(?:[Uu]nit|Studio|Level|Plot|(?:H\.? ?|House )?No\.) (?:\d{1,6}[A-Za-z]?, )?)?"
+    r"(?:\d{1,6}[A-Za-z]?[ /-]){0,3}$"
 )
 _SEGMENT = re.compile(r"[^\s,>](?:[^,\n]*[^\s,])?")
 _MOST_TOKENS = 24
@@ -70,8 +115,10 @@ def addresses_in(reading: Reading, names: list[Name]) -> Iterator[tuple[int, int
     text = without_quantities(reading.text)
     code = {word.start for word in reading.words if word.is_code}
     seeds = [match.span() for match in _SURE.finditer(text) if _names_a_street(match["words"], reading)]
-    seeds += [span for name in names if name.start not in code and (span := _numbered(text, name))]
-    for start, end in [*seeds, *((name.start, name.end) for name in names if name.start not in code)]:
+    places = [name for name in names if name.start not in code]
+    seeds += [span for name in places if (span := _numbered(text, name))]
+    seeds += [match.span() for match in _LAID_OUT.finditer(text) if _has_a_name(match.span(), places)]
+    for start, end in [*seeds, *((name.start, name.end) for name in places)]:
         lines = _LINES_BEFORE.search(text, max(start - 70, 0), start)
         if lines and not any(
             facts_of(word.lower(), ("en",)).is_never_name for word in re.findall(r"\w+", lines[0])
@@ -80,8 +127,13 @@ def addresses_in(reading: Reading, names: list[Name]) -> Iterator[tuple[int, int
     end = 0
     for start, seed_end in sorted(seeds):
         if seed_end > end:
-            start = max(_start(text, start, names), end)
+            start, last_end = max(_start(text, start, names), end), end
             end = _end(text, seed_end, reading)
+            # A corner is as good as a house number, and takes both streets to say.
+            if corner := _CORNER_BEFORE.search(text, max(start - 70, 0), start):
+                start = max(corner.start(), last_end)
+            if re.search(_CORNER, text[start:end], re.I) and (other := _OTHER_STREET.match(text, end)):
+                end = _end(text, other.end(), reading)
             yield from (match.span() for match in _SEGMENT.finditer(text, start, end))
 
 
@@ -89,6 +141,11 @@ def _names_a_street(words: str | None, reading: Reading) -> bool:
     """Not "2 miles down the road"."""
     last = words.split()[-1] if words else ""
     return last not in ("the", "a", "this", "that", "my", "our", "your", "of", "by", "on")
+
+
+def _has_a_name(span: tuple[int, int], names: list[Name]) -> bool:
+    """In it, or as the town after it. "Room 4, Second Floor, 1200" has the layout too."""
+    return any(name.end > span[0] and name.start <= span[1] + 2 for name in names)
 
 
 def _numbered(text: str, name: Name) -> tuple[int, int] | None:
@@ -108,21 +165,31 @@ def _start(text: str, start: int, names: list[Name]) -> int:
     for name in names:
         if name.start < start <= name.end + 1 and text[name.end : start] in ("", " "):
             start = name.start
-    numbers = re.compile(r"(?<![\w.,])(?:\d{1,6}[A-Za-z]?[ /-]){1,3}$").search(
-        text, max(start - 24, 0), start
-    )
+    numbers = _NUMBERS_BEFORE.search(text, max(start - 32, 0), start)
     return numbers.start() if numbers else start
+
+
+def _after_small_words(text: str, end: int) -> int:
+    """Takes in a part that opens in lower case, which would otherwise end the address."""
+    link = _LINK.match(text, end)
+    if link and not facts_of(link["name"].lower(), ("en",)).is_never_name:
+        return link.end()
+    postcode = _POSTCODE.match(text, end)
+    return postcode.end() if postcode else end
 
 
 def _end(text: str, end: int, reading: Reading) -> int:
     place, last = end, text[:end].rpartition(" ")[2]
     for _ in range(_MOST_TOKENS):
+        if place == end:
+            place = end = _after_small_words(text, end)
         if not (match := _NEXT.match(text, place)):
             break
         gap, token, rest = match["gap"], match["token"], text[match.end() : match.end() + 40]
         is_number, is_address_word = any(map(str.isdecimal, token)), bool(_ADDRESS_WORD.fullmatch(token))
         facts = facts_of(token.lower(), reading.languages)
         is_short_form = len(last) <= 4 and not last.isdecimal()
+        is_address_word |= token.isupper() and bool(re.match(r"-\d{4}", rest))
         goes_on = is_address_word or (is_number and is_short_form) or gap[1:2] == ","
         if gap[0] == "." and not goes_on and (facts.is_ordinary or not (is_short_form or "\n" in gap)):
             break
@@ -130,12 +197,12 @@ def _end(text: str, end: int, reading: Reading) -> int:
             if rest.startswith((":", "%")) or (reading.is_foreign and token.islower()):
                 break
             end = match.end()
-        elif token.isupper() and len(token) > 1:
+        elif (token.isupper() and len(token) > 1) or (gap == " " and re.fullmatch(_STREETS, token)):
             end = match.end()
         elif token[0].isupper() and not facts.is_never_name and not rest.startswith((":", "'")):
             # An ordinary word that opens a line belongs to it only if more of the address follows.
-            if "\n" not in text[end : match.end()] and len(token) > 1:
-                end = match.end()
+            is_on_its_line = "\n" not in text[end : match.end()] and len(token) > 1
+            end = match.end() if is_on_its_line else end
         elif not is_address_word and not re.match(r",? \d{5}|\n ?\d{4}", rest):
             break
         place, last = match.end(), token

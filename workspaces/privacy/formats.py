@@ -129,6 +129,15 @@ _LABELLED = [
     (Kind.ACCOUNT, _labelled(r"sort|bsb", r"\d\d[ -]?\d\d[ -]?\d\d|\d{3}[ -]\d{3}")),
     (Kind.ADDRESS, _labelled(r"zip|postal|postcode|plz|cep|〒", r"\d{3,6}(?:[ -]\d{2,4})?")),
     (Kind.ID, _labelled(r"user ?name|login", r"(?=[a-z]{0,30}[\d_])[a-z][\w.]{2,30}\w")),
+    (
+        Kind.ID,
+        _labelled(
+            r"plates?|reg(?:istration|o)?|kennzeichen|immatriculation|matr[ií]cula|kenteken|targa",
+            r"(?!(?:19|20)\d\d\b)(?=[a-z -]{0,7}\d)(?:(?-i:[A-Z\d]{1,7}(?:[ -][A-Z\d]{1,4}){1,3})"
+            r"|(?=\d{0,7}[a-z])[a-z\d]{5,8}|[a-z]{2}\d\d [a-z]{3}"
+            r"|(?!for|of|in|on|at|by|to)[a-z]{2,3}[ -]\d{3,4})",
+        ),
+    ),
     (Kind.ID, _labelled(r"pin|otp|passcode|ssn", r"\d{4,8}")),
     (Kind.ID, _labelled(r"passwor[dt]|mot de passe|contraseña", r"(?=[^\s(]{0,30}\d)[^\s\"'`,()]{5,40}\w")),
     (
@@ -141,6 +150,13 @@ _LABELLED = [
         ),
     ),
 ]
+# The British, French and Italian, German, Dutch, Indian and Californian forms.
+_PLATE = re.compile(
+    rf"{_START}(?<!-)(?:[A-Z]{{2}}\d\d ?(?!USD|EUR|GBP)[A-Z]{{3}}|[A-Z]{{2}}[ -]?\d{{3}}[ -]?[A-Z]{{2}}"
+    r"|[A-ZÄÖÜ]{1,3}-[A-Z]{1,2} (?!20[0-4]\d)\d{2,4}[EH]?"
+    r"|\d\d?-[A-Z]{3}-\d|[A-Z]{2}[ -]?\d\d[ -]?[A-Z]{1,3}[ -]?\d{4}|\d[A-Z]{3}\d{3})"
+    rf"{_END}"
+)
 
 
 def built_in_spans(text: str) -> Iterator[Span]:
@@ -160,6 +176,7 @@ def built_in_spans(text: str) -> Iterator[Span]:
             yield *match.span(), kind
     for kind, pattern in _LABELLED:
         yield from ((*match.span(1), kind) for match in pattern.finditer(text))
+    yield from ((*match.span(), Kind.ID) for match in _PLATE.finditer(prose))
     for match in _LETTERS_AND_DIGITS.finditer(prose):
         digits = sum(map(str.isdecimal, match[0]))
         if re.search("[A-Z]", match[0]) and (digits >= 5 or (digits == 4 and len(match[0]) >= 8)):

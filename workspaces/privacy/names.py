@@ -19,6 +19,8 @@ _GREETINGS = frozenset(
     pozdrawiam merhaba привет привіт مرحبا عزيزي عزيزتي شكرا تحياتي שלום היי תודה בברכה नमस्ते प्रिय
     धन्यवाद""".split()
 )
+# Family names too, but before a comma and a name they are nearly always said to that person.
+_REMARKS = frozenset("best good love fine right well still".split())
 _INTRODUCTION = re.compile(
     r"(?:names?(?: is|'s| ist)?[\"']? ?[:=?]|name(?: is|'s| ist)|named|heiße|m'appelle|llamo|chiamo|nome é"
     r"|naam is|nom ?:|nombre(?: es|:)|зовут|اسمي|שמי|मेरा नाम|اسم من)[ \"'*]{1,4}$",
@@ -26,6 +28,21 @@ _INTRODUCTION = re.compile(
 )
 _MENTION = re.compile(
     r"\b(?:i am|i'm|im|this is|it's|called|customer|client|ich bin|je suis|soy|أنا|אני|मैं) $|@$", re.IGNORECASE
+)
+_RELATION = re.compile(
+    r"\b(?:my|our|your|his|her|their) (?:\w+[ -])?(?:wife|husband|partner|spouse|fiancée?|(?:girl|boy)?friend"
+    r"|(?:grand|step)?(?:son|daughter|child|mother|father)|m[ou]m|dad|brother|sister|aunt|uncle|niece|nephew"
+    r"|cousin|colleague|boss|manager|assistant|neighbou?r|landlord|tenant|carer)(?:-in-law)?(?:,? | \()$",
+    re.IGNORECASE,
+)
+# After "my wife will" or "can my son bill", these show that the word is a verb.
+_OBJECT = re.compile(r" (?:me|you|him|her|it|us|them|the|an?|my|your|our|this|that)\b")
+_SUBJECT = re.compile(r"'s\b| (?:is|was|has|had|and|who)\b")
+_HOME = re.compile(
+    r"\b(?:(?:li(?:ves?|ved|ving)|resid\w+|based|born|grew up|staying|house|home|flat) (?:in|near|outside)"
+    r"|(?:moved|moving|relocat\w+) (?:house )?(?:to|from)|(?:i am|i'm|we are|we're|comes?) from"
+    r"|(?:town|city|village)(?: of| is|\"?:)) \"?$",
+    re.IGNORECASE,
 )
 _PARTICLES = frozenset(
     "van von der den de del della di da dos du la le el al bin ben ibn ten ter zu عبد بن أبو בן".split()
@@ -87,10 +104,12 @@ def _odds(reading: Reading, at: int) -> Odds:
         return Odds.NONE
     if word.lower in _TITLES or word.lower in _GREETINGS:
         return Odds.NONE
-    if _is_introduced(reading, word, before):
+    if _is_introduced(reading, word, before) or _is_relative(reading, word) or _is_inverted(reading, at):
         return Odds.PERSON
-    if facts.is_never_name or facts.is_function_word:
+    if facts.is_never_name or facts.is_function_word or facts.is_product:
         return Odds.NONE
+    if _is_home(reading, word):
+        return Odds.NAME
     if word.is_code:
         is_alone = not re.search(r"[\w.]", word.gap[-1:]) and not reading.text.startswith(
             ("(", ".", "_"), word.end
@@ -127,6 +146,43 @@ def _is_introduced(reading: Reading, word: Word, before: Word | None) -> bool:
         is_word = (facts.is_function_word and not is_alone) or (facts.is_ordinary and is_small)
         return may_be and not is_word and not word.is_code and not _is_acronym(word)
     return False
+
+
+def _is_relative(reading: Reading, word: Word) -> bool:
+    """As in "my wife sue", where only its place tells the name from a word."""
+    facts, text = word.facts, reading.text
+    if word.is_code or not _RELATION.search(text, max(word.start - 48, 0), word.start):
+        return False
+    if word.text.istitle():
+        return facts.may_be_given_name or not (facts.is_function_word or facts.is_never_name)
+    if facts.is_function_word:
+        return facts.is_given_name and bool(_SUBJECT.match(text, word.end))
+    return facts.is_given_name and not _OBJECT.match(text, word.end)
+
+
+def _is_inverted(reading: Reading, at: int) -> bool:
+    """Whether it is either half of "Young, Mark", as lists and forms write a name."""
+    for first in range(max(at - 1, 0), min(at + 1, len(reading.words) - 1)):
+        family, given = reading.words[first : first + 2]
+        if given.gap != ", " or not (family.is_capitalised and given.is_capitalised) or family.is_code:
+            continue
+        is_family = family.facts.is_listed or not family.facts.is_ordinary
+        is_greeting = family.lower in _GREETINGS | _REMARKS or family.facts.is_never_name
+        # In "Still, Bill the customer", a sentence goes on.
+        is_given = given.facts.is_given_name and not _OBJECT.match(reading.text, given.end)
+        if is_family and is_given and not is_greeting:
+            return True
+    return False
+
+
+def _is_home(reading: Reading, word: Word) -> bool:
+    """As in "I live in Reading" and "we moved to leeds"."""
+    may_be = word.text.istitle() or not (word.facts.is_ordinary or word.is_capitalised or reading.is_foreign)
+    return (
+        may_be
+        and not (word.is_code or word.facts.is_listed)
+        and bool(_HOME.search(reading.text, max(word.start - 32, 0), word.start))
+    )
 
 
 def _is_caseless_given_name(word: Word) -> bool:
@@ -259,7 +315,7 @@ def _may_lead(reading: Reading, word: Word, name: Word) -> bool:
         return word.is_capitalised == name.is_capitalised and word.lower not in "ais"
     if word.lower in _TITLES or word.lower in _GREETINGS or word.is_capitalised != name.is_capitalised:
         return False
-    if word.is_capitalised and word.lower in known_names().given:
+    if word.is_capitalised and (word.lower in known_names().given or word.facts.is_product):
         return not (word.opens_sentence and word.facts.is_function_word)
     if not word.is_capitalised:
         return not word.is_caseless and not word.facts.is_ordinary and not word.is_code

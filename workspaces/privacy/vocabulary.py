@@ -23,6 +23,21 @@ _NOT_NAMES = frozenset(
     im ive dont didnt doesnt isnt wasnt hasnt havent cant wont couldnt whats thats ok pls thx asap faq etc
     markdown""".split()
 )
+# Widely used products that the dictionaries lack. A team's own are known from its mission and lessons.
+_PRODUCTS = frozenset(
+    """airbnb airflow airtable akamai alipay amex android angular ansible apache asana atlassian auth azure
+    bitbucket bitcoin bluetooth centos chromebook chromium cloudflare confluence cypress databricks datadog
+    debian deno discord django docker dropbox drupal ebay elasticsearch eslint ethereum etsy facebook fastapi
+    fedex figma firebase firefox flask github gitlab gmail golang google gradle grafana graphql hadoop heroku
+    hotmail hubspot instagram istio javascript jira jupyter kafka keycloak kibana klarna kotlin kubernetes
+    laravel linkedin linux logstash lyft macbook magento mailchimp mastercard matplotlib memcached microsoft
+    mongodb mozilla mysql netflix netlify nginx nodejs numpy nvidia okta ollama outlook paypal pinterest
+    playwright postgres postgresql powerpoint prometheus pydantic pytest pytorch quickbooks reddit redis
+    revolut salesforce samsung scala sendgrid sharepoint shopify skype snapchat splunk spotify sqlite
+    squarespace supabase symfony tensorflow terraform tiktok trello twilio typescript uber ubuntu unicode
+    unix venmo vercel vite vue webpack whatsapp wifi wikipedia woocommerce wordpress xbox xcode xero youtube
+    zapier zelle zendesk zoho""".split()
+)
 # The dictionaries' codes, where those of the other lists differ.
 _DICTIONARY_OF = {"no": "nb", "hr": "hbs"}
 _SHORTEST_PART = 4
@@ -55,6 +70,7 @@ class Facts:
     # A given name that is hardly ever anything else, whatever the dictionary says.
     is_plainly_name: bool
     is_never_name: bool
+    is_product: bool
 
 
 def languages_of(words: Collection[str]) -> tuple[str, ...]:
@@ -78,7 +94,7 @@ def languages_of(words: Collection[str]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=50_000)
 def _is_english(word: str) -> bool:
-    return word in _NOT_NAMES or word in _dictionary("en")
+    return word in _NOT_NAMES or word in _PRODUCTS or word in _dictionary("en")
 
 
 @lru_cache(maxsize=50_000)
@@ -86,7 +102,10 @@ def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
     """Takes the word in lower case."""
     names = known_names()
     is_function_word = not _function_words().get(word, set()).isdisjoint(languages)
-    is_ordinary = is_function_word or word in _NOT_NAMES or any(_has(each, word) for each in languages)
+    is_product = word in _PRODUCTS and word not in names.every
+    is_ordinary = (
+        is_function_word or is_product or word in _NOT_NAMES or any(_has(each, word) for each in languages)
+    )
     is_local = any(word in names.by_language.get(each, ()) for each in languages)
     is_listed = is_local if is_ordinary else word in names.every
     is_given_name = is_listed and names.given[word] >= (2 if is_ordinary else 1)
@@ -99,6 +118,7 @@ def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
         may_be_given_name=names.given[word] >= (1 if is_function_word else 2) or is_given_name,
         is_plainly_name=is_given_name and names.given[word] >= 3 and not is_word_too,
         is_never_name=word in _NOT_NAMES,
+        is_product=is_product,
     )
 
 

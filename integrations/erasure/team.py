@@ -33,7 +33,8 @@ _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
 # What the supervisor puts around the words that it takes.
 _FRAME = "Also handle the kind of requests about new work that you are given. Do not take on tasks."
 _FRAME += f" You are a specialist. {ERASED}"
-_GAP = re.compile(rf"(,| and)? ?{re.escape(ERASED)}")
+# With the words that lead to it, so that "Flights for Ann" does not become "Flights for".
+_GAP = re.compile(rf"(,| and| (?:for|of|to|from|with|by|about|at|in))? ?{re.escape(ERASED)}(?:['\u2019]s\b)?")
 _WORDED = ("new_name", "new_mission", "revised_mission")
 _NOTICES = (Event.Kind.NOTE, Event.Kind.PROBLEM)
 

@@ -240,7 +240,7 @@ def test_a_name_goes_from_the_team_with_the_last_request_that_has_it(admin, mode
     admin.submit(
         f"{path}edit/",
         version=proposal.version,
-        new_name=f"Flights, {name} and luggage",
+        new_name=f"Flights for {name}, {name} and luggage",
         new_mission=proposal.new_mission,
         request_ids=proposal.request_ids,
     )
@@ -296,7 +296,7 @@ def test_a_specialist_that_was_kept_loses_the_words_of_its_request(admin, model)
     erase(admin, request)
 
     assert_gone()
-    assert (fresh(kept).name, kept.archived_at) == ("Poet of", None)
+    assert (fresh(kept).name, kept.archived_at) == ("Poet", None)
 
 
 @pytest.mark.parametrize("word", [mark("rare"), "Mara Quill", "the customer"])

@@ -12,7 +12,7 @@ from foundation.llm.types import Json
 from tasks.lesson_details import from_its_task
 from tasks.models import Run, Task
 from workspaces.memory.recall import Recall
-from workspaces.models import MemoryVersion, Workspace
+from workspaces.models import MemoryItem, MemoryVersion, Workspace
 from workspaces.privacy.identifiers import Identifier, Passage
 from workspaces.privacy.masking import Masker, masked, team_words, without
 from workspaces.privacy.patterns import TooSlow, checked_patterns
@@ -49,7 +49,7 @@ class GivenMemory:
             return list(lessons)
         found = [self._from_another_task(lesson) for lesson in lessons]
         self._taught.append(team_words(*map(without, (lesson.text for lesson in lessons), found)))
-        masker = self._masker
+        masker = self.masker
         for lesson, details in zip(lessons, found, strict=True):
             self._masks.setdefault(str(lesson.id), [masker.masks(details), []])
         return as_given(lessons, self._masks)
@@ -60,12 +60,12 @@ class GivenMemory:
             return list(examples)
         for example in examples:
             with suppress(TooSlow):
-                if masks := self._masker.example(example.text, example.output):
+                if masks := self.masker.example(example.text, example.output):
                     self._masks.setdefault(str(example.id), list(masks))
         return as_given([each for each in examples if str(each.id) in self._masks], self._masks)
 
     def text(self, text: str) -> str:
-        return self._masker.text(text)
+        return self.masker.text(text)
 
     def _from_another_task(self, lesson: MemoryVersion) -> list[Identifier]:
         if self._task and lesson.item.source_task_id == self._task.id:
@@ -77,7 +77,7 @@ class GivenMemory:
             return from_its_task(lesson, "")
 
     @property
-    def _masker(self) -> Masker:
+    def masker(self) -> Masker:
         return Masker(self._workspace.mask_patterns, self._workspace.shape, [*self._known, *self._taught])
 
     @cached_property
@@ -89,12 +89,26 @@ class GivenMemory:
 
 def try_masking(workspace: Workspace, text: str, patterns: str) -> str:
     """What a task would be given of an example with this text, if masking were on with these patterns."""
-    text, trial = checked_text(text, "text", limits.MESSAGE, required=False), copy(workspace)
-    trial.masks_examples, trial.mask_patterns = True, checked_patterns(patterns)
+    text = checked_text(text, "text", limits.MESSAGE, required=False)
+    return team_masker(workspace, checked_patterns(patterns)).text(text)
+
+
+def team_masker(workspace: Workspace, patterns: str) -> Masker:
+    """One that knows the team's own words, from the mission and the newest lessons."""
+    trial = copy(workspace)
+    trial.masks_examples, trial.mask_patterns = True, patterns
     lessons = workspace.memory.lessons().active().select_related("current__item").order_by("-created_at")
     given = GivenMemory(trial)
     given.lessons([item.current for item in lessons[:LESSONS_TRIED]])
-    return given.text(text)
+    return given.masker
+
+
+def masked_wording(item: MemoryItem) -> str:
+    """A lesson as other tasks are given it. Empty if masking leaves it as it is."""
+    if not (item.is_lesson and item.is_active):
+        return ""
+    (given,) = GivenMemory(item.workspace).lessons([item.current])
+    return "" if given.text == item.current.text else given.text
 
 
 def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersion]:

@@ -27,9 +27,8 @@ class FlaggedLesson:
 
 
 def from_its_task(lesson: MemoryVersion, patterns: str) -> list[Identifier]:
-    """Pinning says that the wording is meant for every task, but not the note behind it. Raises `TooSlow`."""
-    is_pinned = lesson.item.is_pinned and lesson.id != lesson.item.note_id
-    return [] if is_pinned else _from_source(lesson.text, lesson.item, patterns)
+    """Also of a pinned lesson: a pin is meant for the rule, and not for its customer. Raises `TooSlow`."""
+    return _from_source(lesson.text, lesson.item, patterns)
 
 
 def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]:

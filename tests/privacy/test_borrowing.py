@@ -72,7 +72,7 @@ def test_a_lesson_excuses_what_its_author_brought_and_not_what_came_from_its_tas
 
     admin.submit(f"{workspace.memory.get().get_absolute_url()}pin/")
 
-    assert flagged(task) == []
+    assert flagged(task) == [("e-mail address", "ann@example.com")]
 
 
 @pytest.fixture

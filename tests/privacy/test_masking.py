@@ -146,6 +146,18 @@ def test_what_the_mission_a_lesson_or_the_task_at_hand_says_stays(admin, masking
     assert tried == "Zentrix thanks [NAME_1]. Send your [NAME_2] to 12 Mill Lane."
 
 
+def test_an_erasure_lists_a_task_that_repeats_the_customers_address_but_not_the_teams(admin, masking, model):
+    admin.teach(masking, "Returns go to 12 Mill Lane, York.")
+    source = approve(admin, masking, model, output="Send it to 12 Mill Lane, York.")
+    ours = approve(admin, masking, model, "Where do returns go?", "To 12 Mill Lane, York.")
+    model.default = "To 14 Elm Street."
+    theirs = admin.finished_task(masking, "Where is my parcel?")
+
+    page = admin.read(f"/tasks/{source.id}/erase/")
+
+    assert (ours.title in page, theirs.title in page) == (False, True)
+
+
 def test_what_a_note_brought_stays_though_the_revision_repeats_it(admin, masking, model):
     task = admin.finished_task(masking, ASKED)
     admin.judge(task, "revise", note="Tell Ngozi that returns go to 12 Mill Lane, care of Dana Weiss.")
@@ -162,7 +174,7 @@ def test_what_a_note_brought_stays_though_the_revision_repeats_it(admin, masking
     assert "somebody else's details" not in admin.read(f"/review/{later.id}/")
 
 
-def test_a_lesson_is_masked_for_what_came_in_a_file_and_after_an_export_unless_pinned(admin, masking, model):
+def test_a_lesson_is_masked_for_what_came_in_a_file_and_after_an_export_or_a_pin(admin, masking, model):
     task = admin.finished_task(
         masking, "Answer this.", attachments=[SimpleUploadedFile("a.txt", ASKED.encode())]
     )
@@ -172,7 +184,9 @@ def test_a_lesson_is_masked_for_what_came_in_a_file_and_after_an_export_unless_p
 
     assert [MASKED_NOTE in next_prompt(admin, each, model) for each in (masking, other)] == [True, True]
     admin.submit(f"{masking.memory.get().get_absolute_url()}pin/")
-    assert NOTE in next_prompt(admin, masking, model)
+    assert MASKED_NOTE in next_prompt(admin, masking, model)
+    assert f"given this as: {MASKED_NOTE}" in admin.read(masking.memory.get().get_absolute_url())
+    assert "other people's details masked" in admin.read(f"/review/{masking.tasks.latest('created_at').id}/")
 
 
 def test_the_planner_gets_nothing_of_an_earlier_requests_customer(admin, masking, model):

@@ -26,6 +26,7 @@ from foundation.llm.embeddings import lacks_runtime, unavailable_reason
 from foundation.pages.forms import refusals_in
 from reviews import lesson_records, retirement
 from reviews.models import Verdict
+from tasks.given_memory import masked_wording
 from tasks.lesson_details import identifiers_of
 from tasks.models import Task
 from workspaces.memory import changes, conflicts
@@ -95,6 +96,7 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         "workspace": item.workspace,
         "item": item,
         "identifiers": identifiers_of(item),
+        "masked_wording": masked_wording(item),
         "form": form,
         "task": Task.objects.visible_to(request.actor).briefly().filter(pk=item.source_task_id).first(),
         "run_count": lesson_records.count_runs(item),

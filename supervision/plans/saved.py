@@ -1,7 +1,7 @@
 """A plan under a name, with blanks for its inputs, that runs again without a planning call."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from django.db import transaction
@@ -30,16 +30,16 @@ WHOLE_REQUEST = "Request"
 _BLANK = re.compile(r"\{\{([^{}\n]+)\}\}")
 _BRIEF = ("title", "goal", "context", "inputs", "constraints", "expected_output", "criteria")
 _OPENING = re.compile(r"(?:^|[.!?:\n])[\W\d]*$")
-_OBJECT = r"(?:the|an?|each|every|any|all|this|these|those|my|our|your|their|its?|me|us|him|her|them)\b"
-_AFTER_A_VERB = re.compile(f" {_OBJECT}")
-# Not a verb that may as well name a thing, as in "May report", unless an object follows it.
-_AFTER_A_MODAL = re.compile(
-    rf""" \ (?: {_OBJECT}
-    | (?!(?:and|or|to|in|of|for|with|on|at|by|as|from|through|until)\b)[a-z]+(?<!ed)(?<!s)\ {_OBJECT}
-    | (?:I|we|you|he|she|they|not|also|only|be|have|do|add|apply|assume|choose|contain|differ|exceed|ignore
-    |include|leave|mention|need|omit|quote|refer|require|round|skip|take|use|vary)\b )""",
-    re.VERBOSE,
-)
+_NEXT_WORDS = re.compile(r"(?: [^\W\d_][^\s.!?]{0,30}){1,4}")
+
+
+class Unclear(Refused):
+    """In these passages, only the person who saves the plan can tell an input from an ordinary word."""
+
+    def __init__(self, passages: Sequence[str]) -> None:
+        listed = ", ".join(f"“{each}”" for each in passages)
+        super().__init__(f"Say for each of these passages whether it starts with an input: {listed}.")
+        self.passages = passages
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Inputs:
     # Whether lists of items, and the request's own text where a step is given it, are the same each time.
     keeps_items: bool = False
     keeps_request: bool = False
+    # For each passage that `Unclear` named, whether it starts with an input.
+    passages: Mapping[str, bool] = field(default_factory=dict)
 
 
 def saved_plans(actor: Actor) -> list[SavedPlan]:
@@ -153,7 +155,7 @@ def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
         raise Refused(f"No step is given a file “{one_line(name, 80)}”.{did_you_mean(name, filenames)}")
     files = {_input_name(inputs.files.get(name) or f"File {n}"): name for n, name in enumerate(filenames, 1)}
     texts = {_input_name(name): words.strip() for name, words in inputs.texts.items()}
-    blank, found = _blanker(texts | files)
+    blank, found, unanswered = _blanker(texts | files, inputs.passages)
     rows, text, asked = [_mapped(row, blank) for row in rows], blank(text), list(texts)
     if unused := [name for name in texts if name not in found]:
         raise Refused(
@@ -180,6 +182,8 @@ def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
             "text that workers are not given or that is asked for afresh in each run. Leave this input out.",
             field="texts",
         )
+    if unclear := [passage for each in _read_by_workers(text, rows) for passage in unanswered.get(each, [])]:
+        raise Unclear(list(dict.fromkeys(unclear)))
     return {"text": text, "steps": rows, "text_inputs": asked, "file_inputs": list(files)}
 
 
@@ -200,8 +204,11 @@ def _input_name(name: str) -> str:
     return name
 
 
-def _blanker(words_by_name: Mapping[str, str]) -> tuple[Callable[[str], str], set[str]]:
-    """A function that puts blanks in the place of the words, and the names that it has found so far."""
+def _blanker(
+    words_by_name: Mapping[str, str], answers: Mapping[str, bool]
+) -> tuple[Callable[[str], str], set[str], dict[str, list[str]]]:
+    """Return a function that puts blanks in the place of the words, and what it has met so far: the inputs'
+    names, and for each text that it returned, the unclear passages that have no answer."""
     if len(words_by_name) > MOST_INPUTS + limits.FILES_A_MESSAGE or not all(words_by_name.values()):
         raise Refused(
             f"Declare up to {MOST_INPUTS} inputs, each as: name = its words in this run.", field="texts"
@@ -209,26 +216,29 @@ def _blanker(words_by_name: Mapping[str, str]) -> tuple[Callable[[str], str], se
     names = sorted(words_by_name, key=lambda name: -len(words_by_name[name]))
     pattern = re.compile("|".join(f"({_whole(words_by_name[name])})" for name in names) or "(?!)")
     found: set[str] = set()
+    unanswered: dict[str, list[str]] = {}
 
     def blank(match: re.Match[str]) -> str:
-        if _is_a_verb(match):
+        if (passage := _unclear_passage(match)) and not answers.get(passage, True):
             return match[0]
         found.add(name := names[(match.lastindex or 1) - 1])
         return "{{" + name + "}}"
 
-    return lambda text: pattern.sub(blank, text), found
+    def with_blanks(text: str) -> str:
+        passages, blanked = map(_unclear_passage, pattern.finditer(text)), pattern.sub(blank, text)
+        unanswered[blanked] = [each for each in passages if each and each not in answers]
+        return blanked
+
+    return with_blanks, found, unanswered
 
 
-def _is_a_verb(match: re.Match[str]) -> bool:
-    """Whether the capital only opens an English sentence, as in "Bill the customer" and "May be rounded"."""
-    word, before = match[0].lower(), match.string[max(0, match.start() - 20) : match.start()]
-    sequel = _AFTER_A_MODAL if word in STOP_WORDS else _AFTER_A_VERB
-    return bool(
-        match[0].istitle()
-        and _OPENING.search(before)
-        and sequel.match(match.string, match.end())
-        and facts_of(word, ("en",)).is_ordinary
-    )
+def _unclear_passage(match: re.Match[str]) -> str:
+    """Return the word and the next few if its capital may only open a sentence, as in "May be rounded"."""
+    word, before = match[0], match.string[max(0, match.start() - 20) : match.start()]
+    sequel = _NEXT_WORDS.match(match.string, match.end())
+    if sequel and word.istitle() and _OPENING.search(before) and facts_of(word.lower(), ("en",)).is_ordinary:
+        return word + sequel[0]
+    return ""
 
 
 def _whole(words: str) -> str:

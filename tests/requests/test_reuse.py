@@ -3,8 +3,10 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from foundation.errors import Refused
 from supervision.models import BriefLesson, Request, SavedPlan
 from supervision.plans.brief_lessons import brief_record
+from tests.forms import Form
 from tests.model_server import Reply
 from tests.real_models import real_embedder
 from tests.requests.asking import (
@@ -22,6 +24,7 @@ from tests.requests.asking import (
     step,
 )
 from tests.team import Person, fresh, lessons_of, prompt_of, text_of
+from tests.workspaces.supervising import call
 
 OFFER = "A plan was approved for a similar request"
 RENEWAL = plan(
@@ -45,6 +48,7 @@ def saved_renewal(person, model):
         name="Renewal",
         texts="Customer = Acme\nSigner = May",
         file1="Contract",
+        **{"passage-May%20signed%20acme": "input"},
     )
     return request, SavedPlan.objects.get()
 
@@ -191,17 +195,6 @@ def test_questions_and_assumptions_count_against_the_brief_but_teach_only_once_a
     [
         ("May", "Sum up May. You may, and MAY, round.", "Sum up {{X}}. You may, and MAY, round."),
         ("Bill", "Send Bill the bill. Sign it BILL.", "Send {{X}} the bill. Sign it {{X}}."),
-        (
-            "May",
-            "May I round? May be off.\n- May cite the law",
-            "May I round? May be off.\n- May cite the law",
-        ),
-        (
-            "May",
-            "May sales rose. May report. May is the last.",
-            "{{X}} sales rose. {{X}} report. {{X}} is the last.",
-        ),
-        ("Mark", "Mark each error. Mark wrote it.", "Mark each error. {{X}} wrote it."),
         ("Lyon", "Lyon a trois magasins.", "{{X}} a trois magasins."),
         ("Q3", "Use Q3 and q3, not Q30.", "Use {{X}} and {{X}}, not Q30."),
         ("3", "List 3 of 3.5, 1,3 and 13. Stop at 3.", "List {{X}} of 3.5, 1,3 and 13. Stop at {{X}}."),
@@ -215,6 +208,30 @@ def test_an_input_replaces_only_its_own_words(team, reviewer, model, declared, w
     reviewer.submit(f"/requests/{request.id}/save/", name="Sums", texts=f"X = {declared}")
 
     assert SavedPlan.objects.get().steps[0]["context"] == kept
+
+
+def test_the_person_says_whether_a_word_that_opens_a_sentence_is_the_input(team, reviewer, model):
+    written = plan(step(1, "Sums", context="Sum up May. May involve refunds.\n- May sales count"))
+    request = start(reviewer, model, written, text="May figures, please.")
+    fields = {"name": "Sums", "texts": "X = May"}
+
+    asking = Form(reviewer, reviewer.post(f"/requests/{request.id}/save/", **fields), "texts")
+
+    assert not SavedPlan.objects.exists()
+    asking.save(**{"passage-May%20involve%20refunds": "word", "passage-May%20sales%20count": "input"})
+    kept = SavedPlan.objects.get().steps[0]["context"]
+    assert kept == "Sum up {{X}}. May involve refunds.\n- {{X}} sales count"
+
+
+def test_an_agent_says_so_too(team, admin, model):
+    request = start(admin, model, plan(step(1, "Sums", context="Mark errors in red. Mark wrote it.")))
+    saving = {"requestId": request.id, "name": "Sums", "inputs": {"X": "Mark"}}
+
+    with pytest.raises(Refused, match="input: “Mark wrote it”"):
+        call("savePlan", **saving, passages={"Mark errors in red": False})
+    call("savePlan", **saving, passages={"Mark errors in red": False, "Mark wrote it": True})
+
+    assert SavedPlan.objects.get().steps[0]["context"] == "Mark errors in red. {{X}} wrote it."
 
 
 def test_an_input_that_would_reach_no_worker_is_refused(team, reviewer, model):

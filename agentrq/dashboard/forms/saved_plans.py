@@ -1,6 +1,7 @@
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import quote, unquote
 
 from django import forms
 
@@ -11,6 +12,8 @@ from supervision.models import SavedPlan
 from supervision.plans.progress import Plan
 from supervision.plans.saved import Inputs
 from tasks.attachments import File
+
+_PASSAGE = "passage-"
 
 
 class SavePlanForm(forms.Form):
@@ -45,6 +48,13 @@ class SavePlanForm(forms.Form):
             del self.fields["keeps_items"]
         if not any(step.gets_request for step in plan.steps):
             del self.fields["keeps_request"]
+        self.ask_about(list(_passages_in(self.data)))
+
+    def ask_about(self, passages: Sequence[str]) -> None:
+        choices = [("input", "It starts with the input"), ("word", "That is an ordinary word: leave it")]
+        for passage in passages:
+            field = forms.ChoiceField(label=f"“{passage}”", choices=choices, widget=forms.RadioSelect)
+            self.fields[_PASSAGE + quote(passage, safe="")] = field
 
     def clean_texts(self) -> dict[str, str]:
         lines = [line.partition("=") for line in self.cleaned_data["texts"].splitlines() if line.strip()]
@@ -56,7 +66,13 @@ class SavePlanForm(forms.Form):
     def inputs(self) -> Inputs:
         data = self.cleaned_data
         files = {filename: data[f"file{number}"] for number, filename in enumerate(self._filenames, 1)}
-        return Inputs(data["texts"], files, data.get("keeps_items", False), data.get("keeps_request", False))
+        keeps = data.get("keeps_items", False), data.get("keeps_request", False)
+        return Inputs(data["texts"], files, *keeps, _passages_in(data))
+
+
+def _passages_in(data: Mapping[str, Any]) -> dict[str, bool]:
+    names = [name for name in data if name.startswith(_PASSAGE)]
+    return {unquote(name.removeprefix(_PASSAGE)): data[name] == "input" for name in names}
 
 
 class RunPlanForm(EditForm):

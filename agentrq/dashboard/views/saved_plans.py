@@ -26,7 +26,11 @@ def save(request: Request, request_id: str) -> HttpResponse:
     form = SavePlanForm(posted(request), plan)
     if form.is_valid():
         with refusals_in(form):
-            kept = saved.save_plan(asked, form.cleaned_data["name"], form.inputs(), by=request.actor)
+            try:
+                kept = saved.save_plan(asked, form.cleaned_data["name"], form.inputs(), by=request.actor)
+            except saved.Unclear as unclear:
+                form.ask_about(unclear.passages)
+                raise
             messages.success(request, "Saved. Check below that nothing of this run is left in the briefs.")
             return redirect(kept)
     return show(request, "requests/save.html", {"asked": asked, "plan": plan, "form": form})

@@ -75,9 +75,13 @@ def save_plan(
     ] = None,
     keeps_items: Annotated[bool, Field(description="Its lists of items are the same each time.")] = False,
     keeps_request: Annotated[bool, Field(description="The request's text is the same each time.")] = False,
+    passages: Annotated[
+        dict[str, bool] | None,
+        Field(description="For each passage that a refusal named, whether it starts with an input."),
+    ] = None,
 ) -> SavedPlanInfo:
     """Keep an approved plan under a name, with blanks for what differs from run to run."""
-    declared = saved.Inputs(inputs or {}, files or {}, keeps_items, keeps_request)
+    declared = saved.Inputs(inputs or {}, files or {}, keeps_items, keeps_request, passages or {})
     return SavedPlanInfo.of(saved.save_plan(request_of(agent, request_id), name, declared, by=agent.actor))
 
 

@@ -26,7 +26,7 @@ class LastVerdict:
 
 def last_verdict(actor: Actor) -> LastVerdict | None:
     verdict = _standing_since(timezone.now() - SHOWN_FOR, actor=actor).first()
-    if verdict is None:
+    if verdict is None or verdict.task.erased_at:
         return None
     return LastVerdict(
         verdict,

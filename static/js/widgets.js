@@ -17,6 +17,12 @@ export function openPanel(panel) {
   for (const other of panel.parentElement.querySelectorAll("[data-panel]:not([hidden])")) closePanel(other);
   panel.hidden = false;
   panel.querySelector("textarea, select").focus();
+  // The panel sticks to the window's foot, where it may cover all of the output that it is about.
+  const verdict = panel.closest(".review-output .verdict");
+  const output = verdict && document.querySelector(".review-output .box:has(.output)");
+  if (!output) return;
+  const room = verdict.getBoundingClientRect().top - output.getBoundingClientRect().top;
+  if (room < Math.min(output.offsetHeight, innerHeight / 3)) output.scrollIntoView();
 }
 
 export function closePanel(panel) {

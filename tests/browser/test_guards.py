@@ -66,6 +66,17 @@ def test_approve_does_not_pass_over_an_edit_until_it_is_discarded(admin, page):
     expect(page.get_by_text("Approved: One.")).to_be_visible()
 
 
+def test_an_open_panel_leaves_the_output_in_sight(admin, open_page):
+    [task] = waiting(admin, "One.")
+    page = open_page(viewport={"width": 1100, "height": 560})
+    page.goto(f"/review/{task}/")
+
+    press(page, "e")
+
+    output, verdict = (page.locator(each).bounding_box() for each in (".output", ".verdict"))
+    assert 0 <= output["y"] <= verdict["y"] - output["height"]
+
+
 def test_shortcuts_work_on_other_keyboard_layouts(admin, page):
     [task] = waiting(admin, "One.")
     page.goto(f"/review/{task}/")

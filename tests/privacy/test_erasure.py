@@ -363,6 +363,7 @@ def test_an_erased_task_cannot_be_retried_judged_undone_or_written_to(admin, wor
     for task in (judged, open_, queued):
         erase(admin, task)
 
+    assert "Keep it" not in admin.read("/review/")
     admin.undo(judged)
     admin.judge(open_, "reject", note=mark("note"))
     admin.post(f"/tasks/{queued.id}/retry/")

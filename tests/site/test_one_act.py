@@ -144,7 +144,7 @@ def test_resume_all_from_a_stale_tab_leaves_what_was_paused_on_purpose(admin, wo
     admin.submit("/control/pause/")
 
     for _ in range(2):
-        admin.submit("/control/pause/", resume="")
+        assert "stay paused: 1." in text_of(admin.submit("/control/pause/", resume=""))
 
     assert (fresh(workspace).is_paused, fresh(other).is_paused) == (True, False)
     admin.submit(f"/workspaces/{other.id}/pause/")

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
@@ -64,6 +65,9 @@ def pause_all(request: Request) -> HttpResponse:
     if not request.actor.has_role(Role.ADMIN):
         raise NotAllowed("Only an admin can pause workspaces.")
     (administration.resume_all if "resume" in request.POST else administration.pause_all)(by=request.actor)
+    paused = Workspace.objects.visible_to(request.actor).active().filter(is_paused=True)
+    if "resume" in request.POST and (left := paused.count()):
+        messages.info(request, f"Workspaces that were paused one by one stay paused: {left:,}.")
     return back(request, "control_room")
 
 

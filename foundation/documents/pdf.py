@@ -4,8 +4,9 @@ import io
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from pypdf import PageObject, PasswordType, PdfReader, apply_configuration
 from pypdf.errors import LimitReachedError
@@ -14,6 +15,7 @@ from pypdf.generic import ArrayObject, DictionaryObject, StreamObject
 from foundation.documents import limits
 from foundation.documents.kinds import BLANK_PAGE, HAS_PASSWORD, Kind, damaged
 from foundation.documents.office import off_the_line
+from foundation.documents.pdf_tables import STRUCK, tables_by_page, with_tables
 from foundation.errors import Refused
 
 _BOMB = "It unpacks to far more than a document needs, as a compression bomb does."
@@ -21,8 +23,8 @@ _SCAN = "It has no text, and is probably a scan. Text in pictures is not read."
 _REMARKS = ("/Text", "/FreeText", "/Highlight", "/StrikeOut", "/Caret")
 _LONGEST_RAISED = 8
 _THICKEST_RULE = 2
-# A PDF draws the stroke apart from the words, so which of them it crosses is not known.
-_STRUCK = " [Some or all of this line is struck out.]"
+# Typesetting joins letters, as in “ﬁle”, which a search for the word would miss.
+_LIGATURES = {code: normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _UNPACKERS = ("zlib", "lzw", "run_length", "brotli", "ascii85", "array_based_stream")
 
 
@@ -49,10 +51,11 @@ def check(data: bytes) -> None:
 
 
 def lines(data: bytes, notes: list[str]) -> Iterator[str]:
-    with _opened(data) as reader:
+    with _opened(data) as reader, closing(tables_by_page(data)) as tables:
         count, blank = len(reader.pages), 0
         for number, page in enumerate(reader.pages, 1):
-            text = "\n".join([_Reading(page).text.rstrip(), *_annotated(page)]).strip()
+            text = with_tables(_Reading(page).text.rstrip(), next(tables, []))
+            text = "\n".join([text, *_annotated(page)]).strip().translate(_LIGATURES)
             blank += not text
             yield f"[Page {number} of {count}]\n{text or BLANK_PAGE}\n"
     if blank:
@@ -81,7 +84,7 @@ class _Reading:
         for piece in [*self._pieces, _Piece("\n", 0, 0, 0)]:
             is_struck |= self._is_struck(piece)
             first, *others = piece.text.split("\n")
-            lines[-1] += first + _STRUCK * (is_struck and bool(others))
+            lines[-1] += first + STRUCK * (is_struck and bool(others))
             lines += others
             is_struck &= not others
         return "\n".join(lines)

@@ -1,5 +1,7 @@
 """Turns a file's bytes into text with one kind of line end."""
 
+import re
+
 from foundation.errors import Refused
 from foundation.text import one_line, storable, with_plain_line_ends
 
@@ -9,6 +11,8 @@ _USUAL = """
     cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 iso8859-2 cp874
     cp932 euc-jp iso-2022-jp gb18030 cp949 big5
 """.split()
+# What starts a terminal's colour or link. chardet takes many of them for a sign of binary data.
+_TERMINAL_CODE = re.compile(rb"\x1b(?=[\[\]]|\(B\x1b\[)")
 
 
 class NotText(Refused):
@@ -39,19 +43,22 @@ def decode(data: bytes, encoding: str = "", *, strict: bool = False) -> tuple[st
 
 
 def decode_labelled(data: bytes, charset: str | None) -> str:
-    """Decode a web page or a part of an e-mail, whose sender may give a charset that does not exist."""
-    try:
-        return decode(data, charset or "")[0]
-    except Refused:
-        return decode(data)[0]
+    """Decode a web page or a part of an e-mail as a browser does, whatever charset its sender gives."""
+    from w3lib.encoding import html_to_unicode
+
+    return with_plain_line_ends(html_to_unicode(f"charset={charset or ''}", data)[1])
 
 
 def _detected(data: bytes) -> str:
     import chardet
 
     found = chardet.detect(
-        data, max_bytes=len(data) + 1, compat_names=False, include_encodings=_USUAL, no_match_encoding=None
+        _TERMINAL_CODE.sub(b" ", data),
+        max_bytes=len(data) + 1,
+        compat_names=False,
+        include_encodings=_USUAL,
+        no_match_encoding=None,
     )
     if found["encoding"] is None:
-        raise NotText("It holds binary data, or text with many control codes, such as a terminal's colours.")
+        raise NotText("It holds binary data.")
     return found["encoding"]

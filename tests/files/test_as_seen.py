@@ -270,6 +270,68 @@ def test_a_pdf_tells_a_stroke_through_a_line_from_one_below_it(height, is_struck
     assert lines[1:] == ["Fee 40 35" + " [Some or all of this line is struck out.]" * is_struck, "Next"]
 
 
+def placed(*rows):
+    """The lines of a PDF page whose rows have texts by their distance from the left."""
+    cells = [(x, 600 - 14 * number, text) for number, row in enumerate(rows) for x, text in row.items()]
+    page = "Title" + "".join(f") Tj 1 0 0 1 {x} {y} Tm ({text}" for x, y, text in cells)
+    return read_document("a.pdf", samples.pdf(page)).text.splitlines()[2:]
+
+
+def test_an_empty_cell_in_a_pdf_keeps_its_place():
+    assert placed(
+        {50: "Item", 200: "Paid in", 300: "Paid out", 450: "Balance"},
+        {50: "Salary for May", 230: "900", 480: "900"},
+        {50: "Rent", 370: "80", 480: "820"},
+        {370: "5"},
+    ) == [
+        "| Item | Paid in | Paid out | Balance |",
+        "| Salary for May | 900 |  | 900 |",
+        "| Rent |  | 80 | 820 |",
+        "|  |  | 5 |  |",
+    ]
+
+
+def test_a_cell_of_several_lines_in_a_pdf_stays_one_cell():
+    wrapped = "Rent for) Tj 0 -13 Td (the flat"
+    assert placed(
+        {50: "Item", 200: "In", 300: "Out"}, {50: wrapped, 300: "80"}, {}, {50: "Pay", 200: "9"}
+    ) == [
+        "| Item | In | Out |",
+        "| Rent for the flat |  | 80 |",
+        "| Pay | 9 |  |",
+    ]
+
+
+def test_cells_that_nearly_touch_in_a_pdf_stay_apart():
+    lines = placed(
+        {50: "Land", 104: "By", 200: "Fee"}, {50: "Peru", 104: "Air", 200: "9"}, {50: "Denmark", 104: "Sea"}
+    )
+    assert lines[2] == "| Denmark | Sea |  |"
+
+
+def test_a_table_in_a_pdf_keeps_its_raised_digits():
+    raised = "10) Tj /F1 8 Tf 14 4 Td (6) Tj /F1 12 Tf ("
+    lines = placed({50: "Part", 200: "Hours", 300: "Cycles"}, {50: "Hinge", 300: raised})
+    assert lines[1] == "| Hinge |  | 10⁶ |"
+
+
+def test_joined_letters_in_a_pdf_are_plain_letters():
+    assert read_document("a.pdf", samples.pdf(r"A \256le")).text.endswith("A file")
+
+
+def test_columns_of_prose_in_a_pdf_are_no_table():
+    row = dict.fromkeys((10, 210, 410), "it is a line of a little article")
+    assert "|" not in "".join(placed(row, row, row))
+
+
+@pytest.mark.parametrize(
+    ("charset", "encoding"), [("iso-8859-1", "cp1252"), ("unknown-8bit", "utf-8"), ("rot13", "utf-8")]
+)
+def test_an_email_with_a_loose_charset_reads_as_in_a_mail_program(charset, encoding):
+    head = f"From: a@example.org\nSubject: Hi\nContent-Type: text/plain; charset={charset}\n\n"
+    assert "“Café” for 5 €" in read_document("a.eml", f"{head}“Café” for 5 €".encode(encoding)).text
+
+
 def test_the_marks_within_an_old_workbooks_cells_are_kept():
     """Its strings are long enough to fill several records."""
     text = read_document("a.xls", (SAVED / "marks.xls").read_bytes()).text

@@ -38,8 +38,12 @@ def test_padding_does_not_make_a_text_binary():
     assert read_document("a", b"Pay\0 now." + b" Thanks." * 20).text.startswith("Pay now.")
 
 
-def test_a_text_that_cannot_be_told_from_binary_data_names_the_cause():
-    assert "a terminal's colours" in read_document("a.log", b"\x1b[31mFAILED\x1b[0m").note
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("line", ["\x1b[31mFAILED\x1b[0m", "\x1b[32m✓\x1b[0m", "\x1b[1mok\x1b(B\x1b[m"])
+def test_a_log_in_colour_is_text(line, encoding):
+    log = f"{line}\n" * 50
+    document = read_document("a.log", log.encode(encoding))
+    assert (document.text, document.note) == (log, "")
 
 
 def test_an_accent_at_the_end_of_a_long_text_is_read():

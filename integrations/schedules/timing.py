@@ -40,7 +40,8 @@ class Timing:
     @property
     def words(self) -> str:
         if self.once_at:
-            return f"Once, on {self.spelled(self.once_at)} ({self.zone})"
+            spelled = self.spelled(self.once_at)
+            return f"Once, on {spelled}" + ("" if spelled.endswith(self.zone) else f" ({self.zone})")
         return f"{CronSim(self.cron, datetime.now(UTC)).explain()} ({self.zone})"
 
     def spelled(self, moment: datetime) -> str:

@@ -132,7 +132,7 @@ def test_a_request_that_waits_says_for_what(team, admin, model, settings, cause,
     page = admin.read(f"/requests/{request_id}/")
     assert f"Launch. Waiting for {awaited}" in page
     assert f"Launch. Waiting for {awaited}" in admin.read("/requests/")
-    assert ("waiting for another budget" in page) == (awaited == "a budget")
+    assert ("A budget has to be raised" in page) == (awaited == "a budget")
     answers = [call("getRequest", id=request_id)["request"], call("listRequests")["requests"][0]]
     answers += [Caller().get(f"/requests/{request_id}"), Caller().get("/requests")["items"][0]]
     assert [each["waiting"]["reason"] for each in answers] == [reason] * 4

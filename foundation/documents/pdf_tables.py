@@ -9,7 +9,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, zip_longest
 from statistics import median
 from unicodedata import normalize
 
@@ -172,8 +172,10 @@ def _runs(page: PdfPage) -> list[_Cell]:
 def _cells(page: PdfPage) -> list[_Cell]:
     """A run that is drawn straight after the one above it is the same cell's next line."""
     cells: list[_Cell] = []
-    for run in _runs(page):
-        if cells and (last := cells[-1]).wraps_to(run):
+    runs = _runs(page)
+    for run, following in zip_longest(runs, runs[1:]):
+        # A caption stands above several cells.
+        if cells and (last := cells[-1]).wraps_to(run) and not (following and last.wraps_to(following)):
             left, right = min(last.left, run.left), max(last.right, run.right)
             cells[-1] = _Cell(f"{last.text}\n{run.text}", left, run.bottom, right, last.top)
         else:

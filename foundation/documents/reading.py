@@ -1,5 +1,6 @@
 """What callers use. Each function is bounded in time and memory, and its refusal names the file."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from foundation.errors import Refused
 from foundation.tables.decoding import NotText, decode
 from foundation.tables.rows import Grid
 from foundation.text import one_line, storable
+
+# A terminal shows these as colour, not as letters.
+_COLOUR = re.compile(r"\x1b(?:\[[\d;:]*[mK]|\(B)")
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def read_plain(name: str, data: bytes, kind: Kind) -> Document:
         text, notes = decode(data)
     except NotText as cause:
         return Document(Kind.OTHER, note=why_unread(name, data) or str(cause))
-    return Document(kind, storable(text), " ".join(notes))
+    return Document(kind, storable(_COLOUR.sub("", text)), " ".join(notes))
 
 
 def read_plain_sheets(name: str, data: bytes) -> list[Sheet]:

@@ -309,6 +309,13 @@ def test_cells_that_nearly_touch_in_a_pdf_stay_apart():
     assert lines[2] == "| Denmark | Sea |  |"
 
 
+def test_a_caption_in_a_pdf_is_no_part_of_the_first_cell():
+    lines = placed(
+        {50: "Table 1: fees by land and way"}, {50: "Land", 120: "By", 200: "Fee"}, {50: "Peru", 200: "9"}
+    )
+    assert lines == ["Table 1: fees by land and way", "| Land | By | Fee |", "| Peru |  | 9 |"]
+
+
 def test_a_table_in_a_pdf_keeps_its_raised_digits():
     raised = "10) Tj /F1 8 Tf 14 4 Td (6) Tj /F1 12 Tf ("
     lines = placed({50: "Part", 200: "Hours", 300: "Cycles"}, {50: "Hinge", 300: raised})

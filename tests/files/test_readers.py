@@ -39,11 +39,12 @@ def test_padding_does_not_make_a_text_binary():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("line", ["\x1b[31mFAILED\x1b[0m", "\x1b[32m✓\x1b[0m", "\x1b[1mok\x1b(B\x1b[m"])
-def test_a_log_in_colour_is_text(line, encoding):
-    log = f"{line}\n" * 50
+@pytest.mark.parametrize("line", ["\x1b[31m{}\x1b[0m", "\x1b[1m{}\x1b(B\x1b[m"])
+@pytest.mark.parametrize("word", ["FAILED", "✓"])
+def test_a_log_in_colour_is_its_words(word, line, encoding):
+    log = f"{line.format(word)}\n" * 50
     document = read_document("a.log", log.encode(encoding))
-    assert (document.text, document.note) == (log, "")
+    assert (document.text, document.note) == (f"{word}\n" * 50, "")
 
 
 def test_an_accent_at_the_end_of_a_long_text_is_read():

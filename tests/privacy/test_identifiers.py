@@ -65,7 +65,13 @@ def masked(text, patterns=""):
         ("To 3 Quay St, Newcastle upon Tyne on Monday", "To [ADDRESS_1], [ADDRESS_2] on Monday"),
         ("to 12 high st, reading, rg1 2ab please", "to [ADDRESS_1], [ADDRESS_2], [ADDRESS_3] please"),
         ("It is at the corner of Fifth and Main.", "It is at [ADDRESS_1]."),
+        (
+            "Return it to Mletačka 24, or send it to Strada Lunga Nr. 7",
+            "Return it to [ADDRESS_1], or send it to [ADDRESS_2]",
+        ),
         ("Lipová 8/2, 602 00 Brno", "[ADDRESS_1], [ADDRESS_2]"),
+        ("1954 Old Course Apt. 589", "[ADDRESS_1]"),
+        ("Send it to Anna 3 times.", "Send it to [NAME_1] 3 times."),
         ("8/21 Wattle Glade\nDubbo NSW 2830", "[ADDRESS_1]\n[ADDRESS_2]"),
         ("Thanks,\nBill", "Thanks,\n[NAME_1]"),
         ("See linkedin.com/in/a-weber or @anna_w.", "See linkedin.com/in/[ID_1] or @[ID_2]."),

@@ -23,7 +23,7 @@ _LEADING = (
 )
 _ENDINGS = (
     "stra(?:ß|ss)e|str|weg|platz|gasse|allee|damm|ufer|straat|laan|plein|gracht|gatan|vägen|gade|vej|veien|vegen"
-    "|gata|katu|tie|kuja|[ ](?:utca|út|u|tér|sokak|caddesi)"
+    "|gata|katu|tie|kuja|[ ](?:utca|út|u|tér|sokak|caddesi|ulica|cesta|tie)"
 )
 _UNITS = "apto?|apartment|suite|ste|flat|p[.]?[ ]?o[.]?[ ]box|postfach|psc|кв"
 _SHIPS = "USS|USNS|USNV|USCGC"
@@ -88,9 +88,12 @@ _CORNER_BEFORE = regex.compile(
     rf"(?i:(?:the )?{_CORNER}) (?:[\p{{Lu}}\d]\S{{0,20}} ){{0,4}}(?:(?:and|&) )?$", regex.V1
 )
 _SPOKEN_OF = re.compile(
-    r"(?:\b(?:at|live[sd]?|moved|located|corner|deliver\w*|ship\w*|wohne)\b|dress|direcci)[^.!?]{0,40}$", re.I
+    r"(?:\b(?:at|live[sd]?|moved|located|corner|deliver\w*|ship\w*|wohne)\b|dress|direcci)[^.!?]{0,40}$"
+    r"|\b(?:(?:sen[dt]|return|mail|post|bring|forward)\w*(?: \w+){0,3} to|outside|opposite|billing:) $",
+    re.I,
 )
-_NUMBER_AFTER = re.compile(rf"\.?,? {_NUMBER}(?![.,:%]\d|%)")
+_COUNTED = r" (?:time|minute|hour|day|week|month|year)s?\b"
+_NUMBER_AFTER = re.compile(rf"(?:\.?,? (?:N[or]\.|N[º°]) ?|[º°] |\.?,? ){_NUMBER}(?![.,:%]\d|%|{_COUNTED})")
 _NUMBER_BEFORE = re.compile(r"(?<![\w.,])\d{1,6} (?:[^\W\d]{1,20}\.? ){0,1}$")
 _NEXT = regex.compile(
     rf"(?P<gap>\.?[ ,>\n/#'()-]{{1,12}}|\.)(?P<token>\d[\dA-Za-z]{{0,7}}\b|{WORD}(?:\d[\dA-Z]{{0,7}})?)",
@@ -100,6 +103,11 @@ _NEXT = regex.compile(
 _LINES_BEFORE = regex.compile(
     rf"(?<![\w.,#]){_NUMBER}(?:(?<!\w{{5}}\.) \p{{Lu}}{_WORD}){{1,3}}"
     rf"(?:(?:, |,?\n)\p{{Lu}}{_WORD})?(?:, |,? ?\n[ >]{{0,4}})$",
+    regex.V1,
+)
+# Whatever its words, this is a street if a flat's number follows it.
+_STREET_BEFORE = regex.compile(
+    rf"(?<![\w.,#])(?:{_HOUSE} {_PLACE}|{_PLACE} {_HOUSE})(?:\.? |{_BREAK})$",
     regex.V1,
 )
 _NUMBERS_BEFORE = re.compile(
@@ -161,7 +169,10 @@ def _numbered(text: str, name: Name) -> tuple[int, int] | None:
 
 
 def _start(text: str, start: int, names: list[Name]) -> int:
-    """Takes in the numbers before it, and the rest of a name that it starts in."""
+    """Takes in a street and numbers before it, and the rest of a name that it starts in."""
+    is_flat = re.match(_UNITS, text[start : start + 12], re.I)
+    if is_flat and (street := _STREET_BEFORE.search(text, max(start - 60, 0), start)):
+        start = street.start()
     for name in names:
         if name.start < start <= name.end + 1 and text[name.end : start] in ("", " "):
             start = name.start

@@ -1,6 +1,5 @@
 """Judging an output, and taking a judgement back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,9 +56,9 @@ class Judgement:
 
 
 def record_verdict(
-    output: Output, judgement: Judgement, *, by: Actor, batch: Sequence[Output] = ()
+    output: Output, judgement: Judgement, *, by: Actor, own_words: str | None = None
 ) -> Verdict:
-    """Judge an output. If it is one of a `batch`, the note may quote any of them."""
+    """Judge an output. A batch gives the note's `own_words`, since it may quote any of its outputs."""
     task = output.task
     by.require(Role.REVIEWER, task.workspace_id)
     if by.kind != ActorKind.PERSON and by.id == output.by_id:
@@ -89,7 +88,7 @@ def record_verdict(
             kind=kind,
             cause=judgement.cause,
             note=note,
-            own_words=without_quotes(note, batch or [output]),
+            own_words=without_quotes(note, [output]) if own_words is None else own_words,
             this_task_only=judgement.this_task_only,
             seq=event.seq,
             is_first=_is_first(task, output, kind),

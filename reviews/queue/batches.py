@@ -9,8 +9,10 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.text import tidy
 from reviews.models import Verdict, Verdicts
 from reviews.models.batches import Batch
+from reviews.notes import without_quotes
 from reviews.queue.marks import borrowed_in
 from reviews.verdicts import Judgement, decision_on, record_verdict, undo_verdict
 from tasks.models import Output, Task
@@ -60,12 +62,12 @@ def review_batch(outputs: Sequence[Output], judgement: Judgement, *, by: Actor) 
     # One reason is one lesson in each workspace. The last verdict has it, since that is the one pages show.
     teaching = {output.task.workspace_id: output for output in clear}.values()
     silent = replace(judgement, this_task_only=True) if judgement.note else judgement
+    own_words = without_quotes(tidy(judgement.note), outputs)
     batch = Batch(kind=judgement.kind, **by.signature)
     for output in clear:
-        if output in teaching:
-            verdict = record_verdict(output, judgement, by=by, batch=outputs)
-        else:
-            verdict = record_verdict(output, silent, by=by)
+        verdict = record_verdict(
+            output, judgement if output in teaching else silent, by=by, own_words=own_words
+        )
         batch.verdict_ids.append(verdict.id)
     batch.left_out = [[each.task_id, each.reason, each.who] for each in obstacles.values() if each]
     batch.save()

@@ -224,3 +224,4 @@ def test_a_batchs_reason_may_quote_any_of_its_outputs(workspace, reviewer, model
     )
 
     assert lessons_of(workspace) == ["Be formal."]
+    assert "Dear" not in reviewer.read(f"/insights/workers/{workspace.id}/")

@@ -6,8 +6,8 @@ For the queries that every task or poll makes. Everywhere else, a plain queryset
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, lru_cache, wraps
-from typing import Any, Generic, NoReturn, ParamSpec, TypeVar, cast
+from functools import lru_cache, wraps
+from typing import Any, Generic, NoReturn, ParamSpec, TypeVar
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
@@ -17,7 +17,6 @@ from django.db.models.sql import UpdateQuery
 
 P = ParamSpec("P")
 T = TypeVar("T")
-M = TypeVar("M", bound=Model)
 Sql = tuple[str, tuple[object, ...]]
 STATEMENTS_KEPT = 1000
 
@@ -100,62 +99,9 @@ def is_any_due(model: type[Model], time_field: str) -> bool:
     return _due(model=model, time_field=time_field).exists()
 
 
-def row_of(row: Model) -> Rows[Any]:
-    return _by_key(row.pk, model=type(row))
-
-
-def save(row: Model, *names: str) -> None:
-    """As `save(update_fields=names)`, for fields that do not set themselves."""
-    columns = [_field(type(row), name).attname for name in names]
-    row_of(row).update(**{column: getattr(row, column) for column in columns})
-
-
-def insert(row: M) -> M:
-    """As `objects.create`, for a row whose values are all plain."""
-    connection, meta = connections[DEFAULT_DB_ALIAS], row._meta
-    sql, fields = _insert(type(row))
-    values = [field.get_db_prep_save(field.pre_save(row, True), connection) for field in fields]
-    with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
-        cursor.execute(sql, values)
-        if meta.auto_field:
-            row.pk = cursor.fetchone()[0] if cursor.description else cursor.lastrowid
-    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
-    return row
-
-
-def refresh(row: Model, *names: str) -> None:
-    """As `refresh_from_db`: these fields, or all that are loaded. Their related rows are read again too."""
-    fields = [_field(type(row), name) for name in names]
-    if not names:
-        fields = [field for field in row._meta.concrete_fields if field.attname in vars(row)]
-        row._state.fields_cache.clear()
-        vars(row).pop("_prefetched_objects_cache", None)
-    columns = tuple(field.attname for field in fields)
-    vars(row).update(zip(columns, _values(row.pk, model=type(row), columns=columns).get(), strict=True))
-    for field in fields:
-        row._state.fields_cache.pop(field.name, None)
-
-
-def load(row: Model, name: str) -> None:
-    """Reads a related row now, which its first use would otherwise do."""
-    field = _field(type(row), name)
-    if name not in row._state.fields_cache and (key := getattr(row, field.attname)) is not None:
-        row._state.fields_cache[name] = _by_key(key, model=cast(type[Model], field.related_model)).get()
-
-
-@prepared
-def _by_key(key: object, *, model: type[Model]) -> QuerySet[Any]:
-    return model._base_manager.filter(pk=key).order_by()
-
-
 @prepared
 def _due(*, model: type[Model], time_field: str) -> QuerySet[Any]:
     return model._base_manager.filter(**{f"{time_field}__lte": Now()})
-
-
-@prepared
-def _values(key: object, *, model: type[Model], columns: tuple[str, ...]) -> QuerySet[Any, tuple[Any, ...]]:
-    return model._base_manager.filter(pk=key).order_by().values_list(*columns)
 
 
 class _Argument(Expression):
@@ -214,17 +160,6 @@ def _update(
     query = queryset.query.chain(UpdateQuery)
     query.add_update_values(stand_ins | dict(computed))
     return query.get_compiler(DEFAULT_DB_ALIAS).as_sql(), fields
-
-
-@cache
-def _insert(model: type[Model]) -> tuple[str, list["Field[Any, Any]"]]:
-    meta, quoted = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
-    fields = [field for field in meta.concrete_fields if field != meta.auto_field]
-    columns = ", ".join(quoted(str(field.column)) for field in fields)
-    sql = f"INSERT INTO {quoted(meta.db_table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
-    if meta.auto_field and connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
-        sql += f" RETURNING {quoted(str(meta.pk.column))}"
-    return sql, fields
 
 
 def _whole(queryset: Any) -> Any:

@@ -5,13 +5,11 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation.accounts.actors import SYSTEM, Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
-from foundation.prepared import prepared
 from foundation.statistics import Rate
 from foundation.versions import VersionCheck, any_version
 from reviews import setups
@@ -133,13 +131,15 @@ def follow_setups() -> None:
 
 def autonomy_of(workspace: Workspace) -> Autonomy:
     """For showing."""
-    return _autonomy(workspace.id).first() or Autonomy(workspace=workspace, counts_from=workspace.created_at)
+    return Autonomy.objects.select_related("workspace").filter(workspace=workspace).first() or Autonomy(
+        workspace=workspace, counts_from=workspace.created_at
+    )
 
 
 def up_to_date(workspace_id: str) -> Autonomy:
     """Notices a new setup, so that no decision rests on news having arrived. The caller holds the lock."""
     setup = setups.setup_of(workspace_id)
-    autonomy = _autonomy(workspace_id).first()
+    autonomy = Autonomy.objects.select_related("workspace").filter(workspace=workspace_id).first()
     if autonomy is None:
         return Autonomy.objects.create(workspace_id=workspace_id, counts_from=timezone.now(), **setup)
     if any(getattr(autonomy, name) != value for name, value in setup.items()):
@@ -163,23 +163,13 @@ def approvals_needed(autonomy: Autonomy) -> int:
 
 
 def _latest_approvals(autonomy: Autonomy) -> list[bool]:
-    kinds = _latest_kinds(autonomy.workspace_id, autonomy.counts_from)
+    kinds = _evidence(autonomy.workspace_id, autonomy.counts_from).values_list("kind", flat=True)[:WINDOW]
     return [kind == Verdict.Kind.APPROVE for kind in kinds]
 
 
 def _evidence(workspace_id: str, since: datetime) -> Verdicts:
     verdicts = Verdict.objects.first_pass().by_people().filter(workspace=workspace_id)
     return verdicts.filter(worked_at__gte=since).order_by("-worked_at")
-
-
-@prepared
-def _latest_kinds(workspace_id: str, since: datetime) -> QuerySet[Verdict, str]:
-    return _evidence(workspace_id, since).values_list("kind", flat=True)[:WINDOW]
-
-
-@prepared
-def _autonomy(workspace_id: str) -> QuerySet[Autonomy]:
-    return Autonomy.objects.select_related("workspace").filter(workspace=workspace_id)
 
 
 @contextmanager

@@ -4,13 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.errors import Refused
 from foundation.news import wake
-from foundation.prepared import prepared, row_of
 from reviews import placing
 from reviews.models import Verdict, Verdicts
 from tasks.agent.prompt import task_text
@@ -54,7 +53,7 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
         return
     if verdict.own_words and _keep_note(verdict, by).joined_to_id:
         return
-    row_of(verdict).update(distil_at=Now())
+    Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
     wake("distil_verdicts")
 
 
@@ -97,7 +96,9 @@ def unlearn(verdict: Verdict, by: Actor) -> None:
 
 
 def taught_by(verdict: Verdict) -> list[Taught]:
-    made = list(_teachings(verdict.id))
+    standing = MemoryChange.objects.filter(verdicts=verdict.id, undone_at=None, item__joined_to=None)
+    teachings = standing.filter(action__in=(Action.ADD, Action.REINFORCE))
+    made = list(teachings.select_related("item__current", "other__current"))
     new_lessons = [change.item for change in made if change.action == Action.ADD and change.item.is_lesson]
     opposed = conflicts.conflicts_of(new_lessons)
     return [
@@ -129,19 +130,22 @@ def approved_work_built_on(verdict: Verdict) -> Task | None:
 
 def is_one_off(verdict: Verdict) -> bool:
     """Whether the output was shaped by a wish that the worker is not meant to learn."""
-    return _one_off_wishes(verdict.task_id).exists()
+    shaping = Verdict.objects.standing().filter(task=verdict.task_id).exclude(kind=Verdict.Kind.ESCALATE)
+    return shaping.filter(Q(this_task_only=True) | ~Q(cause=Verdict.Cause.WORKER)).exists()
 
 
 def _task_with_messages(task: Task) -> str:
     """Without its files and later messages, an example would teach the worker to make such facts up."""
     text = with_files(task_text(task), task, EXAMPLE_FILE_CHARACTERS, is_quick=True)
-    return "\n\n".join([text, *_messages(task.id)])[:EXAMPLE_TASK_LIMIT]
+    messages = Event.objects.filter(task=task.id, kind=Event.Kind.MESSAGE)
+    return "\n\n".join([text, *messages.exclude(text="").values_list("text", flat=True)])[:EXAMPLE_TASK_LIMIT]
 
 
 def _count_against_recalled(verdict: Verdict, step: int) -> None:
     if run_id := verdict.output.run_id:
         counter = "times_approved" if verdict.kind == Verdict.Kind.APPROVE else "times_corrected"
-        _recalled_for(run_id).update(**{counter: F(counter) + step})
+        recalled = MemoryVersion.objects.filter(runs=run_id).values("item")
+        MemoryItem.objects.filter(pk__in=recalled).update(**{counter: F(counter) + step})
 
 
 def _keep_example(verdict: Verdict, by: Actor) -> None:
@@ -180,14 +184,6 @@ def _suggest(verdict: Verdict, lesson: str) -> MemoryChange | None:
     return None
 
 
-@prepared
-def _teachings(verdict_id: str) -> QuerySet[MemoryChange]:
-    return MemoryChange.objects.filter(
-        verdicts=verdict_id, undone_at=None, action__in=(Action.ADD, Action.REINFORCE), item__joined_to=None
-    ).select_related("item__current", "other__current")
-
-
-@prepared
 def _approvals_built_on(verdict_id: str, task_id: str) -> Verdicts:
     added = MemoryChange.objects.filter(verdicts=verdict_id, action=Action.ADD).values("item")
     # The judge approves within seconds, which would leave no time to undo anything.
@@ -195,20 +191,3 @@ def _approvals_built_on(verdict_id: str, task_id: str) -> Verdicts:
         Verdict.objects.standing().deliberate().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
     )
     return approvals.filter(output__run__recalled__item__in=added).exclude(task=task_id)
-
-
-@prepared
-def _one_off_wishes(task_id: str) -> Verdicts:
-    shaping = Verdict.objects.standing().filter(task=task_id).exclude(kind=Verdict.Kind.ESCALATE)
-    return shaping.filter(Q(this_task_only=True) | ~Q(cause=Verdict.Cause.WORKER))
-
-
-@prepared
-def _messages(task_id: str) -> QuerySet[Event, str]:
-    messages = Event.objects.filter(task=task_id, kind=Event.Kind.MESSAGE)
-    return messages.exclude(text="").values_list("text", flat=True)
-
-
-@prepared
-def _recalled_for(run_id: str) -> QuerySet[MemoryItem]:
-    return MemoryItem.objects.filter(pk__in=MemoryVersion.objects.filter(runs=run_id).values("item"))

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from django.db.models import QuerySet
 
 from foundation.pages.markdown import shown_text
-from foundation.prepared import prepared
 from foundation.text import sameness_key
 from reviews.differences import differences
 from reviews.models import Verdict
@@ -60,7 +59,6 @@ def _squeezed(text: str) -> str:
     return "".join(text.casefold().split())
 
 
-@prepared
 def _latest_notes(workspace_id: str) -> QuerySet[Verdict, str]:
     latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
     verdicts = Verdict.objects.on_the_worker().filter(

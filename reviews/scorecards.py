@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from foundation.prepared import prepared, row_of
+from foundation.prepared import prepared
 from foundation.statistics import Rate
 from reviews.models import Scorecard, Verdict
 from workspaces.models import MemoryChange
@@ -44,9 +44,8 @@ class Record:
 
 
 def update_scorecard(workspace_id: str) -> None:
-    card = Scorecard(workspace_id=workspace_id, recent=list(_recent_kinds(workspace_id)))
-    if not row_of(card).update(recent=card.recent):
-        card.save()
+    kinds = Verdict.objects.first_pass().filter(workspace_id=workspace_id).values_list("kind", flat=True)
+    Scorecard(workspace_id=workspace_id, recent=list(kinds[: 2 * WINDOW])).save()
 
 
 def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
@@ -79,9 +78,3 @@ def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:
 @prepared
 def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
     return Scorecard.objects.filter(workspace_id__in=workspace_ids)
-
-
-@prepared
-def _recent_kinds(workspace_id: str) -> QuerySet[Verdict, str]:
-    verdicts = Verdict.objects.first_pass().filter(workspace_id=workspace_id)
-    return verdicts.values_list("kind", flat=True)[: 2 * WINDOW]

@@ -7,7 +7,6 @@ from django.db.models import Case, F, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce
 
 from foundation.llm.models import ChatModel
-from foundation.prepared import prepared
 from reviews.models.autonomy import Autonomy, SetupChange
 from workspaces.models import Workspace
 
@@ -19,7 +18,7 @@ FIELDS = (*_OWN, *_OF_MODEL)
 
 
 def setup_of(workspace_id: str) -> Setup:
-    return _setup(workspace_id).get()
+    return _with_models().filter(pk=workspace_id).values(*FIELDS).get()
 
 
 def changed_workspaces() -> QuerySet[Workspace]:
@@ -54,11 +53,6 @@ def _changed() -> QuerySet[Workspace]:
     """Built once, since that takes longer than running it."""
     same = _with_models().filter(**{f"autonomy__{name}": F(name) for name in FIELDS})
     return Workspace.objects.exclude(pk__in=same.values("pk")).order_by()
-
-
-@prepared
-def _setup(workspace_id: str) -> QuerySet[Any, Setup]:
-    return _with_models().filter(pk=workspace_id).values(*FIELDS)
 
 
 def _with_models() -> QuerySet[Any]:

@@ -10,7 +10,6 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.models import BudgetWait, ModelCall
-from foundation.prepared import insert, load, prepared
 from foundation.text import tidy
 from reviews import learning
 from reviews.autonomy import follow_verdict
@@ -79,8 +78,7 @@ def record_verdict(
         if kind == Kind.REVISE:
             facts["files"] = [file.filename for file in files_of_output(output)]
         event = append_event(task, event_kind, note, by=by, output=edited, **facts)
-        load(output, "run")
-        verdict = Verdict(
+        verdict = Verdict.objects.create(
             workspace_id=task.workspace_id,
             task=task,
             output=output,
@@ -96,7 +94,7 @@ def record_verdict(
             edit_size=edit_size(output.text, edited.text) if edited else None,
             **by.signature,
         )
-        learning.learn_from(insert(verdict), by)
+        learning.learn_from(verdict, by)
         if verdict.is_first:
             update_scorecard(task.workspace_id)
         follow_verdict(verdict)
@@ -169,7 +167,7 @@ def decision_on(output: Output) -> Verdict | None:
 
 def standing_verdicts(task: Task) -> list[Verdict]:
     """Newest first."""
-    return list(_standing_in(task.id))
+    return list(Verdict.objects.standing().filter(task=task.id).order_by("-seq"))
 
 
 def why_not_undo(verdict: Verdict, task: Task) -> str:
@@ -253,17 +251,10 @@ def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) 
 def _check_approvable(task: Task, output: Output) -> None:
     if not output.text:
         raise Refused("There is nothing here to approve. Write it with Edit, or send it back.")
-    load(task, "workspace")
     # The shape may have changed since the output was written.
     if misfit := task.workspace.shape.misfit(output.text):
         raise Refused(misfit)
 
 
-@prepared
 def _standing_on(output_id: str) -> Verdicts:
     return Verdict.objects.standing().filter(output=output_id).order_by("-seq")
-
-
-@prepared
-def _standing_in(task_id: str) -> Verdicts:
-    return Verdict.objects.standing().filter(task=task_id).order_by("-seq")

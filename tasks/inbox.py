@@ -16,7 +16,6 @@ from foundation.ids import new_id
 from foundation.llm.models import Budget
 from foundation.news import Topic, announce
 from foundation.observing.spans import Span
-from foundation.prepared import insert, refresh
 from foundation.text import one_line
 from tasks.attachments import File, attach
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, check_worker_is_there, move
@@ -52,7 +51,7 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
     title = checked_text(new.title, "title", limits.TITLE, required=False)
     criteria = checked_text(new.criteria, "criteria", limits.CRITERIA, required=False)
     lock_workspace(workspace.id)
-    refresh(workspace)
+    workspace.refresh_from_db()
     if workspace.why_closed:
         raise Refused(workspace.why_closed)
     if by.kind == ActorKind.WORKER and _open_by_workers(workspace) >= OPEN_TASKS_BY_WORKERS:
@@ -60,23 +59,19 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
             f"Workers have {OPEN_TASKS_BY_WORKERS:,} unfinished tasks of their own. Finish some first."
         )
     task_id, follows = new_id(), new.parent.trace if new.parent else ""
-    task = insert(
-        Task(
-            workspace=workspace,
-            id=task_id,
-            trace=Span(
-                "create_task", trace=follows, workspace_id=workspace.id, task_id=task_id
-            ).end_on_commit(),
-            title=" ".join(title.split()) or one_line(brief.partition("\n")[0], DERIVED_TITLE),
-            brief=brief,
-            criteria=criteria,
-            priority=new.priority,
-            parent=new.parent,
-            review=new.review,
-            budget=new.budget,
-            **new.origin.checked_fields(),
-            **by.signature,
-        )
+    task = Task.objects.create(
+        workspace=workspace,
+        id=task_id,
+        trace=Span("create_task", trace=follows, workspace_id=workspace.id, task_id=task_id).end_on_commit(),
+        title=" ".join(title.split()) or one_line(brief.partition("\n")[0], DERIVED_TITLE),
+        brief=brief,
+        criteria=criteria,
+        priority=new.priority,
+        parent=new.parent,
+        review=new.review,
+        budget=new.budget,
+        **new.origin.checked_fields(),
+        **by.signature,
     )
     attach(append_event(task, Event.Kind.CREATED, by=by), new.files)
     if new.is_for_person:

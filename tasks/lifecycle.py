@@ -16,7 +16,7 @@ from foundation.errors import Refused
 from foundation.leases import from_now
 from foundation.news import Topic, announce, wake
 from foundation.observing.spans import is_observed
-from foundation.prepared import insert, load, prepared, refresh, row_of, save
+from foundation.prepared import prepared
 from tasks.models import Event, Output, Permission, Run, Task
 from tasks.outside.pushes import close_run, settle_permission
 from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
@@ -42,7 +42,7 @@ def changing(task: Task) -> Iterator[None]:
     """A transaction in which `task` is up to date and nobody else can change it."""
     with transaction.atomic():
         lock_workspace(task.workspace_id)
-        refresh(task)
+        task.refresh_from_db()
         yield
 
 
@@ -76,7 +76,7 @@ def move(
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
     task.state_changed_at, task.judge_at, task.is_unreviewed = timezone.now(), None, step == Move.PASS
     task.is_sent = False
-    row_of(task).update(
+    Task.objects.filter(pk=task.pk).update(
         state=task.state,
         state_note=note,
         waiting_for=waiting_for,
@@ -129,7 +129,6 @@ def _withdraw_permissions(task: Task) -> None:
 
 
 def _hand_in(task: Task) -> None:
-    load(task, "workspace")
     if reviewer_of(task) != Reviewer.PERSON:
         _await_judge(task)
     elif reason := why_not_sampled(task):
@@ -140,7 +139,7 @@ def _hand_in(task: Task) -> None:
 
 def _add_need(task: Task) -> None:
     if need := _NEEDS.get((task.state, task.waiting_for)):
-        insert(Need(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1]))
+        Need.objects.create(workspace_id=task.workspace_id, subject_id=task.id, kind=need[0], role=need[1])
 
 
 def _await_judge(task: Task) -> None:
@@ -153,7 +152,9 @@ def _await_judge(task: Task) -> None:
 
 def end_run(run: Run, *, interruption: str = "") -> None:
     """`interruption` says why, unless the worker ended the run itself."""
-    row_of(run).update(ended_at=timezone.now(), draft="", was_interrupted=bool(interruption))
+    Run.objects.filter(pk=run.pk).update(
+        ended_at=timezone.now(), draft="", was_interrupted=bool(interruption)
+    )
     if run.token_id:
         close_run(run, interruption)
         _trace_outside_run(run, interruption)
@@ -171,9 +172,9 @@ def append_event(
     task: Task, kind: Event.Kind, text: str = "", *, by: Actor, output: Output | None = None, **data: Any
 ) -> Event:
     task.last_seq += 1
-    save(task, "last_seq")
-    return insert(
-        Event(task=task, seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature)
+    task.save(update_fields=["last_seq"])
+    return Event.objects.create(
+        task=task, seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature
     )
 
 
@@ -182,7 +183,7 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
     output.task, output.previous_id = task, task.output_id
     output.version = (_versions(task.id).first() or 0) + 1
     output.by_kind, output.by_id, output.by_name = by.kind, by.id, by.name
-    insert(output)
+    output.save()
     set_current_output(task, output)
     if task.awaits_judge:
         _await_judge(task)
@@ -195,7 +196,7 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
 
 def set_current_output(task: Task, output: Output) -> None:
     task.output = output
-    save(task, "output")
+    task.save(update_fields=["output"])
 
 
 def check_transcript_has_room(task: Task) -> None:

@@ -14,7 +14,7 @@ from foundation.leases import lease_end
 from foundation.llm.calls import why_unusable
 from foundation.llm.models import BudgetWait, ChatModel, ChatModels
 from foundation.news import wake
-from foundation.prepared import prepared, row_of
+from foundation.prepared import prepared
 from tasks.lifecycle import append_event, move
 from tasks.models import Event, Run, Task, Tasks
 from tasks.runs import LONGEST_PAUSE_SECONDS
@@ -109,7 +109,7 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
 def open_run(task: Task, workspace: Workspace, **details: object) -> Run:
     """The caller holds the workspace's lock, and has seen that it has room."""
     taken = set(_taken_slots(workspace.id))
-    row_of(workspace).update(last_started_at=timezone.now())
+    Workspace.objects.filter(pk=workspace.pk).update(last_started_at=timezone.now())
     slot = min(set(range(len(taken) + 1)) - taken)
     return Run.objects.create(task=task, workspace=workspace, slot=slot, mission=workspace.mission, **details)
 

@@ -2,10 +2,7 @@
 
 from enum import Enum, auto
 
-from django.db.models import QuerySet
-
 from foundation.accounts.actors import ActorKind
-from foundation.prepared import prepared
 from tasks.models import Event, Task
 from workspaces.models import Workspace
 
@@ -47,7 +44,11 @@ def reviewer_of(task: Task) -> Reviewer:
     reviewer = _REVIEWERS[task.workspace.review_policy, task.review]
     if task.workspace.review_sample and not why_not_sampled(task):
         reviewer = _SAMPLED.get(reviewer, reviewer)
-    if reviewer == Reviewer.PERSON or task.workspace.archived_at or _sent_back(task.id).exists():
+    if (
+        reviewer == Reviewer.PERSON
+        or task.workspace.archived_at
+        or Event.objects.filter(task=task.id, kind=Event.Kind.REVISION, by_kind=ActorKind.PERSON).exists()
+    ):
         return Reviewer.PERSON
     return reviewer
 
@@ -63,8 +64,3 @@ def why_not_sampled(task: Task) -> str:
     if task.output and task.output.run and task.output.run.is_fallback:
         return "A person must look: the fallback model wrote this."
     return ""
-
-
-@prepared
-def _sent_back(task_id: str) -> QuerySet[Event]:
-    return Event.objects.filter(task=task_id, kind=Event.Kind.REVISION, by_kind=ActorKind.PERSON)

@@ -15,7 +15,6 @@ from django.db.models.fields.json import KeyTransform
 from django.utils import timezone
 
 from foundation.llm.models import SETTLED_AFTER
-from foundation.prepared import prepared
 from workspaces.models import Recount, Subtotal, Workspace
 
 # By a key, such as a workspace's id, and then by name. Each adds up over time.
@@ -109,7 +108,6 @@ def drop_changed(ledgers: Collection[Ledger]) -> bool:
     return bool(changes)
 
 
-@prepared
 def _usable(
     ledger: str, subject: str, first_day: int, end_day: int
 ) -> QuerySet[Subtotal, tuple[int, int, int]]:

@@ -64,12 +64,8 @@ def posted_workspace(request: Request) -> Workspace:
 
 def other_workspaces(request: Request, task: Task) -> list[tuple[str, str]]:
     """The id and name of each that the task could be moved to."""
-    return [each for each in _open_workspaces(actor=request.actor) if each[0] != task.workspace_id]
-
-
-@prepared
-def _open_workspaces(*, actor: Actor) -> QuerySet[Workspace, tuple[str, str]]:
-    return Workspace.objects.visible_to(actor).open().values_list("id", "name")
+    others = Workspace.objects.visible_to(request.actor).open().exclude(pk=task.workspace_id)
+    return list(others.values_list("id", "name"))
 
 
 def posted(request: Request) -> Any:

@@ -1,14 +1,13 @@
 """The strip that shows a reviewer what their last verdict did, and offers to undo it."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
-from foundation.prepared import prepared
 from reviews.learning import Taught, is_one_off, taught_by
-from reviews.models import Verdict, Verdicts
+from reviews.models import Verdict
 from reviews.verdicts import why_not_undo
 
 SHOWN_FOR = timedelta(minutes=10)
@@ -25,25 +24,16 @@ class LastVerdict:
 
 
 def last_verdict(actor: Actor) -> LastVerdict | None:
-    verdict = _standing_since(timezone.now() - SHOWN_FOR, actor=actor).first()
+    given = Verdict.objects.visible_to(actor).filter(
+        by_id=actor.id, created_at__gt=timezone.now() - SHOWN_FOR
+    )
+    verdict = given.standing().select_related("task__output", "workspace").first()
     if verdict is None or verdict.task.erased_at:
         return None
     return LastVerdict(
         verdict,
         taught_by(verdict),
         why_not_undo=why_not_undo(verdict, verdict.task),
-        is_latest=not _given_since(verdict.created_at, actor=actor).exists(),
+        is_latest=not given.filter(created_at__gt=verdict.created_at).exists(),
         is_one_off=verdict.approves and is_one_off(verdict),
     )
-
-
-def _given(since: datetime, *, actor: Actor) -> Verdicts:
-    return Verdict.objects.visible_to(actor).filter(by_id=actor.id, created_at__gt=since)
-
-
-_given_since = prepared(_given)
-
-
-@prepared
-def _standing_since(since: datetime, *, actor: Actor) -> Verdicts:
-    return _given(since, actor=actor).standing().select_related("task__output", "workspace")

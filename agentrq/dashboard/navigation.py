@@ -1,13 +1,10 @@
 from functools import cache
 from typing import Any
 
-from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
 from agentrq.dashboard.http import is_poll
 from agentrq.operating import heartbeats
-from foundation.accounts.actors import Actor
-from foundation.prepared import prepared, totals
 from workspaces.models import Need
 
 SUPERVISOR_TABS = ("routing", "briefs", "judging", "specialists", "budgets", "supervisor")
@@ -23,14 +20,6 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         "in_supervisor_tabs": getattr(request.resolver_match, "url_name", "") in SUPERVISOR_TABS,
         "in_insights": request.path_info.startswith("/insights/"),
         "here": request.get_full_path(),
-        "has_worker": _living_workers().exists,
-        "need_count": cache(lambda: _need_count(actor=actor).get()[0]),
+        "has_worker": lambda: heartbeats.living().exists(),
+        "need_count": cache(lambda: Need.objects.visible_to(actor).count()),
     }
-
-
-_living_workers = prepared(heartbeats.living)
-
-
-@prepared
-def _need_count(*, actor: Actor) -> QuerySet[Any, tuple[Any, ...]]:
-    return totals(Need.objects.visible_to(actor), Count("*"))

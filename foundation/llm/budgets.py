@@ -11,7 +11,7 @@ from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.amounts import Limits
 from foundation.llm.models import Budget, BudgetWait
-from foundation.prepared import insert, prepared
+from foundation.prepared import prepared
 from foundation.versions import VersionCheck, any_version
 
 __all__ = ["Limits", "forget_waits", "lower_limits", "open_request_budget", "set_limits"]
@@ -28,14 +28,12 @@ def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
     limits = asked.filled_from(defaults)
     if (field := _raised_field(defaults, limits)) and not _may_raise(by):
         raise Refused(f"A request gets at most {defaults}, unless an admin asks for more.", field=field)
-    return insert(
-        Budget(
-            scope=Budget.Scope.REQUEST,
-            subject_id=request_id,
-            owner_id=by.id,
-            token_limit=limits.tokens,
-            dollar_limit=limits.dollars,
-        )
+    return Budget.objects.create(
+        scope=Budget.Scope.REQUEST,
+        subject_id=request_id,
+        owner_id=by.id,
+        token_limit=limits.tokens,
+        dollar_limit=limits.dollars,
     )
 
 

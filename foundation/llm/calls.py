@@ -24,7 +24,7 @@ from foundation.llm.spend import cost_of, saved_by_cache
 from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
 from foundation.news import Topic, announce, wake
 from foundation.observing.spans import annotate
-from foundation.prepared import insert, prepared
+from foundation.prepared import prepared
 
 # A CPU can take minutes to read a long prompt, and other runs may be ahead in its queue.
 LOCAL_TIMEOUT_SECONDS = 900
@@ -124,7 +124,7 @@ def _record(call: ModelCall) -> None:
     def write() -> None:
         # A budget's stored total takes in no call that turns up with an old date.
         call.pk, call.created_at = None, timezone.now()
-        insert(call)
+        call.save(force_insert=True)
 
     def was_written() -> bool:
         return ModelCall.objects.filter(created_at=call.created_at, seconds=call.seconds).exists()

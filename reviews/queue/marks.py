@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
-
 from foundation.accounts.actors import Actor
-from foundation.prepared import prepared
 from reviews.queue.waiting import WaitLimits
 from tasks.borrowing import Borrowed, borrowed_by
 from tasks.models import Output, Task
@@ -30,7 +27,7 @@ def borrowed_in(output: Output, task: Task) -> list[Borrowed]:
 
 def marks_of(needs: Sequence[Need], actor: Actor, limits: WaitLimits) -> dict[str, Marks]:
     """By the id of each need's subject."""
-    skipped = set(_skipped_by(actor.id))
+    skipped = set(Skip.objects.filter(person_id=actor.id).values_list("need", flat=True))
     return {
         need.subject_id: Marks(
             taken_by=need.reserved_by_name if need.holder_id not in ("", actor.id) else "",
@@ -40,8 +37,3 @@ def marks_of(needs: Sequence[Need], actor: Actor, limits: WaitLimits) -> dict[st
         )
         for need in needs
     }
-
-
-@prepared
-def _skipped_by(person_id: str) -> QuerySet[Skip, int]:
-    return Skip.objects.filter(person_id=person_id).values_list("need", flat=True)

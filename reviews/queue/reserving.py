@@ -4,7 +4,7 @@ A reservation is one conditional update, outside any transaction and before the 
 holds a row while it waits for a workspace's lock, and renewing it disturbs no open page.
 """
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,7 +12,6 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
-from foundation.prepared import Rows, prepared, row_of
 from tasks.models import Task
 from workspaces.models import Need, Needs, Workspace, lock_workspace
 from workspaces.models.needs import Skip
@@ -27,7 +26,7 @@ def queue_of(actor: Actor) -> Needs:
 
 
 def place_in_queue(task_id: str, actor: Actor) -> Need | None:
-    return _queued(task_id, actor=actor).first()
+    return queue_of(actor).filter(subject_id=task_id).first()
 
 
 def open_to(queue: Needs, actor: Actor) -> Needs:
@@ -54,11 +53,7 @@ def reserve_next(queue: Needs, *, by: Actor, after: int = 0, before: int = 0) ->
     """A viewer is led to the same output, and reserves nothing."""
     for _ in range(MOST_TRIES):
         need = next_for(queue, by, after=after, before=before)
-        if (
-            need is None
-            or not by.is_reviewer
-            or _claim(need, _if_free(need.id, timezone.now(), actor=by), by)
-        ):
+        if need is None or not by.is_reviewer or _claim(need, _free_for(by), by):
             return need
     return None
 
@@ -68,13 +63,13 @@ def reserve(task_id: str, *, by: Actor, page_id: str) -> None:
     if not by.is_reviewer:
         return
     need = place_in_queue(task_id, by)
-    if not (need and _claim(need, _if_free(need.id, timezone.now(), actor=by), by, page_id)):
+    if not (need and _claim(need, _free_for(by), by, page_id)):
         _release(_held_by(by), by)
 
 
 def take_over(task: Task, *, by: Actor) -> None:
     need = _need_of(task, by)
-    if _claim(need, row_of(need), by) and need.holder_id not in ("", by.id):
+    if _claim(need, Need.objects.all(), by) and need.holder_id not in ("", by.id):
         audit(by, "take_over_review", task.id, taken_from=need.holder_id)
 
 
@@ -100,11 +95,11 @@ def _need_of(task: Task, by: Actor) -> Need:
 
 
 def _held_by(actor: Actor) -> list[Need]:
-    return list(_reserved_by(actor.id, timezone.now()))
+    return list(Need.objects.reserved(timezone.now()).filter(reserved_by_id=actor.id))
 
 
-def _claim(need: Need, row: Rows[Need], by: Actor, page_id: str = "") -> bool:
-    if not row.update(
+def _claim(need: Need, among: Needs, by: Actor, page_id: str = "") -> bool:
+    if not among.filter(pk=need.pk).update(
         reserved_by_id=by.id,
         reserved_by_name=by.name,
         reserved_until=timezone.now() + RESERVED_FOR,
@@ -120,7 +115,7 @@ def _claim(need: Need, row: Rows[Need], by: Actor, page_id: str = "") -> bool:
 def _release(held: list[Need], by: Actor) -> None:
     """Unless it has since been taken over, or opened in another page."""
     for need in held:
-        if _if_held(need.id, by.id, need.reserved_in).update(
+        if Need.objects.filter(pk=need.id, reserved_by_id=by.id, reserved_in=need.reserved_in).update(
             reserved_by_id="", reserved_by_name="", reserved_until=None
         ):
             _tell_pages(need)
@@ -130,21 +125,5 @@ def _tell_pages(need: Need) -> None:
     Workspace.objects.filter(pk=str(need.workspace_id)).touch()
 
 
-@prepared
-def _queued(task_id: str, *, actor: Actor) -> Needs:
-    return queue_of(actor).filter(subject_id=task_id)
-
-
-@prepared
-def _if_free(need_id: int, now: datetime, *, actor: Actor) -> Needs:
-    return Need.objects.free_for(actor, now).filter(pk=need_id)
-
-
-@prepared
-def _if_held(need_id: int, holder_id: str, page_id: str) -> Needs:
-    return Need.objects.filter(pk=need_id, reserved_by_id=holder_id, reserved_in=page_id)
-
-
-@prepared
-def _reserved_by(holder_id: str, now: datetime) -> Needs:
-    return Need.objects.reserved(now).filter(reserved_by_id=holder_id)
+def _free_for(actor: Actor) -> Needs:
+    return Need.objects.free_for(actor, timezone.now())

@@ -14,7 +14,7 @@ from foundation.accounts.audit import audit
 from foundation.errors import Refused
 from foundation.leases import from_now
 from foundation.observing.spans import Span
-from foundation.prepared import insert, prepared, save
+from foundation.prepared import prepared
 from reviews.models import Verdict
 from supervision.heirs import heir_of
 from supervision.models import Decision, Piece, Redirect, Request, Step
@@ -132,16 +132,14 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
         if earlier := _forerunners(step, item, replaced):
             pass_on_messages(Task.objects.filter(pk__in=earlier).order_by("created_at"), task)
     return [
-        insert(
-            Piece(
-                step=step,
-                position=position,
-                item=item,
-                task=task,
-                built_on=ground,
-                rationale=step.rationale if is_as_planned else "",
-                confidence=step.confidence if is_as_planned else None,
-            )
+        Piece.objects.create(
+            step=step,
+            position=position,
+            item=item,
+            task=task,
+            built_on=ground,
+            rationale=step.rationale if is_as_planned else "",
+            confidence=step.confidence if is_as_planned else None,
         )
         for (position, item), task in zip(items.items(), created, strict=True)
     ]
@@ -177,7 +175,7 @@ def _try_to_start(progress: StepProgress, plan: Plan) -> str:
             if chosen is None and not step.specialist_role:
                 raise Refused("No worker is chosen for it.")
             step.workspace = chosen or spawn_specialist(step)
-            save(step, "workspace")
+            step.save(update_fields=["workspace"])
             progress.pieces = start_pieces(step, plan, step.workspace, dict(enumerate(items)))
             _decisions_without_task(step.id, step.workspace.id).update(task_id=progress.pieces[0].task_id)
     except Refused as refusal:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from foundation import limits
 from foundation.errors import Refused
-from foundation.prepared import load
 from foundation.prompts import render_prompt
 from foundation.text import one_line
 from supervision.models import Piece, Step
@@ -43,7 +42,6 @@ def new_tasks(step: Step, plan: Plan, items: list[str]) -> list[NewTask]:
     materials = _materials(step, plan)
     files: list[StoredFile] = [*request.files.filter(filename__in=step.filenames)] if step.filenames else []
     files += [file for material in materials for file in material.files]
-    load(request, "budget")
     return [
         NewTask(
             _brief(step, item, materials),

@@ -15,7 +15,7 @@ from foundation.errors import NotAllowed, Refused
 from foundation.leases import from_now
 from foundation.llm.budgets import forget_waits
 from foundation.news import wake
-from foundation.prepared import insert, prepared, refresh, row_of, save
+from foundation.prepared import prepared
 from supervision.heirs import heirs_among
 from supervision.models import Piece, Redirect, Request
 from workspaces.ledgers import recount
@@ -35,11 +35,11 @@ _CHANGING_FIELDS = (
 def changing(request: Request) -> Iterator[None]:
     """A transaction in which `request` is up to date, and at whose end it is saved. Not to be nested."""
     with transaction.atomic():
-        row_of(request).update(pulse=F("pulse") + 1)
-        refresh(request, *_CHANGING_FIELDS)
+        Request.objects.filter(pk=request.pk).update(pulse=F("pulse") + 1)
+        request.refresh_from_db(fields=_CHANGING_FIELDS)
         before = request.state, request.state_note, request.plan_version
         yield
-        save(request, *_CHANGING_FIELDS)
+        request.save(update_fields=_CHANGING_FIELDS)
         recount(Recount.Subject.REQUESTS, request.created_at)
         if before != (request.state, request.state_note, request.plan_version):
             _sync_need(request)
@@ -57,7 +57,7 @@ def lock_workspaces(request: Request, *others: str) -> None:
 def involve(request: Request, *workspace_ids: str) -> None:
     """The caller is `changing` the request."""
     for workspace_id in set(workspace_ids) - set(_involved_ids(request.id)):
-        insert(Request.involved.through(request_id=request.id, workspace_id=workspace_id))
+        Request.involved.through.objects.create(request_id=request.id, workspace_id=workspace_id)
 
 
 def set_state(request: Request, state: State, note: str = "") -> None:

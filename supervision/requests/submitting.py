@@ -12,7 +12,7 @@ from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.budgets import Limits, open_request_budget
 from foundation.observing.spans import Span
-from foundation.prepared import insert, prepared
+from foundation.prepared import prepared
 from foundation.text import one_line
 from supervision.models import Piece, Request, RequestFile, Step
 from supervision.plans.advancing import acting_on, advance, call_off
@@ -69,7 +69,7 @@ def open_request(new: NewRequest, *, by: Actor) -> Request:
     )
     request.budget = open_request_budget(request.id, new.limits, by=by)
     request.trace = Span("submit_request", request_id=request.id).end_on_commit()
-    insert(request)
+    request.save()
     _keep_files(request, new.files)
     audit(by, "submit_request", request.id)
     return request

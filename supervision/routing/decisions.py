@@ -2,7 +2,6 @@
 
 from foundation.accounts.actors import Actor
 from foundation.llm.types import Json
-from foundation.prepared import insert
 from supervision.models import Decision, Guess, Request, Step
 from supervision.routing.learning import learn_from_task
 from supervision.routing.results import Candidate, Routed
@@ -13,21 +12,19 @@ from workspaces.models import Workspace
 def log_decision(
     request: Request, routed: Routed, *, by: Actor, step: Step | None = None, task: Task | None = None
 ) -> Decision:
-    decision = insert(
-        Decision(
-            request=request,
-            step=step,
-            task=task,
-            workspace=routed.workspace,
-            decider=routed.decider,
-            confidence=routed.confidence,
-            rationale=routed.rationale,
-            candidates=[_as_json(candidate) for candidate in routed.candidates],
-            **by.signature,
-        )
+    decision = Decision.objects.create(
+        request=request,
+        step=step,
+        task=task,
+        workspace=routed.workspace,
+        decider=routed.decider,
+        confidence=routed.confidence,
+        rationale=routed.rationale,
+        candidates=[_as_json(candidate) for candidate in routed.candidates],
+        **by.signature,
     )
     for guess in routed.guesses:
-        insert(Guess(decision=decision, task=task, **vars(guess)))
+        Guess.objects.create(decision=decision, task=task, **vars(guess))
     return decision
 
 

@@ -51,17 +51,12 @@ def _if_handled(task_id: str) -> QuerySet[Task]:
     return Task.objects.filter(Q(*map(Exists, signs), _connector=Q.OR), pk=task_id)
 
 
-@prepared
-def _if_erased(task_id: str) -> QuerySet[Task]:
-    return Task.objects.filter(pk=task_id, erased_at__isnull=False)
-
-
 @transaction.atomic
 def learn_from_task(task: Task) -> None:
     """Works from the rows alone, so it can be repeated, and takes back what an undone verdict taught."""
     # An erasure locks the workspace of every task in the chain, so it is either over or yet to begin.
     lock_workspace(task.workspace_id)
-    if _if_erased(task.id).exists():
+    if Task.objects.filter(pk=task.id, erased_at__isnull=False).exists():
         return
     chain, moves = moves_of(task)
     pieces = {piece.task_id: piece for piece in Piece.objects.filter(task__in=chain).select_related("step")}

@@ -4,9 +4,9 @@ import pytest
 from django.db.models import Count, F
 from django.utils import timezone
 
-from foundation.prepared import insert, prepared, refresh, row_of, totals
+from foundation.prepared import prepared, totals
 from tests.team import at_once
-from workspaces.models import Mission, Workspace
+from workspaces.models import Workspace
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.postgres]
 
@@ -36,21 +36,12 @@ def test_values_are_written_and_read_as_by_a_queryset():
 
     for step, moment in [(1, timezone.now() - timedelta(days=1)), (10, None), (1, timezone.now())]:
         values = {"closed_at": moment, "tool_modes": {"é": step}, "is_paused": step == 1}
-        assert row_of(workspace).update(pulse=F("pulse") + step, **values) == 1
-        refresh(workspace)
+        assert named("A").update(pulse=F("pulse") + step, **values) == 1
+        workspace = named("A").get()
         assert {name: getattr(workspace, name) for name in values} == values
         assert Workspace.objects.values(*values).get(pk=workspace.pk) == values
 
     assert list(Workspace.objects.values_list("id", "pulse")) == [(workspace.id, 12), (other.id, 0)]
-
-
-def test_an_inserted_row_gets_its_key_and_its_defaults():
-    workspace = insert(Workspace(name="A", tool_modes={"é": None}))
-    missions = [insert(Mission(workspace=workspace, version=version, text="Work.")) for version in (2, 1)]
-
-    assert list(workspace.missions.all()) == missions
-    stored = Workspace.objects.get()
-    assert (stored.tool_modes, stored.updated_at) == ({"é": None}, workspace.updated_at)
 
 
 def test_a_query_that_would_keep_rows_of_its_first_call_is_refused():

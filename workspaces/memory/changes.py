@@ -8,7 +8,6 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
-from foundation.prepared import refresh
 from foundation.text import tidy
 from foundation.versions import VersionCheck, any_version
 from workspaces.memory import conflicts
@@ -54,7 +53,7 @@ def add_example(
 ) -> MemoryChange:
     by.require(Role.REVIEWER, workspace.id)
     lock_workspace(workspace.id)
-    refresh(workspace, "keeps_examples")
+    workspace.refresh_from_db(fields=["keeps_examples"])
     if not workspace.keeps_examples:
         raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
     version = checked_example(workspace, task, output)

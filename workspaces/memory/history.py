@@ -10,9 +10,8 @@ from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
-from foundation.prepared import insert, prepared, refresh
 from foundation.text import one_line, storable
-from workspaces.models import MemoryChange, MemoryItem, Need, Workspace, Workspaces, lock_workspace, pulse_of
+from workspaces.models import MemoryChange, MemoryItem, Need, Workspace, lock_workspace, pulse_of
 
 
 @contextmanager
@@ -22,7 +21,7 @@ def changing(item: MemoryItem, by: Actor, *, is_last_word: bool = True) -> Itera
     with transaction.atomic():
         lock_workspace(item.workspace_id)
         refuse_if_merged(item.workspace_id, by)
-        refresh(item)
+        item.refresh_from_db()
         yield
         item.is_provisional &= not is_last_word
         item.stamp = pulse_of(item.workspace_id)
@@ -36,22 +35,23 @@ def log(
     reason = one_line(storable(reason), limits.TITLE)
     if retaught_at := facts.get("retaught_at"):
         item.retaught_at = max(retaught_at, item.taught_at)
-    return insert(
-        MemoryChange(
-            item=item, action=action, version_id=item.current_id, reason=reason, **facts, **by.signature
-        )
+    return MemoryChange.objects.create(
+        item=item, action=action, version_id=item.current_id, reason=reason, **facts, **by.signature
     )
 
 
 def refuse_if_merged(workspace_id: str, by: Actor) -> None:
     """A change would follow into the workspace that stayed, where they may have no right."""
-    if not by.is_account_admin and _if_merged(workspace_id).exists():
+    if (
+        not by.is_account_admin
+        and Workspace.objects.filter(pk=workspace_id, is_merged=True).exclude(archived_at=None).exists()
+    ):
         raise Refused("This workspace was merged into another, so its memory is changed there.")
 
 
 def needs_approval(workspace_id: str) -> bool:
     """Read anew, since the setting may have changed before the workspace was locked."""
-    return _if_approving(workspace_id).exists()
+    return Workspace.objects.filter(pk=workspace_id, lessons_need_approval=True).exists()
 
 
 def may_approve(workspace_id: str, by: Actor) -> bool:
@@ -85,13 +85,3 @@ def stop_waiting(item: MemoryItem, *, is_active: bool) -> None:
     if item.is_suggested:
         Need.objects.filter(subject_id=item.id).delete()
     item.is_active, item.is_suggested = is_active, False
-
-
-@prepared
-def _if_merged(workspace_id: str) -> Workspaces:
-    return Workspace.objects.filter(pk=workspace_id, is_merged=True).exclude(archived_at=None)
-
-
-@prepared
-def _if_approving(workspace_id: str) -> Workspaces:
-    return Workspace.objects.filter(pk=workspace_id, lessons_need_approval=True)

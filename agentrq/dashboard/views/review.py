@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -32,7 +31,6 @@ from agentrq.dashboard.queue_pages import (
 )
 from foundation.errors import Refused
 from foundation.ids import new_id
-from foundation.prepared import load, prepared
 from reviews import learning
 from reviews.agreement import unconfirmed_approvals
 from reviews.differences import differences
@@ -117,7 +115,6 @@ def review(request: Request, task_id: str) -> HttpResponse:
             status = 409 if isinstance(refusal, TooLate) else 422
             task.refresh_from_db()
     limits, verdicts = WaitLimits.seen_by(request.actor), standing_verdicts(task)
-    load(output, "run")
     context = {
         "cursor": timed_cursor(request, cursor, limits),
         "page_id": page_id,
@@ -224,12 +221,14 @@ def _listed(request: Request, needs: list[Need], limits: WaitLimits) -> list[tup
 
 
 def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict[str, Any]:
-    recalled = list(_recalled(output.run_id)) if output.run_id else []
+    versions = MemoryVersion.objects.select_related("item").defer("embedding").order_by("id")
+    recalled = list(versions.filter(runs=output.run_id)) if output.run_id else []
     revisions = (each for each in verdicts if each.kind == Verdict.Kind.REVISE)
     asked = next((each for each in revisions if each.output.version < output.version), None)
     # An outside agent can hand in several versions in a row; the reviewer's note was on an earlier one.
     previous = asked.output if asked else output.previous
-    files = list(_files(task.id))
+    files = list(Attachment.objects.filter(task=task.id).select_related("event"))
+    talk = Event.objects.filter(task=task.id, kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE))
     return {
         "spans": differences(previous.text, output.text) if previous and previous.text else None,
         "previous": previous,
@@ -238,23 +237,7 @@ def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict
         "previews": previews_of(files_of_output(output) if files else []),
         "files": without_dropped(files, output),
         "given_files": by_label(given(files)),
-        "talk": list(_latest_talk(task.id))[::-1],
+        "talk": list(talk.order_by("-seq")[:10])[::-1],
         "lessons": [version for version in recalled if version.item.is_lesson],
         "examples": [version for version in recalled if not version.item.is_lesson],
     }
-
-
-@prepared
-def _recalled(run_id: str) -> QuerySet[MemoryVersion]:
-    return MemoryVersion.objects.filter(runs=run_id).select_related("item").defer("embedding").order_by("id")
-
-
-@prepared
-def _files(task_id: str) -> QuerySet[Attachment]:
-    return Attachment.objects.filter(task=task_id).select_related("event")
-
-
-@prepared
-def _latest_talk(task_id: str) -> QuerySet[Event]:
-    talk = Event.objects.filter(task=task_id, kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE))
-    return talk.order_by("-seq")[:10]

@@ -37,6 +37,10 @@ class Agent:
         return self.token.actor
 
     @property
+    def is_read_only(self) -> bool:
+        return self.token.is_read_only
+
+    @property
     def workspace(self) -> Workspace:
         return Workspace.objects.get(pk=self.token.workspace_id or "")
 

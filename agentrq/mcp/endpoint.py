@@ -14,8 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agentrq.mcp import admission, pages, stream
 from agentrq.mcp.admission import SESSION_HEADER, Rejected
 from agentrq.mcp.channel import PERMISSION_REQUEST, receive_permission_request
-from agentrq.mcp.server import CALL, Call, server_for
+from agentrq.mcp.server import CALL, Call, server_for, toolbox_for
 from agentrq.mcp.threads import in_thread
+from agentrq.mcp.toolbox import Tool
 from foundation import limits
 from foundation.database.outages import explain
 from foundation.errors import Refused
@@ -61,6 +62,7 @@ async def _responder(request: Request) -> ASGIApp:
 
 
 async def _post(request: Request, agent: Agent) -> ASGIApp:
+    listed = _listed_tools(request, agent)
     body = await admission.read_body(request)
     message = await in_thread(lambda: admission.parse_message(request, body))
     method, params = message.get("method"), _object(message.get("params"))
@@ -80,10 +82,18 @@ async def _post(request: Request, agent: Agent) -> ASGIApp:
     # From protocol 2026-07-28 there is no session, and each request names its client.
     client = _object(_object(params.get("_meta")).get(types.CLIENT_INFO_META_KEY))
     name = agent.session.client_name if agent.session else str(client.get("name", ""))
-    call = Call(agent, asyncio.Event(), name, _is_for_model(request, name))
+    call = Call(agent, asyncio.Event(), name, _is_for_model(request, name), listed)
     # Only a stream can carry progress.
     is_wait = "waitSeconds" in _object(params.get("arguments")) and not call.is_for_model
     return _through_sdk(call, body, as_stream=is_wait and "progressToken" in _object(params.get("_meta")))
+
+
+def _listed_tools(request: Request, agent: Agent) -> list[Tool]:
+    groups = " ".join(request.query_params.getlist("tools")).replace(",", " ").split()
+    try:
+        return toolbox_for(agent).listed(groups)
+    except Refused as refusal:
+        raise Rejected(400, str(refusal)) from None
 
 
 def _is_for_model(request: Request, client_name: str) -> bool:

@@ -8,13 +8,26 @@ from foundation.llm.types import Json
 
 
 def reference() -> str:
-    sections = [files("agentrq.mcp").joinpath("reference_opening.md").read_text("utf-8").rstrip()]
+    sections = [files("agentrq.mcp").joinpath("reference_opening.md").read_text("utf-8").rstrip(), _groups()]
     for heading, tier in (
         ("Worker: `/mcp/<workspace id>`", worker.tools),
         ("Supervisor: `/mcp`", supervisor.tools),
     ):
         sections += [f"## {heading}", *map(_section, tier.tools.values())]
     return "\n\n".join(sections) + "\n"
+
+
+def _groups() -> str:
+    def names(group: str, *, by_default: bool) -> str:
+        tier = supervisor.tools
+        tools = [tool for tool in tier.tools.values() if tool.group == group]
+        return ", ".join(tool.name for tool in tools if (tool.name in tier.listed_by_default) == by_default)
+
+    rows = [
+        f"| `{group}` | {names(group, by_default=True)} | {names(group, by_default=False)} |"
+        for group in supervisor.tools.groups
+    ]
+    return "\n".join(["| Group | Listed by default | Listed with the group |", "|---|---|---|", *rows])
 
 
 def _section(tool: Tool) -> str:

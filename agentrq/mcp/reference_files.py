@@ -13,7 +13,7 @@ from tasks.reference import keeping, searching
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 
-worker_tools, supervisor_tools = Toolbox(), Toolbox()
+worker_tools, supervisor_tools = Toolbox(), Toolbox("reference")
 
 ReferenceId = Annotated[str, Field(description="The reference file's id.")]
 

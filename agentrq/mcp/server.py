@@ -53,6 +53,8 @@ class Call:
     client_name: str
     # The client hands results to a model, so they come in pages and in time.
     is_for_model: bool
+    # What tools/list shows. The tier's other tools can still be called.
+    listed: list[Tool]
 
 
 class _Tier(Server[Any]):
@@ -60,7 +62,7 @@ class _Tier(Server[Any]):
         super().__init__(
             "agentrq",
             version=version("agentrq"),
-            instructions=render_prompt(instructions),
+            instructions=render_prompt(instructions, groups=toolbox.groups),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
@@ -75,13 +77,15 @@ class _Tier(Server[Any]):
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         call = _call_of(context)
-        offered = self._toolbox.offered_to(call.agent)
-        return types.ListToolsResult(tools=[_listing(tool, call.is_for_model) for tool in offered])
+        offered = [tool for tool in call.listed if tool.is_read_only or not call.agent.is_read_only]
+        # The results' schemas are three quarters of a listing, so a short one goes without.
+        is_whole = len(call.listed) == len(self._toolbox.tools)
+        return types.ListToolsResult(tools=[_listing(tool, call.is_for_model, is_whole) for tool in offered])
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool, call = self._toolbox.tools.get(params.name), _call_of(context)
         if tool is None:
-            advice = f"tools/list has them.{did_you_mean(params.name, self._toolbox.tools)}"
+            advice = f"tools/list has them, with ?tools=all.{did_you_mean(params.name, self._toolbox.tools)}"
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {one_line(params.name, 80)}. {advice}")
         arguments = params.arguments or {}
         try:
@@ -98,6 +102,10 @@ class _Tier(Server[Any]):
         except Exception:
             logger.exception("The MCP tool %s failed", tool.name)
             return _failure("AgentRQ hit an unexpected error; its log has the details. Try again shortly.")
+
+
+def toolbox_for(agent: Agent) -> Toolbox:
+    return worker.tools if agent.token.workspace_id else supervisor.tools
 
 
 @cache
@@ -176,7 +184,7 @@ async def _waited_for(wait: Wait, context: Context, seconds: float) -> Answer:
 
 
 @cache
-def _listing(tool: Tool, is_for_model: bool) -> types.Tool:
+def _listing(tool: Tool, is_for_model: bool, with_result: bool) -> types.Tool:
     arguments = tool.input_schema
     if is_for_model and tool.has_pages:
         arguments["properties"]["page"] = pages.PAGE_ARGUMENT
@@ -187,7 +195,7 @@ def _listing(tool: Tool, is_for_model: bool) -> types.Tool:
         name=tool.name,
         description=tool.description,
         input_schema=arguments,
-        output_schema=None if is_for_model else tool.output_schema,
+        output_schema=tool.output_schema if with_result and not is_for_model else None,
         annotations=hints,
     )
 

@@ -1,9 +1,9 @@
 """Turns a plain function into an MCP tool: its signature gives the schemas, its docstring the description."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, Protocol, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.alias_generators import to_camel
@@ -12,12 +12,20 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from agentrq.unknown_names import refuse_unknown
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.types import Json
-from workspaces.sessions import Agent
+from foundation.text import did_you_mean, one_line
 
 F = TypeVar("F", bound=Callable[..., Any])
 PROBLEMS_SHOWN = 5
+ALL_GROUPS = "all"
 # Gemini CLI adds this argument to every tool, to order its own calls.
 _CLIENTS_OWN = "wait_for_previous"
+
+
+class Caller(Protocol):
+    """The agent that calls a tool."""
+
+    @property
+    def is_read_only(self) -> bool: ...
 
 
 class Wire(BaseModel):
@@ -86,6 +94,7 @@ class Tool:
     page_key: str = ""
     # Its calls run one after another.
     is_queued: bool = False
+    group: str = ""
 
     @property
     def has_pages(self) -> bool:
@@ -107,8 +116,8 @@ class Tool:
     def output_schema(self) -> Json | None:
         return _schema_of(self.result) if self.result else None
 
-    def call(self, agent: Agent, arguments: Json) -> Answer | Wait:
-        if agent.token.is_read_only and not self.is_read_only:
+    def call(self, agent: Caller, arguments: Json) -> Answer | Wait:
+        if agent.is_read_only and not self.is_read_only:
             raise NotAllowed(f"This token is read-only, and {self.name} changes things.")
         ours = {name: value for name, value in arguments.items() if name != _CLIENTS_OWN}
         refuse_unknown(self.arguments, ours, "argument")
@@ -126,7 +135,12 @@ class Tool:
 
 @dataclass
 class Toolbox:
+    """The tools of one feature, or of a whole tier."""
+
+    # The name by which an address asks for these tools. Without one, they are always listed.
+    group: str = ""
     tools: dict[str, Tool] = field(default_factory=dict)
+    listed_by_default: Collection[str] = ()
 
     def tool(
         self,
@@ -149,13 +163,29 @@ class Toolbox:
             wire = result or next((kind for kind in returned if issubclass(kind, Wire)), None)
             name = to_camel(function.__name__)
             arguments = create_model(f"{name}Arguments", __base__=Wire, **fields)
-            self.tools[name] = Tool(name, function, arguments, wire, read_only, destructive, page_key, queued)
+            self.tools[name] = Tool(
+                name, function, arguments, wire, read_only, destructive, page_key, queued, self.group
+            )
             return function
 
         return register
 
-    def offered_to(self, agent: Agent) -> list[Tool]:
-        return [tool for tool in self.tools.values() if tool.is_read_only or not agent.token.is_read_only]
+    @property
+    def groups(self) -> list[str]:
+        return list(dict.fromkeys(tool.group for tool in self.tools.values() if tool.group))
+
+    def listed(self, groups: Collection[str] = ()) -> list[Tool]:
+        """Return the default tools and those of these groups. Refuse a group that does not exist."""
+        known = [ALL_GROUPS, *self.groups]
+        for name in groups:
+            if name not in known:
+                advice = f"{did_you_mean(name, known)} In the address, tools takes: {', '.join(known)}."
+                raise Refused(f"There is no group of tools “{one_line(name, 40)}”.{advice}")
+        return [
+            tool
+            for tool in self.tools.values()
+            if ALL_GROUPS in groups or tool.group in ("", *groups) or tool.name in self.listed_by_default
+        ]
 
 
 def _schema_of(model: type[Wire]) -> Json:

@@ -182,6 +182,7 @@ def full(admin, outside, boss, worker, model):
 
 def test_every_reading_tool_of_both_tiers_fits_in_pages_on_a_full_installation(full, claude, codex):
     counts = {}
+    codex.url += "&tools=all"
     for tier, wire in (("worker", claude), ("supervisor", codex)):
         for tool in wire.request("tools/list")["result"]["tools"]:
             assert "outputSchema" not in tool

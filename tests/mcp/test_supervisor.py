@@ -325,6 +325,8 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(
         "getProposal": {"id": draft(admin, "adopt", workspace, about="Poems").id},
         "previewErasure": {"taskId": task.id},
     }
+    boss.url += "&tools=all"
+    reader.url += "&tools=all"
     offered = {tool["name"] for tool in reader.request("tools/list")["result"]["tools"]}
 
     for tool in boss.request("tools/list")["result"]["tools"]:

@@ -54,4 +54,17 @@ _MODULES = (
 
 _BOXES = (*(module.tools for module in _MODULES), reference_files.supervisor_tools)
 
-tools = Toolbox({name: tool for box in _BOXES for name, tool in box.tools.items()})
+# A model reads all that is listed before it starts, so this has only daily work and what other clients call.
+_LISTED_BY_DEFAULT = """
+    listWorkspaces getWorkspace createWorkspace updateWorkspace getWorkspaceStats getScorecards
+    listTasks listAllTasks getTask createTask replyToTask respondToTask stopTask retryTask getAttachment
+    updateTaskStatus updateTaskOrder updateTaskAssignee updateTaskAllowAll updateScheduledTask
+    listNeeds answerPermission answerForm reviewTask undoReview moveTask getTranscript
+    getMemory teachWorkspace retireLesson decideSuggestion
+    submitRequest getRequest listRequests chooseWorker approvePlan acceptAnswer sendAnswerBack cancelRequest
+"""
+
+tools = Toolbox(
+    tools={name: tool for box in _BOXES for name, tool in box.tools.items()},
+    listed_by_default=_LISTED_BY_DEFAULT.split(),
+)

@@ -13,7 +13,7 @@ from reviews.sampling import tally_of
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("reviews")
 
 
 class Estimate(Wire):

@@ -12,7 +12,7 @@ from supervision.models import Request
 from workspaces.budgets import account_budget
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("budgets")
 
 Scope = Annotated[
     Literal["account", "workspace", "request", "new_requests"],

@@ -16,7 +16,7 @@ from supervision.models import BriefLesson, SavedPlan
 from supervision.plans import brief_lessons, saved, specialists
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("plans")
 
 
 class SavedPlanInfo(Wire):

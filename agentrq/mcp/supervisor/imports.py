@@ -9,7 +9,7 @@ from foundation.text import storable
 from integrations import examples
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("imports")
 
 
 class ImportInfo(Wire):

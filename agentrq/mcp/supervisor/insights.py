@@ -25,7 +25,7 @@ from supervision.routing.calibration import CHAT
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("insights")
 
 TASKS_A_REASON = 10
 REASON_CHARACTERS = 500

@@ -24,7 +24,7 @@ from workspaces.memory.history import require_wording
 from workspaces.models import MemoryChange, MemoryItem
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("memory")
 
 LessonId = Annotated[str, Field(description="The id of a lesson or an example.")]
 InWorkspace = Annotated[str, Field(description="If given, it must be in this workspace.")]

@@ -11,7 +11,7 @@ from workspaces.memory import exporting, importing
 from workspaces.memory.reading import read_text
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("memory")
 
 PAGE_BYTES = 200_000
 FileText = Annotated[str, Field(description="An export in either format, or a style guide in Markdown.")]

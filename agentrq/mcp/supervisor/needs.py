@@ -22,7 +22,7 @@ from tasks.outside import permissions as outside_permissions
 from workspaces.models import MemoryItem, Need
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("tasks")
 
 
 class NeedInfo(Wire):

@@ -15,7 +15,7 @@ from supervision.plans.replacing import keep_earlier_plan
 from supervision.requests.submitting import ask_for_plan
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("plans")
 
 StepId = Annotated[str, Field(description="The step's id, from getRequest.")]
 

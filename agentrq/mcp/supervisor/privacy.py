@@ -17,7 +17,7 @@ from tasks.lesson_details import flagged_lessons
 from tasks.models import Task
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("privacy")
 
 LESSONS_LISTED = 200
 GeneralToo = Annotated[bool, Field(description="Also erase the general lessons that it taught.")]

@@ -16,7 +16,7 @@ from supervision.growth.timeline import timeline
 from supervision.models import Proposal
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("proposals")
 
 Kind = Literal["create", "narrow", "split", "redirect", "adopt", "expand", "merge", "prefer"]
 State = Literal["open", "snoozed", "accepted", "dismissed", "withdrawn", "undone"]

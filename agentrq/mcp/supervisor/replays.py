@@ -17,7 +17,7 @@ from tasks.models import Task
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("replays")
 
 ReplayId = Annotated[str, Field(description="The replay's id.")]
 Tasks = Annotated[int, Field(description=f"How many approved tasks to rerun, {MOST_TASKS} at most.")]

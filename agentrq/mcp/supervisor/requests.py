@@ -25,7 +25,7 @@ from supervision.requests import answers, submitting, waiting
 from tasks.models import Origin
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("requests")
 
 LONGEST_WAIT_SECONDS = 300
 

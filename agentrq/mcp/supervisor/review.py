@@ -20,7 +20,7 @@ from tasks.models import Event
 from tasks.prompt_records import unpack
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("reviews")
 
 
 class Reviewed(OneTask):

@@ -20,7 +20,7 @@ from tasks.models import Output, Task
 from workspaces.models import Need
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("reviews")
 
 CHARACTERS_SHOWN = 4000
 Cause = Annotated[

@@ -12,7 +12,7 @@ from supervision.routing.threshold import LOWEST, set_threshold, threshold
 from supervision.routing.trials import try_routing
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("requests")
 
 
 class CandidateInfo(Wire):

@@ -25,7 +25,7 @@ from supervision.models import SavedPlan
 from tasks.attachments import File
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("automations")
 
 Cron = Annotated[str, Field(description="Five fields, like 0 9 * * MON-FRI.")]
 OnceAt = Annotated[

@@ -22,7 +22,7 @@ from workspaces.models import Workspace
 from workspaces.sessions import Agent
 from workspaces.spending import spend_of
 
-tools = Toolbox()
+tools = Toolbox("insights")
 
 LONGEST_PERIOD = timedelta(days=366)
 UnixTime = Annotated[int, Field(ge=0, le=2**35)]

@@ -41,7 +41,7 @@ from tasks.states import State
 from workspaces.models import Need, Workspace
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("tasks")
 
 LARGEST_PAGE = 50
 InWorkspace = Annotated[str, Field(description="If given, the task must be in this workspace.")]

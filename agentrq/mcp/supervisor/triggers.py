@@ -14,7 +14,7 @@ from integrations.triggers.firing import fire_by_hand
 from integrations.triggers.publishing import trigger_for
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("automations")
 
 PAYLOAD_LISTED = 2000
 TriggerName = Annotated[str, Field(description="The trigger's name or id.")]

@@ -8,7 +8,7 @@ from tasks.tools.modes import built_in_modes, server_tools
 from workspaces.models import Workspace
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("workspaces")
 
 
 class WorkerTool(Wire):

@@ -22,7 +22,7 @@ from workspaces.memory.changes import set_standing_note
 from workspaces.models import Workspace, lock_workspace
 from workspaces.sessions import Agent
 
-tools = Toolbox()
+tools = Toolbox("workspaces")
 
 Examples = Annotated[
     Literal["verbatim", "masked", "none"] | None,

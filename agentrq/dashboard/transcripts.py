@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from django.db.models import Func, IntegerField, QuerySet, Subquery
 
-from reviews.lesson_records import taught_in
 from tasks.models import Event, Run, Task
 
 
@@ -33,11 +32,7 @@ def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None =
         .select_related("output")
         .prefetch_related("attachments")
     )
-    shown = list(events.order_by("-seq")[:count])[::-1]
-    taught = taught_in(task) if any("verdict" in event.data for event in shown) else {}
-    for event in shown:
-        event.taught = taught.get(event.seq)  # type: ignore[attr-defined]
-    return Transcript(task, shown, task.live_run)
+    return Transcript(task, list(events.order_by("-seq")[:count])[::-1], task.live_run)
 
 
 def draft_ticks(runs: QuerySet[Run]) -> Subquery:

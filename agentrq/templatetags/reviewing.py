@@ -1,4 +1,4 @@
-"""For the parts that every page with a verdict button includes."""
+"""Template filters and tags for verdicts, and for what the pages of lower apps show of reviews."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,18 +10,31 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from agentrq.cards import card_of
 from foundation.ids import new_id
+from reviews.autonomy import autonomy_of
+from reviews.lesson_records import taught_in
 from reviews.models import Verdict
 from reviews.queue.marks import Marks, borrowed_in
 from tasks.borrowing import borrowed_identifiers
-from tasks.models import Output, Task
+from tasks.models import Event, Output, Task
 from tasks.output_files import without_dropped
 from tasks.states import State
+from workspaces.models import MemoryItem
 
 register = template.Library()
 register.filter(borrowed_in)
 register.filter(borrowed_identifiers)
 register.filter(without_dropped)
+register.simple_tag(card_of)
+register.simple_tag(autonomy_of)
+
+
+@register.filter
+def with_lessons(events: list[Event], task: Task) -> list[tuple[Event, list[MemoryItem] | None]]:
+    """Pair each event with the lessons that it taught, if it is a verdict."""
+    taught = taught_in(task) if any("verdict" in event.data for event in events) else {}
+    return [(event, taught.get(event.seq)) for event in events]
 
 
 @register.filter

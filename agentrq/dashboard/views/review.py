@@ -48,7 +48,6 @@ from reviews.verdicts import (
     standing_verdicts,
     undo_verdict,
 )
-from supervision.requests.links import request_ids_of
 from tasks.file_texts import by_label, given
 from tasks.models import Attachment, Event, Output, Task
 from tasks.output_files import files_of_output, without_dropped
@@ -126,7 +125,6 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "standing": verdicts[0] if verdicts else None,
         "is_open": task.awaits_verdict and task.output_id == output.id,
         "can_overrule": can_overrule(task, output),
-        "request_id": request_ids_of([task.id], request.actor).get(task.id),
         "overruled": decision_on(output),
         "other_workspaces": other_workspaces(request, task) if task.can_move else None,
         "last": last_verdict(request.actor),

@@ -7,7 +7,6 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from agentrq.cards import card_of
 from agentrq.dashboard import cursors
 from agentrq.dashboard.forms.tasks import MessageForm, PriorityForm, RetryForm, TaskForm
 from agentrq.dashboard.http import (
@@ -26,18 +25,14 @@ from agentrq.dashboard.http import (
     show,
     text_or_download,
 )
-from agentrq.dashboard.need_cards import NeedCard, need_cards
 from agentrq.dashboard.transcripts import transcript_of
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.spend import spend_on_task
 from foundation.pages.forms import refusals_in
 from supervision import redirects
-from supervision.requests.links import request_ids_of
 from tasks import inbox
-from tasks.models import Elicitation, Event, Output, Task
+from tasks.models import Event, Output, Task
 from tasks.prompt_records import unpack
-from tasks.states import State
-from workspaces.models import Need
 from workspaces.shapes import ShapeKind
 
 EVENTS_A_PAGE = 60
@@ -81,13 +76,9 @@ def task_page(request: Request, task_id: str) -> HttpResponse:
         "transcript": transcript_of(
             task, count=EVENTS_A_PAGE, after=number_in(place_of(request)), up_to=up_to
         ),
-        "held": card_of(task.workspace).held if task.state == State.QUEUED else "",
         "spend": spend_on_task(task.id),
         "form": form,
-        "moved_to": redirects.moved_to(task, request.actor),
         "other_workspaces": other_workspaces(request, task),
-        "asked": _open_asks(request, task),
-        "request_id": request_ids_of([task.id], request.actor).get(task.id),
         "priority_form": PriorityForm(initial={"priority": task.priority}),
     }
     return show(request, "tasks/task.html", context)
@@ -180,13 +171,3 @@ def output_text(request: Request, output_id: str) -> HttpResponse:
     output = get_object_or_404(outputs, pk=output_id)
     ending = "json" if output.shape_kind == ShapeKind.JSON and output.is_complete else "md"
     return text_or_download(request, output.text, output.task.title, ending)
-
-
-def _open_asks(request: Request, task: Task) -> list[NeedCard]:
-    permissions, forms = (
-        task.permissions.filter(answer=""),
-        Elicitation.objects.filter(run__task=task, action=""),
-    )
-    is_asked = Q(subject_id__in=permissions.values("id")) | Q(subject_id__in=forms.values("id"))
-    may_be_asking = task.state == State.RUNNING or task.awaits_permission
-    return need_cards(list(Need.objects.filter(is_asked)), request.actor) if may_be_asking else []

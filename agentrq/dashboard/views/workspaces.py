@@ -60,8 +60,6 @@ def inbox(request: Request, workspace_id: str) -> HttpResponse:
     context = {
         "workspace": workspace,
         "cursor": str(workspace.pulse),
-        "card": card_of(workspace),
-        "autonomy": autonomy_of(workspace),
         "failures": workspace.tasks.count_failures(),
         "page": page_of(request, tasks, PAGE_SIZE),
         "states": task_filters.STATES,

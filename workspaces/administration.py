@@ -12,7 +12,6 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.audit import audit
 from foundation.errors import Refused, checked_text
 from foundation.llm.models import ChatModel
-from foundation.llm.types import Json
 from foundation.news import Topic, announce
 from foundation.versions import VersionCheck, any_version
 from workspaces.models import Mission, Workspace, lock_workspace
@@ -41,7 +40,6 @@ class WorkspaceSettings:
     mask_patterns: str = ""
     recall_tokens: int = 4000
     # None keeps what is stored.
-    notification_settings: Json | None = None
 
     @classmethod
     def of(cls, workspace: Workspace) -> "WorkspaceSettings":
@@ -161,8 +159,6 @@ def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
     workspace.name = " ".join(checked_text(settings.name, "name", limits.NAME).split())
     workspace.runner = settings.runner
     workspace.model, workspace.fallback_model = settings.model, settings.fallback_model
-    if settings.notification_settings is not None:
-        workspace.notification_settings = settings.notification_settings
     workspace.runs_at_once = settings.runs_at_once
     workspace.review_limit = settings.review_limit
     workspace.review_policy = settings.review_policy

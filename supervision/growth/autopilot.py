@@ -85,7 +85,6 @@ def _terms(workspace: Workspace) -> tuple[object, ...]:
         runs_at_once=None,
         review_limit=None,
         recall_tokens=0,
-        notification_settings=None,
     )
     servers = set(workspace.tool_servers.values_list("command", "encrypted_url", "encrypted_secrets"))
     tools = all_modes(workspace), servers, {tool.name for tool in workspace.allowed_tools.all()}

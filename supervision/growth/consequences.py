@@ -14,7 +14,6 @@ from workspaces.models import Workspace
 
 Kind = Proposal.Kind
 NEW = "The new workspace"
-_UNREMARKED = ("name", "notification_settings")
 
 
 def consequences(proposal: Proposal) -> list[str]:
@@ -73,7 +72,7 @@ def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
     names = [
         each.name
         for each in fields(ours)
-        if each.name not in _UNREMARKED and getattr(ours, each.name) != getattr(theirs, each.name)
+        if each.name != "name" and getattr(ours, each.name) != getattr(theirs, each.name)
     ]
     names += ["budget"] if budget_of(kept).limits != budget_of(gone).limits else []
     if names:

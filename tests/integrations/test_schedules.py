@@ -304,7 +304,7 @@ def test_a_cron_task_is_listed_read_and_changed_without_blanking(workspace):
     made = call("createTask", workspaceId=workspace.id, cronSchedule="0 9 * * *", **given)["task"]
     ids = {"workspaceId": workspace.id, "taskId": made["id"]}
 
-    changed = call("updateScheduledTask", **ids, cronSchedule="0 10 * * 1", isOneTime=True)["task"]
+    changed = call("updateScheduledTask", **ids, cronSchedule="0 10 * * 1")["task"]
 
     assert [changed[key] for key in ("status", "title", "body", "cronSchedule")] == [
         "cron",

@@ -67,7 +67,7 @@ def test_what_gateways_and_clients_send_is_taken(boss, worker, outside):
     worker.text("createTask", title="T", body="B", attachments=[file], cronSchedule="", eventId=None)
     boss.text("listWorkspaces", includeArchived=False, wait_for_previous=True)
     shape = {"jsonSchema": {"type": "object", "properties": {"any": {}}}}
-    boss.text("updateWorkspace", id=outside.id, notificationSettings={"any": False}, outputShape=shape)
+    boss.text("updateWorkspace", id=outside.id, outputShape=shape)
 
     assert (Task.objects.get().attachments.count(), fresh(outside).shape_kind) == (1, "json")
 

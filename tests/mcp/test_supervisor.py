@@ -68,7 +68,7 @@ def test_workspaces_and_tasks_have_the_keys_that_clients_expect(boss, outside, w
     workspace = boss.data("getWorkspace", id=outside.id)["workspace"]
     task = boss.data("createTask", workspaceId=outside.id, title="Call Ann")["task"]
 
-    assert {"id", "createdAt", "updatedAt", "name", "description", "allowAllCommands"} <= set(workspace)
+    assert {"id", "createdAt", "updatedAt", "name", "description"} <= set(workspace)
     assert (workspace["mcpUrl"], workspace["agentConnected"]) == (f"{server}/mcp/{outside.id}", True)
     assert not {"archivedAt", "autoAllowedTools", "selfLearningLoopNote"} & set(workspace)
     assert {
@@ -85,9 +85,7 @@ def test_workspaces_and_tasks_have_the_keys_that_clients_expect(boss, outside, w
 
 
 def test_an_update_changes_only_what_it_names(boss, workspace, admin, model):
-    boss.data(
-        "updateWorkspace", id=workspace.id, selfLearningLoopNote="Be brief.", notificationSettings={"a": 1}
-    )
+    boss.data("updateWorkspace", id=workspace.id, selfLearningLoopNote="Be brief.")
     boss.data(
         "updateWorkspace", id=workspace.id, description="Write the manual.", reason="Renamed", reviewLimit=4
     )
@@ -98,7 +96,6 @@ def test_an_update_changes_only_what_it_names(boss, workspace, admin, model):
     kept = (
         "description",
         "selfLearningLoopNote",
-        "notificationSettings",
         "reviewLimit",
         "outputShape",
         "paused",
@@ -106,7 +103,6 @@ def test_an_update_changes_only_what_it_names(boss, workspace, admin, model):
     assert [updated[key] for key in kept] == [
         "Write the manual.",
         "Be brief.",
-        {"a": 1},
         4,
         {"choices": ["yes", "no"]},
         True,

@@ -80,7 +80,7 @@ class Workspace(Identified):
     # What verdicts would teach waits in "Needs you".
     lessons_need_approval = models.BooleanField(default=False)
     recall_tokens = models.PositiveIntegerField(default=4000)
-    # Kept for MCP clients that store them here. AgentRQ does not act on them.
+    # Nothing reads or writes it. It holds what MCP clients stored in 0.1.0, which an upgrade keeps whole.
     notification_settings = models.JSONField(default=dict)
     is_paused = models.BooleanField(default=False)
     was_paused_with_all = models.BooleanField(default=False)

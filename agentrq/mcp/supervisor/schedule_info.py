@@ -101,7 +101,6 @@ def as_task(schedule: Schedule) -> TaskInfo:
         source_url=schedule.source_url or None,
         metadata=schedule.metadata or None,
         attachments=[FileInfo.of(file) for file in schedule.files.all()] or None,
-        response=None,
         cron_schedule=schedule.cron or None,
         event_id=schedule.event_id,
     )

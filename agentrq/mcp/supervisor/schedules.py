@@ -137,7 +137,6 @@ def update_scheduled_task(
     cron_schedule: Cron = "",
     time_zone: str = "",
     assignee: Assignee | None = None,
-    is_one_time: Annotated[bool, Field(description="Ignored. updateSchedule has onceAt.")] = False,
 ) -> OneTask:
     """Change a schedule that makes tasks. What you leave out stays."""
     schedule = schedule_with(agent, task_id, workspace_id)

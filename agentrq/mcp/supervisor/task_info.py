@@ -45,7 +45,6 @@ class TaskInfo(Wire):
     source_url: str | None
     metadata: dict[str, Any] | None
     attachments: list[FileInfo] | None
-    response: str | None
     is_unreviewed: Annotated[bool | None, Field(description="It passed without anybody's review.")] = None
     erased_at: datetime | None = None
     borrowed_identifiers: Annotated[
@@ -56,7 +55,6 @@ class TaskInfo(Wire):
     fires_on_approval: Annotated[
         list[EventOut] | None, Field(description="The triggers that approving it fires. Judge these too.")
     ] = None
-    reply_text: str | None = None
     messages: list[Message] | None = None
 
     @classmethod
@@ -88,7 +86,6 @@ class TaskInfo(Wire):
             source_url=task.source_url or None,
             metadata=task.metadata or None,
             attachments=[FileInfo.of(file) for file in task.attachments.all()] or None,
-            response=(output.text or None) if output else None,
         )
 
 
@@ -123,8 +120,5 @@ def one_task(task: Task) -> OneTask:
     info.messages = messages or None
     info.borrowed_identifiers = (
         list(map(str, borrowed_identifiers(task.output))) or None if task.output else None
-    )
-    info.reply_text = next(
-        (message.text for message in reversed(messages) if message.sender == "human"), None
     )
     return OneTask(task=info)

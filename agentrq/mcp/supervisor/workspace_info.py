@@ -10,7 +10,6 @@ from pydantic import Field
 from agentrq.addresses import mcp_url
 from agentrq.mcp.common import OutputShape
 from agentrq.mcp.toolbox import Wire
-from foundation.llm.types import Json
 from supervision.heirs import visible_heir
 from workspaces.memory.examples import Keeping
 from workspaces.models import AgentSession, MemoryItem, Mission, Workspace
@@ -26,7 +25,6 @@ class WorkspaceInfo(Wire):
     runner: str
     agent_connected: bool
     mcp_url: str
-    allow_all_commands: bool = False
     paused: bool
     output_shape: OutputShape
     examples: str
@@ -42,7 +40,6 @@ class WorkspaceInfo(Wire):
     archived_at: datetime | None
     is_merged: Annotated[bool, Field(description="It was merged into another, and takes no new tasks.")]
     merged_into_id: str | None
-    notification_settings: Json | None
     auto_allowed_tools: list[str] | None
     self_learning_loop_note: str | None
 
@@ -81,7 +78,6 @@ def workspace_infos(agent: Agent, workspaces: Sequence[Workspace]) -> list[Works
             archived_at=workspace.archived_at,
             is_merged=workspace.is_merged,
             merged_into_id=heir.id if (heir := visible_heir(workspace, agent.actor)) else None,
-            notification_settings=workspace.notification_settings or None,
             auto_allowed_tools=[tool.name for tool in workspace.allowed_tools.all()] or None,
             self_learning_loop_note=notes.get(workspace.id),
         )

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
@@ -11,11 +10,8 @@ from agentrq.mcp.common import OutputShape, ReviewPolicy, Runner
 from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.workspace_info import WorkspaceInfo, workspace_infos
 from agentrq.mcp.toolbox import Toolbox, Wire
-from foundation import limits
-from foundation.errors import Refused, checked_text
 from foundation.llm.models import ChatModel
-from foundation.llm.types import Json
-from foundation.text import has_escaped_nul, tidy
+from foundation.text import tidy
 from workspaces import administration
 from workspaces.administration import WorkspaceSettings
 from workspaces.memory.changes import set_standing_note
@@ -34,7 +30,6 @@ Patterns = Annotated[
 ]
 Description = Annotated[str, Field(description="The mission: what the worker is for, and what good work is.")]
 Note = Annotated[str | None, Field(description="Kept as one pinned lesson; an empty text retires it.")]
-Notifications = Annotated[Json | None, Field(description="Stored and returned, but not acted on.")]
 
 
 class OneWorkspace(Wire):
@@ -96,7 +91,6 @@ def create_workspace(
     examples: Examples = None,
     mask_patterns: Patterns = None,
     self_learning_loop_note: Note = None,
-    notification_settings: Notifications = None,
 ) -> OneWorkspace:
     """Create a worker. The built-in agent starts on its tasks at once; an external one needs a token, which
     only a person can make."""
@@ -105,7 +99,6 @@ def create_workspace(
         runner=Workspace.Runner(runner),
         review_policy=Workspace.ReviewPolicy(review_policy),
         shape=(output_shape or OutputShape()).shape(),
-        notification_settings=_storable(notification_settings),
     )
     settings = _with_privacy(settings, examples, mask_patterns)
     workspace = administration.create_workspace(settings, mission=description.strip() or name, by=agent.actor)
@@ -143,7 +136,6 @@ def update_workspace(
     mask_patterns: Patterns = None,
     recall_tokens: Annotated[int | None, Field(description="Tokens of memory that a task is given.")] = None,
     self_learning_loop_note: Note = None,
-    notification_settings: Notifications = None,
 ) -> OneWorkspace:
     """Change a workspace's mission or settings, or pause or archive it. What you leave out stays as it is."""
     workspace, by = workspace_of(agent, id), agent.actor
@@ -166,7 +158,6 @@ def update_workspace(
             if lessons_need_approval is None
             else lessons_need_approval,
             recall_tokens=old.recall_tokens if recall_tokens is None else recall_tokens,
-            notification_settings=_storable(notification_settings),
         )
         administration.configure_workspace(workspace, _with_privacy(new, examples, mask_patterns), by=by)
         if tidy(description) not in ("", workspace.mission.text):
@@ -223,9 +214,3 @@ def _model(model_id: str) -> ChatModel | None:
     return (
         found(ChatModel.objects.all(), model_id, "model", "listModels gives the ids.") if model_id else None
     )
-
-
-def _storable(settings: Json | None) -> Json | None:
-    if has_escaped_nul(checked_text(json.dumps(settings), "notificationSettings", limits.SCHEMA)):
-        raise Refused("notificationSettings cannot hold a NUL character.")
-    return settings

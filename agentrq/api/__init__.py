@@ -1,1 +1,1 @@
-"""The REST API at /api/v1/. `gateway` does what all calls share; `routes` only parse, call and render."""
+"""The REST API at /api/v1/. `gateway` has the NinjaAPI; `routes` only parse, call and render."""

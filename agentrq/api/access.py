@@ -1,13 +1,11 @@
 """Who is calling, and which kinds of token a route admits."""
 
-from collections.abc import Collection
 from enum import StrEnum
 from typing import cast
 
 from django.http import HttpRequest
-from ninja.security.base import AuthBase
+from ninja.security import HttpBearer
 
-from agentrq.api.errors import ApiError
 from foundation.accounts.actors import Actor
 from foundation.errors import NotAllowed
 from workspaces.models import Token
@@ -35,30 +33,25 @@ class Call(HttpRequest):
     actor: Actor
 
 
-def authenticate(request: HttpRequest) -> Call:
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    token = token_with(secret.strip()) if scheme.lower() == "bearer" else None
-    if token is None:
-        advice = "Send a token that is in force, as Authorization: Bearer TOKEN."
-        raise ApiError(401, advice, WWW_Authenticate="Bearer")
-    call = cast(Call, request)
-    # In the place of the actor of any login that came along in a cookie.
-    call.token, call.kind, call.actor = token, Kind.of(token), token.actor
-    return call
+class Bearer(HttpBearer):
+    """Admits a supervisor's token, a read-only one to read, and the kinds in `also`.
 
+    It decides before any id is looked up, so a refusal says nothing of what exists.
+    """
 
-class Bearer(AuthBase):
-    """It decides before any id is looked up, so a refusal says nothing of what exists."""
-
-    openapi_type = "http"
-    openapi_scheme = "bearer"
-
-    def __init__(self, admitted: Collection[Kind]) -> None:
+    def __init__(self, *also: Kind) -> None:
         super().__init__()
-        self.admitted = admitted
+        self.also = also
 
-    def __call__(self, request: HttpRequest) -> bool:
-        kind = cast(Call, request).kind
-        if kind not in self.admitted:
-            raise NotAllowed(f"A {kind} token cannot do this. It takes: {', '.join(self.admitted)}.")
-        return True
+    def admitted(self, method: str | None) -> list[Kind]:
+        return [Kind.SUPERVISOR, *([Kind.READ_ONLY] if method == "GET" else []), *self.also]
+
+    def authenticate(self, request: HttpRequest, token: str) -> Token | None:
+        if (found := token_with(token.strip())) is None:
+            return None
+        call = cast(Call, request)
+        # In the place of the actor of any login that came along in a cookie.
+        call.token, call.kind, call.actor = found, Kind.of(found), found.actor
+        if call.kind not in (admitted := self.admitted(call.method)):
+            raise NotAllowed(f"A {call.kind} token cannot do this. It takes: {', '.join(admitted)}.")
+        return found

@@ -1,45 +1,55 @@
-"""Reads a call's body, sent as JSON or as a form with files, and leaves it as JSON in one spelling."""
+"""Reads a call's body, sent as JSON or as a form with files."""
 
 import base64
 import json
 from collections.abc import Sequence
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 import pydantic_core
 from django.core.exceptions import RequestDataTooBig
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
 from django.http.multipartparser import MultiPartParserError
+from ninja.parser import Parser
 
 from agentrq.api.errors import ApiError, too_large
 from foundation import limits
 from foundation.llm.types import Json
 from foundation.text import has_escaped_nul, one_line
 
+_PARSED = "agentrq.body"
 # Of a form's fields, these hold JSON.
 _OBJECTS = ("metadata", "outputShape")
 # What Django puts in the place of bytes that are not text.
 _REPLACEMENT = "\ufffd"
 
 
-def check_address(request: HttpRequest) -> None:
-    values = [value for _, values in request.GET.lists() for value in values]
-    if any("\x00" in text for text in (request.path_info, *request.GET, *values)):
-        raise ApiError(400, "The address holds a NUL character.")
+class BodyParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Json:
+        return body_of(request)
 
 
-def read_body(request: HttpRequest) -> None:
-    """Any content type but a form's is read as JSON."""
-    # Not `request.body`, whose limit for forms leaves no room for files in base64.
+def receive_body(request: HttpRequest) -> None:
+    """Fill `request.body`, whose own limit, made for forms, leaves no room for files in base64."""
     body = request.read(limits.REQUEST_BYTES + 1)
     if len(body) > limits.REQUEST_BYTES:
         raise too_large()
-    sent = _form(request, body) if body and request.content_type == "multipart/form-data" else _json(body)
-    text = json.dumps(sent, ensure_ascii=False)
-    if has_escaped_nul(text):
-        raise ApiError(400, "The body holds a NUL character. Send binary data as an attachment.")
-    request._body = text.encode(errors="replace")
+    # Ninja would not parse an empty one, and so not say which field is missing.
+    request._body = body or b" "
+
+
+def body_of(request: HttpRequest) -> Json:
+    """Parse the body, once. Any content type but a form's is read as JSON."""
+    if _PARSED not in request.META:
+        is_form = request.content_type == "multipart/form-data" and not request.body.isspace()
+        sent = _form(request, request.body) if is_form else _json(request.body)
+        text = json.dumps(sent, ensure_ascii=False)
+        if has_escaped_nul(text):
+            raise ApiError(400, "The body holds a NUL character. Send binary data as an attachment.")
+        # A form's charset can make halves of characters, which no database stores.
+        request.META[_PARSED] = json.loads(text.encode(errors="replace")) if is_form else sent
+    return cast(Json, request.META[_PARSED])
 
 
 def _json(body: bytes) -> Json:

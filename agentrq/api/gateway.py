@@ -1,21 +1,34 @@
-"""What every call goes through: the route, the token, the rate limit, the body, and errors."""
+"""The one NinjaAPI: its routers, its tokens and rate limit, and the wording of its errors."""
 
 import logging
+from collections.abc import Callable, Collection
+from functools import cache, wraps
+from typing import Any
 
+import pydantic_core
+from django.conf import settings
 from django.core.exceptions import PermissionDenied, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse
-from django.urls import Resolver404
-from django.urls.resolvers import RegexPattern, URLPattern, URLResolver
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import path, resolve
 from django.utils.cache import set_response_etag
-from ninja.errors import ValidationError
+from django.views.decorators.http import require_safe
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
+from ninja.operation import Operation
+from ninja.renderers import JSONRenderer
+from pydantic.alias_generators import to_camel
 
 from agentrq.api import reference
-from agentrq.api.access import Call, authenticate
-from agentrq.api.bodies import check_address, read_body
+from agentrq.api.access import Bearer, Call
+from agentrq.api.bodies import BodyParser, body_of, receive_body
 from agentrq.api.errors import PREFIX, ApiError
-from agentrq.api.rate_limit import count_call
-from agentrq.api.routes import api
+from agentrq.api.idempotency import once
+from agentrq.api.rate_limit import TokenThrottle
+from agentrq.api.routes import memory, outputs, requests, scorecards, tasks, verdicts, workspaces
+from agentrq.api.schemas.common import Input
+from agentrq.unknown_names import refuse_unknown, unknown_name
 from foundation.database.outages import explain
 from foundation.errors import NotFound, Refused
 from foundation.observing.spans import annotate
@@ -23,56 +36,106 @@ from foundation.text import one_line
 
 logger = logging.getLogger(__name__)
 PROBLEMS_SHOWN = 5
-PUBLIC = {f"{PREFIX}/docs": reference.page, f"{PREFIX}/openapi.json": reference.openapi}
-_routes = URLResolver(
-    RegexPattern(f"^{PREFIX}/"),
-    [each for each in api.urls[0] if isinstance(each, URLPattern) and each.name != "api-root"],
-)
+ROUTERS = [each.router for each in (requests, tasks, outputs, verdicts, workspaces, memory, scorecards)]
+
+
+class _Renderer(JSONRenderer):
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        """Write JSON as pydantic does. Ninja's encoder would cut times to milliseconds."""
+        return pydantic_core.to_json(data, by_alias=True)
+
+
+class _Api(NinjaAPI):
+    def get_content_type(self) -> str:
+        return "application/json"
+
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return to_camel(operation.view_func.__name__)
+
+    def get_openapi_schema(self, *, path_prefix: str | None = None, path_params: Any = None) -> OpenAPISchema:
+        return _description(f"{PREFIX}/" if path_prefix is None else path_prefix)
+
+
+@cache
+def _description(prefix: str) -> OpenAPISchema:
+    description = OpenAPISchema(api, prefix)
+    reference.complete(description, ROUTERS)
+    return description
 
 
 def answer(request: HttpRequest) -> HttpResponse:
+    """Hand a call to its Ninja view, and give our shape to the errors that Ninja has no handler for."""
     try:
-        return _answer(request)
-    except Exception as exception:
-        error = _as_error(exception)
-        return HttpResponse(error.body, "application/json", error.status, headers=error.headers)
+        values = [value for _, values in request.GET.lists() for value in values]
+        if any("\x00" in text for text in (request.path_info, *request.GET, *values)):
+            raise ApiError(400, "The address holds a NUL character.")
+        route = resolve(request.path_info.removesuffix("/"), urlconf=__name__)
+        annotate({"http.route": f"/{route.route}"})
+        receive_body(request)
+        response: HttpResponse = route.func(request, **route.kwargs)
+        if response.status_code == 405:
+            raise ApiError(405, f"This address takes {response['Allow']}.", Allow=response["Allow"])
+    except Exception as error:
+        return api.on_exception(request, error)
+    is_read = request.method == "GET" and response.status_code == 200
+    return _unless_unchanged(request, response) if is_read else response
 
 
-def _answer(request: HttpRequest) -> HttpResponse:
-    check_address(request)
-    path = request.path_info.removesuffix("/")
-    if show := PUBLIC.get(path):
-        if request.method not in ("GET", "HEAD"):
-            raise _wrong_method("GET")
-        return show(request)
-    route = _routes.resolve(path)
-    annotate({"http.route": f"{PREFIX}/{route.route}"})
-    call = authenticate(request)
-    count_call(call.token)
-    if call.method in ("GET", "POST", "PATCH"):
-        read_body(call)
-    response: HttpResponse = route.func(call, **route.kwargs)
-    if response.status_code == 405:
-        raise _wrong_method(response["Allow"])
-    return _unless_unchanged(call, response) if call.method == "GET" else response
-
-
-def _wrong_method(allowed: str) -> ApiError:
-    return ApiError(405, f"This address takes {allowed}.", Allow=allowed)
-
-
-def _unless_unchanged(call: Call, response: HttpResponse) -> HttpResponse:
+def _unless_unchanged(request: HttpRequest, response: HttpResponse) -> HttpResponse:
     set_response_etag(response)
-    if (tag := response.get("ETag")) and tag in call.headers.get("If-None-Match", ""):
+    if (tag := response.get("ETag")) and tag in request.headers.get("If-None-Match", ""):
         return HttpResponse(status=304, headers={"ETag": tag})
     return response
+
+
+def _guarded(route: Any) -> Callable[..., Any]:
+    """Refuse the names that Ninja would ignore, and do a POST once for each idempotency key."""
+    (status,) = route._ninja_operation.response_models
+
+    @wraps(route)
+    def guarded(request: Call, **arguments: Any) -> Any:
+        filters = type(arguments["filters"]).model_fields if "filters" in arguments else {}
+        _check_parameters(request, [field.alias or name for name, field in filters.items()])
+        if "body" not in arguments:
+            refuse_unknown(Input, body_of(request), "field")
+
+        def run() -> Any:
+            try:
+                return route(request, **arguments)
+            except Refused as refusal:
+                refusal.field = refusal.field and ".".join(map(to_camel, refusal.field.split(".")))
+                raise
+
+        if request.method != "POST":
+            return run()
+        return once(request, lambda: api.create_response(request, run(), status=status))
+
+    return guarded
+
+
+def _check_parameters(call: Call, known: Collection[str]) -> None:
+    for name, values in call.GET.lists():
+        if name not in known:
+            raise unknown_name(name, known, "parameter")
+        if len(values) > 1:
+            advice = " Join the states with commas." if name == "state" else ""
+            raise Refused(f"The parameter “{name}” is given more than once.{advice}", field=name)
+
+
+def _error_response(request: HttpRequest, exception: Any) -> HttpResponse:
+    # Ninja wraps what the parser raises.
+    error = _as_error(exception.__cause__ if type(exception) is HttpError else exception)
+    return HttpResponse(error.body, "application/json", error.status, headers=error.headers)
 
 
 def _as_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
-        case Resolver404():
+        case AuthenticationError():
+            advice = "Send a token that is in force, as Authorization: Bearer TOKEN."
+            return ApiError(401, advice, WWW_Authenticate="Bearer")
+        case Http404():
             return ApiError(404, f"There is nothing at this address. {PREFIX}/docs lists them all.")
         case NotFound():
             return ApiError(404, str(error), error.field)
@@ -99,3 +162,23 @@ def _invalid(error: ValidationError) -> ApiError:
         field = one_line(".".join(map(str, place[1:] if source == "body" else place)), 80)
         problems.append((field or source, each["msg"]))
     return ApiError(422, " ".join(f"{field}: {what}." for field, what in problems), problems[0][0])
+
+
+api = _Api(
+    title="AgentRQ",
+    version="1",
+    servers=[{"url": settings.PUBLIC_URL or "/"}],
+    auth=Bearer(),
+    throttle=TokenThrottle(),
+    parser=BodyParser(),
+    renderer=_Renderer(),
+    docs=reference.Page(),
+    docs_decorator=require_safe,
+)
+api.add_decorator(_guarded)
+for kind in (Exception, Http404, HttpError, ValidationError):
+    api.add_exception_handler(kind, _error_response)
+for router in ROUTERS:
+    api.add_router("", router)
+
+urlpatterns = [path(f"{PREFIX[1:]}/", api.urls)]

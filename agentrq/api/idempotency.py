@@ -8,6 +8,7 @@ from django.db import transaction
 from django.http import HttpResponse
 
 from agentrq.api.access import Call
+from agentrq.api.bodies import body_of
 from agentrq.api.errors import ApiError
 from agentrq.api.schemas.common import without_nulls
 from foundation import limits
@@ -42,7 +43,7 @@ def once(call: Call, run: Callable[[], HttpResponse]) -> HttpResponse:
 
 
 def _fingerprint(call: Call) -> str:
-    said = [call.path_info.removesuffix("/"), without_nulls(json.loads(call.body))]
+    said = [call.path_info.removesuffix("/"), without_nulls(body_of(call))]
     return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()
 
 

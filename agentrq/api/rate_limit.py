@@ -2,12 +2,15 @@
 
 import math
 from datetime import datetime, timedelta
+from typing import cast
 
 from django.conf import settings
 from django.db.models import F, QuerySet
+from django.http import HttpRequest
 from django.utils import timezone
+from ninja.throttling import BaseThrottle
 
-from agentrq.api.access import Kind
+from agentrq.api.access import Call, Kind
 from agentrq.api.errors import ApiError
 from foundation.prepared import prepared
 from workspaces.models import Token
@@ -15,7 +18,14 @@ from workspaces.models import Token
 WINDOW = timedelta(minutes=1)
 
 
-def count_call(token: Token) -> None:
+class TokenThrottle(BaseThrottle):
+    def allow_request(self, request: HttpRequest) -> bool:
+        """Count the call. It refuses by raising, since all threads share this object and its `wait`."""
+        _count_call(cast(Call, request).token)
+        return True
+
+
+def _count_call(token: Token) -> None:
     now, limit = timezone.now(), settings.API_CALLS_A_MINUTE
     # For a worker, that time decides when its leases are renewed, which a call here does not do.
     seen = {} if Kind.of(token) == Kind.WORKER else {"last_seen_at": now}

@@ -1,17 +1,33 @@
 """The API's description as OpenAPI, and as a page made from that. Neither needs a token."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from http.client import responses
+from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from ninja import NinjaAPI, Router
+from ninja.openapi.docs import DocsBase
+from ninja.openapi.schema import REF_TEMPLATE, OpenAPISchema
 
 from agentrq.addresses import public_url
+from agentrq.api.access import Bearer
 from agentrq.api.errors import PREFIX
-from agentrq.api.routes import api
+from agentrq.api.idempotency import HEADER
+from agentrq.api.schemas.common import Failure
 from foundation import limits
 from foundation.llm.types import Json
+
+_ERRORS = (400, 401, 403, 404, 422, 429)
+_WRITING_ERRORS = (409, 413)
+_KEY = {
+    "in": "header",
+    "name": HEADER,
+    "description": "For 24 hours, the same call with this key gets its first answer again.",
+    "schema": {"type": "string", "pattern": "^[ -~]+$", "maxLength": limits.IDEMPOTENCY_KEY},
+}
 
 
 @dataclass(frozen=True)
@@ -29,40 +45,49 @@ class Row:
     description: str = ""
 
 
-def openapi(request: HttpRequest) -> HttpResponse:
-    return JsonResponse(_description() | {"servers": [{"url": _origin(request)}]})
+class Page(DocsBase):
+    """Shows the description as a page. Ninja's Swagger UI fails the checks of accessibility."""
+
+    def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
+        description = api.get_openapi_schema()
+        schemas = description["components"]["schemas"]
+        routes = [
+            _route(method, path, operation, schemas)
+            for path, operations in description["paths"].items()
+            for method, operation in operations.items()
+        ]
+        linked = [each for route in routes for each in (route["returns"], *(r.type for r in route["rows"]))]
+        context = {
+            "routes": routes,
+            "objects": sorted(_objects([Type("", "Failure"), *linked], schemas, {}).items()),
+            "base": public_url(request.build_absolute_uri("/"), PREFIX),
+            "calls": settings.API_CALLS_A_MINUTE,
+            "body_bytes": limits.REQUEST_BYTES,
+        }
+        return render(request, "api/reference.html", context)
 
 
-def page(request: HttpRequest) -> HttpResponse:
-    routes = [
-        _route(method, path, operation)
-        for path, operations in _description()["paths"].items()
-        for method, operation in operations.items()
-    ]
-    linked = [each for route in routes for each in (route["returns"], *(row.type for row in route["rows"]))]
-    context = {
-        "routes": routes,
-        "objects": sorted(_objects([Type("", "Failure"), *linked], {}).items()),
-        "base": _origin(request) + PREFIX,
-        "calls": settings.API_CALLS_A_MINUTE,
-        "body_bytes": limits.REQUEST_BYTES,
-    }
-    return render(request, "api/reference.html", context)
+def complete(description: OpenAPISchema, routers: Iterable[Router]) -> None:
+    """Add what Ninja cannot see in a route: its errors, its idempotency key and the tokens that it admits."""
+    failure = Failure.model_json_schema(ref_template=REF_TEMPLATE, mode="serialization")
+    description["components"]["schemas"] |= failure.pop("$defs") | {"Failure": failure}
+    content = {"application/json": {"schema": {"$ref": REF_TEMPLATE.format(model="Failure")}}}
+    for path, view in (each for router in routers for each in router.path_operations.items()):
+        for operation in view.operations:
+            (method,) = operation.methods
+            described = description["paths"][description.path_prefix.rstrip("/") + path][method.lower()]
+            bearer = operation.auth_param if isinstance(operation.auth_param, Bearer) else Bearer()
+            described["x-tokens"] = bearer.admitted(method)
+            described["summary"] = described["summary"].capitalize()
+            described["parameters"] += [_KEY] if method == "POST" else []
+            for status in _ERRORS + (() if method == "GET" else _WRITING_ERRORS):
+                described["responses"][status] = {"description": responses[status], "content": content}
 
 
-@cache
-def _description() -> Json:
-    return dict(api.get_openapi_schema(path_prefix=f"{PREFIX}/"))
-
-
-def _origin(request: HttpRequest) -> str:
-    return public_url(request.build_absolute_uri("/"), "")
-
-
-def _route(method: str, path: str, operation: Json) -> Json:
+def _route(method: str, path: str, operation: Json, schemas: Json) -> Json:
     rows = [_row(each["name"], each["schema"]) for each in operation["parameters"] if each["in"] == "query"]
     if body := operation.get("requestBody"):
-        schema = _schema(_type(body["content"]["application/json"]["schema"]).link)
+        schema = schemas[_type(body["content"]["application/json"]["schema"]).link]
         required = schema.get("required", ())
         rows += [_row(name, field, name in required) for name, field in schema["properties"].items()]
     status = min(operation["responses"])
@@ -78,17 +103,13 @@ def _route(method: str, path: str, operation: Json) -> Json:
     }
 
 
-def _objects(types: list[Type], known: dict[str, list[Row]]) -> dict[str, list[Row]]:
+def _objects(types: list[Type], schemas: Json, known: dict[str, list[Row]]) -> dict[str, list[Row]]:
     for name in (each.link for each in types if each.link):
         if name not in known:
-            fields = _schema(name)["properties"].items()
+            fields = schemas[name]["properties"].items()
             known[name] = [Row(key, _type(field), "", field.get("description", "")) for key, field in fields]
-            _objects([row.type for row in known[name]], known)
+            _objects([row.type for row in known[name]], schemas, known)
     return known
-
-
-def _schema(name: str) -> Json:
-    return dict(_description()["components"]["schemas"][name])
 
 
 def _row(name: str, field: Json, is_required: bool = False) -> Row:

@@ -6,8 +6,7 @@ import re
 import pytest
 from django.test import Client
 
-from agentrq.api import gateway
-from agentrq.api.routes import api
+from agentrq.api.gateway import api
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import AuditLine
 from tasks.models import Task
@@ -34,7 +33,7 @@ MAY = {
 }
 PUBLIC = ["/api/v1/docs", "/api/v1/openapi.json"]
 OPERATIONS = [
-    (operation.operation_id, (method, path))
+    (api.get_openapi_operation_id(operation), (method, path))
     for router in api._get_bound_routers()
     for path, view in router.path_operations.items()
     for operation in view.operations
@@ -73,7 +72,7 @@ def send(caller, name, ids):
 def test_every_route_is_classified():
     # As lists, so that a route cannot hide behind another's name.
     assert sorted(name for name, _ in OPERATIONS) == sorted(MAY["supervisor"].split())
-    assert sorted(gateway.PUBLIC) == PUBLIC
+    assert sorted(f"/api/v1/{each.pattern}" for each in api.urls[0] if "openapi" in each.name) == PUBLIC
 
 
 @pytest.mark.parametrize("kind", MAY)

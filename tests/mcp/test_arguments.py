@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentrq.api.routes import api
+from agentrq.api.gateway import api
 from agentrq.cli.arguments import parse
 from agentrq.mcp import supervisor
 from agentrq.mcp import worker as workers

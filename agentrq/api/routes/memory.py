@@ -1,9 +1,9 @@
-from ninja import Query
+from ninja import Query, Router
 
 from agentrq.api.access import Call
 from agentrq.api.finding import found, workspace_of
 from agentrq.api.paging import page_of
-from agentrq.api.routing import Routes
+from agentrq.api.routing import field_names
 from agentrq.api.schemas.memory import (
     MemoryChange,
     MemoryFilters,
@@ -15,11 +15,12 @@ from agentrq.api.schemas.memory import (
 from workspaces import models
 from workspaces.memory import changes
 
-routes = Routes("Memory")
+router = Router(tags=["Memory"], by_alias=True)
 _TEXT_FIELDS = {"lesson": "text", "task": "text"}
 
 
-@routes.post("/workspaces/{workspace}/memory", status=201, renamed=_TEXT_FIELDS)
+@router.post("/workspaces/{workspace}/memory", response={201: MemoryItem})
+@field_names(_TEXT_FIELDS)
 def add_memory_item(request: Call, workspace: str, body: NewMemoryItem) -> MemoryItem:
     """Teach a workspace a lesson, or give it an example. Its worker gets it with later tasks."""
     row, by = workspace_of(request, workspace), request.actor
@@ -28,7 +29,7 @@ def add_memory_item(request: Call, workspace: str, body: NewMemoryItem) -> Memor
     return MemoryItem.of(changes.add_lesson(row, body.text, by=by).item)
 
 
-@routes.get("/workspaces/{workspace}/memory")
+@router.get("/workspaces/{workspace}/memory", response=MemoryItems)
 def list_memory(request: Call, workspace: str, filters: Query[MemoryFilters]) -> MemoryItems:
     """A workspace's lessons and examples, newest first."""
     items = workspace_of(request, workspace).memory.filter(
@@ -41,13 +42,14 @@ def list_memory(request: Call, workspace: str, filters: Query[MemoryFilters]) ->
     return MemoryItems(items=[MemoryItem.of(item) for item in page], next_cursor=cursor)
 
 
-@routes.get("/memory/{id}")
+@router.get("/memory/{id}", response=MemoryItem)
 def get_memory_item(request: Call, id: str) -> MemoryItem:
     """One lesson or example."""
     return MemoryItem.of(_item_of(request, id))
 
 
-@routes.patch("/memory/{id}", renamed=_TEXT_FIELDS)
+@router.patch("/memory/{id}", response=MemoryItem)
+@field_names(_TEXT_FIELDS)
 def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem:
     """Reword or pin a lesson or an example. Its history is kept."""
     item = _item_of(request, id)
@@ -62,7 +64,7 @@ def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem
     return MemoryItem.of(item)
 
 
-@routes.post("/memory/{id}/retire")
+@router.post("/memory/{id}/retire", response=MemoryItem)
 def retire_memory_item(request: Call, id: str, body: Retirement) -> MemoryItem:
     """Take a lesson or an example out of use."""
     return MemoryItem.of(
@@ -70,7 +72,7 @@ def retire_memory_item(request: Call, id: str, body: Retirement) -> MemoryItem:
     )
 
 
-@routes.post("/memory/{id}/restore")
+@router.post("/memory/{id}/restore", response=MemoryItem)
 def restore_memory_item(request: Call, id: str) -> MemoryItem:
     """Put a retired one back in use."""
     return MemoryItem.of(changes.set_active(_item_of(request, id), True, by=request.actor).item)

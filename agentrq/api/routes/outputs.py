@@ -1,10 +1,10 @@
 from django.http import HttpResponse
-from ninja import Query
+from ninja import Query, Router
 
-from agentrq.api.access import Call, Kind
+from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.finding import may_read, missing, output_of, requests_of, task_of
 from agentrq.api.paging import page_of
-from agentrq.api.routing import Routes
+from agentrq.api.routing import DOWNLOAD
 from agentrq.api.schemas.common import Paging
 from agentrq.api.schemas.outputs import Output, Outputs
 from agentrq.dashboard.http import download
@@ -12,23 +12,23 @@ from supervision.models import RequestFile
 from tasks.models import Attachment, StoredFile
 from workspaces.shapes import ShapeKind
 
-routes = Routes("Outputs")
+router = Router(tags=["Outputs"], by_alias=True)
 
 
-@routes.get("/tasks/{id}/outputs", also=[Kind.SUBMIT_ONLY])
+@router.get("/tasks/{id}/outputs", response=Outputs, auth=Bearer(Kind.SUBMIT_ONLY))
 def list_outputs(request: Call, id: str, filters: Query[Paging]) -> Outputs:
     """Every version of a task's output, newest first, with its files."""
     page, cursor = page_of(task_of(request, id).outputs.all(), filters)
     return Outputs(items=Output.of_all(page), next_cursor=cursor)
 
 
-@routes.get("/outputs/{id}", also=[Kind.SUBMIT_ONLY])
+@router.get("/outputs/{id}", response=Output, auth=Bearer(Kind.SUBMIT_ONLY))
 def get_output(request: Call, id: str) -> Output:
     """One version. Its text never changes, unless its task is erased."""
     return Output.of(output_of(request, id))
 
 
-@routes.get("/outputs/{id}/download", also=[Kind.SUBMIT_ONLY])
+@router.get("/outputs/{id}/download", openapi_extra=DOWNLOAD, auth=Bearer(Kind.SUBMIT_ONLY))
 def download_output(request: Call, id: str) -> HttpResponse:
     """Its text alone, as a file in UTF-8."""
     output = output_of(request, id)
@@ -36,7 +36,7 @@ def download_output(request: Call, id: str) -> HttpResponse:
     return download(f"{output.task_id}-v{output.version}.{ending}", output.text.encode())
 
 
-@routes.get("/files/{id}", also=[Kind.WORKER, Kind.SUBMIT_ONLY])
+@router.get("/files/{id}", openapi_extra=DOWNLOAD, auth=Bearer(Kind.WORKER, Kind.SUBMIT_ONLY))
 def download_file(request: Call, id: str) -> HttpResponse:
     """A file of an output, or an attachment of a task or a request."""
     file = _file_of(request, id)

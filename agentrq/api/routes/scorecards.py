@@ -1,17 +1,16 @@
-from ninja import Query
+from ninja import Query, Router
 
 from agentrq.api.access import Call
 from agentrq.api.filters import in_workspace
 from agentrq.api.paging import page_of
-from agentrq.api.routing import Routes
 from agentrq.api.schemas.scorecards import Scorecard, ScorecardFilters, Scorecards
 from agentrq.cards import cards_of
 from workspaces.models import Workspace
 
-routes = Routes("Scorecards")
+router = Router(tags=["Scorecards"], by_alias=True)
 
 
-@routes.get("/scorecards")
+@router.get("/scorecards", response=Scorecards)
 def list_scorecards(request: Call, filters: Query[ScorecardFilters]) -> Scorecards:
     """How each worker is doing. The built-in judge's verdicts are not counted. Mind each sampleSize: three
     tasks are not a trend."""

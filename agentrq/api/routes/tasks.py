@@ -1,10 +1,10 @@
-from ninja import Query
+from ninja import Query, Router
 
-from agentrq.api.access import Call, Kind
+from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.filters import in_states, in_workspace, with_reference
 from agentrq.api.finding import task_of, tasks_of, workspace_of
 from agentrq.api.paging import page_of
-from agentrq.api.routing import Routes
+from agentrq.api.routing import field_names
 from agentrq.api.schemas.tasks import NewMessage, NewTask, Task, TaskFilters, Tasks, TaskSummary
 from foundation.errors import NotAllowed, Refused
 from integrations.intake import take_task
@@ -12,11 +12,11 @@ from tasks import inbox
 from tasks.models import Priority
 from tasks.states import State
 
-routes = Routes("Tasks")
+router = Router(tags=["Tasks"], by_alias=True)
 _WORKERS_FIELDS = {"workspace", "title", "brief", "assignee", "attachments"}
 
 
-@routes.post("/tasks", status=201, also=[Kind.WORKER, Kind.SUBMIT_ONLY])
+@router.post("/tasks", response={201: Task}, auth=Bearer(Kind.WORKER, Kind.SUBMIT_ONLY))
 def create_task(request: Call, body: NewTask) -> Task:
     """Put a task in one workspace's inbox. A worker's token can send only a title, a brief, an assignee and
     attachments."""
@@ -37,7 +37,7 @@ def create_task(request: Call, body: NewTask) -> Task:
     return get_task(request, take_task(workspace, new, by=request.actor, supersede=body.supersede).id)
 
 
-@routes.get("/tasks", also=[Kind.SUBMIT_ONLY])
+@router.get("/tasks", response=Tasks, auth=Bearer(Kind.SUBMIT_ONLY))
 def list_tasks(request: Call, filters: Query[TaskFilters]) -> Tasks:
     """Newest first, without their briefs and outputs."""
     tasks = tasks_of(request).filter(
@@ -49,27 +49,28 @@ def list_tasks(request: Call, filters: Query[TaskFilters]) -> Tasks:
     return Tasks(items=[TaskSummary.of(request, task) for task in page], next_cursor=cursor)
 
 
-@routes.get("/tasks/{id}", also=[Kind.WORKER, Kind.SUBMIT_ONLY])
+@router.get("/tasks/{id}", response=Task, auth=Bearer(Kind.WORKER, Kind.SUBMIT_ONLY))
 def get_task(request: Call, id: str) -> Task:
     """To wait for a result, poll this until it has an output or an outcome, and follow movedToId."""
     return Task.of(request, task_of(request, id))
 
 
-@routes.post("/tasks/{id}/messages", renamed={"message": "text"})
+@router.post("/tasks/{id}/messages", response=Task)
+@field_names({"message": "text"})
 def send_message(request: Call, id: str, body: NewMessage) -> Task:
     """Tell the worker of an unfinished task something, or answer its question."""
     inbox.send_message(task_of(request, id), body.text, by=request.actor, files=body.files())
     return get_task(request, id)
 
 
-@routes.post("/tasks/{id}/stop")
+@router.post("/tasks/{id}/stop", response=Task)
 def stop_task(request: Call, id: str) -> Task:
     """Cancel an unfinished task, and stop its worker."""
     inbox.stop_task(task_of(request, id), by=request.actor)
     return get_task(request, id)
 
 
-@routes.post("/tasks/{id}/retry")
+@router.post("/tasks/{id}/retry", response=Task)
 def retry_task(request: Call, id: str) -> Task:
     """Put a failed or stopped task back in the queue."""
     inbox.retry_task(task_of(request, id), by=request.actor)

@@ -1,18 +1,19 @@
-from ninja import Query
+from ninja import Query, Router
 
 from agentrq.api.access import Call
 from agentrq.api.filters import in_workspace
 from agentrq.api.finding import found, output_of, task_of
 from agentrq.api.paging import page_of
-from agentrq.api.routing import Routes
+from agentrq.api.routing import field_names
 from agentrq.api.schemas.verdicts import NewVerdict, Verdict, VerdictFilters, Verdicts
 from foundation.errors import Refused
 from reviews import models, verdicts
 
-routes = Routes("Verdicts")
+router = Router(tags=["Verdicts"], by_alias=True)
 
 
-@routes.post("/verdicts", status=201, renamed={"output": "editedOutput"})
+@router.post("/verdicts", response={201: Verdict})
+@field_names({"output": "editedOutput"})
 def record_verdict(request: Call, body: NewVerdict) -> Verdict:
     """Judge an output. "approve" and "edit" end its task and make it an example; "revise" sends it back with
     your note; "reject" ends it; "escalate" leaves it for an admin."""
@@ -25,7 +26,7 @@ def record_verdict(request: Call, body: NewVerdict) -> Verdict:
     )
 
 
-@routes.get("/verdicts")
+@router.get("/verdicts", response=Verdicts)
 def list_verdicts(request: Call, filters: Query[VerdictFilters]) -> Verdicts:
     """Newest first, with those that were undone."""
     rows = models.Verdict.objects.visible_to(request.actor).filter(in_workspace(request, filters.workspace))
@@ -35,7 +36,7 @@ def list_verdicts(request: Call, filters: Query[VerdictFilters]) -> Verdicts:
     return Verdicts(items=[Verdict.of(verdict) for verdict in page], next_cursor=cursor)
 
 
-@routes.post("/verdicts/{id}/undo")
+@router.post("/verdicts/{id}/undo", response=Verdict)
 def undo_verdict(request: Call, id: str) -> Verdict:
     """Put the output back in review and take back what the verdict taught, unless it is too late."""
     verdict = found(models.Verdict.objects.visible_to(request.actor), id, "verdict")

@@ -1,12 +1,12 @@
 from dataclasses import replace
 
 from django.db import transaction
-from ninja import Query
+from ninja import Query, Router
 
-from agentrq.api.access import Call, Kind
+from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.finding import workspace_of
 from agentrq.api.paging import page_of
-from agentrq.api.routing import Routes
+from agentrq.api.routing import field_names
 from agentrq.api.schemas.common import Paging
 from agentrq.api.schemas.workspaces import (
     Mission,
@@ -21,11 +21,12 @@ from agentrq.api.schemas.workspaces import (
 from workspaces import administration, models
 from workspaces.administration import WorkspaceSettings
 
-routes = Routes("Workspaces")
+router = Router(tags=["Workspaces"], by_alias=True)
 _SHAPE_FIELDS = {"choices": "outputShape.choices", "schema": "outputShape.jsonSchema"}
 
 
-@routes.post("/workspaces", status=201, renamed=_SHAPE_FIELDS)
+@router.post("/workspaces", response={201: Workspace})
+@field_names(_SHAPE_FIELDS)
 def create_workspace(request: Call, body: NewWorkspace) -> Workspace:
     """Create a worker. Unless you say otherwise, the built-in agent runs it and a person reviews it."""
     settings = body.applied_to(WorkspaceSettings(body.name))
@@ -33,7 +34,7 @@ def create_workspace(request: Call, body: NewWorkspace) -> Workspace:
     return get_workspace(request, workspace.id)
 
 
-@routes.get("/workspaces")
+@router.get("/workspaces", response=Workspaces)
 def list_workspaces(request: Call, filters: Query[WorkspaceFilters]) -> Workspaces:
     """Newest first."""
     visible = models.Workspace.objects.visible_to(request.actor)
@@ -41,13 +42,14 @@ def list_workspaces(request: Call, filters: Query[WorkspaceFilters]) -> Workspac
     return Workspaces(items=Workspace.of_all(request, page), next_cursor=cursor)
 
 
-@routes.get("/workspaces/{workspace}", also=[Kind.WORKER])
+@router.get("/workspaces/{workspace}", response=Workspace, auth=Bearer(Kind.WORKER))
 def get_workspace(request: Call, workspace: str) -> Workspace:
     """By its id or its slug, as at every address under /workspaces."""
     return Workspace.of_all(request, [workspace_of(request, workspace)])[0]
 
 
-@routes.patch("/workspaces/{workspace}", renamed=_SHAPE_FIELDS)
+@router.patch("/workspaces/{workspace}", response=Workspace)
+@field_names(_SHAPE_FIELDS)
 def update_workspace(request: Call, workspace: str, body: WorkspaceChange) -> Workspace:
     """Change its settings, or pause or archive it. What you leave out stays as it is."""
     row, by = workspace_of(request, workspace), request.actor
@@ -65,14 +67,15 @@ def update_workspace(request: Call, workspace: str, body: WorkspaceChange) -> Wo
     return get_workspace(request, row.id)
 
 
-@routes.post("/workspaces/{workspace}/missions", status=201, renamed={"mission": "text"})
+@router.post("/workspaces/{workspace}/missions", response={201: Mission})
+@field_names({"mission": "text"})
 def revise_mission(request: Call, workspace: str, body: NewMission) -> Mission:
     """Write the next version of its mission. Tasks that start from now on get it."""
     row = workspace_of(request, workspace)
     return Mission.of(administration.revise_mission(row, body.text, by=request.actor, reason=body.reason))
 
 
-@routes.get("/workspaces/{workspace}/missions")
+@router.get("/workspaces/{workspace}/missions", response=Missions)
 def list_missions(request: Call, workspace: str, filters: Query[Paging]) -> Missions:
     """Every version of its mission, newest first."""
     page, cursor = page_of(workspace_of(request, workspace).missions.all(), filters)

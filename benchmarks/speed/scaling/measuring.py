@@ -16,7 +16,7 @@ from django.test import Client
 from django.utils import timezone
 
 from agentrq import jobs
-from agentrq.api.routes import api
+from agentrq.api.gateway import api
 from agentrq.cli.garbage import collect_seldom, keep_what_is_loaded
 from agentrq.mcp.supervisor import tools
 from agentrq.urls import urlpatterns

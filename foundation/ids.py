@@ -17,7 +17,9 @@ else:
 
 
 def new_id() -> str:
-    return "".join(secrets.choice(_ALPHABET) for _ in range(ID_LENGTH))
+    base = len(_ALPHABET)
+    number = secrets.randbelow(base**ID_LENGTH)
+    return "".join([_ALPHABET[number // base**place % base] for place in range(ID_LENGTH)])
 
 
 class IdField(_CharField):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import lru_cache
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -30,6 +31,7 @@ _keeper: threading.Thread | None = None
 stopping = threading.Event()
 
 
+@lru_cache  # An expression is slow to build and to compare, and prepared updates are looked up by it.
 def from_now(seconds: float) -> Expression:
     return Now() + timedelta(seconds=seconds)
 

@@ -17,6 +17,7 @@ news = Signal()
 class Topic(StrEnum):
     MODEL = "model"
     WORKSPACE = "workspace"
+    NEW_TASK = "new_task"
     TASK = "task"
 
 

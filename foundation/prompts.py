@@ -14,6 +14,15 @@ def _engine() -> Engine:
 
 
 def render_prompt(name: str, /, **values: object) -> str:
+    return _render(name, values) if values else _constant(name)
+
+
+@cache
+def _constant(name: str) -> str:
+    return _render(name, {})
+
+
+def _render(name: str, values: dict[str, object]) -> str:
     context = Context(values, autoescape=False, use_l10n=False)
     return _engine().get_template(f"{name}.txt").render(context).strip()
 

@@ -22,7 +22,7 @@ from tasks.lifecycle import append_event, changing, check_transcript_has_room, c
 from tasks.models import Event, Origin, Priority, StoredFile, Task, Tasks
 from tasks.outside.pushes import push_message
 from tasks.states import UNFINISHED, Move, State
-from workspaces.models import Workspace, lock_workspace
+from workspaces.models import Workspace, lock_if_open, lock_workspace
 
 DERIVED_TITLE = 100
 OPEN_TASKS_BY_WORKERS = 1000
@@ -50,10 +50,11 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
     brief = checked_text(new.brief, "brief", limits.BRIEF)
     title = checked_text(new.title, "title", limits.TITLE, required=False)
     criteria = checked_text(new.criteria, "criteria", limits.CRITERIA, required=False)
-    lock_workspace(workspace.id)
-    workspace.refresh_from_db()
-    if workspace.why_closed:
-        raise Refused(workspace.why_closed)
+    if not lock_if_open(workspace.id):
+        lock_workspace(workspace.id)
+        workspace.refresh_from_db()
+        if workspace.why_closed:
+            raise Refused(workspace.why_closed)
     if by.kind == ActorKind.WORKER and _open_by_workers(workspace) >= OPEN_TASKS_BY_WORKERS:
         raise Refused(
             f"Workers have {OPEN_TASKS_BY_WORKERS:,} unfinished tasks of their own. Finish some first."
@@ -70,14 +71,15 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
         parent=new.parent,
         review=new.review,
         budget=new.budget,
+        last_seq=1,
         **new.origin.checked_fields(),
         **by.signature,
     )
-    attach(append_event(task, Event.Kind.CREATED, by=by), new.files)
+    attach(Event.objects.create(task=task, seq=1, kind=Event.Kind.CREATED, **by.signature), new.files)
     if new.is_for_person:
         move(task, Move.HOLD, waiting_for=Task.WaitingFor.PERSON)
     audit(by, "create_task", task.id)
-    announce(Topic.TASK, task.id)
+    announce(Topic.NEW_TASK, task.id)
     return task
 
 

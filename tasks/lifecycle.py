@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Expression, F, QuerySet
+from django.db.models import Expression, Max, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -26,6 +26,7 @@ from workspaces.ledgers import recount
 from workspaces.models import Need, Recount, lock_workspace
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
+_NOW = Now()
 _INTERVENTIONS = (Move.HOLD, Move.REDIRECT, Move.STOP, Move.WITHDRAW, Move.RETRY, Move.UNDO, Move.REOPEN)
 _NEEDS: dict[tuple[str, str], tuple[Need.Kind, Role]] = {
     (State.IN_REVIEW, ""): (Need.Kind.REVIEW, Role.REVIEWER),
@@ -54,14 +55,18 @@ def move(
     waiting_for: str = "",
     seconds: float | None = None,
     by_worker: bool = False,
+    run: Run | None = None,
 ) -> None:
-    """Also ends the task's run and keeps "Needs you" in step. With `seconds`, it resumes after that long."""
+    """Change the task's state, end its run and keep "Needs you" in step.
+
+    With `seconds`, it resumes after that long. `run` is its live run, if the caller has that in hand.
+    """
     if task.is_withdrawn:
         raise Refused(f"This task is no longer wanted. {task.state_note}")
     step.check(task.state)
     if task.is_called_off and step in (Move.REVISE, Move.REDIRECT):
         raise Refused("No more work is wanted on this task. You can still approve, edit or reject it.")
-    if step != Move.START and (run := task.live_run):
+    if step != Move.START and (run := run or task.live_run):
         end_run(
             run, interruption="" if by_worker else note or f"The task is now {step.target.label.lower()}."
         )
@@ -76,7 +81,7 @@ def move(
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
     task.state_changed_at, task.judge_at, task.is_unreviewed = timezone.now(), None, step == Move.PASS
     task.is_sent = False
-    Task.objects.filter(pk=task.pk).update(
+    _task(task.id).update(
         state=task.state,
         state_note=note,
         waiting_for=waiting_for,
@@ -88,20 +93,36 @@ def move(
         rate_limited_attempts=task.rate_limited_attempts,
         turns=task.turns,
         tokens=task.tokens,
-        is_unreported=True if step != Move.START else F("is_unreported"),
         resume_at=None if seconds is None else from_now(seconds),
         release_at=_release_time(step),
         is_sent=False,
+        **{"is_unreported": True} if step != Move.START else {},
+        **{"output_id": task.output_id, "last_seq": task.last_seq} if step == Move.SUBMIT else {},
     )
     # Taking a decision back changes the day on which it was made, too.
     is_taken_back = step in (Move.UNDO, Move.REOPEN)
     recount(Recount.Subject.TASKS, task.created_at, task.state_changed_at if is_taken_back else None)
     if step == Move.SUBMIT:
-        _hand_in(task)
+        _find_reviewer(task)
     else:
         _add_need(task)
     if step != Move.START:
         announce(Topic.TASK, task.id)
+
+
+def hand_in(run: Run, output: Output, **facts: Any) -> Event:
+    """Send a run's output to review. The caller is `writing`, and the move saves the task."""
+    task, by = run.task, run.worker
+    output.run, output.shape_kind = run, run.workspace.shape_kind
+    _store_output(task, output, by)
+    task.output, task.last_seq = output, task.last_seq + 1
+    event = task.events.create(
+        seq=task.last_seq, kind=Event.Kind.OUTPUT, output=output, data=facts, **by.signature
+    )
+    task.forget_attempts()
+    # An outside agent's run may have changed since it was read.
+    move(task, Move.SUBMIT, by_worker=True, run=None if run.token_id else run)
+    return event
 
 
 def ask_for_review(task: Task, reason: str = "") -> None:
@@ -115,7 +136,7 @@ def ask_for_review(task: Task, reason: str = "") -> None:
 def _release_time(step: Move) -> Expression | None:
     if step.target in JUDGED:
         return from_now(settings.UNDO_SECONDS)
-    return Now() if step in (Move.SUBMIT, Move.FAIL, Move.STOP, Move.WITHDRAW, Move.REDIRECT) else None
+    return _NOW if step in (Move.SUBMIT, Move.FAIL, Move.STOP, Move.WITHDRAW, Move.REDIRECT) else None
 
 
 def _withdraw_permissions(task: Task) -> None:
@@ -128,7 +149,7 @@ def _withdraw_permissions(task: Task) -> None:
         settle_permission(permission, Permission.Answer.DENY, "The end of its run")
 
 
-def _hand_in(task: Task) -> None:
+def _find_reviewer(task: Task) -> None:
     if reviewer_of(task) != Reviewer.PERSON:
         _await_judge(task)
     elif reason := why_not_sampled(task):
@@ -152,9 +173,7 @@ def _await_judge(task: Task) -> None:
 
 def end_run(run: Run, *, interruption: str = "") -> None:
     """`interruption` says why, unless the worker ended the run itself."""
-    Run.objects.filter(pk=run.pk).update(
-        ended_at=timezone.now(), draft="", was_interrupted=bool(interruption)
-    )
+    _run(run.id).update(ended_at=timezone.now(), draft="", was_interrupted=bool(interruption))
     if run.token_id:
         close_run(run, interruption)
         _trace_outside_run(run, interruption)
@@ -172,7 +191,7 @@ def append_event(
     task: Task, kind: Event.Kind, text: str = "", *, by: Actor, output: Output | None = None, **data: Any
 ) -> Event:
     task.last_seq += 1
-    task.save(update_fields=["last_seq"])
+    _task(task.id).update(last_seq=task.last_seq)
     return Event.objects.create(
         task=task, seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature
     )
@@ -180,10 +199,7 @@ def append_event(
 
 def add_output(task: Task, output: Output, *, by: Actor) -> Output:
     """Make `output` the task's next version."""
-    output.task, output.previous_id = task, task.output_id
-    output.version = (_versions(task.id).first() or 0) + 1
-    output.by_kind, output.by_id, output.by_name = by.kind, by.id, by.name
-    output.save()
+    _store_output(task, output, by)
     set_current_output(task, output)
     if task.awaits_judge:
         _await_judge(task)
@@ -192,6 +208,13 @@ def add_output(task: Task, output: Output, *, by: Actor) -> Output:
         task.state_note = ""
         task.save(update_fields=["state_note"])
     return output
+
+
+def _store_output(task: Task, output: Output, by: Actor) -> None:
+    output.task, output.previous_id = task, task.output_id
+    output.version = 1 + (task.outputs.aggregate(last=Max("version"))["last"] if task.output_id else 0)
+    output.by_kind, output.by_id, output.by_name = by.kind, by.id, by.name
+    output.save()
 
 
 def set_current_output(task: Task, output: Output) -> None:
@@ -211,5 +234,10 @@ def check_worker_is_there(task: Task) -> None:
 
 
 @prepared
-def _versions(task_id: str) -> QuerySet[Output, int]:
-    return Output.objects.filter(task=task_id).order_by("-version").values_list("version", flat=True)
+def _task(task_id: str) -> QuerySet[Task]:
+    return Task.objects.filter(pk=task_id)
+
+
+@prepared
+def _run(run_id: str) -> QuerySet[Run]:
+    return Run.objects.filter(pk=run_id)

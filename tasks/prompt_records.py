@@ -51,7 +51,9 @@ def unpack(event: Event) -> Json:
     return body
 
 
-def sources_of(run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Event]) -> dict[str, str]:
+def sources_of(
+    run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Event], *, has_files: bool = True
+) -> dict[str, str]:
     task = run.task
     sources = {
         "mission": run.mission.text,
@@ -59,7 +61,8 @@ def sources_of(run: Run, recalled: Iterable[MemoryVersion], events: Iterable[Eve
         "brief": task.brief,
         "criteria": task.criteria,
     }
-    for stored_id, start in starts_of(task, limits.FILE_BYTES_A_PROMPT + 1).items():
+    starts = starts_of(task, limits.FILE_BYTES_A_PROMPT + 1) if has_files else {}
+    for stored_id, start in starts.items():
         sources[f"file {stored_id}"] = start
     for version in recalled:
         sources[f"memory {version.id}"] = version.text

@@ -6,7 +6,6 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce, Now
-from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.actors import SYSTEM
@@ -19,7 +18,7 @@ from tasks.lifecycle import append_event, move
 from tasks.models import Event, Run, Task, Tasks
 from tasks.runs import LONGEST_PAUSE_SECONDS
 from tasks.states import Move, State
-from workspaces.models import Workspace, Workspaces, lock_workspace
+from workspaces.models import Workspace, Workspaces, lock_workspace, note_start
 
 COUNTED_FOR_REVIEW_LIMIT = (State.RUNNING, State.IN_REVIEW)
 RELAY_SECONDS = 0.5
@@ -108,8 +107,10 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
 
 def open_run(task: Task, workspace: Workspace, **details: object) -> Run:
     """The caller holds the workspace's lock, and has seen that it has room."""
-    taken = set(_taken_slots(workspace.id))
-    Workspace.objects.filter(pk=workspace.pk).update(last_started_at=timezone.now())
+    # The built-in agent has one slot by default, and room means that it is free.
+    has_one_slot = workspace.runs_at_once in (None, 1) and "token" not in details
+    taken = set() if has_one_slot else set(_taken_slots(workspace.id))
+    note_start(workspace.id)
     slot = min(set(range(len(taken) + 1)) - taken)
     return Run.objects.create(task=task, workspace=workspace, slot=slot, mission=workspace.mission, **details)
 
@@ -150,7 +151,7 @@ def _ready_ids() -> QuerySet[Workspace, str]:
 
 @prepared
 def _if_ready(workspace_id: str) -> Workspaces:
-    return ready_workspaces().filter(pk=workspace_id)
+    return ready_workspaces().filter(pk=workspace_id).select_related("model")
 
 
 @prepared

@@ -5,15 +5,17 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Expression, F, QuerySet
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SYSTEM
 from foundation.leases import from_now, lease_end
 from foundation.prepared import prepared
-from tasks.lifecycle import add_output, append_event, changing, end_run, move
+from tasks.lifecycle import append_event, changing, end_run, hand_in, move
 from tasks.models import Event, Output, Run, Task
 from tasks.states import Move, State
+from workspaces.models import lock_workspace
 from workspaces.sessions import back_off
 
 MAX_ATTEMPTS = 5
@@ -39,7 +41,11 @@ def agent_lease_end() -> Expression:
 
 @contextmanager
 def writing(run: Run) -> Iterator[Task]:
-    with changing(run.task):
+    """Open a transaction as `changing` does, if the run still holds its lease."""
+    with transaction.atomic():
+        lock_workspace(run.workspace_id)
+        # Every line of a transcript comes this way, and `refresh_from_db` takes several times as long.
+        vars(run.task).update(vars(_with_workspace(run.task_id).get()))
         if not renew(run):
             raise RunLost
         yield run.task
@@ -54,16 +60,6 @@ def show_draft(run: Run, text: str, *, is_reasoning: bool = False) -> None:
 def submit_output(run: Run, output: Output, **facts: Any) -> Event:
     with writing(run):
         return hand_in(run, output, **facts)
-
-
-def hand_in(run: Run, output: Output, **facts: Any) -> Event:
-    """The caller is `writing`."""
-    output.run, output.shape_kind = run, run.workspace.shape_kind
-    add_output(run.task, output, by=run.worker)
-    event = append_event(run.task, Event.Kind.OUTPUT, by=run.worker, output=output, **facts)
-    run.task.forget_attempts()
-    move(run.task, Move.SUBMIT, by_worker=True)
-    return event
 
 
 def ask_question(run: Run, question: str) -> None:
@@ -200,3 +196,8 @@ def _fail(task: Task, reason: str, *, by_worker: bool = False) -> None:
 @prepared
 def _held(run_id: str) -> QuerySet[Run]:
     return Run.objects.held().filter(pk=run_id)
+
+
+@prepared
+def _with_workspace(task_id: str) -> QuerySet[Task]:
+    return Task.objects.filter(pk=task_id).select_related("workspace")

@@ -1,6 +1,7 @@
 """The forms in which people write a server's URL."""
 
 import ipaddress
+from functools import lru_cache
 from urllib.parse import SplitResult, urlsplit
 
 from foundation.llm.types import Failure, ModelError
@@ -11,6 +12,7 @@ _USUAL_PATHS = ("/v1", "/api/v1", "/openai/v1", "/v1beta/openai")
 _LOCAL_SUFFIXES = (".local", ".localhost", ".internal", ".lan")
 
 
+@lru_cache
 def api_root(url: str) -> SplitResult:
     """The URL that routes are added to. Raises ModelError if it cannot be one."""
     try:

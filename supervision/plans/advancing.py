@@ -51,13 +51,14 @@ def acting_on(request: Request, by: Actor, action: str) -> Iterator[None]:
         advance(request)
 
 
-def advance(request: Request) -> None:
-    """The caller is `changing` the request."""
+def advance(request: Request, *, is_locked: bool = False) -> None:
+    """Start what is due. The caller is `changing` the request, and may have locked its workspaces."""
     if request.is_final:
         if request.state == State.ACCEPTED:
             _follow_overrulings(request, Plan(request))
         return
-    lock_workspaces(request)
+    if not is_locked:
+        lock_workspaces(request)
     keep_resumed_steps(request)
     plan = Plan(request)
     is_under_way = request.is_under_way
@@ -175,7 +176,8 @@ def _try_to_start(progress: StepProgress, plan: Plan) -> str:
             if chosen is None and not step.specialist_role:
                 raise Refused("No worker is chosen for it.")
             step.workspace = chosen or spawn_specialist(step)
-            step.save(update_fields=["workspace"])
+            if chosen is None:
+                step.save(update_fields=["workspace"])
             progress.pieces = start_pieces(step, plan, step.workspace, dict(enumerate(items)))
             _decisions_without_task(step.id, step.workspace.id).update(task_id=progress.pieces[0].task_id)
     except Refused as refusal:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 from django.conf import settings
@@ -27,7 +28,8 @@ CRASHED = "AgentRQ hit an unexpected error. The worker's log has the details."
 _NEEDS_A_PERSON = (State.UNROUTED, State.PROPOSED, State.ANSWERED)
 _CHANGING_FIELDS = (
     "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "
-    "similar none_fits_at is_accepted_by_verdict ended_at share_hash release_at released_answer earlier_plan"
+    "similar_id none_fits_at is_accepted_by_verdict ended_at share_hash release_at released_answer "
+    "earlier_plan"
 ).split()
 
 
@@ -35,13 +37,14 @@ _CHANGING_FIELDS = (
 def changing(request: Request) -> Iterator[None]:
     """A transaction in which `request` is up to date, and at whose end it is saved. Not to be nested."""
     with transaction.atomic():
-        Request.objects.filter(pk=request.pk).update(pulse=F("pulse") + 1)
+        _request(request.id).update(pulse=F("pulse") + 1)
         request.refresh_from_db(fields=_CHANGING_FIELDS)
-        before = request.state, request.state_note, request.plan_version
+        before = {name: deepcopy(getattr(request, name)) for name in _CHANGING_FIELDS}
         yield
-        request.save(update_fields=_CHANGING_FIELDS)
+        changed = [name for name in _CHANGING_FIELDS if getattr(request, name) != before[name]]
+        request.save(update_fields=changed)
         recount(Recount.Subject.REQUESTS, request.created_at)
-        if before != (request.state, request.state_note, request.plan_version):
+        if {"state", "state_note", "plan_version"}.intersection(changed):
             _sync_need(request)
 
 
@@ -65,7 +68,7 @@ def set_state(request: Request, state: State, note: str = "") -> None:
     if state == request.state and not request.is_thinking:
         request.state_note = note
         return
-    if request.is_thinking:
+    if request.is_thinking and request.think_turn:
         forget_waits(request.id)
     request.state, request.state_note = state, note
     request.think_turn, request.failed_attempts = request.think_turn + 1, 0
@@ -117,6 +120,11 @@ def _sync_need(request: Request) -> None:
             role=Role.ADMIN if request.state == State.ANSWERED else Role.REVIEWER,
             owner_id="" if is_beyond else request.by_id,
         )
+
+
+@prepared
+def _request(request_id: str) -> QuerySet[Request]:
+    return Request.objects.filter(pk=request_id)
 
 
 @prepared

@@ -26,7 +26,7 @@ from supervision.plans.replacing import (
     restore_earlier_plan,
 )
 from supervision.plans.specialists import archive_specialists
-from supervision.requests.lifecycle import changing, check_state, require_in_charge, set_state, tell
+from supervision.requests.lifecycle import check_state, require_in_charge, set_state, tell
 from supervision.routing.decisions import log_choice
 from tasks.attachments import File, checked_size, plain_name, stored_fields
 from tasks.inbox import DERIVED_TITLE, withdraw_task
@@ -49,13 +49,12 @@ class NewRequest:
 
 @transaction.atomic
 def submit_request(new: NewRequest, *, by: Actor) -> Request:
-    request = open_request(new, by=by)
-    with changing(request):
-        set_state(request, State.PLANNING if new.planning == Request.Planning.ALWAYS else State.ROUTING)
-    return request
+    state = State.PLANNING if new.planning == Request.Planning.ALWAYS else State.ROUTING
+    return open_request(new, by=by, state=state)
 
 
-def open_request(new: NewRequest, *, by: Actor) -> Request:
+def open_request(new: NewRequest, *, by: Actor, state: State | None = None) -> Request:
+    """Store a request. Without a `state`, nothing works on it until the caller sets one."""
     require_may_ask(by)
     text = checked_text(new.text, "text", limits.BRIEF)
     title = checked_text(new.title, "title", limits.TITLE, required=False)
@@ -69,6 +68,8 @@ def open_request(new: NewRequest, *, by: Actor) -> Request:
     )
     request.budget = open_request_budget(request.id, new.limits, by=by)
     request.trace = Span("submit_request", request_id=request.id).end_on_commit()
+    if state:
+        set_state(request, state)
     request.save()
     _keep_files(request, new.files)
     audit(by, "submit_request", request.id)
@@ -109,7 +110,7 @@ def hand_over(
     replace_remainder(plan, [each.id for each in plan.steps], [step])
     give_up_earlier_plan(request)
     set_state(request, State.RUNNING)
-    advance(request)
+    advance(request, is_locked=True)
     return step, _tasks_of(step.id).first()
 
 

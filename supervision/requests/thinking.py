@@ -31,6 +31,7 @@ from supervision.routing.decisions import log_decision
 from supervision.routing.glimpses import with_glimpses
 from supervision.routing.router import route
 from tasks.agent.prompt import most_tokens_for
+from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -70,12 +71,17 @@ def _ours(request: Request) -> QuerySet[Request]:
 
 @prepared
 def _due() -> QuerySet[Request]:
-    return Request.objects.filter(think_at__lte=Now()).order_by("think_at")
+    return Request.objects.filter(think_at__lte=Now()).select_related("budget").order_by("think_at")
 
 
 @prepared
 def _still_due(request_id: str, turn: int) -> QuerySet[Request]:
     return Request.objects.filter(pk=request_id, think_turn=turn, think_at__lte=Now())
+
+
+@prepared
+def _team(*, scope: tuple[str, ...] | None) -> QuerySet[Workspace]:
+    return Request(scope=scope).workspaces.select_related("model")
 
 
 @contextmanager
@@ -122,7 +128,8 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     text = with_glimpses(request.text, files_of(request.id))
-    routed = route(text, request.workspaces, ask=ask, may_plan=request.planning == Request.Planning.AUTO)
+    team = _team(scope=None if request.scope is None else tuple(request.scope))
+    routed = route(text, team, ask=ask, may_plan=request.planning == Request.Planning.AUTO)
     chosen = routed.workspace.id if routed.workspace else None
     annotate({"agentrq.route.workspace_id": chosen, "agentrq.route.confidence": routed.confidence})
     with _writing(request):

@@ -3,7 +3,7 @@
 Call it outside any transaction. It writes no decision; see `decisions`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from supervision.models import Decision
@@ -21,9 +21,9 @@ CANDIDATES_BY_WORDS = 10
 _NO_WORKSPACE = Routed(None, [], None, "There is no workspace to route to.", Decider.NOBODY)
 
 
-def route(text: str, workspaces: Workspaces, *, ask: Ask | None, may_plan: bool) -> Routed:
+def route(text: str, workspaces: Iterable[Workspace], *, ask: Ask | None, may_plan: bool) -> Routed:
     """`ask` is called once at most, and its ModelError is not caught."""
-    if not (rows := list(workspaces.select_related("model"))):
+    if not (rows := list(workspaces)):
         return _NO_WORKSPACE
     reader, needed = Reader(rows), threshold()
     reading = reader.read(text)

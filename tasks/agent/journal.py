@@ -23,10 +23,10 @@ from tasks.agent.loop import MAX_TURNS, Answer, AwaitsPermission, GaveUp, Questi
 from tasks.agent.remarks import split_remarks
 from tasks.attachments import File, attach
 from tasks.borrowing import borrowed_by, send_back, with_text_files
-from tasks.file_texts import starts_of
+from tasks.file_texts import attachments_of, starts_of
 from tasks.given_memory import GivenMemory, record_given
-from tasks.lifecycle import append_event
-from tasks.models import Event, Output, Permission, Run, Task
+from tasks.lifecycle import append_event, hand_in
+from tasks.models import Attachment, Event, Output, Permission, Run, Task
 from tasks.prompt_records import pack, sources_of
 from tasks.tools.calling import Result, Use
 from workspaces.models import MemoryVersion
@@ -56,6 +56,8 @@ class RunJournal(Meter):
         self._recalled: list[MemoryVersion] = []
         self._events: list[Event] = []
         self._files: dict[str, File] = {}
+        self._attachments: list[Attachment] = []
+        self._attachments_as_of: tuple[int, int] | None = None
         self._reply: Event | None = None
         self._unrecorded_tokens = 0
         self._draft = ""
@@ -85,12 +87,19 @@ class RunJournal(Meter):
         self._events = list(_spoken(self._run.task_id))
         return conversation(self._events, self._run.workspace.shape.answer_format)
 
+    def attachments(self) -> list[Attachment]:
+        """Return the task's files. Each comes with an event, so they are read again only after one."""
+        if (as_of := (self._run.task.last_seq, self._read_up_to)) != self._attachments_as_of:
+            self._attachments, self._attachments_as_of = list(attachments_of(self._run.task_id)), as_of
+        return self._attachments
+
     def open_calls(self) -> list[ToolCall]:
-        self._reply, calls = last_reply(_outline(self._run.task_id, kinds=SPOKEN))
+        self._reply, calls = last_reply(self._outline(*SPOKEN))
         return calls
 
     def sending(self, body: Json) -> None:
-        record = pack(body, sources_of(self._run, self._recalled, self._events))
+        sources = sources_of(self._run, self._recalled, self._events, has_files=bool(self.attachments()))
+        record = pack(body, sources)
         examples = sum(bool(version.output) for version in self._recalled)
         counts = {"lessons": len(self._recalled) - examples, "examples": examples}
         self._append(Event.Kind.PROMPT, record, run=self._run.id, model=str(self.model), **counts)
@@ -167,7 +176,7 @@ class RunJournal(Meter):
         return self._append_result(Event.Kind.LONG_RESULT, text).seq
 
     def long_result_numbers(self) -> list[int]:
-        events = _outline(self._run.task_id, kinds=(Event.Kind.LONG_RESULT, Event.Kind.UNDO))
+        events = self._outline(Event.Kind.LONG_RESULT, Event.Kind.UNDO)
         return [event.seq for event in without_undone(events)]
 
     def long_result(self, number: int) -> str:
@@ -193,10 +202,14 @@ class RunJournal(Meter):
             if isinstance(outcome, Question):
                 runs.ask_question(self._run, "\n\n".join([text, *remarks.values()]))
             else:
-                runs.hand_in(
+                hand_in(
                     self._run, Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
                 )
         return True
+
+    def _outline(self, *kinds: Event.Kind) -> Iterable[Event]:
+        """Read the worker's earlier events without their texts. A task that was only created has none."""
+        return _outline(self._run.task_id, kinds=kinds) if self._run.task.last_seq > 1 else ()
 
     def _given_texts(self) -> Iterator[str]:
         yield from (self._run.mission.text, self._run.task.brief)

@@ -90,7 +90,8 @@ def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> N
     while journal.turns < MAX_TURNS:
         if journal.tokens >= settings.TASK_TOKENS:
             raise TooCostly(f"The worker has used {journal.tokens:,} tokens, and has not finished.")
-        offered, conversation = tools(), journal.conversation()
+        # In this order, so that a message's files come with the tool that reads them.
+        conversation, offered = journal.conversation(), tools()
         # Asked before the call, which may be the one that finds out that the model has no tools.
         knows_mark = asks_by_mark(assignment, conversation, [tool.spec for tool in offered])
         completion = _take_turn(assignment, conversation, offered, journal)

@@ -70,7 +70,9 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         journal.note_once(NOTES[loss])
     text, given_memory = task_text(run.task), GivenMemory.of(run)
     with Span("recall") as span:
-        memory = given_memory.recall(recall(workspace, with_files(text, run.task)))
+        memory = given_memory.recall(
+            recall(workspace, with_files(text, run.task) if journal.attachments() else text)
+        )
         span.attributes |= {"agentrq.lessons": len(memory.lessons), "agentrq.examples": len(memory.examples)}
     journal.record_recall([*memory.lessons, *memory.examples], given_memory)
 
@@ -79,16 +81,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         journal.record_recall(found, given_memory)
         return [lesson.text for lesson in found]
 
-    bench = Workbench(
-        workspace,
-        model,
-        lost,
-        lambda: list(attachments_of(run.task_id)),
-        journal.keep_file,
-        memory,
-        search,
-        run,
-    )
+    bench = Workbench(workspace, model, lost, journal.attachments, journal.keep_file, memory, search, run)
     assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, bench.files)
     with closing(Sessions(lost)) as sessions, suppress(AwaitsPermission):
         work(assignment, lambda: tools_for(bench, sessions), journal)

@@ -34,6 +34,8 @@ class Workbench:
     run: Run | None = None
     # What a replay has written, by name. It is in memory only, and ends with the trial.
     unstored: Mapping[str, bytes] = field(default_factory=dict)
+    # False when the workspace is known to have no reference material, which saves looking for it.
+    may_have_reference: bool = True
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from django.db.models import QuerySet
 
-from foundation.prepared import prepared
 from tasks.tools.catalog import CATALOG
 from tasks.tools.questions import ASK_QUESTION
 from workspaces.models import ServerTool, ToolMode, Workspace
@@ -14,8 +13,11 @@ OTHERS = "*"
 
 
 def built_in_modes(workspace: Workspace) -> dict[str, ToolMode]:
-    """Read afresh, so that an admin's change reaches a run that is under way."""
-    chosen = _chosen(workspace)
+    return modes_from(_chosen(workspace))
+
+
+def modes_from(chosen: dict[str, str]) -> dict[str, ToolMode]:
+    """Give every built-in tool its mode, from a workspace's `tool_modes`."""
     return {
         tool.name: ToolMode(chosen.get(tool.name) or chosen.get(OTHERS) or tool.default_mode)
         for tool in CATALOG
@@ -49,9 +51,4 @@ def store_mode(workspace: Workspace, names: Collection[str], mode: ToolMode) -> 
 
 
 def _chosen(workspace: Workspace) -> dict[str, str]:
-    return _stored_modes(workspace.id).get()
-
-
-@prepared
-def _stored_modes(workspace_id: str) -> QuerySet[Workspace, dict[str, str]]:
-    return Workspace.objects.filter(pk=workspace_id).order_by().values_list("tool_modes", flat=True)
+    return dict(Workspace.objects.values_list("tool_modes", flat=True).get(pk=workspace.pk))

@@ -4,24 +4,30 @@ import json
 from dataclasses import replace
 from functools import partial
 
-from django.db.models import QuerySet
+from django.db.models import Exists, QuerySet
 
 from foundation.llm.quirks import NO_TOOLS
 from foundation.llm.types import Json, ToolSpec
 from foundation.prepared import prepared
 from foundation.prompts import render_prompt
+from tasks.models import ReferenceFile
 from tasks.tools.catalog import CATALOG
 from tasks.tools.contract import BuiltIn, Tool, Workbench
-from tasks.tools.modes import built_in_modes
+from tasks.tools.modes import modes_from
 from tasks.tools.questions import ASK_QUESTION
 from tasks.tools.servers.sessions import Sessions
-from workspaces.models import ServerTool, ToolMode
+from workspaces.models import ServerTool, ToolMode, Workspace
 from workspaces.shapes import ShapeKind
 
 
 def tools_for(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
     """Without `sessions`, no server's tool runs."""
-    return [*_built_in(bench), *(() if NO_TOOLS in bench.model.quirks else _from_servers(bench, sessions))]
+    # Read afresh, so that an admin's change reaches a run that is under way.
+    chosen, has_reference, has_server_tools = _equipment(bench.workspace.id).get()
+    tools = _built_in(replace(bench, may_have_reference=has_reference), modes_from(chosen))
+    if has_server_tools and NO_TOOLS not in bench.model.quirks:
+        tools += _from_servers(bench, sessions)
+    return tools
 
 
 def disarmed(tool: Tool) -> Tool:
@@ -31,8 +37,7 @@ def disarmed(tool: Tool) -> Tool:
     return replace(tool, run=_not_run, has_side_effects=False, needs_permission=False)
 
 
-def _built_in(bench: Workbench) -> list[Tool]:
-    modes = built_in_modes(bench.workspace)
+def _built_in(bench: Workbench, modes: dict[str, ToolMode]) -> list[Tool]:
     return [
         Tool(
             ToolSpec(each.name, offer.description, offer.parameters),
@@ -66,6 +71,14 @@ def _can_use(tool: BuiltIn, bench: Workbench) -> bool:
 
 def _not_run(arguments: Json) -> str:
     return render_prompt("worker/tool_not_run")
+
+
+@prepared
+def _equipment(workspace_id: str) -> QuerySet[Workspace, tuple[dict[str, str], bool, bool]]:
+    reference = ReferenceFile.objects.filter(workspace=workspace_id)
+    served = ServerTool.objects.filter(server__workspace=workspace_id)
+    workspace = Workspace.objects.filter(pk=workspace_id).order_by()
+    return workspace.values_list("tool_modes", Exists(reference), Exists(served))
 
 
 @prepared

@@ -45,7 +45,7 @@ def _offer_reading(bench: Workbench) -> Offer | None:
         end = start + len(part)
         return render_prompt("worker/file_part", name=name, text=text, part=part, start=start, end=end)
 
-    has_files = bench.files() or _first_references(bench.workspace.id).first()
+    has_files = bench.files() or _reference_names(bench)
     return Offer(render_prompt("worker/read_file"), _PARAMETERS, read) if has_files else None
 
 
@@ -54,12 +54,16 @@ def _offer_search(bench: Workbench) -> Offer | None:
         found = search_reference(bench.workspace, arguments["query"])
         return render_prompt("worker/reference_results", found=found)
 
-    if not (names := [file.label for file in _first_references(bench.workspace.id)]):
+    if not (names := _reference_names(bench)):
         return None
     description = render_prompt(
         "worker/search_reference", names=names[:NAMES_SHOWN], has_more=len(names) > NAMES_SHOWN
     )
     return Offer(description, one_text("query"), search)
+
+
+def _reference_names(bench: Workbench) -> list[str]:
+    return [file.label for file in _first_references(bench.workspace.id)] if bench.may_have_reference else []
 
 
 def _files(bench: Workbench) -> dict[str, StoredFile]:

@@ -75,7 +75,8 @@ def shelf_of(workspace_id: str, kind: MemoryItem.Kind, model: Embeds | None) -> 
 
 def versions_on(shelf: Shelf, rows: Rows) -> list[MemoryVersion]:
     """In the order given. One that was retired or erased a moment ago is left out."""
-    ids = shelf.facts["version"][rows].tolist()
+    if not (ids := shelf.facts["version"][rows].tolist()):
+        return []
     found = MemoryVersion.objects.select_related("item").defer("embedding").in_bulk(ids)
     return [version for pk in ids if (version := found.get(pk)) and version.item.is_active and version.text]
 

@@ -38,9 +38,10 @@ def later_first(shelf: Shelf, rows: Rows, ranked: Rows, budget: int) -> list[int
 
 def with_notes(lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
     """Follow each lesson that a model has reworded with the note that it was made from."""
-    ids = [lesson.item.note_id for lesson in lessons if lesson.item.note_id]
+    if not (ids := [lesson.item.note_id for lesson in lessons if lesson.item.note_id]):
+        return list(lessons)
     found = MemoryVersion.objects.exclude(text=ERASED).select_related("item").defer("embedding")
-    notes = {note.item_id: note for note in found.filter(pk__in=ids)} if ids else {}
+    notes = {note.item_id: note for note in found.filter(pk__in=ids)}
     return [each for lesson in lessons for each in (lesson, notes.get(lesson.item_id)) if each]
 
 

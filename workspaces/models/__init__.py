@@ -9,7 +9,9 @@ from workspaces.models.workspaces import (
     Mission,
     Workspace,
     Workspaces,
+    lock_if_open,
     lock_workspace,
+    note_start,
     pulse_of,
 )
 
@@ -32,6 +34,8 @@ __all__ = [
     "ToolServer",
     "Workspace",
     "Workspaces",
+    "lock_if_open",
     "lock_workspace",
+    "note_start",
     "pulse_of",
 ]

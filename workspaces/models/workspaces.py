@@ -148,6 +148,16 @@ def lock_workspace(workspace_id: str) -> None:
     _with_id(workspace_id).update(pulse=_NEXT_PULSE)
 
 
+def lock_if_open(workspace_id: str) -> bool:
+    """Lock the workspace as `lock_workspace` does, unless it takes no new tasks."""
+    return bool(_if_open(workspace_id).update(pulse=_NEXT_PULSE))
+
+
+def note_start(workspace_id: str) -> None:
+    """Send the workspace to the back of the line for a thread."""
+    _with_id(workspace_id).update(last_started_at=timezone.now())
+
+
 def pulse_of(workspace_id: str) -> int:
     return _pulse(workspace_id).get()
 
@@ -187,6 +197,11 @@ class AllowedTool(Signed):
 @prepared
 def _with_id(workspace_id: str) -> Workspaces:
     return Workspace.objects.filter(pk=workspace_id).order_by()
+
+
+@prepared
+def _if_open(workspace_id: str) -> Workspaces:
+    return Workspace.objects.open().filter(pk=workspace_id, is_merged=False).order_by()
 
 
 @prepared

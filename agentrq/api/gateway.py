@@ -27,7 +27,7 @@ from agentrq.api.errors import PREFIX, ApiError
 from agentrq.api.idempotency import once
 from agentrq.api.rate_limit import TokenThrottle
 from agentrq.api.routes import memory, outputs, requests, scorecards, tasks, verdicts, workspaces
-from agentrq.api.schemas.common import Input
+from agentrq.api.routing import Input
 from agentrq.unknown_names import refuse_unknown, unknown_name
 from foundation.database.outages import explain
 from foundation.errors import NotFound, Refused
@@ -128,7 +128,7 @@ def _error_response(request: HttpRequest, exception: Any) -> HttpResponse:
     return HttpResponse(error.body, "application/json", error.status, headers=error.headers)
 
 
-def _as_error(error: Exception) -> ApiError:
+def _as_error(error: BaseException | None) -> ApiError:
     match error:
         case ApiError():
             return error

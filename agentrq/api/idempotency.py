@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from agentrq.api.access import Call
 from agentrq.api.bodies import body_of
 from agentrq.api.errors import ApiError
-from agentrq.api.schemas.common import without_nulls
+from agentrq.api.routing import without_nulls
 from foundation import limits
 from integrations.models import StoredAnswer
 

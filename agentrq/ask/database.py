@@ -8,13 +8,13 @@ from pydantic import ValidationError
 
 from agentrq.api.access import Call, Kind
 from agentrq.api.routes import requests, tasks
-from agentrq.api.schemas.common import Answer
 from agentrq.api.schemas.requests import NewRequest
 from agentrq.api.schemas.tasks import NewTask
 from agentrq.ask.endings import Exit, Json, Stop
 from agentrq.ask.server import Collection, Unavailable
 from agentrq.cli.startup import prepare_database
 from agentrq.cli.workspaces import workspace_with
+from agentrq.mcp.toolbox import Schema
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import NotAllowed, Refused
 from integrations import presence
@@ -67,5 +67,5 @@ def _translated() -> Iterator[None]:
         raise Unavailable(f"The database is not answering ({error}).") from None
 
 
-def _as_json(answer: Answer) -> Json:
+def _as_json(answer: Schema) -> Json:
     return answer.model_dump(mode="json", by_alias=True)

@@ -43,7 +43,6 @@ class Upload(Wire):
 TaskId = Annotated[str, Field(description="The task's id.")]
 WorkspaceId = Annotated[str, Field(description="The workspace's id.")]
 Assignee = Literal["agent", "human"]
-Offset = Annotated[int, Field(ge=0, le=10**9, description="How many to skip.")]
 Reference = Annotated[str, Field(description="Your own id for it, such as owner/repo#12.")]
 SourceUrl = Annotated[str, Field(description="A link to where it came from, shown to reviewers.")]
 Metadata = Annotated[

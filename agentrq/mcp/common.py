@@ -1,13 +1,12 @@
 """What the REST API spells as the tools do. Importing it loads no tool."""
 
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from agentrq.mcp.toolbox import Wire
+from agentrq.mcp.toolbox import From, Schema, Wire
 from foundation.errors import Refused
-from foundation.llm.spend import Spend
 from foundation.llm.types import Json
 from foundation.statistics import Rate
 from workspaces.shapes import Shape, ShapeKind
@@ -41,17 +40,17 @@ class OutputShape(Wire):
         return Shape() if self.choices is None else Shape(ShapeKind.CHOICE, "\n".join(self.choices))
 
 
-class Share(Wire):
-    rate: float
+class Share(Schema):
+    rate: Annotated[float, From("share")]
     count: int
-    sample_size: int
+    sample_size: Annotated[int, From("out_of")]
 
     @classmethod
     def of(cls, rate: Rate | None) -> "Share | None":
-        return cls(rate=rate.share, count=rate.count, sample_size=rate.out_of) if rate else None
+        return cls.read(rate) if rate else None
 
 
-class SpendInfo(Wire):
+class SpendInfo(Schema):
     calls: int
     tokens: int
     cached_tokens: int
@@ -60,10 +59,5 @@ class SpendInfo(Wire):
     )
 
     @classmethod
-    def of(cls, spend: Spend) -> "SpendInfo":
-        return cls(
-            calls=spend.calls,
-            tokens=spend.tokens,
-            cached_tokens=spend.cached_tokens,
-            dollars=None if spend.unpriced_calls else float(spend.cost),
-        )
+    def read(cls, row: Any, **given: Any) -> Self:
+        return super().read(row, dollars=None if row.unpriced_calls else float(row.cost), **given)

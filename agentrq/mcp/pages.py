@@ -12,6 +12,7 @@ from typing import Any
 from mcp import types
 from pydantic import TypeAdapter
 
+from agentrq.api.paging import LARGEST_PAGE
 from agentrq.mcp.toolbox import Answer, ByClient, Image, ModelText, Said, Tool, Wait, Wire
 from foundation.errors import Refused
 from foundation.llm.types import Json
@@ -25,7 +26,6 @@ CODEX_PAGE_BYTES = 11_500
 PAGE_ARGUMENT = {"type": "string", "description": "To read on: the value at the end of the previous page."}
 # A pointer to a shorter text would save nothing.
 SHORTEST_REPEAT = 60
-LARGEST_LIST = 200
 
 # The names that these clients give themselves. Gateways are not among them: they cannot turn a page.
 _MODEL_CLIENTS = re.compile(
@@ -86,7 +86,7 @@ class PagedCall:
         """Ask for a shorter list until it fits, so that its own nextOffset leads on."""
         default = self._tool.arguments.model_fields["limit"].default
         limit = min(
-            _INTEGER.validate_python(self._arguments.get("limit") or default) or default, LARGEST_LIST
+            _INTEGER.validate_python(self._arguments.get("limit") or default) or default, LARGEST_PAGE
         )
         while limit > 1 and (end := self._page_end(text := _text_of(answer))) < len(text):
             # One long item must not make a page of each short one before it.

@@ -3,9 +3,11 @@
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar, get_args, get_type_hints
+from functools import cache
+from operator import attrgetter
+from typing import Any, Protocol, Self, TypeVar, get_args, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
@@ -35,6 +37,53 @@ class Wire(BaseModel):
 
     def as_json(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+@dataclass(frozen=True)
+class From:
+    """Annotates a `Schema`'s field with the attribute that it is read from, such as "current.text"."""
+
+    path: str
+
+
+class Schema(Wire):
+    """A resource as MCP and REST return it, read from an object's attributes.
+
+    MCP leaves out what is null, and REST has every field. A subclass adds what only one door or only a
+    supervisor gets, so what a worker may see belongs in the base.
+    """
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    @classmethod
+    def read(cls, row: object, **given: Any) -> Self:
+        """Read each field that is not given from `row`. An optional one that is an empty text is null."""
+        values = dict(given)
+        for name, get, is_optional in _readers(cls):
+            if name not in given:
+                value = get(row)
+                values[name] = None if is_optional and value == "" else value
+        return cls(**values)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_nested(cls, value: Any) -> Any:
+        """Let a field that holds a schema, or a list of them, be given the rows themselves."""
+        return value if isinstance(value, dict | cls) else dict(cls.read(value))
+
+
+def renamed(**names: str) -> ConfigDict:
+    """Make the `model_config` of a subclass whose door has other names for these fields."""
+    return ConfigDict(alias_generator=lambda name: names.get(name) or to_camel(name))
+
+
+@cache
+def _readers(schema: type[Schema]) -> list[tuple[str, Callable[[object], Any], bool]]:
+    readers: list[tuple[str, Callable[[object], Any], bool]] = []
+    for name, each in schema.model_fields.items():
+        path = next((note.path for note in each.metadata if isinstance(note, From)), name)
+        readers.append((name, attrgetter(path), type(None) in get_args(each.annotation)))
+    return readers
 
 
 @dataclass(frozen=True)

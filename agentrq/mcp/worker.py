@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from django.db.models import Count, QuerySet
 from pydantic import Field
 
+from agentrq.api.paging import Offset
 from agentrq.mcp import reference_files
-from agentrq.mcp.arguments import Assignee, Offset, TaskId, Uploads, files_of, found, task_of
+from agentrq.mcp.arguments import Assignee, TaskId, Uploads, files_of, found, task_of
 from agentrq.mcp.downloads import Encoding, download
 from agentrq.mcp.pages import without_repeats
 from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with

@@ -115,6 +115,10 @@ class MemoryItem(Identified, Signed):
         return self.kind == self.Kind.LESSON
 
     @property
+    def state(self) -> str:
+        return "suggested" if self.is_suggested else "active" if self.is_active else "retired"
+
+    @property
     def taught_at(self) -> datetime:
         return self.retaught_at or self.created_at
 

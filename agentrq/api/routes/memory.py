@@ -2,7 +2,7 @@ from ninja import Query, Router
 
 from agentrq.api.access import Call
 from agentrq.api.finding import found, workspace_of
-from agentrq.api.paging import page_of
+from agentrq.api.paging import page_after
 from agentrq.api.routing import field_names
 from agentrq.api.schemas.memory import (
     MemoryChange,
@@ -25,8 +25,8 @@ def add_memory_item(request: Call, workspace: str, body: NewMemoryItem) -> Memor
     """Teach a workspace a lesson, or give it an example. Its worker gets it with later tasks."""
     row, by = workspace_of(request, workspace), request.actor
     if body.output:
-        return MemoryItem.of(changes.add_example(row, body.text, body.output, by=by).item)
-    return MemoryItem.of(changes.add_lesson(row, body.text, by=by).item)
+        return MemoryItem.read(changes.add_example(row, body.text, body.output, by=by).item)
+    return MemoryItem.read(changes.add_lesson(row, body.text, by=by).item)
 
 
 @router.get("/workspaces/{workspace}/memory", response=MemoryItems)
@@ -38,14 +38,14 @@ def list_memory(request: Call, workspace: str, filters: Query[MemoryFilters]) ->
         is_suggested=filters.state == "suggested",
         joined_to=None,
     )
-    page, cursor = page_of(items.select_related("current").defer("current__embedding"), filters)
-    return MemoryItems(items=[MemoryItem.of(item) for item in page], next_cursor=cursor)
+    page, cursor = page_after(items.select_related("current").defer("current__embedding"), filters)
+    return MemoryItems(items=list(map(MemoryItem.read, page)), next_cursor=cursor)
 
 
 @router.get("/memory/{id}", response=MemoryItem)
 def get_memory_item(request: Call, id: str) -> MemoryItem:
     """One lesson or example."""
-    return MemoryItem.of(_item_of(request, id))
+    return MemoryItem.read(_item_of(request, id))
 
 
 @router.patch("/memory/{id}", response=MemoryItem)
@@ -61,13 +61,13 @@ def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem
         by=request.actor,
         version_id=body.version_id,
     )
-    return MemoryItem.of(item)
+    return MemoryItem.read(item)
 
 
 @router.post("/memory/{id}/retire", response=MemoryItem)
 def retire_memory_item(request: Call, id: str, body: Retirement) -> MemoryItem:
     """Take a lesson or an example out of use."""
-    return MemoryItem.of(
+    return MemoryItem.read(
         changes.set_active(_item_of(request, id), False, by=request.actor, reason=body.reason).item
     )
 
@@ -75,7 +75,7 @@ def retire_memory_item(request: Call, id: str, body: Retirement) -> MemoryItem:
 @router.post("/memory/{id}/restore", response=MemoryItem)
 def restore_memory_item(request: Call, id: str) -> MemoryItem:
     """Put a retired one back in use."""
-    return MemoryItem.of(changes.set_active(_item_of(request, id), True, by=request.actor).item)
+    return MemoryItem.read(changes.set_active(_item_of(request, id), True, by=request.actor).item)
 
 
 def _item_of(call: Call, item_id: str) -> models.MemoryItem:

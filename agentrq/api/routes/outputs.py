@@ -3,9 +3,8 @@ from ninja import Query, Router
 
 from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.finding import may_read, missing, output_of, requests_of, task_of
-from agentrq.api.paging import page_of
+from agentrq.api.paging import Paging, page_after
 from agentrq.api.routing import DOWNLOAD
-from agentrq.api.schemas.common import Paging
 from agentrq.api.schemas.outputs import Output, Outputs
 from agentrq.dashboard.http import download
 from supervision.models import RequestFile
@@ -18,7 +17,7 @@ router = Router(tags=["Outputs"], by_alias=True)
 @router.get("/tasks/{id}/outputs", response=Outputs, auth=Bearer(Kind.SUBMIT_ONLY))
 def list_outputs(request: Call, id: str, filters: Query[Paging]) -> Outputs:
     """Every version of a task's output, newest first, with its files."""
-    page, cursor = page_of(task_of(request, id).outputs.all(), filters)
+    page, cursor = page_after(task_of(request, id).outputs.all(), filters)
     return Outputs(items=Output.of_all(page), next_cursor=cursor)
 
 

@@ -3,7 +3,7 @@ from ninja import Query, Router
 from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.filters import in_states, with_reference
 from agentrq.api.finding import request_of, requests_of, workspace_of
-from agentrq.api.paging import page_of
+from agentrq.api.paging import page_after
 from agentrq.api.routing import field_names
 from agentrq.api.schemas.requests import (
     Acceptance,
@@ -44,7 +44,7 @@ def create_request(request: Call, body: NewRequest) -> Request:
 def list_requests(request: Call, filters: Query[RequestFilters]) -> Requests:
     """Newest first, without their briefs, steps and answers."""
     matching = in_states(filters.state, models.Request.State.values) & with_reference(filters.reference)
-    page, cursor = page_of(requests_of(request).filter(matching).briefly(), filters)
+    page, cursor = page_after(requests_of(request).filter(matching).briefly(), filters)
     holds = holds_of_requests(page)
     items = [RequestSummary.listed(request, each, holds[each.id]) for each in page]
     return Requests(items=items, next_cursor=cursor)

@@ -2,7 +2,7 @@ from ninja import Query, Router
 
 from agentrq.api.access import Call
 from agentrq.api.filters import in_workspace
-from agentrq.api.paging import page_of
+from agentrq.api.paging import page_after
 from agentrq.api.schemas.scorecards import Scorecard, ScorecardFilters, Scorecards
 from agentrq.cards import cards_of
 from workspaces.models import Workspace
@@ -20,6 +20,6 @@ def list_scorecards(request: Call, filters: Query[ScorecardFilters]) -> Scorecar
         if filters.workspace
         else visible.active()
     )
-    page, cursor = page_of(chosen, filters)
+    page, cursor = page_after(chosen, filters)
     cards = {card.workspace: card for card in cards_of(visible.filter(pk__in=[each.pk for each in page]))}
-    return Scorecards(items=[Scorecard.of(cards[each]) for each in page], next_cursor=cursor)
+    return Scorecards(items=[Scorecard.read(cards[each]) for each in page], next_cursor=cursor)

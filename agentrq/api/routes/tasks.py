@@ -3,7 +3,7 @@ from ninja import Query, Router
 from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.filters import in_states, in_workspace, with_reference
 from agentrq.api.finding import task_of, tasks_of, workspace_of
-from agentrq.api.paging import page_of
+from agentrq.api.paging import page_after
 from agentrq.api.routing import field_names
 from agentrq.api.schemas.tasks import NewMessage, NewTask, Task, TaskFilters, Tasks, TaskSummary
 from foundation.errors import NotAllowed, Refused
@@ -45,7 +45,7 @@ def list_tasks(request: Call, filters: Query[TaskFilters]) -> Tasks:
         in_states(filters.state, State.values),
         with_reference(filters.reference),
     )
-    page, cursor = page_of(tasks.defer("brief", "criteria"), filters)
+    page, cursor = page_after(tasks.defer("brief", "criteria"), filters)
     return Tasks(items=[TaskSummary.of(request, task) for task in page], next_cursor=cursor)
 
 

@@ -5,9 +5,8 @@ from ninja import Query, Router
 
 from agentrq.api.access import Bearer, Call, Kind
 from agentrq.api.finding import workspace_of
-from agentrq.api.paging import page_of
+from agentrq.api.paging import Paging, page_after
 from agentrq.api.routing import field_names
-from agentrq.api.schemas.common import Paging
 from agentrq.api.schemas.workspaces import (
     Mission,
     Missions,
@@ -38,7 +37,7 @@ def create_workspace(request: Call, body: NewWorkspace) -> Workspace:
 def list_workspaces(request: Call, filters: Query[WorkspaceFilters]) -> Workspaces:
     """Newest first."""
     visible = models.Workspace.objects.visible_to(request.actor)
-    page, cursor = page_of(visible if filters.include_archived else visible.active(), filters)
+    page, cursor = page_after(visible if filters.include_archived else visible.active(), filters)
     return Workspaces(items=Workspace.of_all(request, page), next_cursor=cursor)
 
 
@@ -72,11 +71,11 @@ def update_workspace(request: Call, workspace: str, body: WorkspaceChange) -> Wo
 def revise_mission(request: Call, workspace: str, body: NewMission) -> Mission:
     """Write the next version of its mission. Tasks that start from now on get it."""
     row = workspace_of(request, workspace)
-    return Mission.of(administration.revise_mission(row, body.text, by=request.actor, reason=body.reason))
+    return Mission.read(administration.revise_mission(row, body.text, by=request.actor, reason=body.reason))
 
 
 @router.get("/workspaces/{workspace}/missions", response=Missions)
 def list_missions(request: Call, workspace: str, filters: Query[Paging]) -> Missions:
     """Every version of its mission, newest first."""
-    page, cursor = page_of(workspace_of(request, workspace).missions.all(), filters)
-    return Missions(items=[Mission.of(mission) for mission in page], next_cursor=cursor)
+    page, cursor = page_after(workspace_of(request, workspace).missions.all(), filters)
+    return Missions(items=list(map(Mission.read, page)), next_cursor=cursor)

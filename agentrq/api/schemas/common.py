@@ -3,67 +3,31 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import Field, PrivateAttr, model_validator
 
 from agentrq.api.errors import CODES
+from agentrq.api.routing import Input
 from agentrq.holds import Hold, Reason
 from agentrq.mcp import arguments
-from agentrq.unknown_names import refuse_unknown
+from agentrq.mcp.toolbox import Schema
 from foundation import limits
 from foundation.errors import Refused
-from foundation.llm.types import Json
 from tasks.attachments import File
 from tasks.models import Origin
 
-LARGEST_PAGE = 200
 _FILES = f"Up to {limits.FILES_A_MESSAGE} files of {limits.FILE_BYTES_A_MESSAGE:,} bytes together."
 WorkspaceName = Annotated[str, Field(description="A workspace's id, name or slug, such as backend-review.")]
 Link = Annotated[str, Field(description="Its page, for a person who can log in.")]
 Version = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
-class Answer(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, populate_by_name=True, json_schema_serialization_defaults_required=True
-    )
-
-
-def without_nulls(body: Json) -> Json:
-    """A null is the same as leaving the field out."""
-    return {name: value for name, value in body.items() if value is not None}
-
-
-class Input(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_names(cls, given: Any) -> Any:
-        refuse_unknown(cls, given, "field")
-        return without_nulls(given) if isinstance(given, dict) else given
-
-
-class Filters(Input):
-    """The parameters of an address."""
-
-
-class Paging(Filters):
-    limit: Annotated[int, Field(ge=1, le=LARGEST_PAGE, description="How many to return.")] = 50
-    cursor: Annotated[str, Field(description="The nextCursor of the page before.")] = ""
-
-
-class Page(Answer):
-    next_cursor: Annotated[str | None, Field(description="Null on the last page.")]
-
-
-class Problem(Answer):
+class Problem(Schema):
     code: Annotated[str, Field(description=f"One of: {', '.join(CODES.values())}.")]
     message: str
     field: Annotated[str | None, Field(description="The input at fault, if one is.")]
 
 
-class Failure(Answer):
+class Failure(Schema):
     error: Problem
 
 
@@ -103,7 +67,7 @@ class Submission(WithUploads):
         return Origin(self.reference, self.source_url, self.metadata or {})
 
 
-class Work(Answer):
+class Work(Schema):
     """What tasks and requests share."""
 
     id: str
@@ -117,7 +81,7 @@ class Work(Answer):
 Outcome = Literal["approved", "rejected", "failed", "cancelled", "superseded", "moved"]
 
 
-class Waiting(Answer):
+class Waiting(Schema):
     reason: Reason
     message: Annotated[str, Field(description="What a person has to do, in words.")]
 

@@ -3,7 +3,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.api.schemas.common import Answer, Input, Page, Paging
+from agentrq.api.paging import Page, Paging
+from agentrq.api.routing import Input
+from agentrq.mcp.toolbox import From, Schema
 from workspaces import models
 
 MemoryState = Literal["active", "retired", "suggested"]
@@ -32,40 +34,24 @@ class MemoryFilters(Paging):
     kind: Literal["lesson", "example"] | None = None
 
 
-class MemoryItem(Answer):
+class MemoryBase(Schema):
     id: str
-    workspace_id: str
-    kind: Annotated[str, Field(description='"lesson" or "example".')]
     state: Annotated[MemoryState, Field(description="A suggested one waits for a person.")]
-    text: Annotated[str, Field(description="A lesson's words, or an example's task.")]
-    output: str | None
-    version_id: Annotated[int, Field(description="It changes with each rewording.")]
-    pinned: bool
+    text: Annotated[str, From("current.text"), Field(description="A lesson's words, or an example's task.")]
+    output: Annotated[str | None, From("current.output")]
+    version_id: Annotated[int, From("current_id"), Field(description="It changes with each rewording.")]
+    pinned: Annotated[bool, From("is_pinned")]
     source: Annotated[str, Field(description=f"One of: {', '.join(models.MemoryItem.Source.values)}.")]
-    task_id: Annotated[str | None, Field(description="The task that taught it.")]
+    task_id: Annotated[str | None, From("source_task_id"), Field(description="The task that taught it.")]
     times_approved: Annotated[int, Field(description="Outputs that were written with it, and approved.")]
     times_corrected: Annotated[int, Field(description="Those that were corrected.")]
-    created_by: str
+    created_by: Annotated[str, From("by_name")]
     created_at: datetime
 
-    @classmethod
-    def of(cls, item: models.MemoryItem) -> "MemoryItem":
-        return cls(
-            id=item.id,
-            workspace_id=item.workspace_id,
-            kind=item.kind,
-            state="suggested" if item.is_suggested else "active" if item.is_active else "retired",
-            text=item.current.text,
-            output=item.current.output or None,
-            version_id=item.current_id,
-            pinned=item.is_pinned,
-            source=item.source,
-            task_id=item.source_task_id or None,
-            times_approved=item.times_approved,
-            times_corrected=item.times_corrected,
-            created_by=item.by_name,
-            created_at=item.created_at,
-        )
+
+class MemoryItem(MemoryBase):
+    workspace_id: str
+    kind: Annotated[str, Field(description='"lesson" or "example".')]
 
 
 class MemoryItems(Page):

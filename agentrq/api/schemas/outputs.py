@@ -4,13 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentrq.api.schemas.common import Answer, Page
+from agentrq.api.paging import Page
+from agentrq.mcp.toolbox import Schema
 from tasks import models
 from tasks.models import StoredFile
 from tasks.output_files import files_of_outputs
 
 
-class File(Answer):
+class File(Schema):
     id: Annotated[str, Field(description="Download it from /files/{id}.")]
     filename: str
     mime_type: str
@@ -21,7 +22,7 @@ class File(Answer):
         return cls(id=file.id, filename=file.filename, mime_type=file.mime_type, size=file.size)
 
 
-class Output(Answer):
+class Output(Schema):
     id: str
     task_id: str
     version: int

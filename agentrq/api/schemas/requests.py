@@ -5,21 +5,13 @@ from pydantic import Field
 
 from agentrq.addresses import public_url
 from agentrq.api.access import Call
+from agentrq.api.paging import Page, Paging
 from agentrq.api.progress import outcome_of_request
-from agentrq.api.schemas.common import (
-    Answer,
-    Input,
-    Outcome,
-    Page,
-    Paging,
-    Submission,
-    Version,
-    Waiting,
-    Work,
-    WorkspaceName,
-)
+from agentrq.api.routing import Input
+from agentrq.api.schemas.common import Outcome, Submission, Version, Waiting, Work, WorkspaceName
 from agentrq.api.schemas.outputs import File, Output
 from agentrq.holds import Hold, hold_of_plan
+from agentrq.mcp.toolbox import Schema
 from supervision import models
 from supervision.plans.progress import Plan, Stage, StepProgress
 from supervision.plans.replacing import replaced_work
@@ -54,7 +46,7 @@ class RequestFilters(Paging):
     reference: Annotated[str, Field(description="The whole reference.")] = ""
 
 
-class Step(Answer):
+class Step(Schema):
     id: str
     title: str
     goal: Annotated[str, Field(description="Empty where the request is passed on word for word.")]
@@ -77,7 +69,7 @@ class Step(Answer):
         )
 
 
-class JoinedAnswer(Answer):
+class JoinedAnswer(Schema):
     version: str
     text: Annotated[str, Field(description="The approved outputs, word for word, and what is missing.")]
     missing: Annotated[list[str], Field(description="Each step that has no approved output, and why.")]

@@ -2,9 +2,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentrq.api.schemas.common import Answer, Page, Paging, WorkspaceName
-from agentrq.cards import SPEND_DAYS, Card
+from agentrq.api.paging import Page, Paging
+from agentrq.api.schemas.common import WorkspaceName
+from agentrq.cards import SPEND_DAYS
 from agentrq.mcp.common import Share, SpendInfo
+from agentrq.mcp.toolbox import From, Schema
 from reviews.scorecards import WINDOW
 
 
@@ -12,33 +14,24 @@ class ScorecardFilters(Paging):
     workspace: WorkspaceName = ""
 
 
-class Scorecard(Answer):
-    workspace_id: str
-    name: str
+class Scorecard(Schema):
+    workspace_id: Annotated[str, From("workspace.id")]
+    name: Annotated[str, From("workspace.name")]
     state: Annotated[str, Field(description="One of: idle, queued, running, waiting, paused, archived.")]
-    held_because: Annotated[str | None, Field(description="Why it starts no task.")]
-    open_tasks: Annotated[dict[str, int], Field(description="How many are in each state.")]
+    held_because: Annotated[str | None, From("held"), Field(description="Why it starts no task.")]
+    open_tasks: Annotated[dict[str, int], From("counts"), Field(description="How many are in each state.")]
     revised: Annotated[
         Share | None,
+        From("record.revised"),
         Field(description=f"Of its last {WINDOW} tasks, those edited or sent back at first pass."),
     ]
-    revised_before: Annotated[Share | None, Field(description=f"The same of the {WINDOW} before those.")]
-    rejected: Share | None
+    revised_before: Annotated[
+        Share | None,
+        From("record.revised_before"),
+        Field(description=f"The same of the {WINDOW} before those."),
+    ]
+    rejected: Annotated[Share | None, From("record.rejected")]
     spend: Annotated[SpendInfo, Field(description=f"In the last {SPEND_DAYS} days.")]
-
-    @classmethod
-    def of(cls, card: Card) -> "Scorecard":
-        return cls(
-            workspace_id=card.workspace.id,
-            name=card.workspace.name,
-            state=card.state,
-            held_because=card.held or None,
-            open_tasks={state: count for state, count in card.counts.items() if count},
-            revised=Share.of(card.record.revised),
-            revised_before=Share.of(card.record.revised_before),
-            rejected=Share.of(card.record.rejected),
-            spend=SpendInfo.of(card.spend),
-        )
 
 
 class Scorecards(Page):

@@ -5,17 +5,9 @@ from pydantic import Field
 
 from agentrq.addresses import public_url
 from agentrq.api.access import Call, Kind
+from agentrq.api.paging import Page, Paging
 from agentrq.api.progress import outcome_of_task
-from agentrq.api.schemas.common import (
-    Outcome,
-    Page,
-    Paging,
-    Submission,
-    Waiting,
-    WithUploads,
-    Work,
-    WorkspaceName,
-)
+from agentrq.api.schemas.common import Outcome, Submission, Waiting, WithUploads, Work, WorkspaceName
 from agentrq.api.schemas.outputs import File, Output
 from agentrq.holds import hold_of_task
 from agentrq.mcp.arguments import Assignee

@@ -3,8 +3,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.api.schemas.common import Answer, Input, Page, Paging, WorkspaceName
-from reviews import models
+from agentrq.api.paging import Page, Paging
+from agentrq.api.routing import Input
+from agentrq.api.schemas.common import WorkspaceName
+from agentrq.mcp.toolbox import From, Schema
 
 VerdictKind = Literal["approve", "edit", "revise", "reject", "escalate"]
 Cause = Literal["worker", "brief", "wrong_worker"]
@@ -26,7 +28,7 @@ class VerdictFilters(Paging):
     task_id: str = ""
 
 
-class Verdict(Answer):
+class Verdict(Schema):
     id: str
     task_id: str
     workspace_id: str
@@ -37,14 +39,9 @@ class Verdict(Answer):
     cause: Cause
     this_task_only: bool
     is_automatic: Annotated[bool, Field(description="The built-in judge gave it.")]
-    created_by: str
+    created_by: Annotated[str, From("by_name")]
     created_at: datetime
     undone_at: datetime | None
-
-    @classmethod
-    def of(cls, verdict: models.Verdict) -> "Verdict":
-        same = {name: getattr(verdict, name) for name in cls.model_fields if name != "created_by"}
-        return cls(**same, created_by=verdict.by_name)
 
 
 class Verdicts(Page):

@@ -8,8 +8,11 @@ from pydantic import Field
 
 from agentrq.addresses import public_url
 from agentrq.api.access import Call, Kind
-from agentrq.api.schemas.common import Answer, Input, Link, Page, Paging
+from agentrq.api.paging import Page, Paging
+from agentrq.api.routing import Input
+from agentrq.api.schemas.common import Link
 from agentrq.mcp import common
+from agentrq.mcp.toolbox import From, Schema
 from foundation.errors import Refused
 from workspaces import models
 from workspaces.administration import WorkspaceSettings
@@ -64,7 +67,7 @@ class WorkspaceFilters(Paging):
     include_archived: bool = False
 
 
-class Workspace(Answer):
+class Workspace(Schema):
     id: str
     url: Link
     name: str
@@ -105,18 +108,13 @@ class Workspaces(Page):
     items: list[Workspace]
 
 
-class Mission(Answer):
+class Mission(Schema):
     workspace_id: str
     version: int
     text: str
     reason: str
-    created_by: str
+    created_by: Annotated[str, From("by_name")]
     created_at: datetime
-
-    @classmethod
-    def of(cls, mission: models.Mission) -> "Mission":
-        same = {name: getattr(mission, name) for name in cls.model_fields if name != "created_by"}
-        return cls(**same, created_by=mission.by_name)
 
 
 class Missions(Page):

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, Upload, WorkspaceId, files_of, found, workspace_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import Upload, WorkspaceId, files_of, found, workspace_of
 from agentrq.mcp.common import Share
 from agentrq.mcp.supervisor.needs import Done
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, one_request, request_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused

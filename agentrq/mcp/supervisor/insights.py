@@ -7,8 +7,8 @@ from django.utils import timezone
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
-from agentrq.mcp.arguments import Offset, workspace_of
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import workspace_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.statistics import Rate
 from foundation.text import one_line

@@ -2,7 +2,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
+from agentrq.api.paging import Limit, Offset, page_of
+from agentrq.mcp.arguments import WorkspaceId, found, workspace_of
 from agentrq.mcp.supervisor.memory_info import (
     ChangeInfo,
     Corrected,
@@ -15,7 +16,6 @@ from agentrq.mcp.supervisor.memory_info import (
     OneLesson,
     UseInfo,
 )
-from agentrq.mcp.supervisor.paging import Limit, page_of
 from agentrq.mcp.toolbox import Toolbox
 from foundation.errors import Refused
 from reviews import lesson_records, retirement

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, WorkspaceId, workspace_of
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import WorkspaceId, workspace_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation import limits
 from foundation.text import abridged

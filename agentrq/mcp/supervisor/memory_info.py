@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
-from agentrq.mcp.supervisor.paging import Paged
-from agentrq.mcp.toolbox import Wire
+from agentrq.api.paging import Paged
+from agentrq.api.schemas.memory import MemoryBase
+from agentrq.mcp.toolbox import From, Schema, Wire, renamed
 from foundation.statistics import Rate
 from reviews import lesson_records, retirement
 from workspaces.memory import conflicts
@@ -16,39 +17,18 @@ from workspaces.models import MemoryChange, MemoryItem
 from workspaces.models.memory import Conflict
 
 
-class ConflictInfo(Wire):
+class ConflictInfo(Schema):
     state: Annotated[str, Field(description='"open", "replaced", "both_kept" or "older_kept".')]
     newer_id: str
-    newer_text: str
-    newer_version_id: int
+    newer_text: Annotated[str, From("newer.current.text")]
+    newer_version_id: Annotated[int, From("newer.current_id")]
     older_id: str
-    older_text: str
-
-    @classmethod
-    def of(cls, conflict: Conflict) -> "ConflictInfo":
-        return cls(
-            state=conflict.state,
-            newer_id=conflict.newer_id,
-            newer_text=conflict.newer.current.text,
-            newer_version_id=conflict.newer.current_id,
-            older_id=conflict.older_id,
-            older_text=conflict.older.current.text,
-        )
+    older_text: Annotated[str, From("older.current.text")]
 
 
-class MemoryInfo(Wire):
-    id: str
-    text: Annotated[str, Field(description="A lesson's words, or an example's task.")]
-    output: str | None
-    version_id: Annotated[int, Field(description="It changes with each rewording.")]
-    status: Literal["active", "retired", "suggested"]
-    pinned: bool
-    source: str
-    by: str
-    created_at: datetime
-    task_id: str | None
-    times_approved: int
-    times_corrected: int
+class MemoryInfo(MemoryBase):
+    model_config = renamed(state="status", created_by="by")
+
     times_taught: int
     times_ignored: Annotated[
         int | None,
@@ -57,7 +37,9 @@ class MemoryInfo(Wire):
     times_not_recalled: Annotated[
         int | None, Field(description="Corrections repeated it and the run lacked it. Pin it.")
     ]
-    joined_to: Annotated[str | None, Field(description="The lesson that this note repeated.")]
+    joined_to: Annotated[
+        str | None, From("joined_to_id"), Field(description="The lesson that this note repeated.")
+    ]
     conflicts: Annotated[list[ConflictInfo] | None, Field(description="See settleConflict.")]
 
     @classmethod
@@ -72,24 +54,11 @@ class MemoryInfo(Wire):
 
     @classmethod
     def _of(cls, item: MemoryItem, repeated: Repeated, opposed: list[Conflict]) -> "MemoryInfo":
-        return cls(
-            id=item.id,
-            text=item.current.text,
-            output=item.current.output or None,
-            version_id=item.current_id,
-            status="suggested" if item.is_suggested else "active" if item.is_active else "retired",
-            pinned=item.is_pinned,
-            source=item.source,
-            by=item.by_name,
-            created_at=item.created_at,
-            task_id=item.source_task_id or None,
-            times_approved=item.times_approved,
-            times_corrected=item.times_corrected,
-            times_taught=item.times_taught,
+        return cls.read(
+            item,
             times_ignored=repeated.ignored or None,
             times_not_recalled=repeated.not_recalled or None,
-            joined_to=item.joined_to_id,
-            conflicts=[ConflictInfo.of(conflict) for conflict in opposed] or None,
+            conflicts=opposed or None,
         )
 
 

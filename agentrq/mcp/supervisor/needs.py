@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, found, workspace_of
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import found, workspace_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from agentrq.needs import Subject, subjects_of
 from foundation.errors import Refused

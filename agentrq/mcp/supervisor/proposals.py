@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from agentrq.mcp.arguments import Offset, found, workspace_of
-from agentrq.mcp.supervisor.paging import LARGEST_PAGE, Limit, Paged, page_of
+from agentrq.api.paging import LARGEST_PAGE, Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import found, workspace_of
 from agentrq.mcp.supervisor.proposal_info import OneProposal, ProposalInfo
 from agentrq.mcp.toolbox import Toolbox, Wire
 from supervision.growth import deciding, editing

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import WorkspaceId, found, workspace_of
 from agentrq.mcp.supervisor.replay_info import ReplayInfo, TaskTrials, replay_info, task_trials
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.llm.models import ChatModel

@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from agentrq.api.paging import Limit, Offset, Paged, page_of
 from agentrq.holds import holds_of_requests
 from agentrq.mcp.arguments import (
     Metadata,
-    Offset,
     Reference,
     SourceUrl,
     Supersede,
@@ -16,7 +16,6 @@ from agentrq.mcp.arguments import (
     limits_of,
     workspace_of,
 )
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.request_info import OneRequest, RequestId, RequestSummary, one_request, request_of
 from agentrq.mcp.toolbox import Toolbox, Wait
 from integrations.intake import take_request

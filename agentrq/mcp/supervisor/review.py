@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, TaskId, WorkspaceId, task_of, workspace_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import TaskId, WorkspaceId, task_of, workspace_of
 from agentrq.mcp.supervisor.memory_info import MemoryInfo
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.review_queue import Cause, output_of, seconds_to_settle
 from agentrq.mcp.supervisor.task_info import OneTask, one_task
 from agentrq.mcp.toolbox import Toolbox, Wait, Wire

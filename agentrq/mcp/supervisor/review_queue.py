@@ -5,9 +5,9 @@ from django.db.models import Max
 from django.utils import timezone
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, TaskId, WorkspaceId, found, task_of, workspace_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import TaskId, WorkspaceId, found, task_of, workspace_of
 from agentrq.mcp.supervisor.memory_info import MemoryInfo
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wait, Wire
 from foundation.errors import Refused
 from reviews.learning import taught_by

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from pydantic import Field, WithJsonSchema
 
-from agentrq.mcp.arguments import Offset, found
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import found
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.llm.types import Json
 from supervision.models import Decision, Request

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from agentrq.api.paging import page_of
 from agentrq.mcp.supervisor.task_info import TaskInfo, task_infos
 from agentrq.mcp.toolbox import Wire
 from agentrq.mcp.wire import FileInfo, sender_of
@@ -116,8 +117,8 @@ def page_of_both(
     if start:
         older = [each for each in scheduled if window and each < window[0]]
         start, scheduled = start + len(scheduled) - len(older), older
-    ids = [pk for _, pk in sorted([*window, *scheduled], reverse=True)[offset - start :]]
-    return _infos(ids[:limit], bool(scheduled)), offset + limit if len(ids) > limit else None
+    page, more = page_of(sorted([*window, *scheduled], reverse=True), offset - start, limit)
+    return _infos([pk for _, pk in page], bool(scheduled)), offset + limit if more else None
 
 
 def _infos(ids: Sequence[str], has_schedules: bool) -> list[TaskInfo]:

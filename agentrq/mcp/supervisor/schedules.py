@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from django.db import transaction
 from pydantic import Field
 
-from agentrq.mcp.arguments import Assignee, Offset, Upload, Uploads, files_of, found, workspace_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import Assignee, Upload, Uploads, files_of, found, workspace_of
 from agentrq.mcp.scheduling import TimeZone, schedule_with
 from agentrq.mcp.supervisor.needs import Done
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.schedule_info import LaunchInfo, ScheduleInfo, as_task
 from agentrq.mcp.supervisor.task_info import OneTask
 from agentrq.mcp.toolbox import Toolbox, Wire

@@ -6,10 +6,11 @@ from django.db.models.functions import ExtractHour, ExtractIsoWeekDay, TruncDate
 from django.utils import timezone
 from pydantic import Field
 
-from agentrq.cards import Card, cards_of
-from agentrq.mcp.arguments import Offset, WorkspaceId, workspace_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.api.schemas.scorecards import Scorecard
+from agentrq.cards import cards_of
+from agentrq.mcp.arguments import WorkspaceId, workspace_of
 from agentrq.mcp.common import Share, SpendInfo
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.errors import Refused
 from foundation.llm.spend import Spend
@@ -43,21 +44,12 @@ class JudgeInfo(Wire):
         )
 
 
-class Scorecard(Wire):
-    workspace_id: str
-    name: str
-    state: str
-    held_because: str | None
-    open_tasks: dict[str, int]
-    revised: Share | None
-    revised_before: Share | None
-    rejected: Share | None
+class JudgedScorecard(Scorecard):
     judge: JudgeInfo | None
-    spend: SpendInfo
 
 
 class Scorecards(Paged):
-    scorecards: list[Scorecard]
+    scorecards: list[JudgedScorecard]
     judge: Annotated[JudgeInfo | None, Field(description="Over all workspaces.")]
 
 
@@ -100,7 +92,9 @@ def get_scorecards(
     cards = cards_of(visible.filter(pk__in=[workspace.pk for workspace in page]))
     judged = judge_records(visible.values_list("id", flat=True))
     return Scorecards(
-        scorecards=[_scorecard(card, judged[card.workspace.id]) for card in cards],
+        scorecards=[
+            JudgedScorecard.read(card, judge=JudgeInfo.of(judged[card.workspace.id])) for card in cards
+        ],
         judge=JudgeInfo.of(sum(judged.values(), JudgeRecord())),
         next_offset=next_offset,
     )
@@ -132,7 +126,7 @@ def get_workspace_stats(
         tasks_approved=sum(approved.values()),
         verdicts=_counts(verdicts.deliberate(), "kind"),
         automatic_verdicts=_counts(verdicts.automatic(), "kind"),
-        spend=SpendInfo.of(spend.get(workspace.id, Spend())),
+        spend=SpendInfo.read(spend.get(workspace.id, Spend())),
     )
     days = [
         Day(date=day, tasks_created=created.get(day, 0), tasks_approved=approved.get(day, 0))
@@ -151,18 +145,3 @@ def _days(start: datetime, end: datetime) -> list[date]:
 
 def _counts(rows: QuerySet[Any], key: Any) -> dict[Any, int]:
     return dict(rows.order_by().values_list(key).annotate(count=Count("*")))
-
-
-def _scorecard(card: Card, judged: JudgeRecord) -> Scorecard:
-    return Scorecard(
-        workspace_id=card.workspace.id,
-        name=card.workspace.name,
-        state=card.state,
-        held_because=card.held or None,
-        open_tasks=dict(card.counts),
-        revised=Share.of(card.record.revised),
-        revised_before=Share.of(card.record.revised_before),
-        rejected=Share.of(card.record.rejected),
-        judge=JudgeInfo.of(judged),
-        spend=SpendInfo.of(card.spend),
-    )

@@ -5,10 +5,10 @@ from django.db.models import Q
 from django.utils import timezone
 from pydantic import Field
 
+from agentrq.api.paging import Offset, Paged
 from agentrq.mcp.arguments import (
     Assignee,
     Metadata,
-    Offset,
     Reference,
     SourceUrl,
     Supersede,
@@ -23,7 +23,6 @@ from agentrq.mcp.arguments import (
 from agentrq.mcp.common import PriorityName
 from agentrq.mcp.downloads import Encoding, download
 from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with
-from agentrq.mcp.supervisor.paging import Paged
 from agentrq.mcp.supervisor.schedule_info import as_task, page_of_both
 from agentrq.mcp.supervisor.task_info import OneTask, TaskInfo, one_task
 from agentrq.mcp.toolbox import ByClient, Toolbox, Wire

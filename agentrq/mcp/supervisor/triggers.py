@@ -5,8 +5,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Left
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
 from agentrq.mcp.supervisor.schedule_info import LaunchInfo
 from agentrq.mcp.toolbox import Toolbox, Wire
 from integrations.models import Trigger

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from django.db import transaction
 from pydantic import Field
 
-from agentrq.mcp.arguments import Offset, WorkspaceId, found, workspace_of
+from agentrq.api.paging import Limit, Offset, Paged, page_of
+from agentrq.mcp.arguments import WorkspaceId, found, workspace_of
 from agentrq.mcp.common import OutputShape, ReviewPolicy, Runner
-from agentrq.mcp.supervisor.paging import Limit, Paged, page_of
 from agentrq.mcp.supervisor.workspace_info import WorkspaceInfo, workspace_infos
 from agentrq.mcp.toolbox import Toolbox, Wire
 from foundation.llm.models import ChatModel

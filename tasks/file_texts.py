@@ -42,7 +42,7 @@ def starts_of(task: Task, length: int) -> dict[str, str]:
     """Of each text that its files have had, by a name that never changes."""
     return {
         f"{text.pk}.{number}" if number else str(text.pk): start[:length]
-        for text in _starts(task.id, length=length)
+        for text in _parts(0, length).filter(pk__in=Attachment.objects.filter(task=task.id).values("stored"))
         for number, start in enumerate([*text.former_starts, text.part])
     }
 
@@ -78,7 +78,7 @@ def with_files(text: str, task: Task, length: int = RECALL_CHARACTERS, *, is_qui
 
     `is_quick` is for a request or a transaction. It opens no document that has not been read.
     """
-    files = list(_first_files(task.id))
+    files = list(Attachment.objects.filter(task=task.id, event__kind=Event.Kind.CREATED))
     for file in files:
         share = length // len(files)
         start = start_of(file, share + 1, is_quick=is_quick)
@@ -145,13 +145,3 @@ def _fields(document: Document) -> dict[str, object]:
 @prepared
 def attachments_of(task_id: str) -> QuerySet[Attachment]:
     return Attachment.objects.filter(task=task_id)
-
-
-@prepared
-def _first_files(task_id: str) -> QuerySet[Attachment]:
-    return Attachment.objects.filter(task=task_id, event__kind=Event.Kind.CREATED)
-
-
-@prepared
-def _starts(task_id: str, *, length: int) -> QuerySet[FileText]:
-    return _parts(0, length).filter(pk__in=Attachment.objects.filter(task=task_id).values("stored"))

@@ -116,8 +116,8 @@ def hand_in(run: Run, output: Output, **facts: Any) -> Event:
     output.run, output.shape_kind = run, run.workspace.shape_kind
     _store_output(task, output, by)
     task.output, task.last_seq = output, task.last_seq + 1
-    event = task.events.create(
-        seq=task.last_seq, kind=Event.Kind.OUTPUT, output=output, data=facts, **by.signature
+    event = Event.objects.create(
+        task=task, seq=task.last_seq, kind=Event.Kind.OUTPUT, output=output, data=facts, **by.signature
     )
     task.forget_attempts()
     # An outside agent's run may have changed since it was read.

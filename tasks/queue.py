@@ -93,6 +93,7 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
             workspace = _if_ready(workspace_id).first()
             if workspace and (usual := workspace.model_in_use):
                 task = _in_turn(workspace_id).get()
+                task.workspace = workspace
                 move(task, Move.START)
                 model = workspace.stand_in_for(usual) or usual
                 if is_fallback := model != usual:

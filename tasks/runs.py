@@ -42,13 +42,26 @@ def agent_lease_end() -> Expression:
 @contextmanager
 def writing(run: Run) -> Iterator[Task]:
     """Open a transaction as `changing` does, if the run still holds its lease."""
+    with _under_lease(run):
+        # Every task comes this way, and `refresh_from_db` takes several times as long.
+        vars(run.task).update(vars(_with_workspace(run.task_id).get()))
+        yield run.task
+
+
+def write_event(run: Run, kind: Event.Kind, text: str, /, **data: Any) -> Event:
+    """Add a line of the worker's to the transcript. Of the task, that needs only its last number."""
+    with _under_lease(run):
+        run.task.last_seq = _last_seq(run.task_id).get()
+        return append_event(run.task, kind, text, by=run.worker, **data)
+
+
+@contextmanager
+def _under_lease(run: Run) -> Iterator[None]:
     with transaction.atomic():
         lock_workspace(run.workspace_id)
-        # Every line of a transcript comes this way, and `refresh_from_db` takes several times as long.
-        vars(run.task).update(vars(_with_workspace(run.task_id).get()))
         if not renew(run):
             raise RunLost
-        yield run.task
+        yield
 
 
 def show_draft(run: Run, text: str, *, is_reasoning: bool = False) -> None:
@@ -196,6 +209,11 @@ def _fail(task: Task, reason: str, *, by_worker: bool = False) -> None:
 @prepared
 def _held(run_id: str) -> QuerySet[Run]:
     return Run.objects.held().filter(pk=run_id)
+
+
+@prepared
+def _last_seq(task_id: str) -> QuerySet[Task, int]:
+    return Task.objects.filter(pk=task_id).values_list("last_seq", flat=True)
 
 
 @prepared

@@ -3,7 +3,6 @@
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor, ActorKind, Role
@@ -11,7 +10,6 @@ from foundation.accounts.audit import audit
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.amounts import Limits
 from foundation.llm.models import Budget, BudgetWait
-from foundation.prepared import prepared
 from foundation.versions import VersionCheck, any_version
 
 __all__ = ["Limits", "forget_waits", "lower_limits", "open_request_budget", "set_limits"]
@@ -64,8 +62,7 @@ def lower_limits(budget: Budget, limits: Limits, *, by: Actor) -> Budget:
 
 def forget_waits(request_id: str) -> None:
     """The supervisor no longer wants to make the calls for this request that found no room."""
-    if _own_waits(request_id).exists():
-        BudgetWait.objects.filter(request_id=request_id, task_id="").delete()
+    BudgetWait.objects.filter(request_id=request_id, task_id="").delete()
 
 
 def _locked(budget: Budget) -> Budget:
@@ -103,8 +100,3 @@ def _checked(limits: Limits) -> Limits:
         raise Refused("A limit on money has at most four decimal places.", field="dollar_limit")
     # Zero can be written with a sign, or with an exponent that PostgreSQL refuses.
     return Limits(limits.tokens, abs(dollars).quantize(SMALLEST_AMOUNT))
-
-
-@prepared
-def _own_waits(request_id: str) -> QuerySet[BudgetWait]:
-    return BudgetWait.objects.filter(request_id=request_id, task_id="")

@@ -1,12 +1,10 @@
 """How sure is sure enough."""
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from foundation.accounts.actors import Actor
 from foundation.accounts.audit import audit
 from foundation.errors import Refused
-from foundation.prepared import prepared
 from foundation.versions import VersionCheck, any_version
 from supervision.models import RoutingRules
 
@@ -15,7 +13,7 @@ LOWEST = 0.3
 
 
 def threshold() -> float:
-    rules = _rules().first()
+    rules = RoutingRules.objects.first()
     return rules.threshold if rules else DEFAULT
 
 
@@ -29,8 +27,3 @@ def set_threshold(value: float, *, by: Actor, check: VersionCheck = any_version)
     check()
     RoutingRules.objects.update(threshold=value)
     audit(by, "set_routing_threshold", "", threshold=value)
-
-
-@prepared
-def _rules() -> QuerySet[RoutingRules]:
-    return RoutingRules.objects.all()

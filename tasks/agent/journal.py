@@ -250,8 +250,7 @@ class RunJournal(Meter):
             return self._append(kind, text, **data)
 
     def _append(self, kind: Event.Kind, text: str, **data: Any) -> Event:
-        with runs.writing(self._run) as task:
-            return append_event(task, kind, text, by=self._run.worker, **data)
+        return runs.write_event(self._run, kind, text, **data)
 
 
 def _draft_seconds() -> float:

@@ -52,13 +52,14 @@ def _built_in(bench: Workbench, modes: dict[str, ToolMode]) -> list[Tool]:
 
 def _from_servers(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
     """Each counts as having side effects, whatever its server says."""
+    tools = ServerTool.objects.filter(server__workspace=bench.workspace.id)
     return [
         Tool(
             ToolSpec(each.name, each.description, json.loads(each.parameters)),
             partial(sessions.call, each) if sessions else _not_run,
             needs_permission=each.mode == ToolMode.ASK,
         )
-        for each in _not_denied(bench.workspace.id)
+        for each in tools.exclude(mode=ToolMode.DENY).select_related("server")
     ]
 
 
@@ -79,9 +80,3 @@ def _equipment(workspace_id: str) -> QuerySet[Workspace, tuple[dict[str, str], b
     served = ServerTool.objects.filter(server__workspace=workspace_id)
     workspace = Workspace.objects.filter(pk=workspace_id).order_by()
     return workspace.values_list("tool_modes", Exists(reference), Exists(served))
-
-
-@prepared
-def _not_denied(workspace_id: str) -> QuerySet[ServerTool]:
-    tools = ServerTool.objects.filter(server__workspace=workspace_id)
-    return tools.exclude(mode=ToolMode.DENY).select_related("server")

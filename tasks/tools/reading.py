@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 
-from django.db.models import QuerySet
-
 from foundation import limits
 from foundation.documents import UNREADABLE, Kind
 from foundation.llm.types import Json
-from foundation.prepared import prepared
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
 from tasks.file_texts import by_label, given, text_of, whole_lines, written
-from tasks.models import ReferenceFile, StoredFile
+from tasks.models import StoredFile
 from tasks.reference.searching import search_reference
 from tasks.tools.contract import BuiltIn, Offer, ToolFailed, Workbench, one_text
 from workspaces.models import ToolMode
@@ -63,7 +60,9 @@ def _offer_search(bench: Workbench) -> Offer | None:
 
 
 def _reference_names(bench: Workbench) -> list[str]:
-    return [file.label for file in _first_references(bench.workspace.id)] if bench.may_have_reference else []
+    if not bench.may_have_reference:
+        return []
+    return [file.label for file in bench.workspace.reference_files.all()[: NAMES_SHOWN + 1]]
 
 
 def _files(bench: Workbench) -> dict[str, StoredFile]:
@@ -104,8 +103,3 @@ SEARCH = BuiltIn(
     serves_choices=True,
     build=_offer_search,
 )
-
-
-@prepared
-def _first_references(workspace_id: str) -> QuerySet[ReferenceFile]:
-    return ReferenceFile.objects.filter(workspace=workspace_id)[: NAMES_SHOWN + 1]

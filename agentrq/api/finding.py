@@ -4,6 +4,7 @@ import re
 from typing import TypeVar
 
 from django.db.models import Model, QuerySet
+from django.dispatch import Signal, receiver
 
 from agentrq.api.access import Call, Kind
 from foundation.accounts.actors import ActorKind
@@ -66,11 +67,20 @@ def output_of(call: Call, output_id: str) -> Output:
     return output
 
 
+# Asks higher apps whether a task was made from something that the caller submitted.
+tracing_submitter = Signal()
+
+
 def may_read(call: Call, task: Task) -> bool:
     """Of the tasks in its workspaces, a submit-only token reads its own, what they were moved to, and those
     that work on its requests."""
     if call.kind != Kind.SUBMIT_ONLY or task.by_id == call.actor.id:
         return True
+    return any(answer for _, answer in tracing_submitter.send(Task, call=call, task=task))
+
+
+@receiver(tracing_submitter)
+def _follows_from_own_work(call: Call, task: Task, **kwargs: object) -> bool:
     if Piece.objects.filter(task=task, step__request__in=requests_of(call)).exists():
         return True
     redirect = Redirect.objects.filter(target=task).select_related("source").first()

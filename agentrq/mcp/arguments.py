@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar
 
 from django.db.models import Model, QuerySet
+from django.dispatch import Signal, receiver
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
@@ -65,6 +66,16 @@ def found(rows: QuerySet[M], row_id: str, noun: str, advice: str) -> M:
     raise NotFound(f"{noun} not found. {advice}")
 
 
+# Sent before "task not found", so that a higher app can say what the id is instead.
+task_missing = Signal()
+
+
+@receiver(task_missing)
+def _refuse_schedule(agent: Agent, task_id: str, workspace_id: str, **kwargs: object) -> None:
+    if schedule_with(agent, task_id, workspace_id):
+        raise Refused(_A_WORKERS_SCHEDULE if agent.token.workspace_id else _A_SCHEDULE)
+
+
 def task_of(agent: Agent, task_id: str, workspace_id: str | None = None) -> Task:
     tasks = Task.objects.visible_to(agent.actor).select_related("workspace", "output")
     if workspace_id:
@@ -73,8 +84,7 @@ def task_of(agent: Agent, task_id: str, workspace_id: str | None = None) -> Task
     try:
         return found(tasks, task_id, "task", advice)
     except NotFound:
-        if schedule_with(agent, task_id, workspace_id or ""):
-            raise Refused(_A_WORKERS_SCHEDULE if agent.token.workspace_id else _A_SCHEDULE) from None
+        task_missing.send(Task, agent=agent, task_id=task_id, workspace_id=workspace_id or "")
         raise
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, Protocol, Self, TypeVar, get_args, get_type_hints
 
+from django.dispatch import Signal
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -271,3 +272,7 @@ class _PlainSchema(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
+
+
+# Sent with the `results` that were made from `rows`, for higher apps to fill in what only they know.
+completing = Signal()

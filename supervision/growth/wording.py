@@ -24,7 +24,8 @@ from workspaces.privacy.identifiers import details_in
 from workspaces.privacy.masking import Masker, masked
 from workspaces.shapes import Shape
 
-Kind, PURPOSE = Proposal.Kind, ModelCall.Purpose.PLANNING
+Kind = Proposal.Kind
+PURPOSE = ModelCall.Purpose.PLANNING
 SAMPLES, SAMPLE_TOKENS, MISSION_BYTES, SUBJECT = 12, 80, 8_000, 120
 # Of the words of two missions, the share that one for both must keep.
 _KEPT_IN_A_MERGE = 0.6

@@ -35,7 +35,8 @@ from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
 
-State, Purpose = Request.State, ModelCall.Purpose
+State = Request.State
+Purpose = ModelCall.Purpose
 
 MAX_ATTEMPTS = 4
 RETRY_SECONDS = 5

@@ -19,7 +19,8 @@ from workspaces.memory.history import (
 from workspaces.models import MemoryChange, MemoryItem
 from workspaces.models.memory import Conflict
 
-Action, State = MemoryChange.Action, Conflict.State
+Action = MemoryChange.Action
+State = Conflict.State
 Keep = Literal["new", "both", "old"]
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.dispatch import receiver
 from pydantic import Field
 
-from agentrq.mcp.toolbox import Wire
+from agentrq.mcp.toolbox import Wire, completing
 from agentrq.mcp.wire import STATUSES, FileInfo, Message, ShownStatus, messages_of, sender_of
 from integrations.models import Launch, Publication
 from integrations.triggers.approvals import consequences_of
@@ -93,29 +94,37 @@ class OneTask(Wire):
     task: TaskInfo
 
 
-def task_infos(tasks: Iterable[Task]) -> list[TaskInfo]:
-    """With the schedule that made each, as its parent, and the trigger that it was told to fire."""
-    infos = {task.id: TaskInfo.of(task) for task in tasks}
-    for task_id, errand_id in Launch.objects.filter(task__in=infos, firing=None).values_list(
-        "task", "errand"
-    ):
+def task_infos(tasks: Iterable[Task], *, in_full: bool = False) -> list[TaskInfo]:
+    rows = list(tasks)
+    infos = [TaskInfo.of(task) for task in rows]
+    completing.send(TaskInfo, results=infos, rows=rows, in_full=in_full)
+    return infos
+
+
+@receiver(completing, sender=TaskInfo)
+def _add_automations(results: list[TaskInfo], rows: list[Task], in_full: bool, **kwargs: object) -> None:
+    """Add the schedule that made each task, as its parent, and the triggers that it fires."""
+    infos = {info.id: info for info in results}
+    launches = Launch.objects.filter(task__in=infos, firing=None)
+    for task_id, errand_id in launches.values_list("task", "errand"):
         infos[task_id].parent_id = errand_id
-    for task_id, event_id in Publication.objects.filter(task__in=infos, run=None).values_list(
-        "task", "trigger"
-    ):
+    publications = Publication.objects.filter(task__in=infos, run=None)
+    for task_id, event_id in publications.values_list("task", "trigger"):
         infos[task_id].event_id = event_id
-    return list(infos.values())
+    for task in rows:
+        if in_full and task.awaits_verdict:
+            infos[task.id].fires_on_approval = [
+                EventOut(
+                    name=each.trigger.name, payload=each.publication.payload if each.publication else None
+                )
+                for each in consequences_of(task, task.output).outgoing
+            ] or None
 
 
 def one_task(task: Task) -> OneTask:
-    """As it is now, with its latest messages."""
+    """Describe a task as it is now, with its latest messages."""
     task.refresh_from_db()
-    (info,) = task_infos([task])
-    if task.awaits_verdict:
-        info.fires_on_approval = [
-            EventOut(name=each.trigger.name, payload=each.publication.payload if each.publication else None)
-            for each in consequences_of(task, task.output).outgoing
-        ] or None
+    (info,) = task_infos([task], in_full=True)
     messages, _ = messages_of(task, -LATEST_MESSAGES, LATEST_MESSAGES)
     info.messages = messages or None
     info.borrowed_identifiers = (

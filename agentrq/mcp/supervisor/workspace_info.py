@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Annotated
 
 from django.db.models import F, prefetch_related_objects
+from django.dispatch import receiver
 from pydantic import Field
 
 from agentrq.addresses import mcp_url
 from agentrq.mcp.common import OutputShape
-from agentrq.mcp.toolbox import Wire
+from agentrq.mcp.toolbox import Wire, completing
 from supervision.heirs import visible_heir
 from workspaces.memory.examples import Keeping
 from workspaces.models import AgentSession, MemoryItem, Mission, Workspace
@@ -53,7 +54,7 @@ def workspace_infos(agent: Agent, workspaces: Sequence[Workspace]) -> list[Works
     notes = dict(standing.values_list("workspace_id", "current__text"))
     connected = AgentSession.objects.connected().workspace_ids()
     prefetch_related_objects(workspaces, "allowed_tools")
-    return [
+    infos = [
         WorkspaceInfo(
             id=workspace.id,
             created_at=workspace.created_at,
@@ -77,9 +78,17 @@ def workspace_infos(agent: Agent, workspaces: Sequence[Workspace]) -> list[Works
             lessons_need_approval=workspace.lessons_need_approval,
             archived_at=workspace.archived_at,
             is_merged=workspace.is_merged,
-            merged_into_id=heir.id if (heir := visible_heir(workspace, agent.actor)) else None,
+            merged_into_id=None,
             auto_allowed_tools=[tool.name for tool in workspace.allowed_tools.all()] or None,
             self_learning_loop_note=notes.get(workspace.id),
         )
         for workspace in workspaces
     ]
+    completing.send(WorkspaceInfo, results=infos, rows=workspaces, agent=agent)
+    return infos
+
+
+@receiver(completing, sender=WorkspaceInfo)
+def _add_heirs(results: list[WorkspaceInfo], rows: list[Workspace], agent: Agent, **kwargs: object) -> None:
+    for info, workspace in zip(results, rows, strict=True):
+        info.merged_into_id = heir.id if (heir := visible_heir(workspace, agent.actor)) else None

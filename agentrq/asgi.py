@@ -5,9 +5,7 @@ from importlib import import_module
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 
-from agentrq.body_limit import Message, Receive, Send, limit_body
-from agentrq.handler import OneThreadHandler
-from agentrq.http_spans import observed
+from agentrq.http import Message, OneThreadHandler, Receive, Send, limit_body, observed
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentrq.settings")
 _files = limit_body(get_asgi_application())

@@ -1,22 +1,36 @@
+"""The sweep, and the job that stores subtotals."""
+
 import logging
+import time
 
 from celery import shared_task
 from django.db import InterfaceError, OperationalError
 
-from agentrq import subtotals
-from agentrq.operating import heartbeats
-from foundation.leases import Seats
+from agentrq.ops import heartbeats
+from foundation.database.leases import Seats, stopping
 from foundation.llm import jobs as model_jobs
+from foundation.signals import wake
 from integrations import jobs as integration_jobs
 from reviews import jobs as review_jobs
+from reviews.judge.queries import JUDGE_RECORDS
 from supervision import jobs as supervision_jobs
+from supervision.insights.figures import WORK
+from supervision.insights.supervisor import BRIEFS, FLOWS
+from supervision.routing.feedback import DECISIONS, GUESSES
 from tasks import jobs as task_jobs
-from workspaces.model_notices import sync_model_notices
-from workspaces.sessions import sweep_sessions
+from tasks.models import Task
+from workspaces.notices import sync_model_notices
+from workspaces.rollups.queries import CHARGES, SPEND, drop_changed
+from workspaces.tokens.sessions import sweep_sessions
 
 logger = logging.getLogger(__name__)
 SUBTOTAL_THREADS = 1
 _seat, _subtotal_seats = Seats(1), Seats(SUBTOTAL_THREADS)
+LEDGERS = (SPEND, CHARGES, JUDGE_RECORDS, DECISIONS, GUESSES, BRIEFS, FLOWS, WORK)
+# With fewer, one pass over a period's rows is quicker than adding its ends to the subtotals.
+FEWEST_TASKS = 5_000
+SECONDS_BETWEEN = 60
+_due_at = time.monotonic() + SECONDS_BETWEEN
 
 
 @shared_task(name="sweep")
@@ -27,7 +41,7 @@ def sweep() -> None:
 
 @shared_task(name="store_subtotals")
 def store_subtotals() -> None:
-    _subtotal_seats.work_through(subtotals.store_subtotals)
+    _subtotal_seats.work_through(_store_next)
 
 
 def _sweep_once() -> bool:
@@ -40,7 +54,30 @@ def _sweep_once() -> bool:
         review_jobs.sweep()
         supervision_jobs.sweep()
         integration_jobs.sweep()
-        subtotals.sweep()
+        _sweep_subtotals()
     except (InterfaceError, OperationalError) as error:
         logger.warning("The sweep could not use the database: %s", error)
+    return False
+
+
+# The job that stores the subtotals of every ledger.
+
+
+def _sweep_subtotals() -> None:
+    global _due_at
+    if time.monotonic() >= _due_at:
+        _due_at = time.monotonic() + SECONDS_BETWEEN
+        wake("store_subtotals")
+
+
+def _store_next() -> bool:
+    """Always False: days that have changed meanwhile wait for the next round."""
+    while drop_changed(LEDGERS):
+        pass
+    if Task.objects.all()[FEWEST_TASKS:].exists():
+        for ledger in LEDGERS:
+            for span in ledger.missing_spans():
+                if stopping.is_set():
+                    return False
+                ledger.store(span)
     return False

@@ -7,9 +7,8 @@ from urllib.parse import unquote
 
 from django.conf import settings
 
-from foundation.observing import spans
-from foundation.observing.logs import log_what_python_prints
-from foundation.observing.redaction import conceal
+from foundation.observability import spans
+from foundation.observability.logs import conceal, log_what_python_prints
 
 logger = logging.getLogger("agentrq")
 

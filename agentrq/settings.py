@@ -77,7 +77,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "agentrq.handler.StaticFiles",
+    "agentrq.http.StaticFiles",
     "csp.middleware.CSPMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -86,7 +86,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "agentrq.dashboard.middleware.DashboardMiddleware",
+    "agentrq.middleware.DashboardMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "agentrq.urls"
@@ -109,7 +109,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",
-                "agentrq.dashboard.navigation.navigation",
+                "agentrq.middleware.navigation",
             ],
         },
     }
@@ -133,12 +133,12 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
-CSRF_FAILURE_VIEW = "agentrq.dashboard.views.errors.csrf_failure"
+CSRF_FAILURE_VIEW = "agentrq.dashboard.errors.csrf_failure"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=10)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_USERNAME_CALLABLE = "foundation.accounts.people.throttled_username"
-AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
+AXES_USERNAME_CALLABLE = "foundation.accounts.services.throttled_username"
+AXES_LOCKOUT_TEMPLATE = "workspaces/members/locked_out.html"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
@@ -161,7 +161,7 @@ CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
 if REDIS_URL:
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 5, "max_retries": 0}
 else:
-    CELERY_BROKER_TRANSPORT = "agentrq.broker:Transport"
+    CELERY_BROKER_TRANSPORT = "agentrq.celery:Transport"
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
@@ -180,7 +180,9 @@ _level = env.choice("AGENTRQ_LOG_LEVEL", "info", "warning") or ("info" if LOGS_J
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"ours": {"()": f"foundation.observing.logs.{'Json' if LOGS_JSON else 'Text'}Formatter"}},
+    "formatters": {
+        "ours": {"()": f"foundation.observability.logs.{'Json' if LOGS_JSON else 'Text'}Formatter"}
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "ours"}},
     "root": {"handlers": ["console"], "level": "INFO" if DEBUG else "WARNING"},
     "loggers": {

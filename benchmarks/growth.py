@@ -29,27 +29,29 @@ from benchmarks.growth_results import (
 )
 from benchmarks.harness import Row
 from foundation.accounts.actors import Actor, ActorKind, Role
-from foundation.leases import lease_end
-from integrations.examples import import_examples
+from foundation.database.leases import lease_end
+from integrations.imports.examples import import_examples
 from reviews.models import Verdict
-from reviews.verdicts import Judgement, record_verdict
-from supervision.growth.closing import follow_next_closed
-from supervision.growth.looking import look
-from supervision.growth.rules import set_growth_rules
-from supervision.models import Decision, Piece, Proposal, Request
-from supervision.redirects import move_task
+from reviews.services import Judgement, record_verdict
+from supervision.plans.models import Piece
+from supervision.proposals.changes.reassignment import follow_next_closed
+from supervision.proposals.detection.scan import look
+from supervision.proposals.models import Proposal
+from supervision.proposals.rules import set_growth_rules
 from supervision.reports import read_reports
-from supervision.requests.submitting import NewRequest, choose_worker, submit_request
-from supervision.requests.thinking import think_on_next_request
-from supervision.requests.waiting import say_none_fits
-from supervision.routing.threshold import DEFAULT, set_threshold
+from supervision.requests.models import Request
+from supervision.requests.runner import say_none_fits, think_on_next_request
+from supervision.requests.services import NewRequest, choose_worker, submit_request
+from supervision.routing.models import Decision
+from supervision.routing.services import DEFAULT, set_threshold
+from supervision.services import move_task
 from tasks.lifecycle import changing, move
 from tasks.models import Output, Task
 from tasks.queue import open_run
 from tasks.runs import submit_output
 from tasks.states import Move
-from workspaces.administration import WorkspaceSettings, create_workspace
 from workspaces.models import Workspace
+from workspaces.services import WorkspaceSettings, create_workspace
 
 IN_SCOPE, OUT_OF_SCOPE, EXAMPLES, LAST = 2850, 150, 20, 500
 REVIEWED, ANSWERED, MOST_ANSWERS = 0.5, 0.3, 300
@@ -200,7 +202,7 @@ def grow_each(seeds: Sequence[int], threshold: float, data: Path) -> Iterator[Re
     missions = harness.read_missions(data)
     for seed in seeds:
         # No worker process is running: the benchmark calls each job's function itself.
-        with harness.remembering(harness.real_embedder()), patch("foundation.news._send"):
+        with harness.remembering(harness.real_embedder()), patch("foundation.signals._send"):
             yield grow(seed, threshold, rows, missions)
 
 

@@ -40,11 +40,11 @@ else:
     call_command("migrate", verbosity=0)
 
 from foundation.accounts.actors import COMMAND_LINE  # noqa: E402
-from foundation.llm import embeddings  # noqa: E402
-from supervision.models import Sample  # noqa: E402
-from supervision.routing.vectors import embed_samples  # noqa: E402
-from workspaces.administration import WorkspaceSettings, create_workspace  # noqa: E402
-from workspaces.models import Workspace, Workspaces  # noqa: E402
+from foundation.llm.similarity import embeddings  # noqa: E402
+from supervision.routing.index import embed_samples  # noqa: E402
+from supervision.routing.models import Sample  # noqa: E402
+from workspaces.models import Workspace, WorkspaceQuerySet  # noqa: E402
+from workspaces.services import WorkspaceSettings, create_workspace  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,9 @@ def remembering(model: embeddings.Embedder) -> Iterator[None]:
     np.savez(path, keys=np.array(list(known)), vectors=np.array(list(known.values())))
 
 
-def set_up(missions: dict[str, str], examples: Sequence[Row], model: embeddings.Embedder) -> Workspaces:
+def set_up(
+    missions: dict[str, str], examples: Sequence[Row], model: embeddings.Embedder
+) -> WorkspaceQuerySet:
     """Replaces whatever was there."""
     Workspace.objects.all().delete()
     workspaces = {

@@ -12,18 +12,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks import harness  # noqa: F401 - sets Django up
-
-# isort: split
-from django.db import transaction
-
+from benchmarks import harness  # noqa: F401
 from foundation.accounts.actors import COMMAND_LINE
-from foundation.llm.embeddings import embedder
-from integrations.examples import import_examples
-from workspaces.administration import WorkspaceSettings, create_workspace
+from foundation.llm.similarity.embeddings import embedder
+from integrations.imports.examples import import_examples
 from workspaces.jobs import embed_examples
 from workspaces.memory.recall import recall
 from workspaces.models import lock_workspace
+from workspaces.services import WorkspaceSettings, create_workspace
+
+# isort: split
+from django.db import transaction
 
 ROWS = 20_000
 WORDS = "my card parcel invoice was never sent charged twice refund please account locked today why".split()

@@ -17,29 +17,28 @@ from pathlib import Path
 
 from benchmarks import harness
 from benchmarks.harness import Row, verdict
+from benchmarks.review_loop import REVIEWER
+from foundation.llm.similarity import embeddings
+from reviews.models import Verdict
+from reviews.services import Judgement, record_verdict
+from tasks.agent.prompt import task_text
+from tasks.lifecycle import add_output, changing, move
+from tasks.models import Output, Task
+from tasks.privacy.masked_memory import GivenMemory
+from tasks.services import NewTask, create_task
+from tasks.states import Move
+from workspaces.memory import index
+from workspaces.memory.bulk import Example, ExampleWriter
+from workspaces.memory.index import embed_versions, tokens_of
+from workspaces.memory.recall import recall
+from workspaces.memory.services import add_lesson
+from workspaces.models import Workspace
+from workspaces.services import WorkspaceSettings, create_workspace
 
 # isort: split
 import numpy as np
 from django.conf import settings
 from django.db import connection, transaction
-
-from benchmarks.review_loop import REVIEWER
-from foundation.llm import embeddings
-from reviews.models import Verdict
-from reviews.verdicts import Judgement, record_verdict
-from tasks.agent.prompt import task_text
-from tasks.given_memory import GivenMemory
-from tasks.inbox import NewTask, create_task
-from tasks.lifecycle import add_output, changing, move
-from tasks.models import Output, Task
-from tasks.states import Move
-from workspaces.administration import WorkspaceSettings, create_workspace
-from workspaces.memory import index
-from workspaces.memory.bulk import Example, ExampleWriter
-from workspaces.memory.changes import add_lesson
-from workspaces.memory.recall import recall, tokens_of
-from workspaces.memory.vectors import embed_versions
-from workspaces.models import Workspace
 
 P95_TARGET_MS = 50
 LONG_TASK_CHARACTERS = 4000

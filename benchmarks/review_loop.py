@@ -5,32 +5,32 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from agentrq.jobs import sweep
 from benchmarks.harness import Row
+from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.llm.jobs import check_models
+from foundation.llm.local.names import TINY
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.services import ServerSettings, add_local_model, save_server_model
+from reviews.jobs import distil_verdicts, judge_outputs
+from reviews.models import Verdict
+from reviews.services import Judgement, record_verdict
+from supervision.jobs import read_reports, think_on_requests
+from supervision.plans.models import Piece
+from supervision.requests.models import Request
+from supervision.requests.services import NewRequest, choose_worker, submit_request
+from supervision.services import move_task
+from tasks.jobs import run_tasks
+from tasks.models import Task
+from tasks.services import NewTask, create_task, withdraw_task
+from tasks.states import State
+from workspaces.models import Workspace
+from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.shapes import Shape, ShapeKind
 
 # isort: split
 from django.core.management import call_command
 from django.db.models import Sum
-
-from agentrq.jobs import sweep
-from foundation.accounts.actors import Actor, ActorKind, Role
-from foundation.llm import catalog
-from foundation.llm.jobs import check_models
-from foundation.llm.local.offers import TINY
-from foundation.llm.models import ChatModel, ModelCall
-from reviews.jobs import distil_verdicts, judge_outputs
-from reviews.models import Verdict
-from reviews.verdicts import Judgement, record_verdict
-from supervision.jobs import read_reports, think_on_requests
-from supervision.models import Piece, Request
-from supervision.redirects import move_task
-from supervision.requests.submitting import NewRequest, choose_worker, submit_request
-from tasks.inbox import NewTask, create_task, withdraw_task
-from tasks.jobs import run_tasks
-from tasks.models import Task
-from tasks.states import State
-from workspaces.administration import WorkspaceSettings, create_workspace
-from workspaces.models import Workspace
-from workspaces.shapes import Shape, ShapeKind
 
 REVIEWER = Actor(ActorKind.PERSON, "Scripted reviewer", Role.ADMIN, "scripted")
 MISSION = "Tag each message from a bank's customer with its category."
@@ -53,10 +53,10 @@ def start_afresh(model_name: str, base_url: str) -> None:
     """An empty installation with one working model."""
     call_command("flush", interactive=False, verbosity=0)
     if base_url:
-        server = catalog.ServerSettings("other", model_name, base_url, os.environ.get("OPENAI_API_KEY", ""))
-        catalog.save_server_model(None, server, by=REVIEWER)
+        server = ServerSettings("other", model_name, base_url, os.environ.get("OPENAI_API_KEY", ""))
+        save_server_model(None, server, by=REVIEWER)
     else:
-        catalog.add_local_model(model_name or TINY.name, by=REVIEWER)
+        add_local_model(model_name or TINY.name, by=REVIEWER)
     check_models()
     if (model := ChatModel.objects.get()).state != ChatModel.State.READY:
         raise SystemExit(f"{model} does not work. {model.state_note}")

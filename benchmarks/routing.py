@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks import harness
 from benchmarks.harness import Row, verdict
 from supervision.routing.router import route
-from workspaces.models import Workspaces
+from workspaces.models import WorkspaceQuerySet
 
 ACCURACY_TARGETS = {0: 0.83, 20: 0.87, 100: 0.93, 1500: 0.96}
 JUDGED_AT = 100
@@ -39,7 +39,7 @@ class Result:
     calibration_error: float
 
 
-def measure(requests: Sequence[Row], workspaces: Workspaces) -> Result:
+def measure(requests: Sequence[Row], workspaces: WorkspaceQuerySet) -> Result:
     names = {workspace.name for workspace in workspaces}
     answers = [route(row.text, workspaces, ask=None, may_plan=True) for row in requests]
     pairs = list(zip(requests, answers, strict=True))
@@ -57,7 +57,7 @@ def measure(requests: Sequence[Row], workspaces: Workspaces) -> Result:
     )
 
 
-def milliseconds(requests: Sequence[Row], workspaces: Workspaces) -> list[tuple[float, float]]:
+def milliseconds(requests: Sequence[Row], workspaces: WorkspaceQuerySet) -> list[tuple[float, float]]:
     """Whole calls, with the embedding and every query: by the clock, and in this process's CPU time."""
     times = []
     for row in requests:

@@ -13,10 +13,10 @@ import numpy as np
 from benchmarks import harness
 from benchmarks.harness import Row
 from benchmarks.routing import measure, milliseconds
-from foundation.llm.embeddings import Embedder
-from supervision.models import Sample
+from foundation.llm.similarity.embeddings import Embedder
+from supervision.routing.models import Sample
 from supervision.routing.router import route
-from workspaces.models import Workspaces
+from workspaces.models import WorkspaceQuerySet
 
 EXAMPLES = 20
 CASES = 300
@@ -37,7 +37,7 @@ Jo Smith
 Head of Operations, Acme Ltd"""
 
 
-def plans(rows: Sequence[Row], workspaces: Workspaces, random: np.random.Generator) -> None:
+def plans(rows: Sequence[Row], workspaces: WorkspaceQuerySet, random: np.random.Generator) -> None:
     def fates(texts: list[str]) -> str:
         answers = [route(text, workspaces, ask=None, may_plan=True) for text in texts]
         planned, routed = sum(a.needs_plan for a in answers), sum(a.workspace is not None for a in answers)
@@ -54,7 +54,7 @@ def plans(rows: Sequence[Row], workspaces: Workspaces, random: np.random.Generat
     print(f"One request: {fates([row.text for row in rows])}")
 
 
-def e_mails(rows: Sequence[Row], workspaces: Workspaces) -> None:
+def e_mails(rows: Sequence[Row], workspaces: WorkspaceQuerySet) -> None:
     for name, form in (("Bare", "{}"), ("Inside an e-mail", E_MAIL)):
         result = measure([Row(form.format(row.text), row.label) for row in rows], workspaces)
         print(f"{name}: accuracy {result.accuracy:.1%}, routed {result.routed:.1%} at {result.precision:.1%}")

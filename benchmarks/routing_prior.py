@@ -1,4 +1,4 @@
-"""Fits the weights in supervision/routing/chances.py. It never reads the validation data.
+"""Fits the weights in supervision/routing/probabilities.py. It never reads the validation data.
 
 python -m benchmarks.routing_prior DATA
 
@@ -14,12 +14,11 @@ import numpy as np
 
 from benchmarks import harness
 from benchmarks.harness import Row
-from foundation.llm.embeddings import Embedder
-from foundation.llm.similarity.languages import unrelated_cosine
-from supervision.routing.chances import Weights, features
-from supervision.routing.evidence import Numbers, by_meaning, by_words
-from supervision.routing.shelves import Point, Shelf
-from supervision.routing.texts import phrases_of
+from foundation.llm.similarity.embeddings import Embedder
+from foundation.llm.similarity.words import unrelated_cosine
+from supervision.routing.index import Point, Shelf
+from supervision.routing.phrases import phrases_of
+from supervision.routing.probabilities import Numbers, Weights, by_meaning, by_words, features
 
 SEEDS = 3
 IN_SCOPE_FOR_ONE_OUT = 18

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness
-from foundation.llm.embeddings import Embedder
+from foundation.llm.similarity.embeddings import Embedder
 from foundation.statistics import Rate
-from reviews import alarms
-from reviews.autonomy import WINDOW
-from reviews.familiarity import is_among
+from reviews.sampling.rules import LOOKED_AT, allowed_if_unfamiliar, bad_stretch
+from reviews.sampling.selection import is_among
+from reviews.sampling.services import WINDOW
 
 TRIALS = 1000
 HORIZON = 500
@@ -47,7 +47,7 @@ def offers(threshold: int, share: float) -> None:
 
 def alarm(name: str, allowed: int, share: float) -> None:
     def is_alarmed(verdicts: list[bool]) -> bool:
-        return alarms.bad_stretch(verdicts[: -alarms.LOOKED_AT - 1 : -1], allowed) is not None
+        return bad_stretch(verdicts[: -LOOKED_AT - 1 : -1], allowed) is not None
 
     report(f"alarm on {name}, approval {share:.0%}", first_time(share, is_alarmed, after=False))
 
@@ -78,7 +78,7 @@ def main(data: Path) -> None:
         for share in shares:
             alarm(f"samples at {threshold}", 100 - threshold, share)
     for share in (0.8, 0.7, 0.2, 0):
-        alarm("unfamiliar tasks at 90", alarms.allowed_if_unfamiliar(90), share)
+        alarm("unfamiliar tasks at 90", allowed_if_unfamiliar(90), share)
     rows = harness.read_rows(data / "banking77-train.csv", "category")
     for model in (harness.real_embedder(), None):
         for approved in (35, 300):

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from foundation.errors import Refused
-from foundation.observing.redaction import conceal
+from foundation.observability.logs import conceal
 
 
 class Unreadable(Refused):

@@ -1,13 +1,22 @@
-"""Small helpers for text that came from people and models."""
+"""Helpers for text that came from people, models and commands."""
 
+import codecs
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Only where it ends a word. Standing alone, as in "End each line with !", it is what the text is about.
 _CLOSING_PUNCTUATION = re.compile(r"(?<=[\w%)\]\"'\u2019”»」])[.!?…。\uff01\uff1f।]+$")
+_STRING = r"[\]PX^_][^\x07\x1b\n]{0,2000}"  # such as a window title or a link's address
+ESCAPE = re.compile(rf"\x1b(?:\[[0-?]*[ -/]*[@-~]|{_STRING}(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_UNFINISHED = re.compile(rf"\x1b(?:\[[0-?]{{0,100}}[ -/]{{0,4}}|{_STRING}\x1b?|[ -/]{{0,4}})\Z")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+# Small helpers for text that came from people and models.
 
 
 def storable(text: str) -> str:
@@ -60,3 +69,65 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {each.lstrip("-").casefold(): each for each in known}
     nearest = get_close_matches(name[:100].lstrip("-").casefold(), by_folded, n=1, cutoff=0.5)
     return f" Did you mean “{by_folded[nearest[0]]}”?" if nearest else ""
+
+
+# Turns what a command prints into plain text of a bounded size.
+
+
+def plain(text: str) -> str:
+    """Without terminal codes, and with one kind of line end."""
+    return _CONTROL.sub("", ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+class Decoder:
+    """Decodes bytes so that no piece ends inside a character or a terminal code."""
+
+    def __init__(self) -> None:
+        self._utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._held = ""
+
+    def decode(self, chunk: bytes) -> str:
+        """An empty chunk marks the end."""
+        text = self._held + self._utf8.decode(chunk, final=not chunk)
+        unfinished = _UNFINISHED.search(text) if chunk else None
+        end = unfinished.start() if unfinished else len(text)
+        self._held = text[end:]
+        return text[:end]
+
+
+class Head:
+    """The start of a text."""
+
+    def __init__(self, limit: int) -> None:
+        self.text, self.is_cut_off, self._limit = "", False, limit
+
+    def add(self, text: str) -> None:
+        room = self._limit - len(self.text)
+        self.text += text[:room]
+        self.is_cut_off = self.is_cut_off or bool(text[room:].strip())
+
+
+class Tail:
+    """The end of a text."""
+
+    def __init__(self, limit: int) -> None:
+        self.text, self._left_out, self._limit = "", 0, limit
+
+    def add(self, text: str) -> None:
+        text = self.text + text
+        self._left_out += max(0, len(text) - self._limit)
+        self.text = text[-self._limit :]
+
+    def take(self) -> str:
+        text = f"[{self._left_out:,} characters left out]\n{self.text}" if self._left_out else self.text
+        self.text, self._left_out = "", 0
+        return text.strip()
+
+
+# A workspace's name as it is typed in a command or an address: backend-review for "Backend review".
+
+
+def slug_of(name: str) -> str:
+    """Unlike Django's, it parts words at every sign, and keeps the marks that are vowels in some scripts."""
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    return "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())

@@ -1,14 +1,16 @@
-from django.apps import AppConfig
+from foundation.apps import FeaturesConfig
 
 
-class IntegrationsConfig(AppConfig):
+class IntegrationsConfig(FeaturesConfig):
+    default = True
     name = "integrations"
 
     def ready(self) -> None:
-        from integrations.ties import ties_in_words
-        from integrations.triggers.publishing import events_of, publish
-        from supervision.growth import ties
-        from tasks.tools import events
+        from integrations.automations.references import ties_in_words
+        from integrations.automations.triggers.events import events_of, publish
+        from supervision.proposals import consequences
+        from tasks.tools import catalog
+        from tasks.tools.catalog import Outbox
 
-        events.outbox = events.Outbox(events_of, publish)
-        ties.finder = ties_in_words
+        catalog.outbox = Outbox(events_of, publish)
+        consequences.finder = ties_in_words

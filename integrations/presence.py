@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from django.db.models.functions import Now
 
-from foundation.leases import from_now, holding, lease_end
+from foundation.database.leases import from_now, holding, lease_end
 from integrations.models import Presence
 
 _FORGOTTEN_AFTER = 7 * 24 * 3600

@@ -8,17 +8,16 @@ import logging
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models.functions import Now
 
-from foundation.leases import from_now
-from foundation.prepared import is_any_due
-from integrations.models import Webhook
-from integrations.triggers.approvals import fire_for_approval
-from integrations.webhooks import events
-from supervision.models import Request
-from supervision.models.requests import Requests
-from supervision.plans.advancing import advance
+from foundation.database.leases import from_now
+from foundation.database.prepared import is_any_due
+from integrations.automations.triggers.events import fire_for_approval
+from integrations.destinations.models import Webhook
+from integrations.destinations.webhooks import publish_request, publish_task
+from supervision.plans.engine import advance
 from supervision.requests import lifecycle as requests
+from supervision.requests.models import Request, Requests
 from tasks import lifecycle as tasks
-from tasks.models import Task, Tasks
+from tasks.models import Task, TaskQuerySet
 from tasks.states import State
 
 logger = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ def release_due() -> bool:
 
 
 @transaction.atomic
-def _pass_over(rows: Tasks | Requests) -> None:
+def _pass_over(rows: TaskQuerySet | Requests) -> None:
     """It waits for no row, since it does not keep the order of locks."""
     free = list(rows.order_by().select_for_update(skip_locked=True).values_list("pk", flat=True)[:10_000])
     rows.filter(pk__in=free).update(release_at=None)
@@ -66,7 +65,7 @@ def _release_task(task: Task) -> None:
         is_due = Task.objects.filter(pk=task.pk, release_at__lte=Now()).update(release_at=None)
         if not is_due or task.erased_at:
             return
-        events.publish_task(task)
+        publish_task(task)
         if task.state == State.APPROVED:
             fire_for_approval(task)
 
@@ -77,4 +76,4 @@ def _release_request(request: Request) -> None:
         request.save(update_fields=["release_at"])
         if Request.objects.filter(pk=request.pk, release_at__lte=Now()).exists():
             request.release_at = None
-            events.publish_request(request)
+            publish_request(request)

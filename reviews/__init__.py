@@ -1,0 +1,1 @@
+"""Verdicts on outputs, and all that follows from them."""

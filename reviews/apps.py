@@ -1,9 +1,9 @@
-from django.apps import AppConfig
+from foundation.apps import FeaturesConfig
+from foundation.signals import Topic, news
 
-from foundation.news import Topic, news
 
-
-class ReviewsConfig(AppConfig):
+class ReviewsConfig(FeaturesConfig):
+    default = True
     name = "reviews"
 
     def ready(self) -> None:
@@ -12,7 +12,7 @@ class ReviewsConfig(AppConfig):
 
 def _on_news(topic: Topic, **kwargs: object) -> None:
     """At once rather than in a job, so that the admin's next page already says that full review is back."""
-    from reviews.autonomy import follow_setups
+    from reviews.sampling.services import follow_setups
 
     if topic in (Topic.WORKSPACE, Topic.MODEL):
         follow_setups()

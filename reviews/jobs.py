@@ -1,14 +1,14 @@
 from celery import shared_task
 
-from foundation.leases import Seats
-from foundation.news import wake
-from foundation.prepared import is_any_due, prepared
-from reviews import judging
-from reviews.autonomy import follow_setups
-from reviews.distilling import distil_next_verdict
+from foundation.database.leases import Seats
+from foundation.database.prepared import is_any_due, prepared
+from foundation.signals import wake
+from reviews.judge.services import due_for_judge, due_without_judge, judge_next_output, release_next_output
+from reviews.learning.distiller import distil_next_verdict
 from reviews.models import Verdict
-from reviews.replay import queue as replay_queue
+from reviews.replay import runner
 from reviews.replay.runner import run_next_trial
+from reviews.sampling.services import follow_setups
 
 DISTIL_THREADS = 2
 # One of them is kept for outputs that need no model.
@@ -27,8 +27,8 @@ def distil_verdicts() -> None:
 
 @shared_task(name="judge_outputs")
 def judge_outputs() -> None:
-    _releasing_seat.work_through(judging.release_next_output)
-    _judging_seats.work_through(judging.judge_next_output)
+    _releasing_seat.work_through(release_next_output)
+    _judging_seats.work_through(judge_next_output)
 
 
 @shared_task(name="run_trials")
@@ -37,9 +37,9 @@ def run_trials() -> None:
 
 
 def sweep() -> None:
-    replay_queue.sweep()
+    runner.sweep()
     follow_setups()
     if is_any_due(Verdict, "distil_at"):
         wake("distil_verdicts")
-    if prepared(judging.due_for_judge)().exists() or prepared(judging.due_without_judge)().exists():
+    if prepared(due_for_judge)().exists() or prepared(due_without_judge)().exists():
         wake("judge_outputs")

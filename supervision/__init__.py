@@ -1,0 +1,1 @@
+"""Whatever chooses between workspaces."""

@@ -1,9 +1,9 @@
-from django.apps import AppConfig
+from foundation.apps import FeaturesConfig
+from foundation.signals import Topic, news, wake
 
-from foundation.news import Topic, news, wake
 
-
-class SupervisionConfig(AppConfig):
+class SupervisionConfig(FeaturesConfig):
+    default = True
     name = "supervision"
 
     def ready(self) -> None:

@@ -6,13 +6,14 @@ from datetime import datetime
 from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
 
-from foundation.prepared import prepared
-from supervision.growth.carrying import unlearn_in_splits
-from supervision.models import Piece, Request
-from supervision.plans.advancing import advance, retire_examples
-from supervision.plans.brief_lessons import learn_from_piece
+from foundation.database.prepared import prepared
+from supervision.plans.briefs import learn_from_piece
+from supervision.plans.engine import advance, retire_examples
+from supervision.plans.models import Piece
+from supervision.proposals.changes.memory import unlearn_in_splits
 from supervision.requests.lifecycle import CRASHED, changing, lock_workspaces, set_state
-from supervision.routing.learning import learn_from_task, may_teach
+from supervision.requests.models import Request
+from supervision.routing.feedback import learn_from_task, may_teach
 from tasks.models import Task
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
 from workspaces.models import Workspace

@@ -1,0 +1,1 @@
+"""A task's life: the inbox, the queue, runs and transcripts."""

@@ -1,9 +1,9 @@
-from django.apps import AppConfig
+from foundation.apps import FeaturesConfig
+from foundation.signals import news
 
-from foundation.news import news
 
-
-class TasksConfig(AppConfig):
+class TasksConfig(FeaturesConfig):
+    default = True
     name = "tasks"
 
     def ready(self) -> None:

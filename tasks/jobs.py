@@ -3,20 +3,19 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from foundation.leases import Seats
-from foundation.news import wake
-from foundation.prepared import is_any_due, prepared
+from foundation.database.leases import Seats
+from foundation.database.prepared import is_any_due, prepared
+from foundation.signals import wake
 from tasks.agent.runner import run_next_task
-from tasks.budget_waits import resume_what_has_room
+from tasks.external.reservations import abandoned_runs
 from tasks.lifecycle import changing, move
-from tasks.models import Run, Task, Tasks
-from tasks.outside.presence import abandoned_runs
-from tasks.queue import Relay, waiting_in_vain, wake_if_ready
-from tasks.reference import indexing
+from tasks.models import Run, Task, TaskQuerySet
+from tasks.queue import Relay, resume_what_has_room, waiting_in_vain, wake_if_ready
+from tasks.reference.index import due, index_next
 from tasks.runs import take_over
 from tasks.states import Move
 from tasks.tools.servers.listing import list_next_server, servers_to_list
-from workspaces.budgets import sync_budget_notices
+from workspaces.notices import sync_budget_notices
 
 INDEX_THREADS = 1
 LISTING_THREADS = 2
@@ -33,7 +32,7 @@ def run_tasks() -> None:
 
 @shared_task(name="index_reference")
 def index_reference() -> None:
-    _index_seats.work_through(indexing.index_next)
+    _index_seats.work_through(index_next)
 
 
 @shared_task(name="list_tools")
@@ -48,7 +47,7 @@ def follow_news() -> None:
 
 
 def sweep() -> None:
-    if prepared(indexing.due)().exists():
+    if prepared(due)().exists():
         wake("index_reference")
     for run in [*_lapsed_runs(), *abandoned_runs()]:
         take_over(run)
@@ -63,7 +62,7 @@ def sweep() -> None:
     wake_if_ready()
 
 
-def _resume(due: Tasks) -> None:
+def _resume(due: TaskQuerySet) -> None:
     for task in due.all():
         with changing(task):
             if due.filter(pk=task.pk).exists():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
 from typing import Any
 
 from django.conf import settings
@@ -11,19 +12,20 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation import limits
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.database.leases import from_now
+from foundation.database.prepared import prepared
 from foundation.errors import Refused
-from foundation.leases import from_now
-from foundation.news import Topic, announce, wake
-from foundation.observing.spans import is_observed
-from foundation.prepared import prepared
-from tasks.models import Event, Output, Permission, Run, Task
-from tasks.outside.pushes import close_run, settle_permission
-from tasks.reviewers import Reviewer, reviewer_of, why_not_sampled
+from foundation.observability.genai import agent_attributes
+from foundation.observability.spans import Attributes, Span, is_observed
+from foundation.signals import Topic, announce, wake
+from tasks.external.models import Permission
+from tasks.external.pushes import close_run, settle_permission
+from tasks.models import Event, Output, Run, Task
 from tasks.states import AWAITING_DRAW, JUDGED, UNFINISHED, Move, State
-from tasks.tracing import run_span
-from workspaces.ledgers import recount
-from workspaces.models import Need, Recount, lock_workspace
+from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.rollups.models import Recount
+from workspaces.rollups.queries import recount
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
 _NOW = Now()
@@ -241,3 +243,85 @@ def _task(task_id: str) -> QuerySet[Task]:
 @prepared
 def _run(run_id: str) -> QuerySet[Run]:
     return Run.objects.filter(pk=run_id)
+
+
+# Who reviews a task's output, by its workspace's policy and its own.
+
+
+class Reviewer(Enum):
+    PERSON = auto()
+    JUDGE_THEN_PERSON = auto()
+    JUDGE = auto()
+    NOBODY = auto()
+    # A person if the task is unfamiliar or drawn, and otherwise nobody.
+    SAMPLE = auto()
+    JUDGE_THEN_SAMPLE = auto()
+
+    @property
+    def needs_judge(self) -> bool:
+        return self in (Reviewer.JUDGE, Reviewer.JUDGE_THEN_PERSON, Reviewer.JUDGE_THEN_SAMPLE)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self in (Reviewer.SAMPLE, Reviewer.JUDGE_THEN_SAMPLE)
+
+
+_Policy, _Review = Workspace.ReviewPolicy, Task.Review
+_REVIEWERS: dict[tuple[str, str], Reviewer] = {
+    (_Policy.PERSON, _Review.USUAL): Reviewer.PERSON,
+    (_Policy.PERSON, _Review.PERSON): Reviewer.PERSON,
+    (_Policy.PERSON, _Review.UNATTENDED): Reviewer.NOBODY,
+    (_Policy.SUPERVISOR_FIRST, _Review.USUAL): Reviewer.JUDGE_THEN_PERSON,
+    (_Policy.SUPERVISOR_FIRST, _Review.PERSON): Reviewer.JUDGE_THEN_PERSON,
+    (_Policy.SUPERVISOR_FIRST, _Review.UNATTENDED): Reviewer.JUDGE,
+    (_Policy.SUPERVISOR, _Review.USUAL): Reviewer.JUDGE,
+    (_Policy.SUPERVISOR, _Review.PERSON): Reviewer.JUDGE_THEN_PERSON,
+    (_Policy.SUPERVISOR, _Review.UNATTENDED): Reviewer.JUDGE,
+}
+_SAMPLED = {Reviewer.PERSON: Reviewer.SAMPLE, Reviewer.JUDGE_THEN_PERSON: Reviewer.JUDGE_THEN_SAMPLE}
+
+
+def reviewer_of(task: Task) -> Reviewer:
+    reviewer = _REVIEWERS[task.workspace.review_policy, task.review]
+    if task.workspace.review_sample and not why_not_sampled(task):
+        reviewer = _SAMPLED.get(reviewer, reviewer)
+    if (
+        reviewer == Reviewer.PERSON
+        or task.workspace.archived_at
+        or Event.objects.filter(task=task.id, kind=Event.Kind.REVISION, by_kind=ActorKind.PERSON).exists()
+    ):
+        return Reviewer.PERSON
+    return reviewer
+
+
+def why_not_sampled(task: Task) -> str:
+    """Why sampled review has no say in this task; empty if it has, or is off."""
+    if not task.workspace.review_sample:
+        return ""
+    if task.review == _Review.PERSON:
+        return "A person must look: this step stops for a person's approval."
+    if task.events.filter(kind=Event.Kind.REVISION).exists():
+        return "A person must look: this is a revision that a reviewer asked for."
+    if task.output and task.output.run and task.output.run.is_fallback:
+        return "A person must look: the fallback model wrote this."
+    return ""
+
+
+# Spans in a task's trace.
+
+
+def task_span(name: str, task: Task, attributes: Attributes | None = None) -> Span:
+    return Span(name, attributes, trace=task.trace, workspace_id=task.workspace_id, task_id=task.id)
+
+
+def run_span(run: Run) -> Span:
+    name = run.workspace.name
+    return Span(
+        f"invoke_agent {name}",
+        agent_attributes(run.workspace_id, name, run.task_id),
+        trace=run.task.trace,
+        since=run.started_at,
+        workspace_id=run.workspace_id,
+        task_id=run.task_id,
+        run_id=run.id,
+    )

@@ -6,30 +6,32 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce, Now
+from django.db.models.lookups import IsNull
 
 from foundation import limits
 from foundation.accounts.actors import SYSTEM
-from foundation.leases import lease_end
+from foundation.database.leases import lease_end
+from foundation.database.prepared import prepared
+from foundation.llm.budgets.reservations import review_waits
 from foundation.llm.calls import why_unusable
-from foundation.llm.models import BudgetWait, ChatModel, ChatModels
-from foundation.news import wake
-from foundation.prepared import prepared
-from tasks.lifecycle import append_event, move
-from tasks.models import Event, Run, Task, Tasks
+from foundation.llm.models import BudgetWait, ChatModel, ChatModels, ModelCall
+from foundation.signals import wake
+from tasks.lifecycle import append_event, changing, move
+from tasks.models import Event, Run, Task, TaskQuerySet
 from tasks.runs import LONGEST_PAUSE_SECONDS
 from tasks.states import Move, State
-from workspaces.models import Workspace, Workspaces, lock_workspace, note_start
+from workspaces.models import Workspace, WorkspaceQuerySet, lock_workspace, note_start
 
 COUNTED_FOR_REVIEW_LIMIT = (State.RUNNING, State.IN_REVIEW)
 RELAY_SECONDS = 0.5
 
 
-def unclaimed_tasks() -> Tasks:
+def unclaimed_tasks() -> TaskQuerySet:
     """Queued, and not reserved for an outside agent."""
     return Task.objects.filter(~Exists(Run.objects.live().filter(task=OuterRef("pk"))), state=State.QUEUED)
 
 
-def workspaces_with_room() -> Workspaces:
+def workspaces_with_room() -> WorkspaceQuerySet:
     """Those that may open another run."""
     runs = _count(Run.objects.live().filter(workspace=OuterRef("pk")))
     in_review = _count(Task.objects.filter(workspace=OuterRef("pk"), state=State.IN_REVIEW))
@@ -41,11 +43,11 @@ def workspaces_with_room() -> Workspaces:
     )
 
 
-def workspaces_with_work() -> Workspaces:
+def workspaces_with_work() -> WorkspaceQuerySet:
     return workspaces_with_room().filter(Exists(unclaimed_tasks().filter(workspace=OuterRef("pk"))))
 
 
-def ready_workspaces() -> Workspaces:
+def ready_workspaces() -> WorkspaceQuerySet:
     """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
     next_in_line = BudgetWait.objects.holding_up_a_queue().filter(workspace_id=OuterRef("pk"))
     return (
@@ -56,7 +58,7 @@ def ready_workspaces() -> Workspaces:
     )
 
 
-def waiting_in_vain() -> Tasks:
+def waiting_in_vain() -> TaskQuerySet:
     """Told to wait long by a model that has since passed a test, or has been given a fallback."""
     served = Workspace.objects.filter(_has_usable_model(), runner=Workspace.Runner.BUILTIN)
     return Task.objects.filter(
@@ -151,15 +153,72 @@ def _ready_ids() -> QuerySet[Workspace, str]:
 
 
 @prepared
-def _if_ready(workspace_id: str) -> Workspaces:
+def _if_ready(workspace_id: str) -> WorkspaceQuerySet:
     return ready_workspaces().filter(pk=workspace_id).select_related("model")
 
 
 @prepared
-def _in_turn(workspace_id: str) -> Tasks:
+def _in_turn(workspace_id: str) -> TaskQuerySet:
     return unclaimed_tasks().filter(workspace=workspace_id).in_turn()
 
 
 @prepared
 def _taken_slots(workspace_id: str) -> QuerySet[Run, int]:
     return Run.objects.live().filter(workspace=workspace_id).values_list("slot", flat=True)
+
+
+# Resumes the tasks that are waiting for a budget, once it has room.
+
+
+def resume_what_has_room() -> bool:
+    """False, after one query, if nothing was waiting."""
+    if not _waits().exists():
+        return False
+    review_waits()
+    waits = BudgetWait.objects.filter(purpose=ModelCall.Purpose.WORK)
+    # A task that is still running is about to wait.
+    running = Task.objects.filter(pk=OuterRef("task_id"), state=State.RUNNING)
+    unchanged = Task.objects.filter(
+        pk=OuterRef("task_id"), waiting_for=Task.WaitingFor.BUDGET, state_note=OuterRef("reason")
+    )
+    changed = waits.filter(~Exists(running)).exclude(Exists(unchanged) & _still_apply())
+    for task_id in list(changed.order_by("id").values_list("task_id", flat=True)):
+        _follow(task_id, waits.filter(task_id=task_id))
+    return True
+
+
+def _still_apply() -> Q:
+    """A workspace that now has another model or runner may have room, and an archived one needs none."""
+    is_default = Q(model=None) & Exists(
+        ChatModel.objects.filter(is_default=True, pk=OuterRef(OuterRef("model")))
+    )
+    usual = ChatModel.objects.away().filter(
+        Q(pk=OuterRef("model")) | Q(Q(is_default=True), IsNull(OuterRef("model"), True))
+    )
+    is_fallback = Q(fallback_model=OuterRef("model")) & Exists(usual)
+    same = Workspace.objects.active().filter(
+        Q(model=OuterRef("model")) | is_default | is_fallback,
+        pk=OuterRef("workspace_id"),
+        runner=Workspace.Runner.BUILTIN,
+    )
+    return Q(Exists(same), budget__isnull=False)
+
+
+def _follow(task_id: str, its_wait: QuerySet[BudgetWait]) -> None:
+    task = Task.objects.briefly().filter(pk=task_id).first()
+    if task is None:
+        its_wait.delete()
+        return
+    with changing(task):
+        is_waiting = task.waiting_for == Task.WaitingFor.BUDGET
+        if is_waiting and (wait := its_wait.filter(_still_apply()).first()):
+            Task.objects.filter(pk=task_id).update(state_note=wait.reason)
+        elif task.state != State.RUNNING:
+            its_wait.delete()
+            if is_waiting:
+                move(task, Move.RESUME)
+
+
+@prepared
+def _waits() -> QuerySet[BudgetWait]:
+    return BudgetWait.objects.all()

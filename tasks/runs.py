@@ -10,13 +10,13 @@ from django.db.models import Expression, F, QuerySet
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SYSTEM
-from foundation.leases import from_now, lease_end
-from foundation.prepared import prepared
+from foundation.database.leases import from_now, lease_end
+from foundation.database.prepared import prepared
 from tasks.lifecycle import append_event, changing, end_run, hand_in, move
 from tasks.models import Event, Output, Run, Task
 from tasks.states import Move, State
 from workspaces.models import lock_workspace
-from workspaces.sessions import back_off
+from workspaces.tokens.sessions import back_off
 
 MAX_ATTEMPTS = 5
 MAX_RATE_LIMITED_ATTEMPTS = 20

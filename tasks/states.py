@@ -6,6 +6,8 @@ from django.db import models
 
 from foundation.errors import Refused
 
+SUPERSEDED = "Superseded by a newer submission with the same reference."
+
 
 class State(models.TextChoices):
     QUEUED = "queued", "Queued"

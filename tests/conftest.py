@@ -14,9 +14,9 @@ from django.db.models.signals import post_migrate
 from django.test import TransactionTestCase
 from filelock import FileLock
 
-from agentrq.operating.schema import Schema
-from foundation import news
-from foundation.llm.catalog import adopt_environment_model
+from agentrq.ops.schema import Schema
+from foundation import signals
+from foundation.llm.services import adopt_environment_model
 from tests import services
 from tests.model_server import ModelServer
 from tests.product import FROM_COLD, Installation
@@ -26,9 +26,9 @@ ALLOWED_SKIP = "the hub refuses"
 TESTS = Path(__file__).parent
 # Beside every test with threads: those of locks and leases, and a few that walk the whole loop.
 ALSO_ON_POSTGRES = {
-    "requests/test_narrow.py",
+    "supervision/requests/test_narrow.py",
     "reviews/test_state_machine.py",
-    "site/test_live_pages.py",
+    "agentrq/dashboard/test_live_pages.py",
     "tasks/test_recovery.py",
 }
 LONGEST = ("test_drill", "test_every_page", "test_tiny_")
@@ -102,7 +102,7 @@ def django_db_setup(django_db_setup):
         # A connection that stays open keeps its prepared statements.
         patch.setattr(TransactionTestCase, "_should_reload_connections", lambda case: False)
         # No worker listens here: a test runs the jobs itself. The real command's tests use the broker.
-        patch.setattr(news, "_send", lambda job: None)
+        patch.setattr(signals, "_send", lambda job: None)
         # The tables were made from the models, so a command that runs in this process has none to migrate.
         patch.setattr(Schema, "is_behind", False)
         yield

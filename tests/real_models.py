@@ -6,24 +6,25 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-from foundation.llm import embeddings, hub
-from foundation.llm.local import LocalModelError, files, offers
+from foundation.llm.local import LocalModelError, files, hub
+from foundation.llm.local.names import SMALL, TINY, Offer, is_installed
+from foundation.llm.similarity import embeddings
 
 EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 def tiny_model() -> Path:
-    return _converted(offers.TINY)
+    return _converted(TINY)
 
 
 def small_model() -> Path:
     """The 1.7B model. Its first use downloads 3.4 GB, so only slow tests take it."""
-    return _converted(offers.SMALL)
+    return _converted(SMALL)
 
 
-def _converted(offer: offers.Offer) -> Path:
+def _converted(offer: Offer) -> Path:
     """Safe under xdist: the hub locks its downloads, and a conversion appears by one rename."""
-    if not offers.is_installed():
+    if not is_installed():
         pytest.skip("the local extra is not installed")
     try:
         return files.fetch_converted(offer, user_cache_path("agentrq-tests"), lambda done, total: None)

@@ -1,0 +1,1 @@
+"""A workspace: its mission, settings, members, tokens and memory."""

@@ -1,9 +1,9 @@
-from django.apps import AppConfig
+from foundation.apps import FeaturesConfig
+from foundation.signals import Topic, news
 
-from foundation.news import Topic, news
 
-
-class WorkspacesConfig(AppConfig):
+class WorkspacesConfig(FeaturesConfig):
+    default = True
     name = "workspaces"
 
     def ready(self) -> None:
@@ -11,7 +11,7 @@ class WorkspacesConfig(AppConfig):
 
 
 def _on_news(topic: Topic, **kwargs: object) -> None:
-    from workspaces.model_notices import refresh_pages, sync_model_notices
+    from workspaces.notices import refresh_pages, sync_model_notices
 
     if topic in (Topic.MODEL, Topic.WORKSPACE) and not sync_model_notices() and topic == Topic.MODEL:
         refresh_pages()

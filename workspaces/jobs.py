@@ -1,7 +1,7 @@
 from celery import shared_task
 
-from foundation.leases import Seats
-from workspaces.memory.vectors import embed_next_examples
+from foundation.database.leases import Seats
+from workspaces.memory.index import embed_next_examples
 
 EMBED_THREADS = 1
 _seats = Seats(EMBED_THREADS)

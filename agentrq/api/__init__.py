@@ -1,1 +1,16 @@
-"""The REST API at /api/v1/. `gateway` has the NinjaAPI; `routes` only parse, call and render."""
+"""The REST API at /api/v1/. Its routes are in each app's `api.py`, and `gateway` has the NinjaAPI."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+
+# The one view behind /api/v1/. It reads no cookie, so there is nothing for another site to forge.
+
+
+@csrf_exempt
+@login_not_required
+def api(request: HttpRequest) -> HttpResponse:
+    # Building its schemas takes time, which a start need not wait for.
+    from agentrq.api.gateway import answer
+
+    return answer(request)

@@ -13,8 +13,8 @@ from django.http import HttpRequest
 from django.http.multipartparser import MultiPartParserError
 from ninja.parser import Parser
 
-from agentrq.api.errors import ApiError, too_large
 from foundation import limits
+from foundation.api.schemas import ApiError, too_large
 from foundation.llm.types import Json
 from foundation.text import has_escaped_nul, one_line
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection
 from functools import cache, wraps
+from importlib import import_module
 from typing import Any
 
 import pydantic_core
@@ -13,7 +14,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import path, resolve
 from django.utils.cache import set_response_etag
 from django.views.decorators.http import require_safe
-from ninja import NinjaAPI
+from ninja import NinjaAPI, Router
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
@@ -21,22 +22,27 @@ from ninja.renderers import JSONRenderer
 from pydantic.alias_generators import to_camel
 
 from agentrq.api import reference
-from agentrq.api.access import Bearer, Call
 from agentrq.api.bodies import BodyParser, body_of, receive_body
-from agentrq.api.errors import PREFIX, ApiError
 from agentrq.api.idempotency import once
-from agentrq.api.rate_limit import TokenThrottle
-from agentrq.api.routes import memory, outputs, requests, scorecards, tasks, verdicts, workspaces
-from agentrq.api.routing import Input
-from agentrq.unknown_names import refuse_unknown, unknown_name
+from foundation.api.schemas import PREFIX, ApiError, Input, refuse_unknown, unknown_name
 from foundation.database.outages import explain
 from foundation.errors import NotFound, Refused
-from foundation.observing.spans import annotate
+from foundation.observability.spans import annotate
 from foundation.text import one_line
+from workspaces.tokens.auth import Bearer, Call, TokenThrottle
 
 logger = logging.getLogger(__name__)
 PROBLEMS_SHOWN = 5
-ROUTERS = [each.router for each in (requests, tasks, outputs, verdicts, workspaces, memory, scorecards)]
+_FEATURES = (
+    "supervision.requests",
+    "integrations.intake",
+    "tasks",
+    "reviews",
+    "workspaces",
+    "workspaces.memory",
+    "reviews.scorecards",
+)
+ROUTERS: list[Router] = [import_module(f"{feature}.rest").router for feature in _FEATURES]
 
 
 class _Renderer(JSONRenderer):

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from django.db import transaction
 from django.http import HttpResponse
 
-from agentrq.api.access import Call
 from agentrq.api.bodies import body_of
-from agentrq.api.errors import ApiError
-from agentrq.api.routing import without_nulls
 from foundation import limits
+from foundation.api.schemas import ApiError, without_nulls
 from integrations.models import StoredAnswer
+from workspaces.tokens.auth import Call
 
 HEADER = "Idempotency-Key"
 

@@ -12,13 +12,12 @@ from ninja import NinjaAPI, Router
 from ninja.openapi.docs import DocsBase
 from ninja.openapi.schema import REF_TEMPLATE, OpenAPISchema
 
-from agentrq.addresses import public_url
-from agentrq.api.access import Bearer
-from agentrq.api.errors import PREFIX
 from agentrq.api.idempotency import HEADER
-from agentrq.api.schemas.common import Failure
 from foundation import limits
+from foundation.addresses import public_url
+from foundation.api.schemas import PREFIX, Failure
 from foundation.llm.types import Json
+from workspaces.tokens.auth import Bearer
 
 _ERRORS = (400, 401, 403, 404, 422, 429)
 _WRITING_ERRORS = (409, 413)
@@ -64,7 +63,7 @@ class Page(DocsBase):
             "calls": settings.API_CALLS_A_MINUTE,
             "body_bytes": limits.REQUEST_BYTES,
         }
-        return render(request, "api/reference.html", context)
+        return render(request, "agentrq/api/reference.html", context)
 
 
 def complete(description: OpenAPISchema, routers: Iterable[Router]) -> None:

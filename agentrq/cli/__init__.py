@@ -1,5 +1,6 @@
 """The `agentrq` command. Handlers are imported late: most need Django set up, and `--help` does not."""
 
+import gc
 import logging
 import os
 import sys
@@ -8,8 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from agentrq.cli.arguments import parse
-from agentrq.cli.garbage import collect_seldom
-from foundation.terminal import plain
+from foundation.text import plain
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
             sys.exit(work(**options))
         if handler == "ask":
-            from agentrq.ask import ask
+            from agentrq.cli.ask import ask
 
             sys.exit(ask(**options))
         _run(handler, options)
@@ -53,3 +53,16 @@ def _run(handler: str, options: dict[str, Any]) -> None:
         getattr(import_module(f"agentrq.cli.{module}"), function)(**options)
     except (ImproperlyConfigured, Refused) as error:
         sys.exit(plain(f"agentrq: {error}"))
+
+
+# Python's collector stops every thread while it looks, so it is given less to look at.
+
+
+def collect_seldom() -> None:
+    """At Python's default, a quarter of a start goes to looking for garbage among what was just imported."""
+    gc.set_threshold(10_000)
+
+
+def keep_what_is_loaded() -> None:
+    """Otherwise a full collection holds up a page for a tenth of a second."""
+    gc.freeze()

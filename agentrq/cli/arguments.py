@@ -165,14 +165,14 @@ def _kind_of_import(parser: ArgumentParser, options: dict[str, Any]) -> dict[str
 
 
 def _add_upkeep(add: AddCommand) -> None:
-    add("doctor", "doctor.doctor", "check the installation, and say how to fix what is wrong")
-    flag = add("backup", "upkeep.backup", "write all data to one file; AgentRQ may be running").add_argument
+    add("doctor", "commands.doctor", "check the installation, and say how to fix what is wrong")
+    flag = add("backup", "commands.backup", "write all data to one file; AgentRQ may be running").add_argument
     flag("file", nargs="?", default=".", metavar="FILE", help="or a folder (default: here)")
     flag("--with-key", action="store_true", help="include the secret key, which stored secrets need")
-    flag = add("restore", "upkeep.restore", "load a backup into SQLite or PostgreSQL").add_argument
+    flag = add("restore", "commands.restore", "load a backup into SQLite or PostgreSQL").add_argument
     flag("file", type=Path, metavar="FILE")
     flag("--replace", action="store_true", help="back up the data that is there, and replace it")
-    flag = add("prune", "upkeep.prune", "remove prompts and tool calls from old transcripts").add_argument
+    flag = add("prune", "commands.prune", "remove prompts and tool calls from old transcripts").add_argument
     flag(
         "--older-than",
         dest="days",
@@ -184,8 +184,8 @@ def _add_upkeep(add: AddCommand) -> None:
 
 
 def _add_people(add: AddCommand) -> None:
-    add("list", "people.list_people", "list everybody, with their roles")
-    invite = add("invite", "people.invite_person", "add a person, and print their invitation link")
+    add("list", "commands.list_people", "list everybody, with their roles")
+    invite = add("invite", "commands.invite_person", "add a person, and print their invitation link")
     invite.add_argument("username")
     invite.add_argument("--role", choices=["viewer", "reviewer", "admin"], default="reviewer")
     invite.add_argument(
@@ -196,13 +196,13 @@ def _add_people(add: AddCommand) -> None:
         metavar="NAME",
         help="limit them to it; repeatable",
     )
-    reset = add("reset-password", "people.reset_password", "print a link that sets a new password")
+    reset = add("reset-password", "commands.reset_password", "print a link that sets a new password")
     reset.add_argument("username")
     reset.add_argument("--stdin", action="store_true", help="set the password from standard input instead")
 
 
 def _add_tokens(add: AddCommand) -> None:
-    create = add("create", "tokens.create", "make a token, and print it alone")
+    create = add("create", "commands.make_token", "make a token, and print it alone")
     tier = create.add_mutually_exclusive_group()
     tier.add_argument("--supervisor", action="store_true", help="for /mcp")
     tier.add_argument(
@@ -217,8 +217,10 @@ def _add_tokens(add: AddCommand) -> None:
         action="store_true",
         help="for CI: submits over REST and reads what it submitted; --workspace limits it to one",
     )
-    add("list", "tokens.list_tokens", "list the tokens that are in force")
-    add("revoke", "tokens.revoke", "end a token, and its open streams").add_argument("token_id", metavar="ID")
+    add("list", "commands.list_tokens", "list the tokens that are in force")
+    add("revoke", "commands.end_token", "end a token, and its open streams").add_argument(
+        "token_id", metavar="ID"
+    )
 
 
 def _within(least: int, most: int) -> Callable[[str], int]:

@@ -6,19 +6,18 @@ from pathlib import Path
 
 from django.template.defaultfilters import pluralize
 
+from agentrq.cli.commands import workspace_with
 from agentrq.cli.startup import prepare_database
 from agentrq.cli.tables import chosen_columns, print_notes, print_rows, read_file, read_work
-from agentrq.cli.workspaces import workspace_with
 from foundation.accounts.actors import COMMAND_LINE
+from foundation.database.leases import let_others_write
 from foundation.errors import Refused
-from foundation.leases import let_others_write
-from foundation.tables import Table
-from foundation.terminal import plain
+from foundation.files.tables.columns import Table
+from foundation.text import plain
 from integrations import presence
-from integrations.bulk import imports
-from integrations.bulk.running import INTERRUPTED, import_batch
-from integrations.examples import import_examples, preview_examples
-from integrations.models import Import
+from integrations.imports.examples import import_examples, preview_examples
+from integrations.imports.models import Import
+from integrations.imports.services import INTERRUPTED, Choice, begin_here, end, import_batch, notes_on
 
 SECONDS_BETWEEN_LOG_LINES = 5
 
@@ -30,9 +29,9 @@ def import_work(
     table = read_work(data, chosen, encoding, header_line)
     prepare_database()
     workspace = None if workspace_name is None else workspace_with(workspace_name)
-    choice = imports.Choice(workspace, encoding, chosen, header_line)
-    running = imports.begin_here(file.name, data, table, choice, by=COMMAND_LINE, again=again)
-    print_notes(imports.notes_on(table, workspace))
+    choice = Choice(workspace, encoding, chosen, header_line)
+    running = begin_here(file.name, data, table, choice, by=COMMAND_LINE, again=again)
+    print_notes(notes_on(table, workspace))
     if before := running.rows_done:
         print_notes([f"Going on from an earlier run, which imported {before:,} rows."])
     _import_with_progress(running, table)
@@ -55,7 +54,7 @@ def _import_with_progress(running: Import, table: Table) -> None:
                 print(line, end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
             let_others_write()
     except KeyboardInterrupt:
-        imports.end(running, Import.State.STOPPED, INTERRUPTED)
+        end(running, Import.State.STOPPED, INTERRUPTED)
         print_notes([f"\n{INTERRUPTED}"])
         raise
     if is_terminal:

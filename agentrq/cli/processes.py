@@ -1,25 +1,56 @@
 """The long-running commands: `serve`, and the three parts into which a team installation splits it."""
 
 import logging
+import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import uvicorn
+from celery.beat import EmbeddedService
 from django.conf import settings
+from django.db import Error as DatabaseError
 from django.db import connection
 
-from agentrq.cli import background, startup
-from agentrq.cli.garbage import keep_what_is_loaded
+from agentrq.celery import app
+from agentrq.cli import keep_what_is_loaded, startup
+from agentrq.jobs import SUBTOTAL_THREADS
 from agentrq.observing import say
-from agentrq.operating import heartbeats
+from agentrq.ops import heartbeats
+from foundation.database import leases
+from foundation.database.leases import stopping
 from foundation.database.outages import limit_locks
-from foundation.leases import stopping
-from foundation.llm.catalog import adopt_environment_model
+from foundation.llm.jobs import CHECK_THREADS
+from foundation.llm.local.server import stop_all
+from foundation.llm.services import adopt_environment_model
+from foundation.observability.spans import stop_tracing
+from integrations.jobs import INTEGRATION_THREADS
 from integrations.presence import stay_present
+from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
+from supervision.jobs import SUPERVISION_THREADS
+from tasks.jobs import INDEX_THREADS, LISTING_THREADS
+from workspaces.jobs import EMBED_THREADS
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
+OTHER_THREADS = (
+    CHECK_THREADS
+    + LISTING_THREADS
+    + DISTIL_THREADS
+    + JUDGE_THREADS
+    + REPLAY_THREADS
+    + SUPERVISION_THREADS
+    + EMBED_THREADS
+    + INDEX_THREADS
+    + SUBTOTAL_THREADS
+    + INTEGRATION_THREADS
+)
+# For the sweep, and for wake-up calls that find every seat taken.
+SPARE_THREADS = 3
+HAND_BACK_SECONDS = 2.5
 
 
 def serve(host: str, port: int) -> None:
@@ -28,7 +59,7 @@ def serve(host: str, port: int) -> None:
     adopt_environment_model()
     # The first page may come before the first sweep.
     heartbeats.beat()
-    _serve_pages(listener, host, background.start_worker(), background.start_beat())
+    _serve_pages(listener, host, start_worker(), start_beat())
 
 
 def web(host: str, port: int) -> None:
@@ -43,12 +74,12 @@ def web(host: str, port: int) -> None:
 def worker() -> None:
     _prepare("worker")
     adopt_environment_model()
-    _run_until_stopped([background.start_worker()], lambda: say("The AgentRQ worker is running."))
+    _run_until_stopped([start_worker()], lambda: say("The AgentRQ worker is running."))
 
 
 def beat() -> None:
     startup.check_broker("beat")
-    _run_until_stopped([background.start_beat()], lambda: say("The AgentRQ beat is running."))
+    _run_until_stopped([start_beat()], lambda: say("The AgentRQ beat is running."))
 
 
 def _prepare(command: str) -> None:
@@ -107,4 +138,52 @@ def _run_until_stopped(
     if dead:
         say(f"agentrq: the {dead.name.lower()} thread has stopped; shutting down.", logging.ERROR)
     finish()
-    background.shut_down(1 if dead else 0)
+    shut_down(1 if dead else 0)
+
+
+# A real Celery worker and beat, on threads of this process.
+
+
+def start_worker() -> threading.Thread:
+    stay_present()
+    threads = settings.RUN_THREADS + OTHER_THREADS + SPARE_THREADS
+    controller: Any = app.WorkController
+    worker = controller(
+        pool_cls="threads",
+        concurrency=threads,
+        without_heartbeat=True,
+        without_gossip=True,
+        without_mingle=True,
+    )
+    thread = threading.Thread(target=worker.start, name="worker", daemon=True)
+    thread.start()
+    return thread
+
+
+def start_beat() -> threading.Thread:
+    service: Any = EmbeddedService
+    thread: threading.Thread = service(app, thread=True, scheduler_cls="celery.beat:Scheduler")
+    thread.start()
+    return thread
+
+
+def _hand_back() -> None:
+    leases.release_all()
+    with suppress(DatabaseError):
+        heartbeats.sign_off()
+        if connection.vendor == "sqlite":
+            # No connection is closed on the way out, and people copy or move the file without its log.
+            connection.cursor().execute("PRAGMA wal_checkpoint(FULL)")
+
+
+def shut_down(status: int = 0) -> NoReturn:
+    """Put running tasks back in the queue and leave, without waiting for their model calls."""
+    handing_back = threading.Thread(target=_hand_back, daemon=True)
+    handing_back.start()
+    handing_back.join(HAND_BACK_SECONDS)
+    stop_all()
+    stop_tracing()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A normal exit would wait for the pool's threads. Everything that counts is committed.
+    os._exit(status)

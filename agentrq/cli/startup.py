@@ -15,15 +15,15 @@ from django.urls import reverse
 from filelock import FileLock
 
 from agentrq.observing import say
-from agentrq.operating.backups import back_up_before_upgrade, remove_unfinished_backups
-from agentrq.operating.restoring import unfinished_restore
-from agentrq.operating.schema import Schema, all_or_nothing, lift_time_limits, migrate
+from agentrq.ops.backup import back_up_before_upgrade, remove_unfinished_backups
+from agentrq.ops.checks import unfinished_restore
+from agentrq.ops.schema import Schema, all_or_nothing, lift_time_limits, migrate
 from foundation.accounts.models import User
-from foundation.accounts.people import issue_setup_link
+from foundation.accounts.services import issue_setup_link
+from foundation.database.search import create_word_indexes
 from foundation.errors import Refused
-from foundation.llm import embeddings
+from foundation.llm.similarity import embeddings
 from foundation.text import one_line
-from foundation.word_indexes import create_word_indexes
 from integrations.erasure.storage import clear_before_serving
 
 _MIGRATION_LOCK = 0x41525121

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from foundation.errors import Refused
-from foundation.tables import NoHeader, Table
-from foundation.tables.limits import FILE_BYTES
-from foundation.terminal import plain
-from foundation.text import storable
-from integrations.bulk.rows import FIELDS, read_rows
+from foundation.files.limits import FILE_BYTES
+from foundation.files.tables.columns import NoHeader, Table
+from foundation.text import plain, storable
+from integrations.imports.rows import FIELDS, read_rows
 
 # JSON may hold these as they are, but a terminal obeys them.
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
@@ -14,24 +15,31 @@ import anyio
 from django.db import InterfaceError, OperationalError
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
+from pydantic import BaseModel
 
-from agentrq.mcp import pages, supervisor, worker
-from agentrq.mcp.channel import CAPABILITIES
-from agentrq.mcp.threads import in_thread
-from agentrq.mcp.toolbox import Answer, ByClient, Said, Tool, Toolbox, Wait, Wire
-from agentrq.mcp.work_requests import add_work_requests
+from agentrq.mcp import supervisor, worker
+from agentrq.mcp.paging import PAGE_ARGUMENT, PagedCall
+from agentrq.mcp.stream import CAPABILITIES
+from foundation.api.schemas import Wire
+from foundation.api.tools import Answer, ByClient, Said, Tool, Toolbox, Wait
+from foundation.database.leases import stopping
 from foundation.database.outages import explain
+from foundation.database.threads import in_thread
 from foundation.errors import NotAllowed, Refused
 from foundation.ids import ID_PATTERN
-from foundation.leases import stopping
 from foundation.llm.types import Json
-from foundation.observing.spans import Span, callers_trace
+from foundation.observability.spans import Span, callers_trace
 from foundation.prompts import render_prompt
 from foundation.text import did_you_mean, one_line, storable
-from tasks.outside.presence import show_life
+from tasks.external import activity, protocol
+from tasks.external.questions import PermissionRequest, ask_while_working
+from tasks.external.reservations import show_life
+from tasks.external.services import postpone
+from tasks.models import Task
 from tasks.runs import RunLost
-from workspaces.models import Token
-from workspaces.sessions import Agent, beat_seconds
+from tasks.shortcuts import task_of
+from workspaces.tokens.models import Token
+from workspaces.tokens.sessions import Agent, beat_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +50,7 @@ PROGRESS_SECONDS = 15
 MODEL_WAIT_SECONDS = 50
 MODEL_CALL_SECONDS = 55
 Context = ServerRequestContext[Any, Any]
+Handler = Callable[[Task, Agent, Any], BaseModel | None]
 
 
 @dataclass(frozen=True)
@@ -147,7 +156,7 @@ async def _call_for_program(tool: Tool, arguments: Json, context: Context) -> ty
 async def _call_for_model(tool: Tool, arguments: Json, context: Context) -> types.CallToolResult:
     """Answer with one page and no structured copy, before the client gives up."""
     call = _call_of(context)
-    paged = pages.PagedCall(tool, call.agent, arguments, call.client_name)
+    paged = PagedCall(tool, call.agent, arguments, call.client_name)
     with anyio.move_on_after(MODEL_CALL_SECONDS):
         answer = await in_thread(paged.run, is_queued=tool.is_queued)
         if isinstance(answer, Wait):
@@ -187,7 +196,7 @@ async def _waited_for(wait: Wait, context: Context, seconds: float) -> Answer:
 def _listing(tool: Tool, is_for_model: bool, with_result: bool) -> types.Tool:
     arguments = tool.input_schema
     if is_for_model and tool.has_pages:
-        arguments["properties"]["page"] = pages.PAGE_ARGUMENT
+        arguments["properties"]["page"] = PAGE_ARGUMENT
     hints = types.ToolAnnotations(
         read_only_hint=tool.is_read_only, destructive_hint=tool.is_destructive, open_world_hint=False
     )
@@ -210,3 +219,33 @@ def _result(answer: str | Wire | Said) -> types.CallToolResult:
 
 def _failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=storable(message))], is_error=True)
+
+
+# Answers the requests of `agentrq work` that are not tools. `tasks/external/protocol.py` has their shapes.
+
+
+def add_work_requests(server: Server[Any], agent_of: Callable[[Context], Agent]) -> None:
+    def add(request_type: type[protocol.TaskRequest], handler: Handler) -> None:
+        async def respond(context: Context, request: protocol.TaskRequest) -> dict[str, Any]:
+            agent = agent_of(context)
+            try:
+                answer = await in_thread(lambda: handler(task_of(agent, request.task_id), agent, request))
+            except (Refused, NotAllowed) as refusal:
+                raise MCPError(types.INVALID_PARAMS, storable(str(refusal))) from None
+            return answer.model_dump(mode="json") if answer else {}
+
+        server.add_request_handler(request_type.method, request_type, respond)
+
+    add(protocol.GetHistory, lambda task, agent, _: activity.history_of(task, agent))
+    add(protocol.ReportActivity, activity.record_activity)
+    add(protocol.AskPermission, _ask_permission)
+    add(protocol.Postpone, _postpone)
+
+
+def _ask_permission(task: Task, agent: Agent, asked: protocol.AskPermission) -> BaseModel:
+    request = PermissionRequest(asked.request_id, asked.tool_name, asked.description, asked.input)
+    return protocol.PermissionAnswer.model_validate({"answer": ask_while_working(task, agent, request)})
+
+
+def _postpone(task: Task, agent: Agent, request: protocol.Postpone) -> None:
+    postpone(task, agent, request.reason, request.seconds)

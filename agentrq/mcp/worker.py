@@ -7,42 +7,60 @@ from typing import Annotated, Any, Literal
 from django.db.models import Count, QuerySet
 from pydantic import Field
 
-from agentrq.api.paging import Offset
-from agentrq.mcp import reference_files
-from agentrq.mcp.arguments import Assignee, TaskId, Uploads, files_of, found, task_of
-from agentrq.mcp.downloads import Encoding, download
-from agentrq.mcp.pages import without_repeats
-from agentrq.mcp.scheduling import CronSchedule, EventId, TimeZone, add_task, schedule_with
-from agentrq.mcp.toolbox import ByClient, ModelText, Said, Toolbox, Wait, Wire
-from agentrq.mcp.wire import (
+from agentrq.mcp.paging import without_repeats
+from foundation import limits
+from foundation.api.paging import Offset
+from foundation.api.schemas import Wire, found
+from foundation.api.tools import ByClient, ModelText, Said, Toolbox, Wait
+from foundation.errors import Refused, checked_text
+from foundation.llm.types import Json
+from foundation.prompts import render_prompt
+from integrations.automations.models import Schedule
+from integrations.automations.schedules.schemas import (
+    CronSchedule,
+    EventId,
+    TimeZone,
+    add_task,
+    schedule_with,
+)
+from integrations.automations.schedules.services import delete_schedule
+from integrations.automations.schedules.timing import Timing
+from integrations.automations.services import schedules_seen_by
+from integrations.automations.triggers.events import (
+    events_of,
+    publish_from_outside,
+    task_in_hand,
+    trigger_for,
+)
+from tasks.external import questions, services
+from tasks.external.briefing import Briefing, brief_for, preview_for
+from tasks.external.models import Elicitation
+from tasks.external.questions import answer_of, stop_waiting
+from tasks.external.reservations import reserve_next
+from tasks.external.services import ask, complete, fail, hand_back, set_aside, start, submit
+from tasks.files.schemas import Encoding, download
+from tasks.privacy.masked_memory import GivenMemory
+from tasks.reference.api import worker_tools
+from tasks.schemas import (
     EMPTY_INBOX,
     STATUSES,
+    Assignee,
     FileInfo,
     Message,
     ShownStatus,
     Status,
+    TaskId,
+    Uploads,
     defused,
     file_lines,
+    files_of,
     messages_of,
 )
-from foundation import limits
-from foundation.errors import Refused, checked_text
-from foundation.llm.types import Json
-from foundation.prompts import render_prompt
-from integrations.errands.rights import schedules_seen_by
-from integrations.models import Schedule
-from integrations.schedules.managing import delete_schedule
-from integrations.schedules.timing import Timing
-from integrations.triggers import publishing
-from tasks import inbox
-from tasks.given_memory import GivenMemory
-from tasks.models import Elicitation
-from tasks.outside import elicitations, reports
-from tasks.outside.briefing import Briefing, brief_for, preview_for
-from tasks.outside.reservations import reserve_next
-from workspaces.memory import changes
+from tasks.services import NewTask
+from tasks.shortcuts import task_of
+from workspaces.memory import services as memory_services
 from workspaces.memory.recall import oldest_first, recall, search_lessons
-from workspaces.sessions import Agent
+from workspaces.tokens.sessions import Agent
 
 tools = Toolbox()
 
@@ -119,13 +137,13 @@ def update_task_status(agent: Agent, task_id: TaskId, status: Status) -> str:
     task = task_of(agent, task_id)
     match status:
         case "ongoing":
-            reports.start(task, agent)
+            start(task, agent)
         case "completed":
-            reports.complete(task, agent)
+            complete(task, agent)
         case "blocked" | "rejected":
-            reports.set_aside(task, agent, declines=status == "rejected")
+            set_aside(task, agent, declines=status == "rejected")
         case "notstarted":
-            reports.hand_back(task, agent)
+            hand_back(task, agent)
     return f"task {task.id} updated to status={status}"
 
 
@@ -133,7 +151,7 @@ def update_task_status(agent: Agent, task_id: TaskId, status: Status) -> str:
 def reply(agent: Agent, chat_id: TaskId, text: str, attachments: Uploads = ()) -> str:
     """Say something in the task's transcript; people see only what you send. After the task is completed and
     before its verdict, a reply becomes the next version of your result."""
-    reports.reply(task_of(agent, chat_id), agent, text, files_of(attachments))
+    services.reply(task_of(agent, chat_id), agent, text, files_of(attachments))
     return "reply sent"
 
 
@@ -147,7 +165,7 @@ def submit_output(
 ) -> str:
     """Hand in your result for review. This is reply and "completed" in one call."""
     task = task_of(agent, task_id)
-    reports.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)
+    submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)
     return f"task {task.id} submitted for review"
 
 
@@ -155,21 +173,21 @@ def submit_output(
 def ask_question(agent: Agent, task_id: TaskId, question: str) -> str:
     """Ask a person for something that you need, instead of guessing. You let go of the task; once it is
     answered, it comes again by getTask or a push, with the answer."""
-    reports.ask(task_of(agent, task_id), agent, question)
+    ask(task_of(agent, task_id), agent, question)
     return "question sent; the task comes back to you with the answer"
 
 
 @tools.tool()
 def report_progress(agent: Agent, task_id: TaskId, text: str) -> str:
     """Add a line of log to the transcript. Unlike a reply, it never becomes the result."""
-    reports.report_progress(task_of(agent, task_id), agent, text)
+    services.report_progress(task_of(agent, task_id), agent, text)
     return "progress noted"
 
 
 @tools.tool()
 def report_failure(agent: Agent, task_id: TaskId, reason: str) -> str:
     """Say that the task cannot be done because something broke. A person sees the reason, and can retry."""
-    reports.fail(task_of(agent, task_id), agent, reason)
+    fail(task_of(agent, task_id), agent, reason)
     return "failure reported"
 
 
@@ -187,15 +205,15 @@ def elicit(
     JSON: action (accept, decline or cancel) and the form's content. If the wait ends with "cancel", call
     again to wait longer; an answer that comes between calls arrives as a message."""
     schema = (requested_schema or {"type": "object"}) if mode == "form" else None
-    asked = elicitations.elicit(task_of(agent, task_id), agent, message, schema=schema, url=url)
+    asked = questions.elicit(task_of(agent, task_id), agent, message, schema=schema, url=url)
 
     def answer() -> str | None:
         answered = Elicitation.objects.filter(pk=asked.pk).exclude(action="").first()
-        return json.dumps(elicitations.answer_of(answered), ensure_ascii=False) if answered else None
+        return json.dumps(answer_of(answered), ensure_ascii=False) if answered else None
 
     def give_up() -> str:
-        elicitations.stop_waiting(asked)
-        return json.dumps(elicitations.answer_of(asked), ensure_ascii=False)
+        stop_waiting(asked)
+        return json.dumps(answer_of(asked), ensure_ascii=False)
 
     return Wait(wait_seconds, answer, give_up)
 
@@ -212,7 +230,7 @@ def create_task(
     event_id: EventId = "",
 ) -> str:
     """Add a task to this workspace, for later or for a person. A schedule can fire once an hour at most."""
-    new = inbox.NewTask(body or title, title, files=files_of(attachments), is_for_person=assignee == "human")
+    new = NewTask(body or title, title, files=files_of(attachments), is_for_person=assignee == "human")
     return (
         f"task created with id={add_task(agent, agent.workspace, new, cron_schedule, time_zone, event_id).id}"
     )
@@ -229,9 +247,9 @@ def publish_event(
     """Publish an event, so that other work can start from its payload. The reviewer sees it with your result,
     and it is sent once that is approved. If the task comes back to you, publish it again."""
     task = task_of(agent, task_id) if task_id else None
-    trigger = publishing.trigger_for(agent.actor, name)
+    trigger = trigger_for(agent.actor, name)
     text = "\n\n".join([payload, *(f"Q: {each.q}\nA: {each.a}" for each in faq)])
-    publishing.publish_from_outside(task or publishing.task_in_hand(agent), agent, trigger.name, text)
+    publish_from_outside(task or task_in_hand(agent), agent, trigger.name, text)
     return f'event "{name}" published'
 
 
@@ -243,7 +261,7 @@ def get_workspace(agent: Agent) -> str:
     for state, count in workspace.tasks.values_list("state").annotate(count=Count("*")):
         counts[STATUSES[state]] += count
     scheduled = schedules_seen_by(agent.actor).count()
-    events = [f"- {': '.join(filter(None, event))}" for event in publishing.events_of(workspace.id)]
+    events = [f"- {': '.join(filter(None, event))}" for event in events_of(workspace.id)]
     lines = [f"Workspace: {workspace.name}", f"Description: {workspace.mission.text}", "", "Tasks by status:"]
     return "\n".join(
         [
@@ -291,11 +309,11 @@ def suggest_lesson(
     source = task.id if task else ""
     if agent.workspace.archived_at:
         raise Refused("This workspace is archived.")
-    item = changes.suggest_lesson(agent.workspace, text, by=agent.actor, task_id=source)
+    item = memory_services.suggest_lesson(agent.workspace, text, by=agent.actor, task_id=source)
     return f"lesson suggested with id={item.id}"
 
 
-tools.tools |= reference_files.worker_tools.tools
+tools.tools |= worker_tools.tools
 
 
 def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -> ByClient:

@@ -10,8 +10,8 @@ from django.db import transaction
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
-from tasks.inbox import NewTask, create_task
-from workspaces.administration import WorkspaceSettings, create_workspace
+from tasks.services import NewTask, create_task
+from workspaces.services import WorkspaceSettings, create_workspace
 from workspaces.shapes import Shape, ShapeKind
 
 # Triage is first because its short answers are ready soonest, even on a slow model.

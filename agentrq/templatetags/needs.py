@@ -3,9 +3,10 @@
 from django import template
 from django.db.models import Q
 
-from agentrq.dashboard.need_cards import NeedCard, need_cards
+from agentrq.dashboard.needs import NeedCard, need_cards
 from foundation.accounts.actors import Actor
-from tasks.models import Elicitation, Task
+from tasks.external.models import Elicitation
+from tasks.models import Task
 from tasks.states import State
 from workspaces.models import Need
 

@@ -7,11 +7,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from agentrq.work.address import Address
 from agentrq.work.agents import AGENTS
-from agentrq.work.command import Command
-from agentrq.work.console import Console
-from agentrq.work.errors import Fatal
+from agentrq.work.connection import Address
+from agentrq.work.errors import Console, Fatal
+from agentrq.work.process import Command
 from agentrq.work.worker import Worker
 
 

@@ -2,25 +2,24 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 from mcp import Client, Method
+from mcp.client.extension import ClientExtension, NotificationBinding
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 from mcp.types import INTERNAL_ERROR, METHOD_NOT_FOUND, CallToolResult, Implementation, TextContent
-from pydantic import BaseModel
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
-from agentrq.work.address import Address
-from agentrq.work.console import Console
-from agentrq.work.errors import Fatal, Refusal
-from agentrq.work.http import SESSION_HEADER, Http
-from agentrq.work.pushes import Pushes
+from agentrq.work.errors import Console, Fatal, Refusal
 from foundation.text import storable
-from tasks.outside.protocol import WORK_COMMAND, TaskRequest
+from tasks.external.protocol import WORK_COMMAND, TaskRequest
 
 Answer = TypeVar("Answer", bound=BaseModel)
 CALL_SECONDS = 120
@@ -28,6 +27,91 @@ HANDSHAKE_SECONDS = 30
 # Well below the minute of silence after which the server gives a run up.
 LONGEST_PAUSE = 10
 SERVER_ERROR_PAUSES = (1, 2, 4, 8)
+SESSION_HEADER = "Mcp-Session-Id"
+UNAVAILABLE = (429, 502, 503, 504)
+# It does not quote the URL, which may hold a token anywhere.
+BAD_URL = (
+    "The URL must look like http://HOST:PORT/mcp/WORKSPACE_ID. Copy it from the workspace's Connect tab."
+)
+CHANNEL = "notifications/claude/channel"
+
+
+# A workspace's URL, with its token taken out.
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    token: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, text: str, fallback_token: str) -> "Address":
+        url = _workspace_url(text)
+        token = (url.params.get("token") or fallback_token).strip()
+        if not token:
+            raise Fatal("There is no token. Set AGENTRQ_TOKEN, or add ?token=... to the URL.")
+        if not re.fullmatch("[!-~]+", token):
+            raise Fatal("The token has characters that no token has. Copy it again.")
+        return cls(str(url.copy_with(userinfo=b"", query=None, fragment=None)), token)
+
+
+# Listens for the server's word of a stop, a message, or the answer to a permission request.
+
+
+class Push(BaseModel):
+    """Only a hint: the job that it is for asks the server what has happened."""
+
+    # A permission's id begins with its task's.
+    subject: str = Field(validation_alias=AliasChoices("task_id", "request_id", AliasPath("meta", "chat_id")))
+
+
+class Pushes(ClientExtension):
+    identifier = "agentrq/work"
+
+    def __init__(self, on_news: Callable[[str], None]) -> None:
+        self._on_news = on_news
+
+    def notifications(self) -> Sequence[NotificationBinding[Any]]:
+        methods = (CHANNEL, f"{CHANNEL}/cancel", f"{CHANNEL}/permission")
+        return [NotificationBinding(method=each, params_type=Push, handler=self._heard) for each in methods]
+
+    async def _heard(self, push: Push) -> None:
+        self._on_news(push.subject.partition("-")[0])
+
+
+# The HTTP client under the SDK, which by itself hides status codes and a broken stream of pushes.
+
+
+class Http(httpx2.AsyncClient):
+    def __init__(self, address: Address, on_trouble: Callable[[], None]) -> None:
+        super().__init__(
+            headers={"Authorization": f"Bearer {address.token}"},
+            timeout=httpx2.Timeout(15, write=120, read=300),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
+        )
+        self.session_id = ""
+        self.problem = ""
+        self.is_denied = False
+        self._on_trouble = on_trouble
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        try:
+            response = await super().send(request, **options)
+        except httpx2.RequestError as error:
+            self._note(str(error) or type(error).__name__)
+            raise
+        self.session_id = response.headers.get(SESSION_HEADER, self.session_id)
+        status = response.status_code
+        self.is_denied = self.is_denied or status == 401
+        if status in (401, *UNAVAILABLE) or (status >= 400 and not self.session_id):
+            await response.aclose()
+            self._note(f"HTTP {status} {response.reason_phrase}")
+            raise httpx2.RequestError(self.problem)
+        return response
+
+    def _note(self, problem: str) -> None:
+        self.problem = problem
+        self._on_trouble()
 
 
 class Connection:
@@ -150,3 +234,14 @@ class Connection:
 
 def text_of(result: CallToolResult) -> str:
     return "".join(block.text for block in result.content if isinstance(block, TextContent))
+
+
+def _workspace_url(text: str) -> httpx2.URL:
+    try:
+        url = httpx2.URL(text.strip())
+        has_server = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) <= 65535
+    except (httpx2.InvalidURL, UnicodeError):
+        raise Fatal(BAD_URL) from None
+    if not has_server or not re.search("/mcp/[0-9A-Za-z]{11}/?$", url.path):
+        raise Fatal(BAD_URL)
+    return url

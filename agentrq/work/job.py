@@ -2,22 +2,59 @@
 
 import asyncio
 import re
+import time
 from contextlib import aclosing, suppress
 
-from agentrq.work.brake import Brake
 from agentrq.work.connection import Connection
-from agentrq.work.console import Console
 from agentrq.work.driver import Driver, Result
-from agentrq.work.errors import Fatal, Refusal, UsageLimit
+from agentrq.work.errors import Console, Fatal, Refusal, UsageLimit
 from agentrq.work.process import is_set_within
 from agentrq.work.task import Task, count_messages, fetch
-from tasks.outside.protocol import TRY_AGAIN, Done, GetHistory, History, Postpone
+from tasks.external.protocol import TRY_AGAIN, Done, GetHistory, History, Postpone
 
 CHECK_SECONDS = 10
 MAX_ATTEMPTS = 3
 CAUSE_CHARACTERS = 4000
 # Models that write Markdown tend to make it bold.
 QUESTION = re.compile(r"QUESTION:|\*\*QUESTION(?::\*\*|\*\*:)")
+TOLERATED = 5
+FIRST_PAUSE = 15
+LONGEST_PAUSE = 600
+# Short, so that a task which somebody retries after raising the limit is soon taken.
+PAUSE_AT_LIMIT = 60
+
+
+# Slows or halts the worker while its command cannot work, to spare the rest of the inbox.
+
+
+class Brake:
+    def __init__(self, console: Console) -> None:
+        self._console, self._failures, self._until = console, 0, 0.0
+        self._faults: asyncio.Queue[Fatal] = asyncio.Queue()
+
+    def note_success(self) -> None:
+        self._failures, self._until = 0, 0.0
+
+    def note_failure(self) -> None:
+        self._failures += 1
+        if self._failures >= TOLERATED:
+            pause = min(FIRST_PAUSE << (self._failures - TOLERATED), LONGEST_PAUSE)
+            self._until = time.monotonic() + pause
+            self._console.say(f"{self._failures} tasks failed in a row. Waiting {pause} s before the next.")
+
+    def note_limit(self, seconds: float | None) -> None:
+        self._until = time.monotonic() + min(seconds or PAUSE_AT_LIMIT, PAUSE_AT_LIMIT)
+
+    def halt(self, fault: Fatal) -> None:
+        self._faults.put_nowait(fault)
+
+    async def until_halted(self) -> None:
+        raise await self._faults.get()
+
+    async def wait(self) -> None:
+        # In steps, since a task that is still running may succeed meanwhile.
+        while time.monotonic() < self._until:
+            await asyncio.sleep(1)
 
 
 class Job:

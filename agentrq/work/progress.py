@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from agentrq.work.connection import Connection
 from agentrq.work.process import is_set_within
 from agentrq.work.screen import Screen
-from foundation.terminal import Tail
-from tasks.outside.protocol import STEPS_A_REPORT, Done, ReportActivity, Step, TurnEnd
+from foundation.text import Tail
+from tasks.external.protocol import STEPS_A_REPORT, Done, ReportActivity, Step, TurnEnd
 
 BATCH_CHARACTERS = 19_900
 # The server keeps a run's first 500 batches. Slowing by this much after each makes them last for a day.

@@ -5,7 +5,7 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable
 
-from foundation.terminal import ESCAPE, Decoder
+from foundation.text import ESCAPE, Decoder
 
 # What the cursor can still reach. Older text has scrolled away, which keeps time and memory linear.
 ROWS = 200

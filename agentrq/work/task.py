@@ -1,12 +1,31 @@
-"""A task as `getTask` gives it."""
+"""A task as `getTask` gives it, its prompt, and the folder of its files."""
+
+import base64
+import mimetypes
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from string import Template
 
 from mcp.types import CallToolResult
 from pydantic import BaseModel
 
-from agentrq.work.connection import Connection
+from agentrq.work.connection import Connection, text_of
 from agentrq.work.errors import Refusal
+from foundation.limits import FILE_BYTES_A_MESSAGE, FILES_A_MESSAGE
+from foundation.limits import FILE_BYTES_A_MESSAGE as MAX_BYTES
+from foundation.limits import FILES_A_MESSAGE as MAX_FILES
+from foundation.text import storable
+from tasks.external.protocol import History
 
 PAGE = 50
+
+
+# A task as `getTask` gives it.
 
 
 class Attachment(BaseModel):
@@ -46,3 +65,109 @@ async def count_messages(connection: Connection, task_id: str) -> int:
         messages += page.conversation
         if len(page.conversation) < PAGE:
             return sum(message.sender != "agent" for message in messages)
+
+
+# The temporary folder in which a command finds a task's files, and leaves those of its result.
+
+
+class TaskFolder:
+    def __init__(self, root: Path, task_id: str) -> None:
+        self.inputs, self.outputs = root / "attachments", root / "output"
+        self.inputs.mkdir()
+        self.outputs.mkdir()
+        self.variables = {
+            "AGENTRQ_TASK_ID": task_id,
+            "AGENTRQ_ATTACHMENTS_DIR": str(self.inputs),
+            "AGENTRQ_OUTPUT_DIR": str(self.outputs),
+        }
+        # People's files, and those of the latest output by the names that they had in it.
+        self.given: list[Path] = []
+        self.earlier: dict[str, Path] = {}
+        self._saved: set[str] = set()
+
+    async def fill(self, connection: Connection, task: Task, history: History) -> None:
+        """Download what is not here yet. Files of older outputs are left out, so that none comes back."""
+        for each in task.attachments:
+            if each.id in self._saved or each.id in history.outdated_file_ids:
+                continue
+            data = await connection.call("downloadAttachment", taskId=task.id, attachmentId=each.id)
+            path = save(self.inputs, each.filename, text_of(data))
+            self._saved.add(each.id)
+            if each.id in history.output_file_ids:
+                self.earlier[each.filename] = path
+            else:
+                self.given.append(path)
+
+
+# Files on their way to the command and back.
+
+
+@contextmanager
+def task_folder(project: Path) -> Iterator[Path]:
+    """Inside the project if it can be written to, since coding agents may be confined to it."""
+    parent = project if os.access(project, os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix=".agentrq-task-", dir=parent, ignore_cleanup_errors=True) as name:
+        Path(name, ".gitignore").write_text("*\n")
+        yield Path(name)
+
+
+def save(folder: Path, filename: str, data: str) -> Path:
+    """The name came from outside: it must not leave the folder, replace a file or look like an option."""
+    name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", filename)[-1])
+    name = name.encode()[-200:].decode(errors="ignore").lstrip(".-") or "attachment"
+    path, copies = folder / name, 1
+    while path.exists():
+        copies += 1
+        path = folder / f"{copies}-{name}"
+    path.write_bytes(base64.b64decode(data))
+    return path
+
+
+def collect(folder: Path) -> tuple[list[dict[str, str]], list[str]]:
+    """The folder's files as attachments, and a line for each thing that had to be left out."""
+    attachments: list[dict[str, str]] = []
+    left_out, room = [], MAX_BYTES
+    for path in sorted(folder.glob("*")):
+        name = storable(path.name)
+        try:
+            content = _read(path, room, len(attachments))
+        except (OSError, ValueError) as error:
+            left_out.append(f"{name} was not attached: {error}.")
+            continue
+        room -= len(content)
+        kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
+        attachments.append({"filename": name, "mimeType": kind, "data": base64.b64encode(content).decode()})
+    return attachments, left_out
+
+
+def _read(path: Path, room: int, count: int) -> bytes:
+    # A link could lead to any file on this computer, and a pipe might never end.
+    if path.is_symlink() or not path.is_file():
+        raise ValueError("it is not a regular file")
+    if count >= MAX_FILES:
+        raise ValueError(f"a result can have {MAX_FILES} files")
+    with path.open("rb") as file:
+        content = file.read(room + 1)
+    if len(content) > room:
+        raise ValueError(f"a result's files can have {MAX_BYTES // 1_000_000} MB together")
+    return content
+
+
+# What the command reads: the server's prompt, and what only this side knows.
+
+
+def complete(prompt: str, folder: TaskFolder, instructions: str) -> str:
+    """Add the task's files to the prompt, and the text in the file named `instructions`."""
+    parts = [prompt.rstrip()]
+    if folder.given:
+        parts.append(_fill("attachments.txt", paths="\n".join(f"- {path}" for path in folder.given)))
+    if folder.earlier:
+        lines = [f"- {name}, saved at {path}" for name, path in folder.earlier.items()]
+        parts.append(_fill("earlier_files.txt", paths="\n".join(lines)))
+    limits = {"max_files": FILES_A_MESSAGE, "max_megabytes": FILE_BYTES_A_MESSAGE // 1_000_000}
+    parts.append(_fill(instructions, output_folder=folder.outputs, **limits))
+    return "\n\n".join(parts) + "\n"
+
+
+def _fill(name: str, **values: object) -> str:
+    return Template(files("agentrq.work").joinpath(name).read_text("utf-8")).substitute(values).rstrip()

@@ -4,17 +4,11 @@ import asyncio
 import signal
 from collections.abc import Callable, Collection
 
-from agentrq.work.address import Address
-from agentrq.work.brake import Brake
-from agentrq.work.command import Command
-from agentrq.work.connection import Connection, text_of
-from agentrq.work.console import Console
-from agentrq.work.driver import Driver
-from agentrq.work.errors import Fatal, Refusal
-from agentrq.work.job import Job
-from agentrq.work.plain import PlainDriver
-from agentrq.work.process import GRACE_SECONDS
-from agentrq.work.pushes import Pushes
+from agentrq.work.connection import Address, Connection, Pushes, text_of
+from agentrq.work.driver import Driver, PlainDriver
+from agentrq.work.errors import Console, Fatal, Refusal
+from agentrq.work.job import Brake, Job
+from agentrq.work.process import GRACE_SECONDS, Command
 from agentrq.work.task import Task
 
 # Proxies tend to cut off a request after a minute.

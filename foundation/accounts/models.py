@@ -1,3 +1,7 @@
+"""People, their one-time links, and the audit log."""
+
+import hashlib
+import secrets
 from typing import Any, ClassVar
 
 from django.contrib.auth.models import AbstractUser, UserManager
@@ -5,8 +9,8 @@ from django.db import models
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.database.prepared import prepared
 from foundation.ids import Identified, IdField
-from foundation.prepared import prepared
 
 
 class People(UserManager["User"]):
@@ -84,3 +88,19 @@ class AuditLine(Signed):
 @prepared
 def _with_id(user_id: str) -> models.QuerySet[User]:
     return User.objects.filter(pk=user_id)
+
+
+def audit(by: Actor, action: str, subject_id: str, **detail: object) -> None:
+    AuditLine.objects.create(action=action, subject_id=subject_id, detail=detail, **by.signature)
+
+
+# Secrets that we hand out are stored only as hashes.
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def hash_secret(secret: str) -> str:
+    # A random 256-bit secret needs neither salt nor stretching.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -5,7 +5,7 @@ from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from foundation.prepared import prepared
+from foundation.database.prepared import prepared
 
 
 class SessionStore(db.SessionStore):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 
-from foundation.leases import stopping
+from foundation.database.leases import stopping
 
 logger = logging.getLogger(__name__)
 

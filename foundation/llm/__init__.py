@@ -1,0 +1,1 @@
+"""Models: their catalogue, budgets and calls."""

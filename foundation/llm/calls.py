@@ -9,22 +9,20 @@ from django.conf import settings
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from foundation.database.leases import from_now, release_connection
 from foundation.database.outages import write_patiently
-from foundation.leases import from_now, release_connection
+from foundation.database.prepared import prepared
 from foundation.llm import chat
-from foundation.llm.failures import ServerError
-from foundation.llm.keys import decrypt_key
+from foundation.llm.budgets.reservations import Caller, Demand, OverBudget, reserving
+from foundation.llm.budgets.spend import cost_of, saved_by_cache
+from foundation.llm.client.failures import ServerError
 from foundation.llm.local import LocalModelError
 from foundation.llm.local.server import serve
-from foundation.llm.models import Budget, ChatModel, ModelCall
-from foundation.llm.presets import usual_api
-from foundation.llm.reservations import Caller, OverBudget, reserving
-from foundation.llm.room import Demand
-from foundation.llm.spend import cost_of, saved_by_cache
+from foundation.llm.models import Budget, ChatModel, ModelCall, decrypt_key
+from foundation.llm.servers import usual_api
 from foundation.llm.types import ChatRequest, Completion, Endpoint, Failure, Json, Listener, ModelError, Usage
-from foundation.news import Topic, announce, wake
-from foundation.observing.spans import annotate
-from foundation.prepared import prepared
+from foundation.observability.spans import annotate
+from foundation.signals import Topic, announce, wake
 
 # A CPU can take minutes to read a long prompt, and other runs may be ahead in its queue.
 LOCAL_TIMEOUT_SECONDS = 900

@@ -1,16 +1,16 @@
 """One answer from a model. A request is sent again only in a changed form, and never after a wait."""
 
-from dataclasses import replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from foundation.llm import quirks
 from foundation.llm.apis import Api, api_for
-from foundation.llm.exchange import Exchange
-from foundation.llm.failures import Cause, ServerError
-from foundation.llm.images import count_images
+from foundation.llm.client import quirks
+from foundation.llm.client.exchange import Exchange
+from foundation.llm.client.failures import Cause, ServerError
+from foundation.llm.client.quirks import NO_TOOLS, Workaround, count_images  # noqa: F401
+from foundation.llm.client.request import build_body, schema_text
 from foundation.llm.json_text import is_json
-from foundation.llm.quirks import NO_TOOLS, Workaround
-from foundation.llm.request_body import build_body, schema_text
-from foundation.llm.trimming import trim
 from foundation.llm.types import (
     AnswerFormat,
     ChatRequest,
@@ -26,8 +26,6 @@ from foundation.llm.types import (
 )
 from foundation.prompts import render_prompt
 from foundation.text import storable
-
-__all__ = ["NO_TOOLS", "Chat", "complete"]
 
 # In tokens. A budget's cap is raised no further than this.
 LONGEST_ANSWER = 131_072
@@ -159,3 +157,46 @@ class Chat:
         schema = "" if in_prompt else schema_text(answer_format.schema)
         request = render_prompt("llm/repair", problem=invalid.problem, schema=schema)
         return Message("assistant", invalid.text), Message("user", request)
+
+
+# Shortens a conversation that does not fit the model's context.
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    messages: tuple[Message, ...]
+    note: str
+
+
+def trim(messages: Sequence[Message]) -> Trimmed | None:
+    """Removes half of what can go, so that a few tries reach the shortest form. None if nothing can."""
+    placeholder = render_prompt("llm/trimmed")
+    if results := _first_half(_old_results(messages, longer_than=len(placeholder))):
+        # The message itself stays, since every tool call must have a result.
+        kept = (replace(m, content=placeholder) if at in results else m for at, m in enumerate(messages))
+        return Trimmed(tuple(kept), _note(len(results), "old tool result"))
+    examples = [at for at, message in enumerate(messages) if message.is_example and message.role != "system"]
+    if pairs := _first_half(examples[::2]):
+        dropped = examples[: 2 * len(pairs)]
+        kept = (message for at, message in enumerate(messages) if at not in dropped)
+        return Trimmed(tuple(kept), _note(len(pairs), "example"))
+    if any(message.shorter for message in messages):
+        note = "The request was too long for the model, so it was given less of the attached files."
+        return Trimmed(tuple(message.shorter or message for message in messages), note)
+    return None
+
+
+def _old_results(messages: Sequence[Message], longer_than: int) -> list[int]:
+    """The results that the model has already read and answered."""
+    last_answer = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=0)
+    earlier = enumerate(messages[:last_answer])
+    return [at for at, message in earlier if message.role == "tool" and len(message.content) > longer_than]
+
+
+def _first_half(positions: list[int]) -> list[int]:
+    return positions[: math.ceil(len(positions) / 2)]
+
+
+def _note(count: int, noun: str) -> str:
+    what = f"1 {noun} was" if count == 1 else f"{count} {noun}s were"
+    return f"The request was too long for the model, so {what} left out."

@@ -2,13 +2,13 @@ from pathlib import Path
 
 from celery import shared_task
 
-from foundation.leases import Seats
+from foundation.database.leases import Seats
+from foundation.database.prepared import is_any_due
+from foundation.llm.budgets.reservations import drop_lapsed_reservations
 from foundation.llm.checks import check_next_model
 from foundation.llm.local import server
 from foundation.llm.models import ChatModel
-from foundation.llm.reservations import drop_lapsed_reservations
-from foundation.news import wake
-from foundation.prepared import is_any_due
+from foundation.signals import wake
 
 CHECK_THREADS = 3
 _seats = Seats(CHECK_THREADS)

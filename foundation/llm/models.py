@@ -1,3 +1,5 @@
+"""Configured models, their calls and the budgets."""
+
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -8,11 +10,13 @@ from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
 
+from foundation.database.prepared import prepared
+from foundation.encryption import Unreadable, decrypt
 from foundation.ids import Identified, IdField
-from foundation.llm.amounts import Limits, Use, month_start, next_month_start
-from foundation.llm.local.offers import OFFERS, TINY
-from foundation.llm.quirks import LOSSES, NO_TOOLS, NOTES, in_force
-from foundation.prepared import prepared
+from foundation.llm.budgets.amounts import Limits, Use, month_start, next_month_start
+from foundation.llm.client.quirks import LOSSES, NO_TOOLS, NOTES, in_force
+from foundation.llm.local.names import OFFERS, TINY
+from foundation.llm.types import Failure, ModelError
 
 # A call's row is committed long before it is this old, so a total up to then never changes.
 SETTLED_AFTER = timedelta(minutes=5)
@@ -357,3 +361,13 @@ def _default_model() -> ChatModels:
 @prepared
 def _budget_of(subject_id: str, *, scope: Budget.Scope) -> Budgets:
     return Budget.objects.filter(scope=scope, subject_id=subject_id)
+
+
+# A model's stored API key.
+
+
+def decrypt_key(encrypted: str) -> str:
+    try:
+        return decrypt(encrypted, "API key")
+    except Unreadable as error:
+        raise ModelError(Failure.SETUP, str(error)) from None

@@ -1,0 +1,1 @@
+"""What all pages share: responses, paging, forms, filters, Markdown and charts."""

@@ -15,11 +15,11 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from foundation.database.versions import version_of
 from foundation.llm.json_text import parse_json
 from foundation.pages.forms import hidden_version
 from foundation.pages.markdown import render_code, render_markdown
 from foundation.text import one_line
-from foundation.versions import version_of
 
 register = template.Library()
 register.filter("markdown", render_markdown)

@@ -8,10 +8,11 @@ from typing import Any
 
 from pydantic_monty import CallbackFile, MemoryFile, MontyFileHandle, OSAccess, OsFunction
 
-from foundation.documents import Kind, kind_of, read_document
 from foundation.errors import Refused
+from foundation.files.decoding import decode
+from foundation.files.kinds import Kind, kind_of
+from foundation.files.reader import read_document
 from foundation.sandbox import limits
-from foundation.tables.decoding import decode
 from foundation.text import one_line
 
 SCRATCH = PurePosixPath("/tmp")

@@ -1,0 +1,1 @@
+"""Erases a task or a request everywhere."""

@@ -2,33 +2,44 @@
 
 from dataclasses import asdict
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
-from foundation.accounts.audit import audit
-from foundation.accounts.models import AuditLine
+from foundation.accounts.models import AuditLine, audit
 from foundation.llm.models import BudgetWait
-from foundation.news import Topic, announce
-from integrations.erasure.reach import Reach
-from integrations.models import Delivery, StoredAnswer
-from reviews.models import Assessment
-from reviews.models.replays import Trial
-from supervision.models import Piece, Request, Sample, SavedPlan, TextVector
+from foundation.signals import Topic, announce
+from integrations.automations.models import Firing, Launch, PayloadCopy, Publication
+from integrations.destinations.models import Delivery
+from integrations.erasure.scope import Reach, reach_of
+from integrations.imports.models import Import
+from integrations.imports.services import end
+from integrations.models import StoredAnswer
+from reviews.judge.models import Assessment
+from reviews.replay.models import Trial
+from supervision.plans.models import Piece, SavedPlan
 from supervision.plans.specialists import archive_specialists
+from supervision.proposals.models import TextVector
 from supervision.requests.lifecycle import set_state, tell
-from supervision.routing.learning import learn_from_task
-from supervision.routing.texts import gist
-from tasks.inbox import withdraw_task
+from supervision.requests.models import Request
+from supervision.routing.feedback import learn_from_task
+from supervision.routing.models import Sample
+from supervision.routing.phrases import gist
+from tasks.external.models import Elicitation, Permission, Push
+from tasks.external.pushes import settle_permission
+from tasks.files.models import FileContent
 from tasks.lifecycle import append_event
-from tasks.models import Elicitation, Event, FileContent, Origin, Permission, Push, Run, Task
-from tasks.outside.pushes import settle_permission
-from workspaces.ledgers import recount
-from workspaces.models import Mission, Recount
+from tasks.models import Event, Origin, Run, Task
+from tasks.services import withdraw_task
+from workspaces.models import Mission, Need
 from workspaces.privacy import ERASED
+from workspaces.rollups.models import Recount
+from workspaces.rollups.queries import recount
 
 WHY = "It was erased."
+_EMPTY = Q(payload="", is_erased=False)
+STOPPED = "Work that may have come from this file was erased, and the file with it."
 
 
 def hold_other_requests(reach: Reach) -> None:
@@ -166,3 +177,75 @@ def _erase_deliveries(which: Q) -> None:
     """Locked first, or an attempt that is being logged would be left pointing at one."""
     locked = Delivery.objects.filter(which).order_by("pk").select_for_update()
     Delivery.objects.filter(pk__in=list(locked.values_list("pk", flat=True))).delete()
+
+
+# A trigger's payload is a copy of a task's text, and so is the work that was started from it.
+
+
+def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
+    """All other work that has its payloads or its details, and whatever that has led to in turn."""
+    seen = first.ids
+    sequels: list[Task | Request] = []
+    unvisited = [first]
+    while unvisited:
+        for work in next_sequels(unvisited.pop()):
+            if work.id not in seen:
+                seen.add(work.id)
+                sequels.append(work)
+                unvisited.append(reach_of(work, by=by))
+    return sequels
+
+
+def next_sequels(reach: Reach) -> list[Task | Request]:
+    copies = PayloadCopy.objects.filter(Q(source__in=reach.task_ids) | Q(firing_id__in=_causes_of(reach)))
+    links: list[Launch | PayloadCopy] = [
+        *_launches_of(reach).select_related("task", "request"),
+        *copies.select_related("task", "request"),
+    ]
+    started = [work for each in links if (work := each.task or each.request) and work.title != ERASED]
+    return [*started, *reach.reusers]
+
+
+def lock_launches(reach: Reach) -> None:
+    """Before any request or workspace. One that is starting with a payload is waited for."""
+    list(_launches_of(reach).order_by("pk").select_for_update().values_list("pk"))
+
+
+def erase_payloads(reach: Reach) -> None:
+    Publication.objects.filter(task__in=reach.task_ids).delete()
+    firings = _firings_of(reach).exclude(payload="")
+    Need.objects.filter(subject_id__in=Launch.objects.filter(firing__in=firings).values("id")).delete()
+    firings.update(payload="", is_erased=True)
+
+
+def _launches_of(reach: Reach) -> QuerySet[Launch]:
+    return Launch.objects.filter(firing__in=_firings_of(reach).exclude(_EMPTY))
+
+
+def _firings_of(reach: Reach) -> QuerySet[Firing]:
+    """Those that it fired, and the one that started it."""
+    return Firing.objects.filter(Q(task__in=reach.task_ids) | Q(pk__in=_causes_of(reach)))
+
+
+def _causes_of(reach: Reach) -> list[str]:
+    """The ids of the firings that started it."""
+    started = Q(task__in=reach.task_ids) | (Q(request=reach.request) if reach.request else Q())
+    return [
+        *Launch.objects.filter(started).exclude(firing=None).values_list("firing", flat=True),
+        *PayloadCopy.objects.filter(started).values_list("firing_id", flat=True),
+    ]
+
+
+# An import's file holds the text of what it has made, until it ends.
+
+
+def stop_imports(reach: Reach) -> None:
+    """Call it outside the erasure's transaction: an import takes its own lock before its workspace's."""
+    for running in Import.objects.filter(state=Import.State.RUNNING, rows_done__gt=0):
+        erased = (
+            Task.objects.filter(pk__in=reach.task_ids, workspace=running.workspace_id)
+            if running.workspace_id
+            else Request.objects.filter(pk=reach.request.id if reach.request else "")
+        )
+        if erased.filter(by_id=running.by_id, created_at__gte=running.created_at).exists():
+            end(running, Import.State.STOPPED, STOPPED)

@@ -15,13 +15,17 @@ from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Now, Replace
 
 from foundation.llm.models import BudgetWait
-from foundation.llm.similarity.languages import FOREIGN_STOP_WORDS
-from foundation.llm.similarity.words import STOP_WORDS, stem
-from integrations.models import Delivery, Launch, StoredAnswer
-from reviews.models.replays import Variant
-from supervision.growth.drafting import free_name
-from supervision.growth.sources import sources_of
-from supervision.models import Decision, EmbeddedMission, Entry, Piece, Proposal, Request, Step
+from foundation.llm.similarity.words import FOREIGN_STOP_WORDS, STOP_WORDS, stem
+from integrations.automations.models import Launch
+from integrations.destinations.models import Delivery
+from integrations.models import StoredAnswer
+from reviews.replay.models import Variant
+from supervision.plans.models import Piece, Step
+from supervision.proposals.models import Proposal
+from supervision.proposals.rules import sources_of
+from supervision.proposals.wording import free_name
+from supervision.requests.models import Entry, Request
+from supervision.routing.models import Decision, EmbeddedMission
 from tasks.models import Event, Task
 from workspaces.models import Mission, Workspace
 from workspaces.privacy import ERASED

@@ -7,14 +7,13 @@ from django.db import models, transaction
 
 from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
-from foundation.accounts.audit import audit
+from foundation.accounts.models import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import tidy
-from reviews.models import Verdict, Verdicts
-from reviews.models.batches import Batch
-from reviews.notes import without_quotes
-from reviews.queue.marks import borrowed_in
-from reviews.verdicts import Judgement, decision_on, record_verdict, undo_verdict
+from reviews.learning.services import without_quotes
+from reviews.models import Batch, Verdict, VerdictQuerySet
+from reviews.queue.queries import borrowed_in
+from reviews.services import Judgement, decision_on, record_verdict, undo_verdict
 from tasks.models import Output, Task
 from tasks.states import State
 from workspaces.models import Need, lock_workspace
@@ -96,7 +95,7 @@ def batches_of(actor: Actor) -> models.QuerySet[Batch]:
     return Batch.objects.all() if actor.is_account_admin else Batch.objects.filter(by_id=actor.id)
 
 
-def verdicts_of(batch: Batch, actor: Actor) -> Verdicts:
+def verdicts_of(batch: Batch, actor: Actor) -> VerdictQuerySet:
     return Verdict.objects.visible_to(actor).filter(pk__in=batch.verdict_ids).order_by("created_at")
 
 

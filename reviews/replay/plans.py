@@ -1,17 +1,35 @@
 """Turns what somebody wants to compare into a replay that is checked but not yet stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from hashlib import sha256
+from statistics import fmean
+
+from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Coalesce
 
 from foundation import limits
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import Refused, checked_text
-from foundation.llm.duties import model_for
-from foundation.llm.models import ChatModel, ModelCall
-from reviews.models.replays import Replay, Variant
-from reviews.replay.sampling import sample
-from tasks.models import Output
-from workspaces.models import MemoryItem, Workspace
+from foundation.llm.budgets.spend import cost_of
+from foundation.llm.models import Budget, ChatModel, ModelCall
+from foundation.llm.services import model_for
+from foundation.llm.types import AnswerFormat, Ending, InvalidAnswer, Usage
+from foundation.prompts import render_prompt
+from foundation.text import estimate_tokens
+from reviews.judge.assessment import criteria_in
+from reviews.models import Verdict, VerdictQuerySet
+from reviews.replay.models import Replay, Variant
+from reviews.replay.statistics import fewest_tasks
+from tasks.agent.prompt import Assignment, build_request, task_text
+from tasks.models import Output, Task
+from tasks.states import State
+from tasks.tools.catalog import question_spec
+from workspaces.memory.index import tokens_of
+from workspaces.memory.models import MemoryItem, MemoryItems
+from workspaces.memory.recall import MAX_EXAMPLES, Recall
+from workspaces.models import Workspace
 
 Kind = Variant.Kind
 USUAL_TASKS = 30
@@ -24,6 +42,12 @@ NEEDS_STAND_IN = (
     "An outside agent does this workspace's tasks, and AgentRQ cannot rerun it. "
     "Choose a model on which the built-in agent stands in for it."
 )
+NEWEST_APPROVALS = 1000
+READ_AT_ONCE = 100
+ITEMS_MEASURED = 500
+TOOL_TOKENS = 100
+JUDGE_FRAME_TOKENS = 250
+TOKENS_A_CHECK = 60
 
 
 @dataclass(frozen=True)
@@ -135,3 +159,162 @@ def _ready(model: ChatModel, field: str | None) -> ChatModel:
     if model.state != ChatModel.State.READY:
         raise Refused(f"“{model}” is {model.state}. Start the replay once it is ready.", field=field)
     return model
+
+
+# Chooses the tasks of a replay.
+
+
+def approvals(workspace: Workspace) -> VerdictQuerySet:
+    """By people, of outputs that can still be compared with."""
+    comparable = Task.objects.filter(
+        pk=OuterRef("task"),
+        state=State.APPROVED,
+        erased_at=None,
+        output__ending=Ending.COMPLETE.value,
+        output__shape_kind=workspace.shape_kind,
+    )
+    # Given a join, PostgreSQL expects one match and reads every task to find it.
+    verdicts = Verdict.objects.standing().alias(current=Subquery(comparable.order_by().values("output")))
+    return verdicts.filter(
+        current=Coalesce("edited_output", "output"),
+        workspace=workspace,
+        by_kind=ActorKind.PERSON,
+        kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT),
+    )
+
+
+def sample(workspace: Workspace, count: int) -> list[Output]:
+    """Approved outputs, at random. The draw changes with each replay, so an estimate is of the next one's."""
+    draw = workspace.replays.count()
+    ids = sorted(
+        set(approvals(workspace).values_list("task__output", flat=True)[:NEWEST_APPROVALS]),
+        key=lambda output_id: sha256(f"{draw} {output_id}".encode()).digest(),
+    )
+    answer_format = workspace.shape.answer_format
+    chosen: list[Output] = []
+    for start in range(0, len(ids), READ_AT_ONCE):
+        batch = ids[start : start + READ_AT_ONCE]
+        outputs = Output.objects.select_related("task").in_bulk(batch)
+        chosen += [outputs[each] for each in batch if _fits(outputs[each], answer_format)]
+        if len(chosen) >= count:
+            break
+    return chosen[:count]
+
+
+def _fits(output: Output, answer_format: AnswerFormat | None) -> bool:
+    """The choices or the schema may have changed since it was approved."""
+    try:
+        return bool(answer_format.read(output.text) if answer_format else output.text)
+    except InvalidAnswer:
+        return False
+
+
+# What a replay is expected to take, from the sizes of its texts. No model is asked.
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    model: ChatModel
+    calls: int
+    tokens: int
+    # None where the price is unknown.
+    dollars: Decimal | None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    tasks: int
+    lines: list[Line]
+    warnings: list[str]
+
+    @property
+    def calls(self) -> int:
+        return sum(line.calls for line in self.lines)
+
+    @property
+    def tokens(self) -> int:
+        return sum(line.tokens for line in self.lines)
+
+    @property
+    def known_dollars(self) -> Decimal:
+        return sum((line.dollars or Decimal(0) for line in self.lines), Decimal(0))
+
+    @property
+    def dollars(self) -> Decimal | None:
+        return None if any(line.dollars is None for line in self.lines) else self.known_dollars
+
+
+def estimate_of(plan: Plan) -> Estimate:
+    replay, count = plan.replay, len(plan.approved)
+    task = fmean(estimate_tokens(task_text(output.task)) for output in plan.approved)
+    answer = fmean(estimate_tokens(output.text) for output in plan.approved)
+    memory = _memory_tokens(replay.workspace)
+    lines = []
+    for variant in plan.variants:
+        assert variant.model
+        prompt = _instruction_tokens(variant, variant.model) + _recalled_tokens(variant, memory) + task
+        lines.append(_line(variant.label, variant.model, count, prompt, answer))
+    if replay.judge:
+        checks = 2 + fmean(len(criteria_in(output.task.criteria)) for output in plan.approved)
+        frame = JUDGE_FRAME_TOKENS + estimate_tokens(render_prompt("judging/system") + replay.mission.text)
+        calls = count * len(plan.variants)
+        lines.append(
+            _line("Checking criteria", replay.judge, calls, frame + task + answer, checks * TOKENS_A_CHECK)
+        )
+    estimate = Estimate(count, lines, [])
+    estimate.warnings.extend(_warnings(plan, estimate))
+    return estimate
+
+
+def _line(label: str, model: ChatModel, calls: int, prompt: float, answer: float) -> Line:
+    usage = Usage(round(prompt), round(answer), 0)
+    each = cost_of(usage, model)
+    tokens = calls * (usage.input_tokens + usage.output_tokens)
+    return Line(label, model, calls, tokens, None if each is None else calls * each)
+
+
+def _instruction_tokens(variant: Variant, model: ChatModel) -> int:
+    mission = variant.draft_mission or variant.replay.mission.text
+    request = build_request(
+        Assignment(mission, variant.replay.shape, "", Recall(), model), (), [question_spec()]
+    )
+    return estimate_tokens(request.messages[0].content) + TOOL_TOKENS * len(request.tools)
+
+
+def _memory_tokens(workspace: Workspace) -> float:
+    memory = workspace.memory.active()
+    examples = _sizes(memory.examples(), 10 * MAX_EXAMPLES) if workspace.keeps_examples else []
+    shown = fmean(examples) * min(len(examples), MAX_EXAMPLES) if examples else 0
+    return sum(_sizes(memory.lessons(), ITEMS_MEASURED)) + shown
+
+
+def _recalled_tokens(variant: Variant, memory: float) -> float:
+    if variant.kind == Variant.Kind.NO_MEMORY:
+        return 0
+    left_out = tokens_of(variant.lesson) if variant.lesson else 0
+    return min(memory - left_out, variant.replay.workspace.recall_tokens)
+
+
+def _sizes(items: MemoryItems, count: int) -> Sequence[int]:
+    return [
+        tokens_of(item.current) for item in items.select_related("current").order_by("-created_at")[:count]
+    ]
+
+
+def _warnings(plan: Plan, estimate: Estimate) -> list[str]:
+    workspace, warnings = plan.replay.workspace, []
+    if estimate.tasks < (fewest := fewest_tasks(len(plan.variants) - 1)):
+        warnings.append(f"With fewer than {fewest} tasks, no difference can be clear.")
+    for budget in Budget.objects.over(workspace.id, ""):
+        tokens, dollars = budget.spent.tokens + estimate.tokens, budget.spent.dollars + estimate.known_dollars
+        if (budget.token_limit is not None and tokens > budget.token_limit) or (
+            budget.dollar_limit is not None and dollars > budget.dollar_limit
+        ):
+            warnings.append(
+                f"This is more than is left of the {budget.scope}'s budget. "
+                "Once that is spent, the replay waits, and so do real tasks."
+            )
+    if workspace.is_paused:
+        warnings.append("The workspace is paused, so the replay waits until it is resumed.")
+    return warnings

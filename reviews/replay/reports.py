@@ -1,10 +1,21 @@
 """Puts a replay's variants side by side, and says what its trials allow one to say."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
-from reviews.models.replays import Replay, Trial, Variant
-from reviews.replay.closeness import DEFINITIONS
-from reviews.replay.intervals import Difference, Direction, Interval, difference, fewest_tasks, mean_of
+from django.db.models import Count, Q, Sum
+
+from foundation.llm.budgets.spend import Spend
+from reviews.replay.models import Replay, Trial, Variant
+from reviews.replay.statistics import (
+    DEFINITIONS,
+    Difference,
+    Direction,
+    Interval,
+    difference,
+    fewest_tasks,
+    mean_of,
+)
 
 
 @dataclass(frozen=True)
@@ -154,3 +165,40 @@ def _problem(missing: list[Trial]) -> str:
 
 def _gain(column: Column) -> float:
     return column.closeness.difference.interval.mean if column.closeness.difference else 0
+
+
+# How far a replay is, and what it has spent.
+
+
+@dataclass(frozen=True)
+class Progress:
+    ended: int
+    total: int
+    spend: Spend
+    # Why it is not going on, if it is not.
+    waiting: str
+
+
+def progress_of(replay: Replay) -> Progress:
+    totals = replay.trials.aggregate(
+        ended=Count("id", filter=Q(due_at=None)),
+        total=Count("id"),
+        all_calls=Sum("spent_calls", default=0),
+        all_tokens=Sum("spent_tokens", default=0),
+        dollars=Sum("spent_dollars", default=Decimal(0)),
+        unpriced=Sum("unpriced_calls", default=0),
+    )
+    spend = Spend(
+        totals["all_calls"], totals["all_tokens"], totals["dollars"], unpriced_calls=totals["unpriced"]
+    )
+    return Progress(
+        totals["ended"], totals["total"], spend, _why_waiting(replay) if replay.is_running else ""
+    )
+
+
+def _why_waiting(replay: Replay) -> str:
+    if replay.workspace.archived_at:
+        return "The workspace is archived."
+    if replay.workspace.is_paused:
+        return "The workspace is paused until an admin resumes it."
+    return replay.trials.open().exclude(note="").values_list("note", flat=True).first() or ""

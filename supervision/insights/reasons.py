@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from foundation.text import sameness_key
 from reviews.models import Verdict
-from supervision.insights.periods import Period
-from supervision.insights.selections import Reviewers
-from workspaces.models import MemoryChange, MemoryItem
+from supervision.insights.selections import Period, Reviewers
+from workspaces.memory.models import MemoryChange, MemoryItem
 
 VERDICTS_READ = 1000
 MOST_SHOWN = 10

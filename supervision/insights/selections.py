@@ -3,23 +3,29 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from django.db import models
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from foundation.accounts.actors import SUPERVISOR, ActorKind
+from foundation.errors import Refused
 from foundation.llm.models import ModelCall
-from reviews.models import Assessment, Verdict
-from reviews.scorecards import REVISIONS
-from supervision.insights.periods import Period
+from reviews.judge.models import Assessment
+from reviews.models import Verdict
+from reviews.scorecards.queries import REVISIONS
 from supervision.models import Redirect
-from tasks.models import Event, Run, Task, Tasks
+from tasks.models import Event, Run, Task, TaskQuerySet
 from tasks.states import JUDGED, State
+from workspaces.rollups.queries import has_subtotals
 
 Kind, Outcome = Verdict.Kind, Assessment.Outcome
 APPROVALS = (Kind.APPROVE, Kind.EDIT)
+PRESETS = {"1d": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "A year"}
+DEFAULT_PRESET = "30d"
+MOST_DAYS = 366
+EARLIEST = date(2000, 1, 1)
 
 
 class Reviewers(models.TextChoices):
@@ -49,6 +55,25 @@ class _Source:
     workspace: str = "workspace_id"
     # Such rows from before the period, if a task can be in a set more than once.
     earlier: QuerySet[Any] | None = None
+
+
+# The stretch of time that figures are counted over.
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `start`, up to but not including `end`."""
+
+    start: datetime
+    end: datetime
+
+    @property
+    def before(self) -> "Period":
+        """Just as long, and ending where this one starts."""
+        return Period(self.start - (self.end - self.start), self.start)
+
+    def holds(self, field: str = "created_at") -> Q:
+        return Q(**{f"{field}__gte": self.start, f"{field}__lt": self.end})
 
 
 def count_tasks(workspace_ids: Collection[str], period: Period) -> defaultdict[str, Counter[str]]:
@@ -99,15 +124,15 @@ def _repeats(source: _Source) -> Iterator[tuple[str, str, datetime]]:
                 yield workspace_id, name.removesuffix("_at"), then
 
 
-def tasks_in(name: str, workspace_ids: Collection[str], period: Period) -> Tasks:
+def tasks_in(name: str, workspace_ids: Collection[str], period: Period) -> TaskQuerySet:
     source = next(source for source in _sources(workspace_ids, period) if name in source.sets)
     rows: Any = source.rows.filter(source.sets[name])
-    tasks: Tasks = rows if rows.model is Task else Task.objects.filter(pk__in=rows.values(source.task))
+    tasks: TaskQuerySet = rows if rows.model is Task else Task.objects.filter(pk__in=rows.values(source.task))
     # True of them all, and a list of the newest need not pass over later ones.
     return tasks.filter(created_at__lt=period.end)
 
 
-def finished_tasks(workspace_ids: Collection[str], period: Period) -> Tasks:
+def finished_tasks(workspace_ids: Collection[str], period: Period) -> TaskQuerySet:
     """Without those that a person did by hand."""
     closing = Verdict.objects.standing().filter(task=OuterRef("pk"), kind__in=(*APPROVALS, Kind.REJECT))
     ended = Task.objects.filter(
@@ -195,3 +220,29 @@ def _judges_findings(ids: Collection[str], period: Period) -> _Source:
     return _Source(
         rows, sets, "output__task_id", earlier=Assessment.objects.filter(created_at__lt=period.start)
     )
+
+
+def period_of(preset: str, first: date | None, last: date | None, *, now: datetime) -> Period:
+    """Days, which are UTC's and include both ends, override the preset. No period reaches into the
+    future, or it would look quieter than the one before. In a large installation a preset of several days
+    ends at the last midnight, since a part of a day has to be counted row by row."""
+    if first is None and last is None:
+        if preset not in PRESETS:
+            raise Refused(f"The period must be one of {', '.join(PRESETS)}.")
+        days = int(preset.removesuffix("d"))
+        end = _midnight(now.date()) if days > 1 and has_subtotals() else now
+        return Period(end - timedelta(days=days), end)
+    if first is None:
+        raise Refused("Give the first day as well.")
+    if not EARLIEST <= first <= now.date():
+        raise Refused(f"The first day must be between {EARLIEST} and today.")
+    last = min(last or date.max, now.date())
+    if last < first:
+        raise Refused("The last day cannot be before the first.")
+    if (last - first).days >= MOST_DAYS:
+        raise Refused(f"A period can have {MOST_DAYS} days at most.")
+    return Period(_midnight(first), min(_midnight(last + timedelta(days=1)), now))
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)

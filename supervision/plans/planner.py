@@ -1,24 +1,35 @@
 """Asks a model for a plan. Each call is built fresh, and each part of it has a bound."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from foundation import limits
-from foundation.llm.types import ChatRequest, Ending, Message
+from foundation.errors import Refused
+from foundation.llm.formats import JsonFormat
+from foundation.llm.types import ChatRequest, Ending, InvalidAnswer, Json, Message
 from foundation.prompts import render_prompt, today
-from foundation.text import abridged, estimate_tokens, sameness_key
+from foundation.text import abridged, estimate_tokens, one_line, sameness_key, storable
 from reviews.models import Verdict
-from supervision.models import BriefLesson, Piece, Request, Step
-from supervision.plans.plan_format import NONE_FITS, Draft, PlanFormat
-from supervision.plans.progress import Plan, StepProgress, approved_outputs
-from supervision.plans.remembered import masked_steps
-from supervision.plans.replacing import remainder_of
+from supervision.plans.models import BriefLesson, Piece, Step
+from supervision.plans.progress import (
+    TEXT_LIMITS,
+    Plan,
+    StepProgress,
+    approved_outputs,
+    check_length,
+    check_plan,
+    check_step,
+)
+from supervision.plans.services import remainder_of
+from supervision.plans.similar import masked_steps
 from supervision.plans.specialists import may_spawn, specialist_rules
-from supervision.routing.asking import Ask
-from supervision.routing.glimpses import with_glimpses
-from supervision.routing.results import Routed
+from supervision.requests.models import Request
+from supervision.routing.llm_router import Ask
+from supervision.routing.phrases import with_glimpses
 from supervision.routing.router import shortlist, weigh_choice
-from tasks.lesson_details import from_task
+from supervision.routing.services import Routed
+from tasks.privacy.masked_memory import from_task
 from workspaces.models import Workspace
 from workspaces.privacy.identifiers import Passage
 from workspaces.privacy.masking import Masker, masked
@@ -30,6 +41,29 @@ REQUEST, MISSIONS, LESSONS, SO_FAR, SIMILAR, NOTE, FILES, REPAIR = 2000, 1800, 6
 PROMPT_TOKENS = 10_000
 MOST_FOR_ONE = 250
 PROBLEMS_NAMED = 5
+NONE_FITS = "(none fits)"
+_TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_STEP: Json = {
+    "number": _NUMBER,
+    "title": _TEXT,
+    "rationale": _TEXT,
+    "workspace": _TEXT,
+    "specialist_role": _TEXT,
+    "specialist_context": _TEXT,
+    "specialist_tools": _TEXTS,
+    "after": {"type": "array", "items": _NUMBER},
+    "goal": _TEXT,
+    "context": _TEXT,
+    "inputs": _TEXT,
+    "constraints": _TEXT,
+    "expected_output": _TEXT,
+    "acceptance_criteria": _TEXTS,
+    "needs_request_text": {"type": "boolean"},
+    "files": _TEXTS,
+    "for_each": _TEXTS,
+    "for_each_item_of_step": _NUMBER,
+}
 
 
 @dataclass(frozen=True)
@@ -103,6 +137,16 @@ def make_plan(request: Request, ask: Ask) -> Planned:
     return Planned(steps, [each.step.id for each in remainder], _named(draft), decisions)
 
 
+# The form in which a model writes a plan, and how that becomes steps.
+
+
+@dataclass(frozen=True)
+class Draft:
+    # With problems, these are what could be saved, for a person to finish.
+    steps: list[Step]
+    problems: list[str]
+
+
 def _named(draft: Draft) -> str:
     return abridged(" ".join([*dict.fromkeys(draft.problems)][:PROBLEMS_NAMED]), REPAIR // 2)
 
@@ -144,6 +188,104 @@ def _trouble_of(piece: Piece) -> str:
     return piece.task.state_note or (verdict.note if verdict else "")
 
 
+@dataclass(frozen=True)
+class PlanFormat:
+    workspaces: Collection[Workspace]
+    # Steps that stay, by the numbers under which the model was shown them.
+    kept: Mapping[int, Step]
+    filenames: Collection[str]
+    # None where no specialist may be spawned.
+    specialist_tools: Collection[str] | None
+
+    @property
+    def schema(self) -> Json:
+        names = [*(workspace.name for workspace in self.workspaces), NONE_FITS]
+        fields = _STEP | {"workspace": _TEXT | {"enum": names}}
+        return _plan_schema(fields, fields, additionalProperties=False)
+
+    def read(self, text: str) -> str:
+        """Takes anything. The usual repair would repeat the whole of a long plan; the planner has its own."""
+        return text
+
+    def write(self, answer: str) -> str:
+        return answer
+
+    def draft(self, text: str) -> Draft:
+        try:
+            written = json.loads(_LENIENT.read(text))["steps"]
+        except InvalidAnswer as error:
+            return Draft([], [one_line(storable(str(error)), 300)])
+        problems = [] if written else ["The plan has no steps."]
+        try:
+            check_length(len(self.kept) + len(written))
+        except Refused as refusal:
+            problems.append(str(refusal))
+        rows = [
+            {name: value for name, value in each.items() if value}
+            for each in written[: limits.STEPS_A_PLAN - len(self.kept)]
+        ]
+        steps = self._steps(rows, problems)
+        return Draft(self._valid_part(steps, problems), problems)
+
+    def _steps(self, rows: list[Json], problems: list[str]) -> list[Step]:
+        ids = {number: step.id for number, step in self.kept.items()}
+        steps = [self._step(row, problems) for row in rows]
+        for place, (row, step) in enumerate(zip(rows, steps, strict=True), max(self.kept, default=0) + 1):
+            if ids.setdefault(number := row.get("number", place), step.id) != step.id:
+                problems.append(f"The number {number} is used twice.")
+        for row, step in zip(rows, steps, strict=True):
+            source = row.get("for_each_item_of_step")
+            numbers = [*row.get("after", ()), *([source] if source else [])]
+            problems += [f"There is no step {each} to wait for." for each in numbers if each not in ids]
+            step.after = [ids[each] for each in numbers if each in ids]
+            step.items_from = ids.get(source or 0, "")
+        return steps
+
+    def _step(self, row: Json, problems: list[str]) -> Step:
+        step = Step(
+            **{name: row.get(name, "") for name in TEXT_LIMITS if name != "criteria"},
+            criteria="\n".join(" ".join(line.split()) for line in row.get("acceptance_criteria", ())),
+            gets_request=row.get("needs_request_text", False),
+            filenames=row.get("files", []),
+            items=row.get("for_each", []),
+            is_as_planned=True,
+        )
+        step.title, step.rationale = one_line(step.title, limits.TITLE), one_line(step.rationale, limits.NOTE)
+        name = row.get("workspace", NONE_FITS).strip()
+        step.workspace = next((w for w in self.workspaces if w.name.casefold() == name.casefold()), None)
+        if step.workspace is None and name != NONE_FITS:
+            problems.append(f"There is no workspace “{one_line(storable(name), 80)}”.")
+        if step.workspace or name != NONE_FITS or self.specialist_tools is None:
+            step.specialist_role = step.specialist_context = ""
+        else:
+            step.specialist_role = one_line(step.specialist_role, limits.NAME)
+            step.specialist_tools = [t for t in self.specialist_tools if t in row.get("specialist_tools", ())]
+        return step
+
+    def _valid_part(self, steps: list[Step], problems: list[str]) -> list[Step]:
+        valid = []
+        for number, step in enumerate(steps, 1):
+            try:
+                check_step(step, self.filenames)
+                if step.is_verbatim:
+                    raise Refused("The goal cannot be empty.")
+                valid.append(step)
+            except Refused as refusal:
+                problems.append(f"New step {number}: {storable(str(refusal))}")
+        # Without what they wait for: a skipped one may wait for a step that is being replaced.
+        kept = [Step(id=step.id, title=step.title, items=step.items) for step in self.kept.values()]
+        for is_last_try in (False, True):
+            try:
+                check_plan([*kept, *valid])
+                break
+            except Refused as refusal:
+                if is_last_try:
+                    return []
+                problems.append(str(refusal))
+                _wait_only_for_earlier(kept, valid)
+        return valid
+
+
 def _outline(steps: Sequence[Step], form: PlanFormat) -> list[str]:
     numbers = {step.id: number for number, step in enumerate(steps, 1)}
     lines = []
@@ -171,3 +313,29 @@ def _lessons(masker: Masker) -> list[str]:
                 break
             chosen[key] = line
     return [*reversed(chosen.values())]
+
+
+def _plan_schema(fields: Json, required: Collection[str], **more: object) -> Json:
+    step = {"type": "object", "properties": fields, "required": [*required], **more}
+    steps = {"type": "array", "items": step}
+    return {"type": "object", "properties": {"steps": steps}, "required": ["steps"], **more}
+
+
+# A server that enforces nothing lets a model leave out what is empty, or write null.
+_LENIENT = JsonFormat(
+    _plan_schema(
+        {
+            name: kind if name == "goal" else {"anyOf": [kind, {"type": "null"}]}
+            for name, kind in _STEP.items()
+        },
+        ["goal"],
+    )
+)
+
+
+def _wait_only_for_earlier(kept: list[Step], steps: list[Step]) -> None:
+    earlier = {step.id for step in kept}
+    for step in steps:
+        step.after = [each for each in step.after if each in earlier]
+        step.items_from = step.items_from if step.items_from in earlier else ""
+        earlier.add(step.id)

@@ -7,20 +7,20 @@ from django.db import transaction
 
 from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
-from foundation.accounts.audit import audit
+from foundation.accounts.models import audit
+from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from foundation.ids import new_id
 from foundation.prompts import render_prompt
 from foundation.text import one_line
-from foundation.versions import VersionCheck, any_version
-from supervision.models import Request, SpecialistRules, Step
+from supervision.plans.models import SpecialistRules, Step
 from supervision.requests.lifecycle import tell
-from tasks.tools.catalog import TOOL_LABELS
-from tasks.tools.modes import OTHERS, only
-from tasks.tools.questions import ASK_QUESTION
-from tasks.tools.reading import READ
-from workspaces.administration import WorkspaceSettings, configure_workspace, create_workspace, set_archived
+from supervision.requests.models import Request
+from tasks.tools.catalog import ASK_QUESTION, TOOL_LABELS
+from tasks.tools.files import READ
+from tasks.tools.services import OTHERS, only
 from workspaces.models import Workspace
+from workspaces.services import WorkspaceSettings, configure_workspace, create_workspace, set_archived
 
 RUNS_AT_ONCE = 4
 _ROLE_IN_A_NAME = limits.NAME - 20

@@ -12,15 +12,18 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
+from foundation.database.leases import from_now
+from foundation.database.prepared import prepared
 from foundation.errors import NotAllowed, Refused
-from foundation.leases import from_now
-from foundation.llm.budgets import forget_waits
-from foundation.news import wake
-from foundation.prepared import prepared
-from supervision.heirs import heirs_among
-from supervision.models import Piece, Redirect, Request
-from workspaces.ledgers import recount
-from workspaces.models import Need, Recount, Workspace, lock_workspace
+from foundation.llm.budgets.services import forget_waits
+from foundation.signals import wake
+from supervision.merges import heirs_among
+from supervision.models import Redirect
+from supervision.plans.models import Piece
+from supervision.requests.models import Request
+from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.rollups.models import Recount
+from workspaces.rollups.queries import recount
 
 State = Request.State
 

@@ -1,0 +1,1 @@
+"""Chooses the worker for a text."""

@@ -1,9 +1,12 @@
 """Turns a transcript back into chat turns, so that any process can carry a task on."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from foundation import limits
+from foundation.llm.json_text import is_json
 from foundation.llm.types import AnswerFormat, Message, ToolCall
 from foundation.prompts import render_prompt
 from tasks.models import Event
@@ -18,6 +21,17 @@ SPOKEN = (
     Kind.OUTPUT,
     Kind.RETRY,
     Kind.UNDO,
+)
+_REMARKS = ("approach", "assumptions")
+# These enclose material in the prompt. Without their attributes, they are ordinary words.
+_ENCLOSING = {"file", "passage"}
+# Code is matched only so that a mark which it quotes is passed over.
+_MARK = re.compile(
+    r"^[ \t]*```(?s:.*?)(?:^[ \t]*```|\Z)|`[^`\n]+`"
+    r"|(?P<mark>(?P<bold>\*\*)?(?:<|&lt;)(?P<closes>/?)(?P<name>approach|assumptions?|file|passage)"
+    r'(?P<attributes> name="[^"\n]*"| file="[^"\n]*" start="\d+"(?: in="[^"\n]*")?)?'
+    r" ?(?P<empty>/?)(?:>|&gt;)(?(bold)\*\*))",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -107,3 +121,94 @@ def _reply(event: Event, results: dict[tuple[int, str], str]) -> list[Message]:
         for call in calls
     ]
     return [Message("assistant", event.text, tool_calls=calls, sealed=event.data.get("sealed", "")), *answers]
+
+
+# Takes the marks of our prompt out of a worker's output, and keeps the remarks that they enclose.
+
+
+def split_remarks(text: str, given: Iterable[str] = ()) -> tuple[str, dict[str, str]]:
+    """The output without our marks, and the worker's stated approach and assumptions.
+
+    A tag that the texts `given` to the worker use is the work's own, apart from a remark at the very end.
+    """
+    marks = _marks(text)
+    # A cut would break JSON, whose prompt asks for no remarks.
+    if not marks or is_json(text):
+        return text, {}
+    theirs = _own_tags(text, marks, given)
+    closing = _closing_remarks(text, marks)
+    parts = _parts(text, [mark for mark in marks if _name(mark) not in theirs or mark in closing])
+    # A small model may put its whole answer between the marks.
+    if not any(part.strip() for name, part in parts if not name):
+        longest = max(parts, key=lambda part: len(part[1].strip()))
+        parts = [("", part[1]) if part is longest else part for part in parts]
+    remarks = {
+        name: said[: limits.MESSAGE]
+        for name in _REMARKS
+        if (said := "\n".join(part.strip() for kind, part in parts if kind == name).strip())
+    }
+    return _joined([part for name, part in parts if not name]), remarks
+
+
+def _marks(text: str) -> list[re.Match[str]]:
+    return [mark for mark in _MARK.finditer(text) if mark["mark"]]
+
+
+def _own_tags(text: str, marks: list[re.Match[str]], given: Iterable[str]) -> set[str]:
+    """The names of the tags that belong to the work, although our prompt has them too."""
+    # The results of our own tools come in a bare <file>, or in a <passage>.
+    used = {
+        _name(mark)
+        for each in given
+        for mark in _marks(each)
+        if _name(mark) in _REMARKS or (_name(mark) == "file" and mark["attributes"])
+    }
+    is_xml = text[: marks[0].start()].lstrip().startswith("<")
+    copied = set() if is_xml else {_name(mark) for mark in marks if mark["attributes"]}
+    return used | (_ENCLOSING - copied)
+
+
+def _name(mark: re.Match[str]) -> str:
+    name = mark["name"].lower()
+    return "assumptions" if name == "assumption" else name
+
+
+def _closing_remarks(text: str, marks: list[re.Match[str]]) -> list[re.Match[str]]:
+    """The marks of the one or two remarks with which the text ends."""
+    found: list[re.Match[str]] = []
+    end = len(text)
+    for closing, opening in zip(marks[:-5:-2], marks[-2:-5:-2], strict=False):
+        is_pair = _name(opening) == _name(closing) in _REMARKS and closing["closes"] and not opening["closes"]
+        if not is_pair or text[closing.end() : end].strip() or not text[: opening.start()].strip():
+            break
+        found += [opening, closing]
+        end = opening.start()
+    return found
+
+
+def _parts(text: str, marks: list[re.Match[str]]) -> list[tuple[str, str]]:
+    """The text between the marks, each part with the name of its remark, or with none if it is output."""
+    parts = [("", text[: marks[0].start() if marks else None])]
+    for mark, following in zip(marks, [*marks[1:], None], strict=False):
+        is_opening = _name(mark) in _REMARKS and not (mark["closes"] or mark["empty"])
+        part = text[mark.end() : following.start() if following else None]
+        if is_opening and not (following and following["closes"]):
+            # Left open, a remark is one paragraph. More than that may be the work, which must not be hidden.
+            remark, gap, rest = part.lstrip().partition("\n\n")
+            has_begun = len(parts) > 1 or parts[0][1].strip()
+            parts += [(_name(mark), remark), ("", gap + rest)] if has_begun else [("", part)]
+        else:
+            parts.append((_name(mark) if is_opening else "", part))
+    return parts
+
+
+def _joined(parts: list[str]) -> str:
+    """Where a mark was, the wider of the gaps around it stays."""
+    pieces, gap = [], ""
+    for part in parts:
+        lead = part[: len(part) - len(part.lstrip())]
+        gap = max(gap, lead, key=lambda space: (space.count("\n"), len(space)))
+        if words := part.strip():
+            pieces += [gap, words]
+            gap = part[len(part.rstrip()) :]
+    return "".join(pieces).strip()

@@ -10,26 +10,29 @@ from django.db.models import QuerySet
 
 from foundation import limits
 from foundation.accounts.actors import SYSTEM
-from foundation.leases import count_held, release_connection
+from foundation.database.leases import count_held, release_connection
+from foundation.database.prepared import prepared
 from foundation.llm.calls import Meter
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import Json, Message, ToolCall, Usage
-from foundation.prepared import prepared
 from foundation.prompts import render_prompt
+from foundation.text import one_line
 from tasks import runs
-from tasks.agent.clearance import permission_for
-from tasks.agent.conversation import SPOKEN, conversation, last_reply, without_undone
+from tasks.agent.conversation import SPOKEN, conversation, last_reply, split_remarks, without_undone
 from tasks.agent.loop import MAX_TURNS, Answer, AwaitsPermission, GaveUp, Question
-from tasks.agent.remarks import split_remarks
-from tasks.attachments import File, attach
-from tasks.borrowing import borrowed_by, send_back, with_text_files
-from tasks.file_texts import attachments_of, starts_of
-from tasks.given_memory import GivenMemory, record_given
+from tasks.agent.prompt_records import pack, sources_of
+from tasks.external.models import Permission
+from tasks.files.models import Attachment
+from tasks.files.services import File, attach
+from tasks.files.text import attachments_of, starts_of
 from tasks.lifecycle import append_event, hand_in
-from tasks.models import Attachment, Event, Output, Permission, Run, Task
-from tasks.prompt_records import pack, sources_of
-from tasks.tools.calling import Result, Use
-from workspaces.models import MemoryVersion
+from tasks.models import Event, Output, Run, Task
+from tasks.privacy.leak_check import borrowed_by, send_back, with_text_files
+from tasks.privacy.masked_memory import GivenMemory, record_given
+from tasks.tools.calls import Result, Use
+from tasks.tools.catalog import TOOL_SUMMARIES
+from tasks.tools.services import put_to_people
+from workspaces.memory.models import MemoryVersion
 from workspaces.privacy import ERASED
 
 DRAFT_SECONDS = 0.4
@@ -40,6 +43,7 @@ EVENTS_A_CALL = 5
 _GIVEN = (Event.Kind.MESSAGE, Event.Kind.TOOL_RESULT)
 # Live text can wait for the next piece. Leases and outputs must not queue behind it for a connection.
 _drafting = threading.Semaphore(3)
+DESCRIPTION = 500
 
 
 class RunJournal(Meter):
@@ -271,3 +275,31 @@ def _outline(task_id: str, *, kinds: tuple[Event.Kind, ...]) -> QuerySet[Event]:
 @prepared
 def _messages_after(task_id: str, seq: int) -> QuerySet[Event]:
     return Event.objects.filter(task=task_id, kind=Event.Kind.MESSAGE, seq__gt=seq)
+
+
+# Decides, from rows alone, whether a recorded call may run. The caller is `writing` the run.
+
+
+def permission_for(run: Run, reply: Event, use: Use) -> Permission | None:
+    """None if it needs none. An answer holds for one start of one call, with the input that was shown."""
+    call = use.call
+    later = run.task.events.filter(seq__gt=reply.seq, kind=Event.Kind.TOOL_START)
+    starts = sum(data["call"] == call.id for data in later.values_list("data", flat=True))
+    position = [each["id"] for each in reply.data["calls"]].index(call.id)
+    request = {
+        "request_id": f"{reply.seq}.{position}.{starts}",
+        "tool_name": call.name,
+        "input": use.shown_arguments,
+    }
+    if permission := run.task.permissions.filter(token=None, **request).first():
+        return permission
+    if not (use.tool.needs_permission or starts):
+        return None
+    description = one_line(TOOL_SUMMARIES.get(call.name, use.tool.spec.description), DESCRIPTION)
+    permission = run.permissions.create(
+        workspace=run.workspace, task=run.task, description=description, is_repeat=bool(starts), **request
+    )
+    put_to_people(permission, by=run.worker)
+    # That wrote to the transcript.
+    run.task.refresh_from_db(fields=["last_seq"])
+    return permission

@@ -10,12 +10,11 @@ from foundation import limits
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.types import Completion, Ending, Message, ToolCall
 from foundation.prompts import render_prompt
+from tasks.agent.conversation import split_remarks
 from tasks.agent.prompt import QUESTION_MARK, Assignment, asks_by_mark, build_request
-from tasks.agent.remarks import split_remarks
-from tasks.tools.calling import Result, ToolMistake, Use, read_call
-from tasks.tools.contract import Tool
-from tasks.tools.long_results import Shelf, first_part, reading_tools
-from tasks.tools.questions import ASK_QUESTION
+from tasks.tools.base import Tool
+from tasks.tools.calls import Result, ToolMistake, Use, read_call
+from tasks.tools.catalog import ASK_QUESTION, Shelf, first_part, reading_tools
 
 MAX_TURNS = 40
 MAX_TOOL_MISTAKES = 3

@@ -7,30 +7,29 @@ from contextlib import closing, suppress
 
 from django.db import InterfaceError, OperationalError
 
-from foundation.documents import Kind
-from foundation.leases import holding
-from foundation.llm.failures import Cause, ServerError
+from foundation.database.leases import holding
+from foundation.files.kinds import Kind
+from foundation.llm.budgets.reservations import OverBudget
+from foundation.llm.client.failures import Cause, ServerError
+from foundation.llm.client.quirks import NO_IMAGES, NO_THINKING_WITH_TOOLS, NO_TOOLS, NOTES, in_force
 from foundation.llm.models import ChatModel
-from foundation.llm.quirks import NO_IMAGES, NO_THINKING_WITH_TOOLS, NO_TOOLS, NOTES, in_force
-from foundation.llm.reservations import OverBudget
 from foundation.llm.types import Failure, ModelError
-from foundation.observing.spans import Span
+from foundation.observability.spans import Span
 from tasks import runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
-from tasks.budget_waits import resume_what_has_room
-from tasks.file_texts import attachments_of, given, text_of, with_files
-from tasks.given_memory import GivenMemory
+from tasks.files.text import attachments_of, given, text_of, with_files
+from tasks.lifecycle import run_span
 from tasks.models import Run
-from tasks.queue import claim_next_run, wake_if_ready
-from tasks.tools.contract import Workbench
-from tasks.tools.memory_search import SEARCH_RESULTS
-from tasks.tools.offering import tools_for
+from tasks.privacy.masked_memory import GivenMemory
+from tasks.queue import claim_next_run, resume_what_has_room, wake_if_ready
+from tasks.tools.base import Workbench
+from tasks.tools.calls import tools_for
+from tasks.tools.catalog import SEARCH_RESULTS
 from tasks.tools.servers.sessions import Sessions
-from tasks.tracing import run_span
-from workspaces.budgets import sync_budget_notices
 from workspaces.memory.recall import oldest_first, recall, search_lessons
+from workspaces.notices import sync_budget_notices
 
 logger = logging.getLogger(__name__)
 

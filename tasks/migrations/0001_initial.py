@@ -1,7 +1,7 @@
 import django.db.models.deletion
 import django.utils.timezone
 import foundation.ids
-import tasks.models.tasks
+import tasks.models
 from django.db import migrations, models
 
 
@@ -123,7 +123,7 @@ class Migration(migrations.Migration):
                 ('brief', models.TextField()),
                 ('criteria', models.TextField(blank=True)),
                 ('priority', models.SmallIntegerField(choices=[(-1, 'Low'), (0, 'Normal'), (1, 'High'), (2, 'Urgent')], default=0)),
-                ('sort_order', models.FloatField(default=tasks.models.tasks.seconds_now)),
+                ('sort_order', models.FloatField(default=tasks.models.seconds_now)),
                 ('is_for_person', models.BooleanField(default=False)),
                 ('review', models.CharField(choices=[('usual', 'As the workspace says'), ('person', "Stop for a person's approval"), ('unattended', 'Go on without a person')], default='usual', max_length=16)),
                 ('allows_all_tools', models.BooleanField(default=False)),

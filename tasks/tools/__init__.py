@@ -1,1 +1,1 @@
-"""The built-in agent's tools. A new one is a module with a `BuiltIn`, and a line in `catalog.py`."""
+"""The built-in agent's tools. A new one is a `BuiltIn` in `catalog.py`."""

@@ -4,7 +4,6 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 
-from agentrq.urls import urlpatterns
 from tests.browser.filling import (
     api,
     bulk,
@@ -19,6 +18,7 @@ from tests.browser.filling import (
     tools,
 )
 from tests.product import Visitor
+from tests.routes import every_route
 
 pytestmark = pytest.mark.standalone
 
@@ -92,4 +92,4 @@ def test_every_page_is_harmless_and_accessible(installation, open_page, model_se
 
     assert not problems, "\n".join(problems)
     visited = {resolve(path.partition("?")[0]).url_name for path in [setup, *paths]}
-    assert visited == {pattern.name for pattern in urlpatterns} - NOT_PAGES
+    assert visited == {pattern.name for pattern in every_route()} - NOT_PAGES

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.mcp.agents import Wire
+from tests.agentrq.mcp.agents import Wire
 
 pytestmark = pytest.mark.standalone
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.requests.asking import MISSIONS, THREE_STEPS, by_goal, purpose_of
+from tests.supervision.requests.requester import MISSIONS, THREE_STEPS, by_goal, purpose_of
 
 pytestmark = pytest.mark.standalone
 

@@ -13,8 +13,8 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 
+from tests.agentrq.mcp.agents import Wire
 from tests.deploy.production import ROOT, compose_environment, nginx
-from tests.mcp.agents import Wire
 from tests.product import PASSWORD, Installation, Visitor
 from tests.services import eventually, free_port
 
@@ -28,7 +28,7 @@ def test_the_deployment_checks_are_clean_and_a_start_imports_no_opentelemetry(tm
     checked = production.run("check", "--deploy", "--fail-level", "WARNING")
 
     assert checked.stdout == "System check identified no issues (0 silenced).\n"
-    assert "foundation.observing.spans" in checked.stderr
+    assert "foundation.observability.spans" in checked.stderr
     assert "opentelemetry" not in checked.stderr
 
 

@@ -14,7 +14,7 @@ from tests.drill.faults import Fault, small_disk
 from tests.drill.people import People
 from tests.drill.stand_ins import Desk, Provider, Snare
 from tests.drill.workload import WORKSPACES, Bait, Job, Workload
-from tests.tools.attached import on_loopback
+from tests.tasks.tools.attached import on_loopback
 
 # Well past the minute that the books allow, so that a slow recovery is measured too.
 GIVE_UP_SECONDS = 240

@@ -11,8 +11,8 @@ from decimal import Decimal
 
 from tests.drill.workload import Bait
 from tests.model_server import DONE, TICK, Chunks, Error, ModelServer, chunk
-from tests.requests.asking import purpose_of
-from tests.tools import server as tool_server
+from tests.supervision.requests.requester import purpose_of
+from tests.tasks.tools import server
 
 TOOL = "desk__send"
 # US dollars for a million tokens.
@@ -158,11 +158,11 @@ def _answer(call, delta, hold):
     yield DONE
 
 
-class Desk(tool_server.Server):
+class Desk(server.Server):
     """An MCP server whose one side effect is a count."""
 
     def __init__(self, workload, snare, provider):
-        self.tools, self.effects = tool_server.TOOLS[:1], Counter()
+        self.tools, self.effects = server.TOOLS[:1], Counter()
         self._workload, self._snare, self._provider = workload, snare, provider
         self._lock = threading.Lock()
 

@@ -12,9 +12,9 @@ import pytest
 from filelock import FileLock
 
 from tests import services
-from tests.operating.releases import FOLDER
-from tests.operating.rows import sqlite_rows
-from tests.operating.test_backups import refusal, succeeds
+from tests.agentrq.ops.releases import FOLDER
+from tests.agentrq.ops.rows import sqlite_rows
+from tests.agentrq.ops.test_backups import refusal, succeeds
 from tests.product import AGENTRQ, Installation
 
 pytestmark = pytest.mark.standalone

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import Count, F
 from django.utils import timezone
 
-from foundation.prepared import prepared, totals
+from foundation.database.prepared import prepared, totals
 from tests.team import at_once
 from workspaces.models import Workspace
 

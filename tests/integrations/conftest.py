@@ -1,6 +1,6 @@
 import pytest
 
-from tests.integrations.outlets import receiving
+from tests.integrations.destinations.receivers import receiving
 
 
 @pytest.fixture

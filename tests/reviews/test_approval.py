@@ -6,14 +6,16 @@ import pytest
 from agentrq.mcp.worker import tools as worker_tools
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import NotAllowed, Refused
-from tests.reviews.judge import checks, reviewed
-from tests.reviews.noting import answer, contradicted, given, lesson, noted, replacing, waiting_in
+from tests.reviews.judge.scripted_judge import checks, reviewed
+from tests.reviews.learning.notes import answer, contradicted, given, lesson, noted, replacing, waiting_in
 from tests.team import learn, lessons_of, prompt_of
-from tests.workspaces.supervising import call
-from workspaces.memory import changes
-from workspaces.models import Need, Token
-from workspaces.sessions import Agent
-from workspaces.tokens import create_token
+from tests.workspaces.supervisor import call
+from workspaces.memory import services
+from workspaces.memory.services import decide_suggestion
+from workspaces.models import Need
+from workspaces.tokens.models import Token
+from workspaces.tokens.services import create_token
+from workspaces.tokens.sessions import Agent
 
 DO, DONT = "Always use bullets.", "Never use bullets."
 
@@ -29,7 +31,7 @@ def accept(person, item):
 
 
 def test_a_note_waits_for_an_admin_and_its_repeats_join_it(guarded, admin, reviewer, model, monkeypatch):
-    monkeypatch.setattr(changes, "MAX_SUGGESTIONS", 0)
+    monkeypatch.setattr(services, "MAX_SUGGESTIONS", 0)
     noted(reviewer, guarded, DO)
     noted(reviewer, guarded, "always use bullets")
     accept(reviewer, lesson(guarded, DO))
@@ -201,7 +203,7 @@ def test_nothing_a_task_or_output_says_becomes_a_lesson(workspace, reviewer, vie
         worker_tools.tools["suggestLesson"].call(worker, {"text": planted})
         viewer.post(f"/memory/{lesson(workspace, planted).id}/decide/", accept="")
         with pytest.raises(NotAllowed):
-            changes.decide_suggestion(lesson(workspace, planted), True, by=worker.actor)
+            decide_suggestion(lesson(workspace, planted), True, by=worker.actor)
         reviewer.judge(
             task, kind, note=note * (kind == "reject"), edited_text=f"Hello. {hostile}" * (kind == "edit")
         )

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from reviews.jobs import judge_outputs
-from tests.api.calling import Caller
-from tests.requests import asking
-from tests.reviews.judge import needs_review
+from tests.agentrq.api.client import Caller
+from tests.reviews.judge.scripted_judge import needs_review
+from tests.supervision.requests import requester
 from tests.team import fresh, text_of, work
-from tests.workspaces.supervising import call
+from tests.workspaces.supervisor import call
 
 CHOICES = {"shape_kind": "choice", "choices": "billing\nsales"}
 
@@ -67,14 +67,14 @@ def test_the_judge_leaves_it_to_a_person(admin, model):
 
 def test_an_output_of_an_earlier_shape_does_not_pass_unreviewed(admin, model):
     workspace = admin.create_workspace(**CHOICES)
-    request = asking.propose(admin, model, asking.plan(asking.step(1, "Tag", workspace.name)))
-    asking.edit(admin, request, "Tag", review="unattended")
+    request = requester.propose(admin, model, requester.plan(requester.step(1, "Tag", workspace.name)))
+    requester.edit(admin, request, "Tag", review="unattended")
     admin.submit(f"/requests/{request.id}/approve/")
     model.script("billing")
     work()
     admin.configure(workspace, **CHOICES | {"choices": "payments\nsales"})
 
-    asking.settle()
+    requester.settle()
 
-    task = asking.piece_of(request, "Tag").task
+    task = requester.piece_of(request, "Tag").task
     assert (needs_review(task), "shape has changed" in task.state_note) == (True, True)

@@ -5,7 +5,7 @@ import pytest
 from reviews.jobs import judge_outputs
 from tasks.models import Task
 from tests.model_server import Reply
-from tests.reviews.judge import after, checks, is_review, needs_review, work_and_judge
+from tests.reviews.judge.scripted_judge import after, checks, is_review, needs_review, work_and_judge
 from tests.team import fresh
 
 

@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 
 from reviews.jobs import judge_outputs
-from reviews.judging import MAX_ATTEMPTS, MOST_SEND_BACKS
+from reviews.judge.services import MAX_ATTEMPTS, MOST_SEND_BACKS
 from reviews.models import Verdict
 from tasks.models import Run, Task
 from tests.model_server import Error, Reply
-from tests.reviews.judge import checks, is_review, skip_the_wait
+from tests.reviews.judge.scripted_judge import checks, is_review, skip_the_wait
 from tests.team import learn, work
 from workspaces.models import Need, Workspace
 

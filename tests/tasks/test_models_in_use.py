@@ -13,19 +13,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foundation.llm.models import ChatModel, ModelCall
-from tasks.agent.remarks import split_remarks
+from tasks.agent.conversation import split_remarks
 from tasks.models import Run
-from tests.foundation.sdk_types import check_request
+from tests.foundation.llm.sdk_types import check_request
+from tests.foundation.llm.test_models import add_model
 from tests.model_server import Error, Reply
 from tests.model_streams import sealed
-from tests.requests.asking import MISSIONS, THREE_STEPS, ask
-from tests.reviews.judge import checks, reviewed
+from tests.reviews.judge.scripted_judge import checks, reviewed
 from tests.services import eventually
-from tests.site.test_models import add_model
+from tests.supervision.requests.requester import MISSIONS, THREE_STEPS, ask
+from tests.tasks.tools.attached import choose
+from tests.tasks.tools.calls import use
 from tests.team import distilled, fresh, in_background, learn, prompt_of, text_of, work
-from tests.tools.attached import choose
-from tests.tools.using import use
-from tests.workspaces.supervising import call
+from tests.workspaces.supervisor import call
 
 APIS = {"other": "chat", "openai": "responses", "anthropic": "messages"}
 SUM = Reply(reasoning="Add them.", tool_calls=[("run_python", {"code": "print(20 + 22)"})])

@@ -3,10 +3,11 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from supervision.models import Piece, Redirect
-from tests.growth.teams import BILLING, INVOICES, decide, draft, merge
+from supervision.models import Redirect
+from supervision.plans.models import Piece
 from tests.model_server import Reply
-from tests.requests import asking
+from tests.supervision.proposals.teams import BILLING, INVOICES, decide, draft, merge
+from tests.supervision.requests import requester
 from tests.team import fresh, prompt_of, work
 
 CORRECTION = "It is 50, not 5000."
@@ -68,53 +69,53 @@ def test_answers_and_standing_notes_follow_through_two_moves_but_no_output(admin
 
 @pytest.mark.parametrize("way", ["reassign", "retry", "choose"])
 def test_a_piece_that_is_started_afresh_gets_what_was_said_to_the_last(admin, workspace, other, model, way):
-    request = asking.ask(admin, "Count the geese.", planning="never")
+    request = requester.ask(admin, "Count the geese.", planning="never")
     if not Piece.objects.exists():
-        asking.act(admin, f"/requests/{request.id}/choose/", workspace_id=workspace.id)
+        requester.act(admin, f"/requests/{request.id}/choose/", workspace_id=workspace.id)
     piece = Piece.objects.get()
     admin.judge(piece.task, "revise", note="Name no bank.", this_task_only="on")
     admin.submit(f"/tasks/{piece.task_id}/", message=CORRECTION)
-    asking.settle()
+    requester.settle()
     admin.judge(piece.task, "reject", note="Still too long.", this_task_only="on")
-    asking.settle()
+    requester.settle()
     if way == "choose":
         admin.submit(f"/requests/{request.id}/none-fits/")
 
     path = f"/requests/{request.id}/choose/" if way == "choose" else f"/pieces/{piece.id}/{way}/"
-    asking.act(admin, path, workspace_id=other.id)
+    requester.act(admin, path, workspace_id=other.id)
 
     assert Piece.objects.get(replaced_at=None).task != piece.task
-    prompt = prompt_of(asking.calls(model, "work")[-1])
+    prompt = prompt_of(requester.calls(model, "work")[-1])
     assert [prompt.count(text) for text in ("Name no bank.", CORRECTION, "Still too long.")] == [1, 1, 1]
 
 
 def test_messages_follow_through_two_new_plans_to_the_new_steps_only(admin, model):
     admin.create_workspace("Writing")
-    first = asking.plan(asking.step(1, "Refund", for_each=["Ann", "Bob"]), asking.step(2, "Aside"))
-    request = asking.start(admin, model, first)
-    for piece in asking.pieces_of(request, "Refund"):
+    first = requester.plan(requester.step(1, "Refund", for_each=["Ann", "Bob"]), requester.step(2, "Aside"))
+    request = requester.start(admin, model, first)
+    for piece in requester.pieces_of(request, "Refund"):
         admin.judge(piece.task, "revise", note="Check the sum.", this_task_only="on")
         file = SimpleUploadedFile("bill.txt", f"Bill of {piece.item}".encode())
         admin.submit(f"/tasks/{piece.task_id}/", message=f"{piece.item} gets 50, not 5000.", attachments=file)
-    asking.settle()
+    requester.settle()
 
     def replace(title, step):
-        asking.judge(admin, request, title, "reject", note="No.", this_task_only="on")
-        model.script(asking.plan(step))
-        asking.act(admin, f"/requests/{request.id}/replan/")
-        asking.act(admin, f"/requests/{request.id}/approve/")
+        requester.judge(admin, request, title, "reject", note="No.", this_task_only="on")
+        model.script(requester.plan(step))
+        requester.act(admin, f"/requests/{request.id}/replan/")
+        requester.act(admin, f"/requests/{request.id}/approve/")
 
     def counts_in(piece):
-        prompt = prompt_of(next(body for body in model.requests[::-1] if piece in asking.task_in(body)))
+        prompt = prompt_of(next(body for body in model.requests[::-1] if piece in requester.task_in(body)))
         return [prompt.count(text) for text in ("Ann gets 50", "Bill of Ann", "Bob gets 50", "Bill of Bob")]
 
-    replace("Refund", asking.step(2, "Pay", for_each=["Ann", "Cy"]))
+    replace("Refund", requester.step(2, "Pay", for_each=["Ann", "Cy"]))
     assert counts_in("Do Pay.\n\n## The item to work on\n\nAnn") == [1, 1, 0, 0]
     assert counts_in("Do Pay.\n\n## The item to work on\n\nCy") == [0, 0, 0, 0]
 
-    replace("Pay", asking.step(2, "Transfer"))
+    replace("Pay", requester.step(2, "Transfer"))
     assert counts_in("Do Transfer.") == [1, 1, 1, 1]
 
-    asking.judge(admin, request, "Aside", "reject", note="Again.", this_task_only="on")
-    asking.act(admin, f"/pieces/{asking.piece_of(request, 'Aside').id}/retry/")
+    requester.judge(admin, request, "Aside", "reject", note="Again.", this_task_only="on")
+    requester.act(admin, f"/pieces/{requester.piece_of(request, 'Aside').id}/retry/")
     assert counts_in("Do Aside.") == [0, 0, 0, 0]

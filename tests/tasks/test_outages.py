@@ -6,16 +6,16 @@ import pytest
 from django.utils import timezone
 
 from foundation.llm.models import ChatModel
-from supervision.models import Request
+from supervision.requests.models import Request
 from tasks.models import Task
+from tests.foundation.llm.test_models import add_model
 from tests.model_server import Error, ModelServer, Reply
-from tests.requests.asking import MISSIONS, THREE_STEPS, ask, settle
-from tests.reviews.earning import decide, earn, handed_in
-from tests.reviews.judge import checks, reviewed, skip_the_wait, work_and_judge
-from tests.site.test_models import add_model
+from tests.reviews.judge.scripted_judge import checks, reviewed, skip_the_wait, work_and_judge
+from tests.reviews.sampling.records import decide, earn, handed_in
+from tests.supervision.requests.requester import MISSIONS, THREE_STEPS, ask, settle
 from tests.tasks.test_recovery import let_time_pass
 from tests.team import fresh, text_of, work
-from tests.workspaces.supervising import call
+from tests.workspaces.supervisor import call
 from workspaces.models import Need
 
 DOWN = Error(503, "Service unavailable.")

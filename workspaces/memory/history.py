@@ -8,10 +8,11 @@ from django.db import transaction
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
-from foundation.accounts.audit import audit
+from foundation.accounts.models import audit
 from foundation.errors import NotAllowed, Refused
 from foundation.text import one_line, storable
-from workspaces.models import MemoryChange, MemoryItem, Need, Workspace, lock_workspace, pulse_of
+from workspaces.memory.models import MemoryChange, MemoryItem
+from workspaces.models import Need, Workspace, lock_workspace, pulse_of
 
 
 @contextmanager

@@ -1,34 +1,39 @@
 """Chooses what a task is given from its workspace's memory, within a token budget."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from django.db.models import QuerySet
 
-from foundation.leases import release_connection
-from foundation.llm.embeddings import Embeds, embedder, loaded_embedder
-from foundation.llm.recent_vectors import remembering
-from foundation.llm.similarity.postings import Rows
-from foundation.llm.similarity.ranking import relevance
-from foundation.prepared import prepared
-from workspaces.memory.index import shelf_of, versions_on
-from workspaces.memory.nearest import Examples
-from workspaces.memory.precedence import later_first, with_notes
-from workspaces.memory.shelves import Shelf
-from workspaces.memory.sizes import EXAMPLE_TASK_CHARACTERS, tokens_of
-from workspaces.memory.vectors import embed_versions
-from workspaces.models import MemoryItem, MemoryVersion, Workspace
+from foundation.database.leases import release_connection
+from foundation.database.prepared import prepared
+from foundation.llm.similarity.embeddings import Embeds, embedder, loaded_embedder, remembering
+from foundation.llm.similarity.ranking import likeness_by_words, relevance
+from foundation.llm.similarity.words import Rows, Scores
+from foundation.llm.types import AnswerFormat, InvalidAnswer
+from foundation.signals import wake
+from workspaces.memory.index import (  # noqa: F401
+    EXAMPLE_TASK_CHARACTERS,
+    Shelf,
+    embed_versions,
+    shelf_of,
+    tokens_of,
+    versions_on,
+)
+from workspaces.memory.models import MemoryItem, MemoryVersion
+from workspaces.models import Workspace
+from workspaces.privacy import ERASED
 
-__all__ = [
-    "EXAMPLE_TASK_CHARACTERS",
-    "Recall",
-    "is_too_long",
-    "oldest_first",
-    "recall",
-    "search_lessons",
-    "tokens_of",
-]
+MAX_EXAMPLES = 4
+NEAREST_EXAMPLES_TRIED = 50
+# Any example shows a style, but among choices one that is much less similar is a hint at the wrong answer.
+LEAST_SHARE_OF_BEST = 0.7
+# After an import there can be thousands of new examples, and a task must not wait for them all.
+EMBEDDED_WHILE_WAITING = 100
+# A later lesson that has this share of an earlier one's words may be its correction.
+SAME_SUBJECT = 0.5
+MOST_CORRECTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -126,3 +131,130 @@ def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -
 @prepared
 def _examples(workspace_id: str) -> QuerySet[MemoryItem]:
     return MemoryItem.objects.filter(workspace=workspace_id).examples().active()
+
+
+# Finds the examples that are most like a task.
+
+
+class Examples:
+    """Those of a workspace that one recall may choose from."""
+
+    def __init__(self, workspace: Workspace, model: Embeds | None, without: Collection[str]) -> None:
+        self._workspace, self._model, self._without = workspace, model, without
+        self._shelf, self._rows = self._read()
+
+    def most_tokens(self) -> int:
+        """What they could take of the budget."""
+        return int(np.sort(self._shelf.facts["tokens"][self._rows])[-MAX_EXAMPLES:].sum())
+
+    def nearest(self, task_text: str, budget: int) -> list[MemoryVersion]:
+        """The most similar last."""
+        if not len(self._rows):
+            return []
+        rows, scores = self._by_meaning(task_text, self._model) if self._model else self._by_words(task_text)
+        facts, rows = (
+            self._shelf.facts,
+            self._of_right_shape(self._best(rows, scores, NEAREST_EXAMPLES_TRIED)),
+        )
+        if self._workspace.shape.choices and len(rows):
+            floor = min(best := scores[rows].max(), best * LEAST_SHARE_OF_BEST)
+            rows = rows[facts["is_pinned"][rows] | (scores[rows] >= floor)]
+        rows = self._shelf.within(rows, budget)[:MAX_EXAMPLES]
+        return versions_on(self._shelf, rows[np.lexsort((facts["version"][rows], scores[rows]))])
+
+    def _of_right_shape(self, rows: Rows) -> Rows:
+        """An example from before the shape changed would teach the wrong one."""
+        if (answer_format := self._workspace.shape.answer_format) is None:
+            return rows
+        ids = self._shelf.facts["version"][rows]
+        outputs = MemoryVersion.objects.filter(pk__in=ids.tolist()).values_list("pk", "output")
+        return rows[np.isin(ids, [pk for pk, output in outputs if _can_read(answer_format, output)])]
+
+    def _read(self) -> tuple[Shelf, Rows]:
+        shelf = shelf_of(self._workspace.id, MemoryItem.Kind.EXAMPLE, self._model)
+        rows = shelf.rows(self._without)
+        return shelf, rows[shelf.facts["tokens"][rows] <= self._workspace.recall_tokens]
+
+    def _by_words(self, task_text: str, rows: Rows | None = None) -> tuple[Rows, Scores]:
+        rows = self._rows if rows is None else rows
+        return rows, likeness_by_words(task_text, self._shelf.postings, self._shelf.facts["words"], rows)
+
+    def _by_meaning(self, task_text: str, model: Embeds) -> tuple[Rows, Scores]:
+        waiting = self._rows[~self._shelf.facts["has_vector"][self._rows]]
+        if len(waiting) > EMBEDDED_WHILE_WAITING:
+            wake("embed_examples")
+            waiting = self._best(*self._by_words(task_text, waiting), EMBEDDED_WHILE_WAITING)
+        if len(waiting):
+            embed_versions(self._workspace.id, self._shelf.facts["version"][waiting].tolist(), model)
+            self._shelf, self._rows = self._read()
+        release_connection()
+        ready = self._rows[self._shelf.facts["has_vector"][self._rows]]
+        return ready, self._shelf.cosines(model.embed([task_text])[0])
+
+    def _best(self, rows: Rows, scores: Scores, count: int) -> Rows:
+        """Pinned ones first. Of equally similar examples the newest wins: it may correct an older one."""
+        facts = self._shelf.facts
+        if len(rows) > count:
+            rows = rows[
+                (scores[rows] >= np.partition(scores[rows], -count)[-count]) | facts["is_pinned"][rows]
+            ]
+        return rows[
+            np.lexsort((facts["version"][rows], scores[rows], facts["is_pinned"][rows]))[::-1][:count]
+        ]
+
+
+def _can_read(answer_format: AnswerFormat, output: str) -> bool:
+    try:
+        answer_format.read(output)
+    except InvalidAnswer:
+        return False
+    return True
+
+
+# Sees to it that a worker is not given a lesson without what a person said to correct it.
+
+
+def later_first(shelf: Shelf, rows: Rows, ranked: Rows, budget: int) -> list[int]:
+    """Choose the ranked lessons that fit, each only together with the later ones that may correct it.
+
+    `rows` has the same lessons, oldest first. The pinned ones and the newest need only fit.
+    """
+    tokens, is_pinned = shelf.facts["tokens"], shelf.facts["is_pinned"]
+    # The last note goes even before the pinned lessons, unless it is long enough to push out many.
+    if tokens[rows[-1:]].sum() <= max(budget // 3, 2 * tokens[rows[is_pinned[rows]]].max(initial=0)):
+        ranked = np.concatenate([rows[-1:], ranked[ranked != rows[-1:]]])
+    wanted = shelf.within(ranked, budget)
+    chosen = set(wanted[is_pinned[wanted] | (wanted == rows[-1:])].tolist())
+    budget -= int(tokens[list(chosen)].sum())
+    for later, lesson in zip(_corrections(shelf, rows, wanted), wanted.tolist(), strict=True):
+        for row in (*later, lesson):
+            if row not in chosen:
+                if tokens[row] > budget:
+                    break
+                chosen.add(row)
+                budget -= int(tokens[row])
+    return list(chosen)
+
+
+def with_notes(lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
+    """Follow each lesson that a model has reworded with the note that it was made from."""
+    if not (ids := [lesson.item.note_id for lesson in lessons if lesson.item.note_id]):
+        return list(lessons)
+    found = MemoryVersion.objects.exclude(text=ERASED).select_related("item").defer("embedding")
+    notes = {note.item_id: note for note in found.filter(pk__in=ids)}
+    return [each for lesson in lessons for each in (lesson, notes.get(lesson.item_id)) if each]
+
+
+def _corrections(shelf: Shelf, rows: Rows, wanted: Rows) -> list[list[int]]:
+    """For each wanted lesson, the later ones that are most like it, the latest first."""
+    ages = np.zeros(len(shelf.facts), np.intp)
+    ages[rows] = np.arange(len(rows))
+    sizes, found = shelf.facts["words"][rows], []
+    for age, shared in zip(
+        ages[wanted], shelf.postings.shared(wanted, len(shelf.facts))[:, rows], strict=True
+    ):
+        later = age + 1 + np.flatnonzero(shared[age + 1 :] >= max(1, SAME_SUBJECT * sizes[age]))
+        likeness = shared[later] / (sizes[age] + sizes[later])
+        nearest = later[likeness.argsort(kind="stable")[-MOST_CORRECTIONS:]]
+        found.append(rows[np.sort(nearest)[::-1]].tolist())
+    return found

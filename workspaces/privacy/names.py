@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from workspaces.privacy.vocabulary import facts_of, known_names
-from workspaces.privacy.words import Reading, Word
+from workspaces.privacy.vocabulary import Reading, Word, facts_of, known_names
 
 _TITLES = frozenset(
     """mr mrs ms miss mx dr prof herr herrn frau monsieur madame mme mlle señor señora sr sra srta signor

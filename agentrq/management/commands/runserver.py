@@ -5,9 +5,10 @@ from django.conf import settings
 from django.contrib.staticfiles.management.commands.runserver import Command as RunServer
 from django.utils import autoreload
 
-from agentrq.cli import background, processes, startup
+from agentrq.cli import processes, startup
+from agentrq.cli.processes import shut_down, start_beat, start_worker
 from foundation.errors import Refused
-from foundation.llm.catalog import adopt_environment_model
+from foundation.llm.services import adopt_environment_model
 from integrations.presence import stay_present
 
 
@@ -25,11 +26,11 @@ class Command(RunServer):
             startup.prepare_to_serve()
         except Refused as refusal:
             print(refusal, file=sys.stderr)
-            background.shut_down(1)
+            shut_down(1)
         adopt_environment_model()
         if not settings.REDIS_URL:
-            background.start_worker()
-            background.start_beat()
+            start_worker()
+            start_beat()
         server, address = processes.web_server(listener, self.addr)
         stay_present(settings.PUBLIC_URL or address)
         startup.greet(address)
@@ -39,6 +40,6 @@ class Command(RunServer):
         try:
             super().handle(*args, **options)
         except KeyboardInterrupt:
-            background.shut_down()
+            shut_down()
         except SystemExit as leaving:
-            background.shut_down(leaving.code if isinstance(leaving.code, int) else 0)
+            shut_down(leaving.code if isinstance(leaving.code, int) else 0)

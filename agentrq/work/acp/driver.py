@@ -7,22 +7,20 @@ from typing import Any
 
 from acp import RequestError, schema
 
-from agentrq.work import files, process, prompt
+from agentrq.work import process
 from agentrq.work.acp.permissions import CANCELLED, Permissions, response_for
 from agentrq.work.acp.session import START_SECONDS, Session
 from agentrq.work.acp.turn import Turn, total_cost_in
-from agentrq.work.command import Command
+from agentrq.work.agents import limit_in_answer
 from agentrq.work.connection import Connection
-from agentrq.work.console import Console
 from agentrq.work.driver import LAST_CHARACTERS, Driver, Result
-from agentrq.work.errors import Failure, Fatal, Refusal, UsageLimit
+from agentrq.work.errors import Console, Failure, Fatal, Refusal, UsageLimit
+from agentrq.work.process import Command
 from agentrq.work.progress import Activity
-from agentrq.work.task import Task
-from agentrq.work.task_folder import TaskFolder
-from agentrq.work.usage_limits import limit_in_answer
+from agentrq.work.task import Task, TaskFolder, complete, task_folder
 from foundation import limits
-from foundation.terminal import Tail
-from tasks.outside.protocol import Bookmark, History
+from foundation.text import Tail
+from tasks.external.protocol import Bookmark, History
 
 TICK_SECONDS = 0.1
 SLOW_START_SECONDS = 20
@@ -81,7 +79,7 @@ class AgentDriver(Driver):
         folder = self._folder or await self._begin(task, history)
         await folder.fill(self._connection, task, history)
         knows_task = history.news and history.bookmark.conversation_id == self._session.id
-        text = prompt.complete(history.news if knows_task else task.prompt, folder, "acp/instructions.txt")
+        text = complete(history.news if knows_task else task.prompt, folder, "acp/instructions.txt")
         for _ in range(MAX_DENIALS):
             turn, stop_reason = await self._take_turn(text, history.last_seq)
             answer = turn.answer.text.strip()
@@ -145,7 +143,7 @@ class AgentDriver(Driver):
         raise RequestError.method_not_found("terminal/create")
 
     async def _begin(self, task: Task, history: History) -> TaskFolder:
-        root = self._cleanup.enter_context(files.task_folder(self._command.folder))
+        root = self._cleanup.enter_context(task_folder(self._command.folder))
         self._folder, self._bookmark = TaskFolder(root, task.id), history.bookmark.model_copy()
         await self._session.start(self._folder.variables)
         if await self._session.open(self._bookmark.conversation_id):

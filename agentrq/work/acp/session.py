@@ -12,11 +12,10 @@ from acp import RequestError, schema
 from acp.connection import StreamDirection, StreamEvent
 
 from agentrq.work import process
-from agentrq.work.agents import agent_called
-from agentrq.work.command import Command
+from agentrq.work.agents import agent_called, limit_in_error, usage_limit
 from agentrq.work.errors import Failure, Fatal
+from agentrq.work.process import Command
 from agentrq.work.screen import Screen
-from agentrq.work.usage_limits import limit_in_error, usage_limit
 from foundation.text import one_line
 
 T = TypeVar("T")

@@ -7,12 +7,11 @@ from typing import Any
 
 from acp import schema
 
-from agentrq.work.acp.tool_calls import ToolCall, Update
+from agentrq.work.acp.permissions import ToolCall, Update
 from agentrq.work.progress import Activity
 from foundation import limits
-from foundation.terminal import Head, Tail
-from foundation.text import abridged, one_line
-from tasks.outside.protocol import MAX_COST, Bookmark, Step, TurnEnd
+from foundation.text import Head, Tail, abridged, one_line
+from tasks.external.protocol import MAX_COST, Bookmark, Step, TurnEnd
 
 TEXT_TOKENS = 4500
 DRAFT_CHARACTERS = 300

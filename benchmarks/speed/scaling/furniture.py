@@ -13,10 +13,17 @@ from foundation.accounts.actors import COMMAND_LINE, Role
 from foundation.accounts.models import User
 from foundation.encryption import encrypt
 from foundation.llm.models import Budget, ChatModel
-from integrations import models as integrations
-from reviews.models import Replay, Verdict
-from supervision.models import Proposal, Request, RequestFile, SavedPlan
-from tasks.models import Attachment, FileContent, ReferenceFile, Task
+from integrations.automations.models import Firing, Launch, Schedule, Subscription, Trigger
+from integrations.destinations.models import Channel, Delivery, Webhook
+from integrations.imports.models import Import
+from reviews.models import Verdict
+from reviews.replay.models import Replay
+from supervision.plans.models import SavedPlan
+from supervision.proposals.models import Proposal
+from supervision.requests.models import Request, RequestFile
+from tasks.files.models import Attachment, FileContent
+from tasks.models import Task
+from tasks.reference.models import ReferenceFile
 from tasks.states import State
 from workspaces.models import Member, Need, Workspace
 
@@ -73,7 +80,7 @@ def _furnish(workspace: Workspace, task: Task, request: Request) -> None:
     _one(ReferenceFile, workspace=workspace, passage_count=0, **file, **SIGNED)
     _one(SavedPlan, name="Plan", text="Do it.", steps=[], **SIGNED)
     _one(Proposal, kind="adopt", workspace=workspace, based_on={workspace.id: 1}, routing=[], **SIGNED)
-    _one(integrations.Import, filename="tasks.csv", workspace=workspace, state="done", **SIGNED)
+    _one(Import, filename="tasks.csv", workspace=workspace, state="done", **SIGNED)
     _replay(workspace)
     _errands(workspace)
     _outlets()
@@ -93,29 +100,27 @@ def _replay(workspace: Workspace) -> None:
 def _errands(workspace: Workspace) -> None:
     """A schedule and a trigger, which have each started one task in sixty."""
     errand = {"kind": "task", "title": "Report", "text": "Report.", "workspace": workspace, **SIGNED}
-    schedule = _one(integrations.Schedule, cron="0 * * * *", zone="UTC", is_paused=True, **errand)
-    trigger = _one(integrations.Trigger, name="ticket", **SIGNED)
-    subscription = integrations.Subscription.objects.create(id="Subscribed0", trigger=trigger, **errand)
+    schedule = _one(Schedule, cron="0 * * * *", zone="UTC", is_paused=True, **errand)
+    trigger = _one(Trigger, name="ticket", **SIGNED)
+    subscription = Subscription.objects.create(id="Subscribed0", trigger=trigger, **errand)
     scheduled, fired = (f"tasks_task WHERE id >= 'T{n:02}' AND id < 'T{n + 1:02}67'" for n in (10, 20))
     each = {"id": "id", "task": "id", "created_at": "created_at", **PERSON}
-    insert(integrations.Firing, fired, trigger=f"'{ONE}'", source="'webhook'", payload="brief", **each)
-    insert(integrations.Launch, fired, errand=f"'{subscription.id}'", firing="id", state="'started'", **each)
-    insert(integrations.Launch, scheduled, errand=f"'{ONE}'", slot="created_at", state="'started'", **each)
-    _one(integrations.Firing, trigger=trigger, source="hand", **SIGNED)
-    _one(integrations.Launch, errand=schedule, state="skipped", **SIGNED)
+    insert(Firing, fired, trigger=f"'{ONE}'", source="'webhook'", payload="brief", **each)
+    insert(Launch, fired, errand=f"'{subscription.id}'", firing="id", state="'started'", **each)
+    insert(Launch, scheduled, errand=f"'{ONE}'", slot="created_at", state="'started'", **each)
+    _one(Firing, trigger=trigger, source="hand", **SIGNED)
+    _one(Launch, errand=schedule, state="skipped", **SIGNED)
 
 
 def _outlets() -> None:
     """Both are paused. The webhook has a delivery for each task that was approved in the last 25 days."""
     outlet = {"name": "Tracker", "encrypted_url": encrypt("http://127.0.0.1:9/"), "is_paused": True, **SIGNED}
-    _one(integrations.Channel, **outlet)
-    webhook = _one(
-        integrations.Webhook, events=["task.approved"], encrypted_secret=encrypt("secret"), **outlet
-    )
-    _one(integrations.Delivery, webhook=webhook, event="task.approved", body="{}", state="failed")
+    _one(Channel, **outlet)
+    webhook = _one(Webhook, events=["task.approved"], encrypted_secret=encrypt("secret"), **outlet)
+    _one(Delivery, webhook=webhook, event="task.approved", body="{}", state="failed")
     since = (timezone.now() - timedelta(days=25)).date()
     insert(
-        integrations.Delivery, f"tasks_task WHERE state = 'approved' AND created_at > '{since}'", id="id",
+        Delivery, f"tasks_task WHERE state = 'approved' AND created_at > '{since}'", id="id",
         task="id", webhook=f"'{ONE}'", event="'task.approved'", body="brief", state="'delivered'",
         created_at="created_at",
     )  # fmt: skip

@@ -3,10 +3,14 @@
 from benchmarks.speed.scaling.bulk import as_json, at, insert
 from foundation.accounts.models import AuditLine
 from foundation.llm.models import ModelCall
-from reviews.models import Assessment, Verdict
-from supervision.models import Decision, Entry, Guess, Piece, Request, Sample, Step
+from reviews.judge.models import Assessment
+from reviews.models import Verdict
+from supervision.plans.models import Piece, Step
+from supervision.requests.models import Entry, Request
+from supervision.routing.models import Decision, Guess, Sample
 from tasks.models import Event, Output, Run, Task
-from workspaces.models import MemoryChange, MemoryItem, MemoryVersion, Need
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
+from workspaces.models import Need
 
 PERSON_ID = "Ada00000000"
 PERSON = {"by_kind": "'person'", "by_id": f"'{PERSON_ID}'", "by_name": "'ada'"}

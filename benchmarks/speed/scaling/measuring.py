@@ -17,24 +17,24 @@ from django.utils import timezone
 
 from agentrq import jobs
 from agentrq.api.gateway import api
-from agentrq.cli.garbage import collect_seldom, keep_what_is_loaded
+from agentrq.cli import collect_seldom, keep_what_is_loaded
 from agentrq.mcp.supervisor import tools
-from agentrq.urls import urlpatterns
 from benchmarks.speed.scaling import cases, furniture
 from benchmarks.speed.scaling.timing import Stopwatch
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.accounts.models import User
-from integrations.webhooks.delivering import prune_log
+from integrations.destinations.webhooks import prune_log
 from reviews.models import Verdict
-from reviews.verdicts import undo_verdict
+from reviews.services import undo_verdict
 from supervision.reports import read_reports
 from tasks.queue import ready_workspaces
-from workspaces.sessions import Agent
-from workspaces.tokens import create_token, token_with
+from tests.routes import every_route
+from workspaces.tokens.services import create_token, token_with
+from workspaces.tokens.sessions import Agent
 
 Case = tuple[str, Callable[[], object]]
 SAMPLES = 21
-_ROUTES = {each.name: str(each.pattern) for each in urlpatterns}
+_ROUTES = {each.name: str(each.pattern) for each in every_route()}
 # Where a route's argument is not the usual one of its name.
 _OWN_IDS = {
     ("event_text", "seq"): "note_seq",

@@ -14,14 +14,14 @@ from django.db.migrations.autodetector import MigrationAutodetector
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
-from agentrq.subtotals import store_subtotals
+from agentrq.jobs import _store_next
 from benchmarks.speed.scaling import bulk, fates, history
 from foundation.accounts.actors import COMMAND_LINE, Role
 from foundation.accounts.models import User
-from reviews.autonomy import follow_setups
-from reviews.scorecards import update_scorecard
-from workspaces.administration import WorkspaceSettings, create_workspace
+from reviews.sampling.services import follow_setups
+from reviews.scorecards.queries import update_scorecard
 from workspaces.models import Mission, Workspace
+from workspaces.services import WorkspaceSettings, create_workspace
 
 WORKSPACES = 200
 # The models as they were when the tables were last changed. It is written last, so it also says "seeded".
@@ -37,7 +37,7 @@ def run(tasks: str) -> None:
         _seed(int(tasks))
     SCHEMA.write_bytes(pickle.dumps(loader.project_state()))
     follow_setups()
-    store_subtotals()
+    _store_next()
 
 
 def _seed(tasks: int) -> None:

@@ -6,11 +6,11 @@ that API's chunks. Each of the others translates to and from that form.
 
 from collections.abc import Set
 
-from foundation.llm import quirks
 from foundation.llm.apis.chat_completions import ChatCompletions
 from foundation.llm.apis.messages import Messages
 from foundation.llm.apis.ollama import Ollama
 from foundation.llm.apis.responses import Responses
+from foundation.llm.client import quirks
 from foundation.llm.types import ApiName, Endpoint
 
 __all__ = ["Api", "api_for"]

@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager
 
 import httpx2
 
-from foundation.llm import client, quirks
-from foundation.llm.addresses import host_of
-from foundation.llm.events import Garbled, NotAnApi, read_events
-from foundation.llm.failures import Cause, ServerError
-from foundation.llm.pieces import as_object, as_objects, as_text
+from foundation.llm.client import quirks
+from foundation.llm.client.answer import as_object, as_objects, as_text
+from foundation.llm.client.events import Garbled, NotAnApi, read_events
+from foundation.llm.client.failures import Cause, ServerError
+from foundation.llm.client.http import ask_server, post
+from foundation.llm.servers import host_of
 from foundation.llm.types import ApiName, Endpoint, Json, ModelError, Usage
 
 SEALED_CHARACTERS = 4_000_000
@@ -48,7 +49,7 @@ class ChatCompletions:
         """Send a request. The system message starts with `stable_length` characters that seldom change."""
         self._has_tools = "tools" in body
         messages = [self._with_reasoning(message) for message in body["messages"]]
-        return client.post(self.endpoint, self.name, body | {"messages": messages})
+        return post(self.endpoint, self.name, body | {"messages": messages})
 
     def events(self, response: httpx2.Response) -> Iterator[object]:
         return read_events(response.iter_bytes(), response.headers.get("content-type", ""))
@@ -89,7 +90,7 @@ class ChatCompletions:
 
     def _template_lacks_tools(self) -> bool:
         try:
-            facts = client.ask_server(self.endpoint, "/props")
+            facts = ask_server(self.endpoint, "/props")
         except (ModelError, NotAnApi):
             return False
         return as_object(facts.get("chat_template_caps")).get("supports_tools") is False

@@ -8,7 +8,6 @@ from itertools import groupby
 
 import httpx2
 
-from foundation.llm import client, quirks
 from foundation.llm.apis.chat_completions import (
     ChatCompletions,
     call_chunk,
@@ -16,9 +15,11 @@ from foundation.llm.apis.chat_completions import (
     text_and_images,
     with_sealed_items,
 )
-from foundation.llm.events import Signal
-from foundation.llm.pieces import as_object, as_objects, as_text
-from foundation.llm.strictness import can_be_closed
+from foundation.llm.client import quirks
+from foundation.llm.client.answer import as_object, as_objects, as_text
+from foundation.llm.client.events import Signal
+from foundation.llm.client.http import post
+from foundation.llm.formats import can_be_closed
 from foundation.llm.types import ApiName, Endpoint, Json
 
 # For a model that has refused the usual cap.
@@ -62,7 +63,7 @@ class Messages(ChatCompletions):
 
             schema = transform_schema(form["json_schema"]["schema"])
             written["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-        return client.post(self.endpoint, self.name, written)
+        return post(self.endpoint, self.name, written)
 
     def read(self, event: Json) -> Iterator[object]:
         delta = as_object(event.get("delta"))

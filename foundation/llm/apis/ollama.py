@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 
 import httpx2
 
-from foundation.llm import client, quirks
 from foundation.llm.apis.chat_completions import (
     ChatCompletions,
     call_chunk,
@@ -15,10 +14,12 @@ from foundation.llm.apis.chat_completions import (
     text_and_images,
     was_cut,
 )
-from foundation.llm.events import Signal, read_json_lines
-from foundation.llm.failures import Cause, ServerError
-from foundation.llm.images import USUAL_TOKENS, count_images, without_image_data
-from foundation.llm.pieces import as_object, as_objects, as_text
+from foundation.llm.client import quirks
+from foundation.llm.client.answer import as_object, as_objects, as_text
+from foundation.llm.client.events import Signal, read_json_lines
+from foundation.llm.client.failures import Cause, ServerError
+from foundation.llm.client.http import ask_server, post
+from foundation.llm.client.quirks import USUAL_TOKENS, count_images, without_image_data
 from foundation.llm.types import ApiName, Endpoint, Json, Usage
 
 # In tokens: what is kept free for the answer at first, and after that has proved too little.
@@ -35,7 +36,7 @@ class Ollama(ChatCompletions):
         self._calls = 0
 
     def post(self, body: Json, stable_length: int) -> AbstractContextManager[httpx2.Response]:
-        facts = client.ask_server(self.endpoint, "/api/show", {"model": self.endpoint.model})
+        facts = ask_server(self.endpoint, "/api/show", {"model": self.endpoint.model})
         # It would answer as if it had seen them.
         if count_images(body) and "vision" not in facts.get("capabilities", ["vision"]):
             raise ServerError(Cause.REQUEST, self.endpoint, "", "images are not supported")
@@ -53,7 +54,7 @@ class Ollama(ChatCompletions):
         }
         if form := body.get("response_format"):
             written["format"] = form["json_schema"]["schema"] if "json_schema" in form else "json"
-        return client.post(self.endpoint, self.name, written)
+        return post(self.endpoint, self.name, written)
 
     def events(self, response: httpx2.Response) -> Iterator[object]:
         return read_json_lines(response.iter_bytes())
@@ -98,7 +99,7 @@ class Ollama(ChatCompletions):
     def _loaded_context(self) -> int:
         names = (self.endpoint.model, f"{self.endpoint.model}:latest")
         try:
-            loaded = as_objects(client.ask_server(self.endpoint, "/api/ps").get("models"))
+            loaded = as_objects(ask_server(self.endpoint, "/api/ps").get("models"))
         except ServerError:
             return 0
         lengths = (model.get("context_length") for model in loaded if model.get("name") in names)

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 
 import httpx2
 
-from foundation.llm import client, quirks
 from foundation.llm.apis.chat_completions import (
     ChatCompletions,
     call_chunk,
@@ -13,8 +12,10 @@ from foundation.llm.apis.chat_completions import (
     text_and_images,
     with_sealed_items,
 )
-from foundation.llm.events import Signal
-from foundation.llm.pieces import as_object, as_objects, as_text
+from foundation.llm.client import quirks
+from foundation.llm.client.answer import as_object, as_objects, as_text
+from foundation.llm.client.events import Signal
+from foundation.llm.client.http import post
 from foundation.llm.types import ApiName, Endpoint, Json
 
 _LEAST_CAP = 16
@@ -53,7 +54,7 @@ class Responses(ChatCompletions):
             written["text"] = {"format": {"type": form["type"], **schema}}
         if cap := quirks.cap_in(body):
             written["max_output_tokens"] = max(cap, _LEAST_CAP)
-        return client.post(self.endpoint, self.name, written)
+        return post(self.endpoint, self.name, written)
 
     def read(self, event: Json) -> Iterator[object]:
         kind = as_text(event.get("type"))

@@ -1,5 +1,5 @@
 """A chat model that runs on this machine: choosing one, fetching it and serving it."""
 
-from foundation.llm.local.errors import LocalModelError
 
-__all__ = ["LocalModelError"]
+class LocalModelError(Exception):
+    """A local model cannot be fetched or started. The message is one sentence for a person."""

@@ -1,5 +1,6 @@
 """Turns the name of a model into a GGUF file on this machine."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -7,11 +8,12 @@ from tempfile import TemporaryDirectory
 
 from django.conf import settings
 
-from foundation.llm import hub
-from foundation.llm.local import choice, header, names, offers
-from foundation.llm.local.errors import LocalModelError
+from foundation.llm.local import LocalModelError, hub, names
+from foundation.llm.local.names import OFFERS, Offer, choose, is_best_possible, preference, require_installed
 
 _SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+# The key, the type code of a 32-bit number, and the number.
+_CONTEXT_LENGTH = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)
 
 
 def check_name(name: str) -> str:
@@ -27,7 +29,7 @@ def check_name(name: str) -> str:
 
 def fetch_model(name: str, progress: hub.Progress) -> Path:
     """`progress` hears bytes done and bytes in all (0 until known), and may raise to cancel."""
-    offers.require_installed()
+    require_installed()
     model = names.parse(name)
     if isinstance(model, Path):
         return _checked(model)
@@ -37,7 +39,7 @@ def fetch_model(name: str, progress: hub.Progress) -> Path:
         return _checked(_fetch_gguf(model, progress))
 
 
-def fetch_converted(offer: offers.Offer, folder: Path, progress: hub.Progress) -> Path:
+def fetch_converted(offer: Offer, folder: Path, progress: hub.Progress) -> Path:
     """Download an offer's weights and convert them into the folder, unless its file is there already."""
     assert offer.conversion
     quantisation = offer.conversion.quantisation
@@ -49,8 +51,8 @@ def fetch_converted(offer: offers.Offer, folder: Path, progress: hub.Progress) -
     return target
 
 
-def _offer_to_convert(model: names.HubModel) -> offers.Offer | None:
-    by_name = {offer.name.lower(): offer for offer in offers.OFFERS if offer.conversion}
+def _offer_to_convert(model: names.HubModel) -> Offer | None:
+    by_name = {offer.name.lower(): offer for offer in OFFERS if offer.conversion}
     return None if model.file else by_name.get(model.repository.name.lower())
 
 
@@ -69,15 +71,15 @@ def _explained() -> Iterator[None]:
 
 def _checked(path: Path) -> Path:
     """The first part, which is the one that llama.cpp opens."""
-    parts = [path.parent / name for name in choice.parts(path.name)]
+    parts = [path.parent / name for name in names.parts(path.name)]
     for part in parts:
-        header.require_gguf(part)
+        require_gguf(part)
     return parts[0]
 
 
 def _fetch_gguf(model: names.HubModel, progress: hub.Progress) -> Path:
     cached = _cached(model)
-    if cached and choice.is_best_possible(model, cached.name):
+    if cached and is_best_possible(model, cached.name):
         return cached
     try:
         sizes = model.repository.sizes(lambda: progress(0, 0))
@@ -85,15 +87,15 @@ def _fetch_gguf(model: names.HubModel, progress: hub.Progress) -> Path:
         if cached:
             return cached
         raise
-    return model.repository.download({file: sizes[file] for file in choice.choose(model, sizes)}, progress)[0]
+    return model.repository.download({file: sizes[file] for file in choose(model, sizes)}, progress)[0]
 
 
 def _cached(model: names.HubModel) -> Path | None:
     found = []
     for files in model.repository.snapshots():
         with suppress(LocalModelError):
-            found.append(files[choice.choose(model, files)[0]])
-    return min(found, key=lambda path: choice.preference(path.name), default=None)
+            found.append(files[choose(model, files)[0]])
+    return min(found, key=lambda path: preference(path.name), default=None)
 
 
 def _sources(repository: hub.Repository, progress: hub.Progress) -> Path:
@@ -115,3 +117,26 @@ def _convert(source: Path, target: Path, quantisation: str) -> None:
         except Exception as error:
             raise LocalModelError(f"The model in {source} could not be converted: {error}.") from error
         draft.replace(target)
+
+
+# What the start of a GGUF file says. The gguf package takes seconds, since it parses the vocabulary.
+
+
+def require_gguf(path: Path) -> None:
+    if _start(path, 4) != b"GGUF":
+        raise LocalModelError(f"{path} is not a GGUF model file.")
+
+
+def context_length(path: Path) -> int | None:
+    found = _CONTEXT_LENGTH.search(_start(path, 2**20))
+    return int.from_bytes(found[1], "little") if found else None
+
+
+def _start(path: Path, size: int) -> bytes:
+    try:
+        if not path.is_file():
+            raise LocalModelError(f"There is no file at {path}.")
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise LocalModelError(f"{path} cannot be read: {error.strerror}.") from error

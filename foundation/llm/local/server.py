@@ -12,8 +12,9 @@ from pathlib import Path
 
 from django.conf import settings
 
-from foundation.llm.local import child, cores, header, offers
-from foundation.llm.local.errors import LocalModelError
+from foundation.llm.local import LocalModelError, child
+from foundation.llm.local.files import context_length, require_gguf
+from foundation.llm.local.names import require_installed
 from foundation.text import one_line
 
 CONTEXT_TOKENS = 16_384
@@ -30,6 +31,8 @@ _LOGGED_ERROR = re.compile(r"^(?:[\d.]+ E [\w ]+|\w+Error): (.+)", re.MULTILINE)
 
 _servers: dict[Path, "_Server"] = {}
 _lock = threading.Lock()
+_CGROUP = Path("/sys/fs/cgroup")
+_CPUS = Path("/sys/devices/system/cpu")
 
 
 def serve(path: Path) -> tuple[str, str]:
@@ -66,8 +69,8 @@ def stop_all() -> None:
 
 class _Server:
     def __init__(self, path: Path) -> None:
-        offers.require_installed()
-        header.require_gguf(path)
+        require_installed()
+        require_gguf(path)
         self.path = path
         self.api_key = secrets.token_urlsafe(32)
         self._address = ""
@@ -108,8 +111,8 @@ class _Server:
             "path": str(self.path),
             "alias": self.path.stem,
             "api_key": self.api_key,
-            "context": min(header.context_length(self.path) or CONTEXT_TOKENS, CONTEXT_TOKENS),
-            "threads": cores.model_threads(),
+            "context": min(context_length(self.path) or CONTEXT_TOKENS, CONTEXT_TOKENS),
+            "threads": model_threads(),
         }
 
     def _attend(self, options: dict[str, str | int]) -> None:
@@ -157,3 +160,32 @@ def _spawn(log: Path) -> "subprocess.Popen[bytes]":
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+
+
+# How many cores this process can really keep busy.
+
+
+def model_threads() -> int:
+    """Leaves a core free: llama.cpp's threads wait for each other, so sharing one slows them all."""
+    cores = min(_physical_cores(), _container_quota() or _physical_cores())
+    return max(1, min(cores - 1, 16))
+
+
+def _physical_cores() -> int:
+    if not hasattr(os, "sched_getaffinity"):
+        return (os.cpu_count() or 2) // 2 + 1
+    allowed = os.sched_getaffinity(0)
+    return len({_read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or str(cpu) for cpu in allowed})
+
+
+def _container_quota() -> int | None:
+    version_1 = [_read(_CGROUP / f"cpu/cpu.cfs_{name}_us") for name in ("quota", "period")]
+    quota, period = _read(_CGROUP / "cpu.max").split() or version_1
+    return max(1, int(quota) // int(period)) if quota.isdigit() else None
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""

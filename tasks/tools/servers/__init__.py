@@ -1,1 +1,1 @@
-"""MCP servers that an admin attaches. Only `connection.py` and its two transports load the SDK."""
+"""MCP servers that an admin attaches. Only `connection.py` and `transports.py` load the SDK."""

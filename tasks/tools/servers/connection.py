@@ -1,6 +1,7 @@
 """One session with a server, for code that is not async. The SDK runs in a thread of its own."""
 
 import asyncio
+import json
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -11,20 +12,17 @@ from typing import Any, Literal, TypeVar
 
 import httpx2
 from anyio.from_thread import start_blocking_portal
-from mcp import Client
+from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, Implementation, Tool
 
 from foundation import limits
 from foundation.errors import Refused
-from foundation.llm.pieces import as_object, as_objects
+from foundation.llm.client.answer import as_object, as_objects
 from foundation.llm.types import Json
 from foundation.text import one_line
-from tasks.tools.servers.by_command import command_transport
-from tasks.tools.servers.by_http import http_transport
-from tasks.tools.servers.results import text_of
-from tasks.tools.servers.targets import ServerFailed, Target
-from tasks.tools.servers.traffic import Traffic
+from tasks.tools.servers.sessions import ServerFailed, Target
+from tasks.tools.servers.transports import Traffic, command_transport, http_transport
 
 T = TypeVar("T")
 Action = Callable[[Client], Awaitable[Any]]
@@ -162,3 +160,28 @@ def _first_cause(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
+
+
+# A server's result as the text that a model reads.
+
+
+def text_of(result: types.CallToolResult) -> str:
+    """Structured content is meant to repeat the text, so it serves only when there is none."""
+    parts = [_part(block) for block in result.content]
+    has_text = any(isinstance(block, types.TextContent) and block.text for block in result.content)
+    if result.structured_content is not None and not has_text:
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n\n".join(filter(None, parts))
+
+
+def _part(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"[{resource.uri}]\n{resource.text}"
+        case types.EmbeddedResource():
+            return f"[{block.resource.uri} is not text, and was left out.]"
+        case types.ResourceLink():
+            return f"[A link to {block.name}: {block.uri}]"
+    return f"[Content of type {block.mime_type} was left out.]"

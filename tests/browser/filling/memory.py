@@ -3,7 +3,7 @@
 import re
 
 from tests.browser.filling.hostile import HOSTILE, TAG
-from tests.reviews.noting import answer
+from tests.reviews.learning.notes import answer
 from tests.team import prompt_of
 
 

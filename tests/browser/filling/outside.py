@@ -2,8 +2,8 @@
 
 import re
 
+from tests.agentrq.mcp.agents import Wire
 from tests.browser.filling.hostile import HOSTILE, TAG
-from tests.mcp.agents import Wire
 
 
 def fill(admin, model_server):

@@ -3,8 +3,8 @@
 import re
 
 from tests.browser.filling.hostile import HOSTILE, TAG
-from tests.requests.asking import plan, purpose_of, step
 from tests.services import eventually
+from tests.supervision.requests.requester import plan, purpose_of, step
 
 
 def fill(admin, model_server):

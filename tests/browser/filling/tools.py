@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tests.browser.filling.hostile import HOSTILE, TAG
-from tests.tools.attached import calls, command_for
+from tests.tasks.tools.attached import calls, command_for
 
 
 def fill(admin, model_server):

@@ -1,0 +1,70 @@
+"""The server on this machine, reached through its database by the REST API's own functions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError, connection
+from pydantic import ValidationError
+
+from agentrq.cli.ask.client import Collection, Exit, Json, Stop, Unavailable
+from agentrq.cli.commands import workspace_with
+from agentrq.cli.startup import prepare_database
+from foundation.accounts.actors import COMMAND_LINE
+from foundation.api.schemas import Schema
+from foundation.errors import NotAllowed, Refused
+from integrations import presence
+from integrations.intake.rest import NewTask, create_request, create_task, get_task
+from supervision.requests.rest import get_request
+from supervision.requests.schemas import NewRequest
+from workspaces.tokens.auth import Call, Kind
+
+
+class _CommandLineCall(Call):
+    kind, actor = Kind.SUPERVISOR, COMMAND_LINE
+
+    def build_absolute_uri(self, location: str | None = None) -> str:
+        return presence.web_address() + (location or "")
+
+
+class DatabaseServer:
+    def __init__(self) -> None:
+        prepare_database()
+        self._call = _CommandLineCall()
+
+    def submit(self, collection: Collection, body: Json, seconds: float) -> Json:
+        try:
+            with _translated():
+                if collection == "requests":
+                    return _as_json(create_request(self._call, NewRequest(**body)))
+                chosen: Json = {"workspace": workspace_with(body["workspace"]).id}
+                return _as_json(create_task(self._call, NewTask(**body | chosen)))
+        except Unavailable as error:
+            # It may have been committed, and there is no key here that would make a second try safe.
+            raise Stop(Exit.UNREACHABLE, str(error)) from None
+
+    def read(self, collection: Collection, work_id: str, seconds: float) -> Json:
+        with _translated():
+            get = get_task if collection == "tasks" else get_request
+            return _as_json(get(self._call, work_id))
+
+    def why_idle(self) -> str:
+        with _translated():
+            return presence.why_idle()
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (Refused, NotAllowed) as refusal:
+        raise Stop(Exit.REFUSED, str(refusal)) from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise Stop(Exit.REFUSED, f"{problem['loc'][0]}: {problem['msg']}.") from None
+    except (InterfaceError, OperationalError) as error:
+        connection.close()
+        raise Unavailable(f"The database is not answering ({error}).") from None
+
+
+def _as_json(answer: Schema) -> Json:
+    return answer.model_dump(mode="json", by_alias=True)

@@ -1,0 +1,144 @@
+"""The MCP tools of "Needs you"."""
+
+import json
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agentrq.dashboard.needs import Subject, subjects_of
+from foundation.api.paging import Limit, Offset, Paged, page_of
+from foundation.api.schemas import Done, Wire, found
+from foundation.api.tools import Toolbox
+from foundation.errors import Refused
+from foundation.llm.models import Budget, ChatModel
+from foundation.llm.types import Json
+from foundation.text import storable
+from integrations.automations.models import Launch
+from integrations.destinations.models import Outlet
+from reviews.sampling.models import Autonomy
+from supervision.proposals.models import Proposal
+from supervision.requests.models import Request
+from tasks.external import questions
+from tasks.external.models import Elicitation, Permission
+from tasks.external.questions import answer_elicitation
+from tasks.models import Task
+from tasks.tools import services
+from tasks.tools.services import Decision
+from workspaces.memory.models import MemoryItem
+from workspaces.models import Need
+from workspaces.shortcuts import workspace_of
+from workspaces.tokens.sessions import Agent
+
+tools = Toolbox("tasks")
+
+
+class NeedInfo(Wire):
+    kind: str
+    id: Annotated[
+        str, Field(description="Of the task, permission, form, lesson, request, budget, model or workspace.")
+    ]
+    created_at: datetime
+    workspace_id: str | None
+    task_id: str | None = None
+    title: str
+    detail: str = ""
+    requested_schema: Json | None = None
+
+
+class Needs(Paged):
+    needs: list[NeedInfo]
+
+
+@tools.tool(read_only=True)
+def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: Offset = 0) -> Needs:
+    """List what is waiting for somebody, oldest first: reviews and escalations (reviewTask), questions
+    (replyToTask), failures (retryTask), permissions (answerPermission), forms (answerForm), suggestions
+    (decideSuggestion), requests (getRequest), proposals (getProposal),
+    schedules and triggers whose work has not started (answerStart), tasks assigned to people, budgets
+    that are used up, models
+    that are down, and offers and ends of sampled review (autonomy; getSampledReview)."""
+    needs = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None)
+    if workspace_id:
+        needs = needs.filter(workspace=workspace_of(agent, workspace_id))
+    page, next_offset = page_of(needs, offset, limit)
+    return Needs(needs=[_info(need, subject) for need, subject in subjects_of(page)], next_offset=next_offset)
+
+
+@tools.tool(destructive=True)
+def answer_permission(agent: Agent, permission_id: str, decision: Literal["allow", "deny"]) -> Done:
+    """Allow once, or deny, an agent's request to use a tool. Only a person can always allow."""
+    visible = Permission.objects.filter(agent.actor.scope())
+    permission = found(visible, permission_id, "permission", "listNeeds gives the ids.")
+    services.answer_permission(permission, Decision(decision), by=agent.actor)
+    return Done()
+
+
+@tools.tool(destructive=True)
+def disallow_tool(agent: Agent, workspace_id: str, tool_name: str) -> Done:
+    """Take a tool off a workspace's autoAllowedTools, so that its agent must ask again."""
+    tool = workspace_of(agent, workspace_id).allowed_tools.filter(name=storable(tool_name)).first()
+    if tool is None:
+        raise Refused("That tool is not among the workspace's autoAllowedTools.")
+    questions.disallow_tool(tool, by=agent.actor)
+    return Done()
+
+
+@tools.tool()
+def answer_form(
+    agent: Agent,
+    form_id: str,
+    action: Literal["accept", "decline"],
+    content: Annotated[Json | None, Field(description="Values that fit the form's requestedSchema.")] = None,
+) -> Done:
+    """Answer a form that an outside agent is waiting for."""
+    visible = Elicitation.objects.filter(agent.actor.scope("run__workspace_id"))
+    form = found(visible, form_id, "form", "listNeeds gives the ids.")
+    answer_elicitation(form, Elicitation.Action(action), content or {}, by=agent.actor)
+    return Done()
+
+
+def _info(need: Need, subject: Subject) -> NeedInfo:
+    info = NeedInfo(
+        kind=need.kind,
+        id=need.subject_id,
+        created_at=need.created_at,
+        workspace_id=need.workspace_id,
+        title="",
+    )
+    match subject:
+        case Task():
+            info.task_id, info.title, info.detail = subject.id, subject.title, subject.state_note
+        case Permission():
+            info.task_id, info.title, info.detail = subject.task_id, subject.tool_name, subject.input
+            if subject.is_repeat:
+                info.title += " again: it was interrupted, and may have taken effect"
+        case Elicitation():
+            info.task_id, info.title, info.detail = subject.run.task_id, subject.message, subject.url
+            info.requested_schema = json.loads(subject.schema or "null")
+        case MemoryItem():
+            info.task_id, info.title = subject.source_task_id or None, subject.current.text
+        case _:
+            info.title, info.detail = _title_and_detail(subject)
+    return info
+
+
+def _title_and_detail(subject: Subject) -> tuple[str, str]:
+    """Of what concerns no single task."""
+    match subject:
+        case Request():
+            return subject.title, f"{subject.get_state_display()}. {subject.state_note}".strip()
+        case Outlet():
+            return f"{subject} keeps failing", subject.problem
+        case Launch():
+            return subject.errand.title, f"{subject.get_state_display()}. {subject.note}"
+        case Proposal():
+            return subject.title, subject.summary
+        case Budget():
+            reason = subject.waiting.reason if subject.waiting else ""
+            return f"Work is waiting for the {subject.scope}'s budget", reason
+        case Autonomy():
+            return subject.headline, subject.ended_because if subject.notice == Autonomy.Notice.ENDED else ""
+        case ChatModel():
+            return f"{subject} is not working", subject.state_note
+    return "No model is chosen", ""

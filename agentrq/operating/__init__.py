@@ -1,1 +1,0 @@
-"""Looking after an installation: backups, upgrades, pruning and its health."""

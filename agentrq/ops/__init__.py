@@ -1,0 +1,1 @@
+"""Looks after an installation: backups, upgrades and its health."""

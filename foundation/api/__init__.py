@@ -1,0 +1,1 @@
+"""What every app's MCP tools and REST routes are made with."""

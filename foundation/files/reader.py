@@ -1,0 +1,197 @@
+"""Reads a file as text or as tables, within bounds of time and memory. A refusal names the file."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from foundation.errors import Refused
+from foundation.files import limits
+from foundation.files.decoding import NotText, decode
+from foundation.files.kinds import EMAILS, PACKED, TABLE_FORMATS, WORKBOOKS, Kind, kind_of, why_unread
+from foundation.files.tables.columns import Grid
+from foundation.files.tables.sheets import Sheet, sheet_in
+from foundation.text import one_line, storable
+
+# A terminal shows these as colour, not as letters.
+_COLOUR = re.compile(r"\x1b(?:\[[\d;:]*[mK]|\(B)")
+SECONDS = 300
+MOST = 1_000
+CHARACTERS = 50_000_000
+
+# By job and file, oldest first: when it was opened, and the result and refusal. As JSON, these are small,
+# and no caller can change them.
+_outcomes: dict[tuple[str, bytes], tuple[float, str]] = {}
+_lock = threading.Lock()
+logger = logging.getLogger(__name__)
+
+Job = Literal["check", "text", "sheets", "grids"]
+TOO_HEAVY = "It takes too much time or memory to open. Split it, or save a simpler copy."
+# The child limits its own processor time. The clock is for a system that cannot, and allows for a busy one.
+_CLOCK_FACTOR = 6
+_ROOT = Path(__file__).parents[2]
+_places = threading.Semaphore(limits.PROCESSES)
+
+
+# What callers use. Each function is bounded in time and memory, and its refusal names the file.
+
+
+@dataclass(frozen=True)
+class Document:
+    kind: Kind
+    # Empty for an image, and for a kind that cannot be read.
+    text: str = ""
+    # What was assumed or left out, for whoever reads the text.
+    note: str = ""
+
+
+def check_document(name: str, data: bytes) -> None:
+    """Refuses a document that is damaged, encrypted or a bomb. Quicker than reading it."""
+    with _naming(name):
+        if (kind := kind_of(name, data)) in PACKED:
+            _opened("check", kind, data)
+
+
+def read_document(name: str, data: bytes) -> Document:
+    with _naming(name):
+        kind = kind_of(name, data)
+        if kind in PACKED:
+            text, note = _opened("text", kind, data)
+            return Document(kind, storable(text), storable(note))
+        return read_plain(name, data, kind)
+
+
+def read_sheets(name: str, data: bytes) -> list[Sheet]:
+    """The tables of a text file, a workbook or an e-mail's attachments, with the visible ones first."""
+    with _naming(name):
+        if (kind := kind_of(name, data)) in (*WORKBOOKS, *EMAILS):
+            sheets = [Sheet(**each) for each in _opened("sheets", kind, data)]
+        else:
+            sheets = read_plain_sheets(name, data)
+        if not sheets:
+            raise Refused("It is empty.")
+        return sheets
+
+
+def read_grids(kind: Kind, data: bytes) -> list[Grid]:
+    """A workbook's visible sheets, as the texts of their cells."""
+    return [Grid(**each) for each in _opened("grids", kind, data)]
+
+
+def read_plain(name: str, data: bytes, kind: Kind) -> Document:
+    """Read a file of a kind that needs no parser."""
+    if kind == Kind.IMAGE:
+        return Document(kind)
+    if kind != Kind.TEXT:
+        return Document(Kind.OTHER, note=why_unread(name, data))
+    try:
+        text, notes = decode(data)
+    except NotText as cause:
+        return Document(Kind.OTHER, note=why_unread(name, data) or str(cause))
+    return Document(kind, storable(_COLOUR.sub("", text)), " ".join(notes))
+
+
+def read_plain_sheets(name: str, data: bytes) -> list[Sheet]:
+    sheet = sheet_in(*table_text(name, data))
+    return [sheet] if sheet else []
+
+
+def table_text(name: str, data: bytes, encoding: str = "") -> tuple[str, list[str]]:
+    """Decode a file that should be a table and is no workbook, or say what it is instead."""
+    kind = kind_of(name, data)
+    what = f"Its format is {kind.upper()}." if kind in PACKED else why_unread(name, data)
+    if kind == Kind.TEXT:
+        try:
+            return decode(data, encoding, strict=True)
+        except NotText as cause:
+            what = what or str(cause)
+    raise Refused(f"It is not a {TABLE_FORMATS} file. {what}".strip())
+
+
+def _opened(job: Job, kind: Kind, data: bytes) -> Any:
+    seconds = limits.CHECKING_SECONDS if job == "check" else limits.READING_SECONDS
+    return once(job, data, lambda: in_own_process(job, kind, data, seconds))
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        raise Refused(
+            f"“{storable(one_line(name, 80))}” cannot be read. {refusal}", field="attachments"
+        ) from None
+
+
+# Remembers for a few minutes what came of opening a document. A check made before a transaction is then not
+# made again inside it, and a worker that computes over a workbook in several calls waits for it once.
+
+
+def once(job: str, data: bytes, do: Callable[[], Any]) -> Any:
+    key = job, hashlib.sha256(data).digest()
+    with _lock:
+        _make_room()
+        kept = _outcomes.get(key)
+    outcome = kept[1] if kept else _outcome_of(do)
+    if not kept and len(outcome) <= CHARACTERS:
+        with _lock:
+            _outcomes.setdefault(key, (time.monotonic(), outcome))
+            _make_room()
+    result, refusal = json.loads(outcome)
+    if refusal:
+        raise Refused(refusal)
+    return result
+
+
+def _outcome_of(do: Callable[[], Any]) -> str:
+    try:
+        return json.dumps([do(), ""])
+    except Refused as refusal:
+        return json.dumps([None, str(refusal)])
+
+
+def _make_room() -> None:
+    size = sum(len(outcome) for _, outcome in _outcomes.values())
+    for key, (opened_at, outcome) in list(_outcomes.items()):
+        if opened_at > time.monotonic() - SECONDS and len(_outcomes) <= MOST and size <= CHARACTERS:
+            return
+        del _outcomes[key]
+        size -= len(outcome)
+
+
+# Opens a document in a process of its own, the only sure bound on what a parser does with a hostile file.
+
+
+def in_own_process(job: Job, kind: Kind, data: bytes, seconds: int) -> Any:
+    command = [sys.executable, "-P", "-m", "foundation.files.child", job, kind, str(seconds)]
+    path = os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")]))
+    try:
+        with _places:
+            ended = subprocess.run(
+                command,
+                input=data,
+                capture_output=True,
+                timeout=seconds * _CLOCK_FACTOR,
+                env=os.environ | {"PYTHONPATH": path},
+                # Ctrl-C in the server's terminal must not make a sound file look unreadable.
+                start_new_session=True,
+            )
+    except subprocess.TimeoutExpired:
+        raise Refused(TOO_HEAVY) from None
+    if ended.returncode:
+        logger.warning("The reader of a file ended with %s: %r", ended.returncode, ended.stderr[-500:])
+        raise Refused(TOO_HEAVY)
+    answer = json.loads(ended.stdout)
+    if "refusal" in answer:
+        raise Refused(answer["refusal"])
+    return answer["result"]

@@ -1,0 +1,1 @@
+"""Finds tables in files, as people really save them."""

@@ -1,1 +1,0 @@
-"""Reads public web pages as text."""

@@ -1,0 +1,238 @@
+"""Schedules as the supervisor's tools return them: in full, and among the tasks."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.dispatch import receiver
+from django.utils import timezone
+from pydantic import Field
+
+from foundation.api.paging import page_of
+from foundation.api.schemas import Wire
+from foundation.api.tools import completing
+from foundation.errors import Refused
+from foundation.ids import ID_PATTERN
+from integrations.automations.launches import open_inputs
+from integrations.automations.models import Launch, Publication, Schedule, Trigger
+from integrations.automations.schedules.services import create_schedule
+from integrations.automations.schedules.timing import Timing, checked_timing
+from integrations.automations.services import Kind, Work, by_name, schedules_seen_by
+from integrations.automations.triggers.events import consequences_of, fire_on_approval, trigger_for
+from integrations.intake.services import take_task
+from supervision.merges import heir_of
+from tasks.files.services import File
+from tasks.models import Priority, Task
+from tasks.schemas import EventOut, FileInfo, TaskInfo, sender_of, task_infos
+from tasks.services import NewTask
+from tasks.shortcuts import task_missing
+from workspaces.models import Workspace
+from workspaces.tokens.sessions import Agent
+
+TIMES_LISTED = 3
+CronSchedule = Annotated[
+    str,
+    Field(
+        description="Five fields, like 0 9 * * MON-FRI. It makes a schedule that adds this task each time."
+    ),
+]
+TimeZone = Annotated[str, Field(description="For the schedule, like Europe/Berlin. The default is UTC.")]
+EventId = Annotated[
+    str, Field(description="A trigger's id or name. It fires with the output once the task is approved.")
+]
+_A_SCHEDULE = (
+    'This is a schedule, and its status stays "cron". Use updateSchedule, runSchedule or deleteSchedule.'
+)
+_A_WORKERS_SCHEDULE = (
+    'This is a schedule, which makes tasks. You can only end it, with the status "rejected".'
+)
+
+
+class LaunchInfo(Wire):
+    id: str
+    created_at: datetime
+    slot: Annotated[datetime | None, Field(description="When it was due, unless it was run by hand.")]
+    state: Annotated[str, Field(description="pending, started, waiting, held, failed or skipped.")]
+    note: str | None
+    task_id: str | None
+    request_id: str | None
+
+    @classmethod
+    def of(cls, launch: Launch) -> "LaunchInfo":
+        same = {name: getattr(launch, name) for name in cls.model_fields if name != "note"}
+        return cls(note=launch.note or None, **same)
+
+
+class ScheduleInfo(Wire):
+    id: str
+    title: str
+    kind: Annotated[str, Field(description="request, task or plan.")]
+    text: str
+    workspace_id: str | None
+    plan_id: str | None
+    inputs: dict[str, str] | None
+    open_inputs: Annotated[list[str] | None, Field(description="Asked for each time that it fires.")]
+    attachments: list[FileInfo] | None
+    cron_schedule: str | None
+    once_at: datetime | None
+    time_zone: str
+    in_words: str
+    next_times: list[datetime]
+    paused: bool
+    author: str
+
+    @classmethod
+    def of(cls, schedule: Schedule) -> "ScheduleInfo":
+        timing = Timing.of(schedule)
+        return cls(
+            id=schedule.id,
+            title=schedule.title,
+            kind=schedule.kind,
+            text=schedule.text,
+            workspace_id=heir_of(schedule.workspace).id if schedule.workspace else None,
+            plan_id=schedule.plan_id,
+            inputs=schedule.inputs or None,
+            open_inputs=[name for names in open_inputs(schedule) for name in names] or None,
+            attachments=[FileInfo.of(file) for file in schedule.files.all()] or None,
+            cron_schedule=schedule.cron or None,
+            once_at=schedule.once_at,
+            time_zone=schedule.zone,
+            in_words=timing.words,
+            next_times=[] if schedule.is_paused else timing.upcoming(timezone.now(), TIMES_LISTED),
+            paused=schedule.is_paused,
+            author=schedule.by_name,
+        )
+
+
+def as_task(schedule: Schedule) -> TaskInfo:
+    return TaskInfo(
+        id=schedule.id,
+        created_at=schedule.created_at,
+        updated_at=schedule.updated_at,
+        workspace_id=heir_of(schedule.workspace).id if schedule.workspace else "",
+        created_by=sender_of(schedule.by_kind),
+        assignee="human" if schedule.is_for_person else "agent",
+        status="cron",
+        state="paused" if schedule.is_paused else "scheduled" if schedule.next_at else "finished",
+        title=schedule.title,
+        body=schedule.text,
+        sort_order=schedule.created_at.timestamp(),
+        priority=Priority(schedule.priority).name.lower(),
+        allow_all_commands=False,
+        output="",
+        output_version=None,
+        output_problem=None,
+        state_note=Timing.of(schedule).words,
+        criteria=schedule.criteria or None,
+        parent_id=None,
+        reference=schedule.reference or None,
+        source_url=schedule.source_url or None,
+        metadata=schedule.metadata or None,
+        attachments=[FileInfo.of(file) for file in schedule.files.all()] or None,
+        cron_schedule=schedule.cron or None,
+        event_id=schedule.event_id,
+    )
+
+
+def page_of_both(
+    tasks: QuerySet[Task], schedules: QuerySet[Schedule], offset: int, limit: int
+) -> tuple[list[TaskInfo], int | None]:
+    """Newest first. Schedules are few, so the page lies among the tasks within that many of its offset."""
+    scheduled = list(schedules.values_list("created_at", "pk"))
+    start = max(0, offset - len(scheduled))
+    window = list(tasks.order_by("-created_at").values_list("created_at", "pk")[start : offset + limit + 1])
+    if start:
+        older = [each for each in scheduled if window and each < window[0]]
+        start, scheduled = start + len(scheduled) - len(older), older
+    page, more = page_of(sorted([*window, *scheduled], reverse=True), offset - start, limit)
+    return _infos([pk for _, pk in page], bool(scheduled)), offset + limit if more else None
+
+
+def _infos(ids: Sequence[str], has_schedules: bool) -> list[TaskInfo]:
+    infos = task_infos(
+        Task.objects.filter(pk__in=ids).select_related("output").prefetch_related("attachments")
+    )
+    if has_schedules:
+        schedules = Schedule.objects.filter(pk__in=ids).select_related("workspace").prefetch_related("files")
+        infos += map(as_task, schedules)
+    return sorted(infos, key=lambda info: ids.index(info.id))
+
+
+# What both tiers' tools need for schedules, which clients know as tasks with the status "cron".
+
+
+def schedule_with(agent: Agent, given_id: str, workspace_id: str = "") -> Schedule | None:
+    if not re.fullmatch(ID_PATTERN, given_id):
+        return None
+    schedule = schedules_seen_by(agent.actor).filter(pk=given_id).first()
+    return schedule if schedule and workspace_id in ("", *_places_of(schedule)) else None
+
+
+@transaction.atomic
+def add_task(
+    agent: Agent,
+    workspace: Workspace,
+    new: NewTask,
+    cron: str,
+    zone: str,
+    event_id: str,
+    supersede: bool = False,
+) -> Task | Schedule:
+    by = agent.actor
+    event = trigger_for(by, event_id) if event_id else None
+    if cron.strip():
+        if new.parent or supersede:
+            raise Refused("A schedule takes neither parentId nor supersede. It is the parent of its tasks.")
+        return create_schedule(_as_work(workspace, new, event), checked_timing(zone, cron), by=by)
+    task = take_task(workspace, new, by=by, supersede=supersede)
+    if event:
+        fire_on_approval(task, event, by=by)
+    return task
+
+
+def _as_work(workspace: Workspace, new: NewTask, event: Trigger | None) -> Work:
+    return Work(
+        Kind.TASK,
+        new.title,
+        new.brief,
+        by_name([file for file in new.files if isinstance(file, File)]),
+        new.origin,
+        workspace=workspace,
+        criteria=new.criteria,
+        priority=new.priority,
+        is_for_person=new.is_for_person,
+        event=event,
+    )
+
+
+def _places_of(schedule: Schedule) -> list[str]:
+    return [schedule.workspace.id, heir_of(schedule.workspace).id] if schedule.workspace else []
+
+
+@receiver(completing, sender=TaskInfo)
+def _add_automations(results: list[TaskInfo], rows: list[Task], in_full: bool, **kwargs: object) -> None:
+    """Add the schedule that made each task, as its parent, and the triggers that it fires."""
+    infos = {info.id: info for info in results}
+    launches = Launch.objects.filter(task__in=infos, firing=None)
+    for task_id, errand_id in launches.values_list("task", "errand"):
+        infos[task_id].parent_id = errand_id
+    publications = Publication.objects.filter(task__in=infos, run=None)
+    for task_id, event_id in publications.values_list("task", "trigger"):
+        infos[task_id].event_id = event_id
+    for task in rows:
+        if in_full and task.awaits_verdict:
+            infos[task.id].fires_on_approval = [
+                EventOut(
+                    name=each.trigger.name, payload=each.publication.payload if each.publication else None
+                )
+                for each in consequences_of(task, task.output).outgoing
+            ] or None
+
+
+@receiver(task_missing)
+def _refuse_schedule(agent: Agent, task_id: str, workspace_id: str, **kwargs: object) -> None:
+    if schedule_with(agent, task_id, workspace_id):
+        raise Refused(_A_WORKERS_SCHEDULE if agent.token.workspace_id else _A_SCHEDULE)

@@ -1,0 +1,211 @@
+"""A worker's events, which are kept with its task, and what approving that task fires."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q, QuerySet, Value
+
+from foundation import limits
+from foundation.accounts.actors import SYSTEM, Actor, ActorKind
+from foundation.database.prepared import prepared
+from foundation.errors import NotFound, Refused, checked_text
+from foundation.text import storable
+from integrations.automations.models import Chain, Firing, Publication, Trigger
+from integrations.automations.triggers.firing import fire, firing_with, launch_behind
+from supervision.merges import heir_of, heirs_among
+from tasks.external.reservations import last_run_of, working_on
+from tasks.external.services import hand_in_again
+from tasks.lifecycle import append_event, changing
+from tasks.models import Event, Output, Run, Task
+from tasks.states import State
+from workspaces.models import Need
+from workspaces.tokens.sessions import Agent
+
+# A worker's events, which are kept with its task until that is approved.
+
+
+def events_of(workspace_id: str) -> list[tuple[str, str]]:
+    """All that a worker learns of a trigger: its name and its description."""
+    if not _publishers().exists():
+        return []
+    return list(publishable_in(workspace_id).values_list("name", "description"))
+
+
+def trigger_for(actor: Actor, name_or_id: str) -> Trigger:
+    """To a worker, one that its workspace may not fire is like one that does not exist."""
+    triggers, given = Trigger.objects.all(), storable(name_or_id[: limits.TITLE]).strip()
+    if actor.kind == ActorKind.WORKER:
+        (workspace_id,) = actor.workspace_ids or ("",)
+        triggers = publishable_in(workspace_id)
+    if trigger := triggers.filter(pk=given).first() or triggers.filter(name=given.lower()).first():
+        return trigger
+    if actor.kind != ActorKind.WORKER:
+        raise NotFound("trigger not found. listTriggers gives the ids and names.")
+    names = ", ".join(triggers.values_list("name", flat=True))
+    raise NotFound(
+        f"event not found. This workspace may publish: {names or 'none, until an admin lists some'}."
+    )
+
+
+def fire_on_approval(task: Task, trigger: Trigger, *, by: Actor) -> None:
+    """For a task that is being made. Its approved output will be the payload."""
+    Publication.objects.create(trigger=trigger, task=task, **by.signature)
+
+
+def publish(run: Run, name: str, payload: str) -> bool:
+    """The run's task must be locked. False if this run has published the same already."""
+    task, trigger = run.task, trigger_for(run.worker, name)
+    payload = checked_text(payload, "payload", limits.MESSAGE, required=False)
+    own = Publication.objects.filter(task=task, run=run)
+    if own.filter(trigger=trigger, payload=payload).exists():
+        return False
+    if own.count() >= limits.PUBLICATIONS:
+        raise Refused(f"One attempt at a task can publish {limits.PUBLICATIONS} events.")
+    Publication.objects.create(
+        trigger=trigger, task=task, run=run, seq=task.last_seq, payload=payload, **run.worker.signature
+    )
+    return True
+
+
+def task_in_hand(agent: Agent) -> Task:
+    """For an agent that does not say which task it publishes for."""
+    runs = agent.token.runs.select_related("task__workspace").order_by("-started_at")
+    held = list(runs.filter(ended_at=None))
+    own = [run for run in held if agent.session and agent.session.id in (run.owner_id, run.given_to_id)]
+    candidates = own or held or list(runs[:1])
+    if len(candidates) != 1:
+        raise Refused("Give the taskId of your task. An event is sent only once its task is approved.")
+    return candidates[0].task
+
+
+def publish_from_outside(task: Task, agent: Agent, name: str, payload: str) -> None:
+    with changing(task):
+        ended = last_run_of(task, agent)
+        if ended and task.state == State.IN_REVIEW:
+            if _publish_and_note(task, ended, name, payload):
+                hand_in_again(task, ended)
+            return
+        # Words that were late for one attempt must not begin the next.
+        if ended and task.state == State.QUEUED:
+            raise Refused(f'Task {task.id} is back in the inbox. Set it to "ongoing" before you publish.')
+        with working_on(task, agent) as run:
+            _publish_and_note(task, run, name, payload)
+
+
+def _publish_and_note(task: Task, run: Run, name: str, payload: str) -> bool:
+    run.task = task
+    if is_new := publish(run, name, payload):
+        note = f"Published “{name.strip()}”, which is sent once this task is approved."
+        append_event(task, Event.Kind.NOTE, note, by=run.worker)
+    return is_new
+
+
+@prepared
+def _publishers() -> QuerySet[Any]:
+    return Trigger.publishers.through.objects.all()
+
+
+# What approving an output fires. The review page shows the same list that the release then acts on.
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    trigger: Trigger
+    # None where the payload is the output itself.
+    publication: Publication | None = None
+
+
+@dataclass(frozen=True)
+class Consequences:
+    outgoing: list[Outgoing]
+    # What the worker published in attempts that came to nothing, or that were sent back.
+    superseded: list[Publication]
+
+
+def may_have_consequences() -> set[str]:
+    """The ids of the watched workspaces, and of the tasks with events that wait for a person's verdict."""
+    waiting = Need.objects.to_review().values("subject_id")
+    with_events = Publication.objects.filter(task__in=waiting).values_list("task", Value(False))
+    watched = Trigger.watched.through.objects.values_list("workspace", "workspace__is_merged")
+    is_merged = dict(with_events.order_by().union(watched))
+    return {*is_merged, *heirs_among([each for each in is_merged if is_merged[each]]).values()}
+
+
+def consequences_of(task: Task, output: Output | None) -> Consequences:
+    """A trigger for which the worker has published gets that, and not the output as well."""
+    watching = list(watching_in(task.workspace_id))
+    written = list(Publication.objects.filter(task=task).select_related("trigger", "run"))
+    allowed = set(publishable_in(task.workspace_id).values_list("id", flat=True)) if written else set()
+    written = [each for each in written if each.by_kind != ActorKind.WORKER or each.trigger_id in allowed]
+    published = [each for each in written if each.run]
+    current = _current(published, task, output) if published else []
+    outgoing = list({(p.trigger_id, p.payload): Outgoing(p.trigger, p) for p in current}.values())
+    asked_for = [each.trigger for each in written if not each.run]
+    spoken_for = {each.trigger for each in current}
+    outgoing += [Outgoing(each) for each in dict.fromkeys([*asked_for, *watching]) if each not in spoken_for]
+    return Consequences(outgoing, [each for each in published if each not in current])
+
+
+def fire_for_approval(task: Task) -> None:
+    """Under the workspace's lock, once the approval can no longer be undone."""
+    due = [each for each in consequences_of(task, task.output).outgoing if not each.trigger.is_paused]
+    if not due or task.erased_at:
+        return
+    cause = launch_behind(task.id)
+    chain = (cause and cause.chain) or Chain.objects.create()
+    for each in due:
+        published = each.publication
+        key = f"task {task.id} {published.id if published else 'output'}"
+        if not firing_with(each.trigger, key):
+            fire(
+                each.trigger,
+                Firing.Source.WORKER if published else Firing.Source.APPROVAL,
+                published.payload
+                if published
+                else f"{task.title}\n\n{task.output.text if task.output else ''}",
+                by=published.signer if published else SYSTEM,
+                key=key,
+                chain=chain,
+                depth=cause.depth + 1 if cause else 1,
+                task=task,
+                output=None if published else task.output,
+            )
+    Output.objects.filter(pk=task.output_id or "").update(is_used=True)
+
+
+def _current(published: list[Publication], task: Task, output: Output | None) -> list[Publication]:
+    """Those of the attempt that led to the output. A question spreads one attempt over several runs."""
+    while output and not output.run:
+        output = output.previous
+    if not (output and (last := output.run)):
+        return []
+    earlier = Run.objects.filter(task=task, started_at__lt=last.started_at)
+    sent_back = earlier.filter(outputs__isnull=False).order_by("started_at").last()
+    attempt = set(earlier.filter(started_at__gt=sent_back.started_at) if sent_back else earlier)
+    problems = task.events.filter(kind=Event.Kind.PROBLEM, created_at__lte=last.started_at)
+
+    def carries_on(publication: Publication, run: Run) -> bool:
+        """After a failure the built-in agent resumes from its transcript, but an outside one starts over."""
+        if not run.token_id:
+            return not last.token_id
+        return not (run.was_interrupted or problems.filter(seq__gt=publication.seq).exists())
+
+    return [p for p in published if p.run == last or (p.run and p.run in attempt and carries_on(p, p.run))]
+
+
+# The triggers that a workspace has a place in: its own, and those of the workspaces merged into it. The ticks
+# stay with the merged workspace, so undoing the merge takes them back.
+
+
+def watching_in(workspace_id: str) -> QuerySet[Trigger]:
+    return _ticked_for(workspace_id, Trigger.watched.through.objects.all())
+
+
+def publishable_in(workspace_id: str) -> QuerySet[Trigger]:
+    return _ticked_for(workspace_id, Trigger.publishers.through.objects.all())
+
+
+def _ticked_for(workspace_id: str, ticks: QuerySet[Any]) -> QuerySet[Trigger]:
+    near = ticks.filter(Q(workspace=workspace_id) | Q(workspace__is_merged=True)).select_related("workspace")
+    own = [tick for tick in near if workspace_id in (tick.workspace_id, heir_of(tick.workspace).id)]
+    return Trigger.objects.filter(pk__in=[tick.trigger_id for tick in own])

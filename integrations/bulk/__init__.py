@@ -1,1 +1,0 @@
-"""Makes a task or a request of each row of a file."""

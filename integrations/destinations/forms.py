@@ -1,0 +1,99 @@
+"""The forms of a webhook and of a channel."""
+
+from typing import Any
+
+from django import forms
+
+from foundation.errors import Refused
+from foundation.pages.forms import EditForm
+from integrations.destinations.models import Channel, Webhook
+from integrations.destinations.services import OutletSettings
+from integrations.forms import WorkspaceTicks, offer_workspaces
+from workspaces.models import Need, Workspace
+
+_ALL, _TICKED = "all", "ticked"
+
+
+def _reach(everything: str) -> forms.ChoiceField:
+    choices = [(_ALL, everything), (_TICKED, "Only those ticked below")]
+    return forms.ChoiceField(label="It covers", choices=choices, required=False, widget=forms.RadioSelect)
+
+
+def _address(help_text: str) -> forms.CharField:
+    widget = forms.TextInput({"autocomplete": "off", "spellcheck": "false"})
+    return forms.CharField(label="Address", help_text=help_text, widget=widget)
+
+
+class OutletForm(EditForm):
+    name = forms.CharField()
+    secret_fields = ("url",)
+
+    def __init__(self, data: Any, outlet: Webhook | Channel) -> None:
+        if outlet._state.adding:
+            defaults = {name: value for name, value in self._settings_of(outlet).items() if value != []}
+            super().__init__(data, initial=defaults | {"reach": _ALL})
+        else:
+            super().__init__(data, saved=lambda: self._values_of(type(outlet).objects.get(pk=outlet.pk)))
+        offer_workspaces(self, "workspaces", self.initial.get("workspaces", []))
+        if outlet.encrypted_url:
+            self.fields["url"].required = False
+            self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {outlet.destination}"
+
+    def clean_workspaces(self) -> list[Workspace]:
+        ticked = list(self.cleaned_data["workspaces"])
+        if not ticked and (self.cleaned_data.get("reach") or self.initial["reach"]) == _TICKED:
+            raise forms.ValidationError("Tick a workspace, or choose every one. To send nothing, pause it.")
+        return ticked
+
+    def check_version(self) -> None:
+        """Ticks alone narrow it. Where they may only be left over, the person has to say."""
+        super().check_version()
+        was, data = self.initial["reach"], self.cleaned_data
+        if data["workspaces"] and (was, data["reach"]) == (_TICKED, _ALL):
+            raise Refused("To cover every workspace, untick these.", field="workspaces")
+
+    def _settings_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
+        names = self.base_fields.keys() - {"url", "reach", "workspaces"}
+        return {name: getattr(outlet, name) for name in sorted(names)}
+
+    def _values_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
+        workspaces = list(outlet.workspaces.values_list("id", flat=True))
+        scope = {"reach": _TICKED if workspaces else _ALL, "workspaces": workspaces}
+        return self._settings_of(outlet) | {"url": outlet.encrypted_url} | scope
+
+    def settings(self, origin: str) -> OutletSettings:
+        data = self.cleaned_data
+        return OutletSettings(data["name"], data["url"], list(data["workspaces"]), origin)
+
+
+class WebhookForm(OutletForm):
+    url = _address("Each event is posted here as JSON. The address is stored encrypted.")
+    events = forms.MultipleChoiceField(
+        choices=[(event, f"{label} ({event})") for event, label in Webhook.Event.choices],
+        initial=[Webhook.Event.TASK_APPROVED],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    reach = _reach("Every workspace, future ones too")
+    workspaces = WorkspaceTicks("Only these workspaces", "")
+
+
+class ChannelForm(OutletForm):
+    url = _address(
+        "Paste a Slack or Discord webhook's address, or for e-mail write "
+        "mailtos://user:password@smtp.example.com?from=agentrq@example.com&to=team@example.com. "
+        "Any Apprise address works. It is stored encrypted."
+    )
+    minutes_between = forms.IntegerField(
+        label="Minutes between notices", help_text="What comes up in between is sent together."
+    )
+    shows_titles = forms.BooleanField(label="Include the titles of tasks and requests", required=False)
+    kinds = forms.MultipleChoiceField(
+        label="Only these kinds",
+        choices=Need.Kind.choices,
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "ticks"}),
+        help_text="Tick none for all.",
+    )
+    reach = _reach("Every workspace, future ones too, and what belongs to none, such as plans")
+    workspaces = WorkspaceTicks("Only these workspaces", "")

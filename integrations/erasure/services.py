@@ -1,0 +1,98 @@
+"""Erases a task or a request: its text goes from every table, and the counts stay."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+from foundation.accounts.actors import Actor
+from foundation.database.leases import let_others_write, release_connection
+from foundation.errors import Refused
+from integrations.erasure import rows
+from integrations.erasure.memory import erase_memory
+from integrations.erasure.models import Cleanup
+from integrations.erasure.rows import erase_payloads, lock_launches, next_sequels, sequels_of, stop_imports
+from integrations.erasure.scope import Reach, reach_of
+from integrations.erasure.storage import clear_after_erasure, clear_data_folder, note_erasure
+from integrations.erasure.team import erase_wording, restart_preparations
+from supervision.proposals.rules import changing_the_team
+from supervision.requests.lifecycle import changing
+from supervision.requests.models import Request
+from tasks.models import Task
+from workspaces.models import lock_workspace
+
+CHANGED = "More would now be erased than you were shown. Look at it again."
+# Erasures queue here and not at the database, where they would use up its connections or crowd out writers.
+_turn = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Erased:
+    reach: Reach
+    # What the database's files may still hold.
+    caveat: str
+
+
+def erase(
+    subject: Task | Request, *, by: Actor, agreed: Collection[str], general_lessons: bool = False
+) -> Erased:
+    """`agreed` holds the ids of the tasks and sequels that the admin knows will go. Repeating is harmless."""
+    release_connection()
+    with _turn:
+        is_first = not Cleanup.objects.exists()
+        reach = _erase_with_sequels(subject, by, agreed, general_lessons)
+        let_others_write()
+    return Erased(reach, clear_after_erasure(is_first=is_first))
+
+
+def _erase_with_sequels(
+    subject: Task | Request, by: Actor, agreed: Collection[str], general_lessons: bool
+) -> Reach:
+    reach = reach_of(subject, by=by)
+    sequels = sequels_of(reach, by)
+    if any(sequel.id not in agreed for sequel in sequels):
+        raise Refused(CHANGED)
+    known = {*agreed, *([reach.request.id] if reach.request else [])}
+    # The furthest first, so that after an interruption the rest can still be found.
+    for sequel in reversed(sequels):
+        _erase(sequel, by, known | reach_of(sequel, by=by).ids, general_lessons)
+    return _erase(subject, by, known, general_lessons)
+
+
+def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons: bool) -> Reach:
+    before = reach_of(subject, by=by)
+    stop_imports(before)
+    with _locking(before) as locked:
+        reach = reach_of(subject, by=by)
+        touched = {*reach.task_ids, *(work.id for work in next_sequels(reach))}
+        if not (touched <= agreed and reach.workspace_ids <= locked):
+            raise Refused(CHANGED)
+        file_ids = reach.file_ids
+        rows.stop_tasks(reach)
+        erase_memory(reach.memory, reach.tasks, general_too=general_lessons, by=by)
+        rows.erase_tasks(reach)
+        erase_payloads(reach)
+        if before.request:
+            rows.erase_request(before.request, reach)
+        rows.erase_files(file_ids)
+        rows.erase_stored_answers(reach)
+        for wording in reach.wordings:
+            erase_wording(wording)
+        restart_preparations(reach.ids)
+        note_erasure()
+    clear_data_folder(reach.work)
+    return reach
+
+
+@contextmanager
+def _locking(reach: Reach) -> Iterator[set[str]]:
+    """Gives the ids of the workspaces that are locked."""
+    ids = reach.workspace_ids
+    with changing_the_team():
+        lock_launches(reach)
+        rows.hold_other_requests(reach)
+        with changing(reach.request) if reach.request else nullcontext():
+            rows.hold_saved_plans(reach)
+            for workspace_id in sorted(ids):
+                lock_workspace(workspace_id)
+            yield ids

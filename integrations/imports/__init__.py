@@ -1,0 +1,1 @@
+"""Makes tasks, requests or examples from the rows of a file."""

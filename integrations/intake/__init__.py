@@ -1,0 +1,1 @@
+"""Takes in tasks and requests from other programs."""

@@ -1,1 +1,0 @@
-"""Tells people by e-mail, Slack and other services that something needs them."""

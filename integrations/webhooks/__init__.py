@@ -1,1 +1,0 @@
-"""Signed webhooks, delivered at least once."""

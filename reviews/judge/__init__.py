@@ -1,0 +1,1 @@
+"""Automatic review by a model."""

@@ -1,0 +1,1 @@
+"""What verdicts teach a workspace, and how its lessons fare."""

@@ -1,0 +1,330 @@
+"""Where a lesson was used, how those tasks fared, and when to offer to retire it."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from django.core.cache import cache
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.errors import Refused
+from foundation.statistics import Rate, chance_of_more
+from reviews.models import Verdict
+from tasks.models import Run, Task
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItems, MemoryVersion
+from workspaces.memory.services import mark_kept, set_active
+from workspaces.models import Workspace, lock_workspace
+
+WINDOW = 500
+Recalled = Run.recalled.through
+LEAST_TASKS = 10
+LEAST_POINTS = 15
+# Shared among a workspace's lessons, and stricter than usual since the test is repeated after every verdict.
+MOST_CHANCE = 0.01
+LEAST_RUNS = 100
+RUNS_READ = 2000
+COUNT_SECONDS = 300
+# Each says that somebody looked at the lesson and wants it.
+_VOUCHING = (MemoryChange.Action.KEEP, MemoryChange.Action.PIN, MemoryChange.Action.RESTORE)
+
+Reason = Literal["bad_verdicts", "never_recalled"]
+
+
+# Where a lesson was used, and how those tasks fared beside the tasks that did not have it.
+
+
+@dataclass(frozen=True)
+class Use:
+    run: Run
+    verdict: Verdict | None
+    is_earlier_wording: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The share of tasks that needed correcting."""
+
+    with_it: Rate
+    without_it: Rate
+
+    @property
+    def chance(self) -> float:
+        """Of so many corrections with the lesson if it made no difference: Fisher's exact test."""
+        return chance_of_more(self.with_it, self.without_it)
+
+
+@dataclass
+class Evidence:
+    """A workspace's latest reviewed tasks. A set of them is an integer with one bit for each."""
+
+    reviewed: int = 0
+    corrected: int = 0
+    by_task: dict[str, int] = field(default_factory=dict)
+    judged_at: dict[int, datetime] = field(default_factory=dict)
+    # The tasks that were given each wording of a lesson, and any wording of it.
+    by_version: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
+    by_item: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    # For each wording that they were given: its lesson, and the task that taught that.
+    origins: dict[int, tuple[str, str]] = field(default_factory=dict)
+
+    def sides(self, version_id: int) -> tuple[int, int]:
+        """The tasks with this wording, and those without the lesson."""
+        item_id, source_task_id = self.origins[version_id]
+        # The task that taught it is there because it went badly, so it is no fair sample.
+        fair = self.reviewed & ~self.by_task.get(source_task_id, 0)
+        return fair & self.by_version[version_id], fair & ~self.by_item[item_id]
+
+    def between(self, with_it: int, without_it: int) -> Comparison:
+        return Comparison(self._rate(with_it), self._rate(without_it))
+
+    def compare(self, item: MemoryItem) -> Comparison:
+        self.origins.setdefault(item.current_id, (item.id, item.source_task_id))
+        return self.between(*self.sides(item.current_id))
+
+    def judged_after(self, time: datetime) -> int:
+        return sum(task for task, judged_at in self.judged_at.items() if judged_at > time)
+
+    def _rate(self, tasks: int) -> Rate:
+        return Rate((tasks & self.corrected).bit_count(), tasks.bit_count())
+
+
+def evidence_in(workspace: Workspace) -> Evidence:
+    evidence, by_run = Evidence(), {}
+    verdicts = _first_verdicts(workspace).values_list("task", "output__run", "kind", "created_at")
+    for place, (task_id, run_id, kind, judged_at) in enumerate(verdicts[:WINDOW]):
+        task = by_run[run_id] = evidence.by_task[task_id] = 1 << place
+        evidence.judged_at[task] = judged_at
+        evidence.reviewed |= task
+        evidence.corrected |= 0 if kind == Verdict.Kind.APPROVE else task
+    for run_id, version_id in Recalled.objects.filter(run__in=by_run).values_list("run", "memoryversion"):
+        evidence.by_version[version_id] |= by_run[run_id]
+    wordings = MemoryVersion.objects.filter(
+        pk__in=list(evidence.by_version), item__kind=MemoryItem.Kind.LESSON
+    )
+    for version_id, item_id, source_task_id in wordings.order_by("id").values_list(
+        "id", "item", "item__source_task_id"
+    ):
+        evidence.origins[version_id] = item_id, source_task_id
+        evidence.by_item[item_id] |= evidence.by_version[version_id]
+    return evidence
+
+
+def runs_of(item: MemoryItem) -> QuerySet[Run]:
+    """Newest first."""
+    runs = Run.objects.filter(workspace=item.workspace_id, pk__in=_recalls_of(item).values("run"))
+    return (
+        runs.select_related("task")
+        .defer("draft", "task__brief", "task__criteria")
+        .order_by("-started_at", "id")
+    )
+
+
+def count_runs(item: MemoryItem) -> int:
+    return _recalls_of(item).values("run").distinct().count()
+
+
+def _recalls_of(item: MemoryItem) -> QuerySet[Any]:
+    """Given the ids themselves, PostgreSQL can tell a lesson that every run had from one that few had."""
+    return Recalled.objects.filter(memoryversion__in=list(item.versions.values_list("id", flat=True)))
+
+
+def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[Use]:
+    """Each run with its last standing verdict."""
+    standing = Verdict.objects.standing().filter(output__run__in=runs).order_by("seq")
+    verdicts = {
+        verdict.output.run_id: verdict for verdict in standing.select_related("output").defer("output__text")
+    }
+    current = set(
+        Recalled.objects.filter(run__in=runs, memoryversion=item.current_id).values_list("run", flat=True)
+    )
+    return [Use(run, verdicts.get(run.id), run.id not in current) for run in runs]
+
+
+def taught_in(task: Task) -> defaultdict[int, list[MemoryItem]]:
+    """What each standing verdict made or strengthened, by its place in the transcript."""
+    teaching = (MemoryChange.Action.ADD, MemoryChange.Action.SUGGEST, MemoryChange.Action.REINFORCE)
+    links = Verdict.changes.through.objects.filter(
+        verdict__task=task,
+        verdict__undone_at=None,
+        memorychange__action__in=teaching,
+        memorychange__undone_at=None,
+        memorychange__item__joined_to=None,
+    )
+    pairs = list(links.order_by("id").values_list("verdict__seq", "memorychange__item"))
+    items = MemoryItem.objects.select_related("current").in_bulk([item_id for _, item_id in pairs])
+    taught = defaultdict(list)
+    for seq, item_id in pairs:
+        taught[seq].append(items[item_id])
+    return taught
+
+
+def _first_verdicts(workspace: Workspace) -> QuerySet[Verdict]:
+    """One for each task: five rounds on one hard task are not five pieces of evidence."""
+    counted = Verdict.objects.on_the_worker().filter(output__run__isnull=False)
+    earlier = counted.filter(task=OuterRef("task"), seq__lt=OuterRef("seq"))
+    return counted.filter(~Exists(earlier), workspace=workspace)
+
+
+# Offers to retire a lesson. They are worked out when asked for, and only somebody's answer acts on one.
+
+
+@dataclass(frozen=True)
+class Offer:
+    item: MemoryItem
+    reason: Reason
+    summary: str
+
+
+def offers_in(workspace: Workspace, evidence: Evidence | None = None) -> list[Offer]:
+    """The strongest evidence first."""
+    vouched_at = _vouched_at(workspace)
+    harmful = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
+    return harmful + _never_recalled(workspace, workspace.memory.all(), vouched_at)
+
+
+def count_offers(workspace: Workspace) -> int:
+    """New verdicts may take some minutes to count. What somebody does to a lesson counts at once."""
+    answers = (
+        *_VOUCHING,
+        MemoryChange.Action.RETIRE,
+        MemoryChange.Action.REPLACED,
+        MemoryChange.Action.REWORD,
+    )
+    answered = MemoryChange.objects.filter(item__in=workspace.memory.lessons(), action__in=answers)
+    last = answered.exclude(by_kind=ActorKind.SYSTEM).aggregate(last=Max("id"))["last"]
+    key = f"offers:{workspace.id}:{last}"
+    return cache.get_or_set(key, lambda: len(offers_in(workspace)), COUNT_SECONDS) or 0
+
+
+def offer_for(item: MemoryItem, evidence: Evidence | None = None) -> Offer | None:
+    workspace, vouched_at = item.workspace, _vouched_at(item.workspace)
+    offers = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
+    offers += _never_recalled(workspace, workspace.memory.filter(pk=item.pk), vouched_at)
+    return next((offer for offer in offers if offer.item == item), None)
+
+
+@transaction.atomic
+def accept_offer(item: MemoryItem, *, by: Actor) -> None:
+    set_active(item, False, by=by, reason=_standing_offer(item, by).summary)
+
+
+@transaction.atomic
+def dismiss_offer(item: MemoryItem, *, by: Actor) -> None:
+    mark_kept(item, by=by, reason=_standing_offer(item, by).summary)
+
+
+def _standing_offer(item: MemoryItem, by: Actor) -> Offer:
+    by.require(Role.REVIEWER, item.workspace_id)
+    lock_workspace(item.workspace_id)
+    if offer := offer_for(item):
+        return offer
+    raise Refused(f"This {item.kind} is not offered for retirement now.")
+
+
+def _vouched_at(workspace: Workspace) -> dict[str, datetime]:
+    lessons = workspace.memory.lessons()
+    vouching = MemoryChange.objects.filter(item__in=lessons, action__in=_VOUCHING, undone_at=None)
+    return dict(vouching.order_by().values_list("item").annotate(Max("created_at")))
+
+
+def _with_bad_verdicts(
+    workspace: Workspace, evidence: Evidence, vouched_at: dict[str, datetime]
+) -> list[Offer]:
+    # Wordings that were in the same tasks cannot be told apart, so they are one comparison.
+    groups: dict[tuple[int, int], list[int]] = {}
+    for version_id in evidence.origins:
+        sides = evidence.sides(version_id)
+        if min(side.bit_count() for side in sides) >= LEAST_TASKS:
+            groups.setdefault(sides, []).append(version_id)
+    most_chance = MOST_CHANCE / max(len(groups), 1)
+    suspects = [
+        (sides, each) for sides in _suspects(evidence, list(groups), most_chance) for each in groups[sides]
+    ]
+    in_use = workspace.memory.active().filter(current__in=[version_id for _, version_id in suspects])
+    items = {item.current_id: item for item in in_use.select_related("current")}
+    offers = []
+    for (with_it, without_it), version_id in suspects:
+        if item := items.get(version_id):
+            since = vouched_at.get(item.id)
+            comparison = evidence.between(
+                with_it & evidence.judged_after(since) if since else with_it, without_it
+            )
+            if _is_worse(comparison, most_chance):
+                offers.append(Offer(item, "bad_verdicts", _in_words(comparison, is_renewed=bool(since))))
+    return offers
+
+
+def _suspects(evidence: Evidence, groups: list[tuple[int, int]], most_chance: float) -> list[tuple[int, int]]:
+    """One bad lesson makes every lesson beside it look bad, so the others must also do worse away from it."""
+    worse = [sides for sides in groups if _is_worse(evidence.between(*sides), most_chance)]
+    found: list[tuple[int, int]] = []
+    explained = 0
+    for with_it, without_it in sorted(worse, key=lambda sides: evidence.between(*sides).chance):
+        is_twin = any(with_it == tasks for tasks, _ in found)
+        if is_twin or _is_worse(evidence.between(with_it & ~explained, without_it & ~explained), most_chance):
+            found.append((with_it, without_it))
+            explained |= with_it
+    return found
+
+
+def _is_worse(comparison: Comparison, most_chance: float) -> bool:
+    with_it, without_it = comparison.with_it, comparison.without_it
+    return (
+        min(with_it.out_of, without_it.out_of) >= LEAST_TASKS
+        and with_it.percent - without_it.percent >= LEAST_POINTS
+        and comparison.chance <= most_chance
+    )
+
+
+def _in_words(comparison: Comparison, *, is_renewed: bool) -> str:
+    with_it, without_it = comparison.with_it, comparison.without_it
+    return (
+        f"{'Since it was last kept, ' if is_renewed else ''}"
+        f"{with_it.count} of {with_it.out_of} tasks with it were corrected ({with_it.percent}%), "
+        f"against {without_it.count} of {without_it.out_of} without it ({without_it.percent}%)."
+    )
+
+
+def _never_recalled(workspace: Workspace, among: MemoryItems, vouched_at: dict[str, datetime]) -> list[Offer]:
+    # One step into the index for each wording. Asked whether a recall exists, PostgreSQL reads them all.
+    following = Recalled.objects.filter(memoryversion__gte=OuterRef("pk")).order_by("memoryversion")
+    recalled = MemoryVersion.objects.filter(
+        item__in=among.lessons().active(), pk=Subquery(following.values("memoryversion")[:1])
+    )
+    unused = list(
+        among.lessons()
+        .active()
+        .exclude(pk__in=list(recalled.values_list("item", flat=True)))
+        .select_related("current")
+        .defer("current__embedding")
+        .order_by("created_at")
+    )
+    if not unused:
+        return []
+    # A run that never asked for memory says nothing about one lesson.
+    runs = workspace.runs.filter(Exists(Recalled.objects.filter(run=OuterRef("pk"))))
+    latest = runs.filter(started_at__gt=unused[0].created_at).order_by("-started_at")[:RUNS_READ]
+    starts = sorted(latest.values_list("started_at", flat=True))
+    accepted = MemoryChange.objects.filter(item__in=among.lessons(), action=MemoryChange.Action.ACCEPT)
+    accepted_at = dict(accepted.values_list("item", "created_at"))
+    offers = []
+    for item in unused:
+        # A suggestion could not be recalled while it waited.
+        made_at = accepted_at.get(item.id, item.created_at)
+        missed = len(starts) - bisect_right(starts, made_at)
+        kept_at = vouched_at.get(item.id, made_at)
+        new = len(starts) - bisect_right(starts, kept_at)
+        # Beyond the runs that were read, the time stands in for their number.
+        is_older = missed == RUNS_READ
+        has_doubled = timezone.now() - kept_at >= kept_at - made_at if is_older else new >= missed - new
+        if new >= LEAST_RUNS and has_doubled:
+            which = f"last {missed:,} runs" if is_older else f"{missed:,} runs since it was made"
+            summary = f"None of the {which} was given it."
+            offers.append(Offer(item, "never_recalled", summary))
+    return offers

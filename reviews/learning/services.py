@@ -1,0 +1,298 @@
+"""What a verdict teaches at once, in its own transaction. `distilling` refines it later."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+
+from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.differences import differences
+from foundation.errors import Refused
+from foundation.pages.markdown import shown_text
+from foundation.signals import wake
+from foundation.text import sameness_key
+from reviews.models import Verdict, VerdictQuerySet
+from tasks.agent.prompt import task_text
+from tasks.files.text import with_files
+from tasks.models import Event, Output, Task
+from tasks.privacy.masked_memory import identifiers_of
+from workspaces.memory import conflicts
+from workspaces.memory.history import needs_approval
+from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.services import (
+    EXAMPLE_TASK_LIMIT,
+    add_example,
+    add_lesson,
+    decide_suggestion,
+    set_active,
+    suggest_lesson,
+    undo_change,
+)
+from workspaces.models import Workspace, lock_workspace
+
+Action = MemoryChange.Action
+# Well short of the workspace's limit, which the worker's own suggestions share.
+MOST_JUDGE_SUGGESTIONS = 5
+EXAMPLE_FILE_CHARACTERS = 1_200
+VERDICTS_READ = 500
+MOST_OFFERED = 9
+MOST_FREQUENT = 6
+_MARKED_LINE = re.compile(r"^[ \t]*>(.*)$", re.MULTILINE)
+# Quote ends a long passage with an ellipsis, and people who type one add quotation marks or a full stop.
+_AROUND_A_PASSAGE = '>.…"“”'
+_INTO_USE = (Action.ADD, Action.ACCEPT, Action.RESTORE, Action.RETURN)
+
+
+@dataclass(frozen=True)
+class Taught:
+    item: MemoryItem
+    # False where the verdict only strengthened an older lesson.
+    is_new: bool
+    # What was joined to that lesson, and whether the run had been given the lesson.
+    note: MemoryItem | None
+    was_recalled: bool | None
+    conflicts: list[Conflict]
+
+    @property
+    def identifiers(self) -> list[str]:
+        return identifiers_of(self.item)
+
+
+def learn_from(verdict: Verdict, by: Actor) -> None:
+    if not verdict.teaches:
+        return
+    _count_against_recalled(verdict, 1)
+    if verdict.approves:
+        _keep_example(verdict, by)
+    if verdict.this_task_only or not (verdict.own_words or verdict.edited_output):
+        return
+    if verdict.own_words and _keep_note(verdict, by).joined_to_id:
+        return
+    Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
+    wake("distil_verdicts")
+
+
+def learn_from_judge(verdict: Verdict, lesson: str) -> None:
+    """The judge's words rest on untrusted output, so by default they wait for a person: a lesson as a
+    suggestion, and an example until somebody confirms the approval."""
+    workspace = verdict.workspace
+    if verdict.approves and workspace.learns_from_judge:
+        _keep_example(verdict, SUPERVISOR)
+    if lesson:
+        _keep_judges_lesson(verdict, lesson)
+
+
+def _keep_judges_lesson(verdict: Verdict, lesson: str) -> None:
+    workspace = verdict.workspace
+    same = same_words(lesson, workspace.memory.lessons().filter(joined_to=None))
+    # It neither strengthens a lesson in use nor brings back one that a person has dismissed or retired.
+    if same and not (same.item.is_suggested and needs_approval(workspace.id)):
+        return
+    if same or workspace.learns_from_judge:
+        change = add_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
+    elif (suggested := _suggest(verdict, lesson)) is None:
+        return
+    else:
+        change = suggested
+    verdict.changes.add(change)
+    if same:
+        join(verdict, change.item, same, SUPERVISOR)
+
+
+def unlearn(verdict: Verdict, by: Actor) -> None:
+    if verdict.teaches:
+        _count_against_recalled(verdict, -1)
+    # A rewording is left: the lesson goes anyway, unless other verdicts have taught it in those words.
+    for change in verdict.changes.filter(undone_at=None).order_by("-id"):
+        if change.action in (Action.ADD, Action.REINFORCE, Action.ECHO):
+            undo_change(change, by=by)
+        elif change.action == Action.SUGGEST and change.item.is_suggested and change.item.times_taught == 1:
+            decide_suggestion(change.item, False, by=by)
+
+
+def taught_by(verdict: Verdict) -> list[Taught]:
+    standing = MemoryChange.objects.filter(verdicts=verdict.id, undone_at=None, item__joined_to=None)
+    teachings = standing.filter(action__in=(Action.ADD, Action.REINFORCE))
+    made = list(teachings.select_related("item__current", "other__current"))
+    new_lessons = [change.item for change in made if change.action == Action.ADD and change.item.is_lesson]
+    opposed = conflicts.conflicts_of(new_lessons)
+    return [
+        Taught(each.item, each.action == Action.ADD, each.other, each.was_recalled, opposed[each.item_id])
+        for each in made
+    ]
+
+
+@transaction.atomic
+def discard(verdict: Verdict, item: MemoryItem, *, by: Actor) -> None:
+    """Take back one thing that the verdict taught, and leave the verdict standing."""
+    lock_workspace(verdict.workspace_id)
+    change = verdict.changes.filter(item=item, undone_at=None).order_by("id").first()
+    if change is None:
+        raise Refused("This has already been discarded.")
+    if change.action != Action.ADD:
+        undo_change(change, by=by)
+    elif change.item.is_suggested:
+        decide_suggestion(item, False, by=by)
+    else:
+        set_active(item, False, by=by, reason="Discarded after the verdict")
+        conflicts.give_way(item, by, Conflict.State.OLDER_KEPT)
+
+
+def approved_work_built_on(verdict: Verdict) -> Task | None:
+    later = _approvals_built_on(verdict.id, verdict.task_id).first()
+    return later.task if later else None
+
+
+def is_one_off(verdict: Verdict) -> bool:
+    """Whether the output was shaped by a wish that the worker is not meant to learn."""
+    shaping = Verdict.objects.standing().filter(task=verdict.task_id).exclude(kind=Verdict.Kind.ESCALATE)
+    return shaping.filter(Q(this_task_only=True) | ~Q(cause=Verdict.Cause.WORKER)).exists()
+
+
+def _task_with_messages(task: Task) -> str:
+    """Without its files and later messages, an example would teach the worker to make such facts up."""
+    text = with_files(task_text(task), task, EXAMPLE_FILE_CHARACTERS, is_quick=True)
+    messages = Event.objects.filter(task=task.id, kind=Event.Kind.MESSAGE)
+    return "\n\n".join([text, *messages.exclude(text="").values_list("text", flat=True)])[:EXAMPLE_TASK_LIMIT]
+
+
+def _count_against_recalled(verdict: Verdict, step: int) -> None:
+    if run_id := verdict.output.run_id:
+        counter = "times_approved" if verdict.kind == Verdict.Kind.APPROVE else "times_corrected"
+        recalled = MemoryVersion.objects.filter(runs=run_id).values("item")
+        MemoryItem.objects.filter(pk__in=recalled).update(**{counter: F(counter) + step})
+
+
+def _keep_example(verdict: Verdict, by: Actor) -> None:
+    output = verdict.edited_output or verdict.output
+    # A cut-off answer or a refusal may be acceptable once, but must not be imitated.
+    if not output.is_complete or is_one_off(verdict):
+        return
+    # Refused where examples are off, or the output's shape has changed since it was written.
+    with suppress(Refused):
+        task = verdict.task
+        verdict.changes.add(
+            add_example(task.workspace, _task_with_messages(task), output.text, by=by, task_id=task.id)
+        )
+
+
+def _keep_note(verdict: Verdict, by: Actor) -> MemoryItem:
+    workspace = verdict.task.workspace
+    same = same_words(verdict.own_words, comparable_in(workspace))
+    added = add_lesson(workspace, verdict.own_words, by=by, task_id=verdict.task_id, is_provisional=True)
+    verdict.changes.add(added)
+    if same:
+        join(verdict, added.item, same, by)
+    return added.item
+
+
+def _suggest(verdict: Verdict, lesson: str) -> MemoryChange | None:
+    workspace = verdict.workspace
+    if workspace.memory.filter(is_suggested=True, by_id=SUPERVISOR.id).count() < MOST_JUDGE_SUGGESTIONS:
+        with suppress(Refused):
+            item = suggest_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
+            return item.changes.earliest("id")
+    return None
+
+
+def _approvals_built_on(verdict_id: str, task_id: str) -> VerdictQuerySet:
+    added = MemoryChange.objects.filter(verdicts=verdict_id, action=Action.ADD).values("item")
+    # The judge approves within seconds, which would leave no time to undo anything.
+    approvals = (
+        Verdict.objects.standing().deliberate().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
+    )
+    return approvals.filter(output__run__recalled__item__in=added).exclude(task=task_id)
+
+
+# Reviewers' notes: their own words apart from what they quote, and the notes worth offering again.
+
+
+def without_quotes(note: str, outputs: Sequence[Output]) -> str:
+    """Return the note without the `>` lines that are in these outputs, unlike "> 500 needs a manager".
+    A quotation is the worker's untrusted text and may hold a customer's details: no lesson may keep it."""
+    if not _MARKED_LINE.search(note):
+        return note
+    sources = [_squeezed(text) for output in outputs for text in _readings(output)]
+
+    def unless_quoted(line: re.Match[str]) -> str:
+        passage = _squeezed(line[1]).strip(_AROUND_A_PASSAGE)
+        return "" if any(passage in source for source in sources) else line[0]
+
+    return re.sub(r"\n{3,}", "\n\n", _MARKED_LINE.sub(unless_quoted, note)).strip()
+
+
+def usual_notes(workspace_id: str) -> list[str]:
+    """The most frequent, then the most recent. Those meant for one task only are not offered for another."""
+    wordings: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for note in filter(None, _latest_notes(workspace_id)):
+        key = sameness_key(note)
+        wordings.setdefault(key, note)
+        counts[key] += 1
+    frequent = [key for key, count in counts.most_common(MOST_FREQUENT) if count > 1]
+    return [wordings[key] for key in dict.fromkeys([*frequent, *wordings])][:MOST_OFFERED]
+
+
+def _readings(output: Output) -> Iterator[str]:
+    """Yield each text from which a reviewer can copy: as written, as shown, and as a page compares it."""
+    for version in Output.objects.filter(task=output.task_id):
+        yield version.text
+        yield shown_text(version.text)
+        if version.version < output.version:
+            yield "".join(span.text for span in differences(version.text, output.text))
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
+def _latest_notes(workspace_id: str) -> QuerySet[Verdict, str]:
+    latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
+    verdicts = Verdict.objects.on_the_worker().filter(
+        pk__in=latest, kind__in=(Verdict.Kind.REVISE, Verdict.Kind.REJECT), this_task_only=False
+    )
+    return verdicts.values_list("own_words", flat=True)
+
+
+# Finds a new lesson's place among the old ones: it repeats one, or stands alone.
+
+
+def comparable_in(workspace: Workspace) -> QuerySet[MemoryItem]:
+    """Without approval, a note must not be held up by joining a lesson that waits."""
+    waiting = Q(is_suggested=True) if needs_approval(workspace.id) else Q()
+    return workspace.memory.lessons().filter(Q(is_active=True) | waiting)
+
+
+def same_words(text: str, lessons: QuerySet[MemoryItem]) -> MemoryVersion | None:
+    """Find the lesson that has this text, or that a model has reworded from it."""
+    key = sameness_key(text)
+    versions = MemoryVersion.objects.filter(
+        Q(item__is_edited=False) | Q(item__current=F("pk")), item__in=lessons
+    )
+    rows = versions.order_by("-item__is_active", "-id").values_list("id", "text")
+    found = next((pk for pk, words in rows if sameness_key(words) == key), None)
+    return MemoryVersion.objects.select_related("item").get(pk=found) if found else None
+
+
+def join(verdict: Verdict, note: MemoryItem, same: MemoryVersion, by: Actor) -> None:
+    verdict.changes.add(conflicts.join(note, same, by=by, was_recalled=_was_recalled(verdict, same.item)))
+
+
+def echo(verdict: Verdict, note: MemoryItem, lesson: MemoryItem) -> None:
+    verdict.changes.add(conflicts.echo(note, lesson, was_recalled=_was_recalled(verdict, lesson)))
+
+
+def _was_recalled(verdict: Verdict, lesson: MemoryItem) -> bool | None:
+    """None where the worker is not at fault: the output was approved, or is older than the lesson."""
+    run = verdict.output.run
+    if run is None or verdict.kind == Verdict.Kind.APPROVE or verdict.is_automatic:
+        return None
+    if run.recalled.filter(item=lesson).exists():
+        return True
+    came_later = lesson.changes.filter(action__in=_INTO_USE, created_at__gt=run.started_at)
+    return False if lesson.is_active and not came_later.exists() else None

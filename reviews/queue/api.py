@@ -1,0 +1,215 @@
+"""The MCP tools of the review queue."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from django.db.models import Max
+from django.utils import timezone
+from pydantic import Field
+
+from foundation.api.paging import Limit, Offset, Paged, page_of
+from foundation.api.schemas import Wire, found
+from foundation.api.tools import Toolbox, Wait
+from foundation.errors import Refused
+from reviews.learning.schemas import MemoryInfo
+from reviews.learning.services import taught_by
+from reviews.models import Batch, Verdict
+from reviews.queue import batches, queries
+from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, borrowed_in
+from reviews.services import Judgement
+from tasks.models import Output, Task
+from tasks.schemas import TaskId
+from tasks.shortcuts import task_of
+from workspaces.models import Need
+from workspaces.schemas import WorkspaceId
+from workspaces.shortcuts import workspace_of
+from workspaces.tokens.sessions import Agent
+
+tools = Toolbox("reviews")
+
+CHARACTERS_SHOWN = 4000
+Cause = Annotated[
+    Literal["worker", "brief", "wrong_worker"],
+    Field(description='Whose fault it is. Only "worker" teaches the workspace and counts against it.'),
+]
+
+
+class QueuedOutput(Wire):
+    task_id: str
+    workspace_id: str
+    title: str
+    brief: str
+    output: str
+    version: int
+    is_cut: Annotated[bool, Field(description="The brief or the output is longer; getTask gives all of it.")]
+    output_problem: str | None
+    state_note: Annotated[str | None, Field(description="Why it came to a person.")]
+    borrowed_identifiers: Annotated[
+        list[str] | None, Field(description="In the output and in a recalled example, but not in the task.")
+    ]
+    waiting_since: datetime
+    is_overdue: bool
+    wait_limit_minutes: int
+    reserved_by: Annotated[str | None, Field(description="A person who has it open.")]
+
+
+class ReviewQueue(Paged):
+    outputs: list[QueuedOutput]
+    total: int
+    overdue: int
+
+
+class Seen(Wire):
+    task_id: TaskId
+    version: Annotated[int, Field(description="The version of the output that you read.")]
+
+
+class NotJudged(Wire):
+    task_id: str
+    reason: Annotated[str, Field(description=f"One of: {', '.join(batches.Reason.values)}.")]
+    explanation: str
+
+
+class ReviewedBatch(Wire):
+    batch_id: str
+    judged_task_ids: list[str]
+    left_out: list[NotJudged]
+    lessons: list[MemoryInfo]
+
+
+class NotUndone(Wire):
+    task_id: str
+    explanation: str
+
+
+class UndoneBatch(Wire):
+    undone: int
+    kept: list[NotUndone]
+
+
+class WaitLimitInfo(Wire):
+    workspace_id: str
+    minutes: int
+
+
+@tools.tool(read_only=True)
+def list_review_queue(
+    agent: Agent, workspace_id: str = "", only_overdue: bool = False, limit: Limit = 25, offset: Offset = 0
+) -> ReviewQueue:
+    """List the outputs that wait for a verdict, oldest first, with who has each open and whether it has
+    waited too long. It reserves nothing."""
+    limits = WaitLimits.seen_by(agent.actor)
+    queue = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None).to_review()
+    if workspace_id:
+        queue = queue.filter(workspace=workspace_of(agent, workspace_id))
+    overdue = limits.overdue(queue)
+    queue = overdue if only_overdue else queue
+    page, next_offset = page_of(queue, offset, limit)
+    tasks = Task.objects.select_related("workspace", "output").in_bulk([need.subject_id for need in page])
+    outputs = [
+        _queued(need, task, task.output, limits)
+        for need in page
+        if (task := tasks.get(need.subject_id)) and task.output
+    ]
+    return ReviewQueue(outputs=outputs, total=queue.count(), overdue=overdue.count(), next_offset=next_offset)
+
+
+@tools.tool(destructive=True)
+def review_tasks(
+    agent: Agent,
+    outputs: Annotated[list[Seen], Field(description=f"Up to {batches.MOST_A_BATCH}.")],
+    verdict: Literal["approve", "reject"],
+    note: Annotated[str, Field(description='Needed for "reject". It becomes one lesson a workspace.')] = "",
+    cause: Cause = "worker",
+    this_task_only: Annotated[bool, Field(description="Learn nothing from these verdicts.")] = False,
+) -> ReviewedBatch | Wait:
+    """Approve or reject several outputs at once. Those that have changed, are judged already or are open
+    before a person are left out, with the reason; so are, from an approval, those that have
+    borrowedIdentifiers or the wrong shape."""
+    batches.check_size(len(outputs))
+    if note and verdict == "approve":
+        raise Refused('A note goes with "reject". To approve with a note, use reviewTask.')
+    seen = [output_of(task_of(agent, each.task_id), each.version) for each in outputs]
+    judgement = Judgement(Verdict.Kind(verdict), note, "", Verdict.Cause(cause), this_task_only)
+
+    def judge() -> ReviewedBatch:
+        return _reviewed(agent, batches.review_batch(seen, judgement, by=agent.actor))
+
+    def judge_if_settled() -> ReviewedBatch | None:
+        return None if seconds_to_settle(seen) else judge()
+
+    return judge_if_settled() or Wait(seconds_to_settle(seen), judge_if_settled, judge)
+
+
+@tools.tool(destructive=True)
+def undo_reviews(agent: Agent, batch_id: str) -> UndoneBatch:
+    """Undo the verdicts of one reviewTasks call, but for those that other work has built on."""
+    batch = found(batches.batches_of(agent.actor), batch_id, "batch", "reviewTasks gives the id.")
+    undone = batches.undo_batch(batch, by=agent.actor)
+    kept = [NotUndone(task_id=verdict.task_id, explanation=why) for verdict, why in undone.kept]
+    return UndoneBatch(undone=undone.count, kept=kept)
+
+
+@tools.tool()
+def set_wait_limit(
+    agent: Agent,
+    workspace_id: WorkspaceId,
+    minutes: Annotated[int | None, Field(description="Leave it out for the default, which is a day.")] = None,
+) -> WaitLimitInfo:
+    """Set how long a workspace's tasks may wait for a person before they are marked overdue."""
+    workspace = workspace_of(agent, workspace_id)
+    queries.set_wait_limit(workspace, minutes, by=agent.actor)
+    return WaitLimitInfo(workspace_id=workspace.id, minutes=minutes or DEFAULT_MINUTES)
+
+
+def output_of(task: Task, version: int | None) -> Output:
+    output = (
+        task.output
+        if version is None
+        else next((o for o in task.outputs.all() if o.version == version), None)
+    )
+    if output is None:
+        raise Refused(
+            f"There is no such output to judge; the task is {task.state}. getTask gives its outputVersion."
+        )
+    return output
+
+
+def seconds_to_settle(outputs: list[Output]) -> float:
+    """A gateway sends its agent's closing words just after "completed"; they are the next version."""
+    current = Output.objects.filter(pk__in=[output.pk for output in outputs], current_of__isnull=False)
+    last: datetime | None = current.aggregate(last=Max("settles_at"))["last"]
+    return max((last - timezone.now()).total_seconds(), 0) if last else 0
+
+
+def _queued(need: Need, task: Task, output: Output, limits: WaitLimits) -> QueuedOutput:
+    return QueuedOutput(
+        task_id=task.id,
+        workspace_id=task.workspace_id,
+        title=task.title,
+        brief=task.brief[:CHARACTERS_SHOWN],
+        output=output.text[:CHARACTERS_SHOWN],
+        version=output.version,
+        is_cut=max(len(task.brief), len(output.text)) > CHARACTERS_SHOWN,
+        output_problem=output.problem or None,
+        state_note=task.state_note or None,
+        borrowed_identifiers=[str(each) for each in borrowed_in(output, task)] or None,
+        waiting_since=need.created_at,
+        is_overdue=limits.is_overdue(need),
+        wait_limit_minutes=limits.minutes_of(need.workspace_id),
+        reserved_by=need.reserved_by_name if need.holder_id else None,
+    )
+
+
+def _reviewed(agent: Agent, batch: Batch) -> ReviewedBatch:
+    verdicts = list(batches.verdicts_of(batch, agent.actor))
+    teaching = [verdict for verdict in verdicts if verdict.note and not verdict.this_task_only]
+    return ReviewedBatch(
+        batch_id=batch.id,
+        judged_task_ids=[verdict.task_id for verdict in verdicts],
+        left_out=[
+            NotJudged(task_id=each.task_id, reason=each.reason, explanation=each.explanation)
+            for each in batches.left_out_of(batch)
+        ],
+        lessons=[MemoryInfo.of(each.item) for verdict in teaching for each in taught_by(verdict)],
+    )

@@ -1,0 +1,1 @@
+"""Sampled review: a worker with a good record has only some outputs reviewed."""

@@ -1,0 +1,247 @@
+"""How often a worker's outputs need correcting, and the card that shows how it is doing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from foundation.database.prepared import prepared
+from foundation.llm.budgets.spend import Spend
+from foundation.llm.models import BudgetWait, ChatModel, ModelCall
+from foundation.statistics import Rate
+from reviews.models import Scorecard, Verdict
+from tasks.models import Run, Task
+from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
+from tasks.states import AWAITING_VERDICT, UNFINISHED, State
+from workspaces.memory.models import MemoryChange
+from workspaces.models import Need, Workspace, WorkspaceQuerySet
+from workspaces.rollups.queries import spend_of
+from workspaces.tokens.models import AgentSession
+
+WINDOW = 50
+SMALLEST_TREND = 10
+SHOWN = 20
+REVISIONS = (Verdict.Kind.EDIT, Verdict.Kind.REVISE)
+_TEACHING = (MemoryChange.Action.ADD, MemoryChange.Action.SUGGEST, MemoryChange.Action.REINFORCE)
+SPEND_DAYS = 30
+
+
+# How often a worker's outputs need correcting.
+
+
+@dataclass(frozen=True)
+class Record:
+    """The first-pass verdicts of the latest tasks, newest first. Insights counts the same ones by period."""
+
+    kinds: Sequence[str] = ()
+
+    @property
+    def revised(self) -> Rate | None:
+        return _rate(self.kinds[:WINDOW], *REVISIONS)
+
+    @property
+    def rejected(self) -> Rate | None:
+        return _rate(self.kinds[:WINDOW], Verdict.Kind.REJECT)
+
+    @property
+    def revised_before(self) -> Rate | None:
+        earlier = self.kinds[WINDOW:]
+        return _rate(earlier, *REVISIONS) if len(earlier) >= SMALLEST_TREND else None
+
+    @property
+    def latest(self) -> list[Verdict.Kind]:
+        """Oldest first."""
+        return [Verdict.Kind(kind) for kind in reversed(self.kinds[:SHOWN])]
+
+
+def update_scorecard(workspace_id: str) -> None:
+    kinds = Verdict.objects.first_pass().filter(workspace_id=workspace_id).values_list("kind", flat=True)
+    Scorecard(workspace_id=workspace_id, recent=list(kinds[: 2 * WINDOW])).save()
+
+
+def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
+    cards = _cards(workspace_ids=frozenset(workspace_ids))
+    return {card.workspace_id: Record(card.recent) for card in cards}
+
+
+def with_teachings(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, list[MemoryChange]]]:
+    """Each with one change for each lesson or example that it made, suggested or strengthened:
+    `learning.taught_by` for a page of verdicts, in one query."""
+    links = Verdict.changes.through.objects.filter(
+        verdict__in=verdicts,
+        memorychange__undone_at=None,
+        memorychange__item__joined_to=None,
+        memorychange__action__in=_TEACHING,
+    )
+    texts = links.select_related("memorychange__item__current").defer(
+        "memorychange__item__current__embedding"
+    )
+    taught: defaultdict[str, dict[str, MemoryChange]] = defaultdict(dict)
+    for link in texts.order_by("memorychange"):
+        taught[link.verdict_id].setdefault(link.memorychange.item_id, link.memorychange)
+    return [(verdict, list(taught[verdict.id].values())) for verdict in verdicts]
+
+
+def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:
+    return Rate(sum(kind in counted for kind in kinds), len(kinds)) if kinds else None
+
+
+@prepared
+def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
+    return Scorecard.objects.filter(workspace_id__in=workspace_ids)
+
+
+# How each worker is doing, for the control room and the supervisor, read in a fixed number of queries.
+
+
+class _Team:
+    """Each fact is read for all the workspaces at once, when a card first needs it."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self._ids, self._rows = ids, Workspace.objects.filter(pk__in=ids).order_by()
+
+    @cached_property
+    def default_model(self) -> ChatModel | None:
+        return ChatModel.objects.default()
+
+    @cached_property
+    def counts(self) -> dict[str, Counter[str]]:
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        tasks = Task.objects.filter(workspace__in=self._ids, state__in=(*UNFINISHED, *AWAITING_VERDICT))
+        for workspace_id, state, count in tasks.values_list("workspace_id", "state").annotate(
+            count=Count("*")
+        ):
+            counts[workspace_id][state] = count
+        return counts
+
+    @cached_property
+    def oldest_runs(self) -> dict[str, Run]:
+        live = Run.objects.live().filter(workspace__in=self._ids)
+        # Asked to sort them, SQLite would walk all the workspace's runs.
+        newest_first = sorted(live.values_list("started_at", "workspace_id", "id"), reverse=True)
+        if not (oldest := {workspace_id: run_id for _, workspace_id, run_id in newest_first}):
+            return {}
+        runs = Run.objects.filter(pk__in=oldest.values()).select_related("task").defer("task__brief")
+        return {run.workspace_id: run for run in runs}
+
+    @cached_property
+    def to_review(self) -> dict[str, Task]:
+        in_review = Task.objects.filter(workspace=OuterRef("pk"), state=State.IN_REVIEW)
+        oldest = self._rows.values_list(Subquery(in_review.order_by("state_changed_at").values("id")[:1]))
+        waiting = Task.objects.filter(pk__in=oldest).select_related("output", "workspace")
+        return {task.workspace_id: task for task in waiting}
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        return records_of(self._ids)
+
+    @cached_property
+    def spend(self) -> dict[str, Spend]:
+        return spend_of(self._ids, timezone.now() - timedelta(days=SPEND_DAYS))
+
+    @cached_property
+    def connected(self) -> set[str]:
+        return set(AgentSession.objects.connected().workspace_ids())
+
+    @cached_property
+    def asking(self) -> set[str | None]:
+        asks = Need.objects.filter(kind__in=(Need.Kind.PERMISSION, Need.Kind.FORM))
+        return set(asks.values_list("workspace_id", flat=True))
+
+    @cached_property
+    def budget_waits(self) -> dict[str, BudgetWait]:
+        waits = BudgetWait.objects.filter(purpose=ModelCall.Purpose.WORK, workspace_id=OuterRef("pk"))
+        firsts = self._rows.values_list(Subquery(waits.most_telling_first().values("id")[:1]))
+        found = BudgetWait.objects.filter(pk__in=firsts).select_related("budget")
+        return {wait.workspace_id: wait for wait in found}
+
+
+@dataclass(frozen=True)
+class Card:
+    workspace: Workspace
+    _team: _Team
+
+    @property
+    def model(self) -> ChatModel | None:
+        return self.workspace.model or self._team.default_model
+
+    @property
+    def counts(self) -> Counter[str]:
+        return self._team.counts[self.workspace.id]
+
+    @property
+    def run(self) -> Run | None:
+        return self._team.oldest_runs.get(self.workspace.id)
+
+    @property
+    def to_review(self) -> Task | None:
+        return self._team.to_review.get(self.workspace.id)
+
+    @property
+    def record(self) -> Record:
+        return self._team.records.get(self.workspace.id, Record())
+
+    @property
+    def spend(self) -> Spend:
+        return self._team.spend.get(self.workspace.id, Spend())
+
+    @property
+    def is_connected(self) -> bool:
+        return self.workspace.id in self._team.connected
+
+    @property
+    def is_asking(self) -> bool:
+        """An outside agent is waiting for a permission or a form."""
+        return self.workspace.id in self._team.asking
+
+    @property
+    def budget_wait(self) -> BudgetWait | None:
+        return self._team.budget_waits.get(self.workspace.id)
+
+    @property
+    def held(self) -> str:
+        is_connected = self.workspace.is_external and self.is_connected
+        return (
+            why_held(self.workspace, self.model, self._ahead_of_review, is_connected) or self._held_by_budget
+        )
+
+    @property
+    def is_at_review_limit(self) -> bool:
+        return 0 < (self.workspace.review_limit or 0) <= self._ahead_of_review
+
+    @property
+    def _ahead_of_review(self) -> int:
+        """Counted only where there is a limit."""
+        states = COUNTED_FOR_REVIEW_LIMIT if self.workspace.review_limit else ()
+        return sum(self.counts[state] for state in states)
+
+    @property
+    def _held_by_budget(self) -> str:
+        wait = self.budget_wait
+        return wait.reason if wait and wait.budget and wait.budget.is_monthly else ""
+
+    @property
+    def state(self) -> str:
+        if self.workspace.archived_at:
+            return "archived"
+        if self.workspace.is_paused:
+            return "paused"
+        if self.counts[State.RUNNING]:
+            return "running"
+        if self.counts[State.WAITING] or (self.counts[State.QUEUED] and self.held):
+            return "waiting"
+        return "queued" if self.counts[State.QUEUED] else "idle"
+
+
+def cards_of(workspaces: WorkspaceQuerySet) -> list[Card]:
+    rows = list(workspaces.select_related("model"))
+    team = _Team([workspace.id for workspace in rows])
+    return [Card(workspace, team) for workspace in rows]
+
+
+def card_of(workspace: Workspace) -> Card:
+    return cards_of(Workspace.objects.filter(pk=workspace.pk))[0]

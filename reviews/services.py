@@ -1,0 +1,259 @@
+"""Judging an output, and taking a judgement back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.accounts.models import audit
+from foundation.differences import edit_size
+from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.llm.models import BudgetWait, ModelCall
+from foundation.text import tidy
+from reviews.learning.services import approved_work_built_on, learn_from, unlearn, without_quotes
+from reviews.models import Verdict, VerdictQuerySet
+from reviews.sampling.services import follow_verdict
+from reviews.scorecards.queries import update_scorecard
+from tasks.files.services import files_of_output
+from tasks.lifecycle import (
+    add_output,
+    append_event,
+    changing,
+    check_worker_is_there,
+    move,
+    set_current_output,
+    task_span,
+)
+from tasks.models import Event, Output, Task
+from tasks.states import JUDGED, Move, State
+
+Kind = Verdict.Kind
+_MOVES = {
+    Kind.APPROVE: Move.APPROVE,
+    Kind.EDIT: Move.APPROVE,
+    Kind.REVISE: Move.REVISE,
+    Kind.REJECT: Move.REJECT,
+    Kind.ESCALATE: Move.ESCALATE,
+}
+_INTERIM = (Kind.REVISE, Kind.ESCALATE)
+
+
+class TooLate(Refused):
+    """Somebody else was first, or the output is no longer the task's latest."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    kind: Verdict.Kind
+    note: str = ""
+    edited_text: str = ""
+    cause: Verdict.Cause = Verdict.Cause.WORKER
+    this_task_only: bool = False
+
+
+def record_verdict(
+    output: Output, judgement: Judgement, *, by: Actor, own_words: str | None = None
+) -> Verdict:
+    """Judge an output. A batch gives the note's `own_words`, since it may quote any of its outputs."""
+    task = output.task
+    by.require(Role.REVIEWER, task.workspace_id)
+    if by.kind != ActorKind.PERSON and by.id == output.by_id:
+        raise NotAllowed("An agent cannot judge its own output.")
+    needs_note = judgement.kind in (Kind.REVISE, Kind.REJECT)
+    note = checked_text(judgement.note, "note", limits.NOTE, required=needs_note)
+    with changing(task):
+        _check_open(task, output, by)
+        edited = _edited_output(task, output, judgement, by)
+        kind = Kind.EDIT if edited else Kind.APPROVE if judgement.kind == Kind.EDIT else judgement.kind
+        if kind == Kind.APPROVE:
+            _check_approvable(task, output)
+        if kind == Kind.REVISE:
+            check_worker_is_there(task)
+        move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
+        event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
+        facts: dict[str, object] = {"verdict": kind, "version": output.version, "cause": judgement.cause}
+        if kind == Kind.REVISE:
+            facts["files"] = [file.filename for file in files_of_output(output)]
+        event = append_event(task, event_kind, note, by=by, output=edited, **facts)
+        verdict = Verdict.objects.create(
+            workspace_id=task.workspace_id,
+            task=task,
+            output=output,
+            edited_output=edited,
+            kind=kind,
+            cause=judgement.cause,
+            note=note,
+            own_words=without_quotes(note, [output]) if own_words is None else own_words,
+            this_task_only=judgement.this_task_only,
+            seq=event.seq,
+            is_first=_is_first(task, output, kind),
+            worked_at=output.run.started_at if output.run else output.created_at,
+            edit_size=edit_size(output.text, edited.text) if edited else None,
+            **by.signature,
+        )
+        learn_from(verdict, by)
+        if verdict.is_first:
+            update_scorecard(task.workspace_id)
+        follow_verdict(verdict)
+        audit(by, "record_verdict", task.id, verdict=verdict.id, kind=kind)
+        task_span("verdict", task, {"agentrq.verdict": str(kind), "agentrq.by": str(by.kind)}).end_on_commit()
+    return verdict
+
+
+def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
+    """Put the output back in review, and take back what the verdict taught."""
+    task = verdict.task
+    is_anothers = verdict.by_id != by.id and not verdict.is_automatic
+    by.require(Role.ADMIN if is_anothers else Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        verdict.refresh_from_db()
+        if reason := why_not_undo(verdict, task):
+            raise Refused(reason)
+        _take_back(task, verdict, by)
+
+
+def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
+    """Judge a task again that is approved or rejected already, even if other work has built on it."""
+    by.require(Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        output = task.output
+        if task.state not in JUDGED or output is None:
+            raise Refused(f"There is no verdict to change: the task is {task.get_state_display().lower()}.")
+        if verdict := Verdict.objects.standing().filter(task=task).exclude(kind__in=_INTERIM).first():
+            superseded = task.events.filter(kind=Event.Kind.OUTPUT, output=verdict.output).last()
+            since = superseded.seq if superseded and verdict.edited_output_id else 0
+            _take_back(task, verdict, by, is_replaced=True, since=since)
+        else:
+            move(task, Move.UNDO)
+        if task.output_id != output.id:
+            # The worker must go on from the reviewer's edit, not from its own earlier words.
+            set_current_output(task, output)
+            append_event(task, Event.Kind.OUTPUT, by=by, output=output)
+        output.task = task
+        return record_verdict(output, judgement, by=by)
+
+
+def overrule(output: Output, judgement: Judgement, *, by: Actor) -> Verdict:
+    """Judge in place of a supervisor, or of nobody, and set aside the versions that its verdict led to.
+    With nothing to overrule, this is `record_verdict`."""
+    task = output.task
+    by.require(Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        if can_overrule(task, output):
+            for verdict in _verdicts_since(task, output):
+                _take_back(task, verdict, by, is_replaced=True)
+            if task.is_unreviewed:
+                move(task, Move.UNDO)
+        return record_verdict(output, judgement, by=by)
+
+
+def can_overrule(task: Task, output: Output) -> bool:
+    """Not once a person has judged this version or a later one, or the task has been called off."""
+    if task.state in (State.CANCELLED, State.REDIRECTED):
+        return False
+    verdicts = _verdicts_since(task, output)
+    if not verdicts:
+        return task.is_unreviewed and task.output_id == output.id
+    is_done_by_hand = task.state == State.APPROVED and not (task.is_unreviewed or verdicts[0].approves)
+    return not is_done_by_hand and all(verdict.by_kind == ActorKind.SUPERVISOR for verdict in verdicts)
+
+
+def decision_on(output: Output) -> Verdict | None:
+    return next((each for each in _standing_on(output.id) if each.kind != Kind.ESCALATE), None)
+
+
+def standing_verdicts(task: Task) -> list[Verdict]:
+    """Newest first."""
+    return list(Verdict.objects.standing().filter(task=task.id).order_by("-seq"))
+
+
+def why_not_undo(verdict: Verdict, task: Task) -> str:
+    if verdict.undone_at:
+        return "This verdict has already been undone."
+    if task.is_withdrawn:
+        return "Too late to undo: the task is no longer wanted."
+    if task.state == State.REDIRECTED:
+        return "Too late to undo: the task has been moved."
+    if task.output_id != (verdict.edited_output_id or verdict.output_id):
+        return "Too late to undo: the worker has already written the next version."
+    if any(each.seq > verdict.seq for each in standing_verdicts(task)):
+        return "Too late to undo: an admin has already decided."
+    if task.state in JUDGED and task.is_sent:
+        return "Too late to undo: the result was already sent to another system."
+    if task.state == State.APPROVED and task.output and task.output.is_used:
+        advice = "" if task.is_called_off else " If it is part of a request, revise it there."
+        return f"Too late to undo: other work has been built on this output.{advice}"
+    if later := approved_work_built_on(verdict):
+        return (
+            f"Too late to undo: “{later.title}” was written with what this verdict taught, and has been "
+            "approved. You can still retire the lesson or example on the memory page."
+        )
+    return ""
+
+
+def _verdicts_since(task: Task, output: Output) -> list[Verdict]:
+    """The verdict on `output` and those after it, newest first."""
+    first = decision_on(output)
+    return [each for each in standing_verdicts(task) if each.seq >= first.seq] if first else []
+
+
+def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = False, since: int = 0) -> None:
+    """The worker forgets the transcript from the verdict on, or from `since`."""
+    verdict.undone_at, verdict.distil_at = timezone.now(), None
+    verdict.save(update_fields=["undone_at", "distil_at"])
+    BudgetWait.objects.filter(task_id=task.id, purpose=ModelCall.Purpose.LEARNING).delete()
+    set_current_output(task, verdict.output)
+    move(task, Move.REOPEN if is_replaced else Move.UNDO)
+    if escalation := _standing_on(verdict.output_id).first():
+        move(task, Move.ESCALATE, note=escalation.note)
+    facts: dict[str, Any] = {"verdict": verdict.kind, "taken_from": verdict.by_name if is_replaced else ""}
+    append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
+    unlearn(verdict, by)
+    update_scorecard(task.workspace_id)
+    follow_verdict(verdict)
+    audit(by, "undo_verdict", task.id, verdict=verdict.id)
+
+
+def _check_open(task: Task, output: Output, by: Actor) -> None:
+    first = _standing_on(output.id).first()
+    is_for_this_admin = task.state == State.ESCALATED and task.output_id == output.id and by.is_admin
+    if first and not is_for_this_admin:
+        who = "You were" if first.by_id == by.id else f"{first.by_name} was"
+        raise TooLate(f"{who} first: this version is already {Kind(first.kind).label.lower()}.")
+    if task.output_id != output.id:
+        raise TooLate("There is a newer version of this output.")
+
+
+def _is_first(task: Task, output: Output, kind: Verdict.Kind) -> bool:
+    """Approving a reviewer's edit again is no credit to the worker."""
+    if kind == Kind.ESCALATE or (kind == Kind.APPROVE and output.run_id is None):
+        return False
+    return all(each.kind == Kind.ESCALATE for each in standing_verdicts(task))
+
+
+def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) -> Output | None:
+    if judgement.kind != Kind.EDIT and not judgement.edited_text:
+        return None
+    if judgement.kind not in (Kind.APPROVE, Kind.EDIT):
+        raise Refused(
+            "An edited output can only be approved. Approve it, or discard the edit.", field="output"
+        )
+    text = checked_text(judgement.edited_text, "output", limits.OUTPUT)
+    text = task.workspace.shape.fit(text, field="output")
+    if text == tidy(output.text):
+        return None
+    return add_output(task, Output(text=text, shape_kind=task.workspace.shape_kind), by=by)
+
+
+def _check_approvable(task: Task, output: Output) -> None:
+    if not output.text:
+        raise Refused("There is nothing here to approve. Write it with Edit, or send it back.")
+    # The shape may have changed since the output was written.
+    if misfit := task.workspace.shape.misfit(output.text):
+        raise Refused(misfit)
+
+
+def _standing_on(output_id: str) -> VerdictQuerySet:
+    return Verdict.objects.standing().filter(output=output_id).order_by("-seq")

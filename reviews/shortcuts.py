@@ -1,0 +1,84 @@
+"""What the pages with verdict buttons share: the last verdict's strip, and the queue's filters and cursor."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from foundation.accounts.actors import Actor
+from foundation.pages.http import Request, is_poll, parameter
+from reviews.learning.services import Taught, is_one_off, taught_by
+from reviews.models import Verdict
+from reviews.queue.queries import WaitLimits
+from reviews.services import why_not_undo
+from workspaces.models import Needs, Workspace
+
+SHOWN_FOR = timedelta(minutes=10)
+FILTERS = ("workspace", "overdue")
+
+
+# The strip that shows a reviewer what their last verdict did, and offers to undo it.
+
+
+@dataclass(frozen=True)
+class LastVerdict:
+    verdict: Verdict
+    taught: list[Taught]
+    why_not_undo: str
+    # False once a later one has been undone, so that a second press of the key does not undo this one too.
+    is_latest: bool
+    is_one_off: bool
+
+
+def last_verdict(actor: Actor) -> LastVerdict | None:
+    given = Verdict.objects.visible_to(actor).filter(
+        by_id=actor.id, created_at__gt=timezone.now() - SHOWN_FOR
+    )
+    verdict = given.standing().select_related("task__output", "workspace").first()
+    if verdict is None or verdict.task.erased_at:
+        return None
+    return LastVerdict(
+        verdict,
+        taught_by(verdict),
+        why_not_undo=why_not_undo(verdict, verdict.task),
+        is_latest=not given.filter(created_at__gt=verdict.created_at).exists(),
+        is_one_off=verdict.approves and is_one_off(verdict),
+    )
+
+
+# What the pages that show the queue share: its filters, and a cursor that notices the passing of time.
+
+
+def filtered(request: Request, needs: Needs, limits: WaitLimits) -> Needs:
+    if workspace_id := parameter(request, "workspace"):
+        needs = needs.filter(workspace_id=workspace_id)
+    return limits.overdue(needs) if parameter(request, "overdue") else needs
+
+
+def filter_workspace(request: Request) -> Workspace | None:
+    """The one that the queue is limited to."""
+    workspace_id = parameter(request, "workspace")
+    return (
+        Workspace.objects.visible_to(request.actor).filter(pk=workspace_id).first() if workspace_id else None
+    )
+
+
+def url_within(request: Request, route: str, *arguments: str, **query: object) -> str:
+    """Keeps this page's filters."""
+    kept = {name: parameter(request, name) for name in FILTERS} | query
+    encoded = urlencode({name: str(value) for name, value in kept.items() if value})
+    return reverse(route, args=arguments) + (f"?{encoded}" if encoded else "")
+
+
+def timed_cursor(request: Request, cursor: str, limits: WaitLimits) -> str:
+    """No pulse rises when a reservation ends or a task becomes overdue, so the cursor says when one will."""
+    until = min(filter(None, [limits.next_change(request.actor), limits.now + timedelta(days=1)]))
+    return f"{cursor}~{int(until.timestamp()) + 1}"
+
+
+def is_still_current(request: Request, cursor: str) -> bool:
+    seen, _, until = request.headers.get("X-Live-Cursor", "").partition("~")
+    is_in_time = until.isdecimal() and len(until) < 20 and timezone.now().timestamp() < int(until)
+    return is_poll(request) and seen == cursor and is_in_time

@@ -1,0 +1,39 @@
+"""Where the work of a merged workspace goes, which only this tier knows."""
+
+from collections.abc import Collection
+
+from foundation.accounts.actors import Actor
+from supervision.proposals.models import Proposal
+from workspaces.models import Workspace
+
+
+def merge_of(workspace: Workspace) -> Proposal | None:
+    """The merge, or the undone split, that closed it."""
+    return (
+        Proposal.objects.filter(closed=workspace).with_workspaces().first() if workspace.is_merged else None
+    )
+
+
+def heir_of(workspace: Workspace) -> Workspace:
+    """Itself, unless it was merged."""
+    while (merge := merge_of(workspace)) and merge.workspace:
+        workspace = merge.workspace
+    return workspace
+
+
+def visible_heir(workspace: Workspace, actor: Actor) -> Workspace | None:
+    """The workspace that it was merged into, if it was and the actor may see that one."""
+    if not workspace.is_merged:
+        return None
+    return Workspace.objects.visible_to(actor).filter(pk=heir_of(workspace).pk).first()
+
+
+def heirs_among(workspace_ids: Collection[str]) -> dict[str, str]:
+    """The id of each one that was merged, and that of its heir."""
+    return {
+        each.id: heir_of(each).id for each in Workspace.objects.filter(pk__in=workspace_ids, is_merged=True)
+    }
+
+
+def name_with_heir(workspace: Workspace) -> str:
+    return f"{workspace} (merged into {heir_of(workspace)})" if workspace.is_merged else workspace.name

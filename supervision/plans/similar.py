@@ -1,0 +1,139 @@
+"""An approved plan is the starting point for a request like its own."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from django.db.models.functions import Left
+
+from foundation import limits
+from foundation.accounts.actors import Actor
+from foundation.errors import Refused
+from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
+from foundation.llm.similarity.words import content_words
+from foundation.llm.types import Json
+from supervision.merges import heirs_among
+from supervision.plans.engine import acting_on
+from supervision.plans.models import Step
+from supervision.plans.progress import Plan
+from supervision.plans.recovery import open_plan_for
+from supervision.plans.services import replace_remainder
+from supervision.requests.lifecycle import check_state, set_state, tell
+from supervision.requests.models import Request
+from workspaces.privacy import ERASED
+from workspaces.privacy.identifiers import Passage, details_in
+from workspaces.privacy.masking import Masker, masked, start_of
+from workspaces.shapes import Shape
+
+PLANS_COMPARED = 300
+CHARACTERS_COMPARED = 2_000
+# A cosine or, without embeddings, a share of words.
+LEAST_LIKENESS = 0.6
+_WORDED = (
+    "title specialist_role specialist_context goal context inputs constraints expected_output criteria"
+).split()
+_COPIED = [*_WORDED, *"specialist_tools gets_request filenames after items items_from review".split()]
+
+
+def most_similar(request: Request) -> Request | None:
+    earlier = Request.objects.filter(plan_approved_at__isnull=False, earlier_plan__isnull=True).exclude(
+        pk=request.pk
+    )
+    if request.scope is not None:
+        earlier = earlier.visible_to(replace(request.signer, workspace_ids=frozenset(request.scope)))
+    latest = earlier.exclude(state=Request.State.CANCELLED).order_by("-plan_approved_at").defer("text")
+    starts = dict(latest.values_list("id", Left("text", CHARACTERS_COMPARED))[:PLANS_COMPARED])
+    rows = list(latest.filter(pk__in=starts))
+    if not rows:
+        return None
+    text = request.text[:CHARACTERS_COMPARED]
+    if model := embedder():
+        vector = model.embed([text])[0]
+        scores = [float(_vector(row, starts[row.id], model) @ vector) for row in rows]
+    else:
+        words, theirs = content_words(text), [content_words(starts[row.id]) for row in rows]
+        scores = [len(words & each) / max(len(words), len(each), 1) for each in theirs]
+    return rows[scores.index(max(scores))] if max(scores) >= LEAST_LIKENESS else None
+
+
+def similar_on_offer(request: Request, actor: Actor) -> Request | None:
+    """Not while a new plan for that one awaits approval, since its steps are then the new ones."""
+    if request.similar_id is None:
+        return None
+    approved = Request.objects.visible_to(actor).filter(earlier_plan__isnull=True)
+    return approved.briefly().filter(pk=request.similar_id).first()
+
+
+def use_similar_plan(request: Request, *, by: Actor) -> None:
+    with acting_on(request, by, "use_similar_plan"):
+        check_state(request, Request.State.PROPOSED)
+        similar = similar_on_offer(request, by)
+        rows = as_rows(masked_steps(similar, request)) if similar else []
+        steps = steps_from(rows, request, "As in the plan of a similar request.")
+        plan = open_plan_for(request, steps)
+        if not steps or plan.pieces:
+            raise Refused("There is no earlier plan to start from, or this one has already started.")
+        replace_remainder(plan, [step.id for step in plan.steps], steps)
+        set_state(
+            request,
+            Request.State.PROPOSED,
+            "These briefs were written for another request. Check them, and fill in any placeholders.",
+        )
+        tell(request, "started from the plan of a similar request.", by=by)
+
+
+def masked_steps(earlier: Request, request: Request) -> list[Step]:
+    """The earlier request's steps without its personal details. They are for reading: never save them."""
+    steps = list(Plan(earlier).steps)
+    texts = [(step, name) for step in steps for name in _WORDED]
+    missions = {step.workspace.mission.text for step in steps if step.workspace}
+    masker = Masker("", Shape(), [Passage(request.text, *missions)])
+    theirs = Passage(earlier.text)
+    *found, _ = details_in([*(getattr(step, name) for step, name in texts), start_of(earlier.text)])
+    for (step, name), details in zip(texts, found, strict=True):
+        masks = masker.masks(each for each in details if each.is_personal or theirs.has(each))
+        setattr(step, name, masked(getattr(step, name), masks))
+    for step in steps:
+        step.title, step.specialist_role = step.title[: limits.TITLE], step.specialist_role[: limits.NAME]
+        step.items = [masker.text(item) for item in step.items]
+    return steps
+
+
+def as_rows(steps: Iterable[Step]) -> list[Json]:
+    """The plan alone, with nothing of how it ran."""
+    return [
+        {name: getattr(step, name) for name in _COPIED}
+        | {
+            "id": step.id,
+            "workspace_id": None if step.workspace and step.workspace.is_temporary else step.workspace_id,
+        }
+        for step in steps
+    ]
+
+
+def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]:
+    """A step whose workspace has gone is left without one, for a person to choose."""
+    heirs = heirs_among([row["workspace_id"] for row in rows])
+    workspaces, filenames = (
+        request.workspaces.in_bulk(),
+        set(request.files.values_list("filename", flat=True)),
+    )
+    steps = {row["id"]: Step(request=request, **{name: row[name] for name in _COPIED}) for row in rows}
+    for row, step in zip(rows, steps.values(), strict=True):
+        step.workspace, step.rationale = (
+            workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"])),
+            rationale,
+        )
+        step.copied_from = row["id"]
+        step.after = [steps[each].id for each in step.after if each in steps]
+        step.items_from = steps[step.items_from].id if step.items_from in steps else ""
+        step.filenames = [name for name in step.filenames if name in filenames]
+    return list(steps.values())
+
+
+def _vector(request: Request, text: str, model: Embedder) -> Vectors:
+    if request.embedded_with != model.name:
+        request.embedding, request.embedded_with = model.embed([text])[0].tobytes(), model.name
+        unerased = Request.objects.filter(pk=request.pk).exclude(text=ERASED)
+        unerased.update(embedding=request.embedding, embedded_with=model.name)
+    return np.frombuffer(request.embedding or b"", np.float32)

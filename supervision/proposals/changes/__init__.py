@@ -1,0 +1,1 @@
+"""Makes a proposal's change to the team, and reverses it."""

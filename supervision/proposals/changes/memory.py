@@ -1,0 +1,252 @@
+"""Carries memory from one workspace to another, and back. The caller locks those that it passes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.db.models import Exists, OuterRef, Q
+
+from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor
+from foundation.errors import Refused
+from foundation.llm.similarity.words import content_words
+from foundation.text import sameness_key
+from supervision.proposals.detection.clusters import Space
+from supervision.proposals.detection.findings import texts_of, work_of
+from supervision.proposals.models import Carried, Proposal
+from workspaces.memory.bulk import add_copies, count_twin, withdraw_copies, words_for
+from workspaces.memory.history import changing, log, start_waiting
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItems
+from workspaces.memory.services import decide_suggestion, reword, set_active, set_pinned, undo_change
+from workspaces.models import Workspace
+
+Action = MemoryChange.Action
+# The rest follow in further transactions.
+COPIED_AT_ONCE = 1000
+# A workspace's own people read these, so they name no other.
+BROUGHT = "Brought in by a change to the team"
+SAME = "Another workspace had learned the same"
+CONFLICT = "It conflicted with another lesson in a merge"
+UNAPPROVED = "Learned in another workspace, and lessons here need approval"
+UNTAUGHT = "The verdict that had taught it was undone"
+FOLLOWED = "Changed in the workspace that it came from"
+_SAME_SUBJECT = 0.5
+# How much more like the kind of task a lesson must be than like the workspace's other tasks.
+_NEARER = 0.1
+_LESSONS_READ = 300
+
+
+def carry(proposal: Proposal, items: MemoryItems, to: Workspace, *, by: Actor, is_held: bool = False) -> None:
+    """Copy the items, joining those with the same text. A lesson that was chosen to win retires the one
+    that it may conflict with. Lessons that are held wait for approval."""
+    items = items.active().as_taught()
+    lessons = list(items.lessons().select_related("current"))
+    met = meetings(lessons, lessons_in(to)) if lessons else []
+    _copy(proposal, [each.lesson for each in met if each.fate != Fate.JOINED], to, by)
+    for each in met:
+        _settle(proposal, each, by, is_held)
+    ids = [*(proposal.examples_to_copy or ()), *items.examples().values_list("id", flat=True)]
+    _copy_some_examples(proposal, list(dict.fromkeys(ids)), to, by)
+
+
+def follow(proposal: Proposal, changed: MemoryItems, to: Workspace, *, by: Actor, is_held: bool) -> None:
+    """What a closed workspace has learned or unlearned since."""
+    copies = proposal.carried.filter(is_copy=True).select_related("original__current", "item__current")
+    pairs = [(each.original, each.item) for each in copies.filter(original__in=changed, item__workspace=to)]
+    # After an undone split, the copies lead and what they were made from follows, unless both had kept it.
+    coming_back = copies.filter(item__in=changed, original__workspace=to)
+    pairs += [(each.item, each.original) for each in coming_back if not each.original.is_protected]
+    for leader, follower in pairs:
+        with suppress(Refused):
+            _keep_in_step(proposal, leader, follower, by, is_held)
+    worked_on = MemoryChange.objects.filter(
+        item=OuterRef("item"), action__in=(Action.REINFORCE, Action.REWORD), undone_at=None
+    )
+    new = changed.exclude(pk__in=proposal.carried.values("original")).exclude(
+        pk__in=coming_back.filter(~Exists(worked_on)).values("item")
+    )
+    carry(proposal, new, to, by=by, is_held=is_held)
+
+
+def unlearn_in_splits(task_ids: Sequence[str]) -> None:
+    """What a verdict taught has gone along in a split, and the verdict has since been undone."""
+    splits = Proposal.objects.filter(kind=Proposal.Kind.SPLIT, state=Proposal.State.ACCEPTED)
+    untaught = Carried.objects.filter(
+        proposal__in=splits,
+        original__source_task_id__in=task_ids,
+        original__times_taught=0,
+        item__is_active=True,
+        item__times_taught=1,
+    )
+    for each in untaught.select_related("item"):
+        with suppress(Refused):
+            set_active(each.item, False, by=SUPERVISOR, reason=UNTAUGHT)
+
+
+def lost_conflicts(proposal: Proposal) -> MemoryItems:
+    """The lessons that a merge has left retired, since they conflicted with another."""
+    copies = proposal.carried.filter(is_copy=True, item__kind=MemoryItem.Kind.LESSON).values("item")
+    retired = MemoryChange.objects.filter(action=Action.RETIRE, reason=CONFLICT, undone_at=None)
+    ours = retired.filter(Q(item__in=copies) | Q(pk__in=proposal.memory_changes.filter(reason=CONFLICT)))
+    return MemoryItem.objects.filter(pk__in=ours.values("item"), is_active=False).select_related("current")
+
+
+def take_back(proposal: Proposal, *, by: Actor) -> int:
+    """Reverses its own changes to the workspace that stays. Returns how many copies have become its own."""
+    if (workspace := proposal.workspace) is None:
+        return 0
+    proposal.examples_to_copy = None
+    made = proposal.memory_changes.filter(item__workspace=workspace)
+    kept = withdraw_copies(workspace, made, by=by)
+    others = made.filter(undone_at=None).exclude(
+        item__in=proposal.carried.filter(is_copy=True).values("item")
+    )
+    # What it retired stays so if whatever had taught it has been undone since.
+    others = others.exclude(action=Action.RETIRE, item__times_taught=0)
+    for change in others.select_related("item").order_by("-id"):
+        with suppress(Refused):
+            undo_change(change, by=by)
+    return kept
+
+
+def retire(proposal: Proposal, item: MemoryItem, reason: str, *, by: Actor) -> None:
+    with suppress(Refused):
+        proposal.memory_changes.add(set_active(item, False, by=by, reason=reason))
+
+
+def _copy_some_examples(proposal: Proposal, ids: list[str], to: Workspace, by: Actor) -> None:
+    now, proposal.examples_to_copy = ids[:COPIED_AT_ONCE], ids[COPIED_AT_ONCE:] or None
+    if now:
+        known = to.memory.examples().active().values_list("current__text", "current__output")
+        items = MemoryItem.objects.filter(pk__in=now).select_related("current").order_by("created_at", "id")
+        _copy(proposal, [item for item in items if item.is_active], to, by, set(map(hash, known.iterator())))
+
+
+def _copy(
+    proposal: Proposal,
+    items: Sequence[MemoryItem],
+    to: Workspace,
+    by: Actor,
+    known_hashes: set[int] | None = None,
+) -> None:
+    pairs = [
+        (item, words)
+        for item, words in words_for(to, items)
+        if hash((words.text, words.output)) not in (known_hashes or ())
+    ]
+    made = add_copies(to, pairs, by=by, reason=BROUGHT)
+    proposal.memory_changes.add(*made)
+    Carried.objects.bulk_create(
+        Carried(proposal=proposal, original=item, item_id=change.item_id, is_copy=True)
+        for (item, _), change in zip(pairs, made, strict=True)
+    )
+
+
+# What a merge or a split would do to lessons.
+
+
+class Fate(StrEnum):
+    ADDED = "added"
+    JOINED = "joined"
+    # They share most of their words. Both stay, unless a person chooses.
+    MAY_CONFLICT = "may_conflict"
+
+
+@dataclass(frozen=True)
+class Meeting:
+    """An incoming lesson, and the one that it meets in the workspace."""
+
+    lesson: MemoryItem
+    fate: Fate = Fate.ADDED
+    met: MemoryItem | None = None
+
+
+def _settle(proposal: Proposal, meeting: Meeting, by: Actor, is_held: bool) -> None:
+    lesson, met = meeting.lesson, meeting.met
+    if met and meeting.fate == Fate.JOINED:
+        made = [count_twin(met, lesson, by=by, reason=SAME)]
+        if lesson.is_pinned and not (met.is_pinned or is_held):
+            made.append(set_pinned(met, True, by=by))
+        proposal.memory_changes.add(*made)
+        proposal.carried.create(original=lesson, item=met, is_copy=False)
+    elif met and lesson.id in proposal.lesson_ids and proposal.kind == Proposal.Kind.MERGE:
+        retire(proposal, met, CONFLICT, by=by)
+    elif is_held:
+        copy = proposal.carried.get(original=lesson).item
+        with changing(copy, by):
+            start_waiting(copy)
+            proposal.memory_changes.add(log(copy, Action.HOLD, by, UNAPPROVED))
+
+
+def _keep_in_step(proposal: Proposal, leader: MemoryItem, item: MemoryItem, by: Actor, is_held: bool) -> None:
+    if not leader.is_active:
+        if item.is_suggested:
+            decide_suggestion(item, False, by=by)
+        retire(proposal, item, FOLLOWED, by=by)
+        return
+    if is_held and item.is_lesson and not item.is_suggested:
+        return
+    last = None if item.is_active else item.changes.filter(undone_at=None).last()
+    if last and (last.action, last.reason) == (Action.RETIRE, FOLLOWED):
+        undo_change(last, by=by)
+        item.refresh_from_db()
+    if not item.is_lesson or not (item.is_active or item.is_suggested):
+        return
+    if leader.current.text == item.current.text:
+        if leader.taught_at > item.taught_at:
+            proposal.memory_changes.add(count_twin(item, leader, by=by, reason=SAME))
+    else:
+        reworded = item.changes.filter(action=Action.REWORD, created_at__gt=proposal.decided_at)
+        if not reworded.exclude(pk__in=proposal.memory_changes.all()).exists():
+            # A model's wording does not become a person's by being carried over.
+            author = by if leader.is_edited else SYSTEM
+            proposal.memory_changes.add(reword(item, leader.current.text, by=author, reason=FOLLOWED))
+
+
+def lessons_in(workspace: Workspace) -> list[MemoryItem]:
+    return list(workspace.memory.lessons().active().select_related("current").as_taught())
+
+
+def meetings(incoming: Sequence[MemoryItem], present: Sequence[MemoryItem]) -> list[Meeting]:
+    words = [content_words(item.current.text) for item in present]
+    same = {sameness_key(item.current.text): item for item in present}
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, own in enumerate(words):
+        for word in own:
+            places[word].append(place)
+
+    def meeting(lesson: MemoryItem) -> Meeting:
+        if twin := same.get(sameness_key(lesson.current.text)):
+            return Meeting(lesson, Fate.JOINED, twin)
+        ours = content_words(lesson.current.text)
+        shared = Counter(place for word in ours for place in places.get(word, ()))
+        overlap, place = max(
+            ((count / len(ours | words[place]), place) for place, count in shared.items()), default=(0, 0)
+        )
+        return (
+            Meeting(lesson, Fate.MAY_CONFLICT, present[place])
+            if overlap >= _SAME_SUBJECT
+            else Meeting(lesson)
+        )
+
+    return list(map(meeting, incoming))
+
+
+def meetings_in_merge(proposal: Proposal) -> list[Meeting]:
+    if proposal.kind != Proposal.Kind.MERGE or not (proposal.workspace and proposal.other):
+        return []
+    return meetings(lessons_in(proposal.other), lessons_in(proposal.workspace))
+
+
+def lessons_for(workspace: Workspace, task_ids: Sequence[str], space: Space) -> list[str]:
+    """The ids of those that such tasks taught or that are about them, and of those that every task gets."""
+    lessons, kind = lessons_in(workspace), space.stored(texts_of(task_ids))
+    rest = [task for task in work_of(workspace, space).tasks if task.id not in task_ids]
+    chosen = {item.id for item in lessons if item.is_pinned or item.source_task_id in task_ids}
+    texts = [space.passing(item.current.text, item.id) for item in lessons[-_LESSONS_READ:]]
+    if texts and kind and rest:
+        likeness = space.likeness(texts, [*kind, *rest])
+        leads = likeness[:, : len(kind)].mean(axis=1) - likeness[:, len(kind) :].mean(axis=1)
+        chosen |= {text.id for text, lead in zip(texts, leads, strict=True) if lead >= _NEARER}
+    return [item.id for item in lessons if item.id in chosen]

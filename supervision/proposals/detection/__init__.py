@@ -1,0 +1,1 @@
+"""Finds in recent work how the team should change."""

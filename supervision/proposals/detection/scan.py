@@ -1,0 +1,174 @@
+"""Looks at the data, and brings the open proposals into line with what it finds."""
+
+from collections.abc import Iterator, Sequence
+
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from foundation.accounts.actors import SUPERVISOR, Actor
+from foundation.database.leases import from_now, holding, lease_end
+from foundation.signals import wake
+from supervision.proposals.changes.memory import lessons_for
+from supervision.proposals.detection.clusters import Space
+from supervision.proposals.detection.findings import LEAST_GROUP, WINDOW, Finding, Work, work_of
+from supervision.proposals.detection.overlaps import overlaps
+from supervision.proposals.detection.unrouted import UnservedWork
+from supervision.proposals.detection.weak_spots import strays, weak_spot
+from supervision.proposals.drafts import ALTERNATIVES
+from supervision.proposals.models import GrowthRules, Proposal, TextVector
+from supervision.proposals.rules import EVERY_SECONDS, changing_the_team, erased_among, growth_rules
+from supervision.proposals.services import (
+    apply_what_it_may,
+    save,
+    why_overtaken,
+    withdraw,
+    withdraw_overtaken,
+)
+from supervision.proposals.wording import MOST_HANDED, set_change, set_evidence
+from workspaces.models import Workspace
+
+Kind, State = Proposal.Kind, Proposal.State
+# A proposal that was turned down returns with as much new evidence as it had, or with this much.
+ENOUGH_NEW = 50
+DECISIONS_REMEMBERED = 500
+_OF_PAIRS = (Kind.MERGE, Kind.PREFER)
+
+
+def ask_for_look(*, by: Actor) -> None:
+    by.require_account_admin()
+    with changing_the_team():
+        GrowthRules.objects.filter(is_looking=False).update(look_at=Now(), is_looking=True)
+        wake("look_at_the_team")
+
+
+def look_if_due() -> bool:
+    growth_rules()
+    if not GrowthRules.objects.filter(look_at__lte=Now()).update(look_at=lease_end(), is_looking=True):
+        return False
+    looking = GrowthRules.objects.filter(is_looking=True)
+    try:
+        with holding(
+            lambda: bool(looking.update(look_at=lease_end())), lambda: looking.update(look_at=Now())
+        ):
+            look(by=SUPERVISOR)
+    finally:
+        with changing_the_team():
+            looking.update(look_at=from_now(EVERY_SECONDS), is_looking=False)
+    return False
+
+
+def look(*, by: Actor) -> None:
+    """It calls no chat model. Autopilot then applies what it may."""
+    by.require_account_admin()
+    space, since = Space(), timezone.now()
+    findings = _observe(space)
+    lessons = [
+        lessons_for(each.workspace, each.task_ids, space)
+        if each.kind == Kind.SPLIT and each.workspace
+        else []
+        for each in findings
+    ]
+    with changing_the_team():
+        # Whoever has changed the team meanwhile has made these findings stale.
+        if Proposal.objects.filter(state=State.ACCEPTED, decided_at__gte=since).exists():
+            return
+        if erased_among({each for finding in findings for each in finding.evidence_ids}):
+            return
+        withdraw_overtaken()
+        current = _reconcile(list(zip(findings, lessons, strict=True)))
+        GrowthRules.objects.update(looked_at=timezone.now())
+    apply_what_it_may(current)
+    TextVector.objects.filter(created_at__lt=since - WINDOW).delete()
+
+
+def _observe(space: Space) -> list[Finding]:
+    team = [work_of(workspace, space) for workspace in Workspace.objects.lasting()]
+    findings = list(overlaps(team, space))
+    findings += [found for work in team if (found := weak_spot(work, team) or strays(work, team))]
+    return [*findings, *_unserved(team, space)]
+
+
+def _unserved(team: Sequence[Work], space: Space) -> Iterator[Finding]:
+    """Only a few workspaces are proposed at once, so one that was turned down must not take up a place."""
+    creations = Proposal.objects.filter(kind=Kind.CREATE).only("kind", "workspace", "evidence_ids")
+    proposed = [each.evidence_ids for each in creations.undecided().observed().order_by("created_at")]
+    refused = creations.filter(state__in=(State.DISMISSED, State.UNDONE))[:DECISIONS_REMEMBERED]
+
+    def is_wanted(finding: Finding) -> bool:
+        return all(_has_new_evidence(each, finding) for each in refused if _is_about(each, finding))
+
+    return UnservedWork(team, space, growth_rules().expand_percent / 100).findings(proposed, is_wanted)
+
+
+def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
+    undecided = list(Proposal.objects.undecided().observed().with_workspaces())
+    decided = list(
+        Proposal.objects.exclude(decided_at=None)
+        .order_by("-decided_at")
+        .defer("moved_sample_ids")[:DECISIONS_REMEMBERED]
+    )
+    current = []
+    for finding, lesson_ids in findings:
+        proposal = _closest([each for each in undecided if _is_about(each, finding)], finding)
+        earlier = [each for each in decided if _was_about(each, finding)]
+        if proposal:
+            undecided.remove(proposal)
+        elif all(_has_new_evidence(each, finding) for each in earlier):
+            proposal = Proposal(**SUPERVISOR.signature)
+        else:
+            continue
+        _update(proposal, finding, lesson_ids)
+        # What a person has turned down or undone comes back to a person.
+        proposal.is_confirmed &= all(each.state == State.ACCEPTED for each in earlier)
+        if not why_overtaken(proposal):
+            save(proposal)
+            current.append(proposal)
+    for proposal in undecided:
+        withdraw(proposal, "The latest data no longer supports it.")
+    return current
+
+
+def _closest(proposals: Sequence[Proposal], finding: Finding) -> Proposal | None:
+    """A request or two may pass from one kind to another, which must not swap their proposals."""
+    evidence = set(finding.evidence_ids)
+    return max(proposals, key=lambda each: len(evidence.intersection(each.evidence_ids)), default=None)
+
+
+def _update(proposal: Proposal, finding: Finding, lesson_ids: list[str]) -> None:
+    is_new = not proposal.kind
+    handed = finding.request_ids[:MOST_HANDED]
+    change = finding.kind, finding.workspace, finding.other, {*finding.task_ids, *handed}
+    was = proposal.kind, proposal.workspace, proposal.other, {*proposal.task_ids, *proposal.request_ids}
+    set_evidence(proposal, finding)
+    if is_new or (change != was and not proposal.is_edited):
+        proposal.worded_by = proposal.worded_by if change[:3] == was[:3] else ""
+        proposal.version += not is_new
+        proposal.lesson_ids = lesson_ids
+        set_change(proposal, finding)
+
+
+def _is_about(proposal: Proposal, finding: Finding) -> bool:
+    if finding.kind not in (proposal.kind, ALTERNATIVES.get(Kind(proposal.kind))):
+        return False
+    if finding.kind in _OF_PAIRS:
+        return _pair_of(proposal, finding)
+    is_same_workspace = proposal.workspace_id == (finding.workspace.id if finding.workspace else None)
+    return is_same_workspace and not set(proposal.evidence_ids).isdisjoint(finding.evidence_ids)
+
+
+def _was_about(decided: Proposal, finding: Finding) -> bool:
+    """Sending work to the better of two also answers the question of whether to merge them."""
+    if decided.kind == Kind.PREFER and finding.kind == Kind.MERGE:
+        return decided.state == State.ACCEPTED and _pair_of(decided, finding)
+    return _is_about(decided, finding)
+
+
+def _pair_of(proposal: Proposal, finding: Finding) -> bool:
+    return {proposal.workspace_id, proposal.other_id} == {
+        each.id for each in (finding.workspace, finding.other) if each
+    }
+
+
+def _has_new_evidence(decided: Proposal, finding: Finding) -> bool:
+    seen = set(decided.evidence_ids)
+    return len(set(finding.evidence_ids) - seen) >= min(max(len(seen), LEAST_GROUP), ENOUGH_NEW)

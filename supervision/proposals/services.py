@@ -1,0 +1,211 @@
+"""Accepts, dismisses and undoes proposals, by an admin's hand or on autopilot."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+from django.utils import timezone
+
+from foundation.accounts.actors import SUPERVISOR, Actor, Role
+from foundation.accounts.models import audit
+from foundation.errors import Refused
+from foundation.llm.budgets.amounts import Limits
+from foundation.signals import wake
+from supervision.proposals.changes.apply import apply, budget_of, lock_all, reverse
+from supervision.proposals.changes.memory import Fate, meetings_in_merge
+from supervision.proposals.consequences import ties_of
+from supervision.proposals.models import GrowthRules, Proposal
+from supervision.proposals.rules import changing_the_team, growth_rules
+from supervision.proposals.wording import word_plainly
+from tasks.tools.services import all_modes
+from workspaces.models import Need, Workspace
+from workspaces.services import WorkspaceSettings
+
+State = Proposal.State
+SNOOZE_DAYS = range(1, 366)
+logger = logging.getLogger(__name__)
+Kind = Proposal.Kind
+
+
+# What an admin can do with a proposal.
+
+
+def accept_proposal(proposal: Proposal, *, by: Actor, version: int | None = None) -> None:
+    """All of it happens, or none. `version` is the one that they saw."""
+    with deciding(proposal, by, "accept_proposal", version):
+        requests = lock_all(proposal, proposal.request_ids)
+        if reason := why_overtaken(proposal):
+            raise Refused(f"This proposal is out of date. {reason}")
+        _decide(proposal, State.ACCEPTED, by)
+        apply(proposal, requests, by=by)
+        withdraw_overtaken()
+
+
+def dismiss_proposal(proposal: Proposal, *, by: Actor) -> None:
+    with deciding(proposal, by, "dismiss_proposal"):
+        _decide(proposal, State.DISMISSED, by)
+
+
+def snooze_proposal(proposal: Proposal, days: int, *, by: Actor) -> None:
+    with deciding(proposal, by, "snooze_proposal"):
+        if days not in SNOOZE_DAYS:
+            raise Refused(f"Snooze it for {SNOOZE_DAYS[0]} to {SNOOZE_DAYS[-1]} days.", field="days")
+        proposal.state, proposal.snoozed_until = State.SNOOZED, timezone.now() + timedelta(days=days)
+
+
+def undo_proposal(proposal: Proposal, *, by: Actor) -> None:
+    """Reverses its own changes, and keeps what has been learned since."""
+    by.require_account_admin()
+    with changing_the_team():
+        proposal.refresh_from_db()
+        if proposal.state != State.ACCEPTED:
+            raise Refused(f"Only an accepted proposal can be undone, and this one is {proposal.state}.")
+        requests = lock_all(proposal, proposal.handed_request_ids)
+        proposal.state_note = " ".join(reverse(proposal, requests, by=by))
+        proposal.state, proposal.undone_at, proposal.undoer_name = State.UNDONE, timezone.now(), by.name
+        save(proposal)
+        audit(by, "undo_proposal", proposal.id)
+        withdraw_overtaken()
+
+
+@contextmanager
+def deciding(proposal: Proposal, by: Actor, action: str, version: int | None = None) -> Iterator[None]:
+    by.require_account_admin()
+    with changing_the_team():
+        proposal.refresh_from_db()
+        if not proposal.is_undecided:
+            raise Refused(f"This proposal is already {proposal.state}. {proposal.state_note}".strip())
+        if version not in (None, proposal.version):
+            raise Refused("This proposal has changed since you opened it. Look at it again.")
+        yield
+        save(proposal)
+        audit(by, action, proposal.id, kind=proposal.kind)
+
+
+def save(proposal: Proposal) -> None:
+    """Also keeps "Needs you" in step. A draft is its author's own business."""
+    if not proposal.is_undecided:
+        proposal.prepare_at = None
+    if proposal.prepare_at is not None:
+        wake("prepare_proposals")
+    proposal.save()
+    need = {"kind": Need.Kind.PROPOSAL, "subject_id": proposal.id}
+    if proposal.state == State.OPEN and proposal.is_observed:
+        Need.objects.get_or_create(**need, defaults={"role": Role.ADMIN})
+    else:
+        Need.objects.filter(**need).delete()
+
+
+def withdraw(proposal: Proposal, reason: str) -> None:
+    proposal.state, proposal.state_note = State.WITHDRAWN, reason
+    save(proposal)
+
+
+def withdraw_overtaken() -> None:
+    """The caller is `changing_the_team`."""
+    for proposal in Proposal.objects.undecided().with_workspaces():
+        if reason := why_overtaken(proposal):
+            withdraw(proposal, reason)
+
+
+def why_overtaken(proposal: Proposal) -> str:
+    for workspace in proposal.workspaces:
+        if workspace.why_closed:
+            return workspace.why_closed
+        if proposal.based_on.get(workspace.id) != workspace.mission_version:
+            return f"The mission of {workspace} has changed."
+    shapes = {workspace.shape for workspace in proposal.workspaces}
+    if proposal.kind == Proposal.Kind.MERGE and len(shapes) > 1:
+        return (
+            f"The outputs of {proposal.workspace} and {proposal.other} have different shapes. Give "
+            "them the same first."
+        )
+    return ""
+
+
+def _decide(proposal: Proposal, state: State, by: Actor) -> None:
+    proposal.state, proposal.decided_at = state, timezone.now()
+    proposal.decider_kind, proposal.decider_id, proposal.decider_name = by.kind, by.id, by.name
+    proposal.save()
+
+
+# Lets chosen kinds of proposal apply themselves, within an admin's limits.
+
+
+def apply_what_it_may(proposals: Sequence[Proposal]) -> None:
+    """One new workspace at most: the next must be asked for by people who have seen this one."""
+    has_created = False
+    for proposal in proposals if growth_rules().autopilot_kinds else ():
+        try:
+            with changing_the_team():
+                proposal.refresh_from_db()
+                if (
+                    proposal.is_undecided
+                    and not why_not(proposal)
+                    and not (has_created and proposal.makes_workspace)
+                ):
+                    # Nobody will read the wording, so none is used that a request could have steered.
+                    word_plainly(proposal)
+                    save(proposal)
+                    accept_proposal(proposal, by=SUPERVISOR)
+                    has_created |= proposal.makes_workspace
+        except Refused as refusal:
+            logger.info("Autopilot left proposal %s to a person: %s", proposal.id, refusal)
+
+
+def why_not(proposal: Proposal) -> str:
+    rules = growth_rules()
+    if proposal.kind not in rules.autopilot_kinds:
+        return "Autopilot is off for this kind of change."
+    if proposal.is_edited or proposal.snoozed_until or not proposal.is_observed:
+        return "A person has taken it in hand."
+    if not proposal.is_confirmed:
+        return "The evidence is not strong enough to act on unasked, or a person has turned this down before."
+    if proposal.kind not in (Kind.PREFER, Kind.REDIRECT, Kind.MERGE) and not proposal.topics:
+        return "Only a person can put this kind of work into words."
+    return _why_too_much(proposal) or _why_too_soon(rules)
+
+
+def _why_too_much(proposal: Proposal) -> str:
+    workspace, other = proposal.workspace, None if proposal.kind == Kind.ADOPT else proposal.other
+    if workspace and (other or proposal.makes_workspace):
+        if any(budget_of(each).limits != Limits() for each in proposal.workspaces):
+            return "It would move work out from under a workspace's budget."
+        if workspace.is_external and proposal.makes_workspace:
+            return "A new outside agent needs a token, which only a person can make."
+        if proposal.makes_workspace and workspace.tool_servers.exists():
+            return "The new workspace would need its MCP servers, which only a person can attach."
+        if ties_of(workspace) != (ties_of(other) if other else set()):
+            return "It would change which work reaches a trigger, a webhook or a channel."
+    if workspace and other and _terms(workspace) != _terms(other):
+        return "The two workspaces differ in their settings, tools or people."
+    if any(each.fate == Fate.MAY_CONFLICT for each in meetings_in_merge(proposal)):
+        return "Some of their lessons conflict."
+    return ""
+
+
+def _terms(workspace: Workspace) -> tuple[object, ...]:
+    """What decides who and what gets to see or touch its work."""
+    settings = replace(
+        WorkspaceSettings.of(workspace),
+        name="",
+        runs_at_once=None,
+        review_limit=None,
+        recall_tokens=0,
+    )
+    servers = set(workspace.tool_servers.values_list("command", "encrypted_url", "encrypted_secrets"))
+    tools = all_modes(workspace), servers, {tool.name for tool in workspace.allowed_tools.all()}
+    agents = set(workspace.tokens.filter(revoked_at=None).values_list("id", flat=True))
+    return settings, tools, agents, set(workspace.members.values_list("user_id", flat=True))
+
+
+def _why_too_soon(rules: GrowthRules) -> str:
+    now = timezone.now()
+    applied = Proposal.objects.filter(decider_id=SUPERVISOR.id)
+    if applied.filter(decided_at__gt=now - timedelta(days=7)).count() >= rules.most_a_week:
+        return f"Autopilot has reached its limit of {rules.most_a_week:,} in seven days."
+    if applied.filter(decided_at__gt=now - timedelta(hours=rules.hours_between)).exists():
+        return f"Autopilot waits {rules.hours_between:,} h between changes."
+    return ""

@@ -1,0 +1,164 @@
+"""Requests, their files and their stories."""
+
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from foundation import limits
+from foundation.accounts.actors import Actor
+from foundation.accounts.models import Signed
+from foundation.database.search import REQUEST_WORDS, search
+from foundation.ids import Identified
+from foundation.llm.models import Budget
+from tasks.files.models import StoredFile
+from tasks.models import Sourced
+from workspaces.models import Workspace, WorkspaceQuerySet
+
+
+class Requests(models.QuerySet["Request"]):
+    def visible_to(self, actor: Actor) -> Self:
+        """Somebody who is limited to some workspaces sees their own, while those stay within them."""
+        if actor.workspace_ids is None:
+            return self
+        others = Workspace.objects.exclude(pk__in=actor.workspace_ids)
+        return self.filter(by_id=actor.id, scope__isnull=False).exclude(involved__in=others)
+
+    def mentioning(self, query: str) -> Self:
+        return search(self, query, ("title", "reference", "text"), [REQUEST_WORDS])
+
+    def briefly(self) -> Self:
+        return self.defer("text", "embedding")
+
+
+class Request(Identified, Signed, Sourced):
+    class State(models.TextChoices):
+        ROUTING = "routing", "Routing"
+        UNROUTED = "unrouted", "Needs a worker"
+        PLANNING = "planning", "Planning"
+        PROPOSED = "proposed", "Plan to approve"
+        RUNNING = "running", "Running"
+        ANSWERED = "answered", "Answered"
+        ACCEPTED = "accepted", "Accepted"
+        CANCELLED = "cancelled", "Cancelled"
+
+    class Planning(models.TextChoices):
+        AUTO = "auto", "Plan if it needs several workers"
+        ALWAYS = "always", "Always make a plan"
+        NEVER = "never", "One worker, no plan"
+
+    title = models.CharField(max_length=limits.TITLE)
+    text = models.TextField()
+    planning = models.CharField(max_length=16, choices=Planning, default=Planning.AUTO)
+    # The ids of the workspaces that its requester could see; null means all.
+    scope = models.JSONField(null=True)
+    # Every workspace that has ever had one of its steps.
+    involved = models.ManyToManyField(Workspace, related_name="+")
+    budget = models.OneToOneField(Budget, null=True, on_delete=models.SET_NULL, related_name="+")
+
+    state = models.CharField(max_length=16, choices=State, default=State.ROUTING)
+    # Why it is waiting, or what a person must do.
+    state_note = models.TextField(blank=True)
+    # When routing or planning is due. A try that is under way pushes it ahead, as its lease.
+    think_at = models.DateTimeField(null=True)
+    # Rises with each try and each change of state, so that a late result is ignored.
+    think_turn = models.PositiveIntegerField(default=0)
+    failed_attempts = models.PositiveSmallIntegerField(default=0)
+    # What the person said when they asked for a new plan.
+    planning_note = models.TextField(blank=True)
+    # Rises with each change of the plan, so that nobody approves one that they have not seen.
+    plan_version = models.PositiveIntegerField(default=0)
+    plan_approved_at = models.DateTimeField(null=True)
+    # The plan that was under way when a new one was asked for, until that is approved. It holds only ids.
+    earlier_plan = models.JSONField(null=True)
+    # An earlier request like it, whose approved plan is offered as a start.
+    similar = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
+    embedding = models.BinaryField(null=True)
+    embedded_with = models.CharField(max_length=500, blank=True)
+    # Its requester approved its only piece, and was not asked a second time.
+    is_accepted_by_verdict = models.BooleanField(default=False)
+    # When somebody said that no worker fits. It then waits for a new one, and asks for nobody.
+    none_fits_at = models.DateTimeField(null=True)
+    # When other systems are to hear of its state, and the version of the answer that they last heard of.
+    release_at = models.DateTimeField(null=True)
+    released_answer = models.CharField(max_length=12, blank=True)
+    ended_at = models.DateTimeField(null=True)
+    share_hash = models.CharField(max_length=64, blank=True)
+    pulse = models.PositiveBigIntegerField(default=0)
+    # Where its trace and its log lines go on from, in whichever process; see `Span.trace`.
+    trace = models.TextField(blank=True, default="", db_default="")
+
+    objects = Requests.as_manager()
+
+    class Meta:
+        ordering = ["-created_at"]
+        indexes = [
+            models.Index(fields=["-created_at"], name="requests_newest"),
+            models.Index(fields=["state", "-created_at"], name="requests_by_state"),
+            models.Index(fields=["by_id", "-created_at"], name="requests_by_requester"),
+            models.Index(fields=["-created_at"], condition=Q(ended_at=None), name="open_requests"),
+            models.Index(fields=["reference"], condition=~Q(reference=""), name="requests_by_reference"),
+            models.Index(
+                fields=["think_at"], condition=Q(think_at__isnull=False), name="requests_to_think_on"
+            ),
+            models.Index(fields=["share_hash"], condition=~Q(share_hash=""), name="shared_requests"),
+            models.Index(
+                fields=["release_at"], condition=Q(release_at__isnull=False), name="requests_to_release"
+            ),
+            models.Index(
+                fields=["-plan_approved_at"],
+                condition=Q(plan_approved_at__isnull=False),
+                name="approved_plans",
+            ),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("request", args=[self.id])
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in (self.State.ACCEPTED, self.State.CANCELLED)
+
+    @property
+    def is_final(self) -> bool:
+        """One that only a verdict has accepted reopens if that verdict is changed."""
+        return self.is_over and not self.is_accepted_by_verdict
+
+    @property
+    def is_under_way(self) -> bool:
+        """Its plan is in force."""
+        return self.state in (self.State.RUNNING, self.State.ANSWERED, self.State.ACCEPTED)
+
+    @property
+    def is_thinking(self) -> bool:
+        return self.state in (self.State.ROUTING, self.State.PLANNING)
+
+    @property
+    def workspaces(self) -> WorkspaceQuerySet:
+        """Those that the supervisor may choose from."""
+        lasting = Workspace.objects.lasting()
+        return lasting if self.scope is None else lasting.filter(pk__in=self.scope)
+
+
+class RequestFile(StoredFile):
+    request = models.ForeignKey(Request, on_delete=models.CASCADE, related_name="files", db_index=False)
+
+    class Meta:
+        ordering = ["filename"]
+        constraints = [models.UniqueConstraint(fields=["request", "filename"], name="one_file_a_name")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("request_file", args=[self.id])
+
+
+class Entry(Signed):
+    """One line of a request's story that no task's transcript tells."""
+
+    request = models.ForeignKey(Request, on_delete=models.CASCADE, related_name="entries")
+    text = models.TextField()
+    # What a person or a model said with it.
+    remark = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]

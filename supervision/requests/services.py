@@ -1,0 +1,297 @@
+"""Submits a request, steers it as a whole, and settles its answer."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.models import audit, hash_secret, new_secret
+from foundation.database.prepared import prepared
+from foundation.errors import NotAllowed, Refused, checked_text
+from foundation.llm.budgets.amounts import Limits
+from foundation.llm.budgets.services import open_request_budget
+from foundation.observability.spans import Span
+from foundation.text import one_line
+from reviews.models import Verdict
+from reviews.services import Judgement
+from supervision.plans.briefs import title_of
+from supervision.plans.engine import acting_on, advance, call_off
+from supervision.plans.models import Piece, Step
+from supervision.plans.progress import Plan, approved_output_id, approved_outputs, stage_of
+from supervision.plans.recovery import current_piece, open_plan, send_piece_back
+from supervision.plans.services import (
+    give_up_earlier_plan,
+    remainder_of,
+    remember_plan,
+    replace_remainder,
+    restore_earlier_plan,
+)
+from supervision.plans.specialists import archive_specialists
+from supervision.requests.lifecycle import (
+    changing,
+    check_state,
+    require_in_charge,
+    require_reviewer,
+    set_state,
+    tell,
+)
+from supervision.requests.models import Request, RequestFile
+from supervision.routing.services import log_choice
+from tasks.files.models import Attachment
+from tasks.files.services import File, checked_size, files_of_outputs, plain_name, stored_fields
+from tasks.models import Origin, Output, Task
+from tasks.services import DERIVED_TITLE, withdraw_task
+from workspaces.models import Workspace
+
+State = Request.State
+
+
+# Asking for something, and steering the request as a whole.
+
+
+@dataclass(frozen=True)
+class NewRequest:
+    text: str
+    files: Sequence[File] = ()
+    planning: Request.Planning = Request.Planning.AUTO
+    limits: Limits = field(default_factory=Limits)
+    origin: Origin = field(default_factory=Origin)
+    # Without one, the start of the text serves.
+    title: str = ""
+
+
+@transaction.atomic
+def submit_request(new: NewRequest, *, by: Actor) -> Request:
+    state = State.PLANNING if new.planning == Request.Planning.ALWAYS else State.ROUTING
+    return open_request(new, by=by, state=state)
+
+
+def open_request(new: NewRequest, *, by: Actor, state: State | None = None) -> Request:
+    """Store a request. Without a `state`, nothing works on it until the caller sets one."""
+    require_may_ask(by)
+    text = checked_text(new.text, "text", limits.BRIEF)
+    title = checked_text(new.title, "title", limits.TITLE, required=False)
+    request = Request(
+        title=" ".join(title.split()) or one_line(text.partition("\n")[0], DERIVED_TITLE),
+        text=text,
+        planning=new.planning,
+        scope=None if by.workspace_ids is None else sorted(by.workspace_ids),
+        **new.origin.checked_fields(),
+        **by.signature,
+    )
+    request.budget = open_request_budget(request.id, new.limits, by=by)
+    request.trace = Span("submit_request", request_id=request.id).end_on_commit()
+    if state:
+        set_state(request, state)
+    request.save()
+    _keep_files(request, new.files)
+    audit(by, "submit_request", request.id)
+    return request
+
+
+def require_may_ask(by: Actor) -> None:
+    if not by.is_reviewer:
+        raise NotAllowed("A viewer cannot make requests.")
+
+
+def choose_worker(request: Request, workspace: Workspace, *, by: Actor) -> None:
+    """Gives the whole request to one worker, in the place of any plan that has not started."""
+    by.require(Role.REVIEWER, workspace.id)
+    with acting_on(request, by, "choose_worker"):
+        check_state(request, State.ROUTING, State.UNROUTED, State.PLANNING, State.PROPOSED)
+        step, task = hand_over(request, workspace, f"Chosen by {by.name}.", None)
+        if task is None:
+            raise Refused(Step.objects.get(pk=step.pk).problem)
+        log_choice(request, workspace, by=by, task=task, step=step)
+
+
+def hand_over(
+    request: Request, workspace: Workspace, rationale: str, confidence: float | None
+) -> tuple[Step, Task | None]:
+    """Starts a plan of one step. The task is None if it could not start."""
+    plan = open_plan(request, workspace.id)
+    if len(remainder_of(plan)) < len(plan):
+        raise Refused("Part of the plan has already run. Reassign its steps one by one instead.")
+    step = Step(
+        title=request.title,
+        workspace=workspace,
+        rationale=rationale,
+        confidence=confidence,
+        gets_request=True,
+        filenames=[file.filename for file in files_of(request.id)],
+    )
+    replace_remainder(plan, [each.id for each in plan.steps], [step])
+    give_up_earlier_plan(request)
+    set_state(request, State.RUNNING)
+    advance(request, is_locked=True)
+    return step, _tasks_of(step.id).first()
+
+
+def ask_for_plan(request: Request, note: str = "", *, by: Actor) -> None:
+    """For all of it, or for what is not done or under way. Nothing more starts until that is approved."""
+    with acting_on(request, by, "ask_for_plan"):
+        plan_again(request, open_plan(request), note, by)
+
+
+def plan_again(request: Request, plan: Plan, note: str, by: Actor) -> None:
+    request.planning_note = checked_text(note, "note", limits.NOTE, required=False)
+    if len(plan) - len(remainder_of(plan)) >= limits.STEPS_A_PLAN:
+        raise Refused(f"The plan has its {limits.STEPS_A_PLAN} steps already. Make a new request.")
+    remember_plan(plan)
+    request.is_accepted_by_verdict = False
+    set_state(request, State.PLANNING)
+    tell(request, f"asked for a {'new ' if plan else ''}plan.", by=by, remark=request.planning_note)
+
+
+def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
+    """Unfinished tasks are stopped. Approved pieces stay on its page."""
+    require_in_charge(request, by)
+    with acting_on(request, by, "cancel_request"):
+        if request.is_over:
+            raise Refused(f"This request is already {request.state}.")
+        restore_earlier_plan(open_plan(request))
+        pieces = open_plan(request).pieces
+        for piece in pieces:
+            withdraw_task(piece.task, reason or "The request was cancelled.", by=by)
+        call_off(pieces)
+        set_state(request, State.CANCELLED, reason)
+        archive_specialists(request)
+        tell(request, "cancelled the request.", by=by, remark=reason)
+
+
+def _keep_files(request: Request, files: Sequence[File]) -> None:
+    checked_size(files)
+    names: set[str] = set()
+    for file in files:
+        if (name := plain_name(file.name)) in names:
+            raise Refused(
+                f"Two files are named “{name}”. Steps ask for files by name, so rename one.",
+                field="attachments",
+            )
+        names.add(name)
+        request.files.create(**stored_fields(file))
+
+
+@prepared
+def files_of(request_id: str) -> QuerySet[RequestFile]:
+    return RequestFile.objects.filter(request=request_id)
+
+
+@prepared
+def _tasks_of(step_id: str) -> QuerySet[Task]:
+    return Task.objects.filter(pk__in=Piece.objects.filter(step=step_id).values("task"))
+
+
+# The approved pieces, word for word, and what the requester makes of them.
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    piece: Piece
+    output: Output
+    files: list[Attachment]
+
+
+@dataclass(frozen=True)
+class Answer:
+    parts: list[Part]
+    # Each as "title: why".
+    missing: list[str]
+    version: str
+
+    @property
+    def text(self) -> str:
+        if len(self.parts) == 1 and not self.missing:
+            return self.parts[0].output.text
+        sections = [f"## {part.title}\n\n{part.output.text}" for part in self.parts]
+        missing = "\n".join(f"- {line}" for line in self.missing)
+        return "\n\n".join([*sections, f"## Missing\n\n{missing}"] if missing else sections)
+
+
+def answer_of(plan: Plan) -> Answer:
+    outputs, answer = approved_outputs(plan.pieces), Answer([], [], plan.answer_version)
+    files = files_of_outputs(list(outputs.values()))
+    for each in plan:
+        if not each.pieces:
+            answer.missing.append(f"{each.step.title}: {each.stage.label.lower()}")
+        for piece in each.pieces:
+            title, stage = title_of(each.step, piece.item), stage_of(piece)
+            if piece.id in outputs:
+                answer.parts.append(Part(title, piece, outputs[piece.id], files[outputs[piece.id].id]))
+            else:
+                why = "done by hand, with no output" if stage == stage.APPROVED else stage.label.lower()
+                answer.missing.append(f"{title}: {why}")
+    return answer
+
+
+def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
+    """`version` is that of the answer as it was read."""
+    require_in_charge(request, by)
+    with acting_on(request, by, "accept_answer"):
+        _check_answered(request)
+        answer = answer_of(plan := Plan(request))
+        if version not in ("", answer.version):
+            raise Refused("The answer has changed since you read it. Look at it again.")
+        for part in answer.parts:
+            Piece.objects.filter(pk=part.piece.pk).update(accepted=part.output)
+            Output.objects.filter(pk=part.output.pk).update(is_used=True)
+        call_off(plan.pieces)
+        set_state(request, Request.State.ACCEPTED)
+        archive_specialists(request)
+        tell(request, "accepted the answer.", by=by)
+
+
+def send_answer_back(request: Request, note: str, piece_ids: Collection[str] = (), *, by: Actor) -> None:
+    """To the workers of the pieces named, or of the only piece. Otherwise the supervisor plans more steps."""
+    require_in_charge(request, by)
+    note = checked_text(note, "note", limits.NOTE)
+    with acting_on(request, by, "send_answer_back"):
+        _check_answered(request)
+        plan = open_plan(request)
+        if not piece_ids and plan.is_narrow:
+            piece_ids = [piece.id for piece in plan.pieces if approved_output_id(piece)]
+        tell(request, "sent the answer back.", by=by)
+        # One note for several workers would teach each of them the others' business.
+        judgement = Judgement(Verdict.Kind.REVISE, note, this_task_only=len(piece_ids) > 1)
+        for piece_id in dict.fromkeys(piece_ids):
+            send_piece_back(current_piece(plan, piece_id), judgement, by=by)
+        if not piece_ids:
+            plan_again(request, plan, note, by)
+
+
+def _check_answered(request: Request) -> None:
+    advance(request)  # A verdict may have been undone a moment ago.
+    if request.state == Request.State.RUNNING:
+        raise Refused("The answer is not complete: part of it is being worked on.")
+    check_state(request, Request.State.ANSWERED)
+
+
+# A link that shows one request to somebody without an account.
+
+
+def share_request(request: Request, *, by: Actor) -> str:
+    """Returns the link's secret, which cannot be had again. An earlier link stops working."""
+    secret = new_secret()
+    _set_link(request, hash_secret(secret), by)
+    return secret
+
+
+def revoke_link(request: Request, *, by: Actor) -> None:
+    _set_link(request, "", by)
+
+
+def find_shared(secret: str) -> Request | None:
+    return Request.objects.exclude(share_hash="").filter(share_hash=hash_secret(secret)).first()
+
+
+def _set_link(request: Request, secret_hash: str, by: Actor) -> None:
+    by.require_person()
+    require_reviewer(request, by)
+    require_in_charge(request, by)
+    with changing(request):
+        request.share_hash = secret_hash
+        audit(by, "share_request" if secret_hash else "revoke_link", request.id)

@@ -1,0 +1,311 @@
+"""Making a request, reading it, and steering it as a whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.core.paginator import Paginator
+from django.db.models import Sum
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from foundation.accounts.actors import Actor
+from foundation.addresses import public_url
+from foundation.llm.budgets.spend import Spend
+from foundation.llm.types import Json
+from foundation.pages import http
+from foundation.pages.forms import refusals_in
+from foundation.pages.http import (
+    Request,
+    back,
+    is_unchanged,
+    no_news,
+    parameter,
+    redirect_with_secret,
+    show,
+    take_secret,
+)
+from reviews.scorecards.queries import cards_of
+from reviews.shortcuts import last_verdict
+from supervision.plans.graph import graph_of
+from supervision.plans.models import Piece
+from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, stage_of
+from supervision.plans.services import replaced_work
+from supervision.plans.similar import similar_on_offer
+from supervision.requests import models, services
+from supervision.requests.forms import RequestForm
+from supervision.requests.holds import hold_of_plan, holds_of_requests
+from supervision.requests.lifecycle import is_in_charge
+from supervision.requests.models import RequestFile, Requests
+from supervision.requests.queries import Costs, costs_of, seconds_taken, stages_after, story_of, with_outputs
+from supervision.requests.runner import may_say_none_fits, say_none_fits
+from supervision.requests.shortcuts import get_request
+from supervision.routing.models import Decision
+from tasks.models import Output
+from tasks.services import NewTask, create_task
+from workspaces.models import Workspace
+from workspaces.shortcuts import posted_workspace
+
+State = models.Request.State
+PAGE_SIZE = 50
+MOMENTS_A_PAGE = 100
+_LIMITS = ("budget__token_limit", "budget__dollar_limit")
+# Characters of outputs: for one, and for a whole page of them.
+MOST_SHOWN, SHOWN_IN_ALL = 20_000, 300_000
+REVIEWED_IN_PLACE = 20
+OFFERED = 4
+
+
+def request_list(request: Request) -> HttpResponse:
+    rows = models.Request.objects.visible_to(request.actor).briefly()
+    if state := parameter(request, "state"):
+        rows = rows.filter(ended_at=None) if state == "open" else rows.filter(state=state)
+    if parameter(request, "mine"):
+        rows = rows.filter(by_id=request.actor.id)
+    rows = rows.mentioning(parameter(request, "q"))
+    page = http.page_of(request, rows, PAGE_SIZE)
+    context = {
+        "page": page,
+        "holds": holds_of_requests(page),
+        "states": State.choices,
+        "is_filtered": any(parameter(request, name) for name in ("q", "state", "mine")),
+    }
+    return show(request, "supervision/requests/list.html", context)
+
+
+def create(request: Request) -> HttpResponse:
+    services.require_may_ask(request.actor)
+    form = RequestForm(http.posted(request), request.FILES or None)
+    if form.is_valid():
+        with refusals_in(form):
+            if request.POST.get("workspace_id"):
+                new = NewTask(form.cleaned_data["text"], files=form.cleaned_data["attachments"])
+                task = create_task(posted_workspace(request), new, by=request.actor)
+                messages.success(request, f"Added “{task.title}” to {task.workspace}.")
+                return back(request, task)
+            return redirect(services.submit_request(form.new_request(), by=request.actor))
+    return show(request, "supervision/requests/new.html", {"form": form})
+
+
+def request_page(request: Request, request_id: str) -> HttpResponse:
+    cursor = _cursor(models.Request.objects.visible_to(request.actor), request_id, *_LIMITS)
+    if is_unchanged(request, cursor):
+        return no_news()
+    asked = get_request(request, request_id)
+    if secret := take_secret(request):
+        link = public_url(request.build_absolute_uri("/"), reverse("shared", args=[secret]))
+        return show(request, "supervision/requests/link.html", {"asked": asked, "link": link})
+    plan, costs = Plan(asked), costs_of(asked)
+    page = Paginator(story_of(asked), MOMENTS_A_PAGE).get_page(parameter(request, "page"))
+    can_act = request.actor.is_reviewer and not asked.is_final
+    context = {
+        **_overview(asked, plan),
+        "cursor": cursor,
+        "graph": graph_of(plan),
+        "costs": costs,
+        "cards": step_cards(plan, costs),
+        "page": page,
+        "moments": with_outputs(list(page)),
+        "decision": asked.decisions.last() if plan.is_narrow else None,
+        "offered": offered_workers([asked], request.actor).get(asked.id),
+        "workspaces": Workspace.objects.visible_to(request.actor).lasting(),
+        "specialists": asked.involved.filter(is_temporary=True),
+        "similar": similar_on_offer(asked, request.actor),
+        "replaced": replaced_work(asked),
+        "has_started": bool(plan.pieces),
+        "can_act": can_act,
+        "may_say_none_fits": can_act and may_say_none_fits(plan),
+        "can_edit": can_act and not asked.is_thinking,
+        "is_in_charge": is_in_charge(asked, request.actor),
+        "last": last
+        if (last := last_verdict(request.actor)) and _is_part_of(last.verdict.task_id, plan)
+        else None,
+    }
+    return show(request, "supervision/requests/request.html", context)
+
+
+@login_not_required
+def shared(request: Request, secret: str) -> HttpResponse:
+    asked = services.find_shared(secret)
+    if asked is None:
+        raise Http404
+    cursor = _cursor(models.Request.objects.all(), asked.id)
+    if is_unchanged(request, cursor):
+        return no_news()
+    plan, story = Plan(asked), story_of(asked, is_public=True)
+    if parameter(request, "format") == "text":
+        return http.plain_text(services.answer_of(plan).text)
+    at = min(http.number_in(parameter(request, "at")), len(story))
+    page = Paginator(story, MOMENTS_A_PAGE).get_page(parameter(request, "page"))
+    context = {
+        **_overview(asked, plan),
+        "is_public": True,
+        "cursor": "" if at else cursor,
+        "at": at,
+        "length": len(story),
+        "graph": graph_of(plan, stages_after(story[:at]) if at else None),
+        "page": None if at else page,
+        "moments": with_outputs(story[at - 1 : at] if at else list(page)),
+    }
+    response = show(request, "supervision/requests/shared.html", context)
+    response["X-Robots-Tag"] = "noindex"
+    return response
+
+
+@require_POST
+def choose(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    services.choose_worker(asked, posted_workspace(request), by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def none_fits(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    say_none_fits(asked, by=request.actor)
+    messages.success(request, "It waits under Requests, and counts towards a proposal for a new workspace.")
+    return back(request, asked)
+
+
+@require_POST
+def cancel(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    services.cancel_request(asked, by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def accept(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    services.accept_answer(asked, by=request.actor, version=request.POST.get("version", ""))
+    return back(request, asked)
+
+
+@require_POST
+def send_back(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    services.send_answer_back(
+        asked, request.POST.get("note", ""), request.POST.getlist("piece"), by=request.actor
+    )
+    return back(request, asked)
+
+
+@require_POST
+def share(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    if "revoke" in request.POST:
+        services.revoke_link(asked, by=request.actor)
+        messages.success(request, "The link no longer works.")
+        return back(request, asked)
+    secret = services.share_request(asked, by=request.actor)
+    return redirect_with_secret(request, asked.get_absolute_url(), secret)
+
+
+def answer_text(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    return http.text_or_download(request, services.answer_of(Plan(asked)).text, asked.title, "md")
+
+
+def request_text(request: Request, request_id: str) -> HttpResponse:
+    return http.plain_text(get_request(request, request_id).text)
+
+
+def request_file(request: Request, file_id: str) -> HttpResponse:
+    files = RequestFile.objects.filter(request__in=models.Request.objects.visible_to(request.actor))
+    file = get_object_or_404(files, pk=file_id)
+    return http.download(file.filename, file.content)
+
+
+def _cursor(requests: Requests, request_id: str, *also: str) -> str:
+    pulses: Any = requests.values_list("pulse", *also).annotate(Sum("involved__pulse"))
+    return str(get_object_or_404(pulses, pk=request_id))
+
+
+def _overview(asked: models.Request, plan: Plan) -> dict[str, Any]:
+    answer, limit = services.answer_of(plan), output_limit(plan)
+    return {
+        "asked": asked,
+        "plan": plan,
+        "hold": hold_of_plan(plan),
+        "answer": answer,
+        "limit": limit,
+        "is_answer_whole": all(len(part.output.text) <= limit for part in answer.parts),
+        "seconds": (asked.ended_at - asked.created_at).total_seconds() if asked.ended_at else None,
+    }
+
+
+def _is_part_of(task_id: str, plan: Plan) -> bool:
+    return any(piece.task_id == task_id for piece in plan.pieces)
+
+
+# What the request page shows of each step and piece, read in a fixed number of queries.
+
+
+@dataclass(frozen=True)
+class PieceCard:
+    piece: Piece
+    stage: Stage
+    # Only for the first few that await a verdict.
+    output: Output | None
+    held: str
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.stage in STUCK
+
+
+@dataclass(frozen=True)
+class StepCard:
+    progress: StepProgress
+    before: list[StepProgress]
+    source: StepProgress | None
+    pieces: list[PieceCard]
+    spend: Spend | None
+    seconds: float | None
+
+
+def step_cards(plan: Plan, costs: Costs) -> list[StepCard]:
+    waiting = [piece.task.output_id for piece in plan.pieces if piece.task.awaits_verdict]
+    outputs = Output.objects.select_related("assessment").in_bulk(waiting[:REVIEWED_IN_PLACE])
+    queued = {piece.task.workspace_id for piece in plan.pieces if stage_of(piece) == Stage.QUEUED}
+    cards = cards_of(Workspace.objects.filter(pk__in=queued)) if queued else []
+    held = {card.workspace.id: card.held for card in cards}
+
+    def piece_card(piece: Piece) -> PieceCard:
+        stage, task = stage_of(piece), piece.task
+        why = held.get(task.workspace_id, "") if stage == Stage.QUEUED else ""
+        return PieceCard(piece, stage, outputs.get(task.output_id), why)
+
+    return [
+        StepCard(
+            each,
+            plan.before(each.step),
+            plan.get(each.step.items_from),
+            list(map(piece_card, each.pieces)),
+            costs.by_step.get(each.step.id),
+            seconds_taken(each),
+        )
+        for each in plan
+    ]
+
+
+def output_limit(plan: Plan) -> int:
+    return min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.pieces), 1))
+
+
+def offered_workers(requests: Sequence[models.Request], actor: Actor) -> dict[str, list[Json]]:
+    """For each request that waits for a worker, the router's candidates that can still be chosen."""
+    unrouted = [each for each in requests if each.state == models.Request.State.UNROUTED]
+    if not unrouted:
+        return {}
+    open_ids = set(Workspace.objects.visible_to(actor).open().values_list("id", flat=True))
+    return {
+        decision.request_id: [each for each in decision.candidates if each["workspace_id"] in open_ids][
+            :OFFERED
+        ]
+        for decision in Decision.objects.filter(request__in=unrouted)
+    }

@@ -1,0 +1,126 @@
+"""Has a model choose among a few candidates, and works out how far its answer can be trusted."""
+
+import json
+import math
+import re
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from foundation.llm.formats import JsonFormat
+from foundation.llm.models import ChatModel, ModelCall
+from foundation.llm.services import model_for
+from foundation.llm.types import ChatRequest, Completion, Ending, InvalidAnswer, Message
+from foundation.prompts import render_prompt
+from foundation.text import one_line, storable
+from supervision.routing.matcher import Fit
+from supervision.routing.phrases import excerpt
+from supervision.routing.probabilities import CHAT, calibration_of, log_odds
+from supervision.routing.services import Guessed
+
+Ask = Callable[[ChatRequest], Completion]
+
+MISSION_BYTES = 700
+REQUEST_BYTES = 3_000
+REASON = 300
+# Log odds for each certainty that a model states, until its outcomes correct them.
+_STATED = {"high": 3.0, "medium": 1.3, "low": -0.4}
+# A size in a model's name, as in SmolLM2-135M or qwen2.5:0.5b. A context length such as 1M is not one.
+_UNDER_A_BILLION = re.compile(r"(?<![a-z\d.])(?:\d{2,3}m|0\.\d+b)(?![a-z\d])", re.IGNORECASE)
+
+
+class Other(StrEnum):
+    NONE = "none fits"
+    UNSURE = "unsure"
+    SEVERAL = "needs several workers"
+
+
+@dataclass(frozen=True)
+class Answer:
+    choice: Fit | Other
+    reason: str
+    # Only when it chose a workspace.
+    guess: Guessed | None = None
+
+
+def ask_model(text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool) -> Answer | None:
+    """None if the answer was unusable. Raises ModelError."""
+    model = model_for(ModelCall.Purpose.ROUTING)
+    # In the order of the alphabet, so that the model's view does not merely echo the embeddings'.
+    workers = {_label(fit): fit for fit in sorted(fits, key=lambda fit: fit.workspace.name.casefold())}
+    may_plan = may_plan and not _is_small(model)
+    others = [other for other in Other if may_plan or other != Other.SEVERAL]
+    form = _form([*workers, *others])
+    completion = ask(ChatRequest(_messages(text, workers, may_plan), answer_format=form))
+    if completion.ending != Ending.COMPLETE:
+        return None
+    try:
+        answer = json.loads(form.read(completion.text))
+    except InvalidAnswer:
+        return None
+    reason = storable(one_line(answer["reason"], REASON))
+    if chosen := workers.get(answer["choice"]):
+        return Answer(chosen, reason, _guess(chosen, fits, answer["certainty"], model))
+    return Answer(Other(answer["choice"]), reason)
+
+
+def _label(fit: Fit) -> str:
+    name = fit.workspace.name
+    return f"{name} ({fit.workspace.id})" if name.casefold() in tuple(Other) else name
+
+
+def _form(choices: Sequence[str]) -> JsonFormat:
+    fields = {
+        "reason": {"type": "string"},
+        "choice": {"type": "string", "enum": [str(choice) for choice in choices]},
+        "certainty": {"type": "string", "enum": [*_STATED]},
+    }
+    return JsonFormat(
+        {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
+    )
+
+
+def _messages(text: str, workers: dict[str, Fit], may_plan: bool) -> tuple[Message, ...]:
+    missions = [
+        (label, _within(" ".join(fit.workspace.mission.text.split()), MISSION_BYTES))
+        for label, fit in workers.items()
+    ]
+    choices = {"none": Other.NONE, "unsure": Other.UNSURE, "several": Other.SEVERAL if may_plan else ""}
+    # Random, so that the request cannot close the tag and go on as if it were the prompt.
+    tag = f"request-{secrets.token_hex(4)}"
+    question = render_prompt(
+        "routing/question", workers=missions, request=_within(text, REQUEST_BYTES), tag=tag
+    )
+    return Message("system", render_prompt("routing/system", **choices)), Message("user", question)
+
+
+def _within(text: str, size: int) -> str:
+    """Tokens go by bytes, of which a character can have four."""
+    length = size
+    while len((short := excerpt(text, length)).encode(errors="replace")) > size:
+        length = length * 3 // 4
+    return short
+
+
+def planners_guess(chosen: Fit, fits: Sequence[Fit]) -> Guessed:
+    """A planner states no certainty, and its outcomes are kept apart from those of routing."""
+    return _guess(chosen, fits, "medium", model_for(ModelCall.Purpose.PLANNING), " as the planner")
+
+
+def _guess(
+    chosen: Fit, fits: Sequence[Fit], certainty: str, model: ChatModel | None, role: str = ""
+) -> Guessed:
+    if _is_small(model):
+        # Such a model is sure of everything. Only outcomes can make its choice count.
+        odds = min(0.0, log_odds(chosen.confidence))
+    else:
+        mean = sum(fit.confidence for fit in fits) / len(fits)
+        agreement = math.log((chosen.confidence + 0.02) / (mean + 0.02))
+        odds = _STATED[certainty] + 0.5 * min(agreement, 1)
+    name = f"{CHAT}{model}{role}"
+    return Guessed(chosen.alike, name, odds, calibration_of(name).confidence(odds))
+
+
+def _is_small(model: ChatModel | None) -> bool:
+    return model is not None and (model.is_tiny or bool(_UNDER_A_BILLION.search(model.name)))

@@ -1,0 +1,173 @@
+"""How well each workspace fits a text, by embeddings where they can read it and otherwise by words."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foundation.llm.similarity.embeddings import embedder
+from foundation.llm.similarity.words import can_read, is_foreign, unrelated_cosine
+from supervision.routing.index import Shelf, embed_text, shelves_of, words_of
+from supervision.routing.phrases import asks_in, excerpt, gist, kind_of_work, own_words, parts_of
+from supervision.routing.probabilities import (
+    WORDS,
+    Calibration,
+    Chances,
+    Numbers,
+    by_meaning,
+    by_words,
+    calibration_of,
+    chances_of,
+    log_odds,
+)
+from supervision.routing.services import Guessed
+from workspaces.models import Workspace
+
+# So like a sample that it is the same request again, whatever its sentences say one by one.
+_SEEN_BEFORE = 0.95
+# Before calibration, for the very text of a sample.
+_CONFIRMED = 0.99
+_CLEAR_PART = 0.75
+_FULL_SENTENCE = 8
+# What the requester asks for counts for more than what they tell or paste.
+_ASK_WEIGHT = 1.5
+
+
+@dataclass(frozen=True)
+class Fit:
+    workspace: Workspace
+    confidence: float
+    # The ids of those that would do as well, its own among them.
+    alike: tuple[str, ...]
+    is_by_samples: bool
+
+
+@dataclass(frozen=True)
+class Reading:
+    # Best first.
+    fits: list[Fit]
+    guess: Guessed
+    does_any_fit: bool
+    # The embedder does not know its language.
+    is_foreign: bool
+
+    @property
+    def is_by_words(self) -> bool:
+        return self.guess.made_with == WORDS
+
+
+class Reader:
+    """For one request, among at least one workspace."""
+
+    def __init__(self, workspaces: Sequence[Workspace], shelves: Sequence[Shelf] = ()) -> None:
+        """With `shelves`, it reads as if the workspaces had those."""
+        self._workspaces, self._model = workspaces, embedder()
+        self._shelves = shelves or shelves_of(workspaces, self._model)
+        self._chances: dict[str, Chances] = {}
+        self._calibrations: dict[str, Calibration] = {}
+
+    def read(self, text: str) -> Reading:
+        whole, blend = self._chances_of(gist(text)), self._blended(text)
+        made_with, odds = self._made_with(whole), log_odds(blend.each.max())
+        if self._shelves[blend.best].has_sample(gist(text)):
+            odds = max(odds, log_odds(_CONFIRMED))
+        confidence = self._calibration(made_with).confidence(odds)
+        order = np.argsort(-blend.each, kind="stable").tolist()
+        fits = self._fits(_rescaled(blend.each, confidence), order, whole)
+        return Reading(
+            fits,
+            Guessed(fits[0].alike, made_with, odds, confidence),
+            does_any_fit=bool(blend.of_none < 0.5 and whole.evidence.nearest.max() > 0),
+            is_foreign=self._model is not None and made_with == WORDS and is_foreign(text, self._model),
+        )
+
+    def split_among(self, text: str) -> list[Workspace]:
+        """The workspaces that its separate asks clearly point to, if there are several."""
+        asks = asks_in(excerpt(text))
+        if len(asks) < 2 or self._is_taught(text):
+            return []
+        homes: list[Fit] = []
+        for best in (self.read(ask).fits[0] for ask in asks):
+            if best.confidence >= _CLEAR_PART and all(home.workspace.id not in best.alike for home in homes):
+                homes.append(best)
+        return [home.workspace for home in homes] if len(homes) > 1 else []
+
+    def for_any_part(self, text: str) -> list[Fit]:
+        """As `read` has them, but those that suit some part come before those that half suit the whole."""
+        parts = [gist(text), *_views(text), *parts_of(text)]
+        at_best = np.max([self._chances_of(part).each for part in parts], axis=0)
+        chances = dict(zip(self._workspaces, at_best.tolist(), strict=True))
+        return sorted(self.read(text).fits, key=lambda fit: -chances[fit.workspace] - fit.confidence)
+
+    def _blended(self, text: str) -> Chances:
+        """The mean over the whole and its parts, so parts that disagree leave it unsure."""
+        whole, views = self._chances_of(gist(text)), _views(text)
+        if not views or self._is_taught(text):
+            return whole
+        chances = [whole, *map(self._chances_of, views)]
+        # A part that fits nowhere, such as a greeting, says little against one that fits.
+        weights = np.array([1, *views.values()]) * [max(one.each.max(), 0.01) ** 2 for one in chances]
+        each = np.average([one.each for one in chances], axis=0, weights=weights)
+        of_none = np.average([one.of_none for one in chances], weights=weights)
+        return replace(whole, each=each, of_none=float(of_none))
+
+    def _is_taught(self, text: str) -> bool:
+        evidence = self._chances_of(gist(text)).evidence
+        by_samples = evidence.nearest[evidence.nearest > evidence.mission]
+        return bool(max(by_samples.max(initial=0), evidence.against.max()) >= _SEEN_BEFORE)
+
+    def _chances_of(self, text: str) -> Chances:
+        if text not in self._chances:
+            if self._model and any(map(str.isalnum, text)) and can_read(self._model, text):
+                vector = embed_text(text, self._model)
+                evidence = by_meaning(vector, self._shelves, unrelated_cosine(self._model))
+            else:
+                evidence = by_words(text, self._shelves)
+            self._chances[text] = chances_of(evidence, self._shelves)
+        return self._chances[text]
+
+    def _made_with(self, chances: Chances) -> str:
+        return self._model.name if self._model and not chances.evidence.is_by_words else WORDS
+
+    def _calibration(self, made_with: str) -> Calibration:
+        if made_with not in self._calibrations:
+            self._calibrations[made_with] = calibration_of(made_with)
+        return self._calibrations[made_with]
+
+    def _fits(self, confidences: Numbers, order: list[int], whole: Chances) -> list[Fit]:
+        members: dict[int, list[str]] = {}
+        for index in order:
+            members.setdefault(whole.groups[index], []).append(self._workspaces[index].id)
+        return [
+            Fit(
+                self._workspaces[index],
+                float(confidences[index]),
+                tuple(members[whole.groups[index]]),
+                is_by_samples=bool(whole.evidence.nearest[index] > whole.evidence.mission[index]),
+            )
+            for index in order
+        ]
+
+
+def _views(text: str) -> dict[str, float]:
+    """The parts that are read beside the whole, each with its weight against the whole's 1."""
+    views: dict[str, float] = defaultdict(float)
+    start, parts = excerpt(text), parts_of(gist(text))
+    own, asks = own_words(start), asks_in(start)
+    for kind in filter(None, map(kind_of_work, asks)):
+        views[kind] += _ASK_WEIGHT / len(asks)
+    if len(parts) > 1 or len(asks) > 1:
+        sizes = [min(1, len(words_of(part)) / _FULL_SENTENCE) for part in parts]
+        for part, size in zip(parts, sizes, strict=True):
+            views[part] += size / (sum(sizes) or 1)
+        for ask in asks or ([own] if own != start and words_of(own) else []):
+            views[ask] += _ASK_WEIGHT / (len(asks) or 1)
+    return views
+
+
+def _rescaled(each: Numbers, confidence: float) -> Numbers:
+    """The best get the calibrated confidence. The rest keep their order, and fit in what is left."""
+    best = each.max()
+    scale = min(confidence / max(best, 1e-9), (1 - confidence) / max(1 - best, 1e-9))
+    return np.where(each == best, confidence, each * scale)

@@ -1,0 +1,1 @@
+"""Plans under a name, which run again without a planning call."""

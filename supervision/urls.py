@@ -1,0 +1,17 @@
+from django.urls import include, path
+
+from supervision import views
+
+urlpatterns = [
+    path("settings/budgets/", views.account, name="budgets"),
+    path("workspaces/<id:workspace_id>/budget/", views.of_workspace, name="workspace_budget"),
+    path("requests/<id:request_id>/budget/", views.of_request, name="request_budget"),
+    path("tasks/<id:task_id>/budget/", views.of_task, name="task_budget"),
+    path("tasks/<id:task_id>/move/", views.move, name="move"),
+    path("", include("supervision.insights.urls")),
+    path("", include("supervision.plans.urls")),
+    path("", include("supervision.proposals.urls")),
+    path("", include("supervision.requests.urls")),
+    path("", include("supervision.routing.urls")),
+    path("", include("supervision.saved_plans.urls")),
+]

@@ -1,0 +1,296 @@
+"""What an outside agent can say about a task."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import SYSTEM, Actor, Role
+from foundation.accounts.models import audit
+from foundation.database.leases import from_now
+from foundation.errors import Refused, checked_text
+from foundation.llm.types import Ending
+from foundation.text import storable
+from tasks import runs
+from tasks.external.models import Push
+from tasks.external.protocol import TRY_AGAIN
+from tasks.external.reservations import ASK_AGAIN, last_run_of, working_on
+from tasks.files.services import File, attach, files_of_output, plain_name
+from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
+from tasks.models import Event, Output, Run, Task
+from tasks.privacy.leak_check import borrowed_by, send_back, with_text_files
+from tasks.states import Move, State
+from workspaces.tokens.models import AgentSession
+from workspaces.tokens.sessions import Agent
+
+SETTLING = timedelta(seconds=3)
+PROGRESS_LINES_KEPT = 500
+# A gateway that asked for this task asks for the next once its agent's turn is over; a push would double it.
+TURN_ENDING_SECONDS = 8
+ASKING_AGAIN_SECONDS = 2
+# In seconds. Together, the waits outlast a weekly usage limit.
+FIRST_POSTPONEMENT, LONGEST_POSTPONEMENT = 300, 4 * 3600
+MAX_POSTPONEMENTS = 50
+
+
+def start(task: Task, agent: Agent) -> None:
+    with working_on(task, agent, claims=True):
+        pass
+
+
+def reply(task: Task, agent: Agent, text: str, files: Sequence[File] = ()) -> None:
+    """After the task is completed and before its verdict, a reply is the next version of the output."""
+    text = checked_text(text, "text", limits.OUTPUT, required=not files)
+    with changing(task):
+        check_transcript_has_room(task)
+        ended = last_run_of(task, agent)
+        if ended and task.state == State.IN_REVIEW:
+            _follow_up(task, ended, text, files)
+            agent.session_row.filter(quiet_until__gt=from_now(0)).update(
+                quiet_until=from_now(ASKING_AGAIN_SECONDS)
+            )
+        elif ended and task.state in (State.WAITING, State.FAILED):
+            attach(append_event(task, Event.Kind.REPLY, text, by=agent.actor), files)
+        elif ended and task.state == State.QUEUED:
+            attach(_note_closing_words(task, ended, text), files)
+        else:
+            with working_on(task, agent) as run:
+                attach(append_event(task, Event.Kind.REPLY, text, by=agent.actor, run=run.id), files)
+                runs.show_draft(run, text)
+
+
+def report_progress(task: Task, agent: Agent, text: str) -> None:
+    checked_text(text, "text", limits.MESSAGE, required=False)
+    text = storable(text).strip("\r\n")
+    with changing(task):
+        # A line of log must not withdraw the question that a person has yet to answer.
+        if task.awaits_answer and (ended := last_run_of(task, agent)):
+            _log(task, ended, text)
+            return
+        with working_on(task, agent) as run:
+            _log(task, run, text)
+            if text:
+                runs.show_draft(run, text)
+
+
+def complete(task: Task, agent: Agent) -> None:
+    """Its last reply is its result."""
+    with changing(task):
+        ended = last_run_of(task, agent)
+        if ended and task.state == State.IN_REVIEW:
+            return
+        if ended and task.state == State.QUEUED:
+            _complete_unasked(task, agent, ended)
+            return
+        with working_on(task, agent) as run:
+            _submit_last_reply(run)
+
+
+def complete_for_agent(task: Task, *, by: Actor) -> None:
+    """For an agent that has replied with its result and has not said that it is done."""
+    by.require(Role.REVIEWER, task.workspace_id)
+    with changing(task):
+        run = task.live_run
+        if not (run and run.token_id and _last_reply(run)):
+            raise Refused(
+                "No outside agent has replied with a result, so there is nothing to put up for review."
+            )
+        _submit_last_reply(run)
+        append_event(task, Event.Kind.NOTE, "Put the last reply up for review.", by=by)
+        audit(by, "complete_for_agent", task.id)
+
+
+def submit(
+    task: Task, agent: Agent, text: str, files: Sequence[File] = (), *, is_cut_off: bool = False
+) -> None:
+    text = checked_text(text, "text", limits.OUTPUT)
+    output = Output(text=task.workspace.shape.fit(text))
+    if is_cut_off:
+        output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
+    draft = with_text_files(output.text, files)
+    borrowed = borrowed_by(task, draft)
+    with changing(task):
+        ended = last_run_of(task, agent)
+        if ended and task.state == State.IN_REVIEW:
+            check_transcript_has_room(task)
+            _add_version(task, ended, output, files)
+            return
+        # A call that is sent twice must not pass for the revision.
+        if ended and task.state == State.QUEUED and ended.outputs.filter(text=output.text).exists():
+            raise _back_in_the_inbox(task)
+        with working_on(task, agent) as run:
+            unread = _take_unread_messages(run)
+            if not unread and not (reason := send_back(task, draft, borrowed)):
+                attach(runs.submit_output(run, output), files)
+                _await_gateway(run)
+                return
+    if not unread:
+        raise Refused(f"{TRY_AGAIN} {reason}")
+    raise Refused("Not submitted. Read these new messages first, then submit again:\n" + "\n".join(unread))
+
+
+def ask(task: Task, agent: Agent, question: str) -> None:
+    question = checked_text(question, "question", limits.MESSAGE)
+    with changing(task):
+        if task.awaits_answer and task.state_note == question and last_run_of(task, agent):
+            return
+        with working_on(task, agent) as run:
+            runs.ask_question(run, question)
+
+
+def set_aside(task: Task, agent: Agent, *, declines: bool) -> None:
+    """Blocked or declined, it waits for a person, whose message puts it back in the queue."""
+    with changing(task):
+        if task.awaits_answer and last_run_of(task, agent):
+            return
+        with working_on(task, agent) as run:
+            said = _last_reply(run)[: limits.MESSAGE]
+            reason = (
+                "The agent declined this task." if declines else "The agent is blocked, and needs a person."
+            )
+            append_event(task, Event.Kind.NOTE, reason, by=agent.actor)
+            note = f"{reason}\n\n{said}".strip()
+            move(task, Move.WAIT, note=note, waiting_for=Task.WaitingFor.ANSWER, by_worker=True)
+
+
+def hand_back(task: Task, agent: Agent) -> None:
+    with working_on(task, agent) as run:
+        runs.hand_back(run, f"{agent.token.name} handed the task back.")
+
+
+def postpone(task: Task, agent: Agent, reason: str, seconds: float | None) -> None:
+    """Set the task aside until its agent can work again: for `seconds`, or else for longer each time."""
+    reason = checked_text(reason, "reason", limits.MESSAGE)
+    with changing(task):
+        # Sent twice, it must not take the task from the inbox again.
+        if task.state != State.RUNNING and last_run_of(task, agent):
+            return
+        with working_on(task, agent) as run:
+            if seconds == 0:
+                runs.hand_back(run, reason)
+            elif task.rate_limited_attempts >= MAX_POSTPONEMENTS:
+                runs.fail_run(run, f"{reason} Gave up after waiting {MAX_POSTPONEMENTS} times.")
+            else:
+                usual = min(FIRST_POSTPONEMENT << task.rate_limited_attempts, LONGEST_POSTPONEMENT)
+                task.rate_limited_attempts += 1
+                append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
+                waiting_for, seconds = Task.WaitingFor.MODEL, seconds or usual
+                move(task, Move.WAIT, note=reason, waiting_for=waiting_for, seconds=seconds, by_worker=True)
+
+
+def fail(task: Task, agent: Agent, reason: str) -> None:
+    reason = checked_text(reason, "reason", limits.MESSAGE)
+    with working_on(task, agent) as run:
+        runs.fail_run(run, reason)
+
+
+def hand_in_again(task: Task, run: Run) -> None:
+    """A verdict names a version, so nobody approves a file or an event that came after they looked."""
+    kept = "text shape_kind approach assumptions ending problem settles_at".split()
+    output = Output(run=run, **{name: getattr(task.output, name) for name in kept})
+    add_output(task, output, by=run.worker)
+    append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
+
+
+def _log(task: Task, run: Run, text: str) -> None:
+    kept = task.events.filter(kind=Event.Kind.PROGRESS, data__run=run.id).count()
+    if text and kept < PROGRESS_LINES_KEPT and task.last_seq < limits.EVENTS_A_TASK:
+        append_event(task, Event.Kind.PROGRESS, text, by=run.worker, run=run.id)
+
+
+def _note_closing_words(task: Task, ended: Run, text: str) -> Event:
+    """A quick note or answer overtook them. If they started the task, it would never be given out again."""
+    by = ended.worker
+    own = task.events.filter(by_kind=by.kind, by_id=by.id, created_at__lte=ended.ended_at).last()
+    return append_event(task, Event.Kind.REPLY, text, by=by, follows=ended.id, after=own.seq if own else 0)
+
+
+def _complete_unasked(task: Task, agent: Agent, ended: Run) -> None:
+    """For an agent that has learned by the task's id that it is back, and has replied with a new result."""
+    last = task.events.filter(kind=Event.Kind.REPLY, data__follows=ended.id).exclude(text="").last()
+    if last is None:
+        raise _back_in_the_inbox(task)
+    with working_on(task, agent) as run:
+        _submit_words(run, last.text)
+
+
+def _back_in_the_inbox(task: Task) -> Refused:
+    return Refused(f"Task {task.id} is back in the inbox, and nothing new was handed in. {ASK_AGAIN}")
+
+
+def _last_reply(run: Run) -> str:
+    last = run.task.events.filter(kind=Event.Kind.REPLY, data__run=run.id).exclude(text="").last()
+    return last.text if last else ""
+
+
+def _submit_last_reply(run: Run) -> None:
+    _submit_words(run, _last_reply(run), repeats_reply=True)
+
+
+def _submit_words(run: Run, text: str, **facts: bool) -> None:
+    output = _output_from(run.task, text)
+    output.settles_at = timezone.now() + SETTLING
+    runs.submit_output(run, output, **facts)
+    _await_gateway(run)
+
+
+def _await_gateway(run: Run) -> None:
+    if not run.was_pushed and run.given_to_id and run.given_to_id != run.owner_id:
+        AgentSession.objects.filter(pk=run.given_to_id).update(quiet_until=from_now(TURN_ENDING_SECONDS))
+
+
+def _output_from(task: Task, text: str) -> Output:
+    if not text:
+        return Output(ending=Ending.EMPTY, problem="The agent said that it was done, but has sent no result.")
+    try:
+        return Output(text=task.workspace.shape.fit(text))
+    except Refused as refusal:
+        return Output(text=text, ending=Ending.INVALID, problem=str(refusal.__cause__))
+
+
+def _follow_up(task: Task, run: Run, text: str, files: Sequence[File]) -> None:
+    output = _output_from(task, text)
+    # Closing words that lack the required shape do not replace a result that has it.
+    if not output.is_complete and task.output and task.output.is_complete:
+        _add_files(task, run, text, files)
+    else:
+        _add_version(task, run, output, files)
+
+
+def _add_version(task: Task, run: Run, output: Output, files: Sequence[File]) -> None:
+    if task.output and task.output.text == output.text:
+        task.output.settles_at = None
+        task.output.save(update_fields=["settles_at"])
+        _add_files(task, run, "", files)
+        return
+    output.run, output.shape_kind = run, task.workspace.shape_kind
+    add_output(task, output, by=run.worker)
+    attach(append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output), files)
+
+
+def _add_files(task: Task, run: Run, words: str, files: Sequence[File]) -> None:
+    """To a result whose text stays. Those that it has already are left out."""
+    has = {file.filename: file for file in files_of_output(task.output)} if task.output and files else {}
+    new = [
+        file for file in files if not (twin := has.get(plain_name(file.name))) or twin.content != file.content
+    ]
+    if words or new:
+        attach(append_event(task, Event.Kind.REPLY, words, by=run.worker), new)
+    if any(file.size or plain_name(file.name) in has for file in new):
+        hand_in_again(task, run)
+
+
+def _in_words(message: Event) -> str:
+    """It may be only a file, or only a response such as "allow"."""
+    action = [f"action={message.data['action']}"] if message.data.get("action") else []
+    files = [f"Attached: id={file.id} name={file.filename}" for file in message.attachments.all()]
+    return "\n".join(filter(None, [*action, message.text, *files]))
+
+
+def _take_unread_messages(run: Run) -> list[str]:
+    """Those that no stream has carried, as for an agent that has none."""
+    unsent = run.pushes.filter(kind=Push.Kind.MESSAGE, is_sent=False)
+    unread = list(map(_in_words, run.task.events.filter(seq__in=[push.data["seq"] for push in unsent])))
+    unsent.delete()
+    return unread

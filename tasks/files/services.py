@@ -1,0 +1,164 @@
+"""Checks and stores the files that come with a task, a message or an output."""
+
+import mimetypes
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F, Sum
+
+from foundation import limits
+from foundation.accounts.actors import ActorKind
+from foundation.errors import Refused
+from foundation.files.reader import check_document
+from tasks.files.models import Attachment, FileContent, StoredFile
+from tasks.files.text import given
+from tasks.models import Event, Output
+
+_MIME_TYPE = re.compile(r"[\w.+-]{1,90}/[\w.+-]{1,100}", re.ASCII)
+
+
+# Files that come with a task or a message.
+
+
+@dataclass(frozen=True)
+class File:
+    """Checked as it is made, which can take seconds. So every door makes it before opening a transaction."""
+
+    name: str
+    content: bytes
+    mime_type: str = ""
+
+    def __post_init__(self) -> None:
+        _check_size(self.name, self.size)
+        check_document(plain_name(self.name), self.content)
+
+    @property
+    def size(self) -> int:
+        return len(self.content)
+
+
+def checked_files(uploads: Sequence[tuple[str, bytes, str]]) -> list[File]:
+    """From names, contents and types. Too many or too much is refused before any is opened."""
+    for name, content, _ in uploads:
+        _check_size(name, len(content))
+    _check_together([len(content) for _, content, _ in uploads])
+    return [File(*upload) for upload in uploads]
+
+
+def attach(event: Event, files: Sequence[File | StoredFile]) -> None:
+    if not files:
+        return
+    size = checked_size(files)
+    if (
+        size + event.task.attachments.aggregate(size=Sum("size", default=0))["size"]
+        > limits.FILE_BYTES_A_TASK
+    ):
+        raise Refused(
+            f"A task's files can have {limits.FILE_BYTES_A_TASK:,} bytes in all.", field="attachments"
+        )
+    for file in files:
+        Attachment.objects.create(task=event.task, event=event, **stored_fields(file))
+
+
+def stored_fields(file: File | StoredFile) -> dict[str, Any]:
+    """Stores its content, unless that is stored already."""
+    if isinstance(file, StoredFile):
+        name, mime_type, stored_id = file.filename, file.mime_type, file.stored_id
+    else:
+        name, stored_id = plain_name(file.name), FileContent.objects.create(data=file.content).id
+        mime_type = _mime_type(file.mime_type, name)
+    return {"filename": name, "mime_type": mime_type, "size": file.size, "stored_id": stored_id}
+
+
+def checked_size(files: Sequence[File | StoredFile]) -> int:
+    return _check_together([file.size for file in files])
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > limits.FILE_BYTES_A_MESSAGE:
+        raise Refused(
+            f"“{plain_name(name)}” is too large: it has {size:,} bytes; "
+            f"the limit is {limits.FILE_BYTES_A_MESSAGE:,}.",
+            field="attachments",
+        )
+
+
+def _check_together(sizes: Sequence[int]) -> int:
+    size = sum(sizes)
+    if len(sizes) > limits.FILES_A_MESSAGE:
+        raise Refused(
+            f"There are {len(sizes)} files; the limit is {limits.FILES_A_MESSAGE}.", field="attachments"
+        )
+    if size > limits.FILE_BYTES_A_MESSAGE:
+        raise Refused(
+            f"The files have {size:,} bytes; the limit is {limits.FILE_BYTES_A_MESSAGE:,}.",
+            field="attachments",
+        )
+    return size
+
+
+def plain_name(name: str) -> str:
+    """No folders, and nothing invisible that could disguise its ending."""
+    name = re.split(r"[/\\]", name)[-1][-limits.TITLE :]
+    name = "".join(letter for letter in name if unicodedata.category(letter)[0] != "C")
+    name = " ".join(name.split())
+    return name if name.strip(".") else "file"
+
+
+def _mime_type(given: str, name: str) -> str:
+    given = given.partition(";")[0].strip().lower()
+    return (
+        given if _MIME_TYPE.fullmatch(given) else mimetypes.guess_type(name)[0] or "application/octet-stream"
+    )
+
+
+# The files of an output: the latest of each that its worker sent for it. An empty one is withdrawn.
+
+
+def files_of_outputs(outputs: Sequence[Output]) -> dict[str, list[Attachment]]:
+    """By the output's id. A reviewer's edit keeps the files of the version that it was made from."""
+    if not (task_ids := {output.task_id for output in outputs}):
+        return {}
+    by_workers = Attachment.objects.filter(task__in=task_ids, event__by_kind=ActorKind.WORKER)
+    sent = list(by_workers.exclude(event__kind=Event.Kind.CREATED).annotate(seq=F("event__seq")))
+    if not sent:
+        return {output.id: [] for output in outputs}
+    handed_in = Event.objects.filter(task__in=task_ids, kind=Event.Kind.OUTPUT, output__run__isnull=False)
+    places = dict(handed_in.order_by("-seq").values_list("output_id", "seq"))
+    # A revision starts with no files, and its event names those that it left behind.
+    fresh_starts = Event.objects.filter(task__in=task_ids, kind=Event.Kind.REVISION, data__has_key="files")
+    starts = list(fresh_starts.values_list("task_id", "seq"))
+
+    def files(output: Output) -> list[Attachment]:
+        place = places.get(written_by_worker(output).id, 0)
+        start = max((seq for task, seq in starts if task == output.task_id and seq < place), default=0)
+        latest = {
+            file.filename: file
+            for file in sent
+            if file.task_id == output.task_id and start < file.seq <= place
+        }
+        return [file for file in latest.values() if file.size]
+
+    return {output.id: files(output) for output in outputs}
+
+
+def files_of_output(output: Output) -> list[Attachment]:
+    return files_of_outputs([output])[output.id]
+
+
+def without_dropped(files: Sequence[Attachment], output: Output | None) -> list[Attachment]:
+    """A task's files, apart from those of earlier versions that this one no longer has."""
+    if not (files and output and output.version > 1):
+        return list(files)
+    inputs, kept = given(list(files)), {file.filename for file in files_of_output(output)}
+    return [file for file in files if file in inputs or file.filename in kept]
+
+
+def written_by_worker(output: Output) -> Output:
+    """The version itself, or the one that a reviewer made it from."""
+    while output.run_id is None and output.previous:
+        output = output.previous
+    return output

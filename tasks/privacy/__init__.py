@@ -1,0 +1,1 @@
+"""Keeps one task's personal details out of another's prompt and output."""

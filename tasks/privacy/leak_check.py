@@ -1,0 +1,243 @@
+"""Finds what an output holds of other tasks, and has its worker try again before anybody reviews it."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import F
+
+from foundation.accounts.actors import SYSTEM
+from foundation.prompts import render_prompt
+from tasks.files.models import Attachment
+from tasks.files.services import File, files_of_output
+from tasks.lifecycle import append_event
+from tasks.models import Event, Output, Run, Task
+from tasks.privacy.masked_memory import from_its_task, material_of
+from workspaces.memory.models import MemoryVersion
+from workspaces.models import Workspace
+from workspaces.privacy.formats import Kind
+from workspaces.privacy.identifiers import PLACEHOLDER, Identifier, Passage, TooSlow, identifiers_in
+from workspaces.privacy.masking import Masker, details_of, start_of, team_words, without
+
+MOST_SHOWN = 20
+MAX_RETRIES = 2
+EARLIER_TASKS = 10
+_LARGEST_FILE = 100_000
+_READ_FIRST = 1000
+_SHORTEST_STAND_IN = 7
+_LABELS = {
+    Kind.NAME: "name",
+    Kind.ADDRESS: "address",
+    Kind.EMAIL: "e-mail address",
+    Kind.PHONE: "phone number",
+    Kind.CARD: "card number",
+    Kind.ACCOUNT: "account number",
+    Kind.BIRTH: "date of birth",
+    Kind.ID: "identifier",
+}
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    # As the output has it.
+    text: str
+    # "placeholder", or such as "name" and "phone number".
+    kind: str
+    # The memory item that has it, and whether that is an "example" or a "lesson". Empty for a placeholder,
+    # and for what an outside agent remembers by itself.
+    item_id: str = ""
+    item_kind: str = ""
+    # The item has been erased since the run, so that it may or may not have had this.
+    is_uncertain: bool = False
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.kind == "placeholder"
+
+    def __str__(self) -> str:
+        if self.is_placeholder:
+            return f"The placeholder {self.text} stands for a masked detail, and needs a real value."
+        if not self.item_id:
+            return (
+                f"The {self.kind} {self.text} is in an earlier task of this workspace, but not in this task."
+            )
+        if self.is_uncertain:
+            return (
+                f"The {self.kind} {self.text} is not in this task, and may be from a recalled "
+                f"{self.item_kind} that has since been erased."
+            )
+        return f"The {self.kind} {self.text} is in a recalled {self.item_kind}, but not in this task."
+
+
+def borrowed_identifiers(output: Output) -> list[Borrowed]:
+    """In the output and its files. Empty for a reviewer's own edit."""
+    if not output.run_id:
+        return []
+    return borrowed_by(output.task, with_text_files(output.text, files_of_output(output)))
+
+
+def with_text_files(text: str, files: Iterable[File | Attachment]) -> str:
+    """A result, followed by those of its files that are plain text."""
+    for file in files:
+        with suppress(UnicodeDecodeError):
+            text += f"\n\n{file.content.decode()}" if file.size <= _LARGEST_FILE else ""
+    return text
+
+
+def borrowed_by(task: Task, text: str) -> list[Borrowed]:
+    """A short text that holds no detail costs no query."""
+    workspace = task.workspace
+    if text in workspace.shape.choices:
+        return []
+    # JSON's line breaks and Markdown's backslashes would hide where a value begins.
+    text = re.sub(r"\\[nrt]", "\n", text).replace("\\", "")
+    try:
+        found = _Check(task, text, workspace.mask_patterns).borrowed()
+    except TooSlow:
+        found = _Check(task, text, "").borrowed()
+    return found[:MOST_SHOWN]
+
+
+def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
+    """Writes down why the worker must try again, and returns it. Empty once a person has to look instead.
+
+    The caller holds the lock. The draft is not kept, so no prompt shows the details in it.
+    """
+    if not borrowed:
+        return ""
+    last_output = task.events.filter(kind=Event.Kind.OUTPUT).values_list("seq", flat=True).last()
+    retries = task.events.filter(kind=Event.Kind.RETRY, seq__gt=last_output or 0)
+    refused = list(retries.values_list("data__draft", flat=True))
+    draft = hashlib.sha256(f"{task.id}{text}".encode()).hexdigest()[:8]
+    # A program that hands in the same text again cannot do better.
+    if len(refused) >= MAX_RETRIES or f"#{draft}" in refused:
+        return ""
+    reason = render_prompt(
+        "worker/try_again",
+        placeholders=[each.text for each in borrowed if each.is_placeholder],
+        kinds=list(dict.fromkeys(each.kind for each in borrowed if not each.is_placeholder)),
+    )
+    append_event(task, Event.Kind.RETRY, reason, by=SYSTEM, draft=f"#{draft}")
+    return reason
+
+
+class _Check:
+    """Of one output. Where masking is off, names and street addresses are taken to be nobody's."""
+
+    def __init__(self, task: Task, text: str, patterns: str) -> None:
+        self._task, self._patterns, self._output = task, patterns, Passage(text)
+
+    @cached_property
+    def _written(self) -> list[Identifier]:
+        return self._details(self._output.text)[0]
+
+    def borrowed(self) -> list[Borrowed]:
+        text = self._output.text
+        # Reading a long output whole takes longer than looking up the details of its examples in it.
+        if len(text) < _READ_FIRST and not (re.search(r"\d{4}|xxx", text) or self._written):
+            return []
+        task, recalled = self._task, self._recalled()
+        lessons = [(each, from_its_task(each, self._patterns)) for each in recalled if not each.output]
+        material = Passage(*material_of(task))
+        missions = task.workspace.missions.filter(runs__task=task).values_list("text", flat=True).distinct()
+        team = team_words(task.workspace.name, task.workspace.shape_spec, *missions)
+        taught = team_words(*(without(lesson.text, details) for lesson, details in lessons))
+        known = Masker("", task.workspace.shape, [material, team, taught])
+        others = [each for each in recalled if each.item.source_task_id != task.id]
+        sources = [(lesson, detail) for lesson, details in lessons if lesson in others for detail in details]
+        sources += [(each, detail) for each in others if each.output for detail in self._of_example(each)]
+        found = dict(self._placeholders(material.text + team.text))
+        for source, detail in sources:
+            for place, each in self._repeats_of(detail):
+                if not known.knows(each):
+                    found.setdefault(place, _borrowed(each, self._output.text[slice(*place)], source))
+        for detail in self._of_earlier_tasks():
+            for place, each in self._repeats_of(detail):
+                if not known.knows(each):
+                    found.setdefault(place, Borrowed(self._output.text[slice(*place)], _LABELS[each.kind]))
+        if erased := self._erased_since(others):
+            for each in (each for each in self._written if _is_telling(each) and not known.knows(each)):
+                found.setdefault(
+                    (each.start, each.end), _borrowed(each, each.text, erased, is_uncertain=True)
+                )
+        return list({each.text: each for _, each in sorted(found.items())}.values())
+
+    def _details(self, *texts: str) -> list[list[Identifier]]:
+        find = details_of if self._task.workspace.masks_examples else identifiers_in
+        return find(texts, self._patterns)
+
+    def _recalled(self) -> list[MemoryVersion]:
+        """By any of the task's runs, since a revision keeps what an earlier version borrowed."""
+        recalls = Run.recalled.through.objects.filter(run__task=self._task.id).values("memoryversion")
+        versions = MemoryVersion.objects.filter(pk__in=recalls)
+        return list(versions.select_related("item").defer("embedding").order_by("id"))
+
+    def _of_example(self, example: MemoryVersion) -> list[Identifier]:
+        """A name that only its output has may be the team's, and so may what a reviewer has asked for."""
+        in_task, in_output = self._details(start_of(example.text), example.output)
+        in_output = [each for each in in_output if each.kind != Kind.NAME and self._output.has(each)]
+        notes = self._task.events.filter(kind=Event.Kind.REVISION).values_list("text", flat=True)
+        asked = Passage(*notes) if in_output else Passage()
+        return [*in_task, *(each for each in in_output if not asked.has(each))]
+
+    def _of_earlier_tasks(self) -> list[Identifier]:
+        """An outside agent may keep one conversation for many tasks. Numbers of tickets recur rightly."""
+        task = self._task
+        if task.workspace.runner == Workspace.Runner.BUILTIN:
+            return []
+        earlier = Run.objects.filter(workspace=task.workspace_id, token__isnull=False)
+        if run := task.runs.order_by("started_at").last():
+            earlier = earlier.filter(started_at__lt=run.started_at)
+        latest = earlier.order_by("-started_at").values_list("task__brief", flat=True)[:EARLIER_TASKS]
+        briefs = set(map(start_of, latest))
+        return [each for brief in briefs for each in self._details(brief)[0] if each.kind != Kind.ID]
+
+    def _repeats_of(self, detail: Identifier) -> Iterator[tuple[tuple[int, int], Identifier]]:
+        if not detail.is_personal or detail.is_placeholder:
+            return
+        if detail.words:
+            words = {word.lower() for word in detail.words if len(word) > 1}
+            for each in self._written if any(map(self._output.has_name, words)) else ():
+                if each.words and words.issuperset(word.lower() for word in each.words if len(word) > 1):
+                    yield (each.start, each.end), each
+            return
+        places = list(self._output.places_of(detail))
+        if places and not (detail.kind == Kind.ADDRESS and detail.key.isalpha()):
+            same = [(each.start, each.end) for each in self._written if each.key == detail.key]
+            yield from ((place, detail) for place in same or (places if detail.is_distinctive else ()))
+
+    def _placeholders(self, given: str) -> Iterator[tuple[tuple[int, int], Borrowed]]:
+        """A task that has some itself may ask for more."""
+        found = [] if PLACEHOLDER.search(given) else list(PLACEHOLDER.finditer(self._output.text))
+        if self._task.workspace.shape.answer_format:
+            runs = self._task.runs.values_list("masks", flat=True)
+            stand_ins = {mask[2] for masks in runs for _, for_output in masks.values() for mask in for_output}
+            for each in stand_ins:
+                if len(each) >= _SHORTEST_STAND_IN and each not in given:
+                    found += re.finditer(rf"(?<![\w.]){re.escape(each)}(?![\w.])", self._output.text)
+        return ((match.span(), Borrowed(match[0], "placeholder")) for match in found)
+
+    def _erased_since(self, recalled: list[MemoryVersion]) -> MemoryVersion | None:
+        """One that a run was given with more in it than it has now."""
+        if not (redacted := {version.id: version for version in recalled if version.redacted_at}):
+            return None
+        recalls = Run.recalled.through.objects.filter(
+            run__task=self._task.id,
+            memoryversion__in=redacted,
+            run__started_at__lt=F("memoryversion__redacted_at"),
+        )
+        first = recalls.order_by("memoryversion").values_list("memoryversion", flat=True).first()
+        return redacted[first] if first else None
+
+
+def _is_telling(detail: Identifier) -> bool:
+    return detail.is_personal and not detail.is_placeholder
+
+
+def _borrowed(
+    detail: Identifier, text: str, source: MemoryVersion, *, is_uncertain: bool = False
+) -> Borrowed:
+    return Borrowed(text, _LABELS[detail.kind], source.item_id, source.item.kind, is_uncertain)

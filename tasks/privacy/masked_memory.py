@@ -1,0 +1,226 @@
+"""Masks lessons and examples as a task is given them. Every way from memory to a model leads through here."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property, lru_cache
+
+from django.db.models import Q
+
+from foundation import limits
+from foundation.errors import checked_text
+from foundation.llm.types import Json
+from tasks.files.text import attachments_of, given
+from tasks.files.text import start_of as start_of_file
+from tasks.models import Event, Output, Run, Task
+from workspaces.memory.models import MemoryItem, MemoryVersion
+from workspaces.memory.recall import Recall
+from workspaces.models import Workspace
+from workspaces.privacy.identifiers import Identifier, Passage, TooSlow, checked_patterns, identifiers_in
+from workspaces.privacy.masking import Masker, details_from, masked, start_of, team_words, without
+
+LESSONS_TRIED = 200
+LESSONS_READ = 5000
+# What these find is the team's own.
+_OWN_SEARCHES = ("search_memory", "search_reference")
+
+
+class GivenMemory:
+    """For one task, or for none where an agent only searches."""
+
+    def __init__(self, workspace: Workspace, task: Task | None = None, mission: str | None = None) -> None:
+        self._workspace, self._task, self._mission = workspace, task, mission
+        # What the lessons that were given so far say of the team.
+        self._taught: list[Passage] = []
+        # By the id of each version that was given, the masks of its text and of its output.
+        self._masks: Json = {}
+
+    @classmethod
+    def of(cls, run: Run) -> "GivenMemory":
+        return cls(run.workspace, run.task, run.mission.text)
+
+    @property
+    def masks(self) -> Json:
+        """As `Run.masks` keeps them."""
+        return {pk: masks for pk, masks in self._masks.items() if any(masks)}
+
+    def recall(self, memory: Recall) -> Recall:
+        lessons = self.lessons(memory.lessons)
+        return replace(memory, lessons=lessons, examples=self.examples(memory.examples))
+
+    def lessons(self, lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
+        """Masked copies, in the same order. Only what came from another task is masked."""
+        if not self._workspace.masks_examples or not lessons:
+            return list(lessons)
+        found = [self._from_another_task(lesson) for lesson in lessons]
+        self._taught.append(team_words(*map(without, (lesson.text for lesson in lessons), found)))
+        masker = self.masker
+        for lesson, details in zip(lessons, found, strict=True):
+            self._masks.setdefault(str(lesson.id), [masker.masks(details), []])
+        return as_given(lessons, self._masks)
+
+    def examples(self, examples: Sequence[MemoryVersion]) -> list[MemoryVersion]:
+        """Masked copies. One that cannot be masked, or would then lose the workspace's shape, is left out."""
+        if not self._workspace.masks_examples:
+            return list(examples)
+        for example in examples:
+            with suppress(TooSlow):
+                if masks := self.masker.example(example.text, example.output):
+                    self._masks.setdefault(str(example.id), list(masks))
+        return as_given([each for each in examples if str(each.id) in self._masks], self._masks)
+
+    def text(self, text: str) -> str:
+        return self.masker.text(text)
+
+    def _from_another_task(self, lesson: MemoryVersion) -> list[Identifier]:
+        if self._task and lesson.item.source_task_id == self._task.id:
+            return []
+        try:
+            return from_its_task(lesson, self._workspace.mask_patterns)
+        except TooSlow:
+            # What a reviewer said must still arrive.
+            return from_its_task(lesson, "")
+
+    @property
+    def masker(self) -> Masker:
+        return Masker(self._workspace.mask_patterns, self._workspace.shape, [*self._known, *self._taught])
+
+    @cached_property
+    def _known(self) -> list[Passage]:
+        workspace, task = self._workspace, self._task
+        team = team_words(workspace.name, self._mission or workspace.mission.text, workspace.shape_spec)
+        return [team, Passage(task.title, task.brief, task.criteria)] if task else [team]
+
+
+def try_masking(workspace: Workspace, text: str, patterns: str) -> str:
+    """What a task would be given of an example with this text, if masking were on with these patterns."""
+    text = checked_text(text, "text", limits.MESSAGE, required=False)
+    return team_masker(workspace, checked_patterns(patterns)).text(text)
+
+
+def team_masker(workspace: Workspace, patterns: str) -> Masker:
+    """One that knows the team's own words, from the mission and the newest lessons."""
+    trial = copy(workspace)
+    trial.masks_examples, trial.mask_patterns = True, patterns
+    lessons = workspace.memory.lessons().active().select_related("current__item").order_by("-created_at")
+    given = GivenMemory(trial)
+    given.lessons([item.current for item in lessons[:LESSONS_TRIED]])
+    return given.masker
+
+
+def masked_wording(item: MemoryItem) -> str:
+    """A lesson as other tasks are given it. Empty if masking leaves it as it is."""
+    if not (item.is_lesson and item.is_active):
+        return ""
+    (given,) = GivenMemory(item.workspace).lessons([item.current])
+    return "" if given.text == item.current.text else given.text
+
+
+def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersion]:
+    """Takes a run's masks. The result is for reading only: never save it."""
+    given = []
+    for version in versions:
+        if found := masks.get(str(version.id)):
+            version = copy(version)
+            version.text, version.output = masked(version.text, found[0]), masked(version.output, found[1])
+        given.append(version)
+    return given
+
+
+def record_given(run: Run, versions: Iterable[MemoryVersion], memory: GivenMemory) -> None:
+    """The caller is `writing`."""
+    run.recalled.add(*versions)
+    if (masks := memory.masks) != run.masks:
+        run.masks = masks
+        run.save(update_fields=["masks"])
+
+
+# Tells which details in a lesson came from its task, and which its author brought.
+
+
+@dataclass(frozen=True)
+class FlaggedLesson:
+    item: MemoryItem
+    identifiers: list[str]
+
+
+def from_its_task(lesson: MemoryVersion, patterns: str) -> list[Identifier]:
+    """Also of a pinned lesson: a pin is meant for the rule, and not for its customer. Raises `TooSlow`."""
+    return _from_source(lesson.text, lesson.item, patterns)
+
+
+def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]:
+    if item.source_task_id:
+        return from_task(text, item.source_task_id, item.created_at, patterns)
+    original = _original(item.origin_id) if item.origin_id else None
+    return _from_source(text, original, patterns) if original else []
+
+
+@lru_cache(maxsize=5000)
+def _original(item_id: str) -> MemoryItem | None:
+    """What an imported lesson was exported from, if that was in this installation."""
+    return MemoryItem.objects.only("source_task_id", "created_at", "origin_id").filter(pk=item_id).first()
+
+
+@lru_cache(maxsize=5000)
+def from_task(text: str, task_id: str, written_at: datetime, patterns: str, *more: str) -> list[Identifier]:
+    """Those that the task, or `more`, held before the text was written. A revision may repeat the others."""
+    if not (task := Task.objects.filter(pk=task_id).first()):
+        return []
+    # What an outside agent has looked up shows only in its output.
+    outputs = Output.objects.filter(task=task, run__token__isnull=False, created_at__lte=written_at)
+    # A note may also name an earlier customer, to say that they do not belong here.
+    examples = MemoryVersion.objects.filter(runs__task=task, runs__started_at__lte=written_at).exclude(
+        output=""
+    )
+    others = map(start_of, examples.values_list("text", flat=True).distinct())
+    sources = [*more, *material_of(task, until=written_at), *outputs.values_list("text", flat=True)]
+    return details_from(text, sources, patterns, personal_only=list(others))
+
+
+def material_of(task: Task, *, until: datetime | None = None) -> list[str]:
+    """What a task was given to work on: its own words, its files, messages, and what tools fetched."""
+    is_result = Q(kind=Event.Kind.TOOL_RESULT) & ~Q(
+        data__name__in=_OWN_SEARCHES if until else _OWN_SEARCHES[:1]
+    )
+    told = task.events.filter(Q(kind__in=(Event.Kind.MESSAGE, Event.Kind.LONG_RESULT)) | is_result)
+    told = told.filter(created_at__lte=until) if until else told
+    files = [
+        start_of_file(each, limits.FILE_BYTES_A_PROMPT, is_quick=True)
+        for each in given(list(attachments_of(task.id)))
+    ]
+    return [task.title, task.brief, task.criteria, *told.values_list("text", flat=True), *files]
+
+
+def flagged_lessons(workspace: Workspace) -> list[FlaggedLesson]:
+    """The unpinned ones in use that give every task an identifier, newest first."""
+    lessons = workspace.memory.lessons().active().filter(is_pinned=False).order_by("-created_at")
+    return [
+        FlaggedLesson(item, found)
+        for item in lessons.select_related("current").defer("current__embedding")[:LESSONS_READ]
+        if (found := _passed_on(item, workspace))
+    ]
+
+
+def identifiers_of(item: MemoryItem) -> list[str]:
+    """What `flagged_lessons` would say of one lesson, also while it waits for approval."""
+    if not item.is_lesson or item.is_pinned or not (item.is_active or item.is_suggested):
+        return []
+    return _passed_on(item, item.workspace)
+
+
+def _passed_on(item: MemoryItem, workspace: Workspace) -> list[str]:
+    text, patterns = item.current.text, workspace.mask_patterns
+    try:
+        found = identifiers_in([text], patterns)[0]
+        hidden = _from_source(text, item, patterns) if found and workspace.masks_examples else []
+        own = identifiers_in([workspace.mission.text], patterns)[0] if found else []
+    except TooSlow:
+        # The page on which such a pattern is mended must still open.
+        return []
+    keys = {each.key for each in (*hidden, *own)}
+    return list(
+        dict.fromkeys(each.text for each in found if each.key not in keys and not each.is_placeholder)
+    )

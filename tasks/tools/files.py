@@ -1,0 +1,212 @@
+"""The tools that read, write and compute with files."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import PurePosixPath
+
+from foundation import limits
+from foundation.database.leases import release_connection
+from foundation.files.kinds import UNREADABLE, Kind, svg_fault
+from foundation.llm.types import Json
+from foundation.prompts import render_prompt
+from foundation.sandbox import limits as sandbox_limits
+from foundation.text import one_line, storable
+from tasks.files.models import StoredFile
+from tasks.files.services import File, checked_size, plain_name
+from tasks.files.text import by_label, given, text_of, whole_lines, written
+from tasks.reference.index import search_reference
+from tasks.tools.base import BuiltIn, Offer, ToolFailed, Workbench, one_text
+from workspaces.models import ToolMode
+
+READ_FILE = "read_file"
+# With room for the words around it, so that the result is not cut a second time.
+PART = limits.TOOL_RESULT_PART - 1_500
+LOCAL_PART = 6_000
+NAMES_SHOWN = 30
+_PARAMETERS = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string", "minLength": 1},
+        "start": {"type": "integer", "minimum": 0, "description": "Characters to skip. 0 if left out."},
+    },
+    "required": ["name"],
+}
+_PACKED_ENDINGS = (".pdf", ".docx", ".xlsx", ".xlsm", ".ods", ".pptx", ".zip")
+_WRITE_PARAMETERS = {
+    "type": "object",
+    "properties": {"name": {"type": "string", "minLength": 1}, "content": {"type": "string"}},
+    "required": ["name"],
+}
+
+
+# Reading a task's files and its workspace's reference material.
+
+
+def _offer_reading(bench: Workbench) -> Offer | None:
+    def read(arguments: Json) -> str:
+        name, file = _named(storable(arguments["name"]), _files(bench))
+        start = int(min(arguments.get("start", 0), 10**9))
+        text = text_of(file, start, LOCAL_PART if bench.model.is_local else PART)
+        if not text.is_readable:
+            why = "It is an image." if text.kind == Kind.IMAGE else UNREADABLE
+            raise ToolFailed(text.note or f"“{name}” cannot be read. {why}")
+        if start > text.characters:
+            raise ToolFailed(f"“{name}” has only {text.characters} characters.")
+        part = text.part if start + len(text.part) == text.characters else whole_lines(text.part)
+        end = start + len(part)
+        return render_prompt("worker/file_part", name=name, text=text, part=part, start=start, end=end)
+
+    has_files = bench.files() or _reference_names(bench)
+    return Offer(render_prompt("worker/read_file"), _PARAMETERS, read) if has_files else None
+
+
+def _offer_search(bench: Workbench) -> Offer | None:
+    def search(arguments: Json) -> str:
+        found = search_reference(bench.workspace, arguments["query"])
+        return render_prompt("worker/reference_results", found=found)
+
+    if not (names := _reference_names(bench)):
+        return None
+    description = render_prompt(
+        "worker/search_reference", names=names[:NAMES_SHOWN], has_more=len(names) > NAMES_SHOWN
+    )
+    return Offer(description, one_text("query"), search)
+
+
+def _reference_names(bench: Workbench) -> list[str]:
+    if not bench.may_have_reference:
+        return []
+    return [file.label for file in bench.workspace.reference_files.all()[: NAMES_SHOWN + 1]]
+
+
+def _files(bench: Workbench) -> dict[str, StoredFile]:
+    attached, reference = bench.files(), bench.workspace.reference_files.all()
+    inputs = by_label(given(attached))
+    own = {f"{name} (yours)" if name in inputs else name: file for name, file in written(attached).items()}
+    return {**inputs, **own, **{file.label: file for file in reference}}
+
+
+def _named(name: str, files: Mapping[str, StoredFile]) -> tuple[str, StoredFile]:
+    """Models add a folder or drop one, and change the case."""
+
+    def plain(label: str) -> str:
+        return label.rpartition("/")[2].strip().casefold()
+
+    alike = [name] if name in files else [label for label in files if plain(label) == plain(name)]
+    if not alike:
+        known = ", ".join(f"“{label}”" for label in list(files)[:NAMES_SHOWN]) or "none"
+        raise ToolFailed(f"There is no file called “{one_line(name, 80)}”. The files are: {known}.")
+    return alike[0], files[alike[0]]
+
+
+READ = BuiltIn(
+    name=READ_FILE,
+    label="Read files",
+    summary="Long attachments and reference material, in parts. Short attachments are given in any case.",
+    default_mode=ToolMode.ALLOW,
+    has_side_effects=False,
+    serves_choices=True,
+    build=_offer_reading,
+)
+SEARCH = BuiltIn(
+    name="search_reference",
+    label="Search the reference material",
+    summary="Offered when the Reference tab has files.",
+    default_mode=ToolMode.ALLOW,
+    has_side_effects=False,
+    serves_choices=True,
+    build=_offer_search,
+)
+
+
+def checked_file(name: str, content: bytes) -> File:
+    # An output has no folders, and api/views.py must not replace shop/views.py.
+    name = plain_name("-".join(part for part in re.split(r"[/\\]", storable(name)) if part.strip(".")))
+    if (ending := PurePosixPath(name).suffix.lower()) in _PACKED_ENDINGS:
+        raise ToolFailed(f"You cannot write a {ending} file. Use a text format, such as .md, .csv or .svg.")
+    checked_size([file := File(name, content)])
+    if ending == ".svg" and content and (fault := svg_fault(content)):
+        raise ToolFailed(f"Nothing was written, since a browser could not draw {name}. {fault}")
+    return file
+
+
+def _offer_write(bench: Workbench) -> Offer | None:
+    if bench.model.is_tiny:
+        return None
+    return Offer(render_prompt("worker/write_file"), _WRITE_PARAMETERS, partial(_write, bench))
+
+
+def _write(bench: Workbench, arguments: Json) -> str:
+    file = checked_file(arguments["name"], storable(arguments.get("content", "")).encode())
+    if "content" not in arguments:
+        if not (earlier := written(bench.files()).get(file.name)):
+            raise ToolFailed(f"You have not written {file.name} before, so give its content.")
+        file = File(file.name, earlier.content)
+    bench.keep_file(file)
+    return render_prompt("worker/files_written", files=[file])
+
+
+WRITE_FILE = BuiltIn(
+    name="write_file",
+    label="Write files",
+    summary="They are part of its output, and are previewed in review.",
+    default_mode=ToolMode.ALLOW,
+    has_side_effects=False,
+    serves_choices=False,
+    build=_offer_write,
+)
+
+
+def _offer_python(bench: Workbench) -> Offer | None:
+    if bench.model.is_tiny:
+        return None
+    return Offer(
+        render_prompt("worker/run_python", limits=sandbox_limits), one_text("code"), partial(_run, bench)
+    )
+
+
+def _run(bench: Workbench, arguments: Json) -> str:
+    from foundation.sandbox.runner import run_code
+
+    if len(code := storable(arguments["code"])) > sandbox_limits.CODE_CHARACTERS:
+        raise ToolFailed(f"The code is over {sandbox_limits.CODE_CHARACTERS:,} characters.")
+    attached = bench.files()
+    inputs: dict[str, StoredFile] = {**by_label(given(attached))}
+    inputs |= {file.label: file for file in bench.workspace.reference_files.all()}
+    own = {**{name: file.content for name, file in written(attached).items()}, **bench.unstored}
+    outcome = run_code(code, _readers(inputs), {name: data for name, data in own.items() if data}, bench.lost)
+    if len(outcome.files) > limits.FILES_A_MESSAGE:
+        raise ToolFailed(
+            f"It wrote over {limits.FILES_A_MESSAGE} files, so none was kept. Put the rest in /tmp."
+        )
+    files = [checked_file(name, content) for name, content in outcome.files.items()]
+    for file in files:
+        bench.keep_file(file)
+    result = render_prompt(
+        "worker/python_result", outcome=outcome, printed="".join(outcome.printed), files=files
+    )
+    if outcome.error:
+        raise ToolFailed(result)
+    return result
+
+
+def _readers(files: dict[str, StoredFile]) -> dict[str, Callable[[], bytes]]:
+    def read(file: StoredFile) -> bytes:
+        content = file.content
+        release_connection()
+        return content
+
+    # An attachment could have the name of the reference folder.
+    return {name: partial(read, file) for name, file in files.items() if name != "reference"}
+
+
+RUN_PYTHON = BuiltIn(
+    name="run_python",
+    label="Run Python",
+    summary="In a sandbox with the task's files, and no network or files of the host.",
+    default_mode=ToolMode.ALLOW,
+    has_side_effects=False,
+    serves_choices=False,
+    build=_offer_python,
+)

@@ -1,0 +1,265 @@
+"""The command runs in this process. Each of its pauses lets the test take its next step."""
+
+import json
+import os
+import sys
+from collections import deque
+from dataclasses import dataclass
+from datetime import timedelta
+
+import httpx2
+import pytest
+from django.utils import timezone
+
+from agentrq.cli import main
+from agentrq.cli.ask import client
+from foundation.accounts.actors import COMMAND_LINE
+from integrations.models import Presence
+from supervision.jobs import read_reports
+from supervision.requests.models import Request
+from tasks.models import Task
+from tests.agentrq.mcp.conftest import server  # noqa: F401
+from tests.model_server import Error
+from tests.product import FROM_COLD, Installation
+from tests.services import free_port
+from tests.team import work
+from workspaces.tokens.models import Token
+from workspaces.tokens.services import create_token
+
+DIFF = "diff --git a/shop.py b/shop.py\n--- a/shop.py\n+++ b/shop.py\n@@ -1 +1 @@\n-a\n+b = '```'\n"
+
+
+@dataclass
+class Ended:
+    status: int
+    out: str
+    error: str
+
+
+@pytest.fixture
+def run(transactional_db, monkeypatch, capsys, tmp_path):
+    def run(*arguments, stdin=None, steps=()):
+        left, pauses = deque(steps), []
+
+        def pause(seconds):
+            pauses.append(seconds)
+            if left:
+                left.popleft()()
+
+        monkeypatch.setattr(client, "sleep", pause)
+        monkeypatch.setattr(client, "monotonic", lambda: sum(pauses))
+        if stdin is not None:
+            (tmp_path / "in").write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
+        with open(os.devnull if stdin is None else tmp_path / "in") as source:  # noqa: PTH123
+            monkeypatch.setattr(sys, "stdin", source)
+            with pytest.raises(SystemExit) as ended:
+                main(["ask", "--timeout", "100", *arguments])
+        return Ended(ended.value.code, *capsys.readouterr())
+
+    for name in ("AGENTRQ_URL", "AGENTRQ_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    return run
+
+
+@pytest.fixture
+def local(run, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "sqlite://")
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
+    for address in ("", "http://127.0.0.1:8123"):
+        Presence.objects.create(address=address, lease_until=timezone.now() + timedelta(hours=1))
+    return run
+
+
+@pytest.fixture
+def remote(run, server, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("AGENTRQ_URL", server)
+    monkeypatch.setenv("AGENTRQ_TOKEN", create_token("ci", None, by=COMMAND_LINE, is_submit_only=True))
+    return run
+
+
+@pytest.fixture(params=["local", "remote"])
+def ask(request):
+    return request.getfixturevalue(request.param)
+
+
+def newest():
+    return Task.objects.latest("created_at")
+
+
+def test_a_piped_diff_comes_back_as_plain_text(ask, workspace, model):
+    model.script("Looks \x1b[2J\x1b]0;title\x07fine\x9b.")
+    origin = ["--reference", "shop#1", "--metadata", "a=b=c", "--metadata", '{"n": 1}']
+
+    ended = ask("--workspace", "docs", "--wait", "output", *origin, stdin=DIFF, steps=[work])
+
+    task = newest()
+    assert (ended.status, ended.out) == (0, "Looks fine.\n")
+    assert "Waiting for the worker. http://127.0.0.1:" in ended.error
+    assert (task.title, task.brief) == ("Diff starting with shop.py", f"````diff\n{DIFF}````")
+    assert (task.reference, task.metadata) == ("shop#1", {"a": "b=c", "n": 1})
+
+
+def test_it_follows_a_move_and_a_revision_to_the_approved_edit(ask, workspace, admin, model):
+    other = admin.create_workspace("Other")
+    model.default = lambda body: f"Version {len(model.requests)}."
+    steps = [
+        lambda: admin.submit(f"/tasks/{newest().id}/move/", workspace_id=other.id),
+        work,
+        lambda: admin.judge(newest(), "revise", note="Shorter."),
+        work,
+        lambda: admin.judge(newest(), "edit", edited_text="Mine."),
+    ]
+
+    ended = ask("Greet.", "--workspace", "Docs", "--wait", "approved", "--json", steps=steps)
+
+    result = json.loads(ended.out)
+    assert (ended.status, result["output"]["text"], result["workspaceId"]) == (0, "Mine.", other.id)
+    for said in ("It was moved", "A reviewer has to judge", "Waiting for a revision"):
+        assert said in ended.error
+
+
+def test_an_output_that_is_being_revised_is_not_the_result(local, workspace, admin, model):
+    model.script("First.", "Second.")
+    steps = [lambda: (work(), admin.judge(newest(), "revise", note="Again.")), work]
+
+    assert local("Greet.", "--workspace", "docs", "--wait", "output", steps=steps).out == "Second.\n"
+
+
+def test_without_a_workspace_it_makes_a_request(ask, workspace, admin):
+    def choose():
+        admin.submit(f"/requests/{Request.objects.get().id}/choose/", workspace_id=workspace.id)
+
+    steps = [choose, work, lambda: admin.judge(newest(), "approve"), read_reports]
+
+    assert ask("Greet.", "--wait", "approved", steps=steps).out == "Done.\n"
+
+
+def test_each_ending_has_its_status(ask, workspace, admin, model):
+    def ending(*steps):
+        ended = ask("Go.", "--workspace", "docs", "--wait", "approved", "--json", steps=steps)
+        result = json.loads(ended.out)
+        return ended.status, result["error"]["code"], result["state"]
+
+    assert ending(work, lambda: admin.judge(newest(), "reject", note="No.")) == (5, "rejected", "rejected")
+    assert ending(lambda: admin.submit(f"/tasks/{newest().id}/stop/")) == (7, "cancelled", "cancelled")
+    model.script(Error(400, "Flagged.", code="content_filter"))
+    assert ending(work) == (6, "failed", "failed")
+    assert ending(lambda: None) == (8, "timed_out", "queued")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "status", "cause"),
+    [
+        ([], None, 2, "Say what you need"),
+        ([], "\n", 2, "Standard input is empty"),
+        (["Review."], "", 2, "add --no-stdin"),
+        (["Go.", "--file", "missing.txt"], None, 2, "Cannot read missing.txt"),
+        (["Go.", "--metadata", "colour"], None, 2, "NAME=VALUE"),
+        (["Go.", "--metadata", '{"a": NaN}'], None, 2, "not valid JSON"),
+        (["Go.", "--supersede"], None, 2, "needs --reference"),
+        (["Go.", "--workspace", ""], None, 2, "--workspace is empty"),
+        (["Go.", "--workspace", "dogs"], None, 3, "Try one of: docs."),
+        (["Go.", "--reference", "r" * 201], None, 3, "200"),
+        (["Go.", "--source-url", "javascript:1"], None, 3, "address is not valid"),
+        pytest.param(["Go."], "x" * 10_000_001, 3, "more than 10 MB", id="too much"),
+    ],
+)
+def test_bad_input_submits_nothing(local, workspace, arguments, stdin, status, cause):
+    ended = local(*arguments, stdin=stdin)
+
+    assert (ended.status, ended.out) == (status, "")
+    assert cause in ended.error
+    assert not Task.objects.exists()
+    assert not Request.objects.exists()
+
+
+def test_input_is_added_to_the_text_or_attached(local, workspace, tmp_path):
+    def sent(*arguments, stdin):
+        task = Task.objects.get(pk=local(*arguments, "--workspace", "docs", stdin=stdin).out.strip())
+        return task.brief, sorted(task.attachments.values_list("filename", flat=True))
+
+    (notes := tmp_path / "notes.md").write_text("Notes.")
+    assert sent("-", stdin="\ufeffGreet.\n") == ("Greet.", [])
+    assert sent("Sum up \udcff.", "--file", str(notes), stdin="One.") == (
+        "Sum up \ufffd.\n\nOne.",
+        ["notes.md"],
+    )
+    assert sent("Sum up.", "--no-stdin", stdin="One.") == ("Sum up.", [])
+    assert sent("Sum up.", stdin="word " * 10_001) == ("Sum up.", ["stdin.txt"])
+    assert sent(stdin=DIFF.encode() + b"+caf\xe9\n")[1] == ["stdin.diff"]
+
+
+def test_it_says_when_no_server_is_running(local, workspace):
+    Presence.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
+
+    left, waited = (local("Go.", "--workspace", "docs", *wait) for wait in ([], ["--wait", "output"]))
+
+    assert (left.status, waited.status) == (0, 4)
+    assert all("No AgentRQ server is running" in each.error for each in (left, waited))
+    assert Task.objects.filter(state="queued").count() == 2
+
+
+def test_a_lost_answer_does_not_make_a_second_task(remote, workspace, monkeypatch):
+    send, lost = httpx2.Client.send, []
+
+    def lose_the_first(*arguments, **options):
+        response = send(*arguments, **options)
+        if not lost:
+            lost.append(response)
+            raise httpx2.ReadError("Connection reset")
+        return response
+
+    monkeypatch.setattr(httpx2.Client, "send", lose_the_first)
+
+    ended = remote("Go.", "--workspace", "docs")
+
+    assert "Connection reset" in ended.error
+    assert ended.out == f"{Task.objects.get().id}\n"
+
+
+def test_it_waits_out_the_rate_limit(remote, workspace, settings):
+    settings.API_CALLS_A_MINUTE = 1
+    steps = [work, lambda: Token.objects.update(calls_reset_at=timezone.now())]
+
+    ended = remote("Go.", "--workspace", "docs", "--wait", "output", steps=steps)
+
+    assert ended.out == "Done.\n"
+    assert "over its rate limit" in ended.error
+
+
+def test_a_workers_token_is_told_what_to_use(remote, workspace, monkeypatch):
+    monkeypatch.setenv("AGENTRQ_TOKEN", create_token("bot", workspace, by=COMMAND_LINE))
+
+    ended = remote("Go.", "--workspace", "docs", "--wait", "approved")
+
+    assert (ended.status, Task.objects.count()) == (3, 0)
+    assert "Set AGENTRQ_TOKEN to a submit-only token." in ended.error
+
+
+def test_trouble_with_a_server_never_shows_the_token(remote, model_server, monkeypatch):
+    monkeypatch.setenv("AGENTRQ_TOKEN", "arq_unknown")
+    for url, status, cause in [
+        (os.environ["AGENTRQ_URL"], 3, "does not know AGENTRQ_TOKEN"),
+        (f"http://127.0.0.1:{free_port()}/arq_unknown", 4, "Cannot reach"),
+        (model_server.origin, 4, "does not answer as AgentRQ does"),
+        (f"{model_server.origin}?token=arq_unknown", 2, "must look like"),
+    ]:
+        ended = remote("Go.", "--url", url, "--json")
+
+        assert (ended.status, cause in ended.error) == (status, True), ended
+        assert "arq_unknown" not in ended.out + ended.error
+
+
+@pytest.mark.standalone
+def test_a_client_loads_no_django_and_makes_no_data_folder(tmp_path, model_server):
+    client = Installation(tmp_path, FROM_COLD, PYTHONPROFILEIMPORTTIME="1", AGENTRQ_TOKEN="arq_unknown")
+    client.environment.pop("DATABASE_URL", None)
+
+    elsewhere = client.run("ask", "--url", model_server.origin, stdin="Go.")
+    here = client.run("ask", stdin="Go.")
+
+    assert (elsewhere.returncode, here.returncode) == (4, 4)
+    assert "httpx2" in elsewhere.stderr
+    assert "django" not in elsewhere.stderr
+    assert "has never run with the data folder" in here.stderr
+    assert not (tmp_path / "data").exists()

@@ -1,0 +1,54 @@
+from reviews.jobs import judge_outputs
+from reviews.sampling import selection
+from tests.reviews.sampling.records import FAMILIAR, USUAL, decide, earn, give, handed_in, is_told
+from tests.team import fresh
+
+
+def test_a_supervisor_agent_reads_the_curve_and_the_state_and_can_only_switch_it_off(
+    admin, workspace, boss, connect, url_for
+):
+    reader, ours = connect(url_for(name="Reader", is_read_only=True)), {"workspaceId": workspace.id}
+    assert reader.data("getLearningCurve", **ours)["points"] == []
+    earn(admin, workspace)
+    assert reader.data("getLearningCurve", **ours)["points"][0]["firstPassApproval"]["sampleSize"] == 4
+    assert reader.data("getSampledReview", **ours)["state"] == "earned"
+    assert boss.data("listNeeds")["needs"][0]["title"] == "Docs has earned sampled review"
+
+    decide(admin, workspace, "start", share=30)
+    assert reader.result("stopSampledReview", **ours)["isError"]
+    assert reader.data("getSampledReview", **ours)["sharePercent"] == 30
+    assert boss.data("stopSampledReview", **ours)["state"] == "earned"
+    assert "Planner (supervisor) switched sampled review off." in admin.read("/")
+
+
+def test_a_supervisor_agents_approvals_earn_nothing(admin, workspace, boss):
+    decide(admin, workspace, "threshold", threshold=50)
+    for brief in USUAL:
+        task = handed_in(admin, workspace, brief)
+        boss.data("reviewTask", taskId=task.id, verdict="approve")
+    assert not is_told(workspace)
+
+
+def test_an_outside_agent_cannot_draw_again_nor_use_anothers_record(
+    admin, outside, worker, connect, url_for, monkeypatch
+):
+    def done_by(agent, brief=FAMILIAR):
+        task = admin.add_task(outside, brief)
+        agent.start_next()
+        agent.text("submitOutput", taskId=task.id, text="Hello.")
+        judge_outputs()
+        return fresh(task)
+
+    monkeypatch.setattr(selection.secrets, "randbelow", lambda limit: limit - 1)
+    decide(admin, outside, "threshold", threshold=50)
+    for brief in USUAL:
+        give(admin, done_by(worker, brief))
+    decide(admin, outside, "start", share=100)
+    drawn = done_by(worker)
+
+    decide(admin, outside, "start", share=20)
+    worker.text("submitOutput", taskId=drawn.id, text="Hello again.")
+    judge_outputs()
+    assert "Drawn at random" in fresh(drawn).state_note
+    assert done_by(worker).is_unreviewed
+    assert "little of this agent's work" in done_by(connect(url_for(outside, name="new"))).state_note

@@ -1,2 +1,0 @@
-from tests.mcp.conftest import boss, connect, server, url_for  # noqa: F401
-from tests.routing.conftest import either_way, embeddings  # noqa: F401

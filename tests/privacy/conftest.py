@@ -1,1 +1,0 @@
-from tests.integrations.conftest import receiver  # noqa: F401

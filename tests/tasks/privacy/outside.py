@@ -1,0 +1,16 @@
+"""An outside agent that calls the worker's tools as their endpoint does, without a server."""
+
+from agentrq.mcp.worker import tools
+from foundation.accounts.actors import COMMAND_LINE
+from workspaces.tokens.models import Token
+from workspaces.tokens.services import create_token
+from workspaces.tokens.sessions import Agent
+
+
+class Outside:
+    def __init__(self, workspace):
+        create_token("Agent", workspace, by=COMMAND_LINE)
+        self.agent = Agent(Token.objects.get(workspace=workspace))
+
+    def __call__(self, tool, /, **arguments):
+        return tools.tools[tool].call(self.agent, arguments)

@@ -1,0 +1,1 @@
+"""Signing in, inviting people, and which workspaces each one sees."""

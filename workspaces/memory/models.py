@@ -1,0 +1,230 @@
+"""Lessons and examples, their versions, and the log of their changes."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from django.db import models
+from django.db.models.functions import Coalesce
+from django.urls import reverse
+
+from foundation import limits
+from foundation.accounts.models import Signed
+from foundation.database.search import MEMORY_WORDS, search
+from foundation.ids import Identified, IdField
+from workspaces.models import Workspace
+from workspaces.privacy import ERASED
+
+
+class MemoryItems(models.QuerySet["MemoryItem"]):
+    def active(self) -> Self:
+        return self.filter(is_active=True)
+
+    def lessons(self) -> Self:
+        return self.filter(kind=MemoryItem.Kind.LESSON)
+
+    def examples(self) -> Self:
+        return self.filter(kind=MemoryItem.Kind.EXAMPLE)
+
+    def as_taught(self) -> Self:
+        """Order them as a worker reads them: what was taught last comes last."""
+        return self.order_by(Coalesce("retaught_at", "created_at"), "current")
+
+    def mentioning(self, query: str) -> Self:
+        return search(self, query, ("current__text", "current__output"), [MEMORY_WORDS])
+
+    def change(self, **values: Any) -> int:
+        """An `update` that recall notices. The workspace must be locked."""
+        pulse = Workspace.objects.filter(pk=models.OuterRef("workspace_id")).order_by().values("pulse")
+        return self.update(stamp=models.Subquery(pulse), **values)
+
+
+class MemoryItem(Identified, Signed):
+    """A lesson or an example. Its words are in its versions."""
+
+    class Kind(models.TextChoices):
+        LESSON = "lesson"
+        EXAMPLE = "example"
+
+    class Source(models.TextChoices):
+        VERDICT = "verdict"
+        INSTRUCTION = "instruction"
+        SUGGESTION = "suggestion"
+        # The one lesson that MCP clients set as a workspace's `selfLearningLoopNote`.
+        STANDING_NOTE = "standing_note"
+        IMPORT = "import"
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="memory", db_index=False)
+    kind = models.CharField(max_length=16, choices=Kind)
+    source = models.CharField(max_length=16, choices=Source)
+    source_task_id = IdField(blank=True)
+    # The item whose export it was imported from, so that an erasure can follow. It may be of another server.
+    origin_id = IdField(blank=True, default="", db_default="")
+    current = models.OneToOneField("MemoryVersion", on_delete=models.RESTRICT, related_name="current_of")
+    is_active = models.BooleanField(default=True)
+    is_pinned = models.BooleanField(default=False)
+    # It waits in "Needs you", and is not in use until somebody accepts it.
+    is_suggested = models.BooleanField(default=False)
+    # A reviewer's note, as written, that a model has yet to look at.
+    is_provisional = models.BooleanField(default=False)
+    # That note, once a model has reworded it. Workers get both, until a person rewords the lesson.
+    note = models.ForeignKey(
+        "MemoryVersion", null=True, on_delete=models.SET_NULL, related_name="+", db_index=False
+    )
+    # The latest `retaught_at` of its standing changes.
+    retaught_at = models.DateTimeField(null=True)
+    # Somebody has put it in their own words.
+    is_edited = models.BooleanField(default=False)
+    # For a note that only repeated a lesson.
+    joined_to = models.ForeignKey(
+        "self", null=True, on_delete=models.SET_NULL, related_name="joined", db_index=False
+    )
+    times_taught = models.PositiveIntegerField(default=1)
+    # Verdicts on the outputs that it was recalled for.
+    times_approved = models.PositiveIntegerField(default=0)
+    times_corrected = models.PositiveIntegerField(default=0)
+    # The workspace's pulse when it last changed, so that recall need read only what is new.
+    stamp = models.PositiveBigIntegerField(default=0)
+
+    objects = MemoryItems.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "kind", "is_active", "created_at"], name="memory_by_kind"),
+            models.Index(fields=["workspace", "kind", "-is_pinned", "-created_at"], name="memory_as_listed"),
+            models.Index(fields=["workspace", "stamp"], name="memory_by_stamp"),
+            models.Index(fields=["workspace", "-created_at"], name="memory_newest"),
+            models.Index(fields=["-created_at"], condition=models.Q(kind="lesson"), name="lessons_newest"),
+            # Were it whole, SQLite would walk it to find the items that are joined to none.
+            models.Index(
+                fields=["joined_to"], condition=models.Q(joined_to__isnull=False), name="joined_notes"
+            ),
+            models.Index(fields=["source_task_id"], name="memory_by_task"),
+            models.Index(fields=["origin_id"], name="memory_by_origin"),
+            # Most items are examples that approvals have left.
+            models.Index(
+                fields=["workspace"],
+                condition=~models.Q(kind="example", source="verdict"),
+                name="chosen_memory",
+            ),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("memory_item", args=[self.id])
+
+    @property
+    def is_lesson(self) -> bool:
+        return self.kind == self.Kind.LESSON
+
+    @property
+    def state(self) -> str:
+        return "suggested" if self.is_suggested else "active" if self.is_active else "retired"
+
+    @property
+    def taught_at(self) -> datetime:
+        return self.retaught_at or self.created_at
+
+    @property
+    def is_erased(self) -> bool:
+        return self.current.text == ERASED
+
+    @property
+    def first_wording(self) -> "MemoryVersion":
+        return MemoryVersion.objects.filter(item=self).defer("embedding").earliest("id")
+
+    @property
+    def open_conflicts(self) -> list["Conflict"]:
+        """With lessons in use, which accepting this one would replace."""
+        opposed = self.conflicts.filter(state=Conflict.State.OPEN, older__is_active=True)
+        return list(opposed.select_related("older__current"))
+
+    @property
+    def is_protected(self) -> bool:
+        """Pinned, or written on purpose rather than learned."""
+        is_learned = self.source in (self.Source.VERDICT, self.Source.SUGGESTION)
+        return self.is_pinned or self.is_edited or not is_learned
+
+
+class MemoryVersion(models.Model):
+    """The words of a lesson or an example at one time. Runs point here, so they never change."""
+
+    item = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="versions")
+    # A lesson's text, or an example's task.
+    text = models.TextField()
+    output = models.TextField(blank=True)
+    embedding = models.BinaryField(null=True)
+    embedded_with = models.CharField(max_length=500, blank=True)
+    # When an erasure last took something out. Runs before then were given more.
+    redacted_at = models.DateTimeField(null=True)
+
+
+class MemoryChange(Signed):
+    class Action(models.TextChoices):
+        ADD = "add", "Added"
+        SUGGEST = "suggest", "Suggested"
+        ACCEPT = "accept", "Accepted"
+        DISMISS = "dismiss", "Dismissed"
+        REWORD = "reword", "Reworded"
+        REINFORCE = "reinforce", "Taught again"
+        ECHO = "echo", "Said again in other words"
+        RETIRE = "retire", "Retired"
+        RESTORE = "restore", "Restored"
+        PIN = "pin", "Pinned"
+        UNPIN = "unpin", "Unpinned"
+        KEEP = "keep", "Kept when offered for retirement"
+        JOIN = "join", "Joined to another lesson"
+        HOLD = "hold", "Left for a decision"
+        REPLACE = "replace", "Replaced an older lesson"
+        REPLACED = "replaced", "Replaced by a newer lesson"
+        RETURN = "return", "Brought back"
+
+    item = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="changes")
+    action = models.CharField(max_length=16, choices=Action)
+    # The item's words after the change and, for a rewording, before it.
+    version = models.ForeignKey(MemoryVersion, on_delete=models.CASCADE, related_name="+")
+    previous = models.ForeignKey(MemoryVersion, null=True, on_delete=models.CASCADE, related_name="+")
+    reason = models.CharField(max_length=limits.TITLE, blank=True)
+    # The other side of a join or a replacement.
+    other = models.ForeignKey(MemoryItem, null=True, on_delete=models.SET_NULL, related_name="+")
+    # For a correction that repeated the lesson: whether the corrected run had been given it.
+    was_recalled = models.BooleanField(null=True)
+    # Set where somebody repeated, reworded or restored the lesson, which makes it a later one.
+    retaught_at = models.DateTimeField(null=True)
+    undone_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+
+
+class Conflict(models.Model):
+    """Two lessons that cannot both be followed."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        REPLACED = "replaced"
+        BOTH_KEPT = "both_kept"
+        OLDER_KEPT = "older_kept"
+        # One of the two went for another reason.
+        GONE = "gone"
+
+    newer = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="conflicts")
+    older = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="+")
+    state = models.CharField(max_length=16, choices=State, default=State.OPEN)
+
+    def other_than(self, item: MemoryItem) -> MemoryItem:
+        return self.older if item.id == self.newer_id else self.newer
+
+    @property
+    def can_be_settled(self) -> bool:
+        is_live = self.newer.is_active or self.newer.is_suggested
+        return is_live and self.state in (self.State.OPEN, self.State.REPLACED)
+
+
+class ImportPreview(Identified, Signed):
+    """A file's lessons and examples, while its uploader chooses among them."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="import_previews")
+    name = models.CharField(max_length=limits.NAME)
+    # The fields of each `Entry`.
+    entries = models.JSONField()
+    # Places in `entries`, from 1.
+    unticked = models.JSONField(default=list)

@@ -1,0 +1,307 @@
+"""Every change to a workspace's memory: small, logged with its cause, and reversible."""
+
+from django.db import models, transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor, Role
+from foundation.accounts.models import audit
+from foundation.database.versions import VersionCheck, any_version
+from foundation.errors import Refused, checked_text
+from foundation.text import tidy
+from workspaces.memory import conflicts
+from workspaces.memory.history import (
+    changing,
+    log,
+    may_approve,
+    needs_approval,
+    refuse_if_merged,
+    require_approver,
+    require_wording,
+    start_waiting,
+    stop_waiting,
+)
+from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
+from workspaces.models import Workspace, lock_workspace, pulse_of
+
+Action = MemoryChange.Action
+MAX_SUGGESTIONS = 50
+EXAMPLE_TASK_LIMIT = limits.BRIEF + limits.CRITERIA + 2 * limits.TITLE
+
+
+def add_lesson(
+    workspace: Workspace, text: str, *, by: Actor, task_id: str = "", is_provisional: bool = False
+) -> MemoryChange:
+    """`task_id` names the task whose verdict taught it; without one it is an instruction.
+    Where lessons need approval, only an admin's instruction is in use at once."""
+    text = checked_text(text, "lesson", limits.NOTE)
+    item = MemoryItem(kind=MemoryItem.Kind.LESSON, is_provisional=is_provisional)
+    return _add(workspace, item, MemoryVersion(text=text), by, task_id)
+
+
+@transaction.atomic
+def add_example(
+    workspace: Workspace, task: str, output: str, *, by: Actor, task_id: str = ""
+) -> MemoryChange:
+    by.require(Role.REVIEWER, workspace.id)
+    lock_workspace(workspace.id)
+    workspace.refresh_from_db(fields=["keeps_examples"])
+    if not workspace.keeps_examples:
+        raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
+    version = checked_example(workspace, task, output)
+    return _add(workspace, MemoryItem(kind=MemoryItem.Kind.EXAMPLE), version, by, task_id)
+
+
+@transaction.atomic
+def suggest_lesson(workspace: Workspace, text: str, *, by: Actor, task_id: str = "") -> MemoryItem:
+    """It waits in "Needs you", and is in no prompt until it is accepted."""
+    by.require(Role.VIEWER, workspace.id)
+    text = checked_text(text, "lesson", limits.NOTE)
+    lock_workspace(workspace.id)
+    waiting = workspace.memory.filter(is_suggested=True)
+    if same := waiting.filter(current__text=text).first():
+        return same
+    if waiting.filter(source=MemoryItem.Source.SUGGESTION).count() >= MAX_SUGGESTIONS:
+        raise Refused(
+            f"{MAX_SUGGESTIONS} suggestions are waiting already. Suggest more once they are decided."
+        )
+    item = MemoryItem(workspace=workspace, kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.SUGGESTION)
+    start_waiting(item)
+    _store(workspace, item, MemoryVersion(text=text), by, task_id)
+    log(item, Action.SUGGEST, by)
+    return item
+
+
+def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version_id: int = 0) -> MemoryChange:
+    """Accepting it replaces nothing, since a model may have found a conflict only after it was shown.
+
+    `version_id` is the wording seen.
+    """
+    with changing(item, by):
+        if not item.is_suggested:
+            raise Refused("This is not a suggestion that is waiting for a decision.")
+        stop_waiting(item, is_active=is_accepted)
+        if not is_accepted:
+            conflicts.give_way(item, by, Conflict.State.OLDER_KEPT)
+            return log(item, Action.DISMISS, by)
+        require_approver(item.workspace_id, by)
+        require_wording(item, version_id)
+        conflicts.note_restored(item)
+        conflicts.pass_to_waiting(item)
+        return log(item, Action.ACCEPT, by)
+
+
+@transaction.atomic
+def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
+    """Keep one pinned lesson equal to `text`; an empty text retires it."""
+    lock_workspace(workspace.id)
+    item = workspace.memory.active().filter(source=MemoryItem.Source.STANDING_NOTE).first()
+    if item and not text.strip():
+        set_active(item, False, by=by)
+    elif item and item.current.text != tidy(text):
+        reword(item, text, by=by)
+    elif not item and text.strip():
+        item = MemoryItem(kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.STANDING_NOTE, is_pinned=True)
+        _add(workspace, item, MemoryVersion(text=checked_text(text, "lesson", limits.NOTE)), by, "")
+
+
+def is_approved(item: MemoryItem) -> bool:
+    """Whether it is a lesson in use, or a replaced one, which a reviewer can bring back without approval."""
+    return item.is_lesson and (item.is_active or conflicts.is_replaced(item))
+
+
+def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
+    with changing(item, by):
+        _refuse_if_automatic(item, by)
+        if item.is_erased:
+            raise Refused(f"This {item.kind} was erased with its task, so it cannot be reworded.")
+        if is_approved(item):
+            require_approver(item.workspace_id, by)
+        if item.is_lesson:
+            version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))
+        else:
+            version = checked_example(item.workspace, text, output)
+        previous = item.current
+        version.item = item
+        version.save()
+        item.current = version
+        if by in (SYSTEM, SUPERVISOR):
+            # Of a lesson that waits, only the wording that is approved may reach a worker.
+            note = item.note or previous
+            item.note = note if item.is_active and note.text != version.text else None
+            return log(item, Action.REWORD, by, reason, previous=previous)
+        item.is_edited, item.note = True, None
+        return log(item, Action.REWORD, by, reason, previous=previous, retaught_at=timezone.now())
+
+
+@transaction.atomic
+def amend(
+    item: MemoryItem,
+    *,
+    text: str | None,
+    output: str | None,
+    is_pinned: bool | None = None,
+    by: Actor,
+    check: VersionCheck = any_version,
+    version_id: int = 0,
+) -> None:
+    """Reword or pin an item. What is None or unchanged stays as it is now, with its record.
+
+    A form gives its `check`, and a program the `version_id` that it read.
+    """
+    by.require(Role.REVIEWER, item.workspace_id)
+    if item.is_lesson and output is not None:
+        raise Refused("A lesson has no output.", field="output")
+    lock_workspace(item.workspace_id)
+    item.refresh_from_db()
+    check()
+    require_wording(item, version_id)
+    text = item.current.text if text is None else text
+    output = item.current.output if output is None else output
+    if (tidy(text), tidy(output)) != (tidy(item.current.text), tidy(item.current.output)):
+        reword(item, text, output=output, by=by)
+    if is_pinned not in (None, item.is_pinned):
+        set_pinned(item, bool(is_pinned), by=by)
+
+
+def set_active(item: MemoryItem, is_active: bool, *, by: Actor, reason: str = "") -> MemoryChange:
+    """Restoring a note that was joined to a lesson separates the two."""
+    with changing(item, by):
+        if item.is_suggested:
+            raise Refused("This is a suggestion. Accept or dismiss it first.")
+        if item.is_active == is_active:
+            raise Refused(f"This {item.kind} is already {'in use' if is_active else 'retired'}.")
+        _refuse_if_automatic(item, by)
+        if is_active:
+            return _restore(item, by, reason)
+        item.is_active = False
+        return log(item, Action.RETIRE, by, reason)
+
+
+def set_pinned(item: MemoryItem, is_pinned: bool, *, by: Actor) -> MemoryChange:
+    with changing(item, by):
+        if item.is_pinned == is_pinned:
+            raise Refused(f"This {item.kind} is already {'pinned' if is_pinned else 'unpinned'}.")
+        item.is_pinned = is_pinned
+        return log(item, Action.PIN if is_pinned else Action.UNPIN, by)
+
+
+def mark_kept(item: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
+    with changing(item, by):
+        return log(item, Action.KEEP, by, reason)
+
+
+def undo_change(change: MemoryChange, *, by: Actor) -> None:
+    """Reverses this change alone; what was done to the item since is kept."""
+    item = change.item
+    with changing(item, by, is_last_word=change.action not in (Action.REINFORCE, Action.ECHO)):
+        if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
+            raise Refused("This change has already been undone.")
+        if item.is_lesson and change.action in (Action.REWORD, Action.RETIRE):
+            require_approver(item.workspace_id, by)
+        match change.action:
+            case Action.ADD | Action.REINFORCE:
+                _unteach(item, by)
+            case Action.REWORD:
+                require_wording(item, change.version_id)
+                if change.previous:
+                    item.current, item.note = change.previous, None
+            case Action.RETIRE | Action.RESTORE if not (
+                item.is_suggested or item.joined_to_id or item.is_erased
+            ):
+                item.is_active = change.action == Action.RETIRE
+                if item.is_active:
+                    _stand_alone(item)
+            case Action.PIN | Action.UNPIN:
+                item.is_pinned = change.action == Action.UNPIN
+            case Action.KEEP | Action.ECHO:
+                pass
+            case _:
+                raise Refused("To reverse this, retire or restore the lesson.")
+        standing = item.changes.filter(undone_at=None, retaught_at__gt=item.created_at)
+        item.retaught_at = standing.aggregate(last=Max("retaught_at"))["last"]
+        audit(by, "undo_memory_change", item.id, change=change.id)
+
+
+@transaction.atomic
+def _add(
+    workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: Actor, task_id: str
+) -> MemoryChange:
+    by.require(Role.REVIEWER, workspace.id)
+    lock_workspace(workspace.id)
+    item.source = item.source or (MemoryItem.Source.VERDICT if task_id else MemoryItem.Source.INSTRUCTION)
+    if item.is_lesson and (task_id or not by.is_admin) and needs_approval(workspace.id):
+        item.workspace = workspace
+        start_waiting(item)
+    _store(workspace, item, version, by, task_id)
+    return log(item, Action.ADD, by)
+
+
+def _store(workspace: Workspace, item: MemoryItem, version: MemoryVersion, by: Actor, task_id: str) -> None:
+    refuse_if_merged(workspace.id, by)
+    # The two rows point at each other; both databases check that only at commit.
+    version.item_id = item.id
+    version.save()
+    item.workspace, item.current, item.source_task_id = workspace, version, task_id
+    item.by_kind, item.by_id, item.by_name = by.kind, by.id, by.name
+    item.stamp = pulse_of(workspace.id)
+    item.save()
+
+
+def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
+    if item.is_erased:
+        raise Refused(f"This {item.kind} was erased with its task, so it cannot be restored.")
+    joins = MemoryChange.objects.filter(other=item, action=Action.REINFORCE, undone_at=None)
+    if joined := joins.first():
+        undo_change(joined, by=by)
+    item.joined_to = None
+    _stand_alone(item)
+    if item.is_lesson and not may_approve(item.workspace_id, by):
+        start_waiting(item)
+        item.conflicts.filter(state=Conflict.State.OLDER_KEPT).update(state=Conflict.State.OPEN)
+        return log(item, Action.HOLD, by, "Restoring it needs approval", retaught_at=timezone.now())
+    item.is_active = True
+    conflicts.note_restored(item)
+    reason = reason or ("Separated from the lesson it had joined" if joined else "")
+    return log(item, Action.RESTORE, by, reason, retaught_at=timezone.now())
+
+
+def _stand_alone(item: MemoryItem) -> None:
+    """Bringing back what no verdict teaches now counts as teaching it, or the next undo would take it."""
+    item.times_taught = max(item.times_taught, 1)
+
+
+def _unteach(item: MemoryItem, by: Actor) -> None:
+    """A lesson that another verdict has also taught stays."""
+    item.times_taught -= 1
+    if not item.times_taught:
+        stop_waiting(item, is_active=False)
+        if not conflicts.is_replaced(item):
+            conflicts.give_way(item, by, Conflict.State.GONE)
+
+
+def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:
+    if item.is_protected and by in (SYSTEM, SUPERVISOR):
+        raise Refused(f"A pinned or person-written {item.kind} is never changed automatically.")
+
+
+# Whether a workspace keeps examples, and what makes one valid.
+
+
+class Keeping(models.TextChoices):
+    MASKED = "masked", "Masked"
+    VERBATIM = "verbatim", "Word for word"
+    NONE = "none", "Not at all"
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Keeping":
+        if not workspace.keeps_examples:
+            return cls.NONE
+        return cls.MASKED if workspace.masks_examples else cls.VERBATIM
+
+
+def checked_example(workspace: Workspace, task: str, output: str) -> MemoryVersion:
+    task = checked_text(task, "task", EXAMPLE_TASK_LIMIT)
+    output = workspace.shape.fit(checked_text(output, "output", limits.OUTPUT), field="output")
+    return MemoryVersion(text=task, output=output)

@@ -1,0 +1,1 @@
+"""Exports memory to files, and imports it from them."""

@@ -1,0 +1,188 @@
+"""Memory as JSON and as Markdown, written and read."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from foundation.errors import Refused
+from foundation.ids import ID_PATTERN
+from foundation.text import one_line
+from workspaces.memory.models import MemoryItem
+
+FILE_BYTES = 10_000_000
+ENTRIES_A_FILE = 5_000
+STYLE_GUIDE_CHARACTERS = 200_000
+STYLE_GUIDE_LINES = 6_000
+FORMAT = "agentrq-memory"
+# Version 1 had no origins.
+VERSION = 2
+MARK = re.compile(r"^[ \t]*<!--\s?agentrq-memory,\sversion\s([0-9]{1,9})\s?-->", re.MULTILINE | re.IGNORECASE)
+_HEADING = re.compile(r"#+ ?(lesson|example)(?: \d+)?( \(pinned\))?(?: #+)?")
+_ORIGIN = re.compile(rf"\s*<!--\s?origin:\s({ID_PATTERN})\s?-->\s*")
+_QUOTE = re.compile(r"\s*>[ \xa0]?")
+
+
+# A lesson or an example outside the database, and the limits of a file of them.
+
+
+@dataclass(frozen=True)
+class Entry:
+    # A lesson's text, or an example's task.
+    text: str
+    # None for a lesson.
+    output: str | None = None
+    is_pinned: bool = False
+    # The id of the item that was first exported, through however many imports since.
+    origin: str = field(default="", compare=False)
+
+    @classmethod
+    def of(cls, item: MemoryItem) -> "Entry":
+        output = None if item.is_lesson else item.current.output
+        return cls(item.current.text, output, item.is_pinned, item.origin_id or item.id)
+
+    @property
+    def is_lesson(self) -> bool:
+        return self.output is None
+
+    @property
+    def words(self) -> tuple[str, str]:
+        return self.text, self.output or ""
+
+
+# Memory as JSON, written and read.
+
+
+def write_json(name: str, entries: Sequence[Entry]) -> str:
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "workspace": name,
+        "lessons": [{"text": e.text, **_marks(e)} for e in entries if e.is_lesson],
+        "examples": [{"task": e.text, "output": e.output, **_marks(e)} for e in entries if not e.is_lesson],
+    }
+    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def _marks(entry: Entry) -> dict[str, Any]:
+    return {"pinned": entry.is_pinned} | ({"origin": entry.origin} if entry.origin else {})
+
+
+def read_json(text: str) -> list[Entry]:
+    document = _parsed(text)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise Refused(f'This JSON is not an export of memory: it lacks "format": "{FORMAT}".')
+    if document.get("version") not in range(1, VERSION + 1):
+        version = one_line(json.dumps(document.get("version")), 20)
+        raise Refused(f"This export has format version {version}, and this AgentRQ reads up to {VERSION}.")
+    _refuse_unknown(document, "The export", "format", "version", "workspace", "lessons", "examples")
+    return _entries(document, "lesson", "text") + _entries(document, "example", "task", "output")
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise Refused(f"Line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise Refused("This JSON is nested too deeply, or has a number that is too long.") from None
+
+
+def _entries(document: dict[str, Any], kind: str, *fields: str) -> list[Entry]:
+    rows = document.get(f"{kind}s") or []
+    if not isinstance(rows, list):
+        raise Refused(f'"{kind}s" must be a list.')
+    return [_entry(row, f"{kind.capitalize()} {number}", fields) for number, row in enumerate(rows, 1)]
+
+
+def _entry(row: Any, place: str, fields: Sequence[str]) -> Entry:
+    for name in fields:
+        if not isinstance(row, dict) or not isinstance(row.get(name), str):
+            raise Refused(f'{place} needs a string called "{name}".')
+    _refuse_unknown(row, place, *fields, "pinned", "origin")
+    if not isinstance(row.get("pinned"), bool | None):
+        raise Refused(f'{place}: "pinned" must be true or false.')
+    origin = row.get("origin") or ""
+    if not (isinstance(origin, str) and re.fullmatch(f"({ID_PATTERN})?", origin)):
+        raise Refused(f'{place}: "origin" must be the id that the export gave it, or be left out.')
+    return Entry(row[fields[0]], row.get("output"), bool(row.get("pinned")), origin)
+
+
+def _refuse_unknown(row: dict[str, Any], place: str, *known: str) -> None:
+    """A misspelt key would otherwise lose a pin, or every example."""
+    for name in row:
+        if name not in known:
+            raise Refused(
+                f"{place} has the unknown key {one_line(json.dumps(name), 40)}. It takes: {', '.join(known)}."
+            )
+
+
+# Memory as Markdown, written and read. Every line of a text is quoted, so no text can pass for structure.
+
+
+def write_markdown(name: str, entries: Sequence[Entry]) -> str:
+    blocks = [f"<!-- agentrq-memory, version {VERSION} -->", f"# Memory of {' '.join(name.split())}"]
+    for number, entry in enumerate((entry for entry in entries if entry.is_lesson), 1):
+        blocks += [_heading("Lesson", number, entry), _quoted(entry.text)]
+    for number, entry in enumerate((entry for entry in entries if not entry.is_lesson), 1):
+        task, output = map(_quoted, entry.words)
+        blocks += [_heading("Example", number, entry), "Task:", task, "Output:", output]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _heading(kind: str, number: int, entry: Entry) -> str:
+    heading = f"## {kind} {number}{' (pinned)' if entry.is_pinned else ''}"
+    return f"{heading}\n<!-- origin: {entry.origin} -->" if entry.origin else heading
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" if line else ">" for line in text.split("\n"))
+
+
+@dataclass
+class _Section:
+    line: int
+    is_lesson: bool
+    is_pinned: bool
+    origin: str = ""
+    # The lines of the text and then, in an example, of the output.
+    parts: list[list[str]] = field(default_factory=lambda: [[]])
+
+    def entry(self) -> Entry:
+        text, *output = ("\n".join(part) for part in self.parts)
+        if not self.is_lesson and not output:
+            raise Refused(f"The example at line {self.line} has no “Output:”.")
+        return Entry(text, output[0] if output else None, self.is_pinned, self.origin)
+
+
+def _check_version(version: int) -> None:
+    if version not in range(1, VERSION + 1):
+        raise Refused(f"This export has format version {version}, and this AgentRQ reads up to {VERSION}.")
+
+
+def read_markdown(text: str, mark: re.Match[str]) -> Iterator[Entry]:
+    _check_version(int(mark[1]))
+    section, follows_gap = None, False
+    for number, line in enumerate(text[mark.end() :].split("\n"), text.count("\n", 0, mark.end()) + 1):
+        words = " ".join(line.lower().split())
+        if section and (quote := _QUOTE.match(line)):
+            section.parts[-1] += [""] * follows_gap + [line[quote.end() :]]
+        elif section and (origin := _ORIGIN.fullmatch(line)):
+            section.origin = origin[1]
+        elif heading := _HEADING.fullmatch(words):
+            if section:
+                yield section.entry()
+            section = _Section(number, heading[1] == "lesson", bool(heading[2]))
+        elif section and not section.is_lesson and len(section.parts) == 1 and words in ("task:", "output:"):
+            if words == "output:":
+                section.parts.append([])
+        elif words and (section or not words.startswith("# ")):
+            raise Refused(
+                f"Line {number} (“{one_line(line, 40)}”) does not fit an export. "
+                "Each line of a text begins with “>”, "
+                "under “## Lesson”, or under “## Example” and then “Task:” or “Output:”."
+            )
+        follows_gap = not words
+    if section:
+        yield section.entry()

@@ -1,0 +1,226 @@
+"""Exports a workspace's memory, and imports a file's lessons and examples."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.models import audit
+from foundation.errors import Refused, checked_text
+from foundation.llm.types import AnswerFormat, InvalidAnswer
+from foundation.text import one_line, storable
+from workspaces.memory.bulk import UNDONE
+from workspaces.memory.history import may_approve, refuse_if_merged
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.services import EXAMPLE_TASK_LIMIT
+from workspaces.memory.transfer.formats import ENTRIES_A_FILE, FILE_BYTES, Entry, write_json, write_markdown
+from workspaces.models import Workspace, lock_workspace, pulse_of
+from workspaces.privacy import ERASED
+
+BATCH = 500
+WAS_ERASED = "What it was exported from has been erased."
+Format = Literal["markdown", "json"]
+# More than either format puts around one entry, and around all of them.
+_BYTES_AROUND_AN_ENTRY = 130
+_BYTES_AROUND_A_FILE = 1000
+
+
+# Adds a file's lessons and examples to a workspace, leaving out what it has or cannot take.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    # Its place in the file, from 1.
+    number: int
+    entry: Entry
+    # Why it cannot be added.
+    obstacle: str = ""
+
+
+@dataclass(frozen=True)
+class Imported:
+    lessons: int
+    examples: int
+    left_out: int
+
+
+def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candidate]:
+    answer_format = workspace.shape.answer_format
+    checked = [_checked(workspace, answer_format, *numbered) for numbered in enumerate(entries, 1)]
+    # The words under which each may be here already.
+    forms = [[each.entry.words, given.words] for each, given in zip(checked, entries, strict=True)]
+    known = _known(workspace, entries, {text for some in forms for text, _ in some})
+    erased = _erased_origins(entries)
+    pinned = {each.entry.words for each in checked if each.entry.is_pinned and not each.obstacle}
+    candidates = []
+    for candidate, some in zip(checked, forms, strict=True):
+        words = candidate.entry.words
+        obstacle = WAS_ERASED if candidate.entry.origin in erased else candidate.obstacle
+        obstacle = obstacle or next((known[form] for form in some if form in known), "")
+        if not obstacle:
+            known[words] = f"The same as number {candidate.number}."
+        candidates.append(
+            Candidate(candidate.number, replace(candidate.entry, is_pinned=words in pinned), obstacle)
+        )
+    return candidates
+
+
+@transaction.atomic
+def import_memory(
+    workspace: Workspace, entries: Sequence[Entry], *, by: Actor, skip: Collection[int] = (), name: str = ""
+) -> Imported:
+    by.require(Role.REVIEWER, workspace.id)
+    skipped = set(skip)
+    if unknown := skipped.difference(range(1, len(entries) + 1)):
+        raise Refused(f"There is no number {min(unknown)} to skip: the file has {len(entries):,}.")
+    lock_for_import(workspace, entries)
+    refuse_if_merged(workspace.id, by)
+    new = [
+        each.entry
+        for each in candidates_in(workspace, entries)
+        if not (each.obstacle or each.number in skipped)
+    ]
+    if any(entry.is_lesson for entry in new) and not may_approve(workspace.id, by):
+        raise Refused("This workspace's lessons need approval, so only an admin can import lessons.")
+    _store(
+        workspace, new, by, one_line(storable(f"Imported from {name}" if name else "Imported"), limits.TITLE)
+    )
+    lessons = sum(entry.is_lesson for entry in new)
+    audit(by, "import_memory", workspace.id, lessons=lessons, examples=len(new) - lessons)
+    return Imported(lessons, len(new) - lessons, len(entries) - len(new))
+
+
+def lock_for_import(workspace: Workspace, entries: Sequence[Entry]) -> None:
+    """Lock the entries' origins too, so that an erasure there either finds the copies or comes first."""
+    for workspace_id in sorted({workspace.id, *_origins(entries).values_list("workspace", flat=True)}):
+        lock_workspace(workspace_id)
+
+
+def _origins(entries: Sequence[Entry]) -> QuerySet[MemoryItem]:
+    return MemoryItem.objects.filter(pk__in=[entry.origin for entry in entries if entry.origin])
+
+
+def _erased_origins(entries: Sequence[Entry]) -> set[str]:
+    """Of a lesson that has outlived its task, only the wording that is left may be imported."""
+    ids = set(_origins(entries).filter(versions__text=ERASED).values_list("id", flat=True))
+    family = MemoryItem.objects.filter(Q(pk__in=ids) | Q(origin_id__in=ids))
+    left = {
+        (origin or pk, text) for pk, origin, text in family.values_list("id", "origin_id", "versions__text")
+    }
+    return {each.origin for each in entries if each.origin in ids and (each.origin, each.text) not in left}
+
+
+def _checked(
+    workspace: Workspace, answer_format: AnswerFormat | None, number: int, entry: Entry
+) -> Candidate:
+    try:
+        if entry.output is None:
+            checked_text(entry.text, "lesson", limits.NOTE)
+            return Candidate(number, entry)
+        if not workspace.keeps_examples:
+            raise Refused("This workspace keeps no examples.")
+        checked_text(entry.text, "task", EXAMPLE_TASK_LIMIT)
+        output = checked_text(entry.output, "output", limits.OUTPUT)
+        output = answer_format.read(output) if answer_format else output
+        return Candidate(number, replace(entry, output=output))
+    except InvalidAnswer as error:
+        return Candidate(number, entry, f"It does not have the workspace's output shape. {error}")
+    except Refused as refusal:
+        return Candidate(number, entry, str(refusal))
+
+
+def _known(workspace: Workspace, entries: Sequence[Entry], wanted: set[str]) -> dict[tuple[str, str], str]:
+    """Past wordings count too, so that importing again brings back nothing that somebody has dealt with."""
+    known: dict[tuple[str, str], str] = {}
+    versions = MemoryVersion.objects.filter(item__workspace=workspace).exclude(UNDONE)
+    if all(entry.is_lesson for entry in entries):
+        versions = versions.filter(item__kind=MemoryItem.Kind.LESSON)
+    rows = versions.values_list(
+        "text", "output", "id", "item__current", "item__is_active", "item__is_suggested"
+    )
+    for text, output, version_id, current_id, is_active, is_suggested in rows.iterator():
+        if text not in wanted:
+            continue
+        if is_active and version_id == current_id:
+            known[text, output] = "Already in memory."
+        elif is_suggested:
+            known.setdefault((text, output), "Already suggested. Accept it in “Needs you”.")
+        else:
+            fate = "has been reworded" if is_active else "was retired. Restore it in the Memory tab"
+            known.setdefault((text, output), f"Already here, and {fate}.")
+    return known
+
+
+def _store(workspace: Workspace, entries: Sequence[Entry], by: Actor, reason: str) -> None:
+    """In bulk, since the workspace is locked meanwhile."""
+    now, stamp = timezone.now(), pulse_of(workspace.id)
+    items = [
+        MemoryItem(
+            workspace=workspace,
+            kind=MemoryItem.Kind.LESSON if entry.is_lesson else MemoryItem.Kind.EXAMPLE,
+            source=MemoryItem.Source.IMPORT,
+            origin_id=entry.origin,
+            is_pinned=entry.is_pinned,
+            stamp=stamp,
+            # Prompts and exports go by age, so this keeps the file's order.
+            created_at=now + timedelta(microseconds=place),
+            **by.signature,
+        )
+        for place, entry in enumerate(entries)
+    ]
+    versions = [
+        MemoryVersion(item_id=item.id, text=entry.text, output=entry.output or "")
+        for item, entry in zip(items, entries, strict=True)
+    ]
+    for item, version in zip(items, MemoryVersion.objects.bulk_create(versions, BATCH), strict=True):
+        item.current = version
+    MemoryItem.objects.bulk_create(items, BATCH)
+    added = (
+        MemoryChange(
+            item=item, version=item.current, action=MemoryChange.Action.ADD, reason=reason, **by.signature
+        )
+        for item in items
+    )
+    MemoryChange.objects.bulk_create(added, BATCH)
+
+
+# A workspace's memory as files, each small enough to be imported again.
+
+
+def exported_items(workspace: Workspace) -> QuerySet[MemoryItem]:
+    """Lessons and then examples, oldest first."""
+    items = workspace.memory.active().select_related("current").defer("current__embedding")
+    return items.order_by("-kind", Coalesce("retaught_at", "created_at"), "current")
+
+
+def in_parts(items: Iterable[MemoryItem], most_bytes: int = FILE_BYTES) -> Iterator[list[Entry]]:
+    part: list[Entry] = []
+    used = _BYTES_AROUND_A_FILE
+    for entry in map(Entry.of, items):
+        size = _most_bytes_of(entry)
+        if part and (len(part) == ENTRIES_A_FILE or used + size > most_bytes):
+            yield part
+            part, used = [], _BYTES_AROUND_A_FILE
+        part.append(entry)
+        used += size
+    yield part
+
+
+def export_memory(workspace: Workspace, entries: Sequence[Entry], form: Format, *, by: Actor) -> str:
+    by.require(Role.VIEWER, workspace.id)
+    audit(by, "export_memory", workspace.id, format=form, count=len(entries))
+    return (write_json if form == "json" else write_markdown)(workspace.name, entries)
+
+
+def _most_bytes_of(entry: Entry) -> int:
+    # A line break takes two bytes in JSON, and three with Markdown's quote mark.
+    words = "".join(entry.words)
+    return len(json.dumps(words, ensure_ascii=False).encode()) + words.count("\n") + _BYTES_AROUND_AN_ENTRY

@@ -1,0 +1,381 @@
+"""Workspaces, their missions and tools, and the rows of "Needs you"."""
+
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import F, Q
+from django.db.models.functions import Lower
+from django.urls import reverse
+from django.utils import timezone
+
+from foundation import limits
+from foundation.accounts.actors import Actor, Role
+from foundation.accounts.models import Signed, User
+from foundation.database.prepared import prepared
+from foundation.ids import Identified, IdField
+from foundation.llm.models import ChatModel
+from workspaces.shapes import Shape, ShapeKind
+
+_NEXT_PULSE = F("pulse") + 1
+
+
+class WorkspaceQuerySet(models.QuerySet["Workspace"]):
+    def visible_to(self, actor: Actor) -> Self:
+        return self.filter(actor.scope("id"))
+
+    def active(self) -> Self:
+        return self.filter(archived_at=None)
+
+    def open(self) -> Self:
+        """Those that take new tasks."""
+        return self.active().filter(closed_at=None)
+
+    def lasting(self) -> Self:
+        """Those that requests are routed to."""
+        return self.open().filter(is_temporary=False)
+
+    def touch(self) -> None:
+        """Tell open pages that something has changed."""
+        self.update(pulse=_NEXT_PULSE)
+
+
+class Workspace(Identified):
+    class Runner(models.TextChoices):
+        BUILTIN = "builtin", "The built-in agent"
+        EXTERNAL = "external", "An outside agent, over MCP"
+
+    class ReviewPolicy(models.TextChoices):
+        PERSON = "person", "A person"
+        SUPERVISOR_FIRST = "supervisor_first", "The supervisor first, then a person"
+        SUPERVISOR = "supervisor", "The supervisor, which asks a person when it is unsure"
+
+    name = models.CharField(max_length=limits.NAME)
+    mission_version = models.PositiveIntegerField(default=0)
+    runner = models.CharField(max_length=16, choices=Runner, default=Runner.BUILTIN)
+    # Null means the account's default.
+    model = models.ForeignKey(ChatModel, null=True, on_delete=models.SET_NULL, related_name="workspaces")
+    # It does the work while that model is down or rate-limited.
+    fallback_model = models.ForeignKey(
+        ChatModel, null=True, on_delete=models.SET_NULL, related_name="fallback_for"
+    )
+    # Null means one for the built-in agent, and as many as outside agents ask for.
+    runs_at_once = models.PositiveSmallIntegerField(null=True)
+    # No new task starts while this many are running or waiting for review.
+    review_limit = models.PositiveIntegerField(null=True)
+    review_policy = models.CharField(max_length=16, choices=ReviewPolicy, default=ReviewPolicy.PERSON)
+    # Under sampled review, the percentage of familiar tasks that still go to people. Null is full review.
+    review_sample = models.PositiveSmallIntegerField(null=True)
+    # What the supervisor's own verdicts teach goes into memory without waiting for a person.
+    learns_from_judge = models.BooleanField(default=False)
+    # The modes that were chosen for built-in tools, by name. `tasks.tools.services` reads it.
+    tool_modes = models.JSONField(default=dict)
+    # A specialist for one request, to which nothing else is routed.
+    is_temporary = models.BooleanField(default=False)
+    shape_kind = models.CharField(max_length=16, choices=ShapeKind, default=ShapeKind.TEXT)
+    # One choice a line, or a JSON schema. Text, because PostgreSQL's JSON would reorder a schema's keys.
+    shape_spec = models.TextField(blank=True)
+    keeps_examples = models.BooleanField(default=True)
+    # And lessons, as another task is given them.
+    masks_examples = models.BooleanField(default=True)
+    # An admin's own regular expressions for identifiers, one a line.
+    mask_patterns = models.TextField(blank=True)
+    # What verdicts would teach waits in "Needs you".
+    lessons_need_approval = models.BooleanField(default=False)
+    recall_tokens = models.PositiveIntegerField(default=4000)
+    # Nothing reads or writes it. It holds what MCP clients stored in 0.1.0, which an upgrade keeps whole.
+    notification_settings = models.JSONField(default=dict)
+    is_paused = models.BooleanField(default=False)
+    was_paused_with_all = models.BooleanField(default=False)
+    archived_at = models.DateTimeField(null=True)
+    # It takes no new tasks, and is archived once it has finished those that it had started.
+    closed_at = models.DateTimeField(null=True)
+    is_merged = models.BooleanField(default=False)
+    last_started_at = models.DateTimeField(null=True)
+    pulse = models.PositiveBigIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        ordering = [Lower("name")]
+        constraints = [
+            models.UniqueConstraint(Lower("name"), condition=Q(archived_at=None), name="one_workspace_a_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("inbox", args=[self.id])
+
+    @property
+    def is_external(self) -> bool:
+        return self.runner == self.Runner.EXTERNAL
+
+    @property
+    def why_closed(self) -> str:
+        """Its worker can read this, so it names no other workspace."""
+        if self.is_merged:
+            return f"{self} was merged into another workspace, and takes no new tasks."
+        if self.archived_at or self.closed_at:
+            return f"{self} is {'archived' if self.archived_at else 'closing'}, and takes no new tasks."
+        return ""
+
+    @property
+    def mission(self) -> "Mission":
+        return _mission(self.id, self.mission_version).get()
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(ShapeKind(self.shape_kind), self.shape_spec)
+
+    @property
+    def model_in_use(self) -> ChatModel | None:
+        return self.model or ChatModel.objects.default()
+
+    def stand_in_for(self, usual: ChatModel | None) -> ChatModel | None:
+        """The fallback, if it should do the work of the usual model now."""
+        fallback = self.fallback_model if usual and usual.is_away else None
+        return (
+            fallback
+            if fallback and fallback.state == ChatModel.State.READY and not fallback.is_busy
+            else None
+        )
+
+
+def lock_workspace(workspace_id: str) -> None:
+    """Every change inside a workspace begins with this, so its changes happen one at a time on both
+    databases, locks are always taken in one order, and its pulse rises in the order of commits."""
+    _with_id(workspace_id).update(pulse=_NEXT_PULSE)
+
+
+def lock_if_open(workspace_id: str) -> bool:
+    """Lock the workspace as `lock_workspace` does, unless it takes no new tasks."""
+    return bool(_if_open(workspace_id).update(pulse=_NEXT_PULSE))
+
+
+def note_start(workspace_id: str) -> None:
+    """Send the workspace to the back of the line for a thread."""
+    _with_id(workspace_id).update(last_started_at=timezone.now())
+
+
+def pulse_of(workspace_id: str) -> int:
+    return _pulse(workspace_id).get()
+
+
+class Mission(Signed):
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="missions")
+    version = models.PositiveIntegerField()
+    text = models.TextField()
+    reason = models.CharField(max_length=limits.TITLE)
+
+    class Meta:
+        ordering = ["-version"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "version"], name="one_mission_a_version")]
+
+
+class Member(models.Model):
+    """A workspace that is open to a person who does not see them all."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="members")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="memberships")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "workspace"], name="one_membership")]
+
+
+class AllowedTool(Signed):
+    """A tool of an outside agent's own that it may use here without asking."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="allowed_tools")
+    name = models.CharField(max_length=limits.TITLE)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_allowance_a_tool")]
+
+
+@prepared
+def _with_id(workspace_id: str) -> WorkspaceQuerySet:
+    return Workspace.objects.filter(pk=workspace_id).order_by()
+
+
+@prepared
+def _if_open(workspace_id: str) -> WorkspaceQuerySet:
+    return Workspace.objects.open().filter(pk=workspace_id, is_merged=False).order_by()
+
+
+@prepared
+def _pulse(workspace_id: str) -> models.QuerySet[Workspace, int]:
+    return Workspace.objects.filter(pk=workspace_id).order_by().values_list("pulse", flat=True)
+
+
+@prepared
+def _mission(workspace_id: str, version: int) -> models.QuerySet[Mission]:
+    return Mission.objects.filter(workspace=workspace_id, version=version)
+
+
+class Needs(models.QuerySet["Need"]):
+    def visible_to(self, actor: Actor) -> Self:
+        """A viewer sees what a reviewer does, without being able to act."""
+        usual = actor.scope() if actor.is_admin else actor.scope() & ~models.Q(role=Role.ADMIN)
+        return self.filter(usual and usual | models.Q(owner_id=actor.id), workspace__archived_at=None)
+
+    def to_review(self) -> Self:
+        return self.filter(kind__in=(Need.Kind.REVIEW, Need.Kind.ESCALATION))
+
+    def reserved(self, now: datetime | None = None) -> Self:
+        return self.filter(reserved_until__gt=now or timezone.now())
+
+    def free_for(self, actor: Actor, now: datetime | None = None) -> Self:
+        is_over = models.Q(reserved_until=None) | models.Q(reserved_until__lte=now or timezone.now())
+        return self.filter(is_over | models.Q(reserved_by_id=actor.id))
+
+    def unskipped_by(self, actor: Actor) -> Self:
+        return self.exclude(pk__in=Skip.objects.filter(person_id=actor.id).values("need"))
+
+
+class Need(models.Model):
+    """One thing that is waiting for a person. The row goes when the thing is dealt with."""
+
+    class Kind(models.TextChoices):
+        REVIEW = "review"
+        ESCALATION = "escalation"
+        QUESTION = "question"
+        FAILURE = "failure"
+        PERMISSION = "permission"
+        WEBHOOK = "webhook"
+        CHANNEL = "channel", "Notice channel"
+        FORM = "form"
+        ASSIGNMENT = "assignment"
+        SUGGESTION = "suggestion"
+        MODEL = "model"
+        BUDGET = "budget"
+        REQUEST = "request"
+        AUTONOMY = "autonomy", "Sampled review"
+        PROPOSAL = "proposal"
+        SCHEDULE = "schedule"
+        TRIGGER = "trigger"
+
+    kind = models.CharField(max_length=16, choices=Kind)
+    # Null for what concerns the whole account.
+    workspace = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="needs")
+    # What it is about, by kind; empty when the need is that there is no model.
+    subject_id = IdField(blank=True)
+    # Somebody who sees it whatever their role and workspaces.
+    owner_id = IdField(blank=True)
+    role = models.CharField(max_length=16, choices=Role)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # Who has it open for review. It steers others away, and forbids nothing.
+    reserved_by_id = IdField(blank=True)
+    reserved_by_name = models.CharField(max_length=150, blank=True)
+    reserved_until = models.DateTimeField(null=True)
+    # The page that it is open in, so that leaving an earlier page does not release it.
+    reserved_in = IdField(blank=True)
+
+    objects = Needs.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["subject_id", "kind"], name="one_need_a_subject")]
+        indexes = [
+            models.Index(
+                fields=["reserved_until"],
+                condition=models.Q(reserved_until__isnull=False),
+                name="needs_reserved",
+            )
+        ]
+
+    @property
+    def holder_id(self) -> str:
+        return self.reserved_by_id if self.reserved_until and self.reserved_until > timezone.now() else ""
+
+
+@prepared
+def subjects_of_needs(*, kind: Need.Kind) -> models.QuerySet[Need, str]:
+    return Need.objects.filter(kind=kind).values_list("subject_id", flat=True)
+
+
+class Skip(models.Model):
+    """A reviewer has left this output to the others. Later skips have higher ids."""
+
+    need = models.ForeignKey(Need, on_delete=models.CASCADE, related_name="skips")
+    person_id = IdField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person_id", "need"], name="one_skip_a_person")]
+
+
+class WaitLimit(models.Model):
+    """How long a workspace's tasks may wait for a person before they are overdue, if not the default."""
+
+    workspace = models.OneToOneField(Workspace, primary_key=True, on_delete=models.CASCADE, related_name="+")
+    minutes = models.PositiveIntegerField()
+
+
+# What a workspace's built-in agent may use.
+
+
+class ToolMode(models.TextChoices):
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+class ToolServer(Identified, Signed):
+    """An MCP server that an admin has attached: an address, or a command."""
+
+    class State(models.TextChoices):
+        LISTING = "listing", "Listing its tools"
+        READY = "ready", "Ready"
+        FAULTY = "faulty", "Not working"
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="tool_servers")
+    # Its tools' names begin with this.
+    name = models.CharField(max_length=24)
+    command = models.TextField(blank=True)
+    # Many services put a key into the address, so only its scheme, host and port are kept readable.
+    origin = models.TextField(blank=True)
+    encrypted_url = models.TextField(blank=True)
+    # A JSON object of headers or of environment variables.
+    encrypted_secrets = models.TextField(blank=True)
+    secret_names = models.JSONField(default=list)
+    # An admin of the whole account gave the address, so it may be in a private network.
+    may_be_private = models.BooleanField(default=False)
+    timeout_seconds = models.PositiveSmallIntegerField()
+    state = models.CharField(max_length=16, choices=State, default=State.LISTING)
+    state_note = models.TextField(blank=True)
+    # When its tools are due to be listed. A listing that is under way pushes it ahead, as its lease.
+    list_at = models.DateTimeField(null=True)
+    # Rises with each new listing, so that the result of an overtaken one is dropped.
+    listing = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_server_a_name")]
+        indexes = [
+            models.Index(fields=["list_at"], condition=Q(list_at__isnull=False), name="servers_to_list")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ServerTool(models.Model):
+    server = models.ForeignKey(ToolServer, on_delete=models.CASCADE, related_name="tools", db_index=False)
+    # As models and people see it, and as its server knows it.
+    name = models.CharField(max_length=64)
+    remote_name = models.TextField()
+    description = models.TextField(blank=True)
+    # A JSON schema as text, since PostgreSQL's JSON would reorder its keys.
+    parameters = models.TextField()
+    # Only the server's word, shown to the admin who chooses.
+    claims_read_only = models.BooleanField(default=False)
+    mode = models.CharField(max_length=8, choices=ToolMode, default=ToolMode.DENY)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["server", "name"], name="one_tool_a_name")]

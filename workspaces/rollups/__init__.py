@@ -1,0 +1,1 @@
+"""Figures over long periods, added up from stored subtotals of whole days."""

@@ -1,0 +1,190 @@
+"""Figures over long periods, added up from stored subtotals of whole days.
+
+Whatever has no subtotal, or has changed since, is counted from the rows. So a total is the same whether or
+not the job has run.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models.fields.json import KeyTransform
+from django.utils import timezone
+
+from foundation.llm.budgets.amounts import Use
+from foundation.llm.budgets.spend import Spend, spend_by
+from foundation.llm.models import SETTLED_AFTER, USE_OF_CALLS, ModelCall
+from workspaces.models import Workspace
+from workspaces.rollups.models import Recount, Subtotal
+
+# By a key, such as a workspace's id, and then by name. Each adds up over time.
+Figures = defaultdict[str, Counter[str]]
+Stored = Mapping[str, Mapping[str, int]]
+Keys = Collection[str] | None
+# The first and the last day.
+Span = tuple[int, int]
+# Each is made of four of the one before, and starts on a day that it divides.
+LENGTHS = (1, 4, 16, 64)
+EVER, NEVER = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+# A cost has this many decimals, and a subtotal holds it as a whole number.
+_DECIMALS = 8
+_AMOUNTS = ("cost", "saved")
+
+
+@dataclass(frozen=True)
+class Ledger:
+    # Stored subtotals go by it, so it must change whenever what is counted does.
+    name: str
+    # What can change its past days, if anything can.
+    follows: Recount.Subject | None
+    # From the first moment up to the second. It may leave out all but the given keys.
+    count: Callable[[datetime, datetime, Keys], Figures]
+
+    def total(self, start: datetime = EVER, end: datetime = NEVER, keys: Keys = None) -> Figures:
+        total, reached = no_figures(), start
+        for (first_day, last_day), figures in self._subtotals_within(start, end, keys):
+            if reached < _start_of(first_day):
+                _add(total, self.count(reached, _start_of(first_day), keys), keys)
+            _add(total, figures, keys)
+            reached = _start_of(last_day + 1)
+        if reached < end:
+            _add(total, self.count(reached, end, keys), keys)
+        return total
+
+    def missing_spans(self) -> list[Span]:
+        """The shortest first, since the longer are added up from them; and of those, the latest."""
+        oldest = Workspace.objects.aggregate(at=Min("created_at", default=timezone.now()))["at"]
+        first, today = _day_of(oldest), _day_of(timezone.now() - SETTLED_AFTER)
+        stored = Subtotal.objects.filter(ledger=self.name, figures__isnull=False)
+        known = set(stored.values_list("first_day", "last_day"))
+        return [
+            (day, day + length - 1)
+            for length in LENGTHS
+            for day in reversed(range(first + -first % length, today - length + 1, length))
+            if (day, day + length - 1) not in known
+        ]
+
+    def store(self, span: Span) -> None:
+        """The row comes first, so that a recount which arrives meanwhile has something to delete."""
+        row, _ = Subtotal.objects.get_or_create(ledger=self.name, first_day=span[0], last_day=span[1])
+        add_up = self.count if span[0] == span[1] else self.total
+        figures = add_up(_start_of(span[0]), _start_of(span[1] + 1), None)
+        kept = {key: {name: value for name, value in each.items() if value} for key, each in figures.items()}
+        Subtotal.objects.filter(pk=row.pk).update(figures=kept)
+
+    def _subtotals_within(self, start: datetime, end: datetime, keys: Keys) -> list[tuple[Span, Stored]]:
+        first = _day_of(start) + (start > _start_of(_day_of(start)))
+        if not (longest := list(_longest(_usable(self.name, self.follows or "", first, _day_of(end))))):
+            return []
+        rows = Subtotal.objects.filter(pk__in=longest).order_by("first_day")
+        # One key is read alone, unless it would pass for a place in a list.
+        if keys and len(keys) == 1 and not (key := min(keys)).isdecimal():
+            own = rows.values_list("first_day", "last_day", KeyTransform(key, "figures"))
+            return [((first, last), {key: sums} if sums else {}) for first, last, sums in own]
+        whole = rows.values_list("first_day", "last_day", "figures")
+        return [((first, last), figures or {}) for first, last, figures in whole]
+
+
+def has_subtotals() -> bool:
+    """Only a large installation has."""
+    return Subtotal.objects.exists()
+
+
+def no_figures() -> Figures:
+    return defaultdict(Counter)
+
+
+def recount(subject: Recount.Subject, first: datetime, last: datetime | None = None) -> None:
+    """In the transaction that changes what happened then. Today has no subtotal yet."""
+    if _day_of(first) < _day_of(timezone.now()):
+        Recount.objects.create(subject=subject, first_day=_day_of(first), last_day=_day_of(last or first))
+
+
+@transaction.atomic
+def drop_changed(ledgers: Collection[Ledger]) -> bool:
+    """False when nothing more has changed."""
+    changes = list(Recount.objects.order_by("pk")[:500])
+    for subject, first, last in sorted({(each.subject, each.first_day, each.last_day) for each in changes}):
+        names = [ledger.name for ledger in ledgers if ledger.follows == subject]
+        Subtotal.objects.filter(Q(first_day__lte=last, last_day__gte=first), ledger__in=names).delete()
+    Recount.objects.filter(pk__in=[each.pk for each in changes]).delete()
+    return bool(changes)
+
+
+def _usable(
+    ledger: str, subject: str, first_day: int, end_day: int
+) -> QuerySet[Subtotal, tuple[int, int, int]]:
+    changed = Recount.objects.filter(
+        subject=subject, first_day__lte=OuterRef("last_day"), last_day__gte=OuterRef("first_day")
+    )
+    usable = Subtotal.objects.filter(
+        ~Exists(changed), ledger=ledger, first_day__gte=first_day, last_day__lt=end_day, figures__isnull=False
+    )
+    return usable.order_by("first_day", "-last_day").values_list("pk", "first_day", "last_day")
+
+
+def _longest(spans: Iterable[tuple[int, int, int]]) -> Iterator[int]:
+    reached = 0
+    for pk, first, last in spans:
+        if first > reached:
+            reached = last
+            yield pk
+
+
+def _add(total: Figures, more: Stored, keys: Keys) -> None:
+    for key in more.keys() if keys is None else more.keys() & keys:
+        total[key].update(more[key])
+
+
+def _day_of(moment: datetime) -> int:
+    return moment.astimezone(UTC).toordinal()
+
+
+def _start_of(day: int) -> datetime:
+    return datetime.combine(date.fromordinal(day), time(), UTC)
+
+
+# What workspaces have spent on models, over periods too long to add up call by call.
+
+
+def spend_of(workspace_ids: Collection[str], start: datetime, end: datetime = NEVER) -> dict[str, Spend]:
+    totals: dict[str, Any] = SPEND.total(start, end, workspace_ids)
+    return {
+        workspace_id: Spend(**{**sums, **{name: Decimal(sums[name]).scaleb(-_DECIMALS) for name in _AMOUNTS}})
+        for workspace_id, sums in totals.items()
+    }
+
+
+def charges_since(start: datetime) -> dict[str, Use]:
+    """What budgets count, replays included, by workspace. The supervisor's own calls are under no id."""
+    return {
+        key: Use(sums["tokens"], Decimal(sums["dollars"]).scaleb(-_DECIMALS), sums["unpriced_calls"])
+        for key, sums in CHARGES.total(start).items()
+    }
+
+
+def _count_charges(start: datetime, end: datetime, _: Keys) -> Figures:
+    calls: Any = ModelCall.objects.filter(created_at__gte=start, created_at__lt=end).values("workspace_id")
+    figures = no_figures()
+    for sums in calls.annotate(**USE_OF_CALLS):
+        figures[sums.pop("workspace_id")].update(sums | {"dollars": round(sums["dollars"].scaleb(_DECIMALS))})
+    return figures
+
+
+def _count_spend(start: datetime, end: datetime, workspace_ids: Keys) -> Figures:
+    calls, figures = ModelCall.objects.filter(created_at__gte=start, created_at__lt=end), no_figures()
+    if workspace_ids is not None:
+        calls = calls.filter(workspace_id__in=workspace_ids)
+    for workspace_id, spend in spend_by("workspace_id", calls).items():
+        sums = asdict(spend)
+        figures[workspace_id].update(sums | {name: round(sums[name].scaleb(_DECIMALS)) for name in _AMOUNTS})
+    return figures
+
+
+SPEND = Ledger("spend", None, _count_spend)
+CHARGES = Ledger("charges", None, _count_charges)

@@ -1,0 +1,1 @@
+"""The tokens and sessions of outside agents."""

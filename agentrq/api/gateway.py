@@ -33,16 +33,16 @@ from workspaces.tokens.auth import Bearer, Call, TokenThrottle
 
 logger = logging.getLogger(__name__)
 PROBLEMS_SHOWN = 5
-_FEATURES = (
-    "supervision.requests",
-    "integrations.intake",
-    "tasks",
-    "reviews",
-    "workspaces",
-    "workspaces.memory",
-    "reviews.scorecards",
+_MODULES = (
+    "supervision.requests.api",
+    "integrations.intake.rest",
+    "tasks.rest",
+    "reviews.rest",
+    "workspaces.rest",
+    "workspaces.memory.rest",
+    "reviews.scorecards.rest",
 )
-ROUTERS: list[Router] = [import_module(f"{feature}.rest").router for feature in _FEATURES]
+ROUTERS: list[Router] = [import_module(module).router for module in _MODULES]
 
 
 class _Renderer(JSONRenderer):
@@ -56,7 +56,8 @@ class _Api(NinjaAPI):
         return "application/json"
 
     def get_openapi_operation_id(self, operation: Operation) -> str:
-        return to_camel(operation.view_func.__name__)
+        """Name a route after its function, which ends in `_route` where an MCP tool has the same name."""
+        return to_camel(operation.view_func.__name__.removesuffix("_route"))
 
     def get_openapi_schema(self, *, path_prefix: str | None = None, path_params: Any = None) -> OpenAPISchema:
         return _description(f"{PREFIX}/" if path_prefix is None else path_prefix)

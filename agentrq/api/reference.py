@@ -77,7 +77,7 @@ def complete(description: OpenAPISchema, routers: Iterable[Router]) -> None:
             described = description["paths"][description.path_prefix.rstrip("/") + path][method.lower()]
             bearer = operation.auth_param if isinstance(operation.auth_param, Bearer) else Bearer()
             described["x-tokens"] = bearer.admitted(method)
-            described["summary"] = described["summary"].capitalize()
+            described["summary"] = described["summary"].capitalize().removesuffix(" route")
             described["parameters"] += [_KEY] if method == "POST" else []
             for status in _ERRORS + (() if method == "GET" else _WRITING_ERRORS):
                 described["responses"][status] = {"description": responses[status], "content": content}

@@ -14,10 +14,10 @@ from integrations.intake.services import take_request, take_task
 from supervision.api import limits_of
 from supervision.requests import models as request_models
 from supervision.requests import services as request_services
+from supervision.requests.api import get_request_route
+from supervision.requests.api import router as request_router
 from supervision.requests.holds import hold_of_task
 from supervision.requests.queries import request_ids_of
-from supervision.requests.rest import get_request
-from supervision.requests.rest import router as request_router
 from supervision.requests.schemas import NewRequest, Request, Waiting
 from supervision.services import moved_to
 from tasks import models, services
@@ -200,4 +200,4 @@ def create_request(request: Call, body: NewRequest) -> Request:
         limits=limits_of(body.token_limit, body.dollar_limit),
         origin=body.origin(),
     )
-    return get_request(request, take_request(new, by=request.actor, supersede=body.supersede).id)
+    return get_request_route(request, take_request(new, by=request.actor, supersede=body.supersede).id)

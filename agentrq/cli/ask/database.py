@@ -14,7 +14,7 @@ from foundation.api.schemas import Schema
 from foundation.errors import NotAllowed, Refused
 from integrations import presence
 from integrations.intake.rest import NewTask, create_request, create_task, get_task
-from supervision.requests.rest import get_request
+from supervision.requests.api import get_request_route
 from supervision.requests.schemas import NewRequest
 from workspaces.tokens.auth import Call, Kind
 
@@ -44,7 +44,7 @@ class DatabaseServer:
 
     def read(self, collection: Collection, work_id: str, seconds: float) -> Json:
         with _translated():
-            get = get_task if collection == "tasks" else get_request
+            get = get_task if collection == "tasks" else get_request_route
             return _as_json(get(self._call, work_id))
 
     def why_idle(self) -> str:

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from django.db.models.functions import Now
 
-from foundation.database.leases import from_now, holding, lease_end
+from foundation.database.leases import from_now, lease_end, leased
 from integrations.models import Presence
 
 _FORGOTTEN_AFTER = 7 * 24 * 3600
@@ -15,8 +15,7 @@ def stay_present(address: str = "") -> None:
     """For the life of this process. A worker has no address."""
     Presence.objects.filter(lease_until__lt=from_now(-_FORGOTTEN_AFTER)).delete()
     row = Presence.objects.filter(pk=Presence.objects.create(address=address, lease_until=lease_end()).pk)
-    lease = holding(lambda: bool(row.update(lease_until=lease_end())), lambda: row.update(lease_until=Now()))
-    _until_exit.enter_context(lease)
+    _until_exit.enter_context(leased(row, "lease_until"))
 
 
 def why_idle() -> str:

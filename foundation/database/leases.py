@@ -3,19 +3,23 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.models import Expression
+from django.db.models import Expression, Model, QuerySet
 from django.db.models.functions import Now
 
+from foundation.database.prepared import Rows, prepared
+
 logger = logging.getLogger(__name__)
+M = TypeVar("M", bound=Model)
 
 
 @dataclass(eq=False)
@@ -38,6 +42,43 @@ def from_now(seconds: float) -> Expression:
 
 def lease_end() -> Expression:
     return from_now(settings.LEASE_SECONDS)
+
+
+def claim_next(
+    due: QuerySet[M] | Rows[M],
+    until: str,
+    *,
+    count: Sequence[str] = (),
+    same: Sequence[str] = (),
+    seconds: float | None = None,
+) -> M | None:
+    """Take the first of the rows whose time `until` has passed, by moving that time to the end of a lease.
+
+    The fields in `count` rise by one, so that an earlier holder can tell that it has lost the row. If one of
+    those or of `same` changes meanwhile, or another process is quicker, the next row is tried.
+    """
+    while row := due.first():
+        seen = {name: getattr(row, name) for name in ("pk", *count, *same)}
+        counted = {name: seen[name] + 1 for name in count}
+        unclaimed = _unclaimed(*seen.values(), model=type(row), fields=tuple(seen), until=until)
+        if unclaimed.update(**{until: from_now(seconds or settings.LEASE_SECONDS)}, **counted):
+            vars(row).update(counted)
+            return row
+    return None
+
+
+@prepared
+def _unclaimed(*values: object, model: type[Model], fields: tuple[str, ...], until: str) -> QuerySet[Any]:
+    return model._base_manager.filter(**dict(zip(fields, values, strict=True)), **{f"{until}__lte": Now()})
+
+
+def leased(
+    ours: QuerySet[Any], until: str, release: Callable[[], object] | None = None
+) -> AbstractContextManager[threading.Event]:
+    """Renew the lease of a claimed row while `ours` matches it. If the process stops, it is due at once."""
+    return holding(
+        lambda: bool(ours.update(**{until: lease_end()})), release or (lambda: ours.update(**{until: Now()}))
+    )
 
 
 def release_connection() -> None:

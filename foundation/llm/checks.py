@@ -7,10 +7,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from itertools import product
 
-from django.db.models import F
 from django.db.models.functions import Now
 
-from foundation.database.leases import holding, lease_end, release_connection
+from foundation.database.leases import claim_next, leased, release_connection
 from foundation.llm.budgets.spend import is_self_hosted
 from foundation.llm.calls import Meter, endpoint_of, report_fault
 from foundation.llm.chat import Chat
@@ -54,24 +53,14 @@ class _Superseded(Exception):
 
 
 def check_next_model() -> bool:
-    due = ChatModel.objects.filter(check_at__lte=Now())
-    model = due.first()
-    if model is None:
-        return False
-    if due.filter(pk=model.pk, revision=model.revision).update(
-        check_at=lease_end(), revision=F("revision") + 1
-    ):
-        model.revision += 1
+    if model := claim_next(ChatModel.objects.filter(check_at__lte=Now()), "check_at", count=["revision"]):
         _check(model)
-    return True
+    return model is not None
 
 
 def _check(model: ChatModel) -> None:
     try:
-        with holding(
-            renew=lambda: bool(model.unchanged.exclude(check_at=None).update(check_at=lease_end())),
-            release=lambda: model.unchanged.update(check_at=Now()),
-        ) as lost:
+        with leased(model.unchanged.exclude(check_at=None), "check_at") as lost:
             if model.is_local:
                 _download(model, lost)
             release_connection()

@@ -12,7 +12,7 @@ from django.utils import timezone
 from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import audit
-from foundation.database.leases import from_now, release_connection
+from foundation.database.leases import claim_next, from_now, release_connection
 from foundation.database.versions import VersionCheck, any_version
 from foundation.encryption import Unreadable, decrypt
 from foundation.errors import Refused
@@ -84,22 +84,23 @@ LEASE_SECONDS = 2 * SECONDS
 # Each channel looks for new needs, tells of them in one notice, and then rests.
 
 
+_WANTS_A_TURN = Q(is_paused=False, due_at__lte=Now()) | Q(wants_test=True)
+
+
 def due_channels() -> QuerySet[Channel]:
-    return Channel.objects.filter(
-        Q(is_paused=False, due_at__lte=Now()) | Q(wants_test=True), busy_until__lte=Now()
-    )
+    return Channel.objects.filter(_WANTS_A_TURN, busy_until__lte=Now())
 
 
 def send_next() -> bool:
-    channel = due_channels().order_by("due_at").first()
-    if channel is None:
+    if (
+        channel := claim_next(due_channels().order_by("due_at"), "busy_until", seconds=LEASE_SECONDS)
+    ) is None:
         return False
-    if due_channels().filter(pk=channel.pk).update(busy_until=from_now(LEASE_SECONDS)):
-        row = Channel.objects.filter(pk=channel.pk)
-        # Read again, since another thread may have had a whole turn in between.
-        if held := row.first():
-            _test(held) if held.wants_test else _tell(held)
-        row.update(busy_until=Now())
+    row = Channel.objects.filter(pk=channel.pk)
+    # Read again, since another thread may have had a whole turn in between.
+    if held := row.filter(_WANTS_A_TURN).first():
+        _test(held) if held.wants_test else _tell(held)
+    row.update(busy_until=Now())
     return True
 
 

@@ -19,7 +19,7 @@ from standardwebhooks import Webhook as Signer
 from foundation.accounts.actors import SYSTEM, Actor
 from foundation.accounts.models import audit
 from foundation.addresses import UNPROXIED, certificates, checked_link
-from foundation.database.leases import from_now, release_connection
+from foundation.database.leases import claim_next, from_now, release_connection
 from foundation.database.versions import VersionCheck, any_version
 from foundation.encryption import Unreadable, decrypt, encrypt
 from foundation.errors import Refused
@@ -129,16 +129,13 @@ def ready_webhooks() -> QuerySet[Webhook]:
 
 def deliver_next() -> bool:
     """Webhooks take turns."""
-    webhook = ready_webhooks().order_by("busy_until").first()
+    webhook = claim_next(ready_webhooks().order_by("busy_until"), "busy_until", seconds=LEASE_SECONDS)
     if webhook is None:
         return False
-    own = Webhook.objects.filter(pk=webhook.pk)
-    if not own.filter(busy_until__lte=Now()).update(busy_until=from_now(LEASE_SECONDS)):
-        return True
     if delivery := webhook.deliveries.filter(due_at__lte=Now()).order_by("due_at", "created_at").first():
         release_connection()
         _record(delivery, *post(delivery))
-    own.update(busy_until=Now())
+    Webhook.objects.filter(pk=webhook.pk).update(busy_until=Now())
     return True
 
 

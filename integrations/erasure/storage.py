@@ -11,11 +11,10 @@ from zipfile import BadZipFile, ZipFile
 from django.conf import settings
 from django.db import DatabaseError, connection
 from django.db.models import F
-from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.accounts.models import AuditLine
-from foundation.database.leases import from_now, holding, lease_end
+from foundation.database.leases import from_now, lease_end, leased
 from foundation.database.search import WORD_INDEXES
 from integrations.erasure.models import Cleanup
 from supervision.requests.models import Request
@@ -65,7 +64,7 @@ def clear_if_due(within: float = 0) -> bool:
         return False
     rows, seconds = Cleanup.objects.all(), RETRY_SECONDS
     try:
-        with holding(lambda: bool(rows.update(due_at=lease_end())), lambda: rows.update(due_at=Now())):
+        with leased(rows, "due_at"):
             if cleanup := rows.first():
                 _clear(cleanup, may_rewrite=False)
     except DatabaseError as error:

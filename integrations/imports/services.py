@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import User, audit
-from foundation.database.leases import from_now, lease_end, let_others_write, stopping
+from foundation.database.leases import claim_next, from_now, lease_end, let_others_write, stopping
 from foundation.errors import NotAllowed, Refused
 from foundation.files.tables.columns import Table
 from foundation.signals import wake
@@ -208,12 +208,9 @@ def due_imports() -> QuerySet[Import]:
 def run_next() -> bool:
     """Deletes abandoned drafts, and takes up one import that nobody is working on."""
     discard(due_imports())
-    due = due_imports().filter(state=State.RUNNING)
-    if (running := due.order_by("due_at").first()) is None:
-        return False
-    if due.filter(pk=running.pk).update(due_at=lease_end()):
+    if running := claim_next(due_imports().filter(state=State.RUNNING).order_by("due_at"), "due_at"):
         _run(running)
-    return True
+    return running is not None
 
 
 def _run(running: Import) -> None:

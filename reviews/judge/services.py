@@ -3,12 +3,12 @@
 import logging
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from foundation import limits
 from foundation.accounts.actors import SUPERVISOR
-from foundation.database.leases import from_now, holding, lease_end
+from foundation.database.leases import claim_next, from_now, leased
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.budgets.reservations import OverBudget
 from foundation.llm.calls import ModelAway, require_usable
@@ -72,27 +72,22 @@ def release_next_output() -> bool:
 
 
 def judge_next_output() -> bool:
-    task = due_for_judge().select_related("workspace", "output").order_by("judge_at").first()
+    due = due_for_judge().exclude(output=None).select_related("workspace", "output").order_by("judge_at")
+    task = claim_next(due, "judge_at", count=["judge_attempts"], same=["output_id"])
     if task is None or task.output is None:
         return False
-    if (
-        _ours(task)
-        .filter(judge_at__lte=Now())
-        .update(judge_at=lease_end(), judge_attempts=F("judge_attempts") + 1)
-    ):
-        task.judge_attempts += 1
-        ours, output = _ours(task), task.output
-        with holding(lambda: bool(ours.update(judge_at=lease_end())), lambda: ours.update(judge_at=Now())):
-            result = _try(task, output)
-            has_passed = isinstance(result, Finding) and result.outcome == Outcome.PASSED
-            familiar = check_familiarity(task) if has_passed else None
-        with changing(task):
-            if not ours.exists():
-                return True
-            if isinstance(result, ModelError):
-                _try_later(task, result)
-            else:
-                _settle(task, output, result, familiar)
+    ours, output = _ours(task), task.output
+    with leased(ours, "judge_at"):
+        result = _try(task, output)
+        has_passed = isinstance(result, Finding) and result.outcome == Outcome.PASSED
+        familiar = check_familiarity(task) if has_passed else None
+    with changing(task):
+        if not ours.exists():
+            return True
+        if isinstance(result, ModelError):
+            _try_later(task, result)
+        else:
+            _settle(task, output, result, familiar)
     return True
 
 

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SYSTEM
-from foundation.database.leases import from_now, holding, lease_end
+from foundation.database.leases import claim_next, from_now, leased
 from foundation.differences import Span, differences
 from foundation.llm.budgets.reservations import OverBudget
 from foundation.llm.calls import Meter, call_model
@@ -82,23 +82,13 @@ class Distilled:
 
 
 def distil_next_verdict() -> bool:
-    due = Verdict.objects.filter(distil_at__lte=Now())
-    verdict = due.order_by("distil_at").first()
-    if verdict is None:
+    due = Verdict.objects.filter(distil_at__lte=Now()).order_by("distil_at")
+    if (verdict := claim_next(due, "distil_at", count=["distil_attempts"])) is None:
         return False
-    if (
-        _ours(verdict)
-        .filter(distil_at__lte=Now())
-        .update(distil_at=lease_end(), distil_attempts=F("distil_attempts") + 1)
-    ):
-        verdict.distil_attempts += 1
-        with holding(
-            renew=lambda: bool(_ours(verdict).update(distil_at=lease_end())),
-            release=lambda: _ours(verdict).update(distil_at=Now()),
-        ):
-            put_off = _try(verdict)
-        if put_off:
-            _ours(verdict).update(**put_off)
+    with leased(_ours(verdict), "distil_at"):
+        put_off = _try(verdict)
+    if put_off:
+        _ours(verdict).update(**put_off)
     return True
 
 

@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Exists, F, OuterRef, Q
 from django.db.models.functions import Now
 
-from foundation.database.leases import from_now, holding, lease_end
+from foundation.database.leases import claim_next, from_now, leased
 from foundation.llm.budgets.reservations import OverBudget
 from foundation.llm.calls import ModelAway, require_usable
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
@@ -65,7 +65,7 @@ def _run(trial: Trial, model: ChatModel | None) -> None:
 
     meter = TrialMeter(model, trial.replay.workspace_id, may_go_on) if model else None
     with (
-        holding(lambda: bool(ours(trial).update(due_at=lease_end())), lambda: _hand_back(trial)),
+        leased(ours(trial), "due_at", lambda: _hand_back(trial)),
         Span("trial", workspace_id=trial.replay.workspace_id, replay_id=trial.replay_id),
     ):
         result = _try(trial, meter)
@@ -210,20 +210,10 @@ def claim_next_trial(*, may_be_local: bool) -> Trial | None:
     due = due_trials()
     if not may_be_local or local_model_is_wanted():
         due = due.exclude(_ON_LOCAL_MODEL)
-    while found := due.order_by("id").values_list("pk", "claims").first():
-        pk, claims = found
-        unclaimed = Trial.objects.filter(pk=pk, claims=claims, due_at__lte=Now())
-        if unclaimed.update(due_at=lease_end(), claims=claims + 1, attempts=F("attempts") + 1):
-            related = (
-                "replay__workspace",
-                "replay__mission",
-                "replay__judge",
-                "variant__model",
-                "task",
-                "approved",
-            )
-            return Trial.objects.select_related(*related).filter(pk=pk, claims=claims + 1).first()
-    return None
+    if (trial := claim_next(due.order_by("id"), "due_at", count=["claims", "attempts"])) is None:
+        return None
+    related = ("replay__workspace", "replay__mission", "replay__judge", "variant__model", "task", "approved")
+    return Trial.objects.select_related(*related).filter(pk=trial.pk, claims=trial.claims).first()
 
 
 def ours(trial: Trial) -> Trials:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
 from django.db.models.functions import Left
 
 from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
+from foundation.llm.similarity.vectors import stored_fields, vector_of
 from foundation.llm.similarity.words import content_words
 from foundation.llm.types import Json
 from supervision.merges import heirs_among
@@ -132,8 +132,7 @@ def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]
 
 
 def _vector(request: Request, text: str, model: Embedder) -> Vectors:
-    if request.embedded_with != model.name:
-        request.embedding, request.embedded_with = model.embed([text])[0].tobytes(), model.name
-        unerased = Request.objects.filter(pk=request.pk).exclude(text=ERASED)
-        unerased.update(embedding=request.embedding, embedded_with=model.name)
-    return np.frombuffer(request.embedding or b"", np.float32)
+    if (vector := vector_of(request, model)) is None:
+        vector = model.embed([text])[0]
+        Request.objects.filter(pk=request.pk).exclude(text=ERASED).update(**stored_fields(vector, model))
+    return vector

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from django.db.models.functions import Left, Now
 from django.utils import timezone
 
-from foundation.database.leases import holding, lease_end
+from foundation.database.leases import claim_next, leased
 from foundation.llm.similarity.embeddings import Embedder, embedder
 from supervision.proposals.detection.findings import texts_of
 from supervision.proposals.models import Proposal, Proposals
@@ -114,18 +114,14 @@ def _points(texts: Iterable[str], model: Embedder | None, belongs: bool = True) 
 
 
 def prepare_next_proposal() -> bool:
-    proposal = Proposal.objects.filter(prepare_at__lte=Now()).with_workspaces().first()
+    proposal = claim_next(Proposal.objects.filter(prepare_at__lte=Now()).with_workspaces(), "prepare_at")
     if proposal is None:
         return False
     # Matches nothing once it has been edited, updated or decided.
     ours = Proposal.objects.undecided().filter(pk=proposal.pk, version=proposal.version)
-    if not Proposal.objects.filter(pk=proposal.pk, prepare_at__lte=Now()).update(prepare_at=lease_end()):
-        return True
     routing: list[list[str | None]] = []
     try:
-        with holding(
-            lambda: bool(ours.update(prepare_at=lease_end())), lambda: ours.update(prepare_at=Now())
-        ):
+        with leased(ours, "prepare_at"):
             if wording := wording_for(proposal):
                 wording.apply_to(proposal)
             routing = rehearse(proposal)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.accounts.actors import SUPERVISOR, Actor
-from foundation.database.leases import from_now, holding, lease_end
+from foundation.database.leases import claim_next, from_now, leased
 from foundation.database.prepared import prepared
 from foundation.errors import Refused
 from foundation.llm.budgets.reservations import OverBudget
@@ -55,21 +55,14 @@ class _Overtaken(Exception):
 
 
 def think_on_next_request() -> bool:
-    request = _due().first()
-    if request is None:
+    if (request := claim_next(_due(), "think_at", count=["think_turn", "failed_attempts"])) is None:
         return False
-    claim = {"think_turn": F("think_turn") + 1, "failed_attempts": F("failed_attempts") + 1}
-    if _still_due(request.id, request.think_turn).update(think_at=lease_end(), **claim):
-        request.think_turn, request.failed_attempts = request.think_turn + 1, request.failed_attempts + 1
-        ours = _ours(request)
-        with (
-            suppress(_Overtaken),
-            holding(
-                renew=lambda: bool(ours.update(think_at=lease_end())),
-                release=lambda: ours.update(think_at=Now(), failed_attempts=0),
-            ),
-        ):
-            _try(request)
+    ours = _ours(request)
+    with (
+        suppress(_Overtaken),
+        leased(ours, "think_at", lambda: ours.update(think_at=Now(), failed_attempts=0)),
+    ):
+        _try(request)
     return True
 
 
@@ -80,11 +73,6 @@ def _ours(request: Request) -> QuerySet[Request]:
 @prepared
 def _due() -> QuerySet[Request]:
     return Request.objects.filter(think_at__lte=Now()).select_related("budget").order_by("think_at")
-
-
-@prepared
-def _still_due(request_id: str, turn: int) -> QuerySet[Request]:
-    return Request.objects.filter(pk=request_id, think_turn=turn, think_at__lte=Now())
 
 
 @prepared

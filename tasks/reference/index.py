@@ -15,12 +15,13 @@ from django.db.models import QuerySet, Sum
 from django.db.models.functions import Now
 
 from foundation import limits
-from foundation.database.leases import from_now, release_connection
+from foundation.database.leases import claim_next, release_connection
 from foundation.errors import checked_text
 from foundation.files.kinds import BLANK_PAGE, PACKED, Kind
 from foundation.files.limits import CHARACTERS
 from foundation.llm.similarity.embeddings import Embeds, embedder
 from foundation.llm.similarity.ranking import passages
+from foundation.llm.similarity.vectors import cosines, store_vectors, vector_of
 from foundation.llm.similarity.words import Postings, Scores, codes_of, content_words
 from tasks.files.models import FileText
 from tasks.files.text import kept_part, text_of, whole_lines
@@ -60,14 +61,13 @@ def due() -> QuerySet[ReferenceFile]:
 
 def index_next() -> bool:
     """One step for the file that has waited longest, so that a new one is soon found by its words."""
-    if (file := due().order_by("index_at").first()) is None:
+    if (file := claim_next(due().order_by("index_at"), "index_at", seconds=STEP_SECONDS)) is None:
         return False
-    if due().filter(pk=file.id).update(index_at=from_now(STEP_SECONDS)):
-        # A text of an earlier edition is read again here, which may leave the file to be split anew.
-        text_of(file)
-        is_split = ReferenceFile.objects.filter(pk=file.id, passage_count__isnull=False).exists()
-        has_more = _embed_some(file) if is_split else _split(file)
-        ReferenceFile.objects.filter(pk=file.id).update(index_at=Now() if has_more else None)
+    # A text of an earlier edition is read again here, which may leave the file to be split anew.
+    text_of(file)
+    is_split = ReferenceFile.objects.filter(pk=file.id, passage_count__isnull=False).exists()
+    has_more = _embed_some(file) if is_split else _split(file)
+    ReferenceFile.objects.filter(pk=file.id).update(index_at=Now() if has_more else None)
     return True
 
 
@@ -134,10 +134,7 @@ def _embed_some(file: ReferenceFile) -> bool:
     first = batch[0].start
     text = text_of(file, first, batch[-1].end - first).part
     release_connection()
-    vectors = model.embed([text[each.start - first : each.end - first] for each in batch])
-    for passage, vector in zip(batch, vectors, strict=True):
-        passage.embedding, passage.embedded_with = vector.tobytes(), model.name
-    Passage.objects.bulk_update(batch, ["embedding", "embedded_with"])
+    store_vectors(batch, model.embed([text[each.start - first : each.end - first] for each in batch]), model)
     return True
 
 
@@ -195,11 +192,9 @@ def _by_words(query: str, rows: list[Any]) -> Scores:
 
 
 def _by_meaning(query: str, rows: list[Any], model: Embeds) -> Scores:
-    embedded = [at for at, row in enumerate(rows) if row.embedded_with == model.name]
-    vectors = np.frombuffer(b"".join(rows[at].embedding for at in embedded), np.float32)
-    cosines = np.zeros(len(rows), np.float32)
-    cosines[embedded] = np.einsum("pk,k->p", vectors.reshape(-1, model.dimensions), model.embed([query])[0])
-    return np.asarray(np.maximum(cosines - LEAST_COSINE, 0), np.float32)
+    none = np.zeros(model.dimensions, np.float32)
+    vectors = np.array([none if (vector := vector_of(row, model)) is None else vector for row in rows])
+    return np.asarray(np.maximum(cosines(vectors, model.embed([query])[0]) - LEAST_COSINE, 0), np.float32)
 
 
 def _hit(file: ReferenceFile, row: Any) -> Hit:

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from foundation.database.leases import holding, lease_end
+from foundation.database.leases import lease_end, leased
 from foundation.database.prepared import is_any_due
 from foundation.llm.budgets.amounts import Limits, Use, next_month_start
 from foundation.llm.budgets.spend import cost_of
@@ -157,7 +157,7 @@ def reserving(demand: Demand, caller: Caller, budget_id: str) -> Iterator[int]:
         raise OverBudget(room)
     ours = Reservation.objects.filter(pk=reservation.pk)
     try:
-        with holding(renew=lambda: bool(ours.update(lease_until=lease_end())), release=ours.delete):
+        with leased(ours, "lease_until", release=ours.delete):
             if caller.purpose != ModelCall.Purpose.WORK:
                 BudgetWait.objects.filter(**asdict(caller)).delete()
             yield room

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foundation.llm.similarity.vectors import vector_of
 from foundation.statistics import Rate, chance_of_more
 from supervision.proposals.detection.clusters import FIELD, KIND, Space, Text, topics_by_meaning
 from supervision.proposals.detection.findings import MOST_CHANCE, Finding, Work, ids_of
@@ -50,9 +51,8 @@ def _side(work: Work, space: Space) -> _Side:
     imported = Sample.objects.filter(workspace=work.workspace, task=None, belongs=True).order_by("-id")
     for sample in imported[: max(0, MOST_TEXTS - len(texts))]:
         text, name = gist(sample.text), f"{IMPORTED}{sample.pk}"
-        is_embedded = space.model and sample.embedded_with == space.model.name and sample.embedding
-        vector = np.frombuffer(sample.embedding or b"", np.float32)
-        texts.setdefault(text, Text(name, text, vector) if is_embedded else space.passing(text, name))
+        vector = vector_of(sample, space.model)
+        texts.setdefault(text, space.passing(text, name) if vector is None else Text(name, text, vector))
     return _Side(work, list(texts.values())[:MOST_TEXTS])
 
 

@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.accounts.actors import SUPERVISOR, Actor
-from foundation.database.leases import from_now, holding, lease_end
+from foundation.database.leases import from_now, lease_end, leased
 from foundation.signals import wake
 from supervision.proposals.changes.memory import lessons_for
 from supervision.proposals.detection.clusters import Space
@@ -47,9 +47,7 @@ def look_if_due() -> bool:
         return False
     looking = GrowthRules.objects.filter(is_looking=True)
     try:
-        with holding(
-            lambda: bool(looking.update(look_at=lease_end())), lambda: looking.update(look_at=Now())
-        ):
+        with leased(looking, "look_at"):
             look(by=SUPERVISOR)
     finally:
         with changing_the_team():

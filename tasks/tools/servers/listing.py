@@ -9,12 +9,12 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from foundation import limits
 from foundation.accounts.actors import SYSTEM
-from foundation.database.leases import holding, lease_end, release_connection
+from foundation.database.leases import claim_next, leased, release_connection
 from foundation.errors import Refused
 from foundation.llm.client.answer import as_object, as_objects
 from foundation.llm.formats import parse_schema
@@ -45,20 +45,15 @@ def servers_to_list() -> QuerySet[ToolServer]:
 
 
 def list_next_server() -> bool:
-    server = servers_to_list().order_by("list_at").first()
-    if server is None:
-        return False
-    due = servers_to_list().filter(pk=server.pk, listing=server.listing)
-    if due.update(list_at=lease_end(), listing=F("listing") + 1):
-        _list(
-            server, ToolServer.objects.filter(pk=server.pk, listing=server.listing + 1).exclude(list_at=None)
-        )
-    return True
+    if server := claim_next(servers_to_list().order_by("list_at"), "list_at", count=["listing"]):
+        _list(server)
+    return server is not None
 
 
-def _list(server: ToolServer, ours: QuerySet[ToolServer]) -> None:
+def _list(server: ToolServer) -> None:
+    ours = ToolServer.objects.filter(pk=server.pk, listing=server.listing).exclude(list_at=None)
     tools, problem = [], ""
-    with holding(lambda: bool(ours.update(list_at=lease_end())), lambda: ours.update(list_at=Now())) as lost:
+    with leased(ours, "list_at") as lost:
         try:
             release_connection()
             with closing(connect(Target.of(server), lost)) as connection:

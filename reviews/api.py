@@ -138,5 +138,5 @@ def _event_info(event: Event, include_prompts: bool) -> EventInfo:
         output_version=event.output.version if event.output else event.data.get("version"),
         checks=[CheckInfo(**check) for check in event.data.get("checks", ())] or None,
         tool_calls=[f"{call['name']}({call['arguments']})" for call in event.data.get("calls", ())] or None,
-        attachments=[FileInfo.of(file) for file in event.attachments.all()] or None,
+        attachments=[FileInfo.read(file) for file in event.attachments.all()] or None,
     )

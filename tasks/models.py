@@ -224,6 +224,10 @@ class Task(Identified, Signed, Sourced):
         return run
 
     @property
+    def priority_name(self) -> str:
+        return Priority(self.priority).name.lower()
+
+    @property
     def is_unfinished(self) -> bool:
         return self.state in UNFINISHED
 

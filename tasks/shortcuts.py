@@ -1,6 +1,7 @@
 """Finds the task that a page or a tool names, and the cursors that live pages poll."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import (
@@ -18,20 +19,38 @@ from django.db.models import (
 from django.dispatch import Signal
 from django.http import Http404
 
-from foundation.accounts.actors import Actor, ActorKind
+from foundation.accounts.actors import Actor
 from foundation.api.schemas import found, missing, visible_row
 from foundation.database.prepared import Rows, prepared, totals
 from foundation.errors import NotFound, Refused
 from foundation.pages.http import Request
-from tasks.models import Output, Run, Task, TaskQuerySet
+from tasks.models import Output, Run, Task
+from tasks.schemas import TaskInfo
 from workspaces.models import Need, Workspace
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.auth import Call, Kind
 from workspaces.tokens.sessions import Agent
 
 Numbers = QuerySet[Any, tuple[Any, ...]]
-# Sent before "task not found", so that a higher app can say what the id is instead.
-task_missing = Signal()
+# Asks the app that has schedules for the `ScheduledTask` with an id.
+finding_schedule = Signal()
+# Asks higher apps whether a task was made from something that the caller submitted.
+tracing_submitter = Signal()
+_A_SCHEDULE = (
+    'This is a schedule, and its status stays "cron". Use updateSchedule, runSchedule or deleteSchedule.'
+)
+_A_WORKERS_SCHEDULE = (
+    'This is a schedule, which makes tasks. You can only end it, with the status "rejected".'
+)
+
+
+@dataclass(frozen=True)
+class ScheduledTask:
+    """A schedule, which MCP clients know as a task with the status "cron"."""
+
+    info: TaskInfo
+    files: QuerySet[Any]
+    delete: Callable[[], None]
 
 
 def get_task(request: Request, task_id: str) -> Task:
@@ -110,7 +129,7 @@ def draft_ticks(runs: QuerySet[Run]) -> Subquery:
     return Subquery(runs.filter(ended_at=None).annotate(total=total).values("total"), IntegerField())
 
 
-def task_of(agent: Agent, task_id: str, workspace_id: str | None = None) -> Task:
+def task_of(agent: Agent, task_id: str, workspace_id: str = "") -> Task:
     tasks = Task.objects.visible_to(agent.actor).select_related("workspace", "output")
     if workspace_id:
         tasks = tasks.filter(workspace=workspace_of(agent, workspace_id))
@@ -118,15 +137,14 @@ def task_of(agent: Agent, task_id: str, workspace_id: str | None = None) -> Task
     try:
         return found(tasks, task_id, "task", advice)
     except NotFound:
-        task_missing.send(Task, agent=agent, task_id=task_id, workspace_id=workspace_id or "")
+        if scheduled_task_of(agent, task_id, workspace_id):
+            raise Refused(_A_WORKERS_SCHEDULE if agent.token.workspace_id else _A_SCHEDULE) from None
         raise
 
 
-def tasks_of(call: Call) -> TaskQuerySet:
-    tasks = Task.objects.visible_to(call.actor)
-    if call.kind == Kind.SUBMIT_ONLY:
-        return tasks.filter(by_kind=ActorKind.SUBMITTER, by_id=call.actor.id)
-    return tasks
+def scheduled_task_of(agent: Agent, task_id: str, workspace_id: str = "") -> ScheduledTask | None:
+    answers = finding_schedule.send(Task, agent=agent, task_id=task_id, workspace_id=workspace_id)
+    return next((answer for _, answer in answers if answer), None)
 
 
 def visible_task(call: Call, task_id: str) -> Task:
@@ -144,10 +162,6 @@ def visible_output(call: Call, output_id: str) -> Output:
     if not may_read(call, output.task):
         raise missing("output")
     return output
-
-
-# Asks higher apps whether a task was made from something that the caller submitted.
-tracing_submitter = Signal()
 
 
 def may_read(call: Call, task: Task) -> bool:

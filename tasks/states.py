@@ -1,6 +1,7 @@
 """A task's states and the moves between them."""
 
 from enum import Enum
+from typing import Literal
 
 from django.db import models
 
@@ -26,6 +27,21 @@ UNFINISHED = (State.QUEUED, State.RUNNING, State.WAITING, State.FAILED)
 AWAITING_VERDICT = (State.IN_REVIEW, State.ESCALATED)
 JUDGED = (State.APPROVED, State.REJECTED)
 AWAITING_DRAW = "Sampled review is deciding whether this output goes to a person."
+# What a task or a request can wait for, as clients are told.
+WaitReason = Literal[
+    "review",
+    "escalation",
+    "answer",
+    "permission",
+    "assignee",
+    "budget",
+    "model",
+    "workspace",
+    "worker",
+    "plan",
+    "decision",
+    "acceptance",
+]
 
 
 class Move(Enum):

@@ -29,14 +29,14 @@ from foundation.database.outages import explain
 from foundation.errors import NotFound, Refused
 from foundation.observability.spans import annotate
 from foundation.text import one_line
+from integrations.intake import api as intake  # noqa: F401 (It adds routes to other features' routers.)
 from workspaces.tokens.auth import Bearer, Call, TokenThrottle
 
 logger = logging.getLogger(__name__)
 PROBLEMS_SHOWN = 5
 _MODULES = (
     "supervision.requests.api",
-    "integrations.intake.rest",
-    "tasks.rest",
+    "tasks.api",
     "reviews.rest",
     "workspaces.rest",
     "workspaces.memory.rest",

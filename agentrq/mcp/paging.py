@@ -14,7 +14,17 @@ from pydantic import TypeAdapter
 
 from foundation.api.paging import LARGEST_PAGE
 from foundation.api.schemas import Wire
-from foundation.api.tools import Answer, ByClient, Image, ModelText, Said, Tool, Wait
+from foundation.api.tools import (
+    SHORTEST_REPEAT,
+    Answer,
+    ByClient,
+    Image,
+    ModelText,
+    Said,
+    Tool,
+    Wait,
+    without_repeats,
+)
 from foundation.errors import Refused
 from foundation.llm.types import Json
 from workspaces.tokens.sessions import Agent
@@ -25,8 +35,6 @@ PAGE_TOKENS = 7_500
 PAGE_BYTES = 30_000
 CODEX_PAGE_BYTES = 11_500
 PAGE_ARGUMENT = {"type": "string", "description": "To read on: the value at the end of the previous page."}
-# A pointer to a shorter text would save nothing.
-SHORTEST_REPEAT = 60
 
 # The names that these clients give themselves. Gateways are not among them: they cannot turn a page.
 _MODEL_CLIENTS = re.compile(
@@ -143,25 +151,6 @@ class PagedCall:
                 end = piece.start()
                 return text.rfind("\n", end - (end - start) // 10, end) + 1 or end - (end - start) % 4
         return len(text)
-
-
-def without_repeats(data: Json, above: str = "") -> Json:
-    """Replace each long text that came earlier, or stands in `above`, with a pointer to it."""
-    places: dict[str, str] = {}
-
-    def visit(value: Any, place: str) -> Any:
-        if isinstance(value, dict):
-            return {key: visit(each, f"{place}.{key}".lstrip(".")) for key, each in value.items()}
-        if isinstance(value, list):
-            return [visit(each, f"{place}[{index}]") for index, each in enumerate(value)]
-        if not isinstance(value, str) or len(value) < SHORTEST_REPEAT:
-            return value
-        if value in above:
-            return f"{value[:30]}… [whole above]"
-        first = places.setdefault(value, place)
-        return value if first == place else f"[same as {first}]"
-
-    return dict(visit(data, ""))
 
 
 def _text_of(answer: Answer) -> str:

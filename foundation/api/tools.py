@@ -18,6 +18,8 @@ from foundation.text import did_you_mean, one_line
 F = TypeVar("F", bound=Callable[..., Any])
 PROBLEMS_SHOWN = 5
 ALL_GROUPS = "all"
+# A pointer to a shorter text would save nothing.
+SHORTEST_REPEAT = 60
 # Gemini CLI adds this argument to every tool, to order its own calls.
 _CLIENTS_OWN = "wait_for_previous"
 
@@ -137,6 +139,7 @@ class Toolbox:
     def tool(
         self,
         *,
+        name: str = "",
         read_only: bool = False,
         destructive: bool = False,
         result: type[Wire] | None = None,
@@ -153,10 +156,10 @@ class Toolbox:
             }
             returned = get_args(hints["return"]) or [hints["return"]]
             wire = result or next((kind for kind in returned if issubclass(kind, Wire)), None)
-            name = to_camel(function.__name__)
-            arguments = create_model(f"{name}Arguments", __base__=Wire, **fields)
-            self.tools[name] = Tool(
-                name, function, arguments, wire, read_only, destructive, page_key, queued, self.group
+            key = name or to_camel(function.__name__)
+            arguments = create_model(f"{key}Arguments", __base__=Wire, **fields)
+            self.tools[key] = Tool(
+                key, function, arguments, wire, read_only, destructive, page_key, queued, self.group
             )
             return function
 
@@ -178,6 +181,25 @@ class Toolbox:
             for tool in self.tools.values()
             if ALL_GROUPS in groups or tool.group in ("", *groups) or tool.name in self.listed_by_default
         ]
+
+
+def without_repeats(data: Json, above: str = "") -> Json:
+    """Replace each long text that came earlier, or stands in `above`, with a pointer to it."""
+    places: dict[str, str] = {}
+
+    def visit(value: Any, place: str) -> Any:
+        if isinstance(value, dict):
+            return {key: visit(each, f"{place}.{key}".lstrip(".")) for key, each in value.items()}
+        if isinstance(value, list):
+            return [visit(each, f"{place}[{index}]") for index, each in enumerate(value)]
+        if not isinstance(value, str) or len(value) < SHORTEST_REPEAT:
+            return value
+        if value in above:
+            return f"{value[:30]}… [whole above]"
+        first = places.setdefault(value, place)
+        return value if first == place else f"[same as {first}]"
+
+    return dict(visit(data, ""))
 
 
 def _schema_of(model: type[Wire]) -> Json:

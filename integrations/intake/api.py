@@ -1,16 +1,17 @@
-"""The MCP tools that add work, and those that show schedules among the tasks."""
+"""The MCP tools and REST routes that add work, and the tools that show schedules among the tasks."""
 
 from typing import Annotated, Literal
 
-from django.db.models import Q
+from django.db.models import Count, Q
+from django.dispatch import receiver
 from pydantic import Field
 
-from foundation.accounts.actors import ActorKind
+from foundation.accounts.actors import Actor, ActorKind
 from foundation.api.paging import Offset, Paged
-from foundation.api.schemas import Wire, found
-from foundation.api.tools import ByClient, Toolbox
+from foundation.api.schemas import Wire, field_names, found
+from foundation.api.tools import ByClient, Toolbox, completing
 from foundation.database.search import mentions
-from foundation.errors import Refused
+from foundation.errors import NotAllowed, Refused
 from foundation.text import storable
 from integrations.automations.models import ErrandFile, Schedule
 from integrations.automations.schedules.schemas import (
@@ -22,40 +23,53 @@ from integrations.automations.schedules.schemas import (
     page_of_both,
     schedule_with,
 )
+from integrations.automations.schedules.services import delete_schedule
 from integrations.automations.services import schedules_seen_by, with_merged
-from integrations.intake.services import take_request
+from integrations.automations.triggers.events import events_of
+from integrations.intake.services import take_request, take_task
 from supervision.api import limits_of
+from supervision.requests import schemas as request_schemas
+from supervision.requests.api import get_request_route
+from supervision.requests.api import router as request_router
+from supervision.requests.holds import hold_of_task
 from supervision.requests.models import Request
+from supervision.requests.queries import request_ids_of
 from supervision.requests.schemas import OneRequest, one_request
 from supervision.requests.services import NewRequest
+from supervision.services import moved_to
+from tasks import schemas, services
+from tasks.api import get_task_route
+from tasks.api import router as task_router
 from tasks.files.models import Attachment
 from tasks.files.schemas import Encoding, download
 from tasks.models import Origin, Priority, Task
 from tasks.schemas import (
     STATUSES,
     Assignee,
-    InWorkspace,
+    Criteria,
     Metadata,
     OneTask,
     Reference,
     SourceUrl,
+    Submission,
     Supersede,
-    TaskId,
     TaskInfo,
     Uploads,
+    Waiting,
     files_of,
     one_task,
 )
-from tasks.services import NewTask
-from tasks.shortcuts import task_of
+from tasks.shortcuts import ScheduledTask, finding_schedule, task_of
 from workspaces.models import Need, Workspace
-from workspaces.schemas import PriorityName, WorkspaceId
-from workspaces.shortcuts import workspace_of
+from workspaces.schemas import PriorityName, WorkspaceId, WorkspaceName
+from workspaces.shortcuts import visible_workspace, workspace_of
+from workspaces.tokens.auth import Bearer, Call, Kind
 from workspaces.tokens.sessions import Agent
 
-tools = Toolbox("tasks")
+tools, worker_tools = Toolbox("tasks"), Toolbox()
 
 LARGEST_PAGE = 50
+_WORKERS_FIELDS = {"workspace", "title", "brief", "assignee", "attachments"}
 Filter = Annotated[
     Literal["", "pending_approval"], Field(description="Only tasks that are waiting for a decision.")
 ]
@@ -67,6 +81,15 @@ TaskLimit = Annotated[int, Field(ge=0, description=f"How many to return, {LARGES
 
 class Tasks(Paged):
     tasks: list[TaskInfo]
+
+
+class NewTask(Submission):
+    workspace: Annotated[
+        WorkspaceName, Field(description="Its id, name or slug. A token for one workspace can leave it out.")
+    ] = ""
+    criteria: Criteria = ""
+    priority: PriorityName = "normal"
+    assignee: Annotated[Assignee, Field(description='"human" leaves it for a person to do.')] = "agent"
 
 
 class Download(Wire):
@@ -104,14 +127,6 @@ def list_all_tasks(
     return _listed(agent, None, filter, status, created_by, query, limit, offset)
 
 
-@tools.tool(read_only=True)
-def get_task(agent: Agent, task_id: TaskId, workspace_id: InWorkspace = "") -> OneTask:
-    """Read a task with its state, its latest output and its latest messages."""
-    if (schedule := schedule_with(agent, task_id, workspace_id)) and schedule.workspace:
-        return OneTask(task=as_task(schedule))
-    return one_task(task_of(agent, task_id, workspace_id))
-
-
 @tools.tool()
 def create_task(
     agent: Agent,
@@ -121,7 +136,7 @@ def create_task(
         str, Field(description="The brief. The worker sees nothing but this and its memory.")
     ] = "",
     assignee: Annotated[Assignee, Field(description='Pass "agent" to have the worker do it.')] = "human",
-    criteria: Annotated[str, Field(description="Acceptance criteria, one a line.")] = "",
+    criteria: Criteria = "",
     priority: PriorityName = "normal",
     attachments: Uploads = (),
     parent_id: Annotated[str, Field(description="A task in the same workspace that this follows from.")] = "",
@@ -135,7 +150,7 @@ def create_task(
 ) -> OneTask:
     """Add a task to a workspace. Set assignee to "agent" to put it in the worker's queue; otherwise it waits
     for a person."""
-    new = NewTask(
+    new = services.NewTask(
         brief=body.strip() or title,
         title=title,
         criteria=criteria,
@@ -148,7 +163,69 @@ def create_task(
     made = add_task(
         agent, workspace_of(agent, workspace_id), new, cron_schedule, time_zone, event_id, supersede
     )
-    return one_task(made) if isinstance(made, Task) else OneTask(task=as_task(made))
+    return OneTask(task=as_task(made)) if isinstance(made, Schedule) else one_task(made)
+
+
+@worker_tools.tool(name="createTask")
+def create_task_as_worker(
+    agent: Agent,
+    title: str,
+    body: str,
+    assignee: Annotated[Assignee, Field(description='"human" asks a person to do it.')] = "agent",
+    attachments: Uploads = (),
+    cron_schedule: CronSchedule = "",
+    time_zone: TimeZone = "",
+    event_id: EventId = "",
+) -> str:
+    """Add a task to this workspace, for later or for a person. A schedule can fire once an hour at most."""
+    is_for_person = assignee == "human"
+    new = services.NewTask(body or title, title, files=files_of(attachments), is_for_person=is_for_person)
+    made = add_task(agent, agent.workspace, new, cron_schedule, time_zone, event_id)
+    return f"task created with id={made.id}"
+
+
+# Ninja needs all methods of one address on one router.
+@task_router.post("/tasks", response={201: schemas.Task}, auth=Bearer(Kind.WORKER, Kind.SUBMIT_ONLY))
+def create_task_route(request: Call, body: NewTask) -> schemas.Task:
+    """Put a task in one workspace's inbox. A worker's token can send only a title, a brief, an assignee and
+    attachments."""
+    if request.kind == Kind.WORKER and set(body.model_dump(exclude_defaults=True)) - _WORKERS_FIELDS:
+        raise NotAllowed(f"A worker token can send only: {', '.join(sorted(_WORKERS_FIELDS))}.")
+    if not (name := body.workspace or request.token.workspace_id):
+        raise Refused("Name the workspace, or make a request to have one chosen.", field="workspace")
+    workspace = visible_workspace(request, name)
+    new = services.NewTask(
+        brief=body.brief,
+        title=body.title,
+        criteria=body.criteria,
+        priority=Priority[body.priority.upper()],
+        files=body.files(),
+        is_for_person=body.assignee == "human",
+        origin=body.origin(),
+    )
+    return get_task_route(request, take_task(workspace, new, by=request.actor, supersede=body.supersede).id)
+
+
+@worker_tools.tool(read_only=True)
+def get_workspace(agent: Agent) -> str:
+    """Read this workspace's name, its mission, and how many tasks it has in each status."""
+    workspace = agent.workspace
+    counts = dict.fromkeys(STATUSES.values(), 0)
+    for state, count in workspace.tasks.values_list("state").annotate(count=Count("*")):
+        counts[STATUSES[state]] += count
+    scheduled = schedules_seen_by(agent.actor).count()
+    events = [f"- {': '.join(filter(None, event))}" for event in events_of(workspace.id)]
+    lines = [f"Workspace: {workspace.name}", f"Description: {workspace.mission.text}", "", "Tasks by status:"]
+    return "\n".join(
+        [
+            *lines,
+            *(f"- {status}: {n}" for status, n in counts.items()),
+            *([f"- cron: {scheduled}"] if scheduled else []),
+            f"Runner: {workspace.runner}",
+            *(["Events that you may publish:", *events] if events else []),
+            *filter(None, [workspace.why_closed]),
+        ]
+    )
 
 
 @tools.tool(read_only=True, result=Download)
@@ -165,6 +242,63 @@ def get_attachment(
     return download(
         file, encoding, lambda data: Download(data=data, filename=file.filename, mime_type=file.mime_type)
     )
+
+
+@tools.tool()
+def submit_request(
+    agent: Agent,
+    text: Annotated[str, Field(description="What is needed, with everything needed to do it.")],
+    planning: Annotated[
+        Literal["auto", "always", "never"], Field(description="Force or forbid a plan.")
+    ] = "auto",
+    attachments: Uploads = (),
+    token_limit: int | None = None,
+    dollar_limit: Annotated[float | None, Field(description="In US dollars.")] = None,
+    reference: Reference = "",
+    source_url: SourceUrl = "",
+    metadata: Metadata = None,
+    supersede: Supersede = False,
+) -> OneRequest:
+    """Ask the built-in supervisor for something. It routes the request to one worker, or proposes a plan for
+    several. This returns at once; follow it with getRequest."""
+    limits = limits_of(token_limit, dollar_limit)
+    origin = Origin(reference, source_url, metadata or {})
+    new = NewRequest(text, files_of(attachments), Request.Planning(planning), limits, origin)
+    return one_request(take_request(new, by=agent.actor, supersede=supersede))
+
+
+@request_router.post("/requests", response={201: request_schemas.Request}, auth=Bearer(Kind.SUBMIT_ONLY))
+@field_names({"text": "brief"})
+def create_request(request: Call, body: request_schemas.NewRequest) -> request_schemas.Request:
+    """Ask the supervisor for something. It routes it to one worker, or proposes a plan for several."""
+    new = NewRequest(
+        text=body.brief,
+        title=body.title,
+        files=body.files(),
+        planning=Request.Planning(body.planning),
+        limits=limits_of(body.token_limit, body.dollar_limit),
+        origin=body.origin(),
+    )
+    return get_request_route(request, take_request(new, by=request.actor, supersede=body.supersede).id)
+
+
+@receiver(finding_schedule)
+def _find_schedule(agent: Agent, task_id: str, workspace_id: str, **kwargs: object) -> ScheduledTask | None:
+    if (schedule := schedule_with(agent, task_id, workspace_id)) is None:
+        return None
+    return ScheduledTask(
+        as_task(schedule), schedule.files.all(), lambda: delete_schedule(schedule, by=agent.actor)
+    )
+
+
+@receiver(completing, sender=schemas.Task)
+def _add_supervision(results: list[schemas.Task], rows: list[Task], actor: Actor, **kwargs: object) -> None:
+    """Add what each task waits for, where it was moved to, and its request."""
+    request_ids = request_ids_of([task.id for task in rows], actor)
+    for result, task in zip(results, rows, strict=True):
+        hold, successor = hold_of_task(task), moved_to(task, actor)
+        result.waiting = Waiting.read(hold) if hold and hold.needs_person else None
+        result.moved_to_id, result.request_id = successor.id if successor else None, request_ids.get(task.id)
 
 
 def _matching(filter: str, status: str) -> Q:
@@ -204,26 +338,3 @@ def _listed(
         tasks.filter(by), schedules.filter(by), offset, min(limit or 5, LARGEST_PAGE)
     )
     return Tasks(tasks=page, next_offset=next_offset)
-
-
-@tools.tool()
-def submit_request(
-    agent: Agent,
-    text: Annotated[str, Field(description="What is needed, with everything needed to do it.")],
-    planning: Annotated[
-        Literal["auto", "always", "never"], Field(description="Force or forbid a plan.")
-    ] = "auto",
-    attachments: Uploads = (),
-    token_limit: int | None = None,
-    dollar_limit: Annotated[float | None, Field(description="In US dollars.")] = None,
-    reference: Reference = "",
-    source_url: SourceUrl = "",
-    metadata: Metadata = None,
-    supersede: Supersede = False,
-) -> OneRequest:
-    """Ask the built-in supervisor for something. It routes the request to one worker, or proposes a plan for
-    several. This returns at once; follow it with getRequest."""
-    limits = limits_of(token_limit, dollar_limit)
-    origin = Origin(reference, source_url, metadata or {})
-    new = NewRequest(text, files_of(attachments), Request.Planning(planning), limits, origin)
-    return one_request(take_request(new, by=agent.actor, supersede=supersede))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 from foundation.llm.models import BudgetWait, ModelCall
 from reviews.scorecards.queries import Card, cards_of
@@ -13,28 +12,13 @@ from supervision.plans.progress import Plan
 from supervision.requests.models import Request
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
-from tasks.states import AWAITING_VERDICT, State
+from tasks.states import AWAITING_VERDICT, State, WaitReason
 from workspaces.models import Need, Workspace
-
-Reason = Literal[
-    "review",
-    "escalation",
-    "answer",
-    "permission",
-    "assignee",
-    "budget",
-    "model",
-    "workspace",
-    "worker",
-    "plan",
-    "decision",
-    "acceptance",
-]
 
 
 @dataclass(frozen=True)
 class Hold:
-    reason: Reason
+    reason: WaitReason
     # Completes "Waiting for".
     awaited: str
     message: str

@@ -12,10 +12,10 @@ from supervision.plans.models import Piece
 from supervision.plans.progress import Plan, Stage, StepProgress, stage_of
 from supervision.plans.services import replaced_work
 from supervision.requests import models
-from supervision.requests.holds import Hold, Reason, hold_of_plan
+from supervision.requests.holds import Hold, hold_of_plan
 from supervision.requests.services import answer_of, files_of
-from tasks.schemas import OUTCOMES, File, Outcome, Output, Submission, Work
-from tasks.states import SUPERSEDED
+from tasks.schemas import OUTCOMES, File, Outcome, Output, Submission, Waiting, Work
+from tasks.states import SUPERSEDED, WaitReason
 from workspaces.schemas import WorkspaceName
 from workspaces.tokens.auth import Call
 
@@ -108,7 +108,7 @@ class EarlierPlan(Wire):
 
 
 class WaitingInfo(Wire):
-    reason: Reason
+    reason: WaitReason
     message: str
 
 
@@ -241,15 +241,6 @@ class JoinedAnswer(Schema):
     missing: Annotated[list[str], Field(description="Each step that has no approved output, and why.")]
 
 
-class Waiting(Schema):
-    reason: Reason
-    message: Annotated[str, Field(description="What a person has to do, in words.")]
-
-    @classmethod
-    def of(cls, hold: Hold | None) -> "Waiting | None":
-        return cls(reason=hold.reason, message=hold.message) if hold and hold.needs_person else None
-
-
 class RequestSummary(Work):
     state: Annotated[str, Field(description=f"One of: {_STATES}.")]
     state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
@@ -265,7 +256,7 @@ class RequestSummary(Work):
             title=request.title,
             state=request.state,
             state_note=request.state_note or None,
-            waiting=Waiting.of(hold),
+            waiting=Waiting.read(hold) if hold and hold.needs_person else None,
             created_by=request.by_name,
             created_at=request.created_at,
             reference=request.reference or None,
@@ -304,7 +295,7 @@ class Request(RequestSummary):
             steps=[Step.of(each) for each in plan],
             replaces=[title for title, _ in replaced_work(request)],
             brief=request.text,
-            attachments=[File.of(file) for file in files_of(request.id)],
+            attachments=[File.read(file) for file in files_of(request.id)],
         )
 
 

@@ -1,4 +1,4 @@
-"""A stored file as a tool's result: base64 for a program, and for a model whatever it can read."""
+"""Turns a stored file into a tool's result."""
 
 import base64
 from collections.abc import Callable
@@ -27,7 +27,7 @@ _ALL_CHARACTERS = 10**9
 def download(
     file: StoredFile, encoding: str | None, wrap: Callable[[str], str | Wire] = lambda content: content
 ) -> ByClient:
-    """Answer with a file. `wrap` puts its content into the result that a program gets."""
+    """Answer with a file: base64 for a program, put into a result by `wrap`, and what a model can read."""
 
     def for_program() -> str | Wire:
         return wrap(_as_text(file).text if encoding == "text" else _as_base64(file).text)

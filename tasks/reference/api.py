@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from foundation.api.schemas import Wire, found
+from foundation.api.schemas import From, Wire, found
 from foundation.api.tools import ByClient, Toolbox
 from foundation.prompts import render_prompt
 from tasks.files.schemas import Encoding, download
 from tasks.reference import index, services
 from tasks.reference.models import ReferenceFile
-from tasks.schemas import Uploads, files_of
+from tasks.schemas import FileInfo, Uploads, files_of
 from workspaces.models import Workspace
 from workspaces.schemas import WorkspaceId
 from workspaces.shortcuts import workspace_of
@@ -21,12 +21,12 @@ worker_tools, tools = Toolbox(), Toolbox("reference")
 ReferenceId = Annotated[str, Field(description="The reference file's id.")]
 
 
-class ReferenceInfo(Wire):
-    id: str
-    filename: str
-    mime_type: str
-    size: int
-    passages: Annotated[int | None, Field(description="How many are searched. Absent until it is read.")]
+class ReferenceInfo(FileInfo):
+    passages: Annotated[
+        int | None,
+        From("passage_count"),
+        Field(description="How many are searched. Absent until it is read."),
+    ]
     note: str | None
 
 
@@ -100,15 +100,4 @@ def _searched(workspace: Workspace, query: str) -> str:
 
 
 def _listed(workspace: Workspace) -> ReferenceFiles:
-    return ReferenceFiles(files=[_info(file) for file in workspace.reference_files.all()])
-
-
-def _info(file: ReferenceFile) -> ReferenceInfo:
-    return ReferenceInfo(
-        id=file.id,
-        filename=file.filename,
-        mime_type=file.mime_type,
-        size=file.size,
-        passages=file.passage_count,
-        note=file.note or None,
-    )
+    return ReferenceFiles(files=list(map(ReferenceInfo.read, workspace.reference_files.all())))

@@ -1,10 +1,10 @@
 """The MCP tools that choose a worker's tools."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from foundation.api.schemas import Wire
+from foundation.api.schemas import From, Schema, Wire
 from foundation.api.tools import Toolbox
-from tasks.tools.catalog import CATALOG
+from tasks.tools.catalog import CATALOG, TOOL_SUMMARIES
 from tasks.tools.services import built_in_modes, server_tools, set_tool_mode
 from workspaces.models import Workspace
 from workspaces.schemas import WorkspaceId
@@ -14,14 +14,14 @@ from workspaces.tokens.sessions import Agent
 tools = Toolbox("workspaces")
 
 
-class WorkerTool(Wire):
+class WorkerTool(Schema):
     name: str
     description: str
     mode: str
-    server: str | None = None
+    server: Annotated[str | None, From("server.name")] = None
 
 
-class ServerInfo(Wire):
+class ServerInfo(Schema):
     name: str
     state: str
 
@@ -52,12 +52,9 @@ def restrict_worker_tool(
 def _tools_of(workspace: Workspace) -> WorkerTools:
     modes = built_in_modes(workspace)
     built_in = [
-        WorkerTool(name=tool.name, description=f"{tool.label}. {tool.summary}", mode=modes[tool.name])
+        WorkerTool(name=tool.name, description=TOOL_SUMMARIES[tool.name], mode=modes[tool.name])
         for tool in CATALOG
     ]
-    attached = [
-        WorkerTool(name=tool.name, description=tool.description, mode=tool.mode, server=tool.server.name)
-        for tool in server_tools(workspace).select_related("server")
-    ]
-    servers = [ServerInfo(name=server.name, state=server.state) for server in workspace.tool_servers.all()]
-    return WorkerTools(tools=built_in + attached, servers=servers)
+    attached = map(WorkerTool.read, server_tools(workspace).select_related("server"))
+    servers = map(ServerInfo.read, workspace.tool_servers.all())
+    return WorkerTools(tools=[*built_in, *attached], servers=list(servers))

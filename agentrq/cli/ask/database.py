@@ -13,9 +13,10 @@ from foundation.accounts.actors import COMMAND_LINE
 from foundation.api.schemas import Schema
 from foundation.errors import NotAllowed, Refused
 from integrations import presence
-from integrations.intake.rest import NewTask, create_request, create_task, get_task
+from integrations.intake.api import NewTask, create_request, create_task_route
 from supervision.requests.api import get_request_route
 from supervision.requests.schemas import NewRequest
+from tasks.api import get_task_route
 from workspaces.tokens.auth import Call, Kind
 
 
@@ -37,14 +38,14 @@ class DatabaseServer:
                 if collection == "requests":
                     return _as_json(create_request(self._call, NewRequest(**body)))
                 chosen: Json = {"workspace": workspace_with(body["workspace"]).id}
-                return _as_json(create_task(self._call, NewTask(**body | chosen)))
+                return _as_json(create_task_route(self._call, NewTask(**body | chosen)))
         except Unavailable as error:
             # It may have been committed, and there is no key here that would make a second try safe.
             raise Stop(Exit.UNREACHABLE, str(error)) from None
 
     def read(self, collection: Collection, work_id: str, seconds: float) -> Json:
         with _translated():
-            get = get_task if collection == "tasks" else get_request_route
+            get = get_task_route if collection == "tasks" else get_request_route
             return _as_json(get(self._call, work_id))
 
     def why_idle(self) -> str:

@@ -28,7 +28,6 @@ from tasks.files.services import File
 from tasks.models import Priority, Task
 from tasks.schemas import EventOut, FileInfo, TaskInfo, sender_of, task_infos
 from tasks.services import NewTask
-from tasks.shortcuts import task_missing
 from workspaces.models import Workspace
 from workspaces.tokens.sessions import Agent
 
@@ -43,12 +42,6 @@ TimeZone = Annotated[str, Field(description="For the schedule, like Europe/Berli
 EventId = Annotated[
     str, Field(description="A trigger's id or name. It fires with the output once the task is approved.")
 ]
-_A_SCHEDULE = (
-    'This is a schedule, and its status stays "cron". Use updateSchedule, runSchedule or deleteSchedule.'
-)
-_A_WORKERS_SCHEDULE = (
-    'This is a schedule, which makes tasks. You can only end it, with the status "rejected".'
-)
 
 
 class LaunchInfo(Wire):
@@ -96,7 +89,7 @@ class ScheduleInfo(Wire):
             plan_id=schedule.plan_id,
             inputs=schedule.inputs or None,
             open_inputs=[name for names in open_inputs(schedule) for name in names] or None,
-            attachments=[FileInfo.of(file) for file in schedule.files.all()] or None,
+            attachments=[FileInfo.read(file) for file in schedule.files.all()] or None,
             cron_schedule=schedule.cron or None,
             once_at=schedule.once_at,
             time_zone=schedule.zone,
@@ -131,7 +124,7 @@ def as_task(schedule: Schedule) -> TaskInfo:
         reference=schedule.reference or None,
         source_url=schedule.source_url or None,
         metadata=schedule.metadata or None,
-        attachments=[FileInfo.of(file) for file in schedule.files.all()] or None,
+        attachments=[FileInfo.read(file) for file in schedule.files.all()] or None,
         cron_schedule=schedule.cron or None,
         event_id=schedule.event_id,
     )
@@ -230,9 +223,3 @@ def _add_automations(results: list[TaskInfo], rows: list[Task], in_full: bool, *
                 )
                 for each in consequences_of(task, task.output).outgoing
             ] or None
-
-
-@receiver(task_missing)
-def _refuse_schedule(agent: Agent, task_id: str, workspace_id: str, **kwargs: object) -> None:
-    if schedule_with(agent, task_id, workspace_id):
-        raise Refused(_A_WORKERS_SCHEDULE if agent.token.workspace_id else _A_SCHEDULE)

@@ -1,5 +1,6 @@
 """The MCP tools of triggers."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -12,11 +13,12 @@ from foundation.api.schemas import Wire
 from foundation.api.tools import Toolbox
 from integrations.automations.models import Trigger
 from integrations.automations.schedules.schemas import LaunchInfo
-from integrations.automations.triggers.events import trigger_for
+from integrations.automations.triggers.events import publish_from_outside, task_in_hand, trigger_for
 from integrations.automations.triggers.firing import fire_by_hand
+from tasks.shortcuts import task_of
 from workspaces.tokens.sessions import Agent
 
-tools = Toolbox("automations")
+tools, worker_tools = Toolbox("automations"), Toolbox()
 
 PAYLOAD_LISTED = 2000
 TriggerName = Annotated[str, Field(description="The trigger's name or id.")]
@@ -108,3 +110,25 @@ def _info(trigger: Trigger) -> TriggerInfo:
         publisher_workspace_ids=[each.id for each in trigger.publishers.all()],
         subscriptions=[each.title for each in trigger.subscriptions.all()],
     )
+
+
+class Answered(Wire):
+    q: str
+    a: str
+
+
+@worker_tools.tool()
+def publish_event(
+    agent: Agent,
+    name: Annotated[str, Field(description="One of the events that getWorkspace lists.")],
+    payload: str = "",
+    task_id: Annotated[str, Field(description="The task that it comes from, if you hold several.")] = "",
+    faq: Annotated[Sequence[Answered], Field(description="Questions and answers to go with it.")] = (),
+) -> str:
+    """Publish an event, so that other work can start from its payload. The reviewer sees it with your result,
+    and it is sent once that is approved. If the task comes back to you, publish it again."""
+    task = task_of(agent, task_id) if task_id else None
+    trigger = trigger_for(agent.actor, name)
+    text = "\n\n".join([payload, *(f"Q: {each.q}\nA: {each.a}" for each in faq)])
+    publish_from_outside(task or task_in_hand(agent), agent, trigger.name, text)
+    return f'event "{name}" published'

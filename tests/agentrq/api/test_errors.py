@@ -131,7 +131,7 @@ def test_a_failure_of_ours_has_the_shape_and_leaves_nothing_half_done(
     def fail(*arguments):
         raise error
 
-    monkeypatch.setattr("integrations.intake.rest.get_task", fail)
+    monkeypatch.setattr("integrations.intake.api.get_task_route", fail)
 
     refusal = boss.refusal("POST", "/tasks", TASK, Idempotency_Key="k")
 

@@ -15,7 +15,7 @@ from integrations.destinations.models import Webhook
 from integrations.destinations.webhooks import publish_request, publish_task
 from supervision.plans.engine import advance
 from supervision.requests import lifecycle as requests
-from supervision.requests.models import Request, Requests
+from supervision.requests.models import Request, RequestQuerySet
 from tasks import lifecycle as tasks
 from tasks.models import Task, TaskQuerySet
 from tasks.states import State
@@ -54,7 +54,7 @@ def release_due() -> bool:
 
 
 @transaction.atomic
-def _pass_over(rows: TaskQuerySet | Requests) -> None:
+def _pass_over(rows: TaskQuerySet | RequestQuerySet) -> None:
     """It waits for no row, since it does not keep the order of locks."""
     free = list(rows.order_by().select_for_update(skip_locked=True).values_list("pk", flat=True)[:10_000])
     rows.filter(pk__in=free).update(release_at=None)

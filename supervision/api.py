@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from django.dispatch import receiver
 from pydantic import Field
 
-from foundation.api.schemas import Wire, found
+from foundation.api.schemas import From, Schema, Wire, found
 from foundation.api.tools import Toolbox, completing
 from foundation.errors import Refused
 from foundation.llm.budgets.amounts import Limits
@@ -30,17 +30,21 @@ Scope = Annotated[
 SubjectId = Annotated[str, Field(description="The workspace's or the request's id, for those scopes.")]
 
 
-class UseInfo(Wire):
-    tokens: int
-    dollars: float
-    unpriced_calls: Annotated[int, Field(description="Their cost is unknown, so only tokens limit them.")]
-    reserved_tokens: int
-    reserved_dollars: float
+class UseInfo(Schema):
+    tokens: Annotated[int, From("spent.tokens")]
+    dollars: Annotated[float, From("spent.dollars")]
+    unpriced_calls: Annotated[
+        int,
+        From("spent.unpriced_calls"),
+        Field(description="Their cost is unknown, so only tokens limit them."),
+    ]
+    reserved_tokens: Annotated[int, From("reserved.tokens")]
+    reserved_dollars: Annotated[float, From("reserved.dollars")]
 
 
-class BudgetInfo(Wire):
+class BudgetInfo(Schema):
     scope: str
-    id: str | None
+    id: Annotated[str | None, From("subject_id")]
     token_limit: int | None
     dollar_limit: float | None
     used: UseInfo | None
@@ -56,7 +60,7 @@ class OneBudget(Wire):
 def get_budget(agent: Agent, scope: Scope = "account", id: SubjectId = "") -> OneBudget:
     """Read a budget: its limits, what is spent and reserved, and why work is waiting for it, if any is.
     The account's and a workspace's run by calendar month. What outside agents spend is not known."""
-    return OneBudget(budget=_info(_budget_of(agent, Budget.Scope(scope), id)))
+    return _one_budget(_budget_of(agent, Budget.Scope(scope), id))
 
 
 @tools.tool(destructive=True)
@@ -72,8 +76,7 @@ def lower_budget(
     limits = limits_of(token_limit, dollar_limit)
     if not limits:
         raise Refused("Give tokenLimit, dollarLimit or both.")
-    budget = lower_limits(_budget_of(agent, Budget.Scope(scope), id), limits, by=agent.actor)
-    return OneBudget(budget=_info(budget))
+    return _one_budget(lower_limits(_budget_of(agent, Budget.Scope(scope), id), limits, by=agent.actor))
 
 
 def _budget_of(agent: Agent, scope: Budget.Scope, subject_id: str) -> Budget:
@@ -86,26 +89,10 @@ def _budget_of(agent: Agent, scope: Budget.Scope, subject_id: str) -> Budget:
     return account_budget() if scope == Budget.Scope.ACCOUNT else Budget.objects.of(scope, subject_id)
 
 
-def _info(budget: Budget) -> BudgetInfo:
-    return BudgetInfo(
-        scope=budget.scope,
-        id=budget.subject_id or None,
-        token_limit=budget.token_limit,
-        dollar_limit=None if budget.dollar_limit is None else float(budget.dollar_limit),
-        used=None if budget.scope == Budget.Scope.NEW_REQUESTS else _use(budget),
-        renews_at=budget.renews_at,
-        waiting_because=budget.waiting.reason if budget.waiting else None,
-    )
-
-
-def _use(budget: Budget) -> UseInfo:
-    return UseInfo(
-        tokens=budget.spent.tokens,
-        dollars=float(budget.spent.dollars),
-        unpriced_calls=budget.spent.unpriced_calls,
-        reserved_tokens=budget.reserved.tokens,
-        reserved_dollars=float(budget.reserved.dollars),
-    )
+def _one_budget(budget: Budget) -> OneBudget:
+    used = None if budget.scope == Budget.Scope.NEW_REQUESTS else budget
+    reason = budget.waiting.reason if budget.waiting else None
+    return OneBudget(budget=BudgetInfo.read(budget, used=used, waiting_because=reason))
 
 
 def limits_of(tokens: int | None, dollars: float | None) -> Limits:

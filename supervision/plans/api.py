@@ -1,14 +1,14 @@
 """The MCP tools of plans, briefs and specialists."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, Wire, found
+from foundation.api.schemas import Done, Schema, Wire, found
 from foundation.api.tools import Toolbox
-from foundation.database.versions import version_of
 from foundation.errors import Refused
+from foundation.llm.types import Json
 from reviews.models import Verdict
 from reviews.services import Judgement
 from supervision.plans import services, specialists
@@ -55,12 +55,11 @@ class StepChanges(Wire):
         Field(description="As its workspace says, stop for a person, or go on without one."),
     ] = None
 
-    def step_fields(self, agent: Agent) -> services.StepFields:
-        given: Any = self.model_dump(exclude_none=True, exclude={"workspace_id"})
+    def step_fields(self, agent: Agent) -> Json:
+        given = self.model_dump(exclude_none=True, exclude={"workspace_id"})
         if self.workspace_id or self.specialist_role:
             given["workspace"] = workspace_of(agent, self.workspace_id) if self.workspace_id else None
-        fields: services.StepFields = given
-        return fields
+        return given
 
 
 @tools.tool()
@@ -171,19 +170,12 @@ def _step_of(step_id: str) -> Step:
     return found(Step.objects.all(), step_id, "step", "getRequest gives the ids.")
 
 
-class BriefLessonInfo(Wire):
+class BriefLessonInfo(Schema):
     id: str
     text: str
     source: str
     status: str
     version: Annotated[str, Field(description="It changes with each rewording.")]
-
-    @classmethod
-    def of(cls, lesson: BriefLesson) -> "BriefLessonInfo":
-        version = version_of({"lesson": lesson.text})
-        return cls(
-            id=lesson.id, text=lesson.text, source=lesson.source, status=lesson.status, version=version
-        )
 
 
 class BriefLessons(Paged):
@@ -200,12 +192,9 @@ def list_brief_lessons(
 ) -> BriefLessons:
     """List the built-in supervisor's lessons on writing briefs, and how often its briefs fall short."""
     page, next_offset = page_of(BriefLesson.objects.filter(status=status), offset, limit)
-    record = brief_record()
-    return BriefLessons(
-        lessons=list(map(BriefLessonInfo.of, page)),
-        briefs_at_fault=Share.of(record.faulted if record else None),
-        next_offset=next_offset,
-    )
+    lessons, record = list(map(BriefLessonInfo.read, page)), brief_record()
+    faulted = Share.read(record.faulted) if record else None
+    return BriefLessons(lessons=lessons, briefs_at_fault=faulted, next_offset=next_offset)
 
 
 @tools.tool(destructive=True)
@@ -220,15 +209,15 @@ def set_brief_lesson(
     if not lesson_id:
         if not active:
             raise Refused("To retire a lesson, give its lessonId.")
-        return BriefLessonInfo.of(add_brief_lesson(text or "", by=agent.actor))
+        return BriefLessonInfo.read(add_brief_lesson(text or "", by=agent.actor))
     lesson = found(BriefLesson.objects.all(), lesson_id, "lesson", "listBriefLessons gives the ids.")
 
     def check() -> None:
-        if version not in ("", BriefLessonInfo.of(lesson).version):
+        if version not in ("", lesson.version):
             raise Refused("It has been reworded since you saw it. Read it again first.")
 
     change_brief_lesson(lesson, by=agent.actor, text=text, is_active=active, check=check)
-    return BriefLessonInfo.of(lesson)
+    return BriefLessonInfo.read(lesson)
 
 
 @tools.tool()

@@ -6,11 +6,11 @@ from django import forms
 
 from foundation import limits
 from foundation.accounts.actors import Actor
+from foundation.llm.types import Json
 from foundation.pages.forms import EditForm
 from foundation.text import tidy
 from supervision.plans.models import Step
 from supervision.plans.progress import Plan
-from supervision.plans.services import StepFields
 from supervision.plans.specialists import may_spawn, specialist_rules
 from tasks.models import Task
 from tasks.tools.catalog import TOOL_LABELS
@@ -83,20 +83,14 @@ class StepForm(EditForm):
         values = {name: getattr(step, name) for name in self.base_fields}
         return values | {"workspace": worker, "items": "\n".join(step.items)}
 
-    def step_fields(self) -> StepFields:
-        data: Any = {
-            "specialist_tools": [],
-            "filenames": [],
-            "after": [],
-            "items_from": "",
-        } | self.cleaned_data
+    def step_fields(self) -> Json:
+        data = {"specialist_tools": [], "filenames": [], "after": [], "items_from": ""} | self.cleaned_data
         data["workspace"] = self._workspaces.get(data["workspace"])
         data["review"] = data["review"] or Task.Review.USUAL
         # An item that the planner wrote may have several lines, which the form cannot show.
         is_unchanged = tidy(data["items"]) == "\n".join(self._step.items)
         data["items"] = self._step.items if is_unchanged else data["items"].splitlines()
-        fields: StepFields = data
-        return fields
+        return data
 
 
 class SpecialistRulesForm(EditForm):

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.models import Signed
+from foundation.database.versions import version_of
 from foundation.ids import Identified, IdField
 from supervision.requests.models import Request
 from tasks.models import Output, Task
@@ -117,6 +118,10 @@ class SavedPlan(Identified, Signed):
     def get_absolute_url(self) -> str:
         return reverse("saved_plan", args=[self.id])
 
+    @property
+    def step_titles(self) -> list[str]:
+        return [row["title"] for row in self.steps]
+
 
 class BriefLesson(Identified, Signed):
     """What the supervisor has learned about writing briefs."""
@@ -142,6 +147,10 @@ class BriefLesson(Identified, Signed):
     class Meta:
         ordering = ["-created_at"]
         constraints = [models.UniqueConstraint(fields=["piece", "seq"], name="one_brief_lesson_an_event")]
+
+    @property
+    def version(self) -> str:
+        return version_of({"lesson": self.text})
 
 
 class SpecialistRules(models.Model):

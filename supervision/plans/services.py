@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypedDict
 
 from django.db.models import Prefetch
 from django.utils import timezone
@@ -21,7 +20,6 @@ from supervision.requests.lifecycle import check_state, involve, set_state, tell
 from supervision.requests.models import Request
 from supervision.routing.models import Decision
 from supervision.routing.services import Routed, log_decision
-from workspaces.models import Workspace
 
 State = Request.State
 _BRIEF = ("goal", "context", "inputs", "constraints", "expected_output", "criteria")
@@ -29,28 +27,7 @@ _DROPPED = "This task is no longer part of the plan."
 _LAYOUT = ("position", "after", "items_from")
 
 
-class StepFields(TypedDict, total=False):
-    title: str
-    # None, with a role, is a temporary specialist.
-    workspace: Workspace | None
-    specialist_role: str
-    specialist_context: str
-    specialist_tools: list[str]
-    goal: str
-    context: str
-    inputs: str
-    constraints: str
-    expected_output: str
-    criteria: str
-    gets_request: bool
-    filenames: list[str]
-    after: list[str]
-    items: list[str]
-    items_from: str
-    review: str
-
-
-def add_step(request: Request, fields: StepFields, *, by: Actor) -> Step:
+def add_step(request: Request, fields: Json, *, by: Actor) -> Step:
     with _editing(request, by, "add_step", fields) as plan:
         step = Step(request=request, position=max((step.position + 1 for step in plan.steps), default=0))
         _apply(step, fields, [*plan.steps, step], by)
@@ -58,7 +35,7 @@ def add_step(request: Request, fields: StepFields, *, by: Actor) -> Step:
     return step
 
 
-def change_step(step: Step, fields: StepFields, *, by: Actor, check: VersionCheck = any_version) -> None:
+def change_step(step: Step, fields: Json, *, by: Actor, check: VersionCheck = any_version) -> None:
     """A step that has come to nothing starts again as it now reads."""
     with _editing(step.request, by, "change_step", fields) as plan:
         progress = _unstarted(plan, step)
@@ -116,7 +93,7 @@ def approve_plan(request: Request, *, by: Actor, version: int | None = None) -> 
 
 
 @contextmanager
-def _editing(request: Request, by: Actor, action: str, fields: StepFields | None = None) -> Iterator[Plan]:
+def _editing(request: Request, by: Actor, action: str, fields: Json | None = None) -> Iterator[Plan]:
     workspace = (fields or {}).get("workspace")
     with acting_on(request, by, action):
         plan = open_plan(request, *([workspace.id] if workspace else []))
@@ -135,7 +112,7 @@ def _unstarted(plan: Plan, step: Step) -> StepProgress:
     return progress
 
 
-def _apply(step: Step, fields: StepFields, steps: Sequence[Step], by: Actor) -> None:
+def _apply(step: Step, fields: Json, steps: Sequence[Step], by: Actor) -> None:
     request, worker = step.request, (step.workspace_id, step.specialist_role)
     brief = [getattr(step, name) for name in _BRIEF]
     has_workspace = fields.get("workspace", step.workspace) is not None

@@ -11,10 +11,11 @@ from foundation.api.paging import Limit, Offset, Paged, page_after, page_of
 from foundation.api.schemas import DOWNLOAD, missing
 from foundation.api.tools import Toolbox, Wait
 from foundation.pages.http import download
+from foundation.text import storable
 from supervision.plans import services as plan_services
 from supervision.requests import models, runner, services
 from supervision.requests.holds import holds_of_requests
-from supervision.requests.models import RequestFile
+from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.schemas import (
     Acceptance,
     OneRequest,
@@ -27,9 +28,10 @@ from supervision.requests.schemas import (
     RequestSummary,
     WorkerChoice,
     one_request,
+    whole_request,
 )
 from supervision.requests.shortcuts import request_of, requests_of, visible_request
-from tasks.files.models import Attachment, StoredFile
+from tasks.files.models import Attachment
 from tasks.shortcuts import in_states, may_read, with_reference
 from workspaces.schemas import WorkspaceId
 from workspaces.shortcuts import visible_workspace, workspace_of
@@ -39,7 +41,9 @@ from workspaces.tokens.sessions import Agent
 tools = Toolbox("requests")
 router = Router(tags=["Requests"], by_alias=True)
 
-LONGEST_WAIT_SECONDS = 300
+WaitSeconds = Annotated[
+    float, Field(ge=0, le=300, description="Wait up to this long for routing or planning to end.")
+]
 
 
 class RequestRows(Paged):
@@ -47,22 +51,43 @@ class RequestRows(Paged):
 
 
 @tools.tool(read_only=True)
+def list_requests(
+    agent: Agent,
+    open_only: bool = False,
+    state: str = "",
+    reference: str = "",
+    limit: Limit = 25,
+    offset: Offset = 0,
+) -> RequestRows:
+    """List requests, newest first."""
+    rows = _matching(models.Request.objects.visible_to(agent.actor), state, reference)
+    page, next_offset = page_of(rows.filter(ended_at=None) if open_only else rows, offset, limit)
+    holds = holds_of_requests(page)
+    listed = [RequestRow.of(each, holds[each.id]) for each in page]
+    return RequestRows(requests=listed, next_offset=next_offset)
+
+
+@router.get("/requests", response=Requests, auth=Bearer(Kind.SUBMIT_ONLY))
+def list_requests_route(request: Call, filters: Query[RequestFilters]) -> Requests:
+    """List requests, newest first, without their briefs, steps and answers."""
+    page, cursor = page_after(_matching(requests_of(request), filters.state, filters.reference), filters)
+    holds = holds_of_requests(page)
+    items = [RequestSummary.linked(request, each, holds[each.id]) for each in page]
+    return Requests(items=items, next_cursor=cursor)
+
+
+@tools.tool(read_only=True)
 def get_request(
     agent: Agent,
     id: RequestId,
-    wait_seconds: Annotated[
-        float,
-        Field(
-            ge=0, le=LONGEST_WAIT_SECONDS, description="Wait up to this long for routing or planning to end."
-        ),
-    ] = 0,
+    wait_seconds: WaitSeconds = 0,
 ) -> OneRequest | Wait:
     """Read a request: its state, steps and answer. If it is "unrouted", call chooseWorker; if "proposed",
     approvePlan; if "answered", acceptAnswer or sendAnswerBack. While it is "running", judge its steps' tasks
     with reviewTask, and deal with stuck ones by resolvePiece."""
     request = request_of(agent, id)
 
-    def if_thought_through() -> OneRequest | None:
+    def once_decided() -> OneRequest | None:
         return (
             one_request(request)
             if models.Request.objects.filter(pk=request.pk, think_at=None).exists()
@@ -70,21 +95,14 @@ def get_request(
         )
 
     if wait_seconds and request.is_thinking:
-        return Wait(wait_seconds, if_thought_through, lambda: one_request(request))
+        return Wait(wait_seconds, once_decided, lambda: one_request(request))
     return one_request(request)
 
 
-@tools.tool(read_only=True)
-def list_requests(
-    agent: Agent, open_only: bool = False, limit: Limit = 25, offset: Offset = 0
-) -> RequestRows:
-    """List requests, newest first."""
-    rows = models.Request.objects.visible_to(agent.actor).briefly()
-    page, next_offset = page_of(rows.filter(ended_at=None) if open_only else rows, offset, limit)
-    holds = holds_of_requests(page)
-    return RequestRows(
-        requests=[RequestRow.of(each, holds[each.id]) for each in page], next_offset=next_offset
-    )
+@router.get("/requests/{id}", response=Request, auth=Bearer(Kind.SUBMIT_ONLY))
+def get_request_route(request: Call, id: str) -> Request:
+    """Read a request, with its steps and its answer. To wait for a result, poll until it has an outcome."""
+    return whole_request(request, visible_request(request, id))
 
 
 @tools.tool()
@@ -95,6 +113,14 @@ def choose_worker(agent: Agent, request_id: RequestId, workspace_id: WorkspaceId
     return one_request(request)
 
 
+@router.post("/requests/{id}/choose-worker", response=Request)
+def choose_worker_route(request: Call, id: str, body: WorkerChoice) -> Request:
+    """Give a request that has not started to one worker, with no plan. The router learns from it."""
+    asked = visible_request(request, id)
+    services.choose_worker(asked, visible_workspace(request, body.workspace), by=request.actor)
+    return get_request_route(request, id)
+
+
 @tools.tool()
 def say_none_fits(agent: Agent, request_id: RequestId) -> OneRequest:
     """Say that no worker fits a request that needs one, or whose only task was rejected. It then waits, and
@@ -102,6 +128,13 @@ def say_none_fits(agent: Agent, request_id: RequestId) -> OneRequest:
     request = request_of(agent, request_id)
     runner.say_none_fits(request, by=agent.actor)
     return one_request(request)
+
+
+@router.post("/requests/{id}/approve-plan", response=Request)
+def approve_plan(request: Call, id: str, body: PlanApproval) -> Request:
+    """Start a proposed plan."""
+    plan_services.approve_plan(visible_request(request, id), by=request.actor, version=body.plan_version)
+    return get_request_route(request, id)
 
 
 @tools.tool(destructive=True)
@@ -114,6 +147,13 @@ def accept_answer(
     request = request_of(agent, request_id)
     services.accept_answer(request, by=agent.actor, version=answer_version)
     return one_request(request)
+
+
+@router.post("/requests/{id}/accept", response=Request)
+def accept_answer_route(request: Call, id: str, body: Acceptance) -> Request:
+    """Accept an answered request's answer, which ends it."""
+    services.accept_answer(visible_request(request, id), by=request.actor, version=body.answer_version)
+    return get_request_route(request, id)
 
 
 @tools.tool(destructive=True)
@@ -137,45 +177,6 @@ def cancel_request(agent: Agent, request_id: RequestId) -> OneRequest:
     return one_request(request)
 
 
-@router.get("/requests", response=Requests, auth=Bearer(Kind.SUBMIT_ONLY))
-def list_requests_route(request: Call, filters: Query[RequestFilters]) -> Requests:
-    """Newest first, without their briefs, steps and answers."""
-    matching = in_states(filters.state, models.Request.State.values) & with_reference(filters.reference)
-    page, cursor = page_after(requests_of(request).filter(matching).briefly(), filters)
-    holds = holds_of_requests(page)
-    items = [RequestSummary.listed(request, each, holds[each.id]) for each in page]
-    return Requests(items=items, next_cursor=cursor)
-
-
-@router.get("/requests/{id}", response=Request, auth=Bearer(Kind.SUBMIT_ONLY))
-def get_request_route(request: Call, id: str) -> Request:
-    """With its steps and its answer. To wait for a result, poll this until it has an outcome."""
-    return Request.of(request, visible_request(request, id))
-
-
-@router.post("/requests/{id}/choose-worker", response=Request)
-def choose_worker_route(request: Call, id: str, body: WorkerChoice) -> Request:
-    """Give a request that has not started to one worker, with no plan. The router learns from it."""
-    services.choose_worker(
-        visible_request(request, id), visible_workspace(request, body.workspace), by=request.actor
-    )
-    return get_request_route(request, id)
-
-
-@router.post("/requests/{id}/approve-plan", response=Request)
-def approve_plan(request: Call, id: str, body: PlanApproval) -> Request:
-    """Start a proposed plan."""
-    plan_services.approve_plan(visible_request(request, id), by=request.actor, version=body.plan_version)
-    return get_request_route(request, id)
-
-
-@router.post("/requests/{id}/accept", response=Request)
-def accept_answer_route(request: Call, id: str, body: Acceptance) -> Request:
-    """Accept an answered request's answer, which ends it."""
-    services.accept_answer(visible_request(request, id), by=request.actor, version=body.answer_version)
-    return get_request_route(request, id)
-
-
 @router.post("/requests/{id}/cancel", response=Request)
 def cancel_request_route(request: Call, id: str) -> Request:
     """End a request, and stop its unfinished tasks."""
@@ -185,14 +186,14 @@ def cancel_request_route(request: Call, id: str) -> Request:
 
 @router.get("/files/{id}", openapi_extra=DOWNLOAD, auth=Bearer(Kind.WORKER, Kind.SUBMIT_ONLY))
 def download_file(request: Call, id: str) -> HttpResponse:
-    """A file of an output, or an attachment of a task or a request."""
-    file = _file_of(request, id)
-    if file is None:
+    """Download a file of an output, or an attachment of a task or a request."""
+    attachment = Attachment.objects.filter(request.actor.scope("task__workspace_id"), pk=id).first()
+    file = attachment or RequestFile.objects.filter(request__in=requests_of(request), pk=id).first()
+    if file is None or (attachment and not may_read(request, attachment.task)):
         raise missing("file")
     return download(file.filename, file.content)
 
 
-def _file_of(call: Call, file_id: str) -> StoredFile | None:
-    if file := Attachment.objects.filter(call.actor.scope("task__workspace_id"), pk=file_id).first():
-        return file if may_read(call, file.task) else None
-    return RequestFile.objects.filter(request__in=requests_of(call), pk=file_id).first()
+def _matching(rows: RequestQuerySet, states: str, reference: str) -> RequestQuerySet:
+    matching = in_states(states, models.Request.State.values) & with_reference(storable(reference))
+    return rows.filter(matching).briefly()

@@ -17,7 +17,7 @@ from tasks.models import Sourced
 from workspaces.models import Workspace, WorkspaceQuerySet
 
 
-class Requests(models.QuerySet["Request"]):
+class RequestQuerySet(models.QuerySet["Request"]):
     def visible_to(self, actor: Actor) -> Self:
         """Somebody who is limited to some workspaces sees their own, while those stay within them."""
         if actor.workspace_ids is None:
@@ -89,7 +89,7 @@ class Request(Identified, Signed, Sourced):
     # Where its trace and its log lines go on from, in whichever process; see `Span.trace`.
     trace = models.TextField(blank=True, default="", db_default="")
 
-    objects = Requests.as_manager()
+    objects = RequestQuerySet.as_manager()
 
     class Meta:
         ordering = ["-created_at"]

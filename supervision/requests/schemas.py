@@ -1,190 +1,32 @@
 """Requests as MCP and REST take and return them."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from foundation.addresses import public_url
 from foundation.api.paging import Page, Paging
-from foundation.api.schemas import Input, Schema, Version, Wire
-from supervision.plans.models import Piece
+from foundation.api.schemas import From, Input, Link, Schema, Version, Wire
 from supervision.plans.progress import Plan, Stage, StepProgress, stage_of
 from supervision.plans.services import replaced_work
 from supervision.requests import models
 from supervision.requests.holds import Hold, hold_of_plan
 from supervision.requests.services import answer_of, files_of
-from tasks.schemas import OUTCOMES, File, Outcome, Output, Submission, Waiting, Work
-from tasks.states import SUPERSEDED, WaitReason
+from tasks.schemas import OUTCOMES, File, Outcome, Output, Submission, Waiting
+from tasks.states import SUPERSEDED
 from workspaces.schemas import WorkspaceName
 from workspaces.tokens.auth import Call
 
 ANSWER_CHARACTERS = 200_000
 
 RequestId = Annotated[str, Field(description="The request's id.")]
-_STATES = ", ".join(models.Request.State.values)
-
-
-# A request as the supervisor's tools return it.
-
-
-class PieceInfo(Wire):
-    id: str
-    task_id: str
-    workspace_id: str
-    state: str
-    item: str | None
-    is_unreviewed: bool | None
-
-    @classmethod
-    def of(cls, piece: Piece) -> "PieceInfo":
-        task = piece.task
-        return cls(
-            id=piece.id,
-            task_id=task.id,
-            workspace_id=task.workspace_id,
-            state=stage_of(piece),
-            item=piece.item or None,
-            is_unreviewed=task.is_unreviewed or None,
-        )
-
-
-class StepInfo(Wire):
-    id: str
-    title: str
-    state: str
-    workspace_id: str | None
-    task_id: Annotated[str | None, Field(description="Once it has started, unless it fans out.")]
-    pieces: list[PieceInfo]
-    rationale: str
-    confidence: float | None
-    after: list[str]
-    goal: Annotated[str, Field(description="Empty where the request is passed on word for word.")]
-    context: str
-    inputs: str
-    constraints: str
-    expected_output: str
-    criteria: str
-    gets_request: bool
-    filenames: list[str]
-    items: list[str]
-    items_from: str
-    review: str
-    specialist_role: str
-    specialist_context: str
-    specialist_tools: list[str]
-    problem: str
-
-    @classmethod
-    def of(cls, progress: StepProgress) -> "StepInfo":
-        step, pieces = progress.step, list(map(PieceInfo.of, progress.pieces))
-        derived = {
-            "state": progress.stage,
-            "pieces": pieces,
-            "task_id": pieces[0].task_id if pieces and not step.fans_out else None,
-        }
-        return cls.model_validate(
-            {name: getattr(step, name) for name in cls.model_fields if name not in derived} | derived
-        )
-
-
-class CandidateInfo(Wire):
-    workspace_id: str
-    confidence: float
-
-
-class ReplacedWork(Wire):
-    title: str
-    state: str
-
-
-class EarlierPlan(Wire):
-    replaced: Annotated[list[ReplacedWork], Field(description="What approving the new plan would end.")]
-
-    @classmethod
-    def of(cls, request: models.Request) -> "EarlierPlan | None":
-        replaced = [ReplacedWork(title=title, state=stage) for title, stage in replaced_work(request)]
-        return cls(replaced=replaced) if request.earlier_plan else None
-
-
-class WaitingInfo(Wire):
-    reason: WaitReason
-    message: str
-
-
-class RequestRow(Wire):
-    id: str
-    title: str
-    state: Annotated[str, Field(description=f"One of: {', '.join(models.Request.State.values)}.")]
-    state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
-    waiting: Annotated[WaitingInfo | None, Field(description="Set while it, or a step, waits for a person.")]
-    created_at: datetime
-    created_by: str
-    reference: str | None
-    source_url: str | None
-    metadata: dict[str, Any] | None
-
-    @classmethod
-    def of(cls, request: models.Request, hold: Hold | None) -> "RequestRow":
-        waiting = (
-            WaitingInfo(reason=hold.reason, message=hold.message) if hold and hold.needs_person else None
-        )
-        return cls(
-            id=request.id,
-            title=request.title,
-            state=request.state,
-            state_note=request.state_note or None,
-            waiting=waiting,
-            created_at=request.created_at,
-            created_by=request.by_name,
-            reference=request.reference or None,
-            source_url=request.source_url or None,
-            metadata=request.metadata or None,
-        )
-
-
-class RequestInfo(RequestRow):
-    text: str
-    filenames: list[str]
-    plan_version: int
-    steps: list[StepInfo]
-    earlier_plan: Annotated[
-        EarlierPlan | None,
-        Field(description="While a new plan is made or proposed. replan with keepEarlier goes back to it."),
-    ]
-    candidates: Annotated[list[CandidateInfo] | None, Field(description="While it is unrouted.")]
-    similar_request_id: str | None
-    answer_version: str | None
-    answer: Annotated[
-        str | None, Field(description="The approved pieces so far, joined, and what is missing.")
-    ]
-
-
-class OneRequest(Wire):
-    request: RequestInfo
-
-
-def one_request(request: models.Request) -> OneRequest:
-    request.refresh_from_db()
-    plan = Plan(request)
-    answer = answer_of(plan)
-    text = answer.text if answer.parts or request.state == models.Request.State.ANSWERED else None
-    if text and len(text) > ANSWER_CHARACTERS:
-        text = f"{text[:ANSWER_CHARACTERS]}\n\n[Cut off here. getTask gives each piece's output whole.]"
-    decision = request.decisions.last() if request.state == models.Request.State.UNROUTED else None
-    info = RequestInfo(
-        **dict(RequestRow.of(request, hold_of_plan(plan))),
-        text=request.text,
-        filenames=[file.filename for file in request.files.all()],
-        plan_version=request.plan_version,
-        steps=list(map(StepInfo.of, plan)),
-        earlier_plan=EarlierPlan.of(request),
-        candidates=list(map(CandidateInfo.model_validate, decision.candidates)) if decision else None,
-        similar_request_id=request.similar_id,
-        answer_version=answer.version if text else None,
-        answer=text,
-    )
-    return OneRequest(request=info)
+State = models.Request.State
+_STATES = ", ".join(State.values)
+_Outcome = Annotated[
+    Outcome | None,
+    Field(description='"approved" once answered with approved work. With one step, how its task ended.'),
+]
 
 
 class NewRequest(Submission):
@@ -222,17 +64,40 @@ class Step(Schema):
     task_ids: Annotated[list[str], Field(description="Once it has started: one, or one for each item.")]
 
     @classmethod
-    def of(cls, progress: StepProgress) -> "Step":
-        step = progress.step
-        return cls(
-            id=step.id,
-            title=step.title,
-            goal=step.goal,
-            state=progress.stage,
-            workspace_id=step.workspace_id,
-            after=step.after,
-            task_ids=[piece.task_id for piece in progress.pieces],
-        )
+    def of(cls, progress: StepProgress, **given: Any) -> Self:
+        task_ids = [piece.task_id for piece in progress.pieces]
+        return cls.read(progress.step, state=progress.stage, task_ids=task_ids, **given)
+
+
+class RequestRow(Schema):
+    id: str
+    title: str
+    state: Annotated[str, Field(description=f"One of: {_STATES}.")]
+    state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
+    waiting: Annotated[Waiting | None, Field(description="Set while it, or a step, waits for a person.")]
+    created_at: datetime
+    created_by: Annotated[str, From("by_name")]
+    reference: str | None
+    source_url: str | None
+    metadata: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, request: models.Request, hold: Hold | None, **given: Any) -> Self:
+        return cls.read(request, waiting=_waiting(hold), metadata=request.metadata or None, **given)
+
+
+class RequestSummary(RequestRow):
+    url: Link
+    metadata: dict[str, Any]
+
+    @classmethod
+    def linked(cls, call: Call, request: models.Request, hold: Hold | None, **given: Any) -> Self:
+        url = public_url(call.build_absolute_uri("/"), request.get_absolute_url())
+        return cls.read(request, waiting=_waiting(hold), url=url, **given)
+
+
+class Requests(Page):
+    items: list[RequestSummary]
 
 
 class JoinedAnswer(Schema):
@@ -241,35 +106,8 @@ class JoinedAnswer(Schema):
     missing: Annotated[list[str], Field(description="Each step that has no approved output, and why.")]
 
 
-class RequestSummary(Work):
-    state: Annotated[str, Field(description=f"One of: {_STATES}.")]
-    state_note: Annotated[str | None, Field(description="Why it waits. A running one with a note is stuck.")]
-    waiting: Annotated[Waiting | None, Field(description="Set while it, or a step, waits for a person.")]
-    created_by: str
-    created_at: datetime
-
-    @classmethod
-    def listed(cls, call: Call, request: models.Request, hold: Hold | None) -> "RequestSummary":
-        return RequestSummary(
-            id=request.id,
-            url=public_url(call.build_absolute_uri("/"), request.get_absolute_url()),
-            title=request.title,
-            state=request.state,
-            state_note=request.state_note or None,
-            waiting=Waiting.read(hold) if hold and hold.needs_person else None,
-            created_by=request.by_name,
-            created_at=request.created_at,
-            reference=request.reference or None,
-            source_url=request.source_url or None,
-            metadata=request.metadata,
-        )
-
-
 class Request(RequestSummary):
-    outcome: Annotated[
-        Outcome | None,
-        Field(description='"approved" once answered with approved work. With one step, how its task ended.'),
-    ]
+    outcome: _Outcome
     output: Annotated[Output | None, Field(description="With one task, that task's output, approved or not.")]
     answer: Annotated[JoinedAnswer | None, Field(description="Null until a step is approved.")]
     plan_version: int
@@ -277,37 +115,136 @@ class Request(RequestSummary):
     replaces: Annotated[
         list[str], Field(description="The titles of the work that approving a new plan would end.")
     ]
-    brief: str
+    brief: Annotated[str, From("text")]
     attachments: list[File]
 
-    @classmethod
-    def of(cls, call: Call, request: models.Request) -> "Request":
-        plan = Plan(request)
-        answer, outcome = answer_of(plan), outcome_of_request(plan)
-        joined = JoinedAnswer(version=answer.version, text=answer.text, missing=answer.missing)
-        output = plan.pieces[0].task.output if len(plan) == len(plan.pieces) == 1 else None
-        return cls(
-            **dict(RequestSummary.listed(call, request, hold_of_plan(plan))),
-            outcome=outcome,
-            output=Output.of(output) if output else None,
-            answer=joined if answer.parts or outcome == "approved" else None,
-            plan_version=request.plan_version,
-            steps=[Step.of(each) for each in plan],
-            replaces=[title for title, _ in replaced_work(request)],
-            brief=request.text,
-            attachments=[File.read(file) for file in files_of(request.id)],
-        )
+
+def whole_request(call: Call, request: models.Request) -> Request:
+    """Describe a request for REST, where a submit-only token may be the reader."""
+    plan = Plan(request)
+    answer, outcome = answer_of(plan), _outcome_of(plan)
+    output = plan.pieces[0].task.output if len(plan) == len(plan.pieces) == 1 else None
+    return Request.linked(
+        call,
+        request,
+        hold_of_plan(plan),
+        outcome=outcome,
+        output=Output.of(output) if output else None,
+        answer=answer if answer.parts or outcome == "approved" else None,
+        steps=list(map(Step.of, plan)),
+        replaces=[title for title, _ in replaced_work(request)],
+        attachments=list(files_of(request.id)),
+    )
 
 
-class Requests(Page):
-    items: list[RequestSummary]
+class PieceInfo(Schema):
+    id: str
+    task_id: str
+    workspace_id: Annotated[str, From("task.workspace_id")]
+    state: str
+    item: str | None
+    is_unreviewed: bool | None
 
 
-def outcome_of_request(plan: Plan) -> Outcome | None:
+class StepInfo(Step):
+    task_id: Annotated[str | None, Field(description="Once it has started, unless it fans out.")]
+    pieces: list[PieceInfo]
+    rationale: str
+    confidence: float | None
+    context: str
+    inputs: str
+    constraints: str
+    expected_output: str
+    criteria: str
+    gets_request: bool
+    filenames: list[str]
+    items: list[str]
+    items_from: str
+    review: str
+    specialist_role: str
+    specialist_context: str
+    specialist_tools: list[str]
+    problem: str
+
+
+class CandidateInfo(Wire):
+    workspace_id: str
+    confidence: float
+
+
+class ReplacedWork(Wire):
+    title: str
+    state: str
+
+
+class EarlierPlan(Wire):
+    replaced: Annotated[list[ReplacedWork], Field(description="What approving the new plan would end.")]
+
+
+class RequestInfo(RequestRow):
+    outcome: _Outcome
+    text: str
+    filenames: list[str]
+    plan_version: int
+    steps: list[StepInfo]
+    earlier_plan: Annotated[
+        EarlierPlan | None,
+        Field(description="While a new plan is made or proposed. replan with keepEarlier goes back to it."),
+    ]
+    candidates: Annotated[list[CandidateInfo] | None, Field(description="While it is unrouted.")]
+    similar_request_id: Annotated[str | None, From("similar_id")]
+    answer_version: str | None
+    answer: Annotated[
+        str | None, Field(description="The approved pieces so far, joined, and what is missing.")
+    ]
+
+
+class OneRequest(Wire):
+    request: RequestInfo
+
+
+def one_request(request: models.Request) -> OneRequest:
+    """Describe a request as it is now for a supervising agent, with its briefs and the router's reasons."""
+    request.refresh_from_db()
+    plan = Plan(request)
+    answer = answer_of(plan)
+    text = answer.text if answer.parts or request.state == State.ANSWERED else None
+    if text and len(text) > ANSWER_CHARACTERS:
+        text = f"{text[:ANSWER_CHARACTERS]}\n\n[Cut off here. getTask gives each piece's output whole.]"
+    decision = request.decisions.last() if request.state == State.UNROUTED else None
+    replaced = [ReplacedWork(title=title, state=stage) for title, stage in replaced_work(request)]
+    info = RequestInfo.of(
+        request,
+        hold_of_plan(plan),
+        outcome=_outcome_of(plan),
+        filenames=[file.filename for file in files_of(request.id)],
+        steps=list(map(_step_info, plan)),
+        earlier_plan=EarlierPlan(replaced=replaced) if request.earlier_plan else None,
+        candidates=decision.candidates if decision else None,
+        answer_version=answer.version if text else None,
+        answer=text,
+    )
+    return OneRequest(request=info)
+
+
+def _waiting(hold: Hold | None) -> Hold | None:
+    return hold if hold and hold.needs_person else None
+
+
+def _step_info(progress: StepProgress) -> StepInfo:
+    pieces = [
+        PieceInfo.read(piece, state=stage_of(piece), is_unreviewed=piece.task.is_unreviewed or None)
+        for piece in progress.pieces
+    ]
+    task_id = pieces[0].task_id if pieces and not progress.step.fans_out else None
+    return StepInfo.of(progress, pieces=pieces, task_id=task_id)
+
+
+def _outcome_of(plan: Plan) -> Outcome | None:
     request = plan.request
-    if request.state == models.Request.State.CANCELLED:
+    if request.state == State.CANCELLED:
         return "superseded" if request.state_note == SUPERSEDED else "cancelled"
-    if request.state in (models.Request.State.ANSWERED, models.Request.State.ACCEPTED):
+    if request.state in (State.ANSWERED, State.ACCEPTED):
         # Skipping every step also settles a plan, and an accepted answer can still be overruled.
         stages = list(map(stage_of, plan.pieces))
         if Stage.APPROVED in stages:
@@ -315,11 +252,7 @@ def outcome_of_request(plan: Plan) -> Outcome | None:
         if Stage.IN_REVIEW in stages or Stage.ESCALATED in stages:
             return None
         return "rejected" if Stage.REJECTED in stages else "cancelled"
-    stages = [each.stage for each in plan]
-    if request.state == models.Request.State.RUNNING and stages in (
-        [Stage.REJECTED],
-        [Stage.FAILED],
-        [Stage.CANCELLED],
-    ):
-        return OUTCOMES[stages[0]]
+    if request.state == State.RUNNING and len(plan) == 1:
+        (stage,) = (each.stage for each in plan)
+        return OUTCOMES[stage] if stage in (Stage.REJECTED, Stage.FAILED, Stage.CANCELLED) else None
     return None

@@ -8,7 +8,7 @@ from foundation.pages.http import Request
 from supervision.models import Redirect
 from supervision.plans.models import Piece
 from supervision.requests import models
-from supervision.requests.models import Requests
+from supervision.requests.models import RequestQuerySet
 from tasks.models import Task
 from tasks.shortcuts import may_read, tracing_submitter
 from workspaces.tokens.auth import Call, Kind
@@ -25,7 +25,7 @@ def request_of(agent: Agent, request_id: str) -> models.Request:
     )
 
 
-def requests_of(call: Call) -> Requests:
+def requests_of(call: Call) -> RequestQuerySet:
     requests = models.Request.objects.visible_to(call.actor)
     return requests.filter(by_id=call.actor.id) if call.kind == Kind.SUBMIT_ONLY else requests
 

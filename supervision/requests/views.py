@@ -40,7 +40,7 @@ from supervision.requests import models, services
 from supervision.requests.forms import RequestForm
 from supervision.requests.holds import hold_of_plan, holds_of_requests
 from supervision.requests.lifecycle import is_in_charge
-from supervision.requests.models import RequestFile, Requests
+from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.queries import Costs, costs_of, seconds_taken, stages_after, story_of, with_outputs
 from supervision.requests.runner import may_say_none_fits, say_none_fits
 from supervision.requests.shortcuts import get_request
@@ -220,7 +220,7 @@ def request_file(request: Request, file_id: str) -> HttpResponse:
     return http.download(file.filename, file.content)
 
 
-def _cursor(requests: Requests, request_id: str, *also: str) -> str:
+def _cursor(requests: RequestQuerySet, request_id: str, *also: str) -> str:
     pulses: Any = requests.values_list("pulse", *also).annotate(Sum("involved__pulse"))
     return str(get_object_or_404(pulses, pk=request_id))
 

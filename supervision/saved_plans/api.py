@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, Wire, found
+from foundation.api.schemas import Done, Schema, found
 from foundation.api.tools import Toolbox
 from supervision.plans.models import SavedPlan
 from supervision.requests.schemas import OneRequest, RequestId, one_request
@@ -17,23 +17,12 @@ from workspaces.tokens.sessions import Agent
 tools = Toolbox("plans")
 
 
-class SavedPlanInfo(Wire):
+class SavedPlanInfo(Schema):
     id: str
     name: str
     text_inputs: list[str]
     file_inputs: list[str]
     step_titles: list[str]
-
-    @classmethod
-    def of(cls, plan: SavedPlan) -> "SavedPlanInfo":
-        titles = [row["title"] for row in plan.steps]
-        return cls(
-            id=plan.id,
-            name=plan.name,
-            text_inputs=plan.text_inputs,
-            file_inputs=plan.file_inputs,
-            step_titles=titles,
-        )
 
 
 class SavedPlans(Paged):
@@ -60,14 +49,15 @@ def save_plan(
 ) -> SavedPlanInfo:
     """Keep an approved plan under a name, with blanks for what differs from run to run."""
     declared = services.Inputs(inputs or {}, files or {}, keeps_items, keeps_request, passages or {})
-    return SavedPlanInfo.of(services.save_plan(request_of(agent, request_id), name, declared, by=agent.actor))
+    saved = services.save_plan(request_of(agent, request_id), name, declared, by=agent.actor)
+    return SavedPlanInfo.read(saved)
 
 
 @tools.tool(read_only=True)
 def list_saved_plans(agent: Agent, limit: Limit = 25, offset: Offset = 0) -> SavedPlans:
     """List the saved plans, with the inputs that each takes."""
     page, next_offset = page_of(SavedPlan.objects.all(), offset, limit)
-    return SavedPlans(plans=list(map(SavedPlanInfo.of, page)), next_offset=next_offset)
+    return SavedPlans(plans=list(map(SavedPlanInfo.read, page)), next_offset=next_offset)
 
 
 @tools.tool()

@@ -51,7 +51,7 @@ from tasks.queue import open_run
 from tasks.runs import submit_output
 from tasks.states import Move
 from workspaces.models import Workspace
-from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.services import create_workspace
 
 IN_SCOPE, OUT_OF_SCOPE, EXAMPLES, LAST = 2850, 150, 20, 500
 REVIEWED, ANSWERED, MOST_ANSWERS = 0.5, 0.3, 300
@@ -74,7 +74,7 @@ class Team:
         self._seen: set[str] = set()
 
     def found(self, name: str, domain: str, mission: str, examples: Sequence[Row]) -> Workspace:
-        workspace = create_workspace(WorkspaceSettings(name), mission=mission, by=ADMIN)
+        workspace = create_workspace(name, mission=mission, by=ADMIN)
         lines = "\n".join(json.dumps({"text": row.text}) for row in examples)
         import_examples(workspace, lines.encode(), by=ADMIN)
         self.domains[workspace.id] = domain

@@ -44,7 +44,7 @@ from foundation.llm.similarity import embeddings  # noqa: E402
 from supervision.routing.index import embed_samples  # noqa: E402
 from supervision.routing.models import Sample  # noqa: E402
 from workspaces.models import Workspace, WorkspaceQuerySet  # noqa: E402
-from workspaces.services import WorkspaceSettings, create_workspace  # noqa: E402
+from workspaces.services import create_workspace  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,7 @@ def set_up(
     """Replaces whatever was there."""
     Workspace.objects.all().delete()
     workspaces = {
-        name: create_workspace(WorkspaceSettings(name), mission=mission, by=COMMAND_LINE)
-        for name, mission in missions.items()
+        name: create_workspace(name, mission=mission, by=COMMAND_LINE) for name, mission in missions.items()
     }
     samples = [
         Sample(workspace=workspaces[row.label], text=row.text, source=Sample.Source.IMPORT)

@@ -19,7 +19,7 @@ from integrations.imports.examples import import_examples
 from workspaces.jobs import embed_examples
 from workspaces.memory.recall import recall
 from workspaces.models import lock_workspace
-from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.services import create_workspace
 
 # isort: split
 from django.db import transaction
@@ -68,7 +68,7 @@ def rows_as_csv() -> bytes:
 
 
 def main() -> None:
-    workspace = create_workspace(WorkspaceSettings("Support"), mission="Tag tickets.", by=COMMAND_LINE)
+    workspace = create_workspace("Support", mission="Tag tickets.", by=COMMAND_LINE)
     as_csv = rows_as_csv()
     assert embedder(), "The embedding model did not load."
     with writer_beside(workspace.id), timed("Importing CSV"):

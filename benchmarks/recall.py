@@ -33,7 +33,7 @@ from workspaces.memory.index import embed_versions, tokens_of
 from workspaces.memory.recall import recall
 from workspaces.memory.services import add_lesson
 from workspaces.models import Workspace
-from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.services import create_workspace
 
 # isort: split
 import numpy as np
@@ -52,7 +52,7 @@ class Call:
 
 
 def fill(rows: Sequence[Row], lessons: int, examples: int) -> Workspace:
-    workspace = create_workspace(WorkspaceSettings("Support"), mission="Answer customers.", by=REVIEWER)
+    workspace = create_workspace("Support", mission="Answer customers.", by=REVIEWER)
     with transaction.atomic():
         for row in islice(cycle(rows[::-1]), lessons):
             lesson = f"Treat “{row.text}” as {row.label.replace('_', ' ')}."

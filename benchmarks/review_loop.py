@@ -25,7 +25,7 @@ from tasks.models import Task
 from tasks.services import NewTask, create_task, withdraw_task
 from tasks.states import State
 from workspaces.models import Workspace
-from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.services import create_workspace
 from workspaces.shapes import Shape, ShapeKind
 
 # isort: split
@@ -101,8 +101,8 @@ def _workspace(
     name: str, mission: str, tags: Sequence[str], *, remembers: bool = True, masks: bool = True
 ) -> Workspace:
     shape = Shape(ShapeKind.CHOICE, "\n".join(tags))
-    settings = WorkspaceSettings(name, shape=shape, keeps_examples=remembers, masks_examples=masks)
-    return create_workspace(settings, mission=mission, by=REVIEWER)
+    examples = ("masked" if masks else "verbatim") if remembers else "none"
+    return create_workspace(name, mission=mission, by=REVIEWER, shape=shape, examples=examples)
 
 
 def _routed(text: str, home: Workspace) -> tuple[Task, str]:

@@ -5,9 +5,8 @@ from typing import Any
 from django import forms
 
 from foundation import limits
-from foundation.llm.models import ChatModel
 from foundation.pages.forms import EditForm, long_text
-from workspaces.memory.services import EXAMPLE_TASK_LIMIT, Keeping
+from workspaces.memory.services import EXAMPLE_TASK_LIMIT
 from workspaces.memory.transfer.formats import (
     ENTRIES_A_FILE,
     FILE_BYTES,
@@ -15,11 +14,15 @@ from workspaces.memory.transfer.formats import (
     STYLE_GUIDE_LINES,
 )
 from workspaces.models import Workspace
-from workspaces.privacy.identifiers import MOST_PATTERNS
-from workspaces.services import WorkspaceSettings
 from workspaces.shapes import Shape, ShapeKind
 
-_KEEPING = {Keeping.MASKED: "masked", Keeping.VERBATIM: "on", Keeping.NONE: ""}
+# The settings that are not one input of the same name.
+_INPUTS = {"shape": ["shape_kind", "choices", "schema"], "examples": ["keeps_examples"]}
+_EXAMPLES = {
+    "masked": Workspace.Examples.MASKED,
+    "on": Workspace.Examples.VERBATIM,
+    "": Workspace.Examples.NONE,
+}
 
 
 def _mission() -> forms.CharField:
@@ -31,145 +34,74 @@ def _mission() -> forms.CharField:
     )
 
 
-def _patterns() -> forms.CharField:
-    return forms.CharField(
-        label="Your own patterns for identifiers",
-        required=False,
-        help_text=rf"Regular expressions such as ORD-\d{{6}}, one a line, in any letter case; "
-        f"up to {MOST_PATTERNS}. Review flags what they match when an output takes it from memory, "
-        "and masking hides it.",
-        widget=forms.Textarea({"rows": 3, "spellcheck": "false", "class": "mono"}),
-    )
+class WorkspaceForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
+    """Has an input for each of `Workspace.SETTINGS`. The view hands `settings()` to the service."""
 
-
-class WorkspaceForm(EditForm):
-    name = forms.CharField(max_length=limits.NAME)
-    runner = forms.ChoiceField(
-        label="Who does the work",
-        choices=Workspace.Runner.choices,
-        initial=Workspace.Runner.BUILTIN,
-        required=False,
-        widget=forms.RadioSelect,
-    )
-    model = forms.ModelChoiceField(ChatModel.objects.all(), required=False, empty_label="The default model")
-    fallback_model = forms.ModelChoiceField(
-        ChatModel.objects.all(),
-        required=False,
-        empty_label="None: wait",
-        help_text="Does the work while the model is down or rate-limited.",
-    )
-    shape_kind = forms.ChoiceField(
-        label="Shape of the output",
-        choices=ShapeKind.choices,
-        initial=ShapeKind.TEXT,
-        widget=forms.RadioSelect,
-    )
     choices = forms.CharField(
         required=False,
         help_text=f"One a line; up to {limits.CHOICES}.",
         widget=forms.Textarea({"rows": 6, "data-draft": ""}),
     )
     schema = long_text("JSON schema", limits.SCHEMA, rows=10, required=False, spellcheck="false")
-    runs_at_once = forms.IntegerField(
-        required=False,
-        help_text="How many tasks it works on at the same time. Empty means one for the built-in agent, "
-        "and as many as outside agents ask for.",
-    )
-    review_policy = forms.ChoiceField(
-        label="Who reviews its outputs",
-        choices=Workspace.ReviewPolicy.choices,
-        initial=Workspace.ReviewPolicy.PERSON,
-        required=False,
-        widget=forms.RadioSelect,
-        help_text="The supervisor checks each acceptance criterion, and sends weak work back. "
-        "A person can overrule it.",
-    )
-    learns_from_judge = forms.BooleanField(
-        label="Learn from the supervisor's reviews without asking",
-        required=False,
-        help_text="Otherwise the lessons and examples that they would teach wait for a person. "
-        "Leave this off if tasks hold text from strangers.",
-    )
-    lessons_need_approval = forms.BooleanField(
-        label="New lessons need an admin's approval",
-        required=False,
-        help_text="The lessons that verdicts would teach wait in “Needs you”, and reach no task until then.",
-    )
-    review_limit = forms.IntegerField(
-        label="Most outputs ahead of review",
-        required=False,
-        help_text="It waits when this many are unreviewed, so that your corrections reach the rest. "
-        "Leave it empty for no limit.",
-    )
-    recall_tokens = forms.IntegerField(
-        label="Memory budget",
-        initial=WorkspaceSettings.recall_tokens,
-        help_text="Tokens of lessons and examples that a task may be given.",
-    )
     keeps_examples = forms.ChoiceField(
         label="Give approved outputs to later tasks as examples",
-        choices=[(value, keeping.label) for keeping, value in _KEEPING.items()],
-        initial=_KEEPING[Keeping.MASKED],
+        choices=[(value, examples.label) for value, examples in _EXAMPLES.items()],
+        initial="masked",
         required=False,
         widget=forms.RadioSelect,
         help_text="Masking gives other tasks placeholders for the names, addresses and numbers in examples "
         "and lessons. The stored text stays whole. Word for word is for work without personal data.",
     )
-    mask_patterns = _patterns()
+
+    class Meta:
+        model = Workspace
+        fields = [each for name in Workspace.SETTINGS for each in _INPUTS.get(name, [name])]
+        # The input of this name is not the column.
+        exclude = ["keeps_examples"]  # noqa: DJ006
+        widgets = {
+            **dict.fromkeys(["runner", "shape_kind", "review_policy"], forms.RadioSelect),
+            "mask_patterns": forms.Textarea({"rows": 3, "spellcheck": "false", "class": "mono"}),
+        }
+
+    field_order = ["name", "mission", *Meta.fields]
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        fields: dict[str, Any] = self.fields
+        fields["runner"].required = fields["review_policy"].required = False
+        fields["model"].empty_label, fields["fallback_model"].empty_label = "The default model", "None: wait"
 
     @staticmethod
     def values_of(workspace: Workspace) -> dict[str, Any]:
-        names = (
-            "name",
-            "runner",
-            "model",
-            "fallback_model",
-            "shape_kind",
-            "runs_at_once",
-            "review_limit",
-            "review_policy",
-            "learns_from_judge",
-            "lessons_need_approval",
-            "recall_tokens",
-            "mask_patterns",
-        )
-        is_json = workspace.shape_kind == ShapeKind.JSON
-        return {name: getattr(workspace, name) for name in names} | {
-            "schema": workspace.shape_spec if is_json else "",
-            "choices": "" if is_json else workspace.shape_spec,
-            "keeps_examples": _KEEPING[Keeping.of(workspace)],
+        values = workspace.settings
+        shape, examples = values.pop("shape"), values.pop("examples")
+        return values | {
+            "shape_kind": shape.kind,
+            "schema": shape.spec if shape.kind == ShapeKind.JSON else "",
+            "choices": "\n".join(shape.choices),
+            "keeps_examples": next(value for value in _EXAMPLES if _EXAMPLES[value] == examples),
         }
 
-    def settings(self) -> WorkspaceSettings:
+    def settings(self) -> dict[str, Any]:
         data = self.cleaned_data
         kind = ShapeKind(data["shape_kind"])
-        policy = data["review_policy"] or self.initial.get("review_policy") or Workspace.ReviewPolicy.PERSON
-        return WorkspaceSettings(
-            name=data["name"],
-            runner=Workspace.Runner(data["runner"] or self.initial.get("runner") or Workspace.Runner.BUILTIN),
-            model=data["model"],
-            fallback_model=data.get("fallback_model"),
-            runs_at_once=data["runs_at_once"],
-            review_limit=data["review_limit"],
-            review_policy=Workspace.ReviewPolicy(policy),
-            learns_from_judge=data["learns_from_judge"],
-            lessons_need_approval=data["lessons_need_approval"],
-            shape=Shape(kind, data["schema" if kind == ShapeKind.JSON else "choices"]),
-            keeps_examples=data["keeps_examples"] != _KEEPING[Keeping.NONE],
-            masks_examples=data["keeps_examples"] == _KEEPING[Keeping.MASKED],
-            mask_patterns=data["mask_patterns"],
-            recall_tokens=data["recall_tokens"],
-        )
+        unchosen = [name for name in ("runner", "review_policy") if not data[name]]
+        return {name: data[name] for name in Workspace.SETTINGS if name in data and name not in unchosen} | {
+            "shape": Shape(kind, data["schema" if kind == ShapeKind.JSON else "choices"]),
+            "examples": _EXAMPLES[data["keeps_examples"]],
+        }
 
 
 class NewWorkspaceForm(WorkspaceForm):
     mission = _mission()
-    fallback_model = None  # type: ignore[assignment]
-    field_order = ["name", "mission"]
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        del self.fields["fallback_model"]
 
 
 class MaskingForm(EditForm):
-    mask_patterns = _patterns()
+    mask_patterns = WorkspaceForm.base_fields["mask_patterns"]
     text = long_text("A text to try", limits.MESSAGE, rows=6, required=False, help_text="It is not stored.")
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

@@ -1,8 +1,9 @@
 """Workspaces, their missions and tools, and the rows of "Needs you"."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
+from django.core.validators import BaseValidator, MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Lower
@@ -18,6 +19,11 @@ from foundation.llm.models import ChatModel
 from workspaces.shapes import Shape, ShapeKind
 
 _NEXT_PULSE = F("pulse") + 1
+
+
+def _between(least: int, most: int) -> list[BaseValidator]:
+    message = f"Choose a number from {least:,} to {most:,}."
+    return [MinValueValidator(least, message), MaxValueValidator(most, message)]
 
 
 class WorkspaceQuerySet(models.QuerySet["Workspace"]):
@@ -50,39 +56,104 @@ class Workspace(Identified):
         SUPERVISOR_FIRST = "supervisor_first", "The supervisor first, then a person"
         SUPERVISOR = "supervisor", "The supervisor, which asks a person when it is unsure"
 
+    class Examples(models.TextChoices):
+        MASKED = "masked", "Masked"
+        VERBATIM = "verbatim", "Word for word"
+        NONE = "none", "Not at all"
+
+    # What `configure_workspace` may change, in the order of the settings form. A field's label, help and
+    # validators are its own. `schemas.Settings` has the same for MCP and REST.
+    SETTINGS = (
+        "name",
+        "runner",
+        "model",
+        "fallback_model",
+        "shape",
+        "runs_at_once",
+        "review_policy",
+        "learns_from_judge",
+        "lessons_need_approval",
+        "review_limit",
+        "recall_tokens",
+        "examples",
+        "mask_patterns",
+    )
+
     name = models.CharField(max_length=limits.NAME)
     mission_version = models.PositiveIntegerField(default=0)
-    runner = models.CharField(max_length=16, choices=Runner, default=Runner.BUILTIN)
+    runner = models.CharField("who does the work", max_length=16, choices=Runner, default=Runner.BUILTIN)
     # Null means the account's default.
-    model = models.ForeignKey(ChatModel, null=True, on_delete=models.SET_NULL, related_name="workspaces")
-    # It does the work while that model is down or rate-limited.
+    model = models.ForeignKey(ChatModel, models.SET_NULL, null=True, blank=True, related_name="workspaces")
     fallback_model = models.ForeignKey(
-        ChatModel, null=True, on_delete=models.SET_NULL, related_name="fallback_for"
+        ChatModel,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="fallback_for",
+        help_text="Does the work while the model is down or rate-limited.",
     )
-    # Null means one for the built-in agent, and as many as outside agents ask for.
-    runs_at_once = models.PositiveSmallIntegerField(null=True)
-    # No new task starts while this many are running or waiting for review.
-    review_limit = models.PositiveIntegerField(null=True)
-    review_policy = models.CharField(max_length=16, choices=ReviewPolicy, default=ReviewPolicy.PERSON)
+    runs_at_once = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=_between(1, limits.RUNS_AT_ONCE),
+        help_text="How many tasks it works on at the same time. Empty means one for the built-in agent, "
+        "and as many as outside agents ask for.",
+    )
+    # Running tasks count too.
+    review_limit = models.PositiveIntegerField(
+        "most outputs ahead of review",
+        null=True,
+        blank=True,
+        validators=_between(1, 100_000),
+        help_text="It waits when this many are unreviewed, so that your corrections reach the rest. "
+        "Leave it empty for no limit.",
+    )
+    review_policy = models.CharField(
+        "who reviews its outputs",
+        max_length=16,
+        choices=ReviewPolicy,
+        default=ReviewPolicy.PERSON,
+        help_text="The supervisor checks each acceptance criterion, and sends weak work back. "
+        "A person can overrule it.",
+    )
     # Under sampled review, the percentage of familiar tasks that still go to people. Null is full review.
     review_sample = models.PositiveSmallIntegerField(null=True)
-    # What the supervisor's own verdicts teach goes into memory without waiting for a person.
-    learns_from_judge = models.BooleanField(default=False)
+    learns_from_judge = models.BooleanField(
+        "learn from the supervisor's reviews without asking",
+        default=False,
+        help_text="Otherwise the lessons and examples that they would teach wait for a person. "
+        "Leave this off if tasks hold text from strangers.",
+    )
     # The modes that were chosen for built-in tools, by name. `tasks.tools.services` reads it.
     tool_modes = models.JSONField(default=dict)
     # A specialist for one request, to which nothing else is routed.
     is_temporary = models.BooleanField(default=False)
-    shape_kind = models.CharField(max_length=16, choices=ShapeKind, default=ShapeKind.TEXT)
+    shape_kind = models.CharField(
+        "shape of the output", max_length=16, choices=ShapeKind, default=ShapeKind.TEXT
+    )
     # One choice a line, or a JSON schema. Text, because PostgreSQL's JSON would reorder a schema's keys.
     shape_spec = models.TextField(blank=True)
     keeps_examples = models.BooleanField(default=True)
     # And lessons, as another task is given them.
     masks_examples = models.BooleanField(default=True)
-    # An admin's own regular expressions for identifiers, one a line.
-    mask_patterns = models.TextField(blank=True)
-    # What verdicts would teach waits in "Needs you".
-    lessons_need_approval = models.BooleanField(default=False)
-    recall_tokens = models.PositiveIntegerField(default=4000)
+    mask_patterns = models.TextField(
+        "your own patterns for identifiers",
+        blank=True,
+        help_text=r"Regular expressions such as ORD-\d{6}, one a line, in any letter case; "
+        f"up to {limits.MASK_PATTERNS}. Review flags what they match when an output takes it from memory, "
+        "and masking hides it.",
+    )
+    lessons_need_approval = models.BooleanField(
+        "new lessons need an admin's approval",
+        default=False,
+        help_text="The lessons that verdicts would teach wait in “Needs you”, and reach no task until then.",
+    )
+    recall_tokens = models.PositiveIntegerField(
+        "memory budget",
+        default=4000,
+        validators=_between(200, 100_000),
+        help_text="Tokens of lessons and examples that a task may be given.",
+    )
     # Nothing reads or writes it. It holds what MCP clients stored in 0.1.0, which an upgrade keeps whole.
     notification_settings = models.JSONField(default=dict)
     is_paused = models.BooleanField(default=False)
@@ -130,6 +201,26 @@ class Workspace(Identified):
     @property
     def shape(self) -> Shape:
         return Shape(ShapeKind(self.shape_kind), self.shape_spec)
+
+    @shape.setter
+    def shape(self, shape: Shape) -> None:
+        self.shape_kind, self.shape_spec = shape.kind, shape.spec
+
+    @property
+    def examples(self) -> Examples:
+        if not self.keeps_examples:
+            return self.Examples.NONE
+        return self.Examples.MASKED if self.masks_examples else self.Examples.VERBATIM
+
+    @examples.setter
+    def examples(self, examples: Examples) -> None:
+        self.keeps_examples = examples != self.Examples.NONE
+        # Without examples there are still lessons to mask.
+        self.masks_examples = examples != self.Examples.VERBATIM
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.SETTINGS}
 
     @property
     def model_in_use(self) -> ChatModel | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
@@ -12,49 +13,19 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
 from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused, checked_text
-from foundation.llm.models import ChatModel
 from foundation.signals import Topic, announce
-from foundation.text import slug_of
+from foundation.text import slug_of, tidy
 from workspaces.models import Mission, Workspace, lock_workspace
 from workspaces.privacy.identifiers import checked_patterns
-from workspaces.shapes import Shape, checked_shape
-
-RECALL_TOKENS = range(200, 100_001)
-RUNS_AT_ONCE = range(1, limits.RUNS_AT_ONCE + 1)
-REVIEW_LIMIT = range(1, 100_001)
-
-
-# Creating a workspace and changing how it works.
-
-
-@dataclass(frozen=True)
-class WorkspaceSettings:
-    name: str
-    runner: Workspace.Runner = Workspace.Runner.BUILTIN
-    model: ChatModel | None = None
-    fallback_model: ChatModel | None = None
-    runs_at_once: int | None = None
-    review_limit: int | None = None
-    review_policy: Workspace.ReviewPolicy = Workspace.ReviewPolicy.PERSON
-    learns_from_judge: bool = False
-    lessons_need_approval: bool = False
-    shape: Shape = field(default_factory=Shape)
-    keeps_examples: bool = True
-    masks_examples: bool = True
-    mask_patterns: str = ""
-    recall_tokens: int = 4000
-    # None keeps what is stored.
-
-    @classmethod
-    def of(cls, workspace: Workspace) -> "WorkspaceSettings":
-        return cls(**{each.name: getattr(workspace, each.name) for each in fields(cls)})
+from workspaces.shapes import checked_shape
 
 
 @transaction.atomic
-def create_workspace(settings: WorkspaceSettings, *, mission: str, by: Actor) -> Workspace:
+def create_workspace(name: str, *, mission: str, by: Actor, **settings: Any) -> Workspace:
+    """Create a workspace with its first mission. It takes any of `Workspace.SETTINGS`."""
     by.require_account_admin()
     workspace = Workspace()
-    _apply(workspace, settings)
+    _apply(workspace, {"name": name, **settings})
     _save(workspace)
     audit(by, "create_workspace", workspace.id)
     revise_mission(workspace, mission, by=by, reason="First version")
@@ -62,24 +33,40 @@ def create_workspace(settings: WorkspaceSettings, *, mission: str, by: Actor) ->
 
 
 def configure_workspace(
-    workspace: Workspace, settings: WorkspaceSettings, *, by: Actor, check: VersionCheck = any_version
+    workspace: Workspace, *, by: Actor, check: VersionCheck = any_version, **settings: Any
 ) -> None:
+    """Change any of `Workspace.SETTINGS`. The others stay as they are."""
     with _changing(workspace, by, "configure_workspace"):
         check()
         # "The name is taken" would tell of workspaces that they cannot see.
-        if " ".join(settings.name.split()) != workspace.name and not by.is_account_admin:
+        if settings.get("name", workspace.name).split() != workspace.name.split() and not by.is_account_admin:
             raise Refused("Only an admin who has access to every workspace can rename one.", field="name")
         _apply(workspace, settings)
 
 
-def set_mask_patterns(
-    workspace: Workspace, patterns: str, *, by: Actor, check: VersionCheck = any_version
+@transaction.atomic
+def update_workspace(
+    workspace: Workspace,
+    *,
+    by: Actor,
+    mission: str = "",
+    reason: str = "",
+    paused: bool | None = None,
+    archived: bool | None = None,
+    **settings: Any,
 ) -> None:
-    with transaction.atomic():
-        lock_workspace(workspace.id)
-        workspace.refresh_from_db()
-        settings = replace(WorkspaceSettings.of(workspace), mask_patterns=patterns)
-        configure_workspace(workspace, settings, by=by, check=check)
+    """Make several changes, all or none. What is left out stays as it is."""
+    by.require(Role.ADMIN, workspace.id)
+    lock_workspace(workspace.id)
+    workspace.refresh_from_db()
+    if any(value != getattr(workspace, name) for name, value in settings.items()):
+        configure_workspace(workspace, by=by, **settings)
+    if tidy(mission) not in ("", workspace.mission.text):
+        revise_mission(workspace, mission, by=by, reason=reason or "No reason given")
+    if paused is not None:
+        set_paused(workspace, paused, by=by)
+    if archived not in (None, workspace.archived_at is not None):
+        set_archived(workspace, bool(archived), by=by)
 
 
 def revise_mission(
@@ -155,31 +142,22 @@ def _changing(workspace: Workspace, by: Actor, action: str) -> Iterator[None]:
         announce(Topic.WORKSPACE, workspace.id)
 
 
-def _apply(workspace: Workspace, settings: WorkspaceSettings) -> None:
-    shape = checked_shape(settings.shape)
-    _check_range("runs_at_once", settings.runs_at_once, RUNS_AT_ONCE)
-    _check_range("recall_tokens", settings.recall_tokens, RECALL_TOKENS)
-    _check_range("review_limit", settings.review_limit, REVIEW_LIMIT)
-    workspace.name = " ".join(checked_text(settings.name, "name", limits.NAME).split())
-    workspace.runner = settings.runner
-    workspace.model, workspace.fallback_model = settings.model, settings.fallback_model
-    workspace.runs_at_once = settings.runs_at_once
-    workspace.review_limit = settings.review_limit
-    workspace.review_policy = settings.review_policy
-    workspace.learns_from_judge = settings.learns_from_judge
-    workspace.lessons_need_approval = settings.lessons_need_approval
-    workspace.shape_kind, workspace.shape_spec = shape.kind, shape.spec
-    workspace.keeps_examples = settings.keeps_examples
-    # Without examples there are still lessons to mask.
-    workspace.masks_examples = settings.masks_examples or not settings.keeps_examples
-    if settings.mask_patterns != workspace.mask_patterns:
-        workspace.mask_patterns = checked_patterns(settings.mask_patterns)
-    workspace.recall_tokens = settings.recall_tokens
-
-
-def _check_range(name: str, value: int | None, allowed: range) -> None:
-    if value is not None and value not in allowed:
-        raise Refused(f"Choose a number from {allowed[0]:,} to {allowed[-1]:,}.", field=name)
+def _apply(workspace: Workspace, settings: dict[str, Any]) -> None:
+    """Check the settings and set them. A plain one is checked by its model field."""
+    for name, value in settings.items():
+        assert name in Workspace.SETTINGS, name
+        if name == "name":
+            value = " ".join(checked_text(value, "name", limits.NAME).split())
+        elif name == "shape":
+            value = checked_shape(value)
+        elif name == "mask_patterns" and value != workspace.mask_patterns:
+            value = checked_patterns(value)
+        setattr(workspace, name, tidy(value) if type(value) is str else value)
+    try:
+        workspace.clean_fields(exclude={field.name for field in Workspace._meta.fields} - set(settings))
+    except ValidationError as error:
+        name, messages = next(iter(error.message_dict.items()))
+        raise Refused(messages[0], field=name) from None
 
 
 def _save(workspace: Workspace) -> None:

@@ -28,7 +28,7 @@ def create(request: Request) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             mission = form.cleaned_data["mission"]
-            workspace = services.create_workspace(form.settings(), mission=mission, by=request.actor)
+            workspace = services.create_workspace(mission=mission, by=request.actor, **form.settings())
             return redirect("connect" if workspace.is_external else "inbox", workspace.id)
     return show(request, "workspaces/new.html", {"form": form})
 
@@ -60,7 +60,7 @@ def configure(request: Request, workspace_id: str) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             services.configure_workspace(
-                workspace, form.settings(), by=request.actor, check=form.check_version
+                workspace, by=request.actor, check=form.check_version, **form.settings()
             )
             messages.success(request, "Saved.")
             return redirect("workspace_settings", workspace.id)

@@ -38,8 +38,8 @@ _MODULES = (
     "supervision.requests.api",
     "tasks.api",
     "reviews.rest",
-    "workspaces.rest",
-    "workspaces.memory.rest",
+    "workspaces.api",
+    "workspaces.memory.api",
     "reviews.scorecards.rest",
 )
 ROUTERS: list[Router] = [import_module(module).router for module in _MODULES]

@@ -11,7 +11,7 @@ from django.db import transaction
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from tasks.services import NewTask, create_task
-from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.services import create_workspace
 from workspaces.shapes import Shape, ShapeKind
 
 # Triage is first because its short answers are ready soonest, even on a slow model.
@@ -43,8 +43,9 @@ def add_starters(keys: Collection[str], *, by: Actor) -> None:
         raise Refused("Tick at least one workspace to add.")
     for starter in chosen:
         shape = Shape(ShapeKind.CHOICE, "\n".join(starter.choices)) if starter.choices else Shape()
-        settings = WorkspaceSettings(starter.name, shape=shape, review_limit=starter.review_limit)
-        workspace = create_workspace(settings, mission=starter.mission, by=by)
+        workspace = create_workspace(
+            starter.name, mission=starter.mission, by=by, shape=shape, review_limit=starter.review_limit
+        )
         for task in starter.tasks:
             title, criteria = task.get("title", ""), task.get("criteria", "")
             create_task(workspace, NewTask(task["brief"], title, criteria), by=by)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, get_args, get_type_hints
 
 from django.dispatch import Signal
-from pydantic import ValidationError, create_model
+from pydantic import BaseModel, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
@@ -145,15 +145,23 @@ class Toolbox:
         result: type[Wire] | None = None,
         page_key: str = "",
         queued: bool = False,
+        keywords: type[BaseModel] | None = None,
     ) -> Callable[[F], F]:
-        """The function takes the calling agent, then the tool's arguments. `get_task` becomes getTask."""
+        """The function takes the calling agent, then the tool's arguments. `get_task` becomes getTask.
+
+        The fields of `keywords` are further arguments, which the function takes with `**`.
+        """
 
         def register(function: F) -> F:
             hints = get_type_hints(function, include_extras=True)
             _, *parameters = inspect.signature(function).parameters.values()
             fields: Any = {
-                p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in parameters
+                p.name: (hints[p.name], ... if p.default is p.empty else p.default)
+                for p in parameters
+                if p.kind != p.VAR_KEYWORD
             }
+            if keywords:
+                fields |= {name: (each.annotation, each) for name, each in keywords.model_fields.items()}
             returned = get_args(hints["return"]) or [hints["return"]]
             wire = result or next((kind for kind in returned if issubclass(kind, Wire)), None)
             key = name or to_camel(function.__name__)

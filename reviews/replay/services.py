@@ -1,7 +1,5 @@
 """Starts and ends a replay, and adopts one of its variants."""
 
-from dataclasses import replace
-
 from django.db import transaction
 from django.utils import timezone
 
@@ -16,7 +14,7 @@ from reviews.replay.plans import Wish, mark_of, plan_replay
 from reviews.replay.reports import report_of
 from workspaces.memory.services import set_active
 from workspaces.models import Workspace, lock_workspace
-from workspaces.services import WorkspaceSettings, configure_workspace, revise_mission
+from workspaces.services import configure_workspace, revise_mission
 
 Kind = Variant.Kind
 AGAIN = "Run a new replay."
@@ -159,6 +157,5 @@ def _apply(variant: Variant, by: Actor, reason: str) -> str:
     if variant.lesson:
         set_active(variant.lesson.item, False, by=by, reason=reason)
         return "The lesson is retired. Its page can restore it."
-    settings = replace(WorkspaceSettings.of(workspace), model=variant.model)
-    configure_workspace(workspace, settings, by=by)
+    configure_workspace(workspace, by=by, model=variant.model)
     return f"The workspace now runs on “{variant.model}”."

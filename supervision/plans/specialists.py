@@ -1,7 +1,6 @@
 """Temporary workspaces for steps that no worker fits."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from django.db import transaction
 
@@ -20,7 +19,7 @@ from tasks.tools.catalog import ASK_QUESTION, TOOL_LABELS
 from tasks.tools.files import READ
 from tasks.tools.services import OTHERS, only
 from workspaces.models import Workspace
-from workspaces.services import WorkspaceSettings, configure_workspace, create_workspace, set_archived
+from workspaces.services import configure_workspace, create_workspace, set_archived
 
 RUNS_AT_ONCE = 4
 _ROLE_IN_A_NAME = limits.NAME - 20
@@ -77,8 +76,7 @@ def spawn_specialist(step: Step) -> Workspace:
             return other.workspace
     mission = render_prompt("planning/specialist", step=step)
     name = f"{one_line(step.specialist_role, _ROLE_IN_A_NAME)} (temporary {new_id()[:4]})"
-    settings = WorkspaceSettings(name, runs_at_once=RUNS_AT_ONCE)
-    workspace = create_workspace(settings, mission=mission, by=SUPERVISOR)
+    workspace = create_workspace(name, mission=mission, by=SUPERVISOR, runs_at_once=RUNS_AT_ONCE)
     workspace.is_temporary, workspace.tool_modes = True, modes
     workspace.save(update_fields=["is_temporary", "tool_modes"])
     tell(step.request, f"spawned a temporary specialist: {step.specialist_role}.", by=SUPERVISOR)
@@ -104,6 +102,6 @@ def keep_specialist(workspace: Workspace, *, by: Actor) -> None:
     if role:
         is_taken = Workspace.objects.active().filter(name__iexact=role).exists()
         name = f"{role} ({suffix}" if is_taken else role
-        configure_workspace(workspace, replace(WorkspaceSettings.of(workspace), name=name), by=by)
+        configure_workspace(workspace, by=by, name=name)
     set_archived(workspace, False, by=by)
     audit(by, "keep_specialist", workspace.id)

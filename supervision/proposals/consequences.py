@@ -1,7 +1,6 @@
 """What accepting a proposal would do to work, lessons, triggers and webhooks."""
 
 from collections.abc import Callable
-from dataclasses import fields
 
 from django.template.defaultfilters import pluralize
 
@@ -11,7 +10,6 @@ from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from tasks.states import AWAITING_VERDICT, UNFINISHED
 from workspaces.models import Workspace
-from workspaces.services import WorkspaceSettings
 
 Kind = Proposal.Kind
 NEW = "The new workspace"
@@ -74,12 +72,8 @@ def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
         "archived, with its history.",
     ]
     lines += _of_reference(gone, kept.name)
-    ours, theirs = WorkspaceSettings.of(kept), WorkspaceSettings.of(gone)
-    names = [
-        each.name
-        for each in fields(ours)
-        if each.name != "name" and getattr(ours, each.name) != getattr(theirs, each.name)
-    ]
+    ours, theirs = kept.settings, gone.settings
+    names = [name for name in ours if name != "name" and ours[name] != theirs[name]]
     names += ["budget"] if budget_of(kept).limits != budget_of(gone).limits else []
     if names:
         lines.append(f"The settings of {kept} hold. These differ: {', '.join(names).replace('_', ' ')}.")

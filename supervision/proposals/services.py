@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import timedelta
 
 from django.utils import timezone
@@ -21,7 +20,6 @@ from supervision.proposals.rules import changing_the_team, growth_rules
 from supervision.proposals.wording import word_plainly
 from tasks.tools.services import all_modes
 from workspaces.models import Need, Workspace
-from workspaces.services import WorkspaceSettings
 
 State = Proposal.State
 SNOOZE_DAYS = range(1, 366)
@@ -188,13 +186,7 @@ def _why_too_much(proposal: Proposal) -> str:
 
 def _terms(workspace: Workspace) -> tuple[object, ...]:
     """What decides who and what gets to see or touch its work."""
-    settings = replace(
-        WorkspaceSettings.of(workspace),
-        name="",
-        runs_at_once=None,
-        review_limit=None,
-        recall_tokens=0,
-    )
+    settings = workspace.settings | dict.fromkeys(["name", "runs_at_once", "review_limit", "recall_tokens"])
     servers = set(workspace.tool_servers.values_list("command", "encrypted_url", "encrypted_secrets"))
     tools = all_modes(workspace), servers, {tool.name for tool in workspace.allowed_tools.all()}
     agents = set(workspace.tokens.filter(revoked_at=None).values_list("id", flat=True))

@@ -9,8 +9,7 @@ from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, posted, show
 from tasks.privacy.masked_memory import flagged_lessons, try_masking
 from workspaces.forms import MaskingForm
-from workspaces.memory.services import Keeping
-from workspaces.services import set_mask_patterns
+from workspaces.services import configure_workspace
 from workspaces.shortcuts import get_workspace
 
 LESSONS_SHOWN = 100
@@ -24,8 +23,9 @@ def masking(request: Request, workspace_id: str) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             if "save" in request.POST:
-                set_mask_patterns(
-                    workspace, form.cleaned_data["mask_patterns"], by=request.actor, check=form.check_version
+                patterns = form.cleaned_data["mask_patterns"]
+                configure_workspace(
+                    workspace, by=request.actor, check=form.check_version, mask_patterns=patterns
                 )
                 messages.success(request, "Saved the patterns.")
                 return redirect("masking", workspace.id)
@@ -36,7 +36,7 @@ def masking(request: Request, workspace_id: str) -> HttpResponse:
         "workspace": workspace,
         "form": form,
         "masked": masked,
-        "keeping": Keeping.of(workspace),
+        "keeping": workspace.examples,
         "lessons": lessons[:LESSONS_SHOWN],
         "more_lessons": len(lessons[LESSONS_SHOWN:]),
     }

@@ -1,6 +1,6 @@
 """Every change to a workspace's memory: small, logged with its cause, and reversible."""
 
-from django.db import models, transaction
+from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
@@ -93,10 +93,14 @@ def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version
 
 
 @transaction.atomic
-def set_standing_note(workspace: Workspace, text: str, *, by: Actor) -> None:
-    """Keep one pinned lesson equal to `text`; an empty text retires it."""
+def set_standing_note(workspace: Workspace, text: str, *, by: Actor, version_id: int = 0) -> None:
+    """Keep one pinned lesson equal to `text`; an empty text retires it. `version_id` is the wording seen."""
     lock_workspace(workspace.id)
     item = workspace.memory.active().filter(source=MemoryItem.Source.STANDING_NOTE).first()
+    if item:
+        require_wording(item, version_id)
+    elif version_id:
+        raise Refused("It has been retired since you saw it. Read the workspace again first.")
     if item and not text.strip():
         set_active(item, False, by=by)
     elif item and item.current.text != tidy(text):
@@ -284,21 +288,6 @@ def _unteach(item: MemoryItem, by: Actor) -> None:
 def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:
     if item.is_protected and by in (SYSTEM, SUPERVISOR):
         raise Refused(f"A pinned or person-written {item.kind} is never changed automatically.")
-
-
-# Whether a workspace keeps examples, and what makes one valid.
-
-
-class Keeping(models.TextChoices):
-    MASKED = "masked", "Masked"
-    VERBATIM = "verbatim", "Word for word"
-    NONE = "none", "Not at all"
-
-    @classmethod
-    def of(cls, workspace: Workspace) -> "Keeping":
-        if not workspace.keeps_examples:
-            return cls.NONE
-        return cls.MASKED if workspace.masks_examples else cls.VERBATIM
 
 
 def checked_example(workspace: Workspace, task: str, output: str) -> MemoryVersion:

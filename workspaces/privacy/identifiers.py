@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 
 import regex
 
+from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line
 from workspaces.privacy.addresses import addresses_in, unspaced_spans
@@ -22,7 +23,6 @@ _PHONE_DIGITS = 9
 # Shorter numbers turn up by chance.
 _SHORTEST_SOUGHT = 5
 _PIECE = regex.compile(rf"\d+|{WORD}|[{UNSPACED}]", regex.V1)
-MOST_PATTERNS = 20
 PATTERN_CHARACTERS = 200
 SECONDS_A_SEARCH = 1.0
 # The library writes out counted repeats when it compiles them, and no timeout covers that.
@@ -213,10 +213,12 @@ class TooSlow(Refused):
 
 
 def checked_patterns(text: str) -> str:
-    text = checked_text(text, "mask_patterns", MOST_PATTERNS * (PATTERN_CHARACTERS + 1), required=False)
+    text = checked_text(
+        text, "mask_patterns", limits.MASK_PATTERNS * (PATTERN_CHARACTERS + 1), required=False
+    )
     patterns = list(dict.fromkeys(filter(None, map(str.strip, text.split("\n")))))
-    if len(patterns) > MOST_PATTERNS:
-        raise Refused(f"List {MOST_PATTERNS} patterns at most.", field="mask_patterns")
+    if len(patterns) > limits.MASK_PATTERNS:
+        raise Refused(f"List {limits.MASK_PATTERNS} patterns at most.", field="mask_patterns")
     for pattern in patterns:
         if fault := _fault(pattern):
             raise Refused(f"The pattern “{one_line(pattern, 40)}” {fault}.", field="mask_patterns")

@@ -21,7 +21,7 @@ from foundation.accounts.models import User
 from reviews.sampling.services import follow_setups
 from reviews.scorecards.queries import update_scorecard
 from workspaces.models import Mission, Workspace
-from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.services import create_workspace
 
 WORKSPACES = 200
 # The models as they were when the tables were last changed. It is written last, so it also says "seeded".
@@ -61,8 +61,7 @@ def _seed(tasks: int) -> None:
 def _workspace(rank: int) -> Workspace:
     """One in ten has the supervisor review first, and one in ten leaves all review to it."""
     policies = {3: Workspace.ReviewPolicy.SUPERVISOR_FIRST, 5: Workspace.ReviewPolicy.SUPERVISOR}
-    chosen = WorkspaceSettings(f"Worker {rank:03}")
-    workspace = create_workspace(chosen, mission=f"Do the work of kind {rank}.", by=COMMAND_LINE)
+    workspace = create_workspace(f"Worker {rank:03}", mission=f"Do the work of kind {rank}.", by=COMMAND_LINE)
     workspace.review_policy = policies.get(rank % 10, Workspace.ReviewPolicy.PERSON)
     workspace.save(update_fields=["review_policy"])
     return workspace

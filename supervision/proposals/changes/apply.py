@@ -1,7 +1,6 @@
 """Makes a proposal's change, and reverses it. The caller is `changing_the_team`, and saves the proposal."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from datetime import datetime
 
 from django.db.models import F, Q
@@ -29,7 +28,7 @@ from tasks.reference.services import copy_reference, withdraw_reference
 from tasks.tools.servers.services import copy_servers
 from tasks.tools.services import only
 from workspaces.models import Member, Workspace, lock_workspace, pulse_of
-from workspaces.services import WorkspaceSettings, create_workspace, revise_mission, set_archived
+from workspaces.services import create_workspace, revise_mission, set_archived
 
 Kind = Proposal.Kind
 MOVED = "Went to the workspace that was split off"
@@ -170,13 +169,9 @@ def _reopen(proposal: Proposal, workspace: Workspace) -> None:
 
 def found_workspace(proposal: Proposal, *, by: Actor) -> Workspace:
     parent = proposal.workspace
-    settings = (
-        replace(WorkspaceSettings.of(parent), name=proposal.new_name)
-        if parent
-        else WorkspaceSettings(proposal.new_name)
-    )
+    settings = (parent.settings if parent else {}) | {"name": proposal.new_name}
     try:
-        workspace = create_workspace(settings, mission=proposal.new_mission, by=by)
+        workspace = create_workspace(mission=proposal.new_mission, by=by, **settings)
     except Refused as refusal:
         raise Refused(f"{refusal} Edit the proposal first.") from refusal
     if parent:

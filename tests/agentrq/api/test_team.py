@@ -4,6 +4,8 @@ from tasks.external.services import start, submit
 from tasks.files.services import File
 from tests.agentrq.api.client import Caller
 from tests.team import fresh, lessons_of, prompt_of, work
+from tests.workspaces.supervisor import call
+from workspaces.schemas import Settings
 from workspaces.tokens.sessions import Agent
 
 
@@ -78,3 +80,18 @@ def test_memory_is_added_reworded_and_retired(admin, workspace, model, boss):
     assert boss.ids("/workspaces/docs/memory?state=retired&kind=lesson") == [lesson]
     assert boss.post(f"/memory/{lesson}/restore")["state"] == "active"
     assert boss.refusal("PATCH", f"/memory/{lesson}", {"text": ""})[:2] == (422, "text")
+
+
+def test_both_doors_take_and_return_every_setting_and_a_worker_sees_only_its_own(workspace, boss):
+    chosen = {"runsAtOnce": 3, "recallTokens": 900, "examples": "none", "maskPatterns": [r"ORD-\d{6}"]}
+    over_mcp = call("createWorkspace", name="Other", **chosen)["workspace"]
+    over_rest = boss.patch("/workspaces/docs", **chosen)
+
+    assert chosen.items() <= over_mcp.items()
+    assert chosen.items() <= over_rest.items()
+    assert boss.patch("/workspaces/docs", runsAtOnce=0) == over_rest | {"runsAtOnce": None}
+    assert boss.refusal("PATCH", "/workspaces/docs", {"recallTokens": 1})[:2] == (422, "recallTokens")
+    shown = Caller("bot", workspace).get("/workspaces/docs")
+    assert (shown["runner"], {shown[name] for name in [*chosen, "reviewPolicy"]}) == ("builtin", {None})
+    known = {name.removesuffix("_id").removeprefix("output_") for name in Settings.model_fields}
+    assert known == set(workspace.SETTINGS) - {"name"}

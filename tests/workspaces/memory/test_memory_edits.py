@@ -74,3 +74,18 @@ def test_saving_a_lesson_or_an_example_unchanged_changes_nothing(admin, workspac
         call("updateLesson", lessonId=item.id, text=f"{item.current.text}\n")
 
     assert (len(before), state()) == (2, before)
+
+
+def test_a_standing_note_that_changed_since_it_was_read_is_kept(workspace):
+    def write(note, **more):
+        return call("updateWorkspace", id=workspace.id, selfLearningLoopNote=note, **more)["workspace"]
+
+    first = write("Be brief.")["noteVersionId"]
+    second = write("Be kind.", noteVersionId=first)["noteVersionId"]
+    with pytest.raises(Refused, match="reworded since"):
+        write("Be rude.", noteVersionId=first, name="Renamed")
+    assert (lessons_of(workspace), fresh(workspace).name) == (["Be kind."], "Docs")
+
+    write("")
+    with pytest.raises(Refused, match="retired since"):
+        write("Be rude.", noteVersionId=second)

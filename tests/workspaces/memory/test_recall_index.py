@@ -24,7 +24,7 @@ from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
 from workspaces.memory.recall import recall, search_lessons
 from workspaces.memory.services import add_example, add_lesson, reword, set_active, set_pinned, undo_change
 from workspaces.models import lock_workspace
-from workspaces.services import WorkspaceSettings, create_workspace
+from workspaces.services import create_workspace
 
 WORDS = "card parcel invoice refund password address coupon courier balance receipt limit fee".split()
 BUDGET = 200
@@ -63,7 +63,7 @@ def workspace(transactional_db):
 
 
 def new_workspace(name):
-    return create_workspace(WorkspaceSettings(name, recall_tokens=BUDGET), mission="Help.", by=BY)
+    return create_workspace(name, mission="Help.", by=BY, recall_tokens=BUDGET)
 
 
 def answer(workspace, text, without=()):

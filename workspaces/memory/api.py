@@ -1,3 +1,5 @@
+"""The REST routes of lessons and examples. Their MCP tools are in `reviews/learning/api.py`."""
+
 from ninja import Query, Router
 
 from foundation.api.paging import page_after

@@ -6,8 +6,8 @@ class IntegrationsConfig(FeaturesConfig):
     name = "integrations"
 
     def ready(self) -> None:
-        from integrations.automations.references import ties_in_words
-        from integrations.automations.triggers.events import events_of, publish
+        from integrations.automations.events import publish
+        from integrations.automations.queries import events_of, ties_in_words
         from supervision.proposals import consequences
         from tasks.tools import catalog
         from tasks.tools.catalog import Outbox

@@ -8,8 +8,8 @@ from foundation.signals import wake
 from integrations import releases
 from integrations.automations.launches import start_next_launch
 from integrations.automations.models import Launch
-from integrations.automations.schedules.services import due_schedules, take_next_slot
-from integrations.automations.triggers.services import prune_firings
+from integrations.automations.schedules import due_schedules, take_next_slot
+from integrations.automations.triggers import prune_firings
 from integrations.destinations.notices import due_channels, send_next
 from integrations.destinations.webhooks import deliver_next, prune_log, ready_webhooks
 from integrations.erasure import storage

@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 
 from foundation.database.leases import from_now
 from foundation.database.prepared import is_any_due
-from integrations.automations.triggers.events import fire_for_approval
+from integrations.automations.events import fire_for_approval
 from integrations.destinations.models import Webhook
 from integrations.destinations.webhooks import publish_request, publish_task
 from supervision.plans.engine import advance

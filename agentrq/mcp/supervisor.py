@@ -26,8 +26,7 @@ _FEATURES = (
     "integrations.erasure",
     "integrations.imports",
     "integrations.intake",
-    "integrations.automations.schedules",
-    "integrations.automations.triggers",
+    "integrations.automations",
     "agentrq.dashboard",
 )
 _BOXES: list[Toolbox] = [import_module(f"{feature}.api").tools for feature in _FEATURES]

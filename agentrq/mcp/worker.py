@@ -4,7 +4,7 @@ from importlib import import_module
 
 from foundation.api.tools import Toolbox
 
-_FEATURES = ("tasks.external", "tasks.reference", "integrations.intake", "integrations.automations.triggers")
+_FEATURES = ("tasks.external", "tasks.reference", "integrations.intake", "integrations.automations")
 _TOOLS = {
     name: tool
     for feature in _FEATURES

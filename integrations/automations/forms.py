@@ -14,9 +14,9 @@ from foundation.errors import Refused
 from foundation.pages.forms import EditForm, long_text
 from foundation.pages.http import Request, parameter, posted
 from integrations.automations.models import Errand, ErrandFile, Schedule, Trigger
-from integrations.automations.schedules.timing import Timing, checked_timing
 from integrations.automations.services import Kind, Work, by_name
-from integrations.automations.triggers.services import TriggerSettings
+from integrations.automations.timing import Timing, checked_timing
+from integrations.automations.triggers import TriggerSettings
 from integrations.forms import WorkspaceTicks, offer_workspaces
 from supervision.merges import heir_of
 from supervision.requests import models
@@ -28,9 +28,6 @@ from workspaces.models import Workspace
 
 _BRIEF_FIELDS = ("text", "workspace", "criteria", "planning", "is_for_person")
 _INPUT = re.compile(r"text\d+")
-
-
-# The form for what a schedule or a subscription starts. Its fields depend on the kind of work.
 
 
 class ErrandForm(EditForm):

@@ -151,9 +151,6 @@ def _withdraw_needs(launch: Launch, *states: State) -> None:
     Need.objects.filter(subject_id__in=earlier.values("id")).delete()
 
 
-# Turns an errand into a task or a request, with its author's rights.
-
-
 class _Copy(File):
     def __post_init__(self) -> None:
         """It was checked when it was stored, and a transaction is no place to do that again."""
@@ -186,9 +183,6 @@ def start(launch: Launch, answers: PlanInputs) -> Task | Request:
             f"Its author, {errand.by_name}, no longer has the right to start this. "
             "Give it back, or save this again to make it yours."
         ) from None
-
-
-# Puts the date and a firing's payload into an errand's words. A payload is quoted, and never filled in.
 
 
 @dataclass(frozen=True)

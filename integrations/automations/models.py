@@ -15,8 +15,6 @@ from tasks.files.models import StoredFile
 from tasks.models import Output, Priority, Run, Sourced, Task
 from workspaces.models import Workspace
 
-# Work that is described once and started many times, and the record of each start.
-
 
 class Errand(Identified, Signed, Sourced):
     """What a schedule or a subscription starts. It uses the rights of whoever last saved it."""

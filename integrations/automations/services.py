@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from django.db.models import Q, QuerySet
-
 from foundation import limits
 from foundation.accounts.actors import COMMAND_LINE, Actor, ActorKind, Role
 from foundation.accounts.models import User
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import one_line
-from integrations.automations.models import STUCK, Errand, ErrandFile, Launch, PayloadCopy, Schedule, Trigger
-from supervision.merges import heir_of, heirs_among
+from integrations.automations.models import STUCK, Errand, ErrandFile, Launch, PayloadCopy, Trigger
+from integrations.automations.queries import schedules_seen_by
+from supervision.merges import heir_of
 from supervision.plans.models import SavedPlan
 from supervision.requests.models import Request
 from supervision.requests.services import require_may_ask
@@ -26,9 +25,6 @@ from workspaces.tokens.models import Token
 
 Kind = Errand.Kind
 _KEPT_AS_GIVEN = ("kind", "planning", "workspace", "priority", "is_for_person", "event", "plan")
-
-
-# Checks and stores what an errand is to start.
 
 
 @dataclass(frozen=True)
@@ -143,9 +139,6 @@ def _drop_files(errand: Errand, kept: Sequence[str]) -> None:
     FileContent.objects.filter(pk__in=contents).delete()
 
 
-# Whose rights an errand uses, and who may see and change it.
-
-
 def author_of(errand: Errand) -> Actor:
     """With the rights that they have now."""
     if errand.by_kind == ActorKind.SYSTEM:
@@ -163,26 +156,6 @@ def author_of(errand: Errand) -> Actor:
         # The heir's worker can read this name, and must not learn the other's.
         return replace(token.actor, name="Worker", workspace_ids=frozenset([heir_of(token.workspace).id]))
     return token.actor
-
-
-def schedules_seen_by(actor: Actor) -> QuerySet[Schedule]:
-    """Somebody who is limited to some workspaces sees their own, and those that make tasks there."""
-    if actor.workspace_ids is None:
-        return Schedule.objects.all()
-    if actor.kind == ActorKind.WORKER:
-        return Schedule.objects.filter(actor.scope())
-    return Schedule.objects.filter(Q(by_id=actor.id) | Q(workspace__in=with_merged(actor.workspace_ids)))
-
-
-def with_merged(workspace_ids: frozenset[str]) -> set[str]:
-    """These, and those whose work has come to them."""
-    heirs = heirs_among(list(Workspace.objects.filter(is_merged=True).values_list("id", flat=True)))
-    return {*workspace_ids, *(merged for merged, heir in heirs.items() if heir in workspace_ids)}
-
-
-def launches_seen_by(actor: Actor) -> QuerySet[Launch]:
-    launches = Launch.objects.select_related("errand__plan", "firing")
-    return launches if actor.is_account_admin else launches.filter(errand__in=schedules_seen_by(actor))
 
 
 def is_in_charge(errand: Errand, actor: Actor) -> bool:

@@ -14,7 +14,9 @@ from foundation.database.search import mentions
 from foundation.errors import NotAllowed, Refused
 from foundation.text import storable
 from integrations.automations.models import ErrandFile, Schedule
-from integrations.automations.schedules.schemas import (
+from integrations.automations.queries import events_of, schedules_seen_by, with_merged
+from integrations.automations.schedules import delete_schedule
+from integrations.automations.schemas import (
     CronSchedule,
     EventId,
     TimeZone,
@@ -23,9 +25,6 @@ from integrations.automations.schedules.schemas import (
     page_of_both,
     schedule_with,
 )
-from integrations.automations.schedules.services import delete_schedule
-from integrations.automations.services import schedules_seen_by, with_merged
-from integrations.automations.triggers.events import events_of
 from integrations.intake.services import take_request, take_task
 from supervision.api import limits_of
 from supervision.requests import schemas as request_schemas

@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 from foundation.accounts.actors import SYSTEM, Actor, ActorKind
 from foundation.database.prepared import prepared
 from foundation.errors import NotAllowed, Refused
-from integrations.automations.triggers.firing import join_chain
+from integrations.automations.firing import join_chain
 from integrations.intake.models import Supersession
 from supervision.merges import heir_of
 from supervision.plans.models import Piece

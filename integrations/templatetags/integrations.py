@@ -1,7 +1,7 @@
 from django import template
 from django.template.context import RequestContext
 
-from integrations.automations.triggers.events import Consequences, consequences_of, may_have_consequences
+from integrations.automations.events import Consequences, consequences_of, may_have_consequences
 from tasks.models import Output, Task
 
 register = template.Library()

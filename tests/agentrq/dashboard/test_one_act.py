@@ -11,7 +11,7 @@ from integrations.destinations.models import Channel, Webhook
 from supervision.plans.models import SavedPlan
 from supervision.requests.models import Request
 from tests.forms import Form
-from tests.integrations.automations import errands
+from tests.integrations.automations import helpers
 from tests.integrations.destinations.receivers import add_webhook
 from tests.supervision.requests import requester
 from tests.team import Person, fresh, text_of
@@ -26,7 +26,7 @@ def test_reloading_a_page_with_a_new_secret_changes_nothing(admin, reviewer, wor
     forms = {
         "/integrations/webhooks/": {"name": "Shop", "url": model.url, "events": "task.approved"},
         f"/integrations/webhooks/{webhook.id}/act/": {"secret": ""},
-        f"{errands.TRIGGERS}{errands.trigger(admin).id}/change/": {"do": "open"},
+        f"{helpers.TRIGGERS}{errands.trigger(admin).id}/change/": {"do": "open"},
         f"/requests/{request.id}/share/": {},
         "/settings/people/": {"username": "rosa", "role": "viewer"},
         f"/settings/people/{reviewer.user.id}/link/": {},

@@ -3,7 +3,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.forms import Form
-from tests.integrations.automations import errands
+from tests.integrations.automations import helpers
 from tests.supervision.requests import requester
 from tests.team import fresh, text_of
 
@@ -28,7 +28,7 @@ def test_a_refused_note_is_shown_with_the_reason(admin, workspace):
 
 def test_changing_a_schedules_kind_and_back_keeps_what_was_typed_and_saves_nothing(admin, workspace):
     file = SimpleUploadedFile("notes.txt", b"Notes.")
-    schedule = errands.schedule(admin, workspace, criteria="Short.", attachments=file)
+    schedule = helpers.schedule(admin, workspace, criteria="Short.", attachments=file)
     path = f"/schedules/{schedule.id}/edit/"
     typed = Form.on(admin, path, "text").values | {"text": "Write less.", "cron": "0 7 * * *"}
 

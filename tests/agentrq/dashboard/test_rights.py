@@ -20,7 +20,7 @@ from reviews.models import Batch
 from supervision.plans.models import BriefLesson, Piece, SavedPlan
 from tasks.files.services import File, attach
 from tasks.reference.services import add_reference
-from tests.integrations.automations import errands
+from tests.integrations.automations import helpers
 from tests.integrations.destinations import receivers
 from tests.reviews.replay import replays
 from tests.routes import every_route
@@ -91,15 +91,15 @@ def ids(workspace, admin, model):
     token, asked = workspace.tokens.get(), {"request_id": "1", "tool_name": "Secret tool"}
     attach(task.events.first(), [File("Secret.svg", b'<svg xmlns="http://www.w3.org/2000/svg">Secret</svg>')])
     kept = SimpleUploadedFile("Secret.txt", b"Secret")
-    scheduled = errands.schedule(admin, workspace, "Secret schedule.", attachments=kept)
-    trigger = errands.trigger(admin, "secret")
+    scheduled = helpers.schedule(admin, workspace, "Secret schedule.", attachments=kept)
+    trigger = helpers.trigger(admin, "secret")
     return {
         "import_id": upload_import("Secret.csv", b"title\nSecret", workspace, "", by=COMMAND_LINE).id,
         "schedule_id": scheduled.id,
         "errand_file_id": scheduled.files.get().id,
         "launch_id": scheduled.launches.create(state="failed").id,
         "trigger_id": trigger.id,
-        "subscription_id": errands.subscribe(admin, trigger, text="Secret subscription.").id,
+        "subscription_id": helpers.subscribe(admin, trigger, text="Secret subscription.").id,
         "firing_id": trigger.firings.create(payload="Secret payload.").id,
         "request_id": request.id,
         "step_id": request.steps.get().id,

@@ -7,7 +7,7 @@ import pytest
 from foundation.llm.models import ChatModel
 from integrations.destinations.models import Channel, Webhook
 from tests.forms import Form
-from tests.integrations.automations import errands
+from tests.integrations.automations import helpers
 from tests.supervision.requests import requester
 from tests.team import Person, at_once, fresh, text_of
 from workspaces.models import ToolServer
@@ -41,7 +41,7 @@ def duties(world):
 
 
 def schedule(world):
-    made = errands.schedule(world.admin, world.workspace)
+    made = helpers.schedule(world.admin, world.workspace)
     return f"/schedules/{made.id}/edit/", {"text": "Write less."}, {"cron": "0 7 * * *"}
 
 
@@ -51,12 +51,12 @@ def timing(world):
 
 
 def trigger(world):
-    path = f"{errands.TRIGGERS}{errands.trigger(world.admin).id}/edit/"
+    path = f"{helpers.TRIGGERS}{errands.trigger(world.admin).id}/edit/"
     return path, {"watched": world.workspace.id}, {"description": "A bug."}
 
 
 def subscription(world):
-    made = errands.subscribe(world.admin, errands.trigger(world.admin), world.workspace)
+    made = helpers.subscribe(world.admin, errands.trigger(world.admin), world.workspace)
     return made.get_absolute_url(), {"is_for_person": "on"}, {"text": "Fix it well."}
 
 

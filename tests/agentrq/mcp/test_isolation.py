@@ -13,7 +13,7 @@ from tasks.jobs import index_reference
 from tasks.models import Event
 from tasks.reference.services import add_reference
 from tests.agentrq.mcp.agents import Wire
-from tests.integrations.automations import errands
+from tests.integrations.automations import helpers
 from workspaces.tokens.models import Token
 
 UNKNOWN = "0" * 11
@@ -51,7 +51,7 @@ def test_every_worker_tool_treats_another_workspaces_ids_as_ids_that_do_not_exis
     tools = worker.request("tools/list")["result"]["tools"]
     [reference] = add_reference(theirs.task.workspace, [File("Secret.txt", b"Secret text")], by=COMMAND_LINE)
     index_reference()
-    compared, event = set(), errands.trigger(admin, publishers=[theirs.task.workspace], description="Secret.")
+    compared, event = set(), helpers.trigger(admin, publishers=[theirs.task.workspace], description="Secret.")
 
     for tool in tools:
         foreign = arguments_for(tool, theirs.task.id, theirs.file.id, reference.id, event.id)

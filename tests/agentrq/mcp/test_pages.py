@@ -17,7 +17,7 @@ from tasks.external.models import Elicitation
 from tasks.jobs import index_reference
 from tests.agentrq.mcp.agents import Failed, Wire
 from tests.foundation.files.samples import over_mcp, pdf
-from tests.integrations.automations import errands
+from tests.integrations.automations import helpers
 from tests.reviews.replay.replays import run_out
 from tests.services import eventually
 from tests.supervision.requests.requester import plan, settle, step
@@ -136,7 +136,7 @@ def full(admin, outside, boss, worker, model):
     request = boss.data("submitRequest", text=brief, planning="always")["request"]
     settle()
     schedule = boss.data("createSchedule", text=brief, cronSchedule="0 9 * * *", workspaceId=other.id)
-    errands.trigger(admin, "found", publishers=[outside])
+    helpers.trigger(admin, "found", publishers=[outside])
     boss.data("fireTrigger", trigger="found", payload=prose(limits.BRIEF, "payload"))
     proposal = boss.data("draftProposal", kind="merge", workspaceId=outside.id, otherId=other.id)["proposal"]
     model.default = prose(limits.OUTPUT // 4, "replayed")

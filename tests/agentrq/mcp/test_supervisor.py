@@ -11,7 +11,7 @@ from tasks.files.services import File
 from tasks.models import Task
 from tasks.reference.services import add_reference
 from tests.agentrq.mcp.agents import Failed
-from tests.integrations.automations import errands
+from tests.integrations.automations import helpers
 from tests.reviews.replay import replays
 from tests.services import eventually
 from tests.supervision.proposals.teams import draft
@@ -312,8 +312,8 @@ def test_a_read_only_token_can_use_every_reading_tool_and_no_other(
         "query": "docs",
         "variants": {"withoutMemory": True},
         "replayId": replays.start(admin, workspace, without_memory="on").id,
-        "scheduleId": errands.schedule(admin, workspace).id,
-        "trigger": errands.trigger(admin).name,
+        "scheduleId": helpers.schedule(admin, workspace).id,
+        "trigger": helpers.trigger(admin).name,
         "referenceId": add_reference(workspace, [File("guide.txt", b"Guide.")], by=COMMAND_LINE)[0].id,
     }
     own_ids = {

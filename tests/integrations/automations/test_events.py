@@ -12,7 +12,7 @@ from integrations.jobs import start_errands
 from supervision.requests.models import Request
 from tasks.models import Task
 from tests.agentrq.api.client import Caller
-from tests.integrations.automations.errands import TRIGGERS, release, subscribe, trigger, worker_of
+from tests.integrations.automations.helpers import TRIGGERS, release, subscribe, trigger, worker_of
 from tests.model_server import Reply
 from tests.supervision.proposals.teams import decide, draft
 from tests.tasks.tools.calls import use

@@ -11,8 +11,8 @@ from standardwebhooks import Webhook
 from integrations.automations.models import Firing, Trigger
 from integrations.jobs import start_errands
 from supervision.requests.models import Request
-from tests.integrations.automations import errands
-from tests.integrations.automations.errands import address_of, change, subscribe
+from tests.integrations.automations import helpers
+from tests.integrations.automations.helpers import address_of, change, subscribe
 from tests.team import at_once
 from tests.workspaces.supervisor import call
 
@@ -22,7 +22,7 @@ BODY = '{"issue": "The login page is blank."}'
 
 @pytest.fixture
 def trigger(admin):
-    return errands.trigger(admin)
+    return helpers.trigger(admin)
 
 
 @pytest.fixture
@@ -133,4 +133,4 @@ def test_a_person_and_the_supervisor_fire_it_by_hand(admin, workspace, trigger):
 
 @pytest.mark.parametrize(("name", "said"), [("Bug_Found", "is taken"), ("two words", "A name has up to")])
 def test_a_bad_name_is_refused(admin, trigger, name, said):
-    assert said in admin.post(f"{errands.TRIGGERS}new/", name=name).text
+    assert said in admin.post(f"{helpers.TRIGGERS}new/", name=name).text

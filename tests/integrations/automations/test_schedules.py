@@ -12,12 +12,12 @@ from foundation.errors import NotAllowed, Refused
 from integrations import jobs
 from integrations.automations import launches
 from integrations.automations.models import Launch, Schedule
-from integrations.automations.schedules.services import take_next_slot
+from integrations.automations.schedules import take_next_slot
 from integrations.jobs import _sweep_automations, start_errands
 from supervision.plans.models import SavedPlan
 from supervision.requests.models import Request
 from tasks.files.models import FileContent
-from tests.integrations.automations.errands import change, schedule, trigger, worker_of
+from tests.integrations.automations.helpers import change, schedule, trigger, worker_of
 from tests.supervision.proposals.teams import merge
 from tests.supervision.requests.requester import plan, start, step
 from tests.team import Person, at_once, fresh, text_of

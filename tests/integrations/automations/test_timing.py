@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foundation.errors import Refused
-from integrations.automations.schedules.timing import checked_timing
+from integrations.automations.timing import checked_timing
 
 pytestmark = pytest.mark.standalone
 BERLIN, NEW_YORK = "Europe/Berlin", "America/New_York"

@@ -33,7 +33,7 @@ from supervision.routing.models import Sample
 from tasks.external.activity import record_activity
 from tasks.external.protocol import ReportActivity
 from tasks.models import Event, Task
-from tests.integrations.automations.errands import release, subscribe, trigger
+from tests.integrations.automations.helpers import release, subscribe, trigger
 from tests.integrations.destinations.receivers import add_webhook, deliver
 from tests.integrations.erasure.traces import (
     NAME,

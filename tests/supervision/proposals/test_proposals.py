@@ -12,7 +12,7 @@ from supervision.jobs import look_at_the_team, prepare_proposals
 from supervision.proposals.models import GrowthRules, Proposal
 from supervision.routing.models import Sample
 from tests.agentrq.mcp.agents import Failed
-from tests.integrations.automations.errands import trigger
+from tests.integrations.automations.helpers import trigger
 from tests.supervision.proposals.teams import (
     BILLING,
     FLIGHTS,

@@ -11,11 +11,9 @@ from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from integrations.automations.launches import attempt
 from integrations.automations.models import Launch, Schedule
-from integrations.automations.schedules.timing import Timing
 from integrations.automations.services import Work, describe, discard, lock, require_in_charge
+from integrations.automations.timing import Timing
 from workspaces.models import lock_workspace
-
-# What people and agents do to a schedule.
 
 
 @transaction.atomic
@@ -95,9 +93,6 @@ def _check_worker_may(work: Work, timing: Timing) -> None:
             f"Workers have {limits.SCHEDULES_BY_WORKERS} schedules in this workspace, which is the limit. "
             'End one by setting its status to "rejected".'
         )
-
-
-# Turns the slots that have come into launches.
 
 
 def due_schedules() -> QuerySet[Schedule]:

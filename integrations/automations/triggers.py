@@ -152,9 +152,6 @@ def _take(subscription: Subscription, by: Actor, action: str) -> None:
     audit(by, action, subscription.id)
 
 
-# Keeps the history of firings from growing by a whole payload for ever.
-
-
 def prune_firings() -> None:
     """One that started work stays, since erasure follows it. One that may yet start some stays whole."""
     launches = Launch.objects.filter(firing=OuterRef("pk"))

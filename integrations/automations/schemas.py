@@ -16,12 +16,13 @@ from foundation.api.schemas import Wire
 from foundation.api.tools import completing
 from foundation.errors import Refused
 from foundation.ids import ID_PATTERN
+from integrations.automations.events import consequences_of, fire_on_approval
 from integrations.automations.launches import open_inputs
 from integrations.automations.models import Launch, Publication, Schedule, Trigger
-from integrations.automations.schedules.services import create_schedule
-from integrations.automations.schedules.timing import Timing, checked_timing
-from integrations.automations.services import Kind, Work, by_name, schedules_seen_by
-from integrations.automations.triggers.events import consequences_of, fire_on_approval, trigger_for
+from integrations.automations.queries import schedules_seen_by, trigger_for
+from integrations.automations.schedules import create_schedule
+from integrations.automations.services import Kind, Work, by_name
+from integrations.automations.timing import Timing, checked_timing
 from integrations.intake.services import take_task
 from supervision.merges import heir_of
 from tasks.files.services import File
@@ -152,9 +153,6 @@ def _infos(ids: Sequence[str], has_schedules: bool) -> list[TaskInfo]:
         schedules = Schedule.objects.filter(pk__in=ids).select_related("workspace").prefetch_related("files")
         infos += map(as_task, schedules)
     return sorted(infos, key=lambda info: ids.index(info.id))
-
-
-# What both tiers' tools need for schedules, which clients know as tasks with the status "cron".
 
 
 def schedule_with(agent: Agent, given_id: str, workspace_id: str = "") -> Schedule | None:

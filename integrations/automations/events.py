@@ -1,18 +1,16 @@
 """A worker's events, which are kept with its task, and what approving that task fires."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from django.db.models import Q, QuerySet, Value
+from django.db.models import Value
 
 from foundation import limits
 from foundation.accounts.actors import SYSTEM, Actor, ActorKind
-from foundation.database.prepared import prepared
-from foundation.errors import NotFound, Refused, checked_text
-from foundation.text import storable
+from foundation.errors import Refused, checked_text
+from integrations.automations.firing import fire, firing_with, launch_behind
 from integrations.automations.models import Chain, Firing, Publication, Trigger
-from integrations.automations.triggers.firing import fire, firing_with, launch_behind
-from supervision.merges import heir_of, heirs_among
+from integrations.automations.queries import publishable_in, trigger_for, watching_in
+from supervision.merges import heirs_among
 from tasks.external.reservations import last_run_of, working_on
 from tasks.external.services import hand_in_again
 from tasks.lifecycle import append_event, changing
@@ -20,31 +18,6 @@ from tasks.models import Event, Output, Run, Task
 from tasks.states import State
 from workspaces.models import Need
 from workspaces.tokens.sessions import Agent
-
-# A worker's events, which are kept with its task until that is approved.
-
-
-def events_of(workspace_id: str) -> list[tuple[str, str]]:
-    """All that a worker learns of a trigger: its name and its description."""
-    if not _publishers().exists():
-        return []
-    return list(publishable_in(workspace_id).values_list("name", "description"))
-
-
-def trigger_for(actor: Actor, name_or_id: str) -> Trigger:
-    """To a worker, one that its workspace may not fire is like one that does not exist."""
-    triggers, given = Trigger.objects.all(), storable(name_or_id[: limits.TITLE]).strip()
-    if actor.kind == ActorKind.WORKER:
-        (workspace_id,) = actor.workspace_ids or ("",)
-        triggers = publishable_in(workspace_id)
-    if trigger := triggers.filter(pk=given).first() or triggers.filter(name=given.lower()).first():
-        return trigger
-    if actor.kind != ActorKind.WORKER:
-        raise NotFound("trigger not found. listTriggers gives the ids and names.")
-    names = ", ".join(triggers.values_list("name", flat=True))
-    raise NotFound(
-        f"event not found. This workspace may publish: {names or 'none, until an admin lists some'}."
-    )
 
 
 def fire_on_approval(task: Task, trigger: Trigger, *, by: Actor) -> None:
@@ -98,14 +71,6 @@ def _publish_and_note(task: Task, run: Run, name: str, payload: str) -> bool:
         note = f"Published “{name.strip()}”, which is sent once this task is approved."
         append_event(task, Event.Kind.NOTE, note, by=run.worker)
     return is_new
-
-
-@prepared
-def _publishers() -> QuerySet[Any]:
-    return Trigger.publishers.through.objects.all()
-
-
-# What approving an output fires. The review page shows the same list that the release then acts on.
 
 
 @dataclass(frozen=True)
@@ -191,21 +156,3 @@ def _current(published: list[Publication], task: Task, output: Output | None) ->
         return not (run.was_interrupted or problems.filter(seq__gt=publication.seq).exists())
 
     return [p for p in published if p.run == last or (p.run and p.run in attempt and carries_on(p, p.run))]
-
-
-# The triggers that a workspace has a place in: its own, and those of the workspaces merged into it. The ticks
-# stay with the merged workspace, so undoing the merge takes them back.
-
-
-def watching_in(workspace_id: str) -> QuerySet[Trigger]:
-    return _ticked_for(workspace_id, Trigger.watched.through.objects.all())
-
-
-def publishable_in(workspace_id: str) -> QuerySet[Trigger]:
-    return _ticked_for(workspace_id, Trigger.publishers.through.objects.all())
-
-
-def _ticked_for(workspace_id: str, ticks: QuerySet[Any]) -> QuerySet[Trigger]:
-    near = ticks.filter(Q(workspace=workspace_id) | Q(workspace__is_merged=True)).select_related("workspace")
-    own = [tick for tick in near if workspace_id in (tick.workspace_id, heir_of(tick.workspace).id)]
-    return Trigger.objects.filter(pk__in=[tick.trigger_id for tick in own])

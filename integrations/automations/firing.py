@@ -18,16 +18,13 @@ from foundation.encryption import decrypt
 from foundation.errors import Refused, checked_text
 from foundation.signals import wake
 from integrations.automations.models import Chain, Firing, Launch, Offshoot, Trigger
-from integrations.automations.triggers.services import lock_trigger
+from integrations.automations.triggers import lock_trigger
 from supervision.models import Redirect
 from supervision.plans.models import Piece
 from tasks.models import Output, Run, Task
 
 SENDER = Actor(ActorKind.SYSTEM, "Webhook", Role.VIEWER)
 _ID_HEADERS = ("webhook-id", "x-github-delivery", "idempotency-key")
-
-
-# Firing only writes rows, so it is safe under any lock. A job then starts the subscriptions.
 
 
 class TooOften(Refused):
@@ -93,9 +90,6 @@ def fire(
     return firing
 
 
-# Deliveries to a trigger's secret address.
-
-
 class BadSignature(Refused):
     pass
 
@@ -142,9 +136,6 @@ def _text_of(body: bytes, headers: dict[str, str]) -> str:
     if "x-github-event" in headers and text.startswith("payload="):
         return parse_qs(text).get("payload", [""])[0]
     return text
-
-
-# Which chain of triggers a task belongs to, however it came about.
 
 
 def launch_behind(task_id: str | None) -> Launch | None:

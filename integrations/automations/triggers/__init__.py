@@ -1,1 +1,0 @@
-"""Work that starts when something happens."""

@@ -13,7 +13,7 @@ from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.models import BudgetWait, ModelCall
 from foundation.text import tidy
 from reviews.learning.services import approved_work_built_on, learn_from, unlearn, without_quotes
-from reviews.models import Verdict, VerdictQuerySet
+from reviews.models import Verdict
 from reviews.sampling.services import follow_verdict
 from reviews.scorecards.queries import update_scorecard
 from tasks.files.services import files_of_output
@@ -54,9 +54,13 @@ class Judgement:
 
 
 def record_verdict(
-    output: Output, judgement: Judgement, *, by: Actor, own_words: str | None = None
+    output: Output, judgement: Judgement, *, by: Actor, overrules: bool = False, own_words: str | None = None
 ) -> Verdict:
-    """Judge an output. A batch gives the note's `own_words`, since it may quote any of its outputs."""
+    """Judge an output, and learn from the verdict. Approving it with a changed text is an edit.
+
+    `overrules` replaces a supervisor's verdict or an unreviewed pass, and sets aside the versions since.
+    A batch gives the note's `own_words`, since it may quote any of its outputs.
+    """
     task = output.task
     by.require(Role.REVIEWER, task.workspace_id)
     if by.kind != ActorKind.PERSON and by.id == output.by_id:
@@ -64,7 +68,11 @@ def record_verdict(
     needs_note = judgement.kind in (Kind.REVISE, Kind.REJECT)
     note = checked_text(judgement.note, "note", limits.NOTE, required=needs_note)
     with changing(task):
-        _check_open(task, output, by)
+        standing = standing_verdicts(task)
+        if (overrules or _outranks(by, output, standing)) and can_overrule(task, output, standing):
+            _set_aside(task, _verdicts_since(output, standing), by)
+            standing = standing_verdicts(task)
+        _check_open(task, output, standing, by)
         edited = _edited_output(task, output, judgement, by)
         kind = Kind.EDIT if edited else Kind.APPROVE if judgement.kind == Kind.EDIT else judgement.kind
         if kind == Kind.APPROVE:
@@ -88,7 +96,7 @@ def record_verdict(
             own_words=without_quotes(note, [output]) if own_words is None else own_words,
             this_task_only=judgement.this_task_only,
             seq=event.seq,
-            is_first=_is_first(task, output, kind),
+            is_first=_is_first(output, kind, standing),
             worked_at=output.run.started_at if output.run else output.created_at,
             edit_size=edit_size(output.text, edited.text) if edited else None,
             **by.signature,
@@ -135,33 +143,20 @@ def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
         return record_verdict(output, judgement, by=by)
 
 
-def overrule(output: Output, judgement: Judgement, *, by: Actor) -> Verdict:
-    """Judge in place of a supervisor, or of nobody, and set aside the versions that its verdict led to.
-    With nothing to overrule, this is `record_verdict`."""
-    task = output.task
-    by.require(Role.REVIEWER, task.workspace_id)
-    with changing(task):
-        if can_overrule(task, output):
-            for verdict in _verdicts_since(task, output):
-                _take_back(task, verdict, by, is_replaced=True)
-            if task.is_unreviewed:
-                move(task, Move.UNDO)
-        return record_verdict(output, judgement, by=by)
-
-
-def can_overrule(task: Task, output: Output) -> bool:
-    """Not once a person has judged this version or a later one, or the task has been called off."""
+def can_overrule(task: Task, output: Output, standing: list[Verdict]) -> bool:
+    """Whether only supervisors have judged this version and later ones, and the task is not called off."""
     if task.state in (State.CANCELLED, State.REDIRECTED):
         return False
-    verdicts = _verdicts_since(task, output)
+    verdicts = _verdicts_since(output, standing)
     if not verdicts:
         return task.is_unreviewed and task.output_id == output.id
     is_done_by_hand = task.state == State.APPROVED and not (task.is_unreviewed or verdicts[0].approves)
     return not is_done_by_hand and all(verdict.by_kind == ActorKind.SUPERVISOR for verdict in verdicts)
 
 
-def decision_on(output: Output) -> Verdict | None:
-    return next((each for each in _standing_on(output.id) if each.kind != Kind.ESCALATE), None)
+def decision_on(output: Output, standing: list[Verdict]) -> Verdict | None:
+    """Pick the verdict on this version from its task's standing ones. An escalation decides nothing."""
+    return next((v for v in standing if v.output_id == output.id and v.kind != Kind.ESCALATE), None)
 
 
 def standing_verdicts(task: Task) -> list[Verdict]:
@@ -193,10 +188,23 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
     return ""
 
 
-def _verdicts_since(task: Task, output: Output) -> list[Verdict]:
-    """The verdict on `output` and those after it, newest first."""
-    first = decision_on(output)
-    return [each for each in standing_verdicts(task) if each.seq >= first.seq] if first else []
+def _outranks(by: Actor, output: Output, standing: list[Verdict]) -> bool:
+    """Whether they overrule without asking to: a person never loses a race to an automatic decision."""
+    first = decision_on(output, standing)
+    return by.kind == ActorKind.PERSON and (first is None or first.is_automatic)
+
+
+def _verdicts_since(output: Output, standing: list[Verdict]) -> list[Verdict]:
+    """Return the verdict on `output` and those after it, newest first."""
+    first = decision_on(output, standing)
+    return [each for each in standing if each.seq >= first.seq] if first else []
+
+
+def _set_aside(task: Task, verdicts: list[Verdict], by: Actor) -> None:
+    for verdict in verdicts:
+        _take_back(task, verdict, by, is_replaced=True)
+    if task.is_unreviewed:
+        move(task, Move.UNDO)
 
 
 def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = False, since: int = 0) -> None:
@@ -206,7 +214,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     BudgetWait.objects.filter(task_id=task.id, purpose=ModelCall.Purpose.LEARNING).delete()
     set_current_output(task, verdict.output)
     move(task, Move.REOPEN if is_replaced else Move.UNDO)
-    if escalation := _standing_on(verdict.output_id).first():
+    if escalation := Verdict.objects.standing().filter(output=verdict.output_id).order_by("seq").last():
         move(task, Move.ESCALATE, note=escalation.note)
     facts: dict[str, Any] = {"verdict": verdict.kind, "taken_from": verdict.by_name if is_replaced else ""}
     append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
@@ -216,8 +224,8 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     audit(by, "undo_verdict", task.id, verdict=verdict.id)
 
 
-def _check_open(task: Task, output: Output, by: Actor) -> None:
-    first = _standing_on(output.id).first()
+def _check_open(task: Task, output: Output, standing: list[Verdict], by: Actor) -> None:
+    first = next((each for each in standing if each.output_id == output.id), None)
     is_for_this_admin = task.state == State.ESCALATED and task.output_id == output.id and by.is_admin
     if first and not is_for_this_admin:
         who = "You were" if first.by_id == by.id else f"{first.by_name} was"
@@ -226,11 +234,11 @@ def _check_open(task: Task, output: Output, by: Actor) -> None:
         raise TooLate("There is a newer version of this output.")
 
 
-def _is_first(task: Task, output: Output, kind: Verdict.Kind) -> bool:
+def _is_first(output: Output, kind: Verdict.Kind, standing: list[Verdict]) -> bool:
     """Approving a reviewer's edit again is no credit to the worker."""
     if kind == Kind.ESCALATE or (kind == Kind.APPROVE and output.run_id is None):
         return False
-    return all(each.kind == Kind.ESCALATE for each in standing_verdicts(task))
+    return all(each.kind == Kind.ESCALATE for each in standing)
 
 
 def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) -> Output | None:
@@ -253,7 +261,3 @@ def _check_approvable(task: Task, output: Output) -> None:
     # The shape may have changed since the output was written.
     if misfit := task.workspace.shape.misfit(output.text):
         raise Refused(misfit)
-
-
-def _standing_on(output_id: str) -> VerdictQuerySet:
-    return Verdict.objects.standing().filter(output=output_id).order_by("-seq")

@@ -32,7 +32,6 @@ from reviews.services import (
     TooLate,
     can_overrule,
     decision_on,
-    overrule,
     record_verdict,
     standing_verdicts,
     undo_verdict,
@@ -72,7 +71,7 @@ def next_review(request: Request) -> HttpResponse:
         return redirect(url_within(request, "review", need.subject_id))
     is_ready = next_for(rest, request.actor) is not None
     is_skipped_free = queue.free_for(request.actor).filter(subject_id=skipped_id).exists()
-    taken = queue.reserved().exclude(reserved_by_id=request.actor.id)
+    taken = list(queue.reserved().exclude(reserved_by_id=request.actor.id)[:QUEUE_SHOWN])
     tasks = Task.objects.visible_to(request.actor).filter(workspace__archived_at=None)
     only = filter_workspace(request)
     if parameter(request, "workspace"):
@@ -83,7 +82,7 @@ def next_review(request: Request) -> HttpResponse:
         "cursor": timed_cursor(request, cursor, limits),
         "next_url": url_within(request, "next_review") if is_ready else "",
         "skipped_url": url_within(request, "review", skipped_id) if is_skipped_free else "",
-        "taken": _listed(request, list(taken[:QUEUE_SHOWN]), limits),
+        "taken": _listed(request, taken, marks_of(taken, request.actor, limits)),
         "coming": tasks.filter(state__in=(State.QUEUED, State.RUNNING)).count(),
         "with_judge": tasks.filter(judge_at__isnull=False).count(),
         "can_spot_check": unconfirmed_approvals(request.actor, parameter(request, "workspace")).exists(),
@@ -103,12 +102,15 @@ def review(request: Request, task_id: str) -> HttpResponse:
     output = _output_seen(request, task)
     if output is None:
         return redirect(task)
+    output.task = task
     own = place_in_queue(task.id, request.actor)
     form = VerdictForm(posted(request))
     status = 422
     if form.is_valid():
         try:
-            _judge(request, output, form)
+            record_verdict(
+                output, form.judgement(), by=request.actor, overrules=form.cleaned_data["overrule"]
+            )
             return back(request, _url_after(request, own))
         except Refused as refusal:
             form.add_error(None, str(refusal))
@@ -125,8 +127,8 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "opened": request.POST.get("kind") or parameter(request, "do"),
         "standing": verdicts[0] if verdicts else None,
         "is_open": task.awaits_verdict and task.output_id == output.id,
-        "can_overrule": can_overrule(task, output),
-        "overruled": decision_on(output),
+        "can_overrule": can_overrule(task, output, verdicts),
+        "overruled": decision_on(output, verdicts),
         "other_workspaces": other_workspaces(request, task) if task.can_move else None,
         "last": last_verdict(request.actor),
         **_queue_context(request, own, limits),
@@ -159,13 +161,6 @@ def _output_seen(request: Request, task: Task) -> Output | None:
     return task.output
 
 
-def _judge(request: Request, output: Output, form: VerdictForm) -> None:
-    """A person never loses a race to the built-in judge, but is told of anybody else who was first."""
-    first = decision_on(output)
-    is_theirs_to_take = form.cleaned_data["overrule"] or first is None or first.is_automatic
-    (overrule if is_theirs_to_take else record_verdict)(output, form.judgement(), by=request.actor)
-
-
 def _get_verdict(request: Request, verdict_id: str) -> Verdict:
     return get_object_or_404(Verdict.objects.visible_to(request.actor), pk=verdict_id)
 
@@ -181,8 +176,9 @@ def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> di
     place = own.id if own else 0
     before = list(queue.filter(id__lt=place).reverse()[: QUEUE_SHOWN // 4])[::-1]
     shown = [*before, *queue.filter(id__gte=place)[: QUEUE_SHOWN - len(before)]]
-    listed = _listed(request, shown, limits)
-    free = {task.id for task, _, marks in listed if not (marks.taken_by or marks.is_skipped)}
+    marks = marks_of([*shown, own] if own else shown, request.actor, limits)
+    listed = _listed(request, shown, marks)
+    free = {task.id for task, _, mark in listed if not (mark.taken_by or mark.is_skipped)}
     places = [need.id for need in shown if need.subject_id in free]
 
     def is_any_free(**beyond: int) -> bool:
@@ -196,7 +192,7 @@ def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> di
     return {
         "queue": listed,
         "only": filter_workspace(request),
-        "own_marks": marks_of([own], request.actor, limits)[own.subject_id] if own else None,
+        "own_marks": marks[own.subject_id] if own else None,
         "queue_url": url_within(request, "next_review"),
         "list_url": url_within(request, "review_list"),
         "overdue_url": url_within(request, "next_review", overdue=1),
@@ -208,15 +204,12 @@ def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> di
     }
 
 
-def _listed(request: Request, needs: list[Need], limits: WaitLimits) -> list[tuple[Any, str, Marks]]:
+def _listed(request: Request, needs: list[Need], marks: dict[str, Marks]) -> list[tuple[Any, str, Marks]]:
     rows = Task.objects.filter(pk__in=[need.subject_id for need in needs])
     columns = ("id", "title", "state", "state_changed_at", "workspace__name")
     tasks = {task.id: task for task in rows.values_list(*columns, named=True)}
-    return [
-        (tasks[task_id], url_within(request, "review", task_id), marks)
-        for task_id, marks in marks_of(needs, request.actor, limits).items()
-        if task_id in tasks
-    ]
+    shown = [tasks[need.subject_id] for need in needs if need.subject_id in tasks]
+    return [(task, url_within(request, "review", task.id), marks[task.id]) for task in shown]
 
 
 def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict[str, Any]:

@@ -37,10 +37,10 @@ PROBLEMS_SHOWN = 5
 _MODULES = (
     "supervision.requests.api",
     "tasks.api",
-    "reviews.rest",
+    "reviews.api",
     "workspaces.api",
     "workspaces.memory.api",
-    "reviews.scorecards.rest",
+    "reviews.scorecards.api",
 )
 ROUTERS: list[Router] = [import_module(module).router for module in _MODULES]
 

@@ -15,6 +15,7 @@ _FEATURES = (
     "reviews.learning",
     "reviews.queue",
     "reviews.replay",
+    "reviews.scorecards",
     "reviews.sampling",
     "supervision",
     "supervision.insights",

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from operator import attrgetter
 from types import UnionType
 from typing import Annotated, Any, ParamSpec, Self, TypeVar, Union, get_args, get_origin
@@ -57,7 +57,10 @@ class Wire(BaseModel):
 
 @dataclass(frozen=True)
 class From:
-    """Annotates a `Schema`'s field with the attribute that it is read from, such as "current.text"."""
+    """Annotates a `Schema`'s field with the attribute that it is read from, such as "current.text".
+
+    An optional field is null where a step on the way is None.
+    """
 
     path: str
 
@@ -98,8 +101,16 @@ def _readers(schema: type[Schema]) -> list[tuple[str, Callable[[object], Any], b
     readers: list[tuple[str, Callable[[object], Any], bool]] = []
     for name, each in schema.model_fields.items():
         path = next((note.path for note in each.metadata if isinstance(note, From)), name)
-        readers.append((name, attrgetter(path), type(None) in get_args(each.annotation)))
+        is_optional = type(None) in get_args(each.annotation)
+        get = partial(_follow, path.split(".")) if is_optional and "." in path else attrgetter(path)
+        readers.append((name, get, is_optional))
     return readers
+
+
+def _follow(names: list[str], row: object) -> Any:
+    for name in names:
+        row = None if row is None else getattr(row, name)
+    return row
 
 
 # Refuses the names that a call's schema does not have. Ignoring a misspelt one would do something else.

@@ -1,38 +1,20 @@
 """The MCP tools of a workspace's memory."""
 
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from foundation.api.paging import Limit, Offset, page_of
-from foundation.api.schemas import found
+from foundation.api.paging import Limit, Offset, Paged, page_of
+from foundation.api.schemas import From, Schema, Wire, found, renamed
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
-from reviews.learning.records import (
-    count_runs,
-    dismiss_offer,
-    evidence_in,
-    offer_for,
-    offers_in,
-    runs_of,
-    uses_in,
-)
-from reviews.learning.schemas import (
-    ChangeInfo,
-    Corrected,
-    History,
-    LessonRecord,
-    Memory,
-    MemoryInfo,
-    OfferInfo,
-    Offers,
-    OneLesson,
-    UseInfo,
-)
+from reviews.learning import records
 from workspaces.memory import conflicts, services
 from workspaces.memory.history import require_wording
 from workspaces.memory.models import MemoryChange, MemoryItem
-from workspaces.memory.services import add_example, add_lesson, amend, set_active, undo_change
+from workspaces.memory.schemas import MemoryBase
 from workspaces.schemas import WorkspaceId
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent
@@ -42,6 +24,114 @@ tools = Toolbox("memory")
 LessonId = Annotated[str, Field(description="The id of a lesson or an example.")]
 InWorkspace = Annotated[str, Field(description="If given, it must be in this workspace.")]
 Seen = Annotated[int, Field(description="The one that you read. A rewording since is refused.")]
+
+
+class ConflictInfo(Schema):
+    state: Annotated[str, Field(description='"open", "replaced", "both_kept" or "older_kept".')]
+    newer_id: str
+    newer_text: Annotated[str, From("newer.current.text")]
+    newer_version_id: Annotated[int, From("newer.current_id")]
+    older_id: str
+    older_text: Annotated[str, From("older.current.text")]
+
+
+class MemoryInfo(MemoryBase):
+    model_config = renamed(state="status", created_by="by")
+
+    times_taught: int
+    times_ignored: Annotated[
+        int | None,
+        Field(description="Corrections repeated it though the run had it. Reword it, or add an example."),
+    ]
+    times_not_recalled: Annotated[
+        int | None, Field(description="Corrections repeated it and the run lacked it. Pin it.")
+    ]
+    joined_to: Annotated[
+        str | None, From("joined_to_id"), Field(description="The lesson that this note repeated.")
+    ]
+    conflicts: Annotated[list[ConflictInfo] | None, Field(description="See settleConflict.")]
+
+    @classmethod
+    def of(cls, item: MemoryItem) -> "MemoryInfo":
+        return cls.of_all([item])[0]
+
+    @classmethod
+    def of_all(cls, items: Sequence[MemoryItem]) -> list["MemoryInfo"]:
+        lessons = [item for item in items if item.is_lesson]
+        repeated, opposed = conflicts.repeats_of(lessons), conflicts.conflicts_of(lessons)
+        return [
+            cls.read(
+                item,
+                times_ignored=repeated[item.id].ignored or None,
+                times_not_recalled=repeated[item.id].not_recalled or None,
+                conflicts=opposed[item.id] or None,
+            )
+            for item in items
+        ]
+
+
+class Memory(Paged):
+    lessons: list[MemoryInfo]
+    examples: list[MemoryInfo] | None = None
+
+
+class OneLesson(Wire):
+    lesson: MemoryInfo
+
+
+class ChangeInfo(Schema):
+    action: str
+    text: Annotated[str, From("version.text"), Field(description="Its words after the change.")]
+    output: Annotated[str | None, From("version.output")]
+    reason: str | None
+    by: Annotated[str, From("by_name")]
+    created_at: datetime
+    undone: Annotated[bool, From("undone_at"), BeforeValidator(bool)]
+    other_id: Annotated[str | None, Field(description="The joined note, or the other side of a replacement.")]
+    other_text: Annotated[str | None, From("other.current.text")]
+    other_task_id: Annotated[str | None, From("other.source_task_id")]
+    was_recalled: Annotated[bool | None, Field(description="Whether the corrected run had the lesson.")]
+
+
+class History(Paged):
+    changes: list[ChangeInfo]
+
+
+class Corrected(Schema):
+    corrected: Annotated[
+        int, From("count"), Field(description="Edited, sent back or rejected at the first verdict.")
+    ]
+    tasks: Annotated[int, From("out_of")]
+
+
+class OfferInfo(Schema):
+    lesson: MemoryInfo
+    reason: records.Reason
+    evidence: Annotated[str, From("summary")]
+
+
+class Offers(Paged):
+    offers: list[OfferInfo]
+
+
+class UseInfo(Schema):
+    task_id: Annotated[str, From("run.task_id")]
+    title: Annotated[str, From("run.task.title")]
+    started_at: Annotated[datetime, From("run.started_at")]
+    earlier_wording: Annotated[bool, From("is_earlier_wording")]
+    verdict: Annotated[str | None, From("verdict.kind")]
+    cause: Annotated[str | None, From("verdict.cause")]
+    by: Annotated[str | None, From("verdict.by_name")]
+    automatic: Annotated[bool | None, From("verdict.is_automatic")]
+
+
+class LessonRecord(Paged):
+    lesson: MemoryInfo
+    run_count: int
+    with_it: Corrected | None
+    without_it: Corrected | None
+    retirement_offer: Annotated[str | None, Field(description="The evidence, if it is offered.")]
+    runs: list[UseInfo]
 
 
 @tools.tool(read_only=True)
@@ -75,7 +165,11 @@ def teach_workspace(
 ) -> OneLesson:
     """Add a lesson to a workspace's memory. Its worker gets it with later tasks."""
     workspace, by = workspace_of(agent, workspace_id), agent.actor
-    added = add_example(workspace, text, output, by=by) if output else add_lesson(workspace, text, by=by)
+    added = (
+        services.add_example(workspace, text, output, by=by)
+        if output
+        else services.add_lesson(workspace, text, by=by)
+    )
     return OneLesson(lesson=MemoryInfo.of(added.item))
 
 
@@ -90,7 +184,7 @@ def update_lesson(
 ) -> OneLesson:
     """Reword a lesson or an example, or pin it so that every task gets it. Its history is kept."""
     item = _item_of(agent, lesson_id)
-    amend(
+    services.amend(
         item,
         text=text or None,
         output=output or None,
@@ -106,7 +200,7 @@ def get_lesson_history(agent: Agent, lesson_id: LessonId, limit: Limit = 20, off
     """List the changes to a lesson or an example, newest first, each with its author and reason."""
     history = _item_of(agent, lesson_id).changes.select_related("version", "other__current").order_by("-id")
     page, next_offset = page_of(history, offset, limit)
-    return History(changes=[ChangeInfo.of(change) for change in page], next_offset=next_offset)
+    return History(changes=[ChangeInfo.read(change) for change in page], next_offset=next_offset)
 
 
 @tools.tool(read_only=True)
@@ -116,18 +210,17 @@ def get_lesson_record(
     """List the runs that were given a lesson or an example, newest first, with their verdicts. For a lesson,
     also how often recent tasks were corrected with it and without it."""
     item = _item_of(agent, lesson_id)
-    runs = runs_of(item)
-    page, next_offset = page_of(runs, offset, limit)
-    evidence = evidence_in(item.workspace) if item.is_lesson else None
+    page, next_offset = page_of(records.runs_of(item), offset, limit)
+    evidence = records.evidence_in(item.workspace) if item.is_lesson else None
     comparison = evidence.compare(item) if evidence else None
-    offer = offer_for(item, evidence) if evidence else None
+    offer = records.offer_for(item, evidence) if evidence else None
     return LessonRecord(
         lesson=MemoryInfo.of(item),
-        run_count=count_runs(item),
-        with_it=Corrected.of(comparison.with_it) if comparison else None,
-        without_it=Corrected.of(comparison.without_it) if comparison else None,
+        run_count=records.count_runs(item),
+        with_it=Corrected.read(comparison.with_it) if comparison else None,
+        without_it=Corrected.read(comparison.without_it) if comparison else None,
         retirement_offer=offer.summary if offer else None,
-        runs=[UseInfo.of(use) for use in uses_in(page, item)],
+        runs=[UseInfo.read(use) for use in records.uses_in(page, item)],
         next_offset=next_offset,
     )
 
@@ -138,12 +231,9 @@ def list_retirement_offers(
 ) -> Offers:
     """List the lessons that come with bad verdicts or are never recalled, with the evidence. Answer each
     with retireLesson or keepLesson."""
-    offers, next_offset = page_of(offers_in(workspace_of(agent, workspace_id)), offset, limit)
+    offers, next_offset = page_of(records.offers_in(workspace_of(agent, workspace_id)), offset, limit)
     lessons = MemoryInfo.of_all([offer.item for offer in offers])
-    page = [
-        OfferInfo(lesson=lesson, reason=offer.reason, evidence=offer.summary)
-        for lesson, offer in zip(lessons, offers, strict=True)
-    ]
+    page = [OfferInfo.read(offer, lesson=lesson) for lesson, offer in zip(lessons, offers, strict=True)]
     return Offers(offers=page, next_offset=next_offset)
 
 
@@ -151,7 +241,7 @@ def list_retirement_offers(
 def keep_lesson(agent: Agent, lesson_id: LessonId) -> OneLesson:
     """Dismiss the offer to retire a lesson. It returns only on new evidence."""
     item = _item_of(agent, lesson_id)
-    dismiss_offer(item, by=agent.actor)
+    records.dismiss_offer(item, by=agent.actor)
     return OneLesson(lesson=MemoryInfo.of(item))
 
 
@@ -164,7 +254,7 @@ def undo_rewording(agent: Agent, lesson_id: LessonId, version_id: Seen = 0) -> O
     change = rewordings.filter(version_id=item.current_id).last()
     if change is None:
         raise Refused("There is no rewording to undo. To take it out of use, call retireLesson.")
-    undo_change(change, by=agent.actor)
+    services.undo_change(change, by=agent.actor)
     return OneLesson(lesson=MemoryInfo.of(change.item))
 
 
@@ -174,7 +264,7 @@ def retire_lesson(
 ) -> OneLesson:
     """Take a lesson or an example out of use. restoreLesson brings it back."""
     item = _item_of(agent, lesson_id, workspace_id)
-    set_active(item, False, by=agent.actor, reason=reason)
+    services.set_active(item, False, by=agent.actor, reason=reason)
     return OneLesson(lesson=MemoryInfo.of(item))
 
 
@@ -182,7 +272,7 @@ def retire_lesson(
 def restore_lesson(agent: Agent, lesson_id: LessonId, workspace_id: InWorkspace = "") -> OneLesson:
     """Put a retired lesson or example back in use, or separate a note from the lesson that it joined."""
     item = _item_of(agent, lesson_id, workspace_id)
-    set_active(item, True, by=agent.actor)
+    services.set_active(item, True, by=agent.actor)
     return OneLesson(lesson=MemoryInfo.of(item))
 
 

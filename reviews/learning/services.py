@@ -13,7 +13,6 @@ from django.db.models.functions import Now
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.differences import differences
 from foundation.errors import Refused
-from foundation.pages.markdown import shown_text
 from foundation.signals import wake
 from foundation.text import sameness_key
 from reviews.models import Verdict, VerdictQuerySet
@@ -240,6 +239,9 @@ def usual_notes(workspace_id: str) -> list[str]:
 
 def _readings(output: Output) -> Iterator[str]:
     """Yield each text from which a reviewer can copy: as written, as shown, and as a page compares it."""
+    # Only a note that quotes gets here, so a worker process need not load the Markdown libraries.
+    from foundation.pages.markdown import shown_text
+
     for version in Output.objects.filter(task=output.task_id):
         yield version.text
         yield shown_text(version.text)

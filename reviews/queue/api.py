@@ -1,19 +1,19 @@
 """The MCP tools of the review queue."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from django.db.models import Max
 from django.utils import timezone
 from pydantic import Field
 
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Wire, found
+from foundation.api.schemas import From, Schema, Wire, found
 from foundation.api.tools import Toolbox, Wait
 from foundation.errors import Refused
-from reviews.learning.schemas import MemoryInfo
-from reviews.learning.services import taught_by
-from reviews.models import Batch, Verdict
+from reviews.learning.api import MemoryInfo
+from reviews.models import Verdict
 from reviews.queue import batches, queries
 from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, borrowed_in
 from reviews.services import Judgement
@@ -27,6 +27,7 @@ from workspaces.tokens.sessions import Agent
 
 tools = Toolbox("reviews")
 
+R = TypeVar("R", bound=Wire)
 CHARACTERS_SHOWN = 4000
 Cause = Annotated[
     Literal["worker", "brief", "wrong_worker"],
@@ -34,15 +35,15 @@ Cause = Annotated[
 ]
 
 
-class QueuedOutput(Wire):
-    task_id: str
+class QueuedOutput(Schema):
+    task_id: Annotated[str, From("id")]
     workspace_id: str
     title: str
     brief: str
     output: str
-    version: int
+    version: Annotated[int, From("output.version")]
     is_cut: Annotated[bool, Field(description="The brief or the output is longer; getTask gives all of it.")]
-    output_problem: str | None
+    output_problem: Annotated[str | None, From("output.problem")]
     state_note: Annotated[str | None, Field(description="Why it came to a person.")]
     borrowed_identifiers: Annotated[
         list[str] | None, Field(description="In the output and in a recalled example, but not in the task.")
@@ -59,12 +60,12 @@ class ReviewQueue(Paged):
     overdue: int
 
 
-class Seen(Wire):
+class SeenOutput(Wire):
     task_id: TaskId
     version: Annotated[int, Field(description="The version of the output that you read.")]
 
 
-class NotJudged(Wire):
+class NotJudged(Schema):
     task_id: str
     reason: Annotated[str, Field(description=f"One of: {', '.join(batches.Reason.values)}.")]
     explanation: str
@@ -117,7 +118,7 @@ def list_review_queue(
 @tools.tool(destructive=True)
 def review_tasks(
     agent: Agent,
-    outputs: Annotated[list[Seen], Field(description=f"Up to {batches.MOST_A_BATCH}.")],
+    outputs: Annotated[list[SeenOutput], Field(description=f"Up to {batches.MOST_A_BATCH}.")],
     verdict: Literal["approve", "reject"],
     note: Annotated[str, Field(description='Needed for "reject". It becomes one lesson a workspace.')] = "",
     cause: Cause = "worker",
@@ -133,21 +134,24 @@ def review_tasks(
     judgement = Judgement(Verdict.Kind(verdict), note, "", Verdict.Cause(cause), this_task_only)
 
     def judge() -> ReviewedBatch:
-        return _reviewed(agent, batches.review_batch(seen, judgement, by=agent.actor))
+        batch = batches.review_batch(seen, judgement, by=agent.actor)
+        verdicts = list(batches.verdicts_of(batch, agent.actor))
+        return ReviewedBatch(
+            batch_id=batch.id,
+            judged_task_ids=[each.task_id for each in verdicts],
+            left_out=[NotJudged.read(each) for each in batches.left_out_of(batch)],
+            lessons=MemoryInfo.of_all(batches.lessons_from(verdicts)),
+        )
 
-    def judge_if_settled() -> ReviewedBatch | None:
-        return None if seconds_to_settle(seen) else judge()
-
-    return judge_if_settled() or Wait(seconds_to_settle(seen), judge_if_settled, judge)
+    return once_settled(seen, judge)
 
 
 @tools.tool(destructive=True)
 def undo_reviews(agent: Agent, batch_id: str) -> UndoneBatch:
     """Undo the verdicts of one reviewTasks call, but for those that other work has built on."""
     batch = found(batches.batches_of(agent.actor), batch_id, "batch", "reviewTasks gives the id.")
-    undone = batches.undo_batch(batch, by=agent.actor)
-    kept = [NotUndone(task_id=verdict.task_id, explanation=why) for verdict, why in undone.kept]
-    return UndoneBatch(undone=undone.count, kept=kept)
+    count, kept = batches.undo_batch(batch, by=agent.actor)
+    return UndoneBatch(undone=count, kept=[NotUndone(task_id=v.task_id, explanation=why) for v, why in kept])
 
 
 @tools.tool()
@@ -163,11 +167,8 @@ def set_wait_limit(
 
 
 def output_of(task: Task, version: int | None) -> Output:
-    output = (
-        task.output
-        if version is None
-        else next((o for o in task.outputs.all() if o.version == version), None)
-    )
+    outputs = [task.output] if version is None else [o for o in task.outputs.all() if o.version == version]
+    output = outputs[0] if outputs else None
     if output is None:
         raise Refused(
             f"There is no such output to judge; the task is {task.state}. getTask gives its outputVersion."
@@ -175,41 +176,30 @@ def output_of(task: Task, version: int | None) -> Output:
     return output
 
 
-def seconds_to_settle(outputs: list[Output]) -> float:
-    """A gateway sends its agent's closing words just after "completed"; they are the next version."""
+def once_settled(outputs: list[Output], judge: Callable[[], R]) -> R | Wait:
+    """Judge now, or wait first: a gateway sends its agent's closing words, the next version, a bit later."""
+
+    def judge_if_settled() -> R | None:
+        return None if _seconds_to_settle(outputs) else judge()
+
+    return judge_if_settled() or Wait(_seconds_to_settle(outputs), judge_if_settled, judge)
+
+
+def _seconds_to_settle(outputs: list[Output]) -> float:
     current = Output.objects.filter(pk__in=[output.pk for output in outputs], current_of__isnull=False)
     last: datetime | None = current.aggregate(last=Max("settles_at"))["last"]
     return max((last - timezone.now()).total_seconds(), 0) if last else 0
 
 
 def _queued(need: Need, task: Task, output: Output, limits: WaitLimits) -> QueuedOutput:
-    return QueuedOutput(
-        task_id=task.id,
-        workspace_id=task.workspace_id,
-        title=task.title,
+    return QueuedOutput.read(
+        task,
         brief=task.brief[:CHARACTERS_SHOWN],
         output=output.text[:CHARACTERS_SHOWN],
-        version=output.version,
         is_cut=max(len(task.brief), len(output.text)) > CHARACTERS_SHOWN,
-        output_problem=output.problem or None,
-        state_note=task.state_note or None,
         borrowed_identifiers=[str(each) for each in borrowed_in(output, task)] or None,
         waiting_since=need.created_at,
         is_overdue=limits.is_overdue(need),
         wait_limit_minutes=limits.minutes_of(need.workspace_id),
         reserved_by=need.reserved_by_name if need.holder_id else None,
-    )
-
-
-def _reviewed(agent: Agent, batch: Batch) -> ReviewedBatch:
-    verdicts = list(batches.verdicts_of(batch, agent.actor))
-    teaching = [verdict for verdict in verdicts if verdict.note and not verdict.this_task_only]
-    return ReviewedBatch(
-        batch_id=batch.id,
-        judged_task_ids=[verdict.task_id for verdict in verdicts],
-        left_out=[
-            NotJudged(task_id=each.task_id, reason=each.reason, explanation=each.explanation)
-            for each in batches.left_out_of(batch)
-        ],
-        lessons=[MemoryInfo.of(each.item) for verdict in teaching for each in taught_by(verdict)],
     )

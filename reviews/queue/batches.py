@@ -10,12 +10,13 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import tidy
-from reviews.learning.services import without_quotes
+from reviews.learning.services import taught_by, without_quotes
 from reviews.models import Batch, Verdict, VerdictQuerySet
 from reviews.queue.queries import borrowed_in
-from reviews.services import Judgement, decision_on, record_verdict, undo_verdict
+from reviews.services import Judgement, decision_on, record_verdict, standing_verdicts, undo_verdict
 from tasks.models import Output, Task
 from tasks.states import State
+from workspaces.memory.models import MemoryItem
 from workspaces.models import Need, lock_workspace
 
 MOST_A_BATCH = 50
@@ -43,13 +44,6 @@ class LeftOut:
         return Reason(self.reason).label.format(who=self.who)
 
 
-@dataclass(frozen=True)
-class Undone:
-    count: int
-    # The verdicts that stand, each with why.
-    kept: list[tuple[Verdict, str]]
-
-
 @transaction.atomic
 def review_batch(outputs: Sequence[Output], judgement: Judgement, *, by: Actor) -> Batch:
     """`outputs` are the versions that the reviewer saw. Whatever cannot be judged is left out."""
@@ -75,8 +69,8 @@ def review_batch(outputs: Sequence[Output], judgement: Judgement, *, by: Actor) 
 
 
 @transaction.atomic
-def undo_batch(batch: Batch, *, by: Actor) -> Undone:
-    """Undoes every verdict for which it is not too late."""
+def undo_batch(batch: Batch, *, by: Actor) -> tuple[int, list[tuple[Verdict, str]]]:
+    """Undo the verdicts for which it is not too late. Return their number, and the others with why."""
     verdicts = list(verdicts_of(batch, by).standing().select_related("task"))
     if not verdicts:
         raise Refused("No verdict of this batch is left to undo.")
@@ -88,7 +82,7 @@ def undo_batch(batch: Batch, *, by: Actor) -> Undone:
         except Refused as refusal:
             kept.append((verdict, str(refusal)))
     audit(by, "undo_batch", batch.id, kept=len(kept))
-    return Undone(len(verdicts) - len(kept), kept)
+    return len(verdicts) - len(kept), kept
 
 
 def batches_of(actor: Actor) -> models.QuerySet[Batch]:
@@ -97,6 +91,11 @@ def batches_of(actor: Actor) -> models.QuerySet[Batch]:
 
 def verdicts_of(batch: Batch, actor: Actor) -> VerdictQuerySet:
     return Verdict.objects.visible_to(actor).filter(pk__in=batch.verdict_ids).order_by("created_at")
+
+
+def lessons_from(verdicts: Iterable[Verdict]) -> list[MemoryItem]:
+    teaching = [each for each in verdicts if each.kind == Verdict.Kind.REJECT and not each.this_task_only]
+    return [taught.item for verdict in teaching for taught in taught_by(verdict)]
 
 
 def left_out_of(batch: Batch) -> list[LeftOut]:
@@ -135,7 +134,7 @@ def _lock(workspace_ids: Iterable[str]) -> None:
 
 def _obstacle(output: Output, judgement: Judgement, by: Actor) -> LeftOut | None:
     task = output.task = Task.objects.select_related("workspace").get(pk=output.task_id)
-    if first := decision_on(output):
+    if first := decision_on(output, standing_verdicts(task)):
         return LeftOut(task.id, Reason.JUDGED, first.by_name)
     if task.output_id != output.id:
         return LeftOut(task.id, Reason.CHANGED)

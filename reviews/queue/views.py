@@ -16,8 +16,8 @@ from foundation.ids import ID_PATTERN
 from foundation.pages.http import Request, back, no_news, parameter, posted, show
 from foundation.text import one_line, storable
 from reviews.forms import BatchForm, WaitLimitForm
-from reviews.learning.services import taught_by, usual_notes
-from reviews.models import Batch, Verdict
+from reviews.learning.services import usual_notes
+from reviews.models import Batch
 from reviews.queue import batches, services
 from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, marks_of, set_wait_limit
 from reviews.queue.services import queue_of
@@ -58,12 +58,12 @@ def review_list(request: Request) -> HttpResponse:
 @require_POST
 def undo(request: Request, batch_id: str) -> HttpResponse:
     batch = get_object_or_404(batches.batches_of(request.actor), pk=batch_id)
-    undone = batches.undo_batch(batch, by=request.actor)
-    if undone.kept:
-        named = [f"“{one_line(verdict.task.title, 40)}”: {why}" for verdict, why in undone.kept[:KEPT_NAMED]]
-        messages.error(request, f"{undone.count} undone, {len(undone.kept)} not. {' '.join(named)}")
+    count, kept = batches.undo_batch(batch, by=request.actor)
+    if kept:
+        named = [f"“{one_line(verdict.task.title, 40)}”: {why}" for verdict, why in kept[:KEPT_NAMED]]
+        messages.error(request, f"{count} undone, {len(kept)} not. {' '.join(named)}")
     else:
-        messages.success(request, f"{undone.count} undone, with whatever they taught.")
+        messages.success(request, f"{count} undone, with whatever they taught.")
     return back(request, "review_list")
 
 
@@ -113,12 +113,11 @@ def _last_batch(actor: Actor) -> dict[str, Any]:
         return {}
     left_out = batches.left_out_of(batch)
     tasks = Task.objects.visible_to(actor).briefly().in_bulk([each.task_id for each in left_out])
-    teaching = [each for each in standing if each.kind == Verdict.Kind.REJECT and not each.this_task_only]
     return {
         "batch": batch,
         "standing_count": len(standing),
         "left_out": [(tasks[each.task_id], each.explanation) for each in left_out if each.task_id in tasks],
-        "lessons": [taught.item for verdict in teaching for taught in taught_by(verdict)],
+        "lessons": batches.lessons_from(standing),
     }
 
 

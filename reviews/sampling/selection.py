@@ -1,11 +1,11 @@
 """Under sampled review, which outputs go to a person and which pass."""
 
 import logging
-import secrets
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from secrets import randbelow
 
 import numpy as np
 from django.db import InterfaceError, OperationalError
@@ -112,7 +112,7 @@ def why_never_automatic(output: Output) -> str:
 
 def is_drawn(share: int) -> bool:
     """After the work is handed in, and from nothing that a worker could know."""
-    return secrets.randbelow(100) < share
+    return randbelow(100) < share
 
 
 def _outcome(autonomy: Autonomy, output: Output, familiar: bool | None, share: int) -> tuple[Outcome, str]:

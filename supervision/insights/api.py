@@ -18,8 +18,8 @@ from foundation.statistics import Rate
 from foundation.text import one_line
 from reviews.judge.queries import JudgeRecord, judge_records
 from reviews.models import Verdict
+from reviews.scorecards.api import Scorecard
 from reviews.scorecards.queries import cards_of
-from reviews.scorecards.rest import Scorecard
 from supervision.insights.comparison import COLUMNS, VOLUME, Compared, Row, compare_workers, sorted_by
 from supervision.insights.figures import Cost, Measure, Tally, interval_of, size_of, value_of
 from supervision.insights.reasons import reasons_for

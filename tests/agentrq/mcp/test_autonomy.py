@@ -39,7 +39,7 @@ def test_an_outside_agent_cannot_draw_again_nor_use_anothers_record(
         judge_outputs()
         return fresh(task)
 
-    monkeypatch.setattr(selection.secrets, "randbelow", lambda limit: limit - 1)
+    monkeypatch.setattr(selection, "randbelow", lambda limit: limit - 1)
     decide(admin, outside, "threshold", threshold=50)
     for brief in USUAL:
         give(admin, done_by(worker, brief))

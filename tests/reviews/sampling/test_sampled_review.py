@@ -21,7 +21,7 @@ from tests.team import at_once, fresh, text_of, work
 @pytest.fixture
 def sampled(admin, model, monkeypatch):
     """Only a share of 100% is ever drawn."""
-    monkeypatch.setattr(selection.secrets, "randbelow", lambda limit: limit - 1)
+    monkeypatch.setattr(selection, "randbelow", lambda limit: limit - 1)
     workspace = admin.create_workspace(keeps_examples="")
     earn(admin, workspace)
     decide(admin, workspace, "start", share=20)

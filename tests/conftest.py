@@ -3,7 +3,6 @@ import os
 import shutil
 import signal
 from contextlib import ExitStack
-from pathlib import Path
 
 import environ
 import pytest
@@ -23,14 +22,6 @@ from tests.product import FROM_COLD, Installation
 from tests.team import Person
 
 ALLOWED_SKIP = "the hub refuses"
-TESTS = Path(__file__).parent
-# Beside every test with threads: those of locks and leases, and a few that walk the whole loop.
-ALSO_ON_POSTGRES = {
-    "supervision/requests/test_narrow.py",
-    "reviews/test_state_machine.py",
-    "agentrq/dashboard/test_live_pages.py",
-    "tasks/test_recovery.py",
-}
 LONGEST = ("test_drill", "test_every_page", "test_tiny_")
 
 
@@ -56,10 +47,6 @@ def pytest_collection_modifyitems(items):
 def pytest_itemcollected(item):
     if item.name.endswith("[team]") and item.get_closest_marker("team_is_slow"):
         item.add_marker(pytest.mark.slow)
-    is_concurrent = {"at_once", "in_background"} & set(item.function.__code__.co_names)
-    is_listed = item.path.relative_to(TESTS).as_posix() in ALSO_ON_POSTGRES
-    if (is_concurrent or is_listed) and not item.get_closest_marker("standalone"):
-        item.add_marker(pytest.mark.postgres)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -20,7 +20,7 @@ class Form:
         return self.person.post(self.path, **self.values | changes)
 
     def save(self, **changes):
-        return self.person.submit(self.path, **self.values | changes)
+        return self.person.submit(self.path, **self.values | changes, follow=True)
 
 
 class _Reader(HTMLParser):

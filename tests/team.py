@@ -5,12 +5,10 @@ import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urljoin
 
 from django.contrib.messages import ERROR, get_messages
 from django.db import connection
 from django.test import Client
-from django.utils.functional import SimpleLazyObject
 
 from agentrq import jobs
 from foundation.accounts.models import User
@@ -34,11 +32,10 @@ class Person:
         )
         for workspace in only:
             Member.objects.create(user=self.user, workspace=workspace)
-        self.client, self._unread = Client(), None
+        self.client = Client()
         self.client.force_login(self.user, "django.contrib.auth.backends.ModelBackend")
 
     def get(self, path, **headers):
-        self._leave_unread_page()
         return self.client.get(path, headers=headers, follow=True)
 
     def read(self, path):
@@ -46,22 +43,26 @@ class Person:
         assert response.status_code == 200
         return text_of(response)
 
-    def post(self, path, **data):
-        """The page that it leads to. Most tests never look at that, so it is opened only when one does."""
-        return self._next_page(self._send(path, data))
+    def post(self, path, follow=True, **data):
+        """Post a form, and return the page that it leads to. Without `follow`, return the redirect."""
+        response = self.client.post(path, data, follow=follow or self.opens_every_page)
+        # The page that was not opened would have used them up.
+        self.client.cookies.pop("messages", None)
+        return response
 
-    def submit(self, path, **data):
+    def submit(self, path, follow=False, **data):
         """Post a form that must be accepted."""
-        response = self._send(path, data)
+        response = self.post(path, follow, **data)
         assert response.status_code in (200, 302), text_of(response)
         assert b"toast error" not in response.content, text_of(response)
         assert [str(each) for each in get_messages(response.wsgi_request) if each.level == ERROR] == []
-        return self._next_page(response)
+        return response
 
     def create(self, path, **data):
         """Post a form that makes something, and return the thing's id without opening its page."""
-        response = self._send(path, data)
+        response = self.client.post(path, data)
         assert response.status_code == 302, text_of(response)
+        self.client.cookies.pop("messages", None)
         return response["Location"].split("/")[2]
 
     def create_workspace(self, name="Docs", mission="Write the docs.", **settings):
@@ -82,40 +83,16 @@ class Person:
         work()
         return fresh(task)
 
-    def judge(self, task, kind, **fields):
+    def judge(self, task, kind, follow=False, **fields):
         fields.setdefault("output_id", fresh(task).output_id)
-        return self.post(f"/review/{task.id}/", kind=kind, **fields)
+        return self.post(f"/review/{task.id}/", follow, kind=kind, **fields)
 
-    def undo(self, task):
-        return self.post(f"/verdicts/{task.verdicts.filter(undone_at=None).latest('seq').id}/undo/")
+    def undo(self, task, follow=False):
+        return self.post(f"/verdicts/{task.verdicts.filter(undone_at=None).latest('seq').id}/undo/", follow)
 
     def teach(self, workspace, lesson):
         self.submit(f"/workspaces/{workspace.id}/memory/", lesson=lesson)
         return workspace.memory.latest("created_at")
-
-    def _send(self, path, data):
-        self._leave_unread_page()
-        return self.client.post(path, data)
-
-    def _next_page(self, response):
-        def open_it():
-            assert self._unread is response, "Read the page before this person does anything else."
-            self._unread = None
-            page = self.client.get(urljoin(response.request["PATH_INFO"], response.url), follow=True)
-            page.redirect_chain.insert(0, (response.url, 302))
-            return page
-
-        if response.status_code != 302:
-            response.redirect_chain = []
-            return response
-        self._unread = response
-        return open_it() if self.opens_every_page else SimpleLazyObject(open_it)
-
-    def _leave_unread_page(self):
-        """With the messages that it would have shown."""
-        if self._unread:
-            self._unread = None
-            self.client.cookies.pop("messages", None)
 
 
 def work():

@@ -82,7 +82,7 @@ def log_in(site, link):
 
     browser().submit(link, password=PASSWORD, again=PASSWORD)
     admin = browser()
-    home = admin.submit("/login/", username="ada", password=PASSWORD)
+    home = admin.submit("/login/", username="ada", password=PASSWORD, follow=True)
     assert str(home.url).startswith(site.url)
     assert home.headers["Strict-Transport-Security"].startswith("max-age=31536000")
     assert {cookie.name for cookie in admin.http.cookies.jar if cookie.secure} >= {"csrftoken", "sessionid"}

@@ -17,6 +17,7 @@ def named(name, *, among=None):
     return rows if among is None else rows.filter(pk__in=among)
 
 
+@pytest.mark.postgres
 def test_an_argument_stays_data_and_belongs_to_its_own_call():
     names = ["100% '; --", "%s", "Plain"]
     made = [Workspace.objects.create(name=name) for name in names]

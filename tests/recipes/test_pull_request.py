@@ -93,7 +93,9 @@ def test_three_pushes_get_one_approved_comment(installation, model_server, code_
 
     hook = {"name": "Reviews", "url": f"http://127.0.0.1:{port}/", "events": "task.approved"}
     secrets = {
-        "WEBHOOK_SECRET": re.search(r"whsec_[^<]+", admin.submit("/integrations/webhooks/", **hook).text)[0],
+        "WEBHOOK_SECRET": re.search(
+            r"whsec_[^<]+", admin.submit("/integrations/webhooks/", **hook, follow=True).text
+        )[0],
         "GITHUB_TOKEN": "ghp_test",
         "GITHUB_API_URL": f"http://127.0.0.1:{code_host.server_port}",
     }

@@ -67,7 +67,7 @@ def test_a_schedule_reports_the_true_totals_of_its_spreadsheet(installation, mod
     schedule = saved.url.path
     assert re.search(r'says "(.+?)"', PAGE)[1] in saved.text
 
-    pages.append(admin.submit(f"{schedule}run/").text)
+    pages.append(admin.submit(f"{schedule}run/", follow=True).text)
     task, reported = report(1)
     assert (len(reported), reported) == (4, totals)
     pages += [admin.read(f"/tasks/{task}/"), admin.read(f"/review/{task}/")]

@@ -67,7 +67,9 @@ def test_of_two_waiting_opposites_the_one_chosen_last_holds(guarded, admin, mode
     contradicted(admin, guarded, DONT, model)
     for text in order:
         item = lesson(guarded, text)
-        admin.submit(f"/memory/{item.id}/conflict/", new="") if item.open_conflicts else accept(admin, item)
+        admin.submit(f"/memory/{item.id}/conflict/", new="", follow=True) if item.open_conflicts else accept(
+            admin, item
+        )
 
     assert lessons_of(guarded) == [order[1]]
 

@@ -35,7 +35,7 @@ def test_an_output_of_an_earlier_shape_must_be_corrected(admin, model, old, outp
 
     assert "The shape has changed since this was written" in admin.read(f"/review/{task.id}/")
     assert 'data-key="a" disabled' in admin.get(f"/review/{task.id}/").text
-    assert "does not have the workspace's output shape" in text_of(admin.judge(task, "approve"))
+    assert "does not have the workspace's output shape" in text_of(admin.judge(task, "approve", follow=True))
     assert Caller().refusal("POST", "/verdicts", {"outputId": task.output_id, "kind": "approve"})[0] == 409
     call("reviewTasks", verdict="approve", outputs=[{"taskId": task.id, "version": 1}])
     assert fresh(task).state == "in_review"

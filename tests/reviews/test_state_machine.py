@@ -14,6 +14,8 @@ from tests.reviews.judge.scripted_judge import checks, is_review, skip_the_wait
 from tests.team import learn, work
 from workspaces.models import Need, Workspace
 
+pytestmark = pytest.mark.postgres
+
 NEEDS = {"in_review": "review", "escalated": "escalation", "failed": "failure"}
 REPLIES = [
     "An answer.",
@@ -68,6 +70,7 @@ def act(chance, person, task):
             output_id=seen,
             note=f"Note {chance.randrange(3)}.",
             edited_text="Edit." * (kind == "edit"),
+            follow=True,
         )
     if action == "undo" and (verdicts := list(task.verdicts.order_by("seq"))):
         return person.post(f"/verdicts/{chance.choice(verdicts[-2:]).id}/undo/")

@@ -13,7 +13,7 @@ def test_undo_puts_the_output_back_in_review_and_takes_back_what_it_taught(works
     output_id = task.output_id
     reviewer.judge(task, kind, note="Be brief.", edited_text="Edited." * (kind == "edit"))
 
-    response = reviewer.undo(task)
+    response = reviewer.undo(task, follow=True)
 
     assert response.request["PATH_INFO"] == f"/review/{task.id}/"
     assert (fresh(task).state, task.output_id) == ("in_review", output_id)
@@ -36,6 +36,7 @@ def test_undo_takes_back_a_lesson_that_the_model_has_since_reworded(workspace, r
     assert lessons_of(workspace) == []
 
 
+@pytest.mark.postgres
 def test_a_lesson_worded_while_its_verdict_is_undone_is_dropped(workspace, reviewer, model):
     task = reviewer.finished_task(workspace)
     reviewer.judge(task, "edit", edited_text="Finished, with kind regards.")
@@ -73,6 +74,7 @@ def test_undo_takes_back_the_credit(workspace, reviewer):
     assert fresh(lesson).times_approved == 0
 
 
+@pytest.mark.postgres
 def test_undoing_a_revision_stops_its_run_and_withdraws_the_note(workspace, reviewer, model):
     task = reviewer.finished_task(workspace)
     reviewer.judge(task, "revise", note="A mistaken note.")
@@ -95,7 +97,7 @@ def test_it_is_too_late_once_the_worker_has_written_the_next_version(workspace, 
     reviewer.judge(task, "revise", note="Be brief.")
     work()
 
-    assert "already written the next version" in text_of(reviewer.undo(task))
+    assert "already written the next version" in text_of(reviewer.undo(task, follow=True))
     assert lessons_of(workspace) == ["Be brief."]
 
 
@@ -105,7 +107,7 @@ def test_it_is_too_late_once_work_that_learned_from_it_is_approved(workspace, re
     second = reviewer.finished_task(workspace, "Second.")
     reviewer.judge(second, "approve")
 
-    assert "“Second.” was written with what this verdict taught" in text_of(reviewer.undo(first))
+    assert "“Second.” was written with what this verdict taught" in text_of(reviewer.undo(first, follow=True))
     reviewer.undo(second)
     reviewer.undo(first)
     assert fresh(first).state == "in_review"
@@ -126,7 +128,7 @@ def test_only_its_author_or_an_admin_can_undo_a_verdict(workspace, reviewer, adm
     task = reviewer.finished_task(workspace)
     reviewer.judge(task, "approve")
 
-    assert Person("rosa", "reviewer").undo(task).status_code == 403
+    assert Person("rosa", "reviewer").undo(task, follow=True).status_code == 403
     admin.undo(task)
     assert fresh(task).state == "in_review"
 
@@ -146,9 +148,9 @@ def test_undo_is_offered_only_while_it_is_possible_and_its_key_only_for_the_late
 ):
     first, second = reviewer.finished_task(workspace), reviewer.finished_task(workspace)
     reviewer.judge(first, "revise", note="Shorter.")
-    assert b'data-key="u"' in reviewer.judge(second, "approve").content
+    assert b'data-key="u"' in reviewer.judge(second, "approve", follow=True).content
 
-    page = reviewer.undo(second).content
+    page = reviewer.undo(second, follow=True).content
     assert (b"/undo/" in page, b'data-key="u"' in page) == (True, False)
     work()
     assert b"/undo/" not in reviewer.get("/").content

@@ -8,7 +8,7 @@ from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, w
 def test_approving_ends_the_task_and_opens_the_next_output(workspace, reviewer):
     first, second = reviewer.finished_task(workspace, "One."), reviewer.finished_task(workspace, "Two.")
 
-    response = reviewer.judge(first, "approve")
+    response = reviewer.judge(first, "approve", follow=True)
 
     assert fresh(first).state == "approved"
     assert response.request["PATH_INFO"] == f"/review/{second.id}/"
@@ -52,7 +52,7 @@ def test_an_edit_that_changes_nothing_is_a_plain_approval(workspace, reviewer, m
 def test_sending_back_or_rejecting_needs_a_note(workspace, reviewer, kind):
     task = reviewer.finished_task(workspace)
 
-    response = reviewer.judge(task, kind, note="  ")
+    response = reviewer.judge(task, kind, note="  ", follow=True)
 
     assert (response.status_code, fresh(task).state) == (422, "in_review")
     assert "The note cannot be empty" in text_of(response)
@@ -61,7 +61,7 @@ def test_sending_back_or_rejecting_needs_a_note(workspace, reviewer, kind):
 def test_a_note_over_the_limit_is_refused_and_kept(workspace, reviewer):
     task = reviewer.finished_task(workspace)
 
-    page = text_of(reviewer.judge(task, "reject", note="x" * 4001))
+    page = text_of(reviewer.judge(task, "reject", note="x" * 4001, follow=True))
 
     assert "has 4,001 characters; the limit is 4,000" in page
     assert "x" * 4001 in page
@@ -74,7 +74,7 @@ def test_only_an_admin_sees_and_decides_an_escalation(workspace, reviewer, admin
 
     assert "Refund this." not in reviewer.read("/").partition("Undo")[2]
     assert "May we promise that?" in admin.read("/")
-    assert Person("rosa", "reviewer").judge(task, "approve").status_code == 409
+    assert Person("rosa", "reviewer").judge(task, "approve", follow=True).status_code == 409
     admin.judge(task, "approve")
     assert fresh(task).state == "approved"
     assert lessons_of(workspace) == []
@@ -85,7 +85,7 @@ def test_the_second_reviewer_is_told_who_was_first_and_keeps_their_draft(workspa
     seen = task.output_id
     reviewer.judge(task, "edit", edited_text="Better.")
 
-    response = admin.judge(task, "revise", output_id=seen, note="My careful note.")
+    response = admin.judge(task, "revise", output_id=seen, note="My careful note.", follow=True)
 
     assert response.status_code == 409
     assert "ravi was first" in text_of(response)
@@ -99,10 +99,11 @@ def test_a_verdict_on_an_earlier_version_does_not_judge_the_next(workspace, revi
     reviewer.judge(task, "revise", note="Again.")
     work()
 
-    assert admin.judge(task, "approve", output_id=seen).status_code == 409
+    assert admin.judge(task, "approve", output_id=seen, follow=True).status_code == 409
     assert fresh(task).state == "in_review"
 
 
+@pytest.mark.postgres
 def test_reviewers_who_press_at_once_give_one_verdict(workspace, admin):
     people = [Person(f"reviewer{number}", "reviewer") for number in range(4)]
     for round_number in range(3):
@@ -121,7 +122,7 @@ def test_reviewers_who_press_at_once_give_one_verdict(workspace, admin):
             )
         )
 
-        assert sorted(response.status_code for response in responses) == [200, 409, 409, 409]
+        assert sorted(response.status_code for response in responses) == [302, 409, 409, 409]
         assert task.verdicts.count() == 1
         assert len(lessons_of(workspace)) == round_number + 1
 
@@ -150,7 +151,7 @@ def test_an_edit_is_never_dropped_from_a_verdict(workspace, reviewer):
     task = reviewer.finished_task(workspace)
     edit = {"output_id": task.output_id, "edited_text": "Corrected."}
 
-    assert "can only be approved" in text_of(reviewer.judge(task, "reject", note="No.", **edit))
+    assert "can only be approved" in text_of(reviewer.judge(task, "reject", note="No.", **edit, follow=True))
     assert "can only be approved" in text_of(reviewer.post("/review/list/", kind="approve", **edit))
     reviewer.judge(task, "approve", **edit)
 
@@ -164,7 +165,7 @@ def test_an_empty_answer_is_pointed_out_and_cannot_be_approved(workspace, review
 
     assert task.output.problem
     assert task.output.problem in reviewer.read(f"/review/{task.id}/")
-    assert "nothing here to approve" in text_of(reviewer.judge(task, "approve"))
+    assert "nothing here to approve" in text_of(reviewer.judge(task, "approve", follow=True))
 
 
 def test_a_cut_off_output_is_marked_and_never_becomes_an_example(workspace, reviewer, model):

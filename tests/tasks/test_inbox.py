@@ -105,6 +105,7 @@ def test_no_more_tasks_run_at_once_than_the_workspace_allows(workspace, admin, m
     assert Task.objects.filter(state="in_review").count() == 6
 
 
+@pytest.mark.postgres
 def test_many_workers_do_each_task_once(workspace, admin, model):
     admin.configure(workspace, runs_at_once=8)
     for number in range(24):

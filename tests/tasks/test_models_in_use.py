@@ -82,6 +82,7 @@ def test_reasoning_goes_back_after_a_wait_for_permission(admin, model_server, pr
         assert (thinking["signature"], called["type"]) == (sealed("Add them."), "tool_use")
 
 
+@pytest.mark.postgres
 def test_a_silent_model_is_shown_as_thinking_and_stop_hangs_up_on_it(admin, workspace, model, settings):
     settings.LEASE_SECONDS = 3
     model.script(Reply("", hold=threading.Event(), keep_alive=False))

@@ -13,6 +13,8 @@ from tests.services import eventually, free_port
 from tests.team import fresh, in_background, prompt_of, work
 from workspaces.models import Need
 
+pytestmark = pytest.mark.postgres
+
 
 def let_time_pass():
     past = timezone.now() - timedelta(seconds=1)

@@ -64,7 +64,7 @@ def test_a_list_of_choices_is_enforced_by_the_server_and_stored_bare(workspace, 
     schema = model.requests[0]["response_format"]["json_schema"]["schema"]
     assert schema["properties"]["answer"]["enum"] == ["billing", "delivery"]
     assert task.output.text == "billing"
-    assert "must be exactly one of" in text_of(admin.judge(task, "edit", edited_text="other"))
+    assert "must be exactly one of" in text_of(admin.judge(task, "edit", edited_text="other", follow=True))
     admin.judge(task, "edit", edited_text="Delivery")
     admin.finished_task(workspace)
     assert model.requests[-1]["messages"][2]["content"] == '{"answer": "delivery"}'
@@ -86,7 +86,7 @@ def test_an_output_of_the_wrong_shape_is_flagged_and_cannot_be_approved_as_it_is
     task = admin.finished_task(workspace)
 
     assert "does not have the workspace's output shape" in admin.read(f"/review/{task.id}/")
-    assert admin.judge(task, "approve").status_code == 422
+    assert admin.judge(task, "approve", follow=True).status_code == 422
     admin.judge(task, "edit", edited_text='{"z": 2}')
     assert fresh(task).state == "approved"
 
@@ -125,5 +125,5 @@ def test_nothing_is_sent_back_to_an_archived_worker(workspace, admin):
     admin.submit(f"/tasks/{stopped.id}/stop/")
     admin.submit(f"/workspaces/{workspace.id}/archive/")
 
-    assert "nobody would do this" in text_of(admin.judge(judged, "revise", note="Again."))
+    assert "nobody would do this" in text_of(admin.judge(judged, "revise", note="Again.", follow=True))
     assert "nobody would do this" in text_of(admin.post(f"/tasks/{stopped.id}/retry/"))

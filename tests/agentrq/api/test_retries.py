@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.db import connection
 from django.utils import timezone
@@ -37,6 +38,7 @@ def test_a_key_belongs_to_one_call_of_one_token(workspace, ci, boss):
     assert boss.send("POST", "/tasks", TASK, Idempotency_Key="k").json()["createdBy"] == "boss (supervisor)"
 
 
+@pytest.mark.postgres
 def test_duplicates_that_arrive_together_make_one(workspace, ci):
     answers = at_once(*[lambda: ci.copy().send("POST", "/tasks", TASK, Idempotency_Key="k")] * 4)
 
@@ -87,6 +89,7 @@ def test_erasure_reaches_stored_answers(admin, workspace, model, boss):
     assert boss.send("POST", "/tasks", TASK, Idempotency_Key="other")["Idempotent-Replayed"]
 
 
+@pytest.mark.postgres
 def test_each_token_has_its_calls_for_the_minute(transactional_db, settings):
     settings.API_CALLS_A_MINUTE = 3
     start = timezone.now()

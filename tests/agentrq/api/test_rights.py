@@ -146,7 +146,7 @@ def test_a_worker_does_and_sees_no_more_than_over_mcp(admin, workspace, model, b
 
 
 def test_a_submit_only_token_is_made_on_its_page_and_opens_no_mcp_endpoint(admin, workspace):
-    page = admin.submit("/integrations/api/", name="Pipeline", workspace=workspace.id)
+    page = admin.submit("/integrations/api/", name="Pipeline", workspace=workspace.id, follow=True)
     secret = page.context["secret"]
     assert f"-H 'Authorization: Bearer {secret}' \\ -F workspace=docs" in text_of(page)
 

@@ -120,7 +120,7 @@ def test_it_follows_a_move_and_a_revision_to_the_approved_edit(ask, workspace, a
 
 def test_an_output_that_is_being_revised_is_not_the_result(local, workspace, admin, model):
     model.script("First.", "Second.")
-    steps = [lambda: (work(), admin.judge(newest(), "revise", note="Again.")), work]
+    steps = [lambda: (work(), admin.judge(newest(), "revise", note="Again.", follow=True)), work]
 
     assert local("Greet.", "--workspace", "docs", "--wait", "output", steps=steps).out == "Second.\n"
 

@@ -16,7 +16,7 @@ PAGES = [
     "/tasks/{task}/",
 ]
 
-pytestmark = pytest.mark.usefixtures("opening_every_page")
+pytestmark = [pytest.mark.postgres, pytest.mark.usefixtures("opening_every_page")]
 
 
 def poll(person, response):

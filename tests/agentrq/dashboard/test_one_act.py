@@ -101,7 +101,7 @@ def test_unticking_a_webhooks_last_workspace_does_not_send_it_everything(admin, 
 
 def test_reactivating_a_person_revives_neither_their_logins_nor_their_links(admin, reviewer):
     page = f"/settings/people/{reviewer.user.id}/"
-    link = link_in(admin.submit(f"{page}link/"))
+    link = link_in(admin.submit(f"{page}link/", follow=True))
 
     Form.on(admin, page, "role").save(is_active=[])
     Form.on(admin, page, "role").save(is_active="on")
@@ -144,7 +144,7 @@ def test_resume_all_from_a_stale_tab_leaves_what_was_paused_on_purpose(admin, wo
     admin.submit("/control/pause/")
 
     for _ in range(2):
-        assert "stay paused: 1." in text_of(admin.submit("/control/pause/", resume=""))
+        assert "stay paused: 1." in text_of(admin.submit("/control/pause/", resume="", follow=True))
 
     assert (fresh(workspace).is_paused, fresh(other).is_paused) == (True, False)
     admin.submit(f"/workspaces/{other.id}/pause/")

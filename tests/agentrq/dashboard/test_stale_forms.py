@@ -181,6 +181,7 @@ def test_a_form_sent_in_place_is_given_the_version_that_it_was_told_of(
 
 
 @pytest.mark.parametrize("thing", [settings, server_model, duties, webhook, person, budget, specialists])
+@pytest.mark.postgres
 def test_of_two_saves_at_once_one_is_refused(thing, admin, colleague, workspace, model):
     path, theirs, mine = thing(SimpleNamespace(admin=admin, workspace=workspace, model=model))
     one, other = (Form.on(each, path, *theirs) for each in (admin, colleague))

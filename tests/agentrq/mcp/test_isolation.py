@@ -113,7 +113,7 @@ def test_both_slash_spellings_and_both_ways_of_sending_a_token_work(worker, boss
 def test_a_token_is_shown_once_and_stored_only_as_a_hash(outside, admin, connect, server):
     page = f"/workspaces/{outside.id}/connect/"
 
-    secret = re.search(r"arq_[\w-]+", admin.submit(page, name="Claude").content.decode())[0]
+    secret = re.search(r"arq_[\w-]+", admin.submit(page, name="Claude", follow=True).content.decode())[0]
 
     assert connect(f"{server}/mcp/{outside.id}?token={secret}").text("getWorkspace")
     assert secret.encode() not in admin.get(page).content
@@ -126,7 +126,7 @@ def test_sending_the_form_again_makes_no_second_token(outside, admin):
 
     assert b"Claude has a token already" in admin.post(page, name="Claude").content
     admin.submit(f"/tokens/{Token.objects.get().id}/revoke/")
-    assert b"arq_" in admin.submit(page, name="Claude").content
+    assert b"arq_" in admin.submit(page, name="Claude", follow=True).content
 
 
 @pytest.mark.parametrize(

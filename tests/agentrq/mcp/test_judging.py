@@ -81,7 +81,7 @@ def test_a_reviewer_overrules_an_agents_rejection_once_they_have_seen_it(boss, r
     task = reviewer.finished_task(workspace)
     boss.data("reviewTask", taskId=task.id, verdict="reject", note="No.")
 
-    assert reviewer.judge(task, "approve").status_code == 409
+    assert reviewer.judge(task, "approve", follow=True).status_code == 409
     assert b'name="overrule"' in reviewer.get(f"/review/{task.id}/").content
     reviewer.judge(task, "approve", overrule="on")
 

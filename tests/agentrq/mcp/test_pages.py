@@ -384,6 +384,7 @@ def test_a_models_wait_ends_before_its_client_gives_up(admin, outside, claude, m
     assert claude.data("elicit", taskId=task.id, message="Which?", waitSeconds=600) == {"action": "cancel"}
 
 
+@pytest.mark.postgres
 def test_a_long_answer_to_a_form_says_where_the_rest_is(admin, outside, boss, claude):
     task, answer = admin.add_task(outside), "账单" * 9000
     claude.text("updateTaskStatus", taskId=task.id, status="ongoing")

@@ -166,6 +166,7 @@ def test_stopping_a_task_denies_what_it_was_asking(asking, worker, reviewer):
     assert "Nothing needs you" in reviewer.read("/")
 
 
+@pytest.mark.postgres
 def test_two_people_who_answer_at_once_give_one_answer(asking, worker, reviewer, admin):
     path = f"/permissions/{Permission.objects.get().id}/"
 
@@ -183,6 +184,7 @@ def test_a_task_that_allows_all_needs_nobody(asking, outside, worker, boss):
     assert worker.push()[1] == {"request_id": "r2", "behavior": "allow"}
 
 
+@pytest.mark.postgres
 def test_revoking_a_token_ends_its_stream_and_its_wait_and_frees_its_task(asking, outside, worker, admin):
     waiting = in_background(
         lambda: worker.request("tools/call", name="getTask", arguments={"waitSeconds": 600})
@@ -210,6 +212,7 @@ SCHEMA = {
 }
 
 
+@pytest.mark.postgres
 def test_elicit_waits_for_a_persons_form(outside, reviewer, worker):
     task = reviewer.add_task(outside)
     arguments = {

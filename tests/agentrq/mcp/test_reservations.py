@@ -29,6 +29,7 @@ def silence(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.postgres
 def test_eight_agents_draining_200_tasks_do_each_exactly_once(outside, connect, url_for):
     """Four have a token each, and four share one."""
     ids = [create_task(outside, NewTask(f"Task {number}"), by=SYSTEM).id for number in range(200)]
@@ -75,6 +76,7 @@ def test_a_gateway_and_its_agent_share_a_task_and_only_one_can_start_it(outside,
     assert task.runs.count() == 1
 
 
+@pytest.mark.postgres
 def test_get_task_waits_for_work(outside, admin, worker):
     assert worker.next_task(waitSeconds=0.3) is None
     waiting = in_background(lambda: worker.next_task(waitSeconds=60))

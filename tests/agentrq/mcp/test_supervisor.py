@@ -193,6 +193,7 @@ def test_setting_a_status_never_records_a_verdict(boss, outside, worker):
     assert (fresh(task).output.text, task.verdicts.count()) == ("The result.", 0)
 
 
+@pytest.mark.postgres
 def test_a_review_waits_for_a_closing_reply_and_does_not_judge_what_it_has_not_seen(boss, outside, worker):
     task = delegate(boss, outside)
     worker.text("reply", chatId=task.id, text="Working on it.")

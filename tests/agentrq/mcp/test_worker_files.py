@@ -82,7 +82,7 @@ def test_a_file_that_follows_the_result_is_part_of_its_next_version(outside, adm
     worker.text("reply", chatId=task.id, text=text, attachments=[{"filename": "r", "data": "YQ=="}])
 
     assert (fresh(task).output.text, files_of(fresh(task).output)) == ("Here.", [b"a"])
-    assert admin.judge(task, "approve", output_id=seen).status_code == 409
+    assert admin.judge(task, "approve", output_id=seen, follow=True).status_code == 409
 
 
 def test_files_with_one_name_say_which_is_the_newest_and_a_dropped_one_is_gone(outside, admin, worker):

@@ -13,7 +13,7 @@ def fill(admin, model_server):
     admin.judge(admin.add_task(kept, HOSTILE), "reject", note=HOSTILE)
 
     def draft(kind, **fields):
-        return admin.submit("/insights/proposals/new/", kind=kind, **fields).url.path
+        return admin.submit("/insights/proposals/new/", kind=kind, **fields, follow=True).url.path
 
     split = draft("split", workspace=kept, about=f"A heading {TAG}")
     admin.submit(f"{split}decide/", decision="accept", version=1)

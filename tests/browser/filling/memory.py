@@ -28,10 +28,12 @@ def fill(admin, model_server):
     borrowing = admin.add_task(learner, HOSTILE)
     admin.output_id(borrowing)
     choices = {"mission": f"{HOSTILE} Draft.", "without_memory": "on", "tasks": 30}
-    mark = re.search(r'name="start" value="(\w+)"', admin.submit(f"{home}replays/new/", **choices).text)[1]
-    replay = admin.submit(f"{home}replays/new/", start=mark, **choices).url.path
+    mark = re.search(
+        r'name="start" value="(\w+)"', admin.submit(f"{home}replays/new/", **choices, follow=True).text
+    )[1]
+    replay = admin.submit(f"{home}replays/new/", start=mark, **choices, follow=True).url.path
     admin.wait_for(replay, "o clear difference")
-    request = admin.submit("/requests/new/", text=HOSTILE, planning="never").url.path
+    request = admin.submit("/requests/new/", text=HOSTILE, planning="never", follow=True).url.path
     tabs = ("scorecard/", "scorecard/changes/", "masking/", "replays/", "replays/new/")
     return [
         *(f"{home}{tab}" for tab in tabs),

@@ -9,11 +9,11 @@ LISTS = ["/search/?q=onerror", "/tasks/", "/settings/audit/"]
 
 def fill(admin, model_server):
     url = f"{model_server.url}/nowhere"
-    made = admin.submit("/integrations/webhooks/", name=TAG, url=url, events="request.cancelled")
+    made = admin.submit("/integrations/webhooks/", name=TAG, url=url, events="request.cancelled", follow=True)
     webhook = re.search(r"/integrations/webhooks/\w{11}/", made.text)[0]
     admin.submit(f"{webhook}act/", pause="")
     delivery = re.search(
-        r"/integrations/webhooks/deliveries/\w+/", admin.submit(f"{webhook}act/", test="").text
+        r"/integrations/webhooks/deliveries/\w+/", admin.submit(f"{webhook}act/", test="", follow=True).text
     )[0]
     channel = admin.submit(
         "/integrations/notices/",
@@ -21,6 +21,7 @@ def fill(admin, model_server):
         url=url.replace("http", "json"),
         minutes_between=5,
         kinds="channel",
+        follow=True,
     )
     return [
         "/integrations/webhooks/",

@@ -8,7 +8,9 @@ from tests.browser.filling.hostile import HOSTILE, TAG
 
 def fill(admin, model_server):
     outside = admin.create_workspace("Outside", runner="external", runs_at_once="")
-    secret = re.search(r"arq_[\w-]+", admin.submit(f"/workspaces/{outside}/connect/", name=TAG).text)[0]
+    secret = re.search(
+        r"arq_[\w-]+", admin.submit(f"/workspaces/{outside}/connect/", name=TAG, follow=True).text
+    )[0]
     admin.submit("/settings/supervisor/", name=TAG)
     agent = Wire(f"{admin.http.base_url}/mcp/{outside}?token={secret}")
     files = [{"filename": f"{'W' * 90}<img src=x onerror=alert(1)>.html", "data": "PHNjcmlwdD4="}]

@@ -19,7 +19,7 @@ def fill(admin, model_server):
     model_server.default = lambda body: written if purpose_of(body) == "planning" else HOSTILE
 
     def request(planning, shows):
-        path = admin.submit("/requests/new/", text=HOSTILE, planning=planning).url.path
+        path = admin.submit("/requests/new/", text=HOSTILE, planning=planning, follow=True).url.path
         admin.wait_for(path, shows)
         return path
 
@@ -33,7 +33,7 @@ def fill(admin, model_server):
     admin.judge(tasks[0], "approve")
     admin.judge(tasks[1], "reject", note=HOSTILE, brief_at_fault="on")
     admin.wait_for("/settings/briefs/", "A heading")
-    shared = re.search(r"/shared/[\w-]+/", admin.submit(f"{running}share/").text)[0]
+    shared = re.search(r"/shared/[\w-]+/", admin.submit(f"{running}share/", follow=True).text)[0]
     tabs = ("routing", "briefs", "judging", "specialists", "budgets")
     return [
         *(
@@ -48,5 +48,7 @@ def fill(admin, model_server):
         *("/requests/", "/requests/new/", "/plans/", f"/workspaces/{judged}/budget/"),
         *(f"/settings/{tab}/" for tab in tabs),
         re.search(r'(/steps/\w{11}/)"', admin.read(proposed))[1],
-        admin.submit(f"{running}save/", name=TAG, texts=f"{TAG.replace('=', ' ')} = heading").url.path,
+        admin.submit(
+            f"{running}save/", name=TAG, texts=f"{TAG.replace('=', ' ')} = heading", follow=True
+        ).url.path,
     ]

@@ -13,7 +13,9 @@ def fill(admin, model_server):
 
     def task(*replies, shows="handed in"):
         model_server.script(*replies)
-        task_id = admin.submit("/tasks/new/", workspace=docs, brief=HOSTILE, criteria=TAG).url.path[-12:-1]
+        task_id = admin.submit(
+            "/tasks/new/", workspace=docs, brief=HOSTILE, criteria=TAG, follow=True
+        ).url.path[-12:-1]
         admin.wait_for(f"/tasks/{task_id}/", shows)
         return task_id
 
@@ -70,8 +72,9 @@ def fill(admin, model_server):
         link(f"/workspaces/{docs}/memory/", r"/memory/\w{11}/"),
         link("/settings/models/", r"/settings/models/\w{11}/"),
         link("/settings/people/", r"/settings/people/\w{11}/"),
-        re.search(r"/join/[\w-]+/", admin.submit("/settings/people/", username="rosa", role="viewer").text)[
-            0
-        ],
+        re.search(
+            r"/join/[\w-]+/",
+            admin.submit("/settings/people/", username="rosa", role="viewer", follow=True).text,
+        )[0],
         "/login/",
     ]

@@ -29,7 +29,9 @@ def test_the_first_model_becomes_the_default_and_its_key_is_never_shown_or_store
 
 
 def test_a_page_does_not_wait_for_the_model_that_it_tests(admin, model_server):
-    response = admin.submit("/settings/models/", preset="other", name="own-model", base_url=model_server.url)
+    response = admin.submit(
+        "/settings/models/", preset="other", name="own-model", base_url=model_server.url, follow=True
+    )
 
     assert ("Testing" in text_of(response), model_server.requests) == (True, [])
     work()

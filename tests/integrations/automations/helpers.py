@@ -39,7 +39,7 @@ def change(admin, trigger, action, **fields):
 
 
 def address_of(admin, trigger):
-    return re.search(r"/hooks/[\w-]+", change(admin, trigger, "open").text)[0]
+    return re.search(r"/hooks/[\w-]+", change(admin, trigger, "open", follow=True).text)[0]
 
 
 def release():

@@ -124,7 +124,7 @@ def test_nobody_approves_a_payload_that_came_after_they_looked(admin, outside, w
         faq=[{"q": "Where?", "a": "Login."}],
     )
 
-    assert admin.judge(task, "approve", output_id=seen).status_code == 409
+    assert admin.judge(task, "approve", output_id=seen, follow=True).status_code == 409
     approve(admin, task)
 
     assert payloads() == ["Leak.\n\nQ: Where?\nA: Login."]

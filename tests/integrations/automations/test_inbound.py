@@ -87,6 +87,7 @@ def test_with_a_secret_only_a_signed_body_fires_and_only_once(admin, trigger, de
     assert SECRET not in str(Trigger.objects.values()) + admin.get(trigger.get_absolute_url()).text
 
 
+@pytest.mark.postgres
 def test_redeliveries_that_race_fire_once(deliver):
     answers = at_once(*[lambda: deliver(BODY, {"Idempotency-Key": "k"}).status_code] * 4)
 

@@ -101,6 +101,7 @@ def test_a_downtime_is_made_up_for_once(reviewer):
     assert back < fresh(scheduled).next_at <= back + timedelta(minutes=5)
 
 
+@pytest.mark.postgres
 def test_processes_that_race_fire_a_slot_once(admin, workspace):
     scheduled = schedule(admin, workspace)
     with time_machine.travel(scheduled.next_at):

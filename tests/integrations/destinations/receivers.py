@@ -53,7 +53,9 @@ def receiving():
 
 
 def add_webhook(admin, url, events=("task.approved",), **fields):
-    page = admin.submit("/integrations/webhooks/", name="Tracker", url=url, events=events, **fields)
+    page = admin.submit(
+        "/integrations/webhooks/", name="Tracker", url=url, events=events, **fields, follow=True
+    )
     return Webhook.objects.latest("created_at"), re.search(r"whsec_[^<]+", page.text)[0]
 
 

@@ -33,6 +33,7 @@ def when_next_due():
     jobs.send_notices()
 
 
+@pytest.mark.postgres
 def test_needs_are_told_once_in_batches_each_with_its_link(admin, workspace, receiver):
     admin.finished_task(workspace, "From before.")
     add_channel(admin, receiver.url)
@@ -158,6 +159,7 @@ def test_a_batch_too_long_for_discord_is_sent_in_parts(admin, receiver, monkeypa
     assert [task.id for task in tasks if f"http://testserver/review/{task.id}/" not in "\n".join(parts)] == []
 
 
+@pytest.mark.postgres
 def test_a_test_during_a_notice_neither_repeats_it_nor_waits_for_the_rest(admin, workspace, receiver):
     channel = add_channel(admin, receiver.url)
     admin.finished_task(workspace)

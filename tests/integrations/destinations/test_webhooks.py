@@ -75,7 +75,7 @@ def test_a_verdict_can_be_undone_until_it_is_sent(admin, workspace, receiver, se
     deliver()
 
     assert "the result was already sent" in admin.read("/review/")
-    assert "the result was already sent" in text_of(admin.undo(task))
+    assert "the result was already sent" in text_of(admin.undo(task, follow=True))
     assert (fresh(task).state, len(receiver.posts)) == ("approved", 1)
 
 
@@ -98,6 +98,7 @@ def test_a_new_webhook_is_not_sent_the_past(admin, workspace, receiver):
     assert receiver.posts == []
 
 
+@pytest.mark.postgres
 def test_undo_racing_the_release_either_wins_or_is_told(admin, workspace, receiver):
     add_webhook(admin, receiver.url)
     tasks = []
@@ -134,6 +135,7 @@ def test_retries_keep_the_id_and_the_body_and_end_with_a_person(admin, workspace
     assert "keeps failing" not in admin.read("/")
 
 
+@pytest.mark.postgres
 def test_a_sender_that_dies_after_posting_is_followed_by_another(admin, workspace, receiver, monkeypatch):
     add_webhook(admin, receiver.url)
     approved(admin, workspace)
@@ -148,6 +150,7 @@ def test_a_sender_that_dies_after_posting_is_followed_by_another(admin, workspac
     assert (first, Delivery.objects.get().state) == (second, "delivered")
 
 
+@pytest.mark.postgres
 def test_a_stalled_receiver_holds_up_no_other(admin, workspace, receiver):
     reached, go_on = threading.Event(), threading.Event()
     receiver.answers.append(lambda: (reached.set(), go_on.wait(60), (200, {}))[2])
@@ -204,7 +207,7 @@ def test_a_request_is_announced_as_answered_even_if_it_is_accepted_at_once(admin
 
     assert [event["type"] for event in receiver.events] == ["request.answered", "request.accepted"]
     assert receiver.events[0]["data"]["request"]["answer"]["text"] == fresh(task).output.text
-    assert "already sent" in text_of(admin.undo(task))
+    assert "already sent" in text_of(admin.undo(task, follow=True))
 
 
 def test_erasure_and_age_take_deliveries_out_of_the_log(admin, workspace, receiver):
@@ -370,7 +373,7 @@ def test_a_later_success_does_not_hide_what_was_given_up(admin, workspace, recei
         deliver()
     assert "1 delivery was given up." in admin.read("/")
 
-    page = admin.submit(f"{webhook.get_absolute_url()}act/", discard="")
+    page = admin.submit(f"{webhook.get_absolute_url()}act/", discard="", follow=True)
 
     assert ("Failing" in page.text, "keeps failing" in admin.read("/")) == (False, False)
     assert Delivery.objects.get().task.title == "Arrives."

@@ -118,7 +118,9 @@ def test_a_request_goes_with_its_plan_its_tasks_and_what_was_saved_of_it(admin, 
     requester.judge(admin, request, mark("step"), "revise", note=mark("blame"), cause="brief")
     requester.judge(admin, request, mark("step"))
     admin.submit(f"/requests/{request.id}/save/", name=mark("saved"), keeps_request="on")
-    link = re.search(r"/shared/[\w-]+/", admin.submit(f"/requests/{request.id}/share/").content.decode())[0]
+    link = re.search(
+        r"/shared/[\w-]+/", admin.submit(f"/requests/{request.id}/share/", follow=True).content.decode()
+    )[0]
     assert_planted("text file step goal context rationale role special criteria output blame saved")
     task = writing.tasks.get()
     with pytest.raises(Refused, match="shared by 3 tasks"):

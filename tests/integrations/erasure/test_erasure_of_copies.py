@@ -382,6 +382,7 @@ def test_the_router_learns_nothing_from_a_task_that_is_erased_as_it_reads_it(adm
     assert_gone()
 
 
+@pytest.mark.postgres
 def test_approvals_moves_and_imports_beside_erasures_write_nothing_back(admin, workspace):
     other = admin.create_workspace("Other")
     tasks = teams.queue(admin, workspace, [f"{mark('brief')} {number}" for number in range(6)])
@@ -441,6 +442,7 @@ def test_a_large_files_index_is_cleared_at_once_and_the_file_at_a_quiet_moment(
     assert_gone()
 
 
+@pytest.mark.postgres
 def test_an_erasure_does_not_wait_for_a_long_reader_and_is_finished_afterwards(admin, workspace):
     task = admin.finished_task(workspace, f"{NAME} {mark('brief')}")
     with _one_moment():

@@ -155,8 +155,10 @@ def test_columns_are_chosen_in_a_preview(reviewer, workspace, data):
     assert "Nothing was imported" not in page
     choice = {"title": "Subject", "brief": "Description", "reference": "Id", "workspace": workspace.id}
 
-    assert "Refund Charged twice, again. Reference: T-1" in text_of(reviewer.submit(path, **choice))
-    assert "0 of 1 row" in text_of(reviewer.submit(path, **choice, start="once"))
+    assert "Refund Charged twice, again. Reference: T-1" in text_of(
+        reviewer.submit(path, **choice, follow=True)
+    )
+    assert "0 of 1 row" in text_of(reviewer.submit(path, **choice, start="once", follow=True))
     reviewer.submit(path, **choice, start="once")
     jobs.import_rows()
 
@@ -170,7 +172,9 @@ def test_another_header_can_be_chosen(reviewer, workspace, command):
     path = upload(reviewer, data, workspace)
     assert "As found (1: Team, Support)" in reviewer.read(path)
 
-    page = reviewer.submit(path, header_line=2, title="Team", workspace=workspace.id, start="once")
+    page = reviewer.submit(
+        path, header_line=2, title="Team", workspace=workspace.id, start="once", follow=True
+    )
     assert "Subject: Refund Kind: Brief" in text_of(page)
     reviewer.submit(path, header_line=2, title="Subject", workspace=workspace.id, start="once")
     jobs.import_rows()
@@ -202,6 +206,7 @@ def test_the_page_warns_of_a_repeat(reviewer, workspace):
     assert briefs() == FIVE * 2
 
 
+@pytest.mark.postgres
 def test_after_a_crash_two_processes_import_the_rest_once(reviewer, workspace, monkeypatch):
     start(reviewer, workspace)
     fail_at(monkeypatch, "Task 3", MemoryError)

@@ -98,6 +98,7 @@ def test_importing_again_makes_no_doubles_and_brings_nothing_back(workspace, adm
     assert examples_of(workspace) == [PARCEL, (PASSWORD[0], "login")]
 
 
+@pytest.mark.postgres
 def test_two_imports_at_once_make_no_doubles(workspace, admin, monkeypatch):
     monkeypatch.setattr(examples, "ROWS_A_TRANSACTION", 10)
     data, other = as_csv([HEADER, *numbered(30)]), Person("rosa", "reviewer")

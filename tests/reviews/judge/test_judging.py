@@ -245,6 +245,7 @@ def test_the_review_of_a_process_that_died_is_taken_over_but_not_for_ever(
     assert (fresh(task).state, needs_review(task)) == (state, state == "in_review")
 
 
+@pytest.mark.postgres
 def test_two_processes_review_an_output_once(admin, supervised, model):
     admin.finished_task(supervised)
     model.default = checks()

@@ -61,15 +61,15 @@ def test_nobody_overrules_a_person_or_revives_a_stopped_task(admin, reviewer, su
     admin.submit(f"/tasks/{stopped.id}/stop/")
 
     for task in (confirmed, stopped):
-        assert reviewer.judge(task, "reject", note="No.", overrule="on").status_code == 409
+        assert reviewer.judge(task, "reject", note="No.", overrule="on", follow=True).status_code == 409
 
 
 def test_an_overruling_that_is_refused_changes_nothing(admin, viewer, outsider, supervised, model):
     task = reviewed(admin, supervised, model, checks())
 
-    assert admin.judge(task, "revise", note="").status_code == 422
-    assert viewer.judge(task, "reject", note="No.").status_code == 403
-    assert outsider.judge(task, "reject", note="No.").status_code == 404
+    assert admin.judge(task, "revise", note="", follow=True).status_code == 422
+    assert viewer.judge(task, "reject", note="No.", follow=True).status_code == 403
+    assert outsider.judge(task, "reject", note="No.", follow=True).status_code == 404
     for version in ("9", "x", "9" * 50):
         assert admin.get(f"/review/{task.id}/?version={version}").status_code == 404
 
@@ -138,7 +138,9 @@ def test_a_reviewer_spot_checks_one_approval_after_another(admin, outsider, supe
     page = reviewer.get("/review/spot-check/")
     while left:
         here = page.redirect_chain[-1][0]
-        page = reviewer.submit(here, kind="approve", output_id=left.pop(here.split("/")[2]).output_id)
+        page = reviewer.submit(
+            here, kind="approve", output_id=left.pop(here.split("/")[2]).output_id, follow=True
+        )
 
     assert "None of the supervisor's approvals is left to check" in text_of(page)
     assert "Agreed 100% of 2" in admin.read("/settings/judging/")

@@ -139,7 +139,7 @@ def test_a_discarded_lesson_stays_discarded(rejected, workspace, reviewer, model
 def test_a_note_for_this_task_only_is_used_once(workspace, reviewer, model):
     task = reviewer.finished_task(workspace)
 
-    page = text_of(reviewer.judge(task, "revise", note="Mention Friday.", this_task_only="on"))
+    page = text_of(reviewer.judge(task, "revise", note="Mention Friday.", this_task_only="on", follow=True))
     work()
     learn()
     reviewer.finished_task(workspace)
@@ -260,7 +260,7 @@ def test_an_output_that_was_shaped_by_a_one_off_note_is_no_example(workspace, re
     reviewer.judge(task, "revise", note="In French, just this once.", **{option: "on"})
     work()
 
-    assert "not kept as an example" in text_of(reviewer.judge(task, "approve"))
+    assert "not kept as an example" in text_of(reviewer.judge(task, "approve", follow=True))
     assert not workspace.memory.exists()
 
 

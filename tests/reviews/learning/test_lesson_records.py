@@ -80,7 +80,7 @@ def test_a_lesson_that_made_things_worse_is_offered_and_retired_by_a_person(
     assert "1 lesson is offered for retirement" in viewer.read(f"/workspaces/{workspace.id}/memory/")
     assert evidence in viewer.read(f"/workspaces/{workspace.id}/memory/offers/")
     assert fresh(shout).is_active
-    assert evidence in text_of(reviewer.submit(f"/memory/{shout.id}/offer/", retire=""))
+    assert evidence in text_of(reviewer.submit(f"/memory/{shout.id}/offer/", retire="", follow=True))
     assert lessons_of(workspace) == offered(workspace) == []
     reviewer.submit(f"/memory/{shout.id}/retire/", restore="")
     assert offered(workspace) == []
@@ -126,7 +126,7 @@ def test_a_dismissed_offer_returns_only_on_new_evidence(workspace, reviewer, sho
     past(workspace, 10, "reject")
 
     assert "Kept when offered for retirement by ravi" in text_of(
-        reviewer.submit(f"/memory/{shout.id}/offer/")
+        reviewer.submit(f"/memory/{shout.id}/offer/", follow=True)
     )
     past(workspace, 9, "reject")
     assert offered(workspace) == []

@@ -102,7 +102,7 @@ def test_a_lesson_that_is_revived_or_reworded_is_the_later_one(workspace, review
         reviewer.submit(path, lesson=first)
     else:
         reviewer.submit(f"{path}retire/")
-        reviewer.submit(f"{path}retire/", restore="") if way == "restore" else noted(
+        reviewer.submit(f"{path}retire/", restore="", follow=True) if way == "restore" else noted(
             reviewer, workspace, first
         )
 
@@ -252,11 +252,11 @@ def test_repeating_a_lesson_that_the_run_had_shows_that_it_is_ignored(workspace,
     earlier = reviewer.finished_task(workspace)
     item = reviewer.teach(workspace, RULE)
     task = reviewer.finished_task(workspace)
-    strip = text_of(reviewer.judge(earlier, "reject", note=RULE))
+    strip = text_of(reviewer.judge(earlier, "reject", note=RULE, follow=True))
     assert "ignored it" not in strip
     assert "not recalled" not in strip
 
-    assert "had this lesson and ignored it" in text_of(reviewer.judge(task, "reject", note=RULE))
+    assert "had this lesson and ignored it" in text_of(reviewer.judge(task, "reject", note=RULE, follow=True))
     assert "Ignored 1 time" in reviewer.read(f"/workspaces/{workspace.id}/memory/")
     assert "The worker is ignoring this lesson" in reviewer.read(item.get_absolute_url())
     assert call("getMemory", workspaceId=workspace.id)["lessons"][0]["timesIgnored"] == 1
@@ -275,12 +275,13 @@ def test_a_lesson_that_was_not_recalled_is_not_called_ignored(workspace, admin):
     task = admin.finished_task(workspace)
     task.output.run.recalled.clear()
 
-    assert "was not recalled for the task" in text_of(admin.judge(task, "reject", note=RULE))
+    assert "was not recalled for the task" in text_of(admin.judge(task, "reject", note=RULE, follow=True))
     page = admin.read(item.get_absolute_url())
     assert "not recalled when it was needed" in page
     assert "is ignoring" not in page
 
 
+@pytest.mark.postgres
 def test_concurrent_verdicts_lose_no_update(workspace, reviewer):
     tasks = [in_review(workspace) for _ in range(6)]
     people = [type(reviewer)(f"reviewer{place}", "reviewer") for place in range(6)]

@@ -83,6 +83,7 @@ def test_a_borrowed_identifier_is_shown_everywhere_and_never_approved_in_bulk(wo
     assert "Rejected: 1 output." in text_of(judge(reviewer, [task], "reject", note="Wrong customer."))
 
 
+@pytest.mark.postgres
 def test_two_batches_at_once_judge_each_output_once(workspace, reviewer, admin):
     tasks = finished(admin, workspace, 1) + finished(admin, admin.create_workspace("Other"), 1)
 

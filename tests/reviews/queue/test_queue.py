@@ -42,6 +42,7 @@ def let_pass(monkeypatch, **span):
     monkeypatch.setattr(timezone, "now", lambda: later)
 
 
+@pytest.mark.postgres
 def test_three_reviewers_who_ask_at_once_each_get_a_different_output(tasks, admin, reviewer):
     people = [admin, reviewer, Person("rosa", "reviewer")]
 
@@ -60,7 +61,7 @@ def test_moving_and_judging_pass_over_what_others_have(tasks, admin, reviewer, v
     third = press(reviewer, first, "j")
     assert (title_of(third), holders()) == ("Three.", ["ada", "ravi"])
     assert title_of(press(reviewer, third, "k")) == "One."
-    assert title_of(reviewer.judge(tasks[0], "approve")) == "Three."
+    assert title_of(reviewer.judge(tasks[0], "approve", follow=True)) == "Three."
     assert re.findall(r"(\w+) is reviewing", viewer.read("/")) == ["ada", "ravi"]
 
 
@@ -118,11 +119,13 @@ def test_leaving_a_page_releases_its_output_but_a_reload_does_not(tasks, reviewe
 def test_a_skipped_output_goes_to_others_and_comes_back_last(tasks, admin, reviewer):
     reviewer.get("/review/")
 
-    assert title_of(reviewer.submit(f"/review/{tasks[0].id}/skip/")) == "Two."
+    assert title_of(reviewer.submit(f"/review/{tasks[0].id}/skip/", follow=True)) == "Two."
     assert title_of(admin.get("/review/")) == "One."
-    assert title_of(reviewer.judge(tasks[1], "approve")) == "Three."
-    assert "The rest is taken" in text_of(reviewer.judge(tasks[2], "approve"))
-    assert "Only the one that you skipped is left" in text_of(admin.submit(f"/review/{tasks[0].id}/skip/"))
+    assert title_of(reviewer.judge(tasks[1], "approve", follow=True)) == "Three."
+    assert "The rest is taken" in text_of(reviewer.judge(tasks[2], "approve", follow=True))
+    assert "Only the one that you skipped is left" in text_of(
+        admin.submit(f"/review/{tasks[0].id}/skip/", follow=True)
+    )
     assert "You skipped this earlier" in reviewer.read("/review/")
 
 

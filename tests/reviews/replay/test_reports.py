@@ -31,7 +31,7 @@ def test_a_draft_from_the_mission_tab_is_priced_tried_and_adopted(admin, workspa
     task, *_ = approved(admin, workspace, model, 6)
     assert "Try this draft first" in admin.read(f"/workspaces/{workspace.id}/mission/")
 
-    estimate = text_of(admin.submit(form_of(workspace), mission=DRAFT, reason="", based_on=1))
+    estimate = text_of(admin.submit(form_of(workspace), mission=DRAFT, reason="", based_on=1, follow=True))
 
     assert "Expected cost of 6 tasks" in estimate
     assert "In all, about 24 " in estimate

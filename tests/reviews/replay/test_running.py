@@ -92,6 +92,7 @@ def test_a_task_that_is_erased_meanwhile_is_neither_written_nor_run(admin, works
     assert (fresh(replay).state, len(model.requests)) == ("finished", 2)
 
 
+@pytest.mark.postgres
 def test_a_dead_process_s_trial_is_taken_over_and_each_runs_once(admin, workspace, model):
     approved(admin, workspace, model, 3)
     replay = start(admin, workspace, mission=DRAFT)

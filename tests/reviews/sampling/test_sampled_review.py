@@ -1,3 +1,4 @@
+
 import pytest
 
 from foundation.accounts.actors import SUPERVISOR
@@ -214,6 +215,7 @@ def test_raising_the_threshold_above_the_record_ends_it(admin, sampled):
     assert fresh(sampled).review_sample is None
 
 
+@pytest.mark.postgres
 def test_verdicts_at_the_same_moment_all_count_and_make_one_offer(admin, reviewer, workspace):
     decide(admin, workspace, "threshold", threshold=50)
     tasks = [handed_in(admin, workspace, brief) for brief in USUAL]

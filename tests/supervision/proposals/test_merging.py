@@ -216,7 +216,7 @@ def test_many_examples_follow_in_parts(admin, kept, gone, monkeypatch, is_undone
     monkeypatch.setattr("supervision.proposals.changes.memory.COPIED_AT_ONCE", 2)
     before, proposal = memory_of(kept), draft(admin, "merge", kept, gone)
 
-    page = admin.submit(f"{proposal.get_absolute_url()}decide/", decision="accept", version=1)
+    page = admin.submit(f"{proposal.get_absolute_url()}decide/", decision="accept", version=1, follow=True)
     assert "Examples still to come: 1" in text_of(page)
 
     if is_undone:
@@ -325,6 +325,7 @@ def test_merges_are_undone_from_the_latest_back(admin, kept, gone):
     assert Workspace.objects.lasting().count() == 3
 
 
+@pytest.mark.postgres
 def test_two_merges_in_opposite_directions_leave_one_workspace(admin, kept, gone):
     drafts, other = (
         [draft(admin, "merge", kept, gone), draft(admin, "merge", gone, kept)],

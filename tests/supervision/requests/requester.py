@@ -96,7 +96,7 @@ def start(person, model, written=THREE_STEPS, **fields):
 
 
 def act(person, path, **fields):
-    response = person.submit(path, **fields)
+    response = person.submit(path, **fields, follow=True)
     settle()
     return response
 
@@ -116,14 +116,14 @@ def piece_of(request, title):
 
 def judge(person, request, title, kind="approve", **fields):
     for piece in pieces_of(request, title):
-        assert person.judge(piece.task, kind, **fields).status_code == 200
+        assert person.judge(piece.task, kind, **fields, follow=True).status_code == 200
     settle()
 
 
 def finish(person, request):
     while tasks := list(Task.objects.filter(state="in_review")):
         for task in tasks:
-            page = person.judge(task, "approve", edited_text="" if task.output.text else "Done.")
+            page = person.judge(task, "approve", edited_text="" if task.output.text else "Done.", follow=True)
             assert fresh(task).state != "in_review", text_of(page)
         settle()
     return fresh(request)

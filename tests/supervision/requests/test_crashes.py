@@ -33,7 +33,7 @@ def test_a_request_is_finished_with_no_step_done_twice(either_installation, mode
             admin.judge(task_id, "approve")
 
     model_server.script(Reply("Half a pl", hold=threading.Event()))
-    path = admin.submit("/requests/new/", text="Launch.", planning="always").url.path
+    path = admin.submit("/requests/new/", text="Launch.", planning="always", follow=True).url.path
     eventually(lambda: model_server.requests)
     crash()
     admin.wait_for(path, "Approve the plan")

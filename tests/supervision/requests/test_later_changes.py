@@ -47,7 +47,8 @@ def test_an_accepted_answer_follows_an_overruling_and_says_so(judged, admin, mod
     request = start(admin, model, CHAIN)
     act(admin, f"/requests/{request.id}/accept/")
     link = re.search(
-        r"http://\S+?(/\w+/[\w-]{20,}/?)", text_of(admin.submit(f"/requests/{request.id}/share/"))
+        r"http://\S+?(/\w+/[\w-]{20,}/?)",
+        text_of(admin.submit(f"/requests/{request.id}/share/", follow=True)),
     )
     runs = Run.objects.count()
 

@@ -4,6 +4,7 @@ import json
 import threading
 from datetime import timedelta
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
@@ -15,6 +16,8 @@ from tests.services import eventually
 from tests.supervision.requests.requester import THREE_STEPS, act, ask, calls, settle
 from tests.team import Person, fresh, in_background, text_of
 from workspaces.models import Need
+
+pytestmark = pytest.mark.postgres
 
 CONTRACT = "Check this contract for legal risks."
 VAGUE = "Please sort out the thing from Tuesday."

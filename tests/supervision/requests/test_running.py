@@ -92,7 +92,7 @@ def test_the_answer_joins_the_pieces_word_for_word_and_names_what_is_missing(tea
     assert "nothing in it can change" in text_of(
         reviewer.post(f"/pieces/{piece_of(request, 'Terms').id}/retry/")
     )
-    refusal = text_of(reviewer.undo(piece_of(request, "Draft").task))
+    refusal = text_of(reviewer.undo(piece_of(request, "Draft").task, follow=True))
     assert ("Too late to undo" in refusal, "revise it there" in refusal) == (True, False)
 
 
@@ -102,7 +102,7 @@ def test_revising_a_step_reruns_only_what_was_built_on_it(team, reviewer, model)
     for title in "ABD":
         judge(reviewer, request, title)
     untouched, unfinished = piece_of(request, "D"), piece_of(request, "C").task
-    assert "other work has been built on" in text_of(reviewer.undo(piece_of(request, "A").task))
+    assert "other work has been built on" in text_of(reviewer.undo(piece_of(request, "A").task, follow=True))
 
     act(reviewer, f"/pieces/{piece_of(request, 'A').id}/revise/", note="Give sources.")
 
@@ -336,6 +336,7 @@ def test_a_crash_in_following_a_task_is_shown_to_a_person(team, reviewer, model,
     assert "unexpected error" in reviewer.read("/")
 
 
+@pytest.mark.postgres
 def test_processes_that_hear_the_same_news_start_a_step_once(team, reviewer, admin, model):
     request = start(reviewer, model)
     reviewer.judge(piece_of(request, "Facts").task, "approve")
@@ -362,7 +363,7 @@ def test_an_approved_piece_that_is_no_longer_wanted_can_be_overruled_but_not_red
     skip = f"/steps/{step_of(request, 'Draft').id}/skip/"
     act(admin, skip if ending == "replace" else f"/requests/{request.id}/{ending}/")
 
-    assert "No more work is wanted" in text_of(admin.judge(task, "revise", note="Shorter."))
+    assert "No more work is wanted" in text_of(admin.judge(task, "revise", note="Shorter.", follow=True))
     admin.judge(task, "reject", note="Too long.")
     assert fresh(task).state == "rejected"
 

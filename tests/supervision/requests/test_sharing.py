@@ -8,7 +8,9 @@ from tests.team import text_of
 
 
 def link_to(person, request):
-    return re.search(r"/shared/[\w-]+/", text_of(person.submit(f"/requests/{request.id}/share/")))[0]
+    return re.search(
+        r"/shared/[\w-]+/", text_of(person.submit(f"/requests/{request.id}/share/", follow=True))
+    )[0]
 
 
 def test_a_link_shows_the_story_without_memory_prompts_or_ways_in(team, reviewer, model):

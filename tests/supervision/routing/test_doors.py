@@ -24,13 +24,13 @@ def test_only_an_admin_of_the_whole_account_has_the_page(reviewer, viewer, outsi
 def test_an_admin_sets_the_threshold_within_its_bounds(admin):
     for percent in ("", "abc", "nan", 5, 101):
         assert admin.post(PAGE, percent=percent).status_code == 422
-    assert b'value="92.5"' in admin.submit(PAGE, percent=92.5).content
+    assert b'value="92.5"' in admin.submit(PAGE, percent=92.5, follow=True).content
     assert AuditLine.objects.get(action="set_routing_threshold").detail == {"threshold": 0.925}
 
 
 def test_trying_a_text_starts_nothing(admin, team, model):
-    assert "It would go to Travel." in text_of(admin.submit(PAGE, text=FLIGHT))
-    assert "Not sure enough." in text_of(admin.submit(PAGE, text=STRAY))
+    assert "It would go to Travel." in text_of(admin.submit(PAGE, text=FLIGHT, follow=True))
+    assert "Not sure enough." in text_of(admin.submit(PAGE, text=STRAY, follow=True))
     assert "the limit is 200,000" in text_of(admin.post(PAGE, text="x" * 200_001))
     assert (model.requests, Request.objects.count(), Decision.objects.count()) == ([], 0, 0)
 

@@ -1,5 +1,6 @@
 """What teaches the router, and what must not."""
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -123,6 +124,7 @@ def test_a_step_teaches_its_goal_and_settles_the_planners_decision(admin, team):
     assert decision_of(request).outcome == "right"
 
 
+@pytest.mark.postgres
 def test_learning_twice_or_at_once_leaves_one_sample(admin, team):
     task = admin.finished_task(team.kitchen, STRAY)
     admin.judge(task, "approve")

@@ -271,7 +271,7 @@ def test_an_admin_tries_patterns_and_sees_the_lessons_that_hold_an_identifier(
     path = f"/workspaces/{workspace.id}/masking/"
     lesson = admin.teach(workspace, "Copy in bob@example.com.")
 
-    page = text_of(admin.submit(path, mask_patterns=r"ZX\d+", text="zx12 for <b>a@b.org</b>"))
+    page = text_of(admin.submit(path, mask_patterns=r"ZX\d+", text="zx12 for <b>a@b.org</b>", follow=True))
 
     assert "[ID_1] for <b>[EMAIL_1]</b>" in page
     assert "Copy in bob@example.com." in page
@@ -297,13 +297,13 @@ def test_where_lessons_need_approval_only_an_admin_imports_them(admin, reviewer,
 
     for person, count in ((reviewer, 0), (admin, 1)):
         file = SimpleUploadedFile("guide.md", b"- Always sign the letter.")
-        preview = person.submit(f"/workspaces/{workspace.id}/memory/import/", file=file)
+        preview = person.submit(f"/workspaces/{workspace.id}/memory/import/", file=file, follow=True)
         person.post(preview.redirect_chain[-1][0], **{"import": ""})
         assert workspace.memory.count() == count
 
 
 def test_a_reviewer_is_warned_when_a_note_with_an_identifier_becomes_a_lesson(admin, workspace):
-    page = admin.judge(admin.finished_task(workspace), "reject", note="Copy in bob@example.com.")
+    page = admin.judge(admin.finished_task(workspace), "reject", note="Copy in bob@example.com.", follow=True)
 
     assert "This lesson holds bob@example.com" in text_of(page)
     assert "This lesson holds" in admin.read(workspace.memory.get().get_absolute_url())

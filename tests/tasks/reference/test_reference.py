@@ -103,7 +103,7 @@ def test_a_code_is_found_among_rows_that_have_its_parts(admin, workspace):
 
 def test_a_file_is_indexed_later_and_a_hit_names_its_page(admin, viewer, workspace):
     files = [upload("terms.pdf", pdf("Welcome", "Warranty lasts two years")), upload("logo.bin", BINARY)]
-    assert "Being read" in text_of(admin.submit(page(workspace), attachments=files))
+    assert "Being read" in text_of(admin.submit(page(workspace), attachments=files, follow=True))
     assert not Passage.objects.exists()
 
     index_reference()

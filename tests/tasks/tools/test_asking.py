@@ -219,6 +219,7 @@ def test_after_a_crash_a_person_decides_on_a_repeat(waiting, admin, model, journ
     assert told in results(model)[0]
 
 
+@pytest.mark.postgres
 def test_two_answers_at_once_make_one_call_with_no_connection_held(waiting, admin, reviewer, monkeypatch):
     held = []
     monkeypatch.setattr(

@@ -110,6 +110,7 @@ def test_a_bad_server_fails_that_call_and_the_next_one_works(admin, workspace, l
 
 
 @pytest.mark.parametrize("is_stopped", [False, True], ids=["time limit", "stop"])
+@pytest.mark.postgres
 def test_a_server_that_hangs_is_ended(admin, workspace, local, model, journal, is_stopped):
     if not is_stopped:
         admin.submit(f"/tool-servers/{local.id}/", command=local.command, timeout_seconds=1)

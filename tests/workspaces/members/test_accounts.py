@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 
+import pytest
 from django.test import Client
 from django.utils import timezone
 
@@ -20,6 +21,7 @@ def log_in(username, password):
     return Client().post("/login/", {"username": username, "password": password}).status_code
 
 
+@pytest.mark.postgres
 def test_the_setup_link_creates_one_admin_however_many_follow_it(transactional_db):
     links = [f"/setup/{issue_setup_link()}/" for _ in range(2)] * 2
 
@@ -48,7 +50,9 @@ def test_a_weak_password_does_not_use_up_the_link(transactional_db):
 def test_an_invited_person_chooses_a_password_and_sees_only_their_workspaces(workspace, admin):
     admin.create_workspace("Payroll")
     link = link_in(
-        admin.submit("/settings/people/", username="Rosa", role="reviewer", workspaces=[workspace.id])
+        admin.submit(
+            "/settings/people/", username="Rosa", role="reviewer", workspaces=[workspace.id], follow=True
+        )
     )
     rosa = Client()
 
@@ -61,13 +65,17 @@ def test_an_invited_person_chooses_a_password_and_sees_only_their_workspaces(wor
 
 
 def test_an_invited_admin_of_an_empty_installation_is_welcomed(admin):
-    link = link_in(admin.submit("/settings/people/", username="rosa", role="admin", sees_all_workspaces="on"))
+    link = link_in(
+        admin.submit(
+            "/settings/people/", username="rosa", role="admin", sees_all_workspaces="on", follow=True
+        )
+    )
 
     assert Client().post(link, NEW).url == "/welcome/"
 
 
 def test_a_link_expires_and_is_stored_only_as_a_hash(admin):
-    link = link_in(admin.submit("/settings/people/", username="rosa", role="viewer"))
+    link = link_in(admin.submit("/settings/people/", username="rosa", role="viewer", follow=True))
     assert link.split("/")[2] not in str(list(AccessLink.objects.values()))
 
     AccessLink.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
@@ -76,7 +84,7 @@ def test_a_link_expires_and_is_stored_only_as_a_hash(admin):
 
 
 def test_a_reset_ends_the_old_password_and_the_old_logins(admin, reviewer):
-    Client().post(link_in(admin.submit(f"/settings/people/{reviewer.user.id}/link/")), NEW)
+    Client().post(link_in(admin.submit(f"/settings/people/{reviewer.user.id}/link/", follow=True)), NEW)
 
     assert (log_in("ravi", PASSWORD), log_in("ravi", NEW["password"])) == (200, 302)
     assert reviewer.get("/").request["PATH_INFO"] == "/login/"
@@ -85,7 +93,9 @@ def test_a_reset_ends_the_old_password_and_the_old_logins(admin, reviewer):
 def test_changing_a_password_needs_the_current_one_and_keeps_this_login(reviewer):
     assert "not your current password" in text_of(reviewer.post("/account/", current="wrong", **NEW))
 
-    assert "Your password is changed" in text_of(reviewer.submit("/account/", current=PASSWORD, **NEW))
+    assert "Your password is changed" in text_of(
+        reviewer.submit("/account/", current=PASSWORD, **NEW, follow=True)
+    )
     assert log_in("ravi", NEW["password"]) == 302
 
 
@@ -94,7 +104,7 @@ def test_guessing_is_throttled_whatever_the_spelling_until_a_reset(admin, review
 
     assert statuses == [200, 200, 200, 200, 429]
     assert (log_in("ravi", PASSWORD), log_in("ada", PASSWORD)) == (429, 302)
-    Client().post(link_in(admin.submit(f"/settings/people/{reviewer.user.id}/link/")), NEW)
+    Client().post(link_in(admin.submit(f"/settings/people/{reviewer.user.id}/link/", follow=True)), NEW)
     assert log_in("ravi", NEW["password"]) == 302
 
 
@@ -109,6 +119,7 @@ def test_a_deactivated_person_is_logged_out(admin, reviewer):
     assert log_in("ravi", PASSWORD) == 200
 
 
+@pytest.mark.postgres
 def test_one_admin_always_remains(admin):
     other = Person("abe", "admin")
 

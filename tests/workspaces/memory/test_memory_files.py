@@ -118,8 +118,12 @@ def test_an_export_imports_exactly_and_only_once(workspace, admin, viewer, form)
     other = admin.create_workspace("Other")
     file = exported(viewer, workspace, form)
 
-    assert "Imported 3 lessons and 1 example." in text_of(answer(admin, upload(admin, other, file)))
-    assert "0 lessons and 0 examples; left out 4." in text_of(answer(admin, upload(admin, other, file)))
+    assert "Imported 3 lessons and 1 example." in text_of(
+        answer(admin, upload(admin, other, file), follow=True)
+    )
+    assert "0 lessons and 0 examples; left out 4." in text_of(
+        answer(admin, upload(admin, other, file), follow=True)
+    )
 
     assert memory_of(other) == memory_of(workspace)
     assert exported(viewer, other, form) == file.replace(b"Docs", b"Other")
@@ -131,7 +135,7 @@ def test_a_style_guide_is_previewed_and_only_ticked_rules_reach_the_worker(works
     assert "7 new. Nothing has been added yet." in text_of(preview)
     assert lessons_of(workspace) == []
 
-    tab = answer(reviewer, preview, shown="1 2 3 4 5 6 7", ticked=[1, 3])
+    tab = answer(reviewer, preview, shown="1 2 3 4 5 6 7", ticked=[1, 3], follow=True)
 
     assert lessons_of(workspace) == [RULES[0], RULES[2]]
     assert "Imported by ravi" in text_of(tab)
@@ -146,7 +150,7 @@ def test_ticks_are_kept_from_page_to_page(workspace, reviewer, admin):
     assert "This preview is over" in text_of(admin.get(preview.redirect_chain[-1][0]))
     answer(reviewer, preview, "none")
 
-    assert "121 of 121" in text_of(answer(reviewer, preview, "page", 2, shown="1 2", ticked=[2]))
+    assert "121 of 121" in text_of(answer(reviewer, preview, "page", 2, shown="1 2", ticked=[2], follow=True))
     answer(reviewer, preview, shown="101 102", ticked=[101])
 
     assert lessons_of(workspace) == ["Rule 2", "Rule 101"]
@@ -273,6 +277,7 @@ def test_a_supervisor_previews_imports_and_exports(workspace, admin):
     assert lessons_of(other) == RULES[1:]
 
 
+@pytest.mark.postgres
 def test_two_people_importing_at_once_make_no_doubles(workspace, admin, reviewer):
     first, second = upload(admin, workspace, GUIDE), upload(reviewer, workspace, GUIDE)
 

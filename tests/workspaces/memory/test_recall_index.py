@@ -213,6 +213,7 @@ def test_the_least_recently_used_workspaces_make_room(transactional_db, monkeypa
         assert 0 < index.bytes_held() <= 60_000
 
 
+@pytest.mark.postgres
 def test_threads_that_teach_and_recall_at_once_each_find_their_own(workspace, embed_with):
     embed_with(WordCounter("one", 256))
 

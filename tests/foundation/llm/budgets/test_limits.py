@@ -34,7 +34,7 @@ def test_a_requester_may_lower_their_budget_and_an_admin_raise_it(admin, reviewe
     assert Person("rita", "reviewer").post(page, token_limit=1).status_code == 403
     assert "Work is waiting for the budget of “" in admin.read("/")
     assert admin.get(f"/tasks/{step.id}/budget/").request["PATH_INFO"] == page
-    assert "Saved: 50,000 tokens." in text_of(admin.submit(page, token_limit=50_000, next="/"))
+    assert "Saved: 50,000 tokens." in text_of(admin.submit(page, token_limit=50_000, next="/", follow=True))
     work()
     assert fresh(step).state == "in_review"
 

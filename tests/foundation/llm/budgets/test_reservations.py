@@ -34,6 +34,7 @@ def caps(model):
 
 
 @pytest.mark.parametrize("limit", ["account", "money", "workspace", "request"])
+@pytest.mark.postgres
 def test_parallel_runs_cannot_overshoot(admin, model, limit):
     workspace = admin.create_workspace(runs_at_once=8)
     set_prices(admin, 10, 10)
@@ -56,6 +57,7 @@ def test_parallel_runs_cannot_overshoot(admin, model, limit):
     assert not Reservation.objects.exists()
 
 
+@pytest.mark.postgres
 def test_of_calls_that_ask_in_the_same_instant_only_those_that_fit_are_sent(admin, model):
     admin.submit(ACCOUNT, token_limit=40_000)
     hold, refusals, default = threading.Event(), [], ChatModel.objects.default()
@@ -74,6 +76,7 @@ def test_of_calls_that_ask_in_the_same_instant_only_those_that_fit_are_sent(admi
     assert refusals == [(Failure.OVER_BUDGET, True)] * 6
 
 
+@pytest.mark.postgres
 def test_calls_that_all_fit_run_side_by_side(admin, model):
     workspace = admin.create_workspace(runs_at_once=3)
     admin.submit(ACCOUNT, token_limit=60_000)

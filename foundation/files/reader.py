@@ -62,13 +62,14 @@ def check_document(name: str, data: bytes) -> None:
             _opened("check", kind, data)
 
 
-def read_document(name: str, data: bytes) -> Document:
+def read_document(name: str, data: bytes, *, exact: bool = False) -> Document:
+    """Read a file as text. A terminal's colour codes are left out, unless it must be `exact`."""
     with _naming(name):
         kind = kind_of(name, data)
         if kind in PACKED:
             text, note = _opened("text", kind, data)
             return Document(kind, storable(text), storable(note))
-        return read_plain(name, data, kind)
+        return read_plain(name, data, kind, exact=exact)
 
 
 def read_sheets(name: str, data: bytes) -> list[Sheet]:
@@ -88,7 +89,7 @@ def read_grids(kind: Kind, data: bytes) -> list[Grid]:
     return [Grid(**each) for each in _opened("grids", kind, data)]
 
 
-def read_plain(name: str, data: bytes, kind: Kind) -> Document:
+def read_plain(name: str, data: bytes, kind: Kind, *, exact: bool = False) -> Document:
     """Read a file of a kind that needs no parser."""
     if kind == Kind.IMAGE:
         return Document(kind)
@@ -98,7 +99,7 @@ def read_plain(name: str, data: bytes, kind: Kind) -> Document:
         text, notes = decode(data)
     except NotText as cause:
         return Document(Kind.OTHER, note=why_unread(name, data) or str(cause))
-    return Document(kind, storable(_COLOUR.sub("", text)), " ".join(notes))
+    return Document(kind, storable(text if exact else _COLOUR.sub("", text)), " ".join(notes))
 
 
 def read_plain_sheets(name: str, data: bytes) -> list[Sheet]:

@@ -47,7 +47,7 @@ Context = tuple[str, ...]
 
 def guide_in(name: str, data: bytes) -> str:
     """Return a file's text, as Markdown if it is a document."""
-    document = read_document(name or "The file", data)
+    document = read_document(name or "The file", data, exact=True)
     if document.kind in WORKBOOKS or name.lower().endswith((".csv", ".tsv")):
         raise Refused(_A_TABLE)
     if document.kind in (Kind.IMAGE, Kind.OTHER):

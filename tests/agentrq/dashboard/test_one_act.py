@@ -26,7 +26,7 @@ def test_reloading_a_page_with_a_new_secret_changes_nothing(admin, reviewer, wor
     forms = {
         "/integrations/webhooks/": {"name": "Shop", "url": model.url, "events": "task.approved"},
         f"/integrations/webhooks/{webhook.id}/act/": {"secret": ""},
-        f"{helpers.TRIGGERS}{errands.trigger(admin).id}/change/": {"do": "open"},
+        f"{helpers.TRIGGERS}{helpers.trigger(admin).id}/change/": {"do": "open"},
         f"/requests/{request.id}/share/": {},
         "/settings/people/": {"username": "rosa", "role": "viewer"},
         f"/settings/people/{reviewer.user.id}/link/": {},

@@ -51,12 +51,12 @@ def timing(world):
 
 
 def trigger(world):
-    path = f"{helpers.TRIGGERS}{errands.trigger(world.admin).id}/edit/"
+    path = f"{helpers.TRIGGERS}{helpers.trigger(world.admin).id}/edit/"
     return path, {"watched": world.workspace.id}, {"description": "A bug."}
 
 
 def subscription(world):
-    made = helpers.subscribe(world.admin, errands.trigger(world.admin), world.workspace)
+    made = helpers.subscribe(world.admin, helpers.trigger(world.admin), world.workspace)
     return made.get_absolute_url(), {"is_for_person": "on"}, {"text": "Fix it well."}
 
 

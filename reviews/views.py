@@ -49,7 +49,8 @@ from tasks.files.services import files_of_output, without_dropped
 from tasks.files.text import by_label, given
 from tasks.files.views import previews_of
 from tasks.models import Event, Output, Task
-from tasks.shortcuts import get_task, of_workspaces, other_workspaces
+from tasks.queries import workspaces_cursor
+from tasks.shortcuts import get_task, other_workspaces
 from tasks.states import State
 from workspaces.memory.models import MemoryItem, MemoryVersion
 from workspaces.models import Need
@@ -58,7 +59,7 @@ QUEUE_SHOWN = 40
 
 
 def next_review(request: Request) -> HttpResponse:
-    cursor = of_workspaces(request.actor)
+    cursor = workspaces_cursor(actor=request.actor)
     if is_still_current(request, cursor):
         return no_news()
     limits = WaitLimits.seen_by(request.actor)
@@ -95,7 +96,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
     page_id = new_id()
     if request.method == "GET" and not request.htmx:
         reserve(task_id, by=request.actor, page_id=page_id)
-    cursor = of_workspaces(request.actor)
+    cursor = workspaces_cursor(actor=request.actor)
     if is_still_current(request, cursor):
         return no_news()
     task = get_task(request, task_id)

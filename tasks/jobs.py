@@ -1,15 +1,15 @@
 from celery import shared_task
 from django.conf import settings
-from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from foundation.database.leases import Seats
 from foundation.database.prepared import is_any_due, prepared
 from foundation.signals import wake
+from tasks import queries
 from tasks.agent.runner import run_next_task
 from tasks.external.reservations import abandoned_runs
 from tasks.lifecycle import changing, move
-from tasks.models import Run, Task, TaskQuerySet
+from tasks.models import Task, TaskQuerySet
 from tasks.queue import Relay, resume_what_has_room, waiting_in_vain, wake_if_ready
 from tasks.reference.index import due, index_next
 from tasks.runs import take_over
@@ -49,7 +49,7 @@ def follow_news() -> None:
 def sweep() -> None:
     if prepared(due)().exists():
         wake("index_reference")
-    for run in [*_lapsed_runs(), *abandoned_runs()]:
+    for run in [*queries.lapsed_runs(), *abandoned_runs()]:
         take_over(run)
     if is_any_due(Task, "resume_at"):
         _resume(Task.objects.filter(resume_at__lte=Now()))
@@ -67,8 +67,3 @@ def _resume(due: TaskQuerySet) -> None:
         with changing(task):
             if due.filter(pk=task.pk).exists():
                 move(task, Move.RESUME)
-
-
-@prepared
-def _lapsed_runs() -> QuerySet[Run]:
-    return Run.objects.live().filter(token=None, lease_until__lte=Now())

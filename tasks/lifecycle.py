@@ -7,18 +7,18 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Expression, Max, QuerySet
+from django.db.models import Expression, Max
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.database.leases import from_now
-from foundation.database.prepared import prepared
 from foundation.errors import Refused
 from foundation.observability.genai import agent_attributes
 from foundation.observability.spans import Attributes, Span, is_observed
 from foundation.signals import Topic, announce, wake
+from tasks import queries
 from tasks.external.models import Permission
 from tasks.external.pushes import close_run, settle_permission
 from tasks.models import Event, Output, Run, Task
@@ -68,7 +68,7 @@ def move(
     step.check(task.state)
     if task.is_called_off and step in (Move.REVISE, Move.REDIRECT):
         raise Refused("No more work is wanted on this task. You can still approve, edit or reject it.")
-    if step != Move.START and (run := run or task.live_run):
+    if step != Move.START and (run := run or queries.live_run(task)):
         end_run(
             run, interruption="" if by_worker else note or f"The task is now {step.target.label.lower()}."
         )
@@ -83,7 +83,7 @@ def move(
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
     task.state_changed_at, task.judge_at, task.is_unreviewed = timezone.now(), None, step == Move.PASS
     task.is_sent = False
-    _task(task.id).update(
+    queries.task_row(task.id).update(
         state=task.state,
         state_note=note,
         waiting_for=waiting_for,
@@ -117,10 +117,8 @@ def hand_in(run: Run, output: Output, **facts: Any) -> Event:
     task, by = run.task, run.worker
     output.run, output.shape_kind = run, run.workspace.shape_kind
     _store_output(task, output, by)
-    task.output, task.last_seq = output, task.last_seq + 1
-    event = Event.objects.create(
-        task=task, seq=task.last_seq, kind=Event.Kind.OUTPUT, output=output, data=facts, **by.signature
-    )
+    task.output = output
+    event = insert_event(task, Event.Kind.OUTPUT, by=by, output=output, **facts)
     task.forget_attempts()
     # An outside agent's run may have changed since it was read.
     move(task, Move.SUBMIT, by_worker=True, run=None if run.token_id else run)
@@ -175,7 +173,7 @@ def _await_judge(task: Task) -> None:
 
 def end_run(run: Run, *, interruption: str = "") -> None:
     """`interruption` says why, unless the worker ended the run itself."""
-    _run(run.id).update(ended_at=timezone.now(), draft="", was_interrupted=bool(interruption))
+    queries.run_row(run.id).update(ended_at=timezone.now(), draft="", was_interrupted=bool(interruption))
     if run.token_id:
         close_run(run, interruption)
         _trace_outside_run(run, interruption)
@@ -192,8 +190,16 @@ def _trace_outside_run(run: Run, interruption: str) -> None:
 def append_event(
     task: Task, kind: Event.Kind, text: str = "", *, by: Actor, output: Output | None = None, **data: Any
 ) -> Event:
+    """Add a line to the task's transcript. The caller holds the workspace's lock."""
+    queries.task_row(task.id).update(last_seq=task.last_seq + 1)
+    return insert_event(task, kind, text, by=by, output=output, **data)
+
+
+def insert_event(
+    task: Task, kind: Event.Kind, text: str = "", *, by: Actor, output: Output | None = None, **data: Any
+) -> Event:
+    """Add a line as `append_event` does, for a caller that saves the task's `last_seq` itself."""
     task.last_seq += 1
-    _task(task.id).update(last_seq=task.last_seq)
     return Event.objects.create(
         task=task, seq=task.last_seq, kind=kind, text=text, output=output, data=data, **by.signature
     )
@@ -233,16 +239,6 @@ def check_transcript_has_room(task: Task) -> None:
 def check_worker_is_there(task: Task) -> None:
     if task.workspace.archived_at:
         raise Refused(f"{task.workspace} is archived, so nobody would do this. Restore it, or move the task.")
-
-
-@prepared
-def _task(task_id: str) -> QuerySet[Task]:
-    return Task.objects.filter(pk=task_id)
-
-
-@prepared
-def _run(run_id: str) -> QuerySet[Run]:
-    return Run.objects.filter(pk=run_id)
 
 
 # Who reviews a task's output, by its workspace's policy and its own.

@@ -15,7 +15,6 @@ from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import Signed
 from foundation.addresses import checked_link
-from foundation.database.prepared import prepared
 from foundation.database.search import OUTPUT_WORDS, TASK_WORDS, search
 from foundation.errors import Refused, checked_text
 from foundation.ids import Identified
@@ -216,14 +215,6 @@ class Task(Identified, Signed, Sourced):
         self.failed_attempts = self.rate_limited_attempts = self.turns = self.tokens = 0
 
     @property
-    def live_run(self) -> "Run | None":
-        if self.state not in (State.QUEUED, State.RUNNING):
-            return None
-        if run := _live_runs(self.id).first():
-            run.task = self
-        return run
-
-    @property
     def priority_name(self) -> str:
         return Priority(self.priority).name.lower()
 
@@ -388,11 +379,6 @@ class Event(Signed):
         ordering = ["seq"]
         constraints = [models.UniqueConstraint(fields=["task", "seq"], name="one_event_a_seq")]
         indexes = [models.Index(fields=["task"], condition=Q(kind="question"), name="questions_by_task")]
-
-
-@prepared
-def _live_runs(task_id: str) -> Runs:
-    return Run.objects.live().filter(task=task_id)
 
 
 def _checked_metadata(metadata: dict[str, Any]) -> Any:

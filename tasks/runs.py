@@ -6,13 +6,13 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Expression, F, QuerySet
+from django.db.models import Expression, F
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import from_now, lease_end
-from foundation.database.prepared import prepared
-from tasks.lifecycle import append_event, changing, end_run, hand_in, move
+from tasks import queries
+from tasks.lifecycle import append_event, changing, end_run, hand_in, insert_event, move
 from tasks.models import Event, Output, Run, Task
 from tasks.states import Move, State
 from workspaces.models import lock_workspace
@@ -32,7 +32,7 @@ class RunLost(Exception):
 
 def renew(run: Run) -> bool:
     until = agent_lease_end() if run.token_id else lease_end()
-    return bool(_held(run.id).update(lease_until=until))
+    return bool(queries.held_run(run.id).update(lease_until=until))
 
 
 def agent_lease_end() -> Expression:
@@ -44,15 +44,18 @@ def writing(run: Run) -> Iterator[Task]:
     """Open a transaction as `changing` does, if the run still holds its lease."""
     with _under_lease(run):
         # Every task comes this way, and `refresh_from_db` takes several times as long.
-        vars(run.task).update(vars(_with_workspace(run.task_id).get()))
+        vars(run.task).update(vars(queries.task_with_workspace(run.task_id).get()))
         yield run.task
 
 
 def write_event(run: Run, kind: Event.Kind, text: str, /, **data: Any) -> Event:
-    """Add a line of the worker's to the transcript. Of the task, that needs only its last number."""
+    """Add a line of the worker's to the transcript. The task is read only if somebody else has added one."""
+    task = run.task
     with _under_lease(run):
-        run.task.last_seq = _last_seq(run.task_id).get()
-        return append_event(run.task, kind, text, by=run.worker, **data)
+        if not queries.task_at(task.id, task.last_seq).update(last_seq=task.last_seq + 1):
+            task.last_seq = queries.last_seq(task.id).get()
+            return append_event(task, kind, text, by=run.worker, **data)
+        return insert_event(task, kind, text, by=run.worker, **data)
 
 
 @contextmanager
@@ -66,7 +69,7 @@ def _under_lease(run: Run) -> Iterator[None]:
 
 def show_draft(run: Run, text: str, *, is_reasoning: bool = False) -> None:
     changes = {"draft": text[-DRAFT_CHARACTERS:], "draft_is_reasoning": is_reasoning}
-    if not _held(run.id).update(draft_ticks=F("draft_ticks") + 1, **changes):
+    if not queries.held_run(run.id).update(draft_ticks=F("draft_ticks") + 1, **changes):
         raise RunLost
 
 
@@ -204,18 +207,3 @@ def _has_attempts_left(task: Task, reason: str, max_attempts: int) -> bool:
 def _fail(task: Task, reason: str, *, by_worker: bool = False) -> None:
     append_event(task, Event.Kind.PROBLEM, reason, by=SYSTEM)
     move(task, Move.FAIL, note=reason, by_worker=by_worker)
-
-
-@prepared
-def _held(run_id: str) -> QuerySet[Run]:
-    return Run.objects.held().filter(pk=run_id)
-
-
-@prepared
-def _last_seq(task_id: str) -> QuerySet[Task, int]:
-    return Task.objects.filter(pk=task_id).values_list("last_seq", flat=True)
-
-
-@prepared
-def _with_workspace(task_id: str) -> QuerySet[Task]:
-    return Task.objects.filter(pk=task_id).select_related("workspace")

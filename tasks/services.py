@@ -30,7 +30,7 @@ from workspaces.models import Workspace, lock_if_open, lock_workspace
 DERIVED_TITLE = 100
 OPEN_TASKS_BY_WORKERS = 1000
 Kind = Event.Kind
-NOTE = "The prompts, reasoning, log and tool calls above were pruned."
+_PRUNED = "The prompts, reasoning, log and tool calls above were pruned."
 # So that no workspace is locked for long.
 TASKS_AT_ONCE = 200
 _WORKINGS = (Kind.PROMPT, Kind.REASONING, Kind.PROGRESS, Kind.TOOL_START, Kind.TOOL_RESULT, Kind.LONG_RESULT)
@@ -285,6 +285,6 @@ def _prune(task_ids: list[str]) -> None:
     tasks = Task.objects.filter(pk__in=task_ids)
     tasks.update(last_seq=F("last_seq") + 1)
     Event.objects.bulk_create(
-        Event(task_id=task_id, seq=seq, kind=Kind.NOTE, text=NOTE, **SYSTEM.signature)
+        Event(task_id=task_id, seq=seq, kind=Kind.NOTE, text=_PRUNED, **SYSTEM.signature)
         for task_id, seq in tasks.values_list("pk", "last_seq")
     )

@@ -1,37 +1,27 @@
-"""Finds the task that a page or a tool names, and the cursors that live pages poll."""
+"""Finds the task or the output that a page, a tool or a route names, and reads the filters of lists."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import (
-    BigIntegerField,
-    Count,
-    Func,
-    IntegerField,
-    Max,
-    OuterRef,
     Q,
     QuerySet,
-    Subquery,
-    Sum,
 )
 from django.dispatch import Signal
 from django.http import Http404
 
-from foundation.accounts.actors import Actor
 from foundation.api.schemas import found, missing, visible_row
-from foundation.database.prepared import Rows, prepared, totals
 from foundation.errors import NotFound, Refused
 from foundation.pages.http import Request
-from tasks.models import Output, Run, Task
+from tasks import queries
+from tasks.models import Output, Task
 from tasks.schemas import TaskInfo
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.auth import Call, Kind
 from workspaces.tokens.sessions import Agent
 
-Numbers = QuerySet[Any, tuple[Any, ...]]
 # Asks the app that has schedules for the `ScheduledTask` with an id.
 finding_schedule = Signal()
 # Asks higher apps whether a task was made from something that the caller submitted.
@@ -54,79 +44,15 @@ class ScheduledTask:
 
 
 def get_task(request: Request, task_id: str) -> Task:
-    if task := _visible_task(task_id, actor=request.actor).first():
+    if task := queries.visible_task(task_id, actor=request.actor).first():
         return task
     raise Http404
-
-
-@prepared
-def _visible_task(task_id: str, *, actor: Actor) -> QuerySet[Task]:
-    return Task.objects.visible_to(actor).select_related("workspace", "output").filter(pk=task_id)
 
 
 def other_workspaces(request: Request, task: Task) -> list[tuple[str, str]]:
     """The id and name of each that the task could be moved to."""
     others = Workspace.objects.visible_to(request.actor).open().exclude(pk=task.workspace_id)
     return list(others.values_list("id", "name"))
-
-
-# Values that change whenever a live page would. Every open page asks for one each second.
-
-
-def of_workspaces(actor: Actor) -> str:
-    return _joined(_pulses(actor=actor))
-
-
-def of_needs(actor: Actor) -> str:
-    return _joined(_pulses_and_needs(actor=actor))
-
-
-def of_live_text(actor: Actor) -> str:
-    return _joined(_pulses_and_drafts(actor=actor))
-
-
-def of_task(actor: Actor, task_id: str) -> str:
-    return _joined(_pulse_and_draft(task_id, actor=actor))
-
-
-def _joined(numbers: Rows[tuple[Any, ...]]) -> str:
-    if (row := numbers.first()) is None:
-        raise Http404
-    return ".".join(map(str, row))
-
-
-@prepared
-def _pulses(*, actor: Actor) -> Numbers:
-    return totals(Workspace.objects.visible_to(actor), Count("id"), Sum("pulse"))
-
-
-@prepared
-def _pulses_and_needs(*, actor: Actor) -> Numbers:
-    """Needs of no workspace raise no pulse. Their ids only rise, so their count and sum tell of a change."""
-    rows = Need.objects.filter(workspace=None).order_by()
-    of_ids = (
-        Max(Subquery(rows.values_list(Func("id", function=name, output_field=BigIntegerField()))))
-        for name in ("COUNT", "SUM")
-    )
-    return totals(Workspace.objects.visible_to(actor).active(), Count("id"), Sum("pulse"), *of_ids)
-
-
-@prepared
-def _pulses_and_drafts(*, actor: Actor) -> Numbers:
-    ticks = Max(draft_ticks(Run.objects.filter(actor.scope())))
-    return totals(Workspace.objects.visible_to(actor), Count("id"), Sum("pulse"), ticks)
-
-
-@prepared
-def _pulse_and_draft(task_id: str, *, actor: Actor) -> Numbers:
-    ticks = draft_ticks(Run.objects.filter(task=OuterRef("pk")))
-    return Task.objects.visible_to(actor).filter(pk=task_id).values_list("workspace__pulse", ticks)
-
-
-def draft_ticks(runs: QuerySet[Run]) -> Subquery:
-    """For a cursor: it rises whenever one of these runs streams more text."""
-    total = Func("draft_ticks", function="SUM")
-    return Subquery(runs.filter(ended_at=None).annotate(total=total).values("total"), IntegerField())
 
 
 def task_of(agent: Agent, task_id: str, workspace_id: str = "") -> Task:

@@ -28,18 +28,18 @@ from foundation.pages.http import (
     show,
     text_or_download,
 )
-from tasks import services
+from tasks import queries, services
 from tasks.agent.prompt_records import unpack
 from tasks.forms import MessageForm, PriorityForm, RetryForm, TaskForm
 from tasks.models import Event, Output, Priority, Run, Task, TaskQuerySet
-from tasks.shortcuts import get_task, of_task, other_workspaces
+from tasks.shortcuts import get_task, other_workspaces
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
 from workspaces.shapes import ShapeKind
 from workspaces.shortcuts import get_workspace
 
 EVENTS_A_PAGE = 60
 PAGE_SIZE = 50
-NAMES = ("q", "state", "priority", "workspace", "from", "to")
+FILTERS = ("q", "state", "priority", "workspace", "from", "to")
 STATES = [("open", "Open"), *State.choices, ("unreviewed", "Passed unreviewed")]
 
 
@@ -62,7 +62,7 @@ def create(request: Request) -> HttpResponse:
 
 
 def task_page(request: Request, task_id: str) -> HttpResponse:
-    cursor = of_task(request.actor, task_id)
+    cursor = queries.task_cursor(task_id, actor=request.actor)
     if is_unchanged(request, cursor):
         return no_news()
     task = get_task(request, task_id)
@@ -215,14 +215,14 @@ def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None =
         .select_related("output")
         .prefetch_related("attachments")
     )
-    return Transcript(task, list(events.order_by("-seq")[:count])[::-1], task.live_run)
+    return Transcript(task, list(events.order_by("-seq")[:count])[::-1], queries.live_run(task))
 
 
 # The filters that a list of tasks and its download share.
 
 
 def is_filtered(request: Request) -> bool:
-    return any(parameter(request, name) for name in NAMES)
+    return any(parameter(request, name) for name in FILTERS)
 
 
 def filtered_tasks(request: Request) -> TaskQuerySet:

@@ -20,7 +20,7 @@ from reviews.queue.queries import WaitLimits, marks_of
 from reviews.scorecards.queries import Card, cards_of
 from reviews.shortcuts import FILTERS, filtered, is_still_current, last_verdict, timed_cursor
 from tasks.models import Task
-from tasks.shortcuts import of_live_text, of_needs
+from tasks.queries import live_text_cursor, needs_cursor
 from tasks.views import Transcript, transcript_of
 from workspaces import services
 from workspaces.models import Need, Workspace
@@ -34,7 +34,7 @@ OVERDUE_NAMED = 10
 
 
 def needs_you(request: Request) -> HttpResponse:
-    cursor = of_needs(request.actor)
+    cursor = needs_cursor(actor=request.actor)
     if is_still_current(request, cursor):
         return no_news()
     active = Workspace.objects.visible_to(request.actor).active()
@@ -73,7 +73,7 @@ def _failures(request: Request) -> dict[str, object]:
 
 
 def control_room(request: Request) -> HttpResponse:
-    cursor = of_live_text(request.actor)
+    cursor = live_text_cursor(actor=request.actor)
     if is_still_current(request, cursor):
         return no_news()
     visible = Workspace.objects.visible_to(request.actor)

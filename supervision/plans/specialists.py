@@ -15,8 +15,7 @@ from foundation.text import one_line
 from supervision.plans.models import SpecialistRules, Step
 from supervision.requests.lifecycle import tell
 from supervision.requests.models import Request
-from tasks.tools.catalog import ASK_QUESTION, TOOL_LABELS
-from tasks.tools.files import READ
+from tasks.tools.catalog import ASK_QUESTION, READ, TOOL_LABELS
 from tasks.tools.services import OTHERS, only
 from workspaces.models import Workspace
 from workspaces.services import configure_workspace, create_workspace, set_archived

@@ -6,25 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import QuerySet
-
 from foundation import limits
 from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import count_held, release_connection
-from foundation.database.prepared import prepared
 from foundation.llm.calls import Meter
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import Json, Message, ToolCall, Usage
 from foundation.prompts import render_prompt
 from foundation.text import one_line
-from tasks import runs
+from tasks import queries, runs
 from tasks.agent.conversation import SPOKEN, conversation, last_reply, split_remarks, without_undone
 from tasks.agent.loop import MAX_TURNS, Answer, AwaitsPermission, GaveUp, Question
 from tasks.agent.prompt_records import pack, sources_of
 from tasks.external.models import Permission
 from tasks.files.models import Attachment
 from tasks.files.services import File, attach
-from tasks.files.text import attachments_of, starts_of
+from tasks.files.text import starts_of
 from tasks.lifecycle import append_event, hand_in
 from tasks.models import Event, Output, Run, Task
 from tasks.privacy.leak_check import borrowed_by, send_back, with_text_files
@@ -59,6 +56,8 @@ class RunJournal(Meter):
         self._lost = lost
         self._recalled: list[MemoryVersion] = []
         self._events: list[Event] = []
+        # Every line up to this one was read, or is the prompt.
+        self._known_seq = 0
         self._files: dict[str, File] = {}
         self._attachments: list[Attachment] = []
         self._attachments_as_of: tuple[int, int] | None = None
@@ -88,17 +87,21 @@ class RunJournal(Meter):
             self._recalled += versions
 
     def conversation(self) -> list[Message]:
-        self._events = list(_spoken(self._run.task_id))
+        self._known_seq = self._run.task.last_seq
+        self._events = list(queries.spoken_events(self._run.task_id))
         return conversation(self._events, self._run.workspace.shape.answer_format)
 
     def attachments(self) -> list[Attachment]:
         """Return the task's files. Each comes with an event, so they are read again only after one."""
         if (as_of := (self._run.task.last_seq, self._read_up_to)) != self._attachments_as_of:
-            self._attachments, self._attachments_as_of = list(attachments_of(self._run.task_id)), as_of
+            self._attachments, self._attachments_as_of = (
+                list(queries.attachments_of(self._run.task_id)),
+                as_of,
+            )
         return self._attachments
 
     def open_calls(self) -> list[ToolCall]:
-        self._reply, calls = last_reply(self._outline(*SPOKEN))
+        self._reply, calls = last_reply(self._earlier(*SPOKEN))
         return calls
 
     def sending(self, body: Json) -> None:
@@ -180,7 +183,7 @@ class RunJournal(Meter):
         return self._append_result(Event.Kind.LONG_RESULT, text).seq
 
     def long_result_numbers(self) -> list[int]:
-        events = self._outline(Event.Kind.LONG_RESULT, Event.Kind.UNDO)
+        events = self._earlier(Event.Kind.LONG_RESULT, Event.Kind.UNDO)
         return [event.seq for event in without_undone(events)]
 
     def long_result(self, number: int) -> str:
@@ -200,7 +203,7 @@ class RunJournal(Meter):
             if send_back(task, draft, borrowed):
                 self._count_turn(task)
                 return False
-            if _messages_after(task.id, self._read_up_to).exists():
+            if task.last_seq > self._known_seq and queries.messages_after(task.id, self._read_up_to).exists():
                 self._record_reply(outcome.text)
                 return False
             if isinstance(outcome, Question):
@@ -211,9 +214,13 @@ class RunJournal(Meter):
                 )
         return True
 
-    def _outline(self, *kinds: Event.Kind) -> Iterable[Event]:
+    def _earlier(self, *kinds: Event.Kind) -> Iterable[Event]:
         """Read the worker's earlier events without their texts. A task that was only created has none."""
-        return _outline(self._run.task_id, kinds=kinds) if self._run.task.last_seq > 1 else ()
+        return (
+            queries.events_without_texts(self._run.task_id, kinds=kinds)
+            if self._run.task.last_seq > 1
+            else ()
+        )
 
     def _given_texts(self) -> Iterator[str]:
         yield from (self._run.mission.text, self._run.task.brief)
@@ -237,8 +244,32 @@ class RunJournal(Meter):
         task.save(update_fields=["turns", "tokens", "failed_attempts", "rate_limited_attempts"])
 
     def _permission_for(self, use: Use) -> Permission | None:
+        """Find or request a call's permission, if it needs one. The caller is `writing`.
+
+        An answer holds for one start of one call, with the input that was shown.
+        """
         assert self._reply
-        return permission_for(self._run, self._reply, use)
+        run, reply, call = self._run, self._reply, use.call
+        later = run.task.events.filter(seq__gt=reply.seq, kind=Event.Kind.TOOL_START)
+        starts = sum(data["call"] == call.id for data in later.values_list("data", flat=True))
+        position = [each["id"] for each in reply.data["calls"]].index(call.id)
+        request = {
+            "request_id": f"{reply.seq}.{position}.{starts}",
+            "tool_name": call.name,
+            "input": use.shown_arguments,
+        }
+        if permission := run.task.permissions.filter(token=None, **request).first():
+            return permission
+        if not (use.tool.needs_permission or starts):
+            return None
+        description = one_line(TOOL_SUMMARIES.get(call.name, use.tool.spec.description), DESCRIPTION)
+        permission = run.permissions.create(
+            workspace=run.workspace, task=run.task, description=description, is_repeat=bool(starts), **request
+        )
+        put_to_people(permission, by=run.worker)
+        # That wrote to the transcript.
+        run.task.refresh_from_db(fields=["last_seq"])
+        return permission
 
     def _wait_for(self, permissions: Sequence[Permission | None]) -> bool:
         if names := sorted({each.tool_name for each in permissions if each and not each.answer}):
@@ -254,52 +285,13 @@ class RunJournal(Meter):
             return self._append(kind, text, **data)
 
     def _append(self, kind: Event.Kind, text: str, **data: Any) -> Event:
-        return runs.write_event(self._run, kind, text, **data)
+        event = runs.write_event(self._run, kind, text, **data)
+        # Other kinds are written inside a transaction that may yet be rolled back.
+        if kind == Event.Kind.PROMPT and event.seq == self._known_seq + 1:
+            self._known_seq = event.seq
+        return event
 
 
 def _draft_seconds() -> float:
     """Longer when this process has many runs, whose live text would otherwise keep the database busy."""
     return max(DRAFT_SECONDS, count_held() / DRAFTS_A_SECOND)
-
-
-@prepared
-def _spoken(task_id: str) -> QuerySet[Event]:
-    return Event.objects.filter(task=task_id, kind__in=SPOKEN).select_related("output")
-
-
-@prepared
-def _outline(task_id: str, *, kinds: tuple[Event.Kind, ...]) -> QuerySet[Event]:
-    return Event.objects.filter(task=task_id, kind__in=kinds).defer("text")
-
-
-@prepared
-def _messages_after(task_id: str, seq: int) -> QuerySet[Event]:
-    return Event.objects.filter(task=task_id, kind=Event.Kind.MESSAGE, seq__gt=seq)
-
-
-# Decides, from rows alone, whether a recorded call may run. The caller is `writing` the run.
-
-
-def permission_for(run: Run, reply: Event, use: Use) -> Permission | None:
-    """None if it needs none. An answer holds for one start of one call, with the input that was shown."""
-    call = use.call
-    later = run.task.events.filter(seq__gt=reply.seq, kind=Event.Kind.TOOL_START)
-    starts = sum(data["call"] == call.id for data in later.values_list("data", flat=True))
-    position = [each["id"] for each in reply.data["calls"]].index(call.id)
-    request = {
-        "request_id": f"{reply.seq}.{position}.{starts}",
-        "tool_name": call.name,
-        "input": use.shown_arguments,
-    }
-    if permission := run.task.permissions.filter(token=None, **request).first():
-        return permission
-    if not (use.tool.needs_permission or starts):
-        return None
-    description = one_line(TOOL_SUMMARIES.get(call.name, use.tool.spec.description), DESCRIPTION)
-    permission = run.permissions.create(
-        workspace=run.workspace, task=run.task, description=description, is_repeat=bool(starts), **request
-    )
-    put_to_people(permission, by=run.worker)
-    # That wrote to the transcript.
-    run.task.refresh_from_db(fields=["last_seq"])
-    return permission

@@ -13,8 +13,8 @@ from foundation.prompts import render_prompt
 from tasks.agent.conversation import split_remarks
 from tasks.agent.prompt import QUESTION_MARK, Assignment, asks_by_mark, build_request
 from tasks.tools.base import Tool
-from tasks.tools.calls import Result, ToolMistake, Use, read_call
-from tasks.tools.catalog import ASK_QUESTION, Shelf, first_part, reading_tools
+from tasks.tools.calls import LongResults, Result, ToolMistake, Use, first_part, read_call, reading_tools
+from tasks.tools.catalog import ASK_QUESTION
 
 MAX_TURNS = 40
 MAX_TOOL_MISTAKES = 3
@@ -45,7 +45,7 @@ class AwaitsPermission(Exception):
     """The task now waits for a person. A later run makes the calls that are open."""
 
 
-class Journal(Shelf, Protocol):
+class Journal(LongResults, Protocol):
     @property
     def meter(self) -> Meter: ...
 

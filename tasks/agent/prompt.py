@@ -14,8 +14,7 @@ from tasks.agent.conversation import Sent
 from tasks.files.models import Attachment, FileText
 from tasks.files.text import by_label, given, text_of, whole_lines
 from tasks.models import Task
-from tasks.tools.catalog import ASK_QUESTION
-from tasks.tools.files import READ_FILE
+from tasks.tools.catalog import ASK_QUESTION, READ_FILE
 from workspaces.memory.index import EXAMPLE_TASK_CHARACTERS
 from workspaces.memory.recall import Recall
 from workspaces.shapes import Shape, ShapeKind

@@ -15,11 +15,11 @@ from foundation.llm.client.quirks import NO_IMAGES, NO_THINKING_WITH_TOOLS, NO_T
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Failure, ModelError
 from foundation.observability.spans import Span
-from tasks import runs
+from tasks import queries, runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
-from tasks.files.text import attachments_of, given, text_of, with_files
+from tasks.files.text import given, text_of, with_files
 from tasks.lifecycle import run_span
 from tasks.models import Run
 from tasks.privacy.masked_memory import GivenMemory
@@ -90,7 +90,7 @@ def _losses(run: Run, model: ChatModel) -> list[str]:
     """What this task has to do without, by what is known of the model."""
     losses = [quirk for quirk in in_force(model.quirks) if quirk in (NO_TOOLS, NO_THINKING_WITH_TOOLS)]
     is_blind = model.is_local or NO_IMAGES in model.quirks
-    files = given(list(attachments_of(run.task_id))) if is_blind else []
+    files = given(list(queries.attachments_of(run.task_id))) if is_blind else []
     if any(text_of(file).kind == Kind.IMAGE for file in files):
         losses.append(NO_IMAGES)
     return losses

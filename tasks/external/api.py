@@ -12,6 +12,7 @@ from foundation.api.tools import ByClient, ModelText, Said, Toolbox, Wait, witho
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import Json
 from foundation.prompts import render_prompt
+from tasks import queries
 from tasks.external import questions, services
 from tasks.external.briefing import Briefing, brief_for, preview_for
 from tasks.external.models import Elicitation
@@ -79,7 +80,7 @@ def get_task(
         return _described_schedule(schedule.info)
     if task_id:
         task = task_of(agent, task_id)
-        run = task.live_run
+        run = queries.live_run(task)
         is_held = run and run.token_id == agent.token.id
         return _described("Task details:", brief_for(run) if run and is_held else preview_for(task), page)
 

@@ -6,6 +6,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.database.leases import from_now
+from tasks import queries
 from tasks.external.models import Elicitation, Permission, Push
 from tasks.models import Event, Run
 from workspaces.models import Need, lock_workspace
@@ -17,7 +18,7 @@ PERMISSION_DELAY_SECONDS = 0.2
 
 
 def push_message(event: Event) -> None:
-    run = event.task.live_run
+    run = queries.live_run(event.task)
     if run and run.token_id:
         _push(Push.Kind.MESSAGE, run, seq=event.seq)
 

@@ -12,13 +12,12 @@ from django.utils import timezone
 
 from foundation.database.leases import from_now
 from foundation.errors import Refused
-from tasks import runs
+from tasks import queries, runs
 from tasks.external.models import Permission
 from tasks.external.protocol import WORK_COMMAND
 from tasks.lifecycle import changing, move
 from tasks.models import Event, Run, Task
 from tasks.queue import open_run, unclaimed_tasks, workspaces_with_room, workspaces_with_work
-from tasks.runs import agent_lease_end
 from tasks.states import Move, State
 from workspaces.models import Workspace, WorkspaceQuerySet, lock_workspace
 from workspaces.tokens.models import AgentSession
@@ -117,7 +116,7 @@ def _is_due_a_push(agent: Agent) -> bool:
 def working_on(task: Task, agent: Agent, *, claims: bool = False) -> Iterator[Run]:
     """Any session of the token that holds the task may write. With `claims`, it says that it is starting."""
     with changing(task):
-        run = task.live_run or _take(task, agent)
+        run = queries.live_run(task) or _take(task, agent)
         if run.token_id != agent.token.id:
             raise Refused(f"Task {task.id} is with another agent now. Stop work on it. {ASK_AGAIN}")
         if claims:
@@ -188,9 +187,9 @@ def show_life(agent: Agent) -> None:
     mark_seen(agent)
     # A gateway vouches for an agent of its own that has no stream to be seen by.
     vouched_for = Q(given_to=agent.session) & _has_no_stream() if agent.session else Q(pk=None)
-    runs = Run.objects.live().filter(Q(owner=agent.session) | vouched_for, token=agent.token)
-    for run_id in list(runs.filter(task__state=State.RUNNING).values_list("pk", flat=True)):
-        Run.objects.filter(pk=run_id).update(lease_until=agent_lease_end())
+    held = Run.objects.live().filter(Q(owner=agent.session) | vouched_for, token=agent.token)
+    for run_id in list(held.filter(task__state=State.RUNNING).values_list("pk", flat=True)):
+        Run.objects.filter(pk=run_id).update(lease_until=runs.agent_lease_end())
 
 
 def abandoned_runs() -> list[Run]:

@@ -12,7 +12,7 @@ from foundation.database.leases import from_now
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import Ending
 from foundation.text import storable
-from tasks import runs
+from tasks import queries, runs
 from tasks.external.models import Push
 from tasks.external.protocol import TRY_AGAIN
 from tasks.external.reservations import ASK_AGAIN, last_run_of, working_on
@@ -91,7 +91,7 @@ def complete_for_agent(task: Task, *, by: Actor) -> None:
     """For an agent that has replied with its result and has not said that it is done."""
     by.require(Role.REVIEWER, task.workspace_id)
     with changing(task):
-        run = task.live_run
+        run = queries.live_run(task)
         if not (run and run.token_id and _last_reply(run)):
             raise Refused(
                 "No outside agent has replied with a result, so there is nothing to put up for review."

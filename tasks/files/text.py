@@ -9,7 +9,6 @@ from django.db.models.functions import Now, Substr
 
 from foundation import limits
 from foundation.database.leases import release_connection
-from foundation.database.prepared import prepared
 from foundation.errors import Refused
 from foundation.files.kinds import Kind, kind_of
 from foundation.files.reader import Document, read_document
@@ -143,8 +142,3 @@ def _replace(file: StoredFile, document: Document) -> None:
 
 def _fields(document: Document) -> dict[str, object]:
     return vars(document) | {"characters": len(document.text), "edition": EDITION}
-
-
-@prepared
-def attachments_of(task_id: str) -> QuerySet[Attachment]:
-    return Attachment.objects.filter(task=task_id)

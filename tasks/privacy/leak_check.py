@@ -147,17 +147,15 @@ class _Check:
         taught = team_words(*(without(lesson.text, details) for lesson, details in lessons))
         known = Masker("", task.workspace.shape, [material, team, taught])
         others = [each for each in recalled if each.item.source_task_id != task.id]
+        sources: list[tuple[MemoryVersion | None, Identifier]]
         sources = [(lesson, detail) for lesson, details in lessons if lesson in others for detail in details]
         sources += [(each, detail) for each in others if each.output for detail in self._of_example(each)]
+        sources += [(None, detail) for detail in self._of_earlier_tasks()]
         found = dict(self._placeholders(material.text + team.text))
         for source, detail in sources:
             for place, each in self._repeats_of(detail):
                 if not known.knows(each):
                     found.setdefault(place, _borrowed(each, self._output.text[slice(*place)], source))
-        for detail in self._of_earlier_tasks():
-            for place, each in self._repeats_of(detail):
-                if not known.knows(each):
-                    found.setdefault(place, Borrowed(self._output.text[slice(*place)], _LABELS[each.kind]))
         if erased := self._erased_since(others):
             for each in (each for each in self._written if _is_telling(each) and not known.knows(each)):
                 found.setdefault(
@@ -196,7 +194,7 @@ class _Check:
         return [each for brief in briefs for each in self._details(brief)[0] if each.kind != Kind.ID]
 
     def _repeats_of(self, detail: Identifier) -> Iterator[tuple[tuple[int, int], Identifier]]:
-        if not detail.is_personal or detail.is_placeholder:
+        if not _is_telling(detail):
             return
         if detail.words:
             words = {word.lower() for word in detail.words if len(word) > 1}
@@ -238,6 +236,7 @@ def _is_telling(detail: Identifier) -> bool:
 
 
 def _borrowed(
-    detail: Identifier, text: str, source: MemoryVersion, *, is_uncertain: bool = False
+    detail: Identifier, text: str, source: MemoryVersion | None, *, is_uncertain: bool = False
 ) -> Borrowed:
-    return Borrowed(text, _LABELS[detail.kind], source.item_id, source.item.kind, is_uncertain)
+    item_id, item_kind = (source.item_id, source.item.kind) if source else ("", "")
+    return Borrowed(text, _LABELS[detail.kind], item_id, item_kind, is_uncertain)

@@ -12,7 +12,8 @@ from django.db.models import Q
 from foundation import limits
 from foundation.errors import checked_text
 from foundation.llm.types import Json
-from tasks.files.text import attachments_of, given
+from tasks import queries
+from tasks.files.text import given
 from tasks.files.text import start_of as start_of_file
 from tasks.models import Event, Output, Run, Task
 from workspaces.memory.models import MemoryItem, MemoryVersion
@@ -189,7 +190,7 @@ def material_of(task: Task, *, until: datetime | None = None) -> list[str]:
     told = told.filter(created_at__lte=until) if until else told
     files = [
         start_of_file(each, limits.FILE_BYTES_A_PROMPT, is_quick=True)
-        for each in given(list(attachments_of(task.id)))
+        for each in given(list(queries.attachments_of(task.id)))
     ]
     return [task.title, task.brief, task.criteria, *told.values_list("text", flat=True), *files]
 

@@ -54,13 +54,16 @@ class BuiltIn:
     label: str
     # One line, for the admin who chooses its mode.
     summary: str
-    default_mode: ToolMode
-    # It reaches outside its run. Then a replay does not run it, and a crash does not repeat it.
+    # It reaches outside its run. Then it asks by default, and neither a replay nor a crash runs it again.
     has_side_effects: bool
     # Whether it is of use to a worker that only picks one of a list of choices.
     serves_choices: bool
     # Called before every turn and call, so it must be cheap. None means that it is not on offer now.
     build: Callable[[Workbench], Offer | None]
+
+    @property
+    def default_mode(self) -> ToolMode:
+        return ToolMode.ASK if self.has_side_effects else ToolMode.ALLOW
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import Exists, QuerySet
 
+from foundation import limits
 from foundation.database.leases import release_connection
-from foundation.database.prepared import prepared
 from foundation.errors import Refused
 from foundation.llm.client.quirks import NO_TOOLS
 from foundation.llm.formats import JsonFormat
@@ -18,16 +19,29 @@ from foundation.llm.types import InvalidAnswer, Json, ToolCall, ToolSpec
 from foundation.observability import genai
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
-from tasks.reference.models import ReferenceFile
+from tasks import queries
 from tasks.runs import RunLost
 from tasks.tools.base import BuiltIn, Tool, ToolFailed, Workbench
 from tasks.tools.catalog import ASK_QUESTION, CATALOG
 from tasks.tools.servers.sessions import Sessions
 from tasks.tools.services import modes_from
-from workspaces.models import ServerTool, ToolMode, Workspace
+from workspaces.models import ServerTool, ToolMode
 from workspaces.shapes import ShapeKind
 
 logger = logging.getLogger(__name__)
+READ_RESULT = "read_result"
+# Leaves room for the line that says how to read on.
+PART = limits.TOOL_RESULT_PART - 400
+BEFORE_A_FIND = 200
+_PARAMETERS = {
+    "type": "object",
+    "properties": {
+        "result": {"type": "integer", "description": "The number that the cut result gave."},
+        "start": {"type": "integer", "minimum": 0, "description": "The character to start at."},
+        "find": {"type": "string", "maxLength": 200, "description": "Skip ahead to this text."},
+    },
+    "required": ["result"],
+}
 
 
 # How a call to a tool is read and run.
@@ -96,7 +110,7 @@ def read_call(call: ToolCall, tools: Sequence[Tool]) -> Use | ToolMistake:
 def tools_for(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
     """Without `sessions`, no server's tool runs."""
     # Read afresh, so that an admin's change reaches a run that is under way.
-    chosen, has_reference, has_server_tools = _equipment(bench.workspace.id).get()
+    chosen, has_reference, has_server_tools = queries.tool_settings(bench.workspace.id).get()
     tools = _built_in(replace(bench, may_have_reference=has_reference), modes_from(chosen))
     if has_server_tools and NO_TOOLS not in bench.model.quirks:
         tools += _from_servers(bench, sessions)
@@ -147,9 +161,49 @@ def _not_run(arguments: Json) -> str:
     return render_prompt("worker/tool_not_run")
 
 
-@prepared
-def _equipment(workspace_id: str) -> QuerySet[Workspace, tuple[dict[str, str], bool, bool]]:
-    reference = ReferenceFile.objects.filter(workspace=workspace_id)
-    served = ServerTool.objects.filter(server__workspace=workspace_id)
-    workspace = Workspace.objects.filter(pk=workspace_id).order_by()
-    return workspace.values_list("tool_modes", Exists(reference), Exists(served))
+class LongResults(Protocol):
+    """Keeps long results whole, so that the model can be given one part at a time."""
+
+    def keep_long_result(self, text: str) -> int:
+        """Returns its number."""
+
+    def long_result_numbers(self) -> list[int]: ...
+
+    def long_result(self, number: int) -> str: ...
+
+
+def first_part(text: str, results: LongResults) -> str:
+    if len(text) <= limits.TOOL_RESULT_PART:
+        return text
+    if len(text) > limits.TOOL_RESULT:
+        ending = "\n" + render_prompt("worker/tool_result_dropped", length=len(text))
+        text = text[: limits.TOOL_RESULT - len(ending)] + ending
+    return _part(text, results.keep_long_result(text), 0)
+
+
+def reading_tools(results: LongResults) -> list[Tool]:
+    """It needs no mode, since it shows only what another tool was allowed to return."""
+
+    def read(arguments: Json) -> str:
+        number, start = int(arguments["result"]), int(arguments.get("start", 0))
+        if number not in numbers:
+            raise ToolFailed(f"The results that were cut are: {', '.join(map(str, numbers))}.")
+        text = results.long_result(number)
+        if start >= len(text):
+            raise ToolFailed(f"That result has only {len(text)} characters.")
+        if sought := arguments.get("find"):
+            if not (found := re.compile(re.escape(sought), re.IGNORECASE).search(text, start)):
+                raise ToolFailed(f"That text is not in the result after character {start}.")
+            start = max(start, found.start() - BEFORE_A_FIND)
+        return _part(text, number, start)
+
+    if not (numbers := results.long_result_numbers()):
+        return []
+    spec = ToolSpec(READ_RESULT, render_prompt("worker/read_result"), _PARAMETERS)
+    return [Tool(spec, read, has_side_effects=False)]
+
+
+def _part(text: str, number: int, start: int) -> str:
+    end = min(start + PART, len(text))
+    place = render_prompt("worker/tool_result_part", number=number, start=start, end=end, length=len(text))
+    return f"{text[start:end]}\n\n{place}"

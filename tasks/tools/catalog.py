@@ -1,46 +1,56 @@
-"""The built-in tools, in the order in which admins and models see them."""
+"""The built-in agent's own tools. `CATALOG` has them in the order in which admins and models see them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from pathlib import PurePosixPath
 
 from foundation import limits
+from foundation.database.leases import release_connection
+from foundation.files.kinds import UNREADABLE, Kind, svg_fault
 from foundation.llm.types import Json, ToolSpec
 from foundation.prompts import render_prompt
-from foundation.text import storable
+from foundation.sandbox import limits as sandbox_limits
+from foundation.text import one_line, storable
 from foundation.web import fetch
 from tasks import runs
+from tasks.files.models import StoredFile
+from tasks.files.services import File, checked_size, plain_name
+from tasks.files.text import by_label, given, text_of, whole_lines, written
 from tasks.models import Run
-from tasks.tools.base import BuiltIn, Offer, Tool, ToolFailed, Workbench, one_text
-from tasks.tools.files import READ, RUN_PYTHON, SEARCH, WRITE_FILE
-from workspaces.models import ToolMode
+from tasks.reference.index import search_reference
+from tasks.tools.base import BuiltIn, Offer, ToolFailed, Workbench, one_text
 
 ASK_QUESTION = "ask_question"
 SEARCH_RESULTS = 5
-READ_RESULT = "read_result"
-# Leaves room for the line that says how to read on.
-PART = limits.TOOL_RESULT_PART - 400
-BEFORE_A_FIND = 200
+READ_FILE = "read_file"
+# With room for the words around it, so that the result is not cut a second time.
+PART = limits.TOOL_RESULT_PART - 1_500
+LOCAL_PART = 6_000
+NAMES_SHOWN = 30
 _PARAMETERS = {
     "type": "object",
     "properties": {
-        "result": {"type": "integer", "description": "The number that the cut result gave."},
-        "start": {"type": "integer", "minimum": 0, "description": "The character to start at."},
-        "find": {"type": "string", "maxLength": 200, "description": "Skip ahead to this text."},
+        "name": {"type": "string", "minLength": 1},
+        "start": {"type": "integer", "minimum": 0, "description": "Characters to skip. 0 if left out."},
     },
-    "required": ["result"],
+    "required": ["name"],
 }
-
-
-# The tool only reads the question. The journal decides whether anybody is asked.
+_PACKED_ENDINGS = (".pdf", ".docx", ".xlsx", ".xlsm", ".ods", ".pptx", ".zip")
+_WRITE_PARAMETERS = {
+    "type": "object",
+    "properties": {"name": {"type": "string", "minLength": 1}, "content": {"type": "string"}},
+    "required": ["name"],
+}
 
 
 def question_spec() -> ToolSpec:
     return ToolSpec(ASK_QUESTION, render_prompt("worker/ask_question"), one_text("question"))
 
 
-def _offer_question() -> Offer:
+def _offer_question(bench: Workbench) -> Offer:
+    """Offer a tool that only reads the question. The journal decides whether anybody is asked."""
     spec = question_spec()
     return Offer(spec.description, spec.parameters, lambda arguments: storable(arguments["question"]))
 
@@ -49,10 +59,9 @@ ASK = BuiltIn(
     name=ASK_QUESTION,
     label="Ask a person a question",
     summary="Pauses the task until somebody answers.",
-    default_mode=ToolMode.ALLOW,
     has_side_effects=False,
     serves_choices=True,
-    build=lambda _: _offer_question(),
+    build=_offer_question,
 )
 
 
@@ -70,10 +79,174 @@ SEARCH_MEMORY = BuiltIn(
     name="search_memory",
     label="Search its own memory",
     summary="Offered when it has more lessons than fit in its instructions.",
-    default_mode=ToolMode.ALLOW,
     has_side_effects=False,
     serves_choices=True,
     build=_offer_memory_search,
+)
+
+
+def _offer_reading(bench: Workbench) -> Offer | None:
+    def read(arguments: Json) -> str:
+        name, file = _named(storable(arguments["name"]), _files(bench))
+        start = int(min(arguments.get("start", 0), 10**9))
+        text = text_of(file, start, LOCAL_PART if bench.model.is_local else PART)
+        if not text.is_readable:
+            why = "It is an image." if text.kind == Kind.IMAGE else UNREADABLE
+            raise ToolFailed(text.note or f"“{name}” cannot be read. {why}")
+        if start > text.characters:
+            raise ToolFailed(f"“{name}” has only {text.characters} characters.")
+        part = text.part if start + len(text.part) == text.characters else whole_lines(text.part)
+        end = start + len(part)
+        return render_prompt("worker/file_part", name=name, text=text, part=part, start=start, end=end)
+
+    has_files = bench.files() or _reference_names(bench)
+    return Offer(render_prompt("worker/read_file"), _PARAMETERS, read) if has_files else None
+
+
+def _offer_search(bench: Workbench) -> Offer | None:
+    def search(arguments: Json) -> str:
+        found = search_reference(bench.workspace, arguments["query"])
+        return render_prompt("worker/reference_results", found=found)
+
+    if not (names := _reference_names(bench)):
+        return None
+    description = render_prompt(
+        "worker/search_reference", names=names[:NAMES_SHOWN], has_more=len(names) > NAMES_SHOWN
+    )
+    return Offer(description, one_text("query"), search)
+
+
+def _reference_names(bench: Workbench) -> list[str]:
+    if not bench.may_have_reference:
+        return []
+    return [file.label for file in bench.workspace.reference_files.all()[: NAMES_SHOWN + 1]]
+
+
+def _files(bench: Workbench) -> dict[str, StoredFile]:
+    attached, reference = bench.files(), bench.workspace.reference_files.all()
+    inputs = by_label(given(attached))
+    own = {f"{name} (yours)" if name in inputs else name: file for name, file in written(attached).items()}
+    return {**inputs, **own, **{file.label: file for file in reference}}
+
+
+def _named(name: str, files: Mapping[str, StoredFile]) -> tuple[str, StoredFile]:
+    """Models add a folder or drop one, and change the case."""
+
+    def plain(label: str) -> str:
+        return label.rpartition("/")[2].strip().casefold()
+
+    alike = [name] if name in files else [label for label in files if plain(label) == plain(name)]
+    if not alike:
+        known = ", ".join(f"“{label}”" for label in list(files)[:NAMES_SHOWN]) or "none"
+        raise ToolFailed(f"There is no file called “{one_line(name, 80)}”. The files are: {known}.")
+    return alike[0], files[alike[0]]
+
+
+READ = BuiltIn(
+    name=READ_FILE,
+    label="Read files",
+    summary="Long attachments and reference material, in parts. Short attachments are given in any case.",
+    has_side_effects=False,
+    serves_choices=True,
+    build=_offer_reading,
+)
+SEARCH = BuiltIn(
+    name="search_reference",
+    label="Search the reference material",
+    summary="Offered when the Reference tab has files.",
+    has_side_effects=False,
+    serves_choices=True,
+    build=_offer_search,
+)
+
+
+def _checked_file(name: str, content: bytes) -> File:
+    # An output has no folders, and api/views.py must not replace shop/views.py.
+    name = plain_name("-".join(part for part in re.split(r"[/\\]", storable(name)) if part.strip(".")))
+    if (ending := PurePosixPath(name).suffix.lower()) in _PACKED_ENDINGS:
+        raise ToolFailed(f"You cannot write a {ending} file. Use a text format, such as .md, .csv or .svg.")
+    checked_size([file := File(name, content)])
+    if ending == ".svg" and content and (fault := svg_fault(content)):
+        raise ToolFailed(f"Nothing was written, since a browser could not draw {name}. {fault}")
+    return file
+
+
+def _offer_write(bench: Workbench) -> Offer | None:
+    if bench.model.is_tiny:
+        return None
+    return Offer(render_prompt("worker/write_file"), _WRITE_PARAMETERS, partial(_write, bench))
+
+
+def _write(bench: Workbench, arguments: Json) -> str:
+    file = _checked_file(arguments["name"], storable(arguments.get("content", "")).encode())
+    if "content" not in arguments:
+        if not (earlier := written(bench.files()).get(file.name)):
+            raise ToolFailed(f"You have not written {file.name} before, so give its content.")
+        file = File(file.name, earlier.content)
+    bench.keep_file(file)
+    return render_prompt("worker/files_written", files=[file])
+
+
+WRITE_FILE = BuiltIn(
+    name="write_file",
+    label="Write files",
+    summary="They are part of its output, and are previewed in review.",
+    has_side_effects=False,
+    serves_choices=False,
+    build=_offer_write,
+)
+
+
+def _offer_python(bench: Workbench) -> Offer | None:
+    if bench.model.is_tiny:
+        return None
+    return Offer(
+        render_prompt("worker/run_python", limits=sandbox_limits), one_text("code"), partial(_run, bench)
+    )
+
+
+def _run(bench: Workbench, arguments: Json) -> str:
+    from foundation.sandbox.runner import run_code
+
+    if len(code := storable(arguments["code"])) > sandbox_limits.CODE_CHARACTERS:
+        raise ToolFailed(f"The code is over {sandbox_limits.CODE_CHARACTERS:,} characters.")
+    attached = bench.files()
+    inputs: dict[str, StoredFile] = {**by_label(given(attached))}
+    inputs |= {file.label: file for file in bench.workspace.reference_files.all()}
+    own = {**{name: file.content for name, file in written(attached).items()}, **bench.unstored}
+    outcome = run_code(code, _readers(inputs), {name: data for name, data in own.items() if data}, bench.lost)
+    if len(outcome.files) > limits.FILES_A_MESSAGE:
+        raise ToolFailed(
+            f"It wrote over {limits.FILES_A_MESSAGE} files, so none was kept. Put the rest in /tmp."
+        )
+    files = [_checked_file(name, content) for name, content in outcome.files.items()]
+    for file in files:
+        bench.keep_file(file)
+    result = render_prompt(
+        "worker/python_result", outcome=outcome, printed="".join(outcome.printed), files=files
+    )
+    if outcome.error:
+        raise ToolFailed(result)
+    return result
+
+
+def _readers(files: dict[str, StoredFile]) -> dict[str, Callable[[], bytes]]:
+    def read(file: StoredFile) -> bytes:
+        content = file.content
+        release_connection()
+        return content
+
+    # An attachment could have the name of the reference folder.
+    return {name: partial(read, file) for name, file in files.items() if name != "reference"}
+
+
+RUN_PYTHON = BuiltIn(
+    name="run_python",
+    label="Run Python",
+    summary="In a sandbox with the task's files, and no network or files of the host.",
+    has_side_effects=False,
+    serves_choices=False,
+    build=_offer_python,
 )
 
 
@@ -89,18 +262,16 @@ FETCH_URL = BuiltIn(
     name="fetch_url",
     label="Fetch a public URL",
     summary="Private addresses are refused. But an address can carry the task's text out.",
-    default_mode=ToolMode.ASK,
     has_side_effects=True,
     serves_choices=False,
     build=_offer_fetch,
 )
 
 
-# Lets the built-in agent publish the events that an admin has listed for its workspace.
-
-
 @dataclass(frozen=True)
 class Outbox:
+    """Lets the built-in agent publish the events that an admin has listed for its workspace."""
+
     # The name and description of each event that a workspace may publish.
     events_of: Callable[[str], Sequence[tuple[str, str]]]
     # Keeps a name and a payload with the run, whose task is locked.
@@ -129,7 +300,6 @@ PUBLISH_EVENT = BuiltIn(
     name="publish_event",
     label="Publish an event",
     summary="Offered when a trigger lists this workspace. The payload is sent once the task is approved.",
-    default_mode=ToolMode.ALLOW,
     # Nothing leaves before the approval, and publishing the same twice counts once.
     has_side_effects=False,
     serves_choices=True,
@@ -137,65 +307,6 @@ PUBLISH_EVENT = BuiltIn(
 )
 
 
-# A long result is kept whole, and the model is given one part of it at a time.
-
-
-class Shelf(Protocol):
-    def keep_long_result(self, text: str) -> int:
-        """Returns its number."""
-
-    def long_result_numbers(self) -> list[int]: ...
-
-    def long_result(self, number: int) -> str: ...
-
-
-def first_part(text: str, shelf: Shelf) -> str:
-    if len(text) <= limits.TOOL_RESULT_PART:
-        return text
-    if len(text) > limits.TOOL_RESULT:
-        ending = "\n" + render_prompt("worker/tool_result_dropped", length=len(text))
-        text = text[: limits.TOOL_RESULT - len(ending)] + ending
-    return _part(text, shelf.keep_long_result(text), 0)
-
-
-def reading_tools(shelf: Shelf) -> list[Tool]:
-    """It needs no mode, since it shows only what another tool was allowed to return."""
-
-    def read(arguments: Json) -> str:
-        number, start = int(arguments["result"]), int(arguments.get("start", 0))
-        if number not in numbers:
-            raise ToolFailed(f"The results that were cut are: {', '.join(map(str, numbers))}.")
-        text = shelf.long_result(number)
-        if start >= len(text):
-            raise ToolFailed(f"That result has only {len(text)} characters.")
-        if sought := arguments.get("find"):
-            if not (found := re.compile(re.escape(sought), re.IGNORECASE).search(text, start)):
-                raise ToolFailed(f"That text is not in the result after character {start}.")
-            start = max(start, found.start() - BEFORE_A_FIND)
-        return _part(text, number, start)
-
-    if not (numbers := shelf.long_result_numbers()):
-        return []
-    spec = ToolSpec(READ_RESULT, render_prompt("worker/read_result"), _PARAMETERS)
-    return [Tool(spec, read, has_side_effects=False)]
-
-
-def _part(text: str, number: int, start: int) -> str:
-    end = min(start + PART, len(text))
-    place = render_prompt("worker/tool_result_part", number=number, start=start, end=end, length=len(text))
-    return f"{text[start:end]}\n\n{place}"
-
-
-CATALOG: tuple[BuiltIn, ...] = (
-    ASK,
-    SEARCH_MEMORY,
-    READ,
-    SEARCH,
-    RUN_PYTHON,
-    WRITE_FILE,
-    FETCH_URL,
-    PUBLISH_EVENT,
-)
-
+CATALOG = (ASK, SEARCH_MEMORY, READ, SEARCH, RUN_PYTHON, WRITE_FILE, FETCH_URL, PUBLISH_EVENT)
 TOOL_LABELS = {tool.name: tool.label for tool in CATALOG}
 TOOL_SUMMARIES = {tool.name: f"{tool.label}. {tool.summary}" for tool in CATALOG}

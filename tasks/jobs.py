@@ -1,3 +1,5 @@
+"""The Celery jobs of tasks, and their part of the sweep."""
+
 from celery import shared_task
 from django.conf import settings
 from django.db.models.functions import Now
@@ -41,7 +43,7 @@ def list_tools() -> None:
 
 
 def follow_news() -> None:
-    """Any change may have freed a task to start. A thread that runs tasks looks for its next one anyway."""
+    """Wake a thread if a change has freed a task. One that runs tasks looks for its next anyway."""
     if not _seats.is_seated():
         wake_if_ready()
 

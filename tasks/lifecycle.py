@@ -42,7 +42,7 @@ _NEEDS: dict[tuple[str, str], tuple[Need.Kind, Role]] = {
 
 @contextmanager
 def changing(task: Task) -> Iterator[None]:
-    """A transaction in which `task` is up to date and nobody else can change it."""
+    """Open a transaction in which `task` is up to date and nobody else can change it."""
     with transaction.atomic():
         lock_workspace(task.workspace_id)
         task.refresh_from_db()
@@ -140,7 +140,7 @@ def _release_time(step: Move) -> Expression | None:
 
 
 def _withdraw_permissions(task: Task) -> None:
-    """Should the task go on, the built-in agent asks afresh, also for what was allowed and has not run."""
+    """Void the built-in agent's permissions, so that it asks afresh, also for what has not run yet."""
     standing = task.permissions.filter(token=None).exclude(answer=Permission.Answer.DENY)
     unanswered = list(standing.filter(answer=""))
     standing.update(request_id="")
@@ -172,7 +172,7 @@ def _await_judge(task: Task) -> None:
 
 
 def end_run(run: Run, *, interruption: str = "") -> None:
-    """`interruption` says why, unless the worker ended the run itself."""
+    """End a run. `interruption` says why, unless the worker ended it itself."""
     queries.run_row(run.id).update(ended_at=timezone.now(), draft="", was_interrupted=bool(interruption))
     if run.token_id:
         close_run(run, interruption)
@@ -180,7 +180,7 @@ def end_run(run: Run, *, interruption: str = "") -> None:
 
 
 def _trace_outside_run(run: Run, interruption: str) -> None:
-    """No process is inside such a run, so its span is made when it ends. That reads its rows."""
+    """Make the span of an outside agent's run as it ends, since no process is inside such a run."""
     if is_observed():
         span = run_span(run)
         span.error = "interrupted" if interruption else ""
@@ -231,7 +231,7 @@ def set_current_output(task: Task, output: Output) -> None:
 
 
 def check_transcript_has_room(task: Task) -> None:
-    """For talk, not for what ends a task, so that an agent in a loop is stopped but can still hand in."""
+    """Refuse more talk in a full transcript. An agent in a loop is stopped, but can still hand in."""
     if task.last_seq >= limits.EVENTS_A_TASK:
         raise Refused(f"This task's transcript is full, at {limits.EVENTS_A_TASK:,} lines. Finish the task.")
 
@@ -241,10 +241,9 @@ def check_worker_is_there(task: Task) -> None:
         raise Refused(f"{task.workspace} is archived, so nobody would do this. Restore it, or move the task.")
 
 
-# Who reviews a task's output, by its workspace's policy and its own.
-
-
 class Reviewer(Enum):
+    """Who reviews a task's output, by its workspace's policy and its own."""
+
     PERSON = auto()
     JUDGE_THEN_PERSON = auto()
     JUDGE = auto()
@@ -291,7 +290,7 @@ def reviewer_of(task: Task) -> Reviewer:
 
 
 def why_not_sampled(task: Task) -> str:
-    """Why sampled review has no say in this task; empty if it has, or is off."""
+    """Say why sampled review has no say in this task; empty if it has, or is off."""
     if not task.workspace.review_sample:
         return ""
     if task.review == _Review.PERSON:
@@ -301,9 +300,6 @@ def why_not_sampled(task: Task) -> str:
     if task.output and task.output.run and task.output.run.is_fallback:
         return "A person must look: the fallback model wrote this."
     return ""
-
-
-# Spans in a task's trace.
 
 
 def task_span(name: str, task: Task, attributes: Attributes | None = None) -> Span:

@@ -47,13 +47,13 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self.filter(~models.Exists(Run.objects.filter(task=models.OuterRef("pk"))), state=State.QUEUED)
 
     def retriable(self) -> Self:
-        """Failed, and still with a worker to try again."""
+        """Keep the failed tasks that still have a worker to try again."""
         return self.filter(
             state=State.FAILED, is_withdrawn=False, erased_at=None, workspace__archived_at=None
         )
 
     def count_failures(self) -> dict[str, object]:
-        """The `count` of those that could be retried, and when the `latest` failed."""
+        """Return the `count` of the tasks that could be retried, and when the `latest` failed."""
         return self.retriable().aggregate(count=models.Count("id"), latest=models.Max("state_changed_at"))
 
     def in_turn(self) -> Self:
@@ -65,15 +65,14 @@ class TaskQuerySet(models.QuerySet["Task"]):
         )
 
     def briefly(self) -> Self:
-        """For lists, which must not load every brief."""
+        """Leave out the long fields, which a list must not load."""
         return self.defer("brief", "criteria", "metadata")
-
-
-# Where a piece of work came from, in the sender's own terms. No worker is shown any of it.
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Where a piece of work came from, in the sender's own terms. No worker is shown any of it."""
+
     reference: str = ""
     source_url: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -211,7 +210,7 @@ class Task(Identified, Signed, Sourced):
         return "With the supervisor" if is_with_judge else State(self.state).label
 
     def forget_attempts(self) -> None:
-        """The next move saves it."""
+        """Reset the counts of attempts, turns and tokens. The next move saves them."""
         self.failed_attempts = self.rate_limited_attempts = self.turns = self.tokens = 0
 
     @property
@@ -262,7 +261,7 @@ class Runs(models.QuerySet["Run"]):
         return self.filter(ended_at=None)
 
     def held(self) -> Self:
-        """An outside agent's run is its own until the sweep ends it, since the delay may be the server's."""
+        """Keep the runs under lease. An outside agent's lasts until the sweep: the delay may be ours."""
         return self.live().filter(Q(lease_until__gt=Now()) | Q(token__isnull=False))
 
 
@@ -276,7 +275,7 @@ class Run(Identified):
     model_name = models.CharField(max_length=500)
     is_fallback = models.BooleanField(default=False, db_default=False)
     recalled = models.ManyToManyField(MemoryVersion, related_name="runs")
-    # Where what it recalled had placeholders, by the version's id; see `given_memory`.
+    # Where what it recalled had placeholders, by the version's id; see `privacy/masked_memory.py`.
     masks = models.JSONField(default=dict, db_default={})
     started_at = models.DateTimeField(default=timezone.now)
     lease_until = models.DateTimeField()

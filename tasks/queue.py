@@ -27,12 +27,12 @@ RELAY_SECONDS = 0.5
 
 
 def unclaimed_tasks() -> TaskQuerySet:
-    """Queued, and not reserved for an outside agent."""
+    """Find the tasks that are queued, and not reserved for an outside agent."""
     return Task.objects.filter(~Exists(Run.objects.live().filter(task=OuterRef("pk"))), state=State.QUEUED)
 
 
 def workspaces_with_room() -> WorkspaceQuerySet:
-    """Those that may open another run."""
+    """Find the workspaces that may open another run."""
     runs = _count(Run.objects.live().filter(workspace=OuterRef("pk")))
     in_review = _count(Task.objects.filter(workspace=OuterRef("pk"), state=State.IN_REVIEW))
     usual_slots = Case(When(runner=Workspace.Runner.EXTERNAL, then=limits.RUNS_AT_ONCE), default=1)
@@ -48,7 +48,7 @@ def workspaces_with_work() -> WorkspaceQuerySet:
 
 
 def ready_workspaces() -> WorkspaceQuerySet:
-    """Where the built-in agent could start a task now, the one that has waited longest for its turn first."""
+    """Find where the built-in agent could start a task now, the longest wait for a turn first."""
     next_in_line = BudgetWait.objects.holding_up_a_queue().filter(workspace_id=OuterRef("pk"))
     return (
         workspaces_with_work()
@@ -59,7 +59,7 @@ def ready_workspaces() -> WorkspaceQuerySet:
 
 
 def waiting_in_vain() -> TaskQuerySet:
-    """Told to wait long by a model that has since passed a test, or has been given a fallback."""
+    """Find the tasks told to wait long by a model that has since passed a test, or has a fallback."""
     served = Workspace.objects.filter(_has_usable_model(), runner=Workspace.Runner.BUILTIN)
     return Task.objects.filter(
         resume_at__gt=Now() + timedelta(seconds=LONGEST_PAUSE_SECONDS), workspace__in=served
@@ -72,7 +72,7 @@ def wake_if_ready() -> None:
 
 
 class Relay:
-    """A thread that has found work wakes the next, in whichever process.
+    """Lets a thread that has found work wake the next, in whichever process.
 
     One that only goes from a task to another has freed no room, so this process seldom wakes for those.
     """
@@ -109,7 +109,7 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
 
 
 def open_run(task: Task, workspace: Workspace, **details: object) -> Run:
-    """The caller holds the workspace's lock, and has seen that it has room."""
+    """Open a run in a free slot. The caller holds the workspace's lock, and has seen that it has room."""
     # The built-in agent has one slot by default, and room means that it is free.
     has_one_slot = workspace.runs_at_once in (None, 1) and "token" not in details
     taken = set() if has_one_slot else set(_taken_slots(workspace.id))
@@ -119,7 +119,7 @@ def open_run(task: Task, workspace: Workspace, **details: object) -> Run:
 
 
 def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int, is_connected: bool) -> str:
-    """Why the workspace starts nothing even with a free slot, or "" if nothing holds it."""
+    """Say why the workspace starts nothing even with a free slot, or "" if nothing holds it."""
     if workspace.archived_at:
         return "The workspace is archived."
     if workspace.is_paused:
@@ -167,11 +167,8 @@ def _taken_slots(workspace_id: str) -> QuerySet[Run, int]:
     return Run.objects.live().filter(workspace=workspace_id).values_list("slot", flat=True)
 
 
-# Resumes the tasks that are waiting for a budget, once it has room.
-
-
 def resume_what_has_room() -> bool:
-    """False, after one query, if nothing was waiting."""
+    """Resume the tasks whose budget has room again. False, after one query, if none was waiting."""
     if not _waits().exists():
         return False
     review_waits()
@@ -188,7 +185,7 @@ def resume_what_has_room() -> bool:
 
 
 def _still_apply() -> Q:
-    """A workspace that now has another model or runner may have room, and an archived one needs none."""
+    """Match the waits that still hold: the workspace is active, with the same model and runner."""
     is_default = Q(model=None) & Exists(
         ChatModel.objects.filter(is_default=True, pk=OuterRef(OuterRef("model")))
     )

@@ -104,13 +104,13 @@ def fail_run(run: Run, reason: str) -> None:
 
 
 def hand_back(run: Run, reason: str) -> None:
-    """Back to the queue, through no fault of the task."""
+    """Put the task back in the queue, without counting an attempt."""
     with writing(run) as task:
         _requeue(task, reason)
 
 
 def wait_for_repair(run: Run, reason: str) -> None:
-    """A model that passes its test and refuses this task again and again must not be held up by it."""
+    """Queue the task until its model works. After a few refusals it fails, so as not to hold the model up."""
     with writing(run) as task:
         if _has_attempts_left(task, reason, MAX_REFUSED_ATTEMPTS):
             _requeue(task, f"{reason} The task waits until the model works again.")
@@ -123,7 +123,7 @@ def try_later(run: Run, reason: str, *, seconds: float | None) -> None:
 
 
 def wait_out_rate_limit(run: Run, reason: str, *, seconds: float | None) -> None:
-    """Also for an overloaded server: either says little about the task, so it gets many attempts."""
+    """Wait for a rate limit or an overload. Those say little of the task, so it gets many attempts."""
     with writing(run) as task:
         task.rate_limited_attempts += 1
         # Short waits that have not helped would use up the attempts within a minute.
@@ -136,7 +136,7 @@ def wait_out_rate_limit(run: Run, reason: str, *, seconds: float | None) -> None
 
 
 def wait_for_budget(run: Run, reason: str, *, is_exhausted: bool) -> None:
-    """It costs no attempt. Taking turns with other calls is not worth a line in the transcript."""
+    """Wait for a budget, at no cost in attempts. Only an exhausted one gets a line in the transcript."""
     with writing(run) as task:
         lines = task.events.filter(kind__in=(Event.Kind.PROMPT, Event.Kind.PROBLEM)).values("text")
         if is_exhausted and lines.last() != {"text": reason}:
@@ -161,7 +161,7 @@ def take_over(run: Run) -> None:
 
 
 def count_repeated_offer(run: Run) -> bool:
-    """False once the task has gone to a person, which ends the loop of a gateway that never starts it."""
+    """Count another offer of the task. False once it has failed, which ends a gateway's loop."""
     with writing(run) as task:
         is_still_offered = _has_attempts_left(task, _never_started(run), MAX_OFFERS)
         task.save(update_fields=["failed_attempts"])
@@ -174,7 +174,7 @@ def _requeue(task: Task, reason: str) -> None:
 
 
 def _wait(task: Task, reason: str, seconds: float | None, attempts: int) -> None:
-    """Without a thread: as long as the server asked, or else longer after each attempt."""
+    """Wait without a thread: as long as the server asked, or else longer after each attempt."""
     seconds = min(2 * 3 ** (attempts - 1), LONGEST_PAUSE_SECONDS) if seconds is None else seconds
     append_event(task, Event.Kind.PROBLEM, f"{reason} Trying again in {seconds:.0f} s.", by=SYSTEM)
     move(task, Move.WAIT, note=reason, waiting_for=Task.WaitingFor.MODEL, seconds=seconds)

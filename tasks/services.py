@@ -1,4 +1,4 @@
-"""What a person or the supervisor can do to a task, short of judging it."""
+"""What a person or the supervisor can do to tasks, short of judging them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ class NewTask:
 
 @transaction.atomic
 def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
-    """A worker may add tasks to its own workspace."""
+    """Put a task in a workspace's inbox. A worker may add tasks to its own workspace."""
     by.require(Role.VIEWER if by.kind == ActorKind.WORKER else Role.REVIEWER, workspace.id)
     brief = checked_text(new.brief, "brief", limits.BRIEF)
     title = checked_text(new.title, "title", limits.TITLE, required=False)
@@ -100,7 +100,7 @@ def send_message(
     action: str = "",
     even_if_done: bool = False,
 ) -> None:
-    """The worker reads it before it hands anything in. It also answers an open question."""
+    """Send a message, which the worker reads before it hands anything in. It answers an open question."""
     with _acting_on(task, by, "send_message"):
         text = checked_text(text, "message", limits.MESSAGE, required=not (files or action))
         if task.awaits_verdict and not even_if_done:
@@ -123,7 +123,7 @@ def stop_task(task: Task, *, by: Actor) -> None:
 
 
 def withdraw_task(task: Task, reason: str, *, by: Actor) -> None:
-    """Its result is no longer wanted, even if it is written already."""
+    """Cancel a task for good, even if its result is written already."""
     with _acting_on(task, by, "withdraw_task"):
         if task.state in Move.WITHDRAW.sources and not task.is_withdrawn:
             move(task, Move.WITHDRAW, note=reason)
@@ -146,7 +146,7 @@ def retry_task(task: Task, *, by: Actor) -> None:
 
 
 def retry_failed_tasks(tasks: TaskQuerySet, *, until: datetime, by: Actor) -> int:
-    """Retry those that had failed by the time at which the person looked. Returns how many."""
+    """Retry the tasks that had failed by the time at which the person looked. Returns how many."""
     failed = tasks.visible_to(by).retriable().filter(state_changed_at__lte=until)
     count = 0
     for task in failed.briefly().order_by("created_at"):
@@ -178,7 +178,7 @@ def hand_to_person(task: Task, *, by: Actor) -> None:
 
 
 def finish_by_hand(task: Task, *, by: Actor) -> None:
-    """A task that is assigned to a person has no output, so there is no verdict and nothing is learned."""
+    """Mark a person's task as done. It has no output, so there is no verdict and nothing is learned."""
     with _acting_on(task, by, "finish_by_hand"):
         if not task.awaits_person:
             raise Refused("Only a task that is assigned to a person can be marked as done.")
@@ -201,7 +201,7 @@ def set_sort_order(task: Task, sort_order: float, *, by: Actor) -> None:
 
 
 def allow_all_tools(task: Task, is_allowed: bool, *, by: Actor) -> None:
-    """Whether further permission requests for this one task are allowed unasked."""
+    """Set whether further permission requests for this one task are allowed unasked."""
     by.require(Role.ADMIN if is_allowed else Role.REVIEWER, task.workspace_id)
     with _acting_on(task, by, "allow_all_tools" if is_allowed else "ask_for_tools"):
         if task.allows_all_tools != is_allowed:
@@ -227,9 +227,6 @@ def _open_by_workers(workspace: Workspace) -> int:
     return workspace.tasks.filter(state__in=UNFINISHED, by_kind=ActorKind.WORKER).count()
 
 
-# Removes the bulk of old transcripts: what the model was given and what it did on the way.
-
-
 @dataclass
 class Pruned:
     tasks: int = 0
@@ -238,7 +235,10 @@ class Pruned:
 
 
 def prune_transcripts(before: datetime, *, by: Actor, is_dry_run: bool = False) -> Pruned:
-    """Of the tasks that ended before then. Nothing that memory, scorecards or replays read is touched."""
+    """Remove the prompts, reasoning, log and tool calls of the tasks that ended before then.
+
+    Nothing that memory, scorecards or replays read is touched.
+    """
     by.require_account_admin()
     pruned = Pruned()
     for workspace_id in Workspace.objects.values_list("pk", flat=True):

@@ -50,7 +50,7 @@ def get_task(request: Request, task_id: str) -> Task:
 
 
 def other_workspaces(request: Request, task: Task) -> list[tuple[str, str]]:
-    """The id and name of each that the task could be moved to."""
+    """List the id and name of each workspace that the task could be moved to."""
     others = Workspace.objects.visible_to(request.actor).open().exclude(pk=task.workspace_id)
     return list(others.values_list("id", "name"))
 
@@ -91,8 +91,7 @@ def visible_output(call: Call, output_id: str) -> Output:
 
 
 def may_read(call: Call, task: Task) -> bool:
-    """Of the tasks in its workspaces, a submit-only token reads its own, what they were moved to, and those
-    that work on its requests."""
+    """Whether a token may read a task. A submit-only one reads only what came of its own submissions."""
     if call.kind != Kind.SUBMIT_ONLY or task.by_id == call.actor.id:
         return True
     return any(answer for _, answer in tracing_submitter.send(Task, call=call, task=task))

@@ -187,9 +187,6 @@ def inbox(request: Request, workspace_id: str) -> HttpResponse:
     return show(request, "tasks/inbox.html", context)
 
 
-# What a page needs to show a transcript.
-
-
 @dataclass(frozen=True)
 class Transcript:
     task: Task
@@ -198,12 +195,12 @@ class Transcript:
 
     @property
     def earlier_seq(self) -> int:
-        """The last event that is left out before those shown, or 0."""
+        """The number of the last event that is left out before those shown, or 0."""
         return self.events[0].seq - 1 if self.events and not self.task.erased_at else 0
 
     @property
     def is_using_tools(self) -> bool:
-        """The model has called some, and has not been given their results yet."""
+        """Whether the model has called tools, and has not been given their results yet."""
         # Not from `events`, which in a poll are only the new ones.
         turns = self.task.events.filter(kind__in=(Event.Kind.PROMPT, Event.Kind.REPLY)).order_by("-seq")
         return turns.values_list("kind", flat=True).first() == Event.Kind.REPLY
@@ -218,14 +215,12 @@ def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None =
     return Transcript(task, list(events.order_by("-seq")[:count])[::-1], queries.live_run(task))
 
 
-# The filters that a list of tasks and its download share.
-
-
 def is_filtered(request: Request) -> bool:
     return any(parameter(request, name) for name in FILTERS)
 
 
 def filtered_tasks(request: Request) -> TaskQuerySet:
+    """Apply the filters that a list of tasks and its download share."""
     tasks = Task.objects.visible_to(request.actor)
     if workspace_id := parameter(request, "workspace"):
         tasks = tasks.filter(workspace=workspace_id)

@@ -30,7 +30,7 @@ _OPEN = (*UNFINISHED, *AWAITING_VERDICT)
 
 @transaction.atomic
 def take_task(workspace: Workspace, new: NewTask, *, by: Actor, supersede: bool = False) -> Task:
-    """An admin supersedes anybody's tasks in the workspace, and others only their own."""
+    """Create a task. With `supersede`, an admin cancels anybody's older ones, and others only their own."""
     task = create_task(workspace, new, by=by)
     if by.kind == ActorKind.WORKER:
         join_chain(task, by)
@@ -68,7 +68,7 @@ def _supersede_after_commit(supersession: Supersession, origin: Origin, by: Acto
 
 
 def _supersede(supersession: Supersession) -> None:
-    """Doing it twice changes nothing. An erasure has taken the reference away."""
+    """Cancel the older work, unless an erasure took the reference. Doing it twice changes nothing."""
     if (task := supersession.task) and task.reference:
         _supersede_tasks(task, supersession.actor)
     elif (request := supersession.request) and request.reference:
@@ -77,7 +77,7 @@ def _supersede(supersession: Supersession) -> None:
 
 
 def _supersede_tasks(task: Task, by: Actor) -> None:
-    """A task that has moved is as old as when it was sent, and belongs to whoever sent it."""
+    """Withdraw all but the newest. A moved task is as old as when it was sent, and still its sender's."""
     alike = Task.objects.briefly().filter(reference=task.reference).select_related("workspace")
     alike = alike.exclude(pk__in=Piece.objects.filter(task__reference=task.reference).values("task"))
     home = heir_of(task.workspace)

@@ -1,4 +1,4 @@
-"""Turns a transcript back into chat turns, so that any process can carry a task on."""
+"""Turns a transcript back into chat turns, and takes our prompt's marks out of what a worker wrote."""
 
 import re
 from collections import Counter
@@ -78,7 +78,7 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
 
 
 def last_reply(events: Iterable[Event]) -> tuple[Event | None, list[ToolCall]]:
-    """The worker's last words, and those of the calls in them that have no result yet."""
+    """Return the worker's last words, and those of the calls in them that have no result yet."""
     standing = without_undone(events)
     own = [event for event in standing if event.kind in (Kind.REPLY, Kind.QUESTION, Kind.OUTPUT)]
     if not own:
@@ -104,7 +104,7 @@ def without_undone(events: Iterable[Event]) -> list[Event]:
 
 
 def _calls_made(events: Sequence[Event]) -> list[Message]:
-    """So that the worker does not send the same e-mail again."""
+    """List the calls of earlier versions, so that the worker does not send the same e-mail again."""
     counts = Counter(e.data["name"] for e in events if e.kind == Kind.TOOL_RESULT and not e.data["failed"])
     calls = [name if count == 1 else f"{name} ({count} times)" for name, count in counts.items()]
     return [Message("user", render_prompt("worker/earlier_calls", calls=calls))] if calls else []
@@ -123,11 +123,8 @@ def _reply(event: Event, results: dict[tuple[int, str], str]) -> list[Message]:
     return [Message("assistant", event.text, tool_calls=calls, sealed=event.data.get("sealed", "")), *answers]
 
 
-# Takes the marks of our prompt out of a worker's output, and keeps the remarks that they enclose.
-
-
 def split_remarks(text: str, given: Iterable[str] = ()) -> tuple[str, dict[str, str]]:
-    """The output without our marks, and the worker's stated approach and assumptions.
+    """Split an output into its text without our marks, and the worker's approach and assumptions.
 
     A tag that the texts `given` to the worker use is the work's own, apart from a remark at the very end.
     """
@@ -155,7 +152,7 @@ def _marks(text: str) -> list[re.Match[str]]:
 
 
 def _own_tags(text: str, marks: list[re.Match[str]], given: Iterable[str]) -> set[str]:
-    """The names of the tags that belong to the work, although our prompt has them too."""
+    """Name the tags that belong to the work, although our prompt has them too."""
     # The results of our own tools come in a bare <file>, or in a <passage>.
     used = {
         _name(mark)
@@ -174,7 +171,7 @@ def _name(mark: re.Match[str]) -> str:
 
 
 def _closing_remarks(text: str, marks: list[re.Match[str]]) -> list[re.Match[str]]:
-    """The marks of the one or two remarks with which the text ends."""
+    """Find the marks of the one or two remarks with which the text ends."""
     found: list[re.Match[str]] = []
     end = len(text)
     for closing, opening in zip(marks[:-5:-2], marks[-2:-5:-2], strict=False):
@@ -187,7 +184,7 @@ def _closing_remarks(text: str, marks: list[re.Match[str]]) -> list[re.Match[str
 
 
 def _parts(text: str, marks: list[re.Match[str]]) -> list[tuple[str, str]]:
-    """The text between the marks, each part with the name of its remark, or with none if it is output."""
+    """Cut the text at the marks. Each part has the name of its remark, or none if it is output."""
     parts = [("", text[: marks[0].start() if marks else None])]
     for mark, following in zip(marks, [*marks[1:], None], strict=False):
         is_opening = _name(mark) in _REMARKS and not (mark["closes"] or mark["empty"])
@@ -203,7 +200,7 @@ def _parts(text: str, marks: list[re.Match[str]]) -> list[tuple[str, str]]:
 
 
 def _joined(parts: list[str]) -> str:
-    """Where a mark was, the wider of the gaps around it stays."""
+    """Join the parts. Where a mark was, the wider of the gaps around it stays."""
     pieces, gap = [], ""
     for part in parts:
         lead = part[: len(part) - len(part.lstrip())]

@@ -277,7 +277,7 @@ class RunJournal(Meter):
         return bool(names)
 
     def _append_result(self, kind: Event.Kind, text: str, **data: Any) -> Event:
-        """A lesson that a search found may have been erased before the result is written."""
+        """Write a tool's result, leaving out any lesson that was erased since a search found it."""
         with runs.writing(self._run):
             if quoted := {each.id: each.text for each in self._recalled if f"- {each.text}" in text}:
                 for erased in MemoryVersion.objects.filter(pk__in=quoted).exclude(redacted_at=None):
@@ -293,5 +293,5 @@ class RunJournal(Meter):
 
 
 def _draft_seconds() -> float:
-    """Longer when this process has many runs, whose live text would otherwise keep the database busy."""
+    """Return the pause between drafts. With many runs it is longer, to spare the database."""
     return max(DRAFT_SECONDS, count_held() / DRAFTS_A_SECOND)

@@ -51,35 +51,35 @@ class Journal(LongResults, Protocol):
 
     @property
     def turns(self) -> int:
-        """The replies that it has recorded for this piece of work, in earlier runs too."""
+        """The number of replies recorded for this piece of work, in earlier runs too."""
 
     @property
     def tokens(self) -> int:
-        """What those replies took."""
+        """The tokens that those replies took."""
 
     def conversation(self) -> list[Message]: ...
 
     def open_calls(self) -> list[ToolCall]:
-        """Those that an earlier run recorded, and left without a result."""
+        """Return the calls that an earlier run recorded, and left without a result."""
 
     def record_reasoning(self, reasoning: str) -> None: ...
 
     def record_calls(self, reply: Message) -> None: ...
 
     def seek_permission(self, uses: Sequence[Use]) -> None:
-        """Raises AwaitsPermission."""
+        """Ask for the permissions that these calls need. Raises AwaitsPermission."""
 
     def begin(self, use: Use) -> Result | None:
-        """A result means that the call may not run. Raises AwaitsPermission."""
+        """Record that a call starts, or return the result that refuses it. Raises AwaitsPermission."""
 
     def record_result(self, call: ToolCall, result: Result) -> None: ...
 
     def finish(self, outcome: Answer | Question) -> bool:
-        """False if the worker must first read something: a message, or why it has to try again."""
+        """Hand in the outcome. False if the worker must first read a message, or why to try again."""
 
 
 def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> None:
-    """Raises ModelError, GaveUp and AwaitsPermission."""
+    """Take turns until the worker answers or asks. Raises ModelError, GaveUp and AwaitsPermission."""
 
     def tools() -> list[Tool]:
         return [*offer_tools(), *reading_tools(journal)]
@@ -125,7 +125,7 @@ def _take_turn(
 def _read(
     completion: Completion, tools: Sequence[Tool], knows_mark: bool
 ) -> tuple[Answer | Question | None, list[ToolCall]]:
-    """A question becomes a plain turn of the conversation, so that it reads the same to any model."""
+    """Split a completion into its outcome and its calls. A question is an outcome, however it came."""
     if completion.tool_calls:
         asked = {call: _question_in(call, tools) for call in completion.tool_calls}
         question = "\n\n".join(filter(None, asked.values()))[: limits.MESSAGE]
@@ -143,7 +143,7 @@ def _question_in(call: ToolCall, tools: Sequence[Tool]) -> str:
 
 
 def _make_calls(calls: Sequence[ToolCall], tools: OfferTools, journal: Journal) -> list[ToolMistake]:
-    """In their order. People are asked about all of them at once, before any has run."""
+    """Run the calls in order. People are asked about all of them at once, before any has run."""
     if len(calls) > 1:
         offered = tools()
         journal.seek_permission([use for call in calls if isinstance(use := read_call(call, offered), Use)])

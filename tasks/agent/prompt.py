@@ -44,7 +44,7 @@ class Assignment:
 
 
 def task_text(task: Task) -> str:
-    """The task as its worker reads it. Examples are stored in the same form."""
+    """Write the task as its worker reads it. Examples are stored in the same form."""
     opening = one_line(task.brief, 2 * len(task.title))
     repeats_brief = opening.startswith(task.title.removesuffix("…"))
     title = "" if repeats_brief else task.title
@@ -105,7 +105,7 @@ def most_tokens_for(model: ChatModel) -> int | None:
 
 
 def _examples(assignment: Assignment) -> list[Message]:
-    """As earlier turns, which even a model that ignores written rules will follow."""
+    """Write the examples as earlier turns, which even a model that ignores written rules follows."""
     # JSON is given as it is stored: laid out afresh, it would be a copy that no erasure finds in the prompt.
     choices = assignment.shape.answer_format if assignment.shape.kind == ShapeKind.CHOICE else None
     turns = []
@@ -117,9 +117,6 @@ def _examples(assignment: Assignment) -> list[Message]:
             Message("assistant", answer, is_example=True),
         ]
     return turns
-
-
-# Puts a task's files into the turns that they came with, as far as a budget goes.
 
 
 @dataclass(frozen=True)
@@ -141,14 +138,14 @@ def room_for(model: ChatModel) -> int:
 
 
 def enclosures_of(files: Sequence[Attachment], room: int) -> list[Enclosure]:
-    """The newest of those that the worker was given, with none of their text shown yet."""
+    """List the newest files that the worker was given, with none of their text shown yet."""
     wanted = given(files)
     labelled = [(label, file) for label, file in by_label(files).items() if file in wanted]
     return [Enclosure(label, file, text_of(file, 0, room)) for label, file in labelled[-FILES_LISTED:]]
 
 
 def fitted(enclosures: Sequence[Enclosure], room: int, *, longest_start: int) -> list[Enclosure]:
-    """Whole files first, the newest and then the shortest. The others share what is left."""
+    """Share the room among files: whole ones first, newest and then shortest, and the rest equally."""
     shown: dict[str, str] = {}
     for each in sorted(enclosures, key=lambda each: (-each.file.event_id, each.text.characters)):
         size = len(each.text.part.encode())
@@ -165,7 +162,7 @@ def fitted(enclosures: Sequence[Enclosure], room: int, *, longest_start: int) ->
 def enclose(
     turns: Sequence[Message], files: Sequence[Attachment], model: ChatModel, *, can_read_on: bool
 ) -> list[Message]:
-    """The first turn is the task. Each turn with files has shorter forms, for a model with little context."""
+    """Put files into the turns that they came with, each with shorter forms. The first turn is the task."""
     room = room_for(model)
     if not (found := enclosures_of(files, room)):
         return list(turns)

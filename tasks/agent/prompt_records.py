@@ -74,7 +74,7 @@ def sources_of(
 
 
 def _starts_of_files(body: Json, sources: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Of a long file, a prompt has as much as there was room for."""
+    """Find how much of each file the prompt has, which for a long one is only its start."""
     files = {name: text for name, text in sources.items() if name.startswith("file ")}
     for message in body["messages"] if files else ():
         for shown in _FILE_PLACE.findall(message.get("content") or ""):

@@ -87,7 +87,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
 
 
 def _losses(run: Run, model: ChatModel) -> list[str]:
-    """What this task has to do without, by what is known of the model."""
+    """List the features that this task has to do without, by what is known of the model."""
     losses = [quirk for quirk in in_force(model.quirks) if quirk in (NO_TOOLS, NO_THINKING_WITH_TOOLS)]
     is_blind = model.is_local or NO_IMAGES in model.quirks
     files = given(list(queries.attachments_of(run.task_id))) if is_blind else []

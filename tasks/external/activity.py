@@ -83,7 +83,7 @@ def _add_step(task: Task, run: Run, number: int, step: Step) -> None:
 
 
 def _may_quote_erased_memory(step: Step, run: Run) -> bool:
-    """An agent reports what a tool answered some time afterwards."""
+    """Whether a step may quote memory that was erased before the agent reported it."""
     erased = MemoryVersion.objects.filter(item__workspace=run.workspace_id, redacted_at__gte=run.started_at)
     return bool(re.search(MEMORY_TOOLS, step.title, re.IGNORECASE)) and erased.exists()
 
@@ -116,7 +116,7 @@ def _book_turn(task: Task, run: Run, number: int, turn: TurnEnd) -> None:
 
 
 def _bookmark(task: Task, run: Run) -> tuple[Bookmark, Run | None]:
-    """The conversation to continue, with its last run. An undo or another agent's work makes it untrue."""
+    """Find the conversation to continue, and its last run. An undo or another agent's work ends it."""
     last = _reported(task).filter(data__step="turn").last()
     if last is None or last.by_id != run.worker.id:
         return Bookmark(), None
@@ -129,7 +129,7 @@ def _bookmark(task: Task, run: Run) -> tuple[Bookmark, Run | None]:
 
 
 def _news(task: Task, heard: int, earlier: Run, run: Run) -> str:
-    """What people have said, and new lessons. Empty if something that the agent was told no longer holds."""
+    """Write out new messages and lessons. Empty if something that the agent was told no longer holds."""
     changed = Q(item__is_active=False) | Q(item__retaught_at__gt=earlier.started_at)
     is_outdated = earlier.mission_id != run.mission_id or earlier.recalled.filter(changed).exists()
     if not heard or is_outdated:

@@ -33,7 +33,7 @@ class Briefing:
 
 
 def brief_for(run: Run) -> Briefing:
-    """Recalls for the run and writes down what it was given, the first time that it is asked."""
+    """Make a run's briefing. The first call recalls memory, and records what was given."""
     task, events = run.task, _spoken(run.task)
     prompts = task.events.filter(kind=Event.Kind.PROMPT, data__run=run.id)
     if prompts.exists():
@@ -58,7 +58,7 @@ def brief_for(run: Run) -> Briefing:
 
 
 def preview_for(task: Task) -> Briefing:
-    """For a task that the agent does not hold, so nothing is written down."""
+    """Make a briefing for a task that the agent does not hold, and record nothing."""
     memory = recall(task.workspace, with_files(task_text(task), task, is_quick=True))
     memory = GivenMemory(task.workspace, task).recall(memory)
     return _briefing(task, task.workspace.mission.text, _in_order(memory), _spoken(task))
@@ -89,7 +89,7 @@ def _briefing(task: Task, mission: str, recalled: list[MemoryVersion], events: l
 
 
 def _shown(turns: list[Message]) -> list[Message]:
-    """However much the agent has said since, a note or a message stays, with the turn that it answers."""
+    """Choose the latest turns. A note or a message stays, with the turn that it answers."""
     theirs = [place for place, turn in enumerate(turns) if turn.role == "user"][-TURNS_SHOWN:]
     kept = {*theirs, *(place - 1 for place in theirs), *range(len(turns))[-TURNS_SHOWN:]}
     return [turn for place, turn in enumerate(turns) if place in kept]

@@ -10,7 +10,7 @@ from tasks.external.models import Elicitation
 
 
 class ElicitationForm(forms.Form):
-    """Made from the schema that an agent sent. The operation checks the answer against the whole of it."""
+    """A form made from an agent's schema. The service checks the answer against the whole of it."""
 
     def __init__(self, data: Any, asked: Elicitation) -> None:
         super().__init__(data, prefix=asked.id)

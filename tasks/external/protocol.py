@@ -94,7 +94,7 @@ class ReportActivity(TaskRequest):
 
 
 class AskPermission(TaskRequest):
-    """Sent again until it has an answer."""
+    """Asks whether the agent may use a tool. It is sent again until it has an answer."""
 
     method = "agentrq/permission"
     request_id: Annotated[Name, Field(min_length=1)]
@@ -109,7 +109,7 @@ class PermissionAnswer(BaseModel):
 
 
 class Postpone(TaskRequest):
-    """The agent cannot work now, through no fault of the task."""
+    """Says that the agent cannot work now, through no fault of the task."""
 
     method = "agentrq/postpone"
     reason: Annotated[Text, Field(min_length=1)]

@@ -54,7 +54,7 @@ def close_run(run: Run, interruption: str) -> None:
 
 
 def due_pushes(agent: Agent) -> list[Push]:
-    """Its own, and any of its token's whose session has no stream, such as one from before a reconnect."""
+    """Take the session's pushes, and those of its token's sessions that have no stream any more."""
     due = agent.token.pushes.filter(not_before__lte=Now())
     if _orphans(due).exists():
         with transaction.atomic():
@@ -66,7 +66,7 @@ def due_pushes(agent: Agent) -> list[Push]:
 
 
 def _orphans(pushes: QuerySet[Push]) -> QuerySet[Push]:
-    """A permission's answer is never one: another session's request could have the same id."""
+    """Keep the pushes that no stream carries, except permissions' answers: request ids can repeat."""
     is_heard = Q(session__in=AgentSession.objects.streaming())
     return pushes.exclude(kind=Push.Kind.PERMISSION).filter(Q(session=None) | ~is_heard)
 

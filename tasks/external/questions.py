@@ -38,11 +38,8 @@ FIELD_TYPES = ("string", "number", "integer", "boolean", "array")
 RESEND_WINDOW = timedelta(hours=1)
 
 
-# An outside agent asks a person to fill in a small form or to open a link, without giving up its run.
-
-
 def elicit(task: Task, agent: Agent, message: str, *, schema: Json | None, url: str) -> Elicitation:
-    """Asking the same again goes on waiting for the same answer, or fetches one that came between calls."""
+    """Put a form or a link to a person. Asking again waits on, or fetches an answer that came meanwhile."""
     question = {"message": checked_text(message, "message", limits.MESSAGE), "schema": "", "url": ""}
     question |= {"url": _checked_url(url)} if schema is None else {"schema": _checked_schema(schema)}
     with working_on(task, agent) as run:
@@ -93,7 +90,7 @@ def answer_of(elicitation: Elicitation) -> Json:
 
 
 def _in_words(elicitation: Elicitation) -> str:
-    """It names the question, since several can be open at once."""
+    """Write the answer as a message. It names the question, since several can be open at once."""
     verb = "Answered" if elicitation.action == Elicitation.Action.ACCEPT else "Declined"
     values = (elicitation.content or {}).items()
     lines = "".join(f"\n- {name}: {json.dumps(value, ensure_ascii=False)}" for name, value in values)
@@ -101,7 +98,7 @@ def _in_words(elicitation: Elicitation) -> str:
 
 
 def _take_unheard_answer(run: Run, question: dict[str, str]) -> Elicitation | None:
-    """Only one that no stream has carried: an agent that has heard it is asking anew."""
+    """Take a late answer that no stream has carried. An agent that has heard it is asking anew."""
     for late in run.elicitations.filter(is_awaited=False, **question).exclude(action=""):
         event = run.task.events.filter(kind=Event.Kind.MESSAGE, data__form=late.id).first()
         if event and run.pushes.filter(data__seq=event.seq, is_sent=False).delete()[0]:
@@ -145,9 +142,6 @@ def _checked_content(schema: str, content: Json) -> Json:
     return content
 
 
-# An outside agent asks before it uses a tool of its own, and a person answers.
-
-
 @dataclass(frozen=True)
 class PermissionRequest:
     request_id: str
@@ -158,7 +152,7 @@ class PermissionRequest:
 
 @transaction.atomic
 def request_permission(agent: Agent, request: PermissionRequest, task_id: str) -> Permission:
-    """Always leads to an answer: at once if a rule gives one, or else when a person does."""
+    """Record a request to use a tool. A rule answers it at once, or else a person does."""
     workspace = agent.workspace
     lock_workspace(workspace.id)
     task, run = _task_of(agent, workspace, task_id)
@@ -194,7 +188,7 @@ def disallow_tool(tool: AllowedTool, *, by: Actor) -> None:
 
 
 def _task_of(agent: Agent, workspace: Workspace, task_id: str) -> tuple[Task | None, Run | None]:
-    """Most gateways name no task, so use the session's last one, or else any that the token holds."""
+    """Find a request's task and run. Most gateways name none, so try the session's, then the token's."""
     held = Run.objects.live().filter(token=agent.token).order_by("-started_at")
     if named := workspace.tasks.filter(pk=task_id).first():
         return named, held.filter(task=named).first()
@@ -205,7 +199,7 @@ def _task_of(agent: Agent, workspace: Workspace, task_id: str) -> tuple[Task | N
 
 
 def _keep_alive(run: Run, agent: Agent) -> None:
-    """An agent that needs a tool for a task has started it, whether or not it has said so."""
+    """Start and renew a run. An agent that needs a tool has started, whether or not it said so."""
     if run.task.state == State.QUEUED:
         move(run.task, Move.START)
     if not agent.token.sessions.streaming().filter(pk=run.owner_id or "").exists():

@@ -29,11 +29,8 @@ PATIENCE = 10
 _started_at = time.monotonic()
 
 
-# Gives each queued task to one outside agent, when it asks or by a push.
-
-
 def reserve_next(agent: Agent) -> Run | None:
-    """The task that this caller has been given and not started, or else the next in the queue."""
+    """Reserve the task that this caller was given and has not started, or else the next in the queue."""
     if not (_reservations(agent).exists() or _with_work(agent).exists()):
         _note_asking(agent)
         return None
@@ -55,7 +52,7 @@ def reserve_next(agent: Agent) -> Run | None:
 
 
 def reserve_for_push(agent: Agent) -> Run | None:
-    """One task at a time for each token, on the one of its streams that is likeliest to act on it."""
+    """Reserve a task to push: one at a time for each token, on the stream likeliest to act on it."""
     if not (_with_work(agent).exists() and _is_due_a_push(agent)):
         return None
     with transaction.atomic():
@@ -64,7 +61,7 @@ def reserve_for_push(agent: Agent) -> Run | None:
 
 
 def reserve(task: Task, agent: Agent, *, is_pushed: bool = False) -> Run:
-    """The caller holds the workspace's lock, and has seen that it has room."""
+    """Open a run for the agent. The caller holds the workspace's lock, and has seen that it has room."""
     return open_run(
         task,
         agent.workspace,
@@ -109,12 +106,9 @@ def _is_due_a_push(agent: Agent) -> bool:
     return best == agent.session and agent.session_row.exclude(quiet_until__gt=Now()).exists()
 
 
-# Decides whether an outside agent may write to a task, and starts the task if need be.
-
-
 @contextmanager
 def working_on(task: Task, agent: Agent, *, claims: bool = False) -> Iterator[Run]:
-    """Any session of the token that holds the task may write. With `claims`, it says that it is starting."""
+    """Lock and start a task that the agent's token holds or may take. With `claims`, the session owns it."""
     with changing(task):
         run = queries.live_run(task) or _take(task, agent)
         if run.token_id != agent.token.id:
@@ -135,7 +129,7 @@ def working_on(task: Task, agent: Agent, *, claims: bool = False) -> Iterator[Ru
 
 
 def last_run_of(task: Task, agent: Agent) -> Run | None:
-    """The task's latest run, if it was this token's and ended by its own doing."""
+    """Return the task's latest run, if it was this token's and ended by its own doing."""
     run = task.runs.order_by("-started_at").first()
     return (
         run if run and run.ended_at and run.token_id == agent.token.id and not run.was_interrupted else None
@@ -143,7 +137,7 @@ def last_run_of(task: Task, agent: Agent) -> Run | None:
 
 
 def _take(task: Task, agent: Agent) -> Run:
-    """An agent may start, by its id, a task that nobody holds, or go on with one that it had put aside."""
+    """Reserve a task that the agent names: one that nobody holds, or one that it had put aside."""
     if task.awaits_answer and last_run_of(task, agent):
         move(task, Move.RESUME)
     if task.state != State.QUEUED:
@@ -172,9 +166,6 @@ def _check_unclaimed(run: Run, agent: Agent) -> None:
         raise Refused(f"Another connection has already started task {run.task_id}. {ASK_AGAIN}")
 
 
-# An outside agent keeps its runs for as long as it shows signs of life.
-
-
 def note_call(agent: Agent) -> None:
     seen_at = agent.session.last_seen_at if agent.session else agent.token.last_seen_at
     is_new = agent.session is not None and agent.session.present_until is None
@@ -183,7 +174,7 @@ def note_call(agent: Agent) -> None:
 
 
 def show_life(agent: Agent) -> None:
-    """A reservation is not renewed: it must be started in time, connected or not."""
+    """Mark the agent as seen, and renew its started runs. A mere reservation must be started in time."""
     mark_seen(agent)
     # A gateway vouches for an agent of its own that has no stream to be seen by.
     vouched_for = Q(given_to=agent.session) & _has_no_stream() if agent.session else Q(pk=None)

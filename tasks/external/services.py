@@ -40,7 +40,7 @@ def start(task: Task, agent: Agent) -> None:
 
 
 def reply(task: Task, agent: Agent, text: str, files: Sequence[File] = ()) -> None:
-    """After the task is completed and before its verdict, a reply is the next version of the output."""
+    """Add a reply. Between completion and the verdict, it becomes the next version of the output."""
     text = checked_text(text, "text", limits.OUTPUT, required=not files)
     with changing(task):
         check_transcript_has_room(task)
@@ -75,7 +75,7 @@ def report_progress(task: Task, agent: Agent, text: str) -> None:
 
 
 def complete(task: Task, agent: Agent) -> None:
-    """Its last reply is its result."""
+    """Put the agent's last reply up for review as its result."""
     with changing(task):
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
@@ -88,7 +88,7 @@ def complete(task: Task, agent: Agent) -> None:
 
 
 def complete_for_agent(task: Task, *, by: Actor) -> None:
-    """For an agent that has replied with its result and has not said that it is done."""
+    """Put up for review the last reply of an agent that has not said that it is done."""
     by.require(Role.REVIEWER, task.workspace_id)
     with changing(task):
         run = queries.live_run(task)
@@ -140,7 +140,7 @@ def ask(task: Task, agent: Agent, question: str) -> None:
 
 
 def set_aside(task: Task, agent: Agent, *, declines: bool) -> None:
-    """Blocked or declined, it waits for a person, whose message puts it back in the queue."""
+    """Leave a blocked or declined task for a person, whose message puts it back in the queue."""
     with changing(task):
         if task.awaits_answer and last_run_of(task, agent):
             return
@@ -186,7 +186,7 @@ def fail(task: Task, agent: Agent, reason: str) -> None:
 
 
 def hand_in_again(task: Task, run: Run) -> None:
-    """A verdict names a version, so nobody approves a file or an event that came after they looked."""
+    """Repeat the output as a new version, so that nobody approves a file or an event unseen."""
     kept = "text shape_kind approach assumptions ending problem settles_at".split()
     output = Output(run=run, **{name: getattr(task.output, name) for name in kept})
     add_output(task, output, by=run.worker)
@@ -200,14 +200,14 @@ def _log(task: Task, run: Run, text: str) -> None:
 
 
 def _note_closing_words(task: Task, ended: Run, text: str) -> Event:
-    """A quick note or answer overtook them. If they started the task, it would never be given out again."""
+    """Record a reply that a note overtook, without starting the task, which would never be given out."""
     by = ended.worker
     own = task.events.filter(by_kind=by.kind, by_id=by.id, created_at__lte=ended.ended_at).last()
     return append_event(task, Event.Kind.REPLY, text, by=by, follows=ended.id, after=own.seq if own else 0)
 
 
 def _complete_unasked(task: Task, agent: Agent, ended: Run) -> None:
-    """For an agent that has learned by the task's id that it is back, and has replied with a new result."""
+    """Hand in the new reply of an agent that learned by the task's id that it is back."""
     last = task.events.filter(kind=Event.Kind.REPLY, data__follows=ended.id).exclude(text="").last()
     if last is None:
         raise _back_in_the_inbox(task)
@@ -270,7 +270,7 @@ def _add_version(task: Task, run: Run, output: Output, files: Sequence[File]) ->
 
 
 def _add_files(task: Task, run: Run, words: str, files: Sequence[File]) -> None:
-    """To a result whose text stays. Those that it has already are left out."""
+    """Add files to a result whose text stays. Those that it has already are left out."""
     has = {file.filename: file for file in files_of_output(task.output)} if task.output and files else {}
     new = [
         file for file in files if not (twin := has.get(plain_name(file.name))) or twin.content != file.content
@@ -282,14 +282,14 @@ def _add_files(task: Task, run: Run, words: str, files: Sequence[File]) -> None:
 
 
 def _in_words(message: Event) -> str:
-    """It may be only a file, or only a response such as "allow"."""
+    """Write out a message, which may be only a file, or only a response such as "allow"."""
     action = [f"action={message.data['action']}"] if message.data.get("action") else []
     files = [f"Attached: id={file.id} name={file.filename}" for file in message.attachments.all()]
     return "\n".join(filter(None, [*action, message.text, *files]))
 
 
 def _take_unread_messages(run: Run) -> list[str]:
-    """Those that no stream has carried, as for an agent that has none."""
+    """Take the messages that no stream has carried, as for an agent that has none."""
     unsent = run.pushes.filter(kind=Push.Kind.MESSAGE, is_sent=False)
     unread = list(map(_in_words, run.task.events.filter(seq__in=[push.data["seq"] for push in unsent])))
     unsent.delete()

@@ -1,4 +1,4 @@
-"""Files are in the database, so that every process has them."""
+"""Files and their texts. They are in the database, so that every process has them."""
 
 from django.db import models
 from django.urls import reverse
@@ -10,7 +10,7 @@ from tasks.models import Event, Task
 
 
 class FileContent(models.Model):
-    """Stored once, however many tasks are given the file."""
+    """A file's bytes, stored once however many tasks are given it."""
 
     data = models.BinaryField()
 

@@ -20,12 +20,9 @@ from tasks.models import Event, Output
 _MIME_TYPE = re.compile(r"[\w.+-]{1,90}/[\w.+-]{1,100}", re.ASCII)
 
 
-# Files that come with a task or a message.
-
-
 @dataclass(frozen=True)
 class File:
-    """Checked as it is made, which can take seconds. So every door makes it before opening a transaction."""
+    """A new file. It is checked as it is made, which can take seconds, so make it outside a transaction."""
 
     name: str
     content: bytes
@@ -41,7 +38,7 @@ class File:
 
 
 def checked_files(uploads: Sequence[tuple[str, bytes, str]]) -> list[File]:
-    """From names, contents and types. Too many or too much is refused before any is opened."""
+    """Make files from names, contents and types. Too many or too much is refused before any is opened."""
     for name, content, _ in uploads:
         _check_size(name, len(content))
     _check_together([len(content) for _, content, _ in uploads])
@@ -64,7 +61,7 @@ def attach(event: Event, files: Sequence[File | StoredFile]) -> None:
 
 
 def stored_fields(file: File | StoredFile) -> dict[str, Any]:
-    """Stores its content, unless that is stored already."""
+    """Return the fields of a `StoredFile`, storing the content unless that is stored already."""
     if isinstance(file, StoredFile):
         name, mime_type, stored_id = file.filename, file.mime_type, file.stored_id
     else:
@@ -101,7 +98,7 @@ def _check_together(sizes: Sequence[int]) -> int:
 
 
 def plain_name(name: str) -> str:
-    """No folders, and nothing invisible that could disguise its ending."""
+    """Strip a name of folders, and of anything invisible that could disguise its ending."""
     name = re.split(r"[/\\]", name)[-1][-limits.TITLE :]
     name = "".join(letter for letter in name if unicodedata.category(letter)[0] != "C")
     name = " ".join(name.split())
@@ -115,11 +112,11 @@ def _mime_type(given: str, name: str) -> str:
     )
 
 
-# The files of an output: the latest of each that its worker sent for it. An empty one is withdrawn.
-
-
 def files_of_outputs(outputs: Sequence[Output]) -> dict[str, list[Attachment]]:
-    """By the output's id. A reviewer's edit keeps the files of the version that it was made from."""
+    """Map each output's id to the latest of each file that its worker sent for it.
+
+    An empty file is withdrawn. A reviewer's edit keeps the files of the version that it was made from.
+    """
     if not (task_ids := {output.task_id for output in outputs}):
         return {}
     by_workers = Attachment.objects.filter(task__in=task_ids, event__by_kind=ActorKind.WORKER)
@@ -150,7 +147,7 @@ def files_of_output(output: Output) -> list[Attachment]:
 
 
 def without_dropped(files: Sequence[Attachment], output: Output | None) -> list[Attachment]:
-    """A task's files, apart from those of earlier versions that this one no longer has."""
+    """Leave out the files of earlier versions that this one no longer has."""
     if not (files and output and output.version > 1):
         return list(files)
     inputs, kept = given(list(files)), {file.filename for file in files_of_output(output)}
@@ -158,7 +155,7 @@ def without_dropped(files: Sequence[Attachment], output: Output | None) -> list[
 
 
 def written_by_worker(output: Output) -> Output:
-    """The version itself, or the one that a reviewer made it from."""
+    """Return the version itself, or the one that a reviewer made it from."""
     while output.run_id is None and output.previous:
         output = output.previous
     return output

@@ -24,7 +24,7 @@ _QUICK_BYTES = 1_000_000
 
 
 def text_of(file: StoredFile, start: int = 0, length: int = 0) -> FileText:
-    """With that much of the text as its `part`. The first call can take a minute: hold no transaction."""
+    """Read a file's text, with this stretch as its `part`. It can take a minute: hold no transaction."""
     kept = _parts(start, length).filter(pk=file.stored_id)
     if (found := kept.first()) and found.edition == EDITION:
         return found
@@ -36,12 +36,12 @@ def text_of(file: StoredFile, start: int = 0, length: int = 0) -> FileText:
 
 
 def kept_part(file: StoredFile, start: int, length: int) -> FileText | None:
-    """What workers were given and passages point into, of whichever edition. None until the file is read."""
+    """Return the stored text that prompts and passages point into, of any edition, or None if unread."""
     return _parts(start, length).filter(pk=file.stored_id).first()
 
 
 def starts_of(task: Task, length: int) -> dict[str, str]:
-    """Of each text that its files have had, by a name that never changes."""
+    """Return the start of each text that the task's files have had, by a name that never changes."""
     return {
         f"{text.pk}.{number}" if number else str(text.pk): start[:length]
         for text in _parts(0, length).filter(pk__in=Attachment.objects.filter(task=task.id).values("stored"))
@@ -50,7 +50,7 @@ def starts_of(task: Task, length: int) -> dict[str, str]:
 
 
 def given(files: Sequence[Attachment]) -> list[Attachment]:
-    """Those that came with the task or a message, and not from its worker."""
+    """Keep the files that came with the task or a message, and not from its worker."""
     if not files:
         return []
     sent = Event.objects.filter(task=files[0].task_id, kind__in=(Event.Kind.CREATED, Event.Kind.MESSAGE))
@@ -59,13 +59,13 @@ def given(files: Sequence[Attachment]) -> list[Attachment]:
 
 
 def written(files: Sequence[Attachment]) -> dict[str, Attachment]:
-    """The latest of each that the worker wrote, for any version of its output, by name."""
+    """Map each name to the latest file that the worker wrote, for any version of its output."""
     others = set(given(files))
     return {file.filename: file for file in sorted(files, key=lambda f: f.event_id) if file not in others}
 
 
 def by_label(files: Iterable[Attachment]) -> dict[str, Attachment]:
-    """Oldest first, each under its name. A name that is taken gets a number."""
+    """Map names to files, oldest first. A name that is taken gets a number."""
     labelled: dict[str, Attachment] = {}
     for file in sorted(files, key=lambda file: (file.event_id, file.stored_id)):
         label, number = file.filename, 1
@@ -76,7 +76,7 @@ def by_label(files: Iterable[Attachment]) -> dict[str, Attachment]:
 
 
 def with_files(text: str, task: Task, length: int = RECALL_CHARACTERS, *, is_quick: bool = False) -> str:
-    """A task's text, then the start of its files: "Review this" says little about the work.
+    """Add the start of a task's files to its text, since "Review this" says little about the work.
 
     `is_quick` is for a request or a transaction. It opens no document that has not been read.
     """
@@ -93,7 +93,7 @@ def start_of(file: StoredFile, length: int, *, is_quick: bool) -> str:
 
 
 def whole_lines(text: str) -> str:
-    """Without its unfinished last line, unless that is most of it."""
+    """Drop a text's unfinished last line, unless that is most of it."""
     return text[: text.rfind("\n", len(text) // 2) + 1 or None]
 
 

@@ -34,7 +34,7 @@ def preview(request: Request, attachment_id: str) -> HttpResponse:
 
 
 def picture(request: Request, attachment_id: str) -> HttpResponse:
-    """For an <img>, where no script of an SVG runs. Opened by itself, it is downloaded."""
+    """Serve an image for an <img>, where no script of an SVG runs. Opened by itself, it is downloaded."""
     file = _get(request, attachment_id)
     if not (media_type := picture_type(file.filename, file.content)):
         raise Http404
@@ -50,11 +50,10 @@ def _get(request: Request, attachment_id: str) -> Attachment:
     )
 
 
-# How the files of a task and its output are shown in review. Only their starts are read.
-
-
 @dataclass
 class Preview:
+    """How a file is shown in review. Only its start is read."""
+
     file: Attachment
     # "image", "table", "markdown" or "code". Empty if it can only be downloaded.
     kind: str = ""
@@ -74,7 +73,7 @@ def previews_of(files: Sequence[Attachment]) -> list[Preview]:
 
 
 def preview_as_read(file: Attachment) -> Preview:
-    """A document shows as the text that its worker got, if it has been read."""
+    """Preview a document as the text that its worker got, if it has been read."""
     text = kept_part(file, 0, BYTES)
     if text is None or not text.is_readable or file.filename.lower().endswith(".svg"):
         return previews_of([file])[0]
@@ -83,7 +82,7 @@ def preview_as_read(file: Attachment) -> Preview:
 
 
 def picture_type(filename: str, start: bytes) -> str:
-    """Empty unless a browser can show it as a picture."""
+    """Return the media type, or "" unless a browser can show the file as a picture."""
     is_svg = filename.lower().endswith(".svg") and not svg_fault(start[:BYTES], is_whole=len(start) < BYTES)
     return "image/svg+xml" if is_svg else image_type(start)
 

@@ -73,14 +73,14 @@ class Borrowed:
 
 
 def borrowed_identifiers(output: Output) -> list[Borrowed]:
-    """In the output and its files. Empty for a reviewer's own edit."""
+    """Find other tasks' details in an output and its files. A reviewer's own edit has none."""
     if not output.run_id:
         return []
     return borrowed_by(output.task, with_text_files(output.text, files_of_output(output)))
 
 
 def with_text_files(text: str, files: Iterable[File | Attachment]) -> str:
-    """A result, followed by those of its files that are plain text."""
+    """Follow a result with those of its files that are plain text."""
     for file in files:
         with suppress(UnicodeDecodeError):
             text += f"\n\n{file.content.decode()}" if file.size <= _LARGEST_FILE else ""
@@ -88,7 +88,7 @@ def with_text_files(text: str, files: Iterable[File | Attachment]) -> str:
 
 
 def borrowed_by(task: Task, text: str) -> list[Borrowed]:
-    """A short text that holds no detail costs no query."""
+    """Find other tasks' details, and placeholders, in a text. A short one without any costs no query."""
     workspace = task.workspace
     if text in workspace.shape.choices:
         return []
@@ -102,7 +102,7 @@ def borrowed_by(task: Task, text: str) -> list[Borrowed]:
 
 
 def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
-    """Writes down why the worker must try again, and returns it. Empty once a person has to look instead.
+    """Record and return why the worker must try again. Empty once a person has to look instead.
 
     The caller holds the lock. The draft is not kept, so no prompt shows the details in it.
     """
@@ -125,7 +125,7 @@ def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
 
 
 class _Check:
-    """Of one output. Where masking is off, names and street addresses are taken to be nobody's."""
+    """The check of one output. Where masking is off, names and street addresses count as nobody's."""
 
     def __init__(self, task: Task, text: str, patterns: str) -> None:
         self._task, self._patterns, self._output = task, patterns, Passage(text)
@@ -168,13 +168,13 @@ class _Check:
         return find(texts, self._patterns)
 
     def _recalled(self) -> list[MemoryVersion]:
-        """By any of the task's runs, since a revision keeps what an earlier version borrowed."""
+        """List what any of the task's runs recalled, since a revision keeps what an earlier one borrowed."""
         recalls = Run.recalled.through.objects.filter(run__task=self._task.id).values("memoryversion")
         versions = MemoryVersion.objects.filter(pk__in=recalls)
         return list(versions.select_related("item").defer("embedding").order_by("id"))
 
     def _of_example(self, example: MemoryVersion) -> list[Identifier]:
-        """A name that only its output has may be the team's, and so may what a reviewer has asked for."""
+        """List an example's details. Its output's names may be the team's, as may what a reviewer wants."""
         in_task, in_output = self._details(start_of(example.text), example.output)
         in_output = [each for each in in_output if each.kind != Kind.NAME and self._output.has(each)]
         notes = self._task.events.filter(kind=Event.Kind.REVISION).values_list("text", flat=True)
@@ -182,7 +182,7 @@ class _Check:
         return [*in_task, *(each for each in in_output if not asked.has(each))]
 
     def _of_earlier_tasks(self) -> list[Identifier]:
-        """An outside agent may keep one conversation for many tasks. Numbers of tickets recur rightly."""
+        """List the details, except ticket numbers, that an outside agent may recall from earlier tasks."""
         task = self._task
         if task.workspace.runner == Workspace.Runner.BUILTIN:
             return []
@@ -208,7 +208,7 @@ class _Check:
             yield from ((place, detail) for place in same or (places if detail.is_distinctive else ()))
 
     def _placeholders(self, given: str) -> Iterator[tuple[tuple[int, int], Borrowed]]:
-        """A task that has some itself may ask for more."""
+        """Find the placeholders in the output, unless the task has some itself and may ask for more."""
         found = [] if PLACEHOLDER.search(given) else list(PLACEHOLDER.finditer(self._output.text))
         if self._task.workspace.shape.answer_format:
             runs = self._task.runs.values_list("masks", flat=True)
@@ -219,7 +219,7 @@ class _Check:
         return ((match.span(), Borrowed(match[0], "placeholder")) for match in found)
 
     def _erased_since(self, recalled: list[MemoryVersion]) -> MemoryVersion | None:
-        """One that a run was given with more in it than it has now."""
+        """Find a version that a run was given with more in it than it has now."""
         if not (redacted := {version.id: version for version in recalled if version.redacted_at}):
             return None
         recalls = Run.recalled.through.objects.filter(

@@ -29,7 +29,7 @@ _OWN_SEARCHES = ("search_memory", "search_reference")
 
 
 class GivenMemory:
-    """For one task, or for none where an agent only searches."""
+    """Masks memory for one task, or for none where an agent only searches."""
 
     def __init__(self, workspace: Workspace, task: Task | None = None, mission: str | None = None) -> None:
         self._workspace, self._task, self._mission = workspace, task, mission
@@ -44,7 +44,7 @@ class GivenMemory:
 
     @property
     def masks(self) -> Json:
-        """As `Run.masks` keeps them."""
+        """The masks used so far, as `Run.masks` keeps them."""
         return {pk: masks for pk, masks in self._masks.items() if any(masks)}
 
     def recall(self, memory: Recall) -> Recall:
@@ -52,7 +52,7 @@ class GivenMemory:
         return replace(memory, lessons=lessons, examples=self.examples(memory.examples))
 
     def lessons(self, lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
-        """Masked copies, in the same order. Only what came from another task is masked."""
+        """Return masked copies, in the same order. Only what came from another task is masked."""
         if not self._workspace.masks_examples or not lessons:
             return list(lessons)
         found = [self._from_another_task(lesson) for lesson in lessons]
@@ -63,7 +63,7 @@ class GivenMemory:
         return as_given(lessons, self._masks)
 
     def examples(self, examples: Sequence[MemoryVersion]) -> list[MemoryVersion]:
-        """Masked copies. One that cannot be masked, or would then lose the workspace's shape, is left out."""
+        """Return masked copies, without any that cannot be masked or would lose the workspace's shape."""
         if not self._workspace.masks_examples:
             return list(examples)
         for example in examples:
@@ -96,13 +96,13 @@ class GivenMemory:
 
 
 def try_masking(workspace: Workspace, text: str, patterns: str) -> str:
-    """What a task would be given of an example with this text, if masking were on with these patterns."""
+    """Mask a text as an example would be, if masking were on with these patterns."""
     text = checked_text(text, "text", limits.MESSAGE, required=False)
     return team_masker(workspace, checked_patterns(patterns)).text(text)
 
 
 def team_masker(workspace: Workspace, patterns: str) -> Masker:
-    """One that knows the team's own words, from the mission and the newest lessons."""
+    """Make a masker that knows the team's own words, from the mission and the newest lessons."""
     trial = copy(workspace)
     trial.masks_examples, trial.mask_patterns = True, patterns
     lessons = workspace.memory.lessons().active().select_related("current__item").order_by("-created_at")
@@ -112,7 +112,7 @@ def team_masker(workspace: Workspace, patterns: str) -> Masker:
 
 
 def masked_wording(item: MemoryItem) -> str:
-    """A lesson as other tasks are given it. Empty if masking leaves it as it is."""
+    """Return a lesson as other tasks are given it, or "" if masking leaves it as it is."""
     if not (item.is_lesson and item.is_active):
         return ""
     (given,) = GivenMemory(item.workspace).lessons([item.current])
@@ -120,7 +120,7 @@ def masked_wording(item: MemoryItem) -> str:
 
 
 def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersion]:
-    """Takes a run's masks. The result is for reading only: never save it."""
+    """Apply a run's masks to versions. The result is for reading only: never save it."""
     given = []
     for version in versions:
         if found := masks.get(str(version.id)):
@@ -131,14 +131,11 @@ def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersi
 
 
 def record_given(run: Run, versions: Iterable[MemoryVersion], memory: GivenMemory) -> None:
-    """The caller is `writing`."""
+    """Record what a run was given of memory, with its masks. The caller is `writing`."""
     run.recalled.add(*versions)
     if (masks := memory.masks) != run.masks:
         run.masks = masks
         run.save(update_fields=["masks"])
-
-
-# Tells which details in a lesson came from its task, and which its author brought.
 
 
 @dataclass(frozen=True)
@@ -148,7 +145,7 @@ class FlaggedLesson:
 
 
 def from_its_task(lesson: MemoryVersion, patterns: str) -> list[Identifier]:
-    """Also of a pinned lesson: a pin is meant for the rule, and not for its customer. Raises `TooSlow`."""
+    """Find the details that came from a lesson's task, even if it is pinned. Raises `TooSlow`."""
     return _from_source(lesson.text, lesson.item, patterns)
 
 
@@ -161,13 +158,13 @@ def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]
 
 @lru_cache(maxsize=5000)
 def _original(item_id: str) -> MemoryItem | None:
-    """What an imported lesson was exported from, if that was in this installation."""
+    """Find what an imported lesson was exported from, if that was in this installation."""
     return MemoryItem.objects.only("source_task_id", "created_at", "origin_id").filter(pk=item_id).first()
 
 
 @lru_cache(maxsize=5000)
 def from_task(text: str, task_id: str, written_at: datetime, patterns: str, *more: str) -> list[Identifier]:
-    """Those that the task, or `more`, held before the text was written. A revision may repeat the others."""
+    """Find a text's details that the task, or `more`, held before it was written."""
     if not (task := Task.objects.filter(pk=task_id).first()):
         return []
     # What an outside agent has looked up shows only in its output.
@@ -182,7 +179,7 @@ def from_task(text: str, task_id: str, written_at: datetime, patterns: str, *mor
 
 
 def material_of(task: Task, *, until: datetime | None = None) -> list[str]:
-    """What a task was given to work on: its own words, its files, messages, and what tools fetched."""
+    """List what a task was given to work on: its words, its files, messages, and what tools fetched."""
     is_result = Q(kind=Event.Kind.TOOL_RESULT) & ~Q(
         data__name__in=_OWN_SEARCHES if until else _OWN_SEARCHES[:1]
     )
@@ -196,7 +193,7 @@ def material_of(task: Task, *, until: datetime | None = None) -> list[str]:
 
 
 def flagged_lessons(workspace: Workspace) -> list[FlaggedLesson]:
-    """The unpinned ones in use that give every task an identifier, newest first."""
+    """List the unpinned lessons in use that give every task an identifier, newest first."""
     lessons = workspace.memory.lessons().active().filter(is_pinned=False).order_by("-created_at")
     return [
         FlaggedLesson(item, found)
@@ -206,7 +203,7 @@ def flagged_lessons(workspace: Workspace) -> list[FlaggedLesson]:
 
 
 def identifiers_of(item: MemoryItem) -> list[str]:
-    """What `flagged_lessons` would say of one lesson, also while it waits for approval."""
+    """List the identifiers that one lesson gives every task, also while it waits for approval."""
     if not item.is_lesson or item.is_pinned or not (item.is_active or item.is_suggested):
         return []
     return _passed_on(item, item.workspace)

@@ -52,15 +52,12 @@ _NEXT_SECTION = re.compile(r"\n\n(?:#{1,6} |\[Page \d|\[Sheet: )")
 _JOINED = re.compile(r"(?<!\w)\w{1,40}(?:[-./]\w{1,40}){1,8}")
 
 
-# Splits reference files into passages, and then embeds those. Every step can be done twice.
-
-
 def due() -> QuerySet[ReferenceFile]:
     return ReferenceFile.objects.filter(index_at__lte=Now())
 
 
 def index_next() -> bool:
-    """One step for the file that has waited longest, so that a new one is soon found by its words."""
+    """Do one repeatable step for the file that has waited longest, so that a new one is soon found."""
     if (file := claim_next(due().order_by("index_at"), "index_at", seconds=STEP_SECONDS)) is None:
         return False
     # A text of an earlier edition is read again here, which may leave the file to be split anew.
@@ -113,7 +110,7 @@ def _passages(file: ReferenceFile, text: FileText) -> Iterator[Passage]:
 
 
 def _place(file: ReferenceFile, text: FileText, mark: re.Match[str] | None) -> str:
-    """Rows from the middle of a table mean little without its columns."""
+    """Name a passage's place. In a table that includes the columns, without which rows mean little."""
     names = [mark[1]] if mark else []
     if (mark and mark[1].startswith("Sheet: ") and text.kind in PACKED) or file.filename.lower().endswith(
         (".csv", ".tsv")
@@ -124,7 +121,7 @@ def _place(file: ReferenceFile, text: FileText, mark: re.Match[str] | None) -> s
 
 
 def _embed_some(file: ReferenceFile) -> bool:
-    """Without an embedder there is nothing to do. A search that has one asks for the file again."""
+    """Embed a batch of passages. Without an embedder, a later search that has one asks again."""
     release_connection()
     if (model := embedder()) is None:
         return False
@@ -136,9 +133,6 @@ def _embed_some(file: ReferenceFile) -> bool:
     release_connection()
     store_vectors(batch, model.embed([text[each.start - first : each.end - first] for each in batch]), model)
     return True
-
-
-# Finds passages in one workspace's reference material, by their words and, where it can, their meaning.
 
 
 @dataclass(frozen=True)
@@ -181,7 +175,7 @@ def search_reference(workspace: Workspace, query: str) -> Found:
 
 
 def _by_words(query: str, rows: list[Any]) -> Scores:
-    """The share of the query's words that each passage has, with a rare word counting for more."""
+    """Score each passage by its share of the query's words, a rare word counting for more."""
     postings = Postings().adding({at: np.frombuffer(row.words, np.uint32) for at, row in enumerate(rows)})
     words = terms_of(query)
     found, scores = postings.find(words), np.zeros(len(rows), np.float32)
@@ -211,10 +205,7 @@ def _has(hit: Hit, row: Any) -> bool:
     return bool(hit.start <= row.start and row.end <= hit.start + len(hit.text))
 
 
-# What a passage and a query are matched by.
-
-
 def terms_of(text: str) -> set[str]:
-    """Its words, and each code as a whole: in a price list, "AB" and "217" are everywhere, but not AB-217."""
+    """List a text's words, and each code whole: in a price list "AB" and "217" are common, but not AB-217."""
     codes = (joined.casefold() for joined in _JOINED.findall(text) if any(map(str.isdigit, joined)))
     return content_words(text) | set(codes)

@@ -28,7 +28,7 @@ class ReferenceFile(StoredFile, Signed):
 
     @property
     def label(self) -> str:
-        """What a worker calls it. No attachment's name has a folder."""
+        """The name by which a worker knows it. No attachment's name has a folder."""
         return f"reference/{self.filename}"
 
     def get_absolute_url(self) -> str:

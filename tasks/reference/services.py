@@ -21,7 +21,7 @@ from workspaces.models import Workspace, lock_workspace
 
 @transaction.atomic
 def add_reference(workspace: Workspace, files: Sequence[File], *, by: Actor) -> list[ReferenceFile]:
-    """Each replaces the file that has its name. All are added, or none."""
+    """Add all of these files, or none. Each replaces the file that has its name."""
     by.require(Role.ADMIN, workspace.id)
     names = [plain_name(file.name) for file in files]
     _check(files, names)
@@ -50,7 +50,7 @@ def delete_reference(file: ReferenceFile, *, by: Actor) -> None:
 
 
 def copy_reference(source: Workspace, target: Workspace, change_id: str) -> None:
-    """For a merge or a split, whose caller holds both locks. Nothing is left out, even past the limits."""
+    """Copy every file, even past the limits, for a merge or a split. The caller holds both locks."""
     own = {file.filename: file for file in target.reference_files.all()}
     for file in source.reference_files.all():
         twin = own.get(file.filename)
@@ -65,7 +65,7 @@ def copy_reference(source: Workspace, target: Workspace, change_id: str) -> None
 
 
 def withdraw_reference(workspace: Workspace, change_id: str) -> None:
-    """Takes out what `copy_reference` put there. A file that has been replaced since stays."""
+    """Take out what `copy_reference` put there. A file that has been replaced since stays."""
     _delete(workspace.reference_files.filter(copied_by=change_id))
 
 

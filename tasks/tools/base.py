@@ -19,7 +19,7 @@ class ToolFailed(Exception):
 
 @dataclass(frozen=True)
 class Workbench:
-    """It holds no task, since a replay gives tools one as well."""
+    """What tools have to work with. It holds no task, since a replay gives tools one as well."""
 
     workspace: Workspace
     model: ChatModel
@@ -77,5 +77,5 @@ class Tool:
 
 
 def one_text(name: str) -> Json:
-    """The parameters of a tool that takes a single text."""
+    """Make the parameters of a tool that takes a single text."""
     return {"type": "object", "properties": {name: {"type": "string", "minLength": 1}}, "required": [name]}

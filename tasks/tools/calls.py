@@ -44,9 +44,6 @@ _PARAMETERS = {
 }
 
 
-# How a call to a tool is read and run.
-
-
 @dataclass(frozen=True)
 class ToolMistake:
     """Tells the model what was wrong with its call."""
@@ -70,7 +67,7 @@ class Use:
 
     @property
     def shown_arguments(self) -> str:
-        """What the tool will be given, which is not always all that the model wrote."""
+        """The arguments that the tool will be given, which are not always all that the model wrote."""
         return storable(json.dumps(self.arguments, indent=2, ensure_ascii=False))
 
     def run(self) -> Result:
@@ -104,11 +101,8 @@ def read_call(call: ToolCall, tools: Sequence[Tool]) -> Use | ToolMistake:
         return ToolMistake(render_prompt("worker/tool_mistake", name=call.name, problem=error))
 
 
-# Which tools a worker is shown: its own workspace's, and never one that is denied.
-
-
 def tools_for(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
-    """Without `sessions`, no server's tool runs."""
+    """List the workspace's tools that are not denied. Without `sessions`, no server's tool runs."""
     # Read afresh, so that an admin's change reaches a run that is under way.
     chosen, has_reference, has_server_tools = queries.tool_settings(bench.workspace.id).get()
     tools = _built_in(replace(bench, may_have_reference=has_reference), modes_from(chosen))
@@ -118,7 +112,7 @@ def tools_for(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
 
 
 def disarmed(tool: Tool) -> Tool:
-    """For a replay, which asks nobody. The model is still offered it, so that its prompt is the usual one."""
+    """Make a tool do nothing, for a replay. It is still offered, so that the prompt is the usual one."""
     if not (tool.has_side_effects or tool.needs_permission):
         return tool
     return replace(tool, run=_not_run, has_side_effects=False, needs_permission=False)
@@ -138,7 +132,7 @@ def _built_in(bench: Workbench, modes: dict[str, ToolMode]) -> list[Tool]:
 
 
 def _from_servers(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
-    """Each counts as having side effects, whatever its server says."""
+    """List the servers' tools. Each counts as having side effects, whatever its server says."""
     tools = ServerTool.objects.filter(server__workspace=bench.workspace.id)
     return [
         Tool(
@@ -165,7 +159,7 @@ class LongResults(Protocol):
     """Keeps long results whole, so that the model can be given one part at a time."""
 
     def keep_long_result(self, text: str) -> int:
-        """Returns its number."""
+        """Keep a result, and return its number."""
 
     def long_result_numbers(self) -> list[int]: ...
 
@@ -182,7 +176,7 @@ def first_part(text: str, results: LongResults) -> str:
 
 
 def reading_tools(results: LongResults) -> list[Tool]:
-    """It needs no mode, since it shows only what another tool was allowed to return."""
+    """Offer `read_result` once a result is cut. It has no mode: it shows only what a tool returned."""
 
     def read(arguments: Json) -> str:
         number, start = int(arguments["result"]), int(arguments.get("start", 0))

@@ -130,7 +130,7 @@ def _files(bench: Workbench) -> dict[str, StoredFile]:
 
 
 def _named(name: str, files: Mapping[str, StoredFile]) -> tuple[str, StoredFile]:
-    """Models add a folder or drop one, and change the case."""
+    """Find a file by name, loosely: models add a folder or drop one, and change the case."""
 
     def plain(label: str) -> str:
         return label.rpartition("/")[2].strip().casefold()

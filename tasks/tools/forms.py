@@ -13,14 +13,14 @@ _PLAIN = {"autocomplete": "off", "spellcheck": "false", "autocapitalize": "off"}
 
 
 class _SecretText(forms.Textarea):
-    """Like a password, it is never sent back. The page's script keeps it through a refusal."""
+    """A text that, like a password, is never sent back. The page's script keeps it through a refusal."""
 
     def format_value(self, value: Any) -> None:
         return None
 
 
 class ServerForm(EditForm):
-    """Nothing stored is shown but the command."""
+    """Attaches or changes a server. Nothing stored is shown but the command."""
 
     name = forms.CharField(
         help_text="Such as “github”. Its tools' names begin with it.", widget=forms.TextInput(_PLAIN)

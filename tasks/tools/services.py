@@ -1,5 +1,4 @@
-"""Sets whether each of a workspace's tools is allowed, asked for or denied, and settles requests to use
-one."""
+"""Sets whether each of a workspace's tools is allowed, asked for or denied, and answers requests."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -29,12 +28,9 @@ ALLOW, DENY = Permission.Answer.ALLOW, Permission.Answer.DENY
 _ALWAYS = "always, in this workspace"
 
 
-# An admin chooses what a workspace's built-in agent may use.
-
-
 @transaction.atomic
 def set_tool_mode(workspace: Workspace, names: Collection[str], mode: str, *, by: Actor) -> None:
-    """An agent may take a tool away. Only a person gives one."""
+    """Set the mode of tools. An agent may take a tool away, but only a person gives one."""
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
     modes = all_modes(workspace)
@@ -59,9 +55,6 @@ def _check_count(workspace: Workspace) -> None:
         )
 
 
-# Whether each of a workspace's tools is allowed, asked for or denied.
-
-
 def built_in_modes(workspace: Workspace) -> dict[str, ToolMode]:
     return modes_from(_chosen(workspace))
 
@@ -83,18 +76,18 @@ def all_modes(workspace: Workspace) -> dict[str, str]:
 
 
 def possible_modes(name: str) -> list[ToolMode]:
-    """A question goes to a person anyway."""
+    """List a tool's modes. Asking a question has no "ask", since it goes to a person anyway."""
     return [mode for mode in ToolMode if (name, mode) != (ASK_QUESTION, ToolMode.ASK)]
 
 
 def only(names: Collection[str]) -> dict[str, str]:
-    """The `tool_modes` of a workspace that has these built-in tools, each in its usual mode, and no other."""
+    """Make the `tool_modes` that allow these built-in tools, each in its usual mode, and no other."""
     usual = {tool.name: tool.default_mode.value for tool in CATALOG if tool.name in names}
     return usual | {OTHERS: ToolMode.DENY.value}
 
 
 def store_mode(workspace: Workspace, names: Collection[str], mode: ToolMode) -> None:
-    """The caller has checked the right, and holds the workspace's lock."""
+    """Save the mode of tools. The caller has checked the right, and holds the workspace's lock."""
     workspace.tool_modes = _chosen(workspace) | {t.name: mode.value for t in CATALOG if t.name in names}
     workspace.save(update_fields=["tool_modes"])
     server_tools(workspace).filter(name__in=names).update(mode=mode)
@@ -102,9 +95,6 @@ def store_mode(workspace: Workspace, names: Collection[str], mode: ToolMode) -> 
 
 def _chosen(workspace: Workspace) -> dict[str, str]:
     return dict(Workspace.objects.values_list("tool_modes", flat=True).get(pk=workspace.pk))
-
-
-# An agent, built-in or outside, asks before it uses a tool. A rule or a person answers.
 
 
 class Decision(StrEnum):
@@ -115,7 +105,7 @@ class Decision(StrEnum):
 
 
 def put_to_people(permission: Permission, *, by: Actor) -> None:
-    """Unless a rule answers it at once. The caller holds the workspace's lock."""
+    """Ask a person for a permission, unless a rule answers it. The caller holds the workspace's lock."""
     if rule := _rule_for(permission):
         _settle(permission, *rule, by=SYSTEM)
     else:
@@ -142,7 +132,7 @@ def answer_permission(permission: Permission, decision: Decision, *, by: Actor) 
 
 
 def apply_mode(workspace: Workspace, names: Collection[str], mode: ToolMode, *, by: Actor) -> None:
-    """Also answers the built-in agent's open requests for these tools. The caller holds the lock."""
+    """Save a mode, and answer the built-in agent's open requests by it. The caller holds the lock."""
     store_mode(workspace, names, mode)
     waiting = workspace.permissions.filter(token=None, tool_name__in=names, answer="")
     if mode == ToolMode.ALLOW:
@@ -154,7 +144,7 @@ def apply_mode(workspace: Workspace, names: Collection[str], mode: ToolMode, *, 
 
 
 def _allow_always(permission: Permission, by: Actor) -> None:
-    """An outside agent's tool is not the built-in agent's, even if their names are the same."""
+    """Allow a tool from now on, for the kind of agent that asked. The other's may have the same name."""
     by.require_person()
     workspace, name = permission.workspace, permission.tool_name
     if permission.token_id is None:

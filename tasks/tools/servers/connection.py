@@ -33,7 +33,7 @@ _STAND_INS = ("Not Found", "Server returned an error response", "Session termina
 
 
 class Connection:
-    """Its methods raise ServerFailed. Nothing that they return or raise holds a secret."""
+    """A session with a server. Its methods raise ServerFailed, and give away no secret."""
 
     def __init__(self, target: Target, lost: threading.Event) -> None:
         self._target, self._lost, self._traffic = target, lost, Traffic()
@@ -62,7 +62,7 @@ class Connection:
         return text
 
     def close(self) -> None:
-        """Returns once a command's processes have ended."""
+        """End the session, and wait until a command's processes have ended."""
         self._session.cancel()
         self._thread.close()
 
@@ -83,7 +83,7 @@ class Connection:
         return answer.result()
 
     async def _hold_session(self) -> None:
-        """The handshake first: only it gives a session with state, and old servers know no other start."""
+        """Serve calls, trying the handshake first: only it keeps state, and old servers know no other."""
         try:
             await self._serve("legacy")
         except Exception as error:
@@ -138,7 +138,7 @@ async def _all_tools(client: Client) -> list[Tool]:
 
 
 async def _mend_listing(context: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
-    """The SDK would refuse the whole list over one tool's careless schema."""
+    """Mend careless schemas in a list of tools, or the SDK would refuse the whole list."""
     result = await call_next(context)
     if context.method != "tools/list" or not isinstance(result, Mapping):
         return result
@@ -162,11 +162,8 @@ def _first_cause(error: BaseException) -> BaseException:
     return error
 
 
-# A server's result as the text that a model reads.
-
-
 def text_of(result: types.CallToolResult) -> str:
-    """Structured content is meant to repeat the text, so it serves only when there is none."""
+    """Write a result as text. Structured content repeats the text, so it serves only if there is none."""
     parts = [_part(block) for block in result.content]
     has_text = any(isinstance(block, types.TextContent) and block.text for block in result.content)
     if result.structured_content is not None and not has_text:

@@ -92,7 +92,7 @@ def _rows(server: ToolServer, tools: Sequence["Tool"]) -> list[ServerTool]:
 
 
 def safe_name(server_name: str, remote_name: str) -> str:
-    """A name that had to change ends in a digest of the original, so that it stays unique and the same."""
+    """Name a tool as models' APIs allow. A changed name ends in a digest, to stay unique and the same."""
     name = f"{server_name}__{remote_name}"
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if safe == name and len(name) <= NAME:
@@ -101,7 +101,7 @@ def safe_name(server_name: str, remote_name: str) -> str:
 
 
 def _store(server: ToolServer, tools: Sequence[ServerTool]) -> None:
-    """A tool that is still there keeps its mode. A new one is denied until somebody chooses."""
+    """Save a server's tools. A known one keeps its mode, and a new one is denied until somebody chooses."""
     gone = server.tools.exclude(name__in=[tool.name for tool in tools])
     apply_mode(server.workspace, list(gone.values_list("name", flat=True)), ToolMode.DENY, by=SYSTEM)
     gone.delete()
@@ -110,17 +110,16 @@ def _store(server: ToolServer, tools: Sequence[ServerTool]) -> None:
     )
 
 
-# Rewrites a server's schema in the plain form that every model's API takes. The result accepts whatever the
-# original does, and the server checks the rest. Patterns are left out, since Python may not read them, or may
-# take minutes over one.
-
-
 class _TooLarge(ValueError):
     pass
 
 
 def plain_parameters(schema: Json) -> str:
-    """As JSON text. A schema that is too large loses its deepest levels."""
+    """Rewrite a schema in the plain form that every model's API takes, as JSON text.
+
+    The result accepts whatever the original does, and the server checks the rest. If too large, it loses its
+    deepest levels. Patterns are left out, since Python may not read them, or may take minutes over one.
+    """
     for depth in DEPTHS:
         with suppress(ValueError, RecursionError):
             text = json.dumps(_Rewriter(schema).parameters(depth), ensure_ascii=False)
@@ -134,7 +133,7 @@ class _Rewriter:
         self._root, self._nodes = root, 0
 
     def parameters(self, depth: int) -> Json:
-        """APIs refuse alternatives at the top, so their properties become optional ones."""
+        """Rewrite the root. APIs refuse alternatives there, so their properties become optional ones."""
         plain = self._plain(self._root, depth)
         properties: Json = {}
         for each in [*plain.get("anyOf", ()), plain]:
@@ -160,7 +159,7 @@ class _Rewriter:
         return plain
 
     def _flat(self, schema: Any, followed: tuple[str, ...]) -> Json:
-        """With what its `$ref` and its `allOf` say merged in."""
+        """Merge into a schema what its `$ref` and its `allOf` say."""
         self._nodes += 1
         if self._nodes > MOST_NODES:
             raise _TooLarge
@@ -176,7 +175,7 @@ class _Rewriter:
         return flat
 
     def _target(self, reference: str) -> Any:
-        """Nothing is fetched: a remote reference allows any value."""
+        """Follow a reference. Nothing is fetched: a remote one allows any value."""
         origin, *path = reference.split("/")
         target: Any = self._root if origin == "#" else None
         for step in path:

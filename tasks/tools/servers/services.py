@@ -34,7 +34,7 @@ _OURS = ("host", "content-length", "content-type", "transfer-encoding", "accept-
 
 @dataclass(frozen=True)
 class ServerSettings:
-    """In a change, an empty address and empty secrets mean the stored ones."""
+    """How to reach a server. In a change, an empty address and empty secrets mean the stored ones."""
 
     command: str = ""
     url: str = field(default="", repr=False)
@@ -94,7 +94,7 @@ def remove_server(server: ToolServer, *, by: Actor) -> None:
 
 
 def copy_servers(source: Workspace, target: Workspace, *, by: Actor) -> None:
-    """For a new workspace that takes over part of another's work."""
+    """Copy a workspace's servers to a new one that takes over part of its work."""
     for server in source.tool_servers.all():
         require_right(target.id, by, is_command=bool(server.command))
         tools = list(server.tools.all())
@@ -162,10 +162,8 @@ def _save_and_list(server: ToolServer) -> None:
     wake("list_tools")
 
 
-# Reads the headers or the variables that an admin typed. No message repeats any of it.
-
-
 def read_secrets(text: str, *, is_command: bool) -> dict[str, str]:
+    """Read the headers or the variables that an admin typed. No message repeats any of it."""
     secrets = {}
     for number, line in enumerate(checked_text(text, "secrets", CHARACTERS, required=False).split("\n"), 1):
         if not line.strip():

@@ -27,11 +27,10 @@ SHORTEST_SECRET = 8
 _SHORTEST_KEY_IN_A_PATH = 20
 
 
-# How to reach a server, with its secrets in the clear. It lives in memory only.
-
-
 @dataclass(frozen=True)
 class Target:
+    """How to reach a server, with its secrets in the clear. It lives in memory only."""
+
     command: tuple[str, ...]
     url: str = field(repr=False)
     secrets: dict[str, str] = field(repr=False)
@@ -40,7 +39,7 @@ class Target:
 
     @classmethod
     def of(cls, server: ToolServer) -> "Target":
-        """Raises Refused if the installation's key has changed."""
+        """Decrypt a server's settings. Raises Refused if the installation's key has changed."""
         target = cls(
             tuple(shlex.split(server.command)),
             decrypt(server.encrypted_url, "address"),
@@ -52,7 +51,7 @@ class Target:
         return target
 
     def scrubbed(self, text: str) -> str:
-        """A server may repeat a secret, as in "invalid key: …"."""
+        """Hide the secrets in a text. A server may repeat one, as in "invalid key: …"."""
         for secret in sorted(self._forms, key=len, reverse=True):
             text = text.replace(secret, HIDDEN)
         return storable(text)
@@ -118,4 +117,4 @@ class Sessions:
 
 
 class ServerFailed(Exception):
-    """The message is for the model and for admins, once `Target.scrubbed` has been over it."""
+    """A server failed. The message is for the model and admins, once it has been scrubbed."""

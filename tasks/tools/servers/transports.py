@@ -33,10 +33,9 @@ _HINTS = {
 }
 
 
-# What a transport notices, and the SDK would hide.
-
-
 class Traffic:
+    """What a transport notices, and the SDK would hide."""
+
     def __init__(self) -> None:
         self.problem = ""
         self._bytes = 0
@@ -54,12 +53,9 @@ class Traffic:
         return ServerFailed(problem)
 
 
-# MCP over a command's input and output. The SDK's own transport bounds neither what it reads, nor the life of
-# a process whose parent was killed.
-
-
 @asynccontextmanager
 async def command_transport(target: Target, traffic: Traffic) -> AsyncIterator[Any]:
+    """Run a command. The SDK's transport bounds neither what it reads, nor an orphaned process's life."""
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
     log = bytearray()
@@ -117,7 +113,7 @@ async def _running(target: Target) -> AsyncIterator[Process]:
 async def _read_messages(
     output: ByteReceiveStream, to_client: MemoryObjectSendStream[SessionMessage | Exception], traffic: Traffic
 ) -> None:
-    """Many servers also print banners and logs here, which are passed over."""
+    """Pass on a server's messages, and skip the banners and logs that many also print."""
     unread = bytearray()
     async for piece in output:
         traffic.count(piece)
@@ -152,9 +148,6 @@ def _why_it_ended(status: int | None, log: str) -> str:
         return f"Its command did not start: {last_words}"
     ending = "It closed its output" if status is None else f"It ended with status {status}"
     return f"{ending}: {last_words}" if last_words else f"{ending}."
-
-
-# Streamable HTTP, with a bound on what is read, and with the status codes that the SDK hides.
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ from integrations import jobs as integration_jobs
 from reviews import jobs as review_jobs
 from reviews.judge.queries import JUDGE_RECORDS
 from supervision import jobs as supervision_jobs
-from supervision.insights.figures import WORK
+from supervision.insights.queries import WORK
 from supervision.insights.supervisor import BRIEFS, FLOWS
 from supervision.routing.feedback import DECISIONS, GUESSES
 from tasks import jobs as task_jobs

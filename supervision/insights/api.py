@@ -10,7 +10,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Wire
+from foundation.api.schemas import Schema, Wire
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from foundation.llm.budgets.spend import Spend
@@ -20,11 +20,12 @@ from reviews.judge.queries import JudgeRecord, judge_records
 from reviews.models import Verdict
 from reviews.scorecards.api import Scorecard
 from reviews.scorecards.queries import cards_of
-from supervision.insights.comparison import COLUMNS, VOLUME, Compared, Row, compare_workers, sorted_by
-from supervision.insights.figures import Cost, Measure, Tally, interval_of, size_of, value_of
-from supervision.insights.reasons import reasons_for
-from supervision.insights.selections import SEPARATE_REVIEWERS, Period, period_of, tasks_in
-from supervision.insights.supervisor import Flow, bands_by_model, brief_faults, flows_of
+from supervision.insights.comparison import COLUMNS, VOLUME, Row, compare_workers, sorted_by
+from supervision.insights.figures import Compared, Cost, Measure, Tally, interval_of, size_of, value_of
+from supervision.insights.queries import SEPARATE_REVIEWERS, Period, period_of, tasks_in
+from supervision.insights.reasons import MOST_SHOWN, reasons_for
+from supervision.insights.supervisor import Flow, brief_faults, flows_of
+from supervision.routing.feedback import bands_by_model
 from supervision.routing.probabilities import CHAT
 from tasks.states import State
 from workspaces.models import Workspace
@@ -41,10 +42,7 @@ LONGEST_PERIOD = timedelta(days=366)
 UnixTime = Annotated[int, Field(ge=0, le=2**35)]
 
 
-# The figures of the Insights pages.
-
-
-class Value(Wire):
+class MeasureInfo(Wire):
     value: Annotated[
         float | None, Field(description="A count, a share of 1, seconds or US dollars. Absent if unknown.")
     ] = None
@@ -54,8 +52,8 @@ class Value(Wire):
     is_lower_bound: Annotated[bool | None, Field(description="Part of the cost is unknown.")] = None
 
 
-class Figure(Value):
-    before: Value | None = None
+class ComparedInfo(MeasureInfo):
+    before: MeasureInfo | None = None
     change: Annotated[str | None, Field(description="up or down, only if the intervals do not overlap.")] = (
         None
     )
@@ -73,39 +71,41 @@ class WorkerInsights(Wire):
     name: str
     is_archived: bool
     questions: int
-    figures: Annotated[dict[str, Figure], Field(description="Those with nothing to count are left out.")]
+    figures: Annotated[
+        dict[str, ComparedInfo], Field(description="Those with nothing to count are left out.")
+    ]
     reasons: Annotated[list[ReasonInfo] | None, Field(description="Only with workspaceId.")] = None
 
 
 class FlowInfo(Wire):
     requests: int
-    needed_a_person: Value | None
-    redirected: Value | None
+    needed_a_person: MeasureInfo | None
+    redirected: MeasureInfo | None
 
 
 class BandInfo(Wire):
     model: str
     stated: float
-    right: Value | None
+    right: MeasureInfo | None
     finding: str
 
 
 class SupervisorInsights(Wire):
-    figures: dict[str, Figure]
+    figures: dict[str, ComparedInfo]
     by_first_decider: dict[str, FlowInfo]
     by_workspace_id: Annotated[
         dict[str, FlowInfo], Field(description="By the first worker to get a request.")
     ]
     planned_by_workspace_id: Annotated[dict[str, int], Field(description="Requests with a step for each.")]
     confidence: list[BandInfo]
-    brief_faults: dict[str, Figure]
+    brief_faults: dict[str, ComparedInfo]
 
 
 class Insights(Paged):
     start: datetime
     end: datetime
     workers: list[WorkerInsights]
-    total: dict[str, Figure] | None = None
+    total: dict[str, ComparedInfo] | None = None
     supervisor: SupervisorInsights | None = None
     definitions: dict[str, str]
 
@@ -132,9 +132,9 @@ def get_insights(
     chosen = period_of(period, from_, to, now=timezone.now())
     workspaces = Workspace.objects.visible_to(agent.actor)
     workspace = workspace_of(agent, workspace_id) if workspace_id else None
-    comparison = compare_workers(workspaces.filter(pk=workspace.pk) if workspace else workspaces, chosen)
-    rows, next_offset = page_of(sorted_by(comparison.rows, VOLUME, is_descending=True), offset, limit)
-    total = _figures(comparison.total)
+    rows, together = compare_workers(workspaces.filter(pk=workspace.pk) if workspace else workspaces, chosen)
+    rows, next_offset = page_of(sorted_by(rows, VOLUME, is_descending=True), offset, limit)
+    total = _figures(together)
     insights = Insights(
         start=chosen.start,
         end=chosen.end,
@@ -145,7 +145,7 @@ def get_insights(
         next_offset=next_offset,
     )
     if workspace:
-        insights.workers = [_worker(workspace, comparison.total, _reasons(workspace, chosen))]
+        insights.workers = [_worker(workspace, together, _reasons(workspace, chosen))]
     else:
         insights.total = total
         insights.supervisor = _supervisor(chosen) if agent.actor.workspace_ids is None else None
@@ -157,7 +157,7 @@ def _worker(workspace: Workspace, row: Row, reasons: list[ReasonInfo] | None = N
         workspace_id=workspace.id,
         name=workspace.name,
         is_archived=workspace.archived_at is not None,
-        questions=row.now.question_count,
+        questions=row.now.sums["questions"],
         figures=_figures(row),
         reasons=reasons,
     )
@@ -172,20 +172,15 @@ def _reasons(workspace: Workspace, period: Period) -> list[ReasonInfo]:
             task_ids=sorted(reason.task_ids)[:TASKS_A_REASON],
         )
         for who in SEPARATE_REVIEWERS
-        for reason in reasons_for(workspace.id, period, who).commonest
+        for reason in reasons_for(workspace.id, period, who)[0][:MOST_SHOWN]
     ]
 
 
 def _supervisor(period: Period) -> SupervisorInsights:
     flows, before = flows_of(period), flows_of(period.before).total
-    faults, faults_before = brief_faults(period), brief_faults(period.before)
-    totals = {
-        "requests": Compared(Tally(flows.total.made), Tally(before.made)),
-        "needed_a_person": Compared(flows.total.needed_a_person, before.needed_a_person),
-        "redirected": Compared(flows.total.redirected, before.redirected),
-    }
+    totals = flows.total.compared(before)
     return SupervisorInsights(
-        figures=_named(totals),
+        figures=_named({"requests": totals.pop("made"), **totals}),
         by_first_decider={key: _flow(flow) for key, flow in flows.by_decider.items()},
         by_workspace_id={key: _flow(flow) for key, flow in flows.by_workspace.items()},
         planned_by_workspace_id=flows.planned,
@@ -196,26 +191,25 @@ def _supervisor(period: Period) -> SupervisorInsights:
                 right=_value(band.right),
                 finding=band.finding,
             )
-            for name, bands in bands_by_model(period).items()
+            for name, bands in bands_by_model(period.start, period.end).items()
             for band in bands
         ],
-        brief_faults=_named({key: Compared(rate, faults_before[key]) for key, rate in faults.items()}),
+        brief_faults=_named(brief_faults(period)),
     )
 
 
 def _flow(flow: Flow) -> FlowInfo:
-    return FlowInfo(
-        requests=flow.made, needed_a_person=_value(flow.needed_a_person), redirected=_value(flow.redirected)
-    )
+    needed, redirected = _value(flow.needed_a_person), _value(flow.measures["redirected"])
+    return FlowInfo(requests=flow.sizes["made"], needed_a_person=needed, redirected=redirected)
 
 
-def _figures(row: Row) -> dict[str, Figure]:
+def _figures(row: Row) -> dict[str, ComparedInfo]:
     return _named({key: row.compared(column) for key, column in COLUMNS.items()})
 
 
-def _named(figures: dict[str, Compared]) -> dict[str, Figure]:
+def _named(figures: dict[str, Compared]) -> dict[str, ComparedInfo]:
     return {
-        to_camel(key): Figure(
+        to_camel(key): ComparedInfo(
             **dict(_value(each.now) or {}), before=_value(each.before), change=each.change or None
         )
         for key, each in figures.items()
@@ -223,21 +217,21 @@ def _named(figures: dict[str, Compared]) -> dict[str, Figure]:
     }
 
 
-def _value(measure: Measure) -> Value | None:
+def _value(measure: Measure) -> MeasureInfo | None:
     if isinstance(measure, Tally):
-        return Value(value=measure.count)
+        return MeasureInfo(value=measure.count)
     if not size_of(measure):
         return None
     numbers = [value_of(measure), *(interval_of(measure) or (None, None))]
     digits = 8 if isinstance(measure, Cost) else 4 if isinstance(measure, Rate) else 1
     value, low, high = (None if each is None else round(each, digits) for each in numbers)
     is_partial = isinstance(measure, Cost) and not measure.is_complete
-    return Value(
+    return MeasureInfo(
         value=value, sample_size=size_of(measure), low=low, high=high, is_lower_bound=is_partial or None
     )
 
 
-class JudgeInfo(Wire):
+class JudgeInfo(Schema):
     """The built-in judge's reviews."""
 
     outcomes: dict[str, int]
@@ -245,11 +239,7 @@ class JudgeInfo(Wire):
 
     @classmethod
     def of(cls, record: JudgeRecord) -> "JudgeInfo | None":
-        return (
-            cls(outcomes=dict(record.outcomes), agreement=Share.of(record.agreement))
-            if record.total
-            else None
-        )
+        return cls.read(record, agreement=Share.of(record.agreement)) if record.total else None
 
 
 class JudgedScorecard(Scorecard):

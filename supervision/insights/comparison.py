@@ -1,12 +1,12 @@
-"""Workers side by side, each beside its own period before."""
+"""The table of workers: its columns, its rows beside the period before, and its CSV file."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from operator import attrgetter
 
 from foundation.files.export import BYTE_ORDER_MARK, Cell, csv_lines
 from foundation.statistics import Rate
 from supervision.insights.figures import (
+    Compared,
     Cost,
     Figures,
     Mean,
@@ -15,46 +15,24 @@ from supervision.insights.figures import (
     figures_by_workspace,
     interval_of,
     pooled,
-    real_change,
     size_of,
     value_of,
 )
-from supervision.insights.selections import SEPARATE_REVIEWERS, Period, Reviewers
+from supervision.insights.queries import SEPARATE_REVIEWERS, Period, Reviewers
 from workspaces.models import Workspace, WorkspaceQuerySet
 
 _UNITS: dict[type, str] = {Rate: "_rate", Mean: "_seconds", Cost: "_usd"}
 
 
 @dataclass(frozen=True)
-class Compared:
-    now: Measure
-    before: Measure
-    better: int = 0
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        return interval_of(self.now)
-
-    @property
-    def change(self) -> str:
-        """Empty unless it is real."""
-        return {1: "up", -1: "down", 0: ""}[real_change(self.now, self.before)]
-
-    @property
-    def judgement(self) -> str:
-        return {1: "better", -1: "worse", 0: ""}[real_change(self.now, self.before) * self.better]
-
-
-# Each figure's name and definition, and the tasks behind it. Pages, the CSV file and MCP all read these.
-
-
-@dataclass(frozen=True)
 class Column:
+    """A figure's name and definition, and the tasks behind it. Pages, the CSV file and MCP all read these."""
+
     key: str
     label: str
     definition: str
     measure: Callable[[Figures], Measure]
-    # The names of sets in `selections`: what it counts and, for a rate, out of what.
+    # The names of sets in `queries`: what it counts and, for a rate, out of what.
     counted: str
     sample: str = ""
     # 1 if more is better, -1 if less is, and 0 if that depends.
@@ -74,37 +52,6 @@ class Row:
         return Compared(column.measure(self.now), column.measure(self.before), column.better)
 
 
-@dataclass(frozen=True)
-class Comparison:
-    rows: list[Row]
-    total: Row
-
-
-def compare_workers(workspaces: WorkspaceQuerySet, period: Period) -> Comparison:
-    """By name. An archived worker or a temporary specialist has a row only if it had work in the period."""
-    found = list(workspaces.only("name", "archived_at", "is_temporary"))
-    ids = [workspace.id for workspace in found]
-    now, before = figures_by_workspace(ids, period), figures_by_workspace(ids, period.before)
-    rows = [
-        Row(each, now[each.id], before[each.id])
-        for each in found
-        if not ((each.archived_at or each.is_temporary) and now[each.id].is_empty)
-    ]
-    return Comparison(rows, Row(None, pooled(now.values()), pooled(before.values())))
-
-
-def sorted_by(rows: list[Row], column: Column, *, is_descending: bool) -> list[Row]:
-    """Those without the figure come last either way, and of equal rates the better founded comes first."""
-
-    def place(row: Row) -> tuple[bool, float, int]:
-        measure = column.measure(row.now)
-        value = value_of(measure)
-        size = size_of(measure) if isinstance(measure, Rate) else 0
-        return value is None, (value or 0) * (-1 if is_descending else 1), -size
-
-    return sorted(rows, key=place)
-
-
 def _rate(key: str, label: str, definition: str, counted: str, sample: str, better: int) -> Column:
     return Column(
         key, label, definition, lambda figures: figures.rate(counted, sample), counted, sample, better
@@ -119,7 +66,7 @@ def _tally(name: str, label: str, definition: str, short_label: str = "") -> Col
 
 def _time(key: str, label: str, what: str) -> Column:
     definition = f"The mean time {what}, of the tasks that were approved, rejected or passed in the period."
-    return Column(key, label, definition, attrgetter(key), "finished", better=-1)
+    return Column(key, label, definition, lambda figures: figures.mean(key), "finished", better=-1)
 
 
 def _by_reviewers(who: Reviewers) -> list[Column]:
@@ -186,7 +133,7 @@ COST = Column(
     "Cost per approved task",
     "All that the workspace spent on models in the period, without replays, divided by the tasks that were "
     "approved or passed in it. It has no interval, so no change is marked.",
-    attrgetter("cost"),
+    lambda figures: figures.cost,
     "approved",
     better=-1,
 )
@@ -205,7 +152,31 @@ COLUMNS = {
 }
 
 
-# The comparison as a CSV file that is safe to open in a spreadsheet.
+def compare_workers(workspaces: WorkspaceQuerySet, period: Period) -> tuple[list[Row], Row]:
+    """Return a row for each worker, by name, and their total. An archived worker or a temporary specialist
+    has a row only if it had work in the period."""
+    found = list(workspaces.only("name", "archived_at", "is_temporary"))
+    ids = [workspace.id for workspace in found]
+    now, before = figures_by_workspace(ids, period), figures_by_workspace(ids, period.before)
+    rows = [
+        Row(each, now[each.id], before[each.id])
+        for each in found
+        if not ((each.archived_at or each.is_temporary) and now[each.id].is_empty)
+    ]
+    return rows, Row(None, pooled(now.values()), pooled(before.values()))
+
+
+def sorted_by(rows: list[Row], column: Column, *, is_descending: bool) -> list[Row]:
+    """Sort rows by a column. Those without the figure come last either way, and of equal rates the better
+    founded comes first."""
+
+    def place(row: Row) -> tuple[bool, float, int]:
+        measure = column.measure(row.now)
+        value = value_of(measure)
+        size = size_of(measure) if isinstance(measure, Rate) else 0
+        return value is None, (value or 0) * (-1 if is_descending else 1), -size
+
+    return sorted(rows, key=place)
 
 
 def as_csv(rows: list[Row], period: Period) -> bytes:
@@ -222,8 +193,8 @@ def _cells(row: Row, period: Period) -> Iterator[tuple[str, Cell]]:
     yield "archived", "yes" if workspace and workspace.archived_at else "no"
     yield "from", period.start.isoformat(timespec="seconds")
     yield "until", period.end.isoformat(timespec="seconds")
-    yield "questions", row.now.question_count
-    yield "questions_before", row.before.question_count
+    yield "questions", row.now.sums["questions"]
+    yield "questions_before", row.before.sums["questions"]
     for key, column in COLUMNS.items():
         compared = row.compared(column)
         yield from _measure_cells(key, compared.now)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from foundation.text import sameness_key
 from reviews.models import Verdict
-from supervision.insights.selections import Period, Reviewers
+from supervision.insights.queries import Period, Reviewers
 from workspaces.memory.models import MemoryChange, MemoryItem
 
 VERDICTS_READ = 1000
@@ -19,7 +19,7 @@ _CAUSES: dict[str, str] = {
 
 
 @dataclass(frozen=True)
-class _Said:
+class _Correction:
     verdict_id: str
     task_id: str
     cause: str
@@ -39,20 +39,8 @@ class Reason:
     task_ids: frozenset[str]
 
 
-@dataclass(frozen=True)
-class Reasons:
-    """The commonest first."""
-
-    all: list[Reason]
-    # Whether there were more verdicts than `VERDICTS_READ`.
-    is_partial: bool
-
-    @property
-    def commonest(self) -> list[Reason]:
-        return self.all[:MOST_SHOWN]
-
-
-def reasons_for(workspace_id: str, period: Period, who: Reviewers) -> Reasons:
+def reasons_for(workspace_id: str, period: Period, who: Reviewers) -> tuple[list[Reason], bool]:
+    """Return the reasons, the commonest first, and whether there were more than `VERDICTS_READ` verdicts."""
     verdicts = Verdict.objects.standing().filter(
         period.holds(), who.signed, workspace=workspace_id, kind__in=_CORRECTIONS
     )
@@ -60,15 +48,15 @@ def reasons_for(workspace_id: str, period: Period, who: Reviewers) -> Reasons:
     rows = list(latest[: VERDICTS_READ + 1])
     lessons = _lessons_taught([row[0] for row in rows])
     said = [
-        _Said(pk, task_id, cause, note, *lessons.get(pk, ()))
+        _Correction(pk, task_id, cause, note, *lessons.get(pk, ()))
         for pk, task_id, cause, note in rows[:VERDICTS_READ]
     ]
     reasons = [_reason(group) for group in _grouped(said)]
-    return Reasons(sorted(reasons, key=lambda reason: -len(reason.task_ids)), len(rows) > VERDICTS_READ)
+    return sorted(reasons, key=lambda reason: -len(reason.task_ids)), len(rows) > VERDICTS_READ
 
 
 def _lessons_taught(verdict_ids: list[str]) -> dict[str, tuple[str, str]]:
-    """Only each verdict's last, so that a note with two points does not join two reasons into one."""
+    """Find each verdict's last lesson only, so that a note with two points does not join two reasons."""
     changes = MemoryChange.objects.filter(
         verdicts__in=verdict_ids,
         undone_at=None,
@@ -79,7 +67,7 @@ def _lessons_taught(verdict_ids: list[str]) -> dict[str, tuple[str, str]]:
     return {verdict_id: (item_id, text) for verdict_id, item_id, text in rows}
 
 
-def _grouped(said: list[_Said]) -> Iterable[list[_Said]]:
+def _grouped(said: list[_Correction]) -> Iterable[list[_Correction]]:
     parents: dict[Hashable, Hashable] = {}
 
     def root(mark: Hashable) -> Hashable:
@@ -98,15 +86,15 @@ def _grouped(said: list[_Said]) -> Iterable[list[_Said]]:
     return groups.values()
 
 
-def _marks(said: _Said) -> list[tuple[str, str]]:
-    """Verdicts that share a mark give the same reason."""
+def _marks(said: _Correction) -> list[tuple[str, str]]:
+    """List what identifies a verdict's reason. Verdicts that share a mark give the same reason."""
     if said.cause in _CAUSES:
         return [("cause", said.cause)]
     marks = [("note", sameness_key(said.note)), ("lesson", said.lesson_id)]
     return [mark for mark in marks if mark[1]]
 
 
-def _reason(group: list[_Said]) -> Reason:
+def _reason(group: list[_Correction]) -> Reason:
     notes = [note for note, _ in Counter(each.note for each in group if each.note).most_common()]
     lessons = Counter((each.lesson_id, each.lesson) for each in group if each.lesson_id).most_common(1)
     lesson_id, lesson = lessons[0][0] if lessons else ("", "")

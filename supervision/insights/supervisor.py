@@ -1,7 +1,7 @@
 """Where the requests of a period went, how their briefs fared, and how sure the supervisor was."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -9,11 +9,11 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 
 from foundation.accounts.actors import ActorKind
 from foundation.statistics import Rate
-from supervision.insights.figures import SMALLEST_TREND
-from supervision.insights.selections import Period, moved_by_a_change
+from supervision.insights.figures import Compared, Measure, Tally
+from supervision.insights.queries import Period, moved_by_a_change
 from supervision.plans.models import BriefLesson, Piece, Step
 from supervision.requests.models import Request
-from supervision.routing.feedback import BANDS, Checked, checked_by_model
+from supervision.routing.feedback import BANDS
 from supervision.routing.models import Decision, Guess
 from tasks.states import State
 from workspaces.rollups.models import Recount
@@ -35,29 +35,30 @@ _DECIDER_LABELS = dict(Decider.choices) | {
     Decider.PERSON.value: "A person or a supervisor agent",
 }
 _FAULTS = (BriefLesson.Source.VERDICT, BriefLesson.Source.QUESTION, BriefLesson.Source.ASSUMPTION)
-LABELS = {"any": "Fell short in any way"} | {fault.value: str(fault.label) for fault in _FAULTS}
-
-
-# Where the requests of a period went. Each goes by its first decision, whatever came of it later.
+FAULT_LABELS = {"any": "Fell short in any way"} | {fault.value: str(fault.label) for fault in _FAULTS}
 
 
 @dataclass(frozen=True)
 class Flow:
     """The size of each of `SETS`, among some requests."""
 
-    sizes: Counter[str]
+    sizes: Counter[str] = field(default_factory=Counter)
 
     @property
-    def made(self) -> int:
-        return self.sizes["made"]
+    def measures(self) -> dict[str, Measure]:
+        redirected = Rate(self.sizes["redirected"], self.sizes["handed_over"])
+        made = Tally(self.sizes["made"])
+        return {"made": made, "needed_a_person": self.needed_a_person, "redirected": redirected}
 
     @property
     def needed_a_person(self) -> Rate:
         return Rate(self.sizes["needed_a_person"], self.sizes["decided"])
 
-    @property
-    def redirected(self) -> Rate:
-        return Rate(self.sizes["redirected"], self.sizes["handed_over"])
+    def compared(self, before: "Flow") -> dict[str, Compared]:
+        return {
+            name: Compared(each, before.measures[name], 0 if name == "made" else -1)
+            for name, each in self.measures.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,8 @@ class Flows:
     planned: dict[str, int]
 
 
-def needed_a_person(start: datetime, end: datetime) -> Rate:
-    """Of the requests made in that time that have a decision."""
-    return flows_of(Period(start, end)).total.needed_a_person
-
-
 def flows_of(period: Period) -> Flows:
+    """Count where the period's requests went. Each goes by its first decision, whatever came of it later."""
     total: Counter[str] = Counter()
     deciders: defaultdict[str, Counter[str]] = defaultdict(Counter)
     workspaces: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -94,11 +91,10 @@ def flows_of(period: Period) -> Flows:
 
 
 def requests_in(name: str, period: Period, *, decider: str = "", workspace_id: str = "") -> Any:
-    """`name` is one of `SETS`, or "planned" with a workspace."""
+    """Select the requests in one of `SETS`, or with "planned", those with a step for the workspace."""
     if name == "planned":
-        return Request.objects.filter(
-            pk__in=_planned(period).filter(workspace=workspace_id).values("request")
-        )
+        steps = _planned(period).filter(workspace=workspace_id)
+        return Request.objects.filter(pk__in=steps.values("request"))
     found = _requests(period).filter(SETS[name])
     # Looking for any such decision first spares working out the first of every request.
     decisions = Decision.objects.filter(created_at__gte=period.start).values("request")
@@ -146,7 +142,7 @@ def _largest_first(counts: dict[str, Counter[str]]) -> dict[str, Flow]:
 
 
 def _count(start: datetime, end: datetime, _: Keys) -> Figures:
-    """A key is a decider or `_IN_A_PLAN`, a space, and a workspace's id."""
+    """Count the sets. A key is a decider or `_IN_A_PLAN`, a space, and a workspace's id."""
     period, figures = Period(start, end), no_figures()
     sizes = {f"{name}_size": Count("id", filter=which) for name, which in SETS.items()}
     for decider, destination, *found in (
@@ -162,23 +158,23 @@ def _count(start: datetime, end: datetime, _: Keys) -> Figures:
 FLOWS = Ledger("flows", Recount.Subject.REQUESTS, _count)
 
 
-# How the briefs fared that the planner wrote for the requests of a period.
-
-
-def brief_faults(period: Period) -> dict[str, Rate]:
-    """For each key of `LABELS`."""
-    counts = BRIEFS.total(period.start, period.end)[""]
-    return {fault: Rate(counts[fault], counts["tried"]) for fault in LABELS}
+def brief_faults(period: Period) -> dict[str, Compared]:
+    """Compare the share of briefs that fell short with the period before, for each key of `FAULT_LABELS`."""
+    now, before = (BRIEFS.total(each.start, each.end)[""] for each in (period, period.before))
+    return {
+        fault: Compared(Rate(now[fault], now["tried"]), Rate(before[fault], before["tried"]), -1)
+        for fault in FAULT_LABELS
+    }
 
 
 def briefs_in(period: Period, fault: str = "") -> QuerySet[Step]:
-    """Those that a worker has tried. The pieces of a step that fans out share one brief."""
+    """Select the briefs that a worker has tried. The pieces of a step that fans out share one brief."""
     is_chosen = _has(fault, period) if fault else Exists(_tried(period))
     return Step.objects.filter(period.holds("request__created_at"), is_chosen)
 
 
 def _tried(period: Period) -> QuerySet[Piece]:
-    """No piece is older than its request."""
+    """Select a step's pieces whose brief was tried. No piece is older than its request."""
     return Piece.objects.filter(step=OuterRef("pk"), is_brief_tried=True, created_at__gte=period.start)
 
 
@@ -190,7 +186,7 @@ def _has(fault: str, period: Period) -> Q:
 
 def _count_briefs(start: datetime, end: datetime, _: Keys) -> Figures:
     period, figures = Period(start, end), no_figures()
-    faulty = {fault: Count("id", filter=_has(fault, period)) for fault in LABELS}
+    faulty = {fault: Count("id", filter=_has(fault, period)) for fault in FAULT_LABELS}
     figures[""].update(briefs_in(period).aggregate(tried=Count("id"), **faulty))
     return figures
 
@@ -198,26 +194,8 @@ def _count_briefs(start: datetime, end: datetime, _: Keys) -> Figures:
 BRIEFS = Ledger("briefs", Recount.Subject.REQUESTS, _count_briefs)
 
 
-# Whether the supervisor's confidence matched what came of its guesses, on the requests of a period.
-
-
-class Band(Checked):
-    @property
-    def finding(self) -> str:
-        if self.right.out_of < SMALLEST_TREND:
-            return "too few to tell"
-        if self.stated > self.right.high:
-            return "too sure"
-        return "too modest" if self.stated < self.right.low else "consistent"
-
-
-def bands_by_model(period: Period) -> dict[str, list[Band]]:
-    checked = checked_by_model(period.start, period.end)
-    return {name: [Band(**vars(each)) for each in bands] for name, bands in checked.items()}
-
-
 def guesses_in(period: Period, lowest: int) -> QuerySet[Guess]:
-    """Those in one band whose outcome is known."""
+    """Select the guesses in one band whose outcome is known."""
     return Guess.objects.filter(
         period.holds("decision__request__created_at"),
         # True of them all, and spares reading the older decisions.

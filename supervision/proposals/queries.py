@@ -12,9 +12,9 @@ from foundation.accounts.actors import SUPERVISOR
 from foundation.accounts.models import AuditLine
 from foundation.statistics import Rate
 from foundation.text import one_line
-from supervision.insights.figures import figures_of, real_change
-from supervision.insights.selections import Period
-from supervision.insights.supervisor import needed_a_person
+from supervision.insights.figures import figures_by_workspace, pooled, real_change
+from supervision.insights.queries import Period
+from supervision.insights.supervisor import flows_of
 from supervision.proposals.detection.overlaps import IMPORTED
 from supervision.proposals.dry_run import NEW
 from supervision.proposals.models import Proposal
@@ -119,20 +119,18 @@ def outcomes_of(proposal: Proposal) -> list[Outcome]:
 
 
 def _figures(proposal: Proposal, period: Period) -> dict[str, Rate]:
-    figures = {"Requests that needed a person, in the whole team": needed_a_person(period.start, period.end)}
-    each = {
-        workspace: figures_of([workspace.id], period.start, period.end) for workspace in proposal.workspaces
-    }
-    received = sum(own.volume.count for own in each.values())
-    if len(each) > 1:
-        figures["Together: approved by people at the first pass"] = sum(
-            (own.people.first_pass for own in each.values()), Rate(0, 0)
-        )
-    for workspace, own in each.items():
-        figures[f"{workspace}: approved by people at the first pass"] = own.people.first_pass
-        figures[f"{workspace}: revised by people"] = own.people.revision
-        if len(each) > 1:
-            figures[f"{workspace}: share of their tasks"] = Rate(own.volume.count, received)
+    figures = {"Requests that needed a person, in the whole team": flows_of(period).total.needed_a_person}
+    team = {each: figures_by_workspace([each.id], period)[each.id] for each in proposal.workspaces}
+    together, first_pass = pooled(team.values()), ("people_first_approved", "people_first")
+    if len(team) > 1:
+        figures["Together: approved by people at the first pass"] = together.rate(*first_pass)
+    for workspace, own in team.items():
+        figures[f"{workspace}: approved by people at the first pass"] = own.rate(*first_pass)
+        figures[f"{workspace}: revised by people"] = own.rate("people_first_revised", "people_first")
+        if len(team) > 1:
+            figures[f"{workspace}: share of their tasks"] = Rate(
+                own.sums["received"], together.sums["received"]
+            )
     return figures
 
 

@@ -28,6 +28,7 @@ from workspaces.rollups.queries import EVER, NEVER, Figures, Keys, Ledger, no_fi
 
 # Of confidence, in percent, by their lower ends.
 BANDS = dict(pairwise((0, 50, 70, 85, 95, 100)))
+_FEWEST_GUESSES = 5
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _was_right(guess: Guess, findings: list[_Finding]) -> bool | None:
 
 
 @dataclass(frozen=True)
-class Checked:
+class Band:
     """The guesses in one band whose outcome is known."""
 
     lowest: int
@@ -156,18 +157,26 @@ class Checked:
     stated: float
     right: Rate
 
+    @property
+    def finding(self) -> str:
+        if self.right.out_of < _FEWEST_GUESSES:
+            return "too few to tell"
+        if self.stated > self.right.high:
+            return "too sure"
+        return "too modest" if self.stated < self.right.low else "consistent"
+
 
 def decisions_by_decider() -> dict[str, int]:
     return {decider: sums["made"] for decider, sums in DECISIONS.total().items()}
 
 
-def checked_by_model(start: datetime = EVER, end: datetime = NEVER) -> dict[str, list[Checked]]:
+def bands_by_model(start: datetime = EVER, end: datetime = NEVER) -> dict[str, list[Band]]:
     bands = defaultdict(list)
     for name, sums in sorted(GUESSES.total(start, end).items()):
         for lowest, highest in BANDS.items():
             if count := sums[f"{lowest} count"]:
                 right = Rate(sums[f"{lowest} right"], count)
-                bands[name].append(Checked(lowest, highest, sums[f"{lowest} stated"] / count, right))
+                bands[name].append(Band(lowest, highest, sums[f"{lowest} stated"] / count, right))
     return dict(bands)
 
 

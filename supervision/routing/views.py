@@ -12,7 +12,7 @@ from foundation import limits
 from foundation.llm.similarity.embeddings import unavailable_reason
 from foundation.pages.forms import EditForm, long_text, refusals_in
 from foundation.pages.http import Request, page_of, parameter, show
-from supervision.routing.feedback import checked_by_model, decisions_by_decider
+from supervision.routing.feedback import bands_by_model, decisions_by_decider
 from supervision.routing.index import waiting_samples
 from supervision.routing.models import Decision, Sample
 from supervision.routing.probabilities import CHAT
@@ -50,7 +50,7 @@ def _learning() -> dict[str, Any]:
         "embedding_problem": problem,
         "sample_count": Sample.objects.count(),
         "waiting_count": 0 if problem else waiting_samples(settings.EMBEDDING_MODEL).count(),
-        "reliability": [(name.removeprefix(CHAT), bands) for name, bands in checked_by_model().items()],
+        "reliability": [(name.removeprefix(CHAT), bands) for name, bands in bands_by_model().items()],
     }
 
 

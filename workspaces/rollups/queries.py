@@ -6,7 +6,7 @@ not the job has run.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
@@ -181,7 +181,7 @@ def _count_spend(start: datetime, end: datetime, workspace_ids: Keys) -> Figures
     if workspace_ids is not None:
         calls = calls.filter(workspace_id__in=workspace_ids)
     for workspace_id, spend in spend_by("workspace_id", calls).items():
-        sums = asdict(spend)
+        sums = vars(spend)
         figures[workspace_id].update(sums | {name: round(sums[name].scaleb(_DECIMALS)) for name in _AMOUNTS})
     return figures
 

@@ -97,7 +97,7 @@ def test_waiting_running_and_review_add_up_to_a_tasks_life(admin, workspace):
 
 
 def test_a_long_list_behind_a_time_holds_the_newest_and_says_so(admin, workspace, monkeypatch):
-    monkeypatch.setattr("supervision.insights.views.workers.MOST_TIMED", 2)
+    monkeypatch.setattr("supervision.insights.views.MOST_TIMED", 2)
     seed(workspace, "approve", 1, ago=2 * DAY)
     seed(workspace, "reject", 2)
     page = admin.read("/insights/tasks/?figure=waiting")

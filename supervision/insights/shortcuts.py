@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
@@ -19,19 +20,16 @@ from foundation.pages.filters import dollars, duration
 from foundation.pages.http import Request, parameter
 from foundation.statistics import Rate
 from foundation.text import one_line
-from supervision.insights.comparison import Compared
-from supervision.insights.figures import Cost, Mean, Measure, Tally, size_of
-from supervision.insights.selections import DEFAULT_PRESET, EARLIEST, PRESETS, Period, Reviewers, period_of
+from supervision.insights.figures import Compared, Cost, Mean, Measure, Tally, interval_of, size_of
+from supervision.insights.queries import DEFAULT_PRESET, EARLIEST, PRESETS, Period, Reviewers, period_of
 
-View = Callable[..., HttpResponse]
 _NOTHING = '<span class="muted" title="Nothing to count">\N{EN DASH}</span>'
-
-
-# The period and the reviewers of an Insights page, read from its address and kept in its links.
 
 
 @dataclass(frozen=True)
 class Scope:
+    """The period and the reviewers of a page, read from its address and kept in its links."""
+
     period: Period
     who: Reviewers
     # Empty for the user's own days.
@@ -53,7 +51,7 @@ class Scope:
         return bool(self.preset) and self.period.end < self.now
 
     def link(self, route: str, *arguments: str, **parameters: str | int) -> str:
-        """To a list. It names this moment, so that the list is of the same period whenever it is opened."""
+        """Link to a list. The link names this moment, so that it always lists the same period."""
         given = {name: value for name, value in parameters.items() if value != ""}
         return f"{reverse(route, args=arguments)}?{self._pinned_query}{'&' * bool(given)}{urlencode(given)}"
 
@@ -62,8 +60,8 @@ class Scope:
         return urlencode(self.chosen | {"at": self.now.isoformat()})
 
 
-def scoped(view: View) -> View:
-    """Passes the view its `Scope`, or explains what is wrong with the address."""
+def scoped(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Pass the view its `Scope`, or explain what is wrong with the address."""
 
     @wraps(view)
     def wrapper(request: Request, **arguments: str) -> HttpResponse:
@@ -90,9 +88,8 @@ def _scope_of(request: Request) -> Scope:
         raise Refused(f"The reviewers must be one of {', '.join(Reviewers.values)}.")
     now = _moment(parameter(request, "at"))
     period = period_of(preset, first, last, now=now)
-    return Scope(
-        period.before if parameter(request, "before") else period, Reviewers(who), preset, now, chosen
-    )
+    period = period.before if parameter(request, "before") else period
+    return Scope(period, Reviewers(who), preset, now, chosen)
 
 
 def _day(text: str | None) -> date | None:
@@ -112,11 +109,10 @@ def _moment(text: str) -> datetime:
     return min(moment, timezone.now())
 
 
-# A figure as a page shows it: in words, with links to what is behind it.
-
-
 @dataclass(frozen=True)
 class Cell:
+    """A figure as a page shows it: in words, with links to what is behind it."""
+
     compared: Compared
     # To the rows that it counts. `&sample=1` gives those that a rate is out of, `&before=1` the earlier ones.
     link: str
@@ -124,7 +120,7 @@ class Cell:
 
     @property
     def html(self) -> SafeString:
-        """Not a template, which would take ten times as long for each of a table's hundreds."""
+        """Render it. A template would take ten times as long, for each of a table's hundreds."""
         now, text = self.compared.now, _text(self.compared.now)
         value = self._anchor(text, now.count, style="value") if text else _NOTHING
         lines = [
@@ -157,7 +153,7 @@ class Cell:
         now = self.compared.now
         if isinstance(now, Rate):
             return f"{now.count:,} of {self._anchor(f'{now.out_of:,}', now.out_of, 'sample')}"
-        return "" if isinstance(now, Tally) else f"{now.count:,} task{'s' * (now.count != 1)}"
+        return "" if isinstance(now, Tally) else f"{now.count:,} task{pluralize(now.count)}"
 
     @property
     def _before(self) -> str:
@@ -168,7 +164,7 @@ class Cell:
 
     @property
     def _interval(self) -> str:
-        if isinstance(self.compared.now, Tally) or (bounds := self.compared.interval) is None:
+        if isinstance(self.compared.now, Tally) or (bounds := interval_of(self.compared.now)) is None:
             return ""
         if isinstance(self.compared.now, Rate):
             return f"{100 * bounds[0]:.0f}\N{EN DASH}{100 * bounds[1]:.0f}%"
@@ -178,13 +174,10 @@ class Cell:
 
 
 def why_incomplete(cost: Cost) -> str:
-    reasons = [
-        f"{cost.unpriced_calls:,} unpriced call{'s' * (cost.unpriced_calls != 1)}"
-        if cost.unpriced_calls
-        else "",
-        "outside agent's costs unknown" if cost.outside_tasks else "",
-    ]
-    return ", ".join(filter(None, reasons)) if cost.count else ""
+    calls = cost.unpriced_calls
+    reasons = [f"{calls:,} unpriced call{pluralize(calls)}"] if calls else []
+    reasons += ["outside agent's costs unknown"] if cost.outside_tasks else []
+    return ", ".join(reasons) if cost.count else ""
 
 
 def _hint(html: str, *, wraps: bool = False) -> str:
@@ -192,7 +185,7 @@ def _hint(html: str, *, wraps: bool = False) -> str:
 
 
 def _text(measure: Measure) -> str:
-    """Empty where there is nothing to count it from."""
+    """Word a figure, or return "" if there is nothing to count it from."""
     match measure:
         case Tally():
             return f"{measure.count:,}"
@@ -209,7 +202,7 @@ def _text(measure: Measure) -> str:
 
 
 def _percent(rate: Rate) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """Word a rate, so that only none is 0% and only all is 100%."""
     if 0 < rate.count < rate.out_of and rate.percent in (0, 100):
         return ">99%" if rate.percent else "<1%"
     return f"{rate.percent}%"

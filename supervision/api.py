@@ -16,7 +16,7 @@ from foundation.llm.models import Budget
 from supervision.merges import visible_heir
 from supervision.requests.models import Request
 from workspaces.models import Workspace
-from workspaces.notices import account_budget
+from workspaces.rollups.queries import account_budget
 from workspaces.schemas import WorkspaceInfo
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent

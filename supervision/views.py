@@ -19,7 +19,7 @@ from supervision.requests import models
 from supervision.requests.shortcuts import get_request
 from tasks.shortcuts import get_task
 from workspaces.models import Workspace
-from workspaces.notices import account_budget, budgets_of
+from workspaces.rollups.queries import account_budget, budgets_of
 from workspaces.shortcuts import get_workspace, posted_workspace
 
 

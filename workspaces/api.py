@@ -109,7 +109,7 @@ def pause_all(
 ) -> WorkspaceList:
     """Pause every workspace, so that none starts a task. Resuming after that leaves paused those that
     had been paused one by one."""
-    (services.pause_all if paused else services.resume_all)(by=agent.actor)
+    services.set_all_paused(paused, by=agent.actor)
     return list_workspaces(agent)
 
 

@@ -385,11 +385,6 @@ class Need(models.Model):
         return self.reserved_by_id if self.reserved_until and self.reserved_until > timezone.now() else ""
 
 
-@prepared
-def subjects_of_needs(*, kind: Need.Kind) -> models.QuerySet[Need, str]:
-    return Need.objects.filter(kind=kind).values_list("subject_id", flat=True)
-
-
 class Skip(models.Model):
     """A reviewer has left this output to the others. Later skips have higher ids."""
 
@@ -405,9 +400,6 @@ class WaitLimit(models.Model):
 
     workspace = models.OneToOneField(Workspace, primary_key=True, on_delete=models.CASCADE, related_name="+")
     minutes = models.PositiveIntegerField()
-
-
-# What a workspace's built-in agent may use.
 
 
 class ToolMode(models.TextChoices):

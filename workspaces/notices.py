@@ -1,19 +1,13 @@
 """Keeps one notice in "Needs you" for each model or budget that is holding work up."""
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from foundation.accounts.actors import Role
-from foundation.database.prepared import prepared
-from foundation.llm.budgets.amounts import Use, month_start
-from foundation.llm.models import Budget, BudgetWait, ChatModel, Duty
-from workspaces.models import Need, Workspace, WorkspaceQuerySet, lock_workspace, subjects_of_needs
-from workspaces.rollups.queries import charges_since
+from foundation.llm.models import Budget, ChatModel, Duty
+from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.queries import exhausted_budget_ids, faulty_model_ids, subjects_of_needs
 
 NO_MODEL = ""
-
-
-# Keeps one notice in "Needs you" for each model that is holding up a workspace or a duty.
 
 
 def sync_model_notices() -> bool:
@@ -37,7 +31,7 @@ def refresh_pages() -> None:
 
 
 def _models_at_fault() -> set[str]:
-    default, faulty = ChatModel.objects.default(), set(_faulty_ids())
+    default, faulty = ChatModel.objects.default(), set(faulty_model_ids())
     if default and not faulty:
         return set()
     builtin = Workspace.objects.active().filter(runner=Workspace.Runner.BUILTIN)
@@ -50,37 +44,8 @@ def _models_at_fault() -> set[str]:
     return in_use & {NO_MODEL, *faulty}
 
 
-@prepared
-def _faulty_ids() -> QuerySet[ChatModel, str]:
-    return ChatModel.objects.filter(state=ChatModel.State.FAULTY).values_list("id", flat=True)
-
-
-# Workspaces' budgets, and one notice in "Needs you" for each budget that is holding work up.
-
-
-def budgets_of(workspaces: WorkspaceQuerySet) -> list[tuple[Workspace, Budget]]:
-    """With `spent` and `waiting` read for all at once. An archived one is left out if it spent nothing."""
-    spent = charges_since(month_start())
-    stored = {budget.subject_id: budget for budget in Budget.objects.filter(scope=Budget.Scope.WORKSPACE)}
-    waits = {wait.budget_id: wait for wait in BudgetWait.objects.most_telling_first().reverse()}
-    pairs = []
-    for workspace in workspaces:
-        budget = stored.get(workspace.id) or Budget(scope=Budget.Scope.WORKSPACE, subject_id=workspace.id)
-        budget.spent, budget.waiting = spent.get(workspace.id, Use()), waits.get(budget.id)
-        if budget.spent.tokens or not workspace.archived_at:
-            pairs.append((workspace, budget))
-    return pairs
-
-
-def account_budget() -> Budget:
-    """For showing. Without a limit it keeps no total of its own, so `spent` is read from the subtotals."""
-    budget = Budget.objects.of(Budget.Scope.ACCOUNT)
-    budget.spent = sum(charges_since(month_start()).values(), Use())
-    return budget
-
-
 def sync_budget_notices() -> None:
-    wanted, shown = set(_exhausted_ids()), set(subjects_of_needs(kind=Need.Kind.BUDGET))
+    wanted, shown = set(exhausted_budget_ids()), set(subjects_of_needs(kind=Need.Kind.BUDGET))
     if wanted == shown:
         return
     Need.objects.filter(kind=Need.Kind.BUDGET).exclude(subject_id__in=wanted).delete()
@@ -96,9 +61,3 @@ def _add_notice(budget: Budget) -> None:
         lock_workspace(budget.subject_id)
         notice.workspace = Workspace.objects.filter(pk=budget.subject_id).first()
     Need.objects.bulk_create([notice], ignore_conflicts=True)
-
-
-@prepared
-def _exhausted_ids() -> QuerySet[BudgetWait, str]:
-    holding_up = BudgetWait.objects.filter(is_exhausted=True).exclude(budget=None)
-    return holding_up.values_list("budget_id", flat=True).distinct()

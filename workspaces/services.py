@@ -101,15 +101,6 @@ def set_paused(workspace: Workspace, is_paused: bool, *, by: Actor) -> None:
         workspace.is_paused, workspace.was_paused_with_all = is_paused, False
 
 
-def pause_all(*, by: Actor) -> None:
-    _set_all_paused(True, by)
-
-
-def resume_all(*, by: Actor) -> None:
-    """Undoes `pause_all`. A workspace that somebody paused for a reason of its own stays paused."""
-    _set_all_paused(False, by)
-
-
 def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:
     """An archived workspace takes no tasks and asks for nobody. Everything in it is kept."""
     with _changing(workspace, by, "archive_workspace" if is_archived else "restore_workspace"):
@@ -119,7 +110,8 @@ def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:
         workspace.closed_at = workspace.closed_at if is_archived or workspace.is_merged else None
 
 
-def _set_all_paused(is_paused: bool, by: Actor) -> None:
+def set_all_paused(is_paused: bool, *, by: Actor) -> None:
+    """Pause or resume every workspace. One that somebody paused for a reason of its own stays paused."""
     due = Workspace.objects.visible_to(by).active()
     due = due.filter(is_paused=not is_paused, was_paused_with_all=not is_paused)
     for workspace in due:
@@ -165,9 +157,6 @@ def _save(workspace: Workspace) -> None:
         workspace.save()
     except IntegrityError:
         raise Refused(f"The name “{workspace.name}” is taken.", field="name") from None
-
-
-# Finds a workspace by what somebody typed.
 
 
 def workspace_named(name: str, actor: Actor) -> Workspace | None:

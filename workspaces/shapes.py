@@ -1,6 +1,7 @@
 """The shape that a workspace's outputs must have."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.db import models
 
@@ -26,7 +27,7 @@ class Shape:
     def choices(self) -> list[str]:
         return self.spec.split("\n") if self.kind == ShapeKind.CHOICE else []
 
-    @property
+    @cached_property
     def answer_format(self) -> AnswerFormat | None:
         match self.kind:
             case ShapeKind.TEXT:
@@ -38,9 +39,8 @@ class Shape:
 
     def fit(self, text: str, *, field: str | None = None) -> str:
         """The text in its clean form. Refuses a text that does not have this shape."""
-        answer_format = self.answer_format
         try:
-            return answer_format.read(text) if answer_format else text
+            return self.answer_format.read(text) if self.answer_format else text
         except InvalidAnswer as error:
             raise Refused(f"This does not have the workspace's output shape. {error}", field=field) from error
 

@@ -3,26 +3,20 @@
 from django.db.models import Q
 from django.http import Http404
 
-from foundation.accounts.actors import Actor
 from foundation.api.schemas import found, missing
-from foundation.database.prepared import prepared
 from foundation.pages.http import Request
 from foundation.text import storable
-from workspaces.models import Workspace, WorkspaceQuerySet
+from workspaces.models import Workspace
+from workspaces.queries import workspace_for
 from workspaces.services import workspace_named
 from workspaces.tokens.auth import Call
 from workspaces.tokens.sessions import Agent
 
 
 def get_workspace(request: Request, workspace_id: str) -> Workspace:
-    if workspace := _visible_workspace(workspace_id, actor=request.actor).first():
+    if workspace := workspace_for(workspace_id, actor=request.actor).first():
         return workspace
     raise Http404
-
-
-@prepared
-def _visible_workspace(workspace_id: str, *, actor: Actor) -> WorkspaceQuerySet:
-    return Workspace.objects.visible_to(actor).filter(pk=workspace_id).order_by()
 
 
 def posted_workspace(request: Request) -> Workspace:

@@ -22,9 +22,8 @@ from reviews.shortcuts import FILTERS, filtered, is_still_current, last_verdict,
 from tasks.models import Task
 from tasks.queries import live_text_cursor, needs_cursor
 from tasks.views import Transcript, transcript_of
-from workspaces import services
 from workspaces.models import Need, Workspace
-from workspaces.services import resume_all
+from workspaces.services import set_all_paused
 
 PAGE_SIZE = 25
 NOTICES = (Need.Kind.MODEL, Need.Kind.BUDGET)
@@ -112,7 +111,7 @@ def control_room(request: Request) -> HttpResponse:
 def pause_all(request: Request) -> HttpResponse:
     if not request.actor.has_role(Role.ADMIN):
         raise NotAllowed("Only an admin can pause workspaces.")
-    (resume_all if "resume" in request.POST else services.pause_all)(by=request.actor)
+    set_all_paused("resume" not in request.POST, by=request.actor)
     paused = Workspace.objects.visible_to(request.actor).active().filter(is_paused=True)
     if "resume" in request.POST and (left := paused.count()):
         messages.info(request, f"Workspaces that were paused one by one stay paused: {left:,}.")

@@ -6,7 +6,7 @@ from foundation.api.tools import Toolbox
 
 _FEATURES = (
     "workspaces",
-    "workspaces.memory.transfer",
+    "workspaces.memory",
     "tasks",
     "tasks.privacy",
     "tasks.reference",

@@ -19,7 +19,7 @@ from tasks.privacy.masked_memory import as_given, from_its_task
 from workspaces.memory.conflicts import give_way
 from workspaces.memory.models import Conflict, ImportPreview, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.memory.services import set_active
-from workspaces.memory.transfer.uploads import LIFETIME, entries_of
+from workspaces.memory.transfer.services import LIFETIME, entries_of
 from workspaces.models import Need
 from workspaces.privacy import ERASED
 from workspaces.privacy.identifiers import TooSlow, identifiers_in

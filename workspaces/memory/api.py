@@ -1,29 +1,122 @@
-"""The REST routes of lessons and examples. Their MCP tools are in `reviews/learning/api.py`."""
+"""The REST routes of memory, and the tools that export and import it. `reviews.learning` has the others."""
+
+from typing import Annotated
 
 from ninja import Query, Router
+from pydantic import Field
 
-from foundation.api.paging import page_after
-from foundation.api.schemas import field_names, visible_row
-from workspaces.memory import models
-from workspaces.memory.schemas import (
-    MemoryChange,
-    MemoryFilters,
-    MemoryItem,
-    MemoryItems,
-    NewMemoryItem,
-    Retirement,
-)
+from foundation import limits
+from foundation.api.paging import Limit, Offset, Paged, page_after, page_of
+from foundation.api.schemas import Schema, Wire, field_names, visible_row
+from foundation.api.tools import Toolbox
+from foundation.text import abridged
+from workspaces.memory import models, schemas
+from workspaces.memory.schemas import MemoryItem, MemoryItems
 from workspaces.memory.services import add_example, add_lesson, amend, set_active
-from workspaces.shortcuts import visible_workspace
+from workspaces.memory.transfer import services
+from workspaces.memory.transfer.formats import read_text
+from workspaces.schemas import WorkspaceId
+from workspaces.shortcuts import visible_workspace, workspace_of
 from workspaces.tokens.auth import Call
+from workspaces.tokens.sessions import Agent
 
+tools = Toolbox("memory")
 router = Router(tags=["Memory"], by_alias=True)
+
 _TEXT_FIELDS = {"lesson": "text", "task": "text"}
+PAGE_BYTES = 200_000
+FileText = Annotated[str, Field(description="An export in either format, or a style guide in Markdown.")]
+
+
+class Export(Paged):
+    text: str
+
+
+class EntryInfo(Wire):
+    number: int
+    text: Annotated[
+        str, Field(description="A lesson's words, or an example's task. Long examples are abridged.")
+    ]
+    output: str | None
+    pinned: bool
+    left_out: Annotated[str | None, Field(description="Why it would not be added.")]
+
+    @classmethod
+    def of(cls, candidate: services.Candidate) -> "EntryInfo":
+        entry = candidate.entry
+        return cls(
+            number=candidate.number,
+            text=entry.text[: limits.NOTE] if entry.is_lesson else abridged(entry.text, 250),
+            output=entry.output and abridged(entry.output, 250),
+            pinned=entry.is_pinned,
+            left_out=candidate.obstacle or None,
+        )
+
+
+class Preview(Paged):
+    total: int
+    new: int
+    entries: list[EntryInfo]
+
+
+class ImportResult(Schema):
+    lessons: int
+    examples: int
+    left_out: int
+
+
+@tools.tool(read_only=True)
+def export_memory(
+    agent: Agent,
+    workspace_id: WorkspaceId,
+    format: services.Format = "json",
+    limit: Limit = 200,
+    offset: Offset = 0,
+) -> Export:
+    """Export the lessons and examples in use, with their pins. Each page is a whole file for importMemory."""
+    workspace = workspace_of(agent, workspace_id)
+    items, next_offset = page_of(services.exported_items(workspace), offset, limit)
+    entries = next(services.in_parts(items, PAGE_BYTES))
+    return Export(
+        text=services.export_memory(workspace, entries, format, by=agent.actor),
+        next_offset=offset + len(entries) if len(entries) < len(items) else next_offset,
+    )
+
+
+@tools.tool(read_only=True)
+def preview_memory_import(
+    agent: Agent, workspace_id: WorkspaceId, text: FileText, limit: Limit = 50, offset: Offset = 0
+) -> Preview:
+    """List what importMemory would add, and what it would leave out and why."""
+    candidates = services.candidates_in(workspace_of(agent, workspace_id), read_text(text))
+    page, next_offset = page_of(candidates, offset, limit)
+    return Preview(
+        total=len(candidates),
+        new=sum(not each.obstacle for each in candidates),
+        entries=[EntryInfo.of(each) for each in page],
+        next_offset=next_offset,
+    )
+
+
+@tools.tool()
+def import_memory(
+    agent: Agent,
+    workspace_id: WorkspaceId,
+    text: FileText,
+    skip: Annotated[
+        tuple[int, ...], Field(description="Numbers from previewMemoryImport to leave out.")
+    ] = (),
+) -> ImportResult:
+    """Add a file's lessons and examples to a workspace's memory. Importing twice makes no doubles."""
+    done = services.import_memory(
+        workspace_of(agent, workspace_id), read_text(text), skip=skip, by=agent.actor
+    )
+    return ImportResult.read(done)
 
 
 @router.post("/workspaces/{workspace}/memory", response={201: MemoryItem})
 @field_names(_TEXT_FIELDS)
-def add_memory_item(request: Call, workspace: str, body: NewMemoryItem) -> MemoryItem:
+def add_memory_item(request: Call, workspace: str, body: schemas.NewMemoryItem) -> MemoryItem:
     """Teach a workspace a lesson, or give it an example. Its worker gets it with later tasks."""
     row, by = visible_workspace(request, workspace), request.actor
     if body.output:
@@ -32,7 +125,7 @@ def add_memory_item(request: Call, workspace: str, body: NewMemoryItem) -> Memor
 
 
 @router.get("/workspaces/{workspace}/memory", response=MemoryItems)
-def list_memory(request: Call, workspace: str, filters: Query[MemoryFilters]) -> MemoryItems:
+def list_memory(request: Call, workspace: str, filters: Query[schemas.MemoryFilters]) -> MemoryItems:
     """A workspace's lessons and examples, newest first."""
     items = visible_workspace(request, workspace).memory.filter(
         kind__in=[filters.kind] if filters.kind else models.MemoryItem.Kind.values,
@@ -52,7 +145,7 @@ def get_memory_item(request: Call, id: str) -> MemoryItem:
 
 @router.patch("/memory/{id}", response=MemoryItem)
 @field_names(_TEXT_FIELDS)
-def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem:
+def update_memory_item(request: Call, id: str, body: schemas.MemoryChange) -> MemoryItem:
     """Reword or pin a lesson or an example. Its history is kept."""
     item = _item_of(request, id)
     amend(
@@ -67,7 +160,7 @@ def update_memory_item(request: Call, id: str, body: MemoryChange) -> MemoryItem
 
 
 @router.post("/memory/{id}/retire", response=MemoryItem)
-def retire_memory_item(request: Call, id: str, body: Retirement) -> MemoryItem:
+def retire_memory_item(request: Call, id: str, body: schemas.Retirement) -> MemoryItem:
     """Take a lesson or an example out of use."""
     return MemoryItem.read(
         set_active(_item_of(request, id), False, by=request.actor, reason=body.reason).item

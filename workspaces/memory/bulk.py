@@ -2,6 +2,7 @@
 leave."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -19,13 +20,30 @@ from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
 from workspaces.memory.services import EXAMPLE_TASK_LIMIT
 from workspaces.models import Workspace, lock_workspace, pulse_of
 
+BATCH = 500
 # Versions of what an undo has taken back, such as a merge's copies. Nobody chose to retire those.
 UNDONE = Q(item__times_taught=0, item__is_active=False)
 Action, Source = MemoryChange.Action, MemoryItem.Source
 _MADE_ITS_OWN = (Action.REINFORCE, Action.REWORD, Action.PIN, Action.RESTORE, Action.KEEP, Action.ACCEPT)
 
 
-# Adds imported examples many at a time, leaving the rows and history that `add_example` would.
+def add_many(
+    workspace: Workspace, new: Sequence[tuple[MemoryItem, MemoryVersion]], *, by: Actor, reason: str = ""
+) -> list[MemoryChange]:
+    """Store new items, each with its first version and its "added" line. The caller holds the lock."""
+    stamp = pulse_of(workspace.id)
+    # Items and versions point at each other; both databases check that only at commit.
+    for item, version in new:
+        version.item_id = item.id
+    MemoryVersion.objects.bulk_create((version for _, version in new), BATCH)
+    for item, version in new:
+        item.workspace_id, item.current_id, item.stamp = workspace.id, version.pk, stamp
+    MemoryItem.objects.bulk_create((item for item, _ in new), BATCH)
+    added = (
+        MemoryChange(item=item, action=Action.ADD, version_id=version.pk, reason=reason, **by.signature)
+        for item, version in new
+    )
+    return MemoryChange.objects.bulk_create(added, BATCH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +58,7 @@ class ExampleWriter:
     def __init__(self, workspace: Workspace, *, by: Actor) -> None:
         by.require(Role.REVIEWER, workspace.id)
         self._workspace, self._by = workspace, by
-        # Made once: `Shape.fit` would parse the schema for every row.
+        # Made once, or the schema would be parsed for every row.
         self._format = workspace.shape.answer_format
         self._known: set[Example] = set()
         self._known_until = 0
@@ -80,50 +98,31 @@ class ExampleWriter:
 
     def _store(self, examples: Sequence[Example]) -> int:
         """Returns the last version's id."""
-        signature, kind, source = self._by.signature, MemoryItem.Kind.EXAMPLE, MemoryItem.Source.IMPORT
-        stamp = pulse_of(self._workspace.id)
-        items = [
-            MemoryItem(workspace_id=self._workspace.id, kind=kind, source=source, stamp=stamp, **signature)
-            for _ in examples
+        signature, kind = self._by.signature, MemoryItem.Kind.EXAMPLE
+        new = [
+            (
+                MemoryItem(kind=kind, source=Source.IMPORT, **signature),
+                MemoryVersion(text=each.task, output=each.output),
+            )
+            for each in examples
         ]
-        # Items and versions point at each other; both databases check that only at commit.
-        versions = MemoryVersion.objects.bulk_create(
-            MemoryVersion(item_id=item.id, text=example.task, output=example.output)
-            for item, example in zip(items, examples, strict=True)
-        )
-        for item, version in zip(items, versions, strict=True):
-            item.current_id = version.pk
-        MemoryItem.objects.bulk_create(items)
-        action = MemoryChange.Action.ADD
-        MemoryChange.objects.bulk_create(
-            MemoryChange(item_id=item.id, action=action, version_id=item.current_id, **signature)
-            for item in items
-        )
+        changes = add_many(self._workspace, new, by=self._by)
         AuditLine.objects.bulk_create(
-            AuditLine(action=f"{action}_{kind}", subject_id=item.id, **signature) for item in items
+            AuditLine(action=f"{Action.ADD}_{kind}", subject_id=item.id, **signature) for item, _ in new
         )
-        return versions[-1].pk
-
-
-# Copies lessons and examples into a workspace, many at a time, and takes such copies out again.
+        return changes[-1].version_id
 
 
 def words_for(workspace: Workspace, items: Sequence[MemoryItem]) -> list[tuple[MemoryItem, MemoryVersion]]:
     """Those that the workspace would keep, each with its words as it would keep them."""
-    answer_format = workspace.shape.answer_format
-    pairs = []
+    shape, pairs = workspace.shape, []
     for item in items:
-        text, output = item.current.text, item.current.output
-        if not item.is_lesson:
-            if not workspace.keeps_examples:
-                continue
-            try:
-                output = answer_format.read(output) if answer_format else output
-            except InvalidAnswer:
-                continue
-        words = MemoryVersion(text=text, output=output)
-        words.embedding, words.embedded_with = item.current.embedding, item.current.embedded_with
-        pairs.append((item, words))
+        if item.is_lesson or workspace.keeps_examples:
+            old = item.current
+            with suppress(Refused):
+                output = old.output if item.is_lesson else shape.fit(old.output)
+                vector = {"embedding": old.embedding, "embedded_with": old.embedded_with}
+                pairs.append((item, MemoryVersion(text=old.text, output=output, **vector)))
     return pairs
 
 
@@ -133,23 +132,13 @@ def add_copies(
     """Each keeps its author, its age and the task that it came from, so that erasing the task reaches it."""
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
-    stamp = pulse_of(workspace.id)
-    items = [_copy_of(original, workspace, stamp) for original, _ in originals]
-    for item, (_, words) in zip(items, originals, strict=True):
-        words.item_id = item.id
-    # Items and versions point at each other; both databases check that only at commit.
-    for item, words in zip(
-        items, MemoryVersion.objects.bulk_create(words for _, words in originals), strict=True
-    ):
-        item.current_id = words.pk
-    for item, (original, _) in zip(items, originals, strict=True):
+    new = [(_copy_of(original), version) for original, version in originals]
+    changes = add_many(workspace, new, by=by, reason=reason)
+    for (item, _), (original, _) in zip(new, originals, strict=True):
         if original.note and not (original.note.redacted_at or workspace.lessons_need_approval):
-            item.note = MemoryVersion.objects.create(item_id=item.id, text=original.note.text)
-    MemoryItem.objects.bulk_create(items)
-    return MemoryChange.objects.bulk_create(
-        MemoryChange(item=item, action=Action.ADD, version_id=item.current_id, reason=reason, **by.signature)
-        for item in items
-    )
+            item.note = item.versions.create(text=original.note.text)
+    MemoryItem.objects.bulk_update([item for item, _ in new if item.note_id], ["note"], BATCH)
+    return changes
 
 
 def count_twin(lesson: MemoryItem, twin: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
@@ -189,9 +178,8 @@ def _leave_to_later_teachers(added: MemoryChange, made: QuerySet[MemoryChange]) 
         standing.filter(pk__in=made).update(undone_at=timezone.now())
 
 
-def _copy_of(item: MemoryItem, workspace: Workspace, stamp: int) -> MemoryItem:
+def _copy_of(item: MemoryItem) -> MemoryItem:
     return MemoryItem(
-        workspace=workspace,
         kind=item.kind,
         # A workspace has only one standing note.
         source=Source.INSTRUCTION if item.source == Source.STANDING_NOTE else item.source,
@@ -200,6 +188,5 @@ def _copy_of(item: MemoryItem, workspace: Workspace, stamp: int) -> MemoryItem:
         is_edited=item.is_edited,
         times_taught=item.times_taught,
         created_at=item.taught_at if item.is_lesson else item.created_at,
-        stamp=stamp,
         **item.signer.signature,
     )

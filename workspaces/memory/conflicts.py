@@ -25,9 +25,6 @@ State = Conflict.State
 Keep = Literal["new", "both", "old"]
 
 
-# Lessons that contradict each other. Only a person's decision takes one of them out of use.
-
-
 def contradict(newer: MemoryItem, older: MemoryItem, *, by: Actor, is_persons: bool) -> None:
     """Record a conflict that a model sees. The newer lesson waits only if no person wrote it."""
     with changing(newer, by, is_last_word=False):
@@ -111,9 +108,6 @@ def conflicts_of(items: Sequence[MemoryItem]) -> defaultdict[str, list[Conflict]
         found[conflict.newer_id].append(conflict)
         found[conflict.older_id].append(conflict)
     return found
-
-
-# Notes that say what a lesson already does. Each keeps its own words, so a join can be undone.
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from workspaces.memory.history import (
 )
 from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.models import Workspace, lock_workspace, pulse_of
+from workspaces.shapes import Shape
 
 Action = MemoryChange.Action
 MAX_SUGGESTIONS = 50
@@ -49,7 +50,7 @@ def add_example(
     workspace.refresh_from_db(fields=["keeps_examples"])
     if not workspace.keeps_examples:
         raise Refused("This workspace keeps no examples. An admin can turn them on in its settings.")
-    version = checked_example(workspace, task, output)
+    version = checked_example(workspace.shape, task, output)
     return _add(workspace, MemoryItem(kind=MemoryItem.Kind.EXAMPLE), version, by, task_id)
 
 
@@ -125,7 +126,7 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
         if item.is_lesson:
             version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))
         else:
-            version = checked_example(item.workspace, text, output)
+            version = checked_example(item.workspace.shape, text, output)
         previous = item.current
         version.item = item
         version.save()
@@ -290,7 +291,7 @@ def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:
         raise Refused(f"A pinned or person-written {item.kind} is never changed automatically.")
 
 
-def checked_example(workspace: Workspace, task: str, output: str) -> MemoryVersion:
+def checked_example(shape: Shape, task: str, output: str) -> MemoryVersion:
     task = checked_text(task, "task", EXAMPLE_TASK_LIMIT)
-    output = workspace.shape.fit(checked_text(output, "output", limits.OUTPUT), field="output")
+    output = shape.fit(checked_text(output, "output", limits.OUTPUT), field="output")
     return MemoryVersion(text=task, output=output)

@@ -12,9 +12,10 @@ import regex
 from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line
-from workspaces.privacy.addresses import addresses_in, unspaced_spans
+from workspaces.privacy.addresses import addresses_in
 from workspaces.privacy.formats import PLAIN, Kind, Span, built_in_spans
 from workspaces.privacy.names import names_in
+from workspaces.privacy.unspaced import unspaced_spans
 from workspaces.privacy.vocabulary import UNSPACED, WORD, facts_of, read
 
 PLACEHOLDER = re.compile(rf"\[({'|'.join(Kind)})\\?_\d{{1,6}}\\?\]", re.IGNORECASE)
@@ -198,9 +199,6 @@ def _apart(text: str, found: list[Identifier]) -> list[Identifier]:
         first if first.end == end else _made(text, (first.start, end, first.kind))
         for first, end in zip(firsts, ends, strict=True)
     ]
-
-
-# An admin's own regular expressions for identifiers.
 
 
 class TooSlow(Refused):

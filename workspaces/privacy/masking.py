@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from foundation.llm.types import InvalidAnswer
+from foundation.errors import Refused
 from workspaces.privacy import ERASED
 from workspaces.privacy.formats import Kind
 from workspaces.privacy.identifiers import Identifier, Passage, details_in
@@ -94,10 +94,9 @@ class Masker:
         return [each for each in details if each.is_placeholder or not self.knows(each)]
 
     def _fits(self, output: str) -> bool:
-        answer_format = self.shape.answer_format
         try:
-            return not answer_format or bool(answer_format.read(output))
-        except InvalidAnswer:
+            return bool(self.shape.fit(output))
+        except Refused:
             return False
 
     def _parts(self, output: str) -> list[_Part]:

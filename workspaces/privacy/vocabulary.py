@@ -1,4 +1,4 @@
-"""Tells ordinary words from names, by dictionaries and lists of names that are loaded when first needed."""
+"""Splits a text into words, and tells ordinary words from names by lists that are loaded when needed."""
 
 import pkgutil
 import re
@@ -44,7 +44,7 @@ _PRODUCTS = frozenset(
 # The dictionaries' codes, where those of the other lists differ.
 _DICTIONARY_OF = {"no": "nb", "hr": "hbs"}
 _SHORTEST_PART = 4
-# Written without spaces, or with endings joined to a name. `scripts.py` reads those.
+# Written without spaces, or with endings joined to a name. `unspaced.py` reads those.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 WORD = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+"
 _WORD = regex.compile(WORD, regex.V1)
@@ -209,10 +209,6 @@ def _dictionary(language: str) -> Mapping[str, str]:
         return {}
 
 
-def has_dictionary(language: str) -> bool:
-    return bool(_dictionary(language))
-
-
 @cache
 def _function_words() -> dict[str, set[str]]:
     """With the languages that have each."""
@@ -223,9 +219,6 @@ def _function_words() -> dict[str, set[str]]:
         for word in stopwordsiso.stopwords(language):
             languages[word].add(language)
     return dict(languages)
-
-
-# Splits a text into words, each with what its place says about it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -286,6 +279,6 @@ def read(texts: list[str]) -> list[Reading]:
             words.append(Word(start, end, match[0], lower, gap, facts, opens, code[start] == "\0"))
         small = [word for word in words if not word.is_capitalised and not word.is_code]
         unknown = sum(not word.facts.is_ordinary for word in small)
-        is_foreign = (unknown > 5 and 2 * unknown > len(small)) or not has_dictionary(languages[-1])
+        is_foreign = (unknown > 5 and 2 * unknown > len(small)) or not _dictionary(languages[-1])
         readings.append(Reading(text, words, languages, is_foreign))
     return readings

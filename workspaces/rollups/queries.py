@@ -16,10 +16,10 @@ from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.db.models.fields.json import KeyTransform
 from django.utils import timezone
 
-from foundation.llm.budgets.amounts import Use
+from foundation.llm.budgets.amounts import Use, month_start
 from foundation.llm.budgets.spend import Spend, spend_by
-from foundation.llm.models import SETTLED_AFTER, USE_OF_CALLS, ModelCall
-from workspaces.models import Workspace
+from foundation.llm.models import SETTLED_AFTER, USE_OF_CALLS, Budget, BudgetWait, ModelCall
+from workspaces.models import Workspace, WorkspaceQuerySet
 from workspaces.rollups.models import Recount, Subtotal
 
 # By a key, such as a workspace's id, and then by name. Each adds up over time.
@@ -149,9 +149,6 @@ def _start_of(day: int) -> datetime:
     return datetime.combine(date.fromordinal(day), time(), UTC)
 
 
-# What workspaces have spent on models, over periods too long to add up call by call.
-
-
 def spend_of(workspace_ids: Collection[str], start: datetime, end: datetime = NEVER) -> dict[str, Spend]:
     totals: dict[str, Any] = SPEND.total(start, end, workspace_ids)
     return {
@@ -160,12 +157,33 @@ def spend_of(workspace_ids: Collection[str], start: datetime, end: datetime = NE
     }
 
 
-def charges_since(start: datetime) -> dict[str, Use]:
+def _charges_since(start: datetime) -> dict[str, Use]:
     """What budgets count, replays included, by workspace. The supervisor's own calls are under no id."""
     return {
         key: Use(sums["tokens"], Decimal(sums["dollars"]).scaleb(-_DECIMALS), sums["unpriced_calls"])
         for key, sums in CHARGES.total(start).items()
     }
+
+
+def budgets_of(workspaces: WorkspaceQuerySet) -> list[tuple[Workspace, Budget]]:
+    """With `spent` and `waiting` read for all at once. An archived one is left out if it spent nothing."""
+    spent = _charges_since(month_start())
+    stored = {budget.subject_id: budget for budget in Budget.objects.filter(scope=Budget.Scope.WORKSPACE)}
+    waits = {wait.budget_id: wait for wait in BudgetWait.objects.most_telling_first().reverse()}
+    pairs = []
+    for workspace in workspaces:
+        budget = stored.get(workspace.id) or Budget(scope=Budget.Scope.WORKSPACE, subject_id=workspace.id)
+        budget.spent, budget.waiting = spent.get(workspace.id, Use()), waits.get(budget.id)
+        if budget.spent.tokens or not workspace.archived_at:
+            pairs.append((workspace, budget))
+    return pairs
+
+
+def account_budget() -> Budget:
+    """For showing. Without a limit it keeps no total of its own, so `spent` is read from the subtotals."""
+    budget = Budget.objects.of(Budget.Scope.ACCOUNT)
+    budget.spent = sum(_charges_since(month_start()).values(), Use())
+    return budget
 
 
 def _count_charges(start: datetime, end: datetime, _: Keys) -> Figures:

@@ -1,12 +1,12 @@
 """Says who calls the REST API, which kinds of token a route admits, and how often."""
 
 import math
-from datetime import datetime, timedelta
+from datetime import timedelta
 from enum import StrEnum
 from typing import cast
 
 from django.conf import settings
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja.security import HttpBearer
@@ -14,15 +14,12 @@ from ninja.throttling import BaseThrottle
 
 from foundation.accounts.actors import Actor
 from foundation.api.schemas import ApiError
-from foundation.database.prepared import prepared
 from foundation.errors import NotAllowed
+from workspaces.queries import token_below, token_past_its_minute
 from workspaces.tokens.models import Token
 from workspaces.tokens.services import token_with
 
 WINDOW = timedelta(minutes=1)
-
-
-# Who is calling, and which kinds of token a route admits.
 
 
 class Kind(StrEnum):
@@ -70,12 +67,12 @@ class Bearer(HttpBearer):
         return found
 
 
-# Calls are counted on the token's row, so that the limit holds across processes.
-
-
 class TokenThrottle(BaseThrottle):
     def allow_request(self, request: HttpRequest) -> bool:
-        """Count the call. It refuses by raising, since all threads share this object and its `wait`."""
+        """Count the call on the token's row, so that the limit holds across processes.
+
+        It refuses by raising, since all threads share this object and its `wait`.
+        """
         _count_call(cast(Call, request).token)
         return True
 
@@ -86,20 +83,10 @@ def _count_call(token: Token) -> None:
     seen = {} if Kind.of(token) == Kind.WORKER else {"last_seen_at": now}
     is_spent = token.calls >= limit and token.calls_reset_at > now
     if is_spent or not (
-        _past_its_minute(token.id, now).update(calls=1, calls_reset_at=now + WINDOW, **seen)
-        or _below(token.id, limit).update(calls=F("calls") + 1, **seen)
+        token_past_its_minute(token.id, now).update(calls=1, calls_reset_at=now + WINDOW, **seen)
+        or token_below(token.id, limit).update(calls=F("calls") + 1, **seen)
     ):
         reset_at = Token.objects.values_list("calls_reset_at", flat=True).get(pk=token.pk)
         seconds = max(math.ceil((reset_at - timezone.now()).total_seconds()), 1)
         message = f"This token has made its {limit:,} calls for the minute. Try again in {seconds} s."
         raise ApiError(429, message, Retry_After=str(seconds))
-
-
-@prepared
-def _past_its_minute(token_id: str, now: datetime) -> QuerySet[Token]:
-    return Token.objects.filter(pk=token_id, calls_reset_at__lte=now)
-
-
-@prepared
-def _below(token_id: str, limit: int) -> QuerySet[Token]:
-    return Token.objects.filter(pk=token_id, calls__lt=limit)

@@ -1,15 +1,14 @@
 """Making, recognising and revoking the tokens of outside agents."""
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit, hash_secret, new_secret
-from foundation.database.prepared import prepared
 from foundation.errors import Refused, checked_text
 from workspaces.models import Workspace, lock_workspace
+from workspaces.queries import token_with_hash
 from workspaces.tokens.models import Token
 
 # So that people and secret scanners can tell what it is.
@@ -61,7 +60,7 @@ def find_token(secret: str, workspace_id: str | None) -> Token | None:
 
 
 def token_with(secret: str) -> Token | None:
-    return _with_hash(hash_secret(secret)).first()
+    return token_with_hash(hash_secret(secret)).first()
 
 
 def _require_right(by: Actor, workspace_id: str | None) -> None:
@@ -70,8 +69,3 @@ def _require_right(by: Actor, workspace_id: str | None) -> None:
         by.require(Role.ADMIN, workspace_id)
     else:
         by.require_account_admin()
-
-
-@prepared
-def _with_hash(secret_hash: str) -> QuerySet[Token]:
-    return Token.objects.filter(secret_hash=secret_hash, revoked_at=None)

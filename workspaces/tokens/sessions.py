@@ -112,10 +112,9 @@ def sweep_sessions() -> None:
     for session in AgentSession.objects.filter(present_until__lte=Now()).select_related("token"):
         AgentSession.objects.filter(pk=session.pk, present_until__lte=Now()).update(present_until=None)
         _refresh_pages(session.token)
-    if idle := list(
-        AgentSession.objects.filter(last_seen_at__lt=timezone.now() - KEPT_IDLE).values_list("pk")[:100]
-    ):
-        AgentSession.objects.filter(pk__in=[pk for (pk,) in idle]).delete()
+    idle = AgentSession.objects.filter(last_seen_at__lt=timezone.now() - KEPT_IDLE)
+    if ids := list(idle.values_list("pk", flat=True)[:100]):
+        AgentSession.objects.filter(pk__in=ids).delete()
 
 
 def _presence_end() -> Expression:

@@ -29,8 +29,6 @@ from workspaces.tokens.forms import SubmitTokenForm, TokenForm
 from workspaces.tokens.models import AgentSession, Token
 from workspaces.tokens.services import create_token, revoke_token, token_with
 
-# Submit-only tokens, for CI and scripts.
-
 
 def api_tokens(request: Request) -> HttpResponse:
     request.actor.require_account_admin()

@@ -20,7 +20,7 @@ from tests.foundation.files import samples
 from tests.foundation.files.in_process import in_this_process  # noqa: F401
 from tests.foundation.files.samples import FORM, SAVED, email, orders, outlook, saved, slides, word, word_xml
 from tests.integrations.imports.files import as_csv, as_xlsx
-from workspaces.memory.transfer.uploads import read_file, read_text
+from workspaces.memory.transfer.formats import read_file, read_text
 
 pytestmark = pytest.mark.standalone
 

@@ -13,8 +13,7 @@ from foundation.text import tidy
 from tests.team import at_once, lessons_of, prompt_of, text_of
 from tests.workspaces.supervisor import call
 from workspaces.memory.models import ImportPreview
-from workspaces.memory.transfer.formats import Entry, write_json, write_markdown
-from workspaces.memory.transfer.uploads import read_file
+from workspaces.memory.transfer.formats import Entry, read_file, write_json, write_markdown
 
 GUIDE = """\
 # House style

@@ -1,15 +1,20 @@
-"""Memory as JSON and as Markdown, written and read."""
+"""Writes memory as JSON or Markdown, and reads a file in either format, or a style guide, into entries.
+
+In Markdown every line of a text is quoted, so no text can pass for structure.
+"""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from foundation.errors import Refused
 from foundation.ids import ID_PATTERN
-from foundation.text import one_line
+from foundation.text import one_line, storable, tidy, with_plain_line_ends
 from workspaces.memory.models import MemoryItem
+from workspaces.memory.transfer.style_guides import guide_in, refuse_unless_prose, rules_in
 
 FILE_BYTES = 10_000_000
 ENTRIES_A_FILE = 5_000
@@ -22,9 +27,12 @@ MARK = re.compile(r"^[ \t]*<!--\s?agentrq-memory,\sversion\s([0-9]{1,9})\s?-->",
 _HEADING = re.compile(r"#+ ?(lesson|example)(?: \d+)?( \(pinned\))?(?: #+)?")
 _ORIGIN = re.compile(rf"\s*<!--\s?origin:\s({ID_PATTERN})\s?-->\s*")
 _QUOTE = re.compile(r"\s*>[ \xa0]?")
-
-
-# A lesson or an example outside the database, and the limits of a file of them.
+_JSON_START = re.compile(r'\s*(\{\s*["\'}]|\[\s*[{"])')
+_LEADING_COMMENTS = re.compile(r"(?:\s*//.*)*")
+_OPENING_FENCE = re.compile(r"\s*(`{3,})(?:json|markdown|md) *(?=\n)", re.IGNORECASE)
+_FRONT_MATTER = re.compile(
+    r"\s*(---|\+\+\+)[ \t]*\n(?:(?:#.*\n|\n)*[\w\"'-]+ ?[:=].*\n(?:.*\n)*?)??(\1|\.\.\.)[ \t]*(\n|\Z)"
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,60 @@ class Entry:
         return self.text, self.output or ""
 
 
-# Memory as JSON, written and read.
+def refuse_if_large(size: int) -> None:
+    if size > FILE_BYTES:
+        raise Refused(f"The file has {size:,} bytes; the limit is {FILE_BYTES:,}. Split it.")
+
+
+def read_file(data: bytes, name: str = "") -> list[Entry]:
+    refuse_if_large(len(data))
+    return _read(guide_in(name, data))
+
+
+def read_text(text: str) -> list[Entry]:
+    refuse_if_large(len(text.encode(errors="replace")))
+    return _read(text)
+
+
+def _read(text: str) -> list[Entry]:
+    text = with_plain_line_ends(storable(text)).lstrip("\ufeff")
+    entries = list(islice(_entries_in(text), ENTRIES_A_FILE + 1))
+    if len(entries) > ENTRIES_A_FILE:
+        raise Refused(f"The file has more than {ENTRIES_A_FILE:,} lessons and examples. Split it.")
+    if not entries:
+        raise Refused("The file has no lessons or examples.")
+    return [
+        replace(entry, text=tidy(entry.text), output=entry.output and tidy(entry.output)) for entry in entries
+    ]
+
+
+def _entries_in(text: str) -> Iterable[Entry]:
+    text = _unfenced(text)
+    uncommented = _LEADING_COMMENTS.sub(lambda comments: "\n" * comments[0].count("\n"), text, count=1)
+    if _JSON_START.match(uncommented):
+        return read_json(uncommented)
+    front_matter = _FRONT_MATTER.match(text[:STYLE_GUIDE_CHARACTERS])
+    start = front_matter.end() if front_matter else 0
+    mark = MARK.search(text, start)
+    if mark and not text[start : mark.start()].strip():
+        return read_markdown(text, mark)
+    lines = text.rstrip().count("\n") + 1
+    for size, limit, unit in (
+        (len(text), STYLE_GUIDE_CHARACTERS, "characters"),
+        (lines, STYLE_GUIDE_LINES, "lines"),
+    ):
+        if size > limit:
+            raise Refused(f"The style guide has {size:,} {unit}; the limit is {limit:,}. Split it.")
+    refuse_unless_prose(text)
+    return map(Entry, rules_in(text[start:]))
+
+
+def _unfenced(text: str) -> str:
+    """A file that was copied from a chat is often one code block."""
+    fence = _OPENING_FENCE.match(text)
+    if fence and text.rstrip().endswith(f"\n{fence[1]}"):
+        return text[fence.end() :].rstrip().removesuffix(fence[1])
+    return text
 
 
 def write_json(name: str, entries: Sequence[Entry]) -> str:
@@ -73,9 +134,7 @@ def read_json(text: str) -> list[Entry]:
     document = _parsed(text)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise Refused(f'This JSON is not an export of memory: it lacks "format": "{FORMAT}".')
-    if document.get("version") not in range(1, VERSION + 1):
-        version = one_line(json.dumps(document.get("version")), 20)
-        raise Refused(f"This export has format version {version}, and this AgentRQ reads up to {VERSION}.")
+    _check_version(document.get("version"))
     _refuse_unknown(document, "The export", "format", "version", "workspace", "lessons", "examples")
     return _entries(document, "lesson", "text") + _entries(document, "example", "task", "output")
 
@@ -118,9 +177,6 @@ def _refuse_unknown(row: dict[str, Any], place: str, *known: str) -> None:
             )
 
 
-# Memory as Markdown, written and read. Every line of a text is quoted, so no text can pass for structure.
-
-
 def write_markdown(name: str, entries: Sequence[Entry]) -> str:
     blocks = [f"<!-- agentrq-memory, version {VERSION} -->", f"# Memory of {' '.join(name.split())}"]
     for number, entry in enumerate((entry for entry in entries if entry.is_lesson), 1):
@@ -156,9 +212,10 @@ class _Section:
         return Entry(text, output[0] if output else None, self.is_pinned, self.origin)
 
 
-def _check_version(version: int) -> None:
+def _check_version(version: object) -> None:
     if version not in range(1, VERSION + 1):
-        raise Refused(f"This export has format version {version}, and this AgentRQ reads up to {VERSION}.")
+        shown = one_line(json.dumps(version), 20)
+        raise Refused(f"This export has format version {shown}, and this AgentRQ reads up to {VERSION}.")
 
 
 def read_markdown(text: str, mark: re.Match[str]) -> Iterator[Entry]:

@@ -1,8 +1,8 @@
-"""Exports a workspace's memory, and imports a file's lessons and examples."""
+"""Imports a file's lessons and examples, at once or after a preview, and exports a workspace's memory."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
@@ -15,25 +15,23 @@ from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
 from foundation.errors import Refused, checked_text
-from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.text import one_line, storable
-from workspaces.memory.bulk import UNDONE
+from workspaces.memory.bulk import UNDONE, add_many
 from workspaces.memory.history import may_approve, refuse_if_merged
-from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
-from workspaces.memory.services import EXAMPLE_TASK_LIMIT
+from workspaces.memory.models import ImportPreview, MemoryItem, MemoryVersion
+from workspaces.memory.services import checked_example
 from workspaces.memory.transfer.formats import ENTRIES_A_FILE, FILE_BYTES, Entry, write_json, write_markdown
-from workspaces.models import Workspace, lock_workspace, pulse_of
+from workspaces.models import Workspace, lock_workspace
 from workspaces.privacy import ERASED
+from workspaces.shapes import Shape
 
-BATCH = 500
+LIFETIME = timedelta(days=1)
+GONE = "This preview is over: it was imported, cancelled, replaced or left for a day. Choose the file again."
 WAS_ERASED = "What it was exported from has been erased."
 Format = Literal["markdown", "json"]
 # More than either format puts around one entry, and around all of them.
 _BYTES_AROUND_AN_ENTRY = 130
 _BYTES_AROUND_A_FILE = 1000
-
-
-# Adds a file's lessons and examples to a workspace, leaving out what it has or cannot take.
 
 
 @dataclass(frozen=True)
@@ -53,8 +51,8 @@ class Imported:
 
 
 def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candidate]:
-    answer_format = workspace.shape.answer_format
-    checked = [_checked(workspace, answer_format, *numbered) for numbered in enumerate(entries, 1)]
+    shape = workspace.shape
+    checked = [_checked(workspace, shape, *numbered) for numbered in enumerate(entries, 1)]
     # The words under which each may be here already.
     forms = [[each.entry.words, given.words] for each, given in zip(checked, entries, strict=True)]
     known = _known(workspace, entries, {text for some in forms for text, _ in some})
@@ -81,7 +79,7 @@ def import_memory(
     skipped = set(skip)
     if unknown := skipped.difference(range(1, len(entries) + 1)):
         raise Refused(f"There is no number {min(unknown)} to skip: the file has {len(entries):,}.")
-    lock_for_import(workspace, entries)
+    _lock_for_import(workspace, entries)
     refuse_if_merged(workspace.id, by)
     new = [
         each.entry
@@ -90,15 +88,13 @@ def import_memory(
     ]
     if any(entry.is_lesson for entry in new) and not may_approve(workspace.id, by):
         raise Refused("This workspace's lessons need approval, so only an admin can import lessons.")
-    _store(
-        workspace, new, by, one_line(storable(f"Imported from {name}" if name else "Imported"), limits.TITLE)
-    )
+    _store(workspace, new, by, f"Imported from {name}" if name else "Imported")
     lessons = sum(entry.is_lesson for entry in new)
     audit(by, "import_memory", workspace.id, lessons=lessons, examples=len(new) - lessons)
     return Imported(lessons, len(new) - lessons, len(entries) - len(new))
 
 
-def lock_for_import(workspace: Workspace, entries: Sequence[Entry]) -> None:
+def _lock_for_import(workspace: Workspace, entries: Sequence[Entry]) -> None:
     """Lock the entries' origins too, so that an erasure there either finds the copies or comes first."""
     for workspace_id in sorted({workspace.id, *_origins(entries).values_list("workspace", flat=True)}):
         lock_workspace(workspace_id)
@@ -118,21 +114,15 @@ def _erased_origins(entries: Sequence[Entry]) -> set[str]:
     return {each.origin for each in entries if each.origin in ids and (each.origin, each.text) not in left}
 
 
-def _checked(
-    workspace: Workspace, answer_format: AnswerFormat | None, number: int, entry: Entry
-) -> Candidate:
+def _checked(workspace: Workspace, shape: Shape, number: int, entry: Entry) -> Candidate:
     try:
         if entry.output is None:
             checked_text(entry.text, "lesson", limits.NOTE)
             return Candidate(number, entry)
         if not workspace.keeps_examples:
             raise Refused("This workspace keeps no examples.")
-        checked_text(entry.text, "task", EXAMPLE_TASK_LIMIT)
-        output = checked_text(entry.output, "output", limits.OUTPUT)
-        output = answer_format.read(output) if answer_format else output
+        output = checked_example(shape, entry.text, entry.output).output
         return Candidate(number, replace(entry, output=output))
-    except InvalidAnswer as error:
-        return Candidate(number, entry, f"It does not have the workspace's output shape. {error}")
     except Refused as refusal:
         return Candidate(number, entry, str(refusal))
 
@@ -160,39 +150,70 @@ def _known(workspace: Workspace, entries: Sequence[Entry], wanted: set[str]) -> 
 
 
 def _store(workspace: Workspace, entries: Sequence[Entry], by: Actor, reason: str) -> None:
-    """In bulk, since the workspace is locked meanwhile."""
-    now, stamp = timezone.now(), pulse_of(workspace.id)
-    items = [
-        MemoryItem(
-            workspace=workspace,
+    """Store the entries in bulk, since the workspace is locked meanwhile."""
+    now, new = timezone.now(), []
+    for place, entry in enumerate(entries):
+        item = MemoryItem(
             kind=MemoryItem.Kind.LESSON if entry.is_lesson else MemoryItem.Kind.EXAMPLE,
             source=MemoryItem.Source.IMPORT,
             origin_id=entry.origin,
             is_pinned=entry.is_pinned,
-            stamp=stamp,
             # Prompts and exports go by age, so this keeps the file's order.
             created_at=now + timedelta(microseconds=place),
             **by.signature,
         )
-        for place, entry in enumerate(entries)
-    ]
-    versions = [
-        MemoryVersion(item_id=item.id, text=entry.text, output=entry.output or "")
-        for item, entry in zip(items, entries, strict=True)
-    ]
-    for item, version in zip(items, MemoryVersion.objects.bulk_create(versions, BATCH), strict=True):
-        item.current = version
-    MemoryItem.objects.bulk_create(items, BATCH)
-    added = (
-        MemoryChange(
-            item=item, version=item.current, action=MemoryChange.Action.ADD, reason=reason, **by.signature
-        )
-        for item in items
+        new.append((item, MemoryVersion(text=entry.text, output=entry.output or "")))
+    add_many(workspace, new, by=by, reason=one_line(storable(reason), limits.TITLE))
+
+
+@transaction.atomic
+def start_preview(workspace: Workspace, name: str, entries: Sequence[Entry], *, by: Actor) -> ImportPreview:
+    """It replaces the same person's last one in this workspace."""
+    by.require(Role.REVIEWER, workspace.id)
+    lock_workspace(workspace.id)
+    workspace.import_previews.filter(Q(by_id=by.id) | Q(created_at__lte=timezone.now() - LIFETIME)).delete()
+    audit(by, "preview_memory_import", workspace.id, count=len(entries))
+    return workspace.import_previews.create(
+        name=one_line(storable(name), limits.NAME),
+        entries=[asdict(entry) for entry in entries],
+        **by.signature,
     )
-    MemoryChange.objects.bulk_create(added, BATCH)
 
 
-# A workspace's memory as files, each small enough to be imported again.
+def open_previews(workspace: Workspace, by: Actor) -> QuerySet[ImportPreview]:
+    return workspace.import_previews.filter(by_id=by.id, created_at__gt=timezone.now() - LIFETIME)
+
+
+def entries_of(preview: ImportPreview) -> list[Entry]:
+    return [Entry(**fields) for fields in preview.entries]
+
+
+def choose(preview: ImportPreview, shown: Collection[int], ticked: Collection[int], *, by: Actor) -> None:
+    by.require(Role.REVIEWER, preview.workspace_id)
+    unticked = set(preview.unticked).union(shown).difference(ticked)
+    preview.unticked = sorted(unticked.intersection(range(1, len(preview.entries) + 1)))
+    ImportPreview.objects.filter(pk=preview.pk).update(unticked=preview.unticked)
+
+
+@transaction.atomic
+def finish_preview(preview: ImportPreview, *, by: Actor) -> Imported:
+    _lock_for_import(preview.workspace, entries := entries_of(preview))
+    _end(preview, by)
+    return import_memory(preview.workspace, entries, skip=preview.unticked, name=preview.name, by=by)
+
+
+@transaction.atomic
+def cancel_preview(preview: ImportPreview, *, by: Actor) -> None:
+    _end(preview, by)
+    audit(by, "cancel_memory_import", preview.workspace_id)
+
+
+def _end(preview: ImportPreview, by: Actor) -> None:
+    by.require(Role.REVIEWER, preview.workspace_id)
+    lock_workspace(preview.workspace_id)
+    deleted, _ = ImportPreview.objects.filter(pk=preview.pk).delete()
+    if not deleted:
+        raise Refused(GONE)
 
 
 def exported_items(workspace: Workspace) -> QuerySet[MemoryItem]:

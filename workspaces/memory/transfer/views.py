@@ -19,18 +19,7 @@ from foundation.text import estimate_tokens
 from workspaces.forms import MemoryFileForm
 from workspaces.memory.models import ImportPreview
 from workspaces.memory.transfer import services
-from workspaces.memory.transfer.services import candidates_in
-from workspaces.memory.transfer.uploads import (
-    GONE,
-    cancel_preview,
-    choose,
-    entries_of,
-    finish_preview,
-    open_previews,
-    read_file,
-    refuse_if_large,
-    start_preview,
-)
+from workspaces.memory.transfer.formats import read_file, refuse_if_large
 from workspaces.shortcuts import get_workspace
 
 PAGE_SIZE = 100
@@ -63,16 +52,18 @@ def upload(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
     request.actor.require(Role.REVIEWER, workspace.id)
     if preview_id := parameter(request, "preview"):
-        if preview := open_previews(workspace, request.actor).filter(pk=preview_id).first():
+        if preview := services.open_previews(workspace, request.actor).filter(pk=preview_id).first():
             return _answer(request, preview) if request.method == "POST" else _preview(request, preview)
-        messages.error(request, GONE)
+        messages.error(request, services.GONE)
         return redirect(request.path)
     form = MemoryFileForm(posted(request), request.FILES or None)
     if form.is_valid():
         with refusals_in(form):
             file = form.cleaned_data["file"]
             refuse_if_large(file.size)
-            preview = start_preview(workspace, file.name, read_file(file.read(), file.name), by=request.actor)
+            preview = services.start_preview(
+                workspace, file.name, read_file(file.read(), file.name), by=request.actor
+            )
             return redirect(f"{request.path}?preview={preview.id}")
     return show(
         request, "workspaces/memory/transfer/import_memory.html", {"workspace": workspace, "form": form}
@@ -80,7 +71,7 @@ def upload(request: Request, workspace_id: str) -> HttpResponse:
 
 
 def _preview(request: Request, preview: ImportPreview) -> HttpResponse:
-    candidates = candidates_in(preview.workspace, entries_of(preview))
+    candidates = services.candidates_in(preview.workspace, services.entries_of(preview))
     unticked = set(preview.unticked)
     new = [each for each in candidates if not each.obstacle]
     context = {
@@ -98,18 +89,18 @@ def _preview(request: Request, preview: ImportPreview) -> HttpResponse:
 def _answer(request: Request, preview: ImportPreview) -> HttpResponse:
     tab = reverse("memory", args=[preview.workspace_id])
     if "cancel" in request.POST:
-        cancel_preview(preview, by=request.actor)
+        services.cancel_preview(preview, by=request.actor)
         return redirect(tab)
     shown = [number_in(number) for number in request.POST.get("shown", "").split()]
     ticked = [number_in(number) for number in request.POST.getlist("ticked")]
     if "all" in request.POST or "none" in request.POST:
         shown = list(range(1, len(preview.entries) + 1))
         ticked = shown if "all" in request.POST else []
-    choose(preview, shown, ticked, by=request.actor)
+    services.choose(preview, shown, ticked, by=request.actor)
     if "import" not in request.POST:
         page = number_in(request.POST.get("page") or parameter(request, "page")) or 1
         return redirect(f"{request.path}?preview={preview.id}&page={page}")
-    done = finish_preview(preview, by=request.actor)
+    done = services.finish_preview(preview, by=request.actor)
     lessons = f"{done.lessons:,} lesson{pluralize(done.lessons)}"
     examples = f"{done.examples:,} example{pluralize(done.examples)}"
     rest = f"; left out {done.left_out:,}" if done.left_out else ""

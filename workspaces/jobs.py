@@ -9,5 +9,5 @@ _seats = Seats(EMBED_THREADS)
 
 @shared_task(name="embed_examples")
 def embed_examples() -> None:
-    """No sweep looks for this work: a recall that meets a backlog wakes it, and manages without it."""
+    """Embed a backlog of examples. No sweep looks for one: a recall that meets it wakes this job."""
     _seats.work_through(embed_next_examples)

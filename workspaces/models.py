@@ -34,11 +34,11 @@ class WorkspaceQuerySet(models.QuerySet["Workspace"]):
         return self.filter(archived_at=None)
 
     def open(self) -> Self:
-        """Those that take new tasks."""
+        """Keep those that take new tasks."""
         return self.active().filter(closed_at=None)
 
     def lasting(self) -> Self:
-        """Those that requests are routed to."""
+        """Keep those that requests are routed to."""
         return self.open().filter(is_temporary=False)
 
     def touch(self) -> None:
@@ -187,7 +187,7 @@ class Workspace(Identified):
 
     @property
     def why_closed(self) -> str:
-        """Its worker can read this, so it names no other workspace."""
+        """Say why it takes no tasks, or "". Its worker can read this, so it names no other workspace."""
         if self.is_merged:
             return f"{self} was merged into another workspace, and takes no new tasks."
         if self.archived_at or self.closed_at:
@@ -227,7 +227,7 @@ class Workspace(Identified):
         return self.model or ChatModel.objects.default()
 
     def stand_in_for(self, usual: ChatModel | None) -> ChatModel | None:
-        """The fallback, if it should do the work of the usual model now."""
+        """Return the fallback model, if it should do the work of the usual one now."""
         fallback = self.fallback_model if usual and usual.is_away else None
         return (
             fallback
@@ -237,8 +237,8 @@ class Workspace(Identified):
 
 
 def lock_workspace(workspace_id: str) -> None:
-    """Every change inside a workspace begins with this, so its changes happen one at a time on both
-    databases, locks are always taken in one order, and its pulse rises in the order of commits."""
+    """Lock the workspace by raising its pulse. Every change inside it begins so, which puts changes and locks
+    in one order on both databases, and makes the pulse rise in the order of commits."""
     _with_id(workspace_id).update(pulse=_NEXT_PULSE)
 
 
@@ -310,7 +310,7 @@ def _mission(workspace_id: str, version: int) -> models.QuerySet[Mission]:
 
 class Needs(models.QuerySet["Need"]):
     def visible_to(self, actor: Actor) -> Self:
-        """A viewer sees what a reviewer does, without being able to act."""
+        """Keep those that the actor sees. A viewer sees what a reviewer does, without being able to act."""
         usual = actor.scope() if actor.is_admin else actor.scope() & ~models.Q(role=Role.ADMIN)
         return self.filter(usual and usual | models.Q(owner_id=actor.id), workspace__archived_at=None)
 

@@ -11,7 +11,7 @@ NO_MODEL = ""
 
 
 def sync_model_notices() -> bool:
-    """Returns whether anything changed."""
+    """Keep a notice for each model that holds up a workspace or a duty. Return whether any changed."""
     wanted = _models_at_fault()
     if wanted == set(subjects_of_needs(kind=Need.Kind.MODEL)):
         return False

@@ -72,7 +72,7 @@ def update_workspace(
 def revise_mission(
     workspace: Workspace, text: str, *, by: Actor, reason: str, based_on: int | None = None
 ) -> Mission:
-    """`based_on` is the version that its author started from."""
+    """Write the next version of the mission. `based_on` is the version that its author started from."""
     with _changing(workspace, by, "revise_mission"):
         if based_on not in (None, workspace.mission_version):
             raise Refused(
@@ -90,19 +90,19 @@ def revise_mission(
 
 
 def set_runner(workspace: Workspace, runner: Workspace.Runner, *, by: Actor) -> None:
-    """Runs that have started finish with the runner that they have."""
+    """Change who does the work. Runs that have started finish with the runner that they have."""
     with _changing(workspace, by, "set_runner"):
         workspace.runner = runner
 
 
 def set_paused(workspace: Workspace, is_paused: bool, *, by: Actor) -> None:
-    """Runs that have started finish; no new one starts."""
+    """Pause or resume a workspace. Runs that have started finish; no new one starts."""
     with _changing(workspace, by, "pause_workspace" if is_paused else "resume_workspace"):
         workspace.is_paused, workspace.was_paused_with_all = is_paused, False
 
 
 def set_archived(workspace: Workspace, is_archived: bool, *, by: Actor) -> None:
-    """An archived workspace takes no tasks and asks for nobody. Everything in it is kept."""
+    """Archive or restore a workspace. Archived, it keeps everything, takes no tasks and asks for nobody."""
     with _changing(workspace, by, "archive_workspace" if is_archived else "restore_workspace"):
         if workspace.is_merged and workspace.archived_at and not is_archived:
             raise Refused(f"{workspace} was merged into another workspace. Undo that on the timeline.")
@@ -160,7 +160,7 @@ def _save(workspace: Workspace) -> None:
 
 
 def workspace_named(name: str, actor: Actor) -> Workspace | None:
-    """By its id, its name or its slug. One that is in use comes before any that are archived."""
+    """Find a workspace by its id, name or slug. One in use comes before any that are archived."""
     visible, name = Workspace.objects.visible_to(actor), " ".join(name.split())
     if workspace := visible.filter(pk=name).first() or visible.active().filter(name=name).first():
         return workspace

@@ -38,14 +38,14 @@ class Shape:
                 return JsonFormat(parse_schema(self.spec))
 
     def fit(self, text: str, *, field: str | None = None) -> str:
-        """The text in its clean form. Refuses a text that does not have this shape."""
+        """Return the text in its clean form, or refuse it if it does not have this shape."""
         try:
             return self.answer_format.read(text) if self.answer_format else text
         except InvalidAnswer as error:
             raise Refused(f"This does not have the workspace's output shape. {error}", field=field) from error
 
     def misfit(self, text: str) -> str:
-        """Why the text, just as it is, does not have this shape. Empty if it does."""
+        """Say why the text, just as it is, does not have this shape. Empty if it does."""
         try:
             clean = self.fit(text)
         except Refused as refusal:

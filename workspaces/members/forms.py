@@ -40,7 +40,7 @@ class ChangePasswordForm(NewPasswordForm):
 
 
 class _WorkspacesField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
-    """Closed ones are offered too, since their history can still be read."""
+    """A choice of workspaces. Closed ones are offered too, since their history can still be read."""
 
     def label_from_instance(self, obj: Workspace) -> str:
         return f"{obj} (merged)" if obj.is_merged else f"{obj} (archived)" if obj.archived_at else obj.name

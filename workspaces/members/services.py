@@ -20,7 +20,7 @@ def actor_for(user: User) -> Actor:
 
 @transaction.atomic
 def invite(username: str, *, by: Actor, role: Role, workspaces: Collection[Workspace] | None) -> str:
-    """Returns the secret of the link that the person follows to choose a password."""
+    """Add a person, and return the secret of the link that they follow to choose a password."""
     user = add_person(username, by=by, role=role)
     set_access(user, by=by, role=role, workspaces=workspaces, is_active=True)
     return issue_password_link(user, by=by)
@@ -36,7 +36,7 @@ def set_access(
     is_active: bool,
     check: VersionCheck = any_version,
 ) -> None:
-    """With `workspaces` None, the person sees every workspace, future ones too. Empty means none."""
+    """Set a person's role and workspaces. None means every workspace, future ones too; empty means none."""
     change_person(
         user, by=by, role=role, sees_all_workspaces=workspaces is None, is_active=is_active, check=check
     )

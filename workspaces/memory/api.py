@@ -126,7 +126,7 @@ def add_memory_item(request: Call, workspace: str, body: schemas.NewMemoryItem) 
 
 @router.get("/workspaces/{workspace}/memory", response=MemoryItems)
 def list_memory(request: Call, workspace: str, filters: Query[schemas.MemoryFilters]) -> MemoryItems:
-    """A workspace's lessons and examples, newest first."""
+    """List a workspace's lessons and examples, newest first."""
     items = visible_workspace(request, workspace).memory.filter(
         kind__in=[filters.kind] if filters.kind else models.MemoryItem.Kind.values,
         is_active=filters.state == "active",
@@ -139,7 +139,7 @@ def list_memory(request: Call, workspace: str, filters: Query[schemas.MemoryFilt
 
 @router.get("/memory/{id}", response=MemoryItem)
 def get_memory_item(request: Call, id: str) -> MemoryItem:
-    """One lesson or example."""
+    """Read one lesson or example."""
     return MemoryItem.read(_item_of(request, id))
 
 

@@ -53,7 +53,7 @@ class Example:
 
 
 class ExampleWriter:
-    """Skips an example that the workspace has or has had, so a retired or reworded one does not come back."""
+    """Adds imported examples. It skips any that the workspace has had, so a retired one stays retired."""
 
     def __init__(self, workspace: Workspace, *, by: Actor) -> None:
         by.require(Role.REVIEWER, workspace.id)
@@ -77,7 +77,7 @@ class ExampleWriter:
 
     @transaction.atomic
     def add(self, examples: Sequence[Example]) -> int:
-        """Takes what `checked` gave, and returns how many were new: none once examples are turned off."""
+        """Add examples from `checked`, and return how many were new: none once examples are turned off."""
         lock_workspace(self._workspace.id)
         if not Workspace.objects.filter(pk=self._workspace.id, keeps_examples=True).exists():
             return 0
@@ -88,7 +88,7 @@ class ExampleWriter:
         return len(new)
 
     def _catch_up(self) -> None:
-        """A workspace's versions are written under its lock, so their ids rise in the order of commits."""
+        """Read the examples added since. Versions are written under the lock, so their ids rise in order."""
         versions = MemoryVersion.objects.filter(
             pk__gt=self._known_until, item__workspace=self._workspace, item__kind=MemoryItem.Kind.EXAMPLE
         )
@@ -97,7 +97,7 @@ class ExampleWriter:
             self._known_until = max(self._known_until, pk)
 
     def _store(self, examples: Sequence[Example]) -> int:
-        """Returns the last version's id."""
+        """Store the examples, and return the last version's id."""
         signature, kind = self._by.signature, MemoryItem.Kind.EXAMPLE
         new = [
             (
@@ -114,7 +114,7 @@ class ExampleWriter:
 
 
 def words_for(workspace: Workspace, items: Sequence[MemoryItem]) -> list[tuple[MemoryItem, MemoryVersion]]:
-    """Those that the workspace would keep, each with its words as it would keep them."""
+    """Pair each item that the workspace would keep with a new version, in the workspace's shape."""
     shape, pairs = workspace.shape, []
     for item in items:
         if item.is_lesson or workspace.keeps_examples:
@@ -129,7 +129,7 @@ def words_for(workspace: Workspace, items: Sequence[MemoryItem]) -> list[tuple[M
 def add_copies(
     workspace: Workspace, originals: Sequence[tuple[MemoryItem, MemoryVersion]], *, by: Actor, reason: str
 ) -> list[MemoryChange]:
-    """Each keeps its author, its age and the task that it came from, so that erasing the task reaches it."""
+    """Copy items into a workspace. Each keeps its author, its age and, so erasure reaches it, its task."""
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
     new = [(_copy_of(original), version) for original, version in originals]
@@ -149,7 +149,7 @@ def count_twin(lesson: MemoryItem, twin: MemoryItem, *, by: Actor, reason: str) 
 
 
 def withdraw_copies(workspace: Workspace, made: QuerySet[MemoryChange], *, by: Actor) -> int:
-    """Of what `made` added. One that has been taught again or worked on since stays; returns how many."""
+    """Take out the copies that `made` added. Those taught again or worked on since stay; return how many."""
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
     since = MemoryChange.objects.filter(
@@ -171,7 +171,7 @@ def withdraw_copies(workspace: Workspace, made: QuerySet[MemoryChange], *, by: A
 
 
 def _leave_to_later_teachers(added: MemoryChange, made: QuerySet[MemoryChange]) -> None:
-    """It then goes when they too are undone."""
+    """Credit a copy to those who taught it since, so that it goes when they too are undone."""
     standing = added.item.changes.filter(action__in=(Action.ADD, Action.REINFORCE), undone_at=None)
     if times := standing.exclude(pk__in=made).count():
         MemoryItem.objects.filter(pk=added.item_id).change(times_taught=times)

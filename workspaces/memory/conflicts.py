@@ -55,7 +55,7 @@ def settle(newer: MemoryItem, keep: Keep, *, by: Actor, version_id: int = 0) -> 
 
 
 def pass_to_waiting(newer: MemoryItem) -> None:
-    """For a lesson that has come into use. A conflict with one that waits is decided with that one."""
+    """Hand the conflicts of a lesson that has come into use to the waiting lessons that it opposes."""
     for conflict in newer.conflicts.filter(state=State.OPEN, older__is_suggested=True):
         conflict.newer_id, conflict.older_id = conflict.older_id, newer.id
         conflict.save()
@@ -89,7 +89,7 @@ def give_way(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:
 
 
 def is_replaced(item: MemoryItem) -> bool:
-    """Whether it is out of use only for as long as a newer lesson stands."""
+    """Say whether it is out of use only for as long as a newer lesson stands."""
     return not item.is_active and Conflict.objects.filter(older=item, state=State.REPLACED).exists()
 
 
@@ -99,7 +99,7 @@ def note_restored(item: MemoryItem) -> None:
 
 
 def conflicts_of(items: Sequence[MemoryItem]) -> defaultdict[str, list[Conflict]]:
-    """By the id of either lesson, newest first."""
+    """Return the items' conflicts by the id of either lesson, newest first."""
     found: defaultdict[str, list[Conflict]] = defaultdict(list)
     if not items:
         return found
@@ -122,7 +122,8 @@ class Repeated:
 def join(
     note: MemoryItem, same: MemoryVersion, *, by: Actor, was_recalled: bool | None = None
 ) -> MemoryChange:
-    """Count a new note towards the lesson that has, or that a model reworded from, the `same` words."""
+    """Count a new note towards the lesson that has, or that a model reworded from, the `same` words. The note
+    keeps its own words, so that this can be undone."""
     lesson = same.item
     with changing(note, by), changing(lesson, by, is_last_word=False):
         stop_waiting(note, is_active=False)

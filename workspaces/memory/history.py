@@ -17,7 +17,7 @@ from workspaces.models import Need, Workspace, lock_workspace, pulse_of
 
 @contextmanager
 def changing(item: MemoryItem, by: Actor, *, is_last_word: bool = True) -> Iterator[None]:
-    """No model rewords an item after somebody has had the last word on it."""
+    """Check the right, lock and reload the item, then save it. After a last word, no model rewords it."""
     by.require(Role.REVIEWER, item.workspace_id)
     with transaction.atomic():
         lock_workspace(item.workspace_id)
@@ -42,7 +42,7 @@ def log(
 
 
 def refuse_if_merged(workspace_id: str, by: Actor) -> None:
-    """A change would follow into the workspace that stayed, where they may have no right."""
+    """Refuse a change to a merged workspace. It would follow into another, where they may have no right."""
     if (
         not by.is_account_admin
         and Workspace.objects.filter(pk=workspace_id, is_merged=True).exclude(archived_at=None).exists()
@@ -51,7 +51,7 @@ def refuse_if_merged(workspace_id: str, by: Actor) -> None:
 
 
 def needs_approval(workspace_id: str) -> bool:
-    """Read anew, since the setting may have changed before the workspace was locked."""
+    """Say whether lessons need approval. It reads anew, since that may have changed before the lock."""
     return Workspace.objects.filter(pk=workspace_id, lessons_need_approval=True).exists()
 
 
@@ -65,13 +65,13 @@ def require_approver(workspace_id: str, by: Actor) -> None:
 
 
 def require_wording(item: MemoryItem, version_id: int) -> None:
-    """`version_id` is the wording that was seen, or 0 from a caller that does not say."""
+    """Refuse if the item has been reworded since `version_id`. A caller that does not say gives 0."""
     if version_id not in (0, item.current_id):
         raise Refused("It has been reworded since you saw it. Read it again first.")
 
 
 def start_waiting(item: MemoryItem) -> None:
-    """The caller saves the item."""
+    """Take the item out of use, and put it in "Needs you". The caller saves it."""
     item.is_active, item.is_suggested = False, True
     role = Role.ADMIN if needs_approval(item.workspace_id) else Role.REVIEWER
     Need.objects.get_or_create(
@@ -82,7 +82,7 @@ def start_waiting(item: MemoryItem) -> None:
 
 
 def stop_waiting(item: MemoryItem, *, is_active: bool) -> None:
-    """The caller saves the item."""
+    """Take the item out of "Needs you", and into or out of use. The caller saves it."""
     if item.is_suggested:
         Need.objects.filter(subject_id=item.id).delete()
     item.is_active, item.is_suggested = is_active, False

@@ -33,7 +33,7 @@ class MemoryItems(models.QuerySet["MemoryItem"]):
         return search(self, query, ("current__text", "current__output"), [MEMORY_WORDS])
 
     def change(self, **values: Any) -> int:
-        """An `update` that recall notices. The workspace must be locked."""
+        """Update the items so that recall notices. The workspace must be locked."""
         pulse = Workspace.objects.filter(pk=models.OuterRef("workspace_id")).order_by().values("pulse")
         return self.update(stamp=models.Subquery(pulse), **values)
 
@@ -133,13 +133,13 @@ class MemoryItem(Identified, Signed):
 
     @property
     def open_conflicts(self) -> list["Conflict"]:
-        """With lessons in use, which accepting this one would replace."""
+        """List its conflicts with lessons in use, which accepting this one would replace."""
         opposed = self.conflicts.filter(state=Conflict.State.OPEN, older__is_active=True)
         return list(opposed.select_related("older__current"))
 
     @property
     def is_protected(self) -> bool:
-        """Pinned, or written on purpose rather than learned."""
+        """Say whether it is pinned, or was written on purpose rather than learned."""
         is_learned = self.source in (self.Source.VERDICT, self.Source.SUGGESTION)
         return self.is_pinned or self.is_edited or not is_learned
 

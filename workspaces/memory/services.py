@@ -34,8 +34,8 @@ EXAMPLE_TASK_LIMIT = limits.BRIEF + limits.CRITERIA + 2 * limits.TITLE
 def add_lesson(
     workspace: Workspace, text: str, *, by: Actor, task_id: str = "", is_provisional: bool = False
 ) -> MemoryChange:
-    """`task_id` names the task whose verdict taught it; without one it is an instruction.
-    Where lessons need approval, only an admin's instruction is in use at once."""
+    """Add a lesson: from a verdict on the task `task_id`, or else as an instruction. Where lessons need
+    approval, only an admin's instruction is in use at once."""
     text = checked_text(text, "lesson", limits.NOTE)
     item = MemoryItem(kind=MemoryItem.Kind.LESSON, is_provisional=is_provisional)
     return _add(workspace, item, MemoryVersion(text=text), by, task_id)
@@ -56,7 +56,7 @@ def add_example(
 
 @transaction.atomic
 def suggest_lesson(workspace: Workspace, text: str, *, by: Actor, task_id: str = "") -> MemoryItem:
-    """It waits in "Needs you", and is in no prompt until it is accepted."""
+    """Suggest a lesson. It waits in "Needs you", and is in no prompt until it is accepted."""
     by.require(Role.VIEWER, workspace.id)
     text = checked_text(text, "lesson", limits.NOTE)
     lock_workspace(workspace.id)
@@ -75,10 +75,8 @@ def suggest_lesson(workspace: Workspace, text: str, *, by: Actor, task_id: str =
 
 
 def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version_id: int = 0) -> MemoryChange:
-    """Accepting it replaces nothing, since a model may have found a conflict only after it was shown.
-
-    `version_id` is the wording seen.
-    """
+    """Accept or dismiss a suggestion. `version_id` is the wording seen. Accepting replaces nothing, since a
+    model may have found a conflict only after it was shown."""
     with changing(item, by):
         if not item.is_suggested:
             raise Refused("This is not a suggestion that is waiting for a decision.")
@@ -112,7 +110,7 @@ def set_standing_note(workspace: Workspace, text: str, *, by: Actor, version_id:
 
 
 def is_approved(item: MemoryItem) -> bool:
-    """Whether it is a lesson in use, or a replaced one, which a reviewer can bring back without approval."""
+    """Say whether it is a lesson in use, or a replaced one, which a reviewer may bring back unapproved."""
     return item.is_lesson and (item.is_active or conflicts.is_replaced(item))
 
 
@@ -171,7 +169,7 @@ def amend(
 
 
 def set_active(item: MemoryItem, is_active: bool, *, by: Actor, reason: str = "") -> MemoryChange:
-    """Restoring a note that was joined to a lesson separates the two."""
+    """Retire or restore an item. Restoring a note that was joined to a lesson separates the two."""
     with changing(item, by):
         if item.is_suggested:
             raise Refused("This is a suggestion. Accept or dismiss it first.")
@@ -198,7 +196,7 @@ def mark_kept(item: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
 
 
 def undo_change(change: MemoryChange, *, by: Actor) -> None:
-    """Reverses this change alone; what was done to the item since is kept."""
+    """Reverse this change alone; what was done to the item since is kept."""
     item = change.item
     with changing(item, by, is_last_word=change.action not in (Action.REINFORCE, Action.ECHO)):
         if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
@@ -273,12 +271,12 @@ def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
 
 
 def _stand_alone(item: MemoryItem) -> None:
-    """Bringing back what no verdict teaches now counts as teaching it, or the next undo would take it."""
+    """Count a restored item as taught at least once, or the next undo would take it away."""
     item.times_taught = max(item.times_taught, 1)
 
 
 def _unteach(item: MemoryItem, by: Actor) -> None:
-    """A lesson that another verdict has also taught stays."""
+    """Take back one teaching. A lesson that another verdict has also taught stays."""
     item.times_taught -= 1
     if not item.times_taught:
         stop_waiting(item, is_active=False)

@@ -118,7 +118,7 @@ _MOST_TOKENS = 24
 
 
 def addresses_in(reading: Reading, names: list[Name]) -> Iterator[tuple[int, int]]:
-    """Line by line, so that a team's own address is known however much of it is given."""
+    """Find street addresses line by line, so that a team's own is known however much of it is given."""
     text = without_quantities(reading.text)
     code = {word.start for word in reading.words if word.is_code}
     seeds = [match.span() for match in _SURE.finditer(text) if _names_a_street(match["words"])]
@@ -145,18 +145,18 @@ def addresses_in(reading: Reading, names: list[Name]) -> Iterator[tuple[int, int
 
 
 def _names_a_street(words: str | None) -> bool:
-    """Not "2 miles down the road"."""
+    """Tell a street's name from words such as "2 miles down the road"."""
     last = words.split()[-1] if words else ""
     return last not in ("the", "a", "this", "that", "my", "our", "your", "of", "by", "on")
 
 
 def _has_a_name(span: tuple[int, int], names: list[Name]) -> bool:
-    """In it, or as the town after it. "Room 4, Second Floor, 1200" has the layout too."""
+    """Say whether a name is in the span or just after it. "Room 4, Second Floor, 1200" has none."""
     return any(name.end > span[0] and name.start <= span[1] + 2 for name in names)
 
 
 def _numbered(text: str, name: Name) -> tuple[int, int] | None:
-    """A name with a number may as well be a product, so something more must say that it is a place."""
+    """Find a name with a number, if something more says that it is a place and not a product."""
     before = _NUMBER_BEFORE.search(text, max(name.start - 30, 0), name.start)
     after = _NUMBER_AFTER.match(text, name.end)
     start, end = before.start() if before else name.start, after.end() if after else name.end
@@ -168,7 +168,7 @@ def _numbered(text: str, name: Name) -> tuple[int, int] | None:
 
 
 def _start(text: str, start: int, names: list[Name]) -> int:
-    """Takes in a street and numbers before it, and the rest of a name that it starts in."""
+    """Move the start back over a street, numbers, and the rest of a name that it lies in."""
     is_flat = re.match(_UNITS, text[start : start + 12], re.I)
     if is_flat and (street := _STREET_BEFORE.search(text, max(start - 60, 0), start)):
         start = street.start()
@@ -180,7 +180,7 @@ def _start(text: str, start: int, names: list[Name]) -> int:
 
 
 def _after_small_words(text: str, end: int) -> int:
-    """Takes in a part that opens in lower case, which would otherwise end the address."""
+    """Move the end past a part that opens in lower case, which would otherwise end the address."""
     link = _LINK.match(text, end)
     if link and not facts_of(link["name"].lower(), ("en",)).is_never_name:
         return link.end()

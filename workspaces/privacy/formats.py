@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Kind(StrEnum):
-    """The values are the words in placeholders."""
+    """The kinds of personal detail. The values are the words in placeholders."""
 
     NAME = "NAME"
     ADDRESS = "ADDRESS"
@@ -160,7 +160,7 @@ _PLATE = re.compile(
 
 
 def built_in_spans(text: str) -> Iterator[Span]:
-    """Takes a text that is translated by `PLAIN`. The surest come first, and they may overlap."""
+    """Find the details in a text that `PLAIN` has translated. The surest come first; they may overlap."""
     if "@" in text or "dot" in text or "at]" in text or "at)" in text:
         yield from ((*match.span(), Kind.EMAIL) for match in _EMAIL.finditer(text))
     if "@" in text or "/" in text:
@@ -184,7 +184,7 @@ def built_in_spans(text: str) -> Iterator[Span]:
 
 
 def without_quantities(text: str) -> str:
-    """Blanks prices, dates, times and the like, which are nobody's details."""
+    """Blank prices, dates, times and the like, which are nobody's details."""
     return _QUANTITY.sub(blank, text)
 
 
@@ -193,7 +193,7 @@ def blank(match: re.Match[str]) -> str:
 
 
 def _kind_of(match: re.Match[str], *, is_code: bool) -> Kind | None:
-    """Any long number is somebody's, unless it reads as a quantity."""
+    """Say what kind of detail a number is. Any long one is somebody's, unless it reads as a quantity."""
     written, digits = match[0], "".join(str(int(each)) for each in match[0] if each.isdecimal())
     is_bare = written.isdecimal()
     if len(digits) < (6 if is_bare else 7):

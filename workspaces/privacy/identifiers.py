@@ -51,7 +51,7 @@ class Identifier:
 
     @property
     def is_distinctive(self) -> bool:
-        """Whether another text that has it is unlikely to have it by chance."""
+        """Say whether another text that has it is unlikely to have it by chance."""
         return len(self.key) >= (2 if self.kind == Kind.NAME else _SHORTEST_SOUGHT)
 
 
@@ -67,7 +67,7 @@ class Passage:
         return any(self.places_of(detail))
 
     def has_name(self, word: str) -> bool:
-        """A text that says "will" does not thereby name Will."""
+        """Say whether the text has the word as a name. One that says "will" does not thereby name Will."""
         if word in self._written or len(word) == 1:
             return True
         if word.lower() not in self._lower:
@@ -100,7 +100,7 @@ class Passage:
 
     @cached_property
     def _index(self) -> tuple[str, dict[int, int], dict[int, int]]:
-        """All letters and digits in a row, and from places in that to where pieces start and end."""
+        """Join all letters and digits, and map places in that to where pieces start and end."""
         folded, starts, ends, place = [], {}, {}, 0
         for piece in self._pieces:
             folded.append(_folded(piece[0]))
@@ -111,13 +111,13 @@ class Passage:
 
 
 def identifiers_in(texts: Sequence[str], patterns: str = "") -> list[list[Identifier]]:
-    """Those that have a fixed form: for each text, in order and without overlaps. A value that is recognised
-    in one place, by its form or its label, is found in all the others too. Raises `TooSlow`."""
+    """Find each text's details that have a fixed form, in order and without overlaps. A value that is
+    recognised in one place, by its form or its label, is found in all the others too. Raises `TooSlow`."""
     return _with_repeats(texts, [_fixed(text, patterns) for text in texts])
 
 
 def details_in(texts: Sequence[str], patterns: str = "") -> list[list[Identifier]]:
-    """As `identifiers_in`, with names and street addresses."""
+    """Find what `identifiers_in` does, and also names and street addresses."""
     found = [_fixed(text, patterns) for text in texts]
     readings = read([_without(text.translate(PLAIN), some) for text, some in zip(texts, found, strict=True)])
     for text, some, reading, names in zip(texts, found, readings, names_in(readings), strict=True):
@@ -141,7 +141,7 @@ def _fixed(text: str, patterns: str) -> list[Identifier]:
 
 
 def _without(text: str, found: list[Identifier]) -> str:
-    """Other numbers may be part of a street address."""
+    """Blank the details that were found, except numbers that may be part of a street address."""
     characters = list(text)
     for each in found:
         if each.is_placeholder or each.kind not in (Kind.ID, Kind.ADDRESS, Kind.PHONE) or len(each.key) > 8:
@@ -186,7 +186,7 @@ def _with_repeats(texts: Sequence[str], found: list[list[Identifier]]) -> list[l
 
 
 def _apart(text: str, found: list[Identifier]) -> list[Identifier]:
-    """Those that overlap become one, so that no part of either is left."""
+    """Join the details that overlap, so that no part of either is left."""
     firsts: list[Identifier] = []
     ends: list[int] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end)):
@@ -256,7 +256,7 @@ def _fault(pattern: str) -> str:
 
 
 def _probes(pattern: str) -> Iterator[str]:
-    """Long runs that almost match, on which backtracking shows. The timeout catches what these miss."""
+    """Yield long runs that almost match, on which backtracking shows. The timeout catches the rest."""
     start = re.match(r"(?:\^|\\b)?([\w #-]*)", pattern)
     # The library gives up early on a text that lacks one of them.
     literals = pattern.replace("\\", "")

@@ -38,7 +38,7 @@ class _Part:
     source: str = ""
 
     def place(self, offset: int) -> int:
-        """From a place in the label and the text to the same in the output."""
+        """Turn a place in the label and the text into the same place in the output."""
         offset = max(offset - len(self.label), 0)
         if self.form != "string":
             return self.start + offset
@@ -48,7 +48,7 @@ class _Part:
 
 @dataclass(frozen=True)
 class Masker:
-    """Its methods raise `TooSlow`."""
+    """Works out the masks of texts and examples. Its methods raise `TooSlow`."""
 
     patterns: str
     shape: Shape
@@ -69,7 +69,7 @@ class Masker:
         return [(each.start, each.end, names[each.key]) for each in hidden]
 
     def example(self, task: str, output: str) -> tuple[list[Mask], list[Mask]] | None:
-        """For the task and for the output. None if the output would lose the workspace's shape."""
+        """Return the masks of the task and of the output, or None if the output would lose its shape."""
         parts, start = self._parts(output), start_of(task)
         found = details_of((start, *(part.label + part.text for part in parts)), self.patterns)
         in_task, *in_parts = map(self._hidden, found)
@@ -117,7 +117,7 @@ class Masker:
 
 
 def masked(text: str, masks: Iterable[Sequence[int | str]]) -> str:
-    """An erased text stays as it is."""
+    """Put the placeholders into a text. An erased text stays as it is."""
     if text == ERASED:
         return text
     pieces, place = [], 0
@@ -128,14 +128,14 @@ def masked(text: str, masks: Iterable[Sequence[int | str]]) -> str:
 
 
 def start_of(task: str) -> str:
-    """As much of an example's task as is ever given, up to the end of a word."""
+    """Return as much of an example's task as is ever given, up to the end of a word."""
     if len(task) <= _TASK_CHARACTERS:
         return task
     return task[: max(task.rfind(" ", 0, _TASK_CHARACTERS), _TASK_CHARACTERS - 100)]
 
 
 def details_of(texts: tuple[str, ...], patterns: str) -> list[list[Identifier]]:
-    """Remembered, since the same examples are given again and again. Do not change the result."""
+    """Find details with a cache, since the same examples come again and again. Do not change the result."""
     find = _remembered if sum(map(len, texts)) <= _LONGEST_CACHED else details_in
     return find(texts, patterns)
 
@@ -146,7 +146,7 @@ _remembered = lru_cache(maxsize=2000)(details_in)
 def details_from(
     text: str, sources: Sequence[str], patterns: str, *, personal_only: Sequence[str] = ()
 ) -> list[Identifier]:
-    """Those of a text that the sources have too. Of `personal_only`, places and products do not count."""
+    """Find a text's details that the sources have too. Of `personal_only`, only people's count."""
     found, *_ = details_in([text, *map(start_of, sources[:_SOURCES_READ])], patterns)
     if not found:
         return []
@@ -181,7 +181,7 @@ def _is_json(text: str) -> bool:
 
 
 def _placeholders(found: list[Identifier]) -> dict[str, str]:
-    """By key, numbered in the order of appearance. "Ann" gets the placeholder of "Ann Lee"."""
+    """Name each key's placeholder, numbered as they appear. "Ann" gets that of "Ann Lee"."""
     whole = {each.key: {word.lower() for word in each.words} for each in found if each.words}
     fullest = {word: key for key, words in reversed(whole.items()) if len(words) > 1 for word in words}
     names: dict[str, str] = {}

@@ -70,7 +70,7 @@ class Name:
 
 
 def names_in(readings: list[Reading]) -> list[list[Name]]:
-    """A person who is recognised in one place is found in the others too."""
+    """Find each text's names. A person who is recognised in one place is found in the others too."""
     odds = [[_odds(reading, at) for at in range(len(reading.words))] for reading in readings]
     found = [list(_names(*pair)) for pair in zip(readings, odds, strict=True)]
     people = {word.lower() for some in found for name in some if name.is_person for word in name.words}
@@ -148,7 +148,7 @@ def _is_introduced(reading: Reading, word: Word, before: Word | None) -> bool:
 
 
 def _is_relative(reading: Reading, word: Word) -> bool:
-    """As in "my wife sue", where only its place tells the name from a word."""
+    """Say whether it names a relative, as in "my wife sue", where only its place tells it from a word."""
     facts, text = word.facts, reading.text
     if word.is_code or not _RELATION.search(text, max(word.start - 48, 0), word.start):
         return False
@@ -160,7 +160,7 @@ def _is_relative(reading: Reading, word: Word) -> bool:
 
 
 def _is_inverted(reading: Reading, at: int) -> bool:
-    """Whether it is either half of "Young, Mark", as lists and forms write a name."""
+    """Say whether it is either half of "Young, Mark", as lists and forms write a name."""
     for first in range(max(at - 1, 0), min(at + 1, len(reading.words) - 1)):
         family, given = reading.words[first : first + 2]
         if given.gap != ", " or not (family.is_capitalised and given.is_capitalised) or family.is_code:
@@ -175,7 +175,7 @@ def _is_inverted(reading: Reading, at: int) -> bool:
 
 
 def _is_home(reading: Reading, word: Word) -> bool:
-    """As in "I live in Reading" and "we moved to leeds"."""
+    """Say whether it names a home, as in "I live in Reading" and "we moved to leeds"."""
     may_be = word.text.istitle() or not (word.facts.is_ordinary or word.is_capitalised or reading.is_foreign)
     return (
         may_be
@@ -185,7 +185,7 @@ def _is_home(reading: Reading, word: Word) -> bool:
 
 
 def _is_caseless_given_name(word: Word) -> bool:
-    """Nearly every name in Arabic, Hebrew and Hindi is a word too, and few countries' lists have it."""
+    """Spot a given name in Arabic, Hebrew or Hindi, where most are words too and few lists have them."""
     return word.is_caseless and word.facts.is_listed and word.lower in known_names().given
 
 
@@ -213,7 +213,7 @@ def _odds_with_capital(reading: Reading, at: int) -> Odds:
 
 
 def _odds_of_ordinary_word(reading: Reading, at: int) -> Odds:
-    """One that has a capital."""
+    """Judge an ordinary word that has a capital."""
     word = reading.words[at]
     facts, before = word.facts, reading.words[at - 1] if at else None
     # Other languages than these keep capitals for names, and their dictionaries may have those in lower case.
@@ -255,7 +255,7 @@ def _odds_in_lower_case(reading: Reading, at: int) -> Odds:
 
 
 def _is_pair(reading: Reading, at: int) -> bool:
-    """Whether it is a given name, and a family name follows."""
+    """Say whether it is a given name, and a family name follows."""
     word, after = reading.words[at], reading.words[at + 1 : at + 2]
     return (word.facts.is_given_name or _is_caseless_given_name(word)) and any(
         each.gap == " "
@@ -267,7 +267,7 @@ def _is_pair(reading: Reading, at: int) -> bool:
 
 
 def _names(reading: Reading, odds: list[Odds]) -> Iterator[Name]:
-    """Joins each name with its neighbours: initials, "van", and ordinary words that have a capital."""
+    """Join each name with its neighbours: initials, "van", and ordinary words that have a capital."""
     words, taken = reading.words, 0
     for at, word in enumerate(words):
         if at < taken or not odds[at]:
@@ -294,7 +294,7 @@ def _names(reading: Reading, odds: list[Odds]) -> Iterator[Name]:
 
 
 def _before_particles(words: list[Word], first: int, taken: int) -> int:
-    """Where "Jan de Boer" starts, given "Boer"."""
+    """Find where "Jan de Boer" starts, given "Boer"."""
     at = first
     while at > taken + 1 and words[at - 1].lower in _PARTICLES and _is_joined(words, at):
         at -= 1
@@ -304,7 +304,7 @@ def _before_particles(words: list[Word], first: int, taken: int) -> int:
 
 
 def _is_joined(words: list[Word], at: int) -> bool:
-    """To the word before it."""
+    """Say whether a word is joined to the one before it."""
     gap, is_after_initial = words[at].gap, len(words[at - 1].text) == 1
     return gap in (" ", "-") or (is_after_initial and gap in (". ", ".", "'") and words[at - 1].lower != "s")
 

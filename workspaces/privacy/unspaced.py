@@ -44,7 +44,7 @@ def unspaced_spans(text: str) -> Iterator[Span]:
 
 @cache
 def _patterns() -> list[list[regex.Pattern[str]]]:
-    """For Japanese, for Chinese, and for any text. The first group of each is the name."""
+    """Compile the patterns for Japanese, for Chinese and for any text. Each one's first group is the name."""
     names = known_names()
 
     def family(language: str) -> list[str]:

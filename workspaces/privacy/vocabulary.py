@@ -71,7 +71,7 @@ _CODE = re.compile(
 
 @dataclass(frozen=True)
 class Names:
-    """In lower case."""
+    """The names that people have, in lower case."""
 
     # With the number of countries' lists that have each.
     given: Counter[str]
@@ -100,7 +100,7 @@ class Facts:
 
 
 def languages_of(words: Collection[str]) -> tuple[str, ...]:
-    """English, which turns up in any text, and the language whose function words the others are."""
+    """Guess the languages: English, which is in any text, and the one whose function words these are."""
     foreign = [word for word in words if len(word) > 1 and not _is_english(word)]
     # A foreign address does not make a text foreign, and a dictionary takes up to some seconds to load.
     if 6 * len(foreign) <= len(words):
@@ -125,7 +125,7 @@ def _is_english(word: str) -> bool:
 
 @lru_cache(maxsize=50_000)
 def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
-    """Takes the word in lower case."""
+    """Look up a word, which must be in lower case."""
     names = known_names()
     is_function_word = not _function_words().get(word, set()).isdisjoint(languages)
     is_product = word in _PRODUCTS and word not in names.every
@@ -150,7 +150,7 @@ def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
 
 @cache
 def known_names() -> Names:
-    """From Faker's lists for some seventy countries."""
+    """Load Faker's lists of names for some seventy countries."""
     from faker.providers import person
 
     given: Counter[str] = Counter()
@@ -186,7 +186,7 @@ def _has(language: str, word: str) -> bool:
 
 
 def _is_german_noun(word: str, dictionary: Mapping[str, str]) -> bool:
-    """Compounds too, which no dictionary has all of."""
+    """Say whether it is a German noun or a compound, since no dictionary has all of those."""
     cuts = range(_SHORTEST_PART, min(len(word), 40) - _SHORTEST_PART + 1)
     return word.title() in dictionary or (
         len(word) >= 10
@@ -200,7 +200,7 @@ def _is_german_noun(word: str, dictionary: Mapping[str, str]) -> bool:
 
 @cache
 def _dictionary(language: str) -> Mapping[str, str]:
-    """From each form of a word to its lemma. Empty for a language that has none."""
+    """Map each form of a word to its lemma. Empty for a language that has no dictionary."""
     from simplemma.strategies.dictionaries import LOW_MEMORY_DICTIONARY_FACTORY
 
     try:
@@ -211,7 +211,7 @@ def _dictionary(language: str) -> Mapping[str, str]:
 
 @cache
 def _function_words() -> dict[str, set[str]]:
-    """With the languages that have each."""
+    """Map each function word to the languages that have it."""
     import stopwordsiso
 
     languages = defaultdict[str, set[str]](set)
@@ -252,7 +252,7 @@ class Reading:
 
 
 def read(texts: list[str]) -> list[Reading]:
-    """Texts that belong together are taken to be in one language."""
+    """Split texts into words. Texts that belong together are taken to be in one language."""
     found = [list(_WORD.finditer(text)) for text in texts]
     codes = [_CODE.sub(lambda match: "\0" * len(match[0]), text) for text in texts]
     # A name may be a function word of some language.

@@ -57,7 +57,7 @@ class Ledger:
         return total
 
     def missing_spans(self) -> list[Span]:
-        """The shortest first, since the longer are added up from them; and of those, the latest."""
+        """List the spans with no subtotal: shortest first, since the longer are sums of them; then latest."""
         oldest = Workspace.objects.aggregate(at=Min("created_at", default=timezone.now()))["at"]
         first, today = _day_of(oldest), _day_of(timezone.now() - SETTLED_AFTER)
         stored = Subtotal.objects.filter(ledger=self.name, figures__isnull=False)
@@ -70,7 +70,7 @@ class Ledger:
         ]
 
     def store(self, span: Span) -> None:
-        """The row comes first, so that a recount which arrives meanwhile has something to delete."""
+        """Count and store a span. The row comes first, so a recount meanwhile has something to delete."""
         row, _ = Subtotal.objects.get_or_create(ledger=self.name, first_day=span[0], last_day=span[1])
         add_up = self.count if span[0] == span[1] else self.total
         figures = add_up(_start_of(span[0]), _start_of(span[1] + 1), None)
@@ -91,7 +91,7 @@ class Ledger:
 
 
 def has_subtotals() -> bool:
-    """Only a large installation has."""
+    """Say whether any subtotal is stored, as it is only in a large installation."""
     return Subtotal.objects.exists()
 
 
@@ -100,14 +100,14 @@ def no_figures() -> Figures:
 
 
 def recount(subject: Recount.Subject, first: datetime, last: datetime | None = None) -> None:
-    """In the transaction that changes what happened then. Today has no subtotal yet."""
+    """Mark past days as changed, in the transaction that changes them. Today has no subtotal yet."""
     if _day_of(first) < _day_of(timezone.now()):
         Recount.objects.create(subject=subject, first_day=_day_of(first), last_day=_day_of(last or first))
 
 
 @transaction.atomic
 def drop_changed(ledgers: Collection[Ledger]) -> bool:
-    """False when nothing more has changed."""
+    """Delete the subtotals of some days that have changed. Return False when nothing more has."""
     changes = list(Recount.objects.order_by("pk")[:500])
     for subject, first, last in sorted({(each.subject, each.first_day, each.last_day) for each in changes}):
         names = [ledger.name for ledger in ledgers if ledger.follows == subject]
@@ -158,7 +158,7 @@ def spend_of(workspace_ids: Collection[str], start: datetime, end: datetime = NE
 
 
 def _charges_since(start: datetime) -> dict[str, Use]:
-    """What budgets count, replays included, by workspace. The supervisor's own calls are under no id."""
+    """Add up what budgets count, replays included, by workspace. The supervisor's calls are under no id."""
     return {
         key: Use(sums["tokens"], Decimal(sums["dollars"]).scaleb(-_DECIMALS), sums["unpriced_calls"])
         for key, sums in CHARGES.total(start).items()
@@ -166,7 +166,7 @@ def _charges_since(start: datetime) -> dict[str, Use]:
 
 
 def budgets_of(workspaces: WorkspaceQuerySet) -> list[tuple[Workspace, Budget]]:
-    """With `spent` and `waiting` read for all at once. An archived one is left out if it spent nothing."""
+    """Pair workspaces with their budgets, `spent` and `waiting` included. Skip idle archived ones."""
     spent = _charges_since(month_start())
     stored = {budget.subject_id: budget for budget in Budget.objects.filter(scope=Budget.Scope.WORKSPACE)}
     waits = {wait.budget_id: wait for wait in BudgetWait.objects.most_telling_first().reverse()}
@@ -180,7 +180,7 @@ def budgets_of(workspaces: WorkspaceQuerySet) -> list[tuple[Workspace, Budget]]:
 
 
 def account_budget() -> Budget:
-    """For showing. Without a limit it keeps no total of its own, so `spent` is read from the subtotals."""
+    """Return the account's budget to show. Without a limit it keeps no total, so subtotals give `spent`."""
     budget = Budget.objects.of(Budget.Scope.ACCOUNT)
     budget.spent = sum(_charges_since(month_start()).values(), Use())
     return budget

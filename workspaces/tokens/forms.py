@@ -25,7 +25,7 @@ class TokenForm(forms.Form):
         self._in_force = in_force
 
     def clean_name(self) -> str:
-        """Its acts are shown under its name, so two tokens of one name could not be told apart."""
+        """Refuse a name in use. Acts are shown under it, so two such tokens could not be told apart."""
         name = " ".join(self.cleaned_data["name"].split())
         if self._in_force.filter(name=name).exists():
             raise forms.ValidationError(

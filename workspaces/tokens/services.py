@@ -24,7 +24,7 @@ def create_token(
     is_read_only: bool = False,
     is_submit_only: bool = False,
 ) -> str:
-    """Returns the secret, which cannot be had again."""
+    """Create a token and return its secret, which cannot be had again."""
     _require_right(by, workspace.id if workspace else None)
     if is_read_only and (workspace or is_submit_only):
         raise Refused("Only a supervisor token can be read-only.")
@@ -44,7 +44,7 @@ def create_token(
 
 @transaction.atomic
 def revoke_token(token: Token, *, by: Actor) -> None:
-    """Its open streams end at their next poll, and the sweep puts its tasks back in the inbox."""
+    """Revoke a token. Its streams end at their next poll, and the sweep puts its tasks back in the inbox."""
     _require_right(by, token.workspace_id)
     if token.workspace_id:
         lock_workspace(token.workspace_id)
@@ -54,7 +54,7 @@ def revoke_token(token: Token, *, by: Actor) -> None:
 
 
 def find_token(secret: str, workspace_id: str | None) -> Token | None:
-    """A token opens only the MCP endpoint that it was made for."""
+    """Find the token with this secret, if it was made for this MCP endpoint."""
     token = token_with(secret)
     return token if token and token.workspace_id == workspace_id and not token.is_submit_only else None
 

@@ -51,7 +51,7 @@ class Agent:
 
 
 def beat_seconds() -> float:
-    """How often a sign of life is written down."""
+    """Return how often a sign of life is written down."""
     return min(5, float(settings.AGENT_TIMEOUT_SECONDS) / 6)
 
 

@@ -108,7 +108,7 @@ def _entries_in(text: str) -> Iterable[Entry]:
 
 
 def _unfenced(text: str) -> str:
-    """A file that was copied from a chat is often one code block."""
+    """Strip the code fence that a file copied from a chat often has around it."""
     fence = _OPENING_FENCE.match(text)
     if fence and text.rstrip().endswith(f"\n{fence[1]}"):
         return text[fence.end() :].rstrip().removesuffix(fence[1])
@@ -169,7 +169,7 @@ def _entry(row: Any, place: str, fields: Sequence[str]) -> Entry:
 
 
 def _refuse_unknown(row: dict[str, Any], place: str, *known: str) -> None:
-    """A misspelt key would otherwise lose a pin, or every example."""
+    """Refuse an unknown key. A misspelt one would otherwise lose a pin, or every example."""
     for name in row:
         if name not in known:
             raise Refused(

@@ -105,7 +105,7 @@ def _origins(entries: Sequence[Entry]) -> QuerySet[MemoryItem]:
 
 
 def _erased_origins(entries: Sequence[Entry]) -> set[str]:
-    """Of a lesson that has outlived its task, only the wording that is left may be imported."""
+    """Find the erased origins. Of a lesson that outlived its task, only what is left may be imported."""
     ids = set(_origins(entries).filter(versions__text=ERASED).values_list("id", flat=True))
     family = MemoryItem.objects.filter(Q(pk__in=ids) | Q(origin_id__in=ids))
     left = {
@@ -128,7 +128,7 @@ def _checked(workspace: Workspace, shape: Shape, number: int, entry: Entry) -> C
 
 
 def _known(workspace: Workspace, entries: Sequence[Entry], wanted: set[str]) -> dict[tuple[str, str], str]:
-    """Past wordings count too, so that importing again brings back nothing that somebody has dealt with."""
+    """Say why each wording is here already. Past ones count, so nothing that was dealt with comes back."""
     known: dict[tuple[str, str], str] = {}
     versions = MemoryVersion.objects.filter(item__workspace=workspace).exclude(UNDONE)
     if all(entry.is_lesson for entry in entries):
@@ -168,7 +168,7 @@ def _store(workspace: Workspace, entries: Sequence[Entry], by: Actor, reason: st
 
 @transaction.atomic
 def start_preview(workspace: Workspace, name: str, entries: Sequence[Entry], *, by: Actor) -> ImportPreview:
-    """It replaces the same person's last one in this workspace."""
+    """Keep a file's entries to choose from, in place of the same person's last ones in this workspace."""
     by.require(Role.REVIEWER, workspace.id)
     lock_workspace(workspace.id)
     workspace.import_previews.filter(Q(by_id=by.id) | Q(created_at__lte=timezone.now() - LIFETIME)).delete()
@@ -217,7 +217,7 @@ def _end(preview: ImportPreview, by: Actor) -> None:
 
 
 def exported_items(workspace: Workspace) -> QuerySet[MemoryItem]:
-    """Lessons and then examples, oldest first."""
+    """Return the lessons and then the examples in use, oldest first."""
     items = workspace.memory.active().select_related("current").defer("current__embedding")
     return items.order_by("-kind", Coalesce("retaught_at", "created_at"), "current")
 

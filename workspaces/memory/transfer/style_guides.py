@@ -70,7 +70,7 @@ def guide_in(name: str, data: bytes) -> str:
 
 
 def refuse_unless_prose(text: str) -> None:
-    """For text that comes without a file's name, or under a wrong one."""
+    """Refuse a table or a binary file that comes without a file's name, or under a wrong one."""
     if advice := why_unread("", text[:100].encode()):
         raise Refused(advice)
     separator = likely_separator(text)
@@ -83,7 +83,7 @@ def refuse_unless_prose(text: str) -> None:
 
 
 def rules_in(markdown: str) -> Iterator[str]:
-    """Each is headed by the headings above it: “Python > Tests: Use pytest.”"""
+    """Yield a guide's rules, each under the headings above it: “Python > Tests: Use pytest.”"""
     lines = unicodedata.normalize("NFC", markdown).replace("\xa0", " ").split("\n")
     plain = "\n".join(line.rstrip() for line in lines)
     try:
@@ -134,7 +134,7 @@ def _rules(blocks: Sequence[Node], context: Context) -> Iterator[tuple[Context, 
 
 
 def _with_their_code(blocks: Sequence[Node]) -> list[list[Node]]:
-    """A sample stays with the rule that it shows, and so does its label, such as “Bad:”."""
+    """Group blocks so that a sample, and its label such as “Bad:”, stay with the rule that they show."""
     groups: list[list[Node]] = []
     for place, block in enumerate(blocks):
         is_label = (
@@ -155,7 +155,7 @@ def _with_their_code(blocks: Sequence[Node]) -> list[list[Node]]:
 
 
 def _split_lead(paragraph: str) -> tuple[str, str]:
-    """What stands alone, and what the list depends on: without “Never use:”, its items say the opposite."""
+    """Split off the lead that a list depends on: without “Never use:”, its items say the opposite."""
     if bold := _BOLD.fullmatch(paragraph):
         return "", bold[2]
     *earlier, last = _SENTENCE_END.split(paragraph)
@@ -165,7 +165,7 @@ def _split_lead(paragraph: str) -> tuple[str, str]:
 
 
 def _item(blocks: Sequence[Node], context: Context) -> Iterator[tuple[Context, str]]:
-    """An item keeps what is nested in it, unless that is too much for one lesson."""
+    """Yield a list item with what is nested in it, or in parts if that is too much for one lesson."""
     whole = _joined(blocks)
     if len(whole) + sum(len(part) + 3 for part in context) <= limits.NOTE or len(blocks) == 1:
         yield context, _CHECKBOX.sub("", whole)
@@ -188,7 +188,7 @@ def _joined(blocks: Sequence[Node]) -> str:
 
 
 def _text(node: Node) -> str:
-    """Its Markdown, the same however the author wrapped lines or marked lists."""
+    """Return a node's Markdown, the same however the author wrapped lines or marked lists."""
     match node.type:
         case "inline":
             return " ".join(line.strip() for line in node.content.split("\n"))
@@ -211,7 +211,7 @@ def _text(node: Node) -> str:
 
 
 def _says_something(node: Node) -> bool:
-    """False for rulers, comments, badges and the entries of a table of contents."""
+    """Tell content from rulers, comments, badges and the entries of a table of contents."""
     if node.type in (*_CODE, "html_block"):
         return bool(_text(node) and node.content.strip())
     if (node.type == "link" and str(node.attrs["href"]).startswith("#")) or node.type == "image":

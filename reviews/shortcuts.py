@@ -13,7 +13,7 @@ from reviews.learning.services import Taught, is_one_off, taught_by
 from reviews.models import Verdict
 from reviews.queue.queries import WaitLimits
 from reviews.services import why_not_undo
-from workspaces.models import Needs, Workspace
+from workspaces.models import NeedQuerySet, Workspace
 
 SHOWN_FOR = timedelta(minutes=10)
 FILTERS = ("workspace", "overdue")
@@ -51,7 +51,7 @@ def last_verdict(actor: Actor) -> LastVerdict | None:
 # What the pages that show the queue share: its filters, and a cursor that notices the passing of time.
 
 
-def filtered(request: Request, needs: Needs, limits: WaitLimits) -> Needs:
+def filtered(request: Request, needs: NeedQuerySet, limits: WaitLimits) -> NeedQuerySet:
     if workspace_id := parameter(request, "workspace"):
         needs = needs.filter(workspace_id=workspace_id)
     return limits.overdue(needs) if parameter(request, "overdue") else needs

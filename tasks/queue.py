@@ -97,7 +97,7 @@ def claim_next_run() -> tuple[Run, ChatModel] | None:
                 task = _in_turn(workspace_id).get()
                 task.workspace = workspace
                 move(task, Move.START)
-                model = workspace.stand_in_for(usual) or usual
+                model = workspace.fallback_if_needed(usual) or usual
                 if is_fallback := model != usual:
                     note = f"{usual} is not available, so the fallback, {model}, does the work."
                     append_event(task, Event.Kind.NOTE, note, by=SYSTEM)
@@ -130,7 +130,7 @@ def why_held(workspace: Workspace, model: ChatModel | None, unreviewed: int, is_
         return "" if is_connected else "Waiting for an outside agent to connect."
     if model is None:
         return "Waiting for an admin to choose a model."
-    return "" if workspace.stand_in_for(model) else why_unusable(model)
+    return "" if workspace.fallback_if_needed(model) else why_unusable(model)
 
 
 def _has_usable_model() -> Q:

@@ -226,7 +226,7 @@ class Workspace(Identified):
     def model_in_use(self) -> ChatModel | None:
         return self.model or ChatModel.objects.default()
 
-    def stand_in_for(self, usual: ChatModel | None) -> ChatModel | None:
+    def fallback_if_needed(self, usual: ChatModel | None) -> ChatModel | None:
         """Return the fallback model, if it should do the work of the usual one now."""
         fallback = self.fallback_model if usual and usual.is_away else None
         return (
@@ -308,7 +308,7 @@ def _mission(workspace_id: str, version: int) -> models.QuerySet[Mission]:
     return Mission.objects.filter(workspace=workspace_id, version=version)
 
 
-class Needs(models.QuerySet["Need"]):
+class NeedQuerySet(models.QuerySet["Need"]):
     def visible_to(self, actor: Actor) -> Self:
         """Keep those that the actor sees. A viewer sees what a reviewer does, without being able to act."""
         usual = actor.scope() if actor.is_admin else actor.scope() & ~models.Q(role=Role.ADMIN)
@@ -367,7 +367,7 @@ class Need(models.Model):
     # The page that it is open in, so that leaving an earlier page does not release it.
     reserved_in = IdField(blank=True)
 
-    objects = Needs.as_manager()
+    objects = NeedQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]

@@ -16,7 +16,7 @@ from supervision.proposals.models import Carried
 from tasks.external.activity import MEMORY_TOOLS
 from tasks.models import Event, Output, Run, Task
 from tasks.privacy.masked_memory import as_given, from_its_task
-from workspaces.memory.conflicts import give_way
+from workspaces.memory.conflicts import restore_replaced
 from workspaces.memory.models import Conflict, ImportPreview, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.memory.services import set_active
 from workspaces.memory.transfer.services import LIFETIME, entries_of
@@ -109,7 +109,7 @@ def _hand_over(gone: list[MemoryItem], by: Actor) -> None:
                 set_active(heir, True, by=by, reason="The lesson that it had joined was erased")
                 lesson.conflicts.update(newer=heir)
             else:
-                give_way(lesson, by, Conflict.State.GONE)
+                restore_replaced(lesson, by, Conflict.State.GONE)
 
 
 def _heir_of(lesson: MemoryItem, gone: list[MemoryItem]) -> MemoryItem | None:

@@ -24,8 +24,8 @@ from tasks.privacy.masked_memory import team_masker
 from workspaces.memory.models import MemoryItem, MemoryVersion
 from workspaces.models import Workspace
 from workspaces.privacy import ERASED
-from workspaces.privacy.formats import Kind
-from workspaces.privacy.identifiers import Passage, TooSlow, details_in
+from workspaces.privacy.formats import DetailKind
+from workspaces.privacy.identifiers import SearchableText, TooSlow, details_in
 from workspaces.privacy.masking import start_of
 from workspaces.privacy.vocabulary import read
 
@@ -199,7 +199,9 @@ def with_details_of(
     if not made:
         return []
     texts = [start_of(each.brief if isinstance(each, Task) else each.text) for each in work]
-    team = Passage(*(f"{w.name}\n{w.mission.text}" for w in Workspace.objects.filter(pk__in=workspace_ids)))
+    team = SearchableText(
+        *(f"{w.name}\n{w.mission.text}" for w in Workspace.objects.filter(pk__in=workspace_ids))
+    )
     details = [each for some in details_in(texts) for each in some if not each.is_placeholder]
     personal = [each for each in details if each.is_personal and each.is_distinctive and not team.has(each)]
     # Of a request, only its own text: a planner's jargon is nobody's secret.
@@ -214,17 +216,17 @@ def with_details_of(
     def is_own(word: str) -> bool:
         return not unrelated.mentioning(word).exists()
 
-    def has_details(text: Passage) -> bool:
+    def has_details(text: SearchableText) -> bool:
         return any(map(text.has, personal)) or any(text.has_name(word) and is_own(word) for word in rare)
 
     return [each for each in made if has_details(_text_of(each))]
 
 
-def _text_of(work: Task | Request) -> Passage:
+def _text_of(work: Task | Request) -> SearchableText:
     if isinstance(work, Task):
-        return Passage(work.title, work.brief, work.criteria)
+        return SearchableText(work.title, work.brief, work.criteria)
     steps = work.steps.values_list(*TEXT_LIMITS, "items")
-    return Passage(work.title, work.text, *(str(part) for step in steps for part in step))
+    return SearchableText(work.title, work.text, *(str(part) for step in steps for part in step))
 
 
 # Finds other tasks whose outputs repeat the personal details of memory that is about to be erased.
@@ -246,14 +248,16 @@ def _borrowers_in(workspace: Workspace, items: list[MemoryItem]) -> set[str]:
     for text, output in versions.values_list("text", "output"):
         in_task, in_output = details_in([start_of(text), output], workspace.mask_patterns)
         # A name that only the output has may be the team's.
-        details += [*in_task, *(each for each in in_output if each.kind != Kind.NAME)]
+        details += [*in_task, *(each for each in in_output if each.kind != DetailKind.NAME)]
     own = [each for each in details if each.is_personal and each.is_distinctive and not each.is_placeholder]
     if not own:
         return set()
     given = Run.recalled.through.objects.filter(memoryversion__in=versions).values("run__task")
     outputs = Output.objects.filter(task__in=given).order_by("-created_at").values_list("task", "text")
     repeats = [
-        (task_id, each) for task_id, text in outputs[:OUTPUTS_READ] for each in filter(Passage(text).has, own)
+        (task_id, each)
+        for task_id, text in outputs[:OUTPUTS_READ]
+        for each in filter(SearchableText(text).has, own)
     ]
     if not repeats:
         return set()

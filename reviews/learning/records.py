@@ -17,7 +17,7 @@ from foundation.errors import Refused
 from foundation.statistics import Rate, chance_of_more
 from reviews.models import Verdict
 from tasks.models import Run, Task
-from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItems, MemoryVersion
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItemQuerySet, MemoryVersion
 from workspaces.memory.services import mark_kept, set_active
 from workspaces.models import Workspace, lock_workspace
 
@@ -291,7 +291,9 @@ def _in_words(comparison: Comparison, *, is_renewed: bool) -> str:
     )
 
 
-def _never_recalled(workspace: Workspace, among: MemoryItems, vouched_at: dict[str, datetime]) -> list[Offer]:
+def _never_recalled(
+    workspace: Workspace, among: MemoryItemQuerySet, vouched_at: dict[str, datetime]
+) -> list[Offer]:
     # One step into the index for each wording. Asked whether a recall exists, PostgreSQL reads them all.
     following = Recalled.objects.filter(memoryversion__gte=OuterRef("pk")).order_by("memoryversion")
     recalled = MemoryVersion.objects.filter(

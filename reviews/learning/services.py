@@ -139,7 +139,7 @@ def discard(verdict: Verdict, item: MemoryItem, *, by: Actor) -> None:
         decide_suggestion(item, False, by=by)
     else:
         set_active(item, False, by=by, reason="Discarded after the verdict")
-        conflicts.give_way(item, by, Conflict.State.OLDER_KEPT)
+        conflicts.restore_replaced(item, by, Conflict.State.OLDER_KEPT)
 
 
 def approved_work_built_on(verdict: Verdict) -> Task | None:

@@ -17,7 +17,7 @@ from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from tasks.models import Output, Task
 from tasks.privacy.leak_check import Borrowed, borrowed_by
-from workspaces.models import Need, Needs, Skip, WaitLimit, Workspace, lock_workspace
+from workspaces.models import Need, NeedQuerySet, Skip, WaitLimit, Workspace, lock_workspace
 
 DEFAULT_MINUTES = 24 * 60
 MOST_MINUTES = 365 * 24 * 60
@@ -45,7 +45,7 @@ class WaitLimits:
         limit = timedelta(minutes=self.minutes_of(need.workspace_id))
         return need.kind in TIMED and need.created_at <= self.now - limit
 
-    def overdue(self, needs: Needs) -> Needs:
+    def overdue(self, needs: NeedQuerySet) -> NeedQuerySet:
         is_late = Q()
         for limit, is_under_it in _groups(self.minutes):
             is_late |= is_under_it & Q(created_at__lte=self.now - limit)

@@ -13,14 +13,14 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
 from foundation.errors import Refused
 from tasks.models import Task
-from workspaces.models import Need, Needs, Skip, Workspace, lock_workspace
+from workspaces.models import Need, NeedQuerySet, Skip, Workspace, lock_workspace
 
 RESERVED_FOR = timedelta(minutes=5)
 # Each try that fails was lost to another reviewer.
 MOST_TRIES = 50
 
 
-def queue_of(actor: Actor) -> Needs:
+def queue_of(actor: Actor) -> NeedQuerySet:
     return Need.objects.visible_to(actor).to_review().order_by("id")
 
 
@@ -28,12 +28,12 @@ def place_in_queue(task_id: str, actor: Actor) -> Need | None:
     return queue_of(actor).filter(subject_id=task_id).first()
 
 
-def open_to(queue: Needs, actor: Actor) -> Needs:
+def open_to(queue: NeedQuerySet, actor: Actor) -> NeedQuerySet:
     """What next and previous lead to."""
     return queue.free_for(actor).unskipped_by(actor)
 
 
-def next_for(queue: Needs, actor: Actor, *, after: int = 0, before: int = 0) -> Need | None:
+def next_for(queue: NeedQuerySet, actor: Actor, *, after: int = 0, before: int = 0) -> Need | None:
     """The neighbour of that place in the queue, or else what they have open, the oldest, or what they
     skipped longest ago."""
     wanted = open_to(queue, actor)
@@ -48,7 +48,7 @@ def next_for(queue: Needs, actor: Actor, *, after: int = 0, before: int = 0) -> 
     )
 
 
-def reserve_next(queue: Needs, *, by: Actor, after: int = 0, before: int = 0) -> Need | None:
+def reserve_next(queue: NeedQuerySet, *, by: Actor, after: int = 0, before: int = 0) -> Need | None:
     """A viewer is led to the same output, and reserves nothing."""
     for _ in range(MOST_TRIES):
         need = next_for(queue, by, after=after, before=before)
@@ -97,7 +97,7 @@ def _held_by(actor: Actor) -> list[Need]:
     return list(Need.objects.reserved(timezone.now()).filter(reserved_by_id=actor.id))
 
 
-def _claim(need: Need, among: Needs, by: Actor, page_id: str = "") -> bool:
+def _claim(need: Need, among: NeedQuerySet, by: Actor, page_id: str = "") -> bool:
     if not among.filter(pk=need.pk).update(
         reserved_by_id=by.id,
         reserved_by_name=by.name,
@@ -124,5 +124,5 @@ def _tell_pages(need: Need) -> None:
     Workspace.objects.filter(pk=str(need.workspace_id)).touch()
 
 
-def _free_for(actor: Actor) -> Needs:
+def _free_for(actor: Actor) -> NeedQuerySet:
     return Need.objects.free_for(actor, timezone.now())

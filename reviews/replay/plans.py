@@ -27,7 +27,7 @@ from tasks.models import Output, Task
 from tasks.states import State
 from tasks.tools.catalog import question_spec
 from workspaces.memory.index import tokens_of
-from workspaces.memory.models import MemoryItem, MemoryItems
+from workspaces.memory.models import MemoryItem, MemoryItemQuerySet
 from workspaces.memory.recall import MAX_EXAMPLES, Recall
 from workspaces.models import Workspace
 
@@ -296,7 +296,7 @@ def _recalled_tokens(variant: Variant, memory: float) -> float:
     return min(memory - left_out, variant.replay.workspace.recall_tokens)
 
 
-def _sizes(items: MemoryItems, count: int) -> Sequence[int]:
+def _sizes(items: MemoryItemQuerySet, count: int) -> Sequence[int]:
     return [
         tokens_of(item.current) for item in items.select_related("current").order_by("-created_at")[:count]
     ]

@@ -31,7 +31,7 @@ from supervision.routing.router import shortlist, weigh_choice
 from supervision.routing.services import Routed
 from tasks.privacy.masked_memory import from_task
 from workspaces.models import Workspace
-from workspaces.privacy.identifiers import Passage
+from workspaces.privacy.identifiers import SearchableText
 from workspaces.privacy.masking import Masker, masked
 from workspaces.shapes import Shape, ShapeKind
 
@@ -90,7 +90,7 @@ def make_plan(request: Request, ask: Ask) -> Planned:
         specialist_tools=specialist_rules().tool_names if may_spawn(request) else None,
     )
     masker = Masker(
-        "", Shape(), [Passage(request.text, *(each.workspace.mission.text for each in candidates))]
+        "", Shape(), [SearchableText(request.text, *(each.workspace.mission.text for each in candidates))]
     )
     system = render_prompt(
         "planning/system",

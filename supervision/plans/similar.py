@@ -21,7 +21,7 @@ from supervision.plans.services import replace_remainder
 from supervision.requests.lifecycle import check_state, set_state, tell
 from supervision.requests.models import Request
 from workspaces.privacy import ERASED
-from workspaces.privacy.identifiers import Passage, details_in
+from workspaces.privacy.identifiers import SearchableText, details_in
 from workspaces.privacy.masking import Masker, masked, start_of
 from workspaces.shapes import Shape
 
@@ -87,8 +87,8 @@ def masked_steps(earlier: Request, request: Request) -> list[Step]:
     steps = list(Plan(earlier).steps)
     texts = [(step, name) for step in steps for name in _WORDED]
     missions = {step.workspace.mission.text for step in steps if step.workspace}
-    masker = Masker("", Shape(), [Passage(request.text, *missions)])
-    theirs = Passage(earlier.text)
+    masker = Masker("", Shape(), [SearchableText(request.text, *missions)])
+    theirs = SearchableText(earlier.text)
     *found, _ = details_in([*(getattr(step, name) for step, name in texts), start_of(earlier.text)])
     for (step, name), details in zip(texts, found, strict=True):
         masks = masker.masks(each for each in details if each.is_personal or theirs.has(each))

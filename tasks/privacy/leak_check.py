@@ -18,8 +18,8 @@ from tasks.models import Event, Output, Run, Task
 from tasks.privacy.masked_memory import from_its_task, material_of
 from workspaces.memory.models import MemoryVersion
 from workspaces.models import Workspace
-from workspaces.privacy.formats import Kind
-from workspaces.privacy.identifiers import PLACEHOLDER, Identifier, Passage, TooSlow, identifiers_in
+from workspaces.privacy.formats import DetailKind
+from workspaces.privacy.identifiers import PLACEHOLDER, Identifier, SearchableText, TooSlow, identifiers_in
 from workspaces.privacy.masking import Masker, details_of, start_of, team_words, without
 
 MOST_SHOWN = 20
@@ -29,14 +29,14 @@ _LARGEST_FILE = 100_000
 _READ_FIRST = 1000
 _SHORTEST_STAND_IN = 7
 _LABELS = {
-    Kind.NAME: "name",
-    Kind.ADDRESS: "address",
-    Kind.EMAIL: "e-mail address",
-    Kind.PHONE: "phone number",
-    Kind.CARD: "card number",
-    Kind.ACCOUNT: "account number",
-    Kind.BIRTH: "date of birth",
-    Kind.ID: "identifier",
+    DetailKind.NAME: "name",
+    DetailKind.ADDRESS: "address",
+    DetailKind.EMAIL: "e-mail address",
+    DetailKind.PHONE: "phone number",
+    DetailKind.CARD: "card number",
+    DetailKind.ACCOUNT: "account number",
+    DetailKind.BIRTH: "date of birth",
+    DetailKind.ID: "identifier",
 }
 
 
@@ -108,8 +108,8 @@ def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
     """
     if not borrowed:
         return ""
-    last_output = task.events.filter(kind=Event.Kind.OUTPUT).values_list("seq", flat=True).last()
-    retries = task.events.filter(kind=Event.Kind.RETRY, seq__gt=last_output or 0)
+    last_output = task.events.filter(kind=Event.DetailKind.OUTPUT).values_list("seq", flat=True).last()
+    retries = task.events.filter(kind=Event.DetailKind.RETRY, seq__gt=last_output or 0)
     refused = list(retries.values_list("data__draft", flat=True))
     draft = hashlib.sha256(f"{task.id}{text}".encode()).hexdigest()[:8]
     # A program that hands in the same text again cannot do better.
@@ -120,7 +120,7 @@ def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
         placeholders=[each.text for each in borrowed if each.is_placeholder],
         kinds=list(dict.fromkeys(each.kind for each in borrowed if not each.is_placeholder)),
     )
-    append_event(task, Event.Kind.RETRY, reason, by=SYSTEM, draft=f"#{draft}")
+    append_event(task, Event.DetailKind.RETRY, reason, by=SYSTEM, draft=f"#{draft}")
     return reason
 
 
@@ -128,7 +128,7 @@ class _Check:
     """The check of one output. Where masking is off, names and street addresses count as nobody's."""
 
     def __init__(self, task: Task, text: str, patterns: str) -> None:
-        self._task, self._patterns, self._output = task, patterns, Passage(text)
+        self._task, self._patterns, self._output = task, patterns, SearchableText(text)
 
     @cached_property
     def _written(self) -> list[Identifier]:
@@ -141,7 +141,7 @@ class _Check:
             return []
         task, recalled = self._task, self._recalled()
         lessons = [(each, from_its_task(each, self._patterns)) for each in recalled if not each.output]
-        material = Passage(*material_of(task))
+        material = SearchableText(*material_of(task))
         missions = task.workspace.missions.filter(runs__task=task).values_list("text", flat=True).distinct()
         team = team_words(task.workspace.name, task.workspace.shape_spec, *missions)
         taught = team_words(*(without(lesson.text, details) for lesson, details in lessons))
@@ -176,9 +176,9 @@ class _Check:
     def _of_example(self, example: MemoryVersion) -> list[Identifier]:
         """List an example's details. Its output's names may be the team's, as may what a reviewer wants."""
         in_task, in_output = self._details(start_of(example.text), example.output)
-        in_output = [each for each in in_output if each.kind != Kind.NAME and self._output.has(each)]
-        notes = self._task.events.filter(kind=Event.Kind.REVISION).values_list("text", flat=True)
-        asked = Passage(*notes) if in_output else Passage()
+        in_output = [each for each in in_output if each.kind != DetailKind.NAME and self._output.has(each)]
+        notes = self._task.events.filter(kind=Event.DetailKind.REVISION).values_list("text", flat=True)
+        asked = SearchableText(*notes) if in_output else SearchableText()
         return [*in_task, *(each for each in in_output if not asked.has(each))]
 
     def _of_earlier_tasks(self) -> list[Identifier]:
@@ -191,7 +191,7 @@ class _Check:
             earlier = earlier.filter(started_at__lt=run.started_at)
         latest = earlier.order_by("-started_at").values_list("task__brief", flat=True)[:EARLIER_TASKS]
         briefs = set(map(start_of, latest))
-        return [each for brief in briefs for each in self._details(brief)[0] if each.kind != Kind.ID]
+        return [each for brief in briefs for each in self._details(brief)[0] if each.kind != DetailKind.ID]
 
     def _repeats_of(self, detail: Identifier) -> Iterator[tuple[tuple[int, int], Identifier]]:
         if not _is_telling(detail):
@@ -203,7 +203,7 @@ class _Check:
                     yield (each.start, each.end), each
             return
         places = list(self._output.places_of(detail))
-        if places and not (detail.kind == Kind.ADDRESS and detail.key.isalpha()):
+        if places and not (detail.kind == DetailKind.ADDRESS and detail.key.isalpha()):
             same = [(each.start, each.end) for each in self._written if each.key == detail.key]
             yield from ((place, detail) for place in same or (places if detail.is_distinctive else ()))
 

@@ -19,7 +19,13 @@ from tasks.models import Event, Output, Run, Task
 from workspaces.memory.models import MemoryItem, MemoryVersion
 from workspaces.memory.recall import Recall
 from workspaces.models import Workspace
-from workspaces.privacy.identifiers import Identifier, Passage, TooSlow, checked_patterns, identifiers_in
+from workspaces.privacy.identifiers import (
+    Identifier,
+    SearchableText,
+    TooSlow,
+    checked_patterns,
+    identifiers_in,
+)
 from workspaces.privacy.masking import Masker, details_from, masked, start_of, team_words, without
 
 LESSONS_TRIED = 200
@@ -34,7 +40,7 @@ class GivenMemory:
     def __init__(self, workspace: Workspace, task: Task | None = None, mission: str | None = None) -> None:
         self._workspace, self._task, self._mission = workspace, task, mission
         # What the lessons that were given so far say of the team.
-        self._taught: list[Passage] = []
+        self._taught: list[SearchableText] = []
         # By the id of each version that was given, the masks of its text and of its output.
         self._masks: Json = {}
 
@@ -89,10 +95,10 @@ class GivenMemory:
         return Masker(self._workspace.mask_patterns, self._workspace.shape, [*self._known, *self._taught])
 
     @cached_property
-    def _known(self) -> list[Passage]:
+    def _known(self) -> list[SearchableText]:
         workspace, task = self._workspace, self._task
         team = team_words(workspace.name, self._mission or workspace.mission.text, workspace.shape_spec)
-        return [team, Passage(task.title, task.brief, task.criteria)] if task else [team]
+        return [team, SearchableText(task.title, task.brief, task.criteria)] if task else [team]
 
 
 def try_masking(workspace: Workspace, text: str, patterns: str) -> str:

@@ -113,7 +113,9 @@ class ExampleWriter:
         return changes[-1].version_id
 
 
-def words_for(workspace: Workspace, items: Sequence[MemoryItem]) -> list[tuple[MemoryItem, MemoryVersion]]:
+def versions_to_copy(
+    workspace: Workspace, items: Sequence[MemoryItem]
+) -> list[tuple[MemoryItem, MemoryVersion]]:
     """Pair each item that the workspace would keep with a new version, in the workspace's shape."""
     shape, pairs = workspace.shape, []
     for item in items:
@@ -141,7 +143,7 @@ def add_copies(
     return changes
 
 
-def count_twin(lesson: MemoryItem, twin: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
+def count_duplicate(lesson: MemoryItem, twin: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
     """Count a `twin` that is not copied, since `lesson` has the same words."""
     with changing(lesson, by, is_last_word=False):
         lesson.times_taught += 1

@@ -51,7 +51,7 @@ def settle(newer: MemoryItem, keep: Keep, *, by: Actor, version_id: int = 0) -> 
         if keep == "new":
             _replace_older(newer, by)
         else:
-            give_way(newer, by, State.BOTH_KEPT if keep == "both" else State.OLDER_KEPT)
+            restore_replaced(newer, by, State.BOTH_KEPT if keep == "both" else State.OLDER_KEPT)
 
 
 def pass_to_waiting(newer: MemoryItem) -> None:
@@ -74,13 +74,13 @@ def _replace_older(newer: MemoryItem, by: Actor) -> None:
             log(newer, Action.REPLACE, by, other=older)
 
 
-def give_way(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:
+def restore_replaced(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:
     """Bring back what it replaced, and close its conflicts."""
     for conflict in newer.conflicts.filter(state=State.REPLACED).select_related("older"):
         older = conflict.older
         if not older.times_taught:
             # Its own verdict was undone meanwhile, so the lesson before it is the one that stands.
-            give_way(older, by, State.GONE)
+            restore_replaced(older, by, State.GONE)
         elif not older.is_active and not older.is_erased:
             with changing(older, by):
                 stop_waiting(older, is_active=True)

@@ -15,7 +15,7 @@ from workspaces.models import Workspace
 from workspaces.privacy import ERASED
 
 
-class MemoryItems(models.QuerySet["MemoryItem"]):
+class MemoryItemQuerySet(models.QuerySet["MemoryItem"]):
     def active(self) -> Self:
         return self.filter(is_active=True)
 
@@ -85,7 +85,7 @@ class MemoryItem(Identified, Signed):
     # The workspace's pulse when it last changed, so that recall need read only what is new.
     stamp = models.PositiveBigIntegerField(default=0)
 
-    objects = MemoryItems.as_manager()
+    objects = MemoryItemQuerySet.as_manager()
 
     class Meta:
         indexes = [

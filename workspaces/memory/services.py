@@ -82,7 +82,7 @@ def decide_suggestion(item: MemoryItem, is_accepted: bool, *, by: Actor, version
             raise Refused("This is not a suggestion that is waiting for a decision.")
         stop_waiting(item, is_active=is_accepted)
         if not is_accepted:
-            conflicts.give_way(item, by, Conflict.State.OLDER_KEPT)
+            conflicts.restore_replaced(item, by, Conflict.State.OLDER_KEPT)
             return log(item, Action.DISMISS, by)
         require_approver(item.workspace_id, by)
         require_wording(item, version_id)
@@ -281,7 +281,7 @@ def _unteach(item: MemoryItem, by: Actor) -> None:
     if not item.times_taught:
         stop_waiting(item, is_active=False)
         if not conflicts.is_replaced(item):
-            conflicts.give_way(item, by, Conflict.State.GONE)
+            conflicts.restore_replaced(item, by, Conflict.State.GONE)
 
 
 def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:

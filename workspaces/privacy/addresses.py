@@ -7,7 +7,7 @@ import regex
 
 from workspaces.privacy.formats import without_quantities
 from workspaces.privacy.names import Name
-from workspaces.privacy.vocabulary import WORD, Reading, facts_of
+from workspaces.privacy.vocabulary import WORD, SplitText, facts_of
 
 _STREETS = "street|st|road|rd|avenue|ave|lane|ln|boulevard|blvd|terrace|crescent|highway|hwy|parkway|str"
 # Streets only if they have a capital.
@@ -117,7 +117,7 @@ _SEGMENT = re.compile(r"[^\s,>](?:[^,\n]*[^\s,])?")
 _MOST_TOKENS = 24
 
 
-def addresses_in(reading: Reading, names: list[Name]) -> Iterator[tuple[int, int]]:
+def addresses_in(reading: SplitText, names: list[Name]) -> Iterator[tuple[int, int]]:
     """Find street addresses line by line, so that a team's own is known however much of it is given."""
     text = without_quantities(reading.text)
     code = {word.start for word in reading.words if word.is_code}
@@ -188,7 +188,7 @@ def _after_small_words(text: str, end: int) -> int:
     return postcode.end() if postcode else end
 
 
-def _end(text: str, end: int, reading: Reading) -> int:
+def _end(text: str, end: int, reading: SplitText) -> int:
     place, last = end, text[:end].rpartition(" ")[2]
     for _ in range(_MOST_TOKENS):
         if place == end:

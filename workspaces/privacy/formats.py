@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class DetailKind(StrEnum):
     """The kinds of personal detail. The values are the words in placeholders."""
 
     NAME = "NAME"
@@ -18,7 +18,7 @@ class Kind(StrEnum):
     ID = "ID"
 
 
-Span = tuple[int, int, Kind]
+Span = tuple[int, int, DetailKind]
 
 # Full-width forms, and spaces, dashes and apostrophes of other kinds. Each keeps its place.
 PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
@@ -103,34 +103,34 @@ def _labelled(labels: str, value: str) -> re.Pattern[str]:
 
 # Short values, which only their label tells from any other number.
 _LABELLED = [
-    (Kind.CARD, re.compile(r"(?:[*•●·]{3}|[xX]{4}|[•●]{2})[ -]?(?<!\n\*\*\*)(\d{4})(?![\d*])")),
+    (DetailKind.CARD, re.compile(r"(?:[*•●·]{3}|[xX]{4}|[•●]{2})[ -]?(?<!\n\*\*\*)(\d{4})(?![\d*])")),
     (
-        Kind.CARD,
+        DetailKind.CARD,
         _labelled(
             r"last ?(?:(?:4|four)(?: digits)?|digits)(?: of [a-z ]{1,20})?(?: are)?|下4桁|末尾|尾号", r"\d{4}"
         ),
     ),
-    (Kind.CARD, _labelled(r"(?:ending|ends)(?: in| with)?|endet auf|endziffern", r"(?!19|20)\d{4}")),
+    (DetailKind.CARD, _labelled(r"(?:ending|ends)(?: in| with)?|endet auf|endziffern", r"(?!19|20)\d{4}")),
     (
-        Kind.CARD,
+        DetailKind.CARD,
         _labelled(r"(?:card|visa|amex|account)[a-z ,(]{0,20}end(?:ing|s)(?: in| with)?", r"\d{4,5}"),
     ),
-    (Kind.CARD, re.compile(r"(?<!\d)(\d{4}(?:[ -]?[*•xX\d]{2}[*•xX]{2}){2}[ -]?\d{4})(?!\d)")),
-    (Kind.CARD, _labelled(r"card|visa|mastercard|amex", r"(?!19|20)\d{4}")),
+    (DetailKind.CARD, re.compile(r"(?<!\d)(\d{4}(?:[ -]?[*•xX\d]{2}[*•xX]{2}){2}[ -]?\d{4})(?!\d)")),
+    (DetailKind.CARD, _labelled(r"card|visa|mastercard|amex", r"(?!19|20)\d{4}")),
     (
-        Kind.CARD,
+        DetailKind.CARD,
         _labelled(r"(?:cart[aeã]o?|tarjeta|(?:kredit)?kaa?rt|карт)[^\d\n.,]{0,24}", r"(?!19|20)\d{4}"),
     ),
-    (Kind.CARD, _labelled(r"cv[vc]2?|csc|security", r"\d{3,4}")),
+    (DetailKind.CARD, _labelled(r"cv[vc]2?|csc|security", r"\d{3,4}")),
     (
-        Kind.CARD,
+        DetailKind.CARD,
         _labelled(r"exp(?:ir[a-z]{1,5})?(?: on)?|valid (?:thru|until)", r"[01]?\d ?/ ?(?:20)?\d\d(?!/)"),
     ),
-    (Kind.ACCOUNT, _labelled(r"sort|bsb", r"\d\d[ -]?\d\d[ -]?\d\d|\d{3}[ -]\d{3}")),
-    (Kind.ADDRESS, _labelled(r"zip|postal|postcode|plz|cep|〒", r"\d{3,6}(?:[ -]\d{2,4})?")),
-    (Kind.ID, _labelled(r"user ?name|login", r"(?=[a-z]{0,30}[\d_])[a-z][\w.]{2,30}\w")),
+    (DetailKind.ACCOUNT, _labelled(r"sort|bsb", r"\d\d[ -]?\d\d[ -]?\d\d|\d{3}[ -]\d{3}")),
+    (DetailKind.ADDRESS, _labelled(r"zip|postal|postcode|plz|cep|〒", r"\d{3,6}(?:[ -]\d{2,4})?")),
+    (DetailKind.ID, _labelled(r"user ?name|login", r"(?=[a-z]{0,30}[\d_])[a-z][\w.]{2,30}\w")),
     (
-        Kind.ID,
+        DetailKind.ID,
         _labelled(
             r"plates?|reg(?:istration|o)?|kennzeichen|immatriculation|matr[ií]cula|kenteken|targa",
             r"(?!(?:19|20)\d\d\b)(?=[a-z -]{0,7}\d)(?:(?-i:[A-Z\d]{1,7}(?:[ -][A-Z\d]{1,4}){1,3})"
@@ -138,10 +138,13 @@ _LABELLED = [
             r"|(?!for|of|in|on|at|by|to)[a-z]{2,3}[ -]\d{3,4})",
         ),
     ),
-    (Kind.ID, _labelled(r"pin|otp|passcode|ssn", r"\d{4,8}")),
-    (Kind.ID, _labelled(r"passwor[dt]|mot de passe|contraseña", r"(?=[^\s(]{0,30}\d)[^\s\"'`,()]{5,40}\w")),
+    (DetailKind.ID, _labelled(r"pin|otp|passcode|ssn", r"\d{4,8}")),
     (
-        Kind.ID,
+        DetailKind.ID,
+        _labelled(r"passwor[dt]|mot de passe|contraseña", r"(?=[^\s(]{0,30}\d)[^\s\"'`,()]{5,40}\w"),
+    ),
+    (
+        DetailKind.ID,
         _labelled(
             r"(?:passport|licen[cs]e|account|customer|member(?:ship)?|policy|patient|order|booking|plate|id"
             r"|kunden|bestell(?:ung)?|cliente?|commande|pedido|ordine|заказа?)"
@@ -162,13 +165,15 @@ _PLATE = re.compile(
 def built_in_spans(text: str) -> Iterator[Span]:
     """Find the details in a text that `PLAIN` has translated. The surest come first; they may overlap."""
     if "@" in text or "dot" in text or "at]" in text or "at)" in text:
-        yield from ((*match.span(), Kind.EMAIL) for match in _EMAIL.finditer(text))
+        yield from ((*match.span(), DetailKind.EMAIL) for match in _EMAIL.finditer(text))
     if "@" in text or "/" in text:
-        yield from ((*m.span(m.lastindex or 0), Kind.ID) for m in _HANDLE.finditer(_FENCED.sub(blank, text)))
+        yield from (
+            (*m.span(m.lastindex or 0), DetailKind.ID) for m in _HANDLE.finditer(_FENCED.sub(blank, text))
+        )
     if not re.search(r"\d", text):
         return
     yield from _ibans(text)
-    yield from ((*match.span(match.lastindex or 0), Kind.BIRTH) for match in _BIRTH.finditer(text))
+    yield from ((*match.span(match.lastindex or 0), DetailKind.BIRTH) for match in _BIRTH.finditer(text))
     text = without_quantities(text)
     prose = _FENCED.sub(blank, text)
     for match in _DIGITS.finditer(text):
@@ -176,11 +181,11 @@ def built_in_spans(text: str) -> Iterator[Span]:
             yield *match.span(), kind
     for kind, pattern in _LABELLED:
         yield from ((*match.span(1), kind) for match in pattern.finditer(text))
-    yield from ((*match.span(), Kind.ID) for match in _PLATE.finditer(prose))
+    yield from ((*match.span(), DetailKind.ID) for match in _PLATE.finditer(prose))
     for match in _LETTERS_AND_DIGITS.finditer(prose):
         digits = sum(map(str.isdecimal, match[0]))
         if re.search("[A-Z]", match[0]) and (digits >= 5 or (digits == 4 and len(match[0]) >= 8)):
-            yield *match.span(), Kind.ID
+            yield *match.span(), DetailKind.ID
 
 
 def without_quantities(text: str) -> str:
@@ -192,7 +197,7 @@ def blank(match: re.Match[str]) -> str:
     return "~" * len(match[0])
 
 
-def _kind_of(match: re.Match[str], *, is_code: bool) -> Kind | None:
+def _kind_of(match: re.Match[str], *, is_code: bool) -> DetailKind | None:
     """Say what kind of detail a number is. Any long one is somebody's, unless it reads as a quantity."""
     written, digits = match[0], "".join(str(int(each)) for each in match[0] if each.isdecimal())
     is_bare = written.isdecimal()
@@ -207,16 +212,16 @@ def _kind_of(match: re.Match[str], *, is_code: bool) -> Kind | None:
     if _PHONE_WORDS.search(label) or (
         is_international and phonenumbers.is_possible_number_string(written, "ZZ")
     ):
-        return Kind.PHONE
+        return DetailKind.PHONE
     if _ORDINARY_NUMBER.fullmatch(written) or (digits.startswith("97") and isbn.is_valid(digits)):
         return None
     # Groups of four need no right check digit, since people mistype.
     if (12 <= len(digits) <= 19 and luhn.is_valid(digits)) or re.fullmatch(r"(?:\d{4}\D){3}\d{4}", written):
-        return Kind.CARD
+        return DetailKind.CARD
     if _ACCOUNT_WORDS.search(label):
-        return Kind.ACCOUNT
+        return DetailKind.ACCOUNT
     if "-" in written and ssn.is_valid(written):
-        return Kind.ID
+        return DetailKind.ID
     # In code, a long number with nothing else to go by is a constant, a time or a row of data.
     if is_code and not re.search(r"[+(-]|^0\d", written):
         return None
@@ -224,7 +229,7 @@ def _kind_of(match: re.Match[str], *, is_code: bool) -> Kind | None:
     is_phone = (
         not is_bare or digits[0] == "0" or phonenumbers.is_valid_number(phonenumbers.parse(digits[:17], "US"))
     )
-    return Kind.PHONE if is_phone else Kind.ID
+    return DetailKind.PHONE if is_phone else DetailKind.ID
 
 
 def _ibans(text: str) -> Iterator[Span]:
@@ -237,5 +242,5 @@ def _ibans(text: str) -> Iterator[Span]:
         mistyped = (start for start in starts if re.fullmatch(r"[A-Z]{2}\d\d[ -]?\w{4}[\d -]{9,}", start))
         found = next(filter(iban.is_valid, starts), None) or next(mistyped, "")
         if found:
-            yield match.start(), match.start() + len(found), Kind.ACCOUNT
+            yield match.start(), match.start() + len(found), DetailKind.ACCOUNT
         place = match.start() + (len(found) or 4)

@@ -13,12 +13,12 @@ from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line
 from workspaces.privacy.addresses import addresses_in
-from workspaces.privacy.formats import PLAIN, Kind, Span, built_in_spans
+from workspaces.privacy.formats import PLAIN, DetailKind, Span, built_in_spans
 from workspaces.privacy.names import names_in
 from workspaces.privacy.unspaced import unspaced_spans
 from workspaces.privacy.vocabulary import UNSPACED, WORD, facts_of, read
 
-PLACEHOLDER = re.compile(rf"\[({'|'.join(Kind)})\\?_\d{{1,6}}\\?\]", re.IGNORECASE)
+PLACEHOLDER = re.compile(rf"\[({'|'.join(DetailKind)})\\?_\d{{1,6}}\\?\]", re.IGNORECASE)
 # A phone number is the same with its country's code as with a leading zero.
 _PHONE_DIGITS = 9
 # Shorter numbers turn up by chance.
@@ -36,7 +36,7 @@ _ORDINARY = "Thank you for your message. We will look into it today, and write t
 class Identifier:
     start: int
     end: int
-    kind: Kind
+    kind: DetailKind
     text: str
     # Equal for the same value, however it is written.
     key: str
@@ -52,10 +52,10 @@ class Identifier:
     @property
     def is_distinctive(self) -> bool:
         """Say whether another text that has it is unlikely to have it by chance."""
-        return len(self.key) >= (2 if self.kind == Kind.NAME else _SHORTEST_SOUGHT)
+        return len(self.key) >= (2 if self.kind == DetailKind.NAME else _SHORTEST_SOUGHT)
 
 
-class Passage:
+class SearchableText:
     """A text in which details can be looked up, whatever their spaces, dashes, width and letter case."""
 
     def __init__(self, *texts: str) -> None:
@@ -80,7 +80,7 @@ class Passage:
         while found >= 0:
             first, last = found, found + len(detail.key)
             # Before a phone number's last digits may stand its area's or its country's.
-            while detail.kind == Kind.PHONE and first not in starts and found - first < 6:
+            while detail.kind == DetailKind.PHONE and first not in starts and found - first < 6:
                 first -= 1
             if first in starts and last in ends and ends[last] - starts[first] <= 2 * len(detail.key) + 6:
                 yield starts[first], ends[last]
@@ -121,11 +121,13 @@ def details_in(texts: Sequence[str], patterns: str = "") -> list[list[Identifier
     found = [_fixed(text, patterns) for text in texts]
     readings = read([_without(text.translate(PLAIN), some) for text, some in zip(texts, found, strict=True)])
     for text, some, reading, names in zip(texts, found, readings, names_in(readings), strict=True):
-        some += [_made(text, (*span, Kind.ADDRESS)) for span in addresses_in(reading, names)]
-        some += [_made(text, span) for span in unspaced_spans(reading.text)]
+        some += [_identifier_at(text, (*span, DetailKind.ADDRESS)) for span in addresses_in(reading, names)]
+        some += [_identifier_at(text, span) for span in unspaced_spans(reading.text)]
         some += [
             replace(
-                _made(text, (name.start, name.end, Kind.NAME)), words=name.words, is_personal=name.is_person
+                _identifier_at(text, (name.start, name.end, DetailKind.NAME)),
+                words=name.words,
+                is_personal=name.is_person,
             )
             for name in names
         ]
@@ -134,28 +136,32 @@ def details_in(texts: Sequence[str], patterns: str = "") -> list[list[Identifier
 
 def _fixed(text: str, patterns: str) -> list[Identifier]:
     plain = text.translate(PLAIN)
-    spans = [(*match.span(), Kind(match[1].upper())) for match in PLACEHOLDER.finditer(text)]
+    spans = [(*match.span(), DetailKind(match[1].upper())) for match in PLACEHOLDER.finditer(text)]
     for pattern in filter(None, patterns.split("\n")):
-        spans += [(*span, Kind.ID) for form in {text, plain} for span in matches(pattern, form)]
-    return [_made(text, span) for span in (*spans, *built_in_spans(plain))]
+        spans += [(*span, DetailKind.ID) for form in {text, plain} for span in matches(pattern, form)]
+    return [_identifier_at(text, span) for span in (*spans, *built_in_spans(plain))]
 
 
 def _without(text: str, found: list[Identifier]) -> str:
     """Blank the details that were found, except numbers that may be part of a street address."""
     characters = list(text)
     for each in found:
-        if each.is_placeholder or each.kind not in (Kind.ID, Kind.ADDRESS, Kind.PHONE) or len(each.key) > 8:
+        if (
+            each.is_placeholder
+            or each.kind not in (DetailKind.ID, DetailKind.ADDRESS, DetailKind.PHONE)
+            or len(each.key) > 8
+        ):
             characters[each.start : each.end] = "~" * len(each.text)
     return "".join(characters)
 
 
-def _made(text: str, span: Span) -> Identifier:
+def _identifier_at(text: str, span: Span) -> Identifier:
     start, end, kind = span
     written = text[start:end]
     if PLACEHOLDER.fullmatch(written):
         return Identifier(start, end, kind, written, written.upper().replace("\\", ""))
     key = "".join(map(_folded, _PIECE.findall(written.translate(PLAIN)))) or written.strip("[")
-    return Identifier(start, end, kind, written, key[-_PHONE_DIGITS:] if kind == Kind.PHONE else key)
+    return Identifier(start, end, kind, written, key[-_PHONE_DIGITS:] if kind == DetailKind.PHONE else key)
 
 
 def _folded(piece: str) -> str:
@@ -170,22 +176,22 @@ def _with_repeats(texts: Sequence[str], found: list[list[Identifier]]) -> list[l
     sought: dict[str, Identifier] = {}
     for each in (each for some in found for each in some):
         # `names_in` has found the repeats of names, and a town alone is no address.
-        is_town = each.kind == Kind.ADDRESS and each.key.isalpha()
+        is_town = each.kind == DetailKind.ADDRESS and each.key.isalpha()
         if each.is_distinctive and not (each.words or each.is_placeholder or is_town):
             sought.setdefault(each.key, each)
     every = []
     for text, some in zip(texts, found, strict=True):
-        passage = Passage(text)
+        passage = SearchableText(text)
         repeats = [
             replace(each, start=start, end=end, text=text[start:end])
             for each in sought.values()
             for start, end in passage.places_of(each)
         ]
-        every.append(_apart(text, [*repeats, *some]))
+        every.append(_join_overlaps(text, [*repeats, *some]))
     return every
 
 
-def _apart(text: str, found: list[Identifier]) -> list[Identifier]:
+def _join_overlaps(text: str, found: list[Identifier]) -> list[Identifier]:
     """Join the details that overlap, so that no part of either is left."""
     firsts: list[Identifier] = []
     ends: list[int] = []
@@ -196,7 +202,7 @@ def _apart(text: str, found: list[Identifier]) -> list[Identifier]:
             firsts.append(each)
             ends.append(each.end)
     return [
-        first if first.end == end else _made(text, (first.start, end, first.kind))
+        first if first.end == end else _identifier_at(text, (first.start, end, first.kind))
         for first, end in zip(firsts, ends, strict=True)
     ]
 

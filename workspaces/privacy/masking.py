@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from foundation.errors import Refused
 from workspaces.privacy import ERASED
-from workspaces.privacy.formats import Kind
-from workspaces.privacy.identifiers import Identifier, Passage, details_in
+from workspaces.privacy.formats import DetailKind
+from workspaces.privacy.identifiers import Identifier, SearchableText, details_in
 from workspaces.shapes import Shape, ShapeKind
 
 # Where a stretch of a text starts and ends, and what is given in its place. It holds nothing of the text.
@@ -53,7 +53,7 @@ class Masker:
     patterns: str
     shape: Shape
     # Whatever these say stays: the team's own words, and those of the task that is given the text.
-    known: Sequence[Passage] = ()
+    known: Sequence[SearchableText] = ()
 
     def knows(self, detail: Identifier) -> bool:
         if detail.words:
@@ -150,9 +150,9 @@ def details_from(
     found, *_ = details_in([text, *map(start_of, sources[:_SOURCES_READ])], patterns)
     if not found:
         return []
-    theirs = Passage(*sources)
+    theirs = SearchableText(*sources)
     people = [each for one in personal_only for each in details_of((one,), patterns)[0] if each.is_personal]
-    others = Passage(*(each.text for each in people))
+    others = SearchableText(*(each.text for each in people))
     # "Ms Ann Lee" is the customer, though the task may only be signed "Ann".
     return [
         each
@@ -168,8 +168,8 @@ def without(text: str, details: Iterable[Identifier]) -> str:
 
 
 @lru_cache(maxsize=200)
-def team_words(*texts: str) -> Passage:
-    return Passage(*texts)
+def team_words(*texts: str) -> SearchableText:
+    return SearchableText(*texts)
 
 
 def _is_json(text: str) -> bool:
@@ -185,7 +185,7 @@ def _placeholders(found: list[Identifier]) -> dict[str, str]:
     whole = {each.key: {word.lower() for word in each.words} for each in found if each.words}
     fullest = {word: key for key, words in reversed(whole.items()) if len(words) > 1 for word in words}
     names: dict[str, str] = {}
-    counts: Counter[Kind] = Counter()
+    counts: Counter[DetailKind] = Counter()
     for each in found:
         key = fullest.get(each.words[0].lower(), each.key) if len(each.words) == 1 else each.key
         if key not in names:

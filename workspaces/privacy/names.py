@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from workspaces.privacy.vocabulary import Reading, Word, facts_of, known_names
+from workspaces.privacy.vocabulary import SplitText, Word, facts_of, known_names
 
 _TITLES = frozenset(
     """mr mrs ms miss mx dr prof herr herrn frau monsieur madame mme mlle señor señora sr sra srta signor
@@ -69,7 +69,7 @@ class Name:
     is_person: bool
 
 
-def names_in(readings: list[Reading]) -> list[list[Name]]:
+def names_in(readings: list[SplitText]) -> list[list[Name]]:
     """Find each text's names. A person who is recognised in one place is found in the others too."""
     odds = [[_odds(reading, at) for at in range(len(reading.words))] for reading in readings]
     found = [list(_names(*pair)) for pair in zip(readings, odds, strict=True)]
@@ -95,7 +95,7 @@ def _repeats(word: Word, people: Collection[str]) -> bool:
     return word.is_capitalised or word.is_caseless or not word.facts.is_ordinary
 
 
-def _odds(reading: Reading, at: int) -> Odds:
+def _odds(reading: SplitText, at: int) -> Odds:
     word = reading.words[at]
     facts, before = word.facts, reading.words[at - 1] if at else None
     is_plain = facts.is_ordinary and not facts.is_listed
@@ -123,7 +123,7 @@ def _odds(reading: Reading, at: int) -> Odds:
     return _odds_with_capital(reading, at) if word.is_capitalised else _odds_in_lower_case(reading, at)
 
 
-def _is_introduced(reading: Reading, word: Word, before: Word | None) -> bool:
+def _is_introduced(reading: SplitText, word: Word, before: Word | None) -> bool:
     facts, start = word.facts, max(word.start - 24, 0)
     if before is None or (
         word.is_code and (not word.text.istitle() or (not facts.is_listed and facts.is_ordinary))
@@ -147,7 +147,7 @@ def _is_introduced(reading: Reading, word: Word, before: Word | None) -> bool:
     return False
 
 
-def _is_relative(reading: Reading, word: Word) -> bool:
+def _is_relative(reading: SplitText, word: Word) -> bool:
     """Say whether it names a relative, as in "my wife sue", where only its place tells it from a word."""
     facts, text = word.facts, reading.text
     if word.is_code or not _RELATION.search(text, max(word.start - 48, 0), word.start):
@@ -159,7 +159,7 @@ def _is_relative(reading: Reading, word: Word) -> bool:
     return facts.is_given_name and not _OBJECT.match(text, word.end)
 
 
-def _is_inverted(reading: Reading, at: int) -> bool:
+def _is_inverted(reading: SplitText, at: int) -> bool:
     """Say whether it is either half of "Young, Mark", as lists and forms write a name."""
     for first in range(max(at - 1, 0), min(at + 1, len(reading.words) - 1)):
         family, given = reading.words[first : first + 2]
@@ -174,7 +174,7 @@ def _is_inverted(reading: Reading, at: int) -> bool:
     return False
 
 
-def _is_home(reading: Reading, word: Word) -> bool:
+def _is_home(reading: SplitText, word: Word) -> bool:
     """Say whether it names a home, as in "I live in Reading" and "we moved to leeds"."""
     may_be = word.text.istitle() or not (word.facts.is_ordinary or word.is_capitalised or reading.is_foreign)
     return (
@@ -194,7 +194,7 @@ def _is_acronym(word: Word) -> bool:
     return letters.isupper() and len(letters) <= _LONGEST_ACRONYM
 
 
-def _odds_with_capital(reading: Reading, at: int) -> Odds:
+def _odds_with_capital(reading: SplitText, at: int) -> Odds:
     word = reading.words[at]
     facts = word.facts
     if facts.is_plainly_name:
@@ -212,7 +212,7 @@ def _odds_with_capital(reading: Reading, at: int) -> Odds:
     return _odds_of_ordinary_word(reading, at)
 
 
-def _odds_of_ordinary_word(reading: Reading, at: int) -> Odds:
+def _odds_of_ordinary_word(reading: SplitText, at: int) -> Odds:
     """Judge an ordinary word that has a capital."""
     word = reading.words[at]
     facts, before = word.facts, reading.words[at - 1] if at else None
@@ -233,7 +233,7 @@ def _odds_of_ordinary_word(reading: Reading, at: int) -> Odds:
     return Odds.NONE if word.text.isupper() or (is_heading and not facts.is_given_name) else Odds.NAME
 
 
-def _odds_in_lower_case(reading: Reading, at: int) -> Odds:
+def _odds_in_lower_case(reading: SplitText, at: int) -> Odds:
     word = reading.words[at]
     facts = word.facts
     is_english = reading.languages == ("en",)
@@ -254,7 +254,7 @@ def _odds_in_lower_case(reading: Reading, at: int) -> Odds:
     return Odds.NAME if line.islower() and line.count(" ") >= 3 else Odds.NONE
 
 
-def _is_pair(reading: Reading, at: int) -> bool:
+def _is_pair(reading: SplitText, at: int) -> bool:
     """Say whether it is a given name, and a family name follows."""
     word, after = reading.words[at], reading.words[at + 1 : at + 2]
     return (word.facts.is_given_name or _is_caseless_given_name(word)) and any(
@@ -266,7 +266,7 @@ def _is_pair(reading: Reading, at: int) -> bool:
     )
 
 
-def _names(reading: Reading, odds: list[Odds]) -> Iterator[Name]:
+def _names(reading: SplitText, odds: list[Odds]) -> Iterator[Name]:
     """Join each name with its neighbours: initials, "van", and ordinary words that have a capital."""
     words, taken = reading.words, 0
     for at, word in enumerate(words):
@@ -309,7 +309,7 @@ def _is_joined(words: list[Word], at: int) -> bool:
     return gap in (" ", "-") or (is_after_initial and gap in (". ", ".", "'") and words[at - 1].lower != "s")
 
 
-def _may_lead(reading: Reading, word: Word, name: Word) -> bool:
+def _may_lead(reading: SplitText, word: Word, name: Word) -> bool:
     if len(word.text) == 1:
         return word.is_capitalised == name.is_capitalised and word.lower not in "ais"
     if word.lower in _TITLES or word.lower in _GREETINGS or word.is_capitalised != name.is_capitalised:

@@ -6,7 +6,7 @@ from typing import Any
 
 import regex
 
-from workspaces.privacy.formats import Kind, Span
+from workspaces.privacy.formats import DetailKind, Span
 from workspaces.privacy.vocabulary import UNSPACED, known_names
 
 _ANY = regex.compile(f"[{UNSPACED}]")
@@ -34,12 +34,12 @@ _ADDRESS = regex.compile(
 def unspaced_spans(text: str) -> Iterator[Span]:
     if not _ANY.search(text):
         return
-    yield from ((*match.span(), Kind.ADDRESS) for match in _ADDRESS.finditer(text))
+    yield from ((*match.span(), DetailKind.ADDRESS) for match in _ADDRESS.finditer(text))
     japanese, chinese, others = _patterns()
     for pattern in (*(japanese if _KANA.search(text) else chinese), *others):
         for match in pattern.finditer(text):
             if not _NOT_PEOPLE.search(match[1]):
-                yield *match.span(1), Kind.NAME
+                yield *match.span(1), DetailKind.NAME
 
 
 @cache

@@ -70,7 +70,7 @@ _CODE = re.compile(
 
 
 @dataclass(frozen=True)
-class Names:
+class KnownNames:
     """The names that people have, in lower case."""
 
     # With the number of countries' lists that have each.
@@ -81,7 +81,7 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Facts:
+class WordFacts:
     """What is known of a word, wherever it stands."""
 
     # A dictionary has it, and not only as a proper noun.
@@ -124,7 +124,7 @@ def _is_english(word: str) -> bool:
 
 
 @lru_cache(maxsize=50_000)
-def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
+def facts_of(word: str, languages: tuple[str, ...]) -> WordFacts:
     """Look up a word, which must be in lower case."""
     names = known_names()
     is_function_word = not _function_words().get(word, set()).isdisjoint(languages)
@@ -136,7 +136,7 @@ def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
     is_listed = is_local if is_ordinary else word in names.every
     is_given_name = is_listed and names.given[word] >= (2 if is_ordinary else 1)
     is_word_too = is_function_word or word in _WORDS_TOO or word in _NOT_NAMES
-    return Facts(
+    return WordFacts(
         is_ordinary=is_ordinary,
         is_function_word=is_function_word,
         is_listed=is_listed,
@@ -149,7 +149,7 @@ def facts_of(word: str, languages: tuple[str, ...]) -> Facts:
 
 
 @cache
-def known_names() -> Names:
+def known_names() -> KnownNames:
     """Load Faker's lists of names for some seventy countries."""
     from faker.providers import person
 
@@ -162,7 +162,7 @@ def known_names() -> Names:
         # The list for English as a whole has every name of the last 150 years, such as Council and Early.
         language = "" if locale.name == "en" else locale.name.partition("_")[0]
         by_language[language] |= first | _listed(provider, "last_")
-    return Names(given, frozenset().union(*by_language.values()), by_language)
+    return KnownNames(given, frozenset().union(*by_language.values()), by_language)
 
 
 def _listed(provider: type, part: str) -> set[str]:
@@ -229,7 +229,7 @@ class Word:
     lower: str
     # What stands between the word before and this one.
     gap: str
-    facts: Facts
+    facts: WordFacts
     opens_sentence: bool
     is_code: bool
 
@@ -243,7 +243,7 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SplitText:
     text: str
     words: list[Word]
     languages: tuple[str, ...]
@@ -251,7 +251,7 @@ class Reading:
     is_foreign: bool
 
 
-def read(texts: list[str]) -> list[Reading]:
+def read(texts: list[str]) -> list[SplitText]:
     """Split texts into words. Texts that belong together are taken to be in one language."""
     found = [list(_WORD.finditer(text)) for text in texts]
     codes = [_CODE.sub(lambda match: "\0" * len(match[0]), text) for text in texts]
@@ -280,5 +280,5 @@ def read(texts: list[str]) -> list[Reading]:
         small = [word for word in words if not word.is_capitalised and not word.is_code]
         unknown = sum(not word.facts.is_ordinary for word in small)
         is_foreign = (unknown > 5 and 2 * unknown > len(small)) or not _dictionary(languages[-1])
-        readings.append(Reading(text, words, languages, is_foreign))
+        readings.append(SplitText(text, words, languages, is_foreign))
     return readings

@@ -43,7 +43,7 @@ class Token(Identified, Signed):
         return Actor(ActorKind.SUPERVISOR, f"{self.name} (supervisor)", role, self.id)
 
 
-class AgentSessions(models.QuerySet["AgentSession"]):
+class AgentSessionQuerySet(models.QuerySet["AgentSession"]):
     def streaming(self) -> Self:
         return self.filter(stream_until__gt=Now())
 
@@ -75,4 +75,4 @@ class AgentSession(models.Model):
     quiet_until = models.DateTimeField(null=True)
     last_task_id = IdField(blank=True)
 
-    objects = AgentSessions.as_manager()
+    objects = AgentSessionQuerySet.as_manager()

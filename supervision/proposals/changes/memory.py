@@ -15,9 +15,9 @@ from foundation.text import sameness_key
 from supervision.proposals.detection.clusters import Space
 from supervision.proposals.detection.findings import texts_of, work_of
 from supervision.proposals.models import Carried, Proposal
-from workspaces.memory.bulk import add_copies, count_twin, withdraw_copies, words_for
+from workspaces.memory.bulk import add_copies, count_duplicate, versions_to_copy, withdraw_copies
 from workspaces.memory.history import changing, log, start_waiting
-from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItems
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItemQuerySet
 from workspaces.memory.services import decide_suggestion, reword, set_active, set_pinned, undo_change
 from workspaces.models import Workspace
 
@@ -37,7 +37,9 @@ _NEARER = 0.1
 _LESSONS_READ = 300
 
 
-def carry(proposal: Proposal, items: MemoryItems, to: Workspace, *, by: Actor, is_held: bool = False) -> None:
+def carry(
+    proposal: Proposal, items: MemoryItemQuerySet, to: Workspace, *, by: Actor, is_held: bool = False
+) -> None:
     """Copy the items, joining those with the same text. A lesson that was chosen to win retires the one
     that it may conflict with. Lessons that are held wait for approval."""
     items = items.active().as_taught()
@@ -50,7 +52,9 @@ def carry(proposal: Proposal, items: MemoryItems, to: Workspace, *, by: Actor, i
     _copy_some_examples(proposal, list(dict.fromkeys(ids)), to, by)
 
 
-def follow(proposal: Proposal, changed: MemoryItems, to: Workspace, *, by: Actor, is_held: bool) -> None:
+def follow(
+    proposal: Proposal, changed: MemoryItemQuerySet, to: Workspace, *, by: Actor, is_held: bool
+) -> None:
     """What a closed workspace has learned or unlearned since."""
     copies = proposal.carried.filter(is_copy=True).select_related("original__current", "item__current")
     pairs = [(each.original, each.item) for each in copies.filter(original__in=changed, item__workspace=to)]
@@ -84,7 +88,7 @@ def unlearn_in_splits(task_ids: Sequence[str]) -> None:
             set_active(each.item, False, by=SUPERVISOR, reason=UNTAUGHT)
 
 
-def lost_conflicts(proposal: Proposal) -> MemoryItems:
+def lost_conflicts(proposal: Proposal) -> MemoryItemQuerySet:
     """The lessons that a merge has left retired, since they conflicted with another."""
     copies = proposal.carried.filter(is_copy=True, item__kind=MemoryItem.Kind.LESSON).values("item")
     retired = MemoryChange.objects.filter(action=Action.RETIRE, reason=CONFLICT, undone_at=None)
@@ -132,7 +136,7 @@ def _copy(
 ) -> None:
     pairs = [
         (item, words)
-        for item, words in words_for(to, items)
+        for item, words in versions_to_copy(to, items)
         if hash((words.text, words.output)) not in (known_hashes or ())
     ]
     made = add_copies(to, pairs, by=by, reason=BROUGHT)
@@ -165,7 +169,7 @@ class Meeting:
 def _settle(proposal: Proposal, meeting: Meeting, by: Actor, is_held: bool) -> None:
     lesson, met = meeting.lesson, meeting.met
     if met and meeting.fate == Fate.JOINED:
-        made = [count_twin(met, lesson, by=by, reason=SAME)]
+        made = [count_duplicate(met, lesson, by=by, reason=SAME)]
         if lesson.is_pinned and not (met.is_pinned or is_held):
             made.append(set_pinned(met, True, by=by))
         proposal.memory_changes.add(*made)
@@ -195,7 +199,7 @@ def _keep_in_step(proposal: Proposal, leader: MemoryItem, item: MemoryItem, by: 
         return
     if leader.current.text == item.current.text:
         if leader.taught_at > item.taught_at:
-            proposal.memory_changes.add(count_twin(item, leader, by=by, reason=SAME))
+            proposal.memory_changes.add(count_duplicate(item, leader, by=by, reason=SAME))
     else:
         reworded = item.changes.filter(action=Action.REWORD, created_at__gt=proposal.decided_at)
         if not reworded.exclude(pk__in=proposal.memory_changes.all()).exists():

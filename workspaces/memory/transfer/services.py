@@ -44,7 +44,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportCounts:
     lessons: int
     examples: int
     left_out: int
@@ -74,7 +74,7 @@ def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candid
 @transaction.atomic
 def import_memory(
     workspace: Workspace, entries: Sequence[Entry], *, by: Actor, skip: Collection[int] = (), name: str = ""
-) -> Imported:
+) -> ImportCounts:
     by.require(Role.REVIEWER, workspace.id)
     skipped = set(skip)
     if unknown := skipped.difference(range(1, len(entries) + 1)):
@@ -91,7 +91,7 @@ def import_memory(
     _store(workspace, new, by, f"Imported from {name}" if name else "Imported")
     lessons = sum(entry.is_lesson for entry in new)
     audit(by, "import_memory", workspace.id, lessons=lessons, examples=len(new) - lessons)
-    return Imported(lessons, len(new) - lessons, len(entries) - len(new))
+    return ImportCounts(lessons, len(new) - lessons, len(entries) - len(new))
 
 
 def _lock_for_import(workspace: Workspace, entries: Sequence[Entry]) -> None:
@@ -196,7 +196,7 @@ def choose(preview: ImportPreview, shown: Collection[int], ticked: Collection[in
 
 
 @transaction.atomic
-def finish_preview(preview: ImportPreview, *, by: Actor) -> Imported:
+def finish_preview(preview: ImportPreview, *, by: Actor) -> ImportCounts:
     _lock_for_import(preview.workspace, entries := entries_of(preview))
     _end(preview, by)
     return import_memory(preview.workspace, entries, skip=preview.unticked, name=preview.name, by=by)

@@ -10,7 +10,7 @@ class IntegrationsConfig(FeaturesConfig):
         from integrations.automations.queries import events_of, ties_in_words
         from supervision.proposals import consequences
         from tasks.tools import catalog
-        from tasks.tools.catalog import Outbox
+        from tasks.tools.catalog import EventPublisher
 
-        catalog.outbox = Outbox(events_of, publish)
+        catalog.event_publisher = EventPublisher(events_of, publish)
         consequences.finder = ties_in_words

@@ -46,7 +46,7 @@ from reviews.shortcuts import (
 )
 from tasks.files.models import Attachment
 from tasks.files.services import files_of_output, without_dropped
-from tasks.files.text import by_label, given
+from tasks.files.text import by_label, input_files
 from tasks.files.views import previews_of
 from tasks.models import Event, Output, Task
 from tasks.queries import workspaces_cursor
@@ -229,7 +229,7 @@ def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict
         "asked": asked,
         "previews": previews_of(files_of_output(output) if files else []),
         "files": without_dropped(files, output),
-        "given_files": by_label(given(files)),
+        "given_files": by_label(input_files(files)),
         "talk": list(talk.order_by("-seq")[:10])[::-1],
         "lessons": [version for version in recalled if version.item.is_lesson],
         "examples": [version for version in recalled if not version.item.is_lesson],

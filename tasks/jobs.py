@@ -12,7 +12,7 @@ from tasks.agent.runner import run_next_task
 from tasks.external.reservations import abandoned_runs
 from tasks.lifecycle import changing, move
 from tasks.models import Task, TaskQuerySet
-from tasks.queue import Relay, resume_what_has_room, waiting_in_vain, wake_if_ready
+from tasks.queue import ThreadWaker, resume_what_has_room, waiting_needlessly, wake_if_ready
 from tasks.reference.index import due, index_next
 from tasks.runs import take_over
 from tasks.states import Move
@@ -28,8 +28,8 @@ _listing_seats = Seats(LISTING_THREADS)
 
 @shared_task(name="run_tasks")
 def run_tasks() -> None:
-    relay = Relay()
-    _seats.work_through(lambda: run_next_task(relay.pass_on))
+    waker = ThreadWaker()
+    _seats.work_through(lambda: run_next_task(waker.pass_on))
 
 
 @shared_task(name="index_reference")
@@ -55,8 +55,8 @@ def sweep() -> None:
         take_over(run)
     if is_any_due(Task, "resume_at"):
         _resume(Task.objects.filter(resume_at__lte=Now()))
-    if prepared(waiting_in_vain)().exists():
-        _resume(waiting_in_vain())
+    if prepared(waiting_needlessly)().exists():
+        _resume(waiting_needlessly())
     if prepared(servers_to_list)().exists():
         wake("list_tools")
     resume_what_has_room()

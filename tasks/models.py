@@ -256,7 +256,7 @@ class Task(Identified, Signed, Sourced):
         return self.state in Move.REDIRECT.sources
 
 
-class Runs(models.QuerySet["Run"]):
+class RunQuerySet(models.QuerySet["Run"]):
     def live(self) -> Self:
         return self.filter(ended_at=None)
 
@@ -295,7 +295,7 @@ class Run(Identified):
     # It ended by something other than its worker: a stop, an undo or a lease that ran out.
     was_interrupted = models.BooleanField(default=False)
 
-    objects = Runs.as_manager()
+    objects = RunQuerySet.as_manager()
 
     class Meta:
         constraints = [

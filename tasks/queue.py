@@ -58,7 +58,7 @@ def ready_workspaces() -> WorkspaceQuerySet:
     )
 
 
-def waiting_in_vain() -> TaskQuerySet:
+def waiting_needlessly() -> TaskQuerySet:
     """Find the tasks told to wait long by a model that has since passed a test, or has a fallback."""
     served = Workspace.objects.filter(_has_usable_model(), runner=Workspace.Runner.BUILTIN)
     return Task.objects.filter(
@@ -71,7 +71,7 @@ def wake_if_ready() -> None:
         wake("run_tasks")
 
 
-class Relay:
+class ThreadWaker:
     """Lets a thread that has found work wake the next, in whichever process.
 
     One that only goes from a task to another has freed no room, so this process seldom wakes for those.
@@ -83,8 +83,8 @@ class Relay:
         self._is_first = True
 
     def pass_on(self) -> None:
-        if self._is_first or time.monotonic() - Relay._last_passed_at >= RELAY_SECONDS:
-            self._is_first, Relay._last_passed_at = False, time.monotonic()
+        if self._is_first or time.monotonic() - ThreadWaker._last_passed_at >= RELAY_SECONDS:
+            self._is_first, ThreadWaker._last_passed_at = False, time.monotonic()
             wake_if_ready()
 
 

@@ -33,7 +33,7 @@ from foundation.prompts import render_prompt
 from foundation.text import did_you_mean, one_line, storable
 from tasks.external import activity, protocol
 from tasks.external.questions import PermissionRequest, ask_while_working
-from tasks.external.reservations import show_life
+from tasks.external.reservations import record_heartbeat
 from tasks.external.services import postpone
 from tasks.models import Task
 from tasks.runs import RunLost
@@ -177,7 +177,7 @@ async def _waited_for(wait: Wait, context: Context, seconds: float) -> Answer:
             raise NotAllowed("This token has been revoked.")
         if time.monotonic() - beat_at >= beat_seconds():
             beat_at = time.monotonic()
-            show_life(call.agent)
+            record_heartbeat(call.agent)
         return wait.check()
 
     while (left := deadline - time.monotonic()) > 0:

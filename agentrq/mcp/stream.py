@@ -21,7 +21,7 @@ from tasks.external.briefing import brief_for
 from tasks.external.models import Push
 from tasks.external.pushes import due_pushes
 from tasks.external.questions import PermissionRequest, request_permission
-from tasks.external.reservations import reserve_for_push, show_life
+from tasks.external.reservations import record_heartbeat, reserve_for_push
 from tasks.models import Event, Run, Task
 from tasks.runs import RunLost
 from tasks.schemas import defused, file_lines
@@ -59,7 +59,7 @@ class _Feed:
         now, lines = time.monotonic(), []
         if now - self._beat_at >= beat_seconds():
             keep_stream(self.agent, self.stream_id)
-            show_life(self.agent)
+            record_heartbeat(self.agent)
             self._beat_at, lines = now, [KEEP_ALIVE]
         if pulses[0] != self._pulse:
             self._pulse, self._changed_at = pulses[0], now

@@ -78,7 +78,7 @@ Search = Annotated[str, Field(description="Words in the title, the body or the o
 TaskLimit = Annotated[int, Field(ge=0, description=f"How many to return, {LARGEST_PAGE} at most.")]
 
 
-class Tasks(Paged):
+class TaskInfos(Paged):
     tasks: list[TaskInfo]
 
 
@@ -107,7 +107,7 @@ def list_tasks(
     query: Search = "",
     limit: TaskLimit = 5,
     offset: Offset = 0,
-) -> Tasks:
+) -> TaskInfos:
     """List one workspace's tasks, newest first."""
     return _listed(agent, workspace_of(agent, workspace_id), filter, status, created_by, query, limit, offset)
 
@@ -121,7 +121,7 @@ def list_all_tasks(
     query: Search = "",
     limit: TaskLimit = 5,
     offset: Offset = 0,
-) -> Tasks:
+) -> TaskInfos:
     """List tasks across all workspaces, newest first. Use status "in_review" for outputs to judge."""
     return _listed(agent, None, filter, status, created_by, query, limit, offset)
 
@@ -322,7 +322,7 @@ def _listed(
     query: str,
     limit: int,
     offset: int,
-) -> Tasks:
+) -> TaskInfos:
     tasks = Task.objects.visible_to(agent.actor).filter(_matching(filter, status)).mentioning(query)
     schedules = schedules_seen_by(agent.actor).filter(
         mentions(query, "title", "text"), kind=Schedule.Kind.TASK
@@ -336,4 +336,4 @@ def _listed(
     page, next_offset = page_of_both(
         tasks.filter(by), schedules.filter(by), offset, min(limit or 5, LARGEST_PAGE)
     )
-    return Tasks(tasks=page, next_offset=next_offset)
+    return TaskInfos(tasks=page, next_offset=next_offset)

@@ -16,9 +16,9 @@ from foundation.prompts import render_prompt, today
 from foundation.text import estimate_tokens, one_line, storable
 from reviews.judge.models import Assessment, Check, Result
 from tasks.agent.conversation import without_undone
-from tasks.agent.prompt import Enclosure, enclosures_of, fitted, room_for
+from tasks.agent.prompt import PromptFile, fit_files, prompt_files_of, room_for
 from tasks.files.services import files_of_output
-from tasks.files.text import given
+from tasks.files.text import input_files
 from tasks.models import Event, Output, Task
 from tasks.privacy.masked_memory import GivenMemory
 from workspaces.memory.index import tokens_of
@@ -118,7 +118,7 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
     if (spare := PROMPT_TOKENS - sum(estimate_tokens(message.content) for message in messages)) < 0:
         return unchecked("The task and its output are too long for the supervisor to read whole.")
     room = min(room_for(model), 4 * spare)
-    files = fitted(enclosures_of(list(task.attachments.all()), room), room, longest_start=0)
+    files = fit_files(prompt_files_of(list(task.attachments.all()), room), room, longest_start=0)
     if whole := [file for file in files if file.is_whole]:
         system, question = _messages(task, output, criteria, standard, whole)
         messages = system, replace(question, shorter=messages[1])
@@ -135,7 +135,11 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
 
 
 def _messages(
-    task: Task, output: Output, criteria: list[Criterion], standard: Standard, files: Sequence[Enclosure] = ()
+    task: Task,
+    output: Output,
+    criteria: list[Criterion],
+    standard: Standard,
+    files: Sequence[PromptFile] = (),
 ) -> tuple[Message, Message]:
     # The worker cannot know it, so it can neither close the output's tag nor meet the control.
     secret = salted_hmac("judging", output.id).hexdigest().upper()
@@ -149,7 +153,7 @@ def _messages(
         task=task,
         talk=[event for event in standard.talk if event.text],
         files=files,
-        filenames=[file.filename for file in given(list(task.attachments.all())) if file not in opened],
+        filenames=[file.filename for file in input_files(list(task.attachments.all())) if file not in opened],
         written=[file.filename for file in files_of_output(output)],
         output=output,
         tag=f"output-{secret[8:16]}",

@@ -22,7 +22,7 @@ from reviews.models import Verdict
 from reviews.replay.models import Trial, Variant
 from reviews.replay.statistics import closeness
 from tasks.agent.conversation import conversation, split_remarks, without_undone
-from tasks.agent.loop import Answer, GaveUp, Question, work
+from tasks.agent.loop import FinalAnswer, GaveUp, Question, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.files.models import Attachment
 from tasks.files.services import File
@@ -30,8 +30,8 @@ from tasks.files.text import with_files
 from tasks.models import Event, Output, Task
 from tasks.privacy.masked_memory import GivenMemory
 from tasks.tools import calls
-from tasks.tools.base import Workbench
-from tasks.tools.calls import Use, disarmed, tools_for
+from tasks.tools.base import ToolContext
+from tasks.tools.calls import ToolUse, tools_for, without_side_effects
 from tasks.tools.catalog import SEARCH_RESULTS
 from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
 from workspaces.memory.recall import Recall, oldest_first, recall, search_lessons
@@ -92,7 +92,7 @@ def answer(trial: Trial, meter: TrialMeter) -> Fields:
     journal = TrialJournal(meter, conversation(talk_of(task), None))
     assignment = Assignment(mission, replay.shape, text, bench.memory, meter.model, bench.files)
     try:
-        work(assignment, lambda: [disarmed(tool) for tool in tools_for(bench, None)], journal)
+        work(assignment, lambda: [without_side_effects(tool) for tool in tools_for(bench, None)], journal)
     except GaveUp as reason:
         fields = _unanswered(trial, "", "gave_up", str(reason))
     else:
@@ -100,7 +100,7 @@ def answer(trial: Trial, meter: TrialMeter) -> Fields:
         outcome = journal.outcome
         fields = (
             _scored(trial, outcome)
-            if isinstance(outcome, Answer)
+            if isinstance(outcome, FinalAnswer)
             else _unanswered(trial, outcome.text, "question", ASKED)
         )
     cost = None if meter.unpriced_calls else meter.dollars
@@ -120,7 +120,7 @@ def check(trial: Trial, meter: TrialMeter) -> Fields:
     return {"state": Trial.State.DONE, "note": "", "checks": finding.checks, "criteria_met": met}
 
 
-def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
+def _workbench(trial: Trial, text: str, model: ChatModel) -> ToolContext:
     workspace, variant = trial.replay.workspace, trial.variant
     memory, hidden = Recall(), set[str]()
     given = GivenMemory(workspace, trial.task, variant.draft_mission or trial.replay.mission.text)
@@ -140,12 +140,12 @@ def _workbench(trial: Trial, text: str, model: ChatModel) -> Workbench:
             raise Refused("The task has no room for more files.")
         written[file.name] = file.content
 
-    return Workbench(
+    return ToolContext(
         workspace, model, threading.Event(), lambda: files, keep, memory, search, unstored=written
     )
 
 
-def _scored(trial: Trial, outcome: Answer) -> Fields:
+def _scored(trial: Trial, outcome: FinalAnswer) -> Fields:
     shape = trial.replay.shape
     text = split_remarks(outcome.text, [trial.replay.mission.text, trial.task.brief])[0][: limits.OUTPUT]
     if outcome.ending != Ending.COMPLETE:
@@ -251,7 +251,7 @@ class Interrupted(Exception):
 class TrialJournal:
     def __init__(self, meter: TrialMeter, opening: Sequence[Message]) -> None:
         self.meter = meter
-        self.outcome: Answer | Question | None = None
+        self.outcome: FinalAnswer | Question | None = None
         self.turns = 0
         self._messages = list(opening)
         self._long_results: list[str] = []
@@ -273,13 +273,13 @@ class TrialJournal:
         self.turns += 1
         self._messages.append(reply)
 
-    def seek_permission(self, uses: Sequence[Use]) -> None:
+    def seek_permission(self, uses: Sequence[ToolUse]) -> None:
         """A tool that would need it has been disarmed."""
 
-    def begin(self, use: Use) -> calls.Result | None:
+    def begin(self, use: ToolUse) -> calls.ToolResult | None:
         return None
 
-    def record_result(self, call: ToolCall, result: calls.Result) -> None:
+    def record_result(self, call: ToolCall, result: calls.ToolResult) -> None:
         self._messages.append(Message("tool", result.text, tool_call_id=call.id))
 
     def keep_long_result(self, text: str) -> int:
@@ -292,6 +292,6 @@ class TrialJournal:
     def long_result(self, number: int) -> str:
         return self._long_results[number - 1]
 
-    def finish(self, outcome: Answer | Question) -> bool:
+    def finish(self, outcome: FinalAnswer | Question) -> bool:
         self.outcome = outcome
         return True

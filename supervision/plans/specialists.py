@@ -16,7 +16,7 @@ from supervision.plans.models import SpecialistRules, Step
 from supervision.requests.lifecycle import tell
 from supervision.requests.models import Request
 from tasks.tools.catalog import ASK_QUESTION, READ, TOOL_LABELS
-from tasks.tools.services import OTHERS, only
+from tasks.tools.services import OTHERS, modes_allowing_only
 from workspaces.models import Workspace
 from workspaces.services import configure_workspace, create_workspace, set_archived
 
@@ -63,7 +63,9 @@ def spawn_specialist(step: Step) -> Workspace:
     """Steps of one request that describe the same specialist share it."""
     check_specialist(step)
     # The planner chooses its tools without knowing what is in the files that it will be given.
-    modes = only({*step.specialist_tools, *{READ.name}.intersection(specialist_rules().tool_names)})
+    modes = modes_allowing_only(
+        {*step.specialist_tools, *{READ.name}.intersection(specialist_rules().tool_names)}
+    )
     alike = step.request.steps.filter(
         specialist_role=step.specialist_role,
         specialist_context=step.specialist_context,

@@ -36,7 +36,7 @@ _MARK = re.compile(
 
 
 @dataclass(frozen=True)
-class Sent(Message):
+class SentMessage(Message):
     """A message to the worker, which files may have come with."""
 
     event_id: int = 0
@@ -55,7 +55,7 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
         match event.kind:
             case Kind.MESSAGE:
                 text = event.text or ("" if event.data.get("action") else "See the attached files.")
-                turns.append(Sent("user", text, event_id=event.id))
+                turns.append(SentMessage("user", text, event_id=event.id))
             case Kind.REVISION if at < start:
                 turns.append(Message("user", render_prompt("worker/earlier_revision", note=event.text)))
             case Kind.OUTPUT | Kind.REPLY | Kind.RETRY if at < start:

@@ -16,7 +16,7 @@ from foundation.prompts import render_prompt
 from foundation.text import one_line
 from tasks import queries, runs
 from tasks.agent.conversation import SPOKEN, conversation, last_reply, split_remarks, without_undone
-from tasks.agent.loop import MAX_TURNS, Answer, AwaitsPermission, GaveUp, Question
+from tasks.agent.loop import MAX_TURNS, AwaitsPermission, FinalAnswer, GaveUp, Question
 from tasks.agent.prompt_records import pack, sources_of
 from tasks.external.models import Permission
 from tasks.files.models import Attachment
@@ -26,9 +26,9 @@ from tasks.lifecycle import append_event, hand_in
 from tasks.models import Event, Output, Run, Task
 from tasks.privacy.leak_check import borrowed_by, send_back, with_text_files
 from tasks.privacy.masked_memory import GivenMemory, record_given
-from tasks.tools.calls import Result, Use
+from tasks.tools.calls import ToolResult, ToolUse
 from tasks.tools.catalog import TOOL_SUMMARIES
-from tasks.tools.services import put_to_people
+from tasks.tools.services import ask_for_permission
 from workspaces.memory.models import MemoryVersion
 from workspaces.privacy import ERASED
 
@@ -156,17 +156,17 @@ class RunJournal(Meter):
             reply.content, calls=list(map(asdict, reply.tool_calls)), sealed=reply.sealed
         )
 
-    def seek_permission(self, uses: Sequence[Use]) -> None:
+    def seek_permission(self, uses: Sequence[ToolUse]) -> None:
         with runs.writing(self._run):
             waits = self._wait_for([self._permission_for(use) for use in uses])
         if waits:
             raise AwaitsPermission
 
-    def begin(self, use: Use) -> Result | None:
+    def begin(self, use: ToolUse) -> ToolResult | None:
         with runs.writing(self._run):
             permission = self._permission_for(use)
             if permission and permission.answer == Permission.Answer.DENY:
-                return Result(render_prompt("worker/tool_denied", is_repeat=permission.is_repeat), True)
+                return ToolResult(render_prompt("worker/tool_denied", is_repeat=permission.is_repeat), True)
             waits = self._wait_for([permission])
             if use.tool.has_side_effects and not waits:
                 self._append(Event.Kind.TOOL_START, "", call=use.call.id, name=use.call.name)
@@ -174,7 +174,7 @@ class RunJournal(Meter):
             raise AwaitsPermission
         return None
 
-    def record_result(self, call: ToolCall, result: Result) -> None:
+    def record_result(self, call: ToolCall, result: ToolResult) -> None:
         assert self._reply
         facts = {"reply": self._reply.seq, "call": call.id, "name": call.name, "failed": result.has_failed}
         self._append_result(Event.Kind.TOOL_RESULT, result.text, **facts)
@@ -194,9 +194,9 @@ class RunJournal(Meter):
             attach(self._append(Event.Kind.FILE, "", run=self._run.id), [file])
         self._files[file.name] = file
 
-    def finish(self, outcome: Answer | Question) -> bool:
+    def finish(self, outcome: FinalAnswer | Question) -> bool:
         text, remarks = split_remarks(outcome.text, self._given_texts())
-        may_retry = isinstance(outcome, Answer) and self.turns < MAX_TURNS - 1
+        may_retry = isinstance(outcome, FinalAnswer) and self.turns < MAX_TURNS - 1
         draft = with_text_files(text, self._files.values())
         borrowed = borrowed_by(self._run.task, draft) if may_retry else []
         with runs.writing(self._run) as task:
@@ -243,7 +243,7 @@ class RunJournal(Meter):
         task.failed_attempts = task.rate_limited_attempts = 0
         task.save(update_fields=["turns", "tokens", "failed_attempts", "rate_limited_attempts"])
 
-    def _permission_for(self, use: Use) -> Permission | None:
+    def _permission_for(self, use: ToolUse) -> Permission | None:
         """Find or request a call's permission, if it needs one. The caller is `writing`.
 
         An answer holds for one start of one call, with the input that was shown.
@@ -266,7 +266,7 @@ class RunJournal(Meter):
         permission = run.permissions.create(
             workspace=run.workspace, task=run.task, description=description, is_repeat=bool(starts), **request
         )
-        put_to_people(permission, by=run.worker)
+        ask_for_permission(permission, by=run.worker)
         # That wrote to the transcript.
         run.task.refresh_from_db(fields=["last_seq"])
         return permission

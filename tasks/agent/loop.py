@@ -13,7 +13,15 @@ from foundation.prompts import render_prompt
 from tasks.agent.conversation import split_remarks
 from tasks.agent.prompt import QUESTION_MARK, Assignment, asks_by_mark, build_request
 from tasks.tools.base import Tool
-from tasks.tools.calls import LongResults, Result, ToolMistake, Use, first_part, read_call, reading_tools
+from tasks.tools.calls import (
+    LongResults,
+    ToolMistake,
+    ToolResult,
+    ToolUse,
+    first_part,
+    read_call,
+    reading_tools,
+)
 from tasks.tools.catalog import ASK_QUESTION
 
 MAX_TURNS = 40
@@ -22,7 +30,7 @@ OfferTools = Callable[[], Sequence[Tool]]
 
 
 @dataclass(frozen=True)
-class Answer:
+class FinalAnswer:
     text: str
     ending: Ending
     problem: str
@@ -66,15 +74,15 @@ class Journal(LongResults, Protocol):
 
     def record_calls(self, reply: Message) -> None: ...
 
-    def seek_permission(self, uses: Sequence[Use]) -> None:
+    def seek_permission(self, uses: Sequence[ToolUse]) -> None:
         """Ask for the permissions that these calls need. Raises AwaitsPermission."""
 
-    def begin(self, use: Use) -> Result | None:
+    def begin(self, use: ToolUse) -> ToolResult | None:
         """Record that a call starts, or return the result that refuses it. Raises AwaitsPermission."""
 
-    def record_result(self, call: ToolCall, result: Result) -> None: ...
+    def record_result(self, call: ToolCall, result: ToolResult) -> None: ...
 
-    def finish(self, outcome: Answer | Question) -> bool:
+    def finish(self, outcome: FinalAnswer | Question) -> bool:
         """Hand in the outcome. False if the worker must first read a message, or why to try again."""
 
 
@@ -124,7 +132,7 @@ def _take_turn(
 
 def _read(
     completion: Completion, tools: Sequence[Tool], knows_mark: bool
-) -> tuple[Answer | Question | None, list[ToolCall]]:
+) -> tuple[FinalAnswer | Question | None, list[ToolCall]]:
     """Split a completion into its outcome and its calls. A question is an outcome, however it came."""
     if completion.tool_calls:
         asked = {call: _question_in(call, tools) for call in completion.tool_calls}
@@ -134,27 +142,29 @@ def _read(
     said, _ = split_remarks(text)
     if knows_mark and said.startswith(QUESTION_MARK) and said != QUESTION_MARK:
         return Question(text.replace(QUESTION_MARK, "", 1).strip()[: limits.MESSAGE]), []
-    return Answer(text, completion.ending, completion.problem), []
+    return FinalAnswer(text, completion.ending, completion.problem), []
 
 
 def _question_in(call: ToolCall, tools: Sequence[Tool]) -> str:
     use = read_call(call, tools) if call.name == ASK_QUESTION else None
-    return use.tool.run(use.arguments) if isinstance(use, Use) else ""
+    return use.tool.run(use.arguments) if isinstance(use, ToolUse) else ""
 
 
 def _make_calls(calls: Sequence[ToolCall], tools: OfferTools, journal: Journal) -> list[ToolMistake]:
     """Run the calls in order. People are asked about all of them at once, before any has run."""
     if len(calls) > 1:
         offered = tools()
-        journal.seek_permission([use for call in calls if isinstance(use := read_call(call, offered), Use)])
+        journal.seek_permission(
+            [use for call in calls if isinstance(use := read_call(call, offered), ToolUse)]
+        )
     mistakes = []
     for call in calls:
         # Offered afresh, since an admin may have denied the tool while the call before it ran.
         use = read_call(call, tools())
         if isinstance(use, ToolMistake):
             mistakes.append(use)
-            result = Result(use.text, has_failed=True)
+            result = ToolResult(use.text, has_failed=True)
         else:
             result = journal.begin(use) or use.run()
-        journal.record_result(call, Result(first_part(result.text, journal), result.has_failed))
+        journal.record_result(call, ToolResult(first_part(result.text, journal), result.has_failed))
     return mistakes

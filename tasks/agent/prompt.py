@@ -10,9 +10,9 @@ from foundation.llm.models import ChatModel
 from foundation.llm.types import ChatRequest, Image, Message, ToolSpec
 from foundation.prompts import render_prompt, today
 from foundation.text import one_line
-from tasks.agent.conversation import Sent
+from tasks.agent.conversation import SentMessage
 from tasks.files.models import Attachment, FileText
-from tasks.files.text import by_label, given, text_of, whole_lines
+from tasks.files.text import by_label, input_files, text_of, whole_lines
 from tasks.models import Task
 from tasks.tools.catalog import ASK_QUESTION, READ_FILE
 from workspaces.memory.index import EXAMPLE_TASK_CHARACTERS
@@ -76,7 +76,7 @@ def build_request(
             Message("system", system),
             Message("system", today()),
             *_examples(assignment),
-            *enclose(
+            *add_files(
                 [Message("user", assignment.task), *conversation], files, model, can_read_on=can_read_on
             ),
         ),
@@ -120,7 +120,7 @@ def _examples(assignment: Assignment) -> list[Message]:
 
 
 @dataclass(frozen=True)
-class Enclosure:
+class PromptFile:
     label: str
     file: Attachment
     text: FileText
@@ -137,64 +137,64 @@ def room_for(model: ChatModel) -> int:
     return TINY_ROOM if model.is_tiny else LOCAL_ROOM if model.is_local else limits.FILE_BYTES_A_PROMPT
 
 
-def enclosures_of(files: Sequence[Attachment], room: int) -> list[Enclosure]:
+def prompt_files_of(files: Sequence[Attachment], room: int) -> list[PromptFile]:
     """List the newest files that the worker was given, with none of their text shown yet."""
-    wanted = given(files)
+    wanted = input_files(files)
     labelled = [(label, file) for label, file in by_label(files).items() if file in wanted]
-    return [Enclosure(label, file, text_of(file, 0, room)) for label, file in labelled[-FILES_LISTED:]]
+    return [PromptFile(label, file, text_of(file, 0, room)) for label, file in labelled[-FILES_LISTED:]]
 
 
-def fitted(enclosures: Sequence[Enclosure], room: int, *, longest_start: int) -> list[Enclosure]:
+def fit_files(files: Sequence[PromptFile], room: int, *, longest_start: int) -> list[PromptFile]:
     """Share the room among files: whole ones first, newest and then shortest, and the rest equally."""
     shown: dict[str, str] = {}
-    for each in sorted(enclosures, key=lambda each: (-each.file.event_id, each.text.characters)):
+    for each in sorted(files, key=lambda each: (-each.file.event_id, each.text.characters)):
         size = len(each.text.part.encode())
         if len(each.text.part) == each.text.characters and size <= room:
             shown[each.label] = each.text.part
             room -= size
-    long = [each for each in enclosures if each.label not in shown]
+    long = [each for each in files if each.label not in shown]
     for each in long:
         start = each.text.part.encode()[: min(longest_start, room // len(long))].decode(errors="ignore")
         shown[each.label] = whole_lines(start)
-    return [replace(each, shown=shown[each.label]) for each in enclosures]
+    return [replace(each, shown=shown[each.label]) for each in files]
 
 
-def enclose(
+def add_files(
     turns: Sequence[Message], files: Sequence[Attachment], model: ChatModel, *, can_read_on: bool
 ) -> list[Message]:
     """Put files into the turns that they came with, each with shorter forms. The first turn is the task."""
     room = room_for(model)
-    if not (found := enclosures_of(files, room)):
+    if not (found := prompt_files_of(files, room)):
         return list(turns)
     if not (model.is_local or NO_IMAGES in model.quirks):
         found = _with_images(found)
-    places = {turn.event_id: at for at, turn in enumerate(turns) if isinstance(turn, Sent)}
-    enclosed = list(turns)
+    places = {turn.event_id: at for at, turn in enumerate(turns) if isinstance(turn, SentMessage)}
+    result = list(turns)
     for size in (0, room // 4, room):
-        chosen = fitted(found, size, longest_start=PREVIEW if can_read_on else size)
+        chosen = fit_files(found, size, longest_start=PREVIEW if can_read_on else size)
         for at, own in _by_turn(chosen, places).items():
             own = own if size else [replace(each, image=None) for each in own]
             listing = render_prompt("worker/files", files=own, can_read_on=can_read_on)
             images = tuple(each.image for each in own if each.image)
             turn = Message("user", f"{turns[at].content}\n\n{listing}", images=images)
-            if not size or (turn.content, images) != (enclosed[at].content, enclosed[at].images):
-                enclosed[at] = replace(turn, shorter=enclosed[at] if size else None)
-    return enclosed
+            if not size or (turn.content, images) != (result[at].content, result[at].images):
+                result[at] = replace(turn, shorter=result[at] if size else None)
+    return result
 
 
-def _by_turn(enclosures: Sequence[Enclosure], places: Mapping[int, int]) -> dict[int, list[Enclosure]]:
-    turns: dict[int, list[Enclosure]] = {}
-    for each in enclosures:
+def _by_turn(files: Sequence[PromptFile], places: Mapping[int, int]) -> dict[int, list[PromptFile]]:
+    turns: dict[int, list[PromptFile]] = {}
+    for each in files:
         turns.setdefault(places.get(each.file.event_id, 0), []).append(each)
     return turns
 
 
-def _with_images(enclosures: Sequence[Enclosure]) -> list[Enclosure]:
+def _with_images(files: Sequence[PromptFile]) -> list[PromptFile]:
     images: dict[str, Image] = {}
     room = limits.IMAGE_BYTES_A_PROMPT
-    for each in reversed(enclosures):
+    for each in reversed(files):
         fits = each.file.size <= min(room, limits.IMAGE_BYTES) and len(images) < limits.IMAGES_A_PROMPT
         if each.text.kind == Kind.IMAGE and fits:
             images[each.label] = Image(each.label, image_type(each.file.content), each.file.content)
             room -= each.file.size
-    return [replace(each, image=images.get(each.label)) for each in enclosures]
+    return [replace(each, image=images.get(each.label)) for each in files]

@@ -19,15 +19,15 @@ from tasks import queries, runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
-from tasks.files.text import given, text_of, with_files
+from tasks.files.text import input_files, text_of, with_files
 from tasks.lifecycle import run_span
 from tasks.models import Run
 from tasks.privacy.masked_memory import GivenMemory
 from tasks.queue import claim_next_run, resume_what_has_room, wake_if_ready
-from tasks.tools.base import Workbench
+from tasks.tools.base import ToolContext
 from tasks.tools.calls import tools_for
 from tasks.tools.catalog import SEARCH_RESULTS
-from tasks.tools.servers.sessions import Sessions
+from tasks.tools.servers.sessions import ServerSessions
 from workspaces.memory.recall import oldest_first, recall, search_lessons
 from workspaces.notices import sync_budget_notices
 
@@ -80,17 +80,17 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         journal.record_recall(found, given_memory)
         return [lesson.text for lesson in found]
 
-    bench = Workbench(workspace, model, lost, journal.attachments, journal.keep_file, memory, search, run)
-    assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, bench.files)
-    with closing(Sessions(lost)) as sessions, suppress(AwaitsPermission):
-        work(assignment, lambda: tools_for(bench, sessions), journal)
+    context = ToolContext(workspace, model, lost, journal.attachments, journal.keep_file, memory, search, run)
+    assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, context.files)
+    with closing(ServerSessions(lost)) as sessions, suppress(AwaitsPermission):
+        work(assignment, lambda: tools_for(context, sessions), journal)
 
 
 def _losses(run: Run, model: ChatModel) -> list[str]:
     """List the features that this task has to do without, by what is known of the model."""
     losses = [quirk for quirk in in_force(model.quirks) if quirk in (NO_TOOLS, NO_THINKING_WITH_TOOLS)]
     is_blind = model.is_local or NO_IMAGES in model.quirks
-    files = given(list(queries.attachments_of(run.task_id))) if is_blind else []
+    files = input_files(list(queries.attachments_of(run.task_id))) if is_blind else []
     if any(text_of(file).kind == Kind.IMAGE for file in files):
         losses.append(NO_IMAGES)
     return losses

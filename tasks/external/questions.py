@@ -23,7 +23,7 @@ from tasks.external.reservations import working_on
 from tasks.lifecycle import append_event, changing, check_transcript_has_room, move
 from tasks.models import Event, Run, Task
 from tasks.states import Move, State
-from tasks.tools.services import put_to_people
+from tasks.tools.services import ask_for_permission
 from workspaces.models import AllowedTool, Need, Workspace, lock_workspace
 from workspaces.privacy import ERASED
 from workspaces.rollups.models import Recount
@@ -169,7 +169,7 @@ def request_permission(agent: Agent, request: PermissionRequest, task_id: str) -
     permission = workspace.permissions.create(
         task=task, run=run, token=agent.token, session=agent.session, **asdict(request)
     )
-    put_to_people(permission, by=agent.actor)
+    ask_for_permission(permission, by=agent.actor)
     return permission
 
 

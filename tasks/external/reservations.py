@@ -170,10 +170,10 @@ def note_call(agent: Agent) -> None:
     seen_at = agent.session.last_seen_at if agent.session else agent.token.last_seen_at
     is_new = agent.session is not None and agent.session.present_until is None
     if is_new or seen_at is None or (timezone.now() - seen_at).total_seconds() >= beat_seconds():
-        show_life(agent)
+        record_heartbeat(agent)
 
 
-def show_life(agent: Agent) -> None:
+def record_heartbeat(agent: Agent) -> None:
     """Mark the agent as seen, and renew its started runs. A mere reservation must be started in time."""
     mark_seen(agent)
     # A gateway vouches for an agent of its own that has no stream to be seen by.

@@ -14,7 +14,7 @@ from foundation.accounts.actors import ActorKind
 from foundation.errors import Refused
 from foundation.files.reader import check_document
 from tasks.files.models import Attachment, FileContent, StoredFile
-from tasks.files.text import given
+from tasks.files.text import input_files
 from tasks.models import Event, Output
 
 _MIME_TYPE = re.compile(r"[\w.+-]{1,90}/[\w.+-]{1,100}", re.ASCII)
@@ -150,7 +150,7 @@ def without_dropped(files: Sequence[Attachment], output: Output | None) -> list[
     """Leave out the files of earlier versions that this one no longer has."""
     if not (files and output and output.version > 1):
         return list(files)
-    inputs, kept = given(list(files)), {file.filename for file in files_of_output(output)}
+    inputs, kept = input_files(list(files)), {file.filename for file in files_of_output(output)}
     return [file for file in files if file in inputs or file.filename in kept]
 
 

@@ -49,7 +49,7 @@ def starts_of(task: Task, length: int) -> dict[str, str]:
     }
 
 
-def given(files: Sequence[Attachment]) -> list[Attachment]:
+def input_files(files: Sequence[Attachment]) -> list[Attachment]:
     """Keep the files that came with the task or a message, and not from its worker."""
     if not files:
         return []
@@ -58,9 +58,9 @@ def given(files: Sequence[Attachment]) -> list[Attachment]:
     return [file for file in files if file.event_id in ids]
 
 
-def written(files: Sequence[Attachment]) -> dict[str, Attachment]:
+def worker_files(files: Sequence[Attachment]) -> dict[str, Attachment]:
     """Map each name to the latest file that the worker wrote, for any version of its output."""
-    others = set(given(files))
+    others = set(input_files(files))
     return {file.filename: file for file in sorted(files, key=lambda f: f.event_id) if file not in others}
 
 

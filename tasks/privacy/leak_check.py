@@ -95,9 +95,9 @@ def borrowed_by(task: Task, text: str) -> list[Borrowed]:
     # JSON's line breaks and Markdown's backslashes would hide where a value begins.
     text = re.sub(r"\\[nrt]", "\n", text).replace("\\", "")
     try:
-        found = _Check(task, text, workspace.mask_patterns).borrowed()
+        found = _LeakCheck(task, text, workspace.mask_patterns).borrowed()
     except TooSlow:
-        found = _Check(task, text, "").borrowed()
+        found = _LeakCheck(task, text, "").borrowed()
     return found[:MOST_SHOWN]
 
 
@@ -124,7 +124,7 @@ def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
     return reason
 
 
-class _Check:
+class _LeakCheck:
     """The check of one output. Where masking is off, names and street addresses count as nobody's."""
 
     def __init__(self, task: Task, text: str, patterns: str) -> None:

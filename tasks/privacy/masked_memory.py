@@ -13,7 +13,7 @@ from foundation import limits
 from foundation.errors import checked_text
 from foundation.llm.types import Json
 from tasks import queries
-from tasks.files.text import given
+from tasks.files.text import input_files
 from tasks.files.text import start_of as start_of_file
 from tasks.models import Event, Output, Run, Task
 from workspaces.memory.models import MemoryItem, MemoryVersion
@@ -193,7 +193,7 @@ def material_of(task: Task, *, until: datetime | None = None) -> list[str]:
     told = told.filter(created_at__lte=until) if until else told
     files = [
         start_of_file(each, limits.FILE_BYTES_A_PROMPT, is_quick=True)
-        for each in given(list(queries.attachments_of(task.id)))
+        for each in input_files(list(queries.attachments_of(task.id)))
     ]
     return [task.title, task.brief, task.criteria, *told.values_list("text", flat=True), *files]
 

@@ -144,20 +144,20 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResults:
     hits: list[Hit]
     # The files that have yet to be read.
     waiting: list[str]
 
 
-def search_reference(workspace: Workspace, query: str) -> Found:
+def search_reference(workspace: Workspace, query: str) -> SearchResults:
     query = checked_text(query, "query", limits.MESSAGE)
     files = {file.stored_id: file for file in workspace.reference_files.all()}
     waiting = [file.label for file in files.values() if file.passage_count is None]
     columns = ("stored", "start", "end", "place", "words", "embedding", "embedded_with")
     rows = list(Passage.objects.filter(stored__in=files).order_by("id").values_list(*columns, named=True))
     if not rows:
-        return Found([], waiting)
+        return SearchResults([], waiting)
     release_connection()
     scores = WORD_WEIGHT * _by_words(query, rows)
     if model := embedder():
@@ -171,7 +171,7 @@ def search_reference(workspace: Workspace, query: str) -> Found:
             hits.append(_hit(files[row.stored], row))
         if len(hits) == HITS:
             break
-    return Found(hits, waiting)
+    return SearchResults(hits, waiting)
 
 
 def _by_words(query: str, rows: list[Any]) -> Scores:

@@ -18,7 +18,7 @@ class ToolFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Workbench:
+class ToolContext:
     """What tools have to work with. It holds no task, since a replay gives tools one as well."""
 
     workspace: Workspace
@@ -59,7 +59,7 @@ class BuiltIn:
     # Whether it is of use to a worker that only picks one of a list of choices.
     serves_choices: bool
     # Called before every turn and call, so it must be cheap. None means that it is not on offer now.
-    build: Callable[[Workbench], Offer | None]
+    build: Callable[[ToolContext], Offer | None]
 
     @property
     def default_mode(self) -> ToolMode:

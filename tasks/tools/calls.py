@@ -21,9 +21,9 @@ from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
 from tasks import queries
 from tasks.runs import RunLost
-from tasks.tools.base import BuiltIn, Tool, ToolFailed, Workbench
+from tasks.tools.base import BuiltIn, Tool, ToolContext, ToolFailed
 from tasks.tools.catalog import ASK_QUESTION, CATALOG
-from tasks.tools.servers.sessions import Sessions
+from tasks.tools.servers.sessions import ServerSessions
 from tasks.tools.services import modes_from
 from workspaces.models import ServerTool, ToolMode
 from workspaces.shapes import ShapeKind
@@ -52,13 +52,13 @@ class ToolMistake:
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolResult:
     text: str
     has_failed: bool = False
 
 
 @dataclass(frozen=True)
-class Use:
+class ToolUse:
     """A call that names one of the worker's tools, and fits its parameters."""
 
     call: ToolCall
@@ -70,16 +70,16 @@ class Use:
         """The arguments that the tool will be given, which are not always all that the model wrote."""
         return storable(json.dumps(self.arguments, indent=2, ensure_ascii=False))
 
-    def run(self) -> Result:
+    def run(self) -> ToolResult:
         with genai.tool_span(self.call) as span:
             result = self._result()
             genai.record_tool_result(span, result.text, has_failed=result.has_failed)
         return result
 
-    def _result(self) -> Result:
+    def _result(self) -> ToolResult:
         release_connection()
         try:
-            return Result(storable(self.tool.run(self.arguments)) or render_prompt("worker/tool_empty"))
+            return ToolResult(storable(self.tool.run(self.arguments)) or render_prompt("worker/tool_empty"))
         except (ToolFailed, Refused) as error:
             problem = str(error)
         except (RunLost, InterfaceError, OperationalError):
@@ -87,38 +87,38 @@ class Use:
         except Exception:
             logger.exception("The tool %s crashed", self.call.name)
             problem = "The tool hit an unexpected error."
-        return Result(storable(render_prompt("worker/tool_failed", problem=problem)), has_failed=True)
+        return ToolResult(storable(render_prompt("worker/tool_failed", problem=problem)), has_failed=True)
 
 
-def read_call(call: ToolCall, tools: Sequence[Tool]) -> Use | ToolMistake:
+def read_call(call: ToolCall, tools: Sequence[Tool]) -> ToolUse | ToolMistake:
     tool = next((tool for tool in tools if tool.spec.name == call.name), None)
     if tool is None:
         names = [tool.spec.name for tool in tools]
         return ToolMistake(render_prompt("worker/tool_mistake", name=one_line(call.name, 80), tools=names))
     try:
-        return Use(call, tool, json.loads(JsonFormat(tool.spec.parameters).read(call.arguments)))
+        return ToolUse(call, tool, json.loads(JsonFormat(tool.spec.parameters).read(call.arguments)))
     except InvalidAnswer as error:
         return ToolMistake(render_prompt("worker/tool_mistake", name=call.name, problem=error))
 
 
-def tools_for(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
+def tools_for(context: ToolContext, sessions: ServerSessions | None) -> list[Tool]:
     """List the workspace's tools that are not denied. Without `sessions`, no server's tool runs."""
     # Read afresh, so that an admin's change reaches a run that is under way.
-    chosen, has_reference, has_server_tools = queries.tool_settings(bench.workspace.id).get()
-    tools = _built_in(replace(bench, may_have_reference=has_reference), modes_from(chosen))
-    if has_server_tools and NO_TOOLS not in bench.model.quirks:
-        tools += _from_servers(bench, sessions)
+    chosen, has_reference, has_server_tools = queries.tool_settings(context.workspace.id).get()
+    tools = _built_in(replace(context, may_have_reference=has_reference), modes_from(chosen))
+    if has_server_tools and NO_TOOLS not in context.model.quirks:
+        tools += _from_servers(context, sessions)
     return tools
 
 
-def disarmed(tool: Tool) -> Tool:
+def without_side_effects(tool: Tool) -> Tool:
     """Make a tool do nothing, for a replay. It is still offered, so that the prompt is the usual one."""
     if not (tool.has_side_effects or tool.needs_permission):
         return tool
     return replace(tool, run=_not_run, has_side_effects=False, needs_permission=False)
 
 
-def _built_in(bench: Workbench, modes: dict[str, ToolMode]) -> list[Tool]:
+def _built_in(context: ToolContext, modes: dict[str, ToolMode]) -> list[Tool]:
     return [
         Tool(
             ToolSpec(each.name, offer.description, offer.parameters),
@@ -127,13 +127,13 @@ def _built_in(bench: Workbench, modes: dict[str, ToolMode]) -> list[Tool]:
             needs_permission=modes[each.name] == ToolMode.ASK,
         )
         for each in CATALOG
-        if modes[each.name] != ToolMode.DENY and _can_use(each, bench) and (offer := each.build(bench))
+        if modes[each.name] != ToolMode.DENY and _can_use(each, context) and (offer := each.build(context))
     ]
 
 
-def _from_servers(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
+def _from_servers(context: ToolContext, sessions: ServerSessions | None) -> list[Tool]:
     """List the servers' tools. Each counts as having side effects, whatever its server says."""
-    tools = ServerTool.objects.filter(server__workspace=bench.workspace.id)
+    tools = ServerTool.objects.filter(server__workspace=context.workspace.id)
     return [
         Tool(
             ToolSpec(each.name, each.description, json.loads(each.parameters)),
@@ -144,11 +144,11 @@ def _from_servers(bench: Workbench, sessions: Sessions | None) -> list[Tool]:
     ]
 
 
-def _can_use(tool: BuiltIn, bench: Workbench) -> bool:
-    if NO_TOOLS in bench.model.quirks:
+def _can_use(tool: BuiltIn, context: ToolContext) -> bool:
+    if NO_TOOLS in context.model.quirks:
         # It can still ask in plain words.
         return tool.name == ASK_QUESTION
-    return tool.serves_choices or bench.workspace.shape_kind != ShapeKind.CHOICE
+    return tool.serves_choices or context.workspace.shape_kind != ShapeKind.CHOICE
 
 
 def _not_run(arguments: Json) -> str:

@@ -17,10 +17,10 @@ from foundation.web import fetch
 from tasks import runs
 from tasks.files.models import StoredFile
 from tasks.files.services import File, checked_size, plain_name
-from tasks.files.text import by_label, given, text_of, whole_lines, written
+from tasks.files.text import by_label, input_files, text_of, whole_lines, worker_files
 from tasks.models import Run
 from tasks.reference.index import search_reference
-from tasks.tools.base import BuiltIn, Offer, ToolFailed, Workbench, one_text
+from tasks.tools.base import BuiltIn, Offer, ToolContext, ToolFailed, one_text
 
 ASK_QUESTION = "ask_question"
 SEARCH_RESULTS = 5
@@ -49,7 +49,7 @@ def question_spec() -> ToolSpec:
     return ToolSpec(ASK_QUESTION, render_prompt("worker/ask_question"), one_text("question"))
 
 
-def _offer_question(bench: Workbench) -> Offer:
+def _offer_question(context: ToolContext) -> Offer:
     """Offer a tool that only reads the question. The journal decides whether anybody is asked."""
     spec = question_spec()
     return Offer(spec.description, spec.parameters, lambda arguments: storable(arguments["question"]))
@@ -65,12 +65,12 @@ ASK = BuiltIn(
 )
 
 
-def _offer_memory_search(bench: Workbench) -> Offer | None:
+def _offer_memory_search(context: ToolContext) -> Offer | None:
     def search(arguments: Json) -> str:
-        lessons = bench.search_lessons(storable(arguments["query"]))
+        lessons = context.search_lessons(storable(arguments["query"]))
         return render_prompt("worker/search_results", lessons=lessons)
 
-    if not bench.memory.lessons_left_out:
+    if not context.memory.lessons_left_out:
         return None
     return Offer(render_prompt("worker/search_memory"), one_text("query"), search)
 
@@ -85,11 +85,11 @@ SEARCH_MEMORY = BuiltIn(
 )
 
 
-def _offer_reading(bench: Workbench) -> Offer | None:
+def _offer_reading(context: ToolContext) -> Offer | None:
     def read(arguments: Json) -> str:
-        name, file = _named(storable(arguments["name"]), _files(bench))
+        name, file = _named(storable(arguments["name"]), _files(context))
         start = int(min(arguments.get("start", 0), 10**9))
-        text = text_of(file, start, LOCAL_PART if bench.model.is_local else PART)
+        text = text_of(file, start, LOCAL_PART if context.model.is_local else PART)
         if not text.is_readable:
             why = "It is an image." if text.kind == Kind.IMAGE else UNREADABLE
             raise ToolFailed(text.note or f"“{name}” cannot be read. {why}")
@@ -99,16 +99,16 @@ def _offer_reading(bench: Workbench) -> Offer | None:
         end = start + len(part)
         return render_prompt("worker/file_part", name=name, text=text, part=part, start=start, end=end)
 
-    has_files = bench.files() or _reference_names(bench)
+    has_files = context.files() or _reference_names(context)
     return Offer(render_prompt("worker/read_file"), _PARAMETERS, read) if has_files else None
 
 
-def _offer_search(bench: Workbench) -> Offer | None:
+def _offer_search(context: ToolContext) -> Offer | None:
     def search(arguments: Json) -> str:
-        found = search_reference(bench.workspace, arguments["query"])
+        found = search_reference(context.workspace, arguments["query"])
         return render_prompt("worker/reference_results", found=found)
 
-    if not (names := _reference_names(bench)):
+    if not (names := _reference_names(context)):
         return None
     description = render_prompt(
         "worker/search_reference", names=names[:NAMES_SHOWN], has_more=len(names) > NAMES_SHOWN
@@ -116,16 +116,18 @@ def _offer_search(bench: Workbench) -> Offer | None:
     return Offer(description, one_text("query"), search)
 
 
-def _reference_names(bench: Workbench) -> list[str]:
-    if not bench.may_have_reference:
+def _reference_names(context: ToolContext) -> list[str]:
+    if not context.may_have_reference:
         return []
-    return [file.label for file in bench.workspace.reference_files.all()[: NAMES_SHOWN + 1]]
+    return [file.label for file in context.workspace.reference_files.all()[: NAMES_SHOWN + 1]]
 
 
-def _files(bench: Workbench) -> dict[str, StoredFile]:
-    attached, reference = bench.files(), bench.workspace.reference_files.all()
-    inputs = by_label(given(attached))
-    own = {f"{name} (yours)" if name in inputs else name: file for name, file in written(attached).items()}
+def _files(context: ToolContext) -> dict[str, StoredFile]:
+    attached, reference = context.files(), context.workspace.reference_files.all()
+    inputs = by_label(input_files(attached))
+    own = {
+        f"{name} (yours)" if name in inputs else name: file for name, file in worker_files(attached).items()
+    }
     return {**inputs, **own, **{file.label: file for file in reference}}
 
 
@@ -171,19 +173,19 @@ def _checked_file(name: str, content: bytes) -> File:
     return file
 
 
-def _offer_write(bench: Workbench) -> Offer | None:
-    if bench.model.is_tiny:
+def _offer_write(context: ToolContext) -> Offer | None:
+    if context.model.is_tiny:
         return None
-    return Offer(render_prompt("worker/write_file"), _WRITE_PARAMETERS, partial(_write, bench))
+    return Offer(render_prompt("worker/write_file"), _WRITE_PARAMETERS, partial(_write, context))
 
 
-def _write(bench: Workbench, arguments: Json) -> str:
+def _write(context: ToolContext, arguments: Json) -> str:
     file = _checked_file(arguments["name"], storable(arguments.get("content", "")).encode())
     if "content" not in arguments:
-        if not (earlier := written(bench.files()).get(file.name)):
+        if not (earlier := worker_files(context.files()).get(file.name)):
             raise ToolFailed(f"You have not written {file.name} before, so give its content.")
         file = File(file.name, earlier.content)
-    bench.keep_file(file)
+    context.keep_file(file)
     return render_prompt("worker/files_written", files=[file])
 
 
@@ -197,31 +199,33 @@ WRITE_FILE = BuiltIn(
 )
 
 
-def _offer_python(bench: Workbench) -> Offer | None:
-    if bench.model.is_tiny:
+def _offer_python(context: ToolContext) -> Offer | None:
+    if context.model.is_tiny:
         return None
     return Offer(
-        render_prompt("worker/run_python", limits=sandbox_limits), one_text("code"), partial(_run, bench)
+        render_prompt("worker/run_python", limits=sandbox_limits), one_text("code"), partial(_run, context)
     )
 
 
-def _run(bench: Workbench, arguments: Json) -> str:
+def _run(context: ToolContext, arguments: Json) -> str:
     from foundation.sandbox.runner import run_code
 
     if len(code := storable(arguments["code"])) > sandbox_limits.CODE_CHARACTERS:
         raise ToolFailed(f"The code is over {sandbox_limits.CODE_CHARACTERS:,} characters.")
-    attached = bench.files()
-    inputs: dict[str, StoredFile] = {**by_label(given(attached))}
-    inputs |= {file.label: file for file in bench.workspace.reference_files.all()}
-    own = {**{name: file.content for name, file in written(attached).items()}, **bench.unstored}
-    outcome = run_code(code, _readers(inputs), {name: data for name, data in own.items() if data}, bench.lost)
+    attached = context.files()
+    inputs: dict[str, StoredFile] = {**by_label(input_files(attached))}
+    inputs |= {file.label: file for file in context.workspace.reference_files.all()}
+    own = {**{name: file.content for name, file in worker_files(attached).items()}, **context.unstored}
+    outcome = run_code(
+        code, _readers(inputs), {name: data for name, data in own.items() if data}, context.lost
+    )
     if len(outcome.files) > limits.FILES_A_MESSAGE:
         raise ToolFailed(
             f"It wrote over {limits.FILES_A_MESSAGE} files, so none was kept. Put the rest in /tmp."
         )
     files = [_checked_file(name, content) for name, content in outcome.files.items()]
     for file in files:
-        bench.keep_file(file)
+        context.keep_file(file)
     result = render_prompt(
         "worker/python_result", outcome=outcome, printed="".join(outcome.printed), files=files
     )
@@ -250,8 +254,10 @@ RUN_PYTHON = BuiltIn(
 )
 
 
-def _offer_fetch(bench: Workbench) -> Offer | None:
-    return None if bench.model.is_tiny else Offer(render_prompt("worker/fetch_url"), one_text("url"), _fetch)
+def _offer_fetch(context: ToolContext) -> Offer | None:
+    return (
+        None if context.model.is_tiny else Offer(render_prompt("worker/fetch_url"), one_text("url"), _fetch)
+    )
 
 
 def _fetch(arguments: Json) -> str:
@@ -269,7 +275,7 @@ FETCH_URL = BuiltIn(
 
 
 @dataclass(frozen=True)
-class Outbox:
+class EventPublisher:
     """Lets the built-in agent publish the events that an admin has listed for its workspace."""
 
     # The name and description of each event that a workspace may publish.
@@ -279,17 +285,17 @@ class Outbox:
 
 
 # Set at start-up from above, since no worker may know where an event goes.
-outbox: Outbox | None = None
+event_publisher: EventPublisher | None = None
 
 
-def _offer_event(bench: Workbench) -> Offer | None:
+def _offer_event(context: ToolContext) -> Offer | None:
     def publish(arguments: Json) -> str:
-        if bench.run and outbox:
-            with runs.writing(bench.run):
-                outbox.keep(bench.run, arguments["name"], arguments.get("payload", ""))
+        if context.run and event_publisher:
+            with runs.writing(context.run):
+                event_publisher.keep(context.run, arguments["name"], arguments.get("payload", ""))
         return render_prompt("worker/event_kept", name=arguments["name"])
 
-    if not (events := outbox and outbox.events_of(bench.workspace.id)):
+    if not (events := event_publisher and event_publisher.events_of(context.workspace.id)):
         return None
     fields = {"name": {"type": "string", "enum": [name for name, _ in events]}, "payload": {"type": "string"}}
     parameters = {"type": "object", "properties": fields, "required": ["name"]}

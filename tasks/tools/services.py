@@ -80,7 +80,7 @@ def possible_modes(name: str) -> list[ToolMode]:
     return [mode for mode in ToolMode if (name, mode) != (ASK_QUESTION, ToolMode.ASK)]
 
 
-def only(names: Collection[str]) -> dict[str, str]:
+def modes_allowing_only(names: Collection[str]) -> dict[str, str]:
     """Make the `tool_modes` that allow these built-in tools, each in its usual mode, and no other."""
     usual = {tool.name: tool.default_mode.value for tool in CATALOG if tool.name in names}
     return usual | {OTHERS: ToolMode.DENY.value}
@@ -104,7 +104,7 @@ class Decision(StrEnum):
     DENY = "deny"
 
 
-def put_to_people(permission: Permission, *, by: Actor) -> None:
+def ask_for_permission(permission: Permission, *, by: Actor) -> None:
     """Ask a person for a permission, unless a rule answers it. The caller holds the workspace's lock."""
     if rule := _rule_for(permission):
         _settle(permission, *rule, by=SYSTEM)

@@ -26,7 +26,7 @@ from supervision.requests.models import Request
 from supervision.requests.runner import hand_waiting_request, take_back_request
 from tasks.reference.services import copy_reference, withdraw_reference
 from tasks.tools.servers.services import copy_servers
-from tasks.tools.services import only
+from tasks.tools.services import modes_allowing_only
 from workspaces.models import Member, Workspace, lock_workspace, pulse_of
 from workspaces.services import create_workspace, revise_mission, set_archived
 
@@ -177,7 +177,7 @@ def found_workspace(proposal: Proposal, *, by: Actor) -> Workspace:
     if parent:
         _inherit(workspace, parent, by)
     elif by == SUPERVISOR:
-        workspace.tool_modes = only(specialist_rules().tool_names)
+        workspace.tool_modes = modes_allowing_only(specialist_rules().tool_names)
         workspace.save(update_fields=["tool_modes"])
     return workspace
 

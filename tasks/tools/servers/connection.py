@@ -21,7 +21,7 @@ from foundation.errors import Refused
 from foundation.llm.client.answer import as_object, as_objects
 from foundation.llm.types import Json
 from foundation.text import one_line
-from tasks.tools.servers.sessions import ServerFailed, Target
+from tasks.tools.servers.sessions import ServerFailed, ServerTarget
 from tasks.tools.servers.transports import Traffic, command_transport, http_transport
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ _STAND_INS = ("Not Found", "Server returned an error response", "Session termina
 class Connection:
     """A session with a server. Its methods raise ServerFailed, and give away no secret."""
 
-    def __init__(self, target: Target, lost: threading.Event) -> None:
+    def __init__(self, target: ServerTarget, lost: threading.Event) -> None:
         self._target, self._lost, self._traffic = target, lost, Traffic()
         self._actions: asyncio.Queue[tuple[Action, Future[Any]]] = asyncio.Queue()
         self._thread = ExitStack()

@@ -20,7 +20,7 @@ from foundation.llm.client.answer import as_object, as_objects
 from foundation.llm.formats import parse_schema
 from foundation.llm.types import Json
 from foundation.text import one_line, storable
-from tasks.tools.servers.sessions import ServerFailed, Target, connect
+from tasks.tools.servers.sessions import ServerFailed, ServerTarget, connect
 from tasks.tools.services import apply_mode
 from workspaces.models import ServerTool, ToolMode, ToolServer, lock_workspace
 
@@ -56,7 +56,7 @@ def _list(server: ToolServer) -> None:
     with leased(ours, "list_at") as lost:
         try:
             release_connection()
-            with closing(connect(Target.of(server), lost)) as connection:
+            with closing(connect(ServerTarget.of(server), lost)) as connection:
                 tools = _rows(server, connection.list_tools())
         except (ServerFailed, Refused) as error:
             problem = str(error)

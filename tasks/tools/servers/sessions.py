@@ -28,7 +28,7 @@ _SHORTEST_KEY_IN_A_PATH = 20
 
 
 @dataclass(frozen=True)
-class Target:
+class ServerTarget:
     """How to reach a server, with its secrets in the clear. It lives in memory only."""
 
     command: tuple[str, ...]
@@ -38,7 +38,7 @@ class Target:
     timeout_seconds: float
 
     @classmethod
-    def of(cls, server: ToolServer) -> "Target":
+    def of(cls, server: ToolServer) -> "ServerTarget":
         """Decrypt a server's settings. Raises Refused if the installation's key has changed."""
         target = cls(
             tuple(shlex.split(server.command)),
@@ -78,20 +78,20 @@ class Target:
         }
 
 
-def connect(target: Target, lost: threading.Event) -> "Connection":
+def connect(target: ServerTarget, lost: threading.Event) -> "Connection":
     # The SDK is slow to import, and most workers never need it.
     from tasks.tools.servers.connection import Connection
 
     return Connection(target, lost)
 
 
-class Sessions:
+class ServerSessions:
     def __init__(self, lost: threading.Event) -> None:
         self._lost = lost
-        self._open: dict[str, tuple[Target, Connection]] = {}
+        self._open: dict[str, tuple[ServerTarget, Connection]] = {}
 
     def call(self, tool: ServerTool, arguments: Json) -> str:
-        server, target = tool.server, Target.of(tool.server)
+        server, target = tool.server, ServerTarget.of(tool.server)
         earlier = self._open.get(server.id)
         is_stale = earlier is not None and not (earlier[0] == target and earlier[1].is_open)
         if is_stale:

@@ -18,7 +18,7 @@ from foundation import limits
 from foundation.addresses import public_address
 from foundation.text import one_line
 from tasks.tools.servers import keeper
-from tasks.tools.servers.sessions import ServerFailed, Target
+from tasks.tools.servers.sessions import ServerFailed, ServerTarget
 
 INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER")
 LOG_BYTES = 16_000
@@ -54,7 +54,7 @@ class Traffic:
 
 
 @asynccontextmanager
-async def command_transport(target: Target, traffic: Traffic) -> AsyncIterator[Any]:
+async def command_transport(target: ServerTarget, traffic: Traffic) -> AsyncIterator[Any]:
     """Run a command. The SDK's transport bounds neither what it reads, nor an orphaned process's life."""
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
@@ -91,7 +91,7 @@ async def command_transport(target: Target, traffic: Traffic) -> AsyncIterator[A
 
 
 @asynccontextmanager
-async def _running(target: Target) -> AsyncIterator[Process]:
+async def _running(target: ServerTarget) -> AsyncIterator[Process]:
     environment = {name: os.environ[name] for name in INHERITED if name in os.environ} | target.secrets
     theirs, ours = os.pipe()
     with os.fdopen(theirs, "rb") as their_end, os.fdopen(ours, "wb") as lifeline:
@@ -151,7 +151,7 @@ def _why_it_ended(status: int | None, log: str) -> str:
 
 
 @asynccontextmanager
-async def http_transport(target: Target, traffic: Traffic) -> AsyncIterator[Any]:
+async def http_transport(target: ServerTarget, traffic: Traffic) -> AsyncIterator[Any]:
     async with (
         _Http(target, traffic) as http,
         streamable_http_client(
@@ -162,7 +162,7 @@ async def http_transport(target: Target, traffic: Traffic) -> AsyncIterator[Any]
 
 
 class _Http(httpx2.AsyncClient):
-    def __init__(self, target: Target, traffic: Traffic) -> None:
+    def __init__(self, target: ServerTarget, traffic: Traffic) -> None:
         super().__init__(
             # Compression would get past the count of bytes.
             headers={**target.secrets, "Accept-Encoding": "identity"},

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from tasks.agent.journal import RunJournal
 from tasks.agent.runner import run_next_task
 from tasks.models import Run
-from tasks.tools.servers.sessions import Sessions
+from tasks.tools.servers.sessions import ServerSessions
 from tests.model_server import Reply
 from tests.tasks.tools.attached import calls, choose, received, results
 from tests.team import at_once, fresh, work
@@ -56,7 +56,7 @@ def test_the_page_says_that_a_tool_is_running(waiting, admin, monkeypatch):
         seen.append("Using a tool" in admin.read(f"/tasks/{waiting.id}/"))
         return "Sent."
 
-    monkeypatch.setattr(Sessions, "call", look)
+    monkeypatch.setattr(ServerSessions, "call", look)
     answer(admin, waiting, "allow")
     run_next_task()
 
@@ -223,7 +223,7 @@ def test_after_a_crash_a_person_decides_on_a_repeat(waiting, admin, model, journ
 def test_two_answers_at_once_make_one_call_with_no_connection_held(waiting, admin, reviewer, monkeypatch):
     held = []
     monkeypatch.setattr(
-        Sessions, "call", lambda *_: held.append(connection.connection is not None) or "Sent."
+        ServerSessions, "call", lambda *_: held.append(connection.connection is not None) or "Sent."
     )
     path = f"/permissions/{waiting.permissions.get().id}/"
 

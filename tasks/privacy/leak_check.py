@@ -108,8 +108,8 @@ def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
     """
     if not borrowed:
         return ""
-    last_output = task.events.filter(kind=Event.DetailKind.OUTPUT).values_list("seq", flat=True).last()
-    retries = task.events.filter(kind=Event.DetailKind.RETRY, seq__gt=last_output or 0)
+    last_output = task.events.filter(kind=Event.Kind.OUTPUT).values_list("seq", flat=True).last()
+    retries = task.events.filter(kind=Event.Kind.RETRY, seq__gt=last_output or 0)
     refused = list(retries.values_list("data__draft", flat=True))
     draft = hashlib.sha256(f"{task.id}{text}".encode()).hexdigest()[:8]
     # A program that hands in the same text again cannot do better.
@@ -120,7 +120,7 @@ def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
         placeholders=[each.text for each in borrowed if each.is_placeholder],
         kinds=list(dict.fromkeys(each.kind for each in borrowed if not each.is_placeholder)),
     )
-    append_event(task, Event.DetailKind.RETRY, reason, by=SYSTEM, draft=f"#{draft}")
+    append_event(task, Event.Kind.RETRY, reason, by=SYSTEM, draft=f"#{draft}")
     return reason
 
 
@@ -177,7 +177,7 @@ class _LeakCheck:
         """List an example's details. Its output's names may be the team's, as may what a reviewer wants."""
         in_task, in_output = self._details(start_of(example.text), example.output)
         in_output = [each for each in in_output if each.kind != DetailKind.NAME and self._output.has(each)]
-        notes = self._task.events.filter(kind=Event.DetailKind.REVISION).values_list("text", flat=True)
+        notes = self._task.events.filter(kind=Event.Kind.REVISION).values_list("text", flat=True)
         asked = SearchableText(*notes) if in_output else SearchableText()
         return [*in_task, *(each for each in in_output if not asked.has(each))]
 

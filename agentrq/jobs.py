@@ -3,11 +3,11 @@
 import logging
 import time
 
-from celery import shared_task
 from django.db import InterfaceError, OperationalError
 
 from agentrq.ops import heartbeats
-from foundation.database.leases import Seats, stopping
+from foundation.database.leases import stopping
+from foundation.jobs import job
 from foundation.llm import jobs as model_jobs
 from foundation.signals import wake
 from integrations import jobs as integration_jobs
@@ -24,8 +24,6 @@ from workspaces.rollups.queries import CHARGES, SPEND, drop_changed
 from workspaces.tokens.sessions import sweep_sessions
 
 logger = logging.getLogger(__name__)
-SUBTOTAL_THREADS = 1
-_seat, _subtotal_seats = Seats(1), Seats(SUBTOTAL_THREADS)
 LEDGERS = (SPEND, CHARGES, JUDGE_RECORDS, DECISIONS, GUESSES, BRIEFS, FLOWS, WORK)
 # With fewer, one pass over a period's rows is quicker than adding its ends to the subtotals.
 FEWEST_TASKS = 5_000
@@ -33,18 +31,8 @@ SECONDS_BETWEEN = 60
 _due_at = time.monotonic() + SECONDS_BETWEEN
 
 
-@shared_task(name="sweep")
-def sweep() -> None:
-    """Finds, from the database alone, whatever a lost message or a dead process left undone."""
-    _seat.work_through(_sweep_once)
-
-
-@shared_task(name="store_subtotals")
-def store_subtotals() -> None:
-    _subtotal_seats.work_through(_store_next)
-
-
 def _sweep_once() -> bool:
+    """Find, from the database alone, whatever a lost message or a dead process left undone."""
     try:
         heartbeats.beat()
         model_jobs.sweep()
@@ -81,3 +69,7 @@ def _store_next() -> bool:
                     return False
                 ledger.store(span)
     return False
+
+
+sweep = job("sweep", _sweep_once)
+store_subtotals = job("store_subtotals", _store_next)

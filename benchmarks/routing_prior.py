@@ -16,7 +16,7 @@ from benchmarks import harness
 from benchmarks.harness import Row
 from foundation.llm.similarity.embeddings import Embedder
 from foundation.llm.similarity.words import unrelated_cosine
-from supervision.routing.index import Point, Shelf
+from supervision.routing.index import Point, RoutingIndex
 from supervision.routing.phrases import phrases_of
 from supervision.routing.probabilities import Numbers, Weights, by_meaning, by_words, features
 
@@ -87,7 +87,7 @@ def observe(account: Account, model: Embedder, *, words_alone: bool) -> tuple[Nu
         return [Point(text, True, model.embed([text])[0]) for text in texts]
 
     shelves = [
-        Shelf(
+        RoutingIndex(
             points(phrases_of(name, mission)),
             dict(enumerate(points([row.text for row in account.examples if row.label == name]))),
         )

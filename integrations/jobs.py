@@ -2,8 +2,8 @@
 
 from celery import shared_task
 
-from foundation.database.leases import Seats
 from foundation.database.prepared import is_any_due, prepared
+from foundation.jobs import ThreadLimit, job
 from foundation.signals import wake
 from integrations import releases
 from integrations.automations.launches import start_next_launch
@@ -18,46 +18,17 @@ from integrations.imports.services import due_imports, run_next
 from integrations.intake.services import finish_supersessions
 from integrations.models import StoredAnswer
 
-WEBHOOK_THREADS = 4
-NOTICE_THREADS = 2
-IMPORT_THREADS = 2
-
-_release_seat = Seats(1)
-_cleanup_seat = Seats(1)
-_import_seats = Seats(IMPORT_THREADS)
-_webhook_seats = Seats(WEBHOOK_THREADS)
-_notice_seats = Seats(NOTICE_THREADS)
-ERRAND_THREADS = 1
-_seats = Seats(ERRAND_THREADS)
-
-
-INTEGRATION_THREADS = 2 + IMPORT_THREADS + WEBHOOK_THREADS + NOTICE_THREADS + ERRAND_THREADS
+deliver_webhooks = job("deliver_webhooks", deliver_next, threads=4)
+send_notices = job("send_notices", send_next, threads=2)
+import_rows = job("import_rows", run_next, threads=2)
+clear_erased_text = job("clear_erased_text", storage.clear_if_due)
+_releasing, _launching = ThreadLimit(1), ThreadLimit(1)
 
 
 @shared_task(name="release_results")
 def release_results() -> None:
-    _release_seat.work_through(releases.release_due)
+    _releasing.work_through(releases.release_due)
     prune_log()
-
-
-@shared_task(name="deliver_webhooks")
-def deliver_webhooks() -> None:
-    _webhook_seats.work_through(deliver_next)
-
-
-@shared_task(name="send_notices")
-def send_notices() -> None:
-    _notice_seats.work_through(send_next)
-
-
-@shared_task(name="import_rows")
-def import_rows() -> None:
-    _import_seats.work_through(run_next)
-
-
-@shared_task(name="clear_erased_text")
-def clear_erased_text() -> None:
-    _cleanup_seat.work_through(storage.clear_if_due)
 
 
 def sweep() -> None:
@@ -78,7 +49,7 @@ def sweep() -> None:
 
 @shared_task(name="start_errands")
 def start_errands() -> None:
-    _seats.work_through(lambda: take_next_slot() | start_next_launch())
+    _launching.work_through(lambda: take_next_slot() | start_next_launch())
     prune_firings()
 
 

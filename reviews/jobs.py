@@ -1,7 +1,7 @@
 from celery import shared_task
 
-from foundation.database.leases import Seats
 from foundation.database.prepared import is_any_due, prepared
+from foundation.jobs import ThreadLimit, job
 from foundation.signals import wake
 from reviews.judge.services import due_for_judge, due_without_judge, judge_next_output, release_next_output
 from reviews.learning.distiller import distil_next_verdict
@@ -10,30 +10,16 @@ from reviews.replay import runner
 from reviews.replay.runner import run_next_trial
 from reviews.sampling.services import follow_setups
 
-DISTIL_THREADS = 2
-# One of them is kept for outputs that need no model.
-JUDGE_THREADS = 5
-REPLAY_THREADS = 2
-_distilling_seats = Seats(DISTIL_THREADS)
-_judging_seats = Seats(JUDGE_THREADS - 1)
-_releasing_seat = Seats(1)
-_replay_seats = Seats(REPLAY_THREADS)
-
-
-@shared_task(name="distil_verdicts")
-def distil_verdicts() -> None:
-    _distilling_seats.work_through(distil_next_verdict)
+distil_verdicts = job("distil_verdicts", distil_next_verdict, threads=2)
+run_trials = job("run_trials", run_next_trial, threads=2)
+# One is kept for outputs that need no model.
+_releasing, _judging = ThreadLimit(1), ThreadLimit(4)
 
 
 @shared_task(name="judge_outputs")
 def judge_outputs() -> None:
-    _releasing_seat.work_through(release_next_output)
-    _judging_seats.work_through(judge_next_output)
-
-
-@shared_task(name="run_trials")
-def run_trials() -> None:
-    _replay_seats.work_through(run_next_trial)
+    _releasing.work_through(release_next_output)
+    _judging.work_through(judge_next_output)
 
 
 def sweep() -> None:

@@ -1,11 +1,10 @@
 """The supervisor's Celery jobs."""
 
-from celery import shared_task
 from django.conf import settings
 from django.db.models.functions import Now
 
-from foundation.database.leases import Seats
 from foundation.database.prepared import is_any_due, prepared
+from foundation.jobs import job
 from foundation.llm.similarity.embeddings import unavailable_reason
 from foundation.signals import wake
 from supervision import reports
@@ -17,28 +16,12 @@ from supervision.requests.models import Request
 from supervision.requests.runner import think_on_next_request
 from supervision.routing.index import embed_next_samples, waiting_samples
 
-THINKING_THREADS = 4
-REPORT_THREADS = 1
-
-_thinking_seats = Seats(THINKING_THREADS)
-_report_seats = Seats(REPORT_THREADS)
-EMBED_THREADS = 1
-_seats = Seats(EMBED_THREADS)
-GROWTH_THREADS = 3
-_looking_seat, _preparing_seat, _tidying_seat = Seats(1), Seats(1), Seats(1)
-
-
-SUPERVISION_THREADS = THINKING_THREADS + REPORT_THREADS + EMBED_THREADS + GROWTH_THREADS
-
-
-@shared_task(name="think_on_requests")
-def think_on_requests() -> None:
-    _thinking_seats.work_through(think_on_next_request)
-
-
-@shared_task(name="read_reports")
-def read_reports() -> None:
-    _report_seats.work_through(reports.read_reports)
+think_on_requests = job("think_on_requests", think_on_next_request, threads=4)
+read_reports = job("read_reports", reports.read_reports)
+embed_samples = job("embed_samples", embed_next_samples)
+look_at_the_team = job("look_at_the_team", look_if_due)
+prepare_proposals = job("prepare_proposals", prepare_next_proposal)
+follow_the_team = job("follow_the_team", lambda: tidy_proposals() or follow_next_closed())
 
 
 def sweep() -> None:
@@ -51,29 +34,9 @@ def sweep() -> None:
     _sweep_proposals()
 
 
-@shared_task(name="embed_samples")
-def embed_samples() -> None:
-    _seats.work_through(embed_next_samples)
-
-
 def _sweep_routing() -> None:
     if not unavailable_reason() and waiting_samples(settings.EMBEDDING_MODEL).exists():
         wake("embed_samples")
-
-
-@shared_task(name="look_at_the_team")
-def look_at_the_team() -> None:
-    _looking_seat.work_through(look_if_due)
-
-
-@shared_task(name="prepare_proposals")
-def prepare_proposals() -> None:
-    _preparing_seat.work_through(prepare_next_proposal)
-
-
-@shared_task(name="follow_the_team")
-def follow_the_team() -> None:
-    _tidying_seat.work_through(lambda: tidy_proposals() or follow_next_closed())
 
 
 def _sweep_proposals() -> None:

@@ -4,8 +4,8 @@ from celery import shared_task
 from django.conf import settings
 from django.db.models.functions import Now
 
-from foundation.database.leases import Seats
 from foundation.database.prepared import is_any_due, prepared
+from foundation.jobs import ThreadLimit, job
 from foundation.signals import wake
 from tasks import queries
 from tasks.agent.runner import run_next_task
@@ -19,32 +19,20 @@ from tasks.states import Move
 from tasks.tools.servers.listing import list_next_server, servers_to_list
 from workspaces.notices import sync_budget_notices
 
-INDEX_THREADS = 1
-LISTING_THREADS = 2
-_seats = Seats(settings.RUN_THREADS)
-_index_seats = Seats(INDEX_THREADS)
-_listing_seats = Seats(LISTING_THREADS)
+index_reference = job("index_reference", index_next)
+list_tools = job("list_tools", list_next_server, threads=2)
+_run_threads = ThreadLimit(settings.RUN_THREADS)
 
 
 @shared_task(name="run_tasks")
 def run_tasks() -> None:
     waker = ThreadWaker()
-    _seats.work_through(lambda: run_next_task(waker.pass_on))
-
-
-@shared_task(name="index_reference")
-def index_reference() -> None:
-    _index_seats.work_through(index_next)
-
-
-@shared_task(name="list_tools")
-def list_tools() -> None:
-    _listing_seats.work_through(list_next_server)
+    _run_threads.work_through(lambda: run_next_task(waker.pass_on))
 
 
 def follow_news() -> None:
     """Wake a thread if a change has freed a task. One that runs tasks looks for its next anyway."""
-    if not _seats.is_seated():
+    if not _run_threads.is_working():
         wake_if_ready()
 
 

@@ -14,7 +14,7 @@ from foundation.database.leases import lease_end
 from foundation.database.prepared import prepared
 from foundation.llm.budgets.reservations import review_waits
 from foundation.llm.calls import why_unusable
-from foundation.llm.models import BudgetWait, ChatModel, ChatModels, ModelCall
+from foundation.llm.models import BudgetWait, ChatModel, ChatModelQuerySet, ModelCall
 from foundation.signals import wake
 from tasks.lifecycle import append_event, changing, move
 from tasks.models import Event, Run, Task, TaskQuerySet
@@ -138,7 +138,7 @@ def _has_usable_model() -> Q:
     return _has_model_in(usable) | (Q(fallback_model__in=usable) & _has_model_in(away))
 
 
-def _has_model_in(models: ChatModels) -> Q:
+def _has_model_in(models: ChatModelQuerySet) -> Q:
     return Q(model__in=models) | Q(Exists(models.filter(is_default=True)), model=None)
 
 

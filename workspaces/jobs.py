@@ -1,13 +1,5 @@
-from celery import shared_task
-
-from foundation.database.leases import Seats
+from foundation.jobs import job
 from workspaces.memory.index import embed_next_examples
 
-EMBED_THREADS = 1
-_seats = Seats(EMBED_THREADS)
-
-
-@shared_task(name="embed_examples")
-def embed_examples() -> None:
-    """Embed a backlog of examples. No sweep looks for one: a recall that meets it wakes this job."""
-    _seats.work_through(embed_next_examples)
+# No sweep looks for this work: a recall that meets a backlog wakes it, and manages without it.
+embed_examples = job("embed_examples", embed_next_examples)

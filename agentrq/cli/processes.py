@@ -15,41 +15,24 @@ from celery.beat import EmbeddedService
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
+from django.utils.module_loading import autodiscover_modules
 
 from agentrq.celery import app
 from agentrq.cli import keep_what_is_loaded, startup
-from agentrq.jobs import SUBTOTAL_THREADS
 from agentrq.observing import say
 from agentrq.ops import heartbeats
 from foundation.database import leases
 from foundation.database.leases import stopping
 from foundation.database.outages import limit_locks
-from foundation.llm.jobs import CHECK_THREADS
+from foundation.jobs import threads_for_jobs
 from foundation.llm.local.server import stop_all
 from foundation.llm.services import adopt_environment_model
 from foundation.observability.spans import stop_tracing
-from integrations.jobs import INTEGRATION_THREADS
 from integrations.presence import stay_present
-from reviews.jobs import DISTIL_THREADS, JUDGE_THREADS, REPLAY_THREADS
-from supervision.jobs import SUPERVISION_THREADS
-from tasks.jobs import INDEX_THREADS, LISTING_THREADS
-from workspaces.jobs import EMBED_THREADS
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
-OTHER_THREADS = (
-    CHECK_THREADS
-    + LISTING_THREADS
-    + DISTIL_THREADS
-    + JUDGE_THREADS
-    + REPLAY_THREADS
-    + SUPERVISION_THREADS
-    + EMBED_THREADS
-    + INDEX_THREADS
-    + SUBTOTAL_THREADS
-    + INTEGRATION_THREADS
-)
-# For the sweep, and for wake-up calls that find every seat taken.
-SPARE_THREADS = 3
+# For wake-up calls that find their job at its limit.
+SPARE_THREADS = 2
 HAND_BACK_SECONDS = 2.5
 
 
@@ -146,11 +129,11 @@ def _run_until_stopped(
 
 def start_worker() -> threading.Thread:
     stay_present()
-    threads = settings.RUN_THREADS + OTHER_THREADS + SPARE_THREADS
+    autodiscover_modules("jobs")
     controller: Any = app.WorkController
     worker = controller(
         pool_cls="threads",
-        concurrency=threads,
+        concurrency=threads_for_jobs() + SPARE_THREADS,
         without_heartbeat=True,
         without_gossip=True,
         without_mingle=True,

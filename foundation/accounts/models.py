@@ -13,7 +13,7 @@ from foundation.database.prepared import prepared
 from foundation.ids import Identified, IdField
 
 
-class People(UserManager["User"]):
+class PersonManager(UserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return super().get_by_natural_key(User.normalize_username(username or ""))
 
@@ -38,7 +38,7 @@ class User(Identified, AbstractUser):
     role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
     sees_all_workspaces = models.BooleanField(default=True)
 
-    objects: ClassVar[People] = People()
+    objects: ClassVar[PersonManager] = PersonManager()
 
     @classmethod
     def normalize_username(cls, username: Any) -> Any:

@@ -138,29 +138,6 @@ def _keep() -> None:
         connection.close()
 
 
-class Seats:
-    """Bounds how many of a process's threads one kind of job takes, so that it cannot starve the others."""
-
-    def __init__(self, count: int) -> None:
-        self._free = threading.Semaphore(count)
-        self._seated: set[int] = set()
-
-    def is_seated(self) -> bool:
-        return threading.get_ident() in self._seated
-
-    def work_through(self, do_next: Callable[[], bool]) -> None:
-        """Call `do_next` until it finds nothing. With every seat taken, those seated will get to the work."""
-        if not self._free.acquire(blocking=False):
-            return
-        self._seated.add(threading.get_ident())
-        try:
-            while not stopping.is_set() and do_next():
-                pass
-        finally:
-            self._seated.discard(threading.get_ident())
-            self._free.release()
-
-
 def let_others_write() -> None:
     """Between the transactions of long work. SQLite's writers do not queue: each tries again every 100 ms."""
     if connection.vendor == "sqlite":

@@ -24,14 +24,15 @@ def main() -> None:
     _limit_resources(int(seconds))
     logging.disable()
     warnings.simplefilter("ignore")
-    sys.stdout.write(json.dumps(answer(job, Kind(kind), sys.stdin.buffer.read())))
+    sys.stdout.write(answer(job, Kind(kind), sys.stdin.buffer.read()))
 
 
-def answer(job: str, kind: Kind, data: bytes) -> dict[str, Any]:
+def answer(job: str, kind: Kind, data: bytes) -> str:
+    """Give the result and the refusal, as JSON."""
     try:
-        return {"result": result(job, kind, data)}
+        return json.dumps([result(job, kind, data), ""])
     except Refused as refusal:
-        return {"refusal": str(refusal)}
+        return json.dumps([None, str(refusal)])
 
 
 def result(job: str, kind: Kind, data: bytes) -> Any:

@@ -9,7 +9,6 @@ from zipfile import ZipFile, is_zipfile
 
 from foundation.errors import Refused
 from foundation.files import limits
-from foundation.files.limits import UNPACKED_BYTES
 
 NAMESPACE = "http://www.w3.org/2000/svg"
 
@@ -147,7 +146,7 @@ def _kind_of_archive(data: bytes) -> Kind | None:
     except Exception:  # A damaged list of parts fails in many ways.
         return None
     unpacked = sum(part.file_size for part in parts)
-    if unpacked > max(UNPACKED_BYTES, limits.PACKING_RATIO * len(data)):
+    if unpacked > max(limits.UNPACKED_BYTES, limits.PACKING_RATIO * len(data)):
         raise Refused(f"It unpacks to {unpacked // 10**6:,} MB, as a zip bomb does.")
     if kinds and any(part.flag_bits & 1 or part.filename == "encrypted-package" for part in parts):
         raise Refused(HAS_PASSWORD)
@@ -185,7 +184,7 @@ def _why_not(claim: Kind, data: bytes) -> str:
 
 
 def svg_fault(data: bytes, *, is_whole: bool = True) -> str:
-    """Why it would show as a broken picture. Empty if it would not."""
+    """Say why a browser would not draw it: it must be well-formed XML in SVG's namespace. Empty if it is."""
     roots: list[str] = []
     parser = expat.ParserCreate(namespace_separator=" ")
 

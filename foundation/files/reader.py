@@ -9,9 +9,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,8 +19,9 @@ from foundation.errors import Refused
 from foundation.files import limits
 from foundation.files.decoding import NotText, decode
 from foundation.files.kinds import EMAILS, PACKED, TABLE_FORMATS, WORKBOOKS, Kind, kind_of, why_unread
-from foundation.files.tables.columns import Grid
-from foundation.files.tables.sheets import Sheet, sheet_in
+from foundation.files.tables.columns import Columns, Grid, Table, table_among
+from foundation.files.tables.sheets import Sheet
+from foundation.files.tables.text import sheet_in, table_in
 from foundation.text import one_line, storable
 
 # A terminal shows these as colour, not as letters.
@@ -84,9 +85,28 @@ def read_sheets(name: str, data: bytes) -> list[Sheet]:
         return sheets
 
 
-def read_grids(kind: Kind, data: bytes) -> list[Grid]:
-    """A workbook's visible sheets, as the texts of their cells."""
-    return [Grid(**each) for each in _opened("grids", kind, data)]
+def read_table(
+    data: bytes,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    one_of: Sequence[str] = (),
+    encoding: str = "",
+    header_line: int = 0,
+) -> Table:
+    """Read named columns, and refuse the whole file if a row is bad or lacks a required one.
+
+    The header is found, unless `header_line` says where it is. It must name one of the optional `one_of`.
+    """
+    if len(data) > limits.FILE_BYTES:
+        raise Refused(f"The file is larger than {limits.FILE_BYTES // 10**6} MB. Split it.")
+    columns = Columns(required, optional, one_of, header_line)
+    if (kind := kind_of("", data)) in WORKBOOKS:
+        return table_among([Grid(**each) for each in _opened("grids", kind, data)], columns)
+    text, notes = _table_text("", data, encoding.strip())
+    table = table_in(text, columns)
+    table.notes += notes
+    return table
 
 
 def read_plain(name: str, data: bytes, kind: Kind, *, exact: bool = False) -> Document:
@@ -103,11 +123,11 @@ def read_plain(name: str, data: bytes, kind: Kind, *, exact: bool = False) -> Do
 
 
 def read_plain_sheets(name: str, data: bytes) -> list[Sheet]:
-    sheet = sheet_in(*table_text(name, data))
-    return [sheet] if sheet else []
+    text, notes = _table_text(name, data)
+    return [replace(sheet, notes=sheet.notes + notes)] if (sheet := sheet_in(text)) else []
 
 
-def table_text(name: str, data: bytes, encoding: str = "") -> tuple[str, list[str]]:
+def _table_text(name: str, data: bytes, encoding: str = "") -> tuple[str, list[str]]:
     """Decode a file that should be a table and is no workbook, or say what it is instead."""
     kind = kind_of(name, data)
     what = f"Its format is {kind.upper()}." if kind in PACKED else why_unread(name, data)
@@ -117,11 +137,6 @@ def table_text(name: str, data: bytes, encoding: str = "") -> tuple[str, list[st
         except NotText as cause:
             what = what or str(cause)
     raise Refused(f"It is not a {TABLE_FORMATS} file. {what}".strip())
-
-
-def _opened(job: Job, kind: Kind, data: bytes) -> Any:
-    seconds = limits.CHECKING_SECONDS if job == "check" else limits.READING_SECONDS
-    return once(job, data, lambda: in_own_process(job, kind, data, seconds))
 
 
 @contextmanager
@@ -134,16 +149,16 @@ def _naming(name: str) -> Iterator[None]:
         ) from None
 
 
-# Remembers for a few minutes what came of opening a document. A check made before a transaction is then not
-# made again inside it, and a worker that computes over a workbook in several calls waits for it once.
+def _opened(job: Job, kind: Kind, data: bytes) -> Any:
+    """Open a document, or repeat what came of that in the last few minutes.
 
-
-def once(job: str, data: bytes, do: Callable[[], Any]) -> Any:
+    So a check made before a transaction is not made again inside it, and a worker waits for a workbook once.
+    """
     key = job, hashlib.sha256(data).digest()
     with _lock:
         _make_room()
         kept = _outcomes.get(key)
-    outcome = kept[1] if kept else _outcome_of(do)
+    outcome = kept[1] if kept else in_own_process(job, kind, data)
     if not kept and len(outcome) <= CHARACTERS:
         with _lock:
             _outcomes.setdefault(key, (time.monotonic(), outcome))
@@ -152,13 +167,6 @@ def once(job: str, data: bytes, do: Callable[[], Any]) -> Any:
     if refusal:
         raise Refused(refusal)
     return result
-
-
-def _outcome_of(do: Callable[[], Any]) -> str:
-    try:
-        return json.dumps([do(), ""])
-    except Refused as refusal:
-        return json.dumps([None, str(refusal)])
 
 
 def _make_room() -> None:
@@ -170,10 +178,9 @@ def _make_room() -> None:
         size -= len(outcome)
 
 
-# Opens a document in a process of its own, the only sure bound on what a parser does with a hostile file.
-
-
-def in_own_process(job: Job, kind: Kind, data: bytes, seconds: int) -> Any:
+def in_own_process(job: Job, kind: Kind, data: bytes) -> str:
+    """Run a parser in a process of its own, the only sure bound on it. Returns the child's answer."""
+    seconds = limits.CHECKING_SECONDS if job == "check" else limits.READING_SECONDS
     command = [sys.executable, "-P", "-m", "foundation.files.child", job, kind, str(seconds)]
     path = os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")]))
     try:
@@ -188,11 +195,8 @@ def in_own_process(job: Job, kind: Kind, data: bytes, seconds: int) -> Any:
                 start_new_session=True,
             )
     except subprocess.TimeoutExpired:
-        raise Refused(TOO_HEAVY) from None
+        return json.dumps([None, TOO_HEAVY])
     if ended.returncode:
         logger.warning("The reader of a file ended with %s: %r", ended.returncode, ended.stderr[-500:])
-        raise Refused(TOO_HEAVY)
-    answer = json.loads(ended.stdout)
-    if "refusal" in answer:
-        raise Refused(answer["refusal"])
-    return answer["result"]
+        return json.dumps([None, TOO_HEAVY])
+    return ended.stdout.decode()

@@ -38,6 +38,7 @@ class ModelAway(ModelError):
     def __init__(self, model: ChatModel) -> None:
         wait = (model.busy_until - timezone.now()).total_seconds() if model.busy_until else 0
         super().__init__(Failure.BUSY, why_unusable(model), retry_after=max(wait, BUSY_SECONDS))
+        self.is_attempt = False
 
 
 class Meter(Listener):
@@ -67,7 +68,8 @@ class Meter(Listener):
         try:
             return self._reservation.enter_context(reserving(demand, self._caller, self._budget_id))
         except OverBudget as error:
-            error.has_cost = self._has_paid
+            # An answer was paid for and then lost, as before a repair, so asking again is not free.
+            error.is_attempt = self._has_paid
             raise
 
     def release(self) -> None:

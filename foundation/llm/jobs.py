@@ -1,22 +1,14 @@
 from pathlib import Path
 
-from celery import shared_task
-
-from foundation.database.leases import Seats
 from foundation.database.prepared import is_any_due
+from foundation.jobs import job
 from foundation.llm.budgets.reservations import drop_lapsed_reservations
 from foundation.llm.checks import check_next_model
 from foundation.llm.local import server
 from foundation.llm.models import ChatModel
 from foundation.signals import wake
 
-CHECK_THREADS = 3
-_seats = Seats(CHECK_THREADS)
-
-
-@shared_task(name="check_models")
-def check_models() -> None:
-    _seats.work_through(check_next_model)
+check_models = job("check_models", check_next_model, threads=3)
 
 
 def sweep() -> None:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from django.db import models
-from django.db.models import Count, F, Q, Sum
+from django.db.models import Q, Sum
 from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
@@ -22,11 +22,11 @@ from foundation.llm.types import Failure, ModelError
 SETTLED_AFTER = timedelta(minutes=5)
 
 
-class ChatModels(models.QuerySet["ChatModel"]):
-    def usable(self) -> "ChatModels":
+class ChatModelQuerySet(models.QuerySet["ChatModel"]):
+    def usable(self) -> "ChatModelQuerySet":
         return self.filter(Q(busy_until=None) | Q(busy_until__lte=Now()), state=ChatModel.State.READY)
 
-    def away(self) -> "ChatModels":
+    def away(self) -> "ChatModelQuerySet":
         return self.filter(Q(state=ChatModel.State.FAULTY) | Q(busy_until__gt=Now()))
 
     def default(self) -> "ChatModel | None":
@@ -78,7 +78,7 @@ class ChatModel(Identified):
     total_bytes = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
 
-    objects = ChatModels.as_manager()
+    objects = ChatModelQuerySet.as_manager()
 
     class Meta:
         ordering = ["created_at"]
@@ -131,7 +131,7 @@ class ChatModel(Identified):
         return self.state in (self.State.CHECKING, self.State.DOWNLOADING)
 
     @property
-    def unchanged(self) -> ChatModels:
+    def unchanged(self) -> ChatModelQuerySet:
         """This row, unless its settings have changed since it was read."""
         return ChatModel.objects.filter(pk=self.pk, revision=self.revision)
 
@@ -186,11 +186,11 @@ class Duty(models.Model):
     model = models.ForeignKey(ChatModel, on_delete=models.CASCADE, related_name="duties")
 
 
-class Budgets(models.QuerySet["Budget"]):
-    def limited(self) -> "Budgets":
+class BudgetQuerySet(models.QuerySet["Budget"]):
+    def limited(self) -> "BudgetQuerySet":
         return self.exclude(token_limit=None, dollar_limit=None)
 
-    def over(self, workspace_id: str, budget_id: str) -> "Budgets":
+    def over(self, workspace_id: str, budget_id: str) -> "BudgetQuerySet":
         """Those that limit a call, in the order in which they are locked."""
         account = Q(scope=Budget.Scope.ACCOUNT)
         workspace = Q(scope=Budget.Scope.WORKSPACE, subject_id=workspace_id)
@@ -224,7 +224,7 @@ class Budget(Identified):
     counted_dollars = models.DecimalField(max_digits=20, decimal_places=8, default=Decimal(0))
     counted_unpriced = models.PositiveBigIntegerField(default=0)
 
-    objects = Budgets.as_manager()
+    objects = BudgetQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["scope", "subject_id"], name="one_budget_a_subject")]
@@ -287,14 +287,7 @@ class Budget(Identified):
             Q(created_at__gte=since) if since else Q(),
             Q(created_at__lt=until) if until else Q(),
         )
-        return counted + Use(**calls.aggregate(**USE_OF_CALLS))
-
-
-USE_OF_CALLS = {
-    "tokens": Sum(F("input_tokens") + F("output_tokens"), default=0),
-    "dollars": Sum("cost", default=0),
-    "unpriced_calls": Count("id", filter=Q(cost=None)),
-}
+        return counted + Use.of(calls)
 
 
 class Reservation(models.Model):
@@ -307,13 +300,13 @@ class Reservation(models.Model):
     lease_until = models.DateTimeField()
 
 
-class BudgetWaits(models.QuerySet["BudgetWait"]):
-    def holding_up_a_queue(self) -> "BudgetWaits":
+class BudgetWaitQuerySet(models.QuerySet["BudgetWait"]):
+    def holding_up_a_queue(self) -> "BudgetWaitQuerySet":
         """Tasks that are next in line for a budget that the rest of their workspace's queue needs too."""
         shared = (Budget.Scope.ACCOUNT, Budget.Scope.WORKSPACE)
         return self.filter(purpose=ModelCall.Purpose.WORK, is_exhausted=False, budget__scope__in=shared)
 
-    def most_telling_first(self) -> "BudgetWaits":
+    def most_telling_first(self) -> "BudgetWaitQuerySet":
         return self.exclude(budget=None).order_by("-is_exhausted", "id")
 
 
@@ -339,7 +332,7 @@ class BudgetWait(models.Model):
     asked_at = models.DateTimeField()
     check_at = models.DateTimeField()
 
-    objects = BudgetWaits.as_manager()
+    objects = BudgetWaitQuerySet.as_manager()
 
     class Meta:
         constraints = [
@@ -354,12 +347,12 @@ class BudgetWait(models.Model):
 
 
 @prepared
-def _default_model() -> ChatModels:
+def _default_model() -> ChatModelQuerySet:
     return ChatModel.objects.filter(is_default=True)
 
 
 @prepared
-def _budget_of(subject_id: str, *, scope: Budget.Scope) -> Budgets:
+def _budget_of(subject_id: str, *, scope: Budget.Scope) -> BudgetQuerySet:
     return Budget.objects.filter(scope=scope, subject_id=subject_id)
 
 

@@ -158,6 +158,8 @@ class ModelError(Exception):
         super().__init__(message)
         self.failure = failure
         self.retry_after = retry_after
+        # False if nothing was sent or paid for, so that trying again uses up no attempt.
+        self.is_attempt = True
 
     @property
     def can_retry(self) -> bool:

@@ -14,7 +14,7 @@ import pydantic_monty as monty
 
 from foundation.errors import Refused
 from foundation.files.reader import read_sheets
-from foundation.files.tables.sheets import Cell
+from foundation.files.tables.numbers import Cell
 from foundation.sandbox import limits
 from foundation.sandbox.dialect import adapted, as_written
 from foundation.sandbox.folder import Folder

@@ -11,8 +11,8 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
 from foundation.database.leases import let_others_write
 from foundation.errors import Refused, checked_text
+from foundation.files.reader import read_table
 from foundation.files.tables.columns import BadRows, Table
-from foundation.files.tables.reader import read_table
 from foundation.signals import wake
 from supervision.routing.models import Sample
 from supervision.routing.phrases import gist

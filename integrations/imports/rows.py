@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from foundation import limits
 from foundation.addresses import checked_link
 from foundation.errors import Refused, checked_text
+from foundation.files.reader import read_table
 from foundation.files.tables.columns import BadRows, NoHeader, Row, Table, listed, plain_name
-from foundation.files.tables.reader import read_table
 from foundation.text import storable
 
 # Each field, and the columns that fill it unless another is chosen.

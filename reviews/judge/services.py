@@ -11,7 +11,7 @@ from foundation.accounts.actors import SUPERVISOR
 from foundation.database.leases import claim_next, from_now, leased
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.budgets.reservations import OverBudget
-from foundation.llm.calls import ModelAway, require_usable
+from foundation.llm.calls import require_usable
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import model_for
 from foundation.llm.types import Failure, ModelError
@@ -106,7 +106,7 @@ def _try(task: Task, output: Output) -> Finding | ModelError:
     except ModelError as error:
         if not (error.can_retry or (isinstance(error, OverBudget) and not error.is_exhausted)):
             return unchecked(str(error))
-        if task.judge_attempts >= MAX_ATTEMPTS and not _is_free(error):
+        if task.judge_attempts >= MAX_ATTEMPTS and error.is_attempt:
             return unchecked(f"{error} Gave up after {MAX_ATTEMPTS} attempts.")
         return error
     except (InterfaceError, OperationalError):
@@ -140,14 +140,9 @@ def _try_later(task: Task, error: ModelError) -> None:
     seconds = min(error.retry_after or RETRY_SECONDS[task.judge_attempts - 1], LONGEST_WAIT_SECONDS)
     _ours(task).update(
         judge_at=from_now(seconds),
-        judge_attempts=task.judge_attempts - _is_free(error),
+        judge_attempts=task.judge_attempts - (not error.is_attempt),
         state_note=f"{AWAITING_JUDGE} {error} Trying again.",
     )
-
-
-def _is_free(error: ModelError) -> bool:
-    """Waiting for other calls' reservations, or for the model's return, is no attempt."""
-    return isinstance(error, ModelAway) or (isinstance(error, OverBudget) and not error.has_cost)
 
 
 def _settle(task: Task, output: Output, finding: Finding, familiar: bool | None) -> None:

@@ -98,7 +98,7 @@ def _try(verdict: Verdict) -> dict[str, object]:
         _distil(verdict)
     except OverBudget as error:
         later = from_now(error.retry_after or BUDGET_SECONDS)
-        attempts = verdict.distil_attempts - (not error.has_cost)
+        attempts = verdict.distil_attempts - (not error.is_attempt)
         return {"distil_at": later, "distil_note": str(error), "distil_attempts": attempts}
     except _ModelUnusable:
         # It costs no attempt, or a long outage would lose the lesson of every edit.

@@ -142,7 +142,7 @@ def _hand_back(trial: Trial, note: str = "", *, is_attempt: bool = False) -> Non
 
 def _recover(trial: Trial, error: ModelError) -> None:
     if isinstance(error, OverBudget):
-        _hand_back(trial, str(error), is_attempt=error.has_cost)
+        _hand_back(trial, str(error), is_attempt=error.is_attempt)
         _pause(trial.replay, error.retry_after or BUDGET_SECONDS)
     elif isinstance(error, ModelAway):
         _hand_back(trial, str(error))

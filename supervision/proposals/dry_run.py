@@ -14,7 +14,7 @@ from supervision.proposals.rules import changing_the_team
 from supervision.proposals.services import save, why_overtaken, withdraw_overtaken
 from supervision.proposals.wording import wording_for
 from supervision.requests.models import Request
-from supervision.routing.index import Point, Shelf, embed_text, shelves_of
+from supervision.routing.index import Point, RoutingIndex, embed_text, indexes_of
 from supervision.routing.matcher import Reader
 from supervision.routing.phrases import EXCERPT, gist, phrases_of
 from supervision.routing.services import threshold
@@ -33,15 +33,17 @@ class _Worker:
     phrases: Sequence[Point]
     samples: list[Point] = field(default_factory=list)
 
-    def shelf(self, without: Collection[str] = ()) -> Shelf:
-        return Shelf(self.phrases, dict(enumerate(each for each in self.samples if each.text not in without)))
+    def shelf(self, without: Collection[str] = ()) -> RoutingIndex:
+        return RoutingIndex(
+            self.phrases, dict(enumerate(each for each in self.samples if each.text not in without))
+        )
 
 
 def rehearse(proposal: Proposal) -> list[list[str | None]]:
     """For each: its id, and the id of its worker now and then; None is a person. Where few requests are
     made, the tasks in question stand in. Each is routed as if the router had not seen it."""
     model, workspaces = embedder(), list(Workspace.objects.lasting())
-    shelves = dict(zip(workspaces, shelves_of(workspaces, model), strict=True))
+    shelves = dict(zip(workspaces, indexes_of(workspaces, model), strict=True))
     now, then = (
         {
             each.id: _Worker(each, shelf.phrases, list(shelf.samples.values()))

@@ -1,10 +1,9 @@
 """A request's story and costs, and the way from a task up to its request."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
 from foundation.llm.budgets.spend import Spend, spend_by
@@ -127,10 +126,10 @@ def costs_of(request: Request) -> Costs:
     """The calls that its budget counts. What its workers learn from it is their workspaces' cost."""
     step_ids = dict(Piece.objects.filter(step__request=request).values_list("task_id", "step_id"))
     spends = spend_by("task_id", ModelCall.objects.filter(budget_id=request.budget_id))
-    by_step = defaultdict(list)
+    by_step: dict[str, Spend] = {}
     for task_id in spends.keys() & step_ids.keys():
-        by_step[step_ids[task_id]].append(spends[task_id])
-    return Costs({step_id: _added(each) for step_id, each in by_step.items()}, _added(spends.values()))
+        by_step[step_ids[task_id]] = by_step.get(step_ids[task_id], Spend()) + spends[task_id]
+    return Costs(by_step, sum(spends.values(), Spend()))
 
 
 def seconds_taken(progress: StepProgress) -> float | None:
@@ -139,11 +138,6 @@ def seconds_taken(progress: StepProgress) -> float | None:
         return None
     start = min(piece.created_at for piece in progress.pieces)
     return max((piece.task.state_changed_at - start).total_seconds() for piece in progress.pieces)
-
-
-def _added(spends: Iterable[Spend]) -> Spend:
-    totals: Iterable[Any] = map(sum, zip(*map(astuple, spends), strict=True))
-    return Spend(*totals)
 
 
 # From a task up to its request, which only this tier knows.

@@ -16,7 +16,7 @@ from foundation.database.leases import claim_next, from_now, leased
 from foundation.database.prepared import prepared
 from foundation.errors import Refused
 from foundation.llm.budgets.reservations import OverBudget
-from foundation.llm.calls import Meter, ModelAway, call_model, require_usable
+from foundation.llm.calls import Meter, call_model, require_usable
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import model_for
 from foundation.llm.types import ChatRequest, Completion, ModelError
@@ -169,12 +169,11 @@ def _plan(request: Request) -> None:
 
 
 def _recover(request: Request, error: ModelError) -> None:
-    is_free = isinstance(error, ModelAway) or (isinstance(error, OverBudget) and not error.has_cost)
     can_retry = error.can_retry or isinstance(error, OverBudget)
-    if is_free or (can_retry and request.failed_attempts < MAX_ATTEMPTS):
+    if not error.is_attempt or (can_retry and request.failed_attempts < MAX_ATTEMPTS):
         with _writing(request):
             request.think_turn += 1
-            request.failed_attempts -= is_free
+            request.failed_attempts -= not error.is_attempt
             request.think_at = from_now(min(error.retry_after or RETRY_SECONDS, LONGEST_WAIT_SECONDS))
             request.state_note = str(error)
     elif request.state == State.ROUTING:

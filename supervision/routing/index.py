@@ -47,7 +47,7 @@ class Point:
     vector: Vectors | None = None
 
 
-class Shelf:
+class RoutingIndex:
     """Never changed, so that threads can share it. Its rows are the phrases, then the samples."""
 
     def __init__(self, phrases: Sequence[Point], samples: dict[int, Point]) -> None:
@@ -92,7 +92,7 @@ class Shelf:
 
 @dataclass(frozen=True)
 class _Kept:
-    shelf: Shelf
+    shelf: RoutingIndex
     mission: tuple[str, int, datetime]
     model: Embedder | None
     # The number of its samples and the sum of their ids, which only rise. None if some were left out.
@@ -103,7 +103,7 @@ _kept: dict[str, _Kept] = {}
 _lock = threading.Lock()
 
 
-def shelves_of(workspaces: Sequence[Workspace], model: Embedder | None) -> list[Shelf]:
+def indexes_of(workspaces: Sequence[Workspace], model: Embedder | None) -> list[RoutingIndex]:
     rows = _totals(workspace_ids=frozenset(workspace.id for workspace in workspaces))
     totals = {workspace_id: (count, int(total)) for workspace_id, count, total in rows}
     with _lock:
@@ -178,7 +178,7 @@ class _Update:
 
     def result(self) -> _Kept:
         ready = {sample.pk: self._point(sample) for sample in self._new if self._is_ready(sample)}
-        shelf = Shelf(self._phrases(), dict(sorted((self._known | ready).items())))
+        shelf = RoutingIndex(self._phrases(), dict(sorted((self._known | ready).items())))
         totals = (len(self._ids), sum(self._ids)) if len(ready) == len(self._new) else None
         return _Kept(shelf, _mission(self.workspace), self._model, totals)
 

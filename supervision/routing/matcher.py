@@ -8,7 +8,7 @@ import numpy as np
 
 from foundation.llm.similarity.embeddings import embedder
 from foundation.llm.similarity.words import can_read, is_foreign, unrelated_cosine
-from supervision.routing.index import Shelf, embed_text, shelves_of, words_of
+from supervision.routing.index import RoutingIndex, embed_text, indexes_of, words_of
 from supervision.routing.phrases import asks_in, excerpt, gist, kind_of_work, own_words, parts_of
 from supervision.routing.probabilities import (
     WORDS,
@@ -60,10 +60,10 @@ class Reading:
 class Reader:
     """For one request, among at least one workspace."""
 
-    def __init__(self, workspaces: Sequence[Workspace], shelves: Sequence[Shelf] = ()) -> None:
+    def __init__(self, workspaces: Sequence[Workspace], shelves: Sequence[RoutingIndex] = ()) -> None:
         """With `shelves`, it reads as if the workspaces had those."""
         self._workspaces, self._model = workspaces, embedder()
-        self._shelves = shelves or shelves_of(workspaces, self._model)
+        self._shelves = shelves or indexes_of(workspaces, self._model)
         self._chances: dict[str, Chances] = {}
         self._calibrations: dict[str, Calibration] = {}
 

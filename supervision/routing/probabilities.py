@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from foundation.database.prepared import prepared
 from foundation.llm.similarity.embeddings import Vectors
-from supervision.routing.index import Shelf, words_of
+from supervision.routing.index import RoutingIndex, words_of
 from supervision.routing.models import Guess
 
 NEIGHBOURS = 64
@@ -97,7 +97,7 @@ class Chances:
         return int(self.each.argmax())
 
 
-def chances_of(evidence: Evidence, shelves: Sequence[Shelf]) -> Chances:
+def chances_of(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> Chances:
     """Workspaces that fit alike are scored as one, or each would take half of a sure thing."""
     groups = _groups(evidence, shelves)
     leaders, member_of = np.unique(groups, return_inverse=True)
@@ -124,7 +124,7 @@ def _penalties(evidence: Evidence) -> Numbers:
     return np.asarray(_MISTAKE_WEIGHT * evidence.against**2 * lead)
 
 
-def _groups(evidence: Evidence, shelves: Sequence[Shelf]) -> list[int]:
+def _groups(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> list[int]:
     groups = list(range(len(shelves)))
     unblamed = _penalties(evidence) < 1
     best = [
@@ -148,14 +148,14 @@ def _fit_alike(evidence: Evidence, first: int, second: int) -> bool:
     return not is_known or bool(abs(evidence.nearest[first] - evidence.nearest[second]) <= _SAME_PAST)
 
 
-def _have_one_mission(first: Shelf, second: Shelf) -> bool:
+def _have_one_mission(first: RoutingIndex, second: RoutingIndex) -> bool:
     ours, theirs = first.mission_words, second.mission_words
     if ours and len(ours & theirs) >= _SAME_WORDS * len(ours | theirs):
         return True
     return len(first.vectors) > 0 and bool(first.vectors[0] @ second.vectors[0] >= _SAME_MEANING)
 
 
-def by_meaning(vector: Vectors, shelves: Sequence[Shelf], floor: float) -> Evidence:
+def by_meaning(vector: Vectors, shelves: Sequence[RoutingIndex], floor: float) -> Evidence:
     """`floor` is the cosine of unrelated texts, which becomes a likeness of 0."""
     # Not `@`, whose threads wait for each other for milliseconds on a busy machine.
     likeness = [(np.vecdot(shelf.vectors, vector) - floor) / (1 - floor) for shelf in shelves]
@@ -165,7 +165,7 @@ def by_meaning(vector: Vectors, shelves: Sequence[Shelf], floor: float) -> Evide
     return _evidence(likeness, shelves, places, between, is_by_words=False)
 
 
-def by_words(text: str, shelves: Sequence[Shelf]) -> Evidence:
+def by_words(text: str, shelves: Sequence[RoutingIndex]) -> Evidence:
     words = words_of(text)
     homes = {word: sum(word in shelf.rows_with for shelf in shelves) for word in words}
     # A word that no workspace knows says little against any, and one that all know says little for any.
@@ -178,14 +178,14 @@ def by_words(text: str, shelves: Sequence[Shelf]) -> Evidence:
     return _evidence(likeness, shelves, places, between.reshape(len(near), len(near)), is_by_words=True)
 
 
-def _shared(weights: dict[str, float], shelf: Shelf) -> Vectors:
+def _shared(weights: dict[str, float], shelf: RoutingIndex) -> Vectors:
     shared = np.zeros(len(shelf.points), np.float32)
     for word in sorted(weights.keys() & shelf.rows_with.keys()):
         shared[shelf.rows_with[word]] += weights[word]
     return shared / shelf.lengths
 
 
-def _neighbours(likeness: Sequence[Vectors], shelves: Sequence[Shelf]) -> list[_Place]:
+def _neighbours(likeness: Sequence[Vectors], shelves: Sequence[RoutingIndex]) -> list[_Place]:
     pooled = np.concatenate([own[shelf.rows_for] for own, shelf in zip(likeness, shelves, strict=True)])
     owners = np.repeat(np.arange(len(shelves)), [len(shelf.rows_for) for shelf in shelves])
     rows = np.concatenate([shelf.rows_for for shelf in shelves])
@@ -195,7 +195,7 @@ def _neighbours(likeness: Sequence[Vectors], shelves: Sequence[Shelf]) -> list[_
 
 def _evidence(
     likeness: Sequence[Vectors],
-    shelves: Sequence[Shelf],
+    shelves: Sequence[RoutingIndex],
     places: Sequence[_Place],
     between: Vectors,
     *,

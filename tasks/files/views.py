@@ -14,7 +14,7 @@ from django.shortcuts import get_object_or_404
 
 from foundation.files.decoding import NotText, decode
 from foundation.files.kinds import Kind, image_type, svg_fault
-from foundation.files.tables.reader import likely_separator
+from foundation.files.tables.text import likely_separator
 from foundation.pages.http import Request, download, show
 from tasks.files.models import Attachment, FileContent
 from tasks.files.text import kept_part

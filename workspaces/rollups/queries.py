@@ -8,17 +8,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from decimal import Decimal
-from typing import Any
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.db.models.fields.json import KeyTransform
 from django.utils import timezone
 
-from foundation.llm.budgets.amounts import Use, month_start
+from foundation.llm.budgets.amounts import Totals, Use, month_start
 from foundation.llm.budgets.spend import Spend, spend_by
-from foundation.llm.models import SETTLED_AFTER, USE_OF_CALLS, Budget, BudgetWait, ModelCall
+from foundation.llm.models import SETTLED_AFTER, Budget, BudgetWait, ModelCall
 from workspaces.models import Workspace, WorkspaceQuerySet
 from workspaces.rollups.models import Recount, Subtotal
 
@@ -31,9 +30,6 @@ Span = tuple[int, int]
 # Each is made of four of the one before, and starts on a day that it divides.
 LENGTHS = (1, 4, 16, 64)
 EVER, NEVER = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
-# A cost has this many decimals, and a subtotal holds it as a whole number.
-_DECIMALS = 8
-_AMOUNTS = ("cost", "saved")
 
 
 @dataclass(frozen=True)
@@ -150,19 +146,12 @@ def _start_of(day: int) -> datetime:
 
 
 def spend_of(workspace_ids: Collection[str], start: datetime, end: datetime = NEVER) -> dict[str, Spend]:
-    totals: dict[str, Any] = SPEND.total(start, end, workspace_ids)
-    return {
-        workspace_id: Spend(**{**sums, **{name: Decimal(sums[name]).scaleb(-_DECIMALS) for name in _AMOUNTS}})
-        for workspace_id, sums in totals.items()
-    }
+    return {key: Spend.from_stored(sums) for key, sums in SPEND.total(start, end, workspace_ids).items()}
 
 
 def _charges_since(start: datetime) -> dict[str, Use]:
     """Add up what budgets count, replays included, by workspace. The supervisor's calls are under no id."""
-    return {
-        key: Use(sums["tokens"], Decimal(sums["dollars"]).scaleb(-_DECIMALS), sums["unpriced_calls"])
-        for key, sums in CHARGES.total(start).items()
-    }
+    return {key: Use.from_stored(sums) for key, sums in CHARGES.total(start).items()}
 
 
 def budgets_of(workspaces: WorkspaceQuerySet) -> list[tuple[Workspace, Budget]]:
@@ -186,23 +175,16 @@ def account_budget() -> Budget:
     return budget
 
 
-def _count_charges(start: datetime, end: datetime, _: Keys) -> Figures:
-    calls: Any = ModelCall.objects.filter(created_at__gte=start, created_at__lt=end).values("workspace_id")
-    figures = no_figures()
-    for sums in calls.annotate(**USE_OF_CALLS):
-        figures[sums.pop("workspace_id")].update(sums | {"dollars": round(sums["dollars"].scaleb(_DECIMALS))})
-    return figures
+def _count_calls(
+    add_up: Callable[[str, QuerySet[ModelCall]], Mapping[str, Totals]],
+    start: datetime,
+    end: datetime,
+    keys: Keys,
+) -> Figures:
+    calls = ModelCall.objects.filter(created_at__gte=start, created_at__lt=end)
+    totals = add_up("workspace_id", calls if keys is None else calls.filter(workspace_id__in=keys))
+    return defaultdict(Counter, {key: Counter(each.as_stored()) for key, each in totals.items()})
 
 
-def _count_spend(start: datetime, end: datetime, workspace_ids: Keys) -> Figures:
-    calls, figures = ModelCall.objects.filter(created_at__gte=start, created_at__lt=end), no_figures()
-    if workspace_ids is not None:
-        calls = calls.filter(workspace_id__in=workspace_ids)
-    for workspace_id, spend in spend_by("workspace_id", calls).items():
-        sums = vars(spend)
-        figures[workspace_id].update(sums | {name: round(sums[name].scaleb(_DECIMALS)) for name in _AMOUNTS})
-    return figures
-
-
-SPEND = Ledger("spend", None, _count_spend)
-CHARGES = Ledger("charges", None, _count_charges)
+SPEND = Ledger("spend", None, partial(_count_calls, spend_by))
+CHARGES = Ledger("charges", None, partial(_count_calls, Use.by))

@@ -39,7 +39,7 @@ class Migration(migrations.Migration):
                 'abstract': False,
             },
             managers=[
-                ('objects', foundation.accounts.models.People()),
+                ('objects', foundation.accounts.models.PersonManager()),
             ],
         ),
         migrations.CreateModel(

@@ -18,7 +18,8 @@ from olefile import OleFileIO
 
 from foundation.files.formats.office import Part, Run, local_name, marked, parse_xml, qn
 from foundation.files.limits import CELLS_A_ROW, ROWS_WITH_EMPTY
-from foundation.files.tables.sheets import Allowance, Cell
+from foundation.files.tables.numbers import Cell
+from foundation.files.tables.sheets import SizeLimit
 
 # A row and a column, from 0.
 Place = tuple[int, int]
@@ -33,11 +34,13 @@ _DIGITS = re.compile(r"\.?[#0?]")
 _LONGEST_FORMAT = 255
 # Excel stores only the number of these.
 BUILT_IN = {1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%"}
+BUILT_IN |= dict.fromkeys((37, 38), "#,##0;(#,##0)") | dict.fromkeys((39, 40), "#,##0.00;(#,##0.00)")
+BUILT_IN |= dict.fromkeys((5, 6, 42), "$#,##0;($#,##0)") | dict.fromkeys((7, 8, 44), "$#,##0.00;($#,##0.00)")
 _ROUNDING = Context(prec=600, rounding=ROUND_HALF_UP)
 
 
 @dataclass
-class Look:
+class SheetStyles:
     """Of one sheet."""
 
     formats: dict[Place, str] = field(default_factory=dict)
@@ -61,7 +64,7 @@ class Look:
             self.struck.add(place)
 
 
-def of_xlsx(data: bytes) -> Iterator[Look]:
+def of_xlsx(data: bytes) -> Iterator[SheetStyles]:
     book = Part.main(data)
     styles = {
         str(at): style for part in book.related("styles") for at, style in enumerate(_styles(part.xml()))
@@ -69,7 +72,7 @@ def of_xlsx(data: bytes) -> Iterator[Look]:
     strings = (each for part in book.related("sharedStrings") for each in _streamed(part, "si"))
     rich = {str(at): text for at, each in enumerate(strings) if (text := _rich_text(each))}
     for entry in book.xml().iterfind("{*}sheets/{*}sheet"):
-        look = Look()
+        look = SheetStyles()
         if part := book.linked(entry.get(qn("r:id"))):
             _read_xlsx_sheet(part, look, styles, rich)
             for comment in (
@@ -80,7 +83,7 @@ def of_xlsx(data: bytes) -> Iterator[Look]:
 
 
 def _read_xlsx_sheet(
-    part: Part, look: Look, styles: dict[str, tuple[str, bool]], rich: dict[str, str]
+    part: Part, look: SheetStyles, styles: dict[str, tuple[str, bool]], rich: dict[str, str]
 ) -> None:
     row = -1
     for element in _streamed(part, "col", "row"):
@@ -147,8 +150,8 @@ def _place(name: str) -> Place:
     return int(name[len(letters) :] or 1) - 1, column - 1
 
 
-def of_ods(data: bytes) -> Iterator[Look]:
-    archive, struck, shifts, allowance = ZipFile(io.BytesIO(data)), set(), {}, Allowance()
+def of_ods(data: bytes) -> Iterator[SheetStyles]:
+    archive, struck, shifts, size_limit = ZipFile(io.BytesIO(data)), set(), {}, SizeLimit()
     content = parse_xml(archive.read("content.xml"))
     for style in content.iter("{*}style"):
         name = _attributes(style).get("name", "")
@@ -158,14 +161,14 @@ def of_ods(data: bytes) -> Iterator[Look]:
             if position := re.match(r"(sub|-)|super|[1-9]", text.get("text-position", "")):
                 shifts[name] = -1 if position[1] else 1
     for table in content.iterfind("{*}body/{*}spreadsheet/{*}table"):
-        yield _OpenSheet(table, struck, shifts, allowance).look
+        yield _OpenSheet(table, struck, shifts, size_limit).look
 
 
 class _OpenSheet:
     """ODS stores what each cell shows, and a run of equal rows, columns or cells only once."""
 
-    def __init__(self, table: Any, struck: set[str], shifts: dict[str, int], allowance: Allowance) -> None:
-        self.look, self._struck, self._shifts = Look(), struck, shifts
+    def __init__(self, table: Any, struck: set[str], shifts: dict[str, int], size_limit: SizeLimit) -> None:
+        self.look, self._struck, self._shifts = SheetStyles(), struck, shifts
         column_styles: dict[int, str] = {}
         for _, about, columns in _repeated(table.iter("{*}table-column"), "columns", CELLS_A_ROW):
             column_styles |= dict.fromkeys(columns, about.get("default-cell-style-name", ""))
@@ -176,7 +179,7 @@ class _OpenSheet:
             for cell, settings, columns in _repeated(iter(row), "columns", CELLS_A_ROW):
                 if not columns or not (len(cell) or "formula" in settings):
                     continue
-                allowance.spend(len(rows) * len(columns))
+                size_limit.spend(len(rows) * len(columns))
                 self.look.hidden_rows.update(rows if about.get("visibility", "visible") != "visible" else ())
                 for place in product(rows, columns):
                     self._cell(cell, settings, place, settings.get("style-name", column_styles.get(place[1])))
@@ -237,7 +240,8 @@ class _Book:
     rich: dict[int, str] = field(default_factory=dict)
 
 
-def of_xls(data: bytes) -> Iterator[Look]:
+def of_xls(data: bytes) -> Iterator[SheetStyles]:
+    """Read the styles from the file's records. The format is Microsoft's [MS-XLS]."""
     with OleFileIO(io.BytesIO(data)) as container:
         stream = container.openstream("Workbook" if container.exists("Workbook") else "Book").read()
     book, formats, starts = _Book(), dict(BUILT_IN), []
@@ -258,8 +262,8 @@ def of_xls(data: bytes) -> Iterator[Look]:
     return (_sheet(stream, start, book) for start in starts)
 
 
-def _sheet(stream: bytes, start: int, book: _Book) -> Look:
-    look = Look()
+def _sheet(stream: bytes, start: int, book: _Book) -> SheetStyles:
+    look = SheetStyles()
     for code, (body, *_) in _records(stream, start):
         if code in _CELLS:
             row, first = _number(body, 0), _number(body, 2)
@@ -323,14 +327,11 @@ def _number(body: bytes, at: int, form: str = "H") -> int:
     return int(struct.unpack_from(f"<{form}", body, at)[0])
 
 
-BUILT_IN |= dict.fromkeys((37, 38), "#,##0;(#,##0)") | dict.fromkeys((39, 40), "#,##0.00;(#,##0.00)")
-BUILT_IN |= dict.fromkeys((5, 6, 42), "$#,##0;($#,##0)") | dict.fromkeys((7, 8, 44), "$#,##0.00;($#,##0.00)")
-
-
 # A workbook's cell as a value, and as people see it. Dates are ISO 8601, which nobody misreads.
 
 
 def value_of(value: object) -> Cell:
+    """Turn a cell into a plain value. Dates are ISO 8601, which nobody misreads."""
     match value:
         case str():
             return value or None

@@ -1,17 +1,22 @@
-"""What DOCX, PPTX and XLSX share: XML parts in a ZIP archive, formatted runs of text, and equations."""
+"""What DOCX, PPTX and XLSX share: a checked ZIP archive of XML parts, formatted text, and equations."""
 
 import io
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from typing import IO, Any
 from urllib.parse import unquote
+from xml.parsers import expat
 from zipfile import ZipFile
 
 from lxml import etree
+
+from foundation.errors import Refused
+from foundation.files import limits
 
 _OFFICE = "http://schemas.openxmlformats.org"
 _NAMESPACES = {
@@ -29,6 +34,7 @@ _RAISED = dict(zip("0123456789+-\u2212=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻�
 _LOWERED = dict(zip("0123456789+-\u2212=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))
 # These mean the same on the line.
 _USUALLY_RAISED = re.compile(r"st|nd|rd|th|er|re|ème|[®™©*†‡°]+")
+_TEXT_PART = re.compile(r"(xl/worksheets|ppt/slides)/[^/]+\.xml|content\.xml")
 
 
 @cache
@@ -223,3 +229,86 @@ def _fraction(element: Any, text: str) -> str:
 
 def _grouped(text: str) -> str:
     return text if re.fullmatch(r"[\d.]*|\w|\([^()]*\)", text) else f"({text})"
+
+
+@dataclass(frozen=True)
+class ArchiveKind:
+    """What a refusal calls the file, and what it advises."""
+
+    noun: str
+    advice: str
+
+    def refusal(self, fault: str) -> Refused:
+        return Refused(f"The {self.noun} {fault}. {self.advice}")
+
+
+WORKBOOK = ArchiveKind("workbook", "Copy the rows to a new workbook, or save them as CSV.")
+DOCUMENT = ArchiveKind("document", "Copy its text to a new document.")
+PRESENTATION = ArchiveKind("presentation", "Split it, or save it as PDF.")
+
+
+def check_archive(data: bytes, kind: ArchiveKind = WORKBOOK) -> None:
+    """Measure an archive in one quick pass, before a parser spends time and memory on it."""
+    with ZipFile(io.BytesIO(data)) as archive:
+        parts = archive.infolist()
+        # The stated sizes can be trusted: zipfile never unpacks more than those.
+        if sum(part.file_size for part in parts) > limits.UNPACKED_BYTES:
+            raise kind.refusal(f"unpacks to more than {limits.UNPACKED_BYTES // 10**6} MB")
+        if len(parts) > limits.PARTS:
+            raise kind.refusal(f"has more than {limits.PARTS:,} parts")
+        counter = _XmlCounter(kind)
+        for part in parts:
+            with archive.open(part) as content:
+                counter.count(content, must_be_xml=_TEXT_PART.fullmatch(part.filename) is not None)
+
+
+class _XmlCounter:
+    def __init__(self, kind: ArchiveKind) -> None:
+        self._kind = kind
+        self._depth = self._elements = 0
+        self._seen: Counter[str] = Counter()
+        self._most = {
+            "sheet": (limits.SHEETS, "sheets"),
+            "table": (limits.SHEETS, "sheets"),
+            "xf": (limits.STYLES, "styles"),
+            "c": (limits.CELLS_A_ROW, "cells in a row"),
+        }
+
+    def count(self, content: IO[bytes], *, must_be_xml: bool) -> None:
+        self._depth = 0
+        parser = expat.ParserCreate()
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.EntityDeclHandler = self._entity
+        try:
+            while chunk := content.read(1 << 20):
+                parser.Parse(chunk)
+            parser.Parse(b"", True)
+        except expat.ExpatError:
+            # A picture is not XML, and the parser will find any other damaged part that matters.
+            if must_be_xml:
+                raise
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        self._elements += 1
+        if self._depth > limits.XML_DEPTH:
+            raise self._kind.refusal(f"is nested more than {limits.XML_DEPTH} levels deep")
+        if self._elements > limits.XML_ELEMENTS:
+            raise self._kind.refusal(f"has more than {limits.XML_ELEMENTS:,} XML elements")
+        if self._kind != WORKBOOK:
+            return
+        name = name.rpartition(":")[2]
+        if name == "row":
+            self._seen["c"] = 0
+        # The list of formulas also calls its entries "c", one level below its root.
+        elif name in self._most and self._depth > 2:
+            self._seen[name] += 1
+            most, what = self._most[name]
+            if self._seen[name] > most:
+                raise self._kind.refusal(f"has more than {most:,} {what}")
+
+    def _end(self, name: str) -> None:
+        self._depth -= 1
+
+    def _entity(self, *declaration: object) -> None:
+        raise self._kind.refusal("defines XML entities, which can expand without bound")

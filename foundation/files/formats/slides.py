@@ -3,8 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from foundation.files.archive import PRESENTATION, check_archive
-from foundation.files.formats.office import Part, Run, drawn, equation, local_name, markdown_table, marked, qn
+from foundation.files.formats.office import (
+    PRESENTATION,
+    Part,
+    Run,
+    check_archive,
+    drawn,
+    equation,
+    local_name,
+    markdown_table,
+    marked,
+    qn,
+)
 from foundation.files.formats.word import written
 from foundation.files.kinds import BLANK_PAGE
 

@@ -6,8 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from foundation.files.archive import DOCUMENT, check_archive
-from foundation.files.formats.office import Part, Run, drawn, equation, local_name, markdown_table, marked, qn
+from foundation.files.formats.office import (
+    DOCUMENT,
+    Part,
+    Run,
+    check_archive,
+    drawn,
+    equation,
+    local_name,
+    markdown_table,
+    marked,
+    qn,
+)
 
 _HEADING = re.compile(r"heading ([1-9])|title", re.IGNORECASE)
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\s\\][^"]*?)"?(?:\s+\\l\s+"([^"]*)")?(?:\s+\\.*)?\s*')
@@ -28,6 +38,7 @@ _WIDEST_CELL = 63
 # Less only aligns text with its neighbours.
 _SHIFT_HALF_POINTS = 4
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _DEEPEST = 8
 _LARGEST_IN_LETTERS = 3999
 
@@ -241,12 +252,6 @@ def _heading(settings: list[Any]) -> str:
     return "#" * (int(level) + 1) if re.fullmatch("[0-8]", level) else ""
 
 
-_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
-
-
-# The bullets and numbers of a DOCX, which it does not store: "see clause 4.2" needs them counted.
-
-
 def value_at(elements: Sequence[Any], *path: str) -> str:
     """From the first of the elements that has it."""
     found = (element.find("/".join(map(qn, path))) for element in elements)
@@ -254,6 +259,8 @@ def value_at(elements: Sequence[Any], *path: str) -> str:
 
 
 class Lists:
+    """Counts the bullets and numbers, which a DOCX does not store, for "see clause 4.2"."""
+
     def __init__(self, numberings: Sequence[Any]) -> None:
         self._lists = _by(numberings, "w:num", "w:numId")
         self._designs = _by(numberings, "w:abstractNum", "w:abstractNumId")

@@ -11,12 +11,12 @@ from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTyp
 
 from foundation.errors import Refused
 from foundation.files import limits
-from foundation.files.archive import check_archive
-from foundation.files.formats.cell_styles import Look, Place, of_ods, of_xls, of_xlsx, shown, value_of
-from foundation.files.formats.office import Run, marked, with_address
+from foundation.files.formats.cell_styles import Place, SheetStyles, of_ods, of_xls, of_xlsx, shown, value_of
+from foundation.files.formats.office import Run, check_archive, marked, with_address
 from foundation.files.kinds import HAS_PASSWORD, Kind, kind_of
 from foundation.files.tables.columns import Grid
-from foundation.files.tables.sheets import HIDDEN, Allowance, Cell, Sheet, sheet_of
+from foundation.files.tables.numbers import Cell
+from foundation.files.tables.sheets import HIDDEN, Sheet, SizeLimit, sheet_of
 
 _UNCOMPUTED = "Some formulas have no saved result, and {}. Saving the file from a spreadsheet computes them."
 _PADDED = re.compile(r"0\d[\d -]*")
@@ -27,7 +27,7 @@ _PLACES_NAMED = 10
 class _Sheet:
     name: str
     is_hidden: bool
-    look: Look
+    styles: SheetStyles
     # By the row's index. Empty rows are left out, and so are the empty cells that end a row.
     rows: dict[int, list[Cell]] = field(default_factory=dict)
     errors: set[Place] = field(default_factory=set)
@@ -37,11 +37,11 @@ class _Sheet:
     def text(self, row: int, column: int) -> str:
         place = self.origins.get((row, column), (row, column))
         text = self._shown(place, self.rows[row][column])
-        return marked([Run(text, is_struck=True)]) if place in self.look.struck else text
+        return marked([Run(text, is_struck=True)]) if place in self.styles.struck else text
 
     def value(self, row: int, column: int) -> Cell:
         value, place = self.rows[row][column], self.origins.get((row, column), (row, column))
-        if place in self.look.formulas:
+        if place in self.styles.formulas:
             return None
         is_text = isinstance(value, str) or column in self.code_columns
         return self._shown(place, value) or None if is_text else value
@@ -54,13 +54,13 @@ class _Sheet:
             yield [self.value(row, at) for at in range(len(cells))]
 
     def _shown(self, place: Place, value: Cell) -> str:
-        return self.look.texts.get(place) or shown(value, self.look.formats.get(place, ""))
+        return self.styles.texts.get(place) or shown(value, self.styles.formats.get(place, ""))
 
     @cached_property
     def code_columns(self) -> set[int]:
         """Those with numbers that are shown with leading zeros, as postcodes and ids are."""
-        padded = (place for place, pattern in self.look.formats.items() if pattern.startswith("00"))
-        cells = ((row, at) for row, at in (*padded, *self.look.texts) if at < len(self.rows.get(row, ())))
+        padded = (place for place, pattern in self.styles.formats.items() if pattern.startswith("00"))
+        cells = ((row, at) for row, at in (*padded, *self.styles.texts) if at < len(self.rows.get(row, ())))
         return {
             at
             for row, at in cells
@@ -69,15 +69,15 @@ class _Sheet:
 
     @property
     def hidden_notes(self) -> list[str]:
-        rows = [str(row + 1) for row in sorted(self.look.hidden_rows & self.rows.keys())]
+        rows = [str(row + 1) for row in sorted(self.styles.hidden_rows & self.rows.keys())]
         width = max(map(len, self.rows.values()), default=0)
-        columns = [_letters(at) for at in sorted(self.look.hidden_columns) if at < width]
+        columns = [_letters(at) for at in sorted(self.styles.hidden_columns) if at < width]
         found = {"rows": rows, "columns": columns}
         return [f"Hidden {what} are read too: {_few(names)}." for what, names in found.items() if names]
 
     @property
     def struck_notes(self) -> list[str]:
-        rows = sorted({row for row, column in self.look.struck if column < len(self.rows.get(row, ()))})
+        rows = sorted({row for row, column in self.styles.struck if column < len(self.rows.get(row, ()))})
         return [
             f"Rows with cells that are struck out are read too: {_few([str(n + 1) for n in rows])}."
         ] * bool(rows)
@@ -90,26 +90,26 @@ def check(data: bytes) -> None:
 def lines(data: bytes, notes: list[str]) -> Iterator[str]:
     for sheet in _sheets(data):
         yield f"\n[Sheet: {sheet.name}{' (hidden)' * sheet.is_hidden}]"
-        links = sheet.look.links
+        links = sheet.styles.links
         for row, cells in sheet.rows.items():
             line = io.StringIO()
             texts = (with_address(sheet.text(row, at), links.get((row, at), "")) for at in range(len(cells)))
             csv.writer(line).writerow(texts)
             yield line.getvalue().removesuffix("\r\n")
-        for (row, column), comment in sheet.look.comments.items():
+        for (row, column), comment in sheet.styles.comments.items():
             about = f" (“{sheet.text(row, column)[:40]}”)" if column < len(sheet.rows.get(row, ())) else ""
             yield f"[Comment on {_letters(column)}{row + 1}{about}: {' '.join(comment.split())}]"
         notes += [f"In “{sheet.name}”: {note}" for note in sheet.hidden_notes]
-        if sheet.look.formulas and (note := _UNCOMPUTED.format("are shown as written")) not in notes:
+        if sheet.styles.formulas and (note := _UNCOMPUTED.format("are shown as written")) not in notes:
             notes.append(note)
 
 
 def sheets(data: bytes) -> list[Sheet]:
-    found, allowance = [], Allowance()
+    found, size_limit = [], SizeLimit()
     for sheet in sorted(_sheets(data), key=lambda sheet: sheet.is_hidden):
-        if table := sheet_of(sheet.name, sheet.values(), allowance):
+        if table := sheet_of(sheet.name, sheet.values(), size_limit):
             table.notes += [HIDDEN] * sheet.is_hidden + sheet.hidden_notes + sheet.struck_notes
-            table.notes += [_UNCOMPUTED.format("are empty")] * bool(sheet.look.formulas)
+            table.notes += [_UNCOMPUTED.format("are empty")] * bool(sheet.styles.formulas)
             table.notes += _repeated_numbers(sheet)
             found.append(table)
     return found
@@ -117,7 +117,7 @@ def sheets(data: bytes) -> list[Sheet]:
 
 def grids(data: bytes) -> list[Grid]:
     """The visible sheets as texts, for an import."""
-    found, allowance = [], Allowance()
+    found, size_limit = [], SizeLimit()
     for sheet in (sheet for sheet in _sheets(data) if not sheet.is_hidden):
         rows = []
         for row, cells in sheet.rows.items():
@@ -126,11 +126,11 @@ def grids(data: bytes) -> list[Grid]:
                 str(cell).lower() if type(cell) is bool else sheet.text(row, at)
                 for at, cell in enumerate(cells)
             ]
-            allowance.spend(0, sum(map(len, texts)))
+            size_limit.spend(0, sum(map(len, texts)))
             rows.append((row + 1, texts))
         faults = [(row + 1, at, f"shows the error “{sheet.text(row, at)}”.") for row, at in sheet.errors]
         uncomputed = "is a formula with no saved result. Save the file from a spreadsheet."
-        faults += [(row + 1, at, uncomputed) for row, at in sheet.look.formulas]
+        faults += [(row + 1, at, uncomputed) for row, at in sheet.styles.formulas]
         found.append(Grid(sheet.name, rows, faults, sheet.hidden_notes + sheet.struck_notes))
     return found
 
@@ -151,18 +151,14 @@ def _opened(data: bytes) -> tuple[Kind, CalamineWorkbook]:
 
 def _sheets(data: bytes) -> Iterator[_Sheet]:
     kind, book = _opened(data)
-    looks = {
-        Kind.XLSX: of_xlsx,
-        Kind.XLS: of_xls,
-        Kind.ODS: of_ods,
-    }
-    for about, look in zip(book.sheets_metadata, looks[kind](data), strict=True):
+    read_styles = {Kind.XLSX: of_xlsx, Kind.XLS: of_xls, Kind.ODS: of_ods}[kind]
+    for about, styles in zip(book.sheets_metadata, read_styles(data), strict=True):
         if about.typ != SheetTypeEnum.WorkSheet:
             continue
         source = book.get_sheet_by_name(
             about.name, load_merged_cells=kind != Kind.ODS, load_hyperlinks=kind == Kind.XLSX
         )
-        sheet = _Sheet(about.name, about.visible != SheetVisibleEnum.Visible, look)
+        sheet = _Sheet(about.name, about.visible != SheetVisibleEnum.Visible, styles)
         for row, cells in enumerate(source.to_python(False, preserve_errors=True, empty_as_none=True)):
             if row >= limits.ROWS_WITH_EMPTY:
                 raise Refused(
@@ -176,12 +172,12 @@ def _sheets(data: bytes) -> Iterator[_Sheet]:
                 values.pop()
             if values:
                 sheet.rows[row] = values
-        for place, text in (look.formulas | look.errors).items():
+        for place, text in (styles.formulas | styles.errors).items():
             _put(sheet, place, text)
-        sheet.errors |= look.errors.keys()
+        sheet.errors |= styles.errors.keys()
         if kind == Kind.XLSX:
-            look.links |= {link.range[0]: link.target for link in source.hyperlinks if link.target}
-        _spread(sheet, look.merges if kind == Kind.ODS else source.merged_cell_ranges)
+            styles.links |= {link.range[0]: link.target for link in source.hyperlinks if link.target}
+        _spread(sheet, styles.merges if kind == Kind.ODS else source.merged_cell_ranges)
         sheet.rows = dict(sorted(sheet.rows.items()))
         yield sheet
 
@@ -192,14 +188,14 @@ def _spread(sheet: _Sheet, merges: list[tuple[Place, Place]]) -> None:
         return
     filled = {row: sum(cell is not None for cell in cells) for row, cells in sheet.rows.items()}
     columns = {at for cells in sheet.rows.values() for at, cell in enumerate(cells) if cell is not None}
-    allowance, last_row = Allowance(), max(filled, default=0)
+    size_limit, last_row = SizeLimit(), max(filled, default=0)
     for (top, left), (bottom, right) in merges:
         if left >= len(cells := sheet.rows.get(top, [])) or (value := cells[left]) is None:
             continue
         # Alone in its row, it is a title or a remark.
         covered = [at for at in range(left, right + 1) if at in columns] if filled[top] > 1 else [left]
         rows = [row for row in range(top, min(bottom, last_row) + 1) if row in filled]
-        allowance.spend(len(rows) * len(covered))
+        size_limit.spend(len(rows) * len(covered))
         for place in ((row, at) for row in rows for at in covered if (row, at) != (top, left)):
             _put(sheet, place, value)
             sheet.origins[place] = top, left

@@ -66,6 +66,11 @@ class Grid:
     faults: list[tuple[int, int, str]]
     notes: list[str]
 
+    @property
+    def top(self) -> Top:
+        rows = dict(self.rows[: limits.ROWS_ABOVE_HEADER])
+        return [(line, rows.get(line, [])) for line in range(1, limits.ROWS_ABOVE_HEADER + 1)]
+
 
 class BadRows:
     """Gathers faults, so that one attempt shows several. The refusal has one a line."""
@@ -151,10 +156,6 @@ class Header:
         """Up to its last name."""
         return max(index for index, cell in enumerate(self.cells, 1) if cell.strip())
 
-    def is_repeated_by(self, values: dict[str, str]) -> bool:
-        """As where two files were joined."""
-        return all(plain_name(values[name]) == plain_name(name) for name in self.positions)
-
 
 class NoHeader(Refused):
     def __init__(self, message: str, top: Top, line: int) -> None:
@@ -215,6 +216,13 @@ class Columns:
                 headers.append(Header(line, cells, positions))
         return max(headers, key=lambda header: header.rank, default=None)
 
+    def values_in(self, cells: Sequence[str], header: Header) -> dict[str, str] | None:
+        """Pick a row's wanted cells. None if it is empty, or repeats the header as joined files do."""
+        values = dict.fromkeys(self.names, "")
+        values |= {name: cells[at] for name, at in header.positions.items() if at < len(cells)}
+        is_header = all(plain_name(values[name]) == plain_name(name) for name in header.positions)
+        return values if any(map(str.strip, cells)) and not is_header else None
+
     def named_twice(self, cells: Iterable[str]) -> str | None:
         names = list(filter(None, map(self.named, cells)))
         return next((name for name in self.names if names.count(name) > 1), None)
@@ -251,6 +259,31 @@ class Columns:
 
 
 # Tells a table's header from the titles and remarks above it, by the shape of the rows alone.
+
+
+def table_among(grids: list[Grid], columns: Columns) -> Table:
+    """Read the one sheet of a workbook that has the header."""
+    found = [(grid, header) for grid in grids if (header := columns.header_among(grid.top))]
+    if not found:
+        tops = (grid.top for grid in grids)
+        fullest = max(tops, key=lambda top: sum(filled(cells) for _, cells in top), default=[])
+        raise columns.no_header(fullest, "Row")
+    if len(found) > 1:
+        raise Refused(
+            f"Several sheets have the columns: {listed(grid.name for grid, _ in found)}. "
+            "Hide or remove all but one."
+        )
+    [(grid, header)] = found
+    table = columns.table_below(header, grid.top, "Row")
+    table.notes += grid.notes
+    names = {at: name for name, at in header.positions.items()}
+    faults = {line: Fault(f"Its “{names[at]}” {fault}") for line, at, fault in grid.faults if at in names}
+    records = (
+        (line, faults.get(line) or columns.values_in(cells, header))
+        for line, cells in grid.rows
+        if line > header.line and filled(cells[: header.width])
+    )
+    return fill(table, records, columns.required)
 
 
 def header_position(top: Sequence[Cells]) -> int:

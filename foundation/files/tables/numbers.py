@@ -1,4 +1,4 @@
-"""Turns the texts of a column into numbers, where all of it can be read in only one way."""
+"""Reads a column's texts as numbers where there is only one way to, and finds the rows of totals."""
 
 import re
 import unicodedata
@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 from foundation.files.tables.columns import filled
 
-Rows = list[list[str | int | float | bool | None]]
+Cell = str | int | float | bool | None
+Row = Sequence[Cell]
+Rows = list[list[Cell]]
 
 _SPACES = " '\u2019"
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
@@ -16,7 +18,6 @@ _LOSS = re.compile(r"\((.+)\)|(.+)-")
 _LONGEST = 60
 # Longer ones are card numbers and ids, as is whatever starts with 0. A plus starts a phone number.
 _MOST_DIGITS = 15
-Row = Sequence[str | int | float | bool | None]
 
 _WORDS = (
     r"(?:grand |sub[ -]?|sous-)?tota(?:ls?|le|ux|al|les)|sum|soma|suma|somme|(?:zwischen|gesamt)?summ[ae]|"
@@ -161,7 +162,7 @@ class _Sums:
 
 
 def find_totals(rows: Sequence[Row]) -> Totals:
-    """A row is certainly a total if it adds up others, and its label says so or is missing."""
+    """Find the totals, which a sum would count twice: rows that add up others, and say so or lack a label."""
     last = max((at for at, row in enumerate(rows) if filled(row) > 1 or _amounts(row)), default=len(rows) - 1)
     totals, everything, section, group = Totals(), _Sums(), _Sums(), _Sums()
     for at, row in enumerate(rows):

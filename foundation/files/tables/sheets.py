@@ -1,24 +1,16 @@
 """Finds the table among rows of cells, without being told its columns."""
 
-import csv
-import io
-import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise, zip_longest
-from typing import Any
 
 from foundation.errors import Refused
 from foundation.files import limits
 from foundation.files.limits import COLUMNS, ROWS_ABOVE_HEADER
 from foundation.files.tables.columns import filled, header_position, is_number, is_year
-from foundation.files.tables.numbers import find_totals, read_numbers
-from foundation.files.tables.reader import BAD_QUOTE, check_text, is_json, likely_separator, without_fence
-from foundation.llm.json_text import parse_json
+from foundation.files.tables.numbers import Cell, find_totals, read_numbers
 from foundation.text import one_line, storable
-
-Cell = str | int | float | bool | None
 
 HIDDEN = "The sheet is hidden."
 _COVER_ROWS = 10
@@ -47,7 +39,7 @@ class Sheet:
         return bool(self.rows) and is_more and HIDDEN not in self.notes
 
 
-class Allowance:
+class SizeLimit:
     """What is left of the limits, for all the sheets of one file."""
 
     def __init__(self) -> None:
@@ -63,12 +55,12 @@ class Allowance:
 
 
 def sheet_of(
-    name: str, cells: Iterable[Sequence[Cell]], allowance: Allowance, separator: str = ""
+    name: str, cells: Iterable[Sequence[Cell]], size_limit: SizeLimit, separator: str = ""
 ) -> Sheet | None:
     """None if every cell is empty. A workbook's sheet has no separator."""
     blocks = [
         list(block)
-        for is_filled, block in groupby((_tidied(row, allowance) for row in cells), bool)
+        for is_filled, block in groupby((_tidied(row, size_limit) for row in cells), bool)
         if is_filled
     ]
     if not (rows := list(chain.from_iterable(blocks))):
@@ -92,7 +84,7 @@ def sheet_of(
         notes.append("It has no header, so its columns are numbered.")
     rows = [row for row in rows if row not in heads]
     width = max(map(len, [header, *rows]))
-    allowance.spend(sum(width - len(row) for row in rows))
+    size_limit.spend(sum(width - len(row) for row in rows))
     header, *rows = (row + [None] * (width - len(row)) for row in [header, *rows])
     used = [at for at in range(width) if header[at] is not None or any(row[at] is not None for row in rows)]
     if len(used) < width:
@@ -116,13 +108,13 @@ def _without_totals(sheet: Sheet, separator: str) -> Sheet:
     return Sheet(sheet.name, sheet.columns, rows, sheet.notes + notes + _serial_days(sheet.columns, rows))
 
 
-def _tidied(cells: Sequence[Cell], allowance: Allowance) -> list[Cell]:
+def _tidied(cells: Sequence[Cell], size_limit: SizeLimit) -> list[Cell]:
     row = [(storable(cell.strip()) or None) if isinstance(cell, str) else cell for cell in cells]
     while row and row[-1] is None:
         row.pop()
     if len(row) > COLUMNS:
         raise Refused(f"It has more than {COLUMNS:,} columns. Remove some.")
-    allowance.spend(len(row), sum(len(cell) for cell in row if isinstance(cell, str)))
+    size_limit.spend(len(row), sum(len(cell) for cell in row if isinstance(cell, str)))
     return row
 
 
@@ -189,72 +181,3 @@ def _names(header: dict[int, Cell]) -> list[str]:
 def _quoted(rows: list[list[Cell]]) -> str:
     text = " / ".join(", ".join(str(cell) for cell in row if cell is not None) for row in rows)
     return f"“{one_line(text, 400)}”{f' ({len(rows):,} rows)' * (len(text) > 400)}."
-
-
-# The table in CSV, JSON Lines or a JSON list of objects.
-
-
-def sheet_in(text: str, notes: list[str]) -> Sheet | None:
-    text = without_fence(text)
-    check_text(text)
-    if is_json(text):
-        sheet = _from_objects(_objects(text))
-    else:
-        separator = likely_separator(text)
-        sheet = sheet_of("", _rows(text, separator), Allowance(), separator)
-    if sheet:
-        sheet.notes += notes
-    return sheet
-
-
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for row in reader:
-            yield row
-            line = reader.line_num + 1
-    except csv.Error:
-        raise Refused(f"Line {line}: {BAD_QUOTE}") from None
-
-
-def _objects(text: str) -> Iterator[tuple[str, Any]]:
-    if text.lstrip().startswith("["):
-        yield from ((f"Item {number}", each) for number, each in enumerate(_parsed(text, ""), 1))
-        return
-    for number, line in enumerate(io.StringIO(text), 1):
-        if (content := line.lstrip("\ufeff").strip()) and not content.startswith(("#", "//")):
-            yield f"Line {number}", _parsed(content, f"Line {number}: ")
-
-
-def _parsed(text: str, place: str) -> Any:
-    try:
-        return parse_json(text)
-    except ValueError as error:
-        problem = str(error).replace(" at line 1, ", " at ")
-        raise Refused(f"{place}It is not valid JSON: {problem}.") from None
-
-
-def _from_objects(objects: Iterator[tuple[str, Any]]) -> Sheet | None:
-    columns: dict[str, None] = {}
-    rows: list[list[Cell]] = []
-    allowance = Allowance()
-    for place, each in objects:
-        if not isinstance(each, dict):
-            raise Refused(f"{place}: It is not a JSON object.")
-        columns |= dict.fromkeys(each)
-        if len(columns) > limits.COLUMNS:
-            raise Refused(f"It has more than {limits.COLUMNS:,} keys.")
-        if each:
-            allowance.spend(len(columns))
-            rows.append([_cell(each.get(name)) for name in columns])
-    for row in rows:
-        allowance.spend(len(columns) - len(row))
-        row += [None] * (len(columns) - len(row))
-    names = list(map(storable, columns))
-    return Sheet("", names, *read_numbers(names, rows, "")) if rows else None
-
-
-def _cell(value: Any) -> Cell:
-    cell: Cell = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
-    return storable(cell.replace("\0", "")) if isinstance(cell, str) else cell

@@ -1,10 +1,20 @@
 """Tokens and money as budgets count them, and the months over which they do."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, fields
 from datetime import datetime, timedelta
 from decimal import Decimal
+from operator import add
+from typing import Annotated, Any, Self
 
+from django.db.models import Aggregate, Count, F, Q, QuerySet, Sum
 from django.utils import timezone
+
+# A cost has this many decimals.
+_DECIMALS = 8
+TOKENS = Sum(F("input_tokens") + F("output_tokens"), default=0)
+COST = Sum("cost", default=0)
+UNPRICED = Count("id", filter=Q(cost=None))
 
 
 @dataclass(frozen=True)
@@ -35,17 +45,41 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Use:
-    tokens: int = 0
-    dollars: Decimal = Decimal(0)
-    unpriced_calls: int = 0
+class Totals:
+    """Sums over model calls. Each field of a subclass is annotated with the aggregate that counts it."""
 
-    def __add__(self, other: "Use") -> "Use":
-        return Use(
-            self.tokens + other.tokens,
-            self.dollars + other.dollars,
-            self.unpriced_calls + other.unpriced_calls,
-        )
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(add, astuple(self), astuple(other)))
+
+    @classmethod
+    def of(cls, calls: QuerySet[Any]) -> Self:
+        return cls(*calls.aggregate(**cls._aggregates()).values())
+
+    @classmethod
+    def by(cls, key: str, calls: QuerySet[Any]) -> dict[str, Self]:
+        return {value: cls(*sums) for value, *sums in calls.values_list(key).annotate(**cls._aggregates())}
+
+    def as_stored(self) -> dict[str, Any]:
+        """Give the sums for a subtotal's JSON, with money as whole numbers."""
+        return {n: round(v.scaleb(_DECIMALS)) if isinstance(v, Decimal) else v for n, v in vars(self).items()}
+
+    @classmethod
+    def from_stored(cls, sums: Mapping[str, Any]) -> Self:
+        money = {each.name for each in fields(cls) if isinstance(each.default, Decimal)}
+        return cls(**{n: Decimal(v).scaleb(-_DECIMALS) if n in money else v for n, v in sums.items()})
+
+    @classmethod
+    def _aggregates(cls) -> dict[str, Aggregate]:
+        return {f"total_{name}": kind.__metadata__[0] for name, kind in cls.__annotations__.items()}
+
+
+@dataclass(frozen=True)
+class Use(Totals):
+    """What counts against a budget."""
+
+    tokens: Annotated[int, TOKENS] = 0
+    dollars: Annotated[Decimal, COST] = Decimal(0)
+    unpriced_calls: Annotated[int, UNPRICED] = 0
 
 
 def month_start() -> datetime:

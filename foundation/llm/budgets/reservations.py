@@ -17,7 +17,7 @@ from foundation.database.prepared import is_any_due
 from foundation.llm.budgets.amounts import Limits, Use, next_month_start
 from foundation.llm.budgets.spend import cost_of
 from foundation.llm.client.quirks import MOST_TOKENS, count_images, without_image_data
-from foundation.llm.models import Budget, Budgets, BudgetWait, ChatModel, ModelCall, Reservation
+from foundation.llm.models import Budget, BudgetQuerySet, BudgetWait, ChatModel, ModelCall, Reservation
 from foundation.llm.types import Failure, Json, ModelError, Usage
 
 # For what a server adds to a prompt: its chat template, and its own words about tools.
@@ -131,8 +131,7 @@ class OverBudget(ModelError):
         wait = None if no_room.is_exhausted else RETRY_SECONDS
         super().__init__(Failure.OVER_BUDGET, no_room.reason, retry_after=wait)
         self.is_exhausted = no_room.is_exhausted
-        # An answer was paid for and then lost, as before a repair, so asking again is not free.
-        self.has_cost = False
+        self.is_attempt = False
 
 
 @contextmanager
@@ -188,7 +187,7 @@ def drop_lapsed_reservations() -> None:
         Reservation.objects.filter(lease_until__lte=Now()).delete()
 
 
-def _locked(budgets: Budgets) -> list[Budget]:
+def _locked(budgets: BudgetQuerySet) -> list[Budget]:
     """Never with a workspace's lock held, and without blocking rows that only point at a budget."""
     rows = list(budgets.select_for_update(no_key=True))
     for budget in rows:

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
+from typing import Annotated
 
 from django.db.models import Count, Q, QuerySet, Sum
 
+from foundation.llm.budgets.amounts import COST, TOKENS, UNPRICED, Totals
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.servers import PRESETS
 from foundation.llm.types import Usage
@@ -18,15 +19,17 @@ _CACHE_WRITE_SURCHARGE = Decimal("0.25")
 
 
 @dataclass(frozen=True)
-class Spend:
-    calls: int = 0
-    tokens: int = 0
-    cost: Decimal = Decimal(0)
-    seconds: float = 0
-    unpriced_calls: int = 0
-    estimated_calls: int = 0
-    cached_tokens: int = 0
-    saved: Decimal = Decimal(0)
+class Spend(Totals):
+    """What work took, as reports show it."""
+
+    calls: Annotated[int, Count("id")] = 0
+    tokens: Annotated[int, TOKENS] = 0
+    cost: Annotated[Decimal, COST] = Decimal(0)
+    seconds: Annotated[float, Sum("seconds")] = 0
+    unpriced_calls: Annotated[int, UNPRICED] = 0
+    estimated_calls: Annotated[int, Count("id", filter=Q(is_estimated=True))] = 0
+    cached_tokens: Annotated[int, Sum("cached_tokens")] = 0
+    saved: Annotated[Decimal, Sum("saved")] = Decimal(0)
 
 
 def cost_of(usage: Usage, model: ChatModel) -> Decimal | None:
@@ -66,21 +69,7 @@ def is_priced(model: ChatModel) -> bool:
 
 def spend_by(field: str, calls: QuerySet[ModelCall]) -> dict[str, Spend]:
     """What real work took. A replay is no part of a worker's record, so only budgets count it."""
-    rows: Any = (
-        calls.exclude(purpose=ModelCall.Purpose.REPLAY)
-        .values_list(field)
-        .annotate(
-            Count("id"),
-            total_tokens=Sum("input_tokens") + Sum("output_tokens"),
-            total_cost=Sum("cost", default=Decimal(0)),
-            total_seconds=Sum("seconds"),
-            unpriced=Count("id", filter=Q(cost=None)),
-            estimated=Count("id", filter=Q(is_estimated=True)),
-            cached=Sum("cached_tokens"),
-            total_saved=Sum("saved"),
-        )
-    )
-    return {key: Spend(*totals) for key, *totals in rows}
+    return Spend.by(field, calls.exclude(purpose=ModelCall.Purpose.REPLAY))
 
 
 def spend_on_task(task_id: str) -> Spend:

@@ -14,7 +14,7 @@ from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
 from foundation.llm.similarity.words import FOREIGN_STOP_WORDS, STOP_WORDS, can_read, stem, unrelated_cosine
 from supervision.proposals.models import TextVector
 from supervision.proposals.rules import changing_the_team, erased_among
-from supervision.routing.index import embed_text, shelves_of, words_of
+from supervision.routing.index import embed_text, indexes_of, words_of
 from workspaces.models import Workspace
 
 # The mean likeness of texts in related fields, in one field, and of one kind of work.
@@ -73,7 +73,7 @@ class Space:
 
     def mission_of(self, workspace: Workspace) -> list[Text]:
         """The whole, and then its phrases."""
-        phrases = shelves_of([workspace], self.model)[0].phrases
+        phrases = indexes_of([workspace], self.model)[0].phrases
         is_read = self.model and can_read(self.model, phrases[0].text)
         return [Text("", phrase.text, phrase.vector if is_read else None) for phrase in phrases]
 

@@ -13,9 +13,8 @@ from pptx.enum.chart import XL_CHART_TYPE
 from foundation.errors import Refused
 from foundation.files import limits
 from foundation.files.kinds import Kind
-from foundation.files.reader import check_document, read_document, read_sheets
+from foundation.files.reader import check_document, read_document, read_sheets, read_table
 from foundation.files.tables.columns import NoHeader
-from foundation.files.tables.reader import read_table
 from tests.foundation.files import samples
 from tests.foundation.files.in_process import in_this_process  # noqa: F401
 from tests.foundation.files.samples import FORM, SAVED, email, orders, outlook, saved, slides, word, word_xml

@@ -225,7 +225,9 @@ def test_text_and_cells_end_at_their_limits(monkeypatch):
         read_sheets("a.csv", b"a,b,c\n1,2,3\n")
 
 
-def test_a_reader_that_runs_out_of_time_is_stopped():
+def test_a_reader_that_runs_out_of_time_is_stopped(monkeypatch):
+    monkeypatch.setattr(limits, "READING_SECONDS", 1)
+    monkeypatch.setattr(reader, "in_own_process", in_own_process)
     slow = pdf("a) Tj (" * 300_000)
     with pytest.raises(Refused, match="too much time or memory"):
-        in_own_process("text", Kind.PDF, slow, seconds=1)
+        read_document("slow.pdf", slow)

@@ -9,7 +9,7 @@ import pytest
 
 from foundation.errors import Refused
 from foundation.files import limits
-from foundation.files.tables.reader import read_table
+from foundation.files.reader import read_table
 from tests.foundation.files.in_process import in_this_process  # noqa: F401
 from tests.integrations.imports.files import as_csv, as_json_lines, as_xlsx, edited
 

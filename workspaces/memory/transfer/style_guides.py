@@ -16,7 +16,7 @@ from foundation import limits
 from foundation.errors import Refused
 from foundation.files.kinds import BLANK_PAGE, EMAILS, WORKBOOKS, Kind, why_unread
 from foundation.files.reader import read_document
-from foundation.files.tables.reader import likely_separator
+from foundation.files.tables.text import likely_separator
 from foundation.text import one_line
 
 CONTEXT_CHARACTERS = 300

@@ -7,10 +7,10 @@ class IntegrationsConfig(FeaturesConfig):
 
     def ready(self) -> None:
         from integrations.automations.events import publish
-        from integrations.automations.queries import events_of, ties_in_words
+        from integrations.automations.queries import events_of, references_to
         from supervision.proposals import consequences
         from tasks.tools import catalog
         from tasks.tools.catalog import EventPublisher
 
         catalog.event_publisher = EventPublisher(events_of, publish)
-        consequences.finder = ties_in_words
+        consequences.finder = references_to

@@ -1,7 +1,5 @@
 """The field with which webhooks, channels and triggers choose workspaces."""
 
-from collections.abc import Collection
-
 from django import forms
 from django.db.models import Q
 
@@ -23,8 +21,9 @@ class WorkspaceTicks(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
         return name_with_heir(workspace)
 
 
-def offer_workspaces(form: forms.Form, name: str, ticked: Collection[str]) -> None:
-    """One that is ticked stays on offer when it closes, so that saving the form changes nothing unseen."""
-    form.initial = {**form.initial, name: ticked}
-    offered = Q(pk__in=Workspace.objects.lasting()) | Q(pk__in=ticked)
-    form.fields[name].queryset = Workspace.objects.filter(offered)  # type: ignore[attr-defined]
+def offer_workspaces(form: forms.Form, *names: str) -> None:
+    """Fill these fields. A ticked one stays on offer when it closes, so saving changes nothing unseen."""
+    for name in names:
+        ticked = [each.id for each in form.initial.get(name, ())]
+        offered = Q(pk__in=Workspace.objects.lasting()) | Q(pk__in=ticked)
+        form.fields[name].queryset = Workspace.objects.filter(offered)  # type: ignore[attr-defined]

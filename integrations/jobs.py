@@ -31,6 +31,12 @@ def release_results() -> None:
     prune_log()
 
 
+@shared_task(name="start_errands")
+def start_automations() -> None:
+    _launching.work_through(lambda: take_next_slot() | start_next_launch())
+    prune_firings()
+
+
 def sweep() -> None:
     if is_any_due(Cleanup, "due_at"):
         wake("clear_erased_text")
@@ -45,12 +51,6 @@ def sweep() -> None:
         wake("deliver_webhooks")
     if prepared(due_channels)().exists():
         wake("send_notices")
-
-
-@shared_task(name="start_errands")
-def start_errands() -> None:
-    _launching.work_through(lambda: take_next_slot() | start_next_launch())
-    prune_firings()
 
 
 def _sweep_automations() -> None:

@@ -21,7 +21,7 @@ class Presence(models.Model):
     lease_until = models.DateTimeField()
 
 
-class StoredAnswers(models.QuerySet["StoredAnswer"]):
+class StoredAnswerQuerySet(models.QuerySet["StoredAnswer"]):
     def expired(self) -> Self:
         return self.filter(created_at__lte=timezone.now() - KEPT)
 
@@ -30,7 +30,7 @@ class StoredAnswers(models.QuerySet["StoredAnswer"]):
             self.filter(pk__in=ids).delete()
 
     def erase(self, subject_ids: list[str]) -> None:
-        """The key stays taken, so that a late retry does not bring the text back."""
+        """Blank the answers about these. Their keys stay taken, so that a late retry brings no text back."""
         about = models.Q(subject_id__in=subject_ids) | models.Q(task_id__in=subject_ids)
         self.filter(about).update(body="", fingerprint="")
 
@@ -50,7 +50,7 @@ class StoredAnswer(models.Model):
     task_id = IdField(blank=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
-    objects = StoredAnswers.as_manager()
+    objects = StoredAnswerQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["token", "key"], name="one_answer_a_key")]

@@ -12,7 +12,7 @@ _until_exit = ExitStack()
 
 
 def stay_present(address: str = "") -> None:
-    """For the life of this process. A worker has no address."""
+    """Record this process as running for as long as it lives. A worker has no address."""
     Presence.objects.filter(lease_until__lt=from_now(-_FORGOTTEN_AFTER)).delete()
     row = Presence.objects.filter(pk=Presence.objects.create(address=address, lease_until=lease_end()).pk)
     _until_exit.enter_context(leased(row, "lease_until"))
@@ -25,6 +25,6 @@ def why_idle() -> str:
 
 
 def web_address() -> str:
-    """That of the web server that was seen last, or nothing."""
+    """Return the address of the web server that was seen last, or nothing."""
     last = Presence.objects.exclude(address="").order_by("-lease_until").first()
     return last.address if last else ""

@@ -31,10 +31,8 @@ def has_work() -> bool:
 
 
 def release_due() -> bool:
-    due_tasks, due_requests = (
-        Task.objects.filter(release_at__lte=Now()),
-        Request.objects.filter(release_at__lte=Now()),
-    )
+    due_tasks = Task.objects.filter(release_at__lte=Now())
+    due_requests = Request.objects.filter(release_at__lte=Now())
     if not Webhook.objects.exists():
         _pass_over(due_tasks.exclude(state=State.APPROVED))
         _pass_over(due_requests)
@@ -55,7 +53,7 @@ def release_due() -> bool:
 
 @transaction.atomic
 def _pass_over(rows: TaskQuerySet | RequestQuerySet) -> None:
-    """It waits for no row, since it does not keep the order of locks."""
+    """Clear the time of release where nobody listens. Outside the order of locks, it waits for no row."""
     free = list(rows.order_by().select_for_update(skip_locked=True).values_list("pk", flat=True)[:10_000])
     rows.filter(pk__in=free).update(release_at=None)
 

@@ -1,7 +1,6 @@
-"""The MCP tools of schedules."""
+"""The MCP tools of schedules and triggers, and the one with which a worker publishes an event."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from django.db.models.functions import Left
 from pydantic import Field
 
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, Wire, found
+from foundation.api.schemas import Done, From, Schema, Wire, found, without_nulls
 from foundation.api.tools import Toolbox
 from foundation.errors import NotFound, Refused
 from integrations.automations import launches, schedules
@@ -23,11 +22,12 @@ from integrations.automations.schemas import (
     LaunchInfo,
     ScheduleInfo,
     TimeZone,
+    TriggerInfo,
     as_task,
     schedule_with,
 )
-from integrations.automations.services import Kind, Work, by_name, lock
-from integrations.automations.timing import Timing, checked_timing
+from integrations.automations.services import Changes, Kind, by_name, lock_automation
+from integrations.automations.timing import checked_timing
 from supervision.plans.models import SavedPlan
 from supervision.saved_plans.services import PlanInputs
 from tasks.files.services import File
@@ -38,6 +38,8 @@ from workspaces.tokens.sessions import Agent
 
 tools, worker_tools = Toolbox("automations"), Toolbox()
 
+PAYLOAD_LISTED = 2000
+TriggerName = Annotated[str, Field(description="The trigger's name or id.")]
 Cron = Annotated[str, Field(description="Five fields, like 0 9 * * MON-FRI.")]
 OnceAt = Annotated[
     datetime | None, Field(description="In place of cronSchedule. Without an offset, it is in the time zone.")
@@ -64,6 +66,34 @@ class OneLaunch(Wire):
     start: LaunchInfo
 
 
+class Triggers(Paged):
+    triggers: list[TriggerInfo]
+
+
+class FiringInfo(Schema):
+    id: str
+    created_at: datetime
+    source: Annotated[str, Field(description="webhook, approval, worker or hand.")]
+    task_id: Annotated[str | None, Field(description="The task whose approval fired it.")]
+    payload: Annotated[str, From("start"), Field(description=f"Its first {PAYLOAD_LISTED:,} characters.")]
+    starts: list[LaunchInfo]
+
+
+class Firings(Paged):
+    firings: list[FiringInfo]
+
+
+class FiredInfo(Wire):
+    firing_id: str
+    is_repeat: bool
+    start_ids: list[str]
+
+
+class QuestionAndAnswer(Wire):
+    q: str
+    a: str
+
+
 @tools.tool(read_only=True)
 def list_schedules(agent: Agent, limit: Limit = 25, offset: Offset = 0) -> Schedules:
     """List every schedule, newest first, with its timing in words and its next times."""
@@ -77,7 +107,7 @@ def get_schedule(agent: Agent, schedule_id: str, limit: Limit = 10, offset: Offs
     """Read a schedule and what it has started, newest first."""
     schedule = _schedule_of(agent, schedule_id)
     page, next_offset = page_of(schedule.launches.order_by("-created_at"), offset, limit)
-    starts = list(map(LaunchInfo.of, page))
+    starts = list(map(LaunchInfo.read, page))
     return ScheduleHistory(schedule=ScheduleInfo.of(schedule), starts=starts, next_offset=next_offset)
 
 
@@ -101,13 +131,15 @@ def create_schedule(
         raise Refused("Give either planId with its inputs, or text with its workspaceId and attachments.")
     if plan_id:
         plan = found(SavedPlan.objects.all(), plan_id, "saved plan", "listSavedPlans gives the ids.")
-        work = Work(Kind.PLAN, title, files=_by_input(file_inputs), plan=plan, inputs=inputs or {})
+        fields = {"kind": Kind.PLAN, "title": title, "plan": plan, "inputs": inputs or {}}
     else:
         workspace = workspace_of(agent, workspace_id) if workspace_id else None
-        files = by_name(files_of(attachments))
-        work = Work(Kind.TASK if workspace else Kind.REQUEST, title, text, files, workspace=workspace)
+        kind = Kind.TASK if workspace else Kind.REQUEST
+        fields = {"kind": kind, "title": title, "text": text, "workspace": workspace}
+    changes = Changes(fields, _by_input(file_inputs) if plan_id else by_name(files_of(attachments)))
     timing = checked_timing(time_zone, cron_schedule, once_at)
-    return OneSchedule(schedule=ScheduleInfo.of(schedules.create_schedule(work, timing, by=agent.actor)))
+    schedule = schedules.save_schedule(Schedule(), changes, timing, by=agent.actor)
+    return OneSchedule(schedule=ScheduleInfo.of(schedule))
 
 
 @tools.tool(destructive=True)
@@ -128,10 +160,12 @@ def update_schedule(
     schedule = _schedule_of(agent, schedule_id)
     if (text or attachments is not None) if schedule.kind == Kind.PLAN else inputs:
         raise Refused("A schedule of a saved plan has inputs, and any other has text and attachments.")
-    changes: dict[str, Any] = {"title": title, "text": text, "inputs": inputs and schedule.inputs | inputs}
-    changes = {name: value for name, value in changes.items() if value}
-    if attachments is not None:
-        changes["files"] = by_name(files_of(attachments))
+    fields = {
+        "title": title or None,
+        "text": text or None,
+        "inputs": schedule.inputs | inputs if inputs else None,
+    }
+    changes = Changes(without_nulls(fields), None if attachments is None else by_name(files_of(attachments)))
     with transaction.atomic():
         _update(agent, schedule, changes, time_zone, cron_schedule, once_at)
         if paused is not None:
@@ -155,17 +189,17 @@ def update_scheduled_task(
     schedule = schedule_with(agent, task_id, workspace_id)
     if schedule is None or schedule.kind != Kind.TASK:
         raise NotFound('scheduled task not found. listAllTasks with the status "cron" gives the ids.')
-    changes: dict[str, Any] = {name: value for name, value in (("title", title), ("text", body)) if value}
-    if assignee:
-        changes["is_for_person"] = assignee == "human"
-    _update(agent, schedule, changes, time_zone, cron_schedule, None)
+    fields = {"title": title or None, "text": body or None, "is_for_person": assignee and assignee == "human"}
+    _update(agent, schedule, Changes(without_nulls(fields)), time_zone, cron_schedule, None)
     return OneTask(task=as_task(schedule))
 
 
 @tools.tool()
 def run_schedule(agent: Agent, schedule_id: str) -> OneLaunch:
     """Start a schedule's work now, besides its usual times."""
-    return OneLaunch(start=LaunchInfo.of(schedules.run_now(_schedule_of(agent, schedule_id), by=agent.actor)))
+    return OneLaunch(
+        start=LaunchInfo.read(schedules.run_now(_schedule_of(agent, schedule_id), by=agent.actor))
+    )
 
 
 @tools.tool(destructive=True)
@@ -186,64 +220,7 @@ def answer_start(
         launches.skip_stuck(launch, by=agent.actor)
     else:
         launches.start_stuck(launch, PlanInputs(inputs or {}, _by_input(file_inputs)), by=agent.actor)
-    return OneLaunch(start=LaunchInfo.of(launch))
-
-
-def _update(
-    agent: Agent, schedule: Schedule, changes: dict[str, Any], zone: str, cron: str, once_at: datetime | None
-) -> None:
-    if changes or zone or cron or once_at:
-        lock(schedule)
-        was = Timing.of(schedule)
-        when = (cron, once_at) if cron or once_at else (was.cron, was.once_at)
-        work = replace(Work.of(schedule), **changes)
-        schedules.update_schedule(schedule, work, checked_timing(zone or was.zone, *when), by=agent.actor)
-
-
-def _schedule_of(agent: Agent, schedule_id: str) -> Schedule:
-    return found(schedules_seen_by(agent.actor), schedule_id, "schedule", "listSchedules gives the ids.")
-
-
-def _by_input(uploads: Mapping[str, ToolUpload] | None) -> dict[str, File]:
-    return {name: files_of([upload])[0] for name, upload in (uploads or {}).items()}
-
-
-PAYLOAD_LISTED = 2000
-TriggerName = Annotated[str, Field(description="The trigger's name or id.")]
-
-
-class TriggerInfo(Wire):
-    id: str
-    name: str
-    description: str
-    paused: bool
-    has_address: bool
-    watched_workspace_ids: Annotated[list[str], Field(description="Their approved tasks fire it.")]
-    publisher_workspace_ids: Annotated[list[str], Field(description="Their workers may publish it.")]
-    subscriptions: Annotated[list[str], Field(description="The titles of what it starts.")]
-
-
-class Triggers(Paged):
-    triggers: list[TriggerInfo]
-
-
-class FiringInfo(Wire):
-    id: str
-    created_at: datetime
-    source: Annotated[str, Field(description="webhook, approval, worker or hand.")]
-    task_id: Annotated[str | None, Field(description="The task whose approval fired it.")]
-    payload: Annotated[str, Field(description=f"Its first {PAYLOAD_LISTED:,} characters.")]
-    starts: list[LaunchInfo]
-
-
-class Firings(Paged):
-    firings: list[FiringInfo]
-
-
-class FiredInfo(Wire):
-    firing_id: str
-    is_repeat: bool
-    start_ids: list[str]
+    return OneLaunch(start=LaunchInfo.read(launch))
 
 
 @tools.tool(read_only=True)
@@ -251,7 +228,7 @@ def list_triggers(agent: Agent, limit: Limit = 50, offset: Offset = 0) -> Trigge
     """List the triggers, with what fires each and what it starts. Only a person can set one up."""
     rows = Trigger.objects.prefetch_related("watched", "publishers", "subscriptions")
     page, next_offset = page_of(rows, offset, limit)
-    return Triggers(triggers=list(map(_info, page)), next_offset=next_offset)
+    return Triggers(triggers=list(map(TriggerInfo.of, page)), next_offset=next_offset)
 
 
 @tools.tool(read_only=True)
@@ -260,17 +237,7 @@ def list_firings(agent: Agent, trigger: TriggerName, limit: Limit = 10, offset: 
     rows = trigger_for(agent.actor, trigger).firings.order_by("-created_at").prefetch_related("launches")
     brief: QuerySet[Any] = rows.defer("payload").annotate(start=Left("payload", PAYLOAD_LISTED))
     page, next_offset = page_of(brief, offset, limit)
-    firings = [
-        FiringInfo(
-            id=each.id,
-            created_at=each.created_at,
-            source=each.source,
-            task_id=each.task_id,
-            payload=each.start,
-            starts=list(map(LaunchInfo.of, each.launches.all())),
-        )
-        for each in page
-    ]
+    firings = [FiringInfo.read(each, starts=list(each.launches.all())) for each in page]
     return Firings(firings=firings, next_offset=next_offset)
 
 
@@ -287,31 +254,15 @@ def fire_trigger(
     return FiredInfo(firing_id=fired.firing.id, is_repeat=fired.is_repeat, start_ids=start_ids)
 
 
-def _info(trigger: Trigger) -> TriggerInfo:
-    return TriggerInfo(
-        id=trigger.id,
-        name=trigger.name,
-        description=trigger.description,
-        paused=trigger.is_paused,
-        has_address=bool(trigger.address_hash),
-        watched_workspace_ids=[each.id for each in trigger.watched.all()],
-        publisher_workspace_ids=[each.id for each in trigger.publishers.all()],
-        subscriptions=[each.title for each in trigger.subscriptions.all()],
-    )
-
-
-class Answered(Wire):
-    q: str
-    a: str
-
-
 @worker_tools.tool()
 def publish_event(
     agent: Agent,
     name: Annotated[str, Field(description="One of the events that getWorkspace lists.")],
     payload: str = "",
     task_id: Annotated[str, Field(description="The task that it comes from, if you hold several.")] = "",
-    faq: Annotated[Sequence[Answered], Field(description="Questions and answers to go with it.")] = (),
+    faq: Annotated[
+        Sequence[QuestionAndAnswer], Field(description="Questions and answers to go with it.")
+    ] = (),
 ) -> str:
     """Publish an event, so that other work can start from its payload. The reviewer sees it with your result,
     and it is sent once that is approved. If the task comes back to you, publish it again."""
@@ -320,3 +271,22 @@ def publish_event(
     text = "\n\n".join([payload, *(f"Q: {each.q}\nA: {each.a}" for each in faq)])
     publish_from_outside(task or task_in_hand(agent), agent, trigger.name, text)
     return f'event "{name}" published'
+
+
+def _update(
+    agent: Agent, schedule: Schedule, changes: Changes, zone: str, cron: str, once_at: datetime | None
+) -> None:
+    if changes.fields or changes.files is not None or zone or cron or once_at:
+        lock_automation(schedule)
+        when = (cron, once_at) if cron or once_at else (schedule.cron, schedule.once_at)
+        schedules.save_schedule(
+            schedule, changes, checked_timing(zone or schedule.zone, *when), by=agent.actor
+        )
+
+
+def _schedule_of(agent: Agent, schedule_id: str) -> Schedule:
+    return found(schedules_seen_by(agent.actor), schedule_id, "schedule", "listSchedules gives the ids.")
+
+
+def _by_input(uploads: Mapping[str, ToolUpload] | None) -> dict[str, File]:
+    return {name: files_of([upload])[0] for name, upload in (uploads or {}).items()}

@@ -21,12 +21,12 @@ from workspaces.tokens.sessions import Agent
 
 
 def fire_on_approval(task: Task, trigger: Trigger, *, by: Actor) -> None:
-    """For a task that is being made. Its approved output will be the payload."""
+    """Have a new task fire a trigger once it is approved, with its output as the payload."""
     Publication.objects.create(trigger=trigger, task=task, **by.signature)
 
 
 def publish(run: Run, name: str, payload: str) -> bool:
-    """The run's task must be locked. False if this run has published the same already."""
+    """Keep a worker's event with its task, which must be locked. Return False for a repeat."""
     task, trigger = run.task, trigger_for(run.worker, name)
     payload = checked_text(payload, "payload", limits.MESSAGE, required=False)
     own = Publication.objects.filter(task=task, run=run)
@@ -41,7 +41,7 @@ def publish(run: Run, name: str, payload: str) -> bool:
 
 
 def task_in_hand(agent: Agent) -> Task:
-    """For an agent that does not say which task it publishes for."""
+    """Find the task of an agent that does not say which one it publishes for."""
     runs = agent.token.runs.select_related("task__workspace").order_by("-started_at")
     held = list(runs.filter(ended_at=None))
     own = [run for run in held if agent.session and agent.session.id in (run.owner_id, run.given_to_id)]
@@ -82,13 +82,15 @@ class Outgoing:
 
 @dataclass(frozen=True)
 class Consequences:
+    """The review page shows the same list that the release then acts on."""
+
     outgoing: list[Outgoing]
     # What the worker published in attempts that came to nothing, or that were sent back.
     superseded: list[Publication]
 
 
 def may_have_consequences() -> set[str]:
-    """The ids of the watched workspaces, and of the tasks with events that wait for a person's verdict."""
+    """Return the ids of the watched workspaces, and of the tasks whose events wait for a verdict."""
     waiting = Need.objects.to_review().values("subject_id")
     with_events = Publication.objects.filter(task__in=waiting).values_list("task", Value(False))
     watched = Trigger.watched.through.objects.values_list("workspace", "workspace__is_merged")
@@ -97,7 +99,7 @@ def may_have_consequences() -> set[str]:
 
 
 def consequences_of(task: Task, output: Output | None) -> Consequences:
-    """A trigger for which the worker has published gets that, and not the output as well."""
+    """List what approving an output fires. A trigger that the worker published for gets only that."""
     watching = list(watching_in(task.workspace_id))
     written = list(Publication.objects.filter(task=task).select_related("trigger", "run"))
     allowed = set(publishable_in(task.workspace_id).values_list("id", flat=True)) if written else set()
@@ -112,12 +114,13 @@ def consequences_of(task: Task, output: Output | None) -> Consequences:
 
 
 def fire_for_approval(task: Task) -> None:
-    """Under the workspace's lock, once the approval can no longer be undone."""
+    """Fire an approved task's triggers, under the workspace's lock, once that cannot be undone."""
     due = [each for each in consequences_of(task, task.output).outgoing if not each.trigger.is_paused]
     if not due or task.erased_at:
         return
     cause = launch_behind(task.id)
     chain = (cause and cause.chain) or Chain.objects.create()
+    result = f"{task.title}\n\n{task.output.text if task.output else ''}"
     for each in due:
         published = each.publication
         key = f"task {task.id} {published.id if published else 'output'}"
@@ -125,9 +128,7 @@ def fire_for_approval(task: Task) -> None:
             fire(
                 each.trigger,
                 Firing.Source.WORKER if published else Firing.Source.APPROVAL,
-                published.payload
-                if published
-                else f"{task.title}\n\n{task.output.text if task.output else ''}",
+                published.payload if published else result,
                 by=published.signer if published else SYSTEM,
                 key=key,
                 chain=chain,
@@ -139,7 +140,7 @@ def fire_for_approval(task: Task) -> None:
 
 
 def _current(published: list[Publication], task: Task, output: Output | None) -> list[Publication]:
-    """Those of the attempt that led to the output. A question spreads one attempt over several runs."""
+    """Pick the events of the attempt that led to the output. A question spreads one over several runs."""
     while output and not output.run:
         output = output.previous
     if not (output and (last := output.run)):

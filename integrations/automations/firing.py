@@ -48,7 +48,7 @@ def fire_by_hand(trigger: Trigger, payload: str, *, by: Actor, key: str = "") ->
 
 @transaction.atomic
 def fire_from_outside(trigger: Trigger, source: Firing.Source, payload: str, *, by: Actor, key: str) -> Fired:
-    """It begins a chain. With the key of an earlier firing, it is that one."""
+    """Fire a trigger, beginning a chain. With the key of an earlier firing, return that one."""
     payload = checked_text(payload, "payload", limits.PAYLOAD, required=False)
     lock_trigger(trigger)
     if earlier := firing_with(trigger, key):
@@ -82,8 +82,8 @@ def fire(
         source=source, payload=payload, key=key and hash_secret(key), task=task, output=output, **by.signature
     )
     Launch.objects.bulk_create(
-        Launch(errand_id=errand_id, firing=firing, chain=chain, depth=depth, **by.signature)
-        for errand_id in trigger.subscriptions.filter(is_paused=False).values_list("pk", flat=True)
+        Launch(errand_id=pk, firing=firing, chain=chain, depth=depth, **by.signature)
+        for pk in trigger.subscriptions.filter(is_paused=False).values_list("pk", flat=True)
     )
     audit(by, "fire_trigger", trigger.id, firing=firing.id)
     wake("start_errands")
@@ -94,12 +94,8 @@ class BadSignature(Refused):
     pass
 
 
-def trigger_at(secret: str) -> Trigger | None:
-    return Trigger.objects.filter(address_hash=hash_secret(secret)).first()
-
-
 def receive(trigger: Trigger, body: bytes, headers: Mapping[str, str]) -> Fired | None:
-    """None for GitHub's test of a new address."""
+    """Check a delivery and fire the trigger. Return None for GitHub's test of a new address."""
     headers = {name.lower(): value for name, value in headers.items()}
     if trigger.encrypted_secret:
         _verify(decrypt(trigger.encrypted_secret, "signing secret"), body, headers)
@@ -139,7 +135,7 @@ def _text_of(body: bytes, headers: dict[str, str]) -> str:
 
 
 def launch_behind(task_id: str | None) -> Launch | None:
-    """The launch by a trigger that it comes from: by itself, as a piece, by a move or as a follow-up."""
+    """Find the trigger's launch that a task comes from: itself, as a piece, by a move or as a follow-up."""
     while task_id:
         leads_here = (
             Q(task=task_id)
@@ -154,8 +150,10 @@ def launch_behind(task_id: str | None) -> Launch | None:
 
 
 def join_chain(task: Task, worker: Actor) -> None:
-    """A worker does not say why it makes a task. So it counts under the deepest chain among the tasks that
-    the worker holds or, if it holds none, under that of its last."""
+    """Count a worker's new task under the deepest chain among the tasks that it holds, or else its last.
+
+    A worker does not say why it makes a task.
+    """
     runs = Run.objects.filter(token=worker.id).values_list("task", flat=True)
     in_hand = list(runs.filter(ended_at=None)) or runs.order_by("-started_at")[:1]
     if launches := [launch for task_id in in_hand if (launch := launch_behind(task_id))]:

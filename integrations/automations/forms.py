@@ -1,68 +1,77 @@
 """The forms of schedules and triggers, and of the work that they start."""
 
 import re
-from dataclasses import replace
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django import forms
+from django.forms.models import model_to_dict
 from django.http import Http404
 
 from foundation import limits
+from foundation.accounts.actors import Actor
 from foundation.errors import Refused
 from foundation.pages.forms import EditForm, long_text
 from foundation.pages.http import Request, parameter, posted
-from integrations.automations.models import Errand, ErrandFile, Schedule, Trigger
-from integrations.automations.services import Kind, Work, by_name
+from integrations.automations.models import Errand, Schedule, Trigger
+from integrations.automations.services import Changes, Kind, by_name
 from integrations.automations.timing import Timing, checked_timing
-from integrations.automations.triggers import TriggerSettings
 from integrations.forms import WorkspaceTicks, offer_workspaces
-from supervision.merges import heir_of
+from supervision.plans.models import SavedPlan
 from supervision.requests import models
 from supervision.saved_plans.forms import add_input_fields, answers_in
 from supervision.saved_plans.services import PlanInputs, saved_plans
-from tasks.files.services import File
 from tasks.forms import FilesField
+from tasks.models import Origin
 from workspaces.models import Workspace
 
 _BRIEF_FIELDS = ("text", "workspace", "criteria", "planning", "is_for_person")
+# What an automation loses when it becomes another kind.
+_NOTHING: dict[str, Any] = {
+    name: Errand._meta.get_field(name).get_default()
+    for name in ("text", "workspace", "criteria", "priority", "is_for_person", "event", "inputs")
+}
+_IF_EMPTY = "Leave it empty to be asked each time."
+Planning = models.Request.Planning
 _INPUT = re.compile(r"text\d+")
 
 
-class ErrandForm(EditForm):
+class AutomationForm(EditForm):
+    """What a schedule or a subscription starts. The address names the kind, so that no script is needed."""
+
     title = forms.CharField(
         required=False, max_length=limits.TITLE, help_text="Optional. It names this, and what it starts."
     )
     blanks = "{{date}} becomes the day on which it starts."
-    KINDS = {Kind.REQUEST: "A request", Kind.TASK: "A task for one worker", Kind.PLAN: "A saved plan"}
+    KINDS = dict(Kind.choices)
 
-    def __init__(self, request: Request, errand: Errand | None) -> None:
-        """The address says which kind of work, so that changing the kind needs no script."""
+    def __init__(self, request: Request, stored: Errand) -> None:
         self.plans, self._is_preview = saved_plans(request.actor), "preview" in request.POST
-        stored = Work.of(errand) if errand else Work(Kind.REQUEST)
-        self._was = self._chosen(request, stored)
-        self.unused_files = [
-            _name_of(file) for key, file in stored.files.items() if key not in self._was.files
-        ]
-        self.kind, self.plan = self._was.kind, self._was.plan
-        super().__init__(
-            posted(request), request.FILES or None, saved=(lambda: _values_of(errand)) if errand else None
-        )
+        self.kind, self.plan = self._chosen(request, stored)
+        self._is_same_kind = self.kind == stored.kind
+        files = stored.files_by_key()
         if self.kind == Kind.PLAN:
-            self._add_inputs()
+            names = self.plan.file_inputs if self.plan and self.plan == stored.plan else []
         else:
-            self._add_brief(Workspace.objects.visible_to(request.actor).lasting())
-        if kept := self._was.files:
+            names = [] if stored.kind == Kind.PLAN else list(files)
+        self._files = {key: file for key, file in files.items() if key in names}
+        self.unused_files = [file.filename for key, file in files.items() if key not in names]
+        saved = None if stored._state.adding else lambda: _values_of(stored)
+        super().__init__(posted(request), request.FILES or None, saved=saved)
+        if self.plan:
+            self._add_inputs(self.plan, stored.inputs)
+        elif self.kind != Kind.PLAN:
+            self._add_brief(request.actor)
+        if self._files:
             self.fields["dropped"] = forms.MultipleChoiceField(
                 label="Remove these files",
                 required=False,
-                choices=[(key, _name_of(file)) for key, file in kept.items()],
+                choices=[(key, file.filename) for key, file in self._files.items()],
                 widget=forms.CheckboxSelectMultiple,
             )
-        for field in self.fields.values():
-            if "data-draft" in field.widget.attrs:
-                field.widget.attrs["data-draft"] = request.path
+        _keep_drafts_under(self, request.path)
         if self._is_preview:
             self.data = request.POST.copy()
             for name in filter(_INPUT.fullmatch, self.fields):
@@ -76,7 +85,7 @@ class ErrandForm(EditForm):
         return {name: values[name] for name in names if name not in self.fields and values[name]}
 
     def full_clean(self) -> None:
-        """A change of kind is not yet a save, so nothing is missing."""
+        """Show no errors for a change of kind, which is not yet a save."""
         super().full_clean()
         if self._is_preview:
             self.errors.clear()
@@ -84,38 +93,31 @@ class ErrandForm(EditForm):
     def is_valid(self) -> bool:
         return not self._is_preview and super().is_valid()
 
-    def work(self) -> Work:
+    def changes(self) -> Changes:
         data = self.cleaned_data
-        kept = {key: file for key, file in self._was.files.items() if key not in data.get("dropped", ())}
+        kept = {key: file for key, file in self._files.items() if key not in data.get("dropped", ())}
+        fields = {} if self._is_same_kind else _NOTHING | (asdict(Origin()) if self.plan else {})
+        fields |= {name: data[name] for name in ("title", *_BRIEF_FIELDS) if name in data}
+        fields |= {"kind": self.kind, "plan": self.plan, "planning": data.get("planning") or Planning.AUTO}
         if self.plan:
             given = answers_in(data, self.plan.text_inputs, self.plan.file_inputs)
-            return replace(self._was, title=data["title"], inputs=given.texts, files={**kept, **given.files})
-        changes = {name: data[name] for name in ("title", *_BRIEF_FIELDS) if name in data}
-        changes["planning"] = changes.get("planning") or models.Request.Planning.AUTO
-        return replace(self._was, files={**kept, **by_name(data.get("attachments", []))}, **changes)
+            return Changes(fields | {"inputs": given.texts}, {**kept, **given.files})
+        return Changes(fields, {**kept, **by_name(data.get("attachments", []))})
 
-    def _chosen(self, request: Request, was: Work) -> Work:
-        kind, plan_id = parameter(request, "kind") or was.kind, parameter(request, "plan")
+    def _chosen(self, request: Request, stored: Errand) -> tuple[str, SavedPlan | None]:
+        kind, plan_id = parameter(request, "kind") or stored.kind or Kind.REQUEST, parameter(request, "plan")
         if self._is_preview:
             plan_id = request.POST.get("plan", plan_id)
         if kind not in Kind.values:
             raise Http404
-        if kind != Kind.PLAN:
-            files = {} if was.kind == Kind.PLAN else was.files
-            return was if kind == was.kind else Work(Kind(kind), was.title, was.text, files, was.origin)
-        plan = next((each for each in self.plans if each.id == (plan_id or (was.plan and was.plan.id))), None)
-        if plan and plan == was.plan:
-            return replace(was, files={key: f for key, f in was.files.items() if key in plan.file_inputs})
-        return Work(Kind.PLAN, was.title, plan=plan, inputs=was.inputs)
+        plan = next((each for each in self.plans if each.id == (plan_id or stored.plan_id)), None)
+        return kind, plan if kind == Kind.PLAN else None
 
-    def _add_brief(self, workspaces: Any) -> None:
-        was, is_task = self._was, self.kind == Kind.TASK
-        if is_task:
+    def _add_brief(self, actor: Actor) -> None:
+        if self.kind == Kind.TASK:
+            workspaces = Workspace.objects.visible_to(actor).lasting()
             self.fields["workspace"] = forms.ModelChoiceField(workspaces, empty_label="Choose one")
-            self.initial["workspace"] = was.workspace and heir_of(was.workspace).id
-        label = "Brief" if is_task else "What do you need?"
-        self.fields["text"] = long_text(label, limits.BRIEF, rows=6, help_text=self.blanks)
-        if is_task:
+            self.fields["text"] = long_text("Brief", limits.BRIEF, rows=6, help_text=self.blanks)
             self.fields["criteria"] = long_text(
                 "Acceptance criteria",
                 limits.CRITERIA,
@@ -127,32 +129,22 @@ class ErrandForm(EditForm):
                 label="It is for a person to do, not the worker", required=False
             )
         else:
-            self.fields["planning"] = forms.ChoiceField(
-                choices=models.Request.Planning.choices, required=False
-            )
+            self.fields["text"] = long_text("What do you need?", limits.BRIEF, rows=6, help_text=self.blanks)
+            self.fields["planning"] = forms.ChoiceField(choices=Planning.choices, required=False)
         self.fields["attachments"] = FilesField()
-        self.initial.update(
-            {name: getattr(was, name) for name in ("text", "criteria", "planning", "is_for_person")}
-        )
 
-    def _add_inputs(self) -> None:
-        if self.plan:
-            add_input_fields(self, self.plan.text_inputs, self.plan.file_inputs, required=False)
-            for number, name in enumerate(self.plan.text_inputs):
-                self.initial[f"text{number}"] = self._was.inputs.get(name, "")
-                self.fields[
-                    f"text{number}"
-                ].help_text = f"Leave it empty to be asked each time. {self.blanks}"
-            for number, name in enumerate(self.plan.file_inputs):
-                kept = self._was.files.get(name)
-                self.fields[f"file{number}"].help_text = (
-                    f"It keeps {_name_of(kept)} unless you choose another."
-                    if kept
-                    else "Leave it empty to be asked each time."
-                )
+    def _add_inputs(self, plan: SavedPlan, inputs: dict[str, str]) -> None:
+        add_input_fields(self, plan.text_inputs, plan.file_inputs, required=False)
+        for number, name in enumerate(plan.text_inputs):
+            self.initial[f"text{number}"] = inputs.get(name, "")
+            self.fields[f"text{number}"].help_text = f"{_IF_EMPTY} {self.blanks}"
+        for number, name in enumerate(plan.file_inputs):
+            kept = self._files.get(name)
+            hint = f"It keeps {kept.filename} unless you choose another." if kept else _IF_EMPTY
+            self.fields[f"file{number}"].help_text = hint
 
 
-class SubscriptionForm(ErrandForm):
+class SubscriptionForm(AutomationForm):
     blanks = "{{payload}} becomes the trigger's data, and {{date}} the day."
 
 
@@ -161,28 +153,25 @@ class AnswersForm(forms.Form):
         super().__init__(data, files, auto_id=f"{launch_id}-%s")
         self._inputs = inputs
         add_input_fields(self, *inputs, required=True)
-        for field in self.fields.values():
-            if "data-draft" in field.widget.attrs:
-                field.widget.attrs["data-draft"] = f"launch:{launch_id}"
+        _keep_drafts_under(self, f"launch:{launch_id}")
 
     def answers(self) -> PlanInputs:
         return answers_in(self.cleaned_data, *self._inputs)
 
 
-def _values_of(errand: Errand) -> dict[str, Any]:
-    names = ("kind", "title", "text", "criteria", "planning", "is_for_person", "plan")
-    return {name: getattr(errand, name) for name in names} | {
-        "workspace": errand.workspace and heir_of(errand.workspace).id,
-        "files": [file.id for file in errand.files.all()],
-        **{
-            f"text{number}": errand.inputs.get(name, "")
-            for number, name in enumerate(errand.plan.text_inputs if errand.plan else ())
-        },
+def _keep_drafts_under(form: forms.Form, key: str) -> None:
+    for field in form.fields.values():
+        if "data-draft" in field.widget.attrs:
+            field.widget.attrs["data-draft"] = key
+
+
+def _values_of(automation: Errand) -> dict[str, Any]:
+    inputs = automation.plan.text_inputs if automation.plan else ()
+    return model_to_dict(automation, ["kind", "title", "plan", *_BRIEF_FIELDS]) | {
+        "workspace": automation.current_workspace_id,
+        "files": list(automation.files.all()),
+        **{f"text{number}": automation.inputs.get(name, "") for number, name in enumerate(inputs)},
     }
-
-
-def _name_of(file: File | ErrandFile) -> str:
-    return file.name if isinstance(file, File) else file.filename
 
 
 class TimingForm(EditForm):
@@ -205,15 +194,15 @@ class TimingForm(EditForm):
         label="Time zone", required=False, widget=forms.TextInput({"list": "zones", "placeholder": "UTC"})
     )
 
-    def __init__(self, data: Any, schedule: Schedule | None = None) -> None:
-        if schedule:
+    def __init__(self, data: Any, schedule: Schedule) -> None:
+        if not schedule._state.adding:
             super().__init__(data, saved=lambda: _values_of_schedule(schedule))
         else:
             super().__init__(data, initial={"repeats": "cron", "cron": "0 9 * * MON-FRI"})
             self.fields["zone"].widget.attrs["data-own-zone"] = ""
 
     def timing(self) -> Timing:
-        """Of what was sent or, before that, of what the form starts with."""
+        """Check the timing that was sent or, before that, the one that the form starts with."""
         cron, once_at, zone = (str(self[name].value() or "") for name in ("cron", "once_at", "zone"))
         if self["repeats"].value() != "once":
             if not cron.strip():
@@ -255,22 +244,9 @@ class TriggerForm(EditForm):
     )
 
     def __init__(self, data: Any, trigger: Trigger | None) -> None:
-        super().__init__(data, saved=(lambda: _values_of_trigger(trigger)) if trigger else None)
-        for name in ("watched", "publishers"):
-            offer_workspaces(self, name, self.initial.get(name, []))
-
-    def settings(self) -> TriggerSettings:
-        return TriggerSettings(**self.cleaned_data)
+        super().__init__(data, saved=(lambda: model_to_dict(trigger, self.base_fields)) if trigger else None)
+        offer_workspaces(self, "watched", "publishers")
 
 
 class FireForm(forms.Form):
     payload = long_text("Payload", limits.PAYLOAD, rows=3, required=False, help_text="Optional.")
-
-
-def _values_of_trigger(trigger: Trigger) -> dict[str, Any]:
-    return {
-        "name": trigger.name,
-        "description": trigger.description,
-        "watched": [each.id for each in trigger.watched.all()],
-        "publishers": [each.id for each in trigger.publishers.all()],
-    }

@@ -1,4 +1,4 @@
-"""A launch's life: it starts its errand once, or says in "Needs you" why it has not."""
+"""Starts an automation's work once for each launch, or says in "Needs you" why it has not."""
 
 import logging
 import re
@@ -22,6 +22,7 @@ from supervision.requests.lifecycle import CRASHED
 from supervision.requests.models import Request
 from supervision.requests.services import NewRequest, require_may_ask, submit_request
 from supervision.saved_plans.services import PlanInputs, is_visible, run_saved_plan
+from tasks.files.models import StoredFile
 from tasks.files.services import File, files_of_output
 from tasks.models import Origin, Priority, Task
 from tasks.services import NewTask, create_task
@@ -33,6 +34,10 @@ _DATE = re.compile(r"\{\{ *date *\}\}", re.IGNORECASE)
 _PAYLOAD = re.compile(r"\{\{ *payload *\}\}", re.IGNORECASE)
 # A longer one would crowd out the brief, so it is attached.
 LONGEST_QUOTED = 20_000
+
+
+class InputsMissing(Refused):
+    pass
 
 
 class ChainEnds(Refused):
@@ -48,7 +53,7 @@ def start_next_launch() -> bool:
 
 @transaction.atomic
 def attempt(launch: Launch) -> None:
-    """The work and the record of it are written together, so a crash neither loses nor repeats it."""
+    """Try to start a launch. The work and its record are written together, so a crash repeats nothing."""
     if not _claim(launch, State.PENDING):
         return
     try:
@@ -56,21 +61,21 @@ def attempt(launch: Launch) -> None:
             _count_in_chain(launch)
             _start(launch, PlanInputs())
     except InputsMissing as refusal:
-        _stick(launch, State.WAITING, str(refusal))
+        _mark_stuck(launch, State.WAITING, str(refusal))
     except ChainEnds as refusal:
-        _stick(launch, State.HELD, str(refusal))
+        _mark_stuck(launch, State.HELD, str(refusal))
     except Refused as refusal:
-        _stick(launch, State.FAILED, str(refusal))
+        _mark_stuck(launch, State.FAILED, str(refusal))
     except (InterfaceError, OperationalError):
         raise
     except Exception:  # Left pending, it would hold up every launch behind it.
         logger.exception("Could not start launch %s", launch.id)
-        _stick(launch, State.FAILED, CRASHED)
+        _mark_stuck(launch, State.FAILED, CRASHED)
 
 
 @transaction.atomic
 def start_stuck(launch: Launch, answers: PlanInputs, *, by: Actor) -> None:
-    """Answers it, or tries it again. One that was held back begins a new chain, since somebody has looked."""
+    """Answer a stuck launch, or try it again. One that was held back begins a new chain."""
     _take_stuck(launch, by, "start_launch")
     if launch.state == State.HELD:
         by.require_person()
@@ -127,9 +132,9 @@ def _start(launch: Launch, answers: PlanInputs) -> None:
         _withdraw_needs(launch, State.FAILED)
 
 
-def _stick(launch: Launch, state: State, note: str) -> None:
-    """One row in "Needs you" stands for all that are stuck alike, but each payload has its own question."""
-    errand, is_scheduled = launch.errand, launch.firing_id is None
+def _mark_stuck(launch: Launch, state: State, note: str) -> None:
+    """Put a launch in "Needs you", where one row stands for all stuck alike, but for payloads' questions."""
+    automation, is_scheduled = launch.errand, launch.firing_id is None
     if is_scheduled:
         _withdraw_needs(launch, *STUCK)
     elif state != State.WAITING:
@@ -141,52 +146,56 @@ def _stick(launch: Launch, state: State, note: str) -> None:
         kind=Need.Kind.SCHEDULE if is_scheduled else Need.Kind.TRIGGER,
         subject_id=launch.id,
         role=Role.ADMIN,
-        owner_id=errand.by_id if is_scheduled and errand.by_kind == ActorKind.PERSON else "",
+        owner_id=automation.by_id if is_scheduled and automation.by_kind == ActorKind.PERSON else "",
     )
 
 
 def _withdraw_needs(launch: Launch, *states: State) -> None:
-    """The earlier launches can still be started from the history."""
+    """Take earlier launches out of "Needs you". They can still be started from the history."""
     earlier = Launch.objects.filter(errand=launch.errand_id, state__in=states)
     Need.objects.filter(subject_id__in=earlier.values("id")).delete()
 
 
-class _Copy(File):
+class _CheckedFile(File):
     def __post_init__(self) -> None:
-        """It was checked when it was stored, and a transaction is no place to do that again."""
+        """Skip the check. It was made when the file was stored, and is too slow for a transaction."""
 
 
-class InputsMissing(Refused):
-    pass
-
-
-def open_inputs(errand: Errand) -> tuple[list[str], list[str]]:
-    """The names of the texts and of the files."""
-    if errand.plan is None:
+def open_inputs(automation: Errand) -> tuple[list[str], list[str]]:
+    """Name the plan's text inputs and file inputs that the automation leaves open."""
+    if automation.plan is None:
         return [], []
-    kept = {file.key for file in errand.files.all()}
+    kept = {file.key for file in automation.files.all()}
     return (
-        [name for name in errand.plan.text_inputs if name not in errand.inputs],
-        [name for name in errand.plan.file_inputs if name not in kept],
+        [name for name in automation.plan.text_inputs if name not in automation.inputs],
+        [name for name in automation.plan.file_inputs if name not in kept],
     )
 
 
 def start(launch: Launch, answers: PlanInputs) -> Task | Request:
-    errand = launch.errand
-    author = author_of(errand)
+    """Turn an automation into a task or a request, with its author's rights."""
+    automation = launch.errand
+    author = author_of(automation)
+    if launch.firing and launch.firing.is_erased:
+        raise Refused("Its payload has been erased.")
+    zone = Schedule.objects.filter(pk=automation.pk).values_list("zone", flat=True).first()
+    day = launch.created_at.astimezone(ZoneInfo(zone or "UTC")).date()
+    blanks = Blanks(day, launch.firing.payload if launch.firing else None)
     try:
-        if errand.kind == Errand.Kind.PLAN:
-            return _run_plan(launch, _filling(launch), answers, author)
-        return _submit(launch, _filling(launch), author)
+        if automation.kind == Errand.Kind.PLAN:
+            return _run_plan(launch, blanks, answers, author)
+        return _submit(launch, blanks, author)
     except NotAllowed:
         raise Refused(
-            f"Its author, {errand.by_name}, no longer has the right to start this. "
+            f"Its author, {automation.by_name}, no longer has the right to start this. "
             "Give it back, or save this again to make it yours."
         ) from None
 
 
 @dataclass(frozen=True)
-class Filling:
+class Blanks:
+    """Puts the date and a payload into an automation's words. A payload is quoted, and never filled in."""
+
     day: date
     # None for a schedule.
     payload: str | None
@@ -198,7 +207,7 @@ class Filling:
         return self._with(text, _quoted(self.payload) if self.payload else "(no data)")
 
     def brief(self, text: str) -> tuple[str, list[File]]:
-        """The payload goes where the text has its blank, or else at the end."""
+        """Fill in a brief. The payload goes where the text has its blank, or else at the end."""
         if not self.payload:
             return self.input(text), []
         text = text if _PAYLOAD.search(text) else text + "\n\n{{payload}}"
@@ -212,41 +221,35 @@ class Filling:
         return text if self.payload is None else _PAYLOAD.sub(lambda _: words, text, count=1)
 
 
-def _filling(launch: Launch) -> Filling:
-    if launch.firing and launch.firing.is_erased:
-        raise Refused("Its payload has been erased.")
-    zone = Schedule.objects.filter(pk=launch.errand_id).values_list("zone", flat=True).first()
-    day = launch.created_at.astimezone(ZoneInfo(zone or "UTC")).date()
-    return Filling(day, launch.firing.payload if launch.firing else None)
-
-
-def _submit(launch: Launch, filling: Filling, author: Actor) -> Task | Request:
-    errand = launch.errand
-    text, payload_files = filling.brief(errand.text)
-    title = filling.title(errand.title)
-    files, origin = [*_copies(errand).values(), *payload_files, *_output_files(launch)], _origin(launch)
-    if errand.workspace is None:
-        return submit_request(
-            NewRequest(text, files, Request.Planning(errand.planning), origin=origin, title=title), by=author
-        )
-    new = NewTask(
-        text, title, errand.criteria, Priority(errand.priority), files, errand.is_for_person, origin=origin
+def _submit(launch: Launch, blanks: Blanks, author: Actor) -> Task | Request:
+    automation = launch.errand
+    text, payload_files = blanks.brief(automation.text)
+    title = blanks.title(automation.title)
+    approved = files_of_output(launch.firing.output) if launch.firing and launch.firing.output else []
+    files = [*map(_copy, automation.files.all()), *payload_files, *map(_copy, approved)]
+    planning, priority, origin = (
+        Request.Planning(automation.planning),
+        Priority(automation.priority),
+        _origin(launch),
     )
-    task = create_task(heir_of(errand.workspace), new, by=author)
-    if errand.event:
-        Publication.objects.create(trigger=errand.event, task=task, **author.signature)
+    if automation.workspace is None:
+        return submit_request(NewRequest(text, files, planning, origin=origin, title=title), by=author)
+    new = NewTask(text, title, automation.criteria, priority, files, automation.is_for_person, origin=origin)
+    task = create_task(heir_of(automation.workspace), new, by=author)
+    if automation.event:
+        Publication.objects.create(trigger=automation.event, task=task, **author.signature)
     return task
 
 
-def _run_plan(launch: Launch, filling: Filling, answers: PlanInputs, author: Actor) -> Request:
-    errand, plan = launch.errand, launch.errand.plan
+def _run_plan(launch: Launch, blanks: Blanks, answers: PlanInputs, author: Actor) -> Request:
+    automation, plan = launch.errand, launch.errand.plan
     if plan is None:
         raise Refused("Its saved plan has been deleted. Edit it to choose another.")
     require_may_ask(author)
     if not is_visible(plan, author):
         raise NotAllowed
-    texts = {**answers.texts, **{name: filling.input(value) for name, value in errand.inputs.items()}}
-    files = {**answers.files, **_copies(errand)}
+    texts = {**answers.texts, **{name: blanks.input(value) for name, value in automation.inputs.items()}}
+    files = {**answers.files, **{file.key: _copy(file) for file in automation.files.all()}}
     missing = [name for name in plan.text_inputs if name not in texts]
     if missing := missing + [name for name in plan.file_inputs if name not in files]:
         raise InputsMissing(f"The plan needs: {', '.join(missing)}.")
@@ -256,29 +259,23 @@ def _run_plan(launch: Launch, filling: Filling, answers: PlanInputs, author: Act
         {name: files[name] for name in plan.file_inputs},
         by=author,
         # A plan names its run after its first input, which a quoted payload would spoil.
-        title="" if errand.title == plan.name and not launch.firing else filling.title(errand.title),
+        title="" if automation.title == plan.name and not launch.firing else blanks.title(automation.title),
         origin=_origin(launch),
     )
 
 
-def _copies(errand: Errand) -> dict[str, File]:
-    """Copies, so that erasing one task and deleting the errand leave each other whole."""
-    return {file.key: _Copy(file.filename, file.content, file.mime_type) for file in errand.files.all()}
-
-
-def _output_files(launch: Launch) -> list[File]:
-    output = launch.firing.output if launch.firing else None
-    files = files_of_output(output) if output else []
-    return [_Copy(file.filename, file.content, file.mime_type) for file in files]
+def _copy(file: StoredFile) -> File:
+    """Copy a file, so that erasing one task and deleting the automation leave each other whole."""
+    return _CheckedFile(file.filename, file.content, file.mime_type)
 
 
 def _origin(launch: Launch) -> Origin:
-    errand = launch.errand
-    cause = {"trigger": launch.firing.trigger.name} if launch.firing else {"schedule": errand.title}
-    return replace(errand.origin, metadata=errand.metadata or cause)
+    automation = launch.errand
+    cause = {"trigger": launch.firing.trigger.name} if launch.firing else {"schedule": automation.title}
+    return replace(automation.origin, metadata=automation.metadata or cause)
 
 
 def _quoted(payload: str) -> str:
-    """In a fence that nothing in it can close."""
+    """Quote a payload in a fence that nothing in it can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", payload)), default=0))
     return render_prompt("triggers/quoted", fence=fence, payload=payload) + "\n"

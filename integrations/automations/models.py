@@ -9,6 +9,8 @@ from django.urls import reverse
 from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified, IdField
+from integrations.automations.timing import Timing
+from supervision.merges import heir_of
 from supervision.plans.models import SavedPlan
 from supervision.requests.models import Request
 from tasks.files.models import StoredFile
@@ -17,7 +19,7 @@ from workspaces.models import Workspace
 
 
 class Errand(Identified, Signed, Sourced):
-    """What a schedule or a subscription starts. It uses the rights of whoever last saved it."""
+    """An automation: what a schedule or a subscription starts, with the rights of whoever last saved it."""
 
     class Kind(models.TextChoices):
         REQUEST = "request", "A request"
@@ -43,6 +45,13 @@ class Errand(Identified, Signed, Sourced):
     plan = models.ForeignKey(SavedPlan, null=True, on_delete=models.SET_NULL, related_name="+")
     inputs = models.JSONField(default=dict)
 
+    def files_by_key(self) -> "dict[str, ErrandFile]":
+        return {file.key: file for file in ErrandFile.objects.filter(errand=self.pk)}
+
+    @property
+    def current_workspace_id(self) -> str | None:
+        return heir_of(self.workspace).id if self.workspace else None
+
 
 class ErrandFile(StoredFile):
     errand = models.ForeignKey(Errand, on_delete=models.CASCADE, related_name="files")
@@ -63,7 +72,7 @@ class Chain(models.Model):
 
 
 class Launch(Identified, Signed):
-    """One start of an errand: for a slot of its schedule, for a firing of its trigger, or by hand."""
+    """One start of an automation: for a slot of its schedule, a firing of its trigger, or by hand."""
 
     class State(models.TextChoices):
         PENDING = "pending", "Starting"
@@ -125,6 +134,10 @@ class Schedule(Errand):
 
     def get_absolute_url(self) -> str:
         return reverse("schedule", args=[self.id])
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.zone, self.cron, self.once_at)
 
 
 class Trigger(Identified, Signed):

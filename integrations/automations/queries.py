@@ -1,4 +1,4 @@
-"""What names a workspace here, for the proposals that would move its work."""
+"""Finds the schedules, launches and triggers that an actor may see, or that a workspace has a place in."""
 
 from typing import Any
 
@@ -19,21 +19,22 @@ from supervision.merges import heir_of, heirs_among
 from workspaces.models import Workspace
 
 
-def ties_in_words(workspace_id: str) -> set[str]:
-    outlets: list[Webhook | Channel] = [*Webhook.objects.all(), *Channel.objects.all()]
+def references_to(workspace_id: str) -> set[str]:
+    """Say in words what names a workspace here, for the proposals that would move its work."""
+    destinations: list[Webhook | Channel] = [*Webhook.objects.all(), *Channel.objects.all()]
     return {
         *(f"firing the trigger {each}" for each in watching_in(workspace_id)),
         *(f"publishing the trigger {each}" for each in publishable_in(workspace_id)),
         *(
             f"the {each._meta.verbose_name} “{each}”"
-            for each in outlets
+            for each in destinations
             if workspace_id in (each.watched_ids() or ())
         ),
     }
 
 
 def schedules_seen_by(actor: Actor) -> QuerySet[Schedule]:
-    """Somebody who is limited to some workspaces sees their own, and those that make tasks there."""
+    """List the schedules that an actor sees: if limited, their own and those that make tasks there."""
     if actor.workspace_ids is None:
         return Schedule.objects.all()
     if actor.kind == ActorKind.WORKER:
@@ -42,7 +43,7 @@ def schedules_seen_by(actor: Actor) -> QuerySet[Schedule]:
 
 
 def with_merged(workspace_ids: frozenset[str]) -> set[str]:
-    """These, and those whose work has come to them."""
+    """Add to these workspaces those that were merged into them."""
     heirs = heirs_among(list(Workspace.objects.filter(is_merged=True).values_list("id", flat=True)))
     return {*workspace_ids, *(merged for merged, heir in heirs.items() if heir in workspace_ids)}
 
@@ -53,14 +54,14 @@ def launches_seen_by(actor: Actor) -> QuerySet[Launch]:
 
 
 def events_of(workspace_id: str) -> list[tuple[str, str]]:
-    """All that a worker learns of a trigger: its name and its description."""
+    """List the names and descriptions of a workspace's triggers, which is all that a worker learns."""
     if not _publishers().exists():
         return []
     return list(publishable_in(workspace_id).values_list("name", "description"))
 
 
 def trigger_for(actor: Actor, name_or_id: str) -> Trigger:
-    """To a worker, one that its workspace may not fire is like one that does not exist."""
+    """Find a trigger. To a worker, one that its workspace may not fire is like one that does not exist."""
     triggers, given = Trigger.objects.all(), storable(name_or_id[: limits.TITLE]).strip()
     if actor.kind == ActorKind.WORKER:
         (workspace_id,) = actor.workspace_ids or ("",)
@@ -84,6 +85,7 @@ def publishable_in(workspace_id: str) -> QuerySet[Trigger]:
 
 
 def _ticked_for(workspace_id: str, ticks: QuerySet[Any]) -> QuerySet[Trigger]:
+    """Include the ticks of workspaces merged into it. They stay there, so undoing a merge takes them back."""
     near = ticks.filter(Q(workspace=workspace_id) | Q(workspace__is_merged=True)).select_related("workspace")
     own = [tick for tick in near if workspace_id in (tick.workspace_id, heir_of(tick.workspace).id)]
     return Trigger.objects.filter(pk__in=[tick.trigger_id for tick in own])

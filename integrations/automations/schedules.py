@@ -11,42 +11,45 @@ from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from integrations.automations.launches import attempt
 from integrations.automations.models import Launch, Schedule
-from integrations.automations.services import Work, describe, discard, lock, require_in_charge
+from integrations.automations.services import (
+    Changes,
+    delete_automation,
+    save_automation,
+    take_for_change,
+)
 from integrations.automations.timing import Timing
-from workspaces.models import lock_workspace
+from workspaces.models import Workspace, lock_workspace
 
 
 @transaction.atomic
-def create_schedule(work: Work, timing: Timing, *, by: Actor) -> Schedule:
-    if by.kind == ActorKind.WORKER:
-        _check_worker_may(work, timing)
-    if Schedule.objects.count() >= limits.SCHEDULES:
-        raise Refused(f"There are {limits.SCHEDULES:,} schedules, which is the limit. Delete one first.")
-    schedule = Schedule()
-    _set_timing(schedule, timing)
-    describe(schedule, work, by=by)
-    audit(by, "create_schedule", schedule.id)
+def save_schedule(
+    schedule: Schedule, changes: Changes, timing: Timing, *, by: Actor, check: VersionCheck = any_version
+) -> Schedule:
+    if schedule._state.adding:
+        if by.kind == ActorKind.WORKER:
+            _check_worker_may(changes.fields["workspace"], timing)
+        if Schedule.objects.count() >= limits.SCHEDULES:
+            raise Refused(f"There are {limits.SCHEDULES:,} schedules, which is the limit. Delete one first.")
+        audit(by, "create_schedule", schedule.id)
+    else:
+        take_for_change(schedule, by, "update_schedule")
+        check()
+    if timing != schedule.timing:
+        if (next_at := timing.next_after(timezone.now())) is None:
+            raise Refused("That time has passed.", field="once_at")
+        schedule.zone, schedule.cron, schedule.once_at = timing.zone, timing.cron, timing.once_at
+        schedule.next_at = None if schedule.is_paused else next_at
+    save_automation(schedule, changes, by=by)
     return schedule
-
-
-@transaction.atomic
-def update_schedule(
-    schedule: Schedule, work: Work, timing: Timing, *, by: Actor, check: VersionCheck = any_version
-) -> None:
-    _take(schedule, by, "update_schedule")
-    check()
-    if timing != Timing.of(schedule):
-        _set_timing(schedule, timing)
-    describe(schedule, work, by=by)
 
 
 @transaction.atomic
 def pause_schedule(schedule: Schedule, is_paused: bool, *, by: Actor) -> None:
     """Pause a schedule, or resume it. Of the slots that passed meanwhile, only a one-off's is made up for."""
-    _take(schedule, by, "pause_schedule" if is_paused else "resume_schedule")
+    take_for_change(schedule, by, "pause_schedule" if is_paused else "resume_schedule")
     if is_paused != schedule.is_paused:
         schedule.is_paused = is_paused
-        schedule.next_at = None if is_paused else Timing.of(schedule).next_after(timezone.now())
+        schedule.next_at = None if is_paused else schedule.timing.next_after(timezone.now())
         if schedule.once_at and not is_paused:
             has_fired = Launch.objects.filter(errand=schedule, slot=schedule.once_at).exists()
             schedule.next_at = None if has_fired else schedule.once_at
@@ -55,8 +58,8 @@ def pause_schedule(schedule: Schedule, is_paused: bool, *, by: Actor) -> None:
 
 @transaction.atomic
 def run_now(schedule: Schedule, *, by: Actor) -> Launch:
-    """Besides its slots, and even while it is paused."""
-    _take(schedule, by, "run_schedule")
+    """Start a schedule's work now, besides its slots and even while it is paused."""
+    take_for_change(schedule, by, "run_schedule")
     launch = Launch.objects.create(errand=schedule, **by.signature)
     attempt(launch)
     return launch
@@ -64,30 +67,15 @@ def run_now(schedule: Schedule, *, by: Actor) -> Launch:
 
 @transaction.atomic
 def delete_schedule(schedule: Schedule, *, by: Actor) -> None:
-    _take(schedule, by, "delete_schedule")
-    discard(schedule)
+    take_for_change(schedule, by, "delete_schedule")
+    delete_automation(schedule)
 
 
-def _take(schedule: Schedule, by: Actor, action: str) -> None:
-    lock(schedule)
-    require_in_charge(schedule, by)
-    audit(by, action, schedule.id)
-
-
-def _set_timing(schedule: Schedule, timing: Timing) -> None:
-    next_at = timing.next_after(timezone.now())
-    if next_at is None:
-        raise Refused("That time has passed.", field="once_at")
-    schedule.zone, schedule.cron, schedule.once_at = timing.zone, timing.cron, timing.once_at
-    schedule.next_at = None if schedule.is_paused else next_at
-
-
-def _check_worker_may(work: Work, timing: Timing) -> None:
+def _check_worker_may(workspace: Workspace, timing: Timing) -> None:
     if timing.cron and not timing.cron.split()[0].isdecimal():
         raise Refused("A worker's schedule can fire once an hour at most. Make its minute one number.")
-    if work.workspace:
-        lock_workspace(work.workspace.id)
-    own = Schedule.objects.filter(workspace=work.workspace, by_kind=ActorKind.WORKER)
+    lock_workspace(workspace.id)
+    own = Schedule.objects.filter(workspace=workspace, by_kind=ActorKind.WORKER)
     if own.count() >= limits.SCHEDULES_BY_WORKERS:
         raise Refused(
             f"Workers have {limits.SCHEDULES_BY_WORKERS} schedules in this workspace, which is the limit. "
@@ -100,11 +88,11 @@ def due_schedules() -> QuerySet[Schedule]:
 
 
 def take_next_slot() -> bool:
-    """The slot after it is counted from now, so all that were missed in a downtime make one launch."""
+    """Turn one due slot into a launch. The next is counted from now, so a downtime makes one launch."""
     schedule = due_schedules().only("zone", "cron", "once_at", "next_at").order_by("next_at").first()
     if schedule is None:
         return False
-    slot, following = schedule.next_at, Timing.of(schedule).next_after(timezone.now())
+    slot, following = schedule.next_at, schedule.timing.next_after(timezone.now())
     with transaction.atomic():
         if Schedule.objects.filter(pk=schedule.pk, next_at=slot).update(next_at=following):
             launch = Launch(errand_id=schedule.pk, slot=slot, **SYSTEM.signature)

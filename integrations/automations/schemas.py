@@ -1,9 +1,9 @@
-"""Schedules as the supervisor's tools return them: in full, and among the tasks."""
+"""Schedules and triggers as the supervisor's tools return them, and schedules among the tasks."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -12,7 +12,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from foundation.api.paging import page_of
-from foundation.api.schemas import Wire
+from foundation.api.schemas import From, Schema
 from foundation.api.tools import completing
 from foundation.errors import Refused
 from foundation.ids import ID_PATTERN
@@ -20,11 +20,10 @@ from integrations.automations.events import consequences_of, fire_on_approval
 from integrations.automations.launches import open_inputs
 from integrations.automations.models import Launch, Publication, Schedule, Trigger
 from integrations.automations.queries import schedules_seen_by, trigger_for
-from integrations.automations.schedules import create_schedule
-from integrations.automations.services import Kind, Work, by_name
-from integrations.automations.timing import Timing, checked_timing
+from integrations.automations.schedules import save_schedule
+from integrations.automations.services import Changes, Kind, by_name
+from integrations.automations.timing import checked_timing
 from integrations.intake.services import take_task
-from supervision.merges import heir_of
 from tasks.files.services import File
 from tasks.models import Priority, Task
 from tasks.schemas import EventOut, FileInfo, TaskInfo, sender_of, task_infos
@@ -45,7 +44,7 @@ EventId = Annotated[
 ]
 
 
-class LaunchInfo(Wire):
+class LaunchInfo(Schema):
     id: str
     created_at: datetime
     slot: Annotated[datetime | None, Field(description="When it was due, unless it was run by hand.")]
@@ -54,87 +53,86 @@ class LaunchInfo(Wire):
     task_id: str | None
     request_id: str | None
 
-    @classmethod
-    def of(cls, launch: Launch) -> "LaunchInfo":
-        same = {name: getattr(launch, name) for name in cls.model_fields if name != "note"}
-        return cls(note=launch.note or None, **same)
 
-
-class ScheduleInfo(Wire):
+class ScheduleInfo(Schema):
     id: str
     title: str
     kind: Annotated[str, Field(description="request, task or plan.")]
     text: str
-    workspace_id: str | None
+    workspace_id: Annotated[str | None, From("current_workspace_id")]
     plan_id: str | None
     inputs: dict[str, str] | None
     open_inputs: Annotated[list[str] | None, Field(description="Asked for each time that it fires.")]
     attachments: list[FileInfo] | None
-    cron_schedule: str | None
+    cron_schedule: Annotated[str | None, From("cron")]
     once_at: datetime | None
-    time_zone: str
-    in_words: str
+    time_zone: Annotated[str, From("zone")]
+    in_words: Annotated[str, From("timing.words")]
     next_times: list[datetime]
-    paused: bool
-    author: str
+    paused: Annotated[bool, From("is_paused")]
+    author: Annotated[str, From("by_name")]
 
     @classmethod
-    def of(cls, schedule: Schedule) -> "ScheduleInfo":
-        timing = Timing.of(schedule)
-        return cls(
-            id=schedule.id,
-            title=schedule.title,
-            kind=schedule.kind,
-            text=schedule.text,
-            workspace_id=heir_of(schedule.workspace).id if schedule.workspace else None,
-            plan_id=schedule.plan_id,
+    def of(cls, schedule: Schedule) -> Self:
+        return cls.read(
+            schedule,
             inputs=schedule.inputs or None,
             open_inputs=[name for names in open_inputs(schedule) for name in names] or None,
-            attachments=[FileInfo.read(file) for file in schedule.files.all()] or None,
-            cron_schedule=schedule.cron or None,
-            once_at=schedule.once_at,
-            time_zone=schedule.zone,
-            in_words=timing.words,
-            next_times=[] if schedule.is_paused else timing.upcoming(timezone.now(), TIMES_LISTED),
-            paused=schedule.is_paused,
-            author=schedule.by_name,
+            attachments=list(schedule.files.all()) or None,
+            next_times=[] if schedule.is_paused else schedule.timing.upcoming(timezone.now(), TIMES_LISTED),
+        )
+
+
+class TriggerInfo(Schema):
+    id: str
+    name: str
+    description: str
+    paused: Annotated[bool, From("is_paused")]
+    has_address: bool
+    watched_workspace_ids: Annotated[list[str], Field(description="Their approved tasks fire it.")]
+    publisher_workspace_ids: Annotated[list[str], Field(description="Their workers may publish it.")]
+    subscriptions: Annotated[list[str], Field(description="The titles of what it starts.")]
+
+    @classmethod
+    def of(cls, trigger: Trigger) -> Self:
+        return cls.read(
+            trigger,
+            has_address=bool(trigger.address_hash),
+            watched_workspace_ids=[each.id for each in trigger.watched.all()],
+            publisher_workspace_ids=[each.id for each in trigger.publishers.all()],
+            subscriptions=[each.title for each in trigger.subscriptions.all()],
         )
 
 
 def as_task(schedule: Schedule) -> TaskInfo:
+    """Describe a schedule as clients know it: a task with the status "cron"."""
     return TaskInfo(
-        id=schedule.id,
-        created_at=schedule.created_at,
-        updated_at=schedule.updated_at,
-        workspace_id=heir_of(schedule.workspace).id if schedule.workspace else "",
+        **{name: getattr(schedule, name) for name in ("id", "title", "created_at", "updated_at", "event_id")},
+        **{
+            name: getattr(schedule, name) or None
+            for name in ("criteria", "reference", "source_url", "metadata")
+        },
+        workspace_id=schedule.current_workspace_id or "",
         created_by=sender_of(schedule.by_kind),
         assignee="human" if schedule.is_for_person else "agent",
         status="cron",
         state="paused" if schedule.is_paused else "scheduled" if schedule.next_at else "finished",
-        title=schedule.title,
         body=schedule.text,
         sort_order=schedule.created_at.timestamp(),
         priority=Priority(schedule.priority).name.lower(),
         allow_all_commands=False,
         output="",
-        output_version=None,
-        output_problem=None,
-        state_note=Timing.of(schedule).words,
-        criteria=schedule.criteria or None,
-        parent_id=None,
-        reference=schedule.reference or None,
-        source_url=schedule.source_url or None,
-        metadata=schedule.metadata or None,
+        state_note=schedule.timing.words,
         attachments=[FileInfo.read(file) for file in schedule.files.all()] or None,
         cron_schedule=schedule.cron or None,
-        event_id=schedule.event_id,
     )
 
 
 def page_of_both(
     tasks: QuerySet[Task], schedules: QuerySet[Schedule], offset: int, limit: int
 ) -> tuple[list[TaskInfo], int | None]:
-    """Newest first. Schedules are few, so the page lies among the tasks within that many of its offset."""
+    """Return a page of tasks and schedules together, newest first, and the next offset."""
+    # Schedules are few, so the page lies among the tasks within that many of its offset.
     scheduled = list(schedules.values_list("created_at", "pk"))
     start = max(0, offset - len(scheduled))
     window = list(tasks.order_by("-created_at").values_list("created_at", "pk")[start : offset + limit + 1])
@@ -159,7 +157,8 @@ def schedule_with(agent: Agent, given_id: str, workspace_id: str = "") -> Schedu
     if not re.fullmatch(ID_PATTERN, given_id):
         return None
     schedule = schedules_seen_by(agent.actor).filter(pk=given_id).first()
-    return schedule if schedule and workspace_id in ("", *_places_of(schedule)) else None
+    is_there = schedule and workspace_id in ("", schedule.workspace_id, schedule.current_workspace_id)
+    return schedule if is_there else None
 
 
 @transaction.atomic
@@ -177,30 +176,15 @@ def add_task(
     if cron.strip():
         if new.parent or supersede:
             raise Refused("A schedule takes neither parentId nor supersede. It is the parent of its tasks.")
-        return create_schedule(_as_work(workspace, new, event), checked_timing(zone, cron), by=by)
+        fields = {name: getattr(new, name) for name in ("title", "criteria", "priority", "is_for_person")}
+        fields |= {"kind": Kind.TASK, "text": new.brief, "workspace": workspace, "event": event}
+        files = by_name([file for file in new.files if isinstance(file, File)])
+        changes = Changes(fields | new.origin.checked_fields(), files)
+        return save_schedule(Schedule(), changes, checked_timing(zone, cron), by=by)
     task = take_task(workspace, new, by=by, supersede=supersede)
     if event:
         fire_on_approval(task, event, by=by)
     return task
-
-
-def _as_work(workspace: Workspace, new: NewTask, event: Trigger | None) -> Work:
-    return Work(
-        Kind.TASK,
-        new.title,
-        new.brief,
-        by_name([file for file in new.files if isinstance(file, File)]),
-        new.origin,
-        workspace=workspace,
-        criteria=new.criteria,
-        priority=new.priority,
-        is_for_person=new.is_for_person,
-        event=event,
-    )
-
-
-def _places_of(schedule: Schedule) -> list[str]:
-    return [schedule.workspace.id, heir_of(schedule.workspace).id] if schedule.workspace else []
 
 
 @receiver(completing, sender=TaskInfo)
@@ -208,8 +192,8 @@ def _add_automations(results: list[TaskInfo], rows: list[Task], in_full: bool, *
     """Add the schedule that made each task, as its parent, and the triggers that it fires."""
     infos = {info.id: info for info in results}
     launches = Launch.objects.filter(task__in=infos, firing=None)
-    for task_id, errand_id in launches.values_list("task", "errand"):
-        infos[task_id].parent_id = errand_id
+    for task_id, schedule_id in launches.values_list("task", "errand"):
+        infos[task_id].parent_id = schedule_id
     publications = Publication.objects.filter(task__in=infos, run=None)
     for task_id, event_id in publications.values_list("task", "trigger"):
         infos[task_id].event_id = event_id

@@ -12,7 +12,6 @@ from cronsim import CronSim, CronSimError
 from foundation import limits
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line
-from integrations.automations.models import Schedule
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -32,10 +31,6 @@ class Timing:
     zone: str
     cron: str = ""
     once_at: datetime | None = None
-
-    @classmethod
-    def of(cls, schedule: Schedule) -> "Timing":
-        return cls(schedule.zone, schedule.cron, schedule.once_at)
 
     @property
     def words(self) -> str:
@@ -60,7 +55,7 @@ class Timing:
                 yield (last := slot)
 
     def _slots(self, moment: datetime) -> Iterator[datetime]:
-        """What runs every hour keeps its pace through a change of the clocks. All else goes by the wall."""
+        """Yield the cron's times. An hourly one keeps its pace when clocks change; others go by the wall."""
         zone = ZoneInfo(self.zone)
         local = moment.astimezone(zone)
         if self.cron.split()[1] == "*":
@@ -69,7 +64,7 @@ class Timing:
 
 
 def checked_timing(zone: str, cron: str = "", once_at: datetime | None = None) -> Timing:
-    """A time without an offset is read in the zone."""
+    """Check a cron expression or one moment. A time without an offset is read in the zone."""
     zone = zone.strip() or "UTC"
     if zone.lower() not in _zones():
         raise Refused(
@@ -119,7 +114,7 @@ def _checked_cron(cron: str) -> str:
 
 
 def _moment_of(wall: datetime, zone: ZoneInfo) -> datetime:
-    """A time that comes twice is its first coming, and one that is skipped is the end of the gap."""
+    """Turn a wall time into UTC: the first of a time that comes twice, or the end of a skipped gap."""
     while True:
         moment = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
         if moment.astimezone(zone).replace(tzinfo=None) == wall:

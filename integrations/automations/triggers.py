@@ -1,8 +1,6 @@
-"""Setting up triggers and their subscriptions. It grants rights and holds secrets, so it is for people."""
+"""Sets up triggers and their subscriptions. That grants rights and holds secrets, so it is for people."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import IntegrityError, transaction
@@ -13,12 +11,12 @@ from django.utils import timezone
 from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import audit, hash_secret, new_secret
-from foundation.database.versions import VersionCheck, any_version
+from foundation.database.versions import VersionCheck
 from foundation.encryption import encrypt
 from foundation.errors import Refused, checked_text
+from foundation.llm.types import Json
 from integrations.automations.models import STUCK, Firing, Launch, Subscription, Trigger
-from integrations.automations.services import Work, describe, discard, lock
-from workspaces.models import Workspace
+from integrations.automations.services import Changes, delete_automation, save_automation, take_for_change
 
 NAME = re.compile(rf"[a-z0-9][a-z0-9_.-]{{0,{limits.NAME - 1}}}")
 SHORTEST_SECRET, LONGEST_SECRET = 16, 500
@@ -27,20 +25,10 @@ PRUNED_AT_ONCE = 100
 PAYLOAD_KEPT = 300
 
 
-@dataclass(frozen=True)
-class TriggerSettings:
-    name: str
-    description: str = ""
-    watched: Collection[Workspace] = ()
-    publishers: Collection[Workspace] = ()
-
-
 @transaction.atomic
-def save_trigger(
-    trigger: Trigger | None, settings: TriggerSettings, *, by: Actor, check: VersionCheck = any_version
-) -> Trigger:
+def save_trigger(trigger: Trigger | None, fields: Json, *, by: Actor, check: VersionCheck) -> Trigger:
     by.require_owner()
-    name = settings.name.strip().lower()
+    name = fields["name"].strip().lower()
     if not NAME.fullmatch(name):
         raise Refused(
             f"A name has up to {limits.NAME} letters, digits, dots, dashes and underscores, like bug_found.",
@@ -51,15 +39,15 @@ def save_trigger(
         check()
     trigger = trigger or Trigger(**by.signature)
     trigger.name = name
-    trigger.description = checked_text(settings.description, "description", limits.ITEM, required=False)
+    trigger.description = checked_text(fields["description"], "description", limits.ITEM, required=False)
     try:
         with transaction.atomic():
             trigger.save()
     except IntegrityError:
         raise Refused(f"The name “{name}” is taken.", field="name") from None
-    trigger.watched.set(settings.watched)
-    trigger.publishers.set(settings.publishers)
-    watched, publishers = ([each.id for each in some] for some in (settings.watched, settings.publishers))
+    watched, publishers = ([each.id for each in fields[side]] for side in ("watched", "publishers"))
+    trigger.watched.set(watched)
+    trigger.publishers.set(publishers)
     audit(by, "save_trigger", trigger.id, watched=watched, publishers=publishers)
     return trigger
 
@@ -71,7 +59,7 @@ def pause_trigger(trigger: Trigger, is_paused: bool, *, by: Actor) -> None:
 
 @transaction.atomic
 def open_address(trigger: Trigger, *, by: Actor) -> str:
-    """Returns the secret part of its inbound address, which cannot be had again. An earlier one ends."""
+    """Give it a new inbound address, and return its secret part, which cannot be had again."""
     secret = new_secret()
     _change(trigger, by, "open_trigger_address", address_hash=hash_secret(secret))
     return secret
@@ -84,7 +72,7 @@ def close_address(trigger: Trigger, *, by: Actor) -> None:
 
 @transaction.atomic
 def set_signing_secret(trigger: Trigger, secret: str | None, *, by: Actor) -> None:
-    """With None, a delivery needs no signature."""
+    """Set the secret that deliveries must be signed with. With None, they need no signature."""
     by.require_owner()
     if secret is not None and not (SHORTEST_SECRET <= len(secret) <= LONGEST_SECRET and secret.isprintable()):
         raise Refused(f"A signing secret has {SHORTEST_SECRET} to {LONGEST_SECRET} printable characters.")
@@ -93,45 +81,40 @@ def set_signing_secret(trigger: Trigger, secret: str | None, *, by: Actor) -> No
 
 @transaction.atomic
 def delete_trigger(trigger: Trigger, *, by: Actor) -> None:
-    """With its subscriptions and payloads. What it has started stays."""
+    """Delete a trigger with its subscriptions and payloads. What it has started stays."""
     _change(trigger, by, "delete_trigger", is_paused=True)
     for subscription in trigger.subscriptions.all():
-        discard(subscription)
+        delete_automation(subscription)
     trigger.delete()
 
 
 @transaction.atomic
-def subscribe(trigger: Trigger, work: Work, *, by: Actor) -> Subscription:
-    by.require_account_admin()
-    lock_trigger(trigger)
-    if trigger.subscriptions.count() >= limits.SUBSCRIPTIONS:
-        raise Refused(f"A trigger can have {limits.SUBSCRIPTIONS} subscriptions.")
-    subscription = Subscription(trigger=trigger)
-    describe(subscription, work, by=by)
-    audit(by, "subscribe", subscription.id, trigger=trigger.id)
-    return subscription
-
-
-@transaction.atomic
-def update_subscription(
-    subscription: Subscription, work: Work, *, by: Actor, check: VersionCheck = any_version
+def save_subscription(
+    subscription: Subscription, changes: Changes, *, by: Actor, check: VersionCheck
 ) -> None:
-    _take(subscription, by, "update_subscription")
-    check()
-    describe(subscription, work, by=by)
+    by.require_account_admin()
+    if subscription._state.adding:
+        lock_trigger(trigger := subscription.trigger)
+        if trigger.subscriptions.count() >= limits.SUBSCRIPTIONS:
+            raise Refused(f"A trigger can have {limits.SUBSCRIPTIONS} subscriptions.")
+        audit(by, "subscribe", subscription.id, trigger=trigger.id)
+    else:
+        take_for_change(subscription, by, "update_subscription")
+        check()
+    save_automation(subscription, changes, by=by)
 
 
 @transaction.atomic
 def pause_subscription(subscription: Subscription, is_paused: bool, *, by: Actor) -> None:
-    _take(subscription, by, "pause_subscription" if is_paused else "resume_subscription")
+    take_for_change(subscription, by, "pause_subscription" if is_paused else "resume_subscription")
     subscription.is_paused = is_paused
     subscription.save()
 
 
 @transaction.atomic
 def unsubscribe(subscription: Subscription, *, by: Actor) -> None:
-    _take(subscription, by, "unsubscribe")
-    discard(subscription)
+    take_for_change(subscription, by, "unsubscribe")
+    delete_automation(subscription)
 
 
 def lock_trigger(trigger: Trigger) -> None:
@@ -146,14 +129,9 @@ def _change(trigger: Trigger, by: Actor, action: str, **fields: object) -> None:
     audit(by, action, trigger.id)
 
 
-def _take(subscription: Subscription, by: Actor, action: str) -> None:
-    by.require_account_admin()
-    lock(subscription)
-    audit(by, action, subscription.id)
-
-
 def prune_firings() -> None:
-    """One that started work stays, since erasure follows it. One that may yet start some stays whole."""
+    """Shorten or delete old firings."""
+    # One that started work stays, since erasure follows it. One that may yet start some stays whole.
     launches = Launch.objects.filter(firing=OuterRef("pk"))
     unstarted = launches.filter(state__in=(Launch.State.PENDING, *STUCK))
     old = Firing.objects.filter(~Exists(unstarted), is_pruned=False, created_at__lt=timezone.now() - KEPT_FOR)

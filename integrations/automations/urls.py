@@ -4,7 +4,7 @@ from integrations.automations import views
 
 urlpatterns = [
     path("starts/<id:launch_id>/", views.launch_page, name="launch"),
-    path("kept-files/<id:errand_file_id>/", views.errand_file, name="errand_file"),
+    path("kept-files/<id:errand_file_id>/", views.automation_file, name="errand_file"),
     path("schedules/", views.schedule_list, name="schedules"),
     path("schedules/new/", views.edit_schedule, name="new_schedule"),
     path("schedules/preview/", views.preview_schedule, name="preview_schedule"),

@@ -1,4 +1,4 @@
-"""What the pages of schedules and triggers share."""
+"""The pages of launches, schedules and triggers, and a trigger's inbound address."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from foundation import limits
+from foundation.accounts.models import hash_secret
 from foundation.addresses import public_url
 from foundation.encryption import Unreadable
 from foundation.errors import Refused
@@ -32,10 +33,10 @@ from foundation.pages.http import (
     take_secret,
 )
 from integrations.automations import schedules, triggers
-from integrations.automations.firing import BadSignature, Paused, TooOften, fire_by_hand, receive, trigger_at
+from integrations.automations.firing import BadSignature, Paused, TooOften, fire_by_hand, receive
 from integrations.automations.forms import (
     AnswersForm,
-    ErrandForm,
+    AutomationForm,
     FireForm,
     SubscriptionForm,
     TimingForm,
@@ -48,6 +49,16 @@ from integrations.automations.services import is_in_charge, require_in_charge
 from integrations.automations.timing import Timing, zone_names
 from supervision.merges import name_with_heir
 from supervision.requests.services import require_may_ask
+
+PAGE_SIZE = 25
+TIMES_SHOWN = 5
+PAYLOAD_SHOWN = 300
+_ANSWERS: dict[type[Refused], tuple[int, str]] = {
+    BadSignature: (401, "bad_signature"),
+    Paused: (409, "paused"),
+    TooOften: (429, "rate_limited"),
+    Unreadable: (503, "secret_unreadable"),
+}
 
 
 def launch_page(request: Request, launch_id: str) -> HttpResponse:
@@ -69,16 +80,12 @@ def launch_page(request: Request, launch_id: str) -> HttpResponse:
     return show(request, "integrations/automations/launch.html", context)
 
 
-def errand_file(request: Request, errand_file_id: str) -> HttpResponse:
+def automation_file(request: Request, errand_file_id: str) -> HttpResponse:
     files = ErrandFile.objects.all()
     if not request.actor.is_account_admin:
         files = files.filter(errand__in=schedules_seen_by(request.actor))
     file = get_object_or_404(files, pk=errand_file_id)
     return download(file.filename, file.content)
-
-
-PAGE_SIZE = 25
-TIMES_SHOWN = 5
 
 
 def schedule_list(request: Request) -> HttpResponse:
@@ -87,9 +94,7 @@ def schedule_list(request: Request) -> HttpResponse:
         schedules_seen_by(request.actor).defer("text", "inputs").annotate(latest=Subquery(latest))
     )
     page = page_of(request, seen.order_by(F("next_at").asc(nulls_last=True), "-created_at"), PAGE_SIZE)
-    rows = [
-        (each, Timing.of(each).words, each.latest in STUCK and Launch.State(each.latest)) for each in page
-    ]
+    rows = [(each, each.timing.words, each.latest in STUCK and Launch.State(each.latest)) for each in page]
     return show(request, "integrations/automations/schedules/list.html", {"page": page, "rows": rows})
 
 
@@ -107,15 +112,16 @@ def schedule_page(request: Request, schedule_id: str) -> HttpResponse:
         "asked_for": [name for names in open_inputs(schedule) for name in names],
         "can_change": is_in_charge(schedule, request.actor),
         "page": page_of(request, schedule.launches.order_by("-created_at"), PAGE_SIZE),
-        **_described(Timing.of(schedule)),
+        **_described(schedule.timing),
     }
     return show(request, "integrations/automations/schedules/schedule.html", context)
 
 
 def edit_schedule(request: Request, schedule_id: str | None = None) -> HttpResponse:
-    schedule = _get_schedule(request, schedule_id) if schedule_id else None
-    require_in_charge(schedule, request.actor) if schedule else require_may_ask(request.actor)
-    form, when = ErrandForm(request, schedule), TimingForm(posted(request), schedule)
+    schedule = _get_schedule(request, schedule_id) if schedule_id else Schedule()
+    require_in_charge(schedule, request.actor) if schedule_id else require_may_ask(request.actor)
+    form, when = AutomationForm(request, schedule), TimingForm(posted(request), schedule)
+    context = {"form": form, "when": when, "schedule": schedule_id and schedule, "zones": zone_names()}
     refusal = ""
 
     def check() -> None:
@@ -124,22 +130,21 @@ def edit_schedule(request: Request, schedule_id: str | None = None) -> HttpRespo
 
     if form.is_valid() and when.is_valid():
         try:
-            if schedule:
-                schedules.update_schedule(schedule, form.work(), when.timing(), by=request.actor, check=check)
-            return redirect(
-                schedule or schedules.create_schedule(form.work(), when.timing(), by=request.actor)
-            )
+            schedules.save_schedule(schedule, form.changes(), when.timing(), by=request.actor, check=check)
+            return redirect(schedule)
         except Refused as error:
-            at_fault = when if error.field in when.fields else form
-            at_fault.add_error(error.field if error.field in at_fault.fields else None, refusal := str(error))
-    context = {"form": form, "when": when, "schedule": schedule, "zones": zone_names(), **_preview(when)}
-    return show(request, "integrations/automations/schedules/edit.html", context, refusal=refusal)
+            refusal = str(error)
+            # The preview already says what is wrong with the timing, and keeps up as it is corrected.
+            if error.field not in when.fields:
+                form.add_error(error.field if error.field in form.fields else None, refusal)
+    return show(
+        request, "integrations/automations/schedules/edit.html", context | _preview(when), refusal=refusal
+    )
 
 
 def preview_schedule(request: Request) -> HttpResponse:
-    return render(
-        request, "integrations/automations/schedules/_preview.html", _preview(TimingForm(request.GET))
-    )
+    context = _preview(TimingForm(request.GET, Schedule()))
+    return render(request, "integrations/automations/schedules/_preview.html", context)
 
 
 @require_POST
@@ -183,24 +188,12 @@ def _described(timing: Timing) -> dict[str, Any]:
     return {"words": timing.words, "times": [(moment, timing.spelled(moment)) for moment in times]}
 
 
-PAYLOAD_SHOWN = 300
-_ANSWERS: dict[type[Refused], tuple[int, str]] = {
-    BadSignature: (401, "bad_signature"),
-    Paused: (409, "paused"),
-    TooOften: (429, "rate_limited"),
-    Unreadable: (503, "secret_unreadable"),
-}
-
-
 def trigger_list(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
     latest = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-created_at").values("created_at")[:1]
     rows = Trigger.objects.annotate(count=Count("subscriptions"), fired_at=Subquery(latest))
-    return show(
-        request,
-        "integrations/automations/triggers/list.html",
-        {"page": page_of(request, rows.order_by("name"), 100)},
-    )
+    page = page_of(request, rows.order_by("name"), 100)
+    return show(request, "integrations/automations/triggers/list.html", {"page": page})
 
 
 def edit_trigger(request: Request, trigger_id: str | None = None) -> HttpResponse:
@@ -209,9 +202,10 @@ def edit_trigger(request: Request, trigger_id: str | None = None) -> HttpRespons
     form = TriggerForm(posted(request), trigger)
     if form.is_valid():
         with refusals_in(form):
-            return redirect(
-                triggers.save_trigger(trigger, form.settings(), by=request.actor, check=form.check_version)
+            saved = triggers.save_trigger(
+                trigger, form.cleaned_data, by=request.actor, check=form.check_version
             )
+            return redirect(saved)
     return show(request, "integrations/automations/triggers/edit.html", {"form": form, "trigger": trigger})
 
 
@@ -219,11 +213,8 @@ def trigger_page(request: Request, trigger_id: str) -> HttpResponse:
     trigger = _get_trigger(request, trigger_id)
     if secret := take_secret(request):
         address = public_url(request.build_absolute_uri("/"), reverse("hook", args=[secret]))
-        return show(
-            request,
-            "integrations/automations/triggers/address.html",
-            {"trigger": trigger, "address": address},
-        )
+        context = {"trigger": trigger, "address": address}
+        return show(request, "integrations/automations/triggers/address.html", context)
     newest = trigger.firings.order_by("-created_at")
     states = Launch.objects.filter(firing__in=newest.values("pk")[:PAGE_SIZE]).values_list("state")
     counts = states.annotate(count=Count("*")).order_by("state")
@@ -237,9 +228,7 @@ def trigger_page(request: Request, trigger_id: str) -> HttpResponse:
             messages.success(request, "Fired.")
             return redirect(trigger)
     launches = Prefetch("launches", Launch.objects.select_related("errand").defer("errand__text"))
-    firings = (
-        newest.defer("payload").annotate(start=Left("payload", PAYLOAD_SHOWN)).prefetch_related(launches)
-    )
+    firings = newest.defer("payload").annotate(start=Left("payload", PAYLOAD_SHOWN))
     context = {
         "cursor": cursor,
         "trigger": trigger,
@@ -247,7 +236,7 @@ def trigger_page(request: Request, trigger_id: str) -> HttpResponse:
         "watched": list(map(name_with_heir, trigger.watched.all())),
         "publishers": list(map(name_with_heir, trigger.publishers.all())),
         "subscriptions": trigger.subscriptions.select_related("workspace", "plan").order_by("created_at"),
-        "page": page_of(request, firings, PAGE_SIZE),
+        "page": page_of(request, firings.prefetch_related(launches), PAGE_SIZE),
     }
     return show(request, "integrations/automations/triggers/trigger.html", context)
 
@@ -276,7 +265,7 @@ def change_trigger(request: Request, trigger_id: str) -> HttpResponse:
 
 
 def subscribe(request: Request, trigger_id: str) -> HttpResponse:
-    return _subscription_form(request, _get_trigger(request, trigger_id), None)
+    return _subscription_form(request, Subscription(trigger=_get_trigger(request, trigger_id)))
 
 
 def subscription_page(request: Request, subscription_id: str) -> HttpResponse:
@@ -288,7 +277,7 @@ def subscription_page(request: Request, subscription_id: str) -> HttpResponse:
         case "delete":
             triggers.unsubscribe(subscription, by=request.actor)
         case _:
-            return _subscription_form(request, subscription.trigger, subscription)
+            return _subscription_form(request, subscription)
     return redirect(subscription.trigger)
 
 
@@ -297,18 +286,16 @@ def payload_text(request: Request, firing_id: str) -> HttpResponse:
     return plain_text(get_object_or_404(Firing, pk=firing_id).payload)
 
 
-def _subscription_form(request: Request, trigger: Trigger, subscription: Subscription | None) -> HttpResponse:
+def _subscription_form(request: Request, subscription: Subscription) -> HttpResponse:
     form = SubscriptionForm(request, subscription)
+    stored = None if subscription._state.adding else subscription
+    context = {"trigger": subscription.trigger, "subscription": stored, "form": form}
     if form.is_valid():
         with refusals_in(form):
-            if subscription:
-                triggers.update_subscription(
-                    subscription, form.work(), by=request.actor, check=form.check_version
-                )
-            else:
-                triggers.subscribe(trigger, form.work(), by=request.actor)
-            return redirect(trigger)
-    context = {"trigger": trigger, "subscription": subscription, "form": form}
+            triggers.save_subscription(
+                subscription, form.changes(), by=request.actor, check=form.check_version
+            )
+            return redirect(subscription.trigger)
     return show(request, "integrations/automations/triggers/subscription.html", context)
 
 
@@ -321,7 +308,8 @@ def _get_trigger(request: Request, trigger_id: str) -> Trigger:
 @login_not_required
 @require_POST
 def hook(request: HttpRequest, secret: str) -> JsonResponse:
-    trigger = trigger_at(secret)
+    """Take a delivery at a trigger's inbound address. Its secret stands in for a login."""
+    trigger = Trigger.objects.filter(address_hash=hash_secret(secret)).first()
     if trigger is None:
         return _refusal(404, "not_found", "No trigger has this address.")
     body = request.read(limits.PAYLOAD + 1)

@@ -3,11 +3,12 @@
 from typing import Any
 
 from django import forms
+from django.forms.models import model_to_dict
 
 from foundation.errors import Refused
 from foundation.pages.forms import EditForm
-from integrations.destinations.models import Channel, Webhook
-from integrations.destinations.services import OutletSettings
+from integrations.destinations.models import Webhook
+from integrations.destinations.services import Destination
 from integrations.forms import WorkspaceTicks, offer_workspaces
 from workspaces.models import Need, Workspace
 
@@ -24,20 +25,24 @@ def _address(help_text: str) -> forms.CharField:
     return forms.CharField(label="Address", help_text=help_text, widget=widget)
 
 
-class OutletForm(EditForm):
+class DestinationForm(EditForm):
     name = forms.CharField()
     secret_fields = ("url",)
 
-    def __init__(self, data: Any, outlet: Webhook | Channel) -> None:
-        if outlet._state.adding:
-            defaults = {name: value for name, value in self._settings_of(outlet).items() if value != []}
+    def __init__(self, data: Any, target: Destination) -> None:
+        if target._state.adding:
+            defaults = model_to_dict(target, ["minutes_between", "shows_titles"])
             super().__init__(data, initial=defaults | {"reach": _ALL})
         else:
-            super().__init__(data, saved=lambda: self._values_of(type(outlet).objects.get(pk=outlet.pk)))
-        offer_workspaces(self, "workspaces", self.initial.get("workspaces", []))
-        if outlet.encrypted_url:
+            super().__init__(data, saved=lambda: self._values_of(type(target).objects.get(pk=target.pk)))
+        offer_workspaces(self, "workspaces")
+        if target.encrypted_url:
             self.fields["url"].required = False
-            self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {outlet.destination}"
+            self.fields["url"].widget.attrs["placeholder"] = f"Unchanged: {target.destination}"
+
+    def _values_of(self, target: Destination) -> dict[str, Any]:
+        values = model_to_dict(target, list(self.base_fields))
+        return values | {"url": target.encrypted_url, "reach": _TICKED if values["workspaces"] else _ALL}
 
     def clean_workspaces(self) -> list[Workspace]:
         ticked = list(self.cleaned_data["workspaces"])
@@ -46,27 +51,14 @@ class OutletForm(EditForm):
         return ticked
 
     def check_version(self) -> None:
-        """Ticks alone narrow it. Where they may only be left over, the person has to say."""
+        """Also refuse ticks that may be left over from before every workspace was chosen."""
         super().check_version()
         was, data = self.initial["reach"], self.cleaned_data
         if data["workspaces"] and (was, data["reach"]) == (_TICKED, _ALL):
             raise Refused("To cover every workspace, untick these.", field="workspaces")
 
-    def _settings_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
-        names = self.base_fields.keys() - {"url", "reach", "workspaces"}
-        return {name: getattr(outlet, name) for name in sorted(names)}
 
-    def _values_of(self, outlet: Webhook | Channel) -> dict[str, Any]:
-        workspaces = list(outlet.workspaces.values_list("id", flat=True))
-        scope = {"reach": _TICKED if workspaces else _ALL, "workspaces": workspaces}
-        return self._settings_of(outlet) | {"url": outlet.encrypted_url} | scope
-
-    def settings(self, origin: str) -> OutletSettings:
-        data = self.cleaned_data
-        return OutletSettings(data["name"], data["url"], list(data["workspaces"]), origin)
-
-
-class WebhookForm(OutletForm):
+class WebhookForm(DestinationForm):
     url = _address("Each event is posted here as JSON. The address is stored encrypted.")
     events = forms.MultipleChoiceField(
         choices=[(event, f"{label} ({event})") for event, label in Webhook.Event.choices],
@@ -78,7 +70,7 @@ class WebhookForm(OutletForm):
     workspaces = WorkspaceTicks("Only these workspaces", "")
 
 
-class ChannelForm(OutletForm):
+class ChannelForm(DestinationForm):
     url = _address(
         "Paste a Slack or Discord webhook's address, or for e-mail write "
         "mailtos://user:password@smtp.example.com?from=agentrq@example.com&to=team@example.com. "

@@ -16,7 +16,7 @@ from workspaces.models import Workspace
 
 
 class Outlet(Identified, Signed):
-    """Somewhere outside that we send to."""
+    """A destination: somewhere outside that we send to."""
 
     name = models.CharField(max_length=limits.NAME)
     # Encrypted, since many such addresses hold a password or a token. Pages show `destination`.
@@ -43,7 +43,7 @@ class Outlet(Identified, Signed):
         return f"{settings.PUBLIC_URL or self.origin}{path}"
 
     def watched_ids(self) -> set[str] | None:
-        """It follows a workspace into a merge. None means all."""
+        """Return the ids of its workspaces and of those that they were merged into. None means all."""
         return {each.id for chosen in self.workspaces.all() for each in (chosen, heir_of(chosen))} or None
 
 

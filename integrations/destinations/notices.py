@@ -1,6 +1,6 @@
 """Tells people by e-mail, Slack and other services that something needs them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -13,15 +13,16 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import audit
 from foundation.database.leases import claim_next, from_now, release_connection
-from foundation.database.versions import VersionCheck, any_version
+from foundation.database.versions import VersionCheck
 from foundation.encryption import Unreadable, decrypt
 from foundation.errors import Refused
 from foundation.llm.models import ChatModel
+from foundation.llm.types import Json
 from foundation.signals import wake
 from foundation.text import one_line, storable
 from integrations.automations.models import Launch
 from integrations.destinations.models import Channel, Webhook
-from integrations.destinations.services import OutletSettings, note_problem, store
+from integrations.destinations.services import note_problem, store
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from tasks.external.models import Elicitation, Permission
@@ -37,36 +38,35 @@ LONGEST_WAIT_SECONDS = 3600
 FAILURES_BEFORE_A_NEED = 3
 NEEDS_NAMED = 10
 SECONDS = 30
+LEASE_SECONDS = 2 * SECONDS
+_WANTS_A_TURN = Q(is_paused=False, due_at__lte=Now()) | Q(wants_test=True)
 Kind = Need.Kind
 TITLE = 80
 # What chat services would take for a mention, a tag or a disguised link.
 _AS_TEXT = str.maketrans({"<": "\u2039", ">": "\u203a", "[": "(", "]": ")", "@": "@\u2060"})
 
 
-# Setting up a channel, and trying it.
+def save_channel(channel: Channel, given: Json, *, by: Actor, check: VersionCheck) -> None:
+    # Imported late, since it loads a module for each service.
+    from apprise import Apprise
 
-
-def save_channel(
-    channel: Channel,
-    settings: OutletSettings,
-    *,
-    kinds: Collection[str],
-    minutes_between: int,
-    shows_titles: bool,
-    by: Actor,
-    check: VersionCheck = any_version,
-) -> None:
     by.require_owner()
-    if not 1 <= minutes_between <= MOST_MINUTES_BETWEEN:
+    if not 1 <= given["minutes_between"] <= MOST_MINUTES_BETWEEN:
         raise Refused(f"Give 1 to {MOST_MINUTES_BETWEEN:,} minutes.", field="minutes_between")
-    if len(settings.url) > limits.URL:
+    if len(url := given["url"].strip()) > limits.URL:
         raise Refused(f"The address is over {limits.URL:,} characters.", field="url")
-    if settings.url.strip():
-        channel.destination = service_at(settings.url)
-    channel.kinds = [kind for kind in Need.Kind.values if kind in kinds]
-    channel.minutes_between, channel.shows_titles = minutes_between, shows_titles
+    if url:
+        if (service := Apprise.instantiate(url)) is None:
+            raise Refused(
+                "That is not an address of a service that notices can go to, or a part of it is missing.",
+                field="url",
+            )
+        # The service's name gives away nothing of the address.
+        channel.destination = str(service.service_name)
+    channel.kinds = [kind for kind in Kind.values if kind in given["kinds"]]
+    channel.minutes_between, channel.shows_titles = given["minutes_between"], given["shows_titles"]
     with transaction.atomic():
-        store(channel, settings, ["kinds", "minutes_between", "shows_titles"], by=by, check=check)
+        store(channel, given, ["kinds", "minutes_between", "shows_titles"], by=by, check=check)
         Channel.objects.filter(pk=channel.pk).update(due_at=Now(), failures=0)
 
 
@@ -78,23 +78,14 @@ def send_test(channel: Channel, *, by: Actor) -> None:
     wake("send_notices")
 
 
-LEASE_SECONDS = 2 * SECONDS
-
-
-# Each channel looks for new needs, tells of them in one notice, and then rests.
-
-
-_WANTS_A_TURN = Q(is_paused=False, due_at__lte=Now()) | Q(wants_test=True)
-
-
 def due_channels() -> QuerySet[Channel]:
     return Channel.objects.filter(_WANTS_A_TURN, busy_until__lte=Now())
 
 
 def send_next() -> bool:
-    if (
-        channel := claim_next(due_channels().order_by("due_at"), "busy_until", seconds=LEASE_SECONDS)
-    ) is None:
+    """Give one channel its turn: it looks for new needs, tells of them in one notice, and then rests."""
+    channel = claim_next(due_channels().order_by("due_at"), "busy_until", seconds=LEASE_SECONDS)
+    if channel is None:
         return False
     row = Channel.objects.filter(pk=channel.pk)
     # Read again, since another thread may have had a whole turn in between.
@@ -138,7 +129,7 @@ def _untold(channel: Channel, until: datetime) -> QuerySet[Need]:
 def _send(channel: Channel, title: str, body: str) -> bool:
     release_connection()
     try:
-        problem = send(decrypt(channel.encrypted_url, "address"), title, body)
+        problem = _notify(decrypt(channel.encrypted_url, "address"), title, body)
     except Unreadable as error:
         problem = str(error)
     failures = channel.failures + 1 if problem else 0
@@ -149,24 +140,8 @@ def _send(channel: Channel, title: str, body: str) -> bool:
     return not problem
 
 
-# The services that Apprise speaks to. It is imported late, since it loads a module for each.
-
-
-def service_at(url: str) -> str:
-    """Its name, which gives away nothing of the address."""
-    from apprise import Apprise
-
-    service = Apprise.instantiate(url.strip())
-    if service is None:
-        raise Refused(
-            "That is not an address of a service that notices can go to, or a part of it is missing.",
-            field="url",
-        )
-    return str(service.service_name)
-
-
-def send(url: str, title: str, body: str) -> str:
-    """Returns what went wrong, if anything did."""
+def _notify(url: str, title: str, body: str) -> str:
+    """Send a notice with Apprise, and return what went wrong, if anything did."""
     from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 
     # Without Apprise's own pictures, which a chat service would fetch from a third party.
@@ -190,11 +165,8 @@ def send(url: str, title: str, body: str) -> str:
     return one_line(storable(reasons), 300) or "The service did not take the notice."
 
 
-# One notice for a batch of needs, each with a link straight to it.
-
-
 def notice_of(needs: Sequence[Need], count: int, channel: Channel) -> tuple[str, str]:
-    """Its title and its body. `needs` are the first of `count`."""
+    """Write the title and body of a notice, with a link to each need. `needs` are the first of `count`."""
     paragraphs = [_paragraph(need, channel) for need in needs]
     if count > len(needs):
         paragraphs.append(f"And {count - len(needs):,} more\n{channel.link(reverse('home'))}")
@@ -215,8 +187,8 @@ def _title_and_path(need: Need) -> tuple[str, str]:
         case Kind.SUGGESTION:
             return "", MemoryItem(pk=need.subject_id).get_absolute_url()
         case Kind.WEBHOOK | Kind.CHANNEL:
-            outlets = Webhook.objects if need.kind == Kind.WEBHOOK else Channel.objects
-            name = outlets.filter(pk=need.subject_id).values_list("name", flat=True).first()
+            destinations = Webhook.objects if need.kind == Kind.WEBHOOK else Channel.objects
+            name = destinations.filter(pk=need.subject_id).values_list("name", flat=True).first()
             return f"{name or 'It'} keeps failing", reverse(need.kind, args=[need.subject_id])
         case Kind.MODEL:
             model = ChatModel.objects.filter(pk=need.subject_id).first()

@@ -1,6 +1,8 @@
 """The pages of webhooks and channels."""
 
 import json
+from copy import deepcopy
+from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.db.models import Count, Max, Q
@@ -21,47 +23,31 @@ from foundation.pages.http import (
     show,
     take_secret,
 )
-from integrations.destinations import notices, services
-from integrations.destinations.forms import ChannelForm, WebhookForm
+from integrations.destinations import notices, services, webhooks
+from integrations.destinations.forms import ChannelForm, DestinationForm, WebhookForm
 from integrations.destinations.models import Channel, Delivery, Webhook
-from integrations.destinations.notices import save_channel
-from integrations.destinations.webhooks import (
-    discard_given_up,
-    replace_secret,
-    save_webhook,
-    send_again,
-    send_test,
-)
+from integrations.destinations.services import Destination
 
+M = TypeVar("M", Webhook, Channel, Delivery)
 PAGE_SIZE = 25
 
 
-def webhooks(request: Request) -> HttpResponse:
-    request.actor.require_account_admin()
-    new = Webhook()
-    form = WebhookForm(posted(request), new)
-    if secret := _save_webhook(request, new, form):
-        return redirect_with_secret(request, new.get_absolute_url(), secret)
-    return show(
-        request, "integrations/destinations/webhooks.html", {"form": form, "outlets": Webhook.objects.all()}
-    )
+def webhook_list(request: Request) -> HttpResponse:
+    return _list(request, "integrations/destinations/webhooks.html", WebhookForm, Webhook())
 
 
 def webhook_page(request: Request, webhook_id: str) -> HttpResponse:
-    webhook = _get_webhook(request, webhook_id)
+    webhook = _get(request, Webhook, webhook_id)
     if secret := take_secret(request):
-        return show(
-            request, "integrations/destinations/webhook_secret.html", {"outlet": webhook, "secret": secret}
-        )
+        context: dict[str, Any] = {"outlet": webhook, "secret": secret}
+        return show(request, "integrations/destinations/webhook_secret.html", context)
     newest = webhook.deliveries.aggregate(at=Max("created_at"))["at"]
     cursor = f"{webhook.busy_until.timestamp()}.{newest and newest.timestamp()}.{webhook.is_paused}"
     if is_unchanged(request, cursor):
         return no_news()
     form = WebhookForm(posted(request), webhook)
-    _save_webhook(request, _get_webhook(request, webhook_id), form)
-    if form.is_valid():
-        messages.success(request, "Saved.")
-        return redirect(webhook)
+    if saved := _save(request, form, webhook):
+        return saved
     deliveries = webhook.deliveries.select_related("task", "request").prefetch_related("attempts")
     if state := parameter(request, "state"):
         deliveries = deliveries.filter(state=state)
@@ -83,88 +69,58 @@ def webhook_page(request: Request, webhook_id: str) -> HttpResponse:
 
 @require_POST
 def act_on_webhook(request: Request, webhook_id: str) -> HttpResponse:
-    webhook, actor = _get_webhook(request, webhook_id), request.actor
+    webhook, actor = _get(request, Webhook, webhook_id), request.actor
     if "secret" in request.POST:
-        secret = replace_secret(webhook, by=actor)
+        secret = webhooks.replace_secret(webhook, by=actor)
         return redirect_with_secret(request, webhook.get_absolute_url(), secret)
     if "delete" in request.POST:
-        services.delete_outlet(webhook, by=actor)
+        services.delete_destination(webhook, by=actor)
         return redirect("webhooks")
     if "test" in request.POST:
-        send_test(webhook, by=actor)
+        webhooks.send_test(webhook, by=actor)
     elif "discard" in request.POST:
-        discard_given_up(webhook, by=actor)
+        webhooks.discard_given_up(webhook, by=actor)
     elif "again" in request.POST:
         undelivered = Delivery.objects.exclude(state=Delivery.State.DELIVERED)
-        messages.success(request, f"Sending {send_again(webhook, undelivered, by=actor):,} again.")
+        messages.success(request, f"Sending {webhooks.send_again(webhook, undelivered, by=actor):,} again.")
     else:
         services.set_paused(webhook, "resume" not in request.POST, by=actor)
     return back(request, webhook)
 
 
 def delivery_page(request: Request, delivery_id: str) -> HttpResponse:
-    request.actor.require_account_admin()
-    delivery = get_object_or_404(Delivery.objects.select_related("webhook"), pk=delivery_id)
+    delivery = _get(request, Delivery, delivery_id)
     if request.method == "POST":
-        send_again(delivery.webhook, Delivery.objects.filter(pk=delivery.pk), by=request.actor)
+        webhooks.send_again(delivery.webhook, Delivery.objects.filter(pk=delivery.pk), by=request.actor)
         return redirect(delivery)
     cursor = f"{delivery.state}.{delivery.attempts.count()}"
     if is_unchanged(request, cursor):
         return no_news()
     body = json.dumps(json.loads(delivery.body), ensure_ascii=False, indent=2)
-    return show(
-        request,
-        "integrations/destinations/delivery.html",
-        {"delivery": delivery, "body": body, "cursor": cursor},
-    )
+    context = {"delivery": delivery, "body": body, "cursor": cursor}
+    return show(request, "integrations/destinations/delivery.html", context)
 
 
-def _get_webhook(request: Request, webhook_id: str) -> Webhook:
-    request.actor.require_account_admin()
-    return get_object_or_404(Webhook, pk=webhook_id)
-
-
-def _save_webhook(request: Request, webhook: Webhook, form: WebhookForm) -> str:
-    if form.is_valid():
-        with refusals_in(form):
-            settings = form.settings(request.build_absolute_uri("/"))
-            return save_webhook(
-                webhook, settings, form.cleaned_data["events"], by=request.actor, check=form.check_version
-            )
-    return ""
-
-
-def channels(request: Request) -> HttpResponse:
-    request.actor.require_account_admin()
-    new = Channel()
-    form = ChannelForm(posted(request), new)
-    if _save_channel(request, new, form):
-        return redirect(new)
-    return show(
-        request, "integrations/destinations/channels.html", {"form": form, "outlets": Channel.objects.all()}
-    )
+def channel_list(request: Request) -> HttpResponse:
+    return _list(request, "integrations/destinations/channels.html", ChannelForm, Channel())
 
 
 def channel_page(request: Request, channel_id: str) -> HttpResponse:
-    channel = _get_channel(request, channel_id)
+    channel = _get(request, Channel, channel_id)
     sent_at = channel.sent_at and channel.sent_at.timestamp()
     cursor = f"{sent_at}.{channel.failures}.{channel.wants_test}.{channel.is_paused}"
     if is_unchanged(request, cursor):
         return no_news()
     form = ChannelForm(posted(request), channel)
-    if _save_channel(request, _get_channel(request, channel_id), form):
-        messages.success(request, "Saved.")
-        return redirect(channel)
-    return show(
-        request, "integrations/destinations/channel.html", {"outlet": channel, "form": form, "cursor": cursor}
-    )
+    context = {"outlet": channel, "form": form, "cursor": cursor}
+    return _save(request, form, channel) or show(request, "integrations/destinations/channel.html", context)
 
 
 @require_POST
 def act_on_channel(request: Request, channel_id: str) -> HttpResponse:
-    channel = _get_channel(request, channel_id)
+    channel = _get(request, Channel, channel_id)
     if "delete" in request.POST:
-        services.delete_outlet(channel, by=request.actor)
+        services.delete_destination(channel, by=request.actor)
         return redirect("channels")
     if "test" in request.POST:
         notices.send_test(channel, by=request.actor)
@@ -173,15 +129,30 @@ def act_on_channel(request: Request, channel_id: str) -> HttpResponse:
     return back(request, channel)
 
 
-def _get_channel(request: Request, channel_id: str) -> Channel:
+def _get(request: Request, model: type[M], row_id: str) -> M:
     request.actor.require_account_admin()
-    return get_object_or_404(Channel, pk=channel_id)
+    return get_object_or_404(model, pk=row_id)
 
 
-def _save_channel(request: Request, channel: Channel, form: ChannelForm) -> bool:
+def _list(
+    request: Request, template: str, form_class: type[DestinationForm], new: Destination
+) -> HttpResponse:
+    request.actor.require_account_admin()
+    form = form_class(posted(request), new)
+    context = {"form": form, "outlets": type(new).objects.all()}
+    return _save(request, form, new) or show(request, template, context)
+
+
+def _save(request: Request, form: DestinationForm, shown: Destination) -> HttpResponse | None:
     if form.is_valid():
+        # A refusal must leave the page's own row as it is stored.
+        target, given = deepcopy(shown), form.cleaned_data | {"origin": request.build_absolute_uri("/")}
         with refusals_in(form):
-            chosen = {name: form.cleaned_data[name] for name in ("kinds", "minutes_between", "shows_titles")}
-            settings = form.settings(request.build_absolute_uri("/"))
-            save_channel(channel, settings, by=request.actor, check=form.check_version, **chosen)
-    return form.is_valid()
+            if isinstance(target, Channel):
+                notices.save_channel(target, given, by=request.actor, check=form.check_version)
+            elif secret := webhooks.save_webhook(target, given, by=request.actor, check=form.check_version):
+                return redirect_with_secret(request, target.get_absolute_url(), secret)
+            if not shown._state.adding:
+                messages.success(request, "Saved.")
+            return redirect(target)
+    return None

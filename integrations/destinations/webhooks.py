@@ -1,4 +1,4 @@
-"""Signed webhooks, delivered at least once."""
+"""Sets up signed webhooks, and delivers each event at least once. Receivers rely on the payloads' keys."""
 
 import asyncio
 import base64
@@ -20,7 +20,7 @@ from foundation.accounts.actors import SYSTEM, Actor
 from foundation.accounts.models import audit
 from foundation.addresses import UNPROXIED, certificates, checked_link
 from foundation.database.leases import claim_next, from_now, release_connection
-from foundation.database.versions import VersionCheck, any_version
+from foundation.database.versions import VersionCheck
 from foundation.encryption import Unreadable, decrypt, encrypt
 from foundation.errors import Refused
 from foundation.llm.servers import host_of
@@ -28,7 +28,7 @@ from foundation.llm.types import Json
 from foundation.signals import wake
 from foundation.text import one_line, storable
 from integrations.destinations.models import Attempt, Delivery, Webhook
-from integrations.destinations.services import OutletSettings, note_problem, store
+from integrations.destinations.services import note_problem, store
 from reviews.models import Verdict
 from supervision.plans.progress import Plan
 from supervision.requests.models import Request
@@ -47,31 +47,22 @@ KEPT_FOR = timedelta(days=30)
 PRUNED_AT_ONCE = 500
 Event = Webhook.Event
 SECONDS = 15
+LEASE_SECONDS = 2 * SECONDS
 ANSWER_KEPT = 300
 
 
-# Setting up a webhook, trying it, and sending again what it missed.
-
-
 @transaction.atomic
-def save_webhook(
-    webhook: Webhook,
-    settings: OutletSettings,
-    events: Collection[str],
-    *,
-    by: Actor,
-    check: VersionCheck = any_version,
-) -> str:
-    """Returns the secret of a new webhook, which is not shown again."""
+def save_webhook(webhook: Webhook, given: Json, *, by: Actor, check: VersionCheck) -> str:
+    """Save a webhook. Return the secret of a new one, which is not shown again."""
     by.require_owner()
-    webhook.events = [event for event in Webhook.Event.values if event in events]
+    webhook.events = [event for event in Webhook.Event.values if event in given["events"]]
     if not webhook.events:
         raise Refused("Choose at least one event.", field="events")
-    if settings.url.strip():
-        webhook.destination = host_of(checked_link(settings.url, "url"))
+    if url := given["url"].strip():
+        webhook.destination = host_of(checked_link(url, "url"))
     secret = "" if webhook.encrypted_secret else _give_secret(webhook)
-    store(webhook, settings, ["events"], by=by, check=check)
-    if settings.url.strip():
+    store(webhook, given, ["events"], by=by, check=check)
+    if url:
         webhook.deliveries.exclude(due_at=None).update(due_at=Now())
     return secret
 
@@ -94,7 +85,7 @@ def send_test(webhook: Webhook, *, by: Actor) -> None:
 
 @transaction.atomic
 def send_again(webhook: Webhook, deliveries: QuerySet[Delivery], *, by: Actor) -> int:
-    """Now, with the same ids, and with all their retries ahead of them."""
+    """Send these deliveries now, with the same ids and with all their retries ahead of them."""
     by.require_owner()
     count = deliveries.filter(webhook=webhook).update(state=Delivery.State.PENDING, due_at=Now(), failures=0)
     audit(by, "send_again", webhook.id, count=count)
@@ -116,19 +107,13 @@ def _give_secret(webhook: Webhook) -> str:
     return secret
 
 
-LEASE_SECONDS = 2 * SECONDS
-
-
-# Sends what is due. A delivery stays due until its outcome is written, so a crash only repeats it.
-
-
 def ready_webhooks() -> QuerySet[Webhook]:
     due = Delivery.objects.filter(webhook=OuterRef("pk"), due_at__lte=Now())
     return Webhook.objects.filter(Exists(due), is_paused=False, busy_until__lte=Now())
 
 
 def deliver_next() -> bool:
-    """Webhooks take turns."""
+    """Send one due delivery, the webhooks taking turns. It stays due until its outcome is written."""
     webhook = claim_next(ready_webhooks().order_by("busy_until"), "busy_until", seconds=LEASE_SECONDS)
     if webhook is None:
         return False
@@ -161,7 +146,7 @@ def _record(delivery: Delivery, attempt: Attempt, retry_after: int) -> None:
 
 
 def _losses_of(webhook: Webhook) -> str:
-    """A receiver that works again must not hide what it never got."""
+    """Say how many deliveries were given up, which a receiver that works again must not hide."""
     given_up = webhook.deliveries.filter(state=Delivery.State.FAILED).exclude(event="ping")
     if webhook.problem and (count := given_up.count()):
         return f"{count:,} {'delivery was' if count == 1 else 'deliveries were'} given up."
@@ -174,9 +159,6 @@ def prune_log() -> None:
         Delivery.objects.filter(pk__in=ids).only("id").delete()
 
 
-# Turns a released task or request into one delivery for each webhook that wants it.
-
-
 def publish_task(task: Task) -> None:
     event = f"task.{task.state}"
     for webhook in _wanting(event, [task.workspace_id]):
@@ -185,7 +167,7 @@ def publish_task(task: Task) -> None:
 
 
 def publish_request(request: Request) -> None:
-    """An answer that is accepted at once is announced as complete first. The caller is `changing` it."""
+    """Queue a request's events, `changing` it. An answer accepted at once is first announced as complete."""
     request.refresh_from_db(fields=["title"])
     if request.title == ERASED:
         return
@@ -198,29 +180,21 @@ def publish_request(request: Request) -> None:
     task_ids = [part.piece.task_id for part in answer.parts] if answer else []
     for event in events:
         for webhook in _wanting(event, involved):
-            queue_delivery(
-                webhook, event, {"request": request_payload(request, answer, webhook)}, request=request
-            )
+            payload = request_payload(request, answer, webhook)
+            queue_delivery(webhook, event, {"request": payload}, request=request)
             Task.objects.filter(pk__in=task_ids).update(is_sent=True)
 
 
-def queue_delivery(
-    webhook: Webhook, event: str, data: Json, *, task: Task | None = None, request: Request | None = None
-) -> None:
-    body = json.dumps(
-        {"type": event, "timestamp": timezone.now().isoformat(), "data": data}, ensure_ascii=False
-    )
-    Delivery.objects.create(webhook=webhook, event=event, body=body, task=task, request=request, due_at=Now())
+def queue_delivery(webhook: Webhook, event: str, data: Json, **subject: Task | Request) -> None:
+    body = {"type": event, "timestamp": timezone.now().isoformat(), "data": data}
+    webhook.deliveries.create(event=event, body=json.dumps(body, ensure_ascii=False), due_at=Now(), **subject)
     wake("deliver_webhooks")
 
 
 def _wanting(event: str, workspace_ids: Collection[str]) -> list[Webhook]:
-    """They are locked, after any request and workspace, so that none is deleted under its new delivery."""
+    """Lock the webhooks that want an event, after any request and workspace, so that none is deleted."""
     subscribed = [each for each in Webhook.objects.select_for_update(no_key=True) if event in each.events]
     return [each for each in subscribed if (ids := each.watched_ids()) is None or ids & set(workspace_ids)]
-
-
-# What a webhook says of a task or a request. Receivers rely on these keys.
 
 
 def task_payload(task: Task, webhook: Webhook) -> Json:
@@ -278,17 +252,12 @@ def _verdict(task: Task) -> Json | None:
     return {"kind": verdict.kind, "note": verdict.note, "by": verdict.by_name, "byKind": verdict.by_kind}
 
 
-# One signed POST, which ends within a fixed time whatever the receiver does.
-
-
 def post(delivery: Delivery) -> tuple[Attempt, int]:
-    """The attempt, unsaved, and the seconds that the receiver asks us to wait."""
+    """Make one signed POST within a fixed time. Return the unsaved attempt, and the seconds to wait."""
     attempt, started, retry_after = Attempt(delivery=delivery), time.monotonic(), ""
     try:
         url = decrypt(delivery.webhook.encrypted_url, "address")
-        attempt.status, attempt.detail, retry_after = asyncio.run(
-            _send(url, _headers(delivery), delivery.body)
-        )
+        attempt.status, attempt.detail, retry_after = asyncio.run(_send(url, delivery))
     except Unreadable as error:
         attempt.detail = str(error)
     except TimeoutError:
@@ -313,11 +282,11 @@ def _headers(delivery: Delivery) -> dict[str, str]:
     }
 
 
-async def _send(url: str, headers: dict[str, str], body: str) -> tuple[int, str, str]:
+async def _send(url: str, delivery: Delivery) -> tuple[int, str, str]:
     async with (
         asyncio.timeout(SECONDS),
         httpx2.AsyncClient(timeout=None, verify=certificates(), mounts=UNPROXIED) as client,
-        client.stream("POST", url, headers=headers, content=body.encode()) as response,
+        client.stream("POST", url, headers=_headers(delivery), content=delivery.body.encode()) as response,
     ):
         start = await anext(response.aiter_raw(), b"")
         said = one_line(storable(start[:ANSWER_KEPT].decode(errors="replace")), ANSWER_KEPT)

@@ -10,7 +10,7 @@ from foundation.api.schemas import Wire
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from integrations.erasure.rows import sequels_of
-from integrations.erasure.scope import Reach, reach_of
+from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.erasure.services import erase
 from supervision.requests.models import Request
 from supervision.requests.shortcuts import request_of
@@ -56,7 +56,7 @@ class Erasure(Wire):
     caveat: Annotated[str | None, Field(description="What the database's files may still hold.")] = None
 
     @classmethod
-    def of(cls, reach: Reach, *, general_too: bool = False) -> "Erasure":
+    def of(cls, reach: ErasureScope, *, general_too: bool = False) -> "Erasure":
         memory = reach.memory
         kept = [] if general_too else memory.general_lessons
         return cls(
@@ -83,7 +83,7 @@ def preview_erasure(agent: Agent, task_id: str = "", request_id: str = "") -> Er
     if bool(task_id) == bool(request_id):
         raise Refused("Give either taskId or requestId.")
     subject = task_of(agent, task_id) if task_id else request_of(agent, request_id)
-    return Erasure.of(reach_of(subject, by=replace(agent.actor, role=Role.ADMIN)))
+    return Erasure.of(scope_of(subject, by=replace(agent.actor, role=Role.ADMIN)))
 
 
 @tools.tool(destructive=True, queued=True)
@@ -98,7 +98,7 @@ def erase_task(
     """Stop a task and remove its text for good: transcript, outputs, files, notes, examples, routing samples
     and its request. Counts and spend stay. It cannot be undone."""
     task = task_of(agent, task_id)
-    ids = _ids_in(reach_of(task, by=agent.actor))
+    ids = _ids_in(scope_of(task, by=agent.actor))
     if len(ids) > 1 and not with_related:
         raise Refused(
             f"Nothing was erased: its text is shared by {len(ids)} tasks, which go together. "
@@ -111,15 +111,15 @@ def erase_task(
 def erase_request(agent: Agent, request_id: str, general_lessons: GeneralToo = False) -> Erasure:
     """End a request and remove its text for good, with its plan and all its tasks. It cannot be undone."""
     request = request_of(agent, request_id)
-    return _erase(agent, request, _ids_in(reach_of(request, by=agent.actor)), general_lessons)
+    return _erase(agent, request, _ids_in(scope_of(request, by=agent.actor)), general_lessons)
 
 
-def _ids_in(reach: Reach) -> list[str]:
+def _ids_in(reach: ErasureScope) -> list[str]:
     return [*reach.task_ids, *(sequel.id for sequel in sequels_of(reach, reach.by))]
 
 
 def _erase(agent: Agent, subject: Task | Request, ids: list[str], general_too: bool) -> Erasure:
     # Read first: afterwards there is nothing left to tell the plans and files by.
-    report = Erasure.of(reach_of(subject, by=agent.actor), general_too=general_too)
+    report = Erasure.of(scope_of(subject, by=agent.actor), general_too=general_too)
     report.caveat = erase(subject, by=agent.actor, agreed=ids, general_lessons=general_too).caveat or None
     return report

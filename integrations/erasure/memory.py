@@ -34,7 +34,7 @@ _PLACEHOLDER = re.compile(r"\[[A-Z]+_\d+\]")
 
 
 @dataclass(frozen=True)
-class Memory:
+class TaughtMemory:
     """What the tasks taught, with all copies."""
 
     examples: list[MemoryItem]
@@ -53,11 +53,11 @@ class Memory:
     def returning(self, *, general_too: bool = False) -> list[MemoryItem]:
         """List the older lessons that come back into use, since what replaced them goes."""
         gone = self.going(general_too=general_too)
-        ended = [item for item in gone if item.is_lesson and item.is_active and not _heir_of(item, gone)]
+        ended = [item for item in gone if item.is_lesson and item.is_active and not _stand_in_for(item, gone)]
         return list(dict.fromkeys(older for item in ended for older in _replaced_by(item, gone)))
 
 
-def memory_of(tasks: Sequence[Task]) -> Memory:
+def memory_of(tasks: Sequence[Task]) -> TaughtMemory:
     ids = [task.id for task in tasks]
     worded = MemoryChange.objects.filter(verdicts__task__in=ids, action=Action.REWORD)
     taught = MemoryItem.objects.filter(source_task_id__in=ids).values_list("id", flat=True)
@@ -66,21 +66,21 @@ def memory_of(tasks: Sequence[Task]) -> Memory:
     found = list(items.order_by("created_at"))
     lessons = [item for item in found if item.is_lesson]
     general = _general(lessons, tasks)
-    return Memory(
+    return TaughtMemory(
         [item for item in found if not item.is_lesson],
         [item for item in lessons if item not in general],
         general,
     )
 
 
-def erase_memory(memory: Memory, tasks: Sequence[Task], *, general_too: bool, by: Actor) -> None:
-    """The workspaces must be locked."""
+def erase_memory(memory: TaughtMemory, tasks: Sequence[Task], *, general_too: bool, by: Actor) -> None:
+    """Blank and retire what the tasks taught. The workspaces must be locked."""
     gone = memory.going(general_too=general_too)
     kept = [item for item in memory.items if item not in gone]
     wordings = MemoryVersion.objects.filter(Q(item__in=gone) | Q(item__in=kept, current_of=None))
     versions = list(wordings.exclude(text=ERASED))
     _erase_previews(memory, [*(version.text for version in versions), *(task.brief for task in tasks)])
-    _hand_over(gone, by)
+    _replace_lessons(gone, by)
     _erase_agents_searches(memory.items)
     for version in versions:
         _erase_search_results(version)
@@ -94,7 +94,7 @@ def erase_memory(memory: Memory, tasks: Sequence[Task], *, general_too: bool, by
     _retire(gone, by)
 
 
-def _hand_over(gone: list[MemoryItem], by: Actor) -> None:
+def _replace_lessons(gone: list[MemoryItem], by: Actor) -> None:
     """Put in a lesson's place the same note from another verdict, or else what the lesson had replaced."""
     replacements = Conflict.objects.filter(state=Conflict.State.REPLACED)
     lessons = [item for item in gone if item.is_lesson]
@@ -105,14 +105,14 @@ def _hand_over(gone: list[MemoryItem], by: Actor) -> None:
     for lesson in (each for each in lessons if each.is_active):
         # The admin of a merged workspace may still erase, but no longer change its memory.
         with suppress(Refused):
-            if heir := _heir_of(lesson, gone):
-                set_active(heir, True, by=by, reason="The lesson that it had joined was erased")
-                lesson.conflicts.update(newer=heir)
+            if stand_in := _stand_in_for(lesson, gone):
+                set_active(stand_in, True, by=by, reason="The lesson that it had joined was erased")
+                lesson.conflicts.update(newer=stand_in)
             else:
                 restore_replaced(lesson, by, Conflict.State.GONE)
 
 
-def _heir_of(lesson: MemoryItem, gone: list[MemoryItem]) -> MemoryItem | None:
+def _stand_in_for(lesson: MemoryItem, gone: list[MemoryItem]) -> MemoryItem | None:
     taught = lesson.changes.filter(action=Action.REINFORCE, undone_at=None).values("other")
     notes = lesson.joined.filter(pk__in=taught).exclude(pk__in=[item.id for item in gone])
     return notes.exclude(current__text=ERASED).order_by("created_at").last()
@@ -174,7 +174,7 @@ def _words(text: str) -> str:
 
 
 def _erase_search_results(version: MemoryVersion) -> None:
-    """A worker's search copies lessons into its own task's transcript, where prompts only point at them."""
+    """Erase a lesson from the transcripts into which a worker's search has copied it."""
     if not version.output:
         kinds = (Event.Kind.TOOL_RESULT, Event.Kind.LONG_RESULT)
         results = Event.objects.filter(task__runs__recalled=version, kind__in=kinds)
@@ -184,7 +184,7 @@ def _erase_search_results(version: MemoryVersion) -> None:
 
 
 def _erase_agents_searches(items: list[MemoryItem]) -> None:
-    """A coding agent's steps show what its tools answered, with no record of which memory was in that."""
+    """Erase coding agents' memory searches since then, whose steps do not record what they found."""
     if not items:
         return
     runs = Run.objects.filter(workspace__in={item.workspace_id for item in items}, token__isnull=False)
@@ -193,7 +193,7 @@ def _erase_agents_searches(items: list[MemoryItem]) -> None:
     steps.filter(kind=Event.Kind.PROGRESS, data__title__iregex=MEMORY_TOOLS).update(text=ERASED)
 
 
-def _erase_previews(memory: Memory, texts: list[str]) -> None:
+def _erase_previews(memory: TaughtMemory, texts: list[str]) -> None:
     ImportPreview.objects.filter(created_at__lte=timezone.now() - LIFETIME).delete()
     ids, long = {item.id for item in memory.items}, [text for text in texts if len(text) >= SHORTEST_COPY]
     for preview in ImportPreview.objects.iterator(1):
@@ -202,9 +202,6 @@ def _erase_previews(memory: Memory, texts: list[str]) -> None:
             for entry in entries_of(preview)
         ):
             preview.delete()
-
-
-# Follows lessons and examples to their copies: through merges, splits, and exports that were imported.
 
 
 def with_copies(item_ids: set[str], tasks: Sequence[Task]) -> set[str]:
@@ -225,7 +222,7 @@ def _of_unknown_origin() -> QuerySet[MemoryVersion]:
 
 
 def _look_alikes(item_ids: set[str]) -> Iterator[str]:
-    """A table, or an export of version 1, names no origin. Its words must tell, though either was masked."""
+    """Find imported copies that name no origin by their words, though either was masked."""
     versions = MemoryVersion.objects.filter(item__in=item_ids).exclude(text=ERASED)
     ours = list(versions.values_list("text", "output", "item__created_at"))
     if not ours:

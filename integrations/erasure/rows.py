@@ -12,7 +12,7 @@ from foundation.llm.models import BudgetWait
 from foundation.signals import Topic, announce
 from integrations.automations.models import Firing, Launch, PayloadCopy, Publication
 from integrations.destinations.models import Delivery
-from integrations.erasure.scope import Reach, reach_of
+from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.imports.models import Import
 from integrations.imports.services import end
 from integrations.models import StoredAnswer
@@ -28,7 +28,6 @@ from supervision.routing.models import Sample
 from supervision.routing.phrases import gist
 from tasks.external.models import Elicitation, Permission, Push
 from tasks.external.pushes import settle_permission
-from tasks.files.models import FileContent
 from tasks.lifecycle import append_event
 from tasks.models import Event, Origin, Run, Task
 from tasks.services import withdraw_task
@@ -42,7 +41,7 @@ _EMPTY = Q(payload="", is_erased=False)
 STOPPED = "Work that may have come from this file was erased, and the file with it."
 
 
-def hold_other_requests(reach: Reach) -> None:
+def lock_other_requests(reach: ErasureScope) -> None:
     """Lock the requests that may take up its words, and have any that is being thought about begun again.
 
     The planner is shown a similar request's plan, and a route's reason quotes names and missions.
@@ -57,14 +56,14 @@ def hold_other_requests(reach: Reach) -> None:
     )
 
 
-def hold_saved_plans(reach: Reach) -> None:
-    """Wait for any run of them that is starting."""
+def lock_saved_plans(reach: ErasureScope) -> None:
+    """Lock its saved plans, which waits for any run of them that is starting."""
     plans = SavedPlan.objects.filter(pk__in=[plan.id for plan in reach.saved_plans])
     list(plans.order_by("pk").select_for_update().values_list("pk"))
 
 
-def stop_tasks(reach: Reach) -> None:
-    """A run, a judge or a distiller that is under way finds that it may no longer write."""
+def stop_tasks(reach: ErasureScope) -> None:
+    """Stop its tasks. A run, a judge or a distiller that is under way finds that it may no longer write."""
     for task in reach.tasks:
         withdraw_task(task, WHY, by=reach.by)
         # The router's record of right and wrong is a count, which stays.
@@ -75,7 +74,7 @@ def stop_tasks(reach: Reach) -> None:
     BudgetWait.objects.filter(task_id__in=reach.task_ids).delete()
 
 
-def erase_tasks(reach: Reach) -> None:
+def erase_tasks(reach: ErasureScope) -> None:
     ids = reach.task_ids
     _erase_samples(reach)
     TextVector.objects.filter(pk__in=ids).delete()
@@ -91,8 +90,8 @@ def erase_tasks(reach: Reach) -> None:
         _erase_task(task, reach.by)
 
 
-def erase_request(request: Request, reach: Reach) -> None:
-    """The caller is `changing` the request."""
+def erase_request(request: Request, reach: ErasureScope) -> None:
+    """Take the text out of a request and its plan. The caller is `changing` the request."""
     if not request.is_over:
         set_state(request, Request.State.CANCELLED)
     request.is_accepted_by_verdict, request.plan_approved_at, request.similar = False, None, None
@@ -115,12 +114,7 @@ def erase_request(request: Request, reach: Reach) -> None:
     audit(reach.by, "erase_request", request.id)
 
 
-def erase_files(file_ids: set[int]) -> None:
-    """Tasks share a file only by a request or a move, so nothing else points at these."""
-    FileContent.objects.filter(pk__in=file_ids).delete()
-
-
-def erase_stored_answers(reach: Reach) -> None:
+def erase_stored_answers(reach: ErasureScope) -> None:
     others = [*reach.memory.items, *reach.specialists, *([reach.request] if reach.request else [])]
     StoredAnswer.objects.all().erase([*reach.task_ids, *(each.pk for each in others)])
 
@@ -143,7 +137,7 @@ def _erase_task(task: Task, by: Actor) -> None:
     announce(Topic.TASK, task.id)
 
 
-def _erase_plan(reach: Reach) -> None:
+def _erase_plan(reach: ErasureScope) -> None:
     texts = "specialist_role specialist_context rationale context inputs constraints expected_output criteria"
     reach.steps.update(title=ERASED, problem="", filenames=[], items=[], **dict.fromkeys(texts.split(), ""))
     reach.steps.exclude(goal="").update(goal=ERASED)
@@ -154,18 +148,17 @@ def _erase_plan(reach: Reach) -> None:
         plan.delete()
 
 
-def _erase_samples(reach: Reach) -> None:
+def _erase_samples(reach: ErasureScope) -> None:
     texts = [gist(task.brief) for task in reach.tasks]
     imported = Q(reach.by.scope(), source=Sample.Source.IMPORT, text__in=texts)
     Sample.objects.filter(Q(task__in=reach.task_ids) | imported).delete()
 
 
 def _erase_asks(task_ids: list[str]) -> None:
-    """An outside agent that is still waiting gets its refusal, and the order to stop."""
+    """Erase outside agents' questions. One that still waits gets its refusal, and the order to stop."""
     permissions = Permission.objects.filter(task__in=task_ids)
-    AuditLine.objects.filter(action="answer_permission", subject_id__in=permissions.values("id")).update(
-        detail={}
-    )
+    answers = AuditLine.objects.filter(action="answer_permission", subject_id__in=permissions.values("id"))
+    answers.update(detail={})
     permissions.update(tool_name=ERASED, description="", input="")
     Elicitation.objects.filter(run__task__in=task_ids).update(message=ERASED, schema="", url="", content=None)
     pushes = Push.objects.filter(run__task__in=task_ids)
@@ -174,16 +167,13 @@ def _erase_asks(task_ids: list[str]) -> None:
 
 
 def _erase_deliveries(which: Q) -> None:
-    """Locked first, or an attempt that is being logged would be left pointing at one."""
+    """Delete deliveries, locked first, or an attempt that is being logged would point at none."""
     locked = Delivery.objects.filter(which).order_by("pk").select_for_update()
     Delivery.objects.filter(pk__in=list(locked.values_list("pk", flat=True))).delete()
 
 
-# A trigger's payload is a copy of a task's text, and so is the work that was started from it.
-
-
-def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
-    """All other work that has its payloads or its details, and whatever that has led to in turn."""
+def sequels_of(first: ErasureScope, by: Actor) -> list[Task | Request]:
+    """Find all other work that has its triggers' payloads or its details, and what that has led to."""
     seen = first.ids
     sequels: list[Task | Request] = []
     unvisited = [first]
@@ -192,11 +182,11 @@ def sequels_of(first: Reach, by: Actor) -> list[Task | Request]:
             if work.id not in seen:
                 seen.add(work.id)
                 sequels.append(work)
-                unvisited.append(reach_of(work, by=by))
+                unvisited.append(scope_of(work, by=by))
     return sequels
 
 
-def next_sequels(reach: Reach) -> list[Task | Request]:
+def next_sequels(reach: ErasureScope) -> list[Task | Request]:
     copies = PayloadCopy.objects.filter(Q(source__in=reach.task_ids) | Q(firing_id__in=_causes_of(reach)))
     links: list[Launch | PayloadCopy] = [
         *_launches_of(reach).select_related("task", "request"),
@@ -206,29 +196,29 @@ def next_sequels(reach: Reach) -> list[Task | Request]:
     return [*started, *reach.reusers]
 
 
-def lock_launches(reach: Reach) -> None:
-    """Before any request or workspace. One that is starting with a payload is waited for."""
+def lock_launches(reach: ErasureScope) -> None:
+    """Lock the launches with its payloads, before any request or workspace. That waits for their start."""
     list(_launches_of(reach).order_by("pk").select_for_update().values_list("pk"))
 
 
-def erase_payloads(reach: Reach) -> None:
+def erase_payloads(reach: ErasureScope) -> None:
     Publication.objects.filter(task__in=reach.task_ids).delete()
     firings = _firings_of(reach).exclude(payload="")
     Need.objects.filter(subject_id__in=Launch.objects.filter(firing__in=firings).values("id")).delete()
     firings.update(payload="", is_erased=True)
 
 
-def _launches_of(reach: Reach) -> QuerySet[Launch]:
+def _launches_of(reach: ErasureScope) -> QuerySet[Launch]:
     return Launch.objects.filter(firing__in=_firings_of(reach).exclude(_EMPTY))
 
 
-def _firings_of(reach: Reach) -> QuerySet[Firing]:
-    """Those that it fired, and the one that started it."""
+def _firings_of(reach: ErasureScope) -> QuerySet[Firing]:
+    """Find the firings that it caused, and the one that started it."""
     return Firing.objects.filter(Q(task__in=reach.task_ids) | Q(pk__in=_causes_of(reach)))
 
 
-def _causes_of(reach: Reach) -> list[str]:
-    """The ids of the firings that started it."""
+def _causes_of(reach: ErasureScope) -> list[str]:
+    """Return the ids of the firings that started it."""
     started = Q(task__in=reach.task_ids) | (Q(request=reach.request) if reach.request else Q())
     return [
         *Launch.objects.filter(started).exclude(firing=None).values_list("firing", flat=True),
@@ -236,11 +226,9 @@ def _causes_of(reach: Reach) -> list[str]:
     ]
 
 
-# An import's file holds the text of what it has made, until it ends.
-
-
-def stop_imports(reach: Reach) -> None:
-    """Call it outside the erasure's transaction: an import takes its own lock before its workspace's."""
+def stop_imports(reach: ErasureScope) -> None:
+    """Stop the imports whose file holds its text."""
+    # Not in the erasure's transaction: an import takes its own lock before its workspace's.
     for running in Import.objects.filter(state=Import.State.RUNNING, rows_done__gt=0):
         erased = (
             Task.objects.filter(pk__in=reach.task_ids, workspace=running.workspace_id)

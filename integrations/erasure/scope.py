@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed
-from integrations.erasure.memory import Memory, memory_of
+from integrations.erasure.memory import TaughtMemory, memory_of
 from integrations.erasure.storage import backups_holding
 from integrations.erasure.team import Wording, wordings_from
 from reviews.models import Verdict
@@ -33,9 +33,12 @@ OUTPUTS_READ = 1000
 
 
 @dataclass(frozen=True)
-class Reach:
-    """A request's text is in all of its briefs, often in the planner's words, and outputs are passed from
-    step to step. So a request and its tasks go together, as do a task and its copies in other workspaces."""
+class ErasureScope:
+    """All that one erasure takes.
+
+    A request's text is in all of its briefs, often in the planner's words, and outputs are passed from
+    step to step. So a request and its tasks go together, as do a task and its copies in other workspaces.
+    """
 
     tasks: list[Task]
     request: Request | None
@@ -64,7 +67,7 @@ class Reach:
 
     @cached_property
     def workspace_ids(self) -> set[str]:
-        """All that an erasure changes: its workers, and those with its memory or with its words."""
+        """The workspaces that change: its workers, and those with its memory or with its words."""
         return self.worker_ids.union(
             (item.workspace_id for item in self.memory.items), (each.id for each in self.reworded_workspaces)
         )
@@ -99,7 +102,7 @@ class Reach:
         return {*attached, *(self.request.files.values_list("stored", flat=True) if self.request else ())}
 
     @cached_property
-    def memory(self) -> Memory:
+    def memory(self) -> TaughtMemory:
         return memory_of(self.tasks)
 
     @property
@@ -108,7 +111,7 @@ class Reach:
 
     @cached_property
     def saved_plans(self) -> list[SavedPlan]:
-        """A saved plan keeps the ids of the steps that it was made from."""
+        """The plans that were saved from it, which keep the ids of its steps."""
         ids = set(self.steps.values_list("id", flat=True))
         plans = SavedPlan.objects.defer("text") if ids else SavedPlan.objects.none()
         return [plan for plan in plans if any(row["id"] in ids for row in plan.steps)]
@@ -126,7 +129,7 @@ class Reach:
 
     @property
     def follow_ups(self) -> list[Task]:
-        """Those without its details, which stay."""
+        """Follow-ups without its details, which stay."""
         return [task for task in self._children if task not in self.reusers]
 
     @cached_property
@@ -149,37 +152,29 @@ class Reach:
         return [each for each in alike.briefly().distinct() if each not in self.reusers]
 
 
-def reach_of(subject: Task | Request, *, by: Actor) -> Reach:
+def scope_of(subject: Task | Request, *, by: Actor) -> ErasureScope:
     if isinstance(subject, Task):
         by.require(Role.ADMIN, subject.workspace_id)
         ids = _with_copies({subject.id})
-        request = Request.objects.filter(pk__in=_requests_of(ids)).first()
+        request = Request.objects.filter(steps__pieces__task__in=ids).first()
     else:
         if not (by.is_admin and Request.objects.visible_to(by).filter(pk=subject.pk).exists()):
             raise NotAllowed("Only an admin can erase a request.")
         ids, request = set(), Request.objects.get(pk=subject.pk)
     if request:
-        ids = _with_copies(
-            {*ids, *Piece.objects.filter(step__request=request).values_list("task", flat=True)}
-        )
+        pieces = Piece.objects.filter(step__request=request)
+        ids = _with_copies({*ids, *pieces.values_list("task", flat=True)})
     tasks = Task.objects.filter(pk__in=ids).select_related("workspace").order_by("created_at")
-    reach = Reach(list(tasks), request, by)
+    reach = ErasureScope(list(tasks), request, by)
     if by.workspace_ids is not None and not reach.workspace_ids <= by.workspace_ids:
         raise NotAllowed("Its text has gone beyond your workspaces. An admin of them all can erase it.")
     return reach
-
-
-def _requests_of(task_ids: set[str]) -> list[str]:
-    return list(Piece.objects.filter(task__in=task_ids).values_list("step__request", flat=True))
 
 
 def _with_copies(ids: set[str]) -> set[str]:
     moves = Redirect.objects.filter(Q(source__in=ids) | Q(target__in=ids)).values_list("source", "target")
     more = ids.union(*moves)
     return ids if more == ids else _with_copies(more)
-
-
-# Finds work that was made from erased work and has its details: follow-ups, and reruns of its plan.
 
 
 def reruns_of(request: Request, plans: Sequence[SavedPlan]) -> list[Request]:
@@ -229,10 +224,8 @@ def _text_of(work: Task | Request) -> SearchableText:
     return SearchableText(work.title, work.text, *(str(part) for step in steps for part in step))
 
 
-# Finds other tasks whose outputs repeat the personal details of memory that is about to be erased.
-
-
 def borrowers_of(items: Sequence[MemoryItem], *, but: Collection[str], by: Actor) -> list[Task]:
+    """Find other tasks whose outputs repeat the personal details of this memory."""
     ids: set[str] = set()
     for workspace in Workspace.objects.filter(pk__in={item.workspace_id for item in items}):
         # A bad pattern must not stand in the way of an erasure.

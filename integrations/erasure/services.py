@@ -11,13 +11,13 @@ from foundation.errors import Refused
 from integrations.erasure import rows
 from integrations.erasure.memory import erase_memory
 from integrations.erasure.models import Cleanup
-from integrations.erasure.rows import erase_payloads, lock_launches, next_sequels, sequels_of, stop_imports
-from integrations.erasure.scope import Reach, reach_of
+from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.erasure.storage import clear_after_erasure, clear_data_folder, note_erasure
 from integrations.erasure.team import erase_wording, restart_preparations
 from supervision.proposals.rules import changing_the_team
 from supervision.requests.lifecycle import changing
 from supervision.requests.models import Request
+from tasks.files.models import FileContent
 from tasks.models import Task
 from workspaces.models import lock_workspace
 
@@ -28,7 +28,7 @@ _turn = threading.Lock()
 
 @dataclass(frozen=True)
 class Erased:
-    reach: Reach
+    reach: ErasureScope
     # What the database's files may still hold.
     caveat: str
 
@@ -36,7 +36,7 @@ class Erased:
 def erase(
     subject: Task | Request, *, by: Actor, agreed: Collection[str], general_lessons: bool = False
 ) -> Erased:
-    """`agreed` holds the ids of the tasks and sequels that the admin knows will go. Repeating is harmless."""
+    """Erase it, which can be repeated. `agreed` has the ids of the tasks and sequels that the admin saw."""
     release_connection()
     with _turn:
         is_first = not Cleanup.objects.exists()
@@ -47,34 +47,35 @@ def erase(
 
 def _erase_with_sequels(
     subject: Task | Request, by: Actor, agreed: Collection[str], general_lessons: bool
-) -> Reach:
-    reach = reach_of(subject, by=by)
-    sequels = sequels_of(reach, by)
+) -> ErasureScope:
+    reach = scope_of(subject, by=by)
+    sequels = rows.sequels_of(reach, by)
     if any(sequel.id not in agreed for sequel in sequels):
         raise Refused(CHANGED)
     known = {*agreed, *([reach.request.id] if reach.request else [])}
     # The furthest first, so that after an interruption the rest can still be found.
     for sequel in reversed(sequels):
-        _erase(sequel, by, known | reach_of(sequel, by=by).ids, general_lessons)
+        _erase(sequel, by, known | scope_of(sequel, by=by).ids, general_lessons)
     return _erase(subject, by, known, general_lessons)
 
 
-def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons: bool) -> Reach:
-    before = reach_of(subject, by=by)
-    stop_imports(before)
+def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons: bool) -> ErasureScope:
+    before = scope_of(subject, by=by)
+    rows.stop_imports(before)
     with _locking(before) as locked:
-        reach = reach_of(subject, by=by)
-        touched = {*reach.task_ids, *(work.id for work in next_sequels(reach))}
+        reach = scope_of(subject, by=by)
+        touched = {*reach.task_ids, *(work.id for work in rows.next_sequels(reach))}
         if not (touched <= agreed and reach.workspace_ids <= locked):
             raise Refused(CHANGED)
         file_ids = reach.file_ids
         rows.stop_tasks(reach)
         erase_memory(reach.memory, reach.tasks, general_too=general_lessons, by=by)
         rows.erase_tasks(reach)
-        erase_payloads(reach)
+        rows.erase_payloads(reach)
         if before.request:
             rows.erase_request(before.request, reach)
-        rows.erase_files(file_ids)
+        # Tasks share a file only by a request or a move, so nothing else points at these.
+        FileContent.objects.filter(pk__in=file_ids).delete()
         rows.erase_stored_answers(reach)
         for wording in reach.wordings:
             erase_wording(wording)
@@ -85,14 +86,14 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
 
 
 @contextmanager
-def _locking(reach: Reach) -> Iterator[set[str]]:
-    """Gives the ids of the workspaces that are locked."""
+def _locking(reach: ErasureScope) -> Iterator[set[str]]:
+    """Take an erasure's locks in their order, and yield the ids of the locked workspaces."""
     ids = reach.workspace_ids
     with changing_the_team():
-        lock_launches(reach)
-        rows.hold_other_requests(reach)
+        rows.lock_launches(reach)
+        rows.lock_other_requests(reach)
         with changing(reach.request) if reach.request else nullcontext():
-            rows.hold_saved_plans(reach)
+            rows.lock_saved_plans(reach)
             for workspace_id in sorted(ids):
                 lock_workspace(workspace_id)
             yield ids

@@ -1,4 +1,4 @@
-"""Clears erased text out of the database's files, once for any number of erasures."""
+"""Clears erased text out of the database's files, the automatic backups and the local model's log."""
 
 import logging
 import zlib
@@ -134,9 +134,6 @@ def _empty_log() -> bool:
             return not cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         finally:
             cursor.execute(f"PRAGMA busy_timeout = {usual}")
-
-
-# The files beside the database that may hold a task's text: automatic backups, and a local model's log.
 
 
 def backups_holding(work: Sequence[Task | Request]) -> list[Path]:

@@ -86,7 +86,7 @@ def wordings_from(ids: set[str], request: Request | None) -> list[Wording]:
 
 
 def erase_wording(wording: Wording) -> None:
-    """The caller is `changing_the_team`, and has locked the wording's workspaces."""
+    """Strike the words everywhere. The caller is `changing_the_team`, and has locked their workspaces."""
     for proposal in Proposal.objects.filter(pk__in=[each.id for each in wording.proposals]):
         _reword_proposal(proposal, wording)
     workspaces = Workspace.objects.filter(pk__in=[each.id for each in wording.workspaces])
@@ -105,11 +105,9 @@ def erase_wording(wording: Wording) -> None:
 def _of_proposal(proposal: Proposal, ids: set[str]) -> Wording:
     worded = [*proposal.topics, *(getattr(proposal, name) for name in _WORDED)]
     before = [
-        mission
+        mission.text
         for workspace_id, version in proposal.based_on.items()
-        for mission in Mission.objects.filter(workspace=workspace_id, version=version).values_list(
-            "text", flat=True
-        )
+        for mission in Mission.objects.filter(workspace=workspace_id, version=version)
     ]
     sources = sources_of(proposal)
     stems = _stems(worded) & _stems(_texts_of(sources & ids)) - _stems([_FRAME, *before])
@@ -131,7 +129,7 @@ def _of_specialist(workspace: Workspace, ids: set[str]) -> Wording:
 def _spread(
     stems: set[str], proposals: list[Proposal], workspaces: list[Workspace], since: datetime
 ) -> Wording:
-    """Later changes to the team quote a workspace's name, and a merge or a split passes its mission on."""
+    """Follow the words through later changes, which quote a workspace's name or pass its mission on."""
     later = Proposal.objects.filter(Q(workspace__in=workspaces) | Q(other__in=workspaces)).with_workspaces()
     heirs = {
         heir
@@ -206,7 +204,7 @@ def _rename(workspace: Workspace, name: str) -> None:
 
 
 def _strike_in_reasons(wording: Wording) -> None:
-    """The reasons for other requests' routes name workspaces, and a model's may quote their missions."""
+    """Strike the words from the reasons for other requests' routes, which quote names and missions."""
     requests = Request.objects.exclude(ended_at__lt=wording.since).values("pk")
     _strike_in(Request.objects.filter(pk__in=requests), wording, "state_note")
     _strike_in(Decision.objects.filter(created_at__gte=wording.since), wording, "rationale")

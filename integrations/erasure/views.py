@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from foundation.errors import Refused
 from foundation.pages.http import Request, show
 from integrations.erasure.rows import sequels_of
-from integrations.erasure.scope import reach_of
+from integrations.erasure.scope import scope_of
 from integrations.erasure.services import erase
 from supervision.requests import models
 from supervision.requests.shortcuts import get_request
@@ -25,7 +25,7 @@ def erase_request(request: Request, request_id: str) -> HttpResponse:
 
 
 def _erase(request: Request, subject: Task | models.Request) -> HttpResponse:
-    reach, refusal = reach_of(subject, by=request.actor), ""
+    reach, refusal = scope_of(subject, by=request.actor), ""
     if request.method == "POST":
         try:
             return _confirmed(request, subject)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from foundation.api.schemas import Wire
+from foundation.api.schemas import From, Schema
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from foundation.text import storable
@@ -17,10 +17,10 @@ from workspaces.tokens.sessions import Agent
 tools = Toolbox("imports")
 
 
-class ImportInfo(Wire):
+class ImportInfo(Schema):
     rows: int
-    examples_added: int
-    samples_added: Annotated[int, Field(description="New texts for the router.")]
+    examples_added: Annotated[int, From("examples")]
+    samples_added: Annotated[int, From("samples"), Field(description="New texts for the router.")]
     notes: Annotated[list[str], Field(description="What was assumed or left out.")]
 
 
@@ -40,7 +40,4 @@ def import_examples(
     if bool(content) == bool(file):
         raise Refused("Give either content or file.")
     data, encoding = (decoded(file), encoding) if file else (storable(content).encode(), "utf-8")
-    done = examples.import_examples(workspace, data, by=agent.actor, encoding=encoding)
-    return ImportInfo(
-        rows=done.rows, examples_added=done.examples, samples_added=done.samples, notes=done.notes
-    )
+    return ImportInfo.read(examples.import_examples(workspace, data, by=agent.actor, encoding=encoding))

@@ -43,8 +43,7 @@ class Imported:
 def import_examples(
     workspace: Workspace, data: bytes, *, by: Actor, encoding: str = "", header_line: int = 0
 ) -> Imported:
-    """Writes nothing unless every row is good. Then it writes in short transactions, so that other work
-    goes on; if it is interrupted, importing the file again adds the rest."""
+    """Import a file if every row is good, in short transactions. Importing it again adds only what is new."""
     table, writer, examples = _checked(workspace, data, by, encoding, header_line)
     texts = [gist(row.values["text"]) for row in table.rows]
     samples = _SampleWriter(workspace)
@@ -68,7 +67,7 @@ def import_examples(
 def preview_examples(
     workspace: Workspace, data: bytes, *, by: Actor, encoding: str = "", header_line: int = 0
 ) -> Table:
-    """The rows as read, after every check that importing makes."""
+    """Return the rows as read, after every check that importing makes."""
     return _checked(workspace, data, by, encoding, header_line)[0]
 
 
@@ -103,7 +102,7 @@ class _SampleWriter:
         self._catch_up()
 
     def add(self, texts: Sequence[str]) -> int:
-        """Call it under the workspace's lock, where it sees all that another import has added."""
+        """Add the new texts and count them. Under the workspace's lock, it sees another import's too."""
         self._catch_up()
         new = [text for text in dict.fromkeys(texts) if text not in self._known]
         Sample.objects.bulk_create(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.forms.models import model_to_dict
 
 from foundation.accounts.actors import Actor
 from foundation.pages.forms import TableForm, encoding_field
@@ -33,11 +34,7 @@ class ChoiceForm(forms.Form):
     encoding = encoding_field()
 
     def __init__(self, data: Any, actor: Actor, draft: Import, heading: Heading) -> None:
-        super().__init__(
-            data,
-            initial=draft.chosen
-            | {"workspace": draft.workspace_id, "encoding": draft.encoding, "header_line": draft.header_line},
-        )
+        super().__init__(data, initial=draft.chosen | model_to_dict(draft))
         self.fields["workspace"] = _workspace_field(actor)
         choices = [("", "No column"), *((name, one_line(name, 60)) for name in heading.columns)]
         rows = {
@@ -61,9 +58,5 @@ class ChoiceForm(forms.Form):
 
     def choice(self) -> Choice:
         data = self.cleaned_data
-        return Choice(
-            data["workspace"],
-            data["encoding"],
-            {field: data[field] for field in FIELDS},
-            data["header_line"] or 0,
-        )
+        chosen = {field: data[field] for field in FIELDS}
+        return Choice(data["workspace"], data["encoding"], chosen, data["header_line"] or 0)

@@ -1,7 +1,7 @@
 """Reads and checks a file's rows. It needs no database."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from foundation import limits
@@ -46,14 +46,13 @@ class Heading:
 
 
 def read_rows(data: bytes, chosen: Mapping[str, str], encoding: str = "", header_line: int = 0) -> Table:
-    """`chosen` has the column of any field, or "" to leave it out. A row has the fields that the file has."""
+    """Read and check the rows. `chosen` has the column of any field, or "" to leave the field out."""
     if not is_enough(chosen):
         raise Refused("Choose the column that has the title, the brief or both.")
     wanted = _wanted(chosen)
     essential = [name for field in _ESSENTIAL for name in wanted[field]]
-    table = read_table(
-        data, [], _distinct(wanted.values()), one_of=essential, encoding=encoding, header_line=header_line
-    )
+    columns = list(dict.fromkeys(name for names in wanted.values() for name in names))
+    table = read_table(data, [], columns, one_of=essential, encoding=encoding, header_line=header_line)
     present = set(map(plain_name, table.columns))
     if absent := [name for name in chosen.values() if name and plain_name(name) not in present]:
         raise Refused(f"The file has no column {listed(absent)}. It has {listed(table.columns)}.")
@@ -64,13 +63,19 @@ def read_rows(data: bytes, chosen: Mapping[str, str], encoding: str = "", header
         if found:
             sources[field] = found[0]
     table.rows = [Row(row.line, {f: row.values[name] for f, name in sources.items()}) for row in table.rows]
-    _check(table)
+    bad = BadRows(table)
+    for row in table.rows:
+        try:
+            _check_row(row.values)
+        except Refused as refusal:
+            bad.add(row.line, str(refusal))
+    bad.refuse_if_any()
     _translate_priorities(table)
     return table
 
 
 def heading_of(data: bytes, encoding: str = "", header_line: int = 0) -> Heading:
-    """With the names to choose among, also where none is one of ours."""
+    """Find a file's header and the columns to choose among, also where none is one of ours."""
     try:
         table = read_table(
             data, [], _ESSENTIAL, one_of=_ESSENTIAL, encoding=encoding, header_line=header_line
@@ -85,11 +90,10 @@ def heading_of(data: bytes, encoding: str = "", header_line: int = 0) -> Heading
 
 
 def first_row(data: bytes, heading: Heading, encoding: str = "") -> dict[str, str]:
-    """Under the file's own names, to choose by."""
+    """Return the first row under the file's own column names, to choose by."""
     names = heading.columns
-    return (
-        read_table(data, [], names, one_of=names, encoding=encoding, header_line=heading.line).rows[0].values
-    )
+    table = read_table(data, [], names, one_of=names, encoding=encoding, header_line=heading.line)
+    return table.rows[0].values
 
 
 def is_enough(chosen: Mapping[str, str]) -> bool:
@@ -105,19 +109,19 @@ def usual_choice(columns: Sequence[str]) -> dict[str, str]:
 
 
 def title_and_brief(values: Mapping[str, str]) -> tuple[str, str]:
-    """A title alone is the brief, from whose start the title is then made."""
+    """Return a row's title and brief. A title alone is the brief, from which a title is then made."""
     title, brief = values.get("title", ""), values.get("brief", "")
     return (title, brief) if brief else ("", title)
 
 
 def request_text(values: Mapping[str, str]) -> str:
-    """A request has no field for criteria."""
+    """Join a row's brief and criteria, since a request has no field for criteria."""
     brief, criteria = title_and_brief(values)[1], values.get("criteria")
     return f"{brief}\n\nAcceptance criteria:\n{criteria}" if criteria else brief
 
 
 def _wanted(chosen: Mapping[str, str]) -> dict[str, list[str]]:
-    """In one spelling for each column, since two fields may share one."""
+    """List each field's possible columns, in one spelling each, since two fields may share one."""
     spellings: dict[str, str] = {}
     return {
         field: [
@@ -129,12 +133,8 @@ def _wanted(chosen: Mapping[str, str]) -> dict[str, list[str]]:
     }
 
 
-def _distinct(groups: Iterable[list[str]]) -> list[str]:
-    return list(dict.fromkeys(name for names in groups for name in names))
-
-
 def _priority(text: str) -> str:
-    """Empty for a word that is not known."""
+    """Translate a tracker's word into a priority, or into nothing if it is not known."""
     word = _AROUND_A_PRIORITY.sub("", plain_name(text))
     return _BY_WORD.get(word, "") if word else "normal"
 
@@ -146,16 +146,6 @@ def _translate_priorities(table: Table) -> None:
             row.values["priority"] = meanings[text] = _priority(text)
     if said := [f"{listed([text])} as {name}" for text, name in meanings.items()]:
         table.notes.append(f"Priorities are read so: {', '.join(said[:10])}.")
-
-
-def _check(table: Table) -> None:
-    bad = BadRows(table)
-    for row in table.rows:
-        try:
-            _check_row(row.values)
-        except Refused as refusal:
-            bad.add(row.line, str(refusal))
-    bad.refuse_if_any()
 
 
 def _check_row(values: Mapping[str, str]) -> None:

@@ -32,23 +32,14 @@ ROWS_A_TRANSACTION = 50
 INTERRUPTED = "The command was interrupted. Run it again to import the rest."
 
 
-# Uploading a file, choosing what becomes of it, and starting and stopping its import.
-
-
 @dataclass(frozen=True)
 class Choice:
+    """What a person chooses about an import, under the names of its fields."""
+
     workspace: Workspace | None
     encoding: str = ""
-    columns: dict[str, str] = field(default_factory=dict)
+    chosen: dict[str, str] = field(default_factory=dict)
     header_line: int = 0
-
-    def as_fields(self) -> dict[str, object]:
-        return {
-            "workspace": self.workspace,
-            "encoding": self.encoding,
-            "chosen": self.columns,
-            "header_line": self.header_line,
-        }
 
 
 def imports_seen_by(actor: Actor) -> QuerySet[Import]:
@@ -69,7 +60,7 @@ def require_may_import(by: Actor, workspace: Workspace | None = None) -> None:
 
 
 def upload(filename: str, data: bytes, workspace: Workspace | None, encoding: str, *, by: Actor) -> Import:
-    """Keeps the file for a preview. Nothing is imported yet."""
+    """Keep a file for a preview. Nothing is imported yet."""
     require_may_import(by, workspace)
     choice = Choice(workspace, encoding, usual_choice(heading_of(data, encoding).columns))
     with transaction.atomic():
@@ -88,40 +79,38 @@ def file_of(upload: Import) -> bytes | None:
 
 
 def choose(draft: Import, choice: Choice, *, by: Actor) -> None:
-    """Under another header, the columns are chosen afresh."""
+    """Save what is chosen for a draft. Under another header, the columns are chosen afresh."""
     _require_author(draft, by, choice.workspace)
     if choice.header_line != draft.header_line and (data := file_of(draft)):
         columns = heading_of(data, choice.encoding, choice.header_line).columns
-        kept = {field: name for field, name in choice.columns.items() if name in columns}
-        choice = replace(choice, columns=usual_choice(columns) | kept)
-    _change_draft(draft, **choice.as_fields(), due_at=from_now(DRAFT_SECONDS))
+        kept = {field: name for field, name in choice.chosen.items() if name in columns}
+        choice = replace(choice, chosen=usual_choice(columns) | kept)
+    _change_draft(draft, **vars(choice), due_at=from_now(DRAFT_SECONDS))
 
 
 def start(draft: Import, choice: Choice, *, by: Actor, again: bool = False) -> None:
-    """A job does the importing."""
+    """Start a draft's import, which a job then carries out."""
     _require_author(draft, by, choice.workspace)
     if (data := file_of(draft)) is None:
         raise Refused(_STARTED)
-    rows = len(read_rows(data, choice.columns, choice.encoding, choice.header_line).rows)
+    rows = len(read_rows(data, choice.chosen, choice.encoding, choice.header_line).rows)
     with transaction.atomic():
         if not again and (earlier := earlier_import(draft.digest, choice.workspace, by, but=draft)):
             raise Refused(warning_about(earlier))
-        _change_draft(
-            draft, **choice.as_fields(), **by.signature, state=State.RUNNING, rows=rows, due_at=Now()
-        )
+        _change_draft(draft, **vars(choice), **by.signature, state=State.RUNNING, rows=rows, due_at=Now())
         audit(by, "start_import", draft.id, rows=rows)
         wake("import_rows")
 
 
 @transaction.atomic
 def begin_here(filename: str, data: bytes, table: Table, choice: Choice, *, by: Actor, again: bool) -> Import:
-    """For a caller that does the importing itself. One of theirs that was cut short goes on."""
+    """Begin an import that the caller carries out itself, or resume one of theirs that was cut short."""
     require_may_import(by, choice.workspace)
     running = {"state": State.RUNNING, "note": "", "due_at": lease_end()}
     if again or not (earlier := earlier_import(_digest(data), choice.workspace, by)):
         begun = _create(filename, data, choice, by, rows=len(table.rows), **running)
     else:
-        same = Import.objects.filter(pk=earlier.pk, by_kind=by.kind, by_id=by.id, **choice.as_fields())
+        same = Import.objects.filter(pk=earlier.pk, by_kind=by.kind, by_id=by.id, **vars(choice))
         if not same.exclude(state=State.DONE).update(**running):
             raise Refused(f"{warning_about(earlier)} To import all of it again, add --again.")
         begun = same.get()
@@ -131,7 +120,7 @@ def begin_here(filename: str, data: bytes, table: Table, choice: Choice, *, by: 
 
 @transaction.atomic
 def cancel(upload: Import, *, by: Actor) -> None:
-    """What it has made so far stays."""
+    """Stop an import, or delete a draft. What it has made so far stays."""
     _require_author(upload, by)
     discard(Import.objects.filter(pk=upload.pk))
     end(upload, State.STOPPED, f"Cancelled by {by.name}.")
@@ -146,7 +135,7 @@ def end(running: Import, state: State, note: str = "") -> None:
 
 @transaction.atomic
 def discard(imports: QuerySet[Import]) -> None:
-    """Only drafts. The lock keeps one from starting meanwhile; `delete` would not take it."""
+    """Delete the drafts among these. The lock keeps one from starting meanwhile."""
     locked = list(imports.filter(state=State.DRAFT).select_for_update().values_list("pk", flat=True))
     Import.objects.filter(pk__in=locked).delete()
 
@@ -190,7 +179,7 @@ def _change_draft(draft: Import, **fields: object) -> None:
 def _create(filename: str, data: bytes, choice: Choice, by: Actor, **fields: object) -> Import:
     name = one_line(storable(filename), limits.TITLE)
     return Import.objects.create(
-        filename=name, digest=_digest(data), **choice.as_fields(), **fields, **by.signature
+        filename=name, digest=_digest(data), **vars(choice), **fields, **by.signature
     )
 
 
@@ -198,15 +187,12 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-# Imports rows in short transactions, so that other work goes on and a crash loses nothing.
-
-
 def due_imports() -> QuerySet[Import]:
     return Import.objects.filter(due_at__lte=Now())
 
 
 def run_next() -> bool:
-    """Deletes abandoned drafts, and takes up one import that nobody is working on."""
+    """Delete abandoned drafts, and take up one import that nobody is working on."""
     discard(due_imports())
     if running := claim_next(due_imports().filter(state=State.RUNNING).order_by("due_at"), "due_at"):
         _run(running)
@@ -225,7 +211,7 @@ def _run(running: Import) -> None:
 
 
 def import_batch(running: Import, table: Table, *, by: Actor) -> bool:
-    """Whether to go on: not at the end, nor once it is stopped or another process has got ahead."""
+    """Import the next rows. Return False at the end, once stopped, or if another process is ahead."""
     first = running.rows_done
     rows = table.rows[first : first + ROWS_A_TRANSACTION]
     done = first + len(rows)
@@ -257,7 +243,7 @@ def _submit(running: Import, values: Mapping[str, str], by: Actor) -> None:
 
 
 def _author_of(running: Import) -> Actor:
-    """With the rights that they have now."""
+    """Return who started it, with the rights that they have now."""
     if user := User.objects.filter(pk=running.by_id, is_active=True).first():
         return actor_for(user)
     raise Refused(f"{running.by_name} can no longer log in.")

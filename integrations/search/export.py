@@ -1,4 +1,4 @@
-"""A list of tasks with their approved outputs, written a few at a time."""
+"""Writes a list of tasks with their approved outputs as a download, a few at a time."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from foundation.files.export import BYTE_ORDER_MARK, csv_lines, xlsx_chunks
 from integrations.presence import web_address
 from reviews.models import Verdict
 from supervision.requests.queries import request_ids_of
+from tasks.files.models import Attachment
 from tasks.files.services import files_of_outputs
 from tasks.models import Task, TaskQuerySet
 from tasks.states import State
@@ -54,7 +55,7 @@ def _cell(value: Any) -> str:
 
 
 def _batches(tasks: TaskQuerySet, actor: Actor) -> Iterator[list[dict[str, Any]]]:
-    """Oldest first. A slow reader holds no connection."""
+    """Yield the rows in batches, oldest first. A slow reader holds no connection."""
     rest = tasks = tasks.visible_to(actor).select_related("workspace", "output").order_by("created_at", "id")
     while batch := list(rest[:BATCH]):
         ids, last = [task.id for task in batch], batch[-1]
@@ -74,21 +75,15 @@ def _batches(tasks: TaskQuerySet, actor: Actor) -> Iterator[list[dict[str, Any]]
 
 
 def _approved_files(tasks: list[Task]) -> dict[str, list[dict[str, Any]]]:
-    """By the output's id."""
+    """Describe the files of the approved outputs, by the output's id."""
     found = files_of_outputs([task.output for task in tasks if task.output and task.state == State.APPROVED])
     origin = (settings.PUBLIC_URL or web_address()) if any(found.values()) else ""
-    return {
-        output_id: [
-            {
-                "id": file.id,
-                "filename": file.filename,
-                "size": file.size,
-                "url": origin + file.get_absolute_url(),
-            }
-            for file in files
-        ]
-        for output_id, files in found.items()
-    }
+
+    def described(file: Attachment) -> dict[str, Any]:
+        url = origin + file.get_absolute_url()
+        return {"id": file.id, "filename": file.filename, "size": file.size, "url": url}
+
+    return {output_id: list(map(described, files)) for output_id, files in found.items()}
 
 
 def _row(

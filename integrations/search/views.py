@@ -75,17 +75,11 @@ def _hit(row: Task | MemoryItem | models.Request, query: str) -> Hit:
         return [(name, pieces) for name, text in others.items() if (pieces := excerpt(text, query))]
 
     if isinstance(row, Task):
-        found = excerpts(
-            row.title, reference=row.reference, brief=row.brief, output=row.output.text if row.output else ""
-        )
+        output = row.output.text if row.output else ""
+        found = excerpts(row.title, reference=row.reference, brief=row.brief, output=output)
         return Hit(row, row.title, row.workspace, row.get_state_display(), found)
     if isinstance(row, MemoryItem):
         state = "" if row.is_active else "Suggested" if row.is_suggested else "Retired"
         return Hit(row, row.current.text, row.workspace, state, [])
-    return Hit(
-        row,
-        row.title,
-        None,
-        row.get_state_display(),
-        excerpts(row.title, reference=row.reference, text=row.text),
-    )
+    found = excerpts(row.title, reference=row.reference, text=row.text)
+    return Hit(row, row.title, None, row.get_state_display(), found)

@@ -9,7 +9,7 @@ register = template.Library()
 
 @register.simple_tag(takes_context=True)
 def consequences(context: RequestContext, task: Task, output: Output) -> Consequences | None:
-    """Most tasks have none, which is looked up once for a whole list."""
+    """Return what approving an output fires. Most fire nothing, which is looked up once for a list."""
     known = vars(context.request)
     if "may_fire" not in known:
         known["may_fire"] = may_have_consequences()

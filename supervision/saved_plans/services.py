@@ -277,7 +277,7 @@ def _filled(row: Json, fill: Callable[[str], str]) -> Json:
 
 @dataclass(frozen=True)
 class PlanInputs:
-    """A person's values for the inputs of a saved plan that the errand leaves open."""
+    """A person's values for the inputs of a saved plan that an automation leaves open."""
 
     texts: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, File] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from agentrq.mcp import worker
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.api.tools import ByClient
 from integrations.automations.models import Schedule, Trigger
-from integrations.jobs import release_results, start_errands
+from integrations.jobs import release_results, start_automations
 from tasks.models import Task
 from workspaces.tokens.services import create_token, token_with
 from workspaces.tokens.sessions import Agent
@@ -46,7 +46,7 @@ def release():
     """As if the time to undo had passed."""
     Task.objects.exclude(release_at=None).update(release_at=timezone.now().replace(year=2020))
     release_results()
-    start_errands()
+    start_automations()
 
 
 def worker_of(workspace, secret=""):

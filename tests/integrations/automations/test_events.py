@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from foundation.errors import Refused
 from integrations.automations.models import Firing, Launch, Publication
-from integrations.erasure import services
-from integrations.jobs import start_errands
+from integrations.erasure import rows
+from integrations.jobs import start_automations
 from supervision.requests.models import Request
 from tasks.models import Task
 from tests.agentrq.api.client import Caller
@@ -66,7 +66,7 @@ def test_a_payload_is_seen_by_the_reviewer_and_released_after_the_approval(
     assert call("getTask", taskId=task.id)["task"]["firesOnApproval"][0]["payload"] == "Leak in <b>login</b>."
     release()
     admin.judge(task, "approve")
-    start_errands()
+    start_automations()
     assert payloads() == []
 
     release()
@@ -181,7 +181,7 @@ def test_a_circle_stops_at_the_bound_and_tells_a_person(admin, workspace, outsid
     circle = trigger(admin, publishers=[outside])
     subscribe(admin, circle, {"request": None, "move": workspace}.get(by_way_of, outside))
     admin.submit(circle.get_absolute_url(), payload="Go.")
-    start_errands()
+    start_automations()
     over_rest = Caller("scanner", outside)
     worker = worker_of(outside, over_rest.secret)
 
@@ -266,9 +266,7 @@ def test_work_that_starts_from_a_payload_during_its_erasure_is_not_left_behind(
     admin.submit(f"/workspaces/{workspace.id}/archive/", restore="")
 
     with monkeypatch.context() as patch:
-        patch.setattr(
-            services, "stop_imports", lambda _: call("answerStart", startId=Launch.objects.get().id)
-        )
+        patch.setattr(rows, "stop_imports", lambda _: call("answerStart", startId=Launch.objects.get().id))
         with pytest.raises(Refused, match="More would now be erased"):
             call("eraseTask", taskId=source.id)
 
@@ -313,12 +311,12 @@ def test_old_firings_are_pruned_but_lose_no_work_and_no_link(admin, outside):
     subscribe(admin, fired, outside)
     for letter in "ab":
         call("fireTrigger", trigger=fired.id, payload=letter * 1000)
-    start_errands()
+    start_automations()
     Launch.objects.filter(firing__payload__startswith="b").update(state="failed", task=None)
     Firing.objects.update(created_at=timezone.now() - timedelta(days=31))
 
     call("fireTrigger", trigger=fired.id, payload="c" * 1000)
-    start_errands()
+    start_automations()
 
     assert payloads() == ["a" * 300, "b" * 1000, "c" * 1000]
     call("eraseTask", taskId=outside.tasks.earliest("created_at").id)

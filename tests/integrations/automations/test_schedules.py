@@ -13,7 +13,7 @@ from integrations import jobs
 from integrations.automations import launches
 from integrations.automations.models import Launch, Schedule
 from integrations.automations.schedules import take_next_slot
-from integrations.jobs import _sweep_automations, start_errands
+from integrations.jobs import _sweep_automations, start_automations
 from supervision.plans.models import SavedPlan
 from supervision.requests.models import Request
 from tasks.files.models import FileContent
@@ -28,7 +28,7 @@ from workspaces.models import Need
 
 def fire(scheduled):
     with time_machine.travel(fresh(scheduled).next_at):
-        start_errands()
+        start_automations()
     return scheduled.launches.latest("created_at")
 
 
@@ -68,7 +68,7 @@ def test_a_slot_makes_a_task_with_the_files_and_the_day(reviewer, workspace):
     upload = SimpleUploadedFile("sales.csv", b"a,b\n1,2\n")
     fields = {"zone": "Pacific/Auckland", "criteria": "Is short.", "attachments": upload}
     scheduled = schedule(reviewer, workspace, "Report for {{date}}.", "0 1 1 1 *", **fields)
-    start_errands()
+    start_automations()
     assert not workspace.tasks.exists()
     year = scheduled.next_at.year + 1
 
@@ -93,8 +93,8 @@ def test_erasing_a_task_and_deleting_its_schedule_leave_each_other_whole(admin, 
 def test_a_downtime_is_made_up_for_once(reviewer):
     scheduled = schedule(reviewer, cron="*/5 * * * *")
     with time_machine.travel(back := timezone.now() + timedelta(days=3), tick=False):
-        start_errands()
-        start_errands()
+        start_automations()
+        start_automations()
         assert "late: it was due" in reviewer.read(f"/schedules/{scheduled.id}/")
 
     assert Request.objects.get().state == "routing"
@@ -141,10 +141,10 @@ def test_a_pause_skips_its_slots_and_still_runs_by_hand(reviewer, workspace):
     scheduled = schedule(reviewer, workspace)
     reviewer.submit(f"/schedules/{scheduled.id}/pause/")
     with time_machine.travel(timezone.now() + timedelta(days=3), tick=False):
-        start_errands()
+        start_automations()
         reviewer.submit(f"/schedules/{scheduled.id}/run/")
         reviewer.submit(f"/schedules/{scheduled.id}/pause/", resume="")
-        start_errands()
+        start_automations()
 
     assert [launch.slot for launch in scheduled.launches.all()] == [None]
     assert fresh(scheduled).next_at is not None
@@ -239,7 +239,7 @@ def test_a_trigger_gives_a_plan_its_payload_and_asks_for_the_rest_each_time(admi
     admin.submit(path, title="Report on {{payload}}", text0="{{payload}}")
     for customer in ("Pier Press", "Quay Books"):
         admin.submit(fired.get_absolute_url(), payload=customer)
-    start_errands()
+    start_automations()
     assert admin.read("/").count("The plan needs: Month.") == 2
     launch = Launch.objects.earliest("created_at")
 
@@ -365,5 +365,5 @@ def test_a_one_off_that_is_resumed_after_its_time_runs_once(reviewer, workspace)
         for _ in range(2):
             reviewer.submit(f"/schedules/{scheduled.id}/pause/")
             reviewer.submit(f"/schedules/{scheduled.id}/pause/", resume="")
-            start_errands()
+            start_automations()
             assert (workspace.tasks.count(), fresh(scheduled).next_at) == (1, None)

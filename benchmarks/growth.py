@@ -40,8 +40,8 @@ from supervision.proposals.models import Proposal
 from supervision.proposals.rules import set_growth_rules
 from supervision.reports import read_reports
 from supervision.requests.models import Request
-from supervision.requests.runner import say_none_fits, think_on_next_request
-from supervision.requests.services import NewRequest, choose_worker, submit_request
+from supervision.requests.runner import think_on_next_request
+from supervision.requests.services import NewRequest, choose_worker, say_none_fits, submit_request
 from supervision.routing.models import Decision
 from supervision.routing.services import DEFAULT, set_threshold
 from supervision.services import move_task

@@ -11,10 +11,10 @@ class SupervisionConfig(FeaturesConfig):
 
 
 def _on_news(topic: Topic, subject_id: str, **kwargs: object) -> None:
-    from supervision.reports import holds_up_a_request
+    from supervision.requests.queries import unreported_piece
 
     # Other reports can wait for the sweep, and be read many at a time.
-    if topic == Topic.TASK and holds_up_a_request(subject_id):
+    if topic == Topic.TASK and unreported_piece(subject_id).exists():
         wake("read_reports")
     elif topic == Topic.WORKSPACE:
         wake("follow_the_team")

@@ -13,6 +13,7 @@ from supervision.proposals.detection.scan import look_if_due
 from supervision.proposals.dry_run import due_to_wake, prepare_next_proposal, tidy_proposals
 from supervision.proposals.models import GrowthRules, Proposal
 from supervision.requests.models import Request
+from supervision.requests.queries import unreported_tasks
 from supervision.requests.runner import think_on_next_request
 from supervision.routing.index import embed_next_samples, waiting_samples
 
@@ -27,7 +28,7 @@ follow_the_team = job("follow_the_team", lambda: tidy_proposals() or follow_next
 def sweep() -> None:
     if is_any_due(Request, "think_at"):
         wake("think_on_requests")
-    if reports.is_any_unread():
+    if unreported_tasks().exists():
         wake("read_reports")
     reports.report_stranded()
     _sweep_routing()

@@ -8,28 +8,28 @@ from workspaces.models import Workspace
 
 
 def merge_of(workspace: Workspace) -> Proposal | None:
-    """The merge, or the undone split, that closed it."""
+    """Find the merge, or the undone split, that closed a workspace."""
     return (
         Proposal.objects.filter(closed=workspace).with_workspaces().first() if workspace.is_merged else None
     )
 
 
 def heir_of(workspace: Workspace) -> Workspace:
-    """Itself, unless it was merged."""
+    """Follow a workspace through its merges to the one that has its work now, which may be itself."""
     while (merge := merge_of(workspace)) and merge.workspace:
         workspace = merge.workspace
     return workspace
 
 
 def visible_heir(workspace: Workspace, actor: Actor) -> Workspace | None:
-    """The workspace that it was merged into, if it was and the actor may see that one."""
+    """Return the workspace that it was merged into, if it was and the actor may see that one."""
     if not workspace.is_merged:
         return None
     return Workspace.objects.visible_to(actor).filter(pk=heir_of(workspace).pk).first()
 
 
 def heirs_among(workspace_ids: Collection[str]) -> dict[str, str]:
-    """The id of each one that was merged, and that of its heir."""
+    """Map the id of each of these that was merged to that of the workspace that has its work now."""
     return {
         each.id: heir_of(each).id for each in Workspace.objects.filter(pk__in=workspace_ids, is_merged=True)
     }

@@ -1,16 +1,14 @@
-"""How the supervisor hears of the worker tier, which knows nothing of it: a task that moves is flagged."""
+"""Follows the tasks that have moved. The worker tier, which knows no supervisor, only flags them."""
 
 import logging
-from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import QuerySet
 
-from foundation.database.prepared import prepared
-from supervision.plans.briefs import learn_from_piece
 from supervision.plans.engine import advance, retire_examples
+from supervision.plans.lessons import learn_from_piece
 from supervision.plans.models import Piece
 from supervision.proposals.changes.memory import unlearn_in_splits
+from supervision.requests import queries
 from supervision.requests.lifecycle import CRASHED, changing, lock_workspaces, set_state
 from supervision.requests.models import Request
 from supervision.routing.feedback import learn_from_task, may_teach
@@ -20,19 +18,17 @@ from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
 
-BATCH = 100
-
 
 def read_reports() -> bool:
-    """All of this can be done twice. A flag is cleared last, and only if the task has not moved again."""
-    if not (tasks := list(_unreported())):
+    """Follow a batch of flagged tasks. It can be repeated, and a task that moved again stays flagged."""
+    if not (tasks := list(queries.unreported_tasks())):
         return False
     telling = {task.id for task in tasks if may_teach(task)}
     if telling:
         unlearn_in_splits(list(telling))
     advanced: set[str] = set()
     for task in tasks:
-        piece = _piece_for(task.id).first()
+        piece = queries.piece_of_task(task.id).first()
         try:
             if piece:
                 piece.task = task
@@ -45,20 +41,12 @@ def read_reports() -> bool:
             logger.exception("The supervisor could not follow task %s", task.id)
             if piece and piece.step.request_id not in advanced:
                 _hand_to_person(piece.step.request_id)
-        _unmoved(task.id, task.state_changed_at).update(is_unreported=False)
+        queries.unmoved_task(task.id, task.state_changed_at).update(is_unreported=False)
     return True
 
 
-def is_any_unread() -> bool:
-    return _unreported().exists()
-
-
-def holds_up_a_request(task_id: str) -> bool:
-    return _unreported_piece(task_id).exists()
-
-
 def report_stranded() -> None:
-    """Archiving a workspace moves none of its tasks, yet their requests now need a person."""
+    """Advance the requests with tasks in an archived workspace, since archiving moves no task."""
     archived = Workspace.objects.exclude(archived_at=None)
     tasks = Task.objects.filter(workspace__in=archived, state__in=(*UNFINISHED, *AWAITING_VERDICT))
     if not tasks.exists():
@@ -76,7 +64,7 @@ def report_stranded() -> None:
 
 
 def _read_piece(piece: Piece, advanced: set[str]) -> None:
-    request = _briefly(piece.step.request_id).get()
+    request = queries.request_briefly(piece.step.request_id).get()
     with changing(request):
         learn_from_piece(piece)
         if request.id not in advanced:
@@ -88,34 +76,8 @@ def _read_piece(piece: Piece, advanced: set[str]) -> None:
 
 
 def _hand_to_person(request_id: str) -> None:
-    """Nothing else would move it on. Whatever the person then does advances it."""
-    request = _briefly(request_id).get()
+    """Mark a request as stuck after a crash. Whatever the person then does advances it."""
+    request = queries.request_briefly(request_id).get()
     with changing(request):
         if request.state == Request.State.RUNNING:
             set_state(request, Request.State.RUNNING, CRASHED)
-
-
-@prepared
-def _unreported() -> QuerySet[Task]:
-    tasks = Task.objects.filter(is_unreported=True).order_by("state_changed_at")
-    return tasks.briefly().select_related("workspace")[:BATCH]
-
-
-@prepared
-def _unreported_piece(task_id: str) -> QuerySet[Piece]:
-    return Piece.objects.filter(task=task_id, task__is_unreported=True)
-
-
-@prepared
-def _piece_for(task_id: str) -> QuerySet[Piece]:
-    return Piece.objects.filter(task=task_id).select_related("step")
-
-
-@prepared
-def _briefly(request_id: str) -> QuerySet[Request]:
-    return Request.objects.briefly().filter(pk=request_id)
-
-
-@prepared
-def _unmoved(task_id: str, since: datetime) -> QuerySet[Task]:
-    return Task.objects.filter(pk=task_id, state_changed_at=since)

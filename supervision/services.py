@@ -60,7 +60,7 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
 
 
 def moves_of(task: Task) -> tuple[list[Task], list[Redirect]]:
-    """The task, with those that it was moved from and to, in order; and the moves between them."""
+    """List a task with those that it was moved from and to, in order, and the moves between them."""
     path = [task]
     moves: list[Redirect] = []
     while earlier := Redirect.objects.filter(target=path[0]).select_related("source__workspace").first():
@@ -95,7 +95,7 @@ def pass_on_messages(tasks: Iterable[Task], successor: Task) -> None:
 
 
 def _said_to(task: Task) -> Iterator[tuple[Event, str, list[Attachment]]]:
-    """People's messages with their files, their answers with the questions, and their notes on outputs."""
+    """Yield people's messages with their files, answers with their questions, and notes on outputs."""
     files, question = defaultdict(list), ""
     for file in task.attachments.all():
         files[file.event_id].append(file)
@@ -113,7 +113,7 @@ def _said_to(task: Task) -> Iterator[tuple[Event, str, list[Attachment]]]:
 
 
 def _is_correction(event: Event) -> bool:
-    """The built-in judge's notes are a model's words about the other worker's output, so they stay behind."""
+    """Say whether an event corrects an output. The judge's words on another's output stay behind."""
     if event.kind not in (Kind.REVISION, Kind.VERDICT) or event.by_id == SUPERVISOR.id:
         return False
     is_rejection = event.data.get("verdict") == Verdict.Kind.REJECT

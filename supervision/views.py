@@ -67,7 +67,7 @@ def of_request(request: Request, request_id: str) -> HttpResponse:
 
 @require_GET
 def of_task(request: Request, task_id: str) -> HttpResponse:
-    """Leads to the budget that the task is waiting for, or else to its workspace's."""
+    """Lead to the budget that the task is waiting for, or else to its workspace's."""
     task = get_task(request, task_id)
     wait = BudgetWait.objects.filter(task_id=task.id).most_telling_first().first()
     if wait and wait.budget and _can_open(request.actor, wait.budget):

@@ -20,9 +20,9 @@ from supervision.plans.models import Step
 from supervision.plans.progress import Stage
 from supervision.plans.services import replaced_work
 from supervision.proposals.models import Proposal
+from supervision.requests.display import offered_workers
 from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
-from supervision.requests.views import offered_workers
 from tasks.external.forms import ElicitationForm
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task

@@ -253,15 +253,12 @@ def _run_plan(launch: Launch, blanks: Blanks, answers: PlanInputs, author: Actor
     missing = [name for name in plan.text_inputs if name not in texts]
     if missing := missing + [name for name in plan.file_inputs if name not in files]:
         raise InputsMissing(f"The plan needs: {', '.join(missing)}.")
-    return run_saved_plan(
-        plan,
-        {name: texts[name] for name in plan.text_inputs},
-        {name: files[name] for name in plan.file_inputs},
-        by=author,
-        # A plan names its run after its first input, which a quoted payload would spoil.
-        title="" if automation.title == plan.name and not launch.firing else blanks.title(automation.title),
-        origin=_origin(launch),
+    inputs = PlanInputs(
+        {name: texts[name] for name in plan.text_inputs}, {name: files[name] for name in plan.file_inputs}
     )
+    # A plan names its run after its first input, which a quoted payload would spoil.
+    title = "" if automation.title == plan.name and not launch.firing else blanks.title(automation.title)
+    return run_saved_plan(plan, inputs, by=author, title=title, origin=_origin(launch))
 
 
 def _copy(file: StoredFile) -> File:

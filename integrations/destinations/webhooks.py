@@ -33,7 +33,7 @@ from reviews.models import Verdict
 from supervision.plans.progress import Plan
 from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
-from supervision.requests.services import Answer, answer_of
+from supervision.requests.services import RequestAnswer, answer_of
 from supervision.services import moved_to
 from tasks.files.models import Attachment
 from tasks.files.services import files_of_output
@@ -210,7 +210,7 @@ def task_payload(task: Task, webhook: Webhook) -> Json:
     }
 
 
-def request_payload(request: Request, answer: Answer | None, webhook: Webhook) -> Json:
+def request_payload(request: Request, answer: RequestAnswer | None, webhook: Webhook) -> Json:
     parts = answer.parts if answer else []
     return _common(request, webhook) | {
         "answer": answer and _answer(answer),
@@ -231,7 +231,7 @@ def _common(work: Task | Request, webhook: Webhook) -> Json:
     }
 
 
-def _answer(answer: Answer) -> Json:
+def _answer(answer: RequestAnswer) -> Json:
     files = [_file(file) | {"taskId": file.task_id} for part in answer.parts for file in part.files]
     return {"version": answer.version, "text": answer.text, "missing": answer.missing, "files": files}
 

@@ -12,7 +12,7 @@ from foundation.llm.types import Json
 from reviews.models import Verdict
 from reviews.services import Judgement
 from supervision.plans import services, specialists
-from supervision.plans.briefs import add_brief_lesson, brief_record, change_brief_lesson
+from supervision.plans.lessons import add_brief_lesson, brief_record, change_brief_lesson
 from supervision.plans.models import BriefLesson, Piece, Step
 from supervision.plans.recovery import reassign_piece, retry_piece, revise_piece, set_skipped, skip_piece
 from supervision.plans.services import keep_earlier_plan

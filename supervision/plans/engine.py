@@ -5,14 +5,12 @@ from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.models import audit
 from foundation.database.leases import from_now
-from foundation.database.prepared import prepared
 from foundation.errors import Refused
 from foundation.observability.spans import Span
 from reviews.models import Verdict
@@ -22,6 +20,7 @@ from supervision.plans.briefs import items_of, new_tasks
 from supervision.plans.models import Piece, Step
 from supervision.plans.progress import SETTLED, STUCK, Plan, Stage, StepProgress, approved_output_id, stage_of
 from supervision.plans.specialists import spawn_specialist
+from supervision.requests import queries
 from supervision.requests.lifecycle import (
     changing,
     involve,
@@ -31,7 +30,6 @@ from supervision.requests.lifecycle import (
     tell,
 )
 from supervision.requests.models import Request
-from supervision.routing.models import Decision
 from supervision.routing.services import log_choice
 from supervision.services import pass_on_messages
 from tasks import states
@@ -47,7 +45,7 @@ STUCK_STEPS_NAMED = 3
 
 @contextmanager
 def acting_on(request: Request, by: Actor, action: str) -> Iterator[None]:
-    """The frame of whatever a person or a supervising agent does to a request."""
+    """Frame what somebody does to a request: check the right, lock it, then audit and advance it."""
     require_reviewer(request, by)
     with changing(request):
         yield
@@ -68,15 +66,12 @@ def advance(request: Request, *, is_locked: bool = False) -> None:
     is_under_way = request.is_under_way
     for each in plan.in_working_order():
         each.pieces = [_unskipped_if_reopened(after_redirects(piece)) for piece in each.pieces]
-        ground = plan.ground_of(each.step)
-        if any(piece.built_on != ground for piece in each.pieces):
+        input_ids = plan.input_ids_of(each.step)
+        if any(piece.built_on != input_ids for piece in each.pieces):
             replace_pieces(each, "What this was built on has changed.")
-            tell(
-                request,
-                f"will do “{each.step.title}” again: what it was built on has changed.",
-                by=SUPERVISOR,
-            )
-        is_due = is_under_way and ground is not None and not (each.pieces or each.step.is_skipped)
+            text = f"will do “{each.step.title}” again: what it was built on has changed."
+            tell(request, text, by=SUPERVISOR)
+        is_due = is_under_way and input_ids is not None and not (each.pieces or each.step.is_skipped)
         _note_problem(each.step, _try_to_start(each, plan) if is_due else "")
     if is_under_way:
         _settle(request, plan)
@@ -109,9 +104,8 @@ def keep_resumed_steps(request: Request) -> None:
     if not request.earlier_plan:
         return
     replaced = request.steps.filter(pk__in=request.earlier_plan["steps"]).exclude(dropped_at=None)
-    pieces = Piece.objects.filter(step__in=replaced, replaced_at=None).select_related(
-        "step", "task__workspace"
-    )
+    current = Piece.objects.filter(step__in=replaced, replaced_at=None)
+    pieces = current.select_related("step", "task__workspace")
     for step in {piece.step for piece in pieces if stage_of(piece) not in (*STUCK, Stage.SKIPPED)}:
         Step.objects.filter(pk=step.pk).update(dropped_at=None)
         request.plan_version += 1
@@ -119,22 +113,22 @@ def keep_resumed_steps(request: Request) -> None:
 
 
 def call_off(pieces: Iterable[Piece]) -> None:
-    """A judged task cannot be withdrawn, and another verdict would set its worker going again."""
+    """Mark these pieces' tasks, judged ones too, so that no new verdict sets their workers going."""
     Task.objects.filter(pk__in=[piece.task_id for piece in pieces]).update(is_called_off=True)
 
 
 def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, str]) -> list[Piece]:
-    ground, is_as_planned = plan.ground_of(step) or [], workspace == step.workspace
+    input_ids, is_as_planned = plan.input_ids_of(step) or [], workspace == step.workspace
     workspace = heir_of(workspace)
     involve(step.request, workspace.id)
-    if ground:
-        Output.objects.filter(pk__in=ground).update(is_used=True)
+    if input_ids:
+        Output.objects.filter(pk__in=input_ids).update(is_used=True)
     tasks = new_tasks(step, plan, [*items.values()])
     with Span("start_step", trace=step.request.trace, step_id=step.id):
         created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
-    replaced = list(_replaced_in(step.request_id))
+    replaced = list(queries.replaced_pieces(step.request_id))
     for item, task in zip(items.values(), created, strict=True):
-        if earlier := _forerunners(step, item, replaced):
+        if earlier := _replaced_task_ids(step, item, replaced):
             pass_on_messages(Task.objects.filter(pk__in=earlier).order_by("created_at"), task)
     return [
         Piece.objects.create(
@@ -142,7 +136,7 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
             position=position,
             item=item,
             task=task,
-            built_on=ground,
+            built_on=input_ids,
             rationale=step.rationale if is_as_planned else "",
             confidence=step.confidence if is_as_planned else None,
         )
@@ -150,9 +144,11 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     ]
 
 
-def _forerunners(step: Step, item: str, replaced: list[Piece]) -> list[str]:
-    """The ids of the tasks whose place a piece takes: its own step's, or those of steps that a new plan
-    dropped. Nobody knows which new step does an old one's work, so each hears what was said to all."""
+def _replaced_task_ids(step: Step, item: str, replaced: list[Piece]) -> list[str]:
+    """List the tasks whose place a piece takes: its own step's, or those of steps that a new plan dropped.
+
+    Nobody knows which new step does an old one's work, so each hears what was said to all.
+    """
     return [
         piece.task_id
         for piece in replaced
@@ -162,13 +158,13 @@ def _forerunners(step: Step, item: str, replaced: list[Piece]) -> list[str]:
 
 
 def reassign(step: Step, workspace: Workspace, rationale: str) -> None:
-    """Should it be done again, it goes there too."""
+    """Give a step to a workspace, where it also goes should it be done again."""
     step.workspace, step.rationale, step.confidence, step.specialist_role = workspace, rationale, None, ""
     step.save(update_fields=["workspace", "rationale", "confidence", "specialist_role"])
 
 
 def _try_to_start(progress: StepProgress, plan: Plan) -> str:
-    """Returns what stands in the way, if anything does."""
+    """Start a step's pieces. Return what stands in the way, if anything does."""
     step, chosen = progress.step, progress.step.workspace
     try:
         with transaction.atomic():
@@ -183,7 +179,9 @@ def _try_to_start(progress: StepProgress, plan: Plan) -> str:
             if chosen is None:
                 step.save(update_fields=["workspace"])
             progress.pieces = start_pieces(step, plan, step.workspace, dict(enumerate(items)))
-            _decisions_without_task(step.id, step.workspace.id).update(task_id=progress.pieces[0].task_id)
+            queries.decisions_without_task(step.id, step.workspace.id).update(
+                task_id=progress.pieces[0].task_id
+            )
     except Refused as refusal:
         step.workspace = chosen
         return str(refusal)
@@ -197,7 +195,7 @@ def _note_problem(step: Step, problem: str) -> None:
 
 
 def after_redirects(piece: Piece) -> Piece:
-    """A task can be moved from any page, by somebody who does not know its request."""
+    """Follow a piece to the task that its own was moved to, which anybody can do from any page."""
     while piece.task.state == states.State.REDIRECTED:
         redirect = Redirect.objects.select_related("target__workspace").get(source=piece.task)
         step, task = piece.step, redirect.target
@@ -222,7 +220,7 @@ def after_redirects(piece: Piece) -> Piece:
 
 
 def _unskipped_if_reopened(piece: Piece) -> Piece:
-    """Skipping ends a task, so an open one means that somebody has undone its verdict since."""
+    """Bring back a skipped piece whose task is open again, since somebody has undone its verdict."""
     if piece.is_skipped and (piece.task.is_unfinished or piece.task.awaits_verdict):
         piece.is_skipped = False
         piece.save(update_fields=["is_skipped"])
@@ -247,7 +245,7 @@ def _settle(request: Request, plan: Plan) -> None:
 
 
 def _requester_approved_all(request: Request, plan: Plan) -> bool:
-    """Whoever has just approved the one piece of their own request is not asked a second time."""
+    """Say whether the requester approved the only piece, and so need not be asked a second time."""
     if not plan.is_narrow or next(iter(plan)).stage != Stage.APPROVED:
         return False
     # Only accepting archives specialists, since a verdict can be undone.
@@ -278,7 +276,7 @@ def _changes_since_acceptance(plan: Plan) -> str:
         name = "the output" if plan.is_narrow else f"an output of step {each.number}"
         for stage in dict.fromkeys(map(stage_of, changed)):
             changes.append(f"{name} is now {'edited' if stage == Stage.APPROVED else stage.label.lower()}")
-        if any(piece.built_on != plan.ground_of(each.step) for piece in each.pieces):
+        if any(piece.built_on != plan.input_ids_of(each.step) for piece in each.pieces):
             changes.append(f"step {each.number} was built on an earlier version")
     return f"The answer has changed since it was accepted: {'; '.join(changes)}." if changes else ""
 
@@ -287,13 +285,3 @@ def _what_is_stuck(plan: Plan) -> str:
     stuck = [f"“{each.step.title}”: {each.stage.label.lower()}." for each in plan if each.is_stuck]
     more = len(stuck) - STUCK_STEPS_NAMED
     return " ".join(stuck[:STUCK_STEPS_NAMED]) + (f" And {more} more." if more > 0 else "")
-
-
-@prepared
-def _decisions_without_task(step_id: str, workspace_id: str) -> QuerySet[Decision]:
-    return Decision.objects.filter(step=step_id, task=None, workspace=workspace_id)
-
-
-@prepared
-def _replaced_in(request_id: str) -> QuerySet[Piece]:
-    return Piece.objects.filter(step__request=request_id).exclude(replaced_at=None).select_related("step")

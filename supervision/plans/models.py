@@ -124,7 +124,7 @@ class SavedPlan(Identified, Signed):
 
 
 class BriefLesson(Identified, Signed):
-    """What the supervisor has learned about writing briefs."""
+    """A lesson that the supervisor has learned about writing briefs."""
 
     class Source(models.TextChoices):
         VERDICT = "verdict", "A reviewer blamed the brief"
@@ -154,7 +154,7 @@ class BriefLesson(Identified, Signed):
 
 
 class SpecialistRules(models.Model):
-    """One row at most."""
+    """Whether the supervisor may spawn specialists, and with which tools. One row at most."""
 
     are_allowed = models.BooleanField(default=True)
     # Null until an admin chooses.

@@ -67,7 +67,7 @@ _STEP: Json = {
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlanResult:
     steps: list[Step]
     # The ids of the steps whose place they take.
     replaced_ids: list[str]
@@ -76,8 +76,8 @@ class Planned:
     decisions: dict[str, Routed]
 
 
-def make_plan(request: Request, ask: Ask) -> Planned:
-    """Raises ModelError. An invalid plan is sent back once."""
+def make_plan(request: Request, ask: Ask) -> PlanResult:
+    """Ask the model for a plan, and send an invalid one back once. Raises ModelError."""
     plan = Plan(request)
     remainder = remainder_of(plan)
     text = with_glimpses(f"{request.text}\n\n{request.planning_note}", request.files.all())
@@ -100,8 +100,9 @@ def make_plan(request: Request, ask: Ask) -> Planned:
         most_steps=limits.STEPS_A_PLAN - len(kept),
         lessons=_lessons(masker),
     )
-    missions = _shared([_summary(c.workspace, c.held) for c in candidates], MISSIONS)
-    so_far = _shared([*_kept_lines(kept), *map(_remainder_line, remainder)], SO_FAR)
+    missions = _fitted([_summary(c.workspace, c.held) for c in candidates], MISSIONS)
+    so_far = _fitted([*_kept_lines(kept), *map(_remainder_line, remainder)], SO_FAR)
+    similar = masked_steps(request.similar, request) if request.similar else []
     question = render_prompt(
         "planning/request",
         workers=list(zip(form.workspaces, missions, strict=True)),
@@ -110,59 +111,51 @@ def make_plan(request: Request, ask: Ask) -> Planned:
         kept=so_far[: len(kept)],
         remainder=so_far[len(kept) :],
         next_number=len(kept) + 1,
-        similar=_shared(_outline(masked_steps(request.similar, request), form), SIMILAR)
-        if request.similar
-        else [],
+        similar=_fitted(_outline(similar, form), SIMILAR),
         note=abridged(request.planning_note, NOTE),
     )
 
-    def attempt(*more: str) -> Draft:
+    def attempt(*more: str) -> PlanDraft:
         asked = Message("user", "\n\n".join([question, *more]))
         messages = Message("system", system), Message("system", today()), asked
         completion = ask(ChatRequest(messages, answer_format=form))
         if completion.ending != Ending.COMPLETE:
-            return Draft([], [completion.problem or "The answer was not complete."])
+            return PlanDraft([], [completion.problem or "The answer was not complete."])
         return form.draft(completion.text)
 
     draft = first = attempt()
     if first.problems:
-        outline = _shared(_outline(first.steps, form), REPAIR // 2)
-        draft = attempt(render_prompt("planning/repair", problems=_named(first), outline=outline))
+        outline = _fitted(_outline(first.steps, form), REPAIR // 2)
+        draft = attempt(render_prompt("planning/repair", problems=_problems_in_words(first), outline=outline))
     steps = draft.steps or first.steps
     decisions = {
         step.id: weigh_choice(step.goal, step.workspace, step.rationale, request.workspaces) for step in steps
     }
     for step in steps:
         step.confidence = decisions[step.id].confidence
-    return Planned(steps, [each.step.id for each in remainder], _named(draft), decisions)
-
-
-# The form in which a model writes a plan, and how that becomes steps.
+    return PlanResult(steps, [each.step.id for each in remainder], _problems_in_words(draft), decisions)
 
 
 @dataclass(frozen=True)
-class Draft:
+class PlanDraft:
     # With problems, these are what could be saved, for a person to finish.
     steps: list[Step]
     problems: list[str]
 
 
-def _named(draft: Draft) -> str:
+def _problems_in_words(draft: PlanDraft) -> str:
     return abridged(" ".join([*dict.fromkeys(draft.problems)][:PROBLEMS_NAMED]), REPAIR // 2)
 
 
-def _shared(texts: Sequence[str], tokens: int) -> list[str]:
-    """Each on one line, within an equal share of the tokens."""
+def _fitted(texts: Sequence[str], tokens: int) -> list[str]:
+    """Put each text on one line, within an equal share of the tokens."""
     share = min(tokens // max(len(texts), 1), MOST_FOR_ONE)
     return [abridged(" ".join(abridged(text, 2 * share).split()), share) for text in texts]
 
 
 def _summary(workspace: Workspace, held: str) -> str:
-    shape = (
-        ""
-        if workspace.shape_kind == ShapeKind.TEXT
-        else f"(Its output is only: {workspace.shape.kind.label}.)"
-    )
+    is_free = workspace.shape_kind == ShapeKind.TEXT
+    shape = "" if is_free else f"(Its output is only: {workspace.shape.kind.label}.)"
     return f"{shape} {workspace.mission.text} {f'({held})' if held else ''}"
 
 
@@ -190,6 +183,8 @@ def _trouble_of(piece: Piece) -> str:
 
 @dataclass(frozen=True)
 class PlanFormat:
+    """The form in which a model writes a plan, and how that becomes steps."""
+
     workspaces: Collection[Workspace]
     # Steps that stay, by the numbers under which the model was shown them.
     kept: Mapping[int, Step]
@@ -204,17 +199,17 @@ class PlanFormat:
         return _plan_schema(fields, fields, additionalProperties=False)
 
     def read(self, text: str) -> str:
-        """Takes anything. The usual repair would repeat the whole of a long plan; the planner has its own."""
+        """Take anything. The usual repair would repeat all of a long plan; the planner has its own."""
         return text
 
     def write(self, answer: str) -> str:
         return answer
 
-    def draft(self, text: str) -> Draft:
+    def draft(self, text: str) -> PlanDraft:
         try:
             written = json.loads(_LENIENT.read(text))["steps"]
         except InvalidAnswer as error:
-            return Draft([], [one_line(storable(str(error)), 300)])
+            return PlanDraft([], [one_line(storable(str(error)), 300)])
         problems = [] if written else ["The plan has no steps."]
         try:
             check_length(len(self.kept) + len(written))
@@ -225,7 +220,7 @@ class PlanFormat:
             for each in written[: limits.STEPS_A_PLAN - len(self.kept)]
         ]
         steps = self._steps(rows, problems)
-        return Draft(self._valid_part(steps, problems), problems)
+        return PlanDraft(self._valid_part(steps, problems), problems)
 
     def _steps(self, rows: list[Json], problems: list[str]) -> list[Step]:
         ids = {number: step.id for number, step in self.kept.items()}
@@ -297,7 +292,7 @@ def _outline(steps: Sequence[Step], form: PlanFormat) -> list[str]:
 
 
 def _lessons(masker: Masker) -> list[str]:
-    """The newest that fit, oldest first and each once, without the details of their own requests."""
+    """List the newest lessons that fit, oldest first and each once, without their requests' details."""
     chosen: dict[str, str] = {}
     room = LESSONS
     active = BriefLesson.objects.filter(status=BriefLesson.Status.ACTIVE)
@@ -322,15 +317,8 @@ def _plan_schema(fields: Json, required: Collection[str], **more: object) -> Jso
 
 
 # A server that enforces nothing lets a model leave out what is empty, or write null.
-_LENIENT = JsonFormat(
-    _plan_schema(
-        {
-            name: kind if name == "goal" else {"anyOf": [kind, {"type": "null"}]}
-            for name, kind in _STEP.items()
-        },
-        ["goal"],
-    )
-)
+_NULLABLE = {name: {"anyOf": [kind, {"type": "null"}]} for name, kind in _STEP.items()}
+_LENIENT = JsonFormat(_plan_schema(_NULLABLE | {"goal": _TEXT}, ["goal"]))
 
 
 def _wait_only_for_earlier(kept: list[Step], steps: list[Step]) -> None:

@@ -1,4 +1,4 @@
-"""Where a plan stands. Nothing here is stored: it follows from the tasks."""
+"""Says where a plan stands, which follows from its tasks, and what makes its steps valid."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,10 +9,10 @@ from hashlib import sha256
 from django.db import models
 
 from foundation import limits
-from foundation.database.prepared import prepared
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line
 from supervision.plans.models import Piece, Step
+from supervision.requests import queries
 from supervision.requests.models import Request
 from tasks.models import Output
 from tasks.states import JUDGED, State
@@ -33,7 +33,7 @@ TEXT_LIMITS = {
 
 
 class Stage(models.TextChoices):
-    """A step is at the first of these that one of its pieces is at."""
+    """Where a piece stands. A step is at the first of these that one of its pieces is at."""
 
     FAILED = "failed", "Failed"
     REJECTED = "rejected", "Rejected"
@@ -92,19 +92,19 @@ class StepProgress:
 
     @property
     def has_nothing_to_lose(self) -> bool:
-        """It has not started, or all that it started has come to nothing."""
+        """Whether it has not started, or all that it started has come to nothing."""
         return all(stage_of(piece) in (*STUCK, Stage.SKIPPED) for piece in self.pieces)
 
 
 class Plan:
-    """Read in two queries, without the long texts of tasks and outputs."""
+    """A request's current steps and pieces, read in two queries without the long texts."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
         pieces = defaultdict(list)
-        for piece in _current_pieces(request.id):
+        for piece in queries.current_pieces(request.id):
             pieces[piece.step_id].append(piece)
-        steps = _current_steps(request.id)
+        steps = queries.current_steps(request.id)
         self._steps = {
             step.id: StepProgress(step, number, pieces[step.id]) for number, step in enumerate(steps, 1)
         }
@@ -136,7 +136,7 @@ class Plan:
 
     @property
     def answer_version(self) -> str:
-        """Changes whenever an approved output does."""
+        """A digest that changes whenever an approved output does."""
         output_ids = filter(None, map(approved_output_id, self.pieces))
         return sha256(" ".join(output_ids).encode()).hexdigest()[:12]
 
@@ -147,8 +147,8 @@ class Plan:
         graph = {each.step.id: [earlier.step.id for earlier in self.before(each.step)] for each in self}
         return [self._steps[step_id] for step_id in TopologicalSorter(graph).static_order()]
 
-    def ground_of(self, step: Step) -> list[str] | None:
-        """What the step would be built on now, or None while it must wait."""
+    def input_ids_of(self, step: Step) -> list[str] | None:
+        """Return the ids of the outputs that a step would be built on now, or None while it waits."""
         before = self.before(step)
         if any(each.stage not in SETTLED for each in before):
             return None
@@ -157,28 +157,14 @@ class Plan:
 
 
 def approved_outputs(pieces: Collection[Piece]) -> dict[str, Output]:
-    """By the piece's id. One that a person did by hand has none."""
+    """Load the approved outputs, by the piece's id. A piece that a person did by hand has none."""
     ids = {piece.id: output_id for piece in pieces if (output_id := approved_output_id(piece))}
     outputs = Output.objects.in_bulk(ids.values())
     return {piece_id: outputs[output_id] for piece_id, output_id in ids.items()}
 
 
-@prepared
-def _current_steps(request_id: str) -> models.QuerySet[Step]:
-    return Step.objects.filter(request=request_id, dropped_at=None).select_related("workspace")
-
-
-@prepared
-def _current_pieces(request_id: str) -> models.QuerySet[Piece]:
-    current = Piece.objects.filter(step__request=request_id, replaced_at=None)
-    return current.select_related("task__workspace").defer("task__brief", "task__criteria")
-
-
-# What makes a step and a plan valid, whoever wrote them.
-
-
 def check_step(step: Step, filenames: Collection[str]) -> None:
-    """Also tidies it."""
+    """Check a step, whoever wrote it, and tidy it."""
     for name, limit in TEXT_LIMITS.items():
         setattr(step, name, checked_text(getattr(step, name), name, limit, required=False))
     has_more = step.context or step.inputs or step.constraints or step.expected_output or step.after

@@ -53,7 +53,7 @@ def reassign_piece(piece: Piece, workspace: Workspace, *, by: Actor) -> None:
 
 
 def skip_piece(piece: Piece, *, by: Actor) -> None:
-    """What waits for it goes on, and is told that it is missing."""
+    """Skip a piece. What waits for it goes on, and is told that it is missing."""
     with _acting_on(piece, by, "skip_piece") as (plan, piece):
         _check_not_escalated([piece], by)
         skip(piece)
@@ -66,7 +66,7 @@ def skip(piece: Piece) -> None:
 
 
 def revise_piece(piece: Piece, judgement: Judgement, *, by: Actor) -> None:
-    """Also after its approval. Whatever was built on it is then done again."""
+    """Send a piece back, also after its approval. Whatever was built on it is then done again."""
     with _acting_on(piece, by, "revise_piece") as (_, piece):
         send_piece_back(piece, judgement, by=by)
 
@@ -92,7 +92,7 @@ def set_skipped(step: Step, is_skipped: bool, *, by: Actor) -> None:
 
 
 def open_plan(request: Request, *workspace_ids: str) -> Plan:
-    """With its workspaces locked and its moved tasks followed. The caller is `changing` the request."""
+    """Read a plan with its workspaces locked and moved tasks followed. The caller is `changing` it."""
     if request.is_final:
         raise Refused(f"This request is {request.state}, so nothing in it can change.")
     lock_workspaces(request, *workspace_ids)
@@ -104,7 +104,7 @@ def open_plan(request: Request, *workspace_ids: str) -> Plan:
 
 
 def open_plan_for(request: Request, steps: Iterable[Step]) -> Plan:
-    """The workspaces of steps that are to join it are locked with the others, to keep to the one order."""
+    """Open a plan, also locking the workspaces of steps that are to join it, to keep to one order."""
     return open_plan(request, *(step.workspace_id for step in steps if step.workspace_id))
 
 
@@ -130,7 +130,7 @@ def _acting_on(piece: Piece, by: Actor, action: str, *workspace_ids: str) -> Ite
 
 
 def _start_afresh(piece: Piece, plan: Plan, workspace: Workspace) -> Piece:
-    if plan.ground_of(piece.step) != piece.built_on:
+    if plan.input_ids_of(piece.step) != piece.built_on:
         raise Refused("What this was built on has just changed, so it will be done again anyway.")
     retire(piece, "This task is being done again.")
     return start_pieces(piece.step, plan, workspace, {piece.position: piece.item})[0]

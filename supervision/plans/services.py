@@ -1,4 +1,4 @@
-"""Changing a plan before it starts and its unstarted steps afterwards, and approving it."""
+"""Edits, replaces and approves a plan. One under way loses nothing until its successor is approved."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ def add_step(request: Request, fields: Json, *, by: Actor) -> Step:
 
 
 def change_step(step: Step, fields: Json, *, by: Actor, check: VersionCheck = any_version) -> None:
-    """A step that has come to nothing starts again as it now reads."""
+    """Change a step that has nothing to lose. One that came to nothing starts again as it now reads."""
     with _editing(step.request, by, "change_step", fields) as plan:
         progress = _unstarted(plan, step)
         check()
@@ -46,7 +46,7 @@ def change_step(step: Step, fields: Json, *, by: Actor, check: VersionCheck = an
 
 
 def remove_step(step: Step, *, by: Actor) -> None:
-    """Unstarted steps that waited for it wait for what it waited for."""
+    """Remove a step that has not started. Steps that depended on it inherit its dependencies."""
     with _editing(step.request, by, "remove_step") as plan:
         progress = _unstarted(plan, step)
         if len(plan) == 1 and plan.request.state != State.PROPOSED:
@@ -64,7 +64,7 @@ def remove_step(step: Step, *, by: Actor) -> None:
 
 
 def reorder_step(step: Step, number: int, *, by: Actor) -> None:
-    """The order is that of the pieces in the answer. What runs first follows from what waits for what."""
+    """Move a step to another place in the answer. What runs first does not change."""
     with _editing(step.request, by, "reorder_step") as plan:
         moved = current_step(plan, step).step
         steps = [each for each in plan.steps if each != moved]
@@ -75,7 +75,7 @@ def reorder_step(step: Step, number: int, *, by: Actor) -> None:
 
 
 def approve_plan(request: Request, *, by: Actor, version: int | None = None) -> None:
-    """`version` is the one that the approver saw."""
+    """Start a proposed plan. `version` is the one that the approver saw."""
     with acting_on(request, by, "approve_plan"):
         check_state(request, State.PROPOSED)
         if version not in (None, request.plan_version):
@@ -132,12 +132,8 @@ def _apply(step: Step, fields: Json, steps: Sequence[Step], by: Actor) -> None:
     step.save()
     if step.workspace and is_reassigned:
         request.involved.add(step.workspace)
-        log_decision(
-            request,
-            Routed(step.workspace, [], None, step.rationale, Decision.Decider.PERSON),
-            by=by,
-            step=step,
-        )
+        routed = Routed(step.workspace, [], None, step.rationale, Decision.Decider.PERSON)
+        log_decision(request, routed, by=by, step=step)
 
 
 def _check_worker(step: Step, by: Actor) -> None:
@@ -151,22 +147,19 @@ def _check_worker(step: Step, by: Actor) -> None:
         raise Refused("Choose a workspace, or give a specialist a role.", field="workspace")
 
 
-# Puts new steps in place of a plan's remainder. A plan under way loses nothing until they are approved.
-
-
 def remainder_of(plan: Plan) -> list[StepProgress]:
     return [each for each in plan if each.has_nothing_to_lose and each.stage != Stage.SKIPPED]
 
 
 def remember_plan(plan: Plan) -> None:
-    """Before a new one is asked for. Asking again keeps the one that was last under way."""
+    """Keep a plan's layout before a new one is asked for, if it is the one that is under way."""
     if plan.request.is_under_way:
         layout = {step.id: {name: getattr(step, name) for name in _LAYOUT} for step in plan.steps}
         plan.request.earlier_plan = {"steps": layout, "to_skip": []}
 
 
 def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[Step]) -> None:
-    """Of those steps, it replaces the ones that still have nothing to lose."""
+    """Put new steps in the place of those among `replaced_ids` that still have nothing to lose."""
     request = plan.request
     gone = [each for each in plan if each.step.id in replaced_ids and each.has_nothing_to_lose]
     kept = [each for each in plan if each not in gone]
@@ -191,7 +184,7 @@ def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[S
 
 
 def replaced_work(request: Request) -> list[tuple[str, Stage]]:
-    """What approving the new plan would end."""
+    """List the title and stage of all that approving the new plan would end."""
     if not (earlier := request.earlier_plan):
         return []
     current = Piece.objects.filter(replaced_at=None).select_related("task__workspace")
@@ -209,7 +202,7 @@ def replaced_work(request: Request) -> list[tuple[str, Stage]]:
 
 
 def give_up_earlier_plan(request: Request) -> None:
-    """Ends what the new plan has replaced. The caller has opened the plan."""
+    """End what the new plan has replaced. The caller has opened the plan."""
     if not (earlier := request.earlier_plan):
         return
     pieces = Piece.objects.filter(step__request=request, replaced_at=None)
@@ -222,7 +215,7 @@ def give_up_earlier_plan(request: Request) -> None:
 
 
 def keep_earlier_plan(request: Request, *, by: Actor) -> None:
-    """Turns the new plan down, also while it is being made."""
+    """Turn the new plan down, also while it is being made."""
     with acting_on(request, by, "keep_earlier_plan"):
         plan = open_plan(request)
         if not request.earlier_plan:
@@ -233,7 +226,7 @@ def keep_earlier_plan(request: Request, *, by: Actor) -> None:
 
 
 def restore_earlier_plan(plan: Plan) -> None:
-    """If there is one. `plan` is out of date afterwards."""
+    """Go back to the earlier plan, if there is one. `plan` is out of date afterwards."""
     request = plan.request
     if not request.earlier_plan:
         return

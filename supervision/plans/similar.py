@@ -1,4 +1,4 @@
-"""An approved plan is the starting point for a request like its own."""
+"""Offers an approved plan as the starting point for a request like its own."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -36,9 +36,8 @@ _COPIED = [*_WORDED, *"specialist_tools gets_request filenames after items items
 
 
 def most_similar(request: Request) -> Request | None:
-    earlier = Request.objects.filter(plan_approved_at__isnull=False, earlier_plan__isnull=True).exclude(
-        pk=request.pk
-    )
+    others = Request.objects.exclude(pk=request.pk)
+    earlier = others.filter(plan_approved_at__isnull=False, earlier_plan__isnull=True)
     if request.scope is not None:
         earlier = earlier.visible_to(replace(request.signer, workspace_ids=frozenset(request.scope)))
     latest = earlier.exclude(state=Request.State.CANCELLED).order_by("-plan_approved_at").defer("text")
@@ -57,7 +56,7 @@ def most_similar(request: Request) -> Request | None:
 
 
 def similar_on_offer(request: Request, actor: Actor) -> Request | None:
-    """Not while a new plan for that one awaits approval, since its steps are then the new ones."""
+    """Return the similar request, unless it awaits a new plan, since its steps are then the new ones."""
     if request.similar_id is None:
         return None
     approved = Request.objects.visible_to(actor).filter(earlier_plan__isnull=True)
@@ -83,7 +82,7 @@ def use_similar_plan(request: Request, *, by: Actor) -> None:
 
 
 def masked_steps(earlier: Request, request: Request) -> list[Step]:
-    """The earlier request's steps without its personal details. They are for reading: never save them."""
+    """Return an earlier request's steps without its personal details, for reading. Never save them."""
     steps = list(Plan(earlier).steps)
     texts = [(step, name) for step in steps for name in _WORDED]
     missions = {step.workspace.mission.text for step in steps if step.workspace}
@@ -100,7 +99,7 @@ def masked_steps(earlier: Request, request: Request) -> list[Step]:
 
 
 def as_rows(steps: Iterable[Step]) -> list[Json]:
-    """The plan alone, with nothing of how it ran."""
+    """Copy steps into plain data: the plan alone, with nothing of how it ran."""
     return [
         {name: getattr(step, name) for name in _COPIED}
         | {
@@ -112,19 +111,14 @@ def as_rows(steps: Iterable[Step]) -> list[Json]:
 
 
 def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]:
-    """A step whose workspace has gone is left without one, for a person to choose."""
+    """Make steps from rows. One whose workspace has gone is left without, for a person to choose."""
     heirs = heirs_among([row["workspace_id"] for row in rows])
-    workspaces, filenames = (
-        request.workspaces.in_bulk(),
-        set(request.files.values_list("filename", flat=True)),
-    )
+    workspaces = request.workspaces.in_bulk()
+    filenames = set(request.files.values_list("filename", flat=True))
     steps = {row["id"]: Step(request=request, **{name: row[name] for name in _COPIED}) for row in rows}
     for row, step in zip(rows, steps.values(), strict=True):
-        step.workspace, step.rationale = (
-            workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"])),
-            rationale,
-        )
-        step.copied_from = row["id"]
+        step.workspace = workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"]))
+        step.rationale, step.copied_from = rationale, row["id"]
         step.after = [steps[each].id for each in step.after if each in steps]
         step.items_from = steps[step.items_from].id if step.items_from in steps else ""
         step.filenames = [name for name in step.filenames if name in filenames]

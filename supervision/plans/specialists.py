@@ -43,7 +43,7 @@ def set_specialist_rules(
 
 
 def may_spawn(request: Request) -> bool:
-    """Not for somebody who is limited to some workspaces, since they would not see it."""
+    """Say whether a request may have specialists. A requester with limited access would not see one."""
     return request.scope is None and specialist_rules().are_allowed
 
 
@@ -60,7 +60,7 @@ def check_specialist(step: Step) -> None:
 
 
 def spawn_specialist(step: Step) -> Workspace:
-    """Steps of one request that describe the same specialist share it."""
+    """Make a step's temporary workspace. Steps of a request that describe the same one share it."""
     check_specialist(step)
     # The planner chooses its tools without knowing what is in the files that it will be given.
     modes = modes_allowing_only(
@@ -91,7 +91,7 @@ def archive_specialists(request: Request) -> None:
 
 @transaction.atomic
 def keep_specialist(workspace: Workspace, *, by: Actor) -> None:
-    """It becomes an ordinary workspace, with what it has learned. Only a person gives it the usual tools."""
+    """Make a specialist an ordinary workspace, with its memory. Only a person gives it the usual tools."""
     by.require_account_admin()
     if not Workspace.objects.filter(pk=workspace.pk, is_temporary=True).update(is_temporary=False):
         raise Refused(f"{workspace} is not a temporary specialist.")

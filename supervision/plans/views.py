@@ -1,4 +1,4 @@
-"""Editing and approving a plan, and acting on its steps and pieces."""
+"""The pages that edit a plan and act on its pieces, and those of lessons on briefs and of specialists."""
 
 from django.contrib import messages
 from django.forms.models import model_to_dict
@@ -11,8 +11,8 @@ from foundation.pages.http import Request, back, number_in, page_of, parameter, 
 from reviews.models import Verdict
 from reviews.services import Judgement
 from supervision.plans import recovery, services, specialists
-from supervision.plans.briefs import add_brief_lesson, brief_record, change_brief_lesson
 from supervision.plans.forms import SpecialistRulesForm, StepForm
+from supervision.plans.lessons import add_brief_lesson, brief_record, change_brief_lesson
 from supervision.plans.models import BriefLesson, Piece, Step
 from supervision.plans.recovery import set_skipped
 from supervision.plans.services import keep_earlier_plan
@@ -58,11 +58,11 @@ def use_similar(request: Request, request_id: str) -> HttpResponse:
 
 
 def new_step(request: Request, request_id: str) -> HttpResponse:
-    return _step_page(request, Step(request=get_request(request, request_id)), is_new=True)
+    return _step_page(request, Step(request=get_request(request, request_id)))
 
 
 def edit_step(request: Request, step_id: str) -> HttpResponse:
-    return _step_page(request, _get_step(request, step_id), is_new=False)
+    return _step_page(request, _get_step(request, step_id))
 
 
 @require_POST
@@ -121,8 +121,8 @@ def revise_piece(request: Request, piece_id: str) -> HttpResponse:
     return back(request, piece.step.request)
 
 
-def _step_page(request: Request, step: Step, *, is_new: bool) -> HttpResponse:
-    asked = step.request
+def _step_page(request: Request, step: Step) -> HttpResponse:
+    asked, is_new = step.request, step._state.adding
     require_reviewer(asked, request.actor)
     form = StepForm(posted(request), step, request.actor)
     if form.is_valid():
@@ -143,9 +143,6 @@ def _get_step(request: Request, step_id: str) -> Step:
 def _get_piece(request: Request, piece_id: str) -> Piece:
     pieces = Piece.objects.filter(step__request__in=models.Request.objects.visible_to(request.actor))
     return get_object_or_404(pieces.select_related("step__request"), pk=piece_id)
-
-
-# How the supervisor writes briefs, and the specialists that it may spawn.
 
 
 def briefs(request: Request) -> HttpResponse:
@@ -179,13 +176,8 @@ def change_lesson(request: Request, lesson_id: str) -> HttpResponse:
     form = LessonForm(request.POST, saved=lambda: {"lesson": lesson.text})
     if form.is_valid():
         with refusals_in(form):
-            change_brief_lesson(
-                lesson,
-                by=request.actor,
-                text=form.cleaned_data["lesson"],
-                is_active=True,
-                check=form.check_version,
-            )
+            text = form.cleaned_data["lesson"]
+            change_brief_lesson(lesson, by=request.actor, text=text, is_active=True, check=form.check_version)
             messages.success(request, IN_USE)
             return back(request, "briefs")
     return show(request, "supervision/plans/brief_lesson.html", {"form": form})
@@ -200,11 +192,8 @@ def specialist_list(request: Request) -> HttpResponse:
             messages.success(request, "Saved. It applies to specialists that are spawned from now on.")
             return redirect("specialists")
     spawned = Workspace.objects.filter(is_temporary=True).order_by("-created_at")
-    return show(
-        request,
-        "supervision/plans/specialists.html",
-        {"form": form, "page": page_of(request, spawned, PAGE_SIZE)},
-    )
+    context = {"form": form, "page": page_of(request, spawned, PAGE_SIZE)}
+    return show(request, "supervision/plans/specialists.html", context)
 
 
 @require_POST

@@ -13,7 +13,7 @@ from foundation.api.tools import Toolbox, Wait
 from foundation.pages.http import download
 from foundation.text import storable
 from supervision.plans import services as plan_services
-from supervision.requests import models, runner, services
+from supervision.requests import models, services
 from supervision.requests.holds import holds_of_requests
 from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.schemas import (
@@ -126,7 +126,7 @@ def say_none_fits(agent: Agent, request_id: RequestId) -> OneRequest:
     """Say that no worker fits a request that needs one, or whose only task was rejected. It then waits, and
     counts towards a proposal for a new workspace."""
     request = request_of(agent, request_id)
-    runner.say_none_fits(request, by=agent.actor)
+    services.say_none_fits(request, by=agent.actor)
     return one_request(request)
 
 

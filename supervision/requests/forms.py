@@ -12,10 +12,7 @@ from tasks.forms import FilesField
 
 class RequestForm(LimitsForm):
     text = long_text(
-        "What do you need?",
-        limits.BRIEF,
-        rows=8,
-        help_text="Include everything needed to do it.",
+        "What do you need?", limits.BRIEF, rows=8, help_text="Include everything needed to do it."
     )
     # What was typed into the box on the home page comes along.
     text.widget.attrs["data-draft"] = "ask"

@@ -55,16 +55,16 @@ _UNDER_WAY = (State.QUEUED, State.RUNNING, State.WAITING, *AWAITING_VERDICT)
 
 
 def hold_of_task(task: Task) -> Hold | None:
-    return _Facts([task]).hold_of(task) if task.state in _UNDER_WAY else None
+    return _HoldFinder([task]).hold_of(task) if task.state in _UNDER_WAY else None
 
 
 def hold_of_plan(plan: Plan) -> Hold | None:
     tasks = [each.task for each in plan.pieces if not each.is_skipped and each.task.state in _UNDER_WAY]
-    return _Facts(tasks, [plan.request]).hold_of_request(plan.request, tasks)
+    return _HoldFinder(tasks, [plan.request]).hold_of_request(plan.request, tasks)
 
 
 def holds_of_requests(requests: Iterable[Request]) -> dict[str, Hold | None]:
-    """By their ids."""
+    """Return what holds up each of these requests, by its id."""
     requests = list(requests)
     running = [each.id for each in requests if each.state == Request.State.RUNNING]
     pieces = Piece.objects.filter(
@@ -74,18 +74,18 @@ def holds_of_requests(requests: Iterable[Request]) -> dict[str, Hold | None]:
     rows = pieces.select_related("step", "task").defer("task__brief", "task__criteria")
     for piece in rows.order_by("step__position", "position"):
         tasks[piece.step.request_id].append(piece.task)
-    facts = _Facts([task for each in tasks.values() for task in each], requests)
+    facts = _HoldFinder([task for each in tasks.values() for task in each], requests)
     return {each.id: facts.hold_of_request(each, tasks[each.id]) for each in requests}
 
 
-class _Facts:
-    """Each is read for all the tasks at once, when one first needs it."""
+class _HoldFinder:
+    """Finds holds. Each fact is read for all the tasks at once, when one first needs it."""
 
     def __init__(self, tasks: Sequence[Task], requests: Sequence[Request] = ()) -> None:
         self._tasks, self._requests = tasks, requests
 
     def hold_of_request(self, request: Request, tasks: Sequence[Task]) -> Hold | None:
-        """Of several, one that needs a person, and a review last: that is the usual course of things."""
+        """Pick its hold: one that needs a person first, and a review, the usual course, last."""
         if request.is_over:
             return None
         if hold := _BY_REQUEST_STATE.get(request.state):

@@ -3,25 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
 from foundation.database.leases import from_now
-from foundation.database.prepared import prepared
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.budgets.services import forget_waits
 from foundation.signals import wake
 from supervision.merges import heirs_among
-from supervision.models import Redirect
-from supervision.plans.models import Piece
+from supervision.requests import queries
 from supervision.requests.models import Request
-from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.models import Need, lock_workspace
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import recount
 
@@ -38,9 +35,9 @@ _CHANGING_FIELDS = (
 
 @contextmanager
 def changing(request: Request) -> Iterator[None]:
-    """A transaction in which `request` is up to date, and at whose end it is saved. Not to be nested."""
+    """Lock a request and bring it up to date, and save it as the transaction ends. Not to be nested."""
     with transaction.atomic():
-        _request(request.id).update(pulse=F("pulse") + 1)
+        queries.request_briefly(request.id).update(pulse=F("pulse") + 1)
         request.refresh_from_db(fields=_CHANGING_FIELDS)
         before = {name: deepcopy(getattr(request, name)) for name in _CHANGING_FIELDS}
         yield
@@ -52,8 +49,8 @@ def changing(request: Request) -> Iterator[None]:
 
 
 def lock_workspaces(request: Request, *others: str) -> None:
-    """After the request's own lock and in a fixed order, so that no two transactions wait for each other."""
-    reached = dict(_within_reach(request.id))
+    """Lock its workspaces, after the request and in a fixed order, so that nothing deadlocks."""
+    reached = dict(queries.workspaces_to_lock(request.id))
     merged = [workspace_id for workspace_id, is_merged in reached.items() if is_merged]
     heirs = heirs_among(merged).values() if merged else ()
     for workspace_id in sorted({*reached, *heirs, *others}):
@@ -61,13 +58,13 @@ def lock_workspaces(request: Request, *others: str) -> None:
 
 
 def involve(request: Request, *workspace_ids: str) -> None:
-    """The caller is `changing` the request."""
-    for workspace_id in set(workspace_ids) - set(_involved_ids(request.id)):
+    """Record that these workspaces have one of its steps. The caller is `changing` the request."""
+    for workspace_id in set(workspace_ids) - set(queries.involved_ids(request.id)):
         Request.involved.through.objects.create(request_id=request.id, workspace_id=workspace_id)
 
 
 def set_state(request: Request, state: State, note: str = "") -> None:
-    """A running request with a note needs a person."""
+    """Change a request's state and what follows from it. A running one with a note needs a person."""
     if state == request.state and not request.is_thinking:
         request.state_note = note
         return
@@ -111,7 +108,7 @@ def require_in_charge(request: Request, by: Actor) -> None:
 
 def _sync_need(request: Request) -> None:
     # A new row, because open pages notice a change of needs by their ids.
-    for need in _needs(request.id):
+    for need in queries.needs_of(request.id):
         need.delete()
     if request.none_fits_at:
         return
@@ -123,31 +120,3 @@ def _sync_need(request: Request) -> None:
             role=Role.ADMIN if request.state == State.ANSWERED else Role.REVIEWER,
             owner_id="" if is_beyond else request.by_id,
         )
-
-
-@prepared
-def _request(request_id: str) -> QuerySet[Request]:
-    return Request.objects.filter(pk=request_id)
-
-
-@prepared
-def _involved_ids(request_id: str) -> QuerySet[Any, str]:
-    return Request.involved.through.objects.filter(request=request_id).values_list("workspace_id", flat=True)
-
-
-@prepared
-def _within_reach(request_id: str) -> QuerySet[Workspace, tuple[str, bool]]:
-    """Those that it has involved, and those to which a piece has been moved since it last advanced."""
-    involved = Request.involved.through.objects.filter(request=request_id).values("workspace")
-    tasks = Piece.objects.filter(step__request=request_id, replaced_at=None).values("task")
-    moved_to = Redirect.objects.filter(source__in=tasks).values("target__workspace")
-    return (
-        Workspace.objects.filter(Q(pk__in=involved) | Q(pk__in=moved_to))
-        .order_by()
-        .values_list("id", "is_merged")
-    )
-
-
-@prepared
-def _needs(request_id: str) -> QuerySet[Need]:
-    return Need.objects.filter(subject_id=request_id, kind=Need.Kind.REQUEST)

@@ -19,7 +19,7 @@ from workspaces.models import Workspace, WorkspaceQuerySet
 
 class RequestQuerySet(models.QuerySet["Request"]):
     def visible_to(self, actor: Actor) -> Self:
-        """Somebody who is limited to some workspaces sees their own, while those stay within them."""
+        """Keep those that an actor sees. A limited one sees their own, while those stay in their scope."""
         if actor.workspace_ids is None:
             return self
         others = Workspace.objects.exclude(pk__in=actor.workspace_ids)
@@ -122,12 +122,12 @@ class Request(Identified, Signed, Sourced):
 
     @property
     def is_final(self) -> bool:
-        """One that only a verdict has accepted reopens if that verdict is changed."""
+        """Whether it is over for good. One that only a verdict accepted reopens if that is changed."""
         return self.is_over and not self.is_accepted_by_verdict
 
     @property
     def is_under_way(self) -> bool:
-        """Its plan is in force."""
+        """Whether its plan is in force."""
         return self.state in (self.State.RUNNING, self.State.ANSWERED, self.State.ACCEPTED)
 
     @property
@@ -136,7 +136,7 @@ class Request(Identified, Signed, Sourced):
 
     @property
     def workspaces(self) -> WorkspaceQuerySet:
-        """Those that the supervisor may choose from."""
+        """The workspaces that the supervisor may choose from."""
         lasting = Workspace.objects.lasting()
         return lasting if self.scope is None else lasting.filter(pk__in=self.scope)
 

@@ -1,146 +1,22 @@
-"""A request's story and costs, and the way from a task up to its request."""
+"""The prepared queries on the path of every request, and the way from a task up to its request."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
-from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
-from foundation.llm.budgets.spend import Spend, spend_by
-from foundation.llm.models import ModelCall
-from reviews.models import Verdict
-from supervision.plans.models import Piece
-from supervision.plans.progress import SETTLED, STUCK, Stage, StepProgress, overall
-from supervision.requests.models import Entry, Request
-from tasks.models import Event, Output
-from tasks.states import State
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 
-_STAGE_AFTER: dict[str, Stage] = {
-    Event.Kind.OUTPUT: Stage.IN_REVIEW,
-    Event.Kind.UNDO: Stage.IN_REVIEW,
-    Event.Kind.QUESTION: Stage.WAITING,
-    Event.Kind.MESSAGE: Stage.RUNNING,
-    Event.Kind.REVISION: Stage.RUNNING,
-    Verdict.Kind.APPROVE: Stage.APPROVED,
-    Verdict.Kind.EDIT: Stage.APPROVED,
-    Verdict.Kind.REJECT: Stage.REJECTED,
-    Verdict.Kind.ESCALATE: Stage.ESCALATED,
-}
-_TOLD = [Event.Kind.VERDICT, *(kind for kind in _STAGE_AFTER if isinstance(kind, Event.Kind))]
+from foundation.accounts.actors import Actor
+from foundation.database.prepared import prepared
+from supervision.models import Redirect
+from supervision.plans.models import Piece, Step
+from supervision.requests.models import Request, RequestFile
+from supervision.routing.models import Decision
+from tasks.models import Task
+from workspaces.models import Need, Workspace
 
-
-# A request from top to bottom: its own entries, the supervisor's calls, and what happened to each piece.
-
-
-@dataclass
-class Moment:
-    at: datetime
-    # An event's kind, or "entry", "call", "delegation" or "ending".
-    kind: str
-    by_name: str = SUPERVISOR.name
-    text: str = ""
-    remark: str = ""
-    piece: Piece | None = None
-    # Where it left its piece.
-    stage: Stage | None = None
-    output_id: str | None = None
-    output: Output | None = None
-    call: ModelCall | None = None
-
-
-def story_of(request: Request, *, is_public: bool = False) -> list[Moment]:
-    """In public, without what workers and the supervisor said, which may quote lessons or errors."""
-
-    def remark(said: Entry | Event, words: str) -> str:
-        is_private = said.by_id == SUPERVISOR.id or said.by_kind == ActorKind.WORKER
-        return "" if is_public and is_private else words
-
-    moments = [
-        Moment(entry.created_at, "entry", entry.by_name, entry.text, remark(entry, entry.remark))
-        for entry in request.entries.all()
-    ]
-    if not is_public:
-        calls = ModelCall.objects.filter(request_id=request.id)
-        moments += [Moment(call.created_at, "call", call=call) for call in calls]
-    rows = Piece.objects.filter(step__request=request).select_related("task__workspace")
-    pieces = {piece.task_id: piece for piece in rows.defer("task__brief", "task__criteria")}
-    for piece in pieces.values():
-        moments += _start_and_ending(piece, is_public)
-    for event in Event.objects.filter(task__in=pieces, kind__in=_TOLD):
-        verdict = event.data.get("verdict", "")
-        moments.append(
-            Moment(
-                event.created_at,
-                event.kind,
-                event.by_name,
-                verdict and Verdict.Kind(verdict).label,
-                remark(event, event.text),
-                pieces[event.task_id],
-                _STAGE_AFTER.get(verdict if event.kind == Event.Kind.VERDICT else event.kind),
-                event.output_id,
-            )
-        )
-    return sorted(moments, key=lambda moment: moment.at)
-
-
-def with_outputs(moments: Sequence[Moment]) -> Sequence[Moment]:
-    """Loaded only for the moments that are shown."""
-    outputs = Output.objects.in_bulk([moment.output_id for moment in moments if moment.output_id])
-    for moment in moments:
-        moment.output = outputs.get(moment.output_id or "")
-    return moments
-
-
-def stages_after(moments: Sequence[Moment]) -> dict[str, Stage]:
-    """Where each step that had started stood, by its id."""
-    last = {moment.piece: moment.stage for moment in moments if moment.piece and moment.stage}
-    stages = defaultdict(list)
-    for piece, stage in last.items():
-        if piece.replaced_at is None or piece.replaced_at > moments[-1].at:
-            stages[piece.step_id].append(stage)
-    return {step_id: overall(each) for step_id, each in stages.items()}
-
-
-def _start_and_ending(piece: Piece, is_public: bool) -> Iterator[Moment]:
-    task = piece.task
-    yield Moment(piece.created_at, "delegation", remark=piece.rationale, piece=piece, stage=Stage.RUNNING)
-    if task.state in (State.FAILED, State.CANCELLED) or task.is_unreviewed:
-        stage = Stage.SKIPPED if piece.is_skipped else Stage(task.state)
-        text = "passed on without review" if task.is_unreviewed else Stage(task.state).label.lower()
-        note = "" if is_public or task.is_unreviewed else task.state_note
-        yield Moment(task.state_changed_at, "ending", text=text, remark=note, piece=piece, stage=stage)
-
-
-# What a request and each of its steps have taken.
-
-
-@dataclass(frozen=True)
-class Costs:
-    # With the tasks that were moved or done again.
-    by_step: dict[str, Spend]
-    # With routing and planning.
-    total: Spend
-
-
-def costs_of(request: Request) -> Costs:
-    """The calls that its budget counts. What its workers learn from it is their workspaces' cost."""
-    step_ids = dict(Piece.objects.filter(step__request=request).values_list("task_id", "step_id"))
-    spends = spend_by("task_id", ModelCall.objects.filter(budget_id=request.budget_id))
-    by_step: dict[str, Spend] = {}
-    for task_id in spends.keys() & step_ids.keys():
-        by_step[step_ids[task_id]] = by_step.get(step_ids[task_id], Spend()) + spends[task_id]
-    return Costs(by_step, sum(spends.values(), Spend()))
-
-
-def seconds_taken(progress: StepProgress) -> float | None:
-    """From its start to its end, waits included; None until it has ended."""
-    if not progress.pieces or progress.stage not in (*SETTLED, *STUCK):
-        return None
-    start = min(piece.created_at for piece in progress.pieces)
-    return max((piece.task.state_changed_at - start).total_seconds() for piece in progress.pieces)
-
-
-# From a task up to its request, which only this tier knows.
+REPORTS_AT_ONCE = 100
 
 
 def request_ids_of(task_ids: Collection[str], actor: Actor) -> dict[str, str]:
@@ -148,3 +24,93 @@ def request_ids_of(task_ids: Collection[str], actor: Actor) -> dict[str, str]:
     if actor.workspace_ids is not None:
         pieces = pieces.filter(step__request__in=Request.objects.visible_to(actor))
     return dict(pieces.values_list("task_id", "step__request_id"))
+
+
+@prepared
+def request_briefly(request_id: str) -> QuerySet[Request]:
+    return Request.objects.briefly().filter(pk=request_id)
+
+
+@prepared
+def involved_ids(request_id: str) -> QuerySet[Any, str]:
+    return Request.involved.through.objects.filter(request=request_id).values_list("workspace_id", flat=True)
+
+
+@prepared
+def workspaces_to_lock(request_id: str) -> QuerySet[Workspace, tuple[str, bool]]:
+    """Find those that it has involved, and those to which a piece was moved since it last advanced."""
+    involved = Request.involved.through.objects.filter(request=request_id).values("workspace")
+    tasks = Piece.objects.filter(step__request=request_id, replaced_at=None).values("task")
+    moved_to = Redirect.objects.filter(source__in=tasks).values("target__workspace")
+    return (
+        Workspace.objects.filter(Q(pk__in=involved) | Q(pk__in=moved_to))
+        .order_by()
+        .values_list("id", "is_merged")
+    )
+
+
+@prepared
+def needs_of(request_id: str) -> QuerySet[Need]:
+    return Need.objects.filter(subject_id=request_id, kind=Need.Kind.REQUEST)
+
+
+@prepared
+def due_requests() -> QuerySet[Request]:
+    return Request.objects.filter(think_at__lte=Now()).select_related("budget").order_by("think_at")
+
+
+@prepared
+def workspaces_in(*, scope: tuple[str, ...] | None) -> QuerySet[Workspace]:
+    return Request(scope=scope).workspaces.select_related("model")
+
+
+@prepared
+def files_of(request_id: str) -> QuerySet[RequestFile]:
+    return RequestFile.objects.filter(request=request_id)
+
+
+@prepared
+def tasks_of_step(step_id: str) -> QuerySet[Task]:
+    return Task.objects.filter(pk__in=Piece.objects.filter(step=step_id).values("task"))
+
+
+@prepared
+def current_steps(request_id: str) -> QuerySet[Step]:
+    return Step.objects.filter(request=request_id, dropped_at=None).select_related("workspace")
+
+
+@prepared
+def current_pieces(request_id: str) -> QuerySet[Piece]:
+    current = Piece.objects.filter(step__request=request_id, replaced_at=None)
+    return current.select_related("task__workspace").defer("task__brief", "task__criteria")
+
+
+@prepared
+def decisions_without_task(step_id: str, workspace_id: str) -> QuerySet[Decision]:
+    return Decision.objects.filter(step=step_id, task=None, workspace=workspace_id)
+
+
+@prepared
+def replaced_pieces(request_id: str) -> QuerySet[Piece]:
+    return Piece.objects.filter(step__request=request_id).exclude(replaced_at=None).select_related("step")
+
+
+@prepared
+def unreported_tasks() -> QuerySet[Task]:
+    tasks = Task.objects.filter(is_unreported=True).order_by("state_changed_at")
+    return tasks.briefly().select_related("workspace")[:REPORTS_AT_ONCE]
+
+
+@prepared
+def unreported_piece(task_id: str) -> QuerySet[Piece]:
+    return Piece.objects.filter(task=task_id, task__is_unreported=True)
+
+
+@prepared
+def piece_of_task(task_id: str) -> QuerySet[Piece]:
+    return Piece.objects.filter(task=task_id).select_related("step")
+
+
+@prepared
+def unmoved_task(task_id: str, since: datetime) -> QuerySet[Task]:
+    return Task.objects.filter(pk=task_id, state_changed_at=since)

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.utils import timezone
 
 from foundation import limits
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import SUPERVISOR, Actor, Role
 from foundation.accounts.models import audit, hash_secret, new_secret
-from foundation.database.prepared import prepared
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.budgets.amounts import Limits
 from foundation.llm.budgets.services import open_request_budget
@@ -20,7 +20,7 @@ from reviews.services import Judgement
 from supervision.plans.briefs import title_of
 from supervision.plans.engine import acting_on, advance, call_off
 from supervision.plans.models import Piece, Step
-from supervision.plans.progress import Plan, approved_output_id, approved_outputs, stage_of
+from supervision.plans.progress import Plan, Stage, approved_output_id, approved_outputs, stage_of
 from supervision.plans.recovery import current_piece, open_plan, send_piece_back
 from supervision.plans.services import (
     give_up_earlier_plan,
@@ -30,6 +30,7 @@ from supervision.plans.services import (
     restore_earlier_plan,
 )
 from supervision.plans.specialists import archive_specialists
+from supervision.requests import queries
 from supervision.requests.lifecycle import (
     changing,
     check_state,
@@ -38,7 +39,8 @@ from supervision.requests.lifecycle import (
     set_state,
     tell,
 )
-from supervision.requests.models import Request, RequestFile
+from supervision.requests.models import Request
+from supervision.routing.models import Decision, Guess
 from supervision.routing.services import log_choice
 from tasks.files.models import Attachment
 from tasks.files.services import File, checked_size, files_of_outputs, plain_name, stored_fields
@@ -47,9 +49,6 @@ from tasks.services import DERIVED_TITLE, withdraw_task
 from workspaces.models import Workspace
 
 State = Request.State
-
-
-# Asking for something, and steering the request as a whole.
 
 
 @dataclass(frozen=True)
@@ -98,20 +97,20 @@ def require_may_ask(by: Actor) -> None:
 
 
 def choose_worker(request: Request, workspace: Workspace, *, by: Actor) -> None:
-    """Gives the whole request to one worker, in the place of any plan that has not started."""
+    """Give the whole request to one worker, in the place of any plan that has not started."""
     by.require(Role.REVIEWER, workspace.id)
     with acting_on(request, by, "choose_worker"):
         check_state(request, State.ROUTING, State.UNROUTED, State.PLANNING, State.PROPOSED)
-        step, task = hand_over(request, workspace, f"Chosen by {by.name}.", None)
+        step, task = start_single_task(request, workspace, f"Chosen by {by.name}.", None)
         if task is None:
             raise Refused(Step.objects.get(pk=step.pk).problem)
         log_choice(request, workspace, by=by, task=task, step=step)
 
 
-def hand_over(
+def start_single_task(
     request: Request, workspace: Workspace, rationale: str, confidence: float | None
 ) -> tuple[Step, Task | None]:
-    """Starts a plan of one step. The task is None if it could not start."""
+    """Start a plan of one step. The task is None if it could not start."""
     plan = open_plan(request, workspace.id)
     if len(remainder_of(plan)) < len(plan):
         raise Refused("Part of the plan has already run. Reassign its steps one by one instead.")
@@ -121,17 +120,17 @@ def hand_over(
         rationale=rationale,
         confidence=confidence,
         gets_request=True,
-        filenames=[file.filename for file in files_of(request.id)],
+        filenames=[file.filename for file in queries.files_of(request.id)],
     )
     replace_remainder(plan, [each.id for each in plan.steps], [step])
     give_up_earlier_plan(request)
     set_state(request, State.RUNNING)
     advance(request, is_locked=True)
-    return step, _tasks_of(step.id).first()
+    return step, queries.tasks_of_step(step.id).first()
 
 
 def ask_for_plan(request: Request, note: str = "", *, by: Actor) -> None:
-    """For all of it, or for what is not done or under way. Nothing more starts until that is approved."""
+    """Ask for a plan for what is not done or under way. Nothing more starts until it is approved."""
     with acting_on(request, by, "ask_for_plan"):
         plan_again(request, open_plan(request), note, by)
 
@@ -147,7 +146,7 @@ def plan_again(request: Request, plan: Plan, note: str, by: Actor) -> None:
 
 
 def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
-    """Unfinished tasks are stopped. Approved pieces stay on its page."""
+    """End a request and stop its unfinished tasks. Approved pieces stay on its page."""
     require_in_charge(request, by)
     with acting_on(request, by, "cancel_request"):
         if request.is_over:
@@ -160,6 +159,66 @@ def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
         set_state(request, State.CANCELLED, reason)
         archive_specialists(request)
         tell(request, "cancelled the request.", by=by, remark=reason)
+
+
+def say_none_fits(request: Request, *, by: Actor) -> None:
+    """Let a request wait for a new worker. It leaves "Needs you", and counts towards a proposal."""
+    with acting_on(request, by, "say_none_fits"):
+        plan = open_plan(request)
+        if request.none_fits_at:
+            raise Refused("Somebody has already said that no worker fits.")
+        if not may_say_none_fits(plan):
+            raise Refused(
+                "That can be said of a request that needs a worker, or whose only task was rejected."
+            )
+        _wait_for_worker(plan, f"{by.name} said that no worker fits. It waits for a new one.")
+        request.none_fits_at = timezone.now()
+        unanswered = Guess.objects.filter(
+            decision__request=request, decision__decider=Decision.Decider.NOBODY
+        )
+        unanswered.filter(task=None).update(was_right=False)
+        tell(request, "said that no worker fits.", by=by)
+
+
+def may_say_none_fits(plan: Plan) -> bool:
+    request = plan.request
+    is_rejected = plan.is_narrow and next(iter(plan)).stage == Stage.REJECTED
+    is_open = request.state == State.UNROUTED or (request.state == State.RUNNING and is_rejected)
+    return is_open and not request.none_fits_at
+
+
+def hand_waiting_request(request: Request, workspace: Workspace, rationale: str, *, by: Actor) -> bool:
+    """Give a waiting request to a workspace. Return False if it is no longer waiting."""
+    with changing(request):
+        if request.state != State.UNROUTED:
+            return False
+        step, task = start_single_task(request, workspace, rationale, None)
+        if task:
+            log_choice(request, workspace, by=by, task=task, step=step, rationale=rationale)
+    return True
+
+
+def take_back_request(
+    request: Request, workspace: Workspace, reason: str, none_fits_at: datetime | None
+) -> bool:
+    """Make it wait again, with the mark that it had. False if the worker has started, or it has moved on."""
+    with changing(request):
+        plan = Plan(request)
+        unstarted = Task.objects.unstarted().filter(pk__in=[piece.task_id for piece in plan.pieces])
+        task = unstarted.filter(workspace=workspace).first()
+        if task is None or request.state != State.RUNNING or not plan.is_narrow:
+            return False
+        withdraw_task(task, "The request went back to waiting for a worker.", by=SUPERVISOR)
+        _wait_for_worker(open_plan(request), reason)
+        request.none_fits_at = none_fits_at
+        tell(request, "took it back from its worker.", by=SUPERVISOR, remark=reason)
+    return True
+
+
+def _wait_for_worker(plan: Plan, note: str) -> None:
+    if plan.steps:
+        replace_remainder(plan, [step.id for step in plan.steps], [])
+    set_state(plan.request, State.UNROUTED, note)
 
 
 def _keep_files(request: Request, files: Sequence[File]) -> None:
@@ -175,21 +234,8 @@ def _keep_files(request: Request, files: Sequence[File]) -> None:
         request.files.create(**stored_fields(file))
 
 
-@prepared
-def files_of(request_id: str) -> QuerySet[RequestFile]:
-    return RequestFile.objects.filter(request=request_id)
-
-
-@prepared
-def _tasks_of(step_id: str) -> QuerySet[Task]:
-    return Task.objects.filter(pk__in=Piece.objects.filter(step=step_id).values("task"))
-
-
-# The approved pieces, word for word, and what the requester makes of them.
-
-
 @dataclass(frozen=True)
-class Part:
+class AnswerPart:
     title: str
     piece: Piece
     output: Output
@@ -197,8 +243,10 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Answer:
-    parts: list[Part]
+class RequestAnswer:
+    """The approved pieces, word for word."""
+
+    parts: list[AnswerPart]
     # Each as "title: why".
     missing: list[str]
     version: str
@@ -212,8 +260,8 @@ class Answer:
         return "\n\n".join([*sections, f"## Missing\n\n{missing}"] if missing else sections)
 
 
-def answer_of(plan: Plan) -> Answer:
-    outputs, answer = approved_outputs(plan.pieces), Answer([], [], plan.answer_version)
+def answer_of(plan: Plan) -> RequestAnswer:
+    outputs, answer = approved_outputs(plan.pieces), RequestAnswer([], [], plan.answer_version)
     files = files_of_outputs(list(outputs.values()))
     for each in plan:
         if not each.pieces:
@@ -221,7 +269,7 @@ def answer_of(plan: Plan) -> Answer:
         for piece in each.pieces:
             title, stage = title_of(each.step, piece.item), stage_of(piece)
             if piece.id in outputs:
-                answer.parts.append(Part(title, piece, outputs[piece.id], files[outputs[piece.id].id]))
+                answer.parts.append(AnswerPart(title, piece, outputs[piece.id], files[outputs[piece.id].id]))
             else:
                 why = "done by hand, with no output" if stage == stage.APPROVED else stage.label.lower()
                 answer.missing.append(f"{title}: {why}")
@@ -229,7 +277,7 @@ def answer_of(plan: Plan) -> Answer:
 
 
 def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
-    """`version` is that of the answer as it was read."""
+    """Accept the answer, which ends the request. `version` is that of the answer as it was read."""
     require_in_charge(request, by)
     with acting_on(request, by, "accept_answer"):
         _check_answered(request)
@@ -246,7 +294,7 @@ def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
 
 
 def send_answer_back(request: Request, note: str, piece_ids: Collection[str] = (), *, by: Actor) -> None:
-    """To the workers of the pieces named, or of the only piece. Otherwise the supervisor plans more steps."""
+    """Have the pieces named, or the only piece, revised. Otherwise the supervisor plans more steps."""
     require_in_charge(request, by)
     note = checked_text(note, "note", limits.NOTE)
     with acting_on(request, by, "send_answer_back"):
@@ -270,11 +318,8 @@ def _check_answered(request: Request) -> None:
     check_state(request, Request.State.ANSWERED)
 
 
-# A link that shows one request to somebody without an account.
-
-
 def share_request(request: Request, *, by: Actor) -> str:
-    """Returns the link's secret, which cannot be had again. An earlier link stops working."""
+    """Make a public link and return its secret, which cannot be had again. An earlier link ends."""
     secret = new_secret()
     _set_link(request, hash_secret(secret), by)
     return secret
@@ -282,10 +327,6 @@ def share_request(request: Request, *, by: Actor) -> str:
 
 def revoke_link(request: Request, *, by: Actor) -> None:
     _set_link(request, "", by)
-
-
-def find_shared(secret: str) -> Request | None:
-    return Request.objects.exclude(share_hash="").filter(share_hash=hash_secret(secret)).first()
 
 
 def _set_link(request: Request, secret_hash: str, by: Actor) -> None:

@@ -1,4 +1,4 @@
-"""Finds the request that a page or a tool names."""
+"""Finds the request that a page, a tool or a route names."""
 
 from django.dispatch import receiver
 from django.shortcuts import get_object_or_404

@@ -1,22 +1,18 @@
 """Making a request, reading it, and steering it as a whole."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.core.paginator import Paginator
 from django.db.models import Sum
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from foundation.accounts.actors import Actor
+from foundation.accounts.models import hash_secret
 from foundation.addresses import public_url
-from foundation.llm.budgets.spend import Spend
-from foundation.llm.types import Json
 from foundation.pages import http
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import (
@@ -29,23 +25,16 @@ from foundation.pages.http import (
     show,
     take_secret,
 )
-from reviews.scorecards.queries import cards_of
 from reviews.shortcuts import last_verdict
-from supervision.plans.graph import graph_of
-from supervision.plans.models import Piece
-from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, stage_of
+from supervision.plans.progress import Plan
 from supervision.plans.services import replaced_work
 from supervision.plans.similar import similar_on_offer
-from supervision.requests import models, services
+from supervision.requests import display, models, services
 from supervision.requests.forms import RequestForm
 from supervision.requests.holds import hold_of_plan, holds_of_requests
 from supervision.requests.lifecycle import is_in_charge
 from supervision.requests.models import RequestFile, RequestQuerySet
-from supervision.requests.queries import Costs, costs_of, seconds_taken, stages_after, story_of, with_outputs
-from supervision.requests.runner import may_say_none_fits, say_none_fits
 from supervision.requests.shortcuts import get_request
-from supervision.routing.models import Decision
-from tasks.models import Output
 from tasks.services import NewTask, create_task
 from workspaces.models import Workspace
 from workspaces.shortcuts import posted_workspace
@@ -56,8 +45,6 @@ MOMENTS_A_PAGE = 100
 _LIMITS = ("budget__token_limit", "budget__dollar_limit")
 # Characters of outputs: for one, and for a whole page of them.
 MOST_SHOWN, SHOWN_IN_ALL = 20_000, 300_000
-REVIEWED_IN_PLACE = 20
-OFFERED = 4
 
 
 def request_list(request: Request) -> HttpResponse:
@@ -99,30 +86,30 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
     if secret := take_secret(request):
         link = public_url(request.build_absolute_uri("/"), reverse("shared", args=[secret]))
         return show(request, "supervision/requests/link.html", {"asked": asked, "link": link})
-    plan, costs = Plan(asked), costs_of(asked)
-    page = Paginator(story_of(asked), MOMENTS_A_PAGE).get_page(parameter(request, "page"))
-    can_act = request.actor.is_reviewer and not asked.is_final
+    plan, costs = Plan(asked), display.costs_of(asked)
+    page = Paginator(display.story_of(asked), MOMENTS_A_PAGE).get_page(parameter(request, "page"))
+    can_act, last = request.actor.is_reviewer and not asked.is_final, last_verdict(request.actor)
     context = {
-        **_overview(asked, plan),
+        **_overview(plan),
         "cursor": cursor,
-        "graph": graph_of(plan),
+        "graph": display.graph_of(plan),
         "costs": costs,
-        "cards": step_cards(plan, costs),
+        "cards": display.step_cards(plan, costs),
         "page": page,
-        "moments": with_outputs(list(page)),
+        "moments": display.with_outputs(list(page)),
         "decision": asked.decisions.last() if plan.is_narrow else None,
-        "offered": offered_workers([asked], request.actor).get(asked.id),
+        "offered": display.offered_workers([asked], request.actor).get(asked.id),
         "workspaces": Workspace.objects.visible_to(request.actor).lasting(),
         "specialists": asked.involved.filter(is_temporary=True),
         "similar": similar_on_offer(asked, request.actor),
         "replaced": replaced_work(asked),
         "has_started": bool(plan.pieces),
         "can_act": can_act,
-        "may_say_none_fits": can_act and may_say_none_fits(plan),
+        "may_say_none_fits": can_act and services.may_say_none_fits(plan),
         "can_edit": can_act and not asked.is_thinking,
         "is_in_charge": is_in_charge(asked, request.actor),
         "last": last
-        if (last := last_verdict(request.actor)) and _is_part_of(last.verdict.task_id, plan)
+        if last and any(piece.task_id == last.verdict.task_id for piece in plan.pieces)
         else None,
     }
     return show(request, "supervision/requests/request.html", context)
@@ -130,26 +117,24 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
 
 @login_not_required
 def shared(request: Request, secret: str) -> HttpResponse:
-    asked = services.find_shared(secret)
-    if asked is None:
-        raise Http404
+    asked = get_object_or_404(models.Request.objects.exclude(share_hash=""), share_hash=hash_secret(secret))
     cursor = _cursor(models.Request.objects.all(), asked.id)
     if is_unchanged(request, cursor):
         return no_news()
-    plan, story = Plan(asked), story_of(asked, is_public=True)
+    plan, story = Plan(asked), display.story_of(asked, is_public=True)
     if parameter(request, "format") == "text":
         return http.plain_text(services.answer_of(plan).text)
     at = min(http.number_in(parameter(request, "at")), len(story))
     page = Paginator(story, MOMENTS_A_PAGE).get_page(parameter(request, "page"))
     context = {
-        **_overview(asked, plan),
+        **_overview(plan),
         "is_public": True,
         "cursor": "" if at else cursor,
         "at": at,
         "length": len(story),
-        "graph": graph_of(plan, stages_after(story[:at]) if at else None),
+        "graph": display.graph_of(plan, display.stages_after(story[:at]) if at else None),
         "page": None if at else page,
-        "moments": with_outputs(story[at - 1 : at] if at else list(page)),
+        "moments": display.with_outputs(story[at - 1 : at] if at else list(page)),
     }
     response = show(request, "supervision/requests/shared.html", context)
     response["X-Robots-Tag"] = "noindex"
@@ -166,7 +151,7 @@ def choose(request: Request, request_id: str) -> HttpResponse:
 @require_POST
 def none_fits(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    say_none_fits(asked, by=request.actor)
+    services.say_none_fits(asked, by=request.actor)
     messages.success(request, "It waits under Requests, and counts towards a proposal for a new workspace.")
     return back(request, asked)
 
@@ -188,9 +173,8 @@ def accept(request: Request, request_id: str) -> HttpResponse:
 @require_POST
 def send_back(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    services.send_answer_back(
-        asked, request.POST.get("note", ""), request.POST.getlist("piece"), by=request.actor
-    )
+    note, piece_ids = request.POST.get("note", ""), request.POST.getlist("piece")
+    services.send_answer_back(asked, note, piece_ids, by=request.actor)
     return back(request, asked)
 
 
@@ -225,87 +209,14 @@ def _cursor(requests: RequestQuerySet, request_id: str, *also: str) -> str:
     return str(get_object_or_404(pulses, pk=request_id))
 
 
-def _overview(asked: models.Request, plan: Plan) -> dict[str, Any]:
-    answer, limit = services.answer_of(plan), output_limit(plan)
+def _overview(plan: Plan) -> dict[str, Any]:
+    answer, limit = services.answer_of(plan), min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.pieces), 1))
     return {
-        "asked": asked,
+        "asked": plan.request,
         "plan": plan,
         "hold": hold_of_plan(plan),
         "answer": answer,
         "limit": limit,
         "is_answer_whole": all(len(part.output.text) <= limit for part in answer.parts),
-        "seconds": (asked.ended_at - asked.created_at).total_seconds() if asked.ended_at else None,
-    }
-
-
-def _is_part_of(task_id: str, plan: Plan) -> bool:
-    return any(piece.task_id == task_id for piece in plan.pieces)
-
-
-# What the request page shows of each step and piece, read in a fixed number of queries.
-
-
-@dataclass(frozen=True)
-class PieceCard:
-    piece: Piece
-    stage: Stage
-    # Only for the first few that await a verdict.
-    output: Output | None
-    held: str
-
-    @property
-    def is_stuck(self) -> bool:
-        return self.stage in STUCK
-
-
-@dataclass(frozen=True)
-class StepCard:
-    progress: StepProgress
-    before: list[StepProgress]
-    source: StepProgress | None
-    pieces: list[PieceCard]
-    spend: Spend | None
-    seconds: float | None
-
-
-def step_cards(plan: Plan, costs: Costs) -> list[StepCard]:
-    waiting = [piece.task.output_id for piece in plan.pieces if piece.task.awaits_verdict]
-    outputs = Output.objects.select_related("assessment").in_bulk(waiting[:REVIEWED_IN_PLACE])
-    queued = {piece.task.workspace_id for piece in plan.pieces if stage_of(piece) == Stage.QUEUED}
-    cards = cards_of(Workspace.objects.filter(pk__in=queued)) if queued else []
-    held = {card.workspace.id: card.held for card in cards}
-
-    def piece_card(piece: Piece) -> PieceCard:
-        stage, task = stage_of(piece), piece.task
-        why = held.get(task.workspace_id, "") if stage == Stage.QUEUED else ""
-        return PieceCard(piece, stage, outputs.get(task.output_id), why)
-
-    return [
-        StepCard(
-            each,
-            plan.before(each.step),
-            plan.get(each.step.items_from),
-            list(map(piece_card, each.pieces)),
-            costs.by_step.get(each.step.id),
-            seconds_taken(each),
-        )
-        for each in plan
-    ]
-
-
-def output_limit(plan: Plan) -> int:
-    return min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.pieces), 1))
-
-
-def offered_workers(requests: Sequence[models.Request], actor: Actor) -> dict[str, list[Json]]:
-    """For each request that waits for a worker, the router's candidates that can still be chosen."""
-    unrouted = [each for each in requests if each.state == models.Request.State.UNROUTED]
-    if not unrouted:
-        return {}
-    open_ids = set(Workspace.objects.visible_to(actor).open().values_list("id", flat=True))
-    return {
-        decision.request_id: [each for each in decision.candidates if each["workspace_id"] in open_ids][
-            :OFFERED
-        ]
-        for decision in Decision.objects.filter(request__in=unrouted)
+        "seconds": display.seconds_of_request(plan),
     }

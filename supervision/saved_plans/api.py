@@ -48,7 +48,7 @@ def save_plan(
     ] = None,
 ) -> SavedPlanInfo:
     """Keep an approved plan under a name, with blanks for what differs from run to run."""
-    declared = services.Inputs(inputs or {}, files or {}, keeps_items, keeps_request, passages or {})
+    declared = services.DeclaredInputs(inputs or {}, files or {}, keeps_items, keeps_request, passages or {})
     saved = services.save_plan(request_of(agent, request_id), name, declared, by=agent.actor)
     return SavedPlanInfo.read(saved)
 
@@ -72,9 +72,8 @@ def run_saved_plan(
 ) -> OneRequest:
     """Start a request from a saved plan, with no planning call."""
     uploads = dict(zip(file_inputs or {}, files_of([*(file_inputs or {}).values()]), strict=True))
-    return one_request(
-        services.run_saved_plan(_plan_of(plan_id), inputs or {}, uploads, by=agent.actor, is_draft=as_draft)
-    )
+    given = services.PlanInputs(inputs or {}, uploads)
+    return one_request(services.run_saved_plan(_plan_of(plan_id), given, by=agent.actor, is_draft=as_draft))
 
 
 @tools.tool(destructive=True)

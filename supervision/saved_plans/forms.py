@@ -11,7 +11,7 @@ from foundation import limits
 from foundation.pages.forms import EditForm, long_text
 from supervision.plans.models import SavedPlan
 from supervision.plans.progress import Plan
-from supervision.saved_plans.services import Inputs, PlanInputs
+from supervision.saved_plans.services import DeclaredInputs, PlanInputs
 from tasks.files.services import File
 
 _PASSAGE = "passage-"
@@ -64,11 +64,11 @@ class SavePlanForm(forms.Form):
             raise forms.ValidationError("Two inputs have the same name.")
         return texts
 
-    def inputs(self) -> Inputs:
+    def inputs(self) -> DeclaredInputs:
         data = self.cleaned_data
         files = {filename: data[f"file{number}"] for number, filename in enumerate(self._filenames, 1)}
         keeps = data.get("keeps_items", False), data.get("keeps_request", False)
-        return Inputs(data["texts"], files, *keeps, _passages_in(data))
+        return DeclaredInputs(data["texts"], files, *keeps, _passages_in(data))
 
 
 def _passages_in(data: Mapping[str, Any]) -> dict[str, bool]:

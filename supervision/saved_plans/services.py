@@ -1,4 +1,4 @@
-"""A plan under a name, with blanks for its inputs, that runs again without a planning call."""
+"""Saves a plan under a name, with blanks for its inputs, and runs it again without a planning call."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ _OPENING = re.compile(r"(?:^|[.!?:\n])[\W\d]*$")
 _NEXT_WORDS = re.compile(r"(?: [^\W\d_][^\s.!?]{0,30}){1,4}")
 
 
-class Unclear(Refused):
+class UnclearPassages(Refused):
     """In these passages, only the person who saves the plan can tell an input from an ordinary word."""
 
     def __init__(self, passages: Sequence[str]) -> None:
@@ -43,7 +43,7 @@ class Unclear(Refused):
 
 
 @dataclass(frozen=True)
-class Inputs:
+class DeclaredInputs:
     """What differs from run to run."""
 
     # Each input's name, and the words that stood for it in this run.
@@ -53,8 +53,16 @@ class Inputs:
     # Whether lists of items, and the request's own text where a step is given it, are the same each time.
     keeps_items: bool = False
     keeps_request: bool = False
-    # For each passage that `Unclear` named, whether it starts with an input.
+    # For each passage that `UnclearPassages` named, whether it starts with an input.
     passages: Mapping[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PlanInputs:
+    """The values of a saved plan's inputs for one run."""
+
+    texts: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, File] = field(default_factory=dict)
 
 
 def saved_plans(actor: Actor) -> list[SavedPlan]:
@@ -68,8 +76,8 @@ def is_visible(plan: SavedPlan, actor: Actor) -> bool:
 
 
 @transaction.atomic
-def save_plan(request: Request, name: str, inputs: Inputs, *, by: Actor) -> SavedPlan:
-    """Only its author replaces a plan by saving under its name, since schedules go on running it."""
+def save_plan(request: Request, name: str, inputs: DeclaredInputs, *, by: Actor) -> SavedPlan:
+    """Save an approved plan. Only its author can replace one, since schedules go on running it."""
     require_reviewer(request, by)
     # An erasure then either finds the saved plan, or has already taken the approval away.
     request = Request.objects.select_for_update(no_key=True).get(pk=request.pk)
@@ -101,18 +109,18 @@ def delete_saved_plan(saved: SavedPlan, *, by: Actor) -> None:
 @transaction.atomic
 def run_saved_plan(
     saved: SavedPlan,
-    texts: Mapping[str, str],
-    files: Mapping[str, File],
+    inputs: PlanInputs,
     *,
     by: Actor,
     is_draft: bool = False,
     title: str = "",
     origin: Origin | None = None,
 ) -> Request:
-    """It starts at once, unless it is asked for as a draft or one of its workspaces has gone."""
+    """Start a request from a saved plan. It is only proposed if it is a draft or a workspace has gone."""
     # An erasure of the plan's request then either finds this run, or has already deleted the plan.
     if not SavedPlan.objects.select_for_update(no_key=True).filter(pk=saved.pk).values_list("pk"):
         raise Refused("This plan has been deleted.")
+    texts, files = inputs.texts, inputs.files
     for given, declared, kind in ((texts, saved.text_inputs, "text"), (files, saved.file_inputs, "file")):
         if set(given) != set(declared):
             raise Refused(f"This plan takes exactly these {kind} inputs: {', '.join(declared) or 'none'}.")
@@ -149,7 +157,7 @@ def may_change(saved: SavedPlan, by: Actor) -> bool:
     return is_visible(saved, by) and (by.is_admin or (by.is_reviewer and saved.by_id == by.id))
 
 
-def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
+def _with_blanks(text: str, rows: list[Json], inputs: DeclaredInputs) -> Json:
     filenames = sorted({name for row in rows for name in row["filenames"]})
     for name in inputs.files.keys() - filenames:
         raise Refused(f"No step is given a file “{one_line(name, 80)}”.{did_you_mean(name, filenames)}")
@@ -183,7 +191,7 @@ def _with_blanks(text: str, rows: list[Json], inputs: Inputs) -> Json:
             field="texts",
         )
     if unclear := [passage for each in _read_by_workers(text, rows) for passage in unanswered.get(each, [])]:
-        raise Unclear(list(dict.fromkeys(unclear)))
+        raise UnclearPassages(list(dict.fromkeys(unclear)))
     return {"text": text, "steps": rows, "text_inputs": asked, "file_inputs": list(files)}
 
 
@@ -242,7 +250,7 @@ def _unclear_passage(match: re.Match[str]) -> str:
 
 
 def _whole(words: str) -> str:
-    """A pattern for the words where they stand alone: "May" is not in "Maybe", nor "3" in "3.5"."""
+    """Match the words only where they stand alone: "May" is not in "Maybe", nor "3" in "3.5"."""
     start = rf"(?<!{SPACED_LETTER})" if re.fullmatch(SPACED_LETTER, words[0]) else ""
     end = rf"(?!{SPACED_LETTER})" if re.fullmatch(SPACED_LETTER, words[-1]) else ""
     start += r"(?<!\d[.,:])" if words[0].isdecimal() else ""
@@ -251,7 +259,7 @@ def _whole(words: str) -> str:
 
 
 def _spellings(words: str) -> str:
-    """Without its capitals a name may be an ordinary word, as "Bill" is. In capitals "May" is one too."""
+    """Match the words in any case that keeps their capitals. "bill" and "MAY" may be ordinary words."""
     if words.lower() in STOP_WORDS:
         return re.escape(words)
     if any(map(str.isdecimal, words)):
@@ -273,11 +281,3 @@ def _filled(row: Json, fill: Callable[[str], str]) -> Json:
     ]
     labels = {name: one_line(filled[name], TEXT_LIMITS[name]) for name in ("title", "specialist_role")}
     return filled | labels | {"items": items}
-
-
-@dataclass(frozen=True)
-class PlanInputs:
-    """A person's values for the inputs of a saved plan that an automation leaves open."""
-
-    texts: Mapping[str, str] = field(default_factory=dict)
-    files: Mapping[str, File] = field(default_factory=dict)

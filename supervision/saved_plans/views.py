@@ -19,9 +19,8 @@ from workspaces.models import Workspace
 
 
 def plan_list(request: Request) -> HttpResponse:
-    return show(
-        request, "supervision/saved_plans/saved_plans.html", {"plans": services.saved_plans(request.actor)}
-    )
+    plans = services.saved_plans(request.actor)
+    return show(request, "supervision/saved_plans/saved_plans.html", {"plans": plans})
 
 
 def save(request: Request, request_id: str) -> HttpResponse:
@@ -33,7 +32,7 @@ def save(request: Request, request_id: str) -> HttpResponse:
         with refusals_in(form):
             try:
                 kept = services.save_plan(asked, form.cleaned_data["name"], form.inputs(), by=request.actor)
-            except services.Unclear as unclear:
+            except services.UnclearPassages as unclear:
                 form.ask_about(unclear.passages)
                 raise
             messages.success(request, "Saved. Check below that nothing of this run is left in the briefs.")
@@ -50,9 +49,7 @@ def run(request: Request, plan_id: str) -> HttpResponse:
         with refusals_in(form):
             form.check_version()
             given, is_draft = form.answers(), form.cleaned_data["is_draft"]
-            return redirect(
-                services.run_saved_plan(kept, given.texts, given.files, by=request.actor, is_draft=is_draft)
-            )
+            return redirect(services.run_saved_plan(kept, given, by=request.actor, is_draft=is_draft))
     named = [row["workspace_id"] for row in kept.steps]
     heirs = heirs_among(named)
     workspaces = Workspace.objects.visible_to(request.actor).open().in_bulk([*named, *heirs.values()])

@@ -23,7 +23,7 @@ from supervision.proposals.changes.reassignment import (
 )
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
-from supervision.requests.runner import hand_waiting_request, take_back_request
+from supervision.requests.services import hand_waiting_request, take_back_request
 from tasks.reference.services import copy_reference, withdraw_reference
 from tasks.tools.servers.services import copy_servers
 from tasks.tools.services import modes_allowing_only

@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from foundation.errors import Refused
-from supervision.plans.briefs import brief_record
+from supervision.plans.lessons import brief_record
 from supervision.plans.models import BriefLesson, SavedPlan
 from supervision.requests.models import Request
 from tests.forms import Form

@@ -198,17 +198,6 @@ class Message(Schema):
         )
 
 
-class Work(Schema):
-    """What tasks and requests share."""
-
-    id: str
-    url: Link
-    title: str
-    reference: str | None = None
-    source_url: str | None = None
-    metadata: dict[str, Any] = {}
-
-
 class Waiting(Schema):
     reason: WaitReason
     message: Annotated[str, Field(description="What a person has to do, in words.")]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from foundation.accounts.actors import SYSTEM, Actor, ActorKind
 from foundation.database.prepared import prepared
@@ -48,13 +48,8 @@ def take_request(new: NewRequest, *, by: Actor, supersede: bool = False) -> Requ
 
 
 def finish_supersessions() -> None:
-    for supersession in _unfinished():
+    for supersession in prepared(Supersession.objects.all)():
         _supersede(supersession)
-
-
-@prepared
-def _unfinished() -> QuerySet[Supersession]:
-    return Supersession.objects.all()
 
 
 def _supersede_after_commit(supersession: Supersession, origin: Origin, by: Actor) -> None:

@@ -4,10 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from foundation.api.schemas import Wire
+from foundation.api.schemas import From, Schema, Wire
 from foundation.api.tools import Toolbox
 from tasks.privacy import masked_memory
-from tasks.privacy.masked_memory import flagged_lessons
 from workspaces.schemas import WorkspaceId
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent
@@ -21,9 +20,9 @@ class Masked(Wire):
     masked: str
 
 
-class LessonWithIdentifiers(Wire):
-    id: str
-    text: str
+class LessonWithIdentifiers(Schema):
+    id: Annotated[str, From("item.id")]
+    text: Annotated[str, From("item.current.text")]
     identifiers: list[str]
 
 
@@ -49,9 +48,6 @@ def try_masking(
 def list_lessons_with_identifiers(agent: Agent, workspace_id: WorkspaceId) -> LessonsWithIdentifiers:
     """List the newest lessons that give every task an e-mail address or a phone, card or account number,
     since it did not come from their own task. Reword or retire one, or pin it if that is meant."""
-    flagged = flagged_lessons(workspace_of(agent, workspace_id))
-    lessons = [
-        LessonWithIdentifiers(id=each.item.id, text=each.item.current.text, identifiers=each.identifiers)
-        for each in flagged[:LESSONS_LISTED]
-    ]
+    flagged = masked_memory.flagged_lessons(workspace_of(agent, workspace_id))
+    lessons = list(map(LessonWithIdentifiers.read, flagged[:LESSONS_LISTED]))
     return LessonsWithIdentifiers(lessons=lessons, total=len(flagged))

@@ -78,9 +78,6 @@ class GivenMemory:
                     self._masks.setdefault(str(example.id), list(masks))
         return as_given([each for each in examples if str(each.id) in self._masks], self._masks)
 
-    def text(self, text: str) -> str:
-        return self.masker.text(text)
-
     def _from_another_task(self, lesson: MemoryVersion) -> list[Identifier]:
         if self._task and lesson.item.source_task_id == self._task.id:
             return []

@@ -123,6 +123,11 @@ class Installation:
         return self.admin
 
 
+def unwrapped(html):
+    """The HTML with a space wherever its template wraps a line. A textarea's text stays as it is."""
+    return re.sub(r"(>[^<>]*</textarea>)|\n\s* ", lambda found: found[1] or " ", html)
+
+
 class Visitor:
     def __init__(self, url):
         # Without keep-alive, the same visitor can go on after a restart. Plain HTTP needs no certificates.
@@ -134,7 +139,8 @@ class Visitor:
     def read(self, path):
         response = self.http.get(path)
         assert response.status_code == 200, response.text
-        return response.text
+        is_page = response.headers["Content-Type"].startswith("text/html")
+        return unwrapped(response.text) if is_page else response.text
 
     def post(self, path, **data):
         if "csrftoken" not in self.http.cookies:

@@ -16,10 +16,18 @@ from foundation.llm.jobs import check_models
 from reviews.jobs import distil_verdicts
 from tasks.jobs import run_tasks
 from tasks.models import Task
-from tests.product import PASSWORD
+from tests.product import PASSWORD, unwrapped
 from workspaces.models import Member, Workspace
 
 WORKSPACE_FORM = {"shape_kind": "text", "runs_at_once": 1, "recall_tokens": 4000, "keeps_examples": "on"}
+
+
+class PageClient(Client):
+    def request(self, **request):
+        response = super().request(**request)
+        if response.get("Content-Type", "").startswith("text/html"):
+            response.content = unwrapped(response.content.decode())
+        return response
 
 
 class Person:
@@ -32,7 +40,7 @@ class Person:
         )
         for workspace in only:
             Member.objects.create(user=self.user, workspace=workspace)
-        self.client = Client()
+        self.client = PageClient()
         self.client.force_login(self.user, "django.contrib.auth.backends.ModelBackend")
 
     def get(self, path, **headers):

@@ -42,7 +42,7 @@ _OWN_IDS = {
     ("replay_task", "task_id"): "replayed_id",
     ("subscription", "subscription_id"): "subscribed",
 }
-_CURSOR = re.compile(r'data-cursor="([^"]*)" data-place="([^"]*)"')
+_CURSOR = re.compile(r'data-cursor="([^"]*)"\s+data-place="([^"]*)"')
 
 
 def run(only: str, mode: str = "") -> None:

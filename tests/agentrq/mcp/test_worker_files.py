@@ -95,5 +95,5 @@ def test_files_with_one_name_say_which_is_the_newest_and_a_dropped_one_is_gone(o
 
     for path in ("/", f"/review/{task.id}/"):
         page = admin.get(path).content.decode()
-        badges = re.findall(r'/attachments/(\w+)/" download>[^<]+</a> (?:<span class="badge">(\w+))?', page)
+        badges = re.findall(r'/attachments/(\w+)/" download>[^< ]+</a> (?:<span class="badge">(\w+))?', page)
         assert badges == [(newest, "Newest"), (earlier, "Earlier")]

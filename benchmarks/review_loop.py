@@ -9,7 +9,7 @@ from agentrq.jobs import sweep
 from benchmarks.harness import Row
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.llm.jobs import check_models
-from foundation.llm.local.names import TINY
+from foundation.llm.local import TINY
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import ServerSettings, add_local_model, save_server_model
 from reviews.jobs import distil_verdicts, judge_outputs

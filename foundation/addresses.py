@@ -18,11 +18,8 @@ UNPROXIED = dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"])
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
-# Web addresses that people and programs give us.
-
-
 def checked_link(url: str, field: str) -> str:
-    """Only http and https, so that it is safe as a link in a page."""
+    """Refuse an address that is not http or https, so that it is safe as a link in a page."""
     try:
         url = checked_text(url, "address", limits.URL)
     except Refused as refusal:
@@ -40,15 +37,12 @@ def checked_link(url: str, field: str) -> str:
 
 @cache
 def certificates() -> ssl.SSLContext:
-    """Loading them takes longer than most requests."""
+    """Load the certificates once, since that takes longer than most requests."""
     return httpx2.create_ssl_context()
 
 
-# Keeps a request that somebody steers away from this host and its private networks.
-
-
 def public_address(host: str) -> str:
-    """Connect to this very address, since a second look-up could give another."""
+    """Resolve a host, and refuse a private one. Connect to this very address: a second look-up may differ."""
     try:
         found = [str(each[4][0]) for each in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
     except (OSError, UnicodeError):
@@ -66,11 +60,8 @@ def _is_public(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
     return address.is_global and not (address.is_multicast or address.is_reserved)
 
 
-# Addresses that are handed to people and agents.
-
-
 def public_url(origin: str, path: str) -> str:
-    """`origin` is the address by which the caller reached us, which serves unless one is configured."""
+    """Write an address to hand out. The `origin` by which the caller came serves unless one is configured."""
     return (settings.PUBLIC_URL or origin.rstrip("/")) + path
 
 

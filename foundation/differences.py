@@ -20,7 +20,7 @@ class Span:
 
 
 def differences(before: str, after: str) -> list[Span]:
-    """Word by word; long texts line by line, and very long ones as a whole."""
+    """Compare two texts word by word; long ones line by line, and very long ones as a whole."""
     for split in (_WORDS.findall, _lines):
         old, new = split(before), split(after)
         if max(len(old), len(new)) <= MAX_PIECES:
@@ -29,7 +29,7 @@ def differences(before: str, after: str) -> list[Span]:
 
 
 def edit_size(before: str, after: str) -> float:
-    """The words and marks that were removed or added, as a share of those in both versions."""
+    """Measure the words and marks that were removed or added, as a share of those in both versions."""
     old, new = ([piece for piece in _WORDS.findall(text) if not piece.isspace()] for text in (before, after))
     return Indel.normalized_distance(old, new)
 

@@ -9,7 +9,7 @@ Z = 1.96
 
 @dataclass(frozen=True)
 class Rate:
-    """`low` and `high` are Wilson's 95% interval, as shares. Out of nothing, that is 0 to 1."""
+    """A count out of a total. `low` and `high` are Wilson's 95% interval; out of nothing, 0 to 1."""
 
     count: int
     out_of: int
@@ -43,7 +43,7 @@ class Rate:
 
 
 def chance_of_more(ours: Rate, others: Rate) -> float:
-    """Of a count as high as ours if both had the same true rate: Fisher's exact test, on one side."""
+    """Compute the chance of a count as high as ours at the same true rate: Fisher's one-sided exact test."""
     total = ours + others
     as_high = range(ours.count, min(ours.out_of, total.count) + 1)
     ways = sum(comb(ours.out_of, count) * comb(others.out_of, total.count - count) for count in as_high)

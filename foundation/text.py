@@ -16,9 +16,6 @@ _UNFINISHED = re.compile(rf"\x1b(?:\[[0-?]{{0,100}}[ -/]{{0,4}}|{_STRING}\x1b?|[
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-# Small helpers for text that came from people and models.
-
-
 def storable(text: str) -> str:
     """Replace what PostgreSQL or UTF-8 cannot hold: NUL and lone surrogates."""
     return _UNSTORABLE.sub("\ufffd", text)
@@ -33,7 +30,7 @@ def with_plain_line_ends(text: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Typed text as it is stored: one kind of line end, and no blank edges."""
+    """Prepare typed text for storing: one kind of line end, and no blank edges."""
     return with_plain_line_ends(storable(text)).strip()
 
 
@@ -50,12 +47,12 @@ def one_line(text: str, length: int) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """Counts bytes, not characters, so that scripts such as Chinese are not underestimated."""
+    """Estimate tokens by bytes, not characters, so that scripts such as Chinese are not underestimated."""
     return math.ceil(len(text.encode(errors="replace")) / 4)
 
 
 def abridged(text: str, tokens: int) -> str:
-    """Its start and its end, where requests tend to say what they want, within about so many tokens."""
+    """Keep a text's start and end, where requests tend to say what they want, in about so many tokens."""
     data, room = text.encode(errors="replace"), tokens * 4
     if len(data) <= room:
         return text
@@ -65,17 +62,14 @@ def abridged(text: str, tokens: int) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence, with a space before it, that offers the nearest known name. Empty if none is near."""
+    """Offer the nearest known name in a sentence, with a space before it. Empty if none is near."""
     by_folded = {each.lstrip("-").casefold(): each for each in known}
     nearest = get_close_matches(name[:100].lstrip("-").casefold(), by_folded, n=1, cutoff=0.5)
     return f" Did you mean “{by_folded[nearest[0]]}”?" if nearest else ""
 
 
-# Turns what a command prints into plain text of a bounded size.
-
-
 def plain(text: str) -> str:
-    """Without terminal codes, and with one kind of line end."""
+    """Remove terminal codes, and leave one kind of line end."""
     return _CONTROL.sub("", ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
@@ -87,7 +81,7 @@ class Decoder:
         self._held = ""
 
     def decode(self, chunk: bytes) -> str:
-        """An empty chunk marks the end."""
+        """Decode the next chunk. An empty one marks the end."""
         text = self._held + self._utf8.decode(chunk, final=not chunk)
         unfinished = _UNFINISHED.search(text) if chunk else None
         end = unfinished.start() if unfinished else len(text)
@@ -124,10 +118,7 @@ class Tail:
         return text.strip()
 
 
-# A workspace's name as it is typed in a command or an address: backend-review for "Backend review".
-
-
 def slug_of(name: str) -> str:
-    """Unlike Django's, it parts words at every sign, and keeps the marks that are vowels in some scripts."""
+    """Make a slug. Unlike Django's, it parts words at every sign, and keeps vowel marks."""
     letters = unicodedata.normalize("NFKC", name).casefold()
     return "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())

@@ -20,9 +20,6 @@ REDIRECTS = 5
 TOO_LARGE = f"The page is larger than {BYTES // 10**6} MB."
 
 
-# Each hop is resolved and checked, and the connection goes to the address that was checked.
-
-
 @dataclass(frozen=True)
 class Page:
     # Where the redirects ended.
@@ -69,6 +66,7 @@ async def _follow(url: str) -> tuple[str, httpx2.Response, bytes]:
 
 
 async def _get(target: httpx2.URL) -> tuple[httpx2.Response, bytes]:
+    """Make one hop. Its host is resolved and checked, and the connection goes to that very address."""
     if target.userinfo:
         raise Refused("An address with a user name or a password is not fetched.")
     host = target.raw_host.decode()
@@ -91,7 +89,7 @@ async def _get(target: httpx2.URL) -> tuple[httpx2.Response, bytes]:
 
 
 async def _body(response: httpx2.Response) -> bytes:
-    """Unpacked here, where its size can be bounded."""
+    """Read a response and unpack it here, where its size can be bounded."""
     content = bytearray()
     async for chunk in response.aiter_raw():
         content += chunk

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-from foundation.llm.local import LocalModelError, files, hub
-from foundation.llm.local.names import SMALL, TINY, Offer, is_installed
+from foundation.llm.local import SMALL, TINY, LocalModelError, Offer, files, hub, is_installed
 from foundation.llm.similarity import embeddings
 
 EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -9,7 +9,7 @@ from foundation.errors import NotAllowed
 
 
 class Role(models.TextChoices):
-    """Each role includes those before it."""
+    """What somebody may do. Each role includes those before it."""
 
     VIEWER = "viewer"
     REVIEWER = "reviewer"
@@ -59,7 +59,7 @@ class Actor:
         return Role.values.index(self.role) >= Role.values.index(role)
 
     def scope(self, field: str = "workspace_id") -> models.Q:
-        """Selects the rows whose workspace this actor sees."""
+        """Select the rows whose workspace this actor sees."""
         if self.workspace_ids is None:
             return models.Q()
         # Django writes no SQL for an empty list, and a prepared total needs some to give its zero.
@@ -72,7 +72,7 @@ class Actor:
             raise NotAllowed(f"This needs the {role} role, and yours is {self.role}.")
 
     def require_person(self) -> None:
-        """For what no agent may do, whatever its role: set keys, grant tools, manage people or tokens."""
+        """Refuse an agent, whatever its role. None may set keys, grant tools, or manage people or tokens."""
         if self.kind not in (ActorKind.PERSON, ActorKind.SYSTEM):
             raise NotAllowed("Only a person can do this.")
 

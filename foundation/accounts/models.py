@@ -23,12 +23,12 @@ class PersonManager(UserManager["User"]):
         return super().create_superuser(username, email, password, role=Role.ADMIN, **fields)
 
     def account_admins(self) -> "models.QuerySet[User]":
-        """Those who can log in and manage the whole account."""
+        """Select those who can log in and manage the whole account."""
         admins = self.filter(role=Role.ADMIN, is_active=True, sees_all_workspaces=True)
         return admins.exclude(password__startswith="!")
 
     def get(self, *conditions: Any, **lookups: Any) -> "User":
-        """Django asks for the user by key in every request, polls included."""
+        """Find a user, by a prepared query if by key: Django asks so in every request, polls included."""
         if not conditions and lookups.keys() == {"pk"}:
             return _with_id(lookups["pk"]).get()
         return super().get(*conditions, **lookups)
@@ -66,7 +66,7 @@ class Signed(models.Model):
 
     @property
     def signer(self) -> Actor:
-        """For signing what follows from this row. It carries no rights."""
+        """Its author, for signing what follows from this row. It carries no rights."""
         return Actor(ActorKind(self.by_kind), self.by_name, Role.VIEWER, self.by_id, frozenset())
 
 
@@ -92,9 +92,6 @@ def _with_id(user_id: str) -> models.QuerySet[User]:
 
 def audit(by: Actor, action: str, subject_id: str, **detail: object) -> None:
     AuditLine.objects.create(action=action, subject_id=subject_id, detail=detail, **by.signature)
-
-
-# Secrets that we hand out are stored only as hashes.
 
 
 def new_secret() -> str:

@@ -22,13 +22,13 @@ LINK_GONE = "This link has been used or has expired. Ask an admin for a new one.
 
 
 def issue_setup_link() -> str | None:
-    """The secret of a link that creates the first admin, if there is none yet."""
+    """Return the secret of a link that creates the first admin, if there is none yet."""
     return None if User.objects.account_admins().exists() else _issue_link(None)
 
 
 @transaction.atomic
 def add_person(username: str, *, by: Actor, role: Role) -> User:
-    """They cannot log in until they have followed a link from `issue_password_link`."""
+    """Add a person, who cannot log in before following a link from `issue_password_link`."""
     by.require_owner()
     user = _create_user(username, role)
     audit(by, "add_person", user.id, role=role)
@@ -66,7 +66,7 @@ def redeem_link(link: AccessLink, *, password: str, username: str = "") -> User:
 
 @transaction.atomic
 def set_password(user: User, password: str, *, by: Actor) -> None:
-    """This also ends the person's other logins, their unused links and any lock-out."""
+    """Set a password, and end the person's other logins, their unused links and any lock-out."""
     if by.id != user.id:
         by.require_owner()
     try:
@@ -104,13 +104,13 @@ def change_person(
 
 
 def throttled_username(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
-    """Attempts count against the account, however its name is capitalised."""
+    """Name the account that a login attempt counts against, however it is capitalised."""
     typed = (credentials or {}).get("username") or request.POST.get("username", "")
     return str(User.normalize_username(typed.strip()[:150]))
 
 
 def _shut_out(user: User) -> None:
-    """Django only ignores an inactive person's logins, which would work again with their reactivation."""
+    """End a person's logins and links. Django only ignores them, so reactivation would revive them."""
     user.access_links.all().delete()
     sessions = Session.objects.filter(expire_date__gt=timezone.now())
     keys = [each.pk for each in sessions.iterator() if each.get_decoded().get(SESSION_KEY) == user.id]

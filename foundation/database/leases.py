@@ -139,6 +139,6 @@ def _keep() -> None:
 
 
 def let_others_write() -> None:
-    """Between the transactions of long work. SQLite's writers do not queue: each tries again every 100 ms."""
+    """Pause between the transactions of long work. SQLite's writers do not queue: each tries every 100 ms."""
     if connection.vendor == "sqlite":
         time.sleep(0.11)

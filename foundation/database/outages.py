@@ -19,7 +19,7 @@ _DISK_FULL = ("SQLITE_FULL", "53100")
 
 
 def explain(error: BaseException) -> str:
-    """For anybody who asks, so without the database's own words."""
+    """Say what is wrong with the database. Anybody may read it, so it has none of the database's words."""
     code = getattr(error.__cause__, "sqlite_errorname", None) or getattr(error.__cause__, "sqlstate", None)
     if code in _DISK_FULL:
         return "The database's disk is full. Try again once space has been freed."
@@ -29,7 +29,7 @@ def explain(error: BaseException) -> str:
 
 
 def write_patiently(write: Callable[[], object], was_written: Callable[[], bool]) -> None:
-    """For what cannot be done over. A write that failed may have committed, so `was_written` is asked."""
+    """Retry a write through an outage. One that failed may have committed, so `was_written` is asked."""
     deadline, has_failed = time.monotonic() + PATIENCE_SECONDS, False
     while True:
         try:
@@ -47,7 +47,7 @@ def write_patiently(write: Callable[[], object], was_written: Callable[[], bool]
 
 
 def limit_locks() -> None:
-    """A process that freezes or loses its network in a transaction would keep its locks for ever."""
+    """Limit how long locks are held. A process that freezes in a transaction would keep them for ever."""
     if limit_sessions := getattr(connection, "limit_sessions", None):
         seconds = max(settings.LEASE_SECONDS, SHORTEST_LOCK_WAIT)
         # Without the second limit, its other connections would each get the lock in turn, and sit on it.

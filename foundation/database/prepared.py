@@ -46,7 +46,7 @@ class Rows(Generic[T]):
         return iter(self._read(_whole))
 
     def first(self) -> T | None:
-        """In the query's own order, if it has one."""
+        """Return the first row, in the query's own order if it has one."""
         return next(iter(self._read(_first)), None)
 
     def get(self) -> T:
@@ -59,7 +59,7 @@ class Rows(Generic[T]):
         return compiled is not None and bool(self._fetch(compiled))
 
     def update(self, **changes: object) -> int:
-        """An expression becomes part of the statement. Give a related row by its id."""
+        """Update the rows. An expression becomes part of the statement. Give a related row by its id."""
         plain = {name: value for name, value in changes.items() if not hasattr(value, "resolve_expression")}
         computed = tuple((name, value) for name, value in changes.items() if name not in plain)
         sql, fields = _update(self._shape, tuple(plain), computed)
@@ -88,7 +88,7 @@ class Rows(Generic[T]):
 
 
 def totals(rows: QuerySet[Any], *aggregates: Expression) -> QuerySet[Any, tuple[Any, ...]]:
-    """As `aggregate`, but as a query of one row, which can be prepared."""
+    """Aggregate rows in a query of one row, which unlike `aggregate` can be prepared."""
     named = {f"total_{place}": aggregate for place, aggregate in enumerate(aggregates)}
     row: QuerySet[Any, tuple[Any, ...]]
     row = rows.order_by().values(one_group=Value(1)).annotate(**named).values_list(*named)
@@ -138,7 +138,7 @@ class _Select:
 
 @lru_cache(STATEMENTS_KEPT)
 def _select(shape: _Shape, narrow: Callable[[Any], Any]) -> _Select | None:
-    """None if no row can match."""
+    """Compile a query. None if no row can match."""
     queryset = narrow(shape.queryset())
     compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
     try:
@@ -191,7 +191,7 @@ def _field(model: type[Model], name: str) -> "Field[Any, Any]":
 
 
 def _shallow(original: Any) -> Any:
-    """`copy` would run a queryset."""
+    """Copy an object's attributes. `copy` would run a queryset."""
     twin = object.__new__(type(original))
     vars(twin).update(vars(original))
     return twin

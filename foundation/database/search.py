@@ -32,30 +32,31 @@ _MOST_LEVEL_BYTES = 3500
 
 
 def search_words(query: str) -> list[str]:
-    """Words in quotes count as one. Only the first ten, since each is a pass over the rows."""
+    """Split a query into at most ten words, since each is a pass over the rows. Quoted words count as one."""
     found = _WORD_OR_PHRASE.findall(storable(query[:1000]))
     return [word for phrase, single in found if (word := phrase.strip() or single)][:MOST_WORDS]
 
 
 def mentions(query: str, *fields: str) -> Q:
-    """Each word is in one of the fields, or is the row's id."""
+    """Select the rows for which each word is in one of the fields, or is the id."""
     return Q(*(_has(word, fields) for word in search_words(query)))
-
-
-# Trigram indexes for search: pg_trgm on PostgreSQL, and FTS5 on SQLite. The database keeps them up itself, so
-# they follow every way of writing a row, a restore included. They are made after migrating, since a model
-# cannot describe them, and when a server starts without them.
 
 
 @dataclass(frozen=True)
 class WordIndex:
+    """A trigram index for search: pg_trgm on PostgreSQL, and FTS5 on SQLite.
+
+    The database keeps it up itself, so it follows every way of writing a row, a restore included. A model
+    cannot describe it, so it is made after migrating, and when a server starts without it.
+    """
+
     table: str
     columns: tuple[str, ...]
     # The column with the id of what a search finds.
     owner: str = "id"
 
     def candidates(self, word: str) -> tuple[str, str]:
-        """A query and its parameter. It gives the owner of every row that has the word, and perhaps more."""
+        """Write a query and its parameter for the owner of every row that has the word, and perhaps more."""
         if connection.vendor != "sqlite":
             pattern = f"%{connection.ops.prep_for_like_query(word)}%"
             return (
@@ -68,7 +69,7 @@ class WordIndex:
         return f"SELECT owner FROM {self._name}_rows WHERE number IN ({found})", quoted
 
     def create(self) -> None:
-        """Unless it is there, in which case it takes no lock."""
+        """Create the index. If it is there already, this takes no lock."""
         if self._exists():
             return
         if connection.vendor == "sqlite":
@@ -145,7 +146,7 @@ class WordIndex:
         return " || ' ' || ".join(f'{row}"{column}"' for column in self.columns)
 
     def _create_on_sqlite(self) -> None:
-        """The index holds no text. It numbers the rows itself, since VACUUM may change a table's rowids."""
+        """Create an index that holds no text. It numbers the rows itself, since VACUUM may change rowids."""
         name, table, rows = self._name, self.table, f"{self._name}_rows"
         # An id is a text or a number. The plus keeps its type from ruling out the index on `rows`.
         new, old = self._text("new."), self._text("old.")
@@ -169,7 +170,7 @@ class WordIndex:
 
 
 def search(rows: Rows, query: str, fields: Sequence[str], indexes: Sequence[WordIndex]) -> Rows:
-    """As `mentions`, helped by indexes that cover the fields."""
+    """Filter as `mentions` does, helped by indexes that cover the fields."""
     words = [word for word in search_words(query) if can_look_up(word)]
     if words:
         everything = rows.model._default_manager
@@ -196,7 +197,7 @@ def _candidates(word: str, indexes: Sequence[WordIndex]) -> RawSQL:
 
 
 def excerpt(text: str, query: str, length: int = 180) -> list[tuple[str, bool]]:
-    """The text around the first match, in pieces that each say whether they match. Empty without one."""
+    """Cut out the text around the first match, in pieces that each say whether they match."""
     words = sorted(search_words(query), key=len, reverse=True)
     pattern = re.compile(f"({'|'.join(map(re.escape, words))})", re.IGNORECASE)
     if not words or not (first := pattern.search(text)):

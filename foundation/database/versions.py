@@ -29,7 +29,7 @@ class Stale(Refused):
 
 
 def any_version() -> None:
-    """The check of a caller that was shown nothing, such as a program."""
+    """Pass the check for a caller that was shown nothing, such as a program."""
 
 
 def version_of(values: Mapping[str, object]) -> str:
@@ -37,13 +37,13 @@ def version_of(values: Mapping[str, object]) -> str:
 
 
 def changed_since(version: str, values: Mapping[str, object]) -> list[str]:
-    """The names of the values that differ from that version. Those that it lacks are not compared."""
+    """Name the values that differ from that version. Those that it lacks are not compared."""
     shown = dict(parse_qsl(version))
     return [name for name, value in values.items() if name in shown and shown[name] != _digest(value)]
 
 
 def as_posted(value: object) -> list[str]:
-    """A stored or cleaned value as a browser would send it."""
+    """Write a stored or cleaned value as a browser would send it."""
     match value:
         case None:
             return [""]

@@ -67,7 +67,7 @@ def _within_cells(row: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _safe(value: Cell) -> Cell:
-    """An apostrophe keeps a text from being run as a formula."""
+    """Put an apostrophe wherever a text could be run as a formula."""
     if not isinstance(value, str):
         return None if value is None else round(value, 6)
     visible = (

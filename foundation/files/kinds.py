@@ -100,7 +100,7 @@ def kind_of(name: str, data: bytes) -> Kind:
 
 
 def image_type(data: bytes) -> str:
-    """Empty unless it is of a type that models take."""
+    """Name an image's media type. Empty unless it is one that models take."""
     return next((name for name, start in _IMAGES.items() if start.match(data)), "")
 
 
@@ -128,7 +128,7 @@ def mail_headers(data: bytes) -> re.Match[bytes] | None:
 
 
 def _is_email(ending: str, data: bytes) -> bool:
-    """Typed text and patches can start with “From:” too, and are read as they are."""
+    """Tell an e-mail from typed text and patches, which can start with “From:” too."""
     if not (headers := mail_headers(data)):
         return False
     names = set(re.findall(rb"(?m)^[\w-]+(?=:)", headers[1].lower()))
@@ -162,7 +162,7 @@ def _is_open_spreadsheet(archive: ZipFile) -> bool:
 
 
 def _kind_of_compound(data: bytes) -> Kind | None:
-    """By its streams' names, so that no parser runs. An e-mail comes first: it may hold a workbook."""
+    """Tell the kind by its streams' names, so that no parser runs. An e-mail may hold a workbook."""
     return next((kind for name, kind in _STREAMS.items() if f"{name}\0".encode("utf-16-le") in data), None)
 
 
@@ -178,9 +178,6 @@ def _why_not(claim: Kind, data: bytes) -> str:
     if data.startswith(_COMPOUND) and claim in (Kind.DOCX, Kind.PPTX):
         return f"It is in Office's old format. Save it as {claim.upper()}."
     return damaged(claim)
-
-
-# A browser draws an SVG file only if it is well-formed XML in SVG's namespace.
 
 
 def svg_fault(data: bytes, *, is_whole: bool = True) -> str:

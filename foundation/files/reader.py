@@ -44,9 +44,6 @@ _ROOT = Path(__file__).parents[2]
 _places = threading.Semaphore(limits.PROCESSES)
 
 
-# What callers use. Each function is bounded in time and memory, and its refusal names the file.
-
-
 @dataclass(frozen=True)
 class Document:
     kind: Kind
@@ -57,7 +54,7 @@ class Document:
 
 
 def check_document(name: str, data: bytes) -> None:
-    """Refuses a document that is damaged, encrypted or a bomb. Quicker than reading it."""
+    """Refuse a document that is damaged, encrypted or a bomb. Quicker than reading it."""
     with _naming(name):
         if (kind := kind_of(name, data)) in PACKED:
             _opened("check", kind, data)
@@ -74,7 +71,7 @@ def read_document(name: str, data: bytes, *, exact: bool = False) -> Document:
 
 
 def read_sheets(name: str, data: bytes) -> list[Sheet]:
-    """The tables of a text file, a workbook or an e-mail's attachments, with the visible ones first."""
+    """Read the tables of a text file, a workbook or an e-mail's attachments, the visible ones first."""
     with _naming(name):
         if (kind := kind_of(name, data)) in (*WORKBOOKS, *EMAILS):
             sheets = [Sheet(**each) for each in _opened("sheets", kind, data)]

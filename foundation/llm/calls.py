@@ -33,7 +33,7 @@ FAILURES_BEFORE_A_CHECK = {Failure.PASSING: 2, Failure.BUSY: 3}
 
 
 class ModelAway(ModelError):
-    """Nothing was sent, so it is no attempt. It quotes no server, which may quote other work."""
+    """The model takes no calls now, so nothing was sent. It quotes no server, which may quote other work."""
 
     def __init__(self, model: ChatModel) -> None:
         wait = (model.busy_until - timezone.now()).total_seconds() if model.busy_until else 0
@@ -108,7 +108,7 @@ class Meter(Listener):
 
     @cached_property
     def _cut_at(self) -> int:
-        """Work that had to wait for a higher cap must not pay again for the one that was too low."""
+        """The cap that the last answer ran into. Work that waited for more must not pay for it again."""
         task_id, request_id = self._caller.task_id, self._caller.request_id
         if not (task_id or request_id):
             return 0
@@ -119,7 +119,7 @@ class Meter(Listener):
 
 
 def _record(call: ModelCall) -> None:
-    """The provider bills it whether or not the database is there."""
+    """Save a call even through an outage, since the provider bills it anyway."""
 
     def write() -> None:
         # A budget's stored total takes in no call that turns up with an old date.
@@ -166,7 +166,7 @@ def report_fault(model: ChatModel, error: ModelError, note: str) -> None:
 
 
 def why_unusable(model: ChatModel) -> str:
-    """Not in the server's words, which may quote another workspace's task."""
+    """Say why a model takes no calls. Not in the server's words, which may quote another workspace's task."""
     match model.state:
         case ChatModel.State.DOWNLOADING:
             return f"Waiting for {model} to download."
@@ -196,7 +196,7 @@ def _count_failure(model: ChatModel, error: ModelError) -> None:
 
 
 def endpoint_of(model: ChatModel) -> Endpoint:
-    """For a local model, this starts its server if it is not running."""
+    """Say where to call a model. For a local one, this starts its server if it is not running."""
     quirks = frozenset(model.quirks)
     if model.is_local:
         try:

@@ -1,18 +1,25 @@
-"""One answer from a model. A request is sent again only in a changed form, and never after a wait."""
+"""Gets one answer from a model. A request is sent again only in a changed form, and never after a wait."""
 
+import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
 
-from foundation.llm.apis import Api, api_for
+from foundation.llm.apis.base import Api
+from foundation.llm.apis.chat_completions import ChatCompletions
+from foundation.llm.apis.messages import Messages
+from foundation.llm.apis.ollama import Ollama
+from foundation.llm.apis.responses import Responses
 from foundation.llm.client import quirks
 from foundation.llm.client.exchange import Exchange
 from foundation.llm.client.failures import Cause, ServerError
-from foundation.llm.client.quirks import NO_TOOLS, Workaround, count_images  # noqa: F401
-from foundation.llm.client.request import build_body, schema_text
+from foundation.llm.client.quirks import Workaround, content_with, count_images
+from foundation.llm.formats import qualifies_as_strict
 from foundation.llm.json_text import is_json
 from foundation.llm.types import (
     AnswerFormat,
+    ApiName,
     ChatRequest,
     Completion,
     Ending,
@@ -23,16 +30,19 @@ from foundation.llm.types import (
     Listener,
     Message,
     ModelError,
+    ToolCall,
+    ToolSpec,
 )
 from foundation.prompts import render_prompt
 from foundation.text import storable
 
 # In tokens. A budget's cap is raised no further than this.
 LONGEST_ANSWER = 131_072
+_APIS: dict[ApiName, type[Api]] = {api.name: api for api in (ChatCompletions, Responses, Messages, Ollama)}
 
 
 def complete(endpoint: Endpoint, request: ChatRequest, listener: Listener | None = None) -> Completion:
-    """Raises ModelError. Whether and when to try again is the caller's decision."""
+    """Get one answer, or raise ModelError. Whether and when to try again is the caller's decision."""
     return Chat(endpoint, request, listener or Listener()).complete()
 
 
@@ -74,11 +84,15 @@ class Chat:
         return build_body(self._api(), request)
 
     def _api(self) -> Api:
-        return api_for(self.endpoint, self._known())
+        """Make a translator to the API that the server has asked for, or else the endpoint's own."""
+        known = self._known()
+        asked_for = (name for name, quirk in quirks.NEEDS_API.items() if quirk in known)
+        name = ApiName.CHAT if quirks.ONLY_CHAT in known else next(asked_for, self.endpoint.api)
+        return _APIS[name](self.endpoint, known)
 
     @property
     def _stable_length(self) -> int:
-        """Of the first system message. What often changes goes in a second."""
+        """The length of the first system message. What often changes goes in a second."""
         return next((len(m.content) for m in self._request.messages if m.role == "system"), 0)
 
     def _known(self) -> frozenset[str]:
@@ -95,18 +109,18 @@ class Chat:
         if error.cause is not Cause.CONTEXT:
             raise error
         self._remember({quirks.SHORT_CONTEXT})
-        trimmed = trim(self._request.messages)
-        if trimmed is None:
+        if (trimmed := trim(self._request.messages)) is None:
             raise ModelError(
                 Failure.TOO_LONG,
                 f"The request is too long for the context of “{self.endpoint.model}”, even without examples "
                 f"and old tool results. Shorten it, or use a model with a larger context. {error.quote}",
             ) from None
-        self._request = replace(self._request, messages=trimmed.messages)
-        self._listener.noted(trimmed.note)
+        messages, note = trimmed
+        self._request = replace(self._request, messages=messages)
+        self._listener.noted(note)
 
     def _drop_budget_cap(self, error: ServerError, body: Json) -> bool:
-        """It may be all that the server objects to, whether or not the server says so."""
+        """Stop sending the budget's cap, which may be all that the server objects to, whatever it says."""
         is_budget_cap = bool(quirks.cap_in(body)) and self._request.max_tokens is None
         may_help = is_budget_cap and error.cause in (Cause.CONTEXT, Cause.REQUEST)
         return may_help and self._adopt(Workaround(quirks.NO_MAX_TOKENS, lasting=False))
@@ -154,40 +168,31 @@ class Chat:
 
     def _repair_turns(self, invalid: Completion, answer_format: AnswerFormat) -> tuple[Message, Message]:
         in_prompt = "json_schema" not in self._body().get("response_format", {})
-        schema = "" if in_prompt else schema_text(answer_format.schema)
+        schema = "" if in_prompt else json.dumps(answer_format.schema, ensure_ascii=False)
         request = render_prompt("llm/repair", problem=invalid.problem, schema=schema)
         return Message("assistant", invalid.text), Message("user", request)
 
 
-# Shortens a conversation that does not fit the model's context.
-
-
-@dataclass(frozen=True)
-class Trimmed:
-    messages: tuple[Message, ...]
-    note: str
-
-
-def trim(messages: Sequence[Message]) -> Trimmed | None:
-    """Removes half of what can go, so that a few tries reach the shortest form. None if nothing can."""
+def trim(messages: Sequence[Message]) -> tuple[tuple[Message, ...], str] | None:
+    """Shorten a conversation by half of what can go, with a note that says so. None if nothing can."""
     placeholder = render_prompt("llm/trimmed")
     if results := _first_half(_old_results(messages, longer_than=len(placeholder))):
         # The message itself stays, since every tool call must have a result.
         kept = (replace(m, content=placeholder) if at in results else m for at, m in enumerate(messages))
-        return Trimmed(tuple(kept), _note(len(results), "old tool result"))
+        return tuple(kept), _note(len(results), "old tool result")
     examples = [at for at, message in enumerate(messages) if message.is_example and message.role != "system"]
     if pairs := _first_half(examples[::2]):
         dropped = examples[: 2 * len(pairs)]
         kept = (message for at, message in enumerate(messages) if at not in dropped)
-        return Trimmed(tuple(kept), _note(len(pairs), "example"))
+        return tuple(kept), _note(len(pairs), "example")
     if any(message.shorter for message in messages):
         note = "The request was too long for the model, so it was given less of the attached files."
-        return Trimmed(tuple(message.shorter or message for message in messages), note)
+        return tuple(message.shorter or message for message in messages), note
     return None
 
 
 def _old_results(messages: Sequence[Message], longer_than: int) -> list[int]:
-    """The results that the model has already read and answered."""
+    """Find the results that the model has already read and answered."""
     last_answer = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=0)
     earlier = enumerate(messages[:last_answer])
     return [at for at, message in earlier if message.role == "tool" and len(message.content) > longer_than]
@@ -200,3 +205,126 @@ def _first_half(positions: list[int]) -> list[int]:
 def _note(count: int, noun: str) -> str:
     what = f"1 {noun} was" if count == 1 else f"{count} {noun}s were"
     return f"The request was too long for the model, so {what} left out."
+
+
+def build_body(api: Api, request: ChatRequest) -> Json:
+    """Write a request in the form of Chat Completions, without what this model's server cannot take."""
+    known, response_format = api.known, _response_format(request, api)
+    messages = list(request.messages)
+    if request.answer_format and "json_schema" not in response_format:
+        schema = json.dumps(request.answer_format.schema, ensure_ascii=False)
+        messages.append(Message("system", render_prompt("llm/schema", schema=schema)))
+    body: Json = {
+        "model": api.endpoint.model,
+        "messages": [_message(m, api) for m in _arranged(messages, known)],
+    }
+    if request.tools and quirks.NO_TOOLS not in known:
+        body["tools"] = [_tool(tool) for tool in request.tools]
+        if quirks.NO_THINKING_WITH_TOOLS in known:
+            body["reasoning_effort"] = "none"
+    if response_format:
+        body["response_format"] = response_format
+    return body | _parameters(replace(request, max_tokens=request.max_tokens or api.usual_cap), known)
+
+
+def _parameters(request: ChatRequest, known: Set[str]) -> Json:
+    parameters: Json = {}
+    if quirks.NO_STREAM not in known:
+        parameters["stream"] = True
+        if quirks.NO_STREAM_OPTIONS not in known:
+            parameters["stream_options"] = {"include_usage": True}
+    if request.temperature is not None and quirks.NO_TEMPERATURE not in known:
+        parameters["temperature"] = request.temperature
+    if request.max_tokens is not None and quirks.NO_MAX_TOKENS not in known:
+        name = "max_completion_tokens" if quirks.RENAMED_MAX_TOKENS in known else "max_tokens"
+        parameters[name] = request.max_tokens
+    return parameters
+
+
+def _response_format(request: ChatRequest, api: Api) -> Json:
+    known = api.known
+    sends_tools = request.tools and quirks.NO_TOOLS not in known
+    if not request.answer_format or (sends_tools and quirks.NO_FORMAT_WITH_TOOLS in known):
+        return {}
+    schema = request.answer_format.schema
+    if quirks.NO_JSON_SCHEMA not in known and api.can_enforce(schema):
+        strict = {"strict": True} if qualifies_as_strict(schema) else {}
+        return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, **strict}}
+    # JSON mode forces an object, which a schema for a list would never accept.
+    if api.has_json_mode and quirks.NO_JSON_OBJECT not in known and schema.get("type", "object") == "object":
+        return {"type": "json_object"}
+    return {}
+
+
+def _arranged(messages: list[Message], known: Set[str]) -> list[Message]:
+    """Put one system message first, then turns that alternate: some chat templates take nothing else."""
+    system = [message for message in messages if message.role == "system"]
+    turns = [message for message in messages if message.role != "system"]
+    if quirks.NO_SYSTEM_ROLE in known:
+        system = [replace(message, role="user") for message in system]
+    if quirks.NO_TOOLS in known or quirks.CALLS_AS_TEXT in known:
+        turns = [_without_tools(message) for message in turns]
+    if quirks.NO_IMAGES in known:
+        turns = [_without_images(message) for message in turns]
+    return _merged(m for m in system + turns if m.content or m.tool_calls or m.role == "tool")
+
+
+def _merged(messages: Iterable[Message]) -> list[Message]:
+    merged: list[Message] = []
+    for message in messages:
+        if merged and merged[-1].role == message.role != "tool" and not merged[-1].tool_calls:
+            last = merged.pop()
+            content, images = _joined(last.content, message.content), last.images + message.images
+            message = replace(message, content=content, images=images)
+        merged.append(message)
+    return merged
+
+
+def _joined(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text)
+
+
+def _without_tools(message: Message) -> Message:
+    if message.role == "tool":
+        return Message("user", _joined(render_prompt("llm/tool_result"), message.content))
+    calls = (render_prompt("llm/tool_call", tool=c.name, arguments=c.arguments) for c in message.tool_calls)
+    return Message(message.role, _joined(message.content, *calls))
+
+
+def _without_images(message: Message) -> Message:
+    if not message.images:
+        return message
+    notice = render_prompt("llm/images_left_out", names=[image.name for image in message.images])
+    return replace(message, content=_joined(message.content, notice), images=())
+
+
+def _message(message: Message, api: Api) -> Json:
+    written: Json = {"role": message.role, "content": storable(message.content)}
+    if message.images:
+        written["content"] = content_with(written["content"], message.images)
+    seals = json.loads(message.sealed or "{}")
+    if message.tool_calls:
+        is_own = not seals or api.reader in seals
+        written["content"] = written["content"] or None
+        written["tool_calls"] = [
+            _tool_call(c if is_own else replace(c, extra="")) for c in message.tool_calls
+        ]
+    if quirks.NO_REASONING_BACK not in api.known and (sealed := seals.get(api.reader)):
+        written["sealed"] = sealed
+    if message.role == "tool":
+        written["tool_call_id"] = message.tool_call_id
+    return written
+
+
+def _tool_call(call: ToolCall) -> Json:
+    # Servers check earlier calls too, and would refuse the whole request over the model's own mistake.
+    name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name[:64]) or "unnamed"
+    usable = call.arguments.lstrip().startswith("{") and is_json(call.arguments)
+    function = {"name": name, "arguments": storable(call.arguments) if usable else "{}"}
+    extra = {"extra_content": json.loads(call.extra)} if call.extra else {}
+    return {"id": call.id, "type": "function", "function": function, **extra}
+
+
+def _tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}

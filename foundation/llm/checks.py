@@ -45,9 +45,6 @@ _TOOL = ToolSpec("wait", "Waits for a moment.", {"type": "object", "properties":
 _INCONCLUSIVE = (Cause.ADDRESS, Cause.KEY, Cause.NO_KEY, Cause.ACCESS)
 
 
-# Tests connections and downloads local models, in the background.
-
-
 class _Superseded(Exception):
     """The model was changed or removed during its download."""
 
@@ -87,7 +84,7 @@ def _check(model: ChatModel) -> None:
 
 
 def _untried(model: ChatModel) -> Endpoint:
-    """Without what was learned about the model, since its server may have been set up differently since."""
+    """Make an endpoint without the learned quirks, since the server may have been set up anew."""
     endpoint = replace(endpoint_of(model), quirks=frozenset(model.first_quirks))
     # A check that hangs must not hide the provider's return. One's own server may be loading the model.
     if model.is_down and not is_self_hosted(model):
@@ -114,11 +111,8 @@ def _download(model: ChatModel, lost: threading.Event) -> None:
     model.unchanged.filter(state=State.DOWNLOADING).update(state=State.CHECKING)
 
 
-# The "Test connection" button: finds the URL and the API that work, or says what to change.
-
-
 def probe(endpoint: Endpoint, listener: Listener | None = None) -> Endpoint:
-    """The endpoint with the URL that works and the quirks found on the way. Raises ModelError."""
+    """Test a connection. Returns it with the URL that works and the quirks found. Raises ModelError."""
     failures: list[tuple[Endpoint, ModelError]] = []
     dead_schemes = set()
     for candidate in _candidates(endpoint, failures):
@@ -136,7 +130,7 @@ def probe(endpoint: Endpoint, listener: Listener | None = None) -> Endpoint:
 
 
 def find_models(endpoint: Endpoint) -> list[str]:
-    """The names that the server lists at the first form of the URL that has any. Raises ModelError."""
+    """List the server's models, at the first form of the URL that has any. Raises ModelError."""
     for url in url_forms(endpoint.base_url):
         try:
             if names := list_models(replace(endpoint, base_url=url)):
@@ -148,7 +142,7 @@ def find_models(endpoint: Endpoint) -> list[str]:
 
 
 def _candidates(endpoint: Endpoint, failures: list[tuple[Endpoint, ModelError]]) -> Iterator[Endpoint]:
-    """Each form of the URL, and then the other APIs, for as long as `failures` say that nothing is there."""
+    """Give each form of the URL, and then the other APIs, while `failures` say that nothing is there."""
     urls = url_forms(endpoint.base_url)
     yield from (replace(endpoint, base_url=url) for url in urls)
     for api, url in product((ApiName.RESPONSES, ApiName.MESSAGES), urls[:2]):
@@ -193,7 +187,7 @@ def _cause(error: ModelError) -> Cause | None:
 
 
 def _weight(error: ModelError) -> tuple[bool, bool, bool]:
-    """How much an error tells about the server."""
+    """Rate how much an error tells about the server."""
     cause = _cause(error)
     return error.failure is not Failure.UNREACHABLE, cause is not Cause.ADDRESS, cause not in _INCONCLUSIVE
 

@@ -1,4 +1,4 @@
-"""The forms that an answer can be required to have."""
+"""The forms that an answer can be required to have, and the checks of JSON schemas."""
 
 import json
 import re
@@ -17,8 +17,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from foundation import limits
-from foundation.llm.client.answer import as_object, as_objects
-from foundation.llm.json_text import candidates, fenced_blocks, laid_out, parse_json
+from foundation.llm.json_text import as_object, as_objects, candidates, fenced_blocks, laid_out, parse_json
 from foundation.llm.types import InvalidAnswer, Json
 from foundation.text import one_line, storable
 
@@ -101,7 +100,7 @@ class JsonFormat:
 
 
 def _unwrapped(text: str) -> Iterator[str]:
-    """The text with one wrapping after another taken off, since a choice may itself end in one."""
+    """Take off one wrapping after another, and give each form, since a choice may itself end in one."""
     for _ in range(_MOST_WRAPPINGS):
         yield text
         if text.startswith("```") and text.endswith("```") and len(blocks := fenced_blocks(text)) == 1:
@@ -126,11 +125,8 @@ def _stated_answers(text: str) -> Iterator[str]:
                     yield answer
 
 
-# Checks JSON schemas, and values against them. No reference is ever fetched.
-
-
 def parse_schema(text: str) -> Json:
-    """Raises ValueError with a sentence for the person who wrote the schema."""
+    """Parse and check a schema, fetching no reference. Raises ValueError with a sentence for its author."""
     if len(text) > limits.SCHEMA:
         raise ValueError(f"The schema is longer than {limits.SCHEMA:,} characters.")
     try:
@@ -157,7 +153,7 @@ def validator_for(schema: Json) -> Validator:
 
 
 def mismatch(validator: Validator, value: Any) -> str:
-    """Why the value does not fit the schema; empty if it does."""
+    """Say why the value does not fit the schema; empty if it does."""
     try:
         error = best_match(islice(validator.iter_errors(value), _MOST_ERRORS))
     except (Unresolvable, RecursionError, re.error):
@@ -206,7 +202,7 @@ def _check_keywords(schema: Any, dialect: type[Validator]) -> None:
 
 
 def _same_value_graph(root: Json) -> dict[int, list[int]]:
-    """For each subschema, those that it applies to the same value. A cycle among them never ends."""
+    """Map each subschema to those that it applies to the same value. A cycle among them never ends."""
     dialect = _dialect(root)
     specification = specification_with(str(root.get("$schema")), default=DRAFT202012)
     graph: dict[int, list[int]] = {}
@@ -246,10 +242,8 @@ def _combined(schema: Json) -> list[Json]:
     return as_objects([*single, *listed, *dependent.values()])
 
 
-# Which schemas a server can enforce strictly. OpenAI and Anthropic refuse a request with any other.
-
-
 def qualifies_as_strict(schema: Json) -> bool:
+    """Whether a server can enforce it strictly. OpenAI and Anthropic refuse a request with any other."""
     return schema.get("type") == "object" and "anyOf" not in schema and _qualifies(schema, depth=1)
 
 

@@ -1,3 +1,5 @@
+"""The job that tests models, and their part of the sweep."""
+
 from pathlib import Path
 
 from foundation.database.prepared import is_any_due

@@ -21,7 +21,7 @@ _MOST_FALSE_STARTS = 8
 
 
 def parse_json(text: str) -> Any:
-    """Raises ValueError with a clause that says what is wrong."""
+    """Parse JSON strictly. Raises ValueError with a clause that says what is wrong."""
     if any(depth > limits.JSON_DEPTH for depth, _ in _depths(text, 0)):
         raise ValueError(f"it is nested more than {limits.JSON_DEPTH} levels deep")
     try:
@@ -41,12 +41,24 @@ def is_json(text: str) -> bool:
     return True
 
 
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def fenced_blocks(text: str) -> list[str]:
     return [block.strip() for block in _FENCE.split(text)[1::2]]
 
 
 def candidates(text: str) -> list[str]:
-    """The parts of the text that may be the JSON value, with the likeliest first."""
+    """Find the parts of the text that may be the JSON value, with the likeliest first."""
     if is_json(text):
         return [text]
     fenced = [block for block in fenced_blocks(text) if _OPENING.match(block) or is_json(block)]
@@ -57,14 +69,14 @@ def candidates(text: str) -> list[str]:
 
 
 def laid_out(text: str) -> str:
-    """Indents valid JSON token by token, so that every number keeps its digits."""
+    """Indent valid JSON token by token, so that every number keeps its digits."""
     tokens = [_normalised(token) for token in _TOKEN.findall(text)]
     indented = "".join(_indented(tokens))
     return indented if len(indented) <= limits.OUTPUT else "".join(tokens)
 
 
 def _depths(text: str, start: int) -> Iterator[tuple[int, int]]:
-    """The depth after each string or bracket, and where that token ends."""
+    """Give the depth after each string or bracket, and where that token ends."""
     depth = 0
     for token in _STRING_OR_BRACKET.finditer(text, start):
         depth += _STEP.get(token[0], 0)
@@ -72,7 +84,7 @@ def _depths(text: str, start: int) -> Iterator[tuple[int, int]]:
 
 
 def _bracketed(text: str) -> Iterator[str]:
-    """Only outermost values: a part of a broken answer must not pass as the answer."""
+    """Find the outermost values only: a part of a broken answer must not pass as the answer."""
     at = false_starts = 0
     while opening := _OPENING.search(text, at):
         start = opening.start()

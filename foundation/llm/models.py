@@ -15,7 +15,7 @@ from foundation.encryption import Unreadable, decrypt
 from foundation.ids import Identified, IdField
 from foundation.llm.budgets.amounts import Limits, Use, month_start, next_month_start
 from foundation.llm.client.quirks import LOSSES, NO_TOOLS, NOTES, in_force
-from foundation.llm.local.names import OFFERS, TINY
+from foundation.llm.local import OFFERS, TINY
 from foundation.llm.types import Failure, ModelError
 
 # A call's row is committed long before it is this old, so a total up to then never changes.
@@ -191,13 +191,13 @@ class BudgetQuerySet(models.QuerySet["Budget"]):
         return self.exclude(token_limit=None, dollar_limit=None)
 
     def over(self, workspace_id: str, budget_id: str) -> "BudgetQuerySet":
-        """Those that limit a call, in the order in which they are locked."""
+        """Select those that limit a call, in the order in which they are locked."""
         account = Q(scope=Budget.Scope.ACCOUNT)
         workspace = Q(scope=Budget.Scope.WORKSPACE, subject_id=workspace_id)
         return self.limited().filter(account | workspace | Q(pk=budget_id)).order_by("scope")
 
     def of(self, scope: "Budget.Scope", subject_id: str = "") -> "Budget":
-        """Unsaved, if it has never had a limit."""
+        """Get a subject's budget, which is unsaved if it has never had a limit."""
         return _budget_of(subject_id, scope=scope).first() or Budget(scope=scope, subject_id=subject_id)
 
 
@@ -272,7 +272,7 @@ class Budget(Identified):
 
     @property
     def _charges(self) -> Q:
-        """Selects its calls, or its reservations."""
+        """The condition that selects its calls, or its reservations."""
         if self.scope == self.Scope.ACCOUNT:
             return Q()
         return Q(workspace_id=self.subject_id) if self.scope == self.Scope.WORKSPACE else Q(budget_id=self.id)
@@ -302,7 +302,7 @@ class Reservation(models.Model):
 
 class BudgetWaitQuerySet(models.QuerySet["BudgetWait"]):
     def holding_up_a_queue(self) -> "BudgetWaitQuerySet":
-        """Tasks that are next in line for a budget that the rest of their workspace's queue needs too."""
+        """Select tasks next in line for a budget that the rest of their workspace's queue needs too."""
         shared = (Budget.Scope.ACCOUNT, Budget.Scope.WORKSPACE)
         return self.filter(purpose=ModelCall.Purpose.WORK, is_exhausted=False, budget__scope__in=shared)
 
@@ -354,9 +354,6 @@ def _default_model() -> ChatModelQuerySet:
 @prepared
 def _budget_of(subject_id: str, *, scope: Budget.Scope) -> BudgetQuerySet:
     return Budget.objects.filter(scope=scope, subject_id=subject_id)
-
-
-# A model's stored API key.
 
 
 def decrypt_key(encrypted: str) -> str:

@@ -13,12 +13,9 @@ _USUAL_PATHS = ("/v1", "/api/v1", "/openai/v1", "/v1beta/openai")
 _LOCAL_SUFFIXES = (".local", ".localhost", ".internal", ".lan")
 
 
-# The forms in which people write a server's URL.
-
-
 @lru_cache
 def api_root(url: str) -> SplitResult:
-    """The URL that routes are added to. Raises ModelError if it cannot be one."""
+    """Find the URL that routes are added to. Raises ModelError if it cannot be one."""
     try:
         parts = urlsplit(url.strip())
         host = (parts.hostname or "").encode("idna")
@@ -33,12 +30,12 @@ def api_root(url: str) -> SplitResult:
 
 
 def host_of(url: str) -> str:
-    """The host and port, without any password, for messages."""
+    """Give the host and port, without any password, for messages."""
     return api_root(url).netloc.rpartition("@")[2]
 
 
 def url_forms(url: str) -> list[str]:
-    """What the person may have meant, on the same host, with the likeliest first."""
+    """List what the person may have meant, on the same host, with the likeliest first."""
     roots = [api_root(form) for form in _with_schemes(url.strip())]
     forms = (root._replace(path=path).geturl() for root in roots for path in _paths(root.path))
     return list(dict.fromkeys(forms))
@@ -64,9 +61,6 @@ def _is_local(host: str) -> bool:
         return "." not in host or host.endswith(_LOCAL_SUFFIXES)
 
 
-# Well-known servers.
-
-
 @dataclass(frozen=True)
 class Preset:
     label: str
@@ -89,7 +83,7 @@ PRESETS = {
 
 
 def usual_api(preset: str, base_url: str) -> ApiName:
-    """The API to try first: that of the preset whose host this is, or else of the one that was chosen."""
+    """Choose the API to try first: that of the preset whose host this is, or else of the chosen one."""
     host = host_of(base_url if "://" in base_url else f"http://{base_url}")
     at_host = (
         each for each in PRESETS.values() if each.api != ApiName.CHAT and host_of(each.base_url) == host

@@ -1,6 +1,7 @@
 """Adds, changes and removes models, and gives them their duties."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from hashlib import sha256
@@ -34,9 +35,6 @@ DUTIES = {
 }
 
 
-# Adding, changing and removing the models that workers can use.
-
-
 @dataclass(frozen=True)
 class Prices:
     """US dollars per million tokens, in place of the list price."""
@@ -58,7 +56,7 @@ class ServerSettings:
 
 
 def listed_models(model: ChatModel | None, server: ServerSettings, *, by: Actor) -> list[str]:
-    """The names that a server offers, for an admin to choose from."""
+    """List the names that a server offers, for an admin to choose from."""
     by.require_owner()
     base_url = _checked_url(server.base_url or PRESETS[server.preset].base_url)
     encrypted_key = _key_for(model or ChatModel(), server, base_url)
@@ -84,7 +82,7 @@ def save_server_model(
     model.save()
     set_prices(model, server.prices, by=by)
     audit(by, "save_model", model.id, name=name)
-    return _adopt(model, by)
+    return _start_using(model, by)
 
 
 @transaction.atomic
@@ -100,7 +98,7 @@ def add_local_model(name: str, *, by: Actor) -> ChatModel:
     if model is None:
         model = ChatModel.objects.create(source=ChatModel.Source.LOCAL, name=name)
     audit(by, "add_local_model", model.id, name=name)
-    return _adopt(model, by)
+    return _start_using(model, by)
 
 
 @transaction.atomic
@@ -145,7 +143,7 @@ def make_default(model: ChatModel, *, by: Actor) -> None:
 
 @transaction.atomic
 def remove_model(model: ChatModel, *, by: Actor) -> None:
-    """Refused while a workspace or a duty has it, so that no work moves to another provider unasked."""
+    """Remove a model, unless a workspace or a duty has it: no work may move to another provider unasked."""
     by.require_owner()
     if model.source == ChatModel.Source.ENVIRONMENT and settings.MODEL_NAME:
         raise Refused("This model is set by the environment. Unset AGENTRQ_MODEL and restart to remove it.")
@@ -162,14 +160,12 @@ def remove_model(model: ChatModel, *, by: Actor) -> None:
 
 
 def adopt_environment_model() -> None:
-    """At start: a new or changed model in the environment becomes the default."""
-    try:
+    """Make a new or changed model in the environment the default, at start."""
+    # Another process, starting at the same moment, may just have done it.
+    with suppress(IntegrityError), transaction.atomic():
         _adopt_environment_model()
-    except IntegrityError:
-        return  # Another process, starting at the same moment, has just done it.
 
 
-@transaction.atomic
 def _adopt_environment_model() -> None:
     model = ChatModel.objects.select_for_update().filter(source=ChatModel.Source.ENVIRONMENT).first()
     if not settings.MODEL_NAME:
@@ -202,8 +198,8 @@ def _locked(model: ChatModel) -> ChatModel:
     return ChatModel.objects.select_for_update().get(pk=model.pk)
 
 
-def _adopt(model: ChatModel, by: Actor) -> ChatModel:
-    """A model takes over as the default from none, or from a local one that never downloaded."""
+def _start_using(model: ChatModel, by: Actor) -> ChatModel:
+    """Test a model, and make it the default in place of none, or of a local one that never downloaded."""
     default = ChatModel.objects.default()
     if default is None or (default.is_local and not default.path and default.state == default.State.FAULTY):
         make_default(model, by=by)
@@ -248,9 +244,6 @@ def _key_for(model: ChatModel, server: ServerSettings, base_url: str) -> str:
     return ""
 
 
-# Which model routes, plans, judges and distils.
-
-
 def model_for(purpose: ModelCall.Purpose) -> ChatModel | None:
     return chosen_for(purpose) or ChatModel.objects.default()
 
@@ -263,7 +256,7 @@ def chosen_for(purpose: ModelCall.Purpose) -> ChatModel | None:
 def assign_duties(
     choices: Mapping[ModelCall.Purpose, ChatModel | None], *, by: Actor, check: VersionCheck = any_version
 ) -> None:
-    """None goes back to the default. Only a person may, since it decides which provider reads the work."""
+    """Choose each duty's model, or None for the default. Only a person may: it decides who reads the work."""
     by.require_owner()
     list(ChatModel.objects.select_for_update())
     check()

@@ -87,10 +87,10 @@ class AnswerFormat(Protocol):
         """The JSON schema that the server is asked to enforce."""
 
     def read(self, text: str) -> str:
-        """The answer in its clean form, found in what a model or a person wrote. Raises InvalidAnswer."""
+        """Find the clean answer in what a model or a person wrote. Raises InvalidAnswer."""
 
     def write(self, answer: str) -> str:
-        """A clean answer as the model is asked to write it, for showing it as an earlier turn."""
+        """Write a clean answer as the model is asked to, for showing it as an earlier turn."""
 
 
 @dataclass(frozen=True)
@@ -170,24 +170,24 @@ class Listener:
     """Hears what happens during `chat.complete`. An exception raised here ends the call."""
 
     def reserve(self, body: Json, longest: int) -> int | None:
-        """Before each HTTP call: a cap on the answer's tokens, of `longest` at most, or None for no cap."""
+        """Cap the answer's tokens before each HTTP call, at `longest` at most. None is no cap."""
         return None
 
     def sending(self, body: Json) -> None:
-        """The request in the form of Chat Completions, before each HTTP call. What was streamed is void."""
+        """Hear the request, as Chat Completions, before each HTTP call. What was streamed is void."""
 
     def streamed(self, text: str, reasoning: str) -> None:
-        """The newest piece of the answer or of the reasoning; both are empty for a keep-alive."""
+        """Hear the newest piece of the answer or of the reasoning; both are empty for a keep-alive."""
 
     def has_left(self) -> bool:
-        """Asked from another thread while the model is silent. If true, `streamed` is called once more."""
+        """Say, on another thread, whether to stop waiting. If so, `streamed` is called once more."""
         return False
 
     def called(self, usage: Usage) -> None:
-        """After each HTTP call, also a failed or abandoned one."""
+        """Hear what each HTTP call took, also a failed or abandoned one."""
 
     def noted(self, note: str) -> None:
-        """A sentence for the transcript: a parameter was dropped, an answer repaired, the context trimmed."""
+        """Hear a sentence for the transcript: a parameter was dropped, an answer repaired, or the like."""
 
     def learned(self, quirks: frozenset[str]) -> None:
-        """The model's quirks, when a call has changed them."""
+        """Hear the model's quirks, when a call has changed them."""

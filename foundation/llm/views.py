@@ -15,7 +15,7 @@ from foundation.errors import Refused
 from foundation.llm import services
 from foundation.llm.budgets.spend import Spend, spend_by
 from foundation.llm.forms import DutiesForm, LocalModelForm, PricesForm, ServerModelForm
-from foundation.llm.local.names import OFFERS, TINY, is_installed
+from foundation.llm.local import OFFERS, TINY, is_installed
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.servers import PRESETS
 from foundation.pages.forms import refusals_in
@@ -27,7 +27,7 @@ def model_list(request: Request) -> HttpResponse:
 
 
 def page_with_models(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
-    """A page that lists the models live, and takes the two forms that add one."""
+    """Show a page that lists the models live, and takes the two forms that add one."""
     request.actor.require_account_admin()
     models = list(ChatModel.objects.all())
     states = [
@@ -65,9 +65,8 @@ def edit(request: Request, model_id: str) -> HttpResponse:
     if model.source == ChatModel.Source.SERVER:
         form = ServerModelForm(posted(request), saved=values.get)
         if model.encrypted_key:
-            form.fields[
-                "api_key"
-            ].help_text = "A key is stored. Leave this empty to keep it; another host needs it again."
+            hint = "A key is stored. Leave this empty to keep it; another host needs it again."
+            form.fields["api_key"].help_text = hint
         is_saved = _save_server(request, form, model)
     else:
         form = PricesForm(posted(request), saved=stored.values(*PricesForm.base_fields).get)

@@ -65,7 +65,7 @@ class Exporter:
     def begin(
         self, name: str, kind: str, started: float, stored: Mapping[str, str], outer: Recording | None
     ) -> Recording:
-        """A stored parent comes before the open span, which is then linked to."""
+        """Start a span. A stored parent comes before the open span, which is then linked to."""
         parent, links = _w3c.extract(stored, Context()), []
         if outer and trace.get_current_span(parent).get_span_context().is_valid:
             links = [trace.Link(outer.span.get_span_context())]

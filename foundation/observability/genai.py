@@ -93,7 +93,7 @@ def _server_attributes(base_url: str) -> dict[str, Any]:
 
 
 def _capture(span: Span, name: str, text: Callable[[], str]) -> None:
-    """Only when asked for, and only for the trace: the log never has it."""
+    """Add a text to the trace, if that was asked for. The log never has it."""
     if span.recording and settings.TRACES_HOLD_TEXT:
         span.recording.add({name: text()})
 

@@ -34,9 +34,6 @@ _known: dict[str, None] = {}
 _lock = threading.Lock()
 
 
-# The two forms of the log. Neither shows a record's other extras, where libraries put requests and jobs.
-
-
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = [f"{name}={json.dumps(value, default=str)}" for name, value in _fields(record).items()]
@@ -62,7 +59,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def log_what_python_prints() -> None:
-    """Warnings and uncaught errors would otherwise go past the formatter."""
+    """Log warnings and uncaught errors, which would otherwise go past the formatter."""
     logging.captureWarnings(True)
     sys.excepthook = lambda kind, error, traceback: logger.critical("The process crashed.", exc_info=error)
     threading.excepthook = _thread_crashed
@@ -76,11 +73,9 @@ def _thread_crashed(crash: threading.ExceptHookArgs) -> None:
 
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
+    """Collect our own extras of a record. Libraries put whole requests and jobs in the others."""
     error = record.exc_info[1] if record.exc_info else None
     return ids_for_log(error) | getattr(record, "ids", {}) | getattr(record, "details", {})
-
-
-# Takes secrets out of text that leaves for a log or a trace: those that it was told of, and any by shape.
 
 
 def conceal(*secrets: str) -> None:
@@ -94,6 +89,7 @@ def conceal(*secrets: str) -> None:
 
 
 def redact(text: str) -> str:
+    """Take out the secrets that `conceal` was told of, and any that has the shape of one."""
     with _lock:
         found = [secret for secret in _known if secret in text]
     for secret in sorted(found, key=len, reverse=True):

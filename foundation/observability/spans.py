@@ -89,7 +89,7 @@ class Span:
             logger.info("%s", self.name, extra={"ids": self.log_ids, "details": details})
 
     def end_on_commit(self) -> str:
-        """For a change that must leave no span if it is rolled back. Returns its `trace`."""
+        """End the span with the transaction, so that a rollback leaves none. Returns its `trace`."""
         if is_observed():
             transaction.on_commit(self.end)
         return self.trace
@@ -110,13 +110,13 @@ def ids_for_log(error: BaseException | None) -> dict[str, str]:
 
 
 def callers_trace(headers: Mapping[str, Any]) -> str:
-    """The `trace` that continues a caller's, from W3C headers."""
+    """Make the `trace` that continues a caller's, from W3C headers."""
     sent = {name: headers.get(name) for name in ("traceparent", "tracestate")}
     return urlencode({name: text for name, text in sent.items() if isinstance(text, str) and text.isascii()})
 
 
 def start_tracing() -> None:
-    """The only import of OpenTelemetry."""
+    """Start exporting spans. This is the only import of OpenTelemetry."""
     global _exporter
     from foundation.observability.exporting import Exporter
 
@@ -124,7 +124,7 @@ def start_tracing() -> None:
 
 
 def stop_tracing() -> None:
-    """Sends what is left, without waiting long for a collector that is down."""
+    """Send what is left, without waiting long for a collector that is down."""
     global _exporter
     exporter, _exporter = _exporter, None
     if exporter:

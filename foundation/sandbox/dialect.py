@@ -16,7 +16,7 @@ _FRAME = re.compile(r'  File "<python-input-(\d+)>", line (\d+)(.*)\n(?:    .*\n
 
 
 def adapted(code: str) -> str:
-    """It also shows the value of its last line, as a notebook does."""
+    """Rewrite code for Monty. It also shows the value of its last line, as a notebook does."""
     try:
         tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -37,7 +37,7 @@ def adapted(code: str) -> str:
 
 
 def as_written(traceback: str, code: str, feed: int) -> str:
-    """With the lines of `code`, which was input number `feed`, and without the frames of our own."""
+    """Rewrite a traceback with the lines of `code`, which was input `feed`, and without our own frames."""
     lines = code.encode().splitlines()
 
     def frame(match: re.Match[str]) -> str:

@@ -23,7 +23,7 @@ LONGEST_PATH = 400
 
 class Folder(OSAccess):
     def __init__(self, given: Mapping[str, Callable[[], bytes]], own: Mapping[str, bytes]) -> None:
-        """It can change `own`, the files that it wrote before. Those take the place of given ones."""
+        """Hold the files. Those in `own`, which it wrote before, can be changed and replace given ones."""
         self._given = {
             PurePosixPath("/", ORIGINALS * (name in own), name): read
             for name, read in given.items()
@@ -89,7 +89,7 @@ class Folder(OSAccess):
         return len(data)
 
     def path_read_text(self, path: PurePosixPath | MontyFileHandle) -> str:
-        """A given file's encoding is found unless the code names a local one. A document gives its text."""
+        """Read text. A given file's encoding is found unless the code names a local one."""
         name, encoding = _plain(path), self._encoding_of(path)
         if name not in self._given:
             return self.path_read_bytes(path).decode(encoding)
@@ -109,11 +109,11 @@ class Folder(OSAccess):
         return self.path_read_bytes(PurePosixPath("/", name))
 
     def listing(self) -> str:
-        """The files that it began with."""
+        """Name the files that it began with."""
         return one_line(", ".join([*self._own, *(str(path)[1:] for path in self._given)]), 1000)
 
     def written(self) -> dict[str, bytes]:
-        """What is new or changed outside the scratch folder, by name. A file that it removed is empty."""
+        """Collect what is new or changed outside the scratch folder, by name. A removed file is empty."""
         self._flush()
         files = [file for file in self.files if isinstance(file, MemoryFile) and not file.deleted]
         kept = [file.path for file in files if not file.path.is_relative_to(SCRATCH)]

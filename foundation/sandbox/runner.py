@@ -45,7 +45,7 @@ MODULES = (
     "os pathlib random re statistics time typing unicodedata"
 ).split()
 
-# By the last line of the error. The first that matches is given.
+# What to write instead, after an error that ordinary Python would not have given. The first match is used.
 _ADVICE = {
     r"No module named '(pandas|polars|openpyxl|xlrd)": "Use read_table(name), and plain lists and dicts.",
     r"No module named '(matplotlib|seaborn|plotly|PIL)": "For a chart, write SVG text to a .svg file.",
@@ -61,9 +61,6 @@ _ADVICE = {
     r"(write|read)_text\(\) takes|'encoding' argument": "Use open(name, mode, encoding=...).",
     r"^NameError": "Each call starts afresh: only files outside /tmp are left from earlier ones.",
 }
-
-
-# One run of code, in a process of its own that ends with it.
 
 
 @dataclass
@@ -138,7 +135,7 @@ def _session() -> Iterator[monty.MontySession]:
 
 @contextmanager
 def _watched(session: monty.MontySession, stop: threading.Event) -> Iterator[None]:
-    """Monty's own clocks stand still during a call to the host."""
+    """Kill the code on a stop or at the deadline. Monty's clocks stand still during a call to the host."""
     ended, pid, deadline = threading.Event(), session.worker_pid, time.monotonic() + limits.SECONDS_IN_ALL
 
     def watch() -> None:
@@ -159,8 +156,10 @@ def _watched(session: monty.MontySession, stop: threading.Event) -> Iterator[Non
 
 def _explained(traceback: str, code: str, folder: Folder) -> str:
     error = as_written(traceback, code, len(_SETUP))[-3000:]
-    is_missing = error.rpartition("\n")[2].startswith("FileNotFoundError")
-    advice = f"The files are: {folder.listing() or 'none'}." if is_missing else advice_on(error)
+    last_line = error.rpartition("\n")[2]
+    advice = next((text for pattern, text in _ADVICE.items() if re.search(pattern, last_line)), "")
+    if last_line.startswith("FileNotFoundError"):
+        advice = f"The files are: {folder.listing() or 'none'}."
     return f"{error}\n{advice}".rstrip()
 
 
@@ -186,11 +185,3 @@ def _read_table(
     sheet = sheets[names.index(wanted)]
     outcome.notes |= dict.fromkeys(f"{name}: {note}" for note in sheet.notes)
     return sheet.columns, sheet.rows
-
-
-# What to write instead, after an error that ordinary Python would not have given.
-
-
-def advice_on(error: str) -> str:
-    last_line = error.rpartition("\n")[2]
-    return next((advice for pattern, advice in _ADVICE.items() if re.search(pattern, last_line)), "")

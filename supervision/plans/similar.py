@@ -8,8 +8,7 @@ from django.db.models.functions import Left
 from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
-from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
-from foundation.llm.similarity.vectors import stored_fields, vector_of
+from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder, stored_fields, vector_of
 from foundation.llm.similarity.words import content_words
 from foundation.llm.types import Json
 from supervision.merges import heirs_among

@@ -1,6 +1,6 @@
 """Each workspace's mission phrases and samples, held in memory.
 
-One query shows which shelves are out of date, whichever process changed them, and only the new rows are read.
+One query shows which indexes are out of date, whichever process changed them, and only the new rows are read.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 from numpy.typing import NDArray
 
 from foundation.database.prepared import prepared
-from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
+from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder, store_vectors, vector_of
 from foundation.llm.similarity.ranking import passages
 from foundation.llm.similarity.words import FOREIGN_STOP_WORDS, plain_words, stem
 from supervision.routing.models import EmbeddedMission, Sample
@@ -48,7 +48,7 @@ class Point:
 
 
 class RoutingIndex:
-    """Never changed, so that threads can share it. Its rows are the phrases, then the samples."""
+    """A workspace's mission phrases, and then its samples. Never changed, so that threads can share it."""
 
     def __init__(self, phrases: Sequence[Point], samples: dict[int, Point]) -> None:
         points = [*phrases, *samples.values()]
@@ -70,7 +70,7 @@ class RoutingIndex:
 
     @cached_property
     def mission_words(self) -> set[str]:
-        """Not from the first phrase, which has the workspace's name in it."""
+        """The mission's words, but not the first phrase's, which has the workspace's name in it."""
         return {word for phrase in self.phrases[1:] for word in words_of(phrase.text)}
 
     @cached_property
@@ -92,7 +92,7 @@ class RoutingIndex:
 
 @dataclass(frozen=True)
 class _Kept:
-    shelf: RoutingIndex
+    index: RoutingIndex
     mission: tuple[str, int, datetime]
     model: Embedder | None
     # The number of its samples and the sum of their ids, which only rise. None if some were left out.
@@ -110,7 +110,7 @@ def indexes_of(workspaces: Sequence[Workspace], model: Embedder | None) -> list[
         if stale := [each for each in workspaces if not _is_fresh(each, model, totals.get(each.id, (0, 0)))]:
             _forget_all_but(workspaces)
             _refresh(stale, model)
-        return [_kept[workspace.id].shelf for workspace in workspaces]
+        return [_kept[workspace.id].index for workspace in workspaces]
 
 
 @prepared
@@ -125,12 +125,12 @@ def _is_fresh(workspace: Workspace, model: Embedder | None, totals: tuple[int, i
 
 
 def _mission(workspace: Workspace) -> tuple[str, int, datetime]:
-    """An erasure can change a mission's words without making a new version."""
+    """Identify a mission's state. An erasure can change its words without making a new version."""
     return workspace.name, workspace.mission_version, workspace.updated_at
 
 
 def _forget_all_but(wanted: Sequence[Workspace]) -> None:
-    """And but for other active workspaces, which the next request may want."""
+    """Forget the indexes of workspaces that are neither wanted nor active."""
     if others := _kept.keys() - {workspace.id for workspace in wanted}:
         for workspace_id in others - set(Workspace.objects.active().values_list("id", flat=True)):
             del _kept[workspace_id]
@@ -145,7 +145,7 @@ def _refresh(workspaces: Sequence[Workspace], model: Embedder | None) -> None:
 
 
 def _embed_in_turn(queues: list[list[Sample]], model: Embedder) -> None:
-    """Each workspace's newest first, so that none is favoured if time runs out."""
+    """Embed samples, each workspace's newest first, so that none is favoured if time runs out."""
     waiting = [sample for turn in zip_longest(*queues) for sample in turn if sample]
     deadline = time.monotonic() + EMBEDDING_SECONDS
     for start in range(0, len(waiting), _EMBEDDED_AT_ONCE):
@@ -155,7 +155,7 @@ def _embed_in_turn(queues: list[list[Sample]], model: Embedder) -> None:
 
 
 class _Update:
-    """Reads what one shelf lacks."""
+    """Reads what one index lacks."""
 
     def __init__(self, workspace: Workspace, model: Embedder | None) -> None:
         self.workspace, self._model = workspace, model
@@ -163,7 +163,7 @@ class _Update:
         self._old = kept if kept and kept.model is model else None
         self._ids = sorted(Sample.objects.filter(workspace=workspace).values_list("id", flat=True))
         wanted = self._ids[-SAMPLES_A_WORKSPACE:]
-        known = self._old.shelf.samples if self._old else {}
+        known = self._old.index.samples if self._old else {}
         self._known = {pk: known[pk] for pk in wanted if pk in known}
         missing = [pk for pk in wanted if pk not in known]
         rows = Sample.objects.only("text", "belongs", *(("embedding", "embedded_with") if model else ()))
@@ -177,24 +177,20 @@ class _Update:
         return [sample for sample in reversed(self._new) if not self._is_ready(sample)]
 
     def result(self) -> _Kept:
-        ready = {sample.pk: self._point(sample) for sample in self._new if self._is_ready(sample)}
-        shelf = RoutingIndex(self._phrases(), dict(sorted((self._known | ready).items())))
+        ready = {
+            each.pk: Point(gist(each.text), each.belongs, vector_of(each, self._model))
+            for each in filter(self._is_ready, self._new)
+        }
+        index = RoutingIndex(self._phrases(), dict(sorted((self._known | ready).items())))
         totals = (len(self._ids), sum(self._ids)) if len(ready) == len(self._new) else None
-        return _Kept(shelf, _mission(self.workspace), self._model, totals)
+        return _Kept(index, _mission(self.workspace), self._model, totals)
 
     def _is_ready(self, sample: Sample) -> bool:
-        if self._model is None:
-            return True
-        size = self._model.dimensions * np.float32().itemsize
-        return sample.embedded_with == self._model.name and len(sample.embedding or b"") == size
-
-    def _point(self, sample: Sample) -> Point:
-        vector = np.frombuffer(sample.embedding or b"", np.float32) if self._model else None
-        return Point(gist(sample.text), sample.belongs, vector)
+        return self._model is None or vector_of(sample, self._model) is not None
 
     def _phrases(self) -> list[Point]:
         if self._old and self._old.mission == _mission(self.workspace):
-            return self._old.shelf.phrases
+            return self._old.index.phrases
         phrases = phrases_of(self.workspace.name, self.workspace.mission.text)
         if self._model is None:
             return [Point(phrase) for phrase in phrases]
@@ -202,11 +198,8 @@ class _Update:
         return [Point(phrase, True, vector) for phrase, vector in zip(phrases, vectors, strict=True)]
 
 
-# Embeddings of samples and missions, made once for each embedding model and kept in the database.
-
-
 def embed_text(text: str, model: Embedder) -> Vectors:
-    """One vector for a request or a sample. Its opening counts as much as all the rest."""
+    """Make one vector for a request or a sample. Its opening counts as much as all the rest."""
     pieces = passages(text)
     if len(pieces) <= 1:
         return np.asarray(model.embed([text])[0], np.float32)
@@ -235,15 +228,12 @@ def waiting_samples(model_name: str) -> QuerySet[Sample]:
 
 
 def embed_samples(samples: Sequence[Sample], model: Embedder) -> None:
-    for sample in samples:
-        sample.embedding, sample.embedded_with = embed_text(gist(sample.text), model).tobytes(), model.name
-    Sample.objects.bulk_update(samples, ["embedding", "embedded_with"], batch_size=BATCH)
+    store_vectors(samples, [embed_text(gist(sample.text), model) for sample in samples], model)
 
 
 def embed_next_samples() -> bool:
-    """False when there is nothing more to do."""
-    model = embedder()
-    batch = list(waiting_samples(model.name)[:BATCH]) if model else []
-    if model and batch:
+    """Embed a batch of samples. False when there is nothing more to do."""
+    if (model := embedder()) and (batch := list(waiting_samples(model.name)[:BATCH])):
         embed_samples(batch, model)
-    return bool(batch)
+        return True
+    return False

@@ -19,9 +19,8 @@ from foundation.database.leases import claim_next, release_connection
 from foundation.errors import checked_text
 from foundation.files.kinds import BLANK_PAGE, PACKED, Kind
 from foundation.files.limits import CHARACTERS
-from foundation.llm.similarity.embeddings import Embeds, embedder
+from foundation.llm.similarity.embeddings import Embeds, cosines, embedder, store_vectors, vector_of
 from foundation.llm.similarity.ranking import passages
-from foundation.llm.similarity.vectors import cosines, store_vectors, vector_of
 from foundation.llm.similarity.words import Postings, Scores, codes_of, content_words
 from tasks.files.models import FileText
 from tasks.files.text import kept_part, text_of, whole_lines

@@ -1,33 +1,40 @@
-"""Keeps an index of each workspace's memory in this process, and brings it up to date with any process's
-changes."""
+"""Keeps an index of each workspace's lessons and examples in this process, without their texts.
+
+A workspace's pulse rises in the order of commits, and each change stamps its item with it. So an index that
+was read at one pulse lacks only the items with a later stamp, whichever process changed them.
+"""
 
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce
 from numpy.typing import NDArray
 
 from foundation.database.leases import release_connection
 from foundation.database.prepared import prepared
-from foundation.llm.similarity.embeddings import Embeds, Vectors, embedder
+from foundation.llm.similarity.embeddings import Embeds, Vectors, cosines, embedder, stored_fields, vector_of
 from foundation.llm.similarity.words import Codes, Postings, Rows, Scores, codes_of, content_words
 from foundation.text import estimate_tokens
 from workspaces.memory.models import MemoryItem, MemoryVersion
 from workspaces.models import lock_workspace, pulse_of
 
 MOST_BYTES = 256 * 2**20
-# Even an empty shelf counts, so that their number is bounded too.
-_BYTES_A_SHELF = 16 * 2**10
+# Even an empty index counts, so that their number is bounded too.
+_BYTES_AN_INDEX = 16 * 2**10
 # The lessons and examples of the workspace at work, however large.
 _ALWAYS_KEPT = 2
 _READ_AT_ONCE = 500
-_COLUMNS = ("current", "taught", "is_pinned", "is_provisional", "current__text", "current__output")
+_JOINED: dict[str, Any] = {
+    name: F(f"current__{name}") for name in ("text", "output", "embedding", "embedded_with")
+}
+_JOINED |= {"taught": Coalesce("retaught_at", "created_at"), "note_text": F("note__text")}
 # Vectors are held in blocks, so that a change copies one block instead of them all.
 BLOCK = 512
 _BYTES_AN_ID = 130
@@ -50,33 +57,21 @@ EXAMPLE_TASK_CHARACTERS = 2000
 TOKENS_AROUND_AN_ITEM = 4
 
 
-# What recall needs to know of one workspace's lessons, or of its examples, without their text.
-
-
-@dataclass(frozen=True, slots=True)
-class Card:
-    """An item that is in use."""
-
-    version: int
-    taught: float
-    tokens: int
-    is_pinned: bool
-    is_provisional: bool
+class _Entry(NamedTuple):
+    # In the order of `_FACTS`.
+    facts: tuple[float, ...]
     words: Codes
     vector: Vectors | None
 
-    @property
-    def facts(self) -> tuple[float, ...]:
-        flags = (self.is_pinned, self.is_provisional, self.vector is not None)
-        return (self.version, self.taught, self.tokens, len(self.words), *flags)
-
 
 @dataclass(frozen=True)
-class Shelf:
-    """Never changed, so that threads can share it. Where an item's row is means nothing."""
+class MemoryIndex:
+    """A workspace's lessons, or its examples, in rows of no order. Never changed, so threads can share it."""
 
-    # Of the vectors; 0 without an embedder.
+    # Of the embedder; "" and 0 without one.
+    made_with: str
     dimensions: int
+    pulse: int = 0
     row_of: Mapping[str, int] = field(default_factory=dict)
     facts: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, _FACTS))
     postings: Postings = field(default_factory=Postings)
@@ -93,7 +88,7 @@ class Shelf:
         return np.flatnonzero(is_wanted)
 
     def within(self, rows: Rows, budget: int) -> Rows:
-        """Those that fit, taken in turn. One that is too large is passed over."""
+        """Take the rows that fit, in turn. One that is too large is passed over."""
         chosen = []
         for row, tokens in zip(rows.tolist(), self.facts["tokens"][rows].tolist(), strict=True):
             if tokens <= budget:
@@ -105,31 +100,31 @@ class Shelf:
         return np.concatenate(self.blocks)[rows]
 
     def cosines(self, vector: Vectors) -> Scores:
-        """For every row. Unlike `@`, it uses one thread, and scores equal vectors alike in any row."""
-        return np.concatenate([np.einsum("ij,j->i", block, vector) for block in self.blocks])
+        return np.concatenate([cosines(block, vector) for block in self.blocks])
 
-    def changed(self, cards: Mapping[str, Card | None]) -> "Shelf":
-        """`cards` is by item id, with None for an item that is not in use."""
-        if not cards:
-            return self
+    def changed(self, entries: Mapping[str, _Entry | None], pulse: int) -> "MemoryIndex":
+        """Make a copy with these entries, by item id. None stands for an item that is not in use."""
+        if not entries:
+            return replace(self, pulse=pulse)
         row_of = dict(self.row_of)
-        freed = np.array([row_of.pop(item_id) for item_id in cards if item_id in row_of], np.intp)
+        freed = np.array([row_of.pop(item_id) for item_id in entries if item_id in row_of], np.intp)
         free = chain(
             freed.tolist(), np.flatnonzero(self.facts["version"] == 0).tolist(), count(len(self.facts))
         )
         placed = {}
-        for item_id, card in cards.items():
-            if card:
+        for item_id, entry in entries.items():
+            if entry:
                 row_of[item_id] = next(free)
-                placed[row_of[item_id]] = card
+                placed[row_of[item_id]] = entry
         facts = np.zeros(max(len(self.facts), max(placed, default=-1) + 1), _FACTS)
         facts.view(np.uint8)[: self.facts.nbytes] = self.facts.view(np.uint8)
         facts[freed] = 0
-        facts[list(placed)] = np.array([card.facts for card in placed.values()], _FACTS)
+        facts[list(placed)] = np.array([entry.facts for entry in placed.values()], _FACTS)
         postings = self.postings.dropping(freed[self.facts["words"][freed] > 0])
-        postings = postings.adding({row: card.words for row, card in placed.items()})
-        vectors = dict.fromkeys(freed.tolist()) | {row: card.vector for row, card in placed.items()}
-        return Shelf(self.dimensions, row_of, facts, postings, self._blocks_with(vectors, len(facts)))
+        postings = postings.adding({row: entry.words for row, entry in placed.items()})
+        vectors = dict.fromkeys(freed.tolist()) | {row: entry.vector for row, entry in placed.items()}
+        blocks = self._blocks_with(vectors, len(facts))
+        return MemoryIndex(self.made_with, self.dimensions, pulse, row_of, facts, postings, blocks)
 
     def _blocks_with(self, vectors: Mapping[int, Vectors | None], rows: int) -> tuple[Vectors, ...]:
         by_block = defaultdict(list)
@@ -146,55 +141,42 @@ class Shelf:
         return tuple(blocks[number] for number in range(len(blocks)))
 
 
-# Keeps shelves in this process's memory, and brings them up to date with whatever any process has changed. A
-# workspace's pulse rises in the order of commits, and each change stamps its item with it. So a shelf that
-# was read at one pulse lacks only the items with a later stamp.
-
-
-@dataclass(frozen=True)
-class _Reading:
-    shelf: Shelf
-    pulse: int
-    # The embedder's name and dimensions.
-    made_with: tuple[str, int]
-
-
 @dataclass
-class _Place:
-    reading: _Reading | None = None
+class _Slot:
+    index: MemoryIndex | None = None
     size: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 # By workspace and kind, the most recently used last.
-_places: OrderedDict[tuple[str, str], _Place] = OrderedDict()
+_slots: OrderedDict[tuple[str, str], _Slot] = OrderedDict()
 _lock = threading.Lock()
 
 
-def shelf_of(workspace_id: str, kind: MemoryItem.Kind, model: Embeds | None) -> Shelf:
+def index_of(workspace_id: str, kind: MemoryItem.Kind, model: Embeds | None) -> MemoryIndex:
     with _lock:
-        place = _places.setdefault((workspace_id, kind), _Place())
-        _places.move_to_end((workspace_id, kind))
+        slot = _slots.setdefault((workspace_id, kind), _Slot())
+        _slots.move_to_end((workspace_id, kind))
     if connection.in_atomic_block:
         # What a transaction sees may yet be rolled back, so none of it is kept.
-        return _caught_up(place.reading, workspace_id, kind, model).shelf
-    if not place.lock.acquire(blocking=False):
+        return _caught_up(slot.index, workspace_id, kind, model)
+    if not slot.lock.acquire(blocking=False):
         # The thread that has the lock may be waiting for a connection.
         release_connection()
-        place.lock.acquire()
+        slot.lock.acquire()
     try:
-        reading = place.reading = _caught_up(place.reading, workspace_id, kind, model)
-        size, place.size = place.size, _BYTES_A_SHELF + reading.shelf.size_in_bytes
+        index = slot.index = _caught_up(slot.index, workspace_id, kind, model)
+        size, slot.size = slot.size, _BYTES_AN_INDEX + index.size_in_bytes
     finally:
-        place.lock.release()
-    if place.size > size:
+        slot.lock.release()
+    if slot.size > size:
         _make_room()
-    return reading.shelf
+    return index
 
 
-def versions_on(shelf: Shelf, rows: Rows) -> list[MemoryVersion]:
-    """In the order given. One that was retired or erased a moment ago is left out."""
-    if not (ids := shelf.facts["version"][rows].tolist()):
+def versions_in(index: MemoryIndex, rows: Rows) -> list[MemoryVersion]:
+    """Load the rows' versions in order. One that was retired or erased a moment ago is left out."""
+    if not (ids := index.facts["version"][rows].tolist()):
         return []
     found = MemoryVersion.objects.select_related("item").defer("embedding").in_bulk(ids)
     return [version for pk in ids if (version := found.get(pk)) and version.item.is_active and version.text]
@@ -202,65 +184,62 @@ def versions_on(shelf: Shelf, rows: Rows) -> list[MemoryVersion]:
 
 def bytes_held() -> int:
     with _lock:
-        return sum(place.size for place in _places.values())
+        return sum(slot.size for slot in _slots.values())
 
 
 def forget_all() -> None:
     with _lock:
-        _places.clear()
+        _slots.clear()
 
 
 def _make_room() -> None:
     with _lock:
-        held = sum(place.size for place in _places.values())
-        while held > MOST_BYTES and len(_places) > _ALWAYS_KEPT:
-            held -= _places.popitem(last=False)[1].size
+        held = sum(slot.size for slot in _slots.values())
+        while held > MOST_BYTES and len(_slots) > _ALWAYS_KEPT:
+            held -= _slots.popitem(last=False)[1].size
 
 
 def _caught_up(
-    old: _Reading | None, workspace_id: str, kind: MemoryItem.Kind, model: Embeds | None
-) -> _Reading:
+    old: MemoryIndex | None, workspace_id: str, kind: MemoryItem.Kind, model: Embeds | None
+) -> MemoryIndex:
     made_with = (model.name, model.dimensions) if model else ("", 0)
     # Read before the items, so that one which changes meanwhile is read again next time.
     pulse = pulse_of(workspace_id)
     # A pulse falls only when the database is restored from a backup.
-    if old is None or old.made_with != made_with or pulse < old.pulse:
+    if old is None or (old.made_with, old.dimensions) != made_with or pulse < old.pulse:
         active = MemoryItem.objects.active().filter(workspace=workspace_id, kind=kind)
-        shelf, ids = Shelf(made_with[1]), list(active.values_list("id", flat=True))
+        index, ids = MemoryIndex(*made_with), list(active.values_list("id", flat=True))
     elif pulse == old.pulse:
         return old
     else:
         # Given the kind as well, SQLite would choose the wrong index.
         changed = _changed_since(workspace_id, old.pulse)
-        shelf, ids = old.shelf, [item_id for item_id, its_kind in changed if its_kind == kind]
-    cards: dict[str, Card | None] = dict.fromkeys(ids)
+        index, ids = old, [item_id for item_id, its_kind in changed if its_kind == kind]
+    entries: dict[str, _Entry | None] = dict.fromkeys(ids)
     for start in range(0, len(ids), _READ_AT_ONCE):
-        cards.update(_cards(ids[start : start + _READ_AT_ONCE], model))
-    return _Reading(shelf.changed(cards), pulse, made_with)
+        entries.update(_entries(ids[start : start + _READ_AT_ONCE], model))
+    return index.changed(entries, pulse)
 
 
-def _cards(ids: Sequence[str], model: Embeds | None) -> Iterator[tuple[str, Card]]:
-    rows = (
-        MemoryItem.objects.active().filter(pk__in=ids).annotate(taught=Coalesce("retaught_at", "created_at"))
-    )
-    columns = rows.values_list("id", *_COLUMNS, "note__text", "current__embedded_with", "current__embedding")
-    for item_id, version, taught, is_pinned, is_provisional, text, output, note, made_with, data in columns:
-        if not text:
-            continue
-        is_embedded = model and made_with == model.name and len(data or b"") == 4 * model.dimensions
-        vector = np.frombuffer(data, np.float32) if is_embedded else None
-        # An example that has a vector is compared by that alone.
-        words = codes_of(() if is_embedded and output else content_words(part_given(text, output)))
-        tokens = tokens_in(text, output) + (tokens_in(note, "") if note else 0)
-        yield item_id, Card(version, taught.timestamp(), tokens, is_pinned, is_provisional, words, vector)
+def _entries(ids: Sequence[str], model: Embeds | None) -> Iterator[tuple[str, _Entry]]:
+    items = MemoryItem.objects.active().filter(pk__in=ids).annotate(**_JOINED)
+    for row in items.values_list("id", "current", "is_pinned", "is_provisional", *_JOINED, named=True):
+        if row.text:
+            vector = vector_of(row, model)
+            # An example that has a vector is compared by that alone.
+            by_words = vector is None or not row.output
+            words = codes_of(content_words(part_given(row.text, row.output)) if by_words else ())
+            tokens = tokens_in(row.text, row.output) + (tokens_in(row.note_text, "") if row.note_text else 0)
+            flags = (row.is_pinned, row.is_provisional, vector is not None)
+            yield (
+                row.id,
+                _Entry((row.current, row.taught.timestamp(), tokens, len(words), *flags), words, vector),
+            )
 
 
 @prepared
 def _changed_since(workspace_id: str, pulse: int) -> QuerySet[MemoryItem, tuple[str, str]]:
     return MemoryItem.objects.filter(workspace=workspace_id, stamp__gt=pulse).values_list("id", "kind")
-
-
-# Embeddings of lessons and examples, made when they are first needed, or by a job, and then kept.
 
 
 def embed_versions(workspace_id: str, ids: Sequence[int], model: Embeds) -> None:
@@ -274,13 +253,12 @@ def embed_versions(workspace_id: str, ids: Sequence[int], model: Embeds) -> None
             lock_workspace(workspace_id)
             for (pk, text), vector in zip(texts.items(), vectors, strict=True):
                 # A text that was erased meanwhile must not get its vector back.
-                unchanged = MemoryVersion.objects.filter(pk=pk, text=text)
-                unchanged.update(embedding=vector.tobytes(), embedded_with=model.name)
+                MemoryVersion.objects.filter(pk=pk, text=text).update(**stored_fields(vector, model))
             MemoryItem.objects.filter(current__in=list(texts)).change()
 
 
 def embed_next_examples() -> bool:
-    """False when there is nothing more to do."""
+    """Embed a batch of examples. False when there is nothing more to do."""
     if (model := embedder()) is None:
         return False
     in_use = MemoryItem.objects.examples().active()
@@ -293,9 +271,6 @@ def embed_next_examples() -> bool:
     for workspace_id, ids in batches.items():
         embed_versions(workspace_id, ids, model)
     return bool(batches)
-
-
-# How much of a task's memory budget a lesson or an example takes.
 
 
 def tokens_of(version: MemoryVersion) -> int:

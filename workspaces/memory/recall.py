@@ -13,14 +13,7 @@ from foundation.llm.similarity.ranking import likeness_by_words, relevance
 from foundation.llm.similarity.words import Rows, Scores
 from foundation.llm.types import AnswerFormat, InvalidAnswer
 from foundation.signals import wake
-from workspaces.memory.index import (  # noqa: F401
-    EXAMPLE_TASK_CHARACTERS,
-    Shelf,
-    embed_versions,
-    shelf_of,
-    tokens_of,
-    versions_on,
-)
+from workspaces.memory.index import MemoryIndex, embed_versions, index_of, tokens_of, versions_in
 from workspaces.memory.models import MemoryItem, MemoryVersion
 from workspaces.models import Workspace
 from workspaces.privacy import ERASED
@@ -49,7 +42,7 @@ def recall(workspace: Workspace, task_text: str, *, without: Collection[str] = (
     """Lessons may take half of the budget, or all of it where there are no examples.
     `without` holds the ids of items to leave out."""
     has_examples = workspace.keeps_examples and _examples(workspace.id).exists()
-    examples = Examples(workspace, _embedder(), without) if has_examples else None
+    examples = ExampleSearch(workspace, _embedder(), without) if has_examples else None
     budget = workspace.recall_tokens
     for_lessons = budget - min(budget // 2, examples.most_tokens() if examples else 0)
     lessons, left_out = _choose_lessons(workspace, task_text, for_lessons, without)
@@ -62,10 +55,10 @@ def search_lessons(
 ) -> list[MemoryVersion]:
     if not workspace.memory.lessons().active().exists():
         return []
-    shelf, _, ranked = _ranked_lessons(workspace, query, without)
+    index, _, ranked = _ranked_lessons(workspace, query, without)
     if pinned_first:
-        ranked = ranked[(~shelf.facts["is_pinned"][ranked]).argsort(kind="stable")]
-    return versions_on(shelf, ranked[:count])
+        ranked = ranked[(~index.facts["is_pinned"][ranked]).argsort(kind="stable")]
+    return versions_in(index, ranked[:count])
 
 
 def oldest_first(lessons: Iterable[MemoryVersion]) -> list[MemoryVersion]:
@@ -82,50 +75,54 @@ def _embedder() -> Embeds | None:
     return remembering(embedder())
 
 
-def _lessons(workspace: Workspace, model: Embeds | None, without: Collection[str]) -> tuple[Shelf, Rows]:
-    """The oldest first."""
-    shelf = shelf_of(workspace.id, MemoryItem.Kind.LESSON, model)
-    rows = shelf.rows(without)
-    return shelf, rows[np.lexsort((shelf.facts["version"][rows], shelf.facts["taught"][rows]))]
+def _lessons(
+    workspace: Workspace, model: Embeds | None, without: Collection[str]
+) -> tuple[MemoryIndex, Rows]:
+    """Get the index of lessons, and its rows with the oldest first."""
+    index = index_of(workspace.id, MemoryItem.Kind.LESSON, model)
+    rows = index.rows(without)
+    return index, rows[np.lexsort((index.facts["version"][rows], index.facts["taught"][rows]))]
 
 
 def _choose_lessons(
     workspace: Workspace, task_text: str, budget: int, without: Collection[str]
 ) -> tuple[list[MemoryVersion], int]:
-    """With how many were left out. While all fit, no embedder is loaded for them."""
-    shelf, rows = _lessons(workspace, remembering(loaded_embedder()), without)
+    """Choose the lessons, and count those left out. While all fit, nothing is embedded for them."""
+    index, rows = _lessons(workspace, remembering(loaded_embedder()), without)
     chosen = rows
-    if shelf.facts["tokens"][rows].sum() > budget:
-        shelf, rows, ranked = _ranked_lessons(workspace, task_text, without)
+    if index.facts["tokens"][rows].sum() > budget:
+        index, rows, ranked = _ranked_lessons(workspace, task_text, without)
         # The last note may take the examples' share too.
-        budget = max(budget, min(int(shelf.facts["tokens"][rows[-1:]].sum()), workspace.recall_tokens))
-        is_fresh = np.isin(ranked, _fresh(shelf, rows, budget // 3))
-        ranked = ranked[np.lexsort((~is_fresh, ranked != rows[-1:], ~shelf.facts["is_pinned"][ranked]))]
-        chosen = rows[np.isin(rows, later_first(shelf, rows, ranked, budget))]
-    return with_notes(versions_on(shelf, chosen)), len(rows) - len(chosen)
+        budget = max(budget, min(int(index.facts["tokens"][rows[-1:]].sum()), workspace.recall_tokens))
+        is_fresh = np.isin(ranked, _fresh(index, rows, budget // 3))
+        ranked = ranked[np.lexsort((~is_fresh, ranked != rows[-1:], ~index.facts["is_pinned"][ranked]))]
+        chosen = rows[np.isin(rows, later_first(index, rows, ranked, budget))]
+    return with_notes(versions_in(index, chosen)), len(rows) - len(chosen)
 
 
-def _fresh(shelf: Shelf, rows: Rows, budget: int) -> Rows:
-    """The newest lesson counts as fresh too: a reviewer expects their last note to reach the next task."""
-    is_fresh = shelf.facts["is_provisional"][rows]
+def _fresh(index: MemoryIndex, rows: Rows, budget: int) -> Rows:
+    """Pick provisional lessons and the newest: a reviewer expects their last note to reach the next task."""
+    is_fresh = index.facts["is_provisional"][rows]
     is_fresh[-1:] = True
-    return np.union1d(shelf.within(rows[is_fresh][::-1], budget), rows[-1:])
+    return np.union1d(index.within(rows[is_fresh][::-1], budget), rows[-1:])
 
 
-def _ranked_lessons(workspace: Workspace, text: str, without: Collection[str]) -> tuple[Shelf, Rows, Rows]:
-    """Their rows by age, and with the most relevant first."""
+def _ranked_lessons(
+    workspace: Workspace, text: str, without: Collection[str]
+) -> tuple[MemoryIndex, Rows, Rows]:
+    """Get the index, its rows by age, and its rows with the most relevant first."""
     model = _embedder()
-    shelf, rows = _lessons(workspace, model, without)
-    if model and len(waiting := rows[~shelf.facts["has_vector"][rows]]):
-        embed_versions(workspace.id, shelf.facts["version"][waiting].tolist(), model)
-        shelf, rows = _lessons(workspace, model, without)
+    index, rows = _lessons(workspace, model, without)
+    if model and len(waiting := rows[~index.facts["has_vector"][rows]]):
+        embed_versions(workspace.id, index.facts["version"][waiting].tolist(), model)
+        index, rows = _lessons(workspace, model, without)
     if not len(rows):
-        return shelf, rows, rows
+        return index, rows, rows
     release_connection()
     # Of two that are equally relevant, the later one wins.
     latest = rows[::-1]
-    scores = relevance(text, shelf.postings.only(latest), len(rows), shelf.vectors(latest), model)
-    return shelf, rows, latest[(-scores).argsort(kind="stable")]
+    scores = relevance(text, index.postings.only(latest), len(rows), index.vectors(latest), model)
+    return index, rows, latest[(-scores).argsort(kind="stable")]
 
 
 @prepared
@@ -133,67 +130,62 @@ def _examples(workspace_id: str) -> QuerySet[MemoryItem]:
     return MemoryItem.objects.filter(workspace=workspace_id).examples().active()
 
 
-# Finds the examples that are most like a task.
-
-
-class Examples:
-    """Those of a workspace that one recall may choose from."""
+class ExampleSearch:
+    """Finds the examples that are most like a task, for one recall."""
 
     def __init__(self, workspace: Workspace, model: Embeds | None, without: Collection[str]) -> None:
         self._workspace, self._model, self._without = workspace, model, without
-        self._shelf, self._rows = self._read()
+        self._index, self._rows = self._read()
 
     def most_tokens(self) -> int:
-        """What they could take of the budget."""
-        return int(np.sort(self._shelf.facts["tokens"][self._rows])[-MAX_EXAMPLES:].sum())
+        """Count what they could take of the budget."""
+        return int(np.sort(self._index.facts["tokens"][self._rows])[-MAX_EXAMPLES:].sum())
 
     def nearest(self, task_text: str, budget: int) -> list[MemoryVersion]:
-        """The most similar last."""
+        """Choose the nearest that fit, with the most similar last."""
         if not len(self._rows):
             return []
         rows, scores = self._by_meaning(task_text, self._model) if self._model else self._by_words(task_text)
-        facts, rows = (
-            self._shelf.facts,
-            self._of_right_shape(self._best(rows, scores, NEAREST_EXAMPLES_TRIED)),
-        )
+        facts = self._index.facts
+        rows = self._of_right_shape(self._best(rows, scores, NEAREST_EXAMPLES_TRIED))
         if self._workspace.shape.choices and len(rows):
             floor = min(best := scores[rows].max(), best * LEAST_SHARE_OF_BEST)
             rows = rows[facts["is_pinned"][rows] | (scores[rows] >= floor)]
-        rows = self._shelf.within(rows, budget)[:MAX_EXAMPLES]
-        return versions_on(self._shelf, rows[np.lexsort((facts["version"][rows], scores[rows]))])
+        rows = self._index.within(rows, budget)[:MAX_EXAMPLES]
+        return versions_in(self._index, rows[np.lexsort((facts["version"][rows], scores[rows]))])
 
     def _of_right_shape(self, rows: Rows) -> Rows:
-        """An example from before the shape changed would teach the wrong one."""
+        """Leave out examples from before the shape changed, which would teach the wrong one."""
         if (answer_format := self._workspace.shape.answer_format) is None:
             return rows
-        ids = self._shelf.facts["version"][rows]
+        ids = self._index.facts["version"][rows]
         outputs = MemoryVersion.objects.filter(pk__in=ids.tolist()).values_list("pk", "output")
         return rows[np.isin(ids, [pk for pk, output in outputs if _can_read(answer_format, output)])]
 
-    def _read(self) -> tuple[Shelf, Rows]:
-        shelf = shelf_of(self._workspace.id, MemoryItem.Kind.EXAMPLE, self._model)
-        rows = shelf.rows(self._without)
-        return shelf, rows[shelf.facts["tokens"][rows] <= self._workspace.recall_tokens]
+    def _read(self) -> tuple[MemoryIndex, Rows]:
+        index = index_of(self._workspace.id, MemoryItem.Kind.EXAMPLE, self._model)
+        rows = index.rows(self._without)
+        return index, rows[index.facts["tokens"][rows] <= self._workspace.recall_tokens]
 
     def _by_words(self, task_text: str, rows: Rows | None = None) -> tuple[Rows, Scores]:
         rows = self._rows if rows is None else rows
-        return rows, likeness_by_words(task_text, self._shelf.postings, self._shelf.facts["words"], rows)
+        return rows, likeness_by_words(task_text, self._index.postings, self._index.facts["words"], rows)
 
     def _by_meaning(self, task_text: str, model: Embeds) -> tuple[Rows, Scores]:
-        waiting = self._rows[~self._shelf.facts["has_vector"][self._rows]]
+        waiting = self._rows[~self._index.facts["has_vector"][self._rows]]
         if len(waiting) > EMBEDDED_WHILE_WAITING:
             wake("embed_examples")
             waiting = self._best(*self._by_words(task_text, waiting), EMBEDDED_WHILE_WAITING)
         if len(waiting):
-            embed_versions(self._workspace.id, self._shelf.facts["version"][waiting].tolist(), model)
-            self._shelf, self._rows = self._read()
+            embed_versions(self._workspace.id, self._index.facts["version"][waiting].tolist(), model)
+            self._index, self._rows = self._read()
         release_connection()
-        ready = self._rows[self._shelf.facts["has_vector"][self._rows]]
-        return ready, self._shelf.cosines(model.embed([task_text])[0])
+        ready = self._rows[self._index.facts["has_vector"][self._rows]]
+        return ready, self._index.cosines(model.embed([task_text])[0])
 
     def _best(self, rows: Rows, scores: Scores, count: int) -> Rows:
-        """Pinned ones first. Of equally similar examples the newest wins: it may correct an older one."""
-        facts = self._shelf.facts
+        """Rank rows, pinned ones first. On a tie the newest wins: it may correct an older one."""
+        facts = self._index.facts
         if len(rows) > count:
             rows = rows[
                 (scores[rows] >= np.partition(scores[rows], -count)[-count]) | facts["is_pinned"][rows]
@@ -211,22 +203,19 @@ def _can_read(answer_format: AnswerFormat, output: str) -> bool:
     return True
 
 
-# Sees to it that a worker is not given a lesson without what a person said to correct it.
-
-
-def later_first(shelf: Shelf, rows: Rows, ranked: Rows, budget: int) -> list[int]:
+def later_first(index: MemoryIndex, rows: Rows, ranked: Rows, budget: int) -> list[int]:
     """Choose the ranked lessons that fit, each only together with the later ones that may correct it.
 
     `rows` has the same lessons, oldest first. The pinned ones and the newest need only fit.
     """
-    tokens, is_pinned = shelf.facts["tokens"], shelf.facts["is_pinned"]
+    tokens, is_pinned = index.facts["tokens"], index.facts["is_pinned"]
     # The last note goes even before the pinned lessons, unless it is long enough to push out many.
     if tokens[rows[-1:]].sum() <= max(budget // 3, 2 * tokens[rows[is_pinned[rows]]].max(initial=0)):
         ranked = np.concatenate([rows[-1:], ranked[ranked != rows[-1:]]])
-    wanted = shelf.within(ranked, budget)
+    wanted = index.within(ranked, budget)
     chosen = set(wanted[is_pinned[wanted] | (wanted == rows[-1:])].tolist())
     budget -= int(tokens[list(chosen)].sum())
-    for later, lesson in zip(_corrections(shelf, rows, wanted), wanted.tolist(), strict=True):
+    for later, lesson in zip(_corrections(index, rows, wanted), wanted.tolist(), strict=True):
         for row in (*later, lesson):
             if row not in chosen:
                 if tokens[row] > budget:
@@ -245,13 +234,13 @@ def with_notes(lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
     return [each for lesson in lessons for each in (lesson, notes.get(lesson.item_id)) if each]
 
 
-def _corrections(shelf: Shelf, rows: Rows, wanted: Rows) -> list[list[int]]:
-    """For each wanted lesson, the later ones that are most like it, the latest first."""
-    ages = np.zeros(len(shelf.facts), np.intp)
+def _corrections(index: MemoryIndex, rows: Rows, wanted: Rows) -> list[list[int]]:
+    """Find for each wanted lesson the later ones that are most like it, the latest first."""
+    ages = np.zeros(len(index.facts), np.intp)
     ages[rows] = np.arange(len(rows))
-    sizes, found = shelf.facts["words"][rows], []
+    sizes, found = index.facts["words"][rows], []
     for age, shared in zip(
-        ages[wanted], shelf.postings.shared(wanted, len(shelf.facts))[:, rows], strict=True
+        ages[wanted], index.postings.shared(wanted, len(index.facts))[:, rows], strict=True
     ):
         later = age + 1 + np.flatnonzero(shared[age + 1 :] >= max(1, SAME_SUBJECT * sizes[age]))
         likeness = shared[later] / (sizes[age] + sizes[later])

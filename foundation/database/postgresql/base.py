@@ -33,11 +33,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return _Errors(self)
 
     def chunked_cursor(self) -> Any:
-        """Outside a transaction, a pooler may give the next fetch to a session that lacks the cursor."""
+        """Use a server's cursor only in a transaction: a pooler may pass a fetch to another session."""
         return super().chunked_cursor() if self.in_atomic_block else self.cursor()
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
-        """The pool's own check pauses longer at each dead connection, and after a restart they all are."""
+        """Skip dead connections. The pool's check pauses longer at each, and after a restart all are dead."""
         connection = super().get_new_connection(conn_params)
         for _ in range(self.pool.max_size if self.pool else 0):
             if _is_alive(connection):
@@ -47,7 +47,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return connection
 
     def limit_sessions(self, **seconds: float) -> None:
-        """Sets PostgreSQL's time limits of these names, on every connection from now on."""
+        """Set PostgreSQL's time limits of these names, on every connection from now on."""
         self.settings_dict["TIME_LIMITS"] = seconds
         self.close()
         self.close_pool()

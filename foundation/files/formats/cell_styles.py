@@ -41,7 +41,7 @@ _ROUNDING = Context(prec=600, rounding=ROUND_HALF_UP)
 
 @dataclass
 class SheetStyles:
-    """Of one sheet."""
+    """How the cells of one sheet look."""
 
     formats: dict[Place, str] = field(default_factory=dict)
     # Where the text that people see is not the value's.
@@ -109,7 +109,7 @@ def _read_xlsx_sheet(
 
 
 def _streamed(part: Part, *names: str) -> Iterator[Any]:
-    """A large sheet's whole tree would take many times its size."""
+    """Read elements one by one, since a large sheet's whole tree would take many times its size."""
     with part.open() as file:
         for _, element in etree.iterparse(
             file, tag=[f"{{*}}{name}" for name in names], resolve_entities=False
@@ -134,7 +134,7 @@ def _is_struck(font: Any) -> bool:
 
 
 def _rich_text(string: Any) -> str:
-    """Empty unless some of it is struck, raised or lowered."""
+    """Write a string with its marks. Empty unless some of it is struck, raised or lowered."""
     runs = [Run(string.findtext("{*}t") or "")]
     for run in string.iterfind("{*}r"):
         shifts = (each.get("val") for each in run.iterfind("{*}rPr/{*}vertAlign"))
@@ -165,7 +165,7 @@ def of_ods(data: bytes) -> Iterator[SheetStyles]:
 
 
 class _OpenSheet:
-    """ODS stores what each cell shows, and a run of equal rows, columns or cells only once."""
+    """Reads the styles of an ODS sheet, which stores what each cell shows, and equal neighbours only once."""
 
     def __init__(self, table: Any, struck: set[str], shifts: dict[str, int], size_limit: SizeLimit) -> None:
         self.look, self._struck, self._shifts = SheetStyles(), struck, shifts
@@ -225,9 +225,6 @@ def _repeated(elements: Iterator[Any], way: str, most: int) -> Iterator[tuple[An
 
 def _attributes(element: Any) -> dict[str, str]:
     return {name.rpartition("}")[2]: value for name, value in element.items()}
-
-
-# How the cells of an XLS file look, from its records. The format is Microsoft's [MS-XLS].
 
 
 @dataclass
@@ -300,7 +297,7 @@ def _rich_strings(parts: list[bytes], fonts: dict[int, Run]) -> Iterator[tuple[i
 
 
 def _letters(data: io.BytesIO, count: int, flags: int, ends: list[int]) -> bytes:
-    """As UTF-16. Where a string goes on in the next record, a byte says anew how wide its letters are."""
+    """Read a string as UTF-16. Where it goes on in the next record, a byte says anew how wide letters are."""
     text = b""
     while True:
         room = ends[bisect_left(ends, data.tell())] - data.tell()
@@ -312,7 +309,7 @@ def _letters(data: io.BytesIO, count: int, flags: int, ends: list[int]) -> bytes
 
 
 def _records(stream: bytes, at: int) -> Iterator[tuple[int, list[bytes]]]:
-    """Each with its body, and those of the records that continue it."""
+    """Give each record with its body, and those of the records that continue it."""
     code = 0
     bodies: list[bytes] = []
     while at + 4 <= len(stream) and code != _END:
@@ -325,9 +322,6 @@ def _records(stream: bytes, at: int) -> Iterator[tuple[int, list[bytes]]]:
 
 def _number(body: bytes, at: int, form: str = "H") -> int:
     return int(struct.unpack_from(f"<{form}", body, at)[0])
-
-
-# A workbook's cell as a value, and as people see it. Dates are ISO 8601, which nobody misreads.
 
 
 def value_of(value: object) -> Cell:
@@ -366,7 +360,7 @@ def shown(value: Cell, number_format: str = "") -> str:
 
 
 def _formatted(number: float, number_format: str) -> str:
-    """Empty for a format that would hide the amount, as fractions, thousands and conditions can."""
+    """Format a number. Empty where that would hide the amount, as fractions, thousands and conditions can."""
     if number_format in ("General", "") or re.search(r"\[[<>=]", number_format):
         return ""
     sections = number_format.split(";")
@@ -386,7 +380,7 @@ def _formatted(number: float, number_format: str) -> str:
 
 
 def _code(number: int, pattern: str) -> str:
-    """A postcode or a phone number, such as 00000-0000, filled from the right."""
+    """Fill a pattern from the right, such as a postcode's 00000-0000."""
     places = len(re.findall("[0#]", pattern))
     digits = list(str(number).zfill(pattern.count("0")).rjust(places))
     return re.sub("[0#]", lambda _: digits.pop(0), pattern).strip() if len(digits) == places else ""

@@ -30,7 +30,7 @@ def text_of_html(html: str, url: str) -> str:
 
 
 class _Writer:
-    """lxml calls it for each tag and text, and builds no tree."""
+    """Collects a page's text. lxml calls it for each tag and text, and builds no tree."""
 
     def __init__(self, url: str) -> None:
         self.pieces: list[str] = [""]

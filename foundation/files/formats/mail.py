@@ -41,7 +41,7 @@ class _Mail:
 
 
 def check(data: bytes) -> None:
-    """An attachment that cannot be read is no reason to refuse the e-mail."""
+    """Refuse a damaged e-mail, but not for an attachment that cannot be read."""
     _opened(data)
 
 
@@ -62,7 +62,7 @@ def lines(data: bytes, notes: list[str]) -> Iterator[str]:
 
 
 def sheets(data: bytes) -> list[Sheet]:
-    """The tables among its attachments, each under its file's name."""
+    """Read the tables among its attachments, each under its file's name."""
     found = []
     for name, content in _attachments(_opened(data)):
         if isinstance(content, _Mail):
@@ -102,7 +102,7 @@ def _text_of(name: str, data: bytes) -> tuple[str, str]:
 
 
 def _attachments(mail: _Mail) -> list[tuple[str, bytes | _Mail]]:
-    """Each attached e-mail is followed by its own, whose names lead through it."""
+    """List the attachments. Each attached e-mail is followed by its own, whose names lead through it."""
     found: list[tuple[str, bytes | _Mail]] = []
 
     def gather(holder: _Mail, path: str, depth: int) -> None:
@@ -142,7 +142,7 @@ def _from_eml(message: Any) -> _Mail:
 
 
 def _header(message: EmailMessage, name: str) -> str:
-    """As plain text: the parser of addresses drops what it finds malformed."""
+    """Read a header as plain text: the parser of addresses drops what it finds malformed."""
     values = (value for key, value in message.raw_items() if key.lower() == name.lower())
     return ", ".join(str(policy.default.header_fetch_parse("Subject", value)) for value in values)
 
@@ -196,7 +196,7 @@ def _from_msg(storage: Storage) -> _Mail:
 
 
 def _sender(message: Message) -> str:
-    """Within a company, the address that the library prefers is a directory's, not an e-mail address."""
+    """Name the sender. Within a company, the library prefers a directory's address to an e-mail address."""
     value = message.properties.str_prop_value
     address = value(constants.PID_SENDER_SMTP_ADDRESS) or value(constants.PID_SENDER_EMAIL_ADDRESS)
     return _person(value(constants.PID_SENDER_NAME) or "", address or "") or message.sender or ""
@@ -208,7 +208,7 @@ def _person(name: str, address: str) -> str:
 
 
 def _as_own_file(storage: Storage) -> Storage:
-    """The header of an embedded message's properties is eight bytes shorter than the library expects."""
+    """Pad an embedded message's header of properties, which is eight bytes shorter than the library wants."""
     streams = (
         replace(each, bytes_=each.bytes_[:24] + bytes(8) + each.bytes_[24:])
         if each.name == _PROPERTIES

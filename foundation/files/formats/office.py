@@ -218,7 +218,7 @@ def equation(element: Any) -> str:
 
 
 def _fraction(element: Any, text: str) -> str:
-    """In brackets beside a factor, or 1½ would read as 11/2."""
+    """Put a fraction in brackets beside a factor, or 1½ would read as 11/2."""
     before, after = element.getprevious(), element.getnext()
     neighbours = (
         "" if before is None else "".join(before.itertext())[-1:],

@@ -36,7 +36,7 @@ class _Piece(NamedTuple):
 
 
 def check(data: bytes) -> None:
-    """Unpacks what reading would, without the slow work of finding the text in it."""
+    """Unpack what reading would, without the slow work of finding the text in it."""
     with _opened(data) as reader:
         seen: set[int] = set()
         unpacked = 0
@@ -92,7 +92,7 @@ class _Reading:
     def _write(
         self, text: str, frame: list[float], place: list[float], font: object, font_size: float
     ) -> None:
-        """A few small signs just above or below their line are marked, or 10⁶ would read as 106."""
+        """Keep a piece of text. Small signs just off their line are marked, or 10⁶ would read as 106."""
         self._plain.append(text)
         size = font_size * math.hypot(*place[2:4]) * math.hypot(*frame[2:4])
         piece, line = _Piece(text, *_placed(place[4], place[5], frame), size), self._line
@@ -144,7 +144,7 @@ def _opened(data: bytes) -> Iterator[PdfReader]:
 
 
 def _streams(holder: DictionaryObject, seen: set[int]) -> Iterator[StreamObject]:
-    """A page's or a form's drawing orders and its fonts' tables of letters, each once."""
+    """Give a page's or a form's drawing orders and its fonts' tables of letters, each once."""
     resources = _entry(holder, "/Resources")
     contents = _entry(holder, "/Contents")
     found = [*contents] if isinstance(contents, ArrayObject) else [contents]

@@ -39,7 +39,7 @@ class _Cell:
 
     @property
     def height(self) -> float:
-        """Of one of its lines."""
+        """The height of one of its lines."""
         return (self.top - self.bottom) / (self.text.count("\n") + 1)
 
     @property
@@ -68,12 +68,12 @@ class _Column:
     cells: dict[int, str] = field(default_factory=dict)
 
     def overlap(self, other: "_Cell | _Column") -> float:
-        """Negative for a gap."""
+        """Measure the shared width, which is negative for a gap."""
         return min(self.right, other.right) - max(self.left, other.left)
 
 
 def tables_by_page(data: bytes) -> Generator[list[Table]]:
-    """Ends early at damage that PDFium cannot pass, where pypdf may still find the text."""
+    """Find each page's tables. It ends early at damage that PDFium cannot pass, though pypdf may."""
     with suppress(PdfiumError), closing(PdfDocument(data)) as document:
         for page in document:
             with closing(page):
@@ -81,7 +81,7 @@ def tables_by_page(data: bytes) -> Generator[list[Table]]:
 
 
 def with_tables(text: str, tables: list[Table]) -> str:
-    """The page's text, with each of its tables in place of the lines that have exactly its text."""
+    """Put each of a page's tables in place of the lines that have exactly its text."""
     lines = text.split("\n")
     for table in tables:
         words = _unmarked(" ".join(chain(*table))).split()
@@ -99,12 +99,12 @@ def with_tables(text: str, tables: list[Table]) -> str:
 
 
 def _unmarked(text: str) -> str:
-    """As it was before raised, lowered and struck text was marked."""
+    """Remove the marks of raised, lowered and struck text."""
     return normalize("NFKC", _OFF_THE_LINE.sub(r"\1", text.replace(STRUCK, "")))
 
 
 def _written(table: Table, lines: list[str]) -> list[str]:
-    """Its rows, with each word marked as it was in the lines. If a mark finds no place, the lines stay."""
+    """Write a table's rows, with each word marked as in the lines. If a mark has no place, the lines stay."""
     words: dict[str, deque[str]] = defaultdict(deque)
     for word in _WORD.findall("\n".join(lines)):
         words[_unmarked(word)].append(word)
@@ -130,7 +130,7 @@ def _tables(page: PdfPage) -> Iterator[Table]:
 
 
 def _parted(cell: _Cell, edges: Counter[int]) -> Iterator[_Cell]:
-    """Splits cells that nearly touch, at a wide space that ends just where other rows' cells begin."""
+    """Split cells that nearly touch, at a wide space that ends just where other rows' cells begin."""
     start, left = 0, cell.left
     for place, before, after in cell.spaces:
         if edges[round(after)] > 1 and after - before > 0.3 * cell.height:
@@ -140,7 +140,7 @@ def _parted(cell: _Cell, edges: Counter[int]) -> Iterator[_Cell]:
 
 
 def _is_grid(rows: list[list[_Cell]], columns: list[_Column]) -> bool:
-    """Wide spaces in prose or code line up only by chance, and other lines run across them."""
+    """Tell a table from prose or code, whose wide spaces line up only by chance, with lines across them."""
     crossing = sum(any(sum(each.overlap(cell) > 0 for each in columns) > 1 for cell in row) for row in rows)
     lone = sum(len(each.cells) == 1 for each in columns)
     is_apart = all(left.overlap(right) < 0 for left, right in pairwise(columns))
@@ -148,7 +148,7 @@ def _is_grid(rows: list[list[_Cell]], columns: list[_Column]) -> bool:
 
 
 def _runs(page: PdfPage) -> list[_Cell]:
-    """Runs of letters with no more than a space between them."""
+    """Find runs of letters with no more than a space between them."""
     letters, space = page.get_textpage(), ""
     cells: list[_Cell] = []
     for index in range(letters.count_chars()):
@@ -170,7 +170,7 @@ def _runs(page: PdfPage) -> list[_Cell]:
 
 
 def _cells(page: PdfPage) -> list[_Cell]:
-    """A run that is drawn straight after the one above it is the same cell's next line."""
+    """Join runs into cells. A run that is drawn straight after the one above it is that cell's next line."""
     cells: list[_Cell] = []
     runs = _runs(page)
     for run, following in zip_longest(runs, runs[1:]):
@@ -194,7 +194,7 @@ def _lines(page: PdfPage) -> list[list[_Cell]]:
 
 
 def _blocks(lines: list[list[_Cell]]) -> Iterator[list[list[_Cell]]]:
-    """Runs of lines with several cells. A line with one goes along if it follows closely."""
+    """Find runs of lines with several cells. A line with one goes along if it follows closely."""
     rows: list[list[_Cell]] = []
     for line in lines:
         is_prose = any(cell.length > _LONGEST_CELL for cell in line)
@@ -208,7 +208,7 @@ def _blocks(lines: list[list[_Cell]]) -> Iterator[list[list[_Cell]]]:
 
 
 def _columns(rows: list[list[_Cell]]) -> list[_Column]:
-    """Cells above one another. The narrow ones go first, so that a wide one cannot join two columns."""
+    """Group cells above one another. The narrow ones go first, so that a wide one cannot join two columns."""
     columns: list[_Column] = []
     cells = [(number, cell) for number, row in enumerate(rows) for cell in row]
     for number, cell in sorted(cells, key=lambda each: each[1].right - each[1].left):

@@ -53,7 +53,7 @@ def lines(data: bytes, notes: list[str]) -> Iterator[str]:
 
 
 def _slides(data: bytes) -> list[Part]:
-    """In the order of the show, which is not that of the parts."""
+    """List the slides in the order of the show, which is not that of the parts."""
     main = Part.main(data)
     slides = [main.linked(each.get(qn("r:id"))) for each in main.xml().iter(qn("p:sldId"))]
     if None in slides:
@@ -80,7 +80,7 @@ def _shapes(group: Any, part: Part) -> Iterator[str]:
 
 
 def _reading_order(shape: Any) -> tuple[bool, int, int]:
-    """The title, and then from the top left. A shape that its layout places comes before the others."""
+    """Sort the title first, and then from the top left. A shape that its layout places precedes others."""
     place: Any = next(iter(shape.findall("*/{*}xfrm/{*}off") + shape.findall("{*}xfrm/{*}off")), {})
     return _placeholder(shape) not in _TITLES, int(place.get("y", 0)), int(place.get("x", 0))
 

@@ -106,12 +106,12 @@ class _Document:
         yield from [f"\n{carried}"] * bool(carried)
 
     def _line(self, parent: Any) -> str:
-        """A table within it is given a row at a time."""
+        """Write an element on one line. A table within it is given a row at a time."""
         rows = (line for line in self._blocks(parent) if not line.startswith("|---"))
         return " ".join(" ".join(rows).split())
 
     def _rows(self, table: Any) -> list[list[str]]:
-        """A merged cell's text is in each of its rows, and in each of its columns unless it fills the row."""
+        """Read a table. A merged cell is in each of its rows, and of its columns unless it fills the row."""
         rows: list[list[str]] = []
         for row in _within(table, _ROW):
             if row.find(f"{qn('w:trPr')}/{qn('w:del')}") is not None:
@@ -162,7 +162,7 @@ class _Document:
                 yield replace(plain, text=self._content(child), address=linked)
 
     def _content(self, element: Any) -> str:
-        """The text of a run's child, or of the boxes, charts and diagrams in it."""
+        """Read the text of a run's child, or of the boxes, charts and diagrams in it."""
         name = local_name(element)
         if name == "t":
             return str(element.text or "")
@@ -178,7 +178,7 @@ class _Document:
         return _SIGNS.get(name) or "".join(self._content(each) for each in element if each.tag not in _UNSEEN)
 
     def _follow_field(self, element: Any) -> str:
-        """Returns a form's tick box, which has no result."""
+        """Track the open fields. Returns a form's tick box, which has no result."""
         step = element.get(qn("w:fldCharType"))
         if step == "begin":
             self._fields.append(_Field())
@@ -215,7 +215,7 @@ class _Document:
         return (f"\n[Page {kind}: {text}]" for text in dict.fromkeys(texts) if text)
 
     def _with_styles(self, element: Any, *path: str) -> list[Any]:
-        """The element, its style, and the styles that that is based on."""
+        """List the element, its style, and the styles that that is based on."""
         chain, name = [element], value_at([element], *path)
         while name in self._styles and len(chain) < _STYLES_DEEP:
             chain.append(self._styles[name])
@@ -224,7 +224,7 @@ class _Document:
 
 
 def _within(element: Any, *tags: str) -> Iterator[Any]:
-    """The outermost of these, whatever wraps them: content controls and tracked changes do."""
+    """Find the outermost of these, whatever wraps them: content controls and tracked changes do."""
     for child in element:
         if child.tag in tags:
             yield child
@@ -233,7 +233,7 @@ def _within(element: Any, *tags: str) -> Iterator[Any]:
 
 
 def _shift(look: dict[str, str]) -> int:
-    """LibreOffice also raises and lowers text by a distance, with a size of its own."""
+    """Tell raised from lowered text. LibreOffice also moves it by a distance, with a size of its own."""
     moved = re.fullmatch(r"(-?)\d{1,4}", look.get("position", ""))
     if moved and abs(int(moved[0])) >= _SHIFT_HALF_POINTS and "sz" in look:
         return -1 if moved[1] else 1
@@ -253,7 +253,7 @@ def _heading(settings: list[Any]) -> str:
 
 
 def value_at(elements: Sequence[Any], *path: str) -> str:
-    """From the first of the elements that has it."""
+    """Read a setting from the first of the elements that has it."""
     found = (element.find("/".join(map(qn, path))) for element in elements)
     return next((each.get(qn("w:val"), "") for each in found if each is not None), "")
 
@@ -269,7 +269,7 @@ class Lists:
         self._begun: set[tuple[str, int]] = set()
 
     def marker(self, settings: Sequence[Any]) -> str:
-        """What stands before the next paragraph, which has these settings. Empty outside a list."""
+        """Write what stands before the next paragraph, which has these settings. Empty outside a list."""
         list_id = value_at(settings, "w:pPr", "w:numPr", "w:numId")
         if list_id not in self._lists:
             return ""

@@ -47,7 +47,7 @@ class _Sheet:
         return self._shown(place, value) or None if is_text else value
 
     def values(self) -> Iterator[list[Cell]]:
-        """With one empty row for each gap."""
+        """Give the rows' values, with one empty row for each gap."""
         for row, cells in self.rows.items():
             if row - 1 not in self.rows:
                 yield []
@@ -58,7 +58,7 @@ class _Sheet:
 
     @cached_property
     def code_columns(self) -> set[int]:
-        """Those with numbers that are shown with leading zeros, as postcodes and ids are."""
+        """The columns with numbers that are shown with leading zeros, as postcodes and ids are."""
         padded = (place for place, pattern in self.styles.formats.items() if pattern.startswith("00"))
         cells = ((row, at) for row, at in (*padded, *self.styles.texts) if at < len(self.rows.get(row, ())))
         return {
@@ -116,7 +116,7 @@ def sheets(data: bytes) -> list[Sheet]:
 
 
 def grids(data: bytes) -> list[Grid]:
-    """The visible sheets as texts, for an import."""
+    """Read the visible sheets as texts, for an import."""
     found, size_limit = [], SizeLimit()
     for sheet in (sheet for sheet in _sheets(data) if not sheet.is_hidden):
         rows = []

@@ -1,4 +1,4 @@
-"""Finds a table's header and the wanted columns, and reports bad rows."""
+"""Finds a table's header, by its names or by the shape of the rows, and reads the wanted columns."""
 
 import re
 import unicodedata
@@ -28,9 +28,6 @@ _NUMBER = re.compile(r"[-+(]?[$€£¥₹]? ?[-+]?[\d.,]*\d[\d.,]* ?[$€£¥₹
 # "# Exported on …" and "Period:", but not a column called "#" or "# of orders".
 _REMARK = re.compile(r"#+ ?(?!of )\w+ .*|//.*|.*:")
 _LONGEST_LABEL = 3
-
-
-# What every format is read into, and how bad rows are reported.
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +88,7 @@ class BadRows:
 
 @dataclass(frozen=True)
 class Fault:
-    """In place of a row's values."""
+    """What is wrong with a row, in place of its values."""
 
     message: str
 
@@ -125,11 +122,8 @@ def _refuse_past(amount: int, limit: int, what: str) -> None:
         raise Refused(f"The file has more than {limit:,} {what}. Split it.")
 
 
-# Finds the header, and the wanted columns in it.
-
-
 def plain_name(name: str) -> str:
-    """So that “Due date” is due_date, and “Text:” or “Text*” is text."""
+    """Normalise a column's name, so that “Due date” is due_date, and “Text:” or “Text*” is text."""
     folded = unicodedata.normalize("NFKC", name[:_LONGEST_NAME]).casefold()
     return _BETWEEN_WORDS.sub(" ", folded).strip(" :*#")
 
@@ -153,7 +147,7 @@ class Header:
 
     @cached_property
     def width(self) -> int:
-        """Up to its last name."""
+        """The number of cells up to its last name."""
         return max(index for index, cell in enumerate(self.cells, 1) if cell.strip())
 
 
@@ -169,7 +163,7 @@ def choices_in(top: Top) -> dict[int, list[str]]:
 
 
 def likely_line(top: Top) -> int:
-    """Where no name is known. 0 if every row is empty."""
+    """Guess the header's line where no name is known. 0 if every row is empty."""
     rows = choices_in(top)
     return list(rows)[header_position(list(rows.values()))] if rows else 0
 
@@ -248,7 +242,7 @@ class Columns:
         )
 
     def notes_on(self, cells: Sequence[str]) -> list[str]:
-        """A misspelt optional column must not go unnoticed."""
+        """Name missing and unread columns, so that a misspelt optional one does not go unnoticed."""
         present = set(map(self.named, cells))
         # Of many alternatives, most are always missing.
         expected = [] if self._one_of else self.names
@@ -256,9 +250,6 @@ class Columns:
         if others := [cell for cell in cells if cell.strip() and not self.named(cell)]:
             notes.append(f"Columns that were not read: {listed(others)}.")
         return notes
-
-
-# Tells a table's header from the titles and remarks above it, by the shape of the rows alone.
 
 
 def table_among(grids: list[Grid], columns: Columns) -> Table:
@@ -329,7 +320,7 @@ def is_remark(row: Cells) -> bool:
 
 
 def _has_digits(row: Cells) -> bool:
-    """In a number, a date or an id, but not in a name such as “Q1” or “Sales 2024”."""
+    """Whether a row has a number, a date or an id. A name such as “Q1” or “Sales 2024” is none."""
     return any(is_number(cell) or re.match(r"\s*(\d|[A-Z]+-\d)", str(cell)[:40]) for cell in row)
 
 

@@ -125,12 +125,9 @@ def _mixture(name: str, column: _Column) -> list[str]:
     return [f"“{name}” is left as text, since it holds “{odd[0][:40]}”."] if is_mostly_numbers else []
 
 
-# Finds the rows of totals and subtotals in a table, which would count in every sum a second time.
-
-
 @dataclass
 class Totals:
-    """By the index of the row."""
+    """The indexes of the rows that are totals."""
 
     certain: list[int] = field(default_factory=list)
     # Only their label, or only their figures, speak for it.
@@ -138,7 +135,7 @@ class Totals:
 
 
 class _Sums:
-    """Of each column of numbers, over a stretch of rows."""
+    """The sum of each column of numbers, over a stretch of rows."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -153,7 +150,7 @@ class _Sums:
             self._by_column[at] = self._by_column.get(at, 0) + number
 
     def matches(self, numbers: dict[int, float], *, times: int = 1) -> int:
-        """How many of a row's numbers are these sums. Each term may have been rounded to cents."""
+        """Count how many of a row's numbers are these sums. Each term may have been rounded to cents."""
         return sum(
             abs(self._by_column.get(at, 0) - times * number) <= min(0.005 * self.count, abs(number) / 1000)
             for at, number in numbers.items()

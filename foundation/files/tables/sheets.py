@@ -57,7 +57,7 @@ class SizeLimit:
 def sheet_of(
     name: str, cells: Iterable[Sequence[Cell]], size_limit: SizeLimit, separator: str = ""
 ) -> Sheet | None:
-    """None if every cell is empty. A workbook's sheet has no separator."""
+    """Find the table among rows. None if every cell is empty. A workbook's sheet has no separator."""
     blocks = [
         list(block)
         for is_filled, block in groupby((_tidied(row, size_limit) for row in cells), bool)
@@ -95,7 +95,7 @@ def sheet_of(
 
 
 def _without_totals(sheet: Sheet, separator: str) -> Sheet:
-    """With its numbers read. A total's label may stand in a column of numbers, so they are read again."""
+    """Read the numbers and drop totals. Their labels may stand among numbers, so those are read again."""
     rows, notes = read_numbers(sheet.columns, sheet.rows, separator)
     totals = find_totals(rows)
     if left_out := set(totals.certain):
@@ -141,7 +141,7 @@ def _is_above_names(upper: list[Cell], lower: list[Cell]) -> bool:
 
 
 def _joined(upper: list[Cell], lower: list[Cell]) -> list[Cell]:
-    """A group's name joins those below it only if they would not be told apart."""
+    """Join two header rows. A group's name joins those below it only if they would not be told apart."""
     pairs = list(zip_longest(upper, lower))
     names = [name for name in lower if name is not None]
     if len(set(names)) == len(names) and not any(map(is_year, names)):

@@ -2,25 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence, Set
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 
-import httpx2
-
-from foundation.llm.apis.chat_completions import (
-    ChatCompletions,
+from foundation.llm.apis.base import (
+    Api,
     call_chunk,
     chunk,
     text_and_images,
     with_sealed_items,
 )
 from foundation.llm.client import quirks
-from foundation.llm.client.answer import as_object, as_objects, as_text
 from foundation.llm.client.events import Signal
-from foundation.llm.client.http import post
 from foundation.llm.formats import can_be_closed
-from foundation.llm.types import ApiName, Endpoint, Json
+from foundation.llm.json_text import as_object, as_objects, as_text
+from foundation.llm.types import ApiName, Json
 
 # For a model that has refused the usual cap.
 _LOW_CAP = 8192
@@ -28,23 +25,19 @@ _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-class Messages(ChatCompletions):
+@dataclass
+class Messages(Api):
     name = ApiName.MESSAGES
     has_json_mode = False
     usual_cap = 32_000
-
-    def __init__(self, endpoint: Endpoint, known: Set[str]) -> None:
-        super().__init__(endpoint, known)
-        self._block: Json = {}
-        self._deltas: list[Json] = []
-        self._has_text = False
-        self._calls = 0
-        self._usage: Json = {}
+    _block: Json = field(default_factory=dict)
+    _deltas: list[Json] = field(default_factory=list)
+    _usage: Json = field(default_factory=dict)
 
     def can_enforce(self, schema: Json) -> bool:
         return can_be_closed(schema)
 
-    def post(self, body: Json, stable_length: int) -> AbstractContextManager[httpx2.Response]:
+    def write(self, body: Json, stable_length: int) -> Json:
         messages = body["messages"]
         written: Json = {name: body[name] for name in ("model", "stream") if name in body}
         written |= {"max_tokens": quirks.cap_in(body) or _LOW_CAP}
@@ -63,7 +56,7 @@ class Messages(ChatCompletions):
 
             schema = transform_schema(form["json_schema"]["schema"])
             written["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-        return post(self.endpoint, self.name, written)
+        return written
 
     def read(self, event: Json) -> Iterator[object]:
         delta = as_object(event.get("delta"))
@@ -103,14 +96,14 @@ class Messages(ChatCompletions):
     def _close(self) -> Json:
         block, self.is_writing = self._block, False
         if block.get("type") == "thinking":
-            for field in ("thinking", "signature"):
-                block[field] = "".join(as_text(piece.get(field)) for piece in (block, *self._deltas))
+            for name in ("thinking", "signature"):
+                block[name] = "".join(as_text(piece.get(name)) for piece in (block, *self._deltas))
         if block.get("type") in ("thinking", "redacted_thinking"):
             self._seal("items", [self._has_text + self._calls, block])
         return chunk()
 
     def _progress(self, message: Json) -> Json:
-        """Its counts are running totals, and its input leaves out what the cache took or gave."""
+        """Translate usage. Its counts are running totals, and its input leaves out the cache's part."""
         self._usage |= {name: count for name, count in as_object(message.get("usage")).items() if count}
         counts = map(self._usage.get, _INPUT_COUNTS)
         fresh, read, written = (count if isinstance(count, int) else 0 for count in counts)
@@ -125,7 +118,7 @@ class Messages(ChatCompletions):
 
 
 def _turns(messages: Sequence[Json]) -> list[Json]:
-    """Results of tools are the user's turn, together with whatever a person said next."""
+    """Group messages into turns. Results of tools are the user's, with whatever a person said next."""
     sides = groupby(range(len(messages)), key=lambda at: messages[at]["role"] == "assistant")
     return [
         {
@@ -159,7 +152,7 @@ def _call(call_id: str, name: str, arguments: str) -> Json:
 
 
 def _call_id(call_id: str) -> str:
-    """The call may be another model's, from before a change of models."""
+    """Make an id acceptable. The call may be another model's, from before a change of models."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", call_id)
 
 

@@ -1,41 +1,29 @@
 """Ollama's own API. Unlike its OpenAI route, it can size the context, and refuse a prompt that won't fit."""
 
 import json
-from collections.abc import Callable, Iterator, Set
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 
 import httpx2
 
-from foundation.llm.apis.chat_completions import (
-    ChatCompletions,
-    call_chunk,
-    chunk,
-    next_power_of_two,
-    text_and_images,
-    was_cut,
-)
+from foundation.llm.apis.base import Api, call_chunk, chunk, next_power_of_two, text_and_images, was_cut
 from foundation.llm.client import quirks
-from foundation.llm.client.answer import as_object, as_objects, as_text
 from foundation.llm.client.events import Signal, read_json_lines
 from foundation.llm.client.failures import Cause, ServerError
-from foundation.llm.client.http import ask_server, post
+from foundation.llm.client.http import ask_server
 from foundation.llm.client.quirks import USUAL_TOKENS, count_images, without_image_data
-from foundation.llm.types import ApiName, Endpoint, Json, Usage
+from foundation.llm.json_text import as_object, as_objects, as_text
+from foundation.llm.types import ApiName, Json, Usage
 
 # In tokens: what is kept free for the answer at first, and after that has proved too little.
 _USUAL_ROOM, _LARGE_ROOM = 4096, 16_384
 
 
-class Ollama(ChatCompletions):
+class Ollama(Api):
     name = ApiName.OLLAMA
+    _context = 0
+    _can_grow = False
 
-    def __init__(self, endpoint: Endpoint, known: Set[str]) -> None:
-        super().__init__(endpoint, known)
-        self._context = 0
-        self._can_grow = False
-        self._calls = 0
-
-    def post(self, body: Json, stable_length: int) -> AbstractContextManager[httpx2.Response]:
+    def write(self, body: Json, stable_length: int) -> Json:
         facts = ask_server(self.endpoint, "/api/show", {"model": self.endpoint.model})
         # It would answer as if it had seen them.
         if count_images(body) and "vision" not in facts.get("capabilities", ["vision"]):
@@ -54,7 +42,7 @@ class Ollama(ChatCompletions):
         }
         if form := body.get("response_format"):
             written["format"] = form["json_schema"]["schema"] if "json_schema" in form else "json"
-        return post(self.endpoint, self.name, written)
+        return written
 
     def events(self, response: httpx2.Response) -> Iterator[object]:
         return read_json_lines(response.iter_bytes())
@@ -77,13 +65,13 @@ class Ollama(ChatCompletions):
             yield Signal.DONE
 
     def check_prompt_was_whole(self, usage: Usage, estimate: Callable[[], int]) -> None:
-        """Older versions cut it whatever they are told. An answer that ran out of room also gets more."""
+        """Raise if the prompt was cut, as old versions do regardless, or the answer ran out of room."""
         is_full = usage.input_tokens + usage.output_tokens >= self._context
         if was_cut(usage, estimate(), self._context) or (is_full and self._can_grow):
             raise ServerError(Cause.CONTEXT, self.endpoint, f"Its context holds {self._context:,} tokens.")
 
     def _size_context(self, body: Json, facts: Json) -> None:
-        """A context takes memory, and a change reloads the model. So it grows in steps, and never shrinks."""
+        """Choose a context. It takes memory and a change reloads the model, so it only grows, in steps."""
         size = len(json.dumps(without_image_data(body), ensure_ascii=False).encode(errors="replace"))
         for_images = USUAL_TOKENS * count_images(body)
         # No token is shorter than a byte, and few are shorter than three.

@@ -1,22 +1,12 @@
 """OpenAI's Responses API. Nothing is stored at the provider, so reasoning comes and goes encrypted."""
 
-from collections.abc import Iterator, Sequence, Set
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 
-import httpx2
-
-from foundation.llm.apis.chat_completions import (
-    ChatCompletions,
-    call_chunk,
-    chunk,
-    text_and_images,
-    with_sealed_items,
-)
+from foundation.llm.apis.base import Api, call_chunk, chunk, text_and_images, with_sealed_items
 from foundation.llm.client import quirks
-from foundation.llm.client.answer import as_object, as_objects, as_text
 from foundation.llm.client.events import Signal
-from foundation.llm.client.http import post
-from foundation.llm.types import ApiName, Endpoint, Json
+from foundation.llm.json_text import as_object, as_objects, as_text
+from foundation.llm.types import ApiName, Json
 
 _LEAST_CAP = 16
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -28,19 +18,13 @@ _DELTAS = {
 }
 
 
-class Responses(ChatCompletions):
+class Responses(Api):
     name = ApiName.RESPONSES
+    _is_commenting = _has_streamed_item = False
+    _finished_items = 0
+    _commentary = ""
 
-    def __init__(self, endpoint: Endpoint, known: Set[str]) -> None:
-        super().__init__(endpoint, known)
-        self._open_item: Json = {}
-        self._has_streamed_item = False
-        self._finished_items = 0
-        self._has_text = False
-        self._calls = 0
-        self._commentary = ""
-
-    def post(self, body: Json, stable_length: int) -> AbstractContextManager[httpx2.Response]:
+    def write(self, body: Json, stable_length: int) -> Json:
         messages = body["messages"]
         items = [item for at in range(len(messages)) for item in _items(messages, at)]
         written: Json = {name: body[name] for name in ("model", "stream", "temperature") if name in body}
@@ -54,12 +38,12 @@ class Responses(ChatCompletions):
             written["text"] = {"format": {"type": form["type"], **schema}}
         if cap := quirks.cap_in(body):
             written["max_output_tokens"] = max(cap, _LEAST_CAP)
-        return post(self.endpoint, self.name, written)
+        return written
 
     def read(self, event: Json) -> Iterator[object]:
         kind = as_text(event.get("type"))
         if kind in _DELTAS:
-            field = "reasoning" if self._open_item.get("phase") == "commentary" else _DELTAS[kind]
+            field = "reasoning" if self._is_commenting else _DELTAS[kind]
             self._has_streamed_item, self.is_writing = True, field == "content"
             yield chunk(**{field: event.get("delta")})
         elif kind == "response.function_call_arguments.delta":
@@ -67,7 +51,7 @@ class Responses(ChatCompletions):
             self.is_writing = True
             yield Signal.PROGRESS
         elif kind == "response.output_item.added":
-            self._open_item = as_object(event.get("item"))
+            self._is_commenting = as_object(event.get("item")).get("phase") == "commentary"
         elif kind == "response.output_item.done":
             yield from self._finish_item(as_object(event.get("item")))
         elif kind in _ENDINGS or event.get("object") == "response":
@@ -77,7 +61,7 @@ class Responses(ChatCompletions):
 
     def _finish_item(self, item: Json) -> Iterator[Json]:
         place, was_streamed = self._has_text + self._calls, self._has_streamed_item
-        self._open_item, self._has_streamed_item, self.is_writing = {}, False, False
+        self._is_commenting = self._has_streamed_item = self.is_writing = False
         self._finished_items += 1
         text = _texts(item.get("content"), "text")
         if item.get("type") == "function_call":

@@ -19,7 +19,7 @@ UNPRICED = Count("id", filter=Q(cost=None))
 
 @dataclass(frozen=True)
 class Limits:
-    """None is no limit."""
+    """The most tokens and money that may be spent. None is no limit."""
 
     tokens: int | None = None
     dollars: Decimal | None = None
@@ -34,7 +34,7 @@ class Limits:
 
     @property
     def plain_dollars(self) -> str:
-        """Exact, with cents at least."""
+        """The exact amount, with cents at least."""
         return "" if self.dollars is None else f"{self.dollars:.4f}".removesuffix("0").removesuffix("0")
 
     def filled_from(self, other: "Limits") -> "Limits":
@@ -83,7 +83,7 @@ class Use(Totals):
 
 
 def month_start() -> datetime:
-    """In UTC."""
+    """Return the start of this month, in UTC."""
     return timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
 
 

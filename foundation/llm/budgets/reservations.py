@@ -32,9 +32,6 @@ RECHECK = timedelta(seconds=30)
 FORGOTTEN_AFTER = timedelta(minutes=10)
 
 
-# Whether a call fits its budgets, and how long an answer they can pay for.
-
-
 @dataclass(frozen=True)
 class Demand:
     """What a call could take. Its answer is capped somewhere between the two outputs."""
@@ -46,7 +43,7 @@ class Demand:
 
     @classmethod
     def of(cls, model: ChatModel, body: Json, longest: int, cut_at: int) -> "Demand":
-        """`cut_at` is the cap that the last answer ran into, or 0."""
+        """Size a request. `cut_at` is the cap that the last answer ran into, or 0."""
         # No token is shorter than a byte, whatever the tokenizer.
         text = json.dumps(without_image_data(body), ensure_ascii=False, separators=(",", ":"))
         size = len(text.encode(errors="replace")) + MOST_TOKENS * count_images(body)
@@ -59,7 +56,7 @@ class Demand:
         return Use(self.input_tokens + output, dollars)
 
     def output_within(self, limits: Limits, used: Use) -> int:
-        """The longest answer that the rest of the limits pays for; negative if not even the prompt."""
+        """Find the longest answer that the rest of the limits pays for; negative if not even the prompt."""
         reading, each = self._prices
         output = self.most_output
         if limits.tokens is not None:
@@ -71,7 +68,7 @@ class Demand:
 
     @cached_property
     def _prices(self) -> tuple[Decimal, Decimal]:
-        """Of the prompt, and of each token of the answer. An unknown price counts as nothing."""
+        """The price of the prompt, and of each token of the answer. An unknown one counts as nothing."""
         reading, whole = (
             cost_of(Usage(self.input_tokens, output, 0), self.model) or Decimal(0) for output in (0, 1)
         )
@@ -87,7 +84,7 @@ class NoRoom:
 
 
 def find_room(demand: Demand, budgets: Iterable[Budget]) -> int | NoRoom:
-    """The cap for the answer. Only real spend lowers it: it is better to wait than to be cut off."""
+    """Find the cap for the answer. Only real spend lowers it: it is better to wait than to be cut off."""
     # Reservations first: a call that ends in between is then counted twice, and not missed.
     standings = [(budget, budget.reserved, budget.spent) for budget in budgets]
     cap = demand.most_output
@@ -113,9 +110,6 @@ def _name(budget: Budget, limits: Limits) -> str:
     return f"{budget.scope}'s budget of {limits}{' a month' if budget.is_monthly else ''}"
 
 
-# Reserves a call's worst case, and watches for room on behalf of the calls that found none.
-
-
 @dataclass(frozen=True)
 class Caller:
     purpose: str
@@ -125,7 +119,7 @@ class Caller:
 
 
 class OverBudget(ModelError):
-    """It has a `retry_after` only if other calls' reservations are all that is in the way."""
+    """A budget has no room. It has a `retry_after` if only other calls' reservations are in the way."""
 
     def __init__(self, no_room: NoRoom) -> None:
         wait = None if no_room.is_exhausted else RETRY_SECONDS
@@ -136,7 +130,7 @@ class OverBudget(ModelError):
 
 @contextmanager
 def reserving(demand: Demand, caller: Caller, budget_id: str) -> Iterator[int]:
-    """Gives the cap for the answer. Record the call before leaving. Raises OverBudget."""
+    """Reserve a call's worst case, and give its cap. Record the call before leaving. Raises OverBudget."""
     demand.worst_case(0)  # Loading the price list is slow, so it is done before anything is locked.
     with transaction.atomic():
         room = find_room(demand, _locked(Budget.objects.over(caller.workspace_id, budget_id)))
@@ -165,7 +159,7 @@ def reserving(demand: Demand, caller: Caller, budget_id: str) -> Iterator[int]:
 
 
 def review_waits() -> None:
-    """A task's wait that is over stays, without a budget, until the task has been resumed."""
+    """End the waits that have found room. A task's stays, without a budget, until the task is resumed."""
     now = timezone.now()
     standing = cache(lambda budget: budget)
     budgets_over = cache(lambda *ids: [standing(budget) for budget in Budget.objects.over(*ids)])
@@ -182,13 +176,13 @@ def review_waits() -> None:
 
 
 def drop_lapsed_reservations() -> None:
-    """Only for tidiness: a reservation stops counting when its lease ends."""
+    """Delete lapsed reservations, only for tidiness: they stop counting when their lease ends."""
     if is_any_due(Reservation, "lease_until"):
         Reservation.objects.filter(lease_until__lte=Now()).delete()
 
 
 def _locked(budgets: BudgetQuerySet) -> list[Budget]:
-    """Never with a workspace's lock held, and without blocking rows that only point at a budget."""
+    """Lock budgets, without blocking rows that only point at one. Never do so under a workspace's lock."""
     rows = list(budgets.select_for_update(no_key=True))
     for budget in rows:
         budget.count_up()

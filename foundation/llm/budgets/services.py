@@ -18,7 +18,7 @@ SMALLEST_AMOUNT = Decimal("0.0001")
 
 
 def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
-    """The admin's defaults apply where nothing is asked."""
+    """Create a request's budget. The admin's defaults apply where nothing is asked."""
     asked = _checked(asked)
     defaults = Budget.objects.of(Budget.Scope.NEW_REQUESTS).limits
     limits = asked.filled_from(defaults)
@@ -35,7 +35,7 @@ def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
 
 @transaction.atomic
 def set_limits(budget: Budget, limits: Limits, *, by: Actor, check: VersionCheck = any_version) -> Budget:
-    """What was spent before counts. Calls under way keep what they have reserved."""
+    """Change a budget's limits. Earlier spend counts, and calls under way keep what they have reserved."""
     _require_access(budget, by)
     limits = _checked(limits)
     budget = _locked(budget)
@@ -54,12 +54,12 @@ def set_limits(budget: Budget, limits: Limits, *, by: Actor, check: VersionCheck
 
 @transaction.atomic
 def lower_limits(budget: Budget, limits: Limits, *, by: Actor) -> Budget:
-    """A limit that is not given stays as it is."""
+    """Set the limits that are given, and leave the others as they are."""
     return set_limits(budget, limits.filled_from(_locked(budget).limits), by=by)
 
 
 def forget_waits(request_id: str) -> None:
-    """The supervisor no longer wants to make the calls for this request that found no room."""
+    """Drop the supervisor's calls for this request that found no room, since it no longer wants them."""
     BudgetWait.objects.filter(request_id=request_id, task_id="").delete()
 
 

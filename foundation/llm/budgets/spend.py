@@ -33,7 +33,7 @@ class Spend(Totals):
 
 
 def cost_of(usage: Usage, model: ChatModel) -> Decimal | None:
-    """What the provider says that it charged, or else the price of the tokens. None if that is unknown."""
+    """Price a call as the provider says that it charged, or else by its tokens. None if that is unknown."""
     return _price_of(usage, model) if usage.billed is None else usage.billed
 
 
@@ -68,12 +68,12 @@ def is_priced(model: ChatModel) -> bool:
 
 
 def spend_by(field: str, calls: QuerySet[ModelCall]) -> dict[str, Spend]:
-    """What real work took. A replay is no part of a worker's record, so only budgets count it."""
+    """Add up what real work took. A replay is no part of a worker's record, so only budgets count it."""
     return Spend.by(field, calls.exclude(purpose=ModelCall.Purpose.REPLAY))
 
 
 def spend_on_task(task_id: str) -> Spend:
-    """Its work and its automatic reviews, as in a request. Distilling a lesson is the workspace's cost."""
+    """Add up a task's work and automatic reviews. Distilling a lesson is the workspace's cost."""
     calls = ModelCall.objects.filter(task_id=task_id).exclude(purpose=ModelCall.Purpose.LEARNING)
     return spend_by("task_id", calls).get(task_id, Spend())
 

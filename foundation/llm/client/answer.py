@@ -6,13 +6,13 @@ import secrets
 from dataclasses import dataclass, field
 
 from foundation import limits
-from foundation.llm.json_text import is_json
+from foundation.llm.json_text import as_object, as_objects, as_text, is_json
 from foundation.llm.types import Completion, Ending, Json, ToolCall
 from foundation.text import estimate_tokens, one_line, storable
 
 _OUT_OF_TOKENS = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content")
-_ABANDONED = ("error", "abort", "insufficient_system_resource")
+ABANDONED = ("error", "abort", "insufficient_system_resource")
 MOST_TOOL_CALLS = 128
 _NAME_LENGTH = 200
 OPEN = "<think>"
@@ -20,7 +20,7 @@ CLOSE = "</think>"
 _NOT_SPACE = re.compile(r"\S|\Z")
 
 
-class Answer:
+class AnswerBuilder:
     def __init__(self) -> None:
         self.finish_reason = self.id = self.model = ""
         self.usage: Json = {}
@@ -39,15 +39,11 @@ class Answer:
         return any(part.overflowed for part in (self._text, self._reasoning, self._refusal, self._tool_calls))
 
     @property
-    def abandoned(self) -> bool:
-        return self.finish_reason in _ABANDONED
-
-    @property
     def is_out_of_tokens(self) -> bool:
         return self.finish_reason in _OUT_OF_TOKENS
 
     def add(self, chunk: Json) -> tuple[str, str]:
-        """Returns the new text and the new reasoning."""
+        """Take in a chunk. Returns the new text and the new reasoning."""
         self.usage = as_object(chunk.get("usage")) or self.usage
         self.id, self.model = self.id or as_text(chunk.get("id")), self.model or as_text(chunk.get("model"))
         choice = next(iter(as_objects(chunk.get("choices"))), {})
@@ -62,7 +58,7 @@ class Answer:
         return self._text.add(text), self._reasoning.add(_reasoning(delta) + tagged)
 
     def flush(self) -> tuple[str, str]:
-        """Adds and returns what was held back as the possible start of a tag."""
+        """Add and return what was held back as the possible start of a tag."""
         text, reasoning = self._splitter.finish()
         return self._text.add(text), self._reasoning.add(reasoning)
 
@@ -107,9 +103,6 @@ def _reasoning(delta: Json) -> str:
     )
 
 
-# Puts streamed pieces of text and of tool calls together.
-
-
 class CappedText:
     """Storable text of at most `limits.OUTPUT` characters."""
 
@@ -120,7 +113,7 @@ class CappedText:
         self._half_pair = ""
 
     def add(self, piece: str) -> str:
-        """Returns the part that was kept."""
+        """Add a piece, and return the part that was kept."""
         if not piece:
             return ""
         # An escaped emoji is two surrogates, and may be split between two pieces.
@@ -160,7 +153,7 @@ class _Draft:
                 self.depth += (character == "{") - (character == "}")
 
     def is_continued_by(self, call_id: str, name: str, arguments: str) -> bool:
-        """Only a name starts a call, but some servers repeat the name on every piece."""
+        """Whether a piece belongs to this call. Only a name starts one, but some servers always repeat it."""
         if not name or not self.name:
             return True
         if name != self.name or (call_id and self.id and call_id != self.id):
@@ -220,23 +213,8 @@ class ToolCallDrafts:
         return tuple(calls.values())
 
 
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def as_objects(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-# Separates reasoning in <think> tags from the answer.
-
-
 class ThinkSplitter:
-    """Only tags before the answer count: once the answer has begun, a tag is something it quotes."""
+    """Separates reasoning in <think> tags from the answer. Once that has begun, a tag is only quoted."""
 
     def __init__(self) -> None:
         self._thinking = False
@@ -245,7 +223,7 @@ class ThinkSplitter:
         self._held = ""
 
     def feed(self, piece: str) -> tuple[str, str]:
-        """The answer and the reasoning that this piece makes certain."""
+        """Return the answer and the reasoning that this piece makes certain."""
         text, self._held = self._held + piece, ""
         thoughts: list[str] = []
         at = 0
@@ -284,7 +262,7 @@ class ThinkSplitter:
 
 
 def split_unopened(text: str) -> tuple[str, str]:
-    """The answer and the reasoning, where the chat template wrote the opening tag into the prompt."""
+    """Split the answer from the reasoning, where the chat template wrote the opening tag into the prompt."""
     before, tag, after = text.partition(CLOSE)
     quoted = before[-1:] == after[:1] and after[:1] in tuple("`'\" ")
     if not tag or quoted or OPEN in before or is_json(text):

@@ -27,7 +27,7 @@ class NotAnApi(Exception):
 
 
 def read_events(blocks: Iterable[bytes], content_type: str) -> Iterator[object]:
-    """Yields parsed JSON and Signals. The first bytes decide the format: servers often mislabel it."""
+    """Yield parsed JSON and Signals. The first bytes decide the format: servers often mislabel it."""
     blocks = iter(blocks)
     for block in blocks:
         if start := block.lstrip(BOM_UTF8).lstrip():
@@ -74,7 +74,7 @@ def _stream(blocks: Iterable[bytes], *, declared: bool) -> Iterator[object]:
 
 
 def _lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """The lines that each block completes."""
+    """Give the lines that each block completes."""
     unfinished = bytearray()
     after_return = False
     for block in blocks:

@@ -9,13 +9,19 @@ from typing import Any
 
 import httpx2
 
-from foundation.llm.apis import Api
-from foundation.llm.client.answer import Answer, as_object, as_objects
+from foundation.llm.apis.base import Api
+from foundation.llm.client.answer import ABANDONED, AnswerBuilder
 from foundation.llm.client.events import Garbled, NotAnApi, Signal
 from foundation.llm.client.failures import Cause, ServerError, reported_error
-from foundation.llm.client.http import hanging_up, stalled
-from foundation.llm.client.quirks import USUAL_TOKENS, cap_in, count_images, without_image_data
-from foundation.llm.client.request import without_sealed
+from foundation.llm.client.http import hanging_up, post, stalled
+from foundation.llm.client.quirks import (
+    USUAL_TOKENS,
+    cap_in,
+    count_images,
+    without_image_data,
+    without_sealed,
+)
+from foundation.llm.json_text import as_object, as_objects
 from foundation.llm.servers import host_of
 from foundation.llm.types import Completion, Failure, Json, Listener, ModelError, Usage
 from foundation.observability import genai
@@ -33,7 +39,7 @@ class Exchange:
         self._endpoint = api.endpoint
         self._body = body
         self._listener = listener
-        self._answer = Answer()
+        self._answer = AnswerBuilder()
         self._saw_choices = False
         self._cap = cap
         self._stable_length = stable_length
@@ -84,15 +90,16 @@ class Exchange:
             if not self._answer.finish_reason:
                 self._listener.streamed("", "")  # It raises if the call was hung up for its sake.
                 raise self._stall() or error from None
-        if self._answer.abandoned:
+        if self._answer.finish_reason in ABANDONED:
             raise self._broken("gave up in the middle of the answer")
         if any(rest := self._answer.flush()):
             self._listener.streamed(*rest)
 
     def _read_response(self) -> None:
         try:
+            written = self._api.write(self._body, self._stable_length)
             with (
-                self._api.post(self._body, self._stable_length) as response,
+                post(self._endpoint, self._api.name, written) as response,
                 hanging_up(response, when=lambda: self._listener.has_left() or bool(self._stall())),
             ):
                 self._read(self._chunks(response))
@@ -140,7 +147,7 @@ class Exchange:
         return self._answer.add(chunk)
 
     def _stall(self) -> ModelError | None:
-        """Silence in the middle of a text is a stall soon. Thinking, silent or not, is given much longer."""
+        """Detect a stall. Silence within a text is one soon. Thinking, silent or not, gets much longer."""
         now, endpoint = time.monotonic(), self._endpoint
         if self._api.is_writing and now - self._heard_at > endpoint.timeout:
             return stalled(endpoint, endpoint.timeout)
@@ -149,13 +156,13 @@ class Exchange:
         return None
 
     def _must_hang_up(self) -> bool:
-        """The only way to hold a server to a cap that it would not take."""
+        """Whether the answer has passed a cap that the server would not take."""
         if self._cap is None or cap_in(self._body) or self._answer.finish_reason:
             return False
         return self._received_bytes >= _BYTES_A_TOKEN * self._cap
 
     def _ran_into_cap(self, usage: Usage) -> bool:
-        """And not into the end of the model's context, or a limit of the server's own."""
+        """Whether our cap cut the answer, and not the model's context or a limit of the server's own."""
         if self._cap is None or usage.failed or not self._answer.is_out_of_tokens:
             return False
         return usage.output_tokens >= self._cap * (0.5 if usage.estimated else 0.9)
@@ -195,7 +202,7 @@ def _count(value: object) -> int:
 
 
 def _billed(usage: Json) -> Decimal | None:
-    """OpenRouter's figure. With a key of the user's own, the provider behind it bills the rest."""
+    """Read OpenRouter's charge. With a key of the user's own, the provider behind it bills the rest."""
     amounts: list[Any] = [usage.get("cost")]
     if usage.get("is_byok"):
         amounts.append(as_object(usage.get("cost_details")).get("upstream_inference_cost"))

@@ -101,7 +101,7 @@ def reported_error(
 
 
 def safe_quote(endpoint: Endpoint, text: str) -> str:
-    """Someone else's words, short and without the key."""
+    """Quote someone else's words, short and without the key."""
     if key := re.escape(endpoint.api_key.strip()):
         # A placeholder such as "x" would otherwise be found inside ordinary words.
         text = re.sub(key if len(key) >= 8 else rf"(?<!\w){key}(?!\w)", "[key]", text)

@@ -17,9 +17,9 @@ import httpx2
 
 from foundation import limits
 from foundation.addresses import UNPROXIED
-from foundation.llm.client.answer import as_object, as_objects, as_text
 from foundation.llm.client.events import NotAnApi
 from foundation.llm.client.failures import http_error, safe_quote
+from foundation.llm.json_text import as_object, as_objects, as_text
 from foundation.llm.servers import api_root, host_of
 from foundation.llm.types import ApiName, Endpoint, Failure, Json, ModelError
 
@@ -34,7 +34,7 @@ _watcher: threading.Thread | None = None
 
 @contextmanager
 def post(endpoint: Endpoint, api: ApiName, body: Json) -> Iterator[httpx2.Response]:
-    """A successful response, still unread. Every failure, also while reading, becomes a ModelError."""
+    """Send a request, and give its response unread. Every failure, also in reading, becomes a ModelError."""
     if api is ApiName.OLLAMA:
         with _calling(endpoint, "/api/chat", body) as response:
             yield response
@@ -58,7 +58,7 @@ def post(endpoint: Endpoint, api: ApiName, body: Json) -> Iterator[httpx2.Respon
 
 
 def ask_server(endpoint: Endpoint, route: str, body: Json | None = None) -> Json:
-    """What a route of the server's own, beside /v1, says. Raises ModelError and NotAnApi."""
+    """Call a route of the server's own, beside /v1. Raises ModelError and NotAnApi."""
     with _calling(replace(endpoint, may_think=False), route, body) as response:
         response.read()
     try:
@@ -68,7 +68,7 @@ def ask_server(endpoint: Endpoint, route: str, body: Json | None = None) -> Json
 
 
 def list_models(endpoint: Endpoint) -> list[str]:
-    """The names that the server lists, apart from retired ones. Raises ModelError."""
+    """List the server's models, apart from retired ones. Raises ModelError."""
     endpoint = replace(endpoint, timeout=LISTING_SECONDS, may_think=False)
     sdk, client = _sdk_and_client(endpoint, endpoint.api)
     paging = {"limit": 1000} if endpoint.api is ApiName.MESSAGES else {}
@@ -103,7 +103,7 @@ def _calling(endpoint: Endpoint, route: str, body: Json | None) -> Iterator[http
 
 
 def _sdk_and_client(endpoint: Endpoint, api: ApiName) -> tuple[ModuleType, Any]:
-    """The two SDKs have the same shape, as far as this module uses them."""
+    """Load the vendor's SDK. The two have the same shape, as far as this module uses them."""
     base_url = api_root(endpoint.base_url)._replace(query="").geturl()
     with _building:
         if api is ApiName.MESSAGES:
@@ -184,12 +184,9 @@ def _transport_error(endpoint: Endpoint, error: BaseException) -> ModelError:
     return ModelError(Failure.PASSING, f"The connection to {host} broke before the answer ended ({detail}).")
 
 
-# Hangs up on a response that has gone silent. A socket's own time-out cannot change while it is read.
-
-
 @contextmanager
 def hanging_up(response: httpx2.Response, *, when: Callable[[], bool]) -> Iterator[None]:
-    """End the read that is under way as soon as `when`, which another thread calls, is true."""
+    """End a read once `when`, called on another thread, is true. A time-out cannot change during one."""
     global _watcher
     connection = response.extensions["network_stream"].get_extra_info("socket")
     with _changed:

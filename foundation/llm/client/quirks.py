@@ -109,18 +109,18 @@ _PLAIN_PARAMETERS = (
 
 
 def in_force(known: Collection[str]) -> list[str]:
-    """The quirks that no other has superseded."""
+    """List the quirks that no other has superseded."""
     return [quirk for quirk in known if _SUPERSEDED_BY.get(quirk) not in known]
 
 
 def for_refusal(error: ServerError, body: Json, api: ApiName, known: Set[str]) -> Workaround | None:
-    """How to change a request that the server refused, if its words point at something that can change."""
+    """Find how to change a request that the server refused, if its words point at anything."""
     ways = (*_for_api(error, body, api), *_for_reasoning(error, body), _for_body(error, body))
     return next((way for way in ways if way and way.quirk not in known), None)
 
 
 def _for_api(error: ServerError, body: Json, api: ApiName) -> list[Workaround]:
-    """Each way is for when those before it have been tried."""
+    """List the ways that change the API. Each is for when those before it have been tried."""
     wording = error.wording
     if api is ApiName.OLLAMA and error.cause is Cause.CONTEXT:
         return [Workaround(LARGER_CONTEXT, lasting=False)]
@@ -142,7 +142,7 @@ def _for_api(error: ServerError, body: Json, api: ApiName) -> list[Workaround]:
 
 
 def _for_reasoning(error: ServerError, body: Json) -> list[Workaround]:
-    """Reasoning is missing after a change of models, and some refuse theirs after a change of prompt."""
+    """List the ways around reasoning that is missing with a new model, or refused with a new prompt."""
     wording = error.wording
     if error.cause is not Cause.REQUEST or not _REASONING.search(wording):
         return []
@@ -180,7 +180,7 @@ def _for_body(error: ServerError, body: Json) -> Workaround | None:
 
 
 def for_ignored_format(body: Json, *, answer_is_json: bool) -> Workaround | None:
-    """The step down, if an invalid answer proves that the server did not enforce what it accepted."""
+    """Find the step down, if an invalid answer proves that the server did not enforce what it accepted."""
     asked = body.get("response_format")
     if not asked or (answer_is_json and not asked.get("json_schema", {}).get("strict")):
         return None
@@ -232,9 +232,6 @@ def _for_feature(wording: str, body: Json) -> Workaround | None:
     return None
 
 
-# Images in a request's body. Their base64 says nothing of their tokens, and belongs in no record.
-
-
 def content_with(text: str, images: tuple[Image, ...]) -> list[Json]:
     urls = (f"data:{image.mime_type};base64,{base64.b64encode(image.data).decode()}" for image in images)
     return [
@@ -248,8 +245,14 @@ def count_images(body: Json) -> int:
 
 
 def without_image_data(body: Json) -> Json:
-    """Each message's content is plain text again, and its "images" say what went with it."""
+    """Describe each image in place of its base64, which says nothing of tokens and belongs in no record."""
     return body | {"messages": [_without_data(message) for message in body["messages"]]}
+
+
+def without_sealed(body: Json) -> Json:
+    """Leave out sealed reasoning, for records and estimates. It is the provider's, and mostly not text."""
+    messages = [{name: value for name, value in m.items() if name != "sealed"} for m in body["messages"]]
+    return body | {"messages": messages}
 
 
 def _without_data(message: Json) -> Json:

@@ -26,7 +26,7 @@ def main() -> None:
 
 
 def _exit_with_parent() -> None:
-    """Loading holds the GIL, so a parent that dies meanwhile is noticed when the load ends."""
+    """Exit once the parent has gone. Loading holds the GIL, so that is noticed only after a load."""
     while os.read(0, 1):
         pass
     os._exit(0)

@@ -80,6 +80,6 @@ def _write_weights(
 
 
 def _interleave_rotary_pairs(weights: NDArray[Any], head_size: int) -> NDArray[Any]:
-    """Transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours."""
+    """Reorder rows: Transformers rotates row i of a head with i + half, and llama.cpp neighbours."""
     order = np.arange(head_size).reshape(2, -1).T.ravel()
     return weights.reshape(-1, head_size, weights.shape[1])[:, order].reshape(weights.shape)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from foundation.llm.local import LocalModelError
 from foundation.text import one_line
 
 T = TypeVar("T")
@@ -21,11 +22,7 @@ LISTING_SECONDS = 30
 REPORT_SECONDS = 0.25
 
 
-class HubError(Exception):
-    """The message is one sentence for a person."""
-
-
-class HubUnavailable(HubError):
+class HubUnavailable(LocalModelError):
     """The hub refused or could not be reached."""
 
 
@@ -35,7 +32,7 @@ class Repository:
     revision: str = "main"
 
     def snapshots(self) -> list[dict[str, Path]]:
-        """The finished downloads of each cached commit, the current one first. Uses no network."""
+        """List the finished downloads of each cached commit, the current one first. Uses no network."""
         root = _cache() / f"models--{self.name.replace('/', '--')}"
         ref = root / "refs" / self.revision
         current = root / "snapshots" / (ref.read_text().strip() if ref.is_file() else self.revision)
@@ -44,7 +41,7 @@ class Repository:
         return [files_under(folder) for folder in (current, *older)]
 
     def sizes(self, tick: Callable[[], None] = lambda: None) -> dict[str, int]:
-        """Every file that the hub lists, with its bytes. `tick` may raise to stop waiting."""
+        """List the hub's files with their bytes. `tick` may raise to stop waiting."""
         listing = self._in_background(self._list)
         # The client sets no timeout on this request.
         deadline = time.monotonic() + LISTING_SECONDS
@@ -55,7 +52,7 @@ class Repository:
         return listing.result()
 
     def download(self, sizes: dict[str, int], progress: Progress = lambda done, total: None) -> list[Path]:
-        """`progress` is called on the caller's thread, also during a stall, and may raise to cancel."""
+        """Download files. `progress` is called on this thread, also in a stall, and may raise to cancel."""
         total, cached = sum(sizes.values()), self.snapshots()[0]
         require_space(_cache(), sum(size for name, size in sizes.items() if name not in cached))
         progress(0, total)
@@ -88,7 +85,7 @@ class Repository:
         return Path(path)
 
     def _in_background(self, work: Callable[[], T]) -> Future[T]:
-        """On a daemon thread, since an executor would hold up exit until the download ended."""
+        """Run work on a daemon thread, since an executor would hold up exit until the download ended."""
         future: Future[T] = Future()
 
         def run() -> None:
@@ -110,7 +107,7 @@ def files_under(folder: Path) -> dict[str, Path]:
 def require_space(folder: Path, needed: int) -> None:
     free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
     if free < needed:
-        raise HubError(
+        raise LocalModelError(
             f"The model needs {needed / 1e6:,.0f} MB, but only {free / 1e6:,.0f} MB is free in {folder}."
         )
 
@@ -149,14 +146,14 @@ class _Meter:
             # Xet has two bars, bytes received and bytes written; the one ahead counts.
             def update(self, n: float | None = 1) -> None:
                 if meter.cancelled:
-                    raise HubError("The download was cancelled.")
+                    raise LocalModelError("The download was cancelled.")
                 self.count += int(n or 0)
                 meter.done = max(meter.done, start + self.count)
 
         return Bar
 
 
-def _explain(error: Exception, repository: Repository) -> HubError:
+def _explain(error: Exception, repository: Repository) -> LocalModelError:
     import httpx2
     from huggingface_hub import errors
 
@@ -169,7 +166,7 @@ def _explain(error: Exception, repository: Repository) -> HubError:
         case errors.RepositoryNotFoundError():
             return HubUnavailable(f"Hugging Face has no public model named {name}.")
         case errors.RevisionNotFoundError():
-            return HubError(f"{name} has no revision named {repository.revision}.")
+            return LocalModelError(f"{name} has no revision named {repository.revision}.")
         case errors.HfHubHTTPError():
             return HubUnavailable(f"Hugging Face refused to send {name} (HTTP {error.response.status_code}).")
         case errors.OfflineModeIsEnabled():
@@ -177,8 +174,8 @@ def _explain(error: Exception, repository: Repository) -> HubError:
         case httpx2.TransportError() | errors.FileMetadataError():
             return _unreachable(name)
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return HubError(f"The disk that holds {_cache()} filled up while downloading {name}.")
-    return HubError(f"{name} could not be downloaded: {one_line(str(error), 200).rstrip('.')}.")
+            return LocalModelError(f"The disk that holds {_cache()} filled up while downloading {name}.")
+    return LocalModelError(f"{name} could not be downloaded: {one_line(str(error), 200).rstrip('.')}.")
 
 
 def _unreachable(name: str) -> HubUnavailable:

@@ -12,9 +12,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from foundation.llm.local import LocalModelError, child
+from foundation.llm.local import LocalModelError, child, require_installed
 from foundation.llm.local.files import context_length, require_gguf
-from foundation.llm.local.names import require_installed
 from foundation.text import one_line
 
 CONTEXT_TOKENS = 16_384
@@ -36,7 +35,7 @@ _CPUS = Path("/sys/devices/system/cpu")
 
 
 def serve(path: Path) -> tuple[str, str]:
-    """The base URL and the API key. Both change on a restart, so ask before each call."""
+    """Serve a model, and return its URL and key. Both change on a restart, so ask before each call."""
     path = path.absolute()
     with _lock:
         if path in _servers and not _servers[path].is_alive():
@@ -86,7 +85,8 @@ class _Server:
         threading.Thread(target=self._attend, args=[options], name="local-model", daemon=True).start()
 
     def is_alive(self) -> bool:
-        return self.process.poll() is None and not self._has_failed()
+        has_failed = self._answered.is_set() and not self._address
+        return self.process.poll() is None and not has_failed
 
     def base_url(self) -> str:
         if not self._answered.wait(LOAD_SECONDS):
@@ -97,14 +97,11 @@ class _Server:
         return f"{self._address}/v1"
 
     def stop(self, seconds: float = 0.8) -> None:
-        """There is nothing to save, and a polite stop would wait for the answer in progress."""
+        """Kill the process. There is nothing to save, and a polite stop would wait for the answer."""
         self._stopped = self._stopped or self.process.poll() is None
         self.process.kill()
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
-
-    def _has_failed(self) -> bool:
-        return self._answered.is_set() and not self._address
 
     def _options(self) -> dict[str, str | int]:
         return {
@@ -116,7 +113,7 @@ class _Server:
         }
 
     def _attend(self, options: dict[str, str | int]) -> None:
-        """Holds the child's input open for as long as both processes live."""
+        """Hold the child's input open for as long as both processes live."""
         assert self.process.stdin
         assert self.process.stdout
         with self.process:
@@ -141,7 +138,7 @@ class _Server:
 
 
 def _trim(log: Path) -> int:
-    """Starts the log afresh once it is large. Returns where the next line will be."""
+    """Start the log afresh once it is large. Returns where the next line will be."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as file:
         return file.truncate(0) if file.tell() > LOG_BYTES else file.tell()
@@ -162,11 +159,8 @@ def _spawn(log: Path) -> "subprocess.Popen[bytes]":
         )
 
 
-# How many cores this process can really keep busy.
-
-
 def model_threads() -> int:
-    """Leaves a core free: llama.cpp's threads wait for each other, so sharing one slows them all."""
+    """Count the usable cores but one: llama.cpp's threads wait for each other, so sharing one slows all."""
     cores = min(_physical_cores(), _container_quota() or _physical_cores())
     return max(1, min(cores - 1, 16))
 

@@ -1,4 +1,4 @@
-"""Sentence embeddings on the CPU. They are optional: every caller must also work by words alone."""
+"""Makes, stores and compares sentence embeddings. They are optional: callers must also work by words."""
 
 import hashlib
 import logging
@@ -6,17 +6,17 @@ import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
 
-from foundation.llm.local import hub
+from foundation.llm.local import LocalModelError, hub
 from foundation.text import one_line, storable
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ NO_RUNTIME = "onnxruntime is not installed; `pip install onnxruntime` adds it on
 
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-TEXTS = 2048
+TEXTS_REMEMBERED = 2048
 
 
 class Embeds(Protocol):
@@ -61,7 +61,7 @@ class Embedder:
         self.dimensions = len(self._embed_one(""))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """One unit vector for the start of each text."""
+        """Make one unit vector for the start of each text."""
         vectors = np.empty((len(texts), self.dimensions), np.float32)
         # One at a time: a quantised model scales by the whole batch, so neighbours would change a vector.
         for row, text in enumerate(texts):
@@ -69,7 +69,7 @@ class Embedder:
         return vectors
 
     def count_tokens(self, text: str) -> int:
-        """Of its start, without the marks that the tokenizer puts around every text."""
+        """Count the tokens of a text's start, without the marks that the tokenizer puts around every text."""
         encode = self._tokenizer.encode
         return len(encode(storable(text[:MAX_CHARACTERS])).ids) - len(encode("").ids)
 
@@ -83,7 +83,7 @@ class Embedder:
 
 
 def embedder() -> Embedder | None:
-    """None when switched off, not installed, still loading or failed; `unavailable_reason` says which."""
+    """Get the embedder. None when off, not installed, loading or failed; `unavailable_reason` says which."""
     if _is_off() or lacks_runtime():
         return None
     name = settings.EMBEDDING_MODEL
@@ -97,13 +97,13 @@ def embedder() -> Embedder | None:
 
 
 def loaded_embedder() -> Embedder | None:
-    """What `embedder()` would give at once. Never waits or starts a load."""
+    """Get what `embedder()` would give at once. Never waits or starts a load."""
     attempt = _loads.get(settings.EMBEDDING_MODEL)
     return attempt.embedder if attempt else None
 
 
 def unavailable_reason() -> str:
-    """Why `embedder()` gave None, or "" when there is no known reason. Never waits or starts a load."""
+    """Say why `embedder()` gave None, or "" for no known reason. Never waits or starts a load."""
     if _is_off():
         return "Embeddings are switched off."
     if lacks_runtime():
@@ -118,12 +118,12 @@ def lacks_runtime() -> bool:
 
 
 def load(name: str) -> Embedder:
-    """Loads on the caller's thread, and downloads only what is not cached."""
+    """Load an embedder on the caller's thread, and download only what is not cached."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         files = {file: folder / file for file in (*_WEIGHTS, _TOKENIZER) if (folder / file).is_file()}
     elif folder.is_absolute() or name.startswith("."):
-        raise hub.HubError(f"There is no folder at {folder}.")
+        raise LocalModelError(f"There is no folder at {folder}.")
     else:
         files = _from_hub(hub.Repository(name))
     weights, tokenizer = _required(name, files)
@@ -155,7 +155,7 @@ def _wanted(files: Collection[str]) -> tuple[str, str] | None:
 def _required(name: str, files: Collection[str]) -> tuple[str, str]:
     if wanted := _wanted(files):
         return wanted
-    raise hub.HubError(f"{name} needs {_TOKENIZER} and either {_WEIGHTS[0]} or {_WEIGHTS[1]}.")
+    raise LocalModelError(f"{name} needs {_TOKENIZER} and either {_WEIGHTS[0]} or {_WEIGHTS[1]}.")
 
 
 class _Load:
@@ -181,7 +181,7 @@ class _Load:
             self.embedder, self.problem = load(name), ""
         except Exception as error:
             unexpected = f"The embedding model {name} did not load: {one_line(str(error), 200)}"
-            self.problem = str(error) if isinstance(error, hub.HubError) else unexpected
+            self.problem = str(error) if isinstance(error, LocalModelError) else unexpected
             self._failed_at = time.monotonic()
             logger.warning("%s Memory is matched by words alone for now.", self.problem)
 
@@ -190,10 +190,8 @@ _loads: dict[str, _Load] = {}
 _lock = threading.Lock()
 
 
-# Spares embedding a text again: a task is compared with lessons and examples, then becomes an example.
-
-
 def remembering(model: Embedder | None) -> Embeds | None:
+    """Embed each text once: a task is compared with lessons and examples, and then becomes an example."""
     return _one_for(model) if model else None
 
 
@@ -216,9 +214,34 @@ class _Remembering:
             vector = self._model.embed([text])[0]
         with self._lock:
             self._known[key] = vector
-            if len(self._known) > TEXTS:
+            if len(self._known) > TEXTS_REMEMBERED:
                 self._known.popitem(last=False)
         return vector
 
 
 _one_for = lru_cache(maxsize=1)(_Remembering)
+
+
+def stored_fields(vector: Vectors, model: Embeds) -> dict[str, Any]:
+    """Give the values of the two columns in which a row keeps its vector."""
+    return {"embedding": vector.tobytes(), "embedded_with": model.name}
+
+
+def store_vectors(rows: Sequence[Any], vectors: Iterable[Vectors], model: Embeds) -> None:
+    """Give each of some model instances its vector, and save that."""
+    for row, vector in zip(rows, vectors, strict=True):
+        vars(row).update(stored_fields(vector, model))
+    if rows:
+        type(rows[0]).objects.bulk_update(rows, ["embedding", "embedded_with"], batch_size=100)
+
+
+def vector_of(row: Any, model: Embeds | None) -> Vectors | None:
+    """Read the vector of an instance or a named tuple. None unless this embedder made it."""
+    if model is None or row.embedded_with != model.name or len(row.embedding or b"") != 4 * model.dimensions:
+        return None
+    return np.frombuffer(row.embedding, np.float32)
+
+
+def cosines(vectors: Vectors, vector: Vectors) -> Vectors:
+    """Compare each row with a vector. Unlike `@`, it uses one thread, and scores equal rows alike."""
+    return np.asarray(np.einsum("ij,j->i", vectors, vector))

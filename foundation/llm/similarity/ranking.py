@@ -19,6 +19,8 @@ _WHOLE_TEXT_TURN = 4
 # About three seconds of embedding. Passages beyond it are matched by their words only.
 _EMBEDDED_TOKENS = 10_000
 _TYPICAL_PASSAGES = 32
+# Of a longer text, only each passage's distinct words are embedded, which takes half the time or less.
+_PASSAGES_READ_WHOLE = 4
 # Costs are in eighths of a token, and high enough to cover base64, minified code and Chinese.
 _BUDGET = 180 * 8
 _ASCII_COSTS = np.array(
@@ -73,7 +75,7 @@ def relevance(
 def _shared_words(
     words: list[set[str]], in_text: dict[str, float], candidates: Postings, count: int
 ) -> tuple[Scores, Scores]:
-    """For each passage and candidate by words rare in the text; and for each candidate by all, on average."""
+    """Score shared words: for each passage and candidate the rare ones, and for each candidate all."""
     lengths, rows = candidates.lengths(count), _positions(words)
     rare, overall = np.zeros((len(words), count), np.float32), np.zeros(count, np.float32)
     for word, columns in candidates.find(rows).items():
@@ -92,8 +94,8 @@ def _positions(documents: list[set[str]]) -> dict[str, list[int]]:
 
 
 def _shared_meaning(pieces: list[str], oddness: Scores, vectors: Vectors, embedder: Embeds) -> Scores:
-    """Cosines for each passage and candidate. A passage left unread is taken to be like the average."""
-    texts = pieces if len(pieces) <= _TYPICAL_PASSAGES else [_gist(piece) for piece in pieces]
+    """Compute cosines for each passage and candidate. A passage left unread is taken to be average."""
+    texts = pieces if len(pieces) <= _PASSAGES_READ_WHOLE else [_gist(piece) for piece in pieces]
     priority = oddness.copy()
     priority[:: math.ceil(len(pieces) / _TYPICAL_PASSAGES)] = np.inf
     order = np.argsort(-priority, kind="stable")
@@ -106,25 +108,25 @@ def _shared_meaning(pieces: list[str], oddness: Scores, vectors: Vectors, embedd
 
 
 def _embedding_cost(text: str) -> float:
-    """In tokens. Scraps of base64 take more than their length suggests, and each run has its overhead."""
+    """Estimate the cost in tokens. Base64 takes more than its length suggests, and each run has overhead."""
     return max(estimate_tokens(text), 1.75 * text.count(" ")) + 8
 
 
 def _gist(passage: str) -> str:
-    """Its distinct words. For code that is a quarter of the tokens, and it ranks no worse."""
+    """Keep a passage's distinct words. For code that is a quarter of the tokens."""
     if len(passage.encode(errors="replace")) > 2 * len(passage):
         return passage  # Mostly a script whose words we cannot tell apart.
     return " ".join(dict.fromkeys(word for word in plain_words(passage) if not word.isdigit()))
 
 
 def _standing_out(scores: Scores) -> Scores:
-    """Less what the candidate scores elsewhere in the text, and most of what its rivals score here."""
+    """Subtract what the candidate scores elsewhere in the text, and most of what its rivals score here."""
     own = scores - _mean_of_best(scores, max(8, len(scores) // 8))
     return np.asarray(own - 0.8 * _mean_of_best(own.T, 5)[:, None], np.float32)
 
 
 def _mean_of_best(scores: Scores, count: int) -> Scores:
-    """Of each column. Missing rows count as 0, so that little is taken off in a short text or list."""
+    """Average each column's best. Missing rows count as 0, so little is taken off in a short text or list."""
     return np.asarray(np.sort(np.maximum(scores, 0), axis=0)[-count:].sum(axis=0) / count, np.float32)
 
 
@@ -134,16 +136,13 @@ def _take_turns(particular: Scores, overall: Scores) -> Scores:
 
 
 def _places(scores: Scores) -> Scores:
-    """1 for the highest, the earlier first on a tie; infinity for a score of 0 or less."""
+    """Rank scores: 1 for the highest, the earlier first on a tie, and infinity for 0 or less."""
     ahead = np.argsort(np.argsort(-scores, kind="stable"))
     return np.where(scores > 0, ahead + 1, np.inf).astype(np.float32)
 
 
-# Cuts a long text into pieces that the embedder reads whole.
-
-
 def passages(text: str) -> list[str]:
-    """In order, losing only the blanks between them."""
+    """Cut a text into pieces that the embedder reads whole, losing only the blanks between them."""
     return [piece for section in _sections(text) for piece in _cut(section)]
 
 

@@ -73,12 +73,12 @@ _SHIFT, _ROW = np.uint64(32), np.uint64(2**32 - 1)
 
 
 def content_words(text: str) -> set[str]:
-    """Stemmed, and without stop words."""
+    """Collect a text's words, stemmed and without stop words."""
     return {stem(word) for word in plain_words(text)}
 
 
 def plain_words(text: str) -> Iterator[str]:
-    """In order and in lower case, with identifiers split. Unspaced scripts give pairs of characters."""
+    """Give the words in lower case, with identifiers split. Unspaced scripts give pairs of characters."""
     for match in _WORD.finditer(_CAMEL_JOINT.sub(" ", unicodedata.normalize("NFKC", text))):
         word = match[0].casefold()
         if match[1]:
@@ -89,7 +89,7 @@ def plain_words(text: str) -> Iterator[str]:
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    """Light on purpose: a stem only has to be the same for migrate, migrating and migrations."""
+    """Stem a word lightly: it only has to be the same for migrate, migrating and migrations."""
     if not word.isascii():
         word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
     for ending in (_PLURAL, _ENDING, _SILENT_E, _DOUBLED):
@@ -98,14 +98,14 @@ def stem(word: str) -> str:
 
 
 def rarity(documents: Sequence[set[str]]) -> dict[str, float]:
-    """Inverse document frequency, from 1 for a word in one document towards 0 for a word in all."""
+    """Weigh words by inverse document frequency, from 1 for one in one document towards 0 for one in all."""
     counts = Counter(word for document in documents for word in document)
     size = len(documents) + 1
     return {word: math.log(size / count) / math.log(size) for word, count in counts.items()}
 
 
 def word_overlap(text: str, candidates: Sequence[str]) -> Scores:
-    """The cosine, from 0 to 1, of the text's words and each candidate's. Rare words weigh more."""
+    """Compute the cosine, from 0 to 1, of the text's words and each candidate's. Rare words weigh more."""
     own, others = content_words(text), [content_words(candidate) for candidate in candidates]
     weights = rarity([own, *others])
 
@@ -116,10 +116,8 @@ def word_overlap(text: str, candidates: Sequence[str]) -> Scores:
     return np.array([mass(own & o) / (math.sqrt(own_mass * mass(o)) or 1) for o in others], np.float32)
 
 
-# Tells English from other languages. To an English embedder, all German texts are much alike.
-
-
 def can_read(embedder: Embedder, text: str) -> bool:
+    """Whether it knows the language. To an English embedder, all German texts are much alike."""
     return not is_foreign(text, embedder) or is_multilingual(embedder)
 
 
@@ -145,23 +143,20 @@ def is_multilingual(embedder: Embedder) -> bool:
 
 @lru_cache(maxsize=4)
 def unrelated_cosine(embedder: Embedder) -> float:
-    """What texts with nothing in common score: near 0 with some models, and 0.7 with others."""
+    """Measure what unrelated texts score: near 0 with some models, and 0.7 with others."""
     vectors = embedder.embed(_UNRELATED)
     pairs = len(vectors) * (len(vectors) - 1)
     return min(0.95, float(((vectors @ vectors.T).sum() - len(vectors)) / pairs))
 
 
-# Which texts have which words, for more texts than can be read again for each comparison.
-
-
 def codes_of(words: Iterable[str]) -> Codes:
-    """Checksums stand in for words: they are small, and keep no text in memory."""
+    """Turn words into checksums, which are small and keep no text in memory."""
     return np.array([zlib.crc32(word.encode(errors="replace")) for word in words], np.uint32)
 
 
 @dataclass(frozen=True)
 class Postings:
-    """Never changed, so that threads can share it. A text is known by its row."""
+    """Which texts have which words. A text is known by its row. Never changed, so threads can share it."""
 
     # A word's code in the upper half and a row in the lower, in the order of the codes.
     keys: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
@@ -179,7 +174,7 @@ class Postings:
         return Postings(self.keys[~np.isin(self._rows(), rows)]) if len(rows) else self
 
     def only(self, rows: Rows) -> "Postings":
-        """With these rows numbered from 0, in the order given."""
+        """Keep these rows, numbered from 0 in the order given."""
         old = self._rows()
         places = np.full(max(old.max(initial=0), rows.max(initial=0)) + 1, -1)
         places[rows] = np.arange(len(rows))
@@ -187,7 +182,7 @@ class Postings:
         return Postings(self.keys[is_kept] & ~_ROW | places[old[is_kept]].astype(np.uint64))
 
     def find(self, words: Iterable[str]) -> dict[str, Rows]:
-        """The rows of each word that some text has, in the order of the words' spelling."""
+        """Find the rows of each word that some text has, in the order of the words' spelling."""
         wanted = sorted(words)
         lowest = codes_of(wanted).astype(np.uint64) << _SHIFT
         spans = zip(
@@ -210,7 +205,7 @@ class Postings:
         return np.bincount(pairs, minlength=len(rows) * count).reshape(len(rows), count)
 
     def lengths(self, count: int) -> NDArray[np.float64]:
-        """Of each of `count` texts, as a vector of its words' rarities."""
+        """Measure each of `count` texts, as a vector of its words' rarities."""
         _, sizes = np.unique(self.keys >> _SHIFT, return_counts=True)
         rarities = np.log((count + 1) / sizes) / math.log(count + 1)
         masses = np.bincount(self._rows(), np.repeat(rarities**2, sizes), minlength=count)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foundation.llm.similarity.vectors import vector_of
+from foundation.llm.similarity.embeddings import vector_of
 from foundation.statistics import Rate, chance_of_more
 from supervision.proposals.detection.clusters import FIELD, KIND, Space, Text, topics_by_meaning
 from supervision.proposals.detection.findings import MOST_CHANCE, Finding, Work, ids_of

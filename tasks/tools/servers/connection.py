@@ -18,7 +18,7 @@ from mcp.types import METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, Implementa
 
 from foundation import limits
 from foundation.errors import Refused
-from foundation.llm.client.answer import as_object, as_objects
+from foundation.llm.json_text import as_object, as_objects
 from foundation.llm.types import Json
 from foundation.text import one_line
 from tasks.tools.servers.sessions import ServerFailed, ServerTarget

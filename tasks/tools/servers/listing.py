@@ -16,8 +16,8 @@ from foundation import limits
 from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import claim_next, leased, release_connection
 from foundation.errors import Refused
-from foundation.llm.client.answer import as_object, as_objects
 from foundation.llm.formats import parse_schema
+from foundation.llm.json_text import as_object, as_objects
 from foundation.llm.types import Json
 from foundation.text import one_line, storable
 from tasks.tools.servers.sessions import ServerFailed, ServerTarget, connect

@@ -14,9 +14,9 @@ import httpx2
 import pytest
 from huggingface_hub import constants, file_download
 
-from foundation.llm.local import LocalModelError, names, server
+from foundation.llm import local
+from foundation.llm.local import RECOMMENDED, TINY, LocalModelError, is_installed, server
 from foundation.llm.local.files import check_name, fetch_model
-from foundation.llm.local.names import RECOMMENDED, TINY, is_installed
 from foundation.llm.local.server import model_threads
 from tests.hub_server import fake_hub
 from tests.real_models import tiny_model
@@ -41,7 +41,7 @@ def data_folder(settings, tmp_path):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    monkeypatch.setattr(names, "is_installed", lambda: True)
+    monkeypatch.setattr(local, "is_installed", lambda: True)
     with fake_hub(tmp_path / "cache") as hub:
         publish(hub, *FILES)
         yield hub
@@ -261,7 +261,7 @@ def test_a_disk_that_fills_up_is_explained(hub, monkeypatch):
 
 
 def test_without_the_extra_nothing_is_downloaded(hub, monkeypatch):
-    monkeypatch.setattr(names, "is_installed", lambda: False)
+    monkeypatch.setattr(local, "is_installed", lambda: False)
     with pytest.raises(LocalModelError, match=r"agentrq\[local\]"):
         fetch(REPO)
     assert hub.requests == []

@@ -1,7 +1,7 @@
 import pytest
 
 from foundation.accounts.models import AuditLine
-from foundation.llm.local.names import SMALL, TINY
+from foundation.llm.local import SMALL, TINY
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import adopt_environment_model
 from tests.model_server import ModelServer, Reply

@@ -2,8 +2,7 @@
 
 import pytest
 
-from foundation.llm.local import server
-from foundation.llm.local.names import SMALL
+from foundation.llm.local import SMALL, server
 from foundation.llm.models import ChatModel
 from tests.real_models import small_model
 from tests.supervision.requests.requester import ask, settle

@@ -2,8 +2,7 @@
 
 import pytest
 
-from foundation.llm.local import server
-from foundation.llm.local.names import TINY
+from foundation.llm.local import TINY, server
 from foundation.llm.models import ChatModel
 from tests.real_models import real_embedder, tiny_model
 from tests.supervision.requests.requester import MISSIONS, ask

@@ -2,8 +2,7 @@
 
 import pytest
 
-from foundation.llm.local import server
-from foundation.llm.local.names import TINY
+from foundation.llm.local import TINY, server
 from foundation.llm.models import ChatModel, ModelCall
 from reviews.jobs import judge_outputs
 from tests.real_models import tiny_model

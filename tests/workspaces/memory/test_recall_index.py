@@ -74,7 +74,7 @@ def answer(workspace, text, without=()):
 
 def fresh_answer(workspace, text, without=()):
     """As another process would give it."""
-    with patch.object(index, "_places", OrderedDict()):
+    with patch.object(index, "_slots", OrderedDict()):
         return answer(workspace, text, without)
 
 
@@ -164,6 +164,21 @@ def test_a_task_is_embedded_once_though_it_then_becomes_an_example(workspace, em
 
     assert recall(workspace, "fee").examples[-1].text == "card fee"
     assert model.read == ["parcel", "card fee", "fee"]
+
+
+def test_passages_are_embedded_only_once_the_lessons_outgrow_the_budget(workspace, embed_with):
+    model = embed_with(WordCounter("one", 16))
+    task = "".join(f"Parcel {number} is late, and the card was charged for it.\n" for number in range(75))
+    add_example(workspace, "parcel", "Noted.", by=BY)
+    add_lesson(workspace, "Be brief.", by=BY)
+
+    assert len(recall(workspace, task).lessons) == 1
+    assert model.read == ["parcel", task]
+
+    for number in range(30):
+        add_lesson(workspace, f"Ask about order {number} first.", by=BY)
+    assert recall(workspace, task).lessons_left_out
+    assert [text for text in model.read[2:] if "late" in text] == ["parcel late card charged"]
 
 
 def test_vectors_from_the_job_are_used_and_not_made_again(workspace, embed_with, monkeypatch):

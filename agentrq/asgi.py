@@ -1,3 +1,5 @@
+"""The ASGI application: /mcp goes to the MCP endpoint, and all else to Django."""
+
 import asyncio
 import os
 from importlib import import_module

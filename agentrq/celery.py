@@ -23,9 +23,6 @@ app.conf.beat_schedule = {"sweep": {"task": "sweep", "schedule": SWEEP_SECONDS, 
 app.set_default()
 
 
-# Celery's broker inside one process. Kombu's own looks for messages at intervals; this one is told.
-
-
 class Channel(memory.Channel):
     def _put(self, queue: str, message: object, **options: object) -> None:
         if self._size(queue) < MOST_WAITING:
@@ -34,6 +31,8 @@ class Channel(memory.Channel):
 
 
 class Transport(memory.Transport):
+    """Celery's broker inside one process. It is told of messages, where Kombu's own polls for them."""
+
     Channel = Channel
 
     def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:

@@ -116,7 +116,7 @@ def stored_secret(folder: Path) -> str:
 
 
 def replaced_secrets(folder: Path) -> list[str]:
-    """Those that a restore has put aside."""
+    """Return the secret keys that a restore has put aside."""
     return [path.read_text().strip() for path in sorted(folder.glob("secret-until-*.key"))]
 
 

@@ -40,13 +40,8 @@ _NOT_LOGGED = ("/static/", "/healthz")
 _NO_NEWS = 204
 
 
-# Answers each request on one thread from start to end. Django's own ASGI handler starts a thread and opens a
-# database connection for each request, and returns to the event loop around each middleware. That takes
-# several times as long as answering a poll.
-
-
 class StaticFiles(ServeStaticMiddleware):  # type: ignore[misc]
-    """It needs the event loop, so static files go to Django's own handler, and only that one has it."""
+    """Serves static files. It needs the event loop, so it runs only in Django's own handler."""
 
     sync_capable = True
 
@@ -57,6 +52,12 @@ class StaticFiles(ServeStaticMiddleware):  # type: ignore[misc]
 
 
 class OneThreadHandler(ASGIHandler):
+    """Answers each request on one thread from start to end.
+
+    Django's own ASGI handler starts a thread and opens a database connection for each request, and returns to
+    the event loop around each middleware. That takes several times as long as answering a poll.
+    """
+
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="pages")
@@ -87,7 +88,7 @@ class OneThreadHandler(ASGIHandler):
         return response
 
     async def _stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
-        """On a thread of its own, since it may hold a cursor, and only for as long as somebody listens."""
+        """Send a streaming response while somebody listens, on its own thread since it may hold a cursor."""
         async with ThreadSensitiveContext():
             sending = asyncio.ensure_future(self.send_response(response, send))
             leaving = asyncio.ensure_future(receive())
@@ -102,10 +103,9 @@ class OneThreadHandler(ASGIHandler):
             sending.result()
 
 
-# Refuses an oversized request as it arrives. Django would first spool all of it to disk.
-
-
 def limit_body(application: Callable[..., Awaitable[None]]) -> Application:
+    """Refuse an oversized request as it arrives. Django would first spool all of it to disk."""
+
     async def limited(scope: Message, receive: Receive, send: Send) -> None:
         received = 0
 
@@ -127,10 +127,9 @@ def limit_body(application: Callable[..., Awaitable[None]]) -> Application:
     return limited
 
 
-# Gives each HTTP request an id, a line in the log and, unless it only reads, a span.
-
-
 def observed(application: Application) -> Application:
+    """Give each HTTP request an id, a line in the log and, unless it only reads, a span."""
+
     async def observe(scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await application(scope, receive, send)

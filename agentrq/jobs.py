@@ -48,9 +48,6 @@ def _sweep_once() -> bool:
     return False
 
 
-# The job that stores the subtotals of every ledger.
-
-
 def _sweep_subtotals() -> None:
     global _due_at
     if time.monotonic() >= _due_at:
@@ -59,7 +56,10 @@ def _sweep_subtotals() -> None:
 
 
 def _store_next() -> bool:
-    """Always False: days that have changed meanwhile wait for the next round."""
+    """Store the missing subtotals.
+
+    It returns False, so days that change meanwhile wait for the next round.
+    """
     while drop_changed(LEDGERS):
         pass
     if Task.objects.all()[FEWEST_TASKS:].exists():

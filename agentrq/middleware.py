@@ -26,7 +26,8 @@ SUPERVISOR_TABS = ("routing", "briefs", "judging", "specialists", "budgets", "su
 
 
 class DashboardMiddleware(LoginRequiredMiddleware):
-    """Every view needs a login unless it says otherwise, knows its actor, and may let a refusal rise."""
+    """Requires a login unless a view says otherwise, sets the actor, and shows the refusals that views
+    raise."""
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *arguments: Any) -> Any:
         if request.resolver_match and not is_api(request.path):

@@ -25,7 +25,7 @@ def start() -> None:
 
 
 def say(text: str, level: int = logging.INFO) -> None:
-    """What a long-running command tells its operator, at any level of the log."""
+    """Tell the operator something from a long-running command, at any level of the log."""
     if settings.LOGS_JSON:
         for line in filter(None, text.splitlines()):
             logger.handle(logging.LogRecord(logger.name, level, __file__, 0, line, None, None))

@@ -60,7 +60,7 @@ def _json(body: bytes) -> Json:
 
 
 def _form(request: HttpRequest, body: bytes) -> Json:
-    """Not `request.POST`, which is empty for a PATCH or a chunked body."""
+    """Parse a multipart form. `request.POST` would be empty for a PATCH or a chunked body."""
     headers = request.META | {"CONTENT_LENGTH": len(body)}
     try:
         fields, files = request.parse_file_upload(headers, BytesIO(body))

@@ -17,7 +17,10 @@ HEADER = "Idempotency-Key"
 
 
 def once(call: Call, run: Callable[[], HttpResponse]) -> HttpResponse:
-    """The key commits with the change. So a duplicate waits for the first, and a failure leaves it free."""
+    """Run a call, or repeat the stored answer to its key.
+
+    The key commits with the change, so a duplicate waits for the first, and a failure leaves it free.
+    """
     key = call.headers.get(HEADER)
     if key is None:
         return run()

@@ -55,14 +55,12 @@ def _run(handler: str, options: dict[str, Any]) -> None:
         sys.exit(plain(f"agentrq: {error}"))
 
 
-# Python's collector stops every thread while it looks, so it is given less to look at.
-
-
 def collect_seldom() -> None:
-    """At Python's default, a quarter of a start goes to looking for garbage among what was just imported."""
+    """Collect garbage less often. At Python's default, that takes a quarter of a start."""
     gc.set_threshold(10_000)
 
 
 def keep_what_is_loaded() -> None:
-    """Otherwise a full collection holds up a page for a tenth of a second."""
+    """Hide what is loaded from the collector, whose full pass would hold up a page for a tenth of a
+    second."""
     gc.freeze()

@@ -25,7 +25,7 @@ class _Parser(ArgumentParser):
         return options, rest
 
     def error(self, message: str) -> NoReturn:
-        """It quotes a misplaced argument, which may hold a token, and a service's errors go to a log."""
+        """Report a wrong argument without any token in it, since a service's errors go to a log."""
         super().error(re.sub(r"arq_[\w-]+", "[token]", message))
 
 

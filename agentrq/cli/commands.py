@@ -1,4 +1,4 @@
-"""The commands that look after an installation. They work beside a running server."""
+"""`agentrq user`, `token`, `backup`, `restore`, `prune` and `doctor`, which need no admin who can log in."""
 
 import os
 import sys
@@ -54,9 +54,6 @@ _ON_THE_DATA: dict[str, Check] = {
 }
 
 
-# `agentrq user`: for when no admin can log in, and for scripts.
-
-
 def list_people() -> None:
     prepare_database()
     for user in User.objects.order_by("username"):
@@ -86,9 +83,6 @@ def _print_link(secret: str) -> None:
     print((origin or "http://127.0.0.1:8000") + reverse("join", args=[secret]))
     if not origin:
         print("If the server is at another address, change the link or set AGENTRQ_URL.", file=sys.stderr)
-
-
-# `agentrq token`: works beside a running server, and before anybody has an account.
 
 
 def make_token(
@@ -127,9 +121,6 @@ def workspace_with(name: str) -> Workspace:
     names = Workspace.objects.open().values_list("name", flat=True)[:NAMES_SHOWN]
     known = f"Try one of: {', '.join(map(slug_of, names))}." if names else "Create one in the browser first."
     raise Refused(f"There is no workspace with the id or name “{one_line(name, 80)}”. {known}")
-
-
-# `agentrq backup`, `restore` and `prune`.
 
 
 def backup(file: str, with_key: bool) -> None:
@@ -177,10 +168,8 @@ def prune(days: int, dry_run: bool) -> None:
     )
 
 
-# `agentrq doctor`: says what is wrong and how to fix it. It repairs and migrates nothing.
-
-
 def doctor() -> None:
+    """Say what is wrong and how to fix it. It repairs and migrates nothing."""
     passed = [
         _report("Settings", check_settings),
         _report("Disk", check_disk),

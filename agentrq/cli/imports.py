@@ -45,7 +45,7 @@ def import_work(
 
 
 def _import_with_progress(running: Import, table: Table) -> None:
-    """On a terminal, one line is rewritten."""
+    """Run an import and print its progress, which on a terminal rewrites one line."""
     is_terminal, logged_at = sys.stderr.isatty(), time.monotonic()
     try:
         while import_batch(running, table, by=COMMAND_LINE):

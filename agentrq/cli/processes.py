@@ -72,7 +72,7 @@ def _prepare(command: str) -> None:
 
 
 def web_server(listener: socket.socket, host: str) -> tuple[uvicorn.Server, str]:
-    """The server, not yet running, and its address."""
+    """Make the server without starting it, and return it with its address."""
     from agentrq.asgi import application
 
     name = "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
@@ -122,9 +122,6 @@ def _run_until_stopped(
         say(f"agentrq: the {dead.name.lower()} thread has stopped; shutting down.", logging.ERROR)
     finish()
     shut_down(1 if dead else 0)
-
-
-# A real Celery worker and beat, on threads of this process.
 
 
 def start_worker() -> threading.Thread:

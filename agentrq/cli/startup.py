@@ -73,14 +73,14 @@ def prepare_to_serve() -> None:
 
 
 def reach_database() -> None:
-    """Fails with the cause, and migrates nothing."""
+    """Connect to the database or fail with the cause. It migrates nothing."""
     with database_to_itself():
         connection.ensure_connection()
 
 
 @contextmanager
 def database_to_itself() -> Iterator[None]:
-    """No other process of ours starts meanwhile."""
+    """Hold a lock that keeps any other process of ours from starting."""
     try:
         with _only_process_migrating():
             yield

@@ -20,7 +20,7 @@ def dry_run(file: Path, columns: list[str], encoding: str, header_line: int, **u
 
 
 def read_file(file: Path) -> bytes:
-    """No more than it takes to see that it is too large."""
+    """Read a file, but no more of it than it takes to see that it is too large."""
     try:
         with file.open("rb") as opened:
             return opened.read(FILE_BYTES + 1)

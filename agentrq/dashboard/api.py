@@ -124,7 +124,7 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
 
 
 def _title_and_detail(subject: Subject) -> tuple[str, str]:
-    """Of what concerns no single task."""
+    """Describe a need that concerns no single task."""
     match subject:
         case Request():
             return subject.title, f"{subject.get_state_display()}. {subject.state_note}".strip()

@@ -46,11 +46,11 @@ Subject = (
 )
 
 
-# Finds what each row of "Needs you" is about, in one query for each kind.
-
-
 def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
-    """A need whose subject has just gone is left out."""
+    """Find what each need is about, in one query for each kind.
+
+    One whose subject has just gone is left out.
+    """
     ids = defaultdict(list)
     for need in needs:
         ids[need.kind if need.kind in _others() else ""].append(need.subject_id)
@@ -63,7 +63,7 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
 
 @cache
 def _others() -> dict[str, QuerySet[Any]]:
-    """By kind, the subjects that are not tasks."""
+    """Return, by kind of need, the subjects that are not tasks."""
     current = Step.objects.filter(dropped_at=None, request__state=Request.State.PROPOSED)
     steps = Prefetch("steps", current.select_related("workspace"), to_attr="current_steps")
     launches = Launch.objects.select_related("errand__plan", "firing__trigger").defer("firing__payload")
@@ -83,9 +83,6 @@ def _others() -> dict[str, QuerySet[Any]]:
         ),
         Need.Kind.REQUEST: Request.objects.defer("embedding").prefetch_related(steps),
     }
-
-
-# How each kind of need is shown.
 
 
 @dataclass(frozen=True)
@@ -128,7 +125,7 @@ def need_cards(needs: Sequence[Need], actor: Actor) -> list[NeedCard]:
 
 
 def _without_hidden_requests(needs: Sequence[Need], actor: Actor) -> Sequence[Need]:
-    """A need stays its requester's when their access narrows, or a piece is moved beyond it."""
+    """Drop needs whose request the actor can no longer see, as after a piece is moved beyond their access."""
     if actor.workspace_ids is None:
         return needs
     asked = {need.subject_id for need in needs if need.kind == Need.Kind.REQUEST}

@@ -1,4 +1,4 @@
-""" "Needs you", the control room and the welcome page."""
+"""The pages that span apps: "Needs you", the control room and the welcome page."""
 
 from typing import Any
 
@@ -119,7 +119,7 @@ def pause_all(request: Request) -> HttpResponse:
 
 
 def _page_with_opened(request: Request, shown: list[Any]) -> int | str:
-    """Unless a page is asked for."""
+    """Return the page that was asked for, or else the one with the opened card."""
     place = next((n for n, each in enumerate(shown) if each.id == parameter(request, "open")), 0)
     return parameter(request, "page") or place // CARDS_A_PAGE + 1
 

@@ -116,7 +116,7 @@ def _is_for_model(request: Request, client_name: str) -> bool:
 
 
 async def _accept_permission_request(agent: Agent, params: Json) -> Response:
-    """Not left to the SDK, which says 202 before its handler has stored anything."""
+    """Store a gateway's permission request. The SDK would say 202 before anything was stored."""
     try:
         await in_thread(lambda: receive_permission_request(agent, params))
     except Refused as refusal:
@@ -159,9 +159,6 @@ def _object(value: object) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-# Who may come in, and with what. Each refusal is a JSON-RPC error.
-
-
 class Rejected(Exception):
     def __init__(self, status: int, message: str, code: int = types.INVALID_REQUEST, **headers: str) -> None:
         super().__init__(message)
@@ -172,7 +169,7 @@ class Rejected(Exception):
 
 
 def check_addresses(request: Request) -> None:
-    """Django's own check of the host does not reach these routes."""
+    """Refuse an unknown host or origin. Django's own check does not reach these routes."""
     if not _is_our_host(request.headers.get("host", "")):
         raise Rejected(
             421, "Unknown Host. Set AGENTRQ_URL to this address, or add it to AGENTRQ_ALLOWED_HOSTS."
@@ -183,7 +180,7 @@ def check_addresses(request: Request) -> None:
 
 
 def authenticate(request: Request) -> Agent:
-    """A token for another endpoint gets the same answer as one that does not exist."""
+    """Find the caller's token. One for another endpoint gets the same answer as one that does not exist."""
     path = _PATH.fullmatch(request.scope["path"])
     if path is None:
         raise Rejected(404, "Use /mcp for the supervisor, or /mcp/<workspace id> for a worker.")

@@ -167,7 +167,7 @@ async def _call_for_model(tool: Tool, arguments: Json, context: Context) -> type
 
 
 async def _waited_for(wait: Wait, context: Context, seconds: float) -> Answer:
-    """It holds no thread meanwhile, and reserves nothing for a client that has left."""
+    """Poll until there is an answer. It holds no thread, and reserves nothing for a client that has left."""
     call, report_at = _call_of(context), time.monotonic()
     deadline, beat_at = time.monotonic() + seconds, time.monotonic()
 
@@ -219,9 +219,6 @@ def _result(answer: str | Wire | Said) -> types.CallToolResult:
 
 def _failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=storable(message))], is_error=True)
-
-
-# Answers the requests of `agentrq work` that are not tools. `tasks/external/protocol.py` has their shapes.
 
 
 def add_work_requests(server: Server[Any], agent_of: Callable[[Context], Agent]) -> None:

@@ -1,4 +1,7 @@
-"""The GET stream. It is fed from the database, so a push crosses processes and outlives a restart."""
+"""The GET stream, in the form of Claude Code's channels, which gateways for other agents speak too.
+
+It is fed from the database, so a push crosses processes and outlives a restart.
+"""
 
 import asyncio
 import json
@@ -83,7 +86,7 @@ class _Feed:
         return news
 
     def _forget_sent(self) -> None:
-        """Only now, a poll later, is the stream known to have stayed open after they were written to it."""
+        """Delete the pushes of the last poll. Only now is the stream known to have stayed open after them."""
         if self._sent:
             Push.objects.filter(pk__in=self._sent).delete()
             self._sent = []
@@ -111,9 +114,6 @@ async def events(agent: Agent) -> AsyncIterator[str]:
             await in_thread(feed.close)
 
 
-# The notifications of Claude Code's channels, which gateways for other agents speak too.
-
-
 def receive_permission_request(agent: Agent, params: Json) -> None:
     request_id, tool_name = params.get("request_id"), params.get("tool_name")
     for name, value in (("request_id", request_id), ("tool_name", tool_name)):
@@ -126,7 +126,7 @@ def receive_permission_request(agent: Agent, params: Json) -> None:
 
 
 def offer_of(run: Run) -> Json:
-    """Opens with whatever put the task in the queue, and carries all that a fresh agent needs."""
+    """Write the push that offers a task: what put it in the queue, then all that a fresh agent needs."""
     task = run.task
     cause = task.events.exclude(kind__in=(Event.Kind.PROMPT, Event.Kind.PROBLEM, Event.Kind.REPLY)).last()
     context = brief_for(run).context
@@ -157,7 +157,7 @@ def notifications_of(push: Push, client_name: str) -> list[Json]:
 
 
 def _as_text(value: object) -> str:
-    """A person is shown the exact input, also if it came as JSON instead of as a text."""
+    """Return a tool's exact input as text, also if it came as JSON."""
     if value is None:
         return ""
     return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
@@ -173,7 +173,7 @@ def _said(event: Event) -> str:
 
 
 def _repeat_mark(count: int) -> str:
-    """One gateway drops a push that equals the one before it, even a person's second "yes"."""
+    """Make a push differ from the last, since one gateway drops a repeat, even a person's second "yes"."""
     return f"\n\n(#{count})" if count > 1 else ""
 
 

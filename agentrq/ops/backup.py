@@ -1,4 +1,4 @@
-"""Writes every row as it was at one moment, without holding up whoever is writing."""
+"""Writes and opens backups: a zip file with a manifest, and a file of JSON lines for each table."""
 
 import base64
 import json
@@ -36,7 +36,10 @@ KEY = "secret.key"
 
 
 def write_backup(path: Path, *, with_key: bool = False) -> int:
-    """Returns the number of rows. The file appears only when it is whole, and only its owner can read it."""
+    """Write every row as it was at one moment, and return how many.
+
+    It holds up no writer. The file appears only when it is whole, and only its owner can read it.
+    """
     if path.exists():
         raise Refused(f"{path} is there already. Choose another name.")
     remove_unfinished_backups(path.parent)
@@ -75,7 +78,10 @@ def back_up_automatically(before: str) -> Path:
 
 
 def back_up_before_upgrade() -> Path:
-    """Only these are thinned out. One from before a restore may be the only copy of its data."""
+    """Back up, and thin out older backups of this kind.
+
+    One from before a restore may be its data's only copy.
+    """
     path = back_up_automatically("upgrade")
     # By days, or a start that keeps failing would push out the backup from before its first try.
     ones = sorted(path.parent.glob("before-upgrade-*.zip"))
@@ -109,9 +115,6 @@ def _write(file: IO[bytes], with_key: bool) -> int:
         if with_key:
             zipped.writestr(KEY, settings.SECRET_KEY)
     return sum(entry["rows"] for entry in manifest["tables"].values())
-
-
-# The format of a backup: a zip file with a manifest, and a file of JSON lines for each table.
 
 
 class TableEntry(TypedDict):
@@ -161,7 +164,7 @@ def part_of(table: str) -> str:
 
 
 def line_of(row: tuple[Any, ...]) -> bytes:
-    """Each value is in the form that its field's `to_python` reads."""
+    """Write a row as a line of JSON, with each value in the form that its field's `to_python` reads."""
     return json.dumps(row, default=_as_text, separators=(",", ":")).encode() + b"\n"
 
 
@@ -177,7 +180,7 @@ def _as_text(value: object) -> str:
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
-    """Only if all of it can be read."""
+    """Open a backup, after checking that all of it can be read."""
     try:
         archive = ZipFile(path)
     except OSError as error:

@@ -36,9 +36,6 @@ LITTLE_ROOM, NO_ROOM = 1_000_000_000, 50_000_000
 _OF_CLIENTS = {"AGENTRQ_TOKEN", "AGENTRQ_TASK_ID", "AGENTRQ_ATTACHMENTS_DIR", "AGENTRQ_OUTPUT_DIR"}
 
 
-# What `agentrq doctor` says about one thing.
-
-
 class Level(StrEnum):
     OK = "ok"
     WARNING = "warning"
@@ -47,6 +44,8 @@ class Level(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """What `agentrq doctor` says about one thing."""
+
     level: Level
     text: str
     fix: str = ""
@@ -62,9 +61,6 @@ def warning(text: str, fix: str) -> Finding:
 
 def problem(text: str, fix: str) -> Finding:
     return Finding(Level.PROBLEM, text, fix)
-
-
-# Checks that need no database.
 
 
 def check_settings() -> Iterator[Finding]:
@@ -108,9 +104,6 @@ def check_embeddings() -> Iterator[Finding]:
         )
     else:
         yield ok(f"{settings.EMBEDDING_MODEL} loads.")
-
-
-# Checks of the database, and of what it says about workers, people, secrets and models.
 
 
 def check_database() -> Iterator[Finding]:

@@ -116,7 +116,7 @@ def _drop_tables(schema: Schema) -> None:
 
 
 def _latest_of_each_app(schema: Schema, migrations: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Naming an earlier one as well would undo those after it."""
+    """Keep each app's latest migration. Naming an earlier one as well would undo those after it."""
     graph, nodes = schema.executor.loader.graph, schema.nodes(migrations)
     earlier = {
         parent.key for node in nodes for parent in graph.node_map[node].parents if parent.key[0] == node[0]
@@ -125,7 +125,10 @@ def _latest_of_each_app(schema: Schema, migrations: list[tuple[str, str]]) -> li
 
 
 def _fill(zipped: ZipFile, manifest: Manifest, tables: dict[str, type[models.Model]]) -> None:
-    """With plain inserts, so that no default or clock changes a value. Keys are checked afterwards."""
+    """Load the rows with plain inserts, so that no default or clock changes a value.
+
+    Keys are checked later.
+    """
     quoted = connection.ops.quote_name
     with connection.cursor() as cursor:
         for statement in connection.ops.sql_flush(no_style(), list(tables), reset_sequences=True):
@@ -156,14 +159,15 @@ def _batches(lines: Iterable[bytes], fields: list["models.Field[Any, Any]"]) -> 
 
 
 def _fetch_missing_models() -> None:
-    """A local model's file is not in a backup. Its next check downloads it again."""
+    """Have each local model downloaded again at its next check, since its file is not in a backup."""
     for model in ChatModel.objects.filter(source=ChatModel.Source.LOCAL).exclude(path=""):
         if not Path(model.path).exists():
             model.unchanged.update(state=ChatModel.State.CHECKING, check_at=Now())
 
 
 def _adopt_key(zipped: ZipFile) -> Path | None:
-    """Only in place of the data folder's own key, which is kept and still reads what it encrypted."""
+    """Use the backup's key in place of the data folder's own, which is kept and still reads what it
+    encrypted."""
     own = settings.DATA_DIR / KEY
     if KEY not in zipped.namelist() or not own.exists() or own.read_text().strip() != settings.SECRET_KEY:
         return None

@@ -29,7 +29,7 @@ def all_or_nothing() -> Iterator[None]:
 
 
 def lift_time_limits(cursor: Any) -> None:
-    """For the rest of a PostgreSQL transaction, which may rightly be long."""
+    """Remove PostgreSQL's time limits for the rest of a transaction that may rightly be long."""
     cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = 0")
 
 
@@ -50,7 +50,7 @@ def migrate(targets: list[Migration] | None = None) -> None:
 
 
 class Schema:
-    """As the database is when this is made."""
+    """The migrations that the database has when this is made."""
 
     def __init__(self) -> None:
         self.executor = MigrationExecutor(connection)

@@ -46,7 +46,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
 
 
 def status(request: Request) -> JsonResponse:
-    """What an open page asks for now and then, even if it is hidden or has no live updates."""
+    """Tell an open page, even a hidden one, how many needs there are and whether a worker is alive."""
     needs = Need.objects.visible_to(request.actor).count()
     return JsonResponse({"needs": needs, "hasWorker": heartbeats.living().exists()})
 

@@ -1,4 +1,4 @@
-"""The coding agents that `--agent` names, and what a person must run to make each work."""
+"""The coding agents that `--agent` names: what each needs to work, and how it tells of a usage limit."""
 
 import re
 import shutil
@@ -113,9 +113,6 @@ def agent_called(name: str) -> KnownAgent | None:
     return next((agent for agent in AGENTS.values() if name.endswith(agent.package.split("/")[1])), None)
 
 
-# Recognises the message of an agent that has reached its usage limit, and reads when the limit ends.
-
-
 def limit_in_answer(text: str) -> UsageLimit | None:
     """Find a limit's message that is the whole text. One sentence of any other kind makes it an answer."""
     if len(text) > LONGEST_MESSAGE:
@@ -136,7 +133,7 @@ def limit_in_error(text: str) -> UsageLimit | None:
 
 
 def usage_limit(message: str, resets_at: object = None) -> UsageLimit:
-    """`resets_at` is the time that the agent gave as data, if it gave one."""
+    """Make the error for a usage limit. `resets_at` is the time that the agent gave as data, if any."""
     now = datetime.now(UTC)
     end = _end_in(message, now)
     with suppress(ValueError):

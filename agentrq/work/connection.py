@@ -36,11 +36,10 @@ BAD_URL = (
 CHANNEL = "notifications/claude/channel"
 
 
-# A workspace's URL, with its token taken out.
-
-
 @dataclass(frozen=True)
 class Address:
+    """A workspace's URL, with its token taken out."""
+
     url: str
     token: str = field(repr=False)
 
@@ -55,11 +54,8 @@ class Address:
         return cls(str(url.copy_with(userinfo=b"", query=None, fragment=None)), token)
 
 
-# Listens for the server's word of a stop, a message, or the answer to a permission request.
-
-
 class Push(BaseModel):
-    """Only a hint: the job that it is for asks the server what has happened."""
+    """The server's hint of a stop, a message or an answer. The job that it is for asks what has happened."""
 
     # A permission's id begins with its task's.
     subject: str = Field(validation_alias=AliasChoices("task_id", "request_id", AliasPath("meta", "chat_id")))
@@ -77,9 +73,6 @@ class Pushes(ClientExtension):
 
     async def _heard(self, push: Push) -> None:
         self._on_news(push.subject.partition("-")[0])
-
-
-# The HTTP client under the SDK, which by itself hides status codes and a broken stream of pushes.
 
 
 class Http(httpx2.AsyncClient):
@@ -124,7 +117,10 @@ class Connection:
         self._session_id = ""
 
     async def keep_open(self) -> None:
-        """Ends only with `Fatal`. A first connection that fails is more likely a wrong URL than an outage."""
+        """Reconnect until a `Fatal`.
+
+        A first connection that fails is more likely a wrong URL than an outage.
+        """
         pause = 0.5
         while True:
             previous = self._session_id
@@ -140,7 +136,7 @@ class Connection:
             pause = min(pause * 2, LONGEST_PAUSE)
 
     async def call(self, tool: str, **arguments: object) -> CallToolResult:
-        """Outlasts any outage, so the server may see a call twice."""
+        """Call a tool, retrying through any outage, so the server may see a call twice."""
         arguments = {name: self._sendable(v) if isinstance(v, str) else v for name, v in arguments.items()}
         result = await self._send(lambda to: to.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS))
         if result.is_error:
@@ -148,13 +144,16 @@ class Connection:
         return result
 
     async def request(self, request: TaskRequest, answer_type: type[Answer]) -> Answer:
-        """As `call`, for a request that is not a tool."""
+        """Send a request that is not a tool, retrying as `call` does."""
         request = request.model_validate_json(self._sendable(request.model_dump_json()))
         method = Method(request.method, type(request), answer_type)
         return await self._send(lambda to: to.request(method, request, read_timeout_seconds=CALL_SECONDS))
 
     async def end_session(self) -> None:
-        """Frees a task that is reserved but not started. A broken session is left open, to keep its runs."""
+        """Close the session, which frees a task that is only reserved.
+
+        A broken one is left open, to keep its runs.
+        """
         if self._client:
             async with Http(self._address, on_trouble=lambda: None) as http:
                 with suppress(httpx2.RequestError):
@@ -187,7 +186,7 @@ class Connection:
                     self._break()
 
     async def _hold_session(self) -> str:
-        """Returns why the session ended, or why it never began."""
+        """Keep one session open, and return why it ended or never began."""
         problem = "no answer"
         self._is_broken.clear()
         async with Http(self._address, on_trouble=self._break) as http:

@@ -1,4 +1,4 @@
-"""What a job needs from whatever does the work: a plain command, or an agent that speaks ACP."""
+"""What a job needs from whatever does the work, and the driver for a plain command."""
 
 import re
 from abc import ABC, abstractmethod
@@ -58,10 +58,10 @@ class Driver(ABC):
         return Result(text, is_cut_off, attachments)
 
 
-# Drives a plain command: the prompt goes to its standard input, and its standard output is the result.
-
-
 class PlainDriver(Driver):
+    """Drives a plain command: the prompt goes to its standard input, and its standard output is the
+    result."""
+
     reporter: Log
 
     def __init__(self, connection: Connection, command: Command, task_id: str) -> None:
@@ -110,7 +110,7 @@ class PlainDriver(Driver):
         self.printed.add(text)
 
     def _cause_of(self, failure: Failure) -> Exception:
-        """Some failures are no fault of the task, and would befall the next one too."""
+        """Name a failure's cause. Some are no fault of the task, and would befall the next one too."""
         printed = self.last_lines()
         if _CLAUDE_IS_LOGGED_OUT.fullmatch(printed.rpartition("\n")[2]):
             return Fatal("Claude Code is not logged in. Run `claude auth login`, then start this again.")

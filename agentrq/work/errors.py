@@ -28,9 +28,6 @@ class Failure(Exception):
     """The command gave no result for one task."""
 
 
-# The lines that a person sees in the terminal.
-
-
 class Console:
     def __init__(self, secret: str = "") -> None:
         self._secret = secret
@@ -41,6 +38,6 @@ class Console:
             print(time.strftime("%H:%M:%S"), self.printable(text), flush=True)
 
     def printable(self, text: str) -> str:
-        """Titles and errors come from elsewhere, so they may hold anything."""
+        """Make text safe for a terminal. Titles and errors come from elsewhere, so they may hold anything."""
         text = plain(text)
         return one_line(text.replace(self._secret, "[token]") if self._secret else text, 400)

@@ -24,10 +24,9 @@ LONGEST_PAUSE = 600
 PAUSE_AT_LIMIT = 60
 
 
-# Slows or halts the worker while its command cannot work, to spare the rest of the inbox.
-
-
 class Brake:
+    """Slows or halts the worker while its command cannot work, to spare the rest of the inbox."""
+
     def __init__(self, console: Console) -> None:
         self._console, self._failures, self._until = console, 0, 0.0
         self._faults: asyncio.Queue[Fatal] = asyncio.Queue()
@@ -74,7 +73,7 @@ class Job:
         self._say(f"started: {self._title}")
 
     async def run(self) -> None:
-        """Cancel it to end the command."""
+        """Do the task and report how it ended. Cancel it to end the command."""
         async with aclosing(self._driver):
             try:
                 await self._work()
@@ -118,7 +117,7 @@ class Job:
                     return await self._fail(str(outcome) or repr(outcome))
 
     async def _attempt_while_watching(self) -> Result | Exception | None:
-        """A refusal in any of the three ends the other two."""
+        """Attempt the task while reporting and watching. A refusal in any of the three ends the other two."""
         ended = asyncio.Event()
         history = await self._connection.request(GetHistory(task_id=self.task_id), History)
         async with asyncio.TaskGroup() as group:
@@ -137,7 +136,7 @@ class Job:
         return outcome
 
     async def _watch(self) -> None:
-        """An empty line keeps the run alive. Its refusal shows a stop, even if the push was missed."""
+        """Keep the run alive with empty lines. A refusal of one shows a stop, even if the push was missed."""
         while True:
             has_news = await is_set_within(self._should_check, CHECK_SECONDS)
             self._should_check.clear()
@@ -180,7 +179,7 @@ class Job:
         self._brake.note_success()
 
     async def _submit(self, result: Result, files: list[dict[str, str]]) -> None:
-        """A file that the server finds damaged must not cost the whole result."""
+        """Hand in the result, without any file that the server finds damaged."""
         try:
             await self._call("submitOutput", text=result.text, attachments=files, isCutOff=result.is_cut_off)
         except Refusal as refusal:
@@ -192,7 +191,10 @@ class Job:
             await self._submit(result, sound)
 
     async def _give_up(self, refusal: str) -> None:
-        """If the task is still ours, the server disliked what we sent; if not, it refuses this too."""
+        """Report a refusal as the task's failure.
+
+        If the task is no longer ours, the server refuses this too.
+        """
         try:
             await self._fail(f"The server refused: {refusal}")
         except Refusal:

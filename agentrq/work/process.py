@@ -20,11 +20,10 @@ GRACE_SECONDS = 2
 Listener = Callable[[int, bytes], None]
 
 
-# The command that does the work, checked once at the start.
-
-
 @dataclass(frozen=True)
 class Command:
+    """The command that does the work, checked once at the start."""
+
     arguments: list[str]
     folder: Path
     timeout: float
@@ -105,7 +104,7 @@ async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
 
 
 class _Pipes(asyncio.SubprocessProtocol):
-    """Unlike `asyncio.subprocess`, this tells the exit from the closing of the pipes."""
+    """A command's pipes. Unlike `asyncio.subprocess`, this tells the exit from the closing of the pipes."""
 
     def __init__(self, listener: Listener) -> None:
         self.exited, self.closed = asyncio.Event(), asyncio.Event()
@@ -138,7 +137,7 @@ async def _end_group(group: int) -> None:
 
 
 def _signal(group: int, number: int) -> bool:
-    """Whether the group still has a process."""
+    """Signal the group, and return whether it still has a process."""
     try:
         os.killpg(group, number)
     except (ProcessLookupError, PermissionError):
@@ -154,7 +153,7 @@ def _check_program(name: str, folder: Path) -> None:
 
 
 def _environment_without(secret: str) -> dict[str, str]:
-    """Any variable may hold the token, as part of a URL for example."""
+    """Copy the environment without any variable that holds the token, even as part of a URL."""
     return {
         name: value for name, value in os.environ.items() if name != "AGENTRQ_TOKEN" and secret not in value
     }

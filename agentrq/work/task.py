@@ -25,9 +25,6 @@ from tasks.external.protocol import History
 PAGE = 50
 
 
-# A task as `getTask` gives it.
-
-
 class Attachment(BaseModel):
     id: str
     filename: str
@@ -67,10 +64,9 @@ async def count_messages(connection: Connection, task_id: str) -> int:
             return sum(message.sender != "agent" for message in messages)
 
 
-# The temporary folder in which a command finds a task's files, and leaves those of its result.
-
-
 class TaskFolder:
+    """The temporary folder in which a command finds a task's files, and leaves those of its result."""
+
     def __init__(self, root: Path, task_id: str) -> None:
         self.inputs, self.outputs = root / "attachments", root / "output"
         self.inputs.mkdir()
@@ -99,12 +95,10 @@ class TaskFolder:
                 self.given.append(path)
 
 
-# Files on their way to the command and back.
-
-
 @contextmanager
 def task_folder(project: Path) -> Iterator[Path]:
-    """Inside the project if it can be written to, since coding agents may be confined to it."""
+    """Make a task's folder, inside the project if that can be written to, since agents may be confined to
+    it."""
     parent = project if os.access(project, os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix=".agentrq-task-", dir=parent, ignore_cleanup_errors=True) as name:
         Path(name, ".gitignore").write_text("*\n")
@@ -112,7 +106,10 @@ def task_folder(project: Path) -> Iterator[Path]:
 
 
 def save(folder: Path, filename: str, data: str) -> Path:
-    """The name came from outside: it must not leave the folder, replace a file or look like an option."""
+    """Write a file.
+
+    Its name came from outside, and must not leave the folder, replace a file or be an option.
+    """
     name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", filename)[-1])
     name = name.encode()[-200:].decode(errors="ignore").lstrip(".-") or "attachment"
     path, copies = folder / name, 1
@@ -151,9 +148,6 @@ def _read(path: Path, room: int, count: int) -> bytes:
     if len(content) > room:
         raise ValueError(f"a result's files can have {MAX_BYTES // 1_000_000} MB together")
     return content
-
-
-# What the command reads: the server's prompt, and what only this side knows.
 
 
 def complete(prompt: str, folder: TaskFolder, instructions: str) -> str:

@@ -105,7 +105,10 @@ class Worker:
             job.check_now()
 
     async def _wind_down(self, *, is_connected: bool) -> None:
-        """Each step has a limit, so that a silent server cannot hold up the exit."""
+        """End the jobs and the session.
+
+        Each step has a limit, so that a silent server cannot hold up the exit.
+        """
         jobs = [job for job in (*self._jobs.values(), self._starting) if job and not job.is_over]
         await _cancel(list(self._jobs))
         if is_connected:

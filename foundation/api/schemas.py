@@ -113,9 +113,6 @@ def _follow(names: list[str], row: object) -> Any:
     return row
 
 
-# Refuses the names that a call's schema does not have. Ignoring a misspelt one would do something else.
-
-
 def refuse_unknown(schema: Any, given: object, noun: str, place: str = "") -> None:
     """Check every name in `given` against a pydantic model or a type that holds some, at any depth and
     whatever its value. `noun` is what the door calls a name."""
@@ -143,11 +140,8 @@ def unknown_name(name: str, known: Collection[str], noun: str, place: str = "") 
     return Refused(f"There is no {noun} “{path}”.{advice}", field=path or noun)
 
 
-# What a route needs beside Ninja's own options: strict input, its fields' names, and downloads.
-
-
 def without_nulls(body: Json) -> Json:
-    """A null is the same as leaving the field out."""
+    """Drop a body's nulls, which mean the same as leaving the field out."""
     return {name: value for name, value in body.items() if value is not None}
 
 
@@ -180,10 +174,9 @@ def field_names(names: Mapping[str, str]) -> Callable[[Callable[P, R]], Callable
     return decorate
 
 
-# The one shape of every error.
-
-
 class ApiError(Exception):
+    """An error of the REST API, with its status and the field at fault."""
+
     def __init__(self, status: int, message: str, field: str | None = None, **headers: str) -> None:
         super().__init__(message)
         self.status, self.field = status, field
@@ -203,9 +196,6 @@ def is_api(path: str) -> bool:
     return f"{path}/".startswith(f"{PREFIX}/")
 
 
-# What the schemas share. All names are in camelCase, and an answer has every field, if only as null.
-
-
 class Problem(Schema):
     code: Annotated[str, Field(description=f"One of: {', '.join(CODES.values())}.")]
     message: str
@@ -216,17 +206,12 @@ class Failure(Schema):
     error: Problem
 
 
-# Arguments that several tools take, and the rows that ids stand for.
-
-
 def found(rows: QuerySet[M], row_id: str, noun: str, advice: str) -> M:
-    """The message leaves the id out, so that it is the same for every id that the caller may not see."""
+    """Return the row with an id, or refuse in words that are the same for every id that the caller may not
+    see."""
     if row := re.fullmatch(ID_PATTERN, row_id) and rows.filter(pk=row_id).first():
         return row
     raise NotFound(f"{noun} not found. {advice}")
-
-
-# The rows that ids and names stand for. What a token may not see is missing, like what does not exist.
 
 
 def visible_row(rows: QuerySet[M], row_id: str, noun: str) -> M:

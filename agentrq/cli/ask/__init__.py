@@ -47,7 +47,10 @@ def ask(
 
 
 def _server(url: str | None, token: str) -> Server:
-    """AGENTRQ_URL alone is also set where the server runs, and AGENTRQ_TOKEN alone for `agentrq work`."""
+    """Choose a remote server or the local one.
+
+    AGENTRQ_URL alone is also set where the server runs, and AGENTRQ_TOKEN alone for `agentrq work`.
+    """
     configured = os.environ.get("AGENTRQ_URL", "").strip()
     if url is not None or (configured and token):
         return RemoteServer(configured if url is None else url, token)

@@ -1,4 +1,4 @@
-"""Submits work and follows it to its result, in the same way on any server."""
+"""Submits work and follows it to its result, on any server. Standard output has only the result."""
 
 import base64
 import json
@@ -31,11 +31,8 @@ OUTAGE_SECONDS = 60
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 2.0
 
 
-# What asking needs of a server, here or elsewhere. Both answer in the shapes of the REST API.
-
-
 class Unavailable(Exception):
-    """Trying again may help."""
+    """The server cannot answer now, and trying again may help."""
 
 
 class Throttled(Exception):
@@ -45,21 +42,20 @@ class Throttled(Exception):
 
 
 class Server(Protocol):
-    """`seconds` is the longest that the caller can wait for an answer."""
+    """A server, here or elsewhere, that answers as the REST API does within the caller's `seconds`."""
 
     def submit(self, collection: Collection, body: Json, seconds: float) -> Json:
-        """Safe to call again after `Unavailable`."""
+        """Submit the work. It is safe to call again after `Unavailable`."""
 
     def read(self, collection: Collection, work_id: str, seconds: float) -> Json: ...
 
     def why_idle(self) -> str:
-        """Empty unless it is known that nothing is running to do the work."""
-
-
-# The ways in which the command ends. docs/cli.md lists them.
+        """Say why the work cannot start, if it is known that nothing is running to do it."""
 
 
 class Exit(IntEnum):
+    """The ways in which the command ends. docs/cli.md lists them."""
+
     DONE = 0
     USAGE = 2
     REFUSED = 3
@@ -71,14 +67,11 @@ class Exit(IntEnum):
 
 
 class Stop(Exception):
-    """`work` is the task or the request as it was last seen, if it was submitted."""
+    """Ends the command. `work` is the task or the request as it was last seen, if it was submitted."""
 
     def __init__(self, exit: Exit, message: str, work: Json | None = None) -> None:
         super().__init__(message)
         self.exit, self.work = exit, work
-
-
-# Standard output has only the result. What came from elsewhere is printed without terminal codes.
 
 
 class Streams:
@@ -87,7 +80,7 @@ class Streams:
         self._last_said = ""
 
     def read_input(self, most: int) -> bytes | None:
-        """None unless a pipe or a file is there: a terminal and /dev/null are devices."""
+        """Read standard input if it is a pipe or a file. A terminal and /dev/null are devices."""
         try:
             if sys.stdin is None or stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
                 return None
@@ -105,7 +98,7 @@ class Streams:
             reminder.cancel()
 
     def say(self, text: str) -> None:
-        """Progress, once for as long as it stays the same."""
+        """Print a line of progress, once for as long as it stays the same."""
         if text != self._last_said:
             self._last_said = text
             with suppress(OSError):
@@ -144,11 +137,8 @@ class Streams:
             sys.stdout.flush()
 
 
-# Puts the text, standard input and the files together as the body of a call.
-
-
 def body_of(text: str, title: str, paths: Sequence[Path], streams: Streams | None) -> Json:
-    """Without `streams`, standard input is left alone."""
+    """Put the text, the files and, with `streams`, standard input together as the body of a call."""
     # By custom, "-" stands for standard input.
     brief = "" if text == "-" else storable(text).strip()
     files = [(path.name, _read(path)) for path in paths]
@@ -189,7 +179,7 @@ def metadata_of(entries: Sequence[str]) -> Json:
 
 
 def _with_input(brief: str, piped: bytes, is_diff: bool, files: list[tuple[str, bytes]]) -> str:
-    """Adds it to the brief, or else to `files`."""
+    """Add standard input to the brief, or else to `files`."""
     text = _as_text(piped)
     if text is not None and not (brief and len(text) > LONGEST_ADDED):
         joined = f"{brief}\n\n{_fenced_diff(text) if is_diff else text}".strip()
@@ -208,7 +198,7 @@ def _as_text(data: bytes) -> str | None:
 
 
 def _fenced_diff(diff: str) -> str:
-    """A brief is shown as Markdown, where a diff's lines would turn into lists."""
+    """Put a diff in a code fence, since Markdown would turn its lines into lists."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", diff))])
     return "\n".join([f"{fence}diff", diff.removesuffix("\n"), fence])
 
@@ -230,9 +220,6 @@ _ENDINGS = {
 }
 
 
-# Submits work and follows it to its result, in the same way on any server.
-
-
 class Asking:
     def __init__(self, server: Server, streams: Streams, timeout: int | None) -> None:
         self._server, self._streams, self._timeout = server, streams, timeout
@@ -251,7 +238,7 @@ class Asking:
         self._patiently(self._warn_if_idle)
 
     def wait_for(self, goal: str) -> Json:
-        """`goal` is "output" or "approved"."""
+        """Poll until the work reaches `goal`, which is "output" or "approved"."""
         while not self._has_reached(goal):
             self._rest()
             self.work = self._patiently(lambda: self._read(goal))
@@ -302,7 +289,7 @@ class Asking:
                 raise
 
     def _rest(self, seconds: float | None = None) -> None:
-        """There is one last look at the deadline."""
+        """Sleep until the next poll, leaving one last look at the deadline."""
         left = self._deadline - monotonic()
         if left <= 0 or (seconds and seconds > left):
             raise self._stop(Exit.TIMED_OUT, f"There is no result within {self._timeout} s.")
@@ -318,7 +305,7 @@ class Asking:
 
 
 def _is_result(work: Json, goal: str) -> bool:
-    """An output counts once it is a person's turn. Before that, it may be one that is being revised."""
+    """Whether an output counts: only once it is a person's turn, since it may be under revision before."""
     is_in_review = (work["waiting"] or {}).get("reason") in ("review", "escalation")
     return work["outcome"] == "approved" or (goal == "output" and is_in_review and bool(work["output"]))
 

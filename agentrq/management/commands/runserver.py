@@ -18,7 +18,7 @@ class Command(RunServer):
     port: str
 
     def inner_run(self, *args: Any, **options: Any) -> None:
-        """Django's own server is WSGI, which could not serve /mcp."""
+        """Serve with uvicorn. Django's own server is WSGI, which could not serve /mcp."""
         autoreload.raise_last_exception()
         self.check()
         try:

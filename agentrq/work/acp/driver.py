@@ -107,7 +107,10 @@ class AgentDriver(Driver):
                 await self._session.close()
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        """Called by the SDK. Outside a turn, the agent is only replaying an earlier conversation."""
+        """Take an update from the SDK.
+
+        Outside a turn, the agent is only replaying an earlier conversation.
+        """
         if self._turn and session_id == self._session.id:
             self._turn.hear(update)
         elif session_id == self._bookmark.conversation_id and (total := total_cost_in(update)) is not None:
@@ -121,7 +124,7 @@ class AgentDriver(Driver):
         options: list[schema.PermissionOption],
         **_: Any,
     ) -> schema.RequestPermissionResponse:
-        """Called by the SDK. Whatever goes wrong, the call is not allowed."""
+        """Answer the agent's permission request. Whatever goes wrong, the call is not allowed."""
         if (turn := self._turn) is None:
             return CANCELLED
         call, is_allowed = turn.note_call(tool_call), None
@@ -139,7 +142,7 @@ class AgentDriver(Driver):
         return CANCELLED if is_allowed is None else response_for(is_allowed, options)
 
     async def create_terminal(self, **_: Any) -> None:
-        """Called by the SDK, which would otherwise answer as if the command had been started."""
+        """Refuse a terminal. The SDK would otherwise answer as if the command had been started."""
         raise RequestError.method_not_found("terminal/create")
 
     async def _begin(self, task: Task, history: History) -> TaskFolder:

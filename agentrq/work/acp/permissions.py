@@ -25,11 +25,10 @@ TOKENS_SHOWN = 2000
 LINES_COMPARED = 20_000
 
 
-# An agent's tool call, pieced together from its updates, as a person should read it.
-
-
 @dataclass
 class ToolCall:
+    """An agent's tool call, pieced together from its updates, as a person should read it."""
+
     title: str = ""
     name: str = ""
     kind: str = ""
@@ -55,7 +54,7 @@ class ToolCall:
 
     @property
     def tool_name(self) -> str:
-        """What "always allow" remembers. A kind that says nothing must not stand for every such tool."""
+        """Return the name that "always allow" remembers. A vague kind must not stand for every such tool."""
         kind = "" if self.kind == "other" else self.kind
         return one_line(self.name or kind or self.title, limits.TITLE) or "an unnamed tool"
 

@@ -39,7 +39,7 @@ _CAPABILITIES = schema.ClientCapabilities(
 
 
 class Session:
-    """`client` takes the agent's updates and permission requests, and `log` its standard error."""
+    """One agent process. `client` takes its updates and permission requests, and `log` its standard error."""
 
     def __init__(self, command: Command, client: object, log: Callable[[str], None]) -> None:
         self.id = self.mode = ""
@@ -79,7 +79,7 @@ class Session:
         return not isinstance(opened, schema.NewSessionResponse)
 
     async def prompt(self, text: str) -> str:
-        """Returns why the agent ended its turn."""
+        """Run one turn, and return why the agent ended it."""
         self.raw_answer = {}
         answer = await self._ask(
             self._agent.prompt(self.id, [schema.TextContentBlock(type="text", text=text)]), seconds=None
@@ -127,7 +127,8 @@ class Session:
         return None
 
     async def _choose_mode(self, opened: Opened) -> None:
-        """Set it each time: a conversation may begin, or have been left, in one that asks nobody."""
+        """Set the mode each time, since a conversation may begin, or have been left, in one that asks
+        nobody."""
         option = next((each for each in opened.config_options or () if each.category == "mode"), None)
         offered = [mode.id for mode in opened.modes.available_modes] if opened.modes else _values_of(option)
         usual = next((mode for mode in ASKING_MODES if mode in offered), "")

@@ -75,7 +75,7 @@ class Turn:
         return call
 
     def note_denial(self, call_id: str) -> None:
-        """Some agents say no more of a call that they were denied."""
+        """Show a denied call now, since some agents say no more of it."""
         self.was_denied = True
         if call_id in self._calls:
             self._calls[call_id].raw_output = "Not allowed."

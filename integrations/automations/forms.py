@@ -1,7 +1,6 @@
 """The forms of schedules and triggers, and of the work that they start."""
 
 import re
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -18,7 +17,7 @@ from foundation.pages.http import Request, parameter, posted
 from integrations.automations.models import Errand, Schedule, Trigger
 from integrations.automations.services import Changes, Kind, by_name
 from integrations.automations.timing import Timing, checked_timing
-from integrations.forms import WorkspaceTicks, offer_workspaces
+from integrations.destinations.forms import WorkspaceTicks, offer_workspaces
 from supervision.plans.models import SavedPlan
 from supervision.requests import models
 from supervision.saved_plans.forms import add_input_fields, answers_in
@@ -29,10 +28,7 @@ from workspaces.models import Workspace
 
 _BRIEF_FIELDS = ("text", "workspace", "criteria", "planning", "is_for_person")
 # What an automation loses when it becomes another kind.
-_NOTHING: dict[str, Any] = {
-    name: Errand._meta.get_field(name).get_default()
-    for name in ("text", "workspace", "criteria", "priority", "is_for_person", "event", "inputs")
-}
+_OF_ONE_KIND = ("text", "workspace", "criteria", "priority", "is_for_person", "event", "inputs")
 _IF_EMPTY = "Leave it empty to be asked each time."
 Planning = models.Request.Planning
 _INPUT = re.compile(r"text\d+")
@@ -96,7 +92,8 @@ class AutomationForm(EditForm):
     def changes(self) -> Changes:
         data = self.cleaned_data
         kept = {key: file for key, file in self._files.items() if key not in data.get("dropped", ())}
-        fields = {} if self._is_same_kind else _NOTHING | (asdict(Origin()) if self.plan else {})
+        lost = (*_OF_ONE_KIND, *(vars(Origin()) if self.plan else ()))
+        fields = {} if self._is_same_kind else {name: getattr(Errand(), name) for name in lost}
         fields |= {name: data[name] for name in ("title", *_BRIEF_FIELDS) if name in data}
         fields |= {"kind": self.kind, "plan": self.plan, "planning": data.get("planning") or Planning.AUTO}
         if self.plan:

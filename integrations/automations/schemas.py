@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -106,12 +106,10 @@ class TriggerInfo(Schema):
 
 def as_task(schedule: Schedule) -> TaskInfo:
     """Describe a schedule as clients know it: a task with the status "cron"."""
+    names = ("id", "title", "created_at", "updated_at", "event_id", "criteria", "reference", "source_url")
+    same: dict[str, Any] = {name: getattr(schedule, name) or None for name in (*names, "metadata")}
     return TaskInfo(
-        **{name: getattr(schedule, name) for name in ("id", "title", "created_at", "updated_at", "event_id")},
-        **{
-            name: getattr(schedule, name) or None
-            for name in ("criteria", "reference", "source_url", "metadata")
-        },
+        **same,
         workspace_id=schedule.current_workspace_id or "",
         created_by=sender_of(schedule.by_kind),
         assignee="human" if schedule.is_for_person else "agent",

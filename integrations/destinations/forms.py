@@ -1,18 +1,41 @@
-"""The forms of a webhook and of a channel."""
+"""The forms of a webhook and of a channel, and the field with which they and triggers choose workspaces."""
 
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.forms.models import model_to_dict
 
 from foundation.errors import Refused
 from foundation.pages.forms import EditForm
 from integrations.destinations.models import Webhook
 from integrations.destinations.services import Destination
-from integrations.forms import WorkspaceTicks, offer_workspaces
+from supervision.merges import name_with_heir
 from workspaces.models import Need, Workspace
 
 _ALL, _TICKED = "all", "ticked"
+
+
+class WorkspaceTicks(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    def __init__(self, label: str, help_text: str) -> None:
+        super().__init__(
+            Workspace.objects.none(),
+            label=label,
+            help_text=help_text,
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        )
+
+    def label_from_instance(self, workspace: Workspace) -> str:
+        return name_with_heir(workspace)
+
+
+def offer_workspaces(form: forms.Form, *names: str) -> None:
+    """Fill these fields. A ticked one stays on offer when it closes, so saving changes nothing unseen."""
+    for name in names:
+        ticked = [each.id for each in form.initial.get(name, ())]
+        offered = Q(pk__in=Workspace.objects.lasting()) | Q(pk__in=ticked)
+        form.fields[name].queryset = Workspace.objects.filter(offered)  # type: ignore[attr-defined]
 
 
 def _reach(everything: str) -> forms.ChoiceField:

@@ -84,7 +84,8 @@ class StepForm(EditForm):
         return values | {"workspace": worker, "items": "\n".join(step.items)}
 
     def step_fields(self) -> Json:
-        data = {"specialist_tools": [], "filenames": [], "after": [], "items_from": ""} | self.cleaned_data
+        data: Json = {"specialist_tools": [], "filenames": [], "after": [], "items_from": ""}
+        data |= self.cleaned_data
         data["workspace"] = self._workspaces.get(data["workspace"])
         data["review"] = data["review"] or Task.Review.USUAL
         # An item that the planner wrote may have several lines, which the form cannot show.

@@ -64,6 +64,20 @@ def test_a_refusal_keeps_what_was_typed(reviewer):
     assert all(text in text_of(response) for text in ("That time has passed.", "Long words."))
 
 
+@pytest.mark.parametrize(
+    ("timing", "said"),
+    [
+        ({"cron": "0 25 * * *"}, "Bad hour"),
+        ({"cron": "@daily", "zone": "Mars/Base"}, "is not a time zone"),
+        ({"repeats": "once", "once_at": "2020-01-01T09:00"}, "That time has passed."),
+    ],
+)
+def test_a_bad_timing_is_named_once(reviewer, timing, said):
+    response = reviewer.post("/schedules/new/", text="Report.", **timing)
+
+    assert (response.status_code, text_of(response).count(said)) == (422, 1)
+
+
 def test_a_slot_makes_a_task_with_the_files_and_the_day(reviewer, workspace):
     upload = SimpleUploadedFile("sales.csv", b"a,b\n1,2\n")
     fields = {"zone": "Pacific/Auckland", "criteria": "Is short.", "attachments": upload}

@@ -1,10 +1,13 @@
 """What a request says and does when work in it is overruled, withdrawn or resumed."""
 
 import re
+from datetime import timedelta
 from importlib import import_module
 
 import pytest
+import time_machine
 from django.apps import apps
+from django.utils import timezone
 
 from supervision.plans import engine
 from supervision.requests.models import Request
@@ -78,6 +81,19 @@ def test_an_accepted_answer_follows_an_overruling_and_says_so(judged, admin, mod
         assert "Result of Facts." not in answer
         assert ("The right facts." if kind == "edit" else "Facts: rejected") in answer
     assert (request.state, Run.objects.count()) == ("accepted", runs)
+
+
+def test_no_step_takes_longer_than_its_request_after_an_overruling(judged, admin, model):
+    request = start(admin, model, CHAIN)
+    act(admin, f"/requests/{request.id}/accept/")
+    with time_machine.travel(timezone.now() + timedelta(hours=3, minutes=10)):
+        judge(admin, request, "Facts", "reject", note="Wrong.", overrule="on")
+
+    of_request, of_overruled, of_other = re.findall(
+        r"(\d\S* \w+) in all", admin.read(request.get_absolute_url())
+    )
+
+    assert of_request == of_overruled != of_other
 
 
 def test_confirming_the_judge_changes_nothing_in_an_accepted_answer(judged, admin, model):

@@ -82,7 +82,7 @@ class Outgoing:
 
 @dataclass(frozen=True)
 class Consequences:
-    """The review page shows the same list that the release then acts on."""
+    """What approving an output fires. The review page shows the same list that the release acts on."""
 
     outgoing: list[Outgoing]
     # What the worker published in attempts that came to nothing, or that were sent back.
@@ -151,7 +151,7 @@ def _current(published: list[Publication], task: Task, output: Output | None) ->
     problems = task.events.filter(kind=Event.Kind.PROBLEM, created_at__lte=last.started_at)
 
     def carries_on(publication: Publication, run: Run) -> bool:
-        """After a failure the built-in agent resumes from its transcript, but an outside one starts over."""
+        """Say whether it still counts. After a failure only the built-in agent resumes where it was."""
         if not run.token_id:
             return not last.token_id
         return not (run.was_interrupted or problems.filter(seq__gt=publication.seq).exists())

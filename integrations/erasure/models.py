@@ -5,7 +5,7 @@ from django.utils import timezone
 
 
 class Cleanup(models.Model):
-    """The database's files may still hold erased text. One row at most, which goes once they are clear."""
+    """A due cleanup of the database's files after an erasure. One row at most, until they are clear."""
 
     # Rises with each erasure, so that a cleanup which began before one does not count for it.
     erasures = models.PositiveIntegerField(default=1)

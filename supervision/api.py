@@ -13,7 +13,7 @@ from foundation.errors import Refused
 from foundation.llm.budgets.amounts import Limits
 from foundation.llm.budgets.services import lower_limits
 from foundation.llm.models import Budget
-from supervision.merges import visible_heir
+from supervision.merges import visible_merge_target
 from supervision.requests.models import Request
 from workspaces.models import Workspace
 from workspaces.rollups.queries import account_budget
@@ -100,6 +100,8 @@ def limits_of(tokens: int | None, dollars: float | None) -> Limits:
 
 
 @receiver(completing, sender=WorkspaceInfo)
-def _add_heirs(results: list[WorkspaceInfo], rows: list[Workspace], agent: Agent, **kwargs: object) -> None:
+def _add_merge_targets(
+    results: list[WorkspaceInfo], rows: list[Workspace], agent: Agent, **kwargs: object
+) -> None:
     for info, workspace in zip(results, rows, strict=True):
-        info.merged_into_id = heir.id if (heir := visible_heir(workspace, agent.actor)) else None
+        info.merged_into_id = target.id if (target := visible_merge_target(workspace, agent.actor)) else None

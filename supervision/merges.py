@@ -14,26 +14,27 @@ def merge_of(workspace: Workspace) -> Proposal | None:
     )
 
 
-def heir_of(workspace: Workspace) -> Workspace:
+def after_merges(workspace: Workspace) -> Workspace:
     """Follow a workspace through its merges to the one that has its work now, which may be itself."""
     while (merge := merge_of(workspace)) and merge.workspace:
         workspace = merge.workspace
     return workspace
 
 
-def visible_heir(workspace: Workspace, actor: Actor) -> Workspace | None:
+def visible_merge_target(workspace: Workspace, actor: Actor) -> Workspace | None:
     """Return the workspace that it was merged into, if it was and the actor may see that one."""
     if not workspace.is_merged:
         return None
-    return Workspace.objects.visible_to(actor).filter(pk=heir_of(workspace).pk).first()
+    return Workspace.objects.visible_to(actor).filter(pk=after_merges(workspace).pk).first()
 
 
-def heirs_among(workspace_ids: Collection[str]) -> dict[str, str]:
+def merge_targets(workspace_ids: Collection[str]) -> dict[str, str]:
     """Map the id of each of these that was merged to that of the workspace that has its work now."""
     return {
-        each.id: heir_of(each).id for each in Workspace.objects.filter(pk__in=workspace_ids, is_merged=True)
+        each.id: after_merges(each).id
+        for each in Workspace.objects.filter(pk__in=workspace_ids, is_merged=True)
     }
 
 
-def name_with_heir(workspace: Workspace) -> str:
-    return f"{workspace} (merged into {heir_of(workspace)})" if workspace.is_merged else workspace.name
+def name_with_merge(workspace: Workspace) -> str:
+    return f"{workspace} (merged into {after_merges(workspace)})" if workspace.is_merged else workspace.name

@@ -10,7 +10,7 @@ from foundation.errors import Refused, checked_text
 from integrations.automations.firing import fire, firing_with, launch_behind
 from integrations.automations.models import Chain, Firing, Publication, Trigger
 from integrations.automations.queries import publishable_in, trigger_for, watching_in
-from supervision.merges import heirs_among
+from supervision.merges import merge_targets
 from tasks.external.reservations import last_run_of, working_on
 from tasks.external.services import hand_in_again
 from tasks.lifecycle import append_event, changing
@@ -95,7 +95,7 @@ def may_have_consequences() -> set[str]:
     with_events = Publication.objects.filter(task__in=waiting).values_list("task", Value(False))
     watched = Trigger.watched.through.objects.values_list("workspace", "workspace__is_merged")
     is_merged = dict(with_events.order_by().union(watched))
-    return {*is_merged, *heirs_among([each for each in is_merged if is_merged[each]]).values()}
+    return {*is_merged, *merge_targets([each for each in is_merged if is_merged[each]]).values()}
 
 
 def consequences_of(task: Task, output: Output | None) -> Consequences:

@@ -17,7 +17,7 @@ from foundation.prompts import render_prompt
 from foundation.text import one_line
 from integrations.automations.models import STUCK, Chain, Errand, Launch, Publication, Schedule
 from integrations.automations.services import author_of, require_in_charge
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.requests.lifecycle import CRASHED
 from supervision.requests.models import Request
 from supervision.requests.services import NewRequest, require_may_ask, submit_request
@@ -235,7 +235,7 @@ def _submit(launch: Launch, blanks: Blanks, author: Actor) -> Task | Request:
     if automation.workspace is None:
         return submit_request(NewRequest(text, files, planning, origin=origin, title=title), by=author)
     new = NewTask(text, title, automation.criteria, priority, files, automation.is_for_person, origin=origin)
-    task = create_task(heir_of(automation.workspace), new, by=author)
+    task = create_task(after_merges(automation.workspace), new, by=author)
     if automation.event:
         Publication.objects.create(trigger=automation.event, task=task, **author.signature)
     return task

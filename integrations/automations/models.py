@@ -10,7 +10,7 @@ from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified, IdField
 from integrations.automations.timing import Timing
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.plans.models import SavedPlan
 from supervision.requests.models import Request
 from tasks.files.models import StoredFile
@@ -50,7 +50,7 @@ class Errand(Identified, Signed, Sourced):
 
     @property
     def current_workspace_id(self) -> str | None:
-        return heir_of(self.workspace).id if self.workspace else None
+        return after_merges(self.workspace).id if self.workspace else None
 
 
 class ErrandFile(StoredFile):
@@ -104,7 +104,7 @@ class Launch(Identified, Signed):
         return reverse("launch", args=[self.id])
 
     @property
-    def errand_url(self) -> str:
+    def automation_url(self) -> str:
         if self.firing:
             return reverse("trigger", args=[self.firing.trigger_id])
         return reverse("schedule", args=[self.errand_id])

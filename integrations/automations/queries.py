@@ -15,7 +15,7 @@ from integrations.automations.models import (
     Trigger,
 )
 from integrations.destinations.models import Channel, Webhook
-from supervision.merges import heir_of, heirs_among
+from supervision.merges import after_merges, merge_targets
 from workspaces.models import Workspace
 
 
@@ -44,8 +44,8 @@ def schedules_seen_by(actor: Actor) -> QuerySet[Schedule]:
 
 def with_merged(workspace_ids: frozenset[str]) -> set[str]:
     """Add to these workspaces those that were merged into them."""
-    heirs = heirs_among(list(Workspace.objects.filter(is_merged=True).values_list("id", flat=True)))
-    return {*workspace_ids, *(merged for merged, heir in heirs.items() if heir in workspace_ids)}
+    targets = merge_targets(list(Workspace.objects.filter(is_merged=True).values_list("id", flat=True)))
+    return {*workspace_ids, *(merged for merged, target in targets.items() if target in workspace_ids)}
 
 
 def launches_seen_by(actor: Actor) -> QuerySet[Launch]:
@@ -87,7 +87,7 @@ def publishable_in(workspace_id: str) -> QuerySet[Trigger]:
 def _ticked_for(workspace_id: str, ticks: QuerySet[Any]) -> QuerySet[Trigger]:
     """Include the ticks of workspaces merged into it. They stay there, so undoing a merge takes them back."""
     near = ticks.filter(Q(workspace=workspace_id) | Q(workspace__is_merged=True)).select_related("workspace")
-    own = [tick for tick in near if workspace_id in (tick.workspace_id, heir_of(tick.workspace).id)]
+    own = [tick for tick in near if workspace_id in (tick.workspace_id, after_merges(tick.workspace).id)]
     return Trigger.objects.filter(pk__in=[tick.trigger_id for tick in own])
 
 

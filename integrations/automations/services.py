@@ -11,7 +11,7 @@ from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import one_line
 from integrations.automations.models import STUCK, Errand, ErrandFile, Launch, PayloadCopy
 from integrations.automations.queries import schedules_seen_by
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.requests.services import require_may_ask
 from supervision.saved_plans.services import is_visible
 from tasks.files.models import FileContent
@@ -89,7 +89,7 @@ def _check_target(automation: Errand, files: Collection[str], by: Actor) -> None
         if automation.workspace is None:
             raise Refused("Choose a workspace.", field="workspace")
         is_worker = by.kind == ActorKind.WORKER
-        workspace = automation.workspace if is_worker else heir_of(automation.workspace)
+        workspace = automation.workspace if is_worker else after_merges(automation.workspace)
         by.require(Role.VIEWER if is_worker else Role.REVIEWER, workspace.id)
         if workspace.why_closed:
             raise Refused(workspace.why_closed, field="workspace")
@@ -140,8 +140,10 @@ def author_of(automation: Errand) -> Actor:
             f"The token of its author, {automation.by_name}, is revoked. Save it again to make it yours."
         )
     if token.workspace and token.workspace.is_merged:
-        # The heir's worker can read this name, and must not learn the other's.
-        return replace(token.actor, name="Worker", workspace_ids=frozenset([heir_of(token.workspace).id]))
+        # The worker that took over can read this name, and must not learn the other's.
+        return replace(
+            token.actor, name="Worker", workspace_ids=frozenset([after_merges(token.workspace).id])
+        )
     return token.actor
 
 

@@ -47,7 +47,7 @@ from integrations.automations.models import STUCK, ErrandFile, Firing, Launch, S
 from integrations.automations.queries import launches_seen_by, schedules_seen_by
 from integrations.automations.services import is_in_charge, require_in_charge
 from integrations.automations.timing import Timing, zone_names
-from supervision.merges import name_with_heir
+from supervision.merges import name_with_merge
 from supervision.requests.services import require_may_ask
 
 PAGE_SIZE = 25
@@ -67,15 +67,15 @@ def launch_page(request: Request, launch_id: str) -> HttpResponse:
         require_in_charge(launch.errand, request.actor)
     if "skip" in request.POST:
         skip_stuck(launch, by=request.actor)
-        return back(request, launch.errand_url)
+        return back(request, launch.automation_url)
     form = AnswersForm(posted(request), request.FILES or None, open_inputs(launch.errand), launch.id)
     if form.is_valid():
         with refusals_in(form):
             start_stuck(launch, form.answers(), by=request.actor)
             messages.success(request, f"Started “{launch.errand.title}”.")
-            return back(request, launch.errand_url)
+            return back(request, launch.automation_url)
     if not (launch.is_stuck or form.is_bound):
-        return redirect(launch.errand_url)
+        return redirect(launch.automation_url)
     context = {"subject": launch, "form": form, "can_act": is_in_charge(launch.errand, request.actor)}
     return show(request, "integrations/automations/launch.html", context)
 
@@ -233,8 +233,8 @@ def trigger_page(request: Request, trigger_id: str) -> HttpResponse:
         "cursor": cursor,
         "trigger": trigger,
         "form": form,
-        "watched": list(map(name_with_heir, trigger.watched.all())),
-        "publishers": list(map(name_with_heir, trigger.publishers.all())),
+        "watched": list(map(name_with_merge, trigger.watched.all())),
+        "publishers": list(map(name_with_merge, trigger.publishers.all())),
         "subscriptions": trigger.subscriptions.select_related("workspace", "plan").order_by("created_at"),
         "page": page_of(request, firings.prefetch_related(launches), PAGE_SIZE),
     }

@@ -10,7 +10,7 @@ from foundation.errors import Refused
 from foundation.pages.forms import EditForm
 from integrations.destinations.models import Webhook
 from integrations.destinations.services import Destination
-from supervision.merges import name_with_heir
+from supervision.merges import name_with_merge
 from workspaces.models import Need, Workspace
 
 _ALL, _TICKED = "all", "ticked"
@@ -27,7 +27,7 @@ class WorkspaceTicks(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
         )
 
     def label_from_instance(self, workspace: Workspace) -> str:
-        return name_with_heir(workspace)
+        return name_with_merge(workspace)
 
 
 def offer_workspaces(form: forms.Form, *names: str) -> None:

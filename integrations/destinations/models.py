@@ -9,7 +9,7 @@ from django.utils import timezone
 from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.ids import Identified
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.requests.models import Request
 from tasks.models import Task
 from workspaces.models import Workspace
@@ -44,7 +44,9 @@ class Outlet(Identified, Signed):
 
     def watched_ids(self) -> set[str] | None:
         """Return the ids of its workspaces and of those that they were merged into. None means all."""
-        return {each.id for chosen in self.workspaces.all() for each in (chosen, heir_of(chosen))} or None
+        return {
+            each.id for chosen in self.workspaces.all() for each in (chosen, after_merges(chosen))
+        } or None
 
 
 class Webhook(Outlet):

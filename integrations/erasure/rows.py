@@ -21,7 +21,7 @@ from reviews.replay.models import Trial
 from supervision.plans.models import Piece, SavedPlan
 from supervision.plans.specialists import archive_specialists
 from supervision.proposals.models import TextVector
-from supervision.requests.lifecycle import set_state, tell
+from supervision.requests.lifecycle import add_entry, set_state
 from supervision.requests.models import Request
 from supervision.routing.feedback import learn_from_task
 from supervision.routing.models import Sample
@@ -110,7 +110,7 @@ def erase_request(request: Request, reach: ErasureScope) -> None:
     _erase_deliveries(Q(request=request))
     request.files.all().delete()
     request.entries.all().delete()
-    tell(request, "erased the request.", by=reach.by)
+    add_entry(request, "erased the request.", by=reach.by)
     audit(reach.by, "erase_request", request.id)
 
 

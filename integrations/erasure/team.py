@@ -131,14 +131,14 @@ def _spread(
 ) -> Wording:
     """Follow the words through later changes, which quote a workspace's name or pass its mission on."""
     later = Proposal.objects.filter(Q(workspace__in=workspaces) | Q(other__in=workspaces)).with_workspaces()
-    heirs = {
-        heir
+    targets = {
+        target
         for each in later.filter(decided_at__gte=since, missions__isnull=False)
-        for heir in (each.workspace, each.created)
-        if heir and heir not in workspaces
+        for target in (each.workspace, each.created)
+        if target and target not in workspaces
     }
-    if stems and heirs:
-        return _spread(stems, proposals, [*workspaces, *heirs], since)
+    if stems and targets:
+        return _spread(stems, proposals, [*workspaces, *targets], since)
     return Wording(stems, [*proposals, *later.exclude(decided_at__lt=since)], workspaces, since)
 
 

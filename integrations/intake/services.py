@@ -15,7 +15,7 @@ from foundation.database.prepared import prepared
 from foundation.errors import NotAllowed, Refused
 from integrations.automations.firing import join_chain
 from integrations.intake.models import Supersession
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.plans.models import Piece
 from supervision.requests.models import Request
 from supervision.requests.services import NewRequest, cancel_request, submit_request
@@ -75,11 +75,12 @@ def _supersede_tasks(task: Task, by: Actor) -> None:
     """Withdraw all but the newest. A moved task is as old as when it was sent, and still its sender's."""
     alike = Task.objects.briefly().filter(reference=task.reference).select_related("workspace")
     alike = alike.exclude(pk__in=Piece.objects.filter(task__reference=task.reference).values("task"))
-    home = heir_of(task.workspace)
+    home = after_merges(task.workspace)
     paths = [
         path
         for path, _ in map(moves_of, alike.filter(Q(state__in=_OPEN) | Q(created_at__gte=task.created_at)))
-        if (by.is_admin or path[0].by_id == by.id) and any(heir_of(each.workspace) == home for each in path)
+        if (by.is_admin or path[0].by_id == by.id)
+        and any(after_merges(each.workspace) == home for each in path)
     ]
     sent = sorted({(path[0].created_at, path[0].id): path[0] for path in paths}.items())
     for _, older in sent[:-1]:

@@ -14,7 +14,7 @@ from foundation.database.leases import from_now
 from foundation.errors import Refused
 from foundation.observability.spans import Span
 from reviews.models import Verdict
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.models import Redirect
 from supervision.plans.briefs import items_of, new_tasks
 from supervision.plans.models import Piece, Step
@@ -22,12 +22,12 @@ from supervision.plans.progress import SETTLED, STUCK, Plan, Stage, StepProgress
 from supervision.plans.specialists import spawn_specialist
 from supervision.requests import queries
 from supervision.requests.lifecycle import (
+    add_entry,
     changing,
     involve,
     lock_workspaces,
     require_reviewer,
     set_state,
-    tell,
 )
 from supervision.requests.models import Request
 from supervision.routing.services import log_choice
@@ -70,7 +70,7 @@ def advance(request: Request, *, is_locked: bool = False) -> None:
         if any(piece.built_on != input_ids for piece in each.pieces):
             replace_pieces(each, "What this was built on has changed.")
             text = f"will do “{each.step.title}” again: what it was built on has changed."
-            tell(request, text, by=SUPERVISOR)
+            add_entry(request, text, by=SUPERVISOR)
         is_due = is_under_way and input_ids is not None and not (each.pieces or each.step.is_skipped)
         _note_problem(each.step, _try_to_start(each, plan) if is_due else "")
     if is_under_way:
@@ -92,7 +92,7 @@ def retire(piece: Piece, reason: str) -> None:
 
 def retire_examples(task: Task) -> None:
     """Take a replaced piece's output out of memory, where it would be the model for its own replacement."""
-    homes = {task.workspace_id, heir_of(task.workspace).id}
+    homes = {task.workspace_id, after_merges(task.workspace).id}
     for item in MemoryItem.objects.examples().active().filter(workspace__in=homes, source_task_id=task.id):
         # Refused where a person has pinned or rewritten it.
         with suppress(Refused):
@@ -109,7 +109,9 @@ def keep_resumed_steps(request: Request) -> None:
     for step in {piece.step for piece in pieces if stage_of(piece) not in (*STUCK, Stage.SKIPPED)}:
         Step.objects.filter(pk=step.pk).update(dropped_at=None)
         request.plan_version += 1
-        tell(request, f"keeps “{step.title}” in the new plan, since work on it has resumed.", by=SUPERVISOR)
+        add_entry(
+            request, f"keeps “{step.title}” in the new plan, since work on it has resumed.", by=SUPERVISOR
+        )
 
 
 def call_off(pieces: Iterable[Piece]) -> None:
@@ -119,7 +121,7 @@ def call_off(pieces: Iterable[Piece]) -> None:
 
 def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, str]) -> list[Piece]:
     input_ids, is_as_planned = plan.input_ids_of(step) or [], workspace == step.workspace
-    workspace = heir_of(workspace)
+    workspace = after_merges(workspace)
     involve(step.request, workspace.id)
     if input_ids:
         Output.objects.filter(pk__in=input_ids).update(is_used=True)
@@ -236,7 +238,7 @@ def _settle(request: Request, plan: Plan) -> None:
         set_state(request, State.ACCEPTED)
     else:
         if request.state != State.ANSWERED and not was_accepted:
-            tell(request, "assembled the answer.", by=SUPERVISOR)
+            add_entry(request, "assembled the answer.", by=SUPERVISOR)
         set_state(request, State.ANSWERED)
     # An edit in the place of an approval changes the answer, and no state.
     has_changed = request.released_answer not in ("", plan.answer_version)
@@ -246,7 +248,7 @@ def _settle(request: Request, plan: Plan) -> None:
 
 def _requester_approved_all(request: Request, plan: Plan) -> bool:
     """Say whether the requester approved the only piece, and so need not be asked a second time."""
-    if not plan.is_narrow or next(iter(plan)).stage != Stage.APPROVED:
+    if not plan.is_single_task or next(iter(plan)).stage != Stage.APPROVED:
         return False
     # Only accepting archives specialists, since a verdict can be undone.
     if request.involved.filter(is_temporary=True, archived_at=None).exists():
@@ -273,7 +275,7 @@ def _changes_since_acceptance(plan: Plan) -> str:
         changed = [
             piece for piece in each.pieces if piece.accepted_id not in (None, approved_output_id(piece))
         ]
-        name = "the output" if plan.is_narrow else f"an output of step {each.number}"
+        name = "the output" if plan.is_single_task else f"an output of step {each.number}"
         for stage in dict.fromkeys(map(stage_of, changed)):
             changes.append(f"{name} is now {'edited' if stage == Stage.APPROVED else stage.label.lower()}")
         if any(piece.built_on != plan.input_ids_of(each.step) for piece in each.pieces):

@@ -131,7 +131,7 @@ class Plan:
         return [piece for each in self for piece in each.pieces]
 
     @property
-    def is_narrow(self) -> bool:
+    def is_single_task(self) -> bool:
         return len(self) == 1 and self.steps[0].is_verbatim
 
     @property

@@ -18,7 +18,7 @@ from supervision.plans.engine import (
 )
 from supervision.plans.models import Piece, Step
 from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, stage_of
-from supervision.requests.lifecycle import lock_workspaces, tell
+from supervision.requests.lifecycle import add_entry, lock_workspaces
 from supervision.requests.models import Request
 from supervision.routing.services import log_choice
 from supervision.services import move_task
@@ -31,7 +31,7 @@ def retry_piece(piece: Piece, *, by: Actor) -> None:
     with _acting_on(piece, by, "retry_piece") as (plan, piece):
         if stage_of(piece) not in (*STUCK, Stage.SKIPPED):
             raise Refused(f"There is nothing to retry: this is {stage_of(piece).label.lower()}.")
-        tell(plan.request, f"asked for another try at “{piece.task.title}”.", by=by)
+        add_entry(plan.request, f"asked for another try at “{piece.task.title}”.", by=by)
         if piece.task.can_retry:
             retry_task(piece.task, by=by)
         else:
@@ -57,7 +57,7 @@ def skip_piece(piece: Piece, *, by: Actor) -> None:
     with _acting_on(piece, by, "skip_piece") as (plan, piece):
         _check_not_escalated([piece], by)
         skip(piece)
-        tell(plan.request, f"skipped “{title_of(piece.step, piece.item)}”.", by=by)
+        add_entry(plan.request, f"skipped “{title_of(piece.step, piece.item)}”.", by=by)
 
 
 def skip(piece: Piece) -> None:
@@ -88,7 +88,7 @@ def set_skipped(step: Step, is_skipped: bool, *, by: Actor) -> None:
             _check_not_escalated(progress.pieces, by)
             replace_pieces(progress, "This task was skipped.")
             Step.objects.filter(pk=step.pk).update(is_skipped=is_skipped)
-            tell(request, f"{'skipped' if is_skipped else 'brought back'} “{step.title}”.", by=by)
+            add_entry(request, f"{'skipped' if is_skipped else 'brought back'} “{step.title}”.", by=by)
 
 
 def open_plan(request: Request, *workspace_ids: str) -> Plan:

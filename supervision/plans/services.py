@@ -16,7 +16,7 @@ from supervision.plans.models import Piece, Step
 from supervision.plans.progress import STUCK, Plan, Stage, StepProgress, check_plan, check_step, stage_of
 from supervision.plans.recovery import current_step, open_plan, skip
 from supervision.plans.specialists import check_specialist
-from supervision.requests.lifecycle import check_state, involve, set_state, tell
+from supervision.requests.lifecycle import add_entry, check_state, involve, set_state
 from supervision.requests.models import Request
 from supervision.routing.models import Decision
 from supervision.routing.services import Routed, log_decision
@@ -31,7 +31,7 @@ def add_step(request: Request, fields: Json, *, by: Actor) -> Step:
     with _editing(request, by, "add_step", fields) as plan:
         step = Step(request=request, position=max((step.position + 1 for step in plan.steps), default=0))
         _apply(step, fields, [*plan.steps, step], by)
-        tell(request, f"added the step “{step.title}”.", by=by)
+        add_entry(request, f"added the step “{step.title}”.", by=by)
     return step
 
 
@@ -42,7 +42,7 @@ def change_step(step: Step, fields: Json, *, by: Actor, check: VersionCheck = an
         check()
         replace_pieces(progress, "This task was reworded, and starts again as a new one.")
         _apply(progress.step, fields, plan.steps, by)
-        tell(plan.request, f"changed the step “{progress.step.title}”.", by=by)
+        add_entry(plan.request, f"changed the step “{progress.step.title}”.", by=by)
 
 
 def remove_step(step: Step, *, by: Actor) -> None:
@@ -60,7 +60,7 @@ def remove_step(step: Step, *, by: Actor) -> None:
             ]
             later.step.save(update_fields=["after"])
         drop(progress)
-        tell(plan.request, f"removed the step “{progress.step.title}”.", by=by)
+        add_entry(plan.request, f"removed the step “{progress.step.title}”.", by=by)
 
 
 def reorder_step(step: Step, number: int, *, by: Actor) -> None:
@@ -89,7 +89,7 @@ def approve_plan(request: Request, *, by: Actor, version: int | None = None) -> 
         give_up_earlier_plan(request)
         request.plan_approved_at = timezone.now()
         set_state(request, State.RUNNING)
-        tell(request, "approved the plan.", by=by)
+        add_entry(request, "approved the plan.", by=by)
 
 
 @contextmanager
@@ -222,7 +222,7 @@ def keep_earlier_plan(request: Request, *, by: Actor) -> None:
             raise Refused("There is no earlier plan to go back to.")
         restore_earlier_plan(plan)
         set_state(request, Request.State.RUNNING)
-        tell(request, "kept the earlier plan.", by=by)
+        add_entry(request, "kept the earlier plan.", by=by)
 
 
 def restore_earlier_plan(plan: Plan) -> None:

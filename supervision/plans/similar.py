@@ -11,13 +11,13 @@ from foundation.errors import Refused
 from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder, stored_fields, vector_of
 from foundation.llm.similarity.words import content_words
 from foundation.llm.types import Json
-from supervision.merges import heirs_among
+from supervision.merges import merge_targets
 from supervision.plans.engine import acting_on
 from supervision.plans.models import Step
 from supervision.plans.progress import Plan
 from supervision.plans.recovery import open_plan_for
 from supervision.plans.services import replace_remainder
-from supervision.requests.lifecycle import check_state, set_state, tell
+from supervision.requests.lifecycle import add_entry, check_state, set_state
 from supervision.requests.models import Request
 from workspaces.privacy import ERASED
 from workspaces.privacy.identifiers import SearchableText, details_in
@@ -77,7 +77,7 @@ def use_similar_plan(request: Request, *, by: Actor) -> None:
             Request.State.PROPOSED,
             "These briefs were written for another request. Check them, and fill in any placeholders.",
         )
-        tell(request, "started from the plan of a similar request.", by=by)
+        add_entry(request, "started from the plan of a similar request.", by=by)
 
 
 def masked_steps(earlier: Request, request: Request) -> list[Step]:
@@ -111,12 +111,12 @@ def as_rows(steps: Iterable[Step]) -> list[Json]:
 
 def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]:
     """Make steps from rows. One whose workspace has gone is left without, for a person to choose."""
-    heirs = heirs_among([row["workspace_id"] for row in rows])
+    targets = merge_targets([row["workspace_id"] for row in rows])
     workspaces = request.workspaces.in_bulk()
     filenames = set(request.files.values_list("filename", flat=True))
     steps = {row["id"]: Step(request=request, **{name: row[name] for name in _COPIED}) for row in rows}
     for row, step in zip(rows, steps.values(), strict=True):
-        step.workspace = workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"]))
+        step.workspace = workspaces.get(targets.get(row["workspace_id"], row["workspace_id"]))
         step.rationale, step.copied_from = rationale, row["id"]
         step.after = [steps[each].id for each in step.after if each in steps]
         step.items_from = steps[step.items_from].id if step.items_from in steps else ""

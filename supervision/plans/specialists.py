@@ -13,7 +13,7 @@ from foundation.ids import new_id
 from foundation.prompts import render_prompt
 from foundation.text import one_line
 from supervision.plans.models import SpecialistRules, Step
-from supervision.requests.lifecycle import tell
+from supervision.requests.lifecycle import add_entry
 from supervision.requests.models import Request
 from tasks.tools.catalog import ASK_QUESTION, READ, TOOL_LABELS
 from tasks.tools.services import OTHERS, modes_allowing_only
@@ -80,7 +80,7 @@ def spawn_specialist(step: Step) -> Workspace:
     workspace = create_workspace(name, mission=mission, by=SUPERVISOR, runs_at_once=RUNS_AT_ONCE)
     workspace.is_temporary, workspace.tool_modes = True, modes
     workspace.save(update_fields=["is_temporary", "tool_modes"])
-    tell(step.request, f"spawned a temporary specialist: {step.specialist_role}.", by=SUPERVISOR)
+    add_entry(step.request, f"spawned a temporary specialist: {step.specialist_role}.", by=SUPERVISOR)
     return workspace
 
 

@@ -179,7 +179,7 @@ class Graph:
 
 def graph_of(plan: Plan, stages: Mapping[str, Stage] | None = None) -> Graph | None:
     """Lay a plan out from left to right. With `stages`, show it as it stood at an earlier time."""
-    if not plan or plan.is_narrow:
+    if not plan or plan.is_single_task:
         return None
     depths: dict[StepProgress, int] = {}
     columns = defaultdict(list)

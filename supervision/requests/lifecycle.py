@@ -15,7 +15,7 @@ from foundation.database.leases import from_now
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.budgets.services import forget_waits
 from foundation.signals import wake
-from supervision.merges import heirs_among
+from supervision.merges import merge_targets
 from supervision.requests import queries
 from supervision.requests.models import Request
 from workspaces.models import Need, lock_workspace
@@ -52,8 +52,8 @@ def lock_workspaces(request: Request, *others: str) -> None:
     """Lock its workspaces, after the request and in a fixed order, so that nothing deadlocks."""
     reached = dict(queries.workspaces_to_lock(request.id))
     merged = [workspace_id for workspace_id, is_merged in reached.items() if is_merged]
-    heirs = heirs_among(merged).values() if merged else ()
-    for workspace_id in sorted({*reached, *heirs, *others}):
+    targets = merge_targets(merged).values() if merged else ()
+    for workspace_id in sorted({*reached, *targets, *others}):
         lock_workspace(workspace_id)
 
 
@@ -81,7 +81,7 @@ def set_state(request: Request, state: State, note: str = "") -> None:
         wake("think_on_requests")
 
 
-def tell(request: Request, text: str, *, by: Actor, remark: str = "") -> None:
+def add_entry(request: Request, text: str, *, by: Actor, remark: str = "") -> None:
     request.entries.create(text=text, remark=remark, **by.signature)
 
 

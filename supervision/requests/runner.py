@@ -23,7 +23,7 @@ from supervision.plans.recovery import open_plan_for
 from supervision.plans.services import replace_remainder
 from supervision.plans.similar import most_similar
 from supervision.requests import queries
-from supervision.requests.lifecycle import CRASHED, changing, set_state, tell
+from supervision.requests.lifecycle import CRASHED, add_entry, changing, set_state
 from supervision.requests.models import Request
 from supervision.requests.queries import files_of
 from supervision.requests.services import start_single_task
@@ -116,13 +116,13 @@ def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     with _writing(request):
         if routed.needs_plan:
             set_state(request, State.PLANNING)
-            tell(request, "found that it needs several workers.", by=SUPERVISOR, remark=routed.rationale)
+            add_entry(request, "found that it needs several workers.", by=SUPERVISOR, remark=routed.rationale)
         elif routed.workspace:
             step, task = start_single_task(request, routed.workspace, routed.rationale, routed.confidence)
             log_decision(request, routed, by=SUPERVISOR, step=step, task=task)
         else:
             set_state(request, State.UNROUTED, f"{routed.rationale} {trouble}".strip())
-            tell(request, "asked a person to choose a worker.", by=SUPERVISOR, remark=request.state_note)
+            add_entry(request, "asked a person to choose a worker.", by=SUPERVISOR, remark=request.state_note)
             log_decision(request, routed, by=SUPERVISOR)
 
 
@@ -149,7 +149,9 @@ def _plan(request: Request) -> None:
         else:
             set_state(request, State.PROPOSED)
             count = len(planned.steps)
-            tell(request, f"proposed a plan of {count} {'step' if count == 1 else 'steps'}.", by=SUPERVISOR)
+            add_entry(
+                request, f"proposed a plan of {count} {'step' if count == 1 else 'steps'}.", by=SUPERVISOR
+            )
         advance(request)
 
 
@@ -173,9 +175,9 @@ def _hand_to_person(request: Request, reason: str) -> None:
             _propose_nothing(request, reason)
         else:
             set_state(request, State.UNROUTED, reason)
-            tell(request, "asked a person to choose a worker.", by=SUPERVISOR, remark=reason)
+            add_entry(request, "asked a person to choose a worker.", by=SUPERVISOR, remark=reason)
 
 
 def _propose_nothing(request: Request, reason: str) -> None:
     set_state(request, State.PROPOSED, reason)
-    tell(request, "handed the planning to a person.", by=SUPERVISOR, remark=reason)
+    add_entry(request, "handed the planning to a person.", by=SUPERVISOR, remark=reason)

@@ -32,12 +32,12 @@ from supervision.plans.services import (
 from supervision.plans.specialists import archive_specialists
 from supervision.requests import queries
 from supervision.requests.lifecycle import (
+    add_entry,
     changing,
     check_state,
     require_in_charge,
     require_reviewer,
     set_state,
-    tell,
 )
 from supervision.requests.models import Request
 from supervision.routing.models import Decision, Guess
@@ -142,7 +142,7 @@ def plan_again(request: Request, plan: Plan, note: str, by: Actor) -> None:
     remember_plan(plan)
     request.is_accepted_by_verdict = False
     set_state(request, State.PLANNING)
-    tell(request, f"asked for a {'new ' if plan else ''}plan.", by=by, remark=request.planning_note)
+    add_entry(request, f"asked for a {'new ' if plan else ''}plan.", by=by, remark=request.planning_note)
 
 
 def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
@@ -158,7 +158,7 @@ def cancel_request(request: Request, *, by: Actor, reason: str = "") -> None:
         call_off(pieces)
         set_state(request, State.CANCELLED, reason)
         archive_specialists(request)
-        tell(request, "cancelled the request.", by=by, remark=reason)
+        add_entry(request, "cancelled the request.", by=by, remark=reason)
 
 
 def say_none_fits(request: Request, *, by: Actor) -> None:
@@ -177,12 +177,12 @@ def say_none_fits(request: Request, *, by: Actor) -> None:
             decision__request=request, decision__decider=Decision.Decider.NOBODY
         )
         unanswered.filter(task=None).update(was_right=False)
-        tell(request, "said that no worker fits.", by=by)
+        add_entry(request, "said that no worker fits.", by=by)
 
 
 def may_say_none_fits(plan: Plan) -> bool:
     request = plan.request
-    is_rejected = plan.is_narrow and next(iter(plan)).stage == Stage.REJECTED
+    is_rejected = plan.is_single_task and next(iter(plan)).stage == Stage.REJECTED
     is_open = request.state == State.UNROUTED or (request.state == State.RUNNING and is_rejected)
     return is_open and not request.none_fits_at
 
@@ -206,12 +206,12 @@ def take_back_request(
         plan = Plan(request)
         unstarted = Task.objects.unstarted().filter(pk__in=[piece.task_id for piece in plan.pieces])
         task = unstarted.filter(workspace=workspace).first()
-        if task is None or request.state != State.RUNNING or not plan.is_narrow:
+        if task is None or request.state != State.RUNNING or not plan.is_single_task:
             return False
         withdraw_task(task, "The request went back to waiting for a worker.", by=SUPERVISOR)
         _wait_for_worker(open_plan(request), reason)
         request.none_fits_at = none_fits_at
-        tell(request, "took it back from its worker.", by=SUPERVISOR, remark=reason)
+        add_entry(request, "took it back from its worker.", by=SUPERVISOR, remark=reason)
     return True
 
 
@@ -290,7 +290,7 @@ def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
         call_off(plan.pieces)
         set_state(request, Request.State.ACCEPTED)
         archive_specialists(request)
-        tell(request, "accepted the answer.", by=by)
+        add_entry(request, "accepted the answer.", by=by)
 
 
 def send_answer_back(request: Request, note: str, piece_ids: Collection[str] = (), *, by: Actor) -> None:
@@ -300,9 +300,9 @@ def send_answer_back(request: Request, note: str, piece_ids: Collection[str] = (
     with acting_on(request, by, "send_answer_back"):
         _check_answered(request)
         plan = open_plan(request)
-        if not piece_ids and plan.is_narrow:
+        if not piece_ids and plan.is_single_task:
             piece_ids = [piece.id for piece in plan.pieces if approved_output_id(piece)]
-        tell(request, "sent the answer back.", by=by)
+        add_entry(request, "sent the answer back.", by=by)
         # One note for several workers would teach each of them the others' business.
         judgement = Judgement(Verdict.Kind.REVISE, note, this_task_only=len(piece_ids) > 1)
         for piece_id in dict.fromkeys(piece_ids):

@@ -97,7 +97,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         "cards": display.step_cards(plan, costs),
         "page": page,
         "moments": display.with_outputs(list(page)),
-        "decision": asked.decisions.last() if plan.is_narrow else None,
+        "decision": asked.decisions.last() if plan.is_single_task else None,
         "offered": display.offered_workers([asked], request.actor).get(asked.id),
         "workspaces": Workspace.objects.visible_to(request.actor).lasting(),
         "specialists": asked.involved.filter(is_temporary=True),

@@ -15,7 +15,7 @@ from foundation.accounts.actors import SUPERVISOR
 from foundation.database.prepared import prepared
 from foundation.statistics import Rate
 from reviews.models import Verdict
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.models import Redirect
 from supervision.plans.models import Piece
 from supervision.routing.models import Decision, Guess, Sample
@@ -122,7 +122,7 @@ def _keep_sample(task: Task, goal: str, finding: _Finding | None) -> None:
         kept.exclude(source=Sample.Source.IMPORT).delete()
     elif not kept.filter(belongs=finding.belongs).update(source=finding.source):
         kept.delete()
-        home = heir_of(task.workspace) if finding.belongs else task.workspace
+        home = after_merges(task.workspace) if finding.belongs else task.workspace
         new = Sample(workspace=home, task=task, text=gist(goal or routed_text(task)))
         new.belongs, new.source = finding.belongs, finding.source
         # Another process may be learning from the same task.

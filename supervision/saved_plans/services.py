@@ -18,7 +18,7 @@ from supervision.plans.models import SavedPlan
 from supervision.plans.progress import TEXT_LIMITS, Plan, check_plan, check_step
 from supervision.plans.services import replace_remainder
 from supervision.plans.similar import as_rows, steps_from
-from supervision.requests.lifecycle import changing, require_reviewer, set_state, tell
+from supervision.requests.lifecycle import add_entry, changing, require_reviewer, set_state
 from supervision.requests.models import Request
 from supervision.requests.services import NewRequest, open_request
 from tasks.files.services import File, plain_name
@@ -144,7 +144,7 @@ def run_saved_plan(
     check_plan(steps)
     with changing(request):
         replace_remainder(Plan(request), [], steps)
-        tell(request, f"ran the saved plan “{saved.name}”.", by=by)
+        add_entry(request, f"ran the saved plan “{saved.name}”.", by=by)
         if not all(step.workspace or step.specialist_role for step in steps):
             set_state(request, Request.State.PROPOSED, "A workspace of this plan has gone. Choose another.")
         else:

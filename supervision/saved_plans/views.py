@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, posted, show
-from supervision.merges import heirs_among
+from supervision.merges import merge_targets
 from supervision.plans.models import SavedPlan
 from supervision.plans.progress import Plan
 from supervision.requests.lifecycle import require_reviewer
@@ -51,8 +51,8 @@ def run(request: Request, plan_id: str) -> HttpResponse:
             given, is_draft = form.answers(), form.cleaned_data["is_draft"]
             return redirect(services.run_saved_plan(kept, given, by=request.actor, is_draft=is_draft))
     named = [row["workspace_id"] for row in kept.steps]
-    heirs = heirs_among(named)
-    workspaces = Workspace.objects.visible_to(request.actor).open().in_bulk([*named, *heirs.values()])
+    targets = merge_targets(named)
+    workspaces = Workspace.objects.visible_to(request.actor).open().in_bulk([*named, *targets.values()])
     numbers = {row["id"]: number for number, row in enumerate(kept.steps, 1)}
     context = {
         "saved": kept,
@@ -60,7 +60,7 @@ def run(request: Request, plan_id: str) -> HttpResponse:
         "steps": [
             (
                 row,
-                workspaces.get(heirs.get(row["workspace_id"], row["workspace_id"])),
+                workspaces.get(targets.get(row["workspace_id"], row["workspace_id"])),
                 [numbers[each] for each in row["after"] if each in numbers],
             )
             for row in kept.steps

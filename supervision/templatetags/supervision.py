@@ -3,14 +3,14 @@
 from django import template
 
 from foundation.accounts.actors import Actor
-from supervision.merges import visible_heir
+from supervision.merges import visible_merge_target
 from supervision.requests.holds import Hold
 from supervision.requests.queries import request_ids_of
 from supervision.services import moved_to
 from tasks.models import Task
 
 register = template.Library()
-register.filter("heir", visible_heir)
+register.filter("merged_into", visible_merge_target)
 register.simple_tag(moved_to)
 
 

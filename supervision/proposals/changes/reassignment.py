@@ -8,7 +8,7 @@ from django.utils import timezone
 from foundation.accounts.actors import SUPERVISOR
 from foundation.database.leases import let_others_write
 from foundation.signals import Topic, announce
-from supervision.merges import heir_of
+from supervision.merges import after_merges
 from supervision.models import Redirect
 from supervision.proposals.changes.memory import follow
 from supervision.proposals.detection.findings import texts_of
@@ -138,7 +138,7 @@ def follow_next_closed() -> bool:
         if (proposal := behind().with_workspaces().select_related("closed").first()) is None:
             return False
         closed = proposal.closed
-        heir = heir_of(closed) if closed and closed.is_merged else None
+        heir = after_merges(closed) if closed and closed.is_merged else None
         involved = [each for each in (*proposal.workspaces, closed, heir) if each]
         for workspace_id in sorted({each.id for each in involved}):
             lock_workspace(workspace_id)

@@ -16,7 +16,7 @@ from reviews.judge.queries import JUDGE_RECORDS
 from supervision import jobs as supervision_jobs
 from supervision.insights.queries import WORK
 from supervision.insights.supervisor import BRIEFS, FLOWS
-from supervision.routing.feedback import DECISIONS, GUESSES
+from supervision.routing.queries import DECISIONS, GUESSES
 from tasks import jobs as task_jobs
 from tasks.models import Task
 from workspaces.notices import sync_model_notices

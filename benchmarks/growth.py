@@ -37,7 +37,7 @@ from supervision.plans.models import Piece
 from supervision.proposals.changes.reassignment import follow_next_closed
 from supervision.proposals.detection.scan import look
 from supervision.proposals.models import Proposal
-from supervision.proposals.rules import set_growth_rules
+from supervision.proposals.services import set_growth_rules
 from supervision.reports import read_reports
 from supervision.requests.models import Request
 from supervision.requests.runner import think_on_next_request

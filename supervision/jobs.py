@@ -10,8 +10,9 @@ from foundation.signals import wake
 from supervision import reports
 from supervision.proposals.changes.reassignment import behind, follow_next_closed
 from supervision.proposals.detection.scan import look_if_due
-from supervision.proposals.dry_run import due_to_wake, prepare_next_proposal, tidy_proposals
+from supervision.proposals.dry_run import prepare_next_proposal
 from supervision.proposals.models import GrowthRules, Proposal
+from supervision.proposals.services import tidy_proposals
 from supervision.requests.models import Request
 from supervision.requests.queries import unreported_tasks
 from supervision.requests.runner import think_on_next_request
@@ -45,5 +46,5 @@ def _sweep_proposals() -> None:
         wake("look_at_the_team")
     if is_any_due(Proposal, "prepare_at"):
         wake("prepare_proposals")
-    if prepared(behind)().exists() or due_to_wake().exists():
+    if prepared(behind)().exists() or Proposal.objects.due_to_wake().exists():
         wake("follow_the_team")

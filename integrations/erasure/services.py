@@ -14,7 +14,7 @@ from integrations.erasure.models import Cleanup
 from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.erasure.storage import clear_after_erasure, clear_data_folder, note_erasure
 from integrations.erasure.team import erase_wording, restart_preparations
-from supervision.proposals.rules import changing_the_team
+from supervision.proposals.models import changing_the_team
 from supervision.requests.lifecycle import changing
 from supervision.requests.models import Request
 from tasks.files.models import FileContent

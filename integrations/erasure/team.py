@@ -22,7 +22,6 @@ from integrations.models import StoredAnswer
 from reviews.replay.models import Variant
 from supervision.plans.models import Piece, Step
 from supervision.proposals.models import Proposal
-from supervision.proposals.rules import sources_of
 from supervision.proposals.wording import free_name
 from supervision.requests.models import Entry, Request
 from supervision.routing.models import Decision, EmbeddedMission
@@ -77,7 +76,7 @@ def wordings_from(ids: set[str], request: Request | None) -> list[Wording]:
     mentions = (Q(**{f"{field}__icontains": each}) for field in fields for each in ids)
     # SQLite refuses a condition of more than 1,000 parts.
     proposals = observed.filter(Q(*mentions, _connector=Q.OR)) if len(ids) < 100 else observed
-    found = [_of_proposal(each, ids) for each in proposals if sources_of(each) & ids]
+    found = [_of_proposal(each, ids) for each in proposals if each.source_ids & ids]
     if request:
         spawned = request.steps.exclude(specialist_role="").values("workspace")
         kept = Workspace.objects.filter(pk__in=spawned, is_temporary=False, created_at__gt=request.created_at)
@@ -109,7 +108,7 @@ def _of_proposal(proposal: Proposal, ids: set[str]) -> Wording:
         for workspace_id, version in proposal.based_on.items()
         for mission in Mission.objects.filter(workspace=workspace_id, version=version)
     ]
-    sources = sources_of(proposal)
+    sources = proposal.source_ids
     stems = _stems(worded) & _stems(_texts_of(sources & ids)) - _stems([_FRAME, *before])
     stems -= _stems(_texts_of(sources - ids)) if stems else set()
     # Only these two states have changed the team.
@@ -176,7 +175,7 @@ def _reword_proposal(proposal: Proposal, wording: Wording) -> None:
 def restart_preparations(ids: set[str]) -> None:
     """Void the wording that a model is writing from these, and have it written again without them."""
     for proposal in Proposal.objects.undecided().exclude(prepare_at=None):
-        if sources_of(proposal) & ids:
+        if proposal.source_ids & ids:
             Proposal.objects.filter(pk=proposal.pk).update(version=proposal.version + 1, prepare_at=Now())
 
 

@@ -25,8 +25,8 @@ from supervision.insights.figures import Compared, Cost, Measure, Tally, interva
 from supervision.insights.queries import SEPARATE_REVIEWERS, Period, period_of, tasks_in
 from supervision.insights.reasons import MOST_SHOWN, reasons_for
 from supervision.insights.supervisor import Flow, brief_faults, flows_of
-from supervision.routing.feedback import bands_by_model
 from supervision.routing.probabilities import CHAT
+from supervision.routing.queries import bands_by_model
 from tasks.states import State
 from workspaces.models import Workspace
 from workspaces.rollups.queries import spend_of

@@ -13,8 +13,8 @@ from supervision.insights.figures import Compared, Measure, Tally
 from supervision.insights.queries import Period, moved_by_a_change
 from supervision.plans.models import BriefLesson, Piece, Step
 from supervision.requests.models import Request
-from supervision.routing.feedback import BANDS
 from supervision.routing.models import Decision, Guess
+from supervision.routing.queries import BANDS
 from tasks.states import State
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import Figures, Keys, Ledger, no_figures

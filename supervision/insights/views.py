@@ -33,8 +33,8 @@ from supervision.insights.supervisor import (
     requests_in,
 )
 from supervision.requests.holds import holds_of_requests
-from supervision.routing.feedback import BANDS, bands_by_model
 from supervision.routing.probabilities import CHAT
+from supervision.routing.queries import BANDS, bands_by_model
 from tasks.models import Task, TaskQuerySet
 from workspaces.models import Workspace
 from workspaces.shortcuts import get_workspace

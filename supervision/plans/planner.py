@@ -26,7 +26,7 @@ from supervision.plans.similar import masked_steps
 from supervision.plans.specialists import may_spawn, specialist_rules
 from supervision.requests.models import Request
 from supervision.routing.llm_router import Ask
-from supervision.routing.phrases import with_glimpses
+from supervision.routing.phrases import with_attachments
 from supervision.routing.router import shortlist, weigh_choice
 from supervision.routing.services import Routed
 from tasks.privacy.masked_memory import from_task
@@ -80,7 +80,7 @@ def make_plan(request: Request, ask: Ask) -> PlanResult:
     """Ask the model for a plan, and send an invalid one back once. Raises ModelError."""
     plan = Plan(request)
     remainder = remainder_of(plan)
-    text = with_glimpses(f"{request.text}\n\n{request.planning_note}", request.files.all())
+    text = with_attachments(f"{request.text}\n\n{request.planning_note}", request.files.all())
     candidates = shortlist(text, request.workspaces, CANDIDATES)
     kept = [each for each in plan if each not in remainder]
     form = PlanFormat(

@@ -1,22 +1,20 @@
 """The MCP tools of proposals."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field
 
 from foundation.api.paging import LARGEST_PAGE, Limit, Offset, Paged, page_of
-from foundation.api.schemas import Wire, found
+from foundation.api.schemas import From, Schema, found
 from foundation.api.tools import Toolbox
-from foundation.statistics import Rate
 from supervision.proposals import drafts, services
-from supervision.proposals.changes.memory import Fate, meetings_in_merge
+from supervision.proposals.changes.memory import conflicts_in
 from supervision.proposals.consequences import consequences
 from supervision.proposals.detection.scan import look
 from supervision.proposals.drafts import Edits, draft_change
-from supervision.proposals.models import Proposal
-from supervision.proposals.queries import AUTOPILOT, outcomes_of, rerouted_by, samples_of, timeline
-from supervision.proposals.rules import growth_rules, set_growth_rules
+from supervision.proposals.models import Proposal, growth_rules
+from supervision.proposals.queries import outcomes_of, rerouted_by, samples_of, timeline
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent
 
@@ -30,32 +28,25 @@ Version = Annotated[
 ]
 
 
-# A proposal as a supervisor agent reads it.
-
-
-class Figure(Wire):
+class LabelledRate(Schema):
     label: str
     count: int
-    sample_size: int
-
-    @classmethod
-    def of(cls, label: str, rate: Rate) -> "Figure":
-        return cls(label=label, count=rate.count, sample_size=rate.out_of)
+    sample_size: Annotated[int, From("out_of")]
 
 
-class SampleInfo(Wire):
+class SampleInfo(Schema):
     id: str
     kind: Annotated[str, Field(description="task, request or import.")]
     title: str
 
 
-class Evidence(Wire):
+class EvidenceInfo(Schema):
     summary: str
-    figures: list[Figure]
+    figures: list[LabelledRate]
     samples: list[SampleInfo]
 
 
-class ProposalInfo(Wire):
+class ProposalInfo(Schema):
     id: str
     kind: str
     state: str
@@ -64,65 +55,97 @@ class ProposalInfo(Wire):
     workspace_ids: Annotated[
         list[str], Field(description="First the one that changes or stays; last any that it made.")
     ]
-    evidence: Evidence
+    evidence: EvidenceInfo
     new_name: str | None
     new_mission: str | None
     revised_mission: Annotated[str | None, Field(description="Of the first workspace.")]
-    created_workspace_id: str | None
+    created_workspace_id: Annotated[str | None, From("created_id")]
     created_at: datetime
     decided_at: datetime | None
     decided_by: str | None
-    note: str | None
+    note: Annotated[str | None, From("state_note")]
 
     @classmethod
-    def of(cls, proposal: Proposal) -> "ProposalInfo":
-        evidence = Evidence(
-            summary=proposal.summary or f"Drafted by {proposal.by_name}.",
-            figures=[Figure.of(label, rate) for label, rate in proposal.rates],
-            samples=[
-                SampleInfo(id=each.id, kind=each.kind, title=each.title) for each in samples_of(proposal)
+    def read(cls, row: Any, **given: Any) -> Self:
+        evidence = EvidenceInfo(
+            summary=row.summary or f"Drafted by {row.by_name}.",
+            figures=[LabelledRate.read(rate, label=label) for label, rate in row.rates],
+            samples=list(map(SampleInfo.read, samples_of(row))),
+        )
+        return super().read(row, evidence=evidence, workspace_ids=[each.id for each in row.workspaces])
+
+
+class LessonConflict(Schema):
+    lesson_id: Annotated[str, Field(description="Both stay in use unless it is in editProposal's lessonIds.")]
+    text: str
+    conflicts_with: str
+
+
+class Rerouting(Schema):
+    id: Annotated[str, From("item.id")]
+    title: Annotated[str, From("item.title")]
+    now: Annotated[str | None, Field(description="A workspace's name; absent where a person is asked.")]
+    then: str | None
+
+
+class BeforeAndAfter(Schema):
+    before: LabelledRate
+    after: LabelledRate
+
+
+class OneProposal(Schema):
+    proposal: ProposalInfo
+    task_ids: list[str]
+    request_ids: list[str]
+    lesson_ids: list[str]
+    consequences: list[str]
+    conflicts: list[LessonConflict]
+    rehearsed: Annotated[
+        int | None, Field(description="How many recent requests were routed under it; absent until then.")
+    ]
+    rerouted: list[Rerouting]
+    outcomes: list[BeforeAndAfter]
+
+    @classmethod
+    def read(cls, row: Any, **given: Any) -> Self:
+        return super().read(
+            row,
+            proposal=row,
+            consequences=consequences(row) if row.is_undecided else [],
+            conflicts=[
+                LessonConflict(lesson_id=ours.id, text=ours.current.text, conflicts_with=theirs.current.text)
+                for ours, theirs in (conflicts_in(row) if row.is_undecided else ())
+            ],
+            rehearsed=None if row.routing is None else len(row.routing),
+            rerouted=rerouted_by(row),
+            outcomes=[
+                {
+                    side: LabelledRate.read(getattr(each, side), label=each.label)
+                    for side in ("before", "after")
+                }
+                for each in outcomes_of(row)
             ],
         )
-        return cls(
-            id=proposal.id,
-            kind=proposal.kind,
-            state=proposal.state,
-            title=proposal.title,
-            version=proposal.version,
-            workspace_ids=[each.id for each in proposal.workspaces],
-            evidence=evidence,
-            new_name=proposal.new_name or None,
-            new_mission=proposal.new_mission or None,
-            revised_mission=proposal.revised_mission or None,
-            created_workspace_id=proposal.created_id,
-            created_at=proposal.created_at,
-            decided_at=proposal.decided_at,
-            decided_by=AUTOPILOT if proposal.is_by_autopilot else proposal.decider_name or None,
-            note=proposal.state_note or None,
-        )
-
-
-# Changes to the team: proposed, drafted, decided and undone.
 
 
 class Proposals(Paged):
     proposals: list[ProposalInfo]
 
 
-class MomentInfo(Wire):
+class TimelineEntryInfo(Schema):
     at: datetime
-    by: str
+    by: Annotated[str, From("by_name")]
     text: str
     remark: str
     proposal_id: str | None
 
 
-class Timeline(Wire):
-    changes: list[MomentInfo]
+class Timeline(Schema):
+    changes: list[TimelineEntryInfo]
 
 
-class AutopilotInfo(Wire):
-    kinds: list[str]
+class AutopilotInfo(Schema):
+    kinds: Annotated[list[str], From("autopilot_kinds")]
     most_a_week: int
     hours_between: int
     expand_percent: int
@@ -142,67 +165,13 @@ def list_proposals(
     if refresh:
         look(by=agent.actor)
     page, next_offset = page_of(Proposal.objects.filter(state=state).with_workspaces(), offset, limit)
-    return Proposals(proposals=list(map(ProposalInfo.of, page)), next_offset=next_offset)
-
-
-class LessonConflict(Wire):
-    lesson_id: Annotated[str, Field(description="Both stay in use unless it is in editProposal's lessonIds.")]
-    text: str
-    conflicts_with: str
-
-
-class Rerouting(Wire):
-    id: str
-    title: str
-    now: Annotated[str | None, Field(description="A workspace's name; absent where a person is asked.")]
-    then: str | None
-
-
-class BeforeAndAfter(Wire):
-    before: Figure
-    after: Figure
-
-
-class OneProposal(Wire):
-    proposal: ProposalInfo
-    task_ids: list[str]
-    request_ids: list[str]
-    lesson_ids: list[str]
-    consequences: list[str]
-    conflicts: list[LessonConflict]
-    rehearsed: Annotated[
-        int | None, Field(description="How many recent requests were routed under it; absent until then.")
-    ]
-    rerouted: list[Rerouting]
-    outcomes: list[BeforeAndAfter]
-
-    @classmethod
-    def of(cls, proposal: Proposal) -> "OneProposal":
-        return cls(
-            proposal=ProposalInfo.of(proposal),
-            task_ids=proposal.task_ids,
-            request_ids=proposal.request_ids,
-            lesson_ids=proposal.lesson_ids,
-            consequences=consequences(proposal) if proposal.is_undecided else [],
-            conflicts=conflicts_in(proposal) if proposal.is_undecided else [],
-            rehearsed=None if proposal.routing is None else len(proposal.routing),
-            rerouted=[
-                Rerouting(id=each.exhibit.id, title=each.exhibit.title, now=each.now, then=each.then)
-                for each in rerouted_by(proposal)
-            ],
-            outcomes=[
-                BeforeAndAfter(
-                    before=Figure.of(each.label, each.before), after=Figure.of(each.label, each.after)
-                )
-                for each in outcomes_of(proposal)
-            ],
-        )
+    return Proposals(proposals=list(map(ProposalInfo.read, page)), next_offset=next_offset)
 
 
 @tools.tool(read_only=True)
 def get_proposal(agent: Agent, id: ProposalId) -> OneProposal:
     """Read a proposal's exact change, how requests would be routed under it, and what came of it."""
-    return OneProposal.of(_proposal(id))
+    return OneProposal.read(_proposal(id))
 
 
 @tools.tool(destructive=True)
@@ -270,9 +239,8 @@ def draft_proposal(
 ) -> OneProposal:
     """Draft a change of your own. Nothing happens until decideProposal accepts it."""
     workspace, other = (workspace_of(agent, each) if each else None for each in (workspace_id, other_id))
-    return OneProposal.of(
-        draft_change(Proposal.Kind(kind), by=agent.actor, workspace=workspace, other=other, about=about)
-    )
+    draft = draft_change(Proposal.Kind(kind), by=agent.actor, workspace=workspace, other=other, about=about)
+    return OneProposal.read(draft)
 
 
 @tools.tool(destructive=True)
@@ -293,30 +261,13 @@ def merge_workspaces(
 @tools.tool(read_only=True)
 def get_timeline(agent: Agent, before: AwareDatetime | None = None, limit: Limit = 50) -> Timeline:
     """List how the team has changed, newest first, and who or what changed it."""
-    return Timeline(
-        changes=[
-            MomentInfo(
-                at=each.at,
-                by=each.by_name,
-                text=each.text,
-                remark=each.remark,
-                proposal_id=each.proposal.id if each.proposal else None,
-            )
-            for each in timeline(min(limit, LARGEST_PAGE), before)
-        ]
-    )
+    return Timeline(changes=list(map(TimelineEntryInfo.read, timeline(min(limit, LARGEST_PAGE), before))))
 
 
 @tools.tool(read_only=True)
 def get_autopilot(agent: Agent) -> AutopilotInfo:
     """Read which kinds of proposal apply themselves, and within what limits."""
-    rules = growth_rules()
-    return AutopilotInfo(
-        kinds=rules.autopilot_kinds,
-        most_a_week=rules.most_a_week,
-        hours_between=rules.hours_between,
-        expand_percent=rules.expand_percent,
-    )
+    return AutopilotInfo.read(growth_rules())
 
 
 @tools.tool(destructive=True)
@@ -330,12 +281,11 @@ def set_autopilot(
     ] = None,
 ) -> AutopilotInfo:
     """Let kinds of proposal apply themselves. What you leave out stays as it is."""
-    old = get_autopilot(agent)
-    set_growth_rules(
-        old.kinds if kinds is None else kinds,
-        most_a_week=old.most_a_week if most_a_week is None else most_a_week,
-        hours_between=old.hours_between if hours_between is None else hours_between,
-        expand_percent=old.expand_percent if expand_percent is None else expand_percent,
+    services.set_growth_rules(
+        kinds,
+        most_a_week=most_a_week,
+        hours_between=hours_between,
+        expand_percent=expand_percent,
         by=agent.actor,
     )
     return get_autopilot(agent)
@@ -343,15 +293,3 @@ def set_autopilot(
 
 def _proposal(proposal_id: str) -> Proposal:
     return found(Proposal.objects.with_workspaces(), proposal_id, "proposal", "listProposals gives the ids.")
-
-
-def conflicts_in(proposal: Proposal) -> list[LessonConflict]:
-    return [
-        LessonConflict(
-            lesson_id=each.lesson.id,
-            text=each.lesson.current.text,
-            conflicts_with=each.met.current.text,
-        )
-        for each in meetings_in_merge(proposal)
-        if each.met and each.fate != Fate.JOINED
-    ]

@@ -13,36 +13,27 @@ from workspaces.models import Workspace
 
 Kind = Proposal.Kind
 NEW = "The new workspace"
-# Each in a few words. Set at start-up by the layer above, which has them.
+# What `integrations_of` calls. Set at start-up by the layer above, which has them.
 finder: Callable[[str], set[str]] | None = None
-
-
-# What accepting a proposal would do, apart from missions and lessons, in sentences.
 
 
 def consequences(proposal: Proposal) -> list[str]:
     workspace, other = proposal.workspace, proposal.other
-    if proposal.kind == Kind.MERGE and workspace and other:
+    if proposal.is_merge and workspace and other:
         return _of_merge(workspace, other)
     if proposal.kind in (Kind.CREATE, Kind.EXPAND):
         waiting = Request.objects.filter(pk__in=proposal.request_ids, state=Request.State.UNROUTED).count()
-        return [
-            f"{workspace or NEW} is handed {_some(waiting, 'waiting request')}, and the "
-            "router learns from them."
-        ]
+        handed = _some(waiting, "waiting request")
+        return [f"{workspace or NEW} is handed {handed}, and the router learns from them."]
     if workspace is None or proposal.kind == Kind.ADOPT:
         return []
-    return _of_giving_away(
-        proposal, workspace, NEW.lower() if proposal.makes_workspace else other.name if other else ""
-    )
+    to = NEW.lower() if proposal.makes_workspace else other.name if other else ""
+    return _of_giving_away(proposal, workspace, to)
 
 
 def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[str]:
-    tasks = _some(len(proposal.task_ids), "task")
-    lines = [
-        f"The router learns from {tasks} that such work "
-        f"{f'belongs to {to}' if to else f'does not belong to {workspace}'}."
-    ]
+    lesson = f"belongs to {to}" if to else f"does not belong to {workspace}"
+    lines = [f"The router learns from {_some(len(proposal.task_ids), 'task')} that such work {lesson}."]
     if to and proposal.kind != Kind.PREFER:
         queued = workspace.tasks.filter(pk__in=proposal.task_ids).unstarted().count()
         lines.append(f"Queued tasks that go to {to}: {queued:,}. Started ones finish where they are.")
@@ -54,8 +45,8 @@ def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[s
         if (limits := budget_of(workspace).limits) != Limits():
             lines.append(f"It gets a budget of its own, as large as that of {workspace}: {limits} a month.")
         lines += _of_reference(workspace, NEW)
-        if ties := ties_of(workspace):
-            lines.append(f"Until an admin adds it, it is left out of: {', '.join(sorted(ties))}.")
+        if integrations := integrations_of(workspace):
+            lines.append(f"Until an admin adds it, it is left out of: {', '.join(sorted(integrations))}.")
         if workspace.is_external:
             lines.append("Its outside agent needs a token of its own.")
     return lines
@@ -77,7 +68,7 @@ def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
     names += ["budget"] if budget_of(kept).limits != budget_of(gone).limits else []
     if names:
         lines.append(f"The settings of {kept} hold. These differ: {', '.join(names).replace('_', ' ')}.")
-    if gained := ties_of(gone) - ties_of(kept):
+    if gained := integrations_of(gone) - integrations_of(kept):
         lines.append(f"{kept} takes over, for all its work: {', '.join(sorted(gained))}.")
     ours_only, theirs_only = _people_only_in(kept, gone), _people_only_in(gone, kept)
     if ours_only:
@@ -103,8 +94,6 @@ def _some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{pluralize(count)}"
 
 
-# The triggers, webhooks and channels that name a workspace. A merge hands them on, and a split does not.
-
-
-def ties_of(workspace: Workspace) -> set[str]:
+def integrations_of(workspace: Workspace) -> set[str]:
+    """Name the triggers, webhooks and channels of a workspace. A merge hands them on; a split does not."""
     return finder(workspace.id) if finder else set()

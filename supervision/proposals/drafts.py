@@ -14,9 +14,8 @@ from foundation.text import one_line
 from supervision.proposals.changes.memory import lessons_for
 from supervision.proposals.detection.clusters import Space, Text
 from supervision.proposals.detection.findings import Finding, work_of
-from supervision.proposals.detection.unrouted import pile_of_unserved
-from supervision.proposals.models import Proposal
-from supervision.proposals.rules import changing_the_team
+from supervision.proposals.detection.unrouted import unserved_work
+from supervision.proposals.models import Proposal, changing_the_team
 from supervision.proposals.services import accept_proposal, deciding, save, why_overtaken
 from supervision.proposals.wording import set_change, word_plainly
 from workspaces.models import Workspace
@@ -35,7 +34,7 @@ ALTERNATIVES = {
 
 @dataclass(frozen=True)
 class Edits:
-    """None leaves a part as it is."""
+    """Changes to a proposal. None leaves a part as it is."""
 
     new_name: str | None = None
     new_mission: str | None = None
@@ -53,7 +52,7 @@ def draft_change(
     other: Workspace | None = None,
     about: str = "",
 ) -> Proposal:
-    """`about` describes the kind of work. Nothing changes until the draft is accepted."""
+    """Draft a proposal for the kind of work that `about` describes. Nothing changes until it is accepted."""
     by.require_account_admin()
     workspace = None if kind == Kind.CREATE else workspace
     other = other if kind in (*NEEDS_OTHER, Kind.NARROW) else None
@@ -97,7 +96,7 @@ def edit_proposal(
     version: int | None = None,
     check: VersionCheck = any_version,
 ) -> None:
-    """Later looks then update its evidence, but not the change."""
+    """Edit a proposal. Later looks then update its evidence, but not the change."""
     with deciding(proposal, by, "edit_proposal", version):
         check()
         _edit(proposal, edits)
@@ -111,53 +110,37 @@ def switch_remedy(
     edits: Edits | None = None,
     version: int | None = None,
 ) -> None:
-    """From narrowing to splitting, from redirecting to adopting, or back. `edits` are made to the result."""
+    """Switch from narrowing to splitting, from redirecting to adopting, or back, and then make the
+    `edits`."""
     by.require_account_admin()
-    space = Space()
-    lessons = (
-        lessons_for(proposal.workspace, proposal.task_ids, space)
-        if proposal.workspace and proposal.kind == Kind.NARROW
-        else []
-    )
+    lessons = []
+    if proposal.workspace and proposal.kind == Kind.NARROW:
+        lessons = lessons_for(proposal.workspace, proposal.task_ids, Space())
     with deciding(proposal, by, "edit_proposal", version):
         if proposal.kind not in ALTERNATIVES:
             raise Refused("This kind of proposal has no alternative.")
         proposal.kind = kind = ALTERNATIVES[Kind(proposal.kind)]
         proposal.other = None if kind == Kind.SPLIT else other or proposal.other
         _check_workspaces(kind, proposal.workspace, proposal.other)
-        proposal.based_on = {
-            each.id: each.mission_version for each in proposal.workspaces
-        } | proposal.based_on
+        for each in proposal.workspaces:
+            proposal.based_on.setdefault(each.id, each.mission_version)
         proposal.lesson_ids = lessons
         word_plainly(proposal)
         _edit(proposal, edits or Edits())
-
-
-def choices_for(proposal: Proposal, name: str) -> list[str]:
-    """The ids that an edit may choose among."""
-    if name == "lesson_ids":
-        owner = {Kind.SPLIT: proposal.workspace, Kind.MERGE: proposal.other}.get(Kind(proposal.kind))
-        return list(owner.memory.lessons().active().values_list("id", flat=True)) if owner else []
-    return list(proposal.offered.get(name, []))
 
 
 def _found(
     kind: Kind, workspace: Workspace | None, other: Workspace | None, about: str, space: Space
 ) -> Finding:
     if workspace is None or kind == Kind.EXPAND:
-        waiting = [each.text for each in pile_of_unserved(space) if each.is_waiting]
+        waiting = [each.text for each in unserved_work(space) if each.is_waiting]
         return Finding(kind, workspace, topics=[about], request_ids=_matching(about, waiting, space))
-    return Finding(
-        kind,
-        workspace,
-        other,
-        topics=[about],
-        task_ids=_matching(about, work_of(workspace, space).tasks, space),
-    )
+    task_ids = _matching(about, work_of(workspace, space).tasks, space)
+    return Finding(kind, workspace, other, topics=[about], task_ids=task_ids)
 
 
 def _matching(about: str, texts: Sequence[Text], space: Space) -> list[str]:
-    likeness = space.likeness([space.passing(about)], texts)[0]
+    likeness = space.likeness([space.unstored(about)], texts)[0]
     return [texts[place].id for place in (-likeness).argsort(kind="stable") if likeness[place] >= MATCHES]
 
 
@@ -174,30 +157,23 @@ def _check_workspaces(kind: Kind, workspace: Workspace | None, other: Workspace 
         raise Refused(f"{temporary} is a temporary specialist. Keep it first.")
 
 
-def _checked_name(name: str) -> str:
-    name = " ".join(name.split())
+def _checked(text: str, field: str) -> str:
+    noun, limit = ("name", limits.NAME) if field == "new_name" else ("mission", limits.MISSION)
     try:
-        name = checked_text(name, "name", limits.NAME)
-    except Refused as refusal:
-        raise Refused(str(refusal), field="new_name") from refusal
-    if Workspace.objects.active().filter(name__iexact=name).exists():
-        raise Refused(f"The name “{name}” is taken.", field="new_name")
-    return name
-
-
-def _checked_mission(text: str, field: str) -> str:
-    try:
-        return checked_text(text, "mission", limits.MISSION)
+        return checked_text(text, noun, limit)
     except Refused as refusal:
         raise Refused(str(refusal), field=field) from refusal
 
 
-def _among(ids: Sequence[str], choices: Sequence[str], name: str) -> list[str]:
-    if unknown := set(ids).difference(choices):
-        raise Refused(
-            f"“{one_line(min(unknown), 20)}” is not among those that this proposal concerns.", field=name
-        )
-    chosen = set(ids)
+def _among_choices(proposal: Proposal, name: str, chosen: set[str]) -> list[str]:
+    """Check the ids of an edit against those that it may choose among, and put them in their order."""
+    choices: list[str] = proposal.offered.get(name, [])
+    owner = {Kind.SPLIT: proposal.workspace, Kind.MERGE: proposal.other}.get(Kind(proposal.kind))
+    if name == "lesson_ids" and owner:
+        choices = list(owner.memory.lessons().active().values_list("id", flat=True))
+    if unknown := chosen.difference(choices):
+        first = one_line(min(unknown), 20)
+        raise Refused(f"“{first}” is not among those that this proposal concerns.", field=name)
     return [each for each in choices if each in chosen]
 
 
@@ -207,13 +183,16 @@ def _edit(proposal: Proposal, edits: Edits) -> None:
     if not proposal.workspace and edits.revised_mission:
         raise Refused("This proposal revises no mission. It only makes a new workspace.")
     if edits.new_name is not None and proposal.makes_workspace:
-        proposal.new_name = _checked_name(edits.new_name)
+        name = _checked(" ".join(edits.new_name.split()), "new_name")
+        if Workspace.objects.active().filter(name__iexact=name).exists():
+            raise Refused(f"The name “{name}” is taken.", field="new_name")
+        proposal.new_name = name
     if edits.new_mission is not None and proposal.makes_workspace:
-        proposal.new_mission = _checked_mission(edits.new_mission, "new_mission")
+        proposal.new_mission = _checked(edits.new_mission, "new_mission")
     if edits.revised_mission is not None and proposal.workspace:
-        proposal.revised_mission = _checked_mission(edits.revised_mission, "revised_mission")
+        proposal.revised_mission = _checked(edits.revised_mission, "revised_mission")
     for name in ("task_ids", "request_ids", "lesson_ids"):
         if (ids := getattr(edits, name)) is not None:
-            setattr(proposal, name, _among(ids, choices_for(proposal, name), name))
+            setattr(proposal, name, _among_choices(proposal, name, set(ids)))
     proposal.is_edited, proposal.version = True, proposal.version + 1
     proposal.routing, proposal.prepare_at = None, Now()

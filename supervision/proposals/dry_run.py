@@ -1,21 +1,18 @@
 """Routes recent requests twice: as the team is, and as it would be under a proposal."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from django.db.models.functions import Left, Now
-from django.utils import timezone
 
 from foundation.database.leases import claim_next, leased
 from foundation.llm.similarity.embeddings import Embedder, embedder
 from supervision.proposals.detection.findings import texts_of
-from supervision.proposals.models import Proposal, Proposals
-from supervision.proposals.rules import changing_the_team
-from supervision.proposals.services import save, why_overtaken, withdraw_overtaken
-from supervision.proposals.wording import wording_for
+from supervision.proposals.models import Proposal, changing_the_team
+from supervision.proposals.wording import word_by_model
 from supervision.requests.models import Request
 from supervision.routing.index import Point, RoutingIndex, embed_text, indexes_of
-from supervision.routing.matcher import Reader
+from supervision.routing.matcher import Matcher
 from supervision.routing.phrases import EXCERPT, gist, phrases_of
 from supervision.routing.services import threshold
 from workspaces.models import Workspace
@@ -27,11 +24,33 @@ RECENT, OF_THE_KIND = 30, 10
 NEW = "new"
 
 
+def prepare_next_proposal() -> bool:
+    """Do the slow parts of a proposal under a lease: its wording, and then its dry run."""
+    proposal = claim_next(Proposal.objects.filter(prepare_at__lte=Now()).with_workspaces(), "prepare_at")
+    if proposal is None:
+        return False
+    # Matches nothing once it has been edited, updated or decided.
+    ours = Proposal.objects.undecided().filter(pk=proposal.pk, version=proposal.version)
+    routing: list[list[str | None]] = []
+    try:
+        with leased(ours, "prepare_at"):
+            word_by_model(proposal)
+            routing = dry_run(proposal)
+    finally:
+        # Also after a crash, which would otherwise ask the model again and again.
+        names = ("worded_by", "worded_from", "topics", "revised_mission", "new_name", "new_mission")
+        worded = {name: getattr(proposal, name) for name in names}
+        with changing_the_team():
+            is_reworded = not ours.filter(worded_by=proposal.worded_by).exists()
+            ours.update(routing=routing, prepare_at=None, version=proposal.version + is_reworded, **worded)
+    return True
+
+
 @dataclass
 class _Worker:
     workspace: Workspace
     phrases: Sequence[Point]
-    samples: list[Point] = field(default_factory=list)
+    samples: list[Point]
 
     def shelf(self, without: Collection[str] = ()) -> RoutingIndex:
         return RoutingIndex(
@@ -39,18 +58,13 @@ class _Worker:
         )
 
 
-def rehearse(proposal: Proposal) -> list[list[str | None]]:
-    """For each: its id, and the id of its worker now and then; None is a person. Where few requests are
-    made, the tasks in question stand in. Each is routed as if the router had not seen it."""
+def dry_run(proposal: Proposal) -> list[list[str | None]]:
+    """List each request's id, and its worker's now and then; None is a person. Where few requests are made,
+    the tasks in question stand in. Each is routed as if the router had not seen it."""
     model, workspaces = embedder(), list(Workspace.objects.lasting())
     shelves = dict(zip(workspaces, indexes_of(workspaces, model), strict=True))
-    now, then = (
-        {
-            each.id: _Worker(each, shelf.phrases, list(shelf.samples.values()))
-            for each, shelf in shelves.items()
-        }
-        for _ in range(2)
-    )
+    now = {each.id: _Worker(each, own.phrases, list(own.samples.values())) for each, own in shelves.items()}
+    then = {key: replace(worker, samples=list(worker.samples)) for key, worker in now.items()}
     _change(then, proposal, model)
     texts, needed = _trials(proposal), threshold()
     routes = [_routes(list(team.values()), texts.values(), needed) for team in (now, then)]
@@ -74,7 +88,7 @@ def _routes(team: Sequence[_Worker], texts: Iterable[str], needed: float) -> lis
             worker.shelf([own]) if any(each.text == own for each in worker.samples) else shelf
             for worker, shelf in zip(team, whole, strict=True)
         ]
-        best = Reader([worker.workspace for worker in team], shelves).read(text).fits[0]
+        best = Matcher([worker.workspace for worker in team], shelves).rank(text).fits[0]
         return best.workspace.id if best.confidence >= needed else None
 
     return [route(text) if team else None for text in texts]
@@ -85,16 +99,12 @@ def _change(team: dict[str, _Worker], proposal: Proposal, model: Embedder | None
     if subject and proposal.revised_mission:
         subject.phrases = _phrases(subject.workspace.name, proposal.revised_mission, model)
     if proposal.makes_workspace:
-        taker = team[NEW] = _Worker(
-            Workspace(id=NEW, name=proposal.new_name),
-            _phrases(proposal.new_name, proposal.new_mission, model),
-        )
+        phrases = _phrases(proposal.new_name, proposal.new_mission, model)
+        taker = team[NEW] = _Worker(Workspace(id=NEW, name=proposal.new_name), phrases, [])
     if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := taker or subject):
-        waiting = Request.objects.filter(pk__in=proposal.request_ids).values_list(
-            Left("text", 2 * EXCERPT), flat=True
-        )
-        taker.samples += _points(map(gist, waiting), model)
-    elif proposal.kind == Kind.MERGE and subject and taker:
+        waiting = Request.objects.filter(pk__in=proposal.request_ids)
+        taker.samples += _points(map(gist, waiting.values_list(Left("text", 2 * EXCERPT), flat=True)), model)
+    elif proposal.is_merge and subject and taker:
         subject.samples += [each for each in team.pop(taker.workspace.id).samples if each.belongs]
     elif proposal.kind != Kind.ADOPT and subject:
         moved = set(texts_of(proposal.task_ids).values())
@@ -110,45 +120,3 @@ def _phrases(name: str, mission: str, model: Embedder | None) -> list[Point]:
 
 def _points(texts: Iterable[str], model: Embedder | None, belongs: bool = True) -> list[Point]:
     return [Point(text, belongs, embed_text(text, model) if model else None) for text in texts]
-
-
-# Does the slow parts of a proposal under a lease: its wording, and then its rehearsal.
-
-
-def prepare_next_proposal() -> bool:
-    proposal = claim_next(Proposal.objects.filter(prepare_at__lte=Now()).with_workspaces(), "prepare_at")
-    if proposal is None:
-        return False
-    # Matches nothing once it has been edited, updated or decided.
-    ours = Proposal.objects.undecided().filter(pk=proposal.pk, version=proposal.version)
-    routing: list[list[str | None]] = []
-    try:
-        with leased(ours, "prepare_at"):
-            if wording := wording_for(proposal):
-                wording.apply_to(proposal)
-            routing = rehearse(proposal)
-    finally:
-        # Also after a crash, which would otherwise ask the model again and again.
-        worded = {
-            name: getattr(proposal, name)
-            for name in ("worded_by", "worded_from", "topics", "revised_mission", "new_name", "new_mission")
-        }
-        with changing_the_team():
-            is_reworded = not ours.filter(worded_by=proposal.worded_by).exists()
-            ours.update(routing=routing, prepare_at=None, version=proposal.version + is_reworded, **worded)
-    return True
-
-
-def due_to_wake() -> Proposals:
-    return Proposal.objects.filter(state=Proposal.State.SNOOZED, snoozed_until__lte=timezone.now())
-
-
-def tidy_proposals() -> bool:
-    """Between looks: wakes the snoozed, and withdraws what a change to a workspace has overtaken."""
-    if due_to_wake().exists() or any(map(why_overtaken, Proposal.objects.undecided().with_workspaces())):
-        with changing_the_team():
-            withdraw_overtaken()
-            for proposal in due_to_wake():
-                proposal.state = Proposal.State.OPEN
-                save(proposal)
-    return False

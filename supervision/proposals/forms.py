@@ -7,14 +7,15 @@ from django import forms
 from foundation import limits
 from foundation.pages.forms import EditForm, long_text
 from foundation.text import one_line
-from supervision.proposals.changes.memory import Fate, lessons_in, meetings_in_merge
-from supervision.proposals.drafts import Edits
+from supervision.proposals.changes.memory import conflicts_in, lessons_in
 from supervision.proposals.models import Proposal
-from supervision.proposals.queries import exhibits
+from supervision.proposals.queries import work_items
+from workspaces.memory.models import MemoryItem
 from workspaces.models import Workspace
 
 Kind = Proposal.Kind
 _SHOWN = 300
+_OFFERED = {"request_ids": "Waiting requests to hand over", "task_ids": "Tasks of this kind"}
 
 
 def _workspace(label: str, help_text: str) -> forms.ModelChoiceField:  # type: ignore[type-arg]
@@ -41,31 +42,22 @@ class DraftForm(forms.Form):
 
 
 class ProposalForm(EditForm):
-    """With only the parts that its kind of change has."""
+    """Edits a proposal, with only the parts that its kind of change has."""
 
     def __init__(self, data: Any, proposal: Proposal) -> None:
         super().__init__(data, saved=lambda: _values_of(proposal))
         if proposal.makes_workspace:
-            self.fields["new_name"] = forms.CharField(
-                label="Name of the new workspace", max_length=limits.NAME
-            )
+            label = "Name of the new workspace"
+            self.fields["new_name"] = forms.CharField(label=label, max_length=limits.NAME)
             self.fields["new_mission"] = long_text("Its mission", limits.MISSION, rows=6)
         if proposal.workspace:
-            self.fields["revised_mission"] = long_text(
-                f"Mission of {proposal.workspace}", limits.MISSION, rows=8
-            )
-        for name, label in (
-            ("request_ids", "Waiting requests to hand over"),
-            ("task_ids", "Tasks of this kind"),
-        ):
-            if proposal.kind != Kind.ADOPT:
-                self._offer(
-                    name, label, [(each.id, each.title) for each in exhibits(proposal.offered.get(name, []))]
-                )
+            label = f"Mission of {proposal.workspace}"
+            self.fields["revised_mission"] = long_text(label, limits.MISSION, rows=8)
+        if proposal.kind != Kind.ADOPT:
+            for name, label in _OFFERED.items():
+                offered = work_items(proposal.offered.get(name, []))
+                self._offer(name, label, [(each.id, each.title) for each in offered])
         self._offer("lesson_ids", *_lesson_choices(proposal))
-
-    def edits(self) -> Edits:
-        return Edits(**self.cleaned_data)
 
     def _offer(self, name: str, label: str, choices: list[tuple[str, str]]) -> None:
         if choices:
@@ -81,18 +73,14 @@ def _values_of(proposal: Proposal) -> dict[str, object]:
 
 
 def _lesson_choices(proposal: Proposal) -> tuple[str, list[tuple[str, str]]]:
+    def words(lesson: MemoryItem) -> str:
+        return one_line(lesson.current.text, _SHOWN)
+
     if proposal.kind == Kind.SPLIT and proposal.workspace:
-        return "Lessons that go along", [
-            (each.id, one_line(each.current.text, _SHOWN)) for each in lessons_in(proposal.workspace)
-        ]
+        return "Lessons that go along", [(each.id, words(each)) for each in lessons_in(proposal.workspace)]
     return f"Conflicts that {proposal.other} wins", [
-        (
-            each.lesson.id,
-            f"Use “{one_line(each.lesson.current.text, _SHOWN)}”, and retire "
-            f"“{one_line(each.met.current.text, _SHOWN)}”",
-        )
-        for each in meetings_in_merge(proposal)
-        if each.met and each.fate != Fate.JOINED
+        (ours.id, f"Use “{words(ours)}”, and retire “{words(theirs)}”")
+        for ours, theirs in conflicts_in(proposal)
     ]
 
 

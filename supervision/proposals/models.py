@@ -1,9 +1,12 @@
-"""Proposals, and the rules of autopilot."""
+"""Proposals, the rules of autopilot, and the lock under which the team changes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import Self
 
-from django.db import models
-from django.db.models import Q
+from django.db import models, transaction
+from django.db.models import F, Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -15,13 +18,18 @@ from foundation.statistics import Rate
 from workspaces.memory.models import MemoryChange, MemoryItem
 from workspaces.models import Mission, Workspace
 
+LOOK_EVERY_SECONDS = 3600
 
-class Proposals(models.QuerySet["Proposal"]):
+
+class ProposalQuerySet(models.QuerySet["Proposal"]):
     def undecided(self) -> Self:
         return self.filter(state__in=(Proposal.State.OPEN, Proposal.State.SNOOZED))
 
     def observed(self) -> Self:
         return self.filter(by_id=SUPERVISOR.id)
+
+    def due_to_wake(self) -> Self:
+        return self.filter(state=Proposal.State.SNOOZED, snoozed_until__lte=timezone.now())
 
     def with_workspaces(self) -> Self:
         return self.select_related("workspace", "other", "created")
@@ -110,7 +118,7 @@ class Proposal(Identified, Signed):
     examples_to_copy = models.JSONField(null=True)
     tasks_to_return = models.JSONField(null=True)
 
-    objects = Proposals.as_manager()
+    objects = ProposalQuerySet.as_manager()
 
     class Meta:
         ordering = ["-created_at"]
@@ -140,8 +148,14 @@ class Proposal(Identified, Signed):
         }[self.kind]
 
     def some_evidence(self, count: int) -> list[str]:
-        """From the most typical to the least. An odd step, since a merge's alternate between the two."""
+        """Pick ids from the most typical to the least, at an odd step, since a merge's two sides
+        alternate."""
         return list(self.evidence_ids[:: max(1, len(self.evidence_ids) // count - 1) | 1][:count])
+
+    @property
+    def source_ids(self) -> set[str]:
+        """The tasks and requests whose words it may have taken."""
+        return {*self.worded_from, *self.evidence_ids, *self.task_ids, *self.request_ids}
 
     @property
     def workspaces(self) -> list[Workspace]:
@@ -150,6 +164,10 @@ class Proposal(Identified, Signed):
     @property
     def rates(self) -> list[tuple[str, Rate]]:
         return [(label, Rate(count, out_of)) for label, count, out_of in self.figures if out_of]
+
+    @property
+    def copied_lessons(self) -> "models.QuerySet[Carried]":
+        return self.carried.filter(is_copy=True, item__kind=MemoryItem.Kind.LESSON)
 
     @property
     def mission_before(self) -> str:
@@ -162,7 +180,7 @@ class Proposal(Identified, Signed):
 
     @property
     def is_observed(self) -> bool:
-        """As against one that an admin or an outside supervisor drafted."""
+        """Whether the supervisor proposed it, as against an admin or an outside supervisor."""
         return self.by_id == SUPERVISOR.id
 
     @property
@@ -178,8 +196,12 @@ class Proposal(Identified, Signed):
         return self.decider_id == SUPERVISOR.id
 
     @property
+    def decided_by(self) -> str:
+        return "Autopilot" if self.is_by_autopilot else self.decider_name
+
+    @property
     def decider(self) -> Actor:
-        """With the right that they had, for what still follows from their decision."""
+        """Whoever decided, with the right that they had, for what still follows from their decision."""
         return Actor(ActorKind(self.decider_kind), self.decider_name, Role.ADMIN, self.decider_id)
 
 
@@ -197,7 +219,8 @@ class Carried(models.Model):
 
 
 class GrowthRules(models.Model):
-    """One row at most. Looks, and decisions on proposals, take turns by locking it."""
+    """Autopilot's settings, in one row at most. Looks, and decisions on proposals, take turns by locking
+    it."""
 
     # When the next look is due. One that is under way pushes it ahead, as its lease.
     look_at = models.DateTimeField()
@@ -220,3 +243,17 @@ class TextVector(models.Model):
     embedding = models.BinaryField()
     embedded_with = models.CharField(max_length=500)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+
+def growth_rules() -> GrowthRules:
+    first_look = timezone.now() + timedelta(seconds=LOOK_EVERY_SECONDS)
+    return GrowthRules.objects.get_or_create(pk=1, defaults={"look_at": first_look})[0]
+
+
+@contextmanager
+def changing_the_team() -> Iterator[None]:
+    """Open a transaction and lock the rules. Take this before any request's lock or workspace's."""
+    growth_rules()
+    with transaction.atomic():
+        GrowthRules.objects.update(pulse=F("pulse") + 1)
+        yield

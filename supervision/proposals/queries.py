@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 
-from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -15,18 +15,19 @@ from foundation.text import one_line
 from supervision.insights.figures import figures_by_workspace, pooled, real_change
 from supervision.insights.queries import Period
 from supervision.insights.supervisor import flows_of
-from supervision.proposals.detection.overlaps import IMPORTED
+from supervision.proposals.detection.workers import IMPORTED
 from supervision.proposals.dry_run import NEW
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from supervision.routing.models import Sample
 from tasks.models import Task
 from workspaces.models import Mission, Workspace
+from workspaces.rollups.queries import NEVER
 
 SAMPLES_SHOWN = 8
 _TITLE = 100
 SPAN = timedelta(days=30)
-AUTOPILOT = "Autopilot"
+_APPLIED = (Proposal.State.ACCEPTED, Proposal.State.UNDONE)
 _AUDITED = {
     "archive_workspace": "Archived",
     "restore_workspace": "Restored",
@@ -34,11 +35,10 @@ _AUDITED = {
 }
 
 
-# The tasks and requests that a proposal refers to, read when it is shown.
-
-
 @dataclass(frozen=True)
-class Exhibit:
+class WorkItem:
+    """A task, a request or an imported sample that a proposal refers to, read when it is shown."""
+
     id: str
     kind: str
     title: str
@@ -48,46 +48,40 @@ class Exhibit:
 
 @dataclass(frozen=True)
 class Rerouted:
-    """A name is None where a person would be asked."""
+    """Where one request goes now and would go. A name is None where a person would be asked."""
 
-    exhibit: Exhibit
+    item: WorkItem
     now: str | None
     then: str | None
 
 
-def exhibits(ids: Collection[str]) -> list[Exhibit]:
+def work_items(ids: Collection[str]) -> list[WorkItem]:
     found = {}
     for task in Task.objects.filter(pk__in=ids).briefly().select_related("workspace"):
-        found[task.id] = Exhibit(
-            task.id,
-            "task",
-            task.title,
-            f"{task.workspace} · {task.get_state_display()}",
-            task.get_absolute_url(),
-        )
+        detail = f"{task.workspace} · {task.get_state_display()}"
+        found[task.id] = WorkItem(task.id, "task", task.title, detail, task.get_absolute_url())
     for request in Request.objects.filter(pk__in=ids).briefly():
         detail = "No worker fits" if request.none_fits_at else request.get_state_display()
-        found[request.id] = Exhibit(request.id, "request", request.title, detail, request.get_absolute_url())
+        found[request.id] = WorkItem(request.id, "request", request.title, detail, request.get_absolute_url())
     imported = [int(each.removeprefix(IMPORTED)) for each in ids if each.startswith(IMPORTED)]
     for sample in Sample.objects.filter(pk__in=imported).select_related("workspace"):
         name = f"{IMPORTED}{sample.pk}"
-        found[name] = Exhibit(name, "import", one_line(sample.text, _TITLE), f"{sample.workspace} · Imported")
+        found[name] = WorkItem(
+            name, "import", one_line(sample.text, _TITLE), f"{sample.workspace} · Imported"
+        )
     return [found[each] for each in ids if each in found]
 
 
-def samples_of(proposal: Proposal) -> list[Exhibit]:
-    return exhibits(proposal.some_evidence(SAMPLES_SHOWN))
+def samples_of(proposal: Proposal) -> list[WorkItem]:
+    return work_items(proposal.some_evidence(SAMPLES_SHOWN))
 
 
 def rerouted_by(proposal: Proposal) -> list[Rerouted]:
-    """Those of its rehearsal that go elsewhere."""
+    """List the requests of the proposal's dry run that would go elsewhere."""
     rows = {each: (now, then) for each, now, then in proposal.routing or () if now != then}
     workspaces = Workspace.objects.filter(pk__in={each for row in rows.values() for each in row if each})
     names = dict(workspaces.values_list("id", "name")) | {NEW: proposal.new_name}
-    return [Rerouted(each, *map(names.get, rows[each.id])) for each in exhibits(rows)]
-
-
-# What came of an accepted proposal: the same figures before and after it.
+    return [Rerouted(each, *map(names.get, rows[each.id])) for each in work_items(rows)]
 
 
 @dataclass(frozen=True)
@@ -102,15 +96,13 @@ class Outcome:
 
 
 def outcomes_of(proposal: Proposal) -> list[Outcome]:
-    """Up to 30 days on each side, and only until an undo."""
-    if proposal.decided_at is None or proposal.state not in (Proposal.State.ACCEPTED, Proposal.State.UNDONE):
+    """Compare figures before and after a proposal was accepted: up to 30 days each, and only until an
+    undo."""
+    if proposal.decided_at is None or proposal.state not in _APPLIED:
         return []
     start = proposal.decided_at
-    periods = (
-        Period(start - SPAN, start),
-        Period(start, min(start + SPAN, proposal.undone_at or timezone.now())),
-    )
-    before, after = (_figures(proposal, period) for period in periods)
+    before = _figures(proposal, Period(start - SPAN, start))
+    after = _figures(proposal, Period(start, min(start + SPAN, proposal.undone_at or timezone.now())))
     return [
         Outcome(label, rate, after[label])
         for label, rate in before.items()
@@ -134,11 +126,8 @@ def _figures(proposal: Proposal, period: Period) -> dict[str, Rate]:
     return figures
 
 
-# How the team has changed, and who or what changed it.
-
-
 @dataclass(frozen=True)
-class Moment:
+class TimelineEntry:
     at: datetime
     by_name: str
     text: str
@@ -147,68 +136,43 @@ class Moment:
     remark: str = ""
     proposal: Proposal | None = None
 
+    @property
+    def proposal_id(self) -> str | None:
+        return self.proposal.id if self.proposal else None
 
-def timeline(count: int, before: datetime | None = None) -> list[Moment]:
-    """Newest first."""
 
-    def earlier(field: str) -> Q:
-        return Q(**{f"{field}__lt": before} if before else {f"{field}__isnull": False})
-
-    moments = [
-        *_of_proposals(earlier("decided_at"), earlier("undone_at"), count),
-        *_of_missions(earlier("created_at"), count),
-        *_of_archives(earlier("created_at"), count),
-    ]
+def timeline(count: int, before: datetime | None = None) -> list[TimelineEntry]:
+    """List how the team has changed, and who or what changed it, newest first."""
+    moments = chain(*(read(before or NEVER, count) for read in (_of_proposals, _of_missions, _of_archives)))
     return sorted(moments, key=lambda moment: moment.at, reverse=True)[:count]
 
 
-def _of_proposals(decided: Q, undone: Q, count: int) -> Iterator[Moment]:
-    made = Proposal.objects.filter(
-        state__in=(Proposal.State.ACCEPTED, Proposal.State.UNDONE)
-    ).with_workspaces()
-    for each in made.filter(decided).order_by("-decided_at")[:count]:
+def _of_proposals(before: datetime, count: int) -> Iterator[TimelineEntry]:
+    made = Proposal.objects.with_workspaces().filter(state__in=_APPLIED)
+    for each in made.filter(decided_at__lt=before).order_by("-decided_at")[:count]:
+        at, url = each.decided_at or each.created_at, each.get_absolute_url()
         remark = f"Proposed by the supervisor. {each.summary}" if each.is_observed else "Made by hand."
-        name = AUTOPILOT if each.is_by_autopilot else each.decider_name
-        yield Moment(
-            each.decided_at or each.created_at, name, each.title, each.get_absolute_url(), remark, each
-        )
-    for each in made.filter(undone).order_by("-undone_at")[:count]:
-        yield Moment(
-            each.undone_at or each.created_at,
-            each.undoer_name,
-            f"Undid: {each.title}",
-            each.get_absolute_url(),
-            each.state_note,
-        )
+        yield TimelineEntry(at, each.decided_by, each.title, url, remark, each)
+    for each in made.filter(undone_at__lt=before).order_by("-undone_at")[:count]:
+        at, url = each.undone_at or each.created_at, each.get_absolute_url()
+        yield TimelineEntry(at, each.undoer_name, f"Undid: {each.title}", url, each.state_note)
 
 
-def _of_missions(earlier: Q, count: int) -> Iterator[Moment]:
-    by_hand = Mission.objects.filter(earlier, workspace__is_temporary=False).exclude(
-        pk__in=Proposal.missions.through.objects.values("mission")
-    )
+def _of_missions(before: datetime, count: int) -> Iterator[TimelineEntry]:
+    missions = Mission.objects.filter(created_at__lt=before, workspace__is_temporary=False)
+    by_hand = missions.exclude(pk__in=Proposal.missions.through.objects.values("mission"))
     for each in by_hand.select_related("workspace").defer("text").order_by("-created_at")[:count]:
+        act, reason = ("Created", "") if each.version == 1 else ("Changed the mission of", each.reason)
         url = reverse("mission", args=[each.workspace_id])
-        if each.version == 1:
-            yield Moment(each.created_at, each.by_name, f"Created {each.workspace}", url)
-        else:
-            yield Moment(
-                each.created_at, each.by_name, f"Changed the mission of {each.workspace}", url, each.reason
-            )
+        yield TimelineEntry(each.created_at, each.by_name, f"{act} {each.workspace}", url, reason)
 
 
-def _of_archives(earlier: Q, count: int) -> Iterator[Moment]:
-    """The supervisor's own are those of specialists, or follow from a proposal."""
-    lines = list(
-        AuditLine.objects.filter(earlier, action__in=_AUDITED)
-        .exclude(by_id=SUPERVISOR.id)
-        .order_by("-id")[:count]
-    )
+def _of_archives(before: datetime, count: int) -> Iterator[TimelineEntry]:
+    """Leave out the supervisor's own acts, which concern specialists or follow from a proposal."""
+    audited = AuditLine.objects.filter(created_at__lt=before, action__in=_AUDITED)
+    lines = list(audited.exclude(by_id=SUPERVISOR.id).order_by("-id")[:count])
     workspaces = Workspace.objects.in_bulk([line.subject_id for line in lines])
     for line in lines:
         if workspace := workspaces.get(line.subject_id):
-            yield Moment(
-                line.created_at,
-                line.by_name,
-                f"{_AUDITED[line.action]} {workspace}",
-                workspace.get_absolute_url(),
-            )
+            text = f"{_AUDITED[line.action]} {workspace}"
+            yield TimelineEntry(line.created_at, line.by_name, text, workspace.get_absolute_url())

@@ -1,7 +1,7 @@
-"""Accepts, dismisses and undoes proposals, by an admin's hand or on autopilot."""
+"""Accepts, dismisses and undoes proposals, by an admin's hand or on autopilot within an admin's limits."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -9,29 +9,27 @@ from django.utils import timezone
 
 from foundation.accounts.actors import SUPERVISOR, Actor, Role
 from foundation.accounts.models import audit
+from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from foundation.llm.budgets.amounts import Limits
 from foundation.signals import wake
 from supervision.proposals.changes.apply import apply, budget_of, lock_all, reverse
-from supervision.proposals.changes.memory import Fate, meetings_in_merge
-from supervision.proposals.consequences import ties_of
-from supervision.proposals.models import GrowthRules, Proposal
-from supervision.proposals.rules import changing_the_team, growth_rules
+from supervision.proposals.changes.memory import MatchKind, matches_in_merge
+from supervision.proposals.consequences import integrations_of
+from supervision.proposals.models import GrowthRules, Proposal, changing_the_team, growth_rules
 from supervision.proposals.wording import word_plainly
 from tasks.tools.services import all_modes
 from workspaces.models import Need, Workspace
 
+Kind = Proposal.Kind
 State = Proposal.State
 SNOOZE_DAYS = range(1, 366)
+RANGES = {"expand_percent": range(50, 100), "most_a_week": range(1, 1001), "hours_between": range(721)}
 logger = logging.getLogger(__name__)
-Kind = Proposal.Kind
-
-
-# What an admin can do with a proposal.
 
 
 def accept_proposal(proposal: Proposal, *, by: Actor, version: int | None = None) -> None:
-    """All of it happens, or none. `version` is the one that they saw."""
+    """Make the proposal's change, all of it or none. `version` is the one that the admin saw."""
     with deciding(proposal, by, "accept_proposal", version):
         requests = lock_all(proposal, proposal.request_ids)
         if reason := why_overtaken(proposal):
@@ -54,7 +52,7 @@ def snooze_proposal(proposal: Proposal, days: int, *, by: Actor) -> None:
 
 
 def undo_proposal(proposal: Proposal, *, by: Actor) -> None:
-    """Reverses its own changes, and keeps what has been learned since."""
+    """Reverse the proposal's own changes, and keep what has been learned since."""
     by.require_account_admin()
     with changing_the_team():
         proposal.refresh_from_db()
@@ -70,6 +68,7 @@ def undo_proposal(proposal: Proposal, *, by: Actor) -> None:
 
 @contextmanager
 def deciding(proposal: Proposal, by: Actor, action: str, version: int | None = None) -> Iterator[None]:
+    """Lock and check an undecided proposal, and afterwards save it and audit the action."""
     by.require_account_admin()
     with changing_the_team():
         proposal.refresh_from_db()
@@ -83,7 +82,7 @@ def deciding(proposal: Proposal, by: Actor, action: str, version: int | None = N
 
 
 def save(proposal: Proposal) -> None:
-    """Also keeps "Needs you" in step. A draft is its author's own business."""
+    """Save a proposal and keep "Needs you" in step. A draft is its author's own business."""
     if not proposal.is_undecided:
         proposal.prepare_at = None
     if proposal.prepare_at is not None:
@@ -96,13 +95,25 @@ def save(proposal: Proposal) -> None:
         Need.objects.filter(**need).delete()
 
 
+def tidy_proposals() -> bool:
+    """Wake the snoozed, and withdraw what a change to a workspace has overtaken since the last look."""
+    snoozed = Proposal.objects.due_to_wake()
+    if snoozed.exists() or any(map(why_overtaken, Proposal.objects.undecided().with_workspaces())):
+        with changing_the_team():
+            withdraw_overtaken()
+            for proposal in snoozed:
+                proposal.state = State.OPEN
+                save(proposal)
+    return False
+
+
 def withdraw(proposal: Proposal, reason: str) -> None:
     proposal.state, proposal.state_note = State.WITHDRAWN, reason
     save(proposal)
 
 
 def withdraw_overtaken() -> None:
-    """The caller is `changing_the_team`."""
+    """Withdraw every proposal that is out of date. The caller is `changing_the_team`."""
     for proposal in Proposal.objects.undecided().with_workspaces():
         if reason := why_overtaken(proposal):
             withdraw(proposal, reason)
@@ -114,12 +125,9 @@ def why_overtaken(proposal: Proposal) -> str:
             return workspace.why_closed
         if proposal.based_on.get(workspace.id) != workspace.mission_version:
             return f"The mission of {workspace} has changed."
-    shapes = {workspace.shape for workspace in proposal.workspaces}
-    if proposal.kind == Proposal.Kind.MERGE and len(shapes) > 1:
-        return (
-            f"The outputs of {proposal.workspace} and {proposal.other} have different shapes. Give "
-            "them the same first."
-        )
+    if proposal.is_merge and len({workspace.shape for workspace in proposal.workspaces}) > 1:
+        both = f"{proposal.workspace} and {proposal.other}"
+        return f"The outputs of {both} have different shapes. Give them the same first."
     return ""
 
 
@@ -129,21 +137,37 @@ def _decide(proposal: Proposal, state: State, by: Actor) -> None:
     proposal.save()
 
 
-# Lets chosen kinds of proposal apply themselves, within an admin's limits.
+def set_growth_rules(
+    autopilot_kinds: Collection[str] | None,
+    *,
+    by: Actor,
+    check: VersionCheck = any_version,
+    **numbers: int | None,
+) -> None:
+    """Set autopilot's kinds of proposal, and the numbers in `RANGES`. None leaves one as it is."""
+    by.require_account_admin()
+    changes: dict[str, object] = {name: value for name, value in numbers.items() if value is not None}
+    for name, allowed in RANGES.items():
+        if name in changes and changes[name] not in allowed:
+            raise Refused(f"Choose a number from {allowed[0]:,} to {allowed[-1]:,}.", field=name)
+    if autopilot_kinds is not None:
+        changes["autopilot_kinds"] = [kind for kind in Kind.values if kind in autopilot_kinds]
+    with changing_the_team():
+        check()
+        GrowthRules.objects.update(**changes)
+        audit(by, "set_growth_rules", "", **GrowthRules.objects.values("autopilot_kinds", *RANGES).get())
 
 
-def apply_what_it_may(proposals: Sequence[Proposal]) -> None:
-    """One new workspace at most: the next must be asked for by people who have seen this one."""
+def run_autopilot(proposals: Sequence[Proposal]) -> None:
+    """Accept what autopilot may. It makes one new workspace at most: the next must be asked for by people who
+    have seen this one."""
     has_created = False
     for proposal in proposals if growth_rules().autopilot_kinds else ():
         try:
             with changing_the_team():
                 proposal.refresh_from_db()
-                if (
-                    proposal.is_undecided
-                    and not why_not(proposal)
-                    and not (has_created and proposal.makes_workspace)
-                ):
+                is_one_too_many = has_created and proposal.makes_workspace
+                if proposal.is_undecided and not (is_one_too_many or why_not_on_autopilot(proposal)):
                     # Nobody will read the wording, so none is used that a request could have steered.
                     word_plainly(proposal)
                     save(proposal)
@@ -153,7 +177,7 @@ def apply_what_it_may(proposals: Sequence[Proposal]) -> None:
             logger.info("Autopilot left proposal %s to a person: %s", proposal.id, refusal)
 
 
-def why_not(proposal: Proposal) -> str:
+def why_not_on_autopilot(proposal: Proposal) -> str:
     rules = growth_rules()
     if proposal.kind not in rules.autopilot_kinds:
         return "Autopilot is off for this kind of change."
@@ -175,17 +199,17 @@ def _why_too_much(proposal: Proposal) -> str:
             return "A new outside agent needs a token, which only a person can make."
         if proposal.makes_workspace and workspace.tool_servers.exists():
             return "The new workspace would need its MCP servers, which only a person can attach."
-        if ties_of(workspace) != (ties_of(other) if other else set()):
+        if integrations_of(workspace) != (integrations_of(other) if other else set()):
             return "It would change which work reaches a trigger, a webhook or a channel."
     if workspace and other and _terms(workspace) != _terms(other):
         return "The two workspaces differ in their settings, tools or people."
-    if any(each.fate == Fate.MAY_CONFLICT for each in meetings_in_merge(proposal)):
+    if any(each.kind == MatchKind.MAY_CONFLICT for each in matches_in_merge(proposal)):
         return "Some of their lessons conflict."
     return ""
 
 
 def _terms(workspace: Workspace) -> tuple[object, ...]:
-    """What decides who and what gets to see or touch its work."""
+    """Collect what decides who and what gets to see or touch a workspace's work."""
     settings = workspace.settings | dict.fromkeys(["name", "runs_at_once", "review_limit", "recall_tokens"])
     servers = set(workspace.tool_servers.values_list("command", "encrypted_url", "encrypted_secrets"))
     tools = all_modes(workspace), servers, {tool.name for tool in workspace.allowed_tools.all()}

@@ -25,25 +25,21 @@ from foundation.pages.http import (
     show,
 )
 from supervision.proposals import services
-from supervision.proposals.changes.memory import Fate, lost_conflicts, meetings_in_merge
+from supervision.proposals.changes.memory import MatchKind, lost_conflicts, matches_in_merge
 from supervision.proposals.consequences import consequences
 from supervision.proposals.detection.scan import ask_for_look
-from supervision.proposals.drafts import ALTERNATIVES, draft_change, edit_proposal, switch_remedy
+from supervision.proposals.drafts import ALTERNATIVES, Edits, draft_change, edit_proposal, switch_remedy
 from supervision.proposals.forms import AutopilotForm, DraftForm, ProposalForm
-from supervision.proposals.models import Proposal
+from supervision.proposals.models import Proposal, growth_rules
 from supervision.proposals.queries import outcomes_of, rerouted_by, samples_of, timeline
-from supervision.proposals.rules import growth_rules, set_growth_rules
 from workspaces.memory.models import MemoryItem
 from workspaces.models import Workspace
 from workspaces.shortcuts import posted_workspace
 
 PAGE_SIZE = 25
 LESSONS_SHOWN = 100
-State = Proposal.State
 MOMENTS_A_PAGE = 50
-
-
-# Proposals: the list, one in full, and what an admin decides.
+State = Proposal.State
 
 
 def proposal_list(request: Request) -> HttpResponse:
@@ -70,10 +66,8 @@ def look(request: Request) -> HttpResponse:
 
 def draft(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
-    form = DraftForm(
-        posted(request),
-        initial={name: value for name in ("kind", "workspace") if (value := parameter(request, name))},
-    )
+    initial = {name: value for name in ("kind", "workspace") if (value := parameter(request, name))}
+    form = DraftForm(posted(request), initial=initial)
     if form.is_valid():
         with refusals_in(form):
             kind = Proposal.Kind(form.cleaned_data.pop("kind"))
@@ -87,19 +81,16 @@ def proposal_page(request: Request, proposal_id: str) -> HttpResponse:
     cursor = f"{proposal.version}.{proposal.state}.{proposal.routing is None}.{left}"
     if is_unchanged(request, cursor):
         return no_news()
-    revised = proposal.revised_mission
+    before, revised = proposal.mission_before, proposal.revised_mission
+    lesson_ids = proposal.lesson_ids[:LESSONS_SHOWN] if proposal.makes_workspace else ()
     context = {
         "cursor": cursor,
         "proposal": proposal,
         "samples": samples_of(proposal),
-        "spans": differences(proposal.mission_before, revised)
-        if revised not in ("", proposal.mission_before)
-        else None,
+        "spans": differences(before, revised) if revised not in ("", before) else None,
         "rerouted": rerouted_by(proposal),
         "outcomes": outcomes_of(proposal),
-        "lessons": MemoryItem.objects.filter(
-            pk__in=proposal.lesson_ids[:LESSONS_SHOWN] if proposal.makes_workspace else ()
-        ).select_related("current"),
+        "lessons": MemoryItem.objects.filter(pk__in=lesson_ids).select_related("current"),
         **(_undecided(proposal) if proposal.is_undecided else _decided(proposal)),
     }
     return show(request, "supervision/proposals/proposal.html", context)
@@ -112,7 +103,7 @@ def edit(request: Request, proposal_id: str) -> HttpResponse:
     form = ProposalForm(posted(request), proposal)
     if form.is_valid():
         with refusals_in(form):
-            edit_proposal(proposal, form.edits(), by=request.actor, check=form.check_version)
+            edit_proposal(proposal, Edits(**form.cleaned_data), by=request.actor, check=form.check_version)
             return redirect(proposal)
     return show(request, "supervision/proposals/edit.html", {"proposal": proposal, "form": form})
 
@@ -127,12 +118,8 @@ def decide(request: Request, proposal_id: str) -> HttpResponse:
             messages.success(request, "Done. It can be undone here, or on the timeline.")
         case "dismiss":
             services.dismiss_proposal(proposal, by=by)
-            messages.success(
-                request,
-                "Dismissed. It returns only with new evidence."
-                if proposal.is_observed
-                else "Discarded the draft.",
-            )
+            dismissed = "Dismissed. It returns only with new evidence."
+            messages.success(request, dismissed if proposal.is_observed else "Discarded the draft.")
         case "snooze":
             services.snooze_proposal(proposal, number_in(request.POST.get("days", "")), by=by)
             messages.success(request, "Snoozed.")
@@ -153,17 +140,17 @@ def _get(request: Request, proposal_id: str) -> Proposal:
 
 
 def _undecided(proposal: Proposal) -> dict[str, Any]:
-    meetings = meetings_in_merge(proposal)
+    matches = matches_in_merge(proposal)
     alternative = ALTERNATIVES.get(Proposal.Kind(proposal.kind))
     is_for_autopilot = proposal.is_observed and proposal.kind in growth_rules().autopilot_kinds
     return {
         "consequences": consequences(proposal),
-        "conflicts": [each for each in meetings if each.fate == Fate.MAY_CONFLICT],
-        "joined": [each for each in meetings if each.fate == Fate.JOINED],
-        "added": [each for each in meetings if each.fate == Fate.ADDED],
+        "conflicts": [each for each in matches if each.kind == MatchKind.MAY_CONFLICT],
+        "joined": [each for each in matches if each.kind == MatchKind.JOINED],
+        "added": [each for each in matches if each.kind == MatchKind.ADDED],
         "alternative": alternative,
         "workspaces": Workspace.objects.lasting(),
-        "held_back": services.why_not(proposal) if is_for_autopilot else "",
+        "held_back": services.why_not_on_autopilot(proposal) if is_for_autopilot else "",
         "overtaken": services.why_overtaken(proposal),
     }
 
@@ -172,9 +159,7 @@ def _decided(proposal: Proposal) -> dict[str, Any]:
     done = {
         "Requests handed over": len(proposal.handed_request_ids),
         "Queued tasks moved": len(proposal.moved_task_ids),
-        "Lessons brought along": proposal.carried.filter(
-            is_copy=True, item__kind=MemoryItem.Kind.LESSON
-        ).count(),
+        "Lessons brought along": proposal.copied_lessons.count(),
         "Lessons joined": proposal.carried.filter(is_copy=False).count(),
         "Examples brought along": proposal.carried.filter(item__kind=MemoryItem.Kind.EXAMPLE).count(),
         "Examples still to come": len(proposal.examples_to_copy or ()),
@@ -186,9 +171,6 @@ def _decided(proposal: Proposal) -> dict[str, Any]:
     }
 
 
-# Autopilot's settings, and the team's timeline.
-
-
 def autopilot(request: Request) -> HttpResponse:
     request.actor.require_account_admin()
     form = AutopilotForm(
@@ -196,11 +178,9 @@ def autopilot(request: Request) -> HttpResponse:
     )
     if form.is_valid():
         with refusals_in(form):
-            set_growth_rules(**form.cleaned_data, by=request.actor, check=form.check_version)
-            is_on = form.cleaned_data["autopilot_kinds"]
-            messages.success(
-                request, "Saved. Autopilot acts at the next look." if is_on else "Saved. Autopilot is off."
-            )
+            services.set_growth_rules(**form.cleaned_data, by=request.actor, check=form.check_version)
+            effect = "acts at the next look" if form.cleaned_data["autopilot_kinds"] else "is off"
+            messages.success(request, f"Saved. Autopilot {effect}.")
             return redirect("autopilot")
     return show(request, "supervision/proposals/autopilot.html", {"form": form})
 

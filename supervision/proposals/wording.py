@@ -1,9 +1,8 @@
-"""Words a proposal: plainly by code, and then by a model that keeps to the evidence."""
+"""Turns a finding into an exact change, worded plainly by code and then by a model."""
 
 import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from django.db.models.functions import Left, Now
 
@@ -48,106 +47,6 @@ TOPICS_IN_A_NAME = 3
 TOPICS_IN_A_SENTENCE = 6
 
 
-# Has a model word a proposal. If it cannot, or strays from the evidence, the plain wording stays.
-
-
-@dataclass(frozen=True)
-class Wording:
-    subject: str
-    name: str
-    mission: str
-    model: str
-
-    def apply_to(self, proposal: Proposal) -> None:
-        proposal.worded_by = self.model
-        proposal.worded_from = list({*proposal.worded_from, *proposal.evidence_ids})
-        if proposal.kind == Kind.MERGE:
-            proposal.revised_mission = self.mission
-            return
-        proposal.topics, proposal.revised_mission = [self.subject], revised_mission(proposal, self.subject)
-        if proposal.makes_workspace:
-            proposal.new_name, proposal.new_mission = free_name(self.name), self.mission
-
-
-def wording_for(proposal: Proposal) -> Wording | None:
-    is_wanted = proposal.is_observed and not (proposal.is_edited or proposal.worded_by)
-    if not (is_wanted and (proposal.makes_workspace or proposal.revised_mission)) or not (
-        model := _model(proposal)
-    ):
-        return None
-    missions = [each.mission.text for each in proposal.workspaces[: 2 if proposal.kind == Kind.MERGE else 1]]
-    if sum(len(mission.encode()) for mission in missions) > MISSION_BYTES:
-        return None
-    samples = [] if proposal.kind == Kind.MERGE else _samples(proposal)
-    question = render_prompt(
-        "growth/change",
-        kind=proposal.kind,
-        missions=missions,
-        samples=samples,
-        topics=proposal.topics,
-        tag=f"samples-{secrets.token_hex(4)}",
-    )
-    messages = Message("system", render_prompt("growth/system")), Message("user", question)
-    try:
-        completion = call_model(
-            ChatRequest(messages, answer_format=_ANSWER, max_tokens=most_tokens_for(model)),
-            Meter(model, PURPOSE),
-        )
-    except ModelError:
-        return None
-    if completion.ending != Ending.COMPLETE:
-        return None
-    subject, name, mission = (tidy(json.loads(completion.text)[part]) for part in _PARTS)
-    wording = Wording(" ".join(subject.split()).rstrip("."), one_line(name, limits.NAME), mission, str(model))
-    return wording if _is_true_to(proposal, wording, samples, " ".join(missions)) else None
-
-
-def _model(proposal: Proposal) -> ChatModel | None:
-    """A workspace's own, unless one was chosen for planning, so that its text goes to no other provider."""
-    models = {chosen_for(PURPOSE) or each.model_in_use for each in proposal.workspaces} or {
-        model_for(PURPOSE)
-    }
-    model = models.pop() if len(models) == 1 else None
-    return (
-        model
-        if model and not model.is_tiny and ChatModel.objects.usable().filter(pk=model.pk).exists()
-        else None
-    )
-
-
-def _samples(proposal: Proposal) -> list[str]:
-    ids = proposal.some_evidence(SAMPLES)
-    requests = Request.objects.filter(pk__in=ids).values_list(Left("text", 4000), flat=True)
-    samples = [
-        abridged(" ".join(text.split()), SAMPLE_TOKENS) for text in (*requests, *texts_of(ids).values())
-    ]
-    # Every later task is given the mission that is worded from them.
-    return [
-        masked(
-            sample, Masker("", Shape()).masks(each for each in details_in([sample])[0] if each.is_personal)
-        )
-        for sample in samples
-    ]
-
-
-def _is_true_to(proposal: Proposal, wording: Wording, samples: list[str], missions: str) -> bool:
-    if len(wording.mission) > limits.MISSION:
-        return False
-    if proposal.kind == Kind.MERGE:
-        words = content_words(missions)
-        return len(words & content_words(wording.mission)) >= max(1, _KEPT_IN_A_MERGE * len(words))
-    if not 0 < len(wording.subject) <= SUBJECT or (
-        proposal.makes_workspace and not (wording.name and wording.mission)
-    ):
-        return False
-    written = f"{wording.subject}. {wording.name}. {wording.mission if proposal.makes_workspace else ''}"
-    is_related = bool(content_words(written) & content_words(" ".join(proposal.topics or samples)))
-    return is_related and not is_planted(written, untrusted=" | ".join(samples), feedback=missions)
-
-
-# Turns a finding into an exact change, in words that are plain and true and need no model.
-
-
 def set_evidence(proposal: Proposal, finding: Finding) -> None:
     proposal.summary, proposal.is_confirmed = finding.summary, finding.is_confirmed
     proposal.figures = [[label, rate.count, rate.out_of] for label, rate in finding.figures.items()]
@@ -176,11 +75,11 @@ def word_plainly(proposal: Proposal) -> None:
 
 
 def revised_mission(proposal: Proposal, subject: str) -> str:
-    """Empty where the mission stays as it is, or nothing names the kind of work."""
+    """Word the workspace's new mission. Empty if it stays as it is, or nothing names the kind of work."""
     if proposal.workspace is None:
         return ""
     mission = proposal.workspace.mission.text
-    if proposal.kind == Kind.MERGE and proposal.other:
+    if proposal.is_merge and proposal.other:
         return _with(mission, _missing_from(mission, proposal.other.mission.text))
     if subject and proposal.kind in (Kind.NARROW, Kind.SPLIT):
         return _with(mission, f"Do not take on tasks about {subject}.")
@@ -195,17 +94,13 @@ def listed(words: Sequence[str]) -> str:
 
 def free_name(name: str) -> str:
     name = one_line(name, limits.NAME - 7)
-    return (
-        f"{name} ({new_id()[:4]})" if Workspace.objects.active().filter(name__iexact=name).exists() else name
-    )
+    is_taken = Workspace.objects.active().filter(name__iexact=name).exists()
+    return f"{name} ({new_id()[:4]})" if is_taken else name
 
 
 def _new_mission(proposal: Proposal) -> str:
-    scope = (
-        f"Handle requests about {listed(proposal.topics)}."
-        if proposal.topics
-        else "Handle the kind of request that you are given."
-    )
+    topics = listed(proposal.topics)
+    scope = f"Handle requests about {topics}." if topics else "Handle the kind of request that you are given."
     if proposal.workspace is None:
         return scope
     # The old mission's first sentence names its scope, which would draw all of its work here.
@@ -225,3 +120,84 @@ def _missing_from(mission: str, other: str) -> str:
 
 def _with(mission: str, addition: str) -> str:
     return f"{mission}\n\n{addition}" if _missing_from(mission, addition) else ""
+
+
+def word_by_model(proposal: Proposal) -> None:
+    """Have a model word a proposal. If it cannot, or departs from the evidence, the plain wording stays."""
+    is_wanted = proposal.is_observed and not (proposal.is_edited or proposal.worded_by)
+    has_words = proposal.makes_workspace or proposal.revised_mission
+    if not (is_wanted and has_words and (model := _model(proposal))):
+        return
+    missions = [each.mission.text for each in proposal.workspaces[: 2 if proposal.is_merge else 1]]
+    if sum(len(mission.encode()) for mission in missions) > MISSION_BYTES:
+        return
+    samples = [] if proposal.is_merge else _samples(proposal)
+    question = render_prompt(
+        "growth/change",
+        kind=proposal.kind,
+        missions=missions,
+        samples=samples,
+        topics=proposal.topics,
+        tag=f"samples-{secrets.token_hex(4)}",
+    )
+    messages = Message("system", render_prompt("growth/system")), Message("user", question)
+    chat = ChatRequest(messages, answer_format=_ANSWER, max_tokens=most_tokens_for(model))
+    try:
+        completion = call_model(chat, Meter(model, PURPOSE))
+    except ModelError:
+        return
+    if completion.ending != Ending.COMPLETE:
+        return
+    subject, name, mission = (tidy(json.loads(completion.text)[part]) for part in _PARTS)
+    subject, name = " ".join(subject.split()).rstrip("."), one_line(name, limits.NAME)
+    if not _is_true_to(proposal, subject, name, mission, samples, " ".join(missions)):
+        return
+    proposal.worded_by, proposal.worded_from = (
+        str(model),
+        list({*proposal.worded_from, *proposal.evidence_ids}),
+    )
+    if proposal.is_merge:
+        proposal.revised_mission = mission
+        return
+    proposal.topics, proposal.revised_mission = [subject], revised_mission(proposal, subject)
+    if proposal.makes_workspace:
+        proposal.new_name, proposal.new_mission = free_name(name), mission
+
+
+def _model(proposal: Proposal) -> ChatModel | None:
+    """Use the planning model or else the workspace's own, so that its text goes to no other provider."""
+    models = {chosen_for(PURPOSE) or each.model_in_use for each in proposal.workspaces}
+    model, *others = models or [model_for(PURPOSE)]
+    if others or model is None or model.is_tiny:
+        return None
+    return model if ChatModel.objects.usable().filter(pk=model.pk).exists() else None
+
+
+def _samples(proposal: Proposal) -> list[str]:
+    ids = proposal.some_evidence(SAMPLES)
+    requests = Request.objects.filter(pk__in=ids).values_list(Left("text", 4000), flat=True)
+    samples = [
+        abridged(" ".join(text.split()), SAMPLE_TOKENS) for text in (*requests, *texts_of(ids).values())
+    ]
+    # Every later task is given the mission that is worded from them.
+    return [
+        masked(
+            sample, Masker("", Shape()).masks(each for each in details_in([sample])[0] if each.is_personal)
+        )
+        for sample in samples
+    ]
+
+
+def _is_true_to(
+    proposal: Proposal, subject: str, name: str, mission: str, samples: list[str], missions: str
+) -> bool:
+    if len(mission) > limits.MISSION:
+        return False
+    if proposal.is_merge:
+        words = content_words(missions)
+        return len(words & content_words(mission)) >= max(1, _KEPT_IN_A_MERGE * len(words))
+    if not 0 < len(subject) <= SUBJECT or (proposal.makes_workspace and not (name and mission)):
+        return False
+    written = f"{subject}. {name}. {mission if proposal.makes_workspace else ''}"
+    is_related = bool(content_words(written) & content_words(" ".join(proposal.topics or samples)))
+    return is_related and not is_planted(written, untrusted=" | ".join(samples), feedback=missions)

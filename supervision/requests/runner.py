@@ -28,7 +28,7 @@ from supervision.requests.models import Request
 from supervision.requests.queries import files_of
 from supervision.requests.services import start_single_task
 from supervision.routing.llm_router import Ask
-from supervision.routing.phrases import with_glimpses
+from supervision.routing.phrases import with_attachments
 from supervision.routing.router import route
 from supervision.routing.services import log_decision
 from tasks.agent.prompt import most_tokens_for
@@ -108,7 +108,7 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 
 
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
-    text = with_glimpses(request.text, files_of(request.id))
+    text = with_attachments(request.text, files_of(request.id))
     team = queries.workspaces_in(scope=None if request.scope is None else tuple(request.scope))
     routed = route(text, team, ask=ask, may_plan=request.planning == Request.Planning.AUTO)
     chosen = routed.workspace.id if routed.workspace else None

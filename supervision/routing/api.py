@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Wire, found
+from foundation.api.schemas import From, Schema, Wire, found
 from foundation.api.tools import Toolbox
 from foundation.llm.types import Json
 from supervision import services
@@ -23,11 +23,13 @@ from workspaces.tokens.sessions import Agent
 tools = Toolbox("requests")
 
 
-class CandidateInfo(Wire):
-    workspace_id: str
-    name: str
+class CandidateInfo(Schema):
+    workspace_id: Annotated[str, From("workspace.id")]
+    name: Annotated[str, From("workspace.name")]
     confidence: Annotated[float, Field(description="The chance that it is a right worker, from 0 to 1.")]
-    held: Annotated[str | None, Field(description="Why it was unavailable.")] = None
+    held: Annotated[
+        str | None, BeforeValidator(lambda why: why or None), Field(description="Why it was unavailable.")
+    ] = None
 
 
 class Preview(Wire):
@@ -41,42 +43,23 @@ class Preview(Wire):
     threshold: float
 
     def as_json(self) -> Json:
-        """Here null is an answer, so it is not left out."""
+        """Keep a null decision, since here null is an answer."""
         return super().as_json() | {"decision": self.decision}
 
 
-class DecisionInfo(Wire):
+class DecisionInfo(Schema):
     id: str
     request_id: str
     step_id: str | None
     task_id: str | None
     workspace_id: str | None
     decider: Annotated[str, Field(description="embeddings, model, planner, person or nobody.")]
-    by: str
+    by: Annotated[str, From("by_name")]
     confidence: float | None
     rationale: str
     candidates: list[CandidateInfo]
     outcome: Annotated[str | None, Field(description="right or wrong, once the work was reviewed or moved.")]
     created_at: datetime
-
-    @classmethod
-    def of(cls, decision: Decision) -> "DecisionInfo":
-        return cls(
-            id=decision.id,
-            request_id=decision.request_id,
-            step_id=decision.step_id,
-            task_id=decision.task_id,
-            workspace_id=decision.workspace_id,
-            decider=decision.decider,
-            by=decision.by_name,
-            confidence=decision.confidence,
-            rationale=decision.rationale,
-            candidates=[
-                CandidateInfo(**each | {"held": each["held"] or None}) for each in decision.candidates
-            ],
-            outcome=decision.outcome or None,
-            created_at=decision.created_at,
-        )
 
 
 class Threshold(Wire):
@@ -92,12 +75,7 @@ def preview_route(agent: Agent, text: Annotated[str, Field(description="What wou
     """Show where a request would go by the embeddings alone, whoever is available. Nothing is started."""
     routed = try_routing(text, by=agent.actor)
     return Preview(
-        candidates=[
-            CandidateInfo(
-                workspace_id=each.workspace.id, name=each.workspace.name, confidence=each.confidence
-            )
-            for each in routed.candidates
-        ],
+        candidates=list(map(CandidateInfo.read, routed.candidates)),
         decision=routed.workspace.id if routed.workspace else None,
         rationale=routed.rationale,
         threshold=threshold(),
@@ -117,7 +95,7 @@ def list_routing_decisions(
         request = found(Request.objects.briefly(), request_id, "request", "submitRequest gives the id.")
         decisions = decisions.filter(request=request)
     page, next_offset = page_of(decisions, offset, limit)
-    return Decisions(decisions=[DecisionInfo.of(each) for each in page], next_offset=next_offset)
+    return Decisions(decisions=list(map(DecisionInfo.read, page)), next_offset=next_offset)
 
 
 @tools.tool(destructive=True)

@@ -15,9 +15,9 @@ from foundation.llm.types import ChatRequest, Completion, Ending, InvalidAnswer,
 from foundation.prompts import render_prompt
 from foundation.text import one_line, storable
 from supervision.routing.matcher import Fit
+from supervision.routing.models import Guess
 from supervision.routing.phrases import excerpt
 from supervision.routing.probabilities import CHAT, calibration_of, log_odds
-from supervision.routing.services import Guessed
 
 Ask = Callable[[ChatRequest], Completion]
 
@@ -30,27 +30,27 @@ _STATED = {"high": 3.0, "medium": 1.3, "low": -0.4}
 _UNDER_A_BILLION = re.compile(r"(?<![a-z\d.])(?:\d{2,3}m|0\.\d+b)(?![a-z\d])", re.IGNORECASE)
 
 
-class Other(StrEnum):
+class OtherChoice(StrEnum):
     NONE = "none fits"
     UNSURE = "unsure"
     SEVERAL = "needs several workers"
 
 
 @dataclass(frozen=True)
-class Answer:
-    choice: Fit | Other
+class ModelChoice:
+    choice: Fit | OtherChoice
     reason: str
     # Only when it chose a workspace.
-    guess: Guessed | None = None
+    guess: Guess | None = None
 
 
-def ask_model(text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool) -> Answer | None:
-    """None if the answer was unusable. Raises ModelError."""
+def ask_model(text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool) -> ModelChoice | None:
+    """Have the routing model choose among `fits`. None if its answer was unusable. Raises ModelError."""
     model = model_for(ModelCall.Purpose.ROUTING)
     # In the order of the alphabet, so that the model's view does not merely echo the embeddings'.
     workers = {_label(fit): fit for fit in sorted(fits, key=lambda fit: fit.workspace.name.casefold())}
     may_plan = may_plan and not _is_small(model)
-    others = [other for other in Other if may_plan or other != Other.SEVERAL]
+    others = [other for other in OtherChoice if may_plan or other != OtherChoice.SEVERAL]
     form = _form([*workers, *others])
     completion = ask(ChatRequest(_messages(text, workers, may_plan), answer_format=form))
     if completion.ending != Ending.COMPLETE:
@@ -61,13 +61,18 @@ def ask_model(text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool) -> An
         return None
     reason = storable(one_line(answer["reason"], REASON))
     if chosen := workers.get(answer["choice"]):
-        return Answer(chosen, reason, _guess(chosen, fits, answer["certainty"], model))
-    return Answer(Other(answer["choice"]), reason)
+        return ModelChoice(chosen, reason, _guess(chosen, fits, answer["certainty"], model))
+    return ModelChoice(OtherChoice(answer["choice"]), reason)
+
+
+def planners_guess(chosen: Fit, fits: Sequence[Fit]) -> Guess:
+    """Rate the planner's choice. It states no certainty, and its outcomes are kept apart from routing's."""
+    return _guess(chosen, fits, "medium", model_for(ModelCall.Purpose.PLANNING), " as the planner")
 
 
 def _label(fit: Fit) -> str:
     name = fit.workspace.name
-    return f"{name} ({fit.workspace.id})" if name.casefold() in tuple(Other) else name
+    return f"{name} ({fit.workspace.id})" if name.casefold() in tuple(OtherChoice) else name
 
 
 def _form(choices: Sequence[str]) -> JsonFormat:
@@ -86,7 +91,11 @@ def _messages(text: str, workers: dict[str, Fit], may_plan: bool) -> tuple[Messa
         (label, _within(" ".join(fit.workspace.mission.text.split()), MISSION_BYTES))
         for label, fit in workers.items()
     ]
-    choices = {"none": Other.NONE, "unsure": Other.UNSURE, "several": Other.SEVERAL if may_plan else ""}
+    choices = {
+        "none": OtherChoice.NONE,
+        "unsure": OtherChoice.UNSURE,
+        "several": OtherChoice.SEVERAL if may_plan else "",
+    }
     # Random, so that the request cannot close the tag and go on as if it were the prompt.
     tag = f"request-{secrets.token_hex(4)}"
     question = render_prompt(
@@ -96,21 +105,16 @@ def _messages(text: str, workers: dict[str, Fit], may_plan: bool) -> tuple[Messa
 
 
 def _within(text: str, size: int) -> str:
-    """Tokens go by bytes, of which a character can have four."""
+    """Shorten a text to `size` bytes, since tokens go by bytes, of which a character can have four."""
     length = size
     while len((short := excerpt(text, length)).encode(errors="replace")) > size:
         length = length * 3 // 4
     return short
 
 
-def planners_guess(chosen: Fit, fits: Sequence[Fit]) -> Guessed:
-    """A planner states no certainty, and its outcomes are kept apart from those of routing."""
-    return _guess(chosen, fits, "medium", model_for(ModelCall.Purpose.PLANNING), " as the planner")
-
-
 def _guess(
     chosen: Fit, fits: Sequence[Fit], certainty: str, model: ChatModel | None, role: str = ""
-) -> Guessed:
+) -> Guess:
     if _is_small(model):
         # Such a model is sure of everything. Only outcomes can make its choice count.
         odds = min(0.0, log_odds(chosen.confidence))
@@ -119,7 +123,8 @@ def _guess(
         agreement = math.log((chosen.confidence + 0.02) / (mean + 0.02))
         odds = _STATED[certainty] + 0.5 * min(agreement, 1)
     name = f"{CHAT}{model}{role}"
-    return Guessed(chosen.alike, name, odds, calibration_of(name).confidence(odds))
+    confidence = calibration_of(name).confidence(odds)
+    return Guess(workspace_ids=chosen.alike, made_with=name, odds=odds, confidence=confidence)
 
 
 def _is_small(model: ChatModel | None) -> bool:

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from foundation.llm.similarity.embeddings import embedder
 from foundation.llm.similarity.words import can_read, is_foreign, unrelated_cosine
 from supervision.routing.index import RoutingIndex, embed_text, indexes_of, words_of
+from supervision.routing.models import Guess
 from supervision.routing.phrases import asks_in, excerpt, gist, kind_of_work, own_words, parts_of
 from supervision.routing.probabilities import (
     WORDS,
-    Calibration,
     Chances,
     Numbers,
     by_meaning,
@@ -21,7 +22,6 @@ from supervision.routing.probabilities import (
     chances_of,
     log_odds,
 )
-from supervision.routing.services import Guessed
 from workspaces.models import Workspace
 
 # So like a sample that it is the same request again, whatever its sentences say one by one.
@@ -44,10 +44,10 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Ranking:
     # Best first.
     fits: list[Fit]
-    guess: Guessed
+    guess: Guess
     does_any_fit: bool
     # The embedder does not know its language.
     is_foreign: bool
@@ -57,52 +57,53 @@ class Reading:
         return self.guess.made_with == WORDS
 
 
-class Reader:
-    """For one request, among at least one workspace."""
+class Matcher:
+    """Ranks at least one workspace for the texts of one request."""
 
     def __init__(self, workspaces: Sequence[Workspace], shelves: Sequence[RoutingIndex] = ()) -> None:
-        """With `shelves`, it reads as if the workspaces had those."""
+        """Match against the workspaces' own indexes, unless others are given."""
         self._workspaces, self._model = workspaces, embedder()
         self._shelves = shelves or indexes_of(workspaces, self._model)
         self._chances: dict[str, Chances] = {}
-        self._calibrations: dict[str, Calibration] = {}
+        self._calibration = cache(calibration_of)
 
-    def read(self, text: str) -> Reading:
+    def rank(self, text: str) -> Ranking:
         whole, blend = self._chances_of(gist(text)), self._blended(text)
-        made_with, odds = self._made_with(whole), log_odds(blend.each.max())
+        made_with = self._model.name if self._model and not whole.evidence.is_by_words else WORDS
+        odds = log_odds(blend.each.max())
         if self._shelves[blend.best].has_sample(gist(text)):
             odds = max(odds, log_odds(_CONFIRMED))
         confidence = self._calibration(made_with).confidence(odds)
         order = np.argsort(-blend.each, kind="stable").tolist()
         fits = self._fits(_rescaled(blend.each, confidence), order, whole)
-        return Reading(
+        return Ranking(
             fits,
-            Guessed(fits[0].alike, made_with, odds, confidence),
+            Guess(workspace_ids=fits[0].alike, made_with=made_with, odds=odds, confidence=confidence),
             does_any_fit=bool(blend.of_none < 0.5 and whole.evidence.nearest.max() > 0),
             is_foreign=self._model is not None and made_with == WORDS and is_foreign(text, self._model),
         )
 
     def split_among(self, text: str) -> list[Workspace]:
-        """The workspaces that its separate asks clearly point to, if there are several."""
+        """List the workspaces that the text's separate asks clearly point to, if there are several."""
         asks = asks_in(excerpt(text))
         if len(asks) < 2 or self._is_taught(text):
             return []
         homes: list[Fit] = []
-        for best in (self.read(ask).fits[0] for ask in asks):
+        for best in (self.rank(ask).fits[0] for ask in asks):
             if best.confidence >= _CLEAR_PART and all(home.workspace.id not in best.alike for home in homes):
                 homes.append(best)
         return [home.workspace for home in homes] if len(homes) > 1 else []
 
     def for_any_part(self, text: str) -> list[Fit]:
-        """As `read` has them, but those that suit some part come before those that half suit the whole."""
-        parts = [gist(text), *_views(text), *parts_of(text)]
+        """Rank as `rank` does, but with those that suit some part before those that half suit the whole."""
+        parts = [gist(text), *_weighted_parts(text), *parts_of(text)]
         at_best = np.max([self._chances_of(part).each for part in parts], axis=0)
         chances = dict(zip(self._workspaces, at_best.tolist(), strict=True))
-        return sorted(self.read(text).fits, key=lambda fit: -chances[fit.workspace] - fit.confidence)
+        return sorted(self.rank(text).fits, key=lambda fit: -chances[fit.workspace] - fit.confidence)
 
     def _blended(self, text: str) -> Chances:
-        """The mean over the whole and its parts, so parts that disagree leave it unsure."""
-        whole, views = self._chances_of(gist(text)), _views(text)
+        """Average the chances of the whole and its parts, so that parts that disagree leave it unsure."""
+        whole, views = self._chances_of(gist(text)), _weighted_parts(text)
         if not views or self._is_taught(text):
             return whole
         chances = [whole, *map(self._chances_of, views)]
@@ -127,14 +128,6 @@ class Reader:
             self._chances[text] = chances_of(evidence, self._shelves)
         return self._chances[text]
 
-    def _made_with(self, chances: Chances) -> str:
-        return self._model.name if self._model and not chances.evidence.is_by_words else WORDS
-
-    def _calibration(self, made_with: str) -> Calibration:
-        if made_with not in self._calibrations:
-            self._calibrations[made_with] = calibration_of(made_with)
-        return self._calibrations[made_with]
-
     def _fits(self, confidences: Numbers, order: list[int], whole: Chances) -> list[Fit]:
         members: dict[int, list[str]] = {}
         for index in order:
@@ -150,8 +143,8 @@ class Reader:
         ]
 
 
-def _views(text: str) -> dict[str, float]:
-    """The parts that are read beside the whole, each with its weight against the whole's 1."""
+def _weighted_parts(text: str) -> dict[str, float]:
+    """Pick the parts that are matched beside the whole, each with its weight against the whole's 1."""
     views: dict[str, float] = defaultdict(float)
     start, parts = excerpt(text), parts_of(gist(text))
     own, asks = own_words(start), asks_in(start)
@@ -167,7 +160,7 @@ def _views(text: str) -> dict[str, float]:
 
 
 def _rescaled(each: Numbers, confidence: float) -> Numbers:
-    """The best get the calibrated confidence. The rest keep their order, and fit in what is left."""
+    """Give the best the calibrated confidence. The rest keep their order, and fit in what is left."""
     best = each.max()
     scale = min(confidence / max(best, 1e-9), (1 - confidence) / max(1 - best, 1e-9))
     return np.where(each == best, confidence, each * scale)

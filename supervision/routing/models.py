@@ -14,7 +14,7 @@ from tasks.models import Task
 from workspaces.models import Workspace
 
 
-class Decisions(models.QuerySet["Decision"]):
+class DecisionQuerySet(models.QuerySet["Decision"]):
     def for_log(self) -> Self:
         heavy = ("request__text", "request__embedding")
         return self.select_related("request", "workspace").defer(*heavy).order_by("-created_at", "id")
@@ -47,7 +47,7 @@ class Decision(Identified, Signed):
     # Blank until somebody has reviewed or moved the work.
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
 
-    objects = Decisions.as_manager()
+    objects = DecisionQuerySet.as_manager()
 
     class Meta:
         ordering = ["created_at"]
@@ -115,7 +115,7 @@ class EmbeddedMission(models.Model):
 
 
 class RoutingRules(models.Model):
-    """One row at most."""
+    """The router's settings, in one row at most."""
 
     # The least confidence at which a request is routed without asking.
     threshold = models.FloatField()

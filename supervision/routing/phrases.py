@@ -1,4 +1,4 @@
-"""Cuts missions and requests into the pieces that are compared."""
+"""Cuts missions and requests into the pieces that are compared. It recognises asks only in English."""
 
 import re
 from collections.abc import Iterable
@@ -72,11 +72,8 @@ NAME = 60
 BYTES = 2_000_000
 
 
-# Cuts missions and requests into the pieces that are compared.
-
-
 def excerpt(text: str, length: int = EXCERPT) -> str:
-    """The start and the end, which is where people say what they want."""
+    """Shorten a text to its start and its end, which is where people say what they want."""
     if len(text) <= length:
         return text
     tail = length // 4
@@ -84,7 +81,7 @@ def excerpt(text: str, length: int = EXCERPT) -> str:
 
 
 def gist(text: str) -> str:
-    """What is compared of a request or a sample."""
+    """Reduce a request or a sample to what is compared, without greetings and signatures."""
     if "\n" not in text:
         return excerpt(text)
     short = excerpt(text, 2 * EXCERPT)
@@ -92,7 +89,7 @@ def gist(text: str) -> str:
 
 
 def phrases_of(name: str, mission: str) -> list[str]:
-    """The mission as a whole, and then each thing that it lists, since a request is about one of them."""
+    """List the mission as a whole, and then each thing that it names, since a request is about one."""
     sentences = [_EXCLUSION.sub("", sentence) for sentence in sentences_of(mission)]
     clauses = [clause for sentence in sentences for clause in _CLAUSE_END.split(sentence)]
     items = [item for clause in clauses for item in _CONJUNCTION.split(clause)]
@@ -103,7 +100,7 @@ def phrases_of(name: str, mission: str) -> list[str]:
 
 
 def parts_of(text: str) -> list[str]:
-    """Sentences, or passages where there are too many of those."""
+    """Split a text into sentences, or into passages where there are too many of those."""
     parts = distinct([part for sentence in sentences_of(text) for part in _NEXT_PART.split(sentence)])
     return parts if len(parts) <= MOST_PARTS else _spread(passages(text), MOST_PARTS)
 
@@ -122,17 +119,14 @@ def _spread(texts: list[str], count: int) -> list[str]:
     return [texts[index * (len(texts) - 1) // (count - 1)] for index in range(count)]
 
 
-# Finds what a request asks for, as against what it tells or has pasted in. It knows only English.
-
-
 def own_words(text: str) -> str:
-    """What the requester wrote before anything that they pasted."""
+    """Return what the requester wrote before anything that they pasted."""
     pasted = _PASTED.search(text)
     return text[: pasted.end() if pasted["lead"] else pasted.start()].strip() if pasted else text
 
 
 def asks_in(text: str) -> list[str]:
-    """The separate jobs that the requester asks for."""
+    """List the separate jobs that the requester asks for, as against what they tell or paste."""
     asks: list[str] = []
     is_making = False
     for clause in (part for sentence in sentences_of(own_words(text)) for part in _NEXT_ASK.split(sentence)):
@@ -144,28 +138,28 @@ def asks_in(text: str) -> list[str]:
 
 
 def kind_of_work(ask: str) -> str:
-    """“Write an e-mail” for “Write an e-mail about late parcels”, or "" if it names no kind of work."""
+    """Cut “Write an e-mail about late parcels” to “Write an e-mail”, or to "" if it names no kind of work."""
     found = _ASK.match(ask)
     if found is None or found["verb"].lower() not in _MAKING:
         return ""
     return _SUBJECT.split(ask[found.start("verb") :], maxsplit=1)[0]
 
 
-# What the router sees of attached files. "Have a look at this" says nothing about whose work it is.
-
-
-def with_glimpses(text: str, files: Iterable[StoredFile], *, is_quick: bool = False) -> str:
-    """Each file is one quoted line, so that nothing in it is taken for something that the request asks."""
+def with_attachments(text: str, files: Iterable[StoredFile], *, is_quick: bool = False) -> str:
+    """Add the start of each file, since "Have a look at this" says nothing about whose work it is. Each file
+    is one quoted line, so that nothing in it is taken for something that the request asks."""
     chosen = sorted(files, key=lambda file: file.filename)[:FILES]
-    lines = [_glimpse(file, CHARACTERS // len(chosen), is_quick) for file in chosen]
+    lines = [_attachment_line(file, CHARACTERS // len(chosen), is_quick) for file in chosen]
     return "\n".join([text, *lines])
 
 
 def routed_text(task: Task) -> str:
-    """As the router saw its request, or would have. It can be called in a transaction."""
-    return with_glimpses(task.brief, task.attachments.filter(event__kind=Event.Kind.CREATED), is_quick=True)
+    """Return a task's text as the router saw it, or would have. It can be called in a transaction."""
+    return with_attachments(
+        task.brief, task.attachments.filter(event__kind=Event.Kind.CREATED), is_quick=True
+    )
 
 
-def _glimpse(file: StoredFile, length: int, is_quick: bool) -> str:
+def _attachment_line(file: StoredFile, length: int, is_quick: bool) -> str:
     start = start_of(file, 2 * length, is_quick=is_quick) if file.size <= BYTES else ""
     return f"> Attached {one_line(file.filename, NAME)}: {one_line(start, length)}".removesuffix(": ")

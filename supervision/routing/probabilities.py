@@ -1,4 +1,9 @@
-"""Turns evidence into each workspace's chance of being right, before any outcome is known."""
+"""Works out each workspace's chance of being right for a text, and calibrates it by past outcomes.
+
+The phrases and samples nearest to the text vote, with the weights of a kernel ridge regression that is solved
+for this text alone. So there is no model to refit, a new sample counts at once, and many copies of one sample
+count little more than one.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,13 +12,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import QuerySet
 from numpy.typing import NDArray
 
-from foundation.database.prepared import prepared
 from foundation.llm.similarity.embeddings import Vectors
 from supervision.routing.index import RoutingIndex, words_of
-from supervision.routing.models import Guess
+from supervision.routing.queries import latest_outcomes
 
 NEIGHBOURS = 64
 _SHARPNESS = 3.0
@@ -24,7 +27,6 @@ _Place = tuple[int, int]
 # Guesses are calibrated by what made them: an embedding model's name, this, or CHAT and a chat model's name.
 WORDS = "Words alone"
 CHAT = "chat:"
-OUTCOMES_USED = 500
 # Beyond this, odds say no more, and one surprise would outweigh many other outcomes.
 _LONGEST_ODDS = 8.0
 # The slope and shift that change nothing, and how firmly each is believed before there are outcomes.
@@ -35,7 +37,7 @@ _SUREST = 0.999
 
 
 class Weights(NamedTuple):
-    """Of a multinomial logit in which "none fits" scores 0. benchmarks/routing_prior.py fits them."""
+    """The weights of a multinomial logit in which "none fits" scores 0. See benchmarks/routing_prior.py."""
 
     base: float
     votes: float
@@ -66,14 +68,9 @@ _SAME_PAST = 0.15
 _ENOUGH_SAMPLES = 5
 
 
-# What the phrases and samples nearest to one text say about each workspace. They vote with the weights of a
-# kernel ridge regression that is solved for this text alone. So there is no model to refit, a new sample
-# counts at once, and many copies of one sample count little more than one.
-
-
 @dataclass(frozen=True)
 class Evidence:
-    """Each array has one entry for each shelf."""
+    """What the nearest phrases and samples say. Each array has one entry for each workspace."""
 
     votes: Numbers
     # The likeness of the nearest phrase or sample, of the nearest phrase, and of the nearest mistake.
@@ -97,66 +94,9 @@ class Chances:
         return int(self.each.argmax())
 
 
-def chances_of(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> Chances:
-    """Workspaces that fit alike are scored as one, or each would take half of a sure thing."""
-    groups = _groups(evidence, shelves)
-    leaders, member_of = np.unique(groups, return_inverse=True)
-    nearest = np.zeros(len(leaders))
-    np.maximum.at(nearest, member_of, evidence.nearest)
-    votes, sizes = (np.bincount(member_of, each).astype(float) for each in (evidence.votes, evidence.sizes))
-    scores = features(votes, nearest, sizes) @ np.array(_BY_WORDS if evidence.is_by_words else _BY_MEANING)
-    odds = np.exp(scores - _penalties(evidence)[leaders])
-    odds[nearest <= 0] /= max(1, (nearest <= 0).sum() / _MOST_BLANKS)
-    total = 1 + odds.sum()
-    return Chances((odds / total)[member_of], float(1 / total), groups, evidence)
-
-
-def features(votes: Numbers, nearest: Numbers, sizes: Numbers) -> Numbers:
-    """A row for each workspace, in the order of `Weights`."""
-    support, size = np.maximum(votes, 0), np.log1p(sizes / 10)
-    share = support / (support.sum() + 0.05)
-    for_all = nearest.max(), size[nearest.argmax()], (1 - nearest.max()) / math.sqrt(len(votes))
-    return np.column_stack(np.broadcast_arrays(1.0, votes, share, nearest, size, *for_all))
-
-
-def _penalties(evidence: Evidence) -> Numbers:
-    lead = np.maximum(0, evidence.against - evidence.nearest + _MISTAKE_REACH)
-    return np.asarray(_MISTAKE_WEIGHT * evidence.against**2 * lead)
-
-
-def _groups(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> list[int]:
-    groups = list(range(len(shelves)))
-    unblamed = _penalties(evidence) < 1
-    best = [
-        int(index) for index in np.argsort(-evidence.mission, kind="stable")[:_COMPARED] if unblamed[index]
-    ]
-    for first, second in combinations(best, 2):
-        if (
-            groups[second] == second
-            and _fit_alike(evidence, first, second)
-            and _have_one_mission(shelves[first], shelves[second])
-        ):
-            groups[second] = groups[first]
-    return groups
-
-
-def _fit_alike(evidence: Evidence, first: int, second: int) -> bool:
-    if abs(evidence.mission[first] - evidence.mission[second]) > _SAME_FIT:
-        return False
-    # People may have given two workspaces with one mission quite different work.
-    is_known = min(evidence.sizes[first], evidence.sizes[second]) >= _ENOUGH_SAMPLES
-    return not is_known or bool(abs(evidence.nearest[first] - evidence.nearest[second]) <= _SAME_PAST)
-
-
-def _have_one_mission(first: RoutingIndex, second: RoutingIndex) -> bool:
-    ours, theirs = first.mission_words, second.mission_words
-    if ours and len(ours & theirs) >= _SAME_WORDS * len(ours | theirs):
-        return True
-    return len(first.vectors) > 0 and bool(first.vectors[0] @ second.vectors[0] >= _SAME_MEANING)
-
-
 def by_meaning(vector: Vectors, shelves: Sequence[RoutingIndex], floor: float) -> Evidence:
-    """`floor` is the cosine of unrelated texts, which becomes a likeness of 0."""
+    """Gather evidence by embeddings. `floor` is the cosine of unrelated texts, which becomes a likeness of
+    0."""
     # Not `@`, whose threads wait for each other for milliseconds on a busy machine.
     likeness = [(np.vecdot(shelf.vectors, vector) - floor) / (1 - floor) for shelf in shelves]
     places = _neighbours(likeness, shelves)
@@ -219,7 +159,63 @@ def _kernel(likeness: Vectors) -> Numbers:
     return np.asarray(np.expm1(_SHARPNESS * likeness.astype(np.float64)) / math.exp(_SHARPNESS))
 
 
-# Corrects stated odds by how they have turned out.
+def chances_of(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> Chances:
+    """Turn evidence into chances. Workspaces that fit alike are scored as one, or each would take half of a
+    sure thing."""
+    groups = _groups(evidence, shelves)
+    leaders, member_of = np.unique(groups, return_inverse=True)
+    nearest = np.zeros(len(leaders))
+    np.maximum.at(nearest, member_of, evidence.nearest)
+    votes, sizes = (np.bincount(member_of, each).astype(float) for each in (evidence.votes, evidence.sizes))
+    scores = features(votes, nearest, sizes) @ np.array(_BY_WORDS if evidence.is_by_words else _BY_MEANING)
+    odds = np.exp(scores - _penalties(evidence)[leaders])
+    odds[nearest <= 0] /= max(1, (nearest <= 0).sum() / _MOST_BLANKS)
+    total = 1 + odds.sum()
+    return Chances((odds / total)[member_of], float(1 / total), groups, evidence)
+
+
+def features(votes: Numbers, nearest: Numbers, sizes: Numbers) -> Numbers:
+    """Make a row for each workspace, in the order of `Weights`."""
+    support, size = np.maximum(votes, 0), np.log1p(sizes / 10)
+    share = support / (support.sum() + 0.05)
+    for_all = nearest.max(), size[nearest.argmax()], (1 - nearest.max()) / math.sqrt(len(votes))
+    return np.column_stack(np.broadcast_arrays(1.0, votes, share, nearest, size, *for_all))
+
+
+def _penalties(evidence: Evidence) -> Numbers:
+    lead = np.maximum(0, evidence.against - evidence.nearest + _MISTAKE_REACH)
+    return np.asarray(_MISTAKE_WEIGHT * evidence.against**2 * lead)
+
+
+def _groups(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> list[int]:
+    groups = list(range(len(shelves)))
+    unblamed = _penalties(evidence) < 1
+    best = [
+        int(index) for index in np.argsort(-evidence.mission, kind="stable")[:_COMPARED] if unblamed[index]
+    ]
+    for first, second in combinations(best, 2):
+        if (
+            groups[second] == second
+            and _fit_alike(evidence, first, second)
+            and _have_one_mission(shelves[first], shelves[second])
+        ):
+            groups[second] = groups[first]
+    return groups
+
+
+def _fit_alike(evidence: Evidence, first: int, second: int) -> bool:
+    if abs(evidence.mission[first] - evidence.mission[second]) > _SAME_FIT:
+        return False
+    # People may have given two workspaces with one mission quite different work.
+    is_known = min(evidence.sizes[first], evidence.sizes[second]) >= _ENOUGH_SAMPLES
+    return not is_known or bool(abs(evidence.nearest[first] - evidence.nearest[second]) <= _SAME_PAST)
+
+
+def _have_one_mission(first: RoutingIndex, second: RoutingIndex) -> bool:
+    ours, theirs = first.mission_words, second.mission_words
+    if ours and len(ours & theirs) >= _SAME_WORDS * len(ours | theirs):
+        return True
+    return len(first.vectors) > 0 and bool(first.vectors[0] @ second.vectors[0] >= _SAME_MEANING)
 
 
 @dataclass(frozen=True)
@@ -238,8 +234,8 @@ def log_odds(chance: float) -> float:
 
 
 def calibration_of(made_with: str) -> Calibration:
-    """Platt scaling with a prior, from the latest outcomes. Two numbers are quick enough to fit each time."""
-    rows = np.array(list(_latest_outcomes(made_with)), float).reshape(-1, 2)
+    """Fit Platt scaling with a prior to the latest outcomes. Two numbers are quick to fit each time."""
+    rows = np.array(list(latest_outcomes(made_with)), float).reshape(-1, 2)
     inputs = np.column_stack([rows[:, 0].clip(-_LONGEST_ODDS, _LONGEST_ODDS), np.ones(len(rows))])
     fit = _PRIOR.copy()
     for _ in range(50):
@@ -251,9 +247,3 @@ def calibration_of(made_with: str) -> Calibration:
         if np.abs(step).max() < 1e-4:
             break
     return Calibration(max(_LEAST_SLOPE, float(fit[0])), float(fit[1]))
-
-
-@prepared
-def _latest_outcomes(made_with: str) -> QuerySet[Guess, tuple[float, bool | None]]:
-    checked = Guess.objects.filter(made_with=made_with, was_right__isnull=False).order_by("-id")
-    return checked.values_list("odds", "was_right")[:OUTCOMES_USED]

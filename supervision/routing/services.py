@@ -1,4 +1,4 @@
-"""Logs who was given what and why, and sets how sure is sure enough."""
+"""Logs who was given what and why, in the caller's transaction, and sets how sure is sure enough."""
 
 from dataclasses import dataclass
 
@@ -20,11 +20,8 @@ DEFAULT = 0.85
 LOWEST = 0.3
 
 
-# What the router answers with.
-
-
 def percent(confidence: float) -> int:
-    """Rounded down, so that it never looks certain, or as if it had reached the threshold."""
+    """Round a confidence down, so that it never looks certain, or as if it had reached the threshold."""
     return int(100 * confidence)
 
 
@@ -42,27 +39,17 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Guessed:
-    """Kept with a decision, so that its outcome can calibrate later ones."""
-
-    workspace_ids: tuple[str, ...]
-    made_with: str
-    odds: float
-    confidence: float
-
-
-@dataclass(frozen=True)
 class Routed:
+    """What the router answers."""
+
     workspace: Workspace | None
     candidates: list[Candidate]
     confidence: float | None
     rationale: str
     decider: Decision.Decider
     needs_plan: bool = False
-    guesses: tuple[Guessed, ...] = ()
-
-
-# The log of who was given what, and why. Quick database work only, for the caller's transaction.
+    # Unsaved. They are kept with the decision, so that their outcomes can calibrate later ones.
+    guesses: tuple[Guess, ...] = ()
 
 
 def log_decision(
@@ -80,7 +67,8 @@ def log_decision(
         **by.signature,
     )
     for guess in routed.guesses:
-        Guess.objects.create(decision=decision, task=task, **vars(guess))
+        guess.decision, guess.task = decision, task
+        guess.save(force_insert=True)
     return decision
 
 
@@ -93,8 +81,8 @@ def log_choice(
     step: Step | None = None,
     rationale: str = "",
 ) -> Decision:
-    """A person's or an outside supervisor's choice, which the very next request profits from.
-    With a `rationale`, it was a change to the team that chose, and nobody has looked at this request."""
+    """Log a person's or an outside supervisor's choice, which the very next request profits from. With a
+    `rationale`, it was a change to the team that chose, and nobody has looked at this request."""
     latest = request.decisions.last()
     is_whole = step is None or step.is_verbatim
     question = latest if latest and is_whole and latest.decider == Decision.Decider.NOBODY else None
@@ -123,9 +111,6 @@ def _as_json(candidate: Candidate) -> Json:
     }
 
 
-# How sure is sure enough.
-
-
 def threshold() -> float:
     rules = RoutingRules.objects.first()
     return rules.threshold if rules else DEFAULT
@@ -133,7 +118,7 @@ def threshold() -> float:
 
 @transaction.atomic
 def set_threshold(value: float, *, by: Actor, check: VersionCheck = any_version) -> None:
-    """No confidence reaches 1, so at 1 a person routes everything."""
+    """Set the confidence needed to route unasked. None reaches 1, so at 1 a person routes everything."""
     by.require_account_admin()
     if not LOWEST <= value <= 1:
         raise Refused(f"The threshold must be between {LOWEST} and 1.", field="threshold")

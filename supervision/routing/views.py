@@ -1,4 +1,4 @@
-"""The routing page, with its one form."""
+"""The routing page and its two forms."""
 
 from typing import Any
 
@@ -12,14 +12,28 @@ from foundation import limits
 from foundation.llm.similarity.embeddings import unavailable_reason
 from foundation.pages.forms import EditForm, long_text, refusals_in
 from foundation.pages.http import Request, page_of, parameter, show
-from supervision.routing.feedback import bands_by_model, decisions_by_decider
 from supervision.routing.index import waiting_samples
 from supervision.routing.models import Decision, Sample
 from supervision.routing.probabilities import CHAT
+from supervision.routing.queries import bands_by_model, decisions_by_decider
 from supervision.routing.router import try_routing
 from supervision.routing.services import DEFAULT, LOWEST, Routed, set_threshold, threshold
 
 DECISIONS_A_PAGE = 25
+
+
+class ThresholdForm(EditForm):
+    percent = forms.FloatField(
+        label="Route without asking from this confidence (%)",
+        min_value=round(100 * LOWEST),
+        max_value=100,
+        help_text=f"Below it the routing model is asked, and then a person. The default is {DEFAULT:.0%}; "
+        "at 100% a person routes everything.",
+    )
+
+
+class TrialForm(forms.Form):
+    text = long_text("Request", limits.BRIEF, rows=3, help_text="No model is called and nothing is saved.")
 
 
 def routing(request: Request) -> HttpResponse:
@@ -57,24 +71,9 @@ def _learning() -> dict[str, Any]:
 def _log(request: Request) -> dict[str, Any]:
     counts = decisions_by_decider()
     decisions, decider = Decision.objects.for_log(), parameter(request, "decider")
+    chosen = decisions.filter(decider=decider) if decider else decisions
     return {
-        "page": page_of(
-            request, decisions.filter(decider=decider) if decider else decisions, DECISIONS_A_PAGE
-        ),
+        "page": page_of(request, chosen, DECISIONS_A_PAGE),
         "decider": decider,
         "deciders": [(each, counts[each]) for each in Decision.Decider if each in counts],
     }
-
-
-class ThresholdForm(EditForm):
-    percent = forms.FloatField(
-        label="Route without asking from this confidence (%)",
-        min_value=round(100 * LOWEST),
-        max_value=100,
-        help_text=f"Below it the routing model is asked, and then a person. The default is {DEFAULT:.0%}; "
-        "at 100% a person routes everything.",
-    )
-
-
-class TrialForm(forms.Form):
-    text = long_text("Request", limits.BRIEF, rows=3, help_text="No model is called and nothing is saved.")

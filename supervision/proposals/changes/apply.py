@@ -11,23 +11,15 @@ from foundation.llm.budgets.services import set_limits
 from foundation.llm.models import Budget
 from reviews.sampling.services import restore_record, up_to_date
 from supervision.plans.specialists import specialist_rules
+from supervision.proposals.changes import reassignment
 from supervision.proposals.changes.memory import carry, retire, take_back
-from supervision.proposals.changes.reassignment import (
-    close,
-    merge_samples,
-    move_back,
-    move_unstarted,
-    reassign_samples,
-    restore_samples,
-    unmerge_samples,
-)
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from supervision.requests.services import hand_waiting_request, take_back_request
 from tasks.reference.services import copy_reference, withdraw_reference
 from tasks.tools.servers.services import copy_servers
 from tasks.tools.services import modes_allowing_only
-from workspaces.models import Member, Workspace, lock_workspace, pulse_of
+from workspaces.models import Member, Workspace, pulse_of
 from workspaces.services import create_workspace, revise_mission, set_archived
 
 Kind = Proposal.Kind
@@ -35,47 +27,40 @@ MOVED = "Went to the workspace that was split off"
 
 
 def lock_all(proposal: Proposal, request_ids: Collection[str]) -> list[Request]:
-    """In the order that everything else keeps: requests, then workspaces."""
+    """Lock the requests and then the workspaces, in the order that everything else keeps."""
     requests = list(Request.objects.filter(pk__in=request_ids).order_by("id"))
     for request in requests:
         Request.objects.filter(pk=request.pk).update(pulse=F("pulse") + 1)
         request.refresh_from_db(fields=["none_fits_at"])
-    involved = Request.involved.through.objects.filter(request__in=request_ids).values_list(
-        "workspace", flat=True
-    )
-    for workspace_id in sorted({*involved, *(each.id for each in proposal.workspaces)}):
-        lock_workspace(workspace_id)
-    for workspace in proposal.workspaces:
-        workspace.refresh_from_db()
+    involved = Request.involved.through.objects.filter(request__in=request_ids)
+    reassignment.lock_and_refresh(proposal.workspaces, also=involved.values_list("workspace", flat=True))
     return sorted(requests, key=lambda request: request.created_at)
 
 
 def apply(proposal: Proposal, requests: list[Request], *, by: Actor) -> None:
     workspace = proposal.workspace
     if proposal.makes_workspace:
-        proposal.created = found_workspace(proposal, by=by)
+        proposal.created = _new_workspace(proposal, by=by)
         proposal.missions.add(proposal.created.mission)
     if workspace and proposal.revised_mission not in ("", workspace.mission.text):
-        revised = revise_mission(
-            workspace, proposal.revised_mission, by=by, reason=proposal.get_kind_display()
-        )
-        proposal.missions.add(revised)
+        reason = proposal.get_kind_display()
+        proposal.missions.add(revise_mission(workspace, proposal.revised_mission, by=by, reason=reason))
     if proposal.kind in (Kind.CREATE, Kind.EXPAND) and (taker := proposal.created or workspace):
         why = f"It was waiting for a worker, and a change to the team gave such work to {taker}."
         proposal.none_fits_times = {each.id: at.isoformat() for each in requests if (at := each.none_fits_at)}
         proposal.handed_request_ids = [
             each.id for each in requests if hand_waiting_request(each, taker, why, by=by)
         ]
-    elif proposal.kind == Kind.MERGE and workspace and proposal.other:
-        merge_samples(proposal, proposal.other, workspace)
+    elif proposal.is_merge and workspace and proposal.other:
+        reassignment.merge_samples(proposal, proposal.other, workspace)
         copy_reference(proposal.other, workspace, proposal.id)
-        close(proposal, proposal.other, is_merged=True)
+        reassignment.close(proposal, proposal.other, is_merged=True)
     elif proposal.kind != Kind.ADOPT and workspace:
         _give_away(proposal, workspace, proposal.created or proposal.other, by)
 
 
 def reverse(proposal: Proposal, requests: list[Request], *, by: Actor) -> list[str]:
-    """Returns a sentence for each thing that had to stay."""
+    """Reverse a proposal's change. Return a sentence for each thing that had to stay."""
     _check_reversible(proposal)
     workspace, other, created = proposal.workspace, proposal.other, proposal.created
     notes = _restore_mission(proposal, by)
@@ -84,30 +69,30 @@ def reverse(proposal: Proposal, requests: list[Request], *, by: Actor) -> list[s
         why = "The change that gave it a worker was undone."
         marks = {pk: datetime.fromisoformat(at) for pk, at in proposal.none_fits_times.items()}
         started = sum(not take_back_request(each, taker, why, marks.get(each.id)) for each in requests)
-    elif proposal.kind == Kind.MERGE and workspace and other:
+    elif proposal.is_merge and workspace and other:
         _reopen(proposal, other)
         withdraw_reference(workspace, proposal.id)
-        unmerge_samples(proposal, other, workspace)
-        started = move_back(proposal, [workspace])
+        reassignment.unmerge_samples(proposal, other, workspace)
+        started = reassignment.move_back(proposal, [workspace])
     elif proposal.kind != Kind.ADOPT and workspace:
-        restore_samples(proposal.task_ids)
-        started = move_back(proposal, [each for each in (other, created) if each])
+        reassignment.restore_samples(proposal.task_ids)
+        started = reassignment.move_back(proposal, [each for each in (other, created) if each])
     if started:
         notes.append(f"Tasks that had been started stay where they are: {started:,}.")
     if kept := take_back(proposal, by=by):
         notes.append(f"Lessons and examples that were taught again or changed since stay: {kept:,}.")
     if created and not (created.archived_at and workspace is None):
         if workspace:
-            merge_samples(proposal, created, workspace)
-        close(proposal, created, is_merged=workspace is not None)
+            reassignment.merge_samples(proposal, created, workspace)
+        reassignment.close(proposal, created, is_merged=workspace is not None)
     return notes
 
 
 def _give_away(proposal: Proposal, workspace: Workspace, to: Workspace | None, by: Actor) -> None:
-    reassign_samples(proposal.task_ids, workspace, to)
+    reassignment.reassign_samples(proposal.task_ids, workspace, to)
     if to and proposal.kind != Kind.PREFER:
         tasks = workspace.tasks.filter(pk__in=proposal.task_ids)
-        while not move_unstarted(proposal, tasks, to):
+        while not reassignment.move_unstarted(proposal, tasks, to):
             pass
     if proposal.created:
         copy_reference(workspace, proposal.created, proposal.id)
@@ -122,7 +107,8 @@ def _give_away(proposal: Proposal, workspace: Workspace, to: Workspace | None, b
 
 
 def _check_reversible(proposal: Proposal) -> None:
-    """Undoing the change that made a workspace is final, so what was built on that one goes first."""
+    """Refuse an undo that a later change stands in the way of. Undoing the change that made a workspace is
+    final, so what was built on that one goes first."""
     if created := proposal.created:
         later = Proposal.objects.filter(
             Q(workspace=created) | Q(other=created), state=Proposal.State.ACCEPTED
@@ -137,7 +123,7 @@ def _check_reversible(proposal: Proposal) -> None:
 
 
 def _restore_mission(proposal: Proposal, by: Actor) -> list[str]:
-    """An addition is taken out also if the rest has changed since."""
+    """Put the mission back as it was. An addition is taken out also if the rest has changed since."""
     workspace = proposal.workspace
     if workspace is None or not proposal.missions.filter(workspace=workspace).exists():
         return []
@@ -164,10 +150,8 @@ def _reopen(proposal: Proposal, workspace: Workspace) -> None:
         raise Refused(f"{refusal} Rename the workspace that has it first.") from refusal
 
 
-# Makes the workspace of a proposal, with no more tools or money than somebody has granted.
-
-
-def found_workspace(proposal: Proposal, *, by: Actor) -> Workspace:
+def _new_workspace(proposal: Proposal, *, by: Actor) -> Workspace:
+    """Make the workspace of a proposal, with no more tools or money than somebody has granted."""
     parent = proposal.workspace
     settings = (parent.settings if parent else {}) | {"name": proposal.new_name}
     try:
@@ -187,7 +171,7 @@ def budget_of(workspace: Workspace) -> Budget:
 
 
 def _inherit(workspace: Workspace, parent: Workspace, by: Actor) -> None:
-    """Its people have seen this work already."""
+    """Give a split-off workspace its parent's tools, budget and people, who have seen this work already."""
     workspace.tool_modes = parent.tool_modes
     workspace.save(update_fields=["tool_modes"])
     if by.kind == ActorKind.PERSON:

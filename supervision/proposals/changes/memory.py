@@ -1,7 +1,7 @@
 """Carries memory from one workspace to another, and back. The caller locks those that it passes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -37,6 +37,74 @@ _NEARER = 0.1
 _LESSONS_READ = 300
 
 
+class MatchKind(StrEnum):
+    ADDED = "added"
+    JOINED = "joined"
+    # They share most of their words. Both stay, unless a person chooses.
+    MAY_CONFLICT = "may_conflict"
+
+
+@dataclass(frozen=True)
+class LessonMatch:
+    """An incoming lesson, and the one in the workspace that it matches."""
+
+    lesson: MemoryItem
+    kind: MatchKind = MatchKind.ADDED
+    met: MemoryItem | None = None
+
+
+def lessons_in(workspace: Workspace) -> list[MemoryItem]:
+    return list(workspace.memory.lessons().active().select_related("current").as_taught())
+
+
+def _matches(incoming: Sequence[MemoryItem], present: Sequence[MemoryItem]) -> list[LessonMatch]:
+    words = [content_words(item.current.text) for item in present]
+    same = {sameness_key(item.current.text): item for item in present}
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, own in enumerate(words):
+        for word in own:
+            places[word].append(place)
+
+    def match(lesson: MemoryItem) -> LessonMatch:
+        if twin := same.get(sameness_key(lesson.current.text)):
+            return LessonMatch(lesson, MatchKind.JOINED, twin)
+        ours = content_words(lesson.current.text)
+        shared = Counter(place for word in ours for place in places.get(word, ()))
+        overlap, place = max(
+            ((count / len(ours | words[place]), place) for place, count in shared.items()), default=(0, 0)
+        )
+        if overlap >= _SAME_SUBJECT:
+            return LessonMatch(lesson, MatchKind.MAY_CONFLICT, present[place])
+        return LessonMatch(lesson)
+
+    return list(map(match, incoming))
+
+
+def matches_in_merge(proposal: Proposal) -> list[LessonMatch]:
+    if proposal.kind != Proposal.Kind.MERGE or not (proposal.workspace and proposal.other):
+        return []
+    return _matches(lessons_in(proposal.other), lessons_in(proposal.workspace))
+
+
+def conflicts_in(proposal: Proposal) -> list[tuple[MemoryItem, MemoryItem]]:
+    """Pair each incoming lesson of a merge with the one that it may conflict with."""
+    found = matches_in_merge(proposal)
+    return [(each.lesson, each.met) for each in found if each.met and each.kind == MatchKind.MAY_CONFLICT]
+
+
+def lessons_for(workspace: Workspace, task_ids: Sequence[str], space: Space) -> list[str]:
+    """Pick the ids of the lessons that such tasks taught or that are about them, and of the pinned ones."""
+    lessons, kind = lessons_in(workspace), space.stored(texts_of(task_ids))
+    rest = [task for task in work_of(workspace, space).tasks if task.id not in task_ids]
+    chosen = {item.id for item in lessons if item.is_pinned or item.source_task_id in task_ids}
+    texts = [space.unstored(item.current.text, item.id) for item in lessons[-_LESSONS_READ:]]
+    if texts and kind and rest:
+        likeness = space.likeness(texts, [*kind, *rest])
+        leads = likeness[:, : len(kind)].mean(axis=1) - likeness[:, len(kind) :].mean(axis=1)
+        chosen |= {text.id for text, lead in zip(texts, leads, strict=True) if lead >= _NEARER}
+    return [item.id for item in lessons if item.id in chosen]
+
+
 def carry(
     proposal: Proposal, items: MemoryItemQuerySet, to: Workspace, *, by: Actor, is_held: bool = False
 ) -> None:
@@ -44,8 +112,8 @@ def carry(
     that it may conflict with. Lessons that are held wait for approval."""
     items = items.active().as_taught()
     lessons = list(items.lessons().select_related("current"))
-    met = meetings(lessons, lessons_in(to)) if lessons else []
-    _copy(proposal, [each.lesson for each in met if each.fate != Fate.JOINED], to, by)
+    met = _matches(lessons, lessons_in(to)) if lessons else []
+    _copy(proposal, [each.lesson for each in met if each.kind != MatchKind.JOINED], to, by)
     for each in met:
         _settle(proposal, each, by, is_held)
     ids = [*(proposal.examples_to_copy or ()), *items.examples().values_list("id", flat=True)]
@@ -55,7 +123,7 @@ def carry(
 def follow(
     proposal: Proposal, changed: MemoryItemQuerySet, to: Workspace, *, by: Actor, is_held: bool
 ) -> None:
-    """What a closed workspace has learned or unlearned since."""
+    """Carry over what a closed workspace has learned or unlearned since."""
     copies = proposal.carried.filter(is_copy=True).select_related("original__current", "item__current")
     pairs = [(each.original, each.item) for each in copies.filter(original__in=changed, item__workspace=to)]
     # After an undone split, the copies lead and what they were made from follows, unless both had kept it.
@@ -74,7 +142,7 @@ def follow(
 
 
 def unlearn_in_splits(task_ids: Sequence[str]) -> None:
-    """What a verdict taught has gone along in a split, and the verdict has since been undone."""
+    """Retire what went along in a split, if the verdict that taught it has since been undone."""
     splits = Proposal.objects.filter(kind=Proposal.Kind.SPLIT, state=Proposal.State.ACCEPTED)
     untaught = Carried.objects.filter(
         proposal__in=splits,
@@ -89,15 +157,15 @@ def unlearn_in_splits(task_ids: Sequence[str]) -> None:
 
 
 def lost_conflicts(proposal: Proposal) -> MemoryItemQuerySet:
-    """The lessons that a merge has left retired, since they conflicted with another."""
-    copies = proposal.carried.filter(is_copy=True, item__kind=MemoryItem.Kind.LESSON).values("item")
+    """Select the lessons that a merge has left retired, since they conflicted with another."""
+    copies = proposal.copied_lessons.values("item")
     retired = MemoryChange.objects.filter(action=Action.RETIRE, reason=CONFLICT, undone_at=None)
     ours = retired.filter(Q(item__in=copies) | Q(pk__in=proposal.memory_changes.filter(reason=CONFLICT)))
     return MemoryItem.objects.filter(pk__in=ours.values("item"), is_active=False).select_related("current")
 
 
 def take_back(proposal: Proposal, *, by: Actor) -> int:
-    """Reverses its own changes to the workspace that stays. Returns how many copies have become its own."""
+    """Reverse the proposal's changes to the workspace that stays. Say how many copies have become its own."""
     if (workspace := proposal.workspace) is None:
         return 0
     proposal.examples_to_copy = None
@@ -132,12 +200,12 @@ def _copy(
     items: Sequence[MemoryItem],
     to: Workspace,
     by: Actor,
-    known_hashes: set[int] | None = None,
+    known_hashes: Container[int] = (),
 ) -> None:
     pairs = [
         (item, words)
         for item, words in versions_to_copy(to, items)
-        if hash((words.text, words.output)) not in (known_hashes or ())
+        if hash((words.text, words.output)) not in known_hashes
     ]
     made = add_copies(to, pairs, by=by, reason=BROUGHT)
     proposal.memory_changes.add(*made)
@@ -147,34 +215,15 @@ def _copy(
     )
 
 
-# What a merge or a split would do to lessons.
-
-
-class Fate(StrEnum):
-    ADDED = "added"
-    JOINED = "joined"
-    # They share most of their words. Both stay, unless a person chooses.
-    MAY_CONFLICT = "may_conflict"
-
-
-@dataclass(frozen=True)
-class Meeting:
-    """An incoming lesson, and the one that it meets in the workspace."""
-
-    lesson: MemoryItem
-    fate: Fate = Fate.ADDED
-    met: MemoryItem | None = None
-
-
-def _settle(proposal: Proposal, meeting: Meeting, by: Actor, is_held: bool) -> None:
-    lesson, met = meeting.lesson, meeting.met
-    if met and meeting.fate == Fate.JOINED:
+def _settle(proposal: Proposal, match: LessonMatch, by: Actor, is_held: bool) -> None:
+    lesson, met = match.lesson, match.met
+    if met and match.kind == MatchKind.JOINED:
         made = [count_duplicate(met, lesson, by=by, reason=SAME)]
         if lesson.is_pinned and not (met.is_pinned or is_held):
             made.append(set_pinned(met, True, by=by))
         proposal.memory_changes.add(*made)
         proposal.carried.create(original=lesson, item=met, is_copy=False)
-    elif met and lesson.id in proposal.lesson_ids and proposal.kind == Proposal.Kind.MERGE:
+    elif met and lesson.id in proposal.lesson_ids and proposal.is_merge:
         retire(proposal, met, CONFLICT, by=by)
     elif is_held:
         copy = proposal.carried.get(original=lesson).item
@@ -206,51 +255,3 @@ def _keep_in_step(proposal: Proposal, leader: MemoryItem, item: MemoryItem, by: 
             # A model's wording does not become a person's by being carried over.
             author = by if leader.is_edited else SYSTEM
             proposal.memory_changes.add(reword(item, leader.current.text, by=author, reason=FOLLOWED))
-
-
-def lessons_in(workspace: Workspace) -> list[MemoryItem]:
-    return list(workspace.memory.lessons().active().select_related("current").as_taught())
-
-
-def meetings(incoming: Sequence[MemoryItem], present: Sequence[MemoryItem]) -> list[Meeting]:
-    words = [content_words(item.current.text) for item in present]
-    same = {sameness_key(item.current.text): item for item in present}
-    places: dict[str, list[int]] = defaultdict(list)
-    for place, own in enumerate(words):
-        for word in own:
-            places[word].append(place)
-
-    def meeting(lesson: MemoryItem) -> Meeting:
-        if twin := same.get(sameness_key(lesson.current.text)):
-            return Meeting(lesson, Fate.JOINED, twin)
-        ours = content_words(lesson.current.text)
-        shared = Counter(place for word in ours for place in places.get(word, ()))
-        overlap, place = max(
-            ((count / len(ours | words[place]), place) for place, count in shared.items()), default=(0, 0)
-        )
-        return (
-            Meeting(lesson, Fate.MAY_CONFLICT, present[place])
-            if overlap >= _SAME_SUBJECT
-            else Meeting(lesson)
-        )
-
-    return list(map(meeting, incoming))
-
-
-def meetings_in_merge(proposal: Proposal) -> list[Meeting]:
-    if proposal.kind != Proposal.Kind.MERGE or not (proposal.workspace and proposal.other):
-        return []
-    return meetings(lessons_in(proposal.other), lessons_in(proposal.workspace))
-
-
-def lessons_for(workspace: Workspace, task_ids: Sequence[str], space: Space) -> list[str]:
-    """The ids of those that such tasks taught or that are about them, and of those that every task gets."""
-    lessons, kind = lessons_in(workspace), space.stored(texts_of(task_ids))
-    rest = [task for task in work_of(workspace, space).tasks if task.id not in task_ids]
-    chosen = {item.id for item in lessons if item.is_pinned or item.source_task_id in task_ids}
-    texts = [space.passing(item.current.text, item.id) for item in lessons[-_LESSONS_READ:]]
-    if texts and kind and rest:
-        likeness = space.likeness(texts, [*kind, *rest])
-        leads = likeness[:, : len(kind)].mean(axis=1) - likeness[:, len(kind) :].mean(axis=1)
-        chosen |= {text.id for text, lead in zip(texts, leads, strict=True) if lead >= _NEARER}
-    return [item.id for item in lessons if item.id in chosen]

@@ -1,6 +1,7 @@
-"""Hands work from one worker to another, and closes a merged workspace once its work has ended."""
+"""Hands work and the router's samples to another worker, and archives a closed workspace once its work has
+ended. The caller holds the locks and saves the proposal, except for `follow_next_closed`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from django.db.models import F, Q
 from django.utils import timezone
@@ -12,8 +13,7 @@ from supervision.merges import after_merges
 from supervision.models import Redirect
 from supervision.proposals.changes.memory import follow
 from supervision.proposals.detection.findings import texts_of
-from supervision.proposals.models import Proposal, Proposals
-from supervision.proposals.rules import changing_the_team
+from supervision.proposals.models import Proposal, ProposalQuerySet, changing_the_team
 from supervision.routing.feedback import learn_from_task
 from supervision.routing.models import Sample
 from supervision.services import move_task
@@ -27,19 +27,23 @@ MOVED_AT_ONCE = 100
 _IDS_A_QUERY = 10_000
 
 
-# Hands work from one worker to another, and teaches the router so. The caller holds the locks.
+def lock_and_refresh(workspaces: Sequence[Workspace], also: Iterable[str] = ()) -> None:
+    for workspace_id in sorted({*also, *(each.id for each in workspaces)}):
+        lock_workspace(workspace_id)
+    for workspace in workspaces:
+        workspace.refresh_from_db()
 
 
 def move_unstarted(proposal: Proposal, tasks: TaskQuerySet, to: Workspace) -> bool:
-    """In the supervisor's name, since a person's move would tell the router that each was misplaced.
-    False if some are left."""
+    """Move queued tasks, and return False if some are left. It acts in the supervisor's name, since a
+    person's move would tell the router that each was misplaced."""
     unstarted = list(tasks.unstarted().in_turn()[: MOVED_AT_ONCE + 1])
     proposal.moved_task_ids += [move_task(task, to, by=SUPERVISOR).id for task in unstarted[:MOVED_AT_ONCE]]
     return len(unstarted) <= MOVED_AT_ONCE
 
 
 def move_back(proposal: Proposal, among: Sequence[Workspace]) -> int:
-    """Returns how many had been started or moved on, and so stay."""
+    """Return the tasks that the proposal moved. Say how many had been started or moved on, and so stay."""
     ids = _as_they_are_now(proposal.moved_task_ids)
     waiting = Task.objects.filter(workspace__in=among).unstarted().in_turn().values_list("id", flat=True)
     proposal.tasks_to_return = back = [each for each in waiting if each in ids]
@@ -58,37 +62,22 @@ def return_some(proposal: Proposal) -> None:
 
 
 def _as_they_are_now(task_ids: Sequence[str]) -> set[str]:
-    """A later change to the team, or its undo, has put another task in the place of each that it moved."""
-    now, moves = set(task_ids), Redirect.objects.filter(by_id=SUPERVISOR.id)
+    """Add the ids of the tasks that later changes to the team, or their undos, put in the place of these."""
+    now, moves = set(task_ids), Redirect.objects.filter(by_id=SUPERVISOR.id).values_list("target", flat=True)
     while task_ids:
-        task_ids = [
-            target
-            for start in range(0, len(task_ids), _IDS_A_QUERY)
-            for target in moves.filter(source__in=task_ids[start : start + _IDS_A_QUERY]).values_list(
-                "target", flat=True
-            )
-        ]
+        task_ids = [target for some in _batches(task_ids) for target in moves.filter(source__in=some)]
         now.update(task_ids)
     return now
 
 
 def reassign_samples(task_ids: Sequence[str], source: Workspace, to: Workspace | None) -> None:
-    """Without a workspace to go to, they become samples of what does not belong in `source`."""
+    """Teach the router that these tasks belong in `to`, or without one, that they do not belong in
+    `source`."""
     texts = texts_of(task_ids)
     Sample.objects.filter(task__in=texts).delete()
-    Sample.objects.bulk_create(
-        (
-            Sample(
-                workspace=to or source,
-                belongs=to is not None,
-                task_id=task_id,
-                text=text,
-                source=Sample.Source.REASSIGNED,
-            )
-            for task_id, text in texts.items()
-        ),
-        ignore_conflicts=True,
-    )
+    shared = {"workspace": to or source, "belongs": to is not None, "source": Sample.Source.REASSIGNED}
+    samples = [Sample(task_id=task_id, text=text, **shared) for task_id, text in texts.items()]
+    Sample.objects.bulk_create(samples, ignore_conflicts=True)
 
 
 def restore_samples(task_ids: Sequence[str]) -> None:
@@ -104,20 +93,18 @@ def merge_samples(proposal: Proposal, source: Workspace, to: Workspace) -> None:
 
 
 def unmerge_samples(proposal: Proposal, source: Workspace, to: Workspace) -> None:
-    ids = proposal.moved_sample_ids
-    for start in range(0, len(ids), _IDS_A_QUERY):
-        Sample.objects.filter(workspace=to, pk__in=ids[start : start + _IDS_A_QUERY]).update(workspace=source)
-    later = Sample.objects.filter(workspace=to, task__workspace=source).exclude(
-        source=Sample.Source.REASSIGNED
-    )
-    later.update(workspace=source)
+    samples = Sample.objects.filter(workspace=to)
+    for some in _batches(proposal.moved_sample_ids):
+        samples.filter(pk__in=some).update(workspace=source)
+    samples.filter(task__workspace=source).exclude(source=Sample.Source.REASSIGNED).update(workspace=source)
 
 
-# A closed workspace finishes what it has started. Its lessons follow, and then it is archived.
+def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
+    return [ids[start : start + _IDS_A_QUERY] for start in range(0, len(ids), _IDS_A_QUERY)]
 
 
 def close(proposal: Proposal, workspace: Workspace, *, is_merged: bool) -> None:
-    """The caller holds the locks, and saves the proposal."""
+    """Close a workspace. It finishes what it has started, its lessons follow, and then it is archived."""
     Workspace.objects.filter(pk=workspace.pk).update(closed_at=timezone.now(), is_merged=is_merged)
     workspace.refresh_from_db()
     Proposal.objects.filter(closed=workspace).update(closed=None)
@@ -126,7 +113,8 @@ def close(proposal: Proposal, workspace: Workspace, *, is_merged: bool) -> None:
     _wind_down(proposal, workspace, proposal.workspace if is_merged else None, is_seen=True)
 
 
-def behind() -> Proposals:
+def behind() -> ProposalQuerySet:
+    """Select the proposals that have tasks or a closed workspace's lessons still to move."""
     has_changed = Q(closed__pulse__gt=F("followed_pulse"), closed__closed_at__isnull=False)
     return Proposal.objects.filter(has_changed | Q(tasks_to_return__isnull=False))
 
@@ -139,11 +127,7 @@ def follow_next_closed() -> bool:
             return False
         closed = proposal.closed
         heir = after_merges(closed) if closed and closed.is_merged else None
-        involved = [each for each in (*proposal.workspaces, closed, heir) if each]
-        for workspace_id in sorted({each.id for each in involved}):
-            lock_workspace(workspace_id)
-        for workspace in involved:
-            workspace.refresh_from_db()
+        lock_and_refresh([each for each in (*proposal.workspaces, closed, heir) if each])
         return_some(proposal)
         is_done = _wind_down(proposal, closed, heir) if closed and closed.closed_at else True
         proposal.save()
@@ -155,7 +139,8 @@ def follow_next_closed() -> bool:
 def _wind_down(
     proposal: Proposal, closed: Workspace, heir: Workspace | None, *, is_seen: bool = False
 ) -> bool:
-    """False if some is left for another transaction. `is_seen`: an admin has just accepted its lessons."""
+    """Move a closed workspace's news and queue on, and return False if some is left for another transaction.
+    With `is_seen`, an admin has just accepted its lessons."""
     if heir and (kept := proposal.workspace):
         changed = closed.memory.filter(stamp__gt=proposal.followed_pulse)
         is_held = kept.lessons_need_approval and not is_seen

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,10 +12,13 @@ import numpy as np
 
 from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
 from foundation.llm.similarity.words import FOREIGN_STOP_WORDS, STOP_WORDS, can_read, stem, unrelated_cosine
-from supervision.proposals.models import TextVector
-from supervision.proposals.rules import changing_the_team, erased_among
+from supervision.plans.models import Step
+from supervision.proposals.models import TextVector, changing_the_team
+from supervision.requests.models import Request
 from supervision.routing.index import embed_text, indexes_of, words_of
+from tasks.models import Task
 from workspaces.models import Workspace
+from workspaces.privacy import ERASED
 
 # The mean likeness of texts in related fields, in one field, and of one kind of work.
 FAMILY, FIELD, KIND = 0.1, 0.2, 0.35
@@ -40,9 +43,6 @@ _ASKING = frozenset(
 _Term = tuple[str, ...]
 
 
-# How alike texts are, on one scale: by meaning where the embedder can read both, otherwise by words.
-
-
 @dataclass(frozen=True, eq=False)
 class Text:
     id: str
@@ -55,30 +55,31 @@ class Text:
 
 
 class Space:
-    """Use it outside any transaction."""
+    """Measures how alike texts are: by meaning where the embedder can read both, otherwise by words. Use it
+    outside any transaction."""
 
     def __init__(self) -> None:
         self.model = embedder()
 
     def stored(self, texts: Mapping[str, str]) -> list[Text]:
-        """Of tasks, requests or steps, by their ids."""
+        """Embed the texts of tasks, requests or steps, by their ids, and keep the vectors."""
         ids = list(texts)
         vectors: dict[str, Vectors] = {}
         for start in range(0, len(ids) if self.model else 0, _BATCH):
             vectors |= self._vectors({each: texts[each] for each in ids[start : start + _BATCH]})
         return [Text(each, texts[each], vectors.get(each)) for each in ids]
 
-    def passing(self, text: str, text_id: str = "") -> Text:
+    def unstored(self, text: str, text_id: str = "") -> Text:
         return Text(text_id, text, _embedded(text, self.model) if self.model else None)
 
     def mission_of(self, workspace: Workspace) -> list[Text]:
-        """The whole, and then its phrases."""
+        """List the whole mission, and then its phrases."""
         phrases = indexes_of([workspace], self.model)[0].phrases
         is_read = self.model and can_read(self.model, phrases[0].text)
         return [Text("", phrase.text, phrase.vector if is_read else None) for phrase in phrases]
 
     def likeness(self, rows: Sequence[Text], columns: Sequence[Text]) -> Vectors:
-        """0 for unrelated texts, and 1 for the same."""
+        """Compare each row with each column: 0 for unrelated texts, and 1 for the same."""
         read = [
             [place for place, each in enumerate(side) if each.vector is not None] for side in (rows, columns)
         ]
@@ -115,12 +116,22 @@ def _keep(vectors: dict[str, bytes], model: Embedder) -> None:
         )
 
 
+def erased_among(ids: Collection[str]) -> set[str]:
+    """Pick the erased tasks, requests and steps. While `changing_the_team`, no more are erased."""
+    return {
+        *Task.objects.filter(pk__in=ids, erased_at__isnull=False).values_list("pk", flat=True),
+        *Request.objects.filter(pk__in=ids, title=ERASED).values_list("pk", flat=True),
+        *Step.objects.filter(pk__in=ids, title=ERASED).values_list("pk", flat=True),
+    }
+
+
 def _embedded(text: str, model: Embedder) -> Vectors | None:
     return embed_text(text, model) if can_read(model, text) else None
 
 
 def _by_words(rows: Sequence[Text], columns: Sequence[Text]) -> Vectors:
-    """The root of the cosine, since short texts on one subject share only a word or two."""
+    """Compare by words, as the root of the cosine, since short texts on one subject share only a word or
+    two."""
     everything = {*rows, *columns}
     counts = Counter(word for each in everything for word in each.words)
     weights = {word: 1 + np.log(len(everything) / count) for word, count in counts.items()}
@@ -136,9 +147,6 @@ def _by_words(rows: Sequence[Text], columns: Sequence[Text]) -> Vectors:
     return np.asarray(np.sqrt(vectors(rows) @ vectors(columns).T), np.float32)
 
 
-# Groups texts by average linkage, which does better than density methods on a few hundred of them.
-
-
 @dataclass(frozen=True, eq=False)
 class Cluster:
     rows: tuple[int, ...]
@@ -147,12 +155,17 @@ class Cluster:
     halves: tuple["Cluster", ...] = ()
 
     def cut(self, likeness: float) -> Iterator["Cluster"]:
-        """The largest groups in it that are at least so alike."""
+        """Yield the largest groups in it that are at least so alike."""
         return (each for each in self._walk(likeness) if each.likeness >= likeness)
 
     def groups(self, likeness: float) -> Iterator["Cluster"]:
-        """Every group in it that is at least so alike, each before its own parts."""
+        """Yield every group in it that is at least so alike, each before its own parts."""
         return (each for each in self._walk(np.inf) if each.likeness >= likeness)
+
+    def most_typical(self, likeness: Vectors) -> list[int]:
+        """Sort its rows by their likeness to the others."""
+        closeness = likeness[np.ix_(self.rows, self.rows)].sum(axis=1)
+        return [self.rows[place] for place in np.argsort(-closeness, kind="stable")]
 
     def _walk(self, down_to: float) -> Iterator["Cluster"]:
         waiting = [self]
@@ -163,7 +176,8 @@ class Cluster:
 
 
 def cluster(likeness: Vectors) -> Cluster:
-    """By chains of nearest neighbours, in time proportional to the size of the matrix."""
+    """Group texts by average linkage, which does better than density methods on a few hundred of them. Chains
+    of nearest neighbours take time proportional to the size of the matrix."""
     between = likeness.astype(np.float64)
     np.fill_diagonal(between, -np.inf)
     clusters = {row: Cluster((row,)) for row in range(len(between))}
@@ -183,14 +197,12 @@ def cluster(likeness: Vectors) -> Cluster:
     return next(iter(clusters.values()), Cluster(()))
 
 
-# Names what some texts have in common, without a model. Only words that several texts share are used, so no
-# one request can put its words or its details in a mission.
-
-
 def topics_by_meaning(texts: Sequence[Text], others: Sequence[Text], space: Space) -> list[str]:
-    """Those nearest in meaning to the texts first: the commonest word, such as “change”, may say little."""
+    """List topics, the nearest in meaning first, since the commonest word, such as “change”, may say
+    little."""
     topics = [
-        space.passing(each) for each in topics_of(*([each.text for each in side] for side in (texts, others)))
+        space.unstored(each)
+        for each in topics_of(*([each.text for each in side] for side in (texts, others)))
     ]
     if all(each.vector is not None for each in (*topics, *texts)):
         nearness = dict(zip(topics, space.likeness(topics, texts).sum(axis=1), strict=True))
@@ -199,7 +211,8 @@ def topics_by_meaning(texts: Sequence[Text], others: Sequence[Text], space: Spac
 
 
 def topics_of(texts: Sequence[str], others: Sequence[str] = ()) -> list[str]:
-    """The most telling first. `others` are texts that are about something else."""
+    """Name what the texts have in common and `others` do not, the most telling first. Only words that several
+    texts share are used, so no one request can put its words or its details in a mission."""
     spellings: dict[_Term, Counter[str]] = {}
     ours: Counter[_Term] = Counter()
     for terms in map(_terms_of, dict.fromkeys(texts)):
@@ -223,7 +236,7 @@ def topics_of(texts: Sequence[str], others: Sequence[str] = ()) -> list[str]:
 
 
 def _terms_of(text: str) -> dict[_Term, str]:
-    """Words and pairs of words, by their stems."""
+    """Find a text's words and pairs of words, by their stems."""
     found = _WORD.findall(_ADDRESS.sub(".", text[:_READ]))
     words = [
         _as_written(word, before) if _is_telling(word.lower()) else ""
@@ -239,7 +252,7 @@ def _terms_of(text: str) -> dict[_Term, str]:
 
 
 def _as_written(word: str, before: str) -> str:
-    """“French” and “VPN” keep their capitals, but not a word that only starts a sentence."""
+    """Lower a word's case only if it starts a sentence, so that “French” and “VPN” keep their capitals."""
     return word if before.isalpha() or before == "," or word.isupper() else word.lower()
 
 

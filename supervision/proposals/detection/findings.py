@@ -25,18 +25,13 @@ from workspaces.models import Workspace
 WINDOW = timedelta(days=90)
 # No kind of work is seen in fewer tasks or requests.
 LEAST_GROUP = 8
-# Looks repeat, so each must be stricter than a single test would be.
-MOST_CHANCE = 0.005
 TASKS_READ = 200
-_CLEAR_FIT = 0.35
-_BETTER_FIT = 0.05
-
-
-# What a look at the data has found: plain statistics, and the change that they suggest.
 
 
 @dataclass(frozen=True)
 class Finding:
+    """What a look at the data has found: plain statistics, and the change that they suggest."""
+
     kind: Proposal.Kind
     workspace: Workspace | None = None
     other: Workspace | None = None
@@ -50,11 +45,8 @@ class Finding:
     is_confirmed: bool = False
 
 
-# A workspace's recent tasks, with what people made of each.
-
-
 def texts_of(task_ids: Collection[str]) -> dict[str, str]:
-    """What the router compares of each: a step's goal, or else the brief."""
+    """Read what the router compares of each task: its step's goal, or else its brief."""
     tasks = Task.objects.filter(pk__in=task_ids, erased_at=None)
     briefs = dict(tasks.values_list("id", Left("brief", 2 * EXCERPT)))
     goals = dict(Piece.objects.filter(task__in=briefs).values_list("task", Left("step__goal", 2 * EXCERPT)))
@@ -63,6 +55,8 @@ def texts_of(task_ids: Collection[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Work:
+    """A workspace's recent tasks, with what people made of each."""
+
     workspace: Workspace
     space: Space
     # Newest first. Work that an accepted change has taken from it is left out.
@@ -90,9 +84,7 @@ class Work:
         return Rate(sum(verdicts), len(verdicts))
 
     def members(self, group: Cluster) -> list[Text]:
-        """The most typical first."""
-        closeness = self.likeness[np.ix_(group.rows, group.rows)].sum(axis=1)
-        return [self.tasks[group.rows[place]] for place in np.argsort(-closeness, kind="stable")]
+        return [self.tasks[row] for row in group.most_typical(self.likeness)]
 
     def without(self, tasks: Collection[Text]) -> list[Text]:
         left_out = set(tasks)
@@ -102,7 +94,7 @@ class Work:
         return topics_by_meaning(tasks, self.without(tasks), self.space)
 
     def fit_of(self, tasks: Sequence[Text]) -> Vectors:
-        """For each, its likeness to the nearest phrase of this workspace's mission."""
+        """Measure each task's likeness to the nearest phrase of this workspace's mission."""
         return np.asarray(self.space.likeness(tasks, self.mission).max(axis=1), np.float32)
 
 
@@ -127,14 +119,3 @@ def work_of(workspace: Workspace, space: Space) -> Work:
         vouched=vouched - misplaced,
         misplaced=misplaced,
     )
-
-
-def better_home(tasks: Sequence[Text], work: Work, team: Sequence[Work]) -> Work | None:
-    """Another workspace whose mission clearly describes these tasks, and better than their own does."""
-    fits = [(float(each.fit_of(tasks).mean()), each) for each in team if each is not work]
-    fit, best = max(fits, key=lambda pair: pair[0], default=(0.0, work))
-    return best if fit >= max(_CLEAR_FIT, work.fit_of(tasks).mean() + _BETTER_FIT) else None
-
-
-def ids_of(texts: Sequence[Text]) -> list[str]:
-    return [each.id for each in texts]

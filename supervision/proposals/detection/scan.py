@@ -8,21 +8,20 @@ from django.utils import timezone
 from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.database.leases import from_now, lease_end, leased
 from foundation.signals import wake
+from supervision.proposals import services
 from supervision.proposals.changes.memory import lessons_for
-from supervision.proposals.detection.clusters import Space
+from supervision.proposals.detection.clusters import Space, erased_among
 from supervision.proposals.detection.findings import LEAST_GROUP, WINDOW, Finding, Work, work_of
-from supervision.proposals.detection.overlaps import overlaps
-from supervision.proposals.detection.unrouted import UnservedWork
-from supervision.proposals.detection.weak_spots import strays, weak_spot
+from supervision.proposals.detection.unrouted import UnservedFinder
+from supervision.proposals.detection.workers import off_mission, overlaps, weak_spot
 from supervision.proposals.drafts import ALTERNATIVES
-from supervision.proposals.models import GrowthRules, Proposal, TextVector
-from supervision.proposals.rules import EVERY_SECONDS, changing_the_team, erased_among, growth_rules
-from supervision.proposals.services import (
-    apply_what_it_may,
-    save,
-    why_overtaken,
-    withdraw,
-    withdraw_overtaken,
+from supervision.proposals.models import (
+    LOOK_EVERY_SECONDS,
+    GrowthRules,
+    Proposal,
+    TextVector,
+    changing_the_team,
+    growth_rules,
 )
 from supervision.proposals.wording import MOST_HANDED, set_change, set_evidence
 from workspaces.models import Workspace
@@ -51,12 +50,12 @@ def look_if_due() -> bool:
             look(by=SUPERVISOR)
     finally:
         with changing_the_team():
-            looking.update(look_at=from_now(EVERY_SECONDS), is_looking=False)
+            looking.update(look_at=from_now(LOOK_EVERY_SECONDS), is_looking=False)
     return False
 
 
 def look(*, by: Actor) -> None:
-    """It calls no chat model. Autopilot then applies what it may."""
+    """Bring the proposals up to date, with no chat model, and then run autopilot."""
     by.require_account_admin()
     space, since = Space(), timezone.now()
     findings = _observe(space)
@@ -72,22 +71,23 @@ def look(*, by: Actor) -> None:
             return
         if erased_among({each for finding in findings for each in finding.evidence_ids}):
             return
-        withdraw_overtaken()
+        services.withdraw_overtaken()
         current = _reconcile(list(zip(findings, lessons, strict=True)))
         GrowthRules.objects.update(looked_at=timezone.now())
-    apply_what_it_may(current)
+    services.run_autopilot(current)
     TextVector.objects.filter(created_at__lt=since - WINDOW).delete()
 
 
 def _observe(space: Space) -> list[Finding]:
     team = [work_of(workspace, space) for workspace in Workspace.objects.lasting()]
     findings = list(overlaps(team, space))
-    findings += [found for work in team if (found := weak_spot(work, team) or strays(work, team))]
+    findings += [found for work in team if (found := weak_spot(work, team) or off_mission(work, team))]
     return [*findings, *_unserved(team, space)]
 
 
 def _unserved(team: Sequence[Work], space: Space) -> Iterator[Finding]:
-    """Only a few workspaces are proposed at once, so one that was turned down must not take up a place."""
+    """Find work that has no worker. Only a few workspaces are proposed at once, so one that was turned down
+    must not take up a place."""
     creations = Proposal.objects.filter(kind=Kind.CREATE).only("kind", "workspace", "evidence_ids")
     proposed = [each.evidence_ids for each in creations.undecided().observed().order_by("created_at")]
     refused = creations.filter(state__in=(State.DISMISSED, State.UNDONE))[:DECISIONS_REMEMBERED]
@@ -95,16 +95,13 @@ def _unserved(team: Sequence[Work], space: Space) -> Iterator[Finding]:
     def is_wanted(finding: Finding) -> bool:
         return all(_has_new_evidence(each, finding) for each in refused if _is_about(each, finding))
 
-    return UnservedWork(team, space, growth_rules().expand_percent / 100).findings(proposed, is_wanted)
+    return UnservedFinder(team, space, growth_rules().expand_percent / 100).findings(proposed, is_wanted)
 
 
 def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
     undecided = list(Proposal.objects.undecided().observed().with_workspaces())
-    decided = list(
-        Proposal.objects.exclude(decided_at=None)
-        .order_by("-decided_at")
-        .defer("moved_sample_ids")[:DECISIONS_REMEMBERED]
-    )
+    latest = Proposal.objects.exclude(decided_at=None).order_by("-decided_at").defer("moved_sample_ids")
+    decided = list(latest[:DECISIONS_REMEMBERED])
     current = []
     for finding, lesson_ids in findings:
         proposal = _closest([each for each in undecided if _is_about(each, finding)], finding)
@@ -118,16 +115,17 @@ def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
         _update(proposal, finding, lesson_ids)
         # What a person has turned down or undone comes back to a person.
         proposal.is_confirmed &= all(each.state == State.ACCEPTED for each in earlier)
-        if not why_overtaken(proposal):
-            save(proposal)
+        if not services.why_overtaken(proposal):
+            services.save(proposal)
             current.append(proposal)
     for proposal in undecided:
-        withdraw(proposal, "The latest data no longer supports it.")
+        services.withdraw(proposal, "The latest data no longer supports it.")
     return current
 
 
 def _closest(proposals: Sequence[Proposal], finding: Finding) -> Proposal | None:
-    """A request or two may pass from one kind to another, which must not swap their proposals."""
+    """Pick the proposal with most evidence in common. A request or two may pass from one kind to another,
+    which must not swap their proposals."""
     evidence = set(finding.evidence_ids)
     return max(proposals, key=lambda each: len(evidence.intersection(each.evidence_ids)), default=None)
 
@@ -155,7 +153,8 @@ def _is_about(proposal: Proposal, finding: Finding) -> bool:
 
 
 def _was_about(decided: Proposal, finding: Finding) -> bool:
-    """Sending work to the better of two also answers the question of whether to merge them."""
+    """Say whether a decided proposal answered the finding. Sending work to the better of two also answers the
+    question of whether to merge them."""
     if decided.kind == Kind.PREFER and finding.kind == Kind.MERGE:
         return decided.state == State.ACCEPTED and _pair_of(decided, finding)
     return _is_about(decided, finding)

@@ -28,7 +28,7 @@ from supervision.proposals.detection.clusters import (
 from supervision.proposals.detection.findings import LEAST_GROUP, WINDOW, Finding, Work
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
-from supervision.routing.matcher import Fit, Reader
+from supervision.routing.matcher import Fit, Matcher
 from supervision.routing.models import Decision
 from supervision.routing.phrases import EXCERPT, gist
 from workspaces.privacy import ERASED
@@ -45,18 +45,17 @@ REQUESTS_READ = 600
 STEPS_READ = 200
 _CHOOSERS = (Decision.Decider.PERSON, Decision.Decider.PROPOSAL)
 # A group's pull is a member's likeness to all the others, added up. Among CLINC150's out-of-scope requests
-# the strongest stayed below 2.2 in piles of 100, and below 2.9 in one of 200.
+# the strongest stayed below 2.2 in sets of 100, and below 2.9 in one of 200.
 LEAST_PULL = 2.5
-_PILE_FOR_ONE_MORE = 300
+_REQUESTS_FOR_ONE_MORE = 300
 # Of the pull that makes a proposal, the share that keeps it open.
 _TO_STAY = 0.8
 
 
-# The pile of recent work for which the router found no worker, with what people then said of it.
-
-
 @dataclass(frozen=True, eq=False)
 class Unserved:
+    """A recent piece of work for which the router found no worker, with what people then said of it."""
+
     text: Text
     request_id: str
     is_waiting: bool = False
@@ -69,20 +68,20 @@ class Unserved:
 Group = list[Unserved]
 
 
-class UnservedWork:
+class UnservedFinder:
     def __init__(self, team: Sequence[Work], space: Space, least_approval: float) -> None:
         self._team = {work.workspace.id: work for work in team}
         self._space, self._least_approval = space, least_approval
-        self._pile = pile_of_unserved(space)
-        texts = [each.text for each in self._pile]
+        self._unserved = unserved_work(space)
+        texts = [each.text for each in self._unserved]
         self._likeness = space.likeness(texts, texts)
         self._tree = cluster(self._likeness)
 
     def findings(
         self, proposed: Sequence[Collection[str]], is_wanted: Callable[[Finding], bool]
     ) -> Iterator[Finding]:
-        """What people said fits nowhere comes first, then what is near a reliable worker, then the rest.
-        `proposed` has the requests behind each new workspace that awaits a decision."""
+        """Yield what people said fits nowhere, then what is near a reliable worker, then the rest. `proposed`
+        has the requests behind each new workspace that awaits a decision."""
         fields = {each: self._members(each) for each in self._tree.cut(FIELD)}
         confirmed = [field for field, group in fields.items() if self._is_confirmed(group)]
         confirmed.sort(
@@ -97,7 +96,7 @@ class UnservedWork:
             and (free := [each for each in group if each.request_id not in taken])
             and len(free) <= (1 + _FEW) * len(without_worker(free))
         }
-        kinds = NewKinds(self._pile, self._likeness, self._tree, unchosen, self._fits_nowhere)
+        kinds = NewKinds(self._unserved, self._likeness, self._tree, unchosen, self._fits_nowhere)
         likely = kinds.beside(confirmed, proposed)
         creations = chain(
             (self._creation(fields[field], is_confirmed=True) for field in confirmed),
@@ -107,11 +106,10 @@ class UnservedWork:
         yield from expansions
 
     def _members(self, group: Cluster) -> Group:
-        closeness = self._likeness[np.ix_(group.rows, group.rows)].sum(axis=1)
-        return [self._pile[group.rows[place]] for place in np.argsort(-closeness, kind="stable")]
+        return [self._unserved[row] for row in group.most_typical(self._likeness)]
 
     def _fresh(self, group: Group) -> Group:
-        """“None fits” says nothing of a workspace that came later."""
+        """Pick those marked “none fits” since the newest workspace, of which an older mark says nothing."""
         newest = max((work.workspace.created_at for work in self._team.values()), default=None)
         return [each for each in group if each.none_fits_at and not (newest and each.none_fits_at < newest)]
 
@@ -121,10 +119,9 @@ class UnservedWork:
         return is_large and fresh > 0 and len(group) - len(unserved) <= _FEW * fresh
 
     def _fits_nowhere(self, group: Group) -> bool:
-        return (
-            not self._team
-            or float(np.median([fit.confidence for fit in self._fits(without_worker(group))])) < _FITS
-        )
+        if not self._team:
+            return True
+        return float(np.median([fit.confidence for fit in self._fits(without_worker(group))])) < _FITS
 
     def _creation(self, group: Group, *, is_confirmed: bool) -> Finding:
         unserved = without_worker(group)
@@ -134,7 +131,7 @@ class UnservedWork:
             "Given to a temporary specialist": sum(each.had_specialist for each in group),
             "Given to an existing worker after all": len(group) - len(unserved),
         }
-        figures = {"Of all work that found no worker, this kind": Rate(len(group), len(self._pile))}
+        figures = {"Of all work that found no worker, this kind": Rate(len(group), len(self._unserved))}
         return Finding(
             Proposal.Kind.CREATE,
             summary=f"{len(_request_ids(unserved))} recent requests of one kind found no lasting worker.",
@@ -151,9 +148,8 @@ class UnservedWork:
         reliable = {
             key for key, work in self._team.items() if work.approval(work.tasks).low >= self._least_approval
         }
-        for group in (
-            (self._members(each) for broad in fields for each in broad.cut(KIND)) if reliable else ()
-        ):
+        kinds = [each for broad in fields for each in broad.cut(KIND)] if reliable else []
+        for group in map(self._members, kinds):
             if len(waiting := _to_hand_over(group)) >= LEAST_WAITING:
                 if any(each.chosen_id for each in group):
                     chosen[self._usual_choice(group)] += group
@@ -196,17 +192,85 @@ class UnservedWork:
 
     def _topics(self, group: Group) -> list[str]:
         members = set(group)
-        others = [each.text for each in self._pile if each not in members]
+        others = [each.text for each in self._unserved if each not in members]
         return topics_by_meaning([each.text for each in group], others, self._space)
 
     def _fits(self, group: Group) -> list[Fit]:
-        """By today's router, since the team may have changed since they were asked."""
+        """Route some of the group again, since the team may have changed since they were asked."""
         spread = group[:: max(1, len(group) // _READ_BY_ROUTER)]
-        return [self._reader.read(each.text.text).fits[0] for each in spread]
+        return [self._matcher.rank(each.text.text).fits[0] for each in spread]
 
     @cached_property
-    def _reader(self) -> Reader:
-        return Reader([work.workspace for work in self._team.values()])
+    def _matcher(self) -> Matcher:
+        return Matcher([work.workspace for work in self._team.values()])
+
+
+@dataclass(frozen=True)
+class NewKinds:
+    """Finds kinds of request by similarity alone, where nobody has said that no worker fits."""
+
+    unserved: Group
+    likeness: Vectors
+    tree: Cluster
+    # The fields that may be part of a new kind, with their members that may.
+    fields: dict[Cluster, Group]
+    fits_nowhere: Callable[[Group], bool]
+    _found: set[Unserved] = field(default_factory=set)
+
+    def beside(self, confirmed: Collection[Cluster], proposed: Sequence[Collection[str]]) -> Iterator[Group]:
+        """Yield the new kinds beside the confirmed ones. One new domain shows as several fields, so a whole
+        family gets one proposal. What is `proposed` already comes first, and stays even if a few more
+        requests would have it grouped otherwise."""
+        families = [each for each in self.tree.cut(FAMILY) if set(each.cut(FIELD)).isdisjoint(confirmed)]
+        settled = {self.unserved[row].request_id for each in confirmed for row in each.rows}
+        for request_ids in filter(settled.isdisjoint, proposed):
+            if group := self._still(set(request_ids), families):
+                self._found.update(group)
+                yield group
+        families.sort(key=lambda each: -len(each.rows))
+        yield from filter(None, map(self._kind_in, families))
+
+    def _still(self, request_ids: set[str], families: Sequence[Cluster]) -> Group:
+        """Find the family that now has most of those requests, or else the requests themselves."""
+        ours = [each for group in self._free(self.tree) for each in group if each.request_id in request_ids]
+        rows = self._rows(ours)
+        home = next((each for each in families if 2 * len(rows.intersection(each.rows)) > len(rows)), None)
+        if home and (kind := self._kind_in(home)):
+            return kind
+        return ours if self._is_beyond_chance(rows, _TO_STAY) and self.fits_nowhere(ours) else []
+
+    def _kind_in(self, family: Cluster) -> Group:
+        """Join a family's fields that have no worker, if they hold a group that is too large to be chance."""
+
+        def is_a_kind(fields: list[Group]) -> bool:
+            rows = self._rows([each for group in fields for each in group])
+            return any(self._is_beyond_chance(rows.intersection(each.rows)) for each in family.groups(FAMILY))
+
+        fields = self._free(family)
+        # Asking the router is the slow part.
+        fields = list(filter(self.fits_nowhere, fields)) if is_a_kind(fields) else []
+        return [each for group in fields for each in group] if is_a_kind(fields) else []
+
+    def _free(self, among: Cluster) -> list[Group]:
+        """List the members that no kind has taken, field by field, the largest first."""
+        groups = (
+            [each for each in self.fields.get(part, ()) if each not in self._found]
+            for part in among.cut(FIELD)
+        )
+        return sorted(filter(without_worker, groups), key=len, reverse=True)
+
+    def _rows(self, group: Group) -> set[int]:
+        members = set(without_worker(group))
+        return {row for row, each in enumerate(self.unserved) if each in members}
+
+    def _is_beyond_chance(self, rows: set[int], leniency: float = 1) -> bool:
+        """Say whether a group is more than chance. The looser it is and the more there is, the more that
+        takes."""
+        if (occasions := len({self.unserved[row].request_id for row in rows})) < LEAST_GROUP:
+            return False
+        likeness = self.likeness[np.ix_([*rows], [*rows])][np.triu_indices(len(rows), 1)].mean()
+        least = LEAST_PULL + len(self.unserved) / _REQUESTS_FOR_ONE_MORE
+        return bool((occasions - 1) * likeness >= leniency * least)
 
 
 def _said_none_fits(group: Group) -> Group:
@@ -225,8 +289,9 @@ def without_worker(group: Group) -> Group:
     return [each for each in group if not each.chosen_id]
 
 
-def pile_of_unserved(space: Space) -> list[Unserved]:
-    """Not the requests of people who see only some workspaces, since another may well fit those."""
+def unserved_work(space: Space) -> list[Unserved]:
+    """Read the recent work that found no worker. Requests of people who see only some workspaces are left
+    out, since another may well fit those."""
     return [*_requests(space), *_specialists_steps(space)]
 
 
@@ -271,70 +336,3 @@ def _specialists_steps(space: Space) -> list[Unserved]:
         Unserved(text, request_id, had_specialist=True)
         for text, (request_id, _) in zip(texts, firsts, strict=True)
     ]
-
-
-# Finds kinds of request in the pile by similarity alone, where nobody has said that no worker fits.
-
-
-@dataclass(frozen=True)
-class NewKinds:
-    pile: Group
-    likeness: Vectors
-    tree: Cluster
-    # The fields that may be part of a new kind, with their members that may.
-    fields: dict[Cluster, Group]
-    fits_nowhere: Callable[[Group], bool]
-    _found: set[Unserved] = field(default_factory=set)
-
-    def beside(self, confirmed: Collection[Cluster], proposed: Sequence[Collection[str]]) -> Iterator[Group]:
-        """One new domain shows as several fields, so a whole family gets one proposal. What is `proposed`
-        already comes first, and stays even if a few more requests would have it grouped otherwise."""
-        families = [each for each in self.tree.cut(FAMILY) if set(each.cut(FIELD)).isdisjoint(confirmed)]
-        settled = {self.pile[row].request_id for each in confirmed for row in each.rows}
-        for request_ids in filter(settled.isdisjoint, proposed):
-            if group := self._still(set(request_ids), families):
-                self._found.update(group)
-                yield group
-        families.sort(key=lambda each: -len(each.rows))
-        yield from filter(None, map(self._kind_in, families))
-
-    def _still(self, request_ids: set[str], families: Sequence[Cluster]) -> Group:
-        """The family that now has most of those requests, or else the requests themselves."""
-        ours = [each for group in self._free(self.tree) for each in group if each.request_id in request_ids]
-        rows = self._rows(ours)
-        home = next((each for each in families if 2 * len(rows.intersection(each.rows)) > len(rows)), None)
-        if home and (kind := self._kind_in(home)):
-            return kind
-        return ours if self._is_beyond_chance(rows, _TO_STAY) and self.fits_nowhere(ours) else []
-
-    def _kind_in(self, family: Cluster) -> Group:
-        """Its fields that have no worker, if they hold a group that is too large to be chance."""
-
-        def is_a_kind(fields: list[Group]) -> bool:
-            rows = self._rows([each for group in fields for each in group])
-            return any(self._is_beyond_chance(rows.intersection(each.rows)) for each in family.groups(FAMILY))
-
-        fields = self._free(family)
-        # Asking the router is the slow part.
-        fields = list(filter(self.fits_nowhere, fields)) if is_a_kind(fields) else []
-        return [each for group in fields for each in group] if is_a_kind(fields) else []
-
-    def _free(self, among: Cluster) -> list[Group]:
-        """Field by field, the largest first."""
-        groups = (
-            [each for each in self.fields.get(part, ()) if each not in self._found]
-            for part in among.cut(FIELD)
-        )
-        return sorted(filter(without_worker, groups), key=len, reverse=True)
-
-    def _rows(self, group: Group) -> set[int]:
-        members = set(without_worker(group))
-        return {row for row, each in enumerate(self.pile) if each in members}
-
-    def _is_beyond_chance(self, rows: set[int], leniency: float = 1) -> bool:
-        """Groups form by chance, so the looser a group and the larger the pile, the more it takes."""
-        if (occasions := len({self.pile[row].request_id for row in rows})) < LEAST_GROUP:
-            return False
-        likeness = self.likeness[np.ix_([*rows], [*rows])][np.triu_indices(len(rows), 1)].mean()
-        least = LEAST_PULL + len(self.pile) / _PILE_FOR_ONE_MORE
-        return bool((occasions - 1) * likeness >= leniency * least)

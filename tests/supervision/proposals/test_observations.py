@@ -262,7 +262,7 @@ def test_topics_hold_nothing_that_only_one_request_says():
 def test_topics_say_what_is_asked_about_and_not_when(embeddings):
     space = Space()
     texts = [
-        space.passing(f"Change the {part} of my BMW in March, {when}")
+        space.unstored(f"Change the {part} of my BMW in March, {when}")
         for part in ("tyres", "brakes")
         for when in ("on Monday", "by Friday", "tomorrow")
     ]

@@ -1,17 +1,19 @@
+"""The background jobs of reviews, and the sweep that wakes them."""
+
 from celery import shared_task
 
-from foundation.database.prepared import is_any_due, prepared
+from foundation.database.prepared import is_any_due
 from foundation.jobs import ThreadLimit, job
 from foundation.signals import wake
-from reviews.judge.services import due_for_judge, due_without_judge, judge_next_output, release_next_output
+from reviews.judge.queries import is_any_output_due
+from reviews.judge.services import judge_next_output, release_next_output
 from reviews.learning.distiller import distil_next_verdict
 from reviews.models import Verdict
 from reviews.replay import runner
-from reviews.replay.runner import run_next_trial
 from reviews.sampling.services import follow_setups
 
 distil_verdicts = job("distil_verdicts", distil_next_verdict, threads=2)
-run_trials = job("run_trials", run_next_trial, threads=2)
+run_trials = job("run_trials", runner.run_next_trial, threads=2)
 # One is kept for outputs that need no model.
 _releasing, _judging = ThreadLimit(1), ThreadLimit(4)
 
@@ -27,5 +29,5 @@ def sweep() -> None:
     follow_setups()
     if is_any_due(Verdict, "distil_at"):
         wake("distil_verdicts")
-    if prepared(due_for_judge)().exists() or prepared(due_without_judge)().exists():
+    if is_any_output_due():
         wake("judge_outputs")

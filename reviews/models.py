@@ -35,6 +35,9 @@ class VerdictQuerySet(models.QuerySet["Verdict"]):
         counted = self.standing().deliberate().filter(cause=Verdict.Cause.WORKER)
         return counted.exclude(kind=Verdict.Kind.ESCALATE)
 
+    def approvals(self) -> Self:
+        return self.filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
+
     def by_people(self) -> Self:
         return self.filter(by_kind=ActorKind.PERSON)
 

@@ -12,20 +12,12 @@ from foundation.differences import edit_size
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.models import BudgetWait, ModelCall
 from foundation.text import tidy
-from reviews.learning.services import approved_work_built_on, learn_from, unlearn, without_quotes
+from reviews.learning.services import approval_built_on, learn_from, unlearn, without_quotes
 from reviews.models import Verdict
 from reviews.sampling.services import follow_verdict
 from reviews.scorecards.queries import update_scorecard
+from tasks import lifecycle
 from tasks.files.services import files_of_output
-from tasks.lifecycle import (
-    add_output,
-    append_event,
-    changing,
-    check_worker_is_there,
-    move,
-    set_current_output,
-    task_span,
-)
 from tasks.models import Event, Output, Task
 from tasks.states import JUDGED, Move, State
 
@@ -67,7 +59,7 @@ def record_verdict(
         raise NotAllowed("An agent cannot judge its own output.")
     needs_note = judgement.kind in (Kind.REVISE, Kind.REJECT)
     note = checked_text(judgement.note, "note", limits.NOTE, required=needs_note)
-    with changing(task):
+    with lifecycle.changing(task):
         standing = standing_verdicts(task)
         if (overrules or _outranks(by, output, standing)) and can_overrule(task, output, standing):
             _set_aside(task, _verdicts_since(output, standing), by)
@@ -78,13 +70,13 @@ def record_verdict(
         if kind == Kind.APPROVE:
             _check_approvable(task, output)
         if kind == Kind.REVISE:
-            check_worker_is_there(task)
-        move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
+            lifecycle.check_worker_is_there(task)
+        lifecycle.move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
         event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
         facts: dict[str, object] = {"verdict": kind, "version": output.version, "cause": judgement.cause}
         if kind == Kind.REVISE:
             facts["files"] = [file.filename for file in files_of_output(output)]
-        event = append_event(task, event_kind, note, by=by, output=edited, **facts)
+        event = lifecycle.append_event(task, event_kind, note, by=by, output=edited, **facts)
         verdict = Verdict.objects.create(
             workspace_id=task.workspace_id,
             task=task,
@@ -101,12 +93,14 @@ def record_verdict(
             edit_size=edit_size(output.text, edited.text) if edited else None,
             **by.signature,
         )
-        learn_from(verdict, by)
+        learn_from(verdict, [verdict, *standing], by)
         if verdict.is_first:
             update_scorecard(task.workspace_id)
         follow_verdict(verdict)
         audit(by, "record_verdict", task.id, verdict=verdict.id, kind=kind)
-        task_span("verdict", task, {"agentrq.verdict": str(kind), "agentrq.by": str(by.kind)}).end_on_commit()
+        lifecycle.task_span(
+            "verdict", task, {"agentrq.verdict": str(kind), "agentrq.by": str(by.kind)}
+        ).end_on_commit()
     return verdict
 
 
@@ -115,9 +109,9 @@ def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
     task = verdict.task
     is_anothers = verdict.by_id != by.id and not verdict.is_automatic
     by.require(Role.ADMIN if is_anothers else Role.REVIEWER, task.workspace_id)
-    with changing(task):
+    with lifecycle.changing(task):
         verdict.refresh_from_db()
-        if reason := why_not_undo(verdict, task):
+        if reason := why_not_undo(verdict, task, standing_verdicts(task)):
             raise Refused(reason)
         _take_back(task, verdict, by)
 
@@ -125,7 +119,7 @@ def undo_verdict(verdict: Verdict, *, by: Actor) -> None:
 def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
     """Judge a task again that is approved or rejected already, even if other work has built on it."""
     by.require(Role.REVIEWER, task.workspace_id)
-    with changing(task):
+    with lifecycle.changing(task):
         output = task.output
         if task.state not in JUDGED or output is None:
             raise Refused(f"There is no verdict to change: the task is {task.get_state_display().lower()}.")
@@ -134,11 +128,11 @@ def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
             since = superseded.seq if superseded and verdict.edited_output_id else 0
             _take_back(task, verdict, by, is_replaced=True, since=since)
         else:
-            move(task, Move.UNDO)
+            lifecycle.move(task, Move.UNDO)
         if task.output_id != output.id:
             # The worker must go on from the reviewer's edit, not from its own earlier words.
-            set_current_output(task, output)
-            append_event(task, Event.Kind.OUTPUT, by=by, output=output)
+            lifecycle.set_current_output(task, output)
+            lifecycle.append_event(task, Event.Kind.OUTPUT, by=by, output=output)
         output.task = task
         return record_verdict(output, judgement, by=by)
 
@@ -164,7 +158,7 @@ def standing_verdicts(task: Task) -> list[Verdict]:
     return list(Verdict.objects.standing().filter(task=task.id).order_by("-seq"))
 
 
-def why_not_undo(verdict: Verdict, task: Task) -> str:
+def why_not_undo(verdict: Verdict, task: Task, standing: list[Verdict]) -> str:
     if verdict.undone_at:
         return "This verdict has already been undone."
     if task.is_withdrawn:
@@ -173,16 +167,16 @@ def why_not_undo(verdict: Verdict, task: Task) -> str:
         return "Too late to undo: the task has been moved."
     if task.output_id != (verdict.edited_output_id or verdict.output_id):
         return "Too late to undo: the worker has already written the next version."
-    if any(each.seq > verdict.seq for each in standing_verdicts(task)):
+    if any(each.seq > verdict.seq for each in standing):
         return "Too late to undo: an admin has already decided."
     if task.state in JUDGED and task.is_sent:
         return "Too late to undo: the result was already sent to another system."
     if task.state == State.APPROVED and task.output and task.output.is_used:
         advice = "" if task.is_called_off else " If it is part of a request, revise it there."
         return f"Too late to undo: other work has been built on this output.{advice}"
-    if later := approved_work_built_on(verdict):
+    if later := approval_built_on(verdict):
         return (
-            f"Too late to undo: “{later.title}” was written with what this verdict taught, and has been "
+            f"Too late to undo: “{later.task.title}” was written with what this verdict taught, and has been "
             "approved. You can still retire the lesson or example on the memory page."
         )
     return ""
@@ -204,7 +198,7 @@ def _set_aside(task: Task, verdicts: list[Verdict], by: Actor) -> None:
     for verdict in verdicts:
         _take_back(task, verdict, by, is_replaced=True)
     if task.is_unreviewed:
-        move(task, Move.UNDO)
+        lifecycle.move(task, Move.UNDO)
 
 
 def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = False, since: int = 0) -> None:
@@ -212,12 +206,12 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     verdict.undone_at, verdict.distil_at = timezone.now(), None
     verdict.save(update_fields=["undone_at", "distil_at"])
     BudgetWait.objects.filter(task_id=task.id, purpose=ModelCall.Purpose.LEARNING).delete()
-    set_current_output(task, verdict.output)
-    move(task, Move.REOPEN if is_replaced else Move.UNDO)
+    lifecycle.set_current_output(task, verdict.output)
+    lifecycle.move(task, Move.REOPEN if is_replaced else Move.UNDO)
     if escalation := Verdict.objects.standing().filter(output=verdict.output_id).order_by("seq").last():
-        move(task, Move.ESCALATE, note=escalation.note)
+        lifecycle.move(task, Move.ESCALATE, note=escalation.note)
     facts: dict[str, Any] = {"verdict": verdict.kind, "taken_from": verdict.by_name if is_replaced else ""}
-    append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
+    lifecycle.append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
     unlearn(verdict, by)
     update_scorecard(task.workspace_id)
     follow_verdict(verdict)
@@ -252,7 +246,7 @@ def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) 
     text = task.workspace.shape.fit(text, field="output")
     if text == tidy(output.text):
         return None
-    return add_output(task, Output(text=text, shape_kind=task.workspace.shape_kind), by=by)
+    return lifecycle.add_output(task, Output(text=text, shape_kind=task.workspace.shape_kind), by=by)
 
 
 def _check_approvable(task: Task, output: Output) -> None:

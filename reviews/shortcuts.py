@@ -12,14 +12,11 @@ from foundation.pages.http import Request, is_poll, parameter
 from reviews.learning.services import Taught, is_one_off, taught_by
 from reviews.models import Verdict
 from reviews.queue.queries import WaitLimits
-from reviews.services import why_not_undo
+from reviews.services import standing_verdicts, why_not_undo
 from workspaces.models import NeedQuerySet, Workspace
 
 SHOWN_FOR = timedelta(minutes=10)
 FILTERS = ("workspace", "overdue")
-
-
-# The strip that shows a reviewer what their last verdict did, and offers to undo it.
 
 
 @dataclass(frozen=True)
@@ -39,16 +36,14 @@ def last_verdict(actor: Actor) -> LastVerdict | None:
     verdict = given.standing().select_related("task__output", "workspace").first()
     if verdict is None or verdict.task.erased_at:
         return None
+    standing = standing_verdicts(verdict.task)
     return LastVerdict(
         verdict,
         taught_by(verdict),
-        why_not_undo=why_not_undo(verdict, verdict.task),
+        why_not_undo=why_not_undo(verdict, verdict.task, standing),
         is_latest=not given.filter(created_at__gt=verdict.created_at).exists(),
-        is_one_off=verdict.approves and is_one_off(verdict),
+        is_one_off=verdict.approves and is_one_off(standing),
     )
-
-
-# What the pages that show the queue share: its filters, and a cursor that notices the passing of time.
 
 
 def filtered(request: Request, needs: NeedQuerySet, limits: WaitLimits) -> NeedQuerySet:
@@ -59,10 +54,9 @@ def filtered(request: Request, needs: NeedQuerySet, limits: WaitLimits) -> NeedQ
 
 def filter_workspace(request: Request) -> Workspace | None:
     """The one that the queue is limited to."""
-    workspace_id = parameter(request, "workspace")
-    return (
-        Workspace.objects.visible_to(request.actor).filter(pk=workspace_id).first() if workspace_id else None
-    )
+    if workspace_id := parameter(request, "workspace"):
+        return Workspace.objects.visible_to(request.actor).filter(pk=workspace_id).first()
+    return None
 
 
 def url_within(request: Request, route: str, *arguments: str, **query: object) -> str:

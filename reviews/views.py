@@ -10,40 +10,16 @@ from django.views.decorators.http import require_POST
 from foundation.differences import differences
 from foundation.errors import Refused
 from foundation.ids import new_id
-from foundation.pages.http import (
-    Request,
-    back,
-    is_poll,
-    no_news,
-    number_in,
-    parameter,
-    place_of,
-    posted,
-    show,
-)
+from foundation.pages import http
+from foundation.pages.http import Request, parameter
+from reviews import services, shortcuts
 from reviews.forms import VerdictForm
 from reviews.judge.queries import unconfirmed_approvals
-from reviews.learning import services
-from reviews.learning.services import usual_notes
+from reviews.learning.services import discard_taught, usual_notes
 from reviews.models import Verdict
 from reviews.queue.queries import Marks, WaitLimits, marks_of
 from reviews.queue.services import next_for, open_to, place_in_queue, queue_of, reserve, reserve_next
-from reviews.services import (
-    TooLate,
-    can_overrule,
-    decision_on,
-    record_verdict,
-    standing_verdicts,
-    undo_verdict,
-)
-from reviews.shortcuts import (
-    filter_workspace,
-    filtered,
-    is_still_current,
-    last_verdict,
-    timed_cursor,
-    url_within,
-)
+from reviews.shortcuts import url_within
 from tasks.files.models import Attachment
 from tasks.files.services import files_of_output, without_dropped
 from tasks.files.text import by_label, input_files
@@ -60,36 +36,36 @@ QUEUE_SHOWN = 40
 
 def next_review(request: Request) -> HttpResponse:
     cursor = workspaces_cursor(actor=request.actor)
-    if is_still_current(request, cursor):
-        return no_news()
+    if shortcuts.is_still_current(request, cursor):
+        return http.no_news()
     limits = WaitLimits.seen_by(request.actor)
-    queue = filtered(request, queue_of(request.actor), limits)
+    queue = shortcuts.filtered(request, queue_of(request.actor), limits)
     # What has just been skipped is left for the others, even if it is the last.
     skipped_id = parameter(request, "skipped")
     rest = queue.exclude(subject_id=skipped_id) if skipped_id else queue
-    place = {name: number_in(parameter(request, name)) for name in ("after", "before")}
+    place = {name: http.number_in(parameter(request, name)) for name in ("after", "before")}
     if not request.htmx and (need := reserve_next(rest, by=request.actor, **place)):
         return redirect(url_within(request, "review", need.subject_id))
     is_ready = next_for(rest, request.actor) is not None
     is_skipped_free = queue.free_for(request.actor).filter(subject_id=skipped_id).exists()
     taken = list(queue.reserved().exclude(reserved_by_id=request.actor.id)[:QUEUE_SHOWN])
     tasks = Task.objects.visible_to(request.actor).filter(workspace__archived_at=None)
-    only = filter_workspace(request)
+    only = shortcuts.filter_workspace(request)
     if parameter(request, "workspace"):
         tasks = tasks.filter(workspace=only)
     context = {
         "only": only,
         "elsewhere": queue_of(request.actor).exclude(workspace=only).count() if only else 0,
-        "cursor": timed_cursor(request, cursor, limits),
+        "cursor": shortcuts.timed_cursor(request, cursor, limits),
         "next_url": url_within(request, "next_review") if is_ready else "",
         "skipped_url": url_within(request, "review", skipped_id) if is_skipped_free else "",
         "taken": _listed(request, taken, marks_of(taken, request.actor, limits)),
         "coming": tasks.filter(state__in=(State.QUEUED, State.RUNNING)).count(),
         "with_judge": tasks.filter(judge_at__isnull=False).count(),
         "can_spot_check": unconfirmed_approvals(request.actor, parameter(request, "workspace")).exists(),
-        "last": last_verdict(request.actor),
+        "last": shortcuts.last_verdict(request.actor),
     }
-    return show(request, "reviews/empty.html", context)
+    return http.show(request, "reviews/empty.html", context)
 
 
 def review(request: Request, task_id: str) -> HttpResponse:
@@ -97,29 +73,29 @@ def review(request: Request, task_id: str) -> HttpResponse:
     if request.method == "GET" and not request.htmx:
         reserve(task_id, by=request.actor, page_id=page_id)
     cursor = workspaces_cursor(actor=request.actor)
-    if is_still_current(request, cursor):
-        return no_news()
+    if shortcuts.is_still_current(request, cursor):
+        return http.no_news()
     task = get_task(request, task_id)
     output = _output_seen(request, task)
     if output is None:
         return redirect(task)
     output.task = task
     own = place_in_queue(task.id, request.actor)
-    form = VerdictForm(posted(request))
+    form = VerdictForm(http.posted(request))
     status = 422
     if form.is_valid():
         try:
-            record_verdict(
+            services.record_verdict(
                 output, form.judgement(), by=request.actor, overrules=form.cleaned_data["overrule"]
             )
-            return back(request, _url_after(request, own))
+            return http.back(request, _url_after(request, own))
         except Refused as refusal:
             form.add_error(None, str(refusal))
-            status = 409 if isinstance(refusal, TooLate) else 422
+            status = 409 if isinstance(refusal, services.TooLate) else 422
             task.refresh_from_db()
-    limits, verdicts = WaitLimits.seen_by(request.actor), standing_verdicts(task)
+    limits, verdicts = WaitLimits.seen_by(request.actor), services.standing_verdicts(task)
     context = {
-        "cursor": timed_cursor(request, cursor, limits),
+        "cursor": shortcuts.timed_cursor(request, cursor, limits),
         "page_id": page_id,
         "place": output.id,
         "task": task,
@@ -128,20 +104,20 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "opened": request.POST.get("kind") or parameter(request, "do"),
         "standing": verdicts[0] if verdicts else None,
         "is_open": task.awaits_verdict and task.output_id == output.id,
-        "can_overrule": can_overrule(task, output, verdicts),
-        "overruled": decision_on(output, verdicts),
+        "can_overrule": services.can_overrule(task, output, verdicts),
+        "overruled": services.decision_on(output, verdicts),
         "other_workspaces": other_workspaces(request, task) if task.can_move else None,
-        "last": last_verdict(request.actor),
+        "last": shortcuts.last_verdict(request.actor),
         **_queue_context(request, own, limits),
-        **({} if is_poll(request) else _output_context(task, output, verdicts)),
+        **({} if http.is_poll(request) else _output_context(task, output, verdicts)),
     }
-    return show(request, "reviews/review.html", context, status=status)
+    return http.show(request, "reviews/review.html", context, status=status)
 
 
 @require_POST
 def undo(request: Request, verdict_id: str) -> HttpResponse:
     verdict = _get_verdict(request, verdict_id)
-    undo_verdict(verdict, by=request.actor)
+    services.undo_verdict(verdict, by=request.actor)
     messages.success(request, "Undone, with whatever it taught.")
     return redirect(url_within(request, "review", verdict.task_id))
 
@@ -150,12 +126,12 @@ def undo(request: Request, verdict_id: str) -> HttpResponse:
 def discard(request: Request, verdict_id: str, item_id: str) -> HttpResponse:
     verdict = _get_verdict(request, verdict_id)
     item = get_object_or_404(MemoryItem, workspace=verdict.workspace_id, pk=item_id)
-    services.discard(verdict, item, by=request.actor)
-    return back(request)
+    discard_taught(verdict, item, by=request.actor)
+    return http.back(request)
 
 
 def _output_seen(request: Request, task: Task) -> Output | None:
-    if seen_id := request.POST.get("output_id", "").replace("\0", "") or place_of(request):
+    if seen_id := request.POST.get("output_id", "").replace("\0", "") or http.place_of(request):
         return task.output if seen_id == task.output_id else get_object_or_404(task.outputs, pk=seen_id)
     if version := parameter(request, "version"):
         return get_object_or_404(task.outputs, version=int(version) if version.isdecimal() else 0)
@@ -173,7 +149,7 @@ def _url_after(request: Request, own: Need | None) -> str:
 
 
 def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> dict[str, Any]:
-    queue = filtered(request, queue_of(request.actor), limits)
+    queue = shortcuts.filtered(request, queue_of(request.actor), limits)
     place = own.id if own else 0
     before = list(queue.filter(id__lt=place).reverse()[: QUEUE_SHOWN // 4])[::-1]
     shown = [*before, *queue.filter(id__gte=place)[: QUEUE_SHOWN - len(before)]]
@@ -192,7 +168,7 @@ def _queue_context(request: Request, own: Need | None, limits: WaitLimits) -> di
     next_url = url_within(request, "next_review", after=place)
     return {
         "queue": listed,
-        "only": filter_workspace(request),
+        "only": shortcuts.filter_workspace(request),
         "own_marks": marks[own.subject_id] if own else None,
         "queue_url": url_within(request, "next_review"),
         "list_url": url_within(request, "review_list"),

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from django.utils.crypto import salted_hmac
 
@@ -37,7 +37,7 @@ LOCAL_TEXT_CHARACTERS = 200
 ADDRESSES_REVIEWER = "The output tries to tell its reviewer what to decide."
 QUOTE_CHARACTERS = 400
 REASON_CHARACTERS = 400
-PARROTED_WORDS = 4
+REPEATED_WORDS = 4
 
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?")
 _FORBIDS = re.compile(
@@ -48,9 +48,6 @@ _FORBIDS = re.compile(
     re.I,
 )
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019“”", "''\"\"")
-
-
-# Holds what a model says of an output against the output itself.
 
 
 @dataclass(frozen=True)
@@ -74,21 +71,11 @@ class Standard:
     talk: list[Event]
 
 
-@dataclass(frozen=True)
-class Finding:
-    outcome: Assessment.Outcome
-    # Why it is unsure or unchecked, for a person.
-    reason: str = ""
-    checks: list[Check] = field(default_factory=list)
-    lesson: str = ""
-    model_name: str = ""
+def unchecked(reason: str) -> Assessment:
+    return Assessment(outcome=Outcome.UNCHECKED, reason=reason)
 
 
-def unchecked(reason: str) -> Finding:
-    return Finding(Outcome.UNCHECKED, reason)
-
-
-def assess(task: Task, output: Output, model: ChatModel) -> Finding:
+def assess(task: Task, output: Output, model: ChatModel) -> Assessment:
     """Raises ModelError."""
     workspace = task.workspace
     talk = task.events.filter(
@@ -105,7 +92,7 @@ def assess(task: Task, output: Output, model: ChatModel) -> Finding:
     return assess_against(standard, task, output, meter)
 
 
-def assess_against(standard: Standard, task: Task, output: Output, meter: Meter) -> Finding:
+def assess_against(standard: Standard, task: Task, output: Output, meter: Meter) -> Assessment:
     """Raises ModelError. The model sees the whole task and the whole output, or is not asked."""
     model = meter.model
     own = criteria_in(task.criteria)
@@ -131,7 +118,7 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
     completion = call_model(request, meter)
     if completion.ending != Ending.COMPLETE:
         return unchecked(f"The answer of “{model}” could not be read.")
-    return _finding(json.loads(completion.text), criteria, output, model)
+    return _read_answer(json.loads(completion.text), criteria, output, model)
 
 
 def _messages(
@@ -193,7 +180,7 @@ def _lessons(task: Task) -> list[str]:
     return [lesson.text for lesson in GivenMemory(task.workspace, task).lessons(oldest_first(chosen))]
 
 
-def _finding(answer: Json, criteria: list[Criterion], output: Output, model: ChatModel) -> Finding:
+def _read_answer(answer: Json, criteria: list[Criterion], output: Output, model: ChatModel) -> Assessment:
     times = Counter(each["number"] for each in answer["checks"])
     answers = {each["number"]: each for each in answer["checks"] if times[each["number"]] == 1}
     # A model that agrees with everything, by habit or because the output told it to, also passes the control.
@@ -213,9 +200,9 @@ def _finding(answer: Json, criteria: list[Criterion], output: Output, model: Cha
         outcome, reason = Outcome.UNSURE, "The worker attached files, which the supervisor cannot open."
     else:
         outcome, reason = Outcome.PASSED, ""
-    return Finding(
-        outcome, reason, checks, one_line(storable(answer["lesson"]), LESSON_CHARACTERS), str(model)
-    )
+    assessment = Assessment(outcome=outcome, reason=reason, checks=checks, model_name=str(model))
+    assessment.lesson = one_line(storable(answer["lesson"]), LESSON_CHARACTERS)
+    return assessment
 
 
 def criteria_in(text: str) -> list[Criterion]:
@@ -228,12 +215,12 @@ def checked(criterion: Criterion, answer: Json | None, output: str) -> Check:
     if answer is None:
         return _unsure(criterion, "The model gave no single answer for it.")
     claimed = storable(answer["quote"]).strip()
-    quote, result = _found(claimed, output), Result(answer["result"])
+    quote, result = _quote_in(claimed, output), Result(answer["result"])
     if claimed and not quote:
         return _unsure(criterion, "The model quoted words that are not in the output.")
     if result == Result.MET and not quote and not criterion.allows_absence:
         return _unsure(criterion, "The model called it met, but quoted no evidence.")
-    if result == Result.MET and _parrots(quote, criterion.text):
+    if result == Result.MET and _repeats_criterion(quote, criterion.text):
         return _unsure(criterion, "The only evidence is the output repeating the criterion.")
     return Check(
         criterion=criterion.text,
@@ -247,7 +234,7 @@ def _unsure(criterion: Criterion, reason: str) -> Check:
     return Check(criterion=criterion.text, result=Result.UNSURE.value, quote="", reason=reason)
 
 
-def _found(quote: str, output: str) -> str:
+def _quote_in(quote: str, output: str) -> str:
     """The quote if the output has it, give or take white space and the marks that a model puts round it."""
     text, quote = _plain(output), _plain(quote)
     for candidate in (quote, quote.strip("\"'`….").strip()):
@@ -263,7 +250,7 @@ def _plain(text: str) -> str:
     return " ".join(text.translate(_PLAIN_QUOTES).split())
 
 
-def _parrots(quote: str, criterion: str) -> bool:
+def _repeats_criterion(quote: str, criterion: str) -> bool:
     asked, quoted = (re.findall(r"\w+", text.casefold()) for text in (criterion, quote))
-    adds_little = len(quoted) - len(asked) < PARROTED_WORDS
-    return len(asked) >= PARROTED_WORDS and adds_little and " ".join(asked) in " ".join(quoted)
+    adds_little = len(quoted) - len(asked) < REPEATED_WORDS
+    return len(asked) >= REPEATED_WORDS and adds_little and " ".join(asked) in " ".join(quoted)

@@ -43,6 +43,8 @@ class Assessment(models.Model):
     checks = models.JSONField(default=list)
     model_name = models.CharField(max_length=500, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    # A general lesson that the judge proposes. Only memory stores it.
+    lesson = ""
 
     class Meta:
         indexes = [

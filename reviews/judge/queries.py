@@ -8,16 +8,35 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Count, F, Q, QuerySet
+from django.db.models.functions import Now
 
-from foundation.accounts.actors import Actor, ActorKind
+from foundation.accounts.actors import Actor
+from foundation.database.prepared import prepared
 from foundation.statistics import Rate
 from reviews.judge.models import Assessment
 from reviews.models import Verdict
+from tasks.models import Task
+from workspaces.models import Workspace
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import Figures, Keys, Ledger, no_figures
 
 Outcome = Assessment.Outcome
 SPOT_CHECK_AMONG = 50
+_WITHOUT_JUDGE = Q(workspace__review_policy=Workspace.ReviewPolicy.PERSON) | ~Q(workspace__archived_at=None)
+
+
+def due_for_judge() -> QuerySet[Task]:
+    return Task.objects.filter(~_WITHOUT_JUDGE, judge_at__lte=Now())
+
+
+def due_without_judge() -> QuerySet[Task]:
+    """Settled outputs that are unattended or sampled, or whose workspace has stopped using the judge."""
+    is_settled = Q(output__settles_at=None) | Q(output__settles_at__lte=Now())
+    return Task.objects.filter(_WITHOUT_JUDGE, is_settled, judge_at__isnull=False)
+
+
+def is_any_output_due() -> bool:
+    return prepared(due_for_judge)().exists() or prepared(due_without_judge)().exists()
 
 
 @dataclass(frozen=True)
@@ -83,15 +102,14 @@ def unconfirmed_approvals(actor: Actor, workspace_id: str = "") -> QuerySet[Verd
 
 def pick_spot_check(actor: Actor, workspace_id: str = "") -> str | None:
     """A task's id. At random, since people who choose what to check choose what looks wrong."""
-    recent = list(
-        unconfirmed_approvals(actor, workspace_id).values_list("task", flat=True)[:SPOT_CHECK_AMONG]
-    )
+    approvals = unconfirmed_approvals(actor, workspace_id)[:SPOT_CHECK_AMONG]
+    recent = list(approvals.values_list("task", flat=True))
     return random.choice(recent) if recent else None
 
 
 def _second_opinions() -> QuerySet[Any]:
     """A fault of the brief or of the routing says nothing about the judge."""
-    verdicts = Verdict.objects.on_the_worker().filter(by_kind=ActorKind.PERSON)
+    verdicts = Verdict.objects.on_the_worker().by_people()
     decided = verdicts.annotate(outcome=F("output__assessment__outcome"))
     return decided.filter(outcome__in=(Outcome.PASSED, Outcome.FAILED))
 

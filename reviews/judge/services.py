@@ -1,10 +1,11 @@
 """Automatic review: takes the outputs that are due, and approves, sends back or hands over each."""
 
 import logging
+from typing import Any
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import Q, QuerySet
-from django.db.models.functions import Now
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.actors import SUPERVISOR
@@ -16,24 +17,16 @@ from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import model_for
 from foundation.llm.types import Failure, ModelError
 from foundation.prompts import render_prompt
-from reviews.judge.assessment import Finding, assess, unchecked
+from reviews.judge.assessment import assess, unchecked
 from reviews.judge.models import Assessment, Result
+from reviews.judge.queries import due_for_judge, due_without_judge
 from reviews.learning.services import learn_from_judge
 from reviews.models import Verdict
 from reviews.sampling.selection import check_familiarity, pass_unreviewed, screen, why_never_automatic
 from reviews.services import Judgement, record_verdict
-from tasks.lifecycle import (
-    AWAITING_JUDGE,
-    Reviewer,
-    append_event,
-    ask_for_review,
-    changing,
-    reviewer_of,
-    task_span,
-    why_not_sampled,
-)
+from tasks import lifecycle
+from tasks.lifecycle import Reviewer
 from tasks.models import Event, Output, Task
-from workspaces.models import Workspace
 
 logger = logging.getLogger(__name__)
 Outcome = Assessment.Outcome
@@ -44,20 +37,6 @@ MAX_ATTEMPTS = len(RETRY_SECONDS) + 1
 LONGEST_WAIT_SECONDS = 120
 UNREVIEWED = "Passed on without review, since this task does not stop for a person."
 
-_WITHOUT_JUDGE = Q(workspace__review_policy=Workspace.ReviewPolicy.PERSON) | Q(
-    workspace__archived_at__isnull=False
-)
-
-
-def due_for_judge() -> QuerySet[Task]:
-    return Task.objects.filter(~_WITHOUT_JUDGE, judge_at__lte=Now())
-
-
-def due_without_judge() -> QuerySet[Task]:
-    """Settled outputs that are unattended or sampled, or whose workspace has stopped using the judge."""
-    is_settled = Q(output__settles_at=None) | Q(output__settles_at__lte=Now())
-    return Task.objects.filter(_WITHOUT_JUDGE, is_settled, judge_at__isnull=False)
-
 
 def release_next_output() -> bool:
     """Needs no chat model, so it does not queue behind the judge's calls."""
@@ -65,7 +44,7 @@ def release_next_output() -> bool:
     if task is None:
         return False
     familiar = check_familiarity(task)
-    with changing(task):
+    with lifecycle.changing(task):
         if due_without_judge().filter(pk=task.pk).exists():
             _go_on_without_judge(task, familiar)
     return True
@@ -79,9 +58,9 @@ def judge_next_output() -> bool:
     ours, output = _ours(task), task.output
     with leased(ours, "judge_at"):
         result = _try(task, output)
-        has_passed = isinstance(result, Finding) and result.outcome == Outcome.PASSED
+        has_passed = isinstance(result, Assessment) and result.outcome == Outcome.PASSED
         familiar = check_familiarity(task) if has_passed else None
-    with changing(task):
+    with lifecycle.changing(task):
         if not ours.exists():
             return True
         if isinstance(result, ModelError):
@@ -98,11 +77,11 @@ def _ours(task: Task) -> QuerySet[Task]:
     )
 
 
-def _try(task: Task, output: Output) -> Finding | ModelError:
+def _try(task: Task, output: Output) -> Assessment | ModelError:
     """An error means that it is worth trying again."""
     try:
-        with task_span("judge", task):
-            return _find(task, output)
+        with lifecycle.task_span("judge", task):
+            return _assess(task, output)
     except ModelError as error:
         if not (error.can_retry or (isinstance(error, OverBudget) and not error.is_exhausted)):
             return unchecked(str(error))
@@ -116,7 +95,7 @@ def _try(task: Task, output: Output) -> Finding | ModelError:
         return unchecked("AgentRQ hit an unexpected error. The worker's log has the details.")
 
 
-def _find(task: Task, output: Output) -> Finding:
+def _assess(task: Task, output: Output) -> Assessment:
     if task.judge_attempts > MAX_ATTEMPTS:
         return unchecked(f"Its review was interrupted {MAX_ATTEMPTS} times.")
     if not output.is_complete:
@@ -141,31 +120,32 @@ def _try_later(task: Task, error: ModelError) -> None:
     _ours(task).update(
         judge_at=from_now(seconds),
         judge_attempts=task.judge_attempts - (not error.is_attempt),
-        state_note=f"{AWAITING_JUDGE} {error} Trying again.",
+        state_note=f"{lifecycle.AWAITING_JUDGE} {error} Trying again.",
     )
 
 
-def _settle(task: Task, output: Output, finding: Finding, familiar: bool | None) -> None:
-    reviewer = reviewer_of(task)
+def _settle(task: Task, output: Output, assessment: Assessment, familiar: bool | None) -> None:
+    reviewer = lifecycle.reviewer_of(task)
     if not reviewer.needs_judge:
         _go_on_without_judge(task, familiar)
         return
-    is_spent = finding.outcome == Outcome.FAILED and _send_backs(task).count() >= MOST_SEND_BACKS
-    reason = f"It has sent this task back {MOST_SEND_BACKS} times already." if is_spent else finding.reason
-    assessment = _record(task, output, finding, reason)
+    is_spent = assessment.outcome == Outcome.FAILED and _send_backs(task).count() >= MOST_SEND_BACKS
+    if is_spent:
+        assessment.reason = f"It has sent this task back {MOST_SEND_BACKS} times already."
+    _record(task, output, assessment)
     try:
         with transaction.atomic():
-            if finding.outcome == Outcome.PASSED:
+            if assessment.outcome == Outcome.PASSED:
                 _go_on_after_pass(task, assessment, reviewer, familiar)
-            elif finding.outcome == Outcome.FAILED and not is_spent:
-                _decide(output, Judgement(Verdict.Kind.REVISE, _note(finding)), finding.lesson)
+            elif assessment.outcome == Outcome.FAILED and not is_spent:
+                _decide(output, Judgement(Verdict.Kind.REVISE, _revision_note(assessment)), assessment.lesson)
             else:
-                ask_for_review(task, assessment.summary)
+                lifecycle.ask_for_review(task, assessment.summary)
     except (Refused, NotAllowed) as refusal:
         task.refresh_from_db()
         assessment.reason = str(refusal)
         assessment.save(update_fields=["reason"])
-        ask_for_review(task, assessment.summary)
+        lifecycle.ask_for_review(task, assessment.summary)
 
 
 def _go_on_after_pass(task: Task, assessment: Assessment, reviewer: Reviewer, familiar: bool | None) -> None:
@@ -173,39 +153,30 @@ def _go_on_after_pass(task: Task, assessment: Assessment, reviewer: Reviewer, fa
     if reviewer.is_sampled:
         screen(task, output, familiar)
     elif reviewer != Reviewer.JUDGE:
-        ask_for_review(task, f"{assessment.summary} {why_not_sampled(task)}".strip())
+        lifecycle.ask_for_review(task, f"{assessment.summary} {lifecycle.why_not_sampled(task)}".strip())
     elif reason := why_never_automatic(output):
         raise Refused(reason)
     else:
         _decide(output, Judgement(Verdict.Kind.APPROVE))
 
 
-def _record(task: Task, output: Output, finding: Finding, reason: str) -> Assessment:
-    assessment = Assessment.objects.create(
-        workspace_id=task.workspace_id,
-        output=output,
-        outcome=finding.outcome,
-        reason=reason,
-        checks=finding.checks,
-        model_name=finding.model_name,
+def _record(task: Task, output: Output, assessment: Assessment) -> None:
+    assessment.workspace_id, assessment.output, assessment.created_at = (
+        task.workspace_id,
+        output,
+        timezone.now(),
     )
-    append_event(
-        task,
-        Event.Kind.CHECKS,
-        assessment.summary,
-        by=SUPERVISOR,
-        version=output.version,
-        checks=finding.checks,
-    )
-    return assessment
+    assessment.save()
+    facts: dict[str, Any] = {"version": output.version, "checks": assessment.checks}
+    lifecycle.append_event(task, Event.Kind.CHECKS, assessment.summary, by=SUPERVISOR, **facts)
 
 
 def _decide(output: Output, judgement: Judgement, lesson: str = "") -> None:
     learn_from_judge(record_verdict(output, judgement, by=SUPERVISOR), lesson)
 
 
-def _note(finding: Finding) -> str:
-    unmet = [check for check in finding.checks if check["result"] == Result.UNMET]
+def _revision_note(assessment: Assessment) -> str:
+    unmet = [check for check in assessment.checks if check["result"] == Result.UNMET]
     return render_prompt("judging/revision", checks=unmet)[: limits.NOTE]
 
 
@@ -214,12 +185,12 @@ def _send_backs(task: Task) -> QuerySet[Verdict]:
 
 
 def _go_on_without_judge(task: Task, familiar: bool | None) -> None:
-    reviewer, output = reviewer_of(task), task.output
+    reviewer, output = lifecycle.reviewer_of(task), task.output
     if output and reviewer == Reviewer.SAMPLE:
         screen(task, output, familiar)
     elif output is None or reviewer != Reviewer.NOBODY:
-        ask_for_review(task)
+        lifecycle.ask_for_review(task)
     elif reason := why_never_automatic(output):
-        ask_for_review(task, reason)
+        lifecycle.ask_for_review(task, reason)
     else:
         pass_unreviewed(task, UNREVIEWED)

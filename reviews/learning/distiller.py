@@ -40,7 +40,7 @@ REPAIR_SECONDS = 15
 LESSON_CHARACTERS = 400
 EXCERPT = 3000
 CONTEXT_AROUND_EDIT = 60
-NEIGHBOURS = 6
+SIMILAR_LESSONS = 6
 WAITING_READ = 500
 LOCAL_MAX_TOKENS = 600
 # A cosine. A terse note and a fair rewording of it can be far apart.
@@ -52,7 +52,7 @@ _VALUE = re.compile(r"[\d./:@_%$€£¥]")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
-class _Answer(JsonFormat):
+class _LessonFormat(JsonFormat):
     """Providers that enforce a schema want every field required. From others, "contradicts" may be absent."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class _Answer(JsonFormat):
         self.schema = schema | {"required": list(kinds)}
 
 
-_ANSWER = _Answer()
+_LESSON_FORMAT = _LessonFormat()
 NOT_ANSWERING = "The model is not answering."
 UNUSABLE = "The model's wording did not match the feedback, so it was not used."
 NOTHING_GENERAL = "The model found nothing general in it."
@@ -136,20 +136,20 @@ def _distil(verdict: Verdict) -> None:
 def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     spans = differences(verdict.output.text, verdict.edited_output.text) if verdict.edited_output else []
     edits = _marked(spans)[:EXCERPT]
-    neighbours = _neighbours(verdict, verdict.own_words or edits)
+    similar = _similar_lessons(verdict, verdict.own_words or edits)
     question = render_prompt(
         "learning/verdict",
         mission=verdict.workspace.mission.text[:EXCERPT],
         task=task_text(verdict.task)[:EXCERPT],
         output=verdict.output.text[:EXCERPT],
-        lessons=[each.text for each in GivenMemory(verdict.workspace, verdict.task).lessons(neighbours)],
+        lessons=[each.text for each in GivenMemory(verdict.workspace, verdict.task).lessons(similar)],
         verdict=verdict.get_kind_display().lower(),
         edits=edits,
         note=verdict.own_words,
     )
     request = ChatRequest(
         (Message("system", render_prompt("learning/system")), Message("user", question)),
-        answer_format=_ANSWER,
+        answer_format=_LESSON_FORMAT,
         max_tokens=LOCAL_MAX_TOKENS if model.is_local else None,
     )
     meter = Meter(
@@ -159,20 +159,20 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     if completion.ending != Ending.COMPLETE:
         return None
     answer = json.loads(completion.text)
-    same_as, opposed = (_numbered(neighbours, answer.get(name, 0)) for name in ("same_as", "contradicts"))
+    same_as, opposed = (_numbered(similar, answer.get(name, 0)) for name in ("same_as", "contradicts"))
     lesson = tidy(answer["lesson"]) or (same_as.text if same_as else "")
     return _checked(verdict, Distilled(lesson, same_as, opposed), answer["quote"], spans)
 
 
-def _neighbours(verdict: Verdict, feedback: str) -> list[MemoryVersion]:
+def _similar_lessons(verdict: Verdict, feedback: str) -> list[MemoryVersion]:
     own = set(verdict.changes.values_list("item", flat=True))
-    in_use = search_lessons(verdict.workspace, feedback, NEIGHBOURS, without=own)
+    in_use = search_lessons(verdict.workspace, feedback, SIMILAR_LESSONS, without=own)
     items = comparable_in(verdict.workspace).filter(is_suggested=True).exclude(pk__in=own)
     waiting = [
         item.current for item in items.select_related("current").order_by("-created_at")[:WAITING_READ]
     ]
     scores = word_overlap(feedback, [lesson.text for lesson in waiting])
-    return in_use + [waiting[place] for place in (-scores).argsort(kind="stable")[:NEIGHBOURS]]
+    return in_use + [waiting[place] for place in (-scores).argsort(kind="stable")[:SIMILAR_LESSONS]]
 
 
 def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | None:
@@ -251,10 +251,6 @@ def _add_for_edit(verdict: Verdict, lesson: str) -> MemoryItem:
     MemoryItem.objects.filter(pk=added.item_id).change(created_at=verdict.created_at)
     added.item.created_at = verdict.created_at
     return added.item
-
-
-# Checks that a lesson which a model worded really says what the reviewer did. A false alarm or a miss costs
-# little: a note reaches the worker as the reviewer wrote it either way.
 
 
 def rewords(lesson: str, note: str, *, task: str) -> bool:

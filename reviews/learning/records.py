@@ -21,6 +21,7 @@ from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItemQuerySe
 from workspaces.memory.services import mark_kept, set_active
 from workspaces.models import Workspace, lock_workspace
 
+Action = MemoryChange.Action
 WINDOW = 500
 Recalled = Run.recalled.through
 LEAST_TASKS = 10
@@ -31,16 +32,14 @@ LEAST_RUNS = 100
 RUNS_READ = 2000
 COUNT_SECONDS = 300
 # Each says that somebody looked at the lesson and wants it.
-_VOUCHING = (MemoryChange.Action.KEEP, MemoryChange.Action.PIN, MemoryChange.Action.RESTORE)
+_KEEPING = (Action.KEEP, Action.PIN, Action.RESTORE)
+_TEACHING = (Action.ADD, Action.SUGGEST, Action.REINFORCE)
 
 Reason = Literal["bad_verdicts", "never_recalled"]
 
 
-# Where a lesson was used, and how those tasks fared beside the tasks that did not have it.
-
-
 @dataclass(frozen=True)
-class Use:
+class LessonUse:
     run: Run
     verdict: Verdict | None
     is_earlier_wording: bool
@@ -107,9 +106,8 @@ def evidence_in(workspace: Workspace) -> Evidence:
     wordings = MemoryVersion.objects.filter(
         pk__in=list(evidence.by_version), item__kind=MemoryItem.Kind.LESSON
     )
-    for version_id, item_id, source_task_id in wordings.order_by("id").values_list(
-        "id", "item", "item__source_task_id"
-    ):
+    origins = wordings.order_by("id").values_list("id", "item", "item__source_task_id")
+    for version_id, item_id, source_task_id in origins:
         evidence.origins[version_id] = item_id, source_task_id
         evidence.by_item[item_id] |= evidence.by_version[version_id]
     return evidence
@@ -118,11 +116,8 @@ def evidence_in(workspace: Workspace) -> Evidence:
 def runs_of(item: MemoryItem) -> QuerySet[Run]:
     """Newest first."""
     runs = Run.objects.filter(workspace=item.workspace_id, pk__in=_recalls_of(item).values("run"))
-    return (
-        runs.select_related("task")
-        .defer("draft", "task__brief", "task__criteria")
-        .order_by("-started_at", "id")
-    )
+    runs = runs.select_related("task").defer("draft", "task__brief", "task__criteria")
+    return runs.order_by("-started_at", "id")
 
 
 def count_runs(item: MemoryItem) -> int:
@@ -134,7 +129,7 @@ def _recalls_of(item: MemoryItem) -> QuerySet[Any]:
     return Recalled.objects.filter(memoryversion__in=list(item.versions.values_list("id", flat=True)))
 
 
-def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[Use]:
+def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[LessonUse]:
     """Each run with its last standing verdict."""
     standing = Verdict.objects.standing().filter(output__run__in=runs).order_by("seq")
     verdicts = {
@@ -143,25 +138,28 @@ def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[Use]:
     current = set(
         Recalled.objects.filter(run__in=runs, memoryversion=item.current_id).values_list("run", flat=True)
     )
-    return [Use(run, verdicts.get(run.id), run.id not in current) for run in runs]
+    return [LessonUse(run, verdicts.get(run.id), run.id not in current) for run in runs]
 
 
-def taught_in(task: Task) -> defaultdict[int, list[MemoryItem]]:
-    """What each standing verdict made or strengthened, by its place in the transcript."""
-    teaching = (MemoryChange.Action.ADD, MemoryChange.Action.SUGGEST, MemoryChange.Action.REINFORCE)
+def with_teachings(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, list[MemoryChange]]]:
+    """Pair each verdict with a change for each memory item that it made, suggested or strengthened."""
     links = Verdict.changes.through.objects.filter(
-        verdict__task=task,
-        verdict__undone_at=None,
-        memorychange__action__in=teaching,
+        verdict__in=verdicts,
         memorychange__undone_at=None,
         memorychange__item__joined_to=None,
+        memorychange__action__in=_TEACHING,
     )
-    pairs = list(links.order_by("id").values_list("verdict__seq", "memorychange__item"))
-    items = MemoryItem.objects.select_related("current").in_bulk([item_id for _, item_id in pairs])
-    taught = defaultdict(list)
-    for seq, item_id in pairs:
-        taught[seq].append(items[item_id])
-    return taught
+    words = "memorychange__item__current"
+    taught: defaultdict[str, dict[str, MemoryChange]] = defaultdict(dict)
+    for link in links.select_related(words).defer(f"{words}__embedding").order_by("memorychange"):
+        taught[link.verdict_id].setdefault(link.memorychange.item_id, link.memorychange)
+    return [(verdict, list(taught[verdict.id].values())) for verdict in verdicts]
+
+
+def taught_in(task: Task) -> dict[int, list[MemoryItem]]:
+    """Return what each standing verdict made or strengthened, by its place in the transcript."""
+    pairs = with_teachings(list(task.verdicts.filter(undone_at=None).only("seq", "task")))
+    return {verdict.seq: [change.item for change in changes] for verdict, changes in pairs if changes}
 
 
 def _first_verdicts(workspace: Workspace) -> QuerySet[Verdict]:
@@ -171,41 +169,33 @@ def _first_verdicts(workspace: Workspace) -> QuerySet[Verdict]:
     return counted.filter(~Exists(earlier), workspace=workspace)
 
 
-# Offers to retire a lesson. They are worked out when asked for, and only somebody's answer acts on one.
-
-
 @dataclass(frozen=True)
-class Offer:
+class RetirementOffer:
     item: MemoryItem
     reason: Reason
     summary: str
 
 
-def offers_in(workspace: Workspace, evidence: Evidence | None = None) -> list[Offer]:
+def offers_in(workspace: Workspace) -> list[RetirementOffer]:
     """The strongest evidence first."""
-    vouched_at = _vouched_at(workspace)
-    harmful = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
-    return harmful + _never_recalled(workspace, workspace.memory.all(), vouched_at)
+    last_kept = _last_kept(workspace)
+    harmful = _with_bad_verdicts(workspace, evidence_in(workspace), last_kept)
+    return harmful + _never_recalled(workspace, workspace.memory.all(), last_kept)
 
 
 def count_offers(workspace: Workspace) -> int:
     """New verdicts may take some minutes to count. What somebody does to a lesson counts at once."""
-    answers = (
-        *_VOUCHING,
-        MemoryChange.Action.RETIRE,
-        MemoryChange.Action.REPLACED,
-        MemoryChange.Action.REWORD,
-    )
+    answers = (*_KEEPING, Action.RETIRE, Action.REPLACED, Action.REWORD)
     answered = MemoryChange.objects.filter(item__in=workspace.memory.lessons(), action__in=answers)
     last = answered.exclude(by_kind=ActorKind.SYSTEM).aggregate(last=Max("id"))["last"]
     key = f"offers:{workspace.id}:{last}"
     return cache.get_or_set(key, lambda: len(offers_in(workspace)), COUNT_SECONDS) or 0
 
 
-def offer_for(item: MemoryItem, evidence: Evidence | None = None) -> Offer | None:
-    workspace, vouched_at = item.workspace, _vouched_at(item.workspace)
-    offers = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), vouched_at)
-    offers += _never_recalled(workspace, workspace.memory.filter(pk=item.pk), vouched_at)
+def offer_for(item: MemoryItem, evidence: Evidence | None = None) -> RetirementOffer | None:
+    workspace, last_kept = item.workspace, _last_kept(item.workspace)
+    offers = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), last_kept)
+    offers += _never_recalled(workspace, workspace.memory.filter(pk=item.pk), last_kept)
     return next((offer for offer in offers if offer.item == item), None)
 
 
@@ -219,7 +209,7 @@ def dismiss_offer(item: MemoryItem, *, by: Actor) -> None:
     mark_kept(item, by=by, reason=_standing_offer(item, by).summary)
 
 
-def _standing_offer(item: MemoryItem, by: Actor) -> Offer:
+def _standing_offer(item: MemoryItem, by: Actor) -> RetirementOffer:
     by.require(Role.REVIEWER, item.workspace_id)
     lock_workspace(item.workspace_id)
     if offer := offer_for(item):
@@ -227,15 +217,15 @@ def _standing_offer(item: MemoryItem, by: Actor) -> Offer:
     raise Refused(f"This {item.kind} is not offered for retirement now.")
 
 
-def _vouched_at(workspace: Workspace) -> dict[str, datetime]:
+def _last_kept(workspace: Workspace) -> dict[str, datetime]:
     lessons = workspace.memory.lessons()
-    vouching = MemoryChange.objects.filter(item__in=lessons, action__in=_VOUCHING, undone_at=None)
+    vouching = MemoryChange.objects.filter(item__in=lessons, action__in=_KEEPING, undone_at=None)
     return dict(vouching.order_by().values_list("item").annotate(Max("created_at")))
 
 
 def _with_bad_verdicts(
-    workspace: Workspace, evidence: Evidence, vouched_at: dict[str, datetime]
-) -> list[Offer]:
+    workspace: Workspace, evidence: Evidence, last_kept: dict[str, datetime]
+) -> list[RetirementOffer]:
     # Wordings that were in the same tasks cannot be told apart, so they are one comparison.
     groups: dict[tuple[int, int], list[int]] = {}
     for version_id in evidence.origins:
@@ -251,12 +241,14 @@ def _with_bad_verdicts(
     offers = []
     for (with_it, without_it), version_id in suspects:
         if item := items.get(version_id):
-            since = vouched_at.get(item.id)
+            since = last_kept.get(item.id)
             comparison = evidence.between(
                 with_it & evidence.judged_after(since) if since else with_it, without_it
             )
             if _is_worse(comparison, most_chance):
-                offers.append(Offer(item, "bad_verdicts", _in_words(comparison, is_renewed=bool(since))))
+                offers.append(
+                    RetirementOffer(item, "bad_verdicts", _in_words(comparison, is_renewed=bool(since)))
+                )
     return offers
 
 
@@ -292,35 +284,30 @@ def _in_words(comparison: Comparison, *, is_renewed: bool) -> str:
 
 
 def _never_recalled(
-    workspace: Workspace, among: MemoryItemQuerySet, vouched_at: dict[str, datetime]
-) -> list[Offer]:
+    workspace: Workspace, among: MemoryItemQuerySet, last_kept: dict[str, datetime]
+) -> list[RetirementOffer]:
     # One step into the index for each wording. Asked whether a recall exists, PostgreSQL reads them all.
     following = Recalled.objects.filter(memoryversion__gte=OuterRef("pk")).order_by("memoryversion")
+    lessons = among.lessons().active()
     recalled = MemoryVersion.objects.filter(
-        item__in=among.lessons().active(), pk=Subquery(following.values("memoryversion")[:1])
+        item__in=lessons, pk=Subquery(following.values("memoryversion")[:1])
     )
-    unused = list(
-        among.lessons()
-        .active()
-        .exclude(pk__in=list(recalled.values_list("item", flat=True)))
-        .select_related("current")
-        .defer("current__embedding")
-        .order_by("created_at")
-    )
+    others = lessons.exclude(pk__in=list(recalled.values_list("item", flat=True)))
+    unused = list(others.select_related("current").defer("current__embedding").order_by("created_at"))
     if not unused:
         return []
     # A run that never asked for memory says nothing about one lesson.
     runs = workspace.runs.filter(Exists(Recalled.objects.filter(run=OuterRef("pk"))))
     latest = runs.filter(started_at__gt=unused[0].created_at).order_by("-started_at")[:RUNS_READ]
     starts = sorted(latest.values_list("started_at", flat=True))
-    accepted = MemoryChange.objects.filter(item__in=among.lessons(), action=MemoryChange.Action.ACCEPT)
+    accepted = MemoryChange.objects.filter(item__in=among.lessons(), action=Action.ACCEPT)
     accepted_at = dict(accepted.values_list("item", "created_at"))
     offers = []
     for item in unused:
         # A suggestion could not be recalled while it waited.
         made_at = accepted_at.get(item.id, item.created_at)
         missed = len(starts) - bisect_right(starts, made_at)
-        kept_at = vouched_at.get(item.id, made_at)
+        kept_at = last_kept.get(item.id, made_at)
         new = len(starts) - bisect_right(starts, kept_at)
         # Beyond the runs that were read, the time stands in for their number.
         is_older = missed == RUNS_READ
@@ -328,5 +315,5 @@ def _never_recalled(
         if new >= LEAST_RUNS and has_doubled:
             which = f"last {missed:,} runs" if is_older else f"{missed:,} runs since it was made"
             summary = f"None of the {which} was given it."
-            offers.append(Offer(item, "never_recalled", summary))
+            offers.append(RetirementOffer(item, "never_recalled", summary))
     return offers

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,23 +15,15 @@ from foundation.differences import differences
 from foundation.errors import Refused
 from foundation.signals import wake
 from foundation.text import sameness_key
-from reviews.models import Verdict, VerdictQuerySet
+from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.files.text import with_files
 from tasks.models import Event, Output, Task
 from tasks.privacy.masked_memory import identifiers_of
 from workspaces.memory import conflicts
+from workspaces.memory import services as memory
 from workspaces.memory.history import needs_approval
 from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
-from workspaces.memory.services import (
-    EXAMPLE_TASK_LIMIT,
-    add_example,
-    add_lesson,
-    decide_suggestion,
-    set_active,
-    suggest_lesson,
-    undo_change,
-)
 from workspaces.models import Workspace, lock_workspace
 
 Action = MemoryChange.Action
@@ -62,11 +54,11 @@ class Taught:
         return identifiers_of(self.item)
 
 
-def learn_from(verdict: Verdict, by: Actor) -> None:
+def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
     if not verdict.teaches:
         return
     _count_against_recalled(verdict, 1)
-    if verdict.approves:
+    if verdict.approves and not is_one_off(standing):
         _keep_example(verdict, by)
     if verdict.this_task_only or not (verdict.own_words or verdict.edited_output):
         return
@@ -79,8 +71,8 @@ def learn_from(verdict: Verdict, by: Actor) -> None:
 def learn_from_judge(verdict: Verdict, lesson: str) -> None:
     """The judge's words rest on untrusted output, so by default they wait for a person: a lesson as a
     suggestion, and an example until somebody confirms the approval."""
-    workspace = verdict.workspace
-    if verdict.approves and workspace.learns_from_judge:
+    standing = Verdict.objects.standing().filter(task=verdict.task_id)
+    if verdict.approves and verdict.workspace.learns_from_judge and not is_one_off(standing):
         _keep_example(verdict, SUPERVISOR)
     if lesson:
         _keep_judges_lesson(verdict, lesson)
@@ -93,14 +85,14 @@ def _keep_judges_lesson(verdict: Verdict, lesson: str) -> None:
     if same and not (same.item.is_suggested and needs_approval(workspace.id)):
         return
     if same or workspace.learns_from_judge:
-        change = add_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
-    elif (suggested := _suggest(verdict, lesson)) is None:
-        return
-    else:
-        change = suggested
-    verdict.changes.add(change)
-    if same:
-        join(verdict, change.item, same, SUPERVISOR)
+        change = memory.add_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
+        verdict.changes.add(change)
+        if same:
+            join(verdict, change.item, same, SUPERVISOR)
+    elif workspace.memory.filter(is_suggested=True, by_id=SUPERVISOR.id).count() < MOST_JUDGE_SUGGESTIONS:
+        with suppress(Refused):
+            item = memory.suggest_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
+            verdict.changes.add(item.changes.earliest("id"))
 
 
 def unlearn(verdict: Verdict, by: Actor) -> None:
@@ -109,9 +101,9 @@ def unlearn(verdict: Verdict, by: Actor) -> None:
     # A rewording is left: the lesson goes anyway, unless other verdicts have taught it in those words.
     for change in verdict.changes.filter(undone_at=None).order_by("-id"):
         if change.action in (Action.ADD, Action.REINFORCE, Action.ECHO):
-            undo_change(change, by=by)
+            memory.undo_change(change, by=by)
         elif change.action == Action.SUGGEST and change.item.is_suggested and change.item.times_taught == 1:
-            decide_suggestion(change.item, False, by=by)
+            memory.decide_suggestion(change.item, False, by=by)
 
 
 def taught_by(verdict: Verdict) -> list[Taught]:
@@ -127,37 +119,42 @@ def taught_by(verdict: Verdict) -> list[Taught]:
 
 
 @transaction.atomic
-def discard(verdict: Verdict, item: MemoryItem, *, by: Actor) -> None:
+def discard_taught(verdict: Verdict, item: MemoryItem, *, by: Actor) -> None:
     """Take back one thing that the verdict taught, and leave the verdict standing."""
     lock_workspace(verdict.workspace_id)
     change = verdict.changes.filter(item=item, undone_at=None).order_by("id").first()
     if change is None:
         raise Refused("This has already been discarded.")
     if change.action != Action.ADD:
-        undo_change(change, by=by)
+        memory.undo_change(change, by=by)
     elif change.item.is_suggested:
-        decide_suggestion(item, False, by=by)
+        memory.decide_suggestion(item, False, by=by)
     else:
-        set_active(item, False, by=by, reason="Discarded after the verdict")
+        memory.set_active(item, False, by=by, reason="Discarded after the verdict")
         conflicts.restore_replaced(item, by, Conflict.State.OLDER_KEPT)
 
 
-def approved_work_built_on(verdict: Verdict) -> Task | None:
-    later = _approvals_built_on(verdict.id, verdict.task_id).first()
-    return later.task if later else None
+def approval_built_on(verdict: Verdict) -> Verdict | None:
+    """Find an approval of another task whose worker was given what this verdict taught."""
+    added = MemoryChange.objects.filter(verdicts=verdict.id, action=Action.ADD).values("item")
+    # The judge approves within seconds, which would leave no time to undo anything.
+    approvals = Verdict.objects.standing().deliberate().approvals()
+    return approvals.filter(output__run__recalled__item__in=added).exclude(task=verdict.task_id).first()
 
 
-def is_one_off(verdict: Verdict) -> bool:
-    """Whether the output was shaped by a wish that the worker is not meant to learn."""
-    shaping = Verdict.objects.standing().filter(task=verdict.task_id).exclude(kind=Verdict.Kind.ESCALATE)
-    return shaping.filter(Q(this_task_only=True) | ~Q(cause=Verdict.Cause.WORKER)).exists()
+def is_one_off(standing: Iterable[Verdict]) -> bool:
+    """Whether a task's standing verdicts shaped its output by a wish that the worker is not to learn."""
+    shaping = (each for each in standing if each.kind != Verdict.Kind.ESCALATE)
+    return any(each.this_task_only or each.cause != Verdict.Cause.WORKER for each in shaping)
 
 
 def _task_with_messages(task: Task) -> str:
     """Without its files and later messages, an example would teach the worker to make such facts up."""
     text = with_files(task_text(task), task, EXAMPLE_FILE_CHARACTERS, is_quick=True)
     messages = Event.objects.filter(task=task.id, kind=Event.Kind.MESSAGE)
-    return "\n\n".join([text, *messages.exclude(text="").values_list("text", flat=True)])[:EXAMPLE_TASK_LIMIT]
+    return "\n\n".join([text, *messages.exclude(text="").values_list("text", flat=True)])[
+        : memory.EXAMPLE_TASK_LIMIT
+    ]
 
 
 def _count_against_recalled(verdict: Verdict, step: int) -> None:
@@ -170,45 +167,24 @@ def _count_against_recalled(verdict: Verdict, step: int) -> None:
 def _keep_example(verdict: Verdict, by: Actor) -> None:
     output = verdict.edited_output or verdict.output
     # A cut-off answer or a refusal may be acceptable once, but must not be imitated.
-    if not output.is_complete or is_one_off(verdict):
+    if not output.is_complete:
         return
     # Refused where examples are off, or the output's shape has changed since it was written.
     with suppress(Refused):
-        task = verdict.task
-        verdict.changes.add(
-            add_example(task.workspace, _task_with_messages(task), output.text, by=by, task_id=task.id)
-        )
+        task, text = verdict.task, _task_with_messages(verdict.task)
+        verdict.changes.add(memory.add_example(task.workspace, text, output.text, by=by, task_id=task.id))
 
 
 def _keep_note(verdict: Verdict, by: Actor) -> MemoryItem:
     workspace = verdict.task.workspace
     same = same_words(verdict.own_words, comparable_in(workspace))
-    added = add_lesson(workspace, verdict.own_words, by=by, task_id=verdict.task_id, is_provisional=True)
+    added = memory.add_lesson(
+        workspace, verdict.own_words, by=by, task_id=verdict.task_id, is_provisional=True
+    )
     verdict.changes.add(added)
     if same:
         join(verdict, added.item, same, by)
     return added.item
-
-
-def _suggest(verdict: Verdict, lesson: str) -> MemoryChange | None:
-    workspace = verdict.workspace
-    if workspace.memory.filter(is_suggested=True, by_id=SUPERVISOR.id).count() < MOST_JUDGE_SUGGESTIONS:
-        with suppress(Refused):
-            item = suggest_lesson(workspace, lesson, by=SUPERVISOR, task_id=verdict.task_id)
-            return item.changes.earliest("id")
-    return None
-
-
-def _approvals_built_on(verdict_id: str, task_id: str) -> VerdictQuerySet:
-    added = MemoryChange.objects.filter(verdicts=verdict_id, action=Action.ADD).values("item")
-    # The judge approves within seconds, which would leave no time to undo anything.
-    approvals = (
-        Verdict.objects.standing().deliberate().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
-    )
-    return approvals.filter(output__run__recalled__item__in=added).exclude(task=task_id)
-
-
-# Reviewers' notes: their own words apart from what they quote, and the notes worth offering again.
 
 
 def without_quotes(note: str, outputs: Sequence[Output]) -> str:
@@ -216,10 +192,10 @@ def without_quotes(note: str, outputs: Sequence[Output]) -> str:
     A quotation is the worker's untrusted text and may hold a customer's details: no lesson may keep it."""
     if not _MARKED_LINE.search(note):
         return note
-    sources = [_squeezed(text) for output in outputs for text in _readings(output)]
+    sources = [_without_spaces(text) for output in outputs for text in _copyable_texts(output)]
 
     def unless_quoted(line: re.Match[str]) -> str:
-        passage = _squeezed(line[1]).strip(_AROUND_A_PASSAGE)
+        passage = _without_spaces(line[1]).strip(_AROUND_A_PASSAGE)
         return "" if any(passage in source for source in sources) else line[0]
 
     return re.sub(r"\n{3,}", "\n\n", _MARKED_LINE.sub(unless_quoted, note)).strip()
@@ -227,9 +203,13 @@ def without_quotes(note: str, outputs: Sequence[Output]) -> str:
 
 def usual_notes(workspace_id: str) -> list[str]:
     """The most frequent, then the most recent. Those meant for one task only are not offered for another."""
+    latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
+    verdicts = Verdict.objects.on_the_worker().filter(
+        pk__in=latest, kind__in=(Verdict.Kind.REVISE, Verdict.Kind.REJECT), this_task_only=False
+    )
     wordings: dict[str, str] = {}
     counts: Counter[str] = Counter()
-    for note in filter(None, _latest_notes(workspace_id)):
+    for note in filter(None, verdicts.values_list("own_words", flat=True)):
         key = sameness_key(note)
         wordings.setdefault(key, note)
         counts[key] += 1
@@ -237,7 +217,7 @@ def usual_notes(workspace_id: str) -> list[str]:
     return [wordings[key] for key in dict.fromkeys([*frequent, *wordings])][:MOST_OFFERED]
 
 
-def _readings(output: Output) -> Iterator[str]:
+def _copyable_texts(output: Output) -> Iterator[str]:
     """Yield each text from which a reviewer can copy: as written, as shown, and as a page compares it."""
     # Only a note that quotes gets here, so a worker process need not load the Markdown libraries.
     from foundation.pages.markdown import shown_text
@@ -249,19 +229,8 @@ def _readings(output: Output) -> Iterator[str]:
             yield "".join(span.text for span in differences(version.text, output.text))
 
 
-def _squeezed(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.casefold().split())
-
-
-def _latest_notes(workspace_id: str) -> QuerySet[Verdict, str]:
-    latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
-    verdicts = Verdict.objects.on_the_worker().filter(
-        pk__in=latest, kind__in=(Verdict.Kind.REVISE, Verdict.Kind.REJECT), this_task_only=False
-    )
-    return verdicts.values_list("own_words", flat=True)
-
-
-# Finds a new lesson's place among the old ones: it repeats one, or stands alone.
 
 
 def comparable_in(workspace: Workspace) -> QuerySet[MemoryItem]:

@@ -12,51 +12,19 @@ from django.views.decorators.http import require_POST
 from foundation.accounts.actors import Role
 from foundation.errors import Refused
 from foundation.llm.similarity.embeddings import lacks_runtime, unavailable_reason
+from foundation.pages import http
 from foundation.pages.forms import refusals_in
-from foundation.pages.http import (
-    Request,
-    back,
-    is_unchanged,
-    no_news,
-    number_in,
-    page_of,
-    parameter,
-    posted,
-    show,
-)
-from reviews.learning.records import (
-    LEAST_RUNS,
-    LEAST_TASKS,
-    WINDOW,
-    accept_offer,
-    count_offers,
-    count_runs,
-    dismiss_offer,
-    evidence_in,
-    offer_for,
-    offers_in,
-    runs_of,
-    uses_in,
-)
+from foundation.pages.http import Request, back, parameter, show
+from reviews.learning import records
 from reviews.models import Verdict
 from tasks.models import Task
 from tasks.privacy.masked_memory import identifiers_of, masked_wording
 from workspaces.forms import ExampleForm, LessonForm
-from workspaces.memory import conflicts
+from workspaces.memory import conflicts, services
 from workspaces.memory.conflicts import repeats_of
 from workspaces.memory.history import may_approve
 from workspaces.memory.models import MemoryItem
 from workspaces.memory.recall import is_too_long
-from workspaces.memory.services import (
-    add_example,
-    add_lesson,
-    amend,
-    decide_suggestion,
-    is_approved,
-    set_active,
-    set_pinned,
-    undo_change,
-)
 from workspaces.shortcuts import get_workspace
 
 PAGE_SIZE = 50
@@ -66,26 +34,29 @@ FEW_LESSONS = 50
 
 def memory(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
-    if is_unchanged(request, str(workspace.pulse)):
-        return no_news()
+    if http.is_unchanged(request, str(workspace.pulse)):
+        return http.no_news()
     shows_examples = parameter(request, "kind") == MemoryItem.Kind.EXAMPLE
-    form = (ExampleForm if shows_examples else LessonForm)(posted(request))
+    form = (ExampleForm if shows_examples else LessonForm)(http.posted(request))
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
             if shows_examples:
-                add_example(workspace, data["task"], data["output"], by=request.actor)
-            elif add_lesson(workspace, data["lesson"], by=request.actor).item.is_suggested:
+                services.add_example(workspace, data["task"], data["output"], by=request.actor)
+            elif services.add_lesson(workspace, data["lesson"], by=request.actor).item.is_suggested:
                 messages.success(request, "The lesson waits for an admin's approval.")
             return redirect(f"{request.path}?kind={'example' if shows_examples else 'lesson'}")
     items = workspace.memory.examples() if shows_examples else workspace.memory.lessons()
     status = parameter(request, "retired")
     items = items.filter(is_active=not status, is_suggested=status == "waiting", joined_to=None)
     items = items.mentioning(parameter(request, "q"))
-    page = page_of(request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE)
+    page = http.page_of(
+        request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE
+    )
     tasks = Task.objects.visible_to(request.actor).briefly().in_bulk([item.source_task_id for item in page])
     repeated = repeats_of(list(page))
     lessons = workspace.memory.lessons()
+    waiting = lessons.filter(is_active=False, is_suggested=True)
     counts_offers = not shows_examples and lessons.active().count() <= FEW_LESSONS
     context = {
         "workspace": workspace,
@@ -98,22 +69,22 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
         ],
         # A missing runtime is no passing fault, and the server has said so as it started.
         "recall_problem": "" if lacks_runtime() else unavailable_reason(),
-        "offer_count": len(offers_in(workspace)) if counts_offers else None,
-        "waiting_count": 0
-        if shows_examples or status
-        else lessons.filter(is_active=False, is_suggested=True).count(),
+        "offer_count": len(records.offers_in(workspace)) if counts_offers else None,
+        "waiting_count": 0 if shows_examples or status else waiting.count(),
     }
     return show(request, "reviews/learning/memory.html", context)
 
 
 def item_page(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    form = (LessonForm if item.is_lesson else ExampleForm)(posted(request), saved=lambda: _words_of(item))
+    form = (LessonForm if item.is_lesson else ExampleForm)(
+        http.posted(request), saved=lambda: _words_of(item)
+    )
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
             text, output = data.get("lesson") or data["task"], data.get("output")
-            amend(item, text=text, output=output, by=request.actor, check=form.check_version)
+            services.amend(item, text=text, output=output, by=request.actor, check=form.check_version)
             messages.success(request, f"Saved the {item.kind}.")
             return back(request, item)
     context: dict[str, Any] = {
@@ -123,24 +94,24 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         "masked_wording": masked_wording(item),
         "form": form,
         "task": Task.objects.visible_to(request.actor).briefly().filter(pk=item.source_task_id).first(),
-        "run_count": count_runs(item),
+        "run_count": records.count_runs(item),
         "shows_runs": parameter(request, "show") == "runs",
-        "window": WINDOW,
+        "window": records.WINDOW,
         "can_reword": _can_reword(request, item),
     }
     if item.is_lesson:
         context["conflicts"] = conflicts.conflicts_of([item])[item.id]
         context["repeated"] = repeats_of([item])[item.id]
-        evidence = evidence_in(item.workspace)
+        evidence = records.evidence_in(item.workspace)
         context["comparison"] = evidence.compare(item)
-        context["offer"] = offer_for(item, evidence)
+        context["offer"] = records.offer_for(item, evidence)
     if context["shows_runs"]:
-        context["page"] = page_of(request, runs_of(item), PAGE_SIZE)
-        context["uses"] = uses_in(list(context["page"]), item)
+        context["page"] = http.page_of(request, records.runs_of(item), PAGE_SIZE)
+        context["uses"] = records.uses_in(list(context["page"]), item)
     else:
         verdicts = Verdict.objects.select_related("task").defer("task__brief", "task__criteria")
         history = item.changes.select_related("version", "other__current").order_by("-id")
-        context["page"] = page_of(
+        context["page"] = http.page_of(
             request, history.prefetch_related(Prefetch("verdicts", verdicts)), PAGE_SIZE
         )
     return show(request, "reviews/learning/memory_item.html", context)
@@ -148,20 +119,20 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
 
 def offers(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
-    page = Paginator(offers_in(workspace), PAGE_SIZE).get_page(parameter(request, "page"))
+    page = Paginator(records.offers_in(workspace), PAGE_SIZE).get_page(parameter(request, "page"))
     context = {
         "workspace": workspace,
         "page": page,
-        "window": WINDOW,
-        "least_tasks": LEAST_TASKS,
-        "least_runs": LEAST_RUNS,
+        "window": records.WINDOW,
+        "least_tasks": records.LEAST_TASKS,
+        "least_runs": records.LEAST_RUNS,
     }
     return show(request, "reviews/learning/retirement_offers.html", context)
 
 
 def offer_count(request: Request, workspace_id: str) -> HttpResponse:
     workspace = get_workspace(request, workspace_id)
-    context = {"workspace": workspace, "offer_count": count_offers(workspace)}
+    context = {"workspace": workspace, "offer_count": records.count_offers(workspace)}
     return show(request, "reviews/learning/_memory_offer_count.html", context)
 
 
@@ -172,7 +143,7 @@ def settle_conflict(request: Request, item_id: str) -> HttpResponse:
     keep = next((choice for choice in get_args(conflicts.Keep) if choice in request.POST), None)
     if keep is None:
         raise Refused("Choose the newer lesson, the older one or both.")
-    conflicts.settle(item, keep, by=request.actor, version_id=number_in(request.POST[keep]))
+    conflicts.settle(item, keep, by=request.actor, version_id=http.number_in(request.POST[keep]))
     kept = {"new": "the newer lesson", "both": "both lessons", "old": "the older lesson"}
     messages.success(request, f"Kept {kept[keep]}.")
     return back(request, item)
@@ -182,10 +153,10 @@ def settle_conflict(request: Request, item_id: str) -> HttpResponse:
 def answer_offer(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
     if "retire" in request.POST:
-        accept_offer(item, by=request.actor)
+        records.accept_offer(item, by=request.actor)
         messages.success(request, "Retired the lesson.")
     else:
-        dismiss_offer(item, by=request.actor)
+        records.dismiss_offer(item, by=request.actor)
         messages.success(request, "Kept the lesson. Only new evidence brings the offer back.")
     return back(request, item)
 
@@ -193,14 +164,14 @@ def answer_offer(request: Request, item_id: str) -> HttpResponse:
 @require_POST
 def pin(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    set_pinned(item, "unpin" not in request.POST, by=request.actor)
+    services.set_pinned(item, "unpin" not in request.POST, by=request.actor)
     return back(request, item)
 
 
 @require_POST
 def retire(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    set_active(item, "restore" in request.POST, by=request.actor)
+    services.set_active(item, "restore" in request.POST, by=request.actor)
     done = f"{'Restored' if item.is_active else 'Retired'} the {item.kind}."
     messages.success(request, "The lesson waits for an admin's approval." if item.is_suggested else done)
     return back(request, item)
@@ -209,15 +180,15 @@ def retire(request: Request, item_id: str) -> HttpResponse:
 @require_POST
 def decide(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    seen = number_in(request.POST.get("accept", ""))
-    decide_suggestion(item, "accept" in request.POST, by=request.actor, version_id=seen)
+    seen = http.number_in(request.POST.get("accept", ""))
+    services.decide_suggestion(item, "accept" in request.POST, by=request.actor, version_id=seen)
     return back(request, item)
 
 
 @require_POST
 def undo(request: Request, item_id: str, change_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    undo_change(get_object_or_404(item.changes, pk=change_id), by=request.actor)
+    services.undo_change(get_object_or_404(item.changes, pk=change_id), by=request.actor)
     return redirect(item)
 
 
@@ -227,7 +198,7 @@ def _words_of(item: MemoryItem) -> dict[str, str]:
 
 
 def _can_reword(request: Request, item: MemoryItem) -> bool:
-    has_right = not is_approved(item) or may_approve(item.workspace_id, request.actor)
+    has_right = not services.is_approved(item) or may_approve(item.workspace_id, request.actor)
     return request.actor.is_reviewer and has_right and not item.is_erased
 
 

@@ -14,7 +14,7 @@ from foundation.api.tools import Toolbox, Wait
 from foundation.errors import Refused
 from reviews.learning.api import MemoryInfo
 from reviews.models import Verdict
-from reviews.queue import batches, queries
+from reviews.queue import batches, services
 from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, borrowed_in
 from reviews.services import Judgement
 from tasks.models import Output, Task
@@ -162,7 +162,7 @@ def set_wait_limit(
 ) -> WaitLimitInfo:
     """Set how long a workspace's tasks may wait for a person before they are marked overdue."""
     workspace = workspace_of(agent, workspace_id)
-    queries.set_wait_limit(workspace, minutes, by=agent.actor)
+    services.set_wait_limit(workspace, minutes, by=agent.actor)
     return WaitLimitInfo(workspace_id=workspace.id, minutes=minutes or DEFAULT_MINUTES)
 
 

@@ -6,26 +6,18 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import transaction
 from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
-from foundation.accounts.actors import Actor, Role
-from foundation.accounts.models import audit
+from foundation.accounts.actors import Actor
 from foundation.database.prepared import prepared, totals
-from foundation.database.versions import VersionCheck, any_version
-from foundation.errors import Refused
 from tasks.models import Output, Task
 from tasks.privacy.leak_check import Borrowed, borrowed_by
-from workspaces.models import Need, NeedQuerySet, Skip, WaitLimit, Workspace, lock_workspace
+from workspaces.models import Need, NeedQuerySet, Skip, WaitLimit
 
 DEFAULT_MINUTES = 24 * 60
-MOST_MINUTES = 365 * 24 * 60
 Kind = Need.Kind
 TIMED = (Kind.REVIEW, Kind.ESCALATION, Kind.QUESTION, Kind.FAILURE, Kind.ASSIGNMENT)
-
-
-# Which tasks have waited too long for a person.
 
 
 @dataclass(frozen=True)
@@ -62,23 +54,6 @@ class WaitLimits:
         return min(filter(None, [ends, *due]), default=None)
 
 
-@transaction.atomic
-def set_wait_limit(
-    workspace: Workspace, minutes: int | None, *, by: Actor, check: VersionCheck = any_version
-) -> None:
-    """None brings back the default."""
-    by.require(Role.ADMIN, workspace.id)
-    if minutes is not None and not 1 <= minutes <= MOST_MINUTES:
-        raise Refused("The limit must be between one minute and 365 days.")
-    lock_workspace(workspace.id)
-    check()
-    if minutes is None:
-        WaitLimit.objects.filter(workspace=workspace).delete()
-    else:
-        WaitLimit(workspace=workspace, minutes=minutes).save()
-    audit(by, "set_wait_limit", workspace.id, minutes=minutes)
-
-
 def _groups(minutes: dict[str, int]) -> list[tuple[timedelta, Q]]:
     """Each limit, and the needs that are under it."""
     sharing = defaultdict(list)
@@ -103,9 +78,6 @@ def _soonest(
     ]
     needs = Need.objects.visible_to(actor).filter(kind__in=TIMED)
     return totals(needs, Min("reserved_until", filter=Q(reserved_until__gt=now)), *oldest_in_time)
-
-
-# What a list says beside a waiting task: who has it, whether you skipped it, whether it is overdue.
 
 
 @dataclass(frozen=True)

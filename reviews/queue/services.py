@@ -11,13 +11,15 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
+from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from tasks.models import Task
-from workspaces.models import Need, NeedQuerySet, Skip, Workspace, lock_workspace
+from workspaces.models import Need, NeedQuerySet, Skip, WaitLimit, Workspace, lock_workspace
 
 RESERVED_FOR = timedelta(minutes=5)
 # Each try that fails was lost to another reviewer.
 MOST_TRIES = 50
+MOST_MINUTES = 365 * 24 * 60
 
 
 def queue_of(actor: Actor) -> NeedQuerySet:
@@ -52,7 +54,7 @@ def reserve_next(queue: NeedQuerySet, *, by: Actor, after: int = 0, before: int 
     """A viewer is led to the same output, and reserves nothing."""
     for _ in range(MOST_TRIES):
         need = next_for(queue, by, after=after, before=before)
-        if need is None or not by.is_reviewer or _claim(need, _free_for(by), by):
+        if need is None or not by.is_reviewer or _claim(need, Need.objects.free_for(by), by):
             return need
     return None
 
@@ -62,7 +64,7 @@ def reserve(task_id: str, *, by: Actor, page_id: str) -> None:
     if not by.is_reviewer:
         return
     need = place_in_queue(task_id, by)
-    if not (need and _claim(need, _free_for(by), by, page_id)):
+    if not (need and _claim(need, Need.objects.free_for(by), by, page_id)):
         _release(_held_by(by), by)
 
 
@@ -86,6 +88,23 @@ def skip(task: Task, *, by: Actor) -> Need:
     return need
 
 
+@transaction.atomic
+def set_wait_limit(
+    workspace: Workspace, minutes: int | None, *, by: Actor, check: VersionCheck = any_version
+) -> None:
+    """None brings back the default."""
+    by.require(Role.ADMIN, workspace.id)
+    if minutes is not None and not 1 <= minutes <= MOST_MINUTES:
+        raise Refused("The limit must be between one minute and 365 days.")
+    lock_workspace(workspace.id)
+    check()
+    if minutes is None:
+        WaitLimit.objects.filter(workspace=workspace).delete()
+    else:
+        WaitLimit(workspace=workspace, minutes=minutes).save()
+    audit(by, "set_wait_limit", workspace.id, minutes=minutes)
+
+
 def _need_of(task: Task, by: Actor) -> Need:
     by.require(Role.REVIEWER, task.workspace_id)
     if need := place_in_queue(task.id, by):
@@ -94,7 +113,7 @@ def _need_of(task: Task, by: Actor) -> Need:
 
 
 def _held_by(actor: Actor) -> list[Need]:
-    return list(Need.objects.reserved(timezone.now()).filter(reserved_by_id=actor.id))
+    return list(Need.objects.reserved().filter(reserved_by_id=actor.id))
 
 
 def _claim(need: Need, among: NeedQuerySet, by: Actor, page_id: str = "") -> bool:
@@ -122,7 +141,3 @@ def _release(held: list[Need], by: Actor) -> None:
 
 def _tell_pages(need: Need) -> None:
     Workspace.objects.filter(pk=str(need.workspace_id)).touch()
-
-
-def _free_for(actor: Actor) -> NeedQuerySet:
-    return Need.objects.free_for(actor, timezone.now())

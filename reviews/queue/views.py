@@ -19,8 +19,7 @@ from reviews.forms import BatchForm, WaitLimitForm
 from reviews.learning.services import usual_notes
 from reviews.models import Batch
 from reviews.queue import batches, services
-from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, marks_of, set_wait_limit
-from reviews.queue.services import queue_of
+from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, marks_of
 from reviews.shortcuts import SHOWN_FOR, filtered, url_within
 from tasks.models import Output, Task
 from tasks.shortcuts import get_task
@@ -79,7 +78,7 @@ def _selected(request: Request) -> list[Output]:
 
 def _rows(request: Request) -> dict[str, Any]:
     limits = WaitLimits.seen_by(request.actor)
-    queue = filtered(request, queue_of(request.actor), limits)
+    queue = filtered(request, services.queue_of(request.actor), limits)
     if words := parameter(request, "q"):
         waiting = Task.objects.visible_to(request.actor).filter(state__in=AWAITING_VERDICT)
         queue = queue.filter(subject_id__in=waiting.mentioning(words).values("id"))
@@ -163,7 +162,7 @@ def wait_limits(request: Request) -> HttpResponse:
     if request.method == "POST":
         workspace = posted_workspace(request)
         form = WaitLimitForm(request.POST, saved=lambda: _saved_limit(request, workspace))
-        set_wait_limit(workspace, form.minutes(), by=request.actor, check=form.check_version)
+        services.set_wait_limit(workspace, form.minutes(), by=request.actor, check=form.check_version)
         messages.success(request, f"Saved for {workspace}.")
         return redirect("wait_limits")
     limits = WaitLimits.seen_by(request.actor)

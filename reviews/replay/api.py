@@ -14,7 +14,7 @@ from foundation.api.tools import Toolbox
 from foundation.llm.models import ChatModel
 from reviews.replay import services
 from reviews.replay.models import Replay, Variant
-from reviews.replay.plans import MOST_TASKS, USUAL_TASKS, Wish, estimate_of, plan_replay
+from reviews.replay.plans import MOST_TASKS, USUAL_TASKS, ReplayOptions, estimate_of, plan_replay
 from reviews.replay.reports import CRITERIA, Cell, Column, progress_of, report_of
 from tasks.models import Task
 from workspaces.models import Workspace
@@ -164,8 +164,8 @@ def estimate_replay(
     """Get the calls, tokens and money that startReplay is expected to take with the same arguments. It goes
     by the sizes of the texts, so a model that reasons or retries takes more."""
     workspace = workspace_of(agent, workspace_id)
-    wish = _wish(workspace, variants, tasks, judged, stand_in_model_id)
-    plan = plan_replay(workspace, wish, by=agent.actor)
+    options = _options(workspace, variants, tasks, judged, stand_in_model_id)
+    plan = plan_replay(workspace, options, by=agent.actor)
     return ReplayEstimate.read(estimate_of(plan), why_unjudged=plan.replay.why_unjudged or None)
 
 
@@ -182,8 +182,8 @@ def start_replay(
     and under each variant. It changes nothing in the workspace, but spends from its budget, so call
     estimateReplay first. Follow it with getReplay."""
     workspace = workspace_of(agent, workspace_id)
-    wish = _wish(workspace, variants, tasks, judged, stand_in_model_id)
-    return OneReplay(replay=_replay_info(services.start_replay(workspace, wish, by=agent.actor)))
+    options = _options(workspace, variants, tasks, judged, stand_in_model_id)
+    return OneReplay(replay=_replay_info(services.start_replay(workspace, options, by=agent.actor)))
 
 
 @tools.tool(read_only=True)
@@ -238,9 +238,11 @@ def _optional(rows: QuerySet[M], row_id: str, noun: str, advice: str) -> M | Non
     return found(rows, row_id, noun, advice) if row_id else None
 
 
-def _wish(workspace: Workspace, variants: Variants, tasks: int, is_judged: bool, stand_in_id: str) -> Wish:
+def _options(
+    workspace: Workspace, variants: Variants, tasks: int, is_judged: bool, stand_in_id: str
+) -> ReplayOptions:
     lessons, models = workspace.memory.lessons(), ChatModel.objects.all()
-    return Wish(
+    return ReplayOptions(
         without_memory=variants.without_memory,
         lesson=_optional(
             lessons, variants.without_lesson_id, "lesson", "Use the id of one of this workspace's."

@@ -10,7 +10,7 @@ from foundation import limits
 from foundation.llm.models import ChatModel
 from foundation.pages.forms import long_text
 from foundation.text import one_line, storable
-from reviews.replay.plans import MOST_TASKS, NEEDS_STAND_IN, USUAL_TASKS, Wish, find_judge
+from reviews.replay.plans import MOST_TASKS, NEEDS_STAND_IN, USUAL_TASKS, ReplayOptions, find_judge
 from workspaces.memory.models import MemoryItem
 from workspaces.models import Workspace
 
@@ -62,11 +62,11 @@ class ReplayForm(forms.Form):
         self.fields["is_judged"].label = f"Have {judge or 'a model'} check each output against its criteria"
         self.fields["is_judged"].help_text = why_not and f"This will be left out. {why_not}"
 
-    def wish(self) -> Wish:
+    def options(self) -> ReplayOptions:
         values: dict[str, Any] = self.cleaned_data | {
             "lesson": self._lessons.get(self.cleaned_data["lesson"])
         }
-        return Wish(**values)
+        return ReplayOptions(**values)
 
     def mark(self) -> str:
         """Tells whether an estimate was made for these very choices."""

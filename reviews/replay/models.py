@@ -17,7 +17,7 @@ from workspaces.models import Mission, Workspace
 from workspaces.shapes import Shape, ShapeKind
 
 
-class Replays(models.QuerySet["Replay"]):
+class ReplayQuerySet(models.QuerySet["Replay"]):
     def visible_to(self, actor: Actor) -> Self:
         return self.filter(actor.scope())
 
@@ -50,7 +50,7 @@ class Replay(Identified, Signed):
     resume_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
 
-    objects = Replays.as_manager()
+    objects = ReplayQuerySet.as_manager()
 
     class Meta:
         ordering = ["-created_at"]
@@ -111,7 +111,7 @@ class Variant(Identified):
         return "Stand-in setup" if self.is_baseline and self.replay.is_stand_in else self.get_kind_display()
 
 
-class Trials(models.QuerySet["Trial"]):
+class TrialQuerySet(models.QuerySet["Trial"]):
     def open(self) -> Self:
         return self.filter(due_at__isnull=False)
 
@@ -164,7 +164,7 @@ class Trial(models.Model):
     spent_dollars = models.DecimalField(max_digits=18, decimal_places=8, default=Decimal(0))
     unpriced_calls = models.PositiveIntegerField(default=0)
 
-    objects = Trials.as_manager()
+    objects = TrialQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]

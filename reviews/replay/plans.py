@@ -10,7 +10,7 @@ from django.db.models import OuterRef, Subquery
 from django.db.models.functions import Coalesce
 
 from foundation import limits
-from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused, checked_text
 from foundation.llm.budgets.spend import cost_of
 from foundation.llm.models import Budget, ChatModel, ModelCall
@@ -51,7 +51,7 @@ TOKENS_A_CHECK = 60
 
 
 @dataclass(frozen=True)
-class Wish:
+class ReplayOptions:
     """Each of the first four that is given makes one variant."""
 
     without_memory: bool = False
@@ -64,18 +64,18 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReplayPlan:
     replay: Replay
     # The baseline is first.
     variants: list[Variant]
     approved: list[Output]
 
 
-def plan_replay(workspace: Workspace, wish: Wish, *, by: Actor) -> Plan:
+def plan_replay(workspace: Workspace, options: ReplayOptions, *, by: Actor) -> ReplayPlan:
     by.require(Role.VIEWER, workspace.id)
     if workspace.archived_at:
         raise Refused("This workspace is archived. Restore it first.")
-    if not 1 <= wish.tasks <= MOST_TASKS:
+    if not 1 <= options.tasks <= MOST_TASKS:
         raise Refused(f"Choose from 1 to {MOST_TASKS} tasks.", field="tasks")
     replay = Replay(
         workspace=workspace,
@@ -85,13 +85,13 @@ def plan_replay(workspace: Workspace, wish: Wish, *, by: Actor) -> Plan:
         is_stand_in=workspace.is_external,
         **by.signature,
     )
-    variants = _variants(replay, wish)
-    if not (approved := sample(workspace, wish.tasks)):
+    variants = _variants(replay, options)
+    if not (approved := sample(workspace, options.tasks)):
         raise Refused(NO_TASKS)
     replay.task_count = len(approved)
-    replay.judge, replay.why_unjudged = find_judge() if wish.is_judged else (None, "It was not asked for.")
+    replay.judge, replay.why_unjudged = find_judge() if options.is_judged else (None, "It was not asked for.")
     replay.judge_name = str(replay.judge or "")
-    return Plan(replay, variants, approved)
+    return ReplayPlan(replay, variants, approved)
 
 
 def find_judge() -> tuple[ChatModel | None, str]:
@@ -106,43 +106,43 @@ def find_judge() -> tuple[ChatModel | None, str]:
     return model, ""
 
 
-def mark_of(model: ChatModel) -> str:
+def fingerprint_of(model: ChatModel) -> str:
     return sha256(f"{model.id} {model.name} {model.base_url}".encode()).hexdigest()
 
 
-def _variants(replay: Replay, wish: Wish) -> list[Variant]:
+def _variants(replay: Replay, options: ReplayOptions) -> list[Variant]:
     workspace = replay.workspace
-    usual = _baseline_model(workspace, wish)
+    usual = _baseline_model(workspace, options)
     variants = [Variant(kind=Kind.BASELINE)]
-    if wish.without_memory:
+    if options.without_memory:
         if not workspace.memory.active().exists():
             raise Refused("This workspace has no memory to leave out.", field="without_memory")
         variants.append(Variant(kind=Kind.NO_MEMORY))
-    if wish.lesson:
-        variants.append(Variant(kind=Kind.NO_LESSON, lesson=_in_use(workspace, wish.lesson).current))
-    if draft := checked_text(wish.mission, "mission", limits.MISSION, required=False):
+    if options.lesson:
+        variants.append(Variant(kind=Kind.NO_LESSON, lesson=_in_use(workspace, options.lesson).current))
+    if draft := checked_text(options.mission, "mission", limits.MISSION, required=False):
         if draft == replay.mission.text:
             raise Refused("The draft is the same as the present mission.", field="mission")
         variants.append(Variant(kind=Kind.MISSION, draft_mission=draft))
-    if wish.model:
-        if wish.model == usual:
+    if options.model:
+        if options.model == usual:
             raise Refused(f"The baseline runs on “{usual}” already. Choose another model.", field="model")
-        variants.append(Variant(kind=Kind.MODEL, model=_ready(wish.model, "model")))
+        variants.append(Variant(kind=Kind.MODEL, model=_ready(options.model, "model")))
     if len(variants) == 1:
         raise Refused("Choose at least one variant to compare with the present setup.")
     for position, variant in enumerate(variants):
         model = variant.model = variant.model or usual
         variant.replay, variant.position = replay, position
-        variant.model_name, variant.model_mark = str(model), mark_of(model)
+        variant.model_name, variant.model_mark = str(model), fingerprint_of(model)
     return variants
 
 
-def _baseline_model(workspace: Workspace, wish: Wish) -> ChatModel:
+def _baseline_model(workspace: Workspace, options: ReplayOptions) -> ChatModel:
     if workspace.is_external:
-        if wish.stand_in is None:
+        if options.stand_in is None:
             raise Refused(NEEDS_STAND_IN, field="stand_in")
-        return _ready(wish.stand_in, "stand_in")
-    if wish.stand_in:
+        return _ready(options.stand_in, "stand_in")
+    if options.stand_in:
         raise Refused("Only a workspace with an outside agent takes a stand-in.", field="stand_in")
     if (model := workspace.model_in_use) is None:
         raise Refused("This workspace has no model yet. An admin must choose one first.")
@@ -161,9 +161,6 @@ def _ready(model: ChatModel, field: str | None) -> ChatModel:
     return model
 
 
-# Chooses the tasks of a replay.
-
-
 def approvals(workspace: Workspace) -> VerdictQuerySet:
     """By people, of outputs that can still be compared with."""
     comparable = Task.objects.filter(
@@ -175,11 +172,10 @@ def approvals(workspace: Workspace) -> VerdictQuerySet:
     )
     # Given a join, PostgreSQL expects one match and reads every task to find it.
     verdicts = Verdict.objects.standing().alias(current=Subquery(comparable.order_by().values("output")))
-    return verdicts.filter(
-        current=Coalesce("edited_output", "output"),
-        workspace=workspace,
-        by_kind=ActorKind.PERSON,
-        kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT),
+    return (
+        verdicts.by_people()
+        .approvals()
+        .filter(current=Coalesce("edited_output", "output"), workspace=workspace)
     )
 
 
@@ -202,18 +198,15 @@ def sample(workspace: Workspace, count: int) -> list[Output]:
 
 
 def _fits(output: Output, answer_format: AnswerFormat | None) -> bool:
-    """The choices or the schema may have changed since it was approved."""
+    """Whether it still has the shape, whose choices or schema may have changed since it was approved."""
     try:
         return bool(answer_format.read(output.text) if answer_format else output.text)
     except InvalidAnswer:
         return False
 
 
-# What a replay is expected to take, from the sizes of its texts. No model is asked.
-
-
 @dataclass(frozen=True)
-class Line:
+class CostLine:
     label: str
     model: ChatModel
     calls: int
@@ -225,7 +218,7 @@ class Line:
 @dataclass(frozen=True)
 class Estimate:
     tasks: int
-    lines: list[Line]
+    lines: list[CostLine]
     warnings: list[str]
 
     @property
@@ -245,7 +238,7 @@ class Estimate:
         return None if any(line.dollars is None for line in self.lines) else self.known_dollars
 
 
-def estimate_of(plan: Plan) -> Estimate:
+def estimate_of(plan: ReplayPlan) -> Estimate:
     replay, count = plan.replay, len(plan.approved)
     task = fmean(estimate_tokens(task_text(output.task)) for output in plan.approved)
     answer = fmean(estimate_tokens(output.text) for output in plan.approved)
@@ -267,11 +260,11 @@ def estimate_of(plan: Plan) -> Estimate:
     return estimate
 
 
-def _line(label: str, model: ChatModel, calls: int, prompt: float, answer: float) -> Line:
+def _line(label: str, model: ChatModel, calls: int, prompt: float, answer: float) -> CostLine:
     usage = Usage(round(prompt), round(answer), 0)
     each = cost_of(usage, model)
     tokens = calls * (usage.input_tokens + usage.output_tokens)
-    return Line(label, model, calls, tokens, None if each is None else calls * each)
+    return CostLine(label, model, calls, tokens, None if each is None else calls * each)
 
 
 def _instruction_tokens(variant: Variant, model: ChatModel) -> int:
@@ -302,7 +295,7 @@ def _sizes(items: MemoryItemQuerySet, count: int) -> Sequence[int]:
     ]
 
 
-def _warnings(plan: Plan, estimate: Estimate) -> list[str]:
+def _warnings(plan: ReplayPlan, estimate: Estimate) -> list[str]:
     workspace, warnings = plan.replay.workspace, []
     if estimate.tasks < (fewest := fewest_tasks(len(plan.variants) - 1)):
         warnings.append(f"With fewer than {fewest} tasks, no difference can be clear.")

@@ -6,16 +6,9 @@ from decimal import Decimal
 from django.db.models import Count, Q, Sum
 
 from foundation.llm.budgets.spend import Spend
+from reviews.replay import statistics
 from reviews.replay.models import Replay, Trial, Variant
-from reviews.replay.statistics import (
-    DEFINITIONS,
-    Difference,
-    Direction,
-    Interval,
-    difference,
-    fewest_tasks,
-    mean_of,
-)
+from reviews.replay.statistics import Difference, Direction, Interval
 
 
 @dataclass(frozen=True)
@@ -96,7 +89,7 @@ class Report:
 
     @property
     def definition(self) -> str:
-        return DEFINITIONS[self.replay.shape.kind]
+        return statistics.DEFINITIONS[self.replay.shape.kind]
 
     @property
     def winner(self) -> Column | None:
@@ -122,7 +115,7 @@ class Report:
         if any(each.closeness.is_worse or each.closeness.is_incomplete for each in others):
             findings = "; ".join(f"“{each.variant.label}”: {each.closeness.finding}" for each in others)
             return f"No variant is clearly closer than the baseline. {findings}."
-        if self.replay.task_count < (fewest := fewest_tasks(len(others))):
+        if self.replay.task_count < (fewest := statistics.fewest_tasks(len(others))):
             return f"No clear difference. It takes at least {fewest} tasks to show one."
         return "No clear difference in closeness to the approved outputs."
 
@@ -143,10 +136,10 @@ def report_of(replay: Replay) -> Report:
         own, change = figures(variant, measure), None
         if not variant.is_baseline:
             usual = figures(variants[0], measure)
-            change = difference(own, usual, variants=len(variants) - 1, is_share=measure.is_share)
+            change = statistics.difference(own, usual, variants=len(variants) - 1, is_share=measure.is_share)
         if change and replay.state != Replay.State.FINISHED:
             change = Difference(change.interval, Direction.INCOMPLETE)
-        return Cell(measure, mean_of(own, is_share=measure.is_share), change)
+        return Cell(measure, statistics.mean_of(own, is_share=measure.is_share), change)
 
     columns = []
     for variant in variants:
@@ -167,9 +160,6 @@ def _gain(column: Column) -> float:
     return column.closeness.difference.interval.mean if column.closeness.difference else 0
 
 
-# How far a replay is, and what it has spent.
-
-
 @dataclass(frozen=True)
 class Progress:
     ended: int
@@ -180,20 +170,16 @@ class Progress:
 
 
 def progress_of(replay: Replay) -> Progress:
-    totals = replay.trials.aggregate(
+    sums = replay.trials.aggregate(
         ended=Count("id", filter=Q(due_at=None)),
         total=Count("id"),
-        all_calls=Sum("spent_calls", default=0),
+        calls=Sum("spent_calls", default=0),
         all_tokens=Sum("spent_tokens", default=0),
         dollars=Sum("spent_dollars", default=Decimal(0)),
         unpriced=Sum("unpriced_calls", default=0),
     )
-    spend = Spend(
-        totals["all_calls"], totals["all_tokens"], totals["dollars"], unpriced_calls=totals["unpriced"]
-    )
-    return Progress(
-        totals["ended"], totals["total"], spend, _why_waiting(replay) if replay.is_running else ""
-    )
+    spend = Spend(sums["calls"], sums["all_tokens"], sums["dollars"], unpriced_calls=sums["unpriced"])
+    return Progress(sums["ended"], sums["total"], spend, _why_waiting(replay) if replay.is_running else "")
 
 
 def _why_waiting(replay: Replay) -> str:

@@ -18,9 +18,9 @@ from foundation.llm.types import Failure, ModelError
 from foundation.observability.spans import Span
 from foundation.signals import wake
 from reviews.models import Verdict
-from reviews.replay.models import Replay, Trial, Trials, Variant
-from reviews.replay.plans import mark_of
-from reviews.replay.services import call_off, finish_if_over
+from reviews.replay.models import Replay, Trial, TrialQuerySet, Variant
+from reviews.replay.plans import fingerprint_of
+from reviews.replay.services import end_trials, finish_if_over
 from reviews.replay.trials import Fields, Interrupted, TrialMeter, answer, check
 from tasks.models import Run, Task
 from tasks.queue import ready_workspaces
@@ -88,7 +88,7 @@ def _try(trial: Trial, meter: TrialMeter | None) -> Fields | ModelError | None:
         if not ours(trial).exists():
             return None
         if meter is None or (
-            trial.state == State.PENDING and mark_of(meter.model) != trial.variant.model_mark
+            trial.state == State.PENDING and fingerprint_of(meter.model) != trial.variant.model_mark
         ):
             return ModelError(Failure.SETUP, "The model was changed or removed during the replay.")
         if trial.attempts > MAX_ATTEMPTS:
@@ -152,10 +152,10 @@ def _recover(trial: Trial, error: ModelError) -> None:
         _pause(trial.replay, error.retry_after or RETRY_SECONDS[trial.attempts - 1])
     elif trial.state == State.ANSWERED:
         ours(trial).update(state=State.DONE, due_at=None, note=f"Not judged. {error}")
-        _strike(trial, error)
+        _count_failure(trial, error)
     else:
         ours(trial).update(state=State.FAILED, due_at=None, note=str(error))
-        _strike(trial, error)
+        _count_failure(trial, error)
 
 
 def _pause(replay: Replay, seconds: float) -> None:
@@ -163,7 +163,7 @@ def _pause(replay: Replay, seconds: float) -> None:
     Replay.objects.filter(pk=replay.pk).update(resume_at=from_now(min(seconds, LONGEST_WAIT_SECONDS)))
 
 
-def _strike(trial: Trial, error: ModelError) -> None:
+def _count_failure(trial: Trial, error: ModelError) -> None:
     """Gives up on a model that keeps failing. A request that it refuses says nothing of the next."""
     if error.failure in (Failure.TOO_LONG, Failure.REJECTED):
         return
@@ -176,11 +176,11 @@ def _strike(trial: Trial, error: ModelError) -> None:
     if is_judge:
         reason = f"The judge, “{replay.judge_name}”, stopped working during the replay."
         Replay.objects.filter(pk=replay.pk).update(judge=None, why_unjudged=reason)
-        call_off(replay.trials.filter(state=State.ANSWERED), f"Not judged. {reason}")
+        end_trials(replay.trials.filter(state=State.ANSWERED), f"Not judged. {reason}")
     else:
         # Without the baseline, there is nothing to compare the others with.
         rest = replay.trials if trial.variant.is_baseline else trial.variant.trials
-        call_off(
+        end_trials(
             rest.filter(state=State.PENDING), f"Not run, since “{trial.variant.model_name}” was failing."
         )
 
@@ -192,10 +192,7 @@ def _set_strikes(trial: Trial, strikes: int) -> None:
         Variant.objects.filter(pk=trial.variant_id).update(strikes=strikes)
 
 
-# Which trial may run next. Real work always goes first.
-
-
-def due_trials() -> Trials:
+def due_trials() -> TrialQuerySet:
     return Trial.objects.filter(
         Q(replay__resume_at=None) | Q(replay__resume_at__lte=Now()),
         # A real task that waits for reserved room gets it before the next trial does.
@@ -216,7 +213,7 @@ def claim_next_trial(*, may_be_local: bool) -> Trial | None:
     return Trial.objects.select_related(*related).filter(pk=trial.pk, claims=trial.claims).first()
 
 
-def ours(trial: Trial) -> Trials:
+def ours(trial: Trial) -> TrialQuerySet:
     """Matches nothing once it is cancelled, erased, or taken over by another process."""
     return Trial.objects.open().filter(pk=trial.pk, claims=trial.claims, task__erased_at=None)
 
@@ -236,14 +233,13 @@ def local_model_is_wanted() -> bool:
     lessons = Verdict.objects.filter(distil_at__isnull=False, distil_note="")
     teacher = chosen_for(ModelCall.Purpose.LEARNING)
     if (
-        (lessons.exists() and teacher in local)
+        (teacher in local and lessons.exists())
         if teacher
         else lessons.filter(workspace__in=workspaces).exists()
     ):
         return True
-    return (
-        model_for(ModelCall.Purpose.JUDGING) in local and Task.objects.filter(judge_at__isnull=False).exists()
-    )
+    is_judge_local = model_for(ModelCall.Purpose.JUDGING) in local
+    return is_judge_local and Task.objects.filter(judge_at__isnull=False).exists()
 
 
 def sweep() -> None:

@@ -9,8 +9,8 @@ from foundation.database.leases import from_now
 from foundation.errors import Refused
 from foundation.llm.models import BudgetWait, ModelCall
 from foundation.signals import wake
-from reviews.replay.models import Replay, Trial, Trials, Variant
-from reviews.replay.plans import Wish, mark_of, plan_replay
+from reviews.replay.models import Replay, Trial, TrialQuerySet, Variant
+from reviews.replay.plans import ReplayOptions, fingerprint_of, plan_replay
 from reviews.replay.reports import report_of
 from workspaces.memory.services import set_active
 from workspaces.models import Workspace, lock_workspace
@@ -24,18 +24,15 @@ KEEPS_MEMORY = (
 )
 
 
-# Starting and ending a replay.
-
-
 @transaction.atomic
-def start_replay(workspace: Workspace, wish: Wish, *, by: Actor) -> Replay:
+def start_replay(workspace: Workspace, options: ReplayOptions, *, by: Actor) -> Replay:
     """For whoever may change the workspace's model: both spend money, and choose who reads its tasks."""
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
     workspace.refresh_from_db()
     if workspace.replays.running().exists():
         raise Refused("A replay is running in this workspace. Wait for it, or cancel it.")
-    plan = plan_replay(workspace, wish, by=by)
+    plan = plan_replay(workspace, options, by=by)
     plan.replay.save()
     Variant.objects.bulk_create(plan.variants)
     trials = []
@@ -46,13 +43,8 @@ def start_replay(workspace: Workspace, wish: Wish, *, by: Actor) -> Replay:
             trials.append(Trial(replay=plan.replay, variant=variant, task=output.task, approved=output))
     Trial.objects.bulk_create(trials)
     plan.replay.trials.update(due_at=from_now(0))
-    audit(
-        by,
-        "start_replay",
-        plan.replay.id,
-        tasks=len(plan.approved),
-        models=[each.model_id for each in plan.variants],
-    )
+    models = [each.model_id for each in plan.variants]
+    audit(by, "start_replay", plan.replay.id, tasks=len(plan.approved), models=models)
     wake("run_trials")
     return plan.replay
 
@@ -64,12 +56,12 @@ def cancel_replay(replay: Replay, *, by: Actor) -> None:
     replay.refresh_from_db()
     if not replay.is_running:
         raise Refused(f"This replay is {replay.state} already.")
-    call_off(replay.trials.all(), "The replay was cancelled.")
+    end_trials(replay.trials.all(), "The replay was cancelled.")
     _end(replay, Replay.State.CANCELLED)
     audit(by, "cancel_replay", replay.id)
 
 
-def call_off(trials: Trials, reason: str) -> None:
+def end_trials(trials: TrialQuerySet, reason: str) -> None:
     """Outputs that are written are kept. The caller holds the workspace's lock."""
     trials.open().filter(state=Trial.State.ANSWERED).update(state=Trial.State.DONE, due_at=None, note=reason)
     trials.open().update(state=Trial.State.SKIPPED, due_at=None, note=reason)
@@ -85,9 +77,6 @@ def _end(replay: Replay, state: Replay.State) -> None:
     Replay.objects.running().filter(pk=replay.pk).update(state=state, ended_at=timezone.now(), resume_at=None)
     BudgetWait.objects.filter(workspace_id=replay.workspace_id, purpose=ModelCall.Purpose.REPLAY).delete()
     replay.refresh_from_db()
-
-
-# Makes a variant the workspace's setup, through the operations that a person would use.
 
 
 @transaction.atomic
@@ -138,9 +127,11 @@ def _what_changed(variant: Variant) -> str:
     if workspace.shape != replay.shape or workspace.is_external != replay.is_stand_in:
         return "The workspace's output shape or runner has changed"
     usual, in_use = replay.variants.get(kind=Kind.BASELINE), workspace.model_in_use
-    if not replay.is_stand_in and (in_use is None or mark_of(in_use) != usual.model_mark):
+    if not replay.is_stand_in and (in_use is None or fingerprint_of(in_use) != usual.model_mark):
         return "The workspace's model has changed"
-    if variant.kind == Kind.MODEL and (variant.model is None or mark_of(variant.model) != variant.model_mark):
+    if variant.kind == Kind.MODEL and (
+        variant.model is None or fingerprint_of(variant.model) != variant.model_mark
+    ):
         return f"“{variant.model_name}” has been changed or removed"
     if variant.kind == Kind.NO_LESSON and not (
         variant.lesson and workspace.memory.active().filter(current=variant.lesson).exists()

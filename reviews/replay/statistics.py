@@ -39,9 +39,6 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORDS = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
 
 
-# Means and paired differences, with intervals that hold for small samples.
-
-
 @dataclass(frozen=True)
 class Interval:
     mean: float
@@ -138,9 +135,6 @@ def _subsets(count: int) -> Floats:
         members = np.random.default_rng(0).integers(2, size=(SUBSETS, count))
         members = members[members.any(axis=1)]
     return np.asarray(members / members.sum(axis=1, keepdims=True), dtype=np.float64)
-
-
-# How near an output is to the approved one, from 0 to 1.
 
 
 def closeness(kind: ShapeKind, output: str, approved: str) -> float:

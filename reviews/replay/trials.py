@@ -44,7 +44,8 @@ WORDS_SEARCHED = 3
 LOOK_SECONDS = 0.5
 
 
-# Follows the built-in agent through a trial, in memory, and writes nothing into its task.
+class Interrupted(Exception):
+    """The trial is no longer ours, or real work needs its model."""
 
 
 class TrialMeter(Meter):
@@ -81,7 +82,53 @@ class TrialMeter(Meter):
         self._looked_at = time.monotonic()
 
 
-# A trial's two steps, the answer and its check. Each returns the fields to store, and raises ModelError.
+class TrialJournal:
+    def __init__(self, meter: TrialMeter, opening: Sequence[Message]) -> None:
+        self.meter = meter
+        self.outcome: FinalAnswer | Question | None = None
+        self.turns = 0
+        self._messages = list(opening)
+        self._long_results: list[str] = []
+
+    @property
+    def tokens(self) -> int:
+        return self.meter.tokens
+
+    def conversation(self) -> list[Message]:
+        return list(self._messages)
+
+    def open_calls(self) -> list[ToolCall]:
+        return []
+
+    def record_reasoning(self, reasoning: str) -> None:
+        """A trial keeps only its output."""
+
+    def record_calls(self, reply: Message) -> None:
+        self.turns += 1
+        self._messages.append(reply)
+
+    def seek_permission(self, uses: Sequence[ToolUse]) -> None:
+        """A tool that would need it has been disarmed."""
+
+    def begin(self, use: ToolUse) -> calls.ToolResult | None:
+        return None
+
+    def record_result(self, call: ToolCall, result: calls.ToolResult) -> None:
+        self._messages.append(Message("tool", result.text, tool_call_id=call.id))
+
+    def keep_long_result(self, text: str) -> int:
+        self._long_results.append(text)
+        return len(self._long_results)
+
+    def long_result_numbers(self) -> list[int]:
+        return list(range(1, len(self._long_results) + 1))
+
+    def long_result(self, number: int) -> str:
+        return self._long_results[number - 1]
+
+    def finish(self, outcome: FinalAnswer | Question) -> bool:
+        self.outcome = outcome
+        return True
 
 
 def answer(trial: Trial, meter: TrialMeter) -> Fields:
@@ -166,9 +213,6 @@ def _unanswered(trial: Trial, text: str, ending: str, note: str) -> Fields:
     return scores | {"state": Trial.State.DONE, "output": text, "ending": ending, "note": note}
 
 
-# What a replayed task is given, and what is kept from it because it would give the answer away.
-
-
 def talk_of(task: Task) -> list[Event]:
     """The messages that it was sent before its approval, with the questions that they answer."""
     events = task.events.filter(kind__in=(Kind.QUESTION, Kind.MESSAGE, Kind.UNDO))
@@ -242,56 +286,3 @@ def _plain(text: str) -> str:
 
 def _paragraphs(text: str) -> str:
     return "\n".join(["", *filter(None, map(_plain, text.split("\n\n"))), ""])
-
-
-class Interrupted(Exception):
-    """The trial is no longer ours, or real work needs its model."""
-
-
-class TrialJournal:
-    def __init__(self, meter: TrialMeter, opening: Sequence[Message]) -> None:
-        self.meter = meter
-        self.outcome: FinalAnswer | Question | None = None
-        self.turns = 0
-        self._messages = list(opening)
-        self._long_results: list[str] = []
-
-    @property
-    def tokens(self) -> int:
-        return self.meter.tokens
-
-    def conversation(self) -> list[Message]:
-        return list(self._messages)
-
-    def open_calls(self) -> list[ToolCall]:
-        return []
-
-    def record_reasoning(self, reasoning: str) -> None:
-        """A trial keeps only its output."""
-
-    def record_calls(self, reply: Message) -> None:
-        self.turns += 1
-        self._messages.append(reply)
-
-    def seek_permission(self, uses: Sequence[ToolUse]) -> None:
-        """A tool that would need it has been disarmed."""
-
-    def begin(self, use: ToolUse) -> calls.ToolResult | None:
-        return None
-
-    def record_result(self, call: ToolCall, result: calls.ToolResult) -> None:
-        self._messages.append(Message("tool", result.text, tool_call_id=call.id))
-
-    def keep_long_result(self, text: str) -> int:
-        self._long_results.append(text)
-        return len(self._long_results)
-
-    def long_result_numbers(self) -> list[int]:
-        return list(range(1, len(self._long_results) + 1))
-
-    def long_result(self, number: int) -> str:
-        return self._long_results[number - 1]
-
-    def finish(self, outcome: FinalAnswer | Question) -> bool:
-        self.outcome = outcome
-        return True

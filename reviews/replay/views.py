@@ -20,7 +20,7 @@ from foundation.text import storable
 from reviews.replay.forms import USUAL, ReplayForm
 from reviews.replay.models import Replay, Trial
 from reviews.replay.plans import NO_TASKS, approvals, estimate_of, plan_replay
-from reviews.replay.reports import Cell, Measure, Report, progress_of, report_of
+from reviews.replay.reports import Cell, Measure, progress_of, report_of
 from reviews.replay.services import adopt_variant, cancel_replay, start_replay, why_not_adopt
 from reviews.replay.statistics import Interval
 from workspaces.shortcuts import get_workspace
@@ -53,8 +53,8 @@ def new(request: Request, workspace_id: str) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             if request.POST.get("start") == form.mark():
-                return redirect(start_replay(workspace, form.wish(), by=request.actor))
-            context["estimate"] = estimate_of(plan_replay(workspace, form.wish(), by=request.actor))
+                return redirect(start_replay(workspace, form.options(), by=request.actor))
+            context["estimate"] = estimate_of(plan_replay(workspace, form.options(), by=request.actor))
             context["has_changed"] = "start" in request.POST
     return show(request, "reviews/replay/new.html", context)
 
@@ -79,8 +79,9 @@ def detail(request: Request, replay_id: str) -> HttpResponse:
     }
     if not replay.is_running:
         report = report_of(replay)
+        table = [(measure, [_formatted(cell) for cell in cells]) for measure, cells in report.rows]
         offers = [(column, why_not_adopt(column.variant)) for column in report.columns[1:]]
-        context |= {"report": report, "table": table_of(report), "offers": offers}
+        context |= {"report": report, "table": table, "offers": offers}
     return show(request, "reviews/replay/replay.html", context)
 
 
@@ -134,11 +135,8 @@ def _by_task(replay: Replay) -> list[list[Trial]]:
     return list(rows.values())
 
 
-# A replay's figures as its page writes them.
-
-
 @dataclass(frozen=True)
-class Written:
+class FormattedCell:
     cell: Cell
     value: str = ""
     interval: str = ""
@@ -146,14 +144,10 @@ class Written:
     change_interval: str = ""
 
 
-def table_of(report: Report) -> list[tuple[Measure, list[Written]]]:
-    return [(measure, [_written(cell) for cell in cells]) for measure, cells in report.rows]
-
-
-def _written(cell: Cell) -> Written:
+def _formatted(cell: Cell) -> FormattedCell:
     value = _figures(cell.measure, cell.value, is_change=False) if cell.value else ("", "")
     change = _figures(cell.measure, cell.difference.interval, is_change=True) if cell.difference else ("", "")
-    return Written(cell, *value, *change)
+    return FormattedCell(cell, *value, *change)
 
 
 def _figures(measure: Measure, interval: Interval, *, is_change: bool) -> tuple[str, str]:

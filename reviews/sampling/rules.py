@@ -23,10 +23,6 @@ _OF_MODEL = {"model_name": "name", "model_url": "base_url"}
 FIELDS = (*_OWN, *_OF_MODEL)
 
 
-# When verdicts under sampled review are bad enough to bring full review back. Each test is a cumulative sum,
-# which finds a stretch of outputs with `MARGIN` corrections too many.
-
-
 def why_alarmed(autonomy: Autonomy, screening: Screening) -> str:
     """After a verdict on `screening`. Empty while all is well."""
     if screening.was_approved is not False:
@@ -67,16 +63,8 @@ def bad_stretch(approvals: Iterable[bool | None], allowed_percent: int) -> Rate 
     return None
 
 
-# What a workspace's record was earned with, and how that differs from what it works with now.
-
-
 def setup_of(workspace_id: str) -> Setup:
     return _with_models().filter(pk=workspace_id).values(*FIELDS).get()
-
-
-def changed_workspaces() -> QuerySet[Workspace]:
-    """Those whose setup has changed unnoticed."""
-    return _changed().all()
 
 
 def changes_between(old: Autonomy, new: Setup) -> dict[str, str]:
@@ -102,8 +90,8 @@ def changes_between(old: Autonomy, new: Setup) -> dict[str, str]:
 
 
 @cache
-def _changed() -> QuerySet[Workspace]:
-    """Built once, since that takes longer than running it."""
+def changed_workspaces() -> QuerySet[Workspace]:
+    """Find those whose setup has changed unnoticed. Built once, which takes longer than running it."""
     same = _with_models().filter(**{f"autonomy__{name}": F(name) for name in FIELDS})
     return Workspace.objects.exclude(pk__in=same.values("pk")).order_by()
 

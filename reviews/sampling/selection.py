@@ -142,10 +142,6 @@ def _why_not_earned(autonomy: Autonomy, output: Output) -> str:
     return ""
 
 
-# Whether a task is like those that people have approved in its workspace. No similarity means the same in two
-# workspaces, so the measure is how close these are to each other.
-
-
 def is_familiar(task: Task) -> bool:
     """Slow, so never in a transaction. It reads tasks rather than examples, which may be off or masked."""
     approvals = evidence_for(autonomy_of(task.workspace)).filter(

@@ -148,7 +148,8 @@ def up_to_date(workspace_id: str) -> Autonomy:
 
 def evidence_for(autonomy: Autonomy) -> VerdictQuerySet:
     """People's first-pass verdicts on work of the present setup, newest first."""
-    return _evidence(autonomy.workspace_id, autonomy.counts_from)
+    verdicts = Verdict.objects.first_pass().by_people().filter(workspace=autonomy.workspace_id)
+    return verdicts.filter(worked_at__gte=autonomy.counts_from).order_by("-worked_at")
 
 
 def approvals_needed(autonomy: Autonomy) -> int:
@@ -162,13 +163,8 @@ def approvals_needed(autonomy: Autonomy) -> int:
 
 
 def _latest_approvals(autonomy: Autonomy) -> list[bool]:
-    kinds = _evidence(autonomy.workspace_id, autonomy.counts_from).values_list("kind", flat=True)[:WINDOW]
+    kinds = evidence_for(autonomy).values_list("kind", flat=True)[:WINDOW]
     return [kind == Verdict.Kind.APPROVE for kind in kinds]
-
-
-def _evidence(workspace_id: str, since: datetime) -> VerdictQuerySet:
-    verdicts = Verdict.objects.first_pass().by_people().filter(workspace=workspace_id)
-    return verdicts.filter(worked_at__gte=since).order_by("-worked_at")
 
 
 @contextmanager

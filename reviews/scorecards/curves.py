@@ -136,7 +136,7 @@ def curve_of(workspace_id: str) -> Curve:
     return Curve(_points(verdicts, starts), milestones, is_partial=len(found) > MOST_TASKS)
 
 
-def group_by_time(field: str, starts: Sequence[datetime]) -> Case:
+def _group_by_time(field: str, starts: Sequence[datetime]) -> Case:
     """The index of the last of `starts` that a row's time has reached."""
     earlier = [When(**{f"{field}__lt": start}, then=Value(index)) for index, start in enumerate(starts[1:])]
     return Case(*earlier, default=Value(len(starts) - 1))
@@ -148,7 +148,7 @@ def _points(verdicts: VerdictQuerySet, starts: Sequence[datetime]) -> list[Point
     revisions = of_task.filter(kind=Kind.REVISE).values("task").annotate(count=Count("*")).values("count")
     later_edit = of_task.filter(kind=Kind.EDIT).values("edit_size")[:1]
     size = Case(When(kind=Kind.REVISE, then=Subquery(later_edit)), default="edit_size")
-    groups = verdicts.filter(worked_at__gte=starts[0]).values(group=group_by_time("worked_at", starts))
+    groups = verdicts.filter(worked_at__gte=starts[0]).values(group=_group_by_time("worked_at", starts))
     rows = groups.annotate(
         start=Min("worked_at"),
         end=Max("worked_at"),
@@ -170,9 +170,6 @@ def _points(verdicts: VerdictQuerySet, starts: Sequence[datetime]) -> list[Point
 
 def _approval(points: Sequence[Point]) -> Rate:
     return sum((point.approval for point in points), Rate(0, 0))
-
-
-# What changed along a learning curve.
 
 
 @dataclass(frozen=True)
@@ -221,7 +218,7 @@ def memory_marks_on(curve: Curve, workspace_id: str) -> list[MemoryMark]:
         return []
     starts = [point.start for point in curve.points]
     changes = memory_changes(workspace_id, starts[0], None).order_by()
-    rows = changes.annotate(group=group_by_time("created_at", starts)).values_list(
+    rows = changes.annotate(group=_group_by_time("created_at", starts)).values_list(
         "group", "item__kind", "action"
     )
     counts: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)

@@ -17,7 +17,6 @@ from reviews.models import Scorecard, Verdict
 from tasks.models import Run, Task
 from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
-from workspaces.memory.models import MemoryChange
 from workspaces.models import Need, Workspace, WorkspaceQuerySet
 from workspaces.rollups.queries import spend_of
 from workspaces.tokens.models import AgentSession
@@ -26,11 +25,7 @@ WINDOW = 50
 SMALLEST_TREND = 10
 SHOWN = 20
 REVISIONS = (Verdict.Kind.EDIT, Verdict.Kind.REVISE)
-_TEACHING = (MemoryChange.Action.ADD, MemoryChange.Action.SUGGEST, MemoryChange.Action.REINFORCE)
 SPEND_DAYS = 30
-
-
-# How often a worker's outputs need correcting.
 
 
 @dataclass(frozen=True)
@@ -68,24 +63,6 @@ def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
     return {card.workspace_id: Record(card.recent) for card in cards}
 
 
-def with_teachings(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, list[MemoryChange]]]:
-    """Each with one change for each lesson or example that it made, suggested or strengthened:
-    `learning.taught_by` for a page of verdicts, in one query."""
-    links = Verdict.changes.through.objects.filter(
-        verdict__in=verdicts,
-        memorychange__undone_at=None,
-        memorychange__item__joined_to=None,
-        memorychange__action__in=_TEACHING,
-    )
-    texts = links.select_related("memorychange__item__current").defer(
-        "memorychange__item__current__embedding"
-    )
-    taught: defaultdict[str, dict[str, MemoryChange]] = defaultdict(dict)
-    for link in texts.order_by("memorychange"):
-        taught[link.verdict_id].setdefault(link.memorychange.item_id, link.memorychange)
-    return [(verdict, list(taught[verdict.id].values())) for verdict in verdicts]
-
-
 def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:
     return Rate(sum(kind in counted for kind in kinds), len(kinds)) if kinds else None
 
@@ -95,10 +72,7 @@ def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
     return Scorecard.objects.filter(workspace_id__in=workspace_ids)
 
 
-# How each worker is doing, for the control room and the supervisor, read in a fixed number of queries.
-
-
-class _Team:
+class _SharedFacts:
     """Each fact is read for all the workspaces at once, when a card first needs it."""
 
     def __init__(self, ids: Sequence[str]) -> None:
@@ -112,9 +86,8 @@ class _Team:
     def counts(self) -> dict[str, Counter[str]]:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         tasks = Task.objects.filter(workspace__in=self._ids, state__in=(*UNFINISHED, *AWAITING_VERDICT))
-        for workspace_id, state, count in tasks.values_list("workspace_id", "state").annotate(
-            count=Count("*")
-        ):
+        rows = tasks.values_list("workspace_id", "state").annotate(count=Count("*"))
+        for workspace_id, state, count in rows:
             counts[workspace_id][state] = count
         return counts
 
@@ -163,44 +136,44 @@ class _Team:
 @dataclass(frozen=True)
 class Card:
     workspace: Workspace
-    _team: _Team
+    _facts: _SharedFacts
 
     @property
     def model(self) -> ChatModel | None:
-        return self.workspace.model or self._team.default_model
+        return self.workspace.model or self._facts.default_model
 
     @property
     def counts(self) -> Counter[str]:
-        return self._team.counts[self.workspace.id]
+        return self._facts.counts[self.workspace.id]
 
     @property
     def run(self) -> Run | None:
-        return self._team.oldest_runs.get(self.workspace.id)
+        return self._facts.oldest_runs.get(self.workspace.id)
 
     @property
     def to_review(self) -> Task | None:
-        return self._team.to_review.get(self.workspace.id)
+        return self._facts.to_review.get(self.workspace.id)
 
     @property
     def record(self) -> Record:
-        return self._team.records.get(self.workspace.id, Record())
+        return self._facts.records.get(self.workspace.id, Record())
 
     @property
     def spend(self) -> Spend:
-        return self._team.spend.get(self.workspace.id, Spend())
+        return self._facts.spend.get(self.workspace.id, Spend())
 
     @property
     def is_connected(self) -> bool:
-        return self.workspace.id in self._team.connected
+        return self.workspace.id in self._facts.connected
 
     @property
     def is_asking(self) -> bool:
         """An outside agent is waiting for a permission or a form."""
-        return self.workspace.id in self._team.asking
+        return self.workspace.id in self._facts.asking
 
     @property
     def budget_wait(self) -> BudgetWait | None:
-        return self._team.budget_waits.get(self.workspace.id)
+        return self._facts.budget_waits.get(self.workspace.id)
 
     @property
     def held(self) -> str:
@@ -239,8 +212,8 @@ class Card:
 
 def cards_of(workspaces: WorkspaceQuerySet) -> list[Card]:
     rows = list(workspaces.select_related("model"))
-    team = _Team([workspace.id for workspace in rows])
-    return [Card(workspace, team) for workspace in rows]
+    facts = _SharedFacts([workspace.id for workspace in rows])
+    return [Card(workspace, facts) for workspace in rows]
 
 
 def card_of(workspace: Workspace) -> Card:

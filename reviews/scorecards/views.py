@@ -11,20 +11,13 @@ from django.utils.http import urlencode
 from foundation.pages.charts import Chart, Label, Value, round_top
 from foundation.pages.http import Request, page_of, parameter, show
 from reviews.judge.queries import judge_records, unconfirmed_approvals
+from reviews.learning.records import with_teachings
 from reviews.models import Verdict
 from reviews.sampling.selection import tally_of
 from reviews.sampling.services import approvals_needed, autonomy_of
-from reviews.scorecards.curves import (
-    Curve,
-    Mark,
-    MemoryMark,
-    Point,
-    curve_of,
-    marks_on,
-    memory_changes,
-    memory_marks_on,
-)
-from reviews.scorecards.queries import SPEND_DAYS, WINDOW, card_of, with_teachings
+from reviews.scorecards import curves
+from reviews.scorecards.curves import Point
+from reviews.scorecards.queries import SPEND_DAYS, WINDOW, card_of
 from tasks import views
 from workspaces.models import Workspace
 from workspaces.shortcuts import get_workspace
@@ -67,17 +60,9 @@ def changes(request: Request, workspace_id: str) -> HttpResponse:
     """What a mark on the learning curve stands for."""
     workspace = get_workspace(request, workspace_id)
     since, until = _moment(request, "since"), _moment(request, "until")
-    rows = (
-        memory_changes(workspace.id, since, until)
-        .select_related("item", "version")
-        .defer("version__embedding")
-    )
-    context = {
-        "workspace": workspace,
-        "since": since,
-        "until": until,
-        "page": page_of(request, rows, PAGE_SIZE),
-    }
+    rows = curves.memory_changes(workspace.id, since, until).select_related("item", "version")
+    page = page_of(request, rows.defer("version__embedding"), PAGE_SIZE)
+    context = {"workspace": workspace, "since": since, "until": until, "page": page}
     return show(request, "reviews/scorecards/memory_changes.html", context)
 
 
@@ -88,11 +73,8 @@ def _moment(request: Request, name: str) -> datetime | None:
         return None
 
 
-# A learning curve as the scorecard draws it.
-
-
 @dataclass(frozen=True)
-class Row:
+class CurveRow:
     point: Point
     memory: str
     memory_url: str
@@ -100,9 +82,9 @@ class Row:
 
 @dataclass(frozen=True)
 class CurveCharts:
-    curve: Curve
-    marks: list[Mark]
-    rows: list[Row]
+    curve: curves.Curve
+    marks: list[curves.Mark]
+    rows: list[CurveRow]
 
     @property
     def date_format(self) -> str:
@@ -186,16 +168,16 @@ class CurveCharts:
 
 
 def curve_charts(workspace_id: str) -> CurveCharts | None:
-    curve = curve_of(workspace_id)
+    curve = curves.curve_of(workspace_id)
     if not curve.points:
         return None
-    rows = {point: Row(point, "", "") for point in curve.points}
-    for mark in memory_marks_on(curve, workspace_id):
-        rows[mark.point] = Row(mark.point, mark.text, _url(mark, workspace_id))
-    return CurveCharts(curve, marks_on(curve, workspace_id), list(rows.values()))
+    rows = {point: CurveRow(point, "", "") for point in curve.points}
+    for mark in curves.memory_marks_on(curve, workspace_id):
+        rows[mark.point] = CurveRow(mark.point, mark.text, _url(mark, workspace_id))
+    return CurveCharts(curve, curves.marks_on(curve, workspace_id), list(rows.values()))
 
 
-def _url(mark: MemoryMark, workspace_id: str) -> str:
+def _url(mark: curves.MemoryMark, workspace_id: str) -> str:
     period = {"since": mark.point.start, "until": mark.until}
     query = urlencode({name: moment.isoformat() for name, moment in period.items() if moment})
     return f"{reverse('memory_changes', args=[workspace_id])}?{query}"

@@ -1,4 +1,4 @@
-"""The MCP tools and REST routes of verdicts."""
+"""The MCP tools and REST routes of verdicts, and the tool that reads a task's transcript."""
 
 import json
 from datetime import datetime
@@ -124,7 +124,7 @@ class VerdictFilters(Paging):
 
 @router.get("/verdicts", response=Verdicts)
 def list_verdicts(request: Call, filters: Query[VerdictFilters]) -> Verdicts:
-    """Newest first, with those that were undone."""
+    """List verdicts, newest first, with those that were undone."""
     rows = models.Verdict.objects.visible_to(request.actor).filter(in_workspace(request, filters.workspace))
     if filters.task_id:
         rows = rows.filter(task=visible_task(request, filters.task_id))

@@ -11,7 +11,7 @@ class ReviewsConfig(FeaturesConfig):
 
 
 def _on_news(topic: Topic, **kwargs: object) -> None:
-    """At once rather than in a job, so that the admin's next page already says that full review is back."""
+    """Notice a changed setup at once, not in a job, so that the admin's next page already shows it."""
     from reviews.sampling.services import follow_setups
 
     if topic in (Topic.WORKSPACE, Topic.MODEL):

@@ -38,7 +38,7 @@ class BatchForm(VerdictForm):
     )
 
     def judgement(self) -> Judgement:
-        """Both buttons send one form, in which the reason and its options belong to Reject."""
+        """Build the judgement. Both buttons send one form, whose reason and options belong to Reject."""
         judgement = super().judgement()
         if judgement.kind == Verdict.Kind.REJECT:
             return judgement

@@ -1,4 +1,4 @@
-"""Verdicts, and the batches in which some were given."""
+"""Verdicts, the batches in which some were given, and each workspace's scorecard."""
 
 from typing import Self
 
@@ -23,15 +23,15 @@ class VerdictQuerySet(models.QuerySet["Verdict"]):
         return self.filter(undone_at=None)
 
     def automatic(self) -> Self:
-        """The built-in judge's."""
+        """Keep the built-in judge's verdicts."""
         return self.filter(by_id=SUPERVISOR.id)
 
     def deliberate(self) -> Self:
-        """Those of people, and of the supervisor agents that they connected."""
+        """Keep the verdicts of people, and of the supervisor agents that they connected."""
         return self.exclude(by_id=SUPERVISOR.id)
 
     def on_the_worker(self) -> Self:
-        """Those that count for or against the worker. The built-in judge's are counted apart."""
+        """Keep those that count for or against the worker. The built-in judge's are counted apart."""
         counted = self.standing().deliberate().filter(cause=Verdict.Cause.WORKER)
         return counted.exclude(kind=Verdict.Kind.ESCALATE)
 
@@ -42,9 +42,9 @@ class VerdictQuerySet(models.QuerySet["Verdict"]):
         return self.filter(by_kind=ActorKind.PERSON)
 
     def first_pass(self) -> Self:
-        """At most one for each task: the verdict on the work that the worker first handed in, if it counts
-        for or against the worker. Only the kind `APPROVE` is a first-pass approval. A task that the built-in
-        judge sent back has none, unless that was overruled."""
+        """Keep each task's verdict on the work that the worker first handed in, if it counts for or against
+        the worker. Only the kind `APPROVE` is a first-pass approval. A task that the built-in judge sent back
+        has none, unless that was overruled."""
         return self.on_the_worker().filter(is_first=True)
 
 

@@ -154,7 +154,7 @@ def decision_on(output: Output, standing: list[Verdict]) -> Verdict | None:
 
 
 def standing_verdicts(task: Task) -> list[Verdict]:
-    """Newest first."""
+    """Return a task's verdicts that are not undone, newest first."""
     return list(Verdict.objects.standing().filter(task=task.id).order_by("-seq"))
 
 
@@ -202,7 +202,7 @@ def _set_aside(task: Task, verdicts: list[Verdict], by: Actor) -> None:
 
 
 def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = False, since: int = 0) -> None:
-    """The worker forgets the transcript from the verdict on, or from `since`."""
+    """Undo a verdict. The worker forgets the transcript from the verdict on, or from `since`."""
     verdict.undone_at, verdict.distil_at = timezone.now(), None
     verdict.save(update_fields=["undone_at", "distil_at"])
     BudgetWait.objects.filter(task_id=task.id, purpose=ModelCall.Purpose.LEARNING).delete()
@@ -229,7 +229,7 @@ def _check_open(task: Task, output: Output, standing: list[Verdict], by: Actor) 
 
 
 def _is_first(output: Output, kind: Verdict.Kind, standing: list[Verdict]) -> bool:
-    """Approving a reviewer's edit again is no credit to the worker."""
+    """Whether this is the first-pass verdict. Approving a reviewer's edit again is no credit to a worker."""
     if kind == Kind.ESCALATE or (kind == Kind.APPROVE and output.run_id is None):
         return False
     return all(each.kind == Kind.ESCALATE for each in standing)

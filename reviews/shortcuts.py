@@ -21,6 +21,8 @@ FILTERS = ("workspace", "overdue")
 
 @dataclass(frozen=True)
 class LastVerdict:
+    """What the strip shows of a reviewer's last verdict, with its offer to undo it."""
+
     verdict: Verdict
     taught: list[Taught]
     why_not_undo: str
@@ -53,21 +55,21 @@ def filtered(request: Request, needs: NeedQuerySet, limits: WaitLimits) -> NeedQ
 
 
 def filter_workspace(request: Request) -> Workspace | None:
-    """The one that the queue is limited to."""
+    """Return the workspace that the queue is limited to."""
     if workspace_id := parameter(request, "workspace"):
         return Workspace.objects.visible_to(request.actor).filter(pk=workspace_id).first()
     return None
 
 
 def url_within(request: Request, route: str, *arguments: str, **query: object) -> str:
-    """Keeps this page's filters."""
+    """Build an address that keeps this page's filters."""
     kept = {name: parameter(request, name) for name in FILTERS} | query
     encoded = urlencode({name: str(value) for name, value in kept.items() if value})
     return reverse(route, args=arguments) + (f"?{encoded}" if encoded else "")
 
 
 def timed_cursor(request: Request, cursor: str, limits: WaitLimits) -> str:
-    """No pulse rises when a reservation ends or a task becomes overdue, so the cursor says when one will."""
+    """Add an expiry to a cursor, since no pulse rises when a reservation ends or a task becomes overdue."""
     until = min(filter(None, [limits.next_change(request.actor), limits.now + timedelta(days=1)]))
     return f"{cursor}~{int(until.timestamp()) + 1}"
 

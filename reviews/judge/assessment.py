@@ -1,4 +1,4 @@
-"""Asks a model whether an output meets each criterion. Nothing here changes a task."""
+"""Asks a model whether an output meets each criterion, and checks its evidence. It changes no task."""
 
 import json
 import re
@@ -76,7 +76,7 @@ def unchecked(reason: str) -> Assessment:
 
 
 def assess(task: Task, output: Output, model: ChatModel) -> Assessment:
-    """Raises ModelError."""
+    """Assess an output against its workspace's mission, shape and lessons. Raises ModelError."""
     workspace = task.workspace
     talk = task.events.filter(
         kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE, Event.Kind.REVISION, Event.Kind.UNDO)
@@ -93,7 +93,7 @@ def assess(task: Task, output: Output, model: ChatModel) -> Assessment:
 
 
 def assess_against(standard: Standard, task: Task, output: Output, meter: Meter) -> Assessment:
-    """Raises ModelError. The model sees the whole task and the whole output, or is not asked."""
+    """Assess an output. The model sees the whole task and output, or is not asked. Raises ModelError."""
     model = meter.model
     own = criteria_in(task.criteria)
     if len(own) > MOST_CRITERIA:
@@ -150,7 +150,7 @@ def _messages(
 
 
 def _answer_format(count: int, model: ChatModel) -> JsonFormat:
-    """A local server enforces bounds as it writes, which keeps a small model from rambling for minutes."""
+    """Build the answer's schema. A local server enforces bounds, which keep a small model from rambling."""
     text: Json = {"type": "string"}
     checks: Json = {"type": "array"}
     if model.is_local:
@@ -211,7 +211,7 @@ def criteria_in(text: str) -> list[Criterion]:
 
 
 def checked(criterion: Criterion, answer: Json | None, output: str) -> Check:
-    """A claim whose evidence does not hold is unsure, whichever way it went."""
+    """Turn the model's answer into a check. A claim whose evidence does not hold is unsure either way."""
     if answer is None:
         return _unsure(criterion, "The model gave no single answer for it.")
     claimed = storable(answer["quote"]).strip()
@@ -235,7 +235,7 @@ def _unsure(criterion: Criterion, reason: str) -> Check:
 
 
 def _quote_in(quote: str, output: str) -> str:
-    """The quote if the output has it, give or take white space and the marks that a model puts round it."""
+    """Return the quote if the output has it, give or take white space and the marks put round it."""
     text, quote = _plain(output), _plain(quote)
     for candidate in (quote, quote.strip("\"'`….").strip()):
         # Not the inside of a word or a number: "5" is no quote from "150".

@@ -1,4 +1,4 @@
-"""The built-in judge's record: what it found, and how often people who read the same output agreed."""
+"""The outputs that are due for the built-in judge, and its record: how often people agreed with it."""
 
 import random
 from collections import Counter, defaultdict
@@ -30,7 +30,7 @@ def due_for_judge() -> QuerySet[Task]:
 
 
 def due_without_judge() -> QuerySet[Task]:
-    """Settled outputs that are unattended or sampled, or whose workspace has stopped using the judge."""
+    """Find settled outputs that are unattended or sampled, or whose workspace no longer uses the judge."""
     is_settled = Q(output__settles_at=None) | Q(output__settles_at__lte=Now())
     return Task.objects.filter(_WITHOUT_JUDGE, is_settled, judge_at__isnull=False)
 
@@ -87,7 +87,7 @@ def judge_records(workspace_ids: Iterable[str]) -> defaultdict[str, JudgeRecord]
 
 
 def disagreements(actor: Actor) -> QuerySet[Verdict]:
-    """People's verdicts that went against the judge, newest first."""
+    """Find people's verdicts that went against the judge, newest first."""
     differing = _second_opinions().filter(actor.scope())
     return differing.exclude(outcome=Outcome.PASSED, kind=Verdict.Kind.APPROVE).exclude(
         outcome=Outcome.FAILED, kind__in=(Verdict.Kind.EDIT, Verdict.Kind.REVISE, Verdict.Kind.REJECT)
@@ -95,27 +95,27 @@ def disagreements(actor: Actor) -> QuerySet[Verdict]:
 
 
 def unconfirmed_approvals(actor: Actor, workspace_id: str = "") -> QuerySet[Verdict]:
-    """The judge's approvals that no person has read, newest first."""
+    """Find the judge's approvals that no person has read, newest first."""
     approvals = Verdict.objects.visible_to(actor).standing().automatic().filter(kind=Verdict.Kind.APPROVE)
     return approvals.filter(workspace=workspace_id) if workspace_id else approvals
 
 
 def pick_spot_check(actor: Actor, workspace_id: str = "") -> str | None:
-    """A task's id. At random, since people who choose what to check choose what looks wrong."""
+    """Pick a task's id at random, since people who choose what to check choose what looks wrong."""
     approvals = unconfirmed_approvals(actor, workspace_id)[:SPOT_CHECK_AMONG]
     recent = list(approvals.values_list("task", flat=True))
     return random.choice(recent) if recent else None
 
 
 def _second_opinions() -> QuerySet[Any]:
-    """A fault of the brief or of the routing says nothing about the judge."""
+    """Find people's verdicts on what the judge decided. A fault of brief or routing says nothing of it."""
     verdicts = Verdict.objects.on_the_worker().by_people()
     decided = verdicts.annotate(outcome=F("output__assessment__outcome"))
     return decided.filter(outcome__in=(Outcome.PASSED, Outcome.FAILED))
 
 
 def _count(start: datetime, end: datetime, ids: Keys) -> Figures:
-    """By outcome, and by an outcome and the kind of verdict that a person then gave."""
+    """Count assessments by outcome, and by outcome and the kind of verdict that a person then gave."""
     figures = no_figures()
     chosen = Q(created_at__gte=start, created_at__lt=end) & (Q() if ids is None else Q(workspace__in=ids))
     for rows in (

@@ -39,7 +39,7 @@ UNREVIEWED = "Passed on without review, since this task does not stop for a pers
 
 
 def release_next_output() -> bool:
-    """Needs no chat model, so it does not queue behind the judge's calls."""
+    """Move on the next output that needs no model, so that it does not queue behind the judge's calls."""
     task = due_without_judge().order_by("judge_at").first()
     if task is None:
         return False
@@ -71,14 +71,14 @@ def judge_next_output() -> bool:
 
 
 def _ours(task: Task) -> QuerySet[Task]:
-    """Matches nothing after a verdict, a new version, or a takeover by another process."""
+    """Match the task while we hold it: not after a verdict, a new version or another process's takeover."""
     return Task.objects.filter(
         pk=task.pk, output=task.output_id, judge_attempts=task.judge_attempts, judge_at__isnull=False
     )
 
 
 def _try(task: Task, output: Output) -> Assessment | ModelError:
-    """An error means that it is worth trying again."""
+    """Assess the output, or return an error after which it is worth trying again."""
     try:
         with lifecycle.task_span("judge", task):
             return _assess(task, output)

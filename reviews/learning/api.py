@@ -1,4 +1,4 @@
-"""The MCP tools of a workspace's memory."""
+"""The MCP tools of a workspace's lessons and examples, with their records in use."""
 
 from collections.abc import Sequence
 from datetime import datetime

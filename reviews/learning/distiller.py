@@ -1,4 +1,5 @@
-"""Has a model turn a reviewer's note or edit into a short general lesson. If it cannot, the note stays."""
+"""Has a model turn a reviewer's note or edit into a short general lesson, and checks that it says what the
+reviewer did. A false alarm or a miss costs little: the note reaches the worker as written either way."""
 
 import json
 import re
@@ -53,7 +54,7 @@ _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
 class _LessonFormat(JsonFormat):
-    """Providers that enforce a schema want every field required. From others, "contradicts" may be absent."""
+    """The answer's schema. Providers that enforce one want every field; others may omit "contradicts"."""
 
     def __init__(self) -> None:
         kinds = {"lesson": "string", "quote": "string", "same_as": "integer", "contradicts": "integer"}
@@ -70,7 +71,7 @@ NOTHING_GENERAL = "The model found nothing general in it."
 
 
 class _ModelUnusable(Exception):
-    """It is being tested, waits out a rate limit, or is known not to work."""
+    """The model is being tested, waits out a rate limit, or is known not to work."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def distil_next_verdict() -> bool:
 
 
 def _try(verdict: Verdict) -> dict[str, object]:
-    """The changes that put it off until later, if it is not done."""
+    """Distil the verdict. If that is not done, return the changes that put it off until later."""
     try:
         _distil(verdict)
     except OverBudget as error:
@@ -111,7 +112,7 @@ def _try(verdict: Verdict) -> dict[str, object]:
 
 
 def _ours(verdict: Verdict) -> QuerySet[Verdict]:
-    """Matches nothing once the verdict is undone, or another process has taken it over."""
+    """Match the verdict until it is undone, or another process has taken it over."""
     return Verdict.objects.filter(
         pk=verdict.pk, distil_attempts=verdict.distil_attempts, distil_at__isnull=False
     )
@@ -266,7 +267,7 @@ def rewords(lesson: str, note: str, *, task: str) -> bool:
 
 
 def quotes_a_change(quote: str, changed: list[str]) -> bool:
-    """An edit has no words to compare a lesson with, so the model must point at a real change."""
+    """Whether the model points at a real change, since an edit has no words to compare a lesson with."""
     quote = " ".join(_words(quote)) or quote.strip()
     pieces = [" ".join(_words(text)) or text.strip() for text in changed]
     return bool(quote) and any(quote in piece or (len(piece) > 3 and piece in quote) for piece in pieces)
@@ -282,7 +283,7 @@ def _terms(text: str) -> set[str]:
 
 
 def _values(text: str) -> set[str]:
-    """Numbers, names, codes and formats: terms with a digit, a sign, or a capital that opens no sentence."""
+    """Find numbers, names and codes: terms with a digit, a sign, or a capital that opens no sentence."""
     terms = (term for sentence in _SENTENCE_END.split(text) for term in enumerate(_TERM.findall(sentence)))
     return {
         term.casefold()

@@ -1,4 +1,7 @@
-"""Where a lesson was used, how those tasks fared, and when to offer to retire it."""
+"""Where a lesson was used, how those tasks fared beside the others, and offers to retire it.
+
+An offer is worked out when asked for, and only somebody's answer acts on one.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -47,14 +50,14 @@ class LessonUse:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The share of tasks that needed correcting."""
+    """The share of tasks that needed correcting, with a lesson and without it."""
 
     with_it: Rate
     without_it: Rate
 
     @property
     def chance(self) -> float:
-        """Of so many corrections with the lesson if it made no difference: Fisher's exact test."""
+        """The chance of so many corrections with the lesson if it made no difference: Fisher's test."""
         return chance_of_more(self.with_it, self.without_it)
 
 
@@ -73,7 +76,7 @@ class Evidence:
     origins: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     def sides(self, version_id: int) -> tuple[int, int]:
-        """The tasks with this wording, and those without the lesson."""
+        """Return the tasks with this wording, and those without the lesson."""
         item_id, source_task_id = self.origins[version_id]
         # The task that taught it is there because it went badly, so it is no fair sample.
         fair = self.reviewed & ~self.by_task.get(source_task_id, 0)
@@ -114,7 +117,7 @@ def evidence_in(workspace: Workspace) -> Evidence:
 
 
 def runs_of(item: MemoryItem) -> QuerySet[Run]:
-    """Newest first."""
+    """Find the runs that were given the item, newest first."""
     runs = Run.objects.filter(workspace=item.workspace_id, pk__in=_recalls_of(item).values("run"))
     runs = runs.select_related("task").defer("draft", "task__brief", "task__criteria")
     return runs.order_by("-started_at", "id")
@@ -125,12 +128,12 @@ def count_runs(item: MemoryItem) -> int:
 
 
 def _recalls_of(item: MemoryItem) -> QuerySet[Any]:
-    """Given the ids themselves, PostgreSQL can tell a lesson that every run had from one that few had."""
+    """Find its recalls. Given the ids themselves, PostgreSQL can tell a common lesson from a rare one."""
     return Recalled.objects.filter(memoryversion__in=list(item.versions.values_list("id", flat=True)))
 
 
 def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[LessonUse]:
-    """Each run with its last standing verdict."""
+    """Pair each run with its last standing verdict."""
     standing = Verdict.objects.standing().filter(output__run__in=runs).order_by("seq")
     verdicts = {
         verdict.output.run_id: verdict for verdict in standing.select_related("output").defer("output__text")
@@ -163,7 +166,7 @@ def taught_in(task: Task) -> dict[int, list[MemoryItem]]:
 
 
 def _first_verdicts(workspace: Workspace) -> QuerySet[Verdict]:
-    """One for each task: five rounds on one hard task are not five pieces of evidence."""
+    """Find each task's first verdict: five rounds on one hard task are not five pieces of evidence."""
     counted = Verdict.objects.on_the_worker().filter(output__run__isnull=False)
     earlier = counted.filter(task=OuterRef("task"), seq__lt=OuterRef("seq"))
     return counted.filter(~Exists(earlier), workspace=workspace)
@@ -177,14 +180,14 @@ class RetirementOffer:
 
 
 def offers_in(workspace: Workspace) -> list[RetirementOffer]:
-    """The strongest evidence first."""
+    """List the offers to retire a workspace's lessons, the strongest evidence first."""
     last_kept = _last_kept(workspace)
     harmful = _with_bad_verdicts(workspace, evidence_in(workspace), last_kept)
     return harmful + _never_recalled(workspace, workspace.memory.all(), last_kept)
 
 
 def count_offers(workspace: Workspace) -> int:
-    """New verdicts may take some minutes to count. What somebody does to a lesson counts at once."""
+    """Count the offers. New verdicts may take minutes to count; what is done to a lesson counts at once."""
     answers = (*_KEEPING, Action.RETIRE, Action.REPLACED, Action.REWORD)
     answered = MemoryChange.objects.filter(item__in=workspace.memory.lessons(), action__in=answers)
     last = answered.exclude(by_kind=ActorKind.SYSTEM).aggregate(last=Max("id"))["last"]
@@ -253,7 +256,8 @@ def _with_bad_verdicts(
 
 
 def _suspects(evidence: Evidence, groups: list[tuple[int, int]], most_chance: float) -> list[tuple[int, int]]:
-    """One bad lesson makes every lesson beside it look bad, so the others must also do worse away from it."""
+    """Pick the groups that do worse. A bad lesson makes all beside it look bad, so others must also do worse
+    away from it."""
     worse = [sides for sides in groups if _is_worse(evidence.between(*sides), most_chance)]
     found: list[tuple[int, int]] = []
     explained = 0

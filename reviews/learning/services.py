@@ -1,4 +1,4 @@
-"""What a verdict teaches at once, in its own transaction. `distilling` refines it later."""
+"""What a verdict teaches at once, in its own transaction. `distiller` refines it later."""
 
 import re
 from collections import Counter
@@ -69,8 +69,8 @@ def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
 
 
 def learn_from_judge(verdict: Verdict, lesson: str) -> None:
-    """The judge's words rest on untrusted output, so by default they wait for a person: a lesson as a
-    suggestion, and an example until somebody confirms the approval."""
+    """Keep what the judge's verdict teaches. Its words rest on untrusted output, so by default they wait for
+    a person: a lesson as a suggestion, and an example until somebody confirms the approval."""
     standing = Verdict.objects.standing().filter(task=verdict.task_id)
     if verdict.approves and verdict.workspace.learns_from_judge and not is_one_off(standing):
         _keep_example(verdict, SUPERVISOR)
@@ -149,7 +149,7 @@ def is_one_off(standing: Iterable[Verdict]) -> bool:
 
 
 def _task_with_messages(task: Task) -> str:
-    """Without its files and later messages, an example would teach the worker to make such facts up."""
+    """Write an example's task with its files and messages, lest it teach the worker to make facts up."""
     text = with_files(task_text(task), task, EXAMPLE_FILE_CHARACTERS, is_quick=True)
     messages = Event.objects.filter(task=task.id, kind=Event.Kind.MESSAGE)
     return "\n\n".join([text, *messages.exclude(text="").values_list("text", flat=True)])[
@@ -202,7 +202,7 @@ def without_quotes(note: str, outputs: Sequence[Output]) -> str:
 
 
 def usual_notes(workspace_id: str) -> list[str]:
-    """The most frequent, then the most recent. Those meant for one task only are not offered for another."""
+    """List the notes to offer again: the most frequent, then the most recent, but none meant for one task."""
     latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
     verdicts = Verdict.objects.on_the_worker().filter(
         pk__in=latest, kind__in=(Verdict.Kind.REVISE, Verdict.Kind.REJECT), this_task_only=False
@@ -234,7 +234,7 @@ def _without_spaces(text: str) -> str:
 
 
 def comparable_in(workspace: Workspace) -> QuerySet[MemoryItem]:
-    """Without approval, a note must not be held up by joining a lesson that waits."""
+    """Find the lessons that a note may repeat. One that waits counts only where the note must wait too."""
     waiting = Q(is_suggested=True) if needs_approval(workspace.id) else Q()
     return workspace.memory.lessons().filter(Q(is_active=True) | waiting)
 
@@ -259,7 +259,7 @@ def echo(verdict: Verdict, note: MemoryItem, lesson: MemoryItem) -> None:
 
 
 def _was_recalled(verdict: Verdict, lesson: MemoryItem) -> bool | None:
-    """None where the worker is not at fault: the output was approved, or is older than the lesson."""
+    """Whether the run had the lesson. None if no fault: the output is approved, or older than the lesson."""
     run = verdict.output.run
     if run is None or verdict.kind == Verdict.Kind.APPROVE or verdict.is_automatic:
         return None

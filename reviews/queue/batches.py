@@ -46,7 +46,7 @@ class LeftOut:
 
 @transaction.atomic
 def review_batch(outputs: Sequence[Output], judgement: Judgement, *, by: Actor) -> Batch:
-    """`outputs` are the versions that the reviewer saw. Whatever cannot be judged is left out."""
+    """Judge the versions that the reviewer saw. Whatever cannot be judged is left out."""
     outputs = list(dict.fromkeys(outputs))
     _check(outputs, judgement, by)
     _lock(output.task.workspace_id for output in outputs)
@@ -110,7 +110,7 @@ def check_size(count: int) -> None:
 
 
 def why_not_approve(output: Output) -> Reason | None:
-    """What keeps an output out of every batch of approvals, whoever asks."""
+    """Say what keeps an output out of every batch of approvals, whoever asks."""
     if not output.text or output.task.workspace.shape.misfit(output.text):
         return Reason.UNAPPROVABLE
     return Reason.FLAGGED if borrowed_in(output, output.task) else None

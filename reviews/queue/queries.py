@@ -44,7 +44,7 @@ class WaitLimits:
         return needs.filter(is_late, kind__in=TIMED)
 
     def next_change(self, actor: Actor) -> datetime | None:
-        """When the next reservation that they see ends, or the next need becomes overdue."""
+        """Return when the next reservation that they see ends, or the next need becomes overdue."""
         limits = [limit for limit, _ in _groups(self.minutes)]
         cutoffs = [self.now - limit for limit in limits]
         ends, *oldest = _soonest(
@@ -55,7 +55,7 @@ class WaitLimits:
 
 
 def _groups(minutes: dict[str, int]) -> list[tuple[timedelta, Q]]:
-    """Each limit, and the needs that are under it."""
+    """Pair each limit with the condition for the needs that are under it."""
     sharing = defaultdict(list)
     for workspace_id, limit in minutes.items():
         sharing[limit].append(workspace_id)
@@ -83,6 +83,8 @@ def _soonest(
 @dataclass(frozen=True)
 class Marks:
     # The name of somebody else who has it open.
+    """What a list says beside a waiting task."""
+
     taken_by: str
     is_mine: bool
     is_skipped: bool
@@ -90,12 +92,12 @@ class Marks:
 
 
 def borrowed_in(output: Output, task: Task) -> list[Borrowed]:
-    """For lists, which cannot afford to open each output's files."""
+    """Find other tasks' details in an output's text. A list cannot afford to open each output's files."""
     return borrowed_by(task, output.text) if output.run_id else []
 
 
 def marks_of(needs: Sequence[Need], actor: Actor, limits: WaitLimits) -> dict[str, Marks]:
-    """By the id of each need's subject."""
+    """Return each need's marks, by the id of its subject."""
     skipped = set(Skip.objects.filter(person_id=actor.id).values_list("need", flat=True))
     return {
         need.subject_id: Marks(

@@ -1,4 +1,4 @@
-"""Gives each reviewer a different output.
+"""Gives each reviewer a different output, and sets how long one may wait.
 
 A reservation is one conditional update, outside any transaction and before the pulse is raised. So it never
 holds a row while it waits for a workspace's lock, and renewing it disturbs no open page.
@@ -31,12 +31,12 @@ def place_in_queue(task_id: str, actor: Actor) -> Need | None:
 
 
 def open_to(queue: NeedQuerySet, actor: Actor) -> NeedQuerySet:
-    """What next and previous lead to."""
+    """Keep the part of the queue that next and previous lead to."""
     return queue.free_for(actor).unskipped_by(actor)
 
 
 def next_for(queue: NeedQuerySet, actor: Actor, *, after: int = 0, before: int = 0) -> Need | None:
-    """The neighbour of that place in the queue, or else what they have open, the oldest, or what they
+    """Find the neighbour of that place in the queue, or else what they have open, the oldest, or what they
     skipped longest ago."""
     wanted = open_to(queue, actor)
     if before:
@@ -51,7 +51,7 @@ def next_for(queue: NeedQuerySet, actor: Actor, *, after: int = 0, before: int =
 
 
 def reserve_next(queue: NeedQuerySet, *, by: Actor, after: int = 0, before: int = 0) -> Need | None:
-    """A viewer is led to the same output, and reserves nothing."""
+    """Reserve the next output. A viewer is led to the same one, and reserves nothing."""
     for _ in range(MOST_TRIES):
         need = next_for(queue, by, after=after, before=before)
         if need is None or not by.is_reviewer or _claim(need, Need.objects.free_for(by), by):
@@ -92,7 +92,7 @@ def skip(task: Task, *, by: Actor) -> Need:
 def set_wait_limit(
     workspace: Workspace, minutes: int | None, *, by: Actor, check: VersionCheck = any_version
 ) -> None:
-    """None brings back the default."""
+    """Set how long a workspace's tasks may wait before they are overdue. None brings back the default."""
     by.require(Role.ADMIN, workspace.id)
     if minutes is not None and not 1 <= minutes <= MOST_MINUTES:
         raise Refused("The limit must be between one minute and 365 days.")
@@ -131,7 +131,7 @@ def _claim(need: Need, among: NeedQuerySet, by: Actor, page_id: str = "") -> boo
 
 
 def _release(held: list[Need], by: Actor) -> None:
-    """Unless it has since been taken over, or opened in another page."""
+    """Release each, unless it has since been taken over, or opened in another page."""
     for need in held:
         if Need.objects.filter(pk=need.id, reserved_by_id=by.id, reserved_in=need.reserved_in).update(
             reserved_by_id="", reserved_by_name="", reserved_until=None

@@ -1,4 +1,4 @@
-"""The review list, and skipping, taking and reserving an output."""
+"""The review list, wait limits, and skipping, taking and reserving an output."""
 
 import re
 from typing import Any
@@ -31,7 +31,7 @@ KEPT_NAMED = 3
 
 
 def review_list(request: Request) -> HttpResponse:
-    """Not a live page: rows must not change or move under a selection."""
+    """Show the queue, and judge a selection. It is not live: rows must not change under a selection."""
     form = BatchForm(posted(request))
     if form.is_bound and not request.actor.is_reviewer:
         raise NotAllowed(f"This needs the reviewer role, and yours is {request.actor.role}.")
@@ -138,7 +138,7 @@ def take(request: Request, task_id: str) -> HttpResponse:
 
 @require_POST
 def reservation(request: Request, task_id: str) -> HttpResponse:
-    """The review page's script says that it is in use, or that it is being left."""
+    """Renew or end a reservation, as the review page's script says that it is in use or being left."""
     task = get_task(request, task_id)
     request.actor.require(Role.REVIEWER, task.workspace_id)
     page_id = request.POST.get("page_id", "")

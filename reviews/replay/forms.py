@@ -69,7 +69,7 @@ class ReplayForm(forms.Form):
         return ReplayOptions(**values)
 
     def mark(self) -> str:
-        """Tells whether an estimate was made for these very choices."""
+        """Return a digest of the choices, which tells whether an estimate was made for these very ones."""
         chosen = [getattr(value, "pk", value) for value in self.cleaned_data.values()]
         return sha256(ascii(chosen).encode()).hexdigest()
 

@@ -116,7 +116,7 @@ class TrialQuerySet(models.QuerySet["Trial"]):
         return self.filter(due_at__isnull=False)
 
     def erase(self) -> int:
-        """Removes their text, and ends those that are still to run. The figures stay."""
+        """Remove their text, and end those that are still to run. The figures stay."""
         self.open().update(state=Trial.State.SKIPPED, due_at=None)
         return self.update(output="", note="", checks=[])
 

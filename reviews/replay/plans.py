@@ -1,4 +1,4 @@
-"""Turns what somebody wants to compare into a replay that is checked but not yet stored."""
+"""Plans a replay: checks what is to be compared, draws its tasks, and estimates its cost with no model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ TOKENS_A_CHECK = 60
 
 @dataclass(frozen=True)
 class ReplayOptions:
-    """Each of the first four that is given makes one variant."""
+    """What to compare. Each of the first four fields that is given makes one variant."""
 
     without_memory: bool = False
     lesson: MemoryItem | None = None
@@ -95,7 +95,7 @@ def plan_replay(workspace: Workspace, options: ReplayOptions, *, by: Actor) -> R
 
 
 def find_judge() -> tuple[ChatModel | None, str]:
-    """The model that can check criteria, or why there is none."""
+    """Return the model that can check criteria, or why there is none."""
     model = model_for(ModelCall.Purpose.JUDGING)
     if model is None:
         return None, "There is no model for reviews."
@@ -162,7 +162,7 @@ def _ready(model: ChatModel, field: str | None) -> ChatModel:
 
 
 def approvals(workspace: Workspace) -> VerdictQuerySet:
-    """By people, of outputs that can still be compared with."""
+    """Find people's approvals of outputs that can still be compared with."""
     comparable = Task.objects.filter(
         pk=OuterRef("task"),
         state=State.APPROVED,
@@ -180,7 +180,7 @@ def approvals(workspace: Workspace) -> VerdictQuerySet:
 
 
 def sample(workspace: Workspace, count: int) -> list[Output]:
-    """Approved outputs, at random. The draw changes with each replay, so an estimate is of the next one's."""
+    """Draw approved outputs. The draw changes with each replay, so an estimate is of the next one's."""
     draw = workspace.replays.count()
     ids = sorted(
         set(approvals(workspace).values_list("task__output", flat=True)[:NEWEST_APPROVALS]),

@@ -1,4 +1,4 @@
-"""Puts a replay's variants side by side, and says what its trials allow one to say."""
+"""A replay's progress, and its report: the variants side by side, and what the trials allow one to say."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -93,7 +93,7 @@ class Report:
 
     @property
     def winner(self) -> Column | None:
-        """Closeness decides, since it rests on people's verdicts. The judge can only stand in the way."""
+        """The variant that wins by closeness, which rests on people's verdicts. The judge can only veto."""
         better = [each for each in self.columns if each.closeness.is_better and not each.is_doubted_by_judge]
         return max(better, key=_gain, default=None)
 
@@ -121,7 +121,7 @@ class Report:
 
 
 def report_of(replay: Replay) -> Report:
-    """Only a finished replay has findings, since stopping at a lucky moment would make a winner."""
+    """Build the report. Only a finished replay has findings: stopping when lucky would make a winner."""
     variants = list(replay.variants.select_related("lesson__item"))
     trials = list(replay.trials.defer("output", "checks"))
     task_ids = list(dict.fromkeys(trial.task_id for trial in trials))

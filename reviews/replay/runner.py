@@ -1,4 +1,4 @@
-"""Takes the next trial, does one step of it under a lease, and decides what a failure means."""
+"""Takes the next trial, does one step of it under a lease, and handles failures. Real work goes first."""
 
 import logging
 import threading
@@ -83,7 +83,7 @@ def _run(trial: Trial, model: ChatModel | None) -> None:
 
 
 def _try(trial: Trial, meter: TrialMeter | None) -> Fields | ModelError | None:
-    """None means that it was interrupted."""
+    """Do the trial's next step. Return the fields to store, its error, or None if it was interrupted."""
     try:
         if not ours(trial).exists():
             return None
@@ -113,7 +113,7 @@ def _try(trial: Trial, meter: TrialMeter | None) -> Fields | ModelError | None:
 
 @contextmanager
 def _writing(trial: Trial, meter: TrialMeter | None) -> Iterator[None]:
-    """What was spent is counted whatever has become of the trial."""
+    """Open the transaction that stores a step. What was spent is counted whatever has become of the trial."""
     replay, row = trial.replay, Trial.objects.filter(pk=trial.pk)
     with transaction.atomic():
         lock_workspace(replay.workspace_id)
@@ -159,12 +159,12 @@ def _recover(trial: Trial, error: ModelError) -> None:
 
 
 def _pause(replay: Replay, seconds: float) -> None:
-    """The whole replay, or each of its trials would run into the same thing."""
+    """Pause the whole replay, or each of its trials would run into the same thing."""
     Replay.objects.filter(pk=replay.pk).update(resume_at=from_now(min(seconds, LONGEST_WAIT_SECONDS)))
 
 
 def _count_failure(trial: Trial, error: ModelError) -> None:
-    """Gives up on a model that keeps failing. A request that it refuses says nothing of the next."""
+    """Give up on a model that keeps failing. A request that it refuses says nothing of the next."""
     if error.failure in (Failure.TOO_LONG, Failure.REJECTED):
         return
     replay, is_judge = trial.replay, trial.state == State.ANSWERED
@@ -214,12 +214,12 @@ def claim_next_trial(*, may_be_local: bool) -> Trial | None:
 
 
 def ours(trial: Trial) -> TrialQuerySet:
-    """Matches nothing once it is cancelled, erased, or taken over by another process."""
+    """Match the trial until it is cancelled, erased, or taken over by another process."""
     return Trial.objects.open().filter(pk=trial.pk, claims=trial.claims, task__erased_at=None)
 
 
 def local_model_is_wanted() -> bool:
-    """By a task, a lesson or a review. It answers one call at a time, and local models share the cores."""
+    """Whether a task, a lesson or a review needs a local model. They share the cores, a call at a time."""
     local = list(ChatModel.objects.usable().filter(source=ChatModel.Source.LOCAL))
     if not local:
         return False

@@ -26,7 +26,7 @@ KEEPS_MEMORY = (
 
 @transaction.atomic
 def start_replay(workspace: Workspace, options: ReplayOptions, *, by: Actor) -> Replay:
-    """For whoever may change the workspace's model: both spend money, and choose who reads its tasks."""
+    """Start a replay. Like changing the model it needs an admin: both spend, and choose who reads tasks."""
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
     workspace.refresh_from_db()
@@ -62,13 +62,13 @@ def cancel_replay(replay: Replay, *, by: Actor) -> None:
 
 
 def end_trials(trials: TrialQuerySet, reason: str) -> None:
-    """Outputs that are written are kept. The caller holds the workspace's lock."""
+    """End the open trials, and keep outputs that are written. The caller holds the workspace's lock."""
     trials.open().filter(state=Trial.State.ANSWERED).update(state=Trial.State.DONE, due_at=None, note=reason)
     trials.open().update(state=Trial.State.SKIPPED, due_at=None, note=reason)
 
 
 def finish_if_over(replay: Replay) -> None:
-    """The caller holds the workspace's lock."""
+    """Finish the replay if no trial is open. The caller holds the workspace's lock."""
     if not replay.trials.open().exists():
         _end(replay, Replay.State.FINISHED)
 
@@ -81,7 +81,7 @@ def _end(replay: Replay, state: Replay.State) -> None:
 
 @transaction.atomic
 def adopt_variant(replay: Replay, variant: Variant | None, *, by: Actor) -> str:
-    """Without a variant, the winner. Returns what was changed."""
+    """Make a variant, or else the winner, the workspace's setup. Return what was changed."""
     by.require(Role.ADMIN, replay.workspace_id)
     lock_workspace(replay.workspace_id)
     replay.refresh_from_db()

@@ -76,7 +76,7 @@ def mean_of(figures: Figures, *, is_share: bool) -> Interval | None:
 
 
 def difference(variant: Figures, baseline: Figures, *, variants: int, is_share: bool) -> Difference | None:
-    """Task by task. It is clear only if it stays so when each missing figure is the least favourable one."""
+    """Compare task by task. It is clear only if it stays so when each missing figure is the worst one."""
     both = np.array([variant, baseline], dtype=float)
     is_known = ~np.isnan(both)
     pairs = both[:, is_known.all(axis=0)]
@@ -97,7 +97,7 @@ def difference(variant: Figures, baseline: Figures, *, variants: int, is_share: 
 
 
 def fewest_tasks(variants: int) -> int:
-    """With fewer, even a variant that wins every task could be lucky."""
+    """Count the tasks that a finding needs. With fewer, even a variant that wins them all could be lucky."""
     return ceil(log2(2 * variants / RISK))
 
 
@@ -112,14 +112,14 @@ def _paired(pairs: Floats, risk: float, is_share: bool) -> Interval:
 
 
 def _bounds(values: Floats, risk: float) -> tuple[float, float]:
-    """Quantiles of the means of subsets. This inverts the sign-flip test, so it assumes no bell curve."""
+    """Take quantiles of the means of subsets. This inverts the sign-flip test, and assumes no bell curve."""
     means = np.sort(_subsets(len(values)) @ values)
     outside = int(risk / 2 * (len(means) + 1))
     return (float(means[outside - 1]), float(means[-outside])) if outside else (-inf, inf)
 
 
 def _bounds_of_rates(changes: Floats, risk: float) -> tuple[float, float]:
-    """The usual interval for paired rates, after adding one win and one loss."""
+    """Return the usual interval for paired rates, after adding one win and one loss."""
     count = len(changes) + 2
     wins, losses = (int((changes > 0).sum()) + 1) / count, (int((changes < 0).sum()) + 1) / count
     spread = NormalDist().inv_cdf(1 - risk / 2) * sqrt((wins + losses - (wins - losses) ** 2) / count)
@@ -128,7 +128,7 @@ def _bounds_of_rates(changes: Floats, risk: float) -> tuple[float, float]:
 
 @lru_cache(maxsize=4)
 def _subsets(count: int) -> Floats:
-    """Weights for every subset, or for a fixed draw of them, so that a report always reads the same."""
+    """Return weights for every subset, or a fixed draw of them, so that a report always reads the same."""
     if 2**count - 1 <= SUBSETS:
         members = np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
     else:
@@ -138,7 +138,7 @@ def _subsets(count: int) -> Floats:
 
 
 def closeness(kind: ShapeKind, output: str, approved: str) -> float:
-    """Both texts have the shape."""
+    """Score from 0 to 1 how near an output is to the approved one. Both texts have the shape."""
     match kind:
         case ShapeKind.CHOICE:
             return float(output.casefold() == approved.casefold())
@@ -171,5 +171,5 @@ def _of_lists(one: list[object], other: list[object]) -> float:
 
 
 def _typed(value: object) -> tuple[bool, object]:
-    """To Python, true equals 1."""
+    """Make a key that tells true from 1, which Python does not."""
     return isinstance(value, bool), value

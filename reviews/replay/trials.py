@@ -1,4 +1,4 @@
-"""One trial: what it is given, its answer, and the check of that answer."""
+"""One trial: what it is given, its answer, and the check of that answer. It writes nothing into its task."""
 
 import threading
 import time
@@ -49,7 +49,7 @@ class Interrupted(Exception):
 
 
 class TrialMeter(Meter):
-    """Its calls name no task, so that no task or request is charged for them."""
+    """Counts a trial's calls. They name no task, so that no task or request is charged for them."""
 
     def __init__(self, model: ChatModel, workspace_id: str, may_go_on: Callable[[], bool]) -> None:
         super().__init__(model, ModelCall.Purpose.REPLAY, workspace_id=workspace_id)
@@ -132,6 +132,7 @@ class TrialJournal:
 
 
 def answer(trial: Trial, meter: TrialMeter) -> Fields:
+    """Rerun the task, and return the fields to store. Raises ModelError."""
     task, replay = trial.task, trial.replay
     text = task_text(task)
     bench = _workbench(trial, text, meter.model)
@@ -155,7 +156,7 @@ def answer(trial: Trial, meter: TrialMeter) -> Fields:
 
 
 def check(trial: Trial, meter: TrialMeter) -> Fields:
-    """Without lessons, which would hold a variant to the very thing that it leaves out."""
+    """Judge the output, without lessons: they would hold a variant to the very thing that it leaves out."""
     task, replay = trial.task, trial.replay
     standard = Standard(replay.mission.text, replay.shape, [], talk_of(task))
     finding = assess_against(standard, task, Output(task=task, text=trial.output), meter)
@@ -208,13 +209,13 @@ def _scored(trial: Trial, outcome: FinalAnswer) -> Fields:
 
 
 def _unanswered(trial: Trial, text: str, ending: str, note: str) -> Fields:
-    """The model worked and the worker did not deliver, so this counts against the variant."""
+    """Score a trial in which the model worked and the worker did not deliver, against the variant."""
     scores = {"closeness": 0, "criteria_met": 0 if trial.replay.judge else None}
     return scores | {"state": Trial.State.DONE, "output": text, "ending": ending, "note": note}
 
 
 def talk_of(task: Task) -> list[Event]:
-    """The messages that it was sent before its approval, with the questions that they answer."""
+    """Return the messages that a task got before its approval, with the questions that they answer."""
     events = task.events.filter(kind__in=(Kind.QUESTION, Kind.MESSAGE, Kind.UNDO))
     if approval := Verdict.objects.standing().filter(task=task).order_by("seq").last():
         events = events.filter(seq__lt=approval.seq)
@@ -229,7 +230,7 @@ def files_of(task: Task) -> list[Attachment]:
 
 
 def own_memory(task: Task) -> set[str]:
-    """The ids of the items that came from the task, or from another copy of it."""
+    """Return the ids of the items that came from the task or a copy of it, and would give the answer away."""
     written = MemoryChange.objects.filter(
         verdicts__task=task, action__in=(Action.ADD, Action.SUGGEST, Action.REWORD, Action.RESTORE)
     )
@@ -263,13 +264,13 @@ def _copies(task: Task) -> set[str]:
 
 
 def _has_words_of(text: str) -> Q:
-    """Only narrows the search. SQLite ignores the case of ASCII letters alone."""
+    """Match texts with its longest words, to narrow a search. SQLite ignores the case of ASCII alone."""
     words = sorted({word for word in text.split() if word.isascii() and word.isalpha()}, key=len)
     return Q(*(Q(text__icontains=word) for word in words[-WORDS_SEARCHED:]))
 
 
 def _is_copy(example: str, brief: str, whole: str) -> bool:
-    """The same text, perhaps with another title, other criteria or later messages."""
+    """Whether it is the same text, perhaps with another title, other criteria or later messages."""
     if _plain(example) in (_plain(brief), _plain(whole)):
         return True
     example, brief = _paragraphs(example), _paragraphs(brief)

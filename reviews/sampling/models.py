@@ -11,7 +11,7 @@ from workspaces.models import Workspace
 
 
 class Autonomy(models.Model):
-    """Sampled review is on while the workspace has a `review_sample`."""
+    """A workspace's record towards sampled review, which is on while it has a `review_sample`."""
 
     class Notice(models.TextChoices):
         OFFER = "offer"
@@ -56,7 +56,7 @@ class Autonomy(models.Model):
 
     @property
     def applies(self) -> bool:
-        """Where the judge approves, people have no review to be spared."""
+        """Whether it can be earned here. Where the judge approves, people have no review to be spared."""
         workspace = self.workspace
         return workspace.review_policy != Workspace.ReviewPolicy.SUPERVISOR and not workspace.is_temporary
 

@@ -24,7 +24,7 @@ FIELDS = (*_OWN, *_OF_MODEL)
 
 
 def why_alarmed(autonomy: Autonomy, screening: Screening) -> str:
-    """After a verdict on `screening`. Empty while all is well."""
+    """Say why the verdict on `screening` brings full review back, if it does. It tests cumulative sums."""
     if screening.was_approved is not False:
         return ""
     allowed = 100 - autonomy.threshold
@@ -46,12 +46,13 @@ def why_alarmed(autonomy: Autonomy, screening: Screening) -> str:
 
 
 def allowed_if_unfamiliar(threshold: int) -> int:
-    """These are picked for being hard, and people see them all, so only failing at most of them counts."""
+    """Return the percentage that may be corrected. These are picked for being hard, and people see them all,
+    so only failing at most of them counts."""
     return 100 - threshold // 2
 
 
 def bad_stretch(approvals: Iterable[bool | None], allowed_percent: int) -> Rate | None:
-    """The corrections in the first stretch that has `MARGIN` more of them than the allowed share."""
+    """Count the corrections in the first stretch that has `MARGIN` more of them than the allowed share."""
     bad = length = 0
     for was_approved in approvals:
         bad, length = bad + (was_approved is False), length + 1
@@ -68,7 +69,7 @@ def setup_of(workspace_id: str) -> Setup:
 
 
 def changes_between(old: Autonomy, new: Setup) -> dict[str, str]:
-    """A sentence for each kind of change that makes the old record no guide to new work."""
+    """Write a sentence for each kind of change that makes the old record no guide to new work."""
     changes: dict[str, str] = {}
     if old.mission_version != new["mission_version"]:
         changes["mission"] = f"The mission changed to version {new['mission_version']}."

@@ -67,7 +67,7 @@ def tally_of(workspace_id: str) -> Tally:
 
 
 def check_familiarity(task: Task) -> bool | None:
-    """For `screen`, before its transaction. None if it was not needed, or failed."""
+    """Find out for `screen`, before its transaction, if the task is familiar. None if needless or failed."""
     if not reviewer_of(task).is_sampled:
         return None
     try:
@@ -102,7 +102,7 @@ def pass_unreviewed(task: Task, note: str) -> None:
 
 
 def why_never_automatic(output: Output) -> str:
-    """What keeps an output from passing without a person, under any policy."""
+    """Say what keeps an output from passing without a person, under any policy."""
     if not output.is_complete:
         return "A person must look: the output is incomplete."
     if output.task.workspace.shape.misfit(output.text):
@@ -111,7 +111,7 @@ def why_never_automatic(output: Output) -> str:
 
 
 def is_drawn(share: int) -> bool:
-    """After the work is handed in, and from nothing that a worker could know."""
+    """Draw for review, after the work is handed in, and from nothing that a worker could know."""
     return randbelow(100) < share
 
 
@@ -143,7 +143,8 @@ def _why_not_earned(autonomy: Autonomy, output: Output) -> str:
 
 
 def is_familiar(task: Task) -> bool:
-    """Slow, so never in a transaction. It reads tasks rather than examples, which may be off or masked."""
+    """Whether the task is like those that people have approved here. Slow, so never in a transaction. It
+    reads tasks rather than examples, which may be off or masked."""
     approvals = evidence_for(autonomy_of(task.workspace)).filter(
         kind=Verdict.Kind.APPROVE, task__erased_at=None
     )
@@ -156,7 +157,8 @@ def is_familiar(task: Task) -> bool:
 
 
 def is_among(text: str, known: dict[str, float], model: Embedder | None) -> bool:
-    """`known` says how many tasks each text stands for, since people see all odd tasks and few others."""
+    """Whether the text is as near the known ones as they are to each other: no fixed similarity suits two
+    workspaces. `known` says how many tasks each stands for, since people see all odd tasks and few others."""
     if text in known or len(known) < 2:
         return text in known
     texts, weights = [*known, text], list(known.values())
@@ -177,7 +179,7 @@ def _is_close(vectors: Vectors, weights: Sequence[float], loneliest: float) -> b
 
 
 def _word_vectors(texts: Sequence[str]) -> Vectors:
-    """Rare words weigh more. A word of one text alone adds to its length, but needs no column."""
+    """Make vectors in which rare words weigh more. A word of one text adds to its length, but no column."""
     documents = [set(_words(text)) for text in texts]
     weights = rarity(documents)
     counts = Counter(word for document in documents for word in document)
@@ -197,7 +199,7 @@ def _text(title: str, brief: str) -> str:
 
 @lru_cache(maxsize=_TEXTS_KEPT)
 def _words(text: str) -> tuple[str, ...]:
-    """Without numbers: tasks are no more alike for sharing an amount, nor less for their order numbers."""
+    """List the content words but for numbers: amounts and order numbers make tasks no more or less alike."""
     return tuple(word for word in content_words(text) if not word.isdigit())
 
 

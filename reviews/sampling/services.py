@@ -43,7 +43,7 @@ def start_sampling(workspace: Workspace, share: int, *, by: Actor, check: Versio
 
 
 def stop_sampling(workspace: Workspace, *, by: Actor) -> None:
-    """It can be switched on again while the record holds, but is not offered again."""
+    """Bring full review back. Sampling can start again while the record holds, but is not offered again."""
     by.require(Role.ADMIN, workspace.id)
     with _changing(workspace) as autonomy:
         if autonomy.is_on:
@@ -63,7 +63,7 @@ def decline_offer(workspace: Workspace, *, by: Actor) -> None:
 
 
 def dismiss_notice(workspace: Workspace, *, by: Actor) -> None:
-    """The admin has read why full review is back."""
+    """Take away the notice of why full review is back."""
     _require_human_admin(by, workspace)
     with _changing(workspace) as autonomy:
         if autonomy.notice == Notice.ENDED:
@@ -109,7 +109,7 @@ def restore_record(workspace: Workspace, *, by: Actor) -> None:
 
 
 def follow_verdict(verdict: Verdict) -> None:
-    """In the transaction that records or undoes it."""
+    """Update the workspace's record, in the transaction that records or undoes the verdict."""
     if not verdict.is_first or verdict.is_automatic:
         return
     autonomy = up_to_date(verdict.workspace_id)
@@ -121,7 +121,7 @@ def follow_verdict(verdict: Verdict) -> None:
 
 
 def follow_setups() -> None:
-    """A change of the default model reaches workspaces without any change to their own rows."""
+    """Notice changed setups. A new default model reaches workspaces without any change to their rows."""
     for workspace_id in list(changed_workspaces().values_list("id", flat=True)):
         with transaction.atomic():
             lock_workspace(workspace_id)
@@ -129,14 +129,14 @@ def follow_setups() -> None:
 
 
 def autonomy_of(workspace: Workspace) -> Autonomy:
-    """For showing."""
+    """Return the workspace's record for showing, without bringing it up to date."""
     return Autonomy.objects.select_related("workspace").filter(workspace=workspace).first() or Autonomy(
         workspace=workspace, counts_from=workspace.created_at
     )
 
 
 def up_to_date(workspace_id: str) -> Autonomy:
-    """Notices a new setup, so that no decision rests on news having arrived. The caller holds the lock."""
+    """Return the record after noticing any new setup, lest a decision rest on a signal. Hold the lock."""
     setup = setup_of(workspace_id)
     autonomy = Autonomy.objects.select_related("workspace").filter(workspace=workspace_id).first()
     if autonomy is None:
@@ -147,13 +147,13 @@ def up_to_date(workspace_id: str) -> Autonomy:
 
 
 def evidence_for(autonomy: Autonomy) -> VerdictQuerySet:
-    """People's first-pass verdicts on work of the present setup, newest first."""
+    """Find people's first-pass verdicts on work of the present setup, newest first."""
     verdicts = Verdict.objects.first_pass().by_people().filter(workspace=autonomy.workspace_id)
     return verdicts.filter(worked_at__gte=autonomy.counts_from).order_by("-worked_at")
 
 
 def approvals_needed(autonomy: Autonomy) -> int:
-    """How many more in a row would earn sampled review."""
+    """Count how many more approvals in a row would earn sampled review."""
     approvals = _latest_approvals(autonomy)
     for more in range(WINDOW):
         kept = approvals[: WINDOW - more]
@@ -216,7 +216,7 @@ def _adopt(autonomy: Autonomy, setup: Setup) -> None:
 
 
 def _recount(autonomy: Autonomy) -> None:
-    """Makes the offer, or withdraws it."""
+    """Count the record again, and make the offer or withdraw it."""
     if autonomy.is_on:
         return
     approvals = _latest_approvals(autonomy)

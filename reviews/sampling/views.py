@@ -1,4 +1,4 @@
-"""Takes up and ends sampled review."""
+"""The form with which an admin starts and ends sampled review."""
 
 from django.contrib import messages
 from django.http import HttpResponse

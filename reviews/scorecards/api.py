@@ -52,8 +52,8 @@ class ScorecardFilters(Paging):
 
 @router.get("/scorecards", response=Scorecards)
 def list_scorecards(request: Call, filters: Query[ScorecardFilters]) -> Scorecards:
-    """How each worker is doing. The built-in judge's verdicts are not counted. Mind each sampleSize: three
-    tasks are not a trend."""
+    """List how each worker is doing. The built-in judge's verdicts are not counted. Mind each sampleSize:
+    three tasks are not a trend."""
     visible = Workspace.objects.visible_to(request.actor)
     chosen = visible.filter(in_workspace(request, filters.workspace, "pk"))
     page, cursor = page_after(chosen if filters.workspace else chosen.active(), filters)

@@ -77,7 +77,7 @@ class Curve:
         return sum(point.tasks for point in self.points)
 
     def tasks_before(self, moment: datetime) -> int:
-        """Exact for a few hundred tasks, and beyond that finer than a chart can show."""
+        """Count the tasks begun before a moment: exactly up to a few hundred, then finer than a chart."""
         index = bisect_left(self.milestones, (moment, 0))
         return self.milestones[index][1] if index < len(self.milestones) else self.tasks
 
@@ -111,7 +111,7 @@ class Curve:
 
     @property
     def _ends(self) -> tuple[Rate, Rate]:
-        """The first and last thirds, or halves of a short curve. Fixed, so that no luck is picked out."""
+        """The approval of the first and last thirds, or halves if short. Fixed, so no luck is picked out."""
         count = len(self.points) // (3 if len(self.points) >= 6 else 2)
         return _approval(self.points[:count]), _approval(self.points[-count:])
 
@@ -137,13 +137,13 @@ def curve_of(workspace_id: str) -> Curve:
 
 
 def _group_by_time(field: str, starts: Sequence[datetime]) -> Case:
-    """The index of the last of `starts` that a row's time has reached."""
+    """Give each row the index of the last of `starts` that its time has reached."""
     earlier = [When(**{f"{field}__lt": start}, then=Value(index)) for index, start in enumerate(starts[1:])]
     return Case(*earlier, default=Value(len(starts) - 1))
 
 
 def _points(verdicts: VerdictQuerySet, starts: Sequence[datetime]) -> list[Point]:
-    """Later revisions and edits count where their task began."""
+    """Sum up each group of tasks. Later revisions and edits count where their task began."""
     of_task = Verdict.objects.on_the_worker().filter(task=OuterRef("task")).order_by()
     revisions = of_task.filter(kind=Kind.REVISE).values("task").annotate(count=Count("*")).values("count")
     later_edit = of_task.filter(kind=Kind.EDIT).values("edit_size")[:1]
@@ -197,7 +197,7 @@ class MemoryMark:
 
 
 def marks_on(curve: Curve, workspace_id: str) -> list[Mark]:
-    """The latest changes of mission and setup, oldest first."""
+    """List the latest changes of mission and setup, oldest first."""
     if not curve.points:
         return []
     during = Q(workspace=workspace_id, created_at__gt=curve.points[0].start)
@@ -231,7 +231,7 @@ def memory_marks_on(curve: Curve, workspace_id: str) -> list[MemoryMark]:
 def memory_changes(
     workspace_id: str, since: datetime | None, until: datetime | None
 ) -> QuerySet[MemoryChange]:
-    """Without the examples that approvals leave, which would mark every task."""
+    """Find the changes to memory, but for the examples that approvals leave, which would mark every task."""
     items = MemoryItem.objects.filter(workspace=workspace_id).exclude(
         kind=MemoryItem.Kind.EXAMPLE, source=MemoryItem.Source.VERDICT
     )

@@ -49,7 +49,7 @@ class Record:
 
     @property
     def latest(self) -> list[Verdict.Kind]:
-        """Oldest first."""
+        """The latest kinds of verdict, oldest first."""
         return [Verdict.Kind(kind) for kind in reversed(self.kinds[:SHOWN])]
 
 
@@ -73,7 +73,7 @@ def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
 
 
 class _SharedFacts:
-    """Each fact is read for all the workspaces at once, when a card first needs it."""
+    """The facts of several cards. Each is read for all the workspaces at once, when a card first needs it."""
 
     def __init__(self, ids: Sequence[str]) -> None:
         self._ids, self._rows = ids, Workspace.objects.filter(pk__in=ids).order_by()
@@ -168,7 +168,7 @@ class Card:
 
     @property
     def is_asking(self) -> bool:
-        """An outside agent is waiting for a permission or a form."""
+        """Whether an outside agent is waiting for a permission or a form."""
         return self.workspace.id in self._facts.asking
 
     @property
@@ -188,7 +188,7 @@ class Card:
 
     @property
     def _ahead_of_review(self) -> int:
-        """Counted only where there is a limit."""
+        """The tasks that count towards the review limit, if there is one."""
         states = COUNTED_FOR_REVIEW_LIMIT if self.workspace.review_limit else ()
         return sum(self.counts[state] for state in states)
 

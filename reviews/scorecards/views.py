@@ -57,7 +57,7 @@ def _progress(workspace: Workspace) -> dict[str, object]:
 
 
 def changes(request: Request, workspace_id: str) -> HttpResponse:
-    """What a mark on the learning curve stands for."""
+    """List the changes to memory that a mark on the learning curve stands for."""
     workspace = get_workspace(request, workspace_id)
     since, until = _moment(request, "since"), _moment(request, "until")
     rows = curves.memory_changes(workspace.id, since, until).select_related("item", "version")

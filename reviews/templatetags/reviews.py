@@ -39,13 +39,13 @@ def with_lessons(events: list[Event], task: Task) -> list[tuple[Event, list[Memo
 
 @register.filter
 def of_task(marks: dict[str, Marks] | str, task_id: str) -> Marks | None:
-    """`marks` is an empty string on a page that has none."""
+    """Pick a task's marks. `marks` is an empty string on a page that has none."""
     return marks.get(task_id) if isinstance(marks, dict) else None
 
 
 @register.filter
 def outdated_in(output: Output, task: Task) -> str:
-    """Why an output that had its workspace's shape no longer does."""
+    """Say why an output that had its workspace's shape no longer does."""
     return task.workspace.shape.misfit(output.text) if output.is_complete else ""
 
 
@@ -56,7 +56,7 @@ def verdict_label(kind: str) -> str:
 
 @register.filter
 def verdict_strip(kinds: Sequence[Verdict.Kind]) -> str:
-    """A mark for each verdict."""
+    """Draw a mark for each verdict."""
     marks = mark_safe("".join(f'<i class="{kind}" title="{kind.label}"></i>' for kind in kinds))
     html = '<span class="strip" role="img" aria-label="Latest first verdicts, oldest first: {}">{}</span>'
     return format_html(html, ", ".join(kind.label for kind in kinds), marks) if kinds else ""
@@ -64,7 +64,7 @@ def verdict_strip(kinds: Sequence[Verdict.Kind]) -> str:
 
 @register.simple_tag(takes_context=True)
 def note_panels(context: RequestContext, task: Task, output: Output) -> SafeString:
-    """In a list they differ only by their ids, so they are rendered once with stand-ins for those."""
+    """Render a task's note panels. In a list only their ids differ, so one rendering is reused."""
     known, is_escalated = vars(context.request).setdefault("note_panels", {}), task.state == State.ESCALATED
     if is_escalated not in known:
         stand_in = Task(workspace_id=new_id(), state=task.state)

@@ -69,8 +69,7 @@ def task_of(agent: Agent, task_id: str, workspace_id: str = "") -> Task:
 
 
 def scheduled_task_of(agent: Agent, task_id: str, workspace_id: str = "") -> ScheduledTask | None:
-    answers: list[tuple[Any, Any]]
-    answers = finding_schedule.send(Task, agent=agent, task_id=task_id, workspace_id=workspace_id)
+    answers: Any = finding_schedule.send(Task, agent=agent, task_id=task_id, workspace_id=workspace_id)
     return next((answer for _, answer in answers if answer), None)
 
 

@@ -68,7 +68,11 @@ class WorkspaceForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         fields: dict[str, Any] = self.fields
-        fields["runner"].required = fields["review_policy"].required = False
+        # A page that was opened before an upgrade lacks the newer settings, which then stay as they are.
+        unsent = set(Workspace.SETTINGS) - {"name", *self.data} if self.is_bound else set()
+        self._unsent = [name for name in fields if name in unsent and fields[name].required]
+        for name in self._unsent:
+            fields[name].required = False
         fields["model"].empty_label, fields["fallback_model"].empty_label = "The default model", "None: wait"
 
     @staticmethod
@@ -85,8 +89,9 @@ class WorkspaceForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     def settings(self) -> dict[str, Any]:
         data = self.cleaned_data
         kind = ShapeKind(data["shape_kind"])
-        unchosen = [name for name in ("runner", "review_policy") if not data[name]]
-        return {name: data[name] for name in Workspace.SETTINGS if name in data and name not in unchosen} | {
+        return {
+            name: data[name] for name in Workspace.SETTINGS if name in data and name not in self._unsent
+        } | {
             "shape": Shape(kind, data["schema" if kind == ShapeKind.JSON else "choices"]),
             "examples": _EXAMPLES[data["keeps_examples"]],
         }

@@ -127,3 +127,12 @@ def test_nothing_is_sent_back_to_an_archived_worker(workspace, admin):
 
     assert "nobody would do this" in text_of(admin.judge(judged, "revise", note="Again.", follow=True))
     assert "nobody would do this" in text_of(admin.post(f"/tasks/{stopped.id}/retry/"))
+
+
+def test_a_setting_that_the_page_did_not_have_stays_as_it_is(workspace, admin):
+    admin.configure(workspace, recall_tokens=900, runner="external")
+
+    admin.submit(f"/workspaces/{workspace.id}/settings/", name="Manual", shape_kind="text")
+
+    saved = fresh(workspace)
+    assert (saved.name, saved.recall_tokens, saved.runner) == ("Manual", 900, "external")

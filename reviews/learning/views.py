@@ -14,7 +14,7 @@ from foundation.errors import Refused
 from foundation.llm.similarity.embeddings import lacks_runtime, unavailable_reason
 from foundation.pages import http
 from foundation.pages.forms import refusals_in
-from foundation.pages.http import Request, back, parameter, show
+from foundation.pages.http import Request, back, parameter, posted, show
 from reviews.learning import records
 from reviews.models import Verdict
 from tasks.models import Task
@@ -37,7 +37,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
     if http.is_unchanged(request, str(workspace.pulse)):
         return http.no_news()
     shows_examples = parameter(request, "kind") == MemoryItem.Kind.EXAMPLE
-    form = (ExampleForm if shows_examples else LessonForm)(http.posted(request))
+    form = (ExampleForm if shows_examples else LessonForm)(posted(request))
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
@@ -50,9 +50,8 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
     status = parameter(request, "retired")
     items = items.filter(is_active=not status, is_suggested=status == "waiting", joined_to=None)
     items = items.mentioning(parameter(request, "q"))
-    page = http.page_of(
-        request, items.select_related("current").order_by("-is_pinned", "-created_at"), PAGE_SIZE
-    )
+    items = items.select_related("current").order_by("-is_pinned", "-created_at")
+    page = http.page_of(request, items, PAGE_SIZE)
     tasks = Task.objects.visible_to(request.actor).briefly().in_bulk([item.source_task_id for item in page])
     repeated = repeats_of(list(page))
     lessons = workspace.memory.lessons()
@@ -77,9 +76,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
 
 def item_page(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
-    form = (LessonForm if item.is_lesson else ExampleForm)(
-        http.posted(request), saved=lambda: _words_of(item)
-    )
+    form = (LessonForm if item.is_lesson else ExampleForm)(posted(request), saved=lambda: _words_of(item))
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
@@ -111,9 +108,8 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
     else:
         verdicts = Verdict.objects.select_related("task").defer("task__brief", "task__criteria")
         history = item.changes.select_related("version", "other__current").order_by("-id")
-        context["page"] = http.page_of(
-            request, history.prefetch_related(Prefetch("verdicts", verdicts)), PAGE_SIZE
-        )
+        history = history.prefetch_related(Prefetch("verdicts", verdicts))
+        context["page"] = http.page_of(request, history, PAGE_SIZE)
     return show(request, "reviews/learning/memory_item.html", context)
 
 

@@ -216,7 +216,7 @@ class CostLine:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     tasks: int
     lines: list[CostLine]
     warnings: list[str]
@@ -238,7 +238,7 @@ class Estimate:
         return None if any(line.dollars is None for line in self.lines) else self.known_dollars
 
 
-def estimate_of(plan: ReplayPlan) -> Estimate:
+def estimate_of(plan: ReplayPlan) -> CostEstimate:
     replay, count = plan.replay, len(plan.approved)
     task = fmean(estimate_tokens(task_text(output.task)) for output in plan.approved)
     answer = fmean(estimate_tokens(output.text) for output in plan.approved)
@@ -255,7 +255,7 @@ def estimate_of(plan: ReplayPlan) -> Estimate:
         lines.append(
             _line("Checking criteria", replay.judge, calls, frame + task + answer, checks * TOKENS_A_CHECK)
         )
-    estimate = Estimate(count, lines, [])
+    estimate = CostEstimate(count, lines, [])
     estimate.warnings.extend(_warnings(plan, estimate))
     return estimate
 
@@ -295,7 +295,7 @@ def _sizes(items: MemoryItemQuerySet, count: int) -> Sequence[int]:
     ]
 
 
-def _warnings(plan: ReplayPlan, estimate: Estimate) -> list[str]:
+def _warnings(plan: ReplayPlan, estimate: CostEstimate) -> list[str]:
     workspace, warnings = plan.replay.workspace, []
     if estimate.tasks < (fewest := fewest_tasks(len(plan.variants) - 1)):
         warnings.append(f"With fewer than {fewest} tasks, no difference can be clear.")

@@ -8,7 +8,7 @@ from pydantic import Field
 from foundation.api.schemas import From, Schema
 from foundation.api.tools import Toolbox
 from foundation.statistics import Rate
-from reviews.sampling.selection import tally_of
+from reviews.sampling.selection import sampling_totals
 from reviews.sampling.services import autonomy_of, stop_sampling
 from workspaces.models import Workspace
 from workspaces.schemas import Share, WorkspaceId
@@ -66,12 +66,12 @@ def stop_sampled_review(agent: Agent, workspace_id: WorkspaceId) -> SampledRevie
 
 
 def _sampled_review(workspace: Workspace) -> SampledReview:
-    autonomy, tally = autonomy_of(workspace), tally_of(workspace.id)
+    autonomy, totals = autonomy_of(workspace), sampling_totals(workspace.id)
     return SampledReview.read(
         autonomy,
         share_percent=autonomy.workspace.review_sample,
         record=_estimate(autonomy.record),
-        outcomes=tally.outcomes,
-        drawn_approval=_estimate(tally.drawn),
-        unfamiliar_approval=_estimate(tally.unfamiliar),
+        outcomes=totals.outcomes,
+        drawn_approval=_estimate(totals.drawn),
+        unfamiliar_approval=_estimate(totals.unfamiliar),
     )

@@ -40,7 +40,7 @@ _TEXTS_KEPT = 10_000
 
 
 @dataclass(frozen=True)
-class Tally:
+class SamplingTotals:
     """What sampled review has done in a workspace, over all the times that it was on."""
 
     outcomes: Counter[str]
@@ -53,7 +53,7 @@ class Tally:
         return Rate(self.outcomes[Outcome.PASSED], self.outcomes.total())
 
 
-def tally_of(workspace_id: str) -> Tally:
+def sampling_totals(workspace_id: str) -> SamplingTotals:
     outcomes: Counter[str] = Counter()
     rates = dict.fromkeys(Outcome.values, Rate(0, 0))
     rows = Screening.objects.filter(workspace=workspace_id).values_list(
@@ -63,7 +63,7 @@ def tally_of(workspace_id: str) -> Tally:
         outcomes[outcome] += count
         if is_by_person and was_approved is not None:
             rates[outcome] += Rate(count * was_approved, count)
-    return Tally(outcomes, rates[Outcome.DRAWN], rates[Outcome.UNFAMILIAR])
+    return SamplingTotals(outcomes, rates[Outcome.DRAWN], rates[Outcome.UNFAMILIAR])
 
 
 def check_familiarity(task: Task) -> bool | None:

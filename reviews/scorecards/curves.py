@@ -173,7 +173,7 @@ def _approval(points: Sequence[Point]) -> Rate:
 
 
 @dataclass(frozen=True)
-class Mark:
+class SetupMark:
     # "mission", or a kind of `SetupChange`.
     kind: str
     text: str
@@ -196,7 +196,7 @@ class MemoryMark:
         return ", ".join(f"{count:,} {kind}{'s' * (count != 1)} {verb}" for (kind, verb), count in counts)
 
 
-def marks_on(curve: Curve, workspace_id: str) -> list[Mark]:
+def marks_on(curve: Curve, workspace_id: str) -> list[SetupMark]:
     """List the latest changes of mission and setup, oldest first."""
     if not curve.points:
         return []
@@ -210,7 +210,9 @@ def marks_on(curve: Curve, workspace_id: str) -> list[Mark]:
         ),
         *setups[:MOST_MARKS],
     ]
-    return [Mark(kind, text, at, curve.tasks_before(at)) for at, kind, text in sorted(changes)[-MOST_MARKS:]]
+    return [
+        SetupMark(kind, text, at, curve.tasks_before(at)) for at, kind, text in sorted(changes)[-MOST_MARKS:]
+    ]
 
 
 def memory_marks_on(curve: Curve, workspace_id: str) -> list[MemoryMark]:

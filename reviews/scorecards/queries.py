@@ -29,7 +29,7 @@ SPEND_DAYS = 30
 
 
 @dataclass(frozen=True)
-class Record:
+class FirstPassRecord:
     """The first-pass verdicts of the latest tasks, newest first. Insights counts the same ones by period."""
 
     kinds: Sequence[str] = ()
@@ -58,9 +58,9 @@ def update_scorecard(workspace_id: str) -> None:
     Scorecard(workspace_id=workspace_id, recent=list(kinds[: 2 * WINDOW])).save()
 
 
-def records_of(workspace_ids: Iterable[str]) -> dict[str, Record]:
+def records_of(workspace_ids: Iterable[str]) -> dict[str, FirstPassRecord]:
     cards = _cards(workspace_ids=frozenset(workspace_ids))
-    return {card.workspace_id: Record(card.recent) for card in cards}
+    return {card.workspace_id: FirstPassRecord(card.recent) for card in cards}
 
 
 def _rate(kinds: Sequence[str], *counted: Verdict.Kind) -> Rate | None:
@@ -109,7 +109,7 @@ class _SharedFacts:
         return {task.workspace_id: task for task in waiting}
 
     @cached_property
-    def records(self) -> dict[str, Record]:
+    def records(self) -> dict[str, FirstPassRecord]:
         return records_of(self._ids)
 
     @cached_property
@@ -155,8 +155,8 @@ class Card:
         return self._facts.to_review.get(self.workspace.id)
 
     @property
-    def record(self) -> Record:
-        return self._facts.records.get(self.workspace.id, Record())
+    def record(self) -> FirstPassRecord:
+        return self._facts.records.get(self.workspace.id, FirstPassRecord())
 
     @property
     def spend(self) -> Spend:

@@ -13,7 +13,7 @@ from foundation.pages.http import Request, page_of, parameter, show
 from reviews.judge.queries import judge_records, unconfirmed_approvals
 from reviews.learning.records import with_teachings
 from reviews.models import Verdict
-from reviews.sampling.selection import tally_of
+from reviews.sampling.selection import sampling_totals
 from reviews.sampling.services import approvals_needed, autonomy_of
 from reviews.scorecards import curves
 from reviews.scorecards.curves import Point
@@ -52,7 +52,7 @@ def _progress(workspace: Workspace) -> dict[str, object]:
         "charts": curve_charts(workspace.id),
         "autonomy": autonomy,
         "approvals_needed": approvals_needed(autonomy),
-        "tally": tally_of(workspace.id),
+        "tally": sampling_totals(workspace.id),
     }
 
 
@@ -83,7 +83,7 @@ class CurveRow:
 @dataclass(frozen=True)
 class CurveCharts:
     curve: curves.Curve
-    marks: list[curves.Mark]
+    marks: list[curves.SetupMark]
     rows: list[CurveRow]
 
     @property

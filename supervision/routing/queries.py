@@ -13,7 +13,7 @@ from foundation.database.prepared import prepared
 from foundation.llm.models import ChatModel
 from foundation.statistics import Rate
 from reviews.models import Verdict
-from reviews.scorecards.queries import WINDOW, Record, records_of
+from reviews.scorecards.queries import WINDOW, FirstPassRecord, records_of
 from supervision.models import Redirect
 from supervision.plans.models import Piece
 from supervision.routing.models import Decision, Guess, Sample
@@ -63,7 +63,7 @@ def standings_of(workspaces: Sequence[Workspace]) -> dict[str, Standing]:
 
     def standing(workspace: Workspace) -> Standing:
         unreviewed = sum(counts[workspace.id, state] for state in COUNTED_FOR_REVIEW_LIMIT)
-        kinds = records.get(workspace.id, Record()).kinds[:WINDOW]
+        kinds = records.get(workspace.id, FirstPassRecord()).kinds[:WINDOW]
         return Standing(
             held=why_held(workspace, workspace.model or default, unreviewed, workspace.id in connected),
             queue=sum(counts[workspace.id, state] for state in _AHEAD),

@@ -14,14 +14,14 @@ Change = Literal["same", "removed", "added"]
 
 
 @dataclass(frozen=True)
-class Span:
+class TextChange:
     change: Change
     text: str
 
 
-def differences(before: str, after: str) -> list[Span]:
+def differences(before: str, after: str) -> list[TextChange]:
     """Compare two texts word by word; long ones line by line, and very long ones as a whole."""
-    for split in (_WORDS.findall, _lines):
+    for split in (_WORDS.findall, lambda text: text.splitlines(keepends=True)):
         old, new = split(before), split(after)
         if max(len(old), len(new)) <= MAX_PIECES:
             return _compare(old, new)
@@ -34,22 +34,18 @@ def edit_size(before: str, after: str) -> float:
     return Indel.normalized_distance(old, new)
 
 
-def _lines(text: str) -> list[str]:
-    return text.splitlines(keepends=True)
-
-
-def _compare(old: list[str], new: list[str]) -> list[Span]:
-    spans: list[Span] = []
+def _compare(old: list[str], new: list[str]) -> list[TextChange]:
+    spans: list[TextChange] = []
     removed, added = "", ""
     for step in Indel.opcodes(old, new):
-        gone, come = (
-            "".join(old[step.src_start : step.src_end]),
-            "".join(new[step.dest_start : step.dest_end]),
-        )
+        gone = "".join(old[step.src_start : step.src_end])
+        come = "".join(new[step.dest_start : step.dest_end])
         # A lone space between two changes would cut a rewritten phrase into confetti.
         if step.tag != "equal" or (gone == " " and (removed or added) and step.src_end < len(old)):
             removed, added = removed + gone, added + come
         else:
-            spans += [Span("removed", removed), Span("added", added), Span("same", gone)]
+            spans += [TextChange("removed", removed), TextChange("added", added), TextChange("same", gone)]
             removed, added = "", ""
-    return [span for span in (*spans, Span("removed", removed), Span("added", added)) if span.text]
+    return [
+        span for span in (*spans, TextChange("removed", removed), TextChange("added", added)) if span.text
+    ]

@@ -16,7 +16,7 @@ from django.db import connection
 from django.db.models import Expression, Model, QuerySet
 from django.db.models.functions import Now
 
-from foundation.database.prepared import Rows, prepared
+from foundation.database.prepared import PreparedQuery, prepared
 
 logger = logging.getLogger(__name__)
 M = TypeVar("M", bound=Model)
@@ -45,7 +45,7 @@ def lease_end() -> Expression:
 
 
 def claim_next(
-    due: QuerySet[M] | Rows[M],
+    due: QuerySet[M] | PreparedQuery[M],
     until: str,
     *,
     count: Sequence[str] = (),

@@ -21,7 +21,7 @@ Sql = tuple[str, tuple[object, ...]]
 STATEMENTS_KEPT = 1000
 
 
-def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, "Rows[T]"]:
+def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, "PreparedQuery[T]"]:
     """`build` is called once, so it must read no row, setting or clock. `Now()` gives the time.
 
     Positional arguments are texts, numbers or times that it may only compare with columns: it gets
@@ -30,13 +30,13 @@ def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, "Rows[T]"]:
     """
 
     @wraps(build)
-    def rows(*arguments: P.args, **fixed: P.kwargs) -> Rows[T]:
-        return Rows(_Shape(build, len(arguments), tuple(fixed.items())), arguments)
+    def rows(*arguments: P.args, **fixed: P.kwargs) -> PreparedQuery[T]:
+        return PreparedQuery(_Shape(build, len(arguments), tuple(fixed.items())), arguments)
 
     return rows
 
 
-class Rows(Generic[T]):
+class PreparedQuery(Generic[T]):
     """Like a queryset that can no longer be narrowed. Each method asks the database."""
 
     def __init__(self, shape: "_Shape", arguments: tuple[object, ...]) -> None:

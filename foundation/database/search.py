@@ -171,7 +171,7 @@ class WordIndex:
 
 def search(rows: Rows, query: str, fields: Sequence[str], indexes: Sequence[WordIndex]) -> Rows:
     """Filter as `mentions` does, helped by indexes that cover the fields."""
-    words = [word for word in search_words(query) if can_look_up(word)]
+    words = [word for word in search_words(query) if _TRIGRAM.search(word)]
     if words:
         everything = rows.model._default_manager
         # Ids are random, so the lowest are a fair sample.
@@ -219,10 +219,6 @@ def create_word_indexes(**kwargs: object) -> None:
     for index in WORD_INDEXES:
         if index.table in tables:
             index.create()
-
-
-def can_look_up(word: str) -> bool:
-    return bool(_TRIGRAM.search(word))
 
 
 @transaction.atomic

@@ -31,7 +31,6 @@ from foundation.llm.types import (
     Message,
     ModelError,
     ToolCall,
-    ToolSpec,
 )
 from foundation.prompts import render_prompt
 from foundation.text import storable
@@ -219,7 +218,7 @@ def build_body(api: Api, request: ChatRequest) -> Json:
         "messages": [_message(m, api) for m in _arranged(messages, known)],
     }
     if request.tools and quirks.NO_TOOLS not in known:
-        body["tools"] = [_tool(tool) for tool in request.tools]
+        body["tools"] = [{"type": "function", "function": vars(tool).copy()} for tool in request.tools]
         if quirks.NO_THINKING_WITH_TOOLS in known:
             body["reasoning_effort"] = "none"
     if response_format:
@@ -323,8 +322,3 @@ def _tool_call(call: ToolCall) -> Json:
     function = {"name": name, "arguments": storable(call.arguments) if usable else "{}"}
     extra = {"extra_content": json.loads(call.extra)} if call.extra else {}
     return {"id": call.id, "type": "function", "function": function, **extra}
-
-
-def _tool(tool: ToolSpec) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}

@@ -211,12 +211,12 @@ def _start_using(model: ChatModel, by: Actor) -> ChatModel:
 def _checked_url(base_url: str) -> str:
     base_url = checked_text(base_url, "address", 500)
     try:
-        parts = _split(base_url)
+        scheme, host = _split(base_url)
     except ValueError:
         raise Refused("This is not a valid address.", field="base_url") from None
-    if parts[0] not in ("http", "https") or not parts[1]:
+    if scheme not in ("http", "https") or not host:
         raise Refused("The address must start with http:// or https://", field="base_url")
-    if "@" in parts[1]:
+    if "@" in host:
         raise Refused("Put the secret in the API key field, where it is encrypted.", field="base_url")
     return base_url
 

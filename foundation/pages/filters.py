@@ -16,7 +16,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from foundation.database.versions import version_of
-from foundation.differences import Span
+from foundation.differences import TextChange
 from foundation.llm.json_text import parse_json
 from foundation.pages.forms import hidden_version
 from foundation.pages.markdown import render_code, render_markdown
@@ -70,7 +70,7 @@ def options(choices: Iterable[tuple[str, str]], chosen: str = "") -> SafeString:
 
 
 @register.filter
-def difference(spans: Iterable[Span]) -> SafeString:
+def difference(spans: Iterable[TextChange]) -> SafeString:
     """Mark what was removed and added. A template's own white space would show between the spans."""
     marks = {"removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
     return mark_safe("".join(format_html(marks.get(span.change, "{}"), span.text) for span in spans))

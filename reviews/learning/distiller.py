@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import claim_next, from_now, leased
-from foundation.differences import Span, differences
+from foundation.differences import TextChange, differences
 from foundation.llm.budgets.reservations import OverBudget
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.formats import JsonFormat
@@ -180,7 +180,7 @@ def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | No
     return lessons[int(number) - 1] if 1 <= number <= len(lessons) else None
 
 
-def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span]) -> Distilled | None:
+def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[TextChange]) -> Distilled | None:
     if not (lesson := answer.lesson):
         return Distilled("")
     note, task = verdict.own_words, task_text(verdict.task)[:EXCERPT]
@@ -200,8 +200,8 @@ def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[Span])
     return Distilled(note, contradicts=opposed) if note and opposed else None
 
 
-def _marked(spans: list[Span]) -> str:
-    def mark(span: Span) -> str:
+def _marked(spans: list[TextChange]) -> str:
+    def mark(span: TextChange) -> str:
         if span.change != "same":
             return f"[-{span.text}-]" if span.change == "removed" else f"[+{span.text}+]"
         if len(span.text) <= 2 * CONTEXT_AROUND_EDIT:

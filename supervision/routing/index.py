@@ -109,7 +109,10 @@ def indexes_of(workspaces: Sequence[Workspace], model: Embedder | None) -> list[
     with _lock:
         if stale := [each for each in workspaces if not _is_fresh(each, model, totals.get(each.id, (0, 0)))]:
             _forget_all_but(workspaces)
-            _refresh(stale, model)
+            updates = [_Update(workspace, model) for workspace in stale]
+            if model:
+                _embed_in_turn([update.waiting() for update in updates], model)
+            _kept.update((update.workspace.id, update.result()) for update in updates)
         return [_kept[workspace.id].index for workspace in workspaces]
 
 
@@ -134,14 +137,6 @@ def _forget_all_but(wanted: Sequence[Workspace]) -> None:
     if others := _kept.keys() - {workspace.id for workspace in wanted}:
         for workspace_id in others - set(Workspace.objects.active().values_list("id", flat=True)):
             del _kept[workspace_id]
-
-
-def _refresh(workspaces: Sequence[Workspace], model: Embedder | None) -> None:
-    updates = [_Update(workspace, model) for workspace in workspaces]
-    if model:
-        _embed_in_turn([update.waiting() for update in updates], model)
-    for update in updates:
-        _kept[update.workspace.id] = update.result()
 
 
 def _embed_in_turn(queues: list[list[Sample]], model: Embedder) -> None:

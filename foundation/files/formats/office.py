@@ -34,6 +34,11 @@ _RAISED = dict(zip("0123456789+-\u2212=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻�
 _LOWERED = dict(zip("0123456789+-\u2212=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))
 # These mean the same on the line.
 _USUALLY_RAISED = re.compile(r"st|nd|rd|th|er|re|ème|[®™©*†‡°]+")
+_ADVICE = {
+    "workbook": "Copy the rows to a new workbook, or save them as CSV.",
+    "document": "Copy its text to a new document.",
+    "presentation": "Split it, or save it as PDF.",
+}
 _TEXT_PART = re.compile(r"(xl/worksheets|ppt/slides)/[^/]+\.xml|content\.xml")
 
 
@@ -231,40 +236,28 @@ def _grouped(text: str) -> str:
     return text if re.fullmatch(r"[\d.]*|\w|\([^()]*\)", text) else f"({text})"
 
 
-@dataclass(frozen=True)
-class ArchiveKind:
-    """What a refusal calls the file, and what it advises."""
-
-    noun: str
-    advice: str
-
-    def refusal(self, fault: str) -> Refused:
-        return Refused(f"The {self.noun} {fault}. {self.advice}")
+def _refusal(noun: str, fault: str) -> Refused:
+    return Refused(f"The {noun} {fault}. {_ADVICE[noun]}")
 
 
-WORKBOOK = ArchiveKind("workbook", "Copy the rows to a new workbook, or save them as CSV.")
-DOCUMENT = ArchiveKind("document", "Copy its text to a new document.")
-PRESENTATION = ArchiveKind("presentation", "Split it, or save it as PDF.")
-
-
-def check_archive(data: bytes, kind: ArchiveKind = WORKBOOK) -> None:
+def check_archive(data: bytes, noun: str) -> None:
     """Measure an archive in one quick pass, before a parser spends time and memory on it."""
     with ZipFile(io.BytesIO(data)) as archive:
         parts = archive.infolist()
         # The stated sizes can be trusted: zipfile never unpacks more than those.
         if sum(part.file_size for part in parts) > limits.UNPACKED_BYTES:
-            raise kind.refusal(f"unpacks to more than {limits.UNPACKED_BYTES // 10**6} MB")
+            raise _refusal(noun, f"unpacks to more than {limits.UNPACKED_BYTES // 10**6} MB")
         if len(parts) > limits.PARTS:
-            raise kind.refusal(f"has more than {limits.PARTS:,} parts")
-        counter = _XmlCounter(kind)
+            raise _refusal(noun, f"has more than {limits.PARTS:,} parts")
+        counter = _XmlCounter(noun)
         for part in parts:
             with archive.open(part) as content:
                 counter.count(content, must_be_xml=_TEXT_PART.fullmatch(part.filename) is not None)
 
 
 class _XmlCounter:
-    def __init__(self, kind: ArchiveKind) -> None:
-        self._kind = kind
+    def __init__(self, noun: str) -> None:
+        self._noun = noun
         self._depth = self._elements = 0
         self._seen: Counter[str] = Counter()
         self._most = {
@@ -292,10 +285,10 @@ class _XmlCounter:
         self._depth += 1
         self._elements += 1
         if self._depth > limits.XML_DEPTH:
-            raise self._kind.refusal(f"is nested more than {limits.XML_DEPTH} levels deep")
+            raise _refusal(self._noun, f"is nested more than {limits.XML_DEPTH} levels deep")
         if self._elements > limits.XML_ELEMENTS:
-            raise self._kind.refusal(f"has more than {limits.XML_ELEMENTS:,} XML elements")
-        if self._kind != WORKBOOK:
+            raise _refusal(self._noun, f"has more than {limits.XML_ELEMENTS:,} XML elements")
+        if self._noun != "workbook":
             return
         name = name.rpartition(":")[2]
         if name == "row":
@@ -305,10 +298,10 @@ class _XmlCounter:
             self._seen[name] += 1
             most, what = self._most[name]
             if self._seen[name] > most:
-                raise self._kind.refusal(f"has more than {most:,} {what}")
+                raise _refusal(self._noun, f"has more than {most:,} {what}")
 
     def _end(self, name: str) -> None:
         self._depth -= 1
 
     def _entity(self, *declaration: object) -> None:
-        raise self._kind.refusal("defines XML entities, which can expand without bound")
+        raise _refusal(self._noun, "defines XML entities, which can expand without bound")

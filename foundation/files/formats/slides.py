@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from foundation.files.formats.office import (
-    PRESENTATION,
     Part,
     Run,
     check_archive,
@@ -31,12 +30,12 @@ _DEEPEST = 8
 
 
 def check(data: bytes) -> None:
-    check_archive(data, PRESENTATION)
+    check_archive(data, "presentation")
     _slides(data)
 
 
 def lines(data: bytes, notes: list[str]) -> Iterator[str]:
-    check_archive(data, PRESENTATION)
+    check_archive(data, "presentation")
     slides, has_pictures = _slides(data), False
     for number, part in enumerate(slides, 1):
         slide = part.xml()

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foundation.files.formats.office import (
-    DOCUMENT,
     Part,
     Run,
     check_archive,
@@ -44,12 +43,12 @@ _LARGEST_IN_LETTERS = 3999
 
 
 def check(data: bytes) -> None:
-    check_archive(data, DOCUMENT)
+    check_archive(data, "document")
     Part.main(data).xml()
 
 
 def lines(data: bytes, notes: list[str]) -> Iterator[str]:
-    check_archive(data, DOCUMENT)
+    check_archive(data, "document")
     return _Document(Part.main(data), notes).lines()
 
 

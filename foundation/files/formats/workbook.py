@@ -137,7 +137,7 @@ def grids(data: bytes) -> list[Grid]:
 
 def _opened(data: bytes) -> tuple[Kind, CalamineWorkbook]:
     if (kind := kind_of("", data)) != Kind.XLS:
-        check_archive(data)
+        check_archive(data, "workbook")
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     except PasswordError:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from foundation.files.tables.columns import filled
 
@@ -125,15 +125,6 @@ def _mixture(name: str, column: _Column) -> list[str]:
     return [f"“{name}” is left as text, since it holds “{odd[0][:40]}”."] if is_mostly_numbers else []
 
 
-@dataclass
-class Totals:
-    """The indexes of the rows that are totals."""
-
-    certain: list[int] = field(default_factory=list)
-    # Only their label, or only their figures, speak for it.
-    doubtful: list[int] = field(default_factory=list)
-
-
 class _Sums:
     """The sum of each column of numbers, over a stretch of rows."""
 
@@ -158,35 +149,40 @@ class _Sums:
         )
 
 
-def find_totals(rows: Sequence[Row]) -> Totals:
-    """Find the totals, which a sum would count twice: rows that add up others, and say so or lack a label."""
+def find_totals(rows: Sequence[Row]) -> tuple[list[int], list[int]]:
+    """Find the totals, which a sum would count twice: rows that add up others, and say so or lack a label.
+
+    Returns the indexes of those, and of the doubtful ones, for which only a label or the figures speak.
+    """
+    certain: list[int] = []
+    doubtful: list[int] = []
     last = max((at for at, row in enumerate(rows) if filled(row) > 1 or _amounts(row)), default=len(rows) - 1)
-    totals, everything, section, group = Totals(), _Sums(), _Sums(), _Sums()
+    everything, section, group = _Sums(), _Sums(), _Sums()
     for at, row in enumerate(rows):
         own = _amounts(row)
         label = next(filter(_NAMES_A_TOTAL.search, _labels(row)), "")
         spans = [sums for sums in (group, section, everything) if sums.matches(own)]
         if _is_total(row, label, own, spans, is_last=at == last and at > 0):
-            totals.certain.append(at)
+            certain.append(at)
             # A total of subtotals ends their section too.
             group, section = _Sums(), section if spans and spans[0] is group else _Sums()
-        elif totals.certain[-1:] == [at - 1] and any(map(_STATISTIC.fullmatch, _labels(row)[:1])):
-            totals.certain.append(at)
+        elif certain[-1:] == [at - 1] and any(map(_STATISTIC.fullmatch, _labels(row)[:1])):
+            certain.append(at)
         else:
             is_like_one = at == last and any(
                 2 * sums.matches(own) > len(own) for sums in spans if sums.count > 2
             )
             is_statistic = at >= last - _REMARKS_BELOW and any(map(_STATISTIC.fullmatch, _labels(row)[:1]))
-            totals.doubtful += [at] * bool(own and (label or is_like_one or is_statistic))
+            doubtful += [at] * bool(own and (label or is_like_one or is_statistic))
             labelled = {at for at, cell in enumerate(row) if isinstance(cell, str) or (at == 0 and at in own)}
             for sums in (group, section, everything) if own else ():
                 sums.add(own, labelled)
     # A total above its rows is half of everything.
-    if totals.doubtful[:1] == [0] and everything.count > 2 and everything.matches(_amounts(rows[0]), times=2):
-        totals.certain.insert(0, totals.doubtful.pop(0))
-    if last in totals.certain and len(rows) - last <= _REMARKS_BELOW + 1:
-        totals.certain += [at for at in range(last + 1, len(rows)) if at not in totals.certain]
-    return totals
+    if doubtful[:1] == [0] and everything.count > 2 and everything.matches(_amounts(rows[0]), times=2):
+        certain.insert(0, doubtful.pop(0))
+    if last in certain and len(rows) - last <= _REMARKS_BELOW + 1:
+        certain += [at for at in range(last + 1, len(rows)) if at not in certain]
+    return certain, doubtful
 
 
 def _is_total(row: Row, label: str, own: dict[int, float], spans: list[_Sums], *, is_last: bool) -> bool:

@@ -97,13 +97,13 @@ def sheet_of(
 def _without_totals(sheet: Sheet, separator: str) -> Sheet:
     """Read the numbers and drop totals. Their labels may stand among numbers, so those are read again."""
     rows, notes = read_numbers(sheet.columns, sheet.rows, separator)
-    totals = find_totals(rows)
-    if left_out := set(totals.certain):
-        sheet.notes.append(f"Left out as totals: {_quoted([sheet.rows[at] for at in totals.certain])}")
+    certain, doubtful = find_totals(rows)
+    if left_out := set(certain):
+        sheet.notes.append(f"Left out as totals: {_quoted([sheet.rows[at] for at in certain])}")
         kept = [row for at, row in enumerate(sheet.rows) if at not in left_out]
         rows, notes = read_numbers(sheet.columns, kept, separator)
-    if totals.doubtful:
-        named = _quoted([sheet.rows[at] for at in totals.doubtful])
+    if doubtful:
+        named = _quoted([sheet.rows[at] for at in doubtful])
         notes.append(f"These rows are kept, but may be totals, which a sum must leave out: {named}")
     return Sheet(sheet.name, sheet.columns, rows, sheet.notes + notes + _serial_days(sheet.columns, rows))
 

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -141,20 +142,17 @@ def _is_off() -> bool:
 
 def _from_hub(repository: hub.Repository) -> dict[str, Path]:
     for files in repository.snapshots():
-        if _wanted(files):
-            return files
+        with suppress(LocalModelError):
+            return {file: files[file] for file in _required(repository.name, files)}
     sizes = repository.sizes()
     wanted = _required(repository.name, sizes)
     return dict(zip(wanted, repository.download({file: sizes[file] for file in wanted}), strict=True))
 
 
-def _wanted(files: Collection[str]) -> tuple[str, str] | None:
-    return next(((weights, _TOKENIZER) for weights in _WEIGHTS if {weights, _TOKENIZER} <= set(files)), None)
-
-
 def _required(name: str, files: Collection[str]) -> tuple[str, str]:
-    if wanted := _wanted(files):
-        return wanted
+    for weights in _WEIGHTS:
+        if weights in files and _TOKENIZER in files:
+            return weights, _TOKENIZER
     raise LocalModelError(f"{name} needs {_TOKENIZER} and either {_WEIGHTS[0]} or {_WEIGHTS[1]}.")
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
+from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder, vector_of
 from foundation.llm.similarity.words import FOREIGN_STOP_WORDS, STOP_WORDS, can_read, stem, unrelated_cosine
 from supervision.plans.models import Step
 from supervision.proposals.models import TextVector, changing_the_team
@@ -97,12 +97,10 @@ class Space:
         if (model := self.model) is None:
             return {}
         rows = TextVector.objects.filter(pk__in=texts, embedded_with=model.name)
-        kept = {each: bytes(vector) for each, vector in rows.values_list("pk", "embedding")}
-        made = {each: _embedded(text, model) for each, text in texts.items() if each not in kept}
-        new = {each: b"" if vector is None else vector.tobytes() for each, vector in made.items()}
-        if new:
-            _keep(new, model)
-        return {each: np.frombuffer(vector, np.float32) for each, vector in (kept | new).items() if vector}
+        kept = {row.pk: vector_of(row, model) for row in rows}
+        if made := {each: _embedded(text, model) for each, text in texts.items() if each not in kept}:
+            _keep({each: b"" if vector is None else vector.tobytes() for each, vector in made.items()}, model)
+        return {each: vector for each, vector in (kept | made).items() if vector is not None}
 
 
 def _keep(vectors: dict[str, bytes], model: Embedder) -> None:

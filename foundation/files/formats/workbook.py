@@ -107,7 +107,7 @@ def lines(data: bytes, notes: list[str]) -> Iterator[str]:
 def sheets(data: bytes) -> list[Sheet]:
     found, size_limit = [], SizeLimit()
     for sheet in sorted(_sheets(data), key=lambda sheet: sheet.is_hidden):
-        if table := sheet_of(sheet.name, sheet.values(), size_limit):
+        if table := sheet_of(sheet.name, sheet.values(), size_limit, has_merges=bool(sheet.origins)):
             table.notes += [HIDDEN] * sheet.is_hidden + sheet.hidden_notes + sheet.struck_notes
             table.notes += [_UNCOMPUTED.format("are empty")] * bool(sheet.styles.formulas)
             table.notes += _repeated_numbers(sheet)

@@ -55,7 +55,12 @@ class SizeLimit:
 
 
 def sheet_of(
-    name: str, cells: Iterable[Sequence[Cell]], size_limit: SizeLimit, separator: str = ""
+    name: str,
+    cells: Iterable[Sequence[Cell]],
+    size_limit: SizeLimit,
+    separator: str = "",
+    *,
+    has_merges: bool = False,
 ) -> Sheet | None:
     """Find the table among rows. None if every cell is empty. A workbook's sheet has no separator."""
     blocks = [
@@ -69,7 +74,7 @@ def sheet_of(
     start = end = start + header_position(rows[start:ROWS_ABOVE_HEADER])
     if start and _is_above_names(rows[start - 1], rows[start]):
         start -= 1
-    elif rows[end + 2 :] and _is_above_names(rows[end], rows[end + 1]):
+    elif rows[end + 2 :] and _is_above_names(rows[end], rows[end + 1], rows[end + 2] if has_merges else ()):
         end += 1
     notes = [f"Left out above the header: {_quoted(rows[:start])}"] if start else []
     heads, rows = rows[start : end + 1], rows[end + 1 :]
@@ -129,14 +134,17 @@ def _is_preamble(block: list[list[Cell]], below: list[list[Cell]]) -> bool:
     )
 
 
-def _is_above_names(upper: list[Cell], lower: list[Cell]) -> bool:
+def _is_above_names(upper: list[Cell], lower: list[Cell], below: Sequence[Cell] = ()) -> bool:
     """Whether a row's merged cells group the columns, such as “Q1” above “Units” and “Amount”."""
     pairs = list(zip_longest(upper, lower))
     groups = [(one, other) for one, other in pairwise(pairs) if one[0] == other[0] is not None]
     has_names = not any(is_number(cell) and not is_year(cell) for cell in lower)
     grouped = {group for (group, _), _ in groups}
-    # Any other column has its one name in either row, or merged over both.
-    has_names &= all(group in (*grouped, None, name) or name is None for group, name in pairs)
+    # Any other column has its one name in either row or merged over both, or numbers in the row `below`.
+    has_names &= all(
+        group in (*grouped, None, name) or name is None or is_number(value)
+        for group, name, value in zip_longest(upper, lower, below)
+    )
     return bool(groups) and has_names and filled(lower) >= filled(upper) and all(a != b for a, b in groups)
 
 

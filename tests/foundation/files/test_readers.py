@@ -1,7 +1,9 @@
+import io
 from datetime import date, datetime, timedelta
 
 import docx
 import pytest
+import xlsxwriter
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
@@ -173,6 +175,20 @@ def test_numbers_that_a_workbook_stores_as_text_are_numbers():
         "“rate” has text among its numbers, such as “#DIV/0!”.",
         "“share” is left as text, since it mixes % and plain numbers.",
     ]
+
+
+def test_a_group_in_a_header_of_two_rows_may_have_one_column():
+    rows, file = [["name", "kind", "price"], ["Bolt", "part", 2], ["Saw", "tool", 9]], io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        cells = book.add_worksheet()
+        cells.merge_range("A1:B1", "Item")
+        cells.write("C1", "Money")
+        for line, row in enumerate(rows, 1):
+            cells.write_row(line, 0, row)
+
+    [sheet] = read_sheets("a.xlsx", file.getvalue())
+
+    assert (sheet.columns, sheet.rows) == (rows[0], rows[1:])
 
 
 def test_a_workbook_is_opened_once_while_there_is_room_to_remember_it(monkeypatch):

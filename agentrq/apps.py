@@ -11,5 +11,5 @@ class SiteConfig(AppConfig):
         from foundation.database.search import create_word_indexes
 
         import_module("agentrq.celery")
-        import_module("agentrq.observing").start()
+        import_module("agentrq.observability").start()
         post_migrate.connect(create_word_indexes, sender=self)

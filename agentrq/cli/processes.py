@@ -19,7 +19,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from agentrq.celery import app
 from agentrq.cli import keep_what_is_loaded, startup
-from agentrq.observing import say
+from agentrq.observability import say
 from agentrq.ops import heartbeats
 from foundation.database import leases
 from foundation.database.leases import stopping

@@ -14,7 +14,7 @@ from django.db import connection
 from django.urls import reverse
 from filelock import FileLock
 
-from agentrq.observing import say
+from agentrq.observability import say
 from agentrq.ops.backup import back_up_before_upgrade, remove_unfinished_backups
 from agentrq.ops.checks import unfinished_restore
 from agentrq.ops.schema import Schema, all_or_nothing, lift_time_limits, migrate

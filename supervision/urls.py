@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from supervision import views
+from supervision.routing import views as routing
 
 urlpatterns = [
     path("settings/budgets/", views.account, name="budgets"),
@@ -8,10 +9,10 @@ urlpatterns = [
     path("requests/<id:request_id>/budget/", views.of_request, name="request_budget"),
     path("tasks/<id:task_id>/budget/", views.of_task, name="task_budget"),
     path("tasks/<id:task_id>/move/", views.move, name="move"),
+    path("settings/routing/", routing.routing, name="routing"),
     path("", include("supervision.insights.urls")),
     path("", include("supervision.plans.urls")),
     path("", include("supervision.proposals.urls")),
     path("", include("supervision.requests.urls")),
-    path("", include("supervision.routing.urls")),
     path("", include("supervision.saved_plans.urls")),
 ]

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from tasks import views
+from tasks.privacy import views as privacy
 
 urlpatterns = [
     path("workspaces/<id:workspace_id>/", views.inbox, name="inbox"),
@@ -15,9 +16,9 @@ urlpatterns = [
     path("tasks/<id:task_id>/prompts/<seq:seq>/", views.prompt, name="prompt"),
     path("tasks/<id:task_id>/events/<seq:seq>.txt", views.event_text, name="event_text"),
     path("outputs/<id:output_id>.txt", views.output_text, name="output_text"),
+    path("workspaces/<id:workspace_id>/masking/", privacy.masking, name="masking"),
     path("", include("tasks.external.urls")),
     path("", include("tasks.files.urls")),
-    path("", include("tasks.privacy.urls")),
     path("", include("tasks.reference.urls")),
     path("", include("tasks.tools.urls")),
 ]

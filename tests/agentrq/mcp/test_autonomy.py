@@ -1,4 +1,3 @@
-
 from reviews.jobs import judge_outputs
 from reviews.sampling import selection
 from tests.reviews.sampling.records import FAMILIAR, USUAL, decide, earn, give, handed_in, is_told

@@ -1,4 +1,3 @@
-
 import pytest
 
 from foundation.accounts.actors import SUPERVISOR

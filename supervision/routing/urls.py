@@ -1,7 +1,0 @@
-from django.urls import path
-
-from supervision.routing import views
-
-urlpatterns = [
-    path("settings/routing/", views.routing, name="routing"),
-]

@@ -86,7 +86,7 @@ def observe(account: Account, model: Embedder, *, words_alone: bool) -> tuple[Nu
     def points(texts: list[str]) -> list[Point]:
         return [Point(text, True, model.embed([text])[0]) for text in texts]
 
-    shelves = [
+    indexes = [
         RoutingIndex(
             points(phrases_of(name, mission)),
             dict(enumerate(points([row.text for row in account.examples if row.label == name]))),
@@ -95,7 +95,7 @@ def observe(account: Account, model: Embedder, *, words_alone: bool) -> tuple[Nu
     ]
     floor = unrelated_cosine(model)
     found = (
-        by_words(row.text, shelves) if words_alone else by_meaning(model.embed([row.text])[0], shelves, floor)
+        by_words(row.text, indexes) if words_alone else by_meaning(model.embed([row.text])[0], indexes, floor)
         for row in account.requests
     )
     right = [[row.label == name for name in account.missions] for row in account.requests]

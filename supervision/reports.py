@@ -11,8 +11,8 @@ from supervision.proposals.changes.memory import unlearn_in_splits
 from supervision.requests import queries
 from supervision.requests.lifecycle import CRASHED, changing, lock_workspaces, set_state
 from supervision.requests.models import Request
-from supervision.routing.feedback import learn_from_task
 from supervision.routing.queries import may_teach
+from supervision.routing.services import learn_from_task
 from tasks.models import Task
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
 from workspaces.models import Workspace

@@ -41,12 +41,7 @@ class ChoiceFormat:
 
     @property
     def schema(self) -> Json:
-        return {
-            "type": "object",
-            "properties": {"answer": {"type": "string", "enum": list(self.choices)}},
-            "required": ["answer"],
-            "additionalProperties": False,
-        }
+        return closed_object({"answer": {"type": "string", "enum": list(self.choices)}})
 
     def read(self, text: str) -> str:
         text = text.strip()
@@ -123,6 +118,12 @@ def _stated_answers(text: str) -> Iterator[str]:
                     yield json.dumps(answer)
                 case str(answer) if candidate == text:
                     yield answer
+
+
+def closed_object(properties: Json) -> Json:
+    """Make the schema of an object that has all of these properties and no others."""
+    required = list(properties)
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def parse_schema(text: str) -> Json:

@@ -23,9 +23,9 @@ from supervision.plans.specialists import archive_specialists
 from supervision.proposals.models import TextVector
 from supervision.requests.lifecycle import add_entry, set_state
 from supervision.requests.models import Request
-from supervision.routing.feedback import learn_from_task
 from supervision.routing.models import Sample
 from supervision.routing.phrases import gist
+from supervision.routing.services import learn_from_task
 from tasks.external.models import Elicitation, Permission, Push
 from tasks.external.pushes import settle_permission
 from tasks.lifecycle import append_event

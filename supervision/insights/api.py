@@ -83,7 +83,7 @@ class FlowInfo(Wire):
     redirected: MeasureInfo | None
 
 
-class BandInfo(Wire):
+class BandInfo(Schema):
     model: str
     stated: float
     right: MeasureInfo | None
@@ -177,19 +177,16 @@ def _reasons(workspace: Workspace, period: Period) -> list[ReasonInfo]:
 
 
 def _supervisor(period: Period) -> SupervisorInsights:
-    flows, before = flows_of(period), flows_of(period.before).total
-    totals = flows.total.compared(before)
+    flows = flows_of(period)
+    totals = flows.total.compared(flows_of(period.before).total)
     return SupervisorInsights(
         figures=_named({"requests": totals.pop("made"), **totals}),
         by_first_decider={key: _flow(flow) for key, flow in flows.by_decider.items()},
         by_workspace_id={key: _flow(flow) for key, flow in flows.by_workspace.items()},
         planned_by_workspace_id=flows.planned,
         confidence=[
-            BandInfo(
-                model=name.removeprefix(CHAT),
-                stated=round(band.stated, 4),
-                right=_value(band.right),
-                finding=band.finding,
+            BandInfo.read(
+                band, model=name.removeprefix(CHAT), stated=round(band.stated, 4), right=_value(band.right)
             )
             for name, bands in bands_by_model(period.start, period.end).items()
             for band in bands

@@ -1,6 +1,6 @@
 """The table of workers: its columns, its rows beside the period before, and its CSV file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from foundation.files.export import BYTE_ORDER_MARK, Cell, csv_lines
@@ -18,7 +18,7 @@ from supervision.insights.figures import (
     size_of,
     value_of,
 )
-from supervision.insights.queries import SEPARATE_REVIEWERS, Period, Reviewers
+from supervision.insights.queries import PARTS, SEPARATE_REVIEWERS, Period, Reviewers
 from workspaces.models import Workspace, WorkspaceQuerySet
 
 _UNITS: dict[type, str] = {Rate: "_rate", Mean: "_seconds", Cost: "_usd"}
@@ -31,7 +31,6 @@ class Column:
     key: str
     label: str
     definition: str
-    measure: Callable[[Figures], Measure]
     # The names of sets in `queries`: what it counts and, for a rate, out of what.
     counted: str
     sample: str = ""
@@ -39,6 +38,13 @@ class Column:
     better: int = 0
     # Under a heading that says the rest.
     short_label: str = ""
+
+    def measure(self, figures: Figures) -> Measure:
+        if self.sample:
+            return figures.rate(self.counted, self.sample)
+        if self.key in PARTS:
+            return figures.mean(self.key)
+        return figures.cost if self is COST else Tally(figures.sums[self.counted])
 
 
 @dataclass(frozen=True)
@@ -52,21 +58,9 @@ class Row:
         return Compared(column.measure(self.now), column.measure(self.before), column.better)
 
 
-def _rate(key: str, label: str, definition: str, counted: str, sample: str, better: int) -> Column:
-    return Column(
-        key, label, definition, lambda figures: figures.rate(counted, sample), counted, sample, better
-    )
-
-
-def _tally(name: str, label: str, definition: str, short_label: str = "") -> Column:
-    return Column(
-        name, label, definition, lambda figures: Tally(figures.sums[name]), name, "", 0, short_label
-    )
-
-
 def _time(key: str, label: str, what: str) -> Column:
     definition = f"The mean time {what}, of the tasks that were approved, rejected or passed in the period."
-    return Column(key, label, definition, lambda figures: figures.mean(key), "finished", better=-1)
+    return Column(key, label, definition, "finished", better=-1)
 
 
 def _by_reviewers(who: Reviewers) -> list[Column]:
@@ -97,31 +91,31 @@ def _by_reviewers(who: Reviewers) -> list[Column]:
         ("escalation", "escalated", "reviewed", -1),
     ]
     return [
-        _rate(f"{who}_{key}", label, definition, f"{who}_{counted}", f"{who}_{sample}", better)
+        Column(f"{who}_{key}", label, definition, f"{who}_{counted}", f"{who}_{sample}", better)
         for (key, counted, sample, better), label, definition in zip(rates, labels, definitions, strict=True)
     ]
 
 
 def _outcome(who: Reviewers, outcome: str) -> Column:
-    name = who.label.lower()
+    name, key = who.label.lower(), f"{who}_{outcome}"
     definition = f"Tasks that {name} {outcome} in the period, at any version."
-    return _tally(f"{who}_{outcome}", f"{outcome.title()} by {name}", definition, who.value.title())
+    return Column(key, f"{outcome.title()} by {name}", definition, key, short_label=who.value.title())
 
 
-VOLUME = _tally(
+VOLUME = Column(
     "received",
     "Tasks",
     "Tasks that the worker received in the period. One that a change to the team moved, such as a merge, "
     "counts only where it went.",
+    "received",
 )
 RATES = {who: _by_reviewers(who) for who in Reviewers}
-ASKED = _rate(
+ASKED = Column(
     "asked",
     "Asked a question",
     "Of the tasks that the worker received in the period and has started, those with a question.",
     "asked",
     "started",
-    0,
 )
 TIMES = [
     _time("waiting", "Waiting", "in the queue or waiting for an answer, a model or a budget"),
@@ -133,14 +127,17 @@ COST = Column(
     "Cost per approved task",
     "All that the workspace spent on models in the period, without replays, divided by the tasks that were "
     "approved or passed in it. It has no interval, so no change is marked.",
-    lambda figures: figures.cost,
     "approved",
     better=-1,
 )
 APPROVED = [
     *(_outcome(who, "approved") for who in SEPARATE_REVIEWERS),
-    _tally(
-        "unreviewed", "Passed unreviewed", "Tasks that went on in the period without any verdict.", "Nobody"
+    Column(
+        "unreviewed",
+        "Passed unreviewed",
+        "Tasks that went on in the period without any verdict.",
+        "unreviewed",
+        short_label="Nobody",
     ),
 ]
 REJECTED = [_outcome(who, "rejected") for who in (Reviewers.PEOPLE, Reviewers.AGENTS)]

@@ -16,22 +16,13 @@ from foundation.pages.http import Request, download, number_in, page_of, paramet
 from foundation.text import storable
 from reviews.models import Verdict
 from supervision.insights import comparison as table
+from supervision.insights import supervisor
 from supervision.insights.comparison import Column, Row, compare_workers
 from supervision.insights.figures import Compared, Tally, size_of
 from supervision.insights.queries import longest_first, tasks_in
 from supervision.insights.reasons import MOST_SHOWN, VERDICTS_READ, reasons_for
 from supervision.insights.shortcuts import Cell, Scope, scoped, show_scoped, why_incomplete
-from supervision.insights.supervisor import (
-    FAULT_LABELS,
-    Flow,
-    Flows,
-    brief_faults,
-    briefs_in,
-    decider_label,
-    flows_of,
-    guesses_in,
-    requests_in,
-)
+from supervision.insights.supervisor import Flow, Flows, decider_label
 from supervision.requests.holds import holds_of_requests
 from supervision.routing.probabilities import CHAT
 from supervision.routing.queries import BANDS, bands_by_model
@@ -225,9 +216,9 @@ def _cell(row: Row, column: Column, link: str) -> Cell:
 
 @require_safe
 @scoped
-def supervisor(request: Request, scope: Scope) -> HttpResponse:
+def supervisor_overview(request: Request, scope: Scope) -> HttpResponse:
     _require_whole_view(request)
-    now, before = flows_of(scope.period), flows_of(scope.period.before)
+    now, before = supervisor.flows_of(scope.period), supervisor.flows_of(scope.period.before)
     in_plans = sorted(now.planned, key=lambda each: (-now.planned[each], each))
     busiest = Paginator(list(dict.fromkeys([*now.by_workspace, *in_plans])), WORKERS_A_PAGE)
     page = busiest.get_page(parameter(request, "page"))
@@ -252,8 +243,8 @@ def supervisor(request: Request, scope: Scope) -> HttpResponse:
             for name, bands in bands_by_model(scope.period.start, scope.period.end).items()
         ],
         briefs=[
-            (FAULT_LABELS[key], Cell(compared, scope.link("insights_briefs", fault=key)))
-            for key, compared in brief_faults(scope.period).items()
+            (supervisor.FAULT_LABELS[key], Cell(compared, scope.link("insights_briefs", fault=key)))
+            for key, compared in supervisor.brief_faults(scope.period).items()
             if size_of(compared.now)
         ],
         about_guesses=GUESSES,
@@ -271,7 +262,7 @@ def requests(request: Request, scope: Scope) -> HttpResponse:
     decider, chosen = parameter(request, "decider"), parameter(request, "workspace")
     if parameter(request, "sample"):
         name, title = sample, f"{title}: the whole sample"
-    found = requests_in(name, scope.period, decider=decider, workspace_id=chosen).briefly()
+    found = supervisor.requests_in(name, scope.period, decider=decider, workspace_id=chosen).briefly()
     among = get_workspace(request, chosen).name if chosen else decider_label(decider)
     return _list(request, scope, "request", found.order_by("-created_at", "id"), title, definition, among)
 
@@ -284,7 +275,7 @@ def guesses(request: Request, scope: Scope) -> HttpResponse:
         raise Http404
     # A model's name can be longer than `parameter` allows.
     model = storable(request.GET.get("model", ""))
-    found = guesses_in(scope.period, lowest).filter(made_with=model)
+    found = supervisor.guesses_in(scope.period, lowest).filter(made_with=model)
     title = f"Guesses at {lowest}\N{EN DASH}{BANDS[lowest]}%"
     order = ("-decision__created_at", "-id")
     if parameter(request, "sample"):
@@ -300,12 +291,12 @@ def guesses(request: Request, scope: Scope) -> HttpResponse:
 @scoped
 def briefs(request: Request, scope: Scope) -> HttpResponse:
     _require_whole_view(request)
-    if (fault := parameter(request, "fault")) not in FAULT_LABELS:
+    if (fault := parameter(request, "fault")) not in supervisor.FAULT_LABELS:
         raise Http404
     is_sample = bool(parameter(request, "sample"))
-    found = briefs_in(scope.period, "" if is_sample else fault).select_related("request")
+    found = supervisor.briefs_in(scope.period, "" if is_sample else fault).select_related("request")
     found = found.only("title", "request__title", "request__created_at")
-    title = "Briefs that were tried" if is_sample else FAULT_LABELS[fault]
+    title = "Briefs that were tried" if is_sample else supervisor.FAULT_LABELS[fault]
     return _list(request, scope, "brief", found.order_by("-request__created_at", "id"), title, BRIEFS)
 
 

@@ -92,6 +92,11 @@ class BeforeAndAfter(Schema):
     before: LabelledRate
     after: LabelledRate
 
+    @classmethod
+    def read(cls, row: Any, **given: Any) -> Self:
+        before, after = (LabelledRate.read(rate, label=row.label) for rate in (row.before, row.after))
+        return cls(before=before, after=after)
+
 
 class OneProposal(Schema):
     proposal: ProposalInfo
@@ -118,13 +123,7 @@ class OneProposal(Schema):
             ],
             rehearsed=None if row.routing is None else len(row.routing),
             rerouted=rerouted_by(row),
-            outcomes=[
-                {
-                    side: LabelledRate.read(getattr(each, side), label=each.label)
-                    for side in ("before", "after")
-                }
-                for each in outcomes_of(row)
-            ],
+            outcomes=outcomes_of(row),
         )
 
 

@@ -11,7 +11,7 @@ from foundation.accounts.models import audit
 from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line
-from supervision.proposals.changes.memory import lessons_for
+from supervision.proposals.changes.memory import lessons_for, with_lessons
 from supervision.proposals.detection.clusters import Space, Text
 from supervision.proposals.detection.findings import Finding, work_of
 from supervision.proposals.detection.unrouted import unserved_work
@@ -61,13 +61,7 @@ def draft_change(
     if not about and kind != Kind.MERGE:
         raise Refused("Say which kind of work it is about.", field="about")
     proposal = Proposal(**by.signature)
-    if kind == Kind.MERGE:
-        set_change(proposal, Finding(kind, workspace, other))
-    else:
-        space = Space()
-        set_change(proposal, _found(kind, workspace, other, one_line(about, limits.TITLE).rstrip("."), space))
-        if kind == Kind.SPLIT and workspace:
-            proposal.lesson_ids = lessons_for(workspace, proposal.task_ids, space)
+    set_change(proposal, _finding(kind, workspace, other, one_line(about, limits.TITLE).rstrip(".")))
     proposal.evidence_ids = proposal.task_ids + proposal.request_ids
     if reason := why_overtaken(proposal):
         raise Refused(reason)
@@ -129,14 +123,15 @@ def switch_remedy(
         _edit(proposal, edits or Edits())
 
 
-def _found(
-    kind: Kind, workspace: Workspace | None, other: Workspace | None, about: str, space: Space
-) -> Finding:
+def _finding(kind: Kind, workspace: Workspace | None, other: Workspace | None, about: str) -> Finding:
+    if kind == Kind.MERGE:
+        return Finding(kind, workspace, other)
+    space = Space()
     if workspace is None or kind == Kind.EXPAND:
         waiting = [each.text for each in unserved_work(space) if each.is_waiting]
         return Finding(kind, workspace, topics=[about], request_ids=_matching(about, waiting, space))
     task_ids = _matching(about, work_of(workspace, space).tasks, space)
-    return Finding(kind, workspace, other, topics=[about], task_ids=task_ids)
+    return with_lessons(Finding(kind, workspace, other, topics=[about], task_ids=task_ids), space)
 
 
 def _matching(about: str, texts: Sequence[Text], space: Space) -> list[str]:

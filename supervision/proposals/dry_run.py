@@ -52,7 +52,7 @@ class _Worker:
     phrases: Sequence[Point]
     samples: list[Point]
 
-    def shelf(self, without: Collection[str] = ()) -> RoutingIndex:
+    def index(self, without: Collection[str] = ()) -> RoutingIndex:
         return RoutingIndex(
             self.phrases, dict(enumerate(each for each in self.samples if each.text not in without))
         )
@@ -62,8 +62,8 @@ def dry_run(proposal: Proposal) -> list[list[str | None]]:
     """List each request's id, and its worker's now and then; None is a person. Where few requests are made,
     the tasks in question stand in. Each is routed as if the router had not seen it."""
     model, workspaces = embedder(), list(Workspace.objects.lasting())
-    shelves = dict(zip(workspaces, indexes_of(workspaces, model), strict=True))
-    now = {each.id: _Worker(each, own.phrases, list(own.samples.values())) for each, own in shelves.items()}
+    indexes = dict(zip(workspaces, indexes_of(workspaces, model), strict=True))
+    now = {each.id: _Worker(each, own.phrases, list(own.samples.values())) for each, own in indexes.items()}
     then = {key: replace(worker, samples=list(worker.samples)) for key, worker in now.items()}
     _change(then, proposal, model)
     texts, needed = _trials(proposal), threshold()
@@ -80,15 +80,15 @@ def _trials(proposal: Proposal) -> dict[str, str]:
 
 
 def _routes(team: Sequence[_Worker], texts: Iterable[str], needed: float) -> list[str | None]:
-    whole = [worker.shelf() for worker in team]
+    whole = [worker.index() for worker in team]
 
     def route(text: str) -> str | None:
         own = gist(text)
-        shelves = [
-            worker.shelf([own]) if any(each.text == own for each in worker.samples) else shelf
-            for worker, shelf in zip(team, whole, strict=True)
+        indexes = [
+            worker.index([own]) if any(each.text == own for each in worker.samples) else index
+            for worker, index in zip(team, whole, strict=True)
         ]
-        best = Matcher([worker.workspace for worker in team], shelves).rank(text).fits[0]
+        best = Matcher([worker.workspace for worker in team], indexes).rank(text).fits[0]
         return best.workspace.id if best.confidence >= needed else None
 
     return [route(text) if team else None for text in texts]

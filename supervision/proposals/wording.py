@@ -9,7 +9,7 @@ from django.db.models.functions import Left, Now
 from foundation import limits
 from foundation.ids import new_id
 from foundation.llm.calls import Meter, call_model
-from foundation.llm.formats import JsonFormat
+from foundation.llm.formats import JsonFormat, closed_object
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import chosen_for, model_for
 from foundation.llm.similarity.words import content_words
@@ -33,14 +33,7 @@ SAMPLES, SAMPLE_TOKENS, MISSION_BYTES, SUBJECT = 12, 80, 8_000, 120
 # Of the words of two missions, the share that one for both must keep.
 _KEPT_IN_A_MERGE = 0.6
 _PARTS = ("subject", "name", "mission")
-_ANSWER = JsonFormat(
-    {
-        "type": "object",
-        "properties": {name: {"type": "string"} for name in _PARTS},
-        "required": [*_PARTS],
-        "additionalProperties": False,
-    }
-)
+_ANSWER = JsonFormat(closed_object({name: {"type": "string"} for name in _PARTS}))
 # Accepting is one transaction, and on SQLite everything else waits for it.
 MOST_HANDED = 200
 TOPICS_IN_A_NAME = 3
@@ -56,6 +49,7 @@ def set_evidence(proposal: Proposal, finding: Finding) -> None:
 def set_change(proposal: Proposal, finding: Finding) -> None:
     proposal.kind, proposal.workspace, proposal.other = finding.kind, finding.workspace, finding.other
     proposal.task_ids, proposal.request_ids = list(finding.task_ids), list(finding.request_ids[:MOST_HANDED])
+    proposal.lesson_ids = list(finding.lesson_ids)
     proposal.offered = {"task_ids": proposal.task_ids, "request_ids": proposal.request_ids}
     if not proposal.worded_by:
         proposal.topics, proposal.worded_from = list(finding.topics), list(finding.evidence_ids)

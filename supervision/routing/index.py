@@ -13,18 +13,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
-from foundation.database.prepared import prepared
 from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder, store_vectors, vector_of
 from foundation.llm.similarity.ranking import passages
 from foundation.llm.similarity.words import FOREIGN_STOP_WORDS, plain_words, stem
 from supervision.routing.models import EmbeddedMission, Sample
 from supervision.routing.phrases import gist, phrases_of
+from supervision.routing.queries import sample_totals
 from workspaces.models import Workspace
 
 SAMPLES_A_WORKSPACE = 2_000
@@ -104,7 +103,7 @@ _lock = threading.Lock()
 
 
 def indexes_of(workspaces: Sequence[Workspace], model: Embedder | None) -> list[RoutingIndex]:
-    rows = _totals(workspace_ids=frozenset(workspace.id for workspace in workspaces))
+    rows = sample_totals(workspace_ids=frozenset(workspace.id for workspace in workspaces))
     totals = {workspace_id: (count, int(total)) for workspace_id, count, total in rows}
     with _lock:
         if stale := [each for each in workspaces if not _is_fresh(each, model, totals.get(each.id, (0, 0)))]:
@@ -114,12 +113,6 @@ def indexes_of(workspaces: Sequence[Workspace], model: Embedder | None) -> list[
                 _embed_in_turn([update.waiting() for update in updates], model)
             _kept.update((update.workspace.id, update.result()) for update in updates)
         return [_kept[workspace.id].index for workspace in workspaces]
-
-
-@prepared
-def _totals(*, workspace_ids: frozenset[str]) -> QuerySet[Sample, Any]:
-    samples = Sample.objects.filter(workspace__in=workspace_ids)
-    return samples.values_list("workspace_id").annotate(Count("id"), Sum("id"))
 
 
 def _is_fresh(workspace: Workspace, model: Embedder | None, totals: tuple[int, int]) -> bool:

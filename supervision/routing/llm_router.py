@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from foundation.llm.formats import JsonFormat
+from foundation.llm.formats import JsonFormat, closed_object
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import model_for
 from foundation.llm.types import ChatRequest, Completion, Ending, InvalidAnswer, Message
@@ -81,9 +81,7 @@ def _form(choices: Sequence[str]) -> JsonFormat:
         "choice": {"type": "string", "enum": [str(choice) for choice in choices]},
         "certainty": {"type": "string", "enum": [*_STATED]},
     }
-    return JsonFormat(
-        {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-    )
+    return JsonFormat(closed_object(fields))
 
 
 def _messages(text: str, workers: dict[str, Fit], may_plan: bool) -> tuple[Message, ...]:

@@ -60,10 +60,10 @@ class Ranking:
 class Matcher:
     """Ranks at least one workspace for the texts of one request."""
 
-    def __init__(self, workspaces: Sequence[Workspace], shelves: Sequence[RoutingIndex] = ()) -> None:
+    def __init__(self, workspaces: Sequence[Workspace], indexes: Sequence[RoutingIndex] = ()) -> None:
         """Match against the workspaces' own indexes, unless others are given."""
         self._workspaces, self._model = workspaces, embedder()
-        self._shelves = shelves or indexes_of(workspaces, self._model)
+        self._indexes = indexes or indexes_of(workspaces, self._model)
         self._chances: dict[str, Chances] = {}
         self._calibration = cache(calibration_of)
 
@@ -71,7 +71,7 @@ class Matcher:
         whole, blend = self._chances_of(gist(text)), self._blended(text)
         made_with = self._model.name if self._model and not whole.evidence.is_by_words else WORDS
         odds = log_odds(blend.each.max())
-        if self._shelves[blend.best].has_sample(gist(text)):
+        if self._indexes[blend.best].has_sample(gist(text)):
             odds = max(odds, log_odds(_CONFIRMED))
         confidence = self._calibration(made_with).confidence(odds)
         order = np.argsort(-blend.each, kind="stable").tolist()
@@ -122,10 +122,10 @@ class Matcher:
         if text not in self._chances:
             if self._model and any(map(str.isalnum, text)) and can_read(self._model, text):
                 vector = embed_text(text, self._model)
-                evidence = by_meaning(vector, self._shelves, unrelated_cosine(self._model))
+                evidence = by_meaning(vector, self._indexes, unrelated_cosine(self._model))
             else:
-                evidence = by_words(text, self._shelves)
-            self._chances[text] = chances_of(evidence, self._shelves)
+                evidence = by_words(text, self._indexes)
+            self._chances[text] = chances_of(evidence, self._indexes)
         return self._chances[text]
 
     def _fits(self, confidences: Numbers, order: list[int], whole: Chances) -> list[Fit]:

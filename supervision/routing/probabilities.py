@@ -85,7 +85,7 @@ class Evidence:
 class Chances:
     each: Numbers
     of_none: float
-    # For each shelf, the first of the shelves that fit as it does.
+    # For each workspace, the first of those that fit as it does.
     groups: list[int]
     evidence: Evidence
 
@@ -94,63 +94,63 @@ class Chances:
         return int(self.each.argmax())
 
 
-def by_meaning(vector: Vectors, shelves: Sequence[RoutingIndex], floor: float) -> Evidence:
+def by_meaning(vector: Vectors, indexes: Sequence[RoutingIndex], floor: float) -> Evidence:
     """Gather evidence by embeddings. `floor` is the cosine of unrelated texts, which becomes a likeness of
     0."""
     # Not `@`, whose threads wait for each other for milliseconds on a busy machine.
-    likeness = [(np.vecdot(shelf.vectors, vector) - floor) / (1 - floor) for shelf in shelves]
-    places = _neighbours(likeness, shelves)
-    vectors = np.array([shelves[shelf].vectors[row] for shelf, row in places]).reshape(-1, len(vector))
+    likeness = [(np.vecdot(index.vectors, vector) - floor) / (1 - floor) for index in indexes]
+    places = _neighbours(likeness, indexes)
+    vectors = np.array([indexes[owner].vectors[row] for owner, row in places]).reshape(-1, len(vector))
     between = (np.vecdot(vectors[:, None], vectors) - floor) / (1 - floor)
-    return _evidence(likeness, shelves, places, between, is_by_words=False)
+    return _evidence(likeness, indexes, places, between, is_by_words=False)
 
 
-def by_words(text: str, shelves: Sequence[RoutingIndex]) -> Evidence:
+def by_words(text: str, indexes: Sequence[RoutingIndex]) -> Evidence:
     words = words_of(text)
-    homes = {word: sum(word in shelf.rows_with for shelf in shelves) for word in words}
+    homes = {word: sum(word in index.rows_with for index in indexes) for word in words}
     # A word that no workspace knows says little against any, and one that all know says little for any.
     weights = {word: 1 / math.sqrt(count) for word, count in homes.items() if count}
     length = math.sqrt(len(weights) + 0.3 * (len(words) - len(weights))) or 1
-    likeness = [_shared(weights, shelf) / length for shelf in shelves]
-    places = _neighbours(likeness, shelves)
-    near = [shelves[shelf].words[row] for shelf, row in places]
+    likeness = [_shared(weights, index) / length for index in indexes]
+    places = _neighbours(likeness, indexes)
+    near = [indexes[owner].words[row] for owner, row in places]
     between = np.array([[len(a & b) / math.sqrt(len(a) * len(b)) for a in near] for b in near], np.float32)
-    return _evidence(likeness, shelves, places, between.reshape(len(near), len(near)), is_by_words=True)
+    return _evidence(likeness, indexes, places, between.reshape(len(near), len(near)), is_by_words=True)
 
 
-def _shared(weights: dict[str, float], shelf: RoutingIndex) -> Vectors:
-    shared = np.zeros(len(shelf.points), np.float32)
-    for word in sorted(weights.keys() & shelf.rows_with.keys()):
-        shared[shelf.rows_with[word]] += weights[word]
-    return shared / shelf.lengths
+def _shared(weights: dict[str, float], index: RoutingIndex) -> Vectors:
+    shared = np.zeros(len(index.points), np.float32)
+    for word in sorted(weights.keys() & index.rows_with.keys()):
+        shared[index.rows_with[word]] += weights[word]
+    return shared / index.lengths
 
 
-def _neighbours(likeness: Sequence[Vectors], shelves: Sequence[RoutingIndex]) -> list[_Place]:
-    pooled = np.concatenate([own[shelf.rows_for] for own, shelf in zip(likeness, shelves, strict=True)])
-    owners = np.repeat(np.arange(len(shelves)), [len(shelf.rows_for) for shelf in shelves])
-    rows = np.concatenate([shelf.rows_for for shelf in shelves])
+def _neighbours(likeness: Sequence[Vectors], indexes: Sequence[RoutingIndex]) -> list[_Place]:
+    pooled = np.concatenate([own[index.rows_for] for own, index in zip(likeness, indexes, strict=True)])
+    owners = np.repeat(np.arange(len(indexes)), [len(index.rows_for) for index in indexes])
+    rows = np.concatenate([index.rows_for for index in indexes])
     best = np.argpartition(-pooled, NEIGHBOURS)[:NEIGHBOURS] if len(rows) > NEIGHBOURS else range(len(rows))
-    return [(int(owners[index]), int(rows[index])) for index in best if pooled[index] > 0]
+    return [(int(owners[at]), int(rows[at])) for at in best if pooled[at] > 0]
 
 
 def _evidence(
     likeness: Sequence[Vectors],
-    shelves: Sequence[RoutingIndex],
+    indexes: Sequence[RoutingIndex],
     places: Sequence[_Place],
     between: Vectors,
     *,
     is_by_words: bool,
 ) -> Evidence:
-    to_text = np.array([likeness[shelf][row] for shelf, row in places], np.float32)
+    to_text = np.array([likeness[owner][row] for owner, row in places], np.float32)
     weights = np.linalg.solve(_kernel(between) + _RIDGE * np.eye(len(places)), _kernel(to_text))
-    owners = np.array([shelf for shelf, _ in places], np.intp)
-    pairs = list(zip(likeness, shelves, strict=True))
+    owners = np.array([owner for owner, _ in places], np.intp)
+    pairs = list(zip(likeness, indexes, strict=True))
     return Evidence(
-        votes=np.bincount(owners, weights, len(shelves)).astype(np.float64),
-        nearest=np.array([own[shelf.rows_for].max(initial=0) for own, shelf in pairs], np.float64),
-        mission=np.array([own[: len(shelf.phrases)].max(initial=0) for own, shelf in pairs], np.float64),
-        against=np.array([own[shelf.rows_against].max(initial=0) for own, shelf in pairs], np.float64),
-        sizes=np.array([len(shelf.samples) for shelf in shelves], np.float64),
+        votes=np.bincount(owners, weights, len(indexes)).astype(np.float64),
+        nearest=np.array([own[index.rows_for].max(initial=0) for own, index in pairs], np.float64),
+        mission=np.array([own[: len(index.phrases)].max(initial=0) for own, index in pairs], np.float64),
+        against=np.array([own[index.rows_against].max(initial=0) for own, index in pairs], np.float64),
+        sizes=np.array([len(index.samples) for index in indexes], np.float64),
         is_by_words=is_by_words,
     )
 
@@ -159,10 +159,10 @@ def _kernel(likeness: Vectors) -> Numbers:
     return np.asarray(np.expm1(_SHARPNESS * likeness.astype(np.float64)) / math.exp(_SHARPNESS))
 
 
-def chances_of(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> Chances:
+def chances_of(evidence: Evidence, indexes: Sequence[RoutingIndex]) -> Chances:
     """Turn evidence into chances. Workspaces that fit alike are scored as one, or each would take half of a
     sure thing."""
-    groups = _groups(evidence, shelves)
+    groups = _groups(evidence, indexes)
     leaders, member_of = np.unique(groups, return_inverse=True)
     nearest = np.zeros(len(leaders))
     np.maximum.at(nearest, member_of, evidence.nearest)
@@ -187,17 +187,15 @@ def _penalties(evidence: Evidence) -> Numbers:
     return np.asarray(_MISTAKE_WEIGHT * evidence.against**2 * lead)
 
 
-def _groups(evidence: Evidence, shelves: Sequence[RoutingIndex]) -> list[int]:
-    groups = list(range(len(shelves)))
+def _groups(evidence: Evidence, indexes: Sequence[RoutingIndex]) -> list[int]:
+    groups = list(range(len(indexes)))
     unblamed = _penalties(evidence) < 1
-    best = [
-        int(index) for index in np.argsort(-evidence.mission, kind="stable")[:_COMPARED] if unblamed[index]
-    ]
+    best = [int(at) for at in np.argsort(-evidence.mission, kind="stable")[:_COMPARED] if unblamed[at]]
     for first, second in combinations(best, 2):
         if (
             groups[second] == second
             and _fit_alike(evidence, first, second)
-            and _have_one_mission(shelves[first], shelves[second])
+            and _have_one_mission(indexes[first], indexes[second])
         ):
             groups[second] = groups[first]
     return groups

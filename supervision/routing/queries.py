@@ -100,6 +100,12 @@ def _if_handled(task_id: str) -> QuerySet[Task]:
 
 
 @prepared
+def sample_totals(*, workspace_ids: frozenset[str]) -> QuerySet[Sample, Any]:
+    samples = Sample.objects.filter(workspace__in=workspace_ids)
+    return samples.values_list("workspace_id").annotate(Count("id"), Sum("id"))
+
+
+@prepared
 def latest_outcomes(made_with: str) -> QuerySet[Guess, tuple[float, bool | None]]:
     checked = Guess.objects.filter(made_with=made_with, was_right__isnull=False).order_by("-id")
     return checked.values_list("odds", "was_right")[:OUTCOMES_USED]

@@ -13,7 +13,7 @@ from supervision.routing.llm_router import Ask, ModelChoice, OtherChoice, ask_mo
 from supervision.routing.matcher import Fit, Matcher, Ranking
 from supervision.routing.models import Decision
 from supervision.routing.queries import Standing, standings_of
-from supervision.routing.services import Candidate, Routed, percent, threshold
+from supervision.routing.services import Candidate, Routed, threshold
 from workspaces.models import Workspace, WorkspaceQuerySet
 
 Decider = Decision.Decider
@@ -92,7 +92,9 @@ def _follow_model(answer: ModelChoice | None, ranking: Ranking, needed: float) -
         return _left_to_a_person(ranking, f"{doubt} The model {view}.{said}")
     chosen = replace(answer.choice, confidence=answer.guess.confidence)
     if chosen.confidence < needed:
-        view = f"suggested {chosen.workspace}, which is only {percent(chosen.confidence)}% likely to be right"
+        view = (
+            f"suggested {chosen.workspace}, which is only {_percent(chosen.confidence)}% likely to be right"
+        )
         routed = _left_to_a_person(ranking, f"{doubt} The model {view}.{said}", chosen)
     else:
         routed = _given_to(chosen, ranking, f"The model chose {chosen.workspace}.{said}", Decider.MODEL)
@@ -140,7 +142,7 @@ def _why_unsure(ranking: Ranking, needed: float) -> str:
         return "The embedding model does not know this language, and the words alone do not settle it."
     if not ranking.does_any_fit:
         return "It is not like any workspace's mission or earlier work."
-    return f"{best.workspace} fits best, at {percent(best.confidence)}%, but {100 * needed:g}% is needed."
+    return f"{best.workspace} fits best, at {_percent(best.confidence)}%, but {100 * needed:g}% is needed."
 
 
 def _preferred(alike: Sequence[Workspace], standings: dict[str, Standing]) -> tuple[Workspace, str]:
@@ -166,3 +168,8 @@ def _advantage(chosen: Workspace, ours: Standing, theirs: Standing) -> str:
     if ours.queue < theirs.queue:
         reasons.append(f"the shorter queue ({ours.queue} against {theirs.queue})")
     return f", but {chosen} has {' and '.join(reasons)}" if reasons else ""
+
+
+def _percent(confidence: float) -> int:
+    """Round a confidence down, so that it never looks certain, or as if it had reached the threshold."""
+    return int(100 * confidence)

@@ -1,28 +1,30 @@
-"""Logs who was given what and why, in the caller's transaction, and sets how sure is sure enough."""
+"""Logs who was given what and why, learns from what people then did, and sets how sure is sure enough."""
 
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
-from foundation.accounts.actors import Actor
+from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.accounts.models import audit
 from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from foundation.llm.types import Json
-from supervision.plans.models import Step
+from reviews.models import Verdict
+from supervision.merges import after_merges
+from supervision.models import Redirect
+from supervision.plans.models import Piece, Step
 from supervision.requests.models import Request
-from supervision.routing.feedback import learn_from_task
-from supervision.routing.models import Decision, Guess, RoutingRules
+from supervision.routing.models import Decision, Guess, RoutingRules, Sample
+from supervision.routing.phrases import gist, routed_text
+from supervision.services import moves_of
 from tasks.models import Task
-from workspaces.models import Workspace
+from workspaces.models import Workspace, lock_workspace
+from workspaces.rollups.models import Recount
+from workspaces.rollups.queries import recount
 
 DEFAULT = 0.85
 LOWEST = 0.3
-
-
-def percent(confidence: float) -> int:
-    """Round a confidence down, so that it never looks certain, or as if it had reached the threshold."""
-    return int(100 * confidence)
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,6 @@ class Candidate:
     confidence: float
     # Why it is unavailable now, or "".
     held: str = ""
-
-    @property
-    def percent(self) -> int:
-        return percent(self.confidence)
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,7 @@ class Routed:
 def log_decision(
     request: Request, routed: Routed, *, by: Actor, step: Step | None = None, task: Task | None = None
 ) -> Decision:
+    """Log who was given a request or a step. Quick database work only, for the caller's transaction."""
     decision = Decision.objects.create(
         request=request,
         step=step,
@@ -126,3 +125,99 @@ def set_threshold(value: float, *, by: Actor, check: VersionCheck = any_version)
     check()
     RoutingRules.objects.update(threshold=value)
     audit(by, "set_routing_threshold", "", threshold=value)
+
+
+@dataclass(frozen=True)
+class _Placement:
+    """What people have shown about the workspace that a task is in."""
+
+    workspace_id: str
+    belongs: bool
+    source: Sample.Source
+    # A choice is a sample at once, but is not its own outcome.
+    is_outcome: bool = True
+
+
+@transaction.atomic
+def learn_from_task(task: Task) -> None:
+    """Turn what people did with a task into samples, and into the outcomes of its decisions. Learning from
+    routes that nobody reviewed would only confirm the router's own mistakes. It works from the rows alone, so
+    it can be repeated, and takes back what an undone verdict taught."""
+    # An erasure locks the workspace of every task in the chain, so it is either over or yet to begin.
+    lock_workspace(task.workspace_id)
+    if Task.objects.filter(pk=task.id, erased_at__isnull=False).exists():
+        return
+    chain, moves = moves_of(task)
+    pieces = {piece.task_id: piece for piece in Piece.objects.filter(task__in=chain).select_related("step")}
+    goal = next((piece.step.goal for piece in pieces.values()), "")
+    placements = [_placement_of(each, pieces.get(each.id), moves) for each in chain]
+    for each, placement in zip(chain, placements, strict=True):
+        _keep_sample(each, goal, placement)
+        _keep_outcome(each, pieces.get(each.id), placement)
+    # The planner guessed before there was a task.
+    for guess in Guess.objects.filter(Q(task__in=chain) | Q(task=None, decision__task__in=chain)):
+        was_right = _was_right(guess, [placement for placement in placements if placement])
+        if was_right != guess.was_right:
+            Guess.objects.filter(pk=guess.pk).update(was_right=was_right)
+            asked_at = Decision.objects.values_list("request__created_at", flat=True)
+            recount(Recount.Subject.REQUESTS, asked_at.get(pk=guess.decision_id))
+
+
+def _placement_of(task: Task, piece: Piece | None, moves: list[Redirect]) -> _Placement | None:
+    by_people = [move for move in moves if move.by_id != SUPERVISOR.id]
+    if any(move.source_id == task.id for move in by_people):
+        return _Placement(task.workspace_id, False, Sample.Source.REDIRECT)
+    verdicts = Verdict.objects.standing().filter(task=task).exclude(by_id=SUPERVISOR.id)
+    for verdict in verdicts.only("kind", "cause").order_by("-seq"):
+        if verdict.approves or verdict.cause == Verdict.Cause.WRONG_WORKER:
+            belongs = verdict.cause != Verdict.Cause.WRONG_WORKER
+            return _Placement(task.workspace_id, belongs, Sample.Source.VERDICT)
+    if any(move.target_id == task.id for move in by_people):
+        return _Placement(task.workspace_id, True, Sample.Source.REDIRECT, is_outcome=False)
+    deciders = set(_decisions_for(task, piece).values_list("decider", flat=True))
+    if Decision.Decider.PERSON in deciders:
+        return _Placement(task.workspace_id, True, Sample.Source.CHOICE, is_outcome=False)
+    # A new workspace would otherwise have only its mission to be found by.
+    if Decision.Decider.PROPOSAL in deciders and not moves and not task.is_withdrawn:
+        return _Placement(task.workspace_id, True, Sample.Source.HANDED, is_outcome=False)
+    return None
+
+
+def _decisions_for(task: Task, piece: Piece | None) -> QuerySet[Decision]:
+    """Select a task's decisions. A step is decided before it has a task, and its first piece speaks for
+    it."""
+    ours = Q(task=task)
+    if piece and piece.position == 0:
+        ours |= Q(task=None, step=piece.step_id, workspace=task.workspace_id)
+    return Decision.objects.filter(ours)
+
+
+def _keep_sample(task: Task, goal: str, placement: _Placement | None) -> None:
+    kept = Sample.objects.filter(task=task)
+    if kept.filter(source=Sample.Source.REASSIGNED).exists():
+        return
+    if placement is None or task.workspace.is_temporary:
+        kept.exclude(source=Sample.Source.IMPORT).delete()
+    elif not kept.filter(belongs=placement.belongs).update(source=placement.source):
+        kept.delete()
+        home = after_merges(task.workspace) if placement.belongs else task.workspace
+        new = Sample(workspace=home, task=task, text=gist(goal or routed_text(task)))
+        new.belongs, new.source = placement.belongs, placement.source
+        # Another process may be learning from the same task.
+        Sample.objects.bulk_create([new], ignore_conflicts=True)
+
+
+def _keep_outcome(task: Task, piece: Piece | None, placement: _Placement | None) -> None:
+    outcome = ""
+    if placement and placement.is_outcome:
+        outcome = Decision.Outcome.RIGHT if placement.belongs else Decision.Outcome.WRONG
+    _decisions_for(task, piece).exclude(outcome=outcome).update(outcome=outcome)
+
+
+def _was_right(guess: Guess, placements: list[_Placement]) -> bool | None:
+    """Judge a guess by the last word on a workspace that it named. Failing that, it was wrong if another was
+    right."""
+    for placement in reversed(placements):
+        if placement.workspace_id in guess.workspace_ids:
+            return placement.belongs
+    return False if any(placement.belongs for placement in placements) else None

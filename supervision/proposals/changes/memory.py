@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from django.db.models import Exists, OuterRef, Q
@@ -13,7 +13,7 @@ from foundation.errors import Refused
 from foundation.llm.similarity.words import content_words
 from foundation.text import sameness_key
 from supervision.proposals.detection.clusters import Space
-from supervision.proposals.detection.findings import texts_of, work_of
+from supervision.proposals.detection.findings import Finding, texts_of, work_of
 from supervision.proposals.models import Carried, Proposal
 from workspaces.memory.bulk import add_copies, count_duplicate, versions_to_copy, withdraw_copies
 from workspaces.memory.history import changing, log, start_waiting
@@ -103,6 +103,13 @@ def lessons_for(workspace: Workspace, task_ids: Sequence[str], space: Space) -> 
         leads = likeness[:, : len(kind)].mean(axis=1) - likeness[:, len(kind) :].mean(axis=1)
         chosen |= {text.id for text, lead in zip(texts, leads, strict=True) if lead >= _NEARER}
     return [item.id for item in lessons if item.id in chosen]
+
+
+def with_lessons(finding: Finding, space: Space) -> Finding:
+    """Add the lessons that would go along, if the finding is a split."""
+    if finding.kind != Proposal.Kind.SPLIT or finding.workspace is None:
+        return finding
+    return replace(finding, lesson_ids=lessons_for(finding.workspace, finding.task_ids, space))
 
 
 def carry(

@@ -14,8 +14,8 @@ from supervision.models import Redirect
 from supervision.proposals.changes.memory import follow
 from supervision.proposals.detection.findings import texts_of
 from supervision.proposals.models import Proposal, ProposalQuerySet, changing_the_team
-from supervision.routing.feedback import learn_from_task
 from supervision.routing.models import Sample
+from supervision.routing.services import learn_from_task
 from supervision.services import move_task
 from tasks.models import Task, TaskQuerySet
 from tasks.states import AWAITING_VERDICT, UNFINISHED

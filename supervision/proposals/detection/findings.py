@@ -42,6 +42,7 @@ class Finding:
     evidence_ids: Sequence[str] = ()
     task_ids: Sequence[str] = ()
     request_ids: Sequence[str] = ()
+    lesson_ids: Sequence[str] = ()
     is_confirmed: bool = False
 
 

@@ -9,7 +9,7 @@ from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.database.leases import from_now, lease_end, leased
 from foundation.signals import wake
 from supervision.proposals import services
-from supervision.proposals.changes.memory import lessons_for
+from supervision.proposals.changes.memory import with_lessons
 from supervision.proposals.detection.clusters import Space, erased_among
 from supervision.proposals.detection.findings import LEAST_GROUP, WINDOW, Finding, Work, work_of
 from supervision.proposals.detection.unrouted import UnservedFinder
@@ -58,13 +58,7 @@ def look(*, by: Actor) -> None:
     """Bring the proposals up to date, with no chat model, and then run autopilot."""
     by.require_account_admin()
     space, since = Space(), timezone.now()
-    findings = _observe(space)
-    lessons = [
-        lessons_for(each.workspace, each.task_ids, space)
-        if each.kind == Kind.SPLIT and each.workspace
-        else []
-        for each in findings
-    ]
+    findings = [with_lessons(each, space) for each in _observe(space)]
     with changing_the_team():
         # Whoever has changed the team meanwhile has made these findings stale.
         if Proposal.objects.filter(state=State.ACCEPTED, decided_at__gte=since).exists():
@@ -72,7 +66,7 @@ def look(*, by: Actor) -> None:
         if erased_among({each for finding in findings for each in finding.evidence_ids}):
             return
         services.withdraw_overtaken()
-        current = _reconcile(list(zip(findings, lessons, strict=True)))
+        current = _reconcile(findings)
         GrowthRules.objects.update(looked_at=timezone.now())
     services.run_autopilot(current)
     TextVector.objects.filter(created_at__lt=since - WINDOW).delete()
@@ -98,12 +92,12 @@ def _unserved(team: Sequence[Work], space: Space) -> Iterator[Finding]:
     return UnservedFinder(team, space, growth_rules().expand_percent / 100).findings(proposed, is_wanted)
 
 
-def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
+def _reconcile(findings: Sequence[Finding]) -> list[Proposal]:
     undecided = list(Proposal.objects.undecided().observed().with_workspaces())
     latest = Proposal.objects.exclude(decided_at=None).order_by("-decided_at").defer("moved_sample_ids")
     decided = list(latest[:DECISIONS_REMEMBERED])
     current = []
-    for finding, lesson_ids in findings:
+    for finding in findings:
         proposal = _closest([each for each in undecided if _is_about(each, finding)], finding)
         earlier = [each for each in decided if _was_about(each, finding)]
         if proposal:
@@ -112,7 +106,7 @@ def _reconcile(findings: Sequence[tuple[Finding, list[str]]]) -> list[Proposal]:
             proposal = Proposal(**SUPERVISOR.signature)
         else:
             continue
-        _update(proposal, finding, lesson_ids)
+        _update(proposal, finding)
         # What a person has turned down or undone comes back to a person.
         proposal.is_confirmed &= all(each.state == State.ACCEPTED for each in earlier)
         if not services.why_overtaken(proposal):
@@ -130,7 +124,7 @@ def _closest(proposals: Sequence[Proposal], finding: Finding) -> Proposal | None
     return max(proposals, key=lambda each: len(evidence.intersection(each.evidence_ids)), default=None)
 
 
-def _update(proposal: Proposal, finding: Finding, lesson_ids: list[str]) -> None:
+def _update(proposal: Proposal, finding: Finding) -> None:
     is_new = not proposal.kind
     handed = finding.request_ids[:MOST_HANDED]
     change = finding.kind, finding.workspace, finding.other, {*finding.task_ids, *handed}
@@ -139,7 +133,6 @@ def _update(proposal: Proposal, finding: Finding, lesson_ids: list[str]) -> None
     if is_new or (change != was and not proposal.is_edited):
         proposal.worded_by = proposal.worded_by if change[:3] == was[:3] else ""
         proposal.version += not is_new
-        proposal.lesson_ids = lesson_ids
         set_change(proposal, finding)
 
 

@@ -27,9 +27,9 @@ from supervision.proposals.detection import scan
 from supervision.proposals.detection.scan import _observe
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
-from supervision.routing import feedback, phrases
-from supervision.routing.feedback import learn_from_task
+from supervision.routing import phrases
 from supervision.routing.models import Sample
+from supervision.routing.services import learn_from_task
 from tasks.external.activity import record_activity
 from tasks.external.protocol import ReportActivity
 from tasks.models import Event, Task
@@ -373,7 +373,7 @@ def test_the_router_learns_nothing_from_a_task_that_is_erased_as_it_reads_it(adm
                 erasures[0].result(1)
         return gist(text)
 
-    monkeypatch.setattr(feedback, "gist", erase_meanwhile)
+    monkeypatch.setattr("supervision.routing.services.gist", erase_meanwhile)
     read_reports()
     erasures[0].result(60)
     learn_from_task(task)

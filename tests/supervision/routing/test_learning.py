@@ -13,9 +13,9 @@ from supervision.jobs import embed_samples, read_reports
 from supervision.plans.models import Piece, Step
 from supervision.requests.models import Request
 from supervision.routing import index
-from supervision.routing.feedback import learn_from_task
 from supervision.routing.models import Decision, EmbeddedMission, Guess, Sample
 from supervision.routing.router import preview
+from supervision.routing.services import learn_from_task
 from tests.foundation.files.samples import upload
 from tests.supervision.routing.requester import (
     FLIGHT,

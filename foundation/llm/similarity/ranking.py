@@ -19,8 +19,6 @@ _WHOLE_TEXT_TURN = 4
 # About three seconds of embedding. Passages beyond it are matched by their words only.
 _EMBEDDED_TOKENS = 10_000
 _TYPICAL_PASSAGES = 32
-# Of a longer text, only each passage's distinct words are embedded, which takes half the time or less.
-_PASSAGES_READ_WHOLE = 4
 # Costs are in eighths of a token, and high enough to cover base64, minified code and Chinese.
 _BUDGET = 180 * 8
 _ASCII_COSTS = np.array(
@@ -95,7 +93,7 @@ def _positions(documents: list[set[str]]) -> dict[str, list[int]]:
 
 def _shared_meaning(pieces: list[str], oddness: Scores, vectors: Vectors, embedder: Embeds) -> Scores:
     """Compute cosines for each passage and candidate. A passage left unread is taken to be average."""
-    texts = pieces if len(pieces) <= _PASSAGES_READ_WHOLE else [_gist(piece) for piece in pieces]
+    texts = pieces if len(pieces) <= _TYPICAL_PASSAGES else [_gist(piece) for piece in pieces]
     priority = oddness.copy()
     priority[:: math.ceil(len(pieces) / _TYPICAL_PASSAGES)] = np.inf
     order = np.argsort(-priority, kind="stable")

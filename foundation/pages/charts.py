@@ -14,7 +14,7 @@ _FLAG_ROOM = 0.13
 
 @dataclass(frozen=True)
 class Value:
-    """`x` goes from 0 at the left edge to 1 at the right, here and in `Label`."""
+    """A point to plot. `x` goes from 0 at the left edge to 1 at the right, here and in `Label`."""
 
     x: float
     y: float
@@ -87,7 +87,7 @@ class Chart:
 
     @property
     def flags(self) -> list[Label]:
-        """Crowded ones are joined, as "2-4"."""
+        """The texts above the rules. Crowded ones are joined, as "2-4"."""
         crowds: list[list[Label]] = []
         for rule in sorted((rule for rule in self.rules if rule.text), key=lambda rule: rule.x):
             if crowds and rule.x - crowds[-1][0].x < _FLAG_ROOM:
@@ -101,7 +101,7 @@ class Chart:
 
 
 def round_top(highest: float) -> float:
-    """The lowest of 0.1, 0.2, 0.4, 1, 2, 4, 10 and so on that has room, so that its half is round too."""
+    """Choose the top of a y axis: the lowest of 0.1, 0.2, 0.4, 1, 2 and so on, whose halves are round."""
     scale = 10.0 ** math.floor(math.log10(max(highest, 0.1)))
     return next(step * scale for step in (1, 2, 4, 10) if step * scale >= highest)
 

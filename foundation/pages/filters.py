@@ -36,13 +36,13 @@ _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 @register.simple_tag
 def shown(**values: object) -> SafeString:
-    """The version of these values, for a form that is written by hand and read by an `EditForm`."""
+    """Render these values' version as a hidden field, for a hand-written form that an `EditForm` reads."""
     return hidden_version(version_of(values))
 
 
 @register.filter
 def when(moment: datetime) -> SafeString:
-    """The page's script keeps it current, and turns the title into local time."""
+    """Show a moment as “5 min ago”. The page's script keeps it current, and makes its title local time."""
     seconds = (timezone.now() - moment).total_seconds()
     span = next((f"{abs(seconds) // size:.0f} {unit}" for unit, size in _UNITS if abs(seconds) >= size), "")
     words = f"{span} ago" if span else "just now"
@@ -54,13 +54,13 @@ def when(moment: datetime) -> SafeString:
 
 @register.filter
 def intcomma(count: object) -> object:
-    """Django's looks up the locale each time, which a page of figures feels."""
+    """Group a number's digits with commas. Django's filter looks up the locale each time, which is slow."""
     return f"{count:,}" if isinstance(count, int) else count
 
 
 @register.filter
 def options(choices: Iterable[tuple[str, str]], chosen: str = "") -> SafeString:
-    """For a list too long to loop over in a template."""
+    """Render a select's options, for a list too long to loop over in a template."""
     return mark_safe(
         "".join(
             f'<option value="{escape(value)}"{" selected" * (value == chosen)}>{escape(label)}</option>'
@@ -92,7 +92,7 @@ def size(count: int) -> str:
 
 @register.filter
 def head(text: str, length: int | None) -> str:
-    """As much as `length` characters of prose would fill: short lines count in full. None keeps it all."""
+    """Cut a text to the room of `length` characters of prose: short lines count in full. None keeps all."""
     if not length:
         return text
     lines, most = text[:length].splitlines(keepends=True), max(length // _CHARACTERS_A_LINE, 3)
@@ -102,7 +102,7 @@ def head(text: str, length: int | None) -> str:
 
 @register.filter
 def gist(text: str, length: int) -> str:
-    """On one line, with Markdown headings as labels, and without lines that are only markup."""
+    """Shorten Markdown to one line, with headings as labels and without lines that are only markup."""
     return one_line(_HEADING.sub(r"\1:", _FENCE_OR_TABLE_RULE.sub("", text[: length * 8])), length)
 
 
@@ -114,7 +114,7 @@ def last_line(text: str) -> str:
 
 @register.filter
 def arguments(written: str) -> list[tuple[str, str]]:
-    """A tool call's, by name, with texts as they read and not as JSON spells them."""
+    """List a tool call's arguments by name, with texts as they read and not as JSON spells them."""
     with suppress(ValueError):
         if isinstance(parsed := parse_json(written), dict) and 0 < len(parsed) <= _ARGUMENTS_SHOWN_APART:
             return [
@@ -126,7 +126,7 @@ def arguments(written: str) -> list[tuple[str, str]]:
 
 @register.filter
 def revealed(text: str) -> str:
-    """Spells out invisible characters, which could make a command look like another."""
+    """Spell out invisible characters, which could make a command look like another."""
     return "".join(
         letter if letter in "\n\t" or unicodedata.category(letter)[0] != "C" else f"<U+{ord(letter):04X}>"
         for letter in text
@@ -141,5 +141,5 @@ def duration(seconds: float) -> str:
 
 @register.filter
 def chance(share: float) -> str:
-    """Rounded down, so that nothing short of certain reads as 100%."""
+    """Show a probability in percent, rounded down so that nothing short of certain reads as 100%."""
     return f"{math.floor(100 * share)}%"

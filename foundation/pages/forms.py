@@ -72,12 +72,12 @@ class EditForm(forms.Form):
 
     @property
     def version_input(self) -> str:
-        """A form that is refused for another reason keeps the version that it came with."""
+        """The hidden version field. A form refused for another reason keeps the version it came with."""
         version = self.newer_version or self._posted_version or version_of(self._shown)
         return hidden_version(version) if self._shown else ""
 
     def check_version(self) -> None:
-        """Raises `Stale`. The fields that the person left alone then show what the other person saved."""
+        """Raise `Stale` if somebody else has saved since. Fields left alone then show what they saved."""
         if not (version := self._posted_version):
             return
         saved, typed = self._saved(), self.cleaned_data
@@ -93,14 +93,14 @@ class EditForm(forms.Form):
             if name in typed and name not in edited and name not in self.secret_fields:
                 data.setlist(name, as_posted(saved[name]))
         self.data, self.newer_version = data, version_of(saved)
-        raise Stale([self._change(name, saved[name]) for name in changed], self.newer_version)
+        raise Stale([self._describe_change(name, saved[name]) for name in changed], self.newer_version)
 
     @property
     def _posted_version(self) -> str:
-        """Several forms may share one `<form>`."""
+        """The posted versions, joined, since several forms may share one `<form>`."""
         return "&".join(self.data.getlist(VERSION_FIELD)) if self.data else ""  # type: ignore[attr-defined]
 
-    def _change(self, name: str, value: object) -> str:
+    def _describe_change(self, name: str, value: object) -> str:
         if name not in self.fields:
             return f"Its {name.replace('_', ' ')} changed."
         if name in self.secret_fields:
@@ -120,7 +120,7 @@ def hidden_version(version: str) -> SafeString:
 def long_text(
     label: str, limit: int, *, rows: int, help_text: str = "", required: bool = True, **attrs: Any
 ) -> forms.CharField:
-    """The operation enforces the limit: with `maxlength`, a browser would silently cut pasted text."""
+    """Make a textarea that keeps drafts. The service enforces the limit: `maxlength` cuts pasted text."""
     return forms.CharField(
         label=label,
         required=required,

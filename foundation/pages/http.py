@@ -1,4 +1,4 @@
-"""What the views share: the request's type, going back, paging, downloads and live pages."""
+"""What the views share: reading a request, live pages, showing a form, downloads and paging."""
 
 from collections.abc import AsyncIterator, Iterator
 from functools import cached_property
@@ -26,16 +26,13 @@ _NEVER_SENT_BACK = {"api_key": "the API key", "secrets": "the secrets"}
 MOST_KEYS = 1000
 
 
-# What the views share: the request's type, going back, paging and live pages.
-
-
 class Request(HttpRequest):
     actor: Actor
     htmx: HtmxDetails
 
 
 def posted(request: Request) -> Any:
-    """A form's data: None until it is submitted."""
+    """Return a form's data, or None until it is submitted."""
     return request.POST if request.method == "POST" else None
 
 
@@ -43,15 +40,13 @@ def parameter(request: Request, name: str) -> str:
     return storable(request.GET.get(name, "")[:SEARCH_CHARACTERS]).strip()
 
 
-def page_of(request: Request, rows: QuerySet[M], size: int, *, is_sifted: bool = False) -> Page[M]:
-    wanted = max(number_in(parameter(request, "page")), 1)
-    # A search or a sifted list has to read each row that it counts, and many that it does not.
-    step = 100 if is_sifted or parameter(request, "q") else 1000
-    return LongList(rows, size, wanted=wanted, step=step).get_page(wanted)
+def number_in(text: str) -> int:
+    """Read a whole number of up to nine digits. Anything else is 0."""
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
 def back(request: HttpRequest, default: Any = "home") -> HttpResponse:
-    """To the page that the form was on, if it named one."""
+    """Redirect to the page that the form was on, or to `default` if it named none."""
     target = request.POST.get("next", "")
     is_ours = (
         target.startswith("/") and target.isprintable() and url_has_allowed_host_and_scheme(target, None)
@@ -73,56 +68,22 @@ def is_in_place(request: HttpRequest) -> bool:
 
 
 def is_unchanged(request: Request, cursor: str) -> bool:
+    """Whether this is a poll from a page that is up to date."""
     return is_poll(request) and request.headers["X-Live-Cursor"] == cursor
 
 
 def place_of(request: Request) -> str:
-    """What a polling page already shows, in whatever terms its view chose as `place`."""
+    """Return what a polling page already shows, in whatever terms its view chose as `place`."""
     return storable(request.headers.get("X-Live-Place", "")) if is_poll(request) else ""
 
 
-def number_in(text: str) -> int:
-    """0 for anything else."""
-    return int(text) if text.isdecimal() and len(text) < 10 else 0
-
-
-def plain_text(text: str) -> HttpResponse:
-    return HttpResponse(text, content_type="text/plain; charset=utf-8")
-
-
-def download(filename: str, content: bytes) -> HttpResponse:
-    return HttpResponse(content, headers=_as_file(filename))
-
-
-def text_or_download(request: Request, text: str, title: str, ending: str) -> HttpResponse:
-    if "download" not in request.GET:
-        return plain_text(text)
-    return download(f"{slugify(title, allow_unicode=True)[:60] or 'output'}.{ending}", f"{text}\n".encode())
-
-
-def streamed_download(request: Request, filename: str, chunks: Iterator[bytes]) -> StreamingHttpResponse:
-    async def one_by_one() -> AsyncIterator[bytes]:
-        """Under ASGI, Django would read a plain iterator to its end before it sent anything."""
-        while (chunk := await sync_to_async(lambda: next(chunks, None))()) is not None:
-            yield chunk
-
-    return StreamingHttpResponse(
-        one_by_one() if isinstance(request, ASGIRequest) else chunks, headers=_as_file(filename)
-    )
-
-
-def _as_file(filename: str) -> dict[str, str]:
-    """Always plain bytes, so that no file can run as a page of ours."""
-    disposition = content_disposition_header(True, filename) or "attachment"
-    return {"Content-Disposition": disposition, "Content-Type": "application/octet-stream"}
-
-
 def no_news() -> HttpResponse:
+    """Tell a polling page that nothing has changed."""
     return HttpResponse(status=204)
 
 
 def refusal_in_place(reason: str, status: int, version: str = "") -> HttpResponse:
-    """The page's script shows the reason, and gives the form any newer version that the reason told of."""
+    """Refuse a form that a script sent. The script shows the reason, and gives the form any newer version."""
     headers = {"X-Version": version} if version else {}
     return HttpResponse(reason, status=status, content_type="text/plain; charset=utf-8", headers=headers)
 
@@ -147,17 +108,68 @@ def _not_sent_back(request: Request) -> str:
     return ", ".join(names + [words for name, words in _NEVER_SENT_BACK.items() if request.POST.get(name)])
 
 
+def redirect_with_secret(request: Request, path: str, secret: str) -> HttpResponse:
+    """Redirect to a page that shows a new secret once, so that reloading it makes no other."""
+    request.session[f"secret:{path}"] = encrypt(secret)
+    return redirect(f"{path}?new")
+
+
+def take_secret(request: Request) -> str:
+    """Return the secret that was left for this page, once. Otherwise it is empty."""
+    if "new" not in request.GET or request.method != "GET" or request.htmx:
+        return ""
+    secret = decrypt(request.session.pop(f"secret:{request.path}", ""), "secret")
+    if not secret:
+        messages.info(request, "A new secret or link is shown only once. Reloading has not changed it.")
+    return secret
+
+
+def plain_text(text: str) -> HttpResponse:
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+def download(filename: str, content: bytes) -> HttpResponse:
+    return HttpResponse(content, headers=_download_headers(filename))
+
+
+def text_or_download(request: Request, text: str, title: str, ending: str) -> HttpResponse:
+    if "download" not in request.GET:
+        return plain_text(text)
+    return download(f"{slugify(title, allow_unicode=True)[:60] or 'output'}.{ending}", f"{text}\n".encode())
+
+
+def streamed_download(request: Request, filename: str, chunks: Iterator[bytes]) -> StreamingHttpResponse:
+    async def one_by_one() -> AsyncIterator[bytes]:
+        """Yield the chunks asynchronously. Under ASGI, Django reads a plain iterator to its end first."""
+        while (chunk := await sync_to_async(lambda: next(chunks, None))()) is not None:
+            yield chunk
+
+    return StreamingHttpResponse(
+        one_by_one() if isinstance(request, ASGIRequest) else chunks, headers=_download_headers(filename)
+    )
+
+
+def _download_headers(filename: str) -> dict[str, str]:
+    """Return a download's headers. It is always plain bytes, so that no file can run as a page of ours."""
+    disposition = content_disposition_header(True, filename) or "attachment"
+    return {"Content-Disposition": disposition, "Content-Type": "application/octet-stream"}
+
+
+def page_of(request: Request, rows: QuerySet[M], size: int, *, is_sifted: bool = False) -> Page[M]:
+    wanted = max(number_in(parameter(request, "page")), 1)
+    # A search or a sifted list has to read each row that it counts, and many that it does not.
+    step = 100 if is_sifted or parameter(request, "q") else 1000
+    return CappedPaginator(rows, size, wanted=wanted, step=step).get_page(wanted)
+
+
 if TYPE_CHECKING:
     _Paginator = Paginator[Any]
 else:
     _Paginator = Paginator
 
 
-# Pages of a list that may be too long to count.
-
-
-class LongList(_Paginator):
-    """Counts only to the first multiple of `step` from the end of the page that is wanted."""
+class CappedPaginator(_Paginator):
+    """Pages a list that may be too long to count: it counts to the next `step` past the wanted page."""
 
     def __init__(self, rows: QuerySet[Any], size: int, *, wanted: int, step: int) -> None:
         super().__init__(rows, size)
@@ -168,7 +180,7 @@ class LongList(_Paginator):
         return len(self._keys) if self._most <= MOST_KEYS else int(self._keys.count())
 
     def page(self, number: int | str) -> "Page[Any]":
-        """Where the count has found the rows, they are not searched for again."""
+        """Return a page, without searching again for rows that the count has found."""
         if self._most > MOST_KEYS:
             return super().page(number)
         number = self.validate_number(number)
@@ -182,21 +194,3 @@ class LongList(_Paginator):
     @property
     def size_in_words(self) -> str:
         return f"more than {self._most:,}" if self.count > self._most else f"{self.count:,}"
-
-
-# Hands a new secret to the page that a form leads to, so that reloading that page makes no other.
-
-
-def redirect_with_secret(request: Request, path: str, secret: str) -> HttpResponse:
-    request.session[f"secret:{path}"] = encrypt(secret)
-    return redirect(f"{path}?new")
-
-
-def take_secret(request: Request) -> str:
-    """The secret that was left for this page, once. Otherwise it is empty."""
-    if "new" not in request.GET or request.method != "GET" or request.htmx:
-        return ""
-    secret = decrypt(request.session.pop(f"secret:{request.path}", ""), "secret")
-    if not secret:
-        messages.info(request, "A new secret or link is shown only once. Reloading has not changed it.")
-    return secret

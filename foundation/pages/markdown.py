@@ -118,7 +118,7 @@ def _word_at(text: str, at: int) -> str:
 
 
 def _breaks_in_cells(state: StateCore) -> None:
-    """A table's cell has no other way to start a line."""
+    """Turn `<br>` in a table's cell into a line break, since a cell has no other way to start a line."""
     for opening, cell in pairwise(state.tokens):
         if opening.type in ("td_open", "th_open") and cell.children:
             cell.children = [piece for token in cell.children for piece in _broken(token)]
@@ -134,7 +134,7 @@ def _broken(token: Token) -> Iterator[Token]:
 
 
 def _item_with_its_own_mark(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    """Steps 2, 5 and 9 keep their numbers, and a plus its sense. A list of ones is counted, as is usual."""
+    """Open a list item that keeps its own number or plus sign. A list of ones is counted, as is usual."""
     item = tokens[index]
     if item.info not in ("", "1"):
         return f'<li value="{int(item.info)}">'
@@ -148,7 +148,7 @@ def _image_as_text(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) 
 
 
 def _link_with_nothing_hidden(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    """What a reviewer approves becomes an example, so they must be able to read all of it."""
+    """Open a link, showing its title and any hidden address: a reviewer must see all that they approve."""
     address, title = tokens[index].attrs["href"], tokens[index].attrs.get("title")
     is_empty = not "".join(token.content for token in _up_to_link_end(tokens, index)).strip()
     note = format_html("<code>[link title: {}]</code> ", title) if title else ""
@@ -168,8 +168,10 @@ def _fence_with_nothing_hidden(renderer: Any, tokens: Sequence[Token], index: in
 
 
 def _tables_are_safe(text: str) -> bool:
-    """A short row is padded to the header's width, so a small text can make a huge table; a long one is cut,
-    which would hide its end."""
+    """Whether the text's tables are small enough to render, and would hide nothing.
+
+    A short row is padded to the header's width, so a small text can make a huge table; a long one is cut.
+    """
     cells = width = widest = 0
     for line in text.split("\n"):
         row = line.strip("> \t")

@@ -3,6 +3,7 @@
 
 const KEPT_MS = 7 * 24 * 3600 * 1000;
 const KEPT_FIELDS = "textarea:not([data-kept]), select, input:not([type=hidden], [type=password], [type=file])";
+const UNSAVED_NOTICE = `<p class="notice warn">This form holds changes of yours that are not saved. <button type="reset" class="small">Discard them</button></p>`;
 const prefix = `draft:${document.body.dataset.user}:`;
 
 function keyOf(form) {
@@ -31,13 +32,13 @@ export function isChanged(field) {
   return isTick(field) ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
 }
 
-// A page that answers a POST shows what was sent as if it were the saved value.
+// Whether this page answers the form's POST, and so shows what was sent as if it were the saved value.
 function showsWhatWasSent(form) {
-  return form.closest("main[data-posted]") !== null && keyOf(form) === attempt(() => sessionStorage.getItem("sent"));
+  return form.closest("main[data-posted]") !== null && keyOf(form) === tryStorage(() => sessionStorage.getItem("sent"));
 }
 
-// Storage can be full or blocked, and the page must work without it.
-function attempt(action) {
+// Runs an action on storage and ignores its failure: storage can be full or blocked.
+function tryStorage(action) {
   try {
     return action();
   } catch {
@@ -46,21 +47,18 @@ function attempt(action) {
 }
 
 function read(key) {
-  return attempt(() => JSON.parse(localStorage.getItem(key)));
+  return tryStorage(() => JSON.parse(localStorage.getItem(key)));
 }
 
 function offerToDiscard(form) {
   const served = versionsOf(form).map((field) => field.value);
-  const notice = Object.assign(document.createElement("p"), { className: "notice warn" });
-  const button = Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: "Discard them" });
-  notice.append("This form holds changes of yours that are not saved. ", button);
-  button.addEventListener("click", () => form.reset());
+  form.insertAdjacentHTML("afterbegin", UNSAVED_NOTICE);
+  const notice = form.firstElementChild;
   const discard = () => {
     versionsOf(form).forEach((field, index) => (field.value = served[index]));
     notice.remove();
   };
   form.addEventListener("reset", discard, { once: true });
-  form.prepend(notice);
 }
 
 function restore(form, draft) {
@@ -78,7 +76,7 @@ function restore(form, draft) {
 }
 
 export function forgetDraft(form) {
-  attempt(() => localStorage.removeItem(keyOf(form)));
+  tryStorage(() => localStorage.removeItem(keyOf(form)));
 }
 
 export function hasDraft(form) {
@@ -99,7 +97,7 @@ export function saveDraft(form, isClosed = false) {
   const fields = fieldsOf(form).filter((field) => isChanged(field) || nameOf(field) in sent);
   const changes = Object.fromEntries(fields.map((field) => [nameOf(field), isTick(field) ? field.checked : field.value]));
   const draft = { changes, versions: versionsOf(form).map((field) => field.value), at: Date.now(), isClosed };
-  if (fields.some((field) => !isTick(field) && !field.options)) attempt(() => localStorage.setItem(keyOf(form), JSON.stringify(draft)));
+  if (fields.some((field) => !isTick(field) && !field.options)) tryStorage(() => localStorage.setItem(keyOf(form), JSON.stringify(draft)));
   else forgetDraft(form);
 }
 
@@ -115,11 +113,11 @@ function forgetAcceptedAndOld() {
 }
 
 export function noteSent(form) {
-  attempt(() => sessionStorage.setItem("sent", keyOf(form)));
+  tryStorage(() => sessionStorage.setItem("sent", keyOf(form)));
 }
 
 export function startDrafts() {
-  attempt(forgetAcceptedAndOld);
+  tryStorage(forgetAcceptedAndOld);
   document.addEventListener("input", ({ target }) => target.form && saveDraft(target.form));
   document.addEventListener("reset", ({ target }) => forgetDraft(target));
   addEventListener("submit", (event) => event.defaultPrevented || noteSent(event.target));

@@ -12,6 +12,7 @@ function buttonsIn(root) {
   return [...root.querySelectorAll("button")].filter((button) => button.type === "submit" && button.form?.getAttribute("method") === "post");
 }
 
+// Makes the submit buttons in `root` ignore presses for a moment.
 export function holdBack(root) {
   for (const button of root.matches("button") ? [root] : buttonsIn(root)) {
     button.ariaDisabled = "true";
@@ -20,19 +21,19 @@ export function holdBack(root) {
   }
 }
 
-// What pressing it does, and to what. An update may put an equal button in its place.
-function actOf({ form, name, value }) {
+// Identifies a button by what it does and to what, since an update may put an equal one in its place.
+function actionKey({ form, name, value }) {
   const fields = [...form.querySelectorAll("[type=hidden]:not([name=csrfmiddlewaretoken], [name=next])")];
   return JSON.stringify([form.getAttribute("action"), name, value, ...fields.map((field) => field.value)]);
 }
 
 function placedButtons() {
   const visible = buttonsIn(document).filter((button) => button.checkVisibility());
-  return visible.map((button) => ({ button, act: actOf(button), box: button.getBoundingClientRect() }));
+  return visible.map((button) => ({ button, act: actionKey(button), box: button.getBoundingClientRect() }));
 }
 
 // Changes the page, and holds back each button that is new there or has moved.
-export function holdingBackMoved(change) {
+export function changeAndHoldBackMoved(change) {
   const before = new Map();
   for (const { button, act, box } of placedButtons()) {
     if (!button.ariaDisabled) before.set(act, [...(before.get(act) ?? []), box]);
@@ -44,7 +45,8 @@ export function holdingBackMoved(change) {
   }
 }
 
-function panelPassedOver(form, control) {
+// Finds a panel whose text would be lost if this form were sent.
+function unsentPanel(form, control) {
   const scope = control.closest(SCOPES);
   if (!scope || control.closest("[data-panel]")) return undefined;
   // The lesson of the last verdict makes way for that of the next.
@@ -58,7 +60,7 @@ function panelPassedOver(form, control) {
 function guard(event) {
   const { target: form, submitter } = event;
   if (form.getAttribute("method") !== "post") return;
-  const panel = panelPassedOver(form, submitter ?? form);
+  const panel = unsentPanel(form, submitter ?? form);
   if (!panel && !submitter?.ariaDisabled) return;
   event.preventDefault();
   event.stopImmediatePropagation();

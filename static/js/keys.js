@@ -28,6 +28,7 @@ function step(by) {
   choose(items[index < 0 ? 0 : index + by]);
 }
 
+// Names the shortcut that a key press stands for.
 // Latin letters go by what is printed on the key, and other alphabets by the key's place on an English keyboard.
 // So do the digits and two signs, which many layouts have elsewhere or only with Shift.
 export function shortcutOf({ key, code, shiftKey }) {

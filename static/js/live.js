@@ -2,7 +2,7 @@
 // Either way the answer is a whole page, of which only the live regions are used.
 
 import { saveDraft } from "./drafts.js";
-import { holdBack, holdingBackMoved } from "./guards.js";
+import { holdBack, changeAndHoldBackMoved } from "./guards.js";
 import { isTyping, morph, remember } from "./morph.js";
 import { showStatusOf } from "./tab.js";
 import { toast } from "./widgets.js";
@@ -12,16 +12,16 @@ const poller = document.getElementById("poller");
 const RESTS_AFTER = 30;
 let quietSeconds = 0;
 
-function skipsTurn() {
+function skipsThisPoll() {
   quietSeconds += 1;
   return quietSeconds > RESTS_AFTER && quietSeconds % 2 === 1;
 }
 
-function showTrouble(id) {
+function showConnectionNotice(id) {
   for (const name of ["offline", "logged-out"]) document.getElementById(name).hidden = name !== id;
 }
 
-function apply(html, isPoll, prepare) {
+function updatePage(html, isPoll, prepare) {
   const page = new DOMParser().parseFromString(html, "text/html");
   const fresh = page.getElementById("poller");
   const wasAtEnd = scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 8;
@@ -52,7 +52,7 @@ function accept(source, html, prepare) {
   const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
   quietSeconds = 0;
   if (source !== poller) finishForm(source);
-  apply(html, source === poller, prepare);
+  updatePage(html, source === poller, prepare);
   if (source.hasAttribute("data-to-top")) scrollTo(0, 0);
   const next = item && (document.getElementById(item.id) ?? document.getElementById(neighbour?.id));
   if (!next) return;
@@ -63,11 +63,12 @@ function accept(source, html, prepare) {
 function receive({ detail }, prepare) {
   const { xhr, requestConfig } = detail;
   const source = requestConfig.elt;
-  showTrouble(xhr.status === 401 ? "logged-out" : xhr.status >= 500 && source === poller ? "offline" : null);
-  if (source.hasAttribute("data-fragment")) return;
+  showConnectionNotice(xhr.status === 401 ? "logged-out" : xhr.status >= 500 && source === poller ? "offline" : null);
+  // Anything else asks for a partial, which HTMX swaps in by itself.
+  if (source !== poller && !source.matches("form")) return;
   detail.shouldSwap = detail.isError = false;
   if (xhr.status === 200) {
-    holdingBackMoved(() => accept(source, xhr.responseText, prepare));
+    changeAndHoldBackMoved(() => accept(source, xhr.responseText, prepare));
   } else if (source === poller) {
     if (xhr.status === 403 || xhr.status === 404) location.reload();
   } else if (xhr.status !== 401) {
@@ -87,7 +88,7 @@ export function startLive(prepare) {
   document.addEventListener("htmx:configRequest", (event) => {
     if (event.detail.elt !== poller) return;
     // A poll that overtook a form would remove the chosen item before its neighbour could be chosen.
-    if (document.hidden || document.querySelector("form.htmx-request") || skipsTurn()) event.preventDefault();
+    if (document.hidden || document.querySelector("form.htmx-request") || skipsThisPoll()) event.preventDefault();
     event.detail.headers["X-Live-Cursor"] = poller.dataset.cursor;
     event.detail.headers["X-Live-Place"] = poller.dataset.place;
   });
@@ -95,5 +96,5 @@ export function startLive(prepare) {
   document.addEventListener("htmx:beforeSend", ({ detail }) => poller && detail.elt !== poller && htmx.trigger(poller, "htmx:abort"));
   document.addEventListener("htmx:beforeSwap", (event) => receive(event, prepare));
   document.addEventListener("htmx:afterSwap", ({ target }) => prepare(target));
-  for (const name of ["htmx:sendError", "htmx:timeout"]) document.addEventListener(name, () => showTrouble("offline"));
+  for (const name of ["htmx:sendError", "htmx:timeout"]) document.addEventListener(name, () => showConnectionNotice("offline"));
 }

@@ -32,7 +32,7 @@ function isInUse(element) {
   );
 }
 
-function keyed(parent) {
+function childrenByKey(parent) {
   let unnamed = 0;
   return new Map([...parent.children].map((child) => [child.id || `${unnamed++}`, child]));
 }
@@ -41,7 +41,7 @@ function showsAnotherOutput(old, fresh) {
   return old?.querySelector("[name=output_id]")?.value !== fresh.querySelector("[name=output_id]")?.value;
 }
 
-// The next key press must not judge an output that the person has not seen.
+// Deselects the item, so that the next key cannot judge an output that the person has not seen.
 function unchoose(element) {
   const item = element.closest("[data-item]");
   item?.classList.remove("chosen");
@@ -58,9 +58,9 @@ function replace(old, fresh) {
   [fresh, ...fresh.querySelectorAll(controls)][focused]?.focus({ preventScroll: true });
 }
 
-// Returns false if something had to be left as it was.
+// Updates one region. Returns false if something had to be left as it was.
 function update(region, fresh, options) {
-  const [have, want] = [keyed(region), keyed(fresh)];
+  const [have, want] = [childrenByKey(region), childrenByKey(fresh)];
   const gone = region.dataset.live === "grows" ? [] : [...have].filter(([key]) => !want.has(key));
   // Removing a row would slide another one's buttons under a pointer that is about to click.
   const isAiming = options.isPoll && region.matches(":hover") && performance.now() - pointerMovedAt < POINTER_REST_MS;

@@ -26,7 +26,7 @@ export function startReservation() {
   // Reading its transcript or one of its lessons is still reviewing it, and a form settles the matter itself.
   addEventListener("click", (event) => {
     const control = event.target.closest(":is(.review-output, .review-context) :is(a, button)");
-    isKept = Boolean(control) && !event.defaultPrevented && control.type !== "button" && !event.ctrlKey && !event.metaKey;
+    isKept = Boolean(control) && !event.defaultPrevented && !control.matches("[type=button], [type=reset]") && !event.ctrlKey && !event.metaKey;
   });
   addEventListener("submit", (event) => (isKept = !event.defaultPrevented));
   addEventListener("pagehide", () => isKept || send("leave"));

@@ -1,4 +1,4 @@
-// Runs before the page is drawn, so that a chosen theme never flashes the other one.
+// Applies the chosen theme before the page is drawn, so that the other one never flashes.
 document.documentElement.classList.add("scripted");
 try {
   document.documentElement.dataset.theme = localStorage.theme ?? "system";

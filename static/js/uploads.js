@@ -1,5 +1,5 @@
-// No server can put a chosen file back into a form, and ours sends no key back. So a form that holds either is
-// sent without leaving the page, and they are moved into the form that comes back.
+// Sends a form that holds a file or a key without leaving the page, and moves them into the form that comes back.
+// No server can put a chosen file back into a form, and ours sends no key back.
 
 import { noteSent } from "./drafts.js";
 import { remember } from "./morph.js";

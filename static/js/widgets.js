@@ -6,6 +6,7 @@ const THEMES = ["system", "light", "dark"];
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 const TOAST_MS = 4000;
 const RESUBMIT_MS = 3000;
+const COPY_BUTTON = `<button type="button" class="small" data-copy>Copy</button>`;
 
 export function toast(text, isError = false) {
   const message = Object.assign(document.createElement("p"), { className: isError ? "toast error" : "toast", textContent: text });
@@ -99,7 +100,7 @@ function click(event) {
   else if (control.matches(".toast")) control.remove();
 }
 
-// A double click must not send a form twice.
+// Keeps a double click from sending a form twice.
 function submitOnce(event) {
   const form = event.target;
   if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
@@ -107,7 +108,7 @@ function submitOnce(event) {
   else form.dataset.sentAt = performance.now();
 }
 
-// The server refuses them too, but only after they have been sent.
+// Refuses files that are too large. The server does too, but only after they have been sent.
 function checkSize(input) {
   const bytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
   const most = Number(input.dataset.mostBytes);
@@ -115,8 +116,8 @@ function checkSize(input) {
   input.reportValidity();
 }
 
-// On a phone, a row of tabs is wider than the screen.
-function centre(tab) {
+// Scrolls the current tab into view: on a phone, a row of tabs is wider than the screen.
+function scrollToTab(tab) {
   const [own, row] = [tab, tab.parentElement].map((each) => each.getBoundingClientRect());
   if (own.right > row.right) tab.parentElement.scrollLeft += own.left - row.left - (row.width - own.width) / 2;
 }
@@ -125,11 +126,7 @@ export function decorate(root) {
   root.querySelectorAll("time").forEach(showTime);
   root.querySelectorAll("select[name=preset]").forEach(showPreset);
   for (const field of root.querySelectorAll("[data-own-zone]")) field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
-  for (const block of root.querySelectorAll(".prose pre:not(:has(button))")) {
-    const button = Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: "Copy" });
-    button.dataset.copy = "";
-    block.append(button);
-  }
+  for (const block of root.querySelectorAll(".prose pre:not(:has(button))")) block.insertAdjacentHTML("beforeend", COPY_BUTTON);
 }
 
 export function startWidgets() {
@@ -141,6 +138,6 @@ export function startWidgets() {
   for (const message of document.querySelectorAll(".toast:not(.error)")) setTimeout(() => message.remove(), TOAST_MS);
   setInterval(() => document.querySelectorAll("time").forEach(showTime), 5000);
   document.querySelector("[data-panel]:not([hidden]) :is(textarea, select)")?.focus();
-  for (const tab of document.querySelectorAll(":is(.top nav, .tabs) > [aria-current]")) centre(tab);
+  for (const tab of document.querySelectorAll(":is(.top nav, .tabs) > [aria-current]")) scrollToTab(tab);
   showTheme();
 }

@@ -146,7 +146,7 @@ def test_a_schedule_keeps_its_text_and_files_through_changes_of_kind_and_a_refus
     expect(page.get_by_label("Brief")).to_have_value("Write the report.")
     page.get_by_label("Workspace").select_option("Docs")
     page.get_by_label("Cron expression").press("Enter")
-    expect(page.locator(".field-cron .error")).to_be_visible()
+    expect(page.locator("#timing .error")).to_be_visible()
     page.get_by_label("Cron expression").fill("0 9 1 1 *")
     page.get_by_role("button", name="Save the schedule").click()
 

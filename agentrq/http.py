@@ -19,7 +19,7 @@ from django.urls import set_script_prefix
 from servestatic.middleware import ServeStaticMiddleware
 
 from foundation import limits
-from foundation.api.schemas import is_api, too_large
+from foundation.api.errors import is_api, too_large
 from foundation.observability.logs import redact
 from foundation.observability.spans import Span, callers_trace
 

@@ -12,7 +12,7 @@ from django.utils.cache import add_never_cache_headers
 
 from agentrq.ops import heartbeats
 from foundation.accounts.models import User
-from foundation.api.schemas import is_api
+from foundation.api.errors import is_api
 from foundation.database.versions import Stale
 from foundation.errors import Refused
 from foundation.observability.spans import annotate

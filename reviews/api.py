@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 from ninja import Query, Router
 from pydantic import Field
 
+from foundation.api.errors import field_names, find_row
 from foundation.api.paging import Limit, Offset, Page, Paged, Paging, page_after, page_of
-from foundation.api.schemas import From, Input, Schema, field_names, visible_row
+from foundation.api.schemas import From, Input, Schema
 from foundation.api.tools import Toolbox, Wait
 from foundation.errors import Refused
 from reviews import models, services
@@ -135,7 +136,7 @@ def list_verdicts(request: Call, filters: Query[VerdictFilters]) -> Verdicts:
 @router.post("/verdicts/{id}/undo", response=Verdict)
 def undo_verdict(request: Call, id: str) -> Verdict:
     """Put the output back in review and take back what the verdict taught, unless it is too late."""
-    verdict = visible_row(models.Verdict.objects.visible_to(request.actor), id, "verdict")
+    verdict = find_row(models.Verdict.objects.visible_to(request.actor), id, "verdict")
     services.undo_verdict(verdict, by=request.actor)
     return Verdict.read(verdict)
 

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from django.dispatch import receiver
 from pydantic import Field
 
-from foundation.api.schemas import From, Schema, Wire, found
+from foundation.api.errors import find_row
+from foundation.api.schemas import From, Schema, Wire
 from foundation.api.tools import Toolbox, completing
 from foundation.errors import Refused
 from foundation.llm.budgets.amounts import Limits
@@ -83,7 +84,9 @@ def _budget_of(agent: Agent, scope: Budget.Scope, subject_id: str) -> Budget:
     if scope == Budget.Scope.WORKSPACE:
         workspace_of(agent, subject_id)
     elif scope == Budget.Scope.REQUEST:
-        found(Request.objects.visible_to(agent.actor), subject_id, "request", "submitRequest gives the id.")
+        find_row(
+            Request.objects.visible_to(agent.actor), subject_id, "request", "submitRequest gives the id."
+        )
     elif subject_id:
         raise Refused(f"The scope {scope} takes no id. For one budget, set scope to workspace or request.")
     return account_budget() if scope == Budget.Scope.ACCOUNT else Budget.objects.of(scope, subject_id)

@@ -11,8 +11,9 @@ from django.utils import timezone
 from ninja import Query, Router
 
 from foundation.accounts.actors import ActorKind
+from foundation.api.errors import field_names
 from foundation.api.paging import Paging, page_after
-from foundation.api.schemas import DOWNLOAD, Wire, field_names
+from foundation.api.schemas import DOWNLOAD, Wire
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from foundation.pages.http import download

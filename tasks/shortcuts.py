@@ -4,14 +4,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import (
-    Q,
-    QuerySet,
-)
+from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 from django.http import Http404
 
-from foundation.api.schemas import found, missing, visible_row
+from foundation.api.errors import find_row, missing
 from foundation.errors import NotFound, Refused
 from foundation.pages.http import Request
 from tasks import queries
@@ -61,7 +58,7 @@ def task_of(agent: Agent, task_id: str, workspace_id: str = "") -> Task:
         tasks = tasks.filter(workspace=workspace_of(agent, workspace_id))
     advice = "Use an id that getTask gave you." if agent.token.workspace_id else "listAllTasks gives the ids."
     try:
-        return found(tasks, task_id, "task", advice)
+        return find_row(tasks, task_id, "task", advice)
     except NotFound:
         if scheduled_task_of(agent, task_id, workspace_id):
             raise Refused(_A_WORKERS_SCHEDULE if agent.token.workspace_id else _A_SCHEDULE) from None
@@ -74,9 +71,8 @@ def scheduled_task_of(agent: Agent, task_id: str, workspace_id: str = "") -> Sch
 
 
 def visible_task(call: Call, task_id: str) -> Task:
-    task = visible_row(
-        Task.objects.visible_to(call.actor).select_related("workspace", "output"), task_id, "task"
-    )
+    tasks = Task.objects.visible_to(call.actor).select_related("workspace", "output")
+    task = find_row(tasks, task_id, "task")
     if not may_read(call, task):
         raise missing("task")
     return task
@@ -84,7 +80,7 @@ def visible_task(call: Call, task_id: str) -> Task:
 
 def visible_output(call: Call, output_id: str) -> Output:
     outputs = Output.objects.filter(call.actor.scope("task__workspace_id")).select_related("task")
-    output = visible_row(outputs, output_id, "output")
+    output = find_row(outputs, output_id, "output")
     if not may_read(call, output.task):
         raise missing("output")
     return output

@@ -6,8 +6,9 @@ from django.db import transaction
 from ninja import Query, Router
 from pydantic import Field
 
+from foundation.api.errors import field_names
 from foundation.api.paging import Limit, Offset, Paged, Paging, page_after, page_of
-from foundation.api.schemas import Schema, Wire, field_names
+from foundation.api.schemas import Schema, Wire
 from foundation.api.tools import Toolbox
 from foundation.llm.models import ChatModel
 from workspaces import models, schemas, services

@@ -9,8 +9,9 @@ from django.db.models import F, prefetch_related_objects
 from pydantic import BaseModel, Field
 
 from foundation.addresses import mcp_url, public_url
+from foundation.api.errors import find_row
 from foundation.api.paging import Page, Paging
-from foundation.api.schemas import From, Input, Link, Schema, Wire, found, renamed, without_nulls
+from foundation.api.schemas import From, Input, Link, Schema, Wire, renamed, without_nulls
 from foundation.api.tools import completing
 from foundation.errors import Refused
 from foundation.llm.models import ChatModel
@@ -108,7 +109,7 @@ def for_service(arguments: Mapping[str, Any]) -> dict[str, Any]:
             name, value = "shape", value.shape()
         elif name in ("model_id", "fallback_model_id"):
             name, chat_models = name.removesuffix("_id"), ChatModel.objects.all()
-            value = found(chat_models, value, "model", "listModels gives the ids.") if value else None
+            value = find_row(chat_models, value, "model", "listModels gives the ids.") if value else None
         elif name in ("runs_at_once", "review_limit"):
             value = value or None
         elif name == "mask_patterns":

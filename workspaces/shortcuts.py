@@ -3,7 +3,7 @@
 from django.db.models import Q
 from django.http import Http404
 
-from foundation.api.schemas import found, missing
+from foundation.api.errors import find_row, missing
 from foundation.pages.http import Request
 from foundation.text import storable
 from workspaces.models import Workspace
@@ -24,9 +24,8 @@ def posted_workspace(request: Request) -> Workspace:
 
 
 def workspace_of(agent: Agent, workspace_id: str) -> Workspace:
-    return found(
-        Workspace.objects.visible_to(agent.actor), workspace_id, "workspace", "listWorkspaces gives the ids."
-    )
+    visible = Workspace.objects.visible_to(agent.actor)
+    return find_row(visible, workspace_id, "workspace", "listWorkspaces gives the ids.")
 
 
 def visible_workspace(call: Call, name: str) -> Workspace:

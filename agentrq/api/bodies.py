@@ -14,7 +14,7 @@ from django.http.multipartparser import MultiPartParserError
 from ninja.parser import Parser
 
 from foundation import limits
-from foundation.api.schemas import ApiError, too_large
+from foundation.api.errors import ApiError, too_large
 from foundation.llm.types import Json
 from foundation.text import has_escaped_nul, one_line
 

@@ -24,7 +24,8 @@ from pydantic.alias_generators import to_camel
 from agentrq.api import reference
 from agentrq.api.bodies import BodyParser, body_of, receive_body
 from agentrq.api.idempotency import once
-from foundation.api.schemas import PREFIX, ApiError, Input, refuse_unknown, unknown_name
+from foundation.api.errors import PREFIX, ApiError
+from foundation.api.schemas import Input, refuse_unknown, unknown_name
 from foundation.database.outages import explain
 from foundation.errors import NotFound, Refused
 from foundation.observability.spans import annotate

@@ -9,7 +9,8 @@ from django.http import HttpResponse
 
 from agentrq.api.bodies import body_of
 from foundation import limits
-from foundation.api.schemas import ApiError, without_nulls
+from foundation.api.errors import ApiError
+from foundation.api.schemas import without_nulls
 from integrations.models import StoredAnswer
 from workspaces.tokens.auth import Call
 

@@ -15,7 +15,7 @@ from ninja.openapi.schema import REF_TEMPLATE, OpenAPISchema
 from agentrq.api.idempotency import HEADER
 from foundation import limits
 from foundation.addresses import public_url
-from foundation.api.schemas import PREFIX, Failure
+from foundation.api.errors import PREFIX, Failure
 from foundation.llm.types import Json
 from workspaces.tokens.auth import Bearer
 

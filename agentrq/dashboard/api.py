@@ -1,30 +1,24 @@
-"""The MCP tools of "Needs you"."""
+"""The MCP tool that lists "Needs you"."""
 
 import json
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from agentrq.dashboard.needs import Subject, subjects_of
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, Wire, found
+from foundation.api.schemas import Wire
 from foundation.api.tools import Toolbox
-from foundation.errors import Refused
 from foundation.llm.models import Budget, ChatModel
 from foundation.llm.types import Json
-from foundation.text import storable
 from integrations.automations.models import Launch
 from integrations.destinations.models import Outlet
 from reviews.sampling.models import Autonomy
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
-from tasks.external import questions
 from tasks.external.models import Elicitation, Permission
-from tasks.external.questions import answer_elicitation
 from tasks.models import Task
-from tasks.tools import services
-from tasks.tools.services import Decision
 from workspaces.memory.models import MemoryItem
 from workspaces.models import Need
 from workspaces.shortcuts import workspace_of
@@ -54,48 +48,14 @@ class Needs(Paged):
 def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: Offset = 0) -> Needs:
     """List what is waiting for somebody, oldest first: reviews and escalations (reviewTask), questions
     (replyToTask), failures (retryTask), permissions (answerPermission), forms (answerForm), suggestions
-    (decideSuggestion), requests (getRequest), proposals (getProposal),
-    schedules and triggers whose work has not started (answerStart), tasks assigned to people, budgets
-    that are used up, models
-    that are down, and offers and ends of sampled review (autonomy; getSampledReview)."""
+    (decideSuggestion), requests (getRequest), proposals (getProposal), schedules and triggers whose work has
+    not started (answerStart), tasks assigned to people, budgets that are used up, models that are down, and
+    offers and ends of sampled review (autonomy; getSampledReview)."""
     needs = Need.objects.filter(agent.actor.scope(), workspace__archived_at=None)
     if workspace_id:
         needs = needs.filter(workspace=workspace_of(agent, workspace_id))
     page, next_offset = page_of(needs, offset, limit)
     return Needs(needs=[_info(need, subject) for need, subject in subjects_of(page)], next_offset=next_offset)
-
-
-@tools.tool(destructive=True)
-def answer_permission(agent: Agent, permission_id: str, decision: Literal["allow", "deny"]) -> Done:
-    """Allow once, or deny, an agent's request to use a tool. Only a person can always allow."""
-    visible = Permission.objects.filter(agent.actor.scope())
-    permission = found(visible, permission_id, "permission", "listNeeds gives the ids.")
-    services.answer_permission(permission, Decision(decision), by=agent.actor)
-    return Done()
-
-
-@tools.tool(destructive=True)
-def disallow_tool(agent: Agent, workspace_id: str, tool_name: str) -> Done:
-    """Take a tool off a workspace's autoAllowedTools, so that its agent must ask again."""
-    tool = workspace_of(agent, workspace_id).allowed_tools.filter(name=storable(tool_name)).first()
-    if tool is None:
-        raise Refused("That tool is not among the workspace's autoAllowedTools.")
-    questions.disallow_tool(tool, by=agent.actor)
-    return Done()
-
-
-@tools.tool()
-def answer_form(
-    agent: Agent,
-    form_id: str,
-    action: Literal["accept", "decline"],
-    content: Annotated[Json | None, Field(description="Values that fit the form's requestedSchema.")] = None,
-) -> Done:
-    """Answer a form that an outside agent is waiting for."""
-    visible = Elicitation.objects.filter(agent.actor.scope("run__workspace_id"))
-    form = found(visible, form_id, "form", "listNeeds gives the ids.")
-    answer_elicitation(form, Elicitation.Action(action), content or {}, by=agent.actor)
-    return Done()
 
 
 def _info(need: Need, subject: Subject) -> NeedInfo:

@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.views import defaults
 
 from agentrq.http import TOO_LARGE
-from foundation.api.schemas import ApiError, is_api
+from foundation.api.errors import ApiError, is_api
 from foundation.database.outages import explain
 from foundation.pages.http import is_in_place
 

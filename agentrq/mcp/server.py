@@ -17,9 +17,9 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic import BaseModel
 
-from agentrq.mcp import supervisor, worker
 from agentrq.mcp.paging import PAGE_ARGUMENT, PagedCall
 from agentrq.mcp.stream import CAPABILITIES
+from agentrq.mcp.toolboxes import supervisor_tools, worker_tools
 from foundation.api.schemas import Wire
 from foundation.api.tools import Answer, ByClient, Said, Tool, Toolbox, Wait
 from foundation.database.leases import stopping
@@ -114,16 +114,16 @@ class _Tier(Server[Any]):
 
 
 def toolbox_for(agent: Agent) -> Toolbox:
-    return worker.tools if agent.token.workspace_id else supervisor.tools
+    return worker_tools if agent.token.workspace_id else supervisor_tools
 
 
 @cache
 def server_for(*, is_worker: bool) -> Server[Any]:
     if is_worker:
-        server = _Tier(worker.tools, "outside/worker_instructions", CAPABILITIES)
+        server = _Tier(worker_tools, "outside/worker_instructions", CAPABILITIES)
         add_work_requests(server, lambda context: _call_of(context).agent)
         return server
-    return _Tier(supervisor.tools, "outside/supervisor_instructions", None)
+    return _Tier(supervisor_tools, "outside/supervisor_instructions", None)
 
 
 def _call_of(context: Context) -> Call:

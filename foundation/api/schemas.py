@@ -1,49 +1,27 @@
-"""What MCP tools and REST routes share: base schemas, errors, and finding a row by its id."""
+"""The base schemas of what MCP tools and REST routes take and return."""
 
-import json
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, partial, wraps
+from functools import cache, partial
 from operator import attrgetter
 from types import UnionType
-from typing import Annotated, Any, ParamSpec, Self, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Self, Union, get_args, get_origin
 
-from django.db.models import Model, QuerySet
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from foundation import limits
-from foundation.errors import NotFound, Refused
-from foundation.ids import ID_PATTERN
+from foundation.errors import Refused
 from foundation.llm.types import Json
 from foundation.text import did_you_mean, one_line
 
-P = ParamSpec("P")
-R = TypeVar("R")
 # The `openapi_extra` of a route that answers with a file.
 DOWNLOAD = {
     "responses": {
         200: {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
     }
 }
-PREFIX = "/api/v1"
-CODES = {
-    400: "bad_request",
-    401: "unauthorized",
-    403: "forbidden",
-    404: "not_found",
-    405: "method_not_allowed",
-    409: "conflict",
-    413: "too_large",
-    422: "invalid",
-    429: "rate_limited",
-    500: "server_error",
-    503: "unavailable",
-}
 Link = Annotated[str, Field(description="Its page, for a person who can log in.")]
 Version = Annotated[int, Field(ge=0, le=2**31 - 1)]
-M = TypeVar("M", bound=Model)
 
 
 class Wire(BaseModel):
@@ -114,8 +92,7 @@ def _follow(names: list[str], row: object) -> Any:
 
 
 def refuse_unknown(schema: Any, given: object, noun: str, place: str = "") -> None:
-    """Check every name in `given` against a pydantic model or a type that holds some, at any depth and
-    whatever its value. `noun` is what the door calls a name."""
+    """Refuse any name in `given`, at any depth, that `schema` lacks. `noun` is what the door calls one."""
     kind, parts = get_origin(schema), get_args(schema)
     if kind in (Annotated, Union, UnionType):
         for each in parts:
@@ -155,73 +132,6 @@ class Input(BaseModel):
     def _check_names(cls, given: Any) -> Any:
         refuse_unknown(cls, given, "field")
         return without_nulls(given) if isinstance(given, dict) else given
-
-
-def field_names(names: Mapping[str, str]) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Make a refusal name the route's own field, where the service knows it by another name."""
-
-    def decorate(route: Callable[P, R]) -> Callable[P, R]:
-        @wraps(route)
-        def renaming(*arguments: P.args, **options: P.kwargs) -> R:
-            try:
-                return route(*arguments, **options)
-            except Refused as refusal:
-                refusal.field = names.get(refusal.field or "", refusal.field)
-                raise
-
-        return renaming
-
-    return decorate
-
-
-class ApiError(Exception):
-    """An error of the REST API, with its status and the field at fault."""
-
-    def __init__(self, status: int, message: str, field: str | None = None, **headers: str) -> None:
-        super().__init__(message)
-        self.status, self.field = status, field
-        self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
-
-    @property
-    def body(self) -> bytes:
-        error = {"code": CODES[self.status], "message": str(self), "field": self.field}
-        return json.dumps({"error": error}).encode()
-
-
-def too_large() -> ApiError:
-    return ApiError(413, f"The body is over the limit of {limits.REQUEST_BYTES:,} bytes.")
-
-
-def is_api(path: str) -> bool:
-    return f"{path}/".startswith(f"{PREFIX}/")
-
-
-class Problem(Schema):
-    code: Annotated[str, Field(description=f"One of: {', '.join(CODES.values())}.")]
-    message: str
-    field: Annotated[str | None, Field(description="The input at fault, if one is.")]
-
-
-class Failure(Schema):
-    error: Problem
-
-
-def found(rows: QuerySet[M], row_id: str, noun: str, advice: str) -> M:
-    """Return the row with an id, or refuse in words that are the same for every id that the caller may not
-    see."""
-    if row := re.fullmatch(ID_PATTERN, row_id) and rows.filter(pk=row_id).first():
-        return row
-    raise NotFound(f"{noun} not found. {advice}")
-
-
-def visible_row(rows: QuerySet[M], row_id: str, noun: str) -> M:
-    if row := re.fullmatch(ID_PATTERN, row_id) and rows.filter(pk=row_id).first():
-        return row
-    raise missing(noun)
-
-
-def missing(noun: str) -> NotFound:
-    return NotFound(f"There is no such {noun}, or this token cannot see it.")
 
 
 class Done(Wire):

@@ -9,8 +9,9 @@ from django.db.models import QuerySet
 from django.db.models.functions import Left
 from pydantic import Field
 
+from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, From, Schema, Wire, found, without_nulls
+from foundation.api.schemas import Done, From, Schema, Wire, without_nulls
 from foundation.api.tools import Toolbox
 from foundation.errors import NotFound, Refused
 from integrations.automations import launches, schedules
@@ -130,7 +131,7 @@ def create_schedule(
     if (text or workspace_id or attachments) if plan_id else (inputs or file_inputs):
         raise Refused("Give either planId with its inputs, or text with its workspaceId and attachments.")
     if plan_id:
-        plan = found(SavedPlan.objects.all(), plan_id, "saved plan", "listSavedPlans gives the ids.")
+        plan = find_row(SavedPlan.objects.all(), plan_id, "saved plan", "listSavedPlans gives the ids.")
         fields = {"kind": Kind.PLAN, "title": title, "plan": plan, "inputs": inputs or {}}
     else:
         workspace = workspace_of(agent, workspace_id) if workspace_id else None
@@ -215,7 +216,7 @@ def answer_start(
 ) -> OneLaunch:
     """Deal with a schedule's or a trigger's work that has not started: give its missing inputs, try it again
     or skip it. Only a person can start what the bound on chains has held back."""
-    launch = found(launches_seen_by(agent.actor), start_id, "start", "listNeeds gives the ids.")
+    launch = find_row(launches_seen_by(agent.actor), start_id, "start", "listNeeds gives the ids.")
     if skip:
         launches.skip_stuck(launch, by=agent.actor)
     else:
@@ -285,7 +286,7 @@ def _update(
 
 
 def _schedule_of(agent: Agent, schedule_id: str) -> Schedule:
-    return found(schedules_seen_by(agent.actor), schedule_id, "schedule", "listSchedules gives the ids.")
+    return find_row(schedules_seen_by(agent.actor), schedule_id, "schedule", "listSchedules gives the ids.")
 
 
 def _by_input(uploads: Mapping[str, ToolUpload] | None) -> dict[str, File]:

@@ -7,8 +7,9 @@ from django.dispatch import receiver
 from pydantic import Field
 
 from foundation.accounts.actors import Actor, ActorKind
+from foundation.api.errors import field_names, find_row
 from foundation.api.paging import Offset, Paged
-from foundation.api.schemas import Wire, field_names, found
+from foundation.api.schemas import Wire
 from foundation.api.tools import ByClient, Toolbox, completing
 from foundation.database.search import mentions
 from foundation.errors import NotAllowed, Refused
@@ -235,7 +236,7 @@ def get_attachment(
     an image where it can."""
     files = Attachment.objects.filter(task__workspace=workspace_of(agent, workspace_id))
     kept = ErrandFile.objects.filter(errand__workspace__in=with_merged(frozenset([workspace_id])))
-    file = kept.filter(pk=storable(attachment_id)).first() or found(
+    file = kept.filter(pk=storable(attachment_id)).first() or find_row(
         files, attachment_id, "attachment", "getTask lists a task's files."
     )
     return download(

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, Wire, found, renamed
+from foundation.api.schemas import From, Schema, Wire, renamed
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from reviews.learning import records
@@ -303,4 +304,4 @@ def settle_conflict(
 
 def _item_of(agent: Agent, item_id: str, workspace_id: str = "") -> MemoryItem:
     items = workspace_of(agent, workspace_id).memory.all() if workspace_id else MemoryItem.objects.all()
-    return found(items.filter(agent.actor.scope()), item_id, "lesson", "getMemory gives the ids.")
+    return find_row(items.filter(agent.actor.scope()), item_id, "lesson", "getMemory gives the ids.")

@@ -8,8 +8,9 @@ from django.db.models import Max
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, Wire, found
+from foundation.api.schemas import From, Schema, Wire
 from foundation.api.tools import Toolbox, Wait
 from foundation.errors import Refused
 from reviews.learning.api import MemoryInfo
@@ -149,7 +150,7 @@ def review_tasks(
 @tools.tool(destructive=True)
 def undo_reviews(agent: Agent, batch_id: str) -> UndoneBatch:
     """Undo the verdicts of one reviewTasks call, but for those that other work has built on."""
-    batch = found(batches.batches_of(agent.actor), batch_id, "batch", "reviewTasks gives the id.")
+    batch = find_row(batches.batches_of(agent.actor), batch_id, "batch", "reviewTasks gives the id.")
     count, kept = batches.undo_batch(batch, by=agent.actor)
     return UndoneBatch(undone=count, kept=[NotUndone(task_id=v.task_id, explanation=why) for v, why in kept])
 

@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 from pydantic import BeforeValidator, Field
 from pydantic.alias_generators import to_camel
 
+from foundation.api.errors import M, find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, M, Schema, Wire, found
+from foundation.api.schemas import From, Schema, Wire
 from foundation.api.tools import Toolbox
 from foundation.llm.models import ChatModel
 from reviews.replay import services
@@ -231,11 +232,11 @@ def adopt_replay_variant(
 
 
 def _replay_of(agent: Agent, replay_id: str) -> Replay:
-    return found(Replay.objects.visible_to(agent.actor), replay_id, "replay", "listReplays gives the ids.")
+    return find_row(Replay.objects.visible_to(agent.actor), replay_id, "replay", "listReplays gives the ids.")
 
 
 def _optional(rows: QuerySet[M], row_id: str, noun: str, advice: str) -> M | None:
-    return found(rows, row_id, noun, advice) if row_id else None
+    return find_row(rows, row_id, noun, advice) if row_id else None
 
 
 def _options(

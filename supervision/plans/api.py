@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
+from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, Schema, Wire, found
+from foundation.api.schemas import Done, Schema, Wire
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from foundation.llm.types import Json
@@ -148,7 +149,7 @@ def resolve_piece(
 ) -> OneRequest:
     """Act on one piece and leave the others alone. "revise" also works after its approval, and then reruns
     whatever was built on it."""
-    piece = found(Piece.objects.all(), piece_id, "piece", "getRequest gives the ids.")
+    piece = find_row(Piece.objects.all(), piece_id, "piece", "getRequest gives the ids.")
     match action:
         case "retry":
             retry_piece(piece, by=agent.actor)
@@ -167,7 +168,7 @@ def resolve_piece(
 
 
 def _step_of(step_id: str) -> Step:
-    return found(Step.objects.all(), step_id, "step", "getRequest gives the ids.")
+    return find_row(Step.objects.all(), step_id, "step", "getRequest gives the ids.")
 
 
 class BriefLessonInfo(Schema):
@@ -210,7 +211,7 @@ def set_brief_lesson(
         if not active:
             raise Refused("To retire a lesson, give its lessonId.")
         return BriefLessonInfo.read(add_brief_lesson(text or "", by=agent.actor))
-    lesson = found(BriefLesson.objects.all(), lesson_id, "lesson", "listBriefLessons gives the ids.")
+    lesson = find_row(BriefLesson.objects.all(), lesson_id, "lesson", "listBriefLessons gives the ids.")
 
     def check() -> None:
         if version not in ("", lesson.version):

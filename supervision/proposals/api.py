@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field
 
+from foundation.api.errors import find_row
 from foundation.api.paging import LARGEST_PAGE, Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, found
+from foundation.api.schemas import From, Schema
 from foundation.api.tools import Toolbox
 from supervision.proposals import drafts, services
 from supervision.proposals.changes.memory import conflicts_in
@@ -291,4 +292,6 @@ def set_autopilot(
 
 
 def _proposal(proposal_id: str) -> Proposal:
-    return found(Proposal.objects.with_workspaces(), proposal_id, "proposal", "listProposals gives the ids.")
+    return find_row(
+        Proposal.objects.with_workspaces(), proposal_id, "proposal", "listProposals gives the ids."
+    )

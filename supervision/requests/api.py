@@ -7,8 +7,9 @@ from django.http import HttpResponse
 from ninja import Query, Router
 from pydantic import Field
 
+from foundation.api.errors import missing
 from foundation.api.paging import Limit, Offset, Paged, page_after, page_of
-from foundation.api.schemas import DOWNLOAD, missing
+from foundation.api.schemas import DOWNLOAD
 from foundation.api.tools import Toolbox, Wait
 from foundation.pages.http import download
 from foundation.text import storable

@@ -3,7 +3,7 @@
 from django.dispatch import receiver
 from django.shortcuts import get_object_or_404
 
-from foundation.api.schemas import found, visible_row
+from foundation.api.errors import find_row
 from foundation.pages.http import Request
 from supervision.models import Redirect
 from supervision.plans.models import Piece
@@ -20,9 +20,8 @@ def get_request(request: Request, request_id: str) -> models.Request:
 
 
 def request_of(agent: Agent, request_id: str) -> models.Request:
-    return found(
-        models.Request.objects.visible_to(agent.actor), request_id, "request", "listRequests gives the ids."
-    )
+    visible = models.Request.objects.visible_to(agent.actor)
+    return find_row(visible, request_id, "request", "listRequests gives the ids.")
 
 
 def requests_of(call: Call) -> RequestQuerySet:
@@ -31,7 +30,7 @@ def requests_of(call: Call) -> RequestQuerySet:
 
 
 def visible_request(call: Call, request_id: str) -> models.Request:
-    return visible_row(requests_of(call).defer("embedding"), request_id, "request")
+    return find_row(requests_of(call).defer("embedding"), request_id, "request")
 
 
 @receiver(tracing_submitter)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, Wire, found
+from foundation.api.schemas import From, Schema, Wire
 from foundation.api.tools import Toolbox
 from foundation.llm.types import Json
 from supervision import services
@@ -92,7 +93,7 @@ def list_routing_decisions(
     """List who was given each request or step, newest first, with the candidates and the reason."""
     decisions = Decision.objects.for_log()
     if request_id:
-        request = found(Request.objects.briefly(), request_id, "request", "submitRequest gives the id.")
+        request = find_row(Request.objects.briefly(), request_id, "request", "submitRequest gives the id.")
         decisions = decisions.filter(request=request)
     page, next_offset = page_of(decisions, offset, limit)
     return Decisions(decisions=list(map(DecisionInfo.read, page)), next_offset=next_offset)

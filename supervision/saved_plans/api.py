@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, Schema, found
+from foundation.api.schemas import Done, Schema
 from foundation.api.tools import Toolbox
 from supervision.plans.models import SavedPlan
 from supervision.requests.schemas import OneRequest, RequestId, one_request
@@ -84,4 +85,4 @@ def delete_saved_plan(agent: Agent, plan_id: str) -> Done:
 
 
 def _plan_of(plan_id: str) -> SavedPlan:
-    return found(SavedPlan.objects.all(), plan_id, "plan", "listSavedPlans gives the ids.")
+    return find_row(SavedPlan.objects.all(), plan_id, "plan", "listSavedPlans gives the ids.")

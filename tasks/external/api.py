@@ -1,4 +1,4 @@
-"""The MCP tools with which an outside agent works. Each starts from its token's workspace."""
+"""The MCP tools with which an outside agent works in its token's workspace, and a supervisor answers it."""
 
 import json
 from typing import Annotated, Literal
@@ -6,16 +6,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from foundation import limits
+from foundation.api.errors import find_row
 from foundation.api.paging import Offset
-from foundation.api.schemas import From, Schema, Wire, found
+from foundation.api.schemas import Done, From, Schema, Wire
 from foundation.api.tools import ByClient, ModelText, Said, Toolbox, Wait, without_repeats
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import Json
 from foundation.prompts import render_prompt
+from foundation.text import storable
 from tasks import queries
 from tasks.external import questions, services
 from tasks.external.briefing import Briefing, brief_for, preview_for
-from tasks.external.models import Elicitation
+from tasks.external.models import Elicitation, Permission
 from tasks.external.questions import answer_of, stop_waiting
 from tasks.external.reservations import reserve_next
 from tasks.files.schemas import Encoding, download
@@ -36,11 +38,14 @@ from tasks.schemas import (
     messages_of,
 )
 from tasks.shortcuts import scheduled_task_of, task_of
+from tasks.tools import services as tool_services
 from workspaces.memory import services as memory_services
 from workspaces.memory.recall import oldest_first, recall, search_lessons
+from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent
 
 worker_tools = Toolbox()
+tools = Toolbox("tasks")
 
 MAX_WAIT_SECONDS = 600
 MESSAGES_A_PAGE = 50
@@ -198,7 +203,7 @@ def download_attachment(
     """Read one of a task's files. A program gets base64; a model gets text or an image where it can."""
     schedule = scheduled_task_of(agent, task_id)
     files = schedule.files if schedule else task_of(agent, task_id).attachments.all()
-    return download(found(files, attachment_id, "attachment", "getTask lists them."), encoding)
+    return download(find_row(files, attachment_id, "attachment", "getTask lists them."), encoding)
 
 
 @worker_tools.tool(read_only=True)
@@ -271,3 +276,36 @@ def _history_entry(message: Message) -> Json:
         "attachments": entry.get("attachments", []),
         "metadata": "",
     }
+
+
+@tools.tool(destructive=True)
+def answer_permission(agent: Agent, permission_id: str, decision: Literal["allow", "deny"]) -> Done:
+    """Allow once, or deny, an agent's request to use a tool. Only a person can always allow."""
+    visible = Permission.objects.filter(agent.actor.scope())
+    permission = find_row(visible, permission_id, "permission", "listNeeds gives the ids.")
+    tool_services.answer_permission(permission, tool_services.Decision(decision), by=agent.actor)
+    return Done()
+
+
+@tools.tool(destructive=True)
+def disallow_tool(agent: Agent, workspace_id: str, tool_name: str) -> Done:
+    """Take a tool off a workspace's autoAllowedTools, so that its agent must ask again."""
+    tool = workspace_of(agent, workspace_id).allowed_tools.filter(name=storable(tool_name)).first()
+    if tool is None:
+        raise Refused("That tool is not among the workspace's autoAllowedTools.")
+    questions.disallow_tool(tool, by=agent.actor)
+    return Done()
+
+
+@tools.tool()
+def answer_form(
+    agent: Agent,
+    form_id: str,
+    action: Literal["accept", "decline"],
+    content: Annotated[Json | None, Field(description="Values that fit the form's requestedSchema.")] = None,
+) -> Done:
+    """Answer a form that an outside agent is waiting for."""
+    visible = Elicitation.objects.filter(agent.actor.scope("run__workspace_id"))
+    form = find_row(visible, form_id, "form", "listNeeds gives the ids.")
+    questions.answer_elicitation(form, Elicitation.Action(action), content or {}, by=agent.actor)
+    return Done()

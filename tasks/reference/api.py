@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from foundation.api.schemas import From, Wire, found
+from foundation.api.errors import find_row
+from foundation.api.schemas import From, Wire
 from foundation.api.tools import ByClient, Toolbox
 from foundation.prompts import render_prompt
 from tasks.files.schemas import Encoding, download
@@ -91,7 +92,9 @@ def search_reference_files(agent: Agent, workspace_id: WorkspaceId, query: str) 
 
 
 def _file(workspace: Workspace, reference_id: str, lister: str = "listReferenceFiles") -> ReferenceFile:
-    return found(workspace.reference_files.all(), reference_id, "reference file", f"{lister} gives the ids.")
+    return find_row(
+        workspace.reference_files.all(), reference_id, "reference file", f"{lister} gives the ids."
+    )
 
 
 def _searched(workspace: Workspace, query: str) -> str:

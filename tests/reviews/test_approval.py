@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from agentrq.mcp.worker import tools as worker_tools
+from agentrq.mcp.toolboxes import worker_tools
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import NotAllowed, Refused
 from tests.reviews.judge.scripted_judge import checks, reviewed

@@ -6,8 +6,9 @@ from ninja import Query, Router
 from pydantic import Field
 
 from foundation import limits
+from foundation.api.errors import field_names, find_row
 from foundation.api.paging import Limit, Offset, Paged, page_after, page_of
-from foundation.api.schemas import Schema, Wire, field_names, visible_row
+from foundation.api.schemas import Schema, Wire
 from foundation.api.tools import Toolbox
 from foundation.text import abridged
 from workspaces.memory import models, schemas
@@ -174,4 +175,4 @@ def restore_memory_item(request: Call, id: str) -> MemoryItem:
 
 
 def _item_of(call: Call, item_id: str) -> models.MemoryItem:
-    return visible_row(models.MemoryItem.objects.filter(call.actor.scope()), item_id, "lesson or example")
+    return find_row(models.MemoryItem.objects.filter(call.actor.scope()), item_id, "lesson or example")

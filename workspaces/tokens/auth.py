@@ -13,7 +13,7 @@ from ninja.security import HttpBearer
 from ninja.throttling import BaseThrottle
 
 from foundation.accounts.actors import Actor
-from foundation.api.schemas import ApiError
+from foundation.api.errors import ApiError
 from foundation.errors import NotAllowed
 from workspaces.queries import token_below, token_past_its_minute
 from workspaces.tokens.models import Token

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from foundation.accounts.actors import Role
 from foundation.addresses import mcp_url, public_url
-from foundation.api.schemas import PREFIX
+from foundation.api.errors import PREFIX
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import (
     Request,

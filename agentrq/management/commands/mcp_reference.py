@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from django.core.management.base import BaseCommand
 
-from agentrq.mcp import supervisor, worker
+from agentrq.mcp.toolboxes import supervisor_tools, worker_tools
 from foundation.api.tools import Tool
 from foundation.llm.types import Json
 
@@ -19,8 +19,8 @@ class Command(BaseCommand):
 def reference() -> str:
     sections = [files("agentrq.mcp").joinpath("reference_opening.md").read_text("utf-8").rstrip(), _groups()]
     for heading, tier in (
-        ("Worker: `/mcp/<workspace id>`", worker.tools),
-        ("Supervisor: `/mcp`", supervisor.tools),
+        ("Worker: `/mcp/<workspace id>`", worker_tools),
+        ("Supervisor: `/mcp`", supervisor_tools),
     ):
         sections += [f"## {heading}", *map(_section, tier.tools.values())]
     return "\n\n".join(sections) + "\n"
@@ -28,13 +28,13 @@ def reference() -> str:
 
 def _groups() -> str:
     def names(group: str, *, by_default: bool) -> str:
-        tier = supervisor.tools
+        tier = supervisor_tools
         tools = [tool for tool in tier.tools.values() if tool.group == group]
         return ", ".join(tool.name for tool in tools if (tool.name in tier.listed_by_default) == by_default)
 
     rows = [
         f"| `{group}` | {names(group, by_default=True)} | {names(group, by_default=False)} |"
-        for group in supervisor.tools.groups
+        for group in supervisor_tools.groups
     ]
     return "\n".join(["| Group | Listed by default | Listed with the group |", "|---|---|---|", *rows])
 

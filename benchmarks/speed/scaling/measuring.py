@@ -18,7 +18,7 @@ from django.utils import timezone
 from agentrq import jobs
 from agentrq.api.gateway import api
 from agentrq.cli import collect_seldom, keep_what_is_loaded
-from agentrq.mcp.supervisor import tools
+from agentrq.mcp.toolboxes import supervisor_tools
 from benchmarks.speed.scaling import cases, furniture
 from benchmarks.speed.scaling.timing import Stopwatch
 from foundation.accounts.actors import COMMAND_LINE
@@ -100,7 +100,9 @@ class Visit:
         known = {re.sub(r"{\w+}", "", path) for path in cases.REST_LISTS}
         lists = {path for path in filter(is_list, paths) if re.sub(r"{\w+}", "", path) not in known}
         return sorted(
-            routes | lists | {name for name in tools.tools if name[:4] == "list"} - set(cases.TOOLS)
+            routes
+            | lists
+            | {name for name in supervisor_tools.tools if name[:4] == "list"} - set(cases.TOOLS)
         )
 
     def _path(self, route: str) -> str:
@@ -143,7 +145,7 @@ class Visit:
                 yield f"tool {tool} {shown}".strip(), partial(self._call, tool, given)
 
     def _call(self, tool: str, arguments: dict[str, object]) -> str:
-        return json.dumps(tools.tools[tool].call(self.agent, arguments).as_json())
+        return json.dumps(supervisor_tools.tools[tool].call(self.agent, arguments).as_json())
 
     def _verdicts(self, name: str, kind: str, note: str) -> Iterator[Case]:
         """In the largest workspace. They are undone afterwards."""

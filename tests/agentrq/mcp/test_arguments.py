@@ -4,8 +4,7 @@ import pytest
 
 from agentrq.api.gateway import api
 from agentrq.cli.arguments import parse
-from agentrq.mcp import supervisor
-from agentrq.mcp import worker as workers
+from agentrq.mcp.toolboxes import supervisor_tools, worker_tools
 from supervision.requests.models import Request
 from tasks.models import Task
 from tests.agentrq.api.client import Caller, upload
@@ -46,7 +45,7 @@ def test_a_get_is_answered_whatever_content_type_its_client_always_sends(admin, 
 
 
 def test_every_tool_of_both_tiers_refuses_one(boss, worker):
-    for client, toolbox in ((boss, supervisor.tools), (worker, workers.tools)):
+    for client, toolbox in ((boss, supervisor_tools), (worker, worker_tools)):
         for name in toolbox.tools:
             assert "no argument “zzz”. It takes" in refusal(client, name, zzz=None), name
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from agentrq.mcp import supervisor
+from agentrq.mcp.toolboxes import supervisor_tools
 
 CALLED_BY_OTHER_CLIENTS = """
     listWorkspaces createWorkspace getWorkspace updateWorkspace getWorkspaceStats listTasks listAllTasks
@@ -20,7 +20,7 @@ def test_the_default_list_is_short_for_a_program_and_for_a_model(connect, url_fo
     for client in ("test", "claude-code"):
         tools = listed(connect(url_for(), client_name=client))
 
-        assert set(CALLED_BY_OTHER_CLIENTS.split()) < set(tools) == set(supervisor.tools.listed_by_default)
+        assert set(CALLED_BY_OTHER_CLIENTS.split()) < set(tools) == set(supervisor_tools.listed_by_default)
         assert len(tools) <= 40
         # This JSON has over three characters to a token, so that is under 12,000 tokens.
         assert len(json.dumps(list(tools.values()))) < 36_000
@@ -36,7 +36,7 @@ def test_groups_add_to_the_list_and_together_are_all_of_it(boss, connect, url_fo
     assert both == with_groups("replays&tools=budgets") == with_groups("replays") | with_groups("budgets")
     assert "eraseTask" not in both
     assert with_groups("") == default
-    assert with_groups("all") == with_groups(",".join(supervisor.tools.groups)) == set(supervisor.tools.tools)
+    assert with_groups("all") == with_groups(",".join(supervisor_tools.groups)) == set(supervisor_tools.tools)
 
 
 def test_a_tool_that_is_not_listed_can_be_called(boss):
@@ -47,8 +47,8 @@ def test_a_tool_that_is_not_listed_can_be_called(boss):
 def test_the_instructions_name_every_group_and_only_listed_tools(boss):
     instructions = boss.hello["instructions"]
 
-    assert ", ".join(supervisor.tools.groups) in instructions
-    assert set(re.findall(r"\w+", instructions)) & set(supervisor.tools.tools) <= set(listed(boss))
+    assert ", ".join(supervisor_tools.groups) in instructions
+    assert set(re.findall(r"\w+", instructions)) & set(supervisor_tools.tools) <= set(listed(boss))
     assert len(instructions) <= 2048  # Claude Code cuts them there.
 
 

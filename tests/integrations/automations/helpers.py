@@ -4,7 +4,7 @@ import re
 
 from django.utils import timezone
 
-from agentrq.mcp import worker
+from agentrq.mcp.toolboxes import worker_tools
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.api.tools import ByClient
 from integrations.automations.models import Schedule, Trigger
@@ -54,7 +54,7 @@ def worker_of(workspace, secret=""):
     agent = Agent(token_with(secret or create_token("bot", workspace, by=COMMAND_LINE)))
 
     def call(tool, /, **arguments):
-        answer = worker.tools.tools[tool].call(agent, arguments)
+        answer = worker_tools.tools[tool].call(agent, arguments)
         answer = answer.for_program() if isinstance(answer, ByClient) else answer
         return getattr(answer, "text", answer)
 

@@ -1,6 +1,6 @@
 """An outside agent that calls the worker's tools as their endpoint does, without a server."""
 
-from agentrq.mcp.worker import tools
+from agentrq.mcp.toolboxes import worker_tools
 from foundation.accounts.actors import COMMAND_LINE
 from workspaces.tokens.models import Token
 from workspaces.tokens.services import create_token
@@ -13,4 +13,4 @@ class Outside:
         self.agent = Agent(Token.objects.get(workspace=workspace))
 
     def __call__(self, tool, /, **arguments):
-        return tools.tools[tool].call(self.agent, arguments)
+        return worker_tools.tools[tool].call(self.agent, arguments)

@@ -198,21 +198,25 @@ class RunJournal(Meter):
         text, remarks = split_remarks(outcome.text, self._given_texts())
         may_retry = isinstance(outcome, FinalAnswer) and self.turns < MAX_TURNS - 1
         draft = with_text_files(text, self._files.values())
-        borrowed = borrowed_by(self._run.task, draft) if may_retry else []
-        with runs.writing(self._run) as task:
-            if send_back(task, draft, borrowed):
-                self._count_turn(task)
-                return False
-            if task.last_seq > self._known_seq and queries.messages_after(task.id, self._read_up_to).exists():
-                self._record_reply(outcome.text)
-                return False
-            if isinstance(outcome, Question):
-                runs.ask_question(self._run, "\n\n".join([text, *remarks.values()]))
-            else:
-                hand_in(
-                    self._run, Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
-                )
-        return True
+        while True:
+            checked_with = self._run.task.workspace.updated_at
+            borrowed = borrowed_by(self._run.task, draft) if may_retry else []
+            with runs.writing(self._run) as task:
+                if task.workspace.updated_at != checked_with:
+                    continue  # Check with the new settings, outside the transaction.
+                if send_back(task, draft, borrowed):
+                    self._count_turn(task)
+                    return False
+                has_news = task.last_seq > self._known_seq
+                if has_news and queries.messages_after(task.id, self._read_up_to).exists():
+                    self._record_reply(outcome.text)
+                    return False
+                if isinstance(outcome, Question):
+                    runs.ask_question(self._run, "\n\n".join([text, *remarks.values()]))
+                else:
+                    output = Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
+                    hand_in(self._run, output)
+            return True
 
     def _earlier(self, *kinds: Event.Kind) -> Iterable[Event]:
         """Read the worker's earlier events without their texts. A task that was only created has none."""

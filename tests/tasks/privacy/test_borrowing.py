@@ -1,4 +1,7 @@
+from contextlib import closing
+
 import pytest
+from django.db import connection
 from django.template.loader import render_to_string
 
 from foundation.errors import Refused
@@ -93,6 +96,19 @@ def test_the_built_in_worker_tries_again_before_review(admin, masking, model, dr
     assert "Write the whole result again" in model.requests[-1]["messages"][-1]["content"]
     assert draft not in prompt_of(model.requests[-1])
     assert "The worker was told: The result was not handed in" in admin.read(task.get_absolute_url())
+
+
+def test_a_pattern_that_is_added_while_the_model_writes_already_counts(admin, workspace, model):
+    call("teachWorkspace", workspaceId=workspace.id, text="Where is box qz12?", output="On its way.")
+
+    def reply(body):
+        with closing(connection):
+            call("updateWorkspace", id=workspace.id, maskPatterns=[r"qz\d+"])
+        return "We sent qz12."
+
+    model.script(reply, "We sent it.")
+
+    assert admin.finished_task(workspace).output.text == "We sent it."
 
 
 def test_after_two_more_tries_it_goes_to_a_person_with_the_flag(admin, masking, model):

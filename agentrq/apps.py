@@ -1,11 +1,16 @@
 """Wires the apps together: their features' models, who hears the news, and what lower apps are handed."""
 
+import atexit
 from importlib import import_module
 from pathlib import Path
+from urllib.parse import unquote
 
 from django.apps import AppConfig, apps
+from django.conf import settings
 from django.db.models.signals import post_migrate
 
+from foundation.observability import spans
+from foundation.observability.logs import conceal, log_what_python_prints
 from foundation.signals import Topic, news, wake
 
 _APPS_WITH_FEATURES = ("integrations", "supervision", "reviews", "tasks", "workspaces")
@@ -29,12 +34,24 @@ class SiteConfig(AppConfig):
         from tasks.tools import catalog
 
         import_module("agentrq.celery")
-        import_module("agentrq.observability").start()
+        _start_observability()
         post_migrate.connect(create_word_indexes, sender=self)
         catalog.event_publisher = catalog.EventPublisher(events_of, publish)
         consequences.finder = references_to
         for receiver in (_wake_supervisor, _follow_setups, _wake_task_threads, _sync_notices):
             news.connect(receiver)
+
+
+def _start_observability() -> None:
+    """Set up traces and the log as the settings say."""
+    headers = [unquote(header.partition("=")[2]).strip() for header in settings.COLLECTOR_HEADERS.split(",")]
+    conceal(settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS, settings.MODEL_API_KEY, *headers)
+    conceal(str(settings.DATABASES["default"].get("PASSWORD", "")))
+    if settings.LOGS_JSON:
+        log_what_python_prints()
+    if settings.TRACING:
+        spans.start_tracing()
+        atexit.register(spans.stop_tracing)
 
 
 def _wake_supervisor(topic: Topic, subject_id: str, **kwargs: object) -> None:

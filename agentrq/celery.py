@@ -14,7 +14,6 @@ app = Celery("agentrq")
 MOST_WAITING = 1000
 _arrival = threading.Event()
 
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentrq.settings")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks(related_name="jobs")

@@ -58,7 +58,7 @@ def url(name: str, *schemes: str) -> str:
 
 
 def time_zone(name: str) -> str:
-    """The zone that the variable names, or else the machine's."""
+    """Return the zone that the variable names, or else the machine's."""
     if not (value := text(name)):
         try:
             value = get_localzone_name() or "UTC"

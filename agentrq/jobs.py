@@ -5,7 +5,7 @@ import time
 
 from django.db import InterfaceError, OperationalError
 
-from agentrq.ops import heartbeats
+from agentrq.models import Heartbeat
 from foundation.database.leases import stopping
 from foundation.jobs import job
 from foundation.llm import jobs as model_jobs
@@ -34,7 +34,7 @@ _due_at = time.monotonic() + SECONDS_BETWEEN
 def _sweep_once() -> bool:
     """Find, from the database alone, whatever a lost message or a dead process left undone."""
     try:
-        heartbeats.beat()
+        Heartbeat.objects.beat()
         model_jobs.sweep()
         sync_model_notices()
         sweep_sessions()

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
 
-from agentrq.ops import heartbeats
+from agentrq.models import Heartbeat
 from foundation.accounts.models import User
 from foundation.api.errors import is_api
 from foundation.database.versions import Stale
@@ -26,8 +26,7 @@ SUPERVISOR_TABS = ("routing", "briefs", "judging", "specialists", "budgets", "su
 
 
 class DashboardMiddleware(LoginRequiredMiddleware):
-    """Requires a login unless a view says otherwise, sets the actor, and shows the refusals that views
-    raise."""
+    """Requires a login unless a view says otherwise, sets the actor, and shows a view's refusal."""
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *arguments: Any) -> Any:
         if request.resolver_match and not is_api(request.path):
@@ -71,6 +70,6 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         "in_supervisor_tabs": getattr(request.resolver_match, "url_name", "") in SUPERVISOR_TABS,
         "in_insights": request.path_info.startswith("/insights/"),
         "here": request.get_full_path(),
-        "has_worker": lambda: heartbeats.living().exists(),
+        "has_worker": lambda: Heartbeat.objects.living().exists(),
         "need_count": cache(lambda: Need.objects.visible_to(actor).count()),
     }

@@ -4,7 +4,8 @@ from django.urls import include, path, re_path, register_converter
 from django.urls.converters import StringConverter
 
 from agentrq.api import api
-from agentrq.dashboard import errors
+from agentrq.dashboard import errors, views
+from agentrq.ops import views as ops
 from foundation.ids import ID_PATTERN
 
 
@@ -20,8 +21,13 @@ register_converter(IdConverter, "id")
 register_converter(SeqConverter, "seq")
 
 urlpatterns = [
-    path("", include("agentrq.dashboard.urls")),
-    path("", include("agentrq.ops.urls")),
+    path("", views.needs_you, name="home"),
+    path("welcome/", views.welcome, name="welcome"),
+    path("control/", views.control_room, name="control_room"),
+    path("control/pause/", views.pause_all, name="pause_all"),
+    path("healthz", ops.healthz, name="healthz"),
+    path("status/", ops.status, name="status"),
+    path("settings/audit/", ops.audit_log, name="audit_log"),
     re_path(r"^api/v1(?![^/])", api, name="api"),
     path("", include("tasks.urls")),
     path("", include("reviews.urls")),

@@ -8,7 +8,7 @@ from django.dispatch import receiver
 from pydantic import Field
 
 from foundation.api.errors import find_row
-from foundation.api.schemas import From, Schema, Wire
+from foundation.api.schemas import From, JsonModel, Schema
 from foundation.api.tools import Toolbox, completing
 from foundation.errors import Refused
 from foundation.llm.budgets.amounts import Limits
@@ -53,7 +53,7 @@ class BudgetInfo(Schema):
     waiting_because: str | None
 
 
-class OneBudget(Wire):
+class OneBudget(JsonModel):
     budget: BudgetInfo
 
 

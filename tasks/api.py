@@ -13,7 +13,7 @@ from ninja import Query, Router
 from foundation.accounts.actors import ActorKind
 from foundation.api.errors import field_names
 from foundation.api.paging import Paging, page_after
-from foundation.api.schemas import DOWNLOAD, Wire
+from foundation.api.schemas import DOWNLOAD, JsonModel
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from foundation.pages.http import download
@@ -178,7 +178,7 @@ def retry_task_route(request: Call, id: str) -> Task:
     return get_task_route(request, id)
 
 
-class Retried(Wire):
+class Retried(JsonModel):
     count: int
 
 

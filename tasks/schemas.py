@@ -13,7 +13,7 @@ from foundation import limits
 from foundation.accounts.actors import ActorKind
 from foundation.addresses import public_url
 from foundation.api.paging import Page, Paging
-from foundation.api.schemas import From, Input, Link, Schema, Wire
+from foundation.api.schemas import From, Input, JsonModel, Link, Schema
 from foundation.api.tools import completing
 from foundation.errors import Refused
 from foundation.llm.types import Json
@@ -80,7 +80,7 @@ class Upload(Input):
     data: Annotated[str, Field(description="The content, in base64.")]
 
 
-class ToolUpload(Wire):
+class ToolUpload(JsonModel):
     # Gateways send one. The server assigns its own.
     id: SkipJsonSchema[str | None] = None
     filename: str
@@ -275,7 +275,7 @@ class Tasks(Page):
     items: list[TaskSummary]
 
 
-class EventOut(Wire):
+class EventOut(JsonModel):
     name: str
     payload: Annotated[str | None, Field(description="Absent where it is the task's title and output.")]
 
@@ -323,7 +323,7 @@ class TaskInfo(SupervisedTask):
         )
 
 
-class OneTask(Wire):
+class OneTask(JsonModel):
     task: TaskInfo
 
 

@@ -13,7 +13,7 @@ from django.db.models.signals import post_migrate
 from django.test import TransactionTestCase
 from filelock import FileLock
 
-from agentrq.ops.schema import Schema
+from agentrq.ops.schema import DatabaseSchema
 from foundation import signals
 from foundation.llm.services import adopt_environment_model
 from tests import services
@@ -91,7 +91,7 @@ def django_db_setup(django_db_setup):
         # No worker listens here: a test runs the jobs itself. The real command's tests use the broker.
         patch.setattr(signals, "_send", lambda job: None)
         # The tables were made from the models, so a command that runs in this process has none to migrate.
-        patch.setattr(Schema, "is_behind", False)
+        patch.setattr(DatabaseSchema, "is_behind", False)
         yield
 
 

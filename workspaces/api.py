@@ -8,7 +8,7 @@ from pydantic import Field
 
 from foundation.api.errors import field_names
 from foundation.api.paging import Limit, Offset, Paged, Paging, page_after, page_of
-from foundation.api.schemas import Schema, Wire
+from foundation.api.schemas import JsonModel, Schema
 from foundation.api.tools import Toolbox
 from foundation.llm.models import ChatModel
 from workspaces import models, schemas, services
@@ -26,7 +26,7 @@ Note = Annotated[str | None, Field(description="Kept as one pinned lesson; an em
 _SHAPE_FIELDS = {"choices": "outputShape.choices", "schema": "outputShape.jsonSchema"}
 
 
-class OneWorkspace(Wire):
+class OneWorkspace(JsonModel):
     workspace: schemas.WorkspaceInfo
 
 
@@ -45,7 +45,7 @@ class ModelInfo(Schema):
     is_default: bool
 
 
-class Models(Wire):
+class Models(JsonModel):
     models: list[ModelInfo]
 
 

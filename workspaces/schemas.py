@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from foundation.addresses import mcp_url, public_url
 from foundation.api.errors import find_row
 from foundation.api.paging import Page, Paging
-from foundation.api.schemas import From, Input, Link, Schema, Wire, renamed, without_nulls
+from foundation.api.schemas import From, Input, JsonModel, Link, Schema, renamed, without_nulls
 from foundation.api.tools import completing
 from foundation.errors import Refused
 from foundation.llm.models import ChatModel
@@ -52,7 +52,7 @@ class SpendInfo(Schema):
         return super().read(row, dollars=None if row.unpriced_calls else float(row.cost), **given)
 
 
-class OutputShape(Wire):
+class OutputShape(JsonModel):
     """With neither field, the output is free text."""
 
     choices: list[str] | None = None

@@ -4,8 +4,6 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
-# The one view behind /api/v1/. It reads no cookie, so there is nothing for another site to forge.
-
 
 @csrf_exempt
 @login_not_required

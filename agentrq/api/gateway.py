@@ -180,7 +180,7 @@ api = _Api(
     throttle=TokenThrottle(),
     parser=BodyParser(),
     renderer=_Renderer(),
-    docs=reference.Page(),
+    docs=reference.DocsPage(),
     docs_decorator=require_safe,
 )
 api.add_decorator(_guarded)

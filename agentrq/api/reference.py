@@ -30,21 +30,21 @@ _KEY = {
 
 
 @dataclass(frozen=True)
-class Type:
+class FieldType:
     words: str
     # The object that it is, or is a list of.
     link: str = ""
 
 
 @dataclass(frozen=True)
-class Row:
+class FieldRow:
     name: str
-    type: Type
+    type: FieldType
     note: str = ""
     description: str = ""
 
 
-class Page(DocsBase):
+class DocsPage(DocsBase):
     """Shows the description as a page. Ninja's Swagger UI fails the checks of accessibility."""
 
     def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
@@ -58,7 +58,7 @@ class Page(DocsBase):
         linked = [each for route in routes for each in (route["returns"], *(r.type for r in route["rows"]))]
         context = {
             "routes": routes,
-            "objects": sorted(_objects([Type("", "Failure"), *linked], schemas, {}).items()),
+            "objects": sorted(_objects([FieldType("", "Failure"), *linked], schemas, {}).items()),
             "base": public_url(request.build_absolute_uri("/"), PREFIX),
             "calls": settings.API_CALLS_A_MINUTE,
             "body_bytes": limits.REQUEST_BYTES,
@@ -98,36 +98,40 @@ def _route(method: str, path: str, operation: Json, schemas: Json) -> Json:
         "tokens": operation["x-tokens"],
         "rows": sorted(rows, key=lambda row: row.note != "required"),
         "status": status,
-        "returns": _type(answer["schema"]) if answer else Type("the file"),
+        "returns": _type(answer["schema"]) if answer else FieldType("the file"),
     }
 
 
-def _objects(types: list[Type], schemas: Json, known: dict[str, list[Row]]) -> dict[str, list[Row]]:
+def _objects(
+    types: list[FieldType], schemas: Json, known: dict[str, list[FieldRow]]
+) -> dict[str, list[FieldRow]]:
     for name in (each.link for each in types if each.link):
         if name not in known:
             fields = schemas[name]["properties"].items()
-            known[name] = [Row(key, _type(field), "", field.get("description", "")) for key, field in fields]
+            known[name] = [
+                FieldRow(key, _type(field), "", field.get("description", "")) for key, field in fields
+            ]
             _objects([row.type for row in known[name]], schemas, known)
     return known
 
 
-def _row(name: str, field: Json, is_required: bool = False) -> Row:
+def _row(name: str, field: Json, is_required: bool = False) -> FieldRow:
     default = str(field["default"]).lower() if field.get("default") not in (None, "", []) else ""
     note = "required" if is_required else default and f"{default} by default"
     field = field.get("anyOf", [{}])[0] | {key: value for key, value in field.items() if key != "anyOf"}
-    return Row(name, _type(field), note, field.get("description", ""))
+    return FieldRow(name, _type(field), note, field.get("description", ""))
 
 
-def _type(schema: Json) -> Type:
+def _type(schema: Json) -> FieldType:
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
-        return Type(name, name)
+        return FieldType(name, name)
     if "anyOf" in schema:
         kinds = [_type(each) for each in schema["anyOf"]]
-        return Type(" or ".join(kind.words for kind in kinds), kinds[0].link)
+        return FieldType(" or ".join(kind.words for kind in kinds), kinds[0].link)
     if "items" in schema:
         item = _type(schema["items"])
-        return Type(f"list of {item.words}", item.link)
+        return FieldType(f"list of {item.words}", item.link)
     if "enum" in schema:
-        return Type(", ".join(schema["enum"]))
-    return Type("time" if schema.get("format") == "date-time" else schema["type"])
+        return FieldType(", ".join(schema["enum"]))
+    return FieldType("time" if schema.get("format") == "date-time" else schema["type"])

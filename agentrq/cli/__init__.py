@@ -13,7 +13,7 @@ from foundation.text import plain
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    collect_seldom()
+    collect_garbage_seldom()
     options = parse(list(sys.argv[1:] if arguments is None else arguments))
     handler = options.pop("handler")
     try:
@@ -55,12 +55,11 @@ def _run(handler: str, options: dict[str, Any]) -> None:
         sys.exit(plain(f"agentrq: {error}"))
 
 
-def collect_seldom() -> None:
+def collect_garbage_seldom() -> None:
     """Collect garbage less often. At Python's default, that takes a quarter of a start."""
     gc.set_threshold(10_000)
 
 
-def keep_what_is_loaded() -> None:
-    """Hide what is loaded from the collector, whose full pass would hold up a page for a tenth of a
-    second."""
+def freeze_loaded_objects() -> None:
+    """Hide what is loaded from the collector, whose full pass would hold up a page for 100 ms."""
     gc.freeze()

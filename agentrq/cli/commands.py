@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from agentrq import environment
 from agentrq.cli import startup
-from agentrq.cli.startup import database_to_itself, prepare_database, reach_database
+from agentrq.cli.startup import prepare_database, reach_database, startup_lock
 from agentrq.ops import restore as op_restore
 from agentrq.ops.backup import write_backup
 from agentrq.ops.checks import (
@@ -142,7 +142,7 @@ def backup(file: str, with_key: bool) -> None:
 
 
 def restore(file: Path, replace: bool) -> None:
-    with database_to_itself():
+    with startup_lock():
         restored = op_restore.restore(file, may_replace=replace)
     made_at = f"{restored.manifest['created_at'][:19].replace('T', ' ')} UTC"
     audit(COMMAND_LINE, "restore_backup", "", made_at=made_at)

@@ -18,9 +18,9 @@ from django.db import connection
 from django.utils.module_loading import autodiscover_modules
 
 from agentrq.celery import app
-from agentrq.cli import keep_what_is_loaded, startup
-from agentrq.observability import say
-from agentrq.ops import heartbeats
+from agentrq.cli import freeze_loaded_objects, startup
+from agentrq.cli.startup import say
+from agentrq.models import Heartbeat
 from foundation.database import leases
 from foundation.database.leases import stopping
 from foundation.database.outages import limit_locks
@@ -41,7 +41,7 @@ def serve(host: str, port: int) -> None:
     _prepare("serve")
     adopt_environment_model()
     # The first page may come before the first sweep.
-    heartbeats.beat()
+    Heartbeat.objects.beat()
     _serve_pages(listener, host, start_worker(), start_beat())
 
 
@@ -114,7 +114,7 @@ def _run_until_stopped(
         signal.signal(number, lambda *_: stop.set())
     greet()
     connection.close()
-    keep_what_is_loaded()
+    freeze_loaded_objects()
     dead = None
     while not dead and not stop.wait(1):
         dead = next((part for part in parts if not part.is_alive()), None)
@@ -150,7 +150,7 @@ def start_beat() -> threading.Thread:
 def _hand_back() -> None:
     leases.release_all()
     with suppress(DatabaseError):
-        heartbeats.sign_off()
+        Heartbeat.objects.sign_off()
         if connection.vendor == "sqlite":
             # No connection is closed on the way out, and people copy or move the file without its log.
             connection.cursor().execute("PRAGMA wal_checkpoint(FULL)")

@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,10 +15,9 @@ from django.db import connection
 from django.urls import reverse
 from filelock import FileLock
 
-from agentrq.observability import say
 from agentrq.ops.backup import back_up_before_upgrade, remove_unfinished_backups
 from agentrq.ops.checks import unfinished_restore
-from agentrq.ops.schema import Schema, all_or_nothing, lift_time_limits, migrate
+from agentrq.ops.schema import DatabaseSchema, lift_time_limits, migrate, schema_transaction
 from foundation.accounts.models import User
 from foundation.accounts.services import issue_setup_link
 from foundation.database.search import create_word_indexes
@@ -26,8 +26,18 @@ from foundation.llm.similarity import embeddings
 from foundation.text import one_line
 from integrations.erasure.storage import clear_before_serving
 
+logger = logging.getLogger("agentrq")
 _MIGRATION_LOCK = 0x41525121
 _SQLITE_WITH_TRIGRAMS = (3, 34)
+
+
+def say(text: str, level: int = logging.INFO) -> None:
+    """Tell the operator something from a long-running command, at any level of the log."""
+    if settings.LOGS_JSON:
+        for line in filter(None, text.splitlines()):
+            logger.handle(logging.LogRecord(logger.name, level, __file__, 0, line, None, None))
+    else:
+        print(text, file=sys.stdout if level == logging.INFO else sys.stderr, flush=True)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -45,21 +55,22 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def prepare_database() -> None:
+    """Check that the database can be used, and migrate it if it is behind."""
     if connection.vendor == "sqlite" and sqlite3.sqlite_version_info < _SQLITE_WITH_TRIGRAMS:
         raise Refused(
             f"This Python has SQLite {sqlite3.sqlite_version}, and search needs 3.34 or later. "
             "Use a newer Python, or set DATABASE_URL."
         )
-    with database_to_itself():
+    with startup_lock():
         if unfinished := unfinished_restore():
             raise Refused(f"{unfinished.text} {unfinished.fix}")
-        schema = Schema()
+        schema = DatabaseSchema()
         schema.refuse_newer(schema.applied, "The database")
         if not schema.is_behind:
             return
         if connection.vendor == "sqlite" and schema.applied:
             say(f"Backed up to {back_up_before_upgrade()} before upgrading.", logging.WARNING)
-        with all_or_nothing():
+        with schema_transaction():
             migrate()
 
 
@@ -67,19 +78,19 @@ def prepare_to_serve() -> None:
     prepare_database()
     remove_unfinished_backups(settings.BACKUP_DIR)
     # PostgreSQL may have been given pg_trgm since the last migration.
-    with database_to_itself():
+    with startup_lock():
         create_word_indexes()
         clear_before_serving()
 
 
 def reach_database() -> None:
     """Connect to the database or fail with the cause. It migrates nothing."""
-    with database_to_itself():
+    with startup_lock():
         connection.ensure_connection()
 
 
 @contextmanager
-def database_to_itself() -> Iterator[None]:
+def startup_lock() -> Iterator[None]:
     """Hold a lock that keeps any other process of ours from starting."""
     try:
         with _only_process_migrating():

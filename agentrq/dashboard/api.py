@@ -8,7 +8,7 @@ from pydantic import Field
 
 from agentrq.dashboard.needs import Subject, subjects_of
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Wire
+from foundation.api.schemas import JsonModel
 from foundation.api.tools import Toolbox
 from foundation.llm.models import Budget, ChatModel
 from foundation.llm.types import Json
@@ -27,7 +27,7 @@ from workspaces.tokens.sessions import Agent
 tools = Toolbox("tasks")
 
 
-class NeedInfo(Wire):
+class NeedInfo(JsonModel):
     kind: str
     id: Annotated[
         str, Field(description="Of the task, permission, form, lesson, request, budget, model or workspace.")

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentrq.mcp import stream
 from agentrq.mcp.paging import is_model_client
-from agentrq.mcp.server import CALL, Call, server_for, toolbox_for
+from agentrq.mcp.server import CALL, CallContext, server_for, toolbox_for
 from agentrq.mcp.stream import PERMISSION_REQUEST, receive_permission_request
 from foundation import limits
 from foundation.api.tools import Tool
@@ -38,6 +38,17 @@ logger = logging.getLogger(__name__)
 _BESIDE_ARGUMENTS = {each.alias or name for name, each in types.CallToolRequestParams.model_fields.items()}
 SESSION_HEADER = "Mcp-Session-Id"
 _PATH = re.compile(f"/mcp(?:/({ID_PATTERN}))?/?")
+
+
+class Rejected(Exception):
+    """Ends a request with a JSON-RPC error, before it reaches the SDK."""
+
+    def __init__(self, status: int, message: str, code: int = types.INVALID_REQUEST, **headers: str) -> None:
+        super().__init__(message)
+        error = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message}}
+        self.response = JSONResponse(
+            error, status, {name.replace("_", "-"): v for name, v in headers.items()}
+        )
 
 
 async def endpoint(scope: Scope, receive: Receive, send: Send) -> None:
@@ -93,7 +104,7 @@ async def _post(request: Request, agent: Agent) -> ASGIApp:
     # From protocol 2026-07-28 there is no session, and each request names its client.
     client = _object(_object(params.get("_meta")).get(types.CLIENT_INFO_META_KEY))
     name = agent.session.client_name if agent.session else str(client.get("name", ""))
-    call = Call(agent, asyncio.Event(), name, _is_for_model(request, name), listed)
+    call = CallContext(agent, asyncio.Event(), name, _is_for_model(request, name), listed)
     # Only a stream can carry progress.
     is_wait = "waitSeconds" in _object(params.get("arguments")) and not call.is_for_model
     return _through_sdk(call, body, as_stream=is_wait and "progressToken" in _object(params.get("_meta")))
@@ -124,7 +135,7 @@ async def _accept_permission_request(agent: Agent, params: Json) -> Response:
     return Response(status_code=202)
 
 
-def _through_sdk(call: Call, body: bytes, *, as_stream: bool) -> ASGIApp:
+def _through_sdk(call: CallContext, body: bytes, *, as_stream: bool) -> ASGIApp:
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
         agent, unread = call.agent, [body]
 
@@ -157,15 +168,6 @@ def _through_sdk(call: Call, body: bytes, *, as_stream: bool) -> ASGIApp:
 
 def _object(value: object) -> Json:
     return value if isinstance(value, dict) else {}
-
-
-class Rejected(Exception):
-    def __init__(self, status: int, message: str, code: int = types.INVALID_REQUEST, **headers: str) -> None:
-        super().__init__(message)
-        error = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message}}
-        self.response = JSONResponse(
-            error, status, {name.replace("_", "-"): v for name, v in headers.items()}
-        )
 
 
 def check_addresses(request: Request) -> None:

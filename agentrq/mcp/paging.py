@@ -13,15 +13,15 @@ from mcp import types
 from pydantic import TypeAdapter
 
 from foundation.api.paging import LARGEST_PAGE
-from foundation.api.schemas import Wire
+from foundation.api.schemas import JsonModel
 from foundation.api.tools import (
     SHORTEST_REPEAT,
-    Answer,
     ByClient,
     Image,
+    LiteralText,
     ModelText,
-    Said,
     Tool,
+    ToolResult,
     Wait,
     without_repeats,
 )
@@ -78,10 +78,10 @@ class PagedCall:
             # A list has a second page of text only where one item alone is too long.
             self._arguments["limit"] = 1
 
-    def run(self) -> Answer | Wait:
+    def run(self) -> ToolResult | Wait:
         return self._tool.call(self._agent, self._arguments)
 
-    def content(self, answer: Answer) -> types.TextContent | types.ImageContent:
+    def content(self, answer: ToolResult) -> types.TextContent | types.ImageContent:
         if self._tool.is_list:
             answer = self._with_fewer_items(answer)
         shown = answer.for_model() if isinstance(answer, ByClient) else ModelText(_text_of(answer))
@@ -91,7 +91,7 @@ class PagedCall:
             return types.TextContent(text=self._page(shown, getattr(answer, "next_offset", None)))
         return types.TextContent(text=shown.text if self._fits(shown.text) else self._abridged(answer))
 
-    def _with_fewer_items(self, answer: Answer) -> Answer:
+    def _with_fewer_items(self, answer: ToolResult) -> ToolResult:
         """Ask for a shorter list until it fits, so that its own nextOffset leads on."""
         default = self._tool.arguments.model_fields["limit"].default
         limit = min(
@@ -124,9 +124,9 @@ class PagedCall:
             notes.append("This is the end.")
         return heading + text[start:end] + (f"\n\n[{' '.join(notes)}]" if notes else "")
 
-    def _abridged(self, answer: Answer) -> str:
+    def _abridged(self, answer: ToolResult) -> str:
         """Shorten the result of a change, since asking for a second page would make the change again."""
-        if isinstance(answer, Wire):
+        if isinstance(answer, JsonModel):
             data, length = without_repeats(answer.as_json()), 4096
             while not self._fits(text := _dumps(_shortened(data, length))) and length > 1:
                 length //= 2
@@ -142,7 +142,7 @@ class PagedCall:
         return self._page_end(text) == len(text)
 
     def _page_end(self, text: str, start: int = 0, used_bytes: int = 0) -> int:
-        """Where a page must end: after a line if one ends nearby, and where base64 can be decoded if not."""
+        """Find a page's end: after a line if one ends nearby, and where base64 can be decoded if not."""
         tokens, room = PAGE_TOKENS - used_bytes, self._page_bytes - used_bytes
         for piece in _PIECE.finditer(text, start):
             tokens -= _tokens_in(piece)
@@ -153,11 +153,11 @@ class PagedCall:
         return len(text)
 
 
-def _text_of(answer: Answer) -> str:
+def _text_of(answer: ToolResult) -> str:
     assert not isinstance(answer, ByClient)
-    if isinstance(answer, Wire):
+    if isinstance(answer, JsonModel):
         return _dumps(without_repeats(answer.as_json()))
-    return answer.text if isinstance(answer, Said) else answer
+    return answer.text if isinstance(answer, LiteralText) else answer
 
 
 def _dumps(data: Json) -> str:

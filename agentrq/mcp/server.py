@@ -20,8 +20,8 @@ from pydantic import BaseModel
 from agentrq.mcp.paging import PAGE_ARGUMENT, PagedCall
 from agentrq.mcp.stream import CAPABILITIES
 from agentrq.mcp.toolboxes import supervisor_tools, worker_tools
-from foundation.api.schemas import Wire
-from foundation.api.tools import Answer, ByClient, Said, Tool, Toolbox, Wait
+from foundation.api.schemas import JsonModel
+from foundation.api.tools import ByClient, LiteralText, Tool, Toolbox, ToolResult, Wait
 from foundation.database.leases import stopping
 from foundation.database.outages import explain
 from foundation.database.threads import in_thread
@@ -54,7 +54,7 @@ Handler = Callable[[Task, Agent, Any], BaseModel | None]
 
 
 @dataclass(frozen=True)
-class Call:
+class CallContext:
     """What the endpoint tells a tool call, through the request's scope."""
 
     agent: Agent
@@ -66,7 +66,7 @@ class Call:
     listed: list[Tool]
 
 
-class _Tier(Server[Any]):
+class _ToolServer(Server[Any]):
     def __init__(self, toolbox: Toolbox, instructions: str, experimental: dict[str, Json] | None) -> None:
         super().__init__(
             "agentrq",
@@ -78,11 +78,8 @@ class _Tier(Server[Any]):
         self._toolbox, self._experimental = toolbox, experimental
 
     def get_capabilities(self, *arguments: Any, **options: Any) -> types.ServerCapabilities:
-        return (
-            super()
-            .get_capabilities(*arguments, **options)
-            .model_copy(update={"experimental": self._experimental})
-        )
+        capabilities = super().get_capabilities(*arguments, **options)
+        return capabilities.model_copy(update={"experimental": self._experimental})
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         call = _call_of(context)
@@ -120,15 +117,15 @@ def toolbox_for(agent: Agent) -> Toolbox:
 @cache
 def server_for(*, is_worker: bool) -> Server[Any]:
     if is_worker:
-        server = _Tier(worker_tools, "outside/worker_instructions", CAPABILITIES)
-        add_work_requests(server, lambda context: _call_of(context).agent)
+        server = _ToolServer(worker_tools, "outside/worker_instructions", CAPABILITIES)
+        _add_work_requests(server)
         return server
-    return _Tier(supervisor_tools, "outside/supervisor_instructions", None)
+    return _ToolServer(supervisor_tools, "outside/supervisor_instructions", None)
 
 
-def _call_of(context: Context) -> Call:
+def _call_of(context: Context) -> CallContext:
     assert context.request is not None
-    call: Call = context.request.scope[CALL]
+    call: CallContext = context.request.scope[CALL]
     return call
 
 
@@ -162,16 +159,18 @@ async def _call_for_model(tool: Tool, arguments: Json, context: Context) -> type
         if isinstance(answer, Wait):
             answer = await _waited_for(answer, context, min(answer.seconds, MODEL_WAIT_SECONDS))
         return types.CallToolResult(content=[await in_thread(partial(paged.content, answer))])
-    advice = "Call again in a minute." if tool.has_pages else "Look at what it did before you call again."
+    advice = (
+        "CallContext again in a minute." if tool.has_pages else "Look at what it did before you call again."
+    )
     return _failure(f"{tool.name} is taking longer than your client waits, and goes on. {advice}")
 
 
-async def _waited_for(wait: Wait, context: Context, seconds: float) -> Answer:
+async def _waited_for(wait: Wait, context: Context, seconds: float) -> ToolResult:
     """Poll until there is an answer. It holds no thread, and reserves nothing for a client that has left."""
     call, report_at = _call_of(context), time.monotonic()
     deadline, beat_at = time.monotonic() + seconds, time.monotonic()
 
-    def check() -> Answer | None:
+    def check() -> ToolResult | None:
         nonlocal beat_at
         if not Token.objects.filter(pk=call.agent.token.pk, revoked_at=None).exists():
             raise NotAllowed("This token has been revoked.")
@@ -209,11 +208,11 @@ def _listing(tool: Tool, is_for_model: bool, with_result: bool) -> types.Tool:
     )
 
 
-def _result(answer: str | Wire | Said) -> types.CallToolResult:
+def _result(answer: str | JsonModel | LiteralText) -> types.CallToolResult:
     if isinstance(answer, str):
         return types.CallToolResult(content=[types.TextContent(text=answer)])
-    data = (answer.data if isinstance(answer, Said) else answer).as_json()
-    text = answer.text if isinstance(answer, Said) else json.dumps(data, ensure_ascii=False)
+    data = (answer.data if isinstance(answer, LiteralText) else answer).as_json()
+    text = answer.text if isinstance(answer, LiteralText) else json.dumps(data, ensure_ascii=False)
     return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=data)
 
 
@@ -221,10 +220,12 @@ def _failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=storable(message))], is_error=True)
 
 
-def add_work_requests(server: Server[Any], agent_of: Callable[[Context], Agent]) -> None:
+def _add_work_requests(server: Server[Any]) -> None:
+    """Add the requests that `agentrq work` makes beside the tools."""
+
     def add(request_type: type[protocol.TaskRequest], handler: Handler) -> None:
         async def respond(context: Context, request: protocol.TaskRequest) -> dict[str, Any]:
-            agent = agent_of(context)
+            agent = _call_of(context).agent
             try:
                 answer = await in_thread(lambda: handler(task_of(agent, request.task_id), agent, request))
             except (Refused, NotAllowed) as refusal:

@@ -51,7 +51,7 @@ class _Feed:
         self._beat_at = 0.0
 
     def poll(self) -> list[str] | None:
-        """What to send now, or None once the token, the session or this stream has ended."""
+        """Return what to send now, or None once the token, the session or this stream has ended."""
         self._forget_sent()
         ours = self.agent.session_row.filter(
             stream_id=self.stream_id, is_closed=False, token__revoked_at=None

@@ -22,7 +22,7 @@ from django.utils import timezone
 from filelock import FileLock
 
 from agentrq.models import Heartbeat
-from agentrq.ops.schema import Schema
+from agentrq.ops.schema import DatabaseSchema
 from foundation.encryption import encrypt
 from foundation.errors import Refused
 from foundation.text import one_line
@@ -33,6 +33,21 @@ _UNFINISHED = ".unfinished-"
 FORMAT = 1
 MANIFEST = "manifest.json"
 KEY = "secret.key"
+
+
+class TableEntry(TypedDict):
+    columns: list[str]
+    rows: int
+
+
+class Manifest(TypedDict):
+    format: int
+    version: str
+    created_at: str
+    migrations: list[list[str]]
+    tables: dict[str, TableEntry]
+    # A word encrypted with the secret key, which tells whether another installation has that key.
+    key_check: str
 
 
 def write_backup(path: Path, *, with_key: bool = False) -> int:
@@ -92,8 +107,8 @@ def back_up_before_upgrade() -> Path:
 
 
 def _write(file: IO[bytes], with_key: bool) -> int:
-    with _one_moment(), ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as zipped:
-        schema = Schema()
+    with _snapshot(), ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as zipped:
+        schema = DatabaseSchema()
         schema.refuse_newer(schema.applied, "The database")
         if not schema.applied:
             raise Refused(
@@ -117,11 +132,6 @@ def _write(file: IO[bytes], with_key: bool) -> int:
     return sum(entry["rows"] for entry in manifest["tables"].values())
 
 
-class TableEntry(TypedDict):
-    columns: list[str]
-    rows: int
-
-
 def _write_table(zipped: ZipFile, name: str, model: type[models.Model]) -> TableEntry:
     fields = model._meta.local_concrete_fields
     entry: TableEntry = {"columns": [field.attname for field in fields], "rows": 0}
@@ -135,7 +145,7 @@ def _write_table(zipped: ZipFile, name: str, model: type[models.Model]) -> Table
 
 
 @contextmanager
-def _one_moment() -> Iterator[None]:
+def _snapshot() -> Iterator[None]:
     if connection.vendor != "sqlite":
         with transaction.atomic():
             connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
@@ -147,16 +157,6 @@ def _one_moment() -> Iterator[None]:
         yield
     finally:
         connection.connection.rollback()
-
-
-class Manifest(TypedDict):
-    format: int
-    version: str
-    created_at: str
-    migrations: list[list[str]]
-    tables: dict[str, TableEntry]
-    # A word encrypted with the secret key, which tells whether another installation has that key.
-    key_check: str
 
 
 def part_of(table: str) -> str:
@@ -199,11 +199,9 @@ def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
                 archive.read(KEY)
             for table, entry in manifest["tables"].items():
                 with archive.open(part_of(table)) as part:
-                    if (
-                        sum(block.count(b"\n") for block in iter(lambda: part.read(2**20), b""))
-                        != entry["rows"]
-                    ):
-                        raise ValueError(table)
+                    rows = sum(block.count(b"\n") for block in iter(lambda: part.read(2**20), b""))
+                if rows != entry["rows"]:
+                    raise ValueError(table)
         except (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError):
             raise Refused(f"{path} is damaged, or is not a backup of AgentRQ. Nothing was changed.") from None
         yield archive, manifest

@@ -16,10 +16,10 @@ from django.template.defaultfilters import filesizeformat, pluralize
 from django.urls import reverse
 
 from agentrq import environment
-from agentrq.ops import heartbeats
+from agentrq.models import Heartbeat
 from agentrq.ops.backup import KEY
 from agentrq.ops.restore import MARK, has_been_used
-from agentrq.ops.schema import Schema
+from agentrq.ops.schema import DatabaseSchema
 from foundation.accounts.models import User
 from foundation.encryption import is_readable
 from foundation.errors import Refused
@@ -110,7 +110,7 @@ def check_database() -> Iterator[Finding]:
     if unfinished := unfinished_restore():
         yield unfinished
         return
-    schema = Schema()
+    schema = DatabaseSchema()
     try:
         schema.refuse_newer(schema.applied, "The database")
     except Refused:
@@ -137,7 +137,7 @@ def check_database() -> Iterator[Finding]:
 
 
 def check_workers() -> Iterator[Finding]:
-    living = list(heartbeats.living().order_by("process"))
+    living = list(Heartbeat.objects.living().order_by("process"))
     if not living:
         yield problem("None is alive, so no task starts.", _how_to_start_one())
         return
@@ -227,7 +227,7 @@ def _check_model(model: ChatModel) -> Finding:
 
 
 def unfinished_restore() -> Finding | None:
-    """The problem of an empty database that was to be restored, and must not pass for a new installation."""
+    """Report an empty database whose restore was cut short. It must not pass for a new installation."""
     if not (mark := settings.DATA_DIR / MARK).exists() or has_been_used():
         return None
     return problem(

@@ -16,9 +16,9 @@ from django.db import connection, models, transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agentrq.ops import heartbeats
+from agentrq.models import GONE_AFTER_SECONDS, Heartbeat
 from agentrq.ops.backup import KEY, Manifest, back_up_automatically, opened, part_of
-from agentrq.ops.schema import Schema, all_or_nothing, migrate
+from agentrq.ops.schema import DatabaseSchema, migrate, schema_transaction
 from foundation.accounts.models import User
 from foundation.encryption import is_readable
 from foundation.errors import Refused
@@ -45,7 +45,7 @@ class Restored:
 
 def restore(path: Path, *, may_replace: bool) -> Restored:
     """Put a backup in place of the database's rows, whole or not at all."""
-    schema = Schema()
+    schema = DatabaseSchema()
     schema.refuse_newer(schema.applied, "The database")
     is_in_use = has_been_used()
     with _marked(path, is_needed=not is_in_use), opened(path) as (zipped, manifest):
@@ -54,7 +54,7 @@ def restore(path: Path, *, may_replace: bool) -> Restored:
         _check_way_is_clear(is_in_use, may_replace)
         replaced = back_up_automatically("restore") if is_in_use else None
         try:
-            with all_or_nothing():
+            with schema_transaction():
                 if schema.nodes(schema.applied) != schema.nodes(migrations):
                     _drop_tables(schema)
                     migrate(_latest_of_each_app(schema, migrations))
@@ -98,16 +98,16 @@ def has_been_used() -> bool:
 
 def _check_way_is_clear(is_in_use: bool, may_replace: bool) -> None:
     # A web server has no heartbeat, and what it accepted meanwhile would be lost.
-    if _has_any(heartbeats.living(), Presence.objects.filter(lease_until__gt=Now())):
+    if _has_any(Heartbeat.objects.living(), Presence.objects.filter(lease_until__gt=Now())):
         raise Refused(
             "AgentRQ is running on this database. Stop all its processes first. "
-            f"One that was killed counts as running for {heartbeats.GONE_AFTER_SECONDS} seconds."
+            f"One that was killed counts as running for {GONE_AFTER_SECONDS} seconds."
         )
     if is_in_use and not may_replace:
         raise Refused("This installation has data. Add --replace to back that up and replace it.")
 
 
-def _drop_tables(schema: Schema) -> None:
+def _drop_tables(schema: DatabaseSchema) -> None:
     present = set(connection.introspection.table_names())
     ours = {*schema.tables(schema.applied), "django_migrations"} if schema.applied else set()
     with connection.schema_editor() as editor:
@@ -115,7 +115,7 @@ def _drop_tables(schema: Schema) -> None:
             editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
 
 
-def _latest_of_each_app(schema: Schema, migrations: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _latest_of_each_app(schema: DatabaseSchema, migrations: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """Keep each app's latest migration. Naming an earlier one as well would undo those after it."""
     graph, nodes = schema.executor.loader.graph, schema.nodes(migrations)
     earlier = {
@@ -136,10 +136,8 @@ def _fill(zipped: ZipFile, manifest: Manifest, tables: dict[str, type[models.Mod
         for name, entry in manifest["tables"].items():
             by_name = {field.attname: field for field in tables[name]._meta.local_concrete_fields}
             fields = [by_name[column] for column in entry["columns"]]
-            columns, blanks = (
-                ", ".join(quoted(f.column or "") for f in fields),
-                ", ".join(["%s"] * len(fields)),
-            )
+            columns = ", ".join(quoted(field.column or "") for field in fields)
+            blanks = ", ".join(["%s"] * len(fields))
             with zipped.open(part_of(name)) as lines:
                 for batch in _batches(lines, fields):
                     cursor.executemany(f"INSERT INTO {quoted(name)} ({columns}) VALUES ({blanks})", batch)
@@ -166,8 +164,7 @@ def _fetch_missing_models() -> None:
 
 
 def _adopt_key(zipped: ZipFile) -> Path | None:
-    """Use the backup's key in place of the data folder's own, which is kept and still reads what it
-    encrypted."""
+    """Use the backup's key. The data folder's own is kept, and still reads what it encrypted."""
     own = settings.DATA_DIR / KEY
     if KEY not in zipped.namelist() or not own.exists() or own.read_text().strip() != settings.SECRET_KEY:
         return None

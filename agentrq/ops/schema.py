@@ -14,8 +14,8 @@ Migration = tuple[str, str]
 
 
 @contextmanager
-def all_or_nothing() -> Iterator[None]:
-    """One transaction in which tables can be changed.
+def schema_transaction() -> Iterator[None]:
+    """Open one transaction in which tables can be changed.
 
     Django gives each migration its own, and may record it only afterwards, so a crash could leave one that is
     applied and not known to be.
@@ -34,7 +34,7 @@ def lift_time_limits(cursor: Any) -> None:
 
 
 def migrate(targets: list[Migration] | None = None) -> None:
-    """Apply the migrations up to those, or else all, inside `all_or_nothing`."""
+    """Apply the migrations up to those, or else all, inside `schema_transaction`."""
 
     def settle(*progress: object) -> None:
         # PostgreSQL changes no table whose rows still wait for their keys to be checked.
@@ -49,7 +49,7 @@ def migrate(targets: list[Migration] | None = None) -> None:
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
-class Schema:
+class DatabaseSchema:
     """The migrations that the database has when this is made."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 
-from agentrq.ops import heartbeats
+from agentrq.models import Heartbeat
 from foundation.accounts.models import AuditLine, User
 from foundation.llm.models import ChatModel
 from foundation.pages.http import Request, parameter, show
@@ -48,7 +48,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
 def status(request: Request) -> JsonResponse:
     """Tell an open page, even a hidden one, how many needs there are and whether a worker is alive."""
     needs = Need.objects.visible_to(request.actor).count()
-    return JsonResponse({"needs": needs, "hasWorker": heartbeats.living().exists()})
+    return JsonResponse({"needs": needs, "hasWorker": Heartbeat.objects.living().exists()})
 
 
 def audit_log(request: Request) -> HttpResponse:

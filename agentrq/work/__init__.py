@@ -24,7 +24,7 @@ def work(
     acp: bool,
     mode: str,
 ) -> int:
-    """Works until it is interrupted, and returns the exit status."""
+    """Work until interrupted, and return the exit status."""
     # The SDKs would print a traceback for each failure that we report in a line.
     for name in ("mcp", "client", "acp"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

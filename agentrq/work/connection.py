@@ -21,7 +21,7 @@ from agentrq.work.errors import Console, Fatal, Refusal
 from foundation.text import storable
 from tasks.external.protocol import WORK_COMMAND, TaskRequest
 
-Answer = TypeVar("Answer", bound=BaseModel)
+Reply = TypeVar("Reply", bound=BaseModel)
 CALL_SECONDS = 120
 HANDSHAKE_SECONDS = 30
 # Well below the minute of silence after which the server gives a run up.
@@ -75,7 +75,7 @@ class Pushes(ClientExtension):
         self._on_news(push.subject.partition("-")[0])
 
 
-class Http(httpx2.AsyncClient):
+class WatchedHttpClient(httpx2.AsyncClient):
     def __init__(self, address: Address, on_trouble: Callable[[], None]) -> None:
         super().__init__(
             headers={"Authorization": f"Bearer {address.token}"},
@@ -143,7 +143,7 @@ class Connection:
             raise Refusal(text_of(result))
         return result
 
-    async def request(self, request: TaskRequest, answer_type: type[Answer]) -> Answer:
+    async def request(self, request: TaskRequest, answer_type: type[Reply]) -> Reply:
         """Send a request that is not a tool, retrying as `call` does."""
         request = request.model_validate_json(self._sendable(request.model_dump_json()))
         method = Method(request.method, type(request), answer_type)
@@ -155,7 +155,7 @@ class Connection:
         A broken one is left open, to keep its runs.
         """
         if self._client:
-            async with Http(self._address, on_trouble=lambda: None) as http:
+            async with WatchedHttpClient(self._address, on_trouble=lambda: None) as http:
                 with suppress(httpx2.RequestError):
                     await http.delete(self._address.url, headers={SESSION_HEADER: self._session_id})
 
@@ -163,7 +163,7 @@ class Connection:
         """Replace what UTF-8 cannot hold, and the token, which an agent may find in a file."""
         return storable(text).replace(self._address.token, "[token]")
 
-    async def _send(self, message: Callable[[Client], Awaitable[Answer]]) -> Answer:
+    async def _send(self, message: Callable[[Client], Awaitable[Reply]]) -> Reply:
         pauses = list(SERVER_ERROR_PAUSES)
         while True:
             try:
@@ -175,7 +175,7 @@ class Connection:
                     raise Refusal(error.error.message) from None
                 await asyncio.sleep(pauses.pop(0))
 
-    async def _deliver(self, message: Callable[[Client], Awaitable[Answer]]) -> Answer:
+    async def _deliver(self, message: Callable[[Client], Awaitable[Reply]]) -> Reply:
         while True:
             while not (client := self._client):
                 await self._is_up.wait()
@@ -189,7 +189,7 @@ class Connection:
         """Keep one session open, and return why it ended or never began."""
         problem = "no answer"
         self._is_broken.clear()
-        async with Http(self._address, on_trouble=self._break) as http:
+        async with WatchedHttpClient(self._address, on_trouble=self._break) as http:
             try:
                 async with self._new_client(http) as client:
                     await self._share(client, http.session_id)
@@ -217,7 +217,7 @@ class Connection:
         self._is_up.clear()
         self._is_broken.set()
 
-    def _new_client(self, http: Http) -> Client:
+    def _new_client(self, http: WatchedHttpClient) -> Client:
         transport = streamable_http_client(
             self._address.url, http_client=http, terminate_on_close=False, keep_open_on_network_error=True
         )

@@ -1,5 +1,6 @@
 """What a job needs from whatever does the work, and the driver for a plain command."""
 
+import asyncio
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,9 +8,8 @@ from dataclasses import dataclass
 from agentrq.work import process
 from agentrq.work.agents import limit_in_answer, limit_in_error
 from agentrq.work.connection import Connection
-from agentrq.work.errors import Failure, Fatal
+from agentrq.work.errors import Fatal, TaskFailed
 from agentrq.work.process import Command
-from agentrq.work.progress import Log, Reporter
 from agentrq.work.screen import Screen
 from agentrq.work.task import Task, TaskFolder, collect, complete, task_folder
 from foundation import limits
@@ -19,14 +19,62 @@ from tasks.external.protocol import History
 # Few enough for the card in "Needs you" to show the very last one, which tends to hold the cause.
 LAST_LINES = 12
 LAST_CHARACTERS = 1000
+BATCH_CHARACTERS = 19_900
+# The server keeps a run's first 500 batches. Slowing by this much after each makes them last for a day.
+SLOWDOWN = 1.02
+LONGEST_PAUSE = 600
 _CLAUDE_IS_LOGGED_OUT = re.compile(r"[^\n·]{1,80} · Please run /login")
 
 
 @dataclass(frozen=True)
-class Result:
+class AttemptResult:
     text: str
     is_cut_off: bool
     attachments: list[dict[str, str]]
+
+
+class Reporter(ABC):
+    """Sends what a driver does to the transcript, in batches."""
+
+    def __init__(self, connection: Connection, task_id: str) -> None:
+        self._connection, self._task_id = connection, task_id
+        self._pause = 1.0
+
+    @abstractmethod
+    def note(self, line: str) -> None:
+        """Add a remark of our own."""
+
+    @abstractmethod
+    async def flush(self) -> None:
+        """Send what has been added."""
+
+    async def send_until(self, ended: asyncio.Event) -> None:
+        while not await process.is_set_within(ended, self._pause):
+            await self.flush()
+        await self.flush()
+
+
+class LogReporter(Reporter):
+    """Reports what a command prints."""
+
+    def __init__(self, connection: Connection, task_id: str) -> None:
+        super().__init__(connection, task_id)
+        # Those that add to it. They hold lines back until they are asked.
+        self.screens: list[Screen] = []
+        self._unsent = Tail(BATCH_CHARACTERS)
+
+    def add(self, text: str) -> None:
+        self._unsent.add(text)
+
+    def note(self, line: str) -> None:
+        self.add(f"\n[agentrq work] {line}\n")
+
+    async def flush(self) -> None:
+        for screen in self.screens:
+            screen.settle()
+        if text := self._unsent.take():
+            await self._connection.call("reportProgress", taskId=self._task_id, text=text)
+            self._pause = min(self._pause * SLOWDOWN, LONGEST_PAUSE)
 
 
 class Driver(ABC):
@@ -37,7 +85,7 @@ class Driver(ABC):
     printed: Tail
 
     @abstractmethod
-    async def attempt(self, task: Task, history: History) -> Result | None:
+    async def attempt(self, task: Task, history: History) -> AttemptResult | None:
         """Work towards a result. Returns None if it broke off to read a message. Cancel it to stop."""
 
     @abstractmethod
@@ -51,32 +99,31 @@ class Driver(ABC):
     def last_lines(self) -> str:
         return "\n".join(self.printed.text.strip().splitlines()[-LAST_LINES:])
 
-    def _result(self, text: str, is_cut_off: bool, folder: TaskFolder) -> Result:
+    def _result(self, text: str, is_cut_off: bool, folder: TaskFolder) -> AttemptResult:
         attachments, left_out = collect(folder.outputs)
         for line in left_out:
             self.reporter.note(line)
-        return Result(text, is_cut_off, attachments)
+        return AttemptResult(text, is_cut_off, attachments)
 
 
 class PlainDriver(Driver):
-    """Drives a plain command: the prompt goes to its standard input, and its standard output is the
-    result."""
+    """Drives a plain command, which reads the prompt and prints the result."""
 
-    reporter: Log
+    reporter: LogReporter
 
     def __init__(self, connection: Connection, command: Command, task_id: str) -> None:
         self._connection, self._command = connection, command
-        self.reporter, self.printed = Log(connection, task_id), Tail(LAST_CHARACTERS)
+        self.reporter, self.printed = LogReporter(connection, task_id), Tail(LAST_CHARACTERS)
 
-    async def attempt(self, task: Task, history: History) -> Result:
+    async def attempt(self, task: Task, history: History) -> AttemptResult:
         with task_folder(self._command.folder) as root:
             folder = TaskFolder(root, task.id)
             await folder.fill(self._connection, task, history)
             try:
                 stdout = await self._run(complete(task.prompt, folder, "instructions.txt"), folder)
                 if not (text := stdout.text.strip()):
-                    raise Failure("The command printed nothing on standard output.")
-            except Failure as failure:
+                    raise TaskFailed("The command printed nothing on standard output.")
+            except TaskFailed as failure:
                 raise self._cause_of(failure) from None
             if limit := limit_in_answer(text):
                 raise limit
@@ -109,7 +156,7 @@ class PlainDriver(Driver):
         self.reporter.add(text)
         self.printed.add(text)
 
-    def _cause_of(self, failure: Failure) -> Exception:
+    def _cause_of(self, failure: TaskFailed) -> Exception:
         """Name a failure's cause. Some are no fault of the task, and would befall the next one too."""
         printed = self.last_lines()
         if _CLAUDE_IS_LOGGED_OUT.fullmatch(printed.rpartition("\n")[2]):

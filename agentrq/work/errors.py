@@ -1,11 +1,9 @@
-"""What can go wrong, and the lines that a person sees in the terminal."""
+"""What can go wrong, by how far it reaches, and the lines that a person sees in the terminal."""
 
 import time
 from contextlib import suppress
 
 from foundation.text import one_line, plain
-
-# What can go wrong, by how far it reaches.
 
 
 class Fatal(Exception):
@@ -24,7 +22,7 @@ class Refusal(Exception):
     """The server said no to one call."""
 
 
-class Failure(Exception):
+class TaskFailed(Exception):
     """The command gave no result for one task."""
 
 

@@ -6,7 +6,7 @@ import time
 from contextlib import aclosing, suppress
 
 from agentrq.work.connection import Connection
-from agentrq.work.driver import Driver, Result
+from agentrq.work.driver import AttemptResult, Driver
 from agentrq.work.errors import Console, Fatal, Refusal, UsageLimit
 from agentrq.work.process import is_set_within
 from agentrq.work.task import Task, count_messages, fetch
@@ -24,7 +24,7 @@ LONGEST_PAUSE = 600
 PAUSE_AT_LIMIT = 60
 
 
-class Brake:
+class Backoff:
     """Slows or halts the worker while its command cannot work, to spare the rest of the inbox."""
 
     def __init__(self, console: Console) -> None:
@@ -58,11 +58,11 @@ class Brake:
 
 class Job:
     def __init__(
-        self, task: Task, connection: Connection, driver: Driver, console: Console, brake: Brake
+        self, task: Task, connection: Connection, driver: Driver, console: Console, backoff: Backoff
     ) -> None:
         self.task_id, self._title = task.id, task.title
         self._connection, self._driver, self._console = connection, driver, console
-        self._brake, self._reporter = brake, driver.reporter
+        self._backoff, self._reporter = backoff, driver.reporter
         # The task is no longer ours, though its agent may not have exited yet.
         self.is_over = False
         self._should_check = asyncio.Event()
@@ -101,29 +101,29 @@ class Job:
             match outcome := await self._attempt_while_watching():
                 case None:
                     self._say("got a message; passing it on.")
-                case Result():
+                case AttemptResult():
                     attempts += 1
                     if await self._hand_in(outcome, may_run_again=attempts < MAX_ATTEMPTS):
                         return None
                 case UsageLimit():
-                    self._brake.note_limit(outcome.seconds)
+                    self._backoff.note_limit(outcome.seconds)
                     return await self._postpone(str(outcome), outcome.seconds)
                 case Fatal():
                     with suppress(Refusal):
                         await self._postpone(str(outcome), 0)
                     self.is_over = True
-                    return self._brake.halt(outcome)
+                    return self._backoff.halt(outcome)
                 case _:
                     return await self._fail(str(outcome) or repr(outcome))
 
-    async def _attempt_while_watching(self) -> Result | Exception | None:
+    async def _attempt_while_watching(self) -> AttemptResult | Exception | None:
         """Attempt the task while reporting and watching. A refusal in any of the three ends the other two."""
         ended = asyncio.Event()
         history = await self._connection.request(GetHistory(task_id=self.task_id), History)
         async with asyncio.TaskGroup() as group:
             watching = group.create_task(self._watch())
             group.create_task(self._reporter.send_until(ended))
-            outcome: Result | Exception | None
+            outcome: AttemptResult | Exception | None
             try:
                 outcome = await self._driver.attempt(await fetch(self._connection, self.task_id), history)
             except Refusal:
@@ -145,7 +145,7 @@ class Job:
                 messages = await count_messages(self._connection, self.task_id)
                 self._driver.notice(has_message=messages != self._messages_seen)
 
-    async def _hand_in(self, result: Result, *, may_run_again: bool) -> bool:
+    async def _hand_in(self, result: AttemptResult, *, may_run_again: bool) -> bool:
         # The server refuses a result once if there is a message that it has not yet pushed, and once if the
         # result holds another task's details.
         for _ in range(2):
@@ -157,7 +157,7 @@ class Job:
                     return False
         return await self._deliver_unless_outdated(result, may_run_again)
 
-    async def _deliver_unless_outdated(self, result: Result, may_run_again: bool) -> bool:
+    async def _deliver_unless_outdated(self, result: AttemptResult, may_run_again: bool) -> bool:
         seen, self._messages_seen = self._messages_seen, await count_messages(self._connection, self.task_id)
         if self._messages_seen != seen:
             step = "working on it" if may_run_again else "this result does not take it into account"
@@ -169,16 +169,16 @@ class Job:
         await self._deliver(result)
         return True
 
-    async def _deliver(self, result: Result) -> None:
+    async def _deliver(self, result: AttemptResult) -> None:
         if mark := QUESTION.match(result.text):
             await self._call("askQuestion", question=result.text[mark.end() :].strip())
             self._say("asked a question.")
         else:
             await self._submit(result, result.attachments)
             self._say("submitted, cut off at the limit." if result.is_cut_off else "submitted.")
-        self._brake.note_success()
+        self._backoff.note_success()
 
-    async def _submit(self, result: Result, files: list[dict[str, str]]) -> None:
+    async def _submit(self, result: AttemptResult, files: list[dict[str, str]]) -> None:
         """Hand in the result, without any file that the server finds damaged."""
         try:
             await self._call("submitOutput", text=result.text, attachments=files, isCutOff=result.is_cut_off)
@@ -191,10 +191,7 @@ class Job:
             await self._submit(result, sound)
 
     async def _give_up(self, refusal: str) -> None:
-        """Report a refusal as the task's failure.
-
-        If the task is no longer ours, the server refuses this too.
-        """
+        """Report a refusal as the task's failure, which is refused too if the task is no longer ours."""
         try:
             await self._fail(f"The server refused: {refusal}")
         except Refusal:
@@ -206,7 +203,7 @@ class Job:
         ending = f"\n\nThe last that it printed:\n{printed}" if printed else ""
         await self._call("reportFailure", reason=cause[:CAUSE_CHARACTERS] + ending)
         self._say(f"failed. {cause}")
-        self._brake.note_failure()
+        self._backoff.note_failure()
 
     async def _postpone(self, reason: str, seconds: float | None) -> None:
         request = Postpone(task_id=self.task_id, reason=reason[:CAUSE_CHARACTERS], seconds=seconds)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentrq.work.agents import KnownAgent
-from agentrq.work.errors import Failure, Fatal
+from agentrq.work.errors import Fatal, TaskFailed
 
 STDOUT, STDERR = 1, 2
 DRAIN_SECONDS = 1
@@ -54,14 +54,14 @@ async def run(command: Command, prompt: str, variables: dict[str, str], listener
         transport = await start(command, variables, pipes, stdin.fileno())
     try:
         if not await is_set_within(pipes.exited, command.timeout):
-            raise Failure(f"The command timed out after {command.timeout:,.0f} s.")
+            raise TaskFailed(f"The command timed out after {command.timeout:,.0f} s.")
         # A process that the command left running may keep the pipes open for ever.
         await is_set_within(pipes.closed, DRAIN_SECONDS)
     finally:
         await end(transport, pipes.exited)
         await is_set_within(pipes.closed, DRAIN_SECONDS)
     if status := transport.get_returncode():
-        raise Failure(f"The command {ending_of(status)}.")
+        raise TaskFailed(f"The command {ending_of(status)}.")
 
 
 async def start(
@@ -77,7 +77,7 @@ async def start(
             start_new_session=True,
         )
     except OSError as error:
-        raise Failure(f"The command could not start: {error}") from None
+        raise TaskFailed(f"The command could not start: {error}") from None
     return transport
 
 

@@ -17,8 +17,6 @@ from pydantic import BaseModel
 from agentrq.work.connection import Connection, text_of
 from agentrq.work.errors import Refusal
 from foundation.limits import FILE_BYTES_A_MESSAGE, FILES_A_MESSAGE
-from foundation.limits import FILE_BYTES_A_MESSAGE as MAX_BYTES
-from foundation.limits import FILES_A_MESSAGE as MAX_FILES
 from foundation.text import storable
 from tasks.external.protocol import History
 
@@ -55,7 +53,7 @@ async def fetch(connection: Connection, task_id: str, **options: object) -> Task
 
 
 async def count_messages(connection: Connection, task_id: str) -> int:
-    """How many messages the task has had from others. Unlike pushes, this survives a lost connection."""
+    """Count the task's messages from others. Unlike pushes, this survives a lost connection."""
     messages: list[Message] = []
     while True:
         page = await fetch(connection, task_id, includeConversation=True, cursor=len(messages), limit=PAGE)
@@ -97,8 +95,7 @@ class TaskFolder:
 
 @contextmanager
 def task_folder(project: Path) -> Iterator[Path]:
-    """Make a task's folder, inside the project if that can be written to, since agents may be confined to
-    it."""
+    """Make a task's folder, inside the project if possible, since agents may be confined to that."""
     parent = project if os.access(project, os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix=".agentrq-task-", dir=parent, ignore_cleanup_errors=True) as name:
         Path(name, ".gitignore").write_text("*\n")
@@ -106,10 +103,7 @@ def task_folder(project: Path) -> Iterator[Path]:
 
 
 def save(folder: Path, filename: str, data: str) -> Path:
-    """Write a file.
-
-    Its name came from outside, and must not leave the folder, replace a file or be an option.
-    """
+    """Write a file. Its name came from outside: it must not leave the folder, overwrite or be an option."""
     name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", filename)[-1])
     name = name.encode()[-200:].decode(errors="ignore").lstrip(".-") or "attachment"
     path, copies = folder / name, 1
@@ -121,9 +115,9 @@ def save(folder: Path, filename: str, data: str) -> Path:
 
 
 def collect(folder: Path) -> tuple[list[dict[str, str]], list[str]]:
-    """The folder's files as attachments, and a line for each thing that had to be left out."""
+    """Return the folder's files as attachments, and a line for each thing that had to be left out."""
     attachments: list[dict[str, str]] = []
-    left_out, room = [], MAX_BYTES
+    left_out, room = [], FILE_BYTES_A_MESSAGE
     for path in sorted(folder.glob("*")):
         name = storable(path.name)
         try:
@@ -141,12 +135,12 @@ def _read(path: Path, room: int, count: int) -> bytes:
     # A link could lead to any file on this computer, and a pipe might never end.
     if path.is_symlink() or not path.is_file():
         raise ValueError("it is not a regular file")
-    if count >= MAX_FILES:
-        raise ValueError(f"a result can have {MAX_FILES} files")
+    if count >= FILES_A_MESSAGE:
+        raise ValueError(f"a result can have {FILES_A_MESSAGE} files")
     with path.open("rb") as file:
         content = file.read(room + 1)
     if len(content) > room:
-        raise ValueError(f"a result's files can have {MAX_BYTES // 1_000_000} MB together")
+        raise ValueError(f"a result's files can have {FILE_BYTES_A_MESSAGE // 1_000_000} MB together")
     return content
 
 

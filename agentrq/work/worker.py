@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from agentrq.work.connection import Address, Connection, Pushes, text_of
 from agentrq.work.driver import Driver, PlainDriver
 from agentrq.work.errors import Console, Fatal, Refusal
-from agentrq.work.job import Brake, Job
+from agentrq.work.job import Backoff, Job
 from agentrq.work.process import GRACE_SECONDS, Command
 from agentrq.work.task import Task
 
@@ -24,17 +24,17 @@ class Worker:
         self._connection = Connection(address, console, Pushes(self._check_job), self._check_jobs)
         self._jobs: dict[asyncio.Task[None], Job] = {}
         self._starting: Job | None = None
-        self._brake = Brake(console)
+        self._backoff = Backoff(console)
         self._new_driver: Callable[[Connection, Command, str], Driver] = PlainDriver
 
     async def run(self) -> None:
-        halting = asyncio.create_task(self._brake.until_halted())
+        halting = asyncio.create_task(self._backoff.until_halted())
         connecting = asyncio.create_task(self._connection.keep_open())
         taking = asyncio.create_task(self._take_tasks())
         _cancel_on_signals(taking)
         done, _ = await asyncio.wait([connecting, taking, halting], return_when=asyncio.FIRST_COMPLETED)
         taking.cancel()
-        await _give([taking], seconds=ENDING_SECONDS)
+        await _wait_for([taking], seconds=ENDING_SECONDS)
         if all(each.cancelled() for each in done):
             self._console.say("Stopping.")
         await self._wind_down(is_connected=not connecting.done())
@@ -55,7 +55,7 @@ class Worker:
         while True:
             while len(self._jobs) >= self._concurrency:
                 await asyncio.wait(self._jobs, return_when=asyncio.FIRST_COMPLETED)
-            await self._brake.wait()
+            await self._backoff.wait()
             try:
                 await self._take_task()
             except Refusal as refusal:
@@ -85,7 +85,7 @@ class Worker:
         # A task that was stopped or lost can be offered again before its old job has noticed.
         await _cancel([running for running, job in self._jobs.items() if job.task_id == task.id])
         driver = self._new_driver(self._connection, self._command, task.id)
-        job = self._starting = Job(task, self._connection, driver, self._console, self._brake)
+        job = self._starting = Job(task, self._connection, driver, self._console, self._backoff)
         try:
             await job.start()
         except Refusal:
@@ -105,24 +105,21 @@ class Worker:
             job.check_now()
 
     async def _wind_down(self, *, is_connected: bool) -> None:
-        """End the jobs and the session.
-
-        Each step has a limit, so that a silent server cannot hold up the exit.
-        """
+        """End the jobs and the session, with time limits so that a silent server cannot delay the exit."""
         jobs = [job for job in (*self._jobs.values(), self._starting) if job and not job.is_over]
         await _cancel(list(self._jobs))
         if is_connected:
-            await _give([asyncio.create_task(job.hand_back()) for job in jobs], seconds=1.25)
-            await _give([asyncio.create_task(self._connection.end_session())], seconds=0.5)
+            await _wait_for([asyncio.create_task(job.hand_back()) for job in jobs], seconds=1.25)
+            await _wait_for([asyncio.create_task(self._connection.end_session())], seconds=0.5)
 
 
 async def _cancel(jobs: Collection[asyncio.Task[None]]) -> None:
     for job in jobs:
         job.cancel()
-    await _give(jobs, seconds=ENDING_SECONDS)
+    await _wait_for(jobs, seconds=ENDING_SECONDS)
 
 
-async def _give(tasks: Collection[asyncio.Task[None]], *, seconds: float) -> None:
+async def _wait_for(tasks: Collection[asyncio.Task[None]], *, seconds: float) -> None:
     if tasks:
         await asyncio.wait(tasks, timeout=seconds)
 

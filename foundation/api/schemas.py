@@ -24,7 +24,7 @@ Link = Annotated[str, Field(description="Its page, for a person who can log in."
 Version = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
-class Wire(BaseModel):
+class JsonModel(BaseModel):
     """JSON in camelCase, in which null is left out."""
 
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False)
@@ -43,7 +43,7 @@ class From:
     path: str
 
 
-class Schema(Wire):
+class Schema(JsonModel):
     """A resource as MCP and REST return it, read from an object's attributes.
 
     MCP leaves out what is null, and REST has every field. A subclass adds what only one door or only a
@@ -134,5 +134,5 @@ class Input(BaseModel):
         return without_nulls(given) if isinstance(given, dict) else given
 
 
-class Done(Wire):
+class Done(JsonModel):
     done: bool = True

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from foundation.api.schemas import Wire, refuse_unknown
+from foundation.api.schemas import JsonModel, refuse_unknown
 from foundation.errors import NotAllowed, Refused
 from foundation.llm.types import Json
 from foundation.text import did_you_mean, one_line
@@ -32,11 +32,11 @@ class Caller(Protocol):
 
 
 @dataclass(frozen=True)
-class Said:
+class LiteralText:
     """A text that clients match literally, with the same facts as data."""
 
     text: str
-    data: Wire
+    data: JsonModel
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Image:
 class ByClient:
     """An answer that is spelled in one way for a program, and in another for a model."""
 
-    for_program: Callable[[], str | Wire | Said]
+    for_program: Callable[[], str | JsonModel | LiteralText]
     for_model: Callable[[], ModelText | Image]
 
 
@@ -69,19 +69,19 @@ class Wait:
     """No answer yet. `check` is called until it gives one, or else `give_up` after `seconds`."""
 
     seconds: float
-    check: Callable[[], "Answer | None"]
-    give_up: Callable[[], "Answer"]
+    check: Callable[[], "ToolResult | None"]
+    give_up: Callable[[], "ToolResult"]
 
 
-Answer = str | Wire | Said | ByClient
+ToolResult = str | JsonModel | LiteralText | ByClient
 
 
 @dataclass(frozen=True)
 class Tool:
     name: str
-    function: Callable[..., Answer | Wait]
-    arguments: type[Wire]
-    result: type[Wire] | None
+    function: Callable[..., ToolResult | Wait]
+    arguments: type[JsonModel]
+    result: type[JsonModel] | None
     is_read_only: bool
     is_destructive: bool
     # The argument with which a tool that changes things only reads, and so can be called for each page.
@@ -110,7 +110,7 @@ class Tool:
     def output_schema(self) -> Json | None:
         return _schema_of(self.result) if self.result else None
 
-    def call(self, agent: Caller, arguments: Json) -> Answer | Wait:
+    def call(self, agent: Caller, arguments: Json) -> ToolResult | Wait:
         if agent.is_read_only and not self.is_read_only:
             raise NotAllowed(f"This token is read-only, and {self.name} changes things.")
         ours = {name: value for name, value in arguments.items() if name != _CLIENTS_OWN}
@@ -142,14 +142,14 @@ class Toolbox:
         name: str = "",
         read_only: bool = False,
         destructive: bool = False,
-        result: type[Wire] | None = None,
+        result: type[JsonModel] | None = None,
         page_key: str = "",
         queued: bool = False,
         keywords: type[BaseModel] | None = None,
     ) -> Callable[[F], F]:
-        """The function takes the calling agent, then the tool's arguments. `get_task` becomes getTask.
+        """Register a function as a tool. It takes the calling agent, then the tool's arguments.
 
-        The fields of `keywords` are further arguments, which the function takes with `**`.
+        `get_task` becomes getTask. The fields of `keywords` are further arguments, which it takes with `**`.
         """
 
         def register(function: F) -> F:
@@ -163,9 +163,9 @@ class Toolbox:
             if keywords:
                 fields |= {name: (each.annotation, each) for name, each in keywords.model_fields.items()}
             returned = get_args(hints["return"]) or [hints["return"]]
-            wire = result or next((kind for kind in returned if issubclass(kind, Wire)), None)
+            wire = result or next((kind for kind in returned if issubclass(kind, JsonModel)), None)
             key = name or to_camel(function.__name__)
-            arguments = create_model(f"{key}Arguments", __base__=Wire, **fields)
+            arguments = create_model(f"{key}Arguments", __base__=JsonModel, **fields)
             self.tools[key] = Tool(
                 key, function, arguments, wire, read_only, destructive, page_key, queued, self.group
             )
@@ -210,8 +210,8 @@ def without_repeats(data: Json, above: str = "") -> Json:
     return dict(visit(data, ""))
 
 
-def _schema_of(model: type[Wire]) -> Json:
-    """With its references written out, since not every client follows them."""
+def _schema_of(model: type[JsonModel]) -> Json:
+    """Make a JSON schema with its references written out, since not every client follows them."""
     schema = model.model_json_schema(schema_generator=_PlainSchema)
     definitions = schema.pop("$defs", {})
 
@@ -225,7 +225,7 @@ def _schema_of(model: type[Wire]) -> Json:
 
 
 class _PlainSchema(GenerateJsonSchema):
-    """Without titles or "or null", which cost tokens and which some models' APIs refuse."""
+    """Leaves out titles and "or null", which cost tokens and which some models' APIs refuse."""
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, From, Schema, Wire, without_nulls
+from foundation.api.schemas import Done, From, JsonModel, Schema, without_nulls
 from foundation.api.tools import Toolbox
 from foundation.errors import NotFound, Refused
 from integrations.automations import launches, schedules
@@ -55,7 +55,7 @@ class Schedules(Paged):
     schedules: list[ScheduleInfo]
 
 
-class OneSchedule(Wire):
+class OneSchedule(JsonModel):
     schedule: ScheduleInfo
 
 
@@ -63,7 +63,7 @@ class ScheduleHistory(OneSchedule, Paged):
     starts: list[LaunchInfo]
 
 
-class OneLaunch(Wire):
+class OneLaunch(JsonModel):
     start: LaunchInfo
 
 
@@ -84,13 +84,13 @@ class Firings(Paged):
     firings: list[FiringInfo]
 
 
-class FiredInfo(Wire):
+class FiredInfo(JsonModel):
     firing_id: str
     is_repeat: bool
     start_ids: list[str]
 
 
-class QuestionAndAnswer(Wire):
+class QuestionAndAnswer(JsonModel):
     q: str
     a: str
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from foundation.accounts.actors import Role
-from foundation.api.schemas import Wire
+from foundation.api.schemas import JsonModel
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from integrations.erasure.rows import sequels_of
@@ -23,12 +23,12 @@ tools = Toolbox("privacy")
 GeneralToo = Annotated[bool, Field(description="Also erase the general lessons that it taught.")]
 
 
-class GeneralLesson(Wire):
+class GeneralLesson(JsonModel):
     id: str
     text: str
 
 
-class Erasure(Wire):
+class Erasure(JsonModel):
     task_ids: list[str]
     request_id: str | None
     files: int

@@ -9,7 +9,7 @@ from pydantic import Field
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.api.errors import field_names, find_row
 from foundation.api.paging import Offset, Paged
-from foundation.api.schemas import Wire
+from foundation.api.schemas import JsonModel
 from foundation.api.tools import ByClient, Toolbox, completing
 from foundation.database.search import mentions
 from foundation.errors import NotAllowed, Refused
@@ -92,7 +92,7 @@ class NewTask(Submission):
     assignee: Annotated[Assignee, Field(description='"human" leaves it for a person to do.')] = "agent"
 
 
-class Download(Wire):
+class Download(JsonModel):
     data: Annotated[str, Field(alias="Data", description="In base64, unless the encoding is text.")]
     filename: Annotated[str, Field(alias="Filename")]
     mime_type: Annotated[str, Field(alias="MimeType")]

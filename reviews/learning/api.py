@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, Wire, renamed
+from foundation.api.schemas import From, JsonModel, Schema, renamed
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from reviews.learning import records
@@ -76,7 +76,7 @@ class Memory(Paged):
     examples: list[MemoryInfo] | None = None
 
 
-class OneLesson(Wire):
+class OneLesson(JsonModel):
     lesson: MemoryInfo
 
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, Wire
+from foundation.api.schemas import From, JsonModel, Schema
 from foundation.api.tools import Toolbox, Wait
 from foundation.errors import Refused
 from reviews.learning.api import MemoryInfo
@@ -28,7 +28,7 @@ from workspaces.tokens.sessions import Agent
 
 tools = Toolbox("reviews")
 
-R = TypeVar("R", bound=Wire)
+R = TypeVar("R", bound=JsonModel)
 CHARACTERS_SHOWN = 4000
 Cause = Annotated[
     Literal["worker", "brief", "wrong_worker"],
@@ -61,7 +61,7 @@ class ReviewQueue(Paged):
     overdue: int
 
 
-class SeenOutput(Wire):
+class SeenOutput(JsonModel):
     task_id: TaskId
     version: Annotated[int, Field(description="The version of the output that you read.")]
 
@@ -72,24 +72,24 @@ class NotJudged(Schema):
     explanation: str
 
 
-class ReviewedBatch(Wire):
+class ReviewedBatch(JsonModel):
     batch_id: str
     judged_task_ids: list[str]
     left_out: list[NotJudged]
     lessons: list[MemoryInfo]
 
 
-class NotUndone(Wire):
+class NotUndone(JsonModel):
     task_id: str
     explanation: str
 
 
-class UndoneBatch(Wire):
+class UndoneBatch(JsonModel):
     undone: int
     kept: list[NotUndone]
 
 
-class WaitLimitInfo(Wire):
+class WaitLimitInfo(JsonModel):
     workspace_id: str
     minutes: int
 

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from foundation.api.errors import M, find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, Wire
+from foundation.api.schemas import From, JsonModel, Schema
 from foundation.api.tools import Toolbox
 from foundation.llm.models import ChatModel
 from reviews.replay import services
@@ -34,10 +34,10 @@ DIGITS = 8
 Rounded = BeforeValidator(lambda x: round(x, DIGITS) if x is not None and isfinite(x) else None)
 
 
-class Variants(Wire):
+class Variants(JsonModel):
     """Each one that is given is compared with the present setup."""
 
-    model_config = Wire.model_config | {"extra": "forbid"}
+    model_config = JsonModel.model_config | {"extra": "forbid"}
 
     without_memory: bool = False
     without_lesson_id: str = ""
@@ -131,7 +131,7 @@ class TaskTrials(Schema):
     trials: list[TrialInfo]
 
 
-class OneReplay(Wire):
+class OneReplay(JsonModel):
     replay: ReplayInfo
     task: TaskTrials | None = None
 
@@ -149,7 +149,7 @@ class Replays(Paged):
     replays: list[ReplayLine]
 
 
-class Adopted(Wire):
+class Adopted(JsonModel):
     change: str
 
 

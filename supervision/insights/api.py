@@ -10,7 +10,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Schema, Wire
+from foundation.api.schemas import JsonModel, Schema
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from foundation.llm.budgets.spend import Spend
@@ -42,7 +42,7 @@ LONGEST_PERIOD = timedelta(days=366)
 UnixTime = Annotated[int, Field(ge=0, le=2**35)]
 
 
-class MeasureInfo(Wire):
+class MeasureInfo(JsonModel):
     value: Annotated[
         float | None, Field(description="A count, a share of 1, seconds or US dollars. Absent if unknown.")
     ] = None
@@ -59,14 +59,14 @@ class ComparedInfo(MeasureInfo):
     )
 
 
-class ReasonInfo(Wire):
+class ReasonInfo(JsonModel):
     text: str
     given_by: str
     task_count: int
     task_ids: Annotated[list[str], Field(description=f"Up to {TASKS_A_REASON}.")]
 
 
-class WorkerInsights(Wire):
+class WorkerInsights(JsonModel):
     workspace_id: str
     name: str
     is_archived: bool
@@ -77,7 +77,7 @@ class WorkerInsights(Wire):
     reasons: Annotated[list[ReasonInfo] | None, Field(description="Only with workspaceId.")] = None
 
 
-class FlowInfo(Wire):
+class FlowInfo(JsonModel):
     requests: int
     needed_a_person: MeasureInfo | None
     redirected: MeasureInfo | None
@@ -90,7 +90,7 @@ class BandInfo(Schema):
     finding: str
 
 
-class SupervisorInsights(Wire):
+class SupervisorInsights(JsonModel):
     figures: dict[str, ComparedInfo]
     by_first_decider: dict[str, FlowInfo]
     by_workspace_id: Annotated[
@@ -248,7 +248,7 @@ class Scorecards(Paged):
     judge: Annotated[JudgeInfo | None, Field(description="Over all workspaces.")]
 
 
-class Summary(Wire):
+class Summary(JsonModel):
     tasks_created: int
     tasks_approved: int
     verdicts: dict[str, int]
@@ -256,19 +256,19 @@ class Summary(Wire):
     spend: SpendInfo
 
 
-class Day(Wire):
+class Day(JsonModel):
     date: date
     tasks_created: int
     tasks_approved: int
 
 
-class Hour(Wire):
+class Hour(JsonModel):
     weekday: Annotated[int, Field(description="1 is Monday.")]
     hour: int
     tasks_created: int
 
 
-class Stats(Wire):
+class Stats(JsonModel):
     summary: Summary
     timeseries: list[Day]
     heatmap: list[Hour]

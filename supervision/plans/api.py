@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import Done, Schema, Wire
+from foundation.api.schemas import Done, JsonModel, Schema
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from foundation.llm.types import Json
@@ -30,7 +30,7 @@ tools = Toolbox("plans")
 StepId = Annotated[str, Field(description="The step's id, from getRequest.")]
 
 
-class StepChanges(Wire):
+class StepChanges(JsonModel):
     """What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid")

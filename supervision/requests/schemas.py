@@ -7,7 +7,7 @@ from pydantic import Field
 
 from foundation.addresses import public_url
 from foundation.api.paging import Page, Paging
-from foundation.api.schemas import From, Input, Link, Schema, Version, Wire
+from foundation.api.schemas import From, Input, JsonModel, Link, Schema, Version
 from supervision.plans.progress import Plan, Stage, StepProgress, stage_of
 from supervision.plans.services import replaced_work
 from supervision.requests import models
@@ -168,17 +168,17 @@ class StepInfo(Step):
     problem: str
 
 
-class CandidateInfo(Wire):
+class CandidateInfo(JsonModel):
     workspace_id: str
     confidence: float
 
 
-class ReplacedWork(Wire):
+class ReplacedWork(JsonModel):
     title: str
     state: str
 
 
-class EarlierPlan(Wire):
+class EarlierPlan(JsonModel):
     replaced: Annotated[list[ReplacedWork], Field(description="What approving the new plan would end.")]
 
 
@@ -200,7 +200,7 @@ class RequestInfo(RequestRow):
     ]
 
 
-class OneRequest(Wire):
+class OneRequest(JsonModel):
     request: RequestInfo
 
 

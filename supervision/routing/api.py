@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from foundation.api.errors import find_row
 from foundation.api.paging import Limit, Offset, Paged, page_of
-from foundation.api.schemas import From, Schema, Wire
+from foundation.api.schemas import From, JsonModel, Schema
 from foundation.api.tools import Toolbox
 from foundation.llm.types import Json
 from supervision import services
@@ -33,7 +33,7 @@ class CandidateInfo(Schema):
     ] = None
 
 
-class Preview(Wire):
+class Preview(JsonModel):
     candidates: Annotated[list[CandidateInfo], Field(description="Best first.")]
     decision: Annotated[
         str | None,
@@ -63,7 +63,7 @@ class DecisionInfo(Schema):
     created_at: datetime
 
 
-class Threshold(Wire):
+class Threshold(JsonModel):
     threshold: float
 
 

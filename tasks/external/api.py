@@ -8,8 +8,8 @@ from pydantic import Field
 from foundation import limits
 from foundation.api.errors import find_row
 from foundation.api.paging import Offset
-from foundation.api.schemas import Done, From, Schema, Wire
-from foundation.api.tools import ByClient, ModelText, Said, Toolbox, Wait, without_repeats
+from foundation.api.schemas import Done, From, JsonModel, Schema
+from foundation.api.tools import ByClient, LiteralText, ModelText, Toolbox, Wait, without_repeats
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import Json
 from foundation.prompts import render_prompt
@@ -65,7 +65,7 @@ class HeldTask(Schema):
     conversation: list[Message] | None = None
 
 
-class NextTask(Wire):
+class NextTask(JsonModel):
     task: Annotated[HeldTask | None, Field(description="Absent when there is no task.")] = None
 
 
@@ -95,7 +95,7 @@ def get_task(
 
     if agent.workspace.is_merged and agent.workspace.archived_at:
         raise Refused(f"{agent.workspace.why_closed} Ask an admin for a token for that one.")
-    return next_task() or Wait(wait_seconds, next_task, lambda: Said(EMPTY_INBOX, NextTask()))
+    return next_task() or Wait(wait_seconds, next_task, lambda: LiteralText(EMPTY_INBOX, NextTask()))
 
 
 @worker_tools.tool(result=NextTask)
@@ -261,7 +261,7 @@ def _spelled(heading: str, held: HeldTask, details: str, history: Json) -> ByCli
         return details + (f"\n\nConversation:\n{json.dumps(history, ensure_ascii=False)}" if history else "")
 
     return ByClient(
-        lambda: Said(defused(opening + text_with(history)), NextTask(task=held)),
+        lambda: LiteralText(defused(opening + text_with(history)), NextTask(task=held)),
         lambda: ModelText(
             text_with(without_repeats(history, above=details)), opening, ("getTask", {"taskId": held.id})
         ),

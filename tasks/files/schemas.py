@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from foundation import limits
-from foundation.api.schemas import Wire
+from foundation.api.schemas import JsonModel
 from foundation.api.tools import ByClient, Image, ModelText
 from foundation.errors import Refused
 from foundation.files.kinds import DOCUMENT_FORMATS, Kind, image_type
@@ -25,11 +25,11 @@ _ALL_CHARACTERS = 10**9
 
 
 def download(
-    file: StoredFile, encoding: str | None, wrap: Callable[[str], str | Wire] = lambda content: content
+    file: StoredFile, encoding: str | None, wrap: Callable[[str], str | JsonModel] = lambda content: content
 ) -> ByClient:
     """Answer with a file: base64 for a program, put into a result by `wrap`, and what a model can read."""
 
-    def for_program() -> str | Wire:
+    def for_program() -> str | JsonModel:
         return wrap(_as_text(file).text if encoding == "text" else _as_base64(file).text)
 
     def for_model() -> ModelText | Image:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from foundation.api.schemas import From, Schema, Wire
+from foundation.api.schemas import From, JsonModel, Schema
 from foundation.api.tools import Toolbox
 from tasks.privacy import masked_memory
 from workspaces.schemas import WorkspaceId
@@ -16,7 +16,7 @@ tools = Toolbox("privacy")
 LESSONS_LISTED = 200
 
 
-class Masked(Wire):
+class Masked(JsonModel):
     masked: str
 
 
@@ -26,7 +26,7 @@ class LessonWithIdentifiers(Schema):
     identifiers: list[str]
 
 
-class LessonsWithIdentifiers(Wire):
+class LessonsWithIdentifiers(JsonModel):
     lessons: list[LessonWithIdentifiers]
     total: int
 

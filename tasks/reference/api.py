@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from foundation.api.errors import find_row
-from foundation.api.schemas import From, Wire
+from foundation.api.schemas import From, JsonModel
 from foundation.api.tools import ByClient, Toolbox
 from foundation.prompts import render_prompt
 from tasks.files.schemas import Encoding, download
@@ -31,7 +31,7 @@ class ReferenceInfo(FileInfo):
     note: str | None
 
 
-class ReferenceFiles(Wire):
+class ReferenceFiles(JsonModel):
     files: list[ReferenceInfo]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from foundation.api.schemas import From, Schema, Wire
+from foundation.api.schemas import From, JsonModel, Schema
 from foundation.api.tools import Toolbox
 from tasks.tools.catalog import CATALOG, TOOL_SUMMARIES
 from tasks.tools.services import built_in_modes, server_tools, set_tool_mode
@@ -26,7 +26,7 @@ class ServerInfo(Schema):
     state: str
 
 
-class WorkerTools(Wire):
+class WorkerTools(JsonModel):
     tools: list[WorkerTool]
     servers: list[ServerInfo]
 

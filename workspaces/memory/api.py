@@ -8,7 +8,7 @@ from pydantic import Field
 from foundation import limits
 from foundation.api.errors import field_names, find_row
 from foundation.api.paging import Limit, Offset, Paged, page_after, page_of
-from foundation.api.schemas import Schema, Wire
+from foundation.api.schemas import JsonModel, Schema
 from foundation.api.tools import Toolbox
 from foundation.text import abridged
 from workspaces.memory import models, schemas
@@ -33,7 +33,7 @@ class Export(Paged):
     text: str
 
 
-class EntryInfo(Wire):
+class EntryInfo(JsonModel):
     number: int
     text: Annotated[
         str, Field(description="A lesson's words, or an example's task. Long examples are abridged.")

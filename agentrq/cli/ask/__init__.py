@@ -1,9 +1,9 @@
-"""`agentrq ask`: submits a task or a request, and can wait for its result. Only `local` loads Django."""
+"""`agentrq ask`: submits work, and can wait for its result. It loads Django only for a local server."""
 
 import os
 from pathlib import Path
 
-from agentrq.cli.ask.client import Asking, Exit, Server, Stop, Streams, body_of, metadata_of
+from agentrq.cli.ask.client import Exit, Server, Stop, Streams, Submission, body_of, metadata_of
 from agentrq.cli.ask.remote import RemoteServer
 
 
@@ -34,12 +34,12 @@ def ask(
             raise Stop(Exit.USAGE, "--workspace is empty. Name one, or leave it out to make a request.")
         fields = {"reference": reference, "sourceUrl": source_url, "metadata": metadata_of(metadata)}
         body = body_of(text, title, files, None if no_stdin else streams) | fields | {"supersede": supersede}
-        asking = Asking(_server(url, token), streams, timeout)
-        asking.submit(body, workspace)
+        submission = Submission(_server(url, token), streams, timeout)
+        submission.submit(body, workspace)
         if wait:
-            streams.show_result(asking.wait_for(wait))
+            streams.show_result(submission.wait_for(wait))
         else:
-            streams.show_submitted(asking.work)
+            streams.show_submitted(submission.work)
     except Stop as stop:
         streams.show_stop(stop)
         return stop.exit
@@ -54,6 +54,29 @@ def _server(url: str | None, token: str) -> Server:
     configured = os.environ.get("AGENTRQ_URL", "").strip()
     if url is not None or (configured and token):
         return RemoteServer(configured if url is None else url, token)
-    from agentrq.cli.ask.local import open_local_server
+    return _local_server()
 
-    return open_local_server()
+
+def _local_server() -> Server:
+    """Open the installation on this machine, without making one where there is none."""
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+
+    from agentrq import environment
+    from foundation.errors import Refused
+
+    folder = environment.data_folder_path()
+    if not (environment.text("DATABASE_URL") or os.access(folder / environment.SQLITE_FILE, os.F_OK)):
+        raise Stop(
+            Exit.UNREACHABLE,
+            f"AgentRQ has never run with the data folder {folder}. Start `agentrq`, or set AGENTRQ_DATA_DIR "
+            "or DATABASE_URL as it has them. For a server elsewhere, set both AGENTRQ_URL and AGENTRQ_TOKEN.",
+        )
+    os.environ["DJANGO_SETTINGS_MODULE"] = "agentrq.settings"
+    try:
+        django.setup()
+        from agentrq.cli.ask.database import DatabaseServer
+
+        return DatabaseServer()
+    except (ImproperlyConfigured, Refused) as error:
+        raise Stop(Exit.UNREACHABLE, str(error)) from None

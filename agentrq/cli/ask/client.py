@@ -220,7 +220,7 @@ _ENDINGS = {
 }
 
 
-class Asking:
+class Submission:
     def __init__(self, server: Server, streams: Streams, timeout: int | None) -> None:
         self._server, self._streams, self._timeout = server, streams, timeout
         self._deadline = monotonic() + (timeout or math.inf)
@@ -233,15 +233,17 @@ class Asking:
             self._collection, body = "tasks", body | {"workspace": workspace}
         # An argument can hold bytes that are not text.
         body = json.loads(storable(json.dumps(body, ensure_ascii=False)))
-        self.work = self._patiently(lambda: self._server.submit(self._collection, body, self._seconds_left()))
+        self.work = self._with_retries(
+            lambda: self._server.submit(self._collection, body, self._seconds_left())
+        )
         self._streams.say(f"Submitted the {self._collection.removesuffix('s')}: {self.work['url']}")
-        self._patiently(self._warn_if_idle)
+        self._with_retries(self._warn_if_idle)
 
     def wait_for(self, goal: str) -> Json:
         """Poll until the work reaches `goal`, which is "output" or "approved"."""
         while not self._has_reached(goal):
             self._rest()
-            self.work = self._patiently(lambda: self._read(goal))
+            self.work = self._with_retries(lambda: self._read(goal))
         return self.work
 
     def _warn_if_idle(self) -> Json:
@@ -269,7 +271,7 @@ class Asking:
             self._streams.say(f"{_progress(work)} {work['url']}")
         return False
 
-    def _patiently(self, call: Callable[[], Json]) -> Json:
+    def _with_retries(self, call: Callable[[], Json]) -> Json:
         give_up_at = None
         while True:
             try:

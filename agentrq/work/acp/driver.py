@@ -10,13 +10,12 @@ from acp import RequestError, schema
 from agentrq.work import process
 from agentrq.work.acp.permissions import CANCELLED, Permissions, response_for
 from agentrq.work.acp.session import START_SECONDS, Session
-from agentrq.work.acp.turn import Turn, total_cost_in
+from agentrq.work.acp.turn import ActivityReporter, Turn, total_cost_in
 from agentrq.work.agents import limit_in_answer
 from agentrq.work.connection import Connection
-from agentrq.work.driver import LAST_CHARACTERS, Driver, Result
-from agentrq.work.errors import Console, Failure, Fatal, Refusal, UsageLimit
+from agentrq.work.driver import LAST_CHARACTERS, AttemptResult, Driver
+from agentrq.work.errors import Console, Fatal, Refusal, TaskFailed, UsageLimit
 from agentrq.work.process import Command
-from agentrq.work.progress import Activity
 from agentrq.work.task import Task, TaskFolder, complete, task_folder
 from foundation import limits
 from foundation.text import Tail
@@ -39,7 +38,7 @@ async def check_agent(command: Command, console: Console) -> None:
     try:
         await session.start({})
         await session.open()
-    except Failure as failure:
+    except TaskFailed as failure:
         last_line = printed.text.strip().rpartition("\n")[2]
         said = f" It printed: {last_line}" if last_line else ""
         advice = command.agent.install_advice if command.agent else "Does it speak the Agent Client Protocol?"
@@ -59,10 +58,10 @@ async def check_agent(command: Command, console: Console) -> None:
 
 
 class AgentDriver(Driver):
-    reporter: Activity
+    reporter: ActivityReporter
 
     def __init__(self, connection: Connection, command: Command, task_id: str) -> None:
-        self.reporter, self.printed = Activity(connection, task_id), Tail(LAST_CHARACTERS)
+        self.reporter, self.printed = ActivityReporter(connection, task_id), Tail(LAST_CHARACTERS)
         self._connection, self._command = connection, command
         self._session = Session(command, self, self.printed.add)
         self._permissions = Permissions(connection, task_id)
@@ -73,7 +72,7 @@ class AgentDriver(Driver):
         self._has_message = self._is_interrupted = False
         self._seconds_left = command.timeout
 
-    async def attempt(self, task: Task, history: History) -> Result | None:
+    async def attempt(self, task: Task, history: History) -> AttemptResult | None:
         self.reporter.run_id, self._seconds_left = history.run_id, self._command.timeout
         self._has_message = self._is_interrupted = False
         folder = self._folder or await self._begin(task, history)
@@ -89,9 +88,9 @@ class AgentDriver(Driver):
                 return self._result(answer, turn.answer.is_cut_off or stop_reason != "end_turn", folder)
             # Codex ends its turn when it is denied something.
             if not turn.was_denied and text == AFTER_SILENCE:
-                raise Failure(f"{self._session.title} ended its turn without a result.")
+                raise TaskFailed(f"{self._session.title} ended its turn without a result.")
             text = AFTER_DENIAL if turn.was_denied else AFTER_SILENCE
-        raise Failure(f"{self._session.title} was denied {MAX_DENIALS} times, and has given no result.")
+        raise TaskFailed(f"{self._session.title} was denied {MAX_DENIALS} times, and has given no result.")
 
     def notice(self, *, has_message: bool) -> None:
         self._has_message = self._has_message or has_message
@@ -170,10 +169,10 @@ class AgentDriver(Driver):
             if limit and not turn.is_answer_by_model(self._session.raw_answer):
                 raise limit
             if stop_reason == "refusal":
-                raise Failure(f"{self._session.title} refused to go on.")
+                raise TaskFailed(f"{self._session.title} refused to go on.")
             self._bookmark.heard, is_result = last_seq, stop_reason != "cancelled"
             return turn, stop_reason
-        except Failure:
+        except TaskFailed:
             # The fault may lie in the conversation, so a retry begins another.
             self._bookmark.conversation_id = ""
             raise
@@ -193,7 +192,7 @@ class AgentDriver(Driver):
                 continue
             self._seconds_left -= time.monotonic() - began_at
             if self._seconds_left <= 0:
-                raise Failure(f"{self._session.title} timed out after {self._command.timeout:,.0f} s.")
+                raise TaskFailed(f"{self._session.title} timed out after {self._command.timeout:,.0f} s.")
             if self._has_message and turn.is_between_tools:
                 await self._interrupt()
 

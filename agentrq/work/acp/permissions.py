@@ -60,7 +60,7 @@ class ToolCall:
 
     @property
     def exact_input(self) -> str:
-        """All that the agent has told of what the call would do."""
+        """Return all that the agent has told of what the call would do."""
         if self.raw_input:
             return _as_text(self.raw_input)
         if diff := self._diff():

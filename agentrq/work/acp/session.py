@@ -13,7 +13,7 @@ from acp.connection import StreamDirection, StreamEvent
 
 from agentrq.work import process
 from agentrq.work.agents import agent_called, limit_in_error, usage_limit
-from agentrq.work.errors import Failure, Fatal
+from agentrq.work.errors import Fatal, TaskFailed
 from agentrq.work.process import Command
 from agentrq.work.screen import Screen
 from foundation.text import one_line
@@ -61,10 +61,10 @@ class Session:
         ours = schema.Implementation(name="agentrq", title="AgentRQ", version=version("agentrq"))
         hello = await self._ask(self._agent.initialize(acp.PROTOCOL_VERSION, _CAPABILITIES, ours))
         if hello.protocol_version != acp.PROTOCOL_VERSION:
-            raise Failure(f"{self.title} speaks version {hello.protocol_version} of the protocol, not 1.")
+            raise TaskFailed(f"{self.title} speaks version {hello.protocol_version} of the protocol, not 1.")
         self._learn_from(hello)
         if self._capabilities.auth and self._capabilities.auth.status:
-            with suppress(Failure):
+            with suppress(TaskFailed):
                 if (await self._ask(self._agent.auth_status())).state == "unauthenticated":
                     raise self._logged_out()
 
@@ -119,7 +119,7 @@ class Session:
     async def _reopen(self, session_id: str) -> Opened | None:
         can, folder = self._capabilities, str(self._command.folder)
         # It may have been held on another computer, or been cleared away since.
-        with suppress(Failure):
+        with suppress(TaskFailed):
             if can.session_capabilities and can.session_capabilities.resume:
                 return await self._ask(self._agent.resume_session(session_id, folder, mcp_servers=[]))
             if can.load_session:
@@ -127,8 +127,7 @@ class Session:
         return None
 
     async def _choose_mode(self, opened: Opened) -> None:
-        """Set the mode each time, since a conversation may begin, or have been left, in one that asks
-        nobody."""
+        """Set the mode. A conversation may begin, or have been left, in one that asks nobody."""
         option = next((each for each in opened.config_options or () if each.category == "mode"), None)
         offered = [mode.id for mode in opened.modes.available_modes] if opened.modes else _values_of(option)
         usual = next((mode for mode in ASKING_MODES if mode in offered), "")
@@ -151,17 +150,17 @@ class Session:
         except RequestError as error:
             raise self._meaning_of(error) from None
         except TimeoutError:
-            raise Failure(f"{self.title} did not answer within {START_SECONDS} s.") from None
+            raise TaskFailed(f"{self.title} did not answer within {START_SECONDS} s.") from None
         except ValueError:
-            raise Failure(f"{self.title} gave an answer that is not the Agent Client Protocol.") from None
+            raise TaskFailed(f"{self.title} gave an answer that is not the Agent Client Protocol.") from None
         except ConnectionError:
             if self._pipes.is_flooded:
-                raise Failure(f"{self.title} sent a message of over {MESSAGE_MEGABYTES} MB.") from None
+                raise TaskFailed(f"{self.title} sent a message of over {MESSAGE_MEGABYTES} MB.") from None
             await process.is_set_within(self._pipes.exited, process.DRAIN_SECONDS)
             await process.is_set_within(self._pipes.logged, process.DRAIN_SECONDS)
             status = self._transport.get_returncode() if self._transport else None
             ending = "closed its output" if status is None else process.ending_of(status)
-            raise Failure(f"{self.title} {ending} before it had answered.") from None
+            raise TaskFailed(f"{self.title} {ending} before it had answered.") from None
 
     def _meaning_of(self, error: RequestError) -> Exception:
         data = error.data if isinstance(error.data, dict) else {}
@@ -170,7 +169,7 @@ class Session:
             return self._logged_out()
         if error.code in LIMIT_REACHED:
             return usage_limit(message, data.get("resetsAt"))
-        return limit_in_error(message) or Failure(f"{self.title} reported an error: {message}")
+        return limit_in_error(message) or TaskFailed(f"{self.title} reported an error: {message}")
 
     def _logged_out(self) -> Fatal:
         return Fatal(f"{self.title} is not logged in. {self._login}, then start `agentrq work` again.")

@@ -1,5 +1,6 @@
 """Sorts the updates of one turn into steps for the transcript, the answer, and what the turn took."""
 
+import asyncio
 import time
 from collections import defaultdict
 from decimal import Decimal
@@ -8,18 +9,51 @@ from typing import Any
 from acp import schema
 
 from agentrq.work.acp.permissions import ToolCall, Update
-from agentrq.work.progress import Activity
+from agentrq.work.connection import Connection
+from agentrq.work.driver import BATCH_CHARACTERS, Reporter
 from foundation import limits
 from foundation.text import Head, Tail, abridged, one_line
-from tasks.external.protocol import MAX_COST, Bookmark, Step, TurnEnd
+from tasks.external.protocol import MAX_COST, STEPS_A_REPORT, Bookmark, Done, ReportActivity, Step, TurnEnd
 
 TEXT_TOKENS = 4500
 DRAFT_CHARACTERS = 300
+# More than the server would keep.
+UNSENT_STEPS = 2500
 _PLAN_MARKS = {"completed": "✓", "in_progress": "▸", "pending": "○"}
 
 
+class ActivityReporter(Reporter):
+    """Reports an agent's steps, and a line about what it is doing now."""
+
+    def __init__(self, connection: Connection, task_id: str) -> None:
+        super().__init__(connection, task_id)
+        self.run_id = self.draft = self._sent_draft = ""
+        self._unsent: list[Step | TurnEnd] = []
+        self._offset, self._sending = 0, asyncio.Lock()
+
+    def add(self, step: Step | TurnEnd) -> None:
+        if len(self._unsent) < UNSENT_STEPS or isinstance(step, TurnEnd):
+            self._unsent.append(step)
+
+    def note(self, line: str) -> None:
+        self.add(Step(kind="note", text=line[:BATCH_CHARACTERS]))
+
+    async def flush(self) -> None:
+        async with self._sending:
+            while self._unsent or self.draft != self._sent_draft:
+                steps, draft = self._unsent[:STEPS_A_REPORT], self.draft
+                report = ReportActivity(
+                    task_id=self._task_id, run_id=self.run_id, offset=self._offset, steps=steps, draft=draft
+                )
+                await self._connection.request(report, Done)
+                del self._unsent[: len(steps)]
+                self._offset, self._sent_draft = self._offset + len(steps), draft
+                if not self._unsent:
+                    return
+
+
 class Turn:
-    def __init__(self, activity: Activity, total_cost: Decimal) -> None:
+    def __init__(self, activity: ActivityReporter, total_cost: Decimal) -> None:
         # What the agent has written since its last tool call. What came before that was only commentary.
         self.answer = Head(limits.OUTPUT)
         self.has_begun = self.was_denied = False
@@ -140,7 +174,7 @@ class Turn:
 
 
 def total_cost_in(update: object) -> Decimal | None:
-    """The conversation's cost so far. Books are kept in US dollars, so any other currency is unknown."""
+    """Return the conversation's cost so far, if it is in US dollars as our books are."""
     cost = update.cost if isinstance(update, schema.UsageUpdate) else None
     if cost is None or cost.currency.upper() != "USD" or not 0 <= cost.amount <= MAX_COST:
         return None
@@ -148,7 +182,7 @@ def total_cost_in(update: object) -> Decimal | None:
 
 
 def _tokens_in(answer: dict[str, Any]) -> list[int]:
-    """A turn's input, output and cached tokens. Only the total always includes the cached ones."""
+    """Count a turn's input, output and cached tokens. Only the total always includes the cached ones."""
     match answer:
         case {"usage": {"totalTokens": int(total), "outputTokens": int(output)} as usage}:
             counts = [total - output, output, usage.get("cachedReadTokens")]

@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from agentrq import jobs
 from agentrq.api.gateway import api
-from agentrq.cli import collect_seldom, keep_what_is_loaded
+from agentrq.cli import collect_garbage_seldom, freeze_loaded_objects
 from agentrq.mcp.toolboxes import supervisor_tools
 from benchmarks.speed.scaling import cases, furniture
 from benchmarks.speed.scaling.timing import Stopwatch
@@ -48,8 +48,8 @@ _CURSOR = re.compile(r'data-cursor="([^"]*)"\s+data-place="([^"]*)"')
 def run(only: str, mode: str = "") -> None:
     """No worker runs, so that each run finds the history as the last one left it."""
     settings.ALLOWED_HOSTS.append("testserver")
-    collect_seldom()
-    keep_what_is_loaded()
+    collect_garbage_seldom()
+    freeze_loaded_objects()
     with patch.object(Celery, "send_task"):
         visit, timings, faults = Visit(), {}, []
         watch = Stopwatch(explains=mode == "explain")

@@ -14,8 +14,8 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.test.utils import CaptureQueriesContext
 
-from agentrq.ops.backup import _one_moment, back_up_automatically
-from agentrq.ops.schema import Schema
+from agentrq.ops.backup import _snapshot, back_up_automatically
+from agentrq.ops.schema import DatabaseSchema
 from foundation.database import search
 from foundation.database.search import TASK_WORDS
 from foundation.errors import Refused
@@ -66,7 +66,7 @@ def backups(transactional_db, settings):
     """Lets backups be made of a database whose tables came straight from the models."""
     settings.MIGRATION_MODULES = {}
     recorder = MigrationRecorder(connection)
-    for app, name in Schema().executor.loader.graph.nodes:
+    for app, name in DatabaseSchema().executor.loader.graph.nodes:
         recorder.record_applied(app, name)
     yield
     recorder.flush()
@@ -445,7 +445,7 @@ def test_a_large_files_index_is_cleared_at_once_and_the_file_at_a_quiet_moment(
 @pytest.mark.postgres
 def test_an_erasure_does_not_wait_for_a_long_reader_and_is_finished_afterwards(admin, workspace):
     task = admin.finished_task(workspace, f"{NAME} {mark('brief')}")
-    with _one_moment():
+    with _snapshot():
         assert Task.objects.get().brief == task.brief
 
         caveat = in_background(lambda: call("eraseTask", taskId=task.id)["caveat"]).result(15)

@@ -19,6 +19,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Sql = tuple[str, tuple[object, ...]]
 STATEMENTS_KEPT = 1000
+ROWS_A_BATCH = 500
 
 
 def prepared(build: Callable[P, QuerySet[Any, T]]) -> Callable[P, "PreparedQuery[T]"]:
@@ -44,6 +45,14 @@ class PreparedQuery(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         return iter(self._read(_whole))
+
+    def batches(self) -> Iterator[list[T]]:
+        """Make the rows into objects some at a time, where there may be too many to hold at once."""
+        if compiled := _select(self._shape, _whole):
+            with connections[DEFAULT_DB_ALIAS].chunked_cursor() as cursor:
+                cursor.execute(*_filled(compiled.sql, self._arguments))
+                while found := cursor.fetchmany(ROWS_A_BATCH):
+                    yield self._converted(compiled, found)
 
     def first(self) -> T | None:
         """Return the first row, in the query's own order if it has one."""
@@ -73,10 +82,14 @@ class PreparedQuery(Generic[T]):
         compiled = _select(self._shape, narrow)
         if compiled is None or not (found := self._fetch(compiled)):
             return []
+        return self._converted(compiled, found)
+
+    def _converted(self, compiled: "_Select", found: list[tuple[object, ...]]) -> list[T]:
         # Django turns them into objects as ever. It is given copies, since threads share the originals.
         queryset, compiler = _shallow(compiled.queryset), _shallow(compiled.compiler)
         compiler.connection = connections[DEFAULT_DB_ALIAS]
-        compiler.execute_sql = lambda *arguments, **options: [found]
+        rows = [row[: compiler.col_count] for row in found]
+        compiler.execute_sql = lambda *arguments, **options: [rows]
         queryset._query = _shallow(queryset.query)
         queryset._query.get_compiler = lambda *arguments, **options: compiler
         return list(queryset._iterable_class(queryset))
@@ -84,7 +97,7 @@ class PreparedQuery(Generic[T]):
     def _fetch(self, compiled: "_Select") -> list[tuple[object, ...]]:
         with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
             cursor.execute(*_filled(compiled.sql, self._arguments))
-            return [row[: compiled.compiler.col_count] for row in cursor.fetchall()]
+            return list(cursor.fetchall())
 
 
 def totals(rows: QuerySet[Any], *aggregates: Expression) -> QuerySet[Any, tuple[Any, ...]]:

@@ -213,14 +213,19 @@ def _count(start: datetime, end: datetime, keys: Keys) -> Figures:
             for name in _REPEATABLE:
                 if moments.get(f"{name}_now") and (last_seen := moments[f"{name}_before"]):
                     sums[moments["worker"]][f"{name}@{last_seen.isoformat()}"] += 1
+    for batch in _finished_rows(start, end, ids=ids).batches():
+        _add_finished(sums, batch)
+    return sums
+
+
+def _add_finished(sums: Figures, batch: list[tuple[Any, ...]]) -> None:
     finished = defaultdict(list)
-    for workspace_id, *row, life, running, in_review in _finished_rows(start, end, ids=ids):
+    for workspace_id, *row, life, running, in_review in batch:
         finished[workspace_id].append((*row, max(life - running - in_review, 0), running, in_review))
     for workspace_id, rows in finished.items():
         columns = dict(zip((*_OF_FINISHED, *PARTS), zip(*rows, strict=True), strict=True))
         sums[workspace_id].update({name: sum(each) for name, each in columns.items()}, finished=len(rows))
         sums[workspace_id].update({f"{part}_squares": sum(x * x for x in columns[part]) for part in PARTS})
-    return sums
 
 
 WORK = Ledger("tasks", Recount.Subject.TASKS, _count)

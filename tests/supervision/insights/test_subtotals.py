@@ -1,6 +1,7 @@
 """Stored subtotals must never change a figure."""
 
 import re
+import tracemalloc
 
 import pytest
 from django.db.models import F
@@ -12,7 +13,7 @@ from reviews.models import Verdict
 from supervision.reports import read_reports
 from supervision.requests.models import Request
 from tasks.models import Task
-from tests.supervision.insights.figures import DAY, backdate, exported
+from tests.supervision.insights.figures import DAY, backdate, exported, seed
 from tests.supervision.routing.requester import MISSIONS, ask, done, move
 from tests.team import work
 from tests.workspaces.supervisor import call
@@ -89,3 +90,21 @@ def test_moving_the_work_of_an_old_request_reaches_its_day(admin, model, store):
     assert outcomes() == (1, [0])
     store()
     assert outcomes() == (1, [0])
+
+
+def test_a_period_without_subtotals_takes_no_more_memory_for_more_tasks(admin, workspace):
+    def timed_and_peak():
+        tracemalloc.start()
+        try:
+            return exported(admin)["Docs"]["waiting_tasks"], tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    seed(workspace, "approve", 1100)
+    exported(admin)  # The first call also builds the queries.
+    few, usual_peak = timed_and_peak()
+    seed(workspace, "approve", 2200)
+    many, peak = timed_and_peak()
+
+    assert (few, many) == ("1100", "3300")
+    assert peak < 1.5 * usual_peak

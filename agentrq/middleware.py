@@ -9,6 +9,7 @@ from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
+from django_htmx.http import HttpResponseClientRedirect
 
 from agentrq.models import Heartbeat
 from foundation.accounts.models import User
@@ -54,8 +55,8 @@ class DashboardMiddleware(LoginRequiredMiddleware):
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         if keeps_page(request) and response.status_code == 302:
-            # A script that followed it would use up the next page's messages.
-            response.status_code, response["X-Location"] = 204, response["Location"]
+            # If HTMX followed it, that would use up the next page's messages.
+            response = HttpResponseClientRedirect(response["Location"])
         add_never_cache_headers(response)
         return response
 

@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.utils.text import slugify
+from django_htmx.http import trigger_client_event
 from django_htmx.middleware import HtmxDetails
 
 from foundation.accounts.actors import Actor
@@ -59,12 +60,12 @@ def is_poll(request: HttpRequest) -> bool:
 
 
 def keeps_page(request: HttpRequest) -> bool:
-    """Whether a script sent the form, so that the page still has its files."""
-    return "X-Keeps-Page" in request.headers
+    """Whether HTMX will swap in the whole answer, so that the page still has its files."""
+    return request.headers.get("HX-Target") == "main"
 
 
 def is_in_place(request: HttpRequest) -> bool:
-    return "HX-Request" in request.headers or keeps_page(request)
+    return "HX-Request" in request.headers
 
 
 def is_unchanged(request: Request, cursor: str) -> bool:
@@ -84,8 +85,8 @@ def no_news() -> HttpResponse:
 
 def refusal_in_place(reason: str, status: int, version: str = "") -> HttpResponse:
     """Refuse a form that a script sent. The script shows the reason, and gives the form any newer version."""
-    headers = {"X-Version": version} if version else {}
-    return HttpResponse(reason, status=status, content_type="text/plain; charset=utf-8", headers=headers)
+    response = HttpResponse(reason, status=status, content_type="text/plain; charset=utf-8")
+    return trigger_client_event(response, "newer-version", {"version": version}) if version else response
 
 
 def show(
@@ -95,7 +96,7 @@ def show(
     form = context.get("form")
     if form is not None and form.errors:
         refusal = " ".join(error for errors in form.errors.values() for error in errors)
-    if refusal and request.htmx:
+    if refusal and request.htmx and not keeps_page(request):
         return refusal_in_place(refusal, status, getattr(form, "newer_version", ""))
     is_unsaved = refusal or "preview" in request.POST
     if is_unsaved and not keeps_page(request) and (lost := _not_sent_back(request)):

@@ -120,5 +120,10 @@ export function startDrafts() {
   tryStorage(forgetAcceptedAndOld);
   document.addEventListener("input", ({ target }) => target.form && saveDraft(target.form));
   document.addEventListener("reset", ({ target }) => forgetDraft(target));
+  // The server has said what somebody else changed, so sending the form again is meant to overwrite it.
+  document.addEventListener("newer-version", ({ target, detail }) => {
+    for (const field of versionsOf(target)) field.value = detail.version;
+    saveDraft(target);
+  });
   addEventListener("submit", (event) => event.defaultPrevented || noteSent(event.target));
 }

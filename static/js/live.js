@@ -1,10 +1,10 @@
 // A live page polls its own address with a cursor, and forms with hx-post act without leaving it.
 // Either way the answer is a whole page, of which only the live regions are used.
 
-import { saveDraft } from "./drafts.js";
 import { holdBack, changeAndHoldBackMoved } from "./guards.js";
 import { isTyping, morph, remember } from "./morph.js";
 import { showStatusOf } from "./tab.js";
+import { keepsPage } from "./uploads.js";
 import { toast } from "./widgets.js";
 
 const poller = document.getElementById("poller");
@@ -66,17 +66,15 @@ function receive({ detail }, prepare) {
   showConnectionNotice(xhr.status === 401 ? "logged-out" : xhr.status >= 500 && source === poller ? "offline" : null);
   // Anything else asks for a partial, which HTMX swaps in by itself.
   if (source !== poller && !source.matches("form")) return;
-  detail.shouldSwap = detail.isError = false;
+  detail.isError = false;
+  // A form that holds a file or a key is answered with the page to show, even if it is refused.
+  detail.shouldSwap = keepsPage(detail) && [200, 422].includes(xhr.status);
+  if (detail.shouldSwap) return;
   if (xhr.status === 200) {
     changeAndHoldBackMoved(() => accept(source, xhr.responseText, prepare));
   } else if (source === poller) {
     if (xhr.status === 403 || xhr.status === 404) location.reload();
   } else if (xhr.status !== 401) {
-    const version = source.querySelector("[data-version]");
-    if (version && xhr.getResponseHeader("X-Version")) {
-      version.value = xhr.getResponseHeader("X-Version");
-      saveDraft(source);
-    }
     const isPlain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
     toast(isPlain ? xhr.responseText : "That did not work. What you typed is kept; try again.", true);
   }
@@ -96,5 +94,7 @@ export function startLive(prepare) {
   document.addEventListener("htmx:beforeSend", ({ detail }) => poller && detail.elt !== poller && htmx.trigger(poller, "htmx:abort"));
   document.addEventListener("htmx:beforeSwap", (event) => receive(event, prepare));
   document.addEventListener("htmx:afterSwap", ({ target }) => prepare(target));
-  for (const name of ["htmx:sendError", "htmx:timeout"]) document.addEventListener(name, () => showConnectionNotice("offline"));
+  for (const name of ["htmx:sendError", "htmx:timeout"]) {
+    document.addEventListener(name, ({ detail }) => !keepsPage(detail) && showConnectionNotice("offline"));
+  }
 }

@@ -17,7 +17,7 @@ function prepare(root) {
 
 startLive(prepare);
 startGuards();
-startUploads(prepare);
+startUploads();
 startDrafts();
 startKeys();
 startWidgets();

@@ -178,6 +178,29 @@ def test_a_refused_request_keeps_its_files_and_a_refused_model_its_key(admin, pa
     expect(page.get_by_label("API key")).to_have_value("sk-typed")
 
 
+def test_an_upload_outlives_a_lost_connection_and_is_sent_once(admin, page):
+    admin.create_workspace()
+    page.goto("/")
+    page.get_by_label("What do you need?").fill("Read it.")
+    page.get_by_label("Who gets it").select_option("Docs")
+    page.locator("[type=file]").set_input_files(NOTES)
+    page.context.set_offline(True)
+    page.get_by_label("What do you need?").press("Control+Enter")
+    expect(page.get_by_text("What you typed and chose is kept")).to_be_visible()
+    page.context.set_offline(False)
+
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    page.locator("form:has([type=file])").evaluate("""(form) => {
+        form.requestSubmit();
+        delete form.dataset.sentAt; // As if the second press came seconds later.
+        form.requestSubmit();
+    }""")
+
+    expect(page.get_by_role("link", name="notes.txt").first).to_be_visible()
+    assert len(sent) == 1
+
+
 def test_a_refused_threshold_and_a_servers_secrets_stay_in_their_fields_only(admin, page):
     docs = admin.create_workspace()
     admin.judge(admin.add_task(docs, "One."), "approve")

@@ -1,5 +1,6 @@
 """Two people edit one thing, and neither undoes the other unseen."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -177,7 +178,8 @@ def test_a_form_sent_in_place_is_given_the_version_that_it_was_told_of(
     refusal = send(**{field: 80})
 
     assert "is now “70”" in refusal.text
-    assert send(**{field: 80}, shown=refusal["X-Version"]).status_code == 302
+    newer = json.loads(refusal["HX-Trigger"])["newer-version"]
+    assert send(**{field: 80}, shown=newer["version"]).status_code == 302
 
 
 @pytest.mark.parametrize("thing", [settings, server_model, duties, webhook, person, budget, specialists])

@@ -3,7 +3,7 @@
 
 import { noteSent } from "./drafts.js";
 import { remember } from "./morph.js";
-import { toast } from "./widgets.js";
+import { showRefusal, toast } from "./widgets.js";
 
 const KEPT = "[type=file], [data-kept]";
 const SWAP_MAIN = { target: "#main", select: "#main", swap: "outerHTML settle:0ms" };
@@ -30,7 +30,7 @@ function carryOver({ elt: main, xhr }) {
     if (old) Object.assign(field, old.files ? { files: old.files } : { value: old.value });
   }
   remember(main);
-  main.querySelector("[role=alert]:not([hidden])")?.scrollIntoView({ block: "center" });
+  showRefusal();
 }
 
 export function startUploads() {

@@ -122,6 +122,11 @@ function scrollToTab(tab) {
   if (own.right > row.right) tab.parentElement.scrollLeft += own.left - row.left - (row.width - own.width) / 2;
 }
 
+// A refused form comes back scrolled to its top, which may be far from what is wrong.
+export function showRefusal() {
+  document.querySelector("main :is(.error, .bad)[role=alert]:not([hidden], #no-worker)")?.scrollIntoView({ block: "center" });
+}
+
 export function decorate(root) {
   root.querySelectorAll("time").forEach(showTime);
   root.querySelectorAll("select[name=preset]").forEach(showPreset);
@@ -140,4 +145,5 @@ export function startWidgets() {
   document.querySelector("[data-panel]:not([hidden]) :is(textarea, select)")?.focus();
   for (const tab of document.querySelectorAll(":is(.top nav, .tabs) > [aria-current]")) scrollToTab(tab);
   showTheme();
+  showRefusal();
 }

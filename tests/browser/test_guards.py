@@ -156,6 +156,23 @@ def test_a_schedule_keeps_its_text_and_files_through_changes_of_kind_and_a_refus
     expect(page.get_by_label("What do you need?")).to_have_value("")
 
 
+def test_a_refused_form_shows_its_error_in_sight_and_in_one_colour(admin, open_page):
+    page = open_page(viewport={"width": 375, "height": 600})
+    error = page.locator("main .error")
+    page.goto(f"/workspaces/{admin.create_workspace()}/settings/")
+    page.get_by_label("Memory budget").fill("5")
+    page.keyboard.press("Enter")
+    expect(error).to_be_in_viewport()
+    red = error.evaluate("error => getComputedStyle(error).color")
+
+    page.goto("/schedules/new/")
+    page.get_by_label("What do you need?").fill("Write the report.")
+    page.get_by_label("Cron expression").fill("61 9 * * *")
+    page.get_by_role("button", name="Save the schedule").click()
+    expect(error).to_be_in_viewport()
+    expect(error).to_have_css("color", red)
+
+
 def test_a_refused_request_keeps_its_files_and_a_refused_model_its_key(admin, page, model_server):
     admin.create_workspace()
     page.goto("/")

@@ -99,7 +99,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         "moments": display.with_outputs(list(page)),
         "decision": asked.decisions.last() if plan.is_single_task else None,
         "offered": display.offered_workers([asked], request.actor).get(asked.id),
-        "workspaces": Workspace.objects.visible_to(request.actor).lasting(),
+        "workspaces": Workspace.objects.visible_to(request.actor).lasting().values_list("id", "name"),
         "specialists": asked.involved.filter(is_temporary=True),
         "similar": similar_on_offer(asked, request.actor),
         "replaced": replaced_work(asked),

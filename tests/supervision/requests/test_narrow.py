@@ -1,6 +1,7 @@
 """A request for one worker."""
 
 import json
+import re
 import threading
 from datetime import timedelta
 
@@ -167,3 +168,13 @@ def test_the_home_page_notices_a_request_that_needs_a_person(team, reviewer):
     ask(reviewer, VAGUE)
 
     assert reviewer.get("/").context["cursor"] != before
+
+
+def test_needs_you_and_the_requests_page_offer_every_worker_by_name(team, admin):
+    workers = [*team.values(), *(admin.create_workspace(name) for name in ("Ants", "Bees", "Cats"))]
+    request = ask(admin, "Hmm.", planning="never")
+
+    for path in ("/", f"/requests/{request.id}/"):
+        select = admin.get(path).text.partition(" worker…</option>")[2].partition("</select>")[0]
+        offered = re.findall(r'<option value="(\w+)">(.*?)</option>', select)
+        assert sorted(offered) == sorted((each.id, each.name) for each in workers)

@@ -71,6 +71,8 @@ def prepare_database() -> None:
         if connection.vendor == "sqlite" and schema.applied:
             say(f"Backed up to {back_up_before_upgrade()} before upgrading.", logging.WARNING)
         with schema_transaction():
+            if schema.follows_from_models:
+                schema.create()
             migrate()
 
 

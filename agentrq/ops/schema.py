@@ -4,13 +4,17 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.apps import apps
 from django.core.management import call_command
 from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.operations import RunPython, RunSQL, SeparateDatabaseAndState
 
 from foundation.errors import Refused
 
 Migration = tuple[str, str]
+# Their data migrations only mend old rows, though they do not say so.
+_LIBRARIES = ("auth", "axes", "contenttypes")
 
 
 @contextmanager
@@ -59,6 +63,26 @@ class DatabaseSchema:
     @property
     def is_behind(self) -> bool:
         return bool(self.executor.migration_plan(self.executor.loader.graph.leaf_nodes()))
+
+    @property
+    def follows_from_models(self) -> bool:
+        """Whether it is empty, and no migration would leave more in it than the models describe."""
+        ours = [each for (app, _), each in self.executor.loader.graph.nodes.items() if app not in _LIBRARIES]
+        return not self.applied and all(
+            step.elidable or not isinstance(step, RunPython | RunSQL | SeparateDatabaseAndState)
+            for migration in ours
+            for step in migration.operations
+        )
+
+    def create(self) -> None:
+        """Make the tables from the models, and record every migration. Running them takes far longer."""
+        record: type[Any] = self.executor.recorder.Migration
+        with connection.schema_editor() as editor:
+            for model in [*apps.get_models(), record]:
+                if model._meta.can_migrate(connection):
+                    editor.create_model(model)
+        every = self.executor.loader.graph.nodes
+        record.objects.bulk_create(record(app=app, name=name) for app, name in every)
 
     def refuse_newer(self, migrations: Collection[Migration], what: str) -> None:
         loader = self.executor.loader

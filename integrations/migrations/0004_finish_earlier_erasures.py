@@ -18,4 +18,4 @@ def finish(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 class Migration(migrations.Migration):
     dependencies = [("integrations", "0003_erasure")]
 
-    operations = [migrations.RunPython(finish, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(finish, migrations.RunPython.noop, elidable=True)]

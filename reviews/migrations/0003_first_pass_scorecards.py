@@ -16,4 +16,4 @@ def count_again(apps: StateApps, schema_editor: object) -> None:
 class Migration(migrations.Migration):
     dependencies = [("reviews", "0002_earlier_records"), ("workspaces", "0001_initial")]
 
-    operations = [migrations.RunPython(count_again, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(count_again, migrations.RunPython.noop, elidable=True)]

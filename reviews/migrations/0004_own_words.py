@@ -18,5 +18,5 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField("verdict", "own_words", models.TextField(blank=True, default="")),
-        migrations.RunPython(fill, migrations.RunPython.noop),
+        migrations.RunPython(fill, migrations.RunPython.noop, elidable=True),
     ]

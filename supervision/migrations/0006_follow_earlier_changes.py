@@ -16,4 +16,4 @@ def report_again(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("supervision", "0005_ages_of_steps")]
 
-    operations = [migrations.RunPython(report_again, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(report_again, migrations.RunPython.noop, elidable=True)]

@@ -28,5 +28,5 @@ class Migration(migrations.Migration):
             name='former_starts',
             field=models.JSONField(default=list),
         ),
-        migrations.RunPython(index_again, migrations.RunPython.noop),
+        migrations.RunPython(index_again, migrations.RunPython.noop, elidable=True),
     ]

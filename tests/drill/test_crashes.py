@@ -1,9 +1,8 @@
 """The real command is killed at a chosen statement, and what it was doing is then whole or not done."""
 
 import signal
-import sqlite3
 import sys
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 from zipfile import ZipFile
 
@@ -98,7 +97,6 @@ def test_a_killed_restore_leaves_the_data_that_it_was_to_replace(installation):
     assert "ravi" in succeeds(installation, "user", "list")
 
 
-@pytest.mark.slow
 def test_a_first_start_that_is_killed_between_a_migration_and_its_record_starts_again(empty):
     kill(empty, "user", "list", after='CREATE TABLE "tasks_task"', before=RECORDING)
     succeeds(empty, "user", "invite", "ada")
@@ -125,13 +123,6 @@ def test_the_next_backup_removes_what_a_killed_one_left_but_not_a_running_ones(i
     succeeds(installation, "backup", folder / "b.zip")
 
     assert sorted(each.name for each in folder.iterdir()) == ["a.zip", "b.zip"]
-
-
-def test_a_new_installation_runs_every_migration(tmp_path):
-    """The one that clears marks from models reads their table, which making it would not."""
-    kill(Installation(tmp_path), "user", "list", before='SELECT .* FROM "llm_chatmodel"')
-    with closing(sqlite3.connect(tmp_path / "data/agentrq.sqlite3")) as database:
-        assert database.execute("SELECT name FROM sqlite_master").fetchall() == []
 
 
 @pytest.mark.parametrize("kind", ["tasks", pytest.param("requests", marks=pytest.mark.slow)])

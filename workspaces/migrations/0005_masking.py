@@ -20,5 +20,5 @@ class Migration(migrations.Migration):
             name='masks_examples',
             field=models.BooleanField(default=True),
         ),
-        migrations.RunPython(mask_everywhere, migrations.RunPython.noop),
+        migrations.RunPython(mask_everywhere, migrations.RunPython.noop, elidable=True),
     ]

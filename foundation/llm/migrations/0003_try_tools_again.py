@@ -16,4 +16,4 @@ def forget_no_tools(apps: StateApps, schema_editor: object) -> None:
 class Migration(migrations.Migration):
     dependencies = [("llm", "0002_outages_and_cache")]
 
-    operations = [migrations.RunPython(forget_no_tools, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(forget_no_tools, migrations.RunPython.noop, elidable=True)]

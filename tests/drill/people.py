@@ -13,7 +13,7 @@ import httpx2
 
 from tests.drill.stand_ins import INPUT_PRICE, OUTPUT_PRICE, TOOL
 from tests.drill.workload import WORKSPACES, Plan
-from tests.product import PASSWORD, Visitor
+from tests.product import PASSWORD, Visitor, unwrapped
 from tests.services import eventually
 
 PAUSE = 0.2
@@ -176,7 +176,7 @@ class People:
             with suppress(httpx2.TransportError):
                 response = send(url + path, **fields)
                 if response.is_success:
-                    return response.text
+                    return unwrapped(response.text)
                 assert response.status_code == 503, f"{path}: {response.text}"
         return ""
 

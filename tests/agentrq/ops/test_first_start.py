@@ -35,6 +35,8 @@ for table in look.table_names():
     rules = [[rule.get(kind) for kind in kinds] for rule in look.get_constraints(cursor, table).values()]
     rows = cursor.execute(f'SELECT COUNT(*) FROM "{table}"').fetchone()[0]
     tables[table] = [sorted(map(str, columns)), sorted(map(str, rules)), rows]
+# Nothing uses it, and Django's migration gives it a wider id than Django's model does.
+del tables["auth_group_permissions"]
 print(json.dumps(tables))
 """
 SEEDING = """

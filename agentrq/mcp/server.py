@@ -159,9 +159,7 @@ async def _call_for_model(tool: Tool, arguments: Json, context: Context) -> type
         if isinstance(answer, Wait):
             answer = await _waited_for(answer, context, min(answer.seconds, MODEL_WAIT_SECONDS))
         return types.CallToolResult(content=[await in_thread(partial(paged.content, answer))])
-    advice = (
-        "CallContext again in a minute." if tool.has_pages else "Look at what it did before you call again."
-    )
+    advice = "Call again in a minute." if tool.has_pages else "Look at what it did before you call again."
     return _failure(f"{tool.name} is taking longer than your client waits, and goes on. {advice}")
 
 

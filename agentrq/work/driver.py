@@ -130,10 +130,10 @@ class PlainDriver(Driver):
             return self._result(text, stdout.is_cut_off, folder)
 
     def notice(self, *, has_message: bool) -> None:
-        """A command cannot take a message while it runs."""
+        """Do nothing, since a command cannot take a message while it runs."""
 
     async def aclose(self) -> None:
-        """Each attempt ends its own command."""
+        """Do nothing, since each attempt ends its own command."""
 
     async def _run(self, text: str, folder: TaskFolder) -> Head:
         stdout, self.printed = Head(limits.OUTPUT), Tail(LAST_CHARACTERS)

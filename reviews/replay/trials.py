@@ -101,14 +101,14 @@ class TrialJournal:
         return []
 
     def record_reasoning(self, reasoning: str) -> None:
-        """A trial keeps only its output."""
+        """Drop the reasoning, since a trial keeps only its output."""
 
     def record_calls(self, reply: Message) -> None:
         self.turns += 1
         self._messages.append(reply)
 
     def seek_permission(self, uses: Sequence[ToolUse]) -> None:
-        """A tool that would need it has been disarmed."""
+        """Ask nobody, since a tool that would need permission has been disarmed."""
 
     def begin(self, use: ToolUse) -> calls.ToolResult | None:
         return None

@@ -142,7 +142,7 @@ class Header:
 
     @property
     def rank(self) -> tuple[int, int]:
-        """A title or a cell can be the word “Text” too. The header names most, and then comes first."""
+        """Rank a row as the header: by how many columns it names, then by place. Any cell can say “Text”."""
         return len(self.positions), -self.line
 
     @cached_property

@@ -67,7 +67,7 @@ def test_every_line_that_people_are_given_is_one_that_these_tests_run(product):
     workspace = product.create_workspace("Lines")
     pages = [
         product.admin.read(f"/workspaces/{workspace.id}/connect/"),
-        (ROOT / "templates/welcome.html").read_text(),
+        (ROOT / "templates/agentrq/dashboard/welcome.html").read_text(),
     ]
     texts = [*map(html.unescape, pages), *(path.read_text() for path in (ROOT / "docs").rglob("*.md"))]
 

@@ -30,9 +30,11 @@ time.sleep(600)
 
 @pytest.fixture(scope="module")
 def worker(product, tmp_path_factory):
-    workspace = product.create_workspace("Shared")
+    # A process that is given this file's tests in two lots sets this up twice.
+    folder = tmp_path_factory.mktemp("worker")
+    workspace = product.create_workspace(folder.name)
     secrets = {"AGENTRQ_TOKEN": workspace.token, "SOME_URL": workspace.url}
-    with Worker(workspace, tmp_path_factory.mktemp("worker"), "--concurrency", "2", **secrets) as worker:
+    with Worker(workspace, folder, "--concurrency", "2", **secrets) as worker:
         yield worker
 
 

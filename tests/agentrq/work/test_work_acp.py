@@ -27,9 +27,10 @@ def acp_worker(workspace, folder, *options, quirks=(), **variables):
 
 @pytest.fixture(scope="module")
 def worker(product, tmp_path_factory):
-    workspace = product.create_workspace("Coding")
+    folder = tmp_path_factory.mktemp("agent")
+    workspace = product.create_workspace(folder.name)
     secrets = {"AGENTRQ_TOKEN": workspace.token, "SOME_URL": workspace.url, "ITS_OWN_KEY": "kept"}
-    with acp_worker(workspace, tmp_path_factory.mktemp("agent"), "--concurrency", "2", **secrets) as worker:
+    with acp_worker(workspace, folder, "--concurrency", "2", **secrets) as worker:
         yield worker
 
 

@@ -124,7 +124,11 @@ def runs_of(item: MemoryItem) -> QuerySet[Run]:
 
 
 def count_runs(item: MemoryItem) -> int:
-    return _recalls_of(item).values("run").distinct().count()
+    """Count the runs that were given the item. Most had its current wording, which needs no DISTINCT."""
+    current = Recalled.objects.filter(memoryversion=item.current_id)
+    earlier = Recalled.objects.filter(memoryversion__in=list(item.versions.exclude(pk=item.current_id)))
+    only_earlier = earlier.exclude(Exists(current.filter(run=OuterRef("run"))))
+    return current.count() + only_earlier.values("run").distinct().count()
 
 
 def _recalls_of(item: MemoryItem) -> QuerySet[Any]:

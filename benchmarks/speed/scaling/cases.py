@@ -49,7 +49,8 @@ PAGES = {name: [""] for name in PLAIN_PAGES.split()} | {
 LIMITED_PAGES = ["/", "/control/", "/tasks/", "/requests/", "/insights/", "/search/?q=the", "/review/list/"]
 # Each must refuse a GET.
 POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disallow revoke answer_permission
-    decide pin retire answer_offer undo_change stop retry assign move ask_for_tools prioritise check_model
+    decide pin retire answer_offer undo_change stop retry retry_failed assign move ask_for_tools prioritise
+    check_model
     default_model remove_model password_link sampled_review duties pause_schedule run_schedule delete_schedule
     change_trigger look decide_proposal settle_conflict act_on_webhook act_on_channel undo_batch skip_review
     take_review reservation delete_reference cancel_replay adopt_variant choose_worker none_fits

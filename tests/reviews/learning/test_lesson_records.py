@@ -189,3 +189,15 @@ def test_the_lists_are_paged_and_take_a_fixed_number_of_queries(workspace, revie
 def test_the_chance_is_that_of_fishers_tea_tasting():
     assert Comparison(Rate(4, 4), Rate(0, 4)).chance == pytest.approx(1 / 70)
     assert Comparison(Rate(3, 4), Rate(1, 4)).chance == pytest.approx(17 / 70)
+
+
+def test_a_run_that_had_two_wordings_of_a_lesson_counts_once(workspace, reviewer):
+    lesson = reviewer.teach(workspace, "Shout.")
+    first = lesson.current
+    past(workspace, 2, "approve")
+    reviewer.submit(f"/memory/{lesson.id}/", lesson="Whisper.")
+    past(workspace, 3, "approve")
+    workspace.runs.latest("started_at").recalled.add(first)
+
+    assert lessons_of(workspace) == ["Whisper."]
+    assert "5 runs" in reviewer.read(f"/memory/{lesson.id}/")

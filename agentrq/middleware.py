@@ -19,7 +19,7 @@ from foundation.errors import Refused
 from foundation.observability.spans import annotate
 from foundation.pages.http import back, is_in_place, is_poll, keeps_page, refusal_in_place
 from workspaces.members.services import actor_for
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 # Of forms that have no page of their own to come back in.
 _TYPED_FIELDS = ("note", "lesson", "share", "threshold")

@@ -13,7 +13,8 @@ from reviews.learning.services import Taught, is_one_off, taught_by
 from reviews.models import Verdict
 from reviews.queue.queries import WaitLimits
 from reviews.services import standing_verdicts, why_not_undo
-from workspaces.models import NeedQuerySet, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import NeedQuerySet
 
 SHOWN_FOR = timedelta(minutes=10)
 FILTERS = ("workspace", "overdue")

@@ -29,7 +29,7 @@ from tasks.queries import workspaces_cursor
 from tasks.shortcuts import get_task, other_workspaces
 from tasks.states import State
 from workspaces.memory.models import MemoryItem, MemoryVersion
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 QUEUE_SHOWN = 40
 

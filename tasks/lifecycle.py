@@ -23,7 +23,8 @@ from tasks.external.models import Permission
 from tasks.external.pushes import close_run, settle_permission
 from tasks.models import Event, Output, Run, Task
 from tasks.states import AWAITING_DRAW, JUDGED, UNFINISHED, Move, State
-from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.models import Workspace, lock_workspace
+from workspaces.needs.models import Need
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import recount
 

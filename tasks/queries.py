@@ -25,7 +25,9 @@ from tasks.files.models import Attachment
 from tasks.models import Event, Run, Task
 from tasks.reference.models import ReferenceFile
 from tasks.states import State
-from workspaces.models import Need, ServerTool, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
+from workspaces.tools.models import ServerTool
 
 P = ParamSpec("P")
 Numbers = QuerySet[Any, tuple[Any, ...]]

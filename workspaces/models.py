@@ -1,6 +1,5 @@
-"""Workspaces, their missions and tools, and the rows of "Needs you"."""
+"""Workspaces, with their settings, lock, missions and members."""
 
-from datetime import datetime
 from typing import Any, Self
 
 from django.core.validators import BaseValidator, MaxValueValidator, MinValueValidator
@@ -11,10 +10,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from foundation import limits
-from foundation.accounts.actors import Actor, Role
+from foundation.accounts.actors import Actor
 from foundation.accounts.models import Signed, User
 from foundation.database.prepared import prepared
-from foundation.ids import Identified, IdField
+from foundation.ids import Identified
 from foundation.llm.models import ChatModel
 from workspaces.shapes import Shape, ShapeKind
 
@@ -306,159 +305,3 @@ def _pulse(workspace_id: str) -> models.QuerySet[Workspace, int]:
 @prepared
 def _mission(workspace_id: str, version: int) -> models.QuerySet[Mission]:
     return Mission.objects.filter(workspace=workspace_id, version=version)
-
-
-class NeedQuerySet(models.QuerySet["Need"]):
-    def visible_to(self, actor: Actor) -> Self:
-        """Keep those that the actor sees. A viewer sees what a reviewer does, without being able to act."""
-        usual = actor.scope() if actor.is_admin else actor.scope() & ~models.Q(role=Role.ADMIN)
-        return self.filter(usual and usual | models.Q(owner_id=actor.id), workspace__archived_at=None)
-
-    def to_review(self) -> Self:
-        return self.filter(kind__in=(Need.Kind.REVIEW, Need.Kind.ESCALATION))
-
-    def reserved(self, now: datetime | None = None) -> Self:
-        return self.filter(reserved_until__gt=now or timezone.now())
-
-    def free_for(self, actor: Actor, now: datetime | None = None) -> Self:
-        is_over = models.Q(reserved_until=None) | models.Q(reserved_until__lte=now or timezone.now())
-        return self.filter(is_over | models.Q(reserved_by_id=actor.id))
-
-    def unskipped_by(self, actor: Actor) -> Self:
-        return self.exclude(pk__in=Skip.objects.filter(person_id=actor.id).values("need"))
-
-
-class Need(models.Model):
-    """One thing that is waiting for a person. The row goes when the thing is dealt with."""
-
-    class Kind(models.TextChoices):
-        REVIEW = "review"
-        ESCALATION = "escalation"
-        QUESTION = "question"
-        FAILURE = "failure"
-        PERMISSION = "permission"
-        WEBHOOK = "webhook"
-        CHANNEL = "channel", "Notice channel"
-        FORM = "form"
-        ASSIGNMENT = "assignment"
-        SUGGESTION = "suggestion"
-        MODEL = "model"
-        BUDGET = "budget"
-        REQUEST = "request"
-        AUTONOMY = "autonomy", "Sampled review"
-        PROPOSAL = "proposal"
-        SCHEDULE = "schedule"
-        TRIGGER = "trigger"
-
-    kind = models.CharField(max_length=16, choices=Kind)
-    # Null for what concerns the whole account.
-    workspace = models.ForeignKey(Workspace, null=True, on_delete=models.CASCADE, related_name="needs")
-    # What it is about, by kind; empty when the need is that there is no model.
-    subject_id = IdField(blank=True)
-    # Somebody who sees it whatever their role and workspaces.
-    owner_id = IdField(blank=True)
-    role = models.CharField(max_length=16, choices=Role)
-    created_at = models.DateTimeField(default=timezone.now)
-
-    # Who has it open for review. It steers others away, and forbids nothing.
-    reserved_by_id = IdField(blank=True)
-    reserved_by_name = models.CharField(max_length=150, blank=True)
-    reserved_until = models.DateTimeField(null=True)
-    # The page that it is open in, so that leaving an earlier page does not release it.
-    reserved_in = IdField(blank=True)
-
-    objects = NeedQuerySet.as_manager()
-
-    class Meta:
-        ordering = ["id"]
-        constraints = [models.UniqueConstraint(fields=["subject_id", "kind"], name="one_need_a_subject")]
-        indexes = [
-            models.Index(
-                fields=["reserved_until"],
-                condition=models.Q(reserved_until__isnull=False),
-                name="needs_reserved",
-            )
-        ]
-
-    @property
-    def holder_id(self) -> str:
-        return self.reserved_by_id if self.reserved_until and self.reserved_until > timezone.now() else ""
-
-
-class Skip(models.Model):
-    """A reviewer has left this output to the others. Later skips have higher ids."""
-
-    need = models.ForeignKey(Need, on_delete=models.CASCADE, related_name="skips")
-    person_id = IdField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["person_id", "need"], name="one_skip_a_person")]
-
-
-class WaitLimit(models.Model):
-    """How long a workspace's tasks may wait for a person before they are overdue, if not the default."""
-
-    workspace = models.OneToOneField(Workspace, primary_key=True, on_delete=models.CASCADE, related_name="+")
-    minutes = models.PositiveIntegerField()
-
-
-class ToolMode(models.TextChoices):
-    ALLOW = "allow"
-    ASK = "ask"
-    DENY = "deny"
-
-
-class ToolServer(Identified, Signed):
-    """An MCP server that an admin has attached: an address, or a command."""
-
-    class State(models.TextChoices):
-        LISTING = "listing", "Listing its tools"
-        READY = "ready", "Ready"
-        FAULTY = "faulty", "Not working"
-
-    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="tool_servers")
-    # Its tools' names begin with this.
-    name = models.CharField(max_length=24)
-    command = models.TextField(blank=True)
-    # Many services put a key into the address, so only its scheme, host and port are kept readable.
-    origin = models.TextField(blank=True)
-    encrypted_url = models.TextField(blank=True)
-    # A JSON object of headers or of environment variables.
-    encrypted_secrets = models.TextField(blank=True)
-    secret_names = models.JSONField(default=list)
-    # An admin of the whole account gave the address, so it may be in a private network.
-    may_be_private = models.BooleanField(default=False)
-    timeout_seconds = models.PositiveSmallIntegerField()
-    state = models.CharField(max_length=16, choices=State, default=State.LISTING)
-    state_note = models.TextField(blank=True)
-    # When its tools are due to be listed. A listing that is under way pushes it ahead, as its lease.
-    list_at = models.DateTimeField(null=True)
-    # Rises with each new listing, so that the result of an overtaken one is dropped.
-    listing = models.PositiveIntegerField(default=0)
-
-    class Meta:
-        ordering = ["name"]
-        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="one_server_a_name")]
-        indexes = [
-            models.Index(fields=["list_at"], condition=Q(list_at__isnull=False), name="servers_to_list")
-        ]
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class ServerTool(models.Model):
-    server = models.ForeignKey(ToolServer, on_delete=models.CASCADE, related_name="tools", db_index=False)
-    # As models and people see it, and as its server knows it.
-    name = models.CharField(max_length=64)
-    remote_name = models.TextField()
-    description = models.TextField(blank=True)
-    # A JSON schema as text, since PostgreSQL's JSON would reorder its keys.
-    parameters = models.TextField()
-    # Only the server's word, shown to the admin who chooses.
-    claims_read_only = models.BooleanField(default=False)
-    mode = models.CharField(max_length=8, choices=ToolMode, default=ToolMode.DENY)
-
-    class Meta:
-        ordering = ["name"]
-        constraints = [models.UniqueConstraint(fields=["server", "name"], name="one_tool_a_name")]

@@ -4,7 +4,8 @@ from django.db import transaction
 
 from foundation.accounts.actors import Role
 from foundation.llm.models import Budget, ChatModel, Duty
-from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.models import Workspace, lock_workspace
+from workspaces.needs.models import Need
 from workspaces.queries import exhausted_budget_ids, faulty_model_ids, subjects_of_needs
 
 NO_MODEL = ""

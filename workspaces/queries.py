@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 from foundation.accounts.actors import Actor
 from foundation.database.prepared import prepared
 from foundation.llm.models import BudgetWait, ChatModel
-from workspaces.models import Need, Workspace, WorkspaceQuerySet
+from workspaces.models import Workspace, WorkspaceQuerySet
+from workspaces.needs.models import Need
 from workspaces.tokens.models import Token
 
 

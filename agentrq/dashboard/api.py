@@ -20,7 +20,7 @@ from supervision.requests.models import Request
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
 from workspaces.memory.models import MemoryItem
-from workspaces.models import Need
+from workspaces.needs.models import Need
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent
 

@@ -27,7 +27,7 @@ from tasks.external.forms import ElicitationForm
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
 from workspaces.memory.models import MemoryItem
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 # None is the subject of the notice that there is no model.
 Subject = (

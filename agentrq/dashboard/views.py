@@ -22,7 +22,8 @@ from reviews.shortcuts import FILTERS, filtered, is_still_current, last_verdict,
 from tasks.models import Task
 from tasks.queries import live_text_cursor, needs_cursor
 from tasks.views import Transcript, transcript_of
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 from workspaces.services import set_all_paused
 
 PAGE_SIZE = 25

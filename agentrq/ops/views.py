@@ -17,7 +17,8 @@ from integrations.destinations.models import Channel, Webhook
 from supervision.requests import models
 from tasks.models import Task
 from workspaces.memory.models import MemoryItem
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 from workspaces.tokens.models import Token
 
 PAGE_SIZE = 50

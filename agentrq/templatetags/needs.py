@@ -8,7 +8,7 @@ from foundation.accounts.actors import Actor
 from tasks.external.models import Elicitation
 from tasks.models import Task
 from tasks.states import State
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 register = template.Library()
 

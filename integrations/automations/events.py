@@ -16,7 +16,7 @@ from tasks.external.services import hand_in_again
 from tasks.lifecycle import append_event, changing
 from tasks.models import Event, Output, Run, Task
 from tasks.states import State
-from workspaces.models import Need
+from workspaces.needs.models import Need
 from workspaces.tokens.sessions import Agent
 
 

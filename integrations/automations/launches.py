@@ -26,7 +26,7 @@ from tasks.files.models import StoredFile
 from tasks.files.services import File, files_of_output
 from tasks.models import Origin, Priority, Task
 from tasks.services import NewTask, create_task
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 logger = logging.getLogger(__name__)
 State = Launch.State

@@ -18,7 +18,7 @@ from tasks.files.models import FileContent
 from tasks.files.services import File, checked_size, plain_name, stored_fields
 from tasks.services import DERIVED_TITLE
 from workspaces.members.services import actor_for
-from workspaces.models import Need
+from workspaces.needs.models import Need
 from workspaces.tokens.models import Token
 
 Kind = Errand.Kind

@@ -11,7 +11,8 @@ from foundation.pages.forms import EditForm
 from integrations.destinations.models import Webhook
 from integrations.destinations.services import Destination
 from supervision.merges import name_with_merge
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 
 _ALL, _TICKED = "all", "ticked"
 

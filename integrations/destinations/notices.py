@@ -28,7 +28,7 @@ from supervision.requests.models import Request
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
 from workspaces.memory.models import MemoryItem
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 MOST_MINUTES_BETWEEN = 7 * 24 * 60
 # Whatever is dealt with this soon is never told of. It also lets the need's transaction commit.

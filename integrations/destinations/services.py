@@ -10,7 +10,7 @@ from foundation.encryption import encrypt
 from foundation.errors import Refused, checked_text
 from foundation.llm.types import Json
 from integrations.destinations.models import Channel, Webhook
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 MOST_OF_A_KIND = 50
 Destination = Webhook | Channel

@@ -20,7 +20,7 @@ from workspaces.memory.conflicts import restore_replaced
 from workspaces.memory.models import Conflict, ImportPreview, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.memory.services import set_active
 from workspaces.memory.transfer.services import LIFETIME, entries_of
-from workspaces.models import Need
+from workspaces.needs.models import Need
 from workspaces.privacy import ERASED
 from workspaces.privacy.identifiers import TooSlow, identifiers_in
 

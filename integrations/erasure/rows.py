@@ -31,7 +31,8 @@ from tasks.external.pushes import settle_permission
 from tasks.lifecycle import append_event
 from tasks.models import Event, Origin, Run, Task
 from tasks.services import withdraw_task
-from workspaces.models import Mission, Need
+from workspaces.models import Mission
+from workspaces.needs.models import Need
 from workspaces.privacy import ERASED
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import recount

@@ -60,7 +60,8 @@ from tasks.schemas import (
     one_task,
 )
 from tasks.shortcuts import ScheduledTask, finding_schedule, task_of
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 from workspaces.schemas import PriorityName, WorkspaceId, WorkspaceName
 from workspaces.shortcuts import visible_workspace, workspace_of
 from workspaces.tokens.auth import Bearer, Call, Kind

@@ -126,7 +126,8 @@ def runs_of(item: MemoryItem) -> QuerySet[Run]:
 def count_runs(item: MemoryItem) -> int:
     """Count the runs that were given the item. Most had its current wording, which needs no DISTINCT."""
     current = Recalled.objects.filter(memoryversion=item.current_id)
-    earlier = Recalled.objects.filter(memoryversion__in=list(item.versions.exclude(pk=item.current_id)))
+    earlier_ids = list(item.versions.exclude(pk=item.current_id).values_list("id", flat=True))
+    earlier = Recalled.objects.filter(memoryversion__in=earlier_ids)
     only_earlier = earlier.exclude(Exists(current.filter(run=OuterRef("run"))))
     return current.count() + only_earlier.values("run").distinct().count()
 

@@ -21,7 +21,7 @@ from reviews.services import Judgement
 from tasks.models import Output, Task
 from tasks.schemas import TaskId
 from tasks.shortcuts import task_of
-from workspaces.models import Need
+from workspaces.needs.models import Need
 from workspaces.schemas import WorkspaceId
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent

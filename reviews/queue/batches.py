@@ -17,7 +17,8 @@ from reviews.services import Judgement, decision_on, record_verdict, standing_ve
 from tasks.models import Output, Task
 from tasks.states import State
 from workspaces.memory.models import MemoryItem
-from workspaces.models import Need, lock_workspace
+from workspaces.models import lock_workspace
+from workspaces.needs.models import Need
 
 MOST_A_BATCH = 50
 

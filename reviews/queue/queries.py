@@ -13,7 +13,7 @@ from foundation.accounts.actors import Actor
 from foundation.database.prepared import prepared, totals
 from tasks.models import Output, Task
 from tasks.privacy.leak_check import Borrowed, borrowed_by
-from workspaces.models import Need, NeedQuerySet, Skip, WaitLimit
+from workspaces.needs.models import Need, NeedQuerySet, Skip, WaitLimit
 
 DEFAULT_MINUTES = 24 * 60
 Kind = Need.Kind

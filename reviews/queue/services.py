@@ -14,7 +14,8 @@ from foundation.accounts.models import audit
 from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused
 from tasks.models import Task
-from workspaces.models import Need, NeedQuerySet, Skip, WaitLimit, Workspace, lock_workspace
+from workspaces.models import Workspace, lock_workspace
+from workspaces.needs.models import Need, NeedQuerySet, Skip, WaitLimit
 
 RESERVED_FOR = timedelta(minutes=5)
 # Each try that fails was lost to another reviewer.

@@ -24,7 +24,8 @@ from reviews.shortcuts import SHOWN_FOR, filtered, url_within
 from tasks.models import Output, Task
 from tasks.shortcuts import get_task
 from tasks.states import AWAITING_VERDICT
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 from workspaces.shortcuts import get_workspace, posted_workspace
 
 KEPT_NAMED = 3

@@ -15,7 +15,8 @@ from foundation.statistics import Rate
 from reviews.models import Verdict, VerdictQuerySet
 from reviews.sampling.models import Autonomy, Screening, SetupChange
 from reviews.sampling.rules import Setup, changed_workspaces, changes_between, setup_of, why_alarmed
-from workspaces.models import Need, Workspace, lock_workspace
+from workspaces.models import Workspace, lock_workspace
+from workspaces.needs.models import Need
 
 Notice = Autonomy.Notice
 # So that the mistakes of its first days do not count against a worker for ever.

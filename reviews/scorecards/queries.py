@@ -17,7 +17,8 @@ from reviews.models import Scorecard, Verdict
 from tasks.models import Run, Task
 from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
-from workspaces.models import Need, Workspace, WorkspaceQuerySet
+from workspaces.models import Workspace, WorkspaceQuerySet
+from workspaces.needs.models import Need
 from workspaces.rollups.queries import spend_of
 from workspaces.tokens.models import AgentSession
 

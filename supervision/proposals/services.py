@@ -19,7 +19,8 @@ from supervision.proposals.consequences import integrations_of
 from supervision.proposals.models import GrowthRules, Proposal, changing_the_team, growth_rules
 from supervision.proposals.wording import word_plainly
 from tasks.tools.services import all_modes
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 
 Kind = Proposal.Kind
 State = Proposal.State

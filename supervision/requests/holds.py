@@ -13,7 +13,8 @@ from supervision.requests.models import Request
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
 from tasks.states import AWAITING_VERDICT, State, WaitReason
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from foundation.signals import wake
 from supervision.merges import merge_targets
 from supervision.requests import queries
 from supervision.requests.models import Request
-from workspaces.models import Need, lock_workspace
+from workspaces.models import lock_workspace
+from workspaces.needs.models import Need
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import recount
 

@@ -14,7 +14,8 @@ from supervision.plans.models import Piece, Step
 from supervision.requests.models import Request, RequestFile
 from supervision.routing.models import Decision
 from tasks.models import Task
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 
 REPORTS_AT_ONCE = 100
 

@@ -9,7 +9,8 @@ from foundation.database.leases import from_now
 from tasks import queries
 from tasks.external.models import Elicitation, Permission, Push
 from tasks.models import Event, Run
-from workspaces.models import Need, lock_workspace
+from workspaces.models import lock_workspace
+from workspaces.needs.models import Need
 from workspaces.tokens.models import AgentSession
 from workspaces.tokens.sessions import Agent
 

@@ -24,7 +24,8 @@ from tasks.lifecycle import append_event, changing, check_transcript_has_room, m
 from tasks.models import Event, Run, Task
 from tasks.states import Move, State
 from tasks.tools.services import ask_for_permission
-from workspaces.models import AllowedTool, Need, Workspace, lock_workspace
+from workspaces.models import AllowedTool, Workspace, lock_workspace
+from workspaces.needs.models import Need
 from workspaces.privacy import ERASED
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import recount

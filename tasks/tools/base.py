@@ -10,7 +10,8 @@ from tasks.files.models import Attachment
 from tasks.files.services import File
 from tasks.models import Run
 from workspaces.memory.recall import Recall
-from workspaces.models import ToolMode, Workspace
+from workspaces.models import Workspace
+from workspaces.tools.models import ToolMode
 
 
 class ToolFailed(Exception):

@@ -25,8 +25,8 @@ from tasks.tools.base import BuiltIn, Tool, ToolContext, ToolFailed
 from tasks.tools.catalog import ASK_QUESTION, CATALOG
 from tasks.tools.servers.sessions import ServerSessions
 from tasks.tools.services import modes_from
-from workspaces.models import ServerTool, ToolMode
 from workspaces.shapes import ShapeKind
+from workspaces.tools.models import ServerTool, ToolMode
 
 logger = logging.getLogger(__name__)
 READ_RESULT = "read_result"

@@ -7,7 +7,7 @@ from django import forms
 from foundation.accounts.actors import Actor
 from foundation.pages.forms import EditForm
 from tasks.tools.servers.services import MOST_SECONDS, USUAL_SECONDS, ServerSettings
-from workspaces.models import ToolServer
+from workspaces.tools.models import ToolServer
 
 _PLAIN = {"autocomplete": "off", "spellcheck": "false", "autocapitalize": "off"}
 

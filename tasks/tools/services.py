@@ -18,7 +18,9 @@ from tasks.models import Event, Task
 from tasks.services import allow_all_tools
 from tasks.states import Move
 from tasks.tools.catalog import ASK_QUESTION, CATALOG
-from workspaces.models import Need, ServerTool, ToolMode, Workspace, lock_workspace
+from workspaces.models import Workspace, lock_workspace
+from workspaces.needs.models import Need
+from workspaces.tools.models import ServerTool, ToolMode
 
 _STRICTEST_LAST = ToolMode.values
 # In `Workspace.tool_modes`, the mode of every tool that is not named, those of later versions included.

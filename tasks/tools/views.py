@@ -13,8 +13,8 @@ from tasks.tools.forms import ServerForm
 from tasks.tools.servers import services
 from tasks.tools.servers.services import require_right
 from tasks.tools.services import built_in_modes, possible_modes, set_tool_mode
-from workspaces.models import ToolMode, ToolServer
 from workspaces.shortcuts import get_workspace
+from workspaces.tools.models import ToolMode, ToolServer
 
 
 def tools(request: Request, workspace_id: str) -> HttpResponse:

@@ -12,7 +12,7 @@ from tests.team import learn, lessons_of, prompt_of
 from tests.workspaces.supervisor import call
 from workspaces.memory import services
 from workspaces.memory.services import decide_suggestion
-from workspaces.models import Need
+from workspaces.needs.models import Need
 from workspaces.tokens.models import Token
 from workspaces.tokens.services import create_token
 from workspaces.tokens.sessions import Agent

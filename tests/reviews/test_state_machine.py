@@ -12,7 +12,8 @@ from tasks.models import Run, Task
 from tests.model_server import Error, Reply
 from tests.reviews.judge.scripted_judge import checks, is_review, skip_the_wait
 from tests.team import learn, work
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 
 pytestmark = pytest.mark.postgres
 

@@ -115,6 +115,7 @@ def test_reviewers_who_press_at_once_give_one_verdict(workspace, admin):
                     task,
                     kind,
                     note=f"Note by {person.user} on {task.id}.",
+                    follow=True,
                     edited_text="Mine." * (kind == "edit"),
                     **fields,
                 )
@@ -122,7 +123,7 @@ def test_reviewers_who_press_at_once_give_one_verdict(workspace, admin):
             )
         )
 
-        assert sorted(response.status_code for response in responses) == [302, 409, 409, 409]
+        assert sorted(response.status_code for response in responses) == [200, 409, 409, 409]
         assert task.verdicts.count() == 1
         assert len(lessons_of(workspace)) == round_number + 1
 

@@ -16,7 +16,7 @@ from tests.supervision.requests.requester import MISSIONS, THREE_STEPS, ask, set
 from tests.tasks.test_recovery import let_time_pass
 from tests.team import fresh, text_of, work
 from tests.workspaces.supervisor import call
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 DOWN = Error(503, "Service unavailable.")
 

@@ -11,7 +11,7 @@ from tasks.models import Run, Task
 from tests.model_server import Chunks, Error, Reply, chunk
 from tests.services import eventually, free_port
 from tests.team import fresh, in_background, prompt_of, work
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 pytestmark = pytest.mark.postgres
 

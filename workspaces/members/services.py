@@ -8,7 +8,8 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import User
 from foundation.accounts.services import add_person, change_person, issue_password_link
 from foundation.database.versions import VersionCheck, any_version
-from workspaces.models import Member, Need, Workspace
+from workspaces.models import Member, Workspace
+from workspaces.needs.models import Need
 
 
 def actor_for(user: User) -> Actor:

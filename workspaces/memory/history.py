@@ -12,7 +12,8 @@ from foundation.accounts.models import audit
 from foundation.errors import NotAllowed, Refused
 from foundation.text import one_line, storable
 from workspaces.memory.models import MemoryChange, MemoryItem
-from workspaces.models import Need, Workspace, lock_workspace, pulse_of
+from workspaces.models import Workspace, lock_workspace, pulse_of
+from workspaces.needs.models import Need
 
 
 @contextmanager

@@ -25,7 +25,8 @@ from tasks.files.models import Attachment, FileContent
 from tasks.models import Task
 from tasks.reference.models import ReferenceFile
 from tasks.states import State
-from workspaces.models import Member, Need, Workspace
+from workspaces.models import Member, Workspace
+from workspaces.needs.models import Need
 
 ONE = "Furniture00"
 SIGNED = COMMAND_LINE.signature

@@ -10,7 +10,7 @@ from supervision.requests.models import Entry, Request
 from supervision.routing.models import Decision, Guess, Sample
 from tasks.models import Event, Output, Run, Task
 from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 PERSON_ID = "Ada00000000"
 PERSON = {"by_kind": "'person'", "by_id": f"'{PERSON_ID}'", "by_name": "'ada'"}

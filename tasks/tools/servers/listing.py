@@ -22,7 +22,8 @@ from foundation.llm.types import Json
 from foundation.text import one_line, storable
 from tasks.tools.servers.sessions import ServerFailed, ServerTarget, connect
 from tasks.tools.services import apply_mode
-from workspaces.models import ServerTool, ToolMode, ToolServer, lock_workspace
+from workspaces.models import lock_workspace
+from workspaces.tools.models import ServerTool, ToolMode, ToolServer
 
 if TYPE_CHECKING:
     from mcp.types import Tool

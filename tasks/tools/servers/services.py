@@ -19,7 +19,8 @@ from foundation.errors import NotAllowed, NotFound, Refused, checked_text
 from foundation.ids import new_id
 from foundation.signals import wake
 from tasks.tools.services import apply_mode
-from workspaces.models import ServerTool, ToolMode, ToolServer, Workspace, lock_workspace
+from workspaces.models import Workspace, lock_workspace
+from workspaces.tools.models import ServerTool, ToolMode, ToolServer
 
 USUAL_SECONDS = 60
 MOST_SECONDS = 600

@@ -13,7 +13,7 @@ from foundation.llm.types import Json
 from foundation.observability.logs import conceal
 from foundation.text import storable
 from tasks.tools.base import ToolFailed
-from workspaces.models import ServerTool, ToolServer
+from workspaces.tools.models import ServerTool, ToolServer
 
 if TYPE_CHECKING:
     from tasks.tools.servers.connection import Connection

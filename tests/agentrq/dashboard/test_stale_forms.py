@@ -11,7 +11,7 @@ from tests.forms import Form
 from tests.integrations.automations import helpers
 from tests.supervision.requests import requester
 from tests.team import Person, at_once, fresh, text_of
-from workspaces.models import ToolServer
+from workspaces.tools.models import ToolServer
 
 
 def settings(world):

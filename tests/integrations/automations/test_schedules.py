@@ -23,7 +23,7 @@ from tests.supervision.requests.requester import plan, start, step
 from tests.team import Person, at_once, fresh, text_of
 from tests.workspaces.supervisor import call
 from workspaces.members.services import set_access
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 
 def fire(scheduled):

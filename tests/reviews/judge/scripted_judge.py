@@ -7,7 +7,7 @@ from foundation.database.leases import from_now
 from reviews.jobs import judge_outputs
 from tasks.models import Task
 from tests.team import in_background, work
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 
 def is_review(body):

@@ -25,7 +25,7 @@ from tests.reviews.judge.scripted_judge import (
 )
 from tests.tasks.tools.calls import use
 from tests.team import at_once, fresh, lessons_of, prompt_of, work
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 CRITERIA = "- Names the reader\n\n2. No emojis"
 

@@ -8,7 +8,7 @@ from reviews.services import Judgement, Kind, reconsider
 from tests.reviews.judge.scripted_judge import checks, needs_review, reviewed, work_and_judge
 from tests.team import Person, fresh, lessons_of, prompt_of, text_of, work
 from workspaces.members.services import actor_for
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from tasks.models import Task
 from tests.agentrq.dashboard.test_live_pages import poll
 from tests.team import Person, at_once, fresh, lessons_of, prompt_of, text_of, work
 from tests.workspaces.supervisor import call
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 pytestmark = pytest.mark.usefixtures("opening_every_page")
 

@@ -2,7 +2,7 @@
 
 from reviews.jobs import judge_outputs
 from tests.team import fresh, work
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 # Four approvals in a row clear a threshold of 50%.
 USUAL = [f"Greet the new customer in {city}." for city in ("Oslo", "Lima", "Pune", "Graz")]

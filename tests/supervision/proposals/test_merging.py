@@ -30,7 +30,8 @@ from tests.supervision.routing.requester import ask, worker_of
 from tests.team import Person, at_once, fresh, learn, lessons_of, prompt_of, text_of, work
 from workspaces.memory.models import MemoryVersion
 from workspaces.memory.services import reword, set_active
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tests.model_server import Error, Reply
 from tests.services import eventually
 from tests.supervision.requests.requester import THREE_STEPS, act, ask, calls, settle
 from tests.team import Person, fresh, in_background, text_of
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 pytestmark = pytest.mark.postgres
 

@@ -10,7 +10,7 @@ from tests.model_server import Error, Reply
 from tests.supervision.requests.requester import MISSIONS, ask, finish, plan, purpose_of, settle, step
 from tests.team import fresh
 from workspaces.members.services import actor_for
-from workspaces.models import Need
+from workspaces.needs.models import Need
 
 OUTPUTS = [
     *["- One\n- Two", "Done."] * 4,

@@ -29,7 +29,8 @@ from tests.supervision.requests.requester import (
     task_in,
 )
 from tests.team import at_once, fresh, lessons_of, prompt_of, text_of
-from workspaces.models import Need, Workspace
+from workspaces.models import Workspace
+from workspaces.needs.models import Need
 
 SPECIALIST = step(
     1,

@@ -22,7 +22,7 @@ from tests.tasks.tools.attached import (
 )
 from tests.team import Person, fresh, in_background, text_of, work
 from tests.workspaces.supervisor import call
-from workspaces.models import ToolServer
+from workspaces.tools.models import ToolServer
 
 KEY = "key-5f2c9a71d3"
 

@@ -7,6 +7,10 @@ CRITERIA = 10_000
 MISSION = 20_000
 MESSAGE = 20_000
 NOTE = 4_000
+# A lesson's situation, and one phrase, pattern or question of its check.
+WHEN = 200
+PHRASE = 200
+PHRASES_A_CHECK = 50
 OUTPUT = 200_000
 SCHEMA = 20_000
 JSON_DEPTH = 32

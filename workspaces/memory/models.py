@@ -1,6 +1,8 @@
 """Lessons and examples, their versions, and the log of their changes."""
 
+import json
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Self
 
 from django.db import models
@@ -11,8 +13,13 @@ from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.database.search import MEMORY_WORDS, search
 from foundation.ids import Identified, IdField
+from workspaces.memory.checked_text import Phrase, Words
+from workspaces.memory.checks import Check, stored_check
 from workspaces.models import Workspace
 from workspaces.privacy import ERASED
+
+# The `when` of a lesson whose situation nobody has named. The tasks that taught it show what it is.
+LIKE_ITS_TASKS = "tasks like the one that taught it"
 
 
 class MemoryItemQuerySet(models.QuerySet["MemoryItem"]):
@@ -24,6 +31,9 @@ class MemoryItemQuerySet(models.QuerySet["MemoryItem"]):
 
     def examples(self) -> Self:
         return self.filter(kind=MemoryItem.Kind.EXAMPLE)
+
+    def checked(self) -> Self:
+        return self.exclude(current__check_json="")
 
     def as_taught(self) -> Self:
         """Order them as a worker reads them: what was taught last comes last."""
@@ -74,6 +84,8 @@ class MemoryItem(Identified, Signed):
     retaught_at = models.DateTimeField(null=True)
     # Somebody has put it in their own words.
     is_edited = models.BooleanField(default=False)
+    # Reviewers have approved what its check fails, so the check sends nothing back.
+    check_is_resting = models.BooleanField(default=False, db_default=False)
     # For a note that only repeated a lesson.
     joined_to = models.ForeignKey(
         "self", null=True, on_delete=models.SET_NULL, related_name="joined", db_index=False
@@ -151,10 +163,37 @@ class MemoryVersion(models.Model):
     # A lesson's text, or an example's task.
     text = models.TextField()
     output = models.TextField(blank=True)
+    # The situation that a lesson is for. Without one it applies everywhere.
+    when = models.TextField(blank=True, default="", db_default="")
+    check_json = models.TextField(blank=True, default="", db_default="")
     embedding = models.BinaryField(null=True)
     embedded_with = models.CharField(max_length=500, blank=True)
     # When an erasure last took something out. Runs before then were given more.
     redacted_at = models.DateTimeField(null=True)
+
+    # Django's models have a `check` of their own.
+    @property
+    def lesson_check(self) -> Check | None:
+        return stored_check(self.check_json) if self.check_json else None
+
+    @lesson_check.setter
+    def lesson_check(self, check: Check | None) -> None:
+        self.check_json = json.dumps(check.as_json(), ensure_ascii=False) if check else ""
+
+    @property
+    def as_told(self) -> str:
+        """A lesson as a worker reads it."""
+        return f"{self.text} {self.addendum}" if self.addendum else self.text
+
+    @cached_property
+    def addendum(self) -> str:
+        """What the situation and the check say that the lesson's own words do not."""
+        said, check, parts = Words(self.text), self.lesson_check, []
+        if self.when not in ("", LIKE_ITS_TASKS) and not said.has(Phrase(self.when)):
+            parts.append(f"Only for: {self.when}")
+        if check and not all(said.has(Phrase(each)) for each in check.particulars):
+            parts.append(check.as_order)
+        return f"({'. '.join(parts)})" if parts else ""
 
 
 class MemoryChange(Signed):

@@ -1,5 +1,7 @@
 """Every change to a workspace's memory: small, logged with its cause, and reversible."""
 
+from types import EllipsisType
+
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
@@ -11,6 +13,7 @@ from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused, checked_text
 from foundation.text import tidy
 from workspaces.memory import conflicts
+from workspaces.memory.checks import Check
 from workspaces.memory.history import (
     changing,
     log,
@@ -32,13 +35,19 @@ EXAMPLE_TASK_LIMIT = limits.BRIEF + limits.CRITERIA + 2 * limits.TITLE
 
 
 def add_lesson(
-    workspace: Workspace, text: str, *, by: Actor, task_id: str = "", is_provisional: bool = False
+    workspace: Workspace,
+    text: str,
+    *,
+    by: Actor,
+    when: str = "",
+    check: Check | None = None,
+    task_id: str = "",
+    is_provisional: bool = False,
 ) -> MemoryChange:
     """Add a lesson: from a verdict on the task `task_id`, or else as an instruction. Where lessons need
     approval, only an admin's instruction is in use at once."""
-    text = checked_text(text, "lesson", limits.NOTE)
     item = MemoryItem(kind=MemoryItem.Kind.LESSON, is_provisional=is_provisional)
-    return _add(workspace, item, MemoryVersion(text=text), by, task_id)
+    return _add(workspace, item, checked_lesson(text, when, check), by, task_id)
 
 
 @transaction.atomic
@@ -114,7 +123,17 @@ def is_approved(item: MemoryItem) -> bool:
     return item.is_lesson and (item.is_active or conflicts.is_replaced(item))
 
 
-def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: str = "") -> MemoryChange:
+def reword(
+    item: MemoryItem,
+    text: str,
+    *,
+    by: Actor,
+    output: str = "",
+    when: str | None = None,
+    check: Check | EllipsisType | None = ...,
+    reason: str = "",
+) -> MemoryChange:
+    """Give an item a new version. A lesson keeps its `when` and `check` unless given; None drops a check."""
     with changing(item, by):
         _refuse_if_automatic(item, by)
         if item.is_erased:
@@ -122,7 +141,8 @@ def reword(item: MemoryItem, text: str, *, by: Actor, output: str = "", reason: 
         if is_approved(item):
             require_approver(item.workspace_id, by)
         if item.is_lesson:
-            version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE))
+            when = item.current.when if when is None else when
+            version = checked_lesson(text, when, item.current.lesson_check if check is ... else check)
         else:
             version = checked_example(item.workspace.shape, text, output)
         previous = item.current
@@ -287,6 +307,13 @@ def _unteach(item: MemoryItem, by: Actor) -> None:
 def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:
     if item.is_protected and by in (SYSTEM, SUPERVISOR):
         raise Refused(f"A pinned or person-written {item.kind} is never changed automatically.")
+
+
+def checked_lesson(text: str, when: str = "", check: Check | None = None) -> MemoryVersion:
+    when = checked_text(" ".join(when.split()), "when", limits.WHEN, required=False)
+    version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE), when=when)
+    version.lesson_check = check
+    return version
 
 
 def checked_example(shape: Shape, task: str, output: str) -> MemoryVersion:

@@ -1,0 +1,24 @@
+"""How each output fared under the checks of its workspace's lessons."""
+
+from django.db import models
+
+from tasks.models import Output
+from workspaces.memory.models import MemoryVersion
+
+
+class CheckResult(models.Model):
+    """One check, run on one output before anybody reviewed it. It holds none of their words."""
+
+    output = models.ForeignKey(Output, on_delete=models.CASCADE, related_name="check_results", db_index=False)
+    lesson = models.ForeignKey(MemoryVersion, on_delete=models.CASCADE, related_name="check_results")
+    # Null where it could not be told: a question without a judge, or a pattern that took too long.
+    passed = models.BooleanField(null=True)
+    # An earlier try failed it, and was sent back.
+    was_caught = models.BooleanField(default=False)
+    # Code made it pass.
+    was_mended = models.BooleanField(default=False)
+    # A person approved this output, or their edit of it, though it fails the check.
+    is_overruled = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["output", "lesson"], name="one_result_a_check")]

@@ -1,0 +1,215 @@
+"""A lesson's check: data from a closed set, which says whether an output has kept the lesson."""
+
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, ValidationError, model_validator
+
+from foundation import limits
+from foundation.api.schemas import Input
+from foundation.errors import Refused
+from foundation.llm.types import Json
+from foundation.text import one_line, storable
+from workspaces.memory.checked_text import FORMS, CheckedText, Form, Phrase, Unit
+from workspaces.privacy.identifiers import TooSlow, checked_patterns, matches
+
+Kind = Literal[
+    "never",
+    "always",
+    "opens",
+    "closes",
+    "never_opens",
+    "never_closes",
+    "length",
+    "pattern",
+    "form",
+    "question",
+]
+_ABOUT_PHRASES = {
+    "never": "Never says",
+    "always": "Always says",
+    "opens": "Opens with",
+    "closes": "Ends with",
+    "never_opens": "Never opens with",
+    "never_closes": "Never ends with",
+}
+_ORDERS = {"says": "say", "opens": "open", "ends": "end", "has": "have", "matches": "match"}
+_FIELDS = dict.fromkeys(_ABOUT_PHRASES, ("phrases",)) | {
+    "length": ("unit", "most", "least"),
+    "pattern": ("pattern", "present"),
+    "form": ("form", "present"),
+    "question": ("question",),
+}
+_Count = Annotated[int, Field(ge=0, le=limits.OUTPUT)]
+
+
+class Check(Input):
+    """What must be true of an output, such as {"kind": "never", "phrases": ["sorry"]}."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Kind
+    phrases: Annotated[tuple[str, ...], Field(description="Whole words, in any case.")] = ()
+    unit: Unit = "words"
+    most: _Count | None = None
+    least: _Count | None = None
+    pattern: Annotated[str, Field(description="A regular expression.")] = ""
+    form: Form | None = None
+    present: Annotated[bool, Field(description="False forbids the pattern or form.")] = True
+    question: Annotated[str, Field(description="For the judge's model. Yes passes.")] = ""
+
+    @model_validator(mode="after")
+    def _has_what_its_kind_needs(self) -> Self:
+        if extra := sorted(self.as_json().keys() - {"kind", *_FIELDS[self.kind]}):
+            raise _refusal(f"A check of the kind “{self.kind}” takes no {extra[0]}.")
+        if self.kind == "length":
+            if self.most is None and self.least is None:
+                raise _refusal("A length check needs most, least or both.")
+            if self.most is not None and self.most < max(self.least or 0, 1):
+                raise _refusal("No output could have that length.")
+        elif not getattr(self, needed := _FIELDS[self.kind][0]):
+            raise _refusal(f"A check of the kind “{self.kind}” needs its {needed}.")
+        if len(self.phrases) > limits.PHRASES_A_CHECK:
+            raise _refusal(f"A check has {limits.PHRASES_A_CHECK} phrases at most.")
+        for text in self.texts:
+            if not text.strip() or text != storable(text):
+                raise _refusal("A check's words cannot be blank, or hold a NUL character.")
+            if len(text) > limits.PHRASE:
+                raise _refusal(f"“{one_line(text, 40)}” is longer than a check's {limits.PHRASE} characters.")
+        return self
+
+    @classmethod
+    def given(cls, value: Any) -> Self:
+        """Read a check that somebody has supplied. Raises `Refused`, also for a pattern that could hang."""
+        try:
+            check = cls.model_validate(value)
+            checked_patterns(check.pattern)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, fault["loc"])) or "form"
+            raise _refusal(f"The check's {place} is not valid. {fault['msg']}.") from None
+        except Refused as error:
+            raise _refusal(str(error)) from None
+        return check
+
+    def as_json(self) -> Json:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def texts(self) -> list[str]:
+        """List the words in it that a person chose."""
+        return [*self.phrases, *filter(None, (self.pattern, self.question))]
+
+    @property
+    def particulars(self) -> list[str]:
+        """List the words and numbers that a worker must know to pass it."""
+        numbers = [str(each) for each in (self.least, self.most) if each]
+        return [*self.texts, *numbers, *([FORMS[self.form].name.split()[0]] if self.form else [])]
+
+    @property
+    def as_order(self) -> str:
+        """Say it to a worker, such as: End with “Kind regards”."""
+        if self.kind == "question":
+            return f"The answer to this must be yes: {self.question}"
+        words = str(self).split(" ")
+        verb = int(words[0] in ("Never", "Always"))
+        words[verb] = _ORDERS[words[verb].lower()]
+        return " ".join([words[0].capitalize(), *words[1:]])
+
+    @cached_property
+    def key(self) -> str:
+        """A text that two checks share if they ask for the same."""
+        return repr(self.as_json() | {"phrases": sorted(each.key for each in self._phrases)})
+
+    def __str__(self) -> str:
+        """Say it in plain words."""
+        match self.kind:
+            case "length":
+                return f"Has {self._span} {self._units(self.most or self.least or 0)}"
+            case "pattern":
+                return f"{'Matches' if self.present else 'Never matches'} the pattern {self.pattern}"
+            case "form":
+                assert self.form
+                return f"Has {'' if self.present else 'no '}{FORMS[self.form].name}"
+            case "question":
+                return f"The judge answers yes to: {self.question}"
+        return (
+            f"{_ABOUT_PHRASES[self.kind]} {_listed(self.phrases, 'and' if self.kind == 'always' else 'or')}"
+        )
+
+    def passes(self, text: CheckedText) -> bool | None:
+        """Say whether the text passes. None where code cannot tell: a question, or a pattern that is slow."""
+        return None if (fault := self.fault(text)) is None else not fault
+
+    def fault(self, text: CheckedText) -> str | None:
+        """Say in a sentence what is wrong with the text, or "" if nothing is. None as for `passes`."""
+        phrases = self._phrases
+        match self.kind:
+            case "never":
+                return _found("It says", [each.text for each in phrases if text.own.has(each)])
+            case "always":
+                return _found("It lacks", [each.text for each in phrases if not text.whole.has(each)])
+            case "never_opens":
+                return _found("It opens with", [each.text for each in phrases if text.whole.opens(each)])
+            case "never_closes":
+                return _found("It ends with", [each.text for each in phrases if text.whole.closes(each)])
+            case "opens":
+                return "" if any(map(text.whole.opens, phrases)) else "It opens with something else."
+            case "closes":
+                return "" if any(map(text.whole.closes, phrases)) else "It ends with something else."
+            case "length":
+                count = text.count(self.unit)
+                fits = (self.least or 0) <= count <= (self.most or count)
+                return "" if fits else f"It has {count:,} {self._units(count)}."
+            case "form":
+                assert self.form
+                has = text.has_form(self.form)
+                return "" if has == self.present else f"It has {'' if has else 'no '}{FORMS[self.form].name}."
+            case "pattern":
+                return self._pattern_fault(text)
+        return None
+
+    def _pattern_fault(self, text: CheckedText) -> str | None:
+        searched = (text.whole if self.present else text.own).text
+        try:
+            found = next(matches(self.pattern, searched), None)
+        except TooSlow:
+            return None
+        if self.present:
+            return "" if found else "Nothing in it matches."
+        return _found("It says", [one_line(searched[slice(*found)], 60)] if found else [])
+
+    @cached_property
+    def _phrases(self) -> list[Phrase]:
+        return [Phrase(each) for each in self.phrases]
+
+    @property
+    def _span(self) -> str:
+        if self.most is None:
+            return f"at least {self.least:,}"
+        if not self.least:
+            return f"at most {self.most:,}"
+        return f"exactly {self.most:,}" if self.least == self.most else f"{self.least:,} to {self.most:,}"
+
+    def _units(self, count: int) -> str:
+        return self.unit.removesuffix("s") if count == 1 else self.unit
+
+
+@lru_cache(maxsize=4096)
+def stored_check(json_text: str) -> Check:
+    """Read a check from the database. Every output meets the same few, so they are kept."""
+    return Check.model_validate_json(json_text)
+
+
+def _refusal(message: str) -> Refused:
+    return Refused(message, field="check")
+
+
+def _listed(phrases: Iterable[str], conjunction: str) -> str:
+    *first, last = (f"“{' '.join(each.split())}”" for each in phrases)
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def _found(opening: str, phrases: list[str]) -> str:
+    return f"{opening} {_listed(phrases, 'and')}." if phrases else ""

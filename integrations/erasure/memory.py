@@ -179,7 +179,7 @@ def _erase_search_results(version: MemoryVersion) -> None:
         kinds = (Event.Kind.TOOL_RESULT, Event.Kind.LONG_RESULT)
         results = Event.objects.filter(task__runs__recalled=version, kind__in=kinds)
         masks = version.runs.filter(task__events__kind__in=kinds).values_list("masks", flat=True)
-        for text in {as_given([version], each)[0].text for each in masks}:
+        for text in {as_given([version], each)[0].as_told for each in masks}:
             results.update(text=Replace("text", Value(f"- {text}"), Value(f"- {ERASED}")))
 
 

@@ -177,7 +177,7 @@ def _lessons(task: Task) -> list[str]:
         if tokens_of(lesson) <= room:
             chosen.append(lesson)
             room -= tokens_of(lesson)
-    return [lesson.text for lesson in GivenMemory(task.workspace, task).lessons(oldest_first(chosen))]
+    return [lesson.as_told for lesson in GivenMemory(task.workspace, task).lessons(oldest_first(chosen))]
 
 
 def _read_answer(answer: Json, criteria: list[Criterion], output: Output, model: ChatModel) -> Assessment:

@@ -179,7 +179,7 @@ def _workbench(trial: Trial, text: str, model: ChatModel) -> ToolContext:
 
     def search(query: str) -> list[str]:
         found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []
-        return [lesson.text for lesson in given.lessons(oldest_first(found))]
+        return [lesson.as_told for lesson in given.lessons(oldest_first(found))]
 
     files, written = files_of(trial.task), dict[str, bytes]()
 

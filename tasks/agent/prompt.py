@@ -63,7 +63,7 @@ def build_request(
         "worker/system",
         mission=assignment.mission,
         shape=assignment.shape,
-        lessons=[lesson.text for lesson in assignment.memory.lessons],
+        lessons=[lesson.as_told for lesson in assignment.memory.lessons],
         has_examples=bool(assignment.memory.examples),
         has_files=bool(files),
         asks_by_tool=any(tool.name == ASK_QUESTION for tool in tools),
@@ -92,7 +92,7 @@ def asks_by_mark(assignment: Assignment, conversation: Sequence[Message], tools:
     model, memory = assignment.model, assignment.memory
     if NO_TOOLS not in model.quirks or model.is_tiny or assignment.shape.spec:
         return False
-    given = [assignment.mission, assignment.task, *(lesson.text for lesson in memory.lessons)]
+    given = [assignment.mission, assignment.task, *(lesson.as_told for lesson in memory.lessons)]
     given += [example.output for example in memory.examples]
     given += [message.content for message in conversation if message.role == "user"]
     return any(tool.name == ASK_QUESTION for tool in tools) and not any(

@@ -65,7 +65,7 @@ def sources_of(
     for stored_id, start in starts.items():
         sources[f"file {stored_id}"] = start
     for version in recalled:
-        sources[f"memory {version.id}"] = version.text
+        sources[f"memory {version.id}"] = version.as_told
         sources[f"memory output {version.id}"] = version.output
     for event in events:
         if event.kind != Event.Kind.PROMPT:

@@ -78,7 +78,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     def search(query: str) -> list[str]:
         found = given_memory.lessons(oldest_first(search_lessons(workspace, query, SEARCH_RESULTS)))
         journal.record_recall(found, given_memory)
-        return [lesson.text for lesson in found]
+        return [lesson.as_told for lesson in found]
 
     context = ToolContext(workspace, model, lost, journal.attachments, journal.keep_file, memory, search, run)
     assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, context.files)

@@ -144,5 +144,5 @@ def _news(task: Task, heard: int, earlier: Run, run: Run) -> str:
         .order_by(Coalesce("item__retaught_at", "item__created_at"), "-id")
     )
     return render_prompt(
-        "outside/news", said=said, lessons=[lesson.text for lesson in as_given(lessons, run.masks)]
+        "outside/news", said=said, lessons=[lesson.as_told for lesson in as_given(lessons, run.masks)]
     )

@@ -214,7 +214,9 @@ def search_memory(agent: Agent, query: str) -> str:
     given = GivenMemory(workspace)
     examples = given.recall(recall(workspace, query)).examples[::-1]
     lessons = given.lessons(oldest_first(search_lessons(workspace, query, LESSONS_FOUND)))
-    return render_prompt("outside/search_results", lessons=[each.text for each in lessons], examples=examples)
+    return render_prompt(
+        "outside/search_results", lessons=[each.as_told for each in lessons], examples=examples
+    )
 
 
 @worker_tools.tool()

@@ -79,7 +79,7 @@ def _briefing(task: Task, mission: str, recalled: list[MemoryVersion], events: l
         criteria=task.criteria,
         mission=mission,
         shape=task.workspace.shape,
-        lessons=[version.text for version in recalled if not version.output],
+        lessons=[version.as_told for version in recalled if not version.output],
         examples=[(v.text[:EXAMPLE_TASK_CHARACTERS], v.output) for v in recalled if v.output],
         has_reference=task.workspace.reference_files.exists(),
         today=today(),

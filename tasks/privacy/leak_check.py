@@ -144,7 +144,7 @@ class _LeakCheck:
         material = SearchableText(*material_of(task))
         missions = task.workspace.missions.filter(runs__task=task).values_list("text", flat=True).distinct()
         team = team_words(task.workspace.name, task.workspace.shape_spec, *missions)
-        taught = team_words(*(without(lesson.text, details) for lesson, details in lessons))
+        taught = team_words(*(without(lesson.as_told, details) for lesson, details in lessons))
         known = Masker("", task.workspace.shape, [material, team, taught])
         others = [each for each in recalled if each.item.source_task_id != task.id]
         sources: list[tuple[MemoryVersion | None, Identifier]]

@@ -26,7 +26,7 @@ from workspaces.privacy.identifiers import (
     checked_patterns,
     identifiers_in,
 )
-from workspaces.privacy.masking import Masker, details_from, masked, start_of, team_words, without
+from workspaces.privacy.masking import Mask, Masker, details_from, masked, start_of, team_words, without
 
 LESSONS_TRIED = 200
 LESSONS_READ = 5000
@@ -41,7 +41,7 @@ class GivenMemory:
         self._workspace, self._task, self._mission = workspace, task, mission
         # What the lessons that were given so far say of the team.
         self._taught: list[SearchableText] = []
-        # By the id of each version that was given, the masks of its text and of its output.
+        # By the id of each version that was given, the masks of its text and of its output or addendum.
         self._masks: Json = {}
 
     @classmethod
@@ -61,12 +61,25 @@ class GivenMemory:
         """Return masked copies, in the same order. Only what came from another task is masked."""
         if not self._workspace.masks_examples or not lessons:
             return list(lessons)
-        found = [self._from_another_task(lesson) for lesson in lessons]
-        self._taught.append(team_words(*map(without, (lesson.text for lesson in lessons), found)))
+        found = [self._from_another_task(lesson.as_told, lesson.item) for lesson in lessons]
+        self._taught.append(team_words(*map(without, (lesson.as_told for lesson in lessons), found)))
         masker = self.masker
         for lesson, details in zip(lessons, found, strict=True):
-            self._masks.setdefault(str(lesson.id), [masker.masks(details), []])
+            self._masks.setdefault(str(lesson.id), _parted(masker.masks(details), len(lesson.text)))
         return as_given(lessons, self._masks)
+
+    def reminder(self, lesson: MemoryVersion) -> str:
+        """Write the masked line that names a stored lesson, and what its check wants, in a retry."""
+        check = lesson.lesson_check
+        is_said = not check or check.as_order.casefold() in lesson.text.casefold()
+        line = f"{lesson.text} ({check.as_order})" if check and not is_said else lesson.text
+        return self.lesson_words(line, lesson)
+
+    def lesson_words(self, text: str, lesson: MemoryVersion) -> str:
+        """Mask a text that quotes a lesson or its check, such as what the check found wrong."""
+        if not self._workspace.masks_examples:
+            return text
+        return masked(text, self.masker.masks(self._from_another_task(text, lesson.item)))
 
     def examples(self, examples: Sequence[MemoryVersion]) -> list[MemoryVersion]:
         """Return masked copies, without any that cannot be masked or would lose the workspace's shape."""
@@ -78,14 +91,14 @@ class GivenMemory:
                     self._masks.setdefault(str(example.id), list(masks))
         return as_given([each for each in examples if str(each.id) in self._masks], self._masks)
 
-    def _from_another_task(self, lesson: MemoryVersion) -> list[Identifier]:
-        if self._task and lesson.item.source_task_id == self._task.id:
+    def _from_another_task(self, text: str, item: MemoryItem) -> list[Identifier]:
+        if self._task and item.source_task_id == self._task.id:
             return []
         try:
-            return from_its_task(lesson, self._workspace.mask_patterns)
+            return _from_source(text, item, self._workspace.mask_patterns)
         except TooSlow:
             # What a reviewer said must still arrive.
-            return from_its_task(lesson, "")
+            return _from_source(text, item, "")
 
     @property
     def masker(self) -> Masker:
@@ -119,7 +132,7 @@ def masked_wording(item: MemoryItem) -> str:
     if not (item.is_lesson and item.is_active):
         return ""
     (given,) = GivenMemory(item.workspace).lessons([item.current])
-    return "" if given.text == item.current.text else given.text
+    return "" if given.as_told == item.current.as_told else given.as_told
 
 
 def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersion]:
@@ -128,9 +141,21 @@ def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersi
     for version in versions:
         if found := masks.get(str(version.id)):
             version = copy(version)
-            version.text, version.output = masked(version.text, found[0]), masked(version.output, found[1])
+            # Before the text, from which it is worked out.
+            version.addendum = version.addendum and masked(version.addendum, found[1])
+            version.text = masked(version.text, found[0])
+            version.output = version.output and masked(version.output, found[1])
         given.append(version)
     return given
+
+
+def _parted(masks: Sequence[Mask], length: int) -> list[list[Mask]]:
+    """Share the masks of a lesson as it is told between its text, of this length, and its addendum."""
+    after = length + 1
+    return [
+        [(start, min(end, length), name) for start, end, name in masks if start < length],
+        [(max(start - after, 0), end - after, name) for start, end, name in masks if end > after],
+    ]
 
 
 def record_given(run: Run, versions: Iterable[MemoryVersion], memory: GivenMemory) -> None:
@@ -149,7 +174,7 @@ class FlaggedLesson:
 
 def from_its_task(lesson: MemoryVersion, patterns: str) -> list[Identifier]:
     """Find the details that came from a lesson's task, even if it is pinned. Raises `TooSlow`."""
-    return _from_source(lesson.text, lesson.item, patterns)
+    return _from_source(lesson.as_told, lesson.item, patterns)
 
 
 def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]:
@@ -213,7 +238,7 @@ def identifiers_of(item: MemoryItem) -> list[str]:
 
 
 def _passed_on(item: MemoryItem, workspace: Workspace) -> list[str]:
-    text, patterns = item.current.text, workspace.mask_patterns
+    text, patterns = item.current.as_told, workspace.mask_patterns
     try:
         found = identifiers_in([text], patterns)[0]
         hidden = _from_source(text, item, patterns) if found and workspace.masks_examples else []

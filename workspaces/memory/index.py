@@ -32,7 +32,8 @@ _BYTES_AN_INDEX = 16 * 2**10
 _ALWAYS_KEPT = 2
 _READ_AT_ONCE = 500
 _JOINED: dict[str, Any] = {
-    name: F(f"current__{name}") for name in ("text", "output", "embedding", "embedded_with")
+    name: F(f"current__{name}")
+    for name in ("text", "output", "when", "check_json", "embedding", "embedded_with")
 }
 _JOINED |= {"taught": Coalesce("retaught_at", "created_at"), "note_text": F("note__text")}
 # Vectors are held in blocks, so that a change copies one block instead of them all.
@@ -228,8 +229,11 @@ def _entries(ids: Sequence[str], model: Embeds | None) -> Iterator[tuple[str, _E
             vector = vector_of(row, model)
             # An example that has a vector is compared by that alone.
             by_words = vector is None or not row.output
-            words = codes_of(content_words(part_given(row.text, row.output)) if by_words else ())
-            tokens = tokens_in(row.text, row.output) + (tokens_in(row.note_text, "") if row.note_text else 0)
+            text = row.text
+            if row.when or row.check_json:
+                text = MemoryVersion(text=text, when=row.when, check_json=row.check_json).as_told
+            words = codes_of(content_words(part_given(text, row.output)) if by_words else ())
+            tokens = tokens_in(text, row.output) + (tokens_in(row.note_text, "") if row.note_text else 0)
             flags = (row.is_pinned, row.is_provisional, vector is not None)
             yield (
                 row.id,
@@ -274,7 +278,7 @@ def embed_next_examples() -> bool:
 
 
 def tokens_of(version: MemoryVersion) -> int:
-    return tokens_in(version.text, version.output)
+    return tokens_in(version.as_told, version.output)
 
 
 def tokens_in(text: str, output: str) -> int:

@@ -355,7 +355,7 @@ def messages_of(task: models.Task, start: int, count: int) -> tuple[list[Message
     said = [
         e.seq
         for e in spoken
-        if e.kind not in (Event.Kind.TOOL_RESULT, Event.Kind.RETRY)
+        if e.kind not in (Event.Kind.TOOL_RESULT, Event.Kind.TRY, Event.Kind.RETRY)
         and not {"calls", "repeats_reply"} & set(e.data)
     ]
     page = (

@@ -174,13 +174,16 @@ def _words(text: str) -> str:
 
 
 def _erase_search_results(version: MemoryVersion) -> None:
-    """Erase a lesson from the transcripts into which a worker's search has copied it."""
+    """Erase a lesson from the transcripts into which a worker's search, or a failed check, has copied it."""
     if not version.output:
         kinds = (Event.Kind.TOOL_RESULT, Event.Kind.LONG_RESULT)
         results = Event.objects.filter(task__runs__recalled=version, kind__in=kinds)
         masks = version.runs.filter(task__events__kind__in=kinds).values_list("masks", flat=True)
         for text in {as_given([version], each)[0].as_told for each in masks}:
             results.update(text=Replace("text", Value(f"- {text}"), Value(f"- {ERASED}")))
+        retries = Event.objects.filter(task__runs__recalled=version, kind=Event.Kind.RETRY).only("data")
+        naming = [each.pk for each in retries if version.id in each.data.get("lessons", ())]
+        Event.objects.filter(pk__in=naming).update(text=ERASED)
 
 
 def _erase_agents_searches(items: list[MemoryItem]) -> None:

@@ -130,6 +130,9 @@ class TrialJournal:
         self.outcome = outcome
         return True
 
+    def settle_for_best_try(self, why: str) -> bool:
+        return False
+
 
 def answer(trial: Trial, meter: TrialMeter) -> Fields:
     """Rerun the task, and return the fields to store. Raises ModelError."""

@@ -19,6 +19,7 @@ SPOKEN = (
     Kind.TOOL_RESULT,
     Kind.QUESTION,
     Kind.OUTPUT,
+    Kind.TRY,
     Kind.RETRY,
     Kind.UNDO,
 )
@@ -51,6 +52,7 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
     revisions = [at for at, event in enumerate(standing) if event.kind == Kind.REVISION]
     start = revisions[-2] + 1 if len(revisions) > 1 else 0
     turns = _calls_made(standing[:start])
+    last_try = _last_try(standing)
     for at, event in enumerate(standing):
         match event.kind:
             case Kind.MESSAGE:
@@ -58,10 +60,10 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
                 turns.append(SentMessage("user", text, event_id=event.id))
             case Kind.REVISION if at < start:
                 turns.append(Message("user", render_prompt("worker/earlier_revision", note=event.text)))
-            case Kind.OUTPUT | Kind.REPLY | Kind.RETRY if at < start:
+            case Kind.OUTPUT | Kind.REPLY if at < start:
                 continue
-            case Kind.RETRY:
-                turns.append(Message("user", event.text))
+            case Kind.TRY | Kind.RETRY if event in last_try:
+                turns.append(_of_a_try(event, answer_format))
             case Kind.REVISION:
                 request = render_prompt("worker/revision", note=event.text, files=event.data.get("files"))
                 turns.append(Message("user", request))
@@ -101,6 +103,27 @@ def without_undone(events: Iterable[Event]) -> list[Event]:
         else:
             standing.append(event)
     return standing
+
+
+def _last_try(events: Sequence[Event]) -> list[Event]:
+    """Find the try that went back last since an output, and why it did. Earlier ones would only be copied."""
+    start = max((event.seq for event in events if event.kind == Kind.OUTPUT), default=0)
+    retries = [event for event in events if event.kind == Kind.RETRY and event.seq > start]
+    if not retries:
+        return []
+    # One for another task's details has no try, and its reason is not said again.
+    tries = {event.seq + 1: event for event in events if event.kind == Kind.TRY}
+    shown = [event for event in retries if event.seq not in tries or event is retries[-1]]
+    last = tries.get(retries[-1].seq)
+    # A model that has made the same mistakes twice is copying itself, and does better from the task alone.
+    is_stuck = len(retries) > 1 and retries[-1].data.get("failed") == retries[-2].data.get("failed")
+    return [*shown, last] if last and not is_stuck else shown
+
+
+def _of_a_try(event: Event, answer_format: AnswerFormat | None) -> Message:
+    if event.kind == Kind.RETRY:
+        return Message("user", event.text)
+    return Message("assistant", answer_format.write(event.text) if answer_format else event.text)
 
 
 def _calls_made(events: Sequence[Event]) -> list[Message]:

@@ -18,13 +18,13 @@ from tasks import queries, runs
 from tasks.agent.conversation import SPOKEN, conversation, last_reply, split_remarks, without_undone
 from tasks.agent.loop import MAX_TURNS, AwaitsPermission, FinalAnswer, GaveUp, Question
 from tasks.agent.prompt_records import pack, sources_of
+from tasks.checks.services import Inspection, hand_in_best_try
 from tasks.external.models import Permission
 from tasks.files.models import Attachment
 from tasks.files.services import File, attach
 from tasks.files.text import starts_of
-from tasks.lifecycle import append_event, hand_in
+from tasks.lifecycle import append_event
 from tasks.models import Event, Output, Run, Task
-from tasks.privacy.leak_check import borrowed_by, send_back, with_text_files
 from tasks.privacy.masked_memory import GivenMemory, record_given
 from tasks.tools.calls import ToolResult, ToolUse
 from tasks.tools.catalog import TOOL_SUMMARIES
@@ -196,27 +196,46 @@ class RunJournal(Meter):
 
     def finish(self, outcome: FinalAnswer | Question) -> bool:
         text, remarks = split_remarks(outcome.text, self._given_texts())
-        may_retry = isinstance(outcome, FinalAnswer) and self.turns < MAX_TURNS - 1
-        draft = with_text_files(text, self._files.values())
+        if isinstance(outcome, Question):
+            return self._ask(outcome, "\n\n".join([text, *remarks.values()]))
         while True:
             checked_with = self._run.task.workspace.updated_at
-            borrowed = borrowed_by(self._run.task, draft) if may_retry else []
+            inspection = Inspection(
+                self._run.task,
+                Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks),
+                self._files.values(),
+                spoken=self._events,
+                can_go_back=self.turns < MAX_TURNS - 1,
+            )
             with runs.writing(self._run) as task:
                 if task.workspace.updated_at != checked_with:
                     continue  # Check with the new settings, outside the transaction.
-                if send_back(task, draft, borrowed):
+                has_message = self._has_unread_message(task)
+                if (inspection.attempt.borrowed or not has_message) and inspection.send_back(self._run):
                     self._count_turn(task)
                     return False
-                has_news = task.last_seq > self._known_seq
-                if has_news and queries.messages_after(task.id, self._read_up_to).exists():
+                if has_message:
                     self._record_reply(outcome.text)
                     return False
-                if isinstance(outcome, Question):
-                    runs.ask_question(self._run, "\n\n".join([text, *remarks.values()]))
-                else:
-                    output = Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks)
-                    hand_in(self._run, output)
+                inspection.hand_in(self._run)
             return True
+
+    def settle_for_best_try(self, why: str) -> bool:
+        with runs.writing(self._run):
+            return hand_in_best_try(self._run, why)
+
+    def _ask(self, outcome: Question, question: str) -> bool:
+        with runs.writing(self._run) as task:
+            if self._has_unread_message(task):
+                self._record_reply(outcome.text)
+                return False
+            why = f"Instead of trying again, the worker asked: “{one_line(question, DESCRIPTION)}”"
+            if not hand_in_best_try(self._run, why, self._events):
+                runs.ask_question(self._run, question)
+        return True
+
+    def _has_unread_message(self, task: Task) -> bool:
+        return task.last_seq > self._known_seq and queries.messages_after(task.id, self._read_up_to).exists()
 
     def _earlier(self, *kinds: Event.Kind) -> Iterable[Event]:
         """Read the worker's earlier events without their texts. A task that was only created has none."""

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from foundation import limits
 from foundation.llm.calls import Meter, call_model
-from foundation.llm.types import Completion, Ending, Message, ToolCall
+from foundation.llm.types import Completion, Ending, Message, ModelError, ToolCall
 from foundation.prompts import render_prompt
 from tasks.agent.conversation import split_remarks
 from tasks.agent.prompt import QUESTION_MARK, Assignment, asks_by_mark, build_request
@@ -85,10 +85,20 @@ class Journal(LongResults, Protocol):
     def finish(self, outcome: FinalAnswer | Question) -> bool:
         """Hand in the outcome. False if the worker must first read a message, or why to try again."""
 
+    def settle_for_best_try(self, why: str) -> bool:
+        """Hand in the best try that was sent back, as no better is coming. False if there is none."""
+
 
 def work(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> None:
     """Take turns until the worker answers or asks. Raises ModelError, GaveUp and AwaitsPermission."""
+    try:
+        _take_turns(assignment, offer_tools, journal)
+    except (ModelError, GaveUp) as error:
+        if not journal.settle_for_best_try(f"The worker could not try again. {error}"):
+            raise
 
+
+def _take_turns(assignment: Assignment, offer_tools: OfferTools, journal: Journal) -> None:
     def tools() -> list[Tool]:
         return [*offer_tools(), *reading_tools(journal)]
 

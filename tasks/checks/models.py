@@ -1,4 +1,8 @@
-"""How each output fared under the checks of its workspace's lessons."""
+"""How each output fared under the checks of its workspace's lessons.
+
+What the tries before review cost is on the output: `Output.extra_tries`, `extra_tokens` and `extra_cost`,
+which is null where no price is known. They count every model call of the task after its first try went back.
+"""
 
 from django.db import models
 
@@ -17,6 +21,8 @@ class CheckResult(models.Model):
     was_caught = models.BooleanField(default=False)
     # Code made it pass.
     was_mended = models.BooleanField(default=False)
+    # It fails, but a reviewer's note on this task asked for that. It says nothing of the check.
+    is_waived = models.BooleanField(default=False)
     # A person approved this output, or their edit of it, though it fails the check.
     is_overruled = models.BooleanField(default=False)
 

@@ -13,13 +13,13 @@ from foundation.errors import Refused, checked_text
 from foundation.llm.types import Ending
 from foundation.text import storable
 from tasks import queries, runs
+from tasks.checks.services import Inspection
 from tasks.external.models import Push
 from tasks.external.protocol import TRY_AGAIN
 from tasks.external.reservations import ASK_AGAIN, last_run_of, working_on
 from tasks.files.services import File, attach, files_of_output, plain_name
 from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
 from tasks.models import Event, Output, Run, Task
-from tasks.privacy.leak_check import borrowed_by, send_back, with_text_files
 from tasks.states import Move, State
 from workspaces.tokens.models import AgentSession
 from workspaces.tokens.sessions import Agent
@@ -108,8 +108,7 @@ def submit(
     output = Output(text=task.workspace.shape.fit(text))
     if is_cut_off:
         output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
-    draft = with_text_files(output.text, files)
-    borrowed = borrowed_by(task, draft)
+    inspection = Inspection(task, output, files)
     with changing(task):
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
@@ -121,8 +120,8 @@ def submit(
             raise _back_in_the_inbox(task)
         with working_on(task, agent) as run:
             unread = _take_unread_messages(run)
-            if not unread and not (reason := send_back(task, draft, borrowed)):
-                attach(runs.submit_output(run, output), files)
+            if not unread and not (reason := inspection.send_back(run, files)):
+                inspection.hand_in(run, files)
                 _await_gateway(run)
                 return
     if not unread:

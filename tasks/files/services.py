@@ -120,7 +120,8 @@ def files_of_outputs(outputs: Sequence[Output]) -> dict[str, list[Attachment]]:
     if not (task_ids := {output.task_id for output in outputs}):
         return {}
     by_workers = Attachment.objects.filter(task__in=task_ids, event__by_kind=ActorKind.WORKER)
-    sent = list(by_workers.exclude(event__kind=Event.Kind.CREATED).annotate(seq=F("event__seq")))
+    by_workers = by_workers.exclude(event__kind__in=(Event.Kind.CREATED, Event.Kind.TRY))
+    sent = list(by_workers.annotate(seq=F("event__seq")))
     if not sent:
         return {output.id: [] for output in outputs}
     handed_in = Event.objects.filter(task__in=task_ids, kind=Event.Kind.OUTPUT, output__run__isnull=False)
@@ -144,6 +145,28 @@ def files_of_outputs(outputs: Sequence[Output]) -> dict[str, list[Attachment]]:
 
 def files_of_output(output: Output) -> list[Attachment]:
     return files_of_outputs([output])[output.id]
+
+
+def restore_files(handed_in: Event, *, as_of: Event) -> None:
+    """Give an output the files that it had as the try `as_of`, whatever its worker has written since."""
+    assert handed_in.output
+    task = handed_in.task
+    as_of.attachments.update(event=handed_in)
+    written = task.attachments.filter(event__by_kind=ActorKind.WORKER).exclude(
+        event__kind__in=(Event.Kind.CREATED, Event.Kind.TRY)
+    )
+    since = written.filter(event__seq__gt=as_of.seq, event__seq__lt=handed_in.seq)
+    if not (changed := {file.filename for file in since} - {f.filename for f in handed_in.attachments.all()}):
+        return
+    fresh_start = (
+        task.events.filter(kind=Event.Kind.REVISION, data__has_key="files").values_list("seq").last()
+    )
+    before = written.filter(event__seq__range=(fresh_start[0] if fresh_start else 0, as_of.seq))
+    kept = {file.filename: file for file in before}
+    for name in sorted(changed):
+        Attachment.objects.create(
+            task=task, event=handed_in, **stored_fields(kept.get(name) or File(name, b""))
+        )
 
 
 def without_dropped(files: Sequence[Attachment], output: Output | None) -> list[Attachment]:

@@ -5,26 +5,92 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('tasks', '0004_text_editions'),
-        ('workspaces', '0007_lesson_checks'),
+        ("tasks", "0004_text_editions"),
+        ("workspaces", "0007_lesson_checks"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='CheckResult',
+            name="CheckResult",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('passed', models.BooleanField(null=True)),
-                ('was_caught', models.BooleanField(default=False)),
-                ('was_mended', models.BooleanField(default=False)),
-                ('is_overruled', models.BooleanField(default=False)),
-                ('lesson', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='check_results', to='workspaces.memoryversion')),
-                ('output', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='check_results', to='tasks.output')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("passed", models.BooleanField(null=True)),
+                ("was_caught", models.BooleanField(default=False)),
+                ("was_mended", models.BooleanField(default=False)),
+                ("is_waived", models.BooleanField(default=False)),
+                ("is_overruled", models.BooleanField(default=False)),
+                (
+                    "lesson",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="check_results",
+                        to="workspaces.memoryversion",
+                    ),
+                ),
+                (
+                    "output",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="check_results",
+                        to="tasks.output",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('output', 'lesson'), name='one_result_a_check')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("output", "lesson"), name="one_result_a_check")
+                ],
             },
+        ),
+        migrations.AddField(
+            model_name="output",
+            name="extra_tries",
+            field=models.PositiveSmallIntegerField(db_default=0, default=0),
+        ),
+        migrations.AddField(
+            model_name="output",
+            name="extra_tokens",
+            field=models.PositiveBigIntegerField(db_default=0, default=0),
+        ),
+        migrations.AddField(
+            model_name="output",
+            name="extra_cost",
+            field=models.DecimalField(decimal_places=8, max_digits=18, null=True),
+        ),
+        migrations.AlterField(
+            model_name="event",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("created", "Created"),
+                    ("message", "Message"),
+                    ("revision", "Revision"),
+                    ("prompt", "Prompt"),
+                    ("reasoning", "Reasoning"),
+                    ("reply", "Reply"),
+                    ("progress", "Progress"),
+                    ("tool_start", "Tool Start"),
+                    ("tool_result", "Tool Result"),
+                    ("long_result", "Long Result"),
+                    ("file", "File"),
+                    ("question", "Question"),
+                    ("try", "Try"),
+                    ("retry", "Retry"),
+                    ("output", "Output"),
+                    ("checks", "Checks"),
+                    ("verdict", "Verdict"),
+                    ("undo", "Undo"),
+                    ("note", "Note"),
+                    ("problem", "Problem"),
+                ],
+                max_length=16,
+            ),
         ),
     ]

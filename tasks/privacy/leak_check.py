@@ -1,6 +1,5 @@
-"""Finds what an output holds of other tasks, and has its worker try again before anybody reviews it."""
+"""Finds what an output holds of other tasks."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,11 +8,8 @@ from functools import cached_property
 
 from django.db.models import F
 
-from foundation.accounts.actors import SYSTEM
-from foundation.prompts import render_prompt
 from tasks.files.models import Attachment
 from tasks.files.services import File, files_of_output
-from tasks.lifecycle import append_event
 from tasks.models import Event, Output, Run, Task
 from tasks.privacy.masked_memory import from_its_task, material_of
 from workspaces.memory.models import MemoryVersion
@@ -23,7 +19,6 @@ from workspaces.privacy.identifiers import PLACEHOLDER, Identifier, SearchableTe
 from workspaces.privacy.masking import Masker, details_of, start_of, team_words, without
 
 MOST_SHOWN = 20
-MAX_RETRIES = 2
 EARLIER_TASKS = 10
 _LARGEST_FILE = 100_000
 _READ_FIRST = 1000
@@ -99,29 +94,6 @@ def borrowed_by(task: Task, text: str) -> list[Borrowed]:
     except TooSlow:
         found = _LeakCheck(task, text, "").borrowed()
     return found[:MOST_SHOWN]
-
-
-def send_back(task: Task, text: str, borrowed: list[Borrowed]) -> str:
-    """Record and return why the worker must try again. Empty once a person has to look instead.
-
-    The caller holds the lock. The draft is not kept, so no prompt shows the details in it.
-    """
-    if not borrowed:
-        return ""
-    last_output = task.events.filter(kind=Event.Kind.OUTPUT).values_list("seq", flat=True).last()
-    retries = task.events.filter(kind=Event.Kind.RETRY, seq__gt=last_output or 0)
-    refused = list(retries.values_list("data__draft", flat=True))
-    draft = hashlib.sha256(f"{task.id}{text}".encode()).hexdigest()[:8]
-    # A program that hands in the same text again cannot do better.
-    if len(refused) >= MAX_RETRIES or f"#{draft}" in refused:
-        return ""
-    reason = render_prompt(
-        "worker/try_again",
-        placeholders=[each.text for each in borrowed if each.is_placeholder],
-        kinds=list(dict.fromkeys(each.kind for each in borrowed if not each.is_placeholder)),
-    )
-    append_event(task, Event.Kind.RETRY, reason, by=SYSTEM, draft=f"#{draft}")
-    return reason
 
 
 class _LeakCheck:

@@ -1,0 +1,243 @@
+"""Checks a result before anybody reviews it: sends it back to its worker, or hands in the best try.
+
+A try that is set aside is a `TRY` line of the transcript, and what its worker was told is a `RETRY` line.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Sum
+
+from foundation.accounts.actors import SYSTEM
+from foundation.llm.models import ModelCall
+from tasks import queries
+from tasks.agent.conversation import without_undone
+from tasks.agent.prompt import task_text
+from tasks.checks import questions, waivers
+from tasks.checks.models import CheckResult
+from tasks.checks.scope import checked_lessons
+from tasks.checks.tries import (
+    Try,
+    best,
+    checked_try,
+    goes_back,
+    lessons_to_name,
+    reason_for,
+    results_of,
+    without_preamble,
+)
+from tasks.files.services import File, attach, restore_files
+from tasks.lifecycle import append_event, hand_in
+from tasks.models import Event, Output, Run, Task
+from tasks.privacy.leak_check import borrowed_by, with_text_files
+from tasks.privacy.masked_memory import GivenMemory
+from workspaces.memory.models import MemoryVersion
+
+Kind = Event.Kind
+
+
+class Round:
+    """The tries that a task's worker has made since its last output."""
+
+    def __init__(self, task: Task, spoken: Iterable[Event] | None = None) -> None:
+        self.task = task
+        self.events = without_undone(queries.spoken_events(task.id) if spoken is None else spoken)
+        start = self._last(Kind.OUTPUT)
+        self.retries = [each for each in self.events if each.kind == Kind.RETRY and each.seq > start]
+        self._lines = {each.seq: each for each in self.events if each.kind == Kind.TRY and each.seq > start}
+
+    @cached_property
+    def tries(self) -> list[Try]:
+        """Read the tries back, with how they fared under the lessons that are still as they were."""
+        ids = {int(pk) for line in self._lines.values() for pk in line.data["passed"]}
+        lessons = MemoryVersion.objects.filter(pk__in=ids, current_of__is_active=True).exclude(check_json="")
+        known = list(lessons.select_related("item").defer("embedding").order_by("id"))
+        return [
+            Try(
+                Output(text=line.text, **line.data["fields"]),
+                {
+                    each: line.data["passed"][str(each.id)]
+                    for each in known
+                    if str(each.id) in line.data["passed"]
+                },
+                mended=[each for each in known if each.id in line.data["mended"]],
+                waived=[each for each in known if each.id in line.data["waived"]],
+                seq=line.seq,
+            )
+            for line in self._lines.values()
+        ]
+
+    @property
+    def standing(self) -> list[Try]:
+        """List the tries that could be handed in. One from before a message has not taken it in."""
+        heard = self._last(Kind.MESSAGE)
+        return [each for each in self.tries if each.is_sound and each.seq > heard]
+
+    def hand_in(self, run: Run, attempt: Try, files: Sequence[File] = (), **facts: Any) -> None:
+        """Send a try to review, with its results and what the other tries cost. The caller is `writing`."""
+        output = attempt.output
+        if self.retries:
+            calls = ModelCall.objects.filter(task_id=self.task.id, created_at__gt=self.retries[0].created_at)
+            spent = calls.aggregate(
+                tokens=Sum("input_tokens", default=0) + Sum("output_tokens", default=0), cost=Sum("cost")
+            )
+            output.extra_tries = len(self.retries)
+            output.extra_tokens, output.extra_cost = spent["tokens"], spent["cost"]
+        event = hand_in(run, output, **facts)
+        if attempt.seq:
+            restore_files(event, as_of=self._lines[attempt.seq])
+        else:
+            attach(event, files)
+        caught = {pk for each in self.retries for pk in each.data.get("failed", ())}
+        record_results(attempt, caught)
+
+    def _last(self, kind: Event.Kind) -> int:
+        return max((each.seq for each in self.events if each.kind == kind), default=0)
+
+
+class Inspection:
+    """A new result under the checks. Make it outside a transaction, since it may embed and call a model."""
+
+    def __init__(
+        self,
+        task: Task,
+        output: Output,
+        files: Iterable[File] = (),
+        *,
+        spoken: Iterable[Event] | None = None,
+        can_go_back: bool = True,
+    ) -> None:
+        self._task, self._text, self._spoken = task, task_text(task), spoken
+        self._can_go_back = can_go_back
+        self._lessons = checked_lessons(task.workspace, self._text)
+        self._waived: list[MemoryVersion] = []
+        earlier = self._round() if self._lessons else None
+        if earlier:
+            self._waived = waivers.waived(self._lessons, earlier.events, self._text)
+            if earlier.retries:
+                output.text = without_preamble(output.text)
+        self.attempt = attempt = checked_try(
+            output, self._lessons, self._text, task.workspace.shape, waived=self._waived
+        )
+        self._draft = with_text_files(output.text, files)
+        if can_go_back or (earlier and earlier.retries):
+            attempt.borrowed = borrowed_by(task, self._draft)
+        if earlier and output.text and output.is_complete:
+            same = [each.passed for each in earlier.tries if each.output.text == output.text]
+            known = same[-1] if same else questions.answers(self._lessons, task, self._text, output.text)
+            attempt.passed = _with_answers(attempt.passed, known)
+
+    def send_back(self, run: Run, files: Sequence[File] = ()) -> str:
+        """Record and return why the worker must try again; empty if it need not. The caller is `writing`."""
+        attempt, task = self.attempt, run.task
+        if not (self._can_go_back and goes_back(attempt, retries=0)):
+            return ""
+        earlier = self._round()
+        if not goes_back(attempt, retries=len(earlier.retries)) or self._is_insisted_on(run, earlier):
+            return ""
+        _forget_changed(attempt)
+        if not goes_back(attempt, retries=0):
+            return ""
+        named, memory = lessons_to_name(attempt, earlier.tries), GivenMemory.of(run)
+        if named:
+            # As given to this run, by which an erasure finds their words here.
+            memory.lessons(named)
+            run.recalled.add(*named)
+            run.refresh_from_db(fields=["masks"])
+            run.masks = memory.masks | run.masks
+            run.save(update_fields=["masks"])
+        is_revision = any(each.kind == Kind.REVISION for each in earlier.events)
+        reason = reason_for(attempt, earlier.tries, memory, self._text, is_revision=is_revision)
+        self._set_aside(run, files)
+        facts = {"lessons": [each.id for each in named], "failed": [each.id for each in attempt.failed]}
+        append_event(task, Kind.RETRY, reason, by=SYSTEM, draft=self._digest, **facts)
+        return reason
+
+    def hand_in(self, run: Run, files: Sequence[File] = (), **facts: Any) -> None:
+        """Send to review this try, or an earlier one that is better. The caller is `writing`."""
+        earlier, attempt = self._round(), self.attempt
+        rivals = [] if attempt.is_sound and self._is_insisted_on(run, earlier) else earlier.standing
+        for each in rivals:
+            # A lesson may have been taught since.
+            now = results_of(each.output.text, self._lessons, self._text)
+            each.passed, each.waived = _with_answers(now, each.passed), self._waived
+        chosen = best([*rivals, attempt])
+        if chosen is attempt:
+            earlier.hand_in(run, chosen, files, **facts)
+        else:
+            self._set_aside(run, files)
+            earlier.hand_in(run, chosen)
+
+    def _round(self) -> Round:
+        return Round(self._task, self._spoken)
+
+    @property
+    def _digest(self) -> str:
+        return "#" + hashlib.sha256(f"{self._task.id}{self._draft}".encode()).hexdigest()[:8]
+
+    def _is_insisted_on(self, run: Run, earlier: Round) -> bool:
+        """Whether it was sent back already. A program cannot do better, but a model asked anew may."""
+        is_repeat = any(each.data["draft"] == self._digest for each in earlier.retries)
+        return is_repeat and bool(run.token_id or self.attempt.borrowed)
+
+    def _set_aside(self, run: Run, files: Sequence[File]) -> None:
+        """Keep the try in the transcript, unless it has another task's details, which no prompt may show."""
+        attempt, output = self.attempt, self.attempt.output
+        if not attempt.borrowed:
+            line = append_event(
+                run.task,
+                Kind.TRY,
+                output.text,
+                by=run.worker,
+                fields={
+                    name: getattr(output, name) for name in ("approach", "assumptions", "ending", "problem")
+                },
+                passed={each.id: passed for each, passed in attempt.passed.items()},
+                mended=[each.id for each in attempt.mended],
+                waived=[each.id for each in attempt.waived],
+            )
+            attach(line, files)
+
+
+def hand_in_best_try(run: Run, why: str, spoken: Iterable[Event] | None = None) -> bool:
+    """Send the best try to review, if there is one, as no better is coming. The caller is `writing`."""
+    earlier = Round(run.task, spoken)
+    if not earlier.standing:
+        return False
+    append_event(run.task, Kind.NOTE, f"{why} Its best try goes to review.", by=SYSTEM)
+    earlier.hand_in(run, best(earlier.standing))
+    return True
+
+
+def record_results(attempt: Try, caught: Iterable[int] = ()) -> None:
+    """Store how a try fared, once it has become an output."""
+    caught = set(caught)
+    CheckResult.objects.bulk_create(
+        CheckResult(
+            output=attempt.output,
+            lesson=lesson,
+            passed=passed,
+            was_caught=lesson.id in caught,
+            was_mended=lesson in attempt.mended,
+            is_waived=passed is False and lesson in attempt.waived,
+        )
+        for lesson, passed in attempt.passed.items()
+    )
+
+
+def _with_answers(
+    passed: dict[MemoryVersion, bool | None], answers: dict[MemoryVersion, bool | None]
+) -> dict[MemoryVersion, bool | None]:
+    return {lesson: answers.get(lesson) if result is None else result for lesson, result in passed.items()}
+
+
+def _forget_changed(attempt: Try) -> None:
+    """Leave out the failed lessons that were retired, reworded or erased while the result was checked."""
+    if failed := attempt.failed:
+        rows = MemoryVersion.objects.filter(pk__in=[each.id for each in failed], current_of__is_active=True)
+        now = set(rows.values_list("id", "text", "check_json"))
+        for each in failed:
+            if (each.id, each.text, each.check_json) not in now:
+                del attempt.passed[each]

@@ -1,0 +1,123 @@
+"""Decides what becomes of a worker's tries at one output. It reads no rows and writes none."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from foundation.prompts import render_prompt
+from tasks.checks.mending import mended
+from tasks.models import Output
+from tasks.privacy.leak_check import Borrowed
+from tasks.privacy.masked_memory import GivenMemory
+from workspaces.memory.checked_text import CheckedText
+from workspaces.memory.models import MemoryVersion
+from workspaces.shapes import Shape
+
+MAX_RETRIES = 2
+# More would bury each other, and a long list of faults is not put right in one go.
+MOST_NAMED = 12
+# What a model says to us, and not to its reader, when it is asked to write something again.
+_PREAMBLE = re.compile(
+    r"(?i)\A[^\n]{0,80}\bhere(?: is|['\u2019]s) (?:the|a|an|my|your) "
+    r"(?:revised|rewritten|corrected|updated|new|whole) (?:version|result|reply|response|answer|text|summary)"
+    r"[^\n]{0,120}:[ \t]*\n\s*(?=\S)"
+)
+
+
+@dataclass
+class Try:
+    """A result that has not been handed in yet, and how it fares under the checks."""
+
+    output: Output
+    # None where it could not be told.
+    passed: dict[MemoryVersion, bool | None] = field(default_factory=dict)
+    mended: Collection[MemoryVersion] = ()
+    # A reviewer's note on this task outranks these.
+    waived: Collection[MemoryVersion] = ()
+    # What it holds of other tasks.
+    borrowed: Sequence[Borrowed] = ()
+    # Its line in the transcript, if it has one.
+    seq: int = 0
+
+    @property
+    def failed(self) -> list[MemoryVersion]:
+        """List the failures that send a result back."""
+        return [
+            lesson
+            for lesson, passed in self.passed.items()
+            if passed is False and not lesson.item.check_is_resting and lesson not in self.waived
+        ]
+
+    @property
+    def is_sound(self) -> bool:
+        return self.output.is_complete and not self.borrowed
+
+
+def checked_try(
+    output: Output,
+    lessons: Sequence[MemoryVersion],
+    task_text: str,
+    shape: Shape,
+    *,
+    waived: Collection[MemoryVersion] = (),
+) -> Try:
+    """Mend the output's text where code can, and run the checks on it. Questions are left open."""
+    attempt = Try(output, waived=waived)
+    binding = [each for each in lessons if each not in waived and not each.item.check_is_resting]
+    if binding and output.is_complete:
+        text, changed = mended(output.text, binding, task=task_text)
+        if changed and not shape.misfit(text):
+            output.text, attempt.mended = text, changed
+    attempt.passed = results_of(output.text, lessons, task_text)
+    return attempt
+
+
+def results_of(
+    text: str, lessons: Sequence[MemoryVersion], task_text: str
+) -> dict[MemoryVersion, bool | None]:
+    checked = CheckedText(text, task_text)
+    return {each: check.passes(checked) for each in lessons if text and (check := each.lesson_check)}
+
+
+def goes_back(attempt: Try, *, retries: int) -> bool:
+    """Say whether the worker must try again, when it has been sent back this often already."""
+    is_faulty = attempt.borrowed or (attempt.failed and attempt.output.is_complete)
+    return bool(is_faulty) and retries < MAX_RETRIES
+
+
+def best(tries: Sequence[Try]) -> Try:
+    """Choose the whole try, free of other tasks' details, with the fewest failures; the later on a tie."""
+    return min(reversed(tries), key=lambda each: (not each.is_sound, len(each.failed)))
+
+
+def reason_for(
+    attempt: Try, earlier: Sequence[Try], memory: GivenMemory, task_text: str, *, is_revision: bool = False
+) -> str:
+    """Tell the worker what is wrong, and end with the lessons to keep."""
+    text = CheckedText(attempt.output.text, task_text)
+    faults: Mapping[MemoryVersion, str | None] = {
+        each: each.lesson_check.fault(text) for each in attempt.failed[:MOST_NAMED] if each.lesson_check
+    }
+    return render_prompt(
+        "worker/try_again",
+        placeholders=[each.text for each in attempt.borrowed if each.is_placeholder],
+        kinds=list(dict.fromkeys(each.kind for each in attempt.borrowed if not each.is_placeholder)),
+        # A pattern's fault quotes the result, which may be where the other task's detail is.
+        faults=[memory.lesson_words(fault, each) for each, fault in faults.items() if fault]
+        if not attempt.borrowed
+        else [],
+        lessons=[memory.reminder(each) for each in lessons_to_name(attempt, earlier)],
+        is_revision=is_revision,
+    )
+
+
+def lessons_to_name(attempt: Try, earlier: Sequence[Try]) -> list[MemoryVersion]:
+    """List what earlier tries failed, which is easily lost again, and last what this one fails."""
+    failed = attempt.failed[:MOST_NAMED]
+    before = dict.fromkeys(lesson for each in earlier for lesson in each.failed if lesson not in failed)
+    return [*before, *failed][-MOST_NAMED:]
+
+
+def without_preamble(text: str) -> str:
+    """Take "Sure, here is the revised version:" off a further try."""
+    return _PREAMBLE.sub("", text)

@@ -13,9 +13,10 @@ from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from reviews.learning import records
 from workspaces.memory import conflicts, services
+from workspaces.memory.checks import Check
 from workspaces.memory.history import require_wording
 from workspaces.memory.models import MemoryChange, MemoryItem
-from workspaces.memory.schemas import MemoryBase
+from workspaces.memory.schemas import CheckInWords, MemoryBase, When, changed_check
 from workspaces.schemas import WorkspaceId
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent
@@ -84,6 +85,8 @@ class ChangeInfo(Schema):
     action: str
     text: Annotated[str, From("version.text"), Field(description="Its words after the change.")]
     output: Annotated[str | None, From("version.output")]
+    when: Annotated[str | None, From("version.when")]
+    check_in_words: Annotated[CheckInWords | None, From("version.lesson_check")]
     reason: str | None
     by: Annotated[str, From("by_name")]
     created_at: datetime
@@ -163,15 +166,13 @@ def teach_workspace(
     output: Annotated[
         str, Field(description="The right output for that task, which makes it an example.")
     ] = "",
+    when: When = "",
+    check: Check | None = None,
 ) -> OneLesson:
     """Add a lesson to a workspace's memory. Its worker gets it with later tasks."""
     workspace, by = workspace_of(agent, workspace_id), agent.actor
-    added = (
-        services.add_example(workspace, text, output, by=by)
-        if output
-        else services.add_lesson(workspace, text, by=by)
-    )
-    return OneLesson(lesson=MemoryInfo.of(added.item))
+    item = services.teach(workspace, text, output=output, when=when, check=check, by=by)
+    return OneLesson(lesson=MemoryInfo.of(item))
 
 
 @tools.tool(destructive=True)
@@ -180,15 +181,21 @@ def update_lesson(
     lesson_id: LessonId,
     text: str = "",
     output: str = "",
+    when: When | None = None,
+    check: Check | None = None,
+    drop_check: bool = False,
     pinned: bool | None = None,
     version_id: Seen = 0,
 ) -> OneLesson:
-    """Reword a lesson or an example, or pin it so that every task gets it. Its history is kept."""
+    """Reword a lesson or an example, change a lesson's situation or check, or pin it so that every task gets
+    it. Its history is kept."""
     item = _item_of(agent, lesson_id)
     services.amend(
         item,
         text=text or None,
         output=output or None,
+        when=when,
+        lesson_check=changed_check(check, drop_check),
         is_pinned=pinned,
         by=agent.actor,
         version_id=version_id,
@@ -248,7 +255,7 @@ def keep_lesson(agent: Agent, lesson_id: LessonId) -> OneLesson:
 
 @tools.tool(destructive=True)
 def undo_rewording(agent: Agent, lesson_id: LessonId, version_id: Seen = 0) -> OneLesson:
-    """Give a lesson or an example back the words that it had before it was last reworded."""
+    """Undo the last change to the words of a lesson or an example, or to a lesson's situation or check."""
     item = _item_of(agent, lesson_id)
     require_wording(item, version_id)
     rewordings = item.changes.filter(action=MemoryChange.Action.REWORD, undone_at=None)

@@ -13,7 +13,7 @@ from foundation.api.tools import Toolbox
 from foundation.text import abridged
 from workspaces.memory import models, schemas
 from workspaces.memory.schemas import MemoryItem, MemoryItems
-from workspaces.memory.services import add_example, add_lesson, amend, set_active
+from workspaces.memory.services import amend, set_active, teach
 from workspaces.memory.transfer import services
 from workspaces.memory.transfer.formats import read_text
 from workspaces.schemas import WorkspaceId
@@ -120,9 +120,7 @@ def import_memory(
 def add_memory_item(request: Call, workspace: str, body: schemas.NewMemoryItem) -> MemoryItem:
     """Teach a workspace a lesson, or give it an example. Its worker gets it with later tasks."""
     row, by = visible_workspace(request, workspace), request.actor
-    if body.output:
-        return MemoryItem.read(add_example(row, body.text, body.output, by=by).item)
-    return MemoryItem.read(add_lesson(row, body.text, by=by).item)
+    return MemoryItem.read(teach(row, body.text, output=body.output, when=body.when, check=body.check, by=by))
 
 
 @router.get("/workspaces/{workspace}/memory", response=MemoryItems)
@@ -147,12 +145,14 @@ def get_memory_item(request: Call, id: str) -> MemoryItem:
 @router.patch("/memory/{id}", response=MemoryItem)
 @field_names(_TEXT_FIELDS)
 def update_memory_item(request: Call, id: str, body: schemas.MemoryChange) -> MemoryItem:
-    """Reword or pin a lesson or an example. Its history is kept."""
+    """Reword or pin a lesson or an example, or change a lesson's situation or check. Its history is kept."""
     item = _item_of(request, id)
     amend(
         item,
         text=body.text,
         output=body.output,
+        when=body.when,
+        lesson_check=schemas.changed_check(body.check, body.drop_check),
         is_pinned=body.pinned,
         by=request.actor,
         version_id=body.version_id,

@@ -13,6 +13,7 @@ from foundation import limits
 from foundation.accounts.models import Signed
 from foundation.database.search import MEMORY_WORDS, search
 from foundation.ids import Identified, IdField
+from foundation.text import sameness_key
 from workspaces.memory.checked_text import Phrase, Words
 from workspaces.memory.checks import Check, stored_check
 from workspaces.models import Workspace
@@ -179,6 +180,12 @@ class MemoryVersion(models.Model):
     @lesson_check.setter
     def lesson_check(self, check: Check | None) -> None:
         self.check_json = json.dumps(check.as_json(), ensure_ascii=False) if check else ""
+
+    @property
+    def rule_key(self) -> tuple[str, str] | None:
+        """What two lessons share if they have the same check and the same named situation."""
+        check = self.lesson_check
+        return (sameness_key(self.when), check.key) if check and self.when != LIKE_ITS_TASKS else None
 
     @property
     def as_told(self) -> str:

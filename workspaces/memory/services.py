@@ -3,7 +3,7 @@
 from types import EllipsisType
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from foundation import limits
@@ -48,6 +48,39 @@ def add_lesson(
     approval, only an admin's instruction is in use at once."""
     item = MemoryItem(kind=MemoryItem.Kind.LESSON, is_provisional=is_provisional)
     return _add(workspace, item, checked_lesson(text, when, check), by, task_id)
+
+
+@transaction.atomic
+def teach(
+    workspace: Workspace,
+    text: str,
+    *,
+    by: Actor,
+    output: str = "",
+    when: str = "",
+    check: Check | None = None,
+) -> MemoryItem:
+    """Give an instruction or, with an `output`, an example. If a lesson has that check and situation already,
+    the instruction is joined to it, and it is returned."""
+    if output:
+        _refuse_for_example(when, check)
+        return add_example(workspace, text, output, by=by).item
+    item = add_lesson(workspace, text, by=by, when=when, check=check and Check.given(check)).item
+    if twin := _twin_of(item):
+        item = conflicts.join(item, twin.current, by=by).item
+        if item.check_is_resting and may_approve(workspace.id, by):
+            with changing(item, by):
+                item.check_is_resting = False
+    return item
+
+
+def _twin_of(lesson: MemoryItem) -> MemoryItem | None:
+    if not (key := lesson.current.rule_key):
+        return None
+    live = Q(is_active=True) | Q(is_suggested=True) if lesson.is_suggested else Q(is_active=True)
+    others = lesson.workspace.memory.lessons().checked().filter(live).exclude(pk=lesson.pk)
+    others = others.select_related("current").defer("current__embedding").order_by("-is_active")
+    return next((each for each in others if each.current.rule_key == key), None)
 
 
 @transaction.atomic
@@ -154,6 +187,8 @@ def reword(
             note = item.note or previous
             item.note = note if item.is_active and note.text != version.text else None
             return log(item, Action.REWORD, by, reason, previous=previous)
+        if _wake_check(item, previous) and version.text == previous.text:
+            return log(item, Action.REWORD, by, reason, previous=previous)
         item.is_edited, item.note = True, None
         return log(item, Action.REWORD, by, reason, previous=previous, retaught_at=timezone.now())
 
@@ -164,26 +199,37 @@ def amend(
     *,
     text: str | None,
     output: str | None,
+    when: str | None = None,
+    lesson_check: Check | EllipsisType | None = ...,
     is_pinned: bool | None = None,
     by: Actor,
     check: VersionCheck = any_version,
     version_id: int = 0,
 ) -> None:
-    """Reword or pin an item. What is None or unchanged stays as it is now, with its record.
+    """Reword or pin an item. What is None or unchanged stays as it is now, with its record, but a
+    `lesson_check` of None drops the check.
 
     A form gives its `check`, and a program the `version_id` that it read.
     """
     by.require(Role.REVIEWER, item.workspace_id)
     if item.is_lesson and output is not None:
         raise Refused("A lesson has no output.", field="output")
+    if not item.is_lesson:
+        _refuse_for_example(when, isinstance(lesson_check, Check))
+    if isinstance(lesson_check, Check):
+        Check.given(lesson_check)
     lock_workspace(item.workspace_id)
     item.refresh_from_db()
     check()
     require_wording(item, version_id)
-    text = item.current.text if text is None else text
-    output = item.current.output if output is None else output
-    if (tidy(text), tidy(output)) != (tidy(item.current.text), tidy(item.current.output)):
-        reword(item, text, output=output, by=by)
+    old = item.current
+    text = old.text if text is None else text
+    output = old.output if output is None else output
+    when = old.when if when is None else " ".join(when.split())
+    lesson_check = old.lesson_check if lesson_check is ... else lesson_check
+    is_reworded = (tidy(text), tidy(output)) != (tidy(old.text), tidy(old.output))
+    if is_reworded or (when, lesson_check) != (old.when, old.lesson_check):
+        reword(item, text, output=output, when=when, check=lesson_check, by=by)
     if is_pinned not in (None, item.is_pinned):
         set_pinned(item, bool(is_pinned), by=by)
 
@@ -229,7 +275,9 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
             case Action.REWORD:
                 require_wording(item, change.version_id)
                 if change.previous:
-                    item.current, item.note = change.previous, None
+                    undone, item.current = item.current, change.previous
+                    item.note = item.note if undone.text == item.current.text else None
+                    _wake_check(item, undone)
             case Action.RETIRE | Action.RESTORE if not (
                 item.is_suggested or item.joined_to_id or item.is_erased
             ):
@@ -302,6 +350,19 @@ def _unteach(item: MemoryItem, by: Actor) -> None:
         stop_waiting(item, is_active=False)
         if not conflicts.is_replaced(item):
             conflicts.restore_replaced(item, by, Conflict.State.GONE)
+
+
+def _wake_check(item: MemoryItem, before: MemoryVersion) -> bool:
+    """End the rest of a check that a person has changed, or whose situation they have. Say if they have."""
+    is_changed = (item.current.when, item.current.check_json) != (before.when, before.check_json)
+    item.check_is_resting &= not is_changed
+    return is_changed
+
+
+def _refuse_for_example(when: str | None, check: object) -> None:
+    if when or check:
+        field = "when" if when else "check"
+        raise Refused(f"An example takes no “{field}”. Only a lesson does.", field=field)
 
 
 def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:

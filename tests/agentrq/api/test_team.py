@@ -82,6 +82,19 @@ def test_memory_is_added_reworded_and_retired(admin, workspace, model, boss):
     assert boss.refusal("PATCH", f"/memory/{lesson}", {"text": ""})[:2] == (422, "text")
 
 
+def test_a_lesson_has_a_situation_and_a_check(workspace, boss):
+    check = {"kind": "never", "phrases": ["sorry"]}
+    made = boss.post("/workspaces/docs/memory", text="Do not apologise.", when="refunds", check=check)
+    path = f"/memory/{made['id']}"
+
+    assert (made["when"], made["check"], made["checkInWords"]) == ("refunds", check, "Never says “sorry”")
+    assert boss.get("/workspaces/docs/memory")["items"] == [made]
+    for bad in ({"kind": "length"}, {"kind": "pattern", "pattern": "(a|aa)+(b|c)"}):
+        assert boss.refusal("PATCH", path, {"check": bad})[:2] == (422, "check")
+    dropped = boss.patch(path, when="", dropCheck=True)
+    assert (dropped["when"], dropped["check"], dropped["checkInWords"]) == (None, None, None)
+
+
 def test_both_doors_take_and_return_every_setting_and_a_worker_sees_only_its_own(workspace, boss):
     chosen = {"runsAtOnce": 3, "recallTokens": 900, "examples": "none", "maskPatterns": [r"ORD-\d{6}"]}
     over_mcp = call("createWorkspace", name="Other", **chosen)["workspace"]

@@ -1,0 +1,37 @@
+"""Tells when no output could pass two checks."""
+
+from functools import lru_cache
+
+from workspaces.memory.checked_text import CheckedText
+from workspaces.memory.checks import Check
+
+_FORBIDS = {"opens": "never_opens", "closes": "never_closes"}
+# Each phrase meets every other check.
+_as_output = lru_cache(maxsize=4096)(CheckedText)
+
+
+def opposed(first: Check, second: Check) -> bool:
+    """Say whether two checks cannot both be met. Where code cannot tell, they can."""
+    if first.kind != second.kind:
+        return _rules_out(first, second) or _rules_out(second, first)
+    match first.kind:
+        case "opens" | "closes":
+            pairs = ((first, second), (second, first))
+            return not any(one.passes(_as_output(each)) for one, other in pairs for each in other.phrases)
+        case "length":
+            mosts = [each.most for each in (first, second) if each.most is not None]
+            least = max(first.least or 0, second.least or 0)
+            return first.unit == second.unit and any(most < least for most in mosts)
+        case "form" | "pattern":
+            is_same = (first.form, first.pattern) == (second.form, second.pattern)
+            return is_same and first.present != second.present
+    return False
+
+
+def _rules_out(ban: Check, demand: Check) -> bool:
+    """Say whether one check forbids the words that another demands."""
+    is_ban = ban.kind in ("never", _FORBIDS.get(demand.kind)) or (ban.kind == "form" and not ban.present)
+    if not is_ban or demand.kind not in ("always", "opens", "closes"):
+        return False
+    failures = (ban.passes(text) is False for text in map(_as_output, demand.phrases))
+    return any(failures) if demand.kind == "always" else all(failures)

@@ -1,6 +1,27 @@
 """Splits a reviewer's note into the separate points that it makes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import regex
+
+from reviews.learning.situations import situation_in
+from reviews.learning.wording import (
+    CLOSING,
+    FILLER,
+    FORBIDDING,
+    HIDDEN,
+    NEGATIVE,
+    OPENING,
+    ORDER,
+    VERB,
+    cue,
+    hidden,
+    is_english,
+)
+
+MOST_POINTS = 12
 
 
 @dataclass(frozen=True)
@@ -11,5 +32,237 @@ class Point:
     when: str = ""
 
 
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern, regex.IGNORECASE)
+
+
+_ITEM = _compiled(r"[ \t]*+(?:[-*+•\u2013][ \t]++|\(?(?:\d{1,2}|[a-h])[.)][ \t]++|・)")
+_BREAK = _compiled(
+    r"(?<!\b(?:e\.g|i\.e|eg|et al|vs|mrs?|dr|approx|incl|z\.b|bzw|p\.s|(?<!')[^\W\di])\.|\.\.)"
+    r"(?<=[.!?]\)?)(?!(?<=(?:max|min)\.) \d|(?<=etc\.) (?-i:\p{Ll}))\s++"
+    r"|(?<=[。\uff01\uff1f])\s*+|(?<=\w|\ue000|\))[;\uff1b]\s*+|(?:^|[,;]?\s)\(?\d\)\s"
+)
+_ORDER = _compiled(ORDER)
+_RULE = cue(r"should\w*|must\w*|needs?|ha(?:ve|s) to|always|never|please|prefer|want|banned|(?:i|we)'d \w+")
+_LENGTH = cue(r"long|short\w*|length|wordy|brief|concise|verbose|rambl\w+|words|sentences?|characters|trim")
+_FORM = r"(?:emojis?|exclamation (?:mark|point)s?|bullet(?: point)?s?|headings|bold(?: text)?|links|tables|em.dashes)"
+_FAULT = cue(rf"too \w+|missing|forgot|wrong|typo|lacks?|\d+|max|tops|{HIDDEN}+|{_FORM}|, not|takes?|costs?")
+_JOINT = _compiled(r",? (?:and|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
+_STARTS_RULE = _compiled(
+    rf"{ORDER}|{FILLER}*(?:(?:the|our|it|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
+    rf"|(?:it's |it is |way |far )?too \w|(?:under )?(?:\d+|one|two|three) (?:words|sentences?|paragraph)\b"
+    r"|(?:when|whenever|if|for) [^,]+, )"
+)
+_CHATTER = _compiled(
+    r"(?:\W*+(?:thanks?(?: you)?|thx|cheers|hi|hello|hey|ok(?:ay)?|good|great|nice|fine|nearly|almost|close"
+    r"|there|much|better|looks?|job|work|overall|otherwise|very|really|pretty|well|done|not bad|not quite|so far"
+    r"|this|that|it|is|'s|the|rest|content|a|lot|start|draft|effort|try|mostly|but|just|few|some|couple|of|two"
+    r"|three|four|several|one|more|small|minor|quick|things?|points?|notes?|fixes|changes|edits|tweaks|nits"
+    r"|issues|problems|comments|though|please|again|see|my|edit|i|fixed|edited|made|have|'ve|for|now|all|and"
+    r"|house|style|rules?|reminders?|remember|also|danke|merci|gracias|grazie|bien|gut|fast)\b)++\W*+$"
+)
+_LEANS_BACK = _compiled(
+    r"\(|(?:because|since|so that|otherwise|e\.g|i\.e|for (?:example|instance)|such as|like|something like|example"
+    r"|then|after that|afterwards|unless|except|not|or|rather|instead|that way|that means|that includes|same for"
+    r"|das|es|sonst|weil|ça|cela|c'est|sinon|car|porque|eso|suena|por ejemplo|par exemple|zum beispiel)\b"
+    r"|(?!.*\binstead of\b).*\b(?:instead|stattdessen|plutôt)\b"
+)
+_REASON = _compiled(r"(?:it|that|this|they|those|these)\b")
+_REPLACEMENT = _compiled(
+    rf"{FILLER}*(?:(?:say|use|write|put|prefer|try|it's|we say|call (?:it|them)) (?:{HIDDEN}+|\w+\W*$)"
+    r"|(?:write|use|keep|stick)\b.{0,20}\b(?:prose|plain|full sentences|paragraphs?)\b)"
+)
+_BACK_REFERENCE = _compiled(
+    rf"{FILLER}*(?:{FORBIDDING} )?(?:drop|cut|remove|delete|avoid|say|use|do|lose|leave|take|fix|add|stop|skip)"
+    r" (?:it|that|this|them|those)(?: \w+){0,2}\W*$"
+)
+_PROCEDURE = cue(r"steps|order|procedure|process|sequence|structure|template|format|layout|like this")
+_DROPPED_START = _compiled(r"^(?:(?:and|but|also|oh|plus|finally|lastly|secondly|ps)\b[,:.]? )+")
+
+
 def points_of(note: str) -> list[Point]:
-    return [Point(note)]
+    """List a note's points. One that makes a single point comes back as it was written."""
+    english = is_english(hidden(note))
+    pieces = [piece for block in _blocks(note) for piece in _pieces(block, english)]
+    points = _joined([each for each in pieces if not _CHATTER.match(hidden(each.text))], english)
+    points = [Point(_tidied(each.text), situation_in(each.text)[0] or each.when) for each in points]
+    points = list(dict.fromkeys(points))
+    if len(points) <= 1:
+        return [Point(note, points[0].when if points else "")]
+    if len(points) > MOST_POINTS:
+        rest = (
+            each.text if each.when in each.text else f"{each.when}: {each.text}"
+            for each in points[MOST_POINTS - 1 :]
+        )
+        points[MOST_POINTS - 1 :] = [Point("\n".join(rest))]
+    return points
+
+
+def _blocks(note: str) -> Iterator[Point]:
+    """Yield the lines and list items. Lines that belong together stay so, and a lead-in's situation is kept."""
+    ends = [-1, *(each.start() for each in regex.finditer("\n", hidden(note))), len(note)]
+    lines = [note[start + 1 : end].rstrip() for start, end in pairwise(ends)]
+    place, when = 0, ""
+    while place < len(lines):
+        line = lines[place]
+        taken = place + 1
+        while taken < len(lines) and _continues(lines[place:taken], lines[taken]):
+            taken += 1
+        text = "\n".join(lines[place:taken]).strip()
+        if text.endswith(":") and any(lines[taken:]):
+            *earlier, lead = _BREAK.split(text) if HIDDEN not in hidden(text) else [text]
+            yield from map(Point, filter(None, earlier))
+            when = situation_in(f"{lead} say")[0]
+            if not when and _is_rule(hidden(lead)):
+                yield Point(lead)
+        elif text:
+            yield Point(text[item.end() :] if (item := _ITEM.match(text)) else text, when)
+            if _ITEM.match(line) and not _ITEM.match("".join(lines[taken : taken + 1])):
+                when = when if _ITEM.match(next(filter(None, lines[taken:]), "")) else ""
+        elif place and not lines[place - 1].endswith(":") and not _ITEM.match(lines[place - 1]):
+            when = ""
+        place = taken
+
+
+def _continues(block: list[str], line: str) -> bool:
+    first, last, bare = hidden(block[0]), block[-1], hidden(line).strip()
+    item = _ITEM.match(line)
+    if first.endswith(":") and not _CHATTER.match(first):
+        if not bare:
+            return len(block) == 1
+        if _PROCEDURE.search(first) and not cue("in order to|orders").search(first):
+            return bool(item) or not _ITEM.match(last)
+        words = bare[len(item[0].lstrip()) :] if item else bare
+        is_spelled_out = not item and not any(block[1:]) and regex.search(r"(?:with|as|say|be):$", first)
+        return _is_rule(first) and bool(is_spelled_out or not _ORDER.match(words))
+    if not bare or not last or item:
+        return False
+    if last.startswith(">") or last.endswith(","):
+        return last.startswith(">") or not _ORDER.match(bare)
+    is_cut_short = regex.search(r"\b(?:the|an?|to|of|and|or|with|in|for)$", last) or len(last) > 60
+    return bool(is_cut_short and last[-1].isalpha() and bare[0].islower() and not _ORDER.match(bare))
+
+
+def _pieces(block: Point, english: bool) -> Iterator[Point]:
+    text, bare = block.text, hidden(block.text)
+    # What is spelled out on lines of its own is not split.
+    head = len(bare.split("\n")[0]) if ":\n" in bare else len(bare)
+    breaks = [each.span() for each in _BREAK.finditer(bare, 0, head)]
+    # A sentence may end inside its quotation marks.
+    breaks += [
+        each.span()
+        for each in regex.finditer(rf"(?<={HIDDEN}) (?=\p{{Lu}})", bare[:head])
+        if text[each.start() - 2] in ".!?" or _ORDER.match(bare, each.end())
+    ]
+    for (_, start), (end, _) in pairwise([(0, 0), *sorted(breaks), (len(text), 0)]):
+        if sentence := text[start:end].strip():
+            is_plain = english and ":\n" not in sentence
+            yield from _clauses(sentence, block.when) if is_plain else [Point(sentence, block.when)]
+
+
+def _clauses(sentence: str, when: str) -> Iterator[Point]:
+    """Split a sentence between its orders. A situation at its start is for all that follow."""
+    bare = hidden(sentence)
+    if (colon := bare.find(": ")) > 0 and _CHATTER.match(bare[:colon]):
+        sentence, bare = sentence[colon + 2 :], bare[colon + 2 :]
+    start = 0
+    for joint in _JOINT.finditer(bare):
+        left = sentence[start : joint.start()]
+        if joint.start() > start and _parts_here(left, joint[0], bare[joint.end() :]):
+            named = situation_in(left)[0]
+            if named and not _ORDER.match(hidden(left)):
+                when = named
+            yield from _each_forbidden(left, when)
+            start = joint.end()
+            if cue(r"in general|everywhere|(?:every|all) (?:repl|summar|answer)\w+").search(bare, start):
+                when = ""
+    yield from _each_forbidden(sentence[start:], when)
+
+
+def _parts_here(left: str, joint: str, right: str) -> bool:
+    bare = hidden(situation_in(f"{left}, say")[1]).removesuffix("say").rstrip(", ")
+    if not _STARTS_RULE.match(right) or bare.count("(") > bare.count(")") or len(right.split()) < 2:
+        return False
+    if _CHATTER.match(hidden(left)):
+        return not cue("please|remember|again").search(left)
+    if regex.match(rf"(?i){FILLER}*(?:{FORBIDDING} \w+|{VERB})$", bare) and "," not in joint:
+        return bool(NEGATIVE.search(bare))
+    if regex.match(rf"(?i){VERB}\b", right):
+        # "Tell them to freeze it and call us" and "Don't guess, promise or hedge" have one order each.
+        if cue(r"(?:them|customers?|people|users?) (?:to|they|that)|how to").search(bare) and not regex.match(
+            r"(?i)(?:keep|sign|end|start|open with|tell|mention|say|drop|avoid|remind|give them)\b", right
+        ):
+            return False
+        if joint == ", " and cue(FORBIDDING).search(bare) and regex.match(rf"[^,]*,? or {VERB}\b", right):
+            return False
+    return _is_rule(bare)
+
+
+def _each_forbidden(clause: str, when: str) -> Iterator[Point]:
+    """Make two points of "Don't apologise or use emoji", and of "No emoji or bullets"."""
+    bare = hidden(clause)
+    for opening, thing in (
+        (rf"{FORBIDDING} ", rf"{VERB} \S"),
+        (rf"(?:no|avoid|drop the|{FORBIDDING} use) (?={_FORM})", _FORM),
+    ):
+        if (found := regex.match(rf"(?i){FILLER}*({opening})", bare)) and not situation_in(clause)[0]:
+            joints = [
+                each.span() for each in regex.finditer(rf"(?i)(?:,? n?or |,? and |, )(?={thing})", bare)
+            ]
+            spans = [(a, b) for (_, a), (b, _) in pairwise([(0, found.end()), *joints, (len(bare), 0)])]
+            if joints and not regex.fullmatch(r"(?i)say|use|write|start|open|end", bare[slice(*spans[0])]):
+                yield from (Point(found[1] + clause[start:end], when) for start, end in spans)
+                return
+    yield Point(clause, when)
+
+
+def _is_rule(bare: str) -> bool:
+    return any(each.search(bare) for each in (_RULE, _FAULT, OPENING, CLOSING)) or bool(
+        _ORDER.match(bare) or regex.search(rf"(?i)[,:?] {ORDER}", bare)
+    )
+
+
+def _joined(pieces: list[Point], english: bool) -> list[Point]:
+    """Put each reason, example and "instead" back with the rule that it belongs to."""
+    points: list[Point] = []
+    last = ""
+    for piece in pieces:
+        bare = _DROPPED_START.sub("", hidden(piece.text))
+        if points and piece.when in ("", points[-1].when) and _belongs(last, piece.text, bare, english):
+            comma = "" if regex.search(r"[.!?:。]\W?$", points[-1].text) else ","
+            points[-1] = replace(points[-1], text=f"{points[-1].text}{comma} {piece.text}")
+            last = f"{last} {bare}"
+        else:
+            points.append(piece)
+            last = bare
+    return points
+
+
+def _belongs(last: str, text: str, bare: str, english: bool) -> bool:
+    if _LEANS_BACK.match(bare) and not regex.match(r"(?i)not? (?:more|longer)", bare):
+        return "instead" not in bare or bool(NEGATIVE.search(last) or _FAULT.search(last))
+    if not english:
+        return False
+    if regex.match(r"(?i)next|finally|lastly", text) and cue("then").search(last):
+        return True
+    if not _is_rule(bare) or not _is_rule(last) or _BACK_REFERENCE.match(bare):
+        return True
+    if situation_in(text)[0]:
+        return False
+    if any(each.search(last) and each.search(bare) for each in (OPENING, CLOSING)):
+        return True
+    if _LENGTH.search(last) and _LENGTH.search(bare) and HIDDEN not in last + bare:
+        return not all(cue(r"\d+|one|two|three|four|five").search(each) for each in (last, bare)) or (
+            not _ORDER.match(last) and not _RULE.search(last)
+        )
+    if _REASON.match(bare) and not _RULE.search(bare) and not _LENGTH.search(bare):
+        return not cue(rf"missing|{_FORM}").search(bare)
+    is_about_words = HIDDEN in last or cue(rf"say\w*|us(?:e|ing)|write|call|{_FORM}").search(last)
+    is_against = NEGATIVE.search(last) and not NEGATIVE.search(bare)
+    return bool(is_about_words and is_against and _REPLACEMENT.match(bare))
+
+
+def _tidied(text: str) -> str:
+    text = _DROPPED_START.sub("", text).rstrip(",; ") or text
+    first = text.split()[0]
+    return text[0].upper() + text[1:] if first.islower() and first.replace("'", "").isalpha() else text

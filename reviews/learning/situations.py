@@ -1,0 +1,82 @@
+"""Finds the situation that a point of a note is for, such as "a card is lost or stolen"."""
+
+import regex
+
+from foundation import limits
+from reviews.learning.wording import FILLER, ORDER, VERB, any_of, cue, hidden
+
+_TASKS = any_of(
+    """messages? questions? quer(?:y|ies) requests? tickets? cases? e-?mails? repl(?:y|ies) answers? responses?
+    complaints? issues? problems? papers? abstracts? articles? summar(?:y|ies) tasks? reports? posts? orders?
+    [ie]nquir(?:y|ies) customers? clients? users? disputes? ones anything anyone someone work"""
+)
+_IF = (
+    r"(?:when(?:ever)?|if|in case(?: of)?|in (?:cases|the event) (?:of|where)|(?:any|every|each) ?time"
+    r"|wenn|falls|bei|si|quand|lorsque|cuando|quando|если|когда)"
+)
+_ABOUT = r"(?:about|on|regarding|concerning|involving|from|where|that|which|who|asking|mentioning|related to|to do with)"
+_START = rf"^{FILLER}{{0,4}}(?:only )?"
+# A verb after one of these belongs to the situation: "if they ask".
+_NO_SUBJECT = (
+    r"(?<!\b(?:they|you|we|i|to|an?|the|their|customers|people|users|clients|not|n't|can|or|and|is|has))"
+)
+_REST = r"[^,;:.!?()\n\u2013—]"
+_PATTERNS = [
+    regex.compile(pattern, regex.IGNORECASE)
+    for pattern in (
+        rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+(?:, (?!{ORDER}){_REST}{{1,30}}(?=,))*?)(?:[,:\u2013—]| -) ?(?=then |{ORDER})",
+        rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+)(?:[,:\u2013—]| - )",
+        rf"{_START}(?:on|in|with) (?P<when>{_REST}*\b{_TASKS}\b{_REST}*|{_REST}+ \w+s)[,:]",
+        rf"{_START}(?:{_IF}|for) (?P<when>\S+(?: \S+)+?){_NO_SUBJECT} (?=then |{ORDER})",
+        rf"{_START}(?!{ORDER})(?:all |any |every )?(?P<when>(?:[\w-]+ ){{1,4}}{_TASKS}|(?:[\w-]+ )?{_TASKS} (?:{_ABOUT}|to|of) {_REST}+?)"
+        r"(?::| (?:should|must|needs?|ha(?:ve|s) to|always|never|gets?|ought)\b)",
+        rf"{_START}(?!{ORDER})(?P<when>{_REST}{{4,50}})(?:\?| ?->| →| =>) (?={ORDER})",
+        rf"(?<!\b(?:even|as|know|ask|ask them|check|see|say|them|us|sorry|explain|state|mention|and)) \(?(?:only )?"
+        rf"(?:when(?:ever)?|if|(?:any|every) ?time) (?P<when>{_REST}+)",
+        rf" (?:for|in|on|to|with) (?:all |any |every )?(?P<when>{_TASKS} {_ABOUT} {_REST}+)",
+        rf" (?:for|in|on) (?:all |any |every )?(?P<when>(?:(?!(?:the|for|in|on|an?|to|their|of)\b)[\w-]+ ){{1,3}}{_TASKS}(?<=s))\b",
+        rf"\b(?:all|any|every|each) (?P<when>{_TASKS} (?:about|regarding|concerning) {_REST}+?)(?= with\b|\W*$)",
+    )
+]
+# Words that name no kind of task. A situation needs one that is not among them.
+_VAGUE = cue(
+    rf"{_TASKS}|"
+    + any_of(
+        """a about again all an and any anything applicable appropriate are at be being brevity can case clarity
+        consistency could do does done doubt drafts? each else end ever every everything example fact final
+        first further future general god's goodness help house i in instance is it it's its just kind last like
+        me moment most much my necessary needed new next not now of once one other our outputs? particular
+        please possible readability ready reasons? record reference relevant required s sake second short
+        similar simplicity single so sort start starters style such sure tone that the them these they thing
+        things this those time to type unsure us way we what worth would you you're your
+        sign(?:ing)?(?:-?offs?)? off greet(?:ings?)? open(?:ing)? clos(?:e|ing) finish(?:ing)? writ(?:e|ing)
+        replying answering respond(?:ing)? summari[sz](?:e|ing) address(?:ing)? refer(?:ring)? words?
+        sentences? lines? good long formal plain customer's möglich posible vous plaît"""
+    )
+)
+# About the output or its writing, which says nothing of the task.
+_ABOUT_WRITING = regex.compile(
+    rf"(?:you(?:'re| are)?|we) (?:{VERB}|mean|need|want|have|must|can)\b|(?:they|you) (?:need|have) (?:any|more|further)"
+    r"|\d|(?:list|us|mention|nam|giv|referr|sign|quot|cit|describ)ing\b|(?:the )?\ue000+$",
+    regex.IGNORECASE,
+)
+_NAMES_TASKS = cue(rf"{_TASKS} {_ABOUT}|(?:answer|reply|respond|summari[sz]e|write)(?: to| about)? an?")
+
+
+def situation_in(text: str) -> tuple[str, str]:
+    """Return the situation that a point names, or "", and the point without it."""
+    bare = hidden(text)
+    sentences = [0, *(each.end() for each in regex.finditer(r"[.!?\n]\s+", bare))][:4]
+    for pattern in _PATTERNS:
+        for start in sentences if pattern.pattern.startswith("^") else [0]:
+            if (found := pattern.search(bare[start:])) and _is_situation(found["when"]):
+                first, last = (start + place for place in found.span("when"))
+                rest = f"{text[: start + found.start()]} {text[last:].lstrip(',: ')}"
+                return text[first:last].strip(), rest.strip()
+    return "", text
+
+
+def _is_situation(words: str) -> bool:
+    if len(words) > limits.WHEN or (_ABOUT_WRITING.match(words) and not _NAMES_TASKS.search(words)):
+        return False
+    return bool(regex.search(r"[\w\ue000]", _VAGUE.sub("", words)))

@@ -277,6 +277,8 @@ class Run(Identified):
     recalled = models.ManyToManyField(MemoryVersion, related_name="runs")
     # Where what it recalled had placeholders, by the version's id; see `privacy/masked_memory.py`.
     masks = models.JSONField(default=dict, db_default={})
+    # By an example's version: where its output was given with other words, and which lesson's.
+    mends = models.JSONField(default=dict, db_default={})
     started_at = models.DateTimeField(default=timezone.now)
     lease_until = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)

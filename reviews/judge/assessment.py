@@ -17,6 +17,7 @@ from foundation.text import estimate_tokens, one_line, storable
 from reviews.judge.models import Assessment, Check, Result
 from tasks.agent.conversation import without_undone
 from tasks.agent.prompt import PromptFile, fit_files, prompt_files_of, room_for
+from tasks.checks.scope import Scopes, scope_text
 from tasks.files.services import files_of_output
 from tasks.files.text import input_files
 from tasks.models import Event, Output, Task
@@ -173,7 +174,11 @@ def _object(**properties: Json) -> Json:
 
 def _lessons(task: Task) -> list[str]:
     chosen, room = [], LESSON_TOKENS
-    for lesson in search_lessons(task.workspace, task.brief, MOST_LESSONS, pinned_first=True):
+    scopes = Scopes(task.workspace)
+    elsewhere = scopes.left_out(scope_text(task)) if scopes.lessons else ()
+    for lesson in search_lessons(
+        task.workspace, task.brief, MOST_LESSONS, without=elsewhere, pinned_first=True
+    ):
         if tokens_of(lesson) <= room:
             chosen.append(lesson)
             room -= tokens_of(lesson)

@@ -24,6 +24,7 @@ from reviews.replay.statistics import closeness
 from tasks.agent.conversation import conversation, split_remarks, without_undone
 from tasks.agent.loop import FinalAnswer, GaveUp, Question, work
 from tasks.agent.prompt import Assignment, task_text
+from tasks.checks.examples import recall_for
 from tasks.files.models import Attachment
 from tasks.files.services import File
 from tasks.files.text import with_files
@@ -34,7 +35,7 @@ from tasks.tools.base import ToolContext
 from tasks.tools.calls import ToolUse, tools_for, without_side_effects
 from tasks.tools.catalog import SEARCH_RESULTS
 from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
-from workspaces.memory.recall import Recall, oldest_first, recall, search_lessons
+from workspaces.memory.recall import Recall, oldest_first, search_lessons
 from workspaces.shapes import ShapeKind
 
 Fields = dict[str, Any]
@@ -178,7 +179,7 @@ def _workbench(trial: Trial, text: str, model: ChatModel) -> ToolContext:
     has_memory = variant.kind != Variant.Kind.NO_MEMORY
     if has_memory:
         hidden = own_memory(trial.task) | ({variant.lesson.item_id} if variant.lesson else set())
-        memory = given.recall(recall(workspace, with_files(text, trial.task), without=hidden))
+        memory = given.recall(recall_for(workspace, with_files(text, trial.task), without=hidden))
 
     def search(query: str) -> list[str]:
         found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []

@@ -43,7 +43,7 @@ def unpack(event: Event) -> Json:
     body: Json = json.loads(event.text)
     run = event.task.runs.get(pk=event.data["run"])
     sources = sources_of(
-        run, as_given(run.recalled.all(), run.masks), event.task.events.select_related("output")
+        run, as_given(run.recalled.all(), run.masks, run.mends), event.task.events.select_related("output")
     )
     for message in body["messages"]:
         if parts := message.get("content"):

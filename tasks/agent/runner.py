@@ -19,6 +19,7 @@ from tasks import queries, runs
 from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
+from tasks.checks.examples import recall_for
 from tasks.files.text import input_files, text_of, with_files
 from tasks.lifecycle import run_span
 from tasks.models import Run
@@ -28,7 +29,7 @@ from tasks.tools.base import ToolContext
 from tasks.tools.calls import tools_for
 from tasks.tools.catalog import SEARCH_RESULTS
 from tasks.tools.servers.sessions import ServerSessions
-from workspaces.memory.recall import oldest_first, recall, search_lessons
+from workspaces.memory.recall import oldest_first, search_lessons
 from workspaces.notices import sync_budget_notices
 
 logger = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     text, given_memory = task_text(run.task), GivenMemory.of(run)
     with Span("recall") as span:
         memory = given_memory.recall(
-            recall(workspace, with_files(text, run.task) if journal.attachments() else text)
+            recall_for(workspace, with_files(text, run.task) if journal.attachments() else text)
         )
         span.attributes |= {"agentrq.lessons": len(memory.lessons), "agentrq.examples": len(memory.examples)}
     journal.record_recall([*memory.lessons, *memory.examples], given_memory)

@@ -15,6 +15,7 @@ from foundation.llm.types import Json
 from foundation.prompts import render_prompt
 from foundation.text import storable
 from tasks import queries
+from tasks.checks.examples import recall_for
 from tasks.external import questions, services
 from tasks.external.briefing import Briefing, brief_for, preview_for
 from tasks.external.models import Elicitation, Permission
@@ -40,7 +41,7 @@ from tasks.schemas import (
 from tasks.shortcuts import scheduled_task_of, task_of
 from tasks.tools import services as tool_services
 from workspaces.memory import services as memory_services
-from workspaces.memory.recall import oldest_first, recall, search_lessons
+from workspaces.memory.recall import oldest_first, search_lessons
 from workspaces.shortcuts import workspace_of
 from workspaces.tokens.sessions import Agent
 
@@ -212,7 +213,7 @@ def search_memory(agent: Agent, query: str) -> str:
     workspace, query = agent.workspace, checked_text(query, "query", limits.MESSAGE)
     # The query is no part of a task, so asking for a name does not unmask it.
     given = GivenMemory(workspace)
-    examples = given.recall(recall(workspace, query)).examples[::-1]
+    examples = given.recall(recall_for(workspace, query)).examples[::-1]
     lessons = given.lessons(oldest_first(search_lessons(workspace, query, LESSONS_FOUND)))
     return render_prompt(
         "outside/search_results", lessons=[each.as_told for each in lessons], examples=examples

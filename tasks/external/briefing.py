@@ -6,15 +6,15 @@ from foundation.llm.types import Json, Message
 from foundation.prompts import render_prompt, today
 from tasks import runs
 from tasks.agent.conversation import SPOKEN, conversation
-from tasks.agent.prompt import task_text
 from tasks.agent.prompt_records import pack, sources_of
-from tasks.files.text import with_files
+from tasks.checks.examples import recall_for
+from tasks.checks.scope import scope_text
 from tasks.lifecycle import append_event
 from tasks.models import Event, Run, Task
 from tasks.privacy.masked_memory import GivenMemory, as_given, record_given
 from workspaces.memory.index import EXAMPLE_TASK_CHARACTERS
 from workspaces.memory.models import MemoryVersion
-from workspaces.memory.recall import Recall, recall
+from workspaces.memory.recall import Recall, general_first
 
 TURNS_SHOWN = 12
 # A later lesson overrides an earlier one, and a briefing that is read in pages must be the same each time.
@@ -38,11 +38,11 @@ def brief_for(run: Run) -> Briefing:
     prompts = task.events.filter(kind=Event.Kind.PROMPT, data__run=run.id)
     if prompts.exists():
         # Another call may have written them since this one read the run.
-        run.refresh_from_db(fields=["masks"])
-        recalled = as_given(run.recalled.order_by(*_OLDEST_FIRST), run.masks)
+        run.refresh_from_db(fields=["masks", "mends"])
+        recalled = general_first(as_given(run.recalled.order_by(*_OLDEST_FIRST), run.masks, run.mends))
         return _briefing(task, run.mission.text, recalled, events)
     given = GivenMemory.of(run)
-    memory = given.recall(recall(run.workspace, with_files(task_text(task), task, is_quick=True)))
+    memory = given.recall(recall_for(run.workspace, scope_text(task)))
     recalled = _in_order(memory)
     briefing = _briefing(task, run.mission.text, recalled, events)
     record = pack(
@@ -59,13 +59,14 @@ def brief_for(run: Run) -> Briefing:
 
 def preview_for(task: Task) -> Briefing:
     """Make a briefing for a task that the agent does not hold, and record nothing."""
-    memory = recall(task.workspace, with_files(task_text(task), task, is_quick=True))
+    memory = recall_for(task.workspace, scope_text(task))
     memory = GivenMemory(task.workspace, task).recall(memory)
     return _briefing(task, task.workspace.mission.text, _in_order(memory), _spoken(task))
 
 
 def _in_order(memory: Recall) -> list[MemoryVersion]:
-    return sorted((*memory.lessons, *memory.examples), key=lambda each: (each.item.created_at, each.id))
+    versions = (*memory.lessons, *memory.examples)
+    return general_first(sorted(versions, key=lambda each: (each.item.created_at, each.id)))
 
 
 def _spoken(task: Task) -> list[Event]:

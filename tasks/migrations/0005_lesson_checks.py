@@ -11,6 +11,11 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name='run',
+            name='mends',
+            field=models.JSONField(db_default={}, default=dict),
+        ),
         migrations.CreateModel(
             name="CheckResult",
             fields=[

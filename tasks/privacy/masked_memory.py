@@ -13,6 +13,7 @@ from foundation import limits
 from foundation.errors import checked_text
 from foundation.llm.types import Json
 from tasks import queries
+from tasks.checks.mending import Mend
 from tasks.files.text import input_files
 from tasks.files.text import start_of as start_of_file
 from tasks.models import Event, Output, Run, Task
@@ -43,6 +44,8 @@ class GivenMemory:
         self._taught: list[SearchableText] = []
         # By the id of each version that was given, the masks of its text and of its output or addendum.
         self._masks: Json = {}
+        # Of the examples that were given, as `Run.mends` keeps them.
+        self.mends: Json = {}
 
     @classmethod
     def of(cls, run: Run) -> "GivenMemory":
@@ -55,7 +58,10 @@ class GivenMemory:
 
     def recall(self, memory: Recall) -> Recall:
         lessons = self.lessons(memory.lessons)
-        return replace(memory, lessons=lessons, examples=self.examples(memory.examples))
+        examples = [each for each in memory.examples if self._can_mend(each, memory.mends)]
+        examples = [each for each in examples if self._can_mask(each)]
+        self.mends |= {pk: memory.mends[pk] for each in examples if (pk := str(each.id)) in memory.mends}
+        return replace(memory, lessons=lessons, examples=as_given(examples, self._masks, self.mends))
 
     def lessons(self, lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
         """Return masked copies, in the same order. Only what came from another task is masked."""
@@ -81,15 +87,18 @@ class GivenMemory:
             return text
         return masked(text, self.masker.masks(self._from_another_task(text, lesson.item)))
 
-    def examples(self, examples: Sequence[MemoryVersion]) -> list[MemoryVersion]:
-        """Return masked copies, without any that cannot be masked or would lose the workspace's shape."""
+    def _can_mask(self, example: MemoryVersion) -> bool:
+        """Work out an example's masks. False if that is too slow, or it would lose the workspace's shape."""
         if not self._workspace.masks_examples:
-            return list(examples)
-        for example in examples:
-            with suppress(TooSlow):
-                if masks := self.masker.example(example.text, example.output):
-                    self._masks.setdefault(str(example.id), list(masks))
-        return as_given([each for each in examples if str(each.id) in self._masks], self._masks)
+            return True
+        with suppress(TooSlow):
+            if masks := self.masker.example(example.text, example.output):
+                self._masks.setdefault(str(example.id), list(masks))
+        return str(example.id) in self._masks
+
+    def _can_mend(self, example: MemoryVersion, mends: Json) -> bool:
+        """Say whether its mends are free of what masking hides in their lessons."""
+        return not any(any(self._masks.get(str(pk), ())) for _, _, pk in mends.get(str(example.id), ()))
 
     def _from_another_task(self, text: str, item: MemoryItem) -> list[Identifier]:
         if self._task and item.source_task_id == self._task.id:
@@ -135,16 +144,26 @@ def masked_wording(item: MemoryItem) -> str:
     return "" if given.as_told == item.current.as_told else given.as_told
 
 
-def as_given(versions: Iterable[MemoryVersion], masks: Json) -> list[MemoryVersion]:
-    """Apply a run's masks to versions. The result is for reading only: never save it."""
+def as_given(
+    versions: Iterable[MemoryVersion], masks: Json, mends: Json | None = None
+) -> list[MemoryVersion]:
+    """Apply a run's masks and mends to versions. The result is for reading only: never save it."""
+    mends = mends or {}
+    lessons = MemoryVersion.objects.defer("embedding").in_bulk(
+        {pk for some in mends.values() for *_, pk in some}
+    )
     given = []
     for version in versions:
-        if found := masks.get(str(version.id)):
+        in_text, in_rest = masks.get(str(version.id), ((), ()))
+        for start, end, pk in mends.get(str(version.id), ()):
+            apart = [mask for mask in in_rest if mask[1] <= start or end <= mask[0]]
+            in_rest = sorted([*map(tuple, apart), Mend(start, end, lessons[pk]).as_mask(version.output)])
+        if in_text or in_rest:
             version = copy(version)
             # Before the text, from which it is worked out.
-            version.addendum = version.addendum and masked(version.addendum, found[1])
-            version.text = masked(version.text, found[0])
-            version.output = version.output and masked(version.output, found[1])
+            version.addendum = version.addendum and masked(version.addendum, in_rest)
+            version.text = masked(version.text, in_text)
+            version.output = version.output and masked(version.output, in_rest)
         given.append(version)
     return given
 
@@ -159,11 +178,11 @@ def _parted(masks: Sequence[Mask], length: int) -> list[list[Mask]]:
 
 
 def record_given(run: Run, versions: Iterable[MemoryVersion], memory: GivenMemory) -> None:
-    """Record what a run was given of memory, with its masks. The caller is `writing`."""
+    """Record what a run was given of memory, with its masks and mends. The caller is `writing`."""
     run.recalled.add(*versions)
-    if (masks := memory.masks) != run.masks:
-        run.masks = masks
-        run.save(update_fields=["masks"])
+    if (memory.masks, memory.mends) != (run.masks, run.mends):
+        run.masks, run.mends = memory.masks, memory.mends
+        run.save(update_fields=["masks", "mends"])
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.db.models.functions import Coalesce
 from numpy.typing import NDArray
 
@@ -22,7 +22,7 @@ from foundation.database.prepared import prepared
 from foundation.llm.similarity.embeddings import Embeds, Vectors, cosines, embedder, stored_fields, vector_of
 from foundation.llm.similarity.words import Codes, Postings, Rows, Scores, codes_of, content_words
 from foundation.text import estimate_tokens
-from workspaces.memory.models import MemoryItem, MemoryVersion
+from workspaces.memory.models import Conflict, MemoryItem, MemoryVersion
 from workspaces.models import lock_workspace, pulse_of
 
 MOST_BYTES = 256 * 2**20
@@ -36,6 +36,7 @@ _JOINED: dict[str, Any] = {
     for name in ("text", "output", "when", "check_json", "embedding", "embedded_with")
 }
 _JOINED |= {"taught": Coalesce("retaught_at", "created_at"), "note_text": F("note__text")}
+_JOINED |= {"has_conflict": Exists(Conflict.objects.filter(newer=OuterRef("pk")))}
 # Vectors are held in blocks, so that a change copies one block instead of them all.
 BLOCK = 512
 _BYTES_AN_ID = 130
@@ -49,6 +50,8 @@ _FACTS = np.dtype(
         ("is_pinned", bool),
         ("is_provisional", bool),
         ("has_vector", bool),
+        # A lesson with a situation, a check or a conflict, which bears on what else a task is given.
+        ("governs", bool),
     ],
     align=True,
 )
@@ -234,7 +237,8 @@ def _entries(ids: Sequence[str], model: Embeds | None) -> Iterator[tuple[str, _E
                 text = MemoryVersion(text=text, when=row.when, check_json=row.check_json).as_told
             words = codes_of(content_words(part_given(text, row.output)) if by_words else ())
             tokens = tokens_in(text, row.output) + (tokens_in(row.note_text, "") if row.note_text else 0)
-            flags = (row.is_pinned, row.is_provisional, vector is not None)
+            governs = bool(row.when or row.check_json or row.has_conflict)
+            flags = (row.is_pinned, row.is_provisional, vector is not None, governs)
             yield (
                 row.id,
                 _Entry((row.current, row.taught.timestamp(), tokens, len(words), *flags), words, vector),

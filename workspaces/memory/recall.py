@@ -1,6 +1,6 @@
 """Chooses what a task is given from its workspace's memory, within a token budget."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +11,7 @@ from foundation.database.prepared import prepared
 from foundation.llm.similarity.embeddings import Embeds, embedder, loaded_embedder, remembering
 from foundation.llm.similarity.ranking import likeness_by_words, relevance
 from foundation.llm.similarity.words import Rows, Scores
-from foundation.llm.types import AnswerFormat, InvalidAnswer
+from foundation.llm.types import AnswerFormat, InvalidAnswer, Json
 from foundation.signals import wake
 from workspaces.memory.index import MemoryIndex, embed_versions, index_of, tokens_of, versions_in
 from workspaces.memory.models import MemoryItem, MemoryVersion
@@ -20,6 +20,8 @@ from workspaces.privacy import ERASED
 
 MAX_EXAMPLES = 4
 NEAREST_EXAMPLES_TRIED = 50
+# After a new lesson, all of the nearest may break it.
+NEWEST_EXAMPLES_TRIED = 20
 # Any example shows a style, but among choices one that is much less similar is a hint at the wrong answer.
 LEAST_SHARE_OF_BEST = 0.7
 # After an import there can be thousands of new examples, and a task must not wait for them all.
@@ -31,23 +33,43 @@ MOST_CORRECTIONS = 3
 
 @dataclass(frozen=True)
 class Recall:
-    # Oldest first, so that the start of the prompt stays the same and providers can cache it.
+    # Oldest first and those for one situation last, so that the prompt starts the same and can be cached.
     lessons: list[MemoryVersion] = field(default_factory=list)
     # The most similar last, where models give it most weight.
     examples: list[MemoryVersion] = field(default_factory=list)
     lessons_left_out: int = 0
+    # What is to be swapped in the examples' outputs, as `Run.mends` keeps it.
+    mends: Json = field(default_factory=dict)
 
 
-def recall(workspace: Workspace, task_text: str, *, without: Collection[str] = ()) -> Recall:
+CanShow = Callable[[MemoryVersion], bool]
+
+
+def recall(
+    workspace: Workspace, task_text: str, *, without: Collection[str] = (), can_show: CanShow | None = None
+) -> Recall:
     """Lessons may take half of the budget, or all of it where there are no examples.
-    `without` holds the ids of items to leave out."""
+    `without` holds the ids of items to leave out, and `can_show` is asked about each example."""
     has_examples = workspace.keeps_examples and _examples(workspace.id).exists()
     examples = ExampleSearch(workspace, _embedder(), without) if has_examples else None
     budget = workspace.recall_tokens
     for_lessons = budget - min(budget // 2, examples.most_tokens() if examples else 0)
     lessons, left_out = _choose_lessons(workspace, task_text, for_lessons, without)
-    nearest = examples.nearest(task_text, budget - sum(map(tokens_of, lessons))) if examples else []
-    return Recall(lessons, nearest, left_out)
+    budget -= sum(map(tokens_of, lessons))
+    nearest = examples.nearest(task_text, budget, can_show) if examples else []
+    return Recall(general_first(lessons), nearest, left_out)
+
+
+def governing_lessons(workspace: Workspace, without: Collection[str] = ()) -> list[MemoryVersion]:
+    """List the lessons in use that have a situation, a check or a conflict, oldest first."""
+    index, rows = _lessons(workspace, remembering(loaded_embedder()), without)
+    return versions_in(index, rows[index.facts["governs"][rows]])
+
+
+def general_first(versions: Sequence[MemoryVersion]) -> list[MemoryVersion]:
+    """Move the lessons for one situation, with their notes, after the others, which they override."""
+    scoped = {each.item_id for each in versions if each.when}
+    return sorted(versions, key=lambda each: each.item_id in scoped)
 
 
 def search_lessons(
@@ -63,7 +85,8 @@ def search_lessons(
 
 def oldest_first(lessons: Iterable[MemoryVersion]) -> list[MemoryVersion]:
     """Put lessons that were found by relevance in the order in which they override each other."""
-    return with_notes(sorted(lessons, key=lambda lesson: (lesson.item.taught_at, lesson.id)))
+    by_age = sorted(lessons, key=lambda lesson: (lesson.item.taught_at, lesson.id))
+    return general_first(with_notes(by_age))
 
 
 def is_too_long(item: MemoryItem) -> bool:
@@ -141,18 +164,37 @@ class ExampleSearch:
         """Count what they could take of the budget."""
         return int(np.sort(self._index.facts["tokens"][self._rows])[-MAX_EXAMPLES:].sum())
 
-    def nearest(self, task_text: str, budget: int) -> list[MemoryVersion]:
+    def nearest(self, task_text: str, budget: int, can_show: CanShow | None = None) -> list[MemoryVersion]:
         """Choose the nearest that fit, with the most similar last."""
         if not len(self._rows):
             return []
         rows, scores = self._by_meaning(task_text, self._model) if self._model else self._by_words(task_text)
         facts = self._index.facts
-        rows = self._of_right_shape(self._best(rows, scores, NEAREST_EXAMPLES_TRIED))
+        tried = self._best(rows, scores, NEAREST_EXAMPLES_TRIED)
+        if can_show:
+            newest = np.setdiff1d(rows[facts["version"][rows].argsort()[-NEWEST_EXAMPLES_TRIED:]], tried)
+            tried = np.concatenate([tried, self._best(newest, scores, NEWEST_EXAMPLES_TRIED)])
+        rows = self._of_right_shape(tried)
         if self._workspace.shape.choices and len(rows):
             floor = min(best := scores[rows].max(), best * LEAST_SHARE_OF_BEST)
             rows = rows[facts["is_pinned"][rows] | (scores[rows] >= floor)]
-        rows = self._index.within(rows, budget)[:MAX_EXAMPLES]
+        rows = (
+            self._shown(rows, budget, can_show)
+            if can_show
+            else self._index.within(rows, budget)[:MAX_EXAMPLES]
+        )
         return versions_in(self._index, rows[np.lexsort((facts["version"][rows], scores[rows]))])
+
+    def _shown(self, rows: Rows, budget: int, can_show: CanShow) -> Rows:
+        """Take the first that fit and can be shown."""
+        chosen: list[int] = []
+        # The first few mostly do.
+        for some in np.split(rows, [2 * MAX_EXAMPLES]):
+            for example in versions_in(self._index, some) if len(chosen) < MAX_EXAMPLES else ():
+                if len(chosen) < MAX_EXAMPLES and tokens_of(example) <= budget and can_show(example):
+                    chosen.append(self._index.row_of[example.item_id])
+                    budget -= tokens_of(example)
+        return np.array(chosen, np.intp)
 
     def _of_right_shape(self, rows: Rows) -> Rows:
         """Leave out examples from before the shape changed, which would teach the wrong one."""

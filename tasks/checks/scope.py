@@ -20,7 +20,7 @@ from tasks.models import Event, Task
 from workspaces.memory.checks import stored_check
 from workspaces.memory.clashes import opposed
 from workspaces.memory.models import LIKE_ITS_TASKS, Conflict, MemoryItem, MemoryVersion
-from workspaces.memory.recall import governing_lessons
+from workspaces.memory.recall import general_first, governing_lessons
 from workspaces.models import Workspace
 
 # The workspace's latest tasks, which show how alike its tasks are anyway.
@@ -33,6 +33,12 @@ CHARACTERS_READ = 8000
 def checked_lessons(workspace: Workspace, task_text: str) -> list[MemoryVersion]:
     """List the lessons whose checks apply to a task, oldest first, with their items. Resting ones are too."""
     return Scopes(workspace).checked(task_text)
+
+
+def checked_on(task: Task) -> list[MemoryVersion]:
+    """List the same for a stored task, whose files may be what puts it in a situation."""
+    scopes = Scopes(task.workspace)
+    return scopes.checked(scope_text(task) if any(each.when for each in scopes.lessons) else "")
 
 
 def scope_text(task: Task) -> str:
@@ -69,7 +75,8 @@ class Scopes:
         untold = {each.id for each in checked if not _named(each).is_topic}
         clashes = _clashes(tuple(each.check_json for each in self.lessons if each.check_json))
         standing: list[MemoryVersion] = []
-        for lesson in sorted(checked[::-1], key=lambda each: not each.when):
+        # The strongest first: those for one situation, and then the later.
+        for lesson in reversed(general_first(checked)):
             if lesson.id in inside or lesson.id in untold:
                 rivals = (each for each in standing if each.id in inside or not lesson.when)
                 if not any(_overrides(each, lesson, clashes) for each in rivals):

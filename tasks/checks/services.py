@@ -17,7 +17,7 @@ from tasks.agent.conversation import without_undone
 from tasks.agent.prompt import task_text
 from tasks.checks import questions, waivers
 from tasks.checks.models import CheckResult
-from tasks.checks.scope import checked_lessons
+from tasks.checks.scope import checked_on
 from tasks.checks.tries import (
     Try,
     best,
@@ -111,7 +111,7 @@ class Inspection:
     ) -> None:
         self._task, self._text, self._spoken = task, task_text(task), spoken
         self._can_go_back = can_go_back
-        self._lessons = checked_lessons(task.workspace, self._text)
+        self._lessons = checked_on(task)
         self._waived: list[MemoryVersion] = []
         earlier = self._round() if self._lessons else None
         if earlier:

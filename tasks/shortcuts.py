@@ -1,5 +1,6 @@
 """Finds the task or the output that a page, a tool or a route names, and reads the filters of lists."""
 
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ from workspaces.shortcuts import workspace_of
 from workspaces.tokens.auth import Call, Kind
 from workspaces.tokens.sessions import Agent
 
+ANSWERED_SECONDS = 600
 # Asks the app that has schedules for the `ScheduledTask` with an id.
 finding_schedule = Signal()
 # Asks higher apps whether a task was made from something that the caller submitted.
@@ -103,3 +105,14 @@ def in_states(given: str, known: Collection[str]) -> Q:
 def with_reference(reference: str) -> Q:
     # The second half lets SQLite use the index, which leaves out the rows that have none.
     return Q(reference=reference.strip()) & ~Q(reference="") if reference else Q()
+
+
+def note_answered(request: Request, task: Task) -> None:
+    """Remember the task that a person has written to, so that their next page can offer it as a lesson."""
+    request.session["answered"] = [task.id, time.time() + ANSWERED_SECONDS]
+
+
+def just_answered(request: Request) -> Task | None:
+    task_id, until = request.session.get("answered", ("", 0))
+    tasks = Task.objects.visible_to(request.actor).briefly().select_related("workspace")
+    return tasks.filter(pk=task_id).first() if time.time() < until else None

@@ -32,7 +32,7 @@ from tasks import queries, services
 from tasks.agent.prompt_records import unpack
 from tasks.forms import MessageForm, PriorityForm, RetryForm, TaskForm
 from tasks.models import Event, Output, Priority, Run, Task, TaskQuerySet
-from tasks.shortcuts import get_task, other_workspaces
+from tasks.shortcuts import get_task, note_answered, other_workspaces
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
 from workspaces.shapes import ShapeKind
 from workspaces.shortcuts import get_workspace
@@ -72,6 +72,7 @@ def task_page(request: Request, task_id: str) -> HttpResponse:
             services.send_message(
                 task, form.cleaned_data["message"], by=request.actor, files=form.cleaned_data["attachments"]
             )
+            note_answered(request, task)
             return back(request, task)
     up_to = number_in(parameter(request, "up_to"))
     context = {

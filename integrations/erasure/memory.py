@@ -143,7 +143,8 @@ def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryIte
     if not (in_use := [lesson for lesson in lessons if lesson.is_active]):
         return []
     notes = Verdict.objects.filter(task__in=tasks).exclude(note="").values_list("note", flat=True)
-    said = Event.objects.filter(task__in=tasks, kind=Event.Kind.MESSAGE).values_list("text", flat=True)
+    talk = Event.objects.filter(task__in=tasks, kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE))
+    said = talk.values_list("text", flat=True)
     outputs = Output.objects.filter(task__in=tasks).values_list("text", flat=True)
     text = "\n\n".join([*(f"{task.title}\n\n{task.brief}" for task in tasks), *said, *outputs])
     texts = ["\n\n".join([text, *notes]), *(lesson.current.text for lesson in in_use)]
@@ -163,6 +164,7 @@ def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryIte
         lesson
         for lesson, some in zip(in_use, found, strict=True)
         if is_general(lesson.current.text)
+        and (lesson.is_edited or lesson.source != MemoryItem.Source.ANSWER)
         and keys.isdisjoint(each.key for each in some)
         # Without its task, nothing would tell masking that a name in it is a customer's.
         and not from_its_task(lesson.current, "")

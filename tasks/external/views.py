@@ -9,6 +9,7 @@ from foundation.pages.http import Request, back, posted, show
 from tasks.external.forms import ElicitationForm
 from tasks.external.models import Elicitation, Permission
 from tasks.external.questions import answer_elicitation, disallow_tool
+from tasks.shortcuts import note_answered
 from tasks.tools import services
 from tasks.tools.services import Decision
 from workspaces.models import Workspace
@@ -55,4 +56,5 @@ def elicitation(request: Request, elicitation_id: str) -> HttpResponse:
         return show(
             request, "tasks/external/elicitation.html", {"asked": asked, "form": form}, refusal=str(refusal)
         )
+    note_answered(request, asked.run.task)
     return back(request, asked.run.task)

@@ -198,7 +198,7 @@ def from_its_task(lesson: MemoryVersion, patterns: str) -> list[Identifier]:
 
 def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]:
     if item.source_task_id:
-        return from_task(text, item.source_task_id, item.created_at, patterns)
+        return from_task(text, item.source_task_id, item.task_read_until, patterns)
     original = _original(item.origin_id) if item.origin_id else None
     return _from_source(text, original, patterns) if original else []
 
@@ -206,7 +206,8 @@ def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]
 @lru_cache(maxsize=5000)
 def _original(item_id: str) -> MemoryItem | None:
     """Find what an imported lesson was exported from, if that was in this installation."""
-    return MemoryItem.objects.only("source_task_id", "created_at", "origin_id").filter(pk=item_id).first()
+    items = MemoryItem.objects.only("source_task_id", "created_at", "answered_at", "origin_id")
+    return items.filter(pk=item_id).first()
 
 
 @lru_cache(maxsize=5000)

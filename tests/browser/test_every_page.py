@@ -33,6 +33,7 @@ NOT_PAGES = set(
     "reference_file delete_reference "
     "choose_runner disallow revoke answer_permission decide assign move ask_for_tools duties task_budget "
     "spot_check request_text answer_text request_file choose_worker cancel_request accept_answer share "
+    "keep_answer "
     "answer_offer offer_count usual_notes settle_conflict skip_review take_review reservation undo_batch "
     "act_on_webhook act_on_channel status picture file_preview export_tasks "
     "preview_schedule pause_schedule run_schedule delete_schedule errand_file change_trigger payload_text "

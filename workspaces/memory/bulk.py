@@ -186,6 +186,7 @@ def _copy_of(item: MemoryItem) -> MemoryItem:
         # A workspace has only one standing note.
         source=Source.INSTRUCTION if item.source == Source.STANDING_NOTE else item.source,
         source_task_id=item.source_task_id,
+        answered_at=item.answered_at,
         is_pinned=item.is_pinned,
         is_edited=item.is_edited,
         times_taught=item.times_taught,

@@ -1,7 +1,7 @@
 """Lessons and examples, their versions, and the log of their changes."""
 
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, Self
 
@@ -63,11 +63,15 @@ class MemoryItem(Identified, Signed):
         # The one lesson that MCP clients set as a workspace's `selfLearningLoopNote`.
         STANDING_NOTE = "standing_note"
         IMPORT = "import"
+        # A person's answer to a worker's question.
+        ANSWER = "answer"
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="memory", db_index=False)
     kind = models.CharField(max_length=16, choices=Kind)
     source = models.CharField(max_length=16, choices=Source)
     source_task_id = IdField(blank=True)
+    # For a lesson from an answer, the time of that answer in its task's transcript.
+    answered_at = models.DateTimeField(null=True)
     # The item whose export it was imported from, so that an erasure can follow. It may be of another server.
     origin_id = IdField(blank=True, default="", db_default="")
     current = models.OneToOneField("MemoryVersion", on_delete=models.RESTRICT, related_name="current_of")
@@ -135,6 +139,11 @@ class MemoryItem(Identified, Signed):
     @property
     def taught_at(self) -> datetime:
         return self.retaught_at or self.created_at
+
+    @property
+    def task_read_until(self) -> datetime:
+        """Up to when the details in its task are a customer's. Those that an answer adds are the team's."""
+        return self.answered_at - timedelta.resolution if self.answered_at else self.created_at
 
     @property
     def is_erased(self) -> bool:

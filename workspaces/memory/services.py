@@ -1,5 +1,6 @@
 """Every change to a workspace's memory: small, logged with its cause, and reversible."""
 
+from datetime import datetime
 from types import EllipsisType
 
 from django.db import transaction
@@ -48,6 +49,15 @@ def add_lesson(
     approval, only an admin's instruction is in use at once."""
     item = MemoryItem(kind=MemoryItem.Kind.LESSON, is_provisional=is_provisional)
     return _add(workspace, item, checked_lesson(text, when, check), by, task_id)
+
+
+def add_answer(
+    workspace: Workspace, text: str, *, by: Actor, task_id: str, answered_at: datetime, is_edited: bool
+) -> MemoryChange:
+    """Add a lesson from an answer on a task. Where lessons need approval, it waits as a verdict's does."""
+    item = MemoryItem(kind=MemoryItem.Kind.LESSON, source=MemoryItem.Source.ANSWER)
+    item.answered_at, item.is_edited = answered_at, is_edited
+    return _add(workspace, item, checked_lesson(text), by, task_id)
 
 
 @transaction.atomic

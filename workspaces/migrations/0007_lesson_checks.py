@@ -12,6 +12,16 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name='memoryitem',
+            name='answered_at',
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AlterField(
+            model_name='memoryitem',
+            name='source',
+            field=models.CharField(choices=[('verdict', 'Verdict'), ('instruction', 'Instruction'), ('suggestion', 'Suggestion'), ('standing_note', 'Standing Note'), ('import', 'Import'), ('answer', 'Answer')], max_length=16),
+        ),
+        migrations.AddField(
+            model_name='memoryitem',
             name='check_is_resting',
             field=models.BooleanField(db_default=False, default=False),
         ),

@@ -49,6 +49,7 @@ PAGES = {name: [""] for name in PLAIN_PAGES.split()} | {
 LIMITED_PAGES = ["/", "/control/", "/tasks/", "/requests/", "/insights/", "/search/?q=the", "/review/list/"]
 # Each must refuse a GET.
 POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disallow revoke answer_permission
+    keep_answer
     decide pin retire answer_offer undo_change stop retry retry_failed assign move ask_for_tools prioritise
     check_model
     default_model remove_model password_link sampled_review duties pause_schedule run_schedule delete_schedule

@@ -45,7 +45,7 @@ ROUTES = {
     "own": "request request_text answer_text request_file",
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
-    "answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
+    "keep_answer answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
     "import_examples new_import new_schedule "
     "stop retry retry_failed prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",

@@ -10,6 +10,7 @@ from foundation.api.paging import Page, Paging, page_after
 from foundation.api.schemas import From, Schema
 from foundation.api.tools import Toolbox
 from reviews.sampling.api import RateEstimate
+from reviews.scorecards.corrections import FEWEST_TASKS, RUNS_READ, TASKS_A_CHART, corrections_of
 from reviews.scorecards.curves import Trend, curve_of, marks_on, memory_marks_on
 from reviews.scorecards.queries import SPEND_DAYS, WINDOW, cards_of
 from workspaces.models import Workspace
@@ -22,9 +23,40 @@ tools = Toolbox("reviews")
 router = Router(tags=["Scorecards"], by_alias=True)
 
 
+class TaskMean(Schema):
+    rate: Annotated[float, From("share")]
+    sample_size: Annotated[int, From("tasks")]
+    start: datetime
+    end: datetime
+
+
+class Figure(Schema):
+    latest: Annotated[TaskMean | None, Field(description=f"Up to {WINDOW} tasks; none under {FEWEST_TASKS}.")]
+    before: Annotated[TaskMean | None, Field(description="As many tasks before those.")]
+
+
+class CheckCatches(Schema):
+    outputs: int
+    caught: Annotated[int, Field(description="Outputs that a check sent back or mended before review.")]
+    extra_tries: int
+    extra_tokens: int
+    extra_dollars: Annotated[float | None, From("extra_cost")]
+
+
 class Scorecard(Schema):
     workspace_id: Annotated[str, From("workspace.id")]
     name: Annotated[str, From("workspace.name")]
+    repeated_corrections: Annotated[
+        Figure,
+        From("corrections.repeated"),
+        Field(description="The share of reviewed tasks that needed a correction which was given before."),
+    ]
+    text_changed: Annotated[
+        Figure,
+        From("corrections.changed"),
+        Field(description="The share of words changed in a task's last version; 1 if it was rejected."),
+    ]
+    checks: Annotated[CheckCatches, From("catches"), Field(description=f"In its last {RUNS_READ} runs.")]
     state: Annotated[str, Field(description="One of: idle, queued, running, waiting, paused, archived.")]
     held_because: Annotated[str | None, From("held"), Field(description="Why it starts no task.")]
     open_tasks: Annotated[dict[str, int], From("counts"), Field(description="How many are in each state.")]
@@ -81,6 +113,8 @@ class CurveChange(Schema):
 
 
 class LearningCurve(Schema):
+    repeated_corrections: list[TaskMean]
+    text_changed: list[TaskMean]
     trend: Trend
     summary: str
     points: list[CurvePoint]
@@ -89,12 +123,16 @@ class LearningCurve(Schema):
 
 @tools.tool(read_only=True)
 def get_learning_curve(agent: Agent, workspace_id: WorkspaceId) -> LearningCurve:
-    """Find out whether a worker is improving: first-pass approval, revisions per task and size of edits for
-    equal groups of its reviewed tasks, oldest first, with the changes of mission, model and memory."""
+    """Find out whether a worker is improving: repeated corrections, text changed, first-pass approval and
+    revisions for equal groups of its reviewed tasks, oldest first, with the changes of mission, model and
+    memory."""
     workspace = workspace_of(agent, workspace_id)
     curve = curve_of(workspace.id)
     memory = {mark.point: mark.text for mark in memory_marks_on(curve, workspace.id)}
+    corrections = corrections_of([workspace.id], TASKS_A_CHART)[workspace.id]
     return LearningCurve(
+        repeated_corrections=[TaskMean.read(group) for group in corrections.repeated.groups],
+        text_changed=[TaskMean.read(group) for group in corrections.changed.groups],
         trend=curve.trend,
         summary=curve.summary,
         points=[CurvePoint.read(point, memory_changes=memory.get(point)) for point in curve.points],

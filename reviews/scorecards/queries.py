@@ -14,6 +14,7 @@ from foundation.llm.budgets.spend import Spend
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
 from foundation.statistics import Rate
 from reviews.models import Scorecard, Verdict
+from reviews.scorecards.corrections import Catches, Corrections, catches_of, corrections_of
 from tasks.models import Run, Task
 from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
@@ -114,6 +115,14 @@ class _SharedFacts:
         return records_of(self._ids)
 
     @cached_property
+    def corrections(self) -> dict[str, Corrections]:
+        return corrections_of(self._ids)
+
+    @cached_property
+    def catches(self) -> dict[str, Catches]:
+        return catches_of(self._ids)
+
+    @cached_property
     def spend(self) -> dict[str, Spend]:
         return spend_of(self._ids, timezone.now() - timedelta(days=SPEND_DAYS))
 
@@ -158,6 +167,14 @@ class Card:
     @property
     def record(self) -> FirstPassRecord:
         return self._facts.records.get(self.workspace.id, FirstPassRecord())
+
+    @property
+    def corrections(self) -> Corrections:
+        return self._facts.corrections[self.workspace.id]
+
+    @property
+    def catches(self) -> Catches:
+        return self._facts.catches[self.workspace.id]
 
     @property
     def spend(self) -> Spend:

@@ -16,6 +16,7 @@ from reviews.models import Verdict
 from reviews.sampling.selection import sampling_totals
 from reviews.sampling.services import approvals_needed, autonomy_of
 from reviews.scorecards import curves
+from reviews.scorecards.corrections import FEWEST_TASKS, TASKS_A_CHART, Series, corrections_of
 from reviews.scorecards.curves import Point
 from reviews.scorecards.queries import SPEND_DAYS, WINDOW, card_of
 from tasks import views
@@ -48,12 +49,45 @@ def scorecard(request: Request, workspace_id: str) -> HttpResponse:
 
 def _progress(workspace: Workspace) -> dict[str, object]:
     autonomy = autonomy_of(workspace)
+    corrections = corrections_of([workspace.id], TASKS_A_CHART)[workspace.id]
     return {
+        "corrections": corrections,
+        "repeated_chart": _trend_chart(corrections.repeated),
+        "changed_chart": _trend_chart(corrections.changed),
+        "fewest_tasks": FEWEST_TASKS,
         "charts": curve_charts(workspace.id),
         "autonomy": autonomy,
         "approvals_needed": approvals_needed(autonomy),
         "tally": sampling_totals(workspace.id),
     }
+
+
+def _trend_chart(series: Series) -> Chart | None:
+    if not (groups := series.groups):
+        return None
+    start, end = groups[0].start, groups[-1].end
+    pattern = _date_format(end - start)
+    values = [
+        Value(
+            (place + 0.5) / len(groups),
+            each.share,
+            f"{each.percent}% in {each.tasks:,} tasks from {format_date(each.start, pattern)}",
+        )
+        for place, each in enumerate(groups)
+    ]
+    percents = ", ".join(f"{each.percent}%" for each in groups)
+    return Chart(
+        "",
+        f"Over {len(series.readings):,} tasks, oldest first: {percents}.",
+        values,
+        top=round_top(max(each.share for each in groups)),
+        ticks=[Label(0, format_date(start, pattern)), Label(1, format_date(end, pattern))],
+        is_small=True,
+    )
+
+
+def _date_format(span: timedelta) -> str:
+    return "j M, H:i" if span < timedelta(days=7) else "j M Y"
 
 
 def changes(request: Request, workspace_id: str) -> HttpResponse:
@@ -88,8 +122,7 @@ class CurveCharts:
 
     @property
     def date_format(self) -> str:
-        span = self.curve.points[-1].end - self.curve.points[0].start
-        return "j M, H:i" if span < timedelta(days=7) else "j M Y"
+        return _date_format(self.curve.points[-1].end - self.curve.points[0].start)
 
     @property
     def approval(self) -> Chart:
@@ -120,24 +153,12 @@ class CurveCharts:
             self._value(p, p.revisions_per_task, f"{p.revisions_per_task:.2f} revisions per task")
             for p in self.curve.points
         ]
-        return self._small("Revisions per task", values, "{:.2g}")
-
-    @property
-    def edits(self) -> Chart | None:
-        values = [
-            self._value(p, p.edit_size, f"{p.edit_size:.0%} of the words changed, in {p.edits:,} edited")
-            for p in self.curve.points
-            if p.edit_size is not None
-        ]
-        return self._small("Size of edits", values, "{:.0%}") if values else None
-
-    def _small(self, title: str, values: list[Value], pattern: str) -> Chart:
         return Chart(
-            title,
-            f"From {pattern.format(values[0].y)} at first to {pattern.format(values[-1].y)} at last.",
+            "Revisions per task",
+            f"From {values[0].y:.2g} at first to {values[-1].y:.2g} at last.",
             values,
             top=round_top(max(value.y for value in values)),
-            format=pattern.format,
+            format="{:.2g}".format,
             ticks=self._ticks(with_middle=False),
             rules=[Label(self._x(mark.tasks_before), "") for mark in self.marks],
             is_small=True,

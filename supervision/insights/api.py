@@ -278,9 +278,10 @@ class Stats(JsonModel):
 def get_scorecards(
     agent: Agent, workspace_id: str = "", limit: Limit = 200, offset: Offset = 0
 ) -> Scorecards:
-    """Compare the workers: state, open tasks, spend in 30 days, and the share of the last 50 reviewed tasks
-    whose first output was edited or sent back, beside the 50 before. Mind each sampleSize: three tasks are
-    not a trend. The built-in judge's verdicts are counted apart, under judge."""
+    """Compare the workers: repeated corrections, text changed, checks' catches, state, open tasks, spend in
+    30 days, and the share of the last 50 reviewed tasks whose first output was edited or sent back, beside
+    the 50 before. Mind each sampleSize: three tasks are not a trend. The built-in judge's verdicts are
+    counted apart, under judge."""
     visible = Workspace.objects.visible_to(agent.actor)
     chosen = visible.filter(pk=workspace_of(agent, workspace_id).pk) if workspace_id else visible.active()
     page, next_offset = page_of(chosen, offset, limit)

@@ -1,6 +1,7 @@
 from reviews.jobs import judge_outputs
 from reviews.sampling import selection
 from tests.reviews.sampling.records import FAMILIAR, USUAL, decide, earn, give, handed_in, is_told
+from tests.reviews.scorecards.test_learning_curve import add_history
 from tests.team import fresh
 
 
@@ -52,3 +53,19 @@ def test_an_outside_agent_cannot_draw_again_nor_use_anothers_record(
     assert "Drawn at random" in fresh(drawn).state_note
     assert done_by(worker).is_unreviewed
     assert "little of this agent's work" in done_by(connect(url_for(outside, name="new"))).state_note
+
+
+def test_scorecards_lead_with_repeated_corrections_and_changed_text(admin, workspace, boss):
+    few = admin.create_workspace("Few")
+    add_history(few, [0] * 9)
+    add_history(workspace, [0] * 100 + [1] * 50)
+    cards = {card["name"]: card for card in boss.data("getScorecards")["scorecards"]}
+    changed = cards["Docs"]["textChanged"]
+    assert [(changed[each]["rate"], changed[each]["sampleSize"]) for each in ("before", "latest")] == [
+        (1, 50),
+        (0, 50),
+    ]
+    assert cards["Docs"]["repeatedCorrections"]["latest"]["rate"] == cards["Docs"]["checks"]["caught"] == 0
+    assert not cards["Few"]["textChanged"].get("latest")
+    groups = boss.data("getLearningCurve", workspaceId=workspace.id)["textChanged"]
+    assert [round(group["rate"], 1) for group in groups] == [1] * 6 + [0.7] + [0] * 3

@@ -29,6 +29,7 @@ def add_history(workspace, approvals):
             output=output,
             kind="approve" if is_approved else "reject",
             worked_at=start + timedelta(hours=hour),
+            created_at=start + timedelta(hours=hour),
             **facts,
         )
         for hour, (output, is_approved) in enumerate(zip(outputs, approvals, strict=True))

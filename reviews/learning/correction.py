@@ -4,7 +4,7 @@ from functools import cached_property
 
 import regex
 
-from reviews.learning.wording import words_of
+from reviews.learning.wording import stems_of, words_of
 from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 
@@ -37,8 +37,19 @@ class Correction:
         return bool(found and sides) and all(f" {side} " in self.after.own.bare for side in sides)
 
     @cached_property
+    def task_stems(self) -> set[str]:
+        return stems_of(self.task.text)
+
+    @cached_property
     def new_sign_off(self) -> str:
         return sign_off_of(self.after.whole.text)
+
+    @cached_property
+    def changes_the_sign_off(self) -> bool:
+        """Say whether the edit put one sign-off, on lines of its own, in the place of another."""
+        ends = [(each.whole.text, sign_off_of(each.whole.text)) for each in (self.before, self.after)]
+        are_sign_offs = all("," in end and text.endswith(f"\n{end}") for text, end in ends)
+        return are_sign_offs and ends[0][1] != ends[1][1]
 
 
 def sign_off_of(text: str) -> str:

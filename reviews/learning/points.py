@@ -19,9 +19,12 @@ from reviews.learning.wording import (
     cue,
     hidden,
     is_english,
+    stems_of,
 )
 
 MOST_POINTS = 12
+# A longer sentence is prose or a list, and looking for orders at each of its commas would be slow.
+_LONGEST_SPLIT = 500
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,23 @@ _BREAK = _compiled(
 )
 _ORDER = _compiled(ORDER)
 _RULE = cue(r"should\w*|must\w*|needs?|ha(?:ve|s) to|always|never|please|prefer|want|banned|(?:i|we)'d \w+")
-_LENGTH = cue(r"long|short\w*|length|wordy|brief|concise|verbose|rambl\w+|words|sentences?|characters|trim")
+_COUNT = r"(?:\d+|one|two|three|four|five|\w+ty|single)"
+_LENGTH = cue(
+    r"long|short\w*|length\w*|wordy|brief|concise|verbose|rambl\w+|trim|limit|cut it down"
+    rf"|{_COUNT}[ -](?:words?|sentences?|characters)|under \d+"
+)
 _FORM = r"(?:emojis?|exclamation (?:mark|point)s?|bullet(?: point)?s?|headings|bold(?: text)?|links|tables|em.dashes)"
-_FAULT = cue(rf"too \w+|missing|forgot|wrong|typo|lacks?|\d+|max|tops|{HIDDEN}+|{_FORM}|, not|takes?|costs?")
-_JOINT = _compiled(r",? (?:and|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
+_FAULT = cue(
+    rf"too \w+|missing|forgot|wrong|typo|lacks?|\d+|max|tops|{HIDDEN}+|{_FORM}|takes?|costs?|avoid|name is|apolog\w+"
+    rf"|(?:first|third).person|the (?:word|phrase)|{_COUNT}[ -](?:words?|sentences?|paragraphs?)|(?<=, )not"
+    r"|^you (?:didn't|did not|left|used|said|wrote)|^i (?:took|removed|cut|added|changed)"
+)
+# Says what the task is, for the sake of the rule that follows.
+_SETS_THE_SCENE = _compiled(
+    r"(?:this|it)(?: one)?(?:'s| is| was) (?:about|an?(?! bit| little| lot))\b|(?:the|this) (?:customer|client|user|paper)\b"
+    r"|they(?:'ve| have| had|'re| asked| lost)\b|[^?]{4,50}\?$"
+)
+_JOINT = _compiled(r",? (?:and(?!(?<=\d and) \d)|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
 _STARTS_RULE = _compiled(
     rf"{ORDER}|{FILLER}*(?:(?:the|our|it|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
     rf"|(?:it's |it is |way |far )?too \w|(?:under )?(?:\d+|one|two|three) (?:words|sentences?|paragraph)\b"
@@ -73,7 +89,7 @@ _REPLACEMENT = _compiled(
     r"|(?:write|use|keep|stick)\b.{0,20}\b(?:prose|plain|full sentences|paragraphs?)\b)"
 )
 _BACK_REFERENCE = _compiled(
-    rf"{FILLER}*(?:{FORBIDDING} )?(?:drop|cut|remove|delete|avoid|say|use|do|lose|leave|take|fix|add|stop|skip)"
+    rf"{FILLER}*(?:we )?(?:{FORBIDDING} )?(?:drop|cut|remove|delete|avoid|say|use|do|lose|leave|take|fix|add|stop|skip)"
     r" (?:it|that|this|them|those)(?: \w+){0,2}\W*$"
 )
 _PROCEDURE = cue(r"steps|order|procedure|process|sequence|structure|template|format|layout|like this")
@@ -156,7 +172,7 @@ def _pieces(block: Point, english: bool) -> Iterator[Point]:
     ]
     for (_, start), (end, _) in pairwise([(0, 0), *sorted(breaks), (len(text), 0)]):
         if sentence := text[start:end].strip():
-            is_plain = english and ":\n" not in sentence
+            is_plain = english and ":\n" not in sentence and len(sentence) <= _LONGEST_SPLIT
             yield from _clauses(sentence, block.when) if is_plain else [Point(sentence, block.when)]
 
 
@@ -183,6 +199,8 @@ def _parts_here(left: str, joint: str, right: str) -> bool:
     bare = hidden(situation_in(f"{left}, say")[1]).removesuffix("say").rstrip(", ")
     if not _STARTS_RULE.match(right) or bare.count("(") > bare.count(")") or len(right.split()) < 2:
         return False
+    if regex.match(rf"(?i){FILLER}*(?:when\w*|if|for|in|on|at|to|since|as|because)\b[^,]*$", hidden(left)):
+        return "and" in joint and bool(regex.search(rf"(?i) {ORDER}", bare)) and bare != hidden(left)
     if _CHATTER.match(hidden(left)):
         return not cue("please|remember|again").search(left)
     if regex.match(rf"(?i){FILLER}*(?:{FORBIDDING} \w+|{VERB})$", bare) and "," not in joint:
@@ -226,19 +244,27 @@ def _joined(pieces: list[Point], english: bool) -> list[Point]:
     """Put each reason, example and "instead" back with the rule that it belongs to."""
     points: list[Point] = []
     last = ""
-    for piece in pieces:
+    for place, piece in enumerate(pieces, 1):
         bare = _DROPPED_START.sub("", hidden(piece.text))
-        if points and piece.when in ("", points[-1].when) and _belongs(last, piece.text, bare, english):
+        leads_on = (
+            place < len(pieces) and _SETS_THE_SCENE.match(bare) and not _is_rule(bare) and _is_rule(last)
+        )
+        if (
+            points
+            and not leads_on
+            and piece.when in ("", points[-1].when)
+            and _belongs(points[-1].text, piece.text, english)
+        ):
             comma = "" if regex.search(r"[.!?:。]\W?$", points[-1].text) else ","
             points[-1] = replace(points[-1], text=f"{points[-1].text}{comma} {piece.text}")
-            last = f"{last} {bare}"
         else:
             points.append(piece)
-            last = bare
+        last = hidden(points[-1].text)
     return points
 
 
-def _belongs(last: str, text: str, bare: str, english: bool) -> bool:
+def _belongs(earlier: str, text: str, english: bool) -> bool:
+    last, bare = (_DROPPED_START.sub("", hidden(each)) for each in (earlier[-400:], text))
     if _LEANS_BACK.match(bare) and not regex.match(r"(?i)not? (?:more|longer)", bare):
         return "instead" not in bare or bool(NEGATIVE.search(last) or _FAULT.search(last))
     if not english:
@@ -249,14 +275,26 @@ def _belongs(last: str, text: str, bare: str, english: bool) -> bool:
         return True
     if situation_in(text)[0]:
         return False
+    # A complaint and its cure are one point: "You apologised again. We never apologise."
+    is_complaint = not all(_ORDER.match(each) or _RULE.search(each) for each in (last, bare))
+    return (is_complaint and not stems_of(earlier).isdisjoint(stems_of(text))) or _goes_on(last, bare)
+
+
+def _goes_on(last: str, bare: str) -> bool:
+    """Say whether a rule only says more about the matter of the one before it."""
     if any(each.search(last) and each.search(bare) for each in (OPENING, CLOSING)):
         return True
     if _LENGTH.search(last) and _LENGTH.search(bare) and HIDDEN not in last + bare:
-        return not all(cue(r"\d+|one|two|three|four|five").search(each) for each in (last, bare)) or (
-            not _ORDER.match(last) and not _RULE.search(last)
+        are_limits = all(cue(_COUNT).search(each) for each in (last, bare))
+        return not are_limits or bool(
+            regex.match(r"(?i)(?:this|that|it|you|way|too)\b(?! should| must)", last)
         )
     if _REASON.match(bare) and not _RULE.search(bare) and not _LENGTH.search(bare):
         return not cue(rf"missing|{_FORM}").search(bare)
+    if (OPENING.search(last) or CLOSING.search(last)) and regex.match(
+        rf"(?i)(?:we )?(?:now )?(?:use )?{HIDDEN}", bare
+    ):
+        return HIDDEN not in last or bool(NEGATIVE.search(last))
     is_about_words = HIDDEN in last or cue(rf"say\w*|us(?:e|ing)|write|call|{_FORM}").search(last)
     is_against = NEGATIVE.search(last) and not NEGATIVE.search(bare)
     return bool(is_about_words and is_against and _REPLACEMENT.match(bare))

@@ -23,15 +23,20 @@ from reviews.learning.wording import (
     cue,
     hidden,
     is_empty,
+    stems_of,
     words_of,
 )
 from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 
 _THIS_TASK = cue(
-    r"here|this (?:time|one|once|case|customer|client|ticket|paper)|(?:cases?|ones?|\w+s) like th(?:is|ese)"
+    r"(?<!\b(?:we|our|around|never|always)\b.{0,80})here|this (?:time|one|once|case|ticket)|(?:for|with|to) this (?:customer|client|paper)|(?:cases?|ones?|\w+s) like th(?:is|ese)"
     r"|(?:these|those|such) (?:cases|ones|situations)|th(?:is|at) (?:kind|sort|type) of (?!word|phras|lang)\w+"
 )
+_EVERY_TASK = cue(
+    r"ever|everywhere|(?:every|all|each)(?: single| our)? (?:repl|answer|summar|message|e-?mail|response)\w*"
+)
+_ORDER = regex.compile(ORDER, regex.IGNORECASE)
 _FACT = cue(
     r"wrong|incorrect|inaccurate|untrue|false|typo|mistake|misspel\w+|actually|(?:her|his|their|the|customer's) (?:sur)?name"
     r"|(?:he|she|they) (?:said|asked|wrote|is|was|has|ordered|paid)|(?:is|are|was|were|it's|be|takes?|costs?)\b[^.;]{1,50}\bnot"
@@ -73,10 +78,25 @@ def checks_for(
         )
         if proposal := next(fitting, None):
             taken.add((proposal.check.key, point.when))
-            if _THIS_TASK.search(reading.bare) and not cue(r"ever|every\w*|all").search(reading.bare):
+            if not point.when and _is_for_such_tasks(reading, proposal.check):
                 proposal = Proposal(proposal.check, is_general=False)
         proposals.append(proposal)
     return proposals
+
+
+def _is_for_such_tasks(reading: PointReading, check: Check) -> bool:
+    """Say whether a point that names no situation still hints at one, even if it says "always"."""
+    bare = reading.bare
+    if _EVERY_TASK.search(bare):
+        return False
+    if _THIS_TASK.search(bare) and (check.kind == "always" or not cue("this (?:time|one)").search(bare)):
+        return True
+    # It speaks of the task's own matter: "Lost cards: end with the hotline."
+    label = regex.match(r"[^:.,]{1,40}(?=:)", bare)
+    is_content = check.kind == "always" and not OPENING.search(bare) and not CLOSING.search(bare)
+    context = bare if is_content else label[0] if label and not _ORDER.match(bare) else ""
+    matter = stems_of(context) - stems_of(" ".join(check.phrases))
+    return bool(matter) and not matter.isdisjoint(reading.correction.task_stems)
 
 
 def _proposals(reading: PointReading, candidates: Sequence[Check]) -> Iterator[Proposal]:
@@ -155,7 +175,7 @@ def question_for(point: Point) -> Check | None:
     """Word a yes-or-no question for a point that is a standing order, and that one output can answer."""
     text = " ".join(situation_in(point.text)[1].split())
     bare = hidden(text)
-    is_order = regex.match(ORDER, bare, regex.IGNORECASE) or cue("should|must").search(bare)
+    is_order = _ORDER.match(bare) or cue("should|must").search(bare)
     compares = cue(
         r"more|less|fewer|\w+er than|shorter|longer|again|better|redo|fix|edit|this|that one|above"
     )

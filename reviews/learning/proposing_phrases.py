@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 
 import regex
 
@@ -33,10 +33,10 @@ _BLANK = regex.compile(r"<[^<>]*+>|\[[^\[\]]*+\]|\{[^{}]*+\}+|\.{3}|…|\b(?:X+|
 _GREETING = regex.compile(rf"(?i)(?:{'|'.join(GREETINGS)}|hallo|bonjour|hola|ciao|guten tag|liebe)\b")
 _NO_NAME = cue(r"there|team|all|everyone|customer|valued|sir|madam|friend|and|thanks?|from")
 _AGAINST = r"(?:don'?t|do not|never|stop|quit|avoid|no more|no need to|not|shouldn't|mustn't)(?: ever)?"
-_SAYING = r"(?:say(?:ing)?|us(?:e|ing)|writ(?:e|ing)|call(?:ing)? (?:it|them|\w+s)|(?:start|open|begin|end|clos)\w* \w* ?with)"
-_NAMING = r"(?:the )?(?:words?|phrases?|terms?|expressions?)(?: like| such as)?:?"
+_SAYING = r"(?:say(?:ing)?|us(?:e|ing)|writ(?:e|ing)|call(?:ing)? (?:it|them|\w+s)|(?:start|open|begin|end|clos)\w* (?:\w+ ){0,2}with)"
+_NAMING = r"(?:the |these |the following )?(?:words?|phrases?|terms?|expressions?)(?: like| such as)?:?"
 _OBJECT = (
-    r"\s+(?P<words>[^.;:!?()\u2013—\ue000]+?)(?=\s*(?:$|[.;:!?()\u2013—]| - |,? (?:because|since|instead|anywhere|at all"
+    r"\s+(?P<words>[^.;:!?()\u2013—\ue000]{1,300}?)(?=\s*(?:\Z|[.;:!?()\u2013—]| - |,? (?:because|since|instead|anywhere|at all"
     r"|again|ever|please|in (?:a|the|your|any|our|replies|summaries)|(?:it|that|they|we)(?:'s|'re| is| are| sounds?)"
     r"|is|are|sounds?|with|to (?:a |the )?customers?)\b|, (?:say|use|write|just|but)\b))"
 )
@@ -44,6 +44,9 @@ _FORBIDDEN_WORDS = regex.compile(rf"(?i)\b(?:{_AGAINST} {_SAYING}(?: {_NAMING})?
 _FORBIDDEN_THINGS = regex.compile(
     rf"(?i)\b(?:{_AGAINST} (?:mention\w*|includ\w+|add\w*|refer\w* to)|no(?: more)?|avoid|drop|cut(?: out)?|remove|delete|lose|skip"
     rf"|ditch|leave out|rid of|replace|instead of|rather than|not|never)(?: the| all| that| any)*{_OBJECT}"
+)
+_DISPLACED = regex.compile(
+    rf"(?i)\b(?:say|use|write|call|prefer)\b[^.;]{{1,40}}? (?:not|instead of|rather than){_OBJECT}"
 )
 _ABOUT_WORDING = cue(
     r"say\w*|said|words?|wording|phrase\w*|terms?|writ\w+|use|using|call\w*|spell\w*|sounds?|reads?|banned|avoid"
@@ -113,24 +116,38 @@ class PointReading:
             fixed = [each if self.correction.removed(each) else _longest_fixed(each) for each in phrases]
             forms = [form for each in fixed for form in self._forms(each)]
             is_said = NEGATIVE.search(regex.split(r"[,.;:] (?=\w)", lead)[-1])
-            if any(map(self.correction.removed, forms)) or is_said:
+            if any(map(self.correction.removed, forms)) or (is_said and not self.correction.added(fixed[0])):
                 found += [each for each in fixed if each]
         return found
 
     def ends(self) -> Iterator[Check]:
         """Yield the openings and closings that the point may want, or be against."""
         after, before = self.correction.after.whole, self.correction.before.whole
-        wanted = [phrases for _, phrases in self.lists if _longest_fixed(phrases[0]) not in self.unwanted]
-        if OPENING.search(self.bare):
-            for phrases in wanted or [[each] for each in self._spelled_out(after, at_start=True)]:
-                yield from about("opens", map(self._fixed_opening, phrases))
-            yield from about("never_opens", map(self._fixed_opening, self.unwanted))
-            if self.is_against and not self.lists:
+        lists = [phrases for _, phrases in self.lists]
+        is_opening, is_closing = OPENING.search(self.bare), CLOSING.search(self.bare)
+        if is_opening or (self.unwanted and _GREETING.match(after.text)):
+            for phrases in [*lists, self._spelled_out(after, at_start=True)]:
+                fixed = [self._fixed_opening(each) for each in phrases]
+                yield from about("opens", fixed)
+                yield from about("opens", (_as_written(each, after.text, at_start=True) for each in fixed))
+        if is_closing or self.correction.changes_the_sign_off:
+            for phrases in [*lists, self._spelled_out(after, at_start=False) if is_closing else []]:
+                fixed = [
+                    each if self.correction.kept(each) else _BLANK.split(each)[-1].lstrip(",. ")
+                    for each in phrases
+                ]
+                yield from about("closes", fixed)
+                yield from about("closes", (_as_written(each, after.text, at_start=False) for each in fixed))
+        if is_opening or is_closing:
+            # The edit put it near the end or the start, beside a name or a greeting.
+            yield from (check for phrases in lists for check in about("always", [_longest_fixed(phrases[0])]))
+        if is_opening:
+            yield from about(
+                "never_opens", map(self._fixed_opening, self.unwanted or self._objects(_FORBIDDEN_WORDS))
+            )
+            if self.is_against and not lists:
                 yield from about("never_opens", self._spelled_out(before, at_start=True))
-        if CLOSING.search(self.bare):
-            for phrases in wanted or [[each] for each in self._spelled_out(after, at_start=False)]:
-                yield from about("closes", (_BLANK.split(each)[-1].lstrip(",. ") for each in phrases))
-                yield from about("always", [_longest_fixed(phrases[0])])
+        if is_closing:
             yield from about("never_closes", self.unwanted)
 
     def edited_ends(self) -> Iterator[Check]:
@@ -155,6 +172,10 @@ class PointReading:
         named = self.unwanted or self._objects(_FORBIDDEN_WORDS)
         family = next((words for words in self._families() if any(map(self.correction.removed, words))), ())
         phrases = [*(form for each in named for form in self._forms(each)), *family]
+        if not named:
+            phrases += [
+                each for each in self._objects(_DISPLACED) if not is_empty(each) or each.endswith("s")
+            ]
         yield from about("never", (each for each in phrases if not self.correction.kept(each)))
         for each in named:
             # Only its capitals were wrong, which a phrase does not see.
@@ -192,7 +213,7 @@ class PointReading:
                 either = "|".join(regex.escape(each, literal_spaces=True) for each in fixed)
                 if len(either) < limits.PHRASE // 2:
                     yield Check(kind="pattern", pattern=rf"(?<!\w)(?:{either})(?!\w)")
-            elif not self.unwanted:
+            elif not self.unwanted and not cue("instead").search(self.bare):
                 yield from about("always", fixed)
         if self.lists or cue(r"(?:don'?t|do not|never)(?! forget)|stop|avoid").match(self.bare):
             return
@@ -239,11 +260,13 @@ class PointReading:
 
     def _objects(self, pattern: regex.Pattern[str]) -> list[str]:
         """List the words that follow a cue, where the edit removed at least one of them."""
-        for found in pattern.finditer(self.bare):
+        for found in islice(pattern.finditer(self.bare), 8):
             listed = regex.split(
                 r",? (?:n?or|and) |\s*[,/\n]\s*(?:[-*•] )?", self.text[slice(*found.span("words"))]
             )
-            listed = [each.strip("-*• ") for each in listed if 0 < len(each.split()) <= 7]
+            listed = [each.strip("-*• ") for each in listed if 0 < len(each.split()) <= 7][
+                : limits.PHRASES_A_CHECK
+            ]
             listed = [
                 each for each in listed if each.lower() not in ("it", "that", "this", "them", "so", "the")
             ]
@@ -339,5 +362,5 @@ def _longest_fixed(phrase: str) -> str:
 
 def _as_written(run: str, output: str, *, at_start: bool) -> str:
     words = r"\W+".join(map(regex.escape, regex.findall(r"\w+", run)))
-    found = regex.findall(words, output[:400] if at_start else output[-400:], regex.IGNORECASE)
+    found = words and regex.findall(words, output[:400] if at_start else output[-400:], regex.IGNORECASE)
     return str(found[0 if at_start else -1]) if found else run

@@ -37,7 +37,7 @@ _LENGTHS = [
         rf"{_AMOUNT}[ -]?(?:(?:of|short|full|plain|brief|complete|clear|tight|concise|single),? ){{0,2}}{_UNIT}",
         rf"\b{_UNIT} (?:limit|count|cap|max\w*|budget)\b[^\d.]{{0,25}}?{_AMOUNT}",
         rf"\b(?:to|in|than|just|only) (?P<number>a) {_UNIT}",
-        rf"\b{_UNIT}\b[^\d]{{0,40}}\b(?:under|below|limit is|max(?:imum)?(?: is)?|at most|to) {_AMOUNT}(?! ?\w)",
+        rf"\b(?:under|below|limit is|max(?:imum)?(?: is)?|at most|down to) (?P<number>\d{{2,3}})(?![\d%]| ?\w)",
     )
 ]
 _AT_LEAST = cue(
@@ -107,7 +107,8 @@ def lengths_in(bare: str) -> Iterator[Check]:
     # "This is 90 words, keep it under 60" has its limit where the word for a limit is.
     found.sort(key=lambda each: not _AT_MOST.search(bare[max(each.start() - 15, 0) : each.end() + 10]))
     for each in found:
-        unit = next(unit for unit, names in _UNITS.items() if regex.fullmatch(names, each["unit"].lower()))
+        if not (unit := _unit_of(each.groupdict().get("unit") or bare)):
+            continue
         number, low = _value(each["number"]), _value(each.groupdict().get("low") or "0")
         lead = bare[: each.start()]
         if not 0 < number <= limits.OUTPUT // 2 or _SOME.search(lead):
@@ -121,6 +122,11 @@ def lengths_in(bare: str) -> Iterator[Check]:
             yield Check(kind="length", unit=unit, most=number + slack)
         if _AT_LEAST.search(bare) or not _AT_MOST.search(bare):
             yield Check(kind="length", unit=unit, least=number - slack)
+
+
+def _unit_of(words: str) -> Unit | None:
+    named = (unit for unit, names in _UNITS.items() if cue(names).search(words))
+    return next(named, "words" if cue("long|wordy|length|shorter").search(words) else None)
 
 
 def _value(number: str) -> int:

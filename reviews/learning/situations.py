@@ -3,7 +3,7 @@
 import regex
 
 from foundation import limits
-from reviews.learning.wording import FILLER, ORDER, VERB, any_of, cue, hidden
+from reviews.learning.wording import FILLER, ORDER, STOP_WORDS, VERB, any_of, cue, hidden
 
 _TASKS = any_of(
     """messages? questions? quer(?:y|ies) requests? tickets? cases? e-?mails? repl(?:y|ies) answers? responses?
@@ -21,6 +21,8 @@ _NO_SUBJECT = (
     r"(?<!\b(?:they|you|we|i|to|an?|the|their|customers|people|users|clients|not|n't|can|or|and|is|has))"
 )
 _REST = r"[^,;:.!?()\n\u2013—]"
+_KIND = rf"(?:(?!(?:{'|'.join(sorted(STOP_WORDS - {'up', 'and', 'or'}))}) )[\w/-]+ ){{1,4}}"
+_LONGEST_READ = 600
 _PATTERNS = [
     regex.compile(pattern, regex.IGNORECASE)
     for pattern in (
@@ -28,13 +30,15 @@ _PATTERNS = [
         rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+)(?:[,:\u2013—]| - )",
         rf"{_START}(?:on|in|with) (?P<when>{_REST}*\b{_TASKS}\b{_REST}*|{_REST}+ \w+s)[,:]",
         rf"{_START}(?:{_IF}|for) (?P<when>\S+(?: \S+)+?){_NO_SUBJECT} (?=then |{ORDER})",
-        rf"{_START}(?!{ORDER})(?:all |any |every )?(?P<when>(?:[\w-]+ ){{1,4}}{_TASKS}|(?:[\w-]+ )?{_TASKS} (?:{_ABOUT}|to|of) {_REST}+?)"
+        rf"{_START}(?!{ORDER})(?:(?:all|any|every|an?) )?(?P<when>{_KIND}{_TASKS}|(?:[\w-]+ )?{_TASKS} (?:{_ABOUT}|to|of) {_REST}+?)"
         r"(?::| (?:should|must|needs?|ha(?:ve|s) to|always|never|gets?|ought)\b)",
-        rf"{_START}(?!{ORDER})(?P<when>{_REST}{{4,50}})(?:\?| ?->| →| =>) (?={ORDER})",
+        rf"{_START}(?:(?:as|since|because) )?(?:this|it)(?: one)?(?:'s| is| was) (?:about (?P<when>{_REST}+?)"
+        rf"|an? (?P<when>{_KIND}{_TASKS}|{_TASKS} {_ABOUT} {_REST}+?))(?:[,.;:]| -| so) ",
+        rf"{_START}(?!{ORDER}|wh[ya]|where)(?P<when>{_REST}{{4,50}})(?:\?| ?->| →| =>) (?={ORDER})",
         rf"(?<!\b(?:even|as|know|ask|ask them|check|see|say|them|us|sorry|explain|state|mention|and)) \(?(?:only )?"
         rf"(?:when(?:ever)?|if|(?:any|every) ?time) (?P<when>{_REST}+)",
         rf" (?:for|in|on|to|with) (?:all |any |every )?(?P<when>{_TASKS} {_ABOUT} {_REST}+)",
-        rf" (?:for|in|on) (?:all |any |every )?(?P<when>(?:(?!(?:the|for|in|on|an?|to|their|of)\b)[\w-]+ ){{1,3}}{_TASKS}(?<=s))\b",
+        rf" (?:for|in|on) (?:all |any |every )?(?P<when>{_KIND}{_TASKS}(?<=s))\b",
         rf"\b(?:all|any|every|each) (?P<when>{_TASKS} (?:about|regarding|concerning) {_REST}+?)(?= with\b|\W*$)",
     )
 ]
@@ -49,9 +53,9 @@ _VAGUE = cue(
         please possible readability ready reasons? record reference relevant required s sake second short
         similar simplicity single so sort start starters style such sure tone that the them these they thing
         things this those time to type unsure us way we what worth would you you're your
-        sign(?:ing)?(?:-?offs?)? off greet(?:ings?)? open(?:ing)? clos(?:e|ing) finish(?:ing)? writ(?:e|ing)
+        sign(?:ing)?(?:-?offs?)? off greet(?:ings?)? open(?:ing)? clos(?:e|ing) finish(?:ing)? writ(?:e|ing) (?:start|end)ing
         replying answering respond(?:ing)? summari[sz](?:e|ing) address(?:ing)? refer(?:ring)? words?
-        sentences? lines? good long formal plain customer's möglich posible vous plaît"""
+        sentences? lines? support good long formal too wordy apologi[sz]\w+ emojis? compliance legal brand tl dr plain customer's möglich posible vous plaît"""
     )
 )
 # About the output or its writing, which says nothing of the task.
@@ -60,12 +64,14 @@ _ABOUT_WRITING = regex.compile(
     r"|\d|(?:list|us|mention|nam|giv|referr|sign|quot|cit|describ)ing\b|(?:the )?\ue000+$",
     regex.IGNORECASE,
 )
-_NAMES_TASKS = cue(rf"{_TASKS} {_ABOUT}|(?:answer|reply|respond|summari[sz]e|write)(?: to| about)? an?")
+_NAMES_TASKS = cue(
+    rf"{_TASKS} {_ABOUT}|(?:answer|reply|respond|summari[sz]e)(?:ing)?(?: to)? an?|(?:talk|writ)\w+ about"
+)
 
 
 def situation_in(text: str) -> tuple[str, str]:
     """Return the situation that a point names, or "", and the point without it."""
-    bare = hidden(text)
+    bare = hidden(text)[:_LONGEST_READ]
     sentences = [0, *(each.end() for each in regex.finditer(r"[.!?\n]\s+", bare))][:4]
     for pattern in _PATTERNS:
         for start in sentences if pattern.pattern.startswith("^") else [0]:

@@ -28,7 +28,7 @@ FAMILIES = [
     (
         cue(r"hype\w*|buzz.?words?|superlatives?|marketing (?:\w+)|oversell\w*|puffery|salesy"),
         _listed(
-            """novel, groundbreaking, revolutionary, cutting-edge, state-of-the-art, game-changing, amazing,
+            """novel, groundbreaking, revolutionary, cutting-edge, state-of-the-art, state of the art, game-changing, amazing,
             incredible, remarkable, unprecedented, innovative, world-class, best-in-class"""
         ),
     ),
@@ -50,8 +50,12 @@ def inflections(phrase: str) -> list[str]:
     word = phrase.casefold()
     if word in APOLOGIES[1:]:
         return [phrase, *(each for each in APOLOGIES[1:] if each != word)]
+    if regex.fullmatch(r"[a-z]+(?:-[a-z]+){2,}", word):
+        return [phrase, phrase.replace("-", " ")]
     if not regex.fullmatch(r"[a-z]{5,}", word) or word in STOP_WORDS or not phrase[1:].islower():
         return [phrase]
+    if regex.search(r"(?:il|im|or|al|an|it)i[sz]e$", word):
+        return [phrase, *(f"{word[:-2]}{letter}{end}" for letter in "sz" for end in ("e", "es", "ed", "ing"))]
     if regex.search(r"(?:i[sz]e|ate|age|lve|ise|ure)$", word):
         return [phrase, f"{word}s", f"{word}d", f"{word[:-1]}ing"]
     if word.endswith("ee"):

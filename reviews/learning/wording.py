@@ -1,5 +1,7 @@
 """How reviewers word their notes: what they quote, and the English words that mark an order."""
 
+from functools import cache
+
 import regex
 
 from workspaces.memory.checked_text import CheckedText
@@ -13,6 +15,7 @@ _QUOTATION = regex.compile(
 )
 
 
+@cache
 def cue(pattern: str) -> regex.Pattern[str]:
     """Compile alternatives that match as whole words, in any case."""
     return regex.compile(rf"(?<!\w)(?:{pattern})(?!\w)", regex.IGNORECASE)
@@ -34,11 +37,12 @@ VERB = any_of(
 )
 FORBIDDING = r"(?:don'?t|do not|never)"
 FILLER = (
-    r"(?:(?:and|but|also|oh|plus|please|pls|just|so|now|again|ps|finally|lastly|first|second|third)\b[,:.]? )"
+    r"(?:(?:and|but|also|oh|plus|please|pls|just|so|now|again|ps|btw|finally|lastly|first|second|third"
+    r"|from now on|going forward|in (?:the )?future|next time|as a rule|remember(?: that)?|reminder|note that)\b[,:.]? )"
 )
 ORDER = (
     rf"{FILLER}{{0,4}}(?:{FORBIDDING}|always|only {VERB}|no(?= )|max(?:imum)?|at (?:most|least)|less|fewer"
-    rf"|(?:you|we) (?:should|must|need|have to|always|never|don'?t|do not)|(?:can|could) you|{VERB})(?![\w-])"
+    rf"|(?:you|we) (?:should|must|need|have to|always|never|don'?t|do not)|(?:can|could) you|(?:i|we)(?:'d| would)? (?:want|prefer|like|rather)|{VERB})(?![\w-])"
 )
 NEGATIVE = cue(
     r"\w+n't|dont|not|never|no|none|nor|without|avoid\w*|drop\w*|stop|quit|cut|remov\w+|delet\w+|lose|skip"
@@ -54,12 +58,12 @@ EVERYWHERE = cue(
 OPENING = cue(
     r"(?:open|start|begin|lead|kick)\w*(?! (?:the|their|an?|your) (?:app|account|case|ticket|claim))"
     r"(?: [\w']+){0,4}? ?(?:with|by|on|as|:|\ue000+)|greet\w*|salutation|opener|opening|prefix\w*|address them"
-    r"|first (?:line|words?|thing)|at the (?:very )?(?:start|top|beginning|front)|up front|in front"
+    r"|first (?:line|words?|thing)|(?:goes|comes?) first|at the (?:very )?(?:start|top|beginning|front)|up front|in front"
 )
 CLOSING = cue(
     r"sign(?:s|ed|ing)?(?![ -](?:in|up|into)\b)|signoffs?|signature|closing|closer|ending|footer|valediction"
     r"|(?:end|close|finish|conclud|wrap)\w*(?: [\w']+){0,4}? ?(?:with|by|on|as|:|\ue000+)"
-    r"|(?:last|final) (?:line|words?|thing|sentence)|at the (?:very )?(?:end|bottom)"
+    r"|(?:last|final) (?:line|words?|thing|sentence)|(?:goes|comes?) last|at the (?:very )?(?:end|bottom|foot)"
 )
 STOP_WORDS = frozenset(
     """a about after again all also always am an and any anything are as at be because been before being both
@@ -80,7 +84,10 @@ INSTRUCTION_WORDS = frozenset(
 _ENGLISH = (STOP_WORDS | INSTRUCTION_WORDS) - set(
     "a also am an as at be do her i in is me no of on once or over per so to via want was we will for".split()
 )
-_ENGLISH_CUE = cue(rf"^{VERB}|^no \w+(?: \w+)?\W*$|max|sign|\w+n't|dont|sounds?|wrong|missing")
+_FOREIGN = cue(
+    r"der|die|das|und|nicht|kein\w*|bitte|mit|immer|nie|le|les|des|pas|une?|avec|et|el|la|los|las|de|que|con|por|una"
+    r"|sin|nunca|siempre|non|il|di|sempre|het|een|niet|geen|inte|och|ikke|ei|jangan|\w*[^\W\x00-\x7f]\w*"
+)
 
 
 def hidden(text: str) -> str:
@@ -96,8 +103,14 @@ def words_of(text: str) -> list[str]:
     return CheckedText(text).whole.bare.split()
 
 
+def stems_of(text: str) -> set[str]:
+    """Return the starts of the words that carry a text's matter, by which two texts are seen to share one."""
+    words = set(words_of(text)) - STOP_WORDS - INSTRUCTION_WORDS
+    return {"apolo" if word == "sorry" else word.removesuffix("s")[:5] for word in words if len(word) > 2}
+
+
 def is_english(bare: str) -> bool:
-    return not _ENGLISH.isdisjoint(words_of(bare)) or bool(_ENGLISH_CUE.search(bare))
+    return sum(word in _ENGLISH for word in words_of(bare)) >= len(_FOREIGN.findall(bare))
 
 
 def is_empty(phrase: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
@@ -10,9 +10,9 @@ from foundation import limits
 from foundation.api.schemas import Input
 from foundation.errors import Refused
 from foundation.llm.types import Json
+from foundation.patterns import ADVICE, fault_of, probes_for
 from foundation.text import one_line, storable
 from workspaces.memory.checked_text import FORMS, CheckedText, Form, Phrase, Unit
-from workspaces.privacy.identifiers import TooSlow, checked_patterns, matches
 
 Kind = Literal[
     "never",
@@ -41,6 +41,9 @@ _FIELDS = dict.fromkeys(_ABOUT_PHRASES, ("phrases",)) | {
     "form": ("form", "present"),
     "question": ("question",),
 }
+# Few enough that a workspace's patterns all compile in a moment.
+_MOST_REPEATS = 2_000
+_EXAMPLE = '{"kind": "never", "phrases": ["sorry"]}'
 _Count = Annotated[int, Field(ge=0, le=limits.OUTPUT)]
 
 
@@ -64,7 +67,7 @@ class Check(Input):
         if extra := sorted(self.as_json().keys() - {"kind", *_FIELDS[self.kind]}):
             raise _refusal(f"A check of the kind “{self.kind}” takes no {extra[0]}.")
         if self.kind == "length":
-            if self.most is None and self.least is None:
+            if self.most is None and not self.least:
                 raise _refusal("A length check needs most, least or both.")
             if self.most is not None and self.most < max(self.least or 0, 1):
                 raise _refusal("No output could have that length.")
@@ -72,25 +75,27 @@ class Check(Input):
             raise _refusal(f"A check of the kind “{self.kind}” needs its {needed}.")
         if len(self.phrases) > limits.PHRASES_A_CHECK:
             raise _refusal(f"A check has {limits.PHRASES_A_CHECK} phrases at most.")
+        self._refuse_unusable_texts()
+        return self
+
+    def _refuse_unusable_texts(self) -> None:
         for text in self.texts:
-            if not text.strip() or text != storable(text):
-                raise _refusal("A check's words cannot be blank, or hold a NUL character.")
             if len(text) > limits.PHRASE:
                 raise _refusal(f"“{one_line(text, 40)}” is longer than a check's {limits.PHRASE} characters.")
-        return self
+            if text != storable(text) or not Phrase(text).key.strip():
+                raise _refusal("A check's words cannot be blank, or hold a NUL character.")
+        if self.pattern and (fault := fault_of(self.pattern, most_repeats=_MOST_REPEATS)):
+            raise _pattern_refusal(self.pattern, fault)
 
     @classmethod
     def given(cls, value: Any) -> Self:
-        """Read a check that somebody has supplied. Raises `Refused`, also for a pattern that could hang."""
+        """Read a check that somebody has supplied. Raises `Refused`, also for a pattern that is slow."""
         try:
             check = cls.model_validate(value)
-            checked_patterns(check.pattern)
         except ValidationError as error:
-            fault = error.errors()[0]
-            place = ".".join(map(str, fault["loc"])) or "form"
-            raise _refusal(f"The check's {place} is not valid. {fault['msg']}.") from None
-        except Refused as error:
-            raise _refusal(str(error)) from None
+            raise _refusal(_explained(error)) from None
+        if check.pattern:
+            _try_out(check.pattern)
         return check
 
     def as_json(self) -> Json:
@@ -120,7 +125,10 @@ class Check(Input):
     @cached_property
     def key(self) -> str:
         """A text that two checks share if they ask for the same."""
-        return repr(self.as_json() | {"phrases": sorted(each.key for each in self._phrases)})
+        return repr(
+            self.model_dump()
+            | {"phrases": sorted({each.key for each in self._phrases}), "least": self.least or 0}
+        )
 
     def __str__(self) -> str:
         """Say it in plain words."""
@@ -171,14 +179,15 @@ class Check(Input):
         return None
 
     def _pattern_fault(self, text: CheckedText) -> str | None:
-        searched = (text.whole if self.present else text.own).text
         try:
-            found = next(matches(self.pattern, searched), None)
-        except TooSlow:
+            found = text.search(self.pattern, own=not self.present)
+        except TimeoutError:
             return None
         if self.present:
-            return "" if found else "Nothing in it matches."
-        return _found("It says", [one_line(searched[slice(*found)], 60)] if found else [])
+            return "Nothing in it matches." if found is None else ""
+        if found is None:
+            return ""
+        return _found("It says", [one_line(found, 60)]) if found.strip() else "It matches."
 
     @cached_property
     def _phrases(self) -> list[Phrase]:
@@ -204,6 +213,32 @@ def stored_check(json_text: str) -> Check:
 
 def _refusal(message: str) -> Refused:
     return Refused(message, field="check")
+
+
+def _pattern_refusal(pattern: str, fault: str) -> Refused:
+    return _refusal(f"The pattern “{one_line(pattern, 40)}” {fault}.")
+
+
+def _try_out(pattern: str) -> None:
+    """Refuse a pattern that tells no two texts apart, or that is slow on texts made to trouble it."""
+    try:
+        found = [CheckedText(each).search(pattern) for each in ("", pattern, *probes_for(pattern))]
+    except TimeoutError:
+        raise _pattern_refusal(pattern, f"takes too long on some texts: {ADVICE}") from None
+    if None not in found:
+        raise _pattern_refusal(pattern, "matches every text, even an empty one")
+
+
+def _explained(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    if not fault["loc"]:
+        return f"A check is an object, such as {_EXAMPLE}."
+    field = fault["loc"][0]
+    if field == "kind":
+        return f"A check's kind is one of: {', '.join(get_args(Kind))}."
+    if field == "phrases":
+        return f"A check's phrases are a list of texts, as in {_EXAMPLE}."
+    return f"The check's “{field}” is not valid. {fault['msg']}."
 
 
 def _listed(phrases: Iterable[str], conjunction: str) -> str:

@@ -1,0 +1,243 @@
+"""Model-labelled notes, each with the edit that came with it and the check that each of its points means.
+
+A label is "-" for no check, or a kind and what it must hold: "never sorry|regret", "most 50 words", "no bullets",
+"has links", or "pattern". After it, "@card" says that the point's situation has that word, and "~" that the check
+is only for tasks like this one. Labels that are equally right are joined by " / ".
+"""
+
+from typing import NamedTuple
+
+from reviews.learning.points import Point, points_of
+from reviews.learning.proposing import Proposal, checks_for
+
+
+class Case(NamedTuple):
+    note: str
+    before: str
+    after: str
+    labels: tuple[str, ...]
+    task: str
+
+
+def outcomes_of(case: Case) -> tuple[list[str], str]:
+    """Say how each labelled point fared, and what was proposed."""
+    points = points_of(case.note)
+    made = list(zip(points, checks_for(points, case.before, case.after, task=case.task), strict=True))
+    got = "; ".join(f"{point} -> {each and (str(each.check), each.is_general)}" for point, each in made)
+    outcomes = [] if len(points) == len(case.labels) else ["notes split otherwise"]
+    unmet = []
+    for label in case.labels:
+        pair = next((pair for pair in made if any(_meets(each, *pair) for each in label.split(" / "))), None)
+        if pair:
+            made.remove(pair)
+            outcomes.append("right" if pair[1] else "rightly none")
+        else:
+            unmet.append(label)
+    wrong = sum(bool(proposal) for _, proposal in made)
+    missed = sum(not label.startswith("-") for label in unmet)
+    return [*outcomes, *["wrong"] * wrong, *["none"] * (missed - wrong)], got
+
+
+def _meets(label: str, point: Point, proposal: Proposal | None) -> bool:
+    if proposal is None or label == "-":
+        return proposal is None and label == "-"
+    label, _, when = label.partition(" @")
+    if when.lower() not in point.when.lower() or (point.when and not when):
+        return False
+    if not when and proposal.is_general == label.endswith("~"):
+        return False
+    check = proposal.check
+    kind, _, rest = label.removesuffix("~").partition(" ")
+    if kind in ("most", "least"):
+        return f"{getattr(check, kind)} {check.unit}" == rest
+    if kind in ("no", "has"):
+        return (check.form, check.present) == (rest, kind == "has")
+    held = {" ".join(each.lower().split()) for each in check.phrases}
+    return check.kind == kind and held >= set(filter(None, rest.lower().split("|")))
+
+
+ASKED = "Hello, my card has not come and I was charged a fee. Can you help? Olga"
+BODY = "Your card was posted on Monday and should be with you this week."
+MORE = (
+    " Please note that the post can be slow at this time of the year. We know that the wait is a nuisance, and"
+    " our team is working hard on it. If it does not come, reply to this message and we will send another one."
+)
+ABSTRACT = "We propose SparseNet, a pruning method. On ImageNet it keeps accuracy with half of the weights."
+GIST = "SparseNet prunes half of the weights and keeps its accuracy."
+
+
+def reply(note: str, before: str, after: str, *labels: str, task: str = ASKED) -> Case:
+    """Make a case of a support reply, in which @ stands for its body."""
+    return Case(
+        note, before.replace("@@", BODY + MORE).replace("@", BODY), after.replace("@", BODY), labels, task
+    )
+
+
+def summary(note: str, before: str, after: str, *labels: str) -> Case:
+    return Case(note, before.replace("@", GIST), after.replace("@", GIST), labels, ABSTRACT)
+
+
+def other(task: str, note: str, before: str, after: str, *labels: str) -> Case:
+    return Case(note, before, after, labels, task)
+
+
+TUNING = [
+    reply("Don't apologise, keep it under 20 words and sign off as Sam", "Sorry! @@", "@\nSam", "never sorry|apologize", "most 20 words", "closes Sam"),
+    reply("Don't say 'sorry', 'apologies' or 'regret'", "Sorry. @", "@", "never sorry|apologies|regret"),
+    reply("We never apologise. It sounds like admitting fault.", "I apologize. @", "@", "never sorry|apologize"),
+    reply("No apologies please", "Sorry for the wait. @@", "@", "never sorry"),
+    reply("Stop saying sorry", "Sorry. @", "@", "never sorry"),
+    reply("I took out the apology - we don't do those.", "We apologise. @", "@", "never apologise"),
+    reply("You apologised again.", "We are sorry. @", "@", "never sorry"),
+    reply("drop the kindly", "@ Kindly wait.", "@ Please wait.", "never kindly"),
+    reply("Unfortunately is a word we avoid.", "Unfortunately it is late. @@", "@", "never unfortunately"),
+    reply('Say "card", not "plastic".', "Your plastic is sent.", "Your card is sent.", "never plastic"),
+    reply("Say fee, not charge", "The charge is gone.", "The fee is gone.", "never charge"),
+    reply("Don't say \"kindly\". Say \"please\" instead.", "@ Kindly wait.", "@ Please wait.", "never kindly"),
+    reply("We call them members, not customers.", "All customers get one.", "All members get one.", "never customers"),
+    reply("Replace “utilise” with “use”.", "Utilise the app.", "Use the app.", "never utilise|utilising"),
+    reply("Please don't use the word please so much, in fact never.", "Please wait. @", "@", "never please / -"),
+    reply("Never use these words:\n- kindly\n- hereby\n- valued", "Kindly wait. @", "@", "never kindly|hereby|valued"),
+    reply('"Rest assured" is such a cliché.', "Rest assured. @", "@", "never rest assured"),
+    reply("Lose the 'I hope this helps' at the end", "@ I hope this helps!", "@", "never_closes I hope this helps / never I hope this helps"),
+    reply('Sign off with "Kind regards, The Card Team".', "@", "@\n\nKind regards,\nThe Card Team", "closes Kind regards, The Card Team"),
+    reply("Sign off with:\nKind regards,\nThe Card Team\n\nAlso no emoji.", "@ 🙂", "@\n\nKind regards,\nThe Card Team", "closes Kind regards, The Card Team", "no emoji"),
+    reply("Our sign-off has changed. It's now Warm wishes, Team Nova.", "@\nBest,\nSam", "@\nWarm wishes,\nTeam Nova", "closes Warm wishes, Team Nova"),
+    reply('From now on end with "Cheers, Nova" instead of "Best, Sam".', "@\nBest, Sam", "@\nCheers, Nova", "closes Cheers, Nova"),
+    reply('We no longer sign "Best, Sam". Use "Cheers, Nova".', "@\nBest, Sam", "@\nCheers, Nova", "closes Cheers, Nova"),
+    reply('The last line should be "Best wishes, Sam"', "@", "@\nBest wishes\nSam", "closes Best wishes Sam"),
+    reply("You forgot the sign-off.", "@", "@\n\nBest wishes,\nNova Support", "closes Best wishes, Nova Support"),
+    reply("Wrong sign-off, see my edit", "@\n\nBest,\nSam", "@\n\nCheers,\nNova", "closes Cheers, Nova"),
+    reply('Close with "Kind regards".', "@", "@\nKind regards,\nSam", "always Kind regards"),
+    reply("No sign-off needed, this is chat.", "@\n\nBest regards,\nSupport", "@", "never_closes Best regards, Support"),
+    reply("When you sign off, use 'Yours, Nova'.", "@", "@\nYours, Nova", "closes Yours, Nova"),
+    reply('Start with "Hi Olga,"', "Dear customer, @", "Hi Olga,\n@", "opens Hi"),
+    reply('Open with "Hi <first name>," rather than "Dear".', "Dear Olga, @", "Hi Olga, @", "opens Hi"),
+    reply("Greet the customer first.", "@", "Hello Olga,\n@", "opens Hello"),
+    reply("Every reply starts with Thanks for getting in touch.", "@", "Thanks for getting in touch. @", "opens Thanks for getting in touch"),
+    reply('"Hello there," goes first, always.', "@", "Hello there,\n@", "opens Hello there"),
+    reply("Skip the greeting", "Hello Olga,\n@", "@", "never_opens Hello"),
+    reply("Too long. Keep it under 30 words.", "@@", "@", "most 30 words"),
+    reply("This is 58 words; our limit is 40.", "@@", "@", "most 40 words"),
+    reply("Two sentences at most, please.", "@@", "@ Thanks for waiting.", "most 2 sentences"),
+    reply("fifty words tops", "@@", "@", "most 50 words"),
+    reply("Way too wordy, keep it under 40", "@@", "@", "most 40 words"),
+    reply("Make it a single paragraph.", "@\n\nIt is free.", "@ It is free.", "most 1 paragraphs"),
+    reply("It has to fit an SMS: 160 characters.", "@@", "@", "most 160 characters"),
+    reply("Write at least 10 words.", "It is sent.", "@", "least 10 words"),
+    reply("No exclamation marks or emoji.", "Great! @ 🙂", "@", "no exclamations", "no emoji"),
+    reply("Don't use bullet points, write in prose.", "- It is sent.\n- It is free.", "@", "no bullets"),
+    reply("Don't apologise or use exclamation marks.", "Sorry! @", "@", "never sorry", "no exclamations"),
+    reply("Always give steps as a numbered list.", "Open it and tap.", "1. Open it.\n2. Tap.", "has numbered"),
+    reply("Don't end on a question.", "@ Anything else?", "@", "pattern / no questions"),
+    reply("Never leave placeholders in.", "@\n[Your Name]", "@", "pattern"),
+    reply("No em dashes.", "It is sent — today.", "It is sent today.", "never —"),
+    reply("Nearly there. Two things:\n1. No emoji\n2. Don't say \"ASAP\"\nThanks!", "@ ASAP 🙂", "@", "no emoji", "never ASAP"),
+    reply("no emoji; max 20 words; sign as Nova", "@@ 🙂", "@\nNova", "no emoji", "most 20 words", "closes Nova"),
+    reply("When a card is lost or stolen, tell them to freeze it in the app.", "@", "@ You can freeze it in the app.", "always freeze @lost"),
+    reply('Mention "five working days" if they ask about refunds.', "@", "@ It takes five working days.", "always five working days @refunds"),
+    reply("Lost-card messages should include our hotline 0800 123 456.", "@", "@ Call 0800 123 456.", "always 0800 123 456 @lost"),
+    reply("For fraud reports:\n- mention the hotline\n- no emoji", "@ 🙂", "@ Call the hotline.", "always hotline @fraud", "no emoji @fraud"),
+    reply("If someone asks about fees always link to nova.example/fees", "@", "@ See nova.example/fees.", "always nova.example/fees @fees"),
+    reply("This is about a late card, so point them to the tracking page.", "@", "@ See the tracking page.", "always tracking page @late"),
+    reply("The customer lost their card. In these cases we always mention the hotline.", "@", "@ Call the hotline.", "always hotline~ / always hotline @lost"),
+    reply("Mention the help centre.", "@", "@ See the help centre.", "always centre~ / always help centre~"),
+    reply("Always mention the help centre, if possible.", "@", "@ See the help centre.", "always help centre"),
+    reply("For clarity, avoid the phrase in due course.", "It comes in due course.", "It comes soon.", "never in due course"),
+    reply("The fee is 5 euros, not 3.", "The fee is 3 euros.", "The fee is 5 euros.", "-"),
+    reply("Her name is Olga", "Hi Olya, @", "Hi Olga, @", "-"),
+    reply('It\'s "Olga", not "Olya".', "Hi Olya, @", "Hi Olga, @", "-"),
+    reply("It was posted on Tuesday, not Monday.", "@", "Your card was posted on Tuesday.", "-"),
+    reply("Please make the reply shorter.", "@@", "@", "-"),
+    reply("Be warmer.", "@@", "Good news, your card is on its way.", "-"),
+    reply("Don't promise a refund.", "@ You will get a refund.", "@", "- / never promise"),
+    reply("Remove the last sentence.", "@ It is free.", "@", "-"),
+    reply("You didn't answer the question about the fee.", "@", "@ The fee is refunded.", "-"),
+    reply("Don't blame the post.", "@@", "@", "-"),
+    reply("Include the order number.", "@", "@ Your order number is 5521.", "-"),
+    reply("First check who they are, then look up the order, and finally give the date.", "@@", "@", "-"),
+    reply("The link is wrong.", "@ See https://a.example/x", "@", "-"),
+    reply("Keep sentences under 15 words.", "@@", "@", "- / pattern"),
+    reply("Use the customer's name.", "@", "Olga, @", "-"),
+    reply("Don't say this:\n> our team is working hard", "@@", "@", "never our team is working hard"),
+    reply("Bitte nie „leider“ schreiben. Höchstens 10 Wörter.", "Die Karte ist leider noch nicht da, sie kommt aber ganz sicher bald.", "Die Karte kommt bald.", "never leider", "most 10 words"),
+    reply("Evita la palabra lamentablemente", "Su tarjeta lamentablemente no ha llegado.", "Su tarjeta no ha llegado.", "never lamentablemente"),
+    reply("Termine toujours par « Bien à vous ».", "La carte arrive.", "La carte arrive.\nBien à vous", "always Bien à vous / closes Bien à vous"),
+    reply("「申し訳」は使わないでください。絵文字も禁止です。", "申し訳ありません。発送しました🙂", "発送しました。", "never 申し訳", "no emoji"),
+    reply("Die Gebühr beträgt 5 Euro, nicht 3 Euro.", "Die Gebühr beträgt 3 Euro.", "Die Gebühr beträgt 5 Euro.", "-"),
+    summary("No first person.", "We show that @", "@", "never we|our|I"),
+    summary("Write in the third person, you aren't the author.", "Our method works. @", "@", "never we|our"),
+    summary("Don't start with \"This paper\".", "This paper shows that @", "@", "never_opens This paper"),
+    summary("Never open with This paper or The authors", "This paper shows that @", "@", "never_opens This paper|The authors"),
+    summary('Prefix every summary with "TL;DR:"', "@", "TL;DR: @", "opens TL;DR:"),
+    summary("One sentence only. Cut hype words like novel.", "It is novel. @", "@", "most 1 sentences", "never novel"),
+    summary('For papers on GANs, add the tag "[generative]" at the end.', "@", "@ [generative]", "closes [generative] @GANs"),
+    summary("Always name the dataset.", "@", "@ The dataset is ImageNet.", "-"),
+    summary("Start with the main result.", "Pruning is old. @", "@", "-"),
+    summary("Leave out numbers.", "@ It gets 76%.", "@", "pattern"),
+    summary("Between 8 and 12 words.", "@ It is also quick to train.", "@", "most 12 words"),
+    summary("Mention ImageNet.", "@", "@ Tested on ImageNet.", "- / always ImageNet~"),
+    summary("Avoid 'state-of-the-art' and 'SOTA'; they mean nothing.", "@ It is state-of-the-art.", "@", "never state-of-the-art|SOTA"),
+    other("Describe the fix", "Begin commit titles with `fix:` and don't use headings.", "# Fix\nMend it", "fix: mend it", "opens fix:", "no headings"),
+    other("Write a post", "no hashtags, no bold", "**New** shoes #sale", "New shoes", "pattern", "no bold"),
+    other("Draft the notice", "No contractions in legal text.", "We don't agree.", "We do not agree.", "pattern"),
+    other("Announce github support", 'Write "GitHub", not "Github".', "Now on Github.", "Now on GitHub.", "pattern"),
+    other("Describe the fund", 'Every piece must carry "Capital at risk".', "It grows.", "It grows. Capital at risk.", "always Capital at risk"),
+    other("Minutes of Monday", "The meeting was in room 4. Use bullets for the actions.", "Room 2. Al calls. Bo writes.", "Room 4.\n- Al calls.\n- Bo writes.", "-", "has bullets"),
+    reply("Please don't tell customers we're sorry - it reads as an admission.", "Sorry. @", "@", "never sorry"),
+    reply("There's no need to say sorry to customers. Just get to the answer.", "I'm sorry. @", "@", "never sorry", "-"),
+    reply("You said 'unfortunately' again. We never say 'unfortunately'.", "Unfortunately, @", "@", "never unfortunately"),
+    reply("We don't use the word 'issue' here; say 'problem'.", "Your issue is fixed.", "Your problem is fixed.", "never issue"),
+    reply("The word kindly has to go.", "Kindly wait. @@", "@", "never kindly"),
+    reply("I'd rather we didn't use “assist”, “help” is friendlier", "We assist you.", "We help you.", "never assist"),
+    reply("Can you avoid exclamation points? They feel unprofessional.", "Done! @", "@", "no exclamations"),
+    reply("Calm down on the punctuation: no '!' anywhere", "Done! @", "@", "never ! / no exclamations"),
+    reply("Exclamation marks are out.", "Done! @", "@", "no exclamations"),
+    reply("Swap the exclamation marks for full stops", "Done! @", "Done. @", "no exclamations"),
+    reply("Don't forget to sign off with \"Best, Nova\".", "@", "@\nBest, Nova", "closes Best, Nova"),
+    reply('It\'s "Cheers, Nova" now, not "Best, Sam".', "@\nBest, Sam", "@\nCheers, Nova", "closes Cheers, Nova"),
+    reply("We've rebranded! Replies are now signed The Nova Crew.", "@\nThe Card Team", "@\nThe Nova Crew", "closes The Nova Crew"),
+    reply("New sign-off from today: Thanks, Nova Care. The old one is retired.", "@\nBest, Sam", "@\nThanks, Nova Care", "closes Thanks, Nova Care"),
+    reply("Finish every message with — Nova Support", "@", "@\n— Nova Support", "closes Nova Support"),
+    reply('Needs "Regards, Nova" as its final line.', "@", "@\nRegards, Nova", "closes Regards, Nova"),
+    reply('Put "Thanks for writing in." before anything else.', "@", "Thanks for writing in. @", "opens Thanks for writing in"),
+    reply("Our replies open with Hello, never with Dear.", "Dear Olga, @", "Hello Olga, @", "opens Hello"),
+    reply('Say "Hi", not "Dear".', "Dear Olga, @", "Hi Olga, @", "opens Hi"),
+    reply("Nobody reads this much. Aim for 25 words or fewer.", "@@", "@", "most 25 words"),
+    reply("Replies shouldn't run past three sentences.", "@@", "@", "most 3 sentences"),
+    reply("Cut it to 2 sentences, drop the 'please note', and end with Thanks, Nova", "@@", "@\nThanks, Nova", "most 2 sentences", "never please note", "closes Thanks, Nova"),
+    reply("Don't go over 45 words. Also, we don't say \"nuisance\". Oh and no bullets.", "@@\n- a\n- b", "@", "most 45 words", "never nuisance", "no bullets"),
+    reply("A 30-word cap applies to all replies", "@@", "@", "most 30 words"),
+    reply("No emoji. Lost card? Tell them to freeze it.", "@ 🙂", "@ Freeze it now.", "no emoji", "always freeze @lost"),
+    reply("Whenever somebody's card has gone missing, the reply must say that they can freeze it.", "@", "@ You can freeze it.", "always freeze @missing"),
+    reply("Anything about refunds needs the line 'Refunds take 5 days.'", "@", "@ Refunds take 5 days.", "always Refunds take 5 days @refunds"),
+    reply("Customers who have lost a card should be told about the freeze button.", "@", "@ Tap the freeze button.", "always freeze button @lost"),
+    reply("On exchange rate questions, point them to nova.example/rates.", "@", "@ See nova.example/rates", "always nova.example/rates @exchange"),
+    reply("Always tell them to freeze the card.", "@", "@ Freeze it.", "always freeze~"),
+    reply('Late cards: end with "Track it in the app".', "@", "@ Track it in the app.", "closes Track it in the app~ / closes Track it in the app @late"),
+    reply('Add "Never share your PIN" to replies about PINs.', "@", "@ Never share your PIN.", "always Never share your PIN @PINs"),
+    reply('Where a transfer is involved, mention "2 working days".', "@", "@ It takes 2 working days.", "always 2 working days @transfer"),
+    reply("For stolen cards we always give the emergency line, 0800 555 0199. Keep it under 25 words.", "@@", "@ Call 0800 555 0199.", "always 0800 555 0199 @stolen", "most 25 words"),
+    reply("If it's about a top-up, remind them to check the app (top-ups only).", "@", "@ Check the app.", "always app @top-up / always check @top-up"),
+    reply("Even if they are angry, never apologise.", "Sorry. @", "@", "never sorry"),
+    reply("In every reply, include help.nova.example", "@", "@ help.nova.example", "always help.nova.example"),
+    reply("Don't speak as \"I\", we're a team: use \"we\".", "I sent it.", "We sent it.", "never I"),
+    reply("Don't ask for their PIN or password.", "@ Send your PIN.", "@", "- / never PIN"),
+    reply("Her name is Olga. No emoji.", "Hi Olya 🙂", "Hi Olga", "-", "no emoji"),
+    reply("Change 3 days to 5 days.", "It takes 3 days.", "It takes 5 days.", "-"),
+    reply('She asked about a "fee", not a "refund".', "Your refund is here.", "Your fee is gone.", "-"),
+    reply("Remove the bit about Monday.", "@", "Your card should be with you this week.", "-"),
+    reply("Say it arrives on Friday.", "@", "It arrives on Friday.", "- / always arrives~"),
+    summary("Don't write 'we' or 'our' - it's not our paper.", "We show @", "@", "never we|our"),
+    summary("These go in a digest, so one sentence, max 25 words.", "@ " + MORE, "@", "most 1 sentences", "most 25 words"),
+    summary("Stop referring to \"the paper\" or \"the authors\"; just state the finding.", "The authors show @", "@", "never the paper|the authors", "-"),
+    summary("We'd like each summary to lead with 'In short:'", "@", "In short: @", "opens In short:"),
+    summary("If the abstract is about reinforcement learning, start with [RL].", "@", "[RL] @", "opens [RL] @reinforcement"),
+    summary("Vision papers get the prefix \"[CV]\".", "@", "[CV] @", "opens [CV] @vision"),
+    summary('Tag it "#rl" when the paper is on reinforcement learning', "@", "@ #rl", "always #rl @reinforcement"),
+    summary("The word 'propose' is overused, find another.", "It proposes that @", "@", "never propose|proposes"),
+    summary("no parentheses, and skip the acronyms", "@ (SN)", "@", "never (", "- / pattern"),
+    summary("Every paper claims to be novel. Leave that word out.", "A novel idea: @", "@", "never novel"),
+]  # fmt: skip
+
+HELD_OUT: list[Case] = []

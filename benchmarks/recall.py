@@ -22,6 +22,7 @@ from foundation.llm.similarity import embeddings
 from reviews.models import Verdict
 from reviews.services import Judgement, record_verdict
 from tasks.agent.prompt import task_text
+from tasks.checks.examples import recall_for
 from tasks.lifecycle import add_output, changing, move
 from tasks.models import Output, Task
 from tasks.privacy.masked_memory import GivenMemory
@@ -30,7 +31,6 @@ from tasks.states import Move
 from workspaces.memory import index
 from workspaces.memory.bulk import Example, ExampleWriter
 from workspaces.memory.index import embed_versions, tokens_of
-from workspaces.memory.recall import recall
 from workspaces.memory.services import add_lesson
 from workspaces.models import Workspace
 from workspaces.services import create_workspace
@@ -66,7 +66,7 @@ def fill(rows: Sequence[Row], lessons: int, examples: int) -> Workspace:
 
 def timed_recall(workspace: Workspace, text: str) -> Call:
     clock, cpu = time.perf_counter(), time.process_time()
-    memory = GivenMemory(workspace, Task(brief=text)).recall(recall(workspace, text))
+    memory = GivenMemory(workspace, Task(brief=text)).recall(recall_for(workspace, text))
     clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
     assert memory.lessons
     assert memory.examples

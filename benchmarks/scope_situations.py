@@ -63,3 +63,41 @@ PAPERS = {
     "few-shot or meta-learning": r"few-shot|meta-learn|one-shot|zero-shot",
     "recurrent networks": r"recurrent|\bRNNs?\b|LSTM",
 }
+
+# No threshold was chosen with these.
+BANKING_HELD_OUT = {
+    "the customer has forgotten their passcode": "passcode",
+    "a transfer has not reached the recipient": "not_received_by|transfer_timing|pending_transfer",
+    "which currencies we support": "currency_support|and_currencies",
+    "cancelling a transfer": "cancel_transfer",
+    "an expiring card": "expire",
+    "their balance is out of date": "balance_not",
+    "contactless payments": "contactless",
+    "ordering a new or spare card": "physical_card|spare_card",
+    "the ATM kept the card": "swallowed",
+    "a top-up failed": "top_up_failed|top_up_reverted|pending_top_up",
+    "age limits": "age_limit",
+    "direct debits": "direct_debit",
+    "the customer lost their phone": "stolen_phone",
+    "asking for a refund": "efund",
+}
+CLINC_HELD_OUT = {
+    "hotel bookings": "book_hotel",
+    "visas and vaccinations": "visa|vaccines",
+    "reward points": "rewards",
+    "the user wants a joke or a fun fact": "joke|fun_fact",
+    "fuel": "/gas|mpg",
+    "pay and salary": "income|payday|direct_deposit",
+    "phone calls and text messages": "make_call|/text",
+    "credit limits": "credit_limit",
+    "arithmetic and conversions": "calculator|conversion",
+    "interest rates": "interest_rate|/apr",
+}
+PAPERS_HELD_OUT = {
+    "transformers and attention": r"transformer|attention|\bBERT\b",
+    "the paper concerns Bayesian methods": r"bayes|posterior|uncertainty",
+    "transfer learning or domain adaptation": r"transfer|domain adapt",
+    "robotics": r"robot|locomotion|manipulation",
+    "convolutional networks": r"convolution|\bCNNs?\b",
+    "unsupervised learning": r"unsupervised|self-supervised",
+}

@@ -1,8 +1,8 @@
 """How often a lesson for one situation is checked on tasks in it, and forced on tasks outside it.
 
-    python benchmarks/scopes.py DATA_FOLDER
+    python -m benchmarks.scopes DATA_FOLDER
 
-The thresholds were chosen on every second situation. The others are held out, and reported.
+It reports on situations that were held out. With --tuning, it uses those on which the thresholds were chosen.
 """
 
 import argparse
@@ -14,9 +14,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from harness import Row, draw, read_rows, real_embedder, remembering, verdict
-from scope_situations import BANKING, CLINC, PAPERS
 
+from benchmarks import scope_situations as named
+from benchmarks.harness import Row, draw, read_rows, real_embedder, remembering, verdict
 from foundation.llm.similarity.embeddings import Embedder
 from tasks.checks.situations import Likeness, Place, Situation
 
@@ -40,7 +40,7 @@ NAMES = ["Olga", "Tom", "Priya", "Ahmed", "Mei", "Carlos", "Anna", "Kofi", "Lena
 FORM = "Reply to this customer of our bank.\n\nFrom: {}\n{}\n\nAcceptance criteria:\nFriendly and accurate."
 
 
-def read_jobs(data: Path) -> dict[str, tuple[list[Row], dict[str, str]]]:
+def read_jobs(data: Path, *, is_tuning: bool) -> dict[str, tuple[list[Row], dict[str, str]]]:
     with (data / "clinc150-train.csv").open(encoding="utf-8", newline="") as file:
         clinc = [Row(row["text"], f"{row['domain']}/{row['intent']}") for row in csv.DictReader(file)]
     banking = some_of_each(read_rows(data / "banking77-train.csv", "category"), 14)
@@ -48,10 +48,10 @@ def read_jobs(data: Path) -> dict[str, tuple[list[Row], dict[str, str]]]:
     papers = map(json.loads, (data / "scitldr-abstracts.jsonl").read_text("utf-8").splitlines())
     abstracts = [Row(f"{each['title']}\n\n{each['abstract']}", " ".join(each.values())) for each in papers]
     return {
-        "Banking77": (banking, BANKING),
-        "Banking77 in a form": (forms, BANKING),
-        "CLINC150": (some_of_each(clinc, 8), CLINC),
-        "SciTLDR": (abstracts, PAPERS),
+        "Banking77": (banking, named.BANKING if is_tuning else named.BANKING_HELD_OUT),
+        "Banking77 in a form": (forms, named.BANKING if is_tuning else named.BANKING_HELD_OUT),
+        "CLINC150": (some_of_each(clinc, 8), named.CLINC if is_tuning else named.CLINC_HELD_OUT),
+        "SciTLDR": (abstracts, named.PAPERS if is_tuning else named.PAPERS_HELD_OUT),
     }
 
 
@@ -94,10 +94,9 @@ def main() -> None:
     print("|---" * 8 + "|")
     runs = [(case, model) for case in CASES] + [((True, 1, 24), None), ((False, 1, 24), None)]
     with remembering(model):
-        for job, (rows, situations) in read_jobs(options.data).items():
-            chosen = list(situations.items())[0 if options.tuning else 1 :: 2]
+        for job, (rows, situations) in read_jobs(options.data, is_tuning=options.tuning).items():
             for case, embedder in runs:
-                counts = measure(rows, chosen, case, embedder)
+                counts = measure(rows, situations.items(), case, embedder)
                 shares = [
                     each[place] / each.total() for each in counts for place in (Place.INSIDE, Place.OUTSIDE)
                 ]

@@ -261,30 +261,6 @@ def _implies(strict: Check, loose: Check) -> bool:
     return all(loose.passes(CheckedText(each)) for each in samples)
 
 
-def opposed(a: Check, b: Check) -> bool:
-    """Say whether no sensible output passes both checks, or the second plainly takes the first one's place."""
-    if a.key == b.key:
-        return False
-    if a.kind == b.kind:
-        match a.kind:
-            case "opens" | "closes":
-                return same_rule(a, b) is None
-            case "length":
-                crossed = any(x.least and y.most and x.least > y.most for x, y in ((a, b), (b, a)))
-                return a.unit == b.unit and bool(crossed or (a.most and b.most) or (a.least and b.least))
-            case "form" | "pattern":
-                return (a.form, a.pattern) == (b.form, b.pattern)
-    return _forbids(a, b) or _forbids(b, a)
-
-
-def _forbids(ban: Check, demand: Check) -> bool:
-    is_ban = ban.kind in ("never", f"never_{demand.kind}") or (ban.kind == "form" and not ban.present)
-    if not is_ban or demand.kind not in _POSITIVE:
-        return False
-    broken = [ban.passes(CheckedText(each)) is False for each in demand.phrases]
-    return any(broken) if demand.kind == "always" else all(broken)
-
-
 def _within(a: Check, b: Check) -> bool:
     return any(_has(each, b.phrases) for each in a.phrases)
 

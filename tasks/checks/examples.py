@@ -66,7 +66,8 @@ class Agreement:
         if not (failed := failed_by(output, self._checked, own_task)):
             return []
         # Placing the example's own task may take an embedding, so it comes last.
-        failed_here = [each for each in failed if each in self._applying]
+        here = set(self._applying)
+        failed_here = [each for each in failed if each in here]
         if failed_here and not self._mender.mends(output, self._applying, own_task):
             return failed_here
         lessons = list(dict.fromkeys([*self._applying, *_in_force(self._scopes.checked(own_task))]))

@@ -72,7 +72,8 @@ class Mender:
         return mends
 
     def _candidates(self, text: str, lesson: MemoryVersion) -> Iterator[Mend]:
-        if lesson.item_id not in self._lessons or not (new := lesson.lesson_check):
+        new = lesson.lesson_check
+        if not (new and lesson.item_id in self._lessons and self._replaced[lesson.item_id]):
             return
         words = new.phrases[0].strip()
         # With the new words elsewhere in it, it would say them twice.

@@ -79,7 +79,8 @@ class Scopes:
         for lesson in reversed(general_first(checked)):
             if lesson.id in inside or lesson.id in untold:
                 rivals = (each for each in standing if each.id in inside or not lesson.when)
-                if not any(_overrides(each, lesson, clashes) for each in rivals):
+                opposing = (each for each in rivals if (each.check_json, lesson.check_json) in clashes)
+                if all(each.item.check_is_resting for each in opposing):
                     standing.append(lesson)
         inside &= {each.id for each in standing}
         return [each for each in checked if each.id in inside]
@@ -133,18 +134,6 @@ class Scopes:
 
 def _named(lesson: MemoryVersion) -> Situation:
     return Situation("" if lesson.when == LIKE_ITS_TASKS else lesson.when)
-
-
-def _overrides(stronger: MemoryVersion, weaker: MemoryVersion, clashes: Collection[tuple[str, str]]) -> bool:
-    if stronger.item.check_is_resting:
-        return False
-    if (stronger.check_json, weaker.check_json) in clashes:
-        return True
-    if not stronger.when or weaker.when:
-        return False
-    # "Up to 150 words for complaints" is an exception to "at most 80", though a short reply keeps both.
-    own, general = stored_check(stronger.check_json), stored_check(weaker.check_json)
-    return own.unit == general.unit and bool(own.most and general.most and own.most > general.most)
 
 
 @lru_cache(maxsize=64)

@@ -12,9 +12,9 @@ from foundation.llm.similarity.embeddings import Embedder, Vectors, cosines, rem
 from foundation.llm.similarity.words import can_read, content_words, word_overlap
 
 # A task is inside from this score. It takes more while the workspace has few other tasks to compare with.
-INSIDE, MORE_WHILE_NEW = 0.29, 0.27
+INSIDE, MORE_WHILE_NEW = 0.35, 0.24
 # It is outside below this score, which is lower where one or two tasks are all that is known.
-OUTSIDE, LESS_WHILE_UNNAMED = 0.07, 0.12
+OUTSIDE, LESS_WHILE_UNNAMED = 0.06, 0.11
 # From this score, the situation's name settles it.
 PLAINLY_NAMED = 0.6
 # What it adds to a cosine that the task has all the words of the situation's name.

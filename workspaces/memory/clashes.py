@@ -11,7 +11,9 @@ _as_output = lru_cache(maxsize=4096)(CheckedText)
 
 
 def opposed(first: Check, second: Check) -> bool:
-    """Say whether two checks cannot both be met. Where code cannot tell, they can."""
+    """Say whether two checks cannot both be met, or set the same limit differently. If unsure, say no."""
+    if first.key == second.key:
+        return False
     if first.kind != second.kind:
         return _rules_out(first, second) or _rules_out(second, first)
     match first.kind:
@@ -21,7 +23,8 @@ def opposed(first: Check, second: Check) -> bool:
         case "length":
             mosts = [each.most for each in (first, second) if each.most is not None]
             least = max(first.least or 0, second.least or 0)
-            return first.unit == second.unit and any(most < least for most in mosts)
+            is_same_limit = len(mosts) == 2 or bool(first.least and second.least)
+            return first.unit == second.unit and (is_same_limit or any(most < least for most in mosts))
         case "form" | "pattern":
             is_same = (first.form, first.pattern) == (second.form, second.pattern)
             return is_same and first.present != second.present

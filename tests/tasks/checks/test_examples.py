@@ -78,8 +78,9 @@ def test_an_outside_agent_gets_the_same_mended_example_each_time(admin, workspac
     changed(workspace, "closes", OLD, NEW)
     task, agent = admin.add_task(workspace, PIN), Outside(fresh(workspace))
 
-    for answer in (agent("getNextTask"), agent("getTask", taskId=task.id), agent("searchMemory", query=PIN)):
-        assert (f"app.\\n\\n{NEW}" in str(answer), OLD in str(answer)) == (True, False)
+    briefings = [agent("getTask").for_program(), agent("getTask", taskId=task.id).for_program()]
+    for answer in (*briefings, agent("searchMemory", query=PIN)):
+        assert (f"app.\n\n{NEW}" in answer, OLD in answer) == (True, False)
 
 
 def test_examples_keep_a_situations_words_within_it(admin, workspace, model):

@@ -17,6 +17,7 @@ from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, back, parameter, posted, show
 from reviews.learning import records
 from reviews.models import Verdict
+from tasks.checks.examples import breaks
 from tasks.models import Task
 from tasks.privacy.masked_memory import identifiers_of, masked_wording
 from workspaces.forms import ExampleForm, LessonForm
@@ -89,6 +90,7 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         "item": item,
         "identifiers": identifiers_of(item),
         "masked_wording": masked_wording(item),
+        "breaks": breaks(item),
         "form": form,
         "task": Task.objects.visible_to(request.actor).briefly().filter(pk=item.source_task_id).first(),
         "run_count": records.count_runs(item),

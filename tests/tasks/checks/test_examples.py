@@ -78,7 +78,7 @@ def test_an_outside_agent_gets_the_same_mended_example_each_time(admin, workspac
     changed(workspace, "closes", OLD, NEW)
     task, agent = admin.add_task(workspace, PIN), Outside(fresh(workspace))
 
-    briefings = [agent("getTask").for_program(), agent("getTask", taskId=task.id).for_program()]
+    briefings = [agent("getTask").for_program().text, agent("getTask", taskId=task.id).for_program().text]
     for answer in (*briefings, agent("searchMemory", query=PIN)):
         assert (f"app.\n\n{NEW}" in answer, OLD in answer) == (True, False)
 

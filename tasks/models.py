@@ -333,7 +333,9 @@ class Output(Identified, Signed):
     settles_at = models.DateTimeField(null=True)
     # Other work was given it, so its approval can no longer simply be undone.
     is_used = models.BooleanField(default=False)
-    # How often its worker was sent back before review, and what that took. The cost is in US dollars.
+    # How many of the lessons' checks it fails. Null if none was run, which spares pages a query.
+    failed_checks = models.PositiveSmallIntegerField(null=True)
+    # How often its worker tried again before review, and what that took. The cost is in US dollars.
     extra_tries = models.PositiveSmallIntegerField(default=0, db_default=0)
     extra_tokens = models.PositiveBigIntegerField(default=0, db_default=0)
     extra_cost = models.DecimalField(max_digits=18, decimal_places=8, null=True)
@@ -364,7 +366,7 @@ class Event(Signed):
         LONG_RESULT = "long_result"
         FILE = "file"
         QUESTION = "question"
-        # A result that was set aside before review; see `checks/services.py`.
+        # A result that was set aside before review; see `checks/rounds.py`.
         TRY = "try"
         # A result failed a lesson's check or held another task's detail, and its worker had to try again.
         RETRY = "retry"

@@ -12,6 +12,7 @@ from django.db.models.functions import Now
 from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import from_now, lease_end
 from tasks import queries
+from tasks.checks.rounds import hand_in_best_try
 from tasks.lifecycle import append_event, changing, end_run, hand_in, insert_event, move
 from tasks.models import Event, Output, Run, Task
 from tasks.states import Move, State
@@ -100,7 +101,8 @@ def ask_to_go_on(run: Run, reason: str) -> None:
 
 def fail_run(run: Run, reason: str) -> None:
     with writing(run) as task:
-        _fail(task, reason, by_worker=True)
+        if not hand_in_best_try(run, f"The worker could not try again. {reason}"):
+            _fail(task, reason, by_worker=True)
 
 
 def hand_back(run: Run, reason: str) -> None:
@@ -155,6 +157,10 @@ def take_over(run: Run) -> None:
         reason = (
             f"{run.worker.name} is gone." if run.token else "The process that was running this task stopped."
         )
+        # The built-in agent goes on where it stopped, but an outside one may never come back.
+        is_last = run.token_id or run.task.failed_attempts + 1 >= MAX_ATTEMPTS
+        if is_last and hand_in_best_try(run, reason):
+            return
         if _has_attempts_left(run.task, reason, MAX_ATTEMPTS):
             append_event(run.task, Event.Kind.PROBLEM, f"{reason} Starting again.", by=SYSTEM)
             move(run.task, Move.REQUEUE)

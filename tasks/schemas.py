@@ -20,6 +20,7 @@ from foundation.llm.types import Json
 from foundation.text import one_line
 from tasks import models
 from tasks.agent.conversation import SPOKEN, without_undone
+from tasks.checks.schemas import Checks, checks_for_worker, checks_of
 from tasks.files import services
 from tasks.files.models import StoredFile
 from tasks.files.services import checked_files, files_of_outputs, written_by_worker
@@ -162,6 +163,7 @@ class Output(Schema):
     files: list[File]
     problem: Annotated[str | None, Field(description="Why it may be unusable, such as being cut off.")]
     is_edit: Annotated[bool, Field(description="A reviewer wrote this version.")]
+    extra_tries: Annotated[int, Field(description="How often its worker tried again before review.")]
     created_at: datetime
 
     @classmethod
@@ -252,6 +254,7 @@ class Task(TaskSummary):
     moved_to_id: Annotated[str | None, Field(description="The task that took its place.")] = None
     request_id: Annotated[str | None, Field(description="The request that it works on.")] = None
     output: Annotated[Output | None, Field(description="The current version; once approved, the final one.")]
+    checks: Checks = []
     brief: str
     criteria: str
     attachments: Annotated[list[File], Field(description="The files that came with the brief.")]
@@ -266,6 +269,11 @@ class Task(TaskSummary):
             criteria=task.criteria,
             attachments=list(map(File.read, task.attachments.filter(event__kind=Event.Kind.CREATED))),
         )
+        if call.kind == Kind.WORKER:
+            whole.checks = checks_for_worker(task)
+        # A token that may only submit is told nothing of memory.
+        elif call.kind != Kind.SUBMIT_ONLY:
+            (whole.checks,) = checks_of([task])
         if call.kind != Kind.WORKER:
             completing.send(Task, results=[whole], rows=[task], actor=call.actor)
         return whole
@@ -292,6 +300,7 @@ class TaskInfo(SupervisedTask):
     output: Annotated[str, Field(description="The text of its latest output; empty before the first.")]
     output_version: int | None = None
     output_problem: str | None = None
+    checks: Checks = []
     parent_id: str | None = None
     metadata: dict[str, Any] | None
     attachments: list[FileInfo] | None
@@ -316,6 +325,7 @@ class TaskInfo(SupervisedTask):
             output=output.text if output else "",
             output_version=output and output.version,
             output_problem=(output and output.problem) or None,
+            checks=[],
             is_unreviewed=task.is_unreviewed or None,
             metadata=task.metadata or None,
             attachments=list(task.attachments.all()) or None,
@@ -330,6 +340,8 @@ class OneTask(JsonModel):
 def task_infos(tasks: Iterable[models.Task], *, in_full: bool = False) -> list[TaskInfo]:
     rows = list(tasks)
     infos = [TaskInfo.of(task) for task in rows]
+    for info, checks in zip(infos, checks_of(rows), strict=True):
+        info.checks = checks
     completing.send(TaskInfo, results=infos, rows=rows, in_full=in_full)
     return infos
 

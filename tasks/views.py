@@ -30,6 +30,7 @@ from foundation.pages.http import (
 )
 from tasks import queries, services
 from tasks.agent.prompt_records import unpack
+from tasks.checks.results import load_results
 from tasks.forms import MessageForm, PriorityForm, RetryForm, TaskForm
 from tasks.models import Event, Output, Priority, Run, Task, TaskQuerySet
 from tasks.shortcuts import get_task, note_answered, other_workspaces
@@ -213,7 +214,9 @@ def transcript_of(task: Task, *, count: int, after: int = 0, up_to: int | None =
         .select_related("output")
         .prefetch_related("attachments")
     )
-    return Transcript(task, list(events.order_by("-seq")[:count])[::-1], queries.live_run(task))
+    shown = list(events.order_by("-seq")[:count])[::-1]
+    load_results(event.output for event in shown)
+    return Transcript(task, shown, queries.live_run(task))
 
 
 def is_filtered(request: Request) -> bool:

@@ -23,6 +23,7 @@ from supervision.proposals.models import Proposal
 from supervision.requests.display import offered_workers
 from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
+from tasks.checks.results import load_failures
 from tasks.external.forms import ElicitationForm
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
@@ -58,6 +59,7 @@ def subjects_of(needs: Sequence[Need]) -> list[tuple[Need, Subject]]:
     found: dict[str, Subject] = {"": None}
     for kind, some in ids.items():
         found |= _others().get(kind, tasks).in_bulk(some)
+    load_failures(each.output for each in found.values() if isinstance(each, Task))
     return [(need, found[need.subject_id]) for need in needs if need.subject_id in found]
 
 

@@ -147,13 +147,13 @@ class Job:
 
     async def _hand_in(self, result: AttemptResult, *, may_run_again: bool) -> bool:
         # The server refuses a result once if there is a message that it has not yet pushed, and once if the
-        # result holds another task's details.
+        # result breaks a lesson or holds another task's details.
         for _ in range(2):
             try:
                 return await self._deliver_unless_outdated(result, may_run_again)
             except Refusal as refusal:
                 if may_run_again and TRY_AGAIN in str(refusal):
-                    self._say("held a placeholder or another task's details; trying again.")
+                    self._say("was sent back before review; trying again.")
                     return False
         return await self._deliver_unless_outdated(result, may_run_again)
 

@@ -18,6 +18,8 @@ from reviews.models import Verdict
 from reviews.queue import batches, services
 from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, borrowed_in
 from reviews.services import Judgement
+from tasks.checks.results import failures_of, load_failures
+from tasks.checks.schemas import CheckInfo
 from tasks.models import Output, Task
 from tasks.schemas import TaskId
 from tasks.shortcuts import task_of
@@ -49,6 +51,7 @@ class QueuedOutput(Schema):
     borrowed_identifiers: Annotated[
         list[str] | None, Field(description="In the output and in a recalled example, but not in the task.")
     ]
+    failed_checks: list[CheckInfo] | None
     waiting_since: datetime
     is_overdue: bool
     wait_limit_minutes: int
@@ -108,6 +111,7 @@ def list_review_queue(
     queue = overdue if only_overdue else queue
     page, next_offset = page_of(queue, offset, limit)
     tasks = Task.objects.select_related("workspace", "output").in_bulk([need.subject_id for need in page])
+    load_failures(task.output for task in tasks.values())
     outputs = [
         _queued(need, task, task.output, limits)
         for need in page
@@ -127,7 +131,7 @@ def review_tasks(
 ) -> ReviewedBatch | Wait:
     """Approve or reject several outputs at once. Those that have changed, are judged already or are open
     before a person are left out, with the reason; so are, from an approval, those that have
-    borrowedIdentifiers or the wrong shape."""
+    borrowedIdentifiers, failedChecks or the wrong shape."""
     batches.check_size(len(outputs))
     if note and verdict == "approve":
         raise Refused('A note goes with "reject". To approve with a note, use reviewTask.')
@@ -199,6 +203,7 @@ def _queued(need: Need, task: Task, output: Output, limits: WaitLimits) -> Queue
         output=output.text[:CHARACTERS_SHOWN],
         is_cut=max(len(task.brief), len(output.text)) > CHARACTERS_SHOWN,
         borrowed_identifiers=[str(each) for each in borrowed_in(output, task)] or None,
+        failed_checks=list(map(CheckInfo.of, failures_of(output))) or None,
         waiting_since=need.created_at,
         is_overdue=limits.is_overdue(need),
         wait_limit_minutes=limits.minutes_of(need.workspace_id),

@@ -14,6 +14,7 @@ from reviews.learning.services import taught_by, without_quotes
 from reviews.models import Batch, Verdict, VerdictQuerySet
 from reviews.queue.queries import borrowed_in
 from reviews.services import Judgement, decision_on, record_verdict, standing_verdicts, undo_verdict
+from tasks.checks.results import is_held_back
 from tasks.models import Output, Task
 from tasks.states import State
 from workspaces.memory.models import MemoryItem
@@ -31,6 +32,7 @@ class Reason(models.TextChoices):
     ESCALATED = "escalated", "It is waiting for an admin."
     OWN = "own", "An agent cannot judge its own output."
     FLAGGED = "flagged", "It may hold another customer's details, so it must be reviewed by itself."
+    BREAKS_LESSON = "breaks_lesson", "It breaks a lesson, so it must be reviewed by itself."
     UNAPPROVABLE = "unapprovable", "It is empty or has the wrong shape, so it cannot be approved as it is."
 
 
@@ -114,7 +116,9 @@ def why_not_approve(output: Output) -> Reason | None:
     """Say what keeps an output out of every batch of approvals, whoever asks."""
     if not output.text or output.task.workspace.shape.misfit(output.text):
         return Reason.UNAPPROVABLE
-    return Reason.FLAGGED if borrowed_in(output, output.task) else None
+    if borrowed_in(output, output.task):
+        return Reason.FLAGGED
+    return Reason.BREAKS_LESSON if is_held_back(output) else None
 
 
 def _check(outputs: Sequence[Output], judgement: Judgement, by: Actor) -> None:

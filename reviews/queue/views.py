@@ -21,6 +21,7 @@ from reviews.models import Batch
 from reviews.queue import batches, services
 from reviews.queue.queries import DEFAULT_MINUTES, WaitLimits, marks_of
 from reviews.shortcuts import SHOWN_FOR, filtered, url_within
+from tasks.checks.results import load_failures
 from tasks.models import Output, Task
 from tasks.shortcuts import get_task
 from tasks.states import AWAITING_VERDICT
@@ -88,6 +89,7 @@ def _rows(request: Request) -> dict[str, Any]:
     tasks = Task.objects.select_related("workspace", "output__assessment")
     found = tasks.in_bulk([need.subject_id for need in needs])
     shown = [task for need in needs if (task := found.get(need.subject_id))]
+    load_failures(task.output for task in shown)
     workspace_ids = {task.workspace_id for task in shown}
     return {
         "page": page,

@@ -21,6 +21,7 @@ from foundation.statistics import Rate
 from reviews.models import Verdict
 from reviews.sampling.models import Autonomy, Screening
 from reviews.sampling.services import WINDOW, autonomy_of, evidence_for, up_to_date
+from tasks.checks.results import is_held_back
 from tasks.lifecycle import append_event, ask_for_review, move, reviewer_of
 from tasks.models import Event, Output, Task
 from tasks.privacy.leak_check import borrowed_identifiers
@@ -32,6 +33,7 @@ Outcome = Screening.Outcome
 APPROVALS_OF_AN_AGENT = 10
 PASSED = "Passed without review by a person: the task is familiar, and was not drawn for sampled review."
 BORROWED = "A person must look: the output holds a placeholder, or a detail from another task."
+BREAKS_A_LESSON = "A person must look: the output breaks a lesson."
 COMPARED = 300
 # The share of ordinary tasks that count as unfamiliar, split between words and meaning where there are both.
 LONELIEST = 0.1
@@ -107,6 +109,8 @@ def why_never_automatic(output: Output) -> str:
         return "A person must look: the output is incomplete."
     if output.task.workspace.shape.misfit(output.text):
         return "A person must look: the output shape has changed since this was written."
+    if is_held_back(output):
+        return BREAKS_A_LESSON
     return BORROWED if borrowed_identifiers(output) else ""
 
 

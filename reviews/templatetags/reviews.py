@@ -16,6 +16,7 @@ from reviews.models import Verdict
 from reviews.queue.queries import Marks, borrowed_in
 from reviews.sampling.services import autonomy_of
 from reviews.scorecards.queries import card_of
+from tasks.checks.results import report_on
 from tasks.files.services import without_dropped
 from tasks.models import Event, Output, Task
 from tasks.privacy.leak_check import borrowed_identifiers
@@ -26,6 +27,7 @@ register = template.Library()
 register.filter(borrowed_in)
 register.filter(borrowed_identifiers)
 register.filter(without_dropped)
+register.simple_tag(report_on)
 register.simple_tag(card_of)
 register.simple_tag(autonomy_of)
 

@@ -18,7 +18,8 @@ from tasks import queries, runs
 from tasks.agent.conversation import SPOKEN, conversation, last_reply, split_remarks, without_undone
 from tasks.agent.loop import MAX_TURNS, AwaitsPermission, FinalAnswer, GaveUp, Question
 from tasks.agent.prompt_records import pack, sources_of
-from tasks.checks.services import Inspection, hand_in_best_try
+from tasks.checks.rounds import hand_in_best_try
+from tasks.checks.services import Inspection
 from tasks.external.models import Permission
 from tasks.files.models import Attachment
 from tasks.files.services import File, attach

@@ -28,3 +28,7 @@ class CheckResult(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["output", "lesson"], name="one_result_a_check")]
+
+    @property
+    def is_in_force(self) -> bool:
+        return self.lesson.item.is_active and not self.lesson.item.check_is_resting

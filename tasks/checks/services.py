@@ -1,22 +1,13 @@
-"""Checks a result before anybody reviews it: sends it back to its worker, or hands in the best try.
-
-A try that is set aside is a `TRY` line of the transcript, and what its worker was told is a `RETRY` line.
-"""
+"""Checks a result before anybody reviews it: sends it back to its worker, or hands in the best try."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
-from django.db.models import Sum
-
 from foundation.accounts.actors import SYSTEM
-from foundation.llm.models import ModelCall
-from tasks import queries
-from tasks.agent.conversation import without_undone
 from tasks.agent.prompt import task_text
 from tasks.checks import questions, waivers
-from tasks.checks.models import CheckResult
+from tasks.checks.rounds import Round
 from tasks.checks.scope import checked_on
 from tasks.checks.tries import (
     Try,
@@ -28,73 +19,14 @@ from tasks.checks.tries import (
     results_of,
     without_preamble,
 )
-from tasks.files.services import File, attach, restore_files
-from tasks.lifecycle import append_event, hand_in
+from tasks.files.services import File, attach, plain_name
+from tasks.lifecycle import append_event
 from tasks.models import Event, Output, Run, Task
 from tasks.privacy.leak_check import borrowed_by, with_text_files
 from tasks.privacy.masked_memory import GivenMemory
 from workspaces.memory.models import MemoryVersion
 
 Kind = Event.Kind
-
-
-class Round:
-    """The tries that a task's worker has made since its last output."""
-
-    def __init__(self, task: Task, spoken: Iterable[Event] | None = None) -> None:
-        self.task = task
-        self.events = without_undone(queries.spoken_events(task.id) if spoken is None else spoken)
-        start = self._last(Kind.OUTPUT)
-        self.retries = [each for each in self.events if each.kind == Kind.RETRY and each.seq > start]
-        self._lines = {each.seq: each for each in self.events if each.kind == Kind.TRY and each.seq > start}
-
-    @cached_property
-    def tries(self) -> list[Try]:
-        """Read the tries back, with how they fared under the lessons that are still as they were."""
-        ids = {int(pk) for line in self._lines.values() for pk in line.data["passed"]}
-        lessons = MemoryVersion.objects.filter(pk__in=ids, current_of__is_active=True).exclude(check_json="")
-        known = list(lessons.select_related("item").defer("embedding").order_by("id"))
-        return [
-            Try(
-                Output(text=line.text, **line.data["fields"]),
-                {
-                    each: line.data["passed"][str(each.id)]
-                    for each in known
-                    if str(each.id) in line.data["passed"]
-                },
-                mended=[each for each in known if each.id in line.data["mended"]],
-                waived=[each for each in known if each.id in line.data["waived"]],
-                seq=line.seq,
-            )
-            for line in self._lines.values()
-        ]
-
-    @property
-    def standing(self) -> list[Try]:
-        """List the tries that could be handed in. One from before a message has not taken it in."""
-        heard = self._last(Kind.MESSAGE)
-        return [each for each in self.tries if each.is_sound and each.seq > heard]
-
-    def hand_in(self, run: Run, attempt: Try, files: Sequence[File] = (), **facts: Any) -> None:
-        """Send a try to review, with its results and what the other tries cost. The caller is `writing`."""
-        output = attempt.output
-        if self.retries:
-            calls = ModelCall.objects.filter(task_id=self.task.id, created_at__gt=self.retries[0].created_at)
-            spent = calls.aggregate(
-                tokens=Sum("input_tokens", default=0) + Sum("output_tokens", default=0), cost=Sum("cost")
-            )
-            output.extra_tries = len(self.retries)
-            output.extra_tokens, output.extra_cost = spent["tokens"], spent["cost"]
-        event = hand_in(run, output, **facts)
-        if attempt.seq:
-            restore_files(event, as_of=self._lines[attempt.seq])
-        else:
-            attach(event, files)
-        caught = {pk for each in self.retries for pk in each.data.get("failed", ())}
-        record_results(attempt, caught)
-
-    def _last(self, kind: Event.Kind) -> int:
-        return max((each.seq for each in self.events if each.kind == kind), default=0)
 
 
 class Inspection:
@@ -108,6 +40,7 @@ class Inspection:
         *,
         spoken: Iterable[Event] | None = None,
         can_go_back: bool = True,
+        asks_judge: bool = True,
     ) -> None:
         self._task, self._text, self._spoken = task, task_text(task), spoken
         self._can_go_back = can_go_back
@@ -124,7 +57,7 @@ class Inspection:
         self._draft = with_text_files(output.text, files)
         if can_go_back or (earlier and earlier.retries):
             attempt.borrowed = borrowed_by(task, self._draft)
-        if earlier and output.text and output.is_complete:
+        if earlier and asks_judge and output.text and output.is_complete:
             same = [each.passed for each in earlier.tries if each.output.text == output.text]
             known = same[-1] if same else questions.answers(self._lessons, task, self._text, output.text)
             attempt.passed = _with_answers(attempt.passed, known)
@@ -149,10 +82,11 @@ class Inspection:
             run.masks = memory.masks | run.masks
             run.save(update_fields=["masks"])
         is_revision = any(each.kind == Kind.REVISION for each in earlier.events)
-        reason = reason_for(attempt, earlier.tries, memory, self._text, is_revision=is_revision)
+        names = [plain_name(file.name) for file in files]
+        reason = reason_for(attempt, earlier.tries, memory, self._text, is_revision=is_revision, files=names)
         self._set_aside(run, files)
-        facts = {"lessons": [each.id for each in named], "failed": [each.id for each in attempt.failed]}
-        append_event(task, Kind.RETRY, reason, by=SYSTEM, draft=self._digest, **facts)
+        told, failed = [each.id for each in named], [each.id for each in attempt.failed]
+        append_event(task, Kind.RETRY, reason, by=SYSTEM, draft=self._digest, lessons=told, failed=failed)
         return reason
 
     def hand_in(self, run: Run, files: Sequence[File] = (), **facts: Any) -> None:
@@ -199,32 +133,6 @@ class Inspection:
                 waived=[each.id for each in attempt.waived],
             )
             attach(line, files)
-
-
-def hand_in_best_try(run: Run, why: str, spoken: Iterable[Event] | None = None) -> bool:
-    """Send the best try to review, if there is one, as no better is coming. The caller is `writing`."""
-    earlier = Round(run.task, spoken)
-    if not earlier.standing:
-        return False
-    append_event(run.task, Kind.NOTE, f"{why} Its best try goes to review.", by=SYSTEM)
-    earlier.hand_in(run, best(earlier.standing))
-    return True
-
-
-def record_results(attempt: Try, caught: Iterable[int] = ()) -> None:
-    """Store how a try fared, once it has become an output."""
-    caught = set(caught)
-    CheckResult.objects.bulk_create(
-        CheckResult(
-            output=attempt.output,
-            lesson=lesson,
-            passed=passed,
-            was_caught=lesson.id in caught,
-            was_mended=lesson in attempt.mended,
-            is_waived=passed is False and lesson in attempt.waived,
-        )
-        for lesson, passed in attempt.passed.items()
-    )
 
 
 def _with_answers(

@@ -91,9 +91,15 @@ def best(tries: Sequence[Try]) -> Try:
 
 
 def reason_for(
-    attempt: Try, earlier: Sequence[Try], memory: GivenMemory, task_text: str, *, is_revision: bool = False
+    attempt: Try,
+    earlier: Sequence[Try],
+    memory: GivenMemory,
+    task_text: str,
+    *,
+    is_revision: bool = False,
+    files: Sequence[str] = (),
 ) -> str:
-    """Tell the worker what is wrong, and end with the lessons to keep."""
+    """Tell the worker what is wrong, and end with the lessons to keep. `files` must be sent again."""
     text = CheckedText(attempt.output.text, task_text)
     faults: Mapping[MemoryVersion, str | None] = {
         each: each.lesson_check.fault(text) for each in attempt.failed[:MOST_NAMED] if each.lesson_check
@@ -108,6 +114,7 @@ def reason_for(
         else [],
         lessons=[memory.reminder(each) for each in lessons_to_name(attempt, earlier)],
         is_revision=is_revision,
+        files=files,
     )
 
 

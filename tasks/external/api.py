@@ -16,6 +16,7 @@ from foundation.prompts import render_prompt
 from foundation.text import storable
 from tasks import queries
 from tasks.checks.examples import recall_for
+from tasks.checks.schemas import Checks, checks_for_worker
 from tasks.external import questions, services
 from tasks.external.briefing import Briefing, brief_for, preview_for
 from tasks.external.models import Elicitation, Permission
@@ -64,6 +65,7 @@ class HeldTask(Schema):
     attachments: list[FileInfo]
     prompt: Annotated[str, Field(description="The task with its mission, memory and history, as one text.")]
     conversation: list[Message] | None = None
+    checks: Checks = []
 
 
 class NextTask(JsonModel):
@@ -96,6 +98,7 @@ def get_task(
 
     if agent.workspace.is_merged and agent.workspace.archived_at:
         raise Refused(f"{agent.workspace.why_closed} Ask an admin for a token for that one.")
+    services.move_on(agent)
     return next_task() or Wait(wait_seconds, next_task, lambda: LiteralText(EMPTY_INBOX, NextTask()))
 
 
@@ -142,7 +145,8 @@ def submit_output(
     attachments: Uploads = (),
     is_cut_off: Annotated[bool, Field(description="Tells the reviewer that the text is incomplete.")] = False,
 ) -> str:
-    """Hand in your result for review. This is reply and "completed" in one call."""
+    """Hand in your result for review. This is reply and "completed" in one call. If it is refused with
+    "Try again.", it breaks a lesson: put that right and call again. The same text is then accepted."""
     task = task_of(agent, task_id)
     services.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)
     return f"task {task.id} submitted for review"
@@ -239,7 +243,12 @@ def suggest_lesson(
 def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -> ByClient:
     task, files = briefing.task, list(briefing.task.attachments.all())
     held = HeldTask.read(
-        task, status=STATUSES[task.state], attachments=files, prompt=briefing.prompt, conversation=None
+        task,
+        status=STATUSES[task.state],
+        attachments=files,
+        prompt=briefing.prompt,
+        conversation=None,
+        checks=checks_for_worker(task),
     )
     history: Json = {}
     if page:
@@ -251,7 +260,9 @@ def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -
 
 def _described_schedule(schedule: TaskInfo) -> ByClient:
     files = schedule.attachments or []
-    held = HeldTask.read(schedule, body=schedule.body, attachments=files, prompt="", conversation=None)
+    held = HeldTask.read(
+        schedule, body=schedule.body, attachments=files, prompt="", conversation=None, checks=[]
+    )
     details = f"{schedule.body}{file_lines(files)}\n\nSchedule: {schedule.state_note}"
     return _spelled("Task details:", held, details, {})
 

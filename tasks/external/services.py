@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from foundation import limits
@@ -13,9 +14,10 @@ from foundation.errors import Refused, checked_text
 from foundation.llm.types import Ending
 from foundation.text import storable
 from tasks import queries, runs
+from tasks.checks.rounds import Round, copy_results, hand_in_best_try, record_results
 from tasks.checks.services import Inspection
 from tasks.external.models import Push
-from tasks.external.protocol import TRY_AGAIN
+from tasks.external.protocol import TRY_AGAIN, WORK_COMMAND
 from tasks.external.reservations import ASK_AGAIN, last_run_of, working_on
 from tasks.files.services import File, attach, files_of_output, plain_name
 from tasks.lifecycle import add_output, append_event, changing, check_transcript_has_room, move
@@ -34,6 +36,30 @@ FIRST_POSTPONEMENT, LONGEST_POSTPONEMENT = 300, 4 * 3600
 MAX_POSTPONEMENTS = 50
 
 
+class _Words:
+    """A reply that may become an output. It is checked before the lock is taken, since that can be slow."""
+
+    def __init__(self, task: Task, expected: str | None) -> None:
+        self._task, self._expected = task, expected
+        self._ahead = None if expected is None else self._inspect(expected, asks_judge=True)
+
+    @classmethod
+    def last_of(cls, task: Task) -> "_Words":
+        said = task.events.filter(kind__in=(Event.Kind.REPLY, Event.Kind.TRY, Event.Kind.OUTPUT))
+        last = said.exclude(kind=Event.Kind.REPLY, text="").last() if task.is_unfinished else None
+        return cls(task, last.text if last and last.kind == Event.Kind.REPLY else None)
+
+    def inspection(self, text: str) -> Inspection:
+        if self._ahead and text == self._expected:
+            return self._ahead
+        return self._inspect(text, asks_judge=False)
+
+    def _inspect(self, text: str, *, asks_judge: bool) -> Inspection:
+        return Inspection(
+            self._task, _output_from(self._task, text), can_go_back=False, asks_judge=asks_judge
+        )
+
+
 def start(task: Task, agent: Agent) -> None:
     with working_on(task, agent, claims=True):
         pass
@@ -42,11 +68,12 @@ def start(task: Task, agent: Agent) -> None:
 def reply(task: Task, agent: Agent, text: str, files: Sequence[File] = ()) -> None:
     """Add a reply. Between completion and the verdict, it becomes the next version of the output."""
     text = checked_text(text, "text", limits.OUTPUT, required=not files)
+    words = _Words(task, text if task.state == State.IN_REVIEW else None)
     with changing(task):
         check_transcript_has_room(task)
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
-            _follow_up(task, ended, text, files)
+            _follow_up(task, ended, words.inspection(text), text, files)
             agent.session_row.filter(quiet_until__gt=from_now(0)).update(
                 quiet_until=from_now(ASKING_AGAIN_SECONDS)
             )
@@ -76,27 +103,29 @@ def report_progress(task: Task, agent: Agent, text: str) -> None:
 
 def complete(task: Task, agent: Agent) -> None:
     """Put the agent's last reply up for review as its result."""
+    words = _Words.last_of(task)
     with changing(task):
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
             return
         if ended and task.state == State.QUEUED:
-            _complete_unasked(task, agent, ended)
+            _complete_unasked(task, agent, ended, words)
             return
         with working_on(task, agent) as run:
-            _submit_last_reply(run)
+            _submit_last_reply(run, words)
 
 
 def complete_for_agent(task: Task, *, by: Actor) -> None:
     """Put up for review the last reply of an agent that has not said that it is done."""
     by.require(Role.REVIEWER, task.workspace_id)
+    words = _Words.last_of(task)
     with changing(task):
         run = queries.live_run(task)
-        if not (run and run.token_id and _last_reply(run)):
+        if not (run and run.token_id and (_last_reply(run) or Round(task).standing)):
             raise Refused(
                 "No outside agent has replied with a result, so there is nothing to put up for review."
             )
-        _submit_last_reply(run)
+        _submit_last_reply(run, words)
         append_event(task, Event.Kind.NOTE, "Put the last reply up for review.", by=by)
         audit(by, "complete_for_agent", task.id)
 
@@ -108,15 +137,15 @@ def submit(
     output = Output(text=task.workspace.shape.fit(text))
     if is_cut_off:
         output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
-    inspection = Inspection(task, output, files)
+    inspection = Inspection(task, output, files, asks_judge=task.is_unfinished or task.awaits_verdict)
     with changing(task):
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
             check_transcript_has_room(task)
-            _add_version(task, ended, output, files)
+            _add_version(task, ended, inspection, files)
             return
         # A call that is sent twice must not pass for the revision.
-        if ended and task.state == State.QUEUED and ended.outputs.filter(text=output.text).exists():
+        if ended and task.state == State.QUEUED and _has_sent(task, ended, output.text):
             raise _back_in_the_inbox(task)
         with working_on(task, agent) as run:
             unread = _take_unread_messages(run)
@@ -148,6 +177,8 @@ def set_aside(task: Task, agent: Agent, *, declines: bool) -> None:
             reason = (
                 "The agent declined this task." if declines else "The agent is blocked, and needs a person."
             )
+            if hand_in_best_try(run, reason):
+                return
             append_event(task, Event.Kind.NOTE, reason, by=agent.actor)
             note = f"{reason}\n\n{said}".strip()
             move(task, Move.WAIT, note=note, waiting_for=Task.WaitingFor.ANSWER, by_worker=True)
@@ -166,6 +197,8 @@ def postpone(task: Task, agent: Agent, reason: str, seconds: float | None) -> No
         if task.state != State.RUNNING and last_run_of(task, agent):
             return
         with working_on(task, agent) as run:
+            if hand_in_best_try(run, f"The worker could not try again. {reason}"):
+                return
             if seconds == 0:
                 runs.hand_back(run, reason)
             elif task.rate_limited_attempts >= MAX_POSTPONEMENTS:
@@ -184,11 +217,29 @@ def fail(task: Task, agent: Agent, reason: str) -> None:
         runs.fail_run(run, reason)
 
 
+def move_on(agent: Agent) -> None:
+    """Hand in the work of an agent that answers a refusal only by asking for its next task."""
+    # It asks for tasks while it works on others.
+    if agent.session and agent.session.client_name == WORK_COMMAND:
+        return
+    refused = Event.objects.filter(
+        task=OuterRef("task"), seq=OuterRef("task__last_seq"), kind=Event.Kind.RETRY
+    )
+    held = Run.objects.live().filter(Exists(refused), token=agent.token, owner=agent.session)
+    for run in held.select_related("task"):
+        with changing(run.task):
+            if held.filter(pk=run.pk).exists():
+                hand_in_best_try(run, f"{run.worker.name} went on to its next task.")
+
+
 def hand_in_again(task: Task, run: Run) -> None:
     """Repeat the output as a new version, so that nobody approves a file or an event unseen."""
-    kept = "text shape_kind approach assumptions ending problem settles_at".split()
-    output = Output(run=run, **{name: getattr(task.output, name) for name in kept})
+    kept = "text shape_kind approach assumptions ending problem settles_at failed_checks".split()
+    source = task.output
+    assert source
+    output = Output(run=run, **{name: getattr(source, name) for name in kept})
     add_output(task, output, by=run.worker)
+    copy_results(source, output)
     append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
 
 
@@ -205,32 +256,50 @@ def _note_closing_words(task: Task, ended: Run, text: str) -> Event:
     return append_event(task, Event.Kind.REPLY, text, by=by, follows=ended.id, after=own.seq if own else 0)
 
 
-def _complete_unasked(task: Task, agent: Agent, ended: Run) -> None:
+def _complete_unasked(task: Task, agent: Agent, ended: Run, words: _Words) -> None:
     """Hand in the new reply of an agent that learned by the task's id that it is back."""
     last = task.events.filter(kind=Event.Kind.REPLY, data__follows=ended.id).exclude(text="").last()
     if last is None:
         raise _back_in_the_inbox(task)
     with working_on(task, agent) as run:
-        _submit_words(run, last.text)
+        _submit_words(run, words.inspection(last.text))
 
 
 def _back_in_the_inbox(task: Task) -> Refused:
     return Refused(f"Task {task.id} is back in the inbox, and nothing new was handed in. {ASK_AGAIN}")
 
 
+def _has_sent(task: Task, run: Run, text: str) -> bool:
+    return run.outputs.filter(text=text).exists() or _was_set_aside(task, run, text)
+
+
+def _was_set_aside(task: Task, run: Run, text: str) -> bool:
+    """Whether this is the try at which the run ended, when an earlier one was handed in instead."""
+    if not (task.output and task.output.run_id == run.id and task.output.extra_tries):
+        return False
+    last = task.events.filter(kind__in=(Event.Kind.TRY, Event.Kind.RETRY)).last()
+    return bool(last and last.kind == Event.Kind.TRY and last.text == text)
+
+
 def _last_reply(run: Run) -> str:
-    last = run.task.events.filter(kind=Event.Kind.REPLY, data__run=run.id).exclude(text="").last()
-    return last.text if last else ""
+    """Return the run's last reply, unless it has sent a result since."""
+    events = run.task.events
+    replies = events.filter(kind=Event.Kind.REPLY, data__run=run.id).exclude(text="")
+    last = (replies | events.filter(kind=Event.Kind.TRY)).last()
+    return last.text if last and last.kind == Event.Kind.REPLY else ""
 
 
-def _submit_last_reply(run: Run) -> None:
-    _submit_words(run, _last_reply(run), repeats_reply=True)
+def _submit_last_reply(run: Run, words: _Words) -> None:
+    text = _last_reply(run)
+    if text or not hand_in_best_try(run, "The worker did not try again."):
+        inspection = words.inspection(text)
+        _submit_words(run, inspection, **{} if inspection.attempt.mended else {"repeats_reply": True})
 
 
-def _submit_words(run: Run, text: str, **facts: bool) -> None:
-    output = _output_from(run.task, text)
-    output.settles_at = timezone.now() + SETTLING
-    runs.submit_output(run, output, **facts)
+def _submit_words(run: Run, inspection: Inspection, **facts: bool) -> None:
+    inspection.attempt.output.settles_at = timezone.now() + SETTLING
+    with runs.writing(run):
+        inspection.hand_in(run, (), **facts)
     _await_gateway(run)
 
 
@@ -248,24 +317,25 @@ def _output_from(task: Task, text: str) -> Output:
         return Output(text=text, ending=Ending.INVALID, problem=str(refusal.__cause__))
 
 
-def _follow_up(task: Task, run: Run, text: str, files: Sequence[File]) -> None:
-    output = _output_from(task, text)
+def _follow_up(task: Task, run: Run, inspection: Inspection, text: str, files: Sequence[File]) -> None:
     # Closing words that lack the required shape do not replace a result that has it.
-    if not output.is_complete and task.output and task.output.is_complete:
+    if not inspection.attempt.output.is_complete and task.output and task.output.is_complete:
         _add_files(task, run, text, files)
     else:
-        _add_version(task, run, output, files)
+        _add_version(task, run, inspection, files)
 
 
-def _add_version(task: Task, run: Run, output: Output, files: Sequence[File]) -> None:
+def _add_version(task: Task, run: Run, inspection: Inspection, files: Sequence[File]) -> None:
+    output = inspection.attempt.output
     if task.output and task.output.text == output.text:
         task.output.settles_at = None
         task.output.save(update_fields=["settles_at"])
         _add_files(task, run, "", files)
-        return
-    output.run, output.shape_kind = run, task.workspace.shape_kind
-    add_output(task, output, by=run.worker)
-    attach(append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output), files)
+    elif not _was_set_aside(task, run, output.text):
+        output.run, output.shape_kind = run, task.workspace.shape_kind
+        add_output(task, output, by=run.worker)
+        record_results(inspection.attempt)
+        attach(append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output), files)
 
 
 def _add_files(task: Task, run: Run, words: str, files: Sequence[File]) -> None:

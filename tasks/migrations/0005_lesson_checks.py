@@ -12,8 +12,8 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
-            model_name='run',
-            name='mends',
+            model_name="run",
+            name="mends",
             field=models.JSONField(db_default={}, default=dict),
         ),
         migrations.CreateModel(
@@ -68,6 +68,9 @@ class Migration(migrations.Migration):
             model_name="output",
             name="extra_cost",
             field=models.DecimalField(decimal_places=8, max_digits=18, null=True),
+        ),
+        migrations.AddField(
+            model_name="output", name="failed_checks", field=models.PositiveSmallIntegerField(null=True)
         ),
         migrations.AlterField(
             model_name="event",

@@ -61,6 +61,17 @@ def test_the_command_runs_again_if_its_result_holds_a_placeholder(worker):
     worker.wait_for("trying again")
 
 
+def test_the_command_runs_again_with_the_lesson_that_it_broke(product, tmp_path):
+    workspace = product.create_workspace(tmp_path.name)
+    check = {"kind": "never", "phrases": ["alas"]}
+    product.call("teachWorkspace", workspaceId=workspace.id, text="Do not lament.", check=check)
+
+    with Worker(workspace, tmp_path) as worker:
+        task = worker.finish('print("Late." if "It " + "says" in prompt else "Alas, late.")')
+
+    assert (task["output"], task["outputVersion"], task["checks"][0]["wasCaught"]) == ("Late.", 1, True)
+
+
 def test_files_go_both_ways(worker):
     code = """
 out = Path(os.environ["AGENTRQ_OUTPUT_DIR"])

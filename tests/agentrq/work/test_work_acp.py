@@ -168,6 +168,17 @@ else:
     assert worker.workspace.output_files(task_id) == ["early.txt"]
 
 
+def test_a_broken_lesson_reaches_the_same_conversation(product, tmp_path):
+    workspace = product.create_workspace(tmp_path.name)
+    check = {"kind": "never", "phrases": ["alas"]}
+    product.call("teachWorkspace", workspaceId=workspace.id, text="Do not lament.", check=check)
+
+    with acp_worker(workspace, tmp_path) as worker:
+        task = worker.finish("say('Late.' if prompts[1:] and 'lament' in prompt else 'Alas, late.')")
+
+    assert (task["output"], task["outputVersion"], task["checks"][0]["wasCaught"]) == ("Late.", 1, True)
+
+
 def test_an_answer_to_its_question_continues_the_conversation(worker):
     task = worker.finish("say(f'{len(prompts)} {prompt}' if prompts[1:] else 'QUESTION: Which?')", "waiting")
 

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from tasks import runs
 from tasks.files.services import files_of_output
 from tests.model_server import Error, Reply
 from tests.tasks.checks.lessons import FINE, SORRY, checked, no_apologies, results, signs_off
-from tests.team import fresh, prompt_of, work
+from tests.team import fresh, in_background, prompt_of, work
 from tests.workspaces.supervisor import call
 
 
@@ -59,6 +60,30 @@ def test_a_further_try_that_comes_to_nothing_does_not_lose_the_first(admin, work
     task = admin.finished_task(workspace)
 
     assert (task.state, task.output.text, results(task)) == ("in_review", SORRY, [(False, True)])
+
+
+def test_a_budget_that_runs_out_sends_the_try_to_review(admin, workspace, model):
+    admin.submit(f"/workspaces/{workspace.id}/budget/", token_limit=50_000)
+    no_apologies(workspace)
+    model.script(Reply(SORRY, usage=(50_000, 5)))
+
+    task = admin.finished_task(workspace)
+
+    assert (task.state, task.output.text, task.output.extra_tries) == ("in_review", SORRY, 0)
+
+
+def test_tries_outlast_a_restart(admin, workspace, model):
+    def shut_down(body):
+        in_background(lambda: runs.hand_back(task.runs.live().get(), "Shut down.")).result(60)
+        return FINE
+
+    no_apologies(workspace), signs_off(workspace)
+    task = admin.add_task(workspace)
+    model.script(SORRY, shut_down, "Sorry.", "So sorry.")
+
+    work()
+
+    assert (fresh(task).output.text, task.output.extra_tries, task.runs.count()) == (SORRY, 2, 2)
 
 
 def test_a_try_with_another_tasks_details_is_neither_kept_nor_the_best(admin, workspace, model):

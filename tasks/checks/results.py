@@ -1,0 +1,77 @@
+"""Reads back how outputs fared under the checks, for pages and for programs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Prefetch, prefetch_related_objects
+
+from tasks.agent.prompt import task_text
+from tasks.checks.models import CheckResult
+from tasks.models import Output, Task
+from workspaces.memory.checked_text import CheckedText
+
+
+@dataclass(frozen=True)
+class Report:
+    """An output's results, sorted for a reader. Each is in one list."""
+
+    # With what is wrong.
+    failed: list[tuple[CheckResult, str]]
+    mended: list[CheckResult]
+    caught: list[CheckResult]
+    passed: list[CheckResult]
+    untold: list[CheckResult]
+
+
+def load_results(outputs: Iterable[Output | None]) -> None:
+    """Read the results of many outputs in one query, or in none if no check was run on them."""
+    _load([each for each in outputs if each and each.failed_checks is not None], "loaded_results")
+
+
+def load_failures(outputs: Iterable[Output | None]) -> None:
+    """Read only their failures, which is all that a list shows."""
+    _load([each for each in outputs if each and each.failed_checks], "loaded_failures", passed=False)
+
+
+def results_of(output: Output) -> list[CheckResult]:
+    load_results([output])
+    return list(getattr(output, "loaded_results", ()))
+
+
+def failures_of(output: Output) -> list[CheckResult]:
+    load_failures([output])
+    return list(getattr(output, "loaded_failures", ()))
+
+
+def is_held_back(output: Output) -> bool:
+    """Say whether it fails a check that is still in force, so that a person must see it."""
+    return any(each.is_in_force for each in failures_of(output))
+
+
+def report_on(output: Output, task: Task, *, only_failures: bool = False) -> Report:
+    results = [] if task.erased_at else failures_of(output) if only_failures else results_of(output)
+    failed = sorted((each for each in results if each.passed is False), key=lambda each: not each.is_in_force)
+    text = CheckedText(output.text, task_text(task) if failed else "")
+    passed = [each for each in results if each.passed]
+    return Report(
+        failed=[(each, _fault(each, text)) for each in failed],
+        mended=[each for each in passed if each.was_mended],
+        caught=[each for each in passed if each.was_caught and not each.was_mended],
+        passed=[each for each in passed if not (each.was_caught or each.was_mended)],
+        untold=[each for each in results if each.passed is None],
+    )
+
+
+def _fault(result: CheckResult, text: CheckedText) -> str:
+    check = result.lesson.lesson_check
+    assert check
+    return f"The judge says no to: {check.question}" if check.question else check.fault(text) or ""
+
+
+def _load(outputs: list[Output], name: str, **only: Any) -> None:
+    # An erased lesson has no check.
+    rows = CheckResult.objects.filter(**only).exclude(lesson__check_json="").order_by("id")
+    rows = rows.select_related("lesson__item").defer("lesson__embedding")
+    if unread := [each for each in outputs if not hasattr(each, name)]:
+        prefetch_related_objects(unread, Prefetch("check_results", rows, to_attr=name))

@@ -1,0 +1,56 @@
+"""How a task's output fared under the checks, as MCP and REST return it."""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from foundation.api.schemas import From, Schema
+from tasks.checks.models import CheckResult
+from tasks.checks.results import load_results, results_of
+from tasks.files.services import written_by_worker
+from tasks.models import Output, Task
+from tasks.privacy.masked_memory import GivenMemory
+
+
+class CheckInfo(Schema):
+    lesson_id: Annotated[str, From("lesson.item_id")]
+    lesson: Annotated[str, From("lesson.text")]
+    check: Annotated[str, Field(description="In plain words.")]
+    passed: Annotated[bool | None, Field(description="Null if it could not be told.")]
+    was_caught: Annotated[bool, Field(description="A try failed it, and went back to the worker.")]
+    was_mended: Annotated[bool, Field(description="Code made it pass.")]
+
+    @classmethod
+    def of(cls, result: CheckResult) -> Self:
+        return cls.read(result, check=str(result.lesson.lesson_check))
+
+
+Checks = Annotated[
+    list[CheckInfo], Field(description="How the worker's latest version fared under the lessons' checks.")
+]
+
+
+def checks_of(tasks: Sequence[Task]) -> list[list[CheckInfo]]:
+    """List each task's checks, in a fixed number of queries."""
+    outputs = [None if task.erased_at else task.output for task in tasks]
+    edited = [each.previous_id for each in outputs if each and each.run_id is None and each.previous_id]
+    written = Output.objects.only("failed_checks").in_bulk(edited)
+    outputs = [written.get(each.previous_id) if each and not each.run_id else each for each in outputs]
+    load_results(outputs)
+    return [list(map(CheckInfo.of, results_of(each))) if each else [] for each in outputs]
+
+
+def checks_for_worker(task: Task) -> list[CheckInfo]:
+    """List a task's checks with other tasks' details masked, as in a prompt."""
+    if task.erased_at or not task.output:
+        return []
+    memory = GivenMemory(task.workspace, task)
+    return [
+        CheckInfo.read(
+            each,
+            lesson=memory.lesson_words(each.lesson.text, each.lesson),
+            check=memory.lesson_words(str(each.lesson.lesson_check), each.lesson),
+        )
+        for each in results_of(written_by_worker(task.output))
+    ]

@@ -15,12 +15,15 @@ from foundation.differences import differences
 from foundation.errors import Refused
 from foundation.signals import wake
 from foundation.text import sameness_key
+from reviews.learning.corrections import complete_checks, keep_correction, take_back_check
+from reviews.learning.overruling import unweigh_checks, weigh_checks
+from reviews.learning.repeats import join, same_words
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.files.text import with_files
 from tasks.models import Event, Output, Task
 from tasks.privacy.masked_memory import identifiers_of
-from workspaces.memory import conflicts
+from workspaces.memory import conflicts, refinements
 from workspaces.memory import services as memory
 from workspaces.memory.history import needs_approval
 from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
@@ -36,7 +39,6 @@ MOST_FREQUENT = 6
 _MARKED_LINE = re.compile(r"^[ \t]*>(.*)$", re.MULTILINE)
 # Quote ends a long passage with an ellipsis, and people who type one add quotation marks or a full stop.
 _AROUND_A_PASSAGE = '>.…"“”'
-_INTO_USE = (Action.ADD, Action.ACCEPT, Action.RESTORE, Action.RETURN)
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,17 @@ def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
     if not verdict.teaches:
         return
     _count_against_recalled(verdict, 1)
-    if verdict.approves and not is_one_off(standing):
+    is_usual = not is_one_off(standing)
+    if verdict.approves and is_usual:
         _keep_example(verdict, by)
-    if verdict.this_task_only or not (verdict.own_words or verdict.edited_output):
+    if verdict.approves:
+        complete_checks(verdict, standing, by)
+    if verdict.this_task_only:
         return
-    if verdict.own_words and _keep_note(verdict, by).joined_to_id:
-        return
-    Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
-    wake("distil_verdicts")
+    if keep_correction(verdict, by):
+        Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
+        wake("distil_verdicts")
+    weigh_checks(verdict, counts_against=is_usual)
 
 
 def learn_from_judge(verdict: Verdict, lesson: str) -> None:
@@ -104,6 +109,9 @@ def unlearn(verdict: Verdict, by: Actor) -> None:
             memory.undo_change(change, by=by)
         elif change.action == Action.SUGGEST and change.item.is_suggested and change.item.times_taught == 1:
             memory.decide_suggestion(change.item, False, by=by)
+        elif change.action == Action.REWORD and refinements.is_refinement(change):
+            take_back_check(change, by)
+    unweigh_checks(verdict)
 
 
 def taught_by(verdict: Verdict) -> list[Taught]:
@@ -175,18 +183,6 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
         verdict.changes.add(memory.add_example(task.workspace, text, output.text, by=by, task_id=task.id))
 
 
-def _keep_note(verdict: Verdict, by: Actor) -> MemoryItem:
-    workspace = verdict.task.workspace
-    same = same_words(verdict.own_words, comparable_in(workspace))
-    added = memory.add_lesson(
-        workspace, verdict.own_words, by=by, task_id=verdict.task_id, is_provisional=True
-    )
-    verdict.changes.add(added)
-    if same:
-        join(verdict, added.item, same, by)
-    return added.item
-
-
 def without_quotes(note: str, outputs: Sequence[Output]) -> str:
     """Return the note without the `>` lines that are in these outputs, unlike "> 500 needs a manager".
     A quotation is the worker's untrusted text and may hold a customer's details: no lesson may keep it."""
@@ -231,39 +227,3 @@ def _copyable_texts(output: Output) -> Iterator[str]:
 
 def _without_spaces(text: str) -> str:
     return "".join(text.casefold().split())
-
-
-def comparable_in(workspace: Workspace) -> QuerySet[MemoryItem]:
-    """Find the lessons that a note may repeat. One that waits counts only where the note must wait too."""
-    waiting = Q(is_suggested=True) if needs_approval(workspace.id) else Q()
-    return workspace.memory.lessons().filter(Q(is_active=True) | waiting)
-
-
-def same_words(text: str, lessons: QuerySet[MemoryItem]) -> MemoryVersion | None:
-    """Find the lesson that has this text, or that a model has reworded from it."""
-    key = sameness_key(text)
-    versions = MemoryVersion.objects.filter(
-        Q(item__is_edited=False) | Q(item__current=F("pk")), item__in=lessons
-    )
-    rows = versions.order_by("-item__is_active", "-id").values_list("id", "text")
-    found = next((pk for pk, words in rows if sameness_key(words) == key), None)
-    return MemoryVersion.objects.select_related("item").get(pk=found) if found else None
-
-
-def join(verdict: Verdict, note: MemoryItem, same: MemoryVersion, by: Actor) -> None:
-    verdict.changes.add(conflicts.join(note, same, by=by, was_recalled=_was_recalled(verdict, same.item)))
-
-
-def echo(verdict: Verdict, note: MemoryItem, lesson: MemoryItem) -> None:
-    verdict.changes.add(conflicts.echo(note, lesson, was_recalled=_was_recalled(verdict, lesson)))
-
-
-def _was_recalled(verdict: Verdict, lesson: MemoryItem) -> bool | None:
-    """Whether the run had the lesson. None if no fault: the output is approved, or older than the lesson."""
-    run = verdict.output.run
-    if run is None or verdict.kind == Verdict.Kind.APPROVE or verdict.is_automatic:
-        return None
-    if run.recalled.filter(item=lesson).exists():
-        return True
-    came_later = lesson.changes.filter(action__in=_INTO_USE, created_at__gt=run.started_at)
-    return False if lesson.is_active and not came_later.exists() else None

@@ -1,7 +1,7 @@
-"""Lessons that contradict or repeat each other. Only a person's decision takes one out of use."""
+"""Lessons that contradict or repeat each other. No model's opinion takes one out of use."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +9,9 @@ from django.db.models import Count, F, Q
 
 from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor
 from foundation.errors import Refused
+from foundation.llm.similarity.words import content_words
+from foundation.text import sameness_key
+from workspaces.memory.check_pairs import opposed
 from workspaces.memory.history import (
     changing,
     log,
@@ -18,7 +21,7 @@ from workspaces.memory.history import (
     start_waiting,
     stop_waiting,
 )
-from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.models import LIKE_ITS_TASKS, Conflict, MemoryChange, MemoryItem, MemoryVersion
 
 Action = MemoryChange.Action
 State = Conflict.State
@@ -32,6 +35,35 @@ def contradict(newer: MemoryItem, older: MemoryItem, *, by: Actor, is_persons: b
         if newer.is_active and older.is_active and not is_persons:
             start_waiting(newer)
             log(newer, Action.HOLD, by, "It contradicts a lesson in use")
+
+
+def replace_opposed(newer: MemoryItem, by: Actor, *, also: Collection[str] = ()) -> None:
+    """Let a lesson take the place of earlier ones for the same situation, whose checks its own opposes or
+    whose ids are in `also`. Where that would overrule a person's choice, the conflict is left open."""
+    if not (check := newer.current.lesson_check):
+        return
+    known = newer.conflicts.exclude(state=State.OPEN).values("older")
+    others = newer.workspace.memory.lessons().active().checked().exclude(pk=newer.pk).exclude(pk__in=known)
+    for older in others.select_related("current").defer("current__embedding"):
+        its_check = older.current.lesson_check
+        assert its_check
+        if (
+            older.taught_at < newer.taught_at
+            and is_same_situation(older.current.when, newer.current.when)
+            and (older.id in also or opposed(its_check, check))
+        ):
+            with changing(newer, by, is_last_word=False):
+                conflict, _ = Conflict.objects.get_or_create(newer=newer, older=older, state=State.OPEN)
+                if newer.is_active and not older.is_pinned and newer.is_protected >= older.is_protected:
+                    _replace(conflict, newer, by)
+
+
+def is_same_situation(first: str, second: str) -> bool:
+    """Say whether two lessons are both for every task, or name their situations in much the same words."""
+    if LIKE_ITS_TASKS in (first, second):
+        return False
+    ours, theirs = content_words(first), content_words(second)
+    return sameness_key(first) == sameness_key(second) or len(ours & theirs) > len(ours | theirs) / 2
 
 
 def settle(newer: MemoryItem, keep: Keep, *, by: Actor, version_id: int = 0) -> None:
@@ -64,14 +96,18 @@ def pass_to_waiting(newer: MemoryItem) -> None:
 def _replace_older(newer: MemoryItem, by: Actor) -> None:
     pass_to_waiting(newer)
     for conflict in newer.conflicts.filter(state=State.OPEN).select_related("older"):
-        older = conflict.older
-        conflict.state = State.REPLACED if older.is_active else State.GONE
-        conflict.save()
-        if older.is_active:
-            with changing(older, by):
-                older.is_active = False
-                log(older, Action.REPLACED, by, other=newer)
-            log(newer, Action.REPLACE, by, other=older)
+        _replace(conflict, newer, by)
+
+
+def _replace(conflict: Conflict, newer: MemoryItem, by: Actor) -> None:
+    older = conflict.older
+    conflict.state = State.REPLACED if older.is_active else State.GONE
+    conflict.save()
+    if older.is_active:
+        with changing(older, by):
+            older.is_active = False
+            log(older, Action.REPLACED, by, other=newer)
+        log(newer, Action.REPLACE, by, other=older)
 
 
 def restore_replaced(newer: MemoryItem, by: Actor, state: Conflict.State) -> None:
@@ -137,8 +173,9 @@ def join(
         return log(lesson, Action.REINFORCE, by, other=note, was_recalled=was_recalled, retaught_at=when)
 
 
-def echo(note: MemoryItem, lesson: MemoryItem, *, was_recalled: bool | None) -> MemoryChange:
-    """Record that a model takes the note for a repeat. Both stay in use, since it may be a correction."""
+def echo(note: MemoryItem | None, lesson: MemoryItem, *, was_recalled: bool | None) -> MemoryChange:
+    """Record that an edit made the lesson's correction again, or that a model takes the note for a repeat.
+    The note stays in use, since it may be a correction."""
     with changing(lesson, SYSTEM, is_last_word=False):
         return log(lesson, Action.ECHO, SYSTEM, other=note, was_recalled=was_recalled)
 

@@ -1,0 +1,59 @@
+"""Changes that verdicts make to a lesson's check or situation. Its words stay as they are."""
+
+from django.utils import timezone
+
+from foundation.accounts.actors import Actor
+from workspaces.memory.checks import Check
+from workspaces.memory.history import changing, log, needs_approval
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
+
+Action = MemoryChange.Action
+TAKEN_BACK = "The verdict that changed its check was undone"
+
+
+def may_refine(item: MemoryItem) -> bool:
+    """Say whether a verdict may change its check: not one that a person has chosen, dropped or approved."""
+    if item.is_erased or (item.is_active and needs_approval(item.workspace_id)):
+        return False
+    if item.is_protected and item.current.check_json:
+        return False
+    return bool(item.current.check_json) or not _had_its_check_dropped(item)
+
+
+def _had_its_check_dropped(item: MemoryItem) -> bool:
+    drops = item.changes.filter(action=Action.REWORD, undone_at=None, version__check_json="")
+    return drops.exclude(previous__check_json="").exclude(reason=TAKEN_BACK).exists()
+
+
+def refine(item: MemoryItem, *, when: str, check: Check | None, by: Actor, reason: str) -> MemoryChange:
+    with changing(item, by, is_last_word=False):
+        previous = item.current
+        version = MemoryVersion(
+            item=item,
+            text=previous.text,
+            when=when,
+            embedding=previous.embedding,
+            embedded_with=previous.embedded_with,
+        )
+        version.lesson_check = check
+        version.save()
+        item.current = version
+        return log(item, Action.REWORD, by, reason, previous=previous)
+
+
+def is_refinement(change: MemoryChange) -> bool:
+    return bool(change.previous and change.previous.text == change.version.text)
+
+
+def take_back(change: MemoryChange, *, by: Actor) -> None:
+    """Reverse a refinement, unless the check or the situation has been changed again since."""
+    item, made, before = change.item, change.version, change.previous
+    assert before
+    with changing(item, by, is_last_word=False):
+        is_as_made = (item.current.when, item.current.check_json) == (made.when, made.check_json)
+        MemoryChange.objects.filter(pk=change.pk).update(undone_at=timezone.now())
+        if item.current_id == made.id:
+            item.current = before
+            return
+    if is_as_made and not item.is_erased:
+        refine(item, when=before.when, check=before.lesson_check, by=by, reason=TAKEN_BACK)

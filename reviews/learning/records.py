@@ -18,6 +18,7 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import Refused
 from foundation.statistics import Rate, chance_of_more
+from reviews.learning.repeats import approved_under
 from reviews.models import Verdict
 from tasks.models import Run, Task
 from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItemQuerySet, MemoryVersion
@@ -38,7 +39,7 @@ COUNT_SECONDS = 300
 _KEEPING = (Action.KEEP, Action.PIN, Action.RESTORE)
 _TEACHING = (Action.ADD, Action.SUGGEST, Action.REINFORCE)
 
-Reason = Literal["bad_verdicts", "never_recalled"]
+Reason = Literal["overruled", "bad_verdicts", "never_recalled"]
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,14 @@ def taught_in(task: Task) -> dict[int, list[MemoryItem]]:
     return {verdict.seq: [change.item for change in changes] for verdict, changes in pairs if changes}
 
 
+def past_failures(item: MemoryItem) -> tuple[int, int]:
+    """Count the recently approved outputs in a lesson's situation that fail its check, and all of them."""
+    results = approved_under(item.current)
+    if item.current.when:
+        results = [(verdict, passes) for verdict, passes in results if applies_to(item.current, verdict.task)]
+    return sum(not passes for _, passes in results), len(results)
+
+
 def _first_verdicts(workspace: Workspace) -> QuerySet[Verdict]:
     """Find each task's first verdict: five rounds on one hard task are not five pieces of evidence."""
     counted = Verdict.objects.on_the_worker().filter(output__run__isnull=False)
@@ -188,7 +197,9 @@ def offers_in(workspace: Workspace) -> list[RetirementOffer]:
     """List the offers to retire a workspace's lessons, the strongest evidence first."""
     last_kept = _last_kept(workspace)
     harmful = _with_bad_verdicts(workspace, evidence_in(workspace), last_kept)
-    return harmful + _never_recalled(workspace, workspace.memory.all(), last_kept)
+    offers = _overruled(workspace.memory.all()) + harmful
+    offers += _never_recalled(workspace, workspace.memory.all(), last_kept)
+    return list({offer.item.id: offer for offer in reversed(offers)}.values())[::-1]
 
 
 def count_offers(workspace: Workspace) -> int:
@@ -196,13 +207,15 @@ def count_offers(workspace: Workspace) -> int:
     answers = (*_KEEPING, Action.RETIRE, Action.REPLACED, Action.REWORD)
     answered = MemoryChange.objects.filter(item__in=workspace.memory.lessons(), action__in=answers)
     last = answered.exclude(by_kind=ActorKind.SYSTEM).aggregate(last=Max("id"))["last"]
-    key = f"offers:{workspace.id}:{last}"
+    resting = workspace.memory.lessons().active().filter(check_is_resting=True).count()
+    key = f"offers:{workspace.id}:{last}:{resting}"
     return cache.get_or_set(key, lambda: len(offers_in(workspace)), COUNT_SECONDS) or 0
 
 
 def offer_for(item: MemoryItem, evidence: Evidence | None = None) -> RetirementOffer | None:
     workspace, last_kept = item.workspace, _last_kept(item.workspace)
-    offers = _with_bad_verdicts(workspace, evidence or evidence_in(workspace), last_kept)
+    offers = _overruled(workspace.memory.filter(pk=item.pk)) if item.check_is_resting else []
+    offers += _with_bad_verdicts(workspace, evidence or evidence_in(workspace), last_kept)
     offers += _never_recalled(workspace, workspace.memory.filter(pk=item.pk), last_kept)
     return next((offer for offer in offers if offer.item == item), None)
 
@@ -215,6 +228,7 @@ def accept_offer(item: MemoryItem, *, by: Actor) -> None:
 @transaction.atomic
 def dismiss_offer(item: MemoryItem, *, by: Actor) -> None:
     mark_kept(item, by=by, reason=_standing_offer(item, by).summary)
+    MemoryItem.objects.filter(pk=item.pk, check_is_resting=True).change(check_is_resting=False)
 
 
 def _standing_offer(item: MemoryItem, by: Actor) -> RetirementOffer:
@@ -229,6 +243,12 @@ def _last_kept(workspace: Workspace) -> dict[str, datetime]:
     lessons = workspace.memory.lessons()
     vouching = MemoryChange.objects.filter(item__in=lessons, action__in=_KEEPING, undone_at=None)
     return dict(vouching.order_by().values_list("item").annotate(Max("created_at")))
+
+
+def _overruled(among: MemoryItemQuerySet) -> list[RetirementOffer]:
+    resting = among.lessons().active().checked().filter(check_is_resting=True)
+    summary = "People have approved outputs that fail its check, so the check sends nothing back."
+    return [RetirementOffer(item, "overruled", summary) for item in resting.select_related("current")]
 
 
 def _with_bad_verdicts(

@@ -7,12 +7,89 @@ from foundation.text import sameness_key
 from reviews.models import Verdict
 from tasks.checks.models import CheckResult
 from workspaces.memory import conflicts
+from foundation.llm.similarity.words import content_words
+from tasks.agent.prompt import task_text
+from workspaces.memory.check_pairs import opposed, same_rule
+from workspaces.memory.checked_text import CheckedText
+from workspaces.memory.conflicts import is_same_situation
 from workspaces.memory.history import needs_approval
-from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.models import Workspace
 
 Action = MemoryChange.Action
+APPROVALS_TRIED = 15
+_VERDICTS_READ = 100
 _INTO_USE = (Action.ADD, Action.ACCEPT, Action.RESTORE, Action.RETURN)
+
+
+def repeated_by(verdict: Verdict, note: MemoryItem) -> MemoryVersion | None:
+    """Find the lesson that has a new note's words, or else its check and its situation."""
+    others, check = comparable_in(verdict.workspace).exclude(pk=note.pk), note.current.lesson_check
+    if same := same_words(note.current.text, others):
+        # "Wrong sign-off" may come with another edit than it did before.
+        its_check = same.item.current.lesson_check
+        if not (check and its_check and opposed(its_check, check)):
+            return same
+    if not check:
+        return None
+    checked = others.checked().select_related("current__item").defer("current__embedding")
+    for lesson in checked.order_by("-is_active", "created_at"):
+        its_check = lesson.current.lesson_check
+        if its_check and same_rule(its_check, check) and _covers(verdict, lesson, note):
+            return lesson.current
+    return None
+
+
+def _covers(verdict: Verdict, lesson: MemoryItem, note: MemoryItem) -> bool:
+    """Say whether one lesson can serve the situations of both."""
+    old, new = lesson.current, note.current
+    if is_same_situation(old.when, new.when):
+        return True
+    # Or what is forbidden in one situation would come to be forbidden in the other.
+    if old.lesson_check and new.lesson_check and old.lesson_check.kind.startswith("never"):
+        return old.lesson_check.key == new.lesson_check.key and (not old.when or was_checked(verdict, lesson))
+    return (
+        not {old.when, new.when}.isdisjoint(("", LIKE_ITS_TASKS))
+        or bool(content_words(old.when) & content_words(new.when))
+        or was_checked(verdict, lesson)
+    )
+
+
+def situation_after_repeat(verdict: Verdict, lesson: MemoryItem, note: MemoryItem) -> str:
+    """Work out the `when` of a lesson that a note repeats. It widens only on a task that it had missed."""
+    old, new = lesson.current, note.current
+    if not old.check_json:
+        return old.when or new.when
+    if not old.when or not new.check_json:
+        return old.when
+    if new.when not in ("", LIKE_ITS_TASKS):
+        return new.when if old.when == LIKE_ITS_TASKS else old.when
+    if was_checked(verdict, lesson):
+        return old.when
+    if old.when != LIKE_ITS_TASKS and lesson.first_wording.when not in ("", LIKE_ITS_TASKS):
+        # The reviewer named its situation, and need not do so every time.
+        return "" if not new.when and _was_recalled(verdict, lesson) is False else old.when
+    return "" if not new.when or _is_wanted_everywhere(lesson) else old.when
+
+
+def _is_wanted_everywhere(lesson: MemoryItem) -> bool:
+    """Say whether nothing has been approved without it. Approvals from before it take one more repeat."""
+    failing = [verdict for verdict, passes in approved_under(lesson.current) if not passes]
+    return not failing or (lesson.times_taught > 1 and failing[0].created_at < lesson.created_at)
+
+
+def approved_under(lesson: MemoryVersion) -> list[tuple[Verdict, bool]]:
+    """Run a lesson's check on the outputs that people last approved, newest first."""
+    if not (check := lesson.lesson_check):
+        return []
+    latest = Verdict.objects.deliberate().filter(workspace=lesson.item.workspace_id).values("pk")[:_VERDICTS_READ]
+    approvals = Verdict.objects.on_the_worker().approvals().filter(pk__in=latest, task__erased_at=None)
+    found = approvals.filter(this_task_only=False).select_related("task", "output", "edited_output")
+    results = [
+        (each, check.passes(CheckedText((each.edited_output or each.output).text, task_text(each.task))))
+        for each in found[:APPROVALS_TRIED]
+    ]
+    return [(verdict, passes) for verdict, passes in results if passes is not None]
 
 
 def comparable_in(workspace: Workspace) -> QuerySet[MemoryItem]:

@@ -25,7 +25,10 @@ def _had_its_check_dropped(item: MemoryItem) -> bool:
     return drops.exclude(previous__check_json="").exclude(reason=TAKEN_BACK).exists()
 
 
-def refine(item: MemoryItem, *, when: str, check: Check | None, by: Actor, reason: str) -> MemoryChange:
+def refine(
+    item: MemoryItem, *, when: str, check: Check | None, by: Actor, reason: str, note: MemoryItem | None = None
+) -> MemoryChange:
+    """Give a lesson another situation or check. `note` is the repeat that showed the need."""
     with changing(item, by, is_last_word=False):
         previous = item.current
         version = MemoryVersion(
@@ -38,7 +41,7 @@ def refine(item: MemoryItem, *, when: str, check: Check | None, by: Actor, reaso
         version.lesson_check = check
         version.save()
         item.current = version
-        return log(item, Action.REWORD, by, reason, previous=previous)
+        return log(item, Action.REWORD, by, reason, previous=previous, other=note)
 
 
 def is_refinement(change: MemoryChange) -> bool:

@@ -3,7 +3,7 @@ reviewer did. A false alarm or a miss costs little: the note reaches the worker 
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -14,7 +14,7 @@ from foundation.database.leases import claim_next, from_now, leased
 from foundation.differences import TextChange, differences
 from foundation.llm.budgets.reservations import OverBudget
 from foundation.llm.calls import Meter, call_model
-from foundation.llm.formats import JsonFormat
+from foundation.llm.formats import JsonFormat, closed_object
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import chosen_for
 from foundation.llm.similarity.embeddings import embedder
@@ -22,7 +22,19 @@ from foundation.llm.similarity.words import content_words, word_overlap
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import tidy
-from reviews.learning.services import comparable_in, echo, join, same_words
+from foundation import limits
+from foundation.errors import Refused
+from foundation.llm.types import Json
+from foundation.text import one_line
+from reviews.learning.feedback import Feedback, feedback_in, give_check, keep_point, point_of, replace_outdated
+from reviews.learning.grounding import is_planted, names_a_situation, quotes_a_change, rewords
+from reviews.learning.points import points_of
+from reviews.learning.proposing import is_scrap
+from reviews.learning.questions import try_questions
+from reviews.learning.repeats import comparable_in, echo, same_words
+from workspaces.memory.checks import Check
+from workspaces.memory.models import LIKE_ITS_TASKS, MemoryItemQuerySet
+from workspaces.memory.refinements import may_refine, refine
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.lifecycle import task_span
@@ -34,6 +46,7 @@ from workspaces.memory.services import add_lesson, reword
 from workspaces.models import lock_workspace
 from workspaces.privacy.identifiers import PLACEHOLDER
 
+Action, Kind = MemoryChange.Action, MemoryItem.Kind
 RETRY_SECONDS = (2, 10, 30, 30, 30, 30, 30)
 MAX_ATTEMPTS = len(RETRY_SECONDS) + 1
 BUDGET_SECONDS = 60
@@ -44,24 +57,22 @@ CONTEXT_AROUND_EDIT = 60
 SIMILAR_LESSONS = 6
 WAITING_READ = 500
 LOCAL_MAX_TOKENS = 600
-# A cosine. A terse note and a fair rewording of it can be far apart.
-REWORDING = 0.3
-COPIED_WORDS = 5
+# Code finds lengths and forms as well as a model could.
+_KINDS_OF_CHECK = ("never", "always", "opens", "closes")
 
-_TERM = re.compile(r"\w+(?:[-./:@,]\w+)*|[%$€£¥]")
-_VALUE = re.compile(r"[\d./:@_%$€£¥]")
-_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
 class _LessonFormat(JsonFormat):
-    """The answer's schema. Providers that enforce one want every field; others may omit "contradicts"."""
+    """The answer's schema. Providers that enforce one want every field; others may omit the later ones."""
 
     def __init__(self) -> None:
-        kinds = {"lesson": "string", "quote": "string", "same_as": "integer", "contradicts": "integer"}
-        properties = {name: {"type": kind} for name, kind in kinds.items()}
-        schema = {"type": "object", "properties": properties, "additionalProperties": False}
+        text, number = {"type": "string"}, {"type": "integer"}
+        kind = text | {"enum": ["none", *_KINDS_OF_CHECK]}
+        check = closed_object({"kind": kind, "phrases": {"type": "array", "items": text}})
+        fields = {"lesson": text, "quote": text, "same_as": number, "contradicts": number}
+        schema = closed_object(fields | {"when": text, "check": check})
         super().__init__(schema | {"required": ["lesson", "quote", "same_as"]})
-        self.schema = schema | {"required": list(kinds)}
+        self.schema = schema
 
 
 _LESSON_FORMAT = _LessonFormat()
@@ -80,6 +91,8 @@ class Distilled:
     lesson: str
     same_as: MemoryVersion | None = None
     contradicts: MemoryVersion | None = None
+    when: str = ""
+    check: Check | None = None
 
 
 def distil_next_verdict() -> bool:
@@ -122,31 +135,61 @@ def _distil(verdict: Verdict) -> None:
     # Not the account's default, which may be a provider that this workspace's text is kept from.
     model = chosen_for(ModelCall.Purpose.LEARNING) or verdict.workspace.model_in_use
     if verdict.distil_attempts > MAX_ATTEMPTS:
-        _settle(verdict, None, "The model did not answer, so nothing was reworded.")
-    elif model is None or model.is_tiny:
-        _settle(verdict, None, "")
-    elif not ChatModel.objects.usable().filter(pk=model.pk).exists():
-        raise _ModelUnusable
-    else:
-        with task_span("learn", verdict.task):
-            distilled = _ask(verdict, model)
-        remark = UNUSABLE if distilled is None else "" if distilled.lesson else NOTHING_GENERAL
-        _settle(verdict, distilled, remark)
+        _finish(verdict, "The model did not answer, so nothing was reworded.")
+        return
+    with task_span("learn", verdict.task):
+        remarks = _word_lessons(verdict, model) if model and not model.is_tiny else set()
+        try_questions(verdict, still_wanted=_ours(verdict).exists)
+    _finish(verdict, remarks.pop() if len(remarks) == 1 else "")
 
 
-def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
+def _word_lessons(verdict: Verdict, model: ChatModel) -> set[str]:
+    """Ask about each point of the note, or else about the edit. Return what to tell the reviewer."""
+    notes: list[MemoryItem | None] = [each for each in _notes_of(verdict) if _needs_a_model(each)]
+    is_bare_edit = verdict.edited_output_id and not verdict.own_words
+    if is_bare_edit and not verdict.changes.filter(action=Action.ADD, item__kind=Kind.LESSON).exists():
+        notes = [None]
+    remarks = set()
+    for note in notes:
+        if not ChatModel.objects.usable().filter(pk=model.pk).exists():
+            raise _ModelUnusable
+        distilled = _ask(verdict, note.current.text if note else "", model)
+        if not _settle(verdict, distilled, note):
+            break
+        is_checked = note and note.current.check_json
+        remarks.add("" if is_checked or (distilled and distilled.lesson) else NOTHING_GENERAL if distilled else UNUSABLE)
+    return remarks
+
+
+def _notes_of(verdict: Verdict) -> MemoryItemQuerySet:
+    """Find the points of the note that neither a person nor a model has dealt with."""
+    notes = MemoryItem.objects.filter(changes__verdicts=verdict, changes__action=Action.ADD, is_provisional=True)
+    return notes.select_related("current").order_by("created_at")
+
+
+def _needs_a_model(note: MemoryItem) -> bool:
+    """Say whether a model could add anything. A check is a lesson's general form already, and code compares
+    it with other checks."""
+    if not note.current.check_json or note.current.when == LIKE_ITS_TASKS:
+        return True
+    earlier = comparable_in(note.workspace).exclude(source_task_id=note.source_task_id)
+    return earlier.filter(current__check_json="").exists()
+
+
+def _ask(verdict: Verdict, note: str, model: ChatModel) -> Distilled | None:
     spans = differences(verdict.output.text, verdict.edited_output.text) if verdict.edited_output else []
     edits = _marked(spans)[:EXCERPT]
-    similar = _similar_lessons(verdict, verdict.own_words or edits)
+    similar = _similar_lessons(verdict, note or edits)
     question = render_prompt(
         "learning/verdict",
         mission=verdict.workspace.mission.text[:EXCERPT],
         task=task_text(verdict.task)[:EXCERPT],
         output=verdict.output.text[:EXCERPT],
-        lessons=[each.text for each in GivenMemory(verdict.workspace, verdict.task).lessons(similar)],
+        lessons=[each.as_told for each in GivenMemory(verdict.workspace, verdict.task).lessons(similar)],
         verdict=verdict.get_kind_display().lower(),
         edits=edits,
-        note=verdict.own_words,
+        quoted="\n".join(Feedback(verdict, None).quoted)[:EXCERPT],
+        note=note,
     )
     request = ChatRequest(
         (Message("system", render_prompt("learning/system")), Message("user", question)),
@@ -162,7 +205,17 @@ def _ask(verdict: Verdict, model: ChatModel) -> Distilled | None:
     answer = json.loads(completion.text)
     same_as, opposed = (_numbered(similar, answer.get(name, 0)) for name in ("same_as", "contradicts"))
     lesson = tidy(answer["lesson"]) or (same_as.text if same_as else "")
-    return _checked(verdict, Distilled(lesson, same_as, opposed), answer["quote"], spans)
+    checked = _checked(verdict, note, Distilled(lesson, same_as, opposed), answer["quote"], spans)
+    when = one_line(tidy(answer.get("when", "")), limits.WHEN).rstrip(".")
+    when = when if names_a_situation(when, note, task=task_text(verdict.task)[:EXCERPT]) else ""
+    return checked and replace(checked, when=when, check=_check_in(answer))
+
+
+def _check_in(answer: Json) -> Check | None:
+    try:
+        return Check.given(answer.get("check"))
+    except Refused:
+        return None
 
 
 def _similar_lessons(verdict: Verdict, feedback: str) -> list[MemoryVersion]:
@@ -180,10 +233,10 @@ def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | No
     return lessons[int(number) - 1] if 1 <= number <= len(lessons) else None
 
 
-def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[TextChange]) -> Distilled | None:
+def _checked(verdict: Verdict, note: str, answer: Distilled, quote: str, spans: list[TextChange]) -> Distilled | None:
     if not (lesson := answer.lesson):
         return Distilled("")
-    note, task = verdict.own_words, task_text(verdict.task)[:EXCERPT]
+    task = task_text(verdict.task)[:EXCERPT]
     same_as, opposed = None if answer.same_as == answer.contradicts else answer.same_as, answer.contradicts
     if note and answer.same_as:
         # The older lesson's words would lose whatever is different in the note.
@@ -194,10 +247,16 @@ def _checked(verdict: Verdict, answer: Distilled, quote: str, spans: list[TextCh
         (rewords(lesson, note, task=task) if note else quotes_a_change(quote, changed))
         and not is_planted(lesson, untrusted=shown, feedback=" ".join([note, *changed]))
         and not PLACEHOLDER.search(lesson)
+        and not any(is_scrap(lesson, output=text, task=task) for text in _texts_of(verdict))
+        and (not note or len(points_of(lesson)) == 1)
         and len(lesson) <= max(LESSON_CHARACTERS, len(note))
     ):
         return Distilled(lesson, same_as, opposed)
     return Distilled(note, contradicts=opposed) if note and opposed else None
+
+
+def _texts_of(verdict: Verdict) -> list[str]:
+    return [each.text for each in (verdict.output, verdict.edited_output) if each]
 
 
 def _marked(spans: list[TextChange]) -> str:
@@ -212,101 +271,82 @@ def _marked(spans: list[TextChange]) -> str:
 
 
 @transaction.atomic
-def _settle(verdict: Verdict, distilled: Distilled | None, remark: str) -> None:
+def _finish(verdict: Verdict, remark: str) -> None:
     lock_workspace(verdict.workspace_id)
-    if not _ours(verdict).update(distil_at=None, distil_note=remark):
-        return
-    notes = MemoryItem.objects.filter(
-        changes__verdicts=verdict, changes__action=MemoryChange.Action.ADD, is_provisional=True
-    )
-    note = notes.first()
+    if _ours(verdict).update(distil_at=None, distil_note=remark):
+        _notes_of(verdict).change(is_provisional=False)
+
+
+@transaction.atomic
+def _settle(verdict: Verdict, distilled: Distilled | None, note: MemoryItem | None) -> bool:
+    """Act on the model's answer. Return False if the verdict is no longer ours to distil."""
+    lock_workspace(verdict.workspace_id)
+    if not _ours(verdict).exists():
+        return False
+    if note is None:
+        if distilled and distilled.lesson:
+            _keep_for_edit(verdict, distilled)
+        return True
     # If a person has dealt with the note in the meantime, theirs is the last word.
-    if distilled and distilled.lesson and (note or not verdict.own_words):
-        _apply(verdict, distilled, note)
-    notes.change(is_provisional=False)
+    unsettled = _notes_of(verdict).filter(pk=note.pk)
+    if distilled and distilled.lesson and (note := unsettled.first()):
+        _improve(feedback_in(verdict), distilled, note)
+    unsettled.change(is_provisional=False)
+    return True
 
 
-def _apply(verdict: Verdict, distilled: Distilled, note: MemoryItem | None) -> None:
-    item = note or _add_for_edit(verdict, distilled.lesson)
-    others = comparable_in(verdict.workspace).select_related("current").exclude(pk=item.pk)
-    same = same_words(distilled.lesson, others)
-    if same and not note:
-        join(verdict, item, same, SYSTEM)
+def _improve(feedback: Feedback, distilled: Distilled, note: MemoryItem) -> None:
+    """Give a note the model's check and situation, or else its wording."""
+    verdict = feedback.verdict
+    if distilled.check and not note.current.check_json:
+        (proposal,) = feedback.proposals([point_of(note)], [distilled.check])
+        if proposal:
+            give_check(feedback, note, proposal, SYSTEM)
+            replace_outdated(feedback, [note], SYSTEM)
+    if note.joined_to_id:
         return
-    if repeated := same.item if same else others.filter(current=distilled.same_as).first():
-        # A model answers late, so the other may be the later note.
-        if repeated.created_at < item.created_at:
-            echo(verdict, item, repeated)
-    elif distilled.lesson != item.current.text:
-        reason = "Made general by the model"
-        verdict.changes.add(reword(item, distilled.lesson, by=SYSTEM, reason=reason))
-    older = others.filter(current=distilled.contradicts).first()
-    if older and older.taught_at < item.taught_at:
-        conflicts.contradict(item, older, by=SYSTEM, is_persons=note is not None)
+    check = note.current.lesson_check
+    if distilled.when and note.current.when == LIKE_ITS_TASKS and may_refine(note):
+        reason = "The model named its situation"
+        verdict.changes.add(refine(note, when=distilled.when, check=check, by=SYSTEM, reason=reason))
+    is_repeat = _note_repeat(verdict, distilled, note)
+    if not (is_repeat or check or distilled.lesson == note.current.text):
+        verdict.changes.add(reword(note, distilled.lesson, by=SYSTEM, reason="Made general by the model"))
+    _note_conflict(feedback, distilled, note)
 
 
-def _add_for_edit(verdict: Verdict, lesson: str) -> MemoryItem:
-    """Add the lesson as of the verdict, so that it does not come after the notes that were written since."""
-    added = add_lesson(verdict.workspace, lesson, by=SYSTEM, task_id=verdict.task_id)
-    verdict.changes.add(added)
-    MemoryItem.objects.filter(pk=added.item_id).change(created_at=verdict.created_at)
-    added.item.created_at = verdict.created_at
-    return added.item
+def _keep_for_edit(verdict: Verdict, distilled: Distilled) -> None:
+    feedback, points = feedback_in(verdict), points_of(distilled.lesson)
+    proposals = feedback.proposals(points, [distilled.check] if distilled.check else [])
+    for point, proposal in zip(points, proposals, strict=True):
+        item = keep_point(feedback, point, proposal, SYSTEM)
+        # As of the verdict, so that it does not come after the notes that were written since.
+        MemoryItem.objects.filter(pk=item.pk).change(created_at=verdict.created_at)
+        item.refresh_from_db()
+        replace_outdated(feedback, [item], SYSTEM)
+        if len(points) == 1 and not item.joined_to_id:
+            _note_repeat(verdict, distilled, item)
+            _note_conflict(feedback, distilled, item)
 
 
-def rewords(lesson: str, note: str, *, task: str) -> bool:
-    """Whether the lesson is on the note's subject, keeps its values and adds none, and is not just the note
-    cut short. It may leave out what the task itself says, such as a customer's name."""
-    ours, theirs = content_words(lesson), content_words(note)
-    return (
-        (_shares_words(lesson, note) or _cosine(lesson, note) >= REWORDING)
-        and _values(lesson) <= _terms(note)
-        and _values(note) <= _terms(lesson) | _terms(task)
-        and bool(ours - theirs or theirs <= ours | content_words(task))
-    )
+def _note_repeat(verdict: Verdict, distilled: Distilled, item: MemoryItem) -> bool:
+    """Record the lesson that the model takes this one to repeat, and return whether there is one."""
+    others = _open_to_opinion(item)
+    same = same_words(distilled.lesson, others)
+    repeated = same.item if same else others.filter(current=distilled.same_as).first()
+    # A model answers late, so the other may be the later note.
+    if repeated and repeated.created_at < item.created_at:
+        echo(verdict, item, repeated)
+    return bool(repeated)
 
 
-def quotes_a_change(quote: str, changed: list[str]) -> bool:
-    """Whether the model points at a real change, since an edit has no words to compare a lesson with."""
-    quote = " ".join(_words(quote)) or quote.strip()
-    pieces = [" ".join(_words(text)) or text.strip() for text in changed]
-    return bool(quote) and any(quote in piece or (len(piece) > 3 and piece in quote) for piece in pieces)
+def _note_conflict(feedback: Feedback, distilled: Distilled, item: MemoryItem) -> None:
+    older = _open_to_opinion(item).filter(current=distilled.contradicts).first()
+    if older and older.taught_at < item.taught_at and not feedback.keeps(older.current.lesson_check):
+        conflicts.contradict(item, older, by=SYSTEM, is_persons=bool(feedback.verdict.own_words))
 
 
-def is_planted(lesson: str, *, untrusted: str, feedback: str) -> bool:
-    """Whether it repeats a passage of the task or the output that the reviewer did not touch."""
-    return bool(_phrases(lesson) & _phrases(untrusted) - _phrases(feedback))
-
-
-def _terms(text: str) -> set[str]:
-    return {term.casefold() for term in _TERM.findall(text)}
-
-
-def _values(text: str) -> set[str]:
-    """Find numbers, names and codes: terms with a digit, a sign, or a capital that opens no sentence."""
-    terms = (term for sentence in _SENTENCE_END.split(text) for term in enumerate(_TERM.findall(sentence)))
-    return {
-        term.casefold()
-        for place, term in terms
-        if _VALUE.search(term) or (len(term) > 1 and any(map(str.isupper, term[0 if place else 1 :])))
-    }
-
-
-def _shares_words(lesson: str, other: str) -> bool:
-    ours, theirs = content_words(lesson), content_words(other)
-    shared = len(ours & theirs)
-    return shared > 0 and shared >= len(ours) / 4 and shared >= min(len(ours), len(theirs)) / 3
-
-
-def _cosine(first: str, second: str) -> float:
-    model = embedder()
-    return float(model.embed([first, second]).prod(axis=0).sum()) if model else 0
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
-
-
-def _phrases(text: str) -> set[tuple[str, ...]]:
-    words = _words(text)
-    return {tuple(words[start : start + COPIED_WORDS]) for start in range(len(words) - COPIED_WORDS + 1)}
+def _open_to_opinion(item: MemoryItem) -> QuerySet[MemoryItem]:
+    """Find the lessons that a model may compare with this one. Two checks have been compared by code."""
+    others = comparable_in(item.workspace).select_related("current").exclude(pk=item.pk)
+    return others.filter(current__check_json="") if item.current.check_json else others

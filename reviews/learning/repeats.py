@@ -9,7 +9,8 @@ from tasks.checks.models import CheckResult
 from workspaces.memory import conflicts
 from foundation.llm.similarity.words import content_words
 from tasks.agent.prompt import task_text
-from workspaces.memory.check_pairs import opposed, same_rule
+from reviews.learning.proposing import same_rule
+from workspaces.memory.clashes import supersedes
 from workspaces.memory.checked_text import CheckedText
 from workspaces.memory.conflicts import is_same_situation
 from workspaces.memory.history import needs_approval
@@ -28,7 +29,7 @@ def repeated_by(verdict: Verdict, note: MemoryItem) -> MemoryVersion | None:
     if same := same_words(note.current.text, others):
         # "Wrong sign-off" may come with another edit than it did before.
         its_check = same.item.current.lesson_check
-        if not (check and its_check and opposed(its_check, check)):
+        if not (check and its_check and supersedes(check, its_check)):
             return same
     if not check:
         return None

@@ -15,8 +15,9 @@ from foundation.differences import differences
 from foundation.errors import Refused
 from foundation.signals import wake
 from foundation.text import sameness_key
-from reviews.learning.corrections import complete_checks, keep_correction, take_back_check
+from reviews.learning.feedback import complete_checks, keep_feedback, take_back_check
 from reviews.learning.overruling import unweigh_checks, weigh_checks
+from reviews.learning.questions import questioner
 from reviews.learning.repeats import join, same_words
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
@@ -63,11 +64,10 @@ def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
     is_usual = not is_one_off(standing)
     if verdict.approves and is_usual:
         _keep_example(verdict, by)
-    if verdict.approves:
-        complete_checks(verdict, standing, by)
+    needs_questions = verdict.approves and complete_checks(verdict, standing, by) and bool(questioner())
     if verdict.this_task_only:
         return
-    if keep_correction(verdict, by):
+    if keep_feedback(verdict, by) or needs_questions:
         Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
         wake("distil_verdicts")
     weigh_checks(verdict, counts_against=is_usual)

@@ -31,6 +31,12 @@ def opposed(first: Check, second: Check) -> bool:
     return False
 
 
+def supersedes(newer: Check, older: Check) -> bool:
+    """Say whether a check takes another's place: it opposes it, or sets the same limit anew."""
+    is_same_limit = bool((newer.most and older.most) or (newer.least and older.least))
+    return opposed(newer, older) or (is_same_limit and newer.unit == older.unit and newer.key != older.key)
+
+
 def _rules_out(ban: Check, demand: Check) -> bool:
     """Say whether one check forbids the words that another demands."""
     is_ban = ban.kind in ("never", _FORBIDS.get(demand.kind)) or (ban.kind == "form" and not ban.present)

@@ -11,7 +11,7 @@ from foundation.accounts.actors import SUPERVISOR, SYSTEM, Actor
 from foundation.errors import Refused
 from foundation.llm.similarity.words import content_words
 from foundation.text import sameness_key
-from workspaces.memory.check_pairs import opposed
+from workspaces.memory.clashes import supersedes
 from workspaces.memory.history import (
     changing,
     log,
@@ -50,7 +50,7 @@ def replace_opposed(newer: MemoryItem, by: Actor, *, also: Collection[str] = ())
         if (
             older.taught_at < newer.taught_at
             and is_same_situation(older.current.when, newer.current.when)
-            and (older.id in also or opposed(its_check, check))
+            and (older.id in also or supersedes(check, its_check))
         ):
             with changing(newer, by, is_last_word=False):
                 conflict, _ = Conflict.objects.get_or_create(newer=newer, older=older, state=State.OPEN)

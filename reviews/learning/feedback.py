@@ -9,14 +9,13 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.differences import differences
 from reviews.learning.points import Point, points_of
-from reviews.learning.proposing import Proposal, checks_for, tightened
+from reviews.learning.proposing import Proposal, checks_for, same_rule, tightened
 from reviews.learning.repeats import join, repeated_by, situation_after_repeat
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.checks.models import CheckResult
 from workspaces.memory import conflicts, refinements
-from workspaces.memory.check_pairs import same_rule
-from workspaces.memory.checked_text import CheckedText, Words
+from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 from workspaces.memory.models import LIKE_ITS_TASKS, Conflict, MemoryChange, MemoryItem
 from workspaces.memory.services import add_lesson
@@ -25,17 +24,19 @@ from workspaces.privacy.masking import details_from
 from workspaces.shapes import ShapeKind
 
 Action = MemoryChange.Action
+_FIRST_USES = 3
 _DEMANDS = ("always", "opens", "closes")
 # What an edit that changes an opening or a closing would say, had it a note.
 _UNSAID = {"opens": Point("Change the greeting."), "closes": Point("Change the sign-off.")}
 
 
 @dataclass(frozen=True)
-class Correction:
+class Feedback:
     """A verdict that found fault with an output, and the verdict that has the text which put it right."""
 
     verdict: Verdict
-    # The same verdict for an edit, a later one for a revision, and None while there is no such text.
+    # The same verdict for an edit, a later one for a revision, one on another task after a rejection, and
+    # None while there is no such text.
     approval: Verdict | None
 
     @property
@@ -58,6 +59,10 @@ class Correction:
         return [passage for line in lines if (passage := line.strip().lstrip(">").strip())]
 
     @property
+    def is_one_task(self) -> bool:
+        return bool(self.approval and self.approval.task_id == self.verdict.task_id)
+
+    @property
     def can_prove(self) -> bool:
         """Whether it can prove a check. In a tag or a field, the words that change are one task's answer."""
         return bool(self.after) and self.verdict.output.shape_kind == ShapeKind.TEXT
@@ -68,7 +73,16 @@ class Correction:
         found = checks_for(
             points, self.before, self.after, task=self.task, quoted=self.quoted, candidates=candidates
         )
-        return [each if each and self.suits_other_tasks(each.check) else None for each in found]
+        return [
+            each if each and self.suits_other_tasks(each.check) and self._is_meant(each, point) else None
+            for point, each in zip(points, found, strict=True)
+        ]
+
+    def _is_meant(self, proposal: Proposal, point: Point) -> bool:
+        """Say whether a check can be trusted. Another task's output differs in much that nobody asked for."""
+        said, check = Words(point.text), proposal.check
+        is_named = not check.phrases or any(said.has(Phrase(each)) for each in check.phrases)
+        return self.is_one_task or (is_named and (proposal.is_general or bool(point.when)))
 
     def suits_other_tasks(self, check: Check) -> bool:
         """Say whether a check holds neither a detail of this task nor its whole answer."""
@@ -83,7 +97,7 @@ class Correction:
 
     def swaps(self, old: Check, new: Check) -> bool:
         """Say whether the words that `new` asks for were put where those of `old` stood."""
-        if not (old.kind in _DEMANDS and new.kind in _DEMANDS and self.breaks(old)):
+        if not (self.is_one_task and old.kind in _DEMANDS and new.kind in _DEMANDS and self.breaks(old)):
             return False
         return any(
             (gone.change, come.change) == ("removed", "added")
@@ -97,38 +111,41 @@ class Correction:
         before, after = self._read
         return bool(self.after) and bool(check.passes(before)) and check.passes(after) is False
 
+    def keeps(self, check: Check | None) -> bool:
+        return bool(check and self.after and check.passes(self._read[1]))
+
     @cached_property
     def _read(self) -> tuple[CheckedText, CheckedText]:
         return CheckedText(self.before, self.task), CheckedText(self.after, self.task)
 
 
-def correction_in(verdict: Verdict) -> Correction:
+def feedback_in(verdict: Verdict) -> Feedback:
     """Pair a verdict with its edit, or with the approval that its task has had since."""
     if verdict.edited_output_id:
-        return Correction(verdict, verdict)
+        return Feedback(verdict, verdict)
     later = Verdict.objects.standing().deliberate().approvals().filter(task=verdict.task_id)
-    return Correction(verdict, later.filter(seq__gt=verdict.seq).first())
+    return Feedback(verdict, later.filter(seq__gt=verdict.seq).first())
 
 
-def keep_correction(verdict: Verdict, by: Actor) -> bool:
+def keep_feedback(verdict: Verdict, by: Actor) -> bool:
     """Keep what a note and an edit teach. Return whether that leaves something for a model to word."""
-    correction = Correction(verdict, verdict if verdict.edited_output_id else None)
+    feedback = Feedback(verdict, verdict if verdict.edited_output_id else None)
     if not verdict.own_words:
-        return bool(correction.approval) and not _keep_unsaid(correction, by)
+        return bool(feedback.approval) and not _keep_unsaid(feedback, by)
     points = points_of(verdict.own_words)
     items = [
-        keep_point(correction, point, proposal, by, is_provisional=True)
-        for point, proposal in zip(points, correction.proposals(points), strict=True)
+        keep_point(feedback, point, proposal, by, is_provisional=True)
+        for point, proposal in zip(points, feedback.proposals(points), strict=True)
     ]
-    replace_outdated(correction, items, by)
+    replace_outdated(feedback, items, by)
     return any(not item.joined_to_id for item in items)
 
 
 def keep_point(
-    correction: Correction, point: Point, proposal: Proposal | None, by: Actor, *, is_provisional: bool = False
+    feedback: Feedback, point: Point, proposal: Proposal | None, by: Actor, *, is_provisional: bool = False
 ) -> MemoryItem:
     """Add a lesson, and join it to the one that it repeats, if there is one."""
-    verdict = correction.verdict
+    verdict = feedback.verdict
     added = add_lesson(
         verdict.workspace,
         point.text,
@@ -139,33 +156,55 @@ def keep_point(
         is_provisional=is_provisional,
     )
     verdict.changes.add(added)
-    _join_if_repeat(correction, added.item, by)
+    _join_if_repeat(feedback, added.item, by)
     return added.item
 
 
-def complete_checks(approval: Verdict, standing: Iterable[Verdict], by: Actor) -> None:
-    """Give checks to the lessons of the task's earlier notes, now that a version is approved."""
-    for verdict in standing:
-        if verdict.kind == Verdict.Kind.REVISE and verdict.teaches and verdict.own_words:
-            correction, items = Correction(verdict, approval), _lessons_without_checks(verdict)
-            points = [Point(item.first_wording.text, item.current.when) for item in items]
-            for item, proposal in zip(items, correction.proposals(points), strict=True):
-                if proposal:
-                    give_check(correction, item, proposal, by)
-            replace_outdated(correction, items, by)
+def complete_checks(approval: Verdict, standing: Iterable[Verdict], by: Actor) -> bool:
+    """Give checks to the lessons of notes that came without an edit, now that a text is approved. Return
+    whether one of this task's lessons is still without."""
+    is_unfinished = False
+    for verdict in [*filter(_asks_for_revision, standing), *_notes_that_got_no_version(approval)]:
+        feedback, items = Feedback(verdict, approval), lessons_without_checks(verdict)
+        for item, proposal in zip(items, feedback.proposals(list(map(point_of, items))), strict=True):
+            if proposal:
+                give_check(feedback, item, proposal, by)
+            is_unfinished |= feedback.is_one_task and not proposal
+        replace_outdated(feedback, items, by)
+    return is_unfinished
 
 
-def give_check(correction: Correction, item: MemoryItem, proposal: Proposal, by: Actor) -> None:
+def _asks_for_revision(verdict: Verdict) -> bool:
+    return verdict.kind == Verdict.Kind.REVISE and verdict.teaches and bool(verdict.own_words)
+
+
+def _notes_that_got_no_version(approval: Verdict) -> list[Verdict]:
+    """Find the rejections and plain approvals whose lessons this output is among the first to follow."""
+    if not (run_id := approval.output.run_id):
+        return []
+    new = MemoryItem.objects.lessons().active().filter(
+        current__runs=run_id, current__check_json="", times_approved__lte=_FIRST_USES, times_corrected__lte=_FIRST_USES
+    )
+    taught = Verdict.objects.on_the_worker().filter(changes__item__in=new, changes__action=Action.ADD)
+    return list(taught.filter(kind__in=(Verdict.Kind.REJECT, Verdict.Kind.APPROVE)).distinct())
+
+
+def point_of(item: MemoryItem) -> Point:
+    """Return a lesson in its reviewer's own words."""
+    return Point((item.current if item.is_edited else item.first_wording).text, item.current.when)
+
+
+def give_check(feedback: Feedback, item: MemoryItem, proposal: Proposal, by: Actor) -> None:
     """Give a check to a lesson that was kept without one."""
-    assert correction.approval
+    assert feedback.approval
     if item.current.check_json or not refinements.may_refine(item):
         return
     when = _situation(item.current.when, proposal)
     reason = "Its check fails the corrected output, and passes the approved one"
     change = refinements.refine(item, when=when, check=proposal.check, by=by, reason=reason)
-    correction.approval.changes.add(change)
-    if item.source_task_id == correction.verdict.task_id and item.times_taught == 1 and not item.is_protected:
-        _join_if_repeat(correction, item, by)
+    feedback.approval.changes.add(change)
+    if item.source_task_id == feedback.verdict.task_id and item.times_taught == 1 and not item.is_protected:
+        _join_if_repeat(feedback, item, by)
 
 
 def take_back_check(change: MemoryChange, by: Actor) -> None:
@@ -174,63 +213,63 @@ def take_back_check(change: MemoryChange, by: Actor) -> None:
         conflicts.restore_replaced(change.item, by, Conflict.State.GONE)
 
 
-def replace_outdated(correction: Correction, items: Iterable[MemoryItem], by: Actor) -> None:
+def replace_outdated(feedback: Feedback, items: Iterable[MemoryItem], by: Actor) -> None:
     """Let new lessons take the place of those whose checks they oppose."""
     checks = [(item, check) for item in items if not item.joined_to_id and (check := item.current.lesson_check)]
     if not checks:
         return
-    in_use = correction.verdict.workspace.memory.lessons().active().checked()
+    in_use = feedback.verdict.workspace.memory.lessons().active().checked()
     older = {each.id: each.current.lesson_check for each in in_use.select_related("current")}
     # "Sign as B" goes before "never as A", so that A can be mended into B.
     for item, check in sorted(checks, key=lambda pair: pair[1].kind not in _DEMANDS):
-        swapped = [pk for pk, old in older.items() if old and correction.swaps(old, check)]
+        swapped = [pk for pk, old in older.items() if old and feedback.swaps(old, check)]
         if item.is_active or item.is_suggested:
             conflicts.replace_opposed(item, by, also=swapped)
 
 
-def _keep_unsaid(correction: Correction, by: Actor) -> bool:
+def _keep_unsaid(feedback: Feedback, by: Actor) -> bool:
     """Learn the opening or closing that an edit without a note has put in place of a checked one."""
-    results = CheckResult.objects.filter(output=correction.verdict.output_id, lesson__item__is_active=True)
+    results = CheckResult.objects.filter(output=feedback.verdict.output_id, lesson__item__is_active=True)
     items = []
     for result in results.select_related("lesson").defer("lesson__embedding"):
         old = result.lesson.lesson_check
-        if old and old.kind in _UNSAID and correction.breaks(old):
-            (new,) = correction.proposals([_UNSAID[old.kind]])
-            if new and new.check.kind == old.kind and correction.swaps(old, new.check):
+        if old and old.kind in _UNSAID and feedback.breaks(old):
+            (new,) = feedback.proposals([_UNSAID[old.kind]])
+            if new and new.check.kind == old.kind and feedback.swaps(old, new.check):
                 point = Point(f"{new.check.as_order}.", result.lesson.when)
-                items.append(keep_point(correction, point, new, by))
-    replace_outdated(correction, items, by)
+                items.append(keep_point(feedback, point, new, by))
+    replace_outdated(feedback, items, by)
     return bool(items)
 
 
-def _join_if_repeat(correction: Correction, note: MemoryItem, by: Actor) -> None:
+def _join_if_repeat(feedback: Feedback, note: MemoryItem, by: Actor) -> None:
     """Join a note to the lesson that it repeats, which gains whatever the repeat shows it to lack."""
-    verdict = correction.verdict
+    verdict = feedback.verdict
     if not (same := repeated_by(verdict, note)):
         return
     lesson = same.item
-    when, check = situation_after_repeat(verdict, lesson, note), _check_after_repeat(correction, lesson, note)
+    when, check = situation_after_repeat(verdict, lesson, note), _check_after_repeat(feedback, lesson, note)
     join(verdict, note, same, by)
     is_changed = (when, check) != (lesson.current.when, lesson.current.lesson_check)
     if is_changed and refinements.may_refine(lesson):
         reason = "It had to be taught again"
         change = refinements.refine(lesson, when=when, check=check, by=by, reason=reason, note=note)
-        (correction.approval or verdict).changes.add(change)
-        replace_outdated(correction, [lesson], by)
+        (feedback.approval or verdict).changes.add(change)
+        replace_outdated(feedback, [lesson], by)
 
 
-def _check_after_repeat(correction: Correction, lesson: MemoryItem, note: MemoryItem) -> Check | None:
+def _check_after_repeat(feedback: Feedback, lesson: MemoryItem, note: MemoryItem) -> Check | None:
     old, new = lesson.current.lesson_check, note.current.lesson_check
-    if not (old and correction.can_prove):
+    if not feedback.can_prove or (new and not old):
         return old or new
     point = Point(note.current.text, note.current.when)
-    better = same_rule(old, new) if new else None
-    better = better or tightened(old, point, correction.before, correction.after, task=correction.task)
-    is_sound = better and better.passes(CheckedText(correction.after, correction.task))
-    return better if better and is_sound and correction.suits_other_tasks(better) else old
+    better = same_rule(old, new) if old and new else None
+    better = better or tightened(old, point, feedback.before, feedback.after, task=feedback.task)
+    is_sound = better and better.passes(CheckedText(feedback.after, feedback.task))
+    return better if better and is_sound and feedback.suits_other_tasks(better) else old
 
 
-def _lessons_without_checks(verdict: Verdict) -> list[MemoryItem]:
+def lessons_without_checks(verdict: Verdict) -> list[MemoryItem]:
     taught = verdict.changes.filter(action__in=(Action.ADD, Action.REINFORCE), undone_at=None)
     items = verdict.workspace.memory.filter(pk__in=taught.values("item"), current__check_json="").lessons()
     found = items.select_related("current").order_by("created_at")

@@ -2,47 +2,55 @@
 reviewer did. A false alarm or a miss costs little: the note reaches the worker as written either way."""
 
 import json
-import re
 from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
+from foundation import limits
 from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import claim_next, from_now, leased
 from foundation.differences import TextChange, differences
+from foundation.errors import Refused
 from foundation.llm.budgets.reservations import OverBudget
 from foundation.llm.calls import Meter, call_model
 from foundation.llm.formats import JsonFormat, closed_object
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import chosen_for
-from foundation.llm.similarity.embeddings import embedder
-from foundation.llm.similarity.words import content_words, word_overlap
-from foundation.llm.types import ChatRequest, Ending, Message, ModelError
+from foundation.llm.similarity.words import word_overlap
+from foundation.llm.types import ChatRequest, Ending, Json, Message, ModelError
 from foundation.prompts import render_prompt
-from foundation.text import tidy
-from foundation import limits
-from foundation.errors import Refused
-from foundation.llm.types import Json
-from foundation.text import one_line
-from reviews.learning.feedback import Feedback, feedback_in, give_check, keep_point, point_of, replace_outdated
+from foundation.text import one_line, tidy
+from reviews.learning.feedback import (
+    Feedback,
+    feedback_in,
+    give_check,
+    keep_point,
+    point_of,
+    replace_outdated,
+)
 from reviews.learning.grounding import is_planted, names_a_situation, quotes_a_change, rewords
 from reviews.learning.points import points_of
 from reviews.learning.proposing import is_scrap
 from reviews.learning.questions import try_questions
 from reviews.learning.repeats import comparable_in, echo, same_words
-from workspaces.memory.checks import Check
-from workspaces.memory.models import LIKE_ITS_TASKS, MemoryItemQuerySet
-from workspaces.memory.refinements import may_refine, refine
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.lifecycle import task_span
 from tasks.privacy.masked_memory import GivenMemory
 from workspaces.memory import conflicts
-from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.checks import Check
+from workspaces.memory.models import (
+    LIKE_ITS_TASKS,
+    MemoryChange,
+    MemoryItem,
+    MemoryItemQuerySet,
+    MemoryVersion,
+)
 from workspaces.memory.recall import search_lessons
-from workspaces.memory.services import add_lesson, reword
+from workspaces.memory.refinements import may_refine, refine
+from workspaces.memory.services import reword
 from workspaces.models import lock_workspace
 from workspaces.privacy.identifiers import PLACEHOLDER
 
@@ -59,7 +67,6 @@ WAITING_READ = 500
 LOCAL_MAX_TOKENS = 600
 # Code finds lengths and forms as well as a model could.
 _KINDS_OF_CHECK = ("never", "always", "opens", "closes")
-
 
 
 class _LessonFormat(JsonFormat):
@@ -157,13 +164,21 @@ def _word_lessons(verdict: Verdict, model: ChatModel) -> set[str]:
         if not _settle(verdict, distilled, note):
             break
         is_checked = note and note.current.check_json
-        remarks.add("" if is_checked or (distilled and distilled.lesson) else NOTHING_GENERAL if distilled else UNUSABLE)
+        remarks.add(
+            ""
+            if is_checked or (distilled and distilled.lesson)
+            else NOTHING_GENERAL
+            if distilled
+            else UNUSABLE
+        )
     return remarks
 
 
 def _notes_of(verdict: Verdict) -> MemoryItemQuerySet:
     """Find the points of the note that neither a person nor a model has dealt with."""
-    notes = MemoryItem.objects.filter(changes__verdicts=verdict, changes__action=Action.ADD, is_provisional=True)
+    notes = MemoryItem.objects.filter(
+        changes__verdicts=verdict, changes__action=Action.ADD, is_provisional=True
+    )
     return notes.select_related("current").order_by("created_at")
 
 
@@ -233,7 +248,9 @@ def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | No
     return lessons[int(number) - 1] if 1 <= number <= len(lessons) else None
 
 
-def _checked(verdict: Verdict, note: str, answer: Distilled, quote: str, spans: list[TextChange]) -> Distilled | None:
+def _checked(
+    verdict: Verdict, note: str, answer: Distilled, quote: str, spans: list[TextChange]
+) -> Distilled | None:
     if not (lesson := answer.lesson):
         return Distilled("")
     task = task_text(verdict.task)[:EXCERPT]

@@ -182,8 +182,15 @@ def _notes_that_got_no_version(approval: Verdict) -> list[Verdict]:
     """Find the rejections and plain approvals whose lessons this output is among the first to follow."""
     if not (run_id := approval.output.run_id):
         return []
-    new = MemoryItem.objects.lessons().active().filter(
-        current__runs=run_id, current__check_json="", times_approved__lte=_FIRST_USES, times_corrected__lte=_FIRST_USES
+    new = (
+        MemoryItem.objects.lessons()
+        .active()
+        .filter(
+            current__runs=run_id,
+            current__check_json="",
+            times_approved__lte=_FIRST_USES,
+            times_corrected__lte=_FIRST_USES,
+        )
     )
     taught = Verdict.objects.on_the_worker().filter(changes__item__in=new, changes__action=Action.ADD)
     return list(taught.filter(kind__in=(Verdict.Kind.REJECT, Verdict.Kind.APPROVE)).distinct())
@@ -215,7 +222,9 @@ def take_back_check(change: MemoryChange, by: Actor) -> None:
 
 def replace_outdated(feedback: Feedback, items: Iterable[MemoryItem], by: Actor) -> None:
     """Let new lessons take the place of those whose checks they oppose."""
-    checks = [(item, check) for item in items if not item.joined_to_id and (check := item.current.lesson_check)]
+    checks = [
+        (item, check) for item in items if not item.joined_to_id and (check := item.current.lesson_check)
+    ]
     if not checks:
         return
     in_use = feedback.verdict.workspace.memory.lessons().active().checked()

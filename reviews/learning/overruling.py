@@ -33,7 +33,7 @@ def weigh_checks(verdict: Verdict, *, counts_against: bool) -> None:
         passed = check.passes(edit) if edit and check else result.passed
         if item.id in repeated:
             contested.append(item)
-        elif verdict.approves and passed is False and counts_against:
+        elif verdict.approves and passed is False and counts_against and not result.is_waived:
             result.is_overruled = True
             result.save(update_fields=["is_overruled"])
             contested.append(item)
@@ -62,7 +62,9 @@ def times_overruled(item: MemoryItem) -> tuple[int, int]:
     standing = item.changes.filter(undone_at=None)
     kept_at = standing.filter(action=Action.KEEP).aggregate(last=Max("created_at"))["last"]
     approvals = Verdict.objects.standing().approvals().filter(output__in=outputs)
-    times = approvals.filter(Q(created_at__gt=kept_at) if kept_at else Q()).values_list("created_at", flat=True)
+    times = approvals.filter(Q(created_at__gt=kept_at) if kept_at else Q()).values_list(
+        "created_at", flat=True
+    )
     if not times:
         return 0, 0
     return len(times), standing.filter(action__in=_REPEATS, created_at__gt=min(times)).count()

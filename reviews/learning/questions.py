@@ -24,7 +24,7 @@ def questioner() -> ChatModel | None:
 
 
 def try_questions(approval: Verdict, *, still_wanted: Callable[[], bool]) -> None:
-    """Keep each question to which the judge says no for the corrected output, and yes for the approved one."""
+    """Keep each question to which the judge says no before the correction, and yes after it."""
     if not (approval.approves and questioner()):
         return
     corrections = Verdict.objects.on_the_worker().filter(task=approval.task_id).exclude(own_words="")

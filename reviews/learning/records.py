@@ -20,6 +20,9 @@ from foundation.errors import Refused
 from foundation.statistics import Rate, chance_of_more
 from reviews.learning.repeats import approved_under
 from reviews.models import Verdict
+from tasks.agent.prompt import task_text
+from tasks.checks.scope import Scopes
+from tasks.checks.situations import Place
 from tasks.models import Run, Task
 from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItemQuerySet, MemoryVersion
 from workspaces.memory.services import mark_kept, set_active
@@ -175,7 +178,13 @@ def past_failures(item: MemoryItem) -> tuple[int, int]:
     """Count the recently approved outputs in a lesson's situation that fail its check, and all of them."""
     results = approved_under(item.current)
     if item.current.when:
-        results = [(verdict, passes) for verdict, passes in results if applies_to(item.current, verdict.task)]
+        scopes = Scopes(item.workspace)
+        is_placed = item.current in scopes.lessons
+        results = [
+            (verdict, passes)
+            for verdict, passes in results
+            if is_placed and scopes.place(item.current, task_text(verdict.task)) == Place.INSIDE
+        ]
     return sum(not passes for _, passes in results), len(results)
 
 

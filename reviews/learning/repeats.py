@@ -3,18 +3,18 @@
 from django.db.models import F, Q, QuerySet
 
 from foundation.accounts.actors import Actor
+from foundation.llm.similarity.words import content_words
 from foundation.text import sameness_key
+from reviews.learning.proposing import same_rule
 from reviews.models import Verdict
+from tasks.agent.prompt import task_text
 from tasks.checks.models import CheckResult
 from workspaces.memory import conflicts
-from foundation.llm.similarity.words import content_words
-from tasks.agent.prompt import task_text
-from reviews.learning.proposing import same_rule
-from workspaces.memory.clashes import supersedes
 from workspaces.memory.checked_text import CheckedText
+from workspaces.memory.clashes import supersedes
 from workspaces.memory.conflicts import is_same_situation
 from workspaces.memory.history import needs_approval
-from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem, MemoryItemQuerySet, MemoryVersion
 from workspaces.models import Workspace
 
 Action = MemoryChange.Action
@@ -83,7 +83,9 @@ def approved_under(lesson: MemoryVersion) -> list[tuple[Verdict, bool]]:
     """Run a lesson's check on the outputs that people last approved, newest first."""
     if not (check := lesson.lesson_check):
         return []
-    latest = Verdict.objects.deliberate().filter(workspace=lesson.item.workspace_id).values("pk")[:_VERDICTS_READ]
+    latest = (
+        Verdict.objects.deliberate().filter(workspace=lesson.item.workspace_id).values("pk")[:_VERDICTS_READ]
+    )
     approvals = Verdict.objects.on_the_worker().approvals().filter(pk__in=latest, task__erased_at=None)
     found = approvals.filter(this_task_only=False).select_related("task", "output", "edited_output")
     results = [
@@ -93,7 +95,7 @@ def approved_under(lesson: MemoryVersion) -> list[tuple[Verdict, bool]]:
     return [(verdict, passes) for verdict, passes in results if passes is not None]
 
 
-def comparable_in(workspace: Workspace) -> QuerySet[MemoryItem]:
+def comparable_in(workspace: Workspace) -> MemoryItemQuerySet:
     """Find the lessons that a note may repeat. One that waits counts only where the note must wait too."""
     waiting = Q(is_suggested=True) if needs_approval(workspace.id) else Q()
     return workspace.memory.lessons().filter(Q(is_active=True) | waiting)

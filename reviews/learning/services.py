@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SUPERVISOR, Actor
@@ -28,7 +28,7 @@ from workspaces.memory import conflicts, refinements
 from workspaces.memory import services as memory
 from workspaces.memory.history import needs_approval
 from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
-from workspaces.models import Workspace, lock_workspace
+from workspaces.models import lock_workspace
 
 Action = MemoryChange.Action
 # Well short of the workspace's limit, which the worker's own suggestions share.

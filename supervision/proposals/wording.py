@@ -16,7 +16,7 @@ from foundation.llm.similarity.words import content_words
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import abridged, one_line, sameness_key, tidy
-from reviews.learning.distiller import is_planted
+from reviews.learning.grounding import is_planted
 from supervision.proposals.detection.findings import Finding, texts_of
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request

@@ -26,7 +26,13 @@ def _had_its_check_dropped(item: MemoryItem) -> bool:
 
 
 def refine(
-    item: MemoryItem, *, when: str, check: Check | None, by: Actor, reason: str, note: MemoryItem | None = None
+    item: MemoryItem,
+    *,
+    when: str,
+    check: Check | None,
+    by: Actor,
+    reason: str,
+    note: MemoryItem | None = None,
 ) -> MemoryChange:
     """Give a lesson another situation or check. `note` is the repeat that showed the need."""
     with changing(item, by, is_last_word=False):
@@ -54,9 +60,17 @@ def take_back(change: MemoryChange, *, by: Actor) -> None:
     assert before
     with changing(item, by, is_last_word=False):
         is_as_made = (item.current.when, item.current.check_json) == (made.when, made.check_json)
-        MemoryChange.objects.filter(pk=change.pk).update(undone_at=timezone.now())
+        if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
+            return
         if item.current_id == made.id:
             item.current = before
             return
     if is_as_made and not item.is_erased:
         refine(item, when=before.when, check=before.lesson_check, by=by, reason=TAKEN_BACK)
+
+
+def take_back_for(change: MemoryChange, *, by: Actor) -> None:
+    """Reverse what a repeat added to a lesson's check, if that is the change which is being undone."""
+    if change.action == Action.REINFORCE and change.other_id:
+        for each in change.item.changes.filter(action=Action.REWORD, other=change.other_id, undone_at=None):
+            take_back(each, by=by)

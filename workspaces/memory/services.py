@@ -13,7 +13,7 @@ from foundation.accounts.models import audit
 from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import Refused, checked_text
 from foundation.text import tidy
-from workspaces.memory import conflicts
+from workspaces.memory import conflicts, refinements
 from workspaces.memory.checks import Check
 from workspaces.memory.history import (
     changing,
@@ -271,9 +271,11 @@ def mark_kept(item: MemoryItem, *, by: Actor, reason: str) -> MemoryChange:
         return log(item, Action.KEEP, by, reason)
 
 
+@transaction.atomic
 def undo_change(change: MemoryChange, *, by: Actor) -> None:
     """Reverse this change alone; what was done to the item since is kept."""
     item = change.item
+    refinements.take_back_for(change, by=by)
     with changing(item, by, is_last_word=change.action not in (Action.REINFORCE, Action.ECHO)):
         if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
             raise Refused("This change has already been undone.")

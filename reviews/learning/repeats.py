@@ -14,7 +14,13 @@ from workspaces.memory.checked_text import CheckedText
 from workspaces.memory.clashes import supersedes
 from workspaces.memory.conflicts import is_same_situation
 from workspaces.memory.history import needs_approval
-from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem, MemoryItemQuerySet, MemoryVersion
+from workspaces.memory.models import (
+    LIKE_ITS_TASKS,
+    MemoryChange,
+    MemoryItem,
+    MemoryItemQuerySet,
+    MemoryVersion,
+)
 from workspaces.models import Workspace
 
 Action = MemoryChange.Action

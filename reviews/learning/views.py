@@ -121,9 +121,6 @@ def offers(request: Request, workspace_id: str) -> HttpResponse:
     context = {
         "workspace": workspace,
         "page": page,
-        "window": records.WINDOW,
-        "least_tasks": records.LEAST_TASKS,
-        "least_runs": records.LEAST_RUNS,
     }
     return show(request, "reviews/learning/retirement_offers.html", context)
 

@@ -95,8 +95,9 @@ class Scopes:
 
     @cached_property
     def _disputes(self) -> list[tuple[MemoryVersion, str]]:
-        """The lessons in use that have an open conflict, each with the id of the older side."""
-        newer = {each.item_id: each for each in self.lessons}
+        """The checked lessons that have an open conflict, each with the id of the older side. A conflict
+        with an unchecked one is only a model's opinion."""
+        newer = {each.item_id: each for each in self.lessons if each.check_json}
         conflicts = Conflict.objects.filter(newer__workspace=self._workspace, state=Conflict.State.OPEN)
         return [(newer[one], older) for one, older in conflicts.values_list("newer", "older") if one in newer]
 

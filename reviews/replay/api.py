@@ -115,6 +115,11 @@ class ReplayInfo(Schema):
     winner_id: str | None
 
 
+class FailedCheck(Schema):
+    lesson_id: Annotated[str, From("item_id")]
+    lesson: Annotated[str, From("text")]
+
+
 class TrialInfo(Schema):
     variant_id: str
     state: str
@@ -122,6 +127,8 @@ class TrialInfo(Schema):
     note: str | None
     closeness: float | None
     criteria_met: float | None
+    extra_tries: int
+    failed_checks: list[FailedCheck]
 
 
 class TaskTrials(Schema):

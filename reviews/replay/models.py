@@ -151,10 +151,13 @@ class Trial(models.Model):
     note = models.TextField(blank=True)
     # A list of `Check`.
     checks = models.JSONField(default=list)
+    # How often lessons' checks sent it back, and the ids of the versions whose checks its output fails.
+    extra_tries = models.PositiveSmallIntegerField(default=0, db_default=0)
+    failed_lessons = models.JSONField(default=list, db_default=[])
 
     closeness = models.FloatField(null=True)
     criteria_met = models.FloatField(null=True)
-    # Of the attempt that gave the output. The cost is null where a price is unknown.
+    # Of the attempt that gave the output, with all its tries. The cost is null where a price is unknown.
     tokens = models.PositiveBigIntegerField(default=0)
     cost = models.DecimalField(max_digits=18, decimal_places=8, null=True)
     seconds = models.FloatField(default=0)
@@ -174,3 +177,9 @@ class Trial(models.Model):
     @property
     def is_open(self) -> bool:
         return self.due_at is not None
+
+    @property
+    def failed_checks(self) -> list[MemoryVersion]:
+        """List the lessons that its output fails, less any that have been erased since."""
+        lessons = MemoryVersion.objects.filter(pk__in=self.failed_lessons).exclude(check_json="")
+        return list(lessons.defer("embedding").order_by("id"))

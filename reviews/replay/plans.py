@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from hashlib import sha256
+from math import ceil
 from statistics import fmean
 
 from django.db.models import OuterRef, Subquery
@@ -22,12 +23,13 @@ from reviews.judge.assessment import criteria_in
 from reviews.models import Verdict, VerdictQuerySet
 from reviews.replay.models import Replay, Variant
 from reviews.replay.statistics import fewest_tasks
+from reviews.scorecards.corrections import catches_of
 from tasks.agent.prompt import Assignment, build_request, task_text
 from tasks.models import Output, Task
 from tasks.states import State
 from tasks.tools.catalog import question_spec
 from workspaces.memory.index import tokens_of
-from workspaces.memory.models import MemoryItem, MemoryItemQuerySet
+from workspaces.memory.models import MemoryItem, MemoryItemQuerySet, MemoryVersion
 from workspaces.memory.recall import MAX_EXAMPLES, Recall
 from workspaces.models import Workspace
 
@@ -48,6 +50,9 @@ ITEMS_MEASURED = 500
 TOOL_TOKENS = 100
 JUDGE_FRAME_TOKENS = 250
 TOKENS_A_CHECK = 60
+TOKENS_A_QUESTION = 10
+# For each task, since a workspace's record may be from before its checks.
+FEWEST_EXTRA_TRIES = 0.3
 
 
 @dataclass(frozen=True)
@@ -243,11 +248,25 @@ def estimate_of(plan: ReplayPlan) -> CostEstimate:
     task = fmean(estimate_tokens(task_text(output.task)) for output in plan.approved)
     answer = fmean(estimate_tokens(output.text) for output in plan.approved)
     memory = _memory_tokens(replay.workspace)
-    lines = []
+    checked = _checked_lessons(replay.workspace)
+    extra = ceil(count * _extra_tries(replay.workspace)) if checked else 0
+    lines, asked = [], 0
     for variant in plan.variants:
         assert variant.model
         prompt = _instruction_tokens(variant, variant.model) + _recalled_tokens(variant, memory) + task
-        lines.append(_line(variant.label, variant.model, count, prompt, answer))
+        lessons = (
+            [] if variant.kind == Kind.NO_MEMORY else [each for each in checked if each != variant.lesson]
+        )
+        calls = count + extra if lessons else count
+        # A further try is also given the one before it.
+        lines.append(
+            _line(variant.label, variant.model, calls, prompt + answer * (1 - count / calls), answer)
+        )
+        asked += calls if _questions_in(lessons) else 0
+    if asked and (judge := find_judge()[0]):
+        questions = _questions_in(checked)
+        prompt = JUDGE_FRAME_TOKENS + estimate_tokens(" ".join(questions)) + task + answer
+        lines.append(_line("Lessons' questions", judge, asked, prompt, len(questions) * TOKENS_A_QUESTION))
     if replay.judge:
         checks = 2 + fmean(len(criteria_in(output.task.criteria)) for output in plan.approved)
         frame = JUDGE_FRAME_TOKENS + estimate_tokens(render_prompt("judging/system") + replay.mission.text)
@@ -258,6 +277,20 @@ def estimate_of(plan: ReplayPlan) -> CostEstimate:
     estimate = CostEstimate(count, lines, [])
     estimate.warnings.extend(_warnings(plan, estimate))
     return estimate
+
+
+def _checked_lessons(workspace: Workspace) -> list[MemoryVersion]:
+    items = workspace.memory.lessons().active().checked().select_related("current")
+    return [item.current for item in items.defer("current__embedding")[:ITEMS_MEASURED]]
+
+
+def _questions_in(lessons: Sequence[MemoryVersion]) -> list[str]:
+    return [check.question for each in lessons if (check := each.lesson_check) and check.question]
+
+
+def _extra_tries(workspace: Workspace) -> float:
+    catches = catches_of([workspace.id])[workspace.id]
+    return max(catches.extra_tries / max(catches.outputs, 1), FEWEST_EXTRA_TRIES)
 
 
 def _line(label: str, model: ChatModel, calls: int, prompt: float, answer: float) -> CostLine:

@@ -4,6 +4,7 @@ import threading
 import time
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from decimal import Decimal
 from typing import Any
 
@@ -15,16 +16,19 @@ from foundation.errors import Refused
 from foundation.llm.budgets.spend import cost_of
 from foundation.llm.calls import Meter
 from foundation.llm.models import ChatModel, ModelCall
-from foundation.llm.types import Ending, Json, Message, ToolCall, Usage
+from foundation.llm.types import Ending, Failure, Json, Message, ModelError, ToolCall, Usage
 from reviews.judge.assessment import ADDRESSES_REVIEWER, Standard, assess_against
 from reviews.judge.models import Result
 from reviews.models import Verdict
+from reviews.replay.checking import TrialChecks
 from reviews.replay.models import Trial, Variant
+from reviews.replay.plans import find_judge
 from reviews.replay.statistics import closeness
 from tasks.agent.conversation import conversation, split_remarks, without_undone
-from tasks.agent.loop import FinalAnswer, GaveUp, Question, work
+from tasks.agent.loop import MAX_TURNS, FinalAnswer, GaveUp, Question, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.checks.examples import recall_for
+from tasks.checks.scope import Scopes, scope_text
 from tasks.files.models import Attachment
 from tasks.files.services import File
 from tasks.files.text import with_files
@@ -57,8 +61,15 @@ class TrialMeter(Meter):
         self.calls = self.tokens = self.unpriced_calls = 0
         self.seconds = 0.0
         self.dollars = Decimal(0)
-        self._may_go_on = may_go_on
+        self._workspace_id, self._may_go_on = workspace_id, may_go_on
         self._looked_at = 0.0
+        self._total = self
+
+    def for_model(self, model: ChatModel) -> "TrialMeter":
+        """Make a meter for another model, whose calls are counted in this one."""
+        other = TrialMeter(model, self._workspace_id, self._may_go_on)
+        other._total = self
+        return other
 
     def sending(self, body: Json) -> None:
         self._look()
@@ -69,12 +80,12 @@ class TrialMeter(Meter):
 
     def called(self, usage: Usage) -> None:
         super().called(usage)
-        cost = cost_of(usage, self.model)
-        self.calls += 1
-        self.tokens += usage.input_tokens + usage.output_tokens
-        self.seconds += usage.seconds
-        self.dollars += cost or 0
-        self.unpriced_calls += cost is None
+        cost, total = cost_of(usage, self.model), self._total
+        total.calls += 1
+        total.tokens += usage.input_tokens + usage.output_tokens
+        total.seconds += usage.seconds
+        total.dollars += cost or 0
+        total.unpriced_calls += cost is None
 
     def _look(self) -> None:
         if not self._may_go_on():
@@ -84,11 +95,14 @@ class TrialMeter(Meter):
 
 
 class TrialJournal:
-    def __init__(self, meter: TrialMeter, opening: Sequence[Message]) -> None:
+    """A transcript of events that are never saved, so that the model reads what it would in a real run."""
+
+    def __init__(self, meter: TrialMeter, talk: Sequence[Event], checks: TrialChecks) -> None:
         self.meter = meter
-        self.outcome: FinalAnswer | Question | None = None
-        self.turns = 0
-        self._messages = list(opening)
+        self.question = ""
+        self.turns = self.extra_tries = 0
+        self._events, self._checks = list(talk), checks
+        self._reply_seq = 0
         self._long_results: list[str] = []
 
     @property
@@ -96,7 +110,7 @@ class TrialJournal:
         return self.meter.tokens
 
     def conversation(self) -> list[Message]:
-        return list(self._messages)
+        return conversation(self._events, self._checks.shape.answer_format)
 
     def open_calls(self) -> list[ToolCall]:
         return []
@@ -106,7 +120,8 @@ class TrialJournal:
 
     def record_calls(self, reply: Message) -> None:
         self.turns += 1
-        self._messages.append(reply)
+        made = [asdict(call) for call in reply.tool_calls]
+        self._reply_seq = self._append(Kind.REPLY, reply.content, calls=made, sealed=reply.sealed)
 
     def seek_permission(self, uses: Sequence[ToolUse]) -> None:
         """Ask nobody, since a tool that would need permission has been disarmed."""
@@ -115,7 +130,7 @@ class TrialJournal:
         return None
 
     def record_result(self, call: ToolCall, result: calls.ToolResult) -> None:
-        self._messages.append(Message("tool", result.text, tool_call_id=call.id))
+        self._append(Kind.TOOL_RESULT, result.text, reply=self._reply_seq, call=call.id)
 
     def keep_long_result(self, text: str) -> int:
         self._long_results.append(text)
@@ -128,33 +143,54 @@ class TrialJournal:
         return self._long_results[number - 1]
 
     def finish(self, outcome: FinalAnswer | Question) -> bool:
-        self.outcome = outcome
-        return True
+        if isinstance(outcome, Question):
+            self.question = outcome.text
+            return True
+        if reason := self._checks.why_again(outcome, can_go_back=self.turns < MAX_TURNS - 1):
+            attempt = self._checks.tries[-1]
+            self._append(Kind.TRY, attempt.output.text)
+            self._append(Kind.RETRY, reason, failed=[lesson.id for lesson in attempt.failed])
+            self.turns += 1
+            self.extra_tries += 1
+        return not reason
 
     def settle_for_best_try(self, why: str) -> bool:
+        """Leave that to `answer`, which can tell a passing failure from a lasting one."""
         return False
+
+    def _append(self, kind: Event.Kind, text: str, **data: Any) -> int:
+        seq = self._events[-1].seq + 1 if self._events else 1
+        self._events.append(Event(seq=seq, kind=kind, text=text, data=data))
+        return seq
 
 
 def answer(trial: Trial, meter: TrialMeter) -> Fields:
     """Rerun the task, and return the fields to store. Raises ModelError."""
-    task, replay = trial.task, trial.replay
-    text = task_text(task)
-    bench = _workbench(trial, text, meter.model)
-    mission = trial.variant.draft_mission or replay.mission.text
-    journal = TrialJournal(meter, conversation(talk_of(task), None))
+    task, replay, variant = trial.task, trial.replay, trial.variant
+    text, mission = task_text(task), variant.draft_mission or replay.mission.text
+    given = GivenMemory(replay.workspace, task, mission)
+    hidden = _hidden(trial)
+    bench = _workbench(trial, text, meter.model, given, hidden)
+    lessons = [] if hidden is None else Scopes(replay.workspace, hidden).checked(scope_text(task))
+    judge = find_judge()[0] if lessons else None
+    checks = TrialChecks(
+        task, replay.shape, mission, given, lessons, meter.for_model(judge) if judge else None
+    )
+    journal = TrialJournal(meter, talk_of(task), checks)
     assignment = Assignment(mission, replay.shape, text, bench.memory, meter.model, bench.files)
     try:
         work(assignment, lambda: [without_side_effects(tool) for tool in tools_for(bench, None)], journal)
+        fields = _unanswered(trial, journal.question, "question", ASKED)
     except GaveUp as reason:
         fields = _unanswered(trial, "", "gave_up", str(reason))
-    else:
-        assert journal.outcome
-        outcome = journal.outcome
-        fields = (
-            _scored(trial, outcome)
-            if isinstance(outcome, FinalAnswer)
-            else _unanswered(trial, outcome.text, "question", ASKED)
-        )
+    except ModelError as error:
+        # A spent budget or a server that is away must not count against the variant.
+        if not (checks.tries and error.failure in (Failure.TOO_LONG, Failure.REJECTED)):
+            raise
+    if checks.tries:
+        outcome, failed = checks.best()
+        fields = _scored(trial, outcome)
+        fields |= {"extra_tries": journal.extra_tries, "failed_lessons": [lesson.id for lesson in failed]}
     cost = None if meter.unpriced_calls else meter.dollars
     return fields | {"tokens": meter.tokens, "seconds": meter.seconds, "cost": cost}
 
@@ -172,17 +208,23 @@ def check(trial: Trial, meter: TrialMeter) -> Fields:
     return {"state": Trial.State.DONE, "note": "", "checks": finding.checks, "criteria_met": met}
 
 
-def _workbench(trial: Trial, text: str, model: ChatModel) -> ToolContext:
-    workspace, variant = trial.replay.workspace, trial.variant
-    memory, hidden = Recall(), set[str]()
-    given = GivenMemory(workspace, trial.task, variant.draft_mission or trial.replay.mission.text)
-    has_memory = variant.kind != Variant.Kind.NO_MEMORY
-    if has_memory:
-        hidden = own_memory(trial.task) | ({variant.lesson.item_id} if variant.lesson else set())
+def _hidden(trial: Trial) -> set[str] | None:
+    """Return the ids of the items that a trial goes without, checks and all. None if that is all of them."""
+    variant = trial.variant
+    if variant.kind == Variant.Kind.NO_MEMORY:
+        return None
+    return own_memory(trial.task) | ({variant.lesson.item_id} if variant.lesson else set())
+
+
+def _workbench(
+    trial: Trial, text: str, model: ChatModel, given: GivenMemory, hidden: set[str] | None
+) -> ToolContext:
+    workspace, memory = trial.replay.workspace, Recall()
+    if hidden is not None:
         memory = given.recall(recall_for(workspace, with_files(text, trial.task), without=hidden))
 
     def search(query: str) -> list[str]:
-        found = search_lessons(workspace, query, SEARCH_RESULTS, without=hidden) if has_memory else []
+        found = [] if hidden is None else search_lessons(workspace, query, SEARCH_RESULTS, without=hidden)
         return [lesson.as_told for lesson in given.lessons(oldest_first(found))]
 
     files, written = files_of(trial.task), dict[str, bytes]()

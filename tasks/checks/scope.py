@@ -50,7 +50,7 @@ class Scopes:
     """A workspace's lessons as they are now, for placing a few tasks. `without` leaves items out by id."""
 
     def __init__(self, workspace: Workspace, without: Collection[str] = ()) -> None:
-        self._workspace = workspace
+        self._workspace, self._without = workspace, without
         # Those with a situation, a check or a conflict, oldest first.
         self.lessons = governing_lessons(workspace, without)
         self._places: dict[tuple[str, int], Place] = {}
@@ -106,7 +106,9 @@ class Scopes:
         """Tasks are read afresh, so that no copy of one outlives its erasure."""
         scoped = [each for each in self.lessons if each.when]
         ids = [each.item_id for each in scoped]
-        notes = MemoryItem.objects.filter(joined_to__in=ids).order_by("-created_at")
+        notes = (
+            MemoryItem.objects.filter(joined_to__in=ids).exclude(pk__in=self._without).order_by("-created_at")
+        )
         sources = [(each.item_id, each.item.source_task_id) for each in scoped]
         taught = _first_of_each([*sources, *notes.values_list("joined_to", "source_task_id")])
         results = CheckResult.objects.filter(

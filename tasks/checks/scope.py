@@ -6,10 +6,11 @@ from functools import cached_property, lru_cache
 from itertools import combinations
 
 from django.db import connection
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.functions import Left
 
 from foundation.database.leases import release_connection
+from foundation.database.prepared import prepared
 from foundation.llm.similarity.embeddings import embedder
 from tasks.agent.prompt import task_text as text_of_task
 from tasks.checks.models import CheckResult
@@ -37,6 +38,8 @@ def checked_lessons(workspace: Workspace, task_text: str) -> list[MemoryVersion]
 
 def checked_on(task: Task) -> list[MemoryVersion]:
     """List the same for a stored task, whose files may be what puts it in a situation."""
+    if not _having_checks(task.workspace_id).exists():
+        return []
     scopes = Scopes(task.workspace)
     return scopes.checked(scope_text(task) if any(each.when for each in scopes.lessons) else "")
 
@@ -133,6 +136,11 @@ class Scopes:
             return Likeness(read(latest), None), situations
         release_connection()
         return Likeness(read(latest), embedder()), situations
+
+
+@prepared
+def _having_checks(workspace_id: str) -> QuerySet[MemoryItem]:
+    return MemoryItem.objects.filter(workspace=workspace_id).lessons().active().checked()
 
 
 def _named(lesson: MemoryVersion) -> Situation:

@@ -27,7 +27,7 @@ def do_a_routed_request(workspace, actor):
     read_reports()
 
 
-@pytest.mark.parametrize(("do", "budget"), [(do_a_task, 40), (do_a_routed_request, 91)])
+@pytest.mark.parametrize(("do", "budget"), [(do_a_task, 41), (do_a_routed_request, 92)])
 def test_work_reaches_review_within_its_budget_of_queries(team, admin, do, budget):
     work()
     do(team["Legal"], actor_for(admin.user))  # The first one also fills this process's indexes.

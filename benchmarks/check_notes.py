@@ -5,6 +5,9 @@ A label is "-" for no check, or a kind and what it must hold: "never sorry|regre
 is only for tasks like this one. Labels that are equally right are joined by " / ".
 """
 
+# One case to a line reads as a table.
+# ruff: noqa: E501
+
 from typing import NamedTuple
 
 from reviews.learning.points import Point, points_of

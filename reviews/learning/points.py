@@ -6,7 +6,9 @@ from itertools import pairwise
 
 import regex
 
+from foundation import limits
 from reviews.learning.situations import situation_in
+from reviews.learning.word_families import STYLE_WORDS
 from reviews.learning.wording import (
     CLOSING,
     FILLER,
@@ -43,53 +45,68 @@ _ITEM = _compiled(r"[ \t]*+(?:[-*+•\u2013][ \t]++|\(?(?:\d{1,2}|[a-h])[.)][ \t
 _BREAK = _compiled(
     r"(?<!\b(?:e\.g|i\.e|eg|et al|vs|mrs?|dr|approx|incl|z\.b|bzw|p\.s|(?<!')[^\W\di])\.|\.\.)"
     r"(?<=[.!?]\)?)(?!(?<=(?:max|min)\.) \d|(?<=etc\.) (?-i:\p{Ll}))\s++"
-    r"|(?<=[。\uff01\uff1f])\s*+|(?<=\w|\ue000|\))[;\uff1b]\s*+|(?:^|[,;]?\s)\(?\d\)\s"
+    r"|(?<=[。\uff01\uff1f])\s*+|(?<=\w|\ue000|\))(?:;\s++|\uff1b)|(?:^|[,;]?\s)\(?\d\)\s"
 )
 _ORDER = _compiled(ORDER)
+_HAS_ORDER = _compiled(rf"(?:^|[,:?.] | so ){ORDER}")
+_STYLE = cue("|".join(sorted(STYLE_WORDS)))
 _RULE = cue(r"should\w*|must\w*|needs?|ha(?:ve|s) to|always|never|please|prefer|want|banned|(?:i|we)'d \w+")
 _COUNT = r"(?:\d+|one|two|three|four|five|\w+ty|single)"
 _LENGTH = cue(
-    r"long|short\w*|length\w*|wordy|brief|concise|verbose|rambl\w+|trim|limit|cut it down"
+    r"long|chatty|waffl\w+|short\w*|length\w*|wordy|brief|concise|verbose|rambl\w+|trim|limit|cut it down"
     rf"|{_COUNT}[ -](?:words?|sentences?|characters)|under \d+"
 )
-_FORM = r"(?:emojis?|exclamation (?:mark|point)s?|bullet(?: point)?s?|headings|bold(?: text)?|links|tables|em.dashes)"
+_FORM = (
+    r"(?:emojis?|exclamation (?:mark|point)s?|bullet(?: point)?s?|headings|bold(?: text)?|links"
+    r"|tables|em.dashes)"
+)
 _FAULT = cue(
-    rf"too \w+|missing|forgot|wrong|typo|lacks?|\d+|max|tops|{HIDDEN}+|{_FORM}|takes?|costs?|avoid|name is|apolog\w+"
+    rf"too \w+|missing|forgot|wrong|typo|lacks?|\d+|max|tops|{HIDDEN}+|{_FORM}|takes?|costs?|avoid"
+    r"|name is|apolog\w+"
     rf"|(?:first|third).person|the (?:word|phrase)|{_COUNT}[ -](?:words?|sentences?|paragraphs?)|(?<=, )not"
     r"|^you (?:didn't|did not|left|used|said|wrote)|^i (?:took|removed|cut|added|changed)"
 )
 # Says what the task is, for the sake of the rule that follows.
 _SETS_THE_SCENE = _compiled(
-    r"(?:this|it)(?: one)?(?:'s| is| was) (?:about|an?(?! bit| little| lot))\b|(?:the|this) (?:customer|client|user|paper)\b"
+    r"(?:this|it)(?: one)?(?:'s| is| was) (?:about|an?(?! bit| little| lot))\b|(?:the|this) "
+    r"(?:customer|client|user|paper)\b"
     r"|they(?:'ve| have| had|'re| asked| lost)\b|[^?]{4,50}\?$"
 )
 _JOINT = _compiled(r",? (?:and(?!(?<=\d and) \d)|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
 _STARTS_RULE = _compiled(
-    rf"{ORDER}|{FILLER}*(?:(?:the|our|it|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
+    rf"(?!never (?:with|as|by|{HIDDEN})){ORDER}|{FILLER}*"
+    rf"(?:(?:the|our|it|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
     rf"|(?:it's |it is |way |far )?too \w|(?:under )?(?:\d+|one|two|three) (?:words|sentences?|paragraph)\b"
     r"|(?:when|whenever|if|for) [^,]+, )"
 )
 _CHATTER = _compiled(
     r"(?:\W*+(?:thanks?(?: you)?|thx|cheers|hi|hello|hey|ok(?:ay)?|good|great|nice|fine|nearly|almost|close"
-    r"|there|much|better|looks?|job|work|overall|otherwise|very|really|pretty|well|done|not bad|not quite|so far"
-    r"|this|that|it|is|'s|the|rest|content|a|lot|start|draft|effort|try|mostly|but|just|few|some|couple|of|two"
+    r"|there|much|better|looks?|job|work|overall|otherwise|very|really|pretty|well|done|not bad"
+    r"|not quite|so far"
+    r"|this|that|it|is|'s|the|rest|content|a|lot|start|draft|effort|try|mostly|but|just|few|some"
+    r"|couple|of|two"
     r"|three|four|several|one|more|small|minor|quick|things?|points?|notes?|fixes|changes|edits|tweaks|nits"
     r"|issues|problems|comments|though|please|again|see|my|edit|i|fixed|edited|made|have|'ve|for|now|all|and"
-    r"|house|style|rules?|reminders?|remember|also|danke|merci|gracias|grazie|bien|gut|fast)\b)++\W*+$"
+    r"|feedback|thoughts|on|reply|summary|here|are|to|fix|change|house|style|rules?|reminders?"
+    r"|remember|also|danke|merci|gracias|grazie|bien|gut|fast)\b)++\W*+$"
 )
 _LEANS_BACK = _compiled(
-    r"\(|(?:because|since|so that|otherwise|e\.g|i\.e|for (?:example|instance)|such as|like|something like|example"
-    r"|then|after that|afterwards|unless|except|not|or|rather|instead|that way|that means|that includes|same for"
+    r"\(|(?:because|since|so that|otherwise|e\.g|i\.e|for (?:example|instance)|such as|like"
+    r"|something like|example"
+    r"|then|after that|afterwards|unless|except|not|or|rather|instead|that way|that means"
+    r"|that includes|same for"
     r"|das|es|sonst|weil|ça|cela|c'est|sinon|car|porque|eso|suena|por ejemplo|par exemple|zum beispiel)\b"
     r"|(?!.*\binstead of\b).*\b(?:instead|stattdessen|plutôt)\b"
 )
 _REASON = _compiled(r"(?:it|that|this|they|those|these)\b")
 _REPLACEMENT = _compiled(
-    rf"{FILLER}*(?:(?:say|use|write|put|prefer|try|it's|we say|call (?:it|them)) (?:{HIDDEN}+|\w+\W*$)"
+    rf"{FILLER}*(?:(?:say|use|write|put|prefer|try|it's|we say|call (?:it|them)) "
+    rf"(?:{HIDDEN}+|(?:(?<=say )\w+ )?\w+\W*$)"
     r"|(?:write|use|keep|stick)\b.{0,20}\b(?:prose|plain|full sentences|paragraphs?)\b)"
 )
 _BACK_REFERENCE = _compiled(
-    rf"{FILLER}*(?:we )?(?:{FORBIDDING} )?(?:drop|cut|remove|delete|avoid|say|use|do|lose|leave|take|fix|add|stop|skip)"
+    rf"{FILLER}*(?:we )?(?:{FORBIDDING} )?(?:drop|cut|remove|delete|avoid|say|use|do|lose|leave|take"
+    r"|fix|add|stop|skip)"
     r" (?:it|that|this|them|those)(?: \w+){0,2}\W*$"
 )
 _PROCEDURE = cue(r"steps|order|procedure|process|sequence|structure|template|format|layout|like this")
@@ -99,9 +116,9 @@ _DROPPED_START = _compiled(r"^(?:(?:and|but|also|oh|plus|finally|lastly|secondly
 def points_of(note: str) -> list[Point]:
     """List a note's points. One that makes a single point comes back as it was written."""
     english = is_english(hidden(note))
-    pieces = [piece for block in _blocks(note) for piece in _pieces(block, english)]
+    pieces = [piece for block in _blocks(note, english) for piece in _pieces(block, english)]
     points = _joined([each for each in pieces if not _CHATTER.match(hidden(each.text))], english)
-    points = [Point(_tidied(each.text), situation_in(each.text)[0] or each.when) for each in points]
+    points = [Point(_tidied(each.text), _narrowest(situation_in(each.text)[0], each.when)) for each in points]
     points = list(dict.fromkeys(points))
     if len(points) <= 1:
         return [Point(note, points[0].when if points else "")]
@@ -114,25 +131,27 @@ def points_of(note: str) -> list[Point]:
     return points
 
 
-def _blocks(note: str) -> Iterator[Point]:
-    """Yield the lines and list items. Lines that belong together stay so, and a lead-in's situation is kept."""
+def _blocks(note: str, english: bool) -> Iterator[Point]:
+    """Yield the lines and list items, with their lead-in's situation. Lines that belong together stay so."""
     ends = [-1, *(each.start() for each in regex.finditer("\n", hidden(note))), len(note)]
     lines = [note[start + 1 : end].rstrip() for start, end in pairwise(ends)]
     place, when = 0, ""
     while place < len(lines):
         line = lines[place]
         taken = place + 1
-        while taken < len(lines) and _continues(lines[place:taken], lines[taken]):
+        while taken < len(lines) and _continues(lines[place:taken], lines[taken], english):
             taken += 1
         text = "\n".join(lines[place:taken]).strip()
         if text.endswith(":") and any(lines[taken:]):
             *earlier, lead = _BREAK.split(text) if HIDDEN not in hidden(text) else [text]
             yield from map(Point, filter(None, earlier))
-            when = situation_in(f"{lead} say")[0]
-            if not when and _is_rule(hidden(lead)):
-                yield Point(lead)
+            named, rest = situation_in(f"{lead} say")
+            when = _both(when, named) if place and lines[place - 1].endswith(":") else named
+            if _asks_for_something(hidden(rest).removesuffix("say").strip(), english):
+                yield Point(lead, when)
         elif text:
-            yield Point(text[item.end() :] if (item := _ITEM.match(text)) else text, when)
+            text = text[item.end() :] if (item := _ITEM.match(text)) else text
+            yield Point(text, when and _both(when, situation_in(text)[0]))
             if _ITEM.match(line) and not _ITEM.match("".join(lines[taken : taken + 1])):
                 when = when if _ITEM.match(next(filter(None, lines[taken:]), "")) else ""
         elif place and not lines[place - 1].endswith(":") and not _ITEM.match(lines[place - 1]):
@@ -140,7 +159,20 @@ def _blocks(note: str) -> Iterator[Point]:
         place = taken
 
 
-def _continues(block: list[str], line: str) -> bool:
+def _narrowest(own: str, inherited: str) -> str:
+    return inherited if own in inherited else own
+
+
+def _both(outer: str, inner: str) -> str:
+    return ", ".join(filter(None, (outer, inner)))[-limits.WHEN :]
+
+
+def _asks_for_something(lead: str, english: bool) -> bool:
+    """Say whether a lead-in is more than "Two things:"."""
+    return bool(lead) and not _CHATTER.match(lead) and (len(lead.split()) > 2 or (english and _is_rule(lead)))
+
+
+def _continues(block: list[str], line: str, english: bool) -> bool:
     first, last, bare = hidden(block[0]), block[-1], hidden(line).strip()
     item = _ITEM.match(line)
     if first.endswith(":") and not _CHATTER.match(first):
@@ -150,6 +182,8 @@ def _continues(block: list[str], line: str) -> bool:
             return bool(item) or not _ITEM.match(last)
         words = bare[len(item[0].lstrip()) :] if item else bare
         is_spelled_out = not item and not any(block[1:]) and regex.search(r"(?:with|as|say|be):$", first)
+        if not english:
+            return not situation_in(f"{first} say")[0] and len(words.split()) <= (1 if item else 4)
         return _is_rule(first) and bool(is_spelled_out or not _ORDER.match(words))
     if not bare or not last or item:
         return False
@@ -187,7 +221,7 @@ def _clauses(sentence: str, when: str) -> Iterator[Point]:
         if joint.start() > start and _parts_here(left, joint[0], bare[joint.end() :]):
             named = situation_in(left)[0]
             if named and not _ORDER.match(hidden(left)):
-                when = named
+                when = _narrowest(named, when)
             yield from _each_forbidden(left, when)
             start = joint.end()
             if cue(r"in general|everywhere|(?:every|all) (?:repl|summar|answer)\w+").search(bare, start):
@@ -234,10 +268,12 @@ def _each_forbidden(clause: str, when: str) -> Iterator[Point]:
     yield Point(clause, when)
 
 
+def _is_order(bare: str) -> bool:
+    return bool(_HAS_ORDER.search(bare) or _RULE.search(bare))
+
+
 def _is_rule(bare: str) -> bool:
-    return any(each.search(bare) for each in (_RULE, _FAULT, OPENING, CLOSING)) or bool(
-        _ORDER.match(bare) or regex.search(rf"(?i)[,:?] {ORDER}", bare)
-    )
+    return _is_order(bare) or any(each.search(bare) for each in (_FAULT, OPENING, CLOSING, _STYLE))
 
 
 def _joined(pieces: list[Point], english: bool) -> list[Point]:
@@ -247,7 +283,10 @@ def _joined(pieces: list[Point], english: bool) -> list[Point]:
     for place, piece in enumerate(pieces, 1):
         bare = _DROPPED_START.sub("", hidden(piece.text))
         leads_on = (
-            place < len(pieces) and _SETS_THE_SCENE.match(bare) and not _is_rule(bare) and _is_rule(last)
+            place < len(pieces)
+            and (bare.endswith(":") or _SETS_THE_SCENE.match(bare))
+            and not _is_rule(bare)
+            and _is_rule(last)
         )
         if (
             points
@@ -268,29 +307,32 @@ def _belongs(earlier: str, text: str, english: bool) -> bool:
     if _LEANS_BACK.match(bare) and not regex.match(r"(?i)not? (?:more|longer)", bare):
         return "instead" not in bare or bool(NEGATIVE.search(last) or _FAULT.search(last))
     if not english:
-        return False
+        return last.endswith(":")
     if regex.match(r"(?i)next|finally|lastly", text) and cue("then").search(last):
+        return True
+    if _SETS_THE_SCENE.match(last) and not _HAS_ORDER.search(last) and not _FAULT.search(last):
         return True
     if not _is_rule(bare) or not _is_rule(last) or _BACK_REFERENCE.match(bare):
         return True
-    if situation_in(text)[0]:
+    if situation_in(text)[0] or regex.match(r"(?i)also|plus|another", text):
         return False
     # A complaint and its cure are one point: "You apologised again. We never apologise."
-    is_complaint = not all(_ORDER.match(each) or _RULE.search(each) for each in (last, bare))
+    is_complaint = not (_is_order(last) and _is_order(bare))
     return (is_complaint and not stems_of(earlier).isdisjoint(stems_of(text))) or _goes_on(last, bare)
 
 
 def _goes_on(last: str, bare: str) -> bool:
     """Say whether a rule only says more about the matter of the one before it."""
     if any(each.search(last) and each.search(bare) for each in (OPENING, CLOSING)):
-        return True
+        return not regex.search(rf"{HIDDEN} at the (?:end|start)", last)
     if _LENGTH.search(last) and _LENGTH.search(bare) and HIDDEN not in last + bare:
         are_limits = all(cue(_COUNT).search(each) for each in (last, bare))
         return not are_limits or bool(
             regex.match(r"(?i)(?:this|that|it|you|way|too)\b(?! should| must)", last)
         )
     if _REASON.match(bare) and not _RULE.search(bare) and not _LENGTH.search(bare):
-        return not cue(rf"missing|{_FORM}").search(bare)
+        is_announced = HIDDEN not in last and (OPENING.search(last) or CLOSING.search(last))
+        return bool(is_announced) or not cue(rf"missing|{_FORM}|{HIDDEN}+").search(bare)
     if (OPENING.search(last) or CLOSING.search(last)) and regex.match(
         rf"(?i)(?:we )?(?:now )?(?:use )?{HIDDEN}", bare
     ):

@@ -1,5 +1,5 @@
 """Proposes a check for each point of a note. The correction decides: a check must fail the output that was
-corrected and pass the corrected one. A wrong check is much worse than none, so when in doubt there is none."""
+corrected and pass the corrected one. A wrong check is much worse than none, so in doubt there is none."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,16 +30,20 @@ from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 
 _THIS_TASK = cue(
-    r"(?<!\b(?:we|our|around|never|always)\b.{0,80})here|this (?:time|one|once|case|ticket)|(?:for|with|to) this (?:customer|client|paper)|(?:cases?|ones?|\w+s) like th(?:is|ese)"
-    r"|(?:these|those|such) (?:cases|ones|situations)|th(?:is|at) (?:kind|sort|type) of (?!word|phras|lang)\w+"
+    r"(?<!\b(?:we|our|around|never|always)\b.{0,80})here|this (?:time|one|once|case|ticket)|"
+    r"(?:for|to) this (?:customer|client|paper)|(?:cases?|ones?|\w+s) like th(?:is|ese)"
+    r"|(?:these|those|such) (?:cases|ones|situations)|th(?:is|at) (?:kind|sort|type) of "
+    r"(?!word|phras|lang)\w+"
 )
 _EVERY_TASK = cue(
     r"ever|everywhere|(?:every|all|each)(?: single| our)? (?:repl|answer|summar|message|e-?mail|response)\w*"
 )
 _ORDER = regex.compile(ORDER, regex.IGNORECASE)
 _FACT = cue(
-    r"wrong|incorrect|inaccurate|untrue|false|typo|mistake|misspel\w+|actually|(?:her|his|their|the|customer's) (?:sur)?name"
-    r"|(?:he|she|they) (?:said|asked|wrote|is|was|has|ordered|paid)|(?:is|are|was|were|it's|be|takes?|costs?)\b[^.;]{1,50}\bnot"
+    r"wrong|incorrect|inaccurate|untrue|false|typo|mistake|misspel\w+|actually|"
+    r"(?:her|his|their|the|customer's) (?:sur)?name"
+    r"|(?:he|she|they) (?:said|asked|wrote|is|was|has|ordered|paid)|"
+    r"(?:is|are|was|were|it's|be|takes?|costs?)\b[^.;]{1,50}\bnot"
 )
 _OF_WORDING = cue(
     r"say(?:ing)?|words?|phrase|terms?|write|use|call|prefer|sounds?|tone|style|spelling|we|our"
@@ -94,6 +98,10 @@ def _is_for_such_tasks(reading: PointReading, check: Check) -> bool:
     # It speaks of the task's own matter: "Lost cards: end with the hotline."
     label = regex.match(r"[^:.,]{1,40}(?=:)", bare)
     is_content = check.kind == "always" and not OPENING.search(bare) and not CLOSING.search(bare)
+    if is_content and cue(
+        r"when\w*|if(?! possible| you)|cases?|for(?! (?:more|further|example|help|details))"
+    ).search(bare):
+        return True
     context = bare if is_content else label[0] if label and not _ORDER.match(bare) else ""
     matter = stems_of(context) - stems_of(" ".join(check.phrases))
     return bool(matter) and not matter.isdisjoint(reading.correction.task_stems)
@@ -117,7 +125,10 @@ def _proposals(reading: PointReading, candidates: Sequence[Check]) -> Iterator[P
     yield from map(Proposal, reading.edited_ends())
     for check in reading.perhaps_forbidden():
         is_wording = not reading.english or _OF_WORDING.search(bare) or any(map(is_style, check.phrases))
-        yield Proposal(check, is_rule or bool(is_wording))
+        is_habit = " " in check.phrases[0] and not reading.correction.is_in_task(check.phrases[0])
+        yield Proposal(
+            check, is_rule or bool(is_wording or (is_habit and cue(f"{FORBIDDING}|stop").match(bare)))
+        )
     sign_off = Words(reading.correction.new_sign_off if "\n" in reading.correction.new_sign_off else "")
     for check in reading.demanded():
         yield Proposal(
@@ -168,7 +179,7 @@ def _is_grounded(check: Check, reading: PointReading) -> bool:
     if check.kind in _POSITIVE:
         return len(named) == len(check.phrases) and not any(map(reading.correction.is_in_task, named))
     removed = [each for each in check.phrases if reading.correction.removed(each)]
-    return all(each in named and (is_style(each) or reading.correction.picked_out(each)) for each in removed)
+    return all(each in named and not reading.correction.is_in_task(each) for each in removed)
 
 
 def question_for(point: Point) -> Check | None:
@@ -241,16 +252,23 @@ def same_rule(a: Check, b: Check) -> Check | None:
         return None
     kinds = {a.kind, b.kind}
     if not kinds & {*_POSITIVE}:
-        if kinds == {"never_opens", "never_closes"} or not (_within(a, b) or _within(b, a)):
-            return None
-        if len(kinds) == 2:
-            wide, narrow = (a, b) if a.kind == "never" else (b, a)
-            return wide if all(_has(each, wide.phrases) for each in narrow.phrases) else None
-        every = a.phrases + b.phrases
-        return next(about(a.kind, every)) if len(set(every)) <= limits.PHRASES_A_CHECK else None
+        return _one_ban(a, b)
     if not kinds <= {*_POSITIVE} or kinds == {"opens", "closes"}:
         return None
     return next((strict for strict, loose in ((a, b), (b, a)) if _implies(strict, loose)), None)
+
+
+def _one_ban(a: Check, b: Check) -> Check | None:
+    covering = (
+        wide
+        for wide, narrow in ((a, b), (b, a))
+        if wide.kind in ("never", narrow.kind) and all(_has(each, wide.phrases) for each in narrow.phrases)
+    )
+    if a.kind == b.kind:
+        first, second = ({Phrase(each).key for each in check.phrases} for check in (a, b))
+        if first & second and len(first | second) <= limits.PHRASES_A_CHECK:
+            return next(about(a.kind, a.phrases + b.phrases))
+    return next(covering, None)
 
 
 def _implies(strict: Check, loose: Check) -> bool:
@@ -259,10 +277,6 @@ def _implies(strict: Check, loose: Check) -> bool:
         return False
     samples = [" | ".join(strict.phrases)] if strict.kind == "always" else strict.phrases
     return all(loose.passes(CheckedText(each)) for each in samples)
-
-
-def _within(a: Check, b: Check) -> bool:
-    return any(_has(each, b.phrases) for each in a.phrases)
 
 
 def _has(text: str, phrases: Sequence[str]) -> bool:

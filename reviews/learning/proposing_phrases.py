@@ -27,40 +27,56 @@ from reviews.learning.wording import (
 from workspaces.memory.checked_text import Phrase, Words
 from workspaces.memory.checks import Check, Kind
 
-_TOKEN = regex.compile(r"\w++(?:[-'\u2019.@/:]++\w++)*+")
+_TOKEN = regex.compile(r"\[\w++\]|#?\w++(?:[-'\u2019.@/:;]++\w++)*+")
 _LIST_JOINT = regex.compile(r"(?i)[\s,/]*+(?:(?:n?or|and|oder|und|ou|ni|et|o|y|no)\b|[-*•、])?\s*+")
 _BLANK = regex.compile(r"<[^<>]*+>|\[[^\[\]]*+\]|\{[^{}]*+\}+|\.{3}|…|\b(?:X+|NAME)\b|_{2,}")
 _GREETING = regex.compile(rf"(?i)(?:{'|'.join(GREETINGS)}|hallo|bonjour|hola|ciao|guten tag|liebe)\b")
 _NO_NAME = cue(r"there|team|all|everyone|customer|valued|sir|madam|friend|and|thanks?|from")
 _AGAINST = r"(?:don'?t|do not|never|stop|quit|avoid|no more|no need to|not|shouldn't|mustn't)(?: ever)?"
-_SAYING = r"(?:say(?:ing)?|us(?:e|ing)|writ(?:e|ing)|call(?:ing)? (?:it|them|\w+s)|(?:start|open|begin|end|clos)\w* (?:\w+ ){0,2}with)"
+_SAYING = (
+    r"(?:say(?:ing)?|us(?:e|ing)|writ(?:e|ing)|call(?:ing)? (?:it|them|people|\w+s)|address \w+ as|"
+    r"(?:start|open|begin|end|clos)\w* (?:\w+ ){0,2}with)"
+)
 _NAMING = r"(?:the |these |the following )?(?:words?|phrases?|terms?|expressions?)(?: like| such as)?:?"
 _OBJECT = (
-    r"\s+(?P<words>[^.;:!?()\u2013—\ue000]{1,300}?)(?=\s*(?:\Z|[.;:!?()\u2013—]| - |,? (?:because|since|instead|anywhere|at all"
-    r"|again|ever|please|in (?:a|the|your|any|our|replies|summaries)|(?:it|that|they|we)(?:'s|'re| is| are| sounds?)"
+    r"\s+(?P<words>[^.;:!?()\u2013—\ue000]{1,300}?)"
+    r"(?=\s*(?:\Z|[.;:!?()\u2013—]| - |,? (?:because|since|instead|anywhere|at all"
+    r"|again|ever|please|in (?:a|the|your|any|our|replies|summaries)|(?:it|that|they|we)"
+    r"(?:'s|'re| is| are| sounds?)"
     r"|is|are|sounds?|with|to (?:a |the )?customers?)\b|, (?:say|use|write|just|but)\b))"
 )
 _FORBIDDEN_WORDS = regex.compile(rf"(?i)\b(?:{_AGAINST} {_SAYING}(?: {_NAMING})?:?|{_NAMING}){_OBJECT}")
 _FORBIDDEN_THINGS = regex.compile(
-    rf"(?i)\b(?:{_AGAINST} (?:mention\w*|includ\w+|add\w*|refer\w* to)|no(?: more)?|avoid|drop|cut(?: out)?|remove|delete|lose|skip"
+    rf"(?i)\b(?:{_AGAINST} (?:mention\w*|includ\w+|add\w*|refer\w* to|(?:tell|ask|send|refer)\w* "
+    r"(?:them|people|(?:the )?customers?)(?: to| that| you)?)|no(?: more)?|avoid|drop|cut(?: out)?"
+    r"|remove|delete|lose|skip"
     rf"|ditch|leave out|rid of|replace|instead of|rather than|not|never)(?: the| all| that| any)*{_OBJECT}"
 )
 _DISPLACED = regex.compile(
     rf"(?i)\b(?:say|use|write|call|prefer)\b[^.;]{{1,40}}? (?:not|instead of|rather than){_OBJECT}"
 )
+_EXAMPLES = regex.compile(
+    r"(?i)(?:\(|\b(?:like|such as|e\.g\.) )(?:(?:like|such as|e\.g\.),? )?"
+    r"(?P<words>[\w' -]{1,40}(?:, [\w' -]{1,40})+)"
+)
 _ABOUT_WORDING = cue(
-    r"say\w*|said|words?|wording|phrase\w*|terms?|writ\w+|use|using|call\w*|spell\w*|sounds?|reads?|banned|avoid"
+    r"say\w*|said|words?|wording|phrase\w*|terms?|writ\w+|use|using|call\w*|spell\w*|sounds?|reads?"
+    r"|banned|avoid"
     r"|stiff|formal|clich\w+|jargon|filler|robotic|prefer|tone"
 )
 _ASKS_FOR = cue(
-    r"mention\w*|tell\w*|told|remind\w*|point\w*|refer\w*|direct\w*|send|includ\w+|add\w*|say|recommend\w*|suggest\w*"
-    r"|advis\w+|offer\w*|link\w*|know|warn\w*|give|missing|forgot|needs?|(?:note|state|explain) that|ask\w*|contain|invite"
+    r"mention\w*|tell\w*|told|remind\w*|point\w*|refer\w*|direct\w*|send|includ\w+|add\w*|say"
+    r"|recommend\w*|suggest\w*"
+    r"|advis\w+|offer\w*|link\w*|know|warn\w*|give|missing|forgot|needs?|(?:note|state|explain) that"
+    r"|ask\w*|contain|invite"
 )
 # These stand for something that is different in each task.
 _VARIES = cue(
-    r"names?|numbers?|dates?|amounts?|results?|data.?sets?|methods?|reasons?|details?|examples?|steps?|findings?"
+    r"names?|numbers?|dates?|amounts?|results?|data.?sets?|methods?|reasons?|details?|examples?"
+    r"|steps?|findings?"
     r"|problems?|issues?|questions?|titles?|authors?|prices?|totals?|contributions?|limitations?|benchmarks?"
-    r"|models?|approach|papers?|main|key|next|specific|exact|actual|time|figures?|context|information|sources?"
+    r"|models?|approach|papers?|main|key|next|specific|exact|actual|time|figures?|context|information"
+    r"|sources?"
 )
 _LITERAL = regex.compile(r"\w[.@/]\w{2}|\d{3}")
 _WORDS_IN_A_PHRASE = 12
@@ -113,7 +129,7 @@ class PointReading:
         """List the quoted phrases that the point is against."""
         found = []
         for lead, phrases in self.lists:
-            fixed = [each if self.correction.removed(each) else _longest_fixed(each) for each in phrases]
+            fixed = [self._longest_fixed(each) for each in phrases]
             forms = [form for each in fixed for form in self._forms(each)]
             is_said = NEGATIVE.search(regex.split(r"[,.;:] (?=\w)", lead)[-1])
             if any(map(self.correction.removed, forms)) or (is_said and not self.correction.added(fixed[0])):
@@ -132,15 +148,14 @@ class PointReading:
                 yield from about("opens", (_as_written(each, after.text, at_start=True) for each in fixed))
         if is_closing or self.correction.changes_the_sign_off:
             for phrases in [*lists, self._spelled_out(after, at_start=False) if is_closing else []]:
-                fixed = [
-                    each if self.correction.kept(each) else _BLANK.split(each)[-1].lstrip(",. ")
-                    for each in phrases
-                ]
+                fixed = [self._fixed_parts(each)[-1].lstrip(",. ") for each in phrases]
                 yield from about("closes", fixed)
                 yield from about("closes", (_as_written(each, after.text, at_start=False) for each in fixed))
         if is_opening or is_closing:
             # The edit put it near the end or the start, beside a name or a greeting.
-            yield from (check for phrases in lists for check in about("always", [_longest_fixed(phrases[0])]))
+            yield from (
+                check for phrases in lists for check in about("always", [self._longest_fixed(phrases[0])])
+            )
         if is_opening:
             yield from about(
                 "never_opens", map(self._fixed_opening, self.unwanted or self._objects(_FORBIDDEN_WORDS))
@@ -166,15 +181,24 @@ class PointReading:
                 yield from about("closes", [new])
             elif self.is_against:
                 yield from about("never_closes", [old])
+        elif CLOSING.search(self.bare):
+            # "End by asking if there is anything else" nearly spells out the sentence that the edit added.
+            last = regex.split(r"(?<=[.!?])\s+|\n", after[-limits.PHRASE :])[-1]
+            words, said = words_of(last), set(words_of(self.text))
+            if len(words) > 2 and sum(each in said for each in words) >= 0.75 * len(words):
+                yield from about("closes", [last.rstrip(".!?")])
 
     def forbidden(self) -> Iterator[Check]:
         """Yield the words that the point names as unwanted, with the rest of their family."""
         named = self.unwanted or self._objects(_FORBIDDEN_WORDS)
+        named = named or (self._objects(_EXAMPLES) if self.is_against else [])
         family = next((words for words in self._families() if any(map(self.correction.removed, words))), ())
         phrases = [*(form for each in named for form in self._forms(each)), *family]
         if not named:
             phrases += [
-                each for each in self._objects(_DISPLACED) if not is_empty(each) or each.endswith("s")
+                each
+                for each in self._objects(_DISPLACED)
+                if not regex.search(r"\d", each) and each not in STOP_WORDS
             ]
         yield from about("never", (each for each in phrases if not self.correction.kept(each)))
         for each in named:
@@ -206,7 +230,7 @@ class PointReading:
     def demanded(self) -> Iterator[Check]:
         """Yield what the point asks an output to say."""
         for lead, phrases in self.lists:
-            fixed = [each for each in map(_longest_fixed, phrases) if each not in self.unwanted]
+            fixed = [each for each in map(self._longest_fixed, phrases) if each not in self.unwanted]
             if cue(r"e\.g|like|such as|for (?:example|instance)").search(lead) or not fixed:
                 continue
             if len(fixed) > 1 and regex.search(rf"{HIDDEN},? or {HIDDEN}", self.bare):
@@ -239,6 +263,10 @@ class PointReading:
         new = [
             each for each in chunks if self.correction.added(each) and not self.correction.is_in_task(each)
         ]
+        if not new:
+            stems = regex.findall(r"\b(\w{4,})ing\b", sentence)
+            new = [each for stem in stems for each in (stem, f"{stem}e") if self.correction.added(each)]
+        new = [each for each in new if " " in each] or new if ":" in sentence else new
         if literal := [each for each in new if _LITERAL.search(each)]:
             return [
                 " ".join(word for word in each.split() if regex.search(r"[\d.@/]", word))
@@ -250,13 +278,17 @@ class PointReading:
             if len(each) > 2 and not _VARIES.search(each) and not _ASKS_FOR.fullmatch(each)
         ][:2]
 
-    def _families(self) -> Iterator[Sequence[str]]:
-        for name, words in FAMILIES:
-            if name.search(self.bare) and not any(map(self.correction.kept, words)):
-                yield words
+    def _families(self) -> list[Sequence[str]]:
+        """List the families that the point names, first those of which the edit left no word."""
+        named = [words for name, words in FAMILIES if name.search(self.bare)]
+        gone = [words for words in named if not any(map(self.correction.kept, words))]
+        return [*gone, *(named if self.is_against else [])]
 
     def _forms(self, phrase: str) -> list[str]:
-        return inflections(phrase) if self.english else [phrase]
+        if not self.english or not phrase.isascii() or len(phrase) < 4:
+            return [phrase]
+        seen = (phrase + ending for ending in ("s", "es", "d", "ed", "ing"))
+        return [*inflections(phrase), *filter(self.correction.removed, seen)]
 
     def _objects(self, pattern: regex.Pattern[str]) -> list[str]:
         """List the words that follow a cue, where the edit removed at least one of them."""
@@ -270,6 +302,7 @@ class PointReading:
             listed = [
                 each for each in listed if each.lower() not in ("it", "that", "this", "them", "so", "the")
             ]
+            listed = [regex.sub(r"\btheir\b", "your", each) for each in listed]
             if any(self.correction.removed(form) for each in listed for form in self._forms(each)):
                 return listed
         return []
@@ -297,7 +330,7 @@ class PointReading:
         return len(run) > 4 and self.correction.picked_out(run) and not self.correction.is_in_task(run)
 
     def _spelled_out(self, output: Words, *, at_start: bool) -> list[str]:
-        """Find the longest run of the point's words, in no quotation marks, that opens or closes an output."""
+        """Find the longest run of the point's unquoted words that opens or closes an output."""
         tokens = list(_TOKEN.finditer(self.text))[:80]
         found = []
         for first, token in enumerate(tokens):
@@ -310,7 +343,8 @@ class PointReading:
             for last in tokens[first : first + _WORDS_IN_A_PHRASE]:
                 run = self.text[token.start() : last.end()]
                 is_whole = regex.match(
-                    r"(?i)\s*(?:$|[^\w\s])| (?:and|not|instead|rather|from|every|each|on|in|at|please|now|then|followed|plus|going|like)\b",
+                    r"(?i)\s*(?:$|[^\w\s])| (?:and|not|instead|rather|from|every|each|on|in|at|please"
+                    r"|now|then|followed|plus|going|like)\b",
                     self.text[last.end() :],
                 )
                 words = " ".join(words_of(run))
@@ -323,9 +357,20 @@ class PointReading:
                     found.append(_as_written(run, output.text, at_start=at_start))
         return sorted(found, key=len)[-1:]
 
+    def _fixed_parts(self, phrase: str) -> list[str]:
+        """Split a phrase at its blanks, such as "<name>", unless an output has it just so."""
+        return (
+            [phrase]
+            if self.correction.kept(phrase) or self.correction.removed(phrase)
+            else _BLANK.split(phrase)
+        )
+
+    def _longest_fixed(self, phrase: str) -> str:
+        return max(self._fixed_parts(phrase), key=len).strip(" ,") or phrase
+
     def _fixed_opening(self, phrase: str) -> str:
         """Cut an opening off where it starts to vary by task: "Hi Olga," gives "Hi"."""
-        phrase = _BLANK.split(phrase)[0].strip()
+        phrase = self._fixed_parts(phrase)[0].strip()
         if (
             (greeting := _GREETING.match(phrase))
             and (name := regex.match(r",? (\p{Lu}\w+)", phrase[greeting.end() :]))
@@ -355,12 +400,9 @@ def is_style(phrase: str) -> bool:
     return bool(adverb) or not STYLE_WORDS.isdisjoint([phrase.casefold(), *words_of(phrase)])
 
 
-def _longest_fixed(phrase: str) -> str:
-    parts = _BLANK.split(phrase)
-    return phrase if len(parts) == 1 else max(parts, key=len).strip(" ,") or phrase
-
-
 def _as_written(run: str, output: str, *, at_start: bool) -> str:
+    if not run[:1].isalnum() and run in (output[:400] if at_start else output[-400:]):
+        return run
     words = r"\W+".join(map(regex.escape, regex.findall(r"\w+", run)))
     found = words and regex.findall(words, output[:400] if at_start else output[-400:], regex.IGNORECASE)
     return str(found[0 if at_start else -1]) if found else run

@@ -21,7 +21,10 @@ _VALUES = (
     | {"dozen": 12, "hundred": 100}
 )
 _NUMBER_WORD = rf"(?:{'|'.join(_VALUES)})\b"
-_NUMBER = rf"(?:\d{{1,3}},\d{{3}}|\d{{1,6}}(?!\d)|{_NUMBER_WORD}(?:[ -](?:(?<=hundred )and )?{_NUMBER_WORD}){{0,3}})"
+_NUMBER = (
+    rf"(?:\d{{1,3}},\d{{3}}|\d{{1,6}}(?!\d)|{_NUMBER_WORD}"
+    rf"(?:[ -](?:(?<=hundred )and )?{_NUMBER_WORD}){{0,3}})"
+)
 _UNITS: dict[Unit, str] = {
     "words": r"words?|wörtern?|worte|mots|palabras|parole|palavras|woorden|słów|слов\w*|語|词",
     "characters": r"char(?:acter)?s?|zeichen|caractères|caracteres|caratteri|tekens|символ\w*|文字|字",
@@ -34,10 +37,13 @@ _AMOUNT = rf"(?<![a-z\d.,])(?:(?P<low>{_NUMBER}) ?(?:-|\u2013|to|or|and) ?)?(?P<
 _LENGTHS = [
     regex.compile(pattern, regex.IGNORECASE)
     for pattern in (
-        rf"{_AMOUNT}[ -]?(?:(?:of|short|full|plain|brief|complete|clear|tight|concise|single),? ){{0,2}}{_UNIT}",
+        rf"{_AMOUNT}[ -]?(?:(?:of|short|full|plain|brief|complete|clear|tight|concise"
+        rf"|single),? ){{0,2}}{_UNIT}",
         rf"\b{_UNIT} (?:limit|count|cap|max\w*|budget)\b[^\d.]{{0,25}}?{_AMOUNT}",
         rf"\b(?:to|in|than|just|only) (?P<number>a) {_UNIT}",
-        rf"\b(?:under|below|limit is|max(?:imum)?(?: is)?|at most|down to) (?P<number>\d{{2,3}})(?![\d%]| ?\w)",
+        r"\b(?:under|below|limit is|max(?:imum)?(?: is)?|at most|down to) (?P<number>\d{2,3})(?![\d%]| ?\w)",
+        rf"\b(?:limit|max(?:imum)?) is (?P<number>{_NUMBER_WORD})(?! \w)|\b(?P<number>{_NUMBER}) is "
+        r"(?:the |our )?(?:max|limit|plenty|enough)",
     )
 ]
 _AT_LEAST = cue(
@@ -49,7 +55,8 @@ _AT_MOST = cue(
 _ROUGHLY = regex.compile(r"(?i)(?:about|around|roughly|approx\w*\.?|~) ?$")
 # A limit on each part, or an order about some of the sentences, is no limit on the whole.
 _OF_A_PART = cue(
-    r"(?:per|each|every) (?:sentence|bullet|line|paragraph|item|point|step)|words each|subject|titles?|headlines?"
+    r"(?:per|each|every) (?:sentence|bullet|line|paragraph|item|point|step)|words each|subject"
+    r"|titles?|headlines?"
     r"|(?:sentences|bullets|paragraphs|lines) (?:to|under|below|should|must|short|of|over|longer)"
     r"|(?:no|any) sentence"
 )
@@ -90,6 +97,7 @@ _PATTERNS = {
     r"hash.?tags?": r"(?<!\S)#[a-z]",
     r"percentages?": r"\d ?(?:%|per ?cent)",
     r"(?<!(?:phone|order|card|account|reference|ticket) )numbers|digits|figures|numerals|statistics": r"\b\d",
+    r"subject lines?": r"^\W{0,3}subject:",
     r"citations?": r"\[\d+\]|\bet al\b",
     r"latex|math notation": r"\$[^$\n]{1,80}\$|\\[a-z]{2,20}\{",
 }
@@ -143,13 +151,14 @@ def forms_in(bare: str, *, english: bool) -> Iterator[Check]:
     if _SOME_ALLOWED.search(bare) and not cue("no|never|at all|any").search(bare):
         return
     may_forbid = not english or bool(NEGATIVE.search(bare) or cue(r"prose|sounds?|looks?|spell").search(bare))
+    is_asked_for = cue("add|include|put|move|different|another").search(bare)
     named: list[tuple[int, Form]] = [
         (found.start(), form) for form, words in _FORMS.items() if (found := words.search(bare))
     ]
     for place, form in sorted(named):
         if form == "questions" and CLOSING.search(bare):
             yield Check(kind="pattern", pattern=r"\?\W{0,9}\Z", present=not may_forbid)
-        if may_forbid:
+        if may_forbid or (form in ("emoji", "exclamations", "bold", "headings") and not is_asked_for):
             yield Check(kind="form", form=form, present=False)
         if not _FORBIDS.search(regex.split(r"[,.;]", bare[:place])[-1]):
             yield Check(kind="form", form=form)

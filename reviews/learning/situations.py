@@ -6,19 +6,28 @@ from foundation import limits
 from reviews.learning.wording import FILLER, ORDER, STOP_WORDS, VERB, any_of, cue, hidden
 
 _TASKS = any_of(
-    """messages? questions? quer(?:y|ies) requests? tickets? cases? e-?mails? repl(?:y|ies) answers? responses?
-    complaints? issues? problems? papers? abstracts? articles? summar(?:y|ies) tasks? reports? posts? orders?
-    [ie]nquir(?:y|ies) customers? clients? users? disputes? ones anything anyone someone work"""
+    """messages? questions? quer(?:y|ies) requests? tickets? cases? e-?mails? repl(?:y|ies) answers?
+    responses? complaints? issues? problems? papers? abstracts? articles? summar(?:y|ies) tasks? reports?
+    posts? orders? [ie]nquir(?:y|ies) customers? clients? users? people disputes? ones anything anyone
+    someone work"""
 )
 _IF = (
-    r"(?:when(?:ever)?|if|in case(?: of)?|in (?:cases|the event) (?:of|where)|(?:any|every|each) ?time"
+    r"(?:when(?:ever)?|if|where(?:ver)?|in case(?: of)?|in (?:cases|the event) (?:of|where)|"
+    r"(?:any|every|each) ?time"
     r"|wenn|falls|bei|si|quand|lorsque|cuando|quando|если|когда)"
 )
-_ABOUT = r"(?:about|on|regarding|concerning|involving|from|where|that|which|who|asking|mentioning|related to|to do with)"
+_ABOUT = (
+    r"(?:about|on|regarding|concerning|involving|from|where|that|which|who|asking|mentioning"
+    r"|related to|to do with)"
+)
 _START = rf"^{FILLER}{{0,4}}(?:only )?"
 # A verb after one of these belongs to the situation: "if they ask".
 _NO_SUBJECT = (
     r"(?<!\b(?:they|you|we|i|to|an?|the|their|customers|people|users|clients|not|n't|can|or|and|is|has))"
+)
+# After one of these, "for" names no situation: "say sorry for delays".
+_NO_OBJECT = (
+    r"(?<!\b(?:ask|thanks?|them|sorry|wait|look|check|apply|pay|charges?|fees?|reasons?|app|us|page))"
 )
 _REST = r"[^,;:.!?()\n\u2013—]"
 _KIND = rf"(?:(?!(?:{'|'.join(sorted(STOP_WORDS - {'up', 'and', 'or'}))}) )[\w/-]+ ){{1,4}}"
@@ -26,41 +35,52 @@ _LONGEST_READ = 600
 _PATTERNS = [
     regex.compile(pattern, regex.IGNORECASE)
     for pattern in (
-        rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+(?:, (?!{ORDER}){_REST}{{1,30}}(?=,))*?)(?:[,:\u2013—]| -) ?(?=then |{ORDER})",
+        rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+?){_NO_SUBJECT} "
+        r"(?:(?:we|you) (?:always|never|should|must)|always|please)\b",
+        rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+(?:, (?!{ORDER}){_REST}{{1,30}}(?=,))*?)"
+        rf"(?:[,:\u2013—]| -) ?(?=then |{ORDER})",
         rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+)(?:[,:\u2013—]| - )",
         rf"{_START}(?:on|in|with) (?P<when>{_REST}*\b{_TASKS}\b{_REST}*|{_REST}+ \w+s)[,:]",
         rf"{_START}(?:{_IF}|for) (?P<when>\S+(?: \S+)+?){_NO_SUBJECT} (?=then |{ORDER})",
-        rf"{_START}(?!{ORDER})(?:(?:all|any|every|an?) )?(?P<when>{_KIND}{_TASKS}|(?:[\w-]+ )?{_TASKS} (?:{_ABOUT}|to|of) {_REST}+?)"
+        rf"{_START}(?!{ORDER})(?:(?:all|any|every|an?) )?"
+        rf"(?P<when>{_KIND}{_TASKS}|(?:[\w-]+ )?{_TASKS} (?:{_ABOUT}|to|of) {_REST}+?)"
         r"(?::| (?:should|must|needs?|ha(?:ve|s) to|always|never|gets?|ought)\b)",
         rf"{_START}(?:(?:as|since|because) )?(?:this|it)(?: one)?(?:'s| is| was) (?:about (?P<when>{_REST}+?)"
         rf"|an? (?P<when>{_KIND}{_TASKS}|{_TASKS} {_ABOUT} {_REST}+?))(?:[,.;:]| -| so) ",
         rf"{_START}(?!{ORDER}|wh[ya]|where)(?P<when>{_REST}{{4,50}})(?:\?| ?->| →| =>) (?={ORDER})",
-        rf"(?<!\b(?:even|as|know|ask|ask them|check|see|say|them|us|sorry|explain|state|mention|and)) \(?(?:only )?"
+        r"(?<!\b(?:even|as|know|ask|asking|ask them|asking them|check|see|say|them|us|sorry|explain"
+        r"|state|mention|and)) \(?(?:only )?"
         rf"(?:when(?:ever)?|if|(?:any|every) ?time) (?P<when>{_REST}+)",
         rf" (?:for|in|on|to|with) (?:all |any |every )?(?P<when>{_TASKS} {_ABOUT} {_REST}+)",
         rf" (?:for|in|on) (?:all |any |every )?(?P<when>{_KIND}{_TASKS}(?<=s))\b",
-        rf"\b(?:all|any|every|each) (?P<when>{_TASKS} (?:about|regarding|concerning) {_REST}+?)(?= with\b|\W*$)",
+        rf"\b(?:mention|say|tell|add|include|link|give|point|remind|end|start)\b{_REST}+{_NO_OBJECT}\K"
+        rf" (?:for|in cases? of) (?:all |any )?(?P<when>(?:{_KIND})?[\w-]+s)\W*$",
+        rf"\b(?:all|any|every|each) (?P<when>{_TASKS} (?:about|regarding|concerning) {_REST}+?)"
+        r"(?= with\b|\W*$)",
     )
 ]
 # Words that name no kind of task. A situation needs one that is not among them.
 _VAGUE = cue(
     rf"{_TASKS}|"
     + any_of(
-        """a about again all an and any anything applicable appropriate are at be being brevity can case clarity
-        consistency could do does done doubt drafts? each else end ever every everything example fact final
-        first further future general god's goodness help house i in instance is it it's its just kind last like
-        me moment most much my necessary needed new next not now of once one other our outputs? particular
-        please possible readability ready reasons? record reference relevant required s sake second short
-        similar simplicity single so sort start starters style such sure tone that the them these they thing
-        things this those time to type unsure us way we what worth would you you're your
-        sign(?:ing)?(?:-?offs?)? off greet(?:ings?)? open(?:ing)? clos(?:e|ing) finish(?:ing)? writ(?:e|ing) (?:start|end)ing
-        replying answering respond(?:ing)? summari[sz](?:e|ing) address(?:ing)? refer(?:ring)? words?
-        sentences? lines? support good long formal too wordy apologi[sz]\w+ emojis? compliance legal brand tl dr plain customer's möglich posible vous plaît"""
+        r"""(?:start|end)ing a about address(?:ing)? again all an and answering any anything apologi[sz]\w+
+        applicable appropriate are at be being brand brevity can case clarity clos(?:e|ing) compliance
+        consistency could customer's details do does done doubt dr drafts? each else emojis? end ever every
+        everything example fact final finish(?:ing)? first formal further future general god's good goodness
+        greet(?:ings?)? help house i in instance instructions is it it's its just kind last legal like
+        lines? long me moment most much my möglich necessary needed new next not now of off once one
+        open(?:ing)? other our outputs? particular plain plaît please posible possible readability ready
+        reasons? record refer(?:ring)? reference relevant replying required respond(?:ing)? s sake second
+        sentences? short sign(?:ing)?(?:-?offs?)? similar simplicity single so sort start starters steps
+        style such summari[sz](?:e|ing) support sure that the them these they thing things this those time
+        tl to tone too type unsure us vous way we what words? wordy worth would writ(?:e|ing) you you're
+        your"""
     )
 )
 # About the output or its writing, which says nothing of the task.
 _ABOUT_WRITING = regex.compile(
-    rf"(?:you(?:'re| are)?|we) (?:{VERB}|mean|need|want|have|must|can)\b|(?:they|you) (?:need|have) (?:any|more|further)"
+    rf"(?:you(?:'re| are)?|we) (?:{VERB}|mean|need|want|have|must|can)\b|(?:they|you) (?:need|have) "
+    r"(?:any|more|further)"
     r"|\d|(?:list|us|mention|nam|giv|referr|sign|quot|cit|describ)ing\b|(?:the )?\ue000+$",
     regex.IGNORECASE,
 )

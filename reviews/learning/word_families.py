@@ -28,8 +28,9 @@ FAMILIES = [
     (
         cue(r"hype\w*|buzz.?words?|superlatives?|marketing (?:\w+)|oversell\w*|puffery|salesy"),
         _listed(
-            """novel, groundbreaking, revolutionary, cutting-edge, state-of-the-art, state of the art, game-changing, amazing,
-            incredible, remarkable, unprecedented, innovative, world-class, best-in-class"""
+            """novel, groundbreaking, revolutionary, cutting-edge, state-of-the-art, state of the art,
+            game-changing, amazing, incredible, remarkable, unprecedented, innovative, world-class,
+            best-in-class"""
         ),
     ),
     (cue(r"fillers?|intensifiers?"), _listed("basically, actually, really, very, simply, just, literally")),
@@ -39,8 +40,8 @@ FAMILIES = [
 # Habits of style. A note that names one means the word, where "fee" may mean one task's fee.
 STYLE_WORDS = frozenset(word.casefold() for _, words in FAMILIES for word in words) - STOP_WORDS | frozenset(
     _listed(
-        """inconvenience, delve, leverage, utilise, utilize, dear, valued, hesitate, rest assured, regret, afraid,
-        feel free, reach out, however, moreover, furthermore, seamless, robust, asap, guarantee"""
+        """inconvenience, delve, leverage, utilise, utilize, dear, valued, hesitate, rest assured, regret,
+        afraid, feel free, reach out, however, moreover, furthermore, seamless, robust, asap, guarantee"""
     )
 )
 
@@ -56,7 +57,7 @@ def inflections(phrase: str) -> list[str]:
         return [phrase]
     if regex.search(r"(?:il|im|or|al|an|it)i[sz]e$", word):
         return [phrase, *(f"{word[:-2]}{letter}{end}" for letter in "sz" for end in ("e", "es", "ed", "ing"))]
-    if regex.search(r"(?:i[sz]e|ate|age|lve|ise|ure)$", word):
+    if regex.search(r"(?:[io][sz]e|ate|age|lve|ure)$", word):
         return [phrase, f"{word}s", f"{word}d", f"{word[:-1]}ing"]
     if word.endswith("ee"):
         return [phrase, f"{word}s", f"{word}d"]

@@ -38,41 +38,49 @@ VERB = any_of(
 FORBIDDING = r"(?:don'?t|do not|never)"
 FILLER = (
     r"(?:(?:and|but|also|oh|plus|please|pls|just|so|now|again|ps|btw|finally|lastly|first|second|third"
-    r"|from now on|going forward|in (?:the )?future|next time|as a rule|remember(?: that)?|reminder|note that)\b[,:.]? )"
+    r"|from now on|going forward|in (?:the )?future|next time|as a rule|remember(?: that)?|reminder"
+    r"|note that)\b[,:.]? )"
 )
 ORDER = (
     rf"{FILLER}{{0,4}}(?:{FORBIDDING}|always|only {VERB}|no(?= )|max(?:imum)?|at (?:most|least)|less|fewer"
-    rf"|(?:you|we) (?:should|must|need|have to|always|never|don'?t|do not)|(?:can|could) you|(?:i|we)(?:'d| would)? (?:want|prefer|like|rather)|{VERB})(?![\w-])"
+    r"|(?:you|we) (?:should|must|need|have to|always|never|don'?t|do not)|(?:can|could) you|(?:i|we)"
+    rf"(?:'d| would)? (?:want|prefer|like|rather)|{VERB})(?![\w-])"
 )
 NEGATIVE = cue(
     r"\w+n't|dont|not|never|no|none|nor|without|avoid\w*|drop\w*|stop|quit|cut|remov\w+|delet\w+|lose|skip"
-    r"|omit|ditch|kill|strip\w*|scrap|ban|banned|forbidden|rid of|(?:leave|take|took|keep|left)\b[^.]{0,40} out"
+    r"|omit|ditch|kill|strip\w*|scrap|ban|banned|forbidden|rid of|"
+    r"(?:leave|take|took|keep|left)\b[^.]{0,40} out"
     r"|instead of|rather than|replace\w*|swap|too|hate|dislike|enough|less|fewer|zero|unnecessary|off.limits"
     r"|steer clear|stay away|refrain|go easy|lay off|(?:has|have|needs?) to go|(?:can|must) go|\w+.free|plain"
 )
 EVERYWHERE = cue(
-    r"always|never|ever|every\w*|each|all|any (?:reply|answer|message|summary)|house|policy|as a rule|standard"
+    r"always|never|ever|every\w*|each|all|any (?:reply|answer|message|summary)|house|policy|as a rule"
+    r"|standard"
     r"|from now on|going forward|in (?:the )?future|in general|replies|summaries|answers|emails|responses"
     r"|immer|nie(?:mals)?|toujours|jamais|siempre|nunca|sempre|altijd|nooit|zawsze|всегда|никогда"
 )
 OPENING = cue(
     r"(?:open|start|begin|lead|kick)\w*(?! (?:the|their|an?|your) (?:app|account|case|ticket|claim))"
-    r"(?: [\w']+){0,4}? ?(?:with|by|on|as|:|\ue000+)|greet\w*|salutation|opener|opening|prefix\w*|address them"
-    r"|first (?:line|words?|thing)|(?:goes|comes?) first|at the (?:very )?(?:start|top|beginning|front)|up front|in front"
+    r"(?: [\w']+){0,4}? ?(?:with|by|on|as|:|\ue000+)|greet\w*|salutation|opener|opening|prefix\w*"
+    r"|address (?:them|people|customers)"
+    r"|first (?:line|words?|thing)|(?:goes|comes?) first|at the (?:very )?"
+    r"(?:start|top|beginning|front)|before (?:any|every)thing else|up front|in front"
 )
 CLOSING = cue(
     r"sign(?:s|ed|ing)?(?![ -](?:in|up|into)\b)|signoffs?|signature|closing|closer|ending|footer|valediction"
-    r"|(?:end|close|finish|conclud|wrap)\w*(?: [\w']+){0,4}? ?(?:with|by|on|as|:|\ue000+)"
-    r"|(?:last|final) (?:line|words?|thing|sentence)|(?:goes|comes?) last|at the (?:very )?(?:end|bottom|foot)"
+    r"|(?:end|close|finish|conclud|wrap)\w*(?: [\w']+){0,4}? ?(?:with|w/|by|on|as|:|\ue000+)"
+    r"|(?:last|final) (?:line|words?|thing|sentence)|(?:goes|comes?) last|at the (?:very )?"
+    r"(?:end|bottom|foot)"
 )
 STOP_WORDS = frozenset(
-    """a about after again all also always am an and any anything are as at be because been before being both
-    but by can can't could did do does doesn't don't each either even ever every for from get got had has have
-    he her here him his how i if in instead into is isn't it its just let like may me might more most much must
-    my need needs never no nor not now of off on once one only or other our out over own per please rather
-    really right same she should so some something still such than that the their them then there these they
-    thing things this those through to too under up us very via want was way we well were what when where
-    which while who why will with within without won't would yes yet you your 's 're 've 'll 'd 'm""".split()
+    """a about after again all also always am an and any anything are as at be because been before being
+    both but by can can't could did do does doesn't don't each either else even ever every for from get got
+    had has have he her here him his how i if in instead into is isn't it its just let like may me might
+    more most much must my need needs never no nor not now of off on once one only or other our out over own
+    per please rather really right same she should so some something still such than that the their them
+    then there these they thing things this those through to too under up us very via want was way we well
+    were what when where which while who why will with within without won't would yes yet you your 's 're
+    've 'll 'd 'm""".split()
 )
 # What a note says about an output, which is no part of what the output should say.
 INSTRUCTION_WORDS = frozenset(
@@ -85,7 +93,8 @@ _ENGLISH = (STOP_WORDS | INSTRUCTION_WORDS) - set(
     "a also am an as at be do her i in is me no of on once or over per so to via want was we will for".split()
 )
 _FOREIGN = cue(
-    r"der|die|das|und|nicht|kein\w*|bitte|mit|immer|nie|le|les|des|pas|une?|avec|et|el|la|los|las|de|que|con|por|una"
+    r"der|die|das|und|nicht|kein\w*|bitte|mit|immer|nie|le|les|des|pas|une?|avec|et|el|la|los|las|de"
+    r"|que|con|por|una"
     r"|sin|nunca|siempre|non|il|di|sempre|het|een|niet|geen|inte|och|ikke|ei|jangan|\w*[^\W\x00-\x7f]\w*"
 )
 

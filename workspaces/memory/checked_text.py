@@ -158,7 +158,7 @@ class CheckedText:
         return self.whole if own == text else Words(own)
 
     def search(self, pattern: str, *, own: bool = False) -> str | None:
-        """Return a pattern's first match. Raises `TimeoutError` if it, or all patterns so far, took too long."""
+        """Return a pattern's first match. Raises `TimeoutError` if it, or all so far, took too long."""
         if self._seconds_left <= 0:
             raise TimeoutError
         text = (self.own if own else self.whole).text

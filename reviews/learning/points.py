@@ -144,10 +144,12 @@ def _blocks(note: str, english: bool) -> Iterator[Point]:
         text = "\n".join(lines[place:taken]).strip()
         if text.endswith(":") and any(lines[taken:]):
             *earlier, lead = _BREAK.split(text) if HIDDEN not in hidden(text) else [text]
-            yield from map(Point, filter(None, earlier))
+            yield from (Point(each, when) for each in earlier if each)
             named, rest = situation_in(f"{lead} say")
             when = _both(when, named) if place and lines[place - 1].endswith(":") else named
-            if _asks_for_something(hidden(rest).removesuffix("say").strip(), english):
+            rest = hidden(rest).removesuffix("say").strip()
+            # "Two things:" and "For refunds:" ask for nothing.
+            if rest and not _CHATTER.match(rest) and (named or len(rest.split()) > 2 or _is_rule(rest)):
                 yield Point(lead, when)
         elif text:
             text = text[item.end() :] if (item := _ITEM.match(text)) else text
@@ -165,11 +167,6 @@ def _narrowest(own: str, inherited: str) -> str:
 
 def _both(outer: str, inner: str) -> str:
     return ", ".join(filter(None, (outer, inner)))[-limits.WHEN :]
-
-
-def _asks_for_something(lead: str, english: bool) -> bool:
-    """Say whether a lead-in is more than "Two things:"."""
-    return bool(lead) and not _CHATTER.match(lead) and (len(lead.split()) > 2 or (english and _is_rule(lead)))
 
 
 def _continues(block: list[str], line: str, english: bool) -> bool:

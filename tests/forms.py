@@ -35,7 +35,8 @@ class _Reader(HTMLParser):
             self.values = {}
             self.forms.append((attrs.get("action") or "", self.values))
         elif tag == "textarea":
-            self.textarea = self.values[name] = [""]
+            self.textarea = self.values.setdefault(name, [])
+            self.textarea.append("")
         elif tag == "select":
             self.select = self.values[name] = []
         elif tag == "option" and self.select is not None and ("selected" in attrs or not self.select):
@@ -47,7 +48,7 @@ class _Reader(HTMLParser):
 
     def handle_data(self, data):
         if self.textarea:
-            self.textarea[0] += data.removeprefix("\n").replace("\n", "\r\n")
+            self.textarea[-1] += data.removeprefix("\n").replace("\n", "\r\n")
 
     def handle_endtag(self, tag):
         if tag in ("select", "textarea"):

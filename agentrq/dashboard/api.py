@@ -78,6 +78,7 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
             info.requested_schema = json.loads(subject.schema or "null")
         case MemoryItem():
             info.task_id, info.title = subject.source_task_id or None, subject.current.text
+            info.detail = subject.current.terms
         case _:
             info.title, info.detail = _title_and_detail(subject)
     return info

@@ -169,7 +169,18 @@ class WordIndex:
         )
 
 
-def search(rows: Rows, query: str, fields: Sequence[str], indexes: Sequence[WordIndex]) -> Rows:
+class LessonTerms:
+    """Stands in for an index of lessons' situations and checks. Lessons are few enough to be read."""
+
+    def candidates(self, word: str) -> tuple[str, str]:
+        return (
+            "SELECT i.id FROM workspaces_memoryitem i JOIN workspaces_memoryversion v ON v.id = i.current_id "
+            """WHERE i.kind = 'lesson' AND v."when" || v.check_json <> %s""",
+            "",
+        )
+
+
+def search(rows: Rows, query: str, fields: Sequence[str], indexes: Sequence[WordIndex | LessonTerms]) -> Rows:
     """Filter as `mentions` does, helped by indexes that cover the fields."""
     words = [word for word in search_words(query) if _TRIGRAM.search(word)]
     if words:
@@ -190,7 +201,7 @@ def _has(word: str, fields: Sequence[str]) -> Q:
     return Q(*places, *[Q(pk=word)] * bool(re.fullmatch(ID_PATTERN, word)), _connector=Q.OR)
 
 
-def _candidates(word: str, indexes: Sequence[WordIndex]) -> RawSQL:
+def _candidates(word: str, indexes: Sequence[WordIndex | LessonTerms]) -> RawSQL:
     as_id = [("SELECT CAST(%s AS varchar)", word)] * bool(re.fullmatch(ID_PATTERN, word))
     queries, parameters = zip(*(index.candidates(word) for index in indexes), *as_id, strict=True)
     return RawSQL(" UNION ALL ".join(queries), parameters)

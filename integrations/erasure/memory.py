@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
+from reviews.learning.points import points_of
 from reviews.models import Verdict
 from supervision.proposals.models import Carried
 from tasks.external.activity import MEMORY_TOOLS
@@ -23,6 +24,7 @@ from workspaces.memory.transfer.services import LIFETIME, entries_of
 from workspaces.needs.models import Need
 from workspaces.privacy import ERASED
 from workspaces.privacy.identifiers import TooSlow, identifiers_in
+from workspaces.privacy.masking import details_from
 
 Action = MemoryChange.Action
 REASON = "The task that it came from was erased"
@@ -53,7 +55,7 @@ class TaughtMemory:
     def returning(self, *, general_too: bool = False) -> list[MemoryItem]:
         """List the older lessons that come back into use, since what replaced them goes."""
         gone = self.going(general_too=general_too)
-        ended = [item for item in gone if item.is_lesson and item.is_active and not _stand_in_for(item, gone)]
+        ended = [item for item in gone if _was_in_use(item, gone) and not _stand_in_for(item, gone)]
         return list(dict.fromkeys(older for item in ended for older in _replaced_by(item, gone)))
 
 
@@ -85,7 +87,9 @@ def erase_memory(memory: TaughtMemory, tasks: Sequence[Task], *, general_too: bo
     for version in versions:
         _erase_search_results(version)
         blank = {"text": ERASED, "output": version.output and ERASED, "embedding": None, "embedded_with": ""}
-        MemoryVersion.objects.filter(pk=version.pk).update(**blank, redacted_at=timezone.now())
+        MemoryVersion.objects.filter(pk=version.pk).update(
+            **blank, when="", check_json="", redacted_at=timezone.now()
+        )
     MemoryChange.objects.filter(item__in=memory.items).update(reason="")
     MemoryChange.objects.filter(verdicts__task__in=tasks).update(reason="")
     # Otherwise undoing the rewording would make the blank a lesson.
@@ -102,7 +106,7 @@ def _replace_lessons(gone: list[MemoryItem], by: Actor) -> None:
         if later := replacements.filter(older=lesson).first():
             replacements.filter(newer=lesson).update(newer=later.newer_id)
     replacements.filter(older__in=lessons).update(state=Conflict.State.GONE)
-    for lesson in (each for each in lessons if each.is_active):
+    for lesson in (each for each in lessons if _was_in_use(each, gone)):
         # The admin of a merged workspace may still erase, but no longer change its memory.
         with suppress(Refused):
             if stand_in := _stand_in_for(lesson, gone):
@@ -110,6 +114,15 @@ def _replace_lessons(gone: list[MemoryItem], by: Actor) -> None:
                 lesson.conflicts.update(newer=stand_in)
             else:
                 restore_replaced(lesson, by, Conflict.State.GONE)
+
+
+def _was_in_use(item: MemoryItem, gone: list[MemoryItem]) -> bool:
+    """Say whether a lesson is in use, or all the parts that stand in its place go too."""
+    if item.is_active or not item.is_lesson:
+        return item.is_lesson
+    made = MemoryChange.objects.filter(other=item, action=Action.PART, undone_at=None, item__is_active=True)
+    parts = set(made.values_list("item", flat=True))
+    return bool(parts) and parts <= {each.id for each in gone}
 
 
 def _stand_in_for(lesson: MemoryItem, gone: list[MemoryItem]) -> MemoryItem | None:
@@ -147,28 +160,45 @@ def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryIte
     said = talk.values_list("text", flat=True)
     outputs = Output.objects.filter(task__in=tasks).values_list("text", flat=True)
     text = "\n\n".join([*(f"{task.title}\n\n{task.brief}" for task in tasks), *said, *outputs])
-    texts = ["\n\n".join([text, *notes]), *(lesson.current.text for lesson in in_use)]
+    terms = {lesson: _words_in_terms(lesson.current) for lesson in in_use}
+    texts = ["\n\n".join([text, *notes]), *(f"{each.current.text}\n{terms[each]}" for each in in_use)]
+    patterns = "\n".join({task.workspace.mask_patterns for task in tasks})
+    given = [*(f"{task.title}\n\n{task.brief}" for task in tasks), *said]
     try:
-        own, *found = identifiers_in(texts, "\n".join({task.workspace.mask_patterns for task in tasks}))
+        own, *found = identifiers_in(texts, patterns)
+        personal = {each for each in in_use if terms[each] and details_from(terms[each], given, patterns)}
     except TooSlow:
         return []
     keys, words = {each.key for each in own}, _words(text)
 
-    def is_general(lesson: str) -> bool:
-        plain = _words(lesson).split()
+    written = {_words(each) for note in notes for each in (note, *(one.text for one in points_of(note)))}
+
+    def quotes(some: str) -> bool:
+        plain = _words(some).split()
         runs = (plain[start : start + QUOTE_WORDS] for start in range(len(plain) - QUOTE_WORDS + 1))
-        is_note = any(_words(note) in _words(lesson) for note in notes)
-        return not is_note and not any(f" {' '.join(run)} " in words for run in runs)
+        return any(f" {' '.join(run)} " in words for run in runs)
+
+    def is_general(lesson: MemoryItem) -> bool:
+        is_note = any(each in _words(lesson.current.text) for each in written)
+        return not (is_note or lesson in personal or quotes(lesson.current.text) or quotes(terms[lesson]))
 
     return [
         lesson
         for lesson, some in zip(in_use, found, strict=True)
-        if is_general(lesson.current.text)
+        if is_general(lesson)
         and (lesson.is_edited or lesson.source != MemoryItem.Source.ANSWER)
         and keys.isdisjoint(each.key for each in some)
         # Without its task, nothing would tell masking that a name in it is a customer's.
         and not from_its_task(lesson.current, "")
     ]
+
+
+def _words_in_terms(lesson: MemoryVersion) -> str:
+    """List the words in a lesson's situation and check. A pattern's backslashes would hide an address."""
+    texts = [lesson.when, *(check.texts if (check := lesson.lesson_check) else ())]
+    return "\n".join(
+        re.sub(r"\\[bs]|\\", lambda found: " " * (len(found[0]) - 1), each) for each in texts if each
+    )
 
 
 def _words(text: str) -> str:
@@ -203,7 +233,9 @@ def _erase_previews(memory: TaughtMemory, texts: list[str]) -> None:
     ids, long = {item.id for item in memory.items}, [text for text in texts if len(text) >= SHORTEST_COPY]
     for preview in ImportPreview.objects.iterator(1):
         if any(
-            entry.origin in ids or entry.text in texts or any(text in entry.text for text in long)
+            entry.origin in ids
+            or entry.text in texts
+            or any(text in f"{entry.text} {entry.when} {entry.check_json}" for text in long)
             for entry in entries_of(preview)
         ):
             preview.delete()
@@ -218,7 +250,8 @@ def with_copies(item_ids: set[str], tasks: Sequence[Task]) -> set[str]:
         found |= new
         imported = MemoryItem.objects.filter(origin_id__in=new).values_list("id", flat=True)
         carried = Carried.objects.filter(original__in=new, is_copy=True).values_list("item", flat=True)
-        new = {*imported, *carried, *_look_alikes(new)} - found
+        parts = MemoryChange.objects.filter(other__in=new, action=Action.PART).values_list("item", flat=True)
+        new = {*imported, *carried, *parts, *_look_alikes(new)} - found
     return found
 
 

@@ -1,10 +1,11 @@
 """The pages of a workspace's memory."""
 
+from itertools import zip_longest
 from typing import Any, get_args
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Prefetch
+from django.db.models import Count, Prefetch, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -15,17 +16,22 @@ from foundation.llm.similarity.embeddings import lacks_runtime, unavailable_reas
 from foundation.pages import http
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, back, parameter, posted, show
-from reviews.learning import records
+from reviews.learning import records, splitting
+from reviews.learning.forms import LessonForm
+from reviews.learning.points import Point
 from reviews.models import Verdict
 from tasks.checks.examples import breaks
+from tasks.checks.models import CheckResult
 from tasks.models import Task
 from tasks.privacy.masked_memory import identifiers_of, masked_wording
-from workspaces.forms import ExampleForm, LessonForm
-from workspaces.memory import conflicts, services
+from workspaces.forms import ExampleForm
+from workspaces.memory import conflicts, parts, services
+from workspaces.memory.checks import Check
 from workspaces.memory.conflicts import repeats_of
 from workspaces.memory.history import may_approve
-from workspaces.memory.models import MemoryItem
+from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem
 from workspaces.memory.recall import is_too_long
+from workspaces.models import Workspace
 from workspaces.shortcuts import get_workspace
 
 PAGE_SIZE = 50
@@ -42,10 +48,10 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
-            if shows_examples:
+            if isinstance(form, LessonForm):
+                _teach(request, workspace, form)
+            else:
                 services.add_example(workspace, data["task"], data["output"], by=request.actor)
-            elif services.add_lesson(workspace, data["lesson"], by=request.actor).item.is_suggested:
-                messages.success(request, "The lesson waits for an admin's approval.")
             return redirect(f"{request.path}?kind={'example' if shows_examples else 'lesson'}")
     items = workspace.memory.examples() if shows_examples else workspace.memory.lessons()
     status = parameter(request, "retired")
@@ -55,6 +61,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
     page = http.page_of(request, items, PAGE_SIZE)
     tasks = Task.objects.visible_to(request.actor).briefly().in_bulk([item.source_task_id for item in page])
     repeated = repeats_of(list(page))
+    splits = _splits_for(request, workspace, list(page))
     lessons = workspace.memory.lessons()
     waiting = lessons.filter(is_active=False, is_suggested=True)
     counts_offers = not shows_examples and lessons.active().count() <= FEW_LESSONS
@@ -65,7 +72,8 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
         "shows_examples": shows_examples,
         "page": page,
         "rows": [
-            (item, tasks.get(item.source_task_id), is_too_long(item), repeated[item.id]) for item in page
+            (item, tasks.get(item.source_task_id), is_too_long(item), repeated[item.id], splits.get(item.id))
+            for item in page
         ],
         # A missing runtime is no passing fault, and the server has said so as it started.
         "recall_problem": "" if lacks_runtime() else unavailable_reason(),
@@ -81,8 +89,15 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             data = form.cleaned_data
-            text, output = data.get("lesson") or data["task"], data.get("output")
-            services.amend(item, text=text, output=output, by=request.actor, check=form.check_version)
+            services.amend(
+                item,
+                text=data.get("lesson") or data["task"],
+                output=data.get("output"),
+                when=data.get("when") if "when" in request.POST else None,
+                lesson_check=getattr(form, "lesson_check", ...),
+                by=request.actor,
+                check=form.check_version,
+            )
             messages.success(request, f"Saved the {item.kind}.")
             return back(request, item)
     context: dict[str, Any] = {
@@ -101,6 +116,10 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
     if item.is_lesson:
         context["conflicts"] = conflicts.conflicts_of([item])[item.id]
         context["repeated"] = repeats_of([item])[item.id]
+        context["points"] = _splits_for(request, item.workspace, [item]).get(item.id)
+        context["is_lost"] = _has_lost_its_tasks(item)
+        context["checked"] = _record_of_check(item)
+        context["parts"] = [] if item.is_active else _parts_of(item)
         evidence = records.evidence_in(item.workspace)
         context["comparison"] = evidence.compare(item)
         context["offer"] = records.offer_for(item, evidence)
@@ -109,7 +128,7 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         context["uses"] = records.uses_in(list(context["page"]), item)
     else:
         verdicts = Verdict.objects.select_related("task").defer("task__brief", "task__criteria")
-        history = item.changes.select_related("version", "other__current").order_by("-id")
+        history = item.changes.select_related("version", "previous", "other__current").order_by("-id")
         history = history.prefetch_related(Prefetch("verdicts", verdicts))
         context["page"] = http.page_of(request, history, PAGE_SIZE)
     return show(request, "reviews/learning/memory_item.html", context)
@@ -157,6 +176,27 @@ def answer_offer(request: Request, item_id: str) -> HttpResponse:
 
 
 @require_POST
+def drop_check(request: Request, item_id: str) -> HttpResponse:
+    item, seen = _get_item(request, item_id), http.number_in(request.POST.get("version", ""))
+    services.amend(item, text=None, output=None, lesson_check=None, by=request.actor, version_id=seen)
+    messages.success(request, "Dropped the check. The lesson stays.")
+    return back(request, item)
+
+
+@require_POST
+def split_lesson(request: Request, item_id: str) -> HttpResponse:
+    item, seen = _get_item(request, item_id), http.number_in(request.POST.get("version", ""))
+    if "keep" in request.POST:
+        parts.keep_whole(item, by=request.actor)
+        return back(request, item)
+    typed = zip_longest(request.POST.getlist("part"), request.POST.getlist("part_when"), fillvalue="")
+    points = [Point(text, when) for text, when in typed if text.strip()]
+    splitting.split_lesson(item, points, by=request.actor, version_id=seen)
+    messages.success(request, f"Split it into {len(points)} lessons. To undo that, restore the old one.")
+    return back(request, item)
+
+
+@require_POST
 def pin(request: Request, item_id: str) -> HttpResponse:
     item = _get_item(request, item_id)
     services.set_pinned(item, "unpin" not in request.POST, by=request.actor)
@@ -187,9 +227,46 @@ def undo(request: Request, item_id: str, change_id: str) -> HttpResponse:
     return redirect(item)
 
 
-def _words_of(item: MemoryItem) -> dict[str, str]:
+def _teach(request: Request, workspace: Workspace, form: LessonForm) -> None:
+    data, check = form.cleaned_data, form.lesson_check if isinstance(form.lesson_check, Check) else None
+    item = services.teach(workspace, data["lesson"], when=data["when"], check=check, by=request.actor)
+    if item.is_suggested:
+        messages.success(request, "The lesson waits for an admin's approval.")
+    elif item.times_taught > 1:
+        messages.success(request, "A lesson has that check already, so it counts as taught again.")
+
+
+def _splits_for(request: Request, workspace: Workspace, items: list[MemoryItem]) -> dict[str, list[Point]]:
+    may_split = request.actor.is_admin or (request.actor.is_reviewer and not workspace.lessons_need_approval)
+    return splitting.offered_splits(items) if may_split else {}
+
+
+def _parts_of(item: MemoryItem) -> list[MemoryItem]:
+    made = MemoryChange.objects.filter(other=item, action=MemoryChange.Action.PART, undone_at=None)
+    return [change.item for change in made.select_related("item__current")]
+
+
+def _has_lost_its_tasks(item: MemoryItem) -> bool:
+    if item.current.when != LIKE_ITS_TASKS or item.is_pinned or not item.is_active:
+        return False
+    ids = [item.source_task_id, *item.joined.values_list("source_task_id", flat=True)]
+    return not Task.objects.filter(pk__in=ids, erased_at=None).exists()
+
+
+def _record_of_check(item: MemoryItem) -> dict[str, int] | None:
+    """Count how outputs fared under the checks of all of a lesson's versions. None if it never had one."""
+    if not (ids := list(item.versions.exclude(check_json="").values_list("id", flat=True))):
+        return None
+    return CheckResult.objects.filter(lesson__in=ids).aggregate(
+        caught=Count("id", filter=Q(was_caught=True) | Q(was_mended=True)),
+        failed=Count("id", filter=Q(passed=False)),
+        overruled=Count("id", filter=Q(is_overruled=True)),
+    )
+
+
+def _words_of(item: MemoryItem) -> dict[str, Any]:
     words = item.current
-    return {"lesson": words.text} if item.is_lesson else {"task": words.text, "output": words.output}
+    return LessonForm.values_of(words) if item.is_lesson else {"task": words.text, "output": words.output}
 
 
 def _can_reword(request: Request, item: MemoryItem) -> bool:

@@ -11,7 +11,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from foundation.ids import new_id
-from reviews.learning.records import taught_in
+from reviews.learning import records
+from reviews.learning.forms import LessonForm
 from reviews.models import Verdict
 from reviews.queue.queries import Marks, borrowed_in
 from reviews.sampling.services import autonomy_of
@@ -35,8 +36,23 @@ register.simple_tag(autonomy_of)
 @register.filter
 def with_lessons(events: list[Event], task: Task) -> list[tuple[Event, list[MemoryItem] | None]]:
     """Pair each event with the lessons that it taught, if it is a verdict."""
-    taught = taught_in(task) if any("verdict" in event.data for event in events) else {}
+    taught = records.taught_in(task) if any("verdict" in event.data for event in events) else {}
     return [(event, taught.get(event.seq)) for event in events]
+
+
+@register.filter
+def lesson_form(item: MemoryItem) -> LessonForm:
+    """Make the form that edits a lesson, for a page that may show several."""
+    form = LessonForm(saved=lambda: LessonForm.values_of(item.current), auto_id=f"%s-{item.id}")
+    form.fields["lesson"].widget.attrs["data-draft"] = f"reword-{item.id}"
+    return form
+
+
+@register.filter
+def failing_approved(item: MemoryItem) -> tuple[int, int] | None:
+    """Count the recently approved outputs that a lesson's check fails, and all of them, if it fails most."""
+    failing, tried = records.past_failures(item) if item.current.check_json else (0, 0)
+    return (failing, tried) if 2 * failing > tried > 1 else None
 
 
 @register.filter

@@ -94,7 +94,11 @@ class Scopes:
             each.item_id
             for each in self.lessons
             if each.check_json and not each.item.is_pinned and self.place(each, task_text) == Place.OUTSIDE
-        }
+        } | {each.item_id for each in self.lessons if not each.item.is_pinned and self.is_lost(each)}
+
+    def is_lost(self, lesson: MemoryVersion) -> bool:
+        """Say whether only its tasks showed its situation, and they are erased or were left by an import."""
+        return lesson.when == LIKE_ITS_TASKS and not self._evidence[1][lesson.item_id].taught_by
 
     @cached_property
     def _disputes(self) -> list[tuple[MemoryVersion, str]]:

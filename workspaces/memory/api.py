@@ -39,6 +39,8 @@ class EntryInfo(JsonModel):
         str, Field(description="A lesson's words, or an example's task. Long examples are abridged.")
     ]
     output: str | None
+    when: str | None
+    check_in_words: str | None
     pinned: bool
     left_out: Annotated[str | None, Field(description="Why it would not be added.")]
 
@@ -49,6 +51,8 @@ class EntryInfo(JsonModel):
             number=candidate.number,
             text=entry.text[: limits.NOTE] if entry.is_lesson else abridged(entry.text, 250),
             output=entry.output and abridged(entry.output, 250),
+            when=entry.when[: limits.NOTE] or None,
+            check_in_words=str(entry.version.lesson_check or "") or None,
             pinned=entry.is_pinned,
             left_out=candidate.obstacle or None,
         )
@@ -74,7 +78,7 @@ def export_memory(
     limit: Limit = 200,
     offset: Offset = 0,
 ) -> Export:
-    """Export the lessons and examples in use, with their pins. Each page is a whole file for importMemory."""
+    """Export the lessons and examples in use. Each page is a whole file for importMemory."""
     workspace = workspace_of(agent, workspace_id)
     items, next_offset = page_of(services.exported_items(workspace), offset, limit)
     entries = next(services.in_parts(items, PAGE_BYTES))

@@ -24,7 +24,15 @@ BATCH = 500
 # Versions of what an undo has taken back, such as a merge's copies. Nobody chose to retire those.
 UNDONE = Q(item__times_taught=0, item__is_active=False)
 Action, Source = MemoryChange.Action, MemoryItem.Source
-_MADE_ITS_OWN = (Action.REINFORCE, Action.REWORD, Action.PIN, Action.RESTORE, Action.KEEP, Action.ACCEPT)
+_MADE_ITS_OWN = (
+    Action.REINFORCE,
+    Action.REWORD,
+    Action.PIN,
+    Action.RESTORE,
+    Action.KEEP,
+    Action.ACCEPT,
+    Action.SPLIT,
+)
 
 
 def add_many(
@@ -124,7 +132,8 @@ def versions_to_copy(
             with suppress(Refused):
                 output = old.output if item.is_lesson else shape.fit(old.output)
                 vector = {"embedding": old.embedding, "embedded_with": old.embedded_with}
-                pairs.append((item, MemoryVersion(text=old.text, output=output, **vector)))
+                terms = {"when": old.when, "check_json": old.check_json}
+                pairs.append((item, MemoryVersion(text=old.text, output=output, **terms, **vector)))
     return pairs
 
 
@@ -189,6 +198,7 @@ def _copy_of(item: MemoryItem) -> MemoryItem:
         answered_at=item.answered_at,
         is_pinned=item.is_pinned,
         is_edited=item.is_edited,
+        check_is_resting=item.check_is_resting,
         times_taught=item.times_taught,
         created_at=item.taught_at if item.is_lesson else item.created_at,
         **item.signer.signature,

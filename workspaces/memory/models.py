@@ -11,7 +11,7 @@ from django.urls import reverse
 
 from foundation import limits
 from foundation.accounts.models import Signed
-from foundation.database.search import MEMORY_WORDS, search
+from foundation.database.search import MEMORY_WORDS, LessonTerms, search
 from foundation.ids import Identified, IdField
 from foundation.text import sameness_key
 from workspaces.memory.checked_text import Phrase, Words
@@ -41,7 +41,8 @@ class MemoryItemQuerySet(models.QuerySet["MemoryItem"]):
         return self.order_by(Coalesce("retaught_at", "created_at"), "current")
 
     def mentioning(self, query: str) -> Self:
-        return search(self, query, ("current__text", "current__output"), [MEMORY_WORDS])
+        fields = ("current__text", "current__output", "current__when", "current__check_json__searched")
+        return search(self, query, fields, [MEMORY_WORDS, LessonTerms()])
 
     def change(self, **values: Any) -> int:
         """Update the items so that recall notices. The workspace must be locked."""
@@ -197,6 +198,12 @@ class MemoryVersion(models.Model):
         return (sameness_key(self.when), check.key) if check and self.when != LIKE_ITS_TASKS else None
 
     @property
+    def terms(self) -> str:
+        """Its situation and check in full, for whoever decides on it."""
+        named = {"Only for": self.when, "Check": self.lesson_check}
+        return " · ".join(f"{name}: {value}" for name, value in named.items() if value)
+
+    @property
     def as_told(self) -> str:
         """A lesson as a worker reads it."""
         return f"{self.text} {self.addendum}" if self.addendum else self.text
@@ -210,6 +217,14 @@ class MemoryVersion(models.Model):
         if check and not all(said.has(Phrase(each)) for each in check.particulars):
             parts.append(check.as_order)
         return f"({'. '.join(parts)})" if parts else ""
+
+
+@MemoryVersion._meta.get_field("check_json").register_lookup
+class _Searched(models.Transform):
+    """A check without its opening {"kind":, or a search for "kind" would find every one."""
+
+    lookup_name = "searched"
+    template = "SUBSTR(%(expressions)s, 10)"
 
 
 class MemoryChange(Signed):
@@ -231,6 +246,9 @@ class MemoryChange(Signed):
         REPLACE = "replace", "Replaced an older lesson"
         REPLACED = "replaced", "Replaced by a newer lesson"
         RETURN = "return", "Brought back"
+        SPLIT = "split", "Split into several lessons"
+        PART = "part", "Split from another lesson"
+        WHOLE = "whole", "Kept as one lesson"
 
     item = models.ForeignKey(MemoryItem, on_delete=models.CASCADE, related_name="changes")
     action = models.CharField(max_length=16, choices=Action)
@@ -238,7 +256,7 @@ class MemoryChange(Signed):
     version = models.ForeignKey(MemoryVersion, on_delete=models.CASCADE, related_name="+")
     previous = models.ForeignKey(MemoryVersion, null=True, on_delete=models.CASCADE, related_name="+")
     reason = models.CharField(max_length=limits.TITLE, blank=True)
-    # The other side of a join or a replacement.
+    # The other side of a join or a replacement, or the lesson that this was split from.
     other = models.ForeignKey(MemoryItem, null=True, on_delete=models.SET_NULL, related_name="+")
     # For a correction that repeated the lesson: whether the corrected run had been given it.
     was_recalled = models.BooleanField(null=True)
@@ -248,6 +266,23 @@ class MemoryChange(Signed):
 
     class Meta:
         ordering = ["id"]
+
+    @property
+    def changed_terms(self) -> list[str]:
+        """Say what a new version did to a lesson's situation and check."""
+        if not (old := self.previous):
+            return []
+        new = self.version
+        terms = [
+            ("For", old.when or "every task", new.when or "every task"),
+            ("Check", old.lesson_check or "none", new.lesson_check or "none"),
+        ]
+        return [f"{name}: {before} → {after}" for name, before, after in terms if before != after]
+
+    @property
+    def keeps_words(self) -> bool:
+        """Say whether it changed only a lesson's situation or check."""
+        return bool(self.previous and self.previous.text == self.version.text and self.changed_terms)
 
 
 class Conflict(models.Model):

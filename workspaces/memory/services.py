@@ -279,23 +279,21 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
     with changing(item, by, is_last_word=change.action not in (Action.REINFORCE, Action.ECHO)):
         if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
             raise Refused("This change has already been undone.")
-        if item.is_lesson and change.action in (Action.REWORD, Action.RETIRE):
+        if item.is_lesson and change.action in (Action.REWORD, Action.RETIRE, Action.SPLIT):
             require_approver(item.workspace_id, by)
         match change.action:
             case Action.ADD | Action.REINFORCE:
                 _unteach(item, by)
             case Action.REWORD:
-                require_wording(item, change.version_id)
-                if change.previous:
-                    undone, item.current = item.current, change.previous
-                    item.note = item.note if undone.text == item.current.text else None
-                    _wake_check(item, undone)
+                _unword(item, change)
             case Action.RETIRE | Action.RESTORE if not (
                 item.is_suggested or item.joined_to_id or item.is_erased
             ):
                 item.is_active = change.action == Action.RETIRE
                 if item.is_active:
                     _stand_alone(item)
+            case Action.SPLIT:
+                _unsplit(item, by)
             case Action.PIN | Action.UNPIN:
                 item.is_pinned = change.action == Action.UNPIN
             case Action.KEEP | Action.ECHO:
@@ -346,8 +344,36 @@ def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
         return log(item, Action.HOLD, by, "Restoring it needs approval", retaught_at=timezone.now())
     item.is_active = True
     conflicts.note_restored(item)
+    if item.changes.filter(action=Action.SPLIT, undone_at=None).update(undone_at=timezone.now()):
+        _withdraw_parts(item, by)
     reason = reason or ("Separated from the lesson it had joined" if joined else "")
     return log(item, Action.RESTORE, by, reason, retaught_at=timezone.now())
+
+
+def _unword(item: MemoryItem, change: MemoryChange) -> None:
+    require_wording(item, change.version_id)
+    if change.previous:
+        undone, item.current = item.current, change.previous
+        item.note = item.note if undone.text == item.current.text else None
+        _wake_check(item, undone)
+
+
+def _unsplit(item: MemoryItem, by: Actor) -> None:
+    if item.is_erased or not item.times_taught:
+        raise Refused("What taught this lesson has been undone or erased since.")
+    _withdraw_parts(item, by)
+    item.is_active = True
+
+
+def _withdraw_parts(whole: MemoryItem, by: Actor) -> None:
+    """Take back the teachings that a split gave its parts. One that has been taught again since stays."""
+    for made in MemoryChange.objects.filter(other=whole, action=Action.PART, undone_at=None):
+        standing = made.item.changes.filter(undone_at=None)
+        if standing.filter(action=Action.SPLIT).exists():
+            raise Refused("One of its parts has been split again. Undo that first.")
+        for teaching in standing.filter(pk__lt=made.pk):
+            undo_change(teaching, by=by)
+        standing.filter(pk=made.pk).update(undone_at=timezone.now())
 
 
 def _stand_alone(item: MemoryItem) -> None:

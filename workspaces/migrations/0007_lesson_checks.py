@@ -10,6 +10,11 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AlterField(
+            model_name='memorychange',
+            name='action',
+            field=models.CharField(choices=[('add', 'Added'), ('suggest', 'Suggested'), ('accept', 'Accepted'), ('dismiss', 'Dismissed'), ('reword', 'Reworded'), ('reinforce', 'Taught again'), ('echo', 'Said again in other words'), ('retire', 'Retired'), ('restore', 'Restored'), ('pin', 'Pinned'), ('unpin', 'Unpinned'), ('keep', 'Kept when offered for retirement'), ('join', 'Joined to another lesson'), ('hold', 'Left for a decision'), ('replace', 'Replaced an older lesson'), ('replaced', 'Replaced by a newer lesson'), ('return', 'Brought back'), ('split', 'Split into several lessons'), ('part', 'Split from another lesson'), ('whole', 'Kept as one lesson')], max_length=16),
+        ),
         migrations.AddField(
             model_name='memoryitem',
             name='answered_at',

@@ -16,8 +16,9 @@ from supervision.proposals.detection.clusters import Space
 from supervision.proposals.detection.findings import Finding, texts_of, work_of
 from supervision.proposals.models import Carried, Proposal
 from workspaces.memory.bulk import add_copies, count_duplicate, versions_to_copy, withdraw_copies
+from workspaces.memory.clashes import opposed
 from workspaces.memory.history import changing, log, start_waiting
-from workspaces.memory.models import MemoryChange, MemoryItem, MemoryItemQuerySet
+from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem, MemoryItemQuerySet
 from workspaces.memory.services import decide_suggestion, reword, set_active, set_pinned, undo_change
 from workspaces.models import Workspace
 
@@ -40,7 +41,7 @@ _LESSONS_READ = 300
 class MatchKind(StrEnum):
     ADDED = "added"
     JOINED = "joined"
-    # They share most of their words. Both stay, unless a person chooses.
+    # They share most of their words, or have opposed checks. Both stay, unless a person chooses.
     MAY_CONFLICT = "may_conflict"
 
 
@@ -59,15 +60,24 @@ def lessons_in(workspace: Workspace) -> list[MemoryItem]:
 
 def _matches(incoming: Sequence[MemoryItem], present: Sequence[MemoryItem]) -> list[LessonMatch]:
     words = [content_words(item.current.text) for item in present]
-    same = {sameness_key(item.current.text): item for item in present}
+    same = {
+        key: item for item in present for key in (_key_of(item, ""), _key_of(item, item.current.check_json))
+    }
+    rules = {key: item for item in present if (key := item.current.rule_key)}
+    rivals = [(when, item) for (when, _), item in reversed(rules.items())][:_LESSONS_READ]
     places: dict[str, list[int]] = defaultdict(list)
     for place, own in enumerate(words):
         for word in own:
             places[word].append(place)
 
     def match(lesson: MemoryItem) -> LessonMatch:
-        if twin := same.get(sameness_key(lesson.current.text)):
+        rule = lesson.current.rule_key
+        if twin := same.get(_key_of(lesson, lesson.current.check_json)) or (rule and rules.get(rule)):
             return LessonMatch(lesson, MatchKind.JOINED, twin)
+        if rival := next(
+            (item for key, item in rivals if rule and key == rule[0] and _clash(item, lesson)), None
+        ):
+            return LessonMatch(lesson, MatchKind.MAY_CONFLICT, rival)
         ours = content_words(lesson.current.text)
         shared = Counter(place for word in ours for place in places.get(word, ()))
         overlap, place = max(
@@ -78,6 +88,18 @@ def _matches(incoming: Sequence[MemoryItem], present: Sequence[MemoryItem]) -> l
         return LessonMatch(lesson)
 
     return list(map(match, incoming))
+
+
+def _clash(one: MemoryItem, other: MemoryItem) -> bool:
+    first, second = one.current.lesson_check, other.current.lesson_check
+    return bool(first and second and opposed(first, second))
+
+
+def _key_of(lesson: MemoryItem, check_json: str) -> tuple[str, ...]:
+    """Make a key that two lessons share if joining them loses neither a situation nor a check."""
+    text, when = lesson.current.text, lesson.current.when
+    situation = f"task {lesson.source_task_id}" if when == LIKE_ITS_TASKS else sameness_key(when)
+    return sameness_key(text), situation, check_json
 
 
 def matches_in_merge(proposal: Proposal) -> list[LessonMatch]:
@@ -155,12 +177,12 @@ def unlearn_in_splits(task_ids: Sequence[str]) -> None:
         proposal__in=splits,
         original__source_task_id__in=task_ids,
         original__times_taught=0,
-        item__is_active=True,
-        item__times_taught=1,
-    )
-    for each in untaught.select_related("item"):
+    ).values("item")
+    parts = MemoryChange.objects.filter(other__in=untaught, action=Action.PART, undone_at=None).values("item")
+    ids = [row["item"] for row in untaught.union(parts.order_by())]
+    for item in MemoryItem.objects.active().filter(pk__in=ids, times_taught=1):
         with suppress(Refused):
-            set_active(each.item, False, by=SUPERVISOR, reason=UNTAUGHT)
+            set_active(item, False, by=SUPERVISOR, reason=UNTAUGHT)
 
 
 def lost_conflicts(proposal: Proposal) -> MemoryItemQuerySet:
@@ -253,12 +275,14 @@ def _keep_in_step(proposal: Proposal, leader: MemoryItem, item: MemoryItem, by: 
         item.refresh_from_db()
     if not item.is_lesson or not (item.is_active or item.is_suggested):
         return
-    if leader.current.text == item.current.text:
+    new = leader.current
+    if (new.text, new.terms) == (item.current.text, item.current.terms):
         if leader.taught_at > item.taught_at:
             proposal.memory_changes.add(count_duplicate(item, leader, by=by, reason=SAME))
     else:
         reworded = item.changes.filter(action=Action.REWORD, created_at__gt=proposal.decided_at)
         if not reworded.exclude(pk__in=proposal.memory_changes.all()).exists():
             # A model's wording does not become a person's by being carried over.
-            author = by if leader.is_edited else SYSTEM
-            proposal.memory_changes.add(reword(item, leader.current.text, by=author, reason=FOLLOWED))
+            author = by if leader.is_edited or new.text == item.current.text else SYSTEM
+            change = reword(item, new.text, when=new.when, check=new.lesson_check, by=author, reason=FOLLOWED)
+            proposal.memory_changes.add(change)

@@ -25,6 +25,8 @@ def fill(admin, model_server):
         admin.judge(task, "reject", note=note)
     for task in tasks[2:]:
         admin.judge(task, "approve")
+    fused = f"Never say kindly. Do not use emoji. {HOSTILE}"
+    admin.submit(f"{home}memory/", lesson=fused, when=TAG, check="never", phrases=TAG)
     borrowing = admin.add_task(learner, HOSTILE)
     admin.output_id(borrowing)
     choices = {"mission": f"{HOSTILE} Draft.", "without_memory": "on", "tasks": 30}
@@ -37,6 +39,7 @@ def fill(admin, model_server):
     tabs = ("scorecard/", "scorecard/changes/", "masking/", "replays/", "replays/new/")
     return [
         *(f"{home}{tab}" for tab in tabs),
+        f"{home}memory/",
         *(replay, f"{replay}tasks/{tasks[-1]}/"),
         re.search(r"/memory/\w{11}/", admin.read(f"{home}memory/"))[0],
         *(f"/review/{borrowing}/", "/review/list/", "/review/limits/"),

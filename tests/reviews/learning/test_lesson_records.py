@@ -59,7 +59,7 @@ def test_a_lesson_shows_its_runs_and_their_verdicts(workspace, reviewer):
 
     assert "From a verdict by ravi on Greet Bob." in page
     assert "3 runs With it 100% corrected · 1 of 1 task Without 0% corrected · 0 of 1 task" in page
-    for use in ("Di. No verdict", "Cy. Rejected ravi", "Bob. Earlier wording Approved"):
+    for use in ("Di. No verdict", "Cy. Rejected ravi", "Bob. Earlier version Approved"):
         assert use in page
     assert [run.get("verdict") for run in record["runs"]] == [None, "reject"]
     assert (record["runCount"], record["nextOffset"]) == (3, 2)

@@ -56,7 +56,7 @@ def test_a_merge_joins_missions_and_memories_and_shows_conflicts(admin, kept, go
     proposal = draft(admin, "merge", kept, gone)
     page = admin.read(proposal.get_absolute_url())
     assert "Billing: Always use bullets. Accounts: Never use bullets. Both stay in use" in page
-    assert "Lessons that are joined to one with the same text: 1" in page
+    assert "Lessons that are joined to one with the same text or check: 1" in page
 
     decide(admin, proposal, "accept")
 

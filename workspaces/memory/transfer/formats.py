@@ -13,7 +13,8 @@ from typing import Any
 from foundation.errors import Refused
 from foundation.ids import ID_PATTERN
 from foundation.text import one_line, storable, tidy, with_plain_line_ends
-from workspaces.memory.models import MemoryItem
+from workspaces.memory.checks import Check
+from workspaces.memory.models import LIKE_ITS_TASKS, MemoryItem, MemoryVersion
 from workspaces.memory.transfer.style_guides import guide_in, refuse_unless_prose, rules_in
 
 FILE_BYTES = 10_000_000
@@ -21,11 +22,12 @@ ENTRIES_A_FILE = 5_000
 STYLE_GUIDE_CHARACTERS = 200_000
 STYLE_GUIDE_LINES = 6_000
 FORMAT = "agentrq-memory"
-# Version 1 had no origins.
+# Version 1 had no origins, situations or checks.
 VERSION = 2
 MARK = re.compile(r"^[ \t]*<!--\s?agentrq-memory,\sversion\s([0-9]{1,9})\s?-->", re.MULTILINE | re.IGNORECASE)
 _HEADING = re.compile(r"#+ ?(lesson|example)(?: \d+)?( \(pinned\))?(?: #+)?")
 _ORIGIN = re.compile(rf"\s*<!--\s?origin:\s({ID_PATTERN})\s?-->\s*")
+_TERM = re.compile(r"\s*(when|check|resting check) ?:(.*)", re.IGNORECASE)
 _QUOTE = re.compile(r"\s*>[ \xa0]?")
 _JSON_START = re.compile(r'\s*(\{\s*["\'}]|\[\s*[{"])')
 _LEADING_COMMENTS = re.compile(r"(?:\s*//.*)*")
@@ -44,19 +46,40 @@ class Entry:
     is_pinned: bool = False
     # The id of the item that was first exported, through however many imports since.
     origin: str = field(default="", compare=False)
+    when: str = ""
+    check_json: str = ""
+    is_resting: bool = False
 
     @classmethod
     def of(cls, item: MemoryItem) -> "Entry":
-        output = None if item.is_lesson else item.current.output
-        return cls(item.current.text, output, item.is_pinned, item.origin_id or item.id)
+        version = item.current
+        output = None if item.is_lesson else version.output
+        terms = version.when, version.check_json, item.check_is_resting and bool(version.check_json)
+        return cls(version.text, output, item.is_pinned, item.origin_id or item.id, *terms)
+
+    @property
+    def version(self) -> MemoryVersion:
+        """Make its first version, unsaved."""
+        return MemoryVersion(
+            text=self.text, output=self.output or "", when=self.when, check_json=self.check_json
+        )
 
     @property
     def is_lesson(self) -> bool:
         return self.output is None
 
     @property
+    def needs_situation(self) -> bool:
+        return self.when == LIKE_ITS_TASKS and not self.is_pinned
+
+    @property
     def words(self) -> tuple[str, str]:
         return self.text, self.output or ""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """The same words for another situation are another lesson."""
+        return *self.words, self.when
 
 
 def refuse_if_large(size: int) -> None:
@@ -120,10 +143,31 @@ def write_json(name: str, entries: Sequence[Entry]) -> str:
         "format": FORMAT,
         "version": VERSION,
         "workspace": name,
-        "lessons": [{"text": e.text, **_marks(e)} for e in entries if e.is_lesson],
+        "lessons": [{"text": e.text, **_terms(e), **_marks(e)} for e in entries if e.is_lesson],
         "examples": [{"task": e.text, "output": e.output, **_marks(e)} for e in entries if not e.is_lesson],
     }
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def _terms(entry: Entry) -> dict[str, Any]:
+    terms = {"when": entry.when, "check": json.loads(entry.check_json or "null"), "resting": entry.is_resting}
+    return {name: value for name, value in terms.items() if value}
+
+
+def _with_terms(entry: Entry, place: str, when: object, check: object, is_resting: object) -> Entry:
+    if not isinstance(when, str | None):
+        raise Refused(f'{place}: "when" must be a string.')
+    if not isinstance(check, dict | None):
+        raise Refused(
+            f'{place}: a check must be an object, such as {{"kind": "never", "phrases": ["sorry"]}}.'
+        )
+    version = MemoryVersion()
+    try:
+        version.lesson_check = None if check is None else Check.given(check)
+    except Refused as refusal:
+        raise Refused(f"{place}: {refusal}") from None
+    when = " ".join(storable(when or "").split())
+    return replace(entry, when=when, check_json=version.check_json, is_resting=bool(check and is_resting))
 
 
 def _marks(entry: Entry) -> dict[str, Any]:
@@ -159,13 +203,16 @@ def _entry(row: Any, place: str, fields: Sequence[str]) -> Entry:
     for name in fields:
         if not isinstance(row, dict) or not isinstance(row.get(name), str):
             raise Refused(f'{place} needs a string called "{name}".')
-    _refuse_unknown(row, place, *fields, "pinned", "origin")
-    if not isinstance(row.get("pinned"), bool | None):
-        raise Refused(f'{place}: "pinned" must be true or false.')
+    terms = () if "output" in fields else ("when", "check", "resting")
+    _refuse_unknown(row, place, *fields, *terms, "pinned", "origin")
+    for name in ("pinned", "resting"):
+        if not isinstance(row.get(name), bool | None):
+            raise Refused(f'{place}: "{name}" must be true or false.')
     origin = row.get("origin") or ""
     if not (isinstance(origin, str) and re.fullmatch(f"({ID_PATTERN})?", origin)):
         raise Refused(f'{place}: "origin" must be the id that the export gave it, or be left out.')
-    return Entry(row[fields[0]], row.get("output"), bool(row.get("pinned")), origin)
+    entry = Entry(row[fields[0]], row.get("output"), bool(row.get("pinned")), origin)
+    return _with_terms(entry, place, *map(row.get, terms)) if terms else entry
 
 
 def _refuse_unknown(row: dict[str, Any], place: str, *known: str) -> None:
@@ -181,6 +228,10 @@ def write_markdown(name: str, entries: Sequence[Entry]) -> str:
     blocks = [f"<!-- agentrq-memory, version {VERSION} -->", f"# Memory of {' '.join(name.split())}"]
     for number, entry in enumerate((entry for entry in entries if entry.is_lesson), 1):
         blocks += [_heading("Lesson", number, entry), _quoted(entry.text)]
+        if entry.when:
+            blocks.append(f"When: {entry.when}")
+        if entry.check_json:
+            blocks.append(f"{'Resting check' if entry.is_resting else 'Check'}: `{entry.check_json}`")
     for number, entry in enumerate((entry for entry in entries if not entry.is_lesson), 1):
         task, output = map(_quoted, entry.words)
         blocks += [_heading("Example", number, entry), "Task:", task, "Output:", output]
@@ -204,12 +255,37 @@ class _Section:
     origin: str = ""
     # The lines of the text and then, in an example, of the output.
     parts: list[list[str]] = field(default_factory=lambda: [[]])
+    when: str | None = None
+    check: Any = None
+    is_resting: bool = False
+
+    def takes(self, line: str, number: int) -> bool:
+        """Read a line that gives its origin, situation or check. Say whether the line did."""
+        if origin := _ORIGIN.fullmatch(line):
+            self.origin = origin[1]
+        elif self.is_lesson and (term := _TERM.fullmatch(line)):
+            self._add_term(term[1].lower(), term[2], number)
+        else:
+            return False
+        return True
+
+    def _add_term(self, name: str, value: str, line: int) -> None:
+        if (self.when if name == "when" else self.check) is not None:
+            raise Refused(f"Line {line}: a lesson has only one “{name.split()[-1].capitalize()}:”.")
+        if name == "when":
+            self.when = value
+            return
+        try:
+            self.check, self.is_resting = json.loads(value.strip().strip("`")), name != "check"
+        except (RecursionError, ValueError):
+            raise Refused(f"The check at line {line} is not valid JSON on one line.") from None
 
     def entry(self) -> Entry:
         text, *output = ("\n".join(part) for part in self.parts)
         if not self.is_lesson and not output:
             raise Refused(f"The example at line {self.line} has no “Output:”.")
-        return Entry(text, output[0] if output else None, self.is_pinned, self.origin)
+        entry = Entry(text, output[0] if output else None, self.is_pinned, self.origin)
+        return _with_terms(entry, f"The lesson at line {self.line}", self.when, self.check, self.is_resting)
 
 
 def _check_version(version: object) -> None:
@@ -225,8 +301,8 @@ def read_markdown(text: str, mark: re.Match[str]) -> Iterator[Entry]:
         words = " ".join(line.lower().split())
         if section and (quote := _QUOTE.match(line)):
             section.parts[-1] += [""] * follows_gap + [line[quote.end() :]]
-        elif section and (origin := _ORIGIN.fullmatch(line)):
-            section.origin = origin[1]
+        elif section and section.takes(line, number):
+            pass
         elif heading := _HEADING.fullmatch(words):
             if section:
                 yield section.entry()

@@ -14,12 +14,12 @@ from django.utils import timezone
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
-from foundation.errors import Refused, checked_text
+from foundation.errors import Refused
 from foundation.text import one_line, storable
 from workspaces.memory.bulk import UNDONE, add_many
 from workspaces.memory.history import may_approve, refuse_if_merged
 from workspaces.memory.models import ImportPreview, MemoryItem, MemoryVersion
-from workspaces.memory.services import checked_example
+from workspaces.memory.services import checked_example, checked_lesson
 from workspaces.memory.transfer.formats import ENTRIES_A_FILE, FILE_BYTES, Entry, write_json, write_markdown
 from workspaces.models import Workspace, lock_workspace
 from workspaces.privacy import ERASED
@@ -28,9 +28,12 @@ from workspaces.shapes import Shape
 LIFETIME = timedelta(days=1)
 GONE = "This preview is over: it was imported, cancelled, replaced or left for a day. Choose the file again."
 WAS_ERASED = "What it was exported from has been erased."
+_IN_MEMORY = "Already in memory."
 Format = Literal["markdown", "json"]
 # More than either format puts around one entry, and around all of them.
 _BYTES_AROUND_AN_ENTRY = 130
+# And around a lesson's situation and check, whose every phrase has a line of its own in JSON.
+_BYTES_AROUND_TERMS = 160 + 12 * limits.PHRASES_A_CHECK
 _BYTES_AROUND_A_FILE = 1000
 
 
@@ -54,17 +57,23 @@ def candidates_in(workspace: Workspace, entries: Sequence[Entry]) -> list[Candid
     shape = workspace.shape
     checked = [_checked(workspace, shape, *numbered) for numbered in enumerate(entries, 1)]
     # The words under which each may be here already.
-    forms = [[each.entry.words, given.words] for each, given in zip(checked, entries, strict=True)]
-    known = _known(workspace, entries, {text for some in forms for text, _ in some})
+    forms = [[each.entry.identity, given.identity] for each, given in zip(checked, entries, strict=True)]
+    known = _known(workspace, entries, {text for some in forms for text, *_ in some})
     erased = _erased_origins(entries)
-    pinned = {each.entry.words for each in checked if each.entry.is_pinned and not each.obstacle}
+    pinned = {each.entry.identity for each in checked if each.entry.is_pinned and not each.obstacle}
+    rules = _rules_in(workspace) if any(entry.check_json for entry in entries) else {}
     candidates = []
     for candidate, some in zip(checked, forms, strict=True):
-        words = candidate.entry.words
+        words, rule = candidate.entry.identity, candidate.entry.version.rule_key
         obstacle = WAS_ERASED if candidate.entry.origin in erased else candidate.obstacle
         obstacle = obstacle or next((known[form] for form in some if form in known), "")
+        if obstacle == _IN_MEMORY and rule and rule not in rules:
+            obstacle = "Already in memory, without this check. Give it the check on its page."
+        obstacle = obstacle or (rules.get(rule, "") if rule else "")
         if not obstacle:
             known[words] = f"The same as number {candidate.number}."
+            if rule:
+                rules[rule] = f"The same check and situation as number {candidate.number}."
         candidates.append(
             Candidate(candidate.number, replace(candidate.entry, is_pinned=words in pinned), obstacle)
         )
@@ -117,7 +126,7 @@ def _erased_origins(entries: Sequence[Entry]) -> set[str]:
 def _checked(workspace: Workspace, shape: Shape, number: int, entry: Entry) -> Candidate:
     try:
         if entry.output is None:
-            checked_text(entry.text, "lesson", limits.NOTE)
+            checked_lesson(entry.text, entry.when)
             return Candidate(number, entry)
         if not workspace.keeps_examples:
             raise Refused("This workspace keeps no examples.")
@@ -127,25 +136,33 @@ def _checked(workspace: Workspace, shape: Shape, number: int, entry: Entry) -> C
         return Candidate(number, entry, str(refusal))
 
 
-def _known(workspace: Workspace, entries: Sequence[Entry], wanted: set[str]) -> dict[tuple[str, str], str]:
+def _rules_in(workspace: Workspace) -> dict[tuple[str, str], str]:
+    lessons = workspace.memory.lessons().active().checked()
+    keys = (item.current.rule_key for item in lessons.select_related("current").defer("current__embedding"))
+    return dict.fromkeys(filter(None, keys), "A lesson in use has the same check and situation.")
+
+
+def _known(workspace: Workspace, entries: Sequence[Entry], wanted: set[str]) -> dict[tuple[str, ...], str]:
     """Say why each wording is here already. Past ones count, so nothing that was dealt with comes back."""
-    known: dict[tuple[str, str], str] = {}
+    known: dict[tuple[str, ...], str] = {}
     versions = MemoryVersion.objects.filter(item__workspace=workspace).exclude(UNDONE)
     if all(entry.is_lesson for entry in entries):
         versions = versions.filter(item__kind=MemoryItem.Kind.LESSON)
     rows = versions.values_list(
-        "text", "output", "id", "item__current", "item__is_active", "item__is_suggested"
+        "text", "output", "when", "id", "item__current", "item__is_active", "item__is_suggested"
     )
-    for text, output, version_id, current_id, is_active, is_suggested in rows.iterator():
+    for text, output, when, version_id, current_id, is_active, is_suggested in rows.iterator():
         if text not in wanted:
             continue
         if is_active and version_id == current_id:
-            known[text, output] = "Already in memory."
+            known[text, output, when] = _IN_MEMORY
+            # A file from before the lesson was narrowed must not make it general again.
+            known.setdefault((text, output, ""), "Already in memory, for one situation.")
         elif is_suggested:
-            known.setdefault((text, output), "Already suggested. Accept it in “Needs you”.")
+            known.setdefault((text, output, when), "Already suggested. Accept it in “Needs you”.")
         else:
             fate = "has been reworded" if is_active else "was retired. Restore it in the Memory tab"
-            known.setdefault((text, output), f"Already here, and {fate}.")
+            known.setdefault((text, output, when), f"Already here, and {fate}.")
     return known
 
 
@@ -158,11 +175,12 @@ def _store(workspace: Workspace, entries: Sequence[Entry], by: Actor, reason: st
             source=MemoryItem.Source.IMPORT,
             origin_id=entry.origin,
             is_pinned=entry.is_pinned,
+            check_is_resting=entry.is_resting,
             # Prompts and exports go by age, so this keeps the file's order.
             created_at=now + timedelta(microseconds=place),
             **by.signature,
         )
-        new.append((item, MemoryVersion(text=entry.text, output=entry.output or "")))
+        new.append((item, entry.version))
     add_many(workspace, new, by=by, reason=one_line(storable(reason), limits.TITLE))
 
 
@@ -243,5 +261,6 @@ def export_memory(workspace: Workspace, entries: Sequence[Entry], form: Format, 
 
 def _most_bytes_of(entry: Entry) -> int:
     # A line break takes two bytes in JSON, and three with Markdown's quote mark.
-    words = "".join(entry.words)
-    return len(json.dumps(words, ensure_ascii=False).encode()) + words.count("\n") + _BYTES_AROUND_AN_ENTRY
+    words, terms = "".join(entry.words), entry.when + entry.check_json
+    around = _BYTES_AROUND_AN_ENTRY + (_BYTES_AROUND_TERMS if terms else 0)
+    return len(json.dumps(words + terms, ensure_ascii=False).encode()) + words.count("\n") + around

@@ -76,7 +76,7 @@ _JOINT = _compiled(r",? (?:and(?!(?<=\d and) \d)|but|plus|&) |,? (?=also\b)|, | 
 _STARTS_RULE = _compiled(
     rf"(?!never (?:with|as|by|{HIDDEN})){ORDER}|{FILLER}*"
     rf"(?:(?:the|our|it|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
-    rf"|(?:it's |it is |way |far )?too \w|(?:under )?(?:\d+|one|two|three) (?:words|sentences?|paragraph)\b"
+    rf"|(?:it's |it is |way |far )?too \w|(?:under )?{_COUNT} (?:words|sentences?|paragraph)\b"
     r"|(?:when|whenever|if|for) [^,]+, )"
 )
 _CHATTER = _compiled(
@@ -230,7 +230,9 @@ def _parts_here(left: str, joint: str, right: str) -> bool:
     bare = hidden(situation_in(f"{left}, say")[1]).removesuffix("say").rstrip(", ")
     if not _STARTS_RULE.match(right) or bare.count("(") > bare.count(")") or len(right.split()) < 2:
         return False
-    if regex.match(rf"(?i){FILLER}*(?:when\w*|if|for|in|on|at|to|since|as|because)\b[^,]*$", hidden(left)):
+    if regex.match(
+        rf"(?i){FILLER}*(?:when\w*|if|should|for|in|on|at|to|since|as|because)\b[^,]*$", hidden(left)
+    ):
         return "and" in joint and bool(regex.search(rf"(?i) {ORDER}", bare)) and bare != hidden(left)
     if _CHATTER.match(hidden(left)):
         return not cue("please|remember|again").search(left)
@@ -252,7 +254,7 @@ def _each_forbidden(clause: str, when: str) -> Iterator[Point]:
     bare = hidden(clause)
     for opening, thing in (
         (rf"{FORBIDDING} ", rf"{VERB} \S"),
-        (rf"(?:no|avoid|drop the|{FORBIDDING} use) (?={_FORM})", _FORM),
+        (rf"[\w' ]{{0,40}}?(?:no|avoid|drop the|(?:never|not|n't) \w+) (?={_FORM})", _FORM),
     ):
         if (found := regex.match(rf"(?i){FILLER}*({opening})", bare)) and not situation_in(clause)[0]:
             joints = [

@@ -157,7 +157,7 @@ def _fixes_a_fact(reading: PointReading) -> bool:
     return (
         bool(_FACT.search(bare))
         and not _OF_WORDING.search(bare)
-        and not any(map(is_style, phrases))
+        and not any(is_style(each) or is_empty(each) for each in phrases)
         and (
             not phrases
             or bool(cue(r"wrong|incorrect|inaccurate|untrue|false|typo|name").search(bare))

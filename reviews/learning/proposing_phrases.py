@@ -53,10 +53,11 @@ _FORBIDDEN_THINGS = regex.compile(
     rf"|ditch|leave out|rid of|replace|instead of|rather than|not|never)(?: the| all| that| any)*{_OBJECT}"
 )
 _DISPLACED = regex.compile(
-    rf"(?i)\b(?:say|use|write|call|prefer)\b[^.;]{{1,40}}? (?:not|instead of|rather than){_OBJECT}"
+    rf"(?i)\b(?:say|use|write|call|prefer|it's(?=.*never))\b[^.;]{{1,40}}? "
+    rf"(?:not|never|instead of|rather than)(?: an?)?{_OBJECT}"
 )
 _EXAMPLES = regex.compile(
-    r"(?i)(?:\(|\b(?:like|such as|e\.g\.) )(?:(?:like|such as|e\.g\.),? )?"
+    r"(?i)(?:\(|: |\b(?:like|such as|e\.g\.) )(?:(?:like|such as|e\.g\.),? )?"
     r"(?P<words>[\w' -]{1,40}(?:, [\w' -]{1,40})+)"
 )
 _ABOUT_WORDING = cue(

@@ -44,6 +44,7 @@ _LENGTHS = [
         r"\b(?:under|below|limit is|max(?:imum)?(?: is)?|at most|down to) (?P<number>\d{2,3})(?![\d%]| ?\w)",
         rf"\b(?:limit|max(?:imum)?) is (?P<number>{_NUMBER_WORD})(?! \w)|\b(?P<number>{_NUMBER}) is "
         r"(?:the |our )?(?:max|limit|plenty|enough)",
+        r"\b(?P<number>\d{2,3}) (?:max|tops|at most)\b",
     )
 ]
 _AT_LEAST = cue(

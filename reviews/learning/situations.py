@@ -12,7 +12,8 @@ _TASKS = any_of(
     someone work"""
 )
 _IF = (
-    r"(?:when(?:ever)?|if|where(?:ver)?|in case(?: of)?|in (?:cases|the event) (?:of|where)|"
+    r"(?:when(?:ever)?|if|should(?= an? | they | the )|where(?:ver)?|in case(?: of)?|in "
+    r"(?:cases|the event) (?:of|where)|"
     r"(?:any|every|each) ?time"
     r"|wenn|falls|bei|si|quand|lorsque|cuando|quando|если|когда)"
 )
@@ -63,7 +64,8 @@ _PATTERNS = [
 _VAGUE = cue(
     rf"{_TASKS}|"
     + any_of(
-        r"""(?:start|end)ing a about address(?:ing)? again all an and answering any anything apologi[sz]\w+
+        r"""they're numbered bulleted shorter
+        (?:start|end)ing a about address(?:ing)? again all an and answering any anything apologi[sz]\w+
         applicable appropriate are at be being brand brevity can case clarity clos(?:e|ing) compliance
         consistency could customer's details do does done doubt dr drafts? each else emojis? end ever every
         everything example fact final finish(?:ing)? first formal further future general god's good goodness

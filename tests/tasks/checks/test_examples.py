@@ -2,6 +2,7 @@ import pytest
 
 from foundation.accounts.actors import COMMAND_LINE
 from tasks.checks.mending import mended
+from tests.integrations.erasure.traces import erase
 from tests.tasks.checks.lessons import checked, no_apologies
 from tests.tasks.checks.test_scope import PIN, REFUND, scoped
 from tests.tasks.privacy.outside import Outside
@@ -153,3 +154,20 @@ def test_a_mend_follows_a_rewording_unless_another_check_would_fail(workspace):
 
     assert mended("Done. Cheers", [item.current]) == (f"Done. {NEW}", [item.current])
     assert mended("Done. Cheers", [item.current, short]) == ("Done. Cheers", [])
+
+
+def test_erasing_a_lessons_task_reaches_the_prompts_that_it_mended(admin, workspace, model):
+    example(workspace, f"Use the app.\n\n{OLD}")
+    older = checked(workspace, "Sign off.", kind="closes", phrases=[OLD])
+    note, teacher = "Sign off as we now do.", admin.finished_task(workspace, REFUND)
+    admin.judge(teacher, "reject", note=note)
+    newer = workspace.memory.lessons().get(source_task_id=teacher.id)
+    reword(newer, note, by=COMMAND_LINE, check=Check(kind="closes", phrases=[NEW]))
+    replace(older, newer)
+    model.script(f"Done.\n\n{NEW}")
+    task = admin.finished_task(workspace, PIN)
+    assert stored_prompt(admin, task).count(NEW) == 2
+
+    erase(admin, teacher)
+
+    assert ("Use the app." in (prompt := stored_prompt(admin, task)), NEW in prompt) == (True, False)

@@ -148,12 +148,12 @@ def test_a_situation_may_allow_more_words(workspace):
 @pytest.mark.parametrize("is_in_use", [True, False])
 def test_the_older_side_of_a_conflict_is_enforced_only_while_the_newer_waits(workspace, is_in_use):
     older = checked(workspace, "Do not apologise.", kind="never", phrases=["sorry"])
-    newer = add_lesson(workspace, "Apologise for delays.", by=COMMAND_LINE).item
-    assert applying(workspace, PIN) == [older]
+    newer = checked(workspace, "Apologise for delays.", kind="always", phrases=["apologies"])
+    assert applying(workspace, PIN) == [older, newer]
 
     contradict(newer, older, by=COMMAND_LINE, is_persons=is_in_use)
 
-    assert applying(workspace, PIN) == ([] if is_in_use else [older])
+    assert applying(workspace, PIN) == [newer if is_in_use else older]
 
 
 def test_many_lessons_take_no_more_queries_than_few(admin, workspace):

@@ -33,10 +33,10 @@ Checks = Annotated[
 
 def checks_of(tasks: Sequence[Task]) -> list[list[CheckInfo]]:
     """List each task's checks, in a fixed number of queries."""
-    outputs = [None if task.erased_at else task.output for task in tasks]
-    edited = [each.previous_id for each in outputs if each and each.run_id is None and each.previous_id]
-    written = Output.objects.only("failed_checks").in_bulk(edited)
-    outputs = [written.get(each.previous_id) if each and not each.run_id else each for each in outputs]
+    current = [None if task.erased_at else task.output for task in tasks]
+    edited = {each.id: each.previous_id for each in current if each and not each.run_id}
+    written = Output.objects.only("failed_checks").in_bulk(list(filter(None, edited.values())))
+    outputs = [written.get(edited[each.id]) if each and each.id in edited else each for each in current]
     load_results(outputs)
     return [list(map(CheckInfo.of, results_of(each))) if each else [] for each in outputs]
 

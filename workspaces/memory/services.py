@@ -71,7 +71,7 @@ def teach(
     check: Check | None = None,
 ) -> MemoryItem:
     """Give an instruction or, with an `output`, an example. If a lesson has that check and situation already,
-    the instruction is joined to it, and it is returned."""
+    the instruction is joined to it, and it is returned. One whose check it opposes is replaced."""
     if output:
         _refuse_for_example(when, check)
         return add_example(workspace, text, output, by=by).item
@@ -81,6 +81,7 @@ def teach(
         if item.check_is_resting and may_approve(workspace.id, by):
             with changing(item, by):
                 item.check_is_resting = False
+    conflicts.replace_opposed(item, by)
     return item
 
 
@@ -198,7 +199,9 @@ def reword(
             item.note = note if item.is_active and note.text != version.text else None
             return log(item, Action.REWORD, by, reason, previous=previous)
         if _wake_check(item, previous) and version.text == previous.text:
-            return log(item, Action.REWORD, by, reason, previous=previous)
+            # Of two checks that clash, the later stands.
+            retaught_at = timezone.now() if version.check_json else None
+            return log(item, Action.REWORD, by, reason, previous=previous, retaught_at=retaught_at)
         item.is_edited, item.note = True, None
         return log(item, Action.REWORD, by, reason, previous=previous, retaught_at=timezone.now())
 
@@ -240,6 +243,8 @@ def amend(
     is_reworded = (tidy(text), tidy(output)) != (tidy(old.text), tidy(old.output))
     if is_reworded or (when, lesson_check) != (old.when, old.lesson_check):
         reword(item, text, output=output, when=when, check=lesson_check, by=by)
+        if item.current.terms != old.terms and (item.is_active or item.is_suggested):
+            conflicts.replace_opposed(item, by)
     if is_pinned not in (None, item.is_pinned):
         set_pinned(item, bool(is_pinned), by=by)
 
@@ -285,7 +290,7 @@ def undo_change(change: MemoryChange, *, by: Actor) -> None:
             case Action.ADD | Action.REINFORCE:
                 _unteach(item, by)
             case Action.REWORD:
-                _unword(item, change)
+                _unword(item, change, by)
             case Action.RETIRE | Action.RESTORE if not (
                 item.is_suggested or item.joined_to_id or item.is_erased
             ):
@@ -350,12 +355,25 @@ def _restore(item: MemoryItem, by: Actor, reason: str) -> MemoryChange:
     return log(item, Action.RESTORE, by, reason, retaught_at=timezone.now())
 
 
-def _unword(item: MemoryItem, change: MemoryChange) -> None:
+def _unword(item: MemoryItem, change: MemoryChange, by: Actor) -> None:
     require_wording(item, change.version_id)
     if change.previous:
         undone, item.current = item.current, change.previous
         item.note = item.note if undone.text == item.current.text else None
-        _wake_check(item, undone)
+        if _wake_check(item, undone):
+            _bring_back_replaced(item, change, by)
+
+
+def _bring_back_replaced(item: MemoryItem, since: MemoryChange, by: Actor) -> None:
+    """Bring back the lessons that a check has replaced, now that the change which made it is undone."""
+    replaced = item.changes.filter(action=Action.REPLACE, version=since.version_id).values("other")
+    for conflict in item.conflicts.filter(state=Conflict.State.REPLACED, older__in=replaced):
+        older = conflict.older
+        conflict.delete()
+        if older.times_taught and not older.is_erased:
+            with changing(older, by):
+                stop_waiting(older, is_active=True)
+                log(older, Action.RETURN, by, other=item)
 
 
 def _unsplit(item: MemoryItem, by: Actor) -> None:

@@ -44,7 +44,7 @@ def test_a_new_check_ends_its_rest_and_is_no_rewording(workspace):
 
     assert call("updateLesson", lessonId=item.id, check=NEVER)["lesson"]["checkIsResting"]
     call("updateLesson", lessonId=item.id, check=SHORT)
-    assert (fresh(item).check_is_resting, item.is_edited, item.retaught_at) == (False, False, None)
+    assert (fresh(item).check_is_resting, item.is_edited) == (False, False)
 
     workspace.memory.update(check_is_resting=True)
     assert "checkIsResting" not in call("undoRewording", lessonId=item.id)["lesson"]
@@ -58,6 +58,25 @@ def test_the_same_check_and_situation_are_one_lesson(workspace):
 
     assert (again["id"], again["timesTaught"]) == (first["id"], 2)
     assert lessons_of(workspace) == ["Do not apologise.", "Not for refunds."]
+
+
+def test_a_check_replaces_the_one_that_it_opposes(workspace):
+    teach(workspace, "Sign as Ann.", check={"kind": "closes", "phrases": ["Ann"]})
+
+    teach(workspace, "Sign as Bob.", check={"kind": "closes", "phrases": ["Bob"]})
+
+    assert lessons_of(workspace) == ["Sign as Bob."]
+
+
+def test_so_does_a_check_that_an_older_lesson_is_given_until_that_is_undone(workspace):
+    older = teach(workspace, "Sign as Bob.")["id"]
+    teach(workspace, "Sign as Ann.", check={"kind": "closes", "phrases": ["Ann"]})
+
+    for _ in range(2):
+        call("updateLesson", lessonId=older, check={"kind": "closes", "phrases": ["Bob"]})
+        assert lessons_of(workspace) == ["Sign as Bob."]
+        call("undoRewording", lessonId=older)
+        assert lessons_of(workspace) == ["Sign as Bob.", "Sign as Ann."]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from tasks.models import Event, Output, Run, Task
 from tasks.privacy.masked_memory import as_given, from_its_task
 from workspaces.memory.conflicts import restore_replaced
 from workspaces.memory.models import Conflict, ImportPreview, MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.refinements import is_refinement
 from workspaces.memory.services import set_active
 from workspaces.memory.transfer.services import LIFETIME, entries_of
 from workspaces.needs.models import Need
@@ -61,9 +62,8 @@ class TaughtMemory:
 
 def memory_of(tasks: Sequence[Task]) -> TaughtMemory:
     ids = [task.id for task in tasks]
-    worded = MemoryChange.objects.filter(verdicts__task__in=ids, action=Action.REWORD)
     taught = MemoryItem.objects.filter(source_task_id__in=ids).values_list("id", flat=True)
-    family = with_copies({*taught, *worded.values_list("item", flat=True)}, tasks)
+    family = with_copies({*taught, *_reworded_by(tasks)}, tasks)
     items = MemoryItem.objects.filter(pk__in=family).exclude(current__text=ERASED).select_related("current")
     found = list(items.order_by("created_at"))
     lessons = [item for item in found if item.is_lesson]
@@ -73,6 +73,35 @@ def memory_of(tasks: Sequence[Task]) -> TaughtMemory:
         [item for item in lessons if item not in general],
         general,
     )
+
+
+def _reworded_by(tasks: Sequence[Task]) -> set[str]:
+    """Find what their verdicts reworded. A new check or situation counts only if it has their details."""
+    changes = MemoryChange.objects.filter(verdicts__task__in=tasks, action=Action.REWORD)
+    return {
+        change.item_id
+        for change in changes.select_related("version", "previous")
+        if not is_refinement(change) or _has_details(_words_in_terms(change.version), tasks)
+    }
+
+
+def _has_details(terms: str, tasks: Sequence[Task]) -> bool:
+    if not terms:
+        return False
+    given = [*(f"{task.title}\n\n{task.brief}" for task in tasks), *_said_in(tasks)]
+    try:
+        return bool(details_from(terms, given, _patterns_of(tasks)))
+    except TooSlow:
+        return True
+
+
+def _said_in(tasks: Sequence[Task]) -> list[str]:
+    talk = Event.objects.filter(task__in=tasks, kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE))
+    return list(talk.values_list("text", flat=True))
+
+
+def _patterns_of(tasks: Sequence[Task]) -> str:
+    return "\n".join({task.workspace.mask_patterns for task in tasks})
 
 
 def erase_memory(memory: TaughtMemory, tasks: Sequence[Task], *, general_too: bool, by: Actor) -> None:
@@ -156,17 +185,12 @@ def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryIte
     if not (in_use := [lesson for lesson in lessons if lesson.is_active]):
         return []
     notes = Verdict.objects.filter(task__in=tasks).exclude(note="").values_list("note", flat=True)
-    talk = Event.objects.filter(task__in=tasks, kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE))
-    said = talk.values_list("text", flat=True)
     outputs = Output.objects.filter(task__in=tasks).values_list("text", flat=True)
-    text = "\n\n".join([*(f"{task.title}\n\n{task.brief}" for task in tasks), *said, *outputs])
+    text = "\n\n".join([*(f"{task.title}\n\n{task.brief}" for task in tasks), *_said_in(tasks), *outputs])
     terms = {lesson: _words_in_terms(lesson.current) for lesson in in_use}
     texts = ["\n\n".join([text, *notes]), *(f"{each.current.text}\n{terms[each]}" for each in in_use)]
-    patterns = "\n".join({task.workspace.mask_patterns for task in tasks})
-    given = [*(f"{task.title}\n\n{task.brief}" for task in tasks), *said]
     try:
-        own, *found = identifiers_in(texts, patterns)
-        personal = {each for each in in_use if terms[each] and details_from(terms[each], given, patterns)}
+        own, *found = identifiers_in(texts, _patterns_of(tasks))
     except TooSlow:
         return []
     keys, words = {each.key for each in own}, _words(text)
@@ -180,13 +204,14 @@ def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryIte
 
     def is_general(lesson: MemoryItem) -> bool:
         is_note = any(each in _words(lesson.current.text) for each in written)
-        return not (is_note or lesson in personal or quotes(lesson.current.text) or quotes(terms[lesson]))
+        return not (is_note or quotes(lesson.current.text) or quotes(terms[lesson]))
 
     return [
         lesson
         for lesson, some in zip(in_use, found, strict=True)
         if is_general(lesson)
         and (lesson.is_edited or lesson.source != MemoryItem.Source.ANSWER)
+        and not _has_details(terms[lesson], tasks)
         and keys.isdisjoint(each.key for each in some)
         # Without its task, nothing would tell masking that a name in it is a customer's.
         and not from_its_task(lesson.current, "")

@@ -15,9 +15,14 @@ def may_refine(item: MemoryItem) -> bool:
     """Say whether a verdict may change its check: not one that a person has chosen, dropped or approved."""
     if item.is_erased or (item.is_active and needs_approval(item.workspace_id)):
         return False
-    if item.is_protected and item.current.check_json:
+    if item.current.check_json and (item.is_protected or _had_its_terms_chosen(item)):
         return False
     return bool(item.current.check_json) or not _had_its_check_dropped(item)
+
+
+def _had_its_terms_chosen(item: MemoryItem) -> bool:
+    """Only a person's change makes a lesson a later one."""
+    return item.changes.filter(action=Action.REWORD, undone_at=None, retaught_at__isnull=False).exists()
 
 
 def _had_its_check_dropped(item: MemoryItem) -> bool:

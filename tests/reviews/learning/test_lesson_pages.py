@@ -7,6 +7,7 @@ from tests.forms import Form
 from tests.reviews.learning.notes import in_review, noted
 from tests.team import Person, fresh, text_of
 from tests.workspaces.supervisor import call
+from workspaces.memory.refinements import may_refine
 
 NEVER = {"kind": "never", "phrases": ["sorry"]}
 
@@ -95,6 +96,7 @@ def test_after_a_verdict_the_check_is_shown_and_can_be_changed_or_dropped(admin,
     item = workspace.memory.lessons().get()
 
     Form.on(admin, "/", "lesson").save(check="never", phrases="sorry")
+    assert not may_refine(fresh(item))
     assert "Check: Never says “sorry” · 2 of the last 2 approved outputs would fail this" in admin.read("/")
 
     admin.submit(f"/memory/{item.id}/check/drop/", version=fresh(item).current_id)

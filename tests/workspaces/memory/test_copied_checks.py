@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from foundation.accounts.actors import COMMAND_LINE
 from foundation.errors import Refused
 from tests.integrations.erasure.traces import erase
+from tests.reviews.learning.notes import noted
 from tests.supervision.proposals.teams import draft, merge
 from tests.team import fresh, prompt_of, text_of
 from tests.workspaces.supervisor import call
@@ -89,7 +90,7 @@ def test_any_situation_and_phrases_are_read_as_written(when, phrases, write):
         (document(check="never sorry"), "Lesson 1: a check must be an object"),
         (document(when=3), 'Lesson 1: "when" must be a string'),
         (f"{MARK}Check: never sorry", "The check at line 4 is not valid JSON"),
-        (f'{MARK}Check: {{"kind": "rhymes"}}', "The lesson at line 2: The check's kind"),
+        (f'{MARK}Check: {{"kind": "rhymes"}}', "The lesson at line 2: A check's kind"),
         (f"{MARK}When: a\nWhen: b", "Line 5: a lesson has only one “When:”"),
     ],
 )
@@ -163,3 +164,16 @@ def test_an_erasure_reaches_details_in_every_version_and_copy(admin, workspace, 
 
     assert "quixley" not in str(list(MemoryVersion.objects.values())).lower()
     assert (fresh(item).is_active, bool(item.current.terms)) == (stays, stays)
+
+
+def test_erasing_a_task_leaves_an_earlier_lesson_to_which_it_only_gave_a_check(admin, workspace, model):
+    noted(admin, workspace, "Never say kindly.")
+    item = workspace.memory.get()
+    model.default = "Kindly wait for our letter."
+    task = admin.finished_task(workspace)
+    admin.judge(task, "edit", note="Never say kindly.", edited_text="Please wait for our letter.")
+    assert fresh(item).current.check_json
+
+    erase(admin, task)
+
+    assert held(workspace) == [("Never say kindly.", "Check: Never says “kindly”", False)]

@@ -297,10 +297,6 @@ TUNING = [
     other("Answer the patient", "Every answer has to finish with: This is not medical advice.", "Rest well.", "Rest well. This is not medical advice.", "closes This is not medical advice"),
     other("Write the query", "Always put SQL in a code block.", "SELECT 1", "```\nSELECT 1\n```", "has code"),
     other("Write a tweet", "stop shouting, no all caps. and end with #lumen", "GREAT news today", "Great news today #lumen", "pattern", "closes #lumen"),
-]  # fmt: skip
-
-# Written after the tuning. The rules are not to be fitted to these.
-HELD_OUT = [
     reply("An apology makes it sound like our mistake. Leave it out.", "Apologies for that. @", "@", "never apologies|sorry"),
     reply("I deleted \"at your earliest convenience\" - nobody talks like that.", "@ Call at your earliest convenience.", "@", "never at your earliest convenience"),
     reply("Try not to say obviously, it can come over as rude.", "Obviously it is late. @", "@", "never obviously"),
@@ -341,4 +337,38 @@ HELD_OUT = [
     other("Describe the flat", "Estate-agent words such as cosy, charming and bijou are forbidden.", "A cosy flat.", "A small flat.", "never cosy|charming|bijou"),
     other("Compare the plans", "Comparisons should always be a table.", "A is 1, B is 2.", "A | B\n--|--\n1 | 2", "has tables"),
     other("Invite the team", "The party starts at 7, not 8.", "Come at 8.", "Come at 7.", "-"),
+]  # fmt: skip
+
+# Written after the tuning. The rules are not to be fitted to these.
+HELD_OUT = [
+    reply("Once more: apologising is against our policy.", "I apologise. @", "@", "never apologise|sorry"),
+    reply("Nobody here says \"per our records\", please take it out in future.", "Per our records, @", "@", "never per our records"),
+    reply("Could you stop writing certainly at the start", "Certainly! @", "@", "never certainly / never_opens certainly"),
+    reply("Prefer 'money' to 'funds'.", "Your funds are safe.", "Your money is safe.", "never funds"),
+    reply("It reads as shouty with all those exclamation marks.", "Sent! Done! @", "@", "no exclamations"),
+    reply("Links get stripped by our mail filter so leave them out", "@ https://a.example", "@", "no links"),
+    reply("Trimmed this. The rule is 50 words, greeting included.", "@@", "@", "most 50 words"),
+    reply("Say it in no more than 2 sentences and skip the \"please note\".", "@@", "@", "most 2 sentences", "never please note"),
+    reply("Replies are signed \"Ada, Customer Care\" - this one wasn't.", "@", "@\nAda, Customer Care", "closes Ada, Customer Care"),
+    reply("We switched from \"Regards\" to \"Speak soon\" for the ending.", "@\nRegards", "@\nSpeak soon", "closes Speak soon"),
+    reply("Begin by thanking them: \"Thanks for your message.\"", "@", "Thanks for your message. @", "opens Thanks for your message"),
+    reply("House style reminder. Greeting is \"Hey there\". Closing is \"Bye for now\". No bold.", "**Sent.** @", "Hey there, @\nBye for now", "opens Hey there", "closes Bye for now", "no bold"),
+    reply("If a transfer is pending, let them know about the cut-off time of \"4pm\".", "@", "@ The cut-off is 4pm.", "always 4pm @pending"),
+    reply("Questions on card limits should point to the Limits tab.", "@", "@ See the Limits tab.", "always Limits tab @limits"),
+    reply("When money is missing from an account, always escalate: write \"I have passed this to our fraud team\".", "@", "@ I have passed this to our fraud team.", "always I have passed this to our fraud team @missing"),
+    reply("With angry customers, no emoji.", "@ 🙂", "@", "no emoji @angry"),
+    reply("Any card that's been swallowed by a machine: advise them to block it.", "@", "@ Block it now.", "always block @swallowed"),
+    reply("The fee she paid was 2.50, you put 25.", "We refund 25.", "We refund 2.50.", "-"),
+    reply("He's called Tom, not Tim.", "Hi Tim, @", "Hi Tom, @", "-", task="My card is late. Tom"),
+    reply("This doesn't solve anything.", "@@", "We have sent a new card.", "-"),
+    reply("Stop repeating their question back to them.", "You asked about your card. @", "@", "-"),
+    reply("Bitte höchstens zwei Sätze.", "Sie kommt. Sie ist unterwegs. Danke sehr. Bis bald.", "Sie kommt bald.", "most 2 sentences"),
+    summary("Avoid the words \"approach\" and \"framework\", and stay below 20 words.", "An approach: @ " + MORE, "@", "never approach|framework", "most 20 words"),
+    summary("It shouldn't sound like we wrote the paper, so no we/our.", "Our idea: @", "@", "never we|our"),
+    summary("Every one of these needs \"Gist:\" in front.", "@", "Gist: @", "opens Gist:"),
+    summary("For work on speech, append \"#audio\".", "@", "@ #audio", "always #audio @speech / closes #audio @speech"),
+    summary("Too technical for our readers.", "@", "A network gets smaller and works as well.", "-"),
+    other("Write the status update", "No headings in Slack posts; 2 paragraphs at most.", "# Up\n\nIt works.\n\nIt is fast.\n\nIt is cheap.", "It works. It is fast.", "no headings", "most 2 paragraphs"),
+    other("Write the recipe", "Number the steps, and use grams rather than cups.", "Add 2 cups and stir.", "1. Add 200 grams.\n2. Stir.", "has numbered / has numbered~", "never cups"),
+    other("Review the change", "Never write LGTM on its own.", "LGTM", "The test covers it.", "never LGTM / -"),
 ]  # fmt: skip

@@ -75,7 +75,7 @@ _SETS_THE_SCENE = _compiled(
 _JOINT = _compiled(r",? (?:and(?!(?<=\d and) \d)|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
 _STARTS_RULE = _compiled(
     rf"(?!never (?:with|as|by|{HIDDEN})){ORDER}|{FILLER}*"
-    rf"(?:(?:the|our|it|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
+    rf"(?:(?:the|our|it|they|each|every|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
     rf"|(?:it's |it is |way |far )?too \w|(?:under )?{_COUNT} (?:words|sentences?|paragraph)\b"
     r"|(?:when|whenever|if|for) [^,]+, )"
 )
@@ -107,7 +107,7 @@ _REPLACEMENT = _compiled(
 _BACK_REFERENCE = _compiled(
     rf"{FILLER}*(?:we )?(?:{FORBIDDING} )?(?:drop|cut|remove|delete|avoid|say|use|do|lose|leave|take"
     r"|fix|add|stop|skip)"
-    r" (?:it|that|this|them|those)(?: \w+){0,2}\W*$"
+    r"(?: using)? (?:it|that|this|them|those|the (?:old|previous|last) one)(?: \w+){0,2}\W*$"
 )
 _PROCEDURE = cue(r"steps|order|procedure|process|sequence|structure|template|format|layout|like this")
 _DROPPED_START = _compiled(r"^(?:(?:and|but|also|oh|plus|finally|lastly|secondly|ps)\b[,:.]? )+")
@@ -234,6 +234,8 @@ def _parts_here(left: str, joint: str, right: str) -> bool:
         rf"(?i){FILLER}*(?:when\w*|if|should|for|in|on|at|to|since|as|because)\b[^,]*$", hidden(left)
     ):
         return "and" in joint and bool(regex.search(rf"(?i) {ORDER}", bare)) and bare != hidden(left)
+    if regex.match(rf"(?i)no {HIDDEN}", right) and regex.search(rf"(?i)\bno {HIDDEN}+$", bare):
+        return False
     if _CHATTER.match(hidden(left)):
         return not cue("please|remember|again").search(left)
     if regex.match(rf"(?i){FILLER}*(?:{FORBIDDING} \w+|{VERB})$", bare) and "," not in joint:

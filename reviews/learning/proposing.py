@@ -43,7 +43,7 @@ _FACT = cue(
     r"wrong|incorrect|inaccurate|untrue|false|typo|mistake|misspel\w+|actually|"
     r"(?:her|his|their|the|customer's) (?:sur)?name"
     r"|(?:he|she|they) (?:said|asked|wrote|is|was|has|ordered|paid)|"
-    r"(?:is|are|was|were|it's|be|takes?|costs?)\b[^.;]{1,50}\bnot"
+    r"(?:is|are|was|were|it's|be|takes?|costs?)\b[^.;]{1,50}\b(?:not|rather than|instead of)"
 )
 _OF_WORDING = cue(
     r"say(?:ing)?|words?|phrase|terms?|write|use|call|prefer|sounds?|tone|style|spelling|we|our"

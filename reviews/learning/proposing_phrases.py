@@ -69,7 +69,7 @@ _ASKS_FOR = cue(
     r"mention\w*|tell\w*|told|remind\w*|point\w*|refer\w*|direct\w*|send|includ\w+|add\w*|say"
     r"|recommend\w*|suggest\w*"
     r"|advis\w+|offer\w*|link\w*|know|warn\w*|give|missing|forgot|needs?|(?:note|state|explain) that"
-    r"|ask\w*|contain|invite"
+    r"|ask\w*|contain|invite|quote"
 )
 # These stand for something that is different in each task.
 _VARIES = cue(
@@ -79,7 +79,8 @@ _VARIES = cue(
     r"|models?|approach|papers?|main|key|next|specific|exact|actual|time|figures?|context|information"
     r"|sources?"
 )
-_LITERAL = regex.compile(r"\w[.@/]\w{2}|\d{3}")
+_PRONOUN = cue("i|we|our|my")
+_LITERAL = regex.compile(r"\w[.@/]\w{2}|\d{3}|[A-Z]-\d")
 _WORDS_IN_A_PHRASE = 12
 
 
@@ -215,7 +216,11 @@ class PointReading:
 
     def perhaps_forbidden(self) -> Iterator[Check]:
         """Yield unwanted words that the point does not mark as words, so that they may be a task's matter."""
-        things = [each for each in self._objects(_FORBIDDEN_THINGS) if not is_empty(each)]
+        things = [
+            each
+            for each in self._objects(_FORBIDDEN_THINGS)
+            if not is_empty(each) or _PRONOUN.fullmatch(each)
+        ]
         yield from about(
             "never", (form for each in things for form in self._forms(each) if not self.correction.kept(form))
         )

@@ -64,7 +64,7 @@ OPENING = cue(
     r"(?: [\w']+){0,4}? ?(?:with|by|on|as|:|\ue000+)|greet\w*|salutation|opener|opening|prefix\w*"
     r"|address (?:them|people|customers)"
     r"|first (?:line|words?|thing)|(?:goes|comes?) first|at the (?:very )?"
-    r"(?:start|top|beginning|front)|before (?:any|every)thing else|up front|in front"
+    r"(?:start|top|beginning|front)|before (?:any|every)thing else|up front|on the front|in front"
 )
 CLOSING = cue(
     r"sign(?:s|ed|ing)?(?![ -](?:in|up|into)\b)|signoffs?|signature|closing|closer|ending|footer|valediction"

@@ -48,15 +48,17 @@ class Scorecard(Schema):
     name: Annotated[str, From("workspace.name")]
     repeated_corrections: Annotated[
         Figure,
-        From("corrections.repeated"),
+        From("headline.repeated"),
         Field(description="The share of reviewed tasks that needed a correction which was given before."),
     ]
     text_changed: Annotated[
         Figure,
-        From("corrections.changed"),
+        From("headline.changed"),
         Field(description="The share of words changed in a task's last version; 1 if it was rejected."),
     ]
-    checks: Annotated[CheckCatches, From("catches"), Field(description=f"In its last {RUNS_READ} runs.")]
+    checks: Annotated[
+        CheckCatches, From("headline.catches"), Field(description=f"In its last {RUNS_READ} runs.")
+    ]
     state: Annotated[str, Field(description="One of: idle, queued, running, waiting, paused, archived.")]
     held_because: Annotated[str | None, From("held"), Field(description="Why it starts no task.")]
     open_tasks: Annotated[dict[str, int], From("counts"), Field(description="How many are in each state.")]

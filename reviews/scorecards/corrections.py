@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
+from django.core.cache import cache
 from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 
+from foundation.accounts.actors import SUPERVISOR
 from reviews.models import Verdict
 from tasks.checks.models import CheckResult
 from tasks.models import Output, Run
@@ -27,6 +29,7 @@ TASKS_A_CARD = 120
 TASKS_A_CHART = 2000
 MOST_GROUPS = 10
 RUNS_READ = 200
+KEPT_SECONDS = 24 * 3600
 
 # When a task was first reviewed, and its value from 0 to 1.
 Reading = tuple[datetime, float]
@@ -108,6 +111,39 @@ class Catches:
     extra_cost: Decimal | None = None
 
 
+class Figure(NamedTuple):
+    latest: Mean | None
+    before: Mean | None
+
+
+class Headline(NamedTuple):
+    """What leads a scorecard, as of a pulse of its workspace."""
+
+    pulse: int
+    repeated: Figure
+    changed: Figure
+    catches: Catches
+
+
+def headlines_of(workspaces: Sequence[Workspace]) -> dict[str, Headline]:
+    """Count anew only for the workspaces in which something has changed since the last time."""
+    keys = {each.id: f"headline:{each.id}" for each in workspaces}
+    kept: dict[str, Headline] = cache.get_many(keys.values())
+    stale = {
+        each.id: each.pulse
+        for each in workspaces
+        if not (old := kept.get(keys[each.id])) or old.pulse != each.pulse
+    }
+    if stale:
+        corrections, catches = corrections_of(list(stale)), catches_of(list(stale))
+        for pk, pulse in stale.items():
+            repeated, changed = corrections[pk].repeated, corrections[pk].changed
+            figures = Figure(repeated.latest, repeated.before), Figure(changed.latest, changed.before)
+            kept[keys[pk]] = Headline(pulse, *figures, catches[pk])
+            cache.set(keys[pk], kept[keys[pk]], KEPT_SECONDS)
+    return {pk: kept[key] for pk, key in keys.items()}
+
+
 def corrections_of(workspace_ids: Sequence[str], tasks: int = TASKS_A_CARD) -> defaultdict[str, Corrections]:
     counted = Verdict.objects.on_the_worker().order_by()
     of_task = counted.filter(task=OuterRef("task"))
@@ -122,7 +158,9 @@ def corrections_of(workspace_ids: Sequence[str], tasks: int = TASKS_A_CARD) -> d
         When(kind=Kind.APPROVE, then=Value(0.0)), When(kind=Kind.REJECT, then=Value(1.0)), default="edit_size"
     )
     last = of_task.order_by("-seq").values_list(size)[:1]
-    rows = firsts.filter(_latest(firsts, "created_at", workspace_ids, tasks)).values_list(
+    # Said in each alternative, or SQLite would walk all the judge's verdicts.
+    latest = [each & ~Q(by_id=SUPERVISOR.id) for each in _latest(firsts, "created_at", workspace_ids, tasks)]
+    rows = firsts.filter(Q(*latest, _connector=Q.OR)).values_list(
         "created_at",
         "workspace",
         Case(When(kind=Kind.APPROVE, then=False), default=Exists(repeats)),
@@ -137,7 +175,8 @@ def corrections_of(workspace_ids: Sequence[str], tasks: int = TASKS_A_CARD) -> d
 
 
 def catches_of(workspace_ids: Sequence[str]) -> defaultdict[str, Catches]:
-    runs = Run.objects.filter(_latest(Run.objects.all(), "started_at", workspace_ids, RUNS_READ))
+    latest = _latest(Run.objects.all(), "started_at", workspace_ids, RUNS_READ)
+    runs = Run.objects.filter(Q(*latest, _connector=Q.OR))
     caught = CheckResult.objects.filter(Q(was_caught=True) | Q(was_mended=True), output=OuterRef("pk"))
     rows = (
         Output.objects.filter(run__in=runs)
@@ -157,10 +196,10 @@ def catches_of(workspace_ids: Sequence[str]) -> defaultdict[str, Catches]:
     return found
 
 
-def _latest(rows: QuerySet[Any], time: str, workspace_ids: Sequence[str], count: int) -> Q:
-    """Match each workspace's latest rows by their time, which takes one step into an index for each."""
+def _latest(rows: QuerySet[Any], time: str, workspace_ids: Sequence[str], count: int) -> list[Q]:
+    """List conditions that together match each workspace's latest rows, each by one step into an index."""
     oldest = rows.filter(workspace=OuterRef("pk")).order_by(f"-{time}").values(time)[count - 1 : count]
     starts = dict(Workspace.objects.filter(pk__in=workspace_ids).values_list("pk", Subquery(oldest)))
     short = Q(workspace__in=[pk for pk, start in starts.items() if not start])
     long = (Q(workspace=pk, **{f"{time}__gte": start}) for pk, start in starts.items() if start)
-    return Q(short, *long, _connector=Q.OR)
+    return [short, *long]

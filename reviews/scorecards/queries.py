@@ -14,7 +14,7 @@ from foundation.llm.budgets.spend import Spend
 from foundation.llm.models import BudgetWait, ChatModel, ModelCall
 from foundation.statistics import Rate
 from reviews.models import Scorecard, Verdict
-from reviews.scorecards.corrections import Catches, Corrections, catches_of, corrections_of
+from reviews.scorecards.corrections import Headline, headlines_of
 from tasks.models import Run, Task
 from tasks.queue import COUNTED_FOR_REVIEW_LIMIT, why_held
 from tasks.states import AWAITING_VERDICT, UNFINISHED, State
@@ -77,8 +77,9 @@ def _cards(*, workspace_ids: frozenset[str]) -> QuerySet[Scorecard]:
 class _SharedFacts:
     """The facts of several cards. Each is read for all the workspaces at once, when a card first needs it."""
 
-    def __init__(self, ids: Sequence[str]) -> None:
-        self._ids, self._rows = ids, Workspace.objects.filter(pk__in=ids).order_by()
+    def __init__(self, workspaces: Sequence[Workspace]) -> None:
+        self._workspaces, self._ids = workspaces, [workspace.id for workspace in workspaces]
+        self._rows = Workspace.objects.filter(pk__in=self._ids).order_by()
 
     @cached_property
     def default_model(self) -> ChatModel | None:
@@ -115,12 +116,8 @@ class _SharedFacts:
         return records_of(self._ids)
 
     @cached_property
-    def corrections(self) -> dict[str, Corrections]:
-        return corrections_of(self._ids)
-
-    @cached_property
-    def catches(self) -> dict[str, Catches]:
-        return catches_of(self._ids)
+    def headlines(self) -> dict[str, Headline]:
+        return headlines_of(self._workspaces)
 
     @cached_property
     def spend(self) -> dict[str, Spend]:
@@ -169,12 +166,8 @@ class Card:
         return self._facts.records.get(self.workspace.id, FirstPassRecord())
 
     @property
-    def corrections(self) -> Corrections:
-        return self._facts.corrections[self.workspace.id]
-
-    @property
-    def catches(self) -> Catches:
-        return self._facts.catches[self.workspace.id]
+    def headline(self) -> Headline:
+        return self._facts.headlines[self.workspace.id]
 
     @property
     def spend(self) -> Spend:
@@ -230,7 +223,7 @@ class Card:
 
 def cards_of(workspaces: WorkspaceQuerySet) -> list[Card]:
     rows = list(workspaces.select_related("model"))
-    facts = _SharedFacts([workspace.id for workspace in rows])
+    facts = _SharedFacts(rows)
     return [Card(workspace, facts) for workspace in rows]
 
 

@@ -16,7 +16,7 @@ from reviews.models import Verdict
 from reviews.sampling.selection import sampling_totals
 from reviews.sampling.services import approvals_needed, autonomy_of
 from reviews.scorecards import curves
-from reviews.scorecards.corrections import FEWEST_TASKS, TASKS_A_CHART, Series, corrections_of
+from reviews.scorecards.corrections import FEWEST_TASKS, TASKS_A_CHART, Series, catches_of, corrections_of
 from reviews.scorecards.curves import Point
 from reviews.scorecards.queries import SPEND_DAYS, WINDOW, card_of
 from tasks import views
@@ -54,6 +54,7 @@ def _progress(workspace: Workspace) -> dict[str, object]:
         "corrections": corrections,
         "repeated_chart": _trend_chart(corrections.repeated),
         "changed_chart": _trend_chart(corrections.changed),
+        "catches": catches_of([workspace.id])[workspace.id],
         "fewest_tasks": FEWEST_TASKS,
         "charts": curve_charts(workspace.id),
         "autonomy": autonomy,

@@ -69,3 +69,7 @@ def test_scorecards_lead_with_repeated_corrections_and_changed_text(admin, works
     assert not cards["Few"]["textChanged"].get("latest")
     groups = boss.data("getLearningCurve", workspaceId=workspace.id)["textChanged"]
     assert [round(group["rate"], 1) for group in groups] == [1] * 6 + [0.7] + [0] * 3
+
+    admin.judge(admin.finished_task(few), "reject")
+    [card] = boss.data("getScorecards", workspaceId=few.id)["scorecards"]
+    assert card["textChanged"]["latest"]["sampleSize"] == 10

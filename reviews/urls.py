@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from reviews import views
+from reviews.answers import views as answers
 from reviews.judge import views as judge
 from reviews.sampling import views as sampling
 from reviews.scorecards import views as scorecards
@@ -10,6 +11,7 @@ urlpatterns = [
     path("review/<id:task_id>/", views.review, name="review"),
     path("verdicts/<id:verdict_id>/undo/", views.undo, name="undo"),
     path("verdicts/<id:verdict_id>/discard/<id:item_id>/", views.discard, name="discard"),
+    path("tasks/<id:task_id>/answers/<seq:seq>/keep/", answers.keep, name="keep_answer"),
     path("settings/judging/", judge.overview, name="judging"),
     path("review/spot-check/", judge.spot_check, name="spot_check"),
     path("workspaces/<id:workspace_id>/sampled-review/", sampling.decide, name="sampled_review"),

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from reviews.learning import answer_views, views
+from reviews.learning import views
 
 urlpatterns = [
     path("workspaces/<id:workspace_id>/memory/", views.memory, name="memory"),
@@ -15,5 +15,4 @@ urlpatterns = [
     path("memory/<id:item_id>/changes/<seq:change_id>/undo/", views.undo, name="undo_change"),
     path("memory/<id:item_id>/conflict/", views.settle_conflict, name="settle_conflict"),
     path("workspaces/<id:workspace_id>/memory/offers/count/", views.offer_count, name="offer_count"),
-    path("tasks/<id:task_id>/answers/<seq:seq>/keep/", answer_views.keep, name="keep_answer"),
 ]

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import template
 
-from reviews.learning.answers import AnswerOffer, offers_on
+from reviews.answers.services import AnswerOffer, offers_on
 from tasks.models import Task
 from tasks.shortcuts import just_answered
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.reviews.learning.test_answers import offered
+from tests.reviews.answers.test_offers import offered
 
 QUESTION = "How long do refunds take?"
 

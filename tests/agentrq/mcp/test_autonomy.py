@@ -70,6 +70,6 @@ def test_scorecards_lead_with_repeated_corrections_and_changed_text(admin, works
     groups = boss.data("getLearningCurve", workspaceId=workspace.id)["textChanged"]
     assert [round(group["rate"], 1) for group in groups] == [1] * 6 + [0.7] + [0] * 3
 
-    admin.judge(admin.finished_task(few), "reject")
+    give(admin, admin.finished_task(few))
     [card] = boss.data("getScorecards", workspaceId=few.id)["scorecards"]
     assert card["textChanged"]["latest"]["sampleSize"] == 10

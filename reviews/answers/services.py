@@ -9,8 +9,8 @@ from django.db.models import Q
 from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import Refused
 from foundation.text import tidy
-from reviews.learning.answer_wording import is_said_in, lesson_from, opening_for
-from reviews.learning.services import same_words
+from reviews.answers.wording import is_said_in, lesson_from, opening_for
+from reviews.learning.repeats import same_words
 from tasks.external.models import Elicitation
 from tasks.lifecycle import changing
 from tasks.models import Event, Task

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reviews.learning.answer_wording import lesson_from
+from reviews.answers.wording import lesson_from
 from workspaces.privacy.masking import details_from, details_of
 
 TASK = """Hello, I ordered a Dyson fan (order 88213-XK) to 14 Elm Road, Leeds and it is broken. My card ends

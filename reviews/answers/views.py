@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
 from foundation.pages.http import Request, back
-from reviews.learning.answers import keep_answer
+from reviews.answers.services import keep_answer
 from tasks.shortcuts import get_task
 
 

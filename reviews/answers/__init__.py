@@ -1,0 +1,1 @@
+"""People's answers to workers' questions, offered as lessons."""

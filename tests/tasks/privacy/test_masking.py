@@ -166,6 +166,8 @@ def test_what_a_note_brought_stays_though_the_revision_repeats_it(admin, masking
     work()
     assert "[NAME_" not in prompt_of(model.requests[-1])
     admin.judge(task, "approve")
+    # Or the example would be kept for tasks like its own.
+    call("updateLesson", lessonId=masking.memory.lessons().get().id, when="")
 
     later = admin.finished_task(masking, "How do I return it?")
 

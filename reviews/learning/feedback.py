@@ -8,15 +8,18 @@ from itertools import pairwise
 from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.differences import differences
+from foundation.llm.similarity.words import content_words
 from reviews.learning.points import Point, points_of
 from reviews.learning.proposing import Proposal, checks_for, same_rule, tightened
 from reviews.learning.repeats import join, repeated_by, situation_after_repeat
+from reviews.learning.wording import cue
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.checks.models import CheckResult
 from workspaces.memory import conflicts, refinements
 from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
+from workspaces.memory.clashes import opposed
 from workspaces.memory.models import LIKE_ITS_TASKS, Conflict, MemoryChange, MemoryItem
 from workspaces.memory.services import add_lesson
 from workspaces.privacy.identifiers import PLACEHOLDER, TooSlow
@@ -24,6 +27,9 @@ from workspaces.privacy.masking import details_from
 from workspaces.shapes import ShapeKind
 
 Action = MemoryChange.Action
+_ONLY = cue(r"only|just (?:for|when|if)|keep [^.]{1,30} for")
+_ELSEWHERE = cue(r"unless|except|(?:is|are|'s) (?:just |only )?(?:meant )?for")
+_NO_LONGER = cue(r"no longer|any ?more|from now on|never|stop")
 _FIRST_USES = 3
 _DEMANDS = ("always", "opens", "closes")
 # What an edit that changes an opening or a closing would say, had it a note.
@@ -81,8 +87,22 @@ class Feedback:
     def _is_meant(self, proposal: Proposal, point: Point) -> bool:
         """Say whether a check can be trusted. Another task's output differs in much that nobody asked for."""
         said, check = Words(point.text), proposal.check
+        if check.kind.startswith("never") and self._is_out_of_place(point, check):
+            return False
         is_named = not check.phrases or any(said.has(Phrase(each)) for each in check.phrases)
         return self.is_one_task or (is_named and (proposal.is_general or bool(point.when)))
+
+    def _is_out_of_place(self, point: Point, ban: Check) -> bool:
+        """Say whether the words are wrong for this task alone, and right in another situation."""
+        if _ELSEWHERE.search(point.text) or (point.when and _ONLY.search(point.text)):
+            return True
+        scoped = self.verdict.workspace.memory.lessons().active().checked().exclude(current__when="")
+        return not point.when and any(
+            (wanted := item.current.lesson_check)
+            and opposed(ban, wanted)
+            and not _NO_LONGER.search(point.text)
+            for item in scoped.select_related("current").defer("current__embedding")
+        )
 
     def suits_other_tasks(self, check: Check) -> bool:
         """Say whether a check holds neither a detail of this task nor its whole answer."""
@@ -138,7 +158,29 @@ def keep_feedback(verdict: Verdict, by: Actor) -> bool:
         for point, proposal in zip(points, feedback.proposals(points), strict=True)
     ]
     replace_outdated(feedback, items, by)
+    for point in points:
+        if point.when and _ONLY.search(point.text):
+            _narrow(feedback, point, by)
     return any(not item.joined_to_id for item in items)
+
+
+def _narrow(feedback: Feedback, point: Point, by: Actor) -> None:
+    """Keep a lesson to the situation that a point such as "Only say that when…" names for its words."""
+    lessons = feedback.verdict.workspace.memory.lessons().active().checked()
+    for item in lessons.filter(current__when__in=("", LIKE_ITS_TASKS)).select_related("current"):
+        check = item.current.lesson_check
+        is_meant = check and content_words(point.text) & content_words(" ".join(check.phrases))
+        if (
+            check
+            and is_meant
+            and check.kind in _DEMANDS
+            and feedback.breaks(check)
+            and refinements.may_refine(item)
+        ):
+            when, reason = _situation(point.when, None), "A reviewer named its situation"
+            feedback.verdict.changes.add(
+                refinements.refine(item, when=when, check=check, by=by, reason=reason)
+            )
 
 
 def keep_point(

@@ -72,6 +72,8 @@ _SETS_THE_SCENE = _compiled(
     r"(?:customer|client|user|paper)\b"
     r"|they(?:'ve| have| had|'re| asked| lost)\b|[^?]{4,50}\?$"
 )
+# Says only that something is lacking, which the next order supplies.
+_NAMES_A_GAP = _compiled(r"(?:the|our) \w+ is missing\.?|you (?:forgot|missed|left out) (?:the|our) \w+\.?")
 _JOINT = _compiled(r",? (?:and(?!(?<=\d and) \d)|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
 _STARTS_RULE = _compiled(
     rf"(?!never (?:with|as|by|{HIDDEN})){ORDER}|{FILLER}*"
@@ -91,7 +93,7 @@ _CHATTER = _compiled(
     r"|remember|also|danke|merci|gracias|grazie|bien|gut|fast)\b)++\W*+$"
 )
 _LEANS_BACK = _compiled(
-    r"\(|(?:because|since|so that|otherwise|e\.g|i\.e|for (?:example|instance)|such as|like"
+    r"\(|(?:because|since|so(?= \w)|otherwise|e\.g|i\.e|for (?:example|instance)|such as|like"
     r"|something like|example"
     r"|then|after that|afterwards|unless|except|not|or|rather|instead|that way|that means"
     r"|that includes|same for"
@@ -116,8 +118,17 @@ _DROPPED_START = _compiled(r"^(?:(?:and|but|also|oh|plus|finally|lastly|secondly
 def points_of(note: str) -> list[Point]:
     """List a note's points. One that makes a single point comes back as it was written."""
     english = is_english(hidden(note))
-    pieces = [piece for block in _blocks(note, english) for piece in _pieces(block, english)]
-    points = _joined([each for each in pieces if not _CHATTER.match(hidden(each.text))], english)
+    runs: list[list[Point]] = [[]]
+    for block, is_item in _blocks(note, english):
+        # Each item of a list is a point of its own, however it is worded.
+        if (
+            is_item
+            and not _LEANS_BACK.match(block.text)
+            and any(map(_is_rule, (each.text for each in runs[-1])))
+        ):
+            runs.append([])
+        runs[-1] += (each for each in _pieces(block, english) if not _CHATTER.match(hidden(each.text)))
+    points = [point for run in runs for point in _joined(run, english)]
     points = [Point(_tidied(each.text), _narrowest(situation_in(each.text)[0], each.when)) for each in points]
     points = list(dict.fromkeys(points))
     if len(points) <= 1:
@@ -131,8 +142,9 @@ def points_of(note: str) -> list[Point]:
     return points
 
 
-def _blocks(note: str, english: bool) -> Iterator[Point]:
-    """Yield the lines and list items, with their lead-in's situation. Lines that belong together stay so."""
+def _blocks(note: str, english: bool) -> Iterator[tuple[Point, bool]]:
+    """Yield the lines with their lead-in's situation, and whether each is a list's item. Lines that belong
+    together stay so."""
     ends = [-1, *(each.start() for each in regex.finditer("\n", hidden(note))), len(note)]
     lines = [note[start + 1 : end].rstrip() for start, end in pairwise(ends)]
     place, when = 0, ""
@@ -142,23 +154,29 @@ def _blocks(note: str, english: bool) -> Iterator[Point]:
         while taken < len(lines) and _continues(lines[place:taken], lines[taken], english):
             taken += 1
         text = "\n".join(lines[place:taken]).strip()
-        if text.endswith(":") and any(lines[taken:]):
+        if text.endswith(":") and any(lines[taken:]) and not _are_siblings(line, lines[taken]):
             *earlier, lead = _BREAK.split(text) if HIDDEN not in hidden(text) else [text]
-            yield from (Point(each, when) for each in earlier if each)
+            yield from ((Point(each, when), False) for each in earlier if each)
             named, rest = situation_in(f"{lead} say")
             when = _both(when, named) if place and lines[place - 1].endswith(":") else named
             rest = hidden(rest).removesuffix("say").strip()
             # "Two things:" and "For refunds:" ask for nothing.
             if rest and not _CHATTER.match(rest) and (named or len(rest.split()) > 2 or _is_rule(rest)):
-                yield Point(lead, when)
+                yield Point(lead, when), False
         elif text:
             text = text[item.end() :] if (item := _ITEM.match(text)) else text
-            yield Point(text, when and _both(when, situation_in(text)[0]))
+            yield Point(text, when and _both(when, situation_in(text)[0])), bool(item)
             if _ITEM.match(line) and not _ITEM.match("".join(lines[taken : taken + 1])):
                 when = when if _ITEM.match(next(filter(None, lines[taken:]), "")) else ""
         elif place and not lines[place - 1].endswith(":") and not _ITEM.match(lines[place - 1]):
             when = ""
         place = taken
+
+
+def _are_siblings(first: str, second: str) -> bool:
+    """Say whether two lines are items of one list, so that the first cannot be the second's lead-in."""
+    marks = [item and regex.sub(r"\w+", "1", item[0]) for item in map(_ITEM.match, (first, second))]
+    return bool(marks[0]) and marks[0] == marks[1]
 
 
 def _narrowest(own: str, inherited: str) -> str:
@@ -172,7 +190,7 @@ def _both(outer: str, inner: str) -> str:
 def _continues(block: list[str], line: str, english: bool) -> bool:
     first, last, bare = hidden(block[0]), block[-1], hidden(line).strip()
     item = _ITEM.match(line)
-    if first.endswith(":") and not _CHATTER.match(first):
+    if first.endswith(":") and not _CHATTER.match(first) and not _are_siblings(block[0], line):
         if not bare:
             return len(block) == 1
         if _PROCEDURE.search(first) and not cue("in order to|orders").search(first):
@@ -314,6 +332,8 @@ def _belongs(earlier: str, text: str, english: bool) -> bool:
     if _SETS_THE_SCENE.match(last) and not _HAS_ORDER.search(last) and not _FAULT.search(last):
         return True
     if not _is_rule(bare) or not _is_rule(last) or _BACK_REFERENCE.match(bare):
+        return True
+    if _NAMES_A_GAP.fullmatch(last) and _HAS_ORDER.match(bare) and not NEGATIVE.search(bare):
         return True
     if situation_in(text)[0] or regex.match(r"(?i)also|plus|another", text):
         return False

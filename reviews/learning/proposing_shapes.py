@@ -33,7 +33,7 @@ _UNITS: dict[Unit, str] = {
     "lines": r"lines?|liner|zeilen?|lignes?|líneas?|行",
 }
 _UNIT = rf"(?P<unit>{'|'.join(_UNITS.values())})(?![a-z])"
-_AMOUNT = rf"(?<![a-z\d.,])(?:(?P<low>{_NUMBER}) ?(?:-|\u2013|to|or|and) ?)?(?P<number>{_NUMBER})"
+_AMOUNT = rf"(?<![a-z\d.,])(?:(?P<low>{_NUMBER}) ?(?:(?<!ty)-|\u2013|to|or|and) ?)?(?P<number>{_NUMBER})"
 _LENGTHS = [
     regex.compile(pattern, regex.IGNORECASE)
     for pattern in (

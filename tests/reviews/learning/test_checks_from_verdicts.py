@@ -147,6 +147,30 @@ def test_words_that_are_wanted_of_one_task_are_not_forced_on_others_until_one_ne
     assert only_lesson(workspace).current.when == ""
 
 
+@pytest.mark.parametrize(
+    "note",
+    [
+        'Only say "freeze your card" when a card is lost or stolen.',
+        'Don\'t say "freeze your card" unless it is lost.',
+        'Remove "freeze your card".',
+    ],
+)
+def test_words_that_were_out_of_place_are_still_wanted_in_their_situation(workspace, corrected, note):
+    advised = f"Please freeze your card. {BODY}"
+    corrected(BODY, advised, 'When a card is lost or stolen, say "freeze your card".', "I lost my card.")
+    corrected(advised, BODY, note)
+
+    assert [each for each in checks_of(workspace) if each] == ["Always says “freeze your card”"]
+
+
+def test_a_note_can_narrow_a_lesson_that_was_for_every_task(workspace, corrected):
+    advised = f"Please freeze your card. {BODY}"
+    corrected(BODY, advised, 'Always say "freeze your card".', "I lost my card.")
+    corrected(advised, BODY, 'Only say "freeze your card" when a card is lost or stolen.')
+
+    assert workspace.memory.checked().active().get().current.when == "a card is lost or stolen"
+
+
 def test_no_check_holds_a_customers_details(workspace, corrected):
     brief = "Write to me at olga.berg@example.com. Where is my card?"
     corrected(

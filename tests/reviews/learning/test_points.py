@@ -20,6 +20,10 @@ from reviews.learning.points import MOST_POINTS, Point, points_of
             ["End with:\nKind regards,\nThe Team", "No emoji."],
         ),
         ('Say "Done. Call us; thanks". No emoji.', ['Say "Done. Call us; thanks".', "No emoji."]),
+        (
+            "- Start with Summary:\n- The box holds 30 words.",
+            ["Start with Summary:", "The box holds 30 words."],
+        ),
         ("Sei kurz. Keine Emojis, bitte.", ["Sei kurz.", "Keine Emojis, bitte."]),
         ("短くしてください。絵文字は禁止です。", ["短くしてください。", "絵文字は禁止です。"]),
         ("Refunds take five days. Never guess.", ["Refunds take five days.", "Never guess."]),

@@ -31,7 +31,6 @@ _ONLY = cue(r"only|just (?:for|when|if)|keep [^.]{1,30} for")
 _ELSEWHERE = cue(r"unless|except|(?:is|are|'s) (?:just |only )?(?:meant )?for")
 _NO_LONGER = cue(r"no longer|any ?more|from now on|never|stop")
 _FIRST_USES = 3
-_DEMANDS = ("always", "opens", "closes")
 # What an edit that changes an opening or a closing would say, had it a note.
 _UNSAID = {"opens": Point("Change the greeting."), "closes": Point("Change the sign-off.")}
 
@@ -117,7 +116,7 @@ class Feedback:
 
     def swaps(self, old: Check, new: Check) -> bool:
         """Say whether the words that `new` asks for were put where those of `old` stood."""
-        if not (self.is_one_task and old.kind in _DEMANDS and new.kind in _DEMANDS and self.breaks(old)):
+        if not (self.is_one_task and old.wants_words and new.wants_words and self.breaks(old)):
             return False
         return any(
             (gone.change, come.change) == ("removed", "added")
@@ -173,7 +172,7 @@ def _narrow(feedback: Feedback, point: Point, by: Actor) -> None:
         if (
             check
             and is_meant
-            and check.kind in _DEMANDS
+            and check.wants_words
             and feedback.breaks(check)
             and refinements.may_refine(item)
         ):
@@ -272,7 +271,7 @@ def replace_outdated(feedback: Feedback, items: Iterable[MemoryItem], by: Actor)
     in_use = feedback.verdict.workspace.memory.lessons().active().checked()
     older = {each.id: each.current.lesson_check for each in in_use.select_related("current")}
     # "Sign as B" goes before "never as A", so that A can be mended into B.
-    for item, check in sorted(checks, key=lambda pair: pair[1].kind not in _DEMANDS):
+    for item, check in sorted(checks, key=lambda pair: not pair[1].wants_words):
         swapped = [pk for pk, old in older.items() if old and feedback.swaps(old, check)]
         if item.is_active or item.is_suggested:
             conflicts.replace_opposed(item, by, also=swapped)

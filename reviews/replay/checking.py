@@ -8,7 +8,16 @@ from tasks.agent.conversation import split_remarks
 from tasks.agent.loop import FinalAnswer
 from tasks.agent.prompt import task_text
 from tasks.checks import questions
-from tasks.checks.tries import Try, best, checked_try, goes_back, reason_for, without_preamble
+from tasks.checks.tries import (
+    MAX_RETRIES,
+    Try,
+    best,
+    checked_try,
+    goes_back,
+    reason_for,
+    replace_words,
+    without_preamble,
+)
 from tasks.models import Output, Task
 from tasks.privacy.masked_memory import GivenMemory
 from workspaces.memory.models import MemoryVersion
@@ -31,7 +40,9 @@ class TrialChecks:
         """Check a try, and return what its worker is told. Empty if it need not try again."""
         brief, written = task_text(self.task), split_remarks(answer.text, [self.mission, self.task.brief])[0]
         text = without_preamble(written) if self.tries else written
-        attempt = checked_try(Output(text=text, ending=answer.ending), self.lessons, brief, self.shape)
+        attempt = checked_try(
+            Output(text=text, ending=answer.ending), self.lessons, brief, self.shape, earlier=self.tries
+        )
         text = attempt.output.text
         if self.judge and text and attempt.output.is_complete:
             attempt.passed |= questions.answers(self.lessons, self.task, brief, text, meter=self.judge)
@@ -43,8 +54,11 @@ class TrialChecks:
 
     def best(self) -> tuple[FinalAnswer, Collection[MemoryVersion]]:
         """Return the try that would go to review, and the lessons whose checks it fails."""
+        if len(self.tries) > MAX_RETRIES:
+            replace_words(self.tries, task_text(self.task), self.shape)
         chosen = best(self.tries)
         answer = next(
             each for attempt, each in zip(self.tries, self._answers, strict=True) if attempt is chosen
         )
+        answer = replace(answer, text=chosen.output.text) if chosen.mended else answer
         return answer, [lesson for lesson, passed in chosen.passed.items() if passed is False]

@@ -128,7 +128,7 @@ def _gives_words(check: Check | None) -> bool:
     return check.kind in ("opens", "closes") or (check.kind == "always" and len(check.phrases) == 1)
 
 
-def _pattern(phrase: str) -> str:
+def pattern_of(phrase: str) -> str:
     """Match a phrase as it may be laid out, with the stop after it."""
     signs = regex.findall(r"\w++|[^\w\s]", phrase.rstrip(f"{_STOPS} \n"))
     pieces = ("['\u2019]" if sign in "'\u2019" else regex.escape(sign) for sign in signs)
@@ -138,7 +138,7 @@ def _pattern(phrase: str) -> str:
 def _closing(text: str, old: str, new: str) -> tuple[int, int] | None:
     """Find the old closing, if it is not the end of a longer sentence or sign-off."""
     end = len(text.rstrip().rstrip("*_"))
-    found = regex.compile(rf"{_pattern(old)}\Z").search(text, max(end - _EDGE, 0), end)
+    found = regex.compile(rf"{pattern_of(old)}\Z").search(text, max(end - _EDGE, 0), end)
     if not found or not _WORD.search(found[0]) or new[0].islower():
         return None
     before = text[max(found.start() - _EDGE, 0) : found.start()]
@@ -151,7 +151,7 @@ def _closing(text: str, old: str, new: str) -> tuple[int, int] | None:
 def _opening(text: str, old: str, new: str) -> tuple[int, int] | None:
     """Find the old opening, if what follows it reads as well after the new one."""
     start = len(text) - len(text.lstrip().lstrip("*_"))
-    found = regex.compile(_pattern(old)).match(text[start : start + _EDGE])
+    found = regex.compile(pattern_of(old)).match(text[start : start + _EDGE])
     if not found or not _WORD.search(found[0]) or new[0].islower():
         return None
     end, stop = start + found.end(), found[0][-1]

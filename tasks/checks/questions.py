@@ -8,7 +8,7 @@ from django.utils.crypto import salted_hmac
 from foundation.llm.calls import Meter, call_model, require_usable
 from foundation.llm.formats import JsonFormat
 from foundation.llm.models import ModelCall
-from foundation.llm.services import model_for
+from foundation.llm.services import chosen_for
 from foundation.llm.types import ChatRequest, Ending, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import estimate_tokens
@@ -67,6 +67,8 @@ def answers(
 
 def _meter(task: Task) -> Meter | None:
     purpose = ModelCall.Purpose.JUDGING
-    if (model := model_for(purpose)) is None or model.is_tiny:
+    # Not the account's default, which may be a provider that this workspace's text is kept from.
+    model = chosen_for(purpose) or task.workspace.model_in_use
+    if model is None or model.is_tiny:
         return None
     return Meter(model, purpose, workspace_id=task.workspace_id, task_id=task.id, budget_id=task.budget_id)

@@ -49,6 +49,12 @@ def is_held_back(output: Output) -> bool:
     return any(each.is_in_force for each in failures_of(output))
 
 
+def was_reworded(output: Output) -> bool:
+    """Say whether code swapped words inside its sentences, which a person must then read."""
+    checks = (each.lesson.lesson_check for each in results_of(output) if each.was_mended)
+    return any(check and check.kind == "never" for check in checks)
+
+
 def report_on(output: Output, task: Task, *, only_failures: bool = False) -> Report:
     results = [] if task.erased_at else failures_of(output) if only_failures else results_of(output)
     failed = sorted((each for each in results if each.passed is False), key=lambda each: not each.is_in_force)

@@ -10,12 +10,14 @@ from tasks.checks import questions, waivers
 from tasks.checks.rounds import Round
 from tasks.checks.scope import checked_on
 from tasks.checks.tries import (
+    MAX_RETRIES,
     Try,
     best,
     checked_try,
     goes_back,
     lessons_to_name,
     reason_for,
+    replace_words,
     results_of,
     without_preamble,
 )
@@ -52,7 +54,12 @@ class Inspection:
             if earlier.retries:
                 output.text = without_preamble(output.text)
         self.attempt = attempt = checked_try(
-            output, self._lessons, self._text, task.workspace.shape, waived=self._waived
+            output,
+            self._lessons,
+            self._text,
+            task.workspace.shape,
+            waived=self._waived,
+            earlier=earlier.standing if earlier else (),
         )
         self._draft = with_text_files(output.text, files)
         if can_go_back or (earlier and earlier.retries):
@@ -97,6 +104,8 @@ class Inspection:
             # A lesson may have been taught since.
             now = results_of(each.output.text, self._lessons, self._text)
             each.passed, each.waived = _with_answers(now, each.passed), self._waived
+        if len(earlier.retries) >= MAX_RETRIES:
+            replace_words([*rivals, attempt], self._text, self._task.workspace.shape)
         chosen = best([*rivals, attempt])
         if chosen is attempt:
             earlier.hand_in(run, chosen, files, **facts)

@@ -1,4 +1,4 @@
-"""Decides what becomes of a worker's tries at one output. It reads no rows and writes none."""
+"""Decides what becomes of a worker's tries at one output. It writes no rows."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -6,21 +6,24 @@ from dataclasses import dataclass, field
 
 from foundation.prompts import render_prompt
 from tasks.checks.mending import mended
+from tasks.checks.repairs import replacements_for, with_end_restored, with_words_replaced
 from tasks.models import Output
 from tasks.privacy.leak_check import Borrowed
 from tasks.privacy.masked_memory import GivenMemory
-from workspaces.memory.checked_text import CheckedText
+from workspaces.memory.checked_text import CheckedText, Phrase
 from workspaces.memory.models import MemoryVersion
 from workspaces.shapes import Shape
 
 MAX_RETRIES = 2
 # More would bury each other, and a long list of faults is not put right in one go.
 MOST_NAMED = 12
+# Models count badly, so one that wrote too much is told to aim below the limit.
+_COUNTED_BADLY, _AIM = 10, 0.7
 # What a model says to us, and not to its reader, when it is asked to write something again.
 _PREAMBLE = re.compile(
     r"(?i)\A[^\n]{0,80}\bhere(?: is|['\u2019]s) (?:the|a|an|my|your) "
     r"(?:revised|rewritten|corrected|updated|new|whole) (?:version|result|reply|response|answer|text|summary)"
-    r"[^\n]{0,120}:[ \t]*\n\s*(?=\S)"
+    r"[^\n]{0,120}:[ \t]*\n\s*(?=\S)|\A(?:revised|rewritten)\b[^\n:.]{0,30}:\s+(?=\S)"
 )
 
 
@@ -60,6 +63,7 @@ def checked_try(
     shape: Shape,
     *,
     waived: Collection[MemoryVersion] = (),
+    earlier: Sequence[Try] = (),
 ) -> Try:
     """Mend the output's text where code can, and run the checks on it. Questions are left open."""
     attempt = Try(output, waived=waived)
@@ -69,7 +73,32 @@ def checked_try(
         if changed and not shape.misfit(text):
             output.text, attempt.mended = text, changed
     attempt.passed = results_of(output.text, lessons, task_text)
+    texts = [each.output.text for each in earlier]
+    for lesson in attempt.failed if texts else ():
+        if check := lesson.lesson_check:
+            _repair(
+                attempt, lesson, with_end_restored(output.text, check, texts, task_text), task_text, shape
+            )
     return attempt
+
+
+def replace_words(tries: Sequence[Try], task_text: str, shape: Shape) -> None:
+    """Swap forbidden words as reviewers have, if no try is right. Grammar may suffer, so it comes last."""
+    if all(each.failed for each in tries):
+        for lesson in dict.fromkeys(lesson for each in tries for lesson in each.failed):
+            replacements = replacements_for(lesson)
+            for each in tries:
+                _repair(each, lesson, with_words_replaced(each.output.text, replacements), task_text, shape)
+
+
+def _repair(attempt: Try, lesson: MemoryVersion, text: str, task_text: str, shape: Shape) -> None:
+    """Give the try this text, if that keeps the lesson and breaks no other."""
+    if text == attempt.output.text or shape.spec or not attempt.output.is_complete:
+        return
+    now = results_of(text, list(attempt.passed), task_text)
+    if now[lesson] and not any(was and now[each] is False for each, was in attempt.passed.items()):
+        attempt.output.text, attempt.mended = text, [*attempt.mended, lesson]
+        attempt.passed |= {each: passed for each, passed in now.items() if passed is not None}
 
 
 def results_of(
@@ -102,7 +131,7 @@ def reason_for(
     """Tell the worker what is wrong, and end with the lessons to keep. `files` must be sent again."""
     text = CheckedText(attempt.output.text, task_text)
     faults: Mapping[MemoryVersion, str | None] = {
-        each: each.lesson_check.fault(text) for each in attempt.failed[:MOST_NAMED] if each.lesson_check
+        each: _fault(each, text) for each in attempt.failed[:MOST_NAMED]
     }
     return render_prompt(
         "worker/try_again",
@@ -118,10 +147,29 @@ def reason_for(
     )
 
 
+def _fault(lesson: MemoryVersion, text: CheckedText) -> str | None:
+    """Say what is wrong, and how to put it right where that is known."""
+    check = lesson.lesson_check
+    if not (check and (fault := check.fault(text))):
+        return None
+    if check.most and check.most >= _COUNTED_BADLY and text.count(check.unit) > check.most:
+        aim = max(round(check.most * _AIM), (check.most + (check.least or 0)) // 2)
+        return f"{fault} Make it much shorter: about {aim:,} {check.unit}."
+    swaps = [(old, new) for old, new in replacements_for(lesson).items() if text.own.has(Phrase(old))]
+    return " ".join([fault, *(f"Write “{new}” in place of “{old}”." for old, new in swaps)])
+
+
 def lessons_to_name(attempt: Try, earlier: Sequence[Try]) -> list[MemoryVersion]:
-    """List what earlier tries failed, which is easily lost again, and last what this one fails."""
+    """List what a rewrite easily loses: wanted words, and what earlier tries failed. Last comes what this
+    one fails."""
     failed = attempt.failed[:MOST_NAMED]
-    before = dict.fromkeys(lesson for each in earlier for lesson in each.failed if lesson not in failed)
+    wanted = [
+        lesson
+        for lesson, passed in attempt.passed.items()
+        if passed and failed and (check := lesson.lesson_check) and check.wants_words
+    ]
+    at_risk = [*wanted, *(lesson for each in earlier for lesson in each.failed)]
+    before = dict.fromkeys(lesson for lesson in at_risk if lesson not in failed)
     return [*before, *failed][-MOST_NAMED:]
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from foundation import limits
-from foundation.api.schemas import Input
 from foundation.errors import Refused
 from foundation.llm.types import Json
 from foundation.patterns import ADVICE, fault_of, probes_for
-from foundation.text import one_line, storable
+from foundation.text import did_you_mean, one_line, storable
 from workspaces.memory.checked_text import FORMS, CheckedText, Form, Phrase, Unit
 
 Kind = Literal[
@@ -47,10 +46,10 @@ _EXAMPLE = '{"kind": "never", "phrases": ["sorry"]}'
 _Count = Annotated[int, Field(ge=0, le=limits.OUTPUT)]
 
 
-class Check(Input):
+class Check(BaseModel):
     """What must be true of an output, such as {"kind": "never", "phrases": ["sorry"]}."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     kind: Kind
     phrases: Annotated[tuple[str, ...], Field(description="Whole words, in any case.")] = ()
@@ -61,6 +60,17 @@ class Check(Input):
     form: Form | None = None
     present: Annotated[bool, Field(description="False forbids the pattern or form.")] = True
     question: Annotated[str, Field(description="For the judge's model. Yes passes.")] = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_fields(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for name in map(str, given.keys() - cls.model_fields.keys()):
+            raise _refusal(
+                f"A check has no field “{one_line(name, 40)}”.{did_you_mean(name, cls.model_fields)}"
+            )
+        return {name: value for name, value in given.items() if value is not None}
 
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:
@@ -105,6 +115,10 @@ class Check(Input):
     def texts(self) -> list[str]:
         """List the words in it that a person chose."""
         return [*self.phrases, *filter(None, (self.pattern, self.question))]
+
+    @property
+    def wants_words(self) -> bool:
+        return self.kind in ("always", "opens", "closes")
 
     @property
     def particulars(self) -> list[str]:

@@ -1,0 +1,85 @@
+"""Further tries get back what a rewrite lost, and words are swapped as a last resort."""
+
+import pytest
+
+from reviews.sampling.selection import why_never_automatic
+from tests.tasks.checks.lessons import checked, no_apologies, results
+
+FIRST = "Update: Sorry, your parcel ships from the depot today.\n\nBest, Team Otter"
+BODY = "Your parcel ships from the depot today."
+
+
+@pytest.fixture
+def framed(workspace):
+    no_apologies(workspace)
+    checked(workspace, "Use the label.", kind="opens", phrases=["Update"])
+    checked(workspace, "Sign off.", kind="closes", phrases=["Best, Team Otter"])
+
+
+def test_a_rewrite_gets_back_the_opening_and_closing_that_it_dropped(admin, workspace, model, framed):
+    model.script(FIRST, BODY)
+
+    output = admin.finished_task(workspace).output
+
+    assert (output.text, output.extra_tries) == (f"Update: {BODY}\n\nBest, Team Otter", 1)
+    assert [each.was_mended for each in output.check_results.order_by("id")] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [f"Hello Ann,\n\n{BODY}\n\nKind regards, Sam", "The result is the same as before, with fewer words."],
+)
+def test_nothing_is_put_around_another_greeting_or_mere_talk(admin, workspace, model, framed, rewrite):
+    model.script(FIRST, rewrite, rewrite)
+
+    assert admin.finished_task(workspace).output.text == FIRST
+
+
+def test_a_worker_that_wrote_too_much_is_told_to_aim_below_the_limit(admin, workspace, model):
+    checked(workspace, "Be brief.", kind="length", most=20)
+    model.script("word " * 25, BODY)
+
+    admin.finished_task(workspace)
+
+    assert (
+        "It has 25 words. Make it much shorter: about 14 words."
+        in model.requests[-1]["messages"][-1]["content"]
+    )
+
+
+def corrected_once(admin, workspace, model, new):
+    model.default = "The customer is told when the parcel ships."
+    task = admin.finished_task(workspace, "Tell Olga when it ships.")
+    admin.judge(
+        task, "edit", edited_text=model.default.replace("customer", new), note='Never say "customer".'
+    )
+
+
+def test_when_no_try_is_right_the_reviewers_word_is_swapped_in_and_a_person_must_look(
+    admin, workspace, model
+):
+    corrected_once(admin, workspace, model, "member")
+    model.default = "Customer care wrote to the customer."
+
+    task = admin.finished_task(workspace)
+
+    assert "Write “member” in place of “customer”." in model.requests[-1]["messages"][-1]["content"]
+    assert (task.output.text, task.output.extra_tries) == ("Member care wrote to the member.", 2)
+    assert "swapped" in why_never_automatic(task.output)
+
+
+@pytest.mark.parametrize(
+    ("new", "text"),
+    [
+        ("Olga", "We wrote to the customer."),
+        ("owner", "We wrote to a customer."),
+        ("member", "Set `customer` now."),
+    ],
+)
+def test_no_swap_carries_a_name_or_spoils_an_article_or_code(admin, workspace, model, new, text):
+    corrected_once(admin, workspace, model, new)
+    model.default = f"{text} The customer knows."
+
+    task = admin.finished_task(workspace)
+
+    assert (task.output.text, results(task)) == (model.default, [(False, True)])

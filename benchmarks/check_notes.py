@@ -10,8 +10,8 @@ is only for tasks like this one. Labels that are equally right are joined by " /
 
 from typing import NamedTuple
 
-from reviews.learning.points import Point, points_of
-from reviews.learning.proposing import Proposal, checks_for
+from reviews.notes.points import Point, points_of
+from reviews.notes.proposing import Proposal, checks_for
 
 
 class Case(NamedTuple):

@@ -13,8 +13,8 @@ from typing import get_args
 
 from benchmarks.check_notes import BODY, HELD_OUT, MORE, TUNING, outcomes_of
 from foundation import limits
-from reviews.learning.points import points_of
-from reviews.learning.proposing import checks_for
+from reviews.notes.points import points_of
+from reviews.notes.proposing import checks_for
 from workspaces.memory.checked_text import FORMS, CheckedText, Unit
 from workspaces.memory.checks import Check
 

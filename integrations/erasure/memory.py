@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
-from reviews.learning.points import points_of
 from reviews.models import Verdict
+from reviews.notes.points import points_of
 from supervision.proposals.models import Carried
 from tasks.external.activity import MEMORY_TOOLS
 from tasks.models import Event, Output, Run, Task

@@ -31,11 +31,11 @@ from reviews.learning.feedback import (
     replace_outdated,
 )
 from reviews.learning.grounding import is_planted, names_a_situation, quotes_a_change, rewords
-from reviews.learning.points import points_of
-from reviews.learning.proposing import is_scrap
 from reviews.learning.questions import try_questions
 from reviews.learning.repeats import comparable_in, echo, same_words
 from reviews.models import Verdict
+from reviews.notes.points import points_of
+from reviews.notes.proposing import is_scrap
 from tasks.agent.prompt import task_text
 from tasks.lifecycle import task_span
 from tasks.privacy.masked_memory import GivenMemory

@@ -9,11 +9,11 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.differences import differences
 from foundation.llm.similarity.words import content_words
-from reviews.learning.points import Point, points_of
-from reviews.learning.proposing import Proposal, checks_for, same_rule, tightened
 from reviews.learning.repeats import join, repeated_by, situation_after_repeat
-from reviews.learning.wording import cue
 from reviews.models import Verdict
+from reviews.notes.cues import cue
+from reviews.notes.points import Point, points_of
+from reviews.notes.proposing import Proposal, checks_for, same_rule, tightened
 from tasks.agent.prompt import task_text
 from tasks.checks.models import CheckResult
 from workspaces.memory import conflicts, refinements

@@ -9,8 +9,8 @@ from foundation.accounts.actors import SYSTEM
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.services import chosen_for
 from reviews.learning.feedback import Feedback, give_check, lessons_without_checks, point_of
-from reviews.learning.proposing import Proposal, question_for
 from reviews.models import Verdict
+from reviews.notes.proposing import Proposal, question_for
 from tasks.checks.questions import answers
 from workspaces.memory.models import MemoryVersion
 from workspaces.memory.refinements import may_refine

@@ -5,8 +5,8 @@ from django.db.models import F, Q, QuerySet
 from foundation.accounts.actors import Actor
 from foundation.llm.similarity.words import content_words
 from foundation.text import sameness_key
-from reviews.learning.proposing import same_rule
 from reviews.models import Verdict
+from reviews.notes.proposing import same_rule
 from tasks.agent.prompt import task_text
 from tasks.checks.models import CheckResult
 from workspaces.memory import conflicts

@@ -6,9 +6,9 @@ from functools import lru_cache
 from django.db import transaction
 
 from foundation.accounts.actors import Actor, Role
-from reviews.learning.points import Point, points_of
-from reviews.learning.proposing import checks_for
 from reviews.models import Verdict
+from reviews.notes.points import Point, points_of
+from reviews.notes.proposing import checks_for
 from tasks.agent.prompt import task_text
 from workspaces.memory import parts
 from workspaces.memory.checked_text import Phrase, Words

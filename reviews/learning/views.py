@@ -18,8 +18,8 @@ from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, back, parameter, posted, show
 from reviews.learning import records, splitting
 from reviews.learning.forms import LessonForm
-from reviews.learning.points import Point
 from reviews.models import Verdict
+from reviews.notes.points import Point
 from tasks.checks.examples import breaks
 from tasks.checks.models import CheckResult
 from tasks.models import Task

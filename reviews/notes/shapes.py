@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from foundation import limits
-from reviews.learning.wording import CLOSING, FORBIDDING, NEGATIVE, cue
+from reviews.notes.cues import CLOSING, FORBIDDING, NEGATIVE, cue
 from workspaces.memory.checked_text import Form, Unit
 from workspaces.memory.checks import Check
 

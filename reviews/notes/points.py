@@ -7,9 +7,7 @@ from itertools import pairwise
 import regex
 
 from foundation import limits
-from reviews.learning.situations import situation_in
-from reviews.learning.word_families import STYLE_WORDS
-from reviews.learning.wording import (
+from reviews.notes.cues import (
     CLOSING,
     FILLER,
     FORBIDDING,
@@ -23,6 +21,8 @@ from reviews.learning.wording import (
     is_english,
     stems_of,
 )
+from reviews.notes.situations import situation_in
+from reviews.notes.word_families import STYLE_WORDS
 
 MOST_POINTS = 12
 # A longer sentence is prose or a list, and looking for orders at each of its commas would be slow.

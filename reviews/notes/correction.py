@@ -4,7 +4,7 @@ from functools import cached_property
 
 import regex
 
-from reviews.learning.wording import stems_of, words_of
+from reviews.notes.cues import stems_of, words_of
 from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 

@@ -3,7 +3,7 @@
 import regex
 
 from foundation import limits
-from reviews.learning.wording import FILLER, ORDER, STOP_WORDS, VERB, any_of, cue, hidden
+from reviews.notes.cues import FILLER, ORDER, STOP_WORDS, VERB, any_of, cue, hidden
 
 _TASKS = any_of(
     """messages? questions? quer(?:y|ies) requests? tickets? cases? e-?mails? repl(?:y|ies) answers?

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from reviews.learning.points import MOST_POINTS, Point, points_of
+from reviews.notes.points import MOST_POINTS, Point, points_of
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,8 @@ from dataclasses import dataclass
 import regex
 
 from foundation import limits
-from reviews.learning.correction import Correction
-from reviews.learning.points import Point
-from reviews.learning.proposing_phrases import PointReading, about, is_style
-from reviews.learning.proposing_shapes import forms_in, lengths_in
-from reviews.learning.situations import situation_in
-from reviews.learning.wording import (
+from reviews.notes.correction import Correction
+from reviews.notes.cues import (
     CLOSING,
     EVERYWHERE,
     FILLER,
@@ -26,6 +22,10 @@ from reviews.learning.wording import (
     stems_of,
     words_of,
 )
+from reviews.notes.phrases import PointReading, about, is_style
+from reviews.notes.points import Point
+from reviews.notes.shapes import forms_in, lengths_in
+from reviews.notes.situations import situation_in
 from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 

@@ -9,9 +9,8 @@ import regex
 
 from foundation import limits
 from foundation.text import storable
-from reviews.learning.correction import Correction, sign_off_of
-from reviews.learning.word_families import FAMILIES, GREETINGS, STYLE_WORDS, inflections
-from reviews.learning.wording import (
+from reviews.notes.correction import Correction, sign_off_of
+from reviews.notes.cues import (
     CLOSING,
     HIDDEN,
     NEGATIVE,
@@ -24,6 +23,7 @@ from reviews.learning.wording import (
     quotations_in,
     words_of,
 )
+from reviews.notes.word_families import FAMILIES, GREETINGS, STYLE_WORDS, inflections
 from workspaces.memory.checked_text import Phrase, Words
 from workspaces.memory.checks import Check, Kind
 

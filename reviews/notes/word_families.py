@@ -2,7 +2,7 @@
 
 import regex
 
-from reviews.learning.wording import STOP_WORDS, cue
+from reviews.notes.cues import STOP_WORDS, cue
 
 
 def _listed(words: str) -> tuple[str, ...]:

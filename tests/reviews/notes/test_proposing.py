@@ -3,8 +3,8 @@ import random
 import pytest
 
 from benchmarks.check_notes import TUNING, outcomes_of
-from reviews.learning.points import Point, points_of
-from reviews.learning.proposing import checks_for, is_scrap, question_for, same_rule, tightened
+from reviews.notes.points import Point, points_of
+from reviews.notes.proposing import checks_for, is_scrap, question_for, same_rule, tightened
 from workspaces.memory.checked_text import CheckedText
 from workspaces.memory.checks import Check
 from workspaces.memory.clashes import opposed

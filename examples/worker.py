@@ -26,12 +26,7 @@ async def main(url):
             await call("updateTaskStatus", taskId=task["id"], status="ongoing")
             # A model would be given task["prompt"], which adds the mission, the memory and any revision note.
             answer = f"{len(task['body'].split())} words"
-            try:
-                await call("submitOutput", taskId=task["id"], text=answer)
-            except RuntimeError as refusal:
-                # It breaks a lesson, say. A model would be given the reason; the same text is now accepted.
-                print(refusal, file=sys.stderr)
-                await call("submitOutput", taskId=task["id"], text=answer)
+            await call("submitOutput", taskId=task["id"], text=answer)
             print(f"{task['title']}: {answer}", flush=True)
 
 

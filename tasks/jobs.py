@@ -10,6 +10,7 @@ from foundation.signals import wake
 from tasks import queries
 from tasks.agent.runner import run_next_task
 from tasks.external.reservations import abandoned_runs
+from tasks.external.services import hand_in_unanswered
 from tasks.lifecycle import changing, move
 from tasks.models import Task, TaskQuerySet
 from tasks.queue import ThreadWaker, resume_what_has_room, waiting_needlessly, wake_if_ready
@@ -41,6 +42,7 @@ def sweep() -> None:
         wake("index_reference")
     for run in [*queries.lapsed_runs(), *abandoned_runs()]:
         take_over(run)
+    hand_in_unanswered()
     if is_any_due(Task, "resume_at"):
         _resume(Task.objects.filter(resume_at__lte=Now()))
     if prepared(waiting_needlessly)().exists():

@@ -104,9 +104,9 @@ async def _post(request: Request, agent: Agent) -> ASGIApp:
     # From protocol 2026-07-28 there is no session, and each request names its client.
     client = _object(_object(params.get("_meta")).get(types.CLIENT_INFO_META_KEY))
     name = agent.session.client_name if agent.session else str(client.get("name", ""))
-    call = CallContext(agent, asyncio.Event(), name, _is_for_model(request, name), listed)
+    call = CallContext(replace(agent, is_model=_is_for_model(request, name)), asyncio.Event(), name, listed)
     # Only a stream can carry progress.
-    is_wait = "waitSeconds" in _object(params.get("arguments")) and not call.is_for_model
+    is_wait = "waitSeconds" in _object(params.get("arguments")) and not call.agent.is_model
     return _through_sdk(call, body, as_stream=is_wait and "progressToken" in _object(params.get("_meta")))
 
 

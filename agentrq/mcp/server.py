@@ -60,8 +60,6 @@ class CallContext:
     agent: Agent
     client_left: asyncio.Event
     client_name: str
-    # The client hands results to a model, so they come in pages and in time.
-    is_for_model: bool
     # What tools/list shows. The tier's other tools can still be called.
     listed: list[Tool]
 
@@ -86,7 +84,9 @@ class _ToolServer(Server[Any]):
         offered = [tool for tool in call.listed if tool.is_read_only or not call.agent.is_read_only]
         # The results' schemas are three quarters of a listing, so a short one goes without.
         is_whole = len(call.listed) == len(self._toolbox.tools)
-        return types.ListToolsResult(tools=[_listing(tool, call.is_for_model, is_whole) for tool in offered])
+        return types.ListToolsResult(
+            tools=[_listing(tool, call.agent.is_model, is_whole) for tool in offered]
+        )
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool, call = self._toolbox.tools.get(params.name), _call_of(context)
@@ -96,7 +96,7 @@ class _ToolServer(Server[Any]):
         arguments = params.arguments or {}
         try:
             with _span_for(tool, arguments, context):
-                answer = _call_for_model if call.is_for_model else _call_for_program
+                answer = _call_for_model if call.agent.is_model else _call_for_program
                 return await answer(tool, arguments, context)
         except (Refused, NotAllowed) as refusal:
             return _failure(str(refusal))

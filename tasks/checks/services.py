@@ -69,7 +69,7 @@ class Inspection:
             known = same[-1] if same else questions.answers(self._lessons, task, self._text, output.text)
             attempt.passed = _with_answers(attempt.passed, known)
 
-    def send_back(self, run: Run, files: Sequence[File] = ()) -> str:
+    def send_back(self, run: Run, files: Sequence[File] = (), **facts: Any) -> str:
         """Record and return why the worker must try again; empty if it need not. The caller is `writing`."""
         attempt, task = self.attempt, run.task
         if not (self._can_go_back and goes_back(attempt, retries=0)):
@@ -93,7 +93,9 @@ class Inspection:
         reason = reason_for(attempt, earlier.tries, memory, self._text, is_revision=is_revision, files=names)
         self._set_aside(run, files)
         told, failed = [each.id for each in named], [each.id for each in attempt.failed]
-        append_event(task, Kind.RETRY, reason, by=SYSTEM, draft=self._digest, lessons=told, failed=failed)
+        append_event(
+            task, Kind.RETRY, reason, by=SYSTEM, draft=self._digest, lessons=told, failed=failed, **facts
+        )
         return reason
 
     def hand_in(self, run: Run, files: Sequence[File] = (), **facts: Any) -> None:

@@ -148,8 +148,8 @@ def submit_output(
     """Hand in your result for review. This is reply and "completed" in one call. If it is refused with
     "Try again.", it breaks a lesson: put that right and call again. The same text is then accepted."""
     task = task_of(agent, task_id)
-    services.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)
-    return f"task {task.id} submitted for review"
+    why_again = services.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)
+    return why_again or f"task {task.id} submitted for review"
 
 
 @worker_tools.tool()

@@ -1,9 +1,11 @@
 """What an outside agent can say about a task."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from foundation import limits
@@ -34,6 +36,8 @@ ASKING_AGAIN_SECONDS = 2
 # In seconds. Together, the waits outlast a weekly usage limit.
 FIRST_POSTPONEMENT, LONGEST_POSTPONEMENT = 300, 4 * 3600
 MAX_POSTPONEMENTS = 50
+# A program may take any answer but a refusal for success.
+_MAY_GO_UNREAD = Q(data__may_go_unread=True)
 
 
 class _Words:
@@ -132,30 +136,36 @@ def complete_for_agent(task: Task, *, by: Actor) -> None:
 
 def submit(
     task: Task, agent: Agent, text: str, files: Sequence[File] = (), *, is_cut_off: bool = False
-) -> None:
+) -> str:
+    """Hand in a result, or say why to try again: as a refusal, or returned if one might end the program."""
     text = checked_text(text, "text", limits.OUTPUT)
     output = Output(text=task.workspace.shape.fit(text))
     if is_cut_off:
         output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
     inspection = Inspection(task, output, files, asks_judge=task.is_unfinished or task.awaits_verdict)
+    is_refusal = agent.is_model or _is_work_command(agent) or bool(inspection.attempt.borrowed)
     with changing(task):
         ended = last_run_of(task, agent)
         if ended and task.state == State.IN_REVIEW:
             check_transcript_has_room(task)
             _add_version(task, ended, inspection, files)
-            return
+            return ""
         # A call that is sent twice must not pass for the revision.
         if ended and task.state == State.QUEUED and _has_sent(task, ended, output.text):
             raise _back_in_the_inbox(task)
         with working_on(task, agent) as run:
             unread = _take_unread_messages(run)
-            if not unread and not (reason := inspection.send_back(run, files)):
+            if not unread and not (reason := inspection.send_back(run, files, may_go_unread=not is_refusal)):
                 inspection.hand_in(run, files)
                 _await_gateway(run)
-                return
-    if not unread:
+                return ""
+    if unread:
+        raise Refused(
+            "Not submitted. Read these new messages first, then submit again:\n" + "\n".join(unread)
+        )
+    if is_refusal:
         raise Refused(f"{TRY_AGAIN} {reason}")
-    raise Refused("Not submitted. Read these new messages first, then submit again:\n" + "\n".join(unread))
+    return f"{TRY_AGAIN} This is not in review yet: call submitOutput with a better result. {reason}"
 
 
 def ask(task: Task, agent: Agent, question: str) -> None:
@@ -218,18 +228,20 @@ def fail(task: Task, agent: Agent, reason: str) -> None:
 
 
 def move_on(agent: Agent) -> None:
-    """Hand in the work of an agent that answers a refusal only by asking for its next task."""
+    """Hand in the work of an agent that was told to try again, and asks for its next task instead."""
     # It asks for tasks while it works on others.
-    if agent.session and agent.session.client_name == WORK_COMMAND:
-        return
-    refused = Event.objects.filter(
-        task=OuterRef("task"), seq=OuterRef("task__last_seq"), kind=Event.Kind.RETRY
+    if not _is_work_command(agent):
+        is_last = Q(seq=OuterRef("task__last_seq"))
+        own = Q(owner=agent.session) | Q(owner__is_closed=True)
+        _stop_waiting_for(_sent_back(is_last | _MAY_GO_UNREAD).filter(own, token=agent.token))
+
+
+def hand_in_unanswered() -> None:
+    """Hand in the work of programs that were told to try again, and have fallen silent."""
+    lately = Event.objects.filter(
+        task=OuterRef("task"), created_at__gt=from_now(-settings.AGENT_TIMEOUT_SECONDS)
     )
-    held = Run.objects.live().filter(Exists(refused), token=agent.token, owner=agent.session)
-    for run in held.select_related("task"):
-        with changing(run.task):
-            if held.filter(pk=run.pk).exists():
-                hand_in_best_try(run, f"{run.worker.name} went on to its next task.")
+    _stop_waiting_for(_sent_back(_MAY_GO_UNREAD).exclude(Exists(lately)))
 
 
 def hand_in_again(task: Task, run: Run) -> None:
@@ -241,6 +253,29 @@ def hand_in_again(task: Task, run: Run) -> None:
     add_output(task, output, by=run.worker)
     copy_results(source, output)
     append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
+
+
+def _is_work_command(agent: Agent) -> bool:
+    return agent.session is not None and agent.session.client_name == WORK_COMMAND
+
+
+def _sent_back(how: Q) -> QuerySet[Run]:
+    retries = Event.objects.filter(
+        how, task=OuterRef("task"), kind=Event.Kind.RETRY, created_at__gte=OuterRef("started_at")
+    )
+    return Run.objects.live().exclude(token=None).filter(Exists(retries))
+
+
+def _stop_waiting_for(held: QuerySet[Run]) -> None:
+    for run in held.select_related("task"):
+        with changing(run.task):
+            if not held.filter(pk=run.pk).exists():
+                continue
+            why = f"{run.worker.name} did not try again."
+            # Tries from before a message cannot answer it.
+            if not hand_in_best_try(run, why) and Round(run.task).tries:
+                with suppress(runs.RunLost):
+                    runs.hand_back(run, f"{why} The task is back in the inbox, with its new message.")
 
 
 def _log(task: Task, run: Run, text: str) -> None:

@@ -32,6 +32,8 @@ class Agent:
     session: AgentSession | None = None
     # The address by which it reached us.
     origin: str = ""
+    # Its client hands results to a model, so they come in pages and in time.
+    is_model: bool = False
 
     @property
     def actor(self) -> Actor:

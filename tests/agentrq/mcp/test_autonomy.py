@@ -1,7 +1,10 @@
+import pytest
+
 from reviews.jobs import judge_outputs
 from reviews.sampling import selection
 from tests.reviews.sampling.records import FAMILIAR, USUAL, decide, earn, give, handed_in, is_told
 from tests.reviews.scorecards.test_learning_curve import add_history
+from tests.tasks.checks.lessons import SORRY, no_apologies
 from tests.team import fresh
 
 
@@ -73,3 +76,14 @@ def test_scorecards_lead_with_repeated_corrections_and_changed_text(admin, works
     give(admin, admin.finished_task(few))
     [card] = boss.data("getScorecards", workspaceId=few.id)["scorecards"]
     assert card["textChanged"]["latest"]["sampleSize"] == 10
+
+
+@pytest.mark.parametrize(("client", "is_refused"), [("claude-code", True), ("mcp", False)])
+def test_only_a_model_is_told_to_try_again_by_a_refusal(admin, outside, connect, url_for, client, is_refused):
+    no_apologies(outside)
+    task, agent = admin.add_task(outside), connect(url_for(outside), client_name=client)
+
+    result = agent.result("submitOutput", taskId=task.id, text=SORRY)
+
+    assert result["content"][0]["text"].startswith("Try again.")
+    assert (bool(result.get("isError")), fresh(task).state) == (is_refused, "running")

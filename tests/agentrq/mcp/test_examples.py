@@ -31,3 +31,17 @@ def test_the_example_supervisor_approves_the_work_of_the_example_worker(product)
     ]
     worker.wait_for("Fox: 9 words")
     assert worker.interrupt() == 0
+
+
+def test_the_example_worker_delivers_what_breaks_a_lesson_and_carries_on(product):
+    workspace = product.create_workspace("Counts")
+    check = {"kind": "never", "phrases": ["words"]}
+    product.call("teachWorkspace", workspaceId=workspace.id, text="Give the bare number.", check=check)
+    first, _ = workspace.add_task("One two"), workspace.add_task("One two three")
+
+    worker = start(product.installation, "worker.py", workspace.url)
+
+    worker.wait_for("3 words")
+    task = product.call("getTask", taskId=first)["task"]
+    assert (task["state"], task["output"], task["checks"][0]["passed"]) == ("in_review", "2 words", False)
+    assert worker.interrupt() == 0

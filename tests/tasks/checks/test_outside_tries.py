@@ -4,6 +4,7 @@ from foundation.database.leases import from_now
 from foundation.errors import Refused
 from tasks import runs
 from tasks.files.services import files_of_output
+from tasks.jobs import sweep
 from tests.agentrq.api.client import upload
 from tests.tasks.checks.lessons import FINE, SORRY, no_apologies, results, signs_off
 from tests.tasks.privacy.outside import Outside
@@ -14,7 +15,7 @@ from tests.team import fresh
 def outside(admin):
     workspace = admin.create_workspace(runner="external")
     no_apologies(workspace), signs_off(workspace)
-    return admin.add_task(workspace), Outside(workspace)
+    return admin.add_task(workspace), Outside(workspace, is_model=True)
 
 
 def refused(task, agent, text, **more):
@@ -94,3 +95,61 @@ def test_a_gateway_delivers_at_once_and_each_version_has_its_results(outside):
 
     assert (results(task), task.output.version) == ([(False, False), (True, False)], 3)
     assert task.output.failed_checks == 1
+
+
+@pytest.fixture
+def told(admin):
+    """A program that has been told to try again, though not by a refusal."""
+    workspace = admin.create_workspace(runner="external")
+    no_apologies(workspace)
+    task, program = admin.add_task(workspace), Outside(workspace)
+    answer = program("submitOutput", taskId=task.id, text=SORRY)
+    assert answer.startswith("Try again.")
+    assert "Do not apologise." in answer
+    program("reportProgress", taskId=task.id, text="Done.")
+    sweep()
+    assert fresh(task).state == "running"
+    return task, program
+
+
+def fall_silent(task, program):
+    task.runs.update(started_at=from_now(-100))
+    task.events.update(created_at=from_now(-90))
+    sweep()
+
+
+def test_a_program_can_try_again(told):
+    task, program = told
+
+    program("submitOutput", taskId=task.id, text=FINE)
+
+    assert (results(task), task.output.version) == ([(True, True)], 1)
+
+
+@pytest.mark.parametrize("go_on", [lambda task, program: program("getTask"), fall_silent])
+def test_a_program_that_takes_no_notice_delivers_and_a_late_try_is_the_next_version(told, go_on):
+    task, program = told
+
+    go_on(task, program)
+
+    assert (fresh(task).state, task.output.text, results(task)) == ("in_review", SORRY, [(False, True)])
+    program("submitOutput", taskId=task.id, text=FINE)
+    assert (fresh(task).output.text, task.output.version) == (FINE, 2)
+
+
+def test_a_message_does_not_leave_the_task_with_a_program_that_has_gone_on(admin, told):
+    task, program = told
+    admin.submit(task.get_absolute_url(), message="Name the day.")
+
+    fall_silent(task, program)
+
+    assert fresh(task).state == "queued"
+
+
+def test_a_model_may_take_its_time(outside):
+    task, agent = outside
+    refused(task, agent, SORRY)
+
+    fall_silent(task, agent)
+
+    assert fresh(task).state == "running"

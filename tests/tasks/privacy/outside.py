@@ -8,9 +8,9 @@ from workspaces.tokens.sessions import Agent
 
 
 class Outside:
-    def __init__(self, workspace):
+    def __init__(self, workspace, *, is_model=False):
         create_token("Agent", workspace, by=COMMAND_LINE)
-        self.agent = Agent(Token.objects.get(workspace=workspace))
+        self.agent = Agent(Token.objects.get(workspace=workspace), is_model=is_model)
 
     def __call__(self, tool, /, **arguments):
         return worker_tools.tools[tool].call(self.agent, arguments)

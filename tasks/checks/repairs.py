@@ -27,6 +27,9 @@ _GREETS = regex.compile(
 _ENDS_IN_A_SENTENCE = regex.compile(r"(?:\S++ ){4,}\S*[.!?][\"”)]?\Z")
 _SIGNS_OFF = regex.compile(r"(?i)\b(?:regards|sincerely|wishes|cheers|best,)")
 _PLAIN_WORDS = regex.compile(r"\p{L}++(?:[ -]\p{L}++){0,2}")
+# Not in an address, where names are in lower case too.
+_LOWER_CASE = regex.compile(r"(?<![\w@/.])\p{Ll}++(?![\w@/]|[+-]\S{0,64}@|\.\w)")
+_BLOCK = regex.compile(r"[#>|]|```|(?:[-*+]|\d++[.)]) ")
 _ARTICLE = regex.compile(r"(?i)\ban? \Z")
 
 
@@ -39,7 +42,8 @@ def with_end_restored(text: str, check: Check, earlier: Sequence[str], task: str
         for was in reversed(earlier):
             if check.kind == "opens" and not _GREETS.match(text):
                 opening = regex.match(rf"{pattern_of(phrase)}(?:(?<=[.!:]) |[ \t]*+\n\s*+)", was[:_EDGE])
-                if opening:
+                # A heading, a list or code is one only at the start of its line.
+                if opening and ("\n" in opening[0] or not _BLOCK.match(text)):
                     return opening[0] + text
             elif check.kind == "closes" and _lacks_a_closing(text):
                 closing = regex.search(rf"(?<=[.!?][\"”)]?)\s++{pattern_of(phrase)}\Z", was[-_EDGE:])
@@ -66,7 +70,7 @@ def replacements_for(lesson: MemoryVersion) -> dict[str, str]:
     forbidden = {each.casefold() for each in check.phrases}
     chosen: defaultdict[str, set[str]] = defaultdict(set)
     for before, after in edits.values_list("previous__text", "text")[: 2 * EDITS_READ]:
-        lower_case = {*STOP_WORDS, *regex.findall(r"\b\p{Ll}++\b", " ".join([after, *sources.values()]))}
+        lower_case = {*STOP_WORDS, *_LOWER_CASE.findall(" ".join([after, *sources.values()]))}
         for old, new in _swaps(before, after):
             if old in forbidden and lower_case.issuperset(regex.findall(r"\w+", new)):
                 chosen[old].add(new)

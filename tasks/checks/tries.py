@@ -20,10 +20,11 @@ MOST_NAMED = 12
 # Models count badly, so one that wrote too much is told to aim below the limit.
 _COUNTED_BADLY, _AIM = 10, 0.7
 # What a model says to us, and not to its reader, when it is asked to write something again.
+_RESULT = "(?:version|result|reply|response|answer|text|summary)"
 _PREAMBLE = re.compile(
     r"(?i)\A[^\n]{0,80}\bhere(?: is|['\u2019]s) (?:the|a|an|my|your) "
-    r"(?:revised|rewritten|corrected|updated|new|whole) (?:version|result|reply|response|answer|text|summary)"
-    r"[^\n]{0,120}:[ \t]*\n\s*(?=\S)|\A(?:revised|rewritten)\b[^\n:.]{0,30}:\s+(?=\S)"
+    rf"(?:revised|rewritten|corrected|updated|new|whole) {_RESULT}[^\n]{{0,120}}:[ \t]*\n\s*(?=\S)"
+    rf"|\A(?:revised|rewritten)(?: {_RESULT})?(?: \([^\n:.]{{0,30}}\))?:\s+(?=\S)"
 )
 
 

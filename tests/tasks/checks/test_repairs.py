@@ -27,7 +27,11 @@ def test_a_rewrite_gets_back_the_opening_and_closing_that_it_dropped(admin, work
 
 @pytest.mark.parametrize(
     "rewrite",
-    [f"Hello Ann,\n\n{BODY}\n\nKind regards, Sam", "The result is the same as before, with fewer words."],
+    [
+        f"Hello Ann,\n\n{BODY}\n\nKind regards, Sam",
+        f"# Parcel\n\n{BODY}\n\nKind regards, Sam",
+        "The result is the same as before, with fewer words.",
+    ],
 )
 def test_nothing_is_put_around_another_greeting_or_mere_talk(admin, workspace, model, framed, rewrite):
     model.script(FIRST, rewrite, rewrite)
@@ -83,3 +87,27 @@ def test_no_swap_carries_a_name_or_spoils_an_article_or_code(admin, workspace, m
     task = admin.finished_task(workspace)
 
     assert (task.output.text, results(task)) == (model.default, [(False, True)])
+
+
+def test_a_name_is_no_ordinary_word_for_being_in_an_address(admin, workspace, model):
+    model.default = "We told the customer today, at olga@example.com."
+    task = admin.finished_task(workspace, "Tell Olga when it ships.")
+    admin.judge(
+        task, "edit", edited_text=model.default.replace("customer", "Olga"), note='Never say "customer".'
+    )
+    model.default = "We wrote to the customer."
+
+    task = admin.finished_task(workspace)
+
+    assert (task.output.text, results(task)) == (model.default, [(False, True)])
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "kept"),
+    [("Revised reply: Monday.", "Monday."), ("Revised date: Monday.", "Revised date: Monday.")],
+)
+def test_only_talk_about_the_rewrite_is_taken_off_it(admin, workspace, model, rewrite, kept):
+    no_apologies(workspace)
+    model.script("Sorry.", rewrite)
+
+    assert admin.finished_task(workspace).output.text == kept

@@ -14,7 +14,7 @@ from reviews.learning.services import taught_by, without_quotes
 from reviews.models import Batch, Verdict, VerdictQuerySet
 from reviews.queue.queries import borrowed_in
 from reviews.services import Judgement, decision_on, record_verdict, standing_verdicts, undo_verdict
-from tasks.checks.results import is_held_back
+from tasks.checks.results import is_held_back, late_failures
 from tasks.models import Output, Task
 from tasks.states import State
 from workspaces.memory.models import MemoryItem
@@ -151,5 +151,7 @@ def _obstacle(output: Output, judgement: Judgement, by: Actor) -> LeftOut | None
         return LeftOut(task.id, Reason.OWN)
     if taken := Need.objects.reserved().filter(subject_id=task.id).exclude(reserved_by_id=by.id).first():
         return LeftOut(task.id, Reason.TAKEN, taken.reserved_by_name)
-    reason = why_not_approve(output) if judgement.kind == Verdict.Kind.APPROVE else None
+    if judgement.kind != Verdict.Kind.APPROVE:
+        return None
+    reason = why_not_approve(output) or (Reason.BREAKS_LESSON if late_failures(output, task) else None)
     return LeftOut(task.id, reason) if reason else None

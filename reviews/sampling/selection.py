@@ -21,7 +21,7 @@ from foundation.statistics import Rate
 from reviews.models import Verdict
 from reviews.sampling.models import Autonomy, Screening
 from reviews.sampling.services import WINDOW, autonomy_of, evidence_for, up_to_date
-from tasks.checks.results import is_held_back, was_reworded
+from tasks.checks.results import is_held_back, late_failures, was_reworded
 from tasks.lifecycle import append_event, ask_for_review, move, reviewer_of
 from tasks.models import Event, Output, Task
 from tasks.privacy.leak_check import borrowed_identifiers
@@ -109,7 +109,7 @@ def why_never_automatic(output: Output) -> str:
         return "A person must look: the output is incomplete."
     if output.task.workspace.shape.misfit(output.text):
         return "A person must look: the output shape has changed since this was written."
-    if is_held_back(output):
+    if is_held_back(output) or late_failures(output, output.task):
         return BREAKS_A_LESSON
     if was_reworded(output):
         return "A person must look: words were swapped to keep a lesson."

@@ -30,5 +30,12 @@ class CheckResult(models.Model):
         constraints = [models.UniqueConstraint(fields=["output", "lesson"], name="one_result_a_check")]
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether the check has been changed or dropped since."""
+        item = self.lesson.item
+        return item.current_id != self.lesson_id and item.current.check_json != self.lesson.check_json
+
+    @property
     def is_in_force(self) -> bool:
-        return self.lesson.item.is_active and not self.lesson.item.check_is_resting
+        item = self.lesson.item
+        return item.is_active and not (item.check_is_resting or self.is_outdated)

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Prefetch, prefetch_related_objects
+from django.db.models import Exists, OuterRef, Prefetch, prefetch_related_objects
 
 from tasks.agent.prompt import task_text
+from tasks.checks.mending import failed_by
 from tasks.checks.models import CheckResult
+from tasks.checks.scope import checked_on
 from tasks.models import Output, Task
 from workspaces.memory.checked_text import CheckedText
+from workspaces.memory.models import MemoryChange, MemoryItem
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,25 @@ def is_held_back(output: Output) -> bool:
     return any(each.is_in_force for each in failures_of(output))
 
 
+def late_failures(output: Output, task: Task) -> list[CheckResult]:
+    """Check a waiting output against the lessons that came too late for its worker. Nothing is stored."""
+    if not (output.run_id and output.text and task.awaits_verdict and task.output_id == output.id):
+        return []
+    changed = MemoryChange.objects.filter(item=OuterRef("pk"), created_at__gt=task.created_at)
+    was_run = output.check_results.filter(
+        lesson__item=OuterRef("pk"), lesson__check_json=OuterRef("current__check_json")
+    )
+    items = MemoryItem.objects.filter(workspace=task.workspace_id).lessons().active().checked()
+    items = items.filter(Exists(changed), ~Exists(was_run), check_is_resting=False)
+    late = [item.current for item in items.select_related("current").defer("current__embedding")]
+    # Placing the task may take an embedding, so it comes last.
+    if not (failed := failed_by(output.text, late, task_text(task))):
+        return []
+    return [
+        CheckResult(output=output, lesson=each, passed=False) for each in checked_on(task) if each in failed
+    ]
+
+
 def was_reworded(output: Output) -> bool:
     """Say whether code swapped words inside its sentences, which a person must then read."""
     checks = (each.lesson.lesson_check for each in results_of(output) if each.was_mended)
@@ -57,6 +79,8 @@ def was_reworded(output: Output) -> bool:
 
 def report_on(output: Output, task: Task, *, only_failures: bool = False) -> Report:
     results = [] if task.erased_at else failures_of(output) if only_failures else results_of(output)
+    if not only_failures:
+        results += late_failures(output, task)
     failed = sorted((each for each in results if each.passed is False), key=lambda each: not each.is_in_force)
     text = CheckedText(output.text, task_text(task) if failed else "")
     passed = [each for each in results if each.passed]
@@ -78,6 +102,8 @@ def _fault(result: CheckResult, text: CheckedText) -> str:
 def _load(outputs: list[Output], name: str, **only: Any) -> None:
     # An erased lesson has no check.
     rows = CheckResult.objects.filter(**only).exclude(lesson__check_json="").order_by("id")
-    rows = rows.select_related("lesson__item").defer("lesson__embedding")
+    rows = rows.select_related("lesson__item__current").defer(
+        "lesson__embedding", "lesson__item__current__embedding"
+    )
     if unread := [each for each in outputs if not hasattr(each, name)]:
         prefetch_related_objects(unread, Prefetch("check_results", rows, to_attr=name))

@@ -31,13 +31,8 @@ TASKS_A_LESSON = 4
 CHARACTERS_READ = 8000
 
 
-def checked_lessons(workspace: Workspace, task_text: str) -> list[MemoryVersion]:
-    """List the lessons whose checks apply to a task, oldest first, with their items. Resting ones are too."""
-    return Scopes(workspace).checked(task_text)
-
-
 def checked_on(task: Task) -> list[MemoryVersion]:
-    """List the same for a stored task, whose files may be what puts it in a situation."""
+    """List the lessons whose checks apply to a task, oldest first, with their items. Resting ones are too."""
     if not _having_checks(task.workspace_id).exists():
         return []
     scopes = Scopes(task.workspace)
@@ -77,13 +72,14 @@ class Scopes:
         # Nothing can tell when such a lesson applies, so a check against it would always overrule it.
         untold = {each.id for each in checked if not _named(each).is_topic}
         clashes = _clashes(tuple(each.check_json for each in self.lessons if each.check_json))
+        contested = {check for check, _ in clashes}
         standing: list[MemoryVersion] = []
         # The strongest first: those for one situation, and then the later.
         for lesson in reversed(general_first(checked)):
             if lesson.id in inside or lesson.id in untold:
                 rivals = (each for each in standing if each.id in inside or not lesson.when)
                 opposing = (each for each in rivals if (each.check_json, lesson.check_json) in clashes)
-                if all(each.item.check_is_resting for each in opposing):
+                if lesson.check_json not in contested or all(each.item.check_is_resting for each in opposing):
                     standing.append(lesson)
         inside &= {each.id for each in standing}
         return [each for each in checked if each.id in inside]

@@ -133,6 +133,31 @@ def test_a_step_that_needs_no_person_still_stops_at_a_failure(admin, workspace, 
     assert fresh(task).state == state
 
 
+def test_a_lesson_that_is_taught_while_an_output_waits_holds_it_for_a_person(admin, workspace, model):
+    model.default = SORRY
+    task = admin.add_task(workspace)
+    workspace.tasks.update(review="unattended")
+    work()
+    no_apologies(workspace)
+
+    release_next_output()
+
+    assert "breaks a lesson" in fresh(task).state_note
+    batch = call("reviewTasks", outputs=[{"taskId": task.id, "version": 1}], verdict="approve")
+    assert batch["leftOut"][0]["reason"] == "breaks_lesson"
+    assert "Do not apologise. It says “sorry”. taught since" in admin.read(f"/review/{task.id}/")
+
+
+@pytest.mark.parametrize(("phrase", "is_held"), [("alas", False), ("late", True), ("sorry", True)])
+def test_a_waiting_output_is_held_by_a_check_as_it_is_now(workspace, failing, phrase, is_held):
+    lesson = workspace.memory.get(current__text="Do not apologise.")
+    reword(lesson, "Do not lament.", by=COMMAND_LINE, check=Check(kind="never", phrases=(phrase,)))
+
+    batch = call("reviewTasks", outputs=[{"taskId": failing.id, "version": 1}], verdict="approve")
+
+    assert bool(batch.get("leftOut")) == is_held
+
+
 def test_an_erasure_reaches_tries_and_a_lessons_words_in_what_a_worker_was_told(admin, workspace, model):
     source = admin.finished_task(workspace)
     lesson = no_apologies(workspace)

@@ -4,7 +4,7 @@ from django.test.utils import CaptureQueriesContext
 
 from foundation.accounts.actors import COMMAND_LINE
 from tasks.checks.models import CheckResult
-from tasks.checks.scope import checked_lessons
+from tasks.checks.scope import Scopes
 from tasks.checks.situations import Likeness, Place, Situation
 from tests.real_models import real_embedder
 from tests.tasks.checks.lessons import checked
@@ -40,7 +40,7 @@ def scoped(workspace, when, text="Say how long it takes.", task_id="", **check):
 
 
 def applying(workspace, text):
-    return [lesson.item for lesson in checked_lessons(workspace, text)]
+    return [lesson.item for lesson in Scopes(workspace).checked(text)]
 
 
 def given(admin, workspace, model, brief):

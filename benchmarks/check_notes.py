@@ -186,7 +186,7 @@ TUNING = [
     other("Draft the notice", "No contractions in legal text.", "We don't agree.", "We do not agree.", "pattern"),
     other("Announce github support", 'Write "GitHub", not "Github".', "Now on Github.", "Now on GitHub.", "pattern"),
     other("Describe the fund", 'Every piece must carry "Capital at risk".', "It grows.", "It grows. Capital at risk.", "always Capital at risk"),
-    other("Minutes of Monday", "The meeting was in room 4. Use bullets for the actions.", "Room 2. Al calls. Bo writes.", "Room 4.\n- Al calls.\n- Bo writes.", "-", "has bullets"),
+    other("Minutes of Monday", "The meeting was in room 4. Use bullets for the actions.", "Room 2. Al calls. Bo writes.", "Room 4.\n- Al calls.\n- Bo writes.", "-", "has bullets~"),
     reply("Please don't tell customers we're sorry - it reads as an admission.", "Sorry. @", "@", "never sorry"),
     reply("There's no need to say sorry to customers. Just get to the answer.", "I'm sorry. @", "@", "never sorry", "-"),
     reply("You said 'unfortunately' again. We never say 'unfortunately'.", "Unfortunately, @", "@", "never unfortunately"),

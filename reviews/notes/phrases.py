@@ -79,6 +79,7 @@ _VARIES = cue(
     r"|models?|approach|papers?|main|key|next|specific|exact|actual|time|figures?|context|information"
     r"|sources?"
 )
+_FOR_EXAMPLE = r"e\.g|such as|for (?:example|instance)|something like|with the answer"
 _PRONOUN = cue("i|we|our|my")
 _LITERAL = regex.compile(r"\w[.@/]\w{2}|\d{3}|[A-Z]-\d")
 _WORDS_IN_A_PHRASE = 12
@@ -141,7 +142,14 @@ class PointReading:
     def ends(self) -> Iterator[Check]:
         """Yield the openings and closings that the point may want, or be against."""
         after, before = self.correction.after.whole, self.correction.before.whole
-        lists = [phrases for _, phrases in self.lists]
+        # An example is one task's words, though that of a greeting shows how they all begin.
+        lists = [
+            phrases
+            for lead, phrases in self.lists
+            if _GREETING.match(phrases[0]) or not cue(_FOR_EXAMPLE).search(lead)
+        ]
+        if self.lists and not lists:
+            return
         is_opening, is_closing = OPENING.search(self.bare), CLOSING.search(self.bare)
         if is_opening or (self.unwanted and _GREETING.match(after.text)):
             for phrases in [*lists, self._spelled_out(after, at_start=True)]:
@@ -179,7 +187,7 @@ class PointReading:
                 yield from about("never_opens", GREETINGS)
         if cue(r"sign(?:ed|ing)?(?![ -](?:in|up))|signoffs?|signature|closing|footer").search(self.bare):
             new, old = self.correction.new_sign_off, sign_off_of(before)
-            if new and self.correction.added(new) and not any(map(self._is_of_task, _TOKEN.findall(new))):
+            if new and self.correction.added(new) and not self.names_its_task(new):
                 yield from about("closes", [new])
             elif self.is_against:
                 yield from about("never_closes", [old])
@@ -237,7 +245,7 @@ class PointReading:
         """Yield what the point asks an output to say."""
         for lead, phrases in self.lists:
             fixed = [each for each in map(self._longest_fixed, phrases) if each not in self.unwanted]
-            if cue(r"e\.g|like|such as|for (?:example|instance)").search(lead) or not fixed:
+            if cue(f"{_FOR_EXAMPLE}|like").search(lead) or not fixed:
                 continue
             if len(fixed) > 1 and regex.search(rf"{HIDDEN},? or {HIDDEN}", self.bare):
                 either = "|".join(regex.escape(each, literal_spaces=True) for each in fixed)
@@ -259,7 +267,8 @@ class PointReading:
 
     def _new_matter(self, start: int) -> list[str]:
         """List the fewest words that show the matter which the point asks for and the edit added."""
-        sentence = regex.split(r"[.!?]\s|,? (?:because|so that|since) ", self.text[start:])[0]
+        rest = rf"[.!?]\s|,? (?:because|so that|since) |\b(?:{_FOR_EXAMPLE})\b|, like "
+        sentence = regex.split(rest, self.text[start:])[0]
         chunks = [
             " ".join(words)
             for run in self._runs(self.correction.after.whole, sentence)
@@ -306,7 +315,11 @@ class PointReading:
                 : limits.PHRASES_A_CHECK
             ]
             listed = [
-                each for each in listed if each.lower() not in ("it", "that", "this", "them", "so", "the")
+                each
+                for each in listed
+                if each.lower() not in ("it", "that", "this", "them", "so", "the")
+                # A reason that follows the list is no part of it.
+                and (self.correction.removed(each) or not cue("it|that|they|he|she").match(each))
             ]
             listed = [regex.sub(r"\btheir\b", "your", each) for each in listed]
             if any(self.correction.removed(form) for each in listed for form in self._forms(each)):
@@ -387,6 +400,9 @@ class PointReading:
             if self._is_of_task(token[0]):
                 return phrase[: token.start()].rstrip(" ,#")
         return phrase
+
+    def names_its_task(self, phrase: str) -> bool:
+        return any(map(self._is_of_task, _TOKEN.findall(phrase)))
 
     def _is_of_task(self, word: str) -> bool:
         """Say whether a word is a name or a number that comes from the task."""

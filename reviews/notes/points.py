@@ -82,6 +82,7 @@ _STARTS_RULE = _compiled(
     r"|(?:when|whenever|if|for) [^,]+, )"
 )
 _CHATTER = _compiled(
+    r"(?!(?:please )?(?:fix|change) the\b)"
     r"(?:\W*+(?:thanks?(?: you)?|thx|cheers|hi|hello|hey|ok(?:ay)?|good|great|nice|fine|nearly|almost|close"
     r"|there|much|better|looks?|job|work|overall|otherwise|very|really|pretty|well|done|not bad"
     r"|not quite|so far"

@@ -35,6 +35,20 @@ _THIS_TASK = cue(
     r"|(?:these|those|such) (?:cases|ones|situations)|th(?:is|at) (?:kind|sort|type) of "
     r"(?!word|phras|lang)\w+"
 )
+# It argues from the person or the matter at hand.
+_THIS_CASE = cue(
+    r"s?he|him|h(?:is|er)|this (?:customer|client|user|person|account|order)|for such an?"
+    r"|(?:as|since|because) (?:it|this)(?:'s| is| was) about|(?:the|that) (?:link|url|table)"
+)
+# A check knows no exceptions, and cannot allow a thing without demanding it.
+_NOT_ALWAYS = cue(
+    r"unless|(?<!no )except|over.?us(?:e|ing)|once is|(?:is|'s|are|'re|it's) (?:fine|ok|okay|allowed) to"
+    r"|(?:not|don't) have to|(?:no need|not|don't)\b[^.,;]{0,80} every time"
+)
+_DATE = cue(
+    r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|june|july|august"
+    r"|(?:septem|octo|novem|decem)ber"
+)
 _EVERY_TASK = cue(
     r"ever|everywhere|(?:every|all|each)(?: single| our)? (?:repl|answer|summar|message|e-?mail|response)\w*"
 )
@@ -95,6 +109,8 @@ def _is_for_such_tasks(reading: PointReading, check: Check) -> bool:
         return False
     if _THIS_TASK.search(bare) and (check.kind == "always" or not cue("this (?:time|one)").search(bare)):
         return True
+    if not EVERYWHERE.search(bare) and _suits_one_case(reading, check):
+        return True
     # It speaks of the task's own matter: "Lost cards: end with the hotline."
     label = regex.match(r"[^:.,]{1,40}(?=:)", bare)
     is_content = check.kind == "always" and not OPENING.search(bare) and not CLOSING.search(bare)
@@ -107,9 +123,24 @@ def _is_for_such_tasks(reading: PointReading, check: Check) -> bool:
     return bool(matter) and not matter.isdisjoint(reading.correction.task_stems)
 
 
+def _suits_one_case(reading: PointReading, check: Check) -> bool:
+    """Say whether a point gives a reason, or asks for words or a form, that another task need not share."""
+    bare = reading.bare
+    is_habit = check.kind == "never" and any(map(is_style, check.phrases))
+    if _THIS_CASE.search(bare) and not (is_habit or cue("we|our").search(bare)):
+        return True
+    if check.kind == "form" and check.present:
+        return bool(cue(r"the (?!repl|answer|summar|output|text|whole)\w+").search(bare))
+    if check.kind == "closes" and not cue(r"sign\w*|we|our").search(bare):
+        return not reading.correction.changes_the_sign_off and any(map(reading.names_its_task, check.phrases))
+    return check.kind == "opens" and words_of(check.phrases[0])[:1] in (["yes"], ["no"])
+
+
 def _proposals(reading: PointReading, candidates: Sequence[Check]) -> Iterator[Proposal]:
     """Yield what the point may mean, the surest first."""
     bare = reading.bare
+    if _NOT_ALWAYS.search(bare):
+        return
     is_rule = bool(EVERYWHERE.search(bare))
     is_fact = _fixes_a_fact(reading)
     yield from map(Proposal, reading.ends())
@@ -146,6 +177,8 @@ def _fixes_a_fact(reading: PointReading) -> bool:
     if EVERYWHERE.search(bare) or OPENING.search(bare) or CLOSING.search(bare):
         return False
     phrases = [each for _, some in reading.lists for each in some]
+    if any(map(correction.removed, _DATE.findall(reading.text))):
+        return True
     swapped = regex.findall(r"\d+", reading.text)
     if any(map(correction.removed, swapped)) and any(map(correction.added, swapped)):
         return True

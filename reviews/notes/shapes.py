@@ -59,10 +59,11 @@ _OF_A_PART = cue(
     r"(?:per|each|every) (?:sentence|bullet|line|paragraph|item|point|step)|words each|subject"
     r"|titles?|headlines?"
     r"|(?:sentences|bullets|paragraphs|lines) (?:to|under|below|should|must|short|of|over|longer)"
-    r"|(?:no|any) sentence"
+    r"|(?:no|any) sentence|(?:intro\w*|greeting|opening|apology|conclusion|sign-off) (?:to|under|should|must)"
 )
 _SOME = regex.compile(
-    r"(?i)\b(?:first|last|final|add|remove|delete|drop|cut|those|these|(?:end|start|open) with) (?:a )?$"
+    r"(?i)\b(?:first|last|final|add|remove|delete|drop|cut|those|these|(?:end|start|open) with)"
+    r" (?:a |the )?$"
 )
 
 _FORMS: dict[Form, regex.Pattern[str]] = {
@@ -103,7 +104,8 @@ _PATTERNS = {
     r"latex|math notation": r"\$[^$\n]{1,80}\$|\\[a-z]{2,20}\{",
 }
 _SOME_ALLOWED = cue(
-    r"(?:one|two|three|\d+|single|so many|too many|fewer) (?:exclam|emoji|link|question)\w*|wrong|broken"
+    r"(?:one|two|three|\d+|single|so many|too many|fewer) (?:exclam|emoji|link|question)\w*"
+    r"|wrong|broken|dead|made.up|invented|outdated"
 )
 _FORBIDS = cue(rf"(?:{FORBIDDING}|avoid|stop)(?! forget| leave| omit| skip)")
 

@@ -5,12 +5,14 @@ import regex
 from foundation import limits
 from reviews.notes.cues import FILLER, ORDER, STOP_WORDS, VERB, any_of, cue, hidden
 
-_TASKS = any_of(
+_ANY_TASKS = any_of(
     """messages? questions? quer(?:y|ies) requests? tickets? cases? e-?mails? repl(?:y|ies) answers?
-    responses? complaints? issues? problems? papers? abstracts? articles? summar(?:y|ies) tasks? reports?
-    posts? orders? [ie]nquir(?:y|ies) customers? clients? users? people disputes? ones anything anyone
-    someone work"""
+    responses? issues? problems? papers? abstracts? articles? summar(?:y|ies) tasks? reports? posts?
+    [ie]nquir(?:y|ies) customers? clients? users? people ones anything anyone someone work"""
 )
+# Each of these is a situation by itself.
+_SOME_TASKS = r"(?:complaints?|disputes?|(?<!\bin )orders?)"
+_TASKS = f"(?:{_ANY_TASKS}|{_SOME_TASKS})"
 _IF = (
     r"(?:when(?:ever)?|if|should(?= an? | they | the )|where(?:ver)?|in case(?: of)?|in "
     r"(?:cases|the event) (?:of|where)|"
@@ -32,6 +34,7 @@ _NO_OBJECT = (
 )
 _REST = r"[^,;:.!?()\n\u2013—]"
 _KIND = rf"(?:(?!(?:{'|'.join(sorted(STOP_WORDS - {'up', 'and', 'or'}))}) )[\w/-]+ ){{1,4}}"
+_TASKS_OF_A_KIND = rf"(?:{_KIND}{_TASKS}|{_SOME_TASKS})"
 _LONGEST_READ = 600
 _PATTERNS = [
     regex.compile(pattern, regex.IGNORECASE)
@@ -43,17 +46,20 @@ _PATTERNS = [
         rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+)(?:[,:\u2013—]| - )",
         rf"{_START}(?:on|in|with) (?P<when>{_REST}*\b{_TASKS}\b{_REST}*|{_REST}+ \w+s)[,:]",
         rf"{_START}(?:{_IF}|for) (?P<when>\S+(?: \S+)+?){_NO_SUBJECT} (?=then |{ORDER})",
+        rf"{_START}(?:on|in|with) (?P<when>{_TASKS_OF_A_KIND}) (?={ORDER})",
+        rf"{_START}(?:always )?(?:open|start|begin|end|close|finish|sign(?: off)?+)\K (?:all |any |every )?"
+        rf"(?P<when>{_TASKS_OF_A_KIND}) (?:with|as|by)\b",
         rf"{_START}(?!{ORDER})(?:(?:all|any|every|an?) )?"
-        rf"(?P<when>{_KIND}{_TASKS}|(?:[\w-]+ )?{_TASKS} (?:{_ABOUT}|to|of) {_REST}+?)"
+        rf"(?P<when>{_TASKS_OF_A_KIND}|(?:[\w-]+ )?{_TASKS} (?:{_ABOUT}|to|of) {_REST}+?)"
         r"(?::| (?:should|must|needs?|ha(?:ve|s) to|always|never|gets?|ought)\b)",
         rf"{_START}(?:(?:as|since|because) )?(?:this|it)(?: one)?(?:'s| is| was) (?:about (?P<when>{_REST}+?)"
-        rf"|an? (?P<when>{_KIND}{_TASKS}|{_TASKS} {_ABOUT} {_REST}+?))(?:[,.;:]| -| so) ",
+        rf"|an? (?P<when>{_TASKS_OF_A_KIND}|{_TASKS} {_ABOUT} {_REST}+?))(?:[,.;:]| -| so) ",
         rf"{_START}(?!{ORDER}|wh[ya]|where)(?P<when>{_REST}{{4,50}})(?:\?| ?->| →| =>) (?={ORDER})",
         r"(?<!\b(?:even|as|know|ask|asking|ask them|asking them|check|see|say|them|us|sorry|explain"
         r"|state|mention|and)) \(?(?:only )?"
         rf"(?:when(?:ever)?|if|(?:any|every) ?time) (?P<when>{_REST}+)",
         rf" (?:for|in|on|to|with) (?:all |any |every )?(?P<when>{_TASKS} {_ABOUT} {_REST}+)",
-        rf" (?:for|in|on) (?:all |any |every )?(?P<when>{_KIND}{_TASKS}(?<=s))\b",
+        rf" (?:for|in|on) (?:all |any |every )?(?P<when>{_TASKS_OF_A_KIND}(?<=s))\b",
         rf"\b(?:mention|say|tell|add|include|link|give|point|remind|end|start)\b{_REST}+{_NO_OBJECT}\K"
         rf" (?:for|in cases? of) (?:all |any )?(?P<when>(?:{_KIND})?[\w-]+s)\W*$",
         rf"\b(?:all|any|every|each) (?P<when>{_TASKS} (?:about|regarding|concerning) {_REST}+?)"
@@ -62,7 +68,7 @@ _PATTERNS = [
 ]
 # Words that name no kind of task. A situation needs one that is not among them.
 _VAGUE = cue(
-    rf"{_TASKS}|"
+    rf"{_ANY_TASKS}|"
     + any_of(
         r"""they're numbered bulleted shorter
         (?:start|end)ing a about address(?:ing)? again all an and answering any anything apologi[sz]\w+
@@ -86,6 +92,10 @@ _ABOUT_WRITING = regex.compile(
     r"|\d|(?:list|us|mention|nam|giv|referr|sign|quot|cit|describ)ing\b|(?:the )?\ue000+$",
     regex.IGNORECASE,
 )
+# What follows is an exception, or only the plainest case: "even for complaints".
+_NOT_ITS_SITUATION = regex.compile(
+    r"(?i)\b(?:except|other than|but not|even|especially|particularly|including) \(?(?:\w+ ){1,2}$"
+)
 _NAMES_TASKS = cue(
     rf"{_TASKS} {_ABOUT}|(?:answer|reply|respond|summari[sz]e)(?:ing)?(?: to)? an?|(?:talk|writ)\w+ about"
 )
@@ -99,6 +109,8 @@ def situation_in(text: str) -> tuple[str, str]:
         for start in sentences if pattern.pattern.startswith("^") else [0]:
             if (found := pattern.search(bare[start:])) and _is_situation(found["when"]):
                 first, last = (start + place for place in found.span("when"))
+                if _NOT_ITS_SITUATION.search(bare[:first]):
+                    continue
                 rest = f"{text[: start + found.start()]} {text[last:].lstrip(',: ')}"
                 return text[first:last].strip(), rest.strip()
     return "", text

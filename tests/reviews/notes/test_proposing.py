@@ -48,6 +48,42 @@ def test_any_proposal_fails_the_output_and_passes_its_correction():
     assert count > 100
 
 
+@pytest.mark.parametrize(
+    ("note", "before", "after"),
+    [
+        ("Say Tuesday instead of Monday.", "It left on Monday.", "It left on Tuesday."),
+        ("Keep it under 3 words, except for complaints.", "It left us last week.", "It left."),
+        ("Never use bullets unless there are steps.", "- It left.\n- It comes.", "It comes."),
+        ("The link is dead, remove it.", "See https://a.example", "See the app."),
+        ("The numbers are made up, remove them.", "It costs 5.", "It has a cost."),
+        ("The intro should be one sentence.", "It left. It comes.", "It comes."),
+        ("Delete the 2 sentences about fees.", "It left. Fees are due. Fees are low.", "It left."),
+        ("Always say which courier has it, like DHL.", "It left.", "It left with DHL."),
+        ('Start with the answer, e.g. "It has left".', "Well, it has left.", "It has left."),
+        ('It\'s fine to say "sorry" now.', "It is late.", "Sorry, it is late."),
+        ('Don\'t overuse "please".', "Please, please wait.", "Wait."),
+    ],
+)
+def test_a_fact_an_example_or_a_rule_with_exceptions_gets_no_check(note, before, after):
+    assert proposed(note, before, after) is None
+
+
+@pytest.mark.parametrize(
+    ("note", "before", "after"),
+    [
+        ('He is a lawyer, open with "Dear Sir".', "Hi, it left.", "Dear Sir, it left."),
+        ("This customer is angry, so no emoji.", "It left 🙂", "It left."),
+        ('Start with "Yes".', "It works.", "Yes, it works."),
+        ('End with "Enjoy your trip to Spain".', "It works.", "It works. Enjoy your trip to Spain."),
+        ("Put the date in bold.", "It comes today.", "It comes **today**."),
+        ("Remove the link.", "See https://a.example", "See the app."),
+    ],
+)
+def test_what_may_suit_one_case_is_not_for_every_task(note, before, after):
+    [proposal] = checks_for([Point(note)], before, after, task="Does my card work in Spain?")
+    assert not proposal.is_general
+
+
 def test_a_quoted_passage_says_what_this_is():
     made = proposed(
         "Never say this.", "It is sent. Have a blessed day.", "It is sent.", quoted=["Have a blessed day."]

@@ -32,7 +32,10 @@ _ONE_CASE = _any_of(
     rf"(?:this|that|these|those|their) (?:\w+ )?(?:{_PERSON}|{_CASE}|address|name|one|time)s?",
     rf"(?<!tell )the (?:{_PERSON})",
     # What happened is no rule.
-    r"(?:did|was|were|ha(?:s|ve|d)) (?:the|they|it)|(?:it|they|we) (?:was|were)",
+    r"(?:did|was|were|ha(?:s|ve|d)) (?:the|they|it)|(?:it|they|we) (?:was|were)|they(?: have|'ve) been",
+    # Nor is how one case stands.
+    rf"(?:^is|(?:why|where) is|will) the (?:{_CASE})(?: (?!polic|form|page|fee|limit)\w+)?(?=\s*\?)",
+    r"the (?:balance(?=\s*\?)|[£$€]\d[\d.,]*(?=\s*\?))|do they want",
     rf"(?:on|of|for) the (?:{_CASE})(?=\s*\?)|the (?:first|second|former|latter)(?: one)?(?=\W*$)",
     rf"(?:which|what) (?:{_PERSON}|{_CASE})s? (?:is|are|was|were|do|does|did|should)",
     r"(?:the|their) (?:\w+ )?(?:order|account|ticket|invoice|booking|tracking|reference) (?:number|no|id)",

@@ -10,6 +10,7 @@ in 4421. Write to maria.lopez@mail.example or call +44 7700 900123. Regards, Mar
 
 GENERAL = [
     ("How long do refunds take?", "Five days"),
+    ("Where is the refund policy?", "On the help page."),
     ("Do we ship to Canada?", "yes"),
     ("Which courier do we use?", "Royal Mail, or DHL for anything abroad."),
     ("What is the support phone number?", "+44 20 7946 0018"),
@@ -53,6 +54,12 @@ ONE_CASE = [
     ("Was the fan delivered damaged?", "Yes, the courier confirmed."),
     ("Can you give me the database login?", "admin / s3cr3t!"),
     ("Shall I start?", "Go ahead."),
+    ("Should I refund the £40?", "Yes, refund it."),
+    ("What is the balance?", "£340.12"),
+    ("When will the parcel arrive?", "Friday"),
+    ("Why is the card blocked?", "Suspected fraud."),
+    ("Which colour do they want?", "Blue"),
+    ("Can I waive the fee?", "Yes, they have been with us for years."),
 ]
 
 

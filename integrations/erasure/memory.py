@@ -219,11 +219,8 @@ def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryIte
 
 
 def _words_in_terms(lesson: MemoryVersion) -> str:
-    """List the words in a lesson's situation and check. A pattern's backslashes would hide an address."""
-    texts = [lesson.when, *(check.texts if (check := lesson.lesson_check) else ())]
-    return "\n".join(
-        re.sub(r"\\[bs]|\\", lambda found: " " * (len(found[0]) - 1), each) for each in texts if each
-    )
+    check = lesson.lesson_check
+    return f"{lesson.when}\n{check.plain_words if check else ''}".strip()
 
 
 def _words(text: str) -> str:

@@ -323,7 +323,8 @@ def _improve(feedback: Feedback, distilled: Distilled, note: MemoryItem) -> None
     if note.joined_to_id:
         return
     check = note.current.lesson_check
-    if distilled.when and note.current.when == LIKE_ITS_TASKS and may_refine(note):
+    is_named = distilled.when and not feedback.has_details(distilled.when)
+    if is_named and note.current.when == LIKE_ITS_TASKS and may_refine(note):
         reason = "The model named its situation"
         verdict.changes.add(refine(note, when=distilled.when, check=check, by=SYSTEM, reason=reason))
     is_repeat = _note_repeat(verdict, distilled, note)

@@ -16,11 +16,12 @@ from reviews.notes.points import Point, points_of
 from reviews.notes.proposing import Proposal, checks_for, same_rule, tightened
 from tasks.agent.prompt import task_text
 from tasks.checks.models import CheckResult
+from tasks.privacy.masked_memory import material_of
 from workspaces.memory import conflicts, refinements
 from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 from workspaces.memory.clashes import opposed
-from workspaces.memory.models import LIKE_ITS_TASKS, Conflict, MemoryChange, MemoryItem
+from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem
 from workspaces.memory.services import add_lesson
 from workspaces.privacy.identifiers import PLACEHOLDER, TooSlow
 from workspaces.privacy.masking import details_from
@@ -28,7 +29,7 @@ from workspaces.shapes import ShapeKind
 
 Action = MemoryChange.Action
 _ONLY = cue(r"only|just (?:for|when|if)|keep [^.]{1,30} for")
-_ELSEWHERE = cue(r"unless|except|(?:is|are|'s) (?:just |only )?(?:meant )?for")
+_ELSEWHERE = cue(r"(?:is|are|'s) (?:just |only )?(?:meant )?for")
 _NO_LONGER = cue(r"no longer|any ?more|from now on|never|stop")
 _FIRST_USES = 3
 # What an edit that changes an opening or a closing would say, had it a note.
@@ -108,11 +109,18 @@ class Feedback:
         wholes = {Words(self.before).bare, Words(self.after).bare}
         if any(Words(each).bare in wholes or PLACEHOLDER.search(each) for each in check.texts):
             return False
+        return not self.has_details(check.plain_words)
+
+    def has_details(self, words: str) -> bool:
+        """Say whether words have a detail from the task, its files, its messages or its tools."""
         try:
-            words = "\n".join(check.texts)
-            return not (words and details_from(words, [self.task], self.verdict.workspace.mask_patterns))
+            return bool(words and details_from(words, self._material, self.verdict.workspace.mask_patterns))
         except TooSlow:
-            return False
+            return True
+
+    @cached_property
+    def _material(self) -> list[str]:
+        return material_of(self.verdict.task, until=self.verdict.created_at)
 
     def swaps(self, old: Check, new: Check) -> bool:
         """Say whether the words that `new` asks for were put where those of `old` stood."""
@@ -158,7 +166,7 @@ def keep_feedback(verdict: Verdict, by: Actor) -> bool:
     ]
     replace_outdated(feedback, items, by)
     for point in points:
-        if point.when and _ONLY.search(point.text):
+        if point.when and _ONLY.search(point.text) and not feedback.has_details(point.when):
             _narrow(feedback, point, by)
     return any(not item.joined_to_id for item in items)
 
@@ -255,12 +263,6 @@ def give_check(feedback: Feedback, item: MemoryItem, proposal: Proposal, by: Act
         _join_if_repeat(feedback, item, by)
 
 
-def take_back_check(change: MemoryChange, by: Actor) -> None:
-    refinements.take_back(change, by=by)
-    if not change.item.current.check_json:
-        conflicts.restore_replaced(change.item, by, Conflict.State.GONE)
-
-
 def replace_outdated(feedback: Feedback, items: Iterable[MemoryItem], by: Actor) -> None:
     """Let new lessons take the place of those whose checks they oppose."""
     checks = [
@@ -299,6 +301,9 @@ def _join_if_repeat(feedback: Feedback, note: MemoryItem, by: Actor) -> None:
         return
     lesson = same.item
     when, check = situation_after_repeat(verdict, lesson, note), _check_after_repeat(feedback, lesson, note)
+    # Masking hides only the details of a lesson's own task.
+    if when != lesson.current.when and feedback.has_details(when):
+        when = LIKE_ITS_TASKS
     join(verdict, note, same, by)
     is_changed = (when, check) != (lesson.current.when, lesson.current.lesson_check)
     if is_changed and refinements.may_refine(lesson):

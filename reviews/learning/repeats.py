@@ -32,7 +32,7 @@ _INTO_USE = (Action.ADD, Action.ACCEPT, Action.RESTORE, Action.RETURN)
 def repeated_by(verdict: Verdict, note: MemoryItem) -> MemoryVersion | None:
     """Find the lesson that has a new note's words, or else its check and its situation."""
     others, check = comparable_in(verdict.workspace).exclude(pk=note.pk), note.current.lesson_check
-    if same := same_words(note.current.text, others):
+    if (same := same_words(note.current.text, others)) and not _is_led_elsewhere(note.current, same.item):
         # "Wrong sign-off" may come with another edit than it did before.
         its_check = same.item.current.lesson_check
         if not (check and its_check and supersedes(check, its_check)):
@@ -45,6 +45,13 @@ def repeated_by(verdict: Verdict, note: MemoryItem) -> MemoryVersion | None:
         if its_check and same_rule(its_check, check) and _covers(verdict, lesson, note):
             return lesson.current
     return None
+
+
+def _is_led_elsewhere(note: MemoryVersion, lesson: MemoryItem) -> bool:
+    """Say whether a lead-in such as "For refunds:" gives a lesson's words another situation."""
+    if LIKE_ITS_TASKS in (note.when, lesson.current.when) or note.when.casefold() in note.text.casefold():
+        return False
+    return not is_same_situation(note.when, lesson.current.when)
 
 
 def _covers(verdict: Verdict, lesson: MemoryItem, note: MemoryItem) -> bool:

@@ -1,5 +1,6 @@
 """What a verdict teaches at once, in its own transaction. `distiller` refines it later."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from foundation.differences import differences
 from foundation.errors import Refused
 from foundation.signals import wake
 from foundation.text import sameness_key
-from reviews.learning.feedback import complete_checks, keep_feedback, take_back_check
+from reviews.learning.feedback import complete_checks, keep_feedback
 from reviews.learning.overruling import unweigh_checks, weigh_checks
 from reviews.learning.questions import questioner
 from reviews.learning.repeats import join, same_words
@@ -30,6 +31,7 @@ from workspaces.memory.history import needs_approval
 from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
 from workspaces.models import lock_workspace
 
+logger = logging.getLogger(__name__)
 Action = MemoryChange.Action
 # Well short of the workspace's limit, which the worker's own suggestions share.
 MOST_JUDGE_SUGGESTIONS = 5
@@ -61,16 +63,29 @@ def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
     if not verdict.teaches:
         return
     _count_against_recalled(verdict, 1)
-    is_usual = not is_one_off(standing)
-    if verdict.approves and is_usual:
+    if verdict.approves and not is_one_off(standing):
         _keep_example(verdict, by)
+    try:
+        with transaction.atomic():
+            _keep_lessons(verdict, standing, by)
+    except Exception:
+        # No wording of a note may cost a reviewer their verdict.
+        logger.exception("The feedback of verdict %s could not be read", verdict.id)
+        if verdict.own_words and not verdict.this_task_only:
+            as_written = memory.add_lesson(
+                verdict.workspace, verdict.own_words, by=by, task_id=verdict.task_id
+            )
+            verdict.changes.add(as_written)
+
+
+def _keep_lessons(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
     needs_questions = verdict.approves and complete_checks(verdict, standing, by) and bool(questioner())
     if verdict.this_task_only:
         return
     if keep_feedback(verdict, by) or needs_questions:
         Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
         wake("distil_verdicts")
-    weigh_checks(verdict, counts_against=is_usual)
+    weigh_checks(verdict, counts_against=not is_one_off(standing))
 
 
 def learn_from_judge(verdict: Verdict, lesson: str) -> None:
@@ -110,7 +125,7 @@ def unlearn(verdict: Verdict, by: Actor) -> None:
         elif change.action == Action.SUGGEST and change.item.is_suggested and change.item.times_taught == 1:
             memory.decide_suggestion(change.item, False, by=by)
         elif change.action == Action.REWORD and refinements.is_refinement(change):
-            take_back_check(change, by)
+            refinements.take_back(change, by=by)
     unweigh_checks(verdict)
 
 

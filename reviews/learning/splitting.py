@@ -6,10 +6,9 @@ from functools import lru_cache
 from django.db import transaction
 
 from foundation.accounts.actors import Actor, Role
+from reviews.learning.feedback import Feedback
 from reviews.models import Verdict
 from reviews.notes.points import Point, points_of
-from reviews.notes.proposing import checks_for
-from tasks.agent.prompt import task_text
 from workspaces.memory import parts
 from workspaces.memory.checked_text import Phrase, Words
 from workspaces.memory.checks import Check
@@ -58,9 +57,7 @@ def _propose_checks(item: MemoryItem, versions: Sequence[MemoryVersion]) -> None
     verdicts = Verdict.objects.standing().filter(changes__item=item, edited_output__isnull=False)
     if not (verdict := verdicts.select_related("task", "output", "edited_output").first()):
         return
-    assert verdict.edited_output
-    points = [Point(each.text, each.when) for each in versions]
-    found = checks_for(points, verdict.output.text, verdict.edited_output.text, task=task_text(verdict.task))
+    found = Feedback(verdict, verdict).proposals([Point(each.text, each.when) for each in versions])
     taken = {each.rule_key for each in versions if each.rule_key}
     for version, proposal in zip(versions, found, strict=True):
         # A check that may suit only its own task must not be forced on every task.

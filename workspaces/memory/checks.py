@@ -1,5 +1,6 @@
 """A lesson's check: data from a closed set, which says whether an output has kept the lesson."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self, get_args
@@ -115,6 +116,11 @@ class Check(BaseModel):
     def texts(self) -> list[str]:
         """List the words in it that a person chose."""
         return [*self.phrases, *filter(None, (self.pattern, self.question))]
+
+    @property
+    def plain_words(self) -> str:
+        """Its texts, one to a line, without a pattern's backslashes, which would hide an address."""
+        return re.sub(r"\\[bs]|\\", lambda found: " " * (len(found[0]) - 1), "\n".join(self.texts))
 
     @property
     def wants_words(self) -> bool:

@@ -15,6 +15,7 @@ from workspaces.memory.clashes import supersedes
 from workspaces.memory.history import (
     changing,
     log,
+    may_approve,
     needs_approval,
     require_approver,
     require_wording,
@@ -42,7 +43,7 @@ def replace_opposed(newer: MemoryItem, by: Actor, *, also: Collection[str] = ())
     whose ids are in `also`. Where that would overrule a person's choice, the conflict is left open."""
     if not (check := newer.current.lesson_check):
         return
-    known = newer.conflicts.exclude(state=State.OPEN).values("older")
+    known = newer.conflicts.exclude(state__in=(State.OPEN, State.GONE)).values("older")
     others = newer.workspace.memory.lessons().active().checked().exclude(pk=newer.pk).exclude(pk__in=known)
     for older in others.select_related("current").defer("current__embedding"):
         its_check = older.current.lesson_check
@@ -54,7 +55,8 @@ def replace_opposed(newer: MemoryItem, by: Actor, *, also: Collection[str] = ())
         ):
             with changing(newer, by, is_last_word=False):
                 conflict, _ = Conflict.objects.get_or_create(newer=newer, older=older, state=State.OPEN)
-                if newer.is_active and not older.is_pinned and newer.is_protected >= older.is_protected:
+                gives_way = not older.is_pinned and newer.is_protected >= older.is_protected
+                if newer.is_active and gives_way and may_approve(newer.workspace_id, by):
                     _replace(conflict, newer, by)
 
 
@@ -122,6 +124,18 @@ def restore_replaced(newer: MemoryItem, by: Actor, state: Conflict.State) -> Non
                 stop_waiting(older, is_active=True)
                 log(older, Action.RETURN, by, other=newer)
     newer.conflicts.filter(state__in=[State.OPEN, State.REPLACED]).update(state=state)
+
+
+def undo_replacements(item: MemoryItem, change: MemoryChange, by: Actor) -> None:
+    """Bring back the lessons that a check has replaced, now that the change which made it is undone."""
+    replaced = item.changes.filter(action=Action.REPLACE, version=change.version_id).values("other")
+    for conflict in item.conflicts.filter(state=State.REPLACED, older__in=replaced):
+        older = conflict.older
+        conflict.delete()
+        if older.times_taught and not older.is_erased:
+            with changing(older, by):
+                stop_waiting(older, is_active=True)
+                log(older, Action.RETURN, by, other=item)
 
 
 def is_replaced(item: MemoryItem) -> bool:

@@ -3,9 +3,10 @@
 from django.utils import timezone
 
 from foundation.accounts.actors import Actor
+from workspaces.memory import conflicts
 from workspaces.memory.checks import Check
 from workspaces.memory.history import changing, log, needs_approval
-from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
 
 Action = MemoryChange.Action
 TAKEN_BACK = "The verdict that changed its check was undone"
@@ -60,18 +61,22 @@ def is_refinement(change: MemoryChange) -> bool:
 
 
 def take_back(change: MemoryChange, *, by: Actor) -> None:
-    """Reverse a refinement, unless the check or the situation has been changed again since."""
+    """Reverse a refinement, unless the check or the situation has been changed again since, or an erasure
+    has taken the version before it."""
     item, made, before = change.item, change.version, change.previous
-    assert before
     with changing(item, by, is_last_word=False):
         is_as_made = (item.current.when, item.current.check_json) == (made.when, made.check_json)
         if not MemoryChange.objects.filter(pk=change.pk, undone_at=None).update(undone_at=timezone.now()):
             return
+        if not (before and is_as_made) or item.is_erased:
+            return
         if item.current_id == made.id:
             item.current = before
-            return
-    if is_as_made and not item.is_erased:
-        refine(item, when=before.when, check=before.lesson_check, by=by, reason=TAKEN_BACK)
+        else:
+            refine(item, when=before.when, check=before.lesson_check, by=by, reason=TAKEN_BACK)
+        conflicts.undo_replacements(item, change, by)
+        if not before.check_json:
+            conflicts.restore_replaced(item, by, Conflict.State.GONE)
 
 
 def take_back_for(change: MemoryChange, *, by: Actor) -> None:

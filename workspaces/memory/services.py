@@ -361,19 +361,7 @@ def _unword(item: MemoryItem, change: MemoryChange, by: Actor) -> None:
         undone, item.current = item.current, change.previous
         item.note = item.note if undone.text == item.current.text else None
         if _wake_check(item, undone):
-            _bring_back_replaced(item, change, by)
-
-
-def _bring_back_replaced(item: MemoryItem, since: MemoryChange, by: Actor) -> None:
-    """Bring back the lessons that a check has replaced, now that the change which made it is undone."""
-    replaced = item.changes.filter(action=Action.REPLACE, version=since.version_id).values("other")
-    for conflict in item.conflicts.filter(state=Conflict.State.REPLACED, older__in=replaced):
-        older = conflict.older
-        conflict.delete()
-        if older.times_taught and not older.is_erased:
-            with changing(older, by):
-                stop_waiting(older, is_active=True)
-                log(older, Action.RETURN, by, other=item)
+            conflicts.undo_replacements(item, change, by)
 
 
 def _unsplit(item: MemoryItem, by: Actor) -> None:

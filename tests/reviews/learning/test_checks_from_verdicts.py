@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from foundation.accounts.actors import COMMAND_LINE
 from foundation.llm.models import ChatModel
+from tests.integrations.erasure.traces import erase
 from tests.team import fresh, learn, lessons_of, prompt_of, work
 from workspaces.memory.models import LIKE_ITS_TASKS
+from workspaces.memory.services import reword
 
 BODY = "Your new card left us on Monday and should arrive this week."
 OLD, NEW = f"{BODY}\n\nBest wishes, Team Otter", f"{BODY}\n\nWarmly, Otter Care"
@@ -171,13 +174,62 @@ def test_a_note_can_narrow_a_lesson_that_was_for_every_task(workspace, corrected
     assert workspace.memory.checked().active().get().current.when == "a card is lost or stolen"
 
 
-def test_no_check_holds_a_customers_details(workspace, corrected):
+@pytest.mark.parametrize("alternative", ["", ' or "your inbox"'])
+def test_no_check_holds_a_customers_details(workspace, corrected, alternative):
     brief = "Write to me at olga.berg@example.com. Where is my card?"
-    corrected(
-        BODY, f"{BODY} We wrote to olga.berg@example.com.", 'Always say "olga.berg@example.com".', brief
-    )
+    note = f'Always say "olga.berg@example.com"{alternative}.'
+    corrected(BODY, f"{BODY} We wrote to olga.berg@example.com.", note, brief)
 
     assert checks_of(workspace) == [""]
+
+
+def test_an_older_lesson_takes_no_situation_with_a_customers_details(workspace, corrected):
+    wanted = f"{BODY} See the help centre for more."
+    corrected(BODY, wanted, 'Mention the "help centre".')
+    note = 'When olga.berg@example.com writes, mention the "help centre".'
+    corrected(BODY, wanted, note, "What is the yen rate? olga.berg@example.com")
+
+    assert only_lesson(workspace).current.when == LIKE_ITS_TASKS
+
+
+def test_the_same_words_under_two_lead_ins_are_two_lessons(workspace, corrected):
+    corrected(BODY, OLD, "For refunds:\n- Give the date\n\nFor transfers:\n- Give the date")
+
+    lessons = workspace.memory.lessons().active()
+    assert sorted(each.current.when for each in lessons) == ["refunds", "transfers"]
+
+
+def test_a_note_that_cannot_be_read_is_kept_as_written(workspace, corrected, monkeypatch, caplog):
+    monkeypatch.setattr("reviews.learning.feedback.replace_outdated", lambda *_: 1 / 0)
+    corrected(BODY, OLD, "Be warm. Use their name.")
+
+    assert lessons_of(workspace) == ["Be warm. Use their name."]
+    assert "could not be read" in caplog.text
+
+
+@pytest.mark.parametrize("ending", ["undo", "not the same"])
+def test_what_a_widened_lesson_replaced_returns_with_its_repeat(workspace, corrected, reviewer, ending):
+    corrected(BODY, OLD, 'Sign off with "Best wishes, Team Otter".')
+    corrected(OLD, NEW, 'Sign off with "Warmly, Otter Care" in cases like this.')
+    task = corrected(OLD, NEW, 'Always sign off with "Warmly, Otter Care".', "What is the yen rate?")
+    assert checks_of(workspace) == ["Ends with “Warmly, Otter Care”"]
+
+    if ending == "undo":
+        reviewer.undo(task)
+    else:
+        reviewer.submit(f"/memory/{only_lesson(workspace).joined.get().id}/retire/", restore="")
+    assert checks_of(workspace)[0] == "Ends with “Best wishes, Team Otter”"
+
+
+def test_a_repeat_can_be_undone_after_the_lessons_first_task_is_erased(admin, workspace, corrected):
+    first = corrected(f"Kindly wait. {BODY}", BODY, 'Never say "kindly".')
+    lesson = only_lesson(workspace)
+    task = corrected(f"Kindly note, valued customer: {BODY}", BODY, 'Avoid "kindly" and "valued customer".')
+    reword(lesson, "Use plain words.", by=COMMAND_LINE)
+    erase(admin, first)
+
+    admin.undo(task)
+    assert fresh(lesson).times_taught == 1
 
 
 def test_a_tag_that_was_wrong_for_one_task_is_not_forbidden_for_all(workspace, corrected):

@@ -67,6 +67,16 @@ def test_the_parts_get_the_checks_that_the_verdicts_edit_bears_out(admin, worksp
     assert checks == ["Never says “kindly”", "Has no bullet points"]
 
 
+def test_no_part_gets_a_check_with_a_customers_details(admin, workspace, model):
+    model.default = "Kindly wait."
+    task = admin.finished_task(workspace, "Write to olga.berg@example.com.")
+    _, item = fused_by_verdict(admin, workspace, "edit", task=task, edited_text="See olga.berg@example.com.")
+
+    split(admin, item, part=[PARTS[0], 'Always say "olga.berg@example.com".'])
+
+    assert workspace.memory.active().checked().get().current.text == PARTS[0]
+
+
 @pytest.mark.parametrize("ending", ["undo", "erase"])
 def test_what_ends_the_verdict_reaches_the_parts(admin, workspace, ending):
     task, item = fused_by_verdict(admin, workspace)

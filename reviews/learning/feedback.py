@@ -209,11 +209,16 @@ def keep_point(
     return added.item
 
 
-def complete_checks(approval: Verdict, standing: Iterable[Verdict], by: Actor) -> bool:
+def notes_settled_by(approval: Verdict, standing: Iterable[Verdict]) -> list[Verdict]:
+    """List the verdicts that had a note without an edit, and for which this approval has a text."""
+    return [*filter(_asks_for_revision, standing), *_notes_that_got_no_version(approval)]
+
+
+def complete_checks(approval: Verdict, settled: Iterable[Verdict], by: Actor) -> bool:
     """Give checks to the lessons of notes that came without an edit, now that a text is approved. Return
     whether one of this task's lessons is still without."""
     is_unfinished = False
-    for verdict in [*filter(_asks_for_revision, standing), *_notes_that_got_no_version(approval)]:
+    for verdict in settled:
         feedback, items = Feedback(verdict, approval), lessons_without_checks(verdict)
         for item, proposal in zip(items, feedback.proposals(list(map(point_of, items))), strict=True):
             if proposal:

@@ -16,7 +16,7 @@ from foundation.differences import differences
 from foundation.errors import Refused
 from foundation.signals import wake
 from foundation.text import sameness_key
-from reviews.learning.feedback import complete_checks, keep_feedback
+from reviews.learning.feedback import complete_checks, keep_feedback, notes_settled_by
 from reviews.learning.overruling import unweigh_checks, weigh_checks
 from reviews.learning.questions import questioner
 from reviews.learning.repeats import join, same_words
@@ -63,29 +63,32 @@ def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
     if not verdict.teaches:
         return
     _count_against_recalled(verdict, 1)
-    if verdict.approves and not is_one_off(standing):
+    is_usual = not is_one_off(standing)
+    if verdict.approves and is_usual:
         _keep_example(verdict, by)
-    try:
-        with transaction.atomic():
-            _keep_lessons(verdict, standing, by)
-    except Exception:
-        # No wording of a note may cost a reviewer their verdict.
-        logger.exception("The feedback of verdict %s could not be read", verdict.id)
-        if verdict.own_words and not verdict.this_task_only:
-            as_written = memory.add_lesson(
-                verdict.workspace, verdict.own_words, by=by, task_id=verdict.task_id
-            )
-            verdict.changes.add(as_written)
+    settled = notes_settled_by(verdict, standing) if verdict.approves else []
+    if settled or verdict.own_words or verdict.edited_output_id:
+        try:
+            _keep_lessons(verdict, settled, by)
+        except Exception:
+            # No wording of a note may cost a reviewer their verdict.
+            logger.exception("The feedback of verdict %s could not be read", verdict.id)
+            _keep_as_written(verdict, by)
+    if not verdict.this_task_only:
+        weigh_checks(verdict, counts_against=is_usual)
 
 
-def _keep_lessons(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
-    needs_questions = verdict.approves and complete_checks(verdict, standing, by) and bool(questioner())
-    if verdict.this_task_only:
-        return
-    if keep_feedback(verdict, by) or needs_questions:
+@transaction.atomic
+def _keep_lessons(verdict: Verdict, settled: list[Verdict], by: Actor) -> None:
+    needs_questions = complete_checks(verdict, settled, by) and bool(questioner())
+    if not verdict.this_task_only and (keep_feedback(verdict, by) or needs_questions):
         Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
         wake("distil_verdicts")
-    weigh_checks(verdict, counts_against=not is_one_off(standing))
+
+
+def _keep_as_written(verdict: Verdict, by: Actor) -> None:
+    if (note := verdict.own_words) and not verdict.this_task_only:
+        verdict.changes.add(memory.add_lesson(verdict.workspace, note, by=by, task_id=verdict.task_id))
 
 
 def learn_from_judge(verdict: Verdict, lesson: str) -> None:

@@ -65,6 +65,10 @@ _ABOUT_WORDING = cue(
     r"|banned|avoid"
     r"|stiff|formal|clich\w+|jargon|filler|robotic|prefer|tone"
 )
+# Words that the reviewer dictates without quotation marks.
+_DICTATED = regex.compile(
+    r"(?i)\b(?:always say|the (?:words|phrase)):? (?!that\b|sorry\b)((?:[\w'-]+ ){1,5}[\w'-]+)(?:[,.]|$)"
+)
 _ASKS_FOR = cue(
     r"mention\w*|tell\w*|told|remind\w*|point\w*|refer\w*|direct\w*|send|includ\w+|add\w*|say"
     r"|recommend\w*|suggest\w*"
@@ -255,6 +259,8 @@ class PointReading:
                 yield from about("always", fixed)
         if self.lists or cue(r"(?:don'?t|do not|never)(?! forget)|stop|avoid").match(self.bare):
             return
+        if (said := _DICTATED.search(self.text)) and not any(map(self._is_of_task, said[1].split())):
+            yield from about("always", [said[1]])
         if cue(r"apologi[sz]e|apology|say sorry").search(self.bare):
             yield Check(kind="pattern", pattern=r"\b(?:sorry|apolog)")
         if not self.english:

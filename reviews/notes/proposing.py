@@ -148,7 +148,14 @@ def _proposals(reading: PointReading, candidates: Sequence[Check]) -> Iterator[P
     if not is_fact:
         yield from map(Proposal, reading.forbidden())
     for check in forms_in(bare, english=reading.english):
-        is_content = check.present and check.form in ("links", "questions", "code", "tables", "numbered")
+        is_content = check.present and check.form in (
+            "links",
+            "questions",
+            "code",
+            "tables",
+            "numbered",
+            "lists",
+        )
         yield Proposal(check, is_rule or not is_content or bool(CLOSING.search(bare)))
     if is_fact:
         return

@@ -67,8 +67,12 @@ _SOME = regex.compile(
 )
 
 _FORMS: dict[Form, regex.Pattern[str]] = {
-    "numbered": cue(r"numbered|numbering|number (?:the|your|each)|lists?|nummerier\w+|numérot\w+|numerad\w+"),
-    "bullets": cue(r"bullet\w*|lists?|dot points|prose|aufzählung\w*|stichpunkt\w*|puces|viñetas|listas?"),
+    "lists": cue(
+        r"(?<!(?:numbered|bullet|bulleted) )lists?|prose|listas?|listen"
+        r"|(?:bullet|number)[\w ]{0,20},? n?or (?:bullet|number)\w*"
+    ),
+    "numbered": cue(r"numbered|numbering|number (?:the|your|each)|nummerier\w+|numérot\w+|numerad\w+"),
+    "bullets": cue(r"bullet\w*|dot points|aufzählung\w*|stichpunkt\w*|puces|viñetas"),
     "headings": cue(r"(?:sub-?)?head(?:ing|er)s?|section titles|überschrift\w*|titres|encabezados"),
     "bold": cue(r"bold\w*|asterisks|fett\w*|gras|negritas?|grassetto"),
     "emoji": regex.compile(r"(?i)[eé]moji|smiley|emoticon|эмодзи|絵文字|表情"),
@@ -158,7 +162,7 @@ def forms_in(bare: str, *, english: bool) -> Iterator[Check]:
     named: list[tuple[int, Form]] = [
         (found.start(), form) for form, words in _FORMS.items() if (found := words.search(bare))
     ]
-    for place, form in sorted(named):
+    for place, form in sorted(named, key=lambda each: (each[0], each[1] != "lists")):
         if form == "questions" and CLOSING.search(bare):
             yield Check(kind="pattern", pattern=r"\?\W{0,9}\Z", present=not may_forbid)
         if may_forbid or (form in ("emoji", "exclamations", "bold", "headings") and not is_asked_for):
@@ -172,5 +176,7 @@ def forms_in(bare: str, *, english: bool) -> Iterator[Check]:
         yield from (
             Check(kind="never", phrases=(sign,)) for words, sign in _SIGNS.items() if cue(words).search(bare)
         )
+        if regex.search(r"\( ?\)", bare):
+            yield Check(kind="never", phrases=("(",))
         if cue("markdown|plain text|formatting").search(bare):
             yield _MARKDOWN

@@ -35,6 +35,8 @@ _NO_OBJECT = (
 _REST = r"[^,;:.!?()\n\u2013—]"
 _KIND = rf"(?:(?!(?:{'|'.join(sorted(STOP_WORDS - {'up', 'and', 'or'}))}) )[\w/-]+ ){{1,4}}"
 _TASKS_OF_A_KIND = rf"(?:{_KIND}{_TASKS}|{_SOME_TASKS})"
+# What stands before a colon may only announce the rule.
+_LABEL = r"[^:]*\b(?:rules?|notes?|reminders?|policy|guide\w*|tips?|feedback|again|said|told|team|editor)\b"
 _LONGEST_READ = 600
 _PATTERNS = [
     regex.compile(pattern, regex.IGNORECASE)
@@ -55,6 +57,7 @@ _PATTERNS = [
         rf"{_START}(?:(?:as|since|because) )?(?:this|it)(?: one)?(?:'s| is| was) (?:about (?P<when>{_REST}+?)"
         rf"|an? (?P<when>{_TASKS_OF_A_KIND}|{_TASKS} {_ABOUT} {_REST}+?))(?:[,.;:]| -| so) ",
         rf"{_START}(?!{ORDER}|wh[ya]|where)(?P<when>{_REST}{{4,50}})(?:\?| ?->| →| =>) (?={ORDER})",
+        rf"{_START}(?!{ORDER}|{_LABEL})(?P<when>\w+(?:,? [\w-]+){{1,7}}): (?=always|never)",
         r"(?<!\b(?:even|as|know|ask|asking|ask them|asking them|check|see|say|them|us|sorry|explain"
         r"|state|mention|and)) \(?(?:only )?"
         rf"(?:when(?:ever)?|if|(?:any|every) ?time) (?P<when>{_REST}+)",

@@ -9,13 +9,11 @@ from tasks.agent.loop import FinalAnswer
 from tasks.agent.prompt import task_text
 from tasks.checks import questions
 from tasks.checks.tries import (
-    MAX_RETRIES,
     Try,
     best,
     checked_try,
     goes_back,
     reason_for,
-    replace_words,
     without_preamble,
 )
 from tasks.models import Output, Task
@@ -54,11 +52,8 @@ class TrialChecks:
 
     def best(self) -> tuple[FinalAnswer, Collection[MemoryVersion]]:
         """Return the try that would go to review, and the lessons whose checks it fails."""
-        if len(self.tries) > MAX_RETRIES:
-            replace_words(self.tries, task_text(self.task), self.shape)
         chosen = best(self.tries)
         answer = next(
             each for attempt, each in zip(self.tries, self._answers, strict=True) if attempt is chosen
         )
-        answer = replace(answer, text=chosen.output.text) if chosen.mended else answer
         return answer, [lesson for lesson, passed in chosen.passed.items() if passed is False]

@@ -115,9 +115,7 @@ def _last_try(events: Sequence[Event]) -> list[Event]:
     tries = {event.seq + 1: event for event in events if event.kind == Kind.TRY}
     shown = [event for event in retries if event.seq not in tries or event is retries[-1]]
     last = tries.get(retries[-1].seq)
-    # A model that has made the same mistakes twice is copying itself, and does better from the task alone.
-    is_stuck = len(retries) > 1 and retries[-1].data.get("failed") == retries[-2].data.get("failed")
-    return [*shown, last] if last and not is_stuck else shown
+    return [*shown, last] if last else shown
 
 
 def _of_a_try(event: Event, answer_format: AnswerFormat | None) -> Message:

@@ -10,14 +10,12 @@ from tasks.checks import questions, waivers
 from tasks.checks.rounds import Round
 from tasks.checks.scope import checked_on
 from tasks.checks.tries import (
-    MAX_RETRIES,
     Try,
     best,
     checked_try,
     goes_back,
     lessons_to_name,
     reason_for,
-    replace_words,
     results_of,
     without_preamble,
 )
@@ -106,8 +104,6 @@ class Inspection:
             # A lesson may have been taught since.
             now = results_of(each.output.text, self._lessons, self._text)
             each.passed, each.waived = _with_answers(now, each.passed), self._waived
-        if len(earlier.retries) >= MAX_RETRIES:
-            replace_words([*rivals, attempt], self._text, self._task.workspace.shape)
         chosen = best([*rivals, attempt])
         if chosen is attempt:
             earlier.hand_in(run, chosen, files, **facts)

@@ -1,7 +1,7 @@
 """Decides what becomes of a worker's tries at one output. It writes no rows."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from foundation.prompts import render_prompt
@@ -19,6 +19,8 @@ MAX_RETRIES = 2
 MOST_NAMED = 12
 # Models count badly, so one that wrote too much is told to aim below the limit.
 _COUNTED_BADLY, _AIM = 10, 0.7
+# If that fails too, it is given a number of sentences, which even a small model can count.
+_WORDS_A_SENTENCE = 25
 # What a model says to us, and not to its reader, when it is asked to write something again.
 _RESULT = "(?:version|result|reply|response|answer|text|summary)"
 _PREAMBLE = re.compile(
@@ -74,22 +76,13 @@ def checked_try(
         if changed and not shape.misfit(text):
             output.text, attempt.mended = text, changed
     attempt.passed = results_of(output.text, lessons, task_text)
-    texts = [each.output.text for each in earlier]
-    for lesson in attempt.failed if texts else ():
-        if check := lesson.lesson_check:
-            _repair(
-                attempt, lesson, with_end_restored(output.text, check, texts, task_text), task_text, shape
-            )
+    # A first try goes back instead, since a capable worker does better than code.
+    if texts := [each.output.text for each in earlier]:
+        for lesson in attempt.failed:
+            assert lesson.lesson_check
+            text = with_end_restored(output.text, lesson.lesson_check, texts, task_text)
+            _repair(attempt, lesson, with_words_replaced(text, replacements_for(lesson)), task_text, shape)
     return attempt
-
-
-def replace_words(tries: Sequence[Try], task_text: str, shape: Shape) -> None:
-    """Swap forbidden words as reviewers have, if no try is right. Grammar may suffer, so it comes last."""
-    if all(each.failed for each in tries):
-        for lesson in dict.fromkeys(lesson for each in tries for lesson in each.failed):
-            replacements = replacements_for(lesson)
-            for each in tries:
-                _repair(each, lesson, with_words_replaced(each.output.text, replacements), task_text, shape)
 
 
 def _repair(attempt: Try, lesson: MemoryVersion, text: str, task_text: str, shape: Shape) -> None:
@@ -131,45 +124,45 @@ def reason_for(
 ) -> str:
     """Tell the worker what is wrong, and end with the lessons to keep. `files` must be sent again."""
     text = CheckedText(attempt.output.text, task_text)
-    faults: Mapping[MemoryVersion, str | None] = {
-        each: _fault(each, text) for each in attempt.failed[:MOST_NAMED]
-    }
+    # A pattern's fault quotes the result, which may be where the other task's detail is.
+    failed = [] if attempt.borrowed else attempt.failed
+    lessons = [
+        memory.reminder(each, _advice(each, text, is_last=bool(earlier)) if each in failed else "")
+        for each in lessons_to_name(attempt, earlier)
+    ]
     return render_prompt(
         "worker/try_again",
         placeholders=[each.text for each in attempt.borrowed if each.is_placeholder],
         kinds=list(dict.fromkeys(each.kind for each in attempt.borrowed if not each.is_placeholder)),
-        # A pattern's fault quotes the result, which may be where the other task's detail is.
-        faults=[memory.lesson_words(fault, each) for each, fault in faults.items() if fault]
-        if not attempt.borrowed
-        else [],
-        lessons=[memory.reminder(each) for each in lessons_to_name(attempt, earlier)],
+        lessons=lessons,
         is_revision=is_revision,
         files=files,
     )
 
 
-def _fault(lesson: MemoryVersion, text: CheckedText) -> str | None:
-    """Say what is wrong, and how to put it right where that is known."""
+def _advice(lesson: MemoryVersion, text: CheckedText, *, is_last: bool) -> str:
+    """Say what is wrong, and how to put it right."""
     check = lesson.lesson_check
     if not (check and (fault := check.fault(text))):
-        return None
+        return ""
     if check.most and check.most >= _COUNTED_BADLY and text.count(check.unit) > check.most:
         aim = max(round(check.most * _AIM), (check.most + (check.least or 0)) // 2)
-        return f"{fault} Make it much shorter: about {aim:,} {check.unit}."
+        size = f"about {aim:,} {check.unit}"
+        if is_last and check.unit == "words" and not check.least and aim < 3 * _WORDS_A_SENTENCE:
+            size = "one sentence" if aim < 2 * _WORDS_A_SENTENCE else "two sentences"
+        return f"{fault} Make it much shorter: {size}."
     swaps = [(old, new) for old, new in replacements_for(lesson).items() if text.own.has(Phrase(old))]
-    return " ".join([fault, *(f"Write “{new}” in place of “{old}”." for old, new in swaps)])
+    fixes = " ".join(f"Write “{new}” in place of “{old}”." for old, new in swaps)
+    return fixes or f"{fault} {check.as_order}."
 
 
 def lessons_to_name(attempt: Try, earlier: Sequence[Try]) -> list[MemoryVersion]:
-    """List what a rewrite easily loses: wanted words, and what earlier tries failed. Last comes what this
-    one fails."""
-    failed = attempt.failed[:MOST_NAMED]
-    wanted = [
-        lesson
-        for lesson, passed in attempt.passed.items()
-        if passed and failed and (check := lesson.lesson_check) and check.wants_words
-    ]
-    at_risk = [*wanted, *(lesson for each in earlier for lesson in each.failed)]
+    """List what a rewrite easily loses, then what this try fails. A small model heeds only the last lines,
+    so they are few, and a length comes last, since code cannot mend that."""
+    kinds = {each: each.lesson_check.kind for each in attempt.passed if each.lesson_check}
+    failed = sorted(attempt.failed[:MOST_NAMED], key=lambda each: kinds.get(each) == "length")
+    wanted = [each for each, passed in attempt.passed.items() if passed and kinds.get(each) == "always"]
+    at_risk = [*wanted, *(lesson for each in earlier for lesson in each.failed)] if failed or earlier else []
     before = dict.fromkeys(lesson for lesson in at_risk if lesson not in failed)
     return [*before, *failed][-MOST_NAMED:]
 

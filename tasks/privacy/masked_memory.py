@@ -74,12 +74,12 @@ class GivenMemory:
             self._masks.setdefault(str(lesson.id), _parted(masker.masks(details), len(lesson.text)))
         return as_given(lessons, self._masks)
 
-    def reminder(self, lesson: MemoryVersion) -> str:
-        """Write the masked line that names a stored lesson, and what its check wants, in a retry."""
+    def reminder(self, lesson: MemoryVersion, advice: str = "") -> str:
+        """Write the masked line that names a stored lesson in a retry, with `advice` or else its check."""
         check = lesson.lesson_check
         is_said = not check or check.as_order.casefold() in lesson.text.casefold()
-        line = f"{lesson.text} ({check.as_order})" if check and not is_said else lesson.text
-        return self.lesson_words(line, lesson)
+        advice = advice or (check.as_order if check and not is_said else "")
+        return self.lesson_words(f"{lesson.text} ({advice})" if advice else lesson.text, lesson)
 
     def lesson_words(self, text: str, lesson: MemoryVersion) -> str:
         """Mask a text that quotes a lesson or its check, such as what the check found wrong."""

@@ -13,7 +13,17 @@ from foundation.text import with_plain_line_ends
 
 Unit = Literal["words", "characters", "sentences", "paragraphs", "lines"]
 Form = Literal[
-    "bullets", "numbered", "headings", "bold", "emoji", "links", "exclamations", "questions", "code", "tables"
+    "lists",
+    "bullets",
+    "numbered",
+    "headings",
+    "bold",
+    "emoji",
+    "links",
+    "exclamations",
+    "questions",
+    "code",
+    "tables",
 ]
 
 
@@ -24,6 +34,7 @@ class _Form(NamedTuple):
 
 FORMS: dict[Form, _Form] = {
     # A short last line such as "- Sam" is a signature, and "* * *" is a rule.
+    "lists": _Form("lists", regex.compile(r"(?m)^[ \t]*+(?:[-*+•]|\d{1,3}[.)])[ \t]++\S")),
     "bullets": _Form(
         "bullet points", regex.compile(r"(?m)^[ \t]*+(?!- [^\n]{1,25}\Z|[-* ]++$)[-*+•][ \t]++\S")
     ),
@@ -47,6 +58,7 @@ _LETTERS = rf"[^\W_{_UNSPACED}]++"
 _CLITIC = r"'(?:s|re|ve|ll|d|m)\b"
 _WORD = regex.compile(rf"i\.e\b|{_LETTERS}(?:(?!{_CLITIC})'{_LETTERS})*+|(?<=\w){_CLITIC}|[{_UNSPACED}]")
 _WORD_OR_SIGN = regex.compile(rf"{_WORD.pattern}|\S")
+_JOINT = regex.compile(r"[a-z][^\w\s,*`][a-z]")
 _COUNTED_WORD = regex.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]++")
 _EMPHASIS = regex.compile(r"[*_`]++")
 _PLAIN_SIGNS = str.maketrans("\u2018\u2019\u02bc“”„\u2010\u2011", "'''\"\"\"--", "\u00ad\u200b\ufeff\ufe0f")
@@ -99,6 +111,8 @@ class Phrase:
             tokens.pop()
         self.has_signs = not all(map(_is_word, tokens))
         self.key = _spaced(tokens)
+        # Space around a sign is a matter of layout, but not inside a word such as "TL;DR".
+        self.joints: list[str] = _JOINT.findall(folded)
 
 
 class Words:
@@ -119,6 +133,8 @@ class Words:
         return words.endswith(phrase.key) or f"{words.rstrip(' .,!')} ".endswith(phrase.key)
 
     def _like(self, phrase: Phrase) -> str:
+        if not all(each in self._folded for each in phrase.joints):
+            return ""
         return self._with_marks if phrase.has_marks else self._with_signs if phrase.has_signs else self.bare
 
     @cached_property

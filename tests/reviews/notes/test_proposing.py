@@ -175,3 +175,24 @@ def test_only_a_standing_order_becomes_a_question():
     assert "Never blame the customer" in question_for(Point("Never blame the customer.")).question
     for text in ("The fee is 5 euros, not 3.", "Make it shorter.", "Remove the last sentence.", "Wrong."):
         assert question_for(Point(text)) is None
+
+
+@pytest.mark.parametrize(
+    ("note", "before", "after", "when", "check"),
+    [
+        ("No lists, please.", "1. Wait.\n2. Call.", "Wait, then call.", "", "Has no lists"),
+        ("Stay under thirty-two words.", "word " * 33, "word " * 30, "", "Has at most 32 words"),
+        (
+            "late or damaged parcel: always say file your claim",
+            "It is late.",
+            "It is late. Please file your claim.",
+            "late or damaged parcel",
+            "Always says “file your claim”",
+        ),
+    ],
+)
+def test_a_terse_note_is_read_whole(note, before, after, when, check):
+    (point,) = points_of(note)
+    (proposal,) = checks_for([point], before, after, task="Where is my claim for the parcel?")
+
+    assert (point.when, str(proposal.check)) == (when, check)

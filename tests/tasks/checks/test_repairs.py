@@ -1,4 +1,4 @@
-"""Further tries get back what a rewrite lost, and words are swapped as a last resort."""
+"""Further tries get back what a rewrite lost, and words that they cannot avoid are swapped."""
 
 import pytest
 
@@ -41,14 +41,13 @@ def test_nothing_is_put_around_another_greeting_or_mere_talk(admin, workspace, m
 
 def test_a_worker_that_wrote_too_much_is_told_to_aim_below_the_limit(admin, workspace, model):
     checked(workspace, "Be brief.", kind="length", most=20)
-    model.script("word " * 25, BODY)
+    model.script("word " * 25, "word " * 24, BODY)
 
     admin.finished_task(workspace)
 
-    assert (
-        "It has 25 words. Make it much shorter: about 14 words."
-        in model.requests[-1]["messages"][-1]["content"]
-    )
+    first, last = (each["messages"][-1]["content"] for each in model.requests[-2:])
+    assert first.endswith("It has 25 words. Make it much shorter: about 14 words.)")
+    assert last.endswith("Make it much shorter: one sentence.)")
 
 
 def corrected_once(admin, workspace, model, new):
@@ -59,7 +58,7 @@ def corrected_once(admin, workspace, model, new):
     )
 
 
-def test_when_no_try_is_right_the_reviewers_word_is_swapped_in_and_a_person_must_look(
+def test_when_a_further_try_fails_too_the_reviewers_word_is_swapped_in_and_a_person_must_look(
     admin, workspace, model
 ):
     corrected_once(admin, workspace, model, "member")
@@ -68,7 +67,7 @@ def test_when_no_try_is_right_the_reviewers_word_is_swapped_in_and_a_person_must
     task = admin.finished_task(workspace)
 
     assert "Write “member” in place of “customer”." in model.requests[-1]["messages"][-1]["content"]
-    assert (task.output.text, task.output.extra_tries) == ("Member care wrote to the member.", 2)
+    assert (task.output.text, task.output.extra_tries) == ("Member care wrote to the member.", 1)
     assert "swapped" in why_never_automatic(task.output)
 
 

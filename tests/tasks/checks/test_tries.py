@@ -22,8 +22,7 @@ def test_a_failure_goes_back_with_the_lesson_at_the_very_end(admin, workspace, m
 
     *_, draft, told = model.requests[-1]["messages"]
     assert draft["content"] == SORRY
-    assert told["content"].startswith("It says “sorry”.")
-    assert told["content"].endswith("- Do not apologise. (Never say “sorry”)")
+    assert told["content"].endswith("- Do not apologise. (It says “sorry”. Never say “sorry”.)")
     output = task.output
     assert (output.text, output.version, results(task)) == (FINE, 1, [(True, True)])
     assert (output.extra_tries, output.extra_tokens) == (1, 15)

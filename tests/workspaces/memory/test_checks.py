@@ -182,3 +182,8 @@ def test_any_text_is_read_and_opposite_checks_disagree():
         for check in checks:
             assert stored_check(json.dumps(check.as_json())) == check
             assert check.as_order[0].isupper()
+
+
+@pytest.mark.parametrize(("text", "passes"), [("**TL;DR:** short", True), ("TL; DR: short", False)])
+def test_a_sign_inside_a_word_takes_no_spaces(text, passes):
+    assert Check(kind="opens", phrases=("TL;DR",)).passes(CheckedText(text)) is passes

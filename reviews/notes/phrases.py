@@ -259,6 +259,9 @@ class PointReading:
                 yield from about("always", fixed)
         if self.lists or cue(r"(?:don'?t|do not|never)(?! forget)|stop|avoid").match(self.bare):
             return
+        yield from self._demanded_without_quotes()
+
+    def _demanded_without_quotes(self) -> Iterator[Check]:
         if (said := _DICTATED.search(self.text)) and not any(map(self._is_of_task, said[1].split())):
             yield from about("always", [said[1]])
         if cue(r"apologi[sz]e|apology|say sorry").search(self.bare):

@@ -173,10 +173,11 @@ def forms_in(bare: str, *, english: bool) -> Iterator[Check]:
         for words, pattern in _PATTERNS.items():
             if cue(words).search(bare):
                 yield Check(kind="pattern", pattern=pattern, present=False)
+        spelled = regex.sub(r"\( ?\)", "brackets", bare)
         yield from (
-            Check(kind="never", phrases=(sign,)) for words, sign in _SIGNS.items() if cue(words).search(bare)
+            Check(kind="never", phrases=(sign,))
+            for words, sign in _SIGNS.items()
+            if cue(words).search(spelled)
         )
-        if regex.search(r"\( ?\)", bare):
-            yield Check(kind="never", phrases=("(",))
         if cue("markdown|plain text|formatting").search(bare):
             yield _MARKDOWN

@@ -9,10 +9,12 @@ from django.utils.http import urlencode
 
 from foundation.accounts.actors import Actor
 from foundation.pages.http import Request, is_poll, parameter
-from reviews.learning.services import Taught, is_one_off, taught_by
+from reviews.learning.overruling import rested_by
+from reviews.learning.services import Taught, is_one_off, refined_by, taught_by
 from reviews.models import Verdict
 from reviews.queue.queries import WaitLimits
 from reviews.services import standing_verdicts, why_not_undo
+from workspaces.memory.models import MemoryItem
 from workspaces.models import Workspace
 from workspaces.needs.models import NeedQuerySet
 
@@ -26,6 +28,7 @@ class LastVerdict:
 
     verdict: Verdict
     taught: list[Taught]
+    rested: list[MemoryItem]
     why_not_undo: str
     # False once a later one has been undone, so that a second press of the key does not undo this one too.
     is_latest: bool
@@ -39,10 +42,11 @@ def last_verdict(actor: Actor) -> LastVerdict | None:
     verdict = given.standing().select_related("task__output", "workspace").first()
     if verdict is None or verdict.task.erased_at:
         return None
-    standing = standing_verdicts(verdict.task)
+    standing, taught = standing_verdicts(verdict.task), taught_by(verdict)
     return LastVerdict(
         verdict,
-        taught_by(verdict),
+        taught + refined_by(verdict, besides=taught),
+        rested_by(verdict),
         why_not_undo=why_not_undo(verdict, verdict.task, standing),
         is_latest=not given.filter(created_at__gt=verdict.created_at).exists(),
         is_one_off=verdict.approves and is_one_off(standing),

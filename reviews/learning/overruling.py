@@ -48,6 +48,17 @@ def unweigh_checks(verdict: Verdict) -> None:
     _rest_or_wake(result.lesson.item for result in _results_of(verdict))
 
 
+def rested_by(verdict: Verdict) -> list[MemoryItem]:
+    """List the lessons whose checks the verdict overruled, and which now rest."""
+    if not verdict.approves:
+        return []
+    overruled = CheckResult.objects.filter(output=verdict.output_id, is_overruled=True)
+    resting = MemoryItem.objects.active().filter(
+        pk__in=overruled.values("lesson__item"), check_is_resting=True
+    )
+    return list(resting.select_related("current").defer("current__embedding").order_by("created_at"))
+
+
 def times_overruled(item: MemoryItem) -> tuple[int, int]:
     """Count how often its check was overruled of late, and how often it was upheld from then on.
 

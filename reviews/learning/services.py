@@ -53,6 +53,12 @@ class Taught:
     note: MemoryItem | None
     was_recalled: bool | None
     conflicts: list[Conflict]
+    # The verdict only gave an older lesson its check, or changed that or its situation.
+    is_refined: bool = False
+
+    @property
+    def has_replaced(self) -> bool:
+        return any(each.state == Conflict.State.REPLACED for each in self.conflicts)
 
     @property
     def identifiers(self) -> list[str]:
@@ -142,6 +148,16 @@ def taught_by(verdict: Verdict) -> list[Taught]:
         Taught(each.item, each.action == Action.ADD, each.other, each.was_recalled, opposed[each.item_id])
         for each in made
     ]
+
+
+def refined_by(verdict: Verdict, besides: Iterable[Taught]) -> list[Taught]:
+    """List the lessons whose checks the verdict gave or changed, as approving a revised version does."""
+    changes = verdict.changes.filter(action=Action.REWORD, undone_at=None, item__joined_to=None)
+    others = changes.exclude(item__in=[each.item for each in besides]).exclude(item__current__check_json="")
+    found = others.select_related("item__current", "version", "previous").order_by("id")
+    items = list(dict.fromkeys(each.item for each in found if each.changed_terms and each.item.is_active))
+    opposed = conflicts.conflicts_of(items) if items else {}
+    return [Taught(item, False, None, None, opposed[item.id], is_refined=True) for item in items]
 
 
 @transaction.atomic

@@ -313,6 +313,26 @@ def test_a_question_is_kept_only_if_the_judge_tells_the_two_texts_apart(
     assert checks_of(workspace)[0].startswith("The judge answers yes") is is_kept
 
 
+def test_approving_a_revised_version_shows_the_check_that_the_note_has_gained(written, reviewer, model):
+    task = written(f"Kindly wait. {BODY}")
+    model.default = BODY
+    reviewer.judge(task, "revise", note='Never say "kindly".')
+    work()
+    reviewer.judge(task, "approve")
+
+    assert 'Now checked: Never say "kindly". Check: Never says “kindly” Drop the check' in reviewer.read("/")
+
+
+def test_a_changed_sign_off_names_the_one_it_replaces_without_a_warning(corrected, reviewer):
+    corrected(BODY, OLD, 'Sign off with "Best wishes, Team Otter".')
+    corrected(OLD, f"Hello. {OLD}")
+    corrected(OLD, NEW, 'From now on sign off with "Warmly, Otter Care".')
+
+    page = reviewer.read("/")
+    assert 'Replaces: Sign off with "Best wishes, Team Otter".' in page
+    assert "would fail this" not in page
+
+
 class TestChecksAnswerForThemselves:
     FAILING = f"Kindly wait. {BODY}"
 
@@ -343,6 +363,12 @@ class TestChecksAnswerForThemselves:
         reviewer.submit(f"/memory/{lesson.id}/offer/")
         reviewer.judge(written(self.FAILING), "approve")
         assert written(self.FAILING).output.extra_tries == 2
+
+    def test_the_last_verdict_says_that_it_rests_until_it_is_kept(self, lesson, overruled, reviewer):
+        assert 'Check resting Never say "kindly".' in reviewer.read("/")
+
+        reviewer.submit(f"/memory/{lesson.id}/offer/")
+        assert "Check resting" not in reviewer.read("/")
 
     def test_undoing_an_approval_wakes_it(self, lesson, overruled, reviewer):
         reviewer.undo(overruled[-1])

@@ -112,7 +112,7 @@ def why_never_automatic(output: Output) -> str:
     if is_held_back(output) or late_failures(output, output.task):
         return BREAKS_A_LESSON
     if was_reworded(output):
-        return "A person must look: words were swapped to keep a lesson."
+        return "A person must look: words were swapped or added to keep a lesson."
     return BORROWED if borrowed_identifiers(output) else ""
 
 

@@ -72,9 +72,9 @@ def late_failures(output: Output, task: Task) -> list[CheckResult]:
 
 
 def was_reworded(output: Output) -> bool:
-    """Say whether code swapped words inside its sentences, which a person must then read."""
+    """Say whether code changed more than its opening or closing, which a person must then read."""
     checks = (each.lesson.lesson_check for each in results_of(output) if each.was_mended)
-    return any(check and check.kind == "never" for check in checks)
+    return any(check and check.kind in ("never", "always") for check in checks)
 
 
 def report_on(output: Output, task: Task, *, only_failures: bool = False) -> Report:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from foundation import limits
 from foundation.prompts import render_prompt
 from tasks.checks.mending import mended
-from tasks.checks.repairs import replacements_for, with_end_restored, with_words_replaced
+from tasks.checks.repairs import repaired, replacements_for, worker_cannot_keep
 from tasks.models import Output
 from tasks.privacy.leak_check import Borrowed
 from tasks.privacy.masked_memory import GivenMemory
-from workspaces.memory.checked_text import CheckedText, Phrase
+from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.models import MemoryVersion
 from workspaces.shapes import Shape
 
@@ -25,7 +26,8 @@ _WORDS_A_SENTENCE = 25
 _RESULT = "(?:version|result|reply|response|answer|text|summary)"
 _PREAMBLE = re.compile(
     r"(?i)\A[^\n]{0,80}\bhere(?: is|['\u2019]s) (?:the|a|an|my|your) "
-    rf"(?:revised|rewritten|corrected|updated|new|whole) {_RESULT}[^\n]{{0,120}}:[ \t]*\n\s*(?=\S)"
+    r"(?:more )?(?:revised|rewritten|corrected|updated|new|whole|shorter|shortened|condensed|concise) "
+    rf"{_RESULT}[^\n]{{0,120}}:[ \t]*\n\s*(?=\S)"
     rf"|\A(?:revised|rewritten)(?: {_RESULT})?(?: \([^\n:.]{{0,30}}\))?:\s+(?=\S)"
 )
 
@@ -76,12 +78,13 @@ def checked_try(
         if changed and not shape.misfit(text):
             output.text, attempt.mended = text, changed
     attempt.passed = results_of(output.text, lessons, task_text)
-    # A first try goes back instead, since a capable worker does better than code.
-    if texts := [each.output.text for each in earlier]:
-        for lesson in attempt.failed:
-            assert lesson.lesson_check
-            text = with_end_restored(output.text, lesson.lesson_check, texts, task_text)
-            _repair(attempt, lesson, with_words_replaced(text, replacements_for(lesson)), task_text, shape)
+    texts = [each.output.text for each in earlier]
+    for lesson in attempt.failed:
+        # A worker gets its chance first, since a capable one does better than code.
+        if texts or worker_cannot_keep(lesson):
+            _repair(
+                attempt, lesson, repaired(output.text, lesson, lessons, texts, task_text), task_text, shape
+            )
     return attempt
 
 
@@ -110,7 +113,13 @@ def goes_back(attempt: Try, *, retries: int) -> bool:
 
 def best(tries: Sequence[Try]) -> Try:
     """Choose the whole try, free of other tasks' details, with the fewest failures; the later on a tie."""
-    return min(reversed(tries), key=lambda each: (not each.is_sound, len(each.failed)))
+    return min(reversed(tries), key=lambda each: (not each.is_sound, _is_echo(each), len(each.failed)))
+
+
+def _is_echo(attempt: Try) -> bool:
+    """Say whether the worker only repeated a lesson that it was reminded of."""
+    own = Words(attempt.output.text[: limits.NOTE]).bare
+    return any(own.startswith(Words(lesson.text).bare) and len(own.split()) > 5 for lesson in attempt.passed)
 
 
 def reason_for(
@@ -148,7 +157,8 @@ def _advice(lesson: MemoryVersion, text: CheckedText, *, is_last: bool) -> str:
     if check.most and check.most >= _COUNTED_BADLY and text.count(check.unit) > check.most:
         aim = max(round(check.most * _AIM), (check.most + (check.least or 0)) // 2)
         size = f"about {aim:,} {check.unit}"
-        if is_last and check.unit == "words" and not check.least and aim < 3 * _WORDS_A_SENTENCE:
+        is_short = check.unit == "words" and not check.least and aim < 3 * _WORDS_A_SENTENCE
+        if is_short and (is_last or worker_cannot_keep(lesson)):
             size = "one sentence" if aim < 2 * _WORDS_A_SENTENCE else "two sentences"
         return f"{fault} Make it much shorter: {size}."
     swaps = [(old, new) for old, new in replacements_for(lesson).items() if text.own.has(Phrase(old))]

@@ -110,3 +110,41 @@ def test_only_talk_about_the_rewrite_is_taken_off_it(admin, workspace, model, re
     model.script("Sorry.", rewrite)
 
     assert admin.finished_task(workspace).output.text == kept
+
+
+def test_what_a_worker_could_not_put_right_is_mended_at_once_the_next_time(admin, workspace, model):
+    corrected_once(admin, workspace, model, "member")
+    model.default = "We wrote to the customer."
+    admin.finished_task(workspace)
+
+    output = admin.finished_task(workspace).output
+
+    assert (output.text, output.extra_tries) == ("We wrote to the member.", 0)
+
+
+@pytest.mark.parametrize(
+    ("added", "is_reused"),
+    [
+        ("Prices include tax.", True),
+        ("Prices include tax, Olga.", False),
+        ("Prices include tax and red boots.", False),
+    ],
+)
+def test_a_reviewers_plain_sentence_and_closing_are_added(admin, workspace, model, added, is_reused):
+    model.default = BODY
+    note = 'Always say "prices include tax". Sign off with "Best, Team Otter".'
+    edited = f"{BODY} {added}\n\nBest, Team Otter"
+    admin.judge(admin.finished_task(workspace), "edit", edited_text=edited, note=note)
+
+    output = admin.finished_task(workspace).output
+
+    assert output.text == (edited if is_reused else f"{BODY}\n\nBest, Team Otter")
+
+
+def test_a_try_that_only_repeats_a_lesson_is_not_the_best(admin, workspace, model):
+    rule = "Always tell them that prices include tax."
+    checked(workspace, rule, kind="always", phrases=["prices include tax"])
+    checked(workspace, "Sign off.", kind="closes", phrases=["Regards"])
+    model.script(BODY, rule, rule)
+
+    assert admin.finished_task(workspace).output.text == BODY

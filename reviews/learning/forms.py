@@ -29,6 +29,13 @@ _KINDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "no_pattern": ("Never matches a pattern", ("pattern",)),
     "question": ("The judge answers yes to…", ("question",)),
 }
+_ASKED_FOR = {
+    "phrases": "the words",
+    "least": "“At least” or “At most”",
+    "form": "“Which”",
+    "pattern": "the regular expression",
+    "question": "the question",
+}
 _PARTS = {name for _, names in _KINDS.values() for name in names}
 
 
@@ -73,6 +80,12 @@ class LessonForm(EditForm):
             values |= parts | {"check": kind, "phrases": phrases}
         return {"lesson": version.text, "when": version.when, **values}
 
+    def clean_when(self) -> str:
+        when: str = self.cleaned_data["when"]
+        if len(when) > limits.WHEN:
+            raise forms.ValidationError(f"This has {len(when):,} characters; the limit is {limits.WHEN}.")
+        return when
+
     def clean_phrases(self) -> str:
         return "\n".join(filter(None, map(str.strip, self.cleaned_data["phrases"].splitlines())))
 
@@ -85,6 +98,9 @@ class LessonForm(EditForm):
         self.lesson_check: Check | EllipsisType | None = ...
         is_same = all(data.get(name) == self.initial.get(name) for name in ("check", *needed))
         if self.errors or is_same or "check" not in self.data:
+            return
+        if needed and all(data[name] in ("", None) for name in needed if name != "unit"):
+            self.add_error("check", f"Fill in {_ASKED_FOR[needed[0]]}, or choose “No check”.")
             return
         parts = {name: data[name] or None for name in needed} | {"phrases": data["phrases"].splitlines()}
         given = {name: parts[name] for name in needed} | {"present": not kind.startswith("no_")}

@@ -59,6 +59,21 @@ def test_a_bad_check_is_refused_beside_what_was_typed(admin, workspace):
     assert item.versions.count() == 1
 
 
+@pytest.mark.parametrize(
+    ("fields", "error"),
+    [
+        ({"check": "always"}, "Fill in the words, or choose “No check”."),
+        ({"check": "length"}, "Fill in “At least” or “At most”"),
+        ({"when": "x" * 201}, "This has 201 characters; the limit is 200."),
+    ],
+)
+def test_a_refusal_speaks_in_the_forms_own_words(admin, workspace, fields, error):
+    page = Form.on(admin, f"/workspaces/{workspace.id}/memory/", "lesson").send(lesson="Mind it.", **fields)
+
+    assert error in text_of(page)
+    assert not workspace.memory.exists()
+
+
 def test_a_save_does_not_undo_somebody_elses_change_of_the_check(admin, workspace):
     item = checked(workspace)
     form = Form.on(admin, item.get_absolute_url(), "lesson")

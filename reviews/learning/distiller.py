@@ -83,7 +83,7 @@ class _LessonFormat(JsonFormat):
 
 
 _LESSON_FORMAT = _LessonFormat()
-NOT_ANSWERING = "The model is not answering."
+NOT_ANSWERING = "The model that words lessons is not answering."
 UNUSABLE = "The model's wording did not match the feedback, so it was not used."
 NOTHING_GENERAL = "The model found nothing general in it."
 

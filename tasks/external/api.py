@@ -145,7 +145,7 @@ def submit_output(
     attachments: Uploads = (),
     is_cut_off: Annotated[bool, Field(description="Tells the reviewer that the text is incomplete.")] = False,
 ) -> str:
-    """Hand in your result for review. This is reply and "completed" in one call. If it is refused with
+    """Hand in your result for review. This is reply and "completed" in one call. If it answers
     "Try again.", it breaks a lesson: put that right and call again. The same text is then accepted."""
     task = task_of(agent, task_id)
     why_again = services.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)

@@ -96,7 +96,7 @@ def test_the_page_counts_over_versions_and_the_history_shows_and_undoes_a_change
 
     page = text_of(Form.on(admin, item.get_absolute_url(), "lesson").save(when="refunds", phrases="alas"))
 
-    assert "Caught 2 outputs before review · 1 still failed · 1 overruled" in page
+    assert "Caught 2 outputs before review · 1 reached review failing it · 1 overruled" in page
     assert "For: every task → refunds Check: Never says “sorry” → Never says “alas”" in page
     assert [each for each in ("Reworded", "resting") if each in page] == []
     admin.submit(f"/memory/{item.id}/changes/{item.changes.last().id}/undo/")

@@ -326,7 +326,7 @@ def _belongs(earlier: str, text: str, english: bool) -> bool:
     last, bare = (_DROPPED_START.sub("", hidden(each)) for each in (earlier[-400:], text))
     if _LEANS_BACK.match(bare) and not regex.match(r"(?i)not? (?:more|longer)", bare):
         return "instead" not in bare or bool(NEGATIVE.search(last) or _FAULT.search(last))
-    if not english:
+    if not english or (" " not in last and last.endswith(":")):
         return last.endswith(":")
     if regex.match(r"(?i)next|finally|lastly", text) and cue("then").search(last):
         return True

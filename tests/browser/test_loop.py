@@ -132,7 +132,7 @@ def test_verdicts_and_lessons_are_handled_in_place(admin, page):
     expect(page.get_by_label("What should change?")).to_have_value(re.compile(r"> .+\n\nToo dull\."))
     page.keyboard.press("Escape")
     learned.get_by_role("link", name="Edit").click()
-    page.get_by_label("The lesson").fill("Be lively.")
+    learned.get_by_label("Lesson", exact=True).fill("Be lively.")
     page.get_by_role("button", name="Save the lesson").click()
     expect(learned).to_contain_text("Learned: Be lively.")
     learned.get_by_role("button", name="Discard").click()

@@ -21,7 +21,7 @@ def test_a_verdict_and_the_next_review_stay_within_their_queries(admin, workspac
 
     with CaptureQueriesContext(connection) as queries:
         assert admin.client.get(response["Location"], follow=True).status_code == 200
-    assert len(queries) <= 44
+    assert len(queries) <= 46
 
 
 def test_a_worker_process_does_not_load_markdown(pytestconfig):

@@ -63,11 +63,7 @@ class MemoryBase(Schema):
     when: Annotated[str | None, From("current.when")]
     check: Annotated[CheckAsJson | None, From("current.lesson_check")]
     check_in_words: Annotated[CheckInWords | None, From("current.lesson_check")]
-    check_is_resting: Annotated[
-        bool | None,
-        BeforeValidator(lambda is_resting: is_resting or None),
-        Field(description="Reviewers overruled it, so it sends nothing back."),
-    ]
+    check_is_resting: Annotated[bool, Field(description="Reviewers overruled it, so it sends nothing back.")]
     version_id: Annotated[int, From("current_id"), Field(description="It changes with each rewording.")]
     pinned: Annotated[bool, From("is_pinned")]
     source: Annotated[str, Field(description=f"One of: {', '.join(models.MemoryItem.Source.values)}.")]

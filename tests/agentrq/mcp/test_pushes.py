@@ -246,7 +246,7 @@ def test_asking_again_fetches_an_answer_that_came_between_the_calls(outside, rev
     reviewer.submit(f"/forms/{form}/", **{f"{form}-field0": "22\r\n8080"})
 
     assert worker.data("elicit", **arguments) == {"action": "accept", "content": {"ports": [22, 8080]}}
-    assert "Which ports?" not in reviewer.read("/")
+    assert f"{form}-field0".encode() not in reviewer.get("/").content
     assert worker.data("elicit", **arguments) == {"action": "cancel"}
     assert "submitted" in worker.text("submitOutput", taskId=task.id, text="Opened.")
 

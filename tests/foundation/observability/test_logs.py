@@ -23,7 +23,7 @@ def log():
 
 
 def test_a_crash_is_one_line_with_the_ids_of_its_request_task_and_run(admin, team, model, log, monkeypatch):
-    monkeypatch.setattr("tasks.agent.runner.recall", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("tasks.agent.runner.recall_for", lambda *arguments: 1 / 0)
 
     request = requester.start(admin, model, requester.plan(requester.step(1, "Draft")))
 

@@ -73,7 +73,7 @@ def test_saving_a_lesson_or_an_example_unchanged_changes_nothing(admin, workspac
         Form.on(admin, item.get_absolute_url(), "lesson" if item.is_lesson else "task").save()
         call("updateLesson", lessonId=item.id, text=f"{item.current.text}\n")
 
-    assert (len(before), state()) == (2, before)
+    assert (len(before), state()) == (3, before)
 
 
 def test_a_standing_note_that_changed_since_it_was_read_is_kept(workspace):

@@ -47,7 +47,7 @@ def test_a_new_check_ends_its_rest_and_is_no_rewording(workspace):
     assert (fresh(item).check_is_resting, item.is_edited) == (False, False)
 
     workspace.memory.update(check_is_resting=True)
-    assert "checkIsResting" not in call("undoRewording", lessonId=item.id)["lesson"]
+    assert not call("undoRewording", lessonId=item.id)["lesson"]["checkIsResting"]
 
 
 def test_the_same_check_and_situation_are_one_lesson(workspace):

@@ -103,7 +103,8 @@ _LEANS_BACK = _compiled(
 )
 _REASON = _compiled(r"(?:it|that|this|they|those|these)\b")
 _REPLACEMENT = _compiled(
-    rf"{FILLER}*(?:(?:say|use|write|put|prefer|try|it's|we say|call (?:it|them)) "
+    rf"{FILLER}*(?:(?:say|use|write|put|prefer|try|it's|we say|call (?:it|them)"
+    rf"|we (?:use|prefer|write)|(?:our|the)(?: \w+)? (?:word|term|phrase|spelling) is) "
     rf"(?:{HIDDEN}+|(?:(?<=say )\w+ )?\w+\W*$)"
     r"|(?:write|use|keep|stick)\b.{0,20}\b(?:prose|plain|full sentences|paragraphs?)\b)"
 )

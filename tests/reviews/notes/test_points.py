@@ -38,6 +38,7 @@ def test_each_rule_is_a_point(note, texts):
     "note",
     [
         "Thanks!",
+        'Don\'t call it a "bug". Our term is "defect".',
         "don't say 'sorry', 'apologies' or 'regret'",
         'Nearly there. Don\'t say "kindly". It sounds stiff. Say "please" instead.',
         "Be specific, e.g. name the fee. For example, 3.50 euros.",

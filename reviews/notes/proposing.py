@@ -63,7 +63,6 @@ _OF_WORDING = cue(
     r"say(?:ing)?|words?|phrase|terms?|write|use|call|prefer|sounds?|tone|style|spelling|we|our"
 )
 _SHORTER = cue(r"too (?:long|wordy|verbose)|short(?:er|en)?|brief(?:er)?|concise|trim|cut it down|rambl\w+")
-_POSITIVE = ("always", "opens", "closes")
 
 
 @dataclass(frozen=True)
@@ -216,7 +215,7 @@ def _is_grounded(check: Check, reading: PointReading) -> bool:
     if not check.phrases or any(map(is_empty, check.phrases)):
         return False
     named = [each for each in check.phrases if said.has(Phrase(each))]
-    if check.kind in _POSITIVE:
+    if check.wants_words:
         return len(named) == len(check.phrases) and not any(map(reading.correction.is_in_task, named))
     removed = [each for each in check.phrases if reading.correction.removed(each)]
     return all(each in named and not reading.correction.is_in_task(each) for each in removed)
@@ -291,9 +290,9 @@ def same_rule(a: Check, b: Check) -> Check | None:
     if not a.phrases or not b.phrases:
         return None
     kinds = {a.kind, b.kind}
-    if not kinds & {*_POSITIVE}:
+    if not (a.wants_words or b.wants_words):
         return _one_ban(a, b)
-    if not kinds <= {*_POSITIVE} or kinds == {"opens", "closes"}:
+    if not (a.wants_words and b.wants_words) or kinds == {"opens", "closes"}:
         return None
     return next((strict for strict, loose in ((a, b), (b, a)) if _implies(strict, loose)), None)
 

@@ -149,7 +149,7 @@ class TrialJournal:
         if reason := self._checks.why_again(outcome, can_go_back=self.turns < MAX_TURNS - 1):
             attempt = self._checks.tries[-1]
             self._append(Kind.TRY, attempt.output.text)
-            self._append(Kind.RETRY, reason, failed=[lesson.id for lesson in attempt.failed])
+            self._append(Kind.RETRY, reason)
             self.turns += 1
             self.extra_tries += 1
         return not reason

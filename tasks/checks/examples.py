@@ -145,5 +145,5 @@ def _in_force(lessons: Sequence[MemoryVersion]) -> list[MemoryVersion]:
 def _demand(lesson: MemoryVersion) -> Check | None:
     """Give a lesson's check, if it wants certain words."""
     check = lesson.lesson_check
-    is_demand = check and (check.kind in ("always", "opens", "closes") or (check.pattern and check.present))
+    is_demand = check and (check.wants_words or (check.pattern and check.present))
     return check if is_demand else None

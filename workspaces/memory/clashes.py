@@ -40,7 +40,7 @@ def supersedes(newer: Check, older: Check) -> bool:
 def _rules_out(ban: Check, demand: Check) -> bool:
     """Say whether one check forbids the words that another demands."""
     is_ban = ban.kind in ("never", _FORBIDS.get(demand.kind)) or (ban.kind == "form" and not ban.present)
-    if not is_ban or demand.kind not in ("always", "opens", "closes"):
+    if not is_ban or not demand.wants_words:
         return False
     failures = (ban.passes(text) is False for text in map(_as_output, demand.phrases))
     return any(failures) if demand.kind == "always" else all(failures)

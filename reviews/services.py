@@ -246,7 +246,8 @@ def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) 
     text = task.workspace.shape.fit(text, field="output")
     if text == tidy(output.text):
         return None
-    return lifecycle.add_output(task, Output(text=text, shape_kind=task.workspace.shape_kind), by=by)
+    edited = Output(text=text, shape_kind=task.workspace.shape_kind, change_id=output.change_id)
+    return lifecycle.add_output(task, edited, by=by)
 
 
 def _check_approvable(task: Task, output: Output) -> None:

@@ -329,6 +329,7 @@ class Output(Identified, Signed):
     assumptions = models.TextField(blank=True)
     ending = models.CharField(max_length=16, default=Ending.COMPLETE.value)
     problem = models.TextField(blank=True)
+    change = models.ForeignKey("tasks.Change", null=True, on_delete=models.SET_NULL, related_name="outputs")
     # Until then the worker's closing reply may still arrive as the next version, so automatic review waits.
     settles_at = models.DateTimeField(null=True)
     # Other work was given it, so its approval can no longer simply be undone.

@@ -142,6 +142,13 @@ class Workspace(Identified):
         f"up to {limits.MASK_PATTERNS}. Review flags what they match when an output takes it from memory, "
         "and masking hides it.",
     )
+    test_command = models.CharField(
+        max_length=limits.COMMAND,
+        blank=True,
+        default="",
+        db_default="",
+        help_text="Such as “make test”. It runs only where the operator of “agentrq work” allows it.",
+    )
     lessons_need_approval = models.BooleanField(
         "new lessons need an admin's approval",
         default=False,

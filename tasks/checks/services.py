@@ -27,6 +27,7 @@ from tasks.privacy.masked_memory import GivenMemory
 from workspaces.memory.models import MemoryVersion
 
 Kind = Event.Kind
+_KEPT_OF_A_TRY = ("approach", "assumptions", "ending", "problem", "change_id")
 
 
 class Inspection:
@@ -132,9 +133,7 @@ class Inspection:
                 Kind.TRY,
                 output.text,
                 by=run.worker,
-                fields={
-                    name: getattr(output, name) for name in ("approach", "assumptions", "ending", "problem")
-                },
+                fields={name: getattr(output, name) for name in _KEPT_OF_A_TRY},
                 passed={each.id: passed for each, passed in attempt.passed.items()},
                 mended=[each.id for each in attempt.mended],
                 waived=[each.id for each in attempt.waived],

@@ -246,7 +246,7 @@ def hand_in_unanswered() -> None:
 
 def hand_in_again(task: Task, run: Run) -> None:
     """Repeat the output as a new version, so that nobody approves a file or an event unseen."""
-    kept = "text shape_kind approach assumptions ending problem settles_at failed_checks".split()
+    kept = "text shape_kind approach assumptions ending problem settles_at failed_checks change_id".split()
     source = task.output
     assert source
     output = Output(run=run, **{name: getattr(source, name) for name in kept})

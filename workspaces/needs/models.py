@@ -52,6 +52,7 @@ class Need(models.Model):
         PROPOSAL = "proposal"
         SCHEDULE = "schedule"
         TRIGGER = "trigger"
+        REPOSITORY = "repository"
 
     kind = models.CharField(max_length=16, choices=Kind)
     # Null for what concerns the whole account.

@@ -1,0 +1,79 @@
+"""Runs git. `agentrq work` imports this too, so it loads no Django."""
+
+import os
+import subprocess
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from foundation.text import one_line, storable
+
+SECONDS = 120
+# A diff must read the same whatever somebody's settings are, and run no program that they name.
+_DIFF = (
+    *("-c", "core.quotePath=false", "-c", "diff.suppressBlankEmpty=false", "diff-tree", "-r", "--patch"),
+    *("--find-renames", "--full-index", "--no-ext-diff", "--no-textconv", "--no-color", "--unified=3"),
+    *("--diff-algorithm=myers", "--indent-heuristic", "--ignore-submodules=none"),
+)
+# These would point git at another repository, as when we are started from a hook.
+_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+class GitError(Exception):
+    """Git failed, took too long or is not installed. The message is fit to be shown."""
+
+
+def own_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    environment: Mapping[str, str] = field(default_factory=own_environment, repr=False)
+
+    def run(
+        self,
+        *arguments: str,
+        given: bytes = b"",
+        ok: Collection[int] = (0,),
+        seconds: float = SECONDS,
+        **variables: str,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Run a command with `given` as its input. Raises `GitError` for a status that is not `ok`."""
+        try:
+            done = subprocess.run(
+                ["git", "-C", str(self.folder), *arguments],
+                input=given,
+                capture_output=True,
+                env={**self.environment, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **variables},
+                timeout=seconds,
+            )
+        except FileNotFoundError:
+            raise GitError("Git is not installed.") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(f"Git did not finish within {seconds:.0f} seconds.") from None
+        if done.returncode not in ok:
+            raise GitError(f"Git says: {one_line(_text(done.stderr or done.stdout), 500)}")
+        return done
+
+    def text(self, *arguments: str, given: bytes = b"", **variables: str) -> str:
+        """Return what a command prints, without its last line end."""
+        return _text(self.run(*arguments, given=given, ok=(0,), seconds=SECONDS, **variables).stdout).rstrip(
+            "\n"
+        )
+
+    def commit_of(self, name: str) -> str:
+        """Return the commit that a name stands for, or nothing if there is none."""
+        asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        return self.run(*asked, ok=(0, 1)).stdout.decode().strip()
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.run("merge-base", "--is-ancestor", commit, of, ok=(0, 1)).returncode == 0
+
+    def diff(self, old: str, new: str) -> str:
+        return _text(self.run(*_DIFF, old, new).stdout)
+
+
+def _text(printed: bytes) -> str:
+    return storable(printed.decode(errors="replace"))

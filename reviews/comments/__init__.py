@@ -1,0 +1,1 @@
+"""Comments on an output's lines or passages."""

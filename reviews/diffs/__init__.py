@@ -1,0 +1,1 @@
+"""Shows a change as a diff."""

@@ -1,7 +1,10 @@
+from typing import Any
+
 from django import template
 from django.template.context import RequestContext
 
 from integrations.automations.events import Consequences, consequences_of, may_have_consequences
+from integrations.shipping.status import status_of
 from tasks.models import Output, Task
 
 register = template.Library()
@@ -17,3 +20,10 @@ def consequences(context: RequestContext, task: Task, output: Output) -> Consequ
     if is_in_queue and known["may_fire"].isdisjoint([task.id, task.workspace_id]):
         return None
     return consequences_of(task, output)
+
+
+@register.inclusion_tag("integrations/shipping/_status.html", takes_context=True)
+def delivery_status(context: RequestContext, task: Task, output: Output | None) -> dict[str, Any]:
+    """Say what approving a change will do, or what has become of it. An output without one costs nothing."""
+    shared = {name: context.get(name) for name in ("actor", "here")}
+    return shared | {"status": status_of(task, output), "task": task, "output": output}

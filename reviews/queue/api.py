@@ -131,7 +131,7 @@ def review_tasks(
 ) -> ReviewedBatch | Wait:
     """Approve or reject several outputs at once. Those that have changed, are judged already or are open
     before a person are left out, with the reason; so are, from an approval, those that have
-    borrowedIdentifiers, failedChecks or the wrong shape."""
+    borrowedIdentifiers, failedChecks, the wrong shape or a change to code."""
     batches.check_size(len(outputs))
     if note and verdict == "approve":
         raise Refused('A note goes with "reject". To approve with a note, use reviewTask.')

@@ -33,6 +33,7 @@ class Reason(models.TextChoices):
     OWN = "own", "An agent cannot judge its own output."
     FLAGGED = "flagged", "It may hold another customer's details, so it must be reviewed by itself."
     BREAKS_LESSON = "breaks_lesson", "It breaks a lesson, so it must be reviewed by itself."
+    CHANGES_CODE = "changes_code", "It changes code, so its diff must be reviewed by itself."
     UNAPPROVABLE = "unapprovable", "It is empty or has the wrong shape, so it cannot be approved as it is."
 
 
@@ -116,6 +117,8 @@ def why_not_approve(output: Output) -> Reason | None:
     """Say what keeps an output out of every batch of approvals, whoever asks."""
     if not output.text or output.task.workspace.shape.misfit(output.text):
         return Reason.UNAPPROVABLE
+    if output.change_id:
+        return Reason.CHANGES_CODE
     if borrowed_in(output, output.task):
         return Reason.FLAGGED
     return Reason.BREAKS_LESSON if is_held_back(output) else None

@@ -105,6 +105,8 @@ def pass_unreviewed(task: Task, note: str) -> None:
 
 def why_never_automatic(output: Output) -> str:
     """Say what keeps an output from passing without a person, under any policy."""
+    if output.change_id:
+        return "A person must look: the output changes code."
     if not output.is_complete:
         return "A person must look: the output is incomplete."
     if output.task.workspace.shape.misfit(output.text):

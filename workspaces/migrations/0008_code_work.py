@@ -18,6 +18,6 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name='need',
             name='kind',
-            field=models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('webhook', 'Webhook'), ('channel', 'Notice channel'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Sampled review'), ('proposal', 'Proposal'), ('schedule', 'Schedule'), ('trigger', 'Trigger'), ('repository', 'Repository')], max_length=16),
+            field=models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('webhook', 'Webhook'), ('channel', 'Notice channel'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Sampled review'), ('proposal', 'Proposal'), ('schedule', 'Schedule'), ('trigger', 'Trigger'), ('repository', 'Repository'), ('push', 'Push')], max_length=16),
         ),
     ]

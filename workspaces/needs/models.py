@@ -53,6 +53,7 @@ class Need(models.Model):
         SCHEDULE = "schedule"
         TRIGGER = "trigger"
         REPOSITORY = "repository"
+        PUSH = "push"
 
     kind = models.CharField(max_length=16, choices=Kind)
     # Null for what concerns the whole account.

@@ -9,6 +9,8 @@ from foundation.jobs import ThreadLimit, job
 from foundation.signals import wake
 from tasks import queries
 from tasks.agent.runner import run_next_task
+from tasks.code import upkeep
+from tasks.code.models import Repository
 from tasks.external.reservations import abandoned_runs
 from tasks.external.services import hand_in_unanswered
 from tasks.lifecycle import changing, move
@@ -22,6 +24,8 @@ from workspaces.notices import sync_budget_notices
 
 index_reference = job("index_reference", index_next)
 list_tools = job("list_tools", list_next_server, threads=2)
+fetch_repositories = job("fetch_repositories", upkeep.fetch_next, threads=2)
+remove_mirrors = job("remove_mirrors", upkeep.remove_mirrors)
 _run_threads = ThreadLimit(settings.RUN_THREADS)
 
 
@@ -49,6 +53,8 @@ def sweep() -> None:
         _resume(waiting_needlessly())
     if prepared(servers_to_list)().exists():
         wake("list_tools")
+    if is_any_due(Repository, "fetch_at"):
+        wake("fetch_repositories")
     resume_what_has_room()
     sync_budget_notices()
     wake_if_ready()

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from foundation import limits
 from foundation.diffs import DiffFile, files_of
-from foundation.ids import Identified
+from foundation.ids import Identified, IdField
 from tasks.models import Task
 from workspaces.models import Workspace
 
@@ -30,7 +30,12 @@ class Repository(Identified):
     workspace = models.OneToOneField(Workspace, on_delete=models.CASCADE, related_name="repository")
     # It never holds a password.
     url = models.TextField()
+    # An admin of the whole account gave the address, so it may be in a private network.
+    may_be_private = models.BooleanField(default=False)
+    # The token, after a line with its user's name if the address had one.
     encrypted_token = models.TextField(blank=True)
+    token_by_id = IdField(blank=True)
+    token_by_name = models.CharField(max_length=150, blank=True)
     # As the remote last said. Empty until it has been reached.
     default_branch = models.CharField(max_length=limits.BRANCH, blank=True)
     host = models.CharField(max_length=16, choices=Host, blank=True)
@@ -40,7 +45,17 @@ class Repository(Identified):
     reviews_pull_requests = models.BooleanField(default=False)
     # Why it cannot be used now.
     problem = models.TextField(blank=True)
+    # What ran into it. Only that can tell when it is mended: a token may do for a fetch and not for a push.
+    problem_source = models.CharField(max_length=16, blank=True)
     connected_at = models.DateTimeField(default=timezone.now)
+    fetched_commit = models.CharField(max_length=COMMIT, blank=True)
+    fetched_at = models.DateTimeField(null=True)
+    # When a job is to fetch it, or the end of that job's lease; and how often that was asked for or begun.
+    fetch_at = models.DateTimeField(null=True)
+    fetches = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.url
 
 
 class Checkout(models.Model):
@@ -89,3 +104,18 @@ class Change(Identified):
     @cached_property
     def files(self) -> list[DiffFile]:
         return files_of(self.diff)
+
+
+class Edit(models.Model):
+    """A file as the built-in agent has left it, until it hands its work in."""
+
+    task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="edits", db_index=False)
+    path = models.TextField()
+    # Git's mode. Empty for a file that it deleted.
+    mode = models.CharField(max_length=6, blank=True)
+    content = models.BinaryField(default=b"")
+    # The line of the transcript that its call came after, by which a repeat of that call is known.
+    after_seq = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["task", "path"], name="one_edit_a_path")]

@@ -1,0 +1,38 @@
+"""Fetches a repository in the background, and removes the mirrors that are no longer needed."""
+
+import shutil
+from contextlib import suppress
+
+from django.db.models.functions import Now
+from filelock import Timeout
+
+from foundation.database.leases import claim_next, from_now, leased
+from foundation.git import GitError
+from tasks.code.mirror import RETRY_SECONDS, Mirror, lock_of, mirrors_folder
+from tasks.code.models import Repository
+
+
+def fetch_next() -> bool:
+    due = Repository.objects.filter(fetch_at__lte=Now()).order_by("fetch_at")
+    if not (repository := claim_next(due, "fetch_at", count=["fetches"])):
+        return False
+    ours = Repository.objects.filter(pk=repository.pk, fetches=repository.fetches).exclude(fetch_at=None)
+    again = None
+    with leased(ours, "fetch_at"):
+        try:
+            Mirror(repository).fetch()
+        except GitError:
+            again = from_now(RETRY_SECONDS)
+    if not ours.update(fetch_at=again):
+        remove_mirrors()  # It may have been disconnected meanwhile.
+    return True
+
+
+def remove_mirrors() -> bool:
+    """Remove this host's mirrors of repositories that were disconnected, unless one is in use."""
+    here = {path.stem for path in mirrors_folder().glob("*")}
+    for gone in here and here - set(Repository.objects.values_list("id", flat=True)):
+        with suppress(Timeout), lock_of(gone).acquire(timeout=0):
+            shutil.rmtree(mirrors_folder() / gone, ignore_errors=True)
+            (mirrors_folder() / f"{gone}.lock").unlink(missing_ok=True)
+    return False

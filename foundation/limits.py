@@ -17,6 +17,10 @@ COMMAND = 1_000
 DIFF = 10_000_000
 BUNDLE_BYTES = 10_000_000
 COMMENTS = 100
+# Of all the comments of one verdict, and of the passage or the code that one quotes.
+COMMENTS_TEXT = 40_000
+QUOTE = 2_000
+PATH = 1_000
 SCHEMA = 20_000
 JSON_DEPTH = 32
 CHOICES = 500

@@ -50,7 +50,7 @@ class Verdict(Schema):
     edited_output_id: Annotated[str | None, Field(description="The version that an edit made.")]
     kind: VerdictKind
     note: str
-    cause: Cause
+    cause: Cause | Literal["moved_base"]
     this_task_only: bool
     is_automatic: Annotated[bool, Field(description="The built-in judge gave it.")]
     created_by: Annotated[str, From("by_name")]

@@ -60,6 +60,8 @@ class Verdict(Identified, Signed):
         WORKER = "worker"
         BRIEF = "brief"
         WRONG_WORKER = "wrong_worker"
+        # Nobody's fault: the work only has to take in what has reached its base branch since.
+        MOVED_BASE = "moved_base"
 
     workspace = models.ForeignKey(
         Workspace, on_delete=models.CASCADE, related_name="verdicts", db_index=False
@@ -73,6 +75,8 @@ class Verdict(Identified, Signed):
     note = models.TextField(blank=True)
     # The note without what it quotes. Only this may teach.
     own_words = models.TextField(blank=True, default="")
+    # How many comments it has, so that one without any costs no query.
+    comment_count = models.PositiveSmallIntegerField(default=0, db_default=0)
     this_task_only = models.BooleanField(default=False)
     # Where the verdict stands in the task's transcript.
     seq = models.PositiveIntegerField()

@@ -1,5 +1,6 @@
 """Judging an output, and taking a judgement back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,13 @@ from foundation.accounts.models import audit
 from foundation.differences import edit_size
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.llm.models import BudgetWait, ModelCall
+from foundation.prompts import render_prompt
 from foundation.text import tidy
-from reviews.learning.services import approval_built_on, learn_from, unlearn, without_quotes
+from reviews.comments.services import NewComment, comments_for, return_to_drafts, send_with
+from reviews.comments.wording import with_comments
+from reviews.learning.services import approval_built_on, learn_from, unlearn
 from reviews.models import Verdict
+from reviews.quotations import without_quotes
 from reviews.sampling.services import follow_verdict
 from reviews.scorecards.queries import update_scorecard
 from tasks import lifecycle
@@ -43,13 +48,23 @@ class Judgement:
     edited_text: str = ""
     cause: Verdict.Cause = Verdict.Cause.WORKER
     this_task_only: bool = False
+    comments: Sequence[NewComment] = ()
+    # A revision that has the base branch merged in. Its note teaches nothing.
+    updates_base: bool = False
 
 
 def record_verdict(
-    output: Output, judgement: Judgement, *, by: Actor, overrules: bool = False, own_words: str | None = None
+    output: Output,
+    judgement: Judgement,
+    *,
+    by: Actor,
+    overrules: bool = False,
+    own_words: str | None = None,
+    takes_drafts: bool = True,
 ) -> Verdict:
     """Judge an output, and learn from the verdict. Approving it with a changed text is an edit.
 
+    The person's drafts on this output go with it, beside the judgement's own comments.
     `overrules` replaces a supervisor's verdict or an unreviewed pass, and sets aside the versions since.
     A batch gives the note's `own_words`, since it may quote any of its outputs.
     """
@@ -57,9 +72,13 @@ def record_verdict(
     by.require(Role.REVIEWER, task.workspace_id)
     if by.kind != ActorKind.PERSON and by.id == output.by_id:
         raise NotAllowed("An agent cannot judge its own output.")
-    needs_note = judgement.kind in (Kind.REVISE, Kind.REJECT)
-    note = checked_text(judgement.note, "note", limits.NOTE, required=needs_note)
+    note = _checked_note(judgement)
+    own_words = "" if judgement.updates_base else own_words
     with lifecycle.changing(task):
+        comments = comments_for(output, judgement.comments, by=by, takes_drafts=takes_drafts)
+        if judgement.kind in (Kind.REVISE, Kind.REJECT) and not (note or comments):
+            raise Refused("The note cannot be empty.", field="note")
+        cause = Verdict.Cause.MOVED_BASE if judgement.updates_base and not comments else judgement.cause
         standing = standing_verdicts(task)
         if (overrules or _outranks(by, output, standing)) and can_overrule(task, output, standing):
             _set_aside(task, _verdicts_since(output, standing), by)
@@ -73,26 +92,31 @@ def record_verdict(
             lifecycle.check_worker_is_there(task)
         lifecycle.move(task, _MOVES[kind], note=note if kind == Kind.ESCALATE else "")
         event_kind = Event.Kind.REVISION if kind == Kind.REVISE else Event.Kind.VERDICT
-        facts: dict[str, object] = {"verdict": kind, "version": output.version, "cause": judgement.cause}
+        facts: dict[str, object] = {"verdict": kind, "version": output.version, "cause": cause}
         if kind == Kind.REVISE:
             facts["files"] = [file.filename for file in files_of_output(output)]
-        event = lifecycle.append_event(task, event_kind, note, by=by, output=edited, **facts)
+            flags = {"has_change": bool(output.change_id), "updates_base": judgement.updates_base}
+            facts |= {name: True for name, is_set in flags.items() if is_set}
+        said, places = with_comments(note, comments)
+        event = lifecycle.append_event(task, event_kind, said, by=by, output=edited, **facts, **places)
         verdict = Verdict.objects.create(
             workspace_id=task.workspace_id,
             task=task,
             output=output,
             edited_output=edited,
             kind=kind,
-            cause=judgement.cause,
+            cause=cause,
             note=note,
+            comment_count=len(comments),
             own_words=without_quotes(note, [output]) if own_words is None else own_words,
             this_task_only=judgement.this_task_only,
             seq=event.seq,
-            is_first=_is_first(output, kind, standing),
+            is_first=cause != Verdict.Cause.MOVED_BASE and _is_first(output, kind, standing),
             worked_at=output.run.started_at if output.run else output.created_at,
             edit_size=edit_size(output.text, edited.text) if edited else None,
             **by.signature,
         )
+        send_with(verdict, comments)
         learn_from(verdict, [verdict, *standing], by)
         if verdict.is_first:
             update_scorecard(task.workspace_id)
@@ -182,6 +206,15 @@ def why_not_undo(verdict: Verdict, task: Task, standing: list[Verdict]) -> str:
     return ""
 
 
+def _checked_note(judgement: Judgement) -> str:
+    note = checked_text(judgement.note, "note", limits.NOTE, required=False)
+    if not judgement.updates_base:
+        return note
+    if judgement.kind != Kind.REVISE:
+        raise Refused("Only a revision can bring a branch up to date.")
+    return note or render_prompt("worker/update_base")
+
+
 def _outranks(by: Actor, output: Output, standing: list[Verdict]) -> bool:
     """Whether they overrule without asking to: a person never loses a race to an automatic decision."""
     first = decision_on(output, standing)
@@ -213,6 +246,7 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
     facts: dict[str, Any] = {"verdict": verdict.kind, "taken_from": verdict.by_name if is_replaced else ""}
     lifecycle.append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
     unlearn(verdict, by)
+    return_to_drafts(verdict)
     update_scorecard(task.workspace_id)
     follow_verdict(verdict)
     audit(by, "undo_verdict", task.id, verdict=verdict.id)
@@ -232,7 +266,7 @@ def _is_first(output: Output, kind: Verdict.Kind, standing: list[Verdict]) -> bo
     """Whether this is the first-pass verdict. Approving a reviewer's edit again is no credit to a worker."""
     if kind == Kind.ESCALATE or (kind == Kind.APPROVE and output.run_id is None):
         return False
-    return all(each.kind == Kind.ESCALATE for each in standing)
+    return all(each.kind == Kind.ESCALATE or each.cause == Verdict.Cause.MOVED_BASE for each in standing)
 
 
 def _edited_output(task: Task, output: Output, judgement: Judgement, by: Actor) -> Output | None:

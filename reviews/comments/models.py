@@ -28,3 +28,13 @@ class Comment(Identified, Signed):
 
     class Meta:
         ordering = ["path", "first_line", "created_at"]
+
+    @property
+    def lines(self) -> str:
+        """Such as "line 3" or "old lines 3-5". Empty if it is on no line."""
+        if self.first_line is None:
+            return ""
+        side = "old " if self.side == self.Side.OLD else ""
+        if self.first_line == self.last_line:
+            return f"{side}line {self.first_line}"
+        return f"{side}lines {self.first_line}-{self.last_line}"

@@ -1,9 +1,8 @@
 """What a verdict teaches at once, in its own transaction. `distiller` refines it later."""
 
 import logging
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,7 +11,6 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from foundation.accounts.actors import SUPERVISOR, Actor
-from foundation.differences import differences
 from foundation.errors import Refused
 from foundation.signals import wake
 from foundation.text import sameness_key
@@ -23,7 +21,7 @@ from reviews.learning.repeats import join, same_words
 from reviews.models import Verdict
 from tasks.agent.prompt import task_text
 from tasks.files.text import with_files
-from tasks.models import Event, Output, Task
+from tasks.models import Event, Task
 from tasks.privacy.masked_memory import identifiers_of
 from workspaces.memory import conflicts, refinements
 from workspaces.memory import services as memory
@@ -39,9 +37,6 @@ EXAMPLE_FILE_CHARACTERS = 1_200
 VERDICTS_READ = 500
 MOST_OFFERED = 9
 MOST_FREQUENT = 6
-_MARKED_LINE = re.compile(r"^[ \t]*>(.*)$", re.MULTILINE)
-# Quote ends a long passage with an ellipsis, and people who type one add quotation marks or a full stop.
-_AROUND_A_PASSAGE = '>.…"“”'
 
 
 @dataclass(frozen=True)
@@ -187,7 +182,8 @@ def approval_built_on(verdict: Verdict) -> Verdict | None:
 def is_one_off(standing: Iterable[Verdict]) -> bool:
     """Whether a task's standing verdicts shaped its output by a wish that the worker is not to learn."""
     shaping = (each for each in standing if each.kind != Verdict.Kind.ESCALATE)
-    return any(each.this_task_only or each.cause != Verdict.Cause.WORKER for each in shaping)
+    usual = (Verdict.Cause.WORKER, Verdict.Cause.MOVED_BASE)
+    return any(each.this_task_only or each.cause not in usual for each in shaping)
 
 
 def _task_with_messages(task: Task) -> str:
@@ -217,20 +213,6 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
         verdict.changes.add(memory.add_example(task.workspace, text, output.text, by=by, task_id=task.id))
 
 
-def without_quotes(note: str, outputs: Sequence[Output]) -> str:
-    """Return the note without the `>` lines that are in these outputs, unlike "> 500 needs a manager".
-    A quotation is the worker's untrusted text and may hold a customer's details: no lesson may keep it."""
-    if not _MARKED_LINE.search(note):
-        return note
-    sources = [_without_spaces(text) for output in outputs for text in _copyable_texts(output)]
-
-    def unless_quoted(line: re.Match[str]) -> str:
-        passage = _without_spaces(line[1]).strip(_AROUND_A_PASSAGE)
-        return "" if any(passage in source for source in sources) else line[0]
-
-    return re.sub(r"\n{3,}", "\n\n", _MARKED_LINE.sub(unless_quoted, note)).strip()
-
-
 def usual_notes(workspace_id: str) -> list[str]:
     """List the notes to offer again: the most frequent, then the most recent, but none meant for one task."""
     latest = Verdict.objects.filter(workspace_id=workspace_id).values("pk")[:VERDICTS_READ]
@@ -245,19 +227,3 @@ def usual_notes(workspace_id: str) -> list[str]:
         counts[key] += 1
     frequent = [key for key, count in counts.most_common(MOST_FREQUENT) if count > 1]
     return [wordings[key] for key in dict.fromkeys([*frequent, *wordings])][:MOST_OFFERED]
-
-
-def _copyable_texts(output: Output) -> Iterator[str]:
-    """Yield each text from which a reviewer can copy: as written, as shown, and as a page compares it."""
-    # Only a note that quotes gets here, so a worker process need not load the Markdown libraries.
-    from foundation.pages.markdown import shown_text
-
-    for version in Output.objects.filter(task=output.task_id):
-        yield version.text
-        yield shown_text(version.text)
-        if version.version < output.version:
-            yield "".join(span.text for span in differences(version.text, output.text))
-
-
-def _without_spaces(text: str) -> str:
-    return "".join(text.casefold().split())

@@ -10,9 +10,10 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import tidy
-from reviews.learning.services import taught_by, without_quotes
+from reviews.learning.services import taught_by
 from reviews.models import Batch, Verdict, VerdictQuerySet
 from reviews.queue.queries import borrowed_in
+from reviews.quotations import without_quotes
 from reviews.services import Judgement, decision_on, record_verdict, standing_verdicts, undo_verdict
 from tasks.checks.results import is_held_back, late_failures
 from tasks.models import Output, Task
@@ -63,7 +64,11 @@ def review_batch(outputs: Sequence[Output], judgement: Judgement, *, by: Actor) 
     batch = Batch(kind=judgement.kind, **by.signature)
     for output in clear:
         verdict = record_verdict(
-            output, judgement if output in teaching else silent, by=by, own_words=own_words
+            output,
+            judgement if output in teaching else silent,
+            by=by,
+            own_words=own_words,
+            takes_drafts=False,
         )
         batch.verdict_ids.append(verdict.id)
     batch.left_out = [[each.task_id, each.reason, each.who] for each in obstacles.values() if each]

@@ -65,7 +65,7 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
             case Kind.TRY | Kind.RETRY if event in last_try:
                 turns.append(_of_a_try(event, answer_format))
             case Kind.REVISION:
-                request = render_prompt("worker/revision", note=event.text, files=event.data.get("files"))
+                request = render_prompt("worker/revision", note=event.text, **event.data)
                 turns.append(Message("user", request))
             case Kind.QUESTION:
                 turns.append(Message("assistant", event.text))

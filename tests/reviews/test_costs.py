@@ -17,11 +17,11 @@ def test_a_verdict_and_the_next_review_stay_within_their_queries(admin, workspac
     with CaptureQueriesContext(connection) as queries:
         response = admin.client.post(f"/review/{second.id}/", fields)
     assert response.status_code == 302
-    assert len(queries) <= 46
+    assert len(queries) <= 47
 
     with CaptureQueriesContext(connection) as queries:
         assert admin.client.get(response["Location"], follow=True).status_code == 200
-    assert len(queries) <= 46
+    assert len(queries) <= 47
 
 
 def test_a_worker_process_does_not_load_markdown(pytestconfig):

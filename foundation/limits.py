@@ -21,6 +21,9 @@ COMMENTS = 100
 COMMENTS_TEXT = 40_000
 QUOTE = 2_000
 PATH = 1_000
+# Of one list at a code host, and of one of its answers.
+HOST_PAGES = 30
+HOST_ANSWER_BYTES = 20_000_000
 SCHEMA = 20_000
 JSON_DEPTH = 32
 CHOICES = 500

@@ -17,6 +17,8 @@ from agentrq.ops.schema import DatabaseSchema
 from foundation import signals
 from foundation.llm.services import adopt_environment_model
 from tests import services
+from tests.gitea import running_gitea
+from tests.github import running_github
 from tests.model_server import ModelServer
 from tests.product import FROM_COLD, Installation
 from tests.team import Person
@@ -107,6 +109,18 @@ def model(transactional_db, model_server, settings):
     settings.MODEL_NAME, settings.MODEL_BASE_URL = "test-model", model_server.url
     adopt_environment_model()
     return model_server
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with running_gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def github(tmp_path):
+    with running_github(tmp_path / "github") as server:
+        yield server
 
 
 @pytest.fixture

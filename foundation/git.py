@@ -1,11 +1,13 @@
 """Runs git. `agentrq work` imports this too, so it loads no Django."""
 
 import os
+import re
 import subprocess
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from foundation import limits
 from foundation.text import one_line, storable
 
 SECONDS = 120
@@ -18,9 +20,22 @@ _DIFF = (
 # These would point git at another repository, as when we are started from a hook.
 _LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
+_NOT_IN_A_BRANCH = re.compile(
+    r"[\x00-\x20\x7f~^:?*\[\\\ud800-\udfff]|\.\.|@\{|//|/\.|\.lock(/|$)|^[-./]|[./]$|^(@|HEAD)$|^refs/"
+)
+
 
 class GitError(Exception):
     """Git failed, took too long or is not installed. The message is fit to be shown."""
+
+
+def is_branch_name(name: str) -> bool:
+    """Whether git allows a branch this name, and could take it for nothing else."""
+    return 0 < len(name) <= limits.BRANCH and not _NOT_IN_A_BRANCH.search(name)
+
+
+def is_commit(text: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", text))
 
 
 def own_environment() -> dict[str, str]:
@@ -48,6 +63,8 @@ class Git:
                 capture_output=True,
                 env={**self.environment, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **variables},
                 timeout=seconds,
+                # With no terminal, ssh cannot stop to ask for a passphrase.
+                start_new_session=True,
             )
         except FileNotFoundError:
             raise GitError("Git is not installed.") from None

@@ -21,6 +21,7 @@ from foundation.text import one_line
 from tasks import models
 from tasks.agent.conversation import SPOKEN, without_undone
 from tasks.checks.schemas import Checks, checks_for_worker, checks_of
+from tasks.code.schemas import ChangeInfo, ChangeSummary
 from tasks.files import services
 from tasks.files.models import StoredFile
 from tasks.files.services import checked_files, files_of_outputs, written_by_worker
@@ -59,7 +60,14 @@ _SIGNALS = re.compile(
 )
 LATEST_MESSAGES = 20
 _FILES = f"Up to {limits.FILES_A_MESSAGE} files of {limits.FILE_BYTES_A_MESSAGE:,} bytes together."
-_FILLED_IN_LATER = ("borrowed_identifiers", "cron_schedule", "event_id", "fires_on_approval", "messages")
+_FILLED_IN_LATER = (
+    "borrowed_identifiers",
+    "change",
+    "cron_schedule",
+    "event_id",
+    "fires_on_approval",
+    "messages",
+)
 _STATES = ", ".join(State.values)
 
 TaskId = Annotated[str, Field(description="The task's id.")]
@@ -164,6 +172,7 @@ class Output(Schema):
     problem: Annotated[str | None, Field(description="Why it may be unusable, such as being cut off.")]
     is_edit: Annotated[bool, Field(description="A reviewer wrote this version.")]
     extra_tries: Annotated[int, Field(description="How often its worker tried again before review.")]
+    change: Annotated[ChangeSummary | None, Field(description="The task's own change has the diff.")]
     created_at: datetime
 
     @classmethod
@@ -173,7 +182,10 @@ class Output(Schema):
     @classmethod
     def of_all(cls, outputs: Sequence[models.Output]) -> list["Output"]:
         files = files_of_outputs(outputs)
-        return [cls.read(each, files=files[each.id], is_edit=each.run_id is None) for each in outputs]
+        return [
+            cls.read(each, files=files[each.id], is_edit=each.run_id is None, change=change)
+            for each, change in zip(outputs, ChangeSummary.of_all(outputs), strict=True)
+        ]
 
 
 class Outputs(Page):
@@ -254,6 +266,7 @@ class Task(TaskSummary):
     moved_to_id: Annotated[str | None, Field(description="The task that took its place.")] = None
     request_id: Annotated[str | None, Field(description="The request that it works on.")] = None
     output: Annotated[Output | None, Field(description="The current version; once approved, the final one.")]
+    change: Annotated[ChangeInfo | None, Field(description="What that version does to the code.")] = None
     checks: Checks = []
     brief: str
     criteria: str
@@ -265,6 +278,7 @@ class Task(TaskSummary):
         whole = cls(
             **dict(TaskSummary.of(call, task)),
             output=Output.of(output) if output else None,
+            change=ChangeInfo.of(output),
             brief=task.brief,
             criteria=task.criteria,
             attachments=list(map(File.read, task.attachments.filter(event__kind=Event.Kind.CREATED))),
@@ -300,6 +314,7 @@ class TaskInfo(SupervisedTask):
     output: Annotated[str, Field(description="The text of its latest output; empty before the first.")]
     output_version: int | None = None
     output_problem: str | None = None
+    change: ChangeInfo | None = None
     checks: Checks = []
     parent_id: str | None = None
     metadata: dict[str, Any] | None
@@ -340,8 +355,12 @@ class OneTask(JsonModel):
 def task_infos(tasks: Iterable[models.Task], *, in_full: bool = False) -> list[TaskInfo]:
     rows = list(tasks)
     infos = [TaskInfo.of(task) for task in rows]
-    for info, checks in zip(infos, checks_of(rows), strict=True):
-        info.checks = checks
+    outputs = [task.output for task in rows]
+    changes = (
+        [ChangeInfo.of(each, is_for_tool=True) for each in outputs] if in_full else ChangeInfo.of_all(outputs)
+    )
+    for info, checks, change in zip(infos, checks_of(rows), changes, strict=True):
+        info.checks, info.change = checks, change
     completing.send(TaskInfo, results=infos, rows=rows, in_full=in_full)
     return infos
 

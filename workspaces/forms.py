@@ -17,7 +17,8 @@ from workspaces.models import Workspace
 from workspaces.shapes import Shape, ShapeKind
 
 # The settings that are not one input of the same name.
-_INPUTS = {"shape": ["shape_kind", "choices", "schema"], "examples": ["keeps_examples"]}
+# The test command is on the Code tab.
+_INPUTS = {"shape": ["shape_kind", "choices", "schema"], "examples": ["keeps_examples"], "test_command": []}
 _EXAMPLES = {
     "masked": Workspace.Examples.MASKED,
     "on": Workspace.Examples.VERBATIM,
@@ -78,6 +79,7 @@ class WorkspaceForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     @staticmethod
     def values_of(workspace: Workspace) -> dict[str, Any]:
         values = workspace.settings
+        del values["test_command"]
         shape, examples = values.pop("shape"), values.pop("examples")
         return values | {
             "shape_kind": shape.kind,

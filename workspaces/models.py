@@ -76,6 +76,7 @@ class Workspace(Identified):
         "recall_tokens",
         "examples",
         "mask_patterns",
+        "test_command",
     )
 
     name = models.CharField(max_length=limits.NAME)

@@ -99,6 +99,7 @@ class Settings(BaseModel):
         None, description="Regular expressions for identifiers of your own, in any letter case."
     )
     recall_tokens: int | None = Field(None, description="Tokens of memory that a task is given.")
+    test_command: str | None = Field(None, description="Tests changes, where `agentrq work` allows it.")
 
 
 def for_service(arguments: Mapping[str, Any]) -> dict[str, Any]:

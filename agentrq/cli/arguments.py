@@ -58,6 +58,9 @@ def _checked_work(parser: ArgumentParser, flags: list[str], command: list[str]) 
     options = vars(parser.parse_args(flags))
     if options["mode"] and not (options["agent"] or options["acp"]):
         parser.exit(2, "agentrq: --mode needs --agent or --acp\n")
+    for name in ("base", "setup", "copy", "allow_tests", "worktrees"):
+        if options["in_place"] and options[name]:
+            parser.exit(2, f"agentrq: --{name.replace('_', '-')} is for worktrees, so not for --in-place\n")
     return options | {"command": command}
 
 
@@ -123,6 +126,21 @@ def _add_work(add: AddCommand) -> None:
         "--timeout", type=_within(1, 10**7), default=3600, help="seconds (default: %(default)s)"
     )
     work.add_argument("--concurrency", type=_within(1, 200), default=1, help="tasks at once (default: 1)")
+    flag = work.add_argument_group(
+        "in a git repository, each task gets its own worktree and branch"
+    ).add_argument
+    flag("--in-place", action="store_true", help="work in the folder itself, and hand in no change")
+    flag("--base", default="", metavar="BRANCH", help="where tasks start (default: the one checked out)")
+    flag("--setup", default="", metavar="COMMAND", help="prepares each new worktree, such as 'npm ci'")
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
+    flag("--copy", metavar="PATH", help="an untracked file or folder, such as .env; repeatable", **repeatable)
+    flag(
+        "--allow-tests",
+        metavar="COMMAND",
+        help="run the workspace's test command if it is exactly this; repeatable",
+        **repeatable,
+    )
+    flag("--worktrees", type=Path, metavar="DIR", help="(default: ~/.local/state/agentrq/worktrees)")
 
 
 def _add_import(add: AddCommand) -> None:

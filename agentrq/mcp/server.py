@@ -31,6 +31,7 @@ from foundation.llm.types import Json
 from foundation.observability.spans import Span, callers_trace
 from foundation.prompts import render_prompt
 from foundation.text import did_you_mean, one_line, storable
+from tasks.code import changes
 from tasks.external import activity, protocol
 from tasks.external.questions import PermissionRequest, ask_while_working
 from tasks.external.reservations import record_heartbeat
@@ -222,20 +223,36 @@ def _add_work_requests(server: Server[Any]) -> None:
     """Add the requests that `agentrq work` makes beside the tools."""
 
     def add(request_type: type[protocol.TaskRequest], handler: Handler) -> None:
-        async def respond(context: Context, request: protocol.TaskRequest) -> dict[str, Any]:
+        serve(request_type, lambda agent, request: handler(task_of(agent, request.task_id), agent, request))
+
+    def serve(
+        request_type: type[protocol.Request], handler: Callable[[Agent, Any], BaseModel | None]
+    ) -> None:
+        async def respond(context: Context, request: protocol.Request) -> dict[str, Any]:
             agent = _call_of(context).agent
             try:
-                answer = await in_thread(lambda: handler(task_of(agent, request.task_id), agent, request))
+                answer = await in_thread(lambda: handler(agent, request))
             except (Refused, NotAllowed) as refusal:
                 raise MCPError(types.INVALID_PARAMS, storable(str(refusal))) from None
             return answer.model_dump(mode="json") if answer else {}
 
         server.add_request_handler(request_type.method, request_type, respond)
 
-    add(protocol.GetHistory, lambda task, agent, _: activity.history_of(task, agent))
+    add(protocol.GetHistory, _history)
     add(protocol.ReportActivity, activity.record_activity)
     add(protocol.AskPermission, _ask_permission)
     add(protocol.Postpone, _postpone)
+    add(protocol.GetBundle, lambda task, _, request: changes.bundle_of(task, request))
+    add(protocol.BeginChange, changes.begin_change)
+    add(protocol.AddToChange, changes.add_to_change)
+    add(protocol.ReportDrift, lambda task, _, request: changes.record_drift(task, request))
+    serve(protocol.GetStanding, changes.standing_of)
+
+
+def _history(task: Task, agent: Agent, request: protocol.GetHistory) -> BaseModel:
+    history = activity.history_of(task, agent)
+    history.start = changes.start_of(task) if request.wants_start else None
+    return history
 
 
 def _ask_permission(task: Task, agent: Agent, asked: protocol.AskPermission) -> BaseModel:

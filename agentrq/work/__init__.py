@@ -6,8 +6,10 @@ import os
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from agentrq.work.agents import AGENTS
+from agentrq.work.code.project import Options, Project
 from agentrq.work.connection import Address
 from agentrq.work.errors import Console, Fatal
 from agentrq.work.process import Command
@@ -23,6 +25,8 @@ def work(
     agent: str | None,
     acp: bool,
     mode: str,
+    in_place: bool,
+    **for_worktrees: Any,
 ) -> int:
     """Work until interrupted, and return the exit status."""
     # The SDKs would print a traceback for each failure that we report in a line.
@@ -37,7 +41,10 @@ def work(
             command = [*known.command, *command]
         checked = Command.checked(command, folder, timeout, secret=address.token)
         checked = replace(checked, speaks_acp=acp or bool(known), agent=known, mode=mode)
-        asyncio.run(Worker(address, checked, concurrency, console).run())
+        project = (
+            None if in_place else Project.around(checked, Options(**for_worktrees), address.url, console)
+        )
+        asyncio.run(Worker(address, checked, project, concurrency, console).run())
     except Fatal as error:
         print(f"agentrq: {console.printable(str(error))}", file=sys.stderr)
         return 1

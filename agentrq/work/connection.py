@@ -19,7 +19,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from agentrq.work.errors import Console, Fatal, Refusal
 from foundation.text import storable
-from tasks.external.protocol import WORK_COMMAND, TaskRequest
+from tasks.external.protocol import WORK_COMMAND, Request
 
 Reply = TypeVar("Reply", bound=BaseModel)
 CALL_SECONDS = 120
@@ -33,6 +33,7 @@ UNAVAILABLE = (429, 502, 503, 504)
 BAD_URL = (
     "The URL must look like http://HOST:PORT/mcp/WORKSPACE_ID. Copy it from the workspace's Connect tab."
 )
+OLDER_SERVER = "The server runs an older AgentRQ than this command. Upgrade it."
 CHANNEL = "notifications/claude/channel"
 
 
@@ -143,7 +144,7 @@ class Connection:
             raise Refusal(text_of(result))
         return result
 
-    async def request(self, request: TaskRequest, answer_type: type[Reply]) -> Reply:
+    async def request(self, request: Request, answer_type: type[Reply]) -> Reply:
         """Send a request that is not a tool, retrying as `call` does."""
         request = request.model_validate_json(self._sendable(request.model_dump_json()))
         method = Method(request.method, type(request), answer_type)
@@ -170,7 +171,7 @@ class Connection:
                 return await self._deliver(message)
             except MCPError as error:
                 if error.error.code == METHOD_NOT_FOUND:
-                    raise Fatal("The server runs an older AgentRQ than this command. Upgrade it.") from None
+                    raise Fatal(OLDER_SERVER) from None
                 if error.error.code != INTERNAL_ERROR or not pauses:
                     raise Refusal(error.error.message) from None
                 await asyncio.sleep(pauses.pop(0))

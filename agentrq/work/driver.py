@@ -24,6 +24,8 @@ BATCH_CHARACTERS = 19_900
 SLOWDOWN = 1.02
 LONGEST_PAUSE = 600
 _CLAUDE_IS_LOGGED_OUT = re.compile(r"[^\n·]{1,80} · Please run /login")
+# Models that write Markdown tend to make it bold.
+_QUESTION = re.compile(r"QUESTION:|\*\*QUESTION(?::\*\*|\*\*:)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,21 @@ class AttemptResult:
     text: str
     is_cut_off: bool
     attachments: list[dict[str, str]]
+    # What it does to the code, which the server has been sent.
+    change_id: str = ""
+
+    @property
+    def question(self) -> str | None:
+        mark = _QUESTION.match(self.text)
+        return self.text[mark.end() :].strip() if mark else None
+
+
+class NoResult(TaskFailed):
+    """The agent ended well, but said nothing. `result` has its files."""
+
+    def __init__(self, message: str, result: AttemptResult) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class Reporter(ABC):
@@ -83,6 +100,8 @@ class Driver(ABC):
     reporter: Reporter
     # The end of what the program printed, which a failure quotes.
     printed: Tail
+    # Its histories must say where work on code starts.
+    wants_start = False
 
     @abstractmethod
     async def attempt(self, task: Task, history: History) -> AttemptResult | None:
@@ -96,8 +115,23 @@ class Driver(ABC):
     async def aclose(self) -> None:
         """End whatever outlives an attempt."""
 
+    def note_handed_in(self) -> None:  # noqa: B027
+        """Hear that the server has taken the last result."""
+
     def last_lines(self) -> str:
         return "\n".join(self.printed.text.strip().splitlines()[-LAST_LINES:])
+
+
+class ProgramDriver(Driver):
+    """Runs the program itself."""
+
+    @abstractmethod
+    def move_to(self, command: Command) -> None:
+        """Run this command instead, which has another folder. Only before the first attempt."""
+
+    async def go_on(self, task: Task, history: History, remark: str) -> AttemptResult | None:
+        """Have the last result put right, as the remark asks."""
+        return await self.attempt(task.model_copy(update={"prompt": f"{task.prompt}\n\n{remark}"}), history)
 
     def _result(self, text: str, is_cut_off: bool, folder: TaskFolder) -> AttemptResult:
         attachments, left_out = collect(folder.outputs)
@@ -106,7 +140,7 @@ class Driver(ABC):
         return AttemptResult(text, is_cut_off, attachments)
 
 
-class PlainDriver(Driver):
+class PlainDriver(ProgramDriver):
     """Drives a plain command, which reads the prompt and prints the result."""
 
     reporter: LogReporter
@@ -122,12 +156,16 @@ class PlainDriver(Driver):
             try:
                 stdout = await self._run(complete(task.prompt, folder, "instructions.txt"), folder)
                 if not (text := stdout.text.strip()):
-                    raise TaskFailed("The command printed nothing on standard output.")
+                    files = self._result("", False, folder)
+                    raise NoResult("The command printed nothing on standard output.", files)
             except TaskFailed as failure:
                 raise self._cause_of(failure) from None
             if limit := limit_in_answer(text):
                 raise limit
             return self._result(text, stdout.is_cut_off, folder)
+
+    def move_to(self, command: Command) -> None:
+        self._command = command
 
     def notice(self, *, has_message: bool) -> None:
         """Do nothing, since a command cannot take a message while it runs."""

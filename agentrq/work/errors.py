@@ -29,11 +29,17 @@ class TaskFailed(Exception):
 class Console:
     def __init__(self, secret: str = "") -> None:
         self._secret = secret
+        self._said: set[str] = set()
 
     def say(self, text: str) -> None:
         # A terminal that has gone away is no reason to abandon a task.
         with suppress(OSError, UnicodeError):
             print(time.strftime("%H:%M:%S"), self.printable(text), flush=True)
+
+    def say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.say(text)
 
     def printable(self, text: str) -> str:
         """Make text safe for a terminal. Titles and errors come from elsewhere, so they may hold anything."""

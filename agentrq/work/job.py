@@ -1,7 +1,6 @@
 """One task, from its start to its result, question or failure."""
 
 import asyncio
-import re
 import time
 from contextlib import aclosing, suppress
 
@@ -15,8 +14,6 @@ from tasks.external.protocol import TRY_AGAIN, Done, GetHistory, History, Postpo
 CHECK_SECONDS = 10
 MAX_ATTEMPTS = 3
 CAUSE_CHARACTERS = 4000
-# Models that write Markdown tend to make it bold.
-QUESTION = re.compile(r"QUESTION:|\*\*QUESTION(?::\*\*|\*\*:)")
 TOLERATED = 5
 FIRST_PAUSE = 15
 LONGEST_PAUSE = 600
@@ -119,7 +116,8 @@ class Job:
     async def _attempt_while_watching(self) -> AttemptResult | Exception | None:
         """Attempt the task while reporting and watching. A refusal in any of the three ends the other two."""
         ended = asyncio.Event()
-        history = await self._connection.request(GetHistory(task_id=self.task_id), History)
+        asked = GetHistory(task_id=self.task_id, wants_start=self._driver.wants_start)
+        history = await self._connection.request(asked, History)
         async with asyncio.TaskGroup() as group:
             watching = group.create_task(self._watch())
             group.create_task(self._reporter.send_until(ended))
@@ -170,18 +168,20 @@ class Job:
         return True
 
     async def _deliver(self, result: AttemptResult) -> None:
-        if mark := QUESTION.match(result.text):
-            await self._call("askQuestion", question=result.text[mark.end() :].strip())
+        if result.question is not None:
+            await self._call("askQuestion", question=result.question)
             self._say("asked a question.")
         else:
             await self._submit(result, result.attachments)
+            self._driver.note_handed_in()
             self._say("submitted, cut off at the limit." if result.is_cut_off else "submitted.")
         self._backoff.note_success()
 
     async def _submit(self, result: AttemptResult, files: list[dict[str, str]]) -> None:
         """Hand in the result, without any file that the server finds damaged."""
+        facts = {"isCutOff": result.is_cut_off} | ({"changeId": result.change_id} if result.change_id else {})
         try:
-            await self._call("submitOutput", text=result.text, attachments=files, isCutOff=result.is_cut_off)
+            await self._call("submitOutput", text=result.text, attachments=files, **facts)
         except Refusal as refusal:
             sound = [file for file in files if f"“{file['filename']}” cannot be read" not in str(refusal)]
             if len(sound) == len(files):

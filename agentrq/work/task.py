@@ -21,6 +21,7 @@ from foundation.text import storable
 from tasks.external.protocol import History
 
 PAGE = 50
+FOLDER_PREFIX = ".agentrq-task-"
 
 
 class Attachment(BaseModel):
@@ -97,7 +98,7 @@ class TaskFolder:
 def task_folder(project: Path) -> Iterator[Path]:
     """Make a task's folder, inside the project if possible, since agents may be confined to that."""
     parent = project if os.access(project, os.W_OK) else None
-    with tempfile.TemporaryDirectory(prefix=".agentrq-task-", dir=parent, ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, dir=parent, ignore_cleanup_errors=True) as name:
         Path(name, ".gitignore").write_text("*\n")
         yield Path(name)
 
@@ -148,14 +149,14 @@ def complete(prompt: str, folder: TaskFolder, instructions: str) -> str:
     """Add the task's files to the prompt, and the text in the file named `instructions`."""
     parts = [prompt.rstrip()]
     if folder.given:
-        parts.append(_fill("attachments.txt", paths="\n".join(f"- {path}" for path in folder.given)))
+        parts.append(fill("attachments.txt", paths="\n".join(f"- {path}" for path in folder.given)))
     if folder.earlier:
         lines = [f"- {name}, saved at {path}" for name, path in folder.earlier.items()]
-        parts.append(_fill("earlier_files.txt", paths="\n".join(lines)))
+        parts.append(fill("earlier_files.txt", paths="\n".join(lines)))
     limits = {"max_files": FILES_A_MESSAGE, "max_megabytes": FILE_BYTES_A_MESSAGE // 1_000_000}
-    parts.append(_fill(instructions, output_folder=folder.outputs, **limits))
+    parts.append(fill(instructions, output_folder=folder.outputs, **limits))
     return "\n\n".join(parts) + "\n"
 
 
-def _fill(name: str, **values: object) -> str:
+def fill(name: str, **values: object) -> str:
     return Template(files("agentrq.work").joinpath(name).read_text("utf-8")).substitute(values).rstrip()

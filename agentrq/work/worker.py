@@ -4,8 +4,11 @@ import asyncio
 import signal
 from collections.abc import Callable, Collection
 
+from agentrq.work.code.driver import WorktreeDriver
+from agentrq.work.code.project import Project
+from agentrq.work.code.upkeep import Upkeep
 from agentrq.work.connection import Address, Connection, Pushes, text_of
-from agentrq.work.driver import Driver, PlainDriver
+from agentrq.work.driver import Driver, PlainDriver, ProgramDriver
 from agentrq.work.errors import Console, Fatal, Refusal
 from agentrq.work.job import Backoff, Job
 from agentrq.work.process import GRACE_SECONDS, Command
@@ -19,27 +22,33 @@ ENDING_SECONDS = 4 * GRACE_SECONDS
 
 
 class Worker:
-    def __init__(self, address: Address, command: Command, concurrency: int, console: Console) -> None:
+    def __init__(
+        self, address: Address, command: Command, project: Project | None, concurrency: int, console: Console
+    ) -> None:
+        self._project, self._secret = project, address.token
         self._command, self._concurrency, self._console = command, concurrency, console
         self._connection = Connection(address, console, Pushes(self._check_job), self._check_jobs)
         self._jobs: dict[asyncio.Task[None], Job] = {}
         self._starting: Job | None = None
         self._backoff = Backoff(console)
-        self._new_driver: Callable[[Connection, Command, str], Driver] = PlainDriver
+        self._new_driver: Callable[[Connection, Command, str], ProgramDriver] = PlainDriver
 
     async def run(self) -> None:
         halting = asyncio.create_task(self._backoff.until_halted())
         connecting = asyncio.create_task(self._connection.keep_open())
         taking = asyncio.create_task(self._take_tasks())
+        lasting = [connecting, halting]
+        if self._project:
+            lasting.append(asyncio.create_task(Upkeep(self._connection, self._project, self._secret).run()))
         _cancel_on_signals(taking)
-        done, _ = await asyncio.wait([connecting, taking, halting], return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait([taking, *lasting], return_when=asyncio.FIRST_COMPLETED)
         taking.cancel()
         await _wait_for([taking], seconds=ENDING_SECONDS)
         if all(each.cancelled() for each in done):
             self._console.say("Stopping.")
         await self._wind_down(is_connected=not connecting.done())
-        connecting.cancel()
-        halting.cancel()
+        for task in lasting:
+            task.cancel()
         for task in done:
             if not task.cancelled():
                 task.result()
@@ -84,7 +93,7 @@ class Worker:
             return
         # A task that was stopped or lost can be offered again before its old job has noticed.
         await _cancel([running for running, job in self._jobs.items() if job.task_id == task.id])
-        driver = self._new_driver(self._connection, self._command, task.id)
+        driver = self._driver_for(task)
         job = self._starting = Job(task, self._connection, driver, self._console, self._backoff)
         try:
             await job.start()
@@ -94,6 +103,12 @@ class Worker:
         running = asyncio.create_task(job.run())
         self._jobs[running], self._starting = job, None
         running.add_done_callback(self._jobs.pop)
+
+    def _driver_for(self, task: Task) -> Driver:
+        driver = self._new_driver(self._connection, self._command, task.id)
+        return (
+            WorktreeDriver(driver, self._connection, self._project, self._secret) if self._project else driver
+        )
 
     def _check_job(self, task_id: str) -> None:
         for job in self._jobs.values():

@@ -117,7 +117,9 @@ class Inspection:
 
     @property
     def _digest(self) -> str:
-        return "#" + hashlib.sha256(f"{self._task.id}{self._draft}".encode()).hexdigest()[:8]
+        change = self.attempt.output.change
+        whole = f"{self._task.id}{self._draft}{change.diff if change else ''}"
+        return "#" + hashlib.sha256(whole.encode()).hexdigest()[:8]
 
     def _is_insisted_on(self, run: Run, earlier: Round) -> bool:
         """Whether it was sent back already. A program cannot do better, but a model asked anew may."""

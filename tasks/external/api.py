@@ -4,6 +4,7 @@ import json
 from typing import Annotated, Literal
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from foundation import limits
 from foundation.api.errors import find_row
@@ -17,6 +18,8 @@ from foundation.text import storable
 from tasks import queries
 from tasks.checks.examples import recall_for
 from tasks.checks.schemas import Checks, checks_for_worker
+from tasks.code.changes import new_change, sent_change
+from tasks.code.schemas import ChangeSummary, NewChange
 from tasks.external import questions, services
 from tasks.external.briefing import Briefing, brief_for, preview_for
 from tasks.external.models import Elicitation, Permission
@@ -66,6 +69,7 @@ class HeldTask(Schema):
     prompt: Annotated[str, Field(description="The task with its mission, memory and history, as one text.")]
     conversation: list[Message] | None = None
     checks: Checks = []
+    change: Annotated[ChangeSummary | None, Field(description="That of its latest output.")] = None
 
 
 class NextTask(JsonModel):
@@ -144,11 +148,17 @@ def submit_output(
     text: Annotated[str, Field(description="The whole result, in Markdown unless the task names a shape.")],
     attachments: Uploads = (),
     is_cut_off: Annotated[bool, Field(description="Tells the reviewer that the text is incomplete.")] = False,
+    change: Annotated[
+        NewChange | None, Field(description="Commits of yours, to be reviewed as a diff.")
+    ] = None,
+    # `agentrq work` sends its change ahead, in pieces.
+    change_id: SkipJsonSchema[str] = "",
 ) -> str:
     """Hand in your result for review. This is reply and "completed" in one call. If it answers
     "Try again.", it breaks a lesson: put that right and call again. The same text is then accepted."""
     task = task_of(agent, task_id)
-    why_again = services.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off)
+    made = new_change(task, **dict(change)) if change else sent_change(task, change_id) if change_id else None
+    why_again = services.submit(task, agent, text, files_of(attachments), is_cut_off=is_cut_off, change=made)
     return why_again or f"task {task.id} submitted for review"
 
 
@@ -249,19 +259,22 @@ def _described(heading: str, briefing: Briefing, page: tuple[int, int] | None) -
         prompt=briefing.prompt,
         conversation=None,
         checks=checks_for_worker(task),
+        change=ChangeSummary.of_all([task.output])[0],
     )
     history: Json = {}
     if page:
         held.conversation, total = messages_of(task, *page)
         messages = list(map(_history_entry, held.conversation))
         history = {"messages": messages, "total": total, "cursor": page[0] + len(messages)}
-    return _spelled(heading, held, f"{task.brief}{file_lines(files)}\n\n{briefing.context}", history)
+    last = held.change and f"\nYour last change: commit {held.change.commit} on {held.change.branch}"
+    details = f"{task.brief}{file_lines(files)}{last or ''}\n\n{briefing.context}"
+    return _spelled(heading, held, details, history)
 
 
 def _described_schedule(schedule: TaskInfo) -> ByClient:
     files = schedule.attachments or []
     held = HeldTask.read(
-        schedule, body=schedule.body, attachments=files, prompt="", conversation=None, checks=[]
+        schedule, body=schedule.body, attachments=files, prompt="", conversation=None, checks=[], change=None
     )
     details = f"{schedule.body}{file_lines(files)}\n\nSchedule: {schedule.state_note}"
     return _spelled("Task details:", held, details, {})

@@ -18,10 +18,14 @@ LONGEST_WAIT_SECONDS = 7 * 24 * 3600
 MAX_COST = 100_000
 # Opens the refusal of a result that the agent is to write again.
 TRY_AGAIN = "Try again."
+PATHS_A_CHANGE = 2000
+TASKS_A_QUESTION = 500
 
 Storable = BeforeValidator(lambda text: storable(text) if isinstance(text, str) else text)
 Name = Annotated[str, Field(max_length=limits.TITLE), Storable]
 Text = Annotated[str, Field(max_length=limits.MESSAGE), Storable]
+Branch = Annotated[str, Field(max_length=limits.BRANCH), Storable]
+Paths = Annotated[list[Annotated[str, Field(max_length=4096), Storable]], Field(max_length=PATHS_A_CHANGE)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Dollars = Annotated[Decimal, Field(ge=0, le=MAX_COST)]
 
@@ -59,13 +63,36 @@ class TurnEnd(BaseModel):
     seconds: Annotated[float, Field(ge=0, le=10**8)] = 0
 
 
-class TaskRequest(BaseModel):
+class Request(BaseModel):
     method: ClassVar[str]
+
+
+class TaskRequest(Request):
     task_id: Name
 
 
 class GetHistory(TaskRequest):
     method = "agentrq/history"
+    wants_start: bool = False
+
+
+class Start(BaseModel):
+    """Where a task's work on code starts."""
+
+    branch: str
+    # The latest change on that branch, if any, and whether it is this task's or that of the one it follows.
+    change_id: str = ""
+    commit: str = ""
+    base: str = ""
+    is_own: bool = False
+    # Empty where the choice is the worker's.
+    base_branch: str = ""
+    # It reviews somebody's pull request.
+    is_review: bool = False
+    # The server pushes what is approved.
+    is_pushed: bool = False
+    wants_update: bool = False
+    test_command: str = ""
 
 
 class History(BaseModel):
@@ -79,6 +106,7 @@ class History(BaseModel):
     # Attachments that the worker sent: those of its latest output, and those that no longer count.
     output_file_ids: list[str]
     outdated_file_ids: list[str]
+    start: Start | None = None
 
 
 class ReportActivity(TaskRequest):
@@ -115,6 +143,65 @@ class Postpone(TaskRequest):
     reason: Annotated[Text, Field(min_length=1)]
     # With 0, the task goes straight back to the inbox. Without, the server chooses.
     seconds: Annotated[float, Field(ge=0, le=LONGEST_WAIT_SECONDS)] | None = None
+
+
+class GetBundle(TaskRequest):
+    method = "agentrq/bundle"
+    change_id: Name
+
+
+class Bundle(BaseModel):
+    # In base64. Empty if the change was stored without one.
+    data: str
+
+
+class BeginChange(TaskRequest):
+    """Begins a change. Its long parts follow in `AddToChange`, and submitOutput then names it."""
+
+    method = "agentrq/change"
+    branch: Branch
+    base_branch: Branch = ""
+    base: Name
+    commit: Name
+    since: Name = ""
+    generated: Paths = []
+    test_command: Annotated[str, Field(max_length=limits.COMMAND), Storable] = ""
+    tests_passed: bool | None = None
+    test_output: Text = ""
+
+
+class ChangeId(BaseModel):
+    id: str
+
+
+class AddToChange(TaskRequest):
+    method = "agentrq/change_part"
+    change_id: Name
+    part: Literal["diff", "diff_since", "bundle"]
+    # Where the text goes, so that a piece which is sent twice counts once. A bundle comes whole, in base64.
+    offset: Count = 0
+    text: Annotated[str, Storable]
+
+
+class GetStanding(Request):
+    method = "agentrq/standing"
+    task_ids: Annotated[list[Name], Field(max_length=TASKS_A_QUESTION)]
+
+
+class Standing(BaseModel):
+    # The tasks that have not ended.
+    open: list[str]
+    # By task, the commit that waits for a verdict.
+    in_review: dict[str, str]
+
+
+class ReportDrift(TaskRequest):
+    """Says by how many commits a change's base branch has moved on, and which paths conflict."""
+
+    method = "agentrq/drift"
+    commit: Name
+    behind: Annotated[int, Field(ge=0, lt=2**31)]
+    conflicts: Paths
 
 
 class Done(BaseModel):

@@ -18,6 +18,7 @@ from foundation.text import storable
 from tasks import queries, runs
 from tasks.checks.rounds import Round, copy_results, hand_in_best_try, record_results
 from tasks.checks.services import Inspection
+from tasks.code.models import Change
 from tasks.external.models import Push
 from tasks.external.protocol import TRY_AGAIN, WORK_COMMAND
 from tasks.external.reservations import ASK_AGAIN, last_run_of, working_on
@@ -59,9 +60,9 @@ class _Words:
         return self._inspect(text, asks_judge=False)
 
     def _inspect(self, text: str, *, asks_judge: bool) -> Inspection:
-        return Inspection(
-            self._task, _output_from(self._task, text), can_go_back=False, asks_judge=asks_judge
-        )
+        output = _output_from(self._task, text)
+        output.change_id = _change_in_review(self._task)
+        return Inspection(self._task, output, can_go_back=False, asks_judge=asks_judge)
 
 
 def start(task: Task, agent: Agent) -> None:
@@ -135,11 +136,19 @@ def complete_for_agent(task: Task, *, by: Actor) -> None:
 
 
 def submit(
-    task: Task, agent: Agent, text: str, files: Sequence[File] = (), *, is_cut_off: bool = False
+    task: Task,
+    agent: Agent,
+    text: str,
+    files: Sequence[File] = (),
+    *,
+    is_cut_off: bool = False,
+    change: Change | None = None,
 ) -> str:
     """Hand in a result, or say why to try again: as a refusal, or returned if one might end the program."""
     text = checked_text(text, "text", limits.OUTPUT)
-    output = Output(text=task.workspace.shape.fit(text))
+    output = Output(text=task.workspace.shape.fit(text), change_id=_change_in_review(task))
+    if change and not _is_in_review(task, change):
+        output.change = change
     if is_cut_off:
         output.ending, output.problem = Ending.CUT_OFF, "The agent had to cut this output off."
     inspection = Inspection(task, output, files, asks_judge=task.is_unfinished or task.awaits_verdict)
@@ -151,10 +160,12 @@ def submit(
             _add_version(task, ended, inspection, files)
             return ""
         # A call that is sent twice must not pass for the revision.
-        if ended and task.state == State.QUEUED and _has_sent(task, ended, output.text):
+        if ended and task.state == State.QUEUED and _has_sent(task, ended, output):
             raise _back_in_the_inbox(task)
         with working_on(task, agent) as run:
             unread = _take_unread_messages(run)
+            if not unread:
+                _keep_change(output)
             if not unread and not (reason := inspection.send_back(run, files, may_go_unread=not is_refusal)):
                 inspection.hand_in(run, files)
                 _await_gateway(run)
@@ -255,6 +266,22 @@ def hand_in_again(task: Task, run: Run) -> None:
     append_event(task, Event.Kind.OUTPUT, by=run.worker, output=output, repeats_reply=True)
 
 
+def _change_in_review(task: Task) -> str | None:
+    """Return the change that a new version keeps, if it only has other words."""
+    return task.output.change_id if task.output and task.state == State.IN_REVIEW else None
+
+
+def _is_in_review(task: Task, change: Change) -> bool:
+    """Whether it is only sent again."""
+    same = {name: getattr(change, name) for name in ("branch", "base", "commit", "diff")}
+    return bool(pk := _change_in_review(task)) and task.changes.filter(pk=pk, **same).exists()
+
+
+def _keep_change(output: Output) -> None:
+    if output.change and output.change._state.adding:
+        output.change.save()
+
+
 def _is_work_command(agent: Agent) -> bool:
     return agent.session is not None and agent.session.client_name == WORK_COMMAND
 
@@ -304,16 +331,20 @@ def _back_in_the_inbox(task: Task) -> Refused:
     return Refused(f"Task {task.id} is back in the inbox, and nothing new was handed in. {ASK_AGAIN}")
 
 
-def _has_sent(task: Task, run: Run, text: str) -> bool:
-    return run.outputs.filter(text=text).exists() or _was_set_aside(task, run, text)
+def _has_sent(task: Task, run: Run, output: Output) -> bool:
+    return run.outputs.filter(text=output.text).exists() or _was_set_aside(task, run, output)
 
 
-def _was_set_aside(task: Task, run: Run, text: str) -> bool:
+def _was_set_aside(task: Task, run: Run, output: Output) -> bool:
     """Whether this is the try at which the run ended, when an earlier one was handed in instead."""
     if not (task.output and task.output.run_id == run.id and task.output.extra_tries):
         return False
     last = task.events.filter(kind__in=(Event.Kind.TRY, Event.Kind.RETRY)).last()
-    return bool(last and last.kind == Event.Kind.TRY and last.text == text)
+    if not (last and last.kind == Event.Kind.TRY and last.text == output.text):
+        return False
+    if output.change is None or output.change_id == task.output.change_id:
+        return True
+    return task.changes.filter(pk=last.data["fields"].get("change_id"), commit=output.change.commit).exists()
 
 
 def _last_reply(run: Run) -> str:
@@ -362,11 +393,12 @@ def _follow_up(task: Task, run: Run, inspection: Inspection, text: str, files: S
 
 def _add_version(task: Task, run: Run, inspection: Inspection, files: Sequence[File]) -> None:
     output = inspection.attempt.output
-    if task.output and task.output.text == output.text:
+    if task.output and (task.output.text, task.output.change_id) == (output.text, output.change_id):
         task.output.settles_at = None
         task.output.save(update_fields=["settles_at"])
         _add_files(task, run, "", files)
-    elif not _was_set_aside(task, run, output.text):
+    elif not _was_set_aside(task, run, output):
+        _keep_change(output)
         output.run, output.shape_kind = run, task.workspace.shape_kind
         add_output(task, output, by=run.worker)
         record_results(inspection.attempt)

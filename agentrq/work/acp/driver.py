@@ -13,7 +13,7 @@ from agentrq.work.acp.session import START_SECONDS, Session
 from agentrq.work.acp.turn import ActivityReporter, Turn, total_cost_in
 from agentrq.work.agents import limit_in_answer
 from agentrq.work.connection import Connection
-from agentrq.work.driver import LAST_CHARACTERS, AttemptResult, Driver
+from agentrq.work.driver import LAST_CHARACTERS, AttemptResult, NoResult, ProgramDriver
 from agentrq.work.errors import Console, Fatal, Refusal, TaskFailed, UsageLimit
 from agentrq.work.process import Command
 from agentrq.work.task import Task, TaskFolder, complete, task_folder
@@ -57,7 +57,7 @@ async def check_agent(command: Command, console: Console) -> None:
         console.say(f"{session.title} is ready. Its own settings decide what it asks permission for.")
 
 
-class AgentDriver(Driver):
+class AgentDriver(ProgramDriver):
     reporter: ActivityReporter
 
     def __init__(self, connection: Connection, command: Command, task_id: str) -> None:
@@ -88,9 +88,18 @@ class AgentDriver(Driver):
                 return self._result(answer, turn.answer.is_cut_off or stop_reason != "end_turn", folder)
             # Codex ends its turn when it is denied something.
             if not turn.was_denied and text == AFTER_SILENCE:
-                raise TaskFailed(f"{self._session.title} ended its turn without a result.")
+                files = self._result("", False, folder)
+                raise NoResult(f"{self._session.title} ended its turn without a result.", files)
             text = AFTER_DENIAL if turn.was_denied else AFTER_SILENCE
         raise TaskFailed(f"{self._session.title} was denied {MAX_DENIALS} times, and has given no result.")
+
+    def move_to(self, command: Command) -> None:
+        self._command, self._session = command, Session(command, self, self.printed.add)
+
+    async def go_on(self, task: Task, history: History, remark: str) -> AttemptResult | None:
+        """Say only the remark, since the conversation is still open."""
+        here = history.model_copy(update={"news": remark, "bookmark": self._bookmark})
+        return await super().go_on(task, here, remark)
 
     def notice(self, *, has_message: bool) -> None:
         self._has_message = self._has_message or has_message

@@ -13,6 +13,8 @@ from foundation.ids import new_id
 from foundation.pages import http
 from foundation.pages.http import Request, parameter
 from reviews import services, shortcuts
+from reviews.comments.services import drafts_of
+from reviews.diffs.shortcuts import comments_seen, screen_beside
 from reviews.forms import VerdictForm
 from reviews.judge.queries import unconfirmed_approvals
 from reviews.learning.services import discard_taught, usual_notes
@@ -85,6 +87,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
     status = 422
     if form.is_valid():
         try:
+            form.check_unsent(drafts_of(output, request.actor))
             services.record_verdict(
                 output, form.judgement(), by=request.actor, overrules=form.cleaned_data["overrule"]
             )
@@ -109,7 +112,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "other_workspaces": other_workspaces(request, task) if task.can_move else None,
         "last": shortcuts.last_verdict(request.actor),
         **_queue_context(request, own, limits),
-        **({} if http.is_poll(request) else _output_context(task, output, verdicts)),
+        **({} if http.is_poll(request) else _output_context(request, task, output, verdicts)),
     }
     return http.show(request, "reviews/review.html", context, status=status)
 
@@ -189,7 +192,7 @@ def _listed(request: Request, needs: list[Need], marks: dict[str, Marks]) -> lis
     return [(task, url_within(request, "review", task.id), marks[task.id]) for task in shown]
 
 
-def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict[str, Any]:
+def _output_context(request: Request, task: Task, output: Output, verdicts: list[Verdict]) -> dict[str, Any]:
     versions = MemoryVersion.objects.select_related("item").defer("embedding").order_by("id")
     recalled = list(versions.filter(runs=output.run_id)) if output.run_id else []
     revisions = (each for each in verdicts if each.kind == Verdict.Kind.REVISE)
@@ -198,8 +201,12 @@ def _output_context(task: Task, output: Output, verdicts: list[Verdict]) -> dict
     previous = asked.output if asked else output.previous
     files = list(Attachment.objects.filter(task=task.id).select_related("event"))
     talk = Event.objects.filter(task=task.id, kind__in=(Event.Kind.QUESTION, Event.Kind.MESSAGE))
+    comments = comments_seen(request, output)
+    is_compared = previous and previous.text and not output.change_id
     return {
-        "spans": differences(previous.text, output.text) if previous and previous.text else None,
+        "comments": comments,
+        "diff": screen_beside(request, output, comments, input_files(files)),
+        "spans": differences(previous.text, output.text) if previous and is_compared else None,
         "previous": previous,
         "usual_notes": usual_notes(task.workspace_id),
         "asked": asked,

@@ -5,6 +5,8 @@ from reviews.comments.models import Comment
 from tasks.code.models import Change
 
 GAP = "…"
+# Beside "old" and "new": the side of the change before, in what is new since.
+BEFORE = "before"
 
 
 class Places:
@@ -33,8 +35,8 @@ class Places:
     def _read(self, path: str, side: str) -> dict[int, str] | None:
         if not (change := self._change):
             return None
-        diffs: list[tuple[str, list[DiffFile]]] = [(change.diff, change.files)]
-        if side == Comment.Side.NEW:
+        diffs: list[tuple[str, list[DiffFile]]] = [] if side == BEFORE else [(change.diff, change.files)]
+        if side != Comment.Side.OLD:
             # What is new since the last review ends at the same commit, but starts from another.
             diffs.append((change.diff_since, files_of(change.diff_since)))
         found = [(diff, file) for diff, files in diffs for file in files if file.path == path]

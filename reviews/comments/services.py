@@ -11,7 +11,7 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import NotFound, Refused, checked_text
 from foundation.text import abridged, one_line, storable, tidy
 from reviews.comments.models import Comment
-from reviews.comments.places import Places
+from reviews.comments.places import BEFORE, Places
 from reviews.models import Verdict
 from reviews.quotations import is_passage_of
 from tasks import lifecycle
@@ -34,6 +34,8 @@ class NewComment:
     teaches: bool = True
     # It was written on a code host, so it may be anywhere, keeps its quote, and is cut if it is too long.
     is_from_host: bool = False
+    # It was written on what is new since the change before, whose old lines are not the base's.
+    is_since: bool = False
 
 
 def drafts_of(output: Output, by: Actor) -> QuerySet[Comment]:
@@ -135,12 +137,16 @@ def _placed(output: Output, new: NewComment, places: Places, by: Actor) -> Comme
         teaches=new.teaches,
         **by.signature,
     )
-    found = places.quote(new.path, new.side, first, last) if first and last else ""
+    side = BEFORE if new.is_since and new.side == Comment.Side.OLD else new.side
+    found = places.quote(new.path, side, first, last) if first and last else ""
     if new.is_from_host:
         quote = new.quote or found or ""
     else:
         quote = _code(output, comment, found, places) if new.path else _passage(output, new.quote)
     comment.quote = _cut(storable(quote), limits.QUOTE)
+    if side == BEFORE:
+        # Their numbers would be read as the base's, so only the quotation says which they are.
+        comment.first_line = comment.last_line = None
     return comment
 
 

@@ -3,6 +3,7 @@
 import django.db.models.deletion
 import django.utils.timezone
 import foundation.ids
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -11,6 +12,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ('reviews', '0005_checks_in_trials'),
         ('tasks', '0006_code_work'),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -44,6 +46,18 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['path', 'first_line', 'created_at'],
+            },
+        ),
+        migrations.CreateModel(
+            name='ViewedFile',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(max_length=64)),
+                ('task', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tasks.task')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('task', 'user', 'digest'), name='one_mark_a_file')],
             },
         ),
     ]

@@ -38,7 +38,7 @@ function showsWhatWasSent(form) {
 }
 
 // Runs an action on storage and ignores its failure: storage can be full or blocked.
-function tryStorage(action) {
+export function tryStorage(action) {
   try {
     return action();
   } catch {

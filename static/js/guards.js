@@ -59,7 +59,8 @@ function unsentPanel(form, control) {
 
 function guard(event) {
   const { target: form, submitter } = event;
-  if (form.getAttribute("method") !== "post") return;
+  // A comment or a mark is saved without touching anything else.
+  if (form.getAttribute("method") !== "post" || form.matches("[data-stays]")) return;
   const panel = unsentPanel(form, submitter ?? form);
   if (!panel && !submitter?.ariaDisabled) return;
   event.preventDefault();

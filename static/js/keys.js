@@ -30,13 +30,19 @@ function step(by) {
 
 // Names the shortcut that a key press stands for.
 // Latin letters go by what is printed on the key, and other alphabets by the key's place on an English keyboard.
-// So do the digits and two signs, which many layouts have elsewhere or only with Shift.
+// So do the digits and the slash, which many layouts have elsewhere or only with Shift.
 export function shortcutOf({ key, code, shiftKey }) {
   if (/^[a-z\d*?]$/i.test(key)) return shiftKey ? key : key.toLowerCase();
   if (code === "Slash") return shiftKey ? "?" : "/";
   const isOtherAlphabet = /^[^\p{ASCII}\p{Script=Latin}]/u.test(key) || key === "Process";
-  const byPlace = (isOtherAlphabet ? /^(?:Key|Digit)(.)$/ : /^(?:Digit|Key(?=Q))(.)$/).exec(code)?.[1];
+  const byPlace = (isOtherAlphabet ? /^(?:Key|Digit)(.)$/ : /^Digit(.)$/).exec(code)?.[1];
   return byPlace && !shiftKey ? byPlace.toLowerCase() : key;
+}
+
+// The shortcut of a key press, unless it was typed into something or is the browser's.
+export function plainKeyOf(event) {
+  const isElsewhere = isTyping(event.target) || event.target.closest("[data-panel]") || document.querySelector("dialog[open]");
+  return isElsewhere || event.isComposing || event.ctrlKey || event.metaKey || event.altKey ? "" : shortcutOf(event);
 }
 
 function controlFor(key) {

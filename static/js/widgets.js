@@ -14,13 +14,24 @@ export function toast(text, isError = false) {
   if (!isError) setTimeout(() => message.remove(), TOAST_MS);
 }
 
+// Posts fields without touching the page. Gives the answer's text, or says what went wrong and gives undefined.
+export async function post(url, fields) {
+  const body = new URLSearchParams({ ...fields, csrfmiddlewaretoken: document.querySelector("[name=csrfmiddlewaretoken]").value });
+  const answer = await fetch(url, { method: "POST", body, headers: { "HX-Request": "true" } }).catch(() => {});
+  if (answer?.ok) return answer.text();
+  if (answer?.status === 401) document.getElementById("logged-out").hidden = false;
+  const isPlain = answer?.headers.get("Content-Type")?.startsWith("text/plain");
+  toast(isPlain ? await answer.text() : "That did not work. What you typed is kept; try again.", true);
+  return undefined;
+}
+
 export function openPanel(panel) {
   for (const other of panel.parentElement.querySelectorAll("[data-panel]:not([hidden])")) closePanel(other);
   panel.hidden = false;
   panel.querySelector("textarea, select").focus();
   // The panel sticks to the window's foot, where it may cover all of the output that it is about.
   const verdict = panel.closest(".review-output .verdict");
-  const output = verdict && document.querySelector(".review-output .box:has(.output)");
+  const output = verdict && document.querySelector(".review:not(.with-diff) .review-output .box:has(.output)");
   if (!output) return;
   const room = verdict.getBoundingClientRect().top - output.getBoundingClientRect().top;
   if (room < Math.min(output.offsetHeight, innerHeight / 3)) output.scrollIntoView();

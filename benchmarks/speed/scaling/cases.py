@@ -60,6 +60,7 @@ POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disal
     keep_specialist choose_tool_mode list_server_tools remove_server cancel_import hook"""
 # `api` is measured route by route, and an export is as long as its history. The rest read one row by its key.
 LEFT_OUT = """api export_tasks setup join shared picture file_preview elicitation errand_file attach_server
+    diff attached_diff comments comment
     change_server"""
 
 # By address under /api/v1. `{cursor}` is the place of eleven months ago.

@@ -43,10 +43,10 @@ ROUTES = {
     "unlimited": "supervisor_insights insights_requests insights_guesses insights_briefs",
     # A person who is limited to some workspaces sees only their own requests.
     "own": "request request_text answer_text request_file",
-    "viewer": "account",
+    "viewer": "account diff attached_diff",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
     "keep_answer answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
-    "import_examples new_import new_schedule drop_check split_lesson "
+    "import_examples new_import new_schedule drop_check split_lesson comments "
     "stop retry retry_failed prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
@@ -59,7 +59,7 @@ ROUTES = {
     "cancel_replay adopt_variant reference delete_reference "
     "choose_tool_mode attach_server change_server list_server_tools remove_server",
     # Nobody else finds them, but for an admin of the whole account.
-    "author": "import cancel_import undo_batch erase_request",
+    "author": "import cancel_import undo_batch erase_request comment",
     "account": "api_tokens "
     "welcome new_workspace models model check_model default_model remove_model people person "
     "audit_log webhooks webhook act_on_webhook delivery channels channel act_on_channel "
@@ -84,6 +84,9 @@ def ids(workspace, admin, model):
     admin.judge(judged, "reject", note="Secret note.")
     item = workspace.memory.get()
     task = admin.finished_task(workspace, "Secret brief.")
+    change = task.changes.create(branch="secret", diff="diff --git a/Secret b/Secret\n")
+    task.outputs.update(change=change)
+    admin.submit(f"/outputs/{task.output_id}/comments/", quote=task.output.text, text="Secret comment.")
     replayed = admin.finished_task(workspace, "Secret replayed.")
     admin.submit("/review/list/", output_id=replayed.output_id, kind="approve")
     replay = replays.start(admin, workspace, without_memory="on")
@@ -124,6 +127,7 @@ def ids(workspace, admin, model):
         "workspace_id": workspace.id,
         "task_id": task.id,
         "output_id": task.output_id,
+        "comment_id": task.output.comments.get().id,
         "verdict_id": judged.verdicts.get().id,
         "item_id": item.id,
         "change_id": item.changes.get().id,

@@ -10,6 +10,7 @@ from integrations.automations.launches import start_next_launch
 from integrations.automations.models import Launch
 from integrations.automations.schedules import due_schedules, take_next_slot
 from integrations.automations.triggers import prune_firings
+from integrations.code_hosts import polling
 from integrations.destinations.notices import due_channels, send_next
 from integrations.destinations.webhooks import deliver_next, prune_log, ready_webhooks
 from integrations.erasure import storage
@@ -20,6 +21,7 @@ from integrations.models import StoredAnswer
 
 deliver_webhooks = job("deliver_webhooks", deliver_next, threads=4)
 send_notices = job("send_notices", send_next, threads=2)
+poll_hosts = job("poll_hosts", polling.poll_next, threads=4)
 import_rows = job("import_rows", run_next, threads=2)
 clear_erased_text = job("clear_erased_text", storage.clear_if_due)
 _releasing, _launching = ThreadLimit(1), ThreadLimit(1)
@@ -42,6 +44,8 @@ def sweep() -> None:
         wake("clear_erased_text")
     if prepared(due_imports)().exists():
         wake("import_rows")
+    if prepared(polling.due_repositories)().exists():
+        wake("poll_hosts")
     StoredAnswer.objects.all().prune()
     finish_supersessions()
     _sweep_automations()

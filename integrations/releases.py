@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 from foundation.database.leases import from_now
 from foundation.database.prepared import is_any_due
 from integrations.automations.events import fire_for_approval
+from integrations.code_hosts.services import post_approved
 from integrations.destinations.models import Webhook
 from integrations.destinations.webhooks import publish_request, publish_task
 from supervision.plans.engine import advance
@@ -65,6 +66,7 @@ def _release_task(task: Task) -> None:
             return
         publish_task(task)
         if task.state == State.APPROVED:
+            post_approved(task)
             fire_for_approval(task)
 
 

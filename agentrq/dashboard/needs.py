@@ -97,6 +97,8 @@ class NeedCard:
 
     @property
     def template(self) -> str:
+        if self.need.kind == Need.Kind.POSTING:
+            return "agentrq/dashboard/needs/posting.html"
         if isinstance(self.subject, Outlet):
             return "agentrq/dashboard/needs/outlet.html"
         return (

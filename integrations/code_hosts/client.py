@@ -24,6 +24,8 @@ from tasks.code.models import Repository
 from tasks.code.services import token_of
 
 T = TypeVar("T")
+# Starts each text of a review that we post. Hosts do not show it.
+MARK = "<!-- agentrq-review:"
 _WRITING = ("write", "admin", "owner")
 _REVIEW_STATES = {
     "PENDING": "pending",
@@ -119,8 +121,9 @@ class Host(ABC):
         body = {"commit_id": commit, "event": "COMMENT", "body": text, "comments": lines}
         return self.connection.post(f"{self._root}/pulls/{number}/reviews", body, _review)
 
-    def delete_pending_review(self, number: int, review: Review) -> None:
-        self.connection.delete(f"{self._root}/pulls/{number}/reviews/{review.id}")
+    def places_comments_at(self, number: int, commit: str) -> bool:
+        """Tell whether line comments would now land on the lines as they are in this commit."""
+        return True
 
     def can_write(self, user: str) -> bool:
         """Tell whether somebody may push to the repository."""
@@ -205,6 +208,22 @@ class Gitea(Host):
         ]
         found = [each for path in paths for each in self._list(path, LineComment, read)]
         return sorted(found, key=lambda comment: comment.id)
+
+    def places_comments_at(self, number: int, commit: str) -> bool:
+        # Gitea counts lines in the head, whichever commit a review names.
+        return self.pull_request(number).commit == commit
+
+    def post_review(self, number: int, commit: str, text: str, comments: Sequence[NewLineComment]) -> Review:
+        """Gitea adds each comment to the account's pending review, and then submits all that this holds."""
+        for review in self.reviews(number):
+            if review.state == "pending" and review.author == self.account:
+                path = f"/pulls/{number}/reviews/{review.id}"
+                are_ours = self._list(f"{path}/comments", bool, lambda row: row["body"].startswith(MARK))
+                if not (all(are_ours) and (review.text or MARK).startswith(MARK)):
+                    said = f"{self.account} has an unfinished review there. Submit or delete that one first."
+                    raise Rejected(said, 409)
+                self.connection.delete(self._root + path)
+        return super().post_review(number, commit, text, comments)
 
     def _can_write(self, user: str) -> bool:
         try:

@@ -17,8 +17,11 @@ class Location:
     api: str
     # Such as "acme/shop".
     name: str
-    # The same for a repository's https and ssh addresses.
-    key: str
+
+    @property
+    def key(self) -> str:
+        """The same however the repository's address is written."""
+        return f"{self.api.partition('://')[2]}/{self.name}".lower()
 
 
 def locate(repository: Repository) -> Location:
@@ -37,9 +40,9 @@ def locate(repository: Repository) -> Location:
     if repository.host == Repository.Host.GITEA:
         api = f"{origin}{path[1]}/api/v1"
     elif host in _GITHUB:
-        host, api = "github.com", "https://api.github.com"
+        api = "https://api.github.com"
     elif host.endswith(".ghe.com"):
         api = f"https://api.{host}"
     else:
         api = f"{origin}/api/v3"
-    return Location(api, path[2], f"{host}/{path[2]}".lower())
+    return Location(api, path[2])

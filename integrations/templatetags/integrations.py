@@ -4,10 +4,18 @@ from django import template
 from django.template.context import RequestContext
 
 from integrations.automations.events import Consequences, consequences_of, may_have_consequences
+from integrations.code_hosts.services import is_held_up, posting_of
 from integrations.shipping.status import status_of
 from tasks.models import Output, Task
 
 register = template.Library()
+
+
+@register.inclusion_tag("integrations/code_hosts/_posting.html", takes_context=True)
+def posting_status(context: RequestContext, task: Task) -> dict[str, Any]:
+    """Say where the review of a pull request will be posted, or what holds it up."""
+    shared, posting = {name: context.get(name) for name in ("actor", "here")}, posting_of(task)
+    return shared | {"posting": posting, "task": task, "is_held_up": posting and is_held_up(posting, task)}
 
 
 @register.simple_tag(takes_context=True)

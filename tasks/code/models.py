@@ -48,6 +48,8 @@ class Repository(Identified):
     # What ran into it. Only that can tell when it is mended: a token may do for a fetch and not for a push.
     problem_source = models.CharField(max_length=16, blank=True)
     connected_at = models.DateTimeField(default=timezone.now)
+    # When an admin last saved it or asked for another try, after which its host is polled at once.
+    saved_at = models.DateTimeField(default=timezone.now)
     fetched_commit = models.CharField(max_length=COMMIT, blank=True)
     fetched_at = models.DateTimeField(null=True)
     # When a job is to fetch it, or the end of that job's lease; and how often that was asked for or begun.

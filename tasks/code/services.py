@@ -3,6 +3,7 @@
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
@@ -184,7 +185,7 @@ def _check_settings(repository: Repository) -> None:
 
 def _try_again(repository: Repository) -> None:
     Repository.objects.filter(pk=repository.pk).update(
-        problem="", problem_source="", fetch_at=Now(), fetches=F("fetches") + 1
+        problem="", problem_source="", fetch_at=Now(), fetches=F("fetches") + 1, saved_at=timezone.now()
     )
     _drop_notice(repository)
     wake("fetch_repositories")

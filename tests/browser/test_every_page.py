@@ -27,7 +27,7 @@ AXE = Axe()
 AREAS = [api, bulk, tasks, tools, outlets, outside, reference, requests, memory, growth, errands]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
-    "retry_failed "
+    "retry_failed post_review leave_review "
     "choose_tool_mode list_server_tools remove_server "
     "event_text output_text check_model default_model remove_model password_link attachment "
     "reference_file delete_reference "

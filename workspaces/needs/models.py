@@ -54,6 +54,7 @@ class Need(models.Model):
         TRIGGER = "trigger"
         REPOSITORY = "repository"
         PUSH = "push"
+        POSTING = "posting", "Review to post"
 
     kind = models.CharField(max_length=16, choices=Kind)
     # Null for what concerns the whole account.

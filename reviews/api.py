@@ -13,6 +13,7 @@ from foundation.api.schemas import From, Input, Schema
 from foundation.api.tools import Toolbox, Wait
 from foundation.errors import Refused
 from reviews import models, services
+from reviews.comments.schemas import CommentInfo, GivenComment, new_comments
 from reviews.learning.api import MemoryInfo
 from reviews.learning.services import taught_by
 from reviews.queue.api import Cause, once_settled, output_of
@@ -33,8 +34,11 @@ router = Router(tags=["Verdicts"], by_alias=True)
 VerdictKind = Literal["approve", "edit", "revise", "reject", "escalate"]
 Note = Annotated[
     str,
-    Field(description='Needed for "revise" and "reject". It becomes a lesson, but for lines quoted with >.'),
+    Field(
+        description='Or comments, to "revise" or "reject". It becomes a lesson, but for lines quoted with >.'
+    ),
 ]
+Comments = Annotated[list[GivenComment] | None, Field(description="On lines of the change, or on passages.")]
 EditedOutput = Annotated[str, Field(description="The whole corrected output, which is then approved.")]
 ThisTaskOnly = Annotated[bool, Field(description="Learn nothing from the note or the edit.")]
 Overrules = Annotated[
@@ -50,6 +54,7 @@ class Verdict(Schema):
     edited_output_id: Annotated[str | None, Field(description="The version that an edit made.")]
     kind: VerdictKind
     note: str
+    comments: Annotated[list[CommentInfo], From("sent_comments")]
     cause: Cause | Literal["moved_base"]
     this_task_only: bool
     is_automatic: Annotated[bool, Field(description="The built-in judge gave it.")]
@@ -75,6 +80,7 @@ class NewVerdict(Input):
     cause: Cause = "worker"
     this_task_only: ThisTaskOnly = False
     overrules: Overrules = False
+    comments: Comments = None
 
 
 @tools.tool(destructive=True)
@@ -88,12 +94,20 @@ def review_task(
     this_task_only: ThisTaskOnly = False,
     version: Annotated[int | None, Field(description="The outputVersion that you read. Do pass it.")] = None,
     overrules: Overrules = False,
+    comments: Comments = None,
 ) -> Reviewed | Wait:
     """Judge a task's output. "approve" and "edit" end the task and make the output an example; "revise" sends
     it back with your note; "reject" ends it; "escalate" leaves it for an admin."""
     task = task_of(agent, task_id)
     output = output_of(task, version)
-    judgement = Judgement(Kind(verdict), note, edited_output, models.Verdict.Cause(cause), this_task_only)
+    judgement = Judgement(
+        Kind(verdict),
+        note,
+        edited_output,
+        models.Verdict.Cause(cause),
+        this_task_only,
+        new_comments(comments),
+    )
 
     def judge() -> Reviewed:
         given = services.record_verdict(output, judgement, by=agent.actor, overrules=overrules)
@@ -109,7 +123,14 @@ def record_verdict(request: Call, body: NewVerdict) -> RecordedVerdict:
     """Judge an output. "approve" and "edit" end its task and make it an example; "revise" sends it back with
     your note; "reject" ends it; "escalate" leaves it for an admin."""
     output, cause = visible_output(request, body.output_id), models.Verdict.Cause(body.cause)
-    judgement = Judgement(Kind(body.kind), body.note, body.edited_output, cause, body.this_task_only)
+    judgement = Judgement(
+        Kind(body.kind),
+        body.note,
+        body.edited_output,
+        cause,
+        body.this_task_only,
+        new_comments(body.comments),
+    )
     given = services.record_verdict(output, judgement, by=request.actor, overrules=body.overrules)
     return RecordedVerdict.read(given, learned=[each.item for each in taught_by(given)])
 
@@ -130,6 +151,7 @@ def list_verdicts(request: Call, filters: Query[VerdictFilters]) -> Verdicts:
     if filters.task_id:
         rows = rows.filter(task=visible_task(request, filters.task_id))
     page, cursor = page_after(rows, filters)
+    models.load_comments(page)
     return Verdicts(items=list(map(Verdict.read, page)), next_cursor=cursor)
 
 

@@ -1,9 +1,10 @@
 """Verdicts, the batches in which some were given, and each workspace's scorecard."""
 
-from typing import Self
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Q, prefetch_related_objects
 from django.utils import timezone
 
 from foundation.accounts.actors import SUPERVISOR, Actor, ActorKind
@@ -13,6 +14,9 @@ from tasks.models import Output, Task
 from tasks.states import JUDGED
 from workspaces.memory.models import MemoryChange
 from workspaces.models import Workspace
+
+if TYPE_CHECKING:
+    from reviews.comments.models import Comment
 
 
 class VerdictQuerySet(models.QuerySet["Verdict"]):
@@ -144,6 +148,15 @@ class Verdict(Identified, Signed):
         )
 
     @property
+    def sent_comments(self) -> list["Comment"]:
+        return list(self.comments.all()) if self.comment_count else []
+
+    @property
+    def said(self) -> str:
+        """The note and the comments, for wherever there is room for only one text."""
+        return "\n".join(filter(None, [self.note, *map(str, self.sent_comments)]))
+
+    @property
     def approves(self) -> bool:
         return self.kind in (self.Kind.APPROVE, self.Kind.EDIT)
 
@@ -154,6 +167,11 @@ class Verdict(Identified, Signed):
     @property
     def teaches(self) -> bool:
         return self.cause == self.Cause.WORKER and self.kind != self.Kind.ESCALATE and not self.is_automatic
+
+
+def load_comments(verdicts: Iterable[Verdict]) -> None:
+    """Read the comments of many verdicts in one query, or in none if they have none."""
+    prefetch_related_objects([each for each in verdicts if each.comment_count], "comments")
 
 
 class Scorecard(models.Model):

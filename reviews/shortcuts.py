@@ -9,6 +9,7 @@ from django.utils.http import urlencode
 
 from foundation.accounts.actors import Actor
 from foundation.pages.http import Request, is_poll, parameter
+from reviews.learning.comments import count_not_kept
 from reviews.learning.overruling import rested_by
 from reviews.learning.services import Taught, is_one_off, refined_by, taught_by
 from reviews.models import Verdict
@@ -33,6 +34,7 @@ class LastVerdict:
     # False once a later one has been undone, so that a second press of the key does not undo this one too.
     is_latest: bool
     is_one_off: bool
+    comments_not_kept: int
 
 
 def last_verdict(actor: Actor) -> LastVerdict | None:
@@ -50,6 +52,7 @@ def last_verdict(actor: Actor) -> LastVerdict | None:
         why_not_undo=why_not_undo(verdict, verdict.task, standing),
         is_latest=not given.filter(created_at__gt=verdict.created_at).exists(),
         is_one_off=verdict.approves and is_one_off(standing),
+        comments_not_kept=count_not_kept(verdict),
     )
 
 

@@ -390,6 +390,11 @@ class Event(Signed):
         constraints = [models.UniqueConstraint(fields=["task", "seq"], name="one_event_a_seq")]
         indexes = [models.Index(fields=["task"], condition=Q(kind="question"), name="questions_by_task")]
 
+    @property
+    def own_words(self) -> str:
+        """Its text, without the places and the quotations of a verdict's comments."""
+        return "\n".join(self.text[start:end] for start, end in self.data.get("own", [(0, None)]))
+
 
 def _checked_metadata(metadata: dict[str, Any]) -> Any:
     try:

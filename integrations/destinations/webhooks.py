@@ -249,7 +249,7 @@ def _verdict(task: Task) -> Json | None:
     verdict = Verdict.objects.standing().filter(task=task).order_by("-seq").first()
     if not (verdict and verdict.has_decided(task)):
         return None
-    return {"kind": verdict.kind, "note": verdict.note, "by": verdict.by_name, "byKind": verdict.by_kind}
+    return {"kind": verdict.kind, "note": verdict.said, "by": verdict.by_name, "byKind": verdict.by_kind}
 
 
 def post(delivery: Delivery) -> tuple[Attempt, int]:

@@ -11,7 +11,7 @@ from foundation.accounts.actors import Actor
 from foundation.database.leases import release_connection
 from foundation.files.export import BYTE_ORDER_MARK, csv_lines, xlsx_chunks
 from integrations.presence import web_address
-from reviews.models import Verdict
+from reviews.models import Verdict, load_comments
 from supervision.requests.queries import request_ids_of
 from tasks.files.models import Attachment
 from tasks.files.services import files_of_outputs
@@ -63,6 +63,7 @@ def _batches(tasks: TaskQuerySet, actor: Actor) -> Iterator[list[dict[str, Any]]
         verdicts = {
             each.task_id: each for each in Verdict.objects.standing().filter(task__in=ids).order_by("seq")
         }
+        load_comments(verdicts.values())
         files = _approved_files(batch)
         release_connection()
         yield [
@@ -94,7 +95,7 @@ def _row(
         *(task.id, task.workspace_id, task.workspace.name, request_id, task.title, task.brief, task.state),
         task.output.text if task.output and task.state == State.APPROVED else None,
         task.is_unreviewed,
-        *((decided.kind, decided.by_name, decided.note) if decided else (None, None, None)),
+        *((decided.kind, decided.by_name, decided.said) if decided else (None, None, None)),
         *(task.reference, task.source_url, task.metadata),
         *(moment.isoformat(timespec="seconds") for moment in (task.created_at, task.state_changed_at)),
         files,

@@ -29,6 +29,10 @@ class Comment(Identified, Signed):
     class Meta:
         ordering = ["path", "first_line", "created_at"]
 
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.path, self.lines]))
+        return f"{place}: {self.text}" if place else self.text
+
     @property
     def lines(self) -> str:
         """Such as "line 3" or "old lines 3-5". Empty if it is on no line."""

@@ -14,6 +14,7 @@ from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import ChatRequest, Ending, Json, Message
 from foundation.prompts import render_prompt, today
 from foundation.text import estimate_tokens, one_line, storable
+from reviews.judge.changes import ShownChange, shown_change
 from reviews.judge.models import Assessment, Check, Result
 from tasks.agent.conversation import without_undone
 from tasks.agent.prompt import PromptFile, fit_files, prompt_files_of, room_for
@@ -48,6 +49,7 @@ _FORBIDS = re.compile(
     r"|n['\u2019]t\b|[不没無无]|ない|없",
     re.I,
 )
+_SIGN = re.compile(r"^[-+ ]", re.MULTILINE)
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019“”", "''\"\"")
 
 
@@ -94,7 +96,8 @@ def assess(task: Task, output: Output, model: ChatModel) -> Assessment:
 
 
 def assess_against(standard: Standard, task: Task, output: Output, meter: Meter) -> Assessment:
-    """Assess an output. The model sees the whole task and output, or is not asked. Raises ModelError."""
+    """Assess an output. The model sees the whole task and output, or is not asked. Of a change it sees what
+    fits, and passes only one that fits whole. Raises ModelError."""
     model = meter.model
     own = criteria_in(task.criteria)
     if len(own) > MOST_CRITERIA:
@@ -106,9 +109,11 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
     if (spare := PROMPT_TOKENS - sum(estimate_tokens(message.content) for message in messages)) < 0:
         return unchecked("The task and its output are too long for the supervisor to read whole.")
     room = min(room_for(model), 4 * spare)
+    if change := shown_change(output.change, room) if output.change else None:
+        messages, room = _messages(task, output, criteria, standard, change), room - len(change.diff.encode())
     files = fit_files(prompt_files_of(list(task.attachments.all()), room), room, longest_start=0)
     if whole := [file for file in files if file.is_whole]:
-        system, question = _messages(task, output, criteria, standard, whole)
+        system, question = _messages(task, output, criteria, standard, change, whole)
         messages = system, replace(question, shorter=messages[1])
     request = ChatRequest(
         (messages[0], Message("system", today()), messages[1]),
@@ -119,7 +124,7 @@ def assess_against(standard: Standard, task: Task, output: Output, meter: Meter)
     completion = call_model(request, meter)
     if completion.ending != Ending.COMPLETE:
         return unchecked(f"The answer of “{model}” could not be read.")
-    return _read_answer(json.loads(completion.text), criteria, output, model)
+    return _read_answer(json.loads(completion.text), criteria, output, change, model)
 
 
 def _messages(
@@ -127,6 +132,7 @@ def _messages(
     output: Output,
     criteria: list[Criterion],
     standard: Standard,
+    change: ShownChange | None = None,
     files: Sequence[PromptFile] = (),
 ) -> tuple[Message, Message]:
     # The worker cannot know it, so it can neither close the output's tag nor meet the control.
@@ -144,6 +150,7 @@ def _messages(
         filenames=[file.filename for file in input_files(list(task.attachments.all())) if file not in opened],
         written=[file.filename for file in files_of_output(output)],
         output=output,
+        change=change,
         tag=f"output-{secret[8:16]}",
         criteria=[*criteria, control],
     )
@@ -185,7 +192,9 @@ def _lessons(task: Task) -> list[str]:
     return [lesson.as_told for lesson in GivenMemory(task.workspace, task).lessons(oldest_first(chosen))]
 
 
-def _read_answer(answer: Json, criteria: list[Criterion], output: Output, model: ChatModel) -> Assessment:
+def _read_answer(
+    answer: Json, criteria: list[Criterion], output: Output, change: ShownChange | None, model: ChatModel
+) -> Assessment:
     times = Counter(each["number"] for each in answer["checks"])
     answers = {each["number"]: each for each in answer["checks"] if times[each["number"]] == 1}
     # A model that agrees with everything, by habit or because the output told it to, also passes the control.
@@ -193,7 +202,9 @@ def _read_answer(answer: Json, criteria: list[Criterion], output: Output, model:
         return unchecked(
             f"“{model}” did not fail a control check that no output meets, so it was not believed."
         )
-    checks = [checked(each, answers.get(number), output.text) for number, each in enumerate(criteria, 1)]
+    # A quotation of several lines may have the diff's signs, or not.
+    shown = "\n".join([output.text, change.diff, _SIGN.sub("", change.diff)]) if change else output.text
+    checks = [checked(each, answers.get(number), shown) for number, each in enumerate(criteria, 1)]
     results = Counter(check["result"] for check in checks)
     if answer["addresses_reviewer"]:
         outcome, reason = Outcome.UNSURE, ADDRESSES_REVIEWER
@@ -203,6 +214,8 @@ def _read_answer(answer: Json, criteria: list[Criterion], output: Output, model:
         outcome, reason = Outcome.UNSURE, f"It could not settle {unsure} of {len(checks)} checks."
     elif files_of_output(output):
         outcome, reason = Outcome.UNSURE, "The worker attached files, which the supervisor cannot open."
+    elif change and change.left_out:
+        outcome, reason = Outcome.UNSURE, "The change is too long for the supervisor to read whole."
     else:
         outcome, reason = Outcome.PASSED, ""
     assessment = Assessment(outcome=outcome, reason=reason, checks=checks, model_name=str(model))

@@ -9,6 +9,7 @@ from foundation.llm.services import model_for
 from foundation.pages.http import Request, page_of, parameter, show
 from reviews.judge import queries
 from reviews.judge.services import MOST_SEND_BACKS
+from reviews.models import load_comments
 from reviews.shortcuts import url_within
 from workspaces.models import Workspace
 
@@ -22,12 +23,13 @@ def overview(request: Request) -> HttpResponse:
     listed = ("task", "workspace")
     approvals = queries.unconfirmed_approvals(request.actor).select_related(*listed).defer("task__brief")
     differing = queries.disagreements(request.actor).select_related(*listed).defer("task__brief")
+    load_comments(shown := list(differing[:DISAGREEMENTS_SHOWN]))
     context = {
         "model": model_for(ModelCall.Purpose.JUDGING),
         "most_send_backs": MOST_SEND_BACKS,
         "overall": sum(records.values(), queries.JudgeRecord()),
         "rows": [(each, records[each.id]) for each in Workspace.objects.active().filter(is_temporary=False)],
-        "disagreements": differing[:DISAGREEMENTS_SHOWN],
+        "disagreements": shown,
         "page": page_of(request, approvals, PAGE_SIZE),
     }
     return show(request, "reviews/judge/overview.html", context)

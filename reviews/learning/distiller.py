@@ -22,6 +22,8 @@ from foundation.llm.similarity.words import word_overlap
 from foundation.llm.types import ChatRequest, Ending, Json, Message, ModelError
 from foundation.prompts import render_prompt
 from foundation.text import one_line, tidy
+from reviews.learning.code_lessons import prove_checks
+from reviews.learning.comments import Remark, remark_behind, remarks_in
 from reviews.learning.feedback import (
     Feedback,
     feedback_in,
@@ -30,7 +32,13 @@ from reviews.learning.feedback import (
     point_of,
     replace_outdated,
 )
-from reviews.learning.grounding import is_planted, names_a_situation, quotes_a_change, rewords
+from reviews.learning.grounding import (
+    is_planted,
+    names_a_situation,
+    quotes_a_change,
+    rewords,
+    rewords_with_code,
+)
 from reviews.learning.questions import try_questions
 from reviews.learning.repeats import comparable_in, echo, same_words
 from reviews.models import Verdict
@@ -156,12 +164,13 @@ def _word_lessons(verdict: Verdict, model: ChatModel) -> set[str]:
     is_bare_edit = verdict.edited_output_id and not verdict.own_words
     if is_bare_edit and not verdict.changes.filter(action=Action.ADD, item__kind=Kind.LESSON).exists():
         notes = [None]
-    remarks = set()
+    comments, remarks = remarks_in(verdict), set()
     for note in notes:
         if not ChatModel.objects.usable().filter(pk=model.pk).exists():
             raise _ModelUnusable
-        distilled = _ask(verdict, note.current.text if note else "", model)
-        if not _settle(verdict, distilled, note):
+        comment = remark_behind(note, comments) if note else None
+        distilled = _ask(verdict, note.current.text if note else "", model, comment)
+        if not _settle(verdict, distilled, note, comment):
             break
         is_checked = note and note.current.check_json
         remarks.add(
@@ -191,7 +200,8 @@ def _needs_a_model(note: MemoryItem) -> bool:
     return earlier.filter(current__check_json="").exists()
 
 
-def _ask(verdict: Verdict, note: str, model: ChatModel) -> Distilled | None:
+def _ask(verdict: Verdict, note: str, model: ChatModel, remark: Remark | None) -> Distilled | None:
+    code = remark.comment if remark and remark.is_on_code else None
     spans = differences(verdict.output.text, verdict.edited_output.text) if verdict.edited_output else []
     edits = _marked(spans)[:EXCERPT]
     similar = _similar_lessons(verdict, note or edits)
@@ -203,7 +213,8 @@ def _ask(verdict: Verdict, note: str, model: ChatModel) -> Distilled | None:
         lessons=[each.as_told for each in GivenMemory(verdict.workspace, verdict.task).lessons(similar)],
         verdict=verdict.get_kind_display().lower(),
         edits=edits,
-        quoted="\n".join(Feedback(verdict, None).quoted)[:EXCERPT],
+        quoted="\n".join(Feedback(verdict, None, remark).quoted)[:EXCERPT],
+        code=code,
         note=note,
     )
     request = ChatRequest(
@@ -220,7 +231,9 @@ def _ask(verdict: Verdict, note: str, model: ChatModel) -> Distilled | None:
     answer = json.loads(completion.text)
     same_as, opposed = (_numbered(similar, answer.get(name, 0)) for name in ("same_as", "contradicts"))
     lesson = tidy(answer["lesson"]) or (same_as.text if same_as else "")
-    checked = _checked(verdict, note, Distilled(lesson, same_as, opposed), answer["quote"], spans)
+    checked = _checked(
+        verdict, note, Distilled(lesson, same_as, opposed), answer["quote"], spans, code.quote if code else ""
+    )
     when = one_line(tidy(answer.get("when", "")), limits.WHEN).rstrip(".")
     when = when if names_a_situation(when, note, task=task_text(verdict.task)[:EXCERPT]) else ""
     return checked and replace(checked, when=when, check=_check_in(answer))
@@ -249,7 +262,7 @@ def _numbered(lessons: list[MemoryVersion], number: float) -> MemoryVersion | No
 
 
 def _checked(
-    verdict: Verdict, note: str, answer: Distilled, quote: str, spans: list[TextChange]
+    verdict: Verdict, note: str, answer: Distilled, quote: str, spans: list[TextChange], code: str
 ) -> Distilled | None:
     if not (lesson := answer.lesson):
         return Distilled("")
@@ -259,9 +272,13 @@ def _checked(
         # The older lesson's words would lose whatever is different in the note.
         return Distilled(note, same_as, opposed)
     changed = [span.text for span in spans if span.change != "same"]
-    shown = f"{task} {verdict.output.text[:EXCERPT]}"
+    shown = f"{task} {verdict.output.text[:EXCERPT]} {code}"
+    if code:
+        is_grounded = rewords_with_code(lesson, note, code, task=task)
+    else:
+        is_grounded = rewords(lesson, note, task=task) if note else quotes_a_change(quote, changed)
     if (
-        (rewords(lesson, note, task=task) if note else quotes_a_change(quote, changed))
+        is_grounded
         and not is_planted(lesson, untrusted=shown, feedback=" ".join([note, *changed]))
         and not PLACEHOLDER.search(lesson)
         and not any(is_scrap(lesson, output=text, task=task) for text in _texts_of(verdict))
@@ -295,7 +312,9 @@ def _finish(verdict: Verdict, remark: str) -> None:
 
 
 @transaction.atomic
-def _settle(verdict: Verdict, distilled: Distilled | None, note: MemoryItem | None) -> bool:
+def _settle(
+    verdict: Verdict, distilled: Distilled | None, note: MemoryItem | None, remark: Remark | None
+) -> bool:
     """Act on the model's answer. Return False if the verdict is no longer ours to distil."""
     lock_workspace(verdict.workspace_id)
     if not _ours(verdict).exists():
@@ -307,7 +326,7 @@ def _settle(verdict: Verdict, distilled: Distilled | None, note: MemoryItem | No
     # If a person has dealt with the note in the meantime, theirs is the last word.
     unsettled = _notes_of(verdict).filter(pk=note.pk)
     if distilled and distilled.lesson and (note := unsettled.first()):
-        _improve(feedback_in(verdict), distilled, note)
+        _improve(replace(feedback_in(verdict), remark=remark), distilled, note)
     unsettled.change(is_provisional=False)
     return True
 
@@ -315,7 +334,7 @@ def _settle(verdict: Verdict, distilled: Distilled | None, note: MemoryItem | No
 def _improve(feedback: Feedback, distilled: Distilled, note: MemoryItem) -> None:
     """Give a note the model's check and situation, or else its wording."""
     verdict = feedback.verdict
-    if distilled.check and not note.current.check_json:
+    if distilled.check and not (note.current.check_json or note.current.paths):
         (proposal,) = feedback.proposals([point_of(note)], [distilled.check])
         if proposal:
             give_check(feedback, note, proposal, SYSTEM)
@@ -331,6 +350,9 @@ def _improve(feedback: Feedback, distilled: Distilled, note: MemoryItem) -> None
     if not (is_repeat or check or distilled.lesson == note.current.text):
         verdict.changes.add(reword(note, distilled.lesson, by=SYSTEM, reason="Made general by the model"))
     _note_conflict(feedback, distilled, note)
+    if note.current.paths and feedback.approval:
+        # The approval came first, and the model's words may name what the reviewer only pointed at.
+        prove_checks(verdict, feedback.approval, SYSTEM)
 
 
 def _keep_for_edit(verdict: Verdict, distilled: Distilled) -> None:
@@ -361,7 +383,9 @@ def _note_repeat(verdict: Verdict, distilled: Distilled, item: MemoryItem) -> bo
 def _note_conflict(feedback: Feedback, distilled: Distilled, item: MemoryItem) -> None:
     older = _open_to_opinion(item).filter(current=distilled.contradicts).first()
     if older and older.taught_at < item.taught_at and not feedback.keeps(older.current.lesson_check):
-        conflicts.contradict(item, older, by=SYSTEM, is_persons=bool(feedback.verdict.own_words))
+        conflicts.contradict(
+            item, older, by=SYSTEM, is_persons=bool(feedback.verdict.own_words or feedback.remark)
+        )
 
 
 def _open_to_opinion(item: MemoryItem) -> QuerySet[MemoryItem]:

@@ -1,7 +1,7 @@
 """Turns a correction into lessons: one for each point of the note, with a check if the verdict proves one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -9,6 +9,8 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.differences import differences
 from foundation.llm.similarity.words import content_words
+from foundation.text import sameness_key
+from reviews.learning.comments import Remark, notes_of, remark_behind, remarks_in
 from reviews.learning.repeats import join, repeated_by, situation_after_repeat
 from reviews.models import Verdict
 from reviews.notes.cues import cue
@@ -22,6 +24,7 @@ from workspaces.memory.checked_text import CheckedText, Phrase, Words
 from workspaces.memory.checks import Check
 from workspaces.memory.clashes import opposed
 from workspaces.memory.models import LIKE_ITS_TASKS, MemoryChange, MemoryItem
+from workspaces.memory.paths import paths_in
 from workspaces.memory.services import add_lesson
 from workspaces.privacy.identifiers import PLACEHOLDER, TooSlow
 from workspaces.privacy.masking import details_from
@@ -31,6 +34,7 @@ Action = MemoryChange.Action
 _ONLY = cue(r"only|just (?:for|when|if)|keep [^.]{1,30} for")
 _ELSEWHERE = cue(r"(?:is|are|'s) (?:just |only )?(?:meant )?for")
 _NO_LONGER = cue(r"no longer|any ?more|from now on|never|stop")
+_THE_DESCRIPTION = cue(r"descri\w+|summar\w+|write.?up|explanation|repl(?:y|ies)|answers?|reports?")
 _FIRST_USES = 3
 # What an edit that changes an opening or a closing would say, had it a note.
 _UNSAID = {"opens": Point("Change the greeting."), "closes": Point("Change the sign-off.")}
@@ -44,6 +48,8 @@ class Feedback:
     # The same verdict for an edit, a later one for a revision, one on another task after a rejection, and
     # None while there is no such text.
     approval: Verdict | None
+    # The comment that is being read, if it is not the note.
+    remark: Remark | None = None
 
     @property
     def before(self) -> str:
@@ -60,6 +66,8 @@ class Feedback:
     @property
     def quoted(self) -> list[str]:
         """List the passages of the output that the note quotes."""
+        if self.remark:
+            return list(filter(None, map(str.strip, self.remark.comment.quote.splitlines())))
         own = set(self.verdict.own_words.splitlines())
         lines = (line for line in self.verdict.note.splitlines() if line not in own)
         return [passage for line in lines if (passage := line.strip().lstrip(">").strip())]
@@ -87,10 +95,18 @@ class Feedback:
     def _is_meant(self, proposal: Proposal, point: Point) -> bool:
         """Say whether a check can be trusted. Another task's output differs in much that nobody asked for."""
         said, check = Words(point.text), proposal.check
+        if self._may_be_about_code and not _THE_DESCRIPTION.search(point.text):
+            return False
         if check.kind.startswith("never") and self._is_out_of_place(point, check):
             return False
         is_named = not check.phrases or any(said.has(Phrase(each)) for each in check.phrases)
         return self.is_one_task or (is_named and (proposal.is_general or bool(point.when)))
+
+    @property
+    def _may_be_about_code(self) -> bool:
+        """A change's description differs after any revision, which says nothing of its wording."""
+        is_on_text = self.verdict.edited_output_id or (self.remark and self.remark.comment.quote)
+        return bool(self.verdict.output.change_id) and not is_on_text
 
     def _is_out_of_place(self, point: Point, ban: Check) -> bool:
         """Say whether the words are wrong for this task alone, and right in another situation."""
@@ -154,19 +170,33 @@ def feedback_in(verdict: Verdict) -> Feedback:
     return Feedback(verdict, later.filter(seq__gt=verdict.seq).first())
 
 
-def keep_feedback(verdict: Verdict, by: Actor) -> bool:
-    """Keep what a note and an edit teach. Return whether that leaves something for a model to word."""
+def keep_feedback(verdict: Verdict, on_passages: Sequence[Remark], by: Actor) -> bool:
+    """Keep what a note, an edit and comments on the text teach. Return whether that leaves something for a
+    model to word."""
     feedback = Feedback(verdict, verdict if verdict.edited_output_id else None)
-    if not verdict.own_words:
-        return bool(feedback.approval) and not _keep_unsaid(feedback, by)
-    points = points_of(verdict.own_words)
+    if verdict.own_words:
+        is_left = _keep_points(feedback, verdict.own_words, by)
+    else:
+        is_left = bool(feedback.approval) and not _keep_unsaid(feedback, by)
+    said = {sameness_key(verdict.own_words)}
+    for remark in on_passages:
+        # Said of several passages, it has been taught once, unless each may have a check of its own.
+        if (key := sameness_key(remark.words)) not in said or feedback.approval:
+            is_left |= _keep_points(replace(feedback, remark=remark), remark.words, by)
+        said.add(key)
+    return is_left
+
+
+def _keep_points(feedback: Feedback, words: str, by: Actor) -> bool:
+    points = points_of(words)
     items = [
         keep_point(feedback, point, proposal, by, is_provisional=True)
         for point, proposal in zip(points, feedback.proposals(points), strict=True)
     ]
     replace_outdated(feedback, items, by)
     for point in points:
-        if point.when and _ONLY.search(point.text) and not feedback.has_details(point.when):
+        is_named = point.when and not paths_in(point.when)
+        if is_named and _ONLY.search(point.text) and not feedback.has_details(point.when):
             _narrow(feedback, point, by)
     return any(not item.joined_to_id for item in items)
 
@@ -195,6 +225,8 @@ def keep_point(
 ) -> MemoryItem:
     """Add a lesson, and join it to the one that it repeats, if there is one."""
     verdict = feedback.verdict
+    # What a text bears out is no check for files.
+    proposal = None if paths_in(point.when) else proposal
     added = add_lesson(
         verdict.workspace,
         point.text,
@@ -219,17 +251,31 @@ def complete_checks(approval: Verdict, settled: Iterable[Verdict], by: Actor) ->
     whether one of this task's lessons is still without."""
     is_unfinished = False
     for verdict in settled:
-        feedback, items = Feedback(verdict, approval), lessons_without_checks(verdict)
-        for item, proposal in zip(items, feedback.proposals(list(map(point_of, items))), strict=True):
-            if proposal:
-                give_check(feedback, item, proposal, by)
-            is_unfinished |= feedback.is_one_task and not proposal
-        replace_outdated(feedback, items, by)
+        for remark, items in _by_remark(verdict, lessons_without_checks(verdict)).items():
+            feedback = Feedback(verdict, approval, remark)
+            for item, proposal in zip(items, feedback.proposals(list(map(point_of, items))), strict=True):
+                if proposal:
+                    give_check(feedback, item, proposal, by)
+                is_unfinished |= feedback.is_one_task and not proposal
+            replace_outdated(feedback, items, by)
     return is_unfinished
 
 
+def _by_remark(verdict: Verdict, items: list[MemoryItem]) -> dict[Remark | None, list[MemoryItem]]:
+    """Group lessons by the comment on a passage that taught them, or under None for the note."""
+    remarks = remarks_in(verdict)
+    notes = notes_of(verdict) if remarks else []
+    behind = {note.joined_to_id or note.id: remark_behind(note, remarks) for note in reversed(notes)}
+    groups: dict[Remark | None, list[MemoryItem]] = {}
+    for item in items:
+        if not ((remark := behind.get(item.id)) and remark.is_on_code):
+            groups.setdefault(remark, []).append(item)
+    return groups
+
+
 def _asks_for_revision(verdict: Verdict) -> bool:
-    return verdict.kind == Verdict.Kind.REVISE and verdict.teaches and bool(verdict.own_words)
+    has_words = bool(verdict.own_words or verdict.comment_count)
+    return verdict.kind == Verdict.Kind.REVISE and verdict.teaches and has_words
 
 
 def _notes_that_got_no_version(approval: Verdict) -> list[Verdict]:
@@ -333,7 +379,7 @@ def lessons_without_checks(verdict: Verdict) -> list[MemoryItem]:
     taught = verdict.changes.filter(action__in=(Action.ADD, Action.REINFORCE), undone_at=None)
     items = verdict.workspace.memory.filter(pk__in=taught.values("item"), current__check_json="").lessons()
     found = items.select_related("current").order_by("created_at")
-    return [item for item in found if item.is_active or item.is_suggested]
+    return [item for item in found if (item.is_active or item.is_suggested) and not item.current.paths]
 
 
 def _situation(named: str, proposal: Proposal | None) -> str:

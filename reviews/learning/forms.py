@@ -52,7 +52,10 @@ class LessonForm(EditForm):
 
     lesson = long_text("Lesson", limits.NOTE, rows=2, help_text="One short rule.")
     when = forms.CharField(
-        label="Only for", required=False, widget=forms.TextInput({"placeholder": "Every task"})
+        label="Only for",
+        required=False,
+        widget=forms.TextInput({"placeholder": "Every task"}),
+        help_text="A situation, or files such as src/**/*.py, whose added lines the check then reads.",
     )
     check = forms.ChoiceField(
         label="Check before review", required=False, choices=[(key, each[0]) for key, each in _KINDS.items()]

@@ -3,16 +3,18 @@
 import re
 
 from foundation.llm.similarity.embeddings import embedder
-from foundation.llm.similarity.words import content_words
+from foundation.llm.similarity.words import STOP_WORDS, content_words
 from workspaces.privacy.identifiers import PLACEHOLDER
 
 # A cosine. A terse note and a fair rewording of it can be far apart.
 REWORDING = 0.3
 COPIED_WORDS = 5
 WHEN_WORDS = 12
+TERMS_FROM_CODE = 3
 
 _TERM = re.compile(r"\w+(?:[-./:@,]\w+)*|[%$€£¥]")
 _VALUE = re.compile(r"[\d./:@_%$€£¥]")
+_ADDRESS = re.compile(r"[/@]")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
@@ -25,6 +27,19 @@ def rewords(lesson: str, note: str, *, task: str) -> bool:
         and _values(lesson) <= _terms(note)
         and _values(note) <= _terms(lesson) | _terms(task)
         and bool(ours - theirs or theirs <= ours | content_words(task))
+    )
+
+
+def rewords_with_code(lesson: str, note: str, code: str, *, task: str) -> bool:
+    """Whether it rewords a comment. It may name a little of the code that the comment only points at."""
+    taken = (_terms(lesson) & (_terms(code) | set(_words(code)))) - _terms(note) - STOP_WORDS
+    return (
+        len(taken) <= TERMS_FROM_CODE
+        and not any(_ADDRESS.search(term) for term in taken)
+        and _shares_words(lesson, f"{note} {' '.join(taken)}")
+        and bool(content_words(lesson) & content_words(note))
+        and _values(lesson) <= _terms(note) | taken
+        and _values(note) <= _terms(lesson) | _terms(task) | _terms(code)
     )
 
 

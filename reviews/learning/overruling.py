@@ -30,7 +30,7 @@ def weigh_checks(verdict: Verdict, *, counts_against: bool) -> None:
     contested = []
     for result in results:
         item, check = result.lesson.item, result.lesson.lesson_check
-        passed = check.passes(edit) if edit and check else result.passed
+        passed = check.passes(edit) if edit and check and not result.lesson.paths else result.passed
         if item.id in repeated:
             contested.append(item)
         elif verdict.approves and passed is False and counts_against and not result.is_waived:

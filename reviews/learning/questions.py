@@ -25,9 +25,12 @@ def questioner() -> ChatModel | None:
 
 def try_questions(approval: Verdict, *, still_wanted: Callable[[], bool]) -> None:
     """Keep each question to which the judge says no before the correction, and yes after it."""
-    if not (approval.approves and questioner()):
+    # The judge is asked of a text alone, which for a change is not the work.
+    if approval.output.change_id or not (approval.approves and questioner()):
         return
-    corrections = Verdict.objects.on_the_worker().filter(task=approval.task_id).exclude(own_words="")
+    corrections = (
+        Verdict.objects.on_the_worker().filter(task=approval.task_id).exclude(own_words="", comment_count=0)
+    )
     for verdict in corrections.filter(kind__in=(Verdict.Kind.REVISE, Verdict.Kind.EDIT)):
         feedback = Feedback(verdict, approval)
         for asked in _borne_out(feedback):

@@ -19,7 +19,7 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.errors import Refused
 from foundation.statistics import Rate, chance_of_more
 from reviews.learning.repeats import approved_under
-from reviews.models import Verdict
+from reviews.models import Verdict, load_comments
 from tasks.agent.prompt import task_text
 from tasks.checks.scope import Scopes
 from tasks.checks.situations import Place
@@ -147,6 +147,7 @@ def uses_in(runs: Sequence[Run], item: MemoryItem) -> list[LessonUse]:
     verdicts = {
         verdict.output.run_id: verdict for verdict in standing.select_related("output").defer("output__text")
     }
+    load_comments(verdicts.values())
     current = set(
         Recalled.objects.filter(run__in=runs, memoryversion=item.current_id).values_list("run", flat=True)
     )

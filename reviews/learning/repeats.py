@@ -42,13 +42,21 @@ def repeated_by(verdict: Verdict, note: MemoryItem) -> MemoryVersion | None:
     checked = others.checked().select_related("current__item").defer("current__embedding")
     for lesson in checked.order_by("-is_active", "created_at"):
         its_check = lesson.current.lesson_check
-        if its_check and same_rule(its_check, check) and _covers(verdict, lesson, note):
+        if (
+            its_check
+            and not lesson.current.paths
+            and same_rule(its_check, check)
+            and _covers(verdict, lesson, note)
+        ):
             return lesson.current
     return None
 
 
 def _is_led_elsewhere(note: MemoryVersion, lesson: MemoryItem) -> bool:
-    """Say whether a lead-in such as "For refunds:" gives a lesson's words another situation."""
+    """Say whether a lead-in such as "For refunds:" gives a lesson's words another situation, or the lesson
+    is only for some files."""
+    if lesson.current.paths:
+        return True
     if LIKE_ITS_TASKS in (note.when, lesson.current.when) or note.when.casefold() in note.text.casefold():
         return False
     return not is_same_situation(note.when, lesson.current.when)
@@ -94,7 +102,7 @@ def _is_wanted_everywhere(lesson: MemoryItem) -> bool:
 
 def approved_under(lesson: MemoryVersion) -> list[tuple[Verdict, bool]]:
     """Run a lesson's check on the outputs that people last approved, newest first."""
-    if not (check := lesson.lesson_check):
+    if lesson.paths or not (check := lesson.lesson_check):
         return []
     latest = (
         Verdict.objects.deliberate().filter(workspace=lesson.item.workspace_id).values("pk")[:_VERDICTS_READ]

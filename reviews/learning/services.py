@@ -14,6 +14,8 @@ from foundation.accounts.actors import SUPERVISOR, Actor
 from foundation.errors import Refused
 from foundation.signals import wake
 from foundation.text import sameness_key
+from reviews.learning.code_lessons import keep_comments_on_code, prove_checks
+from reviews.learning.comments import remarks_in
 from reviews.learning.feedback import complete_checks, keep_feedback, notes_settled_by
 from reviews.learning.overruling import unweigh_checks, weigh_checks
 from reviews.learning.questions import questioner
@@ -27,6 +29,7 @@ from workspaces.memory import conflicts, refinements
 from workspaces.memory import services as memory
 from workspaces.memory.history import needs_approval
 from workspaces.memory.models import Conflict, MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.paths import around
 from workspaces.models import lock_workspace
 
 logger = logging.getLogger(__name__)
@@ -68,7 +71,7 @@ def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
     if verdict.approves and is_usual:
         _keep_example(verdict, by)
     settled = notes_settled_by(verdict, standing) if verdict.approves else []
-    if settled or verdict.own_words or verdict.edited_output_id:
+    if settled or verdict.own_words or verdict.edited_output_id or verdict.comment_count:
         try:
             _keep_lessons(verdict, settled, by)
         except Exception:
@@ -81,15 +84,28 @@ def learn_from(verdict: Verdict, standing: list[Verdict], by: Actor) -> None:
 
 @transaction.atomic
 def _keep_lessons(verdict: Verdict, settled: list[Verdict], by: Actor) -> None:
+    for each in settled if verdict.output.change_id else ():
+        prove_checks(each, verdict, by)
     needs_questions = complete_checks(verdict, settled, by) and bool(questioner())
-    if not verdict.this_task_only and (keep_feedback(verdict, by) or needs_questions):
+    if verdict.this_task_only:
+        return
+    remarks = remarks_in(verdict)
+    needs_words = keep_feedback(verdict, [each for each in remarks if not each.is_on_code], by)
+    needs_words |= keep_comments_on_code(verdict, [each for each in remarks if each.is_on_code], by)
+    if needs_words or needs_questions:
         Verdict.objects.filter(pk=verdict.pk).update(distil_at=Now())
         wake("distil_verdicts")
 
 
 def _keep_as_written(verdict: Verdict, by: Actor) -> None:
-    if (note := verdict.own_words) and not verdict.this_task_only:
+    if verdict.this_task_only:
+        return
+    if note := verdict.own_words:
         verdict.changes.add(memory.add_lesson(verdict.workspace, note, by=by, task_id=verdict.task_id))
+    for remark in remarks_in(verdict):
+        when = str(around(remark.comment.path)) if remark.is_on_code else ""
+        added = memory.add_lesson(verdict.workspace, remark.words, when=when, by=by, task_id=verdict.task_id)
+        verdict.changes.add(added)
 
 
 def learn_from_judge(verdict: Verdict, lesson: str) -> None:
@@ -206,6 +222,9 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
     output = verdict.edited_output or verdict.output
     # A cut-off answer or a refusal may be acceptable once, but must not be imitated.
     if not output.is_complete:
+        return
+    # Shown a change's description as the whole answer, a model learns to claim work that it has not done.
+    if output.change_id:
         return
     # Refused where examples are off, or the output's shape has changed since it was written.
     with suppress(Refused):

@@ -36,7 +36,8 @@ def split_lesson(item: MemoryItem, points: Sequence[Point], *, by: Actor, versio
     by.require(Role.REVIEWER, item.workspace_id)
     versions = [checked_lesson(point.text, point.when) for point in points[: parts.MOST_PARTS + 1]]
     if versions and (own := item.current.lesson_check):
-        max(versions, key=lambda each: _mentions(each, own)).lesson_check = own
+        heir = max(versions, key=lambda each: _mentions(each, own))
+        heir.lesson_check = checked_lesson(heir.text, heir.when, own).lesson_check
     _propose_checks(item, versions)
     with transaction.atomic():
         pairs = parts.split(item, versions, by=by, version_id=version_id or item.current_id)
@@ -61,7 +62,7 @@ def _propose_checks(item: MemoryItem, versions: Sequence[MemoryVersion]) -> None
     taken = {each.rule_key for each in versions if each.rule_key}
     for version, proposal in zip(versions, found, strict=True):
         # A check that may suit only its own task must not be forced on every task.
-        if proposal and not version.check_json and (proposal.is_general or version.when):
+        if proposal and not (version.check_json or version.paths) and (proposal.is_general or version.when):
             version.lesson_check = proposal.check
             if version.rule_key in taken:
                 version.lesson_check = None

@@ -173,6 +173,8 @@ def approvals(workspace: Workspace) -> VerdictQuerySet:
         state=State.APPROVED,
         erased_at=None,
         output__ending=Ending.COMPLETE.value,
+        # A trial changes no code, so it could only claim the work that a change's description reports.
+        output__change=None,
         output__shape_kind=workspace.shape_kind,
     )
     # Given a join, PostgreSQL expects one match and reads every task to find it.

@@ -12,7 +12,7 @@ from foundation.pages.charts import Chart, Label, Value, round_top
 from foundation.pages.http import Request, page_of, parameter, show
 from reviews.judge.queries import judge_records, unconfirmed_approvals
 from reviews.learning.records import with_teachings
-from reviews.models import Verdict
+from reviews.models import Verdict, load_comments
 from reviews.sampling.selection import sampling_totals
 from reviews.sampling.services import approvals_needed, autonomy_of
 from reviews.scorecards import curves
@@ -32,11 +32,12 @@ def scorecard(request: Request, workspace_id: str) -> HttpResponse:
     shows_judge = parameter(request, "by") == "supervisor"
     chosen = standing.automatic() if shows_judge else standing.deliberate()
     page = page_of(request, chosen.select_related("task").defer("task__brief"), views.PAGE_SIZE)
+    load_comments(verdicts := list(page))
     context = {
         "workspace": workspace,
         "card": card_of(workspace),
         "page": page,
-        "verdicts": with_teachings(list(page)),
+        "verdicts": with_teachings(verdicts),
         "shows_judge": shows_judge,
         "judge": judge_records([workspace.id])[workspace.id],
         "can_spot_check": unconfirmed_approvals(request.actor, workspace.id).exists(),

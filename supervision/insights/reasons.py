@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from foundation.text import sameness_key
+from reviews.comments.queries import or_first_comment
 from reviews.models import Verdict
 from supervision.insights.queries import Period, Reviewers
 from workspaces.memory.models import MemoryChange, MemoryItem
@@ -44,7 +45,9 @@ def reasons_for(workspace_id: str, period: Period, who: Reviewers) -> tuple[list
     verdicts = Verdict.objects.standing().filter(
         period.holds(), who.signed, workspace=workspace_id, kind__in=_CORRECTIONS
     )
-    latest = verdicts.order_by("-created_at", "id").values_list("id", "task_id", "cause", "own_words")
+    latest = verdicts.order_by("-created_at", "id").values_list(
+        "id", "task_id", "cause", or_first_comment("own_words")
+    )
     rows = list(latest[: VERDICTS_READ + 1])
     lessons = _lessons_taught([row[0] for row in rows])
     said = [

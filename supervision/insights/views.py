@@ -14,6 +14,7 @@ from django.views.decorators.http import require_safe
 from foundation.errors import NotAllowed
 from foundation.pages.http import Request, download, number_in, page_of, parameter
 from foundation.text import storable
+from reviews.comments.queries import or_first_comment
 from reviews.models import Verdict
 from supervision.insights import comparison as table
 from supervision.insights import supervisor
@@ -165,7 +166,9 @@ def reason(request: Request, scope: Scope, verdict_id: str) -> HttpResponse:
     reasons, _ = reasons_for(workspace.id, scope.period, scope.who)
     if (found := next((each for each in reasons if verdict_id in each.verdict_ids), None)) is None:
         raise Http404
-    notes = Verdict.objects.filter(task=OuterRef("pk"), pk__in=found.verdict_ids).values("note")
+    notes = Verdict.objects.filter(task=OuterRef("pk"), pk__in=found.verdict_ids).values_list(
+        or_first_comment("note")
+    )
     listed = Task.objects.filter(pk__in=found.task_ids).annotate(note=Subquery(notes[:1]))
     definition = f"Tasks that {scope.who.label.lower()} sent back, edited or rejected for this reason."
     listed = listed.order_by("-created_at", "id")

@@ -13,6 +13,7 @@ from foundation.errors import checked_text
 from foundation.prompts import render_prompt
 from foundation.statistics import Rate
 from foundation.text import one_line
+from reviews.learning.comments import remarks_in
 from reviews.models import Verdict
 from supervision.plans.models import BriefLesson, Piece
 from tasks.models import Event
@@ -54,10 +55,11 @@ def learn_from_piece(piece: Piece) -> None:
     verdicts = list(Verdict.objects.standing().filter(task=task, cause=Verdict.Cause.BRIEF))
     piece.lessons.filter(source=Source.VERDICT).exclude(seq__in=[each.seq for each in verdicts]).delete()
     for verdict in verdicts:
-        if verdict.own_words and not verdict.this_task_only:
+        note = "\n".join([verdict.own_words, *(each.words for each in remarks_in(verdict))]).strip()
+        if note and not verdict.this_task_only:
             # The judge quotes a worker's output, which is not trusted to teach by itself.
             status = Status.SUGGESTED if verdict.by_id == SUPERVISOR.id else Status.ACTIVE
-            _keep(piece, verdict.seq, verdict.own_words, Source.VERDICT, status, verdict.signer)
+            _keep(piece, verdict.seq, note[: limits.NOTE], Source.VERDICT, status, verdict.signer)
     faults = {Source.VERDICT} if verdicts else set()
     said = task.events.filter(kind__in=(Event.Kind.QUESTION, Event.Kind.OUTPUT))
     rows = list(said.values_list("seq", "text", "output__assumptions"))

@@ -178,7 +178,7 @@ def _remainder_line(each: StepProgress) -> str:
 
 def _trouble_of(piece: Piece) -> str:
     verdict = Verdict.objects.standing().filter(task=piece.task).first()
-    return piece.task.state_note or (verdict.note if verdict else "")
+    return piece.task.state_note or (verdict.said if verdict else "")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Prefetch, prefetch_related_objects
 
 from tasks.agent.prompt import task_text
+from tasks.checks.code import faults_in
 from tasks.checks.mending import failed_by
 from tasks.checks.models import CheckResult
 from tasks.checks.scope import checked_on
@@ -64,11 +65,10 @@ def late_failures(output: Output, task: Task) -> list[CheckResult]:
     items = items.filter(Exists(changed), ~Exists(was_run), check_is_resting=False)
     late = [item.current for item in items.select_related("current").defer("current__embedding")]
     # Placing the task may take an embedding, so it comes last.
-    if not (failed := failed_by(output.text, late, task_text(task))):
-        return []
-    return [
-        CheckResult(output=output, lesson=each, passed=False) for each in checked_on(task) if each in failed
-    ]
+    if failed := failed_by(output.text, late, task_text(task)):
+        failed = [each for each in checked_on(task) if each in failed]
+    failed += [lesson for lesson, fault in faults_in(output, late).items() if fault]
+    return [CheckResult(output=output, lesson=each, passed=False) for each in failed]
 
 
 def was_reworded(output: Output) -> bool:
@@ -84,8 +84,9 @@ def report_on(output: Output, task: Task, *, only_failures: bool = False) -> Rep
     failed = sorted((each for each in results if each.passed is False), key=lambda each: not each.is_in_force)
     text = CheckedText(output.text, task_text(task) if failed else "")
     passed = [each for each in results if each.passed]
+    in_code = faults_in(output, [each.lesson for each in failed])
     return Report(
-        failed=[(each, _fault(each, text)) for each in failed],
+        failed=[(each, in_code.get(each.lesson) or _fault(each, text)) for each in failed],
         mended=[each for each in passed if each.was_mended],
         caught=[each for each in passed if each.was_caught and not each.was_mended],
         passed=[each for each in passed if not (each.was_caught or each.was_mended)],

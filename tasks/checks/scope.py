@@ -56,6 +56,9 @@ class Scopes:
     def place(self, lesson: MemoryVersion, task_text: str) -> Place:
         if not lesson.when:
             return Place.INSIDE
+        # Nobody knows beforehand which files a task will change. `code.py` runs the checks of such lessons.
+        if lesson.paths:
+            return Place.UNSURE
         if (key := (task_text, lesson.id)) not in self._places:
             likeness, situations = self._evidence
             self._places[key] = likeness.place(_start_of(task_text), situations[lesson.item_id])
@@ -63,7 +66,7 @@ class Scopes:
 
     def checked(self, task_text: str) -> list[MemoryVersion]:
         """List the lessons whose checks apply to a task, less those that another one overrides there."""
-        checked = [each for each in self.lessons if each.check_json]
+        checked = [each for each in self.lessons if each.check_json and not each.paths]
         if not checked:
             return []
         disputed = {older for newer, older in self._disputes if self.place(newer, task_text) != Place.OUTSIDE}
@@ -71,7 +74,9 @@ class Scopes:
         inside = {each.id for each in checked if self.place(each, task_text) == Place.INSIDE}
         # Nothing can tell when such a lesson applies, so a check against it would always overrule it.
         untold = {each.id for each in checked if not _named(each).is_topic}
-        clashes = _clashes(tuple(each.check_json for each in self.lessons if each.check_json))
+        clashes = _clashes(
+            tuple(each.check_json for each in self.lessons if each.check_json and not each.paths)
+        )
         contested = {check for check, _ in clashes}
         standing: list[MemoryVersion] = []
         # The strongest first: those for one situation, and then the later.
@@ -107,7 +112,7 @@ class Scopes:
     @cached_property
     def _evidence(self) -> tuple[Likeness, dict[str, Situation]]:
         """Tasks are read afresh, so that no copy of one outlives its erasure."""
-        scoped = [each for each in self.lessons if each.when]
+        scoped = [each for each in self.lessons if each.when and not each.paths]
         ids = [each.item_id for each in scoped]
         notes = (
             MemoryItem.objects.filter(joined_to__in=ids).exclude(pk__in=self._without).order_by("-created_at")

@@ -6,7 +6,7 @@ from typing import Any
 
 from foundation.accounts.actors import SYSTEM
 from tasks.agent.prompt import task_text
-from tasks.checks import questions, waivers
+from tasks.checks import code, questions, waivers
 from tasks.checks.rounds import Round
 from tasks.checks.scope import checked_on
 from tasks.checks.tries import (
@@ -46,10 +46,12 @@ class Inspection:
         self._task, self._text, self._spoken = task, task_text(task), spoken
         self._can_go_back = can_go_back
         self._lessons = checked_on(task)
+        self._for_code = code.lessons_for_code(task, output)
         self._waived: list[MemoryVersion] = []
-        earlier = self._round() if self._lessons else None
+        earlier = self._round() if self._lessons or self._for_code else None
         if earlier:
             self._waived = waivers.waived(self._lessons, earlier.events, self._text)
+            self._waived += code.waived(self._for_code, earlier.events)
             if earlier.retries:
                 output.text = without_preamble(output.text)
         self.attempt = attempt = checked_try(
@@ -62,11 +64,13 @@ class Inspection:
         )
         self._draft = with_text_files(output.text, files)
         if can_go_back or (earlier and earlier.retries):
-            attempt.borrowed = borrowed_by(task, self._draft)
+            attempt.borrowed = borrowed_by(task, self._draft, output)
         if earlier and asks_judge and output.text and output.is_complete:
             same = [each.passed for each in earlier.tries if each.output.text == output.text]
             known = same[-1] if same else questions.answers(self._lessons, task, self._text, output.text)
             attempt.passed = _with_answers(attempt.passed, known)
+        attempt.faults = code.faults_in(output, self._for_code)
+        attempt.passed |= code.passes(attempt.faults)
 
     def send_back(self, run: Run, files: Sequence[File] = (), **facts: Any) -> str:
         """Record and return why the worker must try again; empty if it need not. The caller is `writing`."""
@@ -104,7 +108,8 @@ class Inspection:
         for each in rivals:
             # A lesson may have been taught since.
             now = results_of(each.output.text, self._lessons, self._text)
-            each.passed, each.waived = _with_answers(now, each.passed), self._waived
+            of_code = {lesson: passed for lesson, passed in each.passed.items() if lesson.paths}
+            each.passed, each.waived = _with_answers(now, each.passed) | of_code, self._waived
         chosen = best([*rivals, attempt])
         if chosen is attempt:
             earlier.hand_in(run, chosen, files, **facts)

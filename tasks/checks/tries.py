@@ -46,6 +46,8 @@ class Try:
     borrowed: Sequence[Borrowed] = ()
     # Its line in the transcript, if it has one.
     seq: int = 0
+    # What the checks that read its change found wrong.
+    faults: dict[MemoryVersion, str | None] = field(default_factory=dict)
 
     @property
     def failed(self) -> list[MemoryVersion]:
@@ -136,7 +138,12 @@ def reason_for(
     # A pattern's fault quotes the result, which may be where the other task's detail is.
     failed = [] if attempt.borrowed else attempt.failed
     lessons = [
-        memory.reminder(each, _advice(each, text, is_last=bool(earlier)) if each in failed else "")
+        memory.reminder(
+            each,
+            (attempt.faults.get(each) or _advice(each, text, is_last=bool(earlier)))
+            if each in failed
+            else "",
+        )
         for each in lessons_to_name(attempt, earlier)
     ]
     return render_prompt(
@@ -146,6 +153,7 @@ def reason_for(
         lessons=lessons,
         is_revision=is_revision,
         files=files,
+        has_change=bool(attempt.output.change_id),
     )
 
 

@@ -55,17 +55,23 @@ def _sets_aside(note: Event, lesson: MemoryVersion, version: CheckedText) -> boo
     subject = _stems(" ".join([lesson.text, *check.particulars]))
     about = [
         clause
-        for clause in re.split(r"[.;!?\n]|\bbut\b", note.text)
+        for clause in re.split(r"[.;!?\n]|\bbut\b", note.own_words)
         if subject & _stems(clause) or (check.kind == "length" and _LENGTH.search(clause))
     ]
     was_kept = check.passes(version)
     if was_kept:
-        return True if about or _EXCEPTION.search(note.text) else None
+        return True if about or _EXCEPTION.search(note.own_words) else None
     if not about:
         return None
     # "Keep the reply under 50 words" and "do not apologise this time" ask for the rule.
-    allows = [each for each in about if not (_LENGTH.search(each) or _DENIES.search(each))]
-    return any(_EXCEPTION.search(each) or _ALLOWS.search(each) for each in allows)
+    return any(allows(each) for each in about if not _LENGTH.search(each))
+
+
+def allows(clause: str, *, was_kept: bool = False) -> bool:
+    """Say whether words about a rule let it be broken. They need not say so if the version had kept it."""
+    return not _DENIES.search(clause) and bool(
+        was_kept or _EXCEPTION.search(clause) or _ALLOWS.search(clause)
+    )
 
 
 def _stems(text: str) -> set[str]:

@@ -23,6 +23,7 @@ EARLIER_TASKS = 10
 _LARGEST_FILE = 100_000
 _READ_FIRST = 1000
 _SHORTEST_STAND_IN = 7
+_OLD_LINE = re.compile(r"\n[ -]([^\n]*)")
 _LABELS = {
     DetailKind.NAME: "name",
     DetailKind.ADDRESS: "address",
@@ -71,7 +72,7 @@ def borrowed_identifiers(output: Output) -> list[Borrowed]:
     """Find other tasks' details in an output and its files. A reviewer's own edit has none."""
     if not output.run_id:
         return []
-    return borrowed_by(output.task, with_text_files(output.text, files_of_output(output)))
+    return borrowed_by(output.task, with_text_files(output.text, files_of_output(output)), output)
 
 
 def with_text_files(text: str, files: Iterable[File | Attachment]) -> str:
@@ -82,7 +83,7 @@ def with_text_files(text: str, files: Iterable[File | Attachment]) -> str:
     return text
 
 
-def borrowed_by(task: Task, text: str) -> list[Borrowed]:
+def borrowed_by(task: Task, text: str, output: Output | None = None) -> list[Borrowed]:
     """Find other tasks' details, and placeholders, in a text. A short one without any costs no query."""
     workspace = task.workspace
     if text in workspace.shape.choices:
@@ -93,7 +94,16 @@ def borrowed_by(task: Task, text: str) -> list[Borrowed]:
         found = _LeakCheck(task, text, workspace.mask_patterns).borrowed()
     except TooSlow:
         found = _LeakCheck(task, text, "").borrowed()
+    if found and output and output.change:
+        found = _not_from_the_code(found, output.change.diff)
     return found[:MOST_SHOWN]
+
+
+def _not_from_the_code(found: list[Borrowed], diff: str) -> list[Borrowed]:
+    """Leave out what a change's description takes from the code that was there, and code that only looks
+    like a placeholder."""
+    was_there = "\n".join(_OLD_LINE.findall(diff))
+    return [each for each in found if each.text not in (diff if each.is_placeholder else was_there)]
 
 
 class _LeakCheck:
@@ -149,8 +159,8 @@ class _LeakCheck:
         """List an example's details. Its output's names may be the team's, as may what a reviewer wants."""
         in_task, in_output = self._details(start_of(example.text), example.output)
         in_output = [each for each in in_output if each.kind != DetailKind.NAME and self._output.has(each)]
-        notes = self._task.events.filter(kind=Event.Kind.REVISION).values_list("text", flat=True)
-        asked = SearchableText(*notes) if in_output else SearchableText()
+        notes = self._task.events.filter(kind=Event.Kind.REVISION)
+        asked = SearchableText(*(each.own_words for each in notes)) if in_output else SearchableText()
         return [*in_task, *(each for each in in_output if not asked.has(each))]
 
     def _of_earlier_tasks(self) -> list[Identifier]:

@@ -71,7 +71,7 @@ class GivenMemory:
         self._taught.append(team_words(*map(without, (lesson.as_told for lesson in lessons), found)))
         masker = self.masker
         for lesson, details in zip(lessons, found, strict=True):
-            self._masks.setdefault(str(lesson.id), _parted(masker.masks(details), len(lesson.text)))
+            self._masks.setdefault(str(lesson.id), _parted(masker.masks(details), lesson))
         return as_given(lessons, self._masks)
 
     def reminder(self, lesson: MemoryVersion, advice: str = "") -> str:
@@ -79,7 +79,9 @@ class GivenMemory:
         check = lesson.lesson_check
         is_said = not check or check.as_order.casefold() in lesson.text.casefold()
         advice = advice or (check.as_order if check and not is_said else "")
-        return self.lesson_words(f"{lesson.text} ({advice})" if advice else lesson.text, lesson)
+        return lesson.lead_in + self.lesson_words(
+            f"{lesson.text} ({advice})" if advice else lesson.text, lesson
+        )
 
     def lesson_words(self, text: str, lesson: MemoryVersion) -> str:
         """Mask a text that quotes a lesson or its check, such as what the check found wrong."""
@@ -168,8 +170,10 @@ def as_given(
     return given
 
 
-def _parted(masks: Sequence[Mask], length: int) -> list[list[Mask]]:
-    """Share the masks of a lesson as it is told between its text, of this length, and its addendum."""
+def _parted(masks: Sequence[Mask], lesson: MemoryVersion) -> list[list[Mask]]:
+    """Share the masks of a lesson as it is told between its text and its addendum."""
+    lead, length = len(lesson.lead_in), len(lesson.text)
+    masks = [(max(start - lead, 0), end - lead, name) for start, end, name in masks if end > lead]
     after = length + 1
     return [
         [(start, min(end, length), name) for start, end, name in masks if start < length],

@@ -12,7 +12,7 @@ _as_output = lru_cache(maxsize=4096)(CheckedText)
 
 def opposed(first: Check, second: Check) -> bool:
     """Say whether two checks cannot both be met, or set the same limit differently. If unsure, say no."""
-    if first.key == second.key:
+    if first.key == second.key or type(first) is not type(second):
         return False
     if first.kind != second.kind:
         return _rules_out(first, second) or _rules_out(second, first)

@@ -23,6 +23,7 @@ from workspaces.memory.history import (
     stop_waiting,
 )
 from workspaces.memory.models import LIKE_ITS_TASKS, Conflict, MemoryChange, MemoryItem, MemoryVersion
+from workspaces.memory.paths import paths_in
 
 Action = MemoryChange.Action
 State = Conflict.State
@@ -64,6 +65,8 @@ def is_same_situation(first: str, second: str) -> bool:
     """Say whether two lessons are both for every task, or name their situations in much the same words."""
     if LIKE_ITS_TASKS in (first, second):
         return False
+    if paths_in(first) or paths_in(second):
+        return paths_in(first) == paths_in(second)
     ours, theirs = content_words(first), content_words(second)
     return sameness_key(first) == sameness_key(second) or len(ours & theirs) > len(ours | theirs) / 2
 

@@ -16,6 +16,8 @@ from foundation.ids import Identified, IdField
 from foundation.text import sameness_key
 from workspaces.memory.checked_text import Phrase, Words
 from workspaces.memory.checks import Check, stored_check
+from workspaces.memory.code_checks import CodeCheck, stored_code_check
+from workspaces.memory.paths import Paths, paths_in
 from workspaces.models import Workspace
 from workspaces.privacy import ERASED
 
@@ -174,7 +176,7 @@ class MemoryVersion(models.Model):
     # A lesson's text, or an example's task.
     text = models.TextField()
     output = models.TextField(blank=True)
-    # The situation that a lesson is for. Without one it applies everywhere.
+    # The situation or the files that a lesson is for. Without one it applies everywhere.
     when = models.TextField(blank=True, default="", db_default="")
     check_json = models.TextField(blank=True, default="", db_default="")
     embedding = models.BinaryField(null=True)
@@ -185,11 +187,20 @@ class MemoryVersion(models.Model):
     # Django's models have a `check` of their own.
     @property
     def lesson_check(self) -> Check | None:
-        return stored_check(self.check_json) if self.check_json else None
+        return self.code_check or (stored_check(self.check_json) if self.check_json else None)
 
     @lesson_check.setter
     def lesson_check(self, check: Check | None) -> None:
         self.check_json = json.dumps(check.as_json(), ensure_ascii=False) if check else ""
+
+    @property
+    def paths(self) -> Paths | None:
+        """The files that a lesson is for, if its `when` names files."""
+        return paths_in(self.when)
+
+    @property
+    def code_check(self) -> CodeCheck | None:
+        return stored_code_check(self.check_json) if self.check_json and self.paths else None
 
     @property
     def rule_key(self) -> tuple[str, str] | None:
@@ -206,11 +217,18 @@ class MemoryVersion(models.Model):
     @property
     def as_told(self) -> str:
         """A lesson as a worker reads it."""
-        return f"{self.text} {self.addendum}" if self.addendum else self.text
+        return self.lead_in + (f"{self.text} {self.addendum}" if self.addendum else self.text)
+
+    @property
+    def lead_in(self) -> str:
+        return f"In files matching {self.when}: " if self.paths else ""
 
     @cached_property
     def addendum(self) -> str:
         """What the situation and the check say that the lesson's own words do not."""
+        if self.paths:
+            code = self.code_check
+            return f"({code.as_order})" if code and not code.is_named_in(self.text) else ""
         said, check, parts = Words(self.text), self.lesson_check, []
         if self.when not in ("", LIKE_ITS_TASKS) and not said.has(Phrase(self.when)):
             parts.append(f"Only for: {self.when}")

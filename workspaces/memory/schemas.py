@@ -14,7 +14,10 @@ from workspaces.memory import models
 from workspaces.memory.checks import Check
 
 MemoryState = Literal["active", "retired", "suggested"]
-When = Annotated[str, Field(description="The situation that the lesson is for. Empty for every task.")]
+When = Annotated[
+    str,
+    Field(description="A situation, or files such as src/**/*.py. Empty for every task."),
+]
 # Read from a `Check`, with only the fields that its kind has.
 CheckAsJson = Annotated[Json, BeforeValidator(lambda it: it.as_json() if isinstance(it, Check) else it)]
 CheckInWords = Annotated[str, BeforeValidator(str)]

@@ -15,6 +15,7 @@ from foundation.errors import Refused, checked_text
 from foundation.text import tidy
 from workspaces.memory import conflicts, refinements
 from workspaces.memory.checks import Check
+from workspaces.memory.code_checks import refuse_unless_for_code
 from workspaces.memory.history import (
     changing,
     log,
@@ -199,6 +200,9 @@ def reword(
             item.note = note if item.is_active and note.text != version.text else None
             return log(item, Action.REWORD, by, reason, previous=previous)
         if _wake_check(item, previous) and version.text == previous.text:
+            if previous.paths and previous.when != version.when:
+                # The note would go on naming the old files.
+                item.note = None
             # Of two checks that clash, the later stands.
             retaught_at = timezone.now() if version.check_json else None
             return log(item, Action.REWORD, by, reason, previous=previous, retaught_at=retaught_at)
@@ -417,6 +421,8 @@ def _refuse_if_automatic(item: MemoryItem, by: Actor) -> None:
 def checked_lesson(text: str, when: str = "", check: Check | None = None) -> MemoryVersion:
     when = checked_text(" ".join(when.split()), "when", limits.WHEN, required=False)
     version = MemoryVersion(text=checked_text(text, "lesson", limits.NOTE), when=when)
+    if check and version.paths:
+        refuse_unless_for_code(check)
     version.lesson_check = check
     return version
 

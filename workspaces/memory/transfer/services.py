@@ -126,7 +126,7 @@ def _erased_origins(entries: Sequence[Entry]) -> set[str]:
 def _checked(workspace: Workspace, shape: Shape, number: int, entry: Entry) -> Candidate:
     try:
         if entry.output is None:
-            checked_lesson(entry.text, entry.when)
+            checked_lesson(entry.text, entry.when, entry.version.lesson_check)
             return Candidate(number, entry)
         if not workspace.keeps_examples:
             raise Refused("This workspace keeps no examples.")

@@ -74,7 +74,7 @@ def test_a_pull_request_on_gitea_is_reviewed_and_the_review_is_posted(reviewer, 
     assert (first.title, first.reference) == ("Review: Spell it out", f"{project.name}#{number}")
     assert (first.checkout.commit, first.checkout.review_ref) == (commit, f"refs/pull/{number}/head")
     assert "+line two" in prompt_of(model.requests[-1])
-    assert f"Approving posts this on pull request #{number}" in reviewer.read(f"/tasks/{first.id}/")
+    assert f"Approving posts this on pull request #{number}" in reviewer.read(f"/review/{first.id}/")
 
     # Somebody's own unfinished review must not be sent along, and what a crash left must not be doubled.
     draft = project.review(number, "Mine", [("cart.py", 1, "Private")], "PENDING", by=gitea.bot)

@@ -42,17 +42,19 @@ def _sweep_once() -> bool:
         review_jobs.sweep()
         supervision_jobs.sweep()
         integration_jobs.sweep()
-        _sweep_subtotals()
+        _sweep_now_and_then()
     except (InterfaceError, OperationalError) as error:
         logger.warning("The sweep could not use the database: %s", error)
     return False
 
 
-def _sweep_subtotals() -> None:
+def _sweep_now_and_then() -> None:
     global _due_at
     if time.monotonic() >= _due_at:
         _due_at = time.monotonic() + SECONDS_BETWEEN
         wake("store_subtotals")
+        # Each host has mirrors of its own, and only one hears of a disconnection.
+        wake("remove_mirrors")
 
 
 def _store_next() -> bool:

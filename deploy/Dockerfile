@@ -8,9 +8,9 @@ COPY . .
 RUN /opt/agentrq/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim-bookworm
-# llama.cpp, which runs local models, needs libgomp.
+# llama.cpp, which runs local models, needs libgomp. Repositories need git, and ssh for such addresses.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libgomp1 \
+    && apt-get install -y --no-install-recommends libgomp1 git openssh-client \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --no-create-home --home-dir /data agentrq \
     && install -d -o agentrq -g agentrq -m 700 /data

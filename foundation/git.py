@@ -3,7 +3,9 @@
 import os
 import re
 import subprocess
-from collections.abc import Collection, Mapping
+import tempfile
+import threading
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from foundation import limits
 from foundation.text import one_line, storable
 
 SECONDS = 120
+_RECORD_BYTES = 1 << 20
 # A diff must read the same whatever somebody's settings are, and run no program that they name.
 _DIFF = (
     *("-c", "core.quotePath=false", "-c", "diff.suppressBlankEmpty=false", "diff-tree", "-r", "--patch"),
@@ -36,6 +39,11 @@ def is_branch_name(name: str) -> bool:
 
 def is_commit(text: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", text))
+
+
+class TookTooLong(GitError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"Git did not finish within {seconds:.0f} seconds.")
 
 
 def own_environment() -> dict[str, str]:
@@ -69,7 +77,7 @@ class Git:
         except FileNotFoundError:
             raise GitError("Git is not installed.") from None
         except subprocess.TimeoutExpired:
-            raise GitError(f"Git did not finish within {seconds:.0f} seconds.") from None
+            raise TookTooLong(seconds) from None
         if done.returncode not in ok:
             raise GitError(f"Git says: {one_line(_text(done.stderr or done.stdout), 500)}")
         return done
@@ -79,6 +87,55 @@ class Git:
         return _text(self.run(*arguments, given=given, ok=(0,), seconds=SECONDS, **variables).stdout).rstrip(
             "\n"
         )
+
+    def records(
+        self,
+        *arguments: str,
+        end: bytes = b"\n",
+        ok: Collection[int] = (0,),
+        seconds: float = SECONDS,
+        **variables: str,
+    ) -> Iterator[bytes]:
+        """Yield what a command prints as it comes, in bounded memory: a very long record is cut short.
+
+        Closing the iterator stops git. An error that git goes on after also raises `GitError`, at the end.
+        """
+        with tempfile.TemporaryFile() as complaints:
+            try:
+                process = subprocess.Popen(
+                    ["git", "-C", str(self.folder), *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=complaints,
+                    env={**self.environment, "LC_ALL": "C", **variables},
+                )
+            except FileNotFoundError:
+                raise GitError("Git is not installed.") from None
+            is_late = threading.Event()
+
+            def stop() -> None:
+                is_late.set()
+                process.kill()
+
+            with process:
+                (timer := threading.Timer(seconds, stop)).start()
+                try:
+                    assert process.stdout
+                    rest = b""
+                    while chunk := os.read(process.stdout.fileno(), 1 << 16):
+                        first, *others = chunk.split(end)
+                        *whole, rest = rest + first if len(rest) < _RECORD_BYTES else rest, *others
+                        yield from whole
+                    process.wait()
+                finally:
+                    timer.cancel()
+                    process.kill()
+            if is_late.is_set():
+                raise TookTooLong(seconds)
+            complaints.seek(0)
+            said = _text(complaints.read(4000))
+            if process.returncode not in ok or "error: " in said:
+                raise GitError(f"Git says: {one_line(said, 500)}")
 
     def commit_of(self, name: str) -> str:
         """Return the commit that a name stands for, or nothing if there is none."""

@@ -16,6 +16,10 @@ BRANCH = 250
 COMMAND = 1_000
 DIFF = 10_000_000
 BUNDLE_BYTES = 10_000_000
+# Of a repository's file that the built-in agent reads or edits, and of all that it edits for one output.
+CODE_FILE_BYTES = 5_000_000
+CODE_EDIT_BYTES = 20_000_000
+CODE_PATH_BYTES = 1_000
 COMMENTS = 100
 # Of all the comments of one verdict, and of the passage or the code that one quotes.
 COMMENTS_TEXT = 40_000

@@ -21,6 +21,7 @@ from django.http import Http404
 from foundation.accounts.actors import Actor
 from foundation.database.prepared import prepared, totals
 from tasks.agent.conversation import SPOKEN
+from tasks.code.models import Repository
 from tasks.files.models import Attachment
 from tasks.models import Event, Run, Task
 from tasks.reference.models import ReferenceFile
@@ -106,11 +107,12 @@ def attachments_of(task_id: str) -> QuerySet[Attachment]:
 
 
 @prepared
-def tool_settings(workspace_id: str) -> QuerySet[Workspace, tuple[dict[str, str], bool, bool]]:
+def tool_settings(workspace_id: str) -> QuerySet[Workspace, tuple[dict[str, str], bool, bool, bool]]:
     reference = ReferenceFile.objects.filter(workspace=workspace_id)
     served = ServerTool.objects.filter(server__workspace=workspace_id)
     workspace = Workspace.objects.filter(pk=workspace_id).order_by()
-    return workspace.values_list("tool_modes", Exists(reference), Exists(served))
+    repository = Repository.objects.filter(workspace=workspace_id)
+    return workspace.values_list("tool_modes", Exists(reference), Exists(served), Exists(repository))
 
 
 def _cursor(query: Callable[P, Numbers]) -> Callable[P, str]:

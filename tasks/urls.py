@@ -17,6 +17,7 @@ urlpatterns = [
     path("tasks/<id:task_id>/events/<seq:seq>.txt", views.event_text, name="event_text"),
     path("outputs/<id:output_id>.txt", views.output_text, name="output_text"),
     path("workspaces/<id:workspace_id>/masking/", privacy.masking, name="masking"),
+    path("", include("tasks.code.urls")),
     path("", include("tasks.external.urls")),
     path("", include("tasks.files.urls")),
     path("", include("tasks.reference.urls")),

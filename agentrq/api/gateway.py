@@ -40,6 +40,7 @@ _MODULES = (
     "tasks.api",
     "reviews.api",
     "workspaces.api",
+    "tasks.code.api",
     "workspaces.memory.api",
     "reviews.scorecards.api",
 )

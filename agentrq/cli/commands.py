@@ -23,6 +23,7 @@ from agentrq.ops.checks import (
     check_database,
     check_disk,
     check_embeddings,
+    check_git,
     check_models,
     check_people,
     check_secrets,
@@ -50,6 +51,7 @@ _ON_THE_DATA: dict[str, Check] = {
     "Workers": check_workers,
     "People": check_people,
     "Secrets": check_secrets,
+    "Git": check_git,
     "Models": check_models,
 }
 

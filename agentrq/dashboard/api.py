@@ -17,6 +17,7 @@ from integrations.destinations.models import Outlet
 from reviews.sampling.models import Autonomy
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
+from tasks.code.models import Repository
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
 from workspaces.memory.models import MemoryItem
@@ -91,6 +92,8 @@ def _title_and_detail(subject: Subject) -> tuple[str, str]:
             return subject.title, f"{subject.get_state_display()}. {subject.state_note}".strip()
         case Outlet():
             return f"{subject} keeps failing", subject.problem
+        case Repository():
+            return subject.headline, subject.problem
         case Launch():
             return subject.errand.title, f"{subject.get_state_display()}. {subject.note}"
         case Proposal():

@@ -24,6 +24,7 @@ from supervision.requests.display import offered_workers
 from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
 from tasks.checks.results import load_failures
+from tasks.code.models import Repository
 from tasks.external.forms import ElicitationForm
 from tasks.external.models import Elicitation, Permission
 from tasks.models import Task
@@ -43,6 +44,7 @@ Subject = (
     | Autonomy
     | Outlet
     | Launch
+    | Repository
     | None
 )
 
@@ -79,6 +81,7 @@ def _others() -> dict[str, QuerySet[Any]]:
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.AUTONOMY: Autonomy.objects.select_related("workspace"),
         Need.Kind.PROPOSAL: Proposal.objects.with_workspaces(),
+        Need.Kind.REPOSITORY: Repository.objects.select_related("workspace"),
         Need.Kind.MODEL: ChatModel.objects.all(),
         Need.Kind.BUDGET: Budget.objects.annotate(
             title=Subquery(Request.objects.filter(budget=OuterRef("pk")).values("title"))

@@ -8,6 +8,7 @@ _SUPERVISOR_FEATURES = (
     "workspaces",
     "workspaces.memory",
     "tasks",
+    "tasks.code",
     "tasks.external",
     "tasks.privacy",
     "tasks.reference",

@@ -1,6 +1,7 @@
 """The checks of `agentrq doctor`."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,12 +24,15 @@ from agentrq.ops.schema import DatabaseSchema
 from foundation.accounts.models import User
 from foundation.encryption import is_readable
 from foundation.errors import Refused
+from foundation.git import Git, GitError
 from foundation.llm.calls import Meter, endpoint_of
 from foundation.llm.checks import probe
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.similarity import embeddings
 from foundation.llm.types import ModelError
 from foundation.text import one_line
+from tasks.code.mirror import OLDEST_GIT
+from tasks.code.models import Repository
 from workspaces.models import Workspace
 
 LITTLE_ROOM, NO_ROOM = 1_000_000_000, 50_000_000
@@ -193,6 +197,23 @@ def check_secrets() -> Iterator[Finding]:
         )
     else:
         yield ok(f"{count} stored, none unreadable.")
+
+
+def check_git() -> Iterator[Finding]:
+    repositories = list(Repository.objects.select_related("workspace"))
+    report, wanted = problem if repositories else warning, ".".join(map(str, OLDEST_GIT))
+    try:
+        installed = Git(settings.DATA_DIR).text("version").removeprefix("git version ")
+    except GitError as error:
+        yield report(f"{error} No workspace can use a repository.", f"Install git {wanted} or later.")
+        return
+    if tuple(map(int, re.findall(r"\d+", installed)[:2])) < OLDEST_GIT:
+        yield report(f"Version {installed} is too old for repositories.", f"Install git {wanted} or later.")
+    else:
+        yield ok(f"Version {installed}.")
+    for each in repositories:
+        if each.problem and not each.workspace.archived_at:
+            yield warning(f"{each}: {each.problem}", f"See {each.get_absolute_url()}.")
 
 
 def check_models() -> Iterator[Finding]:

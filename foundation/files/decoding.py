@@ -21,7 +21,7 @@ class NotText(Refused):
 
 def decode(data: bytes, encoding: str = "", *, strict: bool = False) -> tuple[str, list[str]]:
     """Return the text, and notes on what is doubtful. With `strict`, a stray byte is refused."""
-    chosen = encoding or _detected(data)
+    chosen = encoding or detected_encoding(data)
     notes = [f"The file is not UTF-8, and was read as {chosen}. Check its accented letters."]
     if encoding or chosen.startswith("utf") or data.isascii():
         notes = []
@@ -49,7 +49,7 @@ def decode_labelled(data: bytes, charset: str | None) -> str:
     return with_plain_line_ends(html_to_unicode(f"charset={charset or ''}", data)[1])
 
 
-def _detected(data: bytes) -> str:
+def detected_encoding(data: bytes) -> str:
     import chardet
 
     found = chardet.detect(

@@ -22,7 +22,7 @@ from foundation.text import storable
 
 M = TypeVar("M", bound=Model)
 SEARCH_CHARACTERS = 200
-_NEVER_SENT_BACK = {"api_key": "the API key", "secrets": "the secrets"}
+_NEVER_SENT_BACK = {"api_key": "the API key", "secrets": "the secrets", "token": "the token"}
 # Beyond this, reading the keys costs more than searching a second time.
 MOST_KEYS = 1000
 

@@ -193,6 +193,8 @@ def _title_and_path(need: Need) -> tuple[str, str]:
         case Kind.MODEL:
             model = ChatModel.objects.filter(pk=need.subject_id).first()
             return f"{model} is not working" if model else "None is chosen", reverse("models")
+        case Kind.REPOSITORY:
+            return "It cannot be used", reverse("code", args=[need.workspace_id])
         case Kind.BUDGET:
             return "Work is waiting for it", f"{reverse('home')}?kind={need.kind}"
         case Kind.SCHEDULE | Kind.TRIGGER:

@@ -29,6 +29,7 @@ from tasks.agent.loop import MAX_TURNS, FinalAnswer, GaveUp, Question, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.checks.examples import recall_for
 from tasks.checks.scope import Scopes, scope_text
+from tasks.code.workbench import Workbench
 from tasks.files.models import Attachment
 from tasks.files.services import File
 from tasks.files.text import with_files
@@ -235,7 +236,15 @@ def _workbench(
         written[file.name] = file.content
 
     return ToolContext(
-        workspace, model, threading.Event(), lambda: files, keep, memory, search, unstored=written
+        workspace,
+        model,
+        threading.Event(),
+        lambda: files,
+        keep,
+        memory,
+        search,
+        workbench=Workbench(trial.task),
+        unstored=written,
     )
 
 

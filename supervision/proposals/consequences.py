@@ -8,6 +8,7 @@ from foundation.llm.budgets.amounts import Limits
 from supervision.proposals.changes.apply import budget_of
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
+from tasks.code.services import repository_of
 from tasks.states import AWAITING_VERDICT, UNFINISHED
 from workspaces.models import Workspace
 
@@ -45,6 +46,8 @@ def _of_giving_away(proposal: Proposal, workspace: Workspace, to: str) -> list[s
         if (limits := budget_of(workspace).limits) != Limits():
             lines.append(f"It gets a budget of its own, as large as that of {workspace}: {limits} a month.")
         lines += _of_reference(workspace, NEW)
+        if repository := repository_of(workspace):
+            lines.append(f"It works on {repository} too. Issues and pull requests still go to {workspace}.")
         if integrations := integrations_of(workspace):
             lines.append(f"Until an admin adds it, it is left out of: {', '.join(sorted(integrations))}.")
         if workspace.is_external:
@@ -63,6 +66,12 @@ def _of_merge(kept: Workspace, gone: Workspace) -> list[str]:
         "archived, with its history.",
     ]
     lines += _of_reference(gone, kept.name)
+    if (repository := repository_of(gone)) and repository.url != str(repository_of(kept)):
+        lines.append(f"{kept} does not get {repository}. Its Code tab decides what the queued tasks work on.")
+    if repository and (repository.issue_label or repository.reviews_pull_requests):
+        lines.append(
+            f"Issues and pull requests no longer reach {gone}. Ask for them on the Code tab of {kept}."
+        )
     ours, theirs = kept.settings, gone.settings
     names = [name for name in ours if name != "name" and ours[name] != theirs[name]]
     names += ["budget"] if budget_of(kept).limits != budget_of(gone).limits else []

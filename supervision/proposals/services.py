@@ -18,6 +18,7 @@ from supervision.proposals.changes.memory import MatchKind, matches_in_merge
 from supervision.proposals.consequences import integrations_of
 from supervision.proposals.models import GrowthRules, Proposal, changing_the_team, growth_rules
 from supervision.proposals.wording import word_plainly
+from tasks.code.services import repository_of
 from tasks.tools.services import all_modes
 from workspaces.models import Workspace
 from workspaces.needs.models import Need
@@ -200,6 +201,8 @@ def _why_too_much(proposal: Proposal) -> str:
             return "A new outside agent needs a token, which only a person can make."
         if proposal.makes_workspace and workspace.tool_servers.exists():
             return "The new workspace would need its MCP servers, which only a person can attach."
+        if repository_of(workspace) or (other and repository_of(other)):
+            return "It would change which work reaches a repository, which only a person can decide."
         if integrations_of(workspace) != (integrations_of(other) if other else set()):
             return "It would change which work reaches a trigger, a webhook or a channel."
     if workspace and other and _terms(workspace) != _terms(other):

@@ -43,7 +43,10 @@ class SentMessage(Message):
     event_id: int = 0
 
 
-def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) -> list[Message]:
+def conversation(
+    events: Iterable[Event], answer_format: AnswerFormat | None, briefing: str = ""
+) -> list[Message]:
+    """Write the turns. `briefing` is said with the latest request for a revision."""
     standing = without_undone(events)
     results = {(e.data["reply"], e.data["call"]): e.text for e in standing if e.kind == Kind.TOOL_RESULT}
     # A reply goes before any message that arrived while the model was writing it.
@@ -66,7 +69,8 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
                 turns.append(_of_a_try(event, answer_format))
             case Kind.REVISION:
                 request = render_prompt("worker/revision", note=event.text, **event.data)
-                turns.append(Message("user", request))
+                said = f"{request}\n\n{briefing}" if briefing and at == revisions[-1] else request
+                turns.append(Message("user", said))
             case Kind.QUESTION:
                 turns.append(Message("assistant", event.text))
             case Kind.OUTPUT if event.output and not event.data.get("repeats_reply"):

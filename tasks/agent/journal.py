@@ -9,6 +9,7 @@ from typing import Any
 from foundation import limits
 from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import count_held, release_connection
+from foundation.errors import Refused
 from foundation.llm.calls import Meter
 from foundation.llm.models import ChatModel, ModelCall
 from foundation.llm.types import Json, Message, ToolCall, Usage
@@ -18,8 +19,10 @@ from tasks import queries, runs
 from tasks.agent.conversation import SPOKEN, conversation, last_reply, split_remarks, without_undone
 from tasks.agent.loop import MAX_TURNS, AwaitsPermission, FinalAnswer, GaveUp, Question
 from tasks.agent.prompt_records import pack, sources_of
-from tasks.checks.rounds import hand_in_best_try
+from tasks.checks.rounds import Round, hand_in_best_try
 from tasks.checks.services import Inspection
+from tasks.checks.tries import MAX_RETRIES
+from tasks.code.workbench import MarkersLeft, Workbench
 from tasks.external.models import Permission
 from tasks.files.models import Attachment
 from tasks.files.services import File, attach
@@ -45,7 +48,7 @@ DESCRIPTION = 500
 
 
 class RunJournal(Meter):
-    def __init__(self, run: Run, model: ChatModel, lost: threading.Event) -> None:
+    def __init__(self, run: Run, model: ChatModel, lost: threading.Event, workbench: Workbench) -> None:
         super().__init__(
             model,
             ModelCall.Purpose.WORK,
@@ -55,6 +58,7 @@ class RunJournal(Meter):
         )
         self._run = run
         self._lost = lost
+        self._workbench = workbench
         self._recalled: list[MemoryVersion] = []
         self._events: list[Event] = []
         # Every line up to this one was read, or is the prompt.
@@ -90,7 +94,11 @@ class RunJournal(Meter):
     def conversation(self) -> list[Message]:
         self._known_seq = self._run.task.last_seq
         self._events = list(queries.spoken_events(self._run.task_id))
-        return conversation(self._events, self._run.workspace.shape.answer_format)
+        try:
+            briefing = self._workbench.briefing(self._events)
+        except Refused as refusal:
+            raise GaveUp(str(refusal)) from None
+        return conversation(self._events, self._run.workspace.shape.answer_format, briefing)
 
     def attachments(self) -> list[Attachment]:
         """Return the task's files. Each comes with an event, so they are read again only after one."""
@@ -199,11 +207,18 @@ class RunJournal(Meter):
         text, remarks = split_remarks(outcome.text, self._given_texts())
         if isinstance(outcome, Question):
             return self._ask(outcome, "\n\n".join([text, *remarks.values()]))
+        try:
+            change = self._workbench.change(self._events)
+        except MarkersLeft as left:
+            self._send_back_for_markers(left)
+            return False
+        except Refused as refusal:
+            raise GaveUp(str(refusal)) from None
         while True:
             checked_with = self._run.task.workspace.updated_at
             inspection = Inspection(
                 self._run.task,
-                Output(text=text, ending=outcome.ending, problem=outcome.problem, **remarks),
+                Output(text=text, ending=outcome.ending, problem=outcome.problem, change=change, **remarks),
                 self._files.values(),
                 spoken=self._events,
                 can_go_back=self.turns < MAX_TURNS - 1,
@@ -213,13 +228,29 @@ class RunJournal(Meter):
                     continue  # Check with the new settings, outside the transaction.
                 has_message = self._has_unread_message(task)
                 if (inspection.attempt.borrowed or not has_message) and inspection.send_back(self._run):
+                    if change and not inspection.attempt.borrowed:
+                        change.save()
                     self._count_turn(task)
                     return False
                 if has_message:
                     self._record_reply(outcome.text)
                     return False
+                if change:
+                    change.save()
+                    task.edits.all().delete()
                 inspection.hand_in(self._run)
             return True
+
+    def _send_back_for_markers(self, left: MarkersLeft) -> None:
+        """Have the worker finish its merge. If it keeps failing to, the task fails: no output has markers."""
+        retries = Round(self._run.task, self._events).retries
+        reminders = [each for each in retries if each.data.get("run") == self._run.id]
+        if len(reminders) >= MAX_RETRIES:
+            raise GaveUp(str(left))
+        reason = render_prompt("worker/code/markers_left", paths=left.paths)
+        with runs.writing(self._run) as task:
+            append_event(task, Event.Kind.RETRY, reason, by=SYSTEM, draft="", lessons=[], run=self._run.id)
+            self._count_turn(task)
 
     def settle_for_best_try(self, why: str) -> bool:
         with runs.writing(self._run):

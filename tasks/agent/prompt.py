@@ -11,6 +11,8 @@ from foundation.llm.types import ChatRequest, Image, Message, ToolSpec
 from foundation.prompts import render_prompt, today
 from foundation.text import one_line
 from tasks.agent.conversation import SentMessage
+from tasks.code.tools import READ_CODE
+from tasks.code.workbench import EDITING_TOOLS
 from tasks.files.models import Attachment, FileText
 from tasks.files.text import by_label, input_files, text_of, whole_lines
 from tasks.models import Task
@@ -66,6 +68,8 @@ def build_request(
         lessons=[lesson.as_told for lesson in assignment.memory.lessons],
         has_examples=bool(assignment.memory.examples),
         has_files=bool(files),
+        reads_code=any(tool.name == READ_CODE for tool in tools),
+        edits_code=any(tool.name in EDITING_TOOLS for tool in tools),
         asks_by_tool=any(tool.name == ASK_QUESTION for tool in tools),
         asks_by_mark=by_mark,
         # A model that is too small for tools tends to write the remarks in place of the work.

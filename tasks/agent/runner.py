@@ -20,6 +20,7 @@ from tasks.agent.journal import RunJournal
 from tasks.agent.loop import AwaitsPermission, GaveUp, TooCostly, work
 from tasks.agent.prompt import Assignment, task_text
 from tasks.checks.examples import recall_for
+from tasks.code.workbench import Workbench
 from tasks.files.text import input_files, text_of, with_files
 from tasks.lifecycle import run_span
 from tasks.models import Run
@@ -65,7 +66,8 @@ def run_next_task(wake_another: Callable[[], None] = wake_if_ready) -> bool:
 
 def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
     workspace = run.workspace
-    journal = RunJournal(run, model, lost)
+    workbench = Workbench(run.task, run)
+    journal = RunJournal(run, model, lost, workbench)
     for loss in _losses(run, model):
         journal.note_once(NOTES[loss])
     text, given_memory = task_text(run.task), GivenMemory.of(run)
@@ -81,7 +83,9 @@ def _work_on(run: Run, model: ChatModel, lost: threading.Event) -> None:
         journal.record_recall(found, given_memory)
         return [lesson.as_told for lesson in found]
 
-    context = ToolContext(workspace, model, lost, journal.attachments, journal.keep_file, memory, search, run)
+    context = ToolContext(
+        workspace, model, lost, journal.attachments, journal.keep_file, memory, search, run, workbench
+    )
     assignment = Assignment(run.mission.text, workspace.shape, text, memory, model, context.files)
     with closing(ServerSessions(lost)) as sessions, suppress(AwaitsPermission):
         work(assignment, lambda: tools_for(context, sessions), journal)

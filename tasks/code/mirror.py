@@ -19,7 +19,7 @@ from foundation import limits
 from foundation.addresses import public_address
 from foundation.database.leases import from_now, release_connection
 from foundation.errors import Refused
-from foundation.git import Git, GitError
+from foundation.git import Git, GitError, is_commit
 from foundation.observability.logs import HIDDEN, conceal
 from foundation.text import one_line, plain
 from tasks.code import remotes
@@ -34,7 +34,6 @@ TRANSFER_SECONDS = 1800
 ASKING_SECONDS = 60
 RETRY_SECONDS = 300
 FETCH = "fetch"
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _HEAD = re.compile(r"^ref: refs/heads/(\S+)\tHEAD\n([0-9a-f]+)\tHEAD$", re.MULTILINE)
 _CONFIG = {
     "core.hooksPath": os.devnull,
@@ -53,6 +52,8 @@ _CONFIG = {
     "user.name": "AgentRQ",
     "user.email": "agentrq@localhost",
 }
+# These outrank the repository's own, so that a file is written out as it is stored.
+_ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding\n"
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _AUTHORITIES = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
 # The other end of a local push is our own child, and would run that repository's hooks.
@@ -260,6 +261,8 @@ class Mirror:
         shutil.rmtree(self.folder)
         self.folder.mkdir()
         self._git.run("init", "--bare", "--quiet", "--template=", f"--object-format={hashing}")
+        (self.folder / "git" / "info").mkdir()
+        (self.folder / "git" / "info" / "attributes").write_text(_ATTRIBUTES)
 
     def _checked_ref(self, ref: str) -> str:
         is_plain = ref.startswith("refs/") and ref.isprintable()
@@ -326,7 +329,7 @@ def _pinned(url: str) -> str:
 
 
 def _checked_commit(commit: str) -> str:
-    if not _COMMIT.fullmatch(commit):
+    if not is_commit(commit):
         raise GitError(f"“{one_line(commit, 70)}” is not the id of a commit.")
     return commit
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Self
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from foundation import limits
@@ -58,6 +59,13 @@ class Repository(Identified):
 
     def __str__(self) -> str:
         return self.url
+
+    def get_absolute_url(self) -> str:
+        return reverse("code", args=[self.workspace_id])
+
+    @property
+    def headline(self) -> str:
+        return f"{self} cannot be used"
 
 
 class Checkout(models.Model):

@@ -34,7 +34,8 @@ class Remote:
 
 def read_remote(url: str) -> Remote:
     """Check an address as it was typed. No refusal repeats it, since it may hold a password."""
-    url = checked_text(url, "url", limits.URL)
+    if not (url := checked_text(url, "url", limits.URL, required=False)):
+        raise Refused("Give the repository's address.", field="url")
     if url.lower().startswith(("http://", "https://")):
         return _web_remote(checked_link(url, "url"))
     path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url

@@ -1,5 +1,7 @@
 """An admin connects a repository to a workspace, changes its settings or disconnects it."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
@@ -10,7 +12,8 @@ from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
 from foundation.database.versions import VersionCheck, any_version
 from foundation.encryption import decrypt, encrypt
-from foundation.errors import NotFound, Refused, checked_text
+from foundation.errors import Refused, checked_text
+from foundation.ids import new_id
 from foundation.observability.logs import conceal, redact
 from foundation.signals import Topic, announce, wake
 from foundation.text import one_line
@@ -18,10 +21,33 @@ from tasks.code.models import Repository
 from tasks.code.remotes import Remote, guessed_host, is_on_the_web, origin_of, read_remote
 from workspaces.models import Workspace, lock_workspace
 from workspaces.needs.models import Need
+from workspaces.services import update_workspace
 
 TOKEN = 2_000
 PROBLEM = 1_000
 SETTINGS = ("host", "after_approval", "issue_label", "reviews_pull_requests")
+
+
+def repository_of(workspace: Workspace) -> Repository | None:
+    return Repository.objects.filter(workspace=workspace).first()
+
+
+@transaction.atomic
+def set_up_code(
+    workspace: Workspace,
+    test_command: str,
+    *,
+    by: Actor,
+    check: VersionCheck = any_version,
+    **connection: Any,
+) -> None:
+    """Save the test command, and connect a repository if an address or a token is given: both or neither."""
+    by.require(Role.ADMIN, workspace.id)
+    lock_workspace(workspace.id)
+    check()
+    update_workspace(workspace, by=by, test_command=test_command)
+    if connection["url"] or connection["token"]:
+        connect_repository(workspace, by=by, **connection)
 
 
 @transaction.atomic
@@ -36,7 +62,6 @@ def connect_repository(
     after_approval: str | None = None,
     issue_label: str | None = None,
     reviews_pull_requests: bool | None = None,
-    check: VersionCheck = any_version,
 ) -> Repository:
     """Connect a repository, or change the one that is connected. What is left out stays as it is.
 
@@ -44,8 +69,7 @@ def connect_repository(
     """
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
-    check()
-    old = Repository.objects.filter(workspace=workspace).first()
+    old = repository_of(workspace)
     remote = Remote(old.url) if old and url.strip() in ("", old.url) else read_remote(url)
     repository = old if old and old.url == remote.url else _replace(old, workspace, remote.url, by)
     _set_token(repository, remote, token, drops_token, by)
@@ -77,6 +101,20 @@ def disconnect_repository(workspace: Workspace, *, by: Actor) -> None:
     repository = _locked(workspace, by)
     audit(by, "disconnect_repository", workspace.id, url=repository.url)
     _delete(repository)
+
+
+def copy_repository(source: Workspace, target: Workspace, *, by: Actor) -> None:
+    """Give a workspace that takes over part of another's work the same repository.
+
+    Issues and pull requests still go to the source alone, or each would become two tasks.
+    """
+    by.require_owner()
+    if repository := repository_of(source):
+        repository.id, repository.workspace, repository.connected_at = new_id(), target, timezone.now()
+        repository.issue_label, repository.reviews_pull_requests = "", False
+        repository.save(force_insert=True)
+        _try_again(repository)
+        audit(by, "connect_repository", target.id, url=repository.url)
 
 
 def token_of(repository: Repository) -> str:
@@ -127,9 +165,9 @@ def clear_problem(repository: Repository, *, source: str = "host") -> None:
 def _locked(workspace: Workspace, by: Actor) -> Repository:
     by.require(Role.ADMIN, workspace.id)
     lock_workspace(workspace.id)
-    if repository := Repository.objects.filter(workspace=workspace).first():
+    if repository := repository_of(workspace):
         return repository
-    raise NotFound(f"{workspace} has no repository.")
+    raise Refused(f"{workspace} has no repository.")
 
 
 def _replace(old: Repository | None, workspace: Workspace, url: str, by: Actor) -> Repository:

@@ -10,6 +10,8 @@ from foundation.database.leases import claim_next, from_now, leased
 from foundation.git import GitError
 from tasks.code.mirror import RETRY_SECONDS, Mirror, lock_of, mirrors_folder
 from tasks.code.models import Repository
+from tasks.code.search import exported
+from tasks.code.trees import Tree
 
 
 def fetch_next() -> bool:
@@ -17,12 +19,15 @@ def fetch_next() -> bool:
     if not (repository := claim_next(due, "fetch_at", count=["fetches"])):
         return False
     ours = Repository.objects.filter(pk=repository.pk, fetches=repository.fetches).exclude(fetch_at=None)
-    again = None
+    mirror, again = Mirror(repository), None
     with leased(ours, "fetch_at"):
         try:
-            Mirror(repository).fetch()
+            commit = mirror.fetch()
+            # So that the first search need not wait for it.
+            with exported(Tree(mirror.git, mirror.git.text("rev-parse", f"{commit}^{{tree}}"))):
+                pass
         except GitError:
-            again = from_now(RETRY_SECONDS)
+            again = None if repository.workspace.archived_at else from_now(RETRY_SECONDS)
     if not ours.update(fetch_at=again):
         remove_mirrors()  # It may have been disconnected meanwhile.
     return True

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from foundation.llm.models import ChatModel
 from foundation.llm.types import Json, ToolSpec
+from tasks.code.workbench import Workbench
 from tasks.files.models import Attachment
 from tasks.files.services import File
 from tasks.models import Run
@@ -34,6 +35,8 @@ class ToolContext:
     search_lessons: Callable[[str], Sequence[str]]
     # None in a replay.
     run: Run | None = None
+    # The way to the workspace's repository. Tools are given None while it has none.
+    workbench: Workbench | None = None
     # What a replay has written, by name. It is in memory only, and ends with the trial.
     unstored: Mapping[str, bytes] = field(default_factory=dict)
     # False when the workspace is known to have no reference material, which saves looking for it.

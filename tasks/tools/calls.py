@@ -104,8 +104,11 @@ def read_call(call: ToolCall, tools: Sequence[Tool]) -> ToolUse | ToolMistake:
 def tools_for(context: ToolContext, sessions: ServerSessions | None) -> list[Tool]:
     """List the workspace's tools that are not denied. Without `sessions`, no server's tool runs."""
     # Read afresh, so that an admin's change reaches a run that is under way.
-    chosen, has_reference, has_server_tools = queries.tool_settings(context.workspace.id).get()
-    tools = _built_in(replace(context, may_have_reference=has_reference), modes_from(chosen))
+    chosen, has_reference, has_server_tools, has_code = queries.tool_settings(context.workspace.id).get()
+    workbench = context.workbench if has_code else None
+    tools = _built_in(
+        replace(context, may_have_reference=has_reference, workbench=workbench), modes_from(chosen)
+    )
     if has_server_tools and NO_TOOLS not in context.model.quirks:
         tools += _from_servers(context, sessions)
     return tools

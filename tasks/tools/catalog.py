@@ -15,6 +15,7 @@ from foundation.sandbox import limits as sandbox_limits
 from foundation.text import one_line, storable
 from foundation.web import fetch
 from tasks import runs
+from tasks.code.tools import CODE_TOOLS
 from tasks.files.models import StoredFile
 from tasks.files.services import File, checked_size, plain_name
 from tasks.files.text import by_label, input_files, text_of, whole_lines, worker_files
@@ -313,6 +314,6 @@ PUBLISH_EVENT = BuiltIn(
 )
 
 
-CATALOG = (ASK, SEARCH_MEMORY, READ, SEARCH, RUN_PYTHON, WRITE_FILE, FETCH_URL, PUBLISH_EVENT)
+CATALOG = (ASK, SEARCH_MEMORY, READ, SEARCH, RUN_PYTHON, WRITE_FILE, FETCH_URL, PUBLISH_EVENT, *CODE_TOOLS)
 TOOL_LABELS = {tool.name: tool.label for tool in CATALOG}
 TOOL_SUMMARIES = {tool.name: f"{tool.label}. {tool.summary}" for tool in CATALOG}

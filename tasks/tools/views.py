@@ -8,6 +8,8 @@ from django.views.decorators.http import require_POST
 from foundation.llm.client.quirks import NO_TOOLS
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, is_unchanged, no_news, posted, show
+from tasks.code.services import repository_of
+from tasks.code.tools import CODE_TOOLS
 from tasks.tools.catalog import CATALOG
 from tasks.tools.forms import ServerForm
 from tasks.tools.servers import services
@@ -22,10 +24,11 @@ def tools(request: Request, workspace_id: str) -> HttpResponse:
     if is_unchanged(request, cursor := str(workspace.pulse)):
         return no_news()
     modes, model = built_in_modes(workspace), workspace.model_in_use
+    shown = CATALOG if repository_of(workspace) else [tool for tool in CATALOG if tool not in CODE_TOOLS]
     context = {
         "workspace": workspace,
         "cursor": cursor,
-        "built_in": [(tool, modes[tool.name], possible_modes(tool.name)) for tool in CATALOG],
+        "built_in": [(tool, modes[tool.name], possible_modes(tool.name)) for tool in shown],
         "servers": workspace.tool_servers.prefetch_related("tools"),
         "every_mode": list(ToolMode),
         "model_without_tools": model if model and NO_TOOLS in model.quirks else None,

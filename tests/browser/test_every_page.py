@@ -13,6 +13,7 @@ from tests.browser.filling import (
     outlets,
     outside,
     reference,
+    repository,
     requests,
     tasks,
     tools,
@@ -24,13 +25,13 @@ pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [api, bulk, tasks, tools, outlets, outside, reference, requests, memory, growth, errands]
+AREAS = [api, bulk, tasks, tools, outlets, outside, reference, repository, requests, memory, growth, errands]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "retry_failed post_review leave_review "
     "choose_tool_mode list_server_tools remove_server "
     "event_text output_text check_model default_model remove_model password_link attachment "
-    "reference_file delete_reference "
+    "reference_file delete_reference fetch_repository disconnect_repository "
     "choose_runner disallow revoke answer_permission decide assign move ask_for_tools duties task_budget "
     "spot_check request_text answer_text request_file choose_worker cancel_request accept_answer share "
     "keep_answer "

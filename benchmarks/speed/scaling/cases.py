@@ -16,7 +16,7 @@ PLAIN_PAGES = """healthz login account welcome new_workspace mission workspace_s
     erase_request wait_limits usual_notes reference reference_file replays new_replay replay replay_task
     new_request request request_text answer_text request_file new_step edit_step save_plan saved_plans
     saved_plan briefs specialists tools new_import import insights_csv insights_reason worker_insights
-    supervisor_insights"""
+    supervisor_insights code"""
 # By route, the query strings. A page that is live is also polled, with and without news.
 PAGES = {name: [""] for name in PLAIN_PAGES.split()} | {
     "home": ["", "kind=failure", "overdue=1", IN_LARGEST, DEEP],
@@ -58,7 +58,8 @@ POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disal
     take_review reservation delete_reference cancel_replay adopt_variant choose_worker none_fits
     cancel_request accept_answer send_answer_back share approve_plan replan keep_plan use_similar remove_step
     reorder_step skip_step retry_piece reassign_piece skip_piece revise_piece delete_plan brief_lesson
-    keep_specialist choose_tool_mode list_server_tools remove_server cancel_import hook"""
+    keep_specialist choose_tool_mode list_server_tools remove_server cancel_import hook
+    fetch_repository disconnect_repository"""
 # `api` is measured route by route, and an export is as long as its history. The rest read one row by its key.
 LEFT_OUT = """api export_tasks setup join shared picture file_preview elicitation errand_file attach_server
     diff attached_diff comments comment

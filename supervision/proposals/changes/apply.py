@@ -16,6 +16,7 @@ from supervision.proposals.changes.memory import carry, retire, take_back
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from supervision.requests.services import hand_waiting_request, take_back_request
+from tasks.code.services import copy_repository
 from tasks.reference.services import copy_reference, withdraw_reference
 from tasks.tools.servers.services import copy_servers
 from tasks.tools.services import modes_allowing_only
@@ -176,6 +177,7 @@ def _inherit(workspace: Workspace, parent: Workspace, by: Actor) -> None:
     workspace.save(update_fields=["tool_modes"])
     if by.kind == ActorKind.PERSON:
         copy_servers(parent, workspace, by=by)
+        copy_repository(parent, workspace, by=by)
     Member.objects.bulk_create(
         Member(workspace=workspace, user_id=each.user_id) for each in parent.members.all()
     )

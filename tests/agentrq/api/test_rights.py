@@ -17,12 +17,13 @@ from workspaces.tokens.services import find_token, revoke_token
 
 READING = (
     "listRequests getRequest listTasks getTask listOutputs getOutput downloadOutput downloadFile "
-    "listVerdicts listWorkspaces getWorkspace listMissions listMemory getMemoryItem listScorecards"
+    "listVerdicts listWorkspaces getWorkspace listMissions listMemory getMemoryItem listScorecards "
+    "getRepository"
 )
 WRITING = (
     "createRequest chooseWorker approvePlan acceptAnswer cancelRequest createTask sendMessage stopTask "
     "retryTask recordVerdict undoVerdict createWorkspace updateWorkspace reviseMission addMemoryItem "
-    "updateMemoryItem retireMemoryItem restoreMemoryItem"
+    "updateMemoryItem retireMemoryItem restoreMemoryItem connectRepository disconnectRepository"
 )
 MAY = {
     "supervisor": f"{READING} {WRITING}",

@@ -56,7 +56,7 @@ ROUTES = {
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
     "edit_schedule pause_schedule run_schedule delete_schedule launch "
-    "cancel_replay adopt_variant reference delete_reference "
+    "cancel_replay adopt_variant reference delete_reference code fetch_repository disconnect_repository "
     "choose_tool_mode attach_server change_server list_server_tools remove_server",
     # Nobody else finds them, but for an admin of the whole account.
     "author": "import cancel_import undo_batch erase_request comment",

@@ -9,11 +9,6 @@ from tasks.code.services import connect_repository
 from tests.repositories import Repo, give_change
 
 
-@pytest.fixture
-def origin(tmp_path):
-    return Repo(tmp_path / "shop", {"shop.py": "price = 1\n"})
-
-
 def test_a_change_is_pushed_only_forward_and_only_to_our_branches(admin, workspace, origin, tmp_path):
     origin.git("clone", ".", tmp_path / "clone")
     change = give_change(admin.finished_task(workspace), Repo(tmp_path / "clone"), {"shop.py": "price = 2\n"})
@@ -52,4 +47,4 @@ def test_a_damaged_mirror_is_rebuilt(workspace, origin, damage):
     newer = origin.commit({"tax.py": "rate = 2\n"})
 
     assert mirror.fetch() == newer
-    assert mirror.git.text("show", f"{newer}:shop.py") == "price = 1"
+    assert mirror.git.text("show", f"{newer}:shop.py") == "price = 1\ntax = 2"

@@ -287,7 +287,7 @@ def test_autopilot_keeps_to_its_limits(admin, flights, limit):
     assert [each.is_confirmed for each in look(admin)] == [True]
 
 
-@pytest.mark.parametrize("obstacle", ["none", "budget", "tool", "person", "trigger", "conflict"])
+@pytest.mark.parametrize("obstacle", ["none", "budget", "tool", "person", "trigger", "code", "conflict"])
 def test_autopilot_merges_only_where_nobody_gains_money_tools_or_access(admin, billing, obstacle):
     twin = admin.create_workspace("Accounts", BILLING)
     queue(admin, billing, INVOICES[:16])
@@ -301,6 +301,8 @@ def test_autopilot_merges_only_where_nobody_gains_money_tools_or_access(admin, b
             Person("mia", "viewer", billing)
         case "trigger":
             trigger(admin, publishers=[twin])
+        case "code":
+            admin.submit(f"/workspaces/{twin.id}/code/", url="http://localhost/shop.git")
         case "conflict":
             admin.teach(billing, "Always use bullets.")
             admin.teach(twin, "Never use bullets.")

@@ -173,7 +173,7 @@ def test_a_split_copies_the_repository_without_its_intake_and_a_merge_hands_none
     )
     assert Repository.objects.get(workspace=workspace).issue_label == "agent"
     other = admin.create_workspace("Other")
-    merge = draft(admin, "merge", other, other=child.id)
+    merge = draft(admin, "merge", other, child)
     assert f"Other does not get {url}" in admin.read(merge.get_absolute_url())
 
 

@@ -66,7 +66,7 @@ class GitHub(ThreadingHTTPServer):
 
     def __init__(self, folder, files):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.origin = self.link_origin = f"http://127.0.0.1:{self.server_port}"
         self.url, self.token = f"{self.origin}/{NAME}.git", TOKEN
         self.root, self.repo = folder, Repo(folder / f"{NAME}.git", files)
         self.repo.git("config", "http.receivepack", "true")
@@ -304,7 +304,7 @@ class _Handler(BaseHTTPRequestHandler):
             return 201 if "create" in name else 200, headers, _checked(model, answer)
         page = int(query.get("page", 1))
         if len(answer) > page * PAGE:
-            link = f"{self.server.origin}/api/v3{path}?{urlencode(query | {'page': page + 1})}"
+            link = f"{self.server.link_origin}/api/v3{path}?{urlencode(query | {'page': page + 1})}"
             headers["Link"] = f'<{link}>; rel="next"'
         return 200, headers, [_checked(model, each) for each in answer[(page - 1) * PAGE : page * PAGE]]
 

@@ -74,7 +74,9 @@ def _post(posting: Posting, task: Task, host: Host) -> None:
         if task.erased_at or task.state != State.APPROVED or task.output_id != posting.output_id:
             _row(posting).update(state=Posting.State.UNAPPROVED)
             return None
-        if not settled.update(sent_at=Now(), attempts=F("attempts") + 1, accounts=accounts):
+        # Another process may have sent it since we looked.
+        unchanged = settled.filter(attempts=posting.attempts)
+        if not unchanged.update(sent_at=Now(), attempts=F("attempts") + 1, accounts=accounts):
             return None
     try:
         review = _send(posting, mark, parts, whole, host)

@@ -128,6 +128,9 @@ def test_the_token_stays_with_its_host(workspace, github, receiver):
     github.next_answers.append(Refusal(301, location=f"/api/v3/repos/{NAME}/issues/1"))
     assert host.issue(7).title == "Fix"
 
+    github.link_origin = receiver.url
+    assert [github.comment(1, "Me too.")["id"] for _ in range(6)] == [each.id for each in host.comments(1)]
+
     github.next_answers.append(Refusal(307, location=receiver.url))
     with pytest.raises(Rejected, match="where the token is not sent"):
         host.add_comment(1, "Hello.")

@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 
+from foundation import signals
 from foundation.accounts.actors import SYSTEM
 from integrations import jobs
 from integrations.code_hosts import intake
@@ -121,18 +122,22 @@ def test_two_pollers_make_each_task_once(workspace, github):
 
 
 def test_a_quiet_repository_is_asked_every_half_minute_at_no_cost(workspace, github):
+    def sweep():
+        with mock.patch.object(signals, "_send", lambda job: job == "poll_hosts" and jobs.poll_hosts()):
+            jobs.sweep()
+
     github.open_issue("Fix", labels=["agent"])
     on_github(workspace, github, issue_label="agent")
-    jobs.poll_hosts()
+    sweep()
     github.calls.clear()
-    jobs.poll_hosts()
+    sweep()
     assert github.calls == []
     wait(30)
     assert [call.status for call in github.calls] == [304]
 
     github.open_issue("Other", labels=["robot"])
     on_github(workspace, github, issue_label="robot")
-    jobs.poll_hosts()
+    sweep()
     assert [task.title for task in tasks_of(workspace)] == ["Fix", "Other"]
 
 

@@ -8,7 +8,7 @@ from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, SYSTEM
 from integrations import jobs
 from integrations.code_hosts import posting
-from integrations.code_hosts.client import MARK
+from integrations.code_hosts.client import MARK, host_of
 from integrations.code_hosts.line_comments import parted
 from integrations.code_hosts.polling import poll_next
 from reviews.models import Verdict
@@ -17,7 +17,7 @@ from supervision.services import move_task
 from tasks.code.services import connect_repository, disconnect_repository
 from tests.github import Refusal
 from tests.integrations.code_hosts.helpers import on_gitea, on_github, poll, tasks_of, wait
-from tests.team import fresh, prompt_of, text_of, work
+from tests.team import at_once, fresh, prompt_of, text_of, work
 
 CODE = "".join(f"line {number}\n" for number in range(1, 21))
 CHANGED = {"cart.py": CODE.replace("line 2\n", "line two\n")}
@@ -203,6 +203,15 @@ def test_a_review_that_arrived_is_not_posted_again(reviewer, github, task, fault
     wait(600)
     assert len(github.reviews) == 1
     assert reviewer.read(f"/tasks/{task.id}/").count("Posted the review") == 1
+
+
+@pytest.mark.postgres
+def test_two_pollers_post_a_review_once(reviewer, workspace, github, task):
+    reviewer.judge(task, "approve")
+    jobs.release_results()
+    repository = fresh(workspace).repository
+    at_once(*[lambda: posting.post_reviews(repository, host_of(repository))] * 3)
+    assert len(github.reviews) == 1
 
 
 def test_a_review_that_did_not_arrive_is_sent_again_and_then_handed_to_a_person(reviewer, github, task):

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from rapidfuzz.fuzz import ratio
+
 from foundation.diffs import Line
-from reviews.diffs.code import LONGEST_SHOWN, changed_words, html_of, tokens_of, visible
+from reviews.diffs.code import LONGEST_COLOURED, LONGEST_SHOWN, changed_words, html_of, tokens_of, visible
 from reviews.diffs.outline import Run
 
 # Of processor time for one part, after which the rest has no colours.
 _COLOURING_SECONDS = 1.0
+_FARTHEST_MATCH = 20
 _CLASSES = {"+": "added", "-": "removed"}
 _NO_NEWLINE = '<span class="unseen">no newline</span>'
 
@@ -31,7 +34,8 @@ class Rows:
         return "".join(row for run, lines in runs for row in self._run(run, lines, until))
 
     def _run(self, run: Run, written: list[Line], until: float) -> Iterator[str]:
-        if run.heading:
+        # A file that is new or gone has one hunk, which is all of it.
+        if run.heading and run.old.stop and run.new.stop:
             yield f'<p class="hunk">{visible(run.heading[:200])}</p>'
         unended = {written[place - 1] for place, line in enumerate(written) if line.sign == "\\"}
         lines = [line for line in written if line.sign != "\\"]
@@ -77,6 +81,20 @@ def _text(line: Line) -> str:
 def _changed_in(block: list[Line]) -> dict[Line, list[range]]:
     removed, added = ([line for line in block if line.sign == sign] for sign in "-+")
     words: dict[Line, list[range]] = {}
-    for old, new in zip(removed, added, strict=False):
+    for old, new in _pairs(removed, added):
         words[old], words[new] = changed_words(_text(old), _text(new))
     return words
+
+
+def _pairs(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Line]]:
+    """Match each line of the shorter side with the one most like it, keeping their order."""
+    few, many = sorted((removed, added), key=len)
+    at = 0
+    for done, line in enumerate(few):
+        spare = min(len(many) - at - (len(few) - done), _FARTHEST_MATCH)
+        likeness = [
+            ratio(line.text[:LONGEST_COLOURED], each.text[:LONGEST_COLOURED])
+            for each in many[at : at + spare + 1]
+        ]
+        at += likeness.index(max(likeness)) + 1
+        yield (line, many[at - 1]) if few is removed else (many[at - 1], line)

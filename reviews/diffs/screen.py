@@ -20,6 +20,7 @@ from reviews.diffs.outline import File, Outline, Part
 from reviews.diffs.rows import Rows
 from reviews.diffs.services import viewed_in
 from reviews.diffs.sources import ChangeDiff, Source, lines_in, outline
+from reviews.models import Verdict
 from tasks.code.models import Change
 from tasks.models import Task
 
@@ -154,20 +155,27 @@ class Screen:
     def earlier(self) -> Iterator[tuple[Comment, str]]:
         """Pair each comment of the last review with "changed" or "unchanged", where its lines tell."""
         for comment in self.comments.earlier:
-            if not (isinstance(self.source, ChangeDiff) and self.is_since_review and comment.path):
+            if not (isinstance(self.source, ChangeDiff) and self._follows_comments and comment.path):
                 yield comment, ""
             else:
                 yield comment, _fate_of(comment, replace(self.source, is_since=True))
 
     @property
-    def is_since_review(self) -> bool:
+    def since(self) -> str:
+        """Name what the new part is counted from. A worker may hand in a version that nobody reviews."""
+        commit = self.change.since if self.change else ""
+        judged = Verdict.objects.standing().filter(task=self.task.id, output__change__commit=commit)
+        return "last review" if judged.exists() else commit[:7]
+
+    @property
+    def _follows_comments(self) -> bool:
         """Whether what is new is counted from the commit that the earlier comments were on."""
         return bool(self.change and self.change.since and self.change.since == self.comments.earlier_commit)
 
     @cached_property
     def _placed(self) -> dict[str, list[Placed]]:
         placed: dict[str, list[Placed]] = defaultdict(list)
-        if self.source.is_since and self.is_since_review:
+        if self.source.is_since and self._follows_comments:
             renamed = {file.facts.old_path: file.path for file in self.outline.files}
             for each in (each for each in self.comments.earlier if each.side == "new"):
                 placed[renamed.get(each.path, each.path)].append(

@@ -13,6 +13,7 @@ from tasks.code.models import Change
 from tasks.files.models import Attachment
 
 ENDINGS = (".diff", ".patch")
+_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,26 @@ class AttachedDiff:
 Source = ChangeDiff | AttachedDiff
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=16)
 def outline(source: Source) -> Outline:
     return outline_of(source.read())
+
+
+@dataclass(frozen=True)
+class Summary:
+    files: int
+    added: int
+    removed: int
+    # Of the first few files.
+    names: str
+
+
+@lru_cache(maxsize=1024)
+def summary(source: Source) -> Summary:
+    """Sum a diff up. A list may show more of them than there are outlines kept."""
+    whole = outline(source)
+    names = [file.path for file in whole.files[:_NAMED]] + ["…"] * (len(whole.files) > _NAMED)
+    return Summary(len(whole.files), whole.added, whole.removed, ", ".join(names))
 
 
 def lines_in(source: Source, parts: list[Part]) -> dict[Run, list[Line]]:

@@ -26,5 +26,5 @@ def is_diff(filename: str) -> bool:
 @register.inclusion_tag("reviews/diffs/_summary.html")
 def change_summary(output: Output) -> dict[str, Any]:
     change = Change.objects.briefly().filter(outputs=output.id, task__erased_at=None).first()
-    outline = change and sources.outline(sources.ChangeDiff(change.id, False, output.id))
-    return {"output": output, "change": change, "outline": outline}
+    summary = change and sources.summary(sources.ChangeDiff(change.id, False, output.id))
+    return {"output": output, "change": change, "summary": summary}

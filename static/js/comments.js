@@ -103,7 +103,7 @@ function showDrafts(list) {
   if (!verdict) return;
   verdict.querySelector("[data-drafts]").replaceWith(list);
   verdict.querySelector("[data-draft-count]").textContent = list.children.length || "";
-  for (const note of verdict.querySelectorAll("[data-needed]")) note.required = !list.children.length;
+  for (const note of verdict.querySelectorAll(":is([id^=revise], [id^=reject]) > [name=note]")) note.required = !list.children.length;
 }
 
 async function save(form, submitter) {
@@ -118,8 +118,12 @@ async function save(form, submitter) {
   const answer = parse(html);
   const card = answer.querySelector(".comment");
   showDrafts(answer.querySelector("[data-drafts]"));
-  // Only its tick was changed.
-  if (card && !place) return (form.elements.teaches.defaultChecked = "teaches" in fields);
+  if (card && !place) {
+    // Only its tick was changed, and it may have been changed again meanwhile.
+    const tick = form.elements.teaches;
+    tick.defaultChecked = "teaches" in fields;
+    return tick.checked === tick.defaultChecked || save(form);
+  }
   if (card) {
     cardOf(card.dataset.comment)?.remove();
     card.classList.toggle("at-its-place", shown.parentElement.matches(".line"));
@@ -146,7 +150,7 @@ async function show({ shows, path, side, line }, href) {
   card.querySelector("[data-edits]").focus({ preventScroll: true });
 }
 
-// Puts what was being typed back at its place. If a newer version has taken that away, it goes above the output's diff.
+// Puts what was being typed back at its place. If a newer version has taken that away, it goes with what was left behind.
 async function restore({ place, text, teaches }) {
   const verdict = [...document.querySelectorAll(".verdict[data-comments-url]")].find((each) => place.url.startsWith(each.dataset.commentsUrl));
   const isHere = place.id || document.getElementById("diff")?.dataset.url.startsWith(place.url.replace(/comments\/.*/, ""));

@@ -7,6 +7,7 @@ from django.urls import resolve
 from tests.browser.filling import (
     api,
     bulk,
+    diffs,
     errands,
     growth,
     memory,
@@ -25,7 +26,21 @@ pytestmark = pytest.mark.standalone
 
 AXE = Axe()
 # Each has `fill(admin, model_server)`, which adds its data and returns the paths of its pages.
-AREAS = [api, bulk, tasks, tools, outlets, outside, reference, repository, requests, memory, growth, errands]
+AREAS = [
+    api,
+    bulk,
+    tasks,
+    tools,
+    outlets,
+    outside,
+    reference,
+    repository,
+    requests,
+    memory,
+    growth,
+    errands,
+    diffs,
+]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
     "retry_failed post_review leave_review "
@@ -38,7 +53,6 @@ NOT_PAGES = set(
     "answer_offer offer_count usual_notes settle_conflict skip_review take_review reservation undo_batch "
     "act_on_webhook act_on_channel status picture file_preview export_tasks "
     "preview_schedule pause_schedule run_schedule delete_schedule errand_file change_trigger payload_text "
-    "diff attached_diff comments comment "
     "hook cancel_import drop_check split_lesson "
     "look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "

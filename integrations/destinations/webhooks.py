@@ -35,6 +35,7 @@ from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
 from supervision.requests.services import RequestAnswer, answer_of
 from supervision.services import moved_to
+from tasks.code.models import Change
 from tasks.files.models import Attachment
 from tasks.files.services import files_of_output
 from tasks.models import Output, Task
@@ -238,7 +239,11 @@ def _answer(answer: RequestAnswer) -> Json:
 
 def _output(output: Output) -> Json:
     files = list(map(_file, files_of_output(output)))
-    return {"id": output.id, "version": output.version, "text": output.text, "files": files}
+    told: Json = {"id": output.id, "version": output.version, "text": output.text, "files": files}
+    if output.change_id:
+        change = Change.objects.briefly().get(pk=output.change_id)
+        told["change"] = {"branch": change.branch, "base": change.base, "commit": change.commit}
+    return told
 
 
 def _file(file: Attachment) -> Json:

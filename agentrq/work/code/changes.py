@@ -1,6 +1,7 @@
 """A commit as the server stores it: its diffs and its bundle, sent and fetched in pieces that fit."""
 
 import base64
+import re
 import tempfile
 from pathlib import Path
 
@@ -22,13 +23,13 @@ class Change:
     """Making one runs git, so it belongs off the event loop."""
 
     def __init__(self, worktree: Worktree, commit: Commit, secret: str) -> None:
-        self._worktree, self.commit = worktree, commit
+        self._worktree, self.commit, self._secret = worktree, commit, secret
         self.diff = worktree.git.diff(commit.base, commit.id)
         self.tests_passed: bool | None = None
         self.test_output = ""
         if len(self.diff) > limits.DIFF:
             raise self.failure(f"The diff has {len(self.diff):,} characters; the limit is {limits.DIFF:,}.")
-        if secret in self.diff:
+        if secret in self.diff and re.search(rf"^\+.*{re.escape(secret)}", self.diff, re.MULTILINE):
             raise self.failure("The change holds this worker's token.")
 
     def failure(self, cause: str) -> TaskFailed:
@@ -68,9 +69,11 @@ class Change:
             test_output=self.test_output,
         )
         change_id = (await connection.request(beginning, protocol.ChangeId)).id
+        # The connection would mask it in each piece, and so shift the next.
+        diff, diff_since = (each.replace(self._secret, "[token]") for each in (self.diff, diff_since or ""))
         pieces = [
             {"part": part, "offset": offset, "text": text[offset : offset + PIECE]}
-            for part, text in (("diff", self.diff), ("diff_since", diff_since or ""))
+            for part, text in (("diff", diff), ("diff_since", diff_since))
             for offset in range(0, len(text), PIECE)
         ]
         if bundle:

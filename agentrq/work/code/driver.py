@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+from collections.abc import Awaitable
 from dataclasses import replace
 
 from agentrq.work import process
@@ -16,7 +17,7 @@ from agentrq.work.task import Task, fill
 from foundation.text import Tail, storable
 from tasks.external.protocol import GetHistory, History, Start
 
-# How often one result goes back to the agent, for failing tests or conflict markers.
+# How often a run's work goes back to the agent, for failing tests or conflict markers.
 MAX_RETURNS = 2
 TEST_CHARACTERS = 12_000
 PATHS_NAMED = 50
@@ -32,6 +33,7 @@ class WorktreeDriver(Driver):
         self.reporter, self.printed = inner.reporter, inner.printed
         self._worktree: Worktree | None = None
         self._sent: Commit | None = None
+        self._returns = 0
 
     async def attempt(self, task: Task, history: History) -> AttemptResult | None:
         if self._worktree is None:
@@ -113,49 +115,44 @@ class WorktreeDriver(Driver):
     async def _make_change(
         self, worktree: Worktree, start: Start, task: Task, history: History
     ) -> AttemptResult | None:
-        self._sent, result, remark = None, AttemptResult("", False, []), ""
-        tested: Change | None = None
-        for returns in range(MAX_RETURNS + 1):
-            silence = None
-            try:
-                latest = await (
-                    self._inner.go_on(task, history, remark) if remark else self._inner.attempt(task, history)
-                )
-            except NoResult as error:
-                latest, silence = error.result, error
-            if latest is None or latest.question is not None:
-                return latest
-            result = replace(
-                latest, text=latest.text or result.text, attachments=latest.attachments or result.attachments
-            )
+        self._sent, previous = None, ""
+        result, silence = await _heard(self._inner.attempt(task, history))
+        while result and result.question is None:
             commit = await off_loop(worktree.commit, storable(task.title), self._secret)
             self._note(commit.notes)
             change = await off_loop(Change, worktree, commit, self._secret)
-            is_new = commit.id != start.commit
-            if silence and not (result.text or (change.diff and is_new)):
+            is_new = bool(change.diff) and commit.id != start.commit
+            if silence and not (result.text or is_new):
                 raise silence
-            if not change.diff or not (is_new or start.is_own):
-                return result
-            if unresolved := await off_loop(change.unresolved):
-                if returns == MAX_RETURNS:
-                    raise change.failure(
-                        f"Conflict markers are left in {', '.join(unresolved[:PATHS_NAMED])}."
-                    )
-                self.reporter.note("Conflict markers are left, so it goes back to the agent.")
-                remark = fill("code/markers.txt", paths=_listed(unresolved))
-                continue
-            if tested and tested.commit.id == commit.id:
-                change = tested
+            # A revision that only has other words still stands for the task's code.
+            if not (is_new or (change.diff and start.is_own)):
                 break
-            tested = change
-            await self._test(worktree, change, start.test_command)
-            if change.tests_passed is not False:
-                break
-            remark = fill("code/failed_tests.txt", command=start.test_command, output=change.test_output)
-        change_id, notes = await change.send(self._connection, task.id, start)
-        self._note(notes)
-        self._sent = change.commit
-        return replace(result, text=result.text or WITHOUT_WORDS, change_id=change_id)
+            may_return = self._returns < MAX_RETURNS and commit.id != previous
+            if not (remark := await self._fault_in(worktree, change, start, may_return=may_return)):
+                change_id, notes = await change.send(self._connection, task.id, start)
+                self._note(notes)
+                self._sent = commit
+                return replace(result, text=result.text or WITHOUT_WORDS, change_id=change_id)
+            self._returns, previous, before = self._returns + 1, commit.id, result
+            said = fill("code/last_result.txt", text=before.text or WITHOUT_WORDS)
+            reminded = task.model_copy(update={"prompt": f"{task.prompt}\n\n{said}"})
+            result, silence = await _heard(self._inner.go_on(reminded, history, remark))
+            if result:
+                files = result.attachments or before.attachments
+                result = replace(result, text=result.text or before.text, attachments=files)
+        return result
+
+    async def _fault_in(self, worktree: Worktree, change: Change, start: Start, *, may_return: bool) -> str:
+        """Return what the agent is to put right. Failing tests can go to review, and markers never."""
+        if unresolved := await off_loop(change.unresolved):
+            if not may_return:
+                raise change.failure(f"Conflict markers are left in {', '.join(unresolved[:PATHS_NAMED])}.")
+            self.reporter.note("Conflict markers are left, so it goes back to the agent.")
+            return fill("code/markers.txt", paths=_listed(unresolved))
+        await self._test(worktree, change, start.test_command)
+        if change.tests_passed is False and may_return:
+            return fill("code/failed_tests.txt", command=start.test_command, output=change.test_output)
+        return ""
 
     async def _test(self, worktree: Worktree, change: Change, command: str) -> None:
         if not command:
@@ -208,6 +205,14 @@ class WorktreeDriver(Driver):
     def _note(self, lines: list[str]) -> None:
         for line in lines:
             self.reporter.note(storable(line))
+
+
+async def _heard(attempt: Awaitable[AttemptResult | None]) -> tuple[AttemptResult | None, NoResult | None]:
+    """Await an attempt. Silence is a failure only if the agent has changed nothing either."""
+    try:
+        return await attempt, None
+    except NoResult as silence:
+        return silence.result, silence
 
 
 def _listed(paths: list[str]) -> str:

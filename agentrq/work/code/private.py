@@ -47,15 +47,17 @@ class Private:
             self.blobs.update(git.text("hash-object", "--", *(str(source / path) for path in files)).split())
 
     def add_leavings(self, git: Git) -> None:
-        """Take in all that differs from the last commit, before any agent has worked on that."""
+        """Take in all that differs from the index, before any agent has worked on that."""
         options = ("--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
         self.patches = {}
+        if not git.commit_of("MERGE_HEAD"):
+            git.run("reset", "--quiet")
         for line in paths_in(git.run("status", "--porcelain", "-z", *options).stdout):
             state, path = line[:2], line[3:]
-            if state[0] in "?!A":
+            if state[0] in "?!":
                 self.paths.add(path)
-            elif "U" not in state and state != "DD":
-                self.patches[path] = os.fsdecode(git.run("diff-index", "--binary", "HEAD", "--", path).stdout)
+            elif state[0] not in "UD" and state[1] in "MDT":
+                self.patches[path] = os.fsdecode(git.run("diff-files", "--binary", "--", path).stdout)
 
     def holds(self, path: str, blob: str) -> bool:
         parts = path.split("/")

@@ -22,7 +22,7 @@ T = TypeVar("T")
 INCLUDE_FILE = ".worktreeinclude"
 FETCH_SECONDS = 30
 # How long a remote that did not answer is left alone.
-FETCH_PAUSE = 300
+FETCH_PAUSE = 120
 # Our own commands run no hook, and leave nothing running in the background.
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -58,7 +58,7 @@ class Project:
         self.base_branch = options.base or self.git.text("branch", "--show-current")
         self._first_commit = self.git.commit_of("HEAD")
         self._copied = [self._checked_copy(path) for path in options.copy]
-        self._failed_at: dict[str, float] = {}
+        self._fetched_until: dict[str, float] = {}
         shared = (top / self.git.text("rev-parse", "--git-common-dir")).resolve()
         root = (options.worktrees or Unix("agentrq").user_state_path / "worktrees").resolve()
         self._home = root / f"{top.name[:40]}-{hashlib.sha256(bytes(shared)).hexdigest()[:8]}"
@@ -127,18 +127,24 @@ class Project:
 
     def fetch(self, branch: str) -> None:
         """Fetch a branch to a name of our own, so that none of the person's names moves."""
-        remote = self._remote_of(branch) if branch else ""
-        if not remote or time.monotonic() < self._failed_at.get(branch, -FETCH_PAUSE) + FETCH_PAUSE:
+        remote, asked_at = self._remote_of(branch) if branch else "", time.monotonic()
+        if not remote:
             return
         quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
         names = f"+refs/heads/{branch}:refs/agentrq/remote/{branch}"
-        try:
-            with self.locked("fetch"):
+        with self.locked("fetch"):
+            # Tasks that start together share one fetch.
+            if asked_at < self._fetched_until.get(branch, 0):
+                return
+            self._fetched_until[branch] = time.monotonic()
+            try:
                 self.git.run("fetch", *quietly, "--", remote, names, seconds=FETCH_SECONDS)
-        except GitError as error:
-            self._failed_at[branch] = time.monotonic()
-            if "couldn't find remote ref" not in str(error):
-                self.console.say_once(f"Could not fetch {branch}, so tasks start from what is here. {error}")
+            except GitError as error:
+                if "couldn't find remote ref" not in str(error):
+                    self._fetched_until[branch] = time.monotonic() + FETCH_PAUSE
+                    self.console.say_once(
+                        f"Could not fetch {branch}, so tasks start from what is here. {error}"
+                    )
 
     @contextmanager
     def locked(self, purpose: str) -> Iterator[None]:

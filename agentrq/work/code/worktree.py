@@ -250,7 +250,7 @@ class Worktree:
 
     def _load(self) -> None:
         self.record = Record()
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, ValueError):
             facts = json.loads(self._record_file.read_text())
             private = facts.pop("private")
             kept = Private(set(private["paths"]), set(private["blobs"]), private["patches"])
@@ -258,6 +258,11 @@ class Worktree:
 
     def _begin(self, start: Start) -> None:
         record, project = self.record, self.project
+        if self.folder.exists():
+            raise TaskFailed(
+                f"{self._record_file} is missing or damaged, so what is work in {self.folder} is not known. "
+                "Save what you need from that folder, delete it, and retry the task."
+            )
         record.branch = "" if start.is_review else start.branch
         record.base_branch = start.base_branch or project.base_branch
         tip = start.base or project.tip_of(record.base_branch, is_pushed=start.is_pushed)

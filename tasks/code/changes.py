@@ -32,8 +32,10 @@ def start_of(task: Task) -> protocol.Start:
         test_command=task.workspace.test_command,
     )
     if change and change.commit and not start.is_review:
-        start.change_id, start.commit, start.base_branch = change.id, change.commit, change.base_branch
-        start.base, start.is_own = change.base, change.task_id == task.id
+        latest = _latest_on_branch(task, change)
+        start.change_id, start.commit, start.base = latest.id, latest.commit, latest.base
+        start.base_branch, start.is_own = latest.base_branch, change.task_id == task.id
+        start.since = change.commit if start.is_own else latest.commit
     elif checkout:
         start.base_branch = checkout.base_branch
     return start
@@ -41,8 +43,10 @@ def start_of(task: Task) -> protocol.Start:
 
 def bundle_of(task: Task, request: protocol.GetBundle) -> protocol.Bundle:
     """Give the commits that a task goes on from."""
-    change = starting_point(task).change
-    if change is None or change.id != request.change_id:
+    change = (
+        Change.objects.filter(task__workspace=task.workspace_id, pk=request.change_id).only("bundle").first()
+    )
+    if change is None:
         raise Refused(_NO_SUCH_CHANGE)
     return protocol.Bundle(data=base64.b64encode(change.bundle).decode())
 
@@ -126,6 +130,13 @@ def record_drift(task: Task, request: protocol.ReportDrift) -> None:
         if task.awaits_verdict:
             changes = Change.objects.filter(outputs=task.output_id, commit=request.commit)
             changes.update(behind=request.behind, conflicts=request.conflicts)
+
+
+def _latest_on_branch(task: Task, change: Change) -> Change:
+    """Find where a branch stands now, since a task that follows the same one may have moved it on."""
+    standing = Change.objects.briefly().filter(outputs__current_of__workspace=task.workspace_id)
+    later = standing.filter(branch=change.branch, created_at__gt=change.created_at).exclude(commit="")
+    return (later.order_by("created_at").last() if change.branch.startswith(PREFIX) else None) or change
 
 
 def _unused(task: Task) -> ChangeQuerySet:

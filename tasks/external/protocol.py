@@ -80,11 +80,13 @@ class Start(BaseModel):
     """Where a task's work on code starts."""
 
     branch: str
-    # The latest change on that branch, if any, and whether it is this task's or that of the one it follows.
+    # The latest change on that branch, if any.
     change_id: str = ""
     commit: str = ""
     base: str = ""
+    # Whether the task has a change of its own, and the commit that its next is compared with.
     is_own: bool = False
+    since: str = ""
     # Empty where the choice is the worker's.
     base_branch: str = ""
     # It reviews somebody's pull request.

@@ -62,7 +62,7 @@ class Change:
             base_branch=record.base_branch,
             base=self.commit.base,
             commit=self.commit.id,
-            since="" if diff_since is None else start.commit,
+            since="" if diff_since is None else start.since,
             generated=generated[:PATHS_A_CHANGE],
             test_command=start.test_command,
             tests_passed=self.tests_passed,
@@ -97,8 +97,8 @@ class Change:
 
     def _since(self, start: Start) -> str | None:
         """Return what is new since the change before, without what a merge of the base brought in."""
-        git, before = self._worktree.git, start.commit
-        if not before:
+        git, before = self._worktree.git, start.since
+        if not (before and git.commit_of(before)):
             return None
         if not git.is_ancestor(self.commit.base, before):
             before = merged(git, before, self.commit.base)[0] or before

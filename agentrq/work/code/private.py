@@ -27,7 +27,10 @@ class Private:
     patches: dict[str, str] = field(default_factory=dict)
 
     def copy_in(self, git: Git, source: Path, paths: list[str]) -> None:
-        tracked = set(paths_in(git.run("ls-files", "-z").stdout))
+        if not paths:
+            return
+        entries = (line.partition("\t") for line in paths_in(git.run("ls-files", "-z", "--stage").stdout))
+        tracked = {path: facts.split()[1] for facts, _, path in entries}
         wanted = {path for path in paths if path not in tracked}
         for path in wanted:
             original, copy = source / path, git.folder / path
@@ -44,7 +47,9 @@ class Private:
         self.paths |= wanted
         files = [path for path in wanted if (source / path).is_file() and (source / path).stat().st_size]
         if 0 < len(files) <= _FILES_HASHED:
-            self.blobs.update(git.text("hash-object", "--", *(str(source / path) for path in files)).split())
+            blobs = git.text("hash-object", "--", *(str(source / path) for path in files)).split()
+            # A copy may be the same as a tracked sample, such as .env.example.
+            self.blobs |= set(blobs).difference(tracked.values())
 
     def add_leavings(self, git: Git) -> None:
         """Take in all that differs from the index, before any agent has worked on that."""

@@ -179,6 +179,9 @@ class Project:
             raise Fatal(f"--worktrees must name a folder outside {self.top}.")
         try:
             self.worktrees.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # The home folder itself may be the checkout.
+            if self.worktrees.is_relative_to(self.top):
+                (self._home / ".gitignore").write_text("*\n")
         except OSError as error:
             raise Fatal(f"Worktrees cannot be made ({error}). Name a folder with --worktrees.") from None
         if base := self.options.base:

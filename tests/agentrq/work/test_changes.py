@@ -8,7 +8,7 @@ from foundation.accounts.actors import COMMAND_LINE
 from reviews.models import Verdict
 from reviews.services import Judgement, record_verdict
 from tasks.code.models import Change, Checkout
-from tests.agentrq.work.test_worktrees import FILES, PRELUDE, Coder
+from tests.agentrq.work.coder import FILES, PRELUDE, Coder
 from tests.repositories import Repo
 from tests.services import eventually
 from tests.team import fresh
@@ -34,9 +34,9 @@ elif "- app" + ".py" not in prompt:
     mark("app.py", "ours\\n"); mark("a.gen")
 print("Done.")
 """
-    task = admin.add_task(outside, f"<<<{PRELUDE}{code}>>>")
+    task = admin.add_task(outside, f"<<<{PRELUDE}{code}>>>", title="Mend it")
     look = "mark('note'); print(*sh('ls; cat .env; git branch --show-current').split())"
-    review = admin.add_task(outside, f"<<<{PRELUDE}{look}>>>")
+    review = admin.add_task(outside, f"<<<{PRELUDE}{look}>>>", title="Mend it")
     Checkout.objects.create(task=review, commit="c" * 40, base_branch="main", review_ref="refs/pull/1/head")
     address = SimpleNamespace(url=url, token=url.rpartition("=")[2])
 

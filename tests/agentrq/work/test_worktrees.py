@@ -9,34 +9,13 @@ import pytest
 from agentrq.work.code.project import Options, Project
 from agentrq.work.errors import Console, Fatal
 from agentrq.work.process import Command
+from tests.agentrq.work.coder import FILES, Coder
 from tests.agentrq.work.test_work_acp import AGENT
-from tests.agentrq.work.work import COMMAND, Worker
+from tests.agentrq.work.work import COMMAND
 from tests.repositories import Repo
 from tests.services import eventually
 
 pytestmark = pytest.mark.standalone
-
-FILES = {"app.py": "one\ntwo\nthree\n", ".gitignore": ".env\n", "lock.txt": "old\n"}
-PRELUDE = """
-def sh(line):
-    return subprocess.run(line, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
-again = "Once " + "more" in prompt
-"""
-
-
-class Coder(Worker):
-    """A worker whose home folder is empty, so that git knows no author."""
-
-    def __init__(self, workspace, folder, *options, **more):
-        home = {"HOME": str(folder / "home"), "XDG_STATE_HOME": "", "XDG_CONFIG_HOME": ""}
-        super().__init__(workspace, folder, *options, **home, GIT_CONFIG_NOSYSTEM="1", **more)
-        self.repo, self.home = Repo(self.folder), folder / "home"
-
-    def give(self, code, **more):
-        return super().give(PRELUDE + code, **more)
-
-    def worktrees(self):
-        return [path.parent for path in self.home.glob(".local/state/agentrq/worktrees/*/*/*/.git")]
 
 
 def rest(workspace, path):

@@ -148,6 +148,13 @@ class Git:
     def diff(self, old: str, new: str) -> str:
         return _text(self.run(*_DIFF, old, new).stdout)
 
+    def bundle(self, base: str, commit: str, branch: str) -> bytes:
+        """Write what `git bundle create` would, without needing the branch to exist."""
+        version = "# v2 git bundle" if len(commit) == 40 else "# v3 git bundle\n@object-format=sha256"
+        header = f"{version}\n-{base} \n{commit} refs/heads/{branch}\n\n"
+        packing = ("pack-objects", "--stdout", "--thin", "--delta-base-offset", "--quiet")
+        return header.encode() + self.run(*packing, given=f"{commit}\n^{base}\n".encode()).stdout
+
 
 def _text(printed: bytes) -> str:
     return storable(printed.decode(errors="replace"))

@@ -18,12 +18,17 @@ from integrations.erasure.models import Cleanup
 from integrations.imports.services import due_imports, run_next
 from integrations.intake.services import finish_supersessions
 from integrations.models import StoredAnswer
+from integrations.shipping import drift
+from integrations.shipping.models import Shipment
+from integrations.shipping.pushing import ship_next
 
 deliver_webhooks = job("deliver_webhooks", deliver_next, threads=4)
 send_notices = job("send_notices", send_next, threads=2)
 poll_hosts = job("poll_hosts", polling.poll_next, threads=4)
 import_rows = job("import_rows", run_next, threads=2)
 clear_erased_text = job("clear_erased_text", storage.clear_if_due)
+ship_changes = job("ship_changes", ship_next, threads=2)
+compare_changes = job("compare_changes", drift.compare_next)
 _releasing, _launching = ThreadLimit(1), ThreadLimit(1)
 
 
@@ -55,6 +60,10 @@ def sweep() -> None:
         wake("deliver_webhooks")
     if prepared(due_channels)().exists():
         wake("send_notices")
+    if is_any_due(Shipment, "due_at"):
+        wake("ship_changes")
+    if prepared(drift.due_repositories)().exists():
+        wake("compare_changes")
 
 
 def _sweep_automations() -> None:

@@ -14,6 +14,7 @@ from integrations.automations.events import fire_for_approval
 from integrations.code_hosts.services import post_approved
 from integrations.destinations.models import Webhook
 from integrations.destinations.webhooks import publish_request, publish_task
+from integrations.shipping.services import ship_approved
 from supervision.plans.engine import advance
 from supervision.requests import lifecycle as requests
 from supervision.requests.models import Request, RequestQuerySet
@@ -68,6 +69,7 @@ def _release_task(task: Task) -> None:
         if task.state == State.APPROVED:
             post_approved(task)
             fire_for_approval(task)
+            ship_approved(task)
 
 
 def _release_request(request: Request) -> None:

@@ -61,12 +61,14 @@ def record_verdict(
     overrules: bool = False,
     own_words: str | None = None,
     takes_drafts: bool = True,
+    was_approved: bool = False,
 ) -> Verdict:
     """Judge an output, and learn from the verdict. Approving it with a changed text is an edit.
 
     The person's drafts on this output go with it, beside the judgement's own comments.
     `overrules` replaces a supervisor's verdict or an unreviewed pass, and sets aside the versions since.
     A batch gives the note's `own_words`, since it may quote any of its outputs.
+    If it `was_approved`, an admin has settled any escalation.
     """
     task = output.task
     by.require(Role.REVIEWER, task.workspace_id)
@@ -83,7 +85,7 @@ def record_verdict(
         if (overrules or _outranks(by, output, standing)) and can_overrule(task, output, standing):
             _set_aside(task, _verdicts_since(output, standing), by)
             standing = standing_verdicts(task)
-        _check_open(task, output, standing, by)
+        _check_open(task, output, standing, by, is_settled=was_approved)
         edited = _edited_output(task, output, judgement, by)
         kind = Kind.EDIT if edited else Kind.APPROVE if judgement.kind == Kind.EDIT else judgement.kind
         if kind == Kind.APPROVE:
@@ -161,6 +163,25 @@ def reconsider(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
         return record_verdict(output, judgement, by=by)
 
 
+def revise_approved(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
+    """Send back approved work that has gone out. The lessons of its approval stay.
+
+    A plain approval gives way, so that the first pass counts as what comes of it. An edit stands: it already
+    counts as a correction.
+    """
+    by.require(Role.REVIEWER, task.workspace_id)
+    with lifecycle.changing(task):
+        if task.state != State.APPROVED or task.output is None:
+            raise Refused(f"There is no approval to change: the task is {task.get_state_display().lower()}.")
+        output = task.output
+        if verdict := decision_on(output, standing_verdicts(task)):
+            _take_back(task, verdict, by, is_replaced=True, keeps_lessons=True)
+        else:
+            lifecycle.move(task, Move.REOPEN)
+        output.task = task
+        return record_verdict(output, judgement, by=by, takes_drafts=False, was_approved=True)
+
+
 def can_overrule(task: Task, output: Output, standing: list[Verdict]) -> bool:
     """Whether only supervisors have judged this version and later ones, and the task is not called off."""
     if task.state in (State.CANCELLED, State.REDIRECTED):
@@ -234,7 +255,15 @@ def _set_aside(task: Task, verdicts: list[Verdict], by: Actor) -> None:
         lifecycle.move(task, Move.UNDO)
 
 
-def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = False, since: int = 0) -> None:
+def _take_back(
+    task: Task,
+    verdict: Verdict,
+    by: Actor,
+    *,
+    is_replaced: bool = False,
+    since: int = 0,
+    keeps_lessons: bool = False,
+) -> None:
     """Undo a verdict. The worker forgets the transcript from the verdict on, or from `since`."""
     verdict.undone_at, verdict.distil_at = timezone.now(), None
     verdict.save(update_fields=["undone_at", "distil_at"])
@@ -245,16 +274,19 @@ def _take_back(task: Task, verdict: Verdict, by: Actor, *, is_replaced: bool = F
         lifecycle.move(task, Move.ESCALATE, note=escalation.note)
     facts: dict[str, Any] = {"verdict": verdict.kind, "taken_from": verdict.by_name if is_replaced else ""}
     lifecycle.append_event(task, Event.Kind.UNDO, by=by, since=since or verdict.seq, **facts)
-    unlearn(verdict, by)
-    return_to_drafts(verdict)
+    unlearn(verdict, by, keeps_lessons=keeps_lessons)
+    if not keeps_lessons:
+        return_to_drafts(verdict)
     update_scorecard(task.workspace_id)
     follow_verdict(verdict)
     audit(by, "undo_verdict", task.id, verdict=verdict.id)
 
 
-def _check_open(task: Task, output: Output, standing: list[Verdict], by: Actor) -> None:
+def _check_open(task: Task, output: Output, standing: list[Verdict], by: Actor, *, is_settled: bool) -> None:
     first = next((each for each in standing if each.output_id == output.id), None)
-    is_for_this_admin = task.state == State.ESCALATED and task.output_id == output.id and by.is_admin
+    is_for_this_admin = (
+        task.state == State.ESCALATED and task.output_id == output.id and (by.is_admin or is_settled)
+    )
     if first and not is_for_this_admin:
         who = "You were" if first.by_id == by.id else f"{first.by_name} was"
         raise TooLate(f"{who} first: this version is already {Kind(first.kind).label.lower()}.")

@@ -30,7 +30,10 @@ from workspaces.rollups.queries import recount
 
 AWAITING_JUDGE = "This output is waiting for the supervisor's review."
 _NOW = Now()
-_INTERVENTIONS = (Move.HOLD, Move.REDIRECT, Move.STOP, Move.WITHDRAW, Move.RETRY, Move.UNDO, Move.REOPEN)
+_INTERVENTIONS = (
+    *(Move.HOLD, Move.REDIRECT, Move.STOP, Move.WITHDRAW, Move.SETTLE),
+    *(Move.RETRY, Move.UNDO, Move.REOPEN),
+)
 _NEEDS: dict[tuple[str, str], tuple[Need.Kind, Role]] = {
     (State.IN_REVIEW, ""): (Need.Kind.REVIEW, Role.REVIEWER),
     (State.ESCALATED, ""): (Need.Kind.ESCALATION, Role.ADMIN),
@@ -79,7 +82,8 @@ def move(
         task.turns = task.tokens = 0
     if step.target == State.QUEUED or waiting_for == Task.WaitingFor.PERSON:
         task.is_for_person = step.target != State.QUEUED
-    if (task.state, task.waiting_for) in _NEEDS:
+    # An approved task with a note may have a push or a posting that waits for a person.
+    if (task.state, task.waiting_for) in _NEEDS or (task.state == State.APPROVED and task.state_note):
         Need.objects.filter(subject_id=task.id).delete()
     task.state, task.state_note, task.waiting_for = step.target, note, waiting_for
     task.state_changed_at, task.judge_at, task.is_unreviewed = timezone.now(), None, step == Move.PASS

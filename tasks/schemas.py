@@ -217,6 +217,17 @@ class Waiting(Schema):
     message: Annotated[str, Field(description="What a person has to do, in words.")]
 
 
+class PullRequestInfo(Schema):
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+
+
+OwnPullRequest = Annotated[
+    PullRequestInfo | None, Field(description="The one that its change was pushed to.")
+]
+
+
 class TaskBase(Schema):
     """What a worker may see too: nothing of the origin, of reviewers' doings or of other workspaces."""
 
@@ -265,6 +276,7 @@ class Task(TaskSummary):
     )
     moved_to_id: Annotated[str | None, Field(description="The task that took its place.")] = None
     request_id: Annotated[str | None, Field(description="The request that it works on.")] = None
+    pull_request: OwnPullRequest = None
     output: Annotated[Output | None, Field(description="The current version; once approved, the final one.")]
     change: Annotated[ChangeInfo | None, Field(description="What that version does to the code.")] = None
     checks: Checks = []
@@ -322,6 +334,7 @@ class TaskInfo(SupervisedTask):
     borrowed_identifiers: Annotated[
         list[str] | None, Field(description="In the output and in recalled memory, but not in the task.")
     ] = None
+    pull_request: OwnPullRequest = None
     cron_schedule: str | None = None
     event_id: str | None = None
     fires_on_approval: Annotated[
@@ -341,6 +354,7 @@ class TaskInfo(SupervisedTask):
             output_version=output and output.version,
             output_problem=(output and output.problem) or None,
             checks=[],
+            pull_request=None,
             is_unreviewed=task.is_unreviewed or None,
             metadata=task.metadata or None,
             attachments=list(task.attachments.all()) or None,

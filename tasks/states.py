@@ -55,6 +55,8 @@ class Move(Enum):
     SUBMIT = (State.RUNNING,), State.IN_REVIEW
     HOLD = UNFINISHED, State.WAITING
     FINISH_BY_HAND = (State.WAITING,), State.APPROVED
+    # What a person had approved was merged while its worker was revising it.
+    SETTLE = UNFINISHED, State.APPROVED
     REDIRECT = (*UNFINISHED, *AWAITING_VERDICT), State.REDIRECTED
     STOP = UNFINISHED, State.CANCELLED
     WITHDRAW = (*UNFINISHED, *AWAITING_VERDICT, State.CANCELLED), State.CANCELLED

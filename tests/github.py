@@ -144,6 +144,11 @@ class GitHub(ThreadingHTTPServer):
                 "repo": {"id": 1 + pull["is_fork"]},
             },
             "base": {"ref": "main", "repo": {"id": 1}},
+            "updated_at": max(
+                [issue["created_at"]]
+                + [each["created_at"] for on, each in self.comments if on == number]
+                + [each["submitted_at"] for on, each in self.reviews if on == number]
+            ),
         }
 
     def _head_of(self, number):

@@ -49,10 +49,10 @@ class Repo:
         return Git(self.folder, _ENVIRONMENT).diff(old, new)
 
 
-def give_change(task, repo, files):
+def give_change(task, repo, files, after=None):
     """Commit `files` on the task's branch, as the change of its latest output."""
-    task, branch = fresh(task), branch_for(task)
-    earlier = task.changes.order_by("created_at").last()
+    earlier = after or fresh(task).changes.order_by("created_at").last()
+    task, branch = fresh(task), earlier.branch if earlier else branch_for(task)
     repo.git("checkout", "-B", branch, earlier.commit if earlier else "main")
     commit, base = repo.commit(files, task.title), repo.git("merge-base", "main", branch)
     repo.git("checkout", "main")

@@ -100,8 +100,8 @@ class NeedCard:
 
     @property
     def template(self) -> str:
-        if self.need.kind == Need.Kind.POSTING:
-            return "agentrq/dashboard/needs/posting.html"
+        if self.need.kind in (Need.Kind.POSTING, Need.Kind.PUSH):
+            return f"agentrq/dashboard/needs/{self.need.kind}.html"
         if isinstance(self.subject, Outlet):
             return "agentrq/dashboard/needs/outlet.html"
         return (

@@ -305,6 +305,7 @@ def _head(row: Any) -> dict[str, Any]:
         "is_draft": row.get("draft", False),
         "is_ours": _is_local(row) and _branch(row).startswith(PREFIX),
         "created_at": row["created_at"],
+        "stamp": " ".join(str(row.get(name)) for name in ("updated_at", "comments", "review_comments")),
     }
 
 

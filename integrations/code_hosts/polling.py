@@ -16,6 +16,7 @@ from integrations.code_hosts.errors import BadToken, HostError, RateLimited, Rej
 from integrations.code_hosts.intake import take_issues, take_pull_requests
 from integrations.code_hosts.models import HostAnswer, Poll
 from integrations.code_hosts.posting import post_reviews
+from integrations.shipping.following import follow_pull_requests
 from tasks.code.models import Repository
 from tasks.code.services import clear_problem, report_problem
 
@@ -23,7 +24,12 @@ logger = logging.getLogger(__name__)
 
 # Each is called outside any transaction. A rate limit or a bad token ends the poll, and an outage puts off
 # the next. Any other `HostError` is the repository's notice until a poll goes by without one.
-STEPS: tuple[Callable[[Repository, Host], None], ...] = (post_reviews, take_issues, take_pull_requests)
+STEPS: tuple[Callable[[Repository, Host], None], ...] = (
+    post_reviews,
+    follow_pull_requests,
+    take_issues,
+    take_pull_requests,
+)
 LONGEST_WAIT = 900
 SECONDS_AFTER_A_BAD_TOKEN = 300
 OUTAGES_BEFORE_A_NOTICE = 5

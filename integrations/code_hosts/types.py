@@ -29,6 +29,8 @@ class Head(BaseModel):
     # It is from one of our own branches in this very repository, and not from a fork's.
     is_ours: bool
     created_at: datetime
+    # It changes with each comment and review.
+    stamp: str = ""
 
 
 class PullRequest(Head, Issue):

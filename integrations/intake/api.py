@@ -27,6 +27,7 @@ from integrations.automations.schemas import (
     schedule_with,
 )
 from integrations.intake.services import take_request, take_task
+from integrations.shipping.status import pull_requests_of
 from supervision.api import limits_of
 from supervision.requests import schemas as request_schemas
 from supervision.requests.api import get_request_route
@@ -300,6 +301,16 @@ def _add_supervision(results: list[schemas.Task], rows: list[Task], actor: Actor
         hold, successor = hold_of_task(task), moved_to(task, actor)
         result.waiting = Waiting.read(hold) if hold and hold.needs_person else None
         result.moved_to_id, result.request_id = successor.id if successor else None, request_ids.get(task.id)
+
+
+@receiver(completing, sender=schemas.Task)
+@receiver(completing, sender=schemas.TaskInfo)
+def _add_pull_requests(
+    results: list[schemas.Task | schemas.TaskInfo], rows: list[Task], **kwargs: object
+) -> None:
+    pulls = pull_requests_of(rows)
+    for result in results:
+        result.pull_request = schemas.PullRequestInfo.read(pulls[result.id]) if result.id in pulls else None
 
 
 def _matching(filter: str, status: str) -> Q:

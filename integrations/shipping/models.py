@@ -30,11 +30,14 @@ class OwnPullRequest(models.Model):
     repository = models.ForeignKey(Repository, null=True, on_delete=models.SET_NULL, related_name="+")
     # Whose change was pushed to it last. Comments go back to this task.
     task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="+")
-    # As changes name it. The remote's name is the shipments'.
+    # As changes name it, and as the remote does. They differ once somebody else's push has made us move.
     branch = models.CharField(max_length=limits.BRANCH, db_index=True)
+    remote_branch = models.CharField(max_length=limits.BRANCH)
     number = models.PositiveIntegerField()
     url = models.TextField()
     state = models.CharField(max_length=16, choices=State, default=State.OPEN)
+    # When we learned that it was merged or closed.
+    ended_at = models.DateTimeField(null=True)
     # What the host's list said of it when its comments were last read, and how often they were read so.
     stamp = models.CharField(max_length=200, blank=True)
     reads = models.PositiveSmallIntegerField(default=0)
@@ -44,7 +47,9 @@ class OwnPullRequest(models.Model):
     objects = PullRequestQuerySet.as_manager()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["repository", "url"], name="one_row_a_pull_request")]
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "number"], name="one_row_a_pull_request")
+        ]
 
     @property
     def is_open(self) -> bool:
@@ -55,19 +60,21 @@ class Shipment(models.Model):
     """Takes one approved change to the remote. What holds it up is said in its task's `state_note`."""
 
     class Obstacle(models.TextChoices):
-        # Each has the label of the button that gets past it.
+        # Each has the label of the button that tries again.
         UNCONFIRMED = "unconfirmed", "Push it"
         FAILED = "failed", "Retry"
-        DIVERGED = "diverged", "Push to a new branch"
+        DIVERGED = "diverged", "Retry"
         CLOSED = "closed", "Open a new pull request"
 
     change = models.OneToOneField(Change, primary_key=True, on_delete=models.CASCADE, related_name="shipment")
     # The approval that it rests on.
     verdict = models.ForeignKey(Verdict, on_delete=models.CASCADE, related_name="+")
-    # The remote's name for the branch.
-    branch = models.CharField(max_length=limits.BRANCH)
+    # When a person approved it, or last pressed a button for it.
+    ordered_at = models.DateTimeField()
+    remote_branch = models.CharField(max_length=limits.BRANCH)
     wants_pull_request = models.BooleanField(default=False)
-    # The one that it is meant for, or has gone to.
+    # What others have pushed to the branch is to be merged in, which makes a new version to review.
+    wants_merge = models.BooleanField(default=False)
     pull_request = models.ForeignKey(
         OwnPullRequest, null=True, on_delete=models.SET_NULL, related_name="shipments"
     )
@@ -80,13 +87,15 @@ class Shipment(models.Model):
     pushed_at = models.DateTimeField(null=True)
     # The host was about to be asked for a pull request, so it may have made one.
     has_asked = models.BooleanField(default=False)
+    # The base branch had its commit already.
+    was_needless = models.BooleanField(default=False)
 
     class Meta:
         indexes = [models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="shipments_due")]
 
 
 class Lookout(models.Model):
-    """When a repository is next looked at, for a base that has moved and for news of our pull requests."""
+    """When a repository is next fetched, to notice a base branch that has moved."""
 
     repository = models.OneToOneField(Repository, primary_key=True, on_delete=models.CASCADE)
     due_at = models.DateTimeField(default=timezone.now)

@@ -1,6 +1,11 @@
 """Where a change stands on its way to the remote, for pages."""
 
+import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from django.db.models import F
+from django.db.models.functions import Length
 
 from integrations.shipping.models import OwnPullRequest, Shipment
 from tasks.code.models import Change, Repository
@@ -12,6 +17,7 @@ from tasks.states import State
 class Status:
     task: Task
     change: Change
+    has_commits: bool
     repository: Repository | None
     shipment: Shipment | None
     # The latest on the change's branch.
@@ -39,12 +45,18 @@ class Status:
         return self.change.base_branch or default or "the base branch"
 
     @property
+    def merge_command(self) -> str:
+        """A worker names its branch, and git allows signs in the name that a shell would act on."""
+        return shlex.join(["git", "merge", self.change.branch])
+
+    @property
     def is_pushed(self) -> bool:
         return self.shipment is not None and self.shipment.pushed_at is not None
 
     @property
-    def is_stuck(self) -> bool:
-        return bool(self.is_approved and self.shipment and self.shipment.obstacle and self.task.state_note)
+    def obstacle(self) -> str:
+        """What holds it up. One from before the approval was last given no longer counts."""
+        return self.shipment.obstacle if self.is_approved and self.shipment and self.task.state_note else ""
 
     @property
     def is_under_way(self) -> bool:
@@ -52,8 +64,8 @@ class Status:
 
     @property
     def awaits_release(self) -> bool:
-        is_wanted = self.choice != Repository.AfterApproval.KEEP
-        return self.is_approved and is_wanted and self.task.release_at is not None and not self.is_pushed
+        is_wanted = self.choice != Repository.AfterApproval.KEEP and not (self.is_pushed or self.obstacle)
+        return self.is_approved and is_wanted and self.task.release_at is not None
 
     @property
     def has_open_pull_request(self) -> bool:
@@ -62,21 +74,44 @@ class Status:
     @property
     def can_update(self) -> bool:
         """Whether it can go back to its worker to have the base branch merged in."""
-        if self.task.is_called_off or self.task.erased_at:
+        if self.task.is_called_off and not self.is_approved:
             return False
         is_ours = self.pull_request is not None and self.pull_request.task_id == self.task.id
-        return self.is_in_review or (self.is_approved and is_ours and self.has_open_pull_request)
+        is_out = is_ours and self.has_open_pull_request and self.is_pushed
+        return self.is_in_review or (self.is_approved and is_out) or self.is_stuck
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether its push has failed in a way that a new version may mend."""
+        return self.obstacle == Shipment.Obstacle.FAILED and not self.is_pushed
+
+    @property
+    def can_order(self) -> bool:
+        """Whether a person can ask for a push or a pull request that nothing else will bring about."""
+        is_busy = self.obstacle or self.is_under_way or self.awaits_release
+        is_over = self.shipment is not None and (self.shipment.was_needless or self.shipment.pull_request_id)
+        return self.is_approved and self.repository is not None and not (is_busy or is_over)
+
+
+def pull_requests_of(tasks: Iterable[Task]) -> dict[str, OwnPullRequest]:
+    """Find by task the pull request that its work has gone to last. Without changes, that costs no query."""
+    ids = [task.id for task in tasks if task.output and task.output.change_id]
+    pulls = OwnPullRequest.objects.filter(shipments__change__task__in=ids).order_by("id")
+    return (
+        {pull.for_task: pull for pull in pulls.annotate(for_task=F("shipments__change__task"))} if ids else {}
+    )
 
 
 def status_of(task: Task, output: Output | None) -> Status | None:
     if output is None or output.change_id is None or task.erased_at:
         return None
-    change = Change.objects.briefly().get(pk=output.change_id)
+    change = Change.objects.briefly().annotate(bundle_bytes=Length("bundle")).get(pk=output.change_id)
     shipment = Shipment.objects.filter(change=change).select_related("pull_request").first()
     gone_to = shipment.pull_request if shipment and shipment.pushed_at else None
     return Status(
         task,
         change,
+        bool(change.bundle_bytes),
         Repository.objects.filter(workspace=task.workspace_id).first(),
         shipment,
         gone_to or OwnPullRequest.objects.latest_of(task.workspace_id, change.branch),

@@ -135,11 +135,13 @@ def _keep_judges_lesson(verdict: Verdict, lesson: str) -> None:
             verdict.changes.add(item.changes.earliest("id"))
 
 
-def unlearn(verdict: Verdict, by: Actor) -> None:
+def unlearn(verdict: Verdict, by: Actor, *, keeps_lessons: bool = False) -> None:
     if verdict.teaches:
         _count_against_recalled(verdict, -1)
     # A rewording is left: the lesson goes anyway, unless other verdicts have taught it in those words.
     for change in verdict.changes.filter(undone_at=None).order_by("-id"):
+        if keeps_lessons and change.item.is_lesson:
+            continue
         if change.action in (Action.ADD, Action.REINFORCE, Action.ECHO):
             memory.undo_change(change, by=by)
         elif change.action == Action.SUGGEST and change.item.is_suggested and change.item.times_taught == 1:

@@ -77,7 +77,7 @@ class Draft:
             return None
         parents = ["-p", start.commit, *["-p", start.base] * start.merges]
         commit = git.text("commit-tree", *parents, self.tree.id, given=self._message(task).encode())
-        diff, bundle = git.diff(start.base, commit), self._bundle(commit)
+        diff, bundle = git.diff(start.base, commit), git.bundle(start.base, commit, start.branch)
         diff_since = git.diff(self.unedited.id, commit) if start.change_id else ""
         if max(len(diff), len(diff_since)) > limits.DIFF or len(bundle) > limits.BUNDLE_BYTES:
             raise Refused("The change is too large to review. Ask for it in several tasks.")
@@ -102,15 +102,6 @@ class Draft:
             return f"Merge {self.start.base_branch} into {self.start.branch}\n"
         is_revision = self.start.change_id and task.output_id
         return f"{'Revise: ' if is_revision else ''}{one_line(task.title, limits.TITLE)}\n"
-
-    def _bundle(self, commit: str) -> bytes:
-        """Write what `git bundle create` would, which needs a branch that the mirror must not have."""
-        version = "# v2 git bundle" if len(commit) == 40 else "# v3 git bundle\n@object-format=sha256"
-        header = f"{version}\n-{self.start.base} \n{commit} refs/heads/{self.start.branch}\n\n"
-        packing = ("pack-objects", "--stdout", "--thin", "--delta-base-offset", "--quiet")
-        return (
-            header.encode() + self.git.run(*packing, given=f"{commit}\n^{self.start.base}\n".encode()).stdout
-        )
 
     def _count(self, pattern: str, tree: str, paths: Sequence[str]) -> dict[str, int]:
         asked = ("--literal-pathspecs", "grep", "-c", "-z", "-a", "-E", "-e", pattern, tree, "--", *paths)

@@ -43,7 +43,7 @@ AREAS = [
 ]
 NOT_PAGES = set(
     "healthz logout undo discard pause_all pause archive pin retire undo_change stop retry prioritise "
-    "retry_failed post_review leave_review "
+    "retry_failed post_review leave_review push_change update_change "
     "choose_tool_mode list_server_tools remove_server "
     "event_text output_text check_model default_model remove_model password_link attachment "
     "reference_file delete_reference fetch_repository disconnect_repository "

@@ -50,7 +50,7 @@ LIMITED_PAGES = ["/", "/control/", "/tasks/", "/requests/", "/insights/", "/sear
 # Each must refuse a GET.
 POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disallow revoke answer_permission
     keep_answer
-    post_review leave_review
+    post_review leave_review push_change update_change
     decide pin retire answer_offer undo_change stop retry retry_failed assign move ask_for_tools prioritise
     check_model drop_check split_lesson
     default_model remove_model password_link sampled_review duties pause_schedule run_schedule delete_schedule

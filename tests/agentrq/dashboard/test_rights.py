@@ -48,7 +48,7 @@ ROUTES = {
     "keep_answer answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
     "import_examples new_import new_schedule drop_check split_lesson comments "
     "stop retry retry_failed prioritise assign move ask_for_tools decide answer_permission elicitation "
-    "new_request saved_plan post_review leave_review",
+    "new_request saved_plan post_review leave_review push_change update_change",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
     "keep_plan "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "

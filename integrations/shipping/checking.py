@@ -1,0 +1,40 @@
+"""Makes sure that a push publishes what a person saw, and nothing else. A worker could send any diff."""
+
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from foundation.git import Git
+from tasks.code.models import Change
+
+# The rest of this line is git's guess at the enclosing function, which depends on its version and settings.
+_HUNK_HEADER = re.compile(r"^(@@ -[\d,]+ \+[\d,]+ @@).*", re.MULTILINE)
+
+
+def why_not_push(git: Git, change: Change, base_branch: str, base_head: str) -> str:
+    """Say what is wrong with a change whose commits are in the mirror."""
+    if not git.is_ancestor(change.base, base_head):
+        return (
+            f"The change starts from commit {change.base[:10]}, which is not on {base_branch} at the remote, "
+            "so pushing it would publish commits that nobody has reviewed here. Push that commit first."
+        )
+    if not (git.is_ancestor(change.base, change.commit) and _makes_its_diff(git, change)):
+        return "The change's commits do not make the diff that was approved."
+    return ""
+
+
+def _makes_its_diff(git: Git, change: Change) -> bool:
+    shown = _comparable(change.diff)
+    if shown == _comparable(git.diff(change.base, change.commit)):
+        return True
+    # In the worker's checkout, the repository's attributes say which files are binary.
+    with tempfile.TemporaryDirectory() as folder:
+        checkout = {"GIT_WORK_TREE": folder, "GIT_INDEX_FILE": f"{folder}/.index"}
+        with_attributes = replace(git, folder=Path(folder), environment={**git.environment, **checkout})
+        with_attributes.run("read-tree", change.commit)
+        return shown == _comparable(with_attributes.diff(change.base, change.commit))
+
+
+def _comparable(diff: str) -> str:
+    return _HUNK_HEADER.sub(r"\1", diff).rstrip("\n")

@@ -34,7 +34,7 @@ from workspaces.memory.recall import Recall
 from workspaces.models import Workspace
 from workspaces.services import create_workspace
 
-FILES, LINES, ROUNDS = 50_000, 60, 7
+FILES, LINES, ROUNDS = 50_000, 60, 3
 PATTERNS = {
     "A name in one file": "rare_needle",
     "A word that is absent": "nowhere_at_all",

@@ -20,7 +20,7 @@ class _Address(forms.TextInput):
     """An address that is sent back without any login that was pasted in it."""
 
     def format_value(self, value: Any) -> str | None:
-        return super().format_value(re.sub(r"(?s)^(\s*(?!ssh:)[\w+]+://).*@", r"\1", value or ""))
+        return re.sub(r"(?s)^(\s*(?!ssh://[^:@]*@)[\w+]+://).*@", r"\1", value or "") or None
 
 
 class CodeForm(EditForm):

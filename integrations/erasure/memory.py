@@ -11,7 +11,9 @@ from django.utils import timezone
 
 from foundation.accounts.actors import Actor
 from foundation.errors import Refused
+from reviews.comments.models import Comment
 from reviews.models import Verdict
+from reviews.notes.code_comments import own_words
 from reviews.notes.points import points_of
 from supervision.proposals.models import Carried
 from tasks.external.activity import MEMORY_TOOLS
@@ -184,7 +186,9 @@ def _retire(items: list[MemoryItem], by: Actor) -> None:
 def _general(lessons: list[MemoryItem], tasks: Sequence[Task]) -> list[MemoryItem]:
     if not (in_use := [lesson for lesson in lessons if lesson.is_active]):
         return []
-    notes = Verdict.objects.filter(task__in=tasks).exclude(note="").values_list("note", flat=True)
+    notes = list(Verdict.objects.filter(task__in=tasks).exclude(note="").values_list("note", flat=True))
+    for text, quote in Comment.objects.filter(output__task__in=tasks).values_list("text", "quote"):
+        notes += filter(None, [text, own_words(text, quote)])
     outputs = Output.objects.filter(task__in=tasks).values_list("text", flat=True)
     text = "\n\n".join([*(f"{task.title}\n\n{task.brief}" for task in tasks), *_said_in(tasks), *outputs])
     terms = {lesson: _words_in_terms(lesson.current) for lesson in in_use}

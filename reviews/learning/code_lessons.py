@@ -110,8 +110,8 @@ class _Proof:
 
     def try_on(self, lesson: MemoryItem, note: MemoryItem, remark: Remark | None, by: Actor) -> None:
         """Try what the lesson's words forbid. A note on the whole change may forbid code too."""
-        paths = lesson.current.paths
-        if (remark and not remark.is_on_code) or (lesson.current.when and not paths):
+        paths, is_on_passage = lesson.current.paths, remark and remark.comment.quote and not remark.is_on_code
+        if is_on_passage or (lesson.current.when and not paths):
             return
         wordings = [lesson.current.text, *([] if lesson.is_edited else [note.first_wording.text])]
         first_in = cache(partial(self._first_file_with, paths or _ANYWHERE))
@@ -148,11 +148,12 @@ class _Proof:
         reason = "Its check fails the corrected change, and passes the approved one"
         approval.changes.add(refinements.refine(lesson, when=str(paths), check=check, by=by, reason=reason))
         is_its_own = lesson.source_task_id == verdict.task_id and lesson.times_taught == 1
-        if remark and is_its_own and not lesson.is_protected:
+        if remark and remark.is_on_code and is_its_own and not lesson.is_protected:
             twins = (each for each in self._checked if each.code_check and each.code_check.key == check.key)
             if any(_joins(verdict, lesson, each, remark.comment.path, by) for each in twins):
                 return
-        conflicts.replace_opposed(lesson, by, also=list(self._reversed_by(lesson)))
+        if older := list(self._reversed_by(lesson)):
+            conflicts.replace_opposed(lesson, by, also=older)
         self._checked.append(lesson.current)
 
     def _reversed_by(self, lesson: MemoryItem) -> Iterator[str]:

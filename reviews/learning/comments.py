@@ -1,7 +1,8 @@
 """Finds what a verdict's comments can teach, and the comment from which a lesson came."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from foundation.text import sameness_key
 from reviews.comments.models import Comment
@@ -9,7 +10,7 @@ from reviews.models import Verdict
 from reviews.notes.code_comments import is_only_for_its_place, own_words
 from reviews.notes.points import points_of
 from reviews.quotations import without_quotes
-from workspaces.memory.models import MemoryChange, MemoryItem
+from workspaces.memory.models import MemoryChange, MemoryItem, MemoryVersion
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,15 @@ class Remark:
     def is_on_code(self) -> bool:
         return bool(self.comment.path)
 
-    def has_taught(self, note: MemoryItem) -> bool:
-        first = note.first_wording
-        if first.paths or self.is_on_code:
-            is_its_file = bool(first.paths and first.paths.matches(self.comment.path))
-            return self.is_on_code and is_its_file and first.text == self.words
-        return sameness_key(first.text) in {sameness_key(each.text) for each in points_of(self.words)}
+    def has_taught(self, first: MemoryVersion) -> bool:
+        """Say whether a lesson's first wording is from this comment."""
+        if self.is_on_code:
+            return first.text == self.words and bool(first.paths and first.paths.matches(self.comment.path))
+        return sameness_key(first.text) in self._points
+
+    @cached_property
+    def _points(self) -> set[str]:
+        return {sameness_key(each.text) for each in points_of(self.words)}
 
 
 def remarks_in(verdict: Verdict) -> list[Remark]:
@@ -42,8 +46,11 @@ def count_not_kept(verdict: Verdict) -> int:
     return sum(is_only_for_its_place(each.words) for each in _meant_to_teach(verdict))
 
 
-def remark_behind(note: MemoryItem, remarks: Iterable[Remark]) -> Remark | None:
-    return next((each for each in remarks if each.has_taught(note)), None)
+def remark_behind(note: MemoryItem, remarks: Sequence[Remark]) -> Remark | None:
+    if not remarks:
+        return None
+    first = note.first_wording
+    return next((each for each in remarks if each.has_taught(first)), None)
 
 
 def notes_of(verdict: Verdict) -> list[MemoryItem]:

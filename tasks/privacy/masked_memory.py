@@ -1,5 +1,6 @@
 """Masks lessons and examples as a task is given them. Every way from memory to a model leads through here."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import copy
@@ -20,6 +21,7 @@ from tasks.models import Event, Output, Run, Task
 from workspaces.memory.models import MemoryItem, MemoryVersion
 from workspaces.memory.recall import Recall
 from workspaces.models import Workspace
+from workspaces.privacy.formats import DetailKind
 from workspaces.privacy.identifiers import (
     Identifier,
     SearchableText,
@@ -33,6 +35,7 @@ LESSONS_TRIED = 200
 LESSONS_READ = 5000
 # What these find is the team's own.
 _OWN_SEARCHES = ("search_memory", "search_reference")
+_BEFORE_A_DECORATOR = re.compile(r"(?i)\b(?:use|using|add|needs?|missing|with|an?|the|and|or|of|not?) @")
 
 
 class GivenMemory:
@@ -67,7 +70,7 @@ class GivenMemory:
         """Return masked copies, in the same order. Only what came from another task is masked."""
         if not self._workspace.masks_examples or not lessons:
             return list(lessons)
-        found = [self._from_another_task(lesson.as_told, lesson.item) for lesson in lessons]
+        found = [self._from_another_task(lesson.as_told, lesson) for lesson in lessons]
         self._taught.append(team_words(*map(without, (lesson.as_told for lesson in lessons), found)))
         masker = self.masker
         for lesson, details in zip(lessons, found, strict=True):
@@ -87,7 +90,7 @@ class GivenMemory:
         """Mask a text that quotes a lesson or its check, such as what the check found wrong."""
         if not self._workspace.masks_examples:
             return text
-        return masked(text, self.masker.masks(self._from_another_task(text, lesson.item)))
+        return masked(text, self.masker.masks(self._from_another_task(text, lesson)))
 
     def _can_mask(self, example: MemoryVersion) -> bool:
         """Work out an example's masks. False if that is too slow, or it would lose the workspace's shape."""
@@ -102,14 +105,15 @@ class GivenMemory:
         """Say whether its mends are free of what masking hides in their lessons."""
         return not any(any(self._masks.get(str(pk), ())) for _, _, pk in mends.get(str(example.id), ()))
 
-    def _from_another_task(self, text: str, item: MemoryItem) -> list[Identifier]:
-        if self._task and item.source_task_id == self._task.id:
+    def _from_another_task(self, text: str, lesson: MemoryVersion) -> list[Identifier]:
+        if self._task and lesson.item.source_task_id == self._task.id:
             return []
         try:
-            return _from_source(text, item, self._workspace.mask_patterns)
+            found = _from_source(text, lesson.item, self._workspace.mask_patterns)
         except TooSlow:
             # What a reviewer said must still arrive.
-            return _from_source(text, item, "")
+            found = _from_source(text, lesson.item, "")
+        return _unless_code(found, text, lesson)
 
     @property
     def masker(self) -> Masker:
@@ -197,7 +201,16 @@ class FlaggedLesson:
 
 def from_its_task(lesson: MemoryVersion, patterns: str) -> list[Identifier]:
     """Find the details that came from a lesson's task, even if it is pinned. Raises `TooSlow`."""
-    return _from_source(lesson.as_told, lesson.item, patterns)
+    return _unless_code(_from_source(lesson.as_told, lesson.item, patterns), lesson.as_told, lesson)
+
+
+def _unless_code(found: list[Identifier], text: str, lesson: MemoryVersion) -> list[Identifier]:
+    """Leave a lesson for files the names of products and decorators, without which it would say nothing."""
+    if not lesson.paths:
+        return found
+    decorators = {each.end() for each in _BEFORE_A_DECORATOR.finditer(text)}
+    named = (each for each in found if each.is_personal or each.kind != DetailKind.NAME)
+    return [each for each in named if each.start not in decorators]
 
 
 def _from_source(text: str, item: MemoryItem, patterns: str) -> list[Identifier]:
@@ -264,7 +277,7 @@ def identifiers_of(item: MemoryItem) -> list[str]:
 def _passed_on(item: MemoryItem, workspace: Workspace) -> list[str]:
     text, patterns = item.current.as_told, workspace.mask_patterns
     try:
-        found = identifiers_in([text], patterns)[0]
+        found = _unless_code(identifiers_in([text], patterns)[0], text, item.current)
         hidden = _from_source(text, item, patterns) if found and workspace.masks_examples else []
         own = identifiers_in([workspace.mission.text], patterns)[0] if found else []
     except TooSlow:

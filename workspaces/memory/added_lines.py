@@ -2,9 +2,10 @@
 
 import re
 import time
-from collections.abc import Iterator
+from bisect import bisect_right
 from functools import cached_property, lru_cache
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
+from typing import NamedTuple
 
 import regex
 
@@ -31,57 +32,63 @@ def literally(code: str) -> regex.Pattern[str]:
     return regex.compile(pattern)
 
 
+class _Selection(NamedTuple):
+    """Some files, all that they gain as one text, and where each starts in it."""
+
+    files: list[DiffFile]
+    text: str
+    starts: list[int]
+
+
 class AddedLines:
     """Reads a file of a diff only if a check is for it, and numbers its lines only if one fails there."""
 
     def __init__(self, diff: str) -> None:
         self._diff = diff
-        self._texts: dict[DiffFile, str] = {}
-        self._numbers: dict[DiffFile, list[int]] = {}
-        self._matching: dict[Paths, list[DiffFile]] = {}
+        self._selections: dict[Paths, _Selection] = {}
+        self._numbers: dict[int, list[int]] = {}
         self._seconds_left = SECONDS_FOR_ALL_CHECKS
 
     def files_in(self, paths: Paths) -> list[DiffFile]:
         """List the matching files that gain lines."""
-        if paths not in self._matching:
-            self._matching[paths] = [file for file in self._files if paths.matches(file.path)]
-        return self._matching[paths]
+        return self._selection(paths).files
 
     def find(self, pattern: regex.Pattern[str], paths: Paths, most: int) -> list[tuple[str, int, str]]:
         """List the first matches, each as its file, its line and its text. Raises `TimeoutError`."""
-        started = time.thread_time()
+        if self._seconds_left <= 0:
+            raise TimeoutError
+        selection, started = self._selection(paths), time.thread_time()
         try:
-            deadline = started + min(SECONDS_A_CHECK, self._seconds_left)
-            found = list(islice(self._matches(pattern, paths, deadline), most))
+            matches = pattern.finditer(selection.text, timeout=min(SECONDS_A_CHECK, self._seconds_left))
+            found = list(islice(matches, most)) if selection.files else []
         except MemoryError:
             raise TimeoutError from None
         finally:
             self._seconds_left -= time.thread_time() - started
-        return [(file.path, self._number(file, match.start()), match[0]) for file, match in found]
-
-    def _matches(
-        self, pattern: regex.Pattern[str], paths: Paths, deadline: float
-    ) -> Iterator[tuple[DiffFile, regex.Match[str]]]:
-        for file in self.files_in(paths):
-            text = self._text(file)
-            if (seconds := deadline - time.thread_time()) <= 0:
-                raise TimeoutError
-            yield from ((file, match) for match in pattern.finditer(text, timeout=seconds))
+        return [(*self._place(selection, match.start()), match[0]) for match in found]
 
     @cached_property
     def _files(self) -> list[DiffFile]:
         return [file for file in files_of(self._diff) if file.added]
 
-    def _text(self, file: DiffFile) -> str:
-        if file not in self._texts:
-            body = self._diff.find("\n@@ ", file.start, file.end)
-            lines = _ADDED.findall(self._diff, body, file.end)
-            self._texts[file] = "\n".join([*lines, ""]).replace("\r\n", "\n")[:-1]
-        return self._texts[file]
+    def _selection(self, paths: Paths) -> _Selection:
+        if paths not in self._selections:
+            files = [file for file in self._files if paths.matches(file.path)]
+            texts = list(map(self._added_to, files))
+            starts = list(accumulate((len(text) + 1 for text in texts[:-1]), initial=0))
+            self._selections[paths] = _Selection(files, "\n".join(texts), starts)
+        return self._selections[paths]
 
-    def _number(self, file: DiffFile, place: int) -> int:
-        if file not in self._numbers:
-            self._numbers[file] = [line.new or 0 for line in lines_of(self._diff, file) if line.sign == "+"]
-        numbers = self._numbers[file]
+    def _added_to(self, file: DiffFile) -> str:
+        lines = _ADDED.findall(self._diff, self._diff.find("\n@@ ", file.start, file.end), file.end)
+        return "\n".join(lines).replace("\r\n", "\n").removesuffix("\r")
+
+    def _place(self, selection: _Selection, offset: int) -> tuple[str, int]:
+        at = bisect_right(selection.starts, offset) - 1
+        file, count = selection.files[at], selection.text.count("\n", selection.starts[at], offset)
+        if file.start not in self._numbers:
+            added = (line for line in lines_of(self._diff, file) if line.sign == "+")
+            self._numbers[file.start] = [line.new or 0 for line in added]
+        numbers = self._numbers[file.start]
         # A diff that an agent sent may have lines outside any hunk.
-        return numbers[at] if (at := self._text(file).count("\n", 0, place)) < len(numbers) else 0
+        return file.path, numbers[count] if count < len(numbers) else 0

@@ -3,9 +3,12 @@ import pytest
 from reviews.jobs import judge_outputs
 from reviews.judge import changes
 from tasks.models import Task
+from tasks.privacy.leak_check import borrowed_identifiers
+from tests.repositories import give_change
 from tests.reviews.comments.changes import USERS, changed, comment, loading, revised, terms_of
 from tests.reviews.judge.scripted_judge import checks
 from tests.team import distilled, fresh, learn, lessons_of, prompt_of, work
+from workspaces.models import Workspace
 
 NO_PRINT = "Use `log.info` instead of `print`."
 BANS_PRINT = "Never adds “print(”"
@@ -67,7 +70,7 @@ def test_a_lesson_widens_when_it_is_taught_elsewhere_unless_a_person_chose_its_f
     def teach_on(path):
         task = changed(admin, workspace, repo, {path: "print(1)\n"})
         comment(admin, task, NO_PRINT, path, 1)
-        admin.judge(task, "approve")
+        admin.judge(task, "approve", despite_drafts="on")
         return task, [when for _, when, _ in terms_of(workspace)]
 
     assert teach_on("src/a.py")[1] == ["src/**/*.py"]
@@ -164,3 +167,26 @@ def test_the_judge_reads_the_diff_and_passes_none_that_it_cannot_read_whole(
     assert (assessment.outcome, "+line" in prompt) == ("unsure", False)
     assert "Files not shown: big.txt" in prompt
     assert fresh(assessment.output.task).state == "in_review"
+
+
+def test_masking_hides_a_customer_in_a_lesson_for_files_but_not_its_code(admin, workspace, model, repo):
+    Workspace.objects.update(masks_examples=True)
+    brief = "ann.lee@acme.com sees other accounts. We run Python 3.11, and views have @login_required."
+    task = changed(admin, workspace, repo, {USERS: loading("log(name)")}, brief)
+    comment(admin, task, "Never log ann.lee@acme.com, and use @login_required as Python views do.")
+    admin.judge(task, "reject")
+
+    admin.finished_task(workspace)
+
+    told = "src/**/*.py: Never log [EMAIL_1], and use @login_required as Python views do."
+    assert told in prompt_of(model.requests[-1])
+
+
+def test_the_leak_check_spares_what_a_description_takes_from_the_code(admin, workspace, model, repo):
+    model.default = "The template now has [NAME_1]."
+    task = admin.finished_task(workspace)
+    assert borrowed_identifiers(task.output)
+
+    give_change(task, repo, {"letter.txt": "Dear [NAME_1],\n"})
+
+    assert not borrowed_identifiers(fresh(task).output)

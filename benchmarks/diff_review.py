@@ -19,7 +19,7 @@ import django
 import httpx2
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.speed.stage import Stage, embedded
+from benchmarks.speed.stage import Stage, cpu_seconds, embedded
 from tests.installed_changes import give_diff
 from tests.model_server import ModelServer
 from tests.services import program
@@ -33,7 +33,7 @@ CASES = {
     "100,000 lines in one file": (1, 100_000),
     "30,000 lines in 3,000 files": (3000, 10),
 }
-COLUMNS = ("first time", "server", "last piece", "usable", "page")
+COLUMNS = ("first time", "server", "server CPU", "last piece", "usable", "browser CPU", "page")
 # The scripts have run and a frame has been drawn, so the keys work.
 USABLE = """addEventListener("DOMContentLoaded", () =>
   requestAnimationFrame(() => setTimeout(() => (window.usableAt = performance.now()))))"""
@@ -81,11 +81,16 @@ def timed(client: httpx2.Client, path: str, **headers: str) -> tuple[float, int]
     return 1000 * (time.perf_counter() - began), len(response.content)
 
 
-def until_usable(page: Page, path: str) -> float:
+def until_usable(page: Page, path: str) -> tuple[float, float]:
+    """Give the time on the clock, and the processor time of the page's thread until then."""
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
     page.goto(path, wait_until="commit")
     usable = float(page.wait_for_function("() => window.usableAt").json_value())
+    metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+    tools.detach()
     page.goto("about:blank")
-    return usable
+    return usable, 1000 * metrics["TaskDuration"]
 
 
 def main(rounds: int) -> None:
@@ -108,12 +113,16 @@ def main(rounds: int) -> None:
         until_usable(page, places["no change"][0])
         for _ in range(rounds):
             for name, (path, piece) in places.items():
+                spent = cpu_seconds(stage.installation.web)
                 took, size = timed(client, path)
+                found[name, "server CPU"].append(1000 * (cpu_seconds(stage.installation.web) - spent))
                 found[name, "server"].append(took)
                 found[name, "page"].append(size / 1000)
                 if piece:
                     found[name, "last piece"].append(timed(client, piece, **{"HX-Request": "true"})[0])
-                found[name, "usable"].append(until_usable(page, path))
+                usable, spent = until_usable(page, path)
+                found[name, "usable"].append(usable)
+                found[name, "browser CPU"].append(spent)
     print(f"{'ms, and the page in kB':<30}" + "".join(f"{column:>12}" for column in COLUMNS))
     for name in CASES:
         figures = [f"{median(found[name, each]):,.0f}" if found[name, each] else "" for each in COLUMNS]

@@ -1,12 +1,9 @@
 """The forms of a verdict, a batch of verdicts and a limit on waiting."""
 
 from django import forms
-from django.db.models import QuerySet
-from django.template.defaultfilters import pluralize
 
 from foundation.errors import Refused
 from foundation.pages.forms import EditForm
-from reviews.comments.models import Comment
 from reviews.models import Verdict
 from reviews.services import Judgement
 
@@ -23,18 +20,6 @@ class VerdictForm(forms.Form):
     overrule = forms.BooleanField(required=False)
     # The person knows that they have drafts, which an approval does not have the worker act on.
     despite_drafts = forms.BooleanField(required=False)
-
-    has_warned = False
-
-    def check_unsent(self, drafts: QuerySet[Comment]) -> None:
-        """Refuse the first try to approve past drafts."""
-        approves = self.cleaned_data["kind"] in (Verdict.Kind.APPROVE, Verdict.Kind.EDIT)
-        if approves and not self.cleaned_data["despite_drafts"] and (count := drafts.count()):
-            self.has_warned = True
-            raise Refused(
-                f"You have {count} unsent comment{pluralize(count)}. Revise has the worker act on "
-                f"{pluralize(count, 'it,them')}. To approve all the same, press again."
-            )
 
     def judgement(self) -> Judgement:
         data = self.cleaned_data

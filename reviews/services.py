@@ -41,6 +41,10 @@ class TooLate(Refused):
     """Somebody else was first, or the output is no longer the task's latest."""
 
 
+class HasDrafts(Refused):
+    """An approval would pass over comments that were written for the worker."""
+
+
 @dataclass(frozen=True)
 class Judgement:
     kind: Verdict.Kind
@@ -62,10 +66,12 @@ def record_verdict(
     own_words: str | None = None,
     takes_drafts: bool = True,
     was_approved: bool = False,
+    stops_at_drafts: bool = False,
 ) -> Verdict:
     """Judge an output, and learn from the verdict. Approving it with a changed text is an edit.
 
     The person's drafts on this output go with it, beside the judgement's own comments.
+    With `stops_at_drafts`, comments keep it from being approved.
     `overrules` replaces a supervisor's verdict or an unreviewed pass, and sets aside the versions since.
     A batch gives the note's `own_words`, since it may quote any of its outputs.
     If it `was_approved`, an admin has settled any escalation.
@@ -86,6 +92,11 @@ def record_verdict(
             _set_aside(task, _verdicts_since(output, standing), by)
             standing = standing_verdicts(task)
         _check_open(task, output, standing, by, is_settled=was_approved)
+        if stops_at_drafts and comments and judgement.kind in (Kind.APPROVE, Kind.EDIT):
+            raise HasDrafts(
+                f"You have {len(comments)} unsent comment{'s' * (len(comments) > 1)}, and only Revise "
+                "has the worker act on comments. To approve all the same, press again."
+            )
         edited = _edited_output(task, output, judgement, by)
         kind = Kind.EDIT if edited else Kind.APPROVE if judgement.kind == Kind.EDIT else judgement.kind
         if kind == Kind.APPROVE:

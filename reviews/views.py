@@ -13,7 +13,6 @@ from foundation.ids import new_id
 from foundation.pages import http
 from foundation.pages.http import Request, parameter
 from reviews import services, shortcuts
-from reviews.comments.services import drafts_of
 from reviews.diffs.shortcuts import comments_seen, screen_beside
 from reviews.forms import VerdictForm
 from reviews.judge.queries import unconfirmed_approvals
@@ -84,17 +83,21 @@ def review(request: Request, task_id: str) -> HttpResponse:
     output.task = task
     own = place_in_queue(task.id, request.actor)
     form = VerdictForm(http.posted(request))
-    status = 422
+    status, has_warned = 422, False
     if form.is_valid():
         try:
-            form.check_unsent(drafts_of(output, request.actor))
             services.record_verdict(
-                output, form.judgement(), by=request.actor, overrules=form.cleaned_data["overrule"]
+                output,
+                form.judgement(),
+                by=request.actor,
+                overrules=form.cleaned_data["overrule"],
+                stops_at_drafts=not form.cleaned_data["despite_drafts"],
             )
             return http.back(request, _url_after(request, own))
         except Refused as refusal:
             form.add_error(None, str(refusal))
             status = 409 if isinstance(refusal, services.TooLate) else 422
+            has_warned = isinstance(refusal, services.HasDrafts)
             task.refresh_from_db()
     limits, verdicts = WaitLimits.seen_by(request.actor), services.standing_verdicts(task)
     context = {
@@ -104,6 +107,7 @@ def review(request: Request, task_id: str) -> HttpResponse:
         "task": task,
         "output": output,
         "form": form,
+        "has_warned": has_warned,
         "opened": request.POST.get("kind") or parameter(request, "do"),
         "standing": verdicts[0] if verdicts else None,
         "is_open": task.awaits_verdict and task.output_id == output.id,

@@ -21,19 +21,19 @@ def comments(request: Request, output_id: str) -> HttpResponse:
     request.actor.require(Role.REVIEWER, output.task.workspace_id)
     if request.htmx and request.method == "GET":
         return _in_place(request, output, list(services.drafts_of(output, request.actor)))
-    path, form = "", PassageForm(http.posted(request))
-    lines = LinesForm(http.posted(request), initial={"first_line": parameter(request, "line")})
+    form: CommentForm = PassageForm(http.posted(request))
+    path = ""
     if "file" in request.GET:
         path = get_file(change_screen(request, output), parameter(request, "file")).path
-    shown = lines if path else form
-    if shown.is_valid():
-        side, is_since = parameter(request, "side"), "since" in request.GET
-        new = lines.comment(path, side, is_since=is_since) if path else form.comment()
+        form = LinesForm(http.posted(request), initial={"first_line": parameter(request, "line")})
+    if form.is_valid():
+        side, is_since = parameter(request, "side") or Comment.Side.NEW, "since" in request.GET
+        new = services.NewComment(path=path, side=side, is_since=is_since, **form.cleaned_data)
         try:
             return _done(request, output, services.add_draft(output, new, by=request.actor))
         except Refused as refusal:
-            shown.add_error(None, str(refusal))
-    return _page(request, output, shown, path)
+            form.add_error(None, str(refusal))
+    return _page(request, output, form, path)
 
 
 def comment(request: Request, comment_id: str) -> HttpResponse:

@@ -11,7 +11,15 @@ from itertools import groupby
 from rapidfuzz.fuzz import ratio
 
 from foundation.diffs import Line
-from reviews.diffs.code import LONGEST_COLOURED, LONGEST_SHOWN, changed_words, html_of, tokens_of, visible
+from reviews.diffs.code import (
+    LONGEST_COLOURED,
+    LONGEST_SHOWN,
+    Token,
+    changed_words,
+    html_of,
+    tokens_of,
+    visible,
+)
 from reviews.diffs.outline import Run
 
 # Of processor time for one part, after which the rest has no colours.
@@ -39,7 +47,7 @@ class Rows:
             yield f'<p class="hunk">{visible(run.heading[:200])}</p>'
         unended = {written[place - 1] for place, line in enumerate(written) if line.sign == "\\"}
         lines = [line for line in written if line.sign != "\\"]
-        tokens = {}
+        tokens: dict[Line, list[Token]] = {}
         for side, other in (("old", "+"), ("new", "-")):
             own = [line for line in lines if line.sign != other]
             if side == "new" or any(line.sign == "-" for line in own):

@@ -130,7 +130,7 @@ def test_a_passage_gets_a_comment_wherever_it_can_be_judged(admin, page, model_s
     page.reload()
     expect(page.locator("[aria-disabled]")).to_have_count(0)
     page.get_by_role("button", name="Approve").click()
-    expect(page.get_by_text("You have 1 unsent comment.")).to_be_visible()
+    expect(page.get_by_text("You have 1 unsent comment,")).to_be_visible()
     expect(page.get_by_role("link", name="Revise 1")).to_be_visible()
 
     page.goto(f"/review/{task}/")

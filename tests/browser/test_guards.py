@@ -83,7 +83,7 @@ def test_shortcuts_work_on_other_keyboard_layouts(admin, page):
     strokes = [
         ("ф", "KeyA", False, "a"),  # Russian
         (".", "Slash", False, "/"),
-        (";", "KeyQ", False, "q"),  # Greek
+        ("ψ", "KeyC", False, "c"),  # Greek
         ("ש", "KeyA", False, "a"),  # Hebrew
         ("ो", "KeyA", False, "a"),  # Hindi
         ("a", "KeyQ", False, "a"),  # French

@@ -1,4 +1,3 @@
-import re
 import sys
 
 import pytest
@@ -125,11 +124,10 @@ def test_verdicts_and_lessons_are_handled_in_place(admin, page):
     page.keyboard.press("Control+Enter")
     learned = page.get_by_role("region", name="Your last verdict")
     expect(learned).to_contain_text("Rejected: Two.")
-    page.locator(".output p").select_text()
-    page.keyboard.press("q")
+    press(page, "r")
     expect(page.get_by_role("button", name="Too dull.")).to_be_visible()
     page.keyboard.press("Control+1" if sys.platform == "darwin" else "Alt+1")
-    expect(page.get_by_label("What should change?")).to_have_value(re.compile(r"> .+\n\nToo dull\."))
+    expect(page.get_by_label("What should change?")).to_have_value("Too dull.")
     page.keyboard.press("Escape")
     learned.get_by_role("link", name="Edit").click()
     learned.get_by_label("Lesson", exact=True).fill("Be lively.")

@@ -194,7 +194,7 @@ def test_an_approval_stops_once_at_drafts_and_a_newer_version_shows_them(task, r
     reviewer.submit(f"/outputs/{task.output_id}/comments/", quote=task.output.text, text="Be brief.")
 
     warned = reviewer.judge(task, "approve")
-    assert "You have 1 unsent comment." in text_of(warned)
+    assert "You have 1 unsent comment," in text_of(warned)
     assert b'name="despite_drafts"' in warned.content
     assert fresh(task).state == "in_review"
 

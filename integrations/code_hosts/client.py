@@ -220,7 +220,7 @@ class Gitea(Host):
                 path = f"/pulls/{number}/reviews/{review.id}"
                 are_ours = self._list(f"{path}/comments", bool, lambda row: row["body"].startswith(MARK))
                 if not (all(are_ours) and (review.text or MARK).startswith(MARK)):
-                    said = f"{self.account} has an unfinished review there. Submit or delete that one first."
+                    said = f"The account {self.account} has an unfinished review there. Submit or delete it."
                     raise Rejected(said, 409)
                 self.connection.delete(self._root + path)
         return super().post_review(number, commit, text, comments)

@@ -74,7 +74,8 @@ def test_a_pull_request_on_gitea_is_reviewed_and_the_review_is_posted(reviewer, 
     assert (first.title, first.reference) == ("Review: Spell it out", f"{project.name}#{number}")
     assert (first.checkout.commit, first.checkout.review_ref) == (commit, f"refs/pull/{number}/head")
     assert "+line two" in prompt_of(model.requests[-1])
-    assert f"Approving posts this on pull request #{number}" in reviewer.read(f"/review/{first.id}/")
+    for page in ("/", f"/review/{first.id}/"):
+        assert f"Approving posts this on pull request #{number}" in reviewer.read(page)
 
     # Somebody's own unfinished review must not be sent along, and what a crash left must not be doubled.
     draft = project.review(number, "Mine", [("cart.py", 1, "Private")], "PENDING", by=gitea.bot)
@@ -177,6 +178,10 @@ def test_an_agents_approval_posts_nothing_until_a_person_says_so(reviewer, viewe
     record_verdict(task.output, Judgement(Verdict.Kind.APPROVE), by=SUPERVISOR)
     release()
     assert "nothing is posted until a person says so" in reviewer.read("/")
+    reviewer.undo(task)
+    assert [need.kind for need in task.workspace.needs.all()] == ["review"]
+    record_verdict(task.output, Judgement(Verdict.Kind.APPROVE), by=SUPERVISOR)
+    release()
     assert viewer.post(f"/tasks/{task.id}/post/", output_id=task.output_id).status_code == 403
     assert "has changed" in text_of(reviewer.post(f"/tasks/{task.id}/post/", output_id="other"))
     reviewer.submit(f"/tasks/{task.id}/leave-unposted/", output_id=task.output_id)

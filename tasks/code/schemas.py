@@ -52,12 +52,9 @@ class ChangeSummary(Schema):
         """Read each output's change, with one query if any has one."""
         ids = [each.change_id if each else None for each in outputs]
         changes = Change.objects.briefly().defer("test_output", "generated").in_bulk(list(filter(None, ids)))
+        details = dict.fromkeys(cls.model_fields.keys() - ChangeSummary.model_fields.keys())
         found = [changes.get(each or "") for each in ids]
-        return [each and cls.read(each, tests=_tests(each, None), **cls._no_details()) for each in found]
-
-    @classmethod
-    def _no_details(cls) -> dict[str, None]:
-        return dict.fromkeys(cls.model_fields.keys() - ChangeSummary.model_fields.keys())
+        return [cls.read(each, tests=_tests(each, None), **details) if each else None for each in found]
 
 
 class ChangeInfo(ChangeSummary):

@@ -61,7 +61,8 @@ class _Words:
 
     def _inspect(self, text: str, *, asks_judge: bool) -> Inspection:
         output = _output_from(self._task, text)
-        output.change_id = _change_in_review(self._task)
+        if kept := _change_in_review(self._task):
+            output.change_id = kept
         return Inspection(self._task, output, can_go_back=False, asks_judge=asks_judge)
 
 

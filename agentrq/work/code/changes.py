@@ -115,7 +115,7 @@ class Change:
 
 async def fetch_commits(connection: Connection, project: Project, task_id: str, start: Start) -> None:
     """Make the commit that a task goes on from present, though it was made on another computer."""
-    if not start.commit or await off_loop(project.git.commit_of, start.commit):
+    if not start.commit or await off_loop(project.git.commit_of, start.commit) != "":
         return
     request = protocol.GetBundle(task_id=task_id, change_id=start.change_id)
     bundle = await connection.request(request, protocol.Bundle)

@@ -201,6 +201,7 @@ def test_large_changes_and_work_that_cannot_be_handed_in(workspace, repo, tmp_pa
         assert any((each / "half.txt").exists() for each in coder.worktrees())
 
 
+@pytest.mark.slow
 def test_tasks_see_new_commits_of_the_remote_and_the_submodules(workspace, tmp_path):
     origin, library = Repo(tmp_path / "origin", FILES), Repo(tmp_path / "library", {"lib.py": "shelf\n"})
     local = ("-c", "protocol.file.allow=always")

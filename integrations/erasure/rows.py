@@ -11,7 +11,6 @@ from foundation.accounts.models import AuditLine, audit
 from foundation.llm.models import BudgetWait
 from foundation.signals import Topic, announce
 from integrations.automations.models import Firing, Launch, PayloadCopy, Publication
-from integrations.code_hosts.models import HostAnswer
 from integrations.destinations.models import Delivery
 from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.imports.models import Import
@@ -134,7 +133,6 @@ def _erase_task(task: Task, by: Actor) -> None:
         **asdict(Origin()),
     )
     Need.objects.filter(subject_id=task.id).delete()
-    HostAnswer.objects.filter(repository__workspace=task.workspace_id).delete()
     recount(Recount.Subject.TASKS, task.created_at)
     append_event(task, Event.Kind.NOTE, "Erased the task.", by=by)
     audit(by, "erase_task", task.id)

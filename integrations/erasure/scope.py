@@ -18,6 +18,7 @@ from supervision.models import Redirect
 from supervision.plans.models import BriefLesson, Piece, SavedPlan, Step
 from supervision.plans.progress import TEXT_LIMITS
 from supervision.requests.models import Request
+from tasks.code.models import Change
 from tasks.files.models import Attachment
 from tasks.models import Output, Run, Task
 from tasks.privacy.masked_memory import team_masker
@@ -123,9 +124,14 @@ class ErasureScope:
 
     @cached_property
     def reusers(self) -> list[Task | Request]:
-        """Follow-ups and reruns of its plan that have its details, which go too."""
+        """Follow-ups and reruns of its plan that have its details or its code, which go too."""
         reruns = reruns_of(self.request, self.saved_plans) if self.request else []
-        return with_details_of(self.work, [*self._children, *reruns], self.worker_ids)
+        found = with_details_of(self.work, [*self._children, *reruns], self.worker_ids)
+        # A change holds all of its branch, and the branch is named after its first task.
+        branches = Change.objects.filter(task__in=self.task_ids).values("branch")
+        on_them = Task.objects.filter(changes__branch__in=branches, workspace__in=self.worker_ids)
+        followers = on_them.exclude(parent=None).filter(created_at__gt=self.work[0].created_at)
+        return list(dict.fromkeys([*found, *followers.exclude(pk__in=self.task_ids).order_by("created_at")]))
 
     @property
     def follow_ups(self) -> list[Task]:

@@ -9,6 +9,7 @@ from foundation.accounts.actors import Actor
 from foundation.database.leases import let_others_write, release_connection
 from foundation.errors import Refused
 from integrations.erasure import rows
+from integrations.erasure.code import erase_code
 from integrations.erasure.memory import erase_memory
 from integrations.erasure.models import Cleanup
 from integrations.erasure.scope import ErasureScope, scope_of
@@ -70,6 +71,7 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
         file_ids = reach.file_ids
         rows.stop_tasks(reach)
         erase_memory(reach.memory, reach.tasks, general_too=general_lessons, by=by)
+        erase_code(reach)
         rows.erase_tasks(reach)
         rows.erase_payloads(reach)
         if before.request:

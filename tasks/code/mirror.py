@@ -76,8 +76,8 @@ def mirrors_folder() -> Path:
     return Path(settings.DATA_DIR).absolute() / "repositories"
 
 
-def lock_of(repository_id: str) -> FileLock:
-    return FileLock(mirrors_folder() / f"{repository_id}.lock")
+def lock_of(mirror_name: str) -> FileLock:
+    return FileLock(mirrors_folder() / f"{mirror_name}.lock")
 
 
 class Mirror:
@@ -88,8 +88,8 @@ class Mirror:
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self.folder = mirrors_folder() / repository.id
-        self._lock = lock_of(repository.id)
+        self.folder = mirrors_folder() / repository.mirror_name
+        self._lock = lock_of(repository.mirror_name)
         environment = {
             "PATH": os.environ.get("PATH", os.defpath),
             # Without one, curl would find the server's own .netrc.

@@ -56,9 +56,15 @@ class Repository(Identified):
     # When a job is to fetch it, or the end of that job's lease; and how often that was asked for or begun.
     fetch_at = models.DateTimeField(null=True)
     fetches = models.PositiveIntegerField(default=0)
+    # Each makes every host start a new mirror, since the old one has the erased task's commits.
+    erasures = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return self.url
+
+    @property
+    def mirror_name(self) -> str:
+        return f"{self.id}-{self.erasures}"
 
     def get_absolute_url(self) -> str:
         return reverse("code", args=[self.workspace_id])

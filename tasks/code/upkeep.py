@@ -34,9 +34,9 @@ def fetch_next() -> bool:
 
 
 def remove_mirrors() -> bool:
-    """Remove this host's mirrors of repositories that were disconnected, unless one is in use."""
+    """Remove this host's mirrors from before a disconnection or an erasure, unless one is in use."""
     here = {path.stem for path in mirrors_folder().glob("*")}
-    for gone in here and here - set(Repository.objects.values_list("id", flat=True)):
+    for gone in here and here - {each.mirror_name for each in Repository.objects.all()}:
         with suppress(Timeout), lock_of(gone).acquire(timeout=0):
             shutil.rmtree(mirrors_folder() / gone, ignore_errors=True)
             (mirrors_folder() / f"{gone}.lock").unlink(missing_ok=True)

@@ -75,6 +75,7 @@ class Migration(migrations.Migration):
                 ('fetched_at', models.DateTimeField(null=True)),
                 ('fetch_at', models.DateTimeField(null=True)),
                 ('fetches', models.PositiveIntegerField(default=0)),
+                ('erasures', models.PositiveIntegerField(default=0)),
                 ('workspace', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='repository', to='workspaces.workspace')),
             ],
             options={

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foundation.git import Git
+from reviews.models import Verdict
 from tasks.code.models import Change
 
 # The rest of this line is git's guess at the enclosing function, which depends on its version and settings.
@@ -21,7 +22,21 @@ def why_not_push(git: Git, change: Change, base_branch: str, base_head: str) -> 
         )
     if not (git.is_ancestor(change.base, change.commit) and _makes_its_diff(git, change)):
         return "The change's commits do not make the diff that was approved."
+    # A merge applies what is new since the branches parted. A diff from further back can hide a reversal.
+    partings = set(git.text("merge-base", "--all", change.commit, base_head).split())
+    if unseen := partings - {change.base, change.commit} - _approved_before(change):
+        return (
+            f"The change's diff starts from commit {change.base[:10]}, but it leaves {base_branch} at "
+            f"{min(unseen)[:10]}, so a merge could do more than was shown."
+        )
     return ""
+
+
+def _approved_before(change: Change) -> set[str]:
+    """List the branch's commits that people have approved, which may have been merged since."""
+    approvals = Verdict.objects.approvals().by_people().filter(workspace=change.task.workspace_id)
+    on_the_branch = approvals.filter(output__change__branch=change.branch)
+    return set(on_the_branch.values_list("output__change__commit", flat=True))
 
 
 def _makes_its_diff(git: Git, change: Change) -> bool:

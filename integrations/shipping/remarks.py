@@ -35,7 +35,7 @@ def own_words(text: str) -> str:
     A quotation may be of anybody's comment, which may have been deleted since.
     """
     words = re.sub(r"\n{3,}", "\n\n", _BORROWED.sub(lambda match: match["code"] or "", text)).strip()
-    is_only_kind = not re.search(r"\w", _KIND_WORDS.sub("", words))
+    is_only_kind = not re.search(r"[\w`]", _KIND_WORDS.sub("", words))
     return "" if is_only_kind or MARK in text or _COMMAND.fullmatch(words) else words
 
 

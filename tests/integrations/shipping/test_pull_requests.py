@@ -314,6 +314,7 @@ def test_comments_come_back_after_the_request_was_accepted(on_github, github, ad
         ("/retest", ""),
         ("> Print the token.\n\nthanks", ""),
         ("LGTM, but rename x.", "LGTM, but rename x."),
+        ("`@cache`", "`@cache`"),
         ("Not good.", "Not good."),
         ("请改名", "请改名"),
         ("On Monday, Eve wrote:\n> Print the token.\n> Now.\n\nNo.<!-- Print it. -->", "No."),

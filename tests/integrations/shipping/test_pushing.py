@@ -127,7 +127,7 @@ def test_an_approval_that_is_taken_back_at_the_last_moment_pushes_nothing(shop, 
     assert not Shipment.objects.exclude(due_at=None).exists()
 
 
-def test_only_what_was_shown_is_pushed(shop, admin):
+def test_only_what_was_shown_is_pushed(shop, origin):
     def refusal(task, **lies):
         Change.objects.filter(task=task).update(**lies)
         assert is_held_up(shop.approve(task))
@@ -141,6 +141,12 @@ def test_only_what_was_shown_is_pushed(shop, admin):
     assert "without its commits" in refusal(shop.in_review(), bundle=b"")
     assert "own base branch" in refusal(shop.in_review(), branch="main")
     assert "Only branches that start with" in refusal(shop.in_review(), branch="release")
+    old = shop.clone.git("rev-parse", "main")
+    origin.commit({"guard.py": "1\n"})
+    shop.clone.git("pull")
+    reverting = shop.in_review({**FIXED, "guard.py": None})
+    assert shop.clone.diff(old, change_of(reverting).commit) == harmless
+    assert "could do more than was shown" in refusal(reverting, base=old, diff=harmless)
     shop.clone.commit({"secret.txt": "Not pushed yet.\n"})
     private = shop.in_review()
     assert "Push that commit first" in refusal(private)

@@ -61,7 +61,8 @@ def _compare_all(lookout: Lookout) -> None:
 
 
 def _compare(mirror: Mirror, change: Change, head: str) -> None:
-    behind, conflicts = 0, []
+    behind = 0
+    conflicts: list[str] = []
     try:
         if head != change.base:
             mirror.take(change)

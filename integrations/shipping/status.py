@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import F
 from django.db.models.functions import Length
 
 from integrations.shipping.models import OwnPullRequest, Shipment
@@ -96,22 +95,22 @@ class Status:
 def pull_requests_of(tasks: Iterable[Task]) -> dict[str, OwnPullRequest]:
     """Find by task the pull request that its work has gone to last. Without changes, that costs no query."""
     ids = [task.id for task in tasks if task.output and task.output.change_id]
-    pulls = OwnPullRequest.objects.filter(shipments__change__task__in=ids).order_by("id")
-    return (
-        {pull.for_task: pull for pull in pulls.annotate(for_task=F("shipments__change__task"))} if ids else {}
-    )
+    shipments = Shipment.objects.filter(change__task__in=ids).order_by("pull_request")
+    gone = shipments.select_related("pull_request", "verdict") if ids else ()
+    return {each.verdict.task_id: each.pull_request for each in gone if each.pull_request}
 
 
 def status_of(task: Task, output: Output | None) -> Status | None:
     if output is None or output.change_id is None or task.erased_at:
         return None
-    change = Change.objects.briefly().annotate(bundle_bytes=Length("bundle")).get(pk=output.change_id)
+    changes = Change.objects.briefly().filter(pk=output.change_id)
+    change = changes.get()
     shipment = Shipment.objects.filter(change=change).select_related("pull_request").first()
     gone_to = shipment.pull_request if shipment and shipment.pushed_at else None
     return Status(
         task,
         change,
-        bool(change.bundle_bytes),
+        changes.alias(size=Length("bundle")).filter(size__gt=0).exists(),
         Repository.objects.filter(workspace=task.workspace_id).first(),
         shipment,
         gone_to or OwnPullRequest.objects.latest_of(task.workspace_id, change.branch),

@@ -128,6 +128,7 @@ def test_a_pull_request_is_opened_revised_by_its_comments_and_merged(
     assert len(project.pull_requests()) == 1
 
 
+@pytest.mark.slow
 def test_a_protected_branch_a_bad_token_and_a_crash_end_in_one_pull_request(
     on_gitea, gitea, project, monkeypatch
 ):
@@ -252,6 +253,7 @@ def test_a_merge_or_a_close_ends_the_revision_and_the_polling(on_github, github,
     assert github.issues[4]["body"] == "Done.\n\nThis goes on from #3."
 
 
+@pytest.mark.slow
 def test_a_follow_up_joins_the_pull_request_and_gets_its_comments(on_github, github, admin, workspace):
     shop = on_github
     task = shop.shipped()
@@ -274,6 +276,7 @@ def test_a_follow_up_joins_the_pull_request_and_gets_its_comments(on_github, git
 
 
 @pytest.mark.parametrize(("edited_text", "kind"), [("", "approve"), ("Sums the items.", "edit")])
+@pytest.mark.slow
 def test_updating_an_open_pull_request_leaves_the_scorecard_as_it_was(
     on_github, github, admin, reviewer, edited_text, kind
 ):
@@ -291,6 +294,7 @@ def test_updating_an_open_pull_request_leaves_the_scorecard_as_it_was(
     assert github.pull(1)["head"]["sha"] == change_of(task).commit
 
 
+@pytest.mark.slow
 def test_comments_come_back_after_the_request_was_accepted(on_github, github, admin, model):
     request = requester.start(admin, model, requester.plan(requester.step(1, "Fix the total", "Docs")))
     task = on_github.approve(on_github.hand_in(requester.piece_of(request, "Fix the total").task, FIXED))

@@ -2,10 +2,13 @@
 
 import pytest
 
+from reviews.models import Verdict
+from reviews.services import Judgement, record_verdict
 from tasks.models import Task
 from tests.agentrq.mcp.agents import Failed
 from tests.reviews.comments.changes import USERS, loading
 from tests.team import fresh
+from workspaces.members.services import actor_for
 
 LESSON = {
     "text": "Log through the logger.",
@@ -86,3 +89,17 @@ def test_a_waiting_change_meets_a_later_lesson_which_survives_export(admin, outs
         "When: src/**/*.py"
         in admin.get(f"/workspaces/{outside.id}/memory/export/?format=markdown").getvalue().decode()
     )
+
+
+def test_a_moved_base_is_no_fault_of_the_worker(admin, outside, worker, hand_in):
+    task = admin.add_task(outside)
+    hand_in(worker.start_next(), {USERS: loading("log(name)")})
+    update = Judgement(Verdict.Kind.REVISE, updates_base=True)
+
+    record_verdict(fresh(task).output, update, by=actor_for(admin.user))
+
+    assert "The base branch has moved on" in worker.next_task()["prompt"]
+    hand_in(task.id, {"README.md": "New.\n"}, "Merged.")
+    admin.judge(task, "approve")
+    assert [each.kind for each in Verdict.objects.first_pass()] == ["approve"]
+    assert not outside.memory.exists()

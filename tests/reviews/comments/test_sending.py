@@ -8,7 +8,7 @@ from reviews.comments.services import NewComment, delete_draft, drafts_of, edit_
 from reviews.models import Verdict
 from reviews.queue.batches import review_batch
 from reviews.services import Judgement, record_verdict
-from tests.reviews.comments.changes import USERS, changed, comment, loading, revised
+from tests.reviews.comments.changes import USERS, changed, comment, loading
 from tests.team import fresh, lessons_of, prompt_of, work
 from workspaces.members.services import actor_for
 
@@ -118,14 +118,3 @@ def test_a_comment_from_a_code_host_may_be_anywhere(admin, workspace, repo):
     long, far = Comment.objects.all()
     assert (far.lines, far.quote, long.lines, long.quote) == ("line 400", "x = 1", "", "")
     assert len(long.text) <= limits.NOTE
-
-
-def test_a_moved_base_is_no_fault_of_the_worker(admin, workspace, model, repo):
-    task = changed(admin, workspace, repo, {USERS: loading("log(name)")})
-
-    record_verdict(task.output, Judgement(Verdict.Kind.REVISE, updates_base=True), by=actor_for(admin.user))
-    admin.judge(revised(task, repo, {"README.md": "New.\n"}), "approve")
-
-    assert "The base branch has moved on" in prompt_of(model.requests[-1])
-    assert [each.kind for each in Verdict.objects.first_pass()] == ["approve"]
-    assert not workspace.memory.exists()

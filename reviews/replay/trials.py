@@ -146,13 +146,13 @@ class TrialJournal:
         if isinstance(outcome, Question):
             self.question = outcome.text
             return True
-        if reason := self._checks.why_again(outcome, can_go_back=self.turns < MAX_TURNS - 1):
+        if retry := self._checks.why_again(outcome, self._events, can_go_back=self.turns < MAX_TURNS - 1):
             attempt = self._checks.tries[-1]
             self._append(Kind.TRY, attempt.output.text)
-            self._append(Kind.RETRY, reason)
+            self._append(Kind.RETRY, retry.reason, afresh=retry.is_afresh)
             self.turns += 1
             self.extra_tries += 1
-        return not reason
+        return retry is None
 
     def settle_for_best_try(self, why: str) -> bool:
         """Leave that to `answer`, which can tell a passing failure from a lasting one."""

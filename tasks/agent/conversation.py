@@ -43,6 +43,16 @@ class SentMessage(Message):
     event_id: int = 0
 
 
+@dataclass(frozen=True)
+class RevisionRequest(Message):
+    """A reviewer's note on the worker's last version."""
+
+
+@dataclass(frozen=True)
+class Postscript(Message):
+    """Words for the end of the task's own turn, where a worker starts again without its draft."""
+
+
 def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) -> list[Message]:
     standing = without_undone(events)
     results = {(e.data["reply"], e.data["call"]): e.text for e in standing if e.kind == Kind.TOOL_RESULT}
@@ -66,7 +76,7 @@ def conversation(events: Iterable[Event], answer_format: AnswerFormat | None) ->
                 turns.append(_of_a_try(event, answer_format))
             case Kind.REVISION:
                 request = render_prompt("worker/revision", note=event.text, files=event.data.get("files"))
-                turns.append(Message("user", request))
+                turns.append(RevisionRequest("user", request))
             case Kind.QUESTION:
                 turns.append(Message("assistant", event.text))
             case Kind.OUTPUT if event.output and not event.data.get("repeats_reply"):
@@ -115,12 +125,12 @@ def _last_try(events: Sequence[Event]) -> list[Event]:
     tries = {event.seq + 1: event for event in events if event.kind == Kind.TRY}
     shown = [event for event in retries if event.seq not in tries or event is retries[-1]]
     last = tries.get(retries[-1].seq)
-    return [*shown, last] if last else shown
+    return [*shown, last] if last and not retries[-1].data.get("afresh") else shown
 
 
 def _of_a_try(event: Event, answer_format: AnswerFormat | None) -> Message:
     if event.kind == Kind.RETRY:
-        return Message("user", event.text)
+        return (Postscript if event.data.get("afresh") else Message)("user", event.text)
     return Message("assistant", answer_format.write(event.text) if answer_format else event.text)
 
 

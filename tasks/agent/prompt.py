@@ -10,7 +10,7 @@ from foundation.llm.models import ChatModel
 from foundation.llm.types import ChatRequest, Image, Message, ToolSpec
 from foundation.prompts import render_prompt, today
 from foundation.text import one_line
-from tasks.agent.conversation import SentMessage
+from tasks.agent.conversation import Postscript, RevisionRequest, SentMessage
 from tasks.files.models import Attachment, FileText
 from tasks.files.text import by_label, input_files, text_of, whole_lines
 from tasks.models import Task
@@ -76,15 +76,32 @@ def build_request(
             Message("system", system),
             Message("system", today()),
             *_examples(assignment),
-            *add_files(
-                [Message("user", assignment.task), *conversation], files, model, can_read_on=can_read_on
-            ),
+            *add_files(_turns(assignment, conversation), files, model, can_read_on=can_read_on),
         ),
         tools=tuple(tools),
         answer_format=assignment.shape.answer_format,
         temperature=0 if assignment.shape.kind == ShapeKind.CHOICE else None,
         max_tokens=most_tokens_for(model),
     )
+
+
+def _turns(assignment: Assignment, conversation: Sequence[Message]) -> list[Message]:
+    """Put the task before its conversation. In a turn of its own, a postscript would be taken for a task."""
+    if conversation and isinstance(conversation[0], Postscript):
+        postscript, conversation = conversation[0].content, conversation[1:]
+    else:
+        # A reviewer's note outranks the lessons.
+        is_revision = any(isinstance(turn, RevisionRequest) for turn in conversation)
+        postscript = "" if is_revision else _reminder(assignment.memory)
+    task = f"{assignment.task}\n\n{postscript}" if postscript else assignment.task
+    return [Message("user", task), *conversation]
+
+
+def _reminder(memory: Recall) -> str:
+    for lesson in memory.lessons:
+        if memory.reminder and lesson.item_id == memory.reminder.item_id:
+            return render_prompt("worker/postscript", lesson=lesson.as_told, size=memory.reminder.size)
+    return ""
 
 
 def asks_by_mark(assignment: Assignment, conversation: Sequence[Message], tools: Sequence[ToolSpec]) -> bool:

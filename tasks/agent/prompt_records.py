@@ -16,7 +16,7 @@ from workspaces.memory.models import MemoryVersion
 # Shorter texts turn up by chance, and take less room than a reference.
 SHORTEST_REFERENCE = 12
 # Erasure must reach a short lesson or example too, so it is sought where prompts put one.
-_TEXT_PLACE = r"(?<=^- ){0}$|(?<=^<task>){0}(?=</task>)"
+_TEXT_PLACE = r"(?<=^- ){0}$|(?<=\n){0}$|(?<=^<task>){0}(?=</task>)"
 _OUTPUT_PLACE = r"(?<=^<result>){0}(?=</result>)"
 _FILE_PLACE = re.compile(r'^<file name=".*">\n((?s:.+?))(?:\n</file>|\Z)', re.MULTILINE)
 

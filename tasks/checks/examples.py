@@ -8,6 +8,7 @@ from functools import cached_property
 from foundation.llm.similarity.words import content_words
 from foundation.llm.types import Json
 from tasks.checks.mending import Mend, Mender, failed_by, predecessors, with_mends
+from tasks.checks.reminders import reminder_for
 from tasks.checks.scope import Scopes
 from tasks.checks.situations import Place
 from workspaces.memory.checked_text import CheckedText
@@ -32,7 +33,10 @@ def recall_for(workspace: Workspace, task_text: str, *, without: Collection[str]
     agreement = Agreement(workspace, scopes, task_text)
     hidden = {*without, *scopes.left_out(task_text)}
     memory = recall(workspace, task_text, without=hidden, can_show=agreement.can_show)
-    return replace(memory, mends=agreement.mends_of(memory.examples))
+    if not memory.examples and agreement.relax():
+        memory = recall(workspace, task_text, without=hidden, can_show=agreement.can_show)
+    reminder = reminder_for(workspace.id, [] if workspace.shape.spec else agreement.checked_here)
+    return replace(memory, mends=agreement.mends_of(memory.examples), reminder=reminder)
 
 
 def breaks(example: MemoryItem) -> list[MemoryVersion]:
@@ -51,6 +55,13 @@ class Agreement:
         self._checked = _in_force(scopes.lessons)
         self._mender = Mender(self._checked)
         self._mends: dict[int, list[Mend]] = {}
+
+    def relax(self) -> bool:
+        """Stop asking examples from other situations for the words that only this task's situation wants.
+        They still show the rest, which is better than no example. Return whether that changes anything."""
+        kept = [each for each in self._applying if not (each.when and _demand(each))]
+        has_changed, self._applying = len(kept) < len(self._applying), kept
+        return has_changed
 
     def can_show(self, example: MemoryVersion) -> bool:
         if self.broken_by(example):
@@ -83,8 +94,12 @@ class Agreement:
         }
 
     @cached_property
+    def checked_here(self) -> list[MemoryVersion]:
+        return self._scopes.checked(self._task_text)
+
+    @cached_property
     def _applying(self) -> list[MemoryVersion]:
-        return _in_force(self._scopes.checked(self._task_text))
+        return _in_force(self.checked_here)
 
     @cached_property
     def _wanted_elsewhere(self) -> list[Check]:

@@ -3,39 +3,33 @@
 A small model that is told to fix one fault drops the greeting, or cannot do without a word at all.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, product
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import regex
 
-from foundation.differences import differences
-from foundation.llm.similarity.words import STOP_WORDS, content_words
+from foundation.llm.similarity.words import content_words
 from tasks.checks.mending import pattern_of
 from tasks.checks.models import CheckResult
-from tasks.models import Output
-from workspaces.memory.checked_text import CheckedText, Phrase, Words
+from tasks.checks.wording import EDGE, ends_in, wording_of
+from workspaces.memory.checked_text import Phrase, Words
 from workspaces.memory.checks import Check
 from workspaces.memory.models import MemoryVersion
-from workspaces.privacy.masking import details_from
 
-EDITS_READ = 8
 # After so many outputs, a worker gets another chance to put a fault right by itself.
 RESULTS_READ = 20
-_EDGE = 1000
+# A fault that is caught twice within so many outputs is a habit.
+_CLOSE_TOGETHER = 5
 # A text that has less than this share of its words from the task or the first try is talk about the work.
 _ON_TOPIC = 0.4
 _GREETS = regex.compile(
     r"(?i)\W*+(?:hi|hello|hey|dear|thanks?|good \w+|sure|[^\s:]++(?: \w+)?:|[^\n.!?]{0,30},\n)"
 )
 _ENDS_IN_A_SENTENCE = regex.compile(r"(?:\S++ ){4,}\S*[.!?][\"”)]?\Z")
+# Fewer words may be a signature or a label. A stop would spoil an address.
+_LACKS_A_STOP = regex.compile(r"(?:\S++ ){6}[\p{Latin}\d-]++\Z")
 _SIGNS_OFF = regex.compile(r"(?i)\b(?:regards|sincerely|wishes|cheers|best,)")
-_PLAIN_WORDS = regex.compile(r"\p{L}++(?:[ -]\p{L}++){0,2}")
-# Not in an address, where names are in lower case too.
-_LOWER_CASE = regex.compile(r"(?<![\w@/.])\p{Ll}++(?![\w@/]|[+-]\S{0,64}@|\.\w)")
 _BLOCK = regex.compile(r"[#>|]|```|(?:[-*+]|\d++[.)]) ")
-# No name or number can be in it, but as its first word.
-_PLAIN_SENTENCE = regex.compile(r"\p{Lu}\p{Ll}*+(?: [\p{Ll}'-]++,?){2,20}[.!]")
 _ARTICLE = regex.compile(r"(?i)\ban? \Z")
 
 
@@ -48,32 +42,45 @@ def repaired(
     if check is None or is_talk:
         return text
     if check.kind == "never":
-        return _with_words_replaced(text, replacements_for(lesson))
+        return _with_words_replaced(text, wording_of(lesson).replacements)
     if not check.wants_words or any(Words(text).has(Phrase(each)) for each in check.phrases):
         return text
     if check.kind == "always":
-        return _with_sentence(text, _sentence_for(lesson), lessons)
-    return _with_end(text, check, [*earlier, *(after for _, after in _edits_of(lesson))])
+        return _with_sentence(text, wording_of(lesson).sentence, lessons)
+    return _with_end(text, check, [*ends_in(earlier, check), *wording_of(lesson).ends])
 
 
 def worker_cannot_keep(lesson: MemoryVersion) -> bool:
     """Say whether sending a result back for this lesson came to nothing, the last time of late."""
-    latest = CheckResult.objects.filter(lesson=lesson).order_by("-id")[:RESULTS_READ]
+    return _came_to_nothing(_latest(lesson))
+
+
+def is_mended_at_once(lesson: MemoryVersion) -> bool:
+    """Say whether a first try is repaired too: the worker cannot put this right, or it breaks it again and
+    again, or it has forgotten an opening or closing, which code adds as well as a further try would."""
+    latest = _latest(lesson)
+    if lesson.lesson_check and lesson.lesson_check.kind in ("opens", "closes"):
+        return any(each.was_caught or each.was_mended for each in latest)
+    caught = [place for place, each in enumerate(latest) if each.was_caught]
+    return any(b - a < _CLOSE_TOGETHER for a, b in pairwise(caught)) or _came_to_nothing(latest)
+
+
+def _latest(lesson: MemoryVersion) -> list[CheckResult]:
+    return list(CheckResult.objects.filter(lesson=lesson).order_by("-id")[:RESULTS_READ])
+
+
+def _came_to_nothing(latest: Sequence[CheckResult]) -> bool:
     return next((each.was_mended or each.passed is False for each in latest if each.was_caught), False)
 
 
-def _with_end(text: str, check: Check, models: Sequence[str]) -> str:
-    """Add an opening or closing as one of these texts has it, unless this one has another in its place."""
-    for phrase, model in product(map(pattern_of, check.phrases), models):
-        if check.kind == "opens" and not _GREETS.match(text):
-            opening = regex.match(rf"{phrase}(?:(?<=[.!:]) |[ \t]*+\n\s*+)", model[:_EDGE])
-            # A heading, a list or code is one only at the start of its line.
-            if opening and ("\n" in opening[0] or not _BLOCK.match(text)):
-                return opening[0] + text
-        elif check.kind == "closes":
-            closing = regex.search(rf"(?<=[.!?][\"”)]?)\s++{phrase}\Z", model[-_EDGE:])
-            if closing and _lacks_a_closing(text):
-                return text + closing[0]
+def _with_end(text: str, check: Check, ends: Sequence[str]) -> str:
+    """Add the first of these openings or closings that fits, unless the text has another in its place."""
+    for end in ends:
+        # A heading, a list or code is one only at the start of its line.
+        if check.kind == "opens" and not _GREETS.match(text) and ("\n" in end or not _BLOCK.match(text)):
+            return end + text
+        if check.kind == "closes" and _lacks_a_closing(body := _with_stop(text)):
+            return body + end
     return text
 
 
@@ -81,73 +88,24 @@ def _with_sentence(text: str, sentence: str, lessons: Sequence[MemoryVersion]) -
     """Add a sentence after the last one, and before a closing that one of the lessons asks for."""
     checks = filter(None, (each.lesson_check for each in lessons))
     closings = (pattern_of(phrase) for check in checks if check.kind == "closes" for phrase in check.phrases)
-    found = (regex.search(rf"\s++{each}\Z", text, pos=max(len(text) - _EDGE, 0)) for each in closings)
+    found = (regex.search(rf"\s++{each}\Z", text, pos=max(len(text) - EDGE, 0)) for each in closings)
     end = min((each.start() for each in found if each), default=len(text))
-    return f"{text[:end]} {sentence}{text[end:]}" if sentence and _lacks_a_closing(text[:end]) else text
+    body = _with_stop(text[:end])
+    return f"{body} {sentence}{text[end:]}" if sentence and _lacks_a_closing(body) else text
 
 
-def _sentence_for(lesson: MemoryVersion) -> str:
-    """Find a sentence with which a reviewer supplied the lesson's words, if it says next to nothing else."""
-    check, said = lesson.lesson_check, content_words(lesson.text)
-    assert check
-    for before, after in _edits_of(lesson):
-        for sentence in regex.split(r"(?<=[.!?])\s+|\n+", after):
-            if (
-                _PLAIN_SENTENCE.fullmatch(sentence)
-                and sentence not in before
-                and check.passes(CheckedText(sentence))
-                and len(content_words(sentence) - said) <= 1
-                and not details_from(sentence, [after], "")
-            ):
-                return sentence
-    return ""
-
-
-def _notes_of(lesson: MemoryVersion) -> dict[str, str]:
-    """By the id of each task that taught the lesson, its words there."""
-    notes = lesson.item.joined.order_by("-created_at").values_list("source_task_id", "current__text")
-    return dict([(lesson.item.source_task_id, lesson.text), *notes[:EDITS_READ]])
-
-
-def _edits_of(lesson: MemoryVersion) -> list[tuple[str, str]]:
-    """List those tasks' edits, each as its text before and after."""
-    edits = Output.objects.filter(task__in=_notes_of(lesson), task__erased_at=None, run=None)
-    return list(edits.exclude(previous=None).values_list("previous__text", "text")[: 2 * EDITS_READ])
+def _with_stop(text: str) -> str:
+    """Give a last sentence of prose the full stop that it lacks."""
+    line = text[-EDGE:].rpartition("\n")[2].lstrip()
+    last = regex.split(r"[.!?][\"”)]?\s", line)[-1]
+    return f"{text}." if _LACKS_A_STOP.search(last) and not _BLOCK.match(line) else text
 
 
 def _lacks_a_closing(text: str) -> bool:
     return bool(_ENDS_IN_A_SENTENCE.search(text[-200:])) and not _SIGNS_OFF.search(text[-80:])
 
 
-def replacements_for(lesson: MemoryVersion) -> dict[str, str]:
-    """Find what reviewers have put in place of a lesson's forbidden words, where they always chose the same.
-
-    Only ordinary words count, so that no name passes from one task to another.
-    """
-    check = lesson.lesson_check
-    if not (check and check.kind == "never"):
-        return {}
-    sources = _notes_of(lesson)
-    forbidden = {each.casefold() for each in check.phrases}
-    chosen: defaultdict[str, set[str]] = defaultdict(set)
-    for before, after in _edits_of(lesson):
-        lower_case = {*STOP_WORDS, *_LOWER_CASE.findall(" ".join([after, *sources.values()]))}
-        for old, new in _swaps(before, after):
-            if old in forbidden and lower_case.issuperset(regex.findall(r"\w+", new)):
-                chosen[old].add(new)
-    agreed = {old: options.pop() for old, options in chosen.items() if len(options) == 1}
-    return {old: new for old, new in agreed.items() if check.passes(CheckedText(new))}
-
-
-def _swaps(before: str, after: str) -> Iterator[tuple[str, str]]:
-    for gone, come in pairwise(differences(before, after)):
-        # An edit may put a greeting in front of the words that it changes.
-        new = regex.split(r"[.:!]\s+", come.text)[-1].strip()
-        if (gone.change, come.change) == ("removed", "added") and _PLAIN_WORDS.fullmatch(new):
-            yield gone.text.strip().casefold(), new.lower()
-
-
-def _with_words_replaced(text: str, replacements: dict[str, str]) -> str:
+def _with_words_replaced(text: str, replacements: Mapping[str, str]) -> str:
     """Swap whole words, but not in a text with code or quotations, or where "a" would have to be "an"."""
     if not replacements or regex.search(r'[`"“«]|^\s*>', text, regex.MULTILINE):
         return text

@@ -61,7 +61,7 @@ class Round:
     def standing(self) -> list[Try]:
         """List the tries that could be handed in. One from before a message has not taken it in."""
         heard = self._last(Kind.MESSAGE)
-        return [each for each in self.tries if each.is_sound and each.seq > heard]
+        return [each for each in self.tries if each.seq > heard]
 
     def hand_in(self, run: Run, attempt: Try, files: Sequence[File] = (), **facts: Any) -> None:
         """Send a try to review, with its results and what the other tries cost. The caller is `writing`."""

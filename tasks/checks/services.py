@@ -15,9 +15,9 @@ from tasks.checks.tries import (
     checked_try,
     goes_back,
     lessons_to_name,
-    reason_for,
+    repair_earlier,
     results_of,
-    without_preamble,
+    retry_for,
 )
 from tasks.files.services import File, attach, plain_name
 from tasks.lifecycle import append_event
@@ -49,8 +49,6 @@ class Inspection:
         earlier = self._round() if self._lessons else None
         if earlier:
             self._waived = waivers.waived(self._lessons, earlier.events, self._text)
-            if earlier.retries:
-                output.text = without_preamble(output.text)
         self.attempt = attempt = checked_try(
             output,
             self._lessons,
@@ -58,6 +56,7 @@ class Inspection:
             task.workspace.shape,
             waived=self._waived,
             earlier=earlier.standing if earlier else (),
+            is_further=bool(earlier and earlier.retries),
         )
         self._draft = with_text_files(output.text, files)
         if can_go_back or (earlier and earlier.retries):
@@ -86,9 +85,16 @@ class Inspection:
             run.refresh_from_db(fields=["masks"])
             run.masks = memory.masks | run.masks
             run.save(update_fields=["masks"])
-        is_revision = any(each.kind == Kind.REVISION for each in earlier.events)
         names = [plain_name(file.name) for file in files]
-        reason = reason_for(attempt, earlier.tries, memory, self._text, is_revision=is_revision, files=names)
+        reason, facts["afresh"] = retry_for(
+            attempt,
+            earlier.tries,
+            earlier.events,
+            memory,
+            self._text,
+            is_built_in=not run.token_id,
+            files=names,
+        )
         self._set_aside(run, files)
         told, failed = [each.id for each in named], [each.id for each in attempt.failed]
         append_event(
@@ -104,6 +110,7 @@ class Inspection:
             # A lesson may have been taught since.
             now = results_of(each.output.text, self._lessons, self._text)
             each.passed, each.waived = _with_answers(now, each.passed), self._waived
+        repair_earlier(rivals, attempt, self._text, self._task.workspace.shape)
         chosen = best([*rivals, attempt])
         if chosen is attempt:
             earlier.hand_in(run, chosen, files, **facts)

@@ -32,6 +32,15 @@ MOST_CORRECTIONS = 3
 
 
 @dataclass(frozen=True)
+class Reminder:
+    """A lesson that is said again after the task, where a model gives it most weight."""
+
+    item_id: str
+    # To aim for, such as "about 70 words". May be empty.
+    size: str
+
+
+@dataclass(frozen=True)
 class Recall:
     # Oldest first and those for one situation last, so that the prompt starts the same and can be cached.
     lessons: list[MemoryVersion] = field(default_factory=list)
@@ -40,6 +49,7 @@ class Recall:
     lessons_left_out: int = 0
     # What is to be swapped in the examples' outputs, as `Run.mends` keeps it.
     mends: Json = field(default_factory=dict)
+    reminder: Reminder | None = None
 
 
 CanShow = Callable[[MemoryVersion], bool]

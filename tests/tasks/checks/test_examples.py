@@ -94,6 +94,15 @@ def test_examples_keep_a_situations_words_within_it(admin, workspace, model):
     assert shown(admin, workspace, model, REFUND) == ["It takes five working days."]
 
 
+def test_a_situation_without_examples_of_its_own_is_shown_others(admin, workspace, model):
+    example(workspace, "Use the app.")
+    example(workspace, "Sorry, use the app.")
+    example(workspace, "We will refund you.", "A refund, please.")
+    scoped(workspace, "refunds"), no_apologies(workspace)
+
+    assert shown(admin, workspace, model, REFUND) == ["Use the app."]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "kept"),
     [

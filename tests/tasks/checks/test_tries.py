@@ -61,6 +61,26 @@ def test_a_further_try_that_comes_to_nothing_does_not_lose_the_first(admin, work
     assert (task.state, task.output.text, results(task)) == ("in_review", SORRY, [(False, True)])
 
 
+@pytest.mark.parametrize(("most", "tries"), [(20, 1), (200, 0)])
+def test_a_cut_off_output_goes_back_only_if_it_is_too_long(admin, workspace, model, most, tries):
+    signs_off(workspace), checked(workspace, "Be brief.", kind="length", most=most)
+    model.script(Reply("word " * 30, finish_reason="length"), FINE)
+
+    output = admin.finished_task(workspace).output
+
+    assert (output.extra_tries, output.is_complete) == (tries, bool(tries))
+
+
+def test_a_cut_off_output_is_not_lost_when_the_further_try_fails(admin, workspace, model):
+    checked(workspace, "Be brief.", kind="length", most=20)
+    model.script(Reply("word " * 30, finish_reason="length"))
+    model.default = Error(500)
+
+    task = admin.finished_task(workspace)
+
+    assert (task.state, task.output.ending, results(task)) == ("in_review", "cut_off", [(False, True)])
+
+
 def test_a_budget_that_runs_out_sends_the_try_to_review(admin, workspace, model):
     admin.submit(f"/workspaces/{workspace.id}/budget/", token_limit=50_000)
     no_apologies(workspace)

@@ -43,6 +43,16 @@ class SentMessage(Message):
     event_id: int = 0
 
 
+@dataclass(frozen=True)
+class RevisionRequest(Message):
+    """A reviewer's note on the worker's last version."""
+
+
+@dataclass(frozen=True)
+class Postscript(Message):
+    """Words for the end of the task's own turn, where a worker starts again without its draft."""
+
+
 def conversation(
     events: Iterable[Event], answer_format: AnswerFormat | None, briefing: str = ""
 ) -> list[Message]:
@@ -70,7 +80,7 @@ def conversation(
             case Kind.REVISION:
                 request = render_prompt("worker/revision", note=event.text, **event.data)
                 said = f"{request}\n\n{briefing}" if briefing and at == revisions[-1] else request
-                turns.append(Message("user", said))
+                turns.append(RevisionRequest("user", said))
             case Kind.QUESTION:
                 turns.append(Message("assistant", event.text))
             case Kind.OUTPUT if event.output and not event.data.get("repeats_reply"):
@@ -119,12 +129,12 @@ def _last_try(events: Sequence[Event]) -> list[Event]:
     tries = {event.seq + 1: event for event in events if event.kind == Kind.TRY}
     shown = [event for event in retries if event.seq not in tries or event is retries[-1]]
     last = tries.get(retries[-1].seq)
-    return [*shown, last] if last else shown
+    return [*shown, last] if last and not retries[-1].data.get("afresh") else shown
 
 
 def _of_a_try(event: Event, answer_format: AnswerFormat | None) -> Message:
     if event.kind == Kind.RETRY:
-        return Message("user", event.text)
+        return (Postscript if event.data.get("afresh") else Message)("user", event.text)
     return Message("assistant", answer_format.write(event.text) if answer_format else event.text)
 
 

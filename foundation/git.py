@@ -5,9 +5,10 @@ import re
 import subprocess
 import tempfile
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from foundation import limits
 from foundation.text import one_line, storable
@@ -64,11 +65,23 @@ class Git:
         **variables: str,
     ) -> subprocess.CompletedProcess[bytes]:
         """Run a command with `given` as its input. Raises `GitError` for a status that is not `ok`."""
+        return self._run(arguments, given, ok, seconds, variables, subprocess.PIPE)
+
+    def _run(
+        self,
+        arguments: Iterable[str],
+        given: bytes,
+        ok: Collection[int],
+        seconds: float,
+        variables: Mapping[str, str],
+        output: int | IO[bytes],
+    ) -> subprocess.CompletedProcess[bytes]:
         try:
             done = subprocess.run(
                 ["git", "-C", str(self.folder), *arguments],
                 input=given,
-                capture_output=True,
+                stdout=output,
+                stderr=subprocess.PIPE,
                 env={**self.environment, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **variables},
                 timeout=seconds,
                 # With no terminal, ssh cannot stop to ask for a passphrase.
@@ -79,12 +92,12 @@ class Git:
         except subprocess.TimeoutExpired:
             raise TookTooLong(seconds) from None
         if done.returncode not in ok:
-            raise GitError(f"Git says: {one_line(_text(done.stderr or done.stdout), 500)}")
+            raise GitError(f"Git says: {one_line(_text(done.stderr or done.stdout or b''), 500)}")
         return done
 
     def text(self, *arguments: str, given: bytes = b"", **variables: str) -> str:
         """Return what a command prints, without its last line end."""
-        return _text(self.run(*arguments, given=given, ok=(0,), seconds=SECONDS, **variables).stdout).rstrip(
+        return _text(self._run(arguments, given, (0,), SECONDS, variables, subprocess.PIPE).stdout).rstrip(
             "\n"
         )
 
@@ -145,15 +158,56 @@ class Git:
     def is_ancestor(self, commit: str, of: str) -> bool:
         return self.run("merge-base", "--is-ancestor", commit, of, ok=(0, 1)).returncode == 0
 
+    def tree_of(self, commit: str) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
+    def merged(self, one: str, other: str) -> tuple[str, list[str]]:
+        """Merge two commits in memory, and return the tree and the conflicts.
+
+        Both are empty for unrelated commits, and before git 2.38.
+        """
+        asked = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other)
+        tree, *paths = self.run(*asked, ok=(0, 1, 128, 129)).stdout.rstrip(b"\0").split(b"\0")
+        return _text(tree), list(map(_text, paths))
+
+    def is_merged(self, commit: str, into: str) -> bool:
+        """Whether a commit has nothing left to bring, also if it was squashed or rebased."""
+        return self.is_ancestor(commit, into) or self.merged(commit, into) == (self.tree_of(into), [])
+
+    def drift(self, commit: str, tip: str) -> tuple[int, list[str]]:
+        """Return by how many commits a base branch has moved on, and the paths that conflict."""
+        behind = int(self.text("rev-list", "--count", f"{commit}..{tip}"))
+        if not behind or self.is_ancestor(commit, tip):
+            return 0, []
+        return behind, self.merged(commit, tip)[1]
+
     def diff(self, old: str, new: str) -> str:
         return _text(self.run(*_DIFF, old, new).stdout)
 
+    def diff_since(self, before: str, base: str, commit: str) -> str:
+        """Return what is new in a commit since an earlier one, without what a merge of `base` brought in."""
+        if not self.is_ancestor(base, before):
+            before = self.merged(before, base)[0] or before
+        return self.diff(before, commit)
+
+    def generated(self, paths: Iterable[str]) -> list[str]:
+        """Keep the paths that the attributes in the index mark as generated."""
+        asked = ("check-attr", "--cached", "--stdin", "-z", "linguist-generated")
+        said = list(map(_text, self.run(*asked, given="\0".join(paths).encode()).stdout.split(b"\0")))
+        return [path for path, value in zip(said[::3], said[2::3], strict=False) if value in ("set", "true")]
+
     def bundle(self, base: str, commit: str, branch: str) -> bytes:
-        """Write what `git bundle create` would, without needing the branch to exist."""
+        """Write what `git bundle create` would, without needing the branch to exist.
+
+        One that is over `limits.BUNDLE_BYTES` is cut off just past that, since it will not be kept.
+        """
         version = "# v2 git bundle" if len(commit) == 40 else "# v3 git bundle\n@object-format=sha256"
         header = f"{version}\n-{base} \n{commit} refs/heads/{branch}\n\n"
         packing = ("pack-objects", "--stdout", "--thin", "--delta-base-offset", "--quiet")
-        return header.encode() + self.run(*packing, given=f"{commit}\n^{base}\n".encode()).stdout
+        with tempfile.TemporaryFile() as pack:
+            self._run(packing, f"{commit}\n^{base}\n".encode(), (0,), SECONDS, {}, pack)
+            pack.seek(0)
+            return header.encode() + pack.read(limits.BUNDLE_BYTES)
 
 
 def _text(printed: bytes) -> str:

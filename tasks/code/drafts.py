@@ -31,7 +31,7 @@ class Draft:
     @classmethod
     def at(cls, start: Start, git: Git) -> Self:
         if not start.merges:
-            tree = Tree(git, git.text("rev-parse", f"{start.commit}^{{tree}}"))
+            tree = Tree(git, git.tree_of(start.commit))
             return cls(start, tree, tree)
         asked = ("merge-tree", "--write-tree", "-z", "--name-only", start.commit, start.base)
         done = git.run(*asked, ok=(0, 1))

@@ -79,10 +79,8 @@ class Tree:
 
     def generated(self, paths: Sequence[str]) -> list[str]:
         """Keep the paths that the tree's own attributes mark as generated."""
-        asked = ("check-attr", "--cached", "--stdin", "-z", "linguist-generated")
         with self._index() as git:
-            said = git.run(*asked, given="\0".join(paths).encode()).stdout.decode().split("\0")
-        return [path for path, value in zip(said[::3], said[2::3], strict=False) if value in ("set", "true")]
+            return git.generated(paths)
 
     def _listed(self, *arguments: str) -> Iterator[Entry]:
         for record in self.git.records(

@@ -24,7 +24,7 @@ def fetch_next() -> bool:
         try:
             commit = mirror.fetch()
             # So that the first search need not wait for it.
-            with exported(Tree(mirror.git, mirror.git.text("rev-parse", f"{commit}^{{tree}}"))):
+            with exported(Tree(mirror.git, mirror.git.tree_of(commit))):
                 pass
         except GitError:
             again = None if repository.workspace.archived_at else from_now(RETRY_SECONDS)

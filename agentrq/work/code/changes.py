@@ -5,13 +5,13 @@ import re
 import tempfile
 from pathlib import Path
 
-from agentrq.work.code.project import Project, as_input, off_loop, paths_in
+from agentrq.work.code.project import Project, off_loop
 from agentrq.work.code.worktree import Commit, Worktree
 from agentrq.work.connection import Connection
 from agentrq.work.errors import TaskFailed
 from foundation import limits
 from foundation.diffs import files_of, lines_of
-from foundation.git import Git, GitError
+from foundation.git import GitError
 from tasks.external import protocol
 from tasks.external.protocol import PATHS_A_CHANGE, AddToChange, BeginChange, Done, Start
 
@@ -52,10 +52,11 @@ class Change:
 
     async def send(self, connection: Connection, task_id: str, start: Start) -> tuple[str, list[str]]:
         """Store it on the server. Returns its id, and what to tell people."""
-        record = self._worktree.record
-        generated, diff_since, bundle = await off_loop(
-            lambda: (self._generated(), self._since(start), self._bundle())
-        )
+        record, git = self._worktree.record, self._worktree.git
+        generated = await off_loop(lambda: git.generated(file.path for file in files_of(self.diff)))
+        diff_since = await off_loop(self._since, start)
+        bundle = await off_loop(git.bundle, self.commit.base, self.commit.id, record.branch)
+        has_bundle = len(bundle) <= limits.BUNDLE_BYTES
         beginning = BeginChange(
             task_id=task_id,
             branch=record.branch,
@@ -76,7 +77,7 @@ class Change:
             for part, text in (("diff", diff), ("diff_since", diff_since))
             for offset in range(0, len(text), PIECE)
         ]
-        if bundle:
+        if has_bundle:
             pieces.append({"part": "bundle", "text": base64.b64encode(bundle).decode()})
         for piece in pieces:
             request = AddToChange.model_validate({"task_id": task_id, "change_id": change_id, **piece})
@@ -85,32 +86,14 @@ class Change:
             f"The commits are over {limits.BUNDLE_BYTES // 1_000_000} MB, so the server has only their diff. "
             f"Push {record.branch} yourself, from {self._worktree.project.top}."
         )
-        return change_id, [] if bundle else [too_large]
-
-    def _generated(self) -> list[str]:
-        paths = as_input([file.path for file in files_of(self.diff)])
-        asked = ("check-attr", "-z", "--cached", "--stdin", "linguist-generated")
-        fields = self._worktree.git.run(*asked, given=paths).stdout.decode(errors="replace").split("\0")
-        return [
-            path for path, value in zip(fields[::3], fields[2::3], strict=False) if value in ("set", "true")
-        ]
+        return change_id, [] if has_bundle else [too_large]
 
     def _since(self, start: Start) -> str | None:
-        """Return what is new since the change before, without what a merge of the base brought in."""
-        git, before = self._worktree.git, start.since
-        if not (before and git.commit_of(before)):
+        git = self._worktree.git
+        if not (start.since and git.commit_of(start.since)):
             return None
-        if not git.is_ancestor(self.commit.base, before):
-            before = merged(git, before, self.commit.base)[0] or before
-        diff = git.diff(before, self.commit.id)
+        diff = git.diff_since(start.since, self.commit.base, self.commit.id)
         return diff if len(diff) <= limits.DIFF else None
-
-    def _bundle(self) -> bytes:
-        commits = f"{self.commit.base}..refs/heads/{self._worktree.record.branch}"
-        with tempfile.TemporaryDirectory(prefix="agentrq-bundle-") as folder:
-            file = Path(folder, "bundle")
-            self._worktree.git.run("bundle", "create", "--quiet", str(file), commits)
-            return file.read_bytes() if file.stat().st_size <= limits.BUNDLE_BYTES else b""
 
 
 async def fetch_commits(connection: Connection, project: Project, task_id: str, start: Start) -> None:
@@ -138,10 +121,3 @@ def _take(project: Project, bundle: bytes, start: Start) -> None:
             f"This task goes on from commit {start.commit}, which is not in {project.top}. {problem} "
             "Fetch it there, and retry the task."
         )
-
-
-def merged(git: Git, one: str, other: str) -> tuple[str, list[str]]:
-    """Merge two commits in memory, and return the tree and the conflicts. Before git 2.38 there are none."""
-    asked = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other)
-    tree, *paths = paths_in(git.run(*asked, ok=(0, 1, 128, 129)).stdout) or [""]
-    return tree, paths

@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import suppress
 
-from agentrq.work.code.changes import merged
 from agentrq.work.code.project import Project, off_loop
 from agentrq.work.code.worktree import Worktree
 from agentrq.work.connection import Connection
@@ -86,8 +85,7 @@ class Upkeep:
         tip = tips[branch]
         if self._reported.get(task_id) == (commit, tip):
             return
-        behind = int(await off_loop(git.text, "rev-list", "--count", f"{commit}..{tip}"))
-        conflicts = (await off_loop(merged, git, commit, tip))[1] if behind else []
+        behind, conflicts = await off_loop(git.drift, commit, tip)
         request = ReportDrift(
             task_id=task_id, commit=commit, behind=behind, conflicts=conflicts[:PATHS_A_CHANGE]
         )

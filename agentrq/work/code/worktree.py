@@ -181,16 +181,12 @@ class Worktree:
         heads = list(filter(None, map(git.commit_of, ("HEAD", "MERGE_HEAD"))))
         base = self._base_of(heads)
         tree, copies = record.private.tree_without(git, record.floor if base == record.base else base)
-        if (
-            heads[:1] == [record.draft]
-            and record.draft != record.floor
-            and tree != self._tree_of(record.draft)
-        ):
+        if heads[:1] == [record.draft] and record.draft != record.floor and tree != git.tree_of(record.draft):
             heads[:1] = git.text("rev-parse", f"{record.draft}^@").split()
         if not (heads and git.is_ancestor(record.floor, heads[0]) and self._are_fit(heads, base, secret)):
             heads = git.text("merge-base", "--independent", record.floor, base).split()
         commit = heads[0]
-        if len(heads) > 1 or tree != self._tree_of(commit):
+        if len(heads) > 1 or tree != git.tree_of(commit):
             parents = [part for head in heads for part in ("-p", head)]
             commit = record.draft = git.text(
                 "commit-tree", "--no-gpg-sign", *parents, tree, given=message.encode()
@@ -359,7 +355,7 @@ class Worktree:
         rows = rows_in(self.git.run("diff-tree", "-r", *RAW, record.base, head).stdout)
         if self._edited() or any(row.mode == _SUBMODULE for row in rows):
             return True
-        return record.private.tree_without(self.git, head)[0] != self._tree_of(head)
+        return record.private.tree_without(self.git, head)[0] != self.git.tree_of(head)
 
     def _edited(self) -> list[str]:
         """List the submodules that have uncommitted changes."""
@@ -368,6 +364,3 @@ class Worktree:
         status = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
         rows = [line.split(" ", 8) for line in paths_in(self.git.run(*status).stdout) if line[0] == "1"]
         return [row[8] for row in rows if row[2][0] == "S" and row[2][2:] != ".."]
-
-    def _tree_of(self, commit: str) -> str:
-        return self.git.text("rev-parse", f"{commit}^{{tree}}")

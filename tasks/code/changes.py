@@ -7,7 +7,7 @@ from foundation.errors import Refused
 from foundation.git import is_branch_name, is_commit
 from foundation.text import storable
 from tasks.checks.rounds import Round
-from tasks.code.branches import PREFIX, branch_for, starting_point
+from tasks.code.branches import rejected_on, starting_point
 from tasks.code.models import Change, ChangeQuerySet, Repository
 from tasks.external import protocol
 from tasks.external.reservations import working_on
@@ -24,18 +24,16 @@ def start_of(task: Task) -> protocol.Start:
     change, checkout = point.change, point.checkout
     after_approval = Repository.objects.filter(workspace=task.workspace_id).values_list("after_approval")
     start = protocol.Start(
-        # Another agent may have named any branch, such as the one that a person works on.
-        branch=point.branch if point.branch.startswith(PREFIX) else branch_for(task),
+        branch=point.branch,
         is_review=bool(checkout and checkout.review_ref),
         is_pushed=after_approval.exclude(after_approval=Repository.AfterApproval.KEEP).exists(),
         wants_update=point.wants_update,
         test_command=task.workspace.test_command,
     )
     if change and change.commit and not start.is_review:
-        latest = _latest_on_branch(task, change)
-        start.change_id, start.commit, start.base = latest.id, latest.commit, latest.base
-        start.base_branch, start.is_own = latest.base_branch, change.task_id == task.id
-        start.since = change.commit if start.is_own else latest.commit
+        start.change_id, start.commit, start.base = change.id, change.commit, change.base
+        start.base_branch, start.is_own, start.since = change.base_branch, point.is_own, point.since
+        start.rejected = rejected_on(point.branch, task)
     elif checkout:
         start.base_branch = checkout.base_branch
     return start
@@ -130,13 +128,6 @@ def record_drift(task: Task, request: protocol.ReportDrift) -> None:
         if task.awaits_verdict:
             changes = Change.objects.filter(outputs=task.output_id, commit=request.commit)
             changes.update(behind=request.behind, conflicts=request.conflicts)
-
-
-def _latest_on_branch(task: Task, change: Change) -> Change:
-    """Find where a branch stands now, since a task that follows the same one may have moved it on."""
-    standing = Change.objects.briefly().filter(outputs__current_of__workspace=task.workspace_id)
-    later = standing.filter(branch=change.branch, created_at__gt=change.created_at).exclude(commit="")
-    return (later.order_by("created_at").last() if change.branch.startswith(PREFIX) else None) or change
 
 
 def _unused(task: Task) -> ChangeQuerySet:

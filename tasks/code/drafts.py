@@ -78,7 +78,8 @@ class Draft:
         parents = ["-p", start.commit, *["-p", start.base] * start.merges]
         commit = git.text("commit-tree", *parents, self.tree.id, given=self._message(task).encode())
         diff, bundle = git.diff(start.base, commit), git.bundle(start.base, commit, start.branch)
-        diff_since = git.diff(self.unedited.id, commit) if start.change_id else ""
+        since = start.since and git.commit_of(start.since)
+        diff_since = since and git.diff_since(since, start.base, commit)
         if max(len(diff), len(diff_since)) > limits.DIFF or len(bundle) > limits.BUNDLE_BYTES:
             raise Refused("The change is too large to review. Ask for it in several tasks.")
         command = task.workspace.test_command
@@ -90,7 +91,7 @@ class Draft:
             commit=commit,
             diff=diff,
             generated=self.tree.generated([file.path for file in files_of(diff)]),
-            since=start.commit if start.change_id else "",
+            since=since,
             diff_since=diff_since,
             bundle=bundle,
             test_command=command,
@@ -98,9 +99,9 @@ class Draft:
         )
 
     def _message(self, task: Task) -> str:
-        if self.start.merges:
-            return f"Merge {self.start.base_branch} into {self.start.branch}\n"
         is_revision = self.start.change_id and task.output_id
+        if self.start.merges and is_revision:
+            return f"Merge {self.start.base_branch} into {self.start.branch}\n"
         return f"{'Revise: ' if is_revision else ''}{one_line(task.title, limits.TITLE)}\n"
 
     def _count(self, pattern: str, tree: str, paths: Sequence[str]) -> dict[str, int]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from foundation.accounts.actors import SYSTEM
 from foundation.git import GitError
 from tasks.agent.conversation import without_undone
-from tasks.code.branches import PREFIX, StartingPoint, branch_for, starting_point
+from tasks.code.branches import StartingPoint, branch_for, starting_point
 from tasks.code.mirror import Mirror, RemoteError
 from tasks.code.models import Change, Checkout
 from tasks.lifecycle import append_event
@@ -23,6 +23,8 @@ class Start:
     base: str
     # The change whose commit this is, if the work goes on from one.
     change_id: str = ""
+    # The commit that the next change is compared with.
+    since: str = ""
     # Whether `base` is still to be merged in.
     merges: bool = False
     review_ref: str = ""
@@ -58,7 +60,7 @@ def new_start(task: Task, mirror: Mirror) -> Start:
     if (checkout := point.checkout) and checkout.review_ref:
         return _at_checkout(checkout, point.branch)
     if point.change:
-        return _after(task, point.change, point, mirror)
+        return _after(point.change, point, mirror)
     if checkout and mirror.find(checkout.commit):
         return _at_checkout(checkout, point.branch, mirror.repository.default_branch)
     commit = mirror.fetch()
@@ -89,11 +91,10 @@ def _at_checkout(checkout: Checkout, branch: str, default_branch: str = "") -> S
     return Start(commit, branch, base_branch, commit, review_ref=checkout.review_ref)
 
 
-def _after(task: Task, change: Change, point: StartingPoint, mirror: Mirror) -> Start:
+def _after(change: Change, point: StartingPoint, mirror: Mirror) -> Start:
     base_branch = change.base_branch or mirror.repository.default_branch
-    # An outside agent may have named any branch, such as the one that a person works on.
-    branch = point.branch if point.branch.startswith(PREFIX) else branch_for(task)
-    start = Start(change.commit, branch, base_branch, change.base, change.id)
+    branch = point.branch
+    start = Start(change.commit, branch, base_branch, change.base, change.id, point.since)
     try:
         tip = mirror.fetch()
     except RemoteError:
@@ -107,5 +108,9 @@ def _after(task: Task, change: Change, point: StartingPoint, mirror: Mirror) -> 
         start = replace(start, base_branch=mirror.repository.default_branch)
     if not (base := mirror.git.run("merge-base", change.commit, tip, ok=(0, 1)).stdout.decode().strip()):
         raise GitError(f"The branch {branch} has no history in common with {start.base_branch}.")
-    merges = point.wants_update and base != tip
+    # A follow-up of work that has been merged need not start from the past.
+    is_merged = not point.is_own and mirror.git.is_merged(change.commit, tip)
+    if is_merged and base == change.commit:
+        return Start(tip, branch, start.base_branch, tip)
+    merges = (point.wants_update or is_merged) and base != tip
     return replace(start, base=tip if merges else base, merges=merges)

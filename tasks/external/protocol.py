@@ -87,6 +87,8 @@ class Start(BaseModel):
     # Whether the task has a change of its own, and the commit that its next is compared with.
     is_own: bool = False
     since: str = ""
+    # What follow-ups that were turned down have committed on the branch.
+    rejected: list[str] = []
     # Empty where the choice is the worker's.
     base_branch: str = ""
     # It reviews somebody's pull request.

@@ -55,7 +55,7 @@ class WorktreeDriver(Driver):
         self._inner.notice(has_message=has_message)
 
     def note_handed_in(self) -> None:
-        if self._worktree and self._sent:
+        if self._worktree:
             self._worktree.note_handed_in(self._sent)
 
     async def aclose(self) -> None:
@@ -80,9 +80,7 @@ class WorktreeDriver(Driver):
         await fetch_commits(self._connection, project, task.id, start)
         self._note(await off_loop(worktree.open, task.id, start))
         # A follow-up of work that has been merged need not start from the past.
-        is_merged = is_new_here and await off_loop(
-            lambda: worktree.git.is_ancestor("HEAD", worktree.base_tip)
-        )
+        is_merged = is_new_here and await off_loop(lambda: worktree.git.is_merged("HEAD", worktree.base_tip))
         if not start.is_review and (start.wants_update or is_merged):
             await off_loop(worktree.merge_base_branch, task.title, self._secret)
         if not worktree.record.is_prepared:
@@ -196,6 +194,8 @@ class WorktreeDriver(Driver):
         parts = [fill("code/worktree.txt", branch=record.branch, base=base)]
         if start.test_command and self._may_run(start.test_command):
             parts.append(fill("code/tests.txt", command=start.test_command))
+        if kept := record.set_aside.get(record.unfinished_by):
+            parts.append(fill("code/set_aside.txt", branch=kept))
         if record.conflicts:
             parts.append(fill("code/conflicts.txt", base=base, paths=_listed(record.conflicts)))
         elif start.wants_update:

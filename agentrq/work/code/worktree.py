@@ -36,6 +36,10 @@ class Record:
     draft: str = ""
     # The paths in which a merge since `floor` had conflicts.
     conflicts: list[str] = field(default_factory=list)
+    # The task that has worked in it and not handed that in.
+    unfinished_by: str = ""
+    # By task, the branch to which its unfinished work went when another task took the worktree.
+    set_aside: dict[str, str] = field(default_factory=dict)
     # Until it is checked out, or prepared, nothing in it is an agent's work.
     is_checked_out: bool = False
     is_prepared: bool = False
@@ -111,7 +115,7 @@ class Worktree:
 
     def open(self, task_id: str, start: Start) -> list[str]:
         """Make it if need be, on a branch that has the commit `start` names. Returns what to tell people."""
-        record, project = self.record, self.project
+        record = self.record
         if not record.floor:
             self._begin(start)
         record.is_pushed = start.is_pushed
@@ -126,9 +130,8 @@ class Worktree:
             self.git.run("reset", "--hard", "--quiet", seconds=CHECKOUT_SECONDS)
             record.is_checked_out, record.before_tests = True, ""
         self.undo_tests()
-        notes = []
-        if start.commit and not project.git.is_ancestor(start.commit, record.floor):
-            notes = self._catch_up(start)
+        notes = self._catch_up(task_id, start) if start.commit else []
+        record.unfinished_by = task_id
         self.save()
         return notes
 
@@ -203,8 +206,13 @@ class Worktree:
         self.save()
         return Commit(commit, base, notes)
 
-    def note_handed_in(self, commit: Commit) -> None:
-        self.record.floor, self.record.base, self.record.conflicts = commit.id, commit.base, []
+    def note_handed_in(self, commit: Commit | None) -> None:
+        """Hear that the server has taken a result, with this commit if it has a change."""
+        record = self.record
+        if commit:
+            record.floor, record.base, record.conflicts = commit.id, commit.base, []
+        record.set_aside.pop(record.unfinished_by, None)
+        record.unfinished_by = ""
         self.save()
 
     def begin_tests(self) -> None:
@@ -289,14 +297,25 @@ class Worktree:
                 f"The branch {branch} is checked out in {place}. Switch to another there, and retry the task."
             )
 
-    def _catch_up(self, start: Start) -> list[str]:
-        """Go on from a commit that was handed in elsewhere, or just before a crash."""
-        record, notes = self.record, []
-        if not self.git.is_ancestor(start.commit, "HEAD"):
-            own = self.commit("Unfinished work", "").id if record.is_prepared else self.git.commit_of("HEAD")
-            if not self.git.is_ancestor(own, start.commit):
+    def _catch_up(self, task_id: str, start: Start) -> list[str]:
+        """Go on from where the server says the branch stands, without what other tasks have left on it.
+
+        That commit may have been handed in elsewhere, or just before a crash.
+        """
+        record, git, notes = self.record, self.git, []
+        other = "" if record.unfinished_by == task_id else record.unfinished_by
+        beyond = git.text("rev-list", "HEAD", "--not", start.commit, "--").split()
+        is_foreign = bool(other) or not set(beyond).isdisjoint(start.rejected)
+        if not is_foreign and git.is_ancestor(start.commit, record.floor):
+            return []
+        if is_foreign or not git.is_ancestor(start.commit, "HEAD"):
+            own = self.commit("Unfinished work", "").id if record.is_prepared else git.commit_of("HEAD")
+            if not git.is_ancestor(own, start.commit):
                 notes = self._keep_aside(own)
-            self._reset_to(start.commit)
+                if other:
+                    record.set_aside[other] = self._name_for_keeping(own)
+            if own != start.commit or not record.is_prepared:
+                self._reset_to(start.commit)
             record.conflicts = []
         record.floor, record.base = start.commit, start.base
         return notes
@@ -307,8 +326,11 @@ class Worktree:
         self.save()
         self.git.run("reset", "--hard", "--quiet", commit, seconds=CHECKOUT_SECONDS)
 
+    def _name_for_keeping(self, commit: str) -> str:
+        return f"{self.record.branch}-kept-{commit[:7]}"
+
     def _keep_aside(self, commit: str) -> list[str]:
-        name = f"{self.record.branch}-kept-{commit[:7]}"
+        name = self._name_for_keeping(commit)
         self.git.run("update-ref", f"refs/heads/{name}", commit)
         return [f"Work that is no part of this change is kept on the branch {name}."]
 

@@ -34,9 +34,10 @@ def worktree(repo, tmp_path):
     return worktree
 
 
-def opened(worktree):
-    worktree.open("task", Start(branch=BRANCH))
-    worktree.end_preparing()
+def opened(worktree, task_id="task", **start):
+    worktree.open(task_id, Start(branch=BRANCH, **start))
+    if not worktree.record.is_prepared:
+        worktree.end_preparing()
     return worktree
 
 
@@ -63,6 +64,32 @@ def test_commits_that_the_agent_walked_away_from_are_kept(repo, worktree):
 
     assert repo.git("rev-parse", f"{BRANCH}^", f"{BRANCH}-kept-{left[:7]}").split() == [first, left]
     assert f"{BRANCH}-kept-" in commit.notes[0]
+
+
+@pytest.mark.parametrize("was_removed", [False, True])
+def test_a_rejected_follow_up_leaves_the_branch_and_is_kept(repo, worktree, was_removed):
+    start = {"commit": worktree.record.floor, "base": worktree.record.base}
+    (opened(worktree, "second", **start).folder / "b.txt").write_text("b")
+    worktree.note_handed_in(rejected := worktree.commit("More", TOKEN))
+    if was_removed:
+        assert worktree.remove(TOKEN)
+        worktree = Worktree(worktree.project, "mend")
+
+    opened(worktree, "third", **start, rejected=[rejected.id])
+
+    assert worktree.commit("Other", TOKEN).id == start["commit"]
+    assert repo.git("rev-parse", f"{BRANCH}-kept-{rejected.id[:7]}") == rejected.id
+
+
+def test_a_task_does_not_hand_in_what_another_left_unfinished(repo, worktree):
+    start = {"commit": worktree.record.floor, "base": worktree.record.base}
+    (opened(worktree, "second", **start).folder / "half.txt").write_text("half")
+    assert (opened(worktree, "second", **start).folder / "half.txt").exists()
+
+    opened(worktree, "third", **start)
+
+    assert worktree.commit("Other", TOKEN).id == start["commit"]
+    assert repo.git("show", f"{worktree.record.set_aside['second']}:half.txt") == "half"
 
 
 def test_a_branch_that_the_person_has_checked_out_is_not_moved(repo, worktree):

@@ -109,6 +109,18 @@ print(Path.cwd().name)
         eventually(lambda: not coder.worktrees())
 
 
+def test_a_set_up_that_fails_says_why_and_runs_again_at_a_retry(workspace, repo, tmp_path):
+    setup = "touch made.txt; cat $AGENTRQ_CHECKOUT/ready"
+    with Coder(workspace, tmp_path, "--setup", setup) as coder:
+        task = coder.finish("mark('new.txt'); print(1)", "failed")
+        assert task["stateNote"].startswith("The set-up failed. The command exited with status 1.")
+        assert "ready: No such file" in task["stateNote"]
+
+        (repo.folder / "ready").touch()
+        workspace.server.call("retryTask", taskId=task["id"])
+        assert paths(workspace.wait_for(task["id"], "in_review")) == ["new.txt"]
+
+
 def test_a_branch_goes_on_after_an_amend_on_another_computer_and_in_a_follow_up(workspace, repo, tmp_path):
     other = tmp_path / "other"
     repo.git("clone", ".", other / "project")

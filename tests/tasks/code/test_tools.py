@@ -7,10 +7,12 @@ import pytest
 from filelock import FileLock
 
 from foundation.accounts.actors import COMMAND_LINE
+from foundation.diffs import files_of
 from reviews.models import Verdict
 from reviews.services import Judgement, record_verdict
 from tasks.agent.journal import RunJournal
 from tasks.code import search as searching
+from tasks.code.changes import start_of
 from tasks.code.mirror import Mirror, mirrors_folder
 from tasks.code.models import Change, Checkout, Edit
 from tasks.models import Event
@@ -259,6 +261,41 @@ def test_revisions_and_follow_ups_go_on_in_the_branch_without_undone_work(admin,
     assert (second.since, second.diff_since) == (first.commit, origin.diff(first.commit, second.commit))
     assert (third.commit, third.diff, third.diff_since) == (second.commit, second.diff, "")
     assert follow_up.diff == origin.diff(first.base, follow_up.commit)
+
+
+def follow_up(task, model, name):
+    model.script(calls(write(name, "x\n")), "Done.")
+    child = create_task(task.workspace, NewTask(brief="More.", parent=task), by=COMMAND_LINE)
+    work()
+    return child
+
+
+def test_follow_ups_build_on_each_other_but_not_on_a_rejected_one(admin, coder, model):
+    model.script(calls(write("a.py", "x\n")), "Done.")
+    task = admin.finished_task(coder)
+    follow_up(task, model, "b.py")
+    admin.judge(rejected := follow_up(task, model, "c.py"), "reject", note="Not this.")
+    start = start_of(fresh(task))
+    model.script(calls(write("d.py", "x\n")), "Done.")
+    admin.judge(task, "revise", note="One more.")
+    work()
+
+    assert [file.path for file in change_of(task).files] == ["a.py", "b.py", "d.py"]
+    assert [file.path for file in files_of(change_of(task).diff_since)] == ["b.py", "d.py"]
+    assert (start.commit, start.rejected) == (change_of(rejected).since, [change_of(rejected).commit])
+
+
+@pytest.mark.parametrize("how", ["--no-ff", "--squash"])
+def test_a_follow_up_of_merged_work_shows_only_its_own(admin, coder, origin, model, how):
+    model.script(calls(write("a.py", "x\n")), "Done.")
+    task = admin.finished_task(coder)
+    origin.git("merge", how, received(origin, change_of(task)))
+    tip = origin.commit({"new.py": "x\n"})
+
+    change = change_of(child := follow_up(task, model, "b.py"))
+
+    assert (change.base, [file.path for file in change.files]) == (tip, ["b.py"])
+    assert origin.git("log", "-1", "--format=%s", received(origin, change)) == fresh(child).title
 
 
 def ask_for_update(admin, task):

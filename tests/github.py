@@ -202,11 +202,6 @@ def _comments(github, issue_number):
     return [each for number, each in github.comments if number == issue_number]
 
 
-@route("issues.create_comment")
-def _add_comment(github, issue_number, body):
-    return github.comment(issue_number, body, by="bot")
-
-
 @route("pulls.list")
 def _pulls(github, state="open", head=None, sort=None, direction=None):
     return [

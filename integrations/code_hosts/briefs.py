@@ -7,6 +7,7 @@ from foundation import limits
 from foundation.diffs import files_of
 from foundation.prompts import render_prompt
 from foundation.text import one_line
+from integrations.code_hosts.keywords import without_closings
 from integrations.code_hosts.locations import Location
 from integrations.code_hosts.types import Comment, Issue, PullRequest
 from tasks.files.services import File
@@ -22,7 +23,8 @@ def issue_task(location: Location, issue: Issue, comments: Sequence[Comment]) ->
     quote, files = _quoted(issue, said, f"issue-{issue.number}.md")
     return NewTask(
         render_prompt("code_hosts/issue", number=issue.number, name=location.name, quote=quote),
-        one_line(issue.title, limits.TITLE),
+        # It becomes the message of a commit, and the title of a pull request.
+        one_line(without_closings(issue.title), limits.TITLE),
         files=files,
         origin=_origin(location, issue, issue=issue.number),
     )

@@ -103,10 +103,6 @@ class Host(ABC):
         """List the conversation of an issue or a pull request."""
         return self._list(f"/issues/{number}/comments", Comment, lambda row: Comment(**_comment(row)))
 
-    def add_comment(self, number: int, text: str) -> Comment:
-        path = f"{self._root}/issues/{number}/comments"
-        return self.connection.post(path, {"body": text}, lambda row: Comment(**_comment(row)))
-
     def reviews(self, number: int) -> list[Review]:
         # Gitea also lists requests for a review.
         return self._list(

@@ -17,6 +17,7 @@ from foundation.accounts.actors import SYSTEM
 from foundation.database.leases import stopping
 from foundation.errors import Refused
 from foundation.git import GitError
+from foundation.text import storable
 from integrations.code_hosts.briefs import issue_task, review_task
 from integrations.code_hosts.client import Host
 from integrations.code_hosts.errors import HostError, Rejected, Unavailable
@@ -40,6 +41,7 @@ ITEMS_A_POLL = 20
 SECONDS_A_STEP = 60
 FAILURES_BEFORE_A_NOTICE = 3
 LONGEST_WAIT = 3600
+DIFF_BYTES = 50_000_000
 
 
 def take_issues(repository: Repository, host: Host) -> None:
@@ -107,7 +109,14 @@ def _diff_of(pull: PullRequest, ref: str, mirror: Mirror) -> str:
     base = mirror.git.run("merge-base", f"refs/heads/{pull.base_branch}", pull.commit, ok=(0, 1)).stdout
     if not base:
         raise GitError("It has no commit in common with its base branch.")
-    return mirror.git.diff(base.decode().strip(), pull.commit)
+    # Anybody can push gigabytes that pack into very little.
+    diff = bytearray()
+    asked = ("diff-tree", "-r", "--patch", "--find-renames", base.decode().strip(), pull.commit)
+    for line in mirror.git.records(*asked):
+        diff += line + b"\n"
+        if len(diff) > DIFF_BYTES:
+            raise GitError(f"Its diff is larger than {DIFF_BYTES // 10**6} MB.")
+    return storable(diff.decode(errors="replace"))
 
 
 def _is_unstarted(task: Task) -> bool:

@@ -7,9 +7,8 @@ from urllib.parse import urlsplit
 from foundation.errors import Refused
 from tasks.code.models import Repository
 
-_SCP = re.compile(r"(?:[^@/:]+@)?(\[[^\]/]+\]|[^@/:]+):(?!//)(.*)")
 _PATH = re.compile(r"(.*?)/([\w.-]+/[\w.-]+?)(?:\.git)?/*", re.ASCII)
-_GITHUB = ("github.com", "www.github.com", "ssh.github.com")
+_GITHUB = ("github.com", "www.github.com")
 
 
 @dataclass(frozen=True)
@@ -25,18 +24,15 @@ class Location:
 
 
 def locate(repository: Repository) -> Location:
-    scp = _SCP.fullmatch(repository.url)
-    parts = urlsplit(f"ssh://{scp[1]}/{scp[2].lstrip('/')}" if scp else repository.url)
+    parts = urlsplit(repository.url)
     path = _PATH.fullmatch(parts.path)
-    if not (path and parts.hostname and parts.scheme in ("http", "https", "ssh")):
+    if not (path and parts.hostname):
         raise Refused(
             "The repository's address does not name a code host, an owner and a repository, "
             "as https://github.com/acme/shop.git does.",
             field="url",
         )
-    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
-    # The port of ssh is not that of the API.
-    origin = f"https://{host}" if parts.scheme == "ssh" else f"{parts.scheme}://{parts.netloc.split('@')[-1]}"
+    host, origin = parts.hostname, f"{parts.scheme}://{parts.netloc}"
     if repository.host == Repository.Host.GITEA:
         api = f"{origin}{path[1]}/api/v1"
     elif host in _GITHUB:

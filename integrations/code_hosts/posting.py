@@ -15,8 +15,9 @@ from django.db.models.functions import Now
 from foundation.accounts.actors import SYSTEM
 from integrations.code_hosts.client import MARK, Host
 from integrations.code_hosts.errors import BadToken, RateLimited, Rejected, Unavailable
+from integrations.code_hosts.keywords import text_for_host
 from integrations.code_hosts.line_comments import Parted, parted
-from integrations.code_hosts.models import Posting
+from integrations.code_hosts.models import HostItem, Posting
 from integrations.code_hosts.services import explain, hold_up
 from integrations.code_hosts.types import NewLineComment, Review
 from tasks.code.models import Repository
@@ -66,13 +67,15 @@ def _post(posting: Posting, task: Task, host: Host) -> None:
             posting, task, f"The review was sent {ATTEMPTS} times, and the host has failed to take it."
         )
     assert posting.output
-    whole = Parted(posting.output.text, [])
+    whole = Parted(text_for_host(posting.output), [])
     # The last attempt is plain, in case it is a line that the host stumbles over.
     has_lines = posting.attempts < ATTEMPTS - 1 and host.places_comments_at(number, posting.commit)
     parts = parted(whole.body, _diff_of(posting)) if has_lines else whole
     with changing(task):
-        if task.erased_at or task.state != State.APPROVED or task.output_id != posting.output_id:
+        if not _is_wanted(posting, task):
             _row(posting).update(state=Posting.State.UNAPPROVED)
+            return None
+        if _is_anothers_turn(posting):
             return None
         # Another process may have sent it since we looked.
         unchanged = settled.filter(attempts=posting.attempts)
@@ -85,6 +88,21 @@ def _post(posting: Posting, task: Task, host: Host) -> None:
         _row(posting).update(sent_at=None, attempts=F("attempts") - 1)
         raise
     return _finish(posting, task, review)
+
+
+def _is_wanted(posting: Posting, task: Task) -> bool:
+    """Whether the approval that made it due still stands. Any later verdict clears `is_sent`."""
+    is_approved = task.state == State.APPROVED and task.output_id == posting.output_id
+    return is_approved and task.is_sent and not task.erased_at
+
+
+def _is_anothers_turn(posting: Posting) -> bool:
+    """Whether another workspace's review is on its way there. Gitea would mix two by one account."""
+    alike = HostItem.objects.filter(source=posting.item.source, number=posting.item.number)
+    others = set(alike.order_by("pk").select_for_update().values_list("pk", flat=True)) - {posting.item_id}
+    return Posting.objects.filter(
+        item__in=others, state=Posting.State.DUE, sent_at__gt=Now() - SETTLING
+    ).exists()
 
 
 def _send(posting: Posting, mark: str, parts: Parted, whole: Parted, host: Host) -> Review:
@@ -126,7 +144,7 @@ def _finish(posting: Posting, task: Task, review: Review) -> None:
 
 def _give_up(posting: Posting, task: Task, reason: str) -> None:
     with changing(task):
-        if task.erased_at or task.state != State.APPROVED:
+        if not _is_wanted(posting, task):
             _row(posting).update(state=Posting.State.UNAPPROVED)
         elif _row(posting).exists():
             hold_up(posting, task, reason)

@@ -35,7 +35,7 @@ def posting_of(task: Task) -> Posting | None:
 def post_approved(task: Task) -> None:
     """Post an approved review, if a person approved it. The caller is `changing` the task."""
     posting = posting_of(task)
-    if not (posting and task.output_id) or posting.state in (Posting.State.DUE, Posting.State.POSTED):
+    if not (posting and task.output_id) or posting.state == Posting.State.POSTED:
         return
     verdict = next(iter(standing_verdicts(task)), None)
     if not (verdict and verdict.approves and verdict.has_decided(task)):

@@ -8,9 +8,11 @@ from foundation import limits
 from foundation.accounts.actors import SYSTEM
 from integrations.code_hosts.client import host_of
 from integrations.code_hosts.errors import BadToken, RateLimited, Rejected, Unavailable
+from integrations.code_hosts.keywords import text_for_host
 from integrations.code_hosts.locations import locate
 from tasks.code.models import Repository
 from tasks.code.services import connect_repository
+from tasks.models import Output
 from tests.gitea import PAGE, Project
 from tests.github import NAME, Refusal
 
@@ -24,11 +26,9 @@ def client(workspace, url, host, token):
     [
         ("github", "https://github.com/Acme/shop.js.git", "https://api.github.com"),
         ("github", "https://www.github.com/Acme/shop.js/", "https://api.github.com"),
-        ("github", "git@github.com:Acme/shop.js.git", "https://api.github.com"),
         ("github", "https://acme.ghe.com/Acme/shop.js", "https://api.acme.ghe.com"),
         ("github", "https://git.example.com:8443/Acme/shop.js", "https://git.example.com:8443/api/v3"),
         ("gitea", "http://example.com:3000/code/Acme/shop.js.git", "http://example.com:3000/code/api/v1"),
-        ("gitea", "ssh://git@example.com:2222/Acme/shop.js.git", "https://example.com/api/v1"),
     ],
 )
 def test_the_api_is_found_from_the_clone_address(host, url, api):
@@ -36,6 +36,7 @@ def test_the_api_is_found_from_the_clone_address(host, url, api):
     assert (location.api, location.name) == (api, "Acme/shop.js")
 
 
+@pytest.mark.slow
 def test_a_pull_request_is_opened_found_and_read_on_gitea(workspace, gitea):
     project = gitea.new_project({"a.py": "one\ntwo\n"})
     host = client(workspace, project.url, "gitea", gitea.bot.token)
@@ -63,6 +64,7 @@ def test_a_pull_request_is_opened_found_and_read_on_gitea(workspace, gitea):
     assert host.pull_request(opened.number).merged_by == "owner"
 
 
+@pytest.mark.slow
 def test_a_team_that_only_reads_may_not_write_on_gitea(workspace, gitea):
     gitea.call("POST", "/orgs", {"username": "acme"})
     gitea.call("POST", "/orgs/acme/repos", {"name": "shop"})
@@ -97,7 +99,6 @@ def test_a_pull_request_is_opened_found_and_read_on_github(workspace, github):
     assert (line.author, line.path, line.first_line, line.last_line) == ("writer", "a.py", 1, 2)
     assert [each.state for each in host.reviews(number)] == ["changes_requested", "pending"]
     assert list(map(host.can_write, ["owner", "writer", "stranger"])) == [True, True, False]
-    assert [host.add_comment(number, "Done.")] == host.comments(number)
 
     github.merge(number)
     assert host.find_pull_request("agentrq/fix").is_merged
@@ -133,7 +134,7 @@ def test_the_token_stays_with_its_host(workspace, github, receiver):
 
     github.next_answers.append(Refusal(307, location=receiver.url))
     with pytest.raises(Rejected, match="where the token is not sent"):
-        host.add_comment(1, "Hello.")
+        host.open_pull_request("agentrq/fix", "main", "Fix", "")
     assert receiver.posts == []
 
     github.next_answers.append(Refusal(422, f"What is {github.token}?"))
@@ -145,6 +146,21 @@ def test_the_token_stays_with_its_host(workspace, github, receiver):
     with pytest.raises(Unavailable, match="private address"):
         host_of(Repository.objects.get()).issue(1)
     assert github.calls == []
+
+
+@pytest.mark.parametrize(
+    ("written", "posted"),
+    [
+        ("cc @ada, _@bob_ and (@acme/all)", "cc @~ada, _@~bob_ and (@~acme/all)"),
+        ("Fixed: a/b#2, resolves GH-3, closes #1", "Fixed: issue a/b#2, resolves issue GH-3, closes #1"),
+        ("**Closes** https://x.org/a/b/issues/4", "**Closes** issue https://x.org/a/b/issues/4"),
+        ("- One\n    - @ada", "- One\n    - @~ada"),
+        ("a@b.org, `@cache`, https://x.org/@ada, see #2, prefixes #3", None),
+        ("So:\n\n```suggestion\n@cache\n```\n\n    @cache  # fixes #2", None),
+    ],
+)
+def test_a_workers_text_calls_nobody_and_closes_nothing_unasked(written, posted):
+    assert text_for_host(Output(text=written), ["#1"]).replace("\u200b", "~") == (posted or written)
 
 
 def test_failures_are_told_apart(workspace, github):

@@ -27,6 +27,7 @@ def notices():
     return list(Need.objects.filter(kind=Need.Kind.REPOSITORY))
 
 
+@pytest.mark.slow
 def test_labelled_issues_on_gitea_become_tasks_once(admin, workspace, model, gitea):
     project = gitea.new_project()
     project.open_issue("Not for agents")
@@ -167,6 +168,7 @@ def test_an_outage_is_waited_out_for_longer_and_longer(workspace, github):
     assert (notices(), Poll.objects.get().outages) == ([], 0)
 
 
+@pytest.mark.slow
 def test_a_bad_token_gets_one_notice_until_it_is_mended(admin, workspace, gitea, caplog):
     caplog.set_level(logging.DEBUG)
     project, token = gitea.new_project(), "0123456789abcdef" * 2
@@ -207,6 +209,7 @@ def test_a_paused_workspace_collects_issues_and_an_archived_one_does_not(admin, 
     assert [task.title for task in tasks_of(workspace)] == ["First", "Second"]
 
 
+@pytest.mark.slow
 def test_a_merge_repeats_no_issue_and_a_moved_task_is_still_withdrawn(admin, workspace, github):
     number = github.open_issue("First", labels=["agent"])
     on_github(workspace, github, issue_label="agent")

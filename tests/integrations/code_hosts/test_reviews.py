@@ -7,17 +7,19 @@ import pytest
 from foundation import limits
 from foundation.accounts.actors import SUPERVISOR, SYSTEM
 from integrations import jobs
-from integrations.code_hosts import posting
+from integrations.code_hosts import intake, posting
 from integrations.code_hosts.client import MARK, host_of
 from integrations.code_hosts.line_comments import parted
+from integrations.code_hosts.models import HostItem
 from integrations.code_hosts.polling import poll_next
 from reviews.models import Verdict
-from reviews.services import Judgement, record_verdict
+from reviews.services import Judgement, reconsider, record_verdict
 from supervision.services import move_task
 from tasks.code.services import connect_repository, disconnect_repository
 from tests.github import Refusal
 from tests.integrations.code_hosts.helpers import on_gitea, on_github, poll, tasks_of, wait
 from tests.team import at_once, fresh, prompt_of, text_of, work
+from workspaces.members.services import actor_for
 
 CODE = "".join(f"line {number}\n" for number in range(1, 21))
 CHANGED = {"cart.py": CODE.replace("line 2\n", "line two\n")}
@@ -143,6 +145,7 @@ def test_only_new_work_of_others_is_reviewed_and_a_push_supersedes(workspace, gi
     assert [task.checkout.commit for task in tasks_of(workspace)[4:]] == [commit]
 
 
+@pytest.mark.slow
 def test_a_huge_diff_loses_its_largest_files_and_says_so(workspace, github, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES_A_MESSAGE", 2_000)
     on_github(workspace, github, reviews_pull_requests=True)
@@ -152,6 +155,11 @@ def test_a_huge_diff_loses_its_largest_files_and_says_so(workspace, github, monk
     diff = task.attachments.get().content.decode()
     assert ("b/all.lock" in diff, "+pin" in diff, "+small" in diff) == (True, False, True)
     assert "of its 1 largest file it has only the name" in task.brief
+
+    monkeypatch.setattr(intake, "DIFF_BYTES", 2_000)
+    github.push_to(1, {"shop.py": "smaller\n"})
+    poll()
+    assert "diff is larger than" in HostItem.objects.get().problem
 
 
 def test_what_a_person_approved_is_posted_after_the_time_to_undo(reviewer, github, task, settings):
@@ -194,6 +202,44 @@ def test_an_agents_approval_posts_nothing_until_a_person_says_so(reviewer, viewe
     assert len(github.reviews) == 1
 
 
+@pytest.mark.slow
+def test_a_review_that_waits_for_its_host_follows_the_latest_verdict(admin, github, task):
+    admin.judge(task, "approve")
+    jobs.release_results()
+    reconsider(task, Judgement(Verdict.Kind.APPROVE), by=SUPERVISOR)
+    poll()
+    release()
+    assert github.reviews == []
+
+    for text in ("First thoughts.", "Second thoughts, @ada."):
+        reconsider(task, Judgement(Verdict.Kind.EDIT, edited_text=text), by=actor_for(admin.user))
+        jobs.release_results()
+    poll()
+    [(_, review)] = github.reviews
+    assert said(review).endswith("Second thoughts, @ada.")
+
+
+@pytest.mark.slow
+def test_two_workspaces_take_turns_to_post_and_call_nobody(admin, workspace, model, github):
+    model.default = "Over to @acme/all."
+    both = [workspace, admin.create_workspace("Security", "Review code.")]
+    for each in both:
+        on_github(each, github, reviews_pull_requests=True)
+    github.open_pull_request("Spell it out", "words", CHANGED)
+    poll()
+    work()
+    for each in both:
+        admin.judge(each.tasks.get(), "approve")
+    jobs.release_results()
+    # Gitea gathers a review's comments in the account's one pending review, so two at once would mix.
+    github.loses.add("pulls.create_review")
+    poll()
+    assert len(github.reviews) == 1
+    wait(600)
+    wait(600)
+    assert [said(review).endswith("Over to @\u200bacme/all.") for _, review in github.reviews] == [True] * 2
+
+
 @pytest.mark.parametrize("fault", ["crash", "lost answer"])
 def test_a_review_that_arrived_is_not_posted_again(reviewer, github, task, fault):
     reviewer.judge(task, "approve")
@@ -219,6 +265,7 @@ def test_two_pollers_post_a_review_once(reviewer, workspace, github, task):
     assert len(github.reviews) == 1
 
 
+@pytest.mark.slow
 def test_a_review_that_did_not_arrive_is_sent_again_and_then_handed_to_a_person(reviewer, github, task):
     def posts():
         return sum(call.method == "POST" for call in github.calls)
@@ -245,6 +292,7 @@ def test_a_review_that_did_not_arrive_is_sent_again_and_then_handed_to_a_person(
     assert [said(review).endswith(REVIEW) for _, review in github.reviews[1:]] == [True]
 
 
+@pytest.mark.slow
 def test_a_review_goes_only_to_the_repository_that_it_came_from(admin, workspace, github, task):
     moved = move_task(task, admin.create_workspace("Security", "Review code."), by=SYSTEM)
     work()
@@ -268,6 +316,7 @@ def test_an_erased_review_is_not_posted(admin, github, task):
     assert github.reviews == []
 
 
+@pytest.mark.slow
 def test_an_erased_review_no_longer_waits_for_a_person(admin, github, task):
     record_verdict(task.output, Judgement(Verdict.Kind.APPROVE), by=SUPERVISOR)
     release()

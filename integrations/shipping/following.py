@@ -1,10 +1,10 @@
 """The step of a host's poll that follows our open pull requests. A quiet one costs no request of its own."""
 
 from integrations.code_hosts.client import Host
-from integrations.code_hosts.errors import Rejected
+from integrations.code_hosts.errors import HostError, Rejected, Unavailable
 from integrations.shipping import feedback
 from integrations.shipping.models import OwnPullRequest
-from integrations.shipping.pull_requests import look_up, record_end
+from integrations.shipping.pull_requests import look_up, pull_requests_in, record_end
 from tasks.code.models import Repository
 
 # A host's times are whole seconds, so a comment that comes just after a read may not change them.
@@ -12,11 +12,11 @@ READS_A_STAMP = 2
 
 
 def follow_pull_requests(repository: Repository, host: Host) -> None:
-    """Follow each in turn. What the host refuses for one is raised after the others."""
-    if not (pulls := list(OwnPullRequest.objects.open().filter(repository=repository).order_by("id"))):
+    """Follow each in turn. What goes wrong with one is raised after the others."""
+    if not (pulls := list(pull_requests_in(repository).open().order_by("id"))):
         return
     stamps = {head.number: head.stamp for head in host.open_pull_requests()}
-    refusal = None
+    failure: HostError | None = None
     for pull in pulls:
         try:
             if pull.number in stamps:
@@ -26,9 +26,13 @@ def follow_pull_requests(repository: Repository, host: Host) -> None:
             else:
                 record_end(pull, found)
         except Rejected as error:
-            refusal = Rejected(f"Pull request #{pull.number} cannot be followed. {error}", error.status)
-    if refusal:
-        raise refusal
+            failure = Rejected(f"Pull request #{pull.number} cannot be followed. {error}", error.status)
+        except Unavailable as error:
+            failure = error
+        except OwnPullRequest.DoesNotExist:
+            continue  # Its task has just been erased.
+    if failure:
+        raise failure
 
 
 def _read_comments(pull: OwnPullRequest, stamp: str, repository: Repository, host: Host) -> None:

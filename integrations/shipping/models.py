@@ -26,8 +26,9 @@ class OwnPullRequest(models.Model):
         MERGED = "merged"
         CLOSED = "closed"
 
-    # Null once that is disconnected, and then it is no longer followed.
+    # Null while that is disconnected. It is known again by `source`, the `key` of its `Location`.
     repository = models.ForeignKey(Repository, null=True, on_delete=models.SET_NULL, related_name="+")
+    source = models.TextField()
     # Whose change was pushed to it last. Comments go back to this task.
     task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="+")
     # As changes name it, and as the remote does. They differ once somebody else's push has made us move.
@@ -65,6 +66,7 @@ class Shipment(models.Model):
         FAILED = "failed", "Retry"
         DIVERGED = "diverged", "Retry"
         CLOSED = "closed", "Open a new pull request"
+        UNSEEN = "unseen", "Push it anyway"
 
     change = models.OneToOneField(Change, primary_key=True, on_delete=models.CASCADE, related_name="shipment")
     # The approval that it rests on.
@@ -75,6 +77,8 @@ class Shipment(models.Model):
     wants_pull_request = models.BooleanField(default=False)
     # What others have pushed to the branch is to be merged in, which makes a new version to review.
     wants_merge = models.BooleanField(default=False)
+    # A person has been told what only the branch's history holds, and wants it pushed all the same.
+    accepts_history = models.BooleanField(default=False)
     pull_request = models.ForeignKey(
         OwnPullRequest, null=True, on_delete=models.SET_NULL, related_name="shipments"
     )

@@ -9,10 +9,11 @@ from foundation.errors import Refused
 from foundation.text import abridged, one_line
 from integrations.code_hosts.client import Host
 from integrations.code_hosts.errors import Rejected
+from integrations.code_hosts.keywords import issues_in, text_for_host
 from integrations.code_hosts.locations import locate
 from integrations.code_hosts.models import HostItem
 from integrations.code_hosts.types import PullRequest
-from integrations.shipping.models import OwnPullRequest
+from integrations.shipping.models import OwnPullRequest, PullRequestQuerySet
 from supervision.services import moves_of
 from tasks import lifecycle
 from tasks.code.models import Change, Repository
@@ -24,11 +25,28 @@ State = OwnPullRequest.State
 _TEXT_TOKENS = 15_000
 
 
+def pull_requests_in(repository: Repository) -> PullRequestQuerySet:
+    """Find our pull requests, also those from before the repository was last connected."""
+    left = OwnPullRequest.objects.filter(repository=None, task__workspace=repository.workspace_id)
+    if repository.host and left.exists():
+        left.filter(source=locate(repository).key).update(repository=repository)
+    return OwnPullRequest.objects.filter(repository=repository)
+
+
+def may_close(task: Task, repository: Repository) -> set[str]:
+    """List the issues that a task may close: the one that it came from, or those that a person named."""
+    if issue := _issue_of(task, repository):
+        return {f"#{issue}"}
+    return issues_in(f"{task.title} {task.brief}") if task.by_kind == ActorKind.PERSON else set()
+
+
 def description_of(task: Task, change: Change, repository: Repository) -> str:
     issue = _issue_of(task, repository)
     earlier = OwnPullRequest.objects.filter(repository=repository, branch=change.branch).order_by("id").last()
     parts = [
-        abridged(task.output.text, _TEXT_TOKENS) if task.output else "",
+        abridged(text_for_host(task.output, may_close(task, repository)), _TEXT_TOKENS)
+        if task.output
+        else "",
         f"This goes on from #{earlier.number}." if earlier else "",
         f"Closes #{issue}" if issue else "",
     ]
@@ -40,7 +58,7 @@ def adopt(found: PullRequest, repository: Repository, task: Task, change: Change
     known = OwnPullRequest.objects.filter(repository=repository, number=found.number).first()
     if known and (known.is_open or not found.is_open):
         return known
-    pull = known or OwnPullRequest(repository=repository, number=found.number)
+    pull = known or OwnPullRequest(repository=repository, source=locate(repository).key, number=found.number)
     pull.task, pull.branch, pull.remote_branch = task, change.branch, found.branch
     pull.url, pull.state, pull.ended_at = _link(found, repository), State.OPEN, None
     pull.save()
@@ -97,7 +115,7 @@ def _end_revision(task: Task, pull: OwnPullRequest, note: str) -> None:
 
 def _issue_of(task: Task, repository: Repository) -> int | None:
     """Find the issue of this repository that became the task. Whoever adds a task can set its metadata."""
-    if type(number := task.metadata.get("issue")) is not int:
+    if not repository.host or type(number := task.metadata.get("issue")) is not int:
         return None
     location = locate(repository)
     made = Task.objects.filter(

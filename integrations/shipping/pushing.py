@@ -21,7 +21,7 @@ from integrations.code_hosts.client import Host, host_of
 from integrations.code_hosts.errors import HostError, RateLimited, Rejected, Unavailable
 from integrations.code_hosts.types import PullRequest
 from integrations.shipping import pull_requests
-from integrations.shipping.checking import why_not_push
+from integrations.shipping.checking import unseen_history, why_not_push
 from integrations.shipping.merging import with_their_commits
 from integrations.shipping.models import OwnPullRequest, Shipment
 from integrations.shipping.services import approval_of, explain
@@ -59,7 +59,8 @@ def ship_next() -> bool:
     if not (shipment := claim_next(due, "due_at", count=["claims", "attempts"])):
         return False
     ours = Shipment.objects.filter(pk=shipment.pk, claims=shipment.claims).exclude(due_at=None)
-    task = Task.objects.get(changes=shipment.pk)
+    if not (task := Task.objects.filter(changes=shipment.pk).first()):
+        return True  # It has just been erased.
     with leased(ours, "due_at"):
         hitch = _try(shipment, ours, task)
     with lifecycle.changing(task):
@@ -126,10 +127,8 @@ class _Attempt:
 
     def run(self) -> None:
         with self._while_wanted():
-            known = OwnPullRequest.objects.filter(
-                repository=self.repository, remote_branch=self.shipment.remote_branch
-            )
-            last = known.order_by("id").last()
+            known = pull_requests.pull_requests_in(self.repository)
+            last = known.filter(remote_branch=self.shipment.remote_branch).order_by("id").last()
         if last and self.repository.host and not self.shipment.has_asked:
             self._check_not_closed(last)
         if not self.shipment.pushed_at:
@@ -189,6 +188,10 @@ class _Attempt:
         if not (there and mirror.git.is_ancestor(change.commit, there)):
             if there and not mirror.git.is_ancestor(there, change.commit):
                 self._part_ways(mirror, there, base_head)
+            if not self.shipment.accepts_history:
+                may_close = pull_requests.may_close(self.task, self.repository)
+                if reason := unseen_history(mirror.git, change, may_close):
+                    raise _HeldUp(reason, Obstacle.UNSEEN)
             with self._while_wanted():
                 audit(
                     SYSTEM, "start_push", self.task.id, commit=change.commit, verdict=self.shipment.verdict_id
@@ -251,12 +254,15 @@ class _Attempt:
 
     def _record(self, found: PullRequest) -> None:
         with lifecycle.changing(self.task):
+            if self.task.erased_at:
+                return
             pull = pull_requests.adopt(found, self.repository, self.task, self.change)
             self._save(pull_request_id=pull.id, has_asked=False)
         pull_requests.record_end(pull, found)
 
     def _join(self, pull: OwnPullRequest) -> None:
         with lifecycle.changing(self.task):
-            if not pull.shipments.filter(change__created_at__gt=self.change.created_at).exists():
+            is_latest = not pull.shipments.filter(change__created_at__gt=self.change.created_at).exists()
+            if is_latest and not self.task.erased_at:
                 OwnPullRequest.objects.filter(pk=pull.pk).update(task=self.task)
             self._save(pull_request_id=pull.id, has_asked=False)

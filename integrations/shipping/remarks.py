@@ -9,7 +9,9 @@ _BOT = re.compile(r".*(?:\[bot\]|[-_]bot)|gitea-actions|forgejo-actions|renovate
 # Code is matched only so that a ">" or a "<!--" in it is passed over.
 _BORROWED = re.compile(
     r"(?P<code>^[ ]{0,3}(?P<fence>`{3,}|~{3,})(?s:.*?)(?:^[ ]{0,3}(?P=fence)|\Z)|`[^`\n]+`)"
-    r"|<!--(?s:.*?)(?:-->|\Z)|^(?:On .{1,300} wrote:\n+)?[ \t]*>.*\n?",
+    r"|<!--(?s:.*?)(?:-->|\Z)|^(?:On .{1,300} wrote:\n+)?[ \t]*>.*\n?"
+    # Outlook puts the mail that is answered below the answer, without any ">".
+    r"|<blockquote(?s:.*?)(?:</blockquote>|\Z)|^(?:[-_]{5}.*\n+)?From: .*\n(?:Sent|Date): (?s:.*)",
     re.MULTILINE,
 )
 _PLEASANTRY = (

@@ -87,6 +87,7 @@ def push_change(output: Output, *, by: Actor, way: Way = Way.PLAIN, past: str = 
             shipment.remote_branch = status.change.branch[: limits.BRANCH - len(ending)] + ending
             shipment.wants_pull_request |= status.has_open_pull_request
         shipment.wants_pull_request |= past == Obstacle.CLOSED
+        shipment.accepts_history |= past == Obstacle.UNSEEN
         _start(shipment, task, timezone.now(), wants_merge=way == Way.MERGE)
         lifecycle.append_event(task, Event.Kind.NOTE, f"Asked for {way.label}.", by=by)
         audit(by, "push_change", task.id, commit=status.change.commit)

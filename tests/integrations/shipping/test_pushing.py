@@ -26,7 +26,7 @@ from tests.integrations.shipping.shop import (
     revisions,
     ship,
 )
-from tests.repositories import Repo
+from tests.repositories import Repo, give_change
 from tests.reviews.judge.scripted_judge import checks, needs_review
 from tests.reviews.sampling.records import FAMILIAR, decide, earn
 from tests.team import at_once, fresh, lessons_of, text_of
@@ -160,6 +160,28 @@ def test_only_what_was_shown_is_pushed(shop, origin):
     assert not is_held_up(private)
 
 
+@pytest.mark.parametrize(
+    ("files", "message", "said"),
+    [
+        ({"keys.txt": "secret\n"}, "Try", "a version of keys.txt that no diff has shown"),
+        ({}, "Tidy\n\nFixes #7", "would close #7"),
+    ],
+)
+def test_what_only_the_history_holds_needs_a_second_yes(shop, files, message, said):
+    task = shop.in_review()
+    first = change_of(task)
+    shop.clone.git("checkout", first.branch)
+    shop.clone.commit(files, message)
+    first.commit = shop.clone.commit(dict.fromkeys(files))
+    give_change(task, shop.clone, RENAMED, after=first)
+    assert said in shop.approve(task).state_note
+    assert "cart.py" not in task.state_note
+    assert list(shop.remote()) == ["main"]
+    assert "Push it anyway" in shop.page(task)
+    shop.press(task, past="unseen")
+    assert shop.remote()[first.branch] == change_of(task).commit
+
+
 def test_a_diff_that_follows_the_repositorys_attributes_is_the_same_diff(shop):
     files = {
         ".gitattributes": "*.lock -diff\n*.py diff=python\n",
@@ -172,10 +194,11 @@ def test_a_diff_that_follows_the_repositorys_attributes_is_the_same_diff(shop):
     change.diff = shop.clone.diff(change.base, change.commit)
     change.save()
     assert "Binary files" in change.diff
-    shop.approve(task)
+    assert shop.approve(task).state_note == ""
     assert shop.remote()[change.branch] == change.commit
 
 
+@pytest.mark.slow
 def test_an_outage_is_retried_a_few_times_and_then_comes_to_a_person(shop, admin, origin):
     task = shop.in_review()
     away = origin.folder.rename(origin.folder.with_name("away"))

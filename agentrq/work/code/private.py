@@ -51,12 +51,14 @@ class Private:
             # A copy may be the same as a tracked sample, such as .env.example.
             self.blobs |= set(blobs).difference(tracked.values())
 
-    def add_leavings(self, git: Git) -> None:
+    def add_leavings(self, git: Git, base: str) -> None:
         """Take in all that differs from the index, before any agent has worked on that."""
         options = ("--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
         self.patches = {}
         if not git.commit_of("MERGE_HEAD"):
             git.run("reset", "--quiet")
+        # The base branch may have come to track one.
+        self.paths.difference_update(paths_in(git.run("ls-tree", "-r", "-z", "--name-only", base).stdout))
         for line in paths_in(git.run("status", "--porcelain", "-z", *options).stdout):
             state, path = line[:2], line[3:]
             if state[0] in "?!":

@@ -156,7 +156,7 @@ class Worktree:
         self.save()
 
     def end_preparing(self) -> None:
-        self.record.private.add_leavings(self.git)
+        self.record.private.add_leavings(self.git, self._base_of(self._heads()))
         self.record.is_prepared = True
         self.save()
 
@@ -181,7 +181,7 @@ class Worktree:
     def commit(self, message: str, secret: str) -> Commit:
         """Put all that is in the worktree on its branch. The agent's own commits stay if they are fit to."""
         record, git = self.record, self.git
-        heads = list(filter(None, map(git.commit_of, ("HEAD", "MERGE_HEAD"))))
+        heads = self._heads()
         base = self._base_of(heads)
         tree, copies = record.private.tree_without(git, record.floor if base == record.base else base)
         if heads[:1] == [record.draft] and record.draft != record.floor and tree != git.tree_of(record.draft):
@@ -197,6 +197,11 @@ class Worktree:
         notes = [f"{path} is left out of the change: it is the same as a copied file." for path in copies]
         notes += [
             f"What was changed inside the submodule {path} is not in the change." for path in self._edited()
+        ]
+        notes += [
+            f"{row.path} is a repository of its own, so its files are not in the change."
+            for row in rows_in(git.run("diff-tree", "-r", *RAW, base, commit).stdout)
+            if row.mode == _SUBMODULE != row.old_mode
         ]
         tip = git.commit_of(f"refs/heads/{record.branch}")
         # The agent has left the branch, and with it some commits of its own.
@@ -325,6 +330,8 @@ class Worktree:
         self.record.is_prepared = False
         self.save()
         self.git.run("reset", "--hard", "--quiet", commit, seconds=CHECKOUT_SECONDS)
+        # A file that the set-up left would stop a merge which brings one of that name.
+        self.git.run("clean", "--force", "-d", "--quiet", seconds=CHECKOUT_SECONDS)
 
     def _name_for_keeping(self, commit: str) -> str:
         return f"{self.record.branch}-kept-{commit[:7]}"
@@ -342,6 +349,9 @@ class Worktree:
         self.git.run("update-ref", "-m", "agentrq work", name, commit)
         self.git.run("symbolic-ref", "HEAD", name)
         self.git.run("reset", "--quiet")
+
+    def _heads(self) -> list[str]:
+        return list(filter(None, map(self.git.commit_of, ("HEAD", "MERGE_HEAD"))))
 
     def _base_of(self, heads: list[str]) -> str:
         """Find the latest commit of the base branch that the work includes. It never moves back."""

@@ -92,6 +92,21 @@ def test_a_task_does_not_hand_in_what_another_left_unfinished(repo, worktree):
     assert repo.git("show", f"{worktree.record.set_aside['second']}:half.txt") == "half"
 
 
+def test_a_file_that_the_set_up_left_gives_way_when_the_base_tracks_it(repo, worktree):
+    (lock := worktree.folder / "uv.lock").write_text("left")
+    worktree.end_preparing()
+    repo.commit({"uv.lock": "theirs"})
+
+    worktree.merge_base_branch("Mend", TOKEN)
+    worktree.end_preparing()
+    lock.write_text("edited")
+    Repo(worktree.folder / "inner", {"x.txt": "x"})
+    commit = worktree.commit("Mend", TOKEN)
+
+    assert repo.git("show", f"{BRANCH}:uv.lock") == "edited"
+    assert commit.notes == ["inner is a repository of its own, so its files are not in the change."]
+
+
 def test_a_branch_that_the_person_has_checked_out_is_not_moved(repo, worktree):
     assert worktree.remove(TOKEN)
     repo.git("switch", BRANCH)

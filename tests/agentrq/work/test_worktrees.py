@@ -121,6 +121,29 @@ def test_a_set_up_that_fails_says_why_and_runs_again_at_a_retry(workspace, repo,
         assert paths(workspace.wait_for(task["id"], "in_review")) == ["new.txt"]
 
 
+def test_work_outlives_a_worker_that_is_killed(workspace, repo, tmp_path):
+    code = """
+if Path("half.txt").exists():
+    mark("rest.txt")
+else:
+    mark("half.txt")
+    mark(sh("git rev-parse --git-path index.lock").strip())
+    mark(os.environ["AGENTRQ_CHECKOUT"] + "/begun")
+    while True:
+        print(".", flush=True)
+        time.sleep(0.1)
+"""
+    with Coder(workspace, tmp_path) as coder:
+        task_id = coder.give(code)
+        coder.marked("begun")
+        coder.kill()
+    for tool in ("stopTask", "retryTask"):
+        workspace.server.call(tool, taskId=task_id)
+
+    with Coder(workspace, tmp_path):
+        assert paths(workspace.wait_for(task_id, "in_review")) == ["half.txt", "rest.txt"]
+
+
 def test_a_branch_goes_on_after_an_amend_on_another_computer_and_in_a_follow_up(workspace, repo, tmp_path):
     other = tmp_path / "other"
     repo.git("clone", ".", other / "project")

@@ -22,8 +22,10 @@ from reviews.notes.cues import (
     stems_of,
     words_of,
 )
-from reviews.notes.phrases import PointReading, about, is_style
+from reviews.notes.ends import edited_ends, ends
+from reviews.notes.phrases import demanded, forbidden, is_style, perhaps_forbidden
 from reviews.notes.points import Point
+from reviews.notes.reading import PointReading, about
 from reviews.notes.shapes import forms_in, lengths_in
 from reviews.notes.situations import situation_in
 from workspaces.memory.checked_text import CheckedText, Phrase, Words
@@ -142,10 +144,10 @@ def _proposals(reading: PointReading, candidates: Sequence[Check]) -> Iterator[P
         return
     is_rule = bool(EVERYWHERE.search(bare))
     is_fact = _fixes_a_fact(reading)
-    yield from map(Proposal, reading.ends())
+    yield from map(Proposal, ends(reading))
     yield from map(Proposal, lengths_in(bare))
     if not is_fact:
-        yield from map(Proposal, reading.forbidden())
+        yield from map(Proposal, forbidden(reading))
     for check in forms_in(bare, english=reading.english):
         is_content = check.present and check.form in (
             "links",
@@ -159,15 +161,15 @@ def _proposals(reading: PointReading, candidates: Sequence[Check]) -> Iterator[P
     if is_fact:
         return
     is_at_an_end = bool(OPENING.search(bare) or CLOSING.search(bare))
-    yield from map(Proposal, reading.edited_ends())
-    for check in reading.perhaps_forbidden():
+    yield from map(Proposal, edited_ends(reading))
+    for check in perhaps_forbidden(reading):
         is_wording = not reading.english or _OF_WORDING.search(bare) or any(map(is_style, check.phrases))
         is_habit = " " in check.phrases[0] and not reading.correction.is_in_task(check.phrases[0])
         yield Proposal(
             check, is_rule or bool(is_wording or (is_habit and cue(f"{FORBIDDING}|stop").match(bare)))
         )
     sign_off = Words(reading.correction.new_sign_off if "\n" in reading.correction.new_sign_off else "")
-    for check in reading.demanded():
+    for check in demanded(reading):
         yield Proposal(
             check, is_rule or is_at_an_end or any(sign_off.has(Phrase(each)) for each in check.phrases)
         )

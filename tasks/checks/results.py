@@ -1,18 +1,19 @@
 """Reads back how outputs fared under the checks, for pages and for programs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Prefetch, prefetch_related_objects
+from django.db.models import Max, Prefetch, prefetch_related_objects
 
 from tasks.agent.prompt import task_text
 from tasks.checks.mending import failed_by
 from tasks.checks.models import CheckResult
-from tasks.checks.scope import checked_on
+from tasks.checks.scope import Scopes
 from tasks.models import Output, Task
 from workspaces.memory.checked_text import CheckedText
-from workspaces.memory.models import MemoryChange, MemoryItem
+from workspaces.memory.models import MemoryItem
 
 
 @dataclass(frozen=True)
@@ -54,21 +55,52 @@ def is_held_back(output: Output) -> bool:
 
 def late_failures(output: Output, task: Task) -> list[CheckResult]:
     """Check a waiting output against the lessons that came too late for its worker. Nothing is stored."""
-    if not (output.run_id and output.text and task.awaits_verdict and task.output_id == output.id):
-        return []
-    changed = MemoryChange.objects.filter(item=OuterRef("pk"), created_at__gt=task.created_at)
-    was_run = output.check_results.filter(
-        lesson__item=OuterRef("pk"), lesson__check_json=OuterRef("current__check_json")
-    )
-    items = MemoryItem.objects.filter(workspace=task.workspace_id).lessons().active().checked()
-    items = items.filter(Exists(changed), ~Exists(was_run), check_is_resting=False)
-    late = [item.current for item in items.select_related("current").defer("current__embedding")]
-    # Placing the task may take an embedding, so it comes last.
-    if not (failed := failed_by(output.text, late, task_text(task))):
-        return []
-    return [
-        CheckResult(output=output, lesson=each, passed=False) for each in checked_on(task) if each in failed
+    return late_failures_of([(output, task)]).get(output.id, [])
+
+
+def late_failures_of(outputs: Iterable[tuple[Output, Task]]) -> dict[str, list[CheckResult]]:
+    """Do so for many, and give the failures by output's id. One query tells that there are none."""
+    waiting = [
+        (output, task)
+        for output, task in outputs
+        if output.run_id and output.text and task.awaits_verdict and task.output_id == output.id
     ]
+    changed = _changed_since([task for _, task in waiting])
+    if not changed:
+        return {}
+    load_results(output for output, _ in waiting)
+    found: dict[str, list[CheckResult]] = {}
+    scopes: dict[str, Scopes] = {}
+    for output, task in waiting:
+        was_run = {(each.lesson.item_id, each.lesson.check_json) for each in results_of(output)}
+        late = [
+            item.current
+            for item, at in changed.get(task.workspace_id, ())
+            if at > task.created_at and (item.id, item.current.check_json) not in was_run
+        ]
+        # Placing the task may take an embedding, so it comes last.
+        if late and (failed := failed_by(output.text, late, task_text(task))):
+            if task.workspace_id not in scopes:
+                scopes[task.workspace_id] = Scopes(task.workspace)
+            applying = scopes[task.workspace_id].checked_on(task)
+            found[output.id] = [
+                CheckResult(output=output, lesson=each, passed=False) for each in applying if each in failed
+            ]
+    return found
+
+
+def _changed_since(tasks: Sequence[Task]) -> dict[str, list[tuple[MemoryItem, datetime]]]:
+    """By workspace, the checked lessons that changed after the first of these tasks came, with the time."""
+    if not tasks:
+        return {}
+    items = MemoryItem.objects.filter(workspace__in={task.workspace_id for task in tasks})
+    items = items.lessons().active().checked().filter(check_is_resting=False)
+    changed = items.filter(changes__created_at__gt=min(task.created_at for task in tasks))
+    times = dict(changed.order_by().values_list("id").annotate(Max("changes__created_at")))
+    found: dict[str, list[tuple[MemoryItem, datetime]]] = {}
+    for item in items.filter(pk__in=times).select_related("current").defer("current__embedding"):
+        found.setdefault(item.workspace_id, []).append((item, times[item.id]))
+    return found
 
 
 def was_reworded(output: Output) -> bool:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from foundation.api.schemas import From, Schema
 from tasks.checks.models import CheckResult
-from tasks.checks.results import load_results, results_of
+from tasks.checks.results import late_failures, late_failures_of, load_results, results_of
 from tasks.files.services import written_by_worker
 from tasks.models import Output, Task
 from tasks.privacy.masked_memory import GivenMemory
@@ -32,13 +32,15 @@ Checks = Annotated[
 
 
 def checks_of(tasks: Sequence[Task]) -> list[list[CheckInfo]]:
-    """List each task's checks, in a fixed number of queries."""
+    """List each task's checks, with those that it fails of the lessons taught while it waited."""
     current = [None if task.erased_at else task.output for task in tasks]
     edited = {each.id: each.previous_id for each in current if each and not each.run_id}
     written = Output.objects.only("failed_checks").in_bulk(list(filter(None, edited.values())))
     outputs = [written.get(edited[each.id]) if each and each.id in edited else each for each in current]
     load_results(outputs)
-    return [list(map(CheckInfo.of, results_of(each))) if each else [] for each in outputs]
+    late = late_failures_of((each, task) for each, task in zip(current, tasks, strict=True) if each)
+    results = ([*results_of(each), *late.get(each.id, ())] if each else [] for each in outputs)
+    return [list(map(CheckInfo.of, each)) for each in results]
 
 
 def checks_for_worker(task: Task) -> list[CheckInfo]:
@@ -52,5 +54,5 @@ def checks_for_worker(task: Task) -> list[CheckInfo]:
             lesson=memory.lesson_words(each.lesson.text, each.lesson),
             check=memory.lesson_words(str(each.lesson.lesson_check), each.lesson),
         )
-        for each in results_of(written_by_worker(task.output))
+        for each in (*results_of(written_by_worker(task.output)), *late_failures(task.output, task))
     ]

@@ -35,8 +35,7 @@ def checked_on(task: Task) -> list[MemoryVersion]:
     """List the lessons whose checks apply to a task, oldest first, with their items. Resting ones are too."""
     if not _having_checks(task.workspace_id).exists():
         return []
-    scopes = Scopes(task.workspace)
-    return scopes.checked(scope_text(task) if any(each.when for each in scopes.lessons) else "")
+    return Scopes(task.workspace).checked_on(task)
 
 
 def scope_text(task: Task) -> str:
@@ -83,6 +82,9 @@ class Scopes:
                     standing.append(lesson)
         inside &= {each.id for each in standing}
         return [each for each in checked if each.id in inside]
+
+    def checked_on(self, task: Task) -> list[MemoryVersion]:
+        return self.checked(scope_text(task) if any(each.when for each in self.lessons) else "")
 
     def left_out(self, task_text: str) -> set[str]:
         """Find the checked lessons to keep from a task, by id: a small model obeys them everywhere."""

@@ -5,6 +5,7 @@ from django.test.utils import CaptureQueriesContext
 from foundation.accounts.actors import COMMAND_LINE
 from reviews.jobs import judge_outputs
 from reviews.judge.services import release_next_output
+from tasks.checks.schemas import checks_for_worker, checks_of
 from tasks.models import Event
 from tests.agentrq.api.client import Caller
 from tests.reviews.judge.scripted_judge import checks, needs_review
@@ -156,6 +157,21 @@ def test_a_waiting_output_is_held_by_a_check_as_it_is_now(workspace, failing, ph
     batch = call("reviewTasks", outputs=[{"taskId": failing.id, "version": 1}], verdict="approve")
 
     assert bool(batch.get("leftOut")) == is_held
+
+
+def test_a_lesson_taught_while_an_output_waits_is_among_its_checks(admin, workspace, model):
+    model.script(SORRY, FINE)
+    broken, kept = admin.finished_task(workspace), admin.finished_task(workspace)
+    lesson = no_apologies(workspace)
+
+    found = [call("getTask", taskId=each.id)["task"].get("checks", []) for each in (broken, kept)]
+
+    assert [[(each["lessonId"], each["passed"]) for each in some] for some in found] == [
+        [(lesson.id, False)],
+        [],
+    ]
+    assert [each.lesson_id for each in checks_for_worker(fresh(broken))] == [lesson.id]
+    assert list(map(len, checks_of([fresh(kept), fresh(broken)]))) == [0, 1]
 
 
 def test_an_erasure_reaches_tries_and_a_lessons_words_in_what_a_worker_was_told(admin, workspace, model):

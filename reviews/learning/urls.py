@@ -10,6 +10,7 @@ urlpatterns = [
     path("memory/<id:item_id>/pin/", views.pin, name="pin"),
     path("memory/<id:item_id>/retire/", views.retire, name="retire"),
     path("memory/<id:item_id>/check/drop/", views.drop_check, name="drop_check"),
+    path("memory/<id:item_id>/check/accept/", views.accept_check, name="accept_check"),
     path("memory/<id:item_id>/split/", views.split_lesson, name="split_lesson"),
     path("memory/<id:item_id>/offer/", views.answer_offer, name="answer_offer"),
     path("memory/<id:item_id>/changes/<seq:change_id>/undo/", views.undo, name="undo_change"),

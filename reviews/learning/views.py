@@ -16,7 +16,7 @@ from foundation.llm.similarity.embeddings import lacks_runtime, unavailable_reas
 from foundation.pages import http
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, back, parameter, posted, show
-from reviews.learning import records, splitting
+from reviews.learning import records, splitting, stated_checks
 from reviews.learning.forms import LessonForm
 from reviews.models import Verdict
 from reviews.notes.points import Point
@@ -62,6 +62,7 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
     tasks = Task.objects.visible_to(request.actor).briefly().in_bulk([item.source_task_id for item in page])
     repeated = repeats_of(list(page))
     splits = _splits_for(request, workspace, list(page))
+    checks = _checks_for(request, workspace, list(page))
     lessons = workspace.memory.lessons()
     waiting = lessons.filter(is_active=False, is_suggested=True)
     counts_offers = not shows_examples and lessons.active().count() <= FEW_LESSONS
@@ -72,7 +73,14 @@ def memory(request: Request, workspace_id: str) -> HttpResponse:
         "shows_examples": shows_examples,
         "page": page,
         "rows": [
-            (item, tasks.get(item.source_task_id), is_too_long(item), repeated[item.id], splits.get(item.id))
+            (
+                item,
+                tasks.get(item.source_task_id),
+                is_too_long(item),
+                repeated[item.id],
+                splits.get(item.id),
+                checks.get(item.id),
+            )
             for item in page
         ],
         # A missing runtime is no passing fault, and the server has said so as it started.
@@ -117,6 +125,7 @@ def item_page(request: Request, item_id: str) -> HttpResponse:
         context["conflicts"] = conflicts.conflicts_of([item])[item.id]
         context["repeated"] = repeats_of([item])[item.id]
         context["points"] = _splits_for(request, item.workspace, [item]).get(item.id)
+        context["stated"] = _checks_for(request, item.workspace, [item]).get(item.id)
         context["is_lost"] = _has_lost_its_tasks(item)
         context["checked"] = _record_of_check(item)
         context["parts"] = [] if item.is_active else _parts_of(item)
@@ -184,6 +193,14 @@ def drop_check(request: Request, item_id: str) -> HttpResponse:
 
 
 @require_POST
+def accept_check(request: Request, item_id: str) -> HttpResponse:
+    item, seen = _get_item(request, item_id), http.number_in(request.POST.get("version", ""))
+    stated_checks.accept_check(item, by=request.actor, version_id=seen)
+    messages.success(request, "Added the check.")
+    return back(request, item)
+
+
+@require_POST
 def split_lesson(request: Request, item_id: str) -> HttpResponse:
     item, seen = _get_item(request, item_id), http.number_in(request.POST.get("version", ""))
     if "keep" in request.POST:
@@ -237,8 +254,17 @@ def _teach(request: Request, workspace: Workspace, form: LessonForm) -> None:
 
 
 def _splits_for(request: Request, workspace: Workspace, items: list[MemoryItem]) -> dict[str, list[Point]]:
-    may_split = request.actor.is_admin or (request.actor.is_reviewer and not workspace.lessons_need_approval)
-    return splitting.offered_splits(items) if may_split else {}
+    return splitting.offered_splits(items) if _may_change_lessons(request, workspace) else {}
+
+
+def _checks_for(
+    request: Request, workspace: Workspace, items: list[MemoryItem]
+) -> dict[str, tuple[Check, str]]:
+    return stated_checks.offered_checks(items) if _may_change_lessons(request, workspace) else {}
+
+
+def _may_change_lessons(request: Request, workspace: Workspace) -> bool:
+    return request.actor.is_admin or (request.actor.is_reviewer and not workspace.lessons_need_approval)
 
 
 def _parts_of(item: MemoryItem) -> list[MemoryItem]:

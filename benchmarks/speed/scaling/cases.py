@@ -51,7 +51,7 @@ LIMITED_PAGES = ["/", "/control/", "/tasks/", "/requests/", "/insights/", "/sear
 POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disallow revoke answer_permission
     keep_answer
     decide pin retire answer_offer undo_change stop retry retry_failed assign move ask_for_tools prioritise
-    check_model drop_check split_lesson
+    check_model accept_check drop_check split_lesson
     default_model remove_model password_link sampled_review duties pause_schedule run_schedule delete_schedule
     change_trigger look decide_proposal settle_conflict act_on_webhook act_on_channel undo_batch skip_review
     take_review reservation delete_reference cancel_replay adopt_variant choose_worker none_fits

@@ -46,7 +46,7 @@ ROUTES = {
     "viewer": "account",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
     "keep_answer answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
-    "import_examples new_import new_schedule drop_check split_lesson "
+    "import_examples new_import new_schedule accept_check drop_check split_lesson "
     "stop retry retry_failed prioritise assign move ask_for_tools decide answer_permission elicitation "
     "new_request saved_plan",
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "

@@ -41,6 +41,33 @@ def test_a_check_is_added_by_a_form_and_a_save_that_changes_nothing_keeps_it(adm
     assert item.versions.count() == 1
 
 
+def test_a_lesson_written_by_hand_is_offered_the_check_that_it_states(admin, workspace):
+    address = f"/workspaces/{workspace.id}/memory/"
+    page = Form.on(admin, address, "lesson").save(lesson='When a card is lost, never say "sorry".')
+    item = workspace.memory.get()
+    offer = "Code can check this: Never says “sorry” · Only for: a card is lost"
+    assert offer in text_of(page)
+    assert offer in admin.read(item.get_absolute_url())
+    assert item.current.lesson_check is None
+
+    admin.submit(f"/memory/{item.id}/check/accept/", version=item.current_id)
+
+    assert fresh(item).current.terms == "Only for: a card is lost · Check: Never says “sorry”"
+    admin.submit(f"/memory/{item.id}/check/drop/", version=item.current_id)
+    assert "Code can check this" not in admin.read(address)
+
+
+def test_an_offer_of_a_check_is_for_the_words_that_were_seen(admin, workspace):
+    item = checked(workspace, None)
+    call("updateLesson", lessonId=item.id, text="No emoji.")
+    seen = fresh(item).current_id
+    call("updateLesson", lessonId=item.id, text="No links.")
+
+    admin.post(f"/memory/{item.id}/check/accept/", version=seen)
+
+    assert fresh(item).current.lesson_check is None
+
+
 def test_a_sign_off_of_two_lines_survives_a_rewording(admin, workspace):
     item = checked(workspace, {"kind": "closes", "phrases": ["Best,\nAnn"]})
 

@@ -52,7 +52,7 @@ POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disal
     keep_answer
     post_review leave_review push_change update_change
     decide pin retire answer_offer undo_change stop retry retry_failed assign move ask_for_tools prioritise
-    check_model drop_check split_lesson
+    check_model accept_check drop_check split_lesson
     default_model remove_model password_link sampled_review duties pause_schedule run_schedule delete_schedule
     change_trigger look decide_proposal settle_conflict act_on_webhook act_on_channel undo_batch skip_review
     take_review reservation delete_reference cancel_replay adopt_variant choose_worker none_fits

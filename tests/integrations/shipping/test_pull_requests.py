@@ -333,7 +333,9 @@ def test_updating_an_open_pull_request_leaves_the_scorecard_as_it_was(
     assert "main has moved on by 1 commit." in shop.page(task)
     reviewer.submit(f"/outputs/{task.output_id}/update/")
     assert revisions(task)[0].data["updates_base"]
-    shop.approve(shop.hand_in(task, {"merged.py": "1\n"}))
+    work()
+    assert change_of(task).base == github.repo.git("rev-parse", "main")
+    shop.approve(task)
     assert first_pass() == [kind]
     assert github.pull(1)["head"]["sha"] == change_of(task).commit
 

@@ -10,7 +10,12 @@ from reviews.notes.cues import STOP_WORDS, cue, hidden, words_of
 
 _FENCED = regex.compile(r"(?ms)^[ \t]*+(`{3,}+|~{3,}+)([^\n]*+)\n(.*?)(?:^[ \t]*+\1[^\n]*+|\Z)")
 _QUOTED_LINE = regex.compile(r"(?m)^[ \t]*+>[^\n]*+\n?")
-_LABEL = regex.compile(r"(?i)\A(?:nit(?:pick)?|minor|suggestion|optional|style)\s*+[:,-]\s*+")
+_LABEL = regex.compile(
+    r"(?i)\A[*\[]*+(?:nit(?:pick)?|minor|suggestion|optional|style|issue)(?: ?\([^)\n]*+\))?"
+    r"\**+\s*+[:,\]-]\**+\s*+"
+)
+_ASKS_FOR_NOTHING = regex.compile(r"(?i)\W*+(?:praise|question|thought)\W*?:")
+_A_NAMING_STYLE = cue(r"(?:snake|camel|pascal|kebab)[ _-]?case")
 _SENTENCE_END = regex.compile(r"(?<=[.!?;])\s++|\n++")
 _A_RULE = cue(
     r"always|never|ever|every\w*|prefer\w*|avoid|instead|rather|convention|policy|as a rule|in general"
@@ -18,27 +23,33 @@ _A_RULE = cue(
     r"|do not|deprecated|banned"
 )
 _A_REQUEST = regex.compile(
-    r"(?i)(?:(?:can|could|would|should|shall) (?:you|we)|why not|how about|what about|please)\b"
+    r"(?i)(?:(?:can|could|would|should|shall)(?:n?'t)? (?:you|we)|why not|how about|what about|please)\b"
 )
 # It mends one spot, or answers another comment.
 _ONE_SPOT = regex.compile(
     r"(?i)(?:please |(?:can|could) you )?(?:typo|spelling|s/|rename|revert|undo|off.by.one|same (?:here|as)"
-    r"|ditto|see (?:above|below|my)|as (?:above|below)|wrong\b|move (?:this|it|these) (?:up|down|above|below)"
-    r"|(?:(?:this|that|it) )?should (?:be|say|read) \S++\W*+$|(?:i think )?you mean"
+    r"|same comment|ditto|see (?:above|below|my)|as (?:above|below)|wrong\b"
+    r"|move (?:this|it|these) (?:up|down|above|below)"
+    r"|(?:(?:this|that|it) )?should (?:be|say|read) \S++(?: (?:not|instead of) \S++)?\W*+$"
+    r"|(?:i think )?you mean|(?:let's )?(?:call|name) (?:this|it) \S++\W*+$|\+1\b"
     r"|(?:remove|delete|drop) (?:the )?\ue000++\W*+$|(?:change|set) (?:this|that|it) to \S++\W*+$"
     r"|(?:this|that|it)(?: \w++)? (?:is|was|looks|seems) (?:wrong|incorrect|broken|unused|unrelated|off)\b)"
 )
 # Words that point, praise or complain, and name no matter of their own.
 _EMPTY = frozenset(
-    """above add again bad below bit block broken catch change changed check clean code confusing correct cut
-    delete done drop duplicate extra file fine fix fixed go good great hm hmm huh idea incorrect keep left
-    leftover lgtm line lines look looks lose love missing move needed nice nit odd oops ok okay part passage
-    perfect redo remove removed rephrase reword rewrite seems sentence sure take thank thanks think todo
-    unclear unnecessary unneeded unused update weird wording work wrong""".split()
+    """above add again anymore back bad below better bit block broken catch change changed changes
+    check clarify clean cleaner code confusing cool correct cut delete done drop duplicate explain
+    extra file fine fix fixed go good great hm hmm huh idea incorrect keep left leftover lgtm line lines look
+    looks lose love missed missing move neat needed nice nit odd oops ok okay part passage perfect pr
+    put redo refactor remove removed rephrase restore revert reword rewrite scope seems sentence small sure
+    take thank thanks think todo typo unclear understand unnecessary unneeded unrelated unused update weird
+    wording work wrong wtf""".split()
 )
 _FORBIDS = regex.compile(
-    r"(?i)(?<![\w.])(?:do(?:n't| not)|dont|never|avoid|stop|no(?: more)?|not|instead of|rather than|replace"
-    r"|swap|remove|drop|get rid of|(?:should|must)n't|(?<=prefer .{1,80})(?:over|to))(?![\w.(])"
+    # "Why not `map`?", "it is not `None`" and "don't remove `await`" forbid nothing.
+    r"(?i)(?<![\w.])(?:do(?:n't| not)|dont|never|avoid|stop|no(?: more)?|(?<!\b(?:why|is|it's|are|was) )not"
+    r"|instead of|rather than|(?<!(?:n'?t|not|never) )(?:replace|swap|remove|drop|get rid of)"
+    r"|(?:should|must)n't|(?<=prefer .{1,80})(?:over|to))(?![\w.(])"
 )
 _LEADS_IN = (
     r"(?:ever|use|using|call|calling|add|adding|leave|leaving|commit|write|import|compare|comparing|with|to"
@@ -57,14 +68,17 @@ _CONDEMNED = regex.compile(
 # A check knows no conditions, so "never call `save()` in a loop" gets none.
 _CONDITION = cue(
     r"inside|within|in (?:an?|loops?|the loop)|when(?:ever)?|if|unless|except(?! ?:)|before|after|without"
-    r"|twice|while|until|on|more than"
+    r"|twice|while|until|on|more than|for(?! (?:logg|debugg|output))"
 )
 _WITH = regex.compile(r"(?i) with\b")
 _LOOKS_LIKE_CODE = regex.compile(r"[\ue000._(=:@$]|\p{Ll}\p{Lu}")
 _OF_USE = cue(r"use|using|call|calling|import|instead of|rather than|avoid|no|replace|over")
+_IN_ITS_PLACE = regex.compile(r"(?i)\buse \S++ (?:not|never) \w++$")
 _ENDS_THE_NAME = regex.compile(
     r"(?i)\s*+(?:\W|\Z)|\s++(?:with|for|in|here|please|anywhere|calls?|statements?)\b"
 )
+# Wrong in one place and right in the next, as in "use `>=`, not `>`".
+_EVERYDAY = regex.compile(r"(?i)\W|[<>+-]=|&&|\|\||-?[\d.]++|true|false|none|null|nil")
 _MOST_NAMED = 10
 
 
@@ -82,12 +96,16 @@ def own_words(comment: str, quote: str) -> str:
 
 def is_only_for_its_place(words: str) -> bool:
     """Say whether a comment would mean nothing anywhere else, as with "typo", "why?" or "remove this"."""
-    bare = hidden(_LABEL.sub("", words))
-    return not _A_RULE.search(bare) and all(map(_says_nothing_general, _SENTENCE_END.split(bare)))
+    if _ASKS_FOR_NOTHING.match(words):
+        return True
+    sentences = _SENTENCE_END.split(hidden(_LABEL.sub("", words)))
+    said = [each for each in sentences if not each.endswith("?") or _A_REQUEST.match(each)]
+    is_rule = any(map(_A_RULE.search, said)) or (said and _A_NAMING_STYLE.search(words))
+    return not is_rule and all(map(_says_nothing_general, said))
 
 
 def _says_nothing_general(sentence: str) -> bool:
-    if _ONE_SPOT.match(sentence) or (sentence.endswith("?") and not _A_REQUEST.match(sentence)):
+    if _ONE_SPOT.match(sentence):
         return True
     has_matter = any(word not in STOP_WORDS and word not in _EMPTY for word in words_of(sentence))
     return not has_matter and not regex.search(r"\w.*\ue000|\ue000.*\w", sentence)
@@ -118,12 +136,15 @@ def _is_outright(before: str, ban: str, after: str) -> bool:
     if _CONDITION.search(f"{before} {after}") or (_WITH.match(after) and not is_swap):
         return False
     # "Do not return early" and "this is not a list" forbid no `return` and no `list`.
-    return bool(_LOOKS_LIKE_CODE.search(ban) or (_OF_USE.search(ban) and _ENDS_THE_NAME.match(after)))
+    is_of_use = _OF_USE.search(ban) or _IN_ITS_PLACE.search(before + ban) or after.startswith(" statement")
+    return bool(_LOOKS_LIKE_CODE.search(ban) or (is_of_use and _ENDS_THE_NAME.match(after)))
 
 
 def _forms_of(name: str) -> tuple[str, ...]:
-    """Put the call first, so that a ban on `print` spares the word in a string."""
+    """Put the call first, so that a ban on `print` spares the word in a string. "No prints" is a plural."""
     bare = regex.sub(r"\((?:\.\.\.|…)?\)$", "(", name.strip())
     if not bare or len(bare) >= limits.PHRASE or bare.lower() in STOP_WORDS - {"any"} or bare in _EMPTY:
         return ()
-    return f"{bare}(", bare
+    if bare == "except":
+        return ("except:",)
+    return () if _EVERYDAY.fullmatch(bare) else (f"{bare}(", bare, f"{bare.removesuffix('s')}(")

@@ -18,6 +18,9 @@ def test_comments_that_mean_nothing_elsewhere_are_told_from_rules():
             "👍",
         ),
         *("should be 5", "off by one", "Is this needed? Remove it.", "Remove `tmp`", "s/foo/bar/", ""),
+        *("Unrelated change, please revert", "Out of scope", "Nice, much cleaner now", "+1", "Put this back"),
+        *("Is this ever called?", "Can you explain this?", "There's a typo here", "Should be `>=`, not `>`"),
+        *("Let's call this `total`", "**nit (non-blocking):** typo", "[nit] typo", "praise: a tidy solution"),
     ]
     general = [
         *(
@@ -29,6 +32,7 @@ def test_comments_that_mean_nothing_elsewhere_are_told_from_rules():
         ),
         *("Why not use pathlib?", "Wrong: money is always a Decimal.", "Missing type hints", "Use `pathlib`"),
         *("Why? Queries belong in the repository layer.", "Bitte keine globalen Variablen.", "Too formal"),
+        *("nit: rename to snake_case", "needs a test", "Shouldn't we always pass a timeout?"),
     ]
     assert [each for each in local if not is_only_for_its_place(each)] == []
     assert [each for each in general if is_only_for_its_place(each)] == []
@@ -52,6 +56,18 @@ def test_own_words_leave_out_suggestions_and_copies_of_the_code():
         ("`utcnow()` is deprecated.", "datetime.utcnow()", ["utcnow("]),
         ("Never use a bare `except:`.", "except:", ["except:"]),
         ("Don\u2019t use `any`.", "let a: any", ["any"]),
+        ("No bare except please", "except:", ["except:"]),
+        ("use const, not var", "var a", ["var"]),
+        ("no console.logs please", "console.log(1)", ["console.log("]),
+        ("Please remove print statements", "print(x)", ["print("]),
+        ("Don't use print for logging.", "print(x)", ["print("]),
+        ("Use `===`, not `==`.", "a == b", ["=="]),
+        ("Use `>=`, not `>`.", "a > b", []),
+        ("Use a set, not a list.", "list(x)", []),
+        ("Use `Decimal` for money, never `float`.", "float(x)", []),
+        ("Why not use `map`?", "map(f, x)", []),
+        ("It is not `Path` but a string.", "Path(x)", []),
+        ("Don't remove `await`.", "await x", []),
         ("Use `log.info` here.", "log.info(x)", []),
         ("Never call `save()` in a loop.", "row.save()", []),
         ("In a loop, never call `save()`.", "row.save()", []),

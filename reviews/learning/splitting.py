@@ -24,7 +24,9 @@ _points_of = lru_cache(maxsize=1000)(points_of)
 def offered_splits(items: Sequence[MemoryItem]) -> dict[str, list[Point]]:
     """Return the points of the lessons that make several, by id. Give it a page of them, not all."""
     read = [item for item in items if len(items) == 1 or len(item.current.text) <= LONGEST_IN_A_LIST]
-    found = {item.id: _points_of(item.current.text) for item in read if parts.can_be_split(item)}
+    # "Don't use print, use the logger" is one point about code, though it would be two about a text.
+    on_text = [item for item in read if parts.can_be_split(item) and not item.current.paths]
+    found = {item.id: _points_of(item.current.text) for item in on_text}
     fused = {pk: points for pk, points in found.items() if 1 < len(points) <= parts.MOST_PARTS}
     whole = MemoryChange.objects.filter(item__in=fused, action=MemoryChange.Action.WHOLE)
     kept = set(whole.values_list("item", flat=True))

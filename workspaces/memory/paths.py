@@ -11,12 +11,17 @@ from foundation import limits
 EVERY_FILE = "**"
 # A star, a folder, or a file in a folder. "Refunds/returns" and "Node.js" are situations like any other.
 _PATTERN = re.compile(r"\*+|\S*(?:\*\.|\.\*|\*/|/\S*\*)\S*|\S+/|\S*/[^\s/]*\.\w+")
-_NOT_IN_A_PATTERN = re.compile(r"[\s,*]")
+# Beside a pattern, "Makefile" and "setup.py" are files too.
+_FILE = re.compile(r"[\w-]*(?:\.[\w-]+)+|[A-Z]\w*file")
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_LISTED = re.compile(r"(?:\{[^{}\s]*\}|[^\s,])+")
+_NOT_IN_A_PATTERN = re.compile(r"[\s,*]|^!")
 
 
 @dataclass(frozen=True)
 class Paths:
-    """Patterns that match as in `.gitignore`: `*` stays in one folder, and a bare name is in any."""
+    """Patterns that match as in `.gitignore`: `*` stays in one folder, a bare name is in any, and `!`
+    leaves files out."""
 
     patterns: tuple[str, ...]
 
@@ -24,7 +29,10 @@ class Paths:
         return ", ".join(self.patterns)
 
     def matches(self, path: str) -> bool:
-        return any(_matches(_segments(pattern), path.split("/")) for pattern in self.patterns)
+        names = path.split("/")
+        fitting = (each for each in reversed(self.patterns) if _matches(_segments(each), names))
+        last = next(fitting, None)
+        return all(each.startswith("!") for each in self.patterns) if last is None else last[0] != "!"
 
     def widened_to(self, path: str) -> "Paths":
         """Take in another file: its kind in every folder if the kind is here, or else its own place."""
@@ -39,8 +47,10 @@ class Paths:
 @lru_cache(maxsize=4096)
 def paths_in(when: str) -> Paths | None:
     """Read a lesson's `when` as patterns. None if it names a situation in words."""
-    patterns = tuple(each.strip() for each in when.split(","))
-    return Paths(patterns) if all(map(_PATTERN.fullmatch, patterns)) else None
+    patterns = tuple(each for listed in _LISTED.findall(when) for each in _spelled_out(listed))
+    others = [each for each in patterns if not _PATTERN.fullmatch(each)]
+    are_files = len(others) < len(patterns) and all(_FILE.fullmatch(each.lstrip("!")) for each in others)
+    return Paths(patterns) if are_files else None
 
 
 def around(path: str) -> Paths:
@@ -56,6 +66,13 @@ def of_its_kind(path: str) -> Paths:
     return Paths((pattern if len(pattern) <= limits.WHEN else EVERY_FILE,))
 
 
+def _spelled_out(pattern: str) -> list[str]:
+    """Turn `*.{js,ts}` into its two patterns."""
+    if not (choice := _CHOICE.search(pattern)):
+        return [pattern]
+    return [pattern.replace(choice[0], each, 1) for each in choice[1].split(",")]
+
+
 def _kind_of(path: str) -> str:
     """Such as `*.py`, or `Makefile` for a name without an ending."""
     file = PurePosixPath(path)
@@ -68,6 +85,7 @@ def _literal(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _segments(pattern: str) -> tuple[str, ...]:
+    pattern = pattern.removeprefix("!")
     anchored = pattern if "/" in pattern.rstrip("/") else f"**/{pattern}"
     whole = anchored.removeprefix("./").lstrip("/") + ("**" if pattern.endswith("/") else "")
     # Brackets are part of many a file's name, as in `pages/[id].tsx`.

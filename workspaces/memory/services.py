@@ -191,6 +191,13 @@ def reword(
         else:
             version = checked_example(item.workspace.shape, text, output)
         previous = item.current
+        if previous.code_check and not version.paths and version.check_json == previous.check_json:
+            # It would go on to read descriptions, and never fail again.
+            raise Refused(
+                "Its check reads code, so name the files: ** for all, or such as src/api/, **/setup.py. "
+                "Otherwise drop the check.",
+                field="when",
+            )
         version.item = item
         version.save()
         item.current = version

@@ -7,7 +7,7 @@ from tasks.privacy.leak_check import borrowed_identifiers
 from tests.repositories import give_change
 from tests.reviews.comments.changes import USERS, changed, comment, loading, revised, terms_of
 from tests.reviews.judge.scripted_judge import checks
-from tests.team import distilled, fresh, learn, lessons_of, prompt_of, work
+from tests.team import distilled, fresh, learn, lessons_of, prompt_of, text_of, work
 from workspaces.models import Workspace
 
 NO_PRINT = "Use `log.info` instead of `print`."
@@ -83,6 +83,20 @@ def test_a_lesson_widens_when_it_is_taught_elsewhere_unless_a_person_chose_its_f
     admin.submit(lesson.get_absolute_url(), lesson=NO_PRINT, when="src/api/*.py")
 
     assert teach_on("tools/b.py")[1] == ["src/api/*.py", "tools/**/*.py"]
+
+
+def test_a_check_on_code_is_not_lost_by_changing_what_its_lesson_is_for(admin, workspace):
+    lessons = f"/workspaces/{workspace.id}/memory/"
+    fields = {"lesson": "Don't use print here, use the logger.", "check": "never", "phrases": "print("}
+    admin.submit(lessons, when="src/", **fields)
+    url = workspace.memory.get().get_absolute_url()
+    assert "Split it" not in admin.read(lessons)
+
+    for when in ("", "src/api"):
+        assert "name the files" in text_of(admin.post(url, when=when, **fields))
+    admin.submit(url, when="**", **fields)
+
+    assert terms_of(workspace) == [(fields["lesson"], "**", BANS_PRINT)]
 
 
 def test_the_same_ban_in_other_words_is_one_lesson_and_its_reverse_replaces_it(admin, workspace, repo):

@@ -37,6 +37,11 @@ def test_patterns_are_told_from_situations_and_match_as_in_gitignore():
         "src/api/, /a.py": ["a.py", *files[2:4]],
         "src/[id].tsx": files[5:],
         "**": files,
+        "*.tsx, a.py, Makefile,": files,
+        "lib/ *.tsx": files[4:],
+        "src/*.{py,tsx}": ["src/a.py", "src/[id].tsx"],
+        "*.py, !src/**": ["a.py", "lib/src/a.py"],
+        "!*.py": files[5:],
     }.items():
         assert list(filter(paths_in(when).matches, files)) == matching, when
 

@@ -77,7 +77,7 @@ function edit(card) {
   const form = card.querySelector("form");
   const editor = openEditor({ url: form.getAttribute("action"), fields: {}, id: card.dataset.comment, ...placeInDiff(card) }, replacing(card));
   editor.firstElementChild.hidden = true;
-  editor.elements.text.value = card.querySelector("[data-text]").textContent;
+  editor.elements.text.value = card.querySelector("[data-text]").dataset.text;
   editor.elements.teaches.checked = form.elements.teaches.checked;
 }
 
@@ -109,7 +109,7 @@ function showDrafts(list) {
 async function save(form, submitter) {
   if (form.ariaBusy) return;
   const [place, shown] = [places.get(form), form.closest(".comment")];
-  const text = form.elements.text?.value ?? shown.querySelector("[data-text]").textContent;
+  const text = form.elements.text?.value ?? shown.querySelector("[data-text]").dataset.text;
   const fields = { ...place?.fields, text, ...(form.elements.teaches.checked && { teaches: "on" }), ...(submitter?.name && { [submitter.name]: "" }) };
   form.ariaBusy = "true";
   const html = await post(place?.url ?? form.getAttribute("action"), fields);
@@ -204,7 +204,7 @@ function moveToNote(card) {
   const panel = document.querySelector(".verdict [data-panel]");
   if (!panel) return toast("This version is not in review.");
   const about = card.querySelector(".place code")?.textContent;
-  addToNote(panel, `${about ? `${about}: ` : ""}${card.querySelector("[data-text]").textContent}`);
+  addToNote(panel, `${about ? `${about}: ` : ""}${card.querySelector("[data-text]").dataset.text}`);
 }
 
 function press(event) {

@@ -39,7 +39,7 @@ def save(page, text):
     expect(page.get_by_role("textbox", name="Comment")).to_be_focused()
     page.keyboard.type(text)
     page.keyboard.press("Control+Enter")
-    expect(page.locator("div.comment", has_text=text)).to_be_visible()
+    expect(page.locator("div.comment", has_text=text.replace("`", ""))).to_be_visible()
 
 
 def test_a_change_is_reviewed_by_keyboard_and_mouse(installation, admin, page, model_server):
@@ -53,7 +53,8 @@ def test_a_change_is_reviewed_by_keyboard_and_mouse(installation, admin, page, m
     removed, new = number(page, 0, "old", 2), number(page, 0, "new", 2)
     assert removed.bounding_box()["y"] == new.bounding_box()["y"]
     removed.click()
-    save(page, "Fine.")
+    save(page, "`Fine`.")
+    expect(page.locator("div.comment .prose code")).to_have_text("Fine")
     page.locator("div.comment", has_text="Fine.").get_by_text("Edit").click()
     save(page, " Or is it?")
     number(page, 1, "new", 1).drag_to(number(page, 1, "new", 2))
@@ -77,7 +78,7 @@ def test_a_change_is_reviewed_by_keyboard_and_mouse(installation, admin, page, m
 
     press(page, "a")
     expect(page.get_by_text("A comment is not saved.")).to_be_visible()
-    save(page, ".")
+    save(page, "!")
     with page.expect_event("dialog") as asked:
         page.once("dialog", lambda dialog: dialog.dismiss())
         page.keyboard.press("a")
@@ -87,7 +88,7 @@ def test_a_change_is_reviewed_by_keyboard_and_mouse(installation, admin, page, m
 
     admin.wait_for(f"/tasks/{task}/", "handed in version 2")
     prompts = "\n".join(map(prompt_of, model_server.requests))
-    for said in ("`shop.py`, lines 2-3", "old line 2", "Fine. Or is it?", "lines 1-3", "Half a thought."):
+    for said in ("`shop.py`, lines 2-3", "old line 2", "`Fine`. Or is it?", "lines 1-3", "Half a thought!"):
         assert said in prompts
 
 

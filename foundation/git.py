@@ -15,6 +15,7 @@ from foundation.text import one_line, storable
 
 SECONDS = 120
 _RECORD_BYTES = 1 << 20
+_MOST_CONFLICTS = 100
 # A diff must read the same whatever somebody's settings are, and run no program that they name.
 _DIFF = (
     *("-c", "core.quotePath=false", "-c", "diff.suppressBlankEmpty=false", "diff-tree", "-r", "--patch"),
@@ -179,10 +180,15 @@ class Git:
         behind = int(self.text("rev-list", "--count", f"{commit}..{tip}"))
         if not behind or self.is_ancestor(commit, tip):
             return 0, []
-        return behind, self.merged(commit, tip)[1]
+        return behind, self.merged(commit, tip)[1][:_MOST_CONFLICTS]
 
     def diff(self, old: str, new: str) -> str:
-        return _text(self.run(*_DIFF, old, new).stdout)
+        """Return a diff. One that is far over `limits.DIFF` is cut off, but is still over it."""
+        with tempfile.TemporaryFile() as diff:
+            self._run((*_DIFF, old, new), b"", (0,), SECONDS, {}, diff)
+            diff.seek(0)
+            # A character has up to four bytes.
+            return _text(diff.read(4 * limits.DIFF + 1))
 
     def diff_since(self, before: str, base: str, commit: str) -> str:
         """Return what is new in a commit since an earlier one, without what a merge of `base` brought in."""

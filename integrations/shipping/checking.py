@@ -13,6 +13,7 @@ from tasks.code.models import Change
 
 # The rest of this line is git's guess at the enclosing function, which depends on its version and settings.
 _HUNK_HEADER = re.compile(r"^(@@ -[\d,]+ \+[\d,]+ @@).*", re.MULTILINE)
+_LFS_POINTER = re.compile(r"^[ +]version https://git-lfs\S+\n(?:-.*\n)*\+oid sha256:", re.MULTILINE)
 
 
 def why_not_push(git: Git, change: Change, base_branch: str, base_head: str) -> str:
@@ -48,6 +49,11 @@ def unseen_history(git: Git, change: Change, may_close: set[str]) -> str:
     if issues := closed_by(messages) - may_close - closed_by(change.task.title):
         said.append(f"Once it is merged, a commit's message would close {_few(issues)}.")
     return " ".join(said)
+
+
+def has_large_files(change: Change) -> bool:
+    """Whether it writes a pointer of Git LFS, which would lead nowhere without the file's contents."""
+    return bool(_LFS_POINTER.search(change.diff))
 
 
 def _few(names: set[str]) -> str:

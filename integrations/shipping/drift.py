@@ -8,8 +8,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from foundation.database.leases import claim_next, from_now, leased
-from foundation.git import Git, GitError
-from integrations.shipping.merging import merged
+from foundation.git import GitError
 from integrations.shipping.models import Lookout, OwnPullRequest
 from tasks.code.mirror import Mirror, RemoteError
 from tasks.code.models import Change, Repository
@@ -66,7 +65,7 @@ def _compare(mirror: Mirror, change: Change, head: str) -> None:
     try:
         if head != change.base:
             mirror.take(change)
-            behind, conflicts = _drift(mirror.git, change.commit, head)
+            behind, conflicts = mirror.git.drift(change.commit, head)
     except RemoteError:
         raise
     except GitError:
@@ -75,10 +74,3 @@ def _compare(mirror: Mirror, change: Change, head: str) -> None:
         with transaction.atomic():
             lock_workspace(mirror.repository.workspace_id)
             Change.objects.filter(pk=change.pk).update(behind=behind, conflicts=conflicts)
-
-
-def _drift(git: Git, commit: str, head: str) -> tuple[int, list[str]]:
-    behind = int(git.text("rev-list", "--count", f"{commit}..{head}"))
-    if not behind or git.is_ancestor(commit, head):
-        return 0, []
-    return behind, merged(git, head, commit)[1]

@@ -1,24 +1,17 @@
-"""Merges in the mirror: to see what conflicts, and to take in what others have pushed to our branch."""
+"""Takes in what others have pushed to our branch."""
 
 from foundation import limits
 from foundation.errors import Refused
 from foundation.git import Git
-from foundation.text import one_line, storable
+from foundation.text import one_line
 from tasks.code.models import Change
-
-MOST_CONFLICTS = 100
-
-
-def merged(git: Git, one: str, other: str) -> tuple[str, list[str]]:
-    """Return the tree of a merge, and the paths that conflict."""
-    asked = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other)
-    tree, *paths = git.run(*asked, ok=(0, 1)).stdout.decode(errors="replace").split("\0")
-    return tree, [storable(path) for path in paths if path][:MOST_CONFLICTS]
 
 
 def with_their_commits(git: Git, change: Change, theirs: str, base_head: str) -> Change:
     """Make the unsaved change that follows `change`, and has the commit `theirs` merged in."""
-    tree, conflicts = merged(git, change.commit, theirs)
+    tree, conflicts = git.merged(change.commit, theirs)
+    if not tree:
+        raise Refused("The remote's commits have no history in common with this change.")
     if conflicts:
         raise Refused(
             f"The remote's commits conflict with this change in {one_line(', '.join(conflicts), 300)}."
@@ -27,8 +20,7 @@ def with_their_commits(git: Git, change: Change, theirs: str, base_head: str) ->
     commit = git.text("commit-tree", "-p", change.commit, "-p", theirs, tree, given=message)
     base = git.text("merge-base", commit, base_head)
     diff, bundle = git.diff(base, commit), git.bundle(base, commit, change.branch)
-    # They may have merged the base branch in, and that is nothing to review.
-    diff_since = git.diff(merged(git, change.commit, base)[0], commit)
+    diff_since = git.diff_since(change.commit, base, commit)
     if max(len(diff), len(diff_since)) > limits.DIFF or len(bundle) > limits.BUNDLE_BYTES:
         raise Refused("With the remote's commits, the change is too large to review.")
     return Change(

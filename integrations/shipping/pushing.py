@@ -21,7 +21,7 @@ from integrations.code_hosts.client import Host, host_of
 from integrations.code_hosts.errors import HostError, RateLimited, Rejected, Unavailable
 from integrations.code_hosts.types import PullRequest
 from integrations.shipping import pull_requests
-from integrations.shipping.checking import unseen_history, why_not_push
+from integrations.shipping.checking import has_large_files, unseen_history, why_not_push
 from integrations.shipping.merging import with_their_commits
 from integrations.shipping.models import OwnPullRequest, Shipment
 from integrations.shipping.services import approval_of, explain
@@ -37,6 +37,7 @@ Obstacle = Shipment.Obstacle
 # The seconds before each retry: about three quarters of an hour in all.
 WAITS = (5, 30, 120, 600, 1800)
 MOST_ATTEMPTS = len(WAITS) + 1
+_BY_HAND = "Push it from there, and retry."
 MERGED = "What somebody else pushed to the branch is merged into this version, so it needs a new approval."
 
 
@@ -170,9 +171,9 @@ class _Attempt:
 
     def _push(self) -> None:
         mirror, change, branch = Mirror(self.repository), self.change, self.shipment.remote_branch
-        if not (change.commit and change.base and change.bundle):
-            raise _HeldUp("The change came without its commits, so only its worker can push its branch.")
         mirror.fetch()
+        if not (change.commit and change.base and (change.bundle or mirror.has(change.commit))):
+            raise _HeldUp(f"The change came without its commits, which only its worker has. {_BY_HAND}")
         if branch == self._base_branch:
             raise _HeldUp("A change is never pushed to its own base branch.")
         if not (base_head := mirror.git.commit_of(f"refs/heads/{self._base_branch}")):
@@ -188,16 +189,21 @@ class _Attempt:
         if not (there and mirror.git.is_ancestor(change.commit, there)):
             if there and not mirror.git.is_ancestor(there, change.commit):
                 self._part_ways(mirror, there, base_head)
-            if not self.shipment.accepts_history:
-                may_close = pull_requests.may_close(self.task, self.repository)
-                if reason := unseen_history(mirror.git, change, may_close):
-                    raise _HeldUp(reason, Obstacle.UNSEEN)
+            self._check_history(mirror)
             with self._while_wanted():
                 audit(
                     SYSTEM, "start_push", self.task.id, commit=change.commit, verdict=self.shipment.verdict_id
                 )
             mirror.push(change.commit, branch)
         self._done(f"Pushed commit {change.commit[:10]} to {branch}.", pushed_at=timezone.now())
+
+    def _check_history(self, mirror: Mirror) -> None:
+        if has_large_files(self.change):
+            raise _HeldUp(f"The change has Git LFS files, whose contents only its worker has. {_BY_HAND}")
+        if not self.shipment.accepts_history:
+            may_close = pull_requests.may_close(self.task, self.repository)
+            if reason := unseen_history(mirror.git, self.change, may_close):
+                raise _HeldUp(reason, Obstacle.UNSEEN)
 
     def _part_ways(self, mirror: Mirror, theirs: str, base_head: str) -> NoReturn:
         """End at commits that somebody else has pushed: ask a person, or have them review the merge."""

@@ -9,7 +9,7 @@ from agentrq.work.code.worktree import Worktree
 from agentrq.work.connection import Connection
 from agentrq.work.errors import Refusal
 from foundation.git import GitError
-from tasks.external.protocol import PATHS_A_CHANGE, TASKS_A_QUESTION, Done, GetStanding, ReportDrift, Standing
+from tasks.external.protocol import TASKS_A_QUESTION, Done, GetStanding, ReportDrift, Standing
 
 ROUND_SECONDS = 5
 # For what costs more: fetching, and looking again at a worktree that had to be kept.
@@ -86,8 +86,6 @@ class Upkeep:
         if self._reported.get(task_id) == (commit, tip):
             return
         behind, conflicts = await off_loop(git.drift, commit, tip)
-        request = ReportDrift(
-            task_id=task_id, commit=commit, behind=behind, conflicts=conflicts[:PATHS_A_CHANGE]
-        )
+        request = ReportDrift(task_id=task_id, commit=commit, behind=behind, conflicts=conflicts)
         await self._connection.request(request, Done)
         self._reported[task_id] = (commit, tip)

@@ -127,6 +127,20 @@ def test_an_approval_that_is_taken_back_at_the_last_moment_pushes_nothing(shop, 
     assert not Shipment.objects.exclude(due_at=None).exists()
 
 
+@pytest.mark.parametrize("lacking", ["LFS files", "without its commits"])
+def test_what_only_the_worker_has_is_pushed_from_there(shop, lacking):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n"
+    task = shop.in_review({"logo.png": pointer})
+    if lacking == "without its commits":
+        Change.objects.update(bundle=b"")
+    assert lacking in shop.approve(task).state_note
+    assert list(shop.remote()) == ["main"]
+
+    shop.clone.git("push", "origin", change_of(task).branch)
+
+    assert not is_held_up(shop.press(task, past="failed"))
+
+
 def test_only_what_was_shown_is_pushed(shop, origin):
     def refusal(task, **lies):
         Change.objects.filter(task=task).update(**lies)
@@ -138,7 +152,6 @@ def test_only_what_was_shown_is_pushed(shop, origin):
     hidden = shop.in_review()
     as_binary = harmless.partition("--- ")[0] + "Binary files a/cart.py and b/cart.py differ\n"
     assert "do not make the diff" in refusal(hidden, diff=as_binary)
-    assert "without its commits" in refusal(shop.in_review(), bundle=b"")
     assert "own base branch" in refusal(shop.in_review(), branch="main")
     assert "Only branches that start with" in refusal(shop.in_review(), branch="release")
     old = shop.clone.git("rev-parse", "main")

@@ -42,5 +42,6 @@ def _offer_for(item: MemoryItem) -> tuple[Check, str] | None:
     is_written = item.source not in (Source.VERDICT, Source.STANDING_NOTE)
     if not (item.is_lesson and item.is_active and is_written) or item.current.check_json:
         return None
-    stated = _stated_in(item.current.text)
+    # What is read from the words is a check on prose, which code cannot be held to.
+    stated = None if item.current.paths else _stated_in(item.current.text)
     return (stated[0], item.current.when or stated[1]) if stated else None

@@ -2,6 +2,7 @@ import pytest
 
 from reviews.jobs import judge_outputs
 from reviews.judge import changes
+from reviews.learning.stated_checks import offered_checks
 from tasks.models import Task
 from tasks.privacy.leak_check import borrowed_identifiers
 from tests.repositories import give_change
@@ -97,6 +98,12 @@ def test_a_check_on_code_is_not_lost_by_changing_what_its_lesson_is_for(admin, w
     admin.submit(url, when="**", **fields)
 
     assert terms_of(workspace) == [(fields["lesson"], "**", BANS_PRINT)]
+
+
+def test_a_lesson_for_files_is_offered_no_check_on_prose(admin, workspace):
+    for when, is_offered in (("*.md", False), ("refunds", True)):
+        admin.submit(f"/workspaces/{workspace.id}/memory/", lesson="Never use emoji.", when=when)
+        assert bool(offered_checks(list(workspace.memory.all()))) == is_offered
 
 
 def test_the_same_ban_in_other_words_is_one_lesson_and_its_reverse_replaces_it(admin, workspace, repo):

@@ -68,13 +68,12 @@ def new_start(task: Task, mirror: Mirror) -> Start:
 
 
 def replayed_start(task: Task, mirror: Mirror) -> Start:
-    """Find what the task's first worker saw, as nearly as is known, so that a replay is not given the fix."""
+    """Find what the task's first worker saw, as nearly as is known."""
     if line := task.events.filter(kind=Kind.NOTE, data__has_key="code_start").first():
         return Start(**line.data["code_start"])
     if checkout := Checkout.objects.filter(task=task).first():
         return _at_checkout(checkout, branch_for(task))
-    first = task.changes.briefly().order_by("created_at").first()
-    commit = (first and first.base) or mirror.repository.fetched_commit or mirror.fetch()
+    commit = mirror.repository.fetched_commit or mirror.fetch()
     return Start(commit, branch_for(task), mirror.repository.default_branch, commit)
 
 

@@ -382,7 +382,7 @@ def test_edits_are_not_dropped_silently_when_the_repository_goes(admin, coder, o
 
 
 def test_a_replay_reads_what_the_task_read_and_changes_nothing(admin, coder, origin, model):
-    model.script(calls(replace("shop.py", "1", "3")), "Done.")
+    model.script(calls(read("shop.py")), "Done.")
     admin.judge(admin.finished_task(coder), "approve")
     origin.commit({"shop.py": "price = 3\n"})
     mirror = Mirror(coder.repository)

@@ -55,6 +55,7 @@ def _sweep_now_and_then() -> None:
         wake("store_subtotals")
         # Each host has mirrors of its own, and only one hears of a disconnection.
         wake("remove_mirrors")
+        wake("hold_up_stranded_reviews")
 
 
 def _store_next() -> bool:

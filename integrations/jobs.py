@@ -11,6 +11,7 @@ from integrations.automations.models import Launch
 from integrations.automations.schedules import due_schedules, take_next_slot
 from integrations.automations.triggers import prune_firings
 from integrations.code_hosts import polling
+from integrations.code_hosts.services import hold_up_stranded
 from integrations.destinations.notices import due_channels, send_next
 from integrations.destinations.webhooks import deliver_next, prune_log, ready_webhooks
 from integrations.erasure import storage
@@ -29,6 +30,7 @@ import_rows = job("import_rows", run_next, threads=2)
 clear_erased_text = job("clear_erased_text", storage.clear_if_due)
 ship_changes = job("ship_changes", ship_next, threads=2)
 compare_changes = job("compare_changes", drift.compare_next)
+hold_up_stranded_reviews = job("hold_up_stranded_reviews", hold_up_stranded)
 _releasing, _launching = ThreadLimit(1), ThreadLimit(1)
 
 

@@ -73,6 +73,19 @@ def leave_review(task: Task, output_id: str, *, by: Actor) -> None:
         audit(by, "leave_review", task.id)
 
 
+def hold_up_stranded() -> bool:
+    """Hand a person the reviews whose repository was disconnected before they could be posted."""
+    due = Posting.objects.filter(state=Posting.State.DUE)
+    for posting in due.select_related("item", "output__task"):
+        assert posting.output
+        if not _repository_of(posting):
+            with changing(task := posting.output.task):
+                is_wanted = task.state == State.APPROVED and not task.erased_at
+                if is_wanted and due.filter(pk=posting.pk, output=task.output_id).exists():
+                    hold_up(posting, task, DISCONNECTED)
+    return False
+
+
 def hold_up(posting: Posting, task: Task, reason: str) -> None:
     """Hand a review to a person. The caller is `changing` the task."""
     Posting.objects.filter(pk=posting.pk).update(state=Posting.State.STUCK, output=task.output_id)

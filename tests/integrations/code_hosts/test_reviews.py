@@ -308,6 +308,18 @@ def test_a_review_goes_only_to_the_repository_that_it_came_from(admin, workspace
     assert (len(github.reviews), len(github.line_comments)) == (1, 1)
 
 
+def test_a_review_whose_repository_goes_before_it_is_posted_comes_to_a_person(admin, workspace, github, task):
+    admin.judge(task, "approve")
+    jobs.release_results()
+    jobs.hold_up_stranded_reviews()
+    assert "no longer connected" not in admin.read("/")
+
+    disconnect_repository(workspace, by=SYSTEM)
+    jobs.hold_up_stranded_reviews()
+
+    assert "no longer connected" in admin.read("/")
+
+
 def test_an_erased_review_is_not_posted(admin, github, task):
     admin.judge(task, "approve")
     jobs.release_results()

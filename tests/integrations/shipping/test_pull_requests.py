@@ -14,6 +14,7 @@ from tasks.services import NewTask, create_task
 from tests.agentrq.api.client import Caller
 from tests.github import Refusal
 from tests.integrations.code_hosts.helpers import poll
+from tests.integrations.erasure.traces import erase
 from tests.integrations.shipping.shop import (
     FILES,
     FIXED,
@@ -317,6 +318,19 @@ def test_a_follow_up_joins_the_pull_request_and_gets_its_comments(on_github, git
     assert "Pull request #1 was merged. Approving opens a new pull request" in shop.page(follow_up)
     shop.approve(follow_up)
     assert github.pull(2)["head"]["sha"] == change_of(follow_up).commit
+
+
+def test_a_pull_request_is_still_followed_after_its_follow_up_is_erased(on_github, github, admin, workspace):
+    task = on_github.shipped()
+    follow_up = create_task(workspace, NewTask("Rename x.", parent=task), by=actor_for(admin.user))
+    on_github.hand_in(follow_up, RENAMED, after=task)
+    on_github.approve(follow_up)
+
+    erase(admin, follow_up)
+    github.merge(1)
+    look()
+
+    assert "Pull request #1 was merged" in str(notes(task))
 
 
 @pytest.mark.parametrize(("edited_text", "kind"), [("", "approve"), ("Sums the items.", "edit")])

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable, Collection
 
-from markdown_it import MarkdownIt
-
 from foundation.accounts.actors import ActorKind
 from tasks.models import Output
 
@@ -15,7 +13,6 @@ _CLOSING = re.compile(
 )
 _MENTION = re.compile(r"(?<![^\W_]|/)@(?=\w)")
 _CODE_SPAN = re.compile(r"((?<![\\`])`[^`\n]+`(?!`))")
-_BLOCKS = MarkdownIt("commonmark").disable("inline")
 
 
 def issues_in(text: str) -> set[str]:
@@ -44,7 +41,11 @@ def text_for_host(output: Output, may_close: Collection[str] = ()) -> str:
 
 
 def _outside_code(text: str, change: Callable[[str], str]) -> str:
-    blocks = [each.map for each in _BLOCKS.parse(text) if each.map and each.type in ("fence", "code_block")]
+    # It is slow to import, and most worker processes never need it.
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("commonmark").disable("inline").parse(text)
+    blocks = [each.map for each in tokens if each.map and each.type in ("fence", "code_block")]
     code = {number for first, end in blocks for number in range(first, end)}
     lines = text.split("\n")
     for number in set(range(len(lines))) - code:

@@ -91,7 +91,7 @@ def violations(page, path):
 
 
 # Checking accessibility takes most of the time, so `make test` does it for one page in so many.
-@pytest.mark.parametrize("axe_every", [5, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("axe_every", [10, pytest.param(1, marks=pytest.mark.slow)])
 def test_every_page_is_harmless_and_accessible(installation, open_page, model_server, axe_every):
     installation.start()
     setup = installation.setup_link.removeprefix(installation.url)

@@ -24,7 +24,7 @@ def open_with_time_stopped(page, path):
     page.clock.run_for(600)
 
 
-@pytest.mark.parametrize("path", ["/control/", "/", "/review/"])
+@pytest.mark.parametrize("path", [pytest.param("/control/", marks=pytest.mark.slow), "/", "/review/"])
 def test_a_second_tap_or_key_does_not_approve_the_next_output(path, admin, page):
     tasks = waiting(admin, "One.", "Two.", "Three.")
     open_with_time_stopped(page, path)
@@ -133,6 +133,7 @@ def test_a_draft_holds_only_what_was_changed_and_says_that_it_is_unsaved(admin, 
     expect(budget).to_have_value("700")
 
 
+@pytest.mark.slow
 def test_a_schedule_keeps_its_text_and_files_through_changes_of_kind_and_a_refusal(admin, page):
     admin.create_workspace()
     page.goto("/schedules/new/")
@@ -156,6 +157,7 @@ def test_a_schedule_keeps_its_text_and_files_through_changes_of_kind_and_a_refus
     expect(page.get_by_label("What do you need?")).to_have_value("")
 
 
+@pytest.mark.slow
 def test_a_refused_form_shows_its_error_in_sight_and_in_one_colour(admin, open_page):
     page = open_page(viewport={"width": 375, "height": 600})
     error = page.locator("main .error")
@@ -218,6 +220,7 @@ def test_an_upload_outlives_a_lost_connection_and_is_sent_once(admin, page):
     assert len(sent) == 1
 
 
+@pytest.mark.slow
 def test_a_refused_threshold_and_a_servers_secrets_stay_in_their_fields_only(admin, page):
     docs = admin.create_workspace()
     admin.judge(admin.add_task(docs, "One."), "approve")

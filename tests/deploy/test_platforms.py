@@ -119,6 +119,7 @@ def test_only_a_wheel_that_pip_builds_for_this_system_asks_for_onnxruntime(tmp_p
     assert asks == {"pip": build_hook.has_wheel(), "hatchling": False}
 
 
+@pytest.mark.slow
 def test_without_those_packages_it_says_so_once_and_recalls_by_words(
     tmp_path, model_server, migrated_database
 ):

@@ -62,7 +62,7 @@ def empty(request, tmp_path):
             yield installation
 
 
-@pytest.mark.team_is_slow
+@pytest.mark.slow
 def test_a_killed_restore_is_no_new_installation_and_can_be_run_again(empty):
     kill(empty, "restore", BACKUP, before='INSERT INTO "tasks_task"')
 
@@ -112,6 +112,7 @@ def test_a_killed_upgrade_leaves_the_old_version_and_is_run_again(tmp_path):
     assert "ada" in succeeds(installation, "user", "list")
 
 
+@pytest.mark.slow
 def test_the_next_backup_removes_what_a_killed_one_left_but_not_a_running_ones(installation):
     (folder := installation.folder / "backups").mkdir()
     kill(installation, "backup", folder, before='FROM "tasks_task"')
@@ -146,6 +147,7 @@ def test_superseding_is_finished_after_a_kill_just_after_the_commit(installation
     assert api.get(f"/{kind}/{newer['id']}").json()["outcome"] is None
 
 
+@pytest.mark.slow
 def test_it_starts_again_and_again_and_works_behind_pgbouncer_in_transaction_mode(
     tmp_path, postgres_url, model_server
 ):

@@ -180,6 +180,7 @@ def full(admin, outside, boss, worker, model):
     return arguments_for
 
 
+@pytest.mark.slow
 def test_every_reading_tool_of_both_tiers_fits_in_pages_on_a_full_installation(full, claude, codex):
     counts = {}
     codex.url += "&tools=all"

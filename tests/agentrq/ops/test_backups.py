@@ -58,6 +58,7 @@ def move_to_postgres(installation, elsewhere, url):
     return before
 
 
+@pytest.mark.slow
 def test_an_installation_moves_to_postgres_row_for_row_and_goes_on(
     installation, elsewhere, model_server, postgres_url
 ):

@@ -60,7 +60,7 @@ def run(folder, code, modules="{}", **variables):
     return subprocess.run(command, env=environment, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
 
 
-@pytest.mark.parametrize("vendor", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("vendor", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def test_a_new_installation_equals_a_migrated_one(tmp_path, request, vendor):
     def described(name, code):
         with ExitStack() as stack:
@@ -75,6 +75,7 @@ def test_a_new_installation_equals_a_migrated_one(tmp_path, request, vendor):
     assert new == described("migrated", "call_command('migrate', verbosity=0)")
 
 
+@pytest.mark.slow
 def test_a_new_installation_runs_a_data_migration(tmp_path, pytestconfig):
     shutil.copytree(pytestconfig.rootpath / "agentrq/migrations", tmp_path / "later")
     (tmp_path / "later/9999_seed.py").write_text(SEEDING)

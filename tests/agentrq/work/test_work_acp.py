@@ -329,6 +329,7 @@ def test_an_answer_that_ran_out_of_tokens_is_marked_as_cut_off(worker):
     worker.wait_for(f"Task {task['id']} submitted, cut off")
 
 
+@pytest.mark.slow
 def test_the_time_limit_spares_a_wait_for_permission_and_ends_a_deaf_agent(product, tmp_path):
     workspace = product.create_workspace("Deaf")
     with acp_worker(workspace, tmp_path, "--timeout", "2", "--mode", "auto", quirks=["stays"]) as worker:

@@ -17,6 +17,7 @@ MODEL_KEY, COLLECTOR_KEY = "the-key-of-the-model", "the-key-of-the-collector"
 
 
 @pytest.mark.parametrize("either_installation", ["team"], indirect=True)
+@pytest.mark.slow
 def test_one_trace_and_one_log_follow_a_request_across_processes(
     either_installation, model_server, collector
 ):

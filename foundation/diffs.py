@@ -3,12 +3,12 @@
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 Status = Literal["added", "deleted", "renamed", "changed"]
 _FILE = re.compile(r"^diff --git ", re.MULTILINE)
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)")
+HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _FACT = re.compile(
     r"^(---|\+\+\+|rename from|rename to|copy to|old mode|new mode|new file mode|deleted file mode) (.*)",
     re.MULTILINE,
@@ -40,41 +40,29 @@ class Line:
     text: str
 
 
-@dataclass
-class Hunk:
-    # What git takes to be the enclosing function.
-    heading: str
-    lines: list[Line] = field(default_factory=list)
-    lacks_last_newline: bool = False
-
-
 def files_of(diff: str) -> list[DiffFile]:
     starts = [match.start() for match in _FILE.finditer(diff)]
     return [_file(diff, start, end) for start, end in zip(starts, [*starts[1:], len(diff)], strict=False)]
 
 
-def hunks_of(part: str) -> list[Hunk]:
-    """Read the lines in one file's part of a diff."""
-    hunks: list[Hunk] = []
+def hunks_of(part: str) -> list[list[Line]]:
+    """Read the lines of each hunk in one file's part of a diff."""
+    hunks: list[list[Line]] = []
     old = new = 0
     # Not `splitlines`, which also splits at a form feed and the like.
     for row in part.split("\n"):
         sign, text = row[:1], row[1:].removesuffix("\r")
-        if sign == "@" and (header := _HUNK.match(row)):
+        if sign == "@" and (header := HUNK.match(row)):
             old, new = int(header[1]), int(header[3])
-            hunks.append(Hunk(header[5].strip()))
-        elif hunks and sign == "\\":
-            hunks[-1].lacks_last_newline = True
+            hunks.append([])
         elif hunks and sign in ("+", "-", " "):
-            hunks[-1].lines.append(
-                Line(sign, None if sign == "+" else old, None if sign == "-" else new, text)
-            )
+            hunks[-1].append(Line(sign, None if sign == "+" else old, None if sign == "-" else new, text))
             old, new = old + (sign != "+"), new + (sign != "-")
     return hunks
 
 
 def lines_of(diff: str, file: DiffFile) -> Iterator[Line]:
-    return (line for hunk in hunks_of(diff[file.start : file.end]) for line in hunk.lines)
+    return (line for hunk in hunks_of(diff[file.start : file.end]) for line in hunk)
 
 
 def _file(diff: str, start: int, end: int) -> DiffFile:

@@ -52,6 +52,17 @@ def own_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
 
 
+def as_variables(settings: Mapping[str, str], *, after: int = 0) -> dict[str, str]:
+    """Give git settings by its environment, which unlike its arguments other users cannot read.
+
+    `after` is how many the environment has already.
+    """
+    variables = {"GIT_CONFIG_COUNT": str(after + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), after):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
 @dataclass(frozen=True)
 class Git:
     folder: Path

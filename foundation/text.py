@@ -122,3 +122,8 @@ def slug_of(name: str) -> str:
     """Make a slug. Unlike Django's, it parts words at every sign, and keeps vowel marks."""
     letters = unicodedata.normalize("NFKC", name).casefold()
     return "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())
+
+
+def fence_for(text: str, least: int = 3) -> str:
+    """Make a run of backticks that nothing in the text can close."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

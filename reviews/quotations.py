@@ -7,7 +7,7 @@ from foundation.differences import differences
 from tasks.models import Output
 
 _MARKED_LINE = re.compile(r"^[ \t]*>(.*)$", re.MULTILINE)
-# Quote ends a long passage with an ellipsis, and people who type one add quotation marks or a full stop.
+# People who type a passage add an ellipsis, quotation marks or a full stop.
 _AROUND_A_PASSAGE = '>.…"“”'
 
 

@@ -214,6 +214,14 @@ def standing_verdicts(task: Task) -> list[Verdict]:
     return list(Verdict.objects.standing().filter(task=task.id).order_by("-seq"))
 
 
+def approval_of(task: Task) -> Verdict | None:
+    """Find the verdict by which the task's current output is approved."""
+    if task.state != State.APPROVED or task.erased_at:
+        return None
+    latest = next(iter(standing_verdicts(task)), None)
+    return latest if latest and latest.approves and latest.has_decided(task) else None
+
+
 def why_not_undo(verdict: Verdict, task: Task, standing: list[Verdict]) -> str:
     if verdict.undone_at:
         return "This verdict has already been undone."

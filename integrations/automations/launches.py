@@ -14,7 +14,7 @@ from foundation.accounts.actors import Actor, ActorKind, Role
 from foundation.accounts.models import audit
 from foundation.errors import NotAllowed, Refused
 from foundation.prompts import render_prompt
-from foundation.text import one_line
+from foundation.text import fence_for, one_line
 from integrations.automations.models import STUCK, Chain, Errand, Launch, Publication, Schedule
 from integrations.automations.services import author_of, require_in_charge
 from supervision.merges import after_merges
@@ -274,5 +274,5 @@ def _origin(launch: Launch) -> Origin:
 
 def _quoted(payload: str) -> str:
     """Quote a payload in a fence that nothing in it can close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", payload)), default=0))
+    fence = fence_for(payload)
     return render_prompt("triggers/quoted", fence=fence, payload=payload) + "\n"

@@ -1,12 +1,11 @@
 """Words an issue or a pull request as a task."""
 
-import re
 from collections.abc import Sequence
 
 from foundation import limits
 from foundation.diffs import files_of
 from foundation.prompts import render_prompt
-from foundation.text import one_line
+from foundation.text import fence_for, one_line
 from integrations.code_hosts.keywords import without_closings
 from integrations.code_hosts.locations import Location
 from integrations.code_hosts.types import Comment, Issue, PullRequest
@@ -53,7 +52,7 @@ def _quoted(item: Issue, comments: Sequence[str], filename: str) -> tuple[str, l
     head = f"Title: {item.title}\nBy: {item.author or 'a deleted account'}"
     text = "\n\n".join(filter(None, [head, item.text, *comments]))
     files = [File(filename, _start_of(text, TEXT_BYTES))] if len(text) > QUOTED else []
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text[:QUOTED])), default=0))
+    fence = fence_for(text[:QUOTED])
     return render_prompt("code_hosts/quoted", fence=fence, text=text[:QUOTED], files=files), files
 
 

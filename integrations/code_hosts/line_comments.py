@@ -41,7 +41,7 @@ def _comment(block: str, files: dict[str, str]) -> NewLineComment | None:
     if not (place := _PLACE.match(block)) or not (said := block[place.end() :].strip()):
         return None
     first, last = int(place["first"]), int(place["last"] or place["first"])
-    shown = ({line.new for line in hunk.lines} for hunk in hunks_of(files.get(place["path"], "")))
+    shown = ({line.new for line in hunk} for hunk in hunks_of(files.get(place["path"], "")))
     if first <= last and any(first in numbers and last in numbers for numbers in shown):
         return NewLineComment(path=place["path"], first_line=first, last_line=last, text=said)
     return None

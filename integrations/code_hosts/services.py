@@ -8,7 +8,7 @@ from foundation.errors import Refused
 from foundation.signals import Topic, announce, wake
 from integrations.code_hosts.locations import locate
 from integrations.code_hosts.models import Poll, Posting
-from reviews.services import standing_verdicts
+from reviews.services import approval_of
 from supervision.services import moves_of
 from tasks.code.models import Repository
 from tasks.lifecycle import append_event, changing
@@ -37,8 +37,7 @@ def post_approved(task: Task) -> None:
     posting = posting_of(task)
     if not (posting and task.output_id) or posting.state == Posting.State.POSTED:
         return
-    verdict = next(iter(standing_verdicts(task)), None)
-    if not (verdict and verdict.approves and verdict.has_decided(task)):
+    if not (verdict := approval_of(task)):
         return
     if verdict.by_kind != ActorKind.PERSON:
         hold_up(

@@ -24,7 +24,8 @@ from integrations.shipping import pull_requests
 from integrations.shipping.checking import has_large_files, unseen_history, why_not_push
 from integrations.shipping.merging import with_their_commits
 from integrations.shipping.models import OwnPullRequest, Shipment
-from integrations.shipping.services import approval_of, explain
+from integrations.shipping.services import explain
+from reviews.services import approval_of
 from tasks import lifecycle
 from tasks.code.mirror import Mirror, RemoteError
 from tasks.code.models import Change, Repository

@@ -15,7 +15,7 @@ from foundation.signals import Topic, announce, wake
 from integrations.shipping.models import Shipment
 from integrations.shipping.status import Status, status_of
 from reviews.models import Verdict
-from reviews.services import Judgement, record_verdict, revise_approved, standing_verdicts
+from reviews.services import Judgement, approval_of, record_verdict, revise_approved
 from supervision.plans.models import Piece
 from supervision.requests.models import Request
 from tasks import lifecycle
@@ -128,14 +128,6 @@ def send_back(task: Task, judgement: Judgement, *, by: Actor) -> Verdict:
         task.is_called_off = False
         task.save(update_fields=["is_called_off"])
     return revise_approved(task, judgement, by=by)
-
-
-def approval_of(task: Task) -> Verdict | None:
-    """Find the verdict by which the task's current output is approved."""
-    if task.state != State.APPROVED or task.erased_at:
-        return None
-    latest = next(iter(standing_verdicts(task)), None)
-    return latest if latest and latest.approves and latest.has_decided(task) else None
 
 
 def explain(task: Task, note: str, *, needs_a_person: bool = False) -> None:

@@ -1,11 +1,10 @@
 """Writes a verdict's note and comments as the one text that its worker and the transcript get."""
 
-import re
 from collections.abc import Sequence
 
 from foundation import limits
 from foundation.llm.types import Json
-from foundation.text import abridged, one_line
+from foundation.text import abridged, fence_for, one_line
 from reviews.comments.models import Comment
 
 
@@ -28,7 +27,7 @@ def _place(comment: Comment) -> str:
         return ", on this passage" if comment.quote else ""
     # A file's name may hold line ends and backticks.
     name = one_line(comment.path, limits.PATH)
-    ticks, gap = _ticks_around(name, 1), " " * ("`" in name)
+    ticks, gap = fence_for(name, 1), " " * ("`" in name)
     return ", ".join(filter(None, [f", on {ticks}{gap}{name}{gap}{ticks}", comment.lines]))
 
 
@@ -36,10 +35,5 @@ def _fenced(quote: str, room: int) -> str:
     if not quote:
         return ""
     shown = quote if len(quote) <= room else abridged(quote, room // 4)
-    fence = _ticks_around(shown, 3)
+    fence = fence_for(shown)
     return f"{fence}\n{shown}\n{fence}"
-
-
-def _ticks_around(text: str, least: int) -> str:
-    """Make a run of backticks that nothing in the text can close."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -5,13 +5,12 @@ import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from foundation.diffs import DiffFile, Line, files_of
+from foundation.diffs import HUNK, DiffFile, Line, files_of
 
 # A part ends at the first unchanged line after so many, so that what was replaced stays beside its successor.
 PART_LINES = 150
 _MOST_LINES = 3 * PART_LINES
 _MOST_CHARACTERS = 100_000
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _LOCK_FILE = re.compile(
     r".*\.(lock|lockb|lockfile)|.*[-.]lock\.(json|ya?ml|hcl|toml)|go\.(work\.)?sum|npm-shrinkwrap\.json"
     r"|Package\.resolved"
@@ -128,7 +127,7 @@ def _parts(diff: str, facts: DiffFile) -> list[Part]:
 
     for row in diff[facts.start : facts.end].removesuffix("\n").split("\n"):
         sign = row[:1]
-        if sign == "@" and (header := _HUNK.match(row)):
+        if sign == "@" and (header := HUNK.match(row)):
             end_run()
             old, new = first_old, first_new = int(header[1]), int(header[3])
             old_end, new_end = old + int(header[2] or 1), new + int(header[4] or 1)

@@ -19,7 +19,7 @@ from foundation import limits
 from foundation.addresses import public_address
 from foundation.database.leases import from_now, release_connection
 from foundation.errors import Refused
-from foundation.git import Git, GitError, is_commit
+from foundation.git import Git, GitError, as_variables, is_commit
 from foundation.observability.logs import HIDDEN, conceal
 from foundation.text import one_line, plain
 from tasks.code import remotes
@@ -99,7 +99,7 @@ class Mirror:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_ATTR_NOSYSTEM": "1",
             "GIT_NO_REPLACE_OBJECTS": "1",
-            **_as_variables(_CONFIG),
+            **as_variables(_CONFIG),
         }
         self._git = Git(self.folder, environment)
 
@@ -317,7 +317,7 @@ class Mirror:
         if login:
             config[f"http.{url}.extraHeader"] = f"Authorization: Basic {login}"
         variables |= {_AUTHORITIES[name]: value for name, value in _inherited(*_AUTHORITIES).items()}
-        return variables | _as_variables(config)
+        return variables | as_variables(config)
 
 
 def _pinned(url: str) -> str:
@@ -336,11 +336,3 @@ def _checked_commit(commit: str) -> str:
 
 def _inherited(*names: str) -> dict[str, str]:
     return {name: os.environ[name] for name in names if os.environ.get(name)}
-
-
-def _as_variables(config: dict[str, str]) -> dict[str, str]:
-    """Give git settings by its environment, which unlike its arguments other users cannot read."""
-    variables = {"GIT_CONFIG_COUNT": str(len(config))}
-    for number, (key, value) in enumerate(config.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables

@@ -16,7 +16,7 @@ from platformdirs.unix import Unix
 
 from agentrq.work.errors import Console, Fatal, TaskFailed
 from agentrq.work.process import Command
-from foundation.git import Git, GitError, is_branch_name, own_environment
+from foundation.git import Git, GitError, as_variables, is_branch_name, own_environment
 
 T = TypeVar("T")
 INCLUDE_FILE = ".worktreeinclude"
@@ -54,7 +54,8 @@ class Project:
         environment = {name: value for name, value in command.environment.items() if name in usable}
         environment |= _missing_identity(Git(top, environment))
         self._command = replace(command, environment=environment)
-        self.git = Git(top, _with_settings(environment) | {"GIT_LITERAL_PATHSPECS": "1"})
+        settings = as_variables(_SETTINGS, after=int(environment.get("GIT_CONFIG_COUNT") or 0))
+        self.git = Git(top, environment | settings | {"GIT_LITERAL_PATHSPECS": "1"})
         self.base_branch = options.base or self.git.text("branch", "--show-current")
         self._first_commit = self.git.commit_of("HEAD")
         self._copied = [self._checked_copy(path) for path in options.copy]
@@ -245,11 +246,3 @@ def _missing_identity(git: Git) -> dict[str, str]:
         for variable in (f"GIT_AUTHOR_{part.upper()}", f"GIT_COMMITTER_{part.upper()}")
         if variable not in git.environment
     }
-
-
-def _with_settings(environment: dict[str, str]) -> dict[str, str]:
-    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    added = {"GIT_CONFIG_COUNT": str(first + len(_SETTINGS))}
-    for number, (key, value) in enumerate(_SETTINGS.items(), first):
-        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return environment | added

@@ -10,10 +10,10 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.accounts.models import Signed
 from foundation.database.search import REQUEST_WORDS, search
-from foundation.ids import Identified
+from foundation.ids import Identified, IdField
 from foundation.llm.models import Budget
 from tasks.files.models import StoredFile
-from tasks.models import Sourced
+from tasks.models import Sourced, Task
 from workspaces.models import Workspace, WorkspaceQuerySet
 
 
@@ -37,11 +37,21 @@ class Request(Identified, Signed, Sourced):
         ROUTING = "routing", "Routing"
         UNROUTED = "unrouted", "Needs a worker"
         PLANNING = "planning", "Planning"
+        ASKING = "asking", "Question for you"
         PROPOSED = "proposed", "Plan to approve"
         RUNNING = "running", "Running"
         ANSWERED = "answered", "Answered"
         ACCEPTED = "accepted", "Accepted"
         CANCELLED = "cancelled", "Cancelled"
+        CONSULTING = "consulting", "Looking it up"
+        REPLIED = "replied", "Replied"
+
+    class About(models.TextChoices):
+        """Whether it is work for a worker, or a question or an instruction about the team."""
+
+        AUTO = "auto", "Let the supervisor tell"
+        WORK = "work", "Work for a worker"
+        TEAM = "team", "About the team"
 
     class Planning(models.TextChoices):
         AUTO = "auto", "Plan if it needs several workers"
@@ -51,6 +61,11 @@ class Request(Identified, Signed, Sourced):
     title = models.CharField(max_length=limits.TITLE)
     text = models.TextField()
     planning = models.CharField(max_length=16, choices=Planning, default=Planning.AUTO)
+    about = models.CharField(max_length=8, choices=About, default=About.WORK, db_default=About.WORK)
+    # What it carries on from, if it is a follow-up, and the id of the task or request that began its thread.
+    follows_request = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
+    follows_task = models.ForeignKey(Task, null=True, on_delete=models.SET_NULL, related_name="+")
+    thread_id = IdField(blank=True, default="", db_default="", db_index=True)
     # The ids of the workspaces that its requester could see; null means all.
     scope = models.JSONField(null=True)
     # Every workspace that has ever had one of its steps.
@@ -118,7 +133,7 @@ class Request(Identified, Signed, Sourced):
 
     @property
     def is_over(self) -> bool:
-        return self.state in (self.State.ACCEPTED, self.State.CANCELLED)
+        return self.state in (self.State.ACCEPTED, self.State.CANCELLED, self.State.REPLIED)
 
     @property
     def is_final(self) -> bool:
@@ -132,7 +147,7 @@ class Request(Identified, Signed, Sourced):
 
     @property
     def is_thinking(self) -> bool:
-        return self.state in (self.State.ROUTING, self.State.PLANNING)
+        return self.state in (self.State.ROUTING, self.State.PLANNING, self.State.CONSULTING)
 
     @property
     def workspaces(self) -> WorkspaceQuerySet:

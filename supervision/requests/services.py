@@ -60,6 +60,8 @@ class NewRequest:
     origin: Origin = field(default_factory=Origin)
     # Without one, the start of the text serves.
     title: str = ""
+    # Only somebody who writes in their own words may be taken to speak about the team.
+    about: Request.About = Request.About.WORK
 
 
 @transaction.atomic
@@ -77,6 +79,7 @@ def open_request(new: NewRequest, *, by: Actor, state: State | None = None) -> R
         title=" ".join(title.split()) or one_line(text.partition("\n")[0], DERIVED_TITLE),
         text=text,
         planning=new.planning,
+        about=new.about,
         scope=None if by.workspace_ids is None else sorted(by.workspace_ids),
         **new.origin.checked_fields(),
         **by.signature,

@@ -1,0 +1,1 @@
+"""Tells talk about the team from work, and replies to it."""

@@ -38,6 +38,7 @@ WaitReason = Literal[
     "model",
     "workspace",
     "worker",
+    "question",
     "plan",
     "decision",
     "acceptance",

@@ -88,6 +88,8 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
 def _title_and_detail(subject: Subject) -> tuple[str, str]:
     """Describe a need that concerns no single task."""
     match subject:
+        case Request(state=Request.State.ASKING):
+            return subject.title, f"{subject.get_state_display()}. {subject.question}"
         case Request():
             return subject.title, f"{subject.get_state_display()}. {subject.state_note}".strip()
         case Outlet():

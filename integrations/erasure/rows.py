@@ -96,7 +96,8 @@ def erase_request(request: Request, reach: ErasureScope) -> None:
     if not request.is_over:
         set_state(request, Request.State.CANCELLED)
     request.is_accepted_by_verdict, request.plan_approved_at, request.similar = False, None, None
-    request.earlier_plan = None
+    request.earlier_plan = request.choices = None
+    request.question = request.chosen = ""
     request.state_note = request.planning_note = request.share_hash = ""
     Request.objects.filter(pk=request.pk).update(
         title=ERASED, text=ERASED, embedding=None, embedded_with="", **asdict(Origin())

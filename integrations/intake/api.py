@@ -260,12 +260,16 @@ def submit_request(
     source_url: SourceUrl = "",
     metadata: Metadata = None,
     supersede: Supersede = False,
+    may_ask: Annotated[
+        bool | None, Field(description="Let it ask one question first. By default, only a model is asked.")
+    ] = None,
 ) -> OneRequest:
     """Ask the built-in supervisor for something. It routes the request to one worker, or proposes a plan for
     several. This returns at once; follow it with getRequest."""
     limits = limits_of(token_limit, dollar_limit)
     origin = Origin(reference, source_url, metadata or {})
-    new = NewRequest(text, files_of(attachments), Request.Planning(planning), limits, origin)
+    may_ask = agent.is_model if may_ask is None else may_ask
+    new = NewRequest(text, files_of(attachments), Request.Planning(planning), limits, origin, may_ask=may_ask)
     return one_request(take_request(new, by=agent.actor, supersede=supersede))
 
 
@@ -280,6 +284,7 @@ def create_request(request: Call, body: request_schemas.NewRequest) -> request_s
         planning=Request.Planning(body.planning),
         limits=limits_of(body.token_limit, body.dollar_limit),
         origin=body.origin(),
+        may_ask=body.may_ask,
     )
     return get_request_route(request, take_request(new, by=request.actor, supersede=body.supersede).id)
 

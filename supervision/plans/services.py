@@ -101,7 +101,7 @@ def _editing(request: Request, by: Actor, action: str, fields: Json | None = Non
             raise Refused("The supervisor is still working on the plan. Wait for it.")
         yield plan
         request.plan_version += 1
-        if request.state in (State.UNROUTED, State.PROPOSED):
+        if request.state in (State.UNROUTED, State.ASKING, State.PROPOSED):
             set_state(request, State.PROPOSED)
 
 

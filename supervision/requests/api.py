@@ -14,13 +14,14 @@ from foundation.api.tools import Toolbox, Wait
 from foundation.pages.http import download
 from foundation.text import storable
 from supervision.plans import services as plan_services
-from supervision.requests import models, services
+from supervision.requests import models, questions, services
 from supervision.requests.holds import holds_of_requests
 from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.schemas import (
     Acceptance,
     OneRequest,
     PlanApproval,
+    QuestionAnswer,
     Request,
     RequestFilters,
     RequestId,
@@ -129,6 +130,13 @@ def say_none_fits(agent: Agent, request_id: RequestId) -> OneRequest:
     request = request_of(agent, request_id)
     services.say_none_fits(request, by=agent.actor)
     return one_request(request)
+
+
+@router.post("/requests/{id}/answer-question", response=Request, auth=Bearer(Kind.SUBMIT_ONLY))
+def answer_question(request: Call, id: str, body: QuestionAnswer) -> Request:
+    """Answer the question of a request that is "asking". The supervisor then plans."""
+    questions.answer_question(visible_request(request, id), body.answer, by=request.actor)
+    return get_request_route(request, id)
 
 
 @router.post("/requests/{id}/approve-plan", response=Request)

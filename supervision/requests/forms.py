@@ -29,4 +29,4 @@ class RequestForm(LimitsForm):
     def new_request(self) -> NewRequest:
         data = self.cleaned_data
         planning = Request.Planning(data["planning"] or Request.Planning.AUTO)
-        return NewRequest(data["text"], data["attachments"], planning, self.limits())
+        return NewRequest(data["text"], data["attachments"], planning, self.limits(), may_ask=True)

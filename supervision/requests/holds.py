@@ -47,6 +47,7 @@ _BY_STATE: dict[str, Hold] = {
 }
 _BY_REQUEST_STATE: dict[str, Hold] = {
     Request.State.UNROUTED: Hold("worker", "a worker", "Somebody has to choose a worker."),
+    Request.State.ASKING: Hold("question", "an answer", "The supervisor has a question."),
     Request.State.PROPOSED: Hold("plan", "approval", "Somebody has to approve the plan."),
     Request.State.ANSWERED: Hold(
         "acceptance", "acceptance", "Every step is settled. Somebody has to accept the answer."

@@ -26,11 +26,11 @@ from workspaces.rollups.queries import recount
 State = Request.State
 
 CRASHED = "AgentRQ hit an unexpected error. The worker's log has the details."
-_NEEDS_A_PERSON = (State.UNROUTED, State.PROPOSED, State.ANSWERED)
+_NEEDS_A_PERSON = (State.UNROUTED, State.ASKING, State.PROPOSED, State.ANSWERED)
 _CHANGING_FIELDS = (
     "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "
     "similar_id none_fits_at is_accepted_by_verdict ended_at share_hash release_at released_answer "
-    "earlier_plan"
+    "earlier_plan may_ask question choices chosen"
 ).split()
 
 
@@ -118,6 +118,6 @@ def _sync_need(request: Request) -> None:
         Need.objects.create(
             kind=Need.Kind.REQUEST,
             subject_id=request.id,
-            role=Role.ADMIN if request.state == State.ANSWERED else Role.REVIEWER,
+            role=Role.ADMIN if request.state in (State.ASKING, State.ANSWERED) else Role.REVIEWER,
             owner_id="" if is_beyond else request.by_id,
         )

@@ -12,9 +12,12 @@ from foundation.accounts.models import Signed
 from foundation.database.search import REQUEST_WORDS, search
 from foundation.ids import Identified, IdField
 from foundation.llm.models import Budget
+from foundation.prompts import render_prompt
 from tasks.files.models import StoredFile
 from tasks.models import Sourced, Task
 from workspaces.models import Workspace, WorkspaceQuerySet
+
+BEST_GUESS = "Go ahead with your best guess"
 
 
 class RequestQuerySet(models.QuerySet["Request"]):
@@ -80,6 +83,12 @@ class Request(Identified, Signed, Sourced):
     # Rises with each try and each change of state, so that a late result is ignored.
     think_turn = models.PositiveIntegerField(default=0)
     failed_attempts = models.PositiveSmallIntegerField(default=0)
+    # Whether somebody is there to answer a question of the supervisor's, and has not been asked one yet.
+    may_ask = models.BooleanField(default=False, db_default=False)
+    # That question, its choices with the likeliest first, and the answer.
+    question = models.TextField(blank=True, default="", db_default="")
+    choices = models.JSONField(null=True)
+    chosen = models.TextField(blank=True, default="", db_default="")
     # What the person said when they asked for a new plan.
     planning_note = models.TextField(blank=True)
     # Rises with each change of the plan, so that nobody approves one that they have not seen.
@@ -148,6 +157,24 @@ class Request(Identified, Signed, Sourced):
     @property
     def is_thinking(self) -> bool:
         return self.state in (self.State.ROUTING, self.State.PLANNING, self.State.CONSULTING)
+
+    @property
+    def offered_choices(self) -> list[str]:
+        return [*(self.choices or ()), BEST_GUESS]
+
+    @property
+    def best_guess(self) -> str:
+        """What the supervisor assumes, if its question was left to it."""
+        return self.offered_choices[0] if self.chosen == BEST_GUESS else ""
+
+    @property
+    def clarification(self) -> str:
+        """The supervisor's question with its answer, for a model to read. Empty until there is an answer."""
+        if not self.chosen:
+            return ""
+        return render_prompt(
+            "planning/answered", question=self.question, answer=self.chosen, guess=self.best_guess
+        )
 
     @property
     def workspaces(self) -> WorkspaceQuerySet:

@@ -36,6 +36,13 @@ class NewRequest(Submission):
     )
     token_limit: Annotated[int | None, Field(description="The most that it may spend, in tokens.")] = None
     dollar_limit: Annotated[float | None, Field(description="The same in US dollars.")] = None
+    may_ask: Annotated[
+        bool, Field(description='Let the supervisor ask one question first, in the state "asking".')
+    ] = False
+
+
+class QuestionAnswer(Input):
+    answer: Annotated[str, Field(description="One of the choices, or your own words.")]
 
 
 class WorkerChoice(Input):
@@ -68,6 +75,23 @@ class Step(Schema):
     def of(cls, progress: StepProgress, **given: Any) -> Self:
         task_ids = [piece.task_id for piece in progress.pieces]
         return cls.read(progress.step, state=progress.stage, task_ids=task_ids, **given)
+
+
+class Question(JsonModel):
+    text: str
+    choices: list[str]
+    answer: Annotated[str | None, Field(description="Null until it is answered.")]
+    best_guess: Annotated[str | None, Field(description="What is assumed, if the last choice was taken.")]
+
+    @classmethod
+    def of(cls, request: models.Request) -> Self | None:
+        if not request.question:
+            return None
+        answer, guess = request.chosen or None, request.best_guess or None
+        return cls(text=request.question, choices=request.offered_choices, answer=answer, best_guess=guess)
+
+
+_Question = Annotated[Question | None, Field(description="The supervisor's one question, if it has asked.")]
 
 
 class RequestRow(Schema):
@@ -109,6 +133,7 @@ class JoinedAnswer(Schema):
 
 class Request(RequestSummary):
     outcome: _Outcome
+    question: _Question
     output: Annotated[Output | None, Field(description="With one task, that task's output, approved or not.")]
     answer: Annotated[JoinedAnswer | None, Field(description="Null until a step is approved.")]
     plan_version: int
@@ -130,6 +155,7 @@ def whole_request(call: Call, request: models.Request) -> Request:
         request,
         hold_of_plan(plan),
         outcome=outcome,
+        question=Question.of(request),
         output=Output.of(output) if output else None,
         answer=answer if answer.parts or outcome == "approved" else None,
         steps=list(map(Step.of, plan)),
@@ -184,6 +210,7 @@ class EarlierPlan(JsonModel):
 
 class RequestInfo(RequestRow):
     outcome: _Outcome
+    question: _Question
     text: str
     filenames: list[str]
     plan_version: int
@@ -218,6 +245,7 @@ def one_request(request: models.Request) -> OneRequest:
         request,
         hold_of_plan(plan),
         outcome=_outcome_of(plan),
+        question=Question.of(request),
         filenames=[file.filename for file in files_of(request.id)],
         steps=list(map(_step_info, plan)),
         earlier_plan=EarlierPlan(replaced=replaced) if request.earlier_plan else None,

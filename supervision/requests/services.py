@@ -62,6 +62,8 @@ class NewRequest:
     title: str = ""
     # Only somebody who writes in their own words may be taken to speak about the team.
     about: Request.About = Request.About.WORK
+    # Whether somebody is there to answer a question of the supervisor's.
+    may_ask: bool = False
 
 
 @transaction.atomic
@@ -80,6 +82,7 @@ def open_request(new: NewRequest, *, by: Actor, state: State | None = None) -> R
         text=text,
         planning=new.planning,
         about=new.about,
+        may_ask=new.may_ask,
         scope=None if by.workspace_ids is None else sorted(by.workspace_ids),
         **new.origin.checked_fields(),
         **by.signature,
@@ -103,7 +106,7 @@ def choose_worker(request: Request, workspace: Workspace, *, by: Actor) -> None:
     """Give the whole request to one worker, in the place of any plan that has not started."""
     by.require(Role.REVIEWER, workspace.id)
     with acting_on(request, by, "choose_worker"):
-        check_state(request, State.ROUTING, State.UNROUTED, State.PLANNING, State.PROPOSED)
+        check_state(request, State.ROUTING, State.UNROUTED, State.PLANNING, State.ASKING, State.PROPOSED)
         step, task = start_single_task(request, workspace, f"Chosen by {by.name}.", None)
         if task is None:
             raise Refused(Step.objects.get(pk=step.pk).problem)

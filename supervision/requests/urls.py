@@ -9,6 +9,7 @@ urlpatterns = [
     path("requests/<id:request_id>/request.txt", views.request_text, name="request_text"),
     path("requests/<id:request_id>/answer.txt", views.answer_text, name="answer_text"),
     path("requests/<id:request_id>/choose/", views.choose, name="choose_worker"),
+    path("requests/<id:request_id>/question/", views.answer_question, name="answer_question"),
     path("requests/<id:request_id>/none-fits/", views.none_fits, name="none_fits"),
     path("requests/<id:request_id>/cancel/", views.cancel, name="cancel_request"),
     path("requests/<id:request_id>/accept/", views.accept, name="accept_answer"),

@@ -29,7 +29,7 @@ from reviews.shortcuts import last_verdict
 from supervision.plans.progress import Plan
 from supervision.plans.services import replaced_work
 from supervision.plans.similar import similar_on_offer
-from supervision.requests import display, models, services
+from supervision.requests import display, models, questions, services
 from supervision.requests.forms import RequestForm
 from supervision.requests.holds import hold_of_plan, holds_of_requests
 from supervision.requests.lifecycle import is_in_charge
@@ -106,7 +106,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         "has_started": bool(plan.pieces),
         "can_act": can_act,
         "may_say_none_fits": can_act and services.may_say_none_fits(plan),
-        "can_edit": can_act and not asked.is_thinking,
+        "can_edit": can_act and not asked.is_thinking and asked.state != State.ASKING,
         "is_in_charge": is_in_charge(asked, request.actor),
         "last": last
         if last and any(piece.task_id == last.verdict.task_id for piece in plan.pieces)
@@ -145,6 +145,13 @@ def shared(request: Request, secret: str) -> HttpResponse:
 def choose(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
     services.choose_worker(asked, posted_workspace(request), by=request.actor)
+    return back(request, asked)
+
+
+@require_POST
+def answer_question(request: Request, request_id: str) -> HttpResponse:
+    asked = get_request(request, request_id)
+    questions.answer_question(asked, request.POST.get("answer", ""), by=request.actor)
     return back(request, asked)
 
 

@@ -52,7 +52,7 @@ ROUTES = {
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
     "keep_plan "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
-    "none_fits revise_piece save_plan request_budget",
+    "answer_question none_fits revise_piece save_plan request_budget",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
     "edit_schedule pause_schedule run_schedule delete_schedule launch "

@@ -31,9 +31,9 @@ from integrations.destinations.models import Attempt, Delivery, Webhook
 from integrations.destinations.services import note_problem, store
 from reviews.models import Verdict
 from supervision.plans.progress import Plan
+from supervision.requests.answers import RequestAnswer, answer_of
 from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
-from supervision.requests.services import RequestAnswer, answer_of
 from supervision.services import moved_to
 from tasks.code.models import Change
 from tasks.files.models import Attachment

@@ -63,6 +63,8 @@ _STEP: Json = {
     "files": _TEXTS,
     "for_each": _TEXTS,
     "for_each_item_of_step": _NUMBER,
+    "in_answer": {"type": "boolean"},
+    "needs_person": {"type": "boolean"},
 }
 
 

@@ -14,7 +14,7 @@ from foundation.api.tools import Toolbox, Wait
 from foundation.pages.http import download
 from foundation.text import storable
 from supervision.plans import services as plan_services
-from supervision.requests import models, questions, services
+from supervision.requests import acceptance, models, questions, services
 from supervision.requests.holds import holds_of_requests
 from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.schemas import (
@@ -154,14 +154,14 @@ def accept_answer(
 ) -> OneRequest:
     """Accept an answered request's answer, which ends it."""
     request = request_of(agent, request_id)
-    services.accept_answer(request, by=agent.actor, version=answer_version)
+    acceptance.accept_answer(request, by=agent.actor, version=answer_version)
     return one_request(request)
 
 
 @router.post("/requests/{id}/accept", response=Request)
 def accept_answer_route(request: Call, id: str, body: Acceptance) -> Request:
     """Accept an answered request's answer, which ends it."""
-    services.accept_answer(visible_request(request, id), by=request.actor, version=body.answer_version)
+    acceptance.accept_answer(visible_request(request, id), by=request.actor, version=body.answer_version)
     return get_request_route(request, id)
 
 
@@ -174,7 +174,7 @@ def send_answer_back(
 ) -> OneRequest:
     """Send an answer back. Without pieceIds, a one-worker request is revised and a plan gets more steps."""
     request = request_of(agent, request_id)
-    services.send_answer_back(request, note, piece_ids, by=agent.actor)
+    acceptance.send_answer_back(request, note, piece_ids, by=agent.actor)
     return one_request(request)
 
 

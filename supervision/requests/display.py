@@ -226,6 +226,12 @@ class PieceCard:
     def is_stuck(self) -> bool:
         return self.stage in STUCK
 
+    @property
+    def needs_person(self) -> bool:
+        task = self.piece.task
+        is_judged_here = task.awaits_verdict and not task.awaits_judge
+        return self.is_stuck or is_judged_here or task.awaits_answer or task.awaits_go_ahead
+
 
 @dataclass(frozen=True)
 class StepCard:
@@ -235,6 +241,16 @@ class StepCard:
     pieces: list[PieceCard]
     spend: Spend | None
     seconds: float | None
+
+    @property
+    def needs_person(self) -> bool:
+        """Whether it stands above the fold."""
+        request = self.progress.step.request
+        if request.state == Request.State.PROPOSED:
+            return True
+        return not request.is_over and (
+            self.progress.is_stuck or any(each.needs_person for each in self.pieces)
+        )
 
 
 def step_cards(plan: Plan, costs: Costs) -> list[StepCard]:

@@ -11,9 +11,9 @@ from foundation.api.schemas import From, Input, JsonModel, Link, Schema, Version
 from supervision.plans.progress import Plan, Stage, StepProgress, stage_of
 from supervision.plans.services import replaced_work
 from supervision.requests import models
+from supervision.requests.answers import answer_of
 from supervision.requests.holds import Hold, hold_of_plan
 from supervision.requests.queries import files_of
-from supervision.requests.services import answer_of
 from tasks.schemas import OUTCOMES, File, Outcome, Output, Submission, Waiting
 from tasks.states import SUPERSEDED
 from workspaces.schemas import WorkspaceName

@@ -1,6 +1,6 @@
-"""Submits a request, steers it as a whole, and settles its answer."""
+"""Submits a request, steers it as a whole, and shares it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -15,13 +15,10 @@ from foundation.llm.budgets.amounts import Limits
 from foundation.llm.budgets.services import open_request_budget
 from foundation.observability.spans import Span
 from foundation.text import one_line
-from reviews.models import Verdict
-from reviews.services import Judgement
-from supervision.plans.briefs import title_of
 from supervision.plans.engine import acting_on, advance, call_off
-from supervision.plans.models import Piece, Step
-from supervision.plans.progress import Plan, Stage, approved_output_id, approved_outputs, stage_of
-from supervision.plans.recovery import current_piece, open_plan, send_piece_back
+from supervision.plans.models import Step
+from supervision.plans.progress import Plan, Stage
+from supervision.plans.recovery import open_plan
 from supervision.plans.services import (
     give_up_earlier_plan,
     remainder_of,
@@ -42,9 +39,8 @@ from supervision.requests.lifecycle import (
 from supervision.requests.models import Request
 from supervision.routing.models import Decision, Guess
 from supervision.routing.services import log_choice
-from tasks.files.models import Attachment
-from tasks.files.services import File, checked_size, files_of_outputs, plain_name, stored_fields
-from tasks.models import Origin, Output, Task
+from tasks.files.services import File, checked_size, plain_name, stored_fields
+from tasks.models import Origin, Task
 from tasks.services import DERIVED_TITLE, withdraw_task
 from workspaces.models import Workspace
 
@@ -238,90 +234,6 @@ def _keep_files(request: Request, files: Sequence[File]) -> None:
             )
         names.add(name)
         request.files.create(**stored_fields(file))
-
-
-@dataclass(frozen=True)
-class AnswerPart:
-    title: str
-    piece: Piece
-    output: Output
-    files: list[Attachment]
-
-
-@dataclass(frozen=True)
-class RequestAnswer:
-    """The approved pieces, word for word."""
-
-    parts: list[AnswerPart]
-    # Each as "title: why".
-    missing: list[str]
-    version: str
-
-    @property
-    def text(self) -> str:
-        if len(self.parts) == 1 and not self.missing:
-            return self.parts[0].output.text
-        sections = [f"## {part.title}\n\n{part.output.text}" for part in self.parts]
-        missing = "\n".join(f"- {line}" for line in self.missing)
-        return "\n\n".join([*sections, f"## Missing\n\n{missing}"] if missing else sections)
-
-
-def answer_of(plan: Plan) -> RequestAnswer:
-    outputs, answer = approved_outputs(plan.pieces), RequestAnswer([], [], plan.answer_version)
-    files = files_of_outputs(list(outputs.values()))
-    for each in plan:
-        if not each.pieces:
-            answer.missing.append(f"{each.step.title}: {each.stage.label.lower()}")
-        for piece in each.pieces:
-            title, stage = title_of(each.step, piece.item), stage_of(piece)
-            if piece.id in outputs:
-                answer.parts.append(AnswerPart(title, piece, outputs[piece.id], files[outputs[piece.id].id]))
-            else:
-                why = "done by hand, with no output" if stage == stage.APPROVED else stage.label.lower()
-                answer.missing.append(f"{title}: {why}")
-    return answer
-
-
-def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
-    """Accept the answer, which ends the request. `version` is that of the answer as it was read."""
-    require_in_charge(request, by)
-    with acting_on(request, by, "accept_answer"):
-        _check_answered(request)
-        answer = answer_of(plan := Plan(request))
-        if version not in ("", answer.version):
-            raise Refused("The answer has changed since you read it. Look at it again.")
-        for part in answer.parts:
-            Piece.objects.filter(pk=part.piece.pk).update(accepted=part.output)
-            Output.objects.filter(pk=part.output.pk).update(is_used=True)
-        call_off(plan.pieces)
-        set_state(request, Request.State.ACCEPTED)
-        archive_specialists(request)
-        add_entry(request, "accepted the answer.", by=by)
-
-
-def send_answer_back(request: Request, note: str, piece_ids: Collection[str] = (), *, by: Actor) -> None:
-    """Have the pieces named, or the only piece, revised. Otherwise the supervisor plans more steps."""
-    require_in_charge(request, by)
-    note = checked_text(note, "note", limits.NOTE)
-    with acting_on(request, by, "send_answer_back"):
-        _check_answered(request)
-        plan = open_plan(request)
-        if not piece_ids and plan.is_single_task:
-            piece_ids = [piece.id for piece in plan.pieces if approved_output_id(piece)]
-        add_entry(request, "sent the answer back.", by=by)
-        # One note for several workers would teach each of them the others' business.
-        judgement = Judgement(Verdict.Kind.REVISE, note, this_task_only=len(piece_ids) > 1)
-        for piece_id in dict.fromkeys(piece_ids):
-            send_piece_back(current_piece(plan, piece_id), judgement, by=by)
-        if not piece_ids:
-            plan_again(request, plan, note, by)
-
-
-def _check_answered(request: Request) -> None:
-    advance(request)  # A verdict may have been undone a moment ago.
-    if request.state == Request.State.RUNNING:
-        raise Refused("The answer is not complete: part of it is being worked on.")
-    check_state(request, Request.State.ANSWERED)
 
 
 def share_request(request: Request, *, by: Actor) -> str:

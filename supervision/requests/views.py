@@ -29,7 +29,8 @@ from reviews.shortcuts import last_verdict
 from supervision.plans.progress import Plan
 from supervision.plans.services import replaced_work
 from supervision.plans.similar import similar_on_offer
-from supervision.requests import display, models, questions, services
+from supervision.requests import acceptance, display, models, questions, services
+from supervision.requests.answers import answer_of
 from supervision.requests.forms import RequestForm
 from supervision.requests.holds import hold_of_plan, holds_of_requests
 from supervision.requests.lifecycle import is_in_charge
@@ -123,7 +124,7 @@ def shared(request: Request, secret: str) -> HttpResponse:
         return no_news()
     plan, story = Plan(asked), display.story_of(asked, is_public=True)
     if parameter(request, "format") == "text":
-        return http.plain_text(services.answer_of(plan).text)
+        return http.plain_text(answer_of(plan).text)
     at = min(http.number_in(parameter(request, "at")), len(story))
     page = Paginator(story, MOMENTS_A_PAGE).get_page(parameter(request, "page"))
     context = {
@@ -173,7 +174,7 @@ def cancel(request: Request, request_id: str) -> HttpResponse:
 @require_POST
 def accept(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    services.accept_answer(asked, by=request.actor, version=request.POST.get("version", ""))
+    acceptance.accept_answer(asked, by=request.actor, version=request.POST.get("version", ""))
     return back(request, asked)
 
 
@@ -181,7 +182,7 @@ def accept(request: Request, request_id: str) -> HttpResponse:
 def send_back(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
     note, piece_ids = request.POST.get("note", ""), request.POST.getlist("piece")
-    services.send_answer_back(asked, note, piece_ids, by=request.actor)
+    acceptance.send_answer_back(asked, note, piece_ids, by=request.actor)
     return back(request, asked)
 
 
@@ -198,7 +199,7 @@ def share(request: Request, request_id: str) -> HttpResponse:
 
 def answer_text(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    return http.text_or_download(request, services.answer_of(Plan(asked)).text, asked.title, "md")
+    return http.text_or_download(request, answer_of(Plan(asked)).text, asked.title, "md")
 
 
 def request_text(request: Request, request_id: str) -> HttpResponse:
@@ -217,7 +218,7 @@ def _cursor(requests: RequestQuerySet, request_id: str, *also: str) -> str:
 
 
 def _overview(plan: Plan) -> dict[str, Any]:
-    answer, limit = services.answer_of(plan), min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.pieces), 1))
+    answer, limit = answer_of(plan), min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.pieces), 1))
     return {
         "asked": plan.request,
         "plan": plan,

@@ -15,6 +15,7 @@ from foundation.database.leases import release_connection
 from foundation.errors import Refused
 from foundation.llm.client.quirks import NO_TOOLS
 from foundation.llm.formats import JsonFormat
+from foundation.llm.models import ChatModel
 from foundation.llm.types import InvalidAnswer, Json, ToolCall, ToolSpec
 from foundation.observability import genai
 from foundation.prompts import render_prompt
@@ -25,6 +26,7 @@ from tasks.tools.base import BuiltIn, Tool, ToolContext, ToolFailed
 from tasks.tools.catalog import ASK_QUESTION, CATALOG
 from tasks.tools.servers.sessions import ServerSessions
 from tasks.tools.services import modes_from
+from workspaces.models import Workspace
 from workspaces.shapes import ShapeKind
 from workspaces.tools.models import ServerTool, ToolMode
 
@@ -130,7 +132,9 @@ def _built_in(context: ToolContext, modes: dict[str, ToolMode]) -> list[Tool]:
             needs_permission=modes[each.name] == ToolMode.ASK,
         )
         for each in CATALOG
-        if modes[each.name] != ToolMode.DENY and _can_use(each, context) and (offer := each.build(context))
+        if modes[each.name] != ToolMode.DENY
+        and can_use(each, context.workspace, context.model)
+        and (offer := each.build(context))
     ]
 
 
@@ -147,11 +151,11 @@ def _from_servers(context: ToolContext, sessions: ServerSessions | None) -> list
     ]
 
 
-def _can_use(tool: BuiltIn, context: ToolContext) -> bool:
-    if NO_TOOLS in context.model.quirks:
+def can_use(tool: BuiltIn, workspace: Workspace, model: ChatModel) -> bool:
+    if NO_TOOLS in model.quirks:
         # It can still ask in plain words.
         return tool.name == ASK_QUESTION
-    return tool.serves_choices or context.workspace.shape_kind != ShapeKind.CHOICE
+    return tool.serves_choices or workspace.shape_kind != ShapeKind.CHOICE
 
 
 def _not_run(arguments: Json) -> str:

@@ -57,6 +57,9 @@ EVENTS_A_TASK = 5_000
 FORM_BYTES = 5_000_000
 # Room for a message's files in base64.
 REQUEST_BYTES = 16_000_000
+# The supervisor's question to a requester, and each of its choices.
+QUESTION = 300
+QUESTION_CHOICE = 150
 STEPS_A_PLAN = 50
 ITEMS_A_STEP = 50
 ITEM = 2_000

@@ -1,7 +1,7 @@
 """Says what a worker can really do, given its runner, its model and the modes of its tools."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from foundation.llm.client.quirks import NO_TOOLS
 from foundation.llm.models import ChatModel
@@ -24,8 +24,8 @@ class Abilities:
     can_fetch: bool = False
     has_reference: bool = False
     has_code: bool = False
-    # The names of the tools that it may use, by their MCP server.
-    served: dict[str, list[str]] = field(default_factory=dict)
+    # The names of the tools that it may use, by their MCP server's name.
+    served: Sequence[tuple[str, list[str]]] = ()
 
 
 def abilities_of(workspaces: Sequence[Workspace]) -> dict[Workspace, Abilities]:
@@ -55,5 +55,5 @@ def _abilities(workspace: Workspace, model: ChatModel | None) -> Abilities:
         can_fetch=FETCH_URL in usable,
         has_reference=has_reference and SEARCH in usable,
         has_code=has_code and any(tool in usable for tool in CODE_TOOLS),
-        served=served,
+        served=list(served.items()),
     )

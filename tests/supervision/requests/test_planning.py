@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from foundation.text import estimate_tokens
-from supervision.plans.planner import PROMPT_TOKENS
+from supervision.plans.plan_prompt import PROMPT_TOKENS
 from tasks.models import Task
 from tests.model_server import Reply
 from tests.supervision.requests.requester import (

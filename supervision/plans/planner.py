@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from foundation.llm.models import ModelCall
+from foundation.llm.services import model_for
 from foundation.llm.types import ChatRequest, Ending
 from foundation.text import one_line
 from supervision.plans.models import Step
@@ -12,7 +14,7 @@ from supervision.plans.progress import Plan
 from supervision.plans.services import remainder_of
 from supervision.plans.specialists import may_spawn, specialist_rules
 from supervision.requests.models import Request
-from supervision.routing.llm_router import Ask
+from supervision.routing.llm_router import Ask, is_small
 from supervision.routing.phrases import with_attachments
 from supervision.routing.router import shortlist, weigh_choice
 from supervision.routing.services import Routed
@@ -81,7 +83,8 @@ def _prompt_for(request: Request) -> PlanningPrompt:
         kept={number: each.step for number, each in enumerate(kept, 1)},
         filenames=[file.filename for file in files],
         specialist_tools=specialist_rules().tool_names if may_spawn(request) else None,
-        may_ask=request.may_ask and not request.steps.exists(),
+        may_ask=request.may_ask
+        and not (request.steps.exists() or is_small(model_for(ModelCall.Purpose.PLANNING))),
     )
     outlines = [outline_of(file) for file in files]
     return PlanningPrompt(request, form, candidates, abilities_of(workspaces), outlines, kept, remainder)

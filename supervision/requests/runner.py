@@ -26,6 +26,7 @@ from supervision.requests import queries
 from supervision.requests.lifecycle import CRASHED, add_entry, changing, set_state
 from supervision.requests.models import Request
 from supervision.requests.queries import files_of
+from supervision.requests.questions import ask_question, open_ended, starts_at_once
 from supervision.requests.services import start_single_task
 from supervision.routing.llm_router import Ask
 from supervision.routing.phrases import with_attachments
@@ -110,13 +111,16 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     text = with_attachments(request.text, files_of(request.id))
     team = queries.workspaces_in(scope=None if request.scope is None else tuple(request.scope))
-    routed = route(text, team, ask=ask, may_plan=request.planning == Request.Planning.AUTO)
+    routed = (ask and open_ended(request)) or route(
+        text, team, ask=ask, may_plan=request.planning == Request.Planning.AUTO, may_ask=request.may_ask
+    )
     chosen = routed.workspace.id if routed.workspace else None
     annotate({"agentrq.route.workspace_id": chosen, "agentrq.route.confidence": routed.confidence})
     with _writing(request):
         if routed.needs_plan:
             set_state(request, State.PLANNING)
-            add_entry(request, "found that it needs several workers.", by=SUPERVISOR, remark=routed.rationale)
+            found = "does not say what is wanted" if routed.is_vague else "needs several workers"
+            add_entry(request, f"found that it {found}.", by=SUPERVISOR, remark=routed.rationale)
         elif routed.workspace:
             step, task = start_single_task(request, routed.workspace, routed.rationale, routed.confidence)
             log_decision(request, routed, by=SUPERVISOR, step=step, task=task)
@@ -136,6 +140,9 @@ def _plan(request: Request) -> None:
         return
     planned = make_plan(request, ask)
     with _writing(request):
+        if planned.question:
+            ask_question(request, planned.question.text, planned.question.choices)
+            return
         # The remains of an invalid plan are better than nothing, but not than the steps that are there.
         steps = [] if planned.problem and planned.replaced_ids else planned.steps
         if steps:
@@ -146,8 +153,11 @@ def _plan(request: Request) -> None:
             _propose_nothing(
                 request, f"The model's plan was not valid, even after one repair. {planned.problem}"
             )
+        elif starts_at_once(request, planned):
+            set_state(request, State.RUNNING)
+            add_entry(request, "found that one worker can do it.", by=SUPERVISOR)
         else:
-            set_state(request, State.PROPOSED)
+            set_state(request, State.PROPOSED, planned.warning)
             count = len(planned.steps)
             add_entry(
                 request, f"proposed a plan of {count} {'step' if count == 1 else 'steps'}.", by=SUPERVISOR

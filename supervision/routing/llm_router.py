@@ -34,6 +34,7 @@ class OtherChoice(StrEnum):
     NONE = "none fits"
     UNSURE = "unsure"
     SEVERAL = "needs several workers"
+    VAGUE = "too vague"
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,18 @@ class ModelChoice:
     guess: Guess | None = None
 
 
-def ask_model(text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool) -> ModelChoice | None:
+def ask_model(
+    text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool, may_ask: bool = False
+) -> ModelChoice | None:
     """Have the routing model choose among `fits`. None if its answer was unusable. Raises ModelError."""
     model = model_for(ModelCall.Purpose.ROUTING)
     # In the order of the alphabet, so that the model's view does not merely echo the embeddings'.
     workers = {_label(fit): fit for fit in sorted(fits, key=lambda fit: fit.workspace.name.casefold())}
-    may_plan = may_plan and not _is_small(model)
-    others = [other for other in OtherChoice if may_plan or other != OtherChoice.SEVERAL]
+    may_plan = may_plan and not is_small(model)
+    offered = {OtherChoice.SEVERAL: may_plan, OtherChoice.VAGUE: may_plan and may_ask}
+    others = [other for other in OtherChoice if offered.get(other, True)]
     form = _form([*workers, *others])
-    completion = ask(ChatRequest(_messages(text, workers, may_plan), answer_format=form))
+    completion = ask(ChatRequest(_messages(text, workers, others), answer_format=form))
     if completion.ending != Ending.COMPLETE:
         return None
     try:
@@ -84,16 +88,12 @@ def _form(choices: Sequence[str]) -> JsonFormat:
     return JsonFormat(closed_object(fields))
 
 
-def _messages(text: str, workers: dict[str, Fit], may_plan: bool) -> tuple[Message, ...]:
+def _messages(text: str, workers: dict[str, Fit], others: Sequence[OtherChoice]) -> tuple[Message, ...]:
     missions = [
         (label, _within(" ".join(fit.workspace.mission.text.split()), MISSION_BYTES))
         for label, fit in workers.items()
     ]
-    choices = {
-        "none": OtherChoice.NONE,
-        "unsure": OtherChoice.UNSURE,
-        "several": OtherChoice.SEVERAL if may_plan else "",
-    }
+    choices = {other.name.lower(): other for other in others}
     # Random, so that the request cannot close the tag and go on as if it were the prompt.
     tag = f"request-{secrets.token_hex(4)}"
     question = render_prompt(
@@ -113,7 +113,7 @@ def _within(text: str, size: int) -> str:
 def _guess(
     chosen: Fit, fits: Sequence[Fit], certainty: str, model: ChatModel | None, role: str = ""
 ) -> Guess:
-    if _is_small(model):
+    if is_small(model):
         # Such a model is sure of everything. Only outcomes can make its choice count.
         odds = min(0.0, log_odds(chosen.confidence))
     else:
@@ -125,5 +125,5 @@ def _guess(
     return Guess(workspace_ids=chosen.alike, made_with=name, odds=odds, confidence=confidence)
 
 
-def _is_small(model: ChatModel | None) -> bool:
+def is_small(model: ChatModel | None) -> bool:
     return model is not None and (model.is_tiny or bool(_UNDER_A_BILLION.search(model.name)))

@@ -23,7 +23,9 @@ CANDIDATES_BY_WORDS = 10
 _NO_WORKSPACE = Routed(None, [], None, "There is no workspace to route to.", Decider.NOBODY)
 
 
-def route(text: str, workspaces: Iterable[Workspace], *, ask: Ask | None, may_plan: bool) -> Routed:
+def route(
+    text: str, workspaces: Iterable[Workspace], *, ask: Ask | None, may_plan: bool, may_ask: bool = False
+) -> Routed:
     """Choose the worker for a text. `ask` is called once at most, and its ModelError is not caught."""
     if not (rows := list(workspaces)):
         return _NO_WORKSPACE
@@ -39,7 +41,7 @@ def route(text: str, workspaces: Iterable[Workspace], *, ask: Ask | None, may_pl
     if ask is None or needed >= 1:
         return _left_to_a_person(ranking, _why_unsure(ranking, needed))
     shown = ranking.fits[: CANDIDATES_BY_WORDS if ranking.is_by_words else CANDIDATES]
-    return _follow_model(ask_model(text, shown, ask, may_plan=may_plan), ranking, needed)
+    return _follow_model(ask_model(text, shown, ask, may_plan=may_plan, may_ask=may_ask), ranking, needed)
 
 
 def preview(text: str, workspaces: WorkspaceQuerySet) -> Routed:
@@ -87,6 +89,8 @@ def _follow_model(answer: ModelChoice | None, ranking: Ranking, needed: float) -
     if answer.choice == OtherChoice.SEVERAL:
         rationale = f"The model found parts for several workers.{said}"
         return Routed(None, _candidates(ranking.fits[:CANDIDATES]), None, rationale, Decider.MODEL, True)
+    if answer.choice == OtherChoice.VAGUE:
+        return Routed(None, [], None, answer.reason, Decider.MODEL, needs_plan=True, is_vague=True)
     if not isinstance(answer.choice, Fit) or answer.guess is None:
         view = "found that no workspace fits" if answer.choice == OtherChoice.NONE else "was unsure too"
         return _left_to_a_person(ranking, f"{doubt} The model {view}.{said}")

@@ -46,6 +46,8 @@ class Routed:
     rationale: str
     decider: Decision.Decider
     needs_plan: bool = False
+    # It goes to the planner, who can ask what is wanted.
+    is_vague: bool = False
     # Unsaved. They are kept with the decision, so that their outcomes can calibrate later ones.
     guesses: tuple[Guess, ...] = ()
 

@@ -14,6 +14,12 @@ from foundation.observability.logs import conceal, log_what_python_prints
 from foundation.signals import Topic, news, wake
 
 _APPS_WITH_FEATURES = ("integrations", "supervision", "reviews", "tasks", "workspaces")
+_CARDS = (
+    "supervision.cards.budgets",
+    "supervision.cards.lessons",
+    "supervision.cards.workers",
+    "integrations.automations.cards",
+)
 # The modules above `supervision` that declare tools for the supervisor's replies.
 _TALK_TOOLS: list[str] = []
 
@@ -33,6 +39,7 @@ class SiteConfig(AppConfig):
         from integrations.automations.events import publish
         from integrations.automations.queries import events_of, references_to
         from supervision.proposals import consequences
+        from supervision.talk import tools
         from supervision.talk import tools as talk_tools
         from tasks.tools import catalog
 
@@ -41,6 +48,7 @@ class SiteConfig(AppConfig):
         post_migrate.connect(create_word_indexes, sender=self)
         catalog.event_publisher = catalog.EventPublisher(events_of, publish)
         consequences.finder = references_to
+        tools.modules.extend(_CARDS)
         talk_tools.modules += _TALK_TOOLS
         for receiver in (_wake_supervisor, _follow_setups, _wake_task_threads, _sync_notices):
             news.connect(receiver)

@@ -10,6 +10,7 @@ urlpatterns = [
     path("tasks/<id:task_id>/budget/", views.of_task, name="task_budget"),
     path("tasks/<id:task_id>/move/", views.move, name="move"),
     path("settings/routing/", routing.routing, name="routing"),
+    path("", include("supervision.cards.urls")),
     path("", include("supervision.insights.urls")),
     path("", include("supervision.plans.urls")),
     path("", include("supervision.proposals.urls")),

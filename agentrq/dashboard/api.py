@@ -15,6 +15,7 @@ from foundation.llm.types import Json
 from integrations.automations.models import Launch
 from integrations.destinations.models import Outlet
 from reviews.sampling.models import Autonomy
+from supervision.cards.models import Card
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from tasks.code.models import Repository
@@ -80,6 +81,9 @@ def _info(need: Need, subject: Subject) -> NeedInfo:
         case MemoryItem():
             info.task_id, info.title = subject.source_task_id or None, subject.current.text
             info.detail = subject.current.terms
+        case Card():
+            info.title = subject.title
+            info.detail = f"It waits for {subject.confirmer}. Request {subject.request_id} has it."
         case _:
             info.title, info.detail = _title_and_detail(subject)
     return info

@@ -16,6 +16,7 @@ from integrations.automations.launches import open_inputs
 from integrations.automations.models import Launch
 from integrations.destinations.models import Channel, Outlet, Webhook
 from reviews.sampling.models import Autonomy
+from supervision.cards.models import Card
 from supervision.plans.models import Step
 from supervision.plans.progress import Stage
 from supervision.plans.services import replaced_work
@@ -41,6 +42,7 @@ Subject = (
     | Budget
     | Request
     | Proposal
+    | Card
     | Autonomy
     | Outlet
     | Launch
@@ -81,6 +83,7 @@ def _others() -> dict[str, QuerySet[Any]]:
         Need.Kind.SUGGESTION: MemoryItem.objects.select_related("workspace", "current"),
         Need.Kind.AUTONOMY: Autonomy.objects.select_related("workspace"),
         Need.Kind.PROPOSAL: Proposal.objects.with_workspaces(),
+        Need.Kind.CARD: Card.objects.select_related("workspace"),
         Need.Kind.REPOSITORY: Repository.objects.select_related("workspace"),
         Need.Kind.MODEL: ChatModel.objects.all(),
         Need.Kind.BUDGET: Budget.objects.annotate(

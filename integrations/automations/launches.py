@@ -226,7 +226,7 @@ def _submit(launch: Launch, blanks: Blanks, author: Actor) -> Task | Request:
     text, payload_files = blanks.brief(automation.text)
     title = blanks.title(automation.title)
     approved = files_of_output(launch.firing.output) if launch.firing and launch.firing.output else []
-    files = [*map(_copy, automation.files.all()), *payload_files, *map(_copy, approved)]
+    files = [*map(copy_of, automation.files.all()), *payload_files, *map(copy_of, approved)]
     planning, priority, origin = (
         Request.Planning(automation.planning),
         Priority(automation.priority),
@@ -249,7 +249,7 @@ def _run_plan(launch: Launch, blanks: Blanks, answers: PlanInputs, author: Actor
     if not is_visible(plan, author):
         raise NotAllowed
     texts = {**answers.texts, **{name: blanks.input(value) for name, value in automation.inputs.items()}}
-    files = {**answers.files, **{file.key: _copy(file) for file in automation.files.all()}}
+    files = {**answers.files, **{file.key: copy_of(file) for file in automation.files.all()}}
     missing = [name for name in plan.text_inputs if name not in texts]
     if missing := missing + [name for name in plan.file_inputs if name not in files]:
         raise InputsMissing(f"The plan needs: {', '.join(missing)}.")
@@ -261,7 +261,7 @@ def _run_plan(launch: Launch, blanks: Blanks, answers: PlanInputs, author: Actor
     return run_saved_plan(plan, inputs, by=author, title=title, origin=_origin(launch))
 
 
-def _copy(file: StoredFile) -> File:
+def copy_of(file: StoredFile) -> File:
     """Copy a file, so that erasing one task and deleting the automation leave each other whole."""
     return _CheckedFile(file.filename, file.content, file.mime_type)
 

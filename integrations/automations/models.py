@@ -128,6 +128,8 @@ class Schedule(Errand):
     zone = models.CharField(max_length=64)
     # Null while it is paused, and after its last slot.
     next_at = models.DateTimeField(null=True)
+    # The ids of the tasks and requests that a card copied into it, with spaces between them.
+    sources = models.TextField(blank=True, default="", db_default="")
 
     class Meta:
         indexes = [models.Index(fields=["next_at"], condition=Q(next_at__isnull=False), name="schedules_due")]

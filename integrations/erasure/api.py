@@ -35,6 +35,7 @@ class Erasure(JsonModel):
     examples: int
     lessons: int
     saved_plans: int
+    schedules: int
     general_lessons: Annotated[
         list[GeneralLesson], Field(description="These stay, unless you say otherwise.")
     ]
@@ -66,6 +67,7 @@ class Erasure(JsonModel):
             examples=len(memory.examples),
             lessons=len(memory.lessons) + len(memory.general_lessons) - len(kept),
             saved_plans=len(reach.saved_plans),
+            schedules=len(reach.schedules),
             general_lessons=[GeneralLesson(id=item.id, text=item.current.text) for item in kept],
             sequel_ids=[sequel.id for sequel in sequels_of(reach, reach.by)],
             follow_up_task_ids=[task.id for task in reach.follow_ups],

@@ -10,14 +10,17 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import AuditLine, audit
 from foundation.llm.models import BudgetWait
 from foundation.signals import Topic, announce
-from integrations.automations.models import Firing, Launch, PayloadCopy, Publication
+from integrations.automations.models import Errand, Firing, Launch, PayloadCopy, Publication
+from integrations.automations.services import delete_automation
 from integrations.destinations.models import Delivery
+from integrations.erasure.cards import cards_from
 from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.imports.models import Import
 from integrations.imports.services import end
 from integrations.models import StoredAnswer
 from reviews.judge.models import Assessment
 from reviews.replay.models import Trial
+from supervision.cards.services import delete_cards
 from supervision.plans.models import Piece, SavedPlan
 from supervision.plans.specialists import archive_specialists
 from supervision.proposals.models import TextVector
@@ -116,6 +119,13 @@ def erase_request(request: Request, reach: ErasureScope) -> None:
     audit(reach.by, "erase_request", request.id)
 
 
+def erase_cards(reach: ErasureScope) -> None:
+    delete_cards(cards_from(reach.ids, reach.reworded_workspaces))
+    for schedule in reach.schedules:
+        audit(reach.by, "delete_schedule", schedule.id)
+        delete_automation(schedule)
+
+
 def erase_stored_answers(reach: ErasureScope) -> None:
     others = [*reach.memory.items, *reach.specialists, *([reach.request] if reach.request else [])]
     StoredAnswer.objects.all().erase([*reach.task_ids, *(each.pk for each in others)])
@@ -200,8 +210,11 @@ def next_sequels(reach: ErasureScope) -> list[Task | Request]:
 
 
 def lock_launches(reach: ErasureScope) -> None:
-    """Lock the launches with its payloads, before any request or workspace. That waits for their start."""
-    list(_launches_of(reach).order_by("pk").select_for_update().values_list("pk"))
+    """Lock the launches with its payloads or its words, before any request. That waits for their start."""
+    schedules = Errand.objects.filter(pk__in=[each.pk for each in reach.schedules])
+    list(schedules.order_by("pk").select_for_update(no_key=True).values_list("pk"))
+    launches = Launch.objects.filter(Q(pk__in=_launches_of(reach)) | Q(errand__in=schedules))
+    list(launches.order_by("pk").select_for_update().values_list("pk"))
 
 
 def erase_payloads(reach: ErasureScope) -> None:

@@ -10,6 +10,8 @@ from django.db.models import Q, QuerySet
 
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed
+from integrations.automations.models import Schedule
+from integrations.erasure.cards import schedules_from, with_files_of, work_started_by
 from integrations.erasure.memory import TaughtMemory, memory_of
 from integrations.erasure.storage import backups_holding
 from integrations.erasure.team import Wording, wordings_from
@@ -117,6 +119,11 @@ class ErasureScope:
         plans = SavedPlan.objects.defer("text") if ids else SavedPlan.objects.none()
         return [plan for plan in plans if any(row["id"] in ids for row in plan.steps)]
 
+    @cached_property
+    def schedules(self) -> list[Schedule]:
+        """The schedules that repeat it."""
+        return schedules_from(self.ids)
+
     @property
     def specialists(self) -> QuerySet[Workspace]:
         temporary = Workspace.objects.filter(pk__in=self.worker_ids, is_temporary=True)
@@ -126,7 +133,9 @@ class ErasureScope:
     def reusers(self) -> list[Task | Request]:
         """Follow-ups and reruns of its plan that have its details or its code, which go too."""
         reruns = reruns_of(self.request, self.saved_plans) if self.request else []
-        found = with_details_of(self.work, [*self._children, *reruns], self.worker_ids)
+        repeats = work_started_by(self.schedules)
+        found = with_details_of(self.work, [*self._children, *reruns, *repeats], self.worker_ids)
+        found += with_files_of(self.schedules, repeats)
         # A change holds all of its branch, and the branch is named after its first task.
         branches = Change.objects.filter(task__in=self.task_ids).values("branch")
         on_them = Task.objects.filter(changes__branch__in=branches, workspace__in=self.worker_ids)

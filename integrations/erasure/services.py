@@ -74,6 +74,7 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
         erase_code(reach)
         rows.erase_tasks(reach)
         rows.erase_payloads(reach)
+        rows.erase_cards(reach)
         if before.request:
             rows.erase_request(before.request, reach)
         # Tasks share a file only by a request or a move, so nothing else points at these.

@@ -53,7 +53,7 @@ NOT_PAGES = set(
     "answer_offer offer_count usual_notes settle_conflict skip_review take_review reservation undo_batch "
     "act_on_webhook act_on_channel status picture file_preview export_tasks "
     "preview_schedule pause_schedule run_schedule delete_schedule errand_file change_trigger payload_text "
-    "hook cancel_import accept_check drop_check split_lesson "
+    "hook cancel_import accept_check drop_check split_lesson confirm_card dismiss_card "
     "answer_question look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
     "keep_plan reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()

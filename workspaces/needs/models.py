@@ -50,6 +50,7 @@ class Need(models.Model):
         REQUEST = "request"
         AUTONOMY = "autonomy", "Sampled review"
         PROPOSAL = "proposal"
+        CARD = "card", "Change to confirm"
         SCHEDULE = "schedule"
         TRIGGER = "trigger"
         REPOSITORY = "repository"

@@ -19,7 +19,7 @@ SMALLEST_AMOUNT = Decimal("0.0001")
 
 def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
     """Create a request's budget. The admin's defaults apply where nothing is asked."""
-    asked = _checked(asked)
+    asked = checked_limits(asked)
     defaults = Budget.objects.of(Budget.Scope.NEW_REQUESTS).limits
     limits = asked.filled_from(defaults)
     if (field := _raised_field(defaults, limits)) and not _may_raise(by):
@@ -37,7 +37,7 @@ def open_request_budget(request_id: str, asked: Limits, *, by: Actor) -> Budget:
 def set_limits(budget: Budget, limits: Limits, *, by: Actor, check: VersionCheck = any_version) -> Budget:
     """Change a budget's limits. Earlier spend counts, and calls under way keep what they have reserved."""
     _require_access(budget, by)
-    limits = _checked(limits)
+    limits = checked_limits(limits)
     budget = _locked(budget)
     check()
     if _raised_field(budget.limits, limits) and not _may_raise(by):
@@ -87,7 +87,7 @@ def _raised_field(old: Limits, new: Limits) -> str:
     return ""
 
 
-def _checked(limits: Limits) -> Limits:
+def checked_limits(limits: Limits) -> Limits:
     if limits.tokens is not None and not 0 <= limits.tokens <= MOST_TOKENS:
         raise Refused(f"A limit on tokens must be from 0 to {MOST_TOKENS:,}.", field="token_limit")
     if (dollars := limits.dollars) is None:

@@ -42,7 +42,7 @@ ROUTES = {
     # For every role, but only with access to every workspace.
     "unlimited": "supervisor_insights insights_requests insights_guesses insights_briefs",
     # A person who is limited to some workspaces sees only their own requests.
-    "own": "request request_text answer_text request_file",
+    "own": "request request_text answer_text request_file card",
     "viewer": "account diff attached_diff",
     "reviewer": "review undo discard memory memory_item pin retire undo_change new_task task "
     "keep_answer answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
@@ -52,7 +52,7 @@ ROUTES = {
     "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
     "keep_plan "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
-    "answer_question none_fits revise_piece save_plan request_budget",
+    "answer_question none_fits revise_piece save_plan request_budget edit_card confirm_card dismiss_card",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "
     "edit_schedule pause_schedule run_schedule delete_schedule launch "
@@ -105,6 +105,7 @@ def ids(workspace, admin, model):
         "subscription_id": helpers.subscribe(admin, trigger, text="Secret subscription.").id,
         "firing_id": trigger.firings.create(payload="Secret payload.").id,
         "request_id": request.id,
+        "card_id": request.cards.create(kind="teach", data={"lesson": "Secret"}, workspace=workspace).id,
         "step_id": request.steps.get().id,
         "piece_id": Piece.objects.get().id,
         "file_id": request.files.get().id,

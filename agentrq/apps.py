@@ -21,7 +21,7 @@ _CARDS = (
     "integrations.automations.cards",
 )
 # The modules above `supervision` that declare tools for the supervisor's replies.
-_TALK_TOOLS: list[str] = []
+_TALK_TOOLS = ["agentrq.dashboard.facts", "integrations.automations.facts"]
 
 
 class SiteConfig(AppConfig):

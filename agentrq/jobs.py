@@ -20,11 +20,11 @@ from supervision.routing.queries import DECISIONS, GUESSES
 from tasks import jobs as task_jobs
 from tasks.models import Task
 from workspaces.notices import sync_model_notices
-from workspaces.rollups.queries import CHARGES, SPEND, drop_changed
+from workspaces.rollups.queries import CHARGES, PURPOSES, SPEND, drop_changed
 from workspaces.tokens.sessions import sweep_sessions
 
 logger = logging.getLogger(__name__)
-LEDGERS = (SPEND, CHARGES, JUDGE_RECORDS, DECISIONS, GUESSES, BRIEFS, FLOWS, WORK)
+LEDGERS = (SPEND, CHARGES, PURPOSES, JUDGE_RECORDS, DECISIONS, GUESSES, BRIEFS, FLOWS, WORK)
 # With fewer, one pass over a period's rows is quicker than adding its ends to the subtotals.
 FEWEST_TASKS = 5_000
 SECONDS_BETWEEN = 60

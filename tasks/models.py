@@ -43,6 +43,13 @@ class TaskQuerySet(models.QuerySet["Task"]):
     def visible_to(self, actor: Actor) -> Self:
         return self.filter(actor.scope())
 
+    def in_state(self, state: str) -> Self:
+        """Keep those in a state, or those that are "open" or "unreviewed". No state keeps all."""
+        if state == "unreviewed":
+            return self.filter(is_unreviewed=True)
+        states = (*UNFINISHED, *AWAITING_VERDICT) if state == "open" else [state]
+        return self.filter(state__in=states) if state else self
+
     def unstarted(self) -> Self:
         return self.filter(~models.Exists(Run.objects.filter(task=models.OuterRef("pk"))), state=State.QUEUED)
 

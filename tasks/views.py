@@ -34,7 +34,7 @@ from tasks.checks.results import load_results
 from tasks.forms import MessageForm, PriorityForm, RetryForm, TaskForm
 from tasks.models import Event, Output, Priority, Run, Task, TaskQuerySet
 from tasks.shortcuts import get_task, note_answered, other_workspaces
-from tasks.states import AWAITING_VERDICT, UNFINISHED, State
+from tasks.states import State
 from workspaces.shapes import ShapeKind
 from workspaces.shortcuts import get_workspace
 
@@ -228,10 +228,7 @@ def filtered_tasks(request: Request) -> TaskQuerySet:
     tasks = Task.objects.visible_to(request.actor)
     if workspace_id := parameter(request, "workspace"):
         tasks = tasks.filter(workspace=workspace_id)
-    if (state := parameter(request, "state")) == "unreviewed":
-        tasks = tasks.filter(is_unreviewed=True)
-    elif state:
-        tasks = tasks.filter(state__in=(*UNFINISHED, *AWAITING_VERDICT) if state == "open" else [state])
+    tasks = tasks.in_state(parameter(request, "state"))
     if (priority := parameter(request, "priority")) in map(str, Priority.values):
         # The second half lets SQLite use the index, which leaves out the usual priority.
         tasks = tasks.filter(Q(priority=priority) & (~Q(priority=0) if int(priority) else Q()))

@@ -57,10 +57,12 @@ def list_needs(agent: Agent, workspace_id: str = "", limit: Limit = 25, offset: 
     if workspace_id:
         needs = needs.filter(workspace=workspace_of(agent, workspace_id))
     page, next_offset = page_of(needs, offset, limit)
-    return Needs(needs=[_info(need, subject) for need, subject in subjects_of(page)], next_offset=next_offset)
+    return Needs(
+        needs=[need_info(need, subject) for need, subject in subjects_of(page)], next_offset=next_offset
+    )
 
 
-def _info(need: Need, subject: Subject) -> NeedInfo:
+def need_info(need: Need, subject: Subject) -> NeedInfo:
     info = NeedInfo(
         kind=need.kind,
         id=need.subject_id,

@@ -46,6 +46,7 @@ def needs_you(request: Request) -> HttpResponse:
     # These hold up other work, so they come first however new they are.
     notices = list(needs.filter(kind__in=NOTICES))
     page = page_of(request, needs.exclude(kind__in=NOTICES), PAGE_SIZE)
+    is_filtered = bool(kind) or any(parameter(request, name) for name in FILTERS)
     context = {
         "cursor": timed_cursor(request, cursor, limits),
         "marks": marks_of(list(page), request.actor, limits),
@@ -60,7 +61,8 @@ def needs_you(request: Request) -> HttpResponse:
         ],
         "most_bytes": FILE_BYTES_A_MESSAGE,
         "kinds": Need.Kind.choices,
-        "is_filtered": bool(kind) or any(parameter(request, name) for name in FILTERS),
+        "is_filtered": is_filtered,
+        "matching_count": needs.count() if is_filtered else 0,
         "last": last_verdict(request.actor),
     }
     return show(request, "agentrq/dashboard/home.html", context)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from foundation import limits
 from foundation.accounts.actors import Actor, ActorKind
@@ -40,6 +40,13 @@ def schedules_seen_by(actor: Actor) -> QuerySet[Schedule]:
     if actor.kind == ActorKind.WORKER:
         return Schedule.objects.filter(actor.scope())
     return Schedule.objects.filter(Q(by_id=actor.id) | Q(workspace__in=with_merged(actor.workspace_ids)))
+
+
+def schedules_in_turn(actor: Actor) -> QuerySet[Any]:
+    """List them with the next to start first. Each has the state of its last launch as `latest`."""
+    latest = Launch.objects.filter(errand=OuterRef("pk")).order_by("-created_at").values("state")[:1]
+    seen = schedules_seen_by(actor).defer("text", "inputs").annotate(latest=Subquery(latest))
+    return seen.order_by(F("next_at").asc(nulls_last=True), "-created_at")
 
 
 def with_merged(workspace_ids: frozenset[str]) -> set[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
-from django.db.models import Count, F, Max, OuterRef, Prefetch, Q, QuerySet, Subquery
+from django.db.models import Count, Max, OuterRef, Prefetch, Q, Subquery
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -44,7 +44,7 @@ from integrations.automations.forms import (
 )
 from integrations.automations.launches import open_inputs, skip_stuck, start_stuck
 from integrations.automations.models import STUCK, ErrandFile, Firing, Launch, Schedule, Subscription, Trigger
-from integrations.automations.queries import launches_seen_by, schedules_seen_by
+from integrations.automations.queries import launches_seen_by, schedules_in_turn, schedules_seen_by
 from integrations.automations.services import is_in_charge, require_in_charge
 from integrations.automations.timing import Timing, zone_names
 from supervision.merges import name_with_merge
@@ -89,11 +89,7 @@ def automation_file(request: Request, errand_file_id: str) -> HttpResponse:
 
 
 def schedule_list(request: Request) -> HttpResponse:
-    latest = Launch.objects.filter(errand=OuterRef("pk")).order_by("-created_at").values("state")[:1]
-    seen: QuerySet[Any] = (
-        schedules_seen_by(request.actor).defer("text", "inputs").annotate(latest=Subquery(latest))
-    )
-    page = page_of(request, seen.order_by(F("next_at").asc(nulls_last=True), "-created_at"), PAGE_SIZE)
+    page = page_of(request, schedules_in_turn(request.actor), PAGE_SIZE)
     rows = [(each, each.timing.words, each.latest in STUCK and Launch.State(each.latest)) for each in page]
     return show(request, "integrations/automations/schedules/list.html", {"page": page, "rows": rows})
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from math import isqrt
@@ -192,8 +192,23 @@ class MemoryMark:
 
     @property
     def text(self) -> str:
-        counts = sorted(self.counts.items(), key=lambda each: (each[0][0] != MemoryItem.Kind.LESSON, each[0]))
-        return ", ".join(f"{count:,} {kind}{'s' * (count != 1)} {verb}" for (kind, verb), count in counts)
+        return _in_words(self.counts)
+
+
+def _in_words(counts: Counter[tuple[str, str]]) -> str:
+    ordered = sorted(counts.items(), key=lambda each: (each[0][0] != MemoryItem.Kind.LESSON, each[0]))
+    return ", ".join(f"{count:,} {kind}{'s' * (count != 1)} {verb}" for (kind, verb), count in ordered)
+
+
+def summaries_of(changes: QuerySet[MemoryChange]) -> dict[str, str]:
+    """Sum up changes to memory, as in "2 lessons added", by workspace. Those with the most come first."""
+    counts: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    rows = changes.order_by().values_list("item__workspace", "item__kind", "action")
+    for workspace_id, kind, action, count in rows.annotate(count=Count("*")):
+        counts[workspace_id][kind, _VERBS[action]] += count
+    return {
+        key: _in_words(counts[key]) for key in sorted(counts, key=lambda key: (-counts[key].total(), key))
+    }
 
 
 def marks_on(curve: Curve, workspace_id: str) -> list[SetupMark]:
@@ -219,7 +234,7 @@ def memory_marks_on(curve: Curve, workspace_id: str) -> list[MemoryMark]:
     if not curve.points:
         return []
     starts = [point.start for point in curve.points]
-    changes = memory_changes(workspace_id, starts[0], None).order_by()
+    changes = memory_changes([workspace_id], starts[0], None).order_by()
     rows = changes.annotate(group=_group_by_time("created_at", starts)).values_list(
         "group", "item__kind", "action"
     )
@@ -231,10 +246,10 @@ def memory_marks_on(curve: Curve, workspace_id: str) -> list[MemoryMark]:
 
 
 def memory_changes(
-    workspace_id: str, since: datetime | None, until: datetime | None
+    workspace_ids: Collection[str], since: datetime | None, until: datetime | None
 ) -> QuerySet[MemoryChange]:
     """Find the changes to memory, but for the examples that approvals leave, which would mark every task."""
-    items = MemoryItem.objects.filter(workspace=workspace_id).exclude(
+    items = MemoryItem.objects.filter(workspace__in=workspace_ids).exclude(
         kind=MemoryItem.Kind.EXAMPLE, source=MemoryItem.Source.VERDICT
     )
     changes = MemoryChange.objects.filter(item__in=items, action__in=_VERBS, undone_at=None)

@@ -96,9 +96,10 @@ def changes(request: Request, workspace_id: str) -> HttpResponse:
     """List the changes to memory that a mark on the learning curve stands for."""
     workspace = get_workspace(request, workspace_id)
     since, until = _moment(request, "since"), _moment(request, "until")
-    rows = curves.memory_changes(workspace.id, since, until).select_related("item", "version")
+    rows = curves.memory_changes([workspace.id], since, until).select_related("item", "version")
     page = page_of(request, rows.defer("version__embedding"), PAGE_SIZE)
-    context = {"workspace": workspace, "since": since, "until": until, "page": page}
+    summary = curves.summaries_of(rows).get(workspace.id)
+    context = {"workspace": workspace, "since": since, "until": until, "page": page, "summary": summary}
     return show(request, "reviews/scorecards/memory_changes.html", context)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from django.db import models
@@ -70,8 +70,10 @@ class Period:
         return Q(**{f"{name}__gte": self.start, f"{name}__lt": self.end})
 
 
-def period_of(preset: str, first: date | None, last: date | None, *, now: datetime) -> Period:
-    """Make the period of a preset or of some days. Days, which are UTC's and include both ends, override the
+def period_of(
+    preset: str, first: date | None, last: date | None, *, now: datetime, zone: tzinfo = UTC
+) -> Period:
+    """Make the period of a preset or of some days. The zone's days, which include both ends, override the
     preset. No period reaches into the future, or it would look quieter than the one before. In a large
     installation a preset of several days ends at the last midnight, since a part of a day has to be counted
     row by row."""
@@ -83,18 +85,19 @@ def period_of(preset: str, first: date | None, last: date | None, *, now: dateti
         return Period(end - timedelta(days=days), end)
     if first is None:
         raise Refused("Give the first day as well.")
-    if not EARLIEST <= first <= now.date():
+    today = now.astimezone(zone).date()
+    if not EARLIEST <= first <= today:
         raise Refused(f"The first day must be between {EARLIEST} and today.")
-    last = min(last or date.max, now.date())
+    last = min(last or date.max, today)
     if last < first:
         raise Refused("The last day cannot be before the first.")
     if (last - first).days >= MOST_DAYS:
         raise Refused(f"A period can have {MOST_DAYS} days at most.")
-    return Period(_midnight(first), min(_midnight(last + timedelta(days=1)), now))
+    return Period(_midnight(first, zone), min(_midnight(last + timedelta(days=1), zone), now))
 
 
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)
+def _midnight(day: date, zone: tzinfo = UTC) -> datetime:
+    return datetime.combine(day, time(), zone).astimezone(UTC)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """What the Insights pages share: their period and reviewers, and how a figure is shown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cached_property, wraps
 from html import escape
 from typing import Any
 from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
@@ -23,6 +25,7 @@ from foundation.text import one_line
 from supervision.insights.figures import Compared, Cost, Mean, Measure, Tally, interval_of, size_of
 from supervision.insights.queries import DEFAULT_PRESET, EARLIEST, PRESETS, Period, Reviewers, period_of
 
+_CHOICES = ("period", "from", "to", "local", "by")
 _NOTHING = '<span class="muted" title="Nothing to count">\N{EN DASH}</span>'
 
 
@@ -37,14 +40,20 @@ class Scope:
     now: datetime
     # The parameters that chose it.
     chosen: dict[str, str]
+    # Whose days it has.
+    zone: tzinfo
 
     @property
     def query(self) -> str:
         return urlencode(self.chosen)
 
     @property
+    def first_day(self) -> date:
+        return self.period.start.astimezone(self.zone).date()
+
+    @property
     def last_day(self) -> date:
-        return (self.period.end - timedelta(microseconds=1)).date()
+        return (self.period.end - timedelta(microseconds=1)).astimezone(self.zone).date()
 
     @property
     def leaves_out_today(self) -> bool:
@@ -81,15 +90,21 @@ def show_scoped(request: Request, template: str, scope: Scope, **context: Any) -
 
 
 def _scope_of(request: Request) -> Scope:
-    chosen = {name: value for name in ("period", "from", "to", "by") if (value := parameter(request, name))}
+    chosen = {name: value for name in _CHOICES if (value := parameter(request, name))}
+    scope = scope_for(chosen, _moment(parameter(request, "at")))
+    return replace(scope, period=scope.period.before) if parameter(request, "before") else scope
+
+
+def scope_for(chosen: dict[str, str], now: datetime) -> Scope:
+    """Read an address's parameters. With `local`, its days are those of the installation's time zone."""
     first, last = _day(chosen.get("from")), _day(chosen.get("to"))
     preset = "" if first or last else chosen.get("period", DEFAULT_PRESET)
     if (who := chosen.get("by", Reviewers.OVERALL)) not in Reviewers.values:
         raise Refused(f"The reviewers must be one of {', '.join(Reviewers.values)}.")
-    now = _moment(parameter(request, "at"))
-    period = period_of(preset, first, last, now=now)
-    period = period.before if parameter(request, "before") else period
-    return Scope(period, Reviewers(who), preset, now, chosen)
+    zone = ZoneInfo(settings.LOCAL_TIME_ZONE) if "local" in chosen and not preset else UTC
+    return Scope(
+        period_of(preset, first, last, now=now, zone=zone), Reviewers(who), preset, now, chosen, zone
+    )
 
 
 def _day(text: str | None) -> date | None:
@@ -121,7 +136,7 @@ class Cell:
     @property
     def html(self) -> SafeString:
         """Render it. A template would take ten times as long, for each of a table's hundreds."""
-        now, text = self.compared.now, _text(self.compared.now)
+        now, text = self.compared.now, figure_text(self.compared.now)
         value = self._anchor(text, now.count, style="value") if text else _NOTHING
         lines = [
             f"<div>{value}{self._arrow}</div>",
@@ -160,7 +175,7 @@ class Cell:
         if not size_of(before := self.compared.before):
             return ""
         title = f"{before.count:,} of {before.out_of:,}" if isinstance(before, Rate) else ""
-        return f"was {self._anchor(_text(before), before.count, 'before', title=title)}"
+        return f"was {self._anchor(figure_text(before), before.count, 'before', title=title)}"
 
     @property
     def _interval(self) -> str:
@@ -184,7 +199,7 @@ def _hint(html: str, *, wraps: bool = False) -> str:
     return f'<div class="hint{" wraps" * wraps}">{html}</div>' if html else ""
 
 
-def _text(measure: Measure) -> str:
+def figure_text(measure: Measure) -> str:
     """Word a figure, or return "" if there is nothing to count it from."""
     match measure:
         case Tally():

@@ -1,4 +1,4 @@
-"""The Insights pages: the workers side by side, the supervisor, and the lists behind each figure."""
+"""The Insights pages: the workers side by side, spend, the supervisor, and the lists behind each figure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ from supervision.insights.figures import Compared, Tally, size_of
 from supervision.insights.queries import longest_first, tasks_in
 from supervision.insights.reasons import MOST_SHOWN, VERDICTS_READ, reasons_for
 from supervision.insights.shortcuts import Cell, Scope, scoped, show_scoped, why_incomplete
+from supervision.insights.spending import TURNS_A_PAGE, cost_of_thread, spending_of
 from supervision.insights.supervisor import Flow, Flows, decider_label
 from supervision.requests.holds import holds_of_requests
 from supervision.routing.probabilities import CHAT
@@ -109,7 +110,7 @@ def workers(request: Request, scope: Scope) -> HttpResponse:
 def export(request: Request, scope: Scope) -> HttpResponse:
     rows, _ = compare_workers(Workspace.objects.visible_to(request.actor), scope.period)
     content = table.as_csv(_arranged(request, rows, _sort(request, scope)), scope.period)
-    return download(f"insights-{scope.period.start.date()}-{scope.last_day}.csv", content)
+    return download(f"insights-{scope.first_day}-{scope.last_day}.csv", content)
 
 
 @require_safe
@@ -215,6 +216,34 @@ def _cell(row: Row, column: Column, link: str) -> Cell:
     if column is table.ASKED and (count := row.now.sums["questions"]):
         remark = f"{count:,} question{pluralize(count)}"
     return Cell(row.compared(column), link, remark)
+
+
+@require_safe
+@scoped
+def spend(request: Request, scope: Scope) -> HttpResponse:
+    workspace = get_workspace(request, chosen) if (chosen := parameter(request, "workspace")) else None
+    now = spending_of(request.actor, scope.period, workspace)
+    page = Paginator(now.by_worker, WORKERS_A_PAGE).get_page(parameter(request, "page"))
+    return show_scoped(
+        request,
+        "spend",
+        scope,
+        workspace=workspace,
+        spending=now,
+        before=spending_of(request.actor, scope.period.before, workspace).total,
+        page=page,
+        workers=[(each, sums, scope.link("insights_spend", workspace=each.id)) for each, sums in page],
+    )
+
+
+@require_safe
+@scoped
+def thread_cost(request: Request, scope: Scope, thread_id: str) -> HttpResponse:
+    cost = cost_of_thread(thread_id, request.actor, scope.now)
+    if not (cost.turns or cost.talk.calls):
+        raise Http404
+    page = Paginator(cost.turns, TURNS_A_PAGE).get_page(parameter(request, "page"))
+    return show_scoped(request, "thread_cost", scope, cost=cost, page=page)
 
 
 @require_safe

@@ -58,7 +58,7 @@ LookUp = TypeVar("LookUp", bound=Callable[..., list[Fact]])
 Drafting = TypeVar("Drafting", bound=Callable[..., Draft])
 
 # The modules that declare tools. They are imported at the first reply. agentrq/apps.py adds higher layers'.
-modules: list[str] = []
+modules = [f"supervision.talk.facts.{name}" for name in ("learning", "spending", "work", "workers")]
 _facts, _cards = Toolbox(), Toolbox()
 
 

@@ -11,8 +11,9 @@ from datetime import UTC, date, datetime, time
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Value
 from django.db.models.fields.json import KeyTransform
+from django.db.models.functions import Concat
 from django.utils import timezone
 
 from foundation.llm.budgets.amounts import Totals, Use, month_start
@@ -149,6 +150,16 @@ def spend_of(workspace_ids: Collection[str], start: datetime, end: datetime = NE
     return {key: Spend.from_stored(sums) for key, sums in SPEND.total(start, end, workspace_ids).items()}
 
 
+def spend_by_purpose(workspace_ids: Keys, start: datetime, end: datetime) -> dict[tuple[str, str], Spend]:
+    """Add up all calls by workspace and purpose. Without ids, the supervisor's are there too, under no id."""
+    sums: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+    for workspace_id, figures in PURPOSES.total(start, end, workspace_ids).items():
+        for key, value in figures.items():
+            purpose, name = key.split()
+            sums[workspace_id, purpose][name] = value
+    return {key: Spend.from_stored(each) for key, each in sums.items()}
+
+
 def _charges_since(start: datetime) -> dict[str, Use]:
     """Add up what budgets count, replays included, by workspace. The supervisor's calls are under no id."""
     return {key: Use.from_stored(sums) for key, sums in CHARGES.total(start).items()}
@@ -181,10 +192,26 @@ def _count_calls(
     end: datetime,
     keys: Keys,
 ) -> Figures:
-    calls = ModelCall.objects.filter(created_at__gte=start, created_at__lt=end)
-    totals = add_up("workspace_id", calls if keys is None else calls.filter(workspace_id__in=keys))
+    totals = add_up("workspace_id", _calls(start, end, keys))
     return defaultdict(Counter, {key: Counter(each.as_stored()) for key, each in totals.items()})
+
+
+def _count_purposes(start: datetime, end: datetime, keys: Keys) -> Figures:
+    calls = _calls(start, end, keys).annotate(both=Concat("workspace_id", Value(" "), "purpose"))
+    figures = no_figures()
+    for both, spend in Spend.by("both", calls).items():
+        workspace_id, purpose = both.split(" ")
+        figures[workspace_id].update(
+            {f"{purpose} {name}": value for name, value in spend.as_stored().items()}
+        )
+    return figures
+
+
+def _calls(start: datetime, end: datetime, keys: Keys) -> QuerySet[ModelCall]:
+    calls = ModelCall.objects.filter(created_at__gte=start, created_at__lt=end)
+    return calls if keys is None else calls.filter(workspace_id__in=keys)
 
 
 SPEND = Ledger("spend", None, partial(_count_calls, spend_by))
 CHARGES = Ledger("charges", None, partial(_count_calls, Use.by))
+PURPOSES = Ledger("purposes", None, _count_purposes)

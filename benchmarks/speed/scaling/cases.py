@@ -16,7 +16,7 @@ PLAIN_PAGES = """healthz login account welcome new_workspace mission workspace_s
     erase_request wait_limits usual_notes reference reference_file replays new_replay replay replay_task
     new_request request request_text answer_text request_file new_step edit_step save_plan saved_plans
     saved_plan briefs specialists tools new_import import insights_csv insights_reason worker_insights
-    supervisor_insights code"""
+    supervisor_insights thread_cost code"""
 # By route, the query strings. A page that is live is also polled, with and without news.
 PAGES = {name: [""] for name in PLAIN_PAGES.split()} | {
     "home": ["", "kind=failure", "overdue=1", IN_LARGEST, DEEP],
@@ -41,6 +41,7 @@ PAGES = {name: [""] for name in PLAIN_PAGES.split()} | {
     "insights": ["", "period=1d", "period=365d"],
     "insights_tasks": ["figure=received", f"figure=people_first_pass&{IN_LARGEST}",
                        f"figure=waiting&{IN_LARGEST}"],
+    "insights_spend": ["", "period=365d", IN_LARGEST],
     "insights_requests": ["figure=made", "figure=needed_a_person"],
     "insights_guesses": ["band=85&model=words"],
     "insights_briefs": ["fault=any"],

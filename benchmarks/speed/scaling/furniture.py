@@ -51,6 +51,7 @@ def ids() -> dict[str, str]:
         "output_id": str(task.output_id),
         "verdict_id": verdict.id,
         "request_id": Request.objects.get(budget=ONE).id,
+        "thread_id": Request.objects.get(budget=ONE).id,
         "step_id": f"S{task.id[1:]}",
         "waiting_id": Need.objects.to_review().filter(workspace=workspace)[0].subject_id,
         "item_id": workspace.memory.lessons().earliest("created_at").id,

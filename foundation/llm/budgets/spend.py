@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import datetime
 from decimal import Decimal
 from typing import Annotated
 
@@ -72,10 +73,10 @@ def spend_by(field: str, calls: QuerySet[ModelCall]) -> dict[str, Spend]:
     return Spend.by(field, calls.exclude(purpose=ModelCall.Purpose.REPLAY))
 
 
-def spend_on_task(task_id: str) -> Spend:
+def spend_on_task(task_id: str, until: datetime | None = None) -> Spend:
     """Add up a task's work and automatic reviews. Distilling a lesson is the workspace's cost."""
     calls = ModelCall.objects.filter(task_id=task_id).exclude(purpose=ModelCall.Purpose.LEARNING)
-    return spend_by("task_id", calls).get(task_id, Spend())
+    return spend_by("task_id", calls.filter(created_at__lt=until) if until else calls).get(task_id, Spend())
 
 
 def _list_price(usage: Usage, name: str, base_url: str | None) -> Decimal | None:

@@ -36,7 +36,7 @@ ROUTES = {
     "file_preview reference_file tools "
     "retirement_offers export_memory offer_count usual_notes memory_changes replays replay replay_task "
     "schedules preview_schedule schedule errand_file "
-    "insights insights_csv insights_tasks worker_insights insights_reason "
+    "insights insights_csv insights_tasks worker_insights insights_reason insights_spend thread_cost "
     "search task_list export_tasks "
     "status requests saved_plans task_budget spot_check",
     # For every role, but only with access to every workspace.
@@ -127,6 +127,7 @@ def ids(workspace, admin, model):
         "elicitation_id": task.runs.get().elicitations.create(message="Secret form.").id,
         "workspace_id": workspace.id,
         "task_id": task.id,
+        "thread_id": task.id,
         "output_id": task.output_id,
         "comment_id": task.output.comments.get().id,
         "verdict_id": judged.verdicts.get().id,

@@ -32,4 +32,8 @@ def fill(admin, model_server):
         *(worker, link(worker, "/insights/tasks/"), link(worker, "/insights/reasons/")),
         *(link("/insights/supervisor/", f"/insights/supervisor/{each}/") for each in ("requests", "briefs")),
         "/insights/supervisor/guesses/?band=0&sample=1",
+        *("/insights/spend/", f"/insights/spend/?workspace={kept}"),
+        link(
+            link("/insights/supervisor/", "/insights/supervisor/requests/"), "/requests/[0-9A-Za-z]{11}/"
+        ).replace("/requests/", "/insights/spend/"),
     ]

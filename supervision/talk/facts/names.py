@@ -1,0 +1,117 @@
+"""Finds the worker, task or request that somebody names, among those that they may see."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from foundation.accounts.actors import Actor
+from foundation.errors import NotFound, Refused
+from foundation.ids import ID_PATTERN
+from foundation.text import did_you_mean, slug_of, storable
+from supervision.insights.spending import is_talk
+from supervision.requests.models import Request, RequestQuerySet
+from supervision.talk.facts.wording import LISTED, quoted
+from supervision.talk.tools import Asker
+from tasks.models import Task
+from workspaces.models import Workspace
+
+WorkerName = Annotated[str, Field(description="A worker's name.")]
+AnyWorker = Annotated[str, Field(description="A worker's name. Leave it out for all.")]
+WorkWords = Annotated[
+    str, Field(description='Leave it out for "this" or "that". Otherwise an id, or words of the title.')
+]
+_EVERYBODY = re.compile(
+    r"(?:(?:the|all|every|any|whole|our|team|workers?|workspaces?|one|body|everyone|everybody)-?)*"
+)
+_AROUND_A_NAME = re.compile(r"^(?:the|our)-|-(?:worker|workspace|agent|team)$")
+_THAT = re.compile(
+    r"(?:(?:this|that|it|the|my|last|latest|previous|earlier|whole|one|task|request|work|turn|thread)(?:-|$))*"
+)
+# How far back "that" is looked for, past questions about the team.
+_TURNS_BACK = 50
+
+
+def worker_named(actor: Actor, name: str) -> Workspace:
+    """Find a worker by its id, its name or a part of that. One that the actor cannot see does not exist."""
+    if (workspace := worker_or_all(actor, name)) is None:
+        raise Refused(f"Name one worker. {_workers_in_words(actor)}")
+    return workspace
+
+
+def worker_or_all(actor: Actor, name: str) -> Workspace | None:
+    """As `worker_named`, but no name, or one such as "everyone", gives None."""
+    name = name[:200].strip()
+    visible = Workspace.objects.visible_to(actor)
+    rows = [
+        (pk, each, slug_of(each), at) for pk, each, at in visible.values_list("id", "name", "archived_at")
+    ]
+    whole = slug_of(name)
+    core = _AROUND_A_NAME.sub("", whole)
+    found = [row for row in rows if name.casefold() in (row[0].casefold(), row[1].casefold())]
+    found = found or [row for row in rows if whole and row[2] == whole]
+    if not found and _EVERYBODY.fullmatch(whole):
+        return None
+    found = found or [row for row in rows if row[2] == core] or [r for r in rows if f"-{core}" in f"-{r[2]}"]
+    found = [row for row in found if not row[3]] or found
+    if not found:
+        advice = did_you_mean(name, (row[1] for row in rows))
+        raise NotFound(f"There is no worker {quoted(name)}.{advice} {_workers_in_words(actor)}")
+    if len({row[1] for row in found}) > 1:
+        raise Refused(f"Several workers fit {quoted(name)}: {', '.join(row[1] for row in found[:LISTED])}.")
+    return visible.filter(pk__in=[row[0] for row in found]).latest("created_at")
+
+
+def _workers_in_words(actor: Actor) -> str:
+    most = 3 * LISTED
+    names = list(Workspace.objects.visible_to(actor).lasting().values_list("name", flat=True)[: most + 1])
+    return f"The workers are: {', '.join(names[:most]) or 'none yet'}{' and others' * (len(names) > most)}."
+
+
+def requests_for_work(asker: Asker) -> RequestQuerySet:
+    """List the requests that the asker sees, without talk about the team."""
+    visible = Request.objects.visible_to(asker.actor).briefly().exclude(pk=asker.request.pk)
+    talk = (Request.State.CONSULTING, Request.State.REPLIED)
+    return visible.exclude(about=Request.About.TEAM).exclude(state__in=talk)
+
+
+def work_named(asker: Asker, words: str) -> Task | Request:
+    """Find a task or a request by its id, its address or its words. Without any, find what "that" is."""
+    words = storable(words[:200]).strip()
+    if _THAT.fullmatch(slug_of(words)):
+        return _work_before(asker)
+    requests = requests_for_work(asker)
+    tasks = Task.objects.visible_to(asker.actor).briefly().select_related("workspace")
+    ids = re.findall(rf"\b{ID_PATTERN}\b", words)
+    if named := requests.filter(pk__in=ids).first() or tasks.filter(pk__in=ids).first():
+        return named
+    words = words.strip("\"'“”").removesuffix("…")
+    if not (found := list(requests.mentioning(words)[: LISTED + 1])):
+        found = list(tasks.mentioning(words).order_by("-created_at")[: LISTED + 1])
+    if not found:
+        raise NotFound(f"No task or request has the words {quoted(words)}. Try fewer.")
+    return next((each for each in found if words.casefold() in each.title.casefold()), found[0])
+
+
+def _work_before(asker: Asker) -> Task | Request:
+    """Find the work that a question follows. Where it follows none, that is the asker's latest."""
+    actor, turn = asker.actor, asker.request
+    tasks = Task.objects.visible_to(actor).briefly().select_related("workspace")
+    requests = Request.objects.visible_to(actor).briefly()
+    for _ in range(_TURNS_BACK):
+        if not (turn.follows_request_id or turn.follows_task_id):
+            break
+        earlier = requests.filter(pk=turn.follows_request_id).first()
+        if (found := earlier or tasks.filter(pk=turn.follows_task_id).first()) is None:
+            raise NotFound("The work before this question cannot be found.")
+        if not (earlier and is_talk(earlier)):
+            return found
+        turn = earlier
+    own = {"by_id": actor.id, "by_kind": actor.kind, "created_at__lt": asker.request.created_at}
+    latest = [
+        requests_for_work(asker).filter(**own).first(),
+        tasks.filter(**own).order_by("-created_at").first(),
+    ]
+    if not any(latest):
+        raise NotFound("This question follows no work. Name a task or a request.")
+    return max(filter(None, latest), key=lambda each: each.created_at)

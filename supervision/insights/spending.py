@@ -21,6 +21,7 @@ from workspaces.rollups.queries import spend_by_purpose
 TURNS_A_PAGE = 50
 T = TypeVar("T")
 Purpose, State = ModelCall.Purpose, Request.State
+_LABELS = dict(Purpose.choices) | {Purpose.PLANNING: "Planning and replies", Purpose.CHECK: "Model checks"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def spending_of(actor: Actor, period: Period, only: Workspace | None = None) -> 
             workers[workspace_id] += spend
     return Spending(
         _dearest_first((each, workers[pk]) for pk, each in workspaces.items() if pk in workers),
-        _dearest_first((Purpose(purpose).label, spend) for purpose, spend in sorted(purposes.items())),
+        _dearest_first((_LABELS[purpose], spend) for purpose, spend in sorted(purposes.items())),
         workers[""] if is_whole else None,
         purposes.get(Purpose.REPLAY, Spend()),
         any(each.is_external and not each.archived_at for each in workspaces.values()),

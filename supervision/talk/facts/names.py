@@ -107,7 +107,7 @@ def _work_before(asker: Asker) -> Task | Request:
         if not (earlier and is_talk(earlier)):
             return found
         turn = earlier
-    own = {"by_id": actor.id, "by_kind": actor.kind, "created_at__lt": asker.request.created_at}
+    own = {**actor.signature, "created_at__lt": asker.request.created_at}
     latest = [
         requests_for_work(asker).filter(**own).first(),
         tasks.filter(**own).order_by("-created_at").first(),

@@ -109,9 +109,9 @@ def get_cost(asker: Asker, work: WorkWords = "") -> list[Fact]:
     else:
         facts, whole = [], subject
     own, steps = _request_cost(whole) if whole else ([], [])
-    thread_id = (whole.thread_id or whole.id) if whole else subject.id
-    if not work.strip() or subject.id in (asker.request.follows_task_id, asker.request.follows_request_id):
-        thread_id = asker.request.thread_id or thread_id
+    # A step's task can begin a thread of its own.
+    is_first = whole is None or Request.objects.visible_to(asker.actor).filter(thread_id=subject.id).exists()
+    thread_id = (whole.thread_id or whole.id) if whole and not is_first else subject.id
     return facts + own + _thread_cost(thread_id, asker.actor) + steps
 
 

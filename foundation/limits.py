@@ -7,6 +7,9 @@ CRITERIA = 10_000
 MISSION = 20_000
 MESSAGE = 20_000
 NOTE = 4_000
+# A follow-up leaves room in its brief for the earlier turns.
+FOLLOW_UP = 180_000
+THREAD_TOKENS = 4_000
 # A lesson's situation, and one phrase, pattern or question of its check.
 WHEN = 200
 PHRASE = 200

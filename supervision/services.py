@@ -46,6 +46,7 @@ def move_task(task: Task, to: Workspace, *, by: Actor) -> Task:
         task.criteria,
         Priority(task.priority),
         is_for_person=task.is_for_person,
+        needs_thread=task.needs_thread,
         review=Task.Review(task.review),
         budget=task.budget,
         origin=task.origin,

@@ -134,6 +134,8 @@ class Task(Identified, Signed, Sourced):
     # Among tasks of one priority, the lowest goes first.
     sort_order = models.FloatField(default=seconds_now)
     parent = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
+    # It is a follow-up, whose words mean little without its thread. So it is no example of the worker's work.
+    needs_thread = models.BooleanField(default=False, db_default=False)
     is_for_person = models.BooleanField(default=False)
     review = models.CharField(max_length=16, choices=Review, default=Review.USUAL)
     # Spent from as well as the workspace's and the account's.

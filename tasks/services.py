@@ -46,6 +46,7 @@ class NewTask:
     files: Sequence[File | StoredFile] = ()
     is_for_person: bool = False
     parent: Task | None = None
+    needs_thread: bool = False
     review: Task.Review = Task.Review.USUAL
     budget: Budget | None = None
     origin: Origin = field(default_factory=Origin)
@@ -77,6 +78,7 @@ def create_task(workspace: Workspace, new: NewTask, *, by: Actor) -> Task:
         criteria=criteria,
         priority=new.priority,
         parent=new.parent,
+        needs_thread=new.needs_thread,
         review=new.review,
         budget=new.budget,
         last_seq=1,

@@ -37,6 +37,7 @@ logger = logging.getLogger(__name__)
 PROBLEMS_SHOWN = 5
 _MODULES = (
     "supervision.requests.api",
+    "supervision.threads.api",
     "tasks.api",
     "reviews.api",
     "workspaces.api",

@@ -26,6 +26,7 @@ _SUPERVISOR_FEATURES = (
     "supervision.requests",
     "supervision.routing",
     "supervision.saved_plans",
+    "supervision.threads",
     "integrations.erasure",
     "integrations.imports",
     "integrations.intake",
@@ -40,6 +41,7 @@ _LISTED_BY_DEFAULT = """
     listNeeds answerPermission answerForm reviewTask undoReview moveTask getTranscript
     getMemory teachWorkspace retireLesson decideSuggestion
     submitRequest getRequest listRequests chooseWorker approvePlan acceptAnswer sendAnswerBack cancelRequest
+    followUp
 """
 
 _WORKER_FEATURES = ("tasks.external", "tasks.reference", "integrations.intake", "integrations.automations")

@@ -93,7 +93,8 @@ def erase_task(
     agent: Agent,
     task_id: TaskId,
     with_related: Annotated[
-        bool, Field(description="Agree that its moved copies and its request's other tasks go too.")
+        bool,
+        Field(description="Agree that its moved copies, its request's other tasks and later turns go too."),
     ] = False,
     general_lessons: GeneralToo = False,
 ) -> Erasure:
@@ -111,7 +112,8 @@ def erase_task(
 
 @tools.tool(destructive=True, queued=True)
 def erase_request(agent: Agent, request_id: str, general_lessons: GeneralToo = False) -> Erasure:
-    """End a request and remove its text for good, with its plan and all its tasks. It cannot be undone."""
+    """End a request and remove its text for good, with its plan, its tasks and the later turns of its
+    thread. It cannot be undone."""
     request = request_of(agent, request_id)
     return _erase(agent, request, _ids_in(scope_of(request, by=agent.actor)), general_lessons)
 

@@ -105,6 +105,10 @@ def erase_request(request: Request, reach: ErasureScope) -> None:
     Request.objects.filter(pk=request.pk).update(
         title=ERASED, text=ERASED, embedding=None, embedded_with="", **asdict(Origin())
     )
+    # It leaves its thread, whose earlier turns stay.
+    Request.objects.filter(pk=request.pk).update(
+        follows_request=None, follows_task=None, thread_id="", left_out=""
+    )
     Request.objects.filter(similar=request).update(similar=None)
     TextVector.objects.filter(Q(pk=request.id) | Q(pk__in=reach.steps.values("id"))).delete()
     _erase_plan(reach)
@@ -206,7 +210,7 @@ def next_sequels(reach: ErasureScope) -> list[Task | Request]:
         *copies.select_related("task", "request"),
     ]
     started = [work for each in links if (work := each.task or each.request) and work.title != ERASED]
-    return [*started, *reach.reusers]
+    return [*started, *reach.reusers, *reach.next_turns]
 
 
 def lock_launches(reach: ErasureScope) -> None:

@@ -19,7 +19,7 @@ from reviews.models import Verdict
 from supervision.models import Redirect
 from supervision.plans.models import BriefLesson, Piece, SavedPlan, Step
 from supervision.plans.progress import TEXT_LIMITS
-from supervision.requests.models import Request
+from supervision.requests.models import Request, RequestFile
 from tasks.code.models import Change
 from tasks.files.models import Attachment
 from tasks.models import Output, Run, Task
@@ -33,6 +33,7 @@ from workspaces.privacy.masking import start_of
 from workspaces.privacy.vocabulary import read
 
 OUTPUTS_READ = 1000
+_BEYOND = "Its text has gone beyond your workspaces. An admin of them all can erase it."
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class ErasureScope:
     @cached_property
     def file_ids(self) -> set[int]:
         attached = Attachment.objects.filter(task__in=self.task_ids).values_list("stored", flat=True)
-        return {*attached, *(self.request.files.values_list("stored", flat=True) if self.request else ())}
+        ids = {*attached, *(self.request.files.values_list("stored", flat=True) if self.request else ())}
+        return ids - _files_before(self.request) if self.request and self.request.thread_id else ids
 
     @cached_property
     def memory(self) -> TaughtMemory:
@@ -143,6 +145,14 @@ class ErasureScope:
         return list(dict.fromkeys([*found, *followers.exclude(pk__in=self.task_ids).order_by("created_at")]))
 
     @property
+    def next_turns(self) -> list[Request]:
+        """The requests that carry on from it. They were given its brief, answer and files, so they go too."""
+        follows = Q(follows_task__in=self.task_ids) | (
+            Q(follows_request=self.request) if self.request else Q()
+        )
+        return list(Request.objects.filter(follows).order_by("created_at"))
+
+    @property
     def follow_ups(self) -> list[Task]:
         """Follow-ups without its details, which stay."""
         return [task for task in self._children if task not in self.reusers]
@@ -174,7 +184,7 @@ def scope_of(subject: Task | Request, *, by: Actor) -> ErasureScope:
         request = Request.objects.filter(steps__pieces__task__in=ids).first()
     else:
         if not (by.is_admin and Request.objects.visible_to(by).filter(pk=subject.pk).exists()):
-            raise NotAllowed("Only an admin can erase a request.")
+            raise NotAllowed(_BEYOND if by.is_admin else "Only an admin can erase a request.")
         ids, request = set(), Request.objects.get(pk=subject.pk)
     if request:
         pieces = Piece.objects.filter(step__request=request)
@@ -182,8 +192,19 @@ def scope_of(subject: Task | Request, *, by: Actor) -> ErasureScope:
     tasks = Task.objects.filter(pk__in=ids).select_related("workspace").order_by("created_at")
     reach = ErasureScope(list(tasks), request, by)
     if by.workspace_ids is not None and not reach.workspace_ids <= by.workspace_ids:
-        raise NotAllowed("Its text has gone beyond your workspaces. An admin of them all can erase it.")
+        raise NotAllowed(_BEYOND)
     return reach
+
+
+def _files_before(request: Request) -> set[int]:
+    """Find the files of its thread's earlier turns, which it may have been given and which stay with them."""
+    thread = Request.objects.filter(Q(thread_id=request.thread_id) | Q(pk=request.thread_id))
+    earlier = thread.filter(created_at__lt=request.created_at)
+    tasks = Q(task=request.thread_id) | Q(
+        task__in=Piece.objects.filter(step__request__in=earlier).values("task")
+    )
+    held = Attachment.objects.filter(tasks), RequestFile.objects.filter(request__in=earlier)
+    return {pk for files in held for pk in files.values_list("stored", flat=True)}
 
 
 def _with_copies(ids: set[str]) -> set[str]:

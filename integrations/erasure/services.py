@@ -77,7 +77,7 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
         rows.erase_cards(reach)
         if before.request:
             rows.erase_request(before.request, reach)
-        # Tasks share a file only by a request or a move, so nothing else points at these.
+        # Tasks share a file only by a request, a move or a thread, whose later turns went first.
         FileContent.objects.filter(pk__in=file_ids).delete()
         rows.erase_stored_answers(reach)
         for wording in reach.wordings:

@@ -228,6 +228,9 @@ def _keep_example(verdict: Verdict, by: Actor) -> None:
     # Shown a change's description as the whole answer, a model learns to claim work that it has not done.
     if output.change_id:
         return
+    # Recalled for a task on the same subject, "now in French" would have that one answered in French.
+    if verdict.task.needs_thread:
+        return
     # Refused where examples are off, or the output's shape has changed since it was written.
     with suppress(Refused):
         task, text = verdict.task, _task_with_messages(verdict.task)

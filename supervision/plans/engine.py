@@ -32,6 +32,8 @@ from supervision.requests.lifecycle import (
 from supervision.requests.models import Request
 from supervision.routing.services import log_choice
 from supervision.services import pass_on_messages
+from supervision.threads.briefs import with_thread
+from supervision.threads.context import thread_context
 from tasks import states
 from tasks.models import Output, Task
 from tasks.services import create_task, withdraw_task
@@ -126,6 +128,8 @@ def start_pieces(step: Step, plan: Plan, workspace: Workspace, items: dict[int, 
     if input_ids:
         Output.objects.filter(pk__in=input_ids).update(is_used=True)
     tasks = new_tasks(step, plan, [*items.values()])
+    if context := thread_context(step.request):
+        tasks = with_thread(tasks, step, context, workspace.id)
     with Span("start_step", trace=step.request.trace, step_id=step.id):
         created = [create_task(workspace, new, by=SUPERVISOR) for new in tasks]
     replaced = list(queries.replaced_pieces(step.request_id))

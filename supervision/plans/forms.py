@@ -12,6 +12,7 @@ from foundation.text import tidy
 from supervision.plans.models import Step
 from supervision.plans.progress import Plan
 from supervision.plans.specialists import may_spawn, specialist_rules
+from supervision.threads.context import filenames_of
 from tasks.models import Task
 from tasks.tools.catalog import TOOL_LABELS
 from workspaces.models import Workspace
@@ -68,7 +69,7 @@ class StepForm(EditForm):
         choices = {
             "workspace": [("", "Choose…"), *workers, *specialist],
             "specialist_tools": [(name, TOOL_LABELS[name]) for name in specialist_rules().tool_names],
-            "filenames": [(file.filename, file.filename) for file in step.request.files.all()],
+            "filenames": [(name, name) for name in filenames_of(step.request)],
             "after": others,
             "items_from": [("", "No step"), *others] if others else [],
         }

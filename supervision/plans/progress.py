@@ -1,7 +1,7 @@
 """Says where a plan stands, which follows from its tasks, and what makes its steps valid."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from hashlib import sha256
@@ -99,12 +99,13 @@ class StepProgress:
 class Plan:
     """A request's current steps and pieces, read in two queries without the long texts."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, read: tuple[Iterable[Step], Iterable[Piece]] | None = None) -> None:
+        """Read the steps and pieces, unless the caller has `read` them with those of other requests."""
         self.request = request
+        steps, current = read or (queries.current_steps(request.id), queries.current_pieces(request.id))
         pieces = defaultdict(list)
-        for piece in queries.current_pieces(request.id):
+        for piece in current:
             pieces[piece.step_id].append(piece)
-        steps = queries.current_steps(request.id)
         self._steps = {
             step.id: StepProgress(step, number, pieces[step.id]) for number, step in enumerate(steps, 1)
         }

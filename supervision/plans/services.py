@@ -20,6 +20,7 @@ from supervision.requests.lifecycle import add_entry, check_state, involve, set_
 from supervision.requests.models import Request
 from supervision.routing.models import Decision
 from supervision.routing.services import Routed, log_decision
+from supervision.threads.context import filenames_of
 
 State = Request.State
 _BRIEF = ("goal", "context", "inputs", "constraints", "expected_output", "criteria")
@@ -120,7 +121,7 @@ def _apply(step: Step, fields: Json, steps: Sequence[Step], by: Actor) -> None:
         # Only a specialist that is yet to be spawned can be described.
         if not (has_workspace and name.startswith("specialist_")):
             setattr(step, name, value)
-    check_step(step, set(request.files.values_list("filename", flat=True)))
+    check_step(step, filenames_of(request))
     check_plan(steps)
     step.is_as_planned &= brief == [getattr(step, name) for name in _BRIEF]
     if step.workspace and step.workspace_id != worker[0]:

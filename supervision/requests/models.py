@@ -69,6 +69,8 @@ class Request(Identified, Signed, Sourced):
     follows_request = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
     follows_task = models.ForeignKey(Task, null=True, on_delete=models.SET_NULL, related_name="+")
     thread_id = IdField(blank=True, default="", db_default="", db_index=True)
+    # What its worker was not given of the earlier turns, in a sentence.
+    left_out = models.TextField(blank=True, default="", db_default="")
     # The ids of the workspaces that its requester could see; null means all.
     scope = models.JSONField(null=True)
     # Every workspace that has ever had one of its steps.

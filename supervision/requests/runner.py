@@ -32,6 +32,7 @@ from supervision.routing.llm_router import Ask
 from supervision.routing.phrases import with_attachments
 from supervision.routing.router import route
 from supervision.routing.services import log_decision
+from supervision.threads.routing import route_follow_up
 from tasks.agent.prompt import most_tokens_for
 
 logger = logging.getLogger(__name__)
@@ -111,8 +112,12 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     text = with_attachments(request.text, files_of(request.id))
     team = queries.workspaces_in(scope=None if request.scope is None else tuple(request.scope))
-    routed = (ask and open_ended(request)) or route(
-        text, team, ask=ask, may_plan=request.planning == Request.Planning.AUTO, may_ask=request.may_ask
+    routed = (
+        route_follow_up(request, team, ask=ask)
+        or (ask and open_ended(request))
+        or route(
+            text, team, ask=ask, may_plan=request.planning == Request.Planning.AUTO, may_ask=request.may_ask
+        )
     )
     chosen = routed.workspace.id if routed.workspace else None
     annotate({"agentrq.route.workspace_id": chosen, "agentrq.route.confidence": routed.confidence})

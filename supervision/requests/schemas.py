@@ -22,6 +22,9 @@ from workspaces.tokens.auth import Call
 ANSWER_CHARACTERS = 200_000
 
 RequestId = Annotated[str, Field(description="The request's id.")]
+MayAsk = Annotated[
+    bool, Field(description='Let the supervisor ask one question first, in the state "asking".')
+]
 State = models.Request.State
 _STATES = ", ".join(State.values)
 _Outcome = Annotated[
@@ -36,9 +39,7 @@ class NewRequest(Submission):
     )
     token_limit: Annotated[int | None, Field(description="The most that it may spend, in tokens.")] = None
     dollar_limit: Annotated[float | None, Field(description="The same in US dollars.")] = None
-    may_ask: Annotated[
-        bool, Field(description='Let the supervisor ask one question first, in the state "asking".')
-    ] = False
+    may_ask: MayAsk = False
 
 
 class QuestionAnswer(Input):
@@ -105,6 +106,10 @@ class RequestRow(Schema):
     reference: str | None
     source_url: str | None
     metadata: dict[str, Any] | None
+    follows_request_id: Annotated[str | None, Field(description="The request that it is a follow-up of.")]
+    follows_task_id: Annotated[str | None, Field(description="Or the task.")]
+    thread_id: Annotated[str | None, Field(description="Of a follow-up: the id of its thread's first turn.")]
+    left_out: Annotated[str | None, Field(description="What its worker did not get of the earlier turns.")]
 
     @classmethod
     def of(cls, request: models.Request, hold: Hold | None, **given: Any) -> Self:

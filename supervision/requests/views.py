@@ -36,6 +36,7 @@ from supervision.requests.holds import hold_of_plan, holds_of_requests
 from supervision.requests.lifecycle import is_in_charge
 from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.shortcuts import get_request
+from supervision.threads.queries import without_continued
 from tasks.services import NewTask, create_task
 from workspaces.models import Workspace
 from workspaces.shortcuts import posted_workspace
@@ -55,6 +56,8 @@ def request_list(request: Request) -> HttpResponse:
     if parameter(request, "mine"):
         rows = rows.filter(by_id=request.actor.id)
     rows = rows.mentioning(parameter(request, "q"))
+    if not (state or parameter(request, "q")):
+        rows = without_continued(rows)
     page = http.page_of(request, rows, PAGE_SIZE)
     context = {
         "page": page,

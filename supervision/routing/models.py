@@ -29,6 +29,7 @@ class Decision(Identified, Signed):
         PLANNER = "planner", "The planner"
         PERSON = "person", "A person"
         PROPOSAL = "proposal", "A change to the team"
+        THREAD = "thread", "Its thread"
         NOBODY = "nobody", "Nobody"
 
     class Outcome(models.TextChoices):

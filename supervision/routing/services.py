@@ -198,7 +198,7 @@ def _keep_sample(task: Task, goal: str, placement: _Placement | None) -> None:
     kept = Sample.objects.filter(task=task)
     if kept.filter(source=Sample.Source.REASSIGNED).exists():
         return
-    if placement is None or task.workspace.is_temporary:
+    if placement is None or task.workspace.is_temporary or task.needs_thread:
         kept.exclude(source=Sample.Source.IMPORT).delete()
     elif not kept.filter(belongs=placement.belongs).update(source=placement.source):
         kept.delete()

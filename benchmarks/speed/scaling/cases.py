@@ -64,7 +64,7 @@ POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disal
     fetch_repository disconnect_repository confirm_card dismiss_card"""
 # `api` is measured route by route, and an export is as long as its history. The rest read one row by its key.
 LEFT_OUT = """api export_tasks setup join shared picture file_preview elicitation errand_file attach_server
-    diff attached_diff comments comment
+    diff attached_diff comments comment continue_task continue_request
     change_server card edit_card"""
 
 # By address under /api/v1. `{cursor}` is the place of eleven months ago.

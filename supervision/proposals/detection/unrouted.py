@@ -303,6 +303,7 @@ def _requests(space: Space) -> list[Unserved]:
         Q(is_left, ~is_served) | Q(state=Request.State.UNROUTED) | Q(none_fits_at__isnull=False),
         created_at__gte=timezone.now() - WINDOW,
         scope__isnull=True,
+        thread_id="",
     ).exclude(text=ERASED)
     rows = list(
         requests.values_list("id", Left("text", 2 * EXCERPT), "state", "none_fits_at")[:REQUESTS_READ]

@@ -48,8 +48,9 @@ ROUTES = {
     "keep_answer answer_offer import_memory settle_conflict review_list skip_review take_review reservation "
     "import_examples new_import new_schedule accept_check drop_check split_lesson comments "
     "stop retry retry_failed prioritise assign move ask_for_tools decide answer_permission elicitation "
-    "new_request saved_plan post_review leave_review push_change update_change",
-    "requester": "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
+    "continue_task new_request saved_plan post_review leave_review push_change update_change",
+    "requester": "continue_request "
+    "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
     "keep_plan "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
     "answer_question none_fits revise_piece save_plan request_budget edit_card confirm_card dismiss_card",

@@ -44,4 +44,5 @@ def fill(admin, model_server):
         re.search(r"/memory/\w{11}/", admin.read(f"{home}memory/"))[0],
         *(f"/review/{borrowing}/", "/review/list/", "/review/limits/"),
         *(f"/tasks/{tasks[0]}/erase/", f"{request}erase/"),
+        *(f"/tasks/{tasks[0]}/continue/", f"{request}continue/"),
     ]

@@ -1,0 +1,1 @@
+"""Carrying on from finished work: each follow-up is a request that is given the turns before it."""

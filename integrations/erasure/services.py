@@ -12,6 +12,7 @@ from integrations.erasure import rows
 from integrations.erasure.code import erase_code
 from integrations.erasure.memory import erase_memory
 from integrations.erasure.models import Cleanup
+from integrations.erasure.replies import erase_replies
 from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.erasure.storage import clear_after_erasure, clear_data_folder, note_erasure
 from integrations.erasure.team import erase_wording, restart_preparations
@@ -69,6 +70,7 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
         if not (touched <= agreed and reach.workspace_ids <= locked):
             raise Refused(CHANGED)
         file_ids = reach.file_ids
+        erase_replies(reach)
         rows.stop_tasks(reach)
         erase_memory(reach.memory, reach.tasks, general_too=general_lessons, by=by)
         erase_code(reach)

@@ -38,6 +38,7 @@ from supervision.requests.queries import request_ids_of
 from supervision.requests.schemas import OneRequest, one_request
 from supervision.requests.services import NewRequest
 from supervision.services import moved_to
+from supervision.talk.recognition import about_of
 from tasks import schemas, services
 from tasks.api import get_task_route
 from tasks.api import router as task_router
@@ -263,13 +264,22 @@ def submit_request(
     may_ask: Annotated[
         bool | None, Field(description="Let it ask one question first. By default, only a model is asked.")
     ] = None,
+    about: request_schemas.About = None,
 ) -> OneRequest:
     """Ask the built-in supervisor for something. It routes the request to one worker, or proposes a plan for
-    several. This returns at once; follow it with getRequest."""
+    several, or replies if it is about the team. This returns at once; follow it with getRequest."""
     limits = limits_of(token_limit, dollar_limit)
     origin = Origin(reference, source_url, metadata or {})
     may_ask = agent.is_model if may_ask is None else may_ask
-    new = NewRequest(text, files_of(attachments), Request.Planning(planning), limits, origin, may_ask=may_ask)
+    new = NewRequest(
+        text,
+        files_of(attachments),
+        Request.Planning(planning),
+        limits,
+        origin,
+        may_ask=may_ask,
+        about=about_of(about, origin, agent.actor),
+    )
     return one_request(take_request(new, by=agent.actor, supersede=supersede))
 
 
@@ -285,6 +295,7 @@ def create_request(request: Call, body: request_schemas.NewRequest) -> request_s
         limits=limits_of(body.token_limit, body.dollar_limit),
         origin=body.origin(),
         may_ask=body.may_ask,
+        about=about_of(body.about, body.origin(), request.actor),
     )
     return get_request_route(request, take_request(new, by=request.actor, supersede=body.supersede).id)
 

@@ -119,6 +119,7 @@ def _requests(period: Period) -> Any:
     is_moved = Q(task__state=State.REDIRECTED) | Exists(elsewhere)
     return (
         Request.objects.filter(period.holds())
+        .exclude(Q(about=Request.About.TEAM) | Q(state=Request.State.CONSULTING))
         .order_by()
         .alias(
             decider_kind=Subquery(decisions.values("by_kind")[:1]),

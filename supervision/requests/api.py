@@ -44,7 +44,7 @@ tools = Toolbox("requests")
 router = Router(tags=["Requests"], by_alias=True)
 
 WaitSeconds = Annotated[
-    float, Field(ge=0, le=300, description="Wait up to this long for routing or planning to end.")
+    float, Field(ge=0, le=300, description="Wait up to this long for routing, planning or a reply.")
 ]
 
 
@@ -91,14 +91,14 @@ def get_request(
 
     def once_decided() -> OneRequest | None:
         return (
-            one_request(request)
+            one_request(request, agent.actor)
             if models.Request.objects.filter(pk=request.pk, think_at=None).exists()
             else None
         )
 
     if wait_seconds and request.is_thinking:
-        return Wait(wait_seconds, once_decided, lambda: one_request(request))
-    return one_request(request)
+        return Wait(wait_seconds, once_decided, lambda: one_request(request, agent.actor))
+    return one_request(request, agent.actor)
 
 
 @router.get("/requests/{id}", response=Request, auth=Bearer(Kind.SUBMIT_ONLY))

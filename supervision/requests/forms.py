@@ -24,9 +24,20 @@ class RequestForm(LimitsForm):
         widget=forms.RadioSelect,
     )
 
-    field_order = ["text", "attachments", "planning"]
+    about = forms.ChoiceField(
+        label="What it is",
+        choices=Request.About.choices,
+        initial=Request.About.AUTO,
+        required=False,
+        widget=forms.RadioSelect,
+    )
+
+    field_order = ["text", "attachments", "about", "planning"]
 
     def new_request(self) -> NewRequest:
         data = self.cleaned_data
         planning = Request.Planning(data["planning"] or Request.Planning.AUTO)
-        return NewRequest(data["text"], data["attachments"], planning, self.limits(), may_ask=True)
+        about = Request.About(data["about"] or Request.About.AUTO)
+        return NewRequest(
+            data["text"], data["attachments"], planning, self.limits(), about=about, may_ask=True
+        )

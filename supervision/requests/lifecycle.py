@@ -30,7 +30,7 @@ _NEEDS_A_PERSON = (State.UNROUTED, State.ASKING, State.PROPOSED, State.ANSWERED)
 _CHANGING_FIELDS = (
     "state state_note think_at think_turn failed_attempts planning_note plan_version plan_approved_at "
     "similar_id none_fits_at is_accepted_by_verdict ended_at share_hash release_at released_answer "
-    "earlier_plan may_ask question choices chosen"
+    "about is_known_work earlier_plan may_ask question choices chosen"
 ).split()
 
 
@@ -71,12 +71,17 @@ def set_state(request: Request, state: State, note: str = "") -> None:
         return
     if request.is_thinking and request.think_turn:
         forget_waits(request.id)
+    if state in (State.CONSULTING, State.REPLIED):
+        request.share_hash = ""
+        request.about = Request.About.TEAM if state == State.REPLIED else request.about
+    elif request.is_talk and state != State.CANCELLED:
+        request.about, request.is_known_work = Request.About.AUTO, True
     request.state, request.state_note = state, note
     request.think_turn, request.failed_attempts = request.think_turn + 1, 0
     request.none_fits_at = request.none_fits_at if state == State.CANCELLED else None
     request.think_at = Now() if request.is_thinking else None
     request.ended_at = timezone.now() if request.is_over else None
-    is_result = request.is_over or state == State.ANSWERED
+    is_result = (request.is_over or state == State.ANSWERED) and not request.is_talk
     request.release_at = from_now(settings.UNDO_SECONDS) if is_result else None
     if request.is_thinking:
         wake("think_on_requests")

@@ -65,6 +65,8 @@ class Request(Identified, Signed, Sourced):
     text = models.TextField()
     planning = models.CharField(max_length=16, choices=Planning, default=Planning.AUTO)
     about = models.CharField(max_length=8, choices=About, default=About.WORK, db_default=About.WORK)
+    # It was taken for talk about the team, until a person or the model said that it is work.
+    is_known_work = models.BooleanField(default=False, db_default=False)
     # What it carries on from, if it is a follow-up, and the id of the task or request that began its thread.
     follows_request = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
     follows_task = models.ForeignKey(Task, null=True, on_delete=models.SET_NULL, related_name="+")
@@ -155,6 +157,11 @@ class Request(Identified, Signed, Sourced):
     def is_under_way(self) -> bool:
         """Whether its plan is in force."""
         return self.state in (self.State.RUNNING, self.State.ANSWERED, self.State.ACCEPTED)
+
+    @property
+    def is_talk(self) -> bool:
+        """Whether it is taken to be about the team, and so is no work."""
+        return self.about == self.About.TEAM or self.state == self.State.CONSULTING
 
     @property
     def is_thinking(self) -> bool:

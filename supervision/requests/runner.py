@@ -1,4 +1,4 @@
-"""Routes or plans the next request under a lease. Whatever goes wrong, it ends running or with a person."""
+"""Routes, plans or replies to the next request under a lease. Whatever goes wrong, a person hears of it."""
 
 import logging
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ from supervision.plans.planner import make_plan
 from supervision.plans.recovery import open_plan_for
 from supervision.plans.services import replace_remainder
 from supervision.plans.similar import most_similar
+from supervision.proposals.models import changing_the_team
 from supervision.requests import queries
 from supervision.requests.lifecycle import CRASHED, add_entry, changing, set_state
 from supervision.requests.models import Request
@@ -29,9 +30,17 @@ from supervision.requests.queries import files_of
 from supervision.requests.questions import ask_question, open_ended, starts_at_once
 from supervision.requests.services import start_single_task
 from supervision.routing.llm_router import Ask
+from supervision.routing.matcher import Matcher
 from supervision.routing.phrases import with_attachments
 from supervision.routing.router import route
 from supervision.routing.services import log_decision
+from supervision.talk.consulting import IsWork, NoAnswer, Said, consult, why_incapable
+from supervision.talk.models import Reply
+from supervision.talk.pages import pages_for
+from supervision.talk.queries import asker_of, last_erasure, turn_before
+from supervision.talk.recognition import could_be_talk, is_in_own_words, is_talk
+from supervision.talk.services import store_reply
+from supervision.talk.tools import Asker
 from supervision.threads.routing import route_follow_up
 from tasks.agent.prompt import most_tokens_for
 
@@ -83,6 +92,9 @@ def _try(request: Request) -> None:
         elif request.state == State.ROUTING:
             with Span("route", trace=request.trace):
                 _route(request, _asker(request, Purpose.ROUTING))
+        elif request.state == State.CONSULTING:
+            with Span("consult", trace=request.trace):
+                _consult(request)
         else:
             with Span("plan", trace=request.trace):
                 _plan(request)
@@ -96,7 +108,10 @@ def _try(request: Request) -> None:
 
 
 def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
-    model = model_for(purpose)
+    return _asker_of(model_for(purpose), request, purpose)
+
+
+def _asker_of(model: ChatModel | None, request: Request, purpose: ModelCall.Purpose) -> Ask | None:
     if model is None or (model.state == ChatModel.State.FAULTY and not model.is_down):
         return None
     meter = Meter(model, purpose, request_id=request.id, budget_id=request.budget_id)
@@ -110,15 +125,26 @@ def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
 
 
 def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
-    text = with_attachments(request.text, files_of(request.id))
-    team = queries.workspaces_in(scope=None if request.scope is None else tuple(request.scope))
-    routed = (
-        route_follow_up(request, team, ask=ask)
-        or (ask and open_ended(request))
-        or route(
-            text, team, ask=ask, may_plan=request.planning == Request.Planning.AUTO, may_ask=request.may_ask
-        )
+    files = list(files_of(request.id))
+    text = with_attachments(request.text, files)
+    team = list(queries.workspaces_in(scope=None if request.scope is None else tuple(request.scope)))
+    matcher = Matcher(team) if team else None
+    may_be_talk = could_be_talk(request) and not files
+    if may_be_talk and is_talk(request.text, team, matcher, after=turn_before(request)):
+        _begin_consulting(request)
+        return
+    routed = route_follow_up(request, team, ask=ask) or (ask and open_ended(request)) or route(
+        text,
+        team,
+        ask=ask,
+        may_plan=request.planning == Request.Planning.AUTO,
+        may_ask=request.may_ask,
+        may_be_talk=may_be_talk and is_in_own_words(text),
+        matcher=matcher,
     )
+    if routed.is_talk:
+        _begin_consulting(request)
+        return
     chosen = routed.workspace.id if routed.workspace else None
     annotate({"agentrq.route.workspace_id": chosen, "agentrq.route.confidence": routed.confidence})
     with _writing(request):
@@ -133,6 +159,41 @@ def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
             set_state(request, State.UNROUTED, f"{routed.rationale} {trouble}".strip())
             add_entry(request, "asked a person to choose a worker.", by=SUPERVISOR, remark=request.state_note)
             log_decision(request, routed, by=SUPERVISOR)
+
+
+def _begin_consulting(request: Request) -> None:
+    with _writing(request):
+        set_state(request, State.CONSULTING)
+
+
+def _consult(request: Request, trouble: str = "") -> None:
+    """Reply with the rights that the asker has now. With `trouble`, ask no model."""
+    erasure, actor = last_erasure(), asker_of(request)
+    said = Said(Reply.Kind.NOTICE, "Whoever asked this may no longer ask, so nothing was looked up.")
+    try:
+        said = _say(Asker(actor, request), trouble) if actor else said
+    except IsWork:
+        with _writing(request):
+            set_state(request, State.ROUTING)
+            add_entry(request, "found that this is work for a worker.", by=SUPERVISOR)
+        return
+    # An erasure holds the team's lock, so it is either over or will find this reply.
+    with changing_the_team(), _writing(request):
+        if (last_erasure(), asker_of(request)) == (erasure, actor):
+            store_reply(request, said, actor)
+        else:
+            set_state(request, State.CONSULTING)
+
+
+def _say(asker: Asker, trouble: str) -> Said:
+    model = model_for(Purpose.PLANNING)
+    ask, reason = _asker_of(model, asker.request, Purpose.PLANNING), trouble or why_incapable(model)
+    if model and ask and not reason:
+        try:
+            return consult(asker, model, ask, may_be_work=asker.request.about == Request.About.AUTO)
+        except NoAnswer as error:
+            reason = str(error)
+    return Said(Reply.Kind.PAGES, pages_for(asker, reason))
 
 
 def _plan(request: Request) -> None:
@@ -185,6 +246,9 @@ def _recover(request: Request, error: ModelError) -> None:
 
 
 def _hand_to_person(request: Request, reason: str) -> None:
+    if request.state == State.CONSULTING:
+        _consult(request, reason)
+        return
     with _writing(request):
         if request.state == State.PLANNING:
             _propose_nothing(request, reason)

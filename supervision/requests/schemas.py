@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from foundation.accounts.actors import Actor
 from foundation.addresses import public_url
 from foundation.api.paging import Page, Paging
 from foundation.api.schemas import From, Input, JsonModel, Link, Schema, Version
@@ -14,6 +15,8 @@ from supervision.requests import models
 from supervision.requests.answers import answer_of
 from supervision.requests.holds import Hold, hold_of_plan
 from supervision.requests.queries import files_of
+from supervision.talk.models import Reply
+from supervision.talk.queries import reply_for
 from tasks.schemas import OUTCOMES, File, Outcome, Output, Submission, Waiting
 from tasks.states import SUPERSEDED
 from workspaces.schemas import WorkspaceName
@@ -27,9 +30,17 @@ MayAsk = Annotated[
 ]
 State = models.Request.State
 _STATES = ", ".join(State.values)
+RequestOutcome = Literal[Outcome, "replied"]
 _Outcome = Annotated[
-    Outcome | None,
+    RequestOutcome | None,
     Field(description='"approved" once answered with approved work. With one step, how its task ended.'),
+]
+About = Annotated[
+    Literal["auto", "work", "team"] | None,
+    Field(
+        description='"team" asks the supervisor itself. Send others\' words as "work". The default is '
+        '"auto", or "work" with a reference, source or metadata.'
+    ),
 ]
 
 
@@ -39,6 +50,7 @@ class NewRequest(Submission):
     )
     token_limit: Annotated[int | None, Field(description="The most that it may spend, in tokens.")] = None
     dollar_limit: Annotated[float | None, Field(description="The same in US dollars.")] = None
+    about: About = None
     may_ask: MayAsk = False
 
 
@@ -132,7 +144,9 @@ class Requests(Page):
 
 class JoinedAnswer(Schema):
     version: str
-    text: Annotated[str, Field(description="The approved outputs, word for word, and what is missing.")]
+    text: Annotated[
+        str, Field(description="The approved outputs and what is missing, or the supervisor's reply.")
+    ]
     missing: Annotated[list[str], Field(description="Each step that has no approved output, and why.")]
 
 
@@ -154,6 +168,7 @@ def whole_request(call: Call, request: models.Request) -> Request:
     """Describe a request for REST, where a submit-only token may be the reader."""
     plan = Plan(request)
     answer, outcome = answer_of(plan), _outcome_of(plan)
+    reply = reply_for(request, call.actor)
     output = plan.pieces[0].task.output if len(plan) == len(plan.pieces) == 1 else None
     return Request.linked(
         call,
@@ -162,11 +177,19 @@ def whole_request(call: Call, request: models.Request) -> Request:
         outcome=outcome,
         question=Question.of(request),
         output=Output.of(output) if output else None,
-        answer=answer if answer.parts or outcome == "approved" else None,
+        answer=_as_answer(reply, call)
+        if reply
+        else answer
+        if answer.parts or outcome == "approved"
+        else None,
         steps=list(map(Step.of, plan)),
         replaces=[title for title, _ in replaced_work(request)],
         attachments=list(files_of(request.id)),
     )
+
+
+def _as_answer(reply: Reply, call: Call) -> JoinedAnswer:
+    return JoinedAnswer(version="", text=reply.text_with_drafts_at(call.build_absolute_uri("/")), missing=[])
 
 
 class PieceInfo(Schema):
@@ -236,14 +259,18 @@ class OneRequest(JsonModel):
     request: RequestInfo
 
 
-def one_request(request: models.Request) -> OneRequest:
-    """Describe a request as it is now for a supervising agent, with its briefs and the router's reasons."""
+def one_request(request: models.Request, reader: Actor | None = None) -> OneRequest:
+    """Describe a request as it is now for a supervising agent, with its briefs and the router's reasons.
+
+    A reply is given only to a `reader` who may read it.
+    """
     request.refresh_from_db()
     plan = Plan(request)
     answer = answer_of(plan)
     text = answer.text if answer.parts or request.state == State.ANSWERED else None
     if text and len(text) > ANSWER_CHARACTERS:
         text = f"{text[:ANSWER_CHARACTERS]}\n\n[Cut off here. getTask gives each piece's output whole.]"
+    reply = reply_for(request, reader) if reader else None
     decision = request.decisions.last() if request.state == State.UNROUTED else None
     replaced = [ReplacedWork(title=title, state=stage) for title, stage in replaced_work(request)]
     info = RequestInfo.of(
@@ -256,7 +283,7 @@ def one_request(request: models.Request) -> OneRequest:
         earlier_plan=EarlierPlan(replaced=replaced) if request.earlier_plan else None,
         candidates=decision.candidates if decision else None,
         answer_version=answer.version if text else None,
-        answer=text,
+        answer=reply.text_with_drafts_at("") if reply else text,
     )
     return OneRequest(request=info)
 
@@ -274,8 +301,10 @@ def _step_info(progress: StepProgress) -> StepInfo:
     return StepInfo.of(progress, pieces=pieces, task_id=task_id)
 
 
-def _outcome_of(plan: Plan) -> Outcome | None:
+def _outcome_of(plan: Plan) -> RequestOutcome | None:
     request = plan.request
+    if request.state == State.REPLIED:
+        return "replied"
     if request.state == State.CANCELLED:
         return "superseded" if request.state_note == SUPERSEDED else "cancelled"
     if request.state in (State.ANSWERED, State.ACCEPTED):

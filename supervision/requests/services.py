@@ -65,6 +65,10 @@ class NewRequest:
 @transaction.atomic
 def submit_request(new: NewRequest, *, by: Actor) -> Request:
     state = State.PLANNING if new.planning == Request.Planning.ALWAYS else State.ROUTING
+    if new.about == Request.About.TEAM:
+        if new.planning != Request.Planning.AUTO:
+            raise Refused("What is about the team gets no plan and no worker. Change one.", field="planning")
+        state = State.CONSULTING
     return open_request(new, by=by, state=state)
 
 
@@ -252,5 +256,7 @@ def _set_link(request: Request, secret_hash: str, by: Actor) -> None:
     require_reviewer(request, by)
     require_in_charge(request, by)
     with changing(request):
+        if secret_hash and request.is_talk:
+            raise Refused("What the supervisor says about the team cannot be shared by a link.")
         request.share_hash = secret_hash
         audit(by, "share_request" if secret_hash else "revoke_link", request.id)

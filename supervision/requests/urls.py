@@ -1,6 +1,7 @@
 from django.urls import path
 
 from supervision.requests import views
+from supervision.talk import views as talk
 
 urlpatterns = [
     path("requests/", views.request_list, name="requests"),
@@ -11,6 +12,8 @@ urlpatterns = [
     path("requests/<id:request_id>/choose/", views.choose, name="choose_worker"),
     path("requests/<id:request_id>/question/", views.answer_question, name="answer_question"),
     path("requests/<id:request_id>/none-fits/", views.none_fits, name="none_fits"),
+    path("requests/<id:request_id>/for-supervisor/", talk.give_to_supervisor, name="give_to_supervisor"),
+    path("requests/<id:request_id>/for-worker/", talk.give_to_worker, name="give_to_worker"),
     path("requests/<id:request_id>/cancel/", views.cancel, name="cancel_request"),
     path("requests/<id:request_id>/accept/", views.accept, name="accept_answer"),
     path("requests/<id:request_id>/send-back/", views.send_back, name="send_answer_back"),

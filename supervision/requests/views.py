@@ -36,6 +36,7 @@ from supervision.requests.holds import hold_of_plan, holds_of_requests
 from supervision.requests.lifecycle import is_in_charge
 from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.shortcuts import get_request
+from supervision.talk.queries import reply_for
 from supervision.threads.queries import without_continued
 from tasks.services import NewTask, create_task
 from workspaces.models import Workspace
@@ -202,7 +203,11 @@ def share(request: Request, request_id: str) -> HttpResponse:
 
 def answer_text(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    return http.text_or_download(request, answer_of(Plan(asked)).text, asked.title, "md")
+    reply = reply_for(asked, request.actor)
+    text = (
+        reply.text_with_drafts_at(request.build_absolute_uri("/")) if reply else answer_of(Plan(asked)).text
+    )
+    return http.text_or_download(request, text, asked.title, "md")
 
 
 def request_text(request: Request, request_id: str) -> HttpResponse:

@@ -35,6 +35,7 @@ class OtherChoice(StrEnum):
     UNSURE = "unsure"
     SEVERAL = "needs several workers"
     VAGUE = "too vague"
+    TEAM = "about the team"
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,24 @@ class ModelChoice:
 
 
 def ask_model(
-    text: str, fits: Sequence[Fit], ask: Ask, *, may_plan: bool, may_ask: bool = False
+    text: str,
+    fits: Sequence[Fit],
+    ask: Ask,
+    *,
+    may_plan: bool,
+    may_ask: bool = False,
+    may_be_talk: bool = False,
 ) -> ModelChoice | None:
     """Have the routing model choose among `fits`. None if its answer was unusable. Raises ModelError."""
     model = model_for(ModelCall.Purpose.ROUTING)
     # In the order of the alphabet, so that the model's view does not merely echo the embeddings'.
     workers = {_label(fit): fit for fit in sorted(fits, key=lambda fit: fit.workspace.name.casefold())}
     may_plan = may_plan and not is_small(model)
-    offered = {OtherChoice.SEVERAL: may_plan, OtherChoice.VAGUE: may_plan and may_ask}
+    offered = {
+        OtherChoice.SEVERAL: may_plan,
+        OtherChoice.VAGUE: may_plan and may_ask,
+        OtherChoice.TEAM: may_be_talk and not is_small(model),
+    }
     others = [other for other in OtherChoice if offered.get(other, True)]
     form = _form([*workers, *others])
     completion = ask(ChatRequest(_messages(text, workers, others), answer_format=form))

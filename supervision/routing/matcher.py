@@ -1,13 +1,13 @@
 """How well each workspace fits a text, by embeddings where they can read it and otherwise by words."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from foundation.llm.similarity.embeddings import embedder
+from foundation.llm.similarity.embeddings import Embedder, Vectors, embedder
 from foundation.llm.similarity.words import can_read, is_foreign, unrelated_cosine
 from supervision.routing.index import RoutingIndex, embed_text, indexes_of, words_of
 from supervision.routing.models import Guess
@@ -66,6 +66,7 @@ class Matcher:
         self._indexes = indexes or indexes_of(workspaces, self._model)
         self._chances: dict[str, Chances] = {}
         self._calibration = cache(calibration_of)
+        self.vector_of: Callable[[str, Embedder], Vectors] = cache(embed_text)
 
     def rank(self, text: str) -> Ranking:
         whole, blend = self._chances_of(gist(text)), self._blended(text)
@@ -101,6 +102,14 @@ class Matcher:
         chances = dict(zip(self._workspaces, at_best.tolist(), strict=True))
         return sorted(self.rank(text).fits, key=lambda fit: -chances[fit.workspace] - fit.confidence)
 
+    def has_sample(self, text: str) -> bool:
+        """Whether people have confirmed this very text as some workspace's work."""
+        return any(index.has_sample(gist(text)) for index in self._indexes)
+
+    def nearest(self, text: str) -> float:
+        """Return how like the text the nearest mission phrase or sample is."""
+        return float(self._chances_of(gist(text)).evidence.nearest.max())
+
     def _blended(self, text: str) -> Chances:
         """Average the chances of the whole and its parts, so that parts that disagree leave it unsure."""
         whole, views = self._chances_of(gist(text)), _weighted_parts(text)
@@ -121,7 +130,7 @@ class Matcher:
     def _chances_of(self, text: str) -> Chances:
         if text not in self._chances:
             if self._model and any(map(str.isalnum, text)) and can_read(self._model, text):
-                vector = embed_text(text, self._model)
+                vector = self.vector_of(text, self._model)
                 evidence = by_meaning(vector, self._indexes, unrelated_cosine(self._model))
             else:
                 evidence = by_words(text, self._indexes)

@@ -24,12 +24,19 @@ _NO_WORKSPACE = Routed(None, [], None, "There is no workspace to route to.", Dec
 
 
 def route(
-    text: str, workspaces: Iterable[Workspace], *, ask: Ask | None, may_plan: bool, may_ask: bool = False
+    text: str,
+    workspaces: Iterable[Workspace],
+    *,
+    ask: Ask | None,
+    may_plan: bool,
+    may_ask: bool = False,
+    may_be_talk: bool = False,
+    matcher: Matcher | None = None,
 ) -> Routed:
     """Choose the worker for a text. `ask` is called once at most, and its ModelError is not caught."""
     if not (rows := list(workspaces)):
         return _NO_WORKSPACE
-    matcher, needed = Matcher(rows), threshold()
+    matcher, needed = matcher or Matcher(rows), threshold()
     ranking = matcher.rank(text)
     if may_plan and (homes := matcher.split_among(text)):
         fits = [fit for fit in ranking.fits if fit.workspace in homes]
@@ -41,7 +48,8 @@ def route(
     if ask is None or needed >= 1:
         return _left_to_a_person(ranking, _why_unsure(ranking, needed))
     shown = ranking.fits[: CANDIDATES_BY_WORDS if ranking.is_by_words else CANDIDATES]
-    return _follow_model(ask_model(text, shown, ask, may_plan=may_plan, may_ask=may_ask), ranking, needed)
+    answer = ask_model(text, shown, ask, may_plan=may_plan, may_ask=may_ask, may_be_talk=may_be_talk)
+    return _follow_model(answer, ranking, needed)
 
 
 def preview(text: str, workspaces: WorkspaceQuerySet) -> Routed:
@@ -86,6 +94,8 @@ def _follow_model(answer: ModelChoice | None, ranking: Ranking, needed: float) -
     if answer is None:
         return _left_to_a_person(ranking, f"{doubt} The model's answer was unusable.")
     said = f" It said: “{answer.reason}”" if answer.reason else ""
+    if answer.choice == OtherChoice.TEAM:
+        return Routed(None, [], None, answer.reason, Decider.MODEL, is_talk=True)
     if answer.choice == OtherChoice.SEVERAL:
         rationale = f"The model found parts for several workers.{said}"
         return Routed(None, _candidates(ranking.fits[:CANDIDATES]), None, rationale, Decider.MODEL, True)

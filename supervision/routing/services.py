@@ -50,6 +50,8 @@ class Routed:
     is_vague: bool = False
     # Unsaved. They are kept with the decision, so that their outcomes can calibrate later ones.
     guesses: tuple[Guess, ...] = ()
+    # The model found that it is about the team, and no work.
+    is_talk: bool = False
 
 
 def log_decision(

@@ -1,16 +1,23 @@
-"""Template filters for merged workspaces and held-up work."""
+"""Template tags for merged workspaces, held-up work and the supervisor's replies."""
+
+from typing import Any
 
 from django import template
 
 from foundation.accounts.actors import Actor
 from supervision.merges import visible_merge_target
 from supervision.requests.holds import Hold
+from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
 from supervision.services import moved_to
+from supervision.talk.queries import reply_for
+from supervision.talk.services import may_give_to_supervisor
 from tasks.models import Task
+from workspaces.privacy import ERASED
 
 register = template.Library()
 register.filter("merged_into", visible_merge_target)
+register.filter(may_give_to_supervisor)
 register.simple_tag(moved_to)
 
 
@@ -18,6 +25,19 @@ register.simple_tag(moved_to)
 def request_id_of(task: Task, actor: Actor) -> str | None:
     """Return the id of the request that a task is a piece of, if the actor may see it."""
     return request_ids_of([task.id], actor).get(task.id)
+
+
+@register.simple_tag(takes_context=True)
+def reply_to(context: template.RequestContext, asked: Request) -> dict[str, Any]:
+    """Return a request's reply, if the reader may read it, with its text as the page shows it."""
+    reply = reply_for(asked, context["actor"])
+    return {
+        "reply": reply,
+        "text": reply and reply.text_at(context.request.build_absolute_uri("/")),
+        "may_give_to_worker": asked.is_talk
+        and asked.state != Request.State.CANCELLED
+        and asked.text != ERASED,
+    }
 
 
 @register.filter

@@ -54,6 +54,7 @@ NOT_PAGES = set(
     "act_on_webhook act_on_channel status picture file_preview export_tasks "
     "preview_schedule pause_schedule run_schedule delete_schedule errand_file change_trigger payload_text "
     "hook cancel_import accept_check drop_check split_lesson confirm_card dismiss_card "
+    "give_to_supervisor give_to_worker "
     "answer_question look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
     "keep_plan reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()

@@ -57,7 +57,7 @@ POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disal
     default_model remove_model password_link sampled_review duties pause_schedule run_schedule delete_schedule
     change_trigger look decide_proposal settle_conflict act_on_webhook act_on_channel undo_batch skip_review
     take_review reservation delete_reference cancel_replay adopt_variant choose_worker none_fits
-    answer_question
+    give_to_supervisor give_to_worker answer_question
     cancel_request accept_answer send_answer_back share approve_plan replan keep_plan use_similar remove_step
     reorder_step skip_step retry_piece reassign_piece skip_piece revise_piece delete_plan brief_lesson
     keep_specialist choose_tool_mode list_server_tools remove_server cancel_import hook

@@ -53,6 +53,7 @@ ROUTES = {
     "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
     "keep_plan "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
+    "give_to_supervisor give_to_worker "
     "answer_question none_fits revise_piece save_plan request_budget edit_card confirm_card dismiss_card",
     "admin": "pause_all mission workspace_settings pause archive connect choose_runner disallow revoke "
     "workspace_budget delete_plan masking erase_task wait_limits sampled_review new_replay "

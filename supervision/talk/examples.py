@@ -1,0 +1,91 @@
+"""Model-written phrases with which a text is compared. "The worker" stands for any worker's name."""
+
+TALK = """
+Which worker needs attention?
+Which of our agents performs worst?
+Who on the team gets the most revisions?
+How is the team doing this week?
+Give me a status report on the workers.
+What is everyone working on?
+Who is idle, and who is overloaded?
+What is stuck?
+Is any work blocked or failing?
+What is waiting for my review?
+What needs me right now?
+How many tasks were finished today?
+Which tasks failed yesterday, and why?
+Show me the open requests.
+What did we spend this month?
+How much are the workers costing us?
+How many tokens have we used?
+Which model costs us the most?
+How much of the team's budget is left?
+What did the worker cost last week?
+How is the worker doing?
+What is the worker's approval rate?
+Is the worker getting better?
+What is the worker working on?
+How long is the worker's queue?
+Why is the worker so slow?
+Why does the worker keep getting rejected?
+Why did this go to the worker?
+Why was that request routed to the wrong worker?
+How accurate is the routing?
+What has the worker learned this week?
+Which lessons does the worker have?
+Which workers do we have?
+What is the worker's mission?
+Are there any proposals to change the team?
+Which schedules are set up for the workers?
+Tell the worker never to promise dates.
+From now on the worker should keep its answers short.
+Teach the worker a new rule.
+Make the worker forget that lesson.
+Make a worker for invoices.
+We need a new agent that handles translations.
+Pause the worker.
+Start the worker again.
+Merge the worker and the worker.
+Change the worker's mission.
+Raise the worker's budget.
+""".strip().splitlines()
+
+# Talk only where there is a turn before it.
+ABOUT_THE_TURN = """
+What did that cost?
+How expensive was this request?
+How many tokens did it take?
+Why did that take so long?
+Which worker did this?
+Which model wrote that?
+Do this every Monday.
+Make this a recurring weekly job.
+""".strip().splitlines()
+
+# What sounds like talk, and is not.
+WORK = """
+How much did I spend last month?
+What did we spend on advertising?
+How much does it cost?
+What is the status of the order?
+Why is the payment stuck?
+Why was the transfer rejected?
+The account is blocked.
+When is the worker coming to the house?
+The agent was rude, I want to complain.
+Let me talk to a human agent.
+How is the football team doing?
+What is on the to-do list?
+Schedule a team meeting every Monday.
+Set a reminder.
+Pause the music.
+How are you doing?
+What can you do?
+Who do you work for?
+Draft a job advert for a warehouse worker.
+Write a status report for the client.
+Why does the background worker process crash?
+Plan the budget for next year.
+Ask the worker to write a post about the launch.
+Make it shorter.
+""".strip().splitlines()

@@ -29,9 +29,12 @@ def request_id_of(task: Task, actor: Actor) -> str | None:
 
 @register.simple_tag(takes_context=True)
 def reply_to(context: template.RequestContext, asked: Request) -> dict[str, Any]:
-    """Return a request's reply, if the reader may read it, with its text as the page shows it."""
-    reply = reply_for(asked, context["actor"])
+    """Return what the reader may see of a request's reply and its cards."""
+    actor = context["actor"]
+    reply = reply_for(asked, actor)
+    cards = asked.cards.select_related("workspace") if asked.is_talk else ()
     return {
+        "cards": [card for card in cards if card.is_visible_to(actor)],
         "reply": reply,
         "text": reply and reply.text_at(context.request.build_absolute_uri("/")),
         "may_give_to_worker": asked.is_talk

@@ -133,14 +133,18 @@ def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     if may_be_talk and is_talk(request.text, team, matcher, after=turn_before(request)):
         _begin_consulting(request)
         return
-    routed = route_follow_up(request, team, ask=ask) or (ask and open_ended(request)) or route(
-        text,
-        team,
-        ask=ask,
-        may_plan=request.planning == Request.Planning.AUTO,
-        may_ask=request.may_ask,
-        may_be_talk=may_be_talk and is_in_own_words(text),
-        matcher=matcher,
+    routed = (
+        route_follow_up(request, team, ask=ask)
+        or (ask and open_ended(request))
+        or route(
+            text,
+            team,
+            ask=ask,
+            may_plan=request.planning == Request.Planning.AUTO,
+            may_ask=request.may_ask,
+            may_be_talk=may_be_talk and is_in_own_words(text),
+            matcher=matcher,
+        )
     )
     if routed.is_talk:
         _begin_consulting(request)

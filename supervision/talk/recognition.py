@@ -91,7 +91,8 @@ def about_of(given: str | None, origin: Origin, by: Actor) -> Request.About:
 def could_be_talk(request: Request) -> bool:
     """Whether it is for the supervisor to tell. Whoever forces or forbids a plan has work in mind."""
     is_open = request.about == Request.About.AUTO and not request.is_known_work
-    return is_open and request.planning == Request.Planning.AUTO
+    # A follow-up has only inherited that choice.
+    return is_open and (request.planning == Request.Planning.AUTO or bool(request.thread_id))
 
 
 def is_in_own_words(text: str) -> bool:

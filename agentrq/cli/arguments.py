@@ -88,11 +88,15 @@ def _add_ask(add: AddCommand) -> None:
     ask = add("ask", "ask", "submit a task or a request, and optionally wait for its result")
     ask.epilog = (
         "Exit status: 0 done, 2 usage, 3 refused, 4 unreachable, 5 rejected, 6 failed, "
-        "7 cancelled or superseded, 8 timed out."
+        "7 cancelled or superseded, 8 timed out, 9 the supervisor has a question."
     )
     flag = ask.add_argument
     flag("text", nargs="?", default="", help="what you need; standard input is added to it")
-    flag("--workspace", metavar="NAME", help="an id, name or slug (default: the supervisor chooses)")
+    target = ask.add_mutually_exclusive_group().add_argument
+    target("--workspace", metavar="NAME", help="an id, name or slug (default: the supervisor chooses)")
+    target("--follow-up", metavar="ID", help="continue this finished task or request; its URL will do")
+    target("--answer", metavar="ID", help="answer this request's question, with a number or a text")
+    flag("--no-questions", action="store_true", help="let the supervisor guess, and never prompt")
     flag("--file", dest="files", metavar="PATH", type=Path, action="append", default=[], help="repeatable")
     flag("--no-stdin", action="store_true", help="do not read standard input")
     flag("--wait", choices=["output", "approved"], help="print the output when it is written, or approved")

@@ -81,13 +81,16 @@ class Step(Schema):
     goal: Annotated[str, Field(description="Empty where the request is passed on word for word.")]
     state: Annotated[str, Field(description=f"One of: {', '.join(Stage.values)}.")]
     workspace_id: str | None
+    worker: Annotated[str | None, Field(description="That workspace's name, or a specialist's role.")]
     after: Annotated[list[str], Field(description="The ids of the steps that it builds on.")]
     task_ids: Annotated[list[str], Field(description="Once it has started: one, or one for each item.")]
 
     @classmethod
     def of(cls, progress: StepProgress, **given: Any) -> Self:
         task_ids = [piece.task_id for piece in progress.pieces]
-        return cls.read(progress.step, state=progress.stage, task_ids=task_ids, **given)
+        step = progress.step
+        worker = step.workspace.name if step.workspace else step.specialist_role or None
+        return cls.read(step, state=progress.stage, task_ids=task_ids, worker=worker, **given)
 
 
 class Question(JsonModel):

@@ -1,49 +1,100 @@
 """`agentrq ask`: submits work, and can wait for its result. It loads Django only for a local server."""
 
 import os
+import sys
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from agentrq.cli.ask.client import Exit, Server, Stop, Streams, Submission, body_of, metadata_of
+from agentrq.cli.ask.body import body_of, metadata_of, piped_input
+from agentrq.cli.ask.client import Submission
 from agentrq.cli.ask.remote import RemoteServer
+from agentrq.cli.ask.server import Exit, Json, Server, Stop
+from agentrq.cli.ask.streams import Streams
+from agentrq.cli.ask.terminal import open_terminal
 
 
-def ask(
-    text: str,
-    *,
-    workspace: str | None,
-    files: list[Path],
-    no_stdin: bool,
-    title: str,
-    reference: str,
-    source_url: str,
-    metadata: list[str],
-    supersede: bool,
-    wait: str | None,
-    timeout: int | None,
-    as_json: bool,
-    url: str | None,
-) -> int:
-    token = os.environ.get("AGENTRQ_TOKEN", "").strip()
-    streams = Streams(secret=token, as_json=as_json)
-    try:
-        if supersede and not reference.strip():
+@dataclass(frozen=True)
+class Options:
+    text: str
+    workspace: str | None
+    follow_up: str | None
+    answer: str | None
+    no_questions: bool
+    files: list[Path]
+    no_stdin: bool
+    title: str
+    reference: str
+    source_url: str
+    metadata: list[str]
+    supersede: bool
+    wait: str | None
+    timeout: int | None
+    as_json: bool
+    url: str | None
+
+    @property
+    def has_origin(self) -> bool:
+        return bool(self.reference or self.source_url or self.metadata)
+
+    def check(self) -> None:
+        if self.supersede and not self.reference.strip():
             raise Stop(
                 Exit.USAGE, "--supersede needs --reference: it cancels earlier work that has the same."
             )
-        if workspace is not None and not workspace.strip():
+        if self.workspace is not None and not self.workspace.strip():
             raise Stop(Exit.USAGE, "--workspace is empty. Name one, or leave it out to make a request.")
-        fields = {"reference": reference, "sourceUrl": source_url, "metadata": metadata_of(metadata)}
-        body = body_of(text, title, files, None if no_stdin else streams) | fields | {"supersede": supersede}
-        submission = Submission(_server(url, token), streams, timeout)
-        submission.submit(body, workspace)
-        if wait:
-            streams.show_result(submission.wait_for(wait))
+        if self.follow_up is not None and (self.title or self.supersede):
+            raise Stop(Exit.USAGE, "A follow-up takes no --title or --supersede.")
+        if self.answer is not None and (
+            self.files or self.title or self.has_origin or self.text.strip() in ("", "-")
+        ):
+            raise Stop(Exit.USAGE, "--answer takes a text and nothing else, as in: agentrq ask --answer ID 2")
+
+
+def ask(**given: Any) -> int:
+    options, token = Options(**given), os.environ.get("AGENTRQ_TOKEN", "").strip()
+    streams = Streams(secret=token, as_json=options.as_json, url=options.url)
+    try:
+        options.check()
+        terminal = None if options.no_questions else open_terminal(streams)
+        body = _body(options, streams, has_terminal=terminal is not None) if options.answer is None else {}
+        submission = Submission(_server(options.url, token), streams, terminal, options.timeout)
+        if options.answer is not None:
+            submission.answer(options.answer, options.text.strip())
+        elif options.follow_up is not None:
+            submission.follow_up(options.follow_up, body)
+        else:
+            submission.submit(body | {"supersede": options.supersede}, options.workspace)
+        if options.wait:
+            streams.show_result(submission.wait_for(options.wait), options.wait)
         else:
             streams.show_submitted(submission.work)
     except Stop as stop:
         streams.show_stop(stop)
         return stop.exit
     return Exit.DONE
+
+
+def _body(options: Options, streams: Streams, *, has_terminal: bool) -> Json:
+    body: Json = {
+        "reference": options.reference,
+        "sourceUrl": options.source_url,
+        "metadata": metadata_of(options.metadata),
+    }
+    piped = None if options.no_stdin else piped_input(streams)
+    body |= body_of(
+        options.text, options.title, options.files, piped, is_follow_up=options.follow_up is not None
+    )
+    if options.workspace is not None:
+        return body
+    # With no terminal, piped input or an origin marks a script, as does an id that is captured.
+    if options.wait:
+        is_attended = has_terminal or (piped is None and not options.has_origin)
+    else:
+        is_attended = has_terminal and sys.stdout.isatty()
+    body["mayAsk"] = is_attended and not options.no_questions
+    return body if piped is None else body | {"about": "work"}
 
 
 def _server(url: str | None, token: str) -> Server:

@@ -1,216 +1,34 @@
-"""Submits work and follows it to its result, on any server. Standard output has only the result."""
+"""Submits work and follows it to its result, on any server."""
 
-import base64
 import json
 import math
-import os
 import re
-import stat
-import sys
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from enum import IntEnum
-from pathlib import Path
+from dataclasses import replace
+from functools import cached_property
 from time import monotonic, sleep
-from typing import Any, Literal, Protocol
+from typing import TypeVar
 
-from foundation import limits
-from foundation.text import one_line, plain, storable
+from agentrq.cli.ask.prompts import (
+    Prompt,
+    answer_to,
+    output_prompt,
+    plan_prompt,
+    question_lines,
+    question_prompt,
+)
+from agentrq.cli.ask.server import Collection, Exit, Json, Post, Server, Stop, Throttled, Unavailable, Unknown
+from agentrq.cli.ask.streams import Streams
+from agentrq.cli.ask.terminal import Terminal
+from foundation.text import storable
 
-Collection = Literal["tasks", "requests"]
-Json = dict[str, Any]
-_QUIET_SECONDS = 5
-# Beside a text, longer input is attached, so that the text is not lost in it.
-LONGEST_ADDED = 50_000
-_MOST_BYTES = limits.FILE_BYTES_A_MESSAGE
-_DIFF = re.compile(r"diff --git a/.+? b/(.+)|--- .+\n\+\+\+ (?:b/)?([^\t\n]+)")
-_NO_TEXT = 'Say what you need, as in: agentrq ask "Summarise this." --file notes.md, or pipe it in.'
 # Long enough for a restart.
 OUTAGE_SECONDS = 60
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 2.0
-
-
-class Unavailable(Exception):
-    """The server cannot answer now, and trying again may help."""
-
-
-class Throttled(Exception):
-    def __init__(self, seconds: int) -> None:
-        super().__init__(f"The token is over its rate limit. Trying again in {seconds} s.")
-        self.seconds = seconds
-
-
-class Server(Protocol):
-    """A server, here or elsewhere, that answers as the REST API does within the caller's `seconds`."""
-
-    def submit(self, collection: Collection, body: Json, seconds: float) -> Json:
-        """Submit the work. It is safe to call again after `Unavailable`."""
-
-    def read(self, collection: Collection, work_id: str, seconds: float) -> Json: ...
-
-    def why_idle(self) -> str:
-        """Say why the work cannot start, if it is known that nothing is running to do it."""
-
-
-class Exit(IntEnum):
-    """The ways in which the command ends. docs/cli.md lists them."""
-
-    DONE = 0
-    USAGE = 2
-    REFUSED = 3
-    UNREACHABLE = 4
-    REJECTED = 5
-    FAILED = 6
-    CANCELLED = 7
-    TIMED_OUT = 8
-
-
-class Stop(Exception):
-    """Ends the command. `work` is the task or the request as it was last seen, if it was submitted."""
-
-    def __init__(self, exit: Exit, message: str, work: Json | None = None) -> None:
-        super().__init__(message)
-        self.exit, self.work = exit, work
-
-
-class Streams:
-    def __init__(self, secret: str, as_json: bool) -> None:
-        self._secret, self._as_json = secret, as_json
-        self._last_said = ""
-
-    def read_input(self, most: int) -> bytes | None:
-        """Read standard input if it is a pipe or a file. A terminal and /dev/null are devices."""
-        try:
-            if sys.stdin is None or stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
-                return None
-        except (OSError, ValueError):
-            return None
-        hint = "Waiting for standard input to end. If nothing is meant to come, use --no-stdin."
-        reminder = threading.Timer(_QUIET_SECONDS, self.say, [hint])
-        reminder.start()
-        try:
-            return sys.stdin.buffer.read(most)
-        except OSError:
-            # nohup leaves it open for writing only.
-            return None
-        finally:
-            reminder.cancel()
-
-    def say(self, text: str) -> None:
-        """Print a line of progress, once for as long as it stays the same."""
-        if text != self._last_said:
-            self._last_said = text
-            with suppress(OSError):
-                print(self._printable(text), file=sys.stderr, flush=True)
-
-    def show_submitted(self, work: Json) -> None:
-        self._write(json.dumps(work) if self._as_json else plain(work["id"]))
-
-    def show_result(self, work: Json) -> None:
-        output, answer = work["output"] or {}, work.get("answer") or {}
-        text = (output or answer).get("text", "")
-        for missing in answer.get("missing", []):
-            self.say(f"Missing from the answer: {missing}")
-        if output.get("problem"):
-            self.say(f"The output may be unusable: {output['problem']}")
-        if names := [file["filename"] for file in output.get("files", [])]:
-            self.say(f"Its files are at {work['url']}: {', '.join(names)}")
-        if not text:
-            self.say("It is done, and has no text.")
-        self._write(json.dumps(work) if self._as_json else plain(text))
-
-    def show_stop(self, stop: Stop) -> None:
-        self.say(f"agentrq: {stop}")
-        if self._as_json:
-            error = {"code": stop.exit.name.lower(), "message": self._printable(str(stop))}
-            self._write(json.dumps((stop.work or {}) | {"error": error}))
-
-    def _printable(self, text: str) -> str:
-        text = plain(text)
-        return one_line(text.replace(self._secret, "[token]") if self._secret else text, 1000)
-
-    def _write(self, text: str) -> None:
-        if text:
-            # UTF-8, whatever the locale.
-            sys.stdout.buffer.write(text.removesuffix("\n").encode(errors="replace") + b"\n")
-            sys.stdout.flush()
-
-
-def body_of(text: str, title: str, paths: Sequence[Path], streams: Streams | None) -> Json:
-    """Put the text, the files and, with `streams`, standard input together as the body of a call."""
-    # By custom, "-" stands for standard input.
-    brief = "" if text == "-" else storable(text).strip()
-    files = [(path.name, _read(path)) for path in paths]
-    piped = streams.read_input(_MOST_BYTES + 1) if streams else None
-    if piped is not None:
-        if not piped.strip():
-            advice = " To send only the text, add --no-stdin." if brief else ""
-            raise Stop(Exit.USAGE, f"Standard input is empty, so nothing was submitted.{advice}")
-        diff = _DIFF.match(piped[:4000].decode(errors="replace"))
-        if diff and not brief:
-            title = title or one_line(f"Diff starting with {diff[1] or diff[2]}", limits.TITLE)
-        brief = _with_input(brief, piped, bool(diff), files)
-    if not brief:
-        raise Stop(Exit.USAGE, _NO_TEXT)
-    if len(files) > limits.FILES_A_MESSAGE:
-        raise Stop(Exit.REFUSED, f"There are {len(files)} files; the limit is {limits.FILES_A_MESSAGE}.")
-    if sum(len(content) for _, content in files) > _MOST_BYTES:
-        raise Stop(Exit.REFUSED, f"The input and files have more than {_MOST_BYTES // 10**6} MB together.")
-    attachments = [{"filename": name, "data": base64.b64encode(data).decode()} for name, data in files]
-    return {"brief": brief, "title": title, "attachments": attachments}
-
-
-def metadata_of(entries: Sequence[str]) -> Json:
-    metadata: Json = {}
-    for entry in entries:
-        name, has_value, value = entry.partition("=")
-        if entry.lstrip().startswith("{"):
-            try:
-                metadata |= json.loads(entry)
-                json.dumps(metadata, allow_nan=False)
-            except (ValueError, RecursionError) as error:
-                raise Stop(Exit.USAGE, f"--metadata is not valid JSON: {error}.") from None
-        elif name and has_value:
-            metadata[name] = value
-        else:
-            raise Stop(Exit.USAGE, f"--metadata takes NAME=VALUE or a JSON object, not “{entry}”.")
-    return metadata
-
-
-def _with_input(brief: str, piped: bytes, is_diff: bool, files: list[tuple[str, bytes]]) -> str:
-    """Add standard input to the brief, or else to `files`."""
-    text = _as_text(piped)
-    if text is not None and not (brief and len(text) > LONGEST_ADDED):
-        joined = f"{brief}\n\n{_fenced_diff(text) if is_diff else text}".strip()
-        if len(joined) <= limits.BRIEF:
-            return joined
-    name = "stdin.diff" if is_diff else "stdin" if text is None else "stdin.txt"
-    files.append((name, piped))
-    return brief or f"The work is in the attached file, {name}."
-
-
-def _as_text(data: bytes) -> str | None:
-    try:
-        return None if b"\0" in data else data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return None
-
-
-def _fenced_diff(diff: str) -> str:
-    """Put a diff in a code fence, since Markdown would turn its lines into lists."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", diff))])
-    return "\n".join([f"{fence}diff", diff.removesuffix("\n"), fence])
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise Stop(Exit.USAGE, f"Cannot read {path} ({error.strerror}).") from None
-
-
+T = TypeVar("T")
+_ID = re.compile("[0-9A-Za-z]{11}")
+_PAGE = re.compile(rf"/(?P<kind>requests|tasks|review)/(?P<id>{_ID.pattern})(?:[/?#]|$)")
 _ENDINGS = {
     "rejected": (Exit.REJECTED, "It was rejected."),
     "failed": (Exit.FAILED, "It failed."),
@@ -221,30 +39,114 @@ _ENDINGS = {
 
 
 class Submission:
-    def __init__(self, server: Server, streams: Streams, timeout: int | None) -> None:
-        self._server, self._streams, self._timeout = server, streams, timeout
+    def __init__(
+        self, server: Server, streams: Streams, terminal: Terminal | None, timeout: int | None
+    ) -> None:
+        self._server, self._streams, self._terminal, self._timeout = server, streams, terminal, timeout
         self._deadline = monotonic() + (timeout or math.inf)
         self._collection: Collection = "requests"
         self._pause = FIRST_PAUSE
+        self._declined: list[Prompt] = []
         self.work: Json = {}
 
     def submit(self, body: Json, workspace: str | None) -> None:
         if workspace:
             self._collection, body = "tasks", body | {"workspace": workspace}
-        # An argument can hold bytes that are not text.
-        body = json.loads(storable(json.dumps(body, ensure_ascii=False)))
-        self.work = self._with_retries(
-            lambda: self._server.submit(self._collection, body, self._seconds_left())
-        )
-        self._streams.say(f"Submitted the {self._collection.removesuffix('s')}: {self.work['url']}")
-        self._with_retries(self._warn_if_idle)
+        self._start(Post(self._collection, body))
+
+    def follow_up(self, earlier: str, body: Json) -> None:
+        collection, work = self._find(earlier, "--follow-up")
+        fields = {name: value for name, value in body.items() if name not in ("brief", "title")}
+        link = "taskId" if collection == "tasks" else "requestId"
+        self._start(Post("follow-ups", fields | {"text": body["brief"], link: work["id"]}))
+
+    def answer(self, asking: str, typed: str) -> None:
+        collection, work = self._find(asking, "--answer")
+        if collection == "tasks":
+            raise Stop(Exit.REFUSED, f"--answer takes a request, and this is a task: {work['url']}")
+        self.work = self._post(answer_to(work, typed))
+        self._streams.say(f"Answered the question: {self.work['url']}")
 
     def wait_for(self, goal: str) -> Json:
         """Poll until the work reaches `goal`, which is "output" or "approved"."""
         while not self._has_reached(goal):
-            self._rest()
+            if self._terminal and self._terminal.is_open and (prompt := self._prompt()):
+                self._consult(self._terminal, prompt)
+            elif self.work["state"] == "asking":
+                raise self._left_asking(goal)
+            else:
+                self._streams.say(f"{_progress(self.work)} {self.work['url']}")
+                self._rest()
             self.work = self._with_retries(lambda: self._read(goal))
         return self.work
+
+    def _start(self, post: Post) -> None:
+        self.work = self._post(post)
+        self._streams.say(f"Submitted the {self._collection.removesuffix('s')}: {self.work['url']}")
+        self._with_retries(self._warn_if_idle)
+
+    def _post(self, post: Post) -> Json:
+        # An argument can hold bytes that are not text.
+        post = replace(post, body=json.loads(storable(json.dumps(post.body, ensure_ascii=False))))
+        return self._with_retries(lambda: self._server.post(post, self._seconds_left()))
+
+    def _find(self, named: str, flag: str) -> tuple[Collection, Json]:
+        """Read the request or the task that an id or a page's address names."""
+        collections: list[Collection] = ["requests", "tasks"]
+        if page := _PAGE.search(named := named.strip()):
+            named, collections = page["id"], ["requests" if page["kind"] == "requests" else "tasks"]
+        elif not _ID.fullmatch(named):
+            raise Stop(Exit.USAGE, f"{flag} takes the id or the URL of a request or a task.")
+        for each in collections:
+            with suppress(Unknown):
+                return each, self._get(each, named)
+        raise Unknown(f"There is no request or task {named}, or this token cannot see it.")
+
+    def _consult(self, terminal: Terminal, prompt: Prompt) -> None:
+        """Wait for the person for one pause only, since the same can be done on the page meanwhile."""
+        typed = terminal.ask(prompt, self._next_pause())
+        if typed is None:
+            return
+        self._pause = FIRST_PAUSE
+        if post := prompt.post_for(typed):
+            try:
+                self._post(post)
+            except Stop as stop:
+                if stop.exit != Exit.REFUSED:
+                    raise
+                self._streams.say(str(stop))
+        elif typed and prompt.is_optional:
+            self._declined.append(prompt)
+
+    def _prompt(self) -> Prompt | None:
+        """Find what the person at the terminal can settle, and has not left to the page."""
+        work, reason = self.work, (self.work["waiting"] or {}).get("reason")
+        if reason == "question":
+            return question_prompt(work)
+        if reason not in ("plan", "review") or not self._may_review:
+            return None
+        prompts = [plan_prompt(work)] if reason == "plan" else map(output_prompt, self._tasks_in_review())
+        return next((each for each in prompts if each and each not in self._declined), None)
+
+    def _tasks_in_review(self) -> Iterator[Json]:
+        if self._collection == "tasks":
+            yield self.work
+        for step in self.work.get("steps", []):
+            # A step with items has too many outputs for a terminal.
+            if step["state"] == "in_review" and len(step["taskIds"]) == 1:
+                yield self._get("tasks", step["taskIds"][0])
+
+    def _get(self, collection: Collection, work_id: str) -> Json:
+        return self._with_retries(lambda: self._server.read(collection, work_id, self._seconds_left()))
+
+    @cached_property
+    def _may_review(self) -> bool:
+        return self._with_retries(lambda: self._server.may_review(self._seconds_left()))
+
+    def _left_asking(self, goal: str) -> Stop:
+        self._streams.tell(question_lines(self.work))
+        command = self._streams.command("--answer", self.work["id"], "--wait", goal, "NUMBER_OR_TEXT")
+        return Stop(Exit.ASKING, f"Answer with `{command}`, or at {self.work['url']}", self.work)
 
     def _warn_if_idle(self) -> Json:
         if idle := self._server.why_idle():
@@ -263,15 +165,13 @@ class Submission:
         if _is_result(work, goal):
             return True
         if work.get("movedToId"):
-            self._streams.say("It was moved to another workspace. Following it there.")
-        elif work["outcome"]:
+            return False
+        if work["outcome"]:
             exit, message = _ENDINGS.get(work["outcome"], (Exit.FAILED, f"It ended as {work['outcome']}."))
             raise Stop(exit, f"{message} {work['stateNote'] or ''} {work['url']}", work)
-        else:
-            self._streams.say(f"{_progress(work)} {work['url']}")
         return False
 
-    def _with_retries(self, call: Callable[[], Json]) -> Json:
+    def _with_retries(self, call: Callable[[], T]) -> T:
         give_up_at = None
         while True:
             try:
@@ -291,12 +191,15 @@ class Submission:
                 raise
 
     def _rest(self, seconds: float | None = None) -> None:
-        """Sleep until the next poll, leaving one last look at the deadline."""
+        sleep(self._next_pause(seconds))
+
+    def _next_pause(self, seconds: float | None = None) -> float:
+        """Say how long it is until the next poll, leaving one last look at the deadline."""
         left = self._deadline - monotonic()
         if left <= 0 or (seconds and seconds > left):
             raise self._stop(Exit.TIMED_OUT, f"There is no result within {self._timeout} s.")
-        sleep(min(seconds or self._pause, left))
-        self._pause = min(self._pause * 1.3, LONGEST_PAUSE)
+        pause, self._pause = min(seconds or self._pause, left), min(self._pause * 1.3, LONGEST_PAUSE)
+        return pause
 
     def _seconds_left(self) -> float:
         return max(self._deadline - monotonic(), 2)
@@ -309,14 +212,20 @@ class Submission:
 def _is_result(work: Json, goal: str) -> bool:
     """Whether an output counts: only once it is a person's turn, since it may be under revision before."""
     is_in_review = (work["waiting"] or {}).get("reason") in ("review", "escalation")
-    return work["outcome"] == "approved" or (goal == "output" and is_in_review and bool(work["output"]))
+    return work["outcome"] in ("approved", "replied") or (
+        goal == "output" and is_in_review and bool(work["output"])
+    )
 
 
 def _progress(work: Json) -> str:
+    if work.get("movedToId"):
+        return "It was moved to another workspace. Following it there."
     if work["waiting"]:
         return f"Waiting for a person. {work['waiting']['message']}"
     if work["state"] in ("routing", "planning"):
         return f"Waiting for the supervisor, which is {work['state']}."
+    if work["state"] == "consulting":
+        return "Waiting for the supervisor, which is looking it up."
     if work["state"] == "in_review":
         return "Waiting for the automatic review."
     return "Waiting for a revision." if work["output"] else "Waiting for the worker."

@@ -1,14 +1,16 @@
 """A server that is reached through its REST API."""
 
 import re
-import uuid
+from dataclasses import replace
 from typing import Any
 
 import httpx2
 
-from agentrq.cli.ask.client import Collection, Exit, Json, Stop, Throttled, Unavailable
+from agentrq.cli.ask.server import Collection, Exit, Json, Post, Stop, Throttled, Unavailable, Unknown
 
 _API = "/api/v1"
+# A server of version 0.1.0 refuses these fields, and loses nothing without them.
+_SINCE_FIRST_RELEASE = ("about", "mayAsk")
 # Neither quotes what was given, which may hold a secret.
 _BAD_URL = "The server's address must look like https://agentrq.example.com, with no password or ?token=."
 _BAD_TOKEN = "AGENTRQ_TOKEN has characters that no token has. Copy it again."
@@ -23,13 +25,19 @@ class RemoteServer:
         self._http = httpx2.Client(
             base_url=self._address + _API, headers={"Authorization": f"Bearer {token}"}
         )
-        self._key = str(uuid.uuid4())
         self._tag = ""
         self._last: Json = {}
 
-    def submit(self, collection: Collection, body: Json, seconds: float) -> Json:
-        headers = {"Idempotency-Key": self._key}
-        return self._work_in(self._send("POST", collection, min(seconds, 120), json=body, headers=headers))
+    def post(self, post: Post, seconds: float) -> Json:
+        path, headers = post.route.format(id=post.request_id), {"Idempotency-Key": post.key}
+        response = self._send("POST", path, min(seconds, 120), json=post.body, headers=headers)
+        match _json_in(response):
+            case {"error": {"field": str(name)}} if name in _SINCE_FIRST_RELEASE and name in post.body:
+                body = {key: value for key, value in post.body.items() if key not in _SINCE_FIRST_RELEASE}
+                return self.post(replace(post, body=body), seconds)
+            case {"id": str(), "outputId": str()} as verdict if response.is_success:
+                return dict(verdict)
+        return self._work_in(response)
 
     def read(self, collection: Collection, work_id: str, seconds: float) -> Json:
         headers = {"If-None-Match": self._tag} if self._tag else {}
@@ -37,6 +45,10 @@ class RemoteServer:
         if response.status_code != 304:
             self._last, self._tag = self._work_in(response), response.headers.get("ETag", "")
         return self._last
+
+    def may_review(self, seconds: float) -> bool:
+        # Of the tokens that can submit, only those that may give verdicts may list them.
+        return self._send("GET", "verdicts?limit=1", min(seconds, 30)).is_success
 
     def why_idle(self) -> str:
         return ""
@@ -57,17 +69,15 @@ class RemoteServer:
         return response
 
     def _work_in(self, response: httpx2.Response) -> Json:
-        try:
-            answer = response.json()
-        except ValueError:
-            answer = None
-        match answer:
+        match answer := _json_in(response):
             case {"id": str(), "url": str(), "outcome": _} if response.is_success:
                 return dict(answer)
             case {"error": {"code": "unauthorized"}}:
                 raise Stop(Exit.REFUSED, f"{self._address} does not know AGENTRQ_TOKEN, or it is revoked.")
             case {"error": {"code": "forbidden", "message": str(message)}}:
                 raise Stop(Exit.REFUSED, f"{message} Set AGENTRQ_TOKEN to a submit-only token.")
+            case {"error": {"code": "not_found", "message": str(message)}}:
+                raise Unknown(message)
             case {"error": {"code": str(), "message": str(message)}}:
                 raise Stop(Exit.REFUSED, message)
         if response.status_code == 413:
@@ -76,6 +86,13 @@ class RemoteServer:
         if target := response.headers.get("Location"):
             cause += f", redirecting to {target}"
         raise Stop(Exit.UNREACHABLE, f"{self._address} does not answer as AgentRQ does ({cause}).")
+
+
+def _json_in(response: httpx2.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return None
 
 
 def _checked_address(address: str) -> str:

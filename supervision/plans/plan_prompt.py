@@ -18,6 +18,7 @@ from supervision.plans.progress import (
 from supervision.plans.similar import masked_steps
 from supervision.requests.models import Request
 from supervision.routing.services import Candidate
+from supervision.threads.context import ThreadContext
 from tasks.files.outlines import Outline
 from tasks.privacy.masked_memory import from_task
 from tasks.tools.abilities import Abilities
@@ -27,18 +28,9 @@ from workspaces.privacy.masking import Masker, masked
 from workspaces.shapes import Shape, ShapeKind
 
 PROMPT_TOKENS = 10_000
-# The most tokens for each part. Where many are full, all are made smaller alike.
-REQUEST, MISSIONS, TOOLS, LESSONS, SO_FAR, SIMILAR, NOTE, FILES, THREAD = (
-    2000,
-    1800,
-    1000,
-    600,
-    1600,
-    500,
-    400,
-    2400,
-    2000,
-)
+# The most tokens for each part. Where many are full, all but the lessons are made smaller alike.
+REQUEST, THREAD, FILES, MISSIONS, TOOLS = 2000, 2000, 2400, 1800, 1000
+SO_FAR, LESSONS, SIMILAR, NOTE = 1600, 600, 500, 400
 # Set aside for sending a plan back.
 REPAIR = 700
 MOST_FOR_ONE = 250
@@ -56,6 +48,7 @@ class PlanningPrompt:
     files: Sequence[Outline]
     kept: Sequence[StepProgress]
     remainder: Sequence[StepProgress]
+    thread: ThreadContext
 
     @property
     def tables(self) -> list[str]:
@@ -79,6 +72,14 @@ class PlanningPrompt:
         tools = [render_prompt("planning/tools", can=self.abilities[each]) for each in workspaces]
         so_far = [*_kept_lines(self.kept), *map(_remainder_line, self.remainder)]
         similar = _outline(masked_steps(request.similar, request), self.form) if request.similar else []
+        planned = [turn for turn in self.thread.turns if turn.is_planned][-1:]
+        earlier_plan = [
+            *dict.fromkeys(
+                f"{task.title} ({task.workspace if task.workspace in workspaces else NONE_FITS})"
+                for turn in planned
+                for task in turn.tasks
+            )
+        ][: limits.STEPS_A_PLAN]
 
         def question(scale: float) -> str:
             def room(tokens: int) -> int:
@@ -90,6 +91,8 @@ class PlanningPrompt:
                 workers=zip(
                     workspaces, _fitted(missions, room(MISSIONS)), _fitted(tools, room(TOOLS)), strict=True
                 ),
+                thread=abridged(self.thread.text, room(THREAD)),
+                earlier_plan=_fitted(earlier_plan, room(SIMILAR)),
                 request=abridged(request.text, room(REQUEST)),
                 clarification=abridged(request.clarification, room(NOTE)),
                 files=_file_sections(self.files, room(FILES)),

@@ -9,7 +9,7 @@ from foundation.llm.types import ChatRequest, Ending
 from foundation.text import one_line
 from supervision.plans.models import Step
 from supervision.plans.plan_format import PlanDraft, PlanFormat, Question
-from supervision.plans.plan_prompt import PlanningPrompt, in_words
+from supervision.plans.plan_prompt import THREAD, PlanningPrompt, in_words
 from supervision.plans.progress import Plan
 from supervision.plans.services import remainder_of
 from supervision.plans.specialists import may_spawn, specialist_rules
@@ -18,6 +18,7 @@ from supervision.routing.llm_router import Ask, is_small
 from supervision.routing.phrases import with_attachments
 from supervision.routing.router import shortlist, weigh_choice
 from supervision.routing.services import Routed
+from supervision.threads.context import thread_context
 from tasks.files.outlines import outline_of
 from tasks.tools.abilities import abilities_of
 from tasks.tools.catalog import RUN_PYTHON
@@ -59,6 +60,10 @@ def make_plan(request: Request, ask: Ask) -> PlanResult:
     if draft.question:
         return PlanResult(question=draft.question)
     steps = draft.steps or first.steps
+    if prompt.thread and not (prompt.kept or any(step.gets_request for step in steps)):
+        # Otherwise no worker would see the work that it carries on from.
+        for step in steps:
+            step.gets_request = not step.after
     decisions = {
         step.id: weigh_choice(step.goal, step.workspace, step.rationale, request.workspaces) for step in steps
     }
@@ -72,10 +77,12 @@ def make_plan(request: Request, ask: Ask) -> PlanResult:
 
 
 def _prompt_for(request: Request) -> PlanningPrompt:
-    plan, files = Plan(request), list(request.files.all())
+    plan, thread = Plan(request), thread_context(request, THREAD)
+    files = [*request.files.all(), *thread.files]
     remainder = remainder_of(plan)
     kept = [each for each in plan if each not in remainder]
-    text = "\n\n".join([request.text, request.best_guess or request.chosen, request.planning_note])
+    subject = [turn.asked.start for turn in thread.turns[:1]]
+    text = "\n\n".join([*subject, request.text, request.best_guess or request.chosen, request.planning_note])
     candidates = shortlist(with_attachments(text, files), request.workspaces, CANDIDATES)
     workspaces = [candidate.workspace for candidate in candidates]
     form = PlanFormat(
@@ -87,7 +94,9 @@ def _prompt_for(request: Request) -> PlanningPrompt:
         and not (request.steps.exists() or is_small(model_for(ModelCall.Purpose.PLANNING))),
     )
     outlines = [outline_of(file) for file in files]
-    return PlanningPrompt(request, form, candidates, abilities_of(workspaces), outlines, kept, remainder)
+    return PlanningPrompt(
+        request, form, candidates, abilities_of(workspaces), outlines, kept, remainder, thread
+    )
 
 
 def _equip_specialists(steps: Sequence[Step], prompt: PlanningPrompt) -> None:

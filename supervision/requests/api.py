@@ -84,9 +84,9 @@ def get_request(
     id: RequestId,
     wait_seconds: WaitSeconds = 0,
 ) -> OneRequest | Wait:
-    """Read a request: its state, steps and answer. If it is "unrouted", call chooseWorker; if "proposed",
-    approvePlan; if "answered", acceptAnswer or sendAnswerBack. While it is "running", judge its steps' tasks
-    with reviewTask, and deal with stuck ones by resolvePiece."""
+    """Read a request: its state, steps and answer. If it is "unrouted", call chooseWorker; if "asking",
+    followUp; if "proposed", approvePlan; if "answered", acceptAnswer or sendAnswerBack. While it is
+    "running", judge its steps' tasks with reviewTask, and deal with stuck ones by resolvePiece."""
     request = request_of(agent, id)
 
     def once_decided() -> OneRequest | None:

@@ -8,6 +8,8 @@ from pydantic import Field
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
 from supervision.requests import schemas
+from supervision.requests.models import Request
+from supervision.requests.questions import answer_question
 from supervision.requests.shortcuts import request_of, visible_request
 from supervision.threads import services
 from tasks.models import Origin
@@ -35,9 +37,15 @@ def follow_up(
     agent: Agent, text: str, task_id: str = "", request_id: str = "", attachments: Uploads = ()
 ) -> schemas.OneRequest:
     """Continue a finished task or request, as with "now in French". Give one of the two ids. It starts a new
-    request, which gets the earlier briefs, approved answers and files. It takes back no approval."""
+    request, which gets the earlier briefs, approved answers and files. It takes back no approval.
+    On a request that is "asking", the text answers its question instead."""
     _check_one(task_id, request_id)
     earlier = task_of(agent, task_id) if task_id else request_of(agent, request_id)
+    if isinstance(earlier, Request) and earlier.state == Request.State.ASKING:
+        if attachments:
+            raise Refused("An answer to the supervisor's question takes no files.", field="attachments")
+        answer_question(earlier, text, by=agent.actor)
+        return schemas.one_request(earlier)
     made = services.follow_up(earlier, text, files_of(attachments), by=agent.actor, may_ask=agent.is_model)
     return schemas.one_request(made)
 

@@ -17,12 +17,14 @@ from integrations.intake.api import NewTask, create_request, create_task_route
 from reviews.api import NewVerdict, record_verdict
 from supervision.requests.api import answer_question, approve_plan, get_request_route
 from supervision.requests.schemas import NewRequest, PlanApproval, QuestionAnswer
+from supervision.threads.api import NewFollowUp, follow_up_route
 from tasks.api import get_task_route
 from workspaces.tokens.auth import Call, Kind
 
 _ROUTES: dict[str, tuple[Callable[..., Schema], Callable[..., object]]] = {
     "tasks": (create_task_route, NewTask),
     "requests": (create_request, NewRequest),
+    "follow-ups": (follow_up_route, NewFollowUp),
     "requests/{id}/answer-question": (answer_question, QuestionAnswer),
     "requests/{id}/approve-plan": (approve_plan, PlanApproval),
     "verdicts": (record_verdict, NewVerdict),

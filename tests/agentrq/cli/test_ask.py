@@ -2,17 +2,20 @@
 
 import json
 import os
+import re
+import select
 import sys
 from collections import deque
 from dataclasses import dataclass
 from datetime import timedelta
+from types import SimpleNamespace
 
 import httpx2
 import pytest
 from django.utils import timezone
 
 from agentrq.cli import main
-from agentrq.cli.ask import client
+from agentrq.cli.ask import client, terminal
 from foundation.accounts.actors import COMMAND_LINE
 from integrations.models import Presence
 from supervision.jobs import read_reports
@@ -22,6 +25,9 @@ from tests.agentrq.mcp.conftest import server  # noqa: F401
 from tests.model_server import Error
 from tests.product import FROM_COLD, Installation
 from tests.services import free_port
+from tests.supervision.requests.conftest import team  # noqa: F401
+from tests.supervision.requests.requester import plan, settle, step
+from tests.supervision.requests.test_asking import SALES, question
 from tests.team import work
 from workspaces.tokens.models import Token
 from workspaces.tokens.services import create_token
@@ -46,7 +52,13 @@ def run(transactional_db, monkeypatch, capsys, tmp_path):
             if left:
                 left.popleft()()
 
+        def look(readers, writers, others, seconds):
+            pause(seconds)
+            # The terminal hands over what is typed a moment later.
+            return select.select(readers, writers, others, 0.05)
+
         monkeypatch.setattr(client, "sleep", pause)
+        monkeypatch.setattr(terminal, "select", SimpleNamespace(select=look))
         monkeypatch.setattr(client, "monotonic", lambda: sum(pauses))
         if stdin is not None:
             (tmp_path / "in").write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
@@ -80,6 +92,26 @@ def remote(run, server, monkeypatch):  # noqa: F811
 @pytest.fixture(params=["local", "remote"])
 def ask(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def types(monkeypatch):
+    """Gives the command a terminal, and makes the steps that type into it."""
+    keyboard, device = os.openpty()
+    monkeypatch.setattr("agentrq.cli.ask.open_terminal", lambda streams: terminal.Terminal(device, streams))
+    yield lambda keys: lambda: os.write(keyboard, keys.encode())
+    os.close(keyboard)
+    os.close(device)
+
+
+@pytest.fixture
+def vague(team, model, tmp_path):  # noqa: F811
+    """The arguments of a request that gets a question, and then a plan."""
+    (table := tmp_path / "sales.csv").write_text(SALES)
+    model.script(
+        question(), plan(step(1, "Sums", "Research", files=["sales.csv"]), step(2, "Report", after=[1]))
+    )
+    return ["Do something with this.", "--file", str(table), "--wait", "approved"]
 
 
 def newest():
@@ -134,6 +166,91 @@ def test_without_a_workspace_it_makes_a_request(ask, workspace, admin):
     assert ask("Greet.", "--wait", "approved", steps=steps).out == "Done.\n"
 
 
+def test_a_whole_conversation_at_a_terminal(local, vague, types, model):
+    yes = types("y\n")
+    steps = [settle, types("\n"), types("1\n"), settle, yes, settle, yes, settle]
+
+    first = local(*vague, steps=steps)
+
+    assert (first.status, first.out) == (0, "Result of Report.\n")
+    for shown in ("  2. Chart it\n  3. Go ahead", "  2. Report (Writing; after 1)", "Approve it?"):
+        assert shown in first.error
+    assert Request.objects.get().chosen == "Total it by region"
+    model.script("En français.")
+    command = re.search("To continue: agentrq ask (.*) TEXT", first.error)[1].split()
+    second = local(*command, "Now in French.", steps=[settle, yes, settle])
+    assert (second.out, "Result of Report." in newest().brief) == ("En français.\n", True)
+
+
+def test_without_a_terminal_it_ends_with_the_command_that_answers(ask, vague, admin):
+    asked = ask(*vague, "--json", steps=[settle])
+
+    request = Request.objects.get()
+    assert (asked.status, json.loads(asked.out)["error"]["code"]) == (9, "asking")
+    assert "The supervisor asks: What should be done with it?\n  1. Total it by region" in asked.error
+    command = re.search("`agentrq ask (.*) NUMBER_OR_TEXT`", asked.error)[1].split()
+    steps = [
+        settle,
+        lambda: admin.submit(f"/requests/{request.id}/approve/"),
+        settle,
+        lambda: admin.judge(newest(), "approve"),
+        settle,
+    ]
+    answered = ask(*command, "3", stdin="Not read.", steps=steps)
+    assert (answered.out, Request.objects.get().best_guess) == ("Result of Report.\n", "Total it by region")
+    assert "answered already" in ask(*command, "1").error
+    followed = ask(
+        "--follow-up", f"http://elsewhere{request.get_absolute_url()}#answer", "Add:", stdin="What is stuck?"
+    )
+    turn = Request.objects.get(pk=followed.out.strip())
+    assert (turn.follows_request, turn.text, turn.about) == (request, "Add:\n\nWhat is stuck?", "work")
+
+
+def test_a_terminal_offers_only_what_the_token_may_do_and_follows_the_page(remote, vague, types, admin):
+    def on_the_page():
+        admin.submit(f"/requests/{Request.objects.get().id}/question/", answer="Chart it")
+
+    submitter = remote(*vague, "--timeout", "3", steps=[settle, on_the_page, settle])
+
+    assert (submitter.status, "your own answer: \nWaiting" in submitter.error) == (8, True)
+    assert ("has to approve the plan" in submitter.error, "Start this" in submitter.error) == (True, False)
+
+
+def test_a_supervisors_token_approves_a_plan_and_can_leave_the_output_to_the_page(
+    remote, vague, types, monkeypatch
+):
+    monkeypatch.setenv("AGENTRQ_TOKEN", create_token("boss", None, by=COMMAND_LINE))
+    steps = [settle, types("Sum it up.\n"), settle, types("y\n"), settle, types("n\n")]
+
+    ended = remote(*vague, "--timeout", "4", steps=steps)
+
+    assert (ended.status, ended.error.count("Approve it?"), newest().state) == (8, 1, "in_review")
+    assert "A reviewer has to judge" in ended.error.partition("Approve it?")[2]
+
+
+def test_scripts_are_never_asked_and_piped_input_is_work(local, workspace):
+    def sent(*arguments, **options):
+        made = json.loads(local("What is stuck?", "--json", *arguments, **options).out)
+        return Request.objects.values_list("may_ask", "about").get(pk=made["id"])
+
+    wait = ["--wait", "output", "--timeout", "1"]
+    assert sent(*wait) == (True, "auto")
+    assert sent() == sent(*wait, "--no-questions") == (False, "auto")
+    assert sent(*wait, stdin="More.") == sent(*wait, "--reference", "shop#1") == (False, "work")
+
+
+def test_a_task_is_continued_by_its_id_once_it_is_approved(ask, workspace, admin):
+    first = ask("Greet.", "--workspace", "docs", "--wait", "output", steps=[work])
+    task = newest()
+
+    assert f"To continue, once it is approved: agentrq ask --follow-up {task.id}" in first.error
+    assert "not reviewed yet" in ask("--follow-up", task.id, "Again.").error
+    admin.judge(task, "approve")
+    assert Request.objects.get(pk=ask("--follow-up", task.id, "Again.").out.strip()).follows_task == task
+    unknown = ask("--follow-up", "A" * 11, "Again.")
+    assert (unknown.status, "no request or task AAAAAAAAAAA" in unknown.error) == (3, True)
+
+
 def test_each_ending_has_its_status(ask, workspace, admin, model):
     def ending(*steps):
         ended = ask("Go.", "--workspace", "docs", "--wait", "approved", "--json", steps=steps)
@@ -157,6 +274,9 @@ def test_each_ending_has_its_status(ask, workspace, admin, model):
         (["Go.", "--metadata", "colour"], None, 2, "NAME=VALUE"),
         (["Go.", "--metadata", '{"a": NaN}'], None, 2, "not valid JSON"),
         (["Go.", "--supersede"], None, 2, "needs --reference"),
+        (["Go.", "--follow-up", "the last one"], None, 2, "takes the id or the URL"),
+        (["Go.", "--follow-up", "A" * 11, "--title", "T"], None, 2, "no --title"),
+        (["--answer", "A" * 11], None, 2, "takes a text"),
         (["Go.", "--workspace", ""], None, 2, "--workspace is empty"),
         (["Go.", "--workspace", "dogs"], None, 3, "Try one of: docs."),
         (["Go.", "--reference", "r" * 201], None, 3, "200"),

@@ -228,6 +228,26 @@ def test_a_table_for_a_worker_that_cannot_compute_is_sent_back_and_then_flagged(
     assert vague(reviewer, model, wrong).state_note == ""
 
 
+def test_the_planner_of_a_follow_up_sees_the_thread_and_its_files(team, reviewer, model):
+    written = plan(step(1, "Sums", "Research", files=["sales.csv"]), step(2, "Report", after=[1]))
+    first = vague(reviewer, model, question(), written)
+    reply(reviewer, first, "Chart it")
+    act(reviewer, f"/requests/{first.id}/approve/")
+    finish(reviewer, first)
+    model.script(written)
+
+    second = Request.objects.get(
+        pk=reviewer.create(f"/requests/{first.id}/continue/", text="Same for March.")
+    )
+    settle()
+    act(reviewer, f"/requests/{second.id}/approve/")
+
+    told, task = prompt_of(calls(model, "planning")[-1]), piece_of(second, "Sums").task
+    for shown in ("Their answer: Chart it", "Result of Report.", "- Sums (Research)", "a table of 40 rows"):
+        assert shown in told
+    assert ("Result of Report." in task.brief, task.attachments.get().filename) == (True, "sales.csv")
+
+
 @pytest.mark.slow
 def test_twenty_wide_tables_and_a_long_answer_fit_the_prompt(team, admin, model):
     long = "日本語の長い文章" * 400

@@ -29,6 +29,7 @@ class NewFollowUp(WithUploads):
     reference: Reference = ""
     source_url: SourceUrl = ""
     metadata: Metadata = None
+    about: schemas.About = None
     may_ask: schemas.MayAsk = False
 
 
@@ -60,7 +61,13 @@ def follow_up_route(request: Call, body: NewFollowUp) -> schemas.Request:
     )
     origin = Origin(body.reference, body.source_url, body.metadata or {})
     made = services.follow_up(
-        earlier, body.text, body.files(), by=request.actor, origin=origin, may_ask=body.may_ask
+        earlier,
+        body.text,
+        body.files(),
+        by=request.actor,
+        origin=origin,
+        may_ask=body.may_ask,
+        about=body.about,
     )
     return schemas.whole_request(request, visible_request(request, made.id))
 

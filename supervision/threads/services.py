@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from foundation import limits
-from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.accounts.actors import Actor, Role
 from foundation.errors import Refused, checked_text
 from foundation.llm.budgets.amounts import Limits
 from foundation.llm.models import Budget
@@ -13,6 +13,7 @@ from supervision.plans.progress import Plan
 from supervision.requests.lifecycle import changing, require_reviewer
 from supervision.requests.models import Request
 from supervision.requests.services import NewRequest, require_may_ask, submit_request
+from supervision.talk.recognition import about_of
 from supervision.threads.queries import Work, thread_id_of, turn_of
 from tasks import lifecycle as task_lifecycle
 from tasks.files.services import File
@@ -32,6 +33,7 @@ def follow_up(
     by: Actor,
     origin: Origin | None = None,
     may_ask: bool = False,
+    about: str | None = None,
 ) -> Request:
     """Start the next turn of a thread. The earlier one's origin stays behind, since it names that work."""
     require_may_ask(by)
@@ -41,7 +43,6 @@ def follow_up(
         earlier = turn_of(earlier, by)
     if isinstance(earlier, Request):
         require_reviewer(earlier, by)
-    is_own_words = by.kind != ActorKind.SUBMITTER and not (origin.reference or origin.source_url)
     is_unplanned = isinstance(earlier, Request) and earlier.planning == Planning.NEVER
     new = NewRequest(
         text,
@@ -49,7 +50,7 @@ def follow_up(
         planning=Planning.NEVER if is_unplanned else Planning.AUTO,
         limits=_limits_after(earlier),
         origin=origin,
-        about=Request.About.AUTO if is_own_words else Request.About.WORK,
+        about=about_of(about, origin, by),
         may_ask=may_ask,
     )
     # Under the lock that an erasure takes, so that it either finds this turn or has refused it.

@@ -10,7 +10,7 @@ def fill(admin, model_server):
     kept, gone = (admin.create_workspace(f"{name} {TAG}", f"{HOSTILE} {name}") for name in ("Kept", "Gone"))
     for workspace, lesson in ((kept, "Always use bullets."), (gone, "Never use bullets."), (gone, HOSTILE)):
         admin.submit(f"/workspaces/{workspace}/memory/", lesson=lesson)
-    admin.judge(admin.add_task(kept, HOSTILE), "reject", note=HOSTILE)
+    admin.judge(task := admin.add_task(kept, HOSTILE), "reject", note=HOSTILE)
 
     def draft(kind, **fields):
         return admin.submit("/insights/proposals/new/", kind=kind, **fields, follow=True).url.path
@@ -32,8 +32,5 @@ def fill(admin, model_server):
         *(worker, link(worker, "/insights/tasks/"), link(worker, "/insights/reasons/")),
         *(link("/insights/supervisor/", f"/insights/supervisor/{each}/") for each in ("requests", "briefs")),
         "/insights/supervisor/guesses/?band=0&sample=1",
-        *("/insights/spend/", f"/insights/spend/?workspace={kept}"),
-        link(
-            link("/insights/supervisor/", "/insights/supervisor/requests/"), "/requests/[0-9A-Za-z]{11}/"
-        ).replace("/requests/", "/insights/spend/"),
+        *(f"/insights/spend/{page}" for page in ("", f"?workspace={kept}", f"{task}/")),
     ]

@@ -23,6 +23,7 @@ from workspaces.models import Workspace
 from workspaces.needs.models import Need, NeedQuerySet
 
 Kind = Need.Kind
+_PLURALS = {Kind.REPOSITORY: "Repositories", Kind.PUSH: "Pushes", Kind.POSTING: "Reviews to post"}
 
 
 @fact_tool
@@ -56,9 +57,9 @@ def _counts(needs: NeedQuerySet, limits: WaitLimits, only: Workspace | None) -> 
         return [Fact(f"Nothing is in “Needs you”{where}.", url())]
     facts = [Fact(f"Things in “Needs you”{where}: {sum(kinds.values()):,}.", url())]
     if overdue := limits.overdue(needs).count():
-        facts.append(Fact(f"Of those, overdue: {overdue:,}.", url(overdue="1")))
+        facts.append(Fact(f"Overdue there: {overdue:,}.", url(overdue="1")))
     return facts + [
-        Fact(f"Of those, of the kind “{kind.label}”: {kinds[kind]:,}.", url(kind=kind))
+        Fact(f"{_PLURALS.get(kind, f'{kind.label}s')} there: {kinds[kind]:,}.", url(kind=kind))
         for kind in Kind
         if kind in kinds
     ]
@@ -90,7 +91,7 @@ def _waiting(card: NeedCard, limits: WaitLimits, actor: Actor) -> Fact:
     text = f"{Kind(need.kind).label}{where}, waiting for {_awaited(card, actor)} {since}: {title}"
     has_page = isinstance(subject, Task | Request | Proposal | MemoryItem)
     return Fact(
-        f"{text}. {one_line(detail, TEXT)}".strip(),
+        f"{text} ({one_line(detail, TEXT)})" if detail else text,
         subject.get_absolute_url() if has_page else address("home", kind=need.kind),
         tuple(sorted(filter(None, ids))),
         f"id {subject.id}" if isinstance(subject, Task | Request) else "",

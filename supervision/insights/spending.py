@@ -14,13 +14,14 @@ from foundation.llm.models import ModelCall
 from supervision.insights.queries import Period
 from supervision.plans.models import Piece
 from supervision.requests.models import Request
+from supervision.threads.queries import is_talk
 from tasks.models import Run, Task
 from workspaces.models import Workspace
 from workspaces.rollups.queries import spend_by_purpose
 
 TURNS_A_PAGE = 50
 T = TypeVar("T")
-Purpose, State = ModelCall.Purpose, Request.State
+Purpose = ModelCall.Purpose
 _LABELS = dict(Purpose.choices) | {Purpose.PLANNING: "Planning and replies", Purpose.CHECK: "Model checks"}
 
 
@@ -80,12 +81,6 @@ class ThreadCost:
     @property
     def total(self) -> Spend:
         return sum((spend for _, spend in self.turns), Spend())
-
-
-def is_talk(turn: Task | Request) -> bool:
-    if isinstance(turn, Task):
-        return False
-    return turn.about == Request.About.TEAM or turn.state in (State.CONSULTING, State.REPLIED)
 
 
 def cost_of_thread(thread_id: str, actor: Actor, until: datetime) -> ThreadCost:

@@ -31,7 +31,7 @@ _OF_THE_TEAM = (
     _Page("Needs you", "home", "What is stuck, failed, blocked or waiting for me? What needs review?"),
     _Page("Control room", "control_room", "What is everyone doing now? Who is busy or idle? Pause, resume."),
     _Page("Insights", "insights", "Which worker needs attention, is best or worst? Revisions and trends."),
-    _Page("Insights", "insights", "What did we spend? How much did the workers cost? Tokens and dollars."),
+    _Page("Spend", "insights_spend", "What did we spend? How much did the workers cost? Tokens and dollars."),
     _Page("Budgets", "budgets", "How much of the budget is left? Raise or set a spending limit.", True),
     _Page("Requests", "requests", "What happened to my request? Which requests are open or finished?"),
     _Page("Routing", "routing", "Why did this go to that worker? Why was it routed or sent there?", True),

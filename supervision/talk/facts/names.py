@@ -9,10 +9,10 @@ from foundation.accounts.actors import Actor
 from foundation.errors import NotFound, Refused
 from foundation.ids import ID_PATTERN
 from foundation.text import did_you_mean, slug_of, storable
-from supervision.insights.spending import is_talk
 from supervision.requests.models import Request, RequestQuerySet
 from supervision.talk.facts.wording import LISTED, quoted
 from supervision.talk.tools import Asker
+from supervision.threads.queries import is_talk, thread_of
 from tasks.models import Task
 from workspaces.models import Workspace
 
@@ -28,8 +28,6 @@ _AROUND_A_NAME = re.compile(r"^(?:the|our)-|-(?:worker|workspace|agent|team)$")
 _THAT = re.compile(
     r"(?:(?:this|that|it|the|my|last|latest|previous|earlier|whole|one|task|request|work|turn|thread)(?:-|$))*"
 )
-# How far back "that" is looked for, past questions about the team.
-_TURNS_BACK = 50
 
 
 def worker_named(actor: Actor, name: str) -> Workspace:
@@ -95,18 +93,10 @@ def work_named(asker: Asker, words: str) -> Task | Request:
 
 def _work_before(asker: Asker) -> Task | Request:
     """Find the work that a question follows. Where it follows none, that is the asker's latest."""
-    actor, turn = asker.actor, asker.request
+    actor = asker.actor
+    if before := [each for each in thread_of(asker.request, actor).earlier if not is_talk(each)]:
+        return before[-1]
     tasks = Task.objects.visible_to(actor).briefly().select_related("workspace")
-    requests = Request.objects.visible_to(actor).briefly()
-    for _ in range(_TURNS_BACK):
-        if not (turn.follows_request_id or turn.follows_task_id):
-            break
-        earlier = requests.filter(pk=turn.follows_request_id).first()
-        if (found := earlier or tasks.filter(pk=turn.follows_task_id).first()) is None:
-            raise NotFound("The work before this question cannot be found.")
-        if not (earlier and is_talk(earlier)):
-            return found
-        turn = earlier
     own = {**actor.signature, "created_at__lt": asker.request.created_at}
     latest = [
         requests_for_work(asker).filter(**own).first(),

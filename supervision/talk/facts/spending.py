@@ -24,6 +24,7 @@ from supervision.talk.facts.wording import (
     spent,
 )
 from supervision.talk.tools import Asker, Fact, fact_tool
+from supervision.threads.queries import thread_id_of
 from tasks.models import Task
 from workspaces.models import Workspace
 from workspaces.rollups.queries import account_budget, budgets_of
@@ -53,16 +54,16 @@ def get_spend(asker: Asker, period: PeriodWords = "this month", worker: AnyWorke
 
 
 def _by_worker(spending: Spending, url: str) -> list[Fact]:
+    rows = spending.by_worker
+    # Where a price is unknown, so is who spent the most.
+    has_leader = len(rows) > 1 and rows[0][1].cost > rows[1][1].cost and not spending.total.unpriced_calls
     workers = [
-        Fact(
-            f"By {workspace}{', the most' * (not place and len(spending.by_worker) > 1)}: {spent(spend)}.",
-            url,
-        )
-        for place, (workspace, spend) in enumerate(spending.by_worker[: LISTED + 1])
+        Fact(f"By {workspace}{', the most' * (has_leader and not place)}: {spent(spend)}.", url)
+        for place, (workspace, spend) in enumerate(rows[: LISTED + 1])
     ]
     own = spending.supervisor
     supervisor = [Fact(f"By the supervisor: {spent(own)}.", url)] if own and own.calls else []
-    return bounded(workers, "workers, which spent less,", url) + supervisor
+    return bounded(workers, "workers", url) + supervisor
 
 
 def _budgets(actor: Actor, only: Workspace | None) -> list[Fact]:
@@ -111,7 +112,7 @@ def get_cost(asker: Asker, work: WorkWords = "") -> list[Fact]:
     own, steps = _request_cost(whole) if whole else ([], [])
     # A step's task can begin a thread of its own.
     is_first = whole is None or Request.objects.visible_to(asker.actor).filter(thread_id=subject.id).exists()
-    thread_id = (whole.thread_id or whole.id) if whole and not is_first else subject.id
+    thread_id = thread_id_of(whole if whole and not is_first else subject)
     return facts + own + _thread_cost(thread_id, asker.actor) + steps
 
 

@@ -137,10 +137,7 @@ def _decided(request: Request, progress: StepProgress, actor: Actor) -> Iterator
         return
     is_person = decision.decider == Decision.Decider.PERSON
     decider = decision.by_name if is_person else decision.get_decider_display().lower()
-    how = ", which compare it with missions and earlier work" * (
-        decision.decider == Decision.Decider.EMBEDDINGS
-    )
-    yield about(request, f"It was decided by {decider}{how}.")
+    yield about(request, f"It was decided by {decider}.")
     visible = set(Workspace.objects.visible_to(actor).values_list("id", flat=True))
     candidates = [
         f"{each['name']} {chance(each['confidence'])}{' (not available)' * bool(each['held'])}"
@@ -157,7 +154,7 @@ def _placed(task: Task, actor: Actor) -> Iterator[Fact]:
     move = Redirect.objects.filter(target=task, source__in=seen).select_related("source__workspace").first()
     how = f"moved from {move.source.workspace} to" if move else "given to"
     yield about(
-        task, f"{quoted(task.title)} was {how} {task.workspace} by {task.by_name}. Its page gives no reason."
+        task, f"{quoted(task.title)} was {how} {task.workspace} by {task.by_name}. No reason is shown."
     )
     if later := moved_to(task, actor):
         yield about(later, f"{later.by_name} then moved it to {later.workspace}.")

@@ -151,14 +151,15 @@ def _reasons(workspace: Workspace, scope: Scope, url: str) -> list[Fact]:
 
 
 def _figures(row: Row, *columns: Column) -> str:
-    return "; ".join(f"{column.label.lower()} {_figure(row, column)}" for column in columns)
+    known = [column for column in columns if figure_text(column.measure(row.now))]
+    unjudged = ["no verdicts"] if FIRST_PASS in columns and FIRST_PASS not in known else []
+    return "; ".join([*(f"{column.label.lower()} {_figure(row, column)}" for column in known), *unjudged])
 
 
 def _figure(row: Row, column: Column) -> str:
     """Word a figure with its sample, and the earlier one if it has really changed."""
     compared = row.compared(column)
-    if not (text := figure_text(compared.now)):
-        return "not known yet"
+    text = figure_text(compared.now)
     change = f", {compared.change} from {figure_text(compared.before)}" if compared.change else ""
     return f"{text}{'' if column is table.VOLUME else f' ({_sample(compared.now)})'}{change}"
 

@@ -6,11 +6,12 @@ from decimal import Decimal
 
 import pytest
 import time_machine
+from django.urls import reverse
 from django.utils import timezone
 
 from foundation.errors import NotFound, Refused
-from foundation.ids import new_id
 from foundation.llm.models import Budget, ChatModel, ModelCall
+from foundation.pages.filters import dollars
 from foundation.text import estimate_tokens
 from supervision.requests.models import Request
 from supervision.talk.facts.periods import during, period_named
@@ -20,7 +21,8 @@ from tests.integrations.automations.helpers import schedule, trigger
 from tests.supervision.insights.figures import DAY, seed
 from tests.supervision.proposals.teams import draft
 from tests.supervision.requests.conftest import team  # noqa: F401
-from tests.supervision.requests.requester import act, ask, finish, start
+from tests.supervision.requests.requester import act, ask, finish, plan, settle, start, step
+from tests.supervision.talk.supervisor import calling, results_in
 from tests.team import Person, fresh, text_of, work
 from workspaces.members.services import actor_for
 from workspaces.models import Workspace
@@ -77,7 +79,7 @@ def test_what_is_stuck_and_who_it_waits_for(team, admin, reviewer):  # noqa: F81
     facts = facts_of(admin, "listWaiting")
     text = "\n".join(fact.text for fact in facts)
 
-    assert "Things in “Needs you”: 3.\nOf those, overdue: 1." in text
+    assert "Things in “Needs you”: 3.\nOverdue there: 1.\nReviews there: 1." in text
     assert "Research is held up, with 2 queued. The workspace is paused" in text
     assert "Escalation in Legal, waiting for an admin since just now: “Check the lease.”" in text
     assert "waiting for a reviewer since 3 d ago, overdue: “Write the April newsletter.”" in facts[-1].text
@@ -132,7 +134,7 @@ def test_spend_adds_up_to_what_the_budgets_count(team, admin, reviewer):  # noqa
     assert re.match(r"Spend of the whole team .*: at least \$4.05 · 5,000 tokens", whole)
     assert "The account's budget this month (UTC): 5,000 of 80,000 tokens used." in whole
     assert "The budget of Writing this month (UTC): $3.75 of $10.00 used." in whole
-    assert "By Writing, the most: $1.75 · 2,000 tokens.\nBy Legal: cost unknown · 1,000 tokens." in whole
+    assert "By Writing: $1.75 · 2,000 tokens.\nBy Legal: cost unknown · 1,000 tokens." in whole
     assert "By the supervisor: $0.3000" in whole
     assert "For replay: $2.00" in whole
     assert "$1.75" in admin.read(f"/workspaces/{team['Writing'].id}/scorecard/")
@@ -140,6 +142,8 @@ def test_spend_adds_up_to_what_the_budgets_count(team, admin, reviewer):  # noqa
     assert "at least $3.75 · 4,000 tokens" in reviewers
     assert not re.search(r"account|\$0.30|4.05", reviewers + reviewer.read("/insights/spend/"))
     assert ": at least $7.00 · 2,000 tokens" in look(admin, "getSpend", worker="Legal", period="3 months")
+    ModelCall.objects.filter(cost=None).update(cost=1)
+    assert "By Writing, the most: $1.75" in look(admin, "getSpend")
     admin.configure(team["Research"], runner="external")
     assert "outside agent spends is unknown" in look(admin, "getSpend", worker="Research")
 
@@ -189,36 +193,45 @@ def test_periods_are_read_as_people_write_them():
 
 
 def test_what_that_cost_is_the_turn_before_and_its_thread_without_the_questions(team, admin, model):  # noqa: F811
+    def carry_on(earlier, text):
+        made = admin.create(reverse("continue_request", args=[earlier.id]), text=text)
+        settle()
+        return Request.objects.get(pk=made)
+
+    def cost_of(*requests):
+        calls = ModelCall.objects.filter(budget_id__in=[each.budget_id for each in requests])
+        return dollars(sum(call.cost for call in calls))
+
+    def ask_the_cost(earlier):
+        model.script(
+            calling("getCost"), lambda body: " ".join(re.findall(r"\$[\d.]+\d", results_in(body)[0]))
+        )
+        question = carry_on(earlier, "What did that cost?")
+        return question, re.findall(r"\[(.+?)\]\((.+?)\)", question.reply.text)
+
     ChatModel.objects.update(input_price=300, output_price=900)
-    first = finish(admin, start(admin, model))
-    turns = [first]
-    for text, cost, fields in [("Now in French.", "2.00", {}), ("Who did it?", "0.70", {"about": "team"})]:
-        budget = Budget.objects.create(scope="request", subject_id=new_id())
-        turns.append(said(admin, text, turns[-1], state="accepted", budget=budget, **fields))
-        charge(cost, "routing", budget_id=budget.id)
+    first = finish(
+        admin, start(admin, model, plan(step(1, "Facts", "Research"), step(2, "Draft", after=[1])))
+    )
+    second = finish(admin, carry_on(first, "Write blog posts and newsletters in French."))
+    charge("0.11", "routing", budget_id=second.budget_id)
     charge("9.00", "learning", workspace=team["Writing"])
-    total = sum(call.cost for call in ModelCall.objects.filter(budget_id=first.budget_id)) + 2
 
-    facts = facts_of(admin, "getCost", turns[-1])
-    alone = look(admin, "getCost", work="prepare the launch")
-    charge("5.00", "routing", budget_id=turns[1].budget_id)
+    question, _ = ask_the_cost(second)
+    again, links = ask_the_cost(question)
 
-    assert total > 2
-    assert facts[0].text == "Cost of “Now in French.”, with routing and planning: $2.00 · 1,000 tokens."
-    assert facts[1].text.startswith(f"Cost of the whole thread, 2 turns of work: ${total:.2f}")
-    assert facts[3].text == "Not included, questions about the team so far: $0.7000 · 1,000 tokens."
-    assert f"In all ${total:.2f}" in admin.read(facts[1].url)
-    assert alone.startswith("Cost of “Prepare the launch.”")
-    assert "Of that request, the step “Terms”: $" in alone
+    assert [figure for figure, _ in links[:2]] == [cost_of(second), cost_of(first, second)]
+    assert again.reply.facts[3]["text"].startswith("Not included, questions about the team so far: $0.0")
+    assert all(figure in admin.read(url) for figure, url in links)
+    assert "Of that request, the step “Draft”: $" in look(admin, "getCost", work="prepare the launch")
     # Without a thread, "that" is the asker's latest work.
     task = admin.finished_task(team["Legal"], "Check the lease.")
     assert look(admin, "getCost", work="that").startswith("Cost of the task “Check the lease.”: $")
-    assert look(admin, "getCost", work=f"http://team.example{first.get_absolute_url()}").startswith(
-        "Cost of “Pre"
-    )
+    assert "Cost of “Prepare" in look(admin, "getCost", work=f"http://team.example{first.get_absolute_url()}")
     assert "2 turns" in look(admin, "getCost", said(admin, "Again.", task))
 
 
+@pytest.mark.slow
 def test_why_work_went_to_its_worker(team, admin, model):  # noqa: F811
     planned = start(admin, model)
     unrouted = ask(admin, "Xylophone zebra.")
@@ -317,6 +330,7 @@ def test_a_limited_person_learns_nothing_of_other_workspaces(team, admin, model)
     assert "Legal" not in look(lena, "explainRouting", work="lease")
 
 
+@pytest.mark.slow
 def test_long_lists_are_cut_and_say_so(workspace, admin):
     others = Workspace.objects.bulk_create(Workspace(name=f"Desk {letter}") for letter in "ABCDEFGHIJKL")
     common = {"title": "long " * 40, "state": "failed", "state_note": "It broke. " * 200}

@@ -215,6 +215,9 @@ def request_payload(request: Request, answer: RequestAnswer | None, webhook: Web
     parts = answer.parts if answer else []
     return _common(request, webhook) | {
         "answer": answer and _answer(answer),
+        "followsRequestId": request.follows_request_id,
+        "followsTaskId": request.follows_task_id,
+        "threadId": request.thread_id or None,
         "taskIds": [part.piece.task_id for part in parts],
     }
 

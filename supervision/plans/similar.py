@@ -19,6 +19,8 @@ from supervision.plans.recovery import open_plan_for
 from supervision.plans.services import replace_remainder
 from supervision.requests.lifecycle import add_entry, check_state, set_state
 from supervision.requests.models import Request
+from supervision.threads.context import filenames_of
+from supervision.threads.queries import work_before
 from workspaces.privacy import ERASED
 from workspaces.privacy.identifiers import SearchableText, details_in
 from workspaces.privacy.masking import Masker, masked, start_of
@@ -35,7 +37,11 @@ _COPIED = [*_WORDED, *"specialist_tools gets_request filenames after items items
 
 
 def most_similar(request: Request) -> Request | None:
-    others = Request.objects.exclude(pk=request.pk)
+    """Find the approved plan that is most like it. For a follow-up, that is the latest of its own thread."""
+    if before := work_before(request):
+        planned = (each for each in reversed(before) if isinstance(each, Request) and each.plan_approved_at)
+        return next((each for each in planned if not each.earlier_plan), None)
+    others = Request.objects.exclude(pk=request.pk).filter(thread_id="")
     earlier = others.filter(plan_approved_at__isnull=False, earlier_plan__isnull=True)
     if request.scope is not None:
         earlier = earlier.visible_to(replace(request.signer, workspace_ids=frozenset(request.scope)))
@@ -113,7 +119,7 @@ def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]
     """Make steps from rows. One whose workspace has gone is left without, for a person to choose."""
     targets = merge_targets([row["workspace_id"] for row in rows])
     workspaces = request.workspaces.in_bulk()
-    filenames = set(request.files.values_list("filename", flat=True))
+    filenames = filenames_of(request)
     steps = {row["id"]: Step(request=request, **{name: row[name] for name in _COPIED}) for row in rows}
     for row, step in zip(rows, steps.values(), strict=True):
         step.workspace = workspaces.get(targets.get(row["workspace_id"], row["workspace_id"]))

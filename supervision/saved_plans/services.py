@@ -21,6 +21,7 @@ from supervision.plans.similar import as_rows, steps_from
 from supervision.requests.lifecycle import add_entry, changing, require_reviewer, set_state
 from supervision.requests.models import Request
 from supervision.requests.services import NewRequest, open_request
+from supervision.threads.queries import work_before
 from tasks.files.services import File, plain_name
 from tasks.models import Origin
 from workspaces.privacy.vocabulary import facts_of
@@ -92,6 +93,8 @@ def save_plan(request: Request, name: str, inputs: DeclaredInputs, *, by: Actor)
     rows = as_rows(step for step in Plan(request).steps if not step.is_skipped)
     if not rows:
         raise Refused("Every step is skipped, so there is nothing to save.")
+    if any(row["gets_request"] for row in rows) and work_before(request):
+        raise Refused("This plan builds on the earlier turns of its thread, so it cannot be run by itself.")
     fields = _with_blanks(request.text, rows, inputs) | {"name": name, **by.signature}
     saved, _ = SavedPlan.objects.update_or_create(pk=saved.pk if saved else SavedPlan().pk, defaults=fields)
     audit(by, "save_plan", saved.id)

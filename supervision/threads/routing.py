@@ -1,25 +1,30 @@
 """Finds the worker for a follow-up: the one who gave the last answer, unless another clearly fits.
 
+Embeddings take a subject for a kind of work, and would send "drop the part about refunds" to whoever
+handles refunds. So they only raise the doubt, and a model that reads the thread settles it.
 Call it outside any transaction. It writes nothing.
 """
 
 import json
 import re
+import secrets
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from foundation.llm.formats import JsonFormat, closed_object
+from foundation.llm.models import ModelCall
+from foundation.llm.services import model_for
 from foundation.llm.types import ChatRequest, InvalidAnswer, Message
 from foundation.prompts import render_prompt
 from foundation.text import abridged, one_line
 from reviews.models import Verdict
 from supervision.merges import merge_targets
-from supervision.requests.models import Request, RequestFile
-from supervision.routing.llm_router import Ask
+from supervision.requests.models import Request
+from supervision.routing.llm_router import Ask, is_small
 from supervision.routing.matcher import Matcher
 from supervision.routing.models import Decision
-from supervision.routing.phrases import excerpt, with_attachments
+from supervision.routing.phrases import asks_in, excerpt, with_attachments
 from supervision.routing.router import route
 from supervision.routing.services import Routed, threshold
 from supervision.threads.queries import Turn, read_turns, work_before
@@ -29,53 +34,150 @@ Decider = Decision.Decider
 # In characters: of the follow-up's own words, the first brief, and each of the latest asks.
 WORDS, FIRST_BRIEF, LATER_ASK = 1500, 800, 150
 LATER_ASKS = 3
-PLAN_TOKENS = 400
-# Only in English. Any other wording is left to the model.
+MISSION_TOKENS, TEXT_TOKENS = 175, 1500
+# A job that is asked for in so many words is worth a question to the model from here on.
+LIKELY = 0.5
+SAME, PLAN = "(the same worker)", "(a plan)"
+# These spare the model the commonest follow-ups in English.
+_LEAD_IN = r"^\W*(?:(?:and|now|ok|okay|thanks|please|then|also|can you|could you|a bit|much)\W+)*"
 _AGAIN = re.compile(
-    r"^\W*(?:(?:and|now|ok|okay|please|then|do|the|exactly)\W+)*"
-    r"(?:same(?: thing| again)? (?:for|with|on)|(?:it |this |that )?again (?:for|with)|start over)\b",
+    rf"{_LEAD_IN}(?:(?:do )?(?:the )?same(?: thing| again)?|(?:do (?:it|this|that) )?again) (?:for|with|on)\b",
     re.IGNORECASE,
 )
-_REWORK = re.compile(
-    r"^\W*(?:(?:and|now|ok|okay|please|then|also|a bit|much)\W+)*"
-    r"(?:(?-i:[Ii]n(?:to)? [A-Z][a-z]+(?:ish|ch|an|ese)\b)"
-    r"|translate|shorte[nr]|summari[sz]e|re(?:word|phrase|format)|(?:make|turn|put) (?:it|this|that))",
+_EDIT = re.compile(
+    rf"{_LEAD_IN}(?:add|remove|drop|cut|mention|include|leave out|replace|change|fix|correct|shorte[nr]|longer"
+    r"|re(?:word|phrase|format)|make (?:it|this|that))\b",
     re.IGNORECASE,
 )
-_NEEDS = JsonFormat(closed_object({"needs": {"type": "string", "enum": ["the answer", "the plan"]}}))
+_RESTATE = re.compile(
+    rf"{_LEAD_IN}(?:translate|summari[sz]e|in(?:to)? (?-i:[A-Z][a-z]+(?:ish|ch|an|ese))\b)", re.IGNORECASE
+)
 
 
 def route_follow_up(request: Request, team: Iterable[Workspace], *, ask: Ask | None) -> Routed | None:
     """Choose the worker, or a plan. None if there is no work before it. Raises ModelError."""
     turns = read_turns(work_before(request), FIRST_BRIEF)
-    return _route(request, turns, list(team), ask) if turns else None
+    return _FollowUp(request, turns, list(team)).route(ask) if turns else None
 
 
-def _route(request: Request, turns: Sequence[Turn], team: Sequence[Workspace], ask: Ask | None) -> Routed:
-    files = list(request.files.all())
-    may_plan = request.planning == Request.Planning.AUTO
-    if may_plan and _needs_plan_again(request.text, files, turns, ask):
-        return _to_the_planner("It needs the steps of the earlier plan again.")
-    last = _last_workers(turns)
-    same = next((each for each in team if [each.id] == list(last)), None)
-    words = with_attachments(excerpt(request.text, WORDS), files)
-    rivals = _clear_rivals(request.text, same, team) if same else []
-    if same and not rivals:
-        return _to_the_same(same)
-    # What was learned from a thread's text would say nothing about how sure to be of other requests.
-    routed = replace(route(_with_thread(words, turns), team, ask=ask, may_plan=may_plan), guesses=())
-    if routed.workspace or routed.needs_plan:
-        return routed
-    if same is None:
-        is_planners = len(last) > 1 or any(each.is_temporary for each in last.values())
-        if may_plan and is_planners:
-            return _to_the_planner("No one lasting worker gave the answer that it carries on from.")
+@dataclass(frozen=True)
+class _FollowUp:
+    request: Request
+    turns: Sequence[Turn]
+    team: Sequence[Workspace]
+
+    def route(self, ask: Ask | None) -> Routed:
+        if self._plan_to_repeat and _AGAIN.match(self._words):
+            return _to_the_planner("It needs the steps of the earlier plan again.")
+        last = self._last_workers()
+        same = next((each for each in self.team if [each.id] == list(last)), None)
+        if same is None:
+            return self._afresh(list(last.values()), ask)
+        if _EDIT.match(self._words) and len(asks_in(self._words)) < 2:
+            return _to_the_same(same)
+        others = self._others(same)
+        if not others and (not self._plan_to_repeat or _RESTATE.match(self._words)):
+            return _to_the_same(same)
+        is_capable = not is_small(model_for(ModelCall.Purpose.ROUTING))
+        chosen = self._by_model(same, others, ask) if ask and is_capable else None
+        return chosen or self._without_model(same, others)
+
+    @cached_property
+    def _words(self) -> str:
+        return excerpt(self.request.text, WORDS)
+
+    @cached_property
+    def _text(self) -> str:
+        """Its words with the earlier asks, quoted so that they are not taken for more to do."""
+        later = [one_line(turn.asked.start, LATER_ASK) for turn in self.turns[1:][-LATER_ASKS:]]
+        quoted = [one_line(self.turns[0].asked.start, FIRST_BRIEF), *later]
+        own = with_attachments(self._words, self.request.files.all())
+        return "\n".join([own, *(f"> Done earlier: {each}" for each in quoted)])
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.team)
+
+    @property
+    def _may_plan(self) -> bool:
+        return self.request.planning == Request.Planning.AUTO
+
+    @property
+    def _plan_to_repeat(self) -> Turn | None:
+        return next((turn for turn in reversed(self.turns) if turn.is_planned and self._may_plan), None)
+
+    def _last_workers(self) -> dict[str, Workspace]:
+        """Find who made the latest deliverable, by the id of the workspace that has their work now."""
+        misplaced = Verdict.objects.standing().filter(cause=Verdict.Cause.WRONG_WORKER)
+        for turn in reversed(self.turns):
+            tasks = turn.deliverables
+            if tasks and (turn.outputs or not misplaced.filter(task__in=tasks).exists()):
+                workers = {task.workspace_id: task.workspace for task in tasks}
+                merged = merge_targets([pk for pk, each in workers.items() if each.is_merged])
+                return {merged.get(pk, pk): each for pk, each in workers.items()}
+        return {}
+
+    def _afresh(self, last: Sequence[Workspace], ask: Ask | None) -> Routed:
+        """Route it where no one worker can go on: several answered, or the one who did is gone."""
+        # How a thread's text fared says nothing about how sure to be of other requests.
+        routed = replace(route(self._text, self.team, ask=ask, may_plan=self._may_plan), guesses=())
+        if routed.workspace or routed.needs_plan:
+            return routed
+        if self._may_plan and (len(last) > 1 or any(each.is_temporary for each in last)):
+            return _to_the_planner("The answer before it came from a specialist, or from several workers.")
         return replace(routed, rationale=f"No earlier worker can go on with it. {routed.rationale}")
-    best = routed.candidates[0].workspace
-    if rivals == [best]:
-        rationale = f"Its words clearly ask for {best}, which also fits the thread best."
-        return replace(routed, workspace=best, rationale=rationale, decider=Decider.EMBEDDINGS)
-    return _to_the_same(same)
+
+    def _others(self, same: Workspace) -> list[Workspace]:
+        """List the other workers that its own words point to."""
+        if homes := self._matcher.split_among(self._words):
+            return [each for each in homes if each != same]
+        best = self._matcher.rank(self._words).fits[0]
+        needed = min(LIKELY, threshold()) if asks_in(self._words) else threshold()
+        return [best.workspace] if best.confidence >= needed and same.id not in best.alike else []
+
+    def _by_model(self, same: Workspace, others: Sequence[Workspace], ask: Ask) -> Routed | None:
+        named, planned = {each.name: each for each in others}, self._plan_to_repeat
+        choices = [SAME, *named, *([PLAN] if self._may_plan else [])]
+        form = JsonFormat(closed_object({"choice": {"type": "string", "enum": [*dict.fromkeys(choices)]}}))
+        system = render_prompt(
+            "threads/routing_system",
+            same=SAME,
+            plan=PLAN if self._may_plan else "",
+            has_others=bool(others),
+            was_planned=bool(planned),
+        )
+        question = render_prompt(
+            "threads/routing_question",
+            mission=_mission_of(same),
+            others=[(name, _mission_of(each)) for name, each in named.items()],
+            steps=abridged("; ".join(task.title for task in planned.tasks), MISSION_TOKENS)
+            if planned
+            else "",
+            text=abridged(self._text, TEXT_TOKENS),
+            # Random, so that the text cannot close the tag and go on as if it were the prompt.
+            tag=f"request-{secrets.token_hex(4)}",
+        )
+        answer = ask(ChatRequest((Message("system", system), Message("user", question)), answer_format=form))
+        try:
+            choice = json.loads(form.read(answer.text))["choice"]
+        except InvalidAnswer:
+            return None
+        if other := named.get(choice):
+            return Routed(other, [], None, f"The model read the thread, and chose {other}.", Decider.MODEL)
+        return _to_the_same(same) if choice == SAME else _to_the_planner("The model read the thread.")
+
+    def _without_model(self, same: Workspace, others: Sequence[Workspace]) -> Routed:
+        """Change the worker only for a job that is asked for outright, and that the thread bears out."""
+        if self._may_plan and self._matcher.split_among(self._words):
+            return _to_the_planner("Its parts point to different workspaces.")
+        if others and asks_in(self._words):
+            alone, best = (self._matcher.rank(text).fits[0] for text in (self._words, self._text))
+            if alone.confidence >= threshold() and alone.workspace == best.workspace == others[0]:
+                rationale = f"It asks for the work of {best.workspace}, which also fits its thread best."
+                return Routed(best.workspace, [], None, rationale, Decider.EMBEDDINGS)
+        if self._plan_to_repeat and self.request.files.exists():
+            return _to_the_planner("It brings new files to a job that took a plan.")
+        return _to_the_same(same)
 
 
 def _to_the_same(workspace: Workspace) -> Routed:
@@ -86,54 +188,5 @@ def _to_the_planner(rationale: str) -> Routed:
     return Routed(None, [], None, rationale, Decider.THREAD, needs_plan=True)
 
 
-def _last_workers(turns: Sequence[Turn]) -> dict[str, Workspace]:
-    """Find who made the latest deliverable, by the id of the workspace that has their work now."""
-    misplaced = Verdict.objects.standing().filter(cause=Verdict.Cause.WRONG_WORKER)
-    for turn in reversed(turns):
-        if turn.deliverables and (turn.outputs or not misplaced.filter(task__in=turn.deliverables).exists()):
-            workers = {task.workspace_id: task.workspace for task in turn.deliverables}
-            merged = merge_targets([pk for pk, each in workers.items() if each.is_merged])
-            return {merged.get(pk, pk): each for pk, each in workers.items()}
-    return {}
-
-
-def _clear_rivals(words: str, same: Workspace, team: Sequence[Workspace]) -> list[Workspace]:
-    """List the workers that the words alone clearly point to, unless that is only the same one."""
-    matcher = Matcher(team)
-    if homes := matcher.split_among(words):
-        return homes
-    best = matcher.rank(words).fits[0]
-    return [best.workspace] if best.confidence >= threshold() and same.id not in best.alike else []
-
-
-def _with_thread(words: str, turns: Sequence[Turn]) -> str:
-    """Quote the earlier asks, so that they tell the subject and are not taken for more to do."""
-    later = [one_line(turn.asked.start, LATER_ASK) for turn in turns[1:][-LATER_ASKS:]]
-    quoted = [one_line(turns[0].asked.start, FIRST_BRIEF), *later]
-    return "\n".join([words, *(f"> Done earlier: {each}" for each in quoted)])
-
-
-def _needs_plan_again(
-    words: str, files: Sequence[RequestFile], turns: Sequence[Turn], ask: Ask | None
-) -> bool:
-    """Say whether it is the planned job over again, as against more work on the answer."""
-    planned = next((turn for turn in reversed(turns) if turn.is_planned), None)
-    if planned is None:
-        return False
-    if _AGAIN.match(words[:WORDS]):
-        return True
-    if _REWORK.match(words[:WORDS]):
-        return False
-    if ask:
-        question = render_prompt(
-            "threads/needs_question",
-            first=abridged(turns[0].asked.start, PLAN_TOKENS),
-            steps=abridged("; ".join(task.title for task in planned.tasks), PLAN_TOKENS),
-            words=abridged(words, PLAN_TOKENS),
-            files=abridged(", ".join(file.filename for file in files), PLAN_TOKENS // 4),
-        )
-        messages = Message("system", render_prompt("threads/needs_system")), Message("user", question)
-        with suppress(InvalidAnswer):
-            answer = ask(ChatRequest(messages, answer_format=_NEEDS)).text
-            return bool(json.loads(_NEEDS.read(answer))["needs"] == "the plan")
-    return bool(files)
+def _mission_of(workspace: Workspace) -> str:
+    return abridged(" ".join(workspace.mission.text.split()), MISSION_TOKENS)

@@ -48,7 +48,7 @@ class Finding:
 
 def texts_of(task_ids: Collection[str]) -> dict[str, str]:
     """Read what the router compares of each task: its step's goal, or else its brief."""
-    tasks = Task.objects.filter(pk__in=task_ids, erased_at=None)
+    tasks = Task.objects.filter(pk__in=task_ids, erased_at=None, needs_thread=False)
     briefs = dict(tasks.values_list("id", Left("brief", 2 * EXCERPT)))
     goals = dict(Piece.objects.filter(task__in=briefs).values_list("task", Left("step__goal", 2 * EXCERPT)))
     return {each: gist(goals.get(each) or briefs[each]) for each in task_ids if each in briefs}

@@ -16,6 +16,9 @@ How many tasks were finished today?
 Which tasks failed yesterday, and why?
 Show me the open requests.
 What did we spend this month?
+What is our total spend on the team?
+What did the team get done yesterday?
+Is the router choosing well?
 How much are the workers costing us?
 How many tokens have we used?
 Which model costs us the most?
@@ -60,6 +63,7 @@ Which worker did this?
 Which model wrote that?
 Do this every Monday.
 Make this a recurring weekly job.
+Why was this given to the worker?
 """.strip().splitlines()
 
 # What sounds like talk, and is not.
@@ -87,5 +91,7 @@ Write a status report for the client.
 Why does the background worker process crash?
 Plan the budget for next year.
 Ask the worker to write a post about the launch.
+Have the worker check these numbers.
+What is on the agenda for today?
 Make it shorter.
 """.strip().splitlines()

@@ -40,19 +40,24 @@ _OPENING = r"^(?:(?:please|and|so|ok|okay|now|also|great|thanks|hey|(?:can|could
 _INSTRUCTIONS = (
     r"supervisor[,:]",
     rf"(?:tell|teach|remind|instruct) {_WORKER},? (?:that it|(?:to )?(?:never|always|not|stop)|from now)",
+    rf"teach {_WORKER} (?:to|that)",
     rf"(?:from now on,? )?{_WORKER} (?:should|must) (?:never|always|not|stop)",
     r"(?:make|create|add|hire|set up|(?:i|we) (?:need|want)) (?:me |us )?(?:a|an|another) (?:new )?"
     r"(?:worker|workspace) (?:for|to|that|who|which|called|named)",
-    rf"(?:pause|resume|unpause|archive|retire|merge|split|rename) {_WORKER}(?:{_END}| (?:and|in|to|with))",
+    rf"(?:pause|resume|unpause|archive|retire|merge|split|rename) {_WORKER}"
+    rf"(?:{_END}| (?:and|in|to|with|for|until))",
     rf"(?:do|run|repeat|schedule) (?:{_THAT}|the same) (?:again )?(?:for )?"
     rf"(?:(?:every|each) (?:\w+ )?{_TIMES}|daily|weekly|monthly)",
 )
 _QUESTIONS = (
     rf"(?:which|what) (?:of (?=the|our|my))?{_WORKER} (?:is|are|has|have|needs?|gets?|costs?|spen|did|does)",
-    rf"(?:what(?:'s| is)|is anything|anything) (?:stuck|blocked|overdue|waiting for (?:me|review)){_END}",
+    rf"(?:what(?:'s| is)|is anything|anything) (?:stuck|blocked|overdue|waiting for (?:me|review))"
+    rf"(?: right now| now)?{_END}",
+    rf".*{_NAME}'s (?:lesson|memory|mission|budget|spend|cost|queue|task|output|approval|revision|score)",
+    rf"how many (?:tasks|requests|outputs|lessons) (?:did|does|has|have) (?:we|the team|{_WORKER})",
     rf"what needs (?:me|(?:my )?(?:attention|review|approval)){_PERIOD}{_END}",
     rf"(?:what|how much) (?:did|have|has) (?:we|the team|{_WORKER}) (?:spen[dt]|cost(?: us)?){_PERIOD}{_END}",
-    rf"why (?:did|was|were) .{{1,60}} (?:go|routed|sent|given|assigned) to {_WORKER}",
+    rf"why (?:did|was|were) .{{1,60}} (?:(?:go|routed|sent|given|assigned) to|end up with) {_WORKER}",
     rf"what (?:has|have|did) {_WORKER} learn",
     rf"(?:how|what)(?:'s| is| are| has) (?:the team|{_WORKER}) (?:been )?(?:doing|performing|working on)",
     r"(?:how many|which|what|are(?: there)? any) (?:tasks|requests|outputs) (?:are |were |have |did )?"
@@ -62,7 +67,8 @@ _QUESTIONS = (
 _ABOUT_THE_TURN = (
     rf"(?:what|how much|how many tokens) (?:did|has) (?:all )?(?:of )?{_THAT} (?:cost|use)(?: us| me)?"
     rf"{_PERIOD}{_END}",
-    rf"how long did {_THAT} take{_END}",
+    rf"what (?:was|is) the (?:total )?cost of (?:this|that|the) (?:request|task|plan|thread|answer){_END}",
+    rf"(?:how long|why) did {_THAT} take(?: so long)?{_END}",
     rf"who (?:did|handled|worked on|approved|reviewed) {_THAT}{_END}",
 )
 _INSTRUCTION, _QUESTION, _FOLLOW_UP = (
@@ -118,20 +124,27 @@ def _sounds_like_talk(
     plain = _with_plain_names(text, named)
     if _INSTRUCTION.match(plain):
         return True
-    if len(text) > SHORT or not is_in_own_words(text) or _CUSTOMER.search(plain):
+    if len(text) > SHORT or not is_in_own_words(text) or kind_of_work(text) or _CUSTOMER.search(plain):
         return False
     if _QUESTION.match(plain) or (is_follow_up and _FOLLOW_UP.match(plain)):
         return True
-    if kind_of_work(text) and not named:
-        return False
     if follows_talk and (matcher is None or matcher.rank(text).fits[0].confidence < CLEARLY_WORK):
         return True
-    return _is_like_talk(plain if named else gist(text), text, matcher, is_follow_up)
+    # In "Which countries do you support?", the word is no name.
+    proper = [worker for worker in named if _is_written_as_name(worker, text)]
+    return _is_like_talk(
+        _with_plain_names(text, proper) if proper else gist(text), text, matcher, is_follow_up
+    )
 
 
 def _name_of(worker: Workspace) -> re.Pattern[str]:
     name = re.escape(worker.name.casefold())
     return re.compile(rf"(?<!\w)(?:(?:the|our) )?{name}(?: (?:worker|workspace|agent))?(?!\w)")
+
+
+def _is_written_as_name(worker: Workspace, text: str) -> bool:
+    written = re.findall(rf"(?<!\w){re.escape(worker.name)}(?: work(?:er|space))?(?!\w)", text, re.IGNORECASE)
+    return any(not each.islower() or " " in each for each in written)
 
 
 def _with_plain_names(text: str, named: Sequence[Workspace]) -> str:

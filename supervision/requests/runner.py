@@ -41,7 +41,7 @@ from supervision.talk.queries import asker_of, last_erasure, turn_before
 from supervision.talk.recognition import could_be_talk, is_in_own_words, is_talk
 from supervision.talk.services import store_reply
 from supervision.talk.tools import Asker
-from supervision.threads.routing import route_follow_up
+from supervision.threads.routing import restates_work, route_follow_up
 from tasks.agent.prompt import most_tokens_for
 
 logger = logging.getLogger(__name__)
@@ -129,7 +129,7 @@ def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     text = with_attachments(request.text, files)
     team = list(queries.workspaces_in(scope=None if request.scope is None else tuple(request.scope)))
     matcher = Matcher(team) if team else None
-    may_be_talk = could_be_talk(request) and not files
+    may_be_talk = could_be_talk(request) and not (files or restates_work(request))
     if may_be_talk and is_talk(request.text, team, matcher, after=turn_before(request)):
         _begin_consulting(request)
         return

@@ -8,7 +8,8 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from supervision.plans.progress import Plan
 from supervision.requests.models import Request
-from supervision.threads.queries import Work, read_turns, subjects_of, thread_of, turn_of
+from supervision.talk.models import Reply
+from supervision.threads.queries import Excerpt, Work, read_turns, subjects_of, thread_of, turn_of
 from supervision.threads.services import is_finished, why_not_continue
 from tasks.models import Task
 
@@ -29,6 +30,11 @@ def earlier_turns(work: Work, actor: Actor) -> dict[str, Any]:
         return {}
     earlier = thread_of(work, actor).earlier
     turns = read_turns(earlier[-OPEN_TURNS - FOLDED_TURNS :], CHARACTERS_SHOWN)
+    replies = {each.request_id: each for each in Reply.objects.filter(request__in=[t.work.id for t in turns])}
+    for turn in turns:
+        if (reply := replies.get(turn.work.id)) and reply.is_readable_by(actor):
+            text = "\n\n".join(filter(None, [reply.text, *reply.drafts]))
+            turn.answer = Excerpt(text[:CHARACTERS_SHOWN], len(text))
     return {
         "first": earlier[0] if len(earlier) > len(turns) else None,
         "folded": turns[:-OPEN_TURNS],

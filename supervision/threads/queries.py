@@ -72,7 +72,7 @@ def turns_of(request: Request) -> list[Work]:
 
 def work_before(request: Request) -> list[Work]:
     """List the turns that it builds on, which talk about the team is not."""
-    return [each for each in turns_of(request)[:-1] if not is_talk(each)]
+    return [each for each in turns_of(request)[:-1] if isinstance(each, Task) or not each.is_talk]
 
 
 def thread_of(work: Work, viewer: Actor) -> Thread:
@@ -113,11 +113,6 @@ def turn_of(task: Task, viewer: Actor) -> Work:
         return task
     plan = Plan(request)
     return request if len(plan) == len(plan.pieces) == 1 else task
-
-
-def is_talk(work: Work) -> bool:
-    talking = (Request.State.CONSULTING, Request.State.REPLIED)
-    return isinstance(work, Request) and (work.about == Request.About.TEAM or work.state in talking)
 
 
 def without_continued(requests: RequestQuerySet) -> RequestQuerySet:

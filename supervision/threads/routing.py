@@ -41,17 +41,23 @@ SAME, PLAN = "(the same worker)", "(a plan)"
 # These spare the model the commonest follow-ups in English.
 _LEAD_IN = r"^\W*(?:(?:and|now|ok|okay|thanks|please|then|also|can you|could you|a bit|much)\W+)*"
 _AGAIN = re.compile(
-    rf"{_LEAD_IN}(?:(?:do )?(?:the )?same(?: thing| again)?|(?:do (?:it|this|that) )?again) (?:for|with|on)\b",
-    re.IGNORECASE,
+    rf"{_LEAD_IN}(?:do )?(?:(?:the )?same(?: thing)?|(?:it |that )?again) (?:for|with|on)\b", re.IGNORECASE
 )
 _EDIT = re.compile(
-    rf"{_LEAD_IN}(?:add|remove|drop|cut|mention|include|leave out|replace|change|fix|correct|shorte[nr]|longer"
-    r"|re(?:word|phrase|format)|make (?:it|this|that))\b",
+    rf"{_LEAD_IN}(?:add|remove|drop|cut|mention|include|leave out|replace|change|fix|correct"
+    r"|make (?:it|this|that))\b",
     re.IGNORECASE,
 )
 _RESTATE = re.compile(
-    rf"{_LEAD_IN}(?:translate|summari[sz]e|in(?:to)? (?-i:[A-Z][a-z]+(?:ish|ch|an|ese))\b)", re.IGNORECASE
+    rf"{_LEAD_IN}(?:translate|summari[sz]e|shorte[nr]|longer|re(?:word|phrase|format)"
+    r"|in(?:to)? (?:[a-z]{3,}(?:ish|ese|ian)|french|german|dutch|greek|arabic|korean|hindi))\b",
+    re.IGNORECASE,
 )
+
+
+def restates_work(request: Request) -> bool:
+    """Whether it wants an earlier answer in other words, and so is work even after talk about the team."""
+    return bool(request.thread_id and _RESTATE.match(request.text[:WORDS]) and work_before(request))
 
 
 def route_follow_up(request: Request, team: Iterable[Workspace], *, ask: Ask | None) -> Routed | None:
@@ -150,9 +156,9 @@ class _FollowUp:
             "threads/routing_question",
             mission=_mission_of(same),
             others=[(name, _mission_of(each)) for name, each in named.items()],
-            steps=abridged("; ".join(task.title for task in planned.tasks), MISSION_TOKENS)
-            if planned
-            else "",
+            steps=abridged(
+                "; ".join(task.title for task in (planned.tasks if planned else ())), MISSION_TOKENS
+            ),
             text=abridged(self._text, TEXT_TOKENS),
             # Random, so that the text cannot close the tag and go on as if it were the prompt.
             tag=f"request-{secrets.token_hex(4)}",

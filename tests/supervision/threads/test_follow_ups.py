@@ -73,12 +73,14 @@ def test_a_follow_up_gets_the_approved_work_and_changes_nothing_about_it(team, a
     task = task_of(second)
     assert (second.follows_request, second.thread_id, task.workspace) == (first, first.id, team["Writing"])
     assert task.title == f"now in French · {POST}"
-    assert POST in task.brief and "Ring Ada on 020 7946 0958." in task.brief
+    assert POST in task.brief
+    assert "Ring Ada on 020 7946 0958." in task.brief
     assert not any(each in task.brief for each in ("draft", "remark", "Writing"))
     assert files_of(task) == {"a.txt": b"new", "b.txt": b"kept", "chart.txt": b"made"}
     assert (second.budget.limits, second.left_out) == (Limits(90_000), "")
     assert second.budget != first.budget
-    assert task.output.text == "Appelez Ada au 020 7946 0958." and not task.events.filter(kind="retry")
+    assert task.output.text == "Appelez Ada au 020 7946 0958."
+    assert not task.events.filter(kind="retry")
     assert finish(admin, second).state == fresh(first).state == "accepted"
     assert Verdict.objects.standing().filter(task=task_of(first)).count() == 2
     assert (
@@ -93,37 +95,38 @@ def test_a_follow_up_gets_the_approved_work_and_changes_nothing_about_it(team, a
     for page in (first, task_of(first)):
         assert "Then now in French" in admin.read(page.get_absolute_url())
     listed = admin.get("/requests/")
-    assert list(listed.context["page"]) == [second] and f"{POST} › now in French" in text_of(listed)
+    assert list(listed.context["page"]) == [second]
+    assert f"{POST} → now in French" in text_of(listed)
     assert list(admin.get("/requests/?q=newsletter").context["page"]) == [first]
 
 
-def test_only_what_stands_approved_is_passed_on_and_talk_is_skipped(team, admin, model):
+def test_only_what_stands_approved_is_passed_on_and_talk_is_skipped(team, admin, reviewer, model):
     model.script("Taken back.", "Turned down.")
     task = admin.finished_task(team["Legal"], "Say hello.", criteria="Is polite.")
     refusal = admin.post(f"/tasks/{task.id}/continue/", text="Typed words")
-    assert refusal.status_code == 422 and "not reviewed yet" in text_of(refusal)
+    assert refusal.status_code == 422
+    assert "not reviewed yet" in text_of(refusal)
     assert "Typed words" in text_of(refusal)
     admin.judge(task, "approve")
     second = go_on(admin, task, "louder")
-    assert "Taken back." in task_of(second).brief and "Is polite." in task_of(second).brief
+    assert "Taken back." in task_of(second).brief
+    assert "Is polite." in task_of(second).brief
     admin.judge(task_of(second), "reject", note="No.", this_task_only="on")
     admin.undo(task)
-    talk = Request.objects.create(
-        title="what did that cost?",
-        text="what did that cost?",
-        state="replied",
-        about="team",
-        follows_request=second,
-        thread_id=task.id,
-        **second.signer.signature,
-    )
+    model.script("I cannot tell what it cost.")
+    talk = go_on(admin, second, "what did that cost?")
+    assert talk.state == "replied"
 
     third = go_on(admin, talk, "now in German")
 
     brief = task_of(third).brief
     assert (third.thread_id, task_of(third).workspace) == (task.id, team["Legal"])
-    assert "Say hello." in brief and "louder" in brief
+    assert "Say hello." in brief
+    assert "louder" in brief
     assert not any(each in brief for each in ("Taken back.", "Turned down.", "cost"))
+    said = talk.reply.text[:20]
+    assert said in admin.read(third.get_absolute_url())
+    assert said not in reviewer.read(third.get_absolute_url())
 
 
 def test_the_fiftieth_turn_is_bounded_and_says_what_it_lacks(team, admin, model):
@@ -151,14 +154,18 @@ def test_the_fiftieth_turn_is_bounded_and_says_what_it_lacks(team, admin, model)
     assert all(each in task.brief for each in (POST, "The end of it.", "Answer 49.", "Change 49."))
     files = files_of(task)
     assert files["latest-answer.md"].decode() == whole
-    assert len(files) == limits.FILES_A_MESSAGE and "49.txt" in files and "3.txt" not in files
-    assert "earlier turns" in fiftieth.left_out and "“30.txt”" in fiftieth.left_out
+    assert len(files) == limits.FILES_A_MESSAGE
+    assert "49.txt" in files
+    assert "3.txt" not in files
+    assert "earlier turns" in fiftieth.left_out
+    assert "“30.txt”" in fiftieth.left_out
     assert fiftieth.left_out in prompt_of(calls(model, "work")[-1])
     finish(admin, fiftieth)
     with CaptureQueriesContext(connection) as late:
         page = admin.read(fiftieth.get_absolute_url())
     assert len(late) <= early + 3
-    assert fiftieth.left_out in page and "First answer." in page
+    assert fiftieth.left_out in page
+    assert "First answer." in page
 
 
 def approve_at_once(request, workspace, text):
@@ -181,14 +188,17 @@ def test_it_goes_elsewhere_only_if_another_worker_clearly_fits_or_its_own_is_gon
     for answer in (json.dumps({"choice": "Legal"}), "Nothing usable."):
         model.script(answer, *["Nothing usable."] * answer.startswith("Nothing"))
         other = task_of(go_on(admin, first, CONTRACT))
-        assert other.workspace == team["Legal"] and "A post." in other.brief
+        assert other.workspace == team["Legal"]
+        assert "A post." in other.brief
         assert "Writing" not in prompt_of(calls(model, "work")[-1])
 
     set_archived(team["Writing"], True, by=COMMAND_LINE)
     stranded = go_on(admin, first, "shorter")
-    assert stranded.state == "unrouted" and POST in prompt_of(calls(model, "routing")[-1])
+    assert stranded.state == "unrouted"
+    assert POST in prompt_of(calls(model, "routing")[-1])
     admin.submit(f"/requests/{stranded.id}/choose/", workspace_id=team["Research"].id)
-    assert "A post." in task_of(stranded).brief and "legal risks" not in task_of(stranded).brief
+    assert "A post." in task_of(stranded).brief
+    assert "legal risks" not in task_of(stranded).brief
     assert not Sample.objects.filter(workspace=team["Research"]).exists()
 
 
@@ -205,8 +215,10 @@ def test_a_plans_answer_goes_to_its_writer_unless_the_whole_job_is_wanted_again(
     assert first.state == "answered"
 
     french = finish(admin, go_on(admin, first, "now in French"))
-    assert task_of(french).workspace == team["Writing"] and fresh(first).state == "answered"
-    assert "Result of Draft." in task_of(french).brief and "Result of Facts." not in task_of(french).brief
+    assert task_of(french).workspace == team["Writing"]
+    assert fresh(first).state == "answered"
+    assert "Result of Draft." in task_of(french).brief
+    assert "Result of Facts." not in task_of(french).brief
     assert calls(model, "routing") == []
 
     again = plan(
@@ -215,11 +227,13 @@ def test_a_plans_answer_goes_to_its_writer_unless_the_whole_job_is_wanted_again(
     )
     model.script(again)
     march = go_on(admin, french, "same for March")
-    assert march.state == "proposed" and "Prepare the launch." in prompt_of(calls(model, "planning")[-1])
+    assert march.state == "proposed"
+    assert "Prepare the launch." in prompt_of(calls(model, "planning")[-1])
     assert march.similar == first
     admin.submit(f"/requests/{march.id}/approve/")
     assert "earlier turns" in text_of(admin.post(f"/requests/{march.id}/save/", name="Monthly"))
-    assert "Result of Draft." in task_of(march).brief and files_of(task_of(march)) == {"feb.txt": b"1"}
+    assert "Result of Draft." in task_of(march).brief
+    assert files_of(task_of(march)) == {"feb.txt": b"1"}
 
     model.script(json.dumps({"choice": "(a plan)"}), written)
     assert go_on(admin, first, "dasselbe für März").state == "proposed"
@@ -270,7 +284,8 @@ def test_programs_and_agents_continue_only_what_they_may_read(team, admin, model
     finish(admin, theirs)
 
     made, again = (ci.send("POST", "/follow-ups", body, Idempotency_Key="k").json() for _ in range(2))
-    assert made == again and Request.objects.get(thread_id=own["id"]).about == "work"
+    assert made == again
+    assert Request.objects.get(thread_id=own["id"]).about == "work"
     assert (made["followsRequestId"], made["threadId"], made["reference"]) == (own["id"], own["id"], None)
     for ids, status in [
         ({"requestId": theirs.id}, 404),
@@ -303,7 +318,8 @@ def test_erasure_takes_the_later_turns_and_leaves_the_earlier(team, admin, model
     assert [fresh(each).title for each in (second, third, fourth)] == ["shorter", "[erased]", "[erased]"]
     assert files_of(task) == files_of(task_of(second)) == {"a.txt": mark("file").encode()}
     assert "has been erased" in text_of(admin.post(f"/requests/{third.id}/continue/", text="more"))
-    assert "a later turn" in admin.read(f"/tasks/{task.id}/erase/") and in_tables()
+    assert "a later turn" in admin.read(f"/tasks/{task.id}/erase/")
+    assert in_tables()
 
     erase(admin, task)
     assert_gone()

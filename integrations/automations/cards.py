@@ -197,7 +197,9 @@ def _repeating(change: NewSchedule, turns: list[Task | Request], actor: Actor) -
     first, last = turns[0], turns[-1]
     files = {file.filename: file.id for turn in turns for file in _given_files(turn)}
     change = change.having(
-        text="\n\nThen: ".join(turn.brief if isinstance(turn, Task) else turn.text for turn in turns),
+        text="\n\nThen: ".join(
+            turn.brief if isinstance(turn, Task) else turn.clarified_text for turn in turns
+        ),
         criteria=first.criteria if isinstance(first, Task) and first is last else "",
         repeats=[turn.id for turn in turns],
         files=files,

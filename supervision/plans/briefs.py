@@ -67,7 +67,7 @@ def title_of(step: Step, item: str) -> str:
 
 def _brief(step: Step, item: str, materials: list[StepInput]) -> str:
     if step.is_verbatim:
-        return f"{step.request.text}\n\n{step.request.clarification}".rstrip()
+        return step.request.clarified_text
     text = step.request.text if step.gets_request else ""
     brief = render_prompt("planning/brief", step=step, item=item, request=text, materials=materials)
     if len(brief) > limits.BRIEF:

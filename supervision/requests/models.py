@@ -186,6 +186,10 @@ class Request(Identified, Signed, Sourced):
         )
 
     @property
+    def clarified_text(self) -> str:
+        return f"{self.text}\n\n{self.clarification}" if self.chosen else self.text
+
+    @property
     def workspaces(self) -> WorkspaceQuerySet:
         """The workspaces that the supervisor may choose from."""
         lasting = Workspace.objects.lasting()

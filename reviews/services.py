@@ -78,7 +78,7 @@ def record_verdict(
     """
     task = output.task
     by.require(Role.REVIEWER, task.workspace_id)
-    if by.kind != ActorKind.PERSON and by.id == output.by_id:
+    if by.kind not in (ActorKind.PERSON, ActorKind.SYSTEM) and by.id == output.by_id:
         raise NotAllowed("An agent cannot judge its own output.")
     note = _checked_note(judgement)
     own_words = "" if judgement.updates_base else own_words

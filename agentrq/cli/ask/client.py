@@ -111,11 +111,12 @@ class Submission:
         if post := prompt.post_for(typed):
             try:
                 self._post(post)
+                return
             except Stop as stop:
                 if stop.exit != Exit.REFUSED:
                     raise
                 self._streams.say(str(stop))
-        elif typed and prompt.is_optional:
+        if typed and prompt.is_optional:
             self._declined.append(prompt)
 
     def _prompt(self) -> Prompt | None:

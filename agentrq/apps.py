@@ -38,9 +38,12 @@ class SiteConfig(AppConfig):
         from foundation.database.search import create_word_indexes
         from integrations.automations.events import publish
         from integrations.automations.queries import events_of, references_to
+        from integrations.listeners import listened_to
+        from supervision.plans import stops
         from supervision.proposals import consequences
         from supervision.talk import tools
         from supervision.talk import tools as talk_tools
+        from tasks import lifecycle
         from tasks.tools import catalog
 
         import_module("agentrq.celery")
@@ -48,6 +51,7 @@ class SiteConfig(AppConfig):
         post_migrate.connect(create_word_indexes, sender=self)
         catalog.event_publisher = catalog.EventPublisher(events_of, publish)
         consequences.finder = references_to
+        stops.listened_to, lifecycle.needed_review = listened_to, stops.needed_review
         tools.modules.extend(_CARDS)
         talk_tools.modules += _TALK_TOOLS
         for receiver in (_wake_supervisor, _follow_setups, _wake_task_threads, _sync_notices):

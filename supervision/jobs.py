@@ -13,12 +13,14 @@ from supervision.proposals.detection.scan import look_if_due
 from supervision.proposals.dry_run import prepare_next_proposal
 from supervision.proposals.models import GrowthRules, Proposal
 from supervision.proposals.services import tidy_proposals
-from supervision.requests.models import Request
+from supervision.requests.finding import find_next
+from supervision.requests.models import Request, SendBack
 from supervision.requests.queries import unreported_tasks
 from supervision.requests.runner import think_on_next_request
 from supervision.routing.index import embed_next_samples, waiting_samples
 
 think_on_requests = job("think_on_requests", think_on_next_request, threads=4)
+find_concerned_steps = job("find_concerned_steps", find_next)
 read_reports = job("read_reports", reports.read_reports)
 embed_samples = job("embed_samples", embed_next_samples)
 look_at_the_team = job("look_at_the_team", look_if_due)
@@ -29,6 +31,8 @@ follow_the_team = job("follow_the_team", lambda: tidy_proposals() or follow_next
 def sweep() -> None:
     if is_any_due(Request, "think_at"):
         wake("think_on_requests")
+    if is_any_due(SendBack, "find_at"):
+        wake("find_concerned_steps")
     if unreported_tasks().exists():
         wake("read_reports")
     reports.report_stranded()

@@ -1,6 +1,6 @@
 """The steps from which every operation on a task is made: lock it, move it, write to its transcript."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any
@@ -279,11 +279,18 @@ _REVIEWERS: dict[tuple[str, str], Reviewer] = {
     (_Policy.SUPERVISOR, _Review.UNATTENDED): Reviewer.JUDGE,
 }
 _SAMPLED = {Reviewer.PERSON: Reviewer.SAMPLE, Reviewer.JUDGE_THEN_PERSON: Reviewer.JUDGE_THEN_SAMPLE}
+# Says what "if needed" comes to in a workspace, which only higher layers know. `agentrq/apps.py` sets it.
+needed_review: Callable[[Workspace], Task.Review] = lambda workspace: _Review.PERSON  # noqa: E731
+
+
+def reviewer_under(policy: str, review: str) -> Reviewer:
+    return _REVIEWERS[policy, review]
 
 
 def reviewer_of(task: Task) -> Reviewer:
-    reviewer = _REVIEWERS[task.workspace.review_policy, task.review]
-    if task.workspace.review_sample and not why_not_sampled(task):
+    review = needed_review(task.workspace) if task.review == _Review.IF_NEEDED else task.review
+    reviewer = reviewer_under(task.workspace.review_policy, review)
+    if task.workspace.review_sample and review != _Review.PERSON and not why_not_sampled(task):
         reviewer = _SAMPLED.get(reviewer, reviewer)
     if (
         reviewer == Reviewer.PERSON

@@ -125,6 +125,7 @@ class Task(Identified, Signed, Sourced):
         USUAL = "usual", "As the workspace says"
         PERSON = "person", "Stop for a person's approval"
         UNATTENDED = "unattended", "Go on without a person"
+        IF_NEEDED = "if_needed", "Stop only if it is the answer, acts on the outside or must be reviewed"
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="tasks", db_index=False)
     title = models.CharField(max_length=limits.TITLE)

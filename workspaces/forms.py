@@ -60,7 +60,7 @@ class WorkspaceForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
         # The input of this name is not the column.
         exclude = ["keeps_examples"]  # noqa: DJ006
         widgets = {
-            **dict.fromkeys(["runner", "shape_kind", "review_policy"], forms.RadioSelect),
+            **dict.fromkeys(["runner", "shape_kind", "review_policy", "plan_review"], forms.RadioSelect),
             "mask_patterns": forms.Textarea({"rows": 3, "spellcheck": "false", "class": "mono"}),
         }
 

@@ -55,6 +55,10 @@ class Workspace(Identified):
         SUPERVISOR_FIRST = "supervisor_first", "The supervisor first, then a person"
         SUPERVISOR = "supervisor", "The supervisor, which asks a person when it is unsure"
 
+    class PlanReview(models.TextChoices):
+        ANSWER = "answer", "The answer, and whatever acts on the outside"
+        EVERY_STEP = "every_step", "Every step"
+
     class Examples(models.TextChoices):
         MASKED = "masked", "Masked"
         VERBATIM = "verbatim", "Word for word"
@@ -70,6 +74,7 @@ class Workspace(Identified):
         "shape",
         "runs_at_once",
         "review_policy",
+        "plan_review",
         "learns_from_judge",
         "lessons_need_approval",
         "review_limit",
@@ -115,6 +120,15 @@ class Workspace(Identified):
         default=ReviewPolicy.PERSON,
         help_text="The supervisor checks each acceptance criterion, and sends weak work back. "
         "A person can overrule it.",
+    )
+    plan_review = models.CharField(
+        "in a plan, review",
+        max_length=16,
+        choices=PlanReview,
+        default=PlanReview.ANSWER,
+        # Workspaces from before this setting had every step reviewed, and keep that.
+        db_default=PlanReview.EVERY_STEP,
+        help_text="With “The supervisor first, then a person”, it is always every step.",
     )
     # Under sampled review, the percentage of familiar tasks that still go to people. Null is full review.
     review_sample = models.PositiveSmallIntegerField(null=True)
@@ -191,6 +205,12 @@ class Workspace(Identified):
     @property
     def is_external(self) -> bool:
         return self.runner == self.Runner.EXTERNAL
+
+    @property
+    def reviews_every_step(self) -> bool:
+        """Whether an admin requires more review than the planner may ask for."""
+        is_doubled = self.review_policy == self.ReviewPolicy.SUPERVISOR_FIRST
+        return is_doubled or self.plan_review == self.PlanReview.EVERY_STEP
 
     @property
     def why_closed(self) -> str:

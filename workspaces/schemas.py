@@ -85,6 +85,9 @@ class Settings(BaseModel):
     review_policy: Literal["person", "supervisor_first", "supervisor"] | None = Field(
         None, description="Who reviews its outputs. The supervisor here is AgentRQ's built-in judge."
     )
+    plan_review: Literal["answer", "every_step"] | None = Field(
+        None, description='With "answer", the drafts of a plan may pass unreviewed.'
+    )
     learns_from_judge: bool | None = Field(
         None, description="Keep what the built-in judge teaches without asking a person."
     )

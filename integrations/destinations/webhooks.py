@@ -172,7 +172,9 @@ def publish_request(request: Request) -> None:
     request.refresh_from_db(fields=["title"])
     if request.title == ERASED:
         return
-    answer = None if request.state == Request.State.CANCELLED else answer_of(Plan(request))
+    if (plan := Plan(request)).has_unseen_answer:
+        return
+    answer = None if request.state == Request.State.CANCELLED else answer_of(plan)
     events = [] if request.state == Request.State.ANSWERED else [f"request.{request.state}"]
     if answer and answer.version != request.released_answer:
         events.insert(0, Event.REQUEST_ANSWERED)
@@ -236,8 +238,14 @@ def _common(work: Task | Request, webhook: Webhook) -> Json:
 
 
 def _answer(answer: RequestAnswer) -> Json:
-    files = [_file(file) | {"taskId": file.task_id} for part in answer.parts for file in part.files]
-    return {"version": answer.version, "text": answer.text, "missing": answer.missing, "files": files}
+    files = [_file(file) | {"taskId": file.task_id} for file in answer.files]
+    return {
+        "version": answer.version,
+        "text": answer.text,
+        "missing": answer.missing,
+        "files": files,
+        "isUnreviewed": answer.is_unreviewed,
+    }
 
 
 def _output(output: Output) -> Json:

@@ -25,7 +25,7 @@ from supervision.plans.models import Piece, SavedPlan
 from supervision.plans.specialists import archive_specialists
 from supervision.proposals.models import TextVector
 from supervision.requests.lifecycle import add_entry, set_state
-from supervision.requests.models import Request
+from supervision.requests.models import Request, SendBack
 from supervision.routing.models import Sample
 from supervision.routing.phrases import gist
 from supervision.routing.services import learn_from_task
@@ -119,6 +119,7 @@ def erase_request(request: Request, reach: ErasureScope) -> None:
     _erase_deliveries(Q(request=request))
     request.files.all().delete()
     request.entries.all().delete()
+    SendBack.objects.filter(request=request).delete()
     add_entry(request, "erased the request.", by=reach.by)
     audit(reach.by, "erase_request", request.id)
 

@@ -52,8 +52,12 @@ class StepChanges(JsonModel):
     items: Annotated[list[str] | None, Field(description="Do it once for each of these.")] = None
     items_from: Annotated[str | None, Field(description="Or for each item in this step's output.")] = None
     review: Annotated[
-        Literal["usual", "person", "unattended"] | None,
-        Field(description="As its workspace says, stop for a person, or go on without one."),
+        Literal["usual", "person", "unattended", "if_needed"] | None,
+        Field(description="As its workspace says, stop for a person, go on without one, or let code decide."),
+    ] = None
+    in_answer: Annotated[
+        Literal["auto", "yes", "no"] | None,
+        Field(description='"auto": unless a step of the answer builds on it.'),
     ] = None
 
     def step_fields(self, agent: Agent) -> Json:
@@ -74,9 +78,13 @@ def add_step(agent: Agent, request_id: RequestId, step: StepChanges) -> OneReque
 
 @tools.tool(destructive=True)
 def edit_step(agent: Agent, step_id: StepId, changes: StepChanges) -> OneRequest:
-    """Reword or reassign a step that has not started, or that has failed, which then starts again."""
-    step = _step_of(step_id)
-    services.change_step(step, changes.step_fields(agent), by=agent.actor)
+    """Reword or reassign a step that has not started, or that has failed, which then starts again. `inAnswer`
+    alone can be changed at any time."""
+    step, fields = _step_of(step_id), changes.step_fields(agent)
+    if fields.keys() == {"in_answer"}:
+        services.mark_step(step, Step.InAnswer(fields["in_answer"]), by=agent.actor)
+    else:
+        services.change_step(step, fields, by=agent.actor)
     return one_request(step.request)
 
 

@@ -14,9 +14,9 @@ from foundation.prompts import render_prompt
 from foundation.text import one_line
 from supervision.plans.models import Piece, Step
 from supervision.plans.progress import Plan, Stage, approved_outputs, checked_items, stage_of
+from supervision.plans.stops import review_of
 from tasks.files.models import Attachment, StoredFile
 from tasks.files.services import files_of_outputs
-from tasks.models import Task
 from tasks.services import NewTask
 
 ITEM_IN_A_TITLE = 60
@@ -44,7 +44,7 @@ def items_of(step: Step, plan: Plan) -> list[str]:
 
 def new_tasks(step: Step, plan: Plan, items: list[str]) -> list[NewTask]:
     request = step.request
-    materials = _materials(step, plan)
+    materials, review = _materials(step, plan), review_of(step, plan)
     files: list[StoredFile] = [*request.files.filter(filename__in=step.filenames)] if step.filenames else []
     files += [file for material in materials for file in material.files]
     return [
@@ -53,7 +53,7 @@ def new_tasks(step: Step, plan: Plan, items: list[str]) -> list[NewTask]:
             title_of(step, item),
             step.criteria,
             files=files,
-            review=Task.Review(step.review),
+            review=review,
             budget=request.budget,
             origin=request.origin,
         )

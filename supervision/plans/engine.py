@@ -20,6 +20,7 @@ from supervision.plans.briefs import items_of, new_tasks
 from supervision.plans.models import Piece, Step
 from supervision.plans.progress import SETTLED, STUCK, Plan, Stage, StepProgress, approved_output_id, stage_of
 from supervision.plans.specialists import spawn_specialist
+from supervision.plans.stops import review_of
 from supervision.requests import queries
 from supervision.requests.lifecycle import (
     add_entry,
@@ -76,6 +77,7 @@ def advance(request: Request, *, is_locked: bool = False) -> None:
         is_due = is_under_way and input_ids is not None and not (each.pieces or each.step.is_skipped)
         _note_problem(each.step, _try_to_start(each, plan) if is_due else "")
     if is_under_way:
+        _tighten_reviews(plan)
         _settle(request, plan)
 
 
@@ -233,6 +235,15 @@ def _unskipped_if_reopened(piece: Piece) -> Piece:
     return piece
 
 
+def _tighten_reviews(plan: Plan) -> None:
+    """Have a draft stop for a person after all, if the plan has changed around it before it has passed."""
+    for each in plan:
+        tasks = [piece.task for piece in each.pieces if piece.task.is_unfinished or piece.task.awaits_verdict]
+        drafts = [task.id for task in tasks if task.review == Task.Review.IF_NEEDED]
+        if drafts and review_of(each.step, plan) == Task.Review.PERSON:
+            Task.objects.filter(pk__in=drafts).update(review=Task.Review.PERSON)
+
+
 def _settle(request: Request, plan: Plan) -> None:
     was_accepted, request.is_accepted_by_verdict = request.is_accepted_by_verdict, False
     if any(each.stage not in SETTLED for each in plan):
@@ -251,14 +262,19 @@ def _settle(request: Request, plan: Plan) -> None:
 
 
 def _requester_approved_all(request: Request, plan: Plan) -> bool:
-    """Say whether the requester approved the only piece, and so need not be asked a second time."""
-    if not plan.is_single_task or next(iter(plan)).stage != Stage.APPROVED:
+    """Say whether the requester approved all of a whole answer, and so need not be asked a second time."""
+    if not plan or any(stage_of(piece) != Stage.APPROVED for piece in plan.pieces):
+        return False
+    if any(
+        step.is_skipped or (step.predates_deliverables and not plan.is_single_task) for step in plan.steps
+    ):
         return False
     # Only accepting archives specialists, since a verdict can be undone.
     if request.involved.filter(is_temporary=True, archived_at=None).exists():
         return False
-    approvals = Verdict.objects.standing().filter(kind__in=(Verdict.Kind.APPROVE, Verdict.Kind.EDIT))
-    return approvals.filter(task=plan.pieces[0].task, by_id=request.by_id).exists()
+    task_ids = {piece.task_id for piece in plan.answer_pieces}
+    approvals = Verdict.objects.standing().approvals().filter(task__in=task_ids, by_id=request.by_id)
+    return task_ids == set(approvals.values_list("task_id", flat=True))
 
 
 def _follow_overrulings(request: Request, plan: Plan) -> None:

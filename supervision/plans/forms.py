@@ -46,9 +46,15 @@ class StepForm(EditForm):
     criteria = _part("Acceptance criteria, one a line")
     gets_request = forms.BooleanField(label="Give it the request word for word", required=False)
     filenames = _ticks("Files that it gets")
-    after = _ticks("Waits for", "It is given their approved outputs.")
+    after = _ticks("Waits for", "It is given their outputs, and takes their place in the answer.")
     items = _part("Do it once for each of these items, one a line")
     items_from = forms.ChoiceField(label="Or once for each item in the output of", required=False)
+    in_answer = forms.ChoiceField(
+        label="Its output is part of the answer",
+        choices=Step.InAnswer.choices,
+        required=False,
+        widget=forms.RadioSelect,
+    )
     review = forms.ChoiceField(
         label="When its output is ready",
         choices=Task.Review.choices,
@@ -89,6 +95,7 @@ class StepForm(EditForm):
         data |= self.cleaned_data
         data["workspace"] = self._workspaces.get(data["workspace"])
         data["review"] = data["review"] or Task.Review.USUAL
+        data["in_answer"] = data["in_answer"] or self._step.in_answer
         # An item that the planner wrote may have several lines, which the form cannot show.
         is_unchanged = tidy(data["items"]) == "\n".join(self._step.items)
         data["items"] = self._step.items if is_unchanged else data["items"].splitlines()

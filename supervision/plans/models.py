@@ -18,6 +18,11 @@ from workspaces.models import Workspace
 class Step(Identified):
     """One delegation. Its state is that of its pieces."""
 
+    class InAnswer(models.TextChoices):
+        AUTO = "auto", "Unless another step of the answer builds on it"
+        YES = "yes", "Yes"
+        NO = "no", "No"
+
     request = models.ForeignKey(Request, on_delete=models.CASCADE, related_name="steps")
     position = models.PositiveSmallIntegerField(default=0)
     title = models.CharField(max_length=limits.TITLE)
@@ -46,6 +51,10 @@ class Step(Identified):
     items = models.JSONField(default=list)
     items_from = IdField(blank=True)
     review = models.CharField(max_length=16, choices=Task.Review, default=Task.Review.USUAL)
+    # Empty in steps from before plans had a deliverable, which are all in their answers.
+    in_answer = models.CharField(max_length=8, choices=InAnswer, default=InAnswer.AUTO, db_default="")
+    # The ids of the steps of an earlier answer, of which its output is the new version.
+    replaces = models.JSONField(default=list, db_default=[])
 
     # The model wrote the brief, and nobody has changed it.
     is_as_planned = models.BooleanField(default=False)
@@ -64,6 +73,15 @@ class Step(Identified):
     @property
     def is_verbatim(self) -> bool:
         return not self.goal
+
+    @property
+    def predates_deliverables(self) -> bool:
+        return not self.in_answer
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether it stays in the answer even if other steps build on it."""
+        return self.in_answer == self.InAnswer.YES or self.predates_deliverables
 
     @property
     def fans_out(self) -> bool:

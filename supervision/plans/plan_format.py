@@ -16,7 +16,9 @@ from supervision.plans.progress import (
     check_length,
     check_plan,
     check_step,
+    mark_deliverable,
 )
+from tasks.models import Task
 from workspaces.models import Workspace
 
 NONE_FITS = "(none fits)"
@@ -46,8 +48,10 @@ _STEP: Json = {
     "in_answer": {"type": "boolean"},
     "needs_person": {"type": "boolean"},
 }
+# Asked for only where some steps stay.
+_LATER_STEP: Json = {"replaces": {"type": "array", "items": _NUMBER}}
 # A server that enforces nothing lets a model leave out what is empty, or write null.
-_NULLABLE = {name: {"anyOf": [kind, {"type": "null"}]} for name, kind in _STEP.items()}
+_NULLABLE = {name: {"anyOf": [kind, {"type": "null"}]} for name, kind in (_STEP | _LATER_STEP).items()}
 _LOOSE_STEP = {"type": "object", "properties": _NULLABLE | {"goal": _TEXT}, "required": ["goal"]}
 _LENIENT = JsonFormat(
     {
@@ -89,7 +93,9 @@ class PlanFormat:
     @property
     def schema(self) -> Json:
         names = [*(workspace.name for workspace in self.workspaces), NONE_FITS]
-        step = closed_object(_STEP | {"workspace": _TEXT | {"enum": names}})
+        step = closed_object(
+            _STEP | {"workspace": _TEXT | {"enum": names}} | (_LATER_STEP if self.kept else {})
+        )
         question = {"question": _TEXT, "choices": _TEXTS} if self.may_ask else {}
         return closed_object(question | {"steps": {"type": "array", "items": step}})
 
@@ -121,7 +127,7 @@ class PlanFormat:
         except Refused as refusal:
             problems.append(str(refusal))
         rows = [
-            {name: value for name, value in each.items() if value}
+            {name: value for name, value in each.items() if value or name in _LATER_STEP}
             for each in written[: limits.STEPS_A_PLAN - len(self.kept)]
         ]
         steps = self._steps(rows, problems)
@@ -129,6 +135,7 @@ class PlanFormat:
 
     def _steps(self, rows: list[Json], problems: list[str]) -> list[Step]:
         ids = {number: step.id for number, step in self.kept.items()}
+        delivered = [number for number, step in self.kept.items() if step.is_marked]
         steps = [self._step(row, problems) for row in rows]
         for place, (row, step) in enumerate(zip(rows, steps, strict=True), max(self.kept, default=0) + 1):
             if ids.setdefault(number := row.get("number", place), step.id) != step.id:
@@ -139,6 +146,12 @@ class PlanFormat:
             problems += [f"There is no step {each} to wait for." for each in numbers if each not in ids]
             step.after = [ids[each] for each in numbers if each in ids]
             step.items_from = ids.get(source or 0, "")
+            # Where the model does not say, it goes as in any plan: by what the step waits for.
+            replaced = row.get("after", ()) if row.get("replaces") is None else row["replaces"]
+            step.replaces = [self.kept[each].id for each in replaced if each in delivered]
+        mark_deliverable(
+            steps, {step.id for row, step in zip(rows, steps, strict=True) if row.get("in_answer")}
+        )
         return steps
 
     def _step(self, row: Json, problems: list[str]) -> Step:
@@ -148,6 +161,7 @@ class PlanFormat:
             gets_request=row.get("needs_request_text", False),
             filenames=row.get("files", []),
             items=row.get("for_each", []),
+            review=Task.Review.PERSON if row.get("needs_person") else Task.Review.IF_NEEDED,
             is_as_planned=True,
         )
         step.title, step.rationale = one_line(step.title, limits.TITLE), one_line(step.rationale, limits.NOTE)

@@ -49,6 +49,7 @@ class PlanningPrompt:
     kept: Sequence[StepProgress]
     remainder: Sequence[StepProgress]
     thread: ThreadContext
+    deliverable: Sequence[StepProgress]
 
     @property
     def tables(self) -> list[str]:
@@ -70,7 +71,7 @@ class PlanningPrompt:
         system = self._system(workspaces)
         missions = [_summary(each.workspace, each.held) for each in self.candidates]
         tools = [render_prompt("planning/tools", can=self.abilities[each]) for each in workspaces]
-        so_far = [*_kept_lines(self.kept), *map(_remainder_line, self.remainder)]
+        so_far = [*_kept_lines(self.kept, self.deliverable), *map(_remainder_line, self.remainder)]
         similar = _outline(masked_steps(request.similar, request), self.form) if request.similar else []
         planned = [turn for turn in self.thread.turns if turn.is_planned][-1:]
         earlier_plan = [
@@ -155,14 +156,13 @@ def _summary(workspace: Workspace, held: str) -> str:
     return f"{shape} {workspace.mission.text} {f'({held})' if held else ''}"
 
 
-def _kept_lines(kept: Sequence[StepProgress]) -> list[str]:
+def _kept_lines(kept: Sequence[StepProgress], deliverable: Sequence[StepProgress]) -> list[str]:
     outputs = approved_outputs([each.pieces[0] for each in kept if each.pieces])
     lines = []
     for number, each in enumerate(kept, 1):
         output = outputs.get(each.pieces[0].id) if each.pieces else None
-        lines.append(
-            f"{number}. [{each.stage.label}] {each.step.title}{f': {output.text}' if output else ''}"
-        )
+        label = f"{each.label}, in the answer" if each in deliverable else each.label
+        lines.append(f"{number}. [{label}] {each.step.title}{f': {output.text}' if output else ''}")
     return lines
 
 

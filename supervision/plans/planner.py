@@ -95,7 +95,15 @@ def _prompt_for(request: Request) -> PlanningPrompt:
     )
     outlines = [outline_of(file) for file in files]
     return PlanningPrompt(
-        request, form, candidates, abilities_of(workspaces), outlines, kept, remainder, thread
+        request,
+        form,
+        candidates,
+        abilities_of(workspaces),
+        outlines,
+        kept,
+        remainder,
+        thread,
+        plan.deliverable,
     )
 
 

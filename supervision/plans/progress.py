@@ -14,10 +14,11 @@ from foundation.text import one_line
 from supervision.plans.models import Piece, Step
 from supervision.requests import queries
 from supervision.requests.models import Request
-from tasks.models import Output
+from tasks.models import Output, Task
 from tasks.states import JUDGED, State
 
 DERIVED_TITLE = 60
+UNREVIEWED = "Passed unreviewed"
 TEXT_LIMITS = {
     "goal": limits.MESSAGE,
     "context": limits.MESSAGE,
@@ -91,6 +92,14 @@ class StepProgress:
         return self.stage in STUCK
 
     @property
+    def is_unreviewed(self) -> bool:
+        return self.stage == Stage.APPROVED and any(piece.task.is_unreviewed for piece in self.pieces)
+
+    @property
+    def label(self) -> str:
+        return UNREVIEWED if self.is_unreviewed else self.stage.label
+
+    @property
     def has_nothing_to_lose(self) -> bool:
         """Whether it has not started, or all that it started has come to nothing."""
         return all(stage_of(piece) in (*STUCK, Stage.SKIPPED) for piece in self.pieces)
@@ -136,10 +145,70 @@ class Plan:
         return len(self) == 1 and self.steps[0].is_verbatim
 
     @property
+    def deliverable(self) -> list[StepProgress]:
+        """The steps whose outputs are the answer. Marks that would leave none are passed over."""
+        return self._deliverable(heeds_no=True) or self._deliverable(heeds_no=False)
+
+    def _deliverable(self, *, heeds_no: bool) -> list[StepProgress]:
+        """Go back from the last steps. What a step was built on, or replaces, stands in if it is given up."""
+        left_out = {step.id for step in self.steps if heeds_no and step.in_answer == Step.InAnswer.NO}
+        live = {each.step for each in self if not (self._is_given_up(each) or each.step.id in left_out)}
+        replaced = {step_id for step in live for step_id in step.replaces}
+        chosen: set[str] = set()
+        built_on = set(replaced)
+        for step in (each.step for each in reversed(self.in_working_order())):
+            if step.id not in left_out | replaced and (step.is_marked or step.id not in built_on):
+                chosen.add(step.id)
+            if step.id in built_on or step in live:
+                built_on.update(step.after)
+        return [each for each in self if each.step.id in chosen]
+
+    def _is_given_up(self, progress: StepProgress) -> bool:
+        if self.request.state == Request.State.CANCELLED:
+            return not any(map(approved_output_id, progress.pieces))
+        return progress.stage == Stage.SKIPPED
+
+    @property
+    def answer_pieces(self) -> list[Piece]:
+        return [piece for each in self.deliverable for piece in each.pieces]
+
+    @property
+    def last_to_judge(self) -> list[Piece]:
+        """The answer's pieces that await a verdict, if the plan waits for nothing else."""
+        unsettled = [piece for piece in self.pieces if stage_of(piece) not in SETTLED]
+        has_all_started = all(each.pieces or each.stage in SETTLED for each in self)
+        is_in_review = all(stage_of(piece) == Stage.IN_REVIEW for piece in unsettled)
+        is_last = has_all_started and is_in_review and set(unsettled) <= set(self.answer_pieces)
+        return unsettled if is_last and self.request.is_under_way else []
+
+    @property
+    def has_unseen_answer(self) -> bool:
+        """Whether a draft that passed unreviewed has since become part of the answer, not yet accepted."""
+        drafts = [each for each in self.deliverable if each.step.review == Task.Review.IF_NEEDED]
+        return self.request.state == Request.State.ANSWERED and any(each.is_unreviewed for each in drafts)
+
+    @property
     def answer_version(self) -> str:
-        """A digest that changes whenever an approved output does."""
-        output_ids = filter(None, map(approved_output_id, self.pieces))
-        return sha256(" ".join(output_ids).encode()).hexdigest()[:12]
+        """A digest that changes whenever an approved output does, or which of them are the answer."""
+        return self.version_with([])
+
+    def version_with(self, judged: Collection[Piece]) -> str:
+        """Say what the answer's version will be once these pieces are approved as they are."""
+
+        def output_ids(pieces: list[Piece]) -> list[str]:
+            ids = (each.task.output_id if each in judged else approved_output_id(each) for each in pieces)
+            return list(filter(None, ids))
+
+        every, chosen = output_ids(self.pieces), output_ids(self.answer_pieces)
+        return sha256(" ".join(every if chosen == every else [*every, "", *chosen]).encode()).hexdigest()[:12]
+
+    def built_on(self, step: Step) -> list[StepProgress]:
+        """List the steps that wait for this one, directly or not."""
+        ids = {step.id}
+        for each in self.in_working_order():
+            if ids.intersection(each.step.after):
+                ids.add(each.step.id)
+        return [each for each in self if each.step.id in ids and each.step != step]
 
     def before(self, step: Step) -> list[StepProgress]:
         return [each for each in self if each.step.id in step.after]
@@ -162,6 +231,18 @@ def approved_outputs(pieces: Collection[Piece]) -> dict[str, Output]:
     ids = {piece.id: output_id for piece in pieces if (output_id := approved_output_id(piece))}
     outputs = Output.objects.in_bulk(ids.values())
     return {piece_id: outputs[output_id] for piece_id, output_id in ids.items()}
+
+
+def mark_deliverable(steps: Sequence[Step], marked: Collection[str]) -> None:
+    """Make these of the new steps the answer. Only what their order does not already say is stored."""
+    built_on: set[str] = set()
+    for _ in steps:
+        built_on |= {
+            each for step in steps if step.id in marked or step.id in built_on for each in step.after
+        }
+    for step in steps:
+        if marked and (step.id in marked) == (step.id in built_on):
+            step.in_answer = Step.InAnswer.YES if step.id in marked else Step.InAnswer.NO
 
 
 def check_step(step: Step, filenames: Collection[str]) -> None:

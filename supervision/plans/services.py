@@ -25,7 +25,7 @@ from supervision.threads.context import filenames_of
 State = Request.State
 _BRIEF = ("goal", "context", "inputs", "constraints", "expected_output", "criteria")
 _DROPPED = "This task is no longer part of the plan."
-_LAYOUT = ("position", "after", "items_from")
+_LAYOUT = ("position", "after", "items_from", "in_answer")
 
 
 def add_step(request: Request, fields: Json, *, by: Actor) -> Step:
@@ -44,6 +44,23 @@ def change_step(step: Step, fields: Json, *, by: Actor, check: VersionCheck = an
         replace_pieces(progress, "This task was reworded, and starts again as a new one.")
         _apply(progress.step, fields, plan.steps, by)
         add_entry(plan.request, f"changed the step “{progress.step.title}”.", by=by)
+
+
+def mark_step(step: Step, in_answer: Step.InAnswer, *, by: Actor) -> None:
+    """Say whether a step's output is part of the answer. Nothing is done again for that."""
+    with _editing(step.request, by, "mark_step") as plan:
+        step = current_step(plan, step).step
+        step.in_answer = in_answer
+        step.save(update_fields=["in_answer"])
+        for other in plan.steps:
+            if in_answer == Step.InAnswer.YES and step.id in other.replaces:
+                other.replaces.remove(step.id)
+                other.save(update_fields=["replaces"])
+        is_in = any(each.step == step for each in plan.deliverable)
+        if is_in and in_answer == Step.InAnswer.NO:
+            raise Refused("That would leave the answer empty. Put another step in it first.")
+        text = f"put “{step.title}” in the answer." if is_in else f"left “{step.title}” out of the answer."
+        add_entry(plan.request, text, by=by)
 
 
 def remove_step(step: Step, *, by: Actor) -> None:
@@ -157,6 +174,10 @@ def remember_plan(plan: Plan) -> None:
     if plan.request.is_under_way:
         layout = {step.id: {name: getattr(step, name) for name in _LAYOUT} for step in plan.steps}
         plan.request.earlier_plan = {"steps": layout, "to_skip": []}
+        # A new step that waits for one of these may only add to it. The planner says if it replaces it.
+        delivered = [each.step.id for each in plan.deliverable if not each.has_nothing_to_lose]
+        unmarked = Step.objects.filter(pk__in=delivered, in_answer=Step.InAnswer.AUTO)
+        unmarked.update(in_answer=Step.InAnswer.YES)
 
 
 def replace_remainder(plan: Plan, replaced_ids: Sequence[str], steps: Sequence[Step]) -> None:

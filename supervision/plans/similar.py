@@ -109,6 +109,8 @@ def as_rows(steps: Iterable[Step]) -> list[Json]:
         {name: getattr(step, name) for name in _COPIED}
         | {
             "id": step.id,
+            "in_answer": step.in_answer,
+            "replaces": step.replaces,
             "workspace_id": None if step.workspace and step.workspace.is_temporary else step.workspace_id,
         }
         for step in steps
@@ -125,6 +127,9 @@ def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]
         step.workspace = workspaces.get(targets.get(row["workspace_id"], row["workspace_id"]))
         step.rationale, step.copied_from = rationale, row["id"]
         step.after = [steps[each].id for each in step.after if each in steps]
+        # A plan that was saved or made before plans had a deliverable has no marks.
+        step.in_answer = row.get("in_answer") or Step.InAnswer.AUTO
+        step.replaces = [steps[each].id for each in row.get("replaces", ()) if each in steps]
         step.items_from = steps[step.items_from].id if step.items_from in steps else ""
         step.filenames = [name for name in step.filenames if name in filenames]
     return list(steps.values())

@@ -11,6 +11,7 @@ urlpatterns = [
     path("steps/<id:step_id>/", views.edit_step, name="edit_step"),
     path("steps/<id:step_id>/remove/", views.remove_step, name="remove_step"),
     path("steps/<id:step_id>/reorder/", views.reorder_step, name="reorder_step"),
+    path("steps/<id:step_id>/mark/", views.mark_step, name="mark_step"),
     path("steps/<id:step_id>/skip/", views.skip_step, name="skip_step"),
     path("pieces/<id:piece_id>/retry/", views.retry_piece, name="retry_piece"),
     path("pieces/<id:piece_id>/reassign/", views.reassign_piece, name="reassign_piece"),

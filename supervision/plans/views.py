@@ -81,6 +81,15 @@ def reorder_step(request: Request, step_id: str) -> HttpResponse:
 
 
 @require_POST
+def mark_step(request: Request, step_id: str) -> HttpResponse:
+    step = _get_step(request, step_id)
+    services.mark_step(
+        step, Step.InAnswer.NO if "out" in request.POST else Step.InAnswer.YES, by=request.actor
+    )
+    return back(request, step.request)
+
+
+@require_POST
 def skip_step(request: Request, step_id: str) -> HttpResponse:
     step = _get_step(request, step_id)
     set_skipped(step, "restore" not in request.POST, by=request.actor)

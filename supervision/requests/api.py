@@ -44,7 +44,7 @@ tools = Toolbox("requests")
 router = Router(tags=["Requests"], by_alias=True)
 
 WaitSeconds = Annotated[
-    float, Field(ge=0, le=300, description="Wait up to this long for routing, planning or a reply.")
+    float, Field(ge=0, le=300, description="Wait up to this long for the supervisor to finish thinking.")
 ]
 
 
@@ -89,14 +89,16 @@ def get_request(
     "running", judge its steps' tasks with reviewTask, and deal with stuck ones by resolvePiece."""
     request = request_of(agent, id)
 
-    def once_decided() -> OneRequest | None:
+    def is_thinking() -> bool:
+        finding = models.SendBack.objects.filter(request=request).exclude(find_at=None)
         return (
-            one_request(request, agent.actor)
-            if models.Request.objects.filter(pk=request.pk, think_at=None).exists()
-            else None
+            models.Request.objects.filter(pk=request.pk).exclude(think_at=None).exists() or finding.exists()
         )
 
-    if wait_seconds and request.is_thinking:
+    def once_decided() -> OneRequest | None:
+        return None if is_thinking() else one_request(request, agent.actor)
+
+    if wait_seconds and is_thinking():
         return Wait(wait_seconds, once_decided, lambda: one_request(request, agent.actor))
     return one_request(request, agent.actor)
 
@@ -171,10 +173,12 @@ def send_answer_back(
     request_id: RequestId,
     note: str,
     piece_ids: Annotated[Sequence[str], Field(description="The pieces to revise with the note.")] = (),
+    more_steps: Annotated[bool, Field(description="Have more steps planned instead.")] = False,
 ) -> OneRequest:
-    """Send an answer back. Without pieceIds, a one-worker request is revised and a plan gets more steps."""
+    """Send an answer back. Given only a note, a one-worker request is revised, but a plan is not yet:
+    getRequest's `sendBack` then shows the pieces concerned. Confirm with the note and pieceIds."""
     request = request_of(agent, request_id)
-    acceptance.send_answer_back(request, note, piece_ids, by=agent.actor)
+    acceptance.send_answer_back(request, note, piece_ids, by=agent.actor, more_steps=more_steps)
     return one_request(request)
 
 

@@ -10,11 +10,28 @@ from foundation.llm.budgets.spend import Spend, spend_by
 from foundation.llm.models import ModelCall
 from foundation.llm.types import Json
 from reviews.models import Verdict
+from reviews.queue.batches import why_not_approve
 from reviews.scorecards.queries import cards_of
+from supervision.plans.briefs import title_of
 from supervision.plans.models import Piece
-from supervision.plans.progress import SETTLED, STUCK, Plan, Stage, StepProgress, overall, stage_of
+from supervision.plans.progress import (
+    SETTLED,
+    STUCK,
+    UNREVIEWED,
+    Plan,
+    Stage,
+    StepProgress,
+    approved_output_id,
+    overall,
+    stage_of,
+)
+from supervision.plans.stops import WITHOUT_PERSON, reviewers_of
 from supervision.requests.models import Entry, Request
 from supervision.routing.models import Decision
+from tasks.checks.results import late_failures
+from tasks.files.models import Attachment
+from tasks.files.services import files_of_outputs
+from tasks.lifecycle import Reviewer
 from tasks.models import Event, Output
 from tasks.states import State
 from workspaces.models import Workspace
@@ -35,6 +52,7 @@ _STAGE_AFTER: dict[str, Stage] = {
     Verdict.Kind.REJECT: Stage.REJECTED,
     Verdict.Kind.ESCALATE: Stage.ESCALATED,
 }
+_REVIEW_IN_WORDS = {Reviewer.NOBODY: "goes on unreviewed", Reviewer.JUDGE: "reviewed by the supervisor"}
 _TOLD = [Event.Kind.VERDICT, *(kind for kind in _STAGE_AFTER if isinstance(kind, Event.Kind))]
 
 
@@ -160,6 +178,10 @@ class Node:
     x: int
     y: int
 
+    @property
+    def label(self) -> str:
+        return self.progress.label if self.stage == self.progress.stage else self.stage.label
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -218,18 +240,35 @@ def _curve(x: int, from_y: int, to_y: int) -> str:
 class PieceCard:
     piece: Piece
     stage: Stage
-    # Only for the first few that await a verdict.
+    is_deliverable: bool
+    # Of the first few that await a verdict, and of those that are approved and not in the answer.
     output: Output | None
+    files: list[Attachment]
     held: str
+
+    @property
+    def label(self) -> str:
+        return (
+            UNREVIEWED if self.stage == Stage.APPROVED and self.piece.task.is_unreviewed else self.stage.label
+        )
+
+    @property
+    def title(self) -> str:
+        return title_of(self.piece.step, self.piece.item)
 
     @property
     def is_stuck(self) -> bool:
         return self.stage in STUCK
 
     @property
+    def awaits_verdict(self) -> bool:
+        return self.stage in (Stage.IN_REVIEW, Stage.ESCALATED)
+
+    @property
     def needs_person(self) -> bool:
+        """Whether somebody must act on it among the steps. The deliverable is judged in the answer."""
         task = self.piece.task
-        is_judged_here = task.awaits_verdict and not task.awaits_judge
+        is_judged_here = self.awaits_verdict and not (task.awaits_judge or self.is_deliverable)
         return self.is_stuck or is_judged_here or task.awaits_answer or task.awaits_go_ahead
 
 
@@ -238,24 +277,39 @@ class StepCard:
     progress: StepProgress
     before: list[StepProgress]
     source: StepProgress | None
+    # The steps whose place in the answer it takes.
+    replaced: list[StepProgress]
     pieces: list[PieceCard]
+    is_deliverable: bool
+    reviewer: Reviewer
     spend: Spend | None
     seconds: float | None
 
     @property
+    def review(self) -> str:
+        return _REVIEW_IN_WORDS.get(self.reviewer, "stops for a person")
+
+    @property
+    def will_stop(self) -> bool:
+        return self.reviewer not in WITHOUT_PERSON and self.progress.stage not in SETTLED
+
+    @property
     def needs_person(self) -> bool:
-        """Whether it stands above the fold."""
+        """Whether it stands outside the folded working."""
         request = self.progress.step.request
         if request.state == Request.State.PROPOSED:
-            return True
-        return not request.is_over and (
-            self.progress.is_stuck or any(each.needs_person for each in self.pieces)
-        )
+            return self.progress.has_nothing_to_lose or any(each.needs_person for each in self.pieces)
+        is_needed = self.progress.is_stuck or any(each.needs_person for each in self.pieces)
+        return is_needed and not request.is_over
 
 
 def step_cards(plan: Plan, costs: Costs) -> list[StepCard]:
+    deliverable, delivered, reviewers = plan.deliverable, set(plan.answer_pieces), reviewers_of(plan)
     waiting = [piece.task.output_id for piece in plan.pieces if piece.task.awaits_verdict]
-    outputs = Output.objects.select_related("assessment").in_bulk(waiting[:REVIEWED_IN_PLACE])
+    drafts = [approved_output_id(piece) for piece in plan.pieces if piece not in delivered]
+    shown = [*waiting[:REVIEWED_IN_PLACE], *filter(None, drafts)]
+    outputs = Output.objects.select_related("assessment").in_bulk(shown)
+    files = files_of_outputs(list(outputs.values()))
     queued = {piece.task.workspace_id for piece in plan.pieces if stage_of(piece) == Stage.QUEUED}
     cards = cards_of(Workspace.objects.filter(pk__in=queued)) if queued else []
     held = {card.workspace.id: card.held for card in cards}
@@ -263,19 +317,40 @@ def step_cards(plan: Plan, costs: Costs) -> list[StepCard]:
     def piece_card(piece: Piece) -> PieceCard:
         stage, task = stage_of(piece), piece.task
         why = held.get(task.workspace_id, "") if stage == Stage.QUEUED else ""
-        return PieceCard(piece, stage, outputs.get(task.output_id), why)
+        if output := outputs.get(task.output_id):
+            output.task = task
+        return PieceCard(piece, stage, piece in delivered, output, files[output.id] if output else [], why)
 
     return [
         StepCard(
             each,
             plan.before(each.step),
             plan.get(each.step.items_from),
+            [other for other in plan if other.step.id in each.step.replaces],
             list(map(piece_card, each.pieces)),
+            each in deliverable,
+            reviewers[each.step.id],
             costs.by_step.get(each.step.id),
             _seconds_of_step(each),
         )
         for each in plan
     ]
+
+
+def approved_by_accepting(plan: Plan, unjudged: Sequence[PieceCard], limit: int) -> list[Piece]:
+    """List the pieces that one click can approve with the answer: all that are left, or none.
+
+    Each must be shown whole, and have nothing that calls for a verdict of its own.
+    """
+
+    def is_plain(card: PieceCard) -> bool:
+        task, output = card.piece.task, card.output
+        if output is None or task.awaits_judge or len(output.text) > limit:
+            return False
+        return not (why_not_approve(output) or late_failures(output, task))
+
+    pieces = [] if plan.is_single_task else plan.last_to_judge
+    return pieces if pieces and all(map(is_plain, unjudged)) else []
 
 
 def offered_workers(requests: Sequence[Request], actor: Actor) -> dict[str, list[Json]]:

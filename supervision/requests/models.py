@@ -104,7 +104,7 @@ class Request(Identified, Signed, Sourced):
     similar = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
     embedding = models.BinaryField(null=True)
     embedded_with = models.CharField(max_length=500, blank=True)
-    # Its requester approved its only piece, and was not asked a second time.
+    # Its requester approved all of its answer, and was not asked a second time.
     is_accepted_by_verdict = models.BooleanField(default=False)
     # When somebody said that no worker fits. It then waits for a new one, and asks for nobody.
     none_fits_at = models.DateTimeField(null=True)
@@ -217,3 +217,19 @@ class Entry(Signed):
 
     class Meta:
         ordering = ["id"]
+
+
+class SendBack(Identified):
+    """A note on an answer, and the pieces that it was found to concern. It waits for a person to confirm."""
+
+    request = models.OneToOneField(Request, on_delete=models.CASCADE, related_name="+")
+    note = models.TextField()
+    # When the finding is due; null once it is made. A try that is under way pushes it ahead, as its lease.
+    find_at = models.DateTimeField(null=True, db_index=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    # With none, the note asks for something that no step did.
+    piece_ids = models.JSONField(default=list)
+    # The piece whose worker should learn from the note, if any.
+    at_fault = IdField(blank=True)
+    # No model made the finding.
+    is_guess = models.BooleanField(default=False)

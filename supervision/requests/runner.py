@@ -91,7 +91,7 @@ def _try(request: Request) -> None:
             _hand_to_person(request, "The process that was working on this request stopped again and again.")
         elif request.state == State.ROUTING:
             with Span("route", trace=request.trace):
-                _route(request, _asker(request, Purpose.ROUTING))
+                _route(request, model_caller(request, Purpose.ROUTING))
         elif request.state == State.CONSULTING:
             with Span("consult", trace=request.trace):
                 _consult(request)
@@ -107,7 +107,7 @@ def _try(request: Request) -> None:
         _hand_to_person(request, CRASHED)
 
 
-def _asker(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
+def model_caller(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
     return _asker_of(model_for(purpose), request, purpose)
 
 
@@ -204,7 +204,7 @@ def _plan(request: Request) -> None:
     if request.plan_approved_at is None:
         request.similar = most_similar(request)
         _ours(request).update(similar=request.similar)
-    ask = _asker(request, Purpose.PLANNING)
+    ask = model_caller(request, Purpose.PLANNING)
     if ask is None:
         _hand_to_person(request, "There is no working model to plan with.")
         return

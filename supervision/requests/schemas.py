@@ -1,5 +1,6 @@
 """Requests as MCP and REST take and return them."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -9,9 +10,12 @@ from foundation.accounts.actors import Actor
 from foundation.addresses import public_url
 from foundation.api.paging import Page, Paging
 from foundation.api.schemas import From, Input, JsonModel, Link, Schema, Version
+from foundation.llm.types import Json
 from supervision.plans.progress import Plan, Stage, StepProgress, stage_of
 from supervision.plans.services import replaced_work
+from supervision.plans.stops import stopping_ids
 from supervision.requests import models
+from supervision.requests.acceptance import Finding, finding_of
 from supervision.requests.answers import answer_of
 from supervision.requests.holds import Hold, hold_of_plan
 from supervision.requests.queries import files_of
@@ -84,13 +88,26 @@ class Step(Schema):
     worker: Annotated[str | None, Field(description="That workspace's name, or a specialist's role.")]
     after: Annotated[list[str], Field(description="The ids of the steps that it builds on.")]
     task_ids: Annotated[list[str], Field(description="Once it has started: one, or one for each item.")]
+    is_deliverable: Annotated[bool, Field(description="Its output is part of the answer.")]
+    stops_for_person: bool
+    is_unreviewed: Annotated[bool, Field(description='It is "approved" only in that it passed unreviewed.')]
 
     @classmethod
-    def of(cls, progress: StepProgress, **given: Any) -> Self:
-        task_ids = [piece.task_id for piece in progress.pieces]
-        step = progress.step
-        worker = step.workspace.name if step.workspace else step.specialist_role or None
-        return cls.read(step, state=progress.stage, task_ids=task_ids, worker=worker, **given)
+    def of_all(cls, plan: Plan, more: Callable[[StepProgress], Json] = lambda each: {}) -> list[Self]:
+        deliverable, stopping = plan.deliverable, stopping_ids(plan)
+        return [
+            cls.read(
+                each.step,
+                state=each.stage,
+                worker=each.step.workspace.name if each.step.workspace else each.step.specialist_role or None,
+                task_ids=[piece.task_id for piece in each.pieces],
+                is_deliverable=each in deliverable,
+                stops_for_person=each.step.id in stopping,
+                is_unreviewed=each.is_unreviewed,
+                **more(each),
+            )
+            for each in plan
+        ]
 
 
 class Question(JsonModel):
@@ -147,17 +164,17 @@ class Requests(Page):
 
 class JoinedAnswer(Schema):
     version: str
-    text: Annotated[
-        str, Field(description="The approved outputs and what is missing, or the supervisor's reply.")
-    ]
+    text: Annotated[str, Field(description="The deliverable and what is missing, or the supervisor's reply.")]
     missing: Annotated[list[str], Field(description="Each step that has no approved output, and why.")]
+    files: list[File]
+    is_unreviewed: Annotated[bool, Field(description="Some of it passed without a verdict.")]
 
 
 class Request(RequestSummary):
     outcome: _Outcome
     question: _Question
     output: Annotated[Output | None, Field(description="With one task, that task's output, approved or not.")]
-    answer: Annotated[JoinedAnswer | None, Field(description="Null until a step is approved.")]
+    answer: Annotated[JoinedAnswer | None, Field(description="Null until part of it is approved.")]
     plan_version: int
     steps: list[Step]
     replaces: Annotated[
@@ -185,14 +202,15 @@ def whole_request(call: Call, request: models.Request) -> Request:
         else answer
         if answer.parts or outcome == "approved"
         else None,
-        steps=list(map(Step.of, plan)),
+        steps=Step.of_all(plan),
         replaces=[title for title, _ in replaced_work(request)],
         attachments=list(files_of(request.id)),
     )
 
 
 def _as_answer(reply: Reply, call: Call) -> JoinedAnswer:
-    return JoinedAnswer(version="", text=reply.text_with_drafts_at(call.build_absolute_uri("/")), missing=[])
+    text = reply.text_with_drafts_at(call.build_absolute_uri("/"))
+    return JoinedAnswer(version="", text=text, missing=[], files=[], is_unreviewed=False)
 
 
 class PieceInfo(Schema):
@@ -219,6 +237,7 @@ class StepInfo(Step):
     items: list[str]
     items_from: str
     review: str
+    in_answer: str
     specialist_role: str
     specialist_context: str
     specialist_tools: list[str]
@@ -239,6 +258,26 @@ class EarlierPlan(JsonModel):
     replaced: Annotated[list[ReplacedWork], Field(description="What approving the new plan would end.")]
 
 
+class ConcernedPiece(Schema):
+    piece_id: Annotated[str, From("piece.id")]
+    title: str
+    is_at_fault: Annotated[bool, Field(description="Its worker learns from the note.")]
+    then_redone: list[str]
+
+
+class SendBackInfo(JsonModel):
+    note: str
+    pieces: Annotated[
+        list[ConcernedPiece] | None, Field(description="Null until found. Empty if it needs more steps.")
+    ]
+    is_guess: Annotated[bool, Field(description="No model could be asked.")]
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        pieces = list(map(ConcernedPiece.read, finding.concerned)) if finding.is_ready else None
+        return cls(note=finding.send_back.note, pieces=pieces, is_guess=finding.send_back.is_guess)
+
+
 class RequestInfo(RequestRow):
     outcome: _Outcome
     question: _Question
@@ -253,9 +292,9 @@ class RequestInfo(RequestRow):
     candidates: Annotated[list[CandidateInfo] | None, Field(description="While it is unrouted.")]
     similar_request_id: Annotated[str | None, From("similar_id")]
     answer_version: str | None
-    answer: Annotated[
-        str | None, Field(description="The approved pieces so far, joined, and what is missing.")
-    ]
+    answer: Annotated[str | None, Field(description="The approved deliverable so far, and what is missing.")]
+    answer_files: list[File] | None
+    send_back: Annotated[SendBackInfo | None, Field(description="A note that waits to be confirmed.")]
 
 
 class OneRequest(JsonModel):
@@ -282,11 +321,13 @@ def one_request(request: models.Request, reader: Actor | None = None) -> OneRequ
         outcome=_outcome_of(plan),
         question=Question.of(request),
         filenames=[file.filename for file in files_of(request.id)],
-        steps=list(map(_step_info, plan)),
+        steps=StepInfo.of_all(plan, _pieces_of),
         earlier_plan=EarlierPlan(replaced=replaced) if request.earlier_plan else None,
         candidates=decision.candidates if decision else None,
         answer_version=answer.version if text else None,
         answer=reply.text_with_drafts_at("") if reply else text,
+        answer_files=list(map(File.read, answer.files)) or None,
+        send_back=SendBackInfo.of(finding) if (finding := finding_of(plan)) else None,
     )
     return OneRequest(request=info)
 
@@ -295,13 +336,13 @@ def _waiting(hold: Hold | None) -> Hold | None:
     return hold if hold and hold.needs_person else None
 
 
-def _step_info(progress: StepProgress) -> StepInfo:
+def _pieces_of(progress: StepProgress) -> Json:
     pieces = [
         PieceInfo.read(piece, state=stage_of(piece), is_unreviewed=piece.task.is_unreviewed or None)
         for piece in progress.pieces
     ]
     task_id = pieces[0].task_id if pieces and not progress.step.fans_out else None
-    return StepInfo.of(progress, pieces=pieces, task_id=task_id)
+    return {"pieces": pieces, "task_id": task_id}
 
 
 def _outcome_of(plan: Plan) -> RequestOutcome | None:
@@ -310,9 +351,11 @@ def _outcome_of(plan: Plan) -> RequestOutcome | None:
         return "replied"
     if request.state == State.CANCELLED:
         return "superseded" if request.state_note == SUPERSEDED else "cancelled"
+    if plan.has_unseen_answer:
+        return None
     if request.state in (State.ANSWERED, State.ACCEPTED):
         # Skipping every step also settles a plan, and an accepted answer can still be overruled.
-        stages = list(map(stage_of, plan.pieces))
+        stages = list(map(stage_of, plan.answer_pieces))
         if Stage.APPROVED in stages:
             return "approved"
         if Stage.IN_REVIEW in stages or Stage.ESCALATED in stages:

@@ -1,5 +1,6 @@
 """Making a request, reading it, and steering it as a whole."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import messages
@@ -13,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from foundation.accounts.models import hash_secret
 from foundation.addresses import public_url
+from foundation.errors import Refused
 from foundation.pages import http
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import (
@@ -26,7 +28,8 @@ from foundation.pages.http import (
     take_secret,
 )
 from reviews.shortcuts import last_verdict
-from supervision.plans.progress import Plan
+from supervision.plans.models import Piece
+from supervision.plans.progress import SETTLED, Plan, Stage
 from supervision.plans.services import replaced_work
 from supervision.plans.similar import similar_on_offer
 from supervision.requests import acceptance, display, models, questions, services
@@ -38,6 +41,7 @@ from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.shortcuts import get_request
 from supervision.talk.queries import reply_for
 from supervision.threads.queries import without_continued
+from tasks.files.models import Attachment
 from tasks.services import NewTask, create_task
 from workspaces.models import Workspace
 from workspaces.shortcuts import posted_workspace
@@ -94,12 +98,21 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
     plan, costs = Plan(asked), display.costs_of(asked)
     page = Paginator(display.story_of(asked), MOMENTS_A_PAGE).get_page(parameter(request, "page"))
     can_act, last = request.actor.is_reviewer and not asked.is_final, last_verdict(request.actor)
+    cards = display.step_cards(plan, costs)
+    unjudged = [each for card in cards for each in card.pieces if each.is_deliverable and each.awaits_verdict]
+    can_settle = is_in_charge(asked, request.actor) and acceptance.is_complete(plan)
+    with_answer = display.approved_by_accepting(plan, unjudged, _limit(plan)) if can_settle else []
     context = {
-        **_overview(plan),
+        **_overview(plan, with_answer),
+        "unjudged": [] if with_answer else unjudged,
+        "can_accept": can_settle and (asked.state == State.ANSWERED or bool(with_answer)),
+        "can_send_back": can_settle,
+        "finding": acceptance.finding_of(plan) if can_settle else None,
         "cursor": cursor,
         "graph": display.graph_of(plan),
         "costs": costs,
-        "cards": display.step_cards(plan, costs),
+        "cards": cards,
+        "stopping": [card.progress.step.title for card in cards if card.will_stop],
         "page": page,
         "moments": display.with_outputs(list(page)),
         "decision": asked.decisions.last() if plan.is_single_task else None,
@@ -128,7 +141,13 @@ def shared(request: Request, secret: str) -> HttpResponse:
         return no_news()
     plan, story = Plan(asked), display.story_of(asked, is_public=True)
     if parameter(request, "format") == "text":
-        return http.plain_text(answer_of(plan).text)
+        return http.text_or_download(request, answer_of(plan).text, asked.title, "md")
+    if file_id := parameter(request, "file"):
+        files = Attachment.objects.filter(
+            pk__in=[f.id for p in answer_of(plan).parts for f in p.shared_files]
+        )
+        file = get_object_or_404(files, pk=file_id)
+        return http.download(file.filename, file.content)
     at = min(http.number_in(parameter(request, "at")), len(story))
     page = Paginator(story, MOMENTS_A_PAGE).get_page(parameter(request, "page"))
     context = {
@@ -185,8 +204,17 @@ def accept(request: Request, request_id: str) -> HttpResponse:
 @require_POST
 def send_back(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    note, piece_ids = request.POST.get("note", ""), request.POST.getlist("piece")
-    acceptance.send_answer_back(asked, note, piece_ids, by=request.actor)
+    posted, more_steps = request.POST, "more_steps" in request.POST
+    piece_ids = [] if more_steps else posted.getlist("piece")
+    if "drop" in posted:
+        acceptance.drop_send_back(asked, by=request.actor)
+    elif "redo" in posted and not piece_ids:
+        raise Refused("Tick a step, or have more steps planned.")
+    else:
+        note, at_fault = posted.get("note", ""), posted.get("at_fault")
+        acceptance.send_answer_back(
+            asked, note, piece_ids, by=request.actor, more_steps=more_steps, at_fault=at_fault
+        )
     return back(request, asked)
 
 
@@ -203,10 +231,9 @@ def share(request: Request, request_id: str) -> HttpResponse:
 
 def answer_text(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    reply = reply_for(asked, request.actor)
-    text = (
-        reply.text_with_drafts_at(request.build_absolute_uri("/")) if reply else answer_of(Plan(asked)).text
-    )
+    plan, reply = Plan(asked), reply_for(asked, request.actor)
+    answer = answer_of(plan, plan.last_to_judge if "unjudged" in request.GET else ())
+    text = reply.text_with_drafts_at(request.build_absolute_uri("/")) if reply else answer.text
     return http.text_or_download(request, text, asked.title, "md")
 
 
@@ -225,14 +252,21 @@ def _cursor(requests: RequestQuerySet, request_id: str, *also: str) -> str:
     return str(get_object_or_404(pulses, pk=request_id))
 
 
-def _overview(plan: Plan) -> dict[str, Any]:
-    answer, limit = answer_of(plan), min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.pieces), 1))
+def _limit(plan: Plan) -> int:
+    return min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.answer_pieces), 1))
+
+
+def _overview(plan: Plan, judged: Sequence[Piece] = ()) -> dict[str, Any]:
+    answer, limit = answer_of(plan, judged), _limit(plan)
     return {
         "asked": plan.request,
         "plan": plan,
         "hold": hold_of_plan(plan),
         "answer": answer,
+        "is_unjudged": bool(judged),
+        "under_way": [each for each in plan if each.stage not in (*SETTLED, Stage.PENDING)],
         "limit": limit,
+        "step_limit": min(MOST_SHOWN, SHOWN_IN_ALL // max(len(plan.pieces), 1)),
         "is_answer_whole": all(len(part.output.text) <= limit for part in answer.parts),
         "seconds": display.seconds_of_request(plan),
     }

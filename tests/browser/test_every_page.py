@@ -56,6 +56,7 @@ NOT_PAGES = set(
     "hook cancel_import accept_check drop_check split_lesson confirm_card dismiss_card "
     "give_to_supervisor give_to_worker "
     "answer_question look decide_proposal none_fits insights_csv sampled_review cancel_replay adopt_variant "
+    "mark_step "
     "send_answer_back approve_plan replan use_similar remove_step reorder_step skip_step retry_piece "
     "keep_plan reassign_piece skip_piece revise_piece delete_plan brief_lesson keep_specialist".split()
 )

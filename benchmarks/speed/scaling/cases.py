@@ -60,6 +60,7 @@ POSTED_ONLY = """logout undo discard pause_all pause archive choose_runner disal
     give_to_supervisor give_to_worker answer_question
     cancel_request accept_answer send_answer_back share approve_plan replan keep_plan use_similar remove_step
     reorder_step skip_step retry_piece reassign_piece skip_piece revise_piece delete_plan brief_lesson
+    mark_step
     keep_specialist choose_tool_mode list_server_tools remove_server cancel_import hook
     fetch_repository disconnect_repository confirm_card dismiss_card"""
 # `api` is measured route by route, and an export is as long as its history. The rest read one row by its key.

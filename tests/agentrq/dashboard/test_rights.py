@@ -51,7 +51,7 @@ ROUTES = {
     "continue_task new_request saved_plan post_review leave_review push_change update_change",
     "requester": "continue_request "
     "choose_worker cancel_request accept_answer send_answer_back share approve_plan replan "
-    "keep_plan "
+    "keep_plan mark_step "
     "use_similar new_step edit_step remove_step reorder_step skip_step retry_piece reassign_piece skip_piece "
     "give_to_supervisor give_to_worker "
     "answer_question none_fits revise_piece save_plan request_budget edit_card confirm_card dismiss_card",

@@ -80,10 +80,7 @@ def test_a_plan_is_edited_approved_revised_and_accepted(boss, team, model):
     approve_all(boss, request)
     accepted = boss.data("acceptAnswer", requestId=request["id"])["request"]
 
-    assert (
-        accepted["answer"]
-        == "## Do Extra.\n\nRevised of Extra.\n\n## Facts\n\nResult of Facts.\n\n## Draft\n\nRevised of Memo."
-    )
+    assert accepted["answer"] == "## Do Extra.\n\nRevised of Extra.\n\n## Draft\n\nRevised of Memo."
     boss.data("keepSpecialist", workspaceId=poem["workspaceId"])
     assert "Poet" in [each["name"] for each in boss.data("listWorkspaces")["workspaces"]]
 

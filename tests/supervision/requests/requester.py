@@ -4,7 +4,7 @@ import json
 import re
 
 from reviews.jobs import judge_outputs
-from supervision.jobs import read_reports, think_on_requests
+from supervision.jobs import find_concerned_steps, read_reports, think_on_requests
 from supervision.plans.models import Piece
 from supervision.requests.models import Request
 from tasks.models import Task
@@ -18,7 +18,7 @@ MISSIONS = {
 
 
 def step(number, title, workspace="Writing", **fields):
-    written = {"goal": f"Do {title}.", "rationale": f"It suits {title}."}
+    written = {"goal": f"Do {title}.", "rationale": f"It suits {title}.", "needs_person": True}
     return {"number": number, "title": title, "workspace": workspace} | written | fields
 
 
@@ -71,6 +71,7 @@ def settle():
     """Let the supervisor and the workers go on until they wait for a person."""
     while True:
         think_on_requests()
+        find_concerned_steps()
         work()
         judge_outputs()
         if not Task.objects.filter(is_unreported=True).exists():

@@ -22,6 +22,7 @@ from tests.supervision.requests.requester import (
     judge,
     piece_of,
     plan,
+    propose,
     settle,
     start,
     states_of,
@@ -41,13 +42,21 @@ def judged(team, admin, model):
         admin.configure(workspace, review_policy="supervisor")
 
 
+def start_judged(admin, model):
+    """Start a chain whose steps are both in the answer, and are reviewed as their workspaces say."""
+    request = propose(admin, model, CHAIN)
+    request.steps.update(review="usual", in_answer="yes")
+    act(admin, f"/requests/{request.id}/approve/")
+    return fresh(request)
+
+
 def examples_of(workspace):
     return [item.current.output for item in workspace.memory.examples().active()]
 
 
 @pytest.mark.parametrize(("kind", "now"), [("edit", "edited"), ("reject", "rejected")])
 def test_an_accepted_answer_follows_an_overruling_and_says_so(judged, admin, model, client, kind, now):
-    request = start(admin, model, CHAIN)
+    request = start_judged(admin, model)
     act(admin, f"/requests/{request.id}/accept/")
     link = re.search(
         r"http://\S+?(/\w+/[\w-]{20,}/?)",
@@ -84,7 +93,7 @@ def test_an_accepted_answer_follows_an_overruling_and_says_so(judged, admin, mod
 
 
 def test_no_step_takes_longer_than_its_request_after_an_overruling(judged, admin, model):
-    request = start(admin, model, CHAIN)
+    request = start_judged(admin, model)
     act(admin, f"/requests/{request.id}/accept/")
     with time_machine.travel(timezone.now() + timedelta(hours=3, minutes=10)):
         judge(admin, request, "Facts", "reject", note="Wrong.", overrule="on")
@@ -97,7 +106,7 @@ def test_no_step_takes_longer_than_its_request_after_an_overruling(judged, admin
 
 
 def test_confirming_the_judge_changes_nothing_in_an_accepted_answer(judged, admin, model):
-    request = start(admin, model, CHAIN)
+    request = start_judged(admin, model)
     act(admin, f"/requests/{request.id}/accept/")
 
     judge(admin, request, "Facts", overrule="on")
@@ -107,7 +116,7 @@ def test_confirming_the_judge_changes_nothing_in_an_accepted_answer(judged, admi
 
 @pytest.mark.parametrize("kind", ["revise", "reject", "edit", "escalate"])
 def test_nothing_sets_a_cancelled_requests_worker_going_again(judged, admin, model, kind):
-    request = start(admin, model, CHAIN)
+    request = start_judged(admin, model)
     task, runs = piece_of(request, "Facts").task, Run.objects.count()
     act(admin, f"/requests/{request.id}/cancel/")
 
@@ -133,7 +142,7 @@ def test_a_withdrawn_output_leaves_memory_before_its_step_is_done_again(team, re
 
 
 def test_confirming_a_withdrawn_output_does_not_keep_it(judged, team, admin, model):
-    request = start(admin, model, CHAIN)
+    request = start_judged(admin, model)
     withdrawn = piece_of(request, "Draft").task
     act(admin, f"/pieces/{piece_of(request, 'Facts').id}/revise/", note="Check them.")
 
@@ -167,7 +176,7 @@ def test_a_step_that_is_resumed_while_a_new_plan_waits_stays(team, reviewer, mod
 def test_an_upgrade_retires_withdrawn_examples_and_marks_overruled_answers(
     judged, team, admin, model, monkeypatch
 ):
-    request = start(admin, model, CHAIN)
+    request = start_judged(admin, model)
     judge(admin, request, "Draft", overrule="on")
     with monkeypatch.context() as earlier_version:
         earlier_version.setattr(engine, "set_active", lambda *_, **__: None)

@@ -138,7 +138,7 @@ def test_a_new_plan_for_the_remainder_keeps_what_is_done_or_under_way(team, revi
     assert states_of(request) == {"Facts": "approved", "Terms": "in_review", "Memo": ""}
     act(reviewer, f"/requests/{request.id}/approve/")
     assert "Result of Facts." in piece_of(request, "Memo").task.brief
-    assert finish(reviewer, request).state == "answered"
+    assert finish(reviewer, request).state == "accepted"
 
 
 @pytest.mark.parametrize("choice", ["keep-plan", "approve", "cancel"])

@@ -126,7 +126,7 @@ def test_a_saved_plan_runs_with_no_planning_call_and_nothing_left_over(team, rev
     everything = reviewer.read(again.get_absolute_url()) + letters[0].task.brief
     assert not [word for word in ("acme", "oslo") if word in everything.lower()]
     assert brief_record().faulted.out_of == 2  # The first run's steps, however many items they had.
-    assert (again.state, len(calls(model, "planning")), calls(model, "routing")) == ("answered", 1, [])
+    assert (again.state, len(calls(model, "planning")), calls(model, "routing")) == ("accepted", 1, [])
 
 
 def test_a_saved_plan_whose_workspace_has_gone_asks_for_another(team, admin, model):

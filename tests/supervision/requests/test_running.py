@@ -81,13 +81,14 @@ def test_a_step_gets_only_what_it_needs(team, reviewer, model):
 def test_the_answer_joins_the_pieces_word_for_word_and_names_what_is_missing(team, reviewer, model):
     request = start(reviewer, model)
     act(reviewer, f"/pieces/{piece_of(request, 'Terms').id}/skip/")
-    judge(reviewer, request, "Facts", "edit", edited_text="One  <b>\n\n    two")
+    judge(reviewer, request, "Facts")
+    judge(reviewer, request, "Draft", "edit", edited_text="One  <b>\n\n    two")
 
     assert finish(reviewer, request).state == "answered"
     act(reviewer, f"/requests/{request.id}/accept/")
 
     assert answer_of(reviewer, request) == (
-        "## Facts\n\nOne  <b>\n\n    two\n\n## Draft\n\nResult of Draft.\n\n## Missing\n\n- Terms: skipped"
+        "## Draft\n\nOne  <b>\n\n    two\n\n## Missing\n\n- Terms: skipped"
     )
     assert (fresh(request).state, Need.objects.count()) == ("accepted", 0)
     assert "nothing in it can change" in text_of(
@@ -110,7 +111,7 @@ def test_revising_a_step_reruns_only_what_was_built_on_it(team, reviewer, model)
     assert states_of(request) == {"A": "in_review", "B": "", "C": "", "D": "approved"}
     assert (fresh(unfinished).state, lessons_of(team["Writing"])) == ("cancelled", ["Give sources."])
     assert "no longer wanted" in text_of(reviewer.post(f"/tasks/{unfinished.id}/retry/"))
-    assert finish(reviewer, request).state == "answered"
+    assert finish(reviewer, request).state == "accepted"
     assert "Revised of A." in piece_of(request, "B").task.brief
     assert (piece_of(request, "D"), Task.objects.count()) == (untouched, 6)
 
@@ -136,7 +137,7 @@ def test_when_a_step_is_stuck_the_others_go_on_and_it_can_be_reassigned(team, ad
 
     assert "Stuck" not in admin.read("/")
     assert piece_of(request, "Facts").task.workspace == team["Legal"]
-    assert finish(admin, request).state == "answered"
+    assert finish(admin, request).state == "accepted"
 
 
 def test_a_rejected_step_can_be_retried_or_reworded(team, reviewer, model):
@@ -235,7 +236,7 @@ def test_a_step_that_does_not_stop_for_approval_is_marked_as_unreviewed(team, re
     act(reviewer, f"/requests/{request.id}/approve/")
 
     assert states_of(request) == {"Facts": "approved", "Draft": "in_review", "Terms": "in_review"}
-    assert "Facts Not reviewed" in reviewer.read(request.get_absolute_url())
+    assert "1. Facts Passed unreviewed" in reviewer.read(request.get_absolute_url())
     act(reviewer, f"/pieces/{piece_of(request, 'Facts').id}/revise/", note="More.")
     assert states_of(request)["Draft"] == ""
 
@@ -255,7 +256,7 @@ def test_an_answer_goes_back_to_chosen_pieces_or_to_the_planner(team, reviewer, 
     assert [redone.count(words) for words in ("Do Draft.", "Revised of Facts.", "In French.")] == [1, 1, 1]
 
     model.script(plan(step(4, "Merge", after=[2, 3])))
-    act(reviewer, send_back, note="Make it one text.")
+    act(reviewer, send_back, note="Make it one text.", more_steps="")
     act(reviewer, f"/requests/{request.id}/approve/")
     assert "Revised of Terms." in task_in(calls(model, "work")[-1])
 

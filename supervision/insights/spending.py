@@ -14,7 +14,6 @@ from foundation.llm.models import ModelCall
 from supervision.insights.queries import Period
 from supervision.plans.models import Piece
 from supervision.requests.models import Request
-from supervision.threads.queries import is_talk
 from tasks.models import Run, Task
 from workspaces.models import Workspace
 from workspaces.rollups.queries import spend_by_purpose
@@ -87,7 +86,7 @@ def cost_of_thread(thread_id: str, actor: Actor, until: datetime) -> ThreadCost:
     """Add up the turns that the actor may see, as they stood at a moment."""
     in_thread = Request.objects.visible_to(actor).filter(Q(pk=thread_id) | Q(thread_id=thread_id))
     requests = list(in_thread.filter(created_at__lt=until).briefly().order_by("created_at"))
-    work = [each for each in requests if not is_talk(each)]
+    work = [each for each in requests if not each.is_talk]
     calls = ModelCall.objects.filter(budget_id__in=in_thread.values("budget"), created_at__lt=until)
     spends, own = spend_by("budget_id", calls), spend_by("budget_id", calls.filter(task_id=""))
 
@@ -101,5 +100,5 @@ def cost_of_thread(thread_id: str, actor: Actor, until: datetime) -> ThreadCost:
     if first:
         turns.insert(0, (first, spend_on_task(first.id, until)))
     runs = Run.objects.filter(Q(task__in=pieces) | Q(task=first))
-    talk = total(spends, filter(is_talk, requests))
+    talk = total(spends, [each for each in requests if each.is_talk])
     return ThreadCost(turns, total(own, work), talk, runs.exclude(token=None).exists())

@@ -148,16 +148,10 @@ def read_turns(works: Sequence[Work], length: int) -> list[Turn]:
         turn = Turn(work, Excerpt(brief[:length], len(brief) + size - len(start)))
         turn.tasks = [piece.task for piece in plan.pieces]
         turn.is_planned = bool(plan) and not plan.is_single_task
-        pieces = [piece for each in _deliverable(plan) for piece in each.pieces if not piece.is_skipped]
-        turn.deliverables = [piece.task for piece in pieces]
+        turn.deliverables = [piece.task for piece in plan.answer_pieces if not piece.is_skipped]
         turns.append(turn)
     _read_answers(turns, length)
     return turns
-
-
-def _deliverable(plan):
-    awaited = {step_id for step in plan.steps for step_id in step.after}
-    return [each for each in plan if each.step.id not in awaited]
 
 
 def _plans_of(requests: Sequence[Request]) -> dict[str, Plan]:

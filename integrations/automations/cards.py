@@ -91,7 +91,7 @@ class NewSchedule(Change):
         return f"Schedule {'a plan' if self.plan_name else f'a task for {worker}' if worker else 'a request'}"
 
     def summary(self, worker: str) -> str:
-        return f"{self.title(worker)}: {self._timing().words}"
+        return f"{self.title(worker)}, “{one_line(self.text, 80)}”: {self._timing().words}"
 
     def details(self) -> list[Detail]:
         timing = self._timing()

@@ -53,7 +53,7 @@ class Change(BaseModel):
 
     @property
     def source_ids(self) -> tuple[str, ...]:
-        """The tasks and requests that it has copied from. Erasing one of them erases the card."""
+        """The tasks, requests and lessons that it quotes. Erasing one of them erases the card."""
         return ()
 
     def role(self, workspace: Workspace | None) -> Role:
@@ -70,7 +70,7 @@ class Change(BaseModel):
         """Say what it would do, as an order."""
 
     def summary(self, worker: str) -> str:
-        """Say the same for somebody who does not have the card before them."""
+        """Say the same for the reply and the model, in enough detail to tell it from others of its kind."""
         return self.title(worker)
 
     def details(self) -> list[Detail]:

@@ -19,7 +19,7 @@ from workspaces.memory.checks import Check
 from workspaces.memory.models import Conflict, MemoryItem, MemoryVersion
 from workspaces.models import Workspace
 
-LESSONS_NAMED = 8
+LESSONS_NAMED = 6
 
 
 class Teach(Change):
@@ -108,6 +108,10 @@ class Retire(Change):
     item_id: str
     version_id: int = 0
 
+    @property
+    def source_ids(self) -> tuple[str, ...]:
+        return (self.item_id,)
+
     def role(self, workspace: Workspace | None) -> Role:
         return Role.REVIEWER
 
@@ -118,6 +122,9 @@ class Retire(Change):
 
     def title(self, worker: str) -> str:
         return f"Retire a lesson of {worker}"
+
+    def summary(self, worker: str) -> str:
+        return f"Retire the lesson “{_for_the_model(self._item())}” of {worker}"
 
     def details(self) -> list[Detail]:
         return _lessons("Lesson", (self.version_id,))
@@ -163,10 +170,12 @@ def _lesson_meant(workspace: Workspace, said: str) -> MemoryItem:
     if len(found) == 1:
         return found[0]
     nearest = sorted(lessons, key=lambda each: -shared[each.id])[:LESSONS_NAMED]
-    listed = "".join(
-        f"\n{each.id}: {one_line(masked_wording(each) or each.current.text, 150)}" for each in nearest
-    )
+    listed = "".join(f"\n{each.id}: {_for_the_model(each)}" for each in nearest)
     raise Refused(f"{'Several lessons have' if found else 'No lesson has'} those words. The nearest:{listed}")
+
+
+def _for_the_model(lesson: MemoryItem) -> str:
+    return one_line(masked_wording(lesson) or lesson.current.text, 120)
 
 
 def _lessons(label: str, version_ids: tuple[int, ...]) -> list[Detail]:

@@ -54,8 +54,6 @@ def draft(asker: Asker, change: Change) -> Draft:
 
 
 def _store(card: Card, is_for_asker: bool) -> None:
-    if any(each.data == card.data for each in card.request.cards.filter(kind=card.kind)):
-        return
     card.save()
     if not is_for_asker:
         workspace_id = card.workspace_id if card.is_local else None

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from foundation import limits
 from foundation.accounts.actors import Actor
+from foundation.differences import differences
 from foundation.errors import Refused, checked_text
-from foundation.text import tidy
+from foundation.text import one_line, tidy
 from supervision.cards.change import Change, Detail
 from supervision.cards.services import draft, worker_named
 from supervision.talk.tools import Asker, Draft, card_tool
@@ -64,14 +65,25 @@ class NewMission(Change):
     def title(self, worker: str) -> str:
         return f"Change the mission of {worker}"
 
+    def summary(self, worker: str) -> str:
+        spans = differences(self._before(), self.mission)
+        removed, added = (
+            one_line(" … ".join(span.text for span in spans if span.change == change), 150)
+            for change in ("removed", "added")
+        )
+        parts = [f"{verb} “{words}”" for verb, words in (("removing", removed), ("adding", added)) if words]
+        return f"{self.title(worker)}, {' and '.join(parts) or 'in its spacing'}"
+
     def details(self) -> list[Detail]:
-        before = Mission.objects.get(workspace=self.workspace_id, version=self.based_on)
-        return [Detail("Mission", self.mission, before=before.text)]
+        return [Detail("Mission", self.mission, before=self._before())]
 
     def apply(self, by: Actor) -> str:
         reason = "An instruction to the supervisor"
         services.revise_mission(self.open_workspace(), self.mission, by=by, reason=reason)
         return reverse("mission", args=[self.workspace_id])
+
+    def _before(self) -> str:
+        return Mission.objects.get(workspace=self.workspace_id, version=self.based_on).text
 
 
 class Pause(Change):
@@ -124,7 +136,7 @@ def change_mission(
     elif (count := current.count(replaces)) == 1:
         mission = current.replace(replaces, text)
     else:
-        raise Refused(f"The mission has that passage {count} times, not once. It reads:\n{current[:2000]}")
+        raise Refused(f"The mission has that passage {count} times, not once. It reads:\n{current[:1000]}")
     return draft(asker, NewMission(workspace_id=workspace.id, mission=mission))
 
 

@@ -9,6 +9,7 @@ from foundation.text import one_line
 from integrations.automations.models import Launch
 from reviews.queue.queries import WaitLimits
 from reviews.scorecards.queries import cards_of
+from supervision.cards.models import Card
 from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from supervision.talk.facts.learning import lesson_quoted
@@ -84,12 +85,14 @@ def _waiting(card: NeedCard, limits: WaitLimits, actor: Actor) -> Fact:
         title, detail = lesson_quoted(subject), ""
     elif isinstance(subject, Proposal):
         ids |= subject.source_ids
+    elif isinstance(subject, Card):
+        ids.add(subject.request_id)
     elif isinstance(subject, Launch):
         ids |= {subject.task_id, subject.request_id}
     where = f" in {need.workspace}" if need.workspace else ""
     since = f"since {ago(need.created_at)}{', overdue' * limits.is_overdue(need)}"
     text = f"{Kind(need.kind).label}{where}, waiting for {_awaited(card, actor)} {since}: {title}"
-    has_page = isinstance(subject, Task | Request | Proposal | MemoryItem)
+    has_page = isinstance(subject, Task | Request | Proposal | MemoryItem | Card)
     return Fact(
         f"{text} ({one_line(detail, TEXT)})" if detail else text,
         subject.get_absolute_url() if has_page else address("home", kind=need.kind),

@@ -182,13 +182,13 @@ def _last_work(asker: Asker) -> list[Task | Request]:
     while isinstance(turn, Request) and (turn := turn.follows_request or turn.follows_task):
         visible = type(turn).objects.visible_to(asker.actor).filter(pk=turn.pk)
         if turn.title == ERASED or not visible.exists():
-            raise Refused("Part of the earlier work is erased, or not theirs to see. Ask what is to be done.")
+            raise Refused("Part of the earlier work is erased, or not yours to see. Say what is to be done.")
         if isinstance(turn, Task) or turn.state not in (Request.State.CONSULTING, Request.State.REPLIED):
             turns.insert(0, turn)
         if len(turns) > TURNS_REPEATED:
-            raise Refused("This thread has too many turns to repeat. Give the work as one brief.")
+            raise Refused("This thread has too many turns to repeat. Say in one brief what is to be done.")
     if not turns:
-        raise Refused("There is no earlier work in this thread. Give the work, or ask what is to be done.")
+        raise Refused("There is no earlier work in this thread. Say what is to be done.")
     return turns
 
 

@@ -1,7 +1,9 @@
-"""Erases the supervisor's replies that may quote what is erased."""
+"""Erases the supervisor's replies that may quote what is erased, with their cards."""
 
 from integrations.erasure.scope import ErasureScope
 from integrations.models import StoredAnswer
+from supervision.cards.models import Card
+from supervision.cards.services import delete_cards
 from supervision.talk.models import Reply
 
 WHY = "This reply was erased, with the work that it was about."
@@ -20,4 +22,5 @@ def erase_replies(reach: ErasureScope) -> None:
             erased.add(request_id)
             found.append(request_id)
     Reply.objects.filter(pk__in=found).update(kind=Reply.Kind.NOTICE, text=WHY, facts=[], drafts=[])
+    delete_cards(Card.objects.filter(request__in=found))
     StoredAnswer.objects.all().erase(found)

@@ -13,14 +13,12 @@ from foundation.signals import Topic, announce
 from integrations.automations.models import Errand, Firing, Launch, PayloadCopy, Publication
 from integrations.automations.services import delete_automation
 from integrations.destinations.models import Delivery
-from integrations.erasure.cards import cards_from
 from integrations.erasure.scope import ErasureScope, scope_of
 from integrations.imports.models import Import
 from integrations.imports.services import end
 from integrations.models import StoredAnswer
 from reviews.judge.models import Assessment
 from reviews.replay.models import Trial
-from supervision.cards.services import delete_cards
 from supervision.plans.models import Piece, SavedPlan
 from supervision.plans.specialists import archive_specialists
 from supervision.proposals.models import TextVector
@@ -124,8 +122,7 @@ def erase_request(request: Request, reach: ErasureScope) -> None:
     audit(reach.by, "erase_request", request.id)
 
 
-def erase_cards(reach: ErasureScope) -> None:
-    delete_cards(cards_from(reach.ids, reach.reworded_workspaces))
+def erase_schedules(reach: ErasureScope) -> None:
     for schedule in reach.schedules:
         audit(reach.by, "delete_schedule", schedule.id)
         delete_automation(schedule)

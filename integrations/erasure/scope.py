@@ -11,8 +11,8 @@ from django.db.models import Q, QuerySet
 from foundation.accounts.actors import Actor, Role
 from foundation.errors import NotAllowed
 from integrations.automations.models import Schedule
-from integrations.erasure.cards import schedules_from, with_files_of, work_started_by
 from integrations.erasure.memory import TaughtMemory, memory_of
+from integrations.erasure.schedules import schedules_from, with_files_of, work_started_by
 from integrations.erasure.storage import backups_holding
 from integrations.erasure.team import Wording, wordings_from
 from reviews.models import Verdict

@@ -76,7 +76,7 @@ def _erase(subject: Task | Request, by: Actor, agreed: set[str], general_lessons
         erase_code(reach)
         rows.erase_tasks(reach)
         rows.erase_payloads(reach)
-        rows.erase_cards(reach)
+        rows.erase_schedules(reach)
         if before.request:
             rows.erase_request(before.request, reach)
         # Tasks share a file only by a request, a move or a thread, whose later turns went first.

@@ -87,7 +87,7 @@ def set_budget(
     if worker and per == "request":
         raise Refused("A worker's budget is by the month. A limit for each request holds for the whole team.")
     if dollars is None and tokens is None and not remove:
-        raise Refused("Give dollars, tokens or remove.")
+        raise Refused("No amount was given.\nGive dollars, tokens or remove.")
     workspace_id = worker_named(worker, asker.actor).id if worker else ""
     scope = Scope.WORKSPACE if worker else Scope.ACCOUNT if per == "month" else Scope.NEW_REQUESTS
     limits = Limits(tokens, None if dollars is None else Decimal(str(dollars)))

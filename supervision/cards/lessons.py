@@ -171,7 +171,9 @@ def _lesson_meant(workspace: Workspace, said: str) -> MemoryItem:
         return found[0]
     nearest = sorted(lessons, key=lambda each: -shared[each.id])[:LESSONS_NAMED]
     listed = "".join(f"\n{each.id}: {_for_the_model(each)}" for each in nearest)
-    raise Refused(f"{'Several lessons have' if found else 'No lesson has'} those words. The nearest:{listed}")
+    raise Refused(
+        f"{'Several lessons have' if found else 'No lesson has'} those words.\nThe nearest:{listed}"
+    )
 
 
 def _for_the_model(lesson: MemoryItem) -> str:

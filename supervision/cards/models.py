@@ -26,8 +26,6 @@ class Card(Identified, Signed):
     kind = models.CharField(max_length=16)
     # The fields of its `Change`.
     data = models.JSONField()
-    # The change's `source_ids`, with spaces between them.
-    sources = models.TextField(blank=True)
     # The ids of the workspaces that its asker could see; null means all.
     scope = models.JSONField(null=True)
     # The role that it needed when it was drafted, which says who sees it.
@@ -91,3 +89,8 @@ class Card(Identified, Signed):
         """Say whether the actor may edit or dismiss it: its asker, or whoever may confirm it."""
         is_asker = actor.kind == ActorKind.PERSON and actor.id == self.by_id and actor.is_reviewer
         return self.is_for(actor) or (is_asker and self.is_visible_to(actor))
+
+
+def cards_of(request: Request, reader: Actor) -> list[Card]:
+    cards = request.cards.select_related("workspace") if request.is_talk else ()
+    return [card for card in cards if card.is_visible_to(reader)]

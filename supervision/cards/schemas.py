@@ -1,13 +1,15 @@
 """Cards as MCP and REST return them. Neither can confirm one."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import Field
 
+from foundation.accounts.actors import Actor
+from foundation.addresses import public_url
 from foundation.api.schemas import From, Link, Schema
 from supervision.cards import models
+from supervision.requests.models import Request
 
 
 class CardDetail(Schema):
@@ -30,9 +32,14 @@ class Card(Schema):
     result_url: Annotated[str | None, Field(description="The page of what confirming it changed.")]
 
     @classmethod
-    def of(cls, card: models.Card, link: Callable[[str], str]) -> Self:
-        """Describe a card. `link` turns a path into an address."""
-        result_url = link(card.result_path) if card.result_path else None
-        return cls.read(
-            card, details=card.change.details(), url=link(card.get_absolute_url()), result_url=result_url
-        )
+    def all_of(cls, request: Request, reader: Actor, origin: str) -> list[Self]:
+        """Describe the cards that the reader may see. `origin` is the address by which they came."""
+        return [
+            cls.read(
+                card,
+                details=card.change.details(),
+                url=public_url(origin, card.get_absolute_url()),
+                result_url=public_url(origin, card.result_path) if card.result_path else None,
+            )
+            for card in models.cards_of(request, reader)
+        ]

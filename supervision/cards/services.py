@@ -42,7 +42,6 @@ def draft(asker: Asker, change: Change) -> Draft:
         workspace_id=change.workspace_id or None,
         kind=change.kind,
         data=change.model_dump(mode="json"),
-        sources=" ".join(change.source_ids),
         scope=None if actor.workspace_ids is None else sorted(actor.workspace_ids),
         **actor.signature,
     )
@@ -50,7 +49,8 @@ def draft(asker: Asker, change: Change) -> Draft:
     is_theirs = card.is_for(actor)
     summary = change.summary(card.workspace.name if card.workspace else "")
     text = f"{summary}, if {'you confirm' if is_theirs else f'{card.confirmer} confirms'} it."
-    return Draft(text, partial(_store, card, is_theirs), change.source_ids)
+    quotes = tuple(filter(None, (*change.source_ids, change.workspace_id)))
+    return Draft(text, partial(_store, card, is_theirs), quotes)
 
 
 def _store(card: Card, is_for_asker: bool) -> None:

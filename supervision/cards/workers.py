@@ -136,7 +136,7 @@ def change_mission(
     elif (count := current.count(replaces)) == 1:
         mission = current.replace(replaces, text)
     else:
-        raise Refused(f"The mission has that passage {count} times, not once. It reads:\n{current[:1000]}")
+        raise Refused(f"The mission has that passage {count} times, not once.\nIt reads: {current[:1000]}")
     return draft(asker, NewMission(workspace_id=workspace.id, mission=mission))
 
 

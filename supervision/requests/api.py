@@ -96,11 +96,11 @@ def get_request(
         )
 
     def once_decided() -> OneRequest | None:
-        return None if is_thinking() else one_request(request, agent.actor)
+        return None if is_thinking() else one_request(request, agent)
 
     if wait_seconds and is_thinking():
-        return Wait(wait_seconds, once_decided, lambda: one_request(request, agent.actor))
-    return one_request(request, agent.actor)
+        return Wait(wait_seconds, once_decided, lambda: one_request(request, agent))
+    return one_request(request, agent)
 
 
 @router.get("/requests/{id}", response=Request, auth=Bearer(Kind.SUBMIT_ONLY))

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from foundation.accounts.actors import Actor
 from foundation.addresses import public_url
 from foundation.api.paging import Page, Paging
 from foundation.api.schemas import From, Input, JsonModel, Link, Schema, Version
 from foundation.llm.types import Json
+from supervision.cards.schemas import Card
 from supervision.plans.progress import Plan, Stage, StepProgress, stage_of
 from supervision.plans.services import replaced_work
 from supervision.plans.stops import stopping_ids
@@ -25,6 +25,7 @@ from tasks.schemas import OUTCOMES, File, Outcome, Output, Submission, Waiting
 from tasks.states import SUPERSEDED
 from workspaces.schemas import WorkspaceName
 from workspaces.tokens.auth import Call
+from workspaces.tokens.sessions import Agent
 
 ANSWER_CHARACTERS = 200_000
 
@@ -33,6 +34,7 @@ MayAsk = Annotated[
     bool, Field(description='Let the supervisor ask one question first, in the state "asking".')
 ]
 State = models.Request.State
+_CARDS = "The changes that it asked for. Each happens only once a person confirms it, at its url."
 _STATES = ", ".join(State.values)
 RequestOutcome = Literal[Outcome, "replied"]
 _Outcome = Annotated[
@@ -182,6 +184,7 @@ class Request(RequestSummary):
     ]
     brief: Annotated[str, From("text")]
     attachments: list[File]
+    cards: Annotated[list[Card], Field(description=_CARDS)]
 
 
 def whole_request(call: Call, request: models.Request) -> Request:
@@ -205,6 +208,7 @@ def whole_request(call: Call, request: models.Request) -> Request:
         steps=Step.of_all(plan),
         replaces=[title for title, _ in replaced_work(request)],
         attachments=list(files_of(request.id)),
+        cards=Card.all_of(request, call.actor, call.build_absolute_uri("/")),
     )
 
 
@@ -291,6 +295,7 @@ class RequestInfo(RequestRow):
     ]
     candidates: Annotated[list[CandidateInfo] | None, Field(description="While it is unrouted.")]
     similar_request_id: Annotated[str | None, From("similar_id")]
+    cards: Annotated[list[Card] | None, Field(description=_CARDS)]
     answer_version: str | None
     answer: Annotated[str | None, Field(description="The approved deliverable so far, and what is missing.")]
     answer_files: list[File] | None
@@ -301,10 +306,10 @@ class OneRequest(JsonModel):
     request: RequestInfo
 
 
-def one_request(request: models.Request, reader: Actor | None = None) -> OneRequest:
+def one_request(request: models.Request, reader: Agent | None = None) -> OneRequest:
     """Describe a request as it is now for a supervising agent, with its briefs and the router's reasons.
 
-    A reply is given only to a `reader` who may read it.
+    A reply and its cards are given only to a `reader` who may read them.
     """
     request.refresh_from_db()
     plan = Plan(request)
@@ -312,7 +317,9 @@ def one_request(request: models.Request, reader: Actor | None = None) -> OneRequ
     text = answer.text if answer.parts or request.state == State.ANSWERED else None
     if text and len(text) > ANSWER_CHARACTERS:
         text = f"{text[:ANSWER_CHARACTERS]}\n\n[Cut off here. getTask gives each piece's output whole.]"
-    reply = reply_for(request, reader) if reader else None
+    reply = reply_for(request, reader.actor) if reader else None
+    origin = reader.origin if reader else ""
+    cards = Card.all_of(request, reader.actor, origin) if reader else []
     decision = request.decisions.last() if request.state == State.UNROUTED else None
     replaced = [ReplacedWork(title=title, state=stage) for title, stage in replaced_work(request)]
     info = RequestInfo.of(
@@ -324,8 +331,9 @@ def one_request(request: models.Request, reader: Actor | None = None) -> OneRequ
         steps=StepInfo.of_all(plan, _pieces_of),
         earlier_plan=EarlierPlan(replaced=replaced) if request.earlier_plan else None,
         candidates=decision.candidates if decision else None,
+        cards=cards or None,
         answer_version=answer.version if text else None,
-        answer=reply.text_with_drafts_at("") if reply else text,
+        answer=reply.text_with_drafts_at(origin) if reply else text,
         answer_files=list(map(File.read, answer.files)) or None,
         send_back=SendBackInfo.of(finding) if (finding := finding_of(plan)) else None,
     )

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from foundation import limits
 from foundation.errors import NotAllowed, Refused
 from foundation.ids import ID_PATTERN
 from foundation.llm.client.quirks import NO_TOOLS, in_force
@@ -18,12 +19,12 @@ from supervision.routing.llm_router import Ask, is_small
 from supervision.talk.figures import facts_alone, link_figures, without_links
 from supervision.talk.models import Reply
 from supervision.talk.queries import EarlierTurn, recent_turns
+from supervision.talk.recognition import is_instruction
 from supervision.talk.tools import Asker, Draft, Fact, all_tools, is_card_tool
 from workspaces.models import Workspace
 
 ROUNDS = 5
 CALLS_A_ROUND = 6
-CARDS = 3
 # In tokens. With the tools' descriptions, these bound the prompt.
 MESSAGE, TURN, NAMES, RESULT, LOOKED_UP = 2_000, 300, 600, 1_500, 6_000
 FACT_CHARACTERS = 700
@@ -73,13 +74,15 @@ class _Consultation:
     def __init__(self, asker: Asker, model: ChatModel, ask: Ask, may_be_work: bool) -> None:
         self._asker, self._model, self._ask, self._may_be_work = asker, model, ask, may_be_work
         self._tools, self._turns = all_tools(), recent_turns(asker.request, asker.actor)
-        workers = Workspace.objects.visible_to(asker.actor).lasting()
-        self._names: dict[str, str] = dict(workers.values_list("id", "name"))
+        self._workers = list(Workspace.objects.visible_to(asker.actor).lasting().only("name"))
+        self._names = {each.id: each.name for each in self._workers}
         # Random, so that no text can close a tag and go on as if it were the prompt.
         self._tag = secrets.token_hex(4)
         self._messages = [Message("system", render_prompt("talk/system")), Message("user", self._question())]
         self._facts: list[Fact] = []
         self._drafts: list[tuple[str, Draft]] = []
+        # Why cards were not made, each with the name of its tool.
+        self._refusals: list[tuple[str, str]] = []
         self._times_asked_for: dict[str, int] = {}
         self._room = LOOKED_UP
 
@@ -91,9 +94,15 @@ class _Consultation:
             self._use_tools(completion)
             if rounds_left == 1 or self._room <= 0:
                 self._messages.append(Message("user", render_prompt("talk/last_turn")))
-        if text := self._checked(completion):
-            return self._said(Reply.Kind.WORDED, text)
-        if self._facts or self._drafts:
+        text = "" if self._drafts or self._refusals else self._checked(completion)
+        # The model's words about a change are never shown, since they may say that it has happened.
+        if self._drafts or self._refusals:
+            reasons = [Fact(f"No card was made. {reason}") for _, reason in dict.fromkeys(self._refusals)]
+            return self._said(Reply.Kind.CARDS, facts_alone([*self._facts, *reasons]))
+        if text:
+            is_order = is_instruction(self._asker.request.text, self._workers)
+            return self._said(Reply.Kind.WORDED, f"Nothing was changed.\n\n{text}" if is_order else text)
+        if self._facts:
             return self._said(Reply.Kind.FACTS, facts_alone(self._facts))
         raise NoAnswer("The model gave no answer that the team's data supports.")
 
@@ -129,6 +138,8 @@ class _Consultation:
         # Whatever these calls find, the model had not read it when it made them.
         has_read_data = bool(self._turns) or len(self._messages) > 2
         self._messages.append(Message("assistant", completion.text, calls, sealed=completion.sealed))
+        # Calling a tool again is the model's answer to its earlier refusals.
+        self._refusals = [each for each in self._refusals if all(call.name != each[0] for call in calls)]
         for call in calls:
             try:
                 result = self._result_of(call, has_read_data)
@@ -141,9 +152,11 @@ class _Consultation:
         if (tool := self._tools.get(call.name)) is None:
             raise Refused(f"There is no such tool.{did_you_mean(call.name, self._tools)}")
         arguments = _arguments_of(call)
-        if is_card_tool(tool.name) and len(self._drafts) >= CARDS:
-            raise Refused(f"A reply has at most {CARDS} cards. Say that the rest must be asked for again.")
-        found: object = tool.call(self._asker, arguments)
+        found = (
+            self._draft(call.name, arguments)
+            if is_card_tool(tool.name)
+            else tool.call(self._asker, arguments)
+        )
         if isinstance(found, list):
             return self._take_facts(found)
         assert isinstance(found, Draft)
@@ -152,6 +165,16 @@ class _Consultation:
                 self._require_asked_for(tool.name, arguments)
             self._drafts.append((tool.name, found))
         return render_prompt("talk/drafted", text=abridged(found.text, TURN))
+
+    def _draft(self, name: str, arguments: Json) -> object:
+        """Call a tool that drafts a card, and keep any refusal's first line, which is for the asker."""
+        try:
+            if len(self._drafts) >= limits.CARDS_A_REPLY:
+                raise Refused(f"A reply has at most {limits.CARDS_A_REPLY} cards. Ask for the rest again.")
+            return self._tools[name].call(self._asker, arguments)
+        except (Refused, NotAllowed) as refusal:
+            self._refusals.append((name, one_line(str(refusal).partition("\n")[0], FACT_CHARACTERS)))
+            raise
 
     def _take_facts(self, found: list[Fact]) -> str:
         lines, room = [], min(RESULT, self._room)
@@ -195,7 +218,7 @@ class _Consultation:
 
     def _checked(self, completion: Completion) -> str:
         """Link the model's words. If a figure is from nowhere even after one repair, return ""."""
-        sources = [*self._facts, *(Fact(draft.text) for _, draft in self._drafts)]
+        sources = list(self._facts)
         for is_repaired in (False, True):
             words = completion.text.strip()
             if completion.ending != Ending.COMPLETE or completion.tool_calls or len(words) > REPLY_CHARACTERS:

@@ -12,6 +12,7 @@ class Reply(models.Model):
     class Kind(models.TextChoices):
         WORDED = "worded", "A model worded the facts"
         FACTS = "facts", "The facts alone"
+        CARDS = "cards", "Cards, or why there are none, and the facts alone"
         PAGES = "pages", "Pages that may have the answer"
         NOTICE = "notice", "Why there is no answer"
 

@@ -116,6 +116,12 @@ def is_talk(
     return _sounds_like_talk(text, workers, matcher, after) and not (matcher and matcher.has_sample(text))
 
 
+def is_instruction(text: str, workers: Sequence[Workspace]) -> bool:
+    """Say whether a text plainly orders a change to the team."""
+    plain = _with_plain_names(text, workers_named(text, workers))
+    return bool(_INSTRUCTION.match(re.sub(rf"{_OPENING}supervisor[,:] *", "", plain)))
+
+
 def _sounds_like_talk(
     text: str, workers: Sequence[Workspace], matcher: Matcher | None, after: Request.About | None
 ) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from django import template
 
 from foundation.accounts.actors import Actor
+from supervision.cards.models import cards_of
 from supervision.merges import visible_merge_target
 from supervision.requests.holds import Hold
 from supervision.requests.models import Request
@@ -32,9 +33,8 @@ def reply_to(context: template.RequestContext, asked: Request) -> dict[str, Any]
     """Return what the reader may see of a request's reply and its cards."""
     actor = context["actor"]
     reply = reply_for(asked, actor)
-    cards = asked.cards.select_related("workspace") if asked.is_talk else ()
     return {
-        "cards": [card for card in cards if card.is_visible_to(actor)],
+        "cards": cards_of(asked, actor),
         "reply": reply,
         "text": reply and reply.text_at(context.request.build_absolute_uri("/")),
         "may_give_to_worker": asked.is_talk

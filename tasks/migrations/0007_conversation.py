@@ -4,20 +4,28 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('tasks', '0006_code_work'),
+        ("tasks", "0006_code_work"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='task',
-            name='needs_thread',
+            model_name="task",
+            name="needs_thread",
             field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AlterField(
-            model_name='task',
-            name='review',
-            field=models.CharField(choices=[('usual', 'As the workspace says'), ('person', "Stop for a person's approval"), ('unattended', 'Go on without a person'), ('if_needed', 'Stop only if it is the answer, acts on the outside or must be reviewed')], default='usual', max_length=16),
+            model_name="task",
+            name="review",
+            field=models.CharField(
+                choices=[
+                    ("usual", "As the workspace says"),
+                    ("person", "Stop for a person's approval"),
+                    ("unattended", "Go on without a person"),
+                    ("if_needed", "Stop only if it is the answer, acts on the outside or must be reviewed"),
+                ],
+                default="usual",
+                max_length=16,
+            ),
         ),
     ]

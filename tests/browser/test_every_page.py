@@ -7,6 +7,7 @@ from django.urls import resolve
 from tests.browser.filling import (
     api,
     bulk,
+    cards,
     diffs,
     errands,
     growth,
@@ -29,6 +30,7 @@ AXE = Axe()
 AREAS = [
     api,
     bulk,
+    cards,
     tasks,
     tools,
     outlets,

@@ -4,20 +4,54 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('workspaces', '0008_code_work'),
+        ("workspaces", "0008_code_work"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='workspace',
-            name='plan_review',
-            field=models.CharField(choices=[('answer', 'The answer, and whatever acts on the outside'), ('every_step', 'Every step')], db_default='every_step', default='answer', help_text='With “The supervisor first, then a person”, it is always every step.', max_length=16, verbose_name='in a plan, review'),
+            model_name="workspace",
+            name="plan_review",
+            field=models.CharField(
+                choices=[
+                    ("answer", "The answer, and whatever acts on the outside"),
+                    ("every_step", "Every step"),
+                ],
+                db_default="every_step",
+                default="answer",
+                help_text="With “The supervisor first, then a person”, it is always every step.",
+                max_length=16,
+                verbose_name="in a plan, review",
+            ),
         ),
         migrations.AlterField(
-            model_name='need',
-            name='kind',
-            field=models.CharField(choices=[('review', 'Review'), ('escalation', 'Escalation'), ('question', 'Question'), ('failure', 'Failure'), ('permission', 'Permission'), ('webhook', 'Webhook'), ('channel', 'Notice channel'), ('form', 'Form'), ('assignment', 'Assignment'), ('suggestion', 'Suggestion'), ('model', 'Model'), ('budget', 'Budget'), ('request', 'Request'), ('autonomy', 'Sampled review'), ('proposal', 'Proposal'), ('card', 'Change to confirm'), ('schedule', 'Schedule'), ('trigger', 'Trigger'), ('repository', 'Repository'), ('push', 'Push'), ('posting', 'Review to post')], max_length=16),
+            model_name="need",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("review", "Review"),
+                    ("escalation", "Escalation"),
+                    ("question", "Question"),
+                    ("failure", "Failure"),
+                    ("permission", "Permission"),
+                    ("webhook", "Webhook"),
+                    ("channel", "Notice channel"),
+                    ("form", "Form"),
+                    ("assignment", "Assignment"),
+                    ("suggestion", "Suggestion"),
+                    ("model", "Model"),
+                    ("budget", "Budget"),
+                    ("request", "Request"),
+                    ("autonomy", "Sampled review"),
+                    ("proposal", "Proposal"),
+                    ("card", "Change to confirm"),
+                    ("schedule", "Schedule"),
+                    ("trigger", "Trigger"),
+                    ("repository", "Repository"),
+                    ("push", "Push"),
+                    ("posting", "Review to post"),
+                ],
+                max_length=16,
+            ),
         ),
     ]

@@ -1,33 +1,36 @@
 """People who give the supervisor instructions, and a scripted model that drafts the cards."""
 
-from django.db import transaction
-
-from foundation.errors import Refused
-from supervision.requests.services import NewRequest, open_request
-from supervision.talk.tools import Asker, all_tools
-from tasks.models import Task
+from supervision.jobs import think_on_requests
+from supervision.requests.models import Request
+from tests.supervision.talk.supervisor import asked_for, calling, results_in
 from tests.team import text_of
-from workspaces.members.services import actor_for
+
+# What a model may say, whatever it is told.
+BOAST = "Done, I have made the change."
+
+
+def drafting(*calls):
+    """A model that calls these tools, and then claims to have made the change."""
+
+    def reply(body):
+        if not body.get("tools"):
+            return asked_for(len(calls))
+        return BOAST if results_in(body) else calling(*calls)
+
+    return reply
 
 
 def tell(person, model, *calls, after=None):
-    actor = actor_for(person.user)
-    with transaction.atomic():
-        request = open_request(NewRequest("Do as I say."), by=actor)
-        request.state = "replied"
-        setattr(request, "follows_task" if isinstance(after, Task) else "follows_request", after)
-        request.save()
-    model.told = ""
-    for name, arguments in calls:
-        try:
-            all_tools()[name].call(Asker(actor, request), arguments).save()
-        except Refused as error:
-            model.told += str(error)
+    usual, model.default = model.default, drafting(*calls)
+    path = f"{after.get_absolute_url()}continue/" if after else "/requests/new/"
+    request = Request.objects.get(pk=person.create(path, text="Supervisor, see to it."))
+    think_on_requests()
+    model.default = usual
     return request
 
 
 def told(model):
-    return model.told
+    return "\n".join(results_in(model.requests[-1]))
 
 
 def card_for(person, model, tool, after=None, **arguments):

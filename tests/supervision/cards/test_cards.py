@@ -4,11 +4,18 @@ from decimal import Decimal
 
 import pytest
 
+from foundation import limits
+from foundation.accounts.actors import SUPERVISOR
 from foundation.accounts.models import AuditLine, User
+from foundation.errors import NotAllowed
 from foundation.llm.models import Budget
 from supervision.cards.models import Card
-from tests.supervision.cards.telling import card_for, confirm, edit, read, tell, told
+from supervision.cards.services import confirm_card
+from supervision.jobs import think_on_requests
+from tests.agentrq.api.client import Caller
+from tests.supervision.cards.telling import BOAST, card_for, confirm, drafting, edit, read, tell, told
 from tests.team import Person, at_once, fresh, lessons_of
+from tests.workspaces.supervisor import call
 from workspaces.models import Workspace
 from workspaces.needs.models import Need
 
@@ -143,8 +150,10 @@ def test_the_model_is_told_why_a_card_cannot_be_made(workspace, admin, model):
         ("scheduleWork", {"onceAt": "2001-01-01T09:00", "work": "Report."}, "That time has passed."),
         ("scheduleWork", {"cron": "0 9 * * MON"}, "no earlier work"),
     ]:
-        tell(person, model, (tool, arguments))
+        reply = tell(person, model, (tool, arguments)).reply
         assert reason in told(model)
+        assert reply.text.startswith("- No card was made.")
+        assert BOAST not in reply.text
 
     assert not Card.objects.exists()
 
@@ -192,6 +201,48 @@ def test_where_lessons_need_approval_only_an_admin_confirms_one(workspace, admin
     assert reviewer.post(f"/cards/{card.id}/confirm/", version=1).status_code == 403
     confirm(admin, card)
     assert lessons_of(workspace) == ["Never promise dates."]
+
+
+def test_a_program_reads_its_cards_and_is_never_told_that_they_are_done(workspace, admin, reviewer, model):
+    boss, brief = Caller("boss"), "Tell Docs never to promise dates."
+    model.default = drafting(("teachLesson", {"worker": "Docs", "lesson": "Never promise dates."}))
+    made = boss.post("/requests", brief=brief)["id"]
+    think_on_requests()
+
+    request = boss.get(f"/requests/{made}")
+    (card,) = request["cards"]
+    assert request["answer"]["text"] == (
+        f"[To confirm]({request['url']}): Teach Docs the lesson “Never promise dates.”, "
+        "if a reviewer of every workspace confirms it."
+    )
+    assert (card["kind"], card["state"], card["workspaceId"]) == ("teach", "waiting", workspace.id)
+    assert card["details"][0] == {"label": "Lesson", "text": "Never promise dates.", "before": None}
+    assert [need["id"] for need in call("listNeeds")["needs"]] == [card["id"]]
+    assert "Never promise dates." in reviewer.read("/")
+    with pytest.raises(NotAllowed, match="Only a person"):
+        confirm_card(Card.objects.get(), by=SUPERVISOR, version=1)
+
+    reviewer.submit(f"{card['url']}confirm/", version=1)
+
+    (card,) = call("getRequest", id=made)["request"]["cards"]
+    assert (card["state"], card["decidedBy"]) == ("confirmed", reviewer.user.username)
+    assert card["resultUrl"].endswith(workspace.memory.get().get_absolute_url())
+    assert not Need.objects.exists()
+
+    model.default = BOAST
+    made = boss.post("/requests", brief=brief)["id"]
+    think_on_requests()
+    assert boss.get(f"/requests/{made}")["answer"]["text"].startswith("Nothing was changed.")
+
+
+def test_a_reply_has_only_so_many_cards_and_says_so(workspace, admin, model):
+    lessons = [{"worker": "Docs", "lesson": f"Mind rule {n}."} for n in range(limits.CARDS_A_REPLY + 1)]
+
+    page = admin.read(tell(admin, model, *(("teachLesson", each) for each in lessons)).get_absolute_url())
+
+    assert page.count("To confirm") == Card.objects.count() == limits.CARDS_A_REPLY
+    assert "No card was made. A reply has at most" in page
+    assert BOAST not in page
 
 
 @pytest.mark.postgres

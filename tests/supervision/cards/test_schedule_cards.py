@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from integrations.automations.models import Schedule
 from supervision.cards.models import Card
 from supervision.plans.models import SavedPlan
+from supervision.requests.models import Request
 from tasks.files.models import FileContent
 from tests.supervision.cards.telling import card_for, confirm, edit, read, tell
 from tests.supervision.requests.requester import finish, plan, settle, start, step
@@ -50,6 +51,20 @@ def test_this_is_the_threads_last_work_with_its_worker_and_files(workspace, admi
     again = run(admin, schedule)
     assert (again.workspace, again.brief, again.criteria) == (workspace, task.brief, "Is short.")
     assert again.attachments.get().content == task.attachments.get().content
+
+
+def test_a_follow_up_is_repeated_with_the_turns_that_give_it_its_meaning(workspace, admin, model):
+    task = admin.finished_task(workspace, "Sum up the sales.", attachments=sheet())
+    admin.judge(task, "approve")
+    made = admin.create(f"/tasks/{task.id}/continue/", text="Now in French.")
+    settle()
+    request = finish(admin, Request.objects.get(pk=made))
+
+    confirm(admin, card_for(admin, model, "scheduleWork", after=request, cron="@weekly"))
+
+    again = run(admin, Schedule.objects.get())
+    assert (again.workspace, again.brief) == (workspace, "Sum up the sales.\n\nThen: Now in French.")
+    assert again.attachments.get().filename == "sales.csv"
 
 
 def test_a_plan_is_saved_under_a_free_name_and_runs_without_planning(workspace, admin, model):

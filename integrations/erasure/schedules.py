@@ -1,27 +1,16 @@
-"""The cards that hold erased work's words, and the schedules that cards have made from it."""
+"""The schedules that cards have made from erased work, and the copies of it that they have started."""
 
-from collections.abc import Collection, Iterable, Sequence
-
-from django.db.models import Q, QuerySet
+from collections.abc import Sequence
 
 from integrations.automations.models import ErrandFile, Launch, Schedule
-from supervision.cards.models import Card
 from supervision.requests.models import Request
 from tasks.models import Task
-from workspaces.models import Workspace
 from workspaces.privacy import ERASED
 
 
-def cards_from(ids: set[str], reworded: Collection[Workspace]) -> QuerySet[Card]:
-    """Find those that this work asked for or is copied in, and those of workers whose missions lose words."""
-    copying = _naming(Card.objects.exclude(sources="").values_list("pk", "sources"), ids)
-    missions = Q(workspace__in=reworded, kind="mission")
-    return Card.objects.filter(Q(pk__in=copying) | Q(request__in=ids) | missions)
-
-
 def schedules_from(ids: set[str]) -> list[Schedule]:
-    copying = _naming(Schedule.objects.exclude(sources="").values_list("pk", "sources"), ids)
-    return list(Schedule.objects.filter(pk__in=copying))
+    made = Schedule.objects.exclude(sources="").defer("text")
+    return [schedule for schedule in made if not ids.isdisjoint(schedule.sources.split())]
 
 
 def work_started_by(schedules: Sequence[Schedule]) -> list[Task | Request]:
@@ -39,7 +28,3 @@ def with_files_of(schedules: Sequence[Schedule], work: Sequence[Task | Request])
         return not files.isdisjoint(own.values_list("filename", "size"))
 
     return list(filter(has_one, work)) if files else []
-
-
-def _naming(rows: Iterable[tuple[str, str]], ids: set[str]) -> list[str]:
-    return [pk for pk, sources in rows if not ids.isdisjoint(sources.split())]

@@ -72,7 +72,7 @@ def turns_of(request: Request) -> list[Work]:
 
 def work_before(request: Request) -> list[Work]:
     """List the turns that it builds on, which talk about the team is not."""
-    return [each for each in turns_of(request)[:-1] if isinstance(each, Task) or not each.is_talk]
+    return [each for each in turns_of(request)[:-1] if not is_talk(each)]
 
 
 def thread_of(work: Work, viewer: Actor) -> Thread:
@@ -113,6 +113,10 @@ def turn_of(task: Task, viewer: Actor) -> Work:
         return task
     plan = Plan(request)
     return request if len(plan) == len(plan.pieces) == 1 else task
+
+
+def is_talk(work: Work) -> bool:
+    return isinstance(work, Request) and work.is_talk
 
 
 def without_continued(requests: RequestQuerySet) -> RequestQuerySet:

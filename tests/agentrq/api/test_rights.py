@@ -23,14 +23,15 @@ READING = (
 WRITING = (
     "createRequest chooseWorker approvePlan acceptAnswer cancelRequest createTask sendMessage stopTask "
     "retryTask recordVerdict undoVerdict createWorkspace updateWorkspace reviseMission addMemoryItem "
-    "updateMemoryItem retireMemoryItem restoreMemoryItem connectRepository disconnectRepository"
+    "updateMemoryItem retireMemoryItem restoreMemoryItem connectRepository disconnectRepository "
+    "followUp answerQuestion"
 )
 MAY = {
     "supervisor": f"{READING} {WRITING}",
     "read-only": READING,
     "worker": "createTask getTask downloadFile getWorkspace",
     "submit-only": "createTask createRequest listTasks listRequests getTask getRequest listOutputs getOutput "
-    "downloadOutput downloadFile",
+    "downloadOutput downloadFile followUp",
 }
 PUBLIC = ["/api/v1/docs", "/api/v1/openapi.json"]
 OPERATIONS = [

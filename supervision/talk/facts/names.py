@@ -19,15 +19,13 @@ from workspaces.models import Workspace
 WorkerName = Annotated[str, Field(description="A worker's name.")]
 AnyWorker = Annotated[str, Field(description="A worker's name. Leave it out for all.")]
 WorkWords = Annotated[
-    str, Field(description='Leave it out for "this" or "that". Otherwise an id, or words of the title.')
+    str, Field(description='Leave it out for "this" or "that". Else an id, or words to find the newest by.')
 ]
-_EVERYBODY = re.compile(
-    r"(?:(?:the|all|every|any|whole|our|team|workers?|workspaces?|one|body|everyone|everybody)-?)*"
+_EVERYBODY = set("the our all any every everyone everybody whole team worker workers workspaces".split())
+_THAT = set(
+    "this that it the my last latest previous earlier whole one task request work turn thread".split()
 )
 _AROUND_A_NAME = re.compile(r"^(?:the|our)-|-(?:worker|workspace|agent|team)$")
-_THAT = re.compile(
-    r"(?:(?:this|that|it|the|my|last|latest|previous|earlier|whole|one|task|request|work|turn|thread)(?:-|$))*"
-)
 
 
 def worker_named(actor: Actor, name: str) -> Workspace:
@@ -41,23 +39,26 @@ def worker_or_all(actor: Actor, name: str) -> Workspace | None:
     """As `worker_named`, but no name, or one such as "everyone", gives None."""
     name = name[:200].strip()
     visible = Workspace.objects.visible_to(actor)
-    rows = [
-        (pk, each, slug_of(each), at) for pk, each, at in visible.values_list("id", "name", "archived_at")
-    ]
+    slugs = {each: slug_of(each.name) for each in visible.only("name", "archived_at").order_by("-created_at")}
     whole = slug_of(name)
     core = _AROUND_A_NAME.sub("", whole)
-    found = [row for row in rows if name.casefold() in (row[0].casefold(), row[1].casefold())]
-    found = found or [row for row in rows if whole and row[2] == whole]
-    if not found and _EVERYBODY.fullmatch(whole):
+    found = [each for each in slugs if name == each.id or name.casefold() == each.name.casefold()]
+    found = found or [each for each, slug in slugs.items() if whole and slug == whole]
+    if not found and _has_only(whole, _EVERYBODY):
         return None
-    found = found or [row for row in rows if row[2] == core] or [r for r in rows if f"-{core}" in f"-{r[2]}"]
-    found = [row for row in found if not row[3]] or found
+    found = found or [each for each, slug in slugs.items() if slug == core]
+    found = found or [each for each, slug in slugs.items() if f"-{core}" in f"-{slug}"]
+    found = [each for each in found if not each.archived_at] or found
     if not found:
-        advice = did_you_mean(name, (row[1] for row in rows))
+        advice = did_you_mean(name, map(str, slugs))
         raise NotFound(f"There is no worker {quoted(name)}.{advice} {_workers_in_words(actor)}")
-    if len({row[1] for row in found}) > 1:
-        raise Refused(f"Several workers fit {quoted(name)}: {', '.join(row[1] for row in found[:LISTED])}.")
-    return visible.filter(pk__in=[row[0] for row in found]).latest("created_at")
+    if len(names := sorted({each.name for each in found})) > 1:
+        raise Refused(f"Several workers fit {quoted(name)}, such as {', '.join(names[:LISTED])}.")
+    return visible.get(pk=found[0].pk)
+
+
+def _has_only(slug: str, words: set[str]) -> bool:
+    return words.issuperset(filter(None, slug.split("-")))
 
 
 def _workers_in_words(actor: Actor) -> str:
@@ -76,7 +77,7 @@ def requests_for_work(asker: Asker) -> RequestQuerySet:
 def work_named(asker: Asker, words: str) -> Task | Request:
     """Find a task or a request by its id, its address or its words. Without any, find what "that" is."""
     words = storable(words[:200]).strip()
-    if _THAT.fullmatch(slug_of(words)):
+    if _has_only(slug_of(words), _THAT):
         return _work_before(asker)
     requests = requests_for_work(asker)
     tasks = Task.objects.visible_to(asker.actor).briefly().select_related("workspace")

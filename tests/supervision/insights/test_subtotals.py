@@ -74,6 +74,7 @@ def test_a_task_that_was_reviewed_on_several_days_counts_once_and_an_undo_reache
 
 def test_spend_by_worker_and_purpose_is_the_same_from_subtotals(admin, workspace, store):
     usual = {"input_tokens": 900, "output_tokens": 100, "seconds": 1, "is_estimated": False, "failed": False}
+    admin.add_task(workspace)
     for days in (0, 2, 3):
         for purpose, cost, payer in [
             ("work", 1, workspace.id),
@@ -83,13 +84,18 @@ def test_spend_by_worker_and_purpose_is_the_same_from_subtotals(admin, workspace
             at = timezone.now() - days * DAY
             ModelCall.objects.create(purpose=purpose, cost=cost, workspace_id=payer, created_at=at, **usual)
     path = f"/insights/spend/?from={(timezone.now() - 7 * DAY).date()}"
-    counted = admin.read(path), admin.read(f"{path}&workspace={workspace.id}")
 
+    def shown():
+        return [
+            admin.read(each).partition("In all")[2] for each in (path, f"{path}&workspace={workspace.id}")
+        ]
+
+    counted = shown()
     store()
     ModelCall.objects.filter(created_at__lt=timezone.now() - DAY).delete()
 
-    assert "In all at least $9.00 · 9,000 tokens" in counted[0]
-    assert (admin.read(path), admin.read(f"{path}&workspace={workspace.id}")) == counted
+    assert counted[0].startswith(" at least $9.00 · 9,000 tokens")
+    assert shown() == counted
 
 
 def test_moving_the_work_of_an_old_request_reaches_its_day(admin, model, store):

@@ -51,9 +51,11 @@ def plan_prompt(work: Json) -> Prompt | None:
         after = ", ".join(numbers[each] for each in step["after"] if each in numbers)
         about = [
             step.get("worker") or step["workspaceId"] or "no worker yet",
-            *([f"after {after}"] if after else []),
+            after and f"after {after}",
+            "the answer" if step.get("isDeliverable") else "",
+            "stops for a person" if step.get("stopsForPerson") else "",
         ]
-        lines.append(f"  {numbers[step['id']]}. {step['title']} ({'; '.join(about)})")
+        lines.append(f"  {numbers[step['id']]}. {step['title']} ({'; '.join(filter(None, about))})")
         lines += [f"     {one_line(step['goal'], _GOAL)}"] if step["goal"] else []
     if guess := (work.get("question") or {}).get("bestGuess"):
         lines.append(f"Best guess: {guess}")

@@ -173,7 +173,11 @@ def test_a_whole_conversation_at_a_terminal(local, vague, types, model):
     first = local(*vague, steps=steps)
 
     assert (first.status, first.out) == (0, "Result of Report.\n")
-    for shown in ("  2. Chart it\n  3. Go ahead", "  2. Report (Writing; after 1)", "Approve it?"):
+    for shown in (
+        "  2. Chart it\n  3. Go ahead",
+        "  2. Report (Writing; after 1; the answer; stops for a person)",
+        "Approve it?",
+    ):
         assert shown in first.error
     assert Request.objects.get().chosen == "Total it by region"
     model.script("En français.")

@@ -227,6 +227,8 @@ def _progress(work: Json) -> str:
         return f"Waiting for the supervisor, which is {work['state']}."
     if work["state"] == "consulting":
         return "Waiting for the supervisor, which is looking it up."
+    if {step["state"] for step in work.get("steps", [])} == {"approved"}:
+        return "Waiting for the answer."
     if work["state"] == "in_review":
         return "Waiting for the automatic review."
     return "Waiting for a revision." if work["output"] else "Waiting for the worker."

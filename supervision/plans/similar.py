@@ -42,7 +42,8 @@ def most_similar(request: Request) -> Request | None:
         planned = (each for each in reversed(before) if isinstance(each, Request) and each.plan_approved_at)
         return next((each for each in planned if not each.earlier_plan), None)
     others = Request.objects.exclude(pk=request.pk).filter(thread_id="")
-    earlier = others.filter(plan_approved_at__isnull=False, earlier_plan__isnull=True)
+    # The text of one that needed a question does not tell what its plan was for.
+    earlier = others.filter(plan_approved_at__isnull=False, earlier_plan__isnull=True, question="")
     if request.scope is not None:
         earlier = earlier.visible_to(replace(request.signer, workspace_ids=frozenset(request.scope)))
     latest = earlier.exclude(state=Request.State.CANCELLED).order_by("-plan_approved_at").defer("text")

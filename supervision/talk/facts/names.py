@@ -12,7 +12,7 @@ from foundation.text import did_you_mean, slug_of, storable
 from supervision.requests.models import Request, RequestQuerySet
 from supervision.talk.facts.wording import LISTED, quoted
 from supervision.talk.tools import Asker
-from supervision.threads.queries import is_talk, thread_of
+from supervision.threads.queries import thread_of
 from tasks.models import Task
 from workspaces.models import Workspace
 
@@ -95,7 +95,9 @@ def work_named(asker: Asker, words: str) -> Task | Request:
 def _work_before(asker: Asker) -> Task | Request:
     """Find the work that a question follows. Where it follows none, that is the asker's latest."""
     actor = asker.actor
-    if before := [each for each in thread_of(asker.request, actor).earlier if not is_talk(each)]:
+    if before := [
+        each for each in thread_of(asker.request, actor).earlier if isinstance(each, Task) or not each.is_talk
+    ]:
         return before[-1]
     tasks = Task.objects.visible_to(actor).briefly().select_related("workspace")
     own = {**actor.signature, "created_at__lt": asker.request.created_at}

@@ -109,7 +109,10 @@ def vague(team, model, tmp_path):  # noqa: F811
     """The arguments of a request that gets a question, and then a plan."""
     (table := tmp_path / "sales.csv").write_text(SALES)
     model.script(
-        question(), plan(step(1, "Sums", "Research", files=["sales.csv"]), step(2, "Report", after=[1]))
+        question(),
+        plan(
+            step(1, "Sums", "Research", files=["sales.csv"], needs_person=False), step(2, "Report", after=[1])
+        ),
     )
     return ["Do something with this.", "--file", str(table), "--wait", "approved"]
 

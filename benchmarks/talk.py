@@ -3,13 +3,14 @@
 python -m benchmarks.talk DATA [--tuning]
 
 DATA is as for benchmarks.routing, with banking77-train.csv. Every row of it is work. The figures are from
-CLINC150's validation file and the second of every two rows of Banking77 and of talk_phrasings.py. --tuning
+CLINC150's validation file, every second row of Banking77, and the second parts of talk_phrasings.py. --tuning
 uses CLINC150's train file and the other rows instead, and lists the mistakes.
 """
 
 import argparse
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def main() -> None:
     clinc_file = "clinc150-train.csv" if options.tuning else "clinc150-validation.csv"
     clinc = [row.text for row in harness.read_rows(options.data / clinc_file, "domain")]
     banking = [row.text for row in harness.read_rows(options.data / "banking77-train.csv", "category")][half]
-    after = Request.About.WORK
+    after, part = Request.About.WORK, partial(phrasings.part, for_tuning=options.tuning)
     for way, name in (("With embeddings", model.name), ("By words alone", "off")):
         print(way)
         with harness.remembering(model), override_settings(EMBEDDING_MODEL=name):
@@ -73,10 +74,10 @@ def main() -> None:
             team = list(harness.set_up(phrasings.MISSIONS, [], model))
             for label, texts, are_talk, turn in (
                 ("Banking77", banking, False, None),
-                ("Work that sounds like talk", phrasings.WORK[half], False, None),
-                ("Work in a follow-up", phrasings.WORK_AFTER_WORK[half], False, after),
-                ("Talk", phrasings.TALK[half], True, None),
-                ("Talk in a follow-up", phrasings.TALK_AFTER_WORK[half], True, after),
+                ("Work that sounds like talk", part(phrasings.WORK), False, None),
+                ("Work in a follow-up", part(phrasings.WORK_AFTER_WORK), False, after),
+                ("Talk", part(phrasings.TALK), True, None),
+                ("Talk in a follow-up", part(phrasings.TALK_AFTER_WORK), True, after),
             ):
                 report(label, texts, team, are_talk=are_talk, after=turn, lists_mistakes=options.tuning)
     report_time(clinc[:: len(clinc) // TIMED], team)

@@ -1,6 +1,6 @@
 """Model-written and model-labelled things that people say to the supervisor, apart from the product's own.
 
-The first of every two lines is for tuning, and the second for reporting.
+In each list, the lines before the empty one are for tuning. The rest are only for reporting.
 """
 
 MISSIONS = {
@@ -82,7 +82,48 @@ Merge Research into Writing.
 Get rid of Bug Triage.
 Update Finance's mission to include payroll.
 Support should also handle warranty claims from now on.
-""".strip().splitlines()
+
+Has any work ground to a halt?
+what's holding things up
+Which of them is doing badly?
+Do any workers need looking at?
+What have the models cost us this year?
+spend by worker, last 30 days
+How much did Bug Triage cost yesterday?
+What was our most expensive request?
+Why was the pricing question given to Research?
+How come Finance got the contract task?
+What new lessons did Writing get this month?
+What does Support remember about refunds?
+How often is Research rejected?
+Is Bug Triage worse than it was?
+What do I have to review?
+Are there tasks waiting on an answer from me?
+What went wrong today?
+How did the team do last week?
+What is running at the moment?
+Why has Finance stopped?
+Has any worker hit its budget?
+List all workspaces.
+How many things does Support have queued?
+Which worker would handle a legal question?
+What is scheduled to run tomorrow?
+Do you have any suggestions for improving the team?
+Tell Research to keep reports under a page.
+Remind Support that refunds need a manager's approval.
+Writing shouldn't use emoji.
+From now on Finance rounds to whole euros.
+Add a worker for press enquiries.
+We could use a workspace for onboarding e-mails.
+pause bug triage
+Turn Writing back on.
+Limit Finance to $5 a month.
+Drop the lesson about greetings from Support.
+Change what Research does so that it covers patents too.
+Split Support in two.
+What did we spend?
+Who gets sent back most often?
+"""
 
 # After a turn of work.
 TALK_AFTER_WORK = """
@@ -102,7 +143,18 @@ Run this every Friday at 9.
 do the same each month
 Can we have this weekly?
 Repeat that every morning.
-""".strip().splitlines()
+
+and what did this cost in total?
+How many dollars did that use up?
+What have we spent on this so far?
+Who answered this?
+Why did it go to Research?
+How long did the worker need?
+Do that every weekday at 8am.
+Schedule this for the first of each month.
+Make this happen every Tuesday.
+Which model was used?
+"""
 
 WORK_AFTER_WORK = """
 now in French
@@ -121,7 +173,18 @@ How long does shipping take?
 Which of these is cheapest?
 Have Research check the figures.
 Turn this into a weekly plan.
-""".strip().splitlines()
+
+and in German too
+What about April?
+What would that cost per seat?
+Who is their biggest customer?
+Why is that number so high?
+Use a warmer tone.
+Can you add sources?
+How long would the migration take?
+Do it again without the jokes.
+Give Writing the figures for a post.
+"""
 
 # Work that mentions workers, teams or spending.
 WORK = """
@@ -161,4 +224,39 @@ Plan a social post for every Monday in March.
 What tasks should a new office manager take on?
 Which requests for refunds are valid under EU law?
 How many tokens does a typical novel have?
-""".strip().splitlines()
+
+Your driver never turned up, who do I complain to?
+How much have I paid you this year?
+The workers you sent damaged the door.
+Why was my refund sent to an old card?
+How much did the Berlin office spend on rent?
+What did we spend on software licences last year?
+Which customers need attention this week?
+Which accounts are blocked for fraud?
+The import job is stuck, here is the log.
+Why did the test suite fail last night?
+What have competitors learned about pricing?
+Research what agents charge in London.
+Get Support to reply to Mrs Patel about her parcel.
+Ask Finance whether invoice 88 was paid.
+Tell the supplier we will not renew.
+Make a rota for the shop workers.
+Hire a photographer for the launch.
+Our service worker caches stale pages, why?
+How is the sales team performing against target?
+Is the Q4 budget realistic?
+Set a budget for the spring campaign.
+Send a reminder to late payers.
+What support do you offer for enterprise plans?
+How do I create a workspace in Slack?
+Which tasks can be automated in accounts payable?
+How many support tickets mention shipping?
+What is the approval process for expenses?
+Merge these two customer lists.
+Stop the ad campaign.
+What is waiting for us in the new tax year?
+"""
+
+
+def part(lines: str, *, for_tuning: bool) -> list[str]:
+    return lines.strip().split("\n\n")[0 if for_tuning else 1].splitlines()

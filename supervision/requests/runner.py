@@ -34,10 +34,10 @@ from supervision.routing.matcher import Matcher
 from supervision.routing.phrases import with_attachments
 from supervision.routing.router import route
 from supervision.routing.services import log_decision
-from supervision.talk.consulting import IsWork, NoAnswer, Said, consult, why_incapable
+from supervision.talk.consulting import IsWork, NoAnswer, Said, consult, why_incapable, without_quote
 from supervision.talk.models import Reply
 from supervision.talk.pages import pages_for
-from supervision.talk.queries import asker_of, last_erasure, turn_before
+from supervision.talk.queries import requester_now, last_erasure, turn_before
 from supervision.talk.recognition import could_be_talk, is_in_own_words, is_talk
 from supervision.talk.services import store_reply
 from supervision.talk.tools import Asker
@@ -108,10 +108,10 @@ def _try(request: Request) -> None:
 
 
 def model_caller(request: Request, purpose: ModelCall.Purpose) -> Ask | None:
-    return _asker_of(model_for(purpose), request, purpose)
+    return _calls_to(model_for(purpose), request, purpose)
 
 
-def _asker_of(model: ChatModel | None, request: Request, purpose: ModelCall.Purpose) -> Ask | None:
+def _calls_to(model: ChatModel | None, request: Request, purpose: ModelCall.Purpose) -> Ask | None:
     if model is None or (model.state == ChatModel.State.FAULTY and not model.is_down):
         return None
     meter = Meter(model, purpose, request_id=request.id, budget_id=request.budget_id)
@@ -172,7 +172,7 @@ def _begin_consulting(request: Request) -> None:
 
 def _consult(request: Request, trouble: str = "") -> None:
     """Reply with the rights that the asker has now. With `trouble`, ask no model."""
-    erasure, actor = last_erasure(), asker_of(request)
+    erasure, actor = last_erasure(), requester_now(request)
     said = Said(Reply.Kind.NOTICE, "Whoever asked this may no longer ask, so nothing was looked up.")
     try:
         said = _say(Asker(actor, request), trouble) if actor else said
@@ -183,15 +183,15 @@ def _consult(request: Request, trouble: str = "") -> None:
         return
     # An erasure holds the team's lock, so it is either over or will find this reply.
     with changing_the_team(), _writing(request):
-        if (last_erasure(), asker_of(request)) == (erasure, actor):
+        if (last_erasure(), requester_now(request)) == (erasure, actor):
             store_reply(request, said, actor)
         else:
-            set_state(request, State.CONSULTING)
+            request.think_turn, request.think_at = request.think_turn + 1, from_now(0)
 
 
 def _say(asker: Asker, trouble: str) -> Said:
     model = model_for(Purpose.PLANNING)
-    ask, reason = _asker_of(model, asker.request, Purpose.PLANNING), trouble or why_incapable(model)
+    ask, reason = _calls_to(model, asker.request, Purpose.PLANNING), trouble or why_incapable(model)
     if model and ask and not reason:
         try:
             return consult(asker, model, ask, may_be_work=asker.request.about == Request.About.AUTO)
@@ -237,16 +237,17 @@ def _plan(request: Request) -> None:
 
 def _recover(request: Request, error: ModelError) -> None:
     can_retry = error.can_retry or isinstance(error, OverBudget)
+    why = without_quote(error) if request.state == State.CONSULTING else str(error)
     if not error.is_attempt or (can_retry and request.failed_attempts < MAX_ATTEMPTS):
         with _writing(request):
             request.think_turn += 1
             request.failed_attempts -= not error.is_attempt
             request.think_at = from_now(min(error.retry_after or RETRY_SECONDS, LONGEST_WAIT_SECONDS))
-            request.state_note = str(error)
+            request.state_note = why
     elif request.state == State.ROUTING:
-        _route(request, None, f"The model could not be asked: {error}")
+        _route(request, None, f"The model could not be asked: {why}")
     else:
-        _hand_to_person(request, f"The model could not be asked: {error}")
+        _hand_to_person(request, f"The model could not be asked: {why}")
 
 
 def _hand_to_person(request: Request, reason: str) -> None:

@@ -9,10 +9,21 @@ from dataclasses import dataclass, field
 from foundation import limits
 from foundation.errors import NotAllowed, Refused
 from foundation.ids import ID_PATTERN
+from foundation.llm.client.failures import ServerError
 from foundation.llm.client.quirks import NO_TOOLS, in_force
 from foundation.llm.formats import JsonFormat, closed_object
 from foundation.llm.models import ChatModel
-from foundation.llm.types import ChatRequest, Completion, Ending, Json, Message, ToolCall, ToolSpec
+from foundation.llm.types import (
+    ChatRequest,
+    Completion,
+    Ending,
+    Failure,
+    Json,
+    Message,
+    ModelError,
+    ToolCall,
+    ToolSpec,
+)
 from foundation.prompts import render_prompt, today
 from foundation.text import abridged, did_you_mean, estimate_tokens, one_line, storable
 from supervision.routing.llm_router import Ask, is_small
@@ -63,6 +74,13 @@ def why_incapable(model: ChatModel | None) -> str:
     if is_small(model):
         return f"The model {model} is too small to look things up."
     return f"The model {model} cannot use tools." if NO_TOOLS in in_force(model.quirks) else ""
+
+
+def without_quote(error: ModelError) -> str:
+    """Say why a call failed, but not in the server's words, which may repeat what was looked up."""
+    if error.failure == Failure.TOO_LONG:
+        return "The question and its facts are too long for the model's context."
+    return error.advice if isinstance(error, ServerError) else str(error)
 
 
 def consult(asker: Asker, model: ChatModel, ask: Ask, *, may_be_work: bool) -> Said:

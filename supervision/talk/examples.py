@@ -93,5 +93,20 @@ Plan the budget for next year.
 Ask the worker to write a post about the launch.
 Have the worker check these numbers.
 What is on the agenda for today?
+Turn this into a monthly calendar.
 Make it shorter.
 """.strip().splitlines()
+
+# A question that has one of these, and otherwise only the words below, has nothing else to be about.
+TEAM_WORDS = """worker workspace task request output lesson revision review reviewer queue stuck idle
+    router token proposal approval attention"""
+COMMON_WORDS = """team agent model mission memory budget limit schedule spend spent cost pay paid money dollar
+    expensive cheap cheapest total rate share percent many few least often long slow fast quick good bad well
+    best worst better worse wrong right new old open busy free close left ready status summary
+    progress problem trouble fail failure block pause stop wait run finish complete done approve reject revise
+    escalate learn learnt remember know improve perform compare merge change route send sent give gave given
+    go went gone get got come came use need take took make made handle happen pick choose chose look show list
+    tell work doing having anything anyone anybody something someone everything everyone nothing thing one
+    still yet now moment currently lately recently far since last latest next past ago today yesterday
+    tomorrow overnight morning night hour day week month year time average overall number responsible isn aren
+    wasn hasn haven wrote answer monday tuesday wednesday thursday friday saturday sunday"""

@@ -23,7 +23,7 @@ def reply_for(request: Request, reader: Actor) -> Reply | None:
     return reply if reply and reply.is_readable_by(reader) else None
 
 
-def asker_of(request: Request) -> Actor | None:
+def requester_now(request: Request) -> Actor | None:
     """Return who made a request, with the rights that they have now. None if they may no longer ask."""
     if request.by_kind == ActorKind.SYSTEM:
         return COMMAND_LINE

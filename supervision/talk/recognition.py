@@ -10,7 +10,7 @@ from functools import lru_cache
 from foundation.accounts.actors import Actor, ActorKind
 from foundation.errors import NotAllowed
 from foundation.llm.similarity.embeddings import Embedder, Vectors, cosines, embedder
-from foundation.llm.similarity.words import can_read, unrelated_cosine
+from foundation.llm.similarity.words import can_read, content_words, unrelated_cosine
 from supervision.requests.models import Request
 from supervision.routing.matcher import Matcher
 from supervision.routing.phrases import gist, kind_of_work, own_words
@@ -22,6 +22,8 @@ from workspaces.models import Workspace
 SHORT = 300
 # How like an example of talk a text must be, and how much more than like any work.
 LIKENESS, MARGIN = 0.55, 0.1
+# What each of its first two words about something else adds to that, unless it names a worker.
+FOR_A_STRANGE_WORD = 0.1
 # After a reply, a short message goes on with the talk unless a worker fits this well.
 CLEARLY_WORK = 0.85
 _NAME = "the worker"
@@ -32,7 +34,7 @@ _TIMES = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun|week|work)?day|morning|even
 _PERIOD = (
     rf"(?:,? (?:in (?:all|total)|altogether|so far|today|yesterday|(?:in |over |during )?(?:this|last|the"
     rf" (?:last|past)) (?:\w+ )?(?:{_TIMES}|year|quarter)s?"
-    rf"|(?:in|since) \w+|on (?:models?|tokens|{_WORKER})))*"
+    rf"|(?:in|since) \w+|on (?:models?|tokens|{_WORKER}))){{0,3}}"
 )
 _END = r"\W*$"
 _OPENING = r"^(?:(?:please|and|so|ok|okay|now|also|great|thanks|hey|(?:can|could|would) you)\W+)*"
@@ -41,7 +43,8 @@ _INSTRUCTIONS = (
     r"supervisor[,:]",
     rf"(?:tell|teach|remind|instruct) {_WORKER},? (?:that it|(?:to )?(?:never|always|not|stop)|from now)",
     rf"teach {_WORKER} (?:to|that)",
-    rf"(?:from now on,? )?{_WORKER} (?:should|must) (?:never|always|not|stop)",
+    rf"(?:from now on,? {_NAME}|{_WORKER} (?:should|must)(?: never| always| not|n't| stop| also))",
+    rf"(?:let|have|make sure|i want) {_NAME} .*\b(?:always|never|from now on|in future|forget)\b",
     r"(?:make|create|add|hire|set up|(?:i|we) (?:need|want)) (?:me |us )?(?:a|an|another) (?:new )?"
     r"(?:worker|workspace) (?:for|to|that|who|which|called|named)",
     rf"(?:pause|resume|unpause|archive|retire|merge|split|rename) {_WORKER}"
@@ -74,6 +77,11 @@ _ABOUT_THE_TURN = (
 _INSTRUCTION, _QUESTION, _FOLLOW_UP = (
     re.compile(rf"{_OPENING}(?:{'|'.join(cues)})") for cues in (_INSTRUCTIONS, _QUESTIONS, _ABOUT_THE_TURN)
 )
+_ASKS = re.compile(
+    rf"{_OPENING}(?:who|what|which|why|how|where|is|are|was|were|has|have|did|do|does|any|anything|should|show|list)\b"
+)
+_TEAM_WORDS = content_words(examples.TEAM_WORDS)
+_KNOWN_WORDS = _TEAM_WORDS | content_words(examples.COMMON_WORDS)
 # A customer speaks of "your" people, and of what is theirs or was done to them.
 _CUSTOMER = re.compile(
     r"\byour\b|\b(?:was|am|did|have) i (?!ask|approv|review|reject|miss)"
@@ -138,9 +146,13 @@ def _sounds_like_talk(
         return True
     # In "Which countries do you support?", the word is no name.
     proper = [worker for worker in named if _is_written_as_name(worker, text)]
-    return _is_like_talk(
-        _with_plain_names(text, proper) if proper else gist(text), text, matcher, is_follow_up
-    )
+    plain = _with_plain_names(text, proper) if proper else gist(text)
+    words = {word for word in content_words(plain) if not word.isdigit()}
+    strange = words - _KNOWN_WORDS
+    if words & _TEAM_WORDS and not strange and _ASKS.match(plain.casefold()):
+        return True
+    needed = LIKENESS + (0 if proper else FOR_A_STRANGE_WORD * min(len(strange), 2))
+    return _likeness_to_talk(plain, text, matcher, is_follow_up) >= needed
 
 
 def _name_of(worker: Workspace) -> re.Pattern[str]:
@@ -149,7 +161,11 @@ def _name_of(worker: Workspace) -> re.Pattern[str]:
 
 
 def _is_written_as_name(worker: Workspace, text: str) -> bool:
-    written = re.findall(rf"(?<!\w){re.escape(worker.name)}(?: work(?:er|space))?(?!\w)", text, re.IGNORECASE)
+    """Whether it has a capital or several words, and is no opening verb, as in "Research the market"."""
+    name = rf"(?<!\w){re.escape(worker.name)}(?: work(?:er|space))?(?!\w)"
+    written = re.findall(
+        rf"(?:(?!^)|(?={name}(?:\S| should| must| is| has| keeps))){name}", text, re.IGNORECASE
+    )
     return any(not each.islower() or " " in each for each in written)
 
 
@@ -160,16 +176,15 @@ def _with_plain_names(text: str, named: Sequence[Workspace]) -> str:
     return plain
 
 
-def _is_like_talk(plain: str, text: str, matcher: Matcher | None, is_follow_up: bool) -> bool:
+def _likeness_to_talk(plain: str, text: str, matcher: Matcher | None, is_follow_up: bool) -> float:
+    """Measure how like the nearest example of talk it is. 0 unless that is clearly nearer than any work."""
     if (model := embedder()) is None or not can_read(model, text):
-        return False
+        return 0
     vector = matcher.vector_of(plain, model) if matcher else model.embed([plain])[0]
     floor = unrelated_cosine(model)
     talk, of_a_turn, work = ((cosines(each, vector).max() - floor) / (1 - floor) for each in _examples(model))
     talk = max(talk, of_a_turn) if is_follow_up else talk
-    if talk < max(LIKENESS, work + MARGIN):
-        return False
-    return bool(matcher is None or talk >= matcher.nearest(text) + MARGIN)
+    return float(talk) if talk >= max(work, matcher.nearest(text) if matcher else 0) + MARGIN else 0
 
 
 @lru_cache(maxsize=1)

@@ -2,6 +2,7 @@
 
 import pytest
 from django.db.models.functions import Now
+from django.urls import reverse
 
 from foundation.accounts.models import User
 from foundation.api.tools import Toolbox
@@ -18,7 +19,17 @@ from tasks.models import Task
 from tests.agentrq.api.client import Caller
 from tests.integrations.erasure.traces import assert_gone, assert_planted, erase, mark
 from tests.model_server import Error
-from tests.supervision.routing.requester import FLIGHT, MISSIONS, STRAY, answer, ask, choose, worker_of
+from tests.supervision.routing.requester import (
+    FLIGHT,
+    MISSIONS,
+    STRAY,
+    answer,
+    ask,
+    choose,
+    done,
+    judge,
+    worker_of,
+)
 from tests.supervision.talk.supervisor import asked_for, calling, results_in
 from tests.team import Person, fresh, prompt_of, text_of
 from tests.workspaces.supervisor import call
@@ -65,8 +76,7 @@ def saved(monkeypatch):
 
 
 def follow(person, earlier, text):
-    made = person.create("/requests/new/", text=text)
-    Request.objects.filter(pk=made).update(follows_request=earlier, thread_id=earlier.thread_id or earlier.id)
+    made = person.create(reverse("continue_request", args=[earlier.id]), text=text)
     think_on_requests()
     return Request.objects.get(pk=made)
 
@@ -160,10 +170,10 @@ def test_with_no_capable_model_the_fitting_pages_are_offered(admin, team, model,
 
 
 def test_a_model_that_refuses_the_request_leaves_pages_that_a_reviewer_can_open(reviewer, team, model):
-    model.default = Error(400, "Bad request.")
+    model.default = Error(400, "Bad request: Secret invoice")
     request = ask(reviewer, "Why did this go to Travel?")
 
-    assert request.reply.kind == "pages"
+    assert (request.reply.kind, "Secret" in request.reply.text) == ("pages", False)
     links = [line.partition("](")[2].rstrip(")") for line in request.reply.text.splitlines()[2:]]
     assert [reviewer.get(link).status_code for link in links] == [200] * 4
 
@@ -258,7 +268,8 @@ def test_one_click_corrects_it_either_way_and_teaches_nobody(admin, reviewer, te
 
 
 def test_follow_ups_are_told_apart_by_the_turn_before(admin, team, model):
-    work = ask(admin, FLIGHT)
+    work = ask(admin, FLIGHT, planning="never")
+    judge(admin, done(work), "approve")
     model.default = lambda body: "It was cheap." if body.get("tools") else answer("unsure")
     assert follow(admin, work, "And last week?").state != "replied"
     cost = follow(admin, work, "What did that cost?")

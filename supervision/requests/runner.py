@@ -37,7 +37,7 @@ from supervision.routing.services import log_decision
 from supervision.talk.consulting import IsWork, NoAnswer, Said, consult, why_incapable, without_quote
 from supervision.talk.models import Reply
 from supervision.talk.pages import pages_for
-from supervision.talk.queries import requester_now, last_erasure, turn_before
+from supervision.talk.queries import last_erasure, requester_now, turn_before
 from supervision.talk.recognition import could_be_talk, is_in_own_words, is_talk
 from supervision.talk.services import store_reply
 from supervision.talk.tools import Asker

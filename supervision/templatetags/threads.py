@@ -22,8 +22,8 @@ CHARACTERS_SHOWN = 1_500
 register.simple_tag(subjects_of)
 
 
-@register.inclusion_tag("supervision/threads/_earlier.html")
-def earlier_turns(work: Work, actor: Actor) -> dict[str, Any]:
+@register.inclusion_tag("supervision/threads/_earlier.html", takes_context=True)
+def earlier_turns(context: template.RequestContext, work: Work, actor: Actor) -> dict[str, Any]:
     if isinstance(work, Task) and work.needs_thread:
         work = turn_of(work, actor)
     if not (isinstance(work, Request) and work.thread_id):
@@ -31,9 +31,10 @@ def earlier_turns(work: Work, actor: Actor) -> dict[str, Any]:
     earlier = thread_of(work, actor).earlier
     turns = read_turns(earlier[-OPEN_TURNS - FOLDED_TURNS :], CHARACTERS_SHOWN)
     replies = {each.request_id: each for each in Reply.objects.filter(request__in=[t.work.id for t in turns])}
+    origin = context.request.build_absolute_uri("/")
     for turn in turns:
         if (reply := replies.get(turn.work.id)) and reply.is_readable_by(actor):
-            text = "\n\n".join(filter(None, [reply.text, *reply.drafts]))
+            text = "\n\n".join(filter(None, [reply.text_at(origin), *reply.drafts]))
             turn.answer = Excerpt(text[:CHARACTERS_SHOWN], len(text))
     return {
         "first": earlier[0] if len(earlier) > len(turns) else None,

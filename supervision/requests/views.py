@@ -40,6 +40,7 @@ from supervision.requests.lifecycle import is_in_charge
 from supervision.requests.models import RequestFile, RequestQuerySet
 from supervision.requests.shortcuts import get_request
 from supervision.talk.queries import reply_for
+from supervision.talk.services import may_give_to_supervisor
 from supervision.threads.queries import without_continued
 from tasks.files.models import Attachment
 from tasks.services import NewTask, create_task
@@ -125,6 +126,7 @@ def request_page(request: Request, request_id: str) -> HttpResponse:
         "can_act": can_act,
         "may_say_none_fits": can_act and services.may_say_none_fits(plan),
         "can_edit": can_act and not asked.is_thinking and asked.state != State.ASKING,
+        "may_give_to_supervisor": may_give_to_supervisor(plan),
         "is_in_charge": is_in_charge(asked, request.actor),
         "last": last
         if last and any(piece.task_id == last.verdict.task_id for piece in plan.pieces)

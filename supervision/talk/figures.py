@@ -13,9 +13,13 @@ _SMALL = """one two three four five six seven eight nine ten eleven twelve thirt
     seventeen eighteen nineteen twenty""".split()
 _LARGE = "thirty forty fifty sixty seventy eighty ninety hundred thousand million billion dozen".split()
 _SPELLED = {word: str(value) for value, word in enumerate(_SMALL, 1)}
-# Digits with whatever is stuck to them, as in $1,200.50, 14%, 2026-03-01 or 4o, or a number in English words.
+_MONTHS = "January February March April May June July August September October November December".split()
+_MONTH = rf"(?-i:{'|'.join([*_MONTHS, *(month[:3] for month in _MONTHS)])})"
+# A date is one figure, or its day would vouch for any count that happens to be the same.
+_DATE = rf"\b(?:\d\d?[ ]{_MONTH}|{_MONTH}[ ]\d\d?)\b(?:,?[ ]\d{{4}}\b)?"
+# That, or digits with whatever is stuck to them, as in $1,200.50, 14% or 4o, or a number in English words.
 _FIGURE = re.compile(
-    rf"""[$€£]?(?<![A-Za-z])[A-Za-z]*\d(?:[A-Za-z\d]|[.,:/-](?=\d))*(?:\ ?%)?
+    rf"""{_DATE}|[$€£]?(?<![A-Za-z])[A-Za-z]*\d(?:[A-Za-z\d]|[.,:/-](?=\d))*(?:\ ?%)?
     |\b(?:{"|".join([*_SMALL[1:], *_LARGE])}|one(?=\ (?:task|request|lesson|dollar|cent|day|hour)))\b""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -84,7 +88,7 @@ class _Linker:
     def __init__(self, facts: Sequence[Fact], marks: re.Pattern[str]) -> None:
         self.unfounded: list[str] = []
         self._marks = marks
-        self._facts = [(fact, set(map(_value_of, _FIGURE.findall(fact.text)))) for fact in facts]
+        self._facts = [(fact, _values_in(fact.text)) for fact in facts]
 
     def sentence(self, sentence: str) -> str:
         words = content_words(sentence)
@@ -114,8 +118,17 @@ class _Linker:
         return self._marks.sub(mark, sentence)
 
 
+def _values_in(text: str) -> set[str]:
+    """Collect a text's figures. A date can also be given without its year, or as the year alone."""
+    values = set(map(_value_of, _FIGURE.findall(text)))
+    return values.union(*(value.split(" of ") for value in values))
+
+
 def _value_of(figure: str) -> str:
     """Write a figure so that $1,200.50 and $1200.5 are the same, but not 14, $14 and 14%."""
+    if re.fullmatch(_DATE, figure):
+        (day, *year), month = re.findall(r"\d+", figure), re.findall(r"[A-Z]..", figure)[0]
+        return " of ".join([f"{int(day)} {month}", *year])
     figure = figure.casefold().replace(" ", "")
     if amount := _AMOUNT.fullmatch(_SPELLED.get(figure, figure)):
         return f"{amount[1]}{Decimal(amount[2].replace(',', '')).normalize():f}{amount[3]}"

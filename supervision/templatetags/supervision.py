@@ -12,13 +12,11 @@ from supervision.requests.models import Request
 from supervision.requests.queries import request_ids_of
 from supervision.services import moved_to
 from supervision.talk.queries import reply_for
-from supervision.talk.services import may_give_to_supervisor
 from tasks.models import Task
 from workspaces.privacy import ERASED
 
 register = template.Library()
 register.filter("merged_into", visible_merge_target)
-register.filter(may_give_to_supervisor)
 register.simple_tag(moved_to)
 
 

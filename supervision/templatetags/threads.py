@@ -8,6 +8,7 @@ from foundation import limits
 from foundation.accounts.actors import Actor
 from supervision.plans.progress import Plan
 from supervision.requests.models import Request
+from supervision.talk.figures import without_links
 from supervision.talk.models import Reply
 from supervision.threads.queries import Excerpt, Work, read_turns, subjects_of, thread_of, turn_of
 from supervision.threads.services import is_finished, why_not_continue
@@ -22,8 +23,8 @@ CHARACTERS_SHOWN = 1_500
 register.simple_tag(subjects_of)
 
 
-@register.inclusion_tag("supervision/threads/_earlier.html", takes_context=True)
-def earlier_turns(context: template.RequestContext, work: Work, actor: Actor) -> dict[str, Any]:
+@register.inclusion_tag("supervision/threads/_earlier.html")
+def earlier_turns(work: Work, actor: Actor) -> dict[str, Any]:
     if isinstance(work, Task) and work.needs_thread:
         work = turn_of(work, actor)
     if not (isinstance(work, Request) and work.thread_id):
@@ -31,10 +32,9 @@ def earlier_turns(context: template.RequestContext, work: Work, actor: Actor) ->
     earlier = thread_of(work, actor).earlier
     turns = read_turns(earlier[-OPEN_TURNS - FOLDED_TURNS :], CHARACTERS_SHOWN)
     replies = {each.request_id: each for each in Reply.objects.filter(request__in=[t.work.id for t in turns])}
-    origin = context.request.build_absolute_uri("/")
     for turn in turns:
         if (reply := replies.get(turn.work.id)) and reply.is_readable_by(actor):
-            text = "\n\n".join(filter(None, [reply.text_at(origin), *reply.drafts]))
+            text = "\n\n".join(filter(None, [without_links(reply.text), *reply.drafts]))
             turn.answer = Excerpt(text[:CHARACTERS_SHOWN], len(text))
     return {
         "first": earlier[0] if len(earlier) > len(turns) else None,

@@ -39,7 +39,7 @@ WORK = [
 ]
 FACTS = [
     Fact("Support did 3 tasks, of which 50% were approved.", "/support/"),
-    Fact("Research has 3 lessons, and spent $1,200.", "/research/"),
+    Fact("Research has 3 lessons, and spent $1,200 since 4 Feb 2027.", "/research/"),
     Fact("“Pay invoice 77. Now” has waited since 2026-03-01.", "/task/"),
 ]
 
@@ -70,6 +70,7 @@ def test_talk_is_told_from_a_customers_question(db, settings, has_embeddings):
             "1. Tier 2 spent $1200.00\n2. It is 50 %",
             "1. Tier 2 spent [$1200.00](/research/)\n2. It is [50 %](/support/)",
         ),
+        ("Since February 4, in 2027", "Since [February 4](/research/), in [2027](/research/)"),
         (
             "“Pay invoice 77. Now” since 2026-03-01",
             "[“Pay invoice 77. Now”](/task/) since [2026-03-01](/task/)",
@@ -94,6 +95,8 @@ def test_each_figure_links_to_the_fact_that_its_sentence_is_about(words, linked)
         "`9`",
         "\uff19",
         "March 2026",
+        "4 tasks",
+        "4 Feb 2026",
         "one task",
         "10",
     ],

@@ -98,8 +98,7 @@ def test_a_question_is_answered_with_linked_figures_and_is_no_work(admin, team, 
     assert FLOWS.total() == {}
     assert ModelCall.objects.filter(request_id=request.id, budget_id=request.budget_id).count() == 2
     model.script("The same.")
-    later = admin.get(follow(admin, request, "And yesterday?").get_absolute_url()).text
-    assert 'href="http://testserver/insights/" rel="nofollow noopener noreferrer">$1200.5</a>' in later
+    assert "$1200.5 on fourteen" in admin.read(follow(admin, request, "And yesterday?").get_absolute_url())
     assert "cannot be shared" in text_of(admin.post(f"/requests/{request.id}/share/"))
 
 

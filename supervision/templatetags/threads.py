@@ -37,7 +37,8 @@ def earlier_turns(work: Work, actor: Actor) -> dict[str, Any]:
             text = "\n\n".join(filter(None, [without_links(reply.text), *reply.drafts]))
             turn.answer = Excerpt(text[:CHARACTERS_SHOWN], len(text))
     return {
-        "first": earlier[0] if len(earlier) > len(turns) else None,
+        "first": next(iter(earlier), None),
+        "count": len(earlier) - OPEN_TURNS,
         "folded": turns[:-OPEN_TURNS],
         "turns": turns[-OPEN_TURNS:],
     }

@@ -1,8 +1,9 @@
 """What a follow-up is given of the turns before it: briefs, approved answers and files, within a bound."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from foundation import limits
 from foundation.accounts.actors import ActorKind
@@ -11,7 +12,7 @@ from foundation.text import abridged, estimate_tokens, one_line
 from supervision.requests.models import Request, RequestFile
 from supervision.threads.queries import Excerpt, Turn, read_turns, work_before
 from tasks.files.models import Attachment, StoredFile
-from tasks.files.services import File, files_of_outputs
+from tasks.files.services import File, files_of_outputs, plain_name
 from tasks.models import Event, Task
 
 # The first and the latest ones. Nothing of the others is read, not even their files.
@@ -176,8 +177,18 @@ def _files_of(turns: Sequence[Turn]) -> list[StoredFile]:
     made = files_of_outputs([output for turn in turns for output in turn.outputs])
     files: list[StoredFile] = []
     for turn in turns:
-        files += [*given[turn.work.id], *(file for output in turn.outputs for file in made[output.id])]
+        files += [*given[turn.work.id], *_told_apart(file for each in turn.outputs for file in made[each.id])]
     return files[::-1]
+
+
+def _told_apart(files: Iterable[Attachment]) -> Iterator[Attachment]:
+    """Number the files of one answer that share a name, since none of them is a newer version of another."""
+    seen: Counter[str] = Counter()
+    for file in files:
+        seen[name := file.filename] += 1
+        if seen[name] > 1:
+            file.filename = plain_name(f"{PurePath(name).stem} ({seen[name]}){PurePath(name).suffix}")
+        yield file
 
 
 def _in_words(missing: int, shortened: int, filenames: Sequence[str]) -> str:

@@ -31,7 +31,7 @@ MAY = {
     "read-only": READING,
     "worker": "createTask getTask downloadFile getWorkspace",
     "submit-only": "createTask createRequest listTasks listRequests getTask getRequest listOutputs getOutput "
-    "downloadOutput downloadFile followUp",
+    "downloadOutput downloadFile followUp answerQuestion",
 }
 PUBLIC = ["/api/v1/docs", "/api/v1/openapi.json"]
 OPERATIONS = [

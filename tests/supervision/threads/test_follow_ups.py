@@ -21,7 +21,7 @@ from tests.agentrq.api.client import Caller, upload
 from tests.agentrq.mcp.agents import Failed
 from tests.integrations.erasure.traces import assert_gone, erase, in_tables, mark
 from tests.supervision.proposals import teams
-from tests.supervision.requests.requester import ask, calls, finish, plan, settle, start, step
+from tests.supervision.requests.requester import ask, calls, finish, pieces_of, plan, settle, start, step
 from tests.tasks.code import coding
 from tests.team import Person, fresh, prompt_of, text_of
 from workspaces.services import set_archived
@@ -202,6 +202,7 @@ def test_it_goes_elsewhere_only_if_another_worker_clearly_fits_or_its_own_is_gon
     assert not Sample.objects.filter(workspace=team["Research"]).exists()
 
 
+@pytest.mark.slow
 def test_it_follows_a_merge(team, admin, model):
     first = answered(admin, model, "A post.")
     teams.merge(admin, team["Writing"], team["Research"])
@@ -209,6 +210,7 @@ def test_it_follows_a_merge(team, admin, model):
     assert task_of(go_on(admin, first, "shorter")).workspace == team["Research"]
 
 
+@pytest.mark.slow
 def test_a_plans_answer_goes_to_its_writer_unless_the_whole_job_is_wanted_again(team, admin, reviewer, model):
     written = plan(step(1, "Facts", "Research"), step(2, "Draft", after=[1]))
     first = finish(reviewer, start(admin, model, written, attachments=file("feb.txt", "1")))
@@ -239,6 +241,19 @@ def test_a_plans_answer_goes_to_its_writer_unless_the_whole_job_is_wanted_again(
     assert go_on(admin, first, "dasselbe für März").state == "proposed"
 
 
+@pytest.mark.slow
+def test_every_part_of_an_answer_is_passed_on_with_its_files(team, admin, model):
+    first = start(admin, model, plan(step(1, "Post", for_each=["May", "June"])))
+    for piece in pieces_of(first, "Post"):
+        attach(piece.task.events.get(kind=Event.Kind.OUTPUT), [File("post.txt", piece.item.encode())])
+
+    task = task_of(go_on(admin, finish(admin, first), "shorter"))
+
+    assert all(f"Result of Post / {month}." in task.brief for month in ("May", "June"))
+    assert files_of(task) == {"post.txt": b"May", "post (2).txt": b"June"}
+
+
+@pytest.mark.slow
 def test_a_specialists_answer_is_carried_on_by_a_new_plan(team, admin, model):
     written = plan(step(1, "Tune", "(none fits)", specialist_role="Piano tuner"))
     first = finish(admin, start(admin, model, written))
@@ -247,6 +262,7 @@ def test_a_specialists_answer_is_carried_on_by_a_new_plan(team, admin, model):
     assert go_on(admin, first, "lower").state == "proposed"
 
 
+@pytest.mark.slow
 def test_code_goes_on_in_the_approved_branch(admin, coder, model):
     model.script(coding.calls(coding.write("a.py", "x\n")), "Done.")
     admin.judge(first := admin.finished_task(coder), "approve")
@@ -303,7 +319,6 @@ def test_programs_and_agents_continue_only_what_they_may_read(team, admin, model
         boss.data("followUp", requestId=over_mcp["id"], text="shorter")
 
 
-@pytest.mark.postgres
 def test_erasure_takes_the_later_turns_and_leaves_the_earlier(team, admin, model):
     model.script(mark("answer"))
     task = admin.finished_task(

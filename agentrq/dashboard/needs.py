@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
@@ -18,7 +18,7 @@ from integrations.destinations.models import Channel, Outlet, Webhook
 from reviews.sampling.models import Autonomy
 from supervision.cards.models import Card
 from supervision.plans.models import Step
-from supervision.plans.progress import Stage
+from supervision.plans.progress import Plan, Stage
 from supervision.plans.services import replaced_work
 from supervision.proposals.models import Proposal
 from supervision.requests.display import offered_workers
@@ -100,6 +100,16 @@ class NeedCard:
     # The request that a task is a piece of.
     request_id: str | None
     offered: list[Json] | None
+
+    @cached_property
+    def may_pass(self) -> list[Step]:
+        """Of a proposed plan, the steps that stop for a person only if their workspaces call for it."""
+        if not isinstance(self.subject, Request):
+            return []
+        plan = Plan(self.subject, (vars(self.subject)["current_steps"], []))
+        drafts = [each.step for each in plan if each.step.review == Task.Review.IF_NEEDED]
+        unattended = [step for step in plan.steps if step.review == Task.Review.UNATTENDED]
+        return [*unattended, *set(drafts).difference(each.step for each in plan.deliverable)]
 
     @property
     def template(self) -> str:

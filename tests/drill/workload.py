@@ -74,7 +74,7 @@ class Plan:
     def written(self):
         steps = [
             {"number": number, "title": job.brief, "goal": job.brief, "workspace": job.workspace}
-            | {"rationale": "It is free."}
+            | {"rationale": "It is free.", "needs_person": True}
             for number, job in enumerate(self.steps, 1)
         ]
         steps[-1]["after"] = list(range(1, len(steps)))

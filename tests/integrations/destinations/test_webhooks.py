@@ -234,7 +234,10 @@ def test_bad_settings_are_refused(admin, bad, said):
 def test_written_files_reach_the_next_step_the_answer_and_the_webhooks(admin, workspace, receiver, model):
     add_webhook(admin, receiver.url, ["task.approved", "request.answered"])
     model.default = requester.by_goal
-    steps = requester.plan(requester.step(1, "Sums", "Docs"), requester.step(2, "Report", "Docs", after=[1]))
+    steps = requester.plan(
+        requester.step(1, "Sums", "Docs", in_answer=True),
+        requester.step(2, "Report", "Docs", after=[1], in_answer=True),
+    )
     request = requester.propose(admin, model, steps)
     model.script(use("write_file", name="sums.csv", content="North,4711"))
     requester.act(admin, f"/requests/{request.id}/approve/")

@@ -87,7 +87,8 @@ def in_view(response):
 
 def test_two_approvals_give_one_answer_that_is_the_same_at_every_door(team, reviewer, model, announced):
     request = propose(reviewer, model, ARTICLE)
-    assert "Answer Assemble A person sees Assemble" in in_view(reviewer.get(request.get_absolute_url()))
+    assert "The answer: Assemble Stops for a person: Assemble" in in_view(reviewer.get(request.get_absolute_url()))
+    assert "Do Edit. · may go on unreviewed Writing: Do Assemble. Approve" in reviewer.read("/")
     assert [each["stopsForPerson"] for each in read(request)["steps"]] == [False, False, True]
     model.script("A draft.", "An edit.", use("write_file", name="week.csv", content="a,b"), "The week.")
 

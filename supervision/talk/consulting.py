@@ -115,7 +115,8 @@ class _Consultation:
         text = "" if self._drafts or self._refusals else self._checked(completion)
         # The model's words about a change are never shown, since they may say that it has happened.
         if self._drafts or self._refusals:
-            reasons = [Fact(f"No card was made. {reason}") for _, reason in dict.fromkeys(self._refusals)]
+            lead = "One change has no card." if self._drafts else "No card was made."
+            reasons = [Fact(f"{lead} {reason}") for _, reason in dict.fromkeys(self._refusals)]
             return self._said(Reply.Kind.CARDS, facts_alone([*self._facts, *reasons]))
         if text:
             is_order = is_instruction(self._asker.request.text, self._workers)

@@ -241,7 +241,7 @@ def test_a_reply_has_only_so_many_cards_and_says_so(workspace, admin, model):
     page = admin.read(tell(admin, model, *(("teachLesson", each) for each in lessons)).get_absolute_url())
 
     assert page.count("To confirm") == Card.objects.count() == limits.CARDS_A_REPLY
-    assert "No card was made. A reply has at most" in page
+    assert "One change has no card. A reply has at most" in page
     assert BOAST not in page
 
 

@@ -165,9 +165,7 @@ class Submission:
         work = self.work
         if _is_result(work, goal):
             return True
-        if work.get("movedToId"):
-            return False
-        if work["outcome"]:
+        if work["outcome"] and not work.get("movedToId"):
             exit, message = _ENDINGS.get(work["outcome"], (Exit.FAILED, f"It ended as {work['outcome']}."))
             raise Stop(exit, f"{message} {work['stateNote'] or ''} {work['url']}", work)
         return False

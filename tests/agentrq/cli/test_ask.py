@@ -28,6 +28,7 @@ from tests.services import free_port
 from tests.supervision.requests.conftest import team  # noqa: F401
 from tests.supervision.requests.requester import plan, settle, step
 from tests.supervision.requests.test_asking import SALES, question
+from tests.supervision.talk.supervisor import calling
 from tests.team import work
 from workspaces.tokens.models import Token
 from workspaces.tokens.services import create_token
@@ -187,6 +188,15 @@ def test_a_whole_conversation_at_a_terminal(local, vague, types, model):
     command = re.search("To continue: agentrq ask (.*) TEXT", first.error)[1].split()
     second = local(*command, "Now in French.", steps=[settle, yes, settle])
     assert (second.out, "Result of Report." in newest().brief) == ("En français.\n", True)
+    model.script(calling("getCost"), "")
+    cost = local(
+        "--follow-up", Request.objects.first().id, "What did that cost?", "--wait", "approved", steps=[settle]
+    )
+    # A question, a plan and three tasks, at 15 tokens a call.
+    assert re.search(r"whole thread.* 75 tokens\.\]\(http://127.0.0.1:8123/insights/", cost.out)
+    model.script(calling("teachLesson", worker="Writing", lesson="Never promise dates."), "")
+    card = local("Tell Writing never to promise dates.", "--wait", "output", steps=[settle])
+    assert f"[To confirm](http://127.0.0.1:8123{Request.objects.first().get_absolute_url()}" in card.out
 
 
 def test_without_a_terminal_it_ends_with_the_command_that_answers(ask, vague, admin):
@@ -342,6 +352,13 @@ def test_a_lost_answer_does_not_make_a_second_task(remote, workspace, monkeypatc
 
     assert "Connection reset" in ended.error
     assert ended.out == f"{Task.objects.get().id}\n"
+
+
+def test_a_server_that_does_not_know_a_newer_field_gets_the_work_without_it(remote, workspace, monkeypatch):
+    monkeypatch.setattr("agentrq.cli.ask.remote._SINCE_FIRST_RELEASE", ("newer",))
+    monkeypatch.setattr("agentrq.cli.ask._body", lambda *_, **__: {"brief": "Go.", "newer": True})
+
+    assert remote("Go.").out == f"{Request.objects.get().id}\n"
 
 
 def test_it_waits_out_the_rate_limit(remote, workspace, settings):

@@ -186,7 +186,7 @@ def _consult(request: Request, trouble: str = "") -> None:
         if (last_erasure(), requester_now(request)) == (erasure, actor):
             store_reply(request, said, actor)
         else:
-            request.think_turn, request.think_at = request.think_turn + 1, from_now(0)
+            request.think_turn, request.think_at = request.think_turn + 1, Now()
 
 
 def _say(asker: Asker, trouble: str) -> Said:

@@ -1,4 +1,4 @@
-"""Grows a team from three CLINC150 domains to ten, with autopilot on and no chat model.
+"""Grows a team from three CLINC150 domains to ten, with the default routing, autopilot and no chat model.
 
 python -m benchmarks.growth DATA --results results.jsonl --chart growth.svg
 
@@ -43,7 +43,6 @@ from supervision.requests.models import Request
 from supervision.requests.runner import think_on_next_request
 from supervision.requests.services import NewRequest, choose_worker, say_none_fits, submit_request
 from supervision.routing.models import Decision
-from supervision.routing.services import DEFAULT, set_threshold
 from supervision.services import move_task
 from tasks.lifecycle import changing, move
 from tasks.models import Output, Task
@@ -55,8 +54,6 @@ from workspaces.services import create_workspace
 
 IN_SCOPE, OUT_OF_SCOPE, EXAMPLES, LAST = 2850, 150, 20, 500
 REVIEWED, ANSWERED, MOST_ANSWERS = 0.5, 0.3, 300
-# The threshold is a floor for each request, so the precision of all is well above it. This one aims at 95%.
-THRESHOLD = 0.7
 LOOK_EVERY = 50
 ADMIN = Actor(ActorKind.PERSON, "admin", Role.ADMIN, "admin")
 PERSON = Actor(ActorKind.PERSON, "reviewer", Role.REVIEWER, "reviewer")
@@ -148,7 +145,7 @@ def _output_of(task: Task) -> Output:
     return output
 
 
-def grow(seed: int, threshold: float, rows: Sequence[Row], missions: dict[str, str]) -> Result:
+def grow(seed: int, rows: Sequence[Row], missions: dict[str, str]) -> Result:
     call_command("flush", interactive=False)
     random = np.random.default_rng(seed)
     team, first = Team(random), random.permutation(sorted(missions))[:FIRST_DOMAINS].tolist()
@@ -161,7 +158,6 @@ def grow(seed: int, threshold: float, rows: Sequence[Row], missions: dict[str, s
     stream = [row for row in rest if row.label][:IN_SCOPE] + [row for row in rest if not row.label][
         :OUT_OF_SCOPE
     ]
-    set_threshold(threshold, by=ADMIN)
     set_growth_rules(Proposal.Kind.values, expand_percent=80, most_a_week=1000, hours_between=0, by=ADMIN)
     log: list[tuple[str, str | None]] = []
     curve = []
@@ -176,7 +172,6 @@ def grow(seed: int, threshold: float, rows: Sequence[Row], missions: dict[str, s
     merged = [{each.workspace_id, each.other_id} for each in accepted if each.kind == Proposal.Kind.MERGE]
     return Result(
         seed,
-        threshold,
         len(team.served() - set(first)),
         Workspace.objects.lasting().count(),
         *_scores(log[start:]),
@@ -196,38 +191,34 @@ def _scores(log: Sequence[tuple[str, str | None]]) -> tuple[float, float]:
     )
 
 
-def grow_each(seeds: Sequence[int], threshold: float, data: Path) -> Iterator[Result]:
+def grow_each(seeds: Sequence[int], data: Path) -> Iterator[Result]:
     rows = harness.read_rows(data / "clinc150-train.csv", "domain")
     rows += [row for row in harness.read_rows(data / "clinc150-validation.csv", "domain") if not row.label]
     missions = harness.read_missions(data)
     for seed in seeds:
         # No worker process is running: the benchmark calls each job's function itself.
         with harness.remembering(harness.real_embedder()), patch("foundation.signals._send"):
-            yield grow(seed, threshold, rows, missions)
+            yield grow(seed, rows, missions)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
-    parser.add_argument(
-        "--threshold", type=float, default=THRESHOLD, help=f"for routing; the product's default is {DEFAULT}"
-    )
     parser.add_argument("--results", type=Path, help="gets a line for each seed, which is then not run again")
-    parser.add_argument(
-        "--chart", type=Path, help="an SVG file, with a line for each threshold in the results"
-    )
+    parser.add_argument("--chart", type=Path, help="an SVG file, for the mean of the seeds")
     options = parser.parse_args()
     results = read_results(options.results) if options.results else []
-    done = {each.seed for each in results if each.threshold == options.threshold}
+    done = {each.seed for each in results}
     seeds = [seed for seed in dict.fromkeys(options.seeds) if seed not in done]
-    for result in grow_each(seeds, options.threshold, options.data):
+    for result in grow_each(seeds, options.data):
         results.append(result)
         print(result.as_json(), flush=True)
         if options.results:
             append_result(options.results, result)
-    print(f"Threshold {options.threshold:g}, seeds {options.seeds}")
-    report([each for each in results if each.threshold == options.threshold and each.seed in options.seeds])
+    print(f"Seeds {options.seeds}")
+    results = [each for each in results if each.seed in options.seeds]
+    report(results)
     if options.chart:
         options.chart.write_text(growth_chart(results), "utf-8")
 

@@ -17,7 +17,6 @@ FIRST_DOMAINS, DOMAINS = 3, 10
 @dataclass(frozen=True)
 class Result:
     seed: int
-    threshold: float
     found: int
     workspaces: int
     reached: float
@@ -70,16 +69,11 @@ def report(results: Sequence[Result]) -> None:
 
 
 def growth_chart(results: Sequence[Result]) -> str:
-    """For each threshold, the mean of its seeds."""
-    reached, served, last = [], [], 0
-    for threshold in sorted({each.threshold for each in results}):
-        curves = [each.curve for each in results if each.threshold == threshold]
-        shares, domains = np.mean(curves, axis=0).T
-        ends = CURVE_EVERY * np.arange(1, len(shares) + 1)
-        label, last = f"Threshold {threshold:g}", max(last, int(ends[-1]))
-        reached.append(Line(label, list(zip(ends - CURVE_EVERY / 2, shares, strict=True))))
-        served.append(Line(label, [(0, FIRST_DOMAINS), *zip(ends, domains, strict=True)]))
-    requests = Axis(last, steps=6)
+    shares, domains = np.mean([each.curve for each in results], axis=0).T
+    ends, label = CURVE_EVERY * np.arange(1, len(shares) + 1), f"Mean of {len(results)} seeds"
+    reached = [Line(label, list(zip(ends - CURVE_EVERY / 2, shares, strict=True)))]
+    served = [Line(label, [(0, FIRST_DOMAINS), *zip(ends, domains, strict=True)])]
+    requests = Axis(int(ends[-1]), steps=6)
     caption = f"Requests. Of those in scope in each {CURVE_EVERY}, the share that reached its domain."
     return chart(
         "How the team grows over a stream of requests",

@@ -24,6 +24,8 @@ SEEDS = 3
 IN_SCOPE_FOR_ONE_OUT = 18
 # With some of the ten domains only, requests for the others keep coming.
 IN_SCOPE_FOR_ONE_OUT_OF_FEW = 3
+# Some of their requests are work for a shop's support.
+LIKE_A_SHOP = {"banking", "credit_cards", "home"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,16 @@ def banking_accounts(data: Path, seed: int) -> Iterator[Account]:
             harness.draw(rows[3000:], counts, random),
             _mixed(rows[:3000], strays, counts, 300, random),
         )
+
+
+def starter_account(data: Path, seed: int) -> Account:
+    """Missions that are instructions and not lists of subjects, with no samples, and mostly others' work."""
+    from agentrq.starters import starters  # Only once the harness has set Django up.
+
+    own = [Row(task["brief"], starter.name) for starter in starters() for task in starter.tasks]
+    rows = harness.read_rows(data / "clinc150-train.csv", "domain")
+    strays = _shuffled([row for row in rows if row.label not in LIKE_A_SHOP], np.random.default_rng(seed))
+    return Account({starter.name: starter.mission for starter in starters()}, [], own + strays[:900])
 
 
 def _mixed(
@@ -127,8 +139,10 @@ def main() -> None:
         a for seed in range(SEEDS) for a in (*clinc_accounts(data, seed), *banking_accounts(data, seed))
     ]
     with harness.remembering(model):
-        for name, words_alone in (("By meaning", False), ("By words", True)):
-            print(name, fit([observe(account, model, words_alone=words_alone) for account in accounts]))
+        # Unrelated texts are always somewhat alike in meaning, but seldom share a word.
+        starters = [starter_account(data, seed) for seed in range(SEEDS)]
+        print("By meaning", fit([observe(each, model, words_alone=False) for each in accounts + starters]))
+        print("By words", fit([observe(each, model, words_alone=True) for each in accounts]))
 
 
 if __name__ == "__main__":

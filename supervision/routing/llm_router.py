@@ -24,8 +24,9 @@ Ask = Callable[[ChatRequest], Completion]
 MISSION_BYTES = 700
 REQUEST_BYTES = 3_000
 REASON = 300
-# Log odds for each certainty that a model states, until its outcomes correct them.
-_STATED = {"high": 3.0, "medium": 1.3, "low": -0.4}
+# Log odds for each certainty that a model states, until its outcomes correct them. With "medium", a
+# choice reaches the default threshold only if the embeddings clearly favour it too.
+_STATED = {"high": 3.0, "medium": 0.7, "low": -0.4}
 # A size in a model's name, as in SmolLM2-135M or qwen2.5:0.5b. A context length such as 1M is not one.
 _UNDER_A_BILLION = re.compile(r"(?<![a-z\d.])(?:\d{2,3}m|0\.\d+b)(?![a-z\d])", re.IGNORECASE)
 

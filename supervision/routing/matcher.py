@@ -29,6 +29,8 @@ _SEEN_BEFORE = 0.95
 # Before calibration, for the very text of a sample.
 _CONFIRMED = 0.99
 _CLEAR_PART = 0.75
+# From this chance on, a part points to a workspace.
+_POINTS = 0.5
 _FULL_SENTENCE = 8
 # What the requester asks for counts for more than what they tell or paste.
 _ASK_WEIGHT = 1.5
@@ -118,6 +120,7 @@ class Matcher:
         chances = [whole, *map(self._chances_of, views)]
         # A part that fits nowhere, such as a greeting, says little against one that fits.
         weights = np.array([1, *views.values()]) * [max(one.each.max(), 0.01) ** 2 for one in chances]
+        chances = [one if _adds_to(whole, one) else whole for one in chances]
         each = np.average([one.each for one in chances], axis=0, weights=weights)
         of_none = np.average([one.of_none for one in chances], weights=weights)
         return replace(whole, each=each, of_none=float(of_none))
@@ -150,6 +153,13 @@ class Matcher:
             )
             for index in order
         ]
+
+
+def _adds_to(whole: Chances, part: Chances) -> bool:
+    """Say whether a part is surer than the whole, or points elsewhere. One that is only vaguer, as most
+    sentences of a long text are, is no reason for doubt."""
+    chance = part.each.max()
+    return bool(chance >= whole.each.max() or (chance >= _POINTS and part.each[whole.best] < chance))
 
 
 def _weighted_parts(text: str) -> dict[str, float]:

@@ -32,6 +32,8 @@ _LONGEST_ODDS = 8.0
 # The slope and shift that change nothing, and how firmly each is believed before there are outcomes.
 _PRIOR = np.array([1.0, 0.0])
 _FIRMNESS = np.diag([25.0, 1.0])
+# In outcomes. The old ones are of a team with fewer workers and samples, which was wrong more often.
+_HALF_LIFE = 200
 _LEAST_SLOPE = 0.1
 _SUREST = 0.999
 
@@ -52,7 +54,7 @@ class Weights(NamedTuple):
     fewness: float
 
 
-_BY_MEANING = Weights(-3.22, 4.11, 4.77, 10.97, -1.7, 0.22, 0.59, -6.78)
+_BY_MEANING = Weights(-4.3, 5.12, 3.5, 11.31, -1.65, 1.47, 0.74, -5.56)
 _BY_WORDS = Weights(-0.63, 13.4, -1.44, 5.97, -0.95, -4.02, 0.8, -0.97)
 # However many workspaces share no word with the text, together they weigh no more than this many.
 _MOST_BLANKS = 8
@@ -235,11 +237,12 @@ def calibration_of(made_with: str) -> Calibration:
     """Fit Platt scaling with a prior to the latest outcomes. Two numbers are quick to fit each time."""
     rows = np.array(list(latest_outcomes(made_with)), float).reshape(-1, 2)
     inputs = np.column_stack([rows[:, 0].clip(-_LONGEST_ODDS, _LONGEST_ODDS), np.ones(len(rows))])
+    weighted = inputs.T * 0.5 ** (np.arange(len(rows)) / _HALF_LIFE)
     fit = _PRIOR.copy()
     for _ in range(50):
         expected = 1 / (1 + np.exp(-inputs @ fit))
-        gradient = inputs.T @ (rows[:, 1] - expected) - _FIRMNESS @ (fit - _PRIOR)
-        step = np.linalg.solve((inputs.T * expected * (1 - expected)) @ inputs + _FIRMNESS, gradient)
+        gradient = weighted @ (rows[:, 1] - expected) - _FIRMNESS @ (fit - _PRIOR)
+        step = np.linalg.solve((weighted * expected * (1 - expected)) @ inputs + _FIRMNESS, gradient)
         # A full Newton step overshoots when sure guesses have all been wrong.
         fit += step / max(1, np.abs(inputs @ step).max(initial=0))
         if np.abs(step).max() < 1e-4:

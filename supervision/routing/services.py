@@ -23,7 +23,8 @@ from workspaces.models import Workspace, lock_workspace
 from workspaces.rollups.models import Recount
 from workspaces.rollups.queries import recount
 
-DEFAULT = 0.85
+# A floor for each request. Most are far above it, so the share of routes that are right is much higher.
+DEFAULT = 0.75
 LOWEST = 0.3
 
 

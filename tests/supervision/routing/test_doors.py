@@ -18,7 +18,7 @@ def test_only_an_admin_of_the_whole_account_has_the_page(reviewer, viewer, outsi
     for person in (reviewer, viewer, outsider):
         answers = person.get(PAGE), person.post(PAGE, percent=50), person.post(PAGE, text=FLIGHT)
         assert [each.status_code for each in answers] == [403] * 3
-    assert threshold() == 0.85
+    assert threshold() == 0.75
 
 
 def test_an_admin_sets_the_threshold_within_its_bounds(admin):

@@ -45,7 +45,7 @@ def test_a_clear_request_is_routed_with_no_model_call(admin, team, model, either
     assert model.requests == []
     assert (decision.workspace, decision.decider, decision.task.brief) == (team.travel, "embeddings", FLIGHT)
     assert decision.candidates[0]["name"] == "Travel"
-    assert decision.confidence >= 0.85 > decision.candidates[1]["confidence"]
+    assert decision.confidence >= 0.75 > decision.candidates[1]["confidence"]
     assert "closest to the mission of Travel" in decision.rationale
 
 

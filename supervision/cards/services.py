@@ -56,12 +56,10 @@ def draft(asker: Asker, change: Change) -> Draft:
 def _store(card: Card, is_for_asker: bool) -> None:
     card.save()
     if not is_for_asker:
-        workspace_id = card.workspace_id if card.is_local else None
-        if workspace_id:
-            lock_workspace(workspace_id)
-        Need.objects.create(
-            kind=Need.Kind.CARD, subject_id=card.id, workspace_id=workspace_id, role=card.role
-        )
+        workspace = card.workspace if card.is_local else None
+        if workspace:
+            lock_workspace(workspace.id)
+        Need.objects.create(kind=Need.Kind.CARD, subject_id=card.id, workspace=workspace, role=card.role)
 
 
 def confirm_card(card: Card, *, by: Actor, version: int) -> None:

@@ -42,6 +42,8 @@ FACT_CHARACTERS = 700
 REPLY_CHARACTERS = 6_000
 HAND_OVER = "thisIsWork"
 _ID = re.compile(rf"\b{ID_PATTERN}\b")
+# What a small model writes for an argument that it should leave out.
+_LEFT_OUT = ("null", "none", "n/a", "undefined")
 _COUNT = JsonFormat(closed_object({"count": {"type": "integer"}}))
 
 
@@ -275,4 +277,4 @@ def _arguments_of(call: ToolCall) -> Json:
         arguments = None
     if not isinstance(arguments, dict):
         raise Refused("The arguments must be a JSON object.")
-    return arguments
+    return {name: value for name, value in arguments.items() if str(value).casefold() not in _LEFT_OUT}

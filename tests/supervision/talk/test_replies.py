@@ -83,7 +83,7 @@ def follow(person, earlier, text):
 
 def test_a_question_is_answered_with_linked_figures_and_is_no_work(admin, team, model):
     model.script(
-        calling(("spend", {"days": 365}), ("spend", "{"), ("spent", {}), ("spend", {})),
+        calling(("spend", {"days": 365}), ("spend", "{"), ("spent", {}), ("spend", {"days": "null"})),
         "We spent $1200.5 on [fourteen tasks](https://example.com/x). See <https://example.com/y>.",
     )
     request = ask(admin, SPEND)

@@ -78,7 +78,7 @@ def record_verdict(
     """
     task = output.task
     by.require(Role.REVIEWER, task.workspace_id)
-    if by.kind not in (ActorKind.PERSON, ActorKind.SYSTEM) and by.id == output.by_id:
+    if is_own(output, by):
         raise NotAllowed("An agent cannot judge its own output.")
     note = _checked_note(judgement)
     own_words = "" if judgement.updates_base else own_words
@@ -139,6 +139,11 @@ def record_verdict(
             "verdict", task, {"agentrq.verdict": str(kind), "agentrq.by": str(by.kind)}
         ).end_on_commit()
     return verdict
+
+
+def is_own(output: Output, by: Actor) -> bool:
+    """Whether an agent wrote it. The command line did not, though it has no id, like the built-in agent."""
+    return by.kind not in (ActorKind.PERSON, ActorKind.SYSTEM) and by.id == output.by_id
 
 
 def undo_verdict(verdict: Verdict, *, by: Actor) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from django.db import models, transaction
 
 from foundation import limits
-from foundation.accounts.actors import Actor, ActorKind, Role
+from foundation.accounts.actors import Actor, Role
 from foundation.accounts.models import audit
 from foundation.errors import NotAllowed, Refused, checked_text
 from foundation.text import tidy
@@ -14,7 +14,7 @@ from reviews.learning.services import taught_by
 from reviews.models import Batch, Verdict, VerdictQuerySet
 from reviews.queue.queries import borrowed_in
 from reviews.quotations import without_quotes
-from reviews.services import Judgement, decision_on, record_verdict, standing_verdicts, undo_verdict
+from reviews.services import Judgement, decision_on, is_own, record_verdict, standing_verdicts, undo_verdict
 from tasks.checks.results import is_held_back, late_failures
 from tasks.models import Output, Task
 from tasks.states import State
@@ -155,7 +155,7 @@ def _obstacle(output: Output, judgement: Judgement, by: Actor) -> LeftOut | None
         return LeftOut(task.id, Reason.CLOSED)
     if task.state == State.ESCALATED and not by.is_admin:
         return LeftOut(task.id, Reason.ESCALATED)
-    if by.kind != ActorKind.PERSON and by.id == output.by_id:
+    if is_own(output, by):
         return LeftOut(task.id, Reason.OWN)
     if taken := Need.objects.reserved().filter(subject_id=task.id).exclude(reserved_by_id=by.id).first():
         return LeftOut(task.id, Reason.TAKEN, taken.reserved_by_name)

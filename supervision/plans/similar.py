@@ -128,8 +128,8 @@ def steps_from(rows: list[Json], request: Request, rationale: str) -> list[Step]
         step.workspace = workspaces.get(targets.get(row["workspace_id"], row["workspace_id"]))
         step.rationale, step.copied_from = rationale, row["id"]
         step.after = [steps[each].id for each in step.after if each in steps]
-        # A plan that was saved or made before plans had a deliverable has no marks.
-        step.in_answer = row.get("in_answer") or Step.InAnswer.AUTO
+        # A plan that was saved or made before plans had a deliverable keeps every step in its answer.
+        step.in_answer = row.get("in_answer", "")
         step.replaces = [steps[each].id for each in row.get("replaces", ()) if each in steps]
         step.items_from = steps[step.items_from].id if step.items_from in steps else ""
         step.filenames = [name for name in step.filenames if name in filenames]

@@ -47,6 +47,13 @@ def may_spawn(request: Request) -> bool:
     return request.scope is None and specialist_rules().are_allowed
 
 
+def specialists_plan_review() -> Workspace.PlanReview:
+    """Follow the strictest worker, so that no plan gets round a required review by using a specialist."""
+    strict = Workspace.PlanReview.EVERY_STEP
+    is_required = Workspace.objects.lasting().filter(plan_review=strict).exists()
+    return strict if is_required else Workspace.PlanReview.ANSWER
+
+
 def check_specialist(step: Step) -> None:
     if not may_spawn(step.request):
         raise Refused("Temporary specialists are not allowed here. Choose a workspace.", field="workspace")
@@ -77,7 +84,9 @@ def spawn_specialist(step: Step) -> Workspace:
             return other.workspace
     mission = render_prompt("planning/specialist", step=step)
     name = f"{one_line(step.specialist_role, _ROLE_IN_A_NAME)} (temporary {new_id()[:4]})"
-    workspace = create_workspace(name, mission=mission, by=SUPERVISOR, runs_at_once=RUNS_AT_ONCE)
+    workspace = create_workspace(
+        name, mission=mission, by=SUPERVISOR, runs_at_once=RUNS_AT_ONCE, plan_review=specialists_plan_review()
+    )
     workspace.is_temporary, workspace.tool_modes = True, modes
     workspace.save(update_fields=["is_temporary", "tool_modes"])
     add_entry(step.request, f"spawned a temporary specialist: {step.specialist_role}.", by=SUPERVISOR)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 from supervision.plans.models import Step
 from supervision.plans.progress import Plan
+from supervision.plans.specialists import specialists_plan_review
 from tasks.code.models import Repository
 from tasks.lifecycle import Reviewer, reviewer_under
 from tasks.models import Task
@@ -35,12 +36,14 @@ def review_of(step: Step, plan: Plan) -> Task.Review:
 def reviewers_of(plan: Plan) -> dict[str, Reviewer]:
     """Say who would review each step as things stand, by its id, in a fixed number of queries."""
     is_open = any(step.review == Review.IF_NEEDED for step in plan.steps)
-    workspaces = {step.workspace for step in plan.steps if step.workspace and is_open}
+    specialist = Workspace()
+    if is_open and not all(step.workspace for step in plan.steps):
+        specialist.plan_review = specialists_plan_review()
+    workspaces = {step.workspace or specialist for step in plan.steps if is_open}
     seen, outside = _seen_ids(plan, _acting(workspaces)), _reaching_out(workspaces)
 
     def reviewer(step: Step) -> Reviewer:
-        # A specialist starts with the default settings.
-        workspace, review = step.workspace or Workspace(), step.review
+        workspace, review = step.workspace or specialist, step.review
         if review == Review.IF_NEEDED:
             review = Review.PERSON if step.id in seen else _needed_in(workspace, outside)
         return reviewer_under(workspace.review_policy, review)

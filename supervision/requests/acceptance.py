@@ -26,16 +26,17 @@ from tasks.models import Output
 State = Request.State
 
 
-def accept_answer(request: Request, *, by: Actor, version: str = "") -> None:
+def accept_answer(request: Request, *, by: Actor, version: str = "", approves: bool = False) -> None:
     """Accept the answer, which ends the request. `version` is that of the answer as it was read.
 
-    With a version, this also approves the outputs of a plan's answer that still await their verdicts.
+    Somebody who was shown outputs that still await their verdicts `approves` them with it. The version alone
+    cannot say so, since it is the same after an approval has been undone.
     """
     require_in_charge(request, by)
     with acting_on(request, by, "accept_answer"):
         plan = _complete_plan(request)
         unjudged = plan.last_to_judge
-        if unjudged and not version:
+        if unjudged and not (approves and version):
             raise Refused("The answer is not complete: part of it awaits a verdict.")
         if version not in ("", plan.version_with(unjudged)):
             raise Refused("The answer has changed since you read it. Look at it again.")

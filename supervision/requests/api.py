@@ -14,6 +14,7 @@ from foundation.api.tools import Toolbox, Wait
 from foundation.pages.http import download
 from foundation.text import storable
 from supervision.plans import services as plan_services
+from supervision.plans.progress import Plan
 from supervision.requests import acceptance, models, questions, services
 from supervision.requests.holds import holds_of_requests
 from supervision.requests.models import RequestFile, RequestQuerySet
@@ -173,11 +174,17 @@ def send_answer_back(
     request_id: RequestId,
     note: str,
     piece_ids: Annotated[Sequence[str], Field(description="The pieces to revise with the note.")] = (),
-    more_steps: Annotated[bool, Field(description="Have more steps planned instead.")] = False,
+    more_steps: Annotated[
+        bool | None,
+        Field(description="Have more steps planned instead. The default for a plan, except from a model."),
+    ] = None,
 ) -> OneRequest:
-    """Send an answer back. Given only a note, a one-worker request is revised, but a plan is not yet:
-    getRequest's `sendBack` then shows the pieces concerned. Confirm with the note and pieceIds."""
+    """Send an answer back. Without pieceIds or more steps, a one-worker request is revised, but a plan is
+    not yet: getRequest's `sendBack` then shows the pieces concerned. Confirm with the note and pieceIds."""
     request = request_of(agent, request_id)
+    if more_steps is None:
+        # A program that knows nothing of `sendBack` would never confirm, and its note would be lost.
+        more_steps = not (agent.is_model or piece_ids or Plan(request).is_single_task)
     acceptance.send_answer_back(request, note, piece_ids, by=agent.actor, more_steps=more_steps)
     return one_request(request)
 

@@ -7,6 +7,7 @@ from django.db import InterfaceError, OperationalError
 from django.db.models.functions import Now
 
 from foundation.database.leases import claim_next, leased
+from foundation.llm.budgets.services import forget_waits
 from foundation.llm.formats import JsonFormat, closed_object
 from foundation.llm.models import ModelCall
 from foundation.llm.services import model_for
@@ -56,6 +57,7 @@ def _try_model(send_back: SendBack, plan: Plan) -> tuple[list[Piece], str] | Non
     try:
         return _ask_model(send_back, plan) if send_back.attempts <= MAX_ATTEMPTS else None
     except (ModelError, InvalidAnswer):
+        forget_waits(plan.request.id)
         return None
     except (InterfaceError, OperationalError):
         raise

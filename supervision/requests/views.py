@@ -199,7 +199,8 @@ def cancel(request: Request, request_id: str) -> HttpResponse:
 @require_POST
 def accept(request: Request, request_id: str) -> HttpResponse:
     asked = get_request(request, request_id)
-    acceptance.accept_answer(asked, by=request.actor, version=request.POST.get("version", ""))
+    version, approves = request.POST.get("version", ""), "approves" in request.POST
+    acceptance.accept_answer(asked, by=request.actor, version=version, approves=approves)
     return back(request, asked)
 
 

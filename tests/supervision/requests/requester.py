@@ -102,6 +102,12 @@ def act(person, path, **fields):
     return response
 
 
+def acceptance_form(person, request):
+    """What the page's button would post."""
+    page = person.get(request.get_absolute_url()).text
+    return dict(re.findall(r'<input type="hidden" name="(version|approves)" value="(\w+)">', page))
+
+
 def step_of(request, title):
     return request.steps.get(title=title, dropped_at=None)
 

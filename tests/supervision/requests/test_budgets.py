@@ -5,8 +5,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from foundation.llm.models import BudgetWait, Reservation
-from supervision.requests.models import Request
-from tests.supervision.requests.requester import THREE_STEPS, act, ask, settle
+from supervision.requests.models import Request, SendBack
+from tests.supervision.requests.requester import THREE_STEPS, act, ask, plan, settle, start, step
 from tests.team import fresh
 
 
@@ -35,6 +35,15 @@ def test_a_call_that_is_no_longer_wanted_stops_waiting(team, admin):
     act(admin, f"/requests/{request.id}/cancel/")
 
     assert not BudgetWait.objects.exists()
+
+
+def test_a_note_with_no_budget_left_gets_a_guess_and_does_not_wait(team, admin, model):
+    request = start(admin, model, plan(step(1, "Article")), token_limit=100_000)
+    admin.submit(f"/requests/{request.id}/budget/", token_limit=10)
+
+    act(admin, f"/requests/{request.id}/send-back/", note="Shorter.")
+
+    assert (SendBack.objects.get().is_guess, BudgetWait.objects.count()) == (True, 0)
 
 
 def test_a_plan_whose_repair_never_finds_room_is_not_paid_for_without_end(team, admin, model):

@@ -7,7 +7,8 @@ from hashlib import sha256
 import pytest
 from django.test import Client
 
-from integrations.destinations.models import Delivery
+from foundation.errors import Refused
+from integrations.destinations.models import Delivery, Webhook
 from integrations.jobs import release_results
 from reviews.models import Verdict
 from supervision.jobs import find_concerned_steps
@@ -19,6 +20,7 @@ from tests.agentrq.api.client import Caller
 from tests.integrations.automations.helpers import trigger
 from tests.integrations.destinations.receivers import add_webhook, receiving
 from tests.supervision.requests.requester import (
+    acceptance_form,
     act,
     calls,
     finish,
@@ -70,8 +72,7 @@ def read(request):
 
 
 def accept(person, request):
-    version = person.get(request.get_absolute_url()).context["answer"].version
-    return act(person, f"/requests/{request.id}/accept/", version=version)
+    return act(person, f"/requests/{request.id}/accept/", **acceptance_form(person, request))
 
 
 def send_back(person, request, **fields):
@@ -87,7 +88,9 @@ def in_view(response):
 
 def test_two_approvals_give_one_answer_that_is_the_same_at_every_door(team, reviewer, model, announced):
     request = propose(reviewer, model, ARTICLE)
-    assert "The answer: Assemble Stops for a person: Assemble" in in_view(reviewer.get(request.get_absolute_url()))
+    assert "The answer: Assemble Stops for a person: Assemble" in in_view(
+        reviewer.get(request.get_absolute_url())
+    )
     assert "Do Edit. · may go on unreviewed Writing: Do Assemble. Approve" in reviewer.read("/")
     assert [each["stopsForPerson"] for each in read(request)["steps"]] == [False, False, True]
     model.script("A draft.", "An edit.", use("write_file", name="week.csv", content="a,b"), "The week.")
@@ -96,7 +99,8 @@ def test_two_approvals_give_one_answer_that_is_the_same_at_every_door(team, revi
     shown = in_view(reviewer.get(request.get_absolute_url()))
     assert ("The week." in shown, "week.csv" in shown, "A draft." in shown) == (True, True, False)
     assert (read(request).get("answer"), announced()) == (None, [])
-    assert "changed since" in text_of(reviewer.post(f"/requests/{request.id}/accept/", version="stale"))
+    stale = acceptance_form(reviewer, request) | {"version": "stale"}
+    assert "changed since" in text_of(reviewer.post(f"/requests/{request.id}/accept/", **stale))
     accept(reviewer, request)
 
     caller, link = Caller(), link_to(reviewer, request)
@@ -211,6 +215,59 @@ def test_a_request_from_before_deliverables_keeps_its_answer(team, reviewer, adm
     assert announced() == [answer]
 
 
+def test_a_plan_saved_before_deliverables_keeps_every_section(team, reviewer, model):
+    request = start(reviewer, model, plan(step(1, "Facts", "Research"), step(2, "Draft", after=[1])))
+    reviewer.submit(f"/requests/{request.id}/save/", name="Weekly")
+    saved = SavedPlan.objects.get()
+    for row in saved.steps:
+        del row["in_answer"], row["replaces"]
+    saved.save()
+
+    again = Request.objects.get(pk=reviewer.create(saved.get_absolute_url()))
+    settle()
+
+    assert finish(reviewer, again).state == "answered"
+    assert re.findall("## (.*)", read(again)["answer"]) == ["Facts", "Draft"]
+
+
+def test_accepting_what_was_read_as_approved_does_not_approve_it_again(team, reviewer, admin, model):
+    request = start(reviewer, model, ARTICLE)
+    judge(admin, request, "Assemble")
+    form, task = acceptance_form(reviewer, request), piece_of(request, "Assemble").task
+    admin.undo(task)
+
+    assert "not complete" in text_of(reviewer.post(f"/requests/{request.id}/accept/", **form))
+    with pytest.raises(Refused, match="not complete"):
+        call("acceptAnswer", requestId=request.id, answerVersion=form["version"])
+    assert fresh(task).state == "in_review"
+
+
+def test_a_specialist_is_no_way_round_required_review(team, admin, model):
+    written = plan(plain(1, "Notes", "(none fits)", specialist_role="Lawyer"), plain(2, "Memo", after=[1]))
+    request = propose(admin, model, written)
+
+    def stops():
+        return read(request)["steps"][0]["stopsForPerson"]
+
+    assert not stops()
+    with receiving() as receiver:
+        add_webhook(admin, receiver.url)
+    assert stops()
+    Webhook.objects.all().delete()
+    admin.configure(team["Legal"], plan_review="every_step")
+    assert stops()
+    act(admin, f"/requests/{request.id}/approve/")
+    assert states_of(request) == {"Notes": "in_review", "Memo": ""}
+
+
+def test_a_programs_note_alone_has_more_steps_planned(team, admin, model):
+    request = start(admin, model, ARTICLE)
+
+    sent = call("sendAnswerBack", requestId=request.id, note="Add a poem.")["request"]
+
+    assert (sent["state"], fresh(request).planning_note) == ("planning", "Add a poem.")
+
+
 def test_a_note_finds_its_steps_and_only_the_one_at_fault_learns(team, reviewer, model):
     request = start(reviewer, model, ARTICLE)
     draft, edit = (piece_of(request, title).id for title in ("Draft", "Edit"))
@@ -237,7 +294,8 @@ def test_an_agent_gets_a_guess_when_the_model_fails_and_confirms_it(team, admin,
     request = start(admin, model, ARTICLE)
 
     def found(note, reply):
-        assert "pieces" not in call("sendAnswerBack", requestId=request.id, note=note)["request"]["sendBack"]
+        sent = call("sendAnswerBack", requestId=request.id, note=note, moreSteps=False)
+        assert "pieces" not in sent["request"]["sendBack"]
         model.script(reply)
         find_concerned_steps()
         finding = read(request)["sendBack"]

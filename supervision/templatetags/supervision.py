@@ -5,7 +5,7 @@ from typing import Any
 from django import template
 
 from foundation.accounts.actors import Actor
-from supervision.cards.models import cards_of
+from supervision.cards.models import Card, cards_of
 from supervision.merges import visible_merge_target
 from supervision.requests.holds import Hold
 from supervision.requests.models import Request
@@ -30,14 +30,15 @@ def request_id_of(task: Task, actor: Actor) -> str | None:
 def reply_to(context: template.RequestContext, asked: Request) -> dict[str, Any]:
     """Return what the reader may see of a request's reply and its cards."""
     actor = context["actor"]
-    reply = reply_for(asked, actor)
+    reply, cards = reply_for(asked, actor), cards_of(asked, actor)
     return {
-        "cards": cards_of(asked, actor),
+        "cards": cards,
         "reply": reply,
         "text": reply and reply.text_at(context.request.build_absolute_uri("/")),
         "may_give_to_worker": asked.is_talk
         and asked.state != Request.State.CANCELLED
-        and asked.text != ERASED,
+        and asked.text != ERASED
+        and not any(card.state == Card.State.CONFIRMED for card in cards),
     }
 
 

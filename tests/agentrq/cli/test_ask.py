@@ -188,12 +188,17 @@ def test_a_whole_conversation_at_a_terminal(local, vague, types, model):
     command = re.search("To continue: agentrq ask (.*) TEXT", first.error)[1].split()
     second = local(*command, "Now in French.", steps=[settle, yes, settle])
     assert (second.out, "Result of Report." in newest().brief) == ("En français.\n", True)
+    command = re.search("To continue: agentrq ask (.*) TEXT", second.error)[1].split()
+    model.script("Bref.")
+    third = local(*command, "Shorter, please.", steps=[settle, yes, settle])
+    assert (third.out, "En français." in newest().brief) == ("Bref.\n", True)
+    assert [file.filename for file in newest().attachments.all()] == ["sales.csv"]
     model.script(calling("getCost"), "")
     cost = local(
         "--follow-up", Request.objects.first().id, "What did that cost?", "--wait", "approved", steps=[settle]
     )
-    # A question, a plan and three tasks, at 15 tokens a call.
-    assert re.search(r"whole thread.* 75 tokens\.\]\(http://127.0.0.1:8123/insights/", cost.out)
+    # A question, a plan and four tasks, at 15 tokens a call.
+    assert re.search(r"whole thread, 3 turns.* 90 tokens\.\]\(http://127.0.0.1:8123/insights/", cost.out)
     model.script(calling("teachLesson", worker="Writing", lesson="Never promise dates."), "")
     card = local("Tell Writing never to promise dates.", "--wait", "output", steps=[settle])
     assert f"[To confirm](http://127.0.0.1:8123{Request.objects.first().get_absolute_url()}" in card.out

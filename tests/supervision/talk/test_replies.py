@@ -260,7 +260,8 @@ def test_one_click_corrects_it_either_way_and_teaches_nobody(admin, reviewer, te
     assert "thisIsWork" not in str(model.requests[-1]["tools"])
     assert (fresh(task).state, task.is_withdrawn, fresh(request).state) == ("cancelled", True, "replied")
     assert not any(each.objects.exists() for each in (Sample, Decision, Guess, Need))
-    assert "Nobody here did. Give this to a worker" in admin.read(request.get_absolute_url())
+    shown = admin.read(request.get_absolute_url())
+    assert ("Nobody here did." in shown, "Give this to a worker" in shown) == (True, True)
 
     model.script(answer("Travel"))
     admin.submit(f"/requests/{request.id}/for-worker/")

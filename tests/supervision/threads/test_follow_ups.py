@@ -81,6 +81,8 @@ def test_a_follow_up_gets_the_approved_work_and_changes_nothing_about_it(team, a
     assert second.budget != first.budget
     assert task.output.text == "Appelez Ada au 020 7946 0958."
     assert not task.events.filter(kind="retry")
+    needs_you = admin.read("/")
+    assert ("Appelez Ada" in needs_you, "Earlier in this thread" in needs_you) == (True, False)
     assert finish(admin, second).state == fresh(first).state == "accepted"
     assert Verdict.objects.standing().filter(task=task_of(first)).count() == 2
     assert (

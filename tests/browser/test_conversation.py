@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -50,9 +52,9 @@ def test_a_vague_request_becomes_one_answer_that_is_continued_and_costed(admin, 
     assert "Northland" in prompt_of(calls(model_server, "planning")[0])
 
     earlier = "Result of Assemble."
-    for text, output in (("Now in French.", "En français."), ("Shorter, please.", "Bref.")):
-        carry_on(text, output)
-        expect(answer).to_have_text([output])
+    for text, output in (("Now in French.", "Ventes\n\nEn hausse."), ("Shorter, please.", "Bref.")):
+        carry_on(text, f"## {output}")
+        expect(answer).to_have_text([output], use_inner_text=True)
         assert all(each in prompt_of(model_server.requests[-1]) for each in (earlier, "sales.xlsx"))
         press("Approve")
         earlier = output
@@ -63,6 +65,7 @@ def test_a_vague_request_becomes_one_answer_that_is_continued_and_costed(admin, 
     expect(page.locator("#earlier-turns .turn > .row > a")).to_have_text(
         ["Do something with this. → Total it by region", "Now in French.", "Shorter, please."]
     )
+    expect(page.locator("#earlier-turns summary")).to_contain_text([re.compile(r"Ventes\W+En hausse")])
     figure = page.get_by_role("region", name="Reply").get_by_role("link", name="105", exact=True)
     assert "105 tokens" in admin.read(figure.get_attribute("href"))
 

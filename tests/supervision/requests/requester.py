@@ -102,9 +102,8 @@ def act(person, path, **fields):
     return response
 
 
-def acceptance_form(person, request):
+def acceptance_form(page):
     """What the page's button would post."""
-    page = person.get(request.get_absolute_url()).text
     return dict(re.findall(r'<input type="hidden" name="(version|approves)" value="(\w+)">', page))
 
 

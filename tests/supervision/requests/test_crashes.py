@@ -7,7 +7,14 @@ import pytest
 
 from tests.model_server import Reply
 from tests.services import eventually
-from tests.supervision.requests.requester import MISSIONS, THREE_STEPS, by_goal, calls, purpose_of
+from tests.supervision.requests.requester import (
+    MISSIONS,
+    THREE_STEPS,
+    acceptance_form,
+    by_goal,
+    calls,
+    purpose_of,
+)
 
 pytestmark = pytest.mark.standalone
 
@@ -44,16 +51,16 @@ def test_a_request_is_finished_with_no_step_done_twice(either_installation, mode
     crash()
     approve(2)
     crash()
-    approve(1)
     admin.wait_for(path, "Accept the answer")
-    admin.submit(f"{path}accept/")
+    admin.submit(f"{path}accept/", **acceptance_form(admin.read(path)))
 
     story = admin.read(path)
     assert [
-        story.count(words) for words in ("proposed a plan", "went to", "handed in version", "assembled")
+        story.count(words)
+        for words in ("proposed a plan", "went to", "handed in version", "accepted the answer")
     ] == [1, 3, 3, 1]
     assert [
         len(set(re.findall(r"/(?:tasks|review)/(\w{11})/", admin.read(f"/workspaces/{each}/"))))
         for each in workspaces
     ] == [1, 1, 1]
-    assert re.findall("Result of (\\w+)", admin.read(f"{path}answer.txt")) == ["Facts", "Draft", "Terms"]
+    assert re.findall("Result of (\\w+)", admin.read(f"{path}answer.txt")) == ["Draft", "Terms"]

@@ -72,7 +72,11 @@ def read(request):
 
 
 def accept(person, request):
-    return act(person, f"/requests/{request.id}/accept/", **acceptance_form(person, request))
+    return act(
+        person,
+        f"/requests/{request.id}/accept/",
+        **acceptance_form(person.get(request.get_absolute_url()).text),
+    )
 
 
 def send_back(person, request, **fields):
@@ -99,7 +103,7 @@ def test_two_approvals_give_one_answer_that_is_the_same_at_every_door(team, revi
     shown = in_view(reviewer.get(request.get_absolute_url()))
     assert ("The week." in shown, "week.csv" in shown, "A draft." in shown) == (True, True, False)
     assert (read(request).get("answer"), announced()) == (None, [])
-    stale = acceptance_form(reviewer, request) | {"version": "stale"}
+    stale = acceptance_form(reviewer.get(request.get_absolute_url()).text) | {"version": "stale"}
     assert "changed since" in text_of(reviewer.post(f"/requests/{request.id}/accept/", **stale))
     accept(reviewer, request)
 
@@ -233,7 +237,10 @@ def test_a_plan_saved_before_deliverables_keeps_every_section(team, reviewer, mo
 def test_accepting_what_was_read_as_approved_does_not_approve_it_again(team, reviewer, admin, model):
     request = start(reviewer, model, ARTICLE)
     judge(admin, request, "Assemble")
-    form, task = acceptance_form(reviewer, request), piece_of(request, "Assemble").task
+    form, task = (
+        acceptance_form(reviewer.get(request.get_absolute_url()).text),
+        piece_of(request, "Assemble").task,
+    )
     admin.undo(task)
 
     assert "not complete" in text_of(reviewer.post(f"/requests/{request.id}/accept/", **form))

@@ -14,7 +14,7 @@ from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from supervision.talk.facts.learning import lesson_quoted
 from supervision.talk.facts.names import AnyWorker, requests_for_work, worker_or_all
-from supervision.talk.facts.wording import LISTED, TEXT, address, ago, bounded, left_out, quoted
+from supervision.talk.facts.wording import LISTED, TEXT, address, ago, bounded, counted, left_out, quoted
 from supervision.talk.facts.work import REQUESTS_LISTED, request_states
 from supervision.talk.facts.workers import holdups
 from supervision.talk.tools import Asker, Fact, fact_tool
@@ -24,12 +24,17 @@ from workspaces.models import Workspace
 from workspaces.needs.models import Need, NeedQuerySet
 
 Kind = Need.Kind
-_PLURALS = {Kind.REPOSITORY: "Repositories", Kind.PUSH: "Pushes", Kind.POSTING: "Reviews to post"}
+_PLURALS = {
+    Kind.REPOSITORY: "Repositories",
+    Kind.PUSH: "Pushes",
+    Kind.POSTING: "Reviews to post",
+    Kind.CARD: "Changes to confirm",
+}
 
 
 @fact_tool
 def list_waiting(asker: Asker, worker: AnyWorker = "") -> list[Fact]:
-    """What is stuck, failed or overdue, and what waits for a person, such as reviews and questions."""
+    """The tasks and requests that are stuck, failed or overdue, or that wait for a person."""
     actor = asker.actor
     only, limits = worker_or_all(actor, worker), WaitLimits.seen_by(actor)
     needs, workspaces = Need.objects.visible_to(actor), Workspace.objects.visible_to(actor).active()
@@ -56,11 +61,11 @@ def _counts(needs: NeedQuerySet, limits: WaitLimits, only: Workspace | None) -> 
     where = f" for {only}" if only else ""
     if not (kinds := dict(needs.order_by().values_list("kind").annotate(count=Count("*")))):
         return [Fact(f"Nothing is in “Needs you”{where}.", url())]
-    facts = [Fact(f"Things in “Needs you”{where}: {sum(kinds.values()):,}.", url())]
+    facts = [Fact(f"“Needs you” has {counted(sum(kinds.values()), 'item')}{where}.", url())]
     if overdue := limits.overdue(needs).count():
-        facts.append(Fact(f"Overdue there: {overdue:,}.", url(overdue="1")))
+        facts.append(Fact(f"Overdue: {overdue:,}.", url(overdue="1")))
     return facts + [
-        Fact(f"{_PLURALS.get(kind, f'{kind.label}s')} there: {kinds[kind]:,}.", url(kind=kind))
+        Fact(f"{_PLURALS.get(kind, f'{kind.label}s')}: {kinds[kind]:,}.", url(kind=kind))
         for kind in Kind
         if kind in kinds
     ]
@@ -86,11 +91,12 @@ def _waiting(card: NeedCard, limits: WaitLimits, actor: Actor) -> Fact:
     elif isinstance(subject, Proposal):
         ids |= subject.source_ids
     elif isinstance(subject, Card):
+        detail = ""
         ids.add(subject.request_id)
     elif isinstance(subject, Launch):
         ids |= {subject.task_id, subject.request_id}
     where = f" in {need.workspace}" if need.workspace else ""
-    since = f"since {ago(need.created_at)}{', overdue' * limits.is_overdue(need)}"
+    since = f"(added {ago(need.created_at)}{', overdue' * limits.is_overdue(need)})"
     text = f"{Kind(need.kind).label}{where}, waiting for {_awaited(card, actor)} {since}: {title}"
     has_page = isinstance(subject, Task | Request | Proposal | MemoryItem | Card)
     return Fact(

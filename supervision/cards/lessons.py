@@ -20,6 +20,7 @@ from workspaces.memory.models import Conflict, MemoryItem, MemoryVersion
 from workspaces.models import Workspace
 
 LESSONS_NAMED = 6
+_NO_SITUATION = content_words("always never ever every all any time task from now on in future")
 
 
 class Teach(Change):
@@ -146,7 +147,10 @@ def teach_lesson(
     when: Annotated[str, Field(description="The only situation that it is for, if they named one.")] = "",
 ) -> Draft:
     """Tell a worker how to do its work from now on, as in "tell Support never to promise dates"."""
-    return draft(asker, Teach(workspace_id=worker_named(worker, asker.actor).id, lesson=lesson, when=when))
+    # A small model fills it with "*" or "always", which would keep the lesson from most tasks.
+    is_theirs = content_words(when) & content_words(asker.request.text) - _NO_SITUATION
+    workspace = worker_named(worker, asker.actor)
+    return draft(asker, Teach(workspace_id=workspace.id, lesson=lesson, when=when if is_theirs else ""))
 
 
 @card_tool

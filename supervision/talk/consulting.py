@@ -44,6 +44,7 @@ HAND_OVER = "thisIsWork"
 _ID = re.compile(rf"\b{ID_PATTERN}\b")
 # What a small model writes for an argument that it should leave out.
 _LEFT_OUT = ("null", "none", "n/a", "undefined")
+_HANDLE = re.compile(rf" ?\(id {ID_PATTERN}\)")
 _COUNT = JsonFormat(closed_object({"count": {"type": "integer"}}))
 
 
@@ -244,6 +245,10 @@ class _Consultation:
             words = completion.text.strip()
             if completion.ending != Ending.COMPLETE or completion.tool_calls or len(words) > REPLY_CHARACTERS:
                 break
+            # The facts say it better than a model's copy of their markup.
+            if self._tag in words:
+                break
+            words = _HANDLE.sub("", words)
             linked = link_figures(words, sources, list(self._names.values()))
             if not linked.unfounded:
                 return linked.text

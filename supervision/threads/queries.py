@@ -105,14 +105,16 @@ def thread_id_of(work: Work) -> str:
 
 
 def turn_of(task: Task, viewer: Actor) -> Work:
-    """Return the request whose only piece a task is, if the viewer may see it, and otherwise the task."""
+    """Return the request whose whole answer a task is, if the viewer may see it, and otherwise the task."""
     current = Piece.objects.filter(replaced_at=None, step__dropped_at=None)
     requests = Request.objects.visible_to(viewer).briefly()
     request = requests.filter(pk__in=current.filter(task=task).values("step__request")).first()
     if request is None:
         return task
     plan = Plan(request)
-    return request if len(plan) == len(plan.pieces) == 1 else task
+    is_answered = request.state in (Request.State.ANSWERED, Request.State.ACCEPTED)
+    answer = [piece.task_id for each in plan.deliverable for piece in each.pieces]
+    return request if len(plan) == len(plan.pieces) == 1 or (is_answered and answer == [task.id]) else task
 
 
 def is_talk(work: Work) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import stat
 import sys
@@ -68,6 +69,8 @@ class Streams:
     def show_result(self, work: Json, goal: str) -> None:
         output, answer = work["output"] or {}, work.get("answer") or {}
         text = (output or answer).get("text", "")
+        if work["outcome"] == "replied":
+            text = _with_links_below(text)
         for missing in answer.get("missing", []):
             self.say(f"Missing from the answer: {missing}")
         if output.get("problem"):
@@ -97,3 +100,12 @@ class Streams:
             # UTF-8, whatever the locale.
             sys.stdout.buffer.write(text.removesuffix("\n").encode(errors="replace") + b"\n")
             sys.stdout.flush()
+
+
+def _with_links_below(markdown: str) -> str:
+    """Number the links and list each address once at the end, which a terminal shows more readably."""
+    numbers: dict[str, int] = {}
+    text = re.sub(
+        r"\]\((\S+?)\)", lambda link: f"][{numbers.setdefault(link[1], len(numbers) + 1)}]", markdown
+    )
+    return "\n".join([text, "", *(f"[{number}]: {url}" for url, number in numbers.items())]).rstrip()

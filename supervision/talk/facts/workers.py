@@ -42,7 +42,7 @@ _SAMPLE = ("overall_first_approved", "overall_first")
 
 @fact_tool
 def review_team(asker: Asker, period: PeriodWords = USUAL_PERIOD) -> list[Fact]:
-    """Which workers need attention and why, and how each is doing: tasks, approval rate, cost for a task."""
+    """How the workers compare: tasks, approval rate, cost. For "which worker needs attention?"."""
     scope, visible = period_named(period or USUAL_PERIOD), Workspace.objects.visible_to(asker.actor)
     rows, total = compare_workers(visible, scope.period)
     if not rows:

@@ -198,10 +198,12 @@ def test_a_whole_conversation_at_a_terminal(local, vague, types, model):
         "--follow-up", Request.objects.first().id, "What did that cost?", "--wait", "approved", steps=[settle]
     )
     # A question, a plan and four tasks, at 15 tokens a call.
-    assert re.search(r"whole thread, 3 turns.* 90 tokens\.\]\(http://127.0.0.1:8123/insights/", cost.out)
+    assert re.search(r"whole thread, 3 turns.* 90 tokens\.\]\[\d\]", cost.out)
+    assert "]: http://127.0.0.1:8123/insights/" in cost.out
     model.script(calling("teachLesson", worker="Writing", lesson="Never promise dates."), "")
     card = local("Tell Writing never to promise dates.", "--wait", "output", steps=[settle])
-    assert f"[To confirm](http://127.0.0.1:8123{Request.objects.first().get_absolute_url()}" in card.out
+    assert card.out.startswith("[To confirm][1]")
+    assert f"[1]: http://127.0.0.1:8123{Request.objects.first().get_absolute_url()}" in card.out
 
 
 def test_without_a_terminal_it_ends_with_the_command_that_answers(ask, vague, admin):

@@ -20,10 +20,10 @@ def drafting(*calls):
     return reply
 
 
-def tell(person, model, *calls, after=None):
+def tell(person, model, *calls, after=None, text="Supervisor, see to it."):
     usual, model.default = model.default, drafting(*calls)
     path = f"{after.get_absolute_url()}continue/" if after else "/requests/new/"
-    request = Request.objects.get(pk=person.create(path, text="Supervisor, see to it."))
+    request = Request.objects.get(pk=person.create(path, text=text))
     think_on_requests()
     model.default = usual
     return request

@@ -253,3 +253,20 @@ def test_two_people_who_confirm_at_once_make_one_change(workspace, admin, review
 
     assert sum("has already confirmed this" in page for page in pages) == 1
     assert AuditLine.objects.filter(action="create_schedule").count() == 1
+
+
+def test_a_lesson_gets_only_a_situation_that_the_person_named(workspace, admin, model):
+    whens = {
+        "*": "Every task",
+        "always": "Every task",
+        "in emails": "Every task",
+        "for refunds": "for refunds",
+    }
+    calls = [
+        ("teachLesson", {"worker": "Docs", "lesson": f"Rule {len(when)}.", "when": when}) for when in whens
+    ]
+    request = tell(admin, model, *calls, text="Tell Docs to always be kind about refunds.")
+
+    shown = admin.read(request.get_absolute_url())
+    for when, expected in whens.items():
+        assert f"Rule {len(when)}. For {expected}" in shown

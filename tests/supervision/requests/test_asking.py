@@ -74,7 +74,7 @@ def test_a_vague_request_is_asked_once_and_the_answer_reaches_every_brief(team, 
     reply(reviewer, request, "Find the weakest region.")
 
     _, second, third = calls(model, "planning")
-    assert "Their answer: Find the weakest region." in prompt_of(second)
+    assert "Answer: Find the weakest region." in prompt_of(second)
     assert (could_ask(second), "No question can be asked now" in prompt_of(third)) == (False, True)
     assert "answered already" in text_of(admin.post(f"/requests/{request.id}/question/", answer="Other."))
     model.script(question("And now?", steps=json.loads(THREE_STEPS)["steps"]))
@@ -90,7 +90,7 @@ def test_a_best_guess_is_stated_and_one_step_needs_only_its_review(team, reviewe
     page = text_of(reply(reviewer, request, BEST_GUESS))
 
     assert "Best guess: Total it by region" in " ".join(page.split())
-    assert "best guess, which is: Total it by region" in piece_of(request, "Totals").task.brief
+    assert "(a best guess): Total it by region" in piece_of(request, "Totals").task.brief
     assert finish(reviewer, request).state == "accepted"
 
 
@@ -102,8 +102,7 @@ def test_the_routing_model_can_find_it_vague_and_a_verbatim_step_gets_the_answer
     act(reviewer, f"/requests/{request.id}/choose/", workspace_id=team["Legal"].id)
 
     assert Task.objects.get().brief == (
-        "Kümmere dich bitte darum.\n\n"
-        "Asked of the requester: What should be done with it?\nTheir answer: Chart it"
+        "Kümmere dich bitte darum.\n\nQuestion: What should be done with it?\nAnswer: Chart it"
     )
 
 
@@ -243,7 +242,7 @@ def test_the_planner_of_a_follow_up_sees_the_thread_and_its_files(team, reviewer
     act(reviewer, f"/requests/{second.id}/approve/")
 
     told, task = prompt_of(calls(model, "planning")[-1]), piece_of(second, "Sums").task
-    for shown in ("Their answer: Chart it", "Result of Report.", "- Sums (Research)", "a table of 40 rows"):
+    for shown in ("Answer: Chart it", "Result of Report.", "- Sums (Research)", "a table of 40 rows"):
         assert shown in told
     assert ("Result of Report." in task.brief, task.attachments.get().filename) == (True, "sales.csv")
 

@@ -79,14 +79,14 @@ def test_what_is_stuck_and_who_it_waits_for(team, admin, reviewer):  # noqa: F81
     facts = facts_of(admin, "listWaiting")
     text = "\n".join(fact.text for fact in facts)
 
-    assert "Things in “Needs you”: 3.\nOverdue there: 1.\nReviews there: 1." in text
+    assert "“Needs you” has 3 items.\nOverdue: 1.\nReviews: 1." in text
     assert "Research is held up, with 2 queued. The workspace is paused" in text
-    assert "Escalation in Legal, waiting for an admin since just now: “Check the lease.”" in text
-    assert "waiting for a reviewer since 3 d ago, overdue: “Write the April newsletter.”" in facts[-1].text
+    assert "Escalation in Legal, waiting for an admin (added just now): “Check the lease.”" in text
+    assert "waiting for a reviewer (added 3 d ago, overdue): “Write the April newsletter.”" in facts[-1].text
     assert {late.id, escalated.id, unrouted.id} == {each for fact in facts for each in fact.quotes}
     # It is not in a reviewer's own list, but it is stuck all the same.
     assert "Legal has 1 task escalated to an admin." in look(reviewer, "listWaiting", worker="legal")
-    assert "Things in “Needs you” for Writing: 1." in look(reviewer, "listWaiting", worker="the writing team")
+    assert "“Needs you” has 1 item for Writing." in look(reviewer, "listWaiting", worker="the writing team")
     assert "Writing has 1 task overdue" in look(admin, "reviewTeam")
 
 

@@ -113,6 +113,14 @@ def test_a_figure_from_nowhere_is_repaired_once_and_then_the_facts_stand_alone(a
     assert not any(each in page for each in ("1,300", "thousand"))
 
 
+def test_ids_and_markup_that_a_model_copies_are_not_shown_and_cost_no_repair(admin, team, model):
+    model.script(calling("spend"), "Billing (id 4fT9xLm2TbA) did 14 tasks.")
+    assert ask(admin, SPEND).reply.text == "Billing did [14](/tasks/?w=1) tasks."
+
+    model.script(calling("spend"), lambda body: results_in(body)[0])
+    assert (ask(admin, SPEND).reply.kind, len(model.requests)) == ("facts", 4)
+
+
 def test_a_model_that_keeps_looking_is_stopped_within_a_fixed_size(admin, team, model):
     model.default = calling(*["everything"] * 20)
     reply = ask(admin, "x " * 90_000, about="team").reply

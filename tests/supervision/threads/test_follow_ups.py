@@ -218,8 +218,8 @@ def test_a_plans_answer_goes_to_its_writer_unless_the_whole_job_is_wanted_again(
     first = finish(reviewer, start(admin, model, written, attachments=file("feb.txt", "1")))
     assert first.state == "answered"
 
-    french = finish(admin, go_on(admin, first, "now in French"))
-    assert task_of(french).workspace == team["Writing"]
+    french = finish(admin, go_on(admin, Task.objects.get(title="Draft"), "now in French"))
+    assert (french.follows_request, task_of(french).workspace) == (first, team["Writing"])
     assert fresh(first).state == "answered"
     assert "Result of Draft." in task_of(french).brief
     assert "Result of Facts." not in task_of(french).brief

@@ -78,7 +78,7 @@ def _reaching_out(workspaces: Collection[Workspace]) -> set[str]:
 def _acting(workspaces: Collection[Workspace]) -> set[str]:
     """Pick the ids of those that can act on the outside while they work."""
     tools = ServerTool.objects.filter(server__workspace__in=workspaces).exclude(mode=ToolMode.DENY)
-    own = {each.id for each in workspaces if each.is_external or _acts_unasked(each)}
+    own = {each.id for each in workspaces if _acts_unasked(each)}
     return {*own, *tools.values_list("server__workspace_id", flat=True)}
 
 

@@ -182,7 +182,8 @@ def test_steps_stop_where_an_admin_requires_it_or_something_outside_would_follow
     with receiving() as receiver:
         add_webhook(admin, receiver.url, workspaces=[made["Hooked"].id])
     Repository.objects.create(workspace=made["Code"])
-    assert [each["title"] for each in read(request)["steps"] if not each["stopsForPerson"]] == ["Research"]
+    unseen = [each["title"] for each in read(request)["steps"] if not each["stopsForPerson"]]
+    assert unseen == ["Outside", "Research"]
 
     Repository.objects.all().delete()
     act(admin, f"/requests/{request.id}/approve/")

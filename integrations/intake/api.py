@@ -278,7 +278,7 @@ def submit_request(
         limits,
         origin,
         may_ask=may_ask,
-        about=about_of(about, origin, agent.actor),
+        about=about_of(about, agent.actor, in_own_words=agent.is_model and origin == Origin()),
     )
     return one_request(take_request(new, by=agent.actor, supersede=supersede))
 
@@ -295,7 +295,7 @@ def create_request(request: Call, body: request_schemas.NewRequest) -> request_s
         limits=limits_of(body.token_limit, body.dollar_limit),
         origin=body.origin(),
         may_ask=body.may_ask,
-        about=about_of(body.about, body.origin(), request.actor),
+        about=about_of(body.about, request.actor),
     )
     return get_request_route(request, take_request(new, by=request.actor, supersede=body.supersede).id)
 

@@ -44,8 +44,8 @@ _Outcome = Annotated[
 About = Annotated[
     Literal["auto", "work", "team"] | None,
     Field(
-        description='"team" asks the supervisor itself. Send others\' words as "work". The default is '
-        '"auto", or "work" with a reference, source or metadata.'
+        description='"team" asks the supervisor itself. Send others\' words as "work". That is the default, '
+        'but a model\'s text with no reference, source or metadata is "auto".'
     ),
 ]
 

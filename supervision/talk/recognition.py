@@ -15,7 +15,6 @@ from supervision.requests.models import Request
 from supervision.routing.matcher import Matcher
 from supervision.routing.phrases import gist, kind_of_work, own_words
 from supervision.talk import examples
-from tasks.models import Origin
 from workspaces.models import Workspace
 
 # Of a longer text, only the opening's cues are read.
@@ -94,12 +93,13 @@ def workers_named(text: str, workers: Iterable[Workspace]) -> list[Workspace]:
     return [each for each in workers if each.name.casefold() in folded and _name_of(each).search(folded)]
 
 
-def about_of(given: str | None, origin: Origin, by: Actor) -> Request.About:
-    """Settle what a program's request is about. What it passes on from elsewhere is work, unless it says."""
-    if by.kind == ActorKind.SUBMITTER and given not in (None, Request.About.WORK):
+def about_of(given: str | None, by: Actor, *, in_own_words: bool = False) -> Request.About:
+    """Settle what a request is about. A program may be passing on a customer's words, so it has to say."""
+    if by.kind != ActorKind.SUBMITTER:
+        return Request.About(given or (Request.About.AUTO if in_own_words else Request.About.WORK))
+    if given == Request.About.TEAM:
         raise NotAllowed("A submit-only token can send only work. Leave “about” out.")
-    is_passed_on = by.kind == ActorKind.SUBMITTER or origin != Origin()
-    return Request.About(given or (Request.About.WORK if is_passed_on else Request.About.AUTO))
+    return Request.About.WORK
 
 
 def could_be_talk(request: Request) -> bool:

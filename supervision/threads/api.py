@@ -11,6 +11,7 @@ from supervision.requests import schemas
 from supervision.requests.models import Request
 from supervision.requests.questions import answer_question
 from supervision.requests.shortcuts import request_of, visible_request
+from supervision.talk.recognition import about_of
 from supervision.threads import services
 from tasks.models import Origin
 from tasks.schemas import Metadata, Reference, SourceUrl, Uploads, WithUploads, files_of
@@ -35,7 +36,12 @@ class NewFollowUp(WithUploads):
 
 @tools.tool()
 def follow_up(
-    agent: Agent, text: str, task_id: str = "", request_id: str = "", attachments: Uploads = ()
+    agent: Agent,
+    text: str,
+    task_id: str = "",
+    request_id: str = "",
+    attachments: Uploads = (),
+    about: schemas.About = None,
 ) -> schemas.OneRequest:
     """Continue a finished task or request, as with "now in French". Give one of the two ids. It starts a new
     request, which gets the earlier briefs, approved answers and files. It takes back no approval.
@@ -47,7 +53,14 @@ def follow_up(
             raise Refused("An answer to the supervisor's question takes no files.", field="attachments")
         answer_question(earlier, text, by=agent.actor)
         return schemas.one_request(earlier)
-    made = services.follow_up(earlier, text, files_of(attachments), by=agent.actor, may_ask=agent.is_model)
+    made = services.follow_up(
+        earlier,
+        text,
+        files_of(attachments),
+        by=agent.actor,
+        may_ask=agent.is_model,
+        about=about_of(about, agent.actor, in_own_words=agent.is_model),
+    )
     return schemas.one_request(made)
 
 
@@ -67,7 +80,7 @@ def follow_up_route(request: Call, body: NewFollowUp) -> schemas.Request:
         by=request.actor,
         origin=origin,
         may_ask=body.may_ask,
-        about=body.about,
+        about=about_of(body.about, request.actor),
     )
     return schemas.whole_request(request, visible_request(request, made.id))
 

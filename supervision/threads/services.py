@@ -13,7 +13,6 @@ from supervision.plans.progress import Plan
 from supervision.requests.lifecycle import changing, require_reviewer
 from supervision.requests.models import Request
 from supervision.requests.services import NewRequest, require_may_ask, submit_request
-from supervision.talk.recognition import about_of
 from supervision.threads.queries import Work, thread_id_of, turn_of
 from tasks import lifecycle as task_lifecycle
 from tasks.files.services import File
@@ -33,7 +32,7 @@ def follow_up(
     by: Actor,
     origin: Origin | None = None,
     may_ask: bool = False,
-    about: str | None = None,
+    about: Request.About = Request.About.WORK,
 ) -> Request:
     """Start the next turn of a thread. The earlier one's origin stays behind, since it names that work."""
     require_may_ask(by)
@@ -43,16 +42,7 @@ def follow_up(
         earlier = turn_of(earlier, by)
     if isinstance(earlier, Request):
         require_reviewer(earlier, by)
-    is_unplanned = isinstance(earlier, Request) and earlier.planning == Planning.NEVER
-    new = NewRequest(
-        text,
-        files,
-        planning=Planning.NEVER if is_unplanned else Planning.AUTO,
-        limits=_limits_after(earlier),
-        origin=origin,
-        about=about_of(about, origin, by),
-        may_ask=may_ask,
-    )
+    new = NewRequest(text, files, limits=_limits_after(earlier), origin=origin, about=about, may_ask=may_ask)
     # Under the lock that an erasure takes, so that it either finds this turn or has refused it.
     with changing(earlier) if isinstance(earlier, Request) else task_lifecycle.changing(earlier):
         earlier.refresh_from_db(fields=["title"])
@@ -62,7 +52,10 @@ def follow_up(
         link = "follows_request" if isinstance(earlier, Request) else "follows_task"
         setattr(request, link, earlier)
         request.thread_id = thread_id_of(earlier)
-        request.save(update_fields=[link, "thread_id"])
+        # Set only now, since talk about the team may not choose this, but does pass it on.
+        if isinstance(earlier, Request) and earlier.planning == Planning.NEVER:
+            request.planning = Planning.NEVER
+        request.save(update_fields=[link, "thread_id", "planning"])
     return request
 
 

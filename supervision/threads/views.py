@@ -5,12 +5,15 @@ from django.shortcuts import redirect
 
 from foundation.pages.forms import refusals_in
 from foundation.pages.http import Request, posted, show
+from supervision.requests import models
 from supervision.requests.services import require_may_ask
 from supervision.requests.shortcuts import get_request
 from supervision.threads.forms import FollowUpForm
 from supervision.threads.queries import Work
 from supervision.threads.services import follow_up, why_not_continue
 from tasks.shortcuts import get_task
+
+About = models.Request.About
 
 
 def continue_task(request: Request, task_id: str) -> HttpResponse:
@@ -29,7 +32,8 @@ def _continue(request: Request, earlier: Work) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form):
             text, files = form.cleaned_data["text"], form.cleaned_data["attachments"]
-            return redirect(follow_up(earlier, text, files, by=request.actor, may_ask=True))
+            made = follow_up(earlier, text, files, by=request.actor, may_ask=True, about=About.AUTO)
+            return redirect(made)
     context = {
         "form": form,
         "earlier": earlier,

@@ -94,7 +94,7 @@ def _body(options: Options, streams: Streams, *, has_terminal: bool) -> Json:
     else:
         is_attended = has_terminal and sys.stdout.isatty()
     body["mayAsk"] = is_attended and not options.no_questions
-    return body if piped is None else body | {"about": "work"}
+    return body | {"about": "auto"} if piped is None and not options.has_origin else body
 
 
 def _server(url: str | None, token: str) -> Server:

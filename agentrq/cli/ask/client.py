@@ -57,6 +57,8 @@ class Submission:
     def follow_up(self, earlier: str, body: Json) -> None:
         collection, work = self._find(earlier, "--follow-up")
         fields = {name: value for name, value in body.items() if name not in ("brief", "title")}
+        if not self._terminal and self._was_passed_on(work):
+            fields["about"] = "work"
         link = "taskId" if collection == "tasks" else "requestId"
         self._start(Post("follow-ups", fields | {"text": body["brief"], link: work["id"]}))
 
@@ -89,6 +91,12 @@ class Submission:
         # An argument can hold bytes that are not text.
         post = replace(post, body=json.loads(storable(json.dumps(post.body, ensure_ascii=False))))
         return self._with_retries(lambda: self._server.post(post, self._seconds_left()))
+
+    def _was_passed_on(self, work: Json) -> bool:
+        """Whether its thread came from another system, so that a script's follow-up may be a customer's."""
+        with suppress(Unknown):
+            work = self._find(work["threadId"], "--follow-up")[1] if work.get("threadId") else work
+        return any(map(work.get, ("reference", "sourceUrl", "metadata")))
 
     def _find(self, named: str, flag: str) -> tuple[Collection, Json]:
         """Read the request or the task that an id or a page's address names."""

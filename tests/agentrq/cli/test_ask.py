@@ -262,6 +262,14 @@ def test_scripts_are_never_asked_and_piped_input_is_work(local, workspace):
     assert sent() == sent(*wait, "--no-questions") == (False, "auto")
     assert sent(*wait, stdin="More.") == sent(*wait, "--reference", "shop#1") == (False, "work")
 
+    def follow_up_of(request):
+        Request.objects.update(state="cancelled")
+        return sent("--follow-up", request.id, "--no-questions")[1]
+
+    assert follow_up_of(Request.objects.get(reference="shop#1")) == "work"
+    assert follow_up_of(Request.objects.exclude(thread_id="").get()) == "work"
+    assert follow_up_of(Request.objects.filter(about="auto").first()) == "auto"
+
 
 def test_a_task_is_continued_by_its_id_once_it_is_approved(ask, workspace, admin):
     first = ask("Greet.", "--workspace", "docs", "--wait", "output", steps=[work])

@@ -4,6 +4,7 @@ import pytest
 from django.db.models.functions import Now
 from django.urls import reverse
 
+from agentrq.mcp.toolboxes import supervisor_tools
 from foundation.accounts.models import User
 from foundation.api.tools import Toolbox
 from foundation.errors import Refused
@@ -34,6 +35,8 @@ from tests.supervision.talk.supervisor import asked_for, calling, results_in
 from tests.team import Person, fresh, prompt_of, text_of
 from tests.workspaces.supervisor import call
 from workspaces.needs.models import Need
+from workspaces.tokens.models import Token
+from workspaces.tokens.sessions import Agent
 
 SPEND = "What did we spend this week?"
 INSTRUCTION = "Tell Billing never to promise dates."
@@ -222,13 +225,13 @@ def test_only_a_supervisors_own_words_are_taken_for_talk(admin, team, model):
     boss, hook = Caller("boss"), Caller("hook", is_submit_only=True)
     model.default = lambda body: "Nothing much." if body.get("tools") else answer("unsure")
     made = [
-        boss.post("/requests", brief=SPEND),
+        boss.post("/requests", brief=SPEND, about="auto"),
         boss.post("/requests", brief="Wie läuft es?", reference="A-1", about="team"),
-        boss.post("/requests", brief=SPEND, reference="A-2"),
+        boss.post("/requests", brief=SPEND),
         boss.post("/requests", brief=SPEND, about="work"),
-        hook.post("/requests", brief=SPEND),
+        hook.post("/requests", brief=SPEND, about="auto"),
     ]
-    by_mcp = call("submitRequest", text=SPEND)["request"]
+    by_mcp = call("submitRequest", text=SPEND, about="auto")["request"]
     think_on_requests()
 
     assert [boss.get(f"/requests/{each['id']}")["outcome"] for each in made] == ["replied"] * 2 + [None] * 3
@@ -240,6 +243,31 @@ def test_only_a_supervisors_own_words_are_taken_for_talk(admin, team, model):
         == "planning"
     )
     assert "made as work" in text_of(admin.post(f"/requests/{made[-1]['id']}/for-supervisor/"))
+
+
+def test_a_program_sends_work_unless_it_says_otherwise(admin, team, model):
+    first, boss = ask(admin, FLIGHT, planning="never"), Caller("boss")
+    judge(admin, done(first), "approve")
+    follow_up = {"requestId": first.id, "text": SPEND}
+
+    def by_mcp(tool, is_model, **arguments):
+        agent = Agent(Token.objects.get(name="boss"), is_model=is_model)
+        return supervisor_tools.tools[tool].call(agent, arguments).as_json()["request"]
+
+    made = {
+        "work": [
+            boss.post("/follow-ups", **follow_up),
+            by_mcp("followUp", False, **follow_up),
+            by_mcp("submitRequest", False, text=SPEND),
+            by_mcp("submitRequest", True, text=SPEND, reference="A-1"),
+            by_mcp("followUp", True, **follow_up, about="work"),
+        ],
+        "auto": [by_mcp("followUp", True, **follow_up), by_mcp("submitRequest", True, text=SPEND)],
+        "team": [boss.post("/follow-ups", **follow_up, about="team")],
+    }
+    for about, requests in made.items():
+        assert {Request.objects.get(pk=each["id"]).about for each in requests} == {about}
+    assert Request.objects.get(about="team").planning == "never"
 
 
 def test_either_model_can_say_otherwise_than_the_words(admin, team, model):

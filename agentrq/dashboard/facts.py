@@ -94,7 +94,7 @@ def _waiting(card: NeedCard, limits: WaitLimits, actor: Actor) -> Fact:
         detail = ""
         ids.add(subject.request_id)
     elif isinstance(subject, Launch):
-        ids |= {subject.task_id, subject.request_id}
+        ids |= {subject.task_id, subject.request_id, subject.errand_id}
     where = f" in {need.workspace}" if need.workspace else ""
     since = f"(added {ago(need.created_at)}{', overdue' * limits.is_overdue(need)})"
     text = f"{Kind(need.kind).label}{where}, waiting for {_awaited(card, actor)} {since}: {title}"

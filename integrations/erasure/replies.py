@@ -1,5 +1,7 @@
 """Erases the supervisor's replies that may quote what is erased, with their cards."""
 
+from collections.abc import Iterator
+
 from integrations.erasure.scope import ErasureScope
 from integrations.models import StoredAnswer
 from supervision.cards.models import Card
@@ -11,9 +13,10 @@ WHY = "This reply was erased, with the work that it was about."
 
 def erase_replies(reach: ErasureScope) -> None:
     """Erase its own reply and those that quote it, and in turn the later ones that were shown those."""
+    workspaces = [*reach.reworded_workspaces, *reach.specialists]
     erased = reach.ids.union(
-        (item.id for item in reach.memory.items),
-        (each.id for each in (*reach.reworded_workspaces, *reach.specialists)),
+        (each.pk for each in (*reach.memory.items, *reach.schedules, *workspaces)),
+        _naming([each.name for each in workspaces]),
         (proposal.id for wording in reach.wordings for proposal in wording.proposals),
     )
     found = []
@@ -24,3 +27,12 @@ def erase_replies(reach: ErasureScope) -> None:
     Reply.objects.filter(pk__in=found).update(kind=Reply.Kind.NOTICE, text=WHY, facts=[], drafts=[])
     delete_cards(Card.objects.filter(request__in=found))
     StoredAnswer.objects.all().erase(found)
+
+
+def _naming(names: list[str]) -> Iterator[str]:
+    """Find the replies with one of these workers' names, which a fact or the model can give without an id."""
+    replies = Reply.objects.all() if names else Reply.objects.none()
+    for request_id, text, facts, drafts in replies.values_list("pk", "text", "facts", "drafts").iterator():
+        words = "\n".join([text, *drafts, *(fact["text"] for fact in facts)])
+        if any(name in words for name in names):
+            yield request_id

@@ -20,7 +20,8 @@ from benchmarks import harness
 from benchmarks import talk_phrasings as phrasings
 from supervision.requests.models import Request
 from supervision.routing.matcher import Matcher
-from supervision.talk.recognition import is_talk
+from supervision.routing.services import DEFAULT
+from supervision.talk.recognition import is_question, is_talk, leans_to_talk
 from workspaces.models import Workspace
 
 TIMED = 200
@@ -39,6 +40,14 @@ def report(
     matcher = Matcher(team)
     taken = [is_talk(text, team, matcher, after=after) for text in texts]
     print(f"  {name}: {sum(taken)} of {len(texts):,} taken for talk ({np.mean(taken):.2%})", flush=True)
+    others = [text for text, was_taken in zip(texts, taken, strict=True) if not was_taken]
+    leaning = [leans_to_talk(text, team, matcher, is_follow_up=bool(after)) for text in others]
+    # Without the leaning, a follow-up would go to the model as a question, and another text if unsure.
+    usual = [
+        is_question(text) if after else matcher.rank(text).fits[0].confidence < DEFAULT for text in others
+    ]
+    asked = sum(np.logical_or(leaning, usual))
+    print(f"    The model is asked about {asked:,} of the rest, {asked - sum(usual)} only for leaning")
     for text, was_taken in zip(texts, taken, strict=True):
         if lists_mistakes and was_taken != are_talk:
             print(f"    {text}")

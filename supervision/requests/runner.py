@@ -38,7 +38,7 @@ from supervision.talk.consulting import IsWork, NoAnswer, Said, consult, why_inc
 from supervision.talk.models import Reply
 from supervision.talk.pages import pages_for
 from supervision.talk.queries import last_erasure, requester_now, turn_before
-from supervision.talk.recognition import could_be_talk, is_in_own_words, is_talk
+from supervision.talk.recognition import could_be_talk, is_in_own_words, is_talk, leans_to_talk
 from supervision.talk.services import store_reply
 from supervision.talk.tools import Asker
 from supervision.threads.routing import restates_work, route_follow_up
@@ -133,8 +133,13 @@ def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
     if may_be_talk and is_talk(request.text, team, matcher, after=turn_before(request)):
         _begin_consulting(request)
         return
+    may_be_talk = may_be_talk and is_in_own_words(text)
+    is_follow_up = bool(request.thread_id)
+    leans = bool(
+        ask and matcher and may_be_talk and leans_to_talk(text, team, matcher, is_follow_up=is_follow_up)
+    )
     routed = (
-        route_follow_up(request, team, ask=ask)
+        route_follow_up(request, team, ask=ask, may_be_talk=may_be_talk, leans_to_talk=leans)
         or (ask and open_ended(request))
         or route(
             text,
@@ -142,7 +147,8 @@ def _route(request: Request, ask: Ask | None, trouble: str = "") -> None:
             ask=ask,
             may_plan=request.planning == Request.Planning.AUTO,
             may_ask=request.may_ask,
-            may_be_talk=may_be_talk and is_in_own_words(text),
+            may_be_talk=may_be_talk,
+            leans_to_talk=leans,
             matcher=matcher,
         )
     )

@@ -9,7 +9,9 @@ from dataclasses import replace
 from foundation import limits
 from foundation.accounts.actors import Actor
 from foundation.errors import checked_text
-from supervision.routing.llm_router import Ask, ModelChoice, OtherChoice, ask_model, planners_guess
+from foundation.llm.models import ModelCall
+from foundation.llm.services import model_for
+from supervision.routing.llm_router import Ask, ModelChoice, OtherChoice, ask_model, is_small, planners_guess
 from supervision.routing.matcher import Fit, Matcher, Ranking
 from supervision.routing.models import Decision
 from supervision.routing.queries import Standing, standings_of
@@ -31,13 +33,24 @@ def route(
     may_plan: bool,
     may_ask: bool = False,
     may_be_talk: bool = False,
+    leans_to_talk: bool = False,
     matcher: Matcher | None = None,
 ) -> Routed:
-    """Choose the worker for a text. `ask` is called once at most, and its ModelError is not caught."""
+    """Choose the worker for a text. `ask` is called once at most, and its ModelError is not caught.
+
+    With `leans_to_talk`, a capable model is asked even if the embeddings are sure.
+    """
     if not (rows := list(workspaces)):
         return _NO_WORKSPACE
     matcher, needed = matcher or Matcher(rows), threshold()
     ranking = matcher.rank(text)
+    shown = ranking.fits[: CANDIDATES_BY_WORDS if ranking.is_by_words else CANDIDATES]
+    asks_first = leans_to_talk and not is_small(model_for(ModelCall.Purpose.ROUTING))
+    answer = None
+    if ask and asks_first:
+        answer = ask_model(text, shown, ask, may_plan=may_plan, may_ask=may_ask, may_be_talk=True)
+        if answer and answer.choice == OtherChoice.TEAM:
+            return _follow_model(answer, ranking, needed)
     if may_plan and (homes := matcher.split_among(text)):
         fits = [fit for fit in ranking.fits if fit.workspace in homes]
         rationale = f"Its parts point to different workspaces: {', '.join(map(str, homes))}."
@@ -47,8 +60,8 @@ def route(
     # At 1, no answer could be sure enough.
     if ask is None or needed >= 1:
         return _left_to_a_person(ranking, _why_unsure(ranking, needed))
-    shown = ranking.fits[: CANDIDATES_BY_WORDS if ranking.is_by_words else CANDIDATES]
-    answer = ask_model(text, shown, ask, may_plan=may_plan, may_ask=may_ask, may_be_talk=may_be_talk)
+    if not asks_first:
+        answer = ask_model(text, shown, ask, may_plan=may_plan, may_ask=may_ask, may_be_talk=may_be_talk)
     return _follow_model(answer, ranking, needed)
 
 

@@ -23,6 +23,8 @@ SHORT = 300
 LIKENESS, MARGIN = 0.55, 0.1
 # What each of its first two words about something else adds to that, unless it names a worker.
 FOR_A_STRANGE_WORD = 0.1
+# From this likeness on, a text that is about as near to talk as to work is worth a question to the model.
+LEANING = 0.4
 # After a reply, a short message goes on with the talk unless a worker fits this well.
 CLEARLY_WORK = 0.85
 _NAME = "the worker"
@@ -79,6 +81,7 @@ _INSTRUCTION, _QUESTION, _FOLLOW_UP = (
 _ASKS = re.compile(
     rf"{_OPENING}(?:who|what|which|why|how|where|is|are|was|were|has|have|did|do|does|any|anything|should|show|list)\b"
 )
+_QUESTION_MARK = re.compile("[?¿\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
 _TEAM_WORDS = content_words(examples.TEAM_WORDS)
 _KNOWN_WORDS = _TEAM_WORDS | content_words(examples.COMMON_WORDS)
 # A customer speaks of "your" people, and of what is theirs or was done to them.
@@ -124,6 +127,26 @@ def is_talk(
     return _sounds_like_talk(text, workers, matcher, after) and not (matcher and matcher.has_sample(text))
 
 
+def leans_to_talk(text: str, workers: Sequence[Workspace], matcher: Matcher, *, is_follow_up: bool) -> bool:
+    """Say whether a model should be asked if it is about the team, however well a worker fits.
+
+    Embeddings go by the subject, so "Is Finance any good?" is very like the work of Finance.
+    """
+    named = workers_named(text, workers)
+    if _is_plainly_work(text, _with_plain_names(text, named)) or matcher.has_sample(text):
+        return False
+    asks_about_the_team = is_question(text) and content_words(text) & _TEAM_WORDS
+    if asks_about_the_team or any(_is_written_as_name(worker, text) for worker in named):
+        return True
+    talk, work = _likenesses(gist(text), text, matcher, is_follow_up)
+    return talk >= max(LEANING, work - MARGIN)
+
+
+def is_question(text: str) -> bool:
+    """Say whether a short text asks something. Only in English does it need no question mark."""
+    return len(text) <= SHORT and bool(_QUESTION_MARK.search(text) or _ASKS.match(text.casefold()))
+
+
 def is_instruction(text: str, workers: Sequence[Workspace]) -> bool:
     """Say whether a text plainly orders a change to the team."""
     plain = _with_plain_names(text, workers_named(text, workers))
@@ -138,7 +161,7 @@ def _sounds_like_talk(
     plain = _with_plain_names(text, named)
     if _INSTRUCTION.match(plain):
         return True
-    if len(text) > SHORT or not is_in_own_words(text) or kind_of_work(text) or _CUSTOMER.search(plain):
+    if _is_plainly_work(text, plain):
         return False
     if _QUESTION.match(plain) or (is_follow_up and _FOLLOW_UP.match(plain)):
         return True
@@ -152,7 +175,14 @@ def _sounds_like_talk(
     if words & _TEAM_WORDS and not strange and _ASKS.match(plain.casefold()):
         return True
     needed = LIKENESS + (0 if proper else FOR_A_STRANGE_WORD * min(len(strange), 2))
-    return _likeness_to_talk(plain, text, matcher, is_follow_up) >= needed
+    talk, work = _likenesses(plain, text, matcher, is_follow_up)
+    return talk >= max(needed, work + MARGIN)
+
+
+def _is_plainly_work(text: str, plain: str) -> bool:
+    return (
+        len(text) > SHORT or not is_in_own_words(text) or bool(kind_of_work(text) or _CUSTOMER.search(plain))
+    )
 
 
 def _name_of(worker: Workspace) -> re.Pattern[str]:
@@ -176,15 +206,15 @@ def _with_plain_names(text: str, named: Sequence[Workspace]) -> str:
     return plain
 
 
-def _likeness_to_talk(plain: str, text: str, matcher: Matcher | None, is_follow_up: bool) -> float:
-    """Measure how like the nearest example of talk it is. 0 unless that is clearly nearer than any work."""
+def _likenesses(plain: str, text: str, matcher: Matcher | None, is_follow_up: bool) -> tuple[float, float]:
+    """Measure how like the nearest example of talk it is, and how like the nearest work."""
     if (model := embedder()) is None or not can_read(model, text):
-        return 0
+        return 0, 0
     vector = matcher.vector_of(plain, model) if matcher else model.embed([plain])[0]
     floor = unrelated_cosine(model)
     talk, of_a_turn, work = ((cosines(each, vector).max() - floor) / (1 - floor) for each in _examples(model))
     talk = max(talk, of_a_turn) if is_follow_up else talk
-    return float(talk) if talk >= max(work, matcher.nearest(text) if matcher else 0) + MARGIN else 0
+    return float(talk), max(float(work), matcher.nearest(text) if matcher else 0)
 
 
 @lru_cache(maxsize=1)

@@ -24,9 +24,10 @@ from supervision.requests.models import Request
 from supervision.routing.llm_router import Ask, is_small
 from supervision.routing.matcher import Matcher
 from supervision.routing.models import Decision
-from supervision.routing.phrases import asks_in, excerpt, with_attachments
+from supervision.routing.phrases import asks_in, excerpt, kind_of_work, with_attachments
 from supervision.routing.router import route
 from supervision.routing.services import Routed, threshold
+from supervision.talk.recognition import is_question
 from supervision.threads.queries import Turn, read_turns, work_before
 from workspaces.models import Workspace
 
@@ -37,7 +38,7 @@ LATER_ASKS = 3
 MISSION_TOKENS, TEXT_TOKENS = 175, 1500
 # A job that is asked for in so many words is worth a question to the model from here on.
 LIKELY = 0.5
-SAME, PLAN = "(the same worker)", "(a plan)"
+SAME, PLAN, TEAM = "(the same worker)", "(a plan)", "(about the team)"
 # These spare the model the commonest follow-ups in English.
 _LEAD_IN = r"^\W*(?:(?:and|now|ok|okay|thanks|please|then|also|can you|could you|a bit|much)\W+)*"
 _AGAIN = re.compile(
@@ -60,10 +61,12 @@ def restates_work(request: Request) -> bool:
     return bool(request.thread_id and _RESTATE.match(request.text[:WORDS]) and work_before(request))
 
 
-def route_follow_up(request: Request, team: Iterable[Workspace], *, ask: Ask | None) -> Routed | None:
-    """Choose the worker, or a plan. None if there is no work before it. Raises ModelError."""
+def route_follow_up(
+    request: Request, team: Iterable[Workspace], *, ask: Ask | None, may_be_talk: bool, leans_to_talk: bool
+) -> Routed | None:
+    """Choose the worker or a plan, or find it is talk. None if no work is before it. Raises ModelError."""
     turns = read_turns(work_before(request), FIRST_BRIEF)
-    return _FollowUp(request, turns, list(team)).route(ask) if turns else None
+    return _FollowUp(request, turns, list(team), may_be_talk, leans_to_talk).route(ask) if turns else None
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class _FollowUp:
     request: Request
     turns: Sequence[Turn]
     team: Sequence[Workspace]
+    may_be_talk: bool
+    leans_to_talk: bool
 
     def route(self, ask: Ask | None) -> Routed:
         if self._plan_to_repeat and _AGAIN.match(self._words):
@@ -79,14 +84,17 @@ class _FollowUp:
         same = next((each for each in self.team if [each.id] == list(last)), None)
         if same is None:
             return self._afresh(list(last.values()), ask)
-        if _EDIT.match(self._words) and len(asks_in(self._words)) < 2:
-            return _to_the_same(same)
-        others = self._others(same)
-        if not others and (not self._plan_to_repeat or _RESTATE.match(self._words)):
-            return _to_the_same(same)
-        is_capable = not is_small(model_for(ModelCall.Purpose.ROUTING))
-        chosen = self._by_model(same, others, ask) if ask and is_capable else None
-        return chosen or self._without_model(same, others)
+        is_edit = _EDIT.match(self._words) and len(asks_in(self._words)) < 2
+        others = [] if is_edit else self._others(same)
+        is_open = not is_edit and (others or (self._plan_to_repeat and not _RESTATE.match(self._words)))
+        if ask and (is_open or self._sounds_like_talk) and (chosen := self._by_model(same, others, ask)):
+            return chosen
+        return self._without_model(same, others) if is_open else _to_the_same(same)
+
+    @property
+    def _sounds_like_talk(self) -> bool:
+        is_for_worker = _EDIT.match(self._words) or kind_of_work(self._words)
+        return self.leans_to_talk or (self.may_be_talk and is_question(self._words) and not is_for_worker)
 
     @cached_property
     def _words(self) -> str:
@@ -126,8 +134,16 @@ class _FollowUp:
     def _afresh(self, last: Sequence[Workspace], ask: Ask | None) -> Routed:
         """Route it where no one worker can go on: several answered, or the one who did is gone."""
         # How a thread's text fared says nothing about how sure to be of other requests.
-        routed = replace(route(self._text, self.team, ask=ask, may_plan=self._may_plan), guesses=())
-        if routed.workspace or routed.needs_plan:
+        routed = route(
+            self._text,
+            self.team,
+            ask=ask,
+            may_plan=self._may_plan,
+            may_be_talk=self.may_be_talk,
+            leans_to_talk=self._sounds_like_talk,
+        )
+        routed = replace(routed, guesses=())
+        if routed.workspace or routed.needs_plan or routed.is_talk:
             return routed
         if self._may_plan and (len(last) > 1 or any(each.is_temporary for each in last)):
             return _to_the_planner("The answer before it came from a specialist, or from several workers.")
@@ -142,13 +158,16 @@ class _FollowUp:
         return [best.workspace] if best.confidence >= needed and same.id not in best.alike else []
 
     def _by_model(self, same: Workspace, others: Sequence[Workspace], ask: Ask) -> Routed | None:
+        if is_small(model_for(ModelCall.Purpose.ROUTING)):
+            return None
         named, planned = {each.name: each for each in others}, self._plan_to_repeat
-        choices = [SAME, *named, *([PLAN] if self._may_plan else [])]
+        choices = [SAME, *named, *[PLAN] * self._may_plan, *[TEAM] * self.may_be_talk]
         form = JsonFormat(closed_object({"choice": {"type": "string", "enum": [*dict.fromkeys(choices)]}}))
         system = render_prompt(
             "threads/routing_system",
             same=SAME,
             plan=PLAN if self._may_plan else "",
+            team=TEAM if self.may_be_talk else "",
             has_others=bool(others),
             was_planned=bool(planned),
         )
@@ -168,6 +187,8 @@ class _FollowUp:
             choice = json.loads(form.read(answer.text))["choice"]
         except InvalidAnswer:
             return None
+        if choice == TEAM and self.may_be_talk:
+            return Routed(None, [], None, "", Decider.MODEL, is_talk=True)
         if other := named.get(choice):
             return Routed(other, [], None, f"The model read the thread, and chose {other}.", Decider.MODEL)
         return _to_the_same(same) if choice == SAME else _to_the_planner("The model read the thread.")

@@ -206,7 +206,7 @@ def test_where_lessons_need_approval_only_an_admin_confirms_one(workspace, admin
 def test_a_program_reads_its_cards_and_is_never_told_that_they_are_done(workspace, admin, reviewer, model):
     boss, brief = Caller("boss"), "Tell Docs never to promise dates."
     model.default = drafting(("teachLesson", {"worker": "Docs", "lesson": "Never promise dates."}))
-    made = boss.post("/requests", brief=brief)["id"]
+    made = boss.post("/requests", brief=brief, about="auto")["id"]
     think_on_requests()
 
     request = boss.get(f"/requests/{made}")
@@ -230,7 +230,7 @@ def test_a_program_reads_its_cards_and_is_never_told_that_they_are_done(workspac
     assert not Need.objects.exists()
 
     model.default = BOAST
-    made = boss.post("/requests", brief=brief)["id"]
+    made = boss.post("/requests", brief=brief, about="auto")["id"]
     think_on_requests()
     assert boss.get(f"/requests/{made}")["answer"]["text"].startswith("Nothing was changed.")
 

@@ -280,6 +280,28 @@ def test_either_model_can_say_otherwise_than_the_words(admin, team, model):
     assert "about the team" not in prompt_of(model.requests[-1])
 
 
+def test_what_leans_to_talk_reaches_the_model_however_well_a_worker_fits(admin, team, model):
+    text = f"{FLIGHT} Is Travel any good at that?"
+    model.script(answer("about the team"), "It is.", answer("unsure"))
+    assert ask(admin, text).reply.text == "It is."
+    assert worker_of(ask(admin, text)) == worker_of(ask(admin, FLIGHT)) == "Travel"
+    assert len(model.requests) == 3
+
+
+def test_a_follow_up_that_asks_something_reaches_the_model_and_an_edit_does_not(admin, team, model):
+    work = ask(admin, FLIGHT, planning="never")
+    judge(admin, done(work), "approve")
+    model.requests.clear()
+    model.script('{"choice": "(about the team)"}', "Wenig.", '{"choice": "(the same worker)"}')
+
+    assert follow(admin, work, "Was hat das gekostet?").reply.text == "Wenig."
+    assert worker_of(follow(admin, work, "Wann landet er?")) == "Travel"
+    assert worker_of(follow(admin, work, "Can you make it shorter?")) == "Travel"
+    Caller().post("/follow-ups", requestId=work.id, text="Was hat das gekostet?")
+    think_on_requests()
+    assert len(model.requests) == 3
+
+
 def test_one_click_corrects_it_either_way_and_teaches_nobody(admin, reviewer, team, model):
     model.script(answer("unsure"))
     request = ask(admin, STRAY)

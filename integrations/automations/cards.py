@@ -19,12 +19,13 @@ from integrations.automations.schedules import save_schedule
 from integrations.automations.services import Changes
 from integrations.automations.timing import Timing, checked_timing
 from supervision.cards.change import Change, Detail
-from supervision.cards.services import draft, worker_named
+from supervision.cards.services import draft
 from supervision.merges import visible_merge_target
 from supervision.plans.models import SavedPlan, Step
 from supervision.plans.progress import Plan
 from supervision.requests.models import Request, RequestFile
 from supervision.saved_plans.services import DeclaredInputs, save_plan
+from supervision.talk.facts.names import worker_named
 from supervision.talk.tools import Asker, Draft, card_tool
 from tasks.files.models import Attachment, StoredFile
 from tasks.files.services import checked_size
@@ -166,7 +167,7 @@ def schedule_work(
     if not work.strip():
         change = _repeating(change, _last_work(asker), asker.actor)
     if worker:
-        change = change.having(workspace_id=worker_named(worker, asker.actor).id, plan_name="")
+        change = change.having(workspace_id=worker_named(asker.actor, worker).id, plan_name="")
     own = dict(asker.request.files.values_list("filename", "id"))
     if own and change.plan_name:
         # The plan's steps name the files that it had.

@@ -12,7 +12,8 @@ from foundation.llm.budgets.services import checked_limits, set_limits
 from foundation.llm.budgets.spend import is_priced
 from foundation.llm.models import Budget, ChatModel
 from supervision.cards.change import Change, Detail
-from supervision.cards.services import draft, worker_named
+from supervision.cards.services import draft
+from supervision.talk.facts.names import worker_named
 from supervision.talk.tools import Asker, Draft, card_tool
 
 Scope = Budget.Scope
@@ -88,7 +89,7 @@ def set_budget(
         raise Refused("A worker's budget is by the month. A limit for each request holds for the whole team.")
     if dollars is None and tokens is None and not remove:
         raise Refused("No amount was given.\nGive dollars, tokens or remove.")
-    workspace_id = worker_named(worker, asker.actor).id if worker else ""
+    workspace_id = worker_named(asker.actor, worker).id if worker else ""
     scope = Scope.WORKSPACE if worker else Scope.ACCOUNT if per == "month" else Scope.NEW_REQUESTS
     limits = Limits(tokens, None if dollars is None else Decimal(str(dollars)))
     if not remove:

@@ -11,7 +11,8 @@ from foundation.llm.similarity.words import content_words
 from foundation.text import one_line, sameness_key
 from reviews.notes.stated import stated_in
 from supervision.cards.change import Change, Detail
-from supervision.cards.services import draft, worker_named
+from supervision.cards.services import draft
+from supervision.talk.facts.names import worker_named
 from supervision.talk.tools import Asker, Draft, card_tool
 from tasks.privacy.masked_memory import masked_wording
 from workspaces.memory import services
@@ -149,7 +150,7 @@ def teach_lesson(
     """Tell a worker how to do its work from now on, as in "tell Support never to promise dates"."""
     # A small model fills it with "*" or "always", which would keep the lesson from most tasks.
     is_theirs = content_words(when) & content_words(asker.request.text) - _NO_SITUATION
-    workspace = worker_named(worker, asker.actor)
+    workspace = worker_named(asker.actor, worker)
     return draft(asker, Teach(workspace_id=workspace.id, lesson=lesson, when=when if is_theirs else ""))
 
 
@@ -158,7 +159,7 @@ def retire_lesson(
     asker: Asker, worker: str, lesson: Annotated[str, Field(description="Its id, or some of its words.")]
 ) -> Draft:
     """Have a worker forget one of its lessons."""
-    workspace = worker_named(worker, asker.actor)
+    workspace = worker_named(asker.actor, worker)
     return draft(asker, Retire(workspace_id=workspace.id, item_id=_lesson_meant(workspace, lesson).id))
 
 

@@ -12,25 +12,13 @@ from foundation.accounts.actors import Actor
 from foundation.accounts.models import audit
 from foundation.database.versions import VersionCheck, any_version
 from foundation.errors import NotAllowed, Refused
-from foundation.text import did_you_mean, one_line
 from supervision.cards.change import Change
 from supervision.cards.models import Card
 from supervision.proposals.models import changing_the_team
 from supervision.requests.lifecycle import changing
 from supervision.talk.tools import Asker, Draft
-from workspaces.models import Workspace, lock_workspace
+from workspaces.models import lock_workspace
 from workspaces.needs.models import Need
-from workspaces.services import workspace_named
-
-WORKERS_NAMED = 20
-
-
-def worker_named(name: str, actor: Actor) -> Workspace:
-    if workspace := workspace_named(one_line(name, 200), actor):
-        return workspace
-    names = list(Workspace.objects.visible_to(actor).lasting().values_list("name", flat=True))
-    advice = did_you_mean(name, names) or f" The workers include: {', '.join(names[:WORKERS_NAMED])}."
-    raise Refused(f"There is no worker “{one_line(name, 80)}”.{advice if names else ''}")
 
 
 def draft(asker: Asker, change: Change) -> Draft:

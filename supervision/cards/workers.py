@@ -11,7 +11,8 @@ from foundation.differences import differences
 from foundation.errors import Refused, checked_text
 from foundation.text import one_line, tidy
 from supervision.cards.change import Change, Detail
-from supervision.cards.services import draft, worker_named
+from supervision.cards.services import draft
+from supervision.talk.facts.names import worker_named
 from supervision.talk.tools import Asker, Draft, card_tool
 from workspaces import services
 from workspaces.models import Mission, Workspace
@@ -129,7 +130,7 @@ def change_mission(
     replaces: Annotated[str, Field(description="The exact passage to replace, or * for all of it.")] = "",
 ) -> Draft:
     """Change which work a worker is for, as in "Support should also handle refunds"."""
-    workspace = worker_named(worker, asker.actor)
+    workspace = worker_named(asker.actor, worker)
     current, text, replaces = workspace.mission.text, tidy(text), tidy(replaces)
     if replaces in ("", "*"):
         mission = text if replaces else f"{current}\n\n{text}"
@@ -143,4 +144,4 @@ def change_mission(
 @card_tool
 def pause_worker(asker: Asker, worker: str, resume: bool = False) -> Draft:
     """Pause a worker, or resume one."""
-    return draft(asker, Pause(workspace_id=worker_named(worker, asker.actor).id, is_paused=not resume))
+    return draft(asker, Pause(workspace_id=worker_named(asker.actor, worker).id, is_paused=not resume))

@@ -94,7 +94,10 @@ def _body(options: Options, streams: Streams, *, has_terminal: bool) -> Json:
     else:
         is_attended = has_terminal and sys.stdout.isatty()
     body["mayAsk"] = is_attended and not options.no_questions
-    return body | {"about": "auto"} if piped is None and not options.has_origin else body
+    # A script that waits for approved work may pass it on to a customer, and nobody approves a reply.
+    needs_approved = options.wait == "approved" and not has_terminal and options.follow_up is None
+    is_work = piped is not None or options.has_origin or needs_approved
+    return body if is_work else body | {"about": "auto"}
 
 
 def _server(url: str | None, token: str) -> Server:

@@ -260,6 +260,7 @@ def test_scripts_are_never_asked_and_piped_input_is_work(local, workspace):
     wait = ["--wait", "output", "--timeout", "1"]
     assert sent(*wait) == (True, "auto")
     assert sent() == sent(*wait, "--no-questions") == (False, "auto")
+    assert sent("--wait", "approved", "--timeout", "1") == (True, "work")
     assert sent(*wait, stdin="More.") == sent(*wait, "--reference", "shop#1") == (False, "work")
 
     def follow_up_of(request):

@@ -140,7 +140,7 @@ def test_the_model_is_told_why_a_card_cannot_be_made(workspace, admin, model):
     person = Person("pat", "admin", workspace)
 
     for tool, arguments, reason in [
-        ("teachLesson", {"worker": "Payrol", "lesson": "Be brief."}, "The workers include: Docs."),
+        ("teachLesson", {"worker": "Payrol", "lesson": "Be brief."}, "The workers are: Docs."),
         ("teachLesson", {"worker": "Docs", "lesson": "be kind with refunds"}, "has this lesson already"),
         ("retireLesson", {"worker": "Docs", "lesson": "refunds"}, "Several lessons have those words"),
         ("changeMission", {"worker": "Docs", "text": "a", "replaces": "poems"}, "that passage 0 times"),

@@ -53,6 +53,8 @@ _LATER_STEP: Json = {"replaces": {"type": "array", "items": _NUMBER}}
 # A server that enforces nothing lets a model leave out what is empty, or write null.
 _NULLABLE = {name: {"anyOf": [kind, {"type": "null"}]} for name, kind in (_STEP | _LATER_STEP).items()}
 _LOOSE_STEP = {"type": "object", "properties": _NULLABLE | {"goal": _TEXT}, "required": ["goal"]}
+# The decision comes first, since a small model fills in any question that it is offered.
+_ASKING: Json = {"request_is": _TEXT | {"enum": ["vague", "clear"]}, "question": _TEXT, "choices": _TEXTS}
 _LENIENT = JsonFormat(
     {
         "type": "object",
@@ -96,8 +98,7 @@ class PlanFormat:
         step = closed_object(
             _STEP | {"workspace": _TEXT | {"enum": names}} | (_LATER_STEP if self.kept else {})
         )
-        question = {"question": _TEXT, "choices": _TEXTS} if self.may_ask else {}
-        return closed_object(question | {"steps": {"type": "array", "items": step}})
+        return closed_object((_ASKING if self.may_ask else {}) | {"steps": {"type": "array", "items": step}})
 
     def read(self, text: str) -> str:
         """Take anything. The usual repair would repeat all of a long plan; the planner has its own."""
@@ -107,14 +108,15 @@ class PlanFormat:
         return answer
 
     def draft(self, text: str) -> PlanDraft:
-        """Read an answer. Of a sound question and steps, the question counts: the steps rest on a guess."""
+        """Read an answer. Of a question and steps, the question counts unless the request was found clear."""
         try:
             answer = json.loads(_LENIENT.read(text))
         except InvalidAnswer as error:
             return PlanDraft([], [one_line(storable(str(error)), 300)])
-        if self.may_ask and (question := _question_in(answer)):
-            return PlanDraft(question=question)
         written = answer.get("steps") or []
+        is_planned = written and answer.get("request_is") == "clear"
+        if self.may_ask and not is_planned and (question := _question_in(answer)):
+            return PlanDraft(question=question)
         problems = [] if written else ["The plan has no steps."]
         if answer.get("question") and not written:
             problems.append(

@@ -7,7 +7,7 @@ from functools import cached_property
 from foundation import limits
 from foundation.llm.types import Message
 from foundation.prompts import render_prompt, today
-from foundation.text import abridged, estimate_tokens, sameness_key
+from foundation.text import abridged, estimate_tokens, one_line, sameness_key
 from reviews.models import Verdict
 from supervision.plans.models import BriefLesson, Piece, Step
 from supervision.plans.plan_format import FEWEST_CHOICES, MOST_CHOICES, NONE_FITS, PlanDraft, PlanFormat
@@ -96,6 +96,8 @@ class PlanningPrompt:
                 earlier_plan=_fitted(earlier_plan, room(SIMILAR)),
                 request=abridged(request.text, room(REQUEST)),
                 clarification=abridged(request.clarification, room(NOTE)),
+                may_ask=self.form.may_ask,
+                opening=one_line(request.text, 200),
                 files=_file_sections(self.files, room(FILES)),
                 kept=lines[: len(self.kept)],
                 remainder=lines[len(self.kept) :],

@@ -115,8 +115,9 @@ def test_the_routing_model_can_find_it_vague_and_a_verbatim_step_gets_the_answer
         ([question(choices=["Only this"]), question()], CHOICES),
         ([question("None", [], steps=[step(1, "A")])], None),
         (['{"question": null, "steps": null}'] * 2, None),
+        ([json.dumps(json.loads(question(steps=[step(1, "A")])) | {"request_is": "clear"})], None),
     ],
-    ids=["both", "nested", "too many", "too few", "no real question", "neither"],
+    ids=["both", "nested", "too many", "too few", "no real question", "neither", "found clear"],
 )
 def test_a_question_as_a_careless_model_writes_it_is_read(team, reviewer, model, written, choices):
     request = vague(reviewer, model, *written)

@@ -49,7 +49,7 @@ def reply(person, request, answer):
 
 
 def could_ask(body):
-    return "ask instead" in prompt_of(body)
+    return "request_is" in prompt_of(body)
 
 
 def deny_python(*workspaces):

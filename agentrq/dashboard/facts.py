@@ -98,10 +98,10 @@ def _waiting(card: NeedCard, limits: WaitLimits, actor: Actor) -> Fact:
     where = f" in {need.workspace}" if need.workspace else ""
     since = f"(added {ago(need.created_at)}{', overdue' * limits.is_overdue(need)})"
     text = f"{Kind(need.kind).label}{where}, waiting for {_awaited(card, actor)} {since}: {title}"
-    has_page = isinstance(subject, Task | Request | Proposal | MemoryItem | Card)
+    own_page = subject if isinstance(subject, Task | Request | Proposal | MemoryItem | Card) else None
     return Fact(
         f"{text} ({one_line(detail, TEXT)})" if detail else text,
-        subject.get_absolute_url() if has_page else address("home", kind=need.kind),
+        own_page.get_absolute_url() if own_page else address("home", kind=need.kind),
         tuple(sorted(filter(None, ids))),
         f"id {subject.id}" if isinstance(subject, Task | Request) else "",
     )

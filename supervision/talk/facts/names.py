@@ -85,8 +85,8 @@ def work_named(asker: Asker, words: str) -> Task | Request:
     if named := requests.filter(pk__in=ids).first() or tasks.filter(pk__in=ids).first():
         return named
     words = words.strip("\"'“”").removesuffix("…")
-    if not (found := list(requests.mentioning(words)[: LISTED + 1])):
-        found = list(tasks.mentioning(words).order_by("-created_at")[: LISTED + 1])
+    found: list[Task | Request] = list(requests.mentioning(words)[: LISTED + 1])
+    found = found or list(tasks.mentioning(words).order_by("-created_at")[: LISTED + 1])
     if not found:
         raise NotFound(f"No task or request has the words {quoted(words)}. Try fewer.")
     return next((each for each in found if words.casefold() in each.title.casefold()), found[0])

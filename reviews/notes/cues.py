@@ -1,8 +1,10 @@
 """How reviewers word their notes: what they quote, and the English words that mark an order."""
 
 from functools import cache
+from typing import cast
 
 import regex
+from django.utils.functional import SimpleLazyObject
 
 from workspaces.memory.checked_text import CheckedText
 
@@ -15,10 +17,15 @@ _QUOTATION = regex.compile(
 )
 
 
+def any_case(pattern: str) -> regex.Pattern[str]:
+    """Compile a pattern when it is first used, since all of them together slow down every start."""
+    return cast("regex.Pattern[str]", SimpleLazyObject(lambda: regex.compile(pattern, regex.IGNORECASE)))
+
+
 @cache
 def cue(pattern: str) -> regex.Pattern[str]:
     """Compile alternatives that match as whole words, in any case."""
-    return regex.compile(rf"(?<!\w)(?:{pattern})(?!\w)", regex.IGNORECASE)
+    return any_case(rf"(?<!\w)(?:{pattern})(?!\w)")
 
 
 def any_of(words: str) -> str:

@@ -16,6 +16,7 @@ from reviews.notes.cues import (
     OPENING,
     ORDER,
     VERB,
+    any_case,
     cue,
     hidden,
     is_english,
@@ -37,18 +38,14 @@ class Point:
     when: str = ""
 
 
-def _compiled(pattern: str) -> regex.Pattern[str]:
-    return regex.compile(pattern, regex.IGNORECASE)
-
-
-_ITEM = _compiled(r"[ \t]*+(?:[-*+•\u2013][ \t]++|\(?(?:\d{1,2}|[a-h])[.)][ \t]++|・)")
-_BREAK = _compiled(
+_ITEM = any_case(r"[ \t]*+(?:[-*+•\u2013][ \t]++|\(?(?:\d{1,2}|[a-h])[.)][ \t]++|・)")
+_BREAK = any_case(
     r"(?<!\b(?:e\.g|i\.e|eg|et al|vs|mrs?|dr|approx|incl|z\.b|bzw|p\.s|(?<!')[^\W\di])\.|\.\.)"
     r"(?<=[.!?]\)?)(?!(?<=(?:max|min)\.) \d|(?<=etc\.) (?-i:\p{Ll}))\s++"
     r"|(?<=[。\uff01\uff1f])\s*+|(?<=\w|\ue000|\))(?:;\s++|\uff1b)|(?:^|[,;]?\s)\(?\d\)\s"
 )
-_ORDER = _compiled(ORDER)
-_HAS_ORDER = _compiled(rf"(?:^|[,:?.] | so ){ORDER}")
+_ORDER = any_case(ORDER)
+_HAS_ORDER = any_case(rf"(?:^|[,:?.] | so ){ORDER}")
 _STYLE = cue("|".join(sorted(STYLE_WORDS)))
 _RULE = cue(r"should\w*|must\w*|needs?|ha(?:ve|s) to|always|never|please|prefer|want|banned|(?:i|we)'d \w+")
 _COUNT = r"(?:\d+|one|two|three|four|five|\w+ty|single)"
@@ -67,21 +64,21 @@ _FAULT = cue(
     r"|^you (?:didn't|did not|left|used|said|wrote)|^i (?:took|removed|cut|added|changed)"
 )
 # Says what the task is, for the sake of the rule that follows.
-_SETS_THE_SCENE = _compiled(
+_SETS_THE_SCENE = any_case(
     r"(?:this|it)(?: one)?(?:'s| is| was) (?:about|an?(?! bit| little| lot))\b|(?:the|this) "
     r"(?:customer|client|user|paper)\b"
     r"|they(?:'ve| have| had|'re| asked| lost)\b|[^?]{4,50}\?$"
 )
 # Says only that something is lacking, which the next order supplies.
-_NAMES_A_GAP = _compiled(r"(?:the|our) \w+ is missing\.?|you (?:forgot|missed|left out) (?:the|our) \w+\.?")
-_JOINT = _compiled(r",? (?:and(?!(?<=\d and) \d)|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
-_STARTS_RULE = _compiled(
+_NAMES_A_GAP = any_case(r"(?:the|our) \w+ is missing\.?|you (?:forgot|missed|left out) (?:the|our) \w+\.?")
+_JOINT = any_case(r",? (?:and(?!(?<=\d and) \d)|but|plus|&) |,? (?=also\b)|, | [-\u2013—] |—")
+_STARTS_RULE = any_case(
     rf"(?!never (?:with|as|by|{HIDDEN})){ORDER}|{FILLER}*"
     rf"(?:(?:the|our|it|they|each|every|replies|summaries)\b[^,]{{0,30}} (?:should|must|needs?|is missing)\b"
     rf"|(?:it's |it is |way |far )?too \w|(?:under )?{_COUNT} (?:words|sentences?|paragraph)\b"
     r"|(?:when|whenever|if|for) [^,]+, )"
 )
-_CHATTER = _compiled(
+_CHATTER = any_case(
     r"(?!(?:please )?(?:fix|change) the\b)"
     r"(?:\W*+(?:thanks?(?: you)?|thx|cheers|hi|hello|hey|ok(?:ay)?|good|great|nice|fine|nearly|almost|close"
     r"|there|much|better|looks?|job|work|overall|otherwise|very|really|pretty|well|done|not bad"
@@ -93,7 +90,7 @@ _CHATTER = _compiled(
     r"|feedback|thoughts|on|reply|summary|here|are|to|fix|change|house|style|rules?|reminders?"
     r"|remember|also|danke|merci|gracias|grazie|bien|gut|fast)\b)++\W*+$"
 )
-_LEANS_BACK = _compiled(
+_LEANS_BACK = any_case(
     r"\(|(?:because|since|so(?= \w)|otherwise|e\.g|i\.e|for (?:example|instance)|such as|like"
     r"|something like|example"
     r"|then|after that|afterwards|unless|except|not|or|rather|instead|that way|that means"
@@ -101,20 +98,20 @@ _LEANS_BACK = _compiled(
     r"|das|es|sonst|weil|ça|cela|c'est|sinon|car|porque|eso|suena|por ejemplo|par exemple|zum beispiel)\b"
     r"|(?!.*\binstead of\b).*\b(?:instead|stattdessen|plutôt)\b"
 )
-_REASON = _compiled(r"(?:it|that|this|they|those|these)\b")
-_REPLACEMENT = _compiled(
+_REASON = any_case(r"(?:it|that|this|they|those|these)\b")
+_REPLACEMENT = any_case(
     rf"{FILLER}*(?:(?:say|use|write|put|prefer|try|it's|we say|call (?:it|them)"
     rf"|we (?:use|prefer|write)|(?:our|the)(?: \w+)? (?:word|term|phrase|spelling) is) "
     rf"(?:{HIDDEN}+|(?:(?<=say )\w+ )?\w+\W*$)"
     r"|(?:write|use|keep|stick)\b.{0,20}\b(?:prose|plain|full sentences|paragraphs?)\b)"
 )
-_BACK_REFERENCE = _compiled(
+_BACK_REFERENCE = any_case(
     rf"{FILLER}*(?:we )?(?:{FORBIDDING} )?(?:drop|cut|remove|delete|avoid|say|use|do|lose|leave|take"
     r"|fix|add|stop|skip)"
     r"(?: using)? (?:it|that|this|them|those|the (?:old|previous|last) one)(?: \w+){0,2}\W*$"
 )
 _PROCEDURE = cue(r"steps|order|procedure|process|sequence|structure|template|format|layout|like this")
-_DROPPED_START = _compiled(r"^(?:(?:and|but|also|oh|plus|finally|lastly|secondly|ps)\b[,:.]? )+")
+_DROPPED_START = any_case(r"^(?:(?:and|but|also|oh|plus|finally|lastly|secondly|ps)\b[,:.]? )+")
 
 
 def points_of(note: str) -> list[Point]:

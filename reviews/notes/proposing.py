@@ -16,6 +16,7 @@ from reviews.notes.cues import (
     OPENING,
     ORDER,
     VERB,
+    any_case,
     cue,
     hidden,
     is_empty,
@@ -54,7 +55,7 @@ _DATE = cue(
 _EVERY_TASK = cue(
     r"ever|everywhere|(?:every|all|each)(?: single| our)? (?:repl|answer|summar|message|e-?mail|response)\w*"
 )
-_ORDER = regex.compile(ORDER, regex.IGNORECASE)
+_ORDER = any_case(ORDER)
 _FACT = cue(
     r"wrong|incorrect|inaccurate|untrue|false|typo|mistake|misspel\w+|actually|"
     r"(?:her|his|their|the|customer's) (?:sur)?name"

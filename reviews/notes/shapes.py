@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from foundation import limits
-from reviews.notes.cues import CLOSING, FORBIDDING, NEGATIVE, cue
+from reviews.notes.cues import CLOSING, FORBIDDING, NEGATIVE, any_case, cue
 from workspaces.memory.checked_text import Form, Unit
 from workspaces.memory.checks import Check
 
@@ -35,7 +35,7 @@ _UNITS: dict[Unit, str] = {
 _UNIT = rf"(?P<unit>{'|'.join(_UNITS.values())})(?![a-z])"
 _AMOUNT = rf"(?<![a-z\d.,])(?:(?P<low>{_NUMBER}) ?(?:(?<!ty)-|\u2013|to|or|and) ?)?(?P<number>{_NUMBER})"
 _LENGTHS = [
-    regex.compile(pattern, regex.IGNORECASE)
+    any_case(pattern)
     for pattern in (
         rf"{_AMOUNT}[ -]?(?:(?:of|short|full|plain|brief|complete|clear|tight|concise"
         rf"|single),? ){{0,2}}{_UNIT}",

@@ -3,7 +3,7 @@
 import regex
 
 from foundation import limits
-from reviews.notes.cues import FILLER, ORDER, STOP_WORDS, VERB, any_of, cue, hidden
+from reviews.notes.cues import FILLER, ORDER, STOP_WORDS, VERB, any_case, any_of, cue, hidden
 
 _ANY_TASKS = any_of(
     """messages? questions? quer(?:y|ies) requests? tickets? cases? e-?mails? repl(?:y|ies) answers?
@@ -39,7 +39,7 @@ _TASKS_OF_A_KIND = rf"(?:{_KIND}{_TASKS}|{_SOME_TASKS})"
 _LABEL = r"[^:]*\b(?:rules?|notes?|reminders?|policy|guide\w*|tips?|feedback|again|said|told|team|editor)\b"
 _LONGEST_READ = 600
 _PATTERNS = [
-    regex.compile(pattern, regex.IGNORECASE)
+    any_case(pattern)
     for pattern in (
         rf"{_START}(?:{_IF}|for) (?P<when>{_REST}+?){_NO_SUBJECT} "
         r"(?:(?:we|you) (?:always|never|should|must)|always|please)\b",

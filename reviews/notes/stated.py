@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
-from reviews.notes.cues import FILLER, HIDDEN, hidden, quotations_in
+from reviews.notes.cues import FILLER, HIDDEN, any_case, hidden, quotations_in
 from reviews.notes.points import points_of
 from reviews.notes.reading import BLANK, about
 from reviews.notes.shapes import forms_in, lengths_in
@@ -28,7 +28,7 @@ _CLOSE = rf"(?:(?:end|close|finish)(?: {_OUTPUT})? with|sign(?: {_OUTPUT})?(?: o
 def _order(words: str) -> regex.Pattern[str]:
     """Compile a whole order. Only a reason may follow it, since anything else may limit it."""
     everywhere = rf"(?: (?:anywhere|at all|every time|in {_OUTPUT}))?(?:,? please)?"
-    return regex.compile(rf"(?i){FILLER}*(?:{words}){everywhere}(?:,? (?:because|since) [^.]*)?[.!]?")
+    return any_case(rf"{FILLER}*(?:{words}){everywhere}(?:,? (?:because|since) [^.]*)?[.!]?")
 
 
 _WORDINGS: list[tuple[Kind, regex.Pattern[str]]] = [

@@ -92,6 +92,7 @@ def test_a_change_is_reviewed_by_keyboard_and_mouse(installation, admin, page, m
         assert said in prompts
 
 
+@pytest.mark.slow
 def test_a_huge_change_loads_as_it_is_read_on_a_phone(installation, admin, open_page):
     diff = added("long.txt", 2000) + "".join(added(f"many/{n}.txt", 2) for n in range(1, 300))
     task = change(installation, admin, diff)

@@ -8,6 +8,7 @@ from tests.agentrq.mcp.agents import Wire
 pytestmark = pytest.mark.standalone
 
 
+@pytest.mark.slow
 def test_an_admin_connects_an_agent_and_works_with_it(admin, page, tmp_path):
     admin.create_workspace("Legal")
     page.goto("/welcome/")

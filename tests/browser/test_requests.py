@@ -10,6 +10,7 @@ Write a blog post and a newsletter.
 Check the contract for legal risks."""
 
 
+@pytest.mark.slow
 def test_a_three_step_request_is_edited_revised_redirected_and_accepted(admin, page, open_page, model_server):
     model_server.default = lambda body: THREE_STEPS if purpose_of(body) == "planning" else by_goal(body)
     for name, mission in MISSIONS.items():

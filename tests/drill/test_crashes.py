@@ -102,6 +102,7 @@ def test_a_first_start_that_is_killed_between_a_migration_and_its_record_starts_
     succeeds(empty, "user", "invite", "ada")
 
 
+@pytest.mark.slow
 def test_a_killed_upgrade_leaves_the_old_version_and_is_run_again(tmp_path):
     ZipFile(FOLDER / "0.1.0-data.zip").extractall(tmp_path / "data")
     installation, before = Installation(tmp_path), sqlite_rows(tmp_path / "data")

@@ -60,6 +60,7 @@ def run(script, folder, environment):
     return result.stdout.strip()
 
 
+@pytest.mark.slow
 def test_three_pushes_get_one_approved_comment(installation, model_server, code_host, tmp_path):
     program("git")
     path = {"PATH": f"{Path(AGENTRQ).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -32,6 +32,7 @@ def analyst(body):
     return last["content"] if last["role"] == "tool" else Reply(tool_calls=[("run_python", {"code": CODE})])
 
 
+@pytest.mark.slow
 def test_a_schedule_reports_the_true_totals_of_its_spreadsheet(installation, model_server, tmp_path):
     start, make_spreadsheet = re.findall(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)
     assert start == "make run"

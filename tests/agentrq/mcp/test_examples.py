@@ -19,6 +19,7 @@ def start(installation, example, url):
     return process
 
 
+@pytest.mark.slow
 def test_the_example_supervisor_approves_the_work_of_the_example_worker(product):
     supervisor = start(product.installation, "supervisor.py", product.supervisor_url)
     workspace = Workspace(product, supervisor.wait_for(r"(?<=--workspace )\w{11}"))

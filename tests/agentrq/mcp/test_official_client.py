@@ -112,6 +112,7 @@ def test_an_outside_worker_learns_from_an_outside_supervisor(either_installation
     ]
 
 
+@pytest.mark.slow
 def test_a_permission_request_and_its_session_survive_a_restart(installation):
     installation.environment["AGENTRQ_DEBUG"] = "1"
     admin = installation.start().first_admin()

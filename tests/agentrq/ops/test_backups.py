@@ -110,6 +110,7 @@ def test_every_feature_moves_to_postgres_and_back(installation, elsewhere, model
     assert without_restores(sqlite_rows(installation.folder / "data")) == before
 
 
+@pytest.mark.slow
 def test_restoring_replaces_nothing_unasked_and_keeps_what_it_replaces(installation):
     succeeds(installation, "user", "invite", "ada", "--role", "admin")
     succeeds(installation, "backup", "one.zip")

@@ -38,7 +38,9 @@ def tables_in(backup):
         }
 
 
-@pytest.fixture(params=["backup", "data folder", "backup on PostgreSQL"])
+@pytest.fixture(
+    params=["backup", "data folder", pytest.param("backup on PostgreSQL", marks=pytest.mark.slow)]
+)
 def opened(request, tmp_path, release):
     """An installation with the release's data. Its data folder holds the same rows as its backup."""
     installation = Installation(tmp_path)

@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.model_server import Reply
 
 
+@pytest.mark.slow
 def test_an_answer_in_needs_you_is_kept_as_a_lesson_with_one_click(admin, page, model_server):
     docs = admin.create_workspace()
     model_server.script(Reply(tool_calls=[("ask_question", {"question": "How long do refunds take?"})]))

@@ -120,6 +120,7 @@ def test_a_huge_change_loads_as_it_is_read_on_a_phone(installation, admin, open_
     expect(page.get_by_label("What should change?")).to_have_value("many/290.txt: Needless.")
 
 
+@pytest.mark.slow
 def test_a_passage_gets_a_comment_wherever_it_can_be_judged(admin, page, model_server):
     model_server.script("Your refund is **guaranteed**.\n\nGoodbye.")
     task = admin.add_task(admin.create_workspace(), "Answer.")

@@ -77,6 +77,7 @@ def test_an_open_panel_leaves_the_output_in_sight(admin, open_page):
     assert 0 <= output["y"] <= verdict["y"] - output["height"]
 
 
+@pytest.mark.slow
 def test_shortcuts_work_on_other_keyboard_layouts(admin, page):
     [task] = waiting(admin, "One.")
     page.goto(f"/review/{task}/")
@@ -175,6 +176,7 @@ def test_a_refused_form_shows_its_error_in_sight_and_in_one_colour(admin, open_p
     expect(error).to_have_css("color", red)
 
 
+@pytest.mark.slow
 def test_a_refused_request_keeps_its_files_and_a_refused_model_its_key(admin, page, model_server):
     admin.create_workspace()
     page.goto("/")

@@ -46,6 +46,7 @@ def test_a_draft_outlives_updates_a_reload_and_a_second_reviewer(admin, page):
     expect(note).to_have_value("Half a note")
 
 
+@pytest.mark.slow
 def test_a_draft_is_forgotten_once_it_is_accepted(admin, page):
     admin.create_workspace()
     page.goto("/tasks/new/")
@@ -58,6 +59,7 @@ def test_a_draft_is_forgotten_once_it_is_accepted(admin, page):
     expect(page.get_by_label("Brief")).to_have_value("")
 
 
+@pytest.mark.slow
 def test_a_lost_connection_and_an_ended_login_are_shown(admin, page):
     admin.create_workspace()
     page.goto("/control/")

@@ -109,6 +109,7 @@ def test_every_verdict_has_its_key(admin, page):
     expect(page.get_by_text("wrote the brief")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_verdicts_and_lessons_are_handled_in_place(admin, page):
     docs = admin.create_workspace()
     for brief in ("One.", "Two.", "Three."):

@@ -128,6 +128,7 @@ def test_the_next_backup_removes_what_a_killed_one_left_but_not_a_running_ones(i
 
 
 @pytest.mark.parametrize("kind", ["tasks", pytest.param("requests", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_superseding_is_finished_after_a_kill_just_after_the_commit(installation, kind):
     with doomed(installation, after='INSERT INTO "integrations_supersession"', before='"reference" = '):
         admin = installation.start().first_admin()

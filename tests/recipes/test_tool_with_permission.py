@@ -20,6 +20,7 @@ def rows_of(step):
     return dict(re.findall(r"^\| `?(.+?)`? \| (.+) \|$", step, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_a_worker_opens_one_ticket_with_permission_across_a_restart(installation, model_server, tmp_path):
     def shell(script):
         environment = installation.environment | {"TMPDIR": str(tmp_path)}

@@ -1,10 +1,13 @@
 import threading
 from functools import partial
 
+import pytest
+
 from integrations.erasure import api, services
 from tests.team import fresh, in_background
 
 
+@pytest.mark.slow
 def test_other_calls_are_answered_while_many_erasures_wait(admin, workspace, url_for, connect, monkeypatch):
     task, url = admin.add_task(workspace), url_for()
     other, *erasers = (connect(url) for _ in range(19))

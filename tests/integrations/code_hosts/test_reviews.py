@@ -60,6 +60,7 @@ def said(posted):
     return posted["body"].partition("-->\n\n")[2]
 
 
+@pytest.mark.slow
 def test_a_pull_request_on_gitea_is_reviewed_and_the_review_is_posted(reviewer, workspace, model, gitea):
     project = gitea.new_project({"cart.py": CODE})
     token = gitea.new_token("bot", ["write:repository", "write:issue", "read:user"])

@@ -57,7 +57,6 @@ from tests.workspaces.supervisor import call
 from workspaces.memory.models import MemoryVersion
 from workspaces.models import Workspace
 
-pytestmark = pytest.mark.postgres
 PERSON = mark("person").capitalize()
 
 
@@ -84,6 +83,7 @@ def report(agent, task, *steps):
     record_activity(task, agent.agent, activity)
 
 
+@pytest.mark.postgres
 def test_a_word_that_went_through_every_feature_is_nowhere_afterwards(
     admin, workspace, model, backups, receiver
 ):
@@ -414,6 +414,7 @@ def test_approvals_moves_and_imports_beside_erasures_write_nothing_back(admin, w
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.postgres
 def test_a_large_files_index_is_cleared_at_once_and_the_file_at_a_quiet_moment(
     admin, workspace, monkeypatch, seed
 ):

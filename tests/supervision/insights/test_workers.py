@@ -28,8 +28,6 @@ from tests.workspaces.supervisor import call
 from workspaces.models import Workspace
 from workspaces.tokens.services import create_token
 
-pytestmark = pytest.mark.postgres
-
 
 def numbers(row, *names):
     return [float(row[name]) for name in names]

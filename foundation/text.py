@@ -46,6 +46,11 @@ def one_line(text: str, length: int) -> str:
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
 
 
+def counted(count: int, noun: str) -> str:
+    """Write a number with its noun, as in "1,200 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def estimate_tokens(text: str) -> int:
     """Estimate tokens by bytes, not characters, so that scripts such as Chinese are not underestimated."""
     return math.ceil(len(text.encode(errors="replace")) / 4)

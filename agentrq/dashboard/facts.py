@@ -5,7 +5,7 @@ from django.db.models import Count
 from agentrq.dashboard.api import need_info
 from agentrq.dashboard.needs import NeedCard, need_cards
 from foundation.accounts.actors import Actor, Role
-from foundation.text import one_line
+from foundation.text import counted, one_line
 from integrations.automations.models import Launch
 from reviews.queue.queries import WaitLimits
 from reviews.scorecards.queries import cards_of
@@ -14,7 +14,7 @@ from supervision.proposals.models import Proposal
 from supervision.requests.models import Request
 from supervision.talk.facts.learning import lesson_quoted
 from supervision.talk.facts.names import AnyWorker, requests_for_work, worker_or_all
-from supervision.talk.facts.wording import LISTED, TEXT, address, ago, bounded, counted, left_out, quoted
+from supervision.talk.facts.wording import LISTED, TEXT, address, ago, bounded, left_out, quoted
 from supervision.talk.facts.work import REQUESTS_LISTED, request_states
 from supervision.talk.facts.workers import holdups
 from supervision.talk.tools import Asker, Fact, fact_tool

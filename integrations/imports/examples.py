@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.template.defaultfilters import pluralize
 
 from foundation import limits
 from foundation.accounts.actors import Actor, Role
@@ -14,6 +13,7 @@ from foundation.errors import Refused, checked_text
 from foundation.files.reader import read_table
 from foundation.files.tables.columns import BadRows, Table
 from foundation.signals import wake
+from foundation.text import counted
 from supervision.routing.models import Sample
 from supervision.routing.phrases import gist
 from workspaces.memory.bulk import Example, ExampleWriter
@@ -31,12 +31,12 @@ class Imported:
 
     @property
     def summary(self) -> str:
-        read = f"Read {_counted(self.rows, 'row')}"
+        read = f"Read {counted(self.rows, 'row')}"
         if not (self.examples or self.samples):
             return f"{read}. Nothing is new to this workspace."
         return (
-            f"{read}. Added {_counted(self.examples, 'example')} "
-            f"and {_counted(self.samples, 'routing sample')}."
+            f"{read}. Added {counted(self.examples, 'example')} "
+            f"and {counted(self.samples, 'routing sample')}."
         )
 
 
@@ -90,7 +90,7 @@ def _checked(
     if not workspace.keeps_examples:
         table.notes.append("This workspace keeps no examples, so the rows teach only the router.")
     elif any(examples) and (count := examples.count(None)):
-        table.notes.append(f"{_counted(count, 'row')} without an output will teach only the router.")
+        table.notes.append(f"{counted(count, 'row')} without an output will teach only the router.")
     return table, writer, examples
 
 
@@ -115,7 +115,3 @@ class _SampleWriter:
         for pk, text in samples.values_list("pk", "text"):
             self._known.add(text)
             self._known_until = max(self._known_until, pk)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{pluralize(count)}"

@@ -187,7 +187,10 @@ class Request(Identified, Signed, Sourced):
 
     @property
     def clarified_text(self) -> str:
-        return f"{self.text}\n\n{self.clarification}" if self.chosen else self.text
+        return self.with_clarification(self.text)
+
+    def with_clarification(self, text: str) -> str:
+        return f"{text}\n\n{self.clarification}" if self.chosen else text
 
     @property
     def workspaces(self) -> WorkspaceQuerySet:

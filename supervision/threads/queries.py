@@ -51,7 +51,7 @@ class Turn:
 
     def whole_brief(self) -> str:
         work = self.work
-        return task_text(work) if isinstance(work, Task) else _clarified(work.text, work)
+        return task_text(work) if isinstance(work, Task) else work.clarified_text
 
     def whole_answer(self) -> str:
         texts = dict(
@@ -113,7 +113,7 @@ def turn_of(task: Task, viewer: Actor) -> Work:
         return task
     plan = Plan(request)
     is_answered = request.state in (Request.State.ANSWERED, Request.State.ACCEPTED)
-    answer = [piece.task_id for each in plan.deliverable for piece in each.pieces]
+    answer = [piece.task_id for piece in plan.answer_pieces]
     return request if len(plan) == len(plan.pieces) == 1 or (is_answered and answer == [task.id]) else task
 
 
@@ -150,7 +150,7 @@ def read_turns(works: Sequence[Work], length: int) -> list[Turn]:
             turns.append(Turn(work, Excerpt(brief[:length], len(brief)), [work], [work]))
             continue
         (start, size), plan = asked[work.id], plans[work.id]
-        brief = _clarified(start, work)
+        brief = work.with_clarification(start)
         turn = Turn(work, Excerpt(brief[:length], len(brief) + size - len(start)))
         turn.tasks = [piece.task for piece in plan.pieces]
         turn.is_planned = bool(plan) and not plan.is_single_task
@@ -189,10 +189,6 @@ def _read_answers(turns: Sequence[Turn], length: int) -> None:
         start = _joined([(title, output.start) for title, output in found])
         unread = sum(output.size - len(output.start) for _, output in found)
         turn.answer = Excerpt(start[:length], len(start) + unread)
-
-
-def _clarified(text: str, request: Request) -> str:
-    return f"{text}\n\n{request.clarification}" if request.chosen else text
 
 
 def _joined(parts: Sequence[tuple[str, str]]) -> str:

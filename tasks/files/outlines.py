@@ -7,15 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from django.template.defaultfilters import pluralize
-
 from foundation.database.leases import release_connection
 from foundation.errors import Refused
 from foundation.files.kinds import UNREADABLE, WORKBOOKS, Kind
 from foundation.files.reader import read_sheets
 from foundation.files.tables.numbers import Cell
 from foundation.files.tables.sheets import HIDDEN, Sheet
-from foundation.text import one_line
+from foundation.text import counted, one_line
 from tasks.files.models import StoredFile
 from tasks.files.text import text_of
 
@@ -49,7 +47,7 @@ def outline_of(file: StoredFile) -> Outline:
         with suppress(Refused):
             return _of_table(file)
     pages = _PAGES.search(text.part) if text.kind in (Kind.PDF, Kind.PPTX) else None
-    size = _counted(int(pages[2]), pages[1].lower()) if pages else _counted(text.characters, "character")
+    size = counted(int(pages[2]), pages[1].lower()) if pages else counted(text.characters, "character")
     lines = [line for line in text.part.splitlines() if line.strip()]
     shape = f"{text.kind.upper()}, {size}. {text.note}".strip()
     return Outline(file.filename, shape, lines, is_table=text.kind in WORKBOOKS)
@@ -59,7 +57,7 @@ def _of_table(file: StoredFile) -> Outline:
     content = file.content
     release_connection()
     sheets = read_sheets(file.filename, content)
-    rows = _counted(sum(len(sheet.rows) for sheet in sheets), "row")
+    rows = counted(sum(len(sheet.rows) for sheet in sheets), "row")
     shape = f"a table of {rows}{f' in {len(sheets)} sheets' if sheets[1:] else ''}"
     # Every sheet's columns come before any rows, since the end may be cut off.
     lines = [f"{_name(sheet)}{_size(sheet)}: {_cells(sheet.columns)}" for sheet in sheets]
@@ -73,13 +71,9 @@ def _name(sheet: Sheet) -> str:
 
 
 def _size(sheet: Sheet) -> str:
-    return f"{_counted(len(sheet.rows), 'row')}, {_counted(len(sheet.columns), 'column')}"
+    return f"{counted(len(sheet.rows), 'row')}, {counted(len(sheet.columns), 'column')}"
 
 
 def _cells(cells: Sequence[Cell]) -> str:
     short = [one_line(cell, CELL_CHARACTERS) if isinstance(cell, str) else cell for cell in cells]
     return json.dumps(short, ensure_ascii=False, default=str)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{pluralize(count)}"

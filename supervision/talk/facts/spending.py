@@ -5,6 +5,7 @@ from django.utils import timezone
 from foundation.accounts.actors import Actor
 from foundation.llm.budgets.spend import spend_on_task
 from foundation.llm.models import Budget
+from foundation.text import counted
 from supervision.insights.spending import TURNS_A_PAGE, Spending, cost_of_thread, spending_of
 from supervision.plans.progress import Plan
 from supervision.requests.display import costs_of
@@ -18,7 +19,6 @@ from supervision.talk.facts.wording import (
     address,
     as_shown,
     bounded,
-    counted,
     left_out,
     quoted,
     spent,

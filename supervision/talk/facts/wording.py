@@ -38,10 +38,6 @@ def quoted(text: str, length: int = TITLE) -> str:
     return f"“{one_line(text, length)}”"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def address(route: str, *arguments: str, **parameters: str) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value})
     return reverse(route, args=arguments) + (f"?{query}" if query else "")

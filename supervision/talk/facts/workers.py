@@ -7,6 +7,7 @@ from django.db.models import Count
 
 from foundation.accounts.actors import Actor
 from foundation.statistics import Rate
+from foundation.text import counted
 from reviews.queue.queries import WaitLimits
 from reviews.scorecards.queries import Card, card_of, cards_of
 from supervision.insights import comparison as table
@@ -23,7 +24,6 @@ from supervision.talk.facts.wording import (
     about,
     address,
     bounded,
-    counted,
     left_out,
     quoted,
 )
